@@ -1,0 +1,118 @@
+//! Operations that every rank calls, in the same order.
+
+use super::message::{Request, count};
+use super::{Communicator, chunk_bytes};
+use crate::error::Result;
+use mpi::ffi;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// How ranks combine integers. Each way is exact, so the order of ranks cannot matter.
+#[derive(Clone, Copy)]
+pub enum Operation {
+    Max,
+    Sum,
+}
+
+impl Communicator {
+    fn complete(&self, mut request: Request) {
+        self.wait_until(|| Ok(request.is_done())).expect("testing a request cannot fail");
+    }
+
+    /// Combines `values`, element by element, over the ranks.
+    pub(crate) fn all_reduce(&self, values: &mut [i64], operation: Operation) {
+        const AT_ONCE: usize = 1024;
+        let Some(world) = &self.world else { return };
+        let mut own = [0; AT_ONCE];
+        for chunk in values.chunks_mut(AT_ONCE) {
+            own[..chunk.len()].copy_from_slice(chunk);
+            // SAFETY: both arrays hold `chunk.len()` values and outlive the request.
+            self.complete(Request::begin(|request| unsafe {
+                let operation = match operation {
+                    Operation::Max => ffi::RSMPI_MAX,
+                    Operation::Sum => ffi::RSMPI_SUM,
+                };
+                let (from, to) = (own.as_ptr().cast(), chunk.as_mut_ptr().cast());
+                ffi::MPI_Iallreduce(from, to, count(chunk.len()), ffi::RSMPI_INT64_T, operation, world.handle, request)
+            }));
+        }
+    }
+
+    pub(crate) fn barrier(&self) {
+        self.all_reduce(&mut [0], Operation::Max);
+    }
+
+    /// Gives every rank the bytes of `root`. All must pass the same length.
+    pub(crate) fn broadcast_bytes(&self, root: usize, bytes: &mut [u8]) {
+        let Some(world) = &self.world else { return };
+        for chunk in bytes.chunks_mut(chunk_bytes()) {
+            // SAFETY: the chunk outlives the request.
+            self.complete(Request::begin(|request| unsafe {
+                let (address, length) = (chunk.as_mut_ptr().cast(), count(chunk.len()));
+                ffi::MPI_Ibcast(address, length, ffi::RSMPI_UINT8_T, root as i32, world.handle, request)
+            }));
+        }
+    }
+
+    /// Gives every rank the value of the one rank that has one.
+    fn broadcast<T: Serialize + DeserializeOwned>(&self, root: usize, value: Option<T>) -> T {
+        let mut bytes = value.as_ref().map(encode).unwrap_or_default();
+        let mut length = [bytes.len() as u64];
+        self.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut length));
+        bytes.resize(length[0] as usize, 0);
+        self.broadcast_bytes(root, &mut bytes);
+        value.unwrap_or_else(|| decode(&bytes))
+    }
+
+    /// Every rank's small `value`, by rank.
+    pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, value: T) -> Vec<T> {
+        let Some(world) = &self.world else { return vec![value] };
+        let mut own = encode(&value);
+        let mut longest = [own.len() as i64];
+        self.all_reduce(&mut longest, Operation::Max);
+        own.resize(longest[0] as usize, b' ');
+        let mut all = vec![0u8; own.len() * self.size()];
+        // SAFETY: `all` has room for `own.len()` bytes from each rank; both outlive the request.
+        self.complete(Request::begin(|request| unsafe {
+            let (length, kind) = (count(own.len()), ffi::RSMPI_UINT8_T);
+            ffi::MPI_Iallgather(
+                own.as_ptr().cast(),
+                length,
+                kind,
+                all.as_mut_ptr().cast(),
+                length,
+                kind,
+                world.handle,
+                request,
+            )
+        }));
+        all.chunks(own.len()).map(decode).collect()
+    }
+
+    /// If any rank has an error, gives all of them the one of the lowest such rank.
+    pub(crate) fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        let mut first_from_end = [if result.is_err() { (self.size() - self.rank()) as i64 } else { 0 }];
+        self.all_reduce(&mut first_from_end, Operation::Max);
+        match self.size() - first_from_end[0] as usize {
+            none if none == self.size() => result,
+            0 => Err(self.broadcast(0, result.err().filter(|_| self.rank() == 0))),
+            first => {
+                let own = result.err().filter(|_| self.rank() == first);
+                Err(self.broadcast(first, own.map(|error| error.at(format_args!("rank {first}")))))
+            }
+        }
+    }
+
+    /// Runs `action` on rank 0 alone, and gives every rank its result.
+    pub(crate) fn on_root<T: Serialize + DeserializeOwned>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.size() == 1 { action() } else { self.broadcast(0, (self.rank() == 0).then(action)) }
+    }
+}
+
+fn encode<T: Serialize>(value: &T) -> Vec<u8> {
+    serde_json::to_vec(value).expect("what ranks share is plain data")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    serde_json::from_slice(bytes).expect("all ranks run the same program")
+}

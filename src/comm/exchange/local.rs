@@ -1,0 +1,37 @@
+//! A transfer between two blocks of one rank: a direct copy, ordered by events.
+
+use super::{Marks, Side, Site};
+use crate::device::{Event, Extent, Stream};
+use crate::error::Result;
+
+pub struct Local {
+    from: Site,
+    to: Site,
+    extent: Extent,
+    stream: Stream,
+    done: Event,
+}
+
+impl Local {
+    pub fn new(sides: &[impl Side], from: Site, to: Site, extent: Extent) -> Result<Self> {
+        let (sender, receiver) = (sides[from.block].device(), sides[to.block].device());
+        if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
+            sender.enable_peer_access(receiver)?;
+        }
+        let copier = if sender.gpu().is_some() { sender } else { receiver };
+        Ok(Self { from, to, extent, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
+    }
+
+    pub fn start(&self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
+        let [from, to] = [self.from, self.to].map(|site| (sides[site.block].buffer(), site.window));
+        self.stream.wait(&marks[self.from.block].ready)?;
+        self.stream.wait(&marks[self.to.block].ready)?;
+        self.stream.copy(to, from, self.extent)?;
+        self.stream.record(&self.done)
+    }
+
+    /// The receiver must not read too early, nor the sender overwrite.
+    pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
+        [self.from, self.to].iter().try_for_each(|site| sides[site.block].stream().wait(&self.done))
+    }
+}

@@ -1,0 +1,147 @@
+//! The one transport between blocks. It moves boxes of bytes, by a route picked for each pair.
+//!
+//! An exchange has three moments. `mark` says that a block's outgoing data is queued, `start` and
+//! `poll` move it while the devices go on computing, and `finish` holds later work back until all
+//! of it has arrived.
+
+mod local;
+mod remote;
+
+use super::message::Peer;
+use super::{Communicator, cuda_aware};
+use crate::device::{Buffer, Device, Event, Extent, Stream, Window};
+use crate::error::Result;
+use local::Local;
+use remote::{Direction, Remote};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+/// How data travels between the GPUs of different ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// Through pinned host memory at both ends.
+    Staged,
+    /// MPI is given GPU addresses.
+    CudaAware,
+}
+
+impl Route {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Staged => "staged",
+            Self::CudaAware => "cuda-aware",
+        }
+    }
+}
+
+/// A box in one of this rank's blocks.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub block: usize,
+    pub window: Window,
+}
+
+#[derive(Clone, Copy)]
+pub enum End {
+    Here(Site),
+    Rank(usize),
+}
+
+/// One message. Two ranks must list the transfers between them in the same order.
+pub struct Transfer {
+    pub from: End,
+    pub to: End,
+    pub extent: Extent,
+}
+
+/// What an exchange needs of a block.
+pub trait Side {
+    fn device(&self) -> &Device;
+    /// The stream that computes the block.
+    fn stream(&self) -> &Stream;
+    /// The buffer that is being exchanged.
+    fn buffer(&self) -> &Buffer;
+}
+
+/// Two events on a block's stream.
+struct Marks {
+    /// Its outgoing data is written, and nothing reads its ghosts any more.
+    ready: Event,
+    /// It has nothing left to compute.
+    idle: Event,
+}
+
+pub struct Exchange {
+    comm: Communicator,
+    marks: Vec<Marks>,
+    local: Vec<Local>,
+    remote: Vec<Remote>,
+}
+
+impl Exchange {
+    pub fn new(comm: &Communicator, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<Self> {
+        if route == Route::CudaAware && comm.size() > 1 && sides.iter().any(|side| side.device().gpu().is_some()) {
+            cuda_aware::require()?;
+        }
+        let marks =
+            sides.iter().map(|side| Ok(Marks { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
+        let mut exchange =
+            Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: vec![] };
+        let mut tags = HashMap::new();
+        for &Transfer { from, to, extent } in transfers {
+            let (direction, site, rank) = match (from, to) {
+                (End::Here(from), End::Here(to)) => {
+                    exchange.local.push(Local::new(sides, from, to, extent)?);
+                    continue;
+                }
+                (End::Here(site), End::Rank(rank)) => (Direction::Out, site, rank),
+                (End::Rank(rank), End::Here(site)) => (Direction::In, site, rank),
+                (End::Rank(_), End::Rank(_)) => continue,
+            };
+            let tag = *tags.entry((direction, rank)).and_modify(|tag| *tag += 1).or_insert(0);
+            let world = comm.world.as_ref().expect("another rank means MPI").handle;
+            let device = sides[site.block].device();
+            exchange.remote.push(Remote::new(device, direction, site, Peer { world, rank, tag }, extent, route)?);
+        }
+        Ok(exchange)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.local.is_empty() && self.remote.is_empty()
+    }
+
+    /// Says that everything `block` sends is queued on its `stream`.
+    pub fn mark(&self, block: usize, stream: &Stream) -> Result<()> {
+        stream.record(&self.marks[block].ready)
+    }
+
+    /// Begins all transfers, once every block is marked.
+    pub fn start(&mut self, sides: &[impl Side]) -> Result<()> {
+        self.remote.iter_mut().try_for_each(|remote| remote.start(sides, &self.marks))?;
+        self.local.iter().try_for_each(|local| local.start(sides, &self.marks))
+    }
+
+    /// Moves each message as far as it can go now. True when the host has nothing left to do.
+    pub fn poll(&mut self, sides: &[impl Side]) -> Result<bool> {
+        self.remote.iter_mut().try_fold(true, |done, remote| Ok(remote.poll(sides)? && done))
+    }
+
+    /// Completes the exchange. Returns how long all devices sat idle, waiting for other ranks.
+    pub fn finish(&mut self, sides: &[impl Side]) -> Result<Duration> {
+        let mut idle_since = None;
+        if !self.remote.is_empty() {
+            sides.iter().zip(&self.marks).try_for_each(|(side, marks)| side.stream().record(&marks.idle))?;
+            self.comm.clone().wait_until(|| {
+                let all_idle =
+                    |marks: &[Marks]| marks.iter().try_fold(true, |all, marks| Ok(all && marks.idle.has_happened()?));
+                if idle_since.is_none() && all_idle(&self.marks)? {
+                    idle_since = Some(Instant::now());
+                }
+                self.poll(sides)
+            })?;
+        }
+        self.remote.iter().try_for_each(|remote| remote.finish(sides))?;
+        self.local.iter().try_for_each(|local| local.finish(sides))?;
+        Ok(idle_since.map_or(Duration::ZERO, |since| since.elapsed()))
+    }
+}

@@ -1,0 +1,130 @@
+//! This rank's half of a transfer with another rank.
+//!
+//! The box is packed into a buffer by the copy engine, which needs none of the multiprocessors
+//! that the interior is using. It travels in chunks, so packing, MPI and unpacking overlap. The
+//! routes differ only in where that buffer lives.
+
+use super::{Marks, Route, Side, Site};
+use crate::comm::chunk_bytes;
+use crate::comm::message::{Peer, Request};
+use crate::device::{Buffer, Device, Event, Extent, Stream, Window};
+use crate::error::Result;
+use crate::math::pieces::pieces;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Out,
+    In,
+}
+
+struct Chunk {
+    extent: Extent,
+    in_block: Window,
+    in_packed: Window,
+    /// Follows its packing or unpacking.
+    copied: Event,
+    request: Request,
+}
+
+pub struct Remote {
+    device: Device,
+    direction: Direction,
+    block: usize,
+    peer: Peer,
+    packed: Buffer,
+    stream: Stream,
+    chunks: Vec<Chunk>,
+    /// Chunks handed to MPI, always in order, since that is how MPI matches them.
+    posted: usize,
+    /// Chunks that MPI is done with.
+    completed: usize,
+}
+
+impl Remote {
+    pub fn new(
+        device: &Device,
+        direction: Direction,
+        site: Site,
+        peer: Peer,
+        extent: Extent,
+        route: Route,
+    ) -> Result<Self> {
+        let bytes = extent.iter().product();
+        let packed = match route {
+            Route::Staged => Buffer::staging(device, bytes)?,
+            Route::CudaAware => Buffer::on(device, bytes)?,
+        };
+        let chunk = |(start, size)| {
+            let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
+            Ok(Chunk { extent: size, in_block, in_packed, copied: Event::new(device)?, request: Request::DONE })
+        };
+        let chunks = pieces(extent, chunk_bytes()).map(chunk).collect::<Result<_>>()?;
+        let stream = Stream::urgent(device)?;
+        Ok(Self {
+            device: device.clone(),
+            direction,
+            block: site.block,
+            peer,
+            packed,
+            stream,
+            chunks,
+            posted: 0,
+            completed: 0,
+        })
+    }
+
+    pub fn start(&mut self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
+        (self.posted, self.completed) = (0, 0);
+        self.stream.wait(&marks[self.block].ready)?;
+        if self.direction == Direction::Out {
+            for chunk in &self.chunks {
+                self.stream.copy(
+                    (&self.packed, chunk.in_packed),
+                    (sides[self.block].buffer(), chunk.in_block),
+                    chunk.extent,
+                )?;
+                self.stream.record(&chunk.copied)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self, sides: &[impl Side]) -> Result<bool> {
+        // MPI does not wait for streams. A chunk may be sent once it is packed, and received once
+        // the last exchange's has been unpacked.
+        while let Some(chunk) = self.chunks.get_mut(self.posted) {
+            if !chunk.copied.has_happened()? {
+                break;
+            }
+            // A CUDA-aware MPI works in the calling thread's context.
+            self.device.gpu().map_or(Ok(()), |gpu| gpu.bind())?;
+            let (address, bytes) = (self.packed.address() + chunk.in_packed.offset, chunk.extent.iter().product());
+            // SAFETY: the chunk lies in `packed`, and no copy touches it until the request is done.
+            // An exchange ends with all requests done, or with the job aborted.
+            chunk.request = unsafe {
+                match self.direction {
+                    Direction::Out => Request::send(self.peer, address, bytes),
+                    Direction::In => Request::receive(self.peer, address, bytes),
+                }
+            };
+            self.posted += 1;
+        }
+        while self.completed < self.posted && self.chunks[self.completed].request.is_done() {
+            let chunk = &self.chunks[self.completed];
+            if self.direction == Direction::In {
+                self.stream.copy(
+                    (sides[self.block].buffer(), chunk.in_block),
+                    (&self.packed, chunk.in_packed),
+                    chunk.extent,
+                )?;
+                self.stream.record(&chunk.copied)?;
+            }
+            self.completed += 1;
+        }
+        Ok(self.completed == self.chunks.len())
+    }
+
+    pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
+        self.chunks.last().map_or(Ok(()), |last| sides[self.block].stream().wait(&last.copied))
+    }
+}

@@ -1,0 +1,77 @@
+//! Non-blocking MPI calls on raw addresses, which may be a GPU's.
+//!
+//! MPI's default error handler stays in place, so a call that returns has succeeded.
+
+use mpi::ffi;
+
+/// An operation that MPI has begun. Its memory must stay alive and untouched until it is done.
+pub struct Request(Option<ffi::MPI_Request>);
+
+/// The other end of a message.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub world: ffi::MPI_Comm,
+    pub rank: usize,
+    pub tag: i32,
+}
+
+impl Request {
+    pub const DONE: Self = Self(None);
+
+    /// Wraps a call that fills in a request.
+    pub fn begin(call: impl FnOnce(*mut ffi::MPI_Request) -> i32) -> Self {
+        // SAFETY: reads a constant of the MPI library.
+        let mut handle = unsafe { ffi::RSMPI_REQUEST_NULL };
+        call(&mut handle);
+        Self(Some(handle))
+    }
+
+    /// # Safety
+    /// The `bytes` at `address` must stay valid and unchanged until the request is done.
+    pub unsafe fn send(to: Peer, address: usize, bytes: usize) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        Self::begin(|request| unsafe {
+            ffi::MPI_Isend(
+                address as *const _,
+                count(bytes),
+                ffi::RSMPI_UINT8_T,
+                to.rank as i32,
+                to.tag,
+                to.world,
+                request,
+            )
+        })
+    }
+
+    /// # Safety
+    /// The `bytes` at `address` must stay valid and unused until the request is done.
+    pub unsafe fn receive(from: Peer, address: usize, bytes: usize) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        Self::begin(|request| unsafe {
+            ffi::MPI_Irecv(
+                address as *mut _,
+                count(bytes),
+                ffi::RSMPI_UINT8_T,
+                from.rank as i32,
+                from.tag,
+                from.world,
+                request,
+            )
+        })
+    }
+
+    /// Asking is also what makes MPI move data.
+    pub fn is_done(&mut self) -> bool {
+        if let Some(handle) = &mut self.0 {
+            let mut done = 0;
+            // SAFETY: the handle is that of an operation that is not yet known to be done.
+            unsafe { ffi::MPI_Test(handle, &mut done, ffi::RSMPI_STATUS_IGNORE) };
+            self.0.take_if(|_| done != 0);
+        }
+        self.0.is_none()
+    }
+}
+
+pub fn count(elements: usize) -> i32 {
+    elements.try_into().expect("messages are cut into chunks")
+}

@@ -1,0 +1,23 @@
+//! Ranks: agreement on errors, collectives and transfers. Only this folder knows MPI.
+
+mod collective;
+mod cuda_aware;
+mod exchange;
+mod message;
+mod watchdog;
+mod world;
+
+pub use collective::Operation;
+pub use exchange::{End, Exchange, Route, Side, Site, Transfer};
+pub use world::Communicator;
+
+/// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.
+///
+/// MPI counts in 32 bits, and staged halos overlap their three legs piece by piece.
+pub fn chunk_bytes() -> usize {
+    static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *BYTES.get_or_init(|| {
+        let chosen = std::env::var("SLABWISE_CHUNK_BYTES").ok().and_then(|text| text.parse().ok());
+        chosen.unwrap_or(2usize << 20).clamp(8, 1 << 30)
+    })
+}

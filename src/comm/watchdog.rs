@@ -1,0 +1,95 @@
+//! Ends a job in which some rank has stopped answering, and names that rank.
+//!
+//! One stalled rank soon has all the others waiting. Each of them reports to rank 0 once it has
+//! waited too long, so the ranks that rank 0 does not hear from are the stalled ones. If the job
+//! outlives that roll call, rank 0 is itself stalled, and rank 1 says so.
+
+use super::message::{Peer, Request};
+use super::world::abort;
+use crate::error::Error;
+use mpi::ffi;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// The largest tag that every MPI has. Halos count theirs up from 0.
+const TAG: i32 = 32767;
+
+pub struct Watchdog {
+    world: ffi::MPI_Comm,
+    rank: usize,
+    size: usize,
+    timeout: Cell<Duration>,
+}
+
+/// One wait under the watchdog.
+pub struct Vigil<'a> {
+    watchdog: &'a Watchdog,
+    last_tick: Option<Instant>,
+    waited: Duration,
+    reported: bool,
+}
+
+impl Watchdog {
+    pub fn new(world: ffi::MPI_Comm, rank: usize, size: usize) -> Self {
+        Self { world, rank, size, timeout: Cell::new(Duration::from_secs(600)) }
+    }
+
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.timeout.set(timeout);
+    }
+
+    pub fn vigil(&self) -> Vigil<'_> {
+        Vigil { watchdog: self, last_tick: None, waited: Duration::ZERO, reported: false }
+    }
+
+    fn report(&self) {
+        // SAFETY: the message is empty.
+        unsafe { Request::send(Peer { world: self.world, rank: 0, tag: TAG }, 0, 0) }.is_done();
+    }
+
+    fn silent_ranks(&self) -> Vec<usize> {
+        let has_reported = |rank: usize| {
+            let mut found = 0;
+            // SAFETY: the call writes one integer.
+            unsafe { ffi::MPI_Iprobe(rank as i32, TAG, self.world, &mut found, ffi::RSMPI_STATUS_IGNORE) };
+            found != 0
+        };
+        (1..self.size).filter(|&rank| !has_reported(rank)).collect()
+    }
+
+    fn end_job(&self, silent: &[usize]) -> ! {
+        const MOST_NAMED: usize = 16;
+        let named: Vec<_> = silent.iter().take(MOST_NAMED).map(|rank| format!("rank {rank}")).collect();
+        let culprit = match silent.len() {
+            0 => "every rank is waiting, so a GPU or the network has stalled".into(),
+            1..=MOST_NAMED => format!("{} stalled", named.join(", ")),
+            count => format!("{count} ranks stalled, among them {}", named.join(", ")),
+        };
+        let timeout = humantime::format_duration(self.timeout.get());
+        abort(&Error::system(format!("no progress for {timeout}: {culprit} (--stall-timeout sets the limit)")))
+    }
+}
+
+impl Vigil<'_> {
+    pub fn tick(&mut self) {
+        let now = Instant::now();
+        // A long gap means that this process was suspended too, which is nobody's stall.
+        self.waited +=
+            self.last_tick.replace(now).map_or(Duration::ZERO, |last| (now - last).min(Duration::from_secs(1)));
+        let watchdog = self.watchdog;
+        let timeout = watchdog.timeout.get();
+        let Some(overdue) = self.waited.checked_sub(timeout) else { return };
+        let roll_call = (timeout / 10).max(Duration::from_secs(1));
+        match watchdog.rank {
+            0 if overdue > roll_call => watchdog.end_job(&watchdog.silent_ranks()),
+            0 => {}
+            _ if !self.reported => {
+                watchdog.report();
+                self.reported = true;
+            }
+            // The others wait longer, in case rank 1 has stalled as well.
+            rank if overdue > roll_call * (2 + rank.min(2) as u32) => watchdog.end_job(&[0]),
+            _ => {}
+        }
+    }
+}

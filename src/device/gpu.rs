@@ -1,0 +1,134 @@
+//! Finding GPUs, and holding one open.
+
+use super::{checked, compiler};
+use crate::error::{Error, Result};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::{DriverError, result};
+use std::path::Path;
+
+/// The UUIDs of the GPUs that this process sees, by ordinal.
+/// A machine without one gives an empty list; one whose GPUs cannot be used gives the reason.
+pub fn discover() -> Result<Vec<String>> {
+    // SAFETY: this only tries to load the driver's library.
+    let started = unsafe { sys::is_culib_present() }.then(result::init);
+    match started {
+        Some(Ok(())) => {}
+        Some(Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE))) => return Ok(Vec::new()),
+        None | Some(Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY))) => {
+            if Path::new("/dev/nvidia0").exists() {
+                return Err(Error::system("the driver's library libcuda.so.1 is not on the library path"));
+            }
+            return Ok(Vec::new());
+        }
+        Some(failure) => checked("starting the driver", failure)?,
+    }
+    let count = checked("counting GPUs", result::device::get_count())?;
+    if count > 0 {
+        require_driver_for_compiler()?;
+    }
+    (0..count).map(uuid).collect()
+}
+
+/// Machine code loads on any driver of the compiler's major version, or a later one.
+fn require_driver_for_compiler() -> Result<()> {
+    let (major, minor) = compiler::version()?;
+    let mut driver = 0;
+    // SAFETY: the call writes one integer.
+    checked("asking its version", unsafe { sys::cuDriverGetVersion(&mut driver) }.result())?;
+    if driver / 1000 < major {
+        return Err(Error::system(format!(
+            "the driver supports CUDA {}.{}, which is too old for NVRTC {major}.{minor}; \
+             load a toolkit that matches the driver",
+            driver / 1000,
+            driver % 1000 / 10
+        )));
+    }
+    Ok(())
+}
+
+fn uuid(ordinal: i32) -> Result<String> {
+    let uuid = checked("identifying a GPU", result::device::get(ordinal).and_then(result::device::get_uuid))?;
+    Ok(format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes))))
+}
+
+/// An open GPU: its primary context and its properties.
+pub struct Gpu {
+    handle: sys::CUdevice,
+    pub(super) context: sys::CUcontext,
+    pub ordinal: usize,
+    pub uuid: String,
+    pub name: String,
+    /// The compute capability as one number: 90 for an H100.
+    pub architecture: u32,
+    pub multiprocessors: usize,
+    /// The most shared memory that one thread block may have, in bytes.
+    pub shared_memory: usize,
+}
+
+// SAFETY: the driver allows a context to be used from any thread, and every use binds it first.
+unsafe impl Send for Gpu {}
+// SAFETY: as above; the other fields never change.
+unsafe impl Sync for Gpu {}
+
+impl Gpu {
+    /// Opens a GPU that [`discover`] has listed.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let doing = &format!("opening GPU {ordinal}");
+        let handle = checked(doing, result::device::get(ordinal as i32))?;
+        // SAFETY: `handle` comes from the driver.
+        let attribute = |name| checked(doing, unsafe { result::device::get_attribute(handle, name) });
+        let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        Ok(Self {
+            handle,
+            ordinal,
+            uuid: uuid(ordinal as i32)?,
+            name: checked(doing, result::device::get_name(handle))?,
+            architecture: (10 * major + minor) as u32,
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            // SAFETY: `handle` comes from the driver, and `drop` releases the context.
+            context: checked(doing, unsafe { result::primary_ctx::retain(handle) })?,
+        })
+    }
+
+    /// Makes this the GPU of the calling thread.
+    pub fn bind(&self) -> Result<()> {
+        // SAFETY: the context lives as long as `self`.
+        checked("selecting a GPU", unsafe { result::ctx::set_current(self.context) })
+    }
+
+    pub fn free_memory(&self) -> Result<u64> {
+        self.bind()?;
+        Ok(checked("asking for free memory", result::mem_get_info())?.0 as u64)
+    }
+
+    /// Lets copies with `peer` go directly, if the hardware can. Otherwise the driver takes them
+    /// through its own pinned memory.
+    pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
+        if self.handle == peer.handle {
+            return Ok(());
+        }
+        self.bind()?;
+        // SAFETY: both contexts are alive.
+        match unsafe { sys::cuCtxEnablePeerAccess(peer.context, 0) } {
+            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(()),
+            CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED | CUresult::CUDA_ERROR_TOO_MANY_PEERS => {
+                tracing::info!(
+                    "GPUs {} and {} have no peer access: halos go through the host",
+                    self.ordinal,
+                    peer.ordinal
+                );
+                Ok(())
+            }
+            status => checked("enabling peer access", status.result()),
+        }
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // SAFETY: everything made in the context holds an `Arc` of `self`, so it is all gone.
+        let _ = unsafe { result::primary_ctx::release(self.handle) };
+    }
+}

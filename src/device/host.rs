@@ -1,0 +1,74 @@
+//! The node itself: its name, memory and processors, and a team of threads on them.
+
+use crate::error::{Context, Result};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+pub fn name() -> String {
+    System::host_name().unwrap_or_default()
+}
+
+/// The processors that this process may run on, as the kernel lists them: `0-15,32-47`.
+pub fn affinity() -> String {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or_default().trim().into()
+}
+
+pub fn processors() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The bytes that can still be allocated: on the node, and within the job's control group.
+pub fn free_memory() -> u64 {
+    let Ok(mut system) = System::new() else { return u64::MAX };
+    system.refresh_memory();
+    let own = sysinfo::Pid::from_u32(std::process::id());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+    let group = system.process(own).and_then(sysinfo::Process::cgroup_limits);
+    group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss)).min(system.available_memory())
+}
+
+/// The calling thread and its helpers.
+pub struct Team {
+    helpers: Option<rayon::ThreadPool>,
+}
+
+impl Team {
+    pub fn new(threads: usize) -> Result<Self> {
+        let start = || rayon::ThreadPoolBuilder::new().num_threads(threads - 1).build();
+        Ok(Self { helpers: (threads > 1).then(start).transpose().or_system("cannot start threads")? })
+    }
+
+    pub fn threads(&self) -> usize {
+        1 + self.helpers.as_ref().map_or(0, rayon::ThreadPool::current_num_threads)
+    }
+
+    /// Runs `task` for each number below `count`. After each of its own tasks the calling thread
+    /// runs `between`, which is where it keeps MPI's transfers moving.
+    pub fn for_each(&self, count: usize, task: impl Fn(usize) + Sync, mut between: impl FnMut()) {
+        let next = AtomicUsize::new(0);
+        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&number| number < count);
+        let mut lead = || {
+            while let Some(number) = take() {
+                task(number);
+                between();
+            }
+        };
+        match &self.helpers {
+            Some(pool) if count > 1 => pool.in_place_scope(|scope| {
+                for _ in 1..self.threads().min(count) {
+                    scope.spawn(|_| std::iter::from_fn(take).for_each(&task));
+                }
+                lead();
+            }),
+            _ => lead(),
+        }
+    }
+
+    /// `transform` of each item, in order.
+    pub fn map<T: Sync, U: Send + Sync>(&self, items: &[T], transform: impl Fn(&T) -> U + Sync) -> Vec<U> {
+        let results: Vec<_> = items.iter().map(|_| std::sync::OnceLock::new()).collect();
+        self.for_each(items.len(), |n| drop(results[n].set(transform(&items[n]))), || {});
+        results.into_iter().filter_map(std::sync::OnceLock::into_inner).collect()
+    }
+}

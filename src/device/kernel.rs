@@ -1,0 +1,104 @@
+//! A kernel loaded on a GPU, and its launch.
+
+use super::{Gpu, Stream, checked, compiler};
+use crate::error::Result;
+use cudarc::driver::result;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A translation unit whose entry point is `extern "C" __global__ void kernel(...)`.
+pub struct KernelSource {
+    pub text: String,
+    /// Threads per thread block.
+    pub threads: usize,
+    /// Dynamic shared memory per thread block.
+    pub shared_bytes: usize,
+}
+
+/// A value passed to a kernel.
+#[repr(transparent)]
+pub struct Argument<'a>(*mut c_void, PhantomData<&'a ()>);
+
+impl<'a> Argument<'a> {
+    pub fn of<T: ?Sized>(value: &'a T) -> Self {
+        Self(std::ptr::from_ref(value).cast_mut().cast(), PhantomData)
+    }
+}
+
+pub struct Kernel {
+    gpu: Arc<Gpu>,
+    module: sys::CUmodule,
+    function: sys::CUfunction,
+    pub threads: usize,
+    shared_bytes: usize,
+    pub registers: usize,
+    /// Local memory per thread, which is what the registers could not hold.
+    pub spilled_bytes: usize,
+    /// Thread blocks that fit on one multiprocessor.
+    pub resident: usize,
+}
+
+// SAFETY: modules and functions may be used from any thread that binds their context.
+unsafe impl Send for Kernel {}
+// SAFETY: as above; nothing in a kernel changes after `new`.
+unsafe impl Sync for Kernel {}
+
+impl Kernel {
+    pub fn new(gpu: &Arc<Gpu>, source: &KernelSource) -> Result<Self> {
+        let cubin = compiler::compile_cached(&source.text, gpu.architecture)?;
+        let KernelSource { threads, shared_bytes, .. } = *source;
+        let doing = "loading a kernel";
+        gpu.bind()?;
+        // SAFETY: `cubin` is a whole image from NVRTC, and `function` lives as long as `module`.
+        unsafe {
+            let module = checked(doing, result::module::load_data(cubin.as_ptr().cast()))?;
+            let function = checked(doing, result::module::get_function(module, c"kernel".into()))?;
+            let shared = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            checked(doing, result::function::set_function_attribute(function, shared, shared_bytes as i32))?;
+            let attribute = |name| checked(doing, result::function::get_function_attribute(function, name));
+            let resident =
+                result::occupancy::max_active_block_per_multiprocessor(function, threads as i32, shared_bytes);
+            Ok(Self {
+                gpu: gpu.clone(),
+                module,
+                function,
+                threads,
+                shared_bytes,
+                registers: attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as usize,
+                spilled_bytes: attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
+                resident: checked(doing, resident)? as usize,
+            })
+        }
+    }
+
+    /// Thread blocks that the whole GPU runs at once.
+    pub fn wave(&self) -> usize {
+        self.resident * self.gpu.multiprocessors
+    }
+
+    /// Queues `blocks` thread blocks. They are numbered along x alone, where CUDA allows 2^31.
+    ///
+    /// # Safety
+    /// `arguments` must match the kernel's parameters, and every address in them must be valid
+    /// for what the kernel does there.
+    pub unsafe fn launch(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
+        let grid = (u32::try_from(blocks).expect("a block of the grid fits in GPU memory"), 1, 1);
+        let block = (self.threads as u32, 1, 1);
+        // SAFETY: `Argument` is a transparent pointer; the caller vouches for the rest.
+        stream.call("launching a kernel", |stream| unsafe {
+            let pointers = std::slice::from_raw_parts_mut(arguments.as_mut_ptr().cast(), arguments.len());
+            result::launch_kernel(self.function, grid, block, self.shared_bytes as u32, stream, pointers)
+        })
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        if self.gpu.bind().is_ok() && result::ctx::synchronize().is_ok() {
+            // SAFETY: the module is unloaded once, after its last launch has ended.
+            let _ = unsafe { result::module::unload(self.module) };
+        }
+    }
+}

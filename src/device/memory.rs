@@ -1,0 +1,110 @@
+//! Allocations on the host and on GPUs, and strided boxes of bytes within them.
+
+use super::{Device, Gpu, checked};
+use crate::error::{Error, Result};
+use cudarc::driver::{result, sys};
+use std::sync::Arc;
+
+/// A box of bytes: `[bytes per row, rows, layers]`.
+pub type Extent = [usize; 3];
+
+/// Where a box lies in a buffer. `layer_pitch` is a multiple of `row_pitch`.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub offset: usize,
+    pub row_pitch: usize,
+    pub layer_pitch: usize,
+}
+
+impl Window {
+    /// A box without gaps at the start of a buffer.
+    pub fn packed([bytes, rows, _]: Extent) -> Self {
+        Self { offset: 0, row_pitch: bytes, layer_pitch: bytes * rows }
+    }
+
+    pub fn moved(self, [bytes, rows, layers]: Extent) -> Self {
+        Self { offset: self.offset + bytes + rows * self.row_pitch + layers * self.layer_pitch, ..self }
+    }
+
+    /// The offset just past the box.
+    pub(super) fn end(self, [bytes, rows, layers]: Extent) -> usize {
+        self.moved([bytes, rows - 1, layers - 1]).offset
+    }
+}
+
+pub(super) enum Place {
+    Host,
+    /// Host memory that GPUs copy to and from without the CPU.
+    Pinned(Arc<Gpu>),
+    Gpu(Arc<Gpu>),
+}
+
+/// Bytes that devices, copy engines and MPI reach by address.
+pub struct Buffer {
+    address: usize,
+    bytes: usize,
+    pub(super) place: Place,
+}
+
+impl Buffer {
+    /// Memory that `device` computes on. On a GPU it is a plain allocation: those from the
+    /// stream-ordered pool work with neither CUDA-aware MPI nor ordinary peer access.
+    pub fn on(device: &Device, bytes: usize) -> Result<Self> {
+        let Device::Gpu(gpu) = device else { return Self::host(bytes) };
+        gpu.bind()?;
+        // SAFETY: GPU memory is only ever read by copies and kernels, for which any bytes will do.
+        let address = checked(&format!("allocating {bytes} bytes"), unsafe { result::malloc_sync(bytes) })?;
+        Ok(Self { address: address as usize, bytes, place: Place::Gpu(gpu.clone()) })
+    }
+
+    /// Host memory for copies to and from `device`.
+    pub fn staging(device: &Device, bytes: usize) -> Result<Self> {
+        let Device::Gpu(gpu) = device else { return Self::host(bytes) };
+        gpu.bind()?;
+        // SAFETY: the allocation is `bytes` long, and is cleared before anything reads it.
+        let address = unsafe {
+            let pinned =
+                checked(&format!("pinning {bytes} bytes"), result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_PORTABLE))?;
+            pinned.cast::<u8>().write_bytes(0, bytes);
+            pinned as usize
+        };
+        Ok(Self { address, bytes, place: Place::Pinned(gpu.clone()) })
+    }
+
+    fn host(bytes: usize) -> Result<Self> {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping touches no existing memory.
+        let mapping = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0) };
+        if mapping == libc::MAP_FAILED {
+            let cause = std::io::Error::last_os_error();
+            return Err(Error::system(format!("cannot allocate {bytes} bytes of host memory: {cause}")));
+        }
+        // SAFETY: advice about our own mapping. A stencil touches too many small pages for the TLB.
+        unsafe { libc::madvise(mapping, bytes, libc::MADV_HUGEPAGE) };
+        Ok(Self { address: mapping as usize, bytes, place: Place::Host })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: each address is freed once, by the allocator that gave it, and on a GPU only
+        // after all queued work has ended.
+        unsafe {
+            let idle = |gpu: &Gpu| gpu.bind().is_ok() && result::ctx::synchronize().is_ok();
+            match &self.place {
+                Place::Host => _ = libc::munmap(self.address as *mut _, self.bytes),
+                Place::Pinned(gpu) if idle(gpu) => _ = result::free_host(self.address as *mut _),
+                Place::Gpu(gpu) if idle(gpu) => _ = result::free_sync(self.address as u64),
+                _ => {}
+            }
+        }
+    }
+}

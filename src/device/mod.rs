@@ -1,0 +1,46 @@
+//! Devices: discovery, memory, streams, compilation and tuning. Only this folder knows cudarc.
+
+mod cache;
+pub mod compiler;
+mod gpu;
+pub mod host;
+mod kernel;
+mod memory;
+pub mod selection;
+mod stream;
+mod tensor_map;
+pub mod tuner;
+
+pub use gpu::{Gpu, discover};
+pub use kernel::{Argument, Kernel, KernelSource};
+pub use memory::{Buffer, Extent, Window};
+pub use stream::{Event, Stream};
+pub use tensor_map::TensorMap;
+
+use crate::error::{Error, Result};
+use cudarc::driver::DriverError;
+use std::sync::Arc;
+
+/// What computes a block: a GPU, or the rank's team of threads.
+#[derive(Clone)]
+pub enum Device {
+    Cpu,
+    Gpu(Arc<Gpu>),
+}
+
+impl Device {
+    pub fn gpu(&self) -> Option<&Arc<Gpu>> {
+        match self {
+            Self::Cpu => None,
+            Self::Gpu(gpu) => Some(gpu),
+        }
+    }
+}
+
+/// Adds the name of the failed action to a driver error.
+fn checked<T>(doing: &str, result: Result<T, DriverError>) -> Result<T> {
+    result.map_err(|error| {
+        let meaning = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
+        Error::system(format!("CUDA failed while {doing}: {meaning} ({:?})", error.0))
+    })
+}

@@ -1,0 +1,177 @@
+//! Which devices each rank gets: pure functions of the request and of what the ranks see.
+
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashMap};
+use std::str::FromStr;
+
+const MOST_DEVICES: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Cpu,
+    /// A GPU, by its ordinal as the rank sees it.
+    Gpu(usize),
+}
+
+/// The value of `--devices`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Request {
+    /// The rank's share of the GPUs, or the CPU where no rank has one.
+    #[default]
+    Auto,
+    /// The rank's share of the GPUs, which must exist.
+    Gpus,
+    List(Vec<Choice>),
+}
+
+impl Request {
+    pub fn may_use_gpus(&self) -> bool {
+        !matches!(self, Self::List(choices) if choices.iter().all(|&choice| choice == Choice::Cpu))
+    }
+}
+
+impl FromStr for Request {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let choice = |word: &str| match word.trim() {
+            "cpu" => Ok(Choice::Cpu),
+            word => word.parse().map(Choice::Gpu).map_err(|_| {
+                Error::input(format!("`{word}` is not a device: give auto, gpu, or a list of cpu and GPU numbers"))
+            }),
+        };
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "gpu" => Ok(Self::Gpus),
+            list if list.split(',').count() > MOST_DEVICES => {
+                Err(Error::input(format!("a rank can have at most {MOST_DEVICES} devices")))
+            }
+            list => list.split(',').map(choice).collect::<Result<_>>().map(Self::List),
+        }
+    }
+}
+
+/// What one rank sees of its node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    pub host: String,
+    /// UUIDs by ordinal, or why the GPUs cannot be used.
+    pub gpus: Result<Vec<String>>,
+    /// The processors that the rank may run on.
+    pub affinity: String,
+}
+
+/// The devices of every rank.
+pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
+    let place = |rank: usize| format!("rank {rank} on {}", views[rank].host);
+    let mut seen = Vec::new();
+    for (rank, view) in views.iter().enumerate() {
+        seen.push(view.gpus.as_deref().map_err(|cause| {
+            Error::system(format!("{} cannot use its GPUs: {cause} (`--devices cpu` runs without them)", place(rank)))
+        })?);
+    }
+    let without = seen.iter().position(|gpus| gpus.is_empty());
+    let with = seen.iter().position(|gpus| !gpus.is_empty());
+    match (request, without, with) {
+        (Request::List(choices), ..) => {
+            for (rank, gpus) in seen.iter().enumerate() {
+                if let Some(Choice::Gpu(n)) = choices.iter().find(|c| matches!(c, Choice::Gpu(n) if *n >= gpus.len())) {
+                    return Err(Error::input(format!(
+                        "--devices names GPU {n}, but {} sees {} GPU(s)",
+                        place(rank),
+                        gpus.len()
+                    )));
+                }
+            }
+            Ok(vec![choices.clone(); views.len()])
+        }
+        (Request::Gpus, Some(rank), _) => {
+            Err(Error::input(format!("--devices gpu: {} sees no NVIDIA GPU", place(rank))))
+        }
+        (Request::Auto, Some(_), None) => Ok(vec![vec![Choice::Cpu]; views.len()]),
+        (Request::Auto, Some(without), Some(with)) => Err(Error::input(format!(
+            "{} sees a GPU but {} sees none: give every rank a GPU, or pass `--devices cpu`",
+            place(with),
+            place(without)
+        ))),
+        _ => Ok(divide(views, &seen)),
+    }
+}
+
+/// Ranks of a node that see the same GPUs divide them, and share them if there are too few.
+fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
+    let mut groups: HashMap<(&str, BTreeSet<&String>), Vec<usize>> = HashMap::new();
+    for (rank, view) in views.iter().enumerate() {
+        groups.entry((&view.host, seen[rank].iter().collect())).or_default().push(rank);
+    }
+    let mut choices = vec![Vec::new(); views.len()];
+    for ranks in groups.values() {
+        let gpus = seen[ranks[0]];
+        for (place, &rank) in ranks.iter().enumerate() {
+            let [first, end] = [place, place + 1].map(|cut| cut * gpus.len() / ranks.len());
+            let ordinal = |uuid| seen[rank].iter().position(|own| own == uuid).map(Choice::Gpu);
+            choices[rank] = gpus[first..end.max(first + 1)].iter().filter_map(ordinal).collect();
+        }
+    }
+    choices
+}
+
+/// A rank's share of the `processors` in its affinity mask.
+pub fn threads(views: &[View], rank: usize, processors: usize) -> usize {
+    let own = &views[rank];
+    let sharers = views.iter().filter(|view| view.host == own.host && view.affinity == own.affinity).count();
+    (processors / sharers).max(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each rank as `host:GPUs`, a letter per GPU.
+    fn views(ranks: &str) -> Vec<View> {
+        let view = |rank: &str| {
+            let (host, gpus) = rank.split_once(':').unwrap();
+            View { host: host.into(), gpus: Ok(gpus.chars().map(String::from).collect()), affinity: "0-7".into() }
+        };
+        ranks.split(' ').map(view).collect()
+    }
+
+    #[test]
+    fn ranks_of_a_node_divide_its_gpus() {
+        let table = [
+            ("auto", "n:ABCD m:EFGH", "0,1,2,3 0,1,2,3"),
+            ("auto", "n:ABCD n:ABCD", "0,1 2,3"),
+            ("gpu", "n:ABC n:ABC", "0 1,2"),
+            ("gpu", "n:AB n:AB n:AB n:AB", "0 0 1 1"),
+            ("auto", "n:A n:B", "0 0"),
+            ("auto", "n:AB n:BA", "0 0"),
+            ("auto", "n: m:", "cpu cpu"),
+            ("1, CPU", "n:AB n:AB", "1,cpu 1,cpu"),
+        ];
+        for (request, ranks, expected) in table {
+            let assigned = assign(&request.parse().unwrap(), &views(ranks)).unwrap();
+            let expected: Vec<Request> = expected.split(' ').map(|list| list.parse().unwrap()).collect();
+            assert_eq!(assigned.into_iter().map(Request::List).collect::<Vec<_>>(), expected, "{ranks}");
+        }
+    }
+
+    #[test]
+    fn requests_that_cannot_be_met_name_the_rank() {
+        let table = [
+            ("gpu", "n:A m:", "rank 1 on m sees no NVIDIA GPU"),
+            ("auto", "n: m:A", "rank 1 on m sees a GPU but rank 0 on n sees none"),
+            ("0,2", "n:AB", "names GPU 2, but rank 0 on n sees 2"),
+        ];
+        for (request, ranks, expected) in table {
+            let message = assign(&request.parse().unwrap(), &views(ranks)).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn ranks_with_one_mask_share_its_processors() {
+        let views = views("n: n: n: m:");
+        assert_eq!([threads(&views, 0, 8), threads(&views, 3, 8), threads(&views, 0, 2)], [2, 8, 1]);
+    }
+}

@@ -1,0 +1,239 @@
+//! Queues of work on a device, copies on them, and the events that order them.
+//!
+//! The CPU's streams do their work at once, so its events have always happened.
+
+use super::memory::Place;
+use super::{Buffer, Device, Extent, Gpu, Window, checked};
+use crate::error::Result;
+use cudarc::driver::sys::{self, CUmemorytype, CUresult};
+use cudarc::driver::{DriverError, result};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+pub struct Stream(Option<(Arc<Gpu>, sys::CUstream)>);
+
+pub struct Event(Option<(Arc<Gpu>, sys::CUevent)>);
+
+/// One end of a copy, checked to lie within its allocation.
+struct End<'a> {
+    address: usize,
+    window: Window,
+    place: &'a Place,
+}
+
+impl<'a> End<'a> {
+    fn new(address: usize, bytes: usize, place: &'a Place, window: Window, extent: Extent) -> Self {
+        assert!(window.end(extent) <= bytes, "a copy of {extent:?} at {window:?} leaves its {bytes} bytes");
+        Self { address: address + window.offset, window, place }
+    }
+
+    fn of((buffer, window): (&'a Buffer, Window), extent: Extent) -> Self {
+        Self::new(buffer.address(), buffer.bytes(), &buffer.place, window, extent)
+    }
+
+    fn is_contiguous(&self, extent: Extent) -> bool {
+        self.window.end(extent) - self.window.offset == extent.iter().product::<usize>()
+    }
+
+    fn gpu(&self) -> Option<&Gpu> {
+        if let Place::Gpu(gpu) = self.place { Some(gpu) } else { None }
+    }
+}
+
+impl Stream {
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::with_priority(device, 0)
+    }
+
+    /// A stream whose work goes before the waiting thread blocks of ordinary ones.
+    pub fn urgent(device: &Device) -> Result<Self> {
+        Self::with_priority(device, -1)
+    }
+
+    fn with_priority(device: &Device, priority: i32) -> Result<Self> {
+        let Device::Gpu(gpu) = device else { return Ok(Self(None)) };
+        gpu.bind()?;
+        let handle = result::stream::create_with_priority(result::stream::StreamKind::NonBlocking, priority);
+        Ok(Self(Some((gpu.clone(), checked("creating a stream", handle)?))))
+    }
+
+    /// Makes a driver call on this stream, if it is a GPU's.
+    pub(super) fn call(&self, doing: &str, call: impl FnOnce(sys::CUstream) -> Result<(), DriverError>) -> Result<()> {
+        let Some((gpu, handle)) = &self.0 else { return Ok(()) };
+        gpu.bind()?;
+        checked(doing, call(*handle))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the handle lives as long as `self`.
+        self.call("computing", |stream| unsafe { result::stream::synchronize(stream) })
+    }
+
+    /// Makes `event`, which belongs to the same device, happen after the work queued so far.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        let Some((_, event)) = event.0 else { return Ok(()) };
+        // SAFETY: both handles are alive.
+        self.call("recording an event", |stream| unsafe { result::event::record(event, stream) })
+    }
+
+    /// Holds back later work until the latest recording of `event` has happened.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        let Some((_, handle)) = event.0 else { return Ok(()) };
+        if self.0.is_none() {
+            return event.synchronize();
+        }
+        let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+        // SAFETY: both handles are alive.
+        self.call("ordering streams", |stream| unsafe { result::stream::wait_event(stream, handle, flags) })
+    }
+
+    /// Sets every byte of a buffer of this stream's device.
+    pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
+        // SAFETY: the range is the whole buffer, of which no Rust reference exists.
+        unsafe {
+            if !matches!(buffer.place, Place::Gpu(_)) {
+                (buffer.address() as *mut u8).write_bytes(byte, buffer.bytes());
+                return Ok(());
+            }
+            self.call("filling memory", |stream| {
+                result::memset_d8_async(buffer.address() as u64, byte, buffer.bytes(), stream)
+            })
+        }
+    }
+
+    /// Queues a copy between two boxes that share no byte.
+    pub fn copy(&self, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
+        self.transfer(&End::of(to, extent), &End::of(from, extent), extent)
+    }
+
+    /// Copies packed bytes into a box, and waits for it.
+    pub fn upload(&self, to: (&Buffer, Window), from: &[u8], extent: Extent) -> Result<()> {
+        let from = End::new(from.as_ptr() as usize, from.len(), &Place::Host, Window::packed(extent), extent);
+        self.transfer(&End::of(to, extent), &from, extent)
+    }
+
+    /// Copies a box into packed bytes, and waits for it.
+    pub fn download(&self, to: &mut [u8], from: (&Buffer, Window), extent: Extent) -> Result<()> {
+        let to = End::new(to.as_mut_ptr() as usize, to.len(), &Place::Host, Window::packed(extent), extent);
+        self.transfer(&to, &End::of(from, extent), extent)
+    }
+
+    fn transfer(&self, to: &End, from: &End, extent: Extent) -> Result<()> {
+        let extent = if to.is_contiguous(extent) && from.is_contiguous(extent) {
+            [extent.iter().product(), 1, 1]
+        } else {
+            extent
+        };
+        if to.gpu().is_none() && from.gpu().is_none() {
+            copy_on_host(to, from, extent);
+            return Ok(());
+        }
+        assert!(self.0.is_some(), "a copy to or from a GPU needs a GPU's stream");
+        self.call("copying", |stream| copy_with_gpu(to, from, extent, stream))?;
+        // Nothing else keeps ordinary host memory alive and unchanged until the copy has run.
+        if matches!(to.place, Place::Host) || matches!(from.place, Place::Host) { self.synchronize() } else { Ok(()) }
+    }
+}
+
+fn copy_on_host(to: &End, from: &End, [bytes, rows, layers]: Extent) {
+    for layer in 0..layers {
+        for row in 0..rows {
+            let at = |end: &End| end.address + row * end.window.row_pitch + layer * end.window.layer_pitch;
+            // SAFETY: `End::new` checked both boxes against their allocations.
+            unsafe { std::ptr::copy(at(from) as *const u8, at(to) as *mut u8, bytes) };
+        }
+    }
+}
+
+fn copy_with_gpu(
+    to: &End,
+    from: &End,
+    [bytes, rows, layers]: Extent,
+    stream: sys::CUstream,
+) -> Result<(), DriverError> {
+    let (target, source) = (to.address as u64, from.address as u64);
+    let context = |end: &End| end.gpu().or(to.gpu()).or(from.gpu()).map_or(null_mut(), |gpu| gpu.context);
+    let kind = |end: &End| end.gpu().map_or(CUmemorytype::CU_MEMORYTYPE_HOST, |_| CUmemorytype::CU_MEMORYTYPE_DEVICE);
+    // SAFETY: `End::new` checked both boxes, and GPU and pinned buffers outlive queued work.
+    let status = unsafe {
+        match (rows * layers, to.gpu(), from.gpu()) {
+            (1, Some(a), Some(b)) => sys::cuMemcpyPeerAsync(target, a.context, source, b.context, bytes, stream),
+            (1, Some(_), None) => sys::cuMemcpyHtoDAsync_v2(target, from.address as *const _, bytes, stream),
+            (1, None, _) => sys::cuMemcpyDtoHAsync_v2(to.address as *mut _, source, bytes, stream),
+            _ => {
+                let description = sys::CUDA_MEMCPY3D_PEER {
+                    srcXInBytes: 0,
+                    srcY: 0,
+                    srcZ: 0,
+                    srcLOD: 0,
+                    srcMemoryType: kind(from),
+                    srcHost: from.address as *const _,
+                    srcDevice: source,
+                    srcArray: null_mut(),
+                    srcContext: context(from),
+                    srcPitch: from.window.row_pitch,
+                    srcHeight: from.window.layer_pitch / from.window.row_pitch,
+                    dstXInBytes: 0,
+                    dstY: 0,
+                    dstZ: 0,
+                    dstLOD: 0,
+                    dstMemoryType: kind(to),
+                    dstHost: to.address as *mut _,
+                    dstDevice: target,
+                    dstArray: null_mut(),
+                    dstContext: context(to),
+                    dstPitch: to.window.row_pitch,
+                    dstHeight: to.window.layer_pitch / to.window.row_pitch,
+                    WidthInBytes: bytes,
+                    Height: rows,
+                    Depth: layers,
+                };
+                sys::cuMemcpy3DPeerAsync(&description, stream)
+            }
+        }
+    };
+    status.result()
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the handle is destroyed once; the driver lets queued work finish.
+        let _ = self.call("destroying a stream", |stream| unsafe { result::stream::destroy(stream) });
+    }
+}
+
+impl Event {
+    pub fn new(device: &Device) -> Result<Self> {
+        let Device::Gpu(gpu) = device else { return Ok(Self(None)) };
+        gpu.bind()?;
+        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
+        Ok(Self(Some((gpu.clone(), checked("creating an event", handle)?))))
+    }
+
+    /// Whether the latest recording has happened; true if there was none.
+    pub fn has_happened(&self) -> Result<bool> {
+        let Some((gpu, handle)) = &self.0 else { return Ok(true) };
+        gpu.bind()?;
+        // SAFETY: the handle lives as long as `self`.
+        match unsafe { result::event::query(*handle) } {
+            Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) => Ok(false),
+            status => checked("computing", status).map(|()| true),
+        }
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let Some((gpu, handle)) = &self.0 else { return Ok(()) };
+        gpu.bind()?;
+        // SAFETY: the handle lives as long as `self`.
+        checked("computing", unsafe { result::event::synchronize(*handle) })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if let Some((_, handle)) = self.0.as_ref().filter(|(gpu, _)| gpu.bind().is_ok()) {
+            // SAFETY: the handle is destroyed once; the driver lets a pending recording finish.
+            let _ = unsafe { result::event::destroy(*handle) };
+        }
+    }
+}

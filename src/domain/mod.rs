@@ -1,0 +1,7 @@
+//! Boxes of points, and how the domain is cut into them.
+
+mod decomposition;
+mod region;
+
+pub use decomposition::{Decomposition, Halo};
+pub use region::{Global, Local, Region};

@@ -1,0 +1,106 @@
+//! A box of grid points.
+
+use crate::math::pieces::pieces;
+use std::marker::PhantomData;
+
+/// Indices that count from the domain's first point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Global {}
+
+/// Indices that count from a block's first point, so that its lower ghosts are negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Local {}
+
+/// The points from `start` up to, but not including, `end`, along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region<Frame> {
+    pub start: [i64; 3],
+    pub end: [i64; 3],
+    frame: PhantomData<Frame>,
+}
+
+impl<Frame: Copy> Region<Frame> {
+    pub fn new(start: [i64; 3], end: [i64; 3]) -> Self {
+        Self { start, end, frame: PhantomData }
+    }
+
+    pub fn sized(start: [usize; 3], size: [usize; 3]) -> Self {
+        Self::new([0; 3], size.map(|length| length as i64)).shifted(start.map(|index| index as i64))
+    }
+
+    pub fn size(&self) -> [usize; 3] {
+        [0, 1, 2].map(|a| (self.end[a] - self.start[a]).max(0) as usize)
+    }
+
+    /// The shape of an array of the box: (nz, ny, nx).
+    pub fn shape(&self) -> [usize; 3] {
+        let [nx, ny, nz] = self.size();
+        [nz, ny, nx]
+    }
+
+    pub fn volume(&self) -> usize {
+        self.size().iter().product()
+    }
+
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        let start = [0, 1, 2].map(|a| self.start[a].max(other.start[a]));
+        let end = [0, 1, 2].map(|a| self.end[a].min(other.end[a]));
+        Some(Self::new(start, end)).filter(|common| common.volume() > 0)
+    }
+
+    pub fn shifted(&self, by: [i64; 3]) -> Self {
+        Self::new([0, 1, 2].map(|a| self.start[a] + by[a]), [0, 1, 2].map(|a| self.end[a] + by[a]))
+    }
+
+    pub fn grown(&self, by: [usize; 3]) -> Self {
+        Self::new([0, 1, 2].map(|a| self.start[a] - by[a] as i64), [0, 1, 2].map(|a| self.end[a] + by[a] as i64))
+    }
+
+    /// The same box with other bounds along one axis.
+    pub fn along(mut self, axis: usize, start: i64, end: i64) -> Self {
+        (self.start[axis], self.end[axis]) = (start, end);
+        self
+    }
+
+    /// The box with x and z swapped, which is how a Fortran-ordered array sees it.
+    pub fn transposed(mut self) -> Self {
+        self.start.reverse();
+        self.end.reverse();
+        self
+    }
+
+    /// Boxes of at most `limit` points that make up this one, in the order of its array.
+    pub fn pieces(&self, limit: usize) -> impl Iterator<Item = Self> + use<Frame> {
+        let origin = self.start;
+        pieces(self.size(), limit).map(move |(start, size)| Self::sized(start, size).shifted(origin))
+    }
+}
+
+impl Region<Global> {
+    /// The same points as `block` counts them.
+    pub fn within(&self, block: &Self) -> Region<Local> {
+        Region::new(self.start, self.end).shifted(block.start.map(|index| -index))
+    }
+
+    /// The `(offset, length)` of each contiguous run of this box in an array of a domain of `points`.
+    pub fn runs(&self, points: [usize; 3]) -> impl Iterator<Item = (u64, usize)> + use<> {
+        let size = self.size();
+        let whole_axes = (0..2).take_while(|&a| size[a] == points[a]).count();
+        let length = size[..=whole_axes].iter().product();
+        let [nx, ny, _] = points.map(|length| length as i64);
+        self.pieces(length).map(move |run| ((run.start[0] + nx * (run.start[1] + ny * run.start[2])) as u64, length))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_merge_whole_rows_and_planes_and_pass_32_bits() {
+        let runs = |start, size| Region::sized(start, size).runs([8192; 3]).collect::<Vec<_>>();
+        assert_eq!(runs([0, 0, 8190], [8192, 8192, 2]), [(8190 << 26, 2 << 26)]);
+        assert_eq!(runs([0, 1, 0], [8192, 2, 2]), [(8192, 16384), ((1 << 26) + 8192, 16384)]);
+        assert_eq!(runs([5, 0, 0], [3, 2, 1]), [(5, 3), (8197, 3)]);
+    }
+}

@@ -1,0 +1,86 @@
+//! The one error type, and the exit code that goes with each kind.
+
+use serde::{Deserialize, Serialize};
+use std::fmt::Display;
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The case, a file or an option is wrong, or asks for more than the machine has.
+    Input,
+    /// The solution failed, for instance by ceasing to be finite.
+    Solution,
+    /// Anything else: the file system, the driver, MPI.
+    System,
+}
+
+/// A failure, with a message that names its cause and place.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The result of everything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Input, message: message.to_string() }
+    }
+
+    pub(crate) fn solution(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Solution, message: message.to_string() }
+    }
+
+    pub(crate) fn system(message: impl Display) -> Self {
+        Self { kind: ErrorKind::System, message: message.to_string() }
+    }
+
+    /// Puts the place before the cause.
+    pub(crate) fn at(self, place: impl Display) -> Self {
+        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+    }
+
+    /// Whose fault this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn exit_code(&self) -> u8 {
+        match self.kind {
+            ErrorKind::System => 1,
+            ErrorKind::Input => 2,
+            ErrorKind::Solution => 3,
+        }
+    }
+}
+
+/// Turns another library's error into ours, after a phrase that says what was being done.
+pub(crate) trait Context<T> {
+    fn or_input(self, doing: impl Display) -> Result<T>;
+    fn or_system(self, doing: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn or_input(self, doing: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::input(cause).at(doing))
+    }
+
+    fn or_system(self, doing: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::system(cause).at(doing))
+    }
+}
+
+/// The end of a message about an unknown `word`: the nearest of the `known` ones.
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const LONGEST_COMPARED: usize = 64;
+    let word: String = word.to_lowercase().chars().take(LONGEST_COMPARED).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&word, &name.to_lowercase());
+    match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) => format!("; the nearest valid one is `{nearest}`"),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,125 @@
+//! One device's share of the fields.
+
+use super::layout::Layout;
+use super::status::Words;
+use crate::comm::Side;
+use crate::device::{Buffer, Device, Stream, Window};
+use crate::domain::{Global, Local, Region};
+use crate::error::Result;
+
+/// Two arrays of all fields. A pass reads the older and writes the newer.
+pub struct Block {
+    pub device: Device,
+    pub stream: Stream,
+    pub region: Region<Global>,
+    pub layout: Layout,
+    /// The points of the whole domain.
+    pub domain: [usize; 3],
+    /// The axes along which the block is its own neighbour.
+    periodic: [bool; 3],
+    arrays: [Buffer; 2],
+    /// Which array is the newer.
+    pub newer: usize,
+    /// The [`Words`] that sweeps raise.
+    pub status: Buffer,
+}
+
+impl Block {
+    pub fn new(
+        device: &Device,
+        region: Region<Global>,
+        layout: Layout,
+        domain: [usize; 3],
+        cut: [bool; 3],
+    ) -> Result<Self> {
+        let stream = Stream::new(device)?;
+        let arrays = [Buffer::on(device, layout.bytes())?, Buffer::on(device, layout.bytes())?];
+        // These bytes are a NaN in both precisions, so a ghost read before it arrives is found.
+        arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
+        let status = Buffer::on(device, size_of::<Words>())?;
+        stream.fill(&status, 0)?;
+        let periodic = [0, 1, 2].map(|axis| !cut[axis] && layout.ghosts[axis] > 0);
+        Ok(Self { device: device.clone(), stream, region, layout, domain, periodic, arrays, newer: 0, status })
+    }
+
+    pub fn array(&self, which: usize) -> &Buffer {
+        &self.arrays[which]
+    }
+
+    pub fn older(&self) -> usize {
+        1 - self.newer
+    }
+
+    /// The address of an array's first point.
+    pub fn first_point(&self, which: usize) -> usize {
+        self.arrays[which].address() + self.layout.offset([0; 3])
+    }
+
+    /// How many layers at each end of each axis a sweep also stores as ghosts of the other end.
+    /// That costs less than copying them later, but needs a block in which no point has two images.
+    pub fn image_depths(&self) -> [usize; 3] {
+        let margins = self.layout.margins();
+        [0, 1, 2].map(|a| if self.periodic[a] && self.layout.size[a] >= 2 * margins[a] { margins[a] } else { 0 })
+    }
+
+    /// The periodic axes whose ghosts a sweep leaves to [`Self::wrap`].
+    pub fn thin_axes(&self) -> [bool; 3] {
+        [0, 1, 2].map(|axis| self.periodic[axis] && self.image_depths()[axis] == 0)
+    }
+
+    /// Fills the newer array's ghosts along those of `axes` that are periodic.
+    pub fn wrap(&self, axes: [bool; 3]) -> Result<()> {
+        let whole = self.layout.interior().grown(self.layout.ghosts);
+        for axis in (0..3).filter(|&axis| axes[axis] && self.periodic[axis]) {
+            let (length, depth) = (self.layout.size[axis] as i64, self.layout.ghosts[axis] as i64);
+            // Ghosts deeper than the block are copies of nearer ghosts.
+            for done in (0..depth).step_by(length as usize) {
+                let layers = length.min(depth - done);
+                for (start, shift) in [(-done - layers, length), (length + done, -length)] {
+                    let at = |start: i64| self.layout.window(&whole.along(axis, start, start + layers));
+                    let ((to, extent), (from, _)) = (at(start), at(start + shift));
+                    self.stream.copy((self.buffer(), to), (self.buffer(), from), extent)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The two layers that neighbours along `axis` need, and the rest, if the block has room for all.
+    pub fn rims_and_core(&self, axis: usize) -> Option<([Region<Local>; 2], Region<Local>)> {
+        let (length, depth) = (self.layout.size[axis] as i64, self.layout.ghosts[axis] as i64);
+        let part = |start, end| self.layout.interior().along(axis, start, end);
+        let parts = ([part(0, depth), part(length - depth, length)], part(depth, length - depth));
+        (length > 2 * depth && self.thin_axes() == [false; 3]).then_some(parts)
+    }
+
+    /// Makes the older array a copy of the newer.
+    pub fn duplicate(&self) -> Result<()> {
+        let extent = [self.layout.bytes(), 1, 1];
+        let whole = Window::packed(extent);
+        self.stream.copy((self.array(self.older()), whole), (self.buffer(), whole), extent)
+    }
+
+    /// Waits for the queued sweeps, and takes what they reported.
+    pub fn take_status(&self) -> Result<Words> {
+        let mut words = Words::default();
+        let extent = [size_of::<Words>(), 1, 1];
+        self.stream.download(bytemuck::cast_slice_mut(&mut words), (&self.status, Window::packed(extent)), extent)?;
+        if words != Words::default() {
+            self.stream.fill(&self.status, 0)?;
+        }
+        Ok(words)
+    }
+}
+
+impl Side for Block {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+    fn stream(&self) -> &Stream {
+        &self.stream
+    }
+    fn buffer(&self) -> &Buffer {
+        &self.arrays[self.newer]
+    }
+}

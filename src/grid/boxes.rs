@@ -1,0 +1,108 @@
+//! Moving boxes of one field between the blocks and the host, in pieces of bounded size.
+
+use super::Fields;
+use super::block::Block;
+use super::footprint::POINTS_AT_ONCE;
+use crate::comm::Side;
+use crate::domain::{Global, Region};
+use crate::error::{Error, Result};
+use crate::math::real::with_float;
+use crate::math::{Float, Real};
+use ndarray::{Array3, ArrayView3, Slice, s};
+
+impl Fields {
+    /// The pieces of `region` that this rank holds.
+    fn own_pieces<'a>(&'a self, region: &'a Region<Global>) -> impl Iterator<Item = (&'a Block, Region<Global>)> {
+        let parts = self.blocks.iter().filter_map(|block| Some((block, block.region.intersection(region)?)));
+        parts.flat_map(|(block, part)| part.pieces(POINTS_AT_ONCE).map(move |piece| (block, piece)))
+    }
+
+    /// Sets a whole field from `values` of each piece. Every rank calls this.
+    pub fn fill(&mut self, field: usize, values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
+        self.store_pieces(field, &self.cut.domain(), values)
+    }
+
+    /// Sets a box of a field from an array of that box. Every rank calls this with the same box.
+    pub fn store(&mut self, field: usize, region: &Region<Global>, values: ArrayView3<f64>) -> Result<()> {
+        // A refusal must leave the field as it was.
+        let check = |(_, piece)| with_float!(self.shape.precision, F => self.narrowed::<F>(&piece, part(values, region, &piece)).map(drop));
+        self.machine.comm.agree(self.own_pieces(region).try_for_each(check))?;
+        self.store_pieces(field, region, |piece| Ok(part(values, region, piece).to_owned()))
+    }
+
+    fn store_pieces(
+        &mut self,
+        field: usize,
+        region: &Region<Global>,
+        mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>,
+    ) -> Result<()> {
+        self.stale = true;
+        let stored = self.own_pieces(region).try_for_each(|(block, piece)| {
+            let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
+            with_float!(self.shape.precision, F => {
+                let narrowed = self.narrowed::<F>(&piece, values(&piece)?.view())?;
+                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&narrowed), extent)
+            })
+        });
+        self.machine.comm.agree(stored)
+    }
+
+    /// The values of `piece` in the run's precision, in which they must be finite.
+    fn narrowed<F: Float>(&self, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
+        let values = values.as_standard_layout();
+        let values = values.as_slice().expect("the layout is standard");
+        let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
+        let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
+        let [nx, ny, _] = piece.size();
+        let local = [bad % nx, bad / nx % ny, bad / nx / ny];
+        let place = self.geometry.describe([0, 1, 2].map(|axis| piece.start[axis] as usize + local[axis]));
+        Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
+    }
+
+    /// Hands `take` the bytes of each piece of `region` that this rank holds.
+    pub fn each_piece(
+        &self,
+        field: usize,
+        region: &Region<Global>,
+        mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        // As f64 for the alignment.
+        let mut buffer = vec![0f64; POINTS_AT_ONCE.min(region.volume())];
+        self.own_pieces(region).try_for_each(|(block, piece)| {
+            let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
+            let bytes = &mut bytemuck::cast_slice_mut(&mut buffer)[..extent.iter().product()];
+            block.stream.download(bytes, (block.buffer(), window), extent)?;
+            take(&piece, bytes)
+        })
+    }
+
+    /// A box of a field, on every rank. Every rank calls this with the same box.
+    pub fn load(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
+        let comm = &self.machine.comm;
+        let mut values = Array3::zeros(region.shape());
+        comm.agree(self.each_piece(field, region, |piece, bytes| {
+            let mut target = values.slice_each_axis_mut(|axis| span(region, piece, 2 - axis.axis.index()));
+            with_float!(self.shape.precision, F => {
+                target.iter_mut().zip(bytemuck::cast_slice::<u8, F>(bytes)).for_each(|(to, from)| *to = from.widen());
+            });
+            Ok(())
+        }))?;
+        for rank in 0..comm.size() {
+            let Some(slab) = self.cut.slab(rank).intersection(region) else { continue };
+            let mut part = values.slice_each_axis_mut(|axis| span(region, &slab, 2 - axis.axis.index()));
+            let part = part.as_slice_mut().expect("slabs are cut along the slowest axis");
+            comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(part));
+        }
+        Ok(values)
+    }
+}
+
+/// Where `piece` lies along `axis` in an array of `region`.
+fn span(region: &Region<Global>, piece: &Region<Global>, axis: usize) -> Slice {
+    let local = piece.within(region);
+    Slice::from(local.start[axis] as usize..local.end[axis] as usize)
+}
+
+fn part<'a>(values: ArrayView3<'a, f64>, region: &Region<Global>, piece: &Region<Global>) -> ArrayView3<'a, f64> {
+    values.slice_move(s![span(region, piece, 2), span(region, piece, 1), span(region, piece, 0)])
+}

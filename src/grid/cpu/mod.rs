@@ -1,0 +1,69 @@
+//! The CPU back end: tiles for a team of threads, and SIMD rows within them.
+
+mod reduce;
+mod rows;
+
+pub use reduce::{bounds, sums};
+pub use rows::Tile;
+
+use super::block::Block;
+use super::sweep::Order;
+use super::{Machine, Program};
+use crate::domain::{Local, Region};
+use crate::math::lanes::MOST_LANES;
+
+/// The largest tile. A thread goes through it plane by plane, and the planes that a stencil
+/// spans should stay in a core's own cache.
+const TILE: [usize; 3] = [128, 8, 64];
+
+/// A region, cut into tiles that can be taken by number.
+struct Tiling {
+    region: Region<Local>,
+    tile: [usize; 3],
+    counts: [usize; 3],
+}
+
+impl Tiling {
+    fn new(region: &Region<Local>, threads: usize) -> Self {
+        // Enough to balance the load, but each worth waking a thread for.
+        const TILES_PER_THREAD: usize = 8;
+        const FEWEST_POINTS: usize = 2048;
+        let size = region.size();
+        let mut tile = [0, 1, 2].map(|axis| size[axis].div_ceil(size[axis].div_ceil(TILE[axis])));
+        tile[0] = tile[0].next_multiple_of(MOST_LANES);
+        let counts = |tile: [usize; 3]| [0, 1, 2].map(|axis| size[axis].div_ceil(tile[axis]));
+        while counts(tile).iter().product::<usize>() < TILES_PER_THREAD * threads
+            && tile.iter().product::<usize>() >= 2 * FEWEST_POINTS
+        {
+            tile[2] = tile[2].div_ceil(2);
+        }
+        Self { region: *region, tile, counts: counts(tile) }
+    }
+
+    fn count(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    fn tile(&self, number: usize) -> Region<Local> {
+        let [nx, ny, _] = self.counts;
+        let place = [number % nx, number / nx % ny, number / nx / ny];
+        let tile =
+            Region::sized([0, 1, 2].map(|axis| place[axis] * self.tile[axis]), self.tile).shifted(self.region.start);
+        tile.intersection(&self.region).expect("tiles start within their region")
+    }
+}
+
+/// Computes a region of the block's newer array from its older one.
+/// The calling thread runs `between` after each of its tiles.
+pub fn sweep(
+    machine: &Machine,
+    program: &dyn Program,
+    block: &Block,
+    region: &Region<Local>,
+    order: Order,
+    between: impl FnMut(),
+) {
+    let tiling = Tiling::new(region, machine.team.threads());
+    let whole = Tile::new(block, region, order, machine.placement.width);
+    machine.team.for_each(tiling.count(), |number| program.sweep_tile(whole.part(tiling.tile(number))), between);
+}

@@ -1,0 +1,128 @@
+//! The fields of the whole domain, of which this rank holds some blocks.
+
+use super::block::Block;
+use super::status::{Status, Words};
+use super::{Geometry, Machine, Shape, footprint};
+use crate::comm::{End, Exchange, Operation, Site, Transfer};
+use crate::domain::{Decomposition, Local, Region};
+use crate::error::Result;
+
+pub struct Fields {
+    pub geometry: Geometry,
+    pub shape: Shape,
+    pub cut: Decomposition,
+    pub(super) exchange: Exchange,
+    pub(super) blocks: Vec<Block>,
+    /// Whether points were stored from outside since the ghosts were last filled.
+    pub(super) stale: bool,
+    // Last, so that MPI outlives the buffers that it has seen.
+    pub machine: Machine,
+}
+
+impl Fields {
+    /// Allocates fields that hold NaN. Every rank calls this.
+    pub fn new(machine: Machine, geometry: Geometry, shape: Shape) -> Result<Self> {
+        assert!(shape.fields <= Shape::MOST_FIELDS);
+        let cut = Decomposition::new(geometry.points, shape.depth, &machine.devices_per_rank())?;
+        footprint::check(&machine, &cut, shape)?;
+        let (blocks, exchange) = machine.comm.agree(allocate(&machine, &cut, shape))?;
+        Ok(Self { machine, geometry, shape, cut, blocks, exchange, stale: true })
+    }
+
+    /// Fills the ghosts, if a store has outdated them. Every rank calls this.
+    pub(super) fn refresh_ghosts(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.stale) {
+            return Ok(());
+        }
+        let mut refresh = || {
+            for (number, block) in self.blocks.iter().enumerate() {
+                block.wrap([true; 3])?;
+                self.exchange.mark(number, &block.stream)?;
+            }
+            self.exchange.start(&self.blocks)?;
+            self.exchange.finish(&self.blocks).map(drop)
+        };
+        self.machine.comm.or_abort(refresh())
+    }
+
+    /// Waits for this rank's devices, and takes what their sweeps reported.
+    pub(super) fn take_own_status(&self) -> Result<Words> {
+        let combined = self.blocks.iter().try_fold(Words::default(), |all, block| {
+            block.take_status().map(|own| std::array::from_fn(|n| all[n].max(own[n])))
+        });
+        self.machine.comm.or_abort(combined)
+    }
+
+    /// The status of the whole domain, from each rank's own.
+    pub(super) fn combine_status(&self, mut words: Words) -> Status {
+        self.machine.comm.all_reduce(&mut words, Operation::Max);
+        words.into()
+    }
+}
+
+fn allocate(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<(Vec<Block>, Exchange)> {
+    let rank = machine.comm.rank();
+    let own = cut.blocks_of(rank);
+    let block = |(device, number)| {
+        Block::new(
+            device,
+            cut.block(number),
+            footprint::layout(cut, shape, number),
+            cut.domain().size(),
+            cut.cut_axes(),
+        )
+    };
+    let blocks = machine.devices.iter().zip(own.clone()).map(block).collect::<Result<Vec<_>>>()?;
+    let end = |number: usize, region: &Region<Local>| {
+        let (window, extent) = footprint::layout(cut, shape, number).window(region);
+        let here = own.contains(&number).then(|| End::Here(Site { block: number - own.start, window }));
+        (here.unwrap_or(End::Rank(cut.rank_of(number))), extent)
+    };
+    let transfers: Vec<_> = (cut.halos_of(rank).iter())
+        .map(|halo| {
+            let ((from, extent), (to, _)) = (end(halo.from, &halo.source), end(halo.to, &halo.target));
+            Transfer { from, to, extent }
+        })
+        .collect();
+    let exchange = Exchange::new(&machine.comm, &blocks, &transfers, machine.placement.route)?;
+    Ok((blocks, exchange))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::{Communicator, Route, Side};
+    use crate::grid::Placement;
+    use crate::math::Precision;
+    use ndarray::Array3;
+
+    #[test]
+    fn every_ghost_holds_the_global_index_of_its_periodic_image() {
+        for (points, devices) in
+            [([5, 2, 11], "cpu,cpu,cpu"), ([9, 7, 2], "cpu"), ([3, 7, 1], "cpu,cpu"), ([13, 1, 1], "cpu,cpu")]
+        {
+            let (devices, width) = (devices.parse().unwrap(), Default::default());
+            let placement = Placement { devices, threads: Some(1), route: Route::Staged, overlap: true, width };
+            let machine = Machine::new(&Communicator::single(), &placement).unwrap();
+            let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3] };
+            let mut fields =
+                Fields::new(machine, geometry, Shape { fields: 2, precision: Precision::F64, depth: 3 }).unwrap();
+            let labels = |field: usize, region: Region<_>| {
+                Array3::from_shape_fn(region.shape(), |(k, j, i)| {
+                    let wrapped =
+                        |axis: usize, n: usize| (region.start[axis] + n as i64).rem_euclid(points[axis] as i64);
+                    (wrapped(0, i) + 100 * wrapped(1, j) + 10_000 * wrapped(2, k)) as f64 + 0.5 * field as f64
+                })
+            };
+            (0..2).for_each(|field| fields.fill(field, |piece| Ok(labels(field, *piece))).unwrap());
+            fields.refresh_ghosts().unwrap();
+            for (block, field) in fields.blocks.iter().flat_map(|block| [(block, 0), (block, 1)]) {
+                let whole = block.region.grown(block.layout.ghosts);
+                let (window, extent) = block.layout.field_window(field, &whole.within(&block.region));
+                let mut found = vec![0.0f64; whole.volume()];
+                block.stream.download(bytemuck::cast_slice_mut(&mut found), (block.buffer(), window), extent).unwrap();
+                assert_eq!(found, labels(field, whole).as_slice().unwrap(), "{points:?}");
+            }
+        }
+    }
+}

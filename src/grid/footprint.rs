@@ -1,0 +1,117 @@
+//! The memory that a layout takes, counted by the code that allocates it.
+
+use super::Machine;
+use super::layout::{Layout, Shape};
+use crate::comm::Route;
+use crate::device::{Device, host};
+use crate::domain::Decomposition;
+use crate::error::{Error, Result};
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Points that move between a file and a device at a time.
+pub const POINTS_AT_ONCE: usize = 1 << 20;
+
+/// A rank's buffers for input and output: the values, and their copy in another type.
+pub const FILE_BUFFERS: usize = 2 * POINTS_AT_ONCE * size_of::<f64>();
+
+/// What one block takes, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// The two arrays.
+    pub arrays: usize,
+    /// Buffers for messages to and from other ranks.
+    pub messages: usize,
+    /// What it receives in each pass, from any block.
+    pub halos: usize,
+}
+
+pub(super) fn layout(cut: &Decomposition, shape: Shape, block: usize) -> Layout {
+    Layout::new(shape, cut.block(block).size(), cut.ghosts)
+}
+
+impl Footprint {
+    pub fn of(cut: &Decomposition, shape: Shape, block: usize) -> Self {
+        let layout = layout(cut, shape, block);
+        let mut footprint = Self { arrays: 2 * layout.bytes(), messages: 0, halos: 0 };
+        for halo in cut.halos_to(block) {
+            let bytes: usize = layout.window(&halo.target).1.iter().product();
+            footprint.halos += bytes;
+            if cut.rank_of(halo.from) != cut.rank_of(block) {
+                // As much goes back.
+                footprint.messages += 2 * bytes;
+            }
+        }
+        footprint
+    }
+}
+
+/// One rank's claim on a GPU's or a node's memory.
+#[derive(Serialize, Deserialize)]
+struct Claim {
+    pool: String,
+    on_gpu: bool,
+    needed: u64,
+    free: u64,
+}
+
+/// Refuses a layout that does not fit, before anything is allocated. Every rank calls this.
+pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<()> {
+    let claims = machine.comm.all_gather(machine.comm.agree(claims(machine, cut, shape))?);
+    let mut pools = BTreeMap::new();
+    for claim in claims.iter().flatten() {
+        let (needed, _) = pools.entry(&claim.pool).or_insert((0, claim));
+        *needed += claim.needed;
+    }
+    let Some((needed, claim)) = pools.into_values().find(|(needed, claim)| *needed > claim.free) else { return Ok(()) };
+    let kind = if claim.on_gpu { "GPUs" } else { "nodes" };
+    let advice = match fewest_blocks(cut, shape, claim.free) {
+        Some(count) => format!("{count} such {kind} would hold it"),
+        None => format!("no number of such {kind} would hold it, as the thinnest slab is too large"),
+    };
+    Err(Error::input(format!(
+        "the case needs {} on {}, which has {} free; {advice}",
+        ByteSize(needed),
+        claim.pool,
+        ByteSize(claim.free)
+    )))
+}
+
+fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Claim>> {
+    let host = &machine.seats[machine.comm.rank()].host;
+    let mut claims = vec![Claim {
+        pool: format!("host {host}"),
+        on_gpu: false,
+        needed: FILE_BUFFERS as u64,
+        free: host::free_memory(),
+    }];
+    for (device, block) in machine.devices.iter().zip(cut.blocks_of(machine.comm.rank())) {
+        let Footprint { arrays, messages, .. } = Footprint::of(cut, shape, block);
+        let Device::Gpu(gpu) = device else {
+            claims[0].needed += (arrays + messages) as u64;
+            continue;
+        };
+        let staged = if machine.placement.route == Route::Staged { messages } else { 0 };
+        claims[0].needed += staged as u64;
+        let pool = format!("GPU {} of {host}", &gpu.uuid[..8]);
+        // Kernels and their stacks come later.
+        const KERNELS: u64 = 64 << 20;
+        let free = gpu.free_memory()?.saturating_sub(KERNELS);
+        claims.push(Claim { pool, on_gpu: true, needed: (arrays + messages - staged) as u64, free });
+    }
+    Ok(claims)
+}
+
+/// The fewest blocks, each on a rank of its own, of which the thickest fits in `free` bytes.
+fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> {
+    let (mut size, axis) = (cut.domain().size(), cut.axis);
+    let length = size[axis];
+    let mut fits = |thickness: usize| {
+        size[axis] = thickness;
+        let layout = Layout::new(shape, size, cut.ghosts);
+        let halo = layout.interior().grown(cut.ghosts).along(axis, 0, cut.ghosts[axis] as i64);
+        (2 * layout.bytes() + 4 * layout.window(&halo).1.iter().product::<usize>() + FILE_BUFFERS) as u64 <= free
+    };
+    (1..=length / shape.depth).find(|&blocks| fits(length.div_ceil(blocks)))
+}

@@ -1,0 +1,67 @@
+//! Where the points of a uniform grid lie.
+
+use crate::domain::{Global, Region};
+use crate::math::formula::Points;
+
+/// Point `i` along an axis lies at `origin + i * spacing`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Geometry {
+    /// The number of axes that arrays in files have. The others have one point.
+    pub dimensions: usize,
+    pub points: [usize; 3],
+    pub spacing: [f64; 3],
+    pub origin: [f64; 3],
+}
+
+impl Geometry {
+    /// Up to here an f32 holds every index.
+    pub const MOST_POINTS_PER_AXIS: u64 = 1 << 24;
+    /// The report of a non-finite value has this many bits for its index.
+    pub const MOST_POINTS: u64 = 1 << 48;
+
+    /// Along an axis with one point nothing varies, so it has no ghosts and no terms.
+    pub fn active(&self) -> [bool; 3] {
+        self.points.map(|length| length > 1)
+    }
+
+    /// The spacings of the active axes.
+    pub fn spacings(&self) -> impl Iterator<Item = f64> {
+        (0..3).filter(|&axis| self.active()[axis]).map(|axis| self.spacing[axis])
+    }
+
+    /// Of the active axes, or of x if the grid is one point.
+    pub fn smallest_spacing(&self) -> f64 {
+        self.spacings().reduce(f64::min).unwrap_or(self.spacing[0])
+    }
+
+    pub fn count(&self) -> usize {
+        self.points.iter().product()
+    }
+
+    /// The period along `axis`.
+    pub fn length(&self, axis: usize) -> f64 {
+        self.points[axis] as f64 * self.spacing[axis]
+    }
+
+    pub fn coordinate(&self, axis: usize, index: usize) -> f64 {
+        self.origin[axis] + index as f64 * self.spacing[axis]
+    }
+
+    pub fn points_of(&self, region: &Region<Global>) -> Points {
+        let along =
+            |axis: usize| (region.start[axis]..region.end[axis]).map(|i| self.coordinate(axis, i as usize)).collect();
+        Points { start: region.start.map(|index| index as usize), coordinates: [0, 1, 2].map(along) }
+    }
+
+    /// The shape of a field in a file: (nz, ny, nx), (ny, nx) or (nx).
+    pub fn array_shape(&self) -> Vec<usize> {
+        self.points[..self.dimensions].iter().rev().copied().collect()
+    }
+
+    /// Names a point for a message.
+    pub fn describe(&self, index: [usize; 3]) -> String {
+        let position: Vec<_> =
+            (0..self.dimensions).map(|axis| format!("{:.6}", self.coordinate(axis, index[axis]))).collect();
+        format!("index {:?}, position [{}]", &index[..self.dimensions], position.join(", "))
+    }
+}

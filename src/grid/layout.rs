@@ -1,0 +1,97 @@
+//! How a block's fields lie in memory.
+//!
+//! The order is z, y, field, x. One plane of all fields is contiguous, so a slab's halo is a single
+//! copy, and one bulk copy brings a tile of all fields into a GPU's shared memory.
+
+use crate::device::{Extent, Window};
+use crate::domain::{Local, Region};
+use crate::math::Precision;
+
+/// Rows start on a cache line of the GPU.
+const ALIGNMENT: usize = 128;
+
+/// What is stored at each point, and how far stencils reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub fields: usize,
+    pub precision: Precision,
+    pub depth: usize,
+}
+
+impl Shape {
+    pub const MOST_FIELDS: usize = 64;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub shape: Shape,
+    pub size: [usize; 3],
+    pub ghosts: [usize; 3],
+    /// Elements from one field to the next.
+    pub pitch: usize,
+}
+
+impl Layout {
+    /// Elements after the last row, which a partly filled vector or tile may read and discard.
+    const SLACK: usize = 128;
+
+    pub fn new(shape: Shape, size: [usize; 3], ghosts: [usize; 3]) -> Self {
+        let pitch = (size[0] + 2 * Self::padded(ghosts[0])).next_multiple_of(ALIGNMENT / shape.precision.bytes());
+        Self { shape, size, ghosts, pitch }
+    }
+
+    /// The room for `ghosts` along x: a multiple of 16 bytes, which is what asynchronous copies move.
+    pub fn padded(ghosts: usize) -> usize {
+        ghosts.next_multiple_of(4)
+    }
+
+    /// The room around the points.
+    pub fn margins(&self) -> [usize; 3] {
+        [Self::padded(self.ghosts[0]), self.ghosts[1], self.ghosts[2]]
+    }
+
+    pub fn element(&self) -> usize {
+        self.shape.precision.bytes()
+    }
+
+    /// Elements between neighbours along each axis.
+    pub fn strides(&self) -> [usize; 3] {
+        let row = self.shape.fields * self.pitch;
+        [1, row, row * (self.size[1] + 2 * self.ghosts[1])]
+    }
+
+    /// The byte offset of the first field at a point.
+    pub fn offset(&self, index: [i64; 3]) -> usize {
+        let strides = self.strides().map(|stride| stride as i64);
+        let rows: i64 = (1..3).map(|axis| (index[axis] + self.ghosts[axis] as i64) * strides[axis]).sum();
+        (ALIGNMENT as i64 + (rows + index[0]) * self.element() as i64) as usize
+    }
+
+    pub fn bytes(&self) -> usize {
+        ALIGNMENT + (self.strides()[2] * (self.size[2] + 2 * self.ghosts[2]) + Self::SLACK) * self.element()
+    }
+
+    pub fn interior(&self) -> Region<Local> {
+        Region::sized([0; 3], self.size)
+    }
+
+    /// Where one field of a region lies.
+    pub fn field_window(&self, field: usize, region: &Region<Local>) -> (Window, Extent) {
+        let [_, row_pitch, layer_pitch] = self.strides().map(|stride| stride * self.element());
+        let offset = self.offset(region.start) + field * self.pitch * self.element();
+        let [nx, ny, nz] = region.size();
+        (Window { offset, row_pitch, layer_pitch }, [nx * self.element(), ny, nz])
+    }
+
+    /// Where all fields of a region lie. Whole rows take their padding along, which leaves no gaps.
+    pub fn window(&self, region: &Region<Local>) -> (Window, Extent) {
+        let mut region = *region;
+        let ghosts = self.ghosts[0] as i64;
+        if (region.start[0], region.end[0]) == (-ghosts, self.size[0] as i64 + ghosts) {
+            let start = -(self.margins()[0] as i64);
+            region = region.along(0, start, start + self.pitch as i64);
+        }
+        let (window, [bytes, rows, layers]) = self.field_window(0, &region);
+        (Window { row_pitch: self.pitch * self.element(), ..window }, [bytes, rows * self.shape.fields, layers])
+    }
+}

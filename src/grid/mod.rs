@@ -1,0 +1,30 @@
+//! Fields on a uniform grid: their storage, operators, sweeps, reductions and time stepping.
+
+mod block;
+mod boxes;
+mod cpu;
+mod fields;
+pub mod footprint;
+mod geometry;
+pub mod gpu;
+mod layout;
+mod machine;
+pub mod operators;
+mod point;
+mod reduce;
+pub mod runge_kutta;
+mod status;
+mod stepper;
+mod sweep;
+mod traced;
+
+pub use fields::Fields;
+pub use geometry::Geometry;
+pub use layout::Shape;
+pub use machine::{Machine, Placement, Seat};
+pub(crate) use point::parameters;
+pub use point::{Parameters, Pass, Point};
+pub use reduce::{Moment, Reducer, Statistics};
+pub use stepper::{Clock, Model, Pace, Step, Stepper, Timers};
+pub use sweep::Program;
+pub use traced::Traced;

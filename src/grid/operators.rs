@@ -1,0 +1,231 @@
+//! Central differences of sixth order.
+//!
+//! Weights multiply differences, so the derivative of a constant is exactly 0. Each operator has
+//! one order of summation, which every back end follows.
+
+use super::{Geometry, Parameters, Point};
+use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
+
+/// How far the operators reach.
+pub const RADIUS: usize = 3;
+
+/// The most by which the first derivative multiplies a wave, at unit spacing.
+pub const FIRST_GAIN: f64 = 1.586;
+/// The same for the second derivative.
+pub const SECOND_GAIN: f64 = 6.045;
+
+/// The kinds of weights. Each has a set per axis, or per pair of axes.
+#[derive(Clone, Copy)]
+enum Weights {
+    First,
+    Second,
+    Upwind,
+    /// Filed under the axis that the pair lacks.
+    Mixed,
+}
+
+impl Weights {
+    const ALL: [(Self, [f64; RADIUS], f64); 4] = [
+        (Self::First, [45.0, -9.0, 1.0], 60.0),
+        (Self::Second, [270.0, -27.0, 2.0], 180.0),
+        (Self::Upwind, [15.0, -6.0, 1.0], 60.0),
+        (Self::Mixed, [270.0, -27.0, 2.0], 720.0),
+    ];
+
+    #[inline(always)]
+    fn slot(self, axis: usize, distance: i32) -> usize {
+        (self as usize * 3 + axis) * RADIUS + distance as usize - 1
+    }
+}
+
+/// The first parameter slot that the weights leave free.
+pub const END: usize = Weights::ALL.len() * 3 * RADIUS;
+
+/// Writes the weights, divided by the grid's spacings.
+pub fn write_weights(geometry: &Geometry, parameters: &mut Parameters) {
+    let h = geometry.spacing;
+    for (kind, numerators, denominator) in Weights::ALL {
+        for axis in 0..3 {
+            let scale = match kind {
+                Weights::First | Weights::Upwind => h[axis],
+                Weights::Second => h[axis] * h[axis],
+                Weights::Mixed => h[(axis + 1) % 3] * h[(axis + 2) % 3],
+            };
+            for (distance, numerator) in (1..).zip(numerators) {
+                parameters.set(kind.slot(axis, distance), numerator / (denominator * scale));
+            }
+        }
+    }
+}
+
+/// `$sum` after adding `$weight * $term` for each distance `$m`, the farthest first.
+macro_rules! weighted {
+    ($sum:expr, $m:ident => $weight:expr, $term:expr) => {{
+        let sum = {
+            let $m = 3;
+            add_product($sum, $weight, $term)
+        };
+        let sum = {
+            let $m = 2;
+            add_product(Some(sum), $weight, $term)
+        };
+        let $m = 1;
+        add_product(Some(sum), $weight, $term)
+    }};
+}
+
+#[inline(always)]
+fn add_product<R: Real>(sum: Option<R>, weight: R, term: R) -> R {
+    match sum {
+        Some(sum) => term.mul_add(weight, sum),
+        None => term * weight,
+    }
+}
+
+#[inline(always)]
+fn moved(mut offset: [i32; 3], axis: usize, distance: i32) -> [i32; 3] {
+    offset[axis] += distance;
+    offset
+}
+
+/// The operators at one point. A vector field is named by its x component; y and z follow it.
+pub struct Stencil<'a, P> {
+    pub point: &'a P,
+    pub active: [bool; 3],
+}
+
+impl<R: Real, P: Point<Real = R>> Stencil<'_, P> {
+    #[inline(always)]
+    pub fn value(&self, field: usize) -> R {
+        self.point.load(field, [0; 3])
+    }
+
+    #[inline(always)]
+    pub fn vector(&self, vector: usize) -> Vector<R> {
+        each_axis!(a => self.value(vector + a))
+    }
+
+    #[inline(always)]
+    fn weight(&self, kind: Weights, axis: usize, distance: i32) -> R {
+        self.point.parameter(kind.slot(axis, distance))
+    }
+
+    /// `f[m] - f[-m]` along `axis`, about the point at `centre`.
+    #[inline(always)]
+    fn odd(&self, field: usize, centre: [i32; 3], axis: usize, m: i32) -> R {
+        self.point.load(field, moved(centre, axis, m)) - self.point.load(field, moved(centre, axis, -m))
+    }
+
+    /// `f[m] - 2 f[0] + f[-m]`
+    #[inline(always)]
+    fn even(&self, field: usize, axis: usize, m: i32) -> R {
+        let sum = self.point.load(field, moved([0; 3], axis, m)) + self.point.load(field, moved([0; 3], axis, -m));
+        self.value(field).mul_add(R::of(-2.0), sum)
+    }
+
+    #[inline(always)]
+    pub fn first(&self, field: usize, axis: usize) -> R {
+        if !self.active[axis] {
+            return R::of(0.0);
+        }
+        weighted!(None, m => self.weight(Weights::First, axis, m), self.odd(field, [0; 3], axis, m))
+    }
+
+    #[inline(always)]
+    fn symmetric(&self, kind: Weights, field: usize, axis: usize) -> R {
+        if !self.active[axis] {
+            return R::of(0.0);
+        }
+        weighted!(None, m => self.weight(kind, axis, m), self.even(field, axis, m))
+    }
+
+    #[inline(always)]
+    pub fn grad(&self, field: usize) -> Vector<R> {
+        each_axis!(a => self.first(field, a))
+    }
+
+    #[inline(always)]
+    pub fn curl(&self, vector: usize) -> Vector<R> {
+        each_axis!(a => {
+            let (b, c) = ((a + 1) % 3, (a + 2) % 3);
+            self.first(vector + c, b) - self.first(vector + b, c)
+        })
+    }
+
+    #[inline(always)]
+    pub fn laplacian(&self, field: usize) -> R {
+        let second = each_axis!(a => self.symmetric(Weights::Second, field, a));
+        second[0] + second[1] + second[2]
+    }
+
+    #[inline(always)]
+    pub fn vector_laplacian(&self, vector: usize) -> Vector<R> {
+        each_axis!(a => self.laplacian(vector + a))
+    }
+
+    /// Per axis, what turns central advection at unit speed into the fifth-order upwind difference.
+    #[inline(always)]
+    pub fn upwinding(&self, field: usize) -> Vector<R> {
+        each_axis!(a => self.symmetric(Weights::Upwind, field, a))
+    }
+
+    /// The gradient of the divergence. Mixed derivatives take the 12 points on two diagonals.
+    #[inline(always)]
+    pub fn grad_div(&self, vector: usize) -> Vector<R> {
+        let [x, y, z] = [vector, vector + 1, vector + 2];
+        let second = each_axis!(a => self.symmetric(Weights::Second, vector + a, a));
+        Vector([
+            self.plus_xy(second[0], y) + self.across_planes([Some(z), None]),
+            self.plus_xy(second[1], x) + self.across_planes([None, Some(z)]),
+            second[2] + self.across_planes([Some(x), Some(y)]),
+        ])
+    }
+
+    /// `sum + D_xy field`
+    #[inline(always)]
+    fn plus_xy(&self, sum: R, field: usize) -> R {
+        if !(self.active[0] && self.active[1]) {
+            return sum;
+        }
+        weighted!(Some(sum), m => self.weight(Weights::Mixed, 2, m),
+            self.odd(field, [0, m, 0], 0, m) - self.odd(field, [0, -m, 0], 0, m))
+    }
+
+    /// `D_xz fields[0] + D_yz fields[1]`.
+    ///
+    /// The planes below are summed by themselves, in the order in which a kernel that marches
+    /// along z meets them. It can then carry three partial sums instead of keeping those planes.
+    #[inline(always)]
+    fn across_planes(&self, fields: [Option<usize>; 2]) -> R {
+        if !self.active[2] {
+            return R::of(0.0);
+        }
+        let below = self.plus_plane(self.plus_plane(self.plus_plane(None, fields, -3), fields, -2), fields, -1);
+        let above = self.plus_plane(self.plus_plane(self.plus_plane(None, fields, 3), fields, 2), fields, 1);
+        match (above, below) {
+            (Some(above), Some(below)) => above - below,
+            _ => R::of(0.0),
+        }
+    }
+
+    #[inline(always)]
+    fn plus_plane(&self, sum: Option<R>, fields: [Option<usize>; 2], plane: i32) -> Option<R> {
+        self.plus_line(self.plus_line(sum, fields[0], 0, plane), fields[1], 1, plane)
+    }
+
+    #[inline(always)]
+    fn plus_line(&self, sum: Option<R>, field: Option<usize>, axis: usize, plane: i32) -> Option<R> {
+        match field {
+            Some(field) if self.active[axis] => {
+                let m = plane.abs();
+                Some(add_product(
+                    sum,
+                    self.weight(Weights::Mixed, 1 - axis, m),
+                    self.odd(field, [0, 0, plane], axis, m),
+                ))
+            }
+            _ => sum,
+        }
+    }
+}

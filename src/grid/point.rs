@@ -1,0 +1,83 @@
+//! What pointwise physics sees of the grid.
+
+use crate::math::{Precision, Real};
+
+/// One grid point, a vector of them, or a tracer's stand-in for all of them.
+pub trait Point {
+    type Real: Real;
+
+    /// A field at an offset along x, y and z, which must lie within the ghosts.
+    fn load(&self, field: usize, offset: [i32; 3]) -> Self::Real;
+    /// What the array being written holds here: the field as it was one pass earlier.
+    fn previous(&self, field: usize) -> Self::Real;
+    fn parameter(&self, slot: usize) -> Self::Real;
+    /// The global index along an axis.
+    fn index(&self, axis: usize) -> Self::Real;
+    fn store(&mut self, output: usize, value: Self::Real);
+    /// Offers a signal speed. The largest over the domain limits the next step.
+    fn speed(&mut self, value: Self::Real);
+}
+
+/// The arithmetic of one trip over the grid. `evaluate` must be `#[inline(always)]`.
+pub trait Pass: Sync {
+    fn evaluate<P: Point>(&self, point: &mut P);
+}
+
+/// The run-time numbers of a pass. Changing them recompiles nothing.
+#[derive(Clone, Copy)]
+pub struct Parameters {
+    double: [f64; Self::SLOTS],
+    single: [f32; Self::SLOTS],
+}
+
+impl Parameters {
+    pub const SLOTS: usize = 128;
+
+    pub fn set(&mut self, slot: usize, value: f64) {
+        (self.double[slot], self.single[slot]) = (value, value as f32);
+    }
+
+    pub fn bytes(&self, precision: Precision) -> &[u8] {
+        match precision {
+            Precision::F64 => bytemuck::cast_slice(&self.double),
+            Precision::F32 => bytemuck::cast_slice(&self.single),
+        }
+    }
+}
+
+impl Default for Parameters {
+    fn default() -> Self {
+        Self { double: [0.0; Self::SLOTS], single: [0.0; Self::SLOTS] }
+    }
+}
+
+/// Declares a struct of named [`Parameters`] that take the slots from `$first` up to `END`.
+/// The host writes a `$name<f64>`, and a pass reads it back over its own `Real`.
+macro_rules! parameters {
+    ($(#[$doc:meta])* $visibility:vis struct $name:ident from $first:expr => { $($(#[$note:meta])* $member:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default)]
+        $visibility struct $name<R> {
+            $($(#[$note])* pub $member: R,)*
+        }
+
+        impl $name<f64> {
+            pub const END: usize = $first + [$(stringify!($member)),*].len();
+
+            pub fn write(&self, parameters: &mut $crate::grid::Parameters) {
+                for (slot, value) in ($first..Self::END).zip([$(self.$member),*]) {
+                    parameters.set(slot, value);
+                }
+            }
+        }
+
+        impl<R> $name<R> {
+            #[inline(always)]
+            pub fn read(point: &impl $crate::grid::Point<Real = R>) -> Self {
+                let mut next = $first;
+                Self { $($member: { next += 1; point.parameter(next - 1) },)* }
+            }
+        }
+    };
+}
+pub(crate) use parameters;

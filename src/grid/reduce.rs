@@ -1,0 +1,138 @@
+//! Minima, maxima and sums over the domain, with the same bits on any layout.
+//!
+//! One trip over the grid finds each term's bounds. A second sums it in fixed point.
+
+use super::gpu::ReduceKernels;
+use super::{Fields, Parameters, Traced, cpu};
+use crate::comm::Operation;
+use crate::error::Result;
+use crate::math::exact_sum::{LIMB_BITS, Scale};
+use std::sync::Arc;
+
+/// What is summed of a term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Value,
+    Square,
+}
+
+impl Moment {
+    #[inline(always)]
+    pub(super) fn of(self, value: f64) -> f64 {
+        match self {
+            Self::Value => value,
+            Self::Square => value * value,
+        }
+    }
+}
+
+/// One term over all points. A NaN anywhere makes all three NaN.
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    pub min: f64,
+    pub max: f64,
+    /// Of the term's [`Moment`].
+    pub sum: f64,
+}
+
+/// Maps the bits of an `f64` to an integer that sorts as the number does, and back again.
+#[inline(always)]
+pub(super) fn ordered(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
+}
+
+/// The inverted [`ordered`] minimum and the ordered maximum, so that both combine by `max`.
+pub(super) type Bounds = [i64; 2];
+
+/// A fixed-point sum in pieces with room to be added up, the lowest first.
+pub(super) type Limbs = [i64; 3];
+
+fn split(sum: i128) -> Limbs {
+    let mask = (1 << LIMB_BITS) - 1;
+    [sum & mask, (sum >> LIMB_BITS) & mask, sum >> (2 * LIMB_BITS)].map(|limb| limb as i64)
+}
+
+pub(super) fn join(limbs: Limbs) -> i128 {
+    limbs.iter().rev().fold(0, |sum, &limb| (sum << LIMB_BITS) + i128::from(limb))
+}
+
+/// Some terms, which are the outputs of a pass, ready to be reduced on this rank's blocks.
+pub struct Reducer {
+    terms: Traced,
+    moments: Vec<Moment>,
+    kernels: Vec<Option<Arc<ReduceKernels>>>,
+}
+
+impl Reducer {
+    /// Every rank calls this.
+    pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
+        assert!(
+            (0..3).all(|axis| terms.reach()[axis] <= fields.cut.ghosts[axis])
+                && terms.graph.outputs.len() == moments.len()
+        );
+        let machine = &fields.machine;
+        let kernels =
+            machine.comm.agree(machine.per_gpu(|_, gpu| ReduceKernels::new(gpu, &terms, &moments, &machine.team)))?;
+        Ok(Self { terms, moments, kernels })
+    }
+
+    /// Every rank calls this, and gets the same result.
+    pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<Statistics>> {
+        fields.refresh_ghosts()?;
+        let comm = &fields.machine.comm;
+        let mut bounds = comm.or_abort(self.own_bounds(fields, parameters))?;
+        comm.all_reduce(bounds.as_flattened_mut(), Operation::Max);
+        let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
+        let extremes: Vec<_> = extremes.map(|[min, max]| if min <= max { [min, max] } else { [f64::NAN; 2] }).collect();
+
+        let largest = |n: usize| self.moments[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
+        let scales: Vec<_> = (0..bounds.len()).map(|n| Scale::for_terms_up_to(largest(n))).collect();
+        let mut sums: Vec<_> =
+            comm.or_abort(self.own_sums(fields, parameters, &scales))?.into_iter().map(split).collect();
+        comm.all_reduce(sums.as_flattened_mut(), Operation::Sum);
+
+        let statistics = |n: usize| {
+            let [min, max] = extremes[n];
+            let beyond_range = self.moments[n].of(min) + self.moments[n].of(max);
+            Statistics {
+                min,
+                max,
+                sum: if largest(n).is_finite() { scales[n].value(join(sums[n])) } else { beyond_range },
+            }
+        };
+        Ok((0..bounds.len()).map(statistics).collect())
+    }
+
+    fn own_bounds(&self, fields: &Fields, parameters: &Parameters) -> Result<Vec<Bounds>> {
+        let mut all = vec![[i64::MIN; 2]; self.moments.len()];
+        let results = (fields.blocks.iter().zip(&self.kernels))
+            .map(|(block, kernels)| kernels.as_ref().map(|kernels| kernels.queue_bounds(block, parameters)).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        for (block, result) in fields.blocks.iter().zip(results) {
+            let own = match result {
+                Some(queued) => queued.take(block)?,
+                None => cpu::bounds(&fields.machine, block, &self.terms, parameters),
+            };
+            all.as_flattened_mut().iter_mut().zip(own.as_flattened()).for_each(|(all, own)| *all = *own.max(all));
+        }
+        Ok(all)
+    }
+
+    fn own_sums(&self, fields: &Fields, parameters: &Parameters, scales: &[Scale]) -> Result<Vec<i128>> {
+        let mut all = vec![0; self.moments.len()];
+        let results = (fields.blocks.iter().zip(&self.kernels))
+            .map(|(block, kernels)| {
+                kernels.as_ref().map(|kernels| kernels.queue_sums(block, parameters, scales)).transpose()
+            })
+            .collect::<Result<Vec<_>>>()?;
+        for (block, result) in fields.blocks.iter().zip(results) {
+            let own = match result {
+                Some(queued) => queued.take(block)?.into_iter().map(join).collect(),
+                None => cpu::sums(&fields.machine, block, &self.terms, parameters, &self.moments, scales),
+            };
+            // The sum of a term that is not finite is never used, and may wrap.
+            all.iter_mut().zip(own).for_each(|(all, own): (&mut i128, i128)| *all = all.wrapping_add(own));
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,65 @@
+//! Williamson's third-order Runge-Kutta scheme (J. Comput. Phys. 35, 48, 1980), on two arrays.
+//!
+//! His register `w` is the last stage's change divided by its beta, so it needs no storage:
+//! `next = f + a (f - previous) + b dt rate`, written over `previous`.
+
+use super::{Geometry, Parameters, Point, operators, parameters};
+use crate::math::Real;
+
+const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
+const BETA: [f64; 3] = [1.0 / 3.0, 15.0 / 16.0, 8.0 / 15.0];
+
+parameters! {
+    struct Weights from operators::END => { of_change, of_rate, }
+}
+
+/// The first parameter slot that the operators and the scheme leave free.
+pub const END: usize = Weights::END;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stage(usize);
+
+impl Stage {
+    pub const ALL: [Self; 3] = [Self(0), Self(1), Self(2)];
+
+    #[inline(always)]
+    pub fn is_last(self) -> bool {
+        self.0 == 2
+    }
+
+    pub fn write_weights(self, dt: f64, parameters: &mut Parameters) {
+        let n = self.0;
+        Weights { of_change: ALPHA[n] * BETA[n] / BETA[n.saturating_sub(1)], of_rate: BETA[n] * dt }.write(parameters);
+    }
+
+    /// The field after this stage, given its rate of change.
+    #[inline(always)]
+    pub fn advance<P: Point>(self, point: &P, field: usize, rate: P::Real) -> P::Real {
+        let weights = Weights::read(point);
+        let value = point.load(field, [0; 3]);
+        // The first stage must not read `previous`, which holds nothing at the start of a run.
+        if self.0 == 0 {
+            return rate.mul_add(weights.of_rate, value);
+        }
+        value + rate.mul_add(weights.of_rate, (value - point.previous(field)) * weights.of_change)
+    }
+}
+
+/// The scheme is stable for oscillations up to `sqrt(3) / dt`, and for decay up to `2.51 / dt`.
+const LIMITS: (f64, f64) = (1.732, 2.512);
+
+/// The root of the sum of `1 / h^2`: times the operators' gains, the grid's largest wave number.
+fn inverse_spacing(geometry: &Geometry) -> f64 {
+    geometry.spacings().map(|h| h.powi(-2)).sum::<f64>().sqrt()
+}
+
+/// Times a diffusivity, the speed that limits the step as much. Adding it to the speed of the
+/// waves keeps every mix of the two within the scheme's region of stability.
+pub fn speed_per_diffusivity(geometry: &Geometry) -> f64 {
+    (operators::SECOND_GAIN / LIMITS.1) / (operators::FIRST_GAIN / LIMITS.0) * inverse_spacing(geometry)
+}
+
+/// The largest `dt speed / h`, with `h` the smallest spacing, that leaves a tenth to spare.
+pub fn largest_cfl(geometry: &Geometry) -> f64 {
+    0.9 * LIMITS.0 / (operators::FIRST_GAIN * inverse_spacing(geometry) * geometry.smallest_spacing())
+}

@@ -1,0 +1,235 @@
+//! Time stepping for any physics on the grid: the clock, the size of a step, and failed solutions.
+
+use super::status::{Fault, STAMPS, Status};
+use super::sweep::{Order, Sweeps};
+use super::{Fields, Moment, Parameters, Program, Reducer, Traced};
+use crate::error::{Error, Result};
+use crate::math::Precision;
+use std::time::{Duration, Instant};
+
+/// A system of equations with its time scheme.
+pub trait Model {
+    /// The stored fields, in order.
+    fn fields(&self) -> Vec<&str>;
+    /// The passes of one step. With `with_speed` one of them offers the signal speed.
+    fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>>;
+    /// The numbers that hold for every step.
+    fn parameters(&self) -> Parameters;
+    /// Writes the numbers that depend on the step and the pass.
+    fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters);
+    /// The signal speed as a term of its own, for when no step has offered it.
+    fn speed(&self, precision: Precision) -> Traced;
+    /// The step at Courant number `cfl`, given the largest signal speed.
+    fn stable_step(&self, cfl: f64, speed: f64) -> f64;
+}
+
+/// A step about to be taken.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// The steps taken before it.
+    pub number: u64,
+    pub time: f64,
+    pub dt: f64,
+}
+
+/// How long steps are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    Fixed(f64),
+    Courant(f64),
+}
+
+/// Where a run stands. It is f64 whatever the precision of the fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    pub step: u64,
+    pub time: f64,
+    /// The latest step's length.
+    pub dt: f64,
+}
+
+impl Clock {
+    /// The share of a step by which rounding may leave the clock short of a time.
+    const TOLERANCE: f64 = 1e-6;
+
+    /// The time, plus what rounding may have taken from it.
+    pub fn time_reached(&self) -> f64 {
+        self.time + Self::TOLERANCE * self.dt
+    }
+}
+
+/// Where this rank's time in `advance` went.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timers {
+    pub stepping: Duration,
+    /// The part in which its devices had nothing to do but wait for halos.
+    pub halo_wait: Duration,
+    /// The part in which ranks agreed on the step and on failures.
+    pub agreement: Duration,
+}
+
+pub struct Stepper {
+    pub fields: Fields,
+    pub clock: Clock,
+    pub timers: Timers,
+    pace: Pace,
+    /// The step and time from which fixed steps are counted, so that rounding cannot build up.
+    anchor: (u64, f64),
+    parameters: Parameters,
+    sweeps: Option<Sweeps>,
+    speed_reducer: Option<Reducer>,
+    /// The largest signal speed, unless the fields or parameters changed since it was found.
+    speed: Option<f64>,
+    failure: Option<Error>,
+}
+
+impl Stepper {
+    /// Steps of a fixed length between looks at the status, each of which makes the host wait.
+    pub const STEPS_UNCHECKED: u64 = 8;
+
+    pub fn new(fields: Fields, model: &dyn Model, pace: Pace) -> Self {
+        let (clock, timers, parameters) = (Clock::default(), Timers::default(), model.parameters());
+        Self {
+            fields,
+            clock,
+            timers,
+            pace,
+            anchor: (0, 0.0),
+            parameters,
+            sweeps: None,
+            speed_reducer: None,
+            speed: None,
+            failure: None,
+        }
+    }
+
+    /// Takes new numbers from a model with the same passes, and a pace of the same kind.
+    pub fn update(&mut self, model: &dyn Model, pace: Pace) {
+        self.parameters = model.parameters();
+        self.speed = None;
+        if std::mem::replace(&mut self.pace, pace) != pace {
+            self.anchor = (self.clock.step, self.clock.time);
+        }
+    }
+
+    /// The fields, to be changed from outside.
+    pub fn fields_mut(&mut self) -> &mut Fields {
+        (self.speed, self.failure) = (None, None);
+        &mut self.fields
+    }
+
+    pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<super::Statistics>> {
+        reducer.reduce(&mut self.fields, &self.parameters)
+    }
+
+    /// A line about the GPU kernel in use.
+    pub fn kernel(&self) -> Option<String> {
+        self.sweeps.as_ref()?.describe()
+    }
+
+    /// Does all that the next step needs done first, such as compiling. Every rank calls this.
+    pub fn prepare(&mut self, model: &dyn Model) -> Result<()> {
+        self.fields.refresh_ghosts()?;
+        let chosen = matches!(self.pace, Pace::Courant(_));
+        if self.sweeps.is_none() {
+            let passes = model.passes(chosen);
+            assert!(passes.len() * (Self::STEPS_UNCHECKED as usize) < STAMPS);
+            let mut idle = self.parameters;
+            model.prepare(Step { number: 0, time: 0.0, dt: 0.0 }, passes.len() - 1, &mut idle);
+            self.sweeps = Some(Sweeps::new(&self.fields, passes, &idle)?);
+        }
+        if chosen && self.speed.is_none() {
+            let reducer = match self.speed_reducer.take() {
+                Some(reducer) => reducer,
+                None => Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![Moment::Value])?,
+            };
+            self.speed = Some(self.reduce(&reducer)?[0].max);
+            self.speed_reducer = Some(reducer);
+        }
+        Ok(())
+    }
+
+    /// The length of the next step, once [`Self::prepare`] has run.
+    pub fn next_dt(&self, model: &dyn Model) -> f64 {
+        match self.pace {
+            Pace::Fixed(dt) => dt,
+            Pace::Courant(cfl) => model.stable_step(cfl, self.speed.unwrap_or(f64::NAN)),
+        }
+    }
+
+    /// Takes `steps` steps, or fewer if the time `until` is reached first. A step that would pass
+    /// the time `wall` is shortened to end there. Every rank calls this.
+    pub fn advance(&mut self, model: &dyn Model, steps: u64, until: f64, wall: f64) -> Result<()> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        self.prepare(model)?;
+        let start = Instant::now();
+        let last = self.clock.step.saturating_add(steps);
+        let goes_on = |clock: &Clock| clock.step < last && clock.time_reached() < until;
+        let batch = if matches!(self.pace, Pace::Fixed(_)) { Self::STEPS_UNCHECKED } else { 1 };
+        let mut result = Ok(());
+        while result.is_ok() && goes_on(&self.clock) {
+            let first = self.clock.step;
+            while result.is_ok() && goes_on(&self.clock) && self.clock.step - first < batch {
+                result = self.step(model, first, wall);
+            }
+            result = result.and_then(|()| self.check(model, first));
+        }
+        self.timers.stepping += start.elapsed();
+        self.failure = result.clone().err();
+        result
+    }
+
+    /// Queues one step. `first` is the step at which the status was last taken.
+    fn step(&mut self, model: &dyn Model, first: u64, wall: f64) -> Result<()> {
+        let Clock { step: number, time, .. } = self.clock;
+        let mut dt = self.next_dt(model);
+        let mut end = match self.pace {
+            Pace::Fixed(_) => self.anchor.1 + (number + 1 - self.anchor.0) as f64 * dt,
+            Pace::Courant(_) => time + dt,
+        };
+        if end.is_nan() || end <= time {
+            let speed = self.speed.map_or(String::new(), |speed| format!(", as the largest signal speed is {speed:e}"));
+            return Err(Error::solution(format!(
+                "step {}: a step of {dt:e} cannot advance the time {time}{speed}",
+                number + 1
+            )));
+        }
+        if end >= wall - Clock::TOLERANCE * dt {
+            if end > wall + Clock::TOLERANCE * dt {
+                dt = wall - time;
+                self.anchor = (number + 1, wall);
+            }
+            end = wall;
+        }
+        let sweeps = self.sweeps.as_ref().expect("`prepare` made them");
+        for pass in 0..sweeps.passes() {
+            model.prepare(Step { number, time, dt }, pass, &mut self.parameters);
+            let stamp = (number - first) as usize * sweeps.passes() + pass;
+            self.timers.halo_wait +=
+                sweeps.run(&mut self.fields, Order { pass, parameters: &self.parameters, stamp })?;
+        }
+        self.clock = Clock { step: number + 1, time: end, dt };
+        Ok(())
+    }
+
+    /// Waits for the steps since `first`, and looks at what they reported.
+    fn check(&mut self, model: &dyn Model, first: u64) -> Result<()> {
+        let own = self.fields.take_own_status()?;
+        let start = Instant::now();
+        let Status { speed, fault } = self.fields.combine_status(own);
+        self.timers.agreement += start.elapsed();
+        self.speed = matches!(self.pace, Pace::Courant(_)).then_some(speed);
+        let Some(Fault { stamp, field, index }) = fault else { return Ok(()) };
+        let step = first + 1 + (stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)) as u64;
+        let geometry = &self.fields.geometry;
+        let [nx, ny, _] = geometry.points;
+        let advice = match self.pace {
+            Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
+            Pace::Courant(_) => "the flow may need more diffusion or more points",
+        };
+        let place = geometry.describe([index % nx, index / nx % ny, index / nx / ny]);
+        Err(Error::solution(format!("step {step}: {} is not finite at {place}; {advice}", model.fields()[field])))
+    }
+}

@@ -1,0 +1,122 @@
+//! One pass over all of a rank's blocks, overlapped with the exchange of its halos.
+
+use super::block::Block;
+use super::cpu::{self, Tile};
+use super::gpu::SweepKernels;
+use super::{Fields, Machine, Parameters, Pass, Traced};
+use crate::domain::{Local, Region};
+use crate::error::Result;
+use crate::math::Precision;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A [`Pass`] with its generic method instantiated for each back end.
+pub trait Program: Sync {
+    fn trace(&self, precision: Precision) -> Traced;
+    fn sweep_tile(&self, tile: Tile);
+}
+
+impl<T: Pass> Program for T {
+    fn trace(&self, precision: Precision) -> Traced {
+        Traced::of(self, precision)
+    }
+    fn sweep_tile(&self, tile: Tile) {
+        tile.sweep(self);
+    }
+}
+
+/// The passes of a time step, ready to run on each of this rank's blocks.
+pub struct Sweeps {
+    programs: Vec<Box<dyn Program>>,
+    /// By block; the CPU has none.
+    kernels: Vec<Option<Arc<SweepKernels>>>,
+}
+
+/// One pass, with its run-time numbers.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub pass: usize,
+    pub parameters: &'a Parameters,
+    /// Marks a non-finite value that this pass makes.
+    pub stamp: usize,
+}
+
+impl Sweeps {
+    /// Compiles and tunes the kernels. The last pass is timed on the present fields with `idle`,
+    /// parameters under which it leaves them finite.
+    pub fn new(fields: &Fields, programs: Vec<Box<dyn Program>>, idle: &Parameters) -> Result<Self> {
+        let traced: Vec<_> = programs.iter().map(|program| program.trace(fields.shape.precision)).collect();
+        for pass in &traced {
+            // The back ends read and write without checking bounds.
+            let within_ghosts = (0..3).all(|axis| pass.reach()[axis] <= fields.cut.ghosts[axis]);
+            assert!(within_ghosts && pass.stores == fields.shape.fields, "a pass must fit its fields");
+        }
+        let team = &fields.machine.team;
+        let kernels =
+            fields.machine.per_gpu(|block, gpu| SweepKernels::tuned(gpu, &fields.blocks[block], &traced, idle, team));
+        Ok(Self { programs, kernels: fields.machine.comm.agree(kernels)? })
+    }
+
+    pub fn passes(&self) -> usize {
+        self.programs.len()
+    }
+
+    /// A line about the kernel of this rank's first GPU.
+    pub fn describe(&self) -> Option<String> {
+        self.kernels.iter().flatten().next().map(|kernels| kernels.describe())
+    }
+
+    /// Runs a pass, and returns how long the devices waited for halos. Every rank calls this.
+    pub fn run(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
+        let result = self.run_alone(fields, order);
+        fields.machine.comm.or_abort(result)
+    }
+
+    fn run_alone(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
+        let Fields { blocks, exchange, machine, cut, .. } = fields;
+        blocks.iter_mut().for_each(|block| block.newer = block.older());
+        let overlap = machine.placement.overlap && !exchange.is_empty();
+        let parts = |block: &Block| block.rims_and_core(cut.axis).filter(|_| overlap);
+        let on = |gpus: bool| blocks.iter().enumerate().filter(move |(_, block)| block.device.gpu().is_some() == gpus);
+
+        // A GPU only queues its work, so it gets all of it before the CPU starts to compute.
+        for (number, block) in on(true).chain(on(false)) {
+            let sweep = |region: &Region<Local>| self.sweep(machine, (number, block), region, order, || {});
+            match parts(block) {
+                Some((rims, _)) => rims.iter().try_for_each(sweep)?,
+                None => sweep(&block.layout.interior()).and_then(|()| block.wrap(block.thin_axes()))?,
+            }
+            exchange.mark(number, &block.stream)?;
+            if let Some((_, core)) = parts(block).filter(|_| block.device.gpu().is_some()) {
+                sweep(&core)?;
+            }
+        }
+        exchange.start(blocks)?;
+        let mut polled = Ok(false);
+        for (number, block) in on(false) {
+            let Some((_, core)) = parts(block) else { continue };
+            self.sweep(machine, (number, block), &core, order, || {
+                if matches!(polled, Ok(false)) {
+                    polled = exchange.poll(blocks);
+                }
+            })?;
+        }
+        polled?;
+        exchange.finish(blocks)
+    }
+
+    fn sweep(
+        &self,
+        machine: &Machine,
+        (number, block): (usize, &Block),
+        region: &Region<Local>,
+        order: Order,
+        between: impl FnMut(),
+    ) -> Result<()> {
+        let Some(kernels) = &self.kernels[number] else {
+            cpu::sweep(machine, &*self.programs[order.pass], block, region, order, between);
+            return Ok(());
+        };
+        kernels.launch(block, region, order)
+    }
+}

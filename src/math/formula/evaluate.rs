@@ -1,0 +1,79 @@
+//! Evaluates a formula over a box of points, in f64.
+//!
+//! A value has length 1 along the axes that it does not depend on, so `sin(x) * cos(y)` takes one
+//! sine per column and one cosine per row.
+
+use super::functions::Function;
+use super::{Distribution, Formula, Instruction};
+use crate::math::random::Key;
+use ndarray::{Array3, Zip};
+
+/// A box of grid points.
+#[derive(Default)]
+pub struct Points {
+    /// The global index of the first point, which keys the random numbers.
+    pub start: [usize; 3],
+    /// The coordinates along x, y and z.
+    pub coordinates: [Vec<f64>; 3],
+}
+
+impl Points {
+    fn shape(&self) -> [usize; 3] {
+        [2, 1, 0].map(|axis| self.coordinates[axis].len())
+    }
+}
+
+impl Formula {
+    /// The values, with shape (nz, ny, nx). Formulas of different `stream`s draw independent noise.
+    pub fn evaluate(&self, points: &Points, stream: u64) -> Array3<f64> {
+        let values = run(&self.0, points, stream);
+        values.broadcast(points.shape()).expect("each axis is whole or 1").as_standard_layout().into_owned()
+    }
+}
+
+pub fn constant(code: &[Instruction]) -> f64 {
+    run(code, &Points::default(), 0)[[0, 0, 0]]
+}
+
+fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
+    let mut stack: Vec<Array3<f64>> = Vec::new();
+    for instruction in code {
+        let value = match *instruction {
+            Instruction::Number(value) => Array3::from_elem([1; 3], value),
+            Instruction::Coordinate(axis) => {
+                let mut shape = [1; 3];
+                shape[2 - axis] = points.coordinates[axis].len();
+                Array3::from_shape_fn(shape, |(k, j, i)| points.coordinates[axis][i + j + k])
+            }
+            Instruction::Call(function) => call(function, &stack.split_off(stack.len() - function.arguments())),
+            Instruction::Random { distribution, seed, call } => {
+                random(distribution, Key::new(seed).with(stream).with(call), points)
+            }
+        };
+        stack.push(value);
+    }
+    stack.pop().expect("a parsed formula leaves one value")
+}
+
+fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {
+    let shape = [0, 1, 2].map(|axis| arguments.iter().map(|value| value.shape()[axis]).fold(1, usize::max));
+    let argument = |n: usize| arguments[n].broadcast(shape).expect("each axis is whole or 1");
+    let zip = Zip::from(argument(0));
+    match function {
+        Function::Unary(function) => zip.map_collect(|&a| function(a)),
+        Function::Binary(function) => zip.and(argument(1)).map_collect(|&a, &b| function(a, b)),
+        Function::If => zip.and(argument(1)).and(argument(2)).map_collect(|&c, &a, &b| if c != 0.0 { a } else { b }),
+    }
+}
+
+fn random(distribution: Distribution, key: Key, points: &Points) -> Array3<f64> {
+    let [i0, j0, k0] = points.start;
+    Array3::from_shape_fn(points.shape(), |(k, j, i)| {
+        let key = key.with((k0 + k) as u64).with((j0 + j) as u64).with((i0 + i) as u64);
+        match distribution {
+            Distribution::Noise => 2.0 * key.uniform() - 1.0,
+            Distribution::Uniform => key.uniform(),
+            Distribution::Normal => key.normal(),
+        }
+    })
+}

@@ -1,0 +1,63 @@
+//! Formulas that users type: `0.1 * sin(k * y) * exp(-(z - pi)^2)`.
+
+mod evaluate;
+mod functions;
+pub mod number;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+pub use evaluate::Points;
+
+use crate::error::Result;
+use functions::Function;
+use std::collections::BTreeMap;
+
+/// The names that a case defines for its formulas.
+pub type Constants = BTreeMap<String, f64>;
+
+/// The names of the coordinates.
+pub const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// A parsed formula in x, y and z, as instructions for a stack machine.
+#[derive(Clone, Debug)]
+pub struct Formula(Vec<Instruction>);
+
+#[derive(Clone, Copy, Debug)]
+enum Instruction {
+    Number(f64),
+    Coordinate(usize),
+    Call(Function),
+    /// The `call`-th random function of the formula.
+    Random {
+        distribution: Distribution,
+        seed: u64,
+        call: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Distribution {
+    /// Uniform in [-1, 1).
+    Noise,
+    /// Uniform in [0, 1).
+    Uniform,
+    Normal,
+}
+
+impl Formula {
+    /// Parses a formula in the coordinates and `constants`.
+    pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
+        parse::parse(text, constants, true).map(Self)
+    }
+
+    /// The value of a formula in `constants` alone.
+    pub fn constant(text: &str, constants: &Constants) -> Result<f64> {
+        parse::parse(text, constants, false).map(|code| evaluate::constant(&code))
+    }
+
+    /// Whether formulas give `name` a meaning of their own.
+    pub fn is_reserved(name: &str) -> bool {
+        name == "pi" || AXES.contains(&name)
+    }
+}

@@ -1,0 +1,191 @@
+//! `Real` over SIMD lanes, and the choice of instruction set at run time.
+
+use super::{Float, Precision, Real};
+use fearless_simd::{Level, Select, Simd, SimdBase, SimdFloat};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+/// The most lanes that any instruction set has.
+pub const MOST_LANES: usize = 16;
+
+/// A `Real` that holds `COUNT` consecutive numbers.
+pub trait Lanes: Real {
+    type Element: Float;
+    const COUNT: usize;
+
+    fn splat(value: Self::Element) -> Self;
+    /// Reads the first `COUNT` values.
+    fn load(values: &[Self::Element]) -> Self;
+    /// Overwrites the first `COUNT` values.
+    fn store(self, values: &mut [Self::Element]);
+}
+
+/// A loop that can run over any lanes. Its `run` must be `#[inline(always)]`.
+pub trait Job<F: Float> {
+    type Output;
+    fn run<L: Lanes<Element = F>>(self) -> Self::Output;
+}
+
+/// How the CPU evaluates a loop. Every choice gives the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Width {
+    /// The widest lanes of this processor.
+    #[default]
+    Widest,
+    /// At most 256 bits, which lets a machine with AVX-512 test the AVX2 path.
+    #[cfg(test)]
+    Narrow,
+    /// One number at a time, with the processor's fused multiply-add: the benchmark's baseline.
+    Scalar,
+}
+
+impl Width {
+    /// The instruction set that this width stands for here.
+    pub fn name(self) -> &'static str {
+        struct Name;
+        impl Job<f64> for Name {
+            type Output = &'static str;
+            fn run<L: Lanes<Element = f64>>(self) -> &'static str {
+                match L::COUNT {
+                    8 => "AVX-512",
+                    4 => "AVX2",
+                    2 => "NEON",
+                    _ => "scalar",
+                }
+            }
+        }
+        self.dispatch(Name)
+    }
+
+    /// Runs `job` as compiled for this width.
+    pub fn dispatch<F: Float, J: Job<F>>(self, job: J) -> J::Output {
+        let level = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        match (self, level.as_avx512(), level.as_avx2()) {
+            (Self::Widest, Some(avx512), _) => return run_wide(avx512, job),
+            (Self::Scalar, _, Some(avx2)) => {
+                return avx2.vectorize(
+                    #[inline(always)]
+                    || job.run::<F>(),
+                );
+            }
+            (_, _, Some(avx2)) => return run_wide(avx2, job),
+            _ => {}
+        }
+        #[cfg(target_arch = "aarch64")]
+        if let Some(neon) = level.as_neon().filter(|_| self != Self::Scalar) {
+            return run_wide(neon, job);
+        }
+        job.run::<F>()
+    }
+}
+
+fn run_wide<S: Simd, F: Float, J: Job<F>>(simd: S, job: J) -> J::Output {
+    simd.vectorize(
+        #[inline(always)]
+        || job.run::<Wide<S, F>>(),
+    )
+}
+
+impl<F: Float> Lanes for F {
+    type Element = F;
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    fn splat(value: F) -> F {
+        value
+    }
+    #[inline(always)]
+    fn load(values: &[F]) -> F {
+        values[0]
+    }
+    #[inline(always)]
+    fn store(self, values: &mut [F]) {
+        values[0] = self;
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Wide<S: Simd, F: Float>(F::Vector<S>);
+
+impl<S: Simd, F: Float> Wide<S, F> {
+    #[inline(always)]
+    fn simd() -> S {
+        const { assert!(size_of::<S>() == 0) };
+        // SAFETY: the token has no bytes and only certifies that the processor has the
+        // instructions. `Wide` is private, and `run_wide`, which alone names it, holds a token.
+        unsafe { std::mem::zeroed() }
+    }
+}
+
+impl<S: Simd, F: Float> Lanes for Wide<S, F> {
+    type Element = F;
+    const COUNT: usize = <F::Vector<S>>::LEN;
+
+    #[inline(always)]
+    fn splat(value: F) -> Self {
+        Self(SimdBase::splat(Self::simd(), value))
+    }
+    #[inline(always)]
+    fn load(values: &[F]) -> Self {
+        Self(SimdBase::from_slice(Self::simd(), &values[..Self::COUNT]))
+    }
+    #[inline(always)]
+    fn store(self, values: &mut [F]) {
+        self.0.store_slice(&mut values[..Self::COUNT]);
+    }
+}
+
+impl<S: Simd, F: Float> Real for Wide<S, F> {
+    const PRECISION: Precision = F::PRECISION;
+    type Mask = <F::Vector<S> as SimdBase<S>>::Mask;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::splat(F::of(value))
+    }
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(self.0.mul_add_precise(factor.0, addend.0))
+    }
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0.sqrt())
+    }
+    #[inline(always)]
+    fn less(self, other: Self) -> Self::Mask {
+        self.0.simd_lt(other.0)
+    }
+    #[inline(always)]
+    fn select(mask: Self::Mask, then: Self, otherwise: Self) -> Self {
+        Self(mask.select(then.0, otherwise.0))
+    }
+    #[inline(always)]
+    fn shift_to_exponent(self) -> Self {
+        Self(SimdFloat::from_bits(self.0.to_bits() << F::PRECISION.mantissa_bits()))
+    }
+}
+
+macro_rules! forward {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<S: Simd, F: Float> $operator for Wide<S, F> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0))
+            }
+        }
+    )*};
+}
+forward!(Add add, Sub sub, Mul mul, Div div);
+
+impl<S: Simd, F: Float> Neg for Wide<S, F> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}

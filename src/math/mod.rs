@@ -1,0 +1,16 @@
+//! Arithmetic that knows nothing of grids, devices or ranks.
+
+pub mod elementary;
+pub mod exact_sum;
+pub mod formula;
+pub mod graph;
+pub mod interpreter;
+pub mod lanes;
+pub mod pieces;
+pub mod random;
+pub mod real;
+pub mod trace;
+pub mod vector;
+
+pub use real::{Float, Precision, Real};
+pub use vector::{Matrix, Vector};

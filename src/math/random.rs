@@ -1,0 +1,36 @@
+//! Counter-based random numbers: each is a function of its key, so none depends on the layout.
+
+use std::f64::consts::TAU;
+
+/// A place in the space of random numbers, reached by naming a seed and then counters.
+#[derive(Clone, Copy, Debug)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn new(seed: u64) -> Self {
+        Self(0).with(seed)
+    }
+
+    /// An independent key for each `counter`, by the output function of SplitMix64.
+    pub fn with(self, counter: u64) -> Self {
+        let mut z = self.0.wrapping_add(counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        Self(z ^ (z >> 31))
+    }
+
+    /// Uniform in [0, 1).
+    pub fn uniform(self) -> f64 {
+        (self.0 >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Uniform among the integers below `count`.
+    pub fn below(self, count: u64) -> u64 {
+        ((u128::from(self.0) * u128::from(count)) >> 64) as u64
+    }
+
+    /// Normal with mean 0 and variance 1, by Box and Muller's transform.
+    pub fn normal(self) -> f64 {
+        (-2.0 * (1.0 - self.with(0).uniform()).ln()).sqrt() * (TAU * self.with(1).uniform()).cos()
+    }
+}

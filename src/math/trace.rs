@@ -1,0 +1,83 @@
+//! The `Real` that computes nothing and records a [`Graph`].
+
+use super::graph::{Builder, Graph, Id, Node, Operation};
+use super::{Float, Precision, Real};
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+thread_local! {
+    /// `Real::of` has no argument that could carry the graph.
+    static RECORDING: RefCell<Builder<usize>> = RefCell::default();
+}
+
+/// A value of precision `F` in the graph that this thread is recording.
+#[derive(Clone, Copy)]
+pub struct Trace<F>(Id, PhantomData<F>);
+
+/// The graph of the values that `compute` returns, over the numbered inputs that it used.
+pub fn record<F>(compute: impl FnOnce() -> Vec<Trace<F>>) -> Graph<usize> {
+    let outer = RECORDING.take();
+    let outputs = compute().iter().map(|value| value.0).collect();
+    RECORDING.replace(outer).finish(outputs)
+}
+
+impl<F> Trace<F> {
+    pub fn input(number: usize) -> Self {
+        Self::new(Node::Input(number))
+    }
+
+    fn new(node: Node<usize>) -> Self {
+        Self(RECORDING.with_borrow_mut(|graph| graph.add(node)), PhantomData)
+    }
+
+    fn apply(operation: Operation, operands: &[Self]) -> Self {
+        Self::new(Node::Apply(operation, operands.iter().map(|value| value.0).collect()))
+    }
+}
+
+impl<F: Float> Real for Trace<F> {
+    const PRECISION: Precision = F::PRECISION;
+    type Mask = Self;
+
+    fn of(value: f64) -> Self {
+        Self::new(Node::Constant(F::of(value).widen().to_bits()))
+    }
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self::apply(Operation::MulAdd, &[self, factor, addend])
+    }
+    fn abs(self) -> Self {
+        Self::apply(Operation::Abs, &[self])
+    }
+    fn sqrt(self) -> Self {
+        Self::apply(Operation::Sqrt, &[self])
+    }
+    fn less(self, other: Self) -> Self {
+        Self::apply(Operation::Less, &[self, other])
+    }
+    fn select(mask: Self, then: Self, otherwise: Self) -> Self {
+        Self::apply(Operation::Select, &[mask, then, otherwise])
+    }
+    fn shift_to_exponent(self) -> Self {
+        Self::apply(Operation::ShiftToExponent, &[self])
+    }
+}
+
+macro_rules! binary {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<F> $operator for Trace<F> {
+            type Output = Self;
+            fn $method(self, other: Self) -> Self {
+                Self::apply(Operation::$operator, &[self, other])
+            }
+        }
+    )*};
+}
+binary!(Add add, Sub sub, Mul mul, Div div);
+
+impl<F> Neg for Trace<F> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        Self::apply(Operation::Neg, &[self])
+    }
+}

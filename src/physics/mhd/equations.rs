@@ -1,0 +1,217 @@
+//! The equations of compressible MHD at one point.
+
+use super::Settings;
+use crate::grid::operators::Stencil;
+use crate::grid::{Geometry, Point, parameters, runge_kutta};
+use crate::math::elementary::{exp, exp_pair};
+use crate::math::vector::each_axis;
+use crate::math::{Matrix, Real, Vector};
+
+pub const LNRHO: usize = 0;
+pub const VELOCITY: usize = 1;
+pub const POTENTIAL: usize = 4;
+
+/// The switches that shape the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Terms {
+    pub entropy: bool,
+    pub magnetic: bool,
+    pub upwind: bool,
+    pub imposed_field: bool,
+    pub forcing: bool,
+}
+
+impl Terms {
+    pub fn fields(&self) -> Vec<&'static str> {
+        let groups: [(bool, &[_]); 3] =
+            [(true, &["lnrho", "ux", "uy", "uz"]), (self.magnetic, &["ax", "ay", "az"]), (self.entropy, &["ss"])];
+        groups.iter().filter(|(present, _)| *present).flat_map(|(_, names)| names.iter().copied()).collect()
+    }
+
+    #[inline(always)]
+    pub fn entropy_field(&self) -> usize {
+        if self.magnetic { POTENTIAL + 3 } else { POTENTIAL }
+    }
+}
+
+parameters! {
+    /// The settings, in the combinations that the equations use.
+    pub struct Coefficients from runge_kutta::END => {
+        sound_speed_squared,
+        inverse_cp,
+        /// `theta = ln(T / T0)` is linear in the entropy and in `lnrho`.
+        theta_per_entropy,
+        theta_per_lnrho,
+        lnrho0,
+        inverse_t0,
+        /// `cv T0`
+        internal_energy,
+        inverse_mu0,
+        viscosity,
+        bulk_viscosity,
+        /// `nu / 3 + zeta`
+        compressive_viscosity,
+        resistivity,
+        /// `eta / mu0`
+        ohmic,
+        conductivity,
+        imposed_x,
+        imposed_y,
+        imposed_z,
+        /// The speed that limits a step as the viscosities and the resistivity do.
+        diffusive_speed,
+        /// The same for conduction, at unit density.
+        conductive_speed,
+    }
+}
+
+impl Coefficients<f64> {
+    pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
+        let (gamma, cp, mu0) = (settings.gamma.0, settings.cp.0, settings.mu0.0);
+        let (nu, zeta, eta) = (settings.viscosity.0, settings.bulk_viscosity.0, settings.resistivity.0);
+        let t0 = settings.reference_ln_temperature().exp();
+        let [imposed_x, imposed_y, imposed_z] = settings.imposed_field.unwrap_or_default().map(|b| b.0);
+        let diffusivity = (4.0 / 3.0 * nu + zeta).max(if settings.magnetic { eta } else { 0.0 });
+        let speed_per_diffusivity = runge_kutta::speed_per_diffusivity(geometry);
+        Self {
+            sound_speed_squared: settings.sound_speed.0.powi(2),
+            inverse_cp: 1.0 / cp,
+            theta_per_entropy: gamma / cp,
+            theta_per_lnrho: gamma - 1.0,
+            lnrho0: settings.lnrho0.0,
+            inverse_t0: 1.0 / t0,
+            internal_energy: cp / gamma * t0,
+            inverse_mu0: 1.0 / mu0,
+            viscosity: nu,
+            bulk_viscosity: zeta,
+            compressive_viscosity: nu / 3.0 + zeta,
+            resistivity: eta,
+            ohmic: eta / mu0,
+            conductivity: settings.conductivity.0,
+            imposed_x,
+            imposed_y,
+            imposed_z,
+            diffusive_speed: speed_per_diffusivity * diffusivity,
+            conductive_speed: speed_per_diffusivity * gamma * settings.conductivity.0 / cp,
+        }
+    }
+}
+
+/// The gas and the field at a point. What a switch turns off is 0, and is never used.
+pub struct State<'a, P: Point> {
+    terms: Terms,
+    pub at: Stencil<'a, P>,
+    pub given: Coefficients<P::Real>,
+    pub velocity: Vector<P::Real>,
+    pub magnetic_field: Vector<P::Real>,
+    inverse_density: P::Real,
+    /// `T / T0` and its inverse.
+    pub warmth: (P::Real, P::Real),
+}
+
+/// The time derivatives of the fields.
+pub struct Rates<R> {
+    pub lnrho: R,
+    pub velocity: Vector<R>,
+    pub potential: Vector<R>,
+    pub entropy: R,
+}
+
+impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
+    #[inline(always)]
+    pub fn new(point: &'a P, terms: Terms, active: [bool; 3]) -> Self {
+        let (at, given) = (Stencil { point, active }, Coefficients::read(point));
+        let lnrho = at.value(LNRHO);
+        let mut magnetic_field = if terms.magnetic { at.curl(POTENTIAL) } else { Vector([R::of(0.0); 3]) };
+        if terms.imposed_field {
+            magnetic_field = magnetic_field + Vector([given.imposed_x, given.imposed_y, given.imposed_z]);
+        }
+        let mut warmth = (R::of(1.0), R::of(1.0));
+        if terms.entropy {
+            let compression = given.theta_per_lnrho * (lnrho - given.lnrho0);
+            warmth = exp_pair(at.value(terms.entropy_field()).mul_add(given.theta_per_entropy, compression));
+        }
+        Self { terms, velocity: at.vector(VELOCITY), magnetic_field, inverse_density: exp(-lnrho), warmth, at, given }
+    }
+
+    #[inline(always)]
+    fn sound_speed_squared(&self) -> R {
+        if self.terms.entropy { self.given.sound_speed_squared * self.warmth.0 } else { self.given.sound_speed_squared }
+    }
+
+    /// `mu0 j = grad div A - laplacian A`
+    #[inline(always)]
+    pub fn curl_of_field(&self, laplacian_of_potential: Vector<R>) -> Vector<R> {
+        self.at.grad_div(POTENTIAL) - laplacian_of_potential
+    }
+
+    #[inline(always)]
+    pub fn rates(&self) -> Rates<R> {
+        let Self { terms, at, given, velocity, magnetic_field, inverse_density, .. } = self;
+        let (u, entropy, zero) = (*velocity, terms.entropy_field(), R::of(0.0));
+        let grad_lnrho = at.grad(LNRHO);
+        let grad_u: Matrix<R> = each_axis!(a => at.grad(VELOCITY + a));
+        let div_u = grad_u.trace();
+        // Twice the traceless rate of strain.
+        let shear = each_axis!(a => each_axis!(b => match (a.min(b), a.max(b)) {
+            (a, b) if a == b => div_u.mul_add(R::of(-2.0 / 3.0), grad_u[a][a] + grad_u[a][a]),
+            (a, b) => grad_u[a][b] + grad_u[b][a],
+        }));
+        let grad_entropy = if terms.entropy { at.grad(entropy) } else { Vector([zero; 3]) };
+        let grad_ln_pressure = if terms.entropy { grad_lnrho.plus(grad_entropy, given.inverse_cp) } else { grad_lnrho };
+
+        let mut rates = Rates {
+            lnrho: -u.dot(grad_lnrho) - div_u,
+            velocity: (-grad_u.times(u))
+                .plus(grad_ln_pressure, -self.sound_speed_squared())
+                .plus(at.vector_laplacian(VELOCITY) + shear.times(grad_lnrho), given.viscosity)
+                .plus(at.grad_div(VELOCITY), given.compressive_viscosity),
+            potential: Vector([zero; 3]),
+            entropy: zero,
+        };
+        // Per unit mass.
+        let mut heating = (given.bulk_viscosity * div_u).mul_add(div_u, given.viscosity * half_of_square(shear));
+
+        if terms.upwind {
+            let speeds = each_axis!(a => u[a].abs());
+            rates.lnrho = rates.lnrho + speeds.dot(at.upwinding(LNRHO));
+            rates.velocity = rates.velocity + each_axis!(a => speeds.dot(at.upwinding(VELOCITY + a)));
+        }
+        if terms.magnetic {
+            let laplacian = at.vector_laplacian(POTENTIAL);
+            let curl = self.curl_of_field(laplacian);
+            rates.velocity = rates.velocity.plus(curl.cross(*magnetic_field), given.inverse_mu0 * *inverse_density);
+            rates.potential = u.cross(*magnetic_field).plus(laplacian, given.resistivity);
+            heating = (given.ohmic * *inverse_density).mul_add(curl.squared(), heating);
+        }
+        if terms.entropy {
+            let grad_theta = (grad_lnrho * given.theta_per_lnrho).plus(grad_entropy, given.theta_per_entropy);
+            let laplacian_of_theta =
+                at.laplacian(entropy).mul_add(given.theta_per_entropy, at.laplacian(LNRHO) * given.theta_per_lnrho);
+            let conduction = given.conductivity * *inverse_density * (laplacian_of_theta + grad_theta.squared());
+            rates.entropy = heating.mul_add(given.inverse_t0 * self.warmth.1, conduction) - u.dot(grad_entropy);
+        }
+        rates
+    }
+
+    /// The flow speed, plus the fast magnetosonic speed, plus what stands for the largest diffusivity.
+    #[inline(always)]
+    pub fn signal_speed(&self) -> R {
+        let Self { terms, given, inverse_density, .. } = self;
+        let (mut wave_squared, mut diffusive) = (self.sound_speed_squared(), given.diffusive_speed);
+        if terms.magnetic {
+            wave_squared = self.magnetic_field.squared().mul_add(given.inverse_mu0 * *inverse_density, wave_squared);
+        }
+        if terms.entropy {
+            diffusive = diffusive.larger(given.conductive_speed * *inverse_density);
+        }
+        self.velocity.squared().sqrt() + wave_squared.sqrt() + diffusive
+    }
+}
+
+/// Half the sum of the squares of a symmetric matrix's elements.
+#[inline(always)]
+fn half_of_square<R: Real>(matrix: Matrix<R>) -> R {
+    let (diagonal, above) = (each_axis!(a => matrix[a][a]), each_axis!(a => matrix[a][(a + 1) % 3]));
+    diagonal.squared().mul_add(R::of(0.5), above.squared())
+}

@@ -1,0 +1,141 @@
+//! Helical forcing: a plane wave added to the velocity once per step
+//! (Brandenburg, Astrophys. J. 550, 824, 2001).
+
+use super::equations::Coefficients;
+use super::settings::{self, Convention};
+use super::shell::Shell;
+use crate::error::{Error, Result};
+use crate::grid::{Geometry, Point, Step, parameters};
+use crate::math::elementary::sin_cos_of_turns;
+use crate::math::random::Key;
+use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
+use std::f64::consts::TAU;
+
+parameters! {
+    /// One step's change of velocity. Its angle is in turns: `phase`, plus `kx` for each index along x.
+    pub struct Kick from Coefficients::END => { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z, }
+}
+
+impl<R: Real> Kick<R> {
+    #[inline(always)]
+    pub fn at(self, point: &impl Point<Real = R>) -> Vector<R> {
+        let turns = Vector([self.kx, self.ky, self.kz]).dot(each_axis!(a => point.index(a))) + self.phase;
+        let (sin, cos) = sin_cos_of_turns(turns);
+        (Vector([self.re_x, self.re_y, self.re_z]) * cos).plus(Vector([self.im_x, self.im_y, self.im_z]), -sin)
+    }
+}
+
+/// See [`settings::Mode`]. The phase is in turns.
+#[derive(Clone, Copy)]
+struct Wave {
+    k: Vector<f64>,
+    phase: f64,
+    re: Vector<f64>,
+    im: Vector<f64>,
+}
+
+enum Waves {
+    Given(Wave),
+    Random(Shell),
+}
+
+pub struct Forcing {
+    settings: settings::Forcing,
+    geometry: Geometry,
+    waves: Waves,
+    /// The kick's size, over the root of the step's length.
+    amplitude: f64,
+}
+
+impl Forcing {
+    pub fn new(settings: &settings::Forcing, sound_speed: f64, geometry: &Geometry) -> Result<Self> {
+        let refuse = |key: &str, cause: &str| Err(Error::input(format!("mhd.forcing{key}: {cause}")));
+        if settings.helicity.0.abs() > 1.0 {
+            return refuse(".helicity", "must be from -1 to 1");
+        }
+        let (waves, wave_number) = match (settings.mode, settings.kmin, settings.kmax) {
+            (Some(mode), None, None) => {
+                let [k, re, im] = [mode.k, mode.re, mode.im].map(|vector| Vector(vector.map(|part| part.0)));
+                if k.0.iter().any(|k| k.fract() != 0.0) {
+                    return refuse(".mode.k", "must be whole numbers, which count waves across the box");
+                }
+                if settings.helicity.0 != 0.0 {
+                    return refuse(".helicity", "a given mode has the helicity of its `re` and `im`");
+                }
+                (Waves::Given(Wave { k, phase: mode.phase.0 / TAU, re, im }), mode.kaver.0)
+            }
+            (None, Some(kmin), Some(kmax)) => {
+                let (kmin, kmax) = (kmin.0, kmax.0);
+                if kmax > Shell::LARGEST_RADIUS {
+                    return refuse(".kmax", &format!("must be at most {}", Shell::LARGEST_RADIUS));
+                }
+                let shell = Shell::new(kmin, kmax, geometry.points);
+                if shell.count() == 0 {
+                    let cause = format!("the grid resolves no integer wave vector with a length from {kmin} to {kmax}");
+                    return refuse(".kmax", &cause);
+                }
+                let wave_number = match settings.convention {
+                    Convention::Textbook => 0.5 * (kmax + kmin) * TAU / geometry.length(0),
+                    Convention::Astaroth => 0.5 * (kmax - kmin),
+                };
+                (Waves::Random(shell), wave_number)
+            }
+            _ => return refuse("", "give either `kmin` and `kmax`, or `mode`"),
+        };
+        let amplitude = settings.magnitude.0 * sound_speed * (wave_number * sound_speed).sqrt();
+        Ok(Self { settings: settings.clone(), geometry: *geometry, waves, amplitude })
+    }
+
+    /// A function of the step alone, so the forcing has no state to save.
+    pub fn kick(&self, step: Step) -> Kick<f64> {
+        if step.time + step.dt <= self.settings.start.0 {
+            return Kick::default();
+        }
+        let Wave { k, phase, re, im } = match &self.waves {
+            Waves::Given(wave) => *wave,
+            Waves::Random(shell) => self.draw(shell, self.key(step)),
+        };
+        let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.points[axis] as f64);
+        let [[re_x, re_y, re_z], [im_x, im_y, im_z]] =
+            [re, im].map(|part| (part * (self.amplitude * step.dt.sqrt())).0);
+        Kick { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z }
+    }
+
+    fn key(&self, step: Step) -> Key {
+        let settings::Hold { steps, time } = self.settings.hold.unwrap_or_default();
+        let by_steps = steps.map_or(if time.is_some() { 0 } else { step.number }, |steps| step.number / steps.0);
+        let by_time = time.map_or(0, |time| (step.time / time.0) as u64);
+        Key::new(self.settings.seed.0).with(by_steps).with(by_time)
+    }
+
+    fn draw(&self, shell: &Shell, key: Key) -> Wave {
+        let k = Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64));
+        let (phase, angle) = (key.with(1).uniform(), TAU * key.with(2).uniform());
+        let sigma = self.settings.helicity.0;
+        let norm = 1.0 / (1.0 + sigma * sigma).sqrt();
+        match self.settings.convention {
+            Convention::Textbook => {
+                let along = unit(each_axis!(a => k[a] / self.geometry.length(a)));
+                let across = perpendicular(along, angle);
+                Wave { k, phase, re: across * norm, im: along.cross(across) * (sigma * norm) }
+            }
+            Convention::Astaroth => {
+                let e = perpendicular(k, angle);
+                let norm = norm / (k.squared() - each_axis!(a => k[a] * e[a]).squared()).sqrt();
+                Wave { k, phase, re: unit(k).cross(k.cross(e)) * (sigma * norm), im: k.cross(e) * norm }
+            }
+        }
+    }
+}
+
+fn unit(vector: Vector<f64>) -> Vector<f64> {
+    vector * (1.0 / vector.squared().sqrt())
+}
+
+/// The unit vector at `angle` in the plane perpendicular to `k`.
+fn perpendicular(k: Vector<f64>, angle: f64) -> Vector<f64> {
+    let other = if k[1] == 0.0 && k[2] == 0.0 { [0.0, 1.0, 0.0] } else { [1.0, 0.0, 0.0] };
+    let first = unit(k.cross(Vector(other)));
+    (first * angle.cos()).plus(unit(k.cross(first)), angle.sin())
+}

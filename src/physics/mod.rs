@@ -1,0 +1,59 @@
+//! The equations, each with its parameters, its step limit and its diagnostics.
+
+mod diagnostics;
+pub mod mhd;
+
+pub use diagnostics::Diagnostics;
+
+use crate::error::Result;
+use crate::grid::{Geometry, Model, Shape, operators};
+use crate::math::Precision;
+
+/// A physics on a given grid.
+pub trait Equations: Model {
+    /// The columns of the time series.
+    fn series(&self, precision: Precision) -> Diagnostics;
+    /// `min`, `max`, `sum`, `rms` and `rms_exp` of a field or a vector.
+    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics>;
+    /// The Courant number beyond which steps grow no longer, as they would be unstable.
+    fn largest_cfl(&self) -> f64;
+}
+
+/// What a case says of its physics.
+#[derive(Clone, Debug)]
+pub enum Settings {
+    Mhd(mhd::Settings),
+}
+
+impl Settings {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Mhd(_) => "mhd",
+        }
+    }
+
+    /// The stored fields, in order.
+    pub fn fields(&self) -> Vec<&'static str> {
+        match self {
+            Self::Mhd(settings) => settings.terms().fields(),
+        }
+    }
+
+    pub fn shape(&self, precision: Precision) -> Shape {
+        Shape { fields: self.fields().len(), precision, depth: operators::RADIUS }
+    }
+
+    /// An error starts with the key at fault.
+    pub fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+        match self {
+            Self::Mhd(settings) => Ok(Box::new(mhd::Mhd::new(settings, geometry)?)),
+        }
+    }
+
+    /// Whether the two differ in numbers alone, so that one's kernels serve the other.
+    pub fn has_same_terms(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Mhd(own), Self::Mhd(other)) => own.terms() == other.terms(),
+        }
+    }
+}
