@@ -1,3 +1,32 @@
+//! Slabwise solves compressible MHD on uniform periodic grids, across MPI ranks and their NVIDIA
+//! GPUs, or on SIMD threads where there is no GPU.
+//!
+//! A [`Case`] says what to solve, a [`Communicator`] which processes share the work, and
+//! [`Options`] which devices they use. Together they make a [`Simulation`]:
+//!
+//! ```
+//! use slabwise::{Case, Communicator, Options, Simulation};
+//!
+//! let mut case = Case::builtin("orszag-tang")?;
+//! case.set("constants.n", "64")?;
+//! let mut simulation = Simulation::new(&case, &Communicator::world()?, &Options::default())?;
+//!
+//! simulation.step(10)?;
+//! simulation.set_parameter("mhd.viscosity", "0.1")?;
+//! simulation.step(10)?;
+//! println!("the rms speed at time {} is {}", simulation.time(), simulation.reduce("u")?.rms);
+//!
+//! let corner = simulation.read_field("lnrho", 0..16, 0..8, ..)?;
+//! assert_eq!(corner.dim(), (1, 8, 16));
+//! # Ok::<(), slabwise::Error>(())
+//! ```
+//!
+//! The same program runs under `mpirun`, where each rank holds one slab of the grid, and the fields
+//! have the same bits for any number of ranks and devices.
+
+#![warn(missing_docs)]
+
+mod case;
 mod comm;
 mod device;
 mod domain;
@@ -5,3 +34,10 @@ mod error;
 mod grid;
 mod math;
 mod physics;
+mod run;
+
+pub use case::Case;
+pub use comm::Communicator;
+pub use error::{Error, ErrorKind, Result};
+pub use ndarray;
+pub use run::{Halo, Options, Reductions, Simulation};

@@ -1,0 +1,128 @@
+//! The `key = value` lines of an `astaroth.conf`.
+
+use crate::error::{Error, Result};
+use std::collections::BTreeMap;
+
+/// The settings that nothing has taken yet.
+pub struct Settings {
+    label: String,
+    /// The line and the text of each key's last value.
+    values: BTreeMap<String, (usize, String)>,
+    /// Lines with words that are neither a comment nor a setting.
+    stray_lines: Vec<usize>,
+}
+
+/// A value, and where it was written.
+pub struct Setting<T> {
+    pub value: T,
+    pub place: String,
+}
+
+impl Settings {
+    pub fn parse(text: &str, label: &str) -> Result<Self> {
+        let mut settings = Self { label: label.into(), values: BTreeMap::new(), stray_lines: Vec::new() };
+        for (number, line) in (1..).zip(without_comments(text, label)?.lines()) {
+            let line = line.trim();
+            let (key, rest) =
+                line.split_at(line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len()));
+            let value = rest.trim_start().strip_prefix('=').map(|value| value.trim_end_matches(';').trim());
+            match value {
+                Some(value) if !key.is_empty() && !value.contains('=') => {
+                    settings.values.insert(key.into(), (number, value.into()));
+                }
+                _ if key.starts_with("AC_") => {
+                    let message = format!("expected one `key = value` on the line, found `{line:.100}`");
+                    return Err(Error::input(message).at(format_args!("{label}:{number}")));
+                }
+                // A line that starts with `*` belongs to a comment that has lost its `/`.
+                _ if !line.starts_with('*') && line.contains(char::is_alphabetic) => settings.stray_lines.push(number),
+                _ => {}
+            }
+        }
+        Ok(settings)
+    }
+
+    /// Takes the value of `key`, if the file has one.
+    pub fn take<T: Literal>(&mut self, key: &str) -> Result<Option<Setting<T>>> {
+        let Some((line, text)) = self.values.remove(key) else { return Ok(None) };
+        let place = format!("{}:{line}: {key}", self.label);
+        match T::parse(&text) {
+            Some(value) => Ok(Some(Setting { value, place })),
+            None => Err(Error::input(format!("expected {}, found `{text:.100}`", T::expected())).at(place)),
+        }
+    }
+
+    /// One message about all that was not taken.
+    pub fn warning(&self) -> Option<String> {
+        let mut keys: Vec<_> = self.values.iter().map(|(key, (line, _))| (line, key.clone())).collect();
+        keys.sort();
+        let lines = self.stray_lines.iter().map(|line| format!("the text on line {line}"));
+        let unused: Vec<_> = keys.into_iter().map(|(_, key)| key).chain(lines).collect();
+        (!unused.is_empty()).then(|| format!("{}: these keys are not used: {}", self.label, unused.join(", ")))
+    }
+}
+
+/// Drops `/* */`, `//` and `#` comments, and keeps their line breaks.
+fn without_comments(text: &str, label: &str) -> Result<String> {
+    let (mut kept, mut rest) = (String::new(), text);
+    while let Some(first) = rest.chars().next() {
+        let length = if let Some(inside) = rest.strip_prefix("/*") {
+            let Some(end) = inside.find("*/") else {
+                let line = kept.matches('\n').count() + 1;
+                return Err(Error::input("this `/*` has no `*/`").at(format_args!("{label}:{line}")));
+            };
+            kept.push(' ');
+            kept.extend(inside[..end].matches('\n'));
+            end + "/**/".len()
+        } else if rest.starts_with("//") || (first == '#' && !rest.starts_with("#include")) {
+            rest.find('\n').unwrap_or(rest.len())
+        } else {
+            kept.push(first);
+            first.len_utf8()
+        };
+        rest = &rest[length..];
+    }
+    Ok(kept)
+}
+
+/// A kind of value.
+pub trait Literal: Sized {
+    fn expected() -> String;
+    fn parse(text: &str) -> Option<Self>;
+}
+
+impl Literal for f64 {
+    fn expected() -> String {
+        "a number".into()
+    }
+
+    /// As in C, a number too large for its type, such as `1e666`, is infinite.
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|value: &f64| !value.is_nan())
+    }
+}
+
+impl Literal for bool {
+    fn expected() -> String {
+        "True, False or an integer".into()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        match text.to_lowercase().as_str() {
+            "t" | "true" => Some(true),
+            "f" | "false" => Some(false),
+            integer => integer.parse().ok().map(|integer: i64| integer != 0),
+        }
+    }
+}
+
+impl<T: Literal> Literal for [T; 3] {
+    fn expected() -> String {
+        format!("{{x, y, z}}, each {}", T::expected())
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let items = text.strip_prefix(['{', '['])?.strip_suffix(['}', ']'])?.split(',');
+        items.map(|item| T::parse(item.trim())).collect::<Option<Vec<_>>>()?.try_into().ok()
+    }
+}

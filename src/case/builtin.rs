@@ -1,0 +1,36 @@
+//! The cases of `launch/cases`, embedded in the program.
+
+use super::Source;
+use crate::error::{Error, Result, suggestion};
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! embedded {
+    ($name:literal, $summary:literal) => {
+        Builtin { name: $name, summary: $summary, text: include_str!(concat!("../../launch/cases/", $name, ".toml")) }
+    };
+}
+
+pub const BUILTINS: &[Builtin] = &[
+    embedded!("alfven-wave", "a circularly polarised Alfven wave, which is an exact solution (3D)"),
+    embedded!("orszag-tang", "the Orszag-Tang vortex, with shocks and current sheets (2D)"),
+    embedded!("dynamo", "helically forced turbulence that amplifies a weak magnetic field (3D)"),
+    embedded!("blast", "a blast wave in a magnetised gas (3D)"),
+];
+
+pub fn builtin(name: &str) -> Result<&'static Builtin> {
+    BUILTINS.iter().find(|known| known.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let nearest = suggestion(name, BUILTINS.iter().map(|known| known.name));
+        Error::input(format!("there is no built-in case `{name}`{nearest}"))
+    })
+}
+
+impl Builtin {
+    pub fn source(&self) -> Source {
+        Source::text(self.name, self.text)
+    }
+}

@@ -1,0 +1,191 @@
+//! A case as a table of values, each of which remembers where it was written.
+
+use crate::error::{Error, Result, suggestion};
+use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+/// Setting one of a pair removes the other.
+const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing", "size"]];
+/// The keys that are not spelt in lower case.
+const MIXED_CASE: [&str; 1] = ["lnT0"];
+/// The keys whose values are words from a list, in any letter case.
+const WORDS: [&str; 6] = ["physics", "precision", "boundary.x", "boundary.y", "boundary.z", "mhd.forcing.convention"];
+const DEEPEST_KEY: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub name: String,
+    pub label: String,
+    pub path: Option<PathBuf>,
+    pub table: Table,
+    pub warnings: Vec<String>,
+    /// By dotted key.
+    places: BTreeMap<String, String>,
+}
+
+impl Document {
+    pub fn empty(name: String, label: String, path: Option<PathBuf>) -> Self {
+        Self { name, label, path, table: Table::new(), warnings: Vec::new(), places: BTreeMap::new() }
+    }
+
+    /// Takes the values of a TOML text.
+    pub fn parse(&mut self, text: &str) -> Result<()> {
+        let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let line = |offset: usize| breaks.partition_point(|&end| end < offset);
+        let label = self.label.clone();
+        let place = |offset: usize| format!("{label}:{}", line(offset) + 1);
+        let syntax = |error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let excerpt = text.lines().nth(line(offset)).unwrap_or_default().trim();
+            Error::input(format!("{}\n    {excerpt:.100}", error.message())).at(place(offset))
+        };
+        self.remember("", DeTable::parse(text).map_err(syntax)?.get_ref(), &place);
+        self.table = fold_table("", text.parse().map_err(syntax)?).map_err(|error| self.locate(error))?;
+        Ok(())
+    }
+
+    fn remember(&mut self, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
+        for (name, value) in table {
+            let key = join(parent, &fold_name(parent, name.get_ref()));
+            if let DeValue::Table(inner) = value.get_ref() {
+                self.remember(&key, inner, place);
+            }
+            self.places.insert(key, place(name.span().start));
+        }
+    }
+
+    /// Applies a `table.key=VALUE` from the command line.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        let place = format!("--set {assignment:.100}");
+        match assignment.split_once('=') {
+            Some((key, value)) => self.set(key, value, place),
+            None => Err(Error::input("expected table.key=VALUE").at(place)),
+        }
+    }
+
+    /// `value` is TOML, or else a bare string.
+    pub fn set(&mut self, key: &str, value: &str, place: String) -> Result<()> {
+        let value = value.trim();
+        self.insert(key, value.parse().unwrap_or_else(|_| value.into()), place)
+    }
+
+    pub fn insert(&mut self, key: &str, value: Value, place: String) -> Result<()> {
+        let names: Vec<_> = key.split('.').map(str::trim).collect();
+        if names.contains(&"") || names.len() > DEEPEST_KEY {
+            return Err(Error::input("expected a key such as time.steps").at(place));
+        }
+        let (mut table, mut parent) = (&mut self.table, String::new());
+        for name in &names[..names.len() - 1] {
+            let name = fold_name(&parent, name);
+            parent = join(&parent, &name);
+            let entry = table.entry(name).or_insert(false.into());
+            if !entry.is_table() {
+                *entry = Table::new().into();
+                self.places.insert(parent.clone(), place.clone());
+            }
+            table = entry.as_table_mut().expect("it was made a table");
+        }
+        let name = fold_name(&parent, names[names.len() - 1]);
+        let key = join(&parent, &name);
+        for [owner, first, second] in ALTERNATIVES {
+            if parent == owner && (name == first || name == second) {
+                table.remove(if name == first { second } else { first });
+            }
+        }
+        table.insert(name, fold(&key, value).map_err(|error| error.at(&place))?);
+        let inside = format!("{key}.");
+        self.places.retain(|known, _| !known.starts_with(&inside));
+        self.places.insert(key, place);
+        Ok(())
+    }
+
+    /// The folder that relative paths count from.
+    pub fn folder(&self) -> &Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
+    }
+
+    /// Where `key` was written, or else the nearest table that holds it.
+    pub fn place(&self, key: &str) -> &str {
+        let holders = std::iter::successors(Some(key), |key| key.rfind(['.', '[']).map(|end| &key[..end]));
+        holders.filter_map(|key| self.places.get(key)).next().unwrap_or(&self.label)
+    }
+
+    /// Puts the place before a message that starts with its key.
+    pub fn locate(&self, error: Error) -> Error {
+        let message = error.to_string();
+        let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
+        error.at(self.place(key))
+    }
+}
+
+/// An error about `key`, ready for [`Document::locate`].
+pub fn refusal(key: &str, message: impl std::fmt::Display) -> Error {
+    Error::input(message).at(key)
+}
+
+/// Deserializes the `value` of `key`.
+pub fn read<T: DeserializeOwned>(key: &str, value: impl Into<Value>) -> Result<T> {
+    serde_path_to_error::deserialize(value.into()).map_err(|error| {
+        let key = match error.path().to_string().as_str() {
+            "." => key.to_owned(),
+            index if index.starts_with('[') => format!("{key}{index}"),
+            inner => join(key, inner),
+        };
+        refusal(&key, plain_words(error.inner().message()))
+    })
+}
+
+/// Says in a case file's terms what serde says in Rust's.
+fn plain_words(message: &str) -> String {
+    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((word, known)) if message.starts_with("unknown field") => {
+            format!("unknown key{}", suggestion(word, known.iter().copied()))
+        }
+        Some((word, known)) if message.starts_with("unknown variant") => {
+            format!("must be one of {}, not `{word}`", known.join(", "))
+        }
+        Some((word, _)) if message.starts_with("missing field") => format!("the key `{word}` is missing"),
+        _ => match message.split_once("expected struct ") {
+            Some((found, _)) => format!("{found}expected a table"),
+            None => message.replace("a sequence", "a list").replace("a map", "a table"),
+        },
+    }
+}
+
+fn join(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
+}
+
+/// Letter case matters only in the names of constants.
+fn fold_name(parent: &str, name: &str) -> String {
+    match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
+        _ if parent == "constants" => name.into(),
+        Some(known) => known.into(),
+        None => name.to_lowercase(),
+    }
+}
+
+fn fold_table(parent: &str, table: Table) -> Result<Table> {
+    let mut folded = Table::new();
+    for (name, value) in table {
+        let name = fold_name(parent, &name);
+        let key = join(parent, &name);
+        if folded.insert(name, fold(&key, value)?).is_some() {
+            return Err(refusal(&key, "the key is given twice, in different letter cases"));
+        }
+    }
+    Ok(folded)
+}
+
+fn fold(key: &str, value: Value) -> Result<Value> {
+    Ok(match value {
+        Value::Table(table) => fold_table(key, table)?.into(),
+        Value::Array(list) => Value::Array(list.into_iter().map(|item| fold(key, item)).collect::<Result<_>>()?),
+        Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
+        other => other,
+    })
+}

@@ -1,0 +1,130 @@
+//! `[grid]` and `[boundary]`.
+
+use super::document::{read, refusal};
+use super::resolve;
+use crate::error::Result;
+use crate::grid::Geometry;
+use crate::math::formula::AXES;
+use crate::math::formula::number::{Count, Finite, Positive};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::f64::consts::TAU;
+use toml::{Table, Value};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grid {
+    points: Vec<Count>,
+    spacing: Option<Value>,
+    size: Option<Value>,
+    origin: Option<Value>,
+    ranks: Option<Vec<Count>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Boundary {
+    x: Option<Value>,
+    y: Option<Value>,
+    z: Option<Value>,
+}
+
+pub fn geometry(table: Table) -> Result<Geometry> {
+    let grid: Grid = read("grid", table)?;
+    let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
+    let mut geometry = Geometry { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3] };
+    let divided = |axis: usize, size: f64| size / points[axis] as f64;
+    let (key, spacing): (_, Vec<f64>) = match (grid.spacing, grid.size) {
+        (Some(_), Some(_)) => return Err(refusal("grid.size", "give either size or spacing, not both")),
+        (Some(spacing), None) => {
+            ("grid.spacing", per_axis("grid.spacing", spacing, dimensions)?.iter().map(|&Positive(h)| h).collect())
+        }
+        (None, size) => {
+            let size = per_axis("grid.size", size.unwrap_or(TAU.into()), dimensions)?;
+            ("grid.size", size.iter().enumerate().map(|(axis, &Positive(size))| divided(axis, size)).collect())
+        }
+    };
+    if let Some(extreme) = spacing.iter().find(|&&h| !(h * h).is_normal()) {
+        return Err(refusal(key, format!("a spacing of {extreme:e} cannot be squared; choose other units")));
+    }
+    let origin: Vec<Finite> = per_axis("grid.origin", grid.origin.unwrap_or(0.into()), dimensions)?;
+    for axis in 0..dimensions {
+        (geometry.spacing[axis], geometry.origin[axis]) = (spacing[axis], origin[axis].0);
+    }
+    grid.ranks.map_or(Ok(()), |ranks| check_ranks(&ranks, &geometry))?;
+    Ok(geometry)
+}
+
+fn points(given: &[Count]) -> Result<[usize; 3]> {
+    let refuse = |message: String| Err(refusal("grid.points", message));
+    if !(1..=3).contains(&given.len()) {
+        return refuse(format!("needs one, two or three entries, not {}", given.len()));
+    }
+    if let Some(Count(many)) = given.iter().find(|count| count.0 > Geometry::MOST_POINTS_PER_AXIS) {
+        return refuse(format!("an axis may have at most {} points, not {many}", Geometry::MOST_POINTS_PER_AXIS));
+    }
+    match given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)) {
+        1 => refuse("some axis must have more than one point".into()),
+        all if all > Geometry::MOST_POINTS => {
+            refuse(format!("a grid may have at most 2^{} points", Geometry::MOST_POINTS.ilog2()))
+        }
+        _ => Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize))),
+    }
+}
+
+/// A list with one entry per axis, or one value for all.
+fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
+    match value.as_array().map(Vec::len) {
+        None => Ok(vec![read(key, value)?; dimensions]),
+        Some(length) if length == dimensions => read(key, value),
+        Some(length) => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
+    }
+}
+
+/// The launcher sets the number of ranks, so all that the key can choose is the axis.
+fn check_ranks(ranks: &[Count], geometry: &Geometry) -> Result<()> {
+    let (key, dimensions) = ("grid.ranks", geometry.dimensions);
+    if ranks.len() != dimensions {
+        return Err(refusal(key, format!("has {} entries, but grid.points has {dimensions}", ranks.len())));
+    }
+    let last = geometry.active().iter().rposition(|&active| active).unwrap_or(0);
+    match (0..dimensions).find(|&axis| axis != last && ranks[axis].0 > 1) {
+        Some(axis) => {
+            let (asked, cut) = (AXES[axis], AXES[last]);
+            Err(refusal(key, format!("cuts along {asked} are not supported by this version, which cuts along {cut}")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn check_boundary(table: Table) -> Result<()> {
+    let Boundary { x, y, z } = read("boundary", table)?;
+    for (axis, value) in AXES.into_iter().zip([x, y, z]) {
+        let key = format!("boundary.{axis}");
+        let ends = match value {
+            Some(Value::Array(ends)) if ends.len() == 2 => ends,
+            Some(Value::Array(_)) => return Err(refusal(&key, "give one value for both ends, or [low, high]")),
+            both => both.into_iter().collect(),
+        };
+        if let Some(other) = ends.iter().find(|end| end.as_str() != Some("periodic")) {
+            return Err(refusal(
+                &key,
+                format!("{other} is not supported by this version, which has only \"periodic\""),
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub fn table(geometry: &Geometry) -> Table {
+    let axes = ..geometry.dimensions;
+    resolve::table([
+        ("points", Some(geometry.points.map(|count| count as i64)[axes].to_vec().into())),
+        ("spacing", Some(geometry.spacing[axes].to_vec().into())),
+        ("origin", Some(geometry.origin[axes].to_vec().into())),
+    ])
+}
+
+pub fn boundary_table(geometry: &Geometry) -> Table {
+    resolve::table(AXES[..geometry.dimensions].iter().map(|&axis| (axis, Some("periodic".into()))))
+}

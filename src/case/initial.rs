@@ -1,0 +1,127 @@
+//! `[initial]`: a number, a formula or a file for each field.
+
+use super::array::ArrayFile;
+use super::document::{read, refusal};
+use super::resolve::table;
+use crate::error::{Context, Result, suggestion};
+use crate::grid::{Fields, Geometry};
+use crate::math::formula::number::Finite;
+use crate::math::formula::{Constants, Formula};
+use crate::physics;
+use ndarray::Array3;
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+use toml::{Table, Value};
+
+/// The initial values of one field.
+#[derive(Clone, Debug)]
+pub struct Initial {
+    field: &'static str,
+    values: Values,
+}
+
+#[derive(Clone, Debug)]
+enum Values {
+    Number(f64),
+    Formula(String, Formula),
+    /// An absolute path.
+    File(PathBuf),
+}
+
+/// One entry per field, and the names given for fields that the switches leave out.
+pub fn read_all(
+    mut given: Table,
+    physics: &physics::Settings,
+    constants: &Constants,
+    folder: &Path,
+) -> Result<(Vec<Initial>, Vec<String>)> {
+    let possible = match physics {
+        physics::Settings::Mhd(_) => physics::Settings::Mhd(Default::default()).fields(),
+    };
+    if given.contains_key("from") {
+        let advice = "give each field as { file = \"snapshot.h5\" }";
+        return Err(refusal("initial.from", format!("not supported by this version; {advice}")));
+    }
+    if let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) {
+        let message =
+            format!("unknown field{} (the fields are {})", suggestion(name, possible.clone()), possible.join(" "));
+        return Err(refusal(&key(name), message));
+    }
+    let read_one = |field| {
+        let values = Values::read(&key(field), given.remove(field).unwrap_or(0.into()), constants, folder)?;
+        Ok(Initial { field, values })
+    };
+    let initial = physics.fields().into_iter().map(read_one).collect::<Result<_>>()?;
+    Ok((initial, given.keys().cloned().collect()))
+}
+
+fn key(field: &str) -> String {
+    format!("initial.{field}")
+}
+
+impl Values {
+    fn read(key: &str, value: Value, constants: &Constants, folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            file: PathBuf,
+        }
+        match value {
+            Value::String(text) if text.ends_with(".npy") || text.ends_with(".h5") => {
+                Err(refusal(key, format!("a file is given as {{ file = {text:?} }}")))
+            }
+            Value::String(text) => {
+                let formula = Formula::parse(&text, constants).map_err(|error| error.at(key))?;
+                Ok(Self::Formula(text, formula))
+            }
+            Value::Table(_) => {
+                std::path::absolute(folder.join(read::<Keys>(key, value)?.file)).or_input(key).map(Self::File)
+            }
+            Value::Integer(_) | Value::Float(_) => read(key, value).map(|Finite(number)| Self::Number(number)),
+            _ => Err(refusal(key, "must be a number, a formula in quotes, or { file = \"...\" }")),
+        }
+    }
+}
+
+impl Initial {
+    pub fn file(&self) -> Option<&Path> {
+        match &self.values {
+            Values::File(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Whether its file, if it has one, fits the grid. Only the header is read.
+    pub fn check(&self, geometry: &Geometry) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        ArrayFile::open(path, self.field, geometry).map(drop).map_err(|error| error.at(key(self.field)))
+    }
+
+    /// Sets field `number`. Every rank calls this.
+    pub fn fill(&self, fields: &mut Fields, number: usize) -> Result<()> {
+        let geometry = fields.geometry;
+        let filled = match &self.values {
+            Values::Number(value) => fields.fill(number, |piece| Ok(Array3::from_elem(piece.shape(), *value))),
+            Values::Formula(_, formula) => {
+                // Keyed on the name, a field's noise does not depend on which other fields exist.
+                let stream = crc32fast::hash(self.field.as_bytes()).into();
+                fields.fill(number, |piece| Ok(formula.evaluate(&geometry.points_of(piece), stream)))
+            }
+            Values::File(path) => {
+                let file = fields.machine.comm.agree(ArrayFile::open(path, self.field, &geometry));
+                file.and_then(|file| fields.fill(number, |piece| file.read(piece)))
+            }
+        };
+        filled.map_err(|error| error.at(key(self.field)))
+    }
+
+    /// Its line in the resolved case.
+    pub fn entry(&self) -> (String, Value) {
+        let value = match &self.values {
+            Values::Number(value) => (*value).into(),
+            Values::Formula(text, _) => text.as_str().into(),
+            Values::File(path) => table([("file", Some(path.display().to_string().into()))]).into(),
+        };
+        (self.field.into(), value)
+    }
+}

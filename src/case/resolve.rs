@@ -1,0 +1,117 @@
+//! From a document to a validated case, and back to the text of a case file.
+
+use super::document::{Document, read, refusal};
+use super::{Case, Output, Time, grid, initial};
+use crate::error::{Result, suggestion};
+use crate::grid::Pace;
+use crate::math::formula::number::{Finite, with_constants};
+use crate::math::formula::{Constants, Formula};
+use crate::physics::{self, mhd};
+use toml::{Table, Value};
+
+const KEYS: [&str; 9] = ["physics", "precision", "constants", "grid", "boundary", "initial", "mhd", "time", "output"];
+const MOST_CONSTANTS: usize = 1000;
+
+pub fn case(document: Document) -> Result<Case> {
+    let resolve = || {
+        check_outline(&document.table)?;
+        let constants = constants(section(&document, "constants")?)?;
+        with_constants(&constants, || validate(&document, &constants))
+    };
+    resolve().map_err(|error| document.locate(error))
+}
+
+fn check_outline(table: &Table) -> Result<()> {
+    let name = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
+    if let Some(name) = name.as_ref().filter(|&name| name != "mhd") {
+        return Err(refusal("physics", format!("`{name}` is not supported by this version, which has only `mhd`")));
+    }
+    if let Some(key) = table.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        return Err(refusal(key, format!("unknown key{}", suggestion(key, KEYS))));
+    }
+    name.map(drop).ok_or_else(|| refusal("physics", "the key is missing; start the file with physics = \"mhd\""))
+}
+
+/// A table that may be left out.
+fn section(document: &Document, key: &str) -> Result<Table> {
+    document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
+}
+
+/// Each constant may use those before it.
+fn constants(table: Table) -> Result<Constants> {
+    if table.len() > MOST_CONSTANTS {
+        return Err(refusal("constants", format!("a case may have at most {MOST_CONSTANTS}")));
+    }
+    let mut constants = Constants::new();
+    for (name, value) in table {
+        let key = format!("constants.{name}");
+        let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if !is_word || !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
+            return Err(refusal(&key, "a name has letters, digits and `_`, and does not start with a digit"));
+        }
+        if Formula::is_reserved(&name) {
+            return Err(refusal(&key, "formulas already give this name a meaning"));
+        }
+        let Finite(value) = with_constants(&constants, || read(&key, value))?;
+        constants.insert(name, value);
+    }
+    Ok(constants)
+}
+
+fn validate(document: &Document, constants: &Constants) -> Result<Case> {
+    let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
+    let geometry = grid::geometry(section(document, "grid")?)?;
+    grid::check_boundary(section(document, "boundary")?)?;
+    let physics = physics::Settings::Mhd(read("mhd", section(document, "mhd")?)?);
+    let largest_cfl = physics.equations(&geometry)?.largest_cfl();
+    let (initial, idle) = initial::read_all(section(document, "initial")?, &physics, constants, document.folder())?;
+    let time = Time::read(section(document, "time")?)?;
+
+    let mut warnings = document.warnings.clone();
+    if !idle.is_empty() {
+        let (place, names) = (document.place("initial"), idle.join(", "));
+        warnings.push(format!("{place}: initial: not used, as the switches leave these fields out: {names}"));
+    }
+    if let Pace::Courant(cfl) = time.pace
+        && cfl > largest_cfl
+    {
+        let place = document.place("time.cfl");
+        warnings.push(format!("{place}: time.cfl: {cfl} would be unstable, so {largest_cfl:.3} is used"));
+    }
+    Ok(Case {
+        name: document.name.clone(),
+        precision: precision.unwrap_or_default(),
+        geometry,
+        physics,
+        time,
+        output: Output::read(section(document, "output")?)?,
+        warnings,
+        constants: constants.clone(),
+        initial,
+        document: document.clone(),
+    })
+}
+
+/// Every real is written with the digits that give back its bits.
+pub fn text(case: &Case) -> String {
+    let physics::Settings::Mhd(settings) = &case.physics;
+    let settings: mhd::Settings = settings.resolved();
+    let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
+    let entries: [(&str, Value); 9] = [
+        ("physics", case.physics.name().into()),
+        ("precision", case.precision.name().into()),
+        ("constants", Value::Table(constants.collect())),
+        ("grid", grid::table(&case.geometry).into()),
+        ("boundary", grid::boundary_table(&case.geometry).into()),
+        ("initial", Value::Table(case.initial.iter().map(initial::Initial::entry).collect())),
+        ("mhd", Value::try_from(settings).expect("the settings came from TOML")),
+        ("time", case.time.table().into()),
+        ("output", case.output.table().into()),
+    ];
+    table(entries.map(|(key, value)| (key, Some(value)))).to_string()
+}
+
+/// A table of the entries that have a value.
+pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, Option<Value>)>) -> Table {
+    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}

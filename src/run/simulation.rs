@@ -1,0 +1,203 @@
+//! A case brought to life: its fields on the devices, and the means to step and inspect them.
+
+use super::Options;
+use crate::case::Case;
+use crate::comm::Communicator;
+use crate::domain::{Global, Region};
+use crate::error::{Error, Result, suggestion};
+use crate::grid::{Fields, Machine, Placement, Reducer, Stepper};
+use crate::math::formula::AXES;
+use crate::physics::{Diagnostics, Equations};
+use ndarray::{Array3, ArrayView3};
+use std::collections::hash_map::{Entry, HashMap};
+use std::mem::discriminant;
+use std::ops::{Bound, RangeBounds};
+
+/// The state of a [`Case`], spread over the ranks and their devices. It writes no files.
+///
+/// Every rank makes the same calls, in the same order and with the same arguments, and gets the
+/// same results and errors. The [crate's documentation](crate) has an example.
+pub struct Simulation {
+    pub(crate) case: Case,
+    pub(crate) equations: Box<dyn Equations>,
+    reducers: HashMap<String, (Diagnostics, Reducer)>,
+    pub(crate) stepper: Stepper,
+}
+
+/// A field, or the length of a vector, over all points. The bits do not depend on the layout.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reductions {
+    /// The least value.
+    pub min: f64,
+    /// The greatest value.
+    pub max: f64,
+    /// `Σ f`, without a volume factor.
+    pub sum: f64,
+    /// `√mean(f²)`
+    pub rms: f64,
+    /// `√mean(exp(2 f))`. For a vector, the three components' exponentials are added.
+    pub rms_exp: f64,
+}
+
+impl Simulation {
+    /// Allocates the fields and gives them their initial values.
+    ///
+    /// # Errors
+    /// If the devices are missing or too small, the grid is too thin for them, or an initial value
+    /// cannot be read or is not finite.
+    pub fn new(case: &Case, communicator: &Communicator, options: &Options) -> Result<Self> {
+        Self::placed(case, communicator, &communicator.agree(options.placement())?)
+    }
+
+    pub(crate) fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
+        let equations = case.physics.equations(&case.geometry)?;
+        let mut fields =
+            Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision))?;
+        case.initialize(&mut fields)?;
+        let stepper = Stepper::new(fields, &*equations, case.time.pace);
+        Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
+    }
+
+    /// Takes `count` steps. The case's `time.steps` and `time.end` do not limit them.
+    ///
+    /// # Errors
+    /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite.
+    pub fn step(&mut self, count: u64) -> Result<()> {
+        self.advance(count, f64::INFINITY, f64::INFINITY)
+    }
+
+    /// The simulated time, from 0.
+    pub fn time(&self) -> f64 {
+        self.stepper.clock.time
+    }
+
+    /// The number of steps taken.
+    pub fn steps(&self) -> u64 {
+        self.stepper.clock.step
+    }
+
+    /// The box of a field with the global indices `x`, `y` and `z`, as an array of shape (nz, ny, nx).
+    ///
+    /// # Errors
+    /// If there is no such field, or the box is empty or leaves the grid.
+    pub fn read_field(
+        &self,
+        name: &str,
+        x: impl RangeBounds<usize>,
+        y: impl RangeBounds<usize>,
+        z: impl RangeBounds<usize>,
+    ) -> Result<Array3<f64>> {
+        self.stepper.fields.load(self.field(name)?, &self.region([ends(x), ends(y), ends(z)])?)
+    }
+
+    /// Replaces the box that [`Simulation::read_field`] would give.
+    ///
+    /// # Errors
+    /// As for reading, and if `values` has another shape than the box or is not finite. The field
+    /// is then left as it was.
+    pub fn write_field(
+        &mut self,
+        name: &str,
+        x: impl RangeBounds<usize>,
+        y: impl RangeBounds<usize>,
+        z: impl RangeBounds<usize>,
+        values: ArrayView3<f64>,
+    ) -> Result<()> {
+        let (field, region) = (self.field(name)?, self.region([ends(x), ends(y), ends(z)])?);
+        let (found, wanted) = (values.shape(), region.shape());
+        let misfit =
+            || Error::input(format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}"));
+        let fits = self.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(misfit()) });
+        fits.and_then(|()| self.stepper.fields_mut().store(field, &region, values)).map_err(|error| error.at(name))
+    }
+
+    /// Changes a number of the case for the steps to come, with the arguments of [`Case::set`].
+    ///
+    /// # Errors
+    /// If the value is not valid, or the key is one that shapes the simulation: a switch, the grid,
+    /// the precision, the initial state, or the choice between `time.dt` and `time.cfl`.
+    pub fn set_parameter(&mut self, key: &str, value: &str) -> Result<()> {
+        let mut case = self.case.clone();
+        case.set(key, value)?;
+        let old = &self.case;
+        let changes = [
+            (key.trim().to_lowercase().starts_with("initial"), "the initial state"),
+            (case.precision != old.precision, "the precision"),
+            (case.geometry != old.geometry, "the grid"),
+            (!case.physics.has_same_terms(&old.physics), "which terms the equations have"),
+            (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
+        ];
+        if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
+            return Err(Error::input(format!("{key}: {what} cannot change during a simulation")));
+        }
+        self.equations = case.physics.equations(&case.geometry)?;
+        self.stepper.update(&*self.equations, case.time.pace);
+        self.case = case;
+        Ok(())
+    }
+
+    /// Reduces a field, or one of the vectors `u`, `a` and `b`, over the whole grid.
+    ///
+    /// # Errors
+    /// If the case has no such field or vector.
+    pub fn reduce(&mut self, name: &str) -> Result<Reductions> {
+        let (quantity, reducer) = match self.reducers.entry(name.to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let quantity = self.equations.quantity(name, self.case.precision)?;
+                let reducer = quantity.reducer(&self.stepper.fields)?;
+                unknown.insert((quantity, reducer))
+            }
+        };
+        let values = quantity.values(&self.stepper.reduce(reducer)?);
+        let [min, max, sum, rms, rms_exp] = values.try_into().expect("a quantity has these five columns");
+        Ok(Reductions { min, max, sum, rms, rms_exp })
+    }
+
+    /// Compiles and tunes, so that the first step costs what the others do.
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        self.stepper.prepare(&*self.equations)
+    }
+
+    /// See [`Stepper::advance`].
+    pub(crate) fn advance(&mut self, steps: u64, until: f64, wall: f64) -> Result<()> {
+        self.stepper.advance(&*self.equations, steps, until, wall)
+    }
+
+    fn field(&self, name: &str) -> Result<usize> {
+        let fields = self.case.physics.fields();
+        let number = fields.iter().position(|&known| known == name);
+        number.ok_or_else(|| Error::input(format!("unknown field `{name}`{}", suggestion(name, fields))))
+    }
+
+    fn region(&self, ranges: [(usize, Option<usize>); 3]) -> Result<Region<Global>> {
+        let mut size = self.case.geometry.points;
+        for (axis, (start, end)) in ranges.into_iter().enumerate() {
+            let (points, name) = (size[axis], AXES[axis]);
+            let end = end.unwrap_or(points);
+            if start >= end || end > points {
+                let message =
+                    format!("the range {start}..{end} along {name} is empty or leaves the grid's 0..{points}");
+                return Err(Error::input(message));
+            }
+            size[axis] = end - start;
+        }
+        Ok(Region::sized(ranges.map(|(start, _)| start), size))
+    }
+}
+
+/// The first index of a range and, if it has one, the first beyond it.
+fn ends(range: impl RangeBounds<usize>) -> (usize, Option<usize>) {
+    let start = match range.start_bound() {
+        Bound::Included(&first) => first,
+        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => Some(last.saturating_add(1)),
+        Bound::Excluded(&beyond) => Some(beyond),
+        Bound::Unbounded => None,
+    };
+    (start, end)
+}
