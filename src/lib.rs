@@ -27,12 +27,15 @@
 #![warn(missing_docs)]
 
 mod case;
+#[doc(hidden)]
+pub mod cli;
 mod comm;
 mod device;
 mod domain;
 mod error;
 mod grid;
 mod math;
+mod output;
 mod physics;
 mod run;
 

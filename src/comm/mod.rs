@@ -9,7 +9,7 @@ mod world;
 
 pub use collective::Operation;
 pub use exchange::{End, Exchange, Route, Side, Site, Transfer};
-pub use world::Communicator;
+pub use world::{Communicator, launcher_rank};
 
 /// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.
 ///

@@ -11,6 +11,20 @@ use std::time::Duration;
 const LAUNCHER_VARIABLES: [&str; 7] =
     ["OMPI_COMM_WORLD_", "PMI_", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_", "SLURM_STEP_NUM_TASKS"];
 
+/// This process's rank as its launcher gives it, without starting MPI; 0 if there is no launcher.
+pub fn launcher_rank() -> usize {
+    const NAMES: [&str; 7] = [
+        "OMPI_COMM_WORLD_RANK",
+        "PMIX_RANK",
+        "PMI_RANK",
+        "PALS_RANKID",
+        "ALPS_APP_PE",
+        "MV2_COMM_WORLD_RANK",
+        "SLURM_PROCID",
+    ];
+    NAMES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(0)
+}
+
 /// The processes that share a simulation.
 ///
 /// MPI starts once per process, so make one communicator and lend it to each simulation.

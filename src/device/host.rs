@@ -10,8 +10,17 @@ pub fn name() -> String {
 
 /// The processors that this process may run on, as the kernel lists them: `0-15,32-47`.
 pub fn affinity() -> String {
+    process_status("Cpus_allowed_list:")
+}
+
+/// The most bytes that this process has had resident.
+pub fn peak_memory() -> u64 {
+    1024 * process_status("VmHWM:").trim_end_matches(" kB").parse().unwrap_or(0)
+}
+
+fn process_status(key: &str) -> String {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or_default().trim().into()
+    status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().into()
 }
 
 pub fn processors() -> usize {

@@ -1,7 +1,14 @@
 //! The life of a job.
 
+pub mod job;
+mod log;
 mod options;
+pub mod plan;
+mod progress;
+mod recorder;
+mod schedule;
 mod simulation;
+mod summary;
 pub mod verify;
 
 pub use options::{Halo, Options};

@@ -1,0 +1,48 @@
+//! Results go to standard output; the log and errors go to standard error.
+
+use crate::comm::Communicator;
+use crate::error::{Context, Result};
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+/// Rank 0 alone logs, at the level that `SLABWISE_LOG` names.
+pub fn start_log(rank: usize) {
+    if rank == 0 {
+        let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("SLABWISE_LOG");
+        let coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let format = tracing_subscriber::fmt().with_target(false).without_time();
+        let log = format.with_ansi(coloured).log_internal_errors(false).with_writer(io::stderr);
+        log.with_env_filter(filter.from_env_lossy()).init();
+    }
+}
+
+/// Prints a line of results.
+pub fn print(text: impl Display) -> Result<()> {
+    delivered(writeln!(io::stdout(), "{text}"))
+}
+
+/// Prints a line of results from rank 0. Every rank calls this.
+pub fn print_once(comm: &Communicator, text: impl Display) -> Result<()> {
+    comm.on_root(|| print(text))
+}
+
+/// A reader that has closed the pipe has all that it wants.
+pub fn delivered(written: io::Result<()>) -> Result<()> {
+    match written {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.or_system("cannot write to standard output"),
+    }
+}
+
+/// The exit code of a result. Rank 0 prints its error.
+pub fn conclude(result: Result<()>, rank: usize) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    if rank == 0 {
+        // In one write, so that a launcher's own lines cannot split it.
+        let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
+    }
+    error.exit_code().into()
+}

@@ -1,0 +1,77 @@
+//! The command line of `solver`, with one file per subcommand.
+
+mod cases;
+mod console;
+mod demo;
+mod placement;
+mod plan;
+mod run;
+mod verify;
+
+use crate::comm::{Communicator, launcher_rank};
+use crate::error::{Error, Result};
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Compressible MHD on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
+#[derive(Parser)]
+#[command(name = "solver", version, args_conflicts_with_subcommands = true)]
+#[command(after_help = "Exit codes: 0 finished, 2 bad input, 3 the solution failed, 1 anything else.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a case (the default)
+    Run(run::Arguments),
+    /// List the built-in cases, or print one to start from
+    Cases(cases::Arguments),
+    /// Show the layout, memory, halos and disk that a case would take
+    Plan(plan::Arguments),
+    /// Check this machine's ranks and devices against exact solutions
+    Verify(verify::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    let command = match Arguments::try_parse() {
+        Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
+        Err(mistake) if mistake.use_stderr() => return together(|_| Err(usage_error(&mistake))),
+        Err(help) => return alone(|| console::delivered(help.print())),
+    };
+    match command {
+        Command::Run(arguments) => together(|comm| run::main(&arguments, comm)),
+        Command::Cases(arguments) => alone(|| cases::main(&arguments)),
+        Command::Plan(arguments) => alone(|| plan::main(&arguments)),
+        Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),
+    }
+}
+
+fn usage_error(mistake: &clap::Error) -> Error {
+    Error::input(mistake.to_string().trim_start_matches("error: ").trim_end())
+}
+
+/// Runs a command on all ranks, which must come to the same result.
+fn together(command: impl FnOnce(&Communicator) -> Result<()>) -> ExitCode {
+    let comm = match Communicator::world() {
+        Ok(comm) => comm,
+        Err(error) => return console::conclude(Err(error), 0),
+    };
+    console::start_log(comm.rank());
+    let code = console::conclude(command(&comm), comm.rank());
+    // A launcher kills all ranks when one exits with an error, so none leaves before rank 0 has spoken.
+    comm.barrier();
+    code
+}
+
+/// Runs a command that needs no MPI. Under a launcher, the ranks after the first have nothing to do.
+fn alone(command: impl FnOnce() -> Result<()>) -> ExitCode {
+    if launcher_rank() > 0 {
+        return ExitCode::SUCCESS;
+    }
+    console::start_log(0);
+    console::conclude(command(), 0)
+}

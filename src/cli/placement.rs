@@ -1,0 +1,43 @@
+//! The options that say how to use the machine, which several subcommands share.
+
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::grid::Placement;
+use crate::run::{Halo, Options};
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Placement (changes no result)")]
+pub struct PlacementArguments {
+    /// Each rank's devices: auto, gpu, cpu, or a list such as 0,1,2,3 or cpu,cpu
+    #[arg(long, value_name = "LIST", default_value = "auto")]
+    devices: String,
+    /// CPU threads per rank [default: the rank's share of its affinity mask]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// How halos travel between the GPUs of different ranks: auto, staged or cuda-aware
+    #[arg(long, value_name = "ROUTE", default_value = "auto")]
+    halo: Halo,
+    /// Exchange halos after computing, not during it
+    #[arg(long)]
+    no_overlap: bool,
+    /// End the job when a rank has waited this long for another
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = timeout)]
+    stall_timeout: Duration,
+}
+
+impl PlacementArguments {
+    /// Sets the watchdog of `comm`, and gives the rest of the options. Every rank calls this.
+    pub fn apply(&self, comm: &Communicator) -> Result<Placement> {
+        comm.set_stall_timeout(self.stall_timeout);
+        let (devices, threads, halo) = (self.devices.clone(), self.threads, self.halo);
+        comm.agree(Options { devices, threads, halo, overlap: !self.no_overlap }.placement())
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("the time must be above zero".into()),
+        parsed => parsed.map_err(|cause| cause.to_string()),
+    }
+}

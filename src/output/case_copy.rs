@@ -1,0 +1,24 @@
+//! The resolved case in the output folder.
+//!
+//! Its first line holds a checksum of the rest, so a copy that the user has edited counts as theirs.
+
+use super::PROGRAM;
+
+/// The names to try, in order: the user's own case may have the first.
+pub fn names() -> impl Iterator<Item = String> {
+    let numbered = (2..).map(|number| format!("case.resolved-{number}.toml"));
+    ["case.toml".into(), "case.resolved.toml".into()].into_iter().chain(numbered)
+}
+
+pub fn could_be_named(name: &str) -> bool {
+    name == "case.toml" || (name.starts_with("case.resolved") && name.ends_with(".toml"))
+}
+
+pub fn sealed(case: &str) -> String {
+    let checksum = crc32fast::hash(case.as_bytes());
+    format!("# The case as {PROGRAM} ran it, with defaults filled in (checksum {checksum:08x}).\n{case}")
+}
+
+pub fn is_sealed(text: &str) -> bool {
+    text.split_once('\n').is_some_and(|(_, case)| sealed(case) == text)
+}

@@ -1,0 +1,39 @@
+//! The coordinates of a snapshot as HDF5 dimension scales, which xarray shows as named dimensions.
+//!
+//! The attributes follow the HDF5 Dimension Scale Specification, which saves linking `libhdf5_hl`.
+
+use crate::grid::Geometry;
+use crate::math::formula::AXES;
+use hdf5_metno::datatype::StringPadding;
+use hdf5_metno::types::{FixedAscii, VarLenArray};
+use hdf5_metno::{Dataset, Datatype, File, H5Type, ObjectReference1, Result};
+
+/// An entry of a scale's list of the datasets that use it.
+#[derive(Clone, Copy, H5Type)]
+#[repr(C)]
+struct User {
+    dataset: ObjectReference1,
+    dimension: i32,
+}
+
+/// Writes `x`, `y` and `z`, as far as the grid has them, and makes them the axes of `datasets`.
+pub fn attach(file: &File, geometry: &Geometry, datasets: &[Dataset]) -> Result<()> {
+    let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>>>()?;
+    let mut scales = Vec::new();
+    for (dimension, axis) in (0..geometry.dimensions).rev().enumerate() {
+        let coordinates: Vec<_> = (0..geometry.points[axis]).map(|index| geometry.coordinate(axis, index)).collect();
+        let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(AXES[axis])?;
+        write_text(&scale, "CLASS", "DIMENSION_SCALE")?;
+        write_text(&scale, "NAME", AXES[axis])?;
+        let users: Vec<_> = references.iter().map(|&dataset| User { dataset, dimension: dimension as i32 }).collect();
+        scale.new_attr_builder().with_data(&users).create("REFERENCE_LIST")?;
+        scales.push(VarLenArray::from([file.reference::<ObjectReference1>(AXES[axis])?]));
+    }
+    datasets.iter().try_for_each(|field| field.new_attr_builder().with_data(&scales).create("DIMENSION_LIST").map(drop))
+}
+
+fn write_text(scale: &Dataset, name: &str, text: &str) -> Result<()> {
+    let text = FixedAscii::<16>::from_ascii(text).expect("the text is short and plain");
+    let terminated = Datatype::from_type::<FixedAscii<16>>()?.with_string_padding(StringPadding::NullTerminated)?;
+    scale.new_attr_builder().empty_as(terminated).create(name)?.write_scalar(&text)
+}

@@ -1,0 +1,79 @@
+//! The lines that open and close a run's log.
+
+use super::Simulation;
+use super::summary::{Layout, Memory, Spread, Summary};
+use crate::device::selection::Request;
+use crate::grid::Pace;
+use crate::output::{PROGRAM, VERSION};
+use bytesize::ByteSize;
+use tracing::{debug, info, warn};
+
+/// Further ranks are listed at the level `debug`, and in the summary.
+const RANKS_LISTED: usize = 16;
+
+pub fn opening(simulation: &Simulation) {
+    let (case, fields) = (&simulation.case, &simulation.stepper.fields);
+    let (layout, geometry) = (Layout::of(fields), fields.geometry);
+    let (physics, precision) = (case.physics.name(), case.precision.name());
+    let points = product(&geometry.points[..geometry.dimensions]);
+    info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
+    info!(
+        "layout: {} on {}, {} cut along {}; halos {}, {}",
+        counted(layout.ranks, "rank"),
+        counted(layout.hosts, "host"),
+        counted(layout.blocks, "block"),
+        layout.cut_axis,
+        layout.halo,
+        if layout.overlap { "overlapped" } else { "not overlapped" }
+    );
+    for (rank, seat) in layout.seats.iter().enumerate() {
+        let (slab, axis) = (fields.cut.slab(rank), fields.cut.axis);
+        let share = format!("{} {} to {}", layout.cut_axis, slab.start[axis], slab.end[axis] - 1);
+        let (devices, threads) = (seat.devices.join(", "), counted(seat.threads, "thread"));
+        let line = format!("rank {rank} on {}: {devices}; {threads}; {share}", seat.host);
+        if rank < RANKS_LISTED { info!("{line}") } else { debug!("{line}") }
+    }
+    if fields.machine.placement.devices == Request::Auto && !fields.machine.has_gpu() {
+        info!("no GPU was found, so the CPU is used");
+    }
+    info!("memory: {} on the fullest device", ByteSize(Memory::fullest_device(fields)));
+
+    case.warnings.iter().for_each(|warning| warn!("{warning}"));
+    let largest = simulation.equations.largest_cfl();
+    if let Pace::Courant(cfl) = case.time.pace
+        && cfl > largest
+    {
+        warn!("time.cfl = {cfl} would be unstable, so steps are those of {largest:.3}");
+    }
+}
+
+pub fn kernel(simulation: &Simulation) {
+    if let Some(kernel) = simulation.stepper.kernel() {
+        info!("kernel: {kernel}");
+    }
+}
+
+pub fn closing(summary: &Summary) {
+    if let (Some(seconds), Some(throughput)) = (summary.seconds_per_step, &summary.throughput) {
+        info!(
+            "throughput: {:.4} ms per step, {:.3} ns per point and step, {:.3e} points per second",
+            1e3 * seconds,
+            throughput.nanoseconds_per_point,
+            throughput.points_per_second
+        );
+    }
+    let share = |(name, seconds): &(&str, Spread)| {
+        format!("{} {:.1}%", name.replace('_', " "), 100.0 * seconds.mean / summary.wall_seconds)
+    };
+    let shares: Vec<_> = summary.phases.iter().map(share).collect();
+    info!("time: {:.2} s; {}", summary.wall_seconds, shares.join(", "));
+}
+
+/// Such as `24 x 16 x 20`.
+pub fn product(lengths: &[usize]) -> String {
+    lengths.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,142 @@
+//! What a case would take on some layout, counted without allocating any of it.
+
+use super::log::{counted, product};
+use crate::case::{Case, Schedule};
+use crate::domain::Decomposition;
+use crate::error::Result;
+use crate::grid::Pace;
+use crate::grid::footprint::{FILE_BUFFERS, Footprint};
+use crate::math::Precision;
+use crate::math::formula::AXES;
+use bytesize::ByteSize;
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Serialize)]
+pub struct Plan {
+    case: String,
+    physics: &'static str,
+    precision: Precision,
+    points: Vec<usize>,
+    total_points: u64,
+    layout: Layout,
+    memory: Memory,
+    halo: Halo,
+    disk: Disk,
+}
+
+#[derive(Serialize)]
+struct Layout {
+    ranks: usize,
+    devices_per_rank: usize,
+    blocks: usize,
+    cut_axis: &'static str,
+    thinnest_block: usize,
+    thickest_block: usize,
+}
+
+#[derive(Serialize)]
+struct Memory {
+    /// On the device that holds most, with its message buffers.
+    device_bytes: u64,
+    all_devices_bytes: u64,
+    /// On the rank that needs most besides its devices: buffers for files and staged halos.
+    host_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Halo {
+    /// What all blocks receive.
+    bytes_per_step: u64,
+    /// The part of that which comes from another rank.
+    bytes_per_step_between_ranks: u64,
+}
+
+#[derive(Serialize)]
+struct Disk {
+    snapshot_bytes: u64,
+    /// At most this many; unknown if the number depends on the steps that `cfl` will choose.
+    snapshots: Option<u64>,
+    total_bytes: Option<u64>,
+}
+
+impl Plan {
+    pub fn new(case: &Case, ranks: usize, devices_per_rank: usize) -> Result<Self> {
+        let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
+        let cut = Decomposition::new(geometry.points, shape.depth, &vec![devices_per_rank; ranks])?;
+        let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
+        let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
+        let total = |count| bytes(count).fold(0, u64::saturating_add);
+        let on_device = |block: &Footprint| block.arrays + block.messages;
+        let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
+        let passes = case.physics.equations(&geometry)?.passes(false).len() as u64;
+        let snapshot_bytes = (geometry.count() * shape.fields * shape.precision.bytes()) as u64;
+        let snapshots = case.output.snapshots.map_or(Some(0), |schedule| most_outputs(case, schedule));
+        Ok(Self {
+            case: case.name.clone(),
+            physics: case.physics.name(),
+            precision: case.precision,
+            points: geometry.points[..geometry.dimensions].to_vec(),
+            total_points: geometry.count() as u64,
+            layout: Layout {
+                ranks,
+                devices_per_rank,
+                blocks: cut.blocks(),
+                cut_axis: AXES[cut.axis],
+                thinnest_block: geometry.points[cut.axis] / cut.blocks(),
+                thickest_block: geometry.points[cut.axis].div_ceil(cut.blocks()),
+            },
+            memory: Memory {
+                device_bytes: bytes(on_device).max().unwrap_or(0),
+                all_devices_bytes: total(on_device),
+                host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64,
+            },
+            halo: Halo {
+                bytes_per_step: passes.saturating_mul(total(|block| block.halos)),
+                bytes_per_step_between_ranks: passes.saturating_mul(total(|block| block.messages / 2)),
+            },
+            disk: Disk {
+                snapshot_bytes,
+                snapshots,
+                total_bytes: snapshots.map(|count| count.saturating_mul(snapshot_bytes)),
+            },
+        })
+    }
+}
+
+/// An upper bound on how often `schedule` falls due, if the case gives one.
+fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
+    // A quotient that rounding has lifted just past a whole number is that number.
+    let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
+    let (mut steps, mut end) = (case.time.steps, case.time.end);
+    if let Pace::Fixed(dt) = case.time.pace {
+        steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
+        end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
+    }
+    let by_step = schedule.steps.map_or(Some(0), |interval| Some(steps?.div_ceil(interval)));
+    let by_time = schedule.time.map_or(Some(0), |interval| Some(intervals(end?, interval)));
+    let after_first = by_step.zip(by_time).map(|(by_step, by_time)| by_step.saturating_add(by_time));
+    after_first.into_iter().chain(steps).min().map(|count| count.saturating_add(1))
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { case, physics, precision, points, layout, memory, halo, disk, .. } = self;
+        writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), product(points))?;
+        let (ranks, devices) = (counted(layout.ranks, "rank"), counted(layout.devices_per_rank, "device"));
+        writeln!(out, "layout         {ranks} with {devices} each")?;
+        let Layout { blocks, cut_axis, thinnest_block: thinnest, thickest_block: thickest, .. } = layout;
+        let layers = if thinnest == thickest { thinnest.to_string() } else { format!("{thinnest} or {thickest}") };
+        writeln!(out, "blocks         {blocks} of {layers} layers along {cut_axis}")?;
+        let (each, all) = (ByteSize(memory.device_bytes), ByteSize(memory.all_devices_bytes));
+        writeln!(out, "device memory  {each} on the fullest device, {all} on all")?;
+        writeln!(out, "host memory    {} per rank, besides that of CPU devices", ByteSize(memory.host_bytes))?;
+        let (all, remote) = (ByteSize(halo.bytes_per_step), ByteSize(halo.bytes_per_step_between_ranks));
+        writeln!(out, "halos          {all} per step, of which {remote} between ranks")?;
+        write!(out, "disk           {} per snapshot", ByteSize(disk.snapshot_bytes))?;
+        match disk.snapshots.zip(disk.total_bytes) {
+            Some((count, bytes)) => write!(out, ", {} for up to {count}", ByteSize(bytes)),
+            None => write!(out, "; their number depends on the steps that `cfl` chooses"),
+        }
+    }
+}
