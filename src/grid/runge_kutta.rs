@@ -60,6 +60,13 @@ pub fn speed_per_diffusivity(geometry: &Geometry) -> f64 {
 }
 
 /// The largest `dt speed / h`, with `h` the smallest spacing, that leaves a tenth to spare.
-pub fn largest_cfl(geometry: &Geometry) -> f64 {
-    0.9 * LIMITS.0 / (operators::FIRST_GAIN * inverse_spacing(geometry) * geometry.smallest_spacing())
+///
+/// Waves that `curl curl` drives meet the second derivative's greater gain, along two axes at most.
+pub fn largest_cfl(geometry: &Geometry, with_double_curl: bool) -> f64 {
+    let mut wave_number = operators::FIRST_GAIN * inverse_spacing(geometry);
+    if with_double_curl {
+        let [x, y, z] = [0, 1, 2].map(|a| if geometry.active()[a] { geometry.spacing[a].powi(-2) } else { 0.0 });
+        wave_number = wave_number.max((operators::SECOND_GAIN * (x + y).max(y + z).max(z + x)).sqrt());
+    }
+    0.9 * LIMITS.0 / (wave_number * geometry.smallest_spacing())
 }

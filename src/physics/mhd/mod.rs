@@ -112,6 +112,6 @@ impl Equations for Mhd {
     }
 
     fn largest_cfl(&self) -> f64 {
-        runge_kutta::largest_cfl(&self.geometry)
+        runge_kutta::largest_cfl(&self.geometry, self.terms.magnetic)
     }
 }
