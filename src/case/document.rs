@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, suggestion};
 use serde::de::DeserializeOwned;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
@@ -57,13 +57,26 @@ impl Document {
         }
     }
 
-    /// Applies a `table.key=VALUE` from the command line.
-    pub fn assign(&mut self, assignment: &str) -> Result<()> {
-        let place = format!("--set {assignment:.100}");
-        match assignment.split_once('=') {
-            Some((key, value)) => self.set(key, value, place),
-            None => Err(Error::input("expected table.key=VALUE").at(place)),
+    /// Applies each `table.key=VALUE` of the command line.
+    pub fn assign_all(&mut self, assignments: &[String]) -> Result<()> {
+        let declared = self.constant_names();
+        for assignment in assignments {
+            let place = format!("--set {assignment:.100}");
+            match assignment.split_once('=') {
+                Some((key, value)) => self.set(key, value, place)?,
+                None => return Err(Error::input("expected table.key=VALUE").at(place)),
+            }
         }
+        // A new constant that no formula uses is a misspelt old one.
+        let is_idle =
+            |name: &String| !declared.contains(name) && !self.table.values().any(|value| mentions(value, name));
+        let Some(idle) = self.constant_names().into_iter().find(is_idle) else { return Ok(()) };
+        let nearest = suggestion(&idle, declared.iter().map(String::as_str));
+        Err(self.locate(refusal(&join("constants", &idle), format!("the case has no such constant{nearest}"))))
+    }
+
+    fn constant_names(&self) -> BTreeSet<String> {
+        self.table.get("constants").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect()
     }
 
     /// `value` is TOML, or else a bare string.
@@ -153,6 +166,16 @@ fn plain_words(message: &str) -> String {
             Some((found, _)) => format!("{found}expected a table"),
             None => message.replace("a sequence", "a list").replace("a map", "a table"),
         },
+    }
+}
+
+/// Whether `name` is a word of some string in `value`.
+fn mentions(value: &Value, name: &str) -> bool {
+    match value {
+        Value::String(text) => text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name),
+        Value::Array(list) => list.iter().any(|item| mentions(item, name)),
+        Value::Table(table) => table.values().any(|item| mentions(item, name)),
+        _ => false,
     }
 }
 

@@ -83,10 +83,15 @@ impl Case {
         Ok(())
     }
 
+    /// What the case holds that will have no effect, such as the unused keys of an `astaroth.conf`.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// Each of the `overrides` is `table.key=VALUE`.
     pub(crate) fn new(source: Source, overrides: &[String]) -> Result<Self> {
         let mut document = source.document()?;
-        overrides.iter().try_for_each(|assignment| document.assign(assignment))?;
+        document.assign_all(overrides)?;
         let case = resolve::case(document)?;
         for initial in &case.initial {
             initial.check(&case.geometry).map_err(|error| case.document.locate(error))?;

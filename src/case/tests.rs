@@ -1,1 +1,145 @@
-//! Properties of the readers.
+use super::*;
+use crate::grid::Pace;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const CONF: &str = "*
+ * a comment that has lost its start = 3
+ */
+AC_nx = 16 /* inline */
+AC_ny = 12
+AC_nz = 20
+AC_dsx = 0.1
+AC_dsy = 0.2
+AC_dsz = 0.3
+AC_eta = 7
+AC_eta = 5e-3
+// AC_eta = 1
+/* AC_mu0 = 9
+   AC_zeta = 9 */
+AC_chi = 1e-4
+AC_cdt = 0.3
+AC_max_steps = 100
+AC_max_time = -1.0
+AC_save_steps = 25
+AC_bin_steps = 50
+AC_bin_save_t = 1e666
+AC_lforcing = T
+AC_forcing_magnitude = 0.08
+AC_relhel = 1
+AC_kmin = 1.5
+AC_kmax = 2.5
+AC_forcing_period_steps = 2
+AC_forcing_period_t = 0.0
+AC_array = [1.0, -2.0]
+";
+
+fn imported(text: &str) -> Result<Case> {
+    let file = tempfile::Builder::new().suffix(".conf").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    Case::read(&file)
+}
+
+fn overridden(name: &str, overrides: &[&str]) -> Result<Case> {
+    Case::new(builtin(name)?.source(), &overrides.iter().map(|&text| text.into()).collect::<Vec<_>>())
+}
+
+#[test]
+fn an_astaroth_configuration_lowers_with_one_warning() {
+    let case = imported(CONF).unwrap();
+    assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
+    assert_eq!(case.time, Time { pace: Pace::Courant(0.3), steps: Some(100), end: None, lands_on_end: false });
+    let every = |steps| Some(Schedule { steps: Some(steps), time: None });
+    assert_eq!(case.output, Output { series: every(25), snapshots: every(50) });
+    let physics::Settings::Mhd(mhd) = &case.physics;
+    assert_eq!((mhd.entropy, mhd.upwind, mhd.resistivity.0, mhd.mu0.0), (false, true, 5e-3, 1.0));
+    assert!(case.resolved().contains("convention = \"astaroth\"\n\n[mhd.forcing.hold]\nsteps = 2\n\n"));
+    assert!(matches!(&case.warnings[..], [one] if one.ends_with("not used: AC_chi, AC_array")), "{:?}", case.warnings);
+
+    let unforced = imported(&format!("{CONF}AC_lforcing = 0")).unwrap();
+    assert!(!unforced.resolved().contains("forcing") && unforced.warnings[0].contains("AC_kmin"));
+}
+
+#[test]
+fn a_resolved_case_resolves_to_itself() {
+    let builtins = BUILTINS.iter().map(|known| Case::builtin(known.name));
+    for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {
+        let again = Case::from_toml(&case.resolved()).unwrap();
+        assert_eq!((again.geometry, again.time, again.output), (case.geometry, case.time, case.output));
+        assert_eq!((again.resolved(), again.warnings.len()), (case.resolved(), 0));
+    }
+}
+
+#[test]
+fn overrides_replace_alternatives_and_are_named_in_errors() {
+    let overrides =
+        ["Time.DT = 1/64", "grid.spacing=0.5", "output.series=false", "output.snapshots.steps=7", "precision=F32"];
+    let case = overridden("dynamo", &overrides).unwrap();
+    assert_eq!((case.time.pace, case.geometry.spacing), (Pace::Fixed(1.0 / 64.0), [0.5; 3]));
+    let snapshots = Some(Schedule { steps: Some(7), time: Some(100.0) });
+    assert_eq!((case.output, case.precision), (Output { series: None, snapshots }, Precision::F32));
+    for (wrong, start) in [
+        ("mhd.viscosty=1", "--set mhd.viscosty=1: mhd.viscosty: unknown key"),
+        ("tim.end=1", "--set tim.end=1: tim: unknown key"),
+        ("time.end", "--set time.end: expected table.key=VALUE"),
+        ("time..end=1", "--set time..end=1: expected a key"),
+        ("constants.nn=1", "--set constants.nn=1: constants.nn: the case has no such constant"),
+    ] {
+        let message = overridden("blast", &[wrong]).unwrap_err().to_string();
+        assert!(message.starts_with(start), "{message}");
+    }
+    assert!(overridden("blast", &["constants.nu=0.1", "mhd.viscosity=2*nu"]).is_ok());
+}
+
+#[test]
+fn what_will_have_no_effect_is_warned_of() {
+    let case = overridden("orszag-tang", &["mhd.magnetic=false", "time.cfl=9"]).unwrap();
+    assert!(matches!(&case.warnings[..], [fields, cfl] if fields.ends_with(": az") && cfl.contains("time.cfl")));
+}
+
+#[test]
+fn a_huge_grid_costs_nothing_to_describe() {
+    assert_eq!(overridden("dynamo", &["grid.points=[8192, 8192, 8192]"]).unwrap().geometry.count(), 1 << 39);
+}
+
+/// `text` with a few characters replaced by a scrap of syntax.
+fn damaged(text: &'static str) -> impl Strategy<Value = String> {
+    (0..text.len(), 0..12usize, "[-=\\[\\]{}\"'#/*,. \n0-9ex\u{e9}]{0,4}")
+        .prop_map(|(start, length, scrap)| [&text[..start], &scrap, &text[text.len().min(start + length)..]].concat())
+}
+
+/// A case is either refused as bad input, or good enough to be written and read again.
+fn assert_sound(read: Result<Case>) {
+    match read {
+        Ok(case) => assert_eq!(Case::from_toml(&case.resolved()).unwrap().resolved(), case.resolved()),
+        Err(error) => assert_eq!(error.exit_code(), 2),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn damaged_case_files_never_panic(text in damaged(builtin("dynamo").unwrap().text)) {
+        assert_sound(Case::from_toml(&text));
+    }
+
+    #[test]
+    fn damaged_configurations_never_panic(text in damaged(CONF)) {
+        assert_sound(imported(&text));
+    }
+
+    #[test]
+    fn any_override_is_taken_or_refused(
+        key in "(grid|time|mhd|output|initial)(\\.(points|size|dt|forcing|series|steps|ux|file)){0,3}",
+        value in "-?[0-9]{1,3}(e[0-9]{1,3})?|true|\\[[0-9, ]{0,9}\\]|\\{\\}|[a-z(]{0,3}",
+    ) {
+        assert_sound(overridden("dynamo", &[&format!("{key}={value}")]));
+    }
+
+    #[test]
+    fn reals_keep_their_bits_in_the_resolved_case(size in 1e-30..1e30, origin in proptest::num::f64::NORMAL) {
+        let case = overridden("blast", &[&format!("grid.size={size:?}"), &format!("grid.origin={origin:?}")]).unwrap();
+        prop_assert_eq!(Case::from_toml(&case.resolved()).unwrap().geometry, case.geometry);
+    }
+}
