@@ -1,0 +1,140 @@
+//! What the command line prints, and the codes that it exits with.
+
+mod common;
+
+use common::{Run, STIRRED, Sandbox, devices};
+
+#[test]
+fn without_a_case_a_demo_grows_with_the_ranks_and_writes_nothing() {
+    let sandbox = Sandbox::new();
+    let before = sandbox.files("");
+    sandbox.solver("").succeeds().logged(&["32 x 32 x 32 points"]);
+    let outcome = sandbox.mpirun(3, "").succeeds().logged(&["32 x 32 x 96 points"]);
+    assert_eq!(outcome.stdout.matches("magnetic_energy").count(), 1, "{outcome}");
+    assert!(sandbox.files("") == before && !sandbox.path("out").exists());
+}
+
+#[test]
+fn run_is_the_default_command_and_case_toml_the_default_case() {
+    let sandbox = Sandbox::new();
+    sandbox.write("case.toml", STIRRED);
+    for arguments in ["", "stirred.toml", "run stirred.toml --output named"] {
+        sandbox.solver(arguments).succeeds();
+    }
+    let series = sandbox.read("named/series.csv");
+    assert_eq!([sandbox.read("out/case/series.csv"), sandbox.read("out/stirred/series.csv")], [series.as_str(); 2]);
+}
+
+#[test]
+fn the_log_opens_with_the_layout_and_closes_with_the_time_shares() {
+    let outcome = Sandbox::new().mpirun(2, &format!("stirred.toml --devices {}", devices(3))).succeeds();
+    let lines: Vec<_> = outcome.stderr.lines().filter(|line| line.contains("INFO")).collect();
+    assert!(lines[1].contains("2 ranks on 1 host, 6 blocks cut along z"), "{outcome}");
+    assert!(lines[3].contains("rank 1 on") && lines[3].ends_with("z 18 to 36"), "{outcome}");
+    assert!(
+        lines[lines.len() - 2].contains("ns per point") && lines[lines.len() - 1].contains("halo wait"),
+        "{outcome}"
+    );
+    assert_eq!(outcome.stdout, "finished at step 10, time 0.05; results are in out/stirred\n");
+}
+
+#[test]
+fn the_log_can_be_cut_to_warnings_such_as_an_unstable_courant_number() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bold.toml", &STIRRED.replace("dt = 0.005", "cfl = 5"));
+    let outcome = sandbox.mpirun(2, "bold.toml").env("SLABWISE_LOG", "warn").succeeds().logged(&["time.cfl = 5"]);
+    assert!(!outcome.stderr.contains("INFO"), "{outcome}");
+}
+
+#[test]
+fn help_and_mistakes_print_once_under_a_launcher() {
+    let sandbox = Sandbox::new();
+    for (arguments, phrase) in [("--help", "Usage:"), ("cases", "orszag-tang"), ("plan blast", "device memory")] {
+        let outcome = sandbox.mpirun(3, arguments).succeeds();
+        assert_eq!(outcome.stdout.matches(phrase).count(), 1, "{outcome}");
+    }
+    sandbox.mpirun(3, "stirred.toml --overwrit").fails(2, &["--overwrite"]);
+    sandbox.mpirun(3, "missing.toml").fails(2, &["missing.toml"]);
+}
+
+#[test]
+fn bad_options_are_refused_by_name() {
+    let sandbox = Sandbox::new();
+    for (arguments, phrase) in [
+        ("stirred.toml --devices tpu", "`tpu` is not a device"),
+        ("stirred.toml --threads 0", "threads"),
+        ("stirred.toml --halo pigeon", "`pigeon` is not a halo route"),
+        ("stirred.toml --stall-timeout 0s", "--stall-timeout"),
+        ("stirred.toml --set time.steps", "time.steps"),
+        ("stirred.toml --output stirred.toml", "cannot use stirred.toml as a folder"),
+        ("cases orszag", "orszag-tang"),
+        ("plan blast --ranks 0", "--ranks"),
+        ("plan blast --ranks 11 --devices-per-rank 2", "at most 21 blocks"),
+    ] {
+        sandbox.solver(arguments).fails(2, &[phrase]);
+    }
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn help_cases_and_plan_do_not_start_mpi() {
+    let sandbox = Sandbox::new();
+    // What Open MPI finds here makes it fail as it starts.
+    let under_broken_mpi = |arguments| {
+        sandbox.solver(arguments).env("OMPI_COMM_WORLD_RANK", "0").env("OMPI_MCA_pml", "no-such-component").finish()
+    };
+    for arguments in ["--help", "--version", "cases", "plan blast"] {
+        assert_eq!(under_broken_mpi(arguments).exited_with(0).stderr, "");
+    }
+    if sandbox.command("mpirun").arg("--version").succeeds().stdout.contains("Open MPI") {
+        assert_ne!(under_broken_mpi("stirred.toml").code, Some(0));
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let sandbox = Sandbox::new();
+    for arguments in ["--help", "cases", "cases blast", "plan blast --json", "stirred.toml"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut solver = sandbox.command("timeout");
+        solver.args(["120", &common::binary()]).args(arguments.split(' '));
+        assert!(solver.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success(), "{arguments}");
+    }
+}
+
+#[test]
+fn each_printed_case_runs_as_its_name_does() {
+    let sandbox = Sandbox::new();
+    let list = sandbox.solver("cases").succeeds().stdout;
+    let names: Vec<_> = list.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(names.contains(&"alfven-wave") && names.contains(&"dynamo"), "{list}");
+    for name in names {
+        sandbox.write("printed.toml", &sandbox.solver(&format!("cases {name}")).succeeds().stdout);
+        let [printed, named] = ["printed.toml", name].map(|case| {
+            sandbox.solver(&format!("{case} --set time.steps=2 --output out --overwrite")).succeeds();
+            sandbox.read("out/series.csv")
+        });
+        assert_eq!(printed, named);
+    }
+}
+
+#[test]
+fn the_plan_counts_what_the_run_then_takes() {
+    let sandbox = Sandbox::new();
+    let plan = sandbox.solver("plan stirred.toml --ranks 2 --devices-per-rank 3 --json").succeeds().stdout;
+    let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
+    assert!(!sandbox.path("out").exists());
+    sandbox.mpirun(2, &format!("stirred.toml --devices {}", devices(3))).succeeds();
+    assert_eq!(plan["memory"]["device_bytes"], sandbox.json("out/stirred/summary.json")["memory"]["device_bytes"]);
+    assert_eq!(plan["disk"]["snapshots"], sandbox.files("out/stirred/snapshots").len());
+    assert_eq!(plan["disk"]["snapshot_bytes"], 11 * 7 * 37 * 8 * 8);
+}
+
+#[test]
+fn verify_prints_each_check_once() {
+    let outcome = Sandbox::new().mpirun(2, &format!("verify --devices {}", devices(2))).succeeds();
+    let checks: std::collections::BTreeSet<_> = outcome.stdout.lines().collect();
+    assert!(checks.len() >= 2 && checks.len() == outcome.stdout.lines().count(), "{outcome}");
+    assert!(checks.iter().all(|line| line.starts_with("ok ")), "{outcome}");
+}
