@@ -5,11 +5,11 @@
 //! `SLABWISE_TEST_MPIRUN` (further flags for `mpirun`) and `SLABWISE_TEST_HALO` (the route).
 
 // Each test program uses a part of this module.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 mod process;
 
-pub use process::*;
+pub use process::{Outcome, Run, signal, wait_for};
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs what is missing, and runs every test that this machine can.
+# Tests that need a GPU, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
+set -euo pipefail
+# shellcheck source=launch/prepare.sh
+source "$(dirname "$0")/prepare.sh"
+
+if [[ -n ${SLABWISE_REFERENCE:-} ]]; then
+  [[ -d $SLABWISE_REFERENCE ]] || fail "SLABWISE_REFERENCE is not a folder: $SLABWISE_REFERENCE"
+  SLABWISE_REFERENCE=$(realpath "$SLABWISE_REFERENCE")
+fi
+cd "$repository"
+
+prepare_build
+prepare_python 'numpy>=1.26,<3' 'h5py>=3.10,<4' 'xarray>=2024.1' 'h5netcdf>=1.3,<2' 'vtk>=9.3,<10'
+prepare_nvrtc
+
+cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
+ignored_tests() { cargo_test --quiet "$@" --ignored --list | sed -n 's/: test$//p'; }
+
+cargo_test --no-run
+cannot_run=$(
+  has_gpu || ignored_tests --tests -- on_a_gpu
+  [[ -n ${SLABWISE_REFERENCE:-} ]] || ignored_tests --test reference --
+)
+skipped=()
+for name in $cannot_run; do
+  skipped+=(--skip "$name")
+done
+
+cargo_test -- --include-ignored --exact "${skipped[@]}"
+if [[ -n $cannot_run ]]; then
+  echo "These tests cannot run here:"
+  mapfile -t names <<<"$cannot_run"
+  cargo_test --tests -- --exact "${names[@]}" 2>/dev/null | grep '\.\.\. ignored'
+fi
