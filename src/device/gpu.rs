@@ -61,6 +61,8 @@ pub struct Gpu {
     /// The compute capability as one number: 90 for an H100.
     pub architecture: u32,
     pub multiprocessors: usize,
+    /// The threads that one multiprocessor holds.
+    pub most_threads: usize,
     /// The most shared memory that one thread block may have, in bytes.
     pub shared_memory: usize,
 }
@@ -86,6 +88,7 @@ impl Gpu {
             name: checked(doing, result::device::get_name(handle))?,
             architecture: (10 * major + minor) as u32,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+            most_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as usize,
             shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
             // SAFETY: `handle` comes from the driver, and `drop` releases the context.
             context: checked(doing, unsafe { result::primary_ctx::retain(handle) })?,

@@ -5,6 +5,7 @@ use crate::error::Result;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::ffi::c_void;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -31,13 +32,13 @@ pub struct Kernel {
     gpu: Arc<Gpu>,
     module: sys::CUmodule,
     function: sys::CUfunction,
-    pub threads: usize,
+    threads: usize,
     shared_bytes: usize,
-    pub registers: usize,
+    registers: usize,
     /// Local memory per thread, which is what the registers could not hold.
-    pub spilled_bytes: usize,
+    spilled_bytes: usize,
     /// Thread blocks that fit on one multiprocessor.
-    pub resident: usize,
+    resident: usize,
 }
 
 // SAFETY: modules and functions may be used from any thread that binds their context.
@@ -91,6 +92,17 @@ impl Kernel {
             let pointers = std::slice::from_raw_parts_mut(arguments.as_mut_ptr().cast(), arguments.len());
             result::launch_kernel(self.function, grid, block, self.shared_bytes as u32, stream, pointers)
         })
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { registers, spilled_bytes, resident, threads, .. } = self;
+        let occupancy = 100 * resident * threads / self.gpu.most_threads;
+        write!(
+            formatter,
+            "{registers} registers, {spilled_bytes} B spilled, occupancy {occupancy}% ({resident} x {threads} threads)"
+        )
     }
 }
 

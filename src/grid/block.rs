@@ -1,6 +1,7 @@
 //! One device's share of the fields.
 
 use super::layout::Layout;
+use super::reduce::{Limbs, MOST_TERMS};
 use super::status::Words;
 use crate::comm::Side;
 use crate::device::{Buffer, Device, Stream, Window};
@@ -22,6 +23,8 @@ pub struct Block {
     pub newer: usize,
     /// The [`Words`] that sweeps raise.
     pub status: Buffer,
+    /// Where a GPU's reductions gather.
+    pub totals: Buffer,
 }
 
 impl Block {
@@ -38,8 +41,9 @@ impl Block {
         arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
         let status = Buffer::on(device, size_of::<Words>())?;
         stream.fill(&status, 0)?;
+        let totals = Buffer::on(device, MOST_TERMS * size_of::<Limbs>())?;
         let periodic = [0, 1, 2].map(|axis| !cut[axis] && layout.ghosts[axis] > 0);
-        Ok(Self { device: device.clone(), stream, region, layout, domain, periodic, arrays, newer: 0, status })
+        Ok(Self { device: device.clone(), stream, region, layout, domain, periodic, arrays, newer: 0, status, totals })
     }
 
     pub fn array(&self, which: usize) -> &Buffer {
@@ -98,6 +102,13 @@ impl Block {
         let extent = [self.layout.bytes(), 1, 1];
         let whole = Window::packed(extent);
         self.stream.copy((self.array(self.older()), whole), (self.buffer(), whole), extent)
+    }
+
+    /// Waits for the queued work, and reads the first `count` items of a buffer.
+    pub fn download<T: bytemuck::Pod>(&self, buffer: &Buffer, count: usize) -> Result<Vec<T>> {
+        let (mut items, extent) = (vec![T::zeroed(); count], [count * size_of::<T>(), 1, 1]);
+        self.stream.download(bytemuck::cast_slice_mut(&mut items), (buffer, Window::packed(extent)), extent)?;
+        Ok(items)
     }
 
     /// Waits for the queued sweeps, and takes what they reported.

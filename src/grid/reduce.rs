@@ -2,12 +2,16 @@
 //!
 //! One trip over the grid finds each term's bounds. A second sums it in fixed point.
 
+use super::block::Block;
 use super::gpu::ReduceKernels;
 use super::{Fields, Parameters, Traced, cpu};
 use crate::comm::Operation;
 use crate::error::Result;
 use crate::math::exact_sum::{LIMB_BITS, Scale};
 use std::sync::Arc;
+
+/// The most terms in one [`Reducer`].
+pub(super) const MOST_TERMS: usize = 256;
 
 /// What is summed of a term.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,13 +70,12 @@ pub struct Reducer {
 impl Reducer {
     /// Every rank calls this.
     pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
-        assert!(
-            (0..3).all(|axis| terms.reach()[axis] <= fields.cut.ghosts[axis])
-                && terms.graph.outputs.len() == moments.len()
-        );
+        assert!((0..3).all(|axis| terms.reach()[axis] <= fields.cut.ghosts[axis]));
+        assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
         let machine = &fields.machine;
-        let kernels =
-            machine.comm.agree(machine.per_gpu(|_, gpu| ReduceKernels::new(gpu, &terms, &moments, &machine.team)))?;
+        let kernels = machine
+            .comm
+            .agree(machine.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &machine.team)))?;
         Ok(Self { terms, moments, kernels })
     }
 
@@ -103,14 +106,19 @@ impl Reducer {
         Ok((0..bounds.len()).map(statistics).collect())
     }
 
+    /// This rank's blocks, each with its kernels if it is on a GPU.
+    fn blocks<'a>(&'a self, fields: &'a Fields) -> impl Iterator<Item = (&'a Block, Option<&'a ReduceKernels>)> {
+        fields.blocks.iter().zip(self.kernels.iter().map(Option::as_deref))
+    }
+
     fn own_bounds(&self, fields: &Fields, parameters: &Parameters) -> Result<Vec<Bounds>> {
         let mut all = vec![[i64::MIN; 2]; self.moments.len()];
-        let results = (fields.blocks.iter().zip(&self.kernels))
-            .map(|(block, kernels)| kernels.as_ref().map(|kernels| kernels.queue_bounds(block, parameters)).transpose())
-            .collect::<Result<Vec<_>>>()?;
-        for (block, result) in fields.blocks.iter().zip(results) {
-            let own = match result {
-                Some(queued) => queued.take(block)?,
+        for (block, kernels) in self.blocks(fields) {
+            kernels.map_or(Ok(()), |kernels| kernels.queue_bounds(block, parameters))?;
+        }
+        for (block, kernels) in self.blocks(fields) {
+            let own = match kernels {
+                Some(kernels) => kernels.take_bounds(block)?,
                 None => cpu::bounds(&fields.machine, block, &self.terms, parameters),
             };
             all.as_flattened_mut().iter_mut().zip(own.as_flattened()).for_each(|(all, own)| *all = *own.max(all));
@@ -120,14 +128,12 @@ impl Reducer {
 
     fn own_sums(&self, fields: &Fields, parameters: &Parameters, scales: &[Scale]) -> Result<Vec<i128>> {
         let mut all = vec![0; self.moments.len()];
-        let results = (fields.blocks.iter().zip(&self.kernels))
-            .map(|(block, kernels)| {
-                kernels.as_ref().map(|kernels| kernels.queue_sums(block, parameters, scales)).transpose()
-            })
-            .collect::<Result<Vec<_>>>()?;
-        for (block, result) in fields.blocks.iter().zip(results) {
-            let own = match result {
-                Some(queued) => queued.take(block)?.into_iter().map(join).collect(),
+        for (block, kernels) in self.blocks(fields) {
+            kernels.map_or(Ok(()), |kernels| kernels.queue_sums(block, parameters, scales))?;
+        }
+        for (block, kernels) in self.blocks(fields) {
+            let own = match kernels {
+                Some(kernels) => kernels.take_sums(block)?.into_iter().map(join).collect(),
                 None => cpu::sums(&fields.machine, block, &self.terms, parameters, &self.moments, scales),
             };
             // The sum of a term that is not finite is never used, and may wrap.

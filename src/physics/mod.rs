@@ -1,6 +1,8 @@
 //! The equations, each with its parameters, its step limit and its diagnostics.
 
 mod diagnostics;
+#[cfg(test)]
+mod kernel_tests;
 pub mod mhd;
 
 pub use diagnostics::Diagnostics;

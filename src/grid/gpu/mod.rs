@@ -1,45 +1,13 @@
-//! The GPU back end, which refuses every GPU so far.
+//! The GPU back end: kernels generated from traced passes, their tuning, and their launches.
 
-use super::block::Block;
-use super::reduce::{Bounds, Limbs};
-use super::sweep::Order;
-use super::{Moment, Parameters, Traced};
-use crate::device::{Gpu, host::Team};
-use crate::domain::{Local, Region};
-use crate::error::{Error, Result};
-use crate::math::exact_sum::Scale;
-use std::sync::Arc;
+mod launch;
+mod reduce;
+mod retiming;
+mod source;
+mod sweep;
+mod variant;
 
-pub enum SweepKernels {}
-pub enum ReduceKernels {}
-pub struct Queued<T>(Vec<T>);
-
-impl SweepKernels {
-    pub fn tuned(_: &Arc<Gpu>, _: &Block, _: &[Traced], _: &Parameters, _: &Team) -> Result<Self> {
-        Err(Error::system("this version has no GPU kernels"))
-    }
-    pub fn describe(&self) -> String {
-        match *self {}
-    }
-    pub fn launch(&self, _: &Block, _: &Region<Local>, _: Order) -> Result<()> {
-        match *self {}
-    }
-}
-
-impl ReduceKernels {
-    pub fn new(_: &Arc<Gpu>, _: &Traced, _: &[Moment], _: &Team) -> Result<Self> {
-        Err(Error::system("this version has no GPU kernels"))
-    }
-    pub fn queue_bounds(&self, _: &Block, _: &Parameters) -> Result<Queued<Bounds>> {
-        match *self {}
-    }
-    pub fn queue_sums(&self, _: &Block, _: &Parameters, _: &[Scale]) -> Result<Queued<Limbs>> {
-        match *self {}
-    }
-}
-
-impl<T> Queued<T> {
-    pub fn take(self, _: &Block) -> Result<Vec<T>> {
-        Ok(self.0)
-    }
-}
+pub use reduce::ReduceKernels;
+pub use sweep::SweepKernels;
+#[cfg(test)]
+pub use {reduce::sources as reduce_sources, variant::Variant};

@@ -1,0 +1,84 @@
+// What every grid kernel knows: a block's arrays, and the operations of `Real`.
+//
+// A kernel's source is, in order: generated constants (`real`, FIELDS, ...), this file, the generated
+// function `evaluate`, and a skeleton that moves data and calls it. `evaluate` reads through a point
+// type of the skeleton's, with the members `load(field, dx, dy, dz)`, `index`, `previous` and `carried`.
+
+#define INLINE __device__ __forceinline__
+
+using int64 = long long;
+using uint64 = unsigned long long;
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+struct Parameters {
+    real slot[PARAMETER_SLOTS];
+};
+
+// One launch over a region of a block. It mirrors `Launch` in src/grid/gpu/launch.rs.
+// Indices along one axis fit 32 bits; offsets into an array take 64.
+struct Launch {
+    const real* source;  // The first field at index (0, 0, 0), in the array being read
+    real* target;        // and in the array being written.
+    int64* report;       // Where results other than fields go.
+    int64 stride[3];     // Elements between neighbours along each axis,
+    int pitch;           // and between fields.
+    int stamp;           // Marks a non-finite value that this pass makes.
+    int start[3], end[3];
+    int tile[3];         // The points of one thread block.
+    int tiles[3];
+    int size[3];         // The block's points,
+    int origin[3];       // the global index of its first,
+    int domain[3];       // and the points of the whole domain.
+    int image_depth[3];  // Layers at each end that are also the ghosts of the other end.
+
+    INLINE int64 offset(const int (&at)[3]) const { return at[0] + at[1] * stride[1] + at[2] * stride[2]; }
+
+    // The first point of a tile. Tiles are numbered with x fastest.
+    INLINE void corner(unsigned number, int (&at)[3]) const {
+        for (int axis = 0; axis < 3; ++axis) {
+            at[axis] = start[axis] + number % tiles[axis] * tile[axis];
+            number /= tiles[axis];
+        }
+    }
+};
+
+// A point that reads its neighbours straight from memory, through the L1 cache.
+struct CachedPoint {
+    const Launch& launch;
+    int at[3];
+    real index[3];
+    real previous[FIELDS];
+
+    // This thread's point, in a tile that has one point per thread.
+    INLINE CachedPoint(const Launch& launch, unsigned tile) : launch(launch) {
+        launch.corner(tile, at);
+        unsigned thread = threadIdx.x;
+        for (int axis = 0; axis < 3; ++axis) {
+            at[axis] += thread % launch.tile[axis];
+            thread /= launch.tile[axis];
+            index[axis] = launch.origin[axis] + at[axis];
+        }
+    }
+
+    INLINE bool exists() const { return at[0] < launch.end[0] && at[1] < launch.end[1] && at[2] < launch.end[2]; }
+
+    INLINE real load(int field, int dx, int dy, int dz) const {
+        const real* line = launch.source + launch.offset(at) + (dy * launch.stride[1] + dz * launch.stride[2]);
+        return __ldg(line + field * launch.pitch + dx);
+    }
+};
+
+INLINE real constant(uint64 bits_of_double) { return __longlong_as_double(bits_of_double); }
+
+INLINE double shift_to_exponent(double value) { return __hiloint2double(__double2loint(value) << 20, 0); }
+INLINE float shift_to_exponent(float value) { return __int_as_float(__float_as_int(value) << 23); }
+
+template <class T>
+INLINE T warp_max(T value) {
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    }
+    return value;
+}

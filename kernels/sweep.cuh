@@ -1,0 +1,70 @@
+// What every sweep does with a point's results: it stores the fields and their periodic images,
+// and raises the two words of src/grid/status.rs.
+
+constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
+constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
+
+// Most calls change nothing, and a read costs far less than an atomic.
+INLINE void raise(const Launch& launch, int word, int64 value) {
+    if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
+}
+
+// Integer arithmetic, which leaves the floating-point units to the equations.
+INLINE bool is_finite(double value) { return (~__double2hiint(value) & 0x7ff00000) != 0; }
+INLINE bool is_finite(float value) { return (~__float_as_int(value) & 0x7f800000) != 0; }
+
+INLINE void load_previous(const Launch& launch, int64 offset, real (&previous)[FIELDS]) {
+#pragma unroll
+    for (int field = 0; field < FIELDS; ++field) previous[field] = __ldcs(launch.target + offset + field * launch.pitch);
+}
+
+INLINE void store_fields(const Launch& launch, int64 offset, const real (&result)[RESULTS]) {
+#pragma unroll
+    for (int field = 0; field < FIELDS; ++field) __stcs(launch.target + offset + field * launch.pitch, result[field]);
+}
+
+// The bit of `axis`, if a point at `index` has a periodic image along it.
+INLINE unsigned image_bit(const Launch& launch, int axis, int index) {
+    return (index < launch.image_depth[axis] || index >= launch.size[axis] - launch.image_depth[axis]) << axis;
+}
+
+// A point has one image for each subset of its `axes`.
+INLINE void store_images(const Launch& launch, const int (&at)[3], unsigned axes, const real (&result)[RESULTS]) {
+    for (unsigned subset = axes; subset != 0; subset = (subset - 1) & axes) {
+        int image[3];
+        for (int axis = 0; axis < 3; ++axis) {
+            const int period = at[axis] < launch.image_depth[axis] ? launch.size[axis] : -launch.size[axis];
+            image[axis] = at[axis] + (subset >> axis & 1 ? period : 0);
+        }
+        store_fields(launch, launch.offset(image), result);
+    }
+}
+
+INLINE void check_finite(const Launch& launch, const int (&at)[3], const real (&result)[RESULTS]) {
+    bool finite = true;
+#pragma unroll
+    for (int field = 0; field < FIELDS; ++field) finite &= is_finite(result[field]);
+    if (finite) return;
+    int64 first = 0, index = 0;
+#pragma unroll
+    for (int field = FIELDS - 1; field >= 0; --field) first = is_finite(result[field]) ? first : field;
+    for (int axis = 2; axis >= 0; --axis) index = index * launch.domain[axis] + launch.origin[axis] + at[axis];
+    raise(launch, FAULT_WORD, LARGEST_WORD - (int64(launch.stamp) << 56 | first << 48 | index));
+}
+
+// The largest signal speed that a thread has met. The speed follows the fields among the results.
+struct Fastest {
+    int64 word = 0;
+
+    INLINE void offer(const real (&result)[RESULTS]) {
+        if constexpr (HAS_SPEED) word = max(word, __double_as_longlong(result[HAS_SPEED * FIELDS]) & LARGEST_WORD);
+    }
+
+    // Every thread of a warp calls this.
+    INLINE void report(const Launch& launch) const {
+        if constexpr (HAS_SPEED) {
+            const int64 most = warp_max(word);
+            if (threadIdx.x % WARP == 0) raise(launch, SPEED_WORD, most);
+        }
+    }
+};

@@ -1,0 +1,105 @@
+//! Rewrites a pass for a kernel that marches along z and keeps no plane below the present one.
+//!
+//! A value that needs only planes up to `d` below its point is computed `d` planes early, when the
+//! highest of them is the present one, and is carried in registers until it is used. No operation
+//! changes, so neither does any bit of a result.
+
+use crate::grid::traced::Access;
+use crate::math::graph::{Builder, Graph, Id, Node};
+
+/// The new graph's outputs are the old ones, and then the next value of each [`Access::Carried`].
+pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
+    let mut retimed = Retimed::default();
+    for node in &graph.nodes {
+        let early = match node {
+            Node::Constant(_) | Node::Input(Access::Parameter(_)) => None,
+            Node::Input(Access::Field { offset, .. }) => Some(-offset[2].min(0)),
+            Node::Input(_) => Some(0),
+            Node::Apply(_, operands) => operands.iter().filter_map(|&operand| retimed.placed[operand].1).min(),
+        };
+        let ahead = early.unwrap_or(0);
+        let input = |access: &Access| match *access {
+            Access::Field { field, offset: [x, y, z] } => Access::Field { field, offset: [x, y, z + ahead] },
+            other => other,
+        };
+        let node = node.map(input, |operand| retimed.delayed(operand, ahead));
+        let id = retimed.builder.add(node);
+        retimed.placed.push((id, early));
+    }
+    let mut outputs: Vec<_> = graph.outputs.iter().map(|&output| retimed.delayed(output, 0)).collect();
+    outputs.extend(retimed.carried);
+    retimed.builder.finish(outputs)
+}
+
+#[derive(Default)]
+struct Retimed {
+    builder: Builder<Access>,
+    /// Each old node's new one, and how many planes early that is; `None` if it never changes.
+    placed: Vec<(Id, Option<i32>)>,
+    carried: Vec<Id>,
+}
+
+impl Retimed {
+    /// An old node's value, for a user that is `ahead` planes early.
+    fn delayed(&mut self, old: Id, ahead: i32) -> Id {
+        let (mut id, early) = self.placed[old];
+        for _ in ahead..early.unwrap_or(ahead) {
+            let register = self.carried.iter().position(|&carried| carried == id).unwrap_or_else(|| {
+                self.carried.push(id);
+                self.carried.len() - 1
+            });
+            id = self.builder.add(Node::Input(Access::Carried(register)));
+        }
+        id
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grid::operators::{RADIUS, Stencil};
+    use crate::grid::{Pass, Point, Traced};
+    use crate::math::Precision;
+    use crate::math::interpreter::{BATCH, Batch, evaluate};
+    use crate::math::random::Key;
+
+    struct Operators;
+
+    impl Pass for Operators {
+        fn evaluate<P: Point>(&self, point: &mut P) {
+            let at = Stencil { point, active: [true; 3] };
+            let result = at.grad_div(0) + at.curl(0) + at.vector_laplacian(0);
+            (0..3).for_each(|axis| point.store(axis, result[axis]));
+        }
+    }
+
+    /// The outputs at plane `z` of random fields.
+    fn outputs(graph: &Graph<Access>, z: i32, carried: &[f64]) -> Vec<f64> {
+        let mut values = vec![Batch([0.0; BATCH]); graph.nodes.len()];
+        evaluate::<f64, _>(graph, &mut values, |access, batch| {
+            batch.fill(match *access {
+                Access::Field { field, offset: [dx, dy, dz] } => {
+                    [dx, dy, z + dz].iter().fold(Key::new(field as u64), |key, &n| key.with(n as u64)).uniform()
+                }
+                Access::Parameter(slot) => 1.0 / (1 + slot) as f64,
+                Access::Carried(register) => carried[register],
+                _ => unreachable!(),
+            })
+        });
+        graph.outputs.iter().map(|&id| values[id].0[0]).collect()
+    }
+
+    #[test]
+    fn a_march_gives_the_same_bits_from_six_registers_per_component() {
+        let plain = Traced::of(&Operators, Precision::F64).graph;
+        let marching = retime(&plain);
+        assert!(marching.inputs().all(|access| !matches!(access, Access::Field { offset, .. } if offset[2] < 0)));
+        let mut carried = vec![f64::NAN; marching.outputs.len() - 3];
+        assert_eq!(carried.len(), 3 * 6);
+        for z in -(RADIUS as i32)..4 {
+            let mut found = outputs(&marching, z, &carried);
+            carried = found.split_off(3);
+            assert!(z < 0 || found == outputs(&plain, z, &[]));
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! CUDA source from an expression graph and a skeleton. Only numbers are ever spliced in.
+
+use crate::grid::traced::Access;
+use crate::grid::{Parameters, Shape};
+use crate::math::Precision;
+use crate::math::graph::{Graph, Node, Operation};
+use std::fmt::Write;
+
+/// A translation unit, as the top of `kernels/grid.cuh` describes it.
+pub fn assemble(shape: Shape, constants: &[(&str, usize)], graph: &Graph<Access>, skeleton: &[&str]) -> String {
+    let real = match shape.precision {
+        Precision::F64 => "double",
+        Precision::F32 => "float",
+    };
+    let mut text = format!("using real = {real};\n");
+    let common = [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS), ("RESULTS", graph.outputs.len())];
+    for (name, value) in common.iter().chain(constants) {
+        _ = writeln!(text, "constexpr int {name} = {value};");
+    }
+    text + include_str!("../../../kernels/grid.cuh") + &function(&scheduled(graph)) + &skeleton.concat()
+}
+
+/// Takes the fields one by one, and does each operation as soon as its operands are there, so that
+/// a neighbour's value needs a register only briefly. The previous values come last.
+fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
+    let mut turns = Vec::with_capacity(graph.nodes.len());
+    for (id, node) in graph.nodes.iter().enumerate() {
+        turns.push(match node {
+            Node::Input(Access::Field { field, .. }) => (1 + field, id),
+            Node::Input(Access::Previous(_)) => (usize::MAX, id),
+            _ => node.operands().iter().map(|&operand| turns[operand]).max().unwrap_or((0, 0)),
+        });
+    }
+    let mut order: Vec<_> = (0..turns.len()).collect();
+    order.sort_by_key(|&id| turns[id]);
+    graph.reordered(order)
+}
+
+fn function(graph: &Graph<Access>) -> String {
+    let mut text = String::from(
+        "\ntemplate <class Point>\n\
+         INLINE void evaluate(const Point& point, const Parameters& parameters, real (&result)[RESULTS]) {\n",
+    );
+    for (id, node) in graph.nodes.iter().enumerate() {
+        _ = writeln!(text, "    const auto v{id} = {};", expression(node));
+    }
+    for (output, id) in graph.outputs.iter().enumerate() {
+        _ = writeln!(text, "    result[{output}] = v{id};");
+    }
+    text + "}\n\n"
+}
+
+fn expression(node: &Node<Access>) -> String {
+    match node {
+        Node::Constant(bits) => format!("constant({bits:#x}ull)"),
+        Node::Input(Access::Field { field, offset: [x, y, z] }) => format!("point.load({field}, {x}, {y}, {z})"),
+        Node::Input(Access::Previous(field)) => format!("point.previous[{field}]"),
+        Node::Input(Access::Parameter(slot)) => format!("parameters.slot[{slot}]"),
+        Node::Input(Access::Index(axis)) => format!("point.index[{axis}]"),
+        Node::Input(Access::Carried(register)) => format!("point.carried[{register}]"),
+        Node::Apply(operation, operands) => {
+            let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
+            match operation {
+                Operation::Add => format!("v{a} + v{b}"),
+                Operation::Sub => format!("v{a} - v{b}"),
+                Operation::Mul => format!("v{a} * v{b}"),
+                Operation::Div => format!("v{a} / v{b}"),
+                Operation::Neg => format!("-v{a}"),
+                Operation::MulAdd => format!("fma(v{a}, v{b}, v{c})"),
+                Operation::Abs => format!("fabs(v{a})"),
+                Operation::Sqrt => format!("sqrt(v{a})"),
+                Operation::Less => format!("v{a} < v{b}"),
+                Operation::Select => format!("v{a} ? v{b} : v{c}"),
+                Operation::ShiftToExponent => format!("shift_to_exponent(v{a})"),
+            }
+        }
+    }
+}
