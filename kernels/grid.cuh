@@ -33,6 +33,9 @@ struct Launch {
     int domain[3];       // and the points of the whole domain.
     int image_depth[3];  // Layers at each end that are also the ghosts of the other end.
 
+    // A kernel compiled for one PITCH reaches most neighbours with no arithmetic on addresses.
+    INLINE int field_stride() const { return PITCH != 0 ? PITCH : pitch; }
+
     INLINE int64 offset(const int (&at)[3]) const { return at[0] + at[1] * stride[1] + at[2] * stride[2]; }
 
     // The first point of a tile. Tiles are numbered with x fastest.
@@ -49,7 +52,6 @@ struct CachedPoint {
     const Launch& launch;
     int at[3];
     real index[3];
-    real previous[FIELDS];
 
     // This thread's point, in a tile that has one point per thread.
     INLINE CachedPoint(const Launch& launch, unsigned tile) : launch(launch) {
@@ -65,9 +67,11 @@ struct CachedPoint {
     INLINE bool exists() const { return at[0] < launch.end[0] && at[1] < launch.end[1] && at[2] < launch.end[2]; }
 
     INLINE real load(int field, int dx, int dy, int dz) const {
-        const real* line = launch.source + launch.offset(at) + (dy * launch.stride[1] + dz * launch.stride[2]);
-        return __ldg(line + field * launch.pitch + dx);
+        const real* plane = launch.source + launch.offset(at) + dz * launch.stride[2];
+        return __ldg(plane + (dy * FIELDS + field) * int64(launch.field_stride()) + dx);
     }
+
+    INLINE real previous(int field) const { return __ldcs(launch.target + launch.offset(at) + field * launch.field_stride()); }
 };
 
 INLINE real constant(uint64 bits_of_double) { return __longlong_as_double(bits_of_double); }

@@ -8,10 +8,18 @@
 struct MarchingPoint {
     const real* planes[REACH + 1];
     real index[3];
-    real previous[FIELDS];
+    real older[FIELDS];
     real carried[CARRIED + 1];
 
     INLINE real load(int field, int dx, int dy, int dz) const { return planes[dz][dy * ROW + field * WIDTH + dx]; }
+
+    INLINE real previous(int field) const { return older[field]; }
+
+    // Done before the arithmetic, which then hides the wait for memory.
+    INLINE void load_previous(const Launch& launch, int64 offset) {
+#pragma unroll
+        for (int field = 0; field < FIELDS; ++field) older[field] = __ldcs(launch.target + offset + field * launch.pitch);
+    }
 
     INLINE void carry(const real (&result)[RESULTS]) {
 #pragma unroll
@@ -54,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     int64 offset = launch.offset(at);
 #pragma unroll 1
     for (unsigned present = REACH; present + REACH < planes; ++present, ++at[2], offset += launch.stride[2]) {
-        if (exists) load_previous(launch, offset, point.previous);
+        if (exists) point.load_previous(launch, offset);
         if (present + REACH + 1 < planes) ring.fetch(present + REACH + 1, launch, map, corner);
         ring.wait_for(present + REACH);
         for (int dz = 0; dz <= REACH; ++dz) point.planes[dz] = ring.plane(present + dz) + centre;

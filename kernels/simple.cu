@@ -3,12 +3,11 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
-    CachedPoint point(launch, blockIdx.x);
+    const CachedPoint point(launch, blockIdx.x);
     Fastest fastest;
     if (point.exists()) {
         const auto& at = point.at;
         real result[RESULTS];
-        load_previous(launch, launch.offset(at), point.previous);
         evaluate(point, parameters, result);
         store_fields(launch, launch.offset(at), result);
         store_images(launch, at, image_bit(launch, 0, at[0]) | image_bit(launch, 1, at[1]) | image_bit(launch, 2, at[2]), result);

@@ -13,14 +13,9 @@ INLINE void raise(const Launch& launch, int word, int64 value) {
 INLINE bool is_finite(double value) { return (~__double2hiint(value) & 0x7ff00000) != 0; }
 INLINE bool is_finite(float value) { return (~__float_as_int(value) & 0x7f800000) != 0; }
 
-INLINE void load_previous(const Launch& launch, int64 offset, real (&previous)[FIELDS]) {
-#pragma unroll
-    for (int field = 0; field < FIELDS; ++field) previous[field] = __ldcs(launch.target + offset + field * launch.pitch);
-}
-
 INLINE void store_fields(const Launch& launch, int64 offset, const real (&result)[RESULTS]) {
 #pragma unroll
-    for (int field = 0; field < FIELDS; ++field) __stcs(launch.target + offset + field * launch.pitch, result[field]);
+    for (int field = 0; field < FIELDS; ++field) __stcs(launch.target + offset + field * launch.field_stride(), result[field]);
 }
 
 // The bit of `axis`, if a point at `index` has a periodic image along it.

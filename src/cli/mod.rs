@@ -1,5 +1,6 @@
 //! The command line of `solver`, with one file per subcommand.
 
+mod bench;
 mod cases;
 mod console;
 mod demo;
@@ -34,6 +35,8 @@ enum Command {
     Plan(plan::Arguments),
     /// Check this machine's ranks and devices against exact solutions
     Verify(verify::Arguments),
+    /// Measure speed and memory on this machine
+    Bench(bench::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -46,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => together(|comm| run::main(&arguments, comm)),
         Command::Cases(arguments) => alone(|| cases::main(&arguments)),
         Command::Plan(arguments) => alone(|| plan::main(&arguments)),
+        Command::Bench(arguments) if arguments.list => alone(bench::list),
+        Command::Bench(arguments) => together(|comm| bench::main(&arguments, comm)),
         Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),
     }
 }

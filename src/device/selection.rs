@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::str::FromStr;
 
 const MOST_DEVICES: usize = 256;
@@ -48,6 +49,20 @@ impl FromStr for Request {
                 Err(Error::input(format!("a rank can have at most {MOST_DEVICES} devices")))
             }
             list => list.split(',').map(choice).collect::<Result<_>>().map(Self::List),
+        }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let word = |choice: &Choice| match choice {
+            Choice::Cpu => "cpu".into(),
+            Choice::Gpu(ordinal) => ordinal.to_string(),
+        };
+        match self {
+            Self::Auto => formatter.write_str("auto"),
+            Self::Gpus => formatter.write_str("gpu"),
+            Self::List(choices) => formatter.write_str(&choices.iter().map(word).collect::<Vec<_>>().join(",")),
         }
     }
 }

@@ -4,8 +4,11 @@ use super::block::Block;
 use super::status::{Status, Words};
 use super::{Geometry, Machine, Shape, footprint};
 use crate::comm::{End, Exchange, Operation, Site, Transfer};
+use crate::device::Gpu;
 use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::Arc;
 
 pub struct Fields {
     pub geometry: Geometry,
@@ -27,6 +30,19 @@ impl Fields {
         footprint::check(&machine, &cut, shape)?;
         let (blocks, exchange) = machine.comm.agree(allocate(&machine, &cut, shape))?;
         Ok(Self { machine, geometry, shape, cut, blocks, exchange, stale: true })
+    }
+
+    /// `make` of each of this rank's blocks that is on a GPU. Those with one GPU and one pitch share the result.
+    pub(super) fn per_gpu<T>(
+        &self,
+        mut make: impl FnMut(&Block, &Arc<Gpu>) -> Result<T>,
+    ) -> Result<Vec<Option<Arc<T>>>> {
+        let mut made = BTreeMap::new();
+        let mut for_block = |block: &Block, gpu: &Arc<Gpu>| match made.entry((gpu.ordinal, block.layout.pitch)) {
+            Entry::Occupied(known) => Ok(Arc::clone(known.get())),
+            Entry::Vacant(unknown) => make(block, gpu).map(|new| unknown.insert(Arc::new(new)).clone()),
+        };
+        self.blocks.iter().map(|block| block.device.gpu().map(|gpu| for_block(block, gpu)).transpose()).collect()
     }
 
     /// Fills the ghosts, if a store has outdated them. Every rank calls this.

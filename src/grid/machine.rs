@@ -7,7 +7,6 @@ use crate::device::{Device, Gpu, discover};
 use crate::error::Result;
 use crate::math::lanes::Width;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// How to use the machine. Nothing here changes a result.
@@ -61,23 +60,6 @@ impl Machine {
 
     pub fn has_gpu(&self) -> bool {
         self.devices.iter().any(|device| device.gpu().is_some())
-    }
-
-    /// `make` of each of this rank's GPUs, by block. Blocks on one GPU share the result.
-    pub(super) fn per_gpu<T>(
-        &self,
-        mut make: impl FnMut(usize, &Arc<Gpu>) -> Result<T>,
-    ) -> Result<Vec<Option<Arc<T>>>> {
-        let mut made = BTreeMap::new();
-        let mut for_block = |block: usize, gpu: &Arc<Gpu>| match made.get(&gpu.ordinal) {
-            Some(known) => Ok(Arc::clone(known)),
-            None => make(block, gpu).map(|new| made.entry(gpu.ordinal).or_insert(Arc::new(new)).clone()),
-        };
-        self.devices
-            .iter()
-            .enumerate()
-            .map(|(block, device)| device.gpu().map(|gpu| for_block(block, gpu)).transpose())
-            .collect()
     }
 }
 

@@ -75,7 +75,7 @@ impl Reducer {
         let machine = &fields.machine;
         let kernels = machine
             .comm
-            .agree(machine.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &machine.team)))?;
+            .agree(fields.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &machine.team)))?;
         Ok(Self { terms, moments, kernels })
     }
 

@@ -52,8 +52,7 @@ impl Sweeps {
             assert!(within_ghosts && pass.stores == fields.shape.fields, "a pass must fit its fields");
         }
         let team = &fields.machine.team;
-        let kernels =
-            fields.machine.per_gpu(|block, gpu| SweepKernels::tuned(gpu, &fields.blocks[block], &traced, idle, team));
+        let kernels = fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, block, &traced, idle, team));
         Ok(Self { programs, kernels: fields.machine.comm.agree(kernels)? })
     }
 

@@ -27,7 +27,7 @@ fn sources(table: &str, points: [usize; 3], precision: Precision, gpu: (u32, usi
         all.extend(
             chosen
                 .iter()
-                .map(|variant| (format!("{variant}-{from_last}"), variant.source(shape, &pass.trace(precision)))),
+                .map(|variant| (format!("{variant}-{from_last}"), variant.source(shape, 272, &pass.trace(precision)))),
         );
     }
     let series = equations.series(precision);

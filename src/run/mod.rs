@@ -1,5 +1,6 @@
 //! The life of a job.
 
+pub mod bench;
 pub mod job;
 mod log;
 mod options;

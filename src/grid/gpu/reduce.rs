@@ -22,7 +22,7 @@ pub fn sources(shape: Shape, terms: &Traced, moments: &[Moment]) -> [KernelSourc
     let squared: Vec<_> = moments.iter().map(|&moment| (moment == Moment::Square).to_string()).collect();
     let squared = format!("#define SQUARED {{{}}}\n", squared.join(", "));
     [0, 1].map(|summing| {
-        let constants = [("THREADS", TILE_POINTS), ("SUMMING", summing)];
+        let constants = [("THREADS", TILE_POINTS), ("PITCH", 0), ("SUMMING", summing)];
         let text =
             source::assemble(shape, &constants, &terms.graph, &[&squared, include_str!("../../../kernels/reduce.cu")]);
         KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }

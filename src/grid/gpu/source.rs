@@ -54,7 +54,7 @@ fn expression(node: &Node<Access>) -> String {
     match node {
         Node::Constant(bits) => format!("constant({bits:#x}ull)"),
         Node::Input(Access::Field { field, offset: [x, y, z] }) => format!("point.load({field}, {x}, {y}, {z})"),
-        Node::Input(Access::Previous(field)) => format!("point.previous[{field}]"),
+        Node::Input(Access::Previous(field)) => format!("point.previous({field})"),
         Node::Input(Access::Parameter(slot)) => format!("parameters.slot[{slot}]"),
         Node::Input(Access::Index(axis)) => format!("point.index[{axis}]"),
         Node::Input(Access::Carried(register)) => format!("point.carried[{register}]"),

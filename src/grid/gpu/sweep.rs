@@ -29,7 +29,7 @@ impl SweepKernels {
                 fastest(gpu, block, &passes[passes.len() - 1], idle, &variants, team)?
             }
         };
-        let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, pass)));
+        let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, block.layout.pitch, pass)));
         Ok(Self { variant, kernels: kernels.into_iter().collect::<Result<_>>()? })
     }
 
@@ -64,7 +64,8 @@ fn fastest(
         return Ok(*only);
     }
     let region = block.layout.interior().along(2, 0, block.layout.size[2].min(MOST_PLANES) as i64);
-    let sources: Vec<_> = variants.iter().map(|variant| variant.source(block.layout.shape, pass)).collect();
+    let sources: Vec<_> =
+        variants.iter().map(|variant| variant.source(block.layout.shape, block.layout.pitch, pass)).collect();
     let checksums: Vec<_> = sources.iter().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
     let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
     let best = tuner::fastest(gpu, &format!("{:?} {checksums:?}", region.size()), &names, || {

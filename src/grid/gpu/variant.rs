@@ -55,10 +55,11 @@ impl Variant {
         !matches!(self, Self::Marching(march) if !march.bulk_copy && architecture >= 90)
     }
 
-    pub fn source(self, shape: Shape, pass: &Traced) -> KernelSource {
+    /// The kernel serves blocks of this `shape` and `pitch`.
+    pub fn source(self, shape: Shape, pitch: usize, pass: &Traced) -> KernelSource {
         let has_speed = ("HAS_SPEED", usize::from(pass.has_speed()));
         let Self::Marching(march) = self else {
-            let constants = [("THREADS", TILE_POINTS), ("RESIDENT", 2), has_speed];
+            let constants = [("THREADS", TILE_POINTS), ("RESIDENT", 2), ("PITCH", pitch), has_speed];
             let text =
                 source::assemble(shape, &constants, &pass.graph, &[SWEEP, include_str!("../../../kernels/simple.cu")]);
             return KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 };
@@ -68,6 +69,7 @@ impl Variant {
         let constants = [
             ("THREADS", threads),
             ("RESIDENT", march.resident),
+            ("PITCH", 0),
             ("TILE_X", march.tile[0]),
             ("TILE_Y", march.tile[1]),
             ("REACH", shape.depth),

@@ -1,0 +1,66 @@
+//! `solver bench`.
+
+use super::console::print;
+use super::placement::PlacementArguments;
+use crate::comm::Communicator;
+use crate::error::{Context, Result};
+use crate::run::bench::{self, Measurement, WORKLOADS};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to measure [default: all that this job can run]
+    #[arg(value_name = "WORKLOAD")]
+    workloads: Vec<String>,
+    /// Name the workloads
+    #[arg(long)]
+    pub list: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Use this grid in place of each workload's own
+    #[arg(long, value_name = "NX,NY,NZ", value_parser = points)]
+    points: Option<[usize; 3]>,
+    #[command(flatten)]
+    placement: PlacementArguments,
+}
+
+fn points(text: &str) -> Result<[usize; 3], &'static str> {
+    let lengths: Option<Vec<_>> = text.split(',').map(|length| length.trim().parse().ok()).collect();
+    lengths.and_then(|lengths| lengths.try_into().ok()).ok_or("give three whole numbers, such as 128,128,64")
+}
+
+pub fn list() -> Result<()> {
+    WORKLOADS.iter().try_for_each(|workload| print(format_args!("{:12} {}", workload.name, workload.summary)))
+}
+
+pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
+    let (mut all, mut printed) = (Vec::new(), Ok(()));
+    bench::run(&arguments.workloads, arguments.points, comm, &arguments.placement.apply(comm)?, |measurement| {
+        if comm.rank() == 0 && !arguments.json && printed.is_ok() {
+            printed = print(describe(&measurement));
+        }
+        all.push(measurement);
+    })?;
+    if comm.rank() == 0 && arguments.json {
+        printed = serde_json::to_string_pretty(&all).or_system("JSON").and_then(print);
+    }
+    comm.agree(printed)
+}
+
+fn describe(measurement: &Measurement) -> String {
+    let Measurement { workload, device, precision, size: [nx, ny, nz], blocks, ns_per_point, .. } = measurement;
+    let milliseconds = 1e3 * measurement.seconds_per_step;
+    let head = format!(
+        "{workload:12} {ns_per_point:.4} ns per point, {milliseconds:.3} ms per step: \
+         {nx} x {ny} x {nz}, {precision}, {blocks} block(s), {device}"
+    );
+    let figure = |(name, value): (&String, &serde_json::Value)| {
+        format!("{}: {:.4}", name.replace('_', " "), value.as_f64().unwrap_or(f64::NAN))
+    };
+    let details = measurement
+        .figures
+        .iter()
+        .map(figure)
+        .chain(measurement.kernel.iter().map(|kernel| format!("kernel: {kernel}")));
+    details.fold(head, |text, detail| format!("{text}\n{:12} {detail}", ""))
+}

@@ -1,0 +1,108 @@
+//! Benchmarks. Each times whole steps through the code that a run uses, without set-up or output.
+
+mod timing;
+mod workloads;
+
+pub use workloads::WORKLOADS;
+
+use crate::comm::Communicator;
+use crate::error::{Error, Result, suggestion};
+use crate::grid::{Machine, Placement};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+pub struct Workload {
+    pub name: &'static str,
+    pub summary: &'static str,
+    needs: &'static [Need],
+    /// The grid on GPUs, and on CPUs.
+    points: [[usize; 3]; 2],
+    measure: fn(&Bench) -> Result<Measurement>,
+}
+
+#[derive(Clone, Copy)]
+enum Need {
+    Gpu,
+    OneRank,
+    SeveralRanks,
+}
+
+/// Where, and on what grid, a workload runs.
+struct Bench<'a> {
+    comm: &'a Communicator,
+    placement: Placement,
+    points: [usize; 3],
+}
+
+#[derive(Serialize)]
+pub struct Measurement {
+    pub workload: &'static str,
+    pub device: String,
+    pub precision: &'static str,
+    pub size: [usize; 3],
+    pub seconds_per_step: f64,
+    pub ns_per_point: f64,
+    pub ranks: usize,
+    pub blocks: usize,
+    pub threads: usize,
+    pub kernel: Option<String>,
+    /// What the workload finds besides its time.
+    #[serde(flatten)]
+    pub figures: Map<String, Value>,
+}
+
+impl Measurement {
+    fn with(mut self, name: &str, figure: f64) -> Self {
+        self.figures.insert(name.into(), figure.into());
+        self
+    }
+}
+
+impl Need {
+    fn unmet(self, has_gpu: bool, ranks: usize) -> Option<&'static str> {
+        match self {
+            Self::Gpu => (!has_gpu).then_some("a GPU"),
+            Self::OneRank => (ranks > 1).then_some("a single rank"),
+            Self::SeveralRanks => (ranks == 1).then_some("two ranks or more"),
+        }
+    }
+}
+
+/// Measures the workloads with these `names`, or without names all that this job can run.
+/// `points` replaces their grids. Every rank calls this.
+pub fn run(
+    names: &[String],
+    points: Option<[usize; 3]>,
+    comm: &Communicator,
+    placement: &Placement,
+    mut report: impl FnMut(Measurement),
+) -> Result<()> {
+    let find = |name: &String| {
+        WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::input(format!(
+                "unknown workload `{name}`{}",
+                suggestion(name, WORKLOADS.iter().map(|known| known.name))
+            ))
+        })
+    };
+    let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let has_gpu = Machine::new(comm, placement)?.has_gpu();
+    let mut chosen = Vec::new();
+    for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
+        match workload.needs.iter().find_map(|need| need.unmet(has_gpu, comm.size())) {
+            Some(need) if names.is_empty() => tracing::info!("leaving out {}, which needs {need}", workload.name),
+            Some(need) => return Err(Error::input(format!("the workload {} needs {need}", workload.name))),
+            None => chosen.push(workload),
+        }
+    }
+    for workload in chosen {
+        let bench = Bench {
+            comm,
+            placement: placement.clone(),
+            points: points.unwrap_or(workload.points[usize::from(!has_gpu)]),
+        };
+        let measurement = (workload.measure)(&bench).map_err(|error| error.at(workload.name))?;
+        report(Measurement { workload: workload.name, ..measurement });
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! The case that the benchmarks run, and how its steps are timed.
+
+use super::{Bench, Measurement};
+use crate::case::{Case, Source};
+use crate::comm::Operation;
+use crate::error::Result;
+use crate::run::Simulation;
+use std::time::Duration;
+
+/// Every term is on, and every field varies along every axis.
+pub const CASE: &str = r#"
+physics = "mhd"
+grid.size = ["2*pi", "2*pi", "2*pi"]
+time = { dt = 1e-4, steps = 1 }
+output = { snapshots = false }
+mhd = { viscosity = 2e-3, bulk_viscosity = 1e-3, resistivity = 2e-3, conductivity = 2e-3 }
+
+[initial]
+lnrho = "0.1 * sin(x + 1) * cos(y) * sin(2*z)"
+ux = "0.2 * sin(x) * cos(y + 2) * cos(z)"
+uy = "0.2 * cos(2*x) * sin(y) * cos(z + 3)"
+uz = "0.2 * cos(x + 4) * cos(2*y) * sin(z)"
+ax = "0.1 * cos(x) * sin(y + 5) * sin(z)"
+ay = "0.1 * sin(x) * cos(2*y) * sin(z + 6)"
+az = "0.1 * sin(x + 7) * sin(y) * cos(2*z)"
+ss = "0.1 * cos(2*x) * sin(y + 8) * cos(z)"
+"#;
+
+impl Bench<'_> {
+    pub(super) fn grid(&self) -> String {
+        format!("grid.points={:?}", self.points)
+    }
+
+    /// The case with some `table.key=VALUE` changed, after its first steps.
+    pub(super) fn start(&self, changes: &[&str]) -> Result<Simulation> {
+        let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
+        let case = Case::new(Source::text("bench", CASE), &overrides)?;
+        let mut simulation = Simulation::placed(&case, self.comm, &self.placement)?;
+        simulation.step(2)?;
+        Ok(simulation)
+    }
+
+    /// The median of several stretches of steps, each as long as its slowest rank took.
+    /// With it comes the time per step that the devices then waited for halos, averaged over the ranks.
+    pub(super) fn time(&self, simulation: &mut Simulation) -> Result<(Measurement, f64)> {
+        const STRETCHES: usize = 5;
+        const SECONDS_PER_STRETCH: f64 = 0.25;
+        let mut stretch = |steps: u64| -> Result<(f64, f64)> {
+            self.comm.barrier();
+            simulation.stepper.timers = Default::default();
+            simulation.step(steps)?;
+            let per_step = |own: Duration, operation| {
+                let mut nanoseconds = [own.as_nanos() as i64];
+                self.comm.all_reduce(&mut nanoseconds, operation);
+                1e-9 * nanoseconds[0] as f64 / steps as f64
+            };
+            let timers = simulation.stepper.timers;
+            Ok((
+                per_step(timers.stepping, Operation::Max),
+                per_step(timers.halo_wait, Operation::Sum) / self.comm.size() as f64,
+            ))
+        };
+        let steps = (SECONDS_PER_STRETCH / stretch(1)?.0).ceil().min(1000.0) as u64;
+        let mut times = (0..STRETCHES).map(|_| stretch(steps)).collect::<Result<Vec<_>>>()?;
+        times.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (seconds_per_step, halo_wait) = times[STRETCHES / 2];
+
+        let fields = &simulation.stepper.fields;
+        let measurement = Measurement {
+            workload: "",
+            device: fields.machine.seats[0].devices[0].clone(),
+            precision: fields.shape.precision.name(),
+            size: self.points,
+            seconds_per_step,
+            ns_per_point: 1e9 * seconds_per_step / fields.geometry.count() as f64,
+            ranks: self.comm.size(),
+            blocks: fields.cut.blocks(),
+            threads: fields.machine.seats[0].threads,
+            kernel: simulation.stepper.kernel(),
+            figures: Default::default(),
+        };
+        Ok((measurement, halo_wait))
+    }
+
+    pub(super) fn measure(&self, changes: &[&str]) -> Result<Measurement> {
+        Ok(self.time(&mut self.start(changes)?)?.0)
+    }
+}

@@ -1,0 +1,175 @@
+//! What is measured. A ratio comes from two timings in one job.
+
+use super::Need::{Gpu, OneRank, SeveralRanks};
+use super::timing::CASE;
+use super::{Bench, Measurement, Workload};
+use crate::comm::Communicator;
+use crate::device::selection::{Choice, Request};
+use crate::error::{Context, Error, Result};
+use crate::grid::{Machine, Placement};
+use crate::math::lanes::Width;
+use std::process::Command;
+use std::time::Instant;
+
+const USUAL: [[usize; 3]; 2] = [[256; 3]; 2];
+const LARGE: [[usize; 3]; 2] = [[512; 3]; 2];
+const SMALL: [[usize; 3]; 2] = [[128; 3]; 2];
+
+pub const WORKLOADS: &[Workload] = &[
+    Workload {
+        name: "mhd",
+        summary: "8 fields, order 6, one Runge-Kutta step of fixed length",
+        needs: &[],
+        points: USUAL,
+        measure: |bench| bench.measure(&[]),
+    },
+    Workload {
+        name: "mhd-f32",
+        summary: "the same in f32",
+        needs: &[],
+        points: USUAL,
+        measure: |bench| bench.measure(&["precision=f32"]),
+    },
+    Workload {
+        name: "mhd-cfl",
+        summary: "a step chosen by the Courant number, against a fixed one",
+        needs: &[],
+        points: [[256; 3], [128; 3]],
+        measure: |bench| Ok(slowdown(bench.measure(&["time.cfl=0.01"])?, "times_fixed_step", &bench.measure(&[])?)),
+    },
+    Workload {
+        name: "mhd-memory",
+        summary: "GPU memory per point",
+        needs: &[Gpu, OneRank],
+        points: LARGE,
+        measure: memory,
+    },
+    Workload {
+        name: "mhd-split",
+        summary: "four blocks on one GPU, against one block",
+        needs: &[Gpu, OneRank],
+        points: LARGE,
+        measure: |bench| {
+            Ok(slowdown(
+                on_first_gpu(bench, 4)?.measure(&[])?,
+                "times_one_block",
+                &on_first_gpu(bench, 1)?.measure(&[])?,
+            ))
+        },
+    },
+    Workload {
+        name: "mhd-overlap",
+        summary: "the share of the halo time that overlap hides",
+        needs: &[SeveralRanks],
+        points: [[256, 256, 2048], [64, 64, 512]],
+        measure: overlap,
+    },
+    Workload {
+        name: "mhd-start",
+        summary: "a whole process that takes one step, with a warm kernel cache",
+        needs: &[OneRank],
+        points: USUAL,
+        measure: start_up,
+    },
+    Workload {
+        name: "mhd-simd",
+        summary: "one CPU thread with SIMD, against scalar code with FMA",
+        needs: &[OneRank],
+        points: SMALL,
+        measure: |bench| {
+            let scalar = on_cpu(bench, 1, Width::Scalar).measure(&[])?;
+            Ok(speedup(on_cpu(bench, 1, Width::Widest).measure(&[])?, "speedup_over_scalar", &scalar))
+        },
+    },
+    Workload {
+        name: "mhd-threads",
+        summary: "two CPU threads, against one",
+        needs: &[OneRank],
+        points: SMALL,
+        measure: |bench| {
+            let one = on_cpu(bench, 1, Width::Widest).measure(&[])?;
+            Ok(speedup(on_cpu(bench, 2, Width::Widest).measure(&[])?, "speedup_over_one_thread", &one))
+        },
+    },
+    Workload {
+        name: "mhd-ranks",
+        summary: "one CPU thread on each rank, against one rank",
+        needs: &[SeveralRanks],
+        points: SMALL,
+        measure: ranks,
+    },
+];
+
+fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
+    let ratio = measured.seconds_per_step / baseline.seconds_per_step;
+    measured.with(name, ratio)
+}
+
+fn speedup(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
+    let ratio = baseline.seconds_per_step / measured.seconds_per_step;
+    measured.with(name, ratio)
+}
+
+fn on_cpu<'a>(bench: &Bench<'a>, threads: usize, width: Width) -> Bench<'a> {
+    let devices = Request::List(vec![Choice::Cpu]);
+    Bench { placement: Placement { devices, threads: Some(threads), width, ..bench.placement }, ..*bench }
+}
+
+fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
+    let first =
+        Machine::new(bench.comm, &bench.placement)?.devices.iter().find_map(|device| Some(device.gpu()?.ordinal));
+    let devices = Request::List(vec![Choice::Gpu(first.expect("the workload needs a GPU")); blocks]);
+    Ok(Bench { placement: Placement { devices, ..bench.placement }, ..*bench })
+}
+
+/// What the driver counts as taken, beyond the bare context.
+fn memory(bench: &Bench) -> Result<Measurement> {
+    let bench = on_first_gpu(bench, 1)?;
+    let machine = Machine::new(bench.comm, &bench.placement)?;
+    let gpu = machine.devices[0].gpu().expect("the device is a GPU");
+    let free = gpu.free_memory()?;
+    let mut simulation = bench.start(&[])?;
+    let taken = free.saturating_sub(gpu.free_memory()?);
+    Ok(bench.time(&mut simulation)?.0.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
+}
+
+fn overlap(bench: &Bench) -> Result<Measurement> {
+    let time = |overlap: bool| {
+        let bench = Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench };
+        bench.time(&mut bench.start(&[])?)
+    };
+    let ((without, wait_without), (with, wait_with)) = (time(false)?, time(true)?);
+    let saved = without.seconds_per_step - with.seconds_per_step;
+    Ok(with
+        .with("seconds_without_overlap", without.seconds_per_step)
+        .with("halo_wait_without_overlap", wait_without)
+        .with("halo_wait", wait_with)
+        .with("share_hidden", saved / wait_without))
+}
+
+fn start_up(bench: &Bench) -> Result<Measurement> {
+    let measurement = bench.measure(&[])?;
+    let folder = tempfile::tempdir().or_system("cannot make a temporary folder")?;
+    std::fs::write(folder.path().join("case.toml"), CASE).or_system("cannot write a temporary case")?;
+    let mut solver = Command::new(std::env::current_exe().or_system("cannot find the solver")?);
+    solver.current_dir(folder.path()).args(["run", "case.toml", "--overwrite", "--set", &bench.grid()]);
+    solver.args(["--devices", &bench.placement.devices.to_string(), "--threads", &measurement.threads.to_string()]);
+    let mut seconds = || {
+        let start = Instant::now();
+        let output = solver.output().or_system("cannot start the solver")?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        output.status.success().then(|| start.elapsed().as_secs_f64()).ok_or_else(|| Error::system(log.trim_end()))
+    };
+    // The first run fills the cache.
+    seconds()?;
+    Ok(measurement.with("seconds_for_process", seconds()?))
+}
+
+fn ranks(bench: &Bench) -> Result<Measurement> {
+    let all = on_cpu(bench, 1, Width::Widest);
+    let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, Width::Widest) };
+    let one_rank = bench.comm.on_root(|| Ok(alone.measure(&[])?.seconds_per_step))?;
+    let measurement = all.measure(&[])?;
+    let ratio = one_rank / measurement.seconds_per_step;
+    Ok(measurement.with("speedup_over_one_rank", ratio))
+}
