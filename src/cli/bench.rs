@@ -1,6 +1,6 @@
 //! `solver bench`.
 
-use super::console::print;
+use super::console::{print, print_once};
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
@@ -34,17 +34,13 @@ pub fn list() -> Result<()> {
 }
 
 pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
-    let (mut all, mut printed) = (Vec::new(), Ok(()));
+    let mut all = Vec::new();
     bench::run(&arguments.workloads, arguments.points, comm, &arguments.placement.apply(comm)?, |measurement| {
-        if comm.rank() == 0 && !arguments.json && printed.is_ok() {
-            printed = print(describe(&measurement));
-        }
+        let line = describe(&measurement);
         all.push(measurement);
+        if arguments.json { Ok(()) } else { print_once(comm, line) }
     })?;
-    if comm.rank() == 0 && arguments.json {
-        printed = serde_json::to_string_pretty(&all).or_system("JSON").and_then(print);
-    }
-    comm.agree(printed)
+    if arguments.json { print_once(comm, serde_json::to_string_pretty(&all).or_system("JSON")?) } else { Ok(()) }
 }
 
 fn describe(measurement: &Measurement) -> String {

@@ -20,7 +20,7 @@ pub struct SweepKernels {
 impl SweepKernels {
     /// The variant that runs the last pass fastest on `block`, or the one that `SLABWISE_KERNEL` names.
     pub fn tuned(gpu: &Arc<Gpu>, block: &Block, passes: &[Traced], idle: &Parameters, team: &Team) -> Result<Self> {
-        let shape = block.layout.shape;
+        let (layout, shape) = (block.layout, block.layout.shape);
         let mut variants = Variant::all(shape, block.layout.ghosts, gpu.architecture, gpu.shared_memory);
         let variant = match std::env::var("SLABWISE_KERNEL") {
             Ok(name) if variants.len() > 1 => named(&name, &variants)?,
@@ -29,7 +29,7 @@ impl SweepKernels {
                 fastest(gpu, block, &passes[passes.len() - 1], idle, &variants, team)?
             }
         };
-        let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, block.layout.pitch, pass)));
+        let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, layout.pitch, pass)));
         Ok(Self { variant, kernels: kernels.into_iter().collect::<Result<_>>()? })
     }
 

@@ -75,7 +75,7 @@ pub fn run(
     points: Option<[usize; 3]>,
     comm: &Communicator,
     placement: &Placement,
-    mut report: impl FnMut(Measurement),
+    mut report: impl FnMut(Measurement) -> Result<()>,
 ) -> Result<()> {
     let find = |name: &String| {
         WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
@@ -102,7 +102,7 @@ pub fn run(
             points: points.unwrap_or(workload.points[usize::from(!has_gpu)]),
         };
         let measurement = (workload.measure)(&bench).map_err(|error| error.at(workload.name))?;
-        report(Measurement { workload: workload.name, ..measurement });
+        report(Measurement { workload: workload.name, ..measurement })?;
     }
     Ok(())
 }
