@@ -3,5 +3,5 @@
 mod decomposition;
 mod region;
 
-pub use decomposition::{Decomposition, Halo};
+pub use decomposition::Decomposition;
 pub use region::{Global, Local, Region};

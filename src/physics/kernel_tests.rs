@@ -50,10 +50,6 @@ fn nvrtc_compiles_every_kernel_variant() {
     let team = Team::new(processors()).unwrap();
     for (settings, points, precision, gpu) in table {
         team.map(&sources(settings, points, precision, gpu), |(name, source)| {
-            if let Ok(folder) = std::env::var("DUMP") {
-                std::fs::write(format!("{folder}/{}-{}-{name}.cu", precision.name(), gpu.0), &source.text).unwrap();
-                return;
-            }
             let cubin = compiler::compile(&source.text, gpu.0).unwrap_or_else(|error| panic!("{name}: {error}"));
             assert!(cubin.starts_with(b"\x7fELF"), "{name}");
         });

@@ -113,7 +113,21 @@ fn largest_difference(first: &State, second: &State) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use crate::{Communicator, Options};
+    use super::*;
+    use crate::Options;
+    use crate::math::lanes::Width;
+
+    #[test]
+    fn every_simd_width_gives_the_same_bits() {
+        for precision in [Precision::F64, Precision::F32] {
+            let case = rough_case(precision, 1).unwrap();
+            let [widest, narrow, scalar] = [Width::Widest, Width::Narrow, Width::Scalar].map(|width| {
+                let on_cpu = Options { devices: "cpu".into(), ..Options::default() }.placement().unwrap();
+                state(&finished(&case, &Communicator::single(), &Placement { width, ..on_cpu }).unwrap()).unwrap()
+            });
+            assert!(widest == scalar && narrow == scalar);
+        }
+    }
 
     #[test]
     fn every_check_passes_on_one_block_and_on_many() {
