@@ -18,7 +18,7 @@ struct MarchingPoint {
     // Done before the arithmetic, which then hides the wait for memory.
     INLINE void load_previous(const Launch& launch, int64 offset) {
 #pragma unroll
-        for (int field = 0; field < FIELDS; ++field) older[field] = __ldcs(launch.target + offset + field * launch.pitch);
+        for (int field = 0; field < FIELDS; ++field) older[field] = __ldcs(launch.target + offset + field * launch.field_stride());
     }
 
     INLINE void carry(const real (&result)[RESULTS]) {

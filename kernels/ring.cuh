@@ -26,8 +26,11 @@ struct Barrier {
 
     INLINE void arrive() { asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory"); }
 
+    // A whole warp calls this. Its vote tells the compiler that the warp stays together, which keeps
+    // loop counters and addresses in the uniform registers.
     INLINE void wait(unsigned round) {
-        for (unsigned open = 0; !open;) {
+        unsigned open;
+        do {
             asm volatile(
 #if __CUDA_ARCH__ >= 900
                 "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
@@ -37,7 +40,7 @@ struct Barrier {
                 : "=r"(open)
                 : "r"(shared_address(this)), "r"(round & 1)
                 : "memory");
-        }
+        } while (!__all_sync(ALL_LANES, open));
     }
 };
 
@@ -71,12 +74,12 @@ struct Ring {
 
     // Starts to copy a plane, once its slot is free. Every thread calls this.
     INLINE void fetch(unsigned number, const Launch& launch, const TensorMap& map, const int (&corner)[3]) {
-        if (BULK_COPY && threadIdx.x != 0) return;
+        if (BULK_COPY && __all_sync(ALL_LANES, threadIdx.x >= WARP)) return;
         const unsigned slot = number % SLOTS;
         if (number >= SLOTS) drained[slot].wait(number / SLOTS - 1);
         const int z = corner[2] - REACH + int(number);
         if constexpr (BULK_COPY) {
-            copy_in_bulk(slot, map, corner[0], corner[1], z + REACH);
+            if (threadIdx.x == 0) copy_in_bulk(slot, map, corner[0], corner[1], z + REACH);
         } else {
             copy_by_threads(slot, launch, corner[0] - MARGIN_X, corner[1] - REACH, z);
         }
@@ -100,7 +103,7 @@ struct Ring {
         constexpr int PIECE = 16 / sizeof(real);
         for (int element = threadIdx.x * PIECE; element < HEIGHT * ROW; element += THREADS * PIECE) {
             const int at[3] = {x + element % WIDTH, min(y + element / ROW, launch.size[1] + REACH - 1), z};
-            const real* from = launch.source + launch.offset(at) + element % ROW / WIDTH * launch.pitch;
+            const real* from = launch.source + launch.offset(at) + element % ROW / WIDTH * launch.field_stride();
             asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(slots[slot].value + element)), "l"(from)
                          : "memory");
         }

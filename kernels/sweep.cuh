@@ -9,9 +9,9 @@ INLINE void raise(const Launch& launch, int word, int64 value) {
     if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
 }
 
-// Integer arithmetic, which leaves the floating-point units to the equations.
-INLINE bool is_finite(double value) { return (~__double2hiint(value) & 0x7ff00000) != 0; }
-INLINE bool is_finite(float value) { return (~__float_as_int(value) & 0x7f800000) != 0; }
+// The 32 bits that hold the exponent. As a float they are finite unless the value is huge or is not.
+INLINE float leading_bits(double value) { return __int_as_float(__double2hiint(value)); }
+INLINE float leading_bits(float value) { return value; }
 
 INLINE void store_fields(const Launch& launch, int64 offset, const real (&result)[RESULTS]) {
 #pragma unroll
@@ -36,13 +36,14 @@ INLINE void store_images(const Launch& launch, const int (&at)[3], unsigned axes
 }
 
 INLINE void check_finite(const Launch& launch, const int (&at)[3], const real (&result)[RESULTS]) {
-    bool finite = true;
+    float zero_if_finite = 0;
 #pragma unroll
-    for (int field = 0; field < FIELDS; ++field) finite &= is_finite(result[field]);
-    if (finite) return;
-    int64 first = 0, index = 0;
+    for (int field = 0; field < FIELDS; ++field) zero_if_finite = fmaf(leading_bits(result[field]), 0, zero_if_finite);
+    if (zero_if_finite == 0) return;
+    int64 first = FIELDS, index = 0;
 #pragma unroll
-    for (int field = FIELDS - 1; field >= 0; --field) first = is_finite(result[field]) ? first : field;
+    for (int field = FIELDS - 1; field >= 0; --field) first = isfinite(result[field]) ? first : field;
+    if (first == FIELDS) return;
     for (int axis = 2; axis >= 0; --axis) index = index * launch.domain[axis] + launch.origin[axis] + at[axis];
     raise(launch, FAULT_WORD, LARGEST_WORD - (int64(launch.stamp) << 56 | first << 48 | index));
 }

@@ -31,9 +31,9 @@ pub struct March {
 
 /// Tile, resident blocks and spare slots.
 const DOUBLE_MARCHES: &[([usize; 2], usize, usize)] =
-    &[([32, 8], 1, 1), ([32, 8], 1, 0), ([16, 16], 1, 1), ([16, 8], 2, 0), ([16, 12], 1, 0)];
+    &[([32, 8], 1, 1), ([32, 8], 1, 0), ([16, 16], 1, 1), ([16, 8], 2, 0)];
 const SINGLE_MARCHES: &[([usize; 2], usize, usize)] =
-    &[([32, 16], 1, 1), ([64, 8], 1, 1), ([32, 8], 2, 1), ([32, 8], 2, 0), ([32, 12], 1, 1)];
+    &[([32, 16], 1, 1), ([64, 8], 1, 1), ([32, 8], 2, 0), ([32, 12], 1, 1)];
 
 impl Variant {
     /// All that can run on a GPU of this `architecture` and `shared_memory`, for these `ghosts`.
@@ -69,7 +69,7 @@ impl Variant {
         let constants = [
             ("THREADS", threads),
             ("RESIDENT", march.resident),
-            ("PITCH", 0),
+            ("PITCH", pitch),
             ("TILE_X", march.tile[0]),
             ("TILE_Y", march.tile[1]),
             ("REACH", shape.depth),
