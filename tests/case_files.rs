@@ -69,12 +69,12 @@ fn each_mistake_names_its_line_and_key() {
         ("[initial]", "spacing = 1\n[initial]", &["grid.size", "not both"]),
         ("[initial]", "ranks = [2, 1, 2]\n[initial]", &["a.toml:7: grid.ranks", "along x"]),
         ("[initial]", "[boundary]\ny = ['periodic', 'wall']\n[initial]", &["a.toml:8: boundary.y", "\"wall\""]),
-        ("[mhd]", "from = 'out/coarse'\n[mhd]", &["a.toml:9: initial.from", "not supported"]),
+        ("[mhd]", "from = 'out/coarse'\n[mhd]", &["a.toml:9: initial.from", "cannot open"]),
         ("\"mhd\"", "'wave'", &["a.toml:1: physics", "not supported"]),
         ("[constants]", "precision = 'f16'\n[constants]", &["a.toml:2: precision", "f64, f32"]),
         ("steps = 10", "", &["a.toml:12: time", "time.steps"]),
         ("steps = 10", "steps = 1\n[output]\nseries = { step = 1 }", &["a.toml:16: output.series.step", "`steps`"]),
-        ("steps = 10", "steps = 1\n[output]\ncheckpoints = { steps = 1 }", &["a.toml:16:", "not supported"]),
+        ("steps = 10", "steps = 1\n[output]\ncheckpoints = 1", &["a.toml:16: output.checkpoints", "wall"]),
     ];
     for (right, wrong, phrases) in mistakes {
         assert_refused(read("a.toml", CLEAN.replace(right, wrong)), phrases);

@@ -1,26 +1,35 @@
 //! The validated case, and the readers that lower every input format to it.
 
+mod ancestor;
 mod array;
 mod astaroth;
 mod builtin;
+mod changes;
 mod document;
+mod duration;
 mod grid;
 mod initial;
+mod output;
+mod remesh;
 mod resolve;
+mod samples;
 mod source;
 #[cfg(test)]
 mod tests;
 mod time;
 
 pub use builtin::{BUILTINS, builtin};
+pub use duration::{duration, on_a_clock};
+pub use output::{Checkpoints, Output, Schedule};
 pub use source::Source;
-pub use time::{Output, Schedule, Time};
+pub use time::Time;
 
 use crate::error::Result;
 use crate::grid::{Fields, Geometry};
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use crate::physics;
+use ancestor::Ancestor;
 use document::Document;
 use initial::Initial;
 use std::path::{Path, PathBuf};
@@ -44,6 +53,7 @@ pub struct Case {
     pub(crate) warnings: Vec<String>,
     constants: Constants,
     initial: Vec<Initial>,
+    ancestor: Option<Ancestor>,
     document: Document,
 }
 
@@ -90,18 +100,25 @@ impl Case {
 
     /// Each of the `overrides` is `table.key=VALUE`.
     pub(crate) fn new(source: Source, overrides: &[String]) -> Result<Self> {
+        let case = Self::unchecked(source, overrides)?;
+        case.check_files().map(|()| case)
+    }
+
+    /// Without a look at the files of the initial state, which a resumed run does not need.
+    pub(crate) fn unchecked(source: Source, overrides: &[String]) -> Result<Self> {
         let mut document = source.document()?;
         document.assign_all(overrides)?;
-        let case = resolve::case(document)?;
-        for initial in &case.initial {
-            initial.check(&case.geometry).map_err(|error| case.document.locate(error))?;
-        }
-        Ok(case)
+        resolve::case(document)
+    }
+
+    pub(crate) fn check_files(&self) -> Result<()> {
+        let arrays = self.initial.iter().try_for_each(|initial| initial.check(&self.geometry));
+        arrays.and(self.ancestor.iter().try_for_each(Ancestor::check)).map_err(|error| self.document.locate(error))
     }
 
     /// A case file with every default filled in, which repeats this case from any folder.
     pub(crate) fn resolved(&self) -> String {
-        resolve::text(self)
+        resolve::resolved(self).to_string()
     }
 
     /// The case file, and the arrays that it names.
@@ -110,11 +127,18 @@ impl Case {
         self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).collect()
     }
 
-    /// Gives the fields their initial values. Every rank calls this.
-    pub(crate) fn initialize(&self, fields: &mut Fields) -> Result<()> {
-        for (number, initial) in self.initial.iter().enumerate() {
-            initial.fill(fields, number).map_err(|error| self.document.locate(error))?;
-        }
-        Ok(())
+    /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
+    /// Every rank calls this.
+    pub(crate) fn initialize(&self, fields: &mut Fields) -> Result<Option<PathBuf>> {
+        let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number));
+        let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.fields());
+        own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose()).map_err(|error| self.document.locate(error))
+    }
+
+    /// The fields that do not come from another run, each with its number.
+    fn own_initial(&self) -> impl Iterator<Item = (usize, &Initial)> {
+        let names = self.physics.fields();
+        let is_inherited = move |number: usize| self.ancestor.as_ref().is_some_and(|own| own.gives(names[number]));
+        self.initial.iter().enumerate().filter(move |(number, _)| !is_inherited(*number))
     }
 }

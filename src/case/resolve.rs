@@ -1,6 +1,8 @@
 //! From a document to a validated case, and back to the text of a case file.
 
+use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
+use super::samples::Sampler;
 use super::{Case, Output, Time, grid, initial};
 use crate::error::{Result, suggestion};
 use crate::grid::Pace;
@@ -63,8 +65,11 @@ fn validate(document: &Document, constants: &Constants) -> Result<Case> {
     let geometry = grid::geometry(section(document, "grid")?)?;
     grid::check_boundary(section(document, "boundary")?)?;
     let physics = physics::Settings::Mhd(read("mhd", section(document, "mhd")?)?);
-    let largest_cfl = physics.equations(&geometry)?.largest_cfl();
-    let (initial, idle) = initial::read_all(section(document, "initial")?, &physics, constants, document.folder())?;
+    let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
+    let largest_cfl = equations.largest_cfl();
+    let mut initial = section(document, "initial")?;
+    let ancestor = Ancestor::read(&mut initial, document.folder())?;
+    let (initial, idle) = initial::read_all(initial, &physics, constants, document.folder())?;
     let time = Time::read(section(document, "time")?)?;
 
     let mut warnings = document.warnings.clone();
@@ -80,35 +85,40 @@ fn validate(document: &Document, constants: &Constants) -> Result<Case> {
     }
     Ok(Case {
         name: document.name.clone(),
-        precision: precision.unwrap_or_default(),
+        precision,
         geometry,
         physics,
         time,
-        output: Output::read(section(document, "output")?)?,
+        output: Output::read(
+            section(document, "output")?,
+            &Sampler { geometry: &geometry, equations: &*equations, precision },
+        )?,
         warnings,
         constants: constants.clone(),
         initial,
+        ancestor,
         document: document.clone(),
     })
 }
 
-/// Every real is written with the digits that give back its bits.
-pub fn text(case: &Case) -> String {
+/// The case with its defaults filled in. Its text has the digits that give back the bits of every real.
+pub fn resolved(case: &Case) -> Table {
     let physics::Settings::Mhd(settings) = &case.physics;
     let settings: mhd::Settings = settings.resolved();
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
+    let from = case.ancestor.iter().map(|ancestor| ("from".to_owned(), ancestor.path.display().to_string().into()));
     let entries: [(&str, Value); 9] = [
         ("physics", case.physics.name().into()),
         ("precision", case.precision.name().into()),
         ("constants", Value::Table(constants.collect())),
         ("grid", grid::table(&case.geometry).into()),
         ("boundary", grid::boundary_table(&case.geometry).into()),
-        ("initial", Value::Table(case.initial.iter().map(initial::Initial::entry).collect())),
+        ("initial", Value::Table(from.chain(case.own_initial().map(|(_, initial)| initial.entry())).collect())),
         ("mhd", Value::try_from(settings).expect("the settings came from TOML")),
         ("time", case.time.table().into()),
         ("output", case.output.table().into()),
     ];
-    table(entries.map(|(key, value)| (key, Some(value)))).to_string()
+    table(entries.map(|(key, value)| (key, Some(value))))
 }
 
 /// A table of the entries that have a value.

@@ -50,7 +50,7 @@ fn an_astaroth_configuration_lowers_with_one_warning() {
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
     assert_eq!(case.time, Time { pace: Pace::Courant(0.3), steps: Some(100), end: None, lands_on_end: false });
     let every = |steps| Some(Schedule { steps: Some(steps), time: None });
-    assert_eq!(case.output, Output { series: every(25), snapshots: every(50) });
+    assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));
     let physics::Settings::Mhd(mhd) = &case.physics;
     assert_eq!((mhd.entropy, mhd.upwind, mhd.resistivity.0, mhd.mu0.0), (false, true, 5e-3, 1.0));
     assert!(case.resolved().contains("convention = \"astaroth\"\n\n[mhd.forcing.hold]\nsteps = 2\n\n"));
@@ -65,7 +65,7 @@ fn a_resolved_case_resolves_to_itself() {
     let builtins = BUILTINS.iter().map(|known| Case::builtin(known.name));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {
         let again = Case::from_toml(&case.resolved()).unwrap();
-        assert_eq!((again.geometry, again.time, again.output), (case.geometry, case.time, case.output));
+        assert_eq!((again.geometry, again.time, &again.output), (case.geometry, case.time, &case.output));
         assert_eq!((again.resolved(), again.warnings.len()), (case.resolved(), 0));
     }
 }
@@ -77,7 +77,7 @@ fn overrides_replace_alternatives_and_are_named_in_errors() {
     let case = overridden("dynamo", &overrides).unwrap();
     assert_eq!((case.time.pace, case.geometry.spacing), (Pace::Fixed(1.0 / 64.0), [0.5; 3]));
     let snapshots = Some(Schedule { steps: Some(7), time: Some(100.0) });
-    assert_eq!((case.output, case.precision), (Output { series: None, snapshots }, Precision::F32));
+    assert_eq!((case.output.series, case.output.snapshots, case.precision), (None, snapshots, Precision::F32));
     for (wrong, start) in [
         ("mhd.viscosty=1", "--set mhd.viscosty=1: mhd.viscosty: unknown key"),
         ("tim.end=1", "--set tim.end=1: tim: unknown key"),
@@ -108,6 +108,15 @@ fn damaged(text: &'static str) -> impl Strategy<Value = String> {
         .prop_map(|(start, length, scrap)| [&text[..start], &scrap, &text[text.len().min(start + length)..]].concat())
 }
 
+const OUTPUTS: &str = r#"physics = "mhd"
+grid.points = [8, 6, 4]
+time.steps = 1
+[output]
+checkpoints = { steps = 5, wall = "1h30m", keep = 2 }
+streams.movie = { time = 0.1, fields = ["bz", "ux"], plane = { z = 0.5 }, stride = 2, precision = "f32" }
+probes = { steps = 2, fields = ["rho"], points = [[1, 2, 3], [0, 0, "pi"]] }
+"#;
+
 /// A case is either refused as bad input, or good enough to be written and read again.
 fn assert_sound(read: Result<Case>) {
     match read {
@@ -121,6 +130,11 @@ proptest! {
 
     #[test]
     fn damaged_case_files_never_panic(text in damaged(builtin("dynamo").unwrap().text)) {
+        assert_sound(Case::from_toml(&text));
+    }
+
+    #[test]
+    fn damaged_outputs_never_panic(text in damaged(OUTPUTS)) {
         assert_sound(Case::from_toml(&text));
     }
 

@@ -4,7 +4,7 @@ use crate::comm::Communicator;
 use crate::error::{Context, Result};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
@@ -38,8 +38,11 @@ pub fn delivered(written: io::Result<()>) -> Result<()> {
 }
 
 /// The exit code of a result. Rank 0 prints its error.
-pub fn conclude(result: Result<()>, rank: usize) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
+pub fn conclude(result: Result<impl Termination>, rank: usize) -> ExitCode {
+    let error = match result {
+        Ok(ending) => return ending.report(),
+        Err(error) => error,
+    };
     if rank == 0 {
         // In one write, so that a launcher's own lines cannot split it.
         let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());

@@ -12,12 +12,14 @@ mod verify;
 use crate::comm::{Communicator, launcher_rank};
 use crate::error::{Error, Result};
 use clap::{Parser, Subcommand};
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
 /// Compressible MHD on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
 #[derive(Parser)]
 #[command(name = "solver", version, args_conflicts_with_subcommands = true)]
-#[command(after_help = "Exit codes: 0 finished, 2 bad input, 3 the solution failed, 1 anything else.")]
+#[command(
+    after_help = "Exit codes: 0 finished, 2 bad input, 3 the solution failed, 75 stopped early and resumable, 1 anything else."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -42,11 +44,11 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = match Arguments::try_parse() {
         Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
-        Err(mistake) if mistake.use_stderr() => return together(|_| Err(usage_error(&mistake))),
+        Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return alone(|| console::delivered(help.print())),
     };
     match command {
-        Command::Run(arguments) => together(|comm| run::main(&arguments, comm)),
+        Command::Run(arguments) => run::main(&arguments),
         Command::Cases(arguments) => alone(|| cases::main(&arguments)),
         Command::Plan(arguments) => alone(|| plan::main(&arguments)),
         Command::Bench(arguments) if arguments.list => alone(bench::list),
@@ -60,10 +62,10 @@ fn usage_error(mistake: &clap::Error) -> Error {
 }
 
 /// Runs a command on all ranks, which must come to the same result.
-fn together(command: impl FnOnce(&Communicator) -> Result<()>) -> ExitCode {
+fn together<T: Termination>(command: impl FnOnce(&Communicator) -> Result<T>) -> ExitCode {
     let comm = match Communicator::world() {
         Ok(comm) => comm,
-        Err(error) => return console::conclude(Err(error), 0),
+        Err(error) => return console::conclude(Err::<(), _>(error), 0),
     };
     console::start_log(comm.rank());
     let code = console::conclude(command(&comm), comm.rank());

@@ -2,12 +2,15 @@
 
 use super::placement::PlacementArguments;
 use super::{console, demo};
-use crate::case::{Case, Source};
-use crate::comm::Communicator;
-use crate::error::Result;
-use crate::output::Destination;
-use crate::run::job;
+use crate::case::{Case, Source, duration};
+use crate::comm::{Communicator, check_launcher, launcher_rank};
+use crate::error::{Error, Result};
+use crate::output::{Destination, Earlier, names};
+use crate::run::job::{self, Ending, Limits};
+use crate::run::stop::{Reason, Signals};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,6 +22,12 @@ pub struct Arguments {
     /// Replace the results of an earlier run in that folder
     #[arg(long)]
     overwrite: bool,
+    /// Go on from the newest valid checkpoint in that folder, or start afresh if it has none
+    #[arg(long, conflicts_with = "overwrite")]
+    resume: bool,
+    /// Checkpoint and stop within this time, such as 11h50m [default: what SLURM gives the job]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    walltime: Option<Duration>,
     /// Override one key of the case; repeatable
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
     overrides: Vec<String>,
@@ -26,21 +35,73 @@ pub struct Arguments {
     placement: PlacementArguments,
 }
 
-pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
+/// `EX_TEMPFAIL` of sysexits.h: try again later.
+const STOPPED: u8 = 75;
+
+pub fn main(arguments: &Arguments) -> ExitCode {
+    let started = Instant::now();
+    if let Err(error) = check_launcher() {
+        return refuse_unjoined(error);
+    }
+    super::together(|comm| match comm.check_joined() {
+        Ok(()) => run(arguments, comm, started),
+        Err(error) => Ok(refuse_unjoined(error)),
+    })
+}
+
+/// Tasks that MPI has not joined cannot wait for the first to speak, except by the clock.
+fn refuse_unjoined(error: Error) -> ExitCode {
+    if launcher_rank() > 0 {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    console::conclude(Err::<(), _>(error), launcher_rank())
+}
+
+fn run(arguments: &Arguments, comm: &Communicator, started: Instant) -> Result<ExitCode> {
     let placement = arguments.placement.apply(comm)?;
     let local = Some(Path::new("case.toml")).filter(|path| comm.rank() == 0 && path.symlink_metadata().is_ok());
     let source = comm.on_root(|| arguments.case.as_deref().or(local).map(Source::find).transpose())?;
     let is_demo = source.is_none();
+    if is_demo && arguments.resume {
+        return Err(Error::input("--resume needs the case: give the same one as before, or the folder's case.toml"));
+    }
     let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
-    let case = comm.agree(Case::new(source, &arguments.overrides))?;
+    let case = comm.agree(Case::unchecked(source, &arguments.overrides))?;
     let folder = arguments.output.clone().or_else(|| (!is_demo).then(|| Path::new("out").join(&case.name)));
-    let destination = folder.map(|path| Destination { path, overwrite: arguments.overwrite });
-
-    let summary = job::run(&case, comm, &placement, destination.as_ref())?;
-
-    let results = match destination {
-        Some(destination) => format!("results are in {}", destination.path.display()),
-        None => demo::results(&summary.diagnostics),
+    let earlier = match arguments {
+        Arguments { resume: true, .. } => Earlier::Resume,
+        Arguments { overwrite: true, .. } => Earlier::Overwrite,
+        _ => Earlier::Refuse,
     };
-    console::print_once(comm, format_args!("finished at step {}, time {}; {results}", summary.steps, summary.time))
+    let destination = folder.map(|path| Destination { path, earlier });
+    let signals = if destination.is_some() { comm.agree(Signals::listen())? } else { Signals::default() };
+
+    let limits = Limits { started, walltime: arguments.walltime, signals };
+    let ending = job::run(&case, comm, &placement, destination.as_ref(), &limits)?;
+
+    let folder = destination.as_ref().map(|destination| destination.path.as_path());
+    console::print_once(comm, last_line(&ending, folder))?;
+    Ok(if matches!(ending, Ending::Ran(summary) if summary.stop.is_some()) {
+        STOPPED.into()
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn last_line(ending: &Ending, folder: Option<&Path>) -> String {
+    let place = |folder: &Path| format!("results are in {}", folder.display());
+    let (state, step, time, rest) = match ending {
+        Ending::AlreadyFinished(clock) => ("already finished".into(), clock.step, clock.time, folder.map(place)),
+        Ending::Ran(summary) => {
+            let state = summary.stop.map_or("finished".into(), |reason| format!("stopped by {}", reason.name()));
+            let rest = folder.map_or_else(|| demo::results(&summary.diagnostics), place);
+            let advice = match summary.stop {
+                Some(Reason::StopFile) => format!("; remove {} there, and go on with --resume", names::STOP),
+                Some(_) => "; go on with --resume".into(),
+                None => String::new(),
+            };
+            (state, summary.steps, summary.time, Some(rest + &advice))
+        }
+    };
+    format!("{state} at step {step}, time {time}; {}", rest.unwrap_or_default())
 }

@@ -3,12 +3,16 @@
 mod collective;
 mod cuda_aware;
 mod exchange;
+mod launch;
 mod message;
+mod shuffle;
 mod watchdog;
 mod world;
 
 pub use collective::Operation;
 pub use exchange::{End, Exchange, Route, Side, Site, Transfer};
+pub use launch::check_launcher;
+pub use shuffle::Parcel;
 pub use world::{Communicator, launcher_rank};
 
 /// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.

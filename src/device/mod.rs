@@ -4,6 +4,7 @@ mod cache;
 pub mod compiler;
 mod gpu;
 pub mod host;
+mod host_buffer;
 mod kernel;
 mod memory;
 pub mod selection;
@@ -12,6 +13,7 @@ mod tensor_map;
 pub mod tuner;
 
 pub use gpu::{Gpu, discover};
+pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, Extent, Window};
 pub use stream::{Event, Stream};

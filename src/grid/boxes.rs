@@ -60,7 +60,7 @@ impl Fields {
     }
 
     /// Hands `take` the bytes of each piece of `region` that this rank holds.
-    pub fn each_piece(
+    fn each_piece(
         &self,
         field: usize,
         region: &Region<Global>,
@@ -90,8 +90,13 @@ impl Fields {
         for rank in 0..comm.size() {
             let Some(slab) = self.cut.slab(rank).intersection(region) else { continue };
             let mut part = values.slice_each_axis_mut(|axis| span(region, &slab, 2 - axis.axis.index()));
-            let part = part.as_slice_mut().expect("slabs are cut along the slowest axis");
-            comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(part));
+            if let Some(contiguous) = part.as_slice_mut() {
+                comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(contiguous));
+            } else {
+                let mut packed: Vec<f64> = part.iter().copied().collect();
+                comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(&mut packed));
+                part.iter_mut().zip(packed).for_each(|(to, from)| *to = from);
+            }
         }
         Ok(values)
     }

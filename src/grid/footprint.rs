@@ -78,6 +78,20 @@ pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Res
     )))
 }
 
+/// Refuses `bytes` more on each rank if some host lacks them. Every rank calls this.
+pub fn check_host(machine: &Machine, bytes: u64, what: &str, advice: &str) -> Result<()> {
+    let claims = machine.comm.all_gather((bytes, host::free_memory()));
+    let mut hosts = BTreeMap::new();
+    for (seat, (needed, free)) in machine.seats.iter().zip(claims) {
+        hosts.entry(&seat.host).or_insert((0, free)).0 += needed;
+    }
+    let Some((host, (needed, free))) = hosts.into_iter().find(|(_, (needed, free))| needed > free) else {
+        return Ok(());
+    };
+    let (needed, free) = (ByteSize(needed), ByteSize(free));
+    Err(Error::input(format!("{what} needs {needed} on host {host}, which has {free} free; {advice}")))
+}
+
 fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Claim>> {
     let host = &machine.seats[machine.comm.rank()].host;
     let mut claims = vec![Claim {

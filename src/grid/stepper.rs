@@ -2,9 +2,10 @@
 
 use super::status::{Fault, STAMPS, Status};
 use super::sweep::{Order, Sweeps};
-use super::{Fields, Moment, Parameters, Program, Reducer, Traced};
+use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View};
 use crate::error::{Error, Result};
 use crate::math::Precision;
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
 /// A system of equations with its time scheme.
@@ -33,14 +34,15 @@ pub struct Step {
 }
 
 /// How long steps are.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Pace {
     Fixed(f64),
     Courant(f64),
 }
 
 /// Where a run stands. It is f64 whatever the precision of the fields.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Clock {
     pub step: u64,
     pub time: f64,
@@ -56,6 +58,16 @@ impl Clock {
     pub fn time_reached(&self) -> f64 {
         self.time + Self::TOLERANCE * self.dt
     }
+}
+
+/// All that the next steps depend on, besides the fields and the model. Checkpoints store it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Position {
+    pub clock: Clock,
+    pace: Pace,
+    anchor: (u64, f64),
+    /// It comes from within the last step, so the fields cannot give it back.
+    speed: Option<f64>,
 }
 
 /// Where this rank's time in `advance` went.
@@ -110,6 +122,25 @@ impl Stepper {
         if std::mem::replace(&mut self.pace, pace) != pace {
             self.anchor = (self.clock.step, self.clock.time);
         }
+    }
+
+    /// Where the run stands, unless it is a place from which no step can be taken.
+    pub fn position(&self) -> Option<Position> {
+        let Self { clock, pace, anchor, speed, .. } = *self;
+        (self.failure.is_none() && speed.is_none_or(f64::is_finite)).then_some(Position { clock, pace, anchor, speed })
+    }
+
+    /// Goes on from where a stepper with these fields stood, whose pace may have been another.
+    pub fn restore(&mut self, Position { clock, pace, anchor, speed }: Position, is_same_model: bool) {
+        self.clock = clock;
+        self.anchor = if pace == self.pace { anchor } else { (clock.step, clock.time) };
+        self.speed = speed.filter(|_| is_same_model && matches!(self.pace, Pace::Courant(_)));
+    }
+
+    /// The fields, to be sampled. Every rank calls this.
+    pub fn view(&mut self) -> Result<View<'_>> {
+        self.fields.refresh_ghosts()?;
+        Ok(View { fields: &self.fields, parameters: &self.parameters })
     }
 
     /// The fields, to be changed from outside.

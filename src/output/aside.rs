@@ -1,7 +1,8 @@
 //! Files that appear whole or not at all: each is written under a hidden name and then renamed.
 
 use crate::error::{Context, Result};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const SUFFIX: &str = ".partial";
@@ -24,7 +25,14 @@ pub fn settle(path: &Path, written: Result<()>) -> Result<()> {
 }
 
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    settle(path, fs::write(draft_of(path), text).or_system(cannot_write(path)))
+    // Without the sync, a crash could leave the new name with no content.
+    let write = |mut file: File| file.write_all(text.as_bytes()).and_then(|()| file.sync_data());
+    settle(path, File::create(draft_of(path)).and_then(write).or_system(cannot_write(path)))
+}
+
+/// Makes the names in a folder outlast a crash. Some file systems need no such call, and refuse it.
+pub fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 pub fn cannot_write(path: &Path) -> String {

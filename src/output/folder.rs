@@ -1,129 +1,185 @@
-//! The output folder: what may be removed from it, and what must stay.
+//! The output folder: how a job takes it over, and what becomes of earlier results there.
 
-use super::{PROGRAM, aside, case_copy, series, snapshot, xdmf};
+use super::inventory::{Inventory, Kind, text_of};
+use super::lease::{Lease, Vacancy};
+use super::{PROGRAM, aside, case_copy, names, table, xdmf};
+use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
-use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-
-const SUMMARY: &str = "summary.json";
 
 /// Where the user wants the results.
 pub struct Destination {
     pub path: PathBuf,
-    /// Whether earlier results may go.
-    pub overwrite: bool,
+    pub earlier: Earlier,
 }
 
-/// A folder that has been found fit for a run.
-#[derive(Serialize, Deserialize)]
+/// What to do about the results of an earlier run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Earlier {
+    Refuse,
+    Overwrite,
+    /// Go on from them, or move them aside if they have no checkpoint.
+    Resume,
+}
+
+/// The checkpoint to which a resumed run takes the folder back.
+pub struct Rewind<'a> {
+    pub step: u64,
+    /// The tables whose rows at that step were written only because the run ended there.
+    pub closed_tables: &'a [String],
+}
+
+/// A folder that this job has taken over.
 pub struct Folder {
     pub path: PathBuf,
     /// The name that the resolved case gets.
     pub case_name: String,
+    /// Rank 0 holds it.
+    lease: Option<Lease>,
 }
 
 impl Destination {
-    /// Refuses a folder in which a run would replace something that it must not. Changes nothing.
-    pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
-        self.removable(inputs).map(drop)
-    }
-
-    /// Creates the folder or clears it of earlier results, and writes the resolved `case` there.
-    pub fn claim(&self, inputs: &[PathBuf], case: &str) -> Result<Folder> {
-        let removable = self.removable(inputs)?;
-        fs::create_dir_all(&self.path).or_input(format_args!("cannot create the folder {}", self.path.display()))?;
-        for path in removable {
-            fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
-        }
-        let is_free = |name: &String| self.path.join(name).symlink_metadata().is_err();
-        let case_name = case_copy::names().find(is_free).expect("the names never end");
-        aside::write(&self.path.join(&case_name), &case_copy::sealed(case))?;
-        Ok(Folder { path: self.path.clone(), case_name })
-    }
-
-    /// The files of an earlier run, if they may go.
-    fn removable(&self, inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    /// Refuses a folder that is in use, or in which a run would replace what it must not. Changes nothing.
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<Vacancy> {
         if self.path.to_str().is_none() {
             return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
         }
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let inputs: Vec<_> = inputs.iter().filter_map(|path| identity(path)).collect();
-        let is_input = |path: &Path| identity(path).is_some_and(|file| inputs.contains(&file));
-        let refusal = |path: &Path, why: &str| {
-            Err(Error::input(format!("{} {why}, and is never replaced; choose another --output", path.display())))
-        };
+        let vacancy = Vacancy::find(&self.path)?;
+        self.inventory(inputs).map(|_| vacancy)
+    }
 
-        let (mut results, mut drafts) = (Vec::new(), Vec::new());
-        for (name, path) in entries(&self.path)? {
-            if case_copy::could_be_named(&name) {
-                results.extend((!is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX))).then_some(path));
-            } else if let Some(is_ours) = recogniser(&name) {
-                if !path.is_file() || !is_ours(&text_of(&path, 256)) {
-                    return refusal(&path, &format!("was not written by {PROGRAM}"));
-                }
-                results.push(path);
-            } else if aside::final_name(&name).is_some_and(|name| recogniser(name).is_some()) {
-                drafts.push(path);
-            }
+    fn inventory(&self, inputs: &[PathBuf]) -> Result<Inventory> {
+        let inventory = Inventory::of(&self.path, inputs)?;
+        if self.earlier == Earlier::Resume {
+            return Ok(inventory);
         }
-        for (name, path) in entries(&self.path.join(snapshot::FOLDER))? {
-            if snapshot::is_name(&name) {
-                results.push(path);
-            } else if aside::final_name(&name).is_some_and(snapshot::is_name) {
-                drafts.push(path);
-            }
-        }
-
-        if let Some(input) = results.iter().chain(&drafts).find(|path| is_input(path)) {
-            return refusal(input, "is an input of this run");
-        }
-        if !self.overwrite && !results.is_empty() {
+        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
             return Err(Error::input(format!(
-                "{} holds the results of an earlier run; choose another --output, or replace them with --overwrite",
+                "{} holds the results of an earlier run; go on from them with --resume, replace them with \
+                 --overwrite, or choose another --output",
                 self.path.display()
             )));
         }
-        Ok([results, drafts].concat())
+        Ok(inventory)
+    }
+
+    /// What an earlier job left in `summary.json`.
+    pub fn earlier_summary<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
+    }
+
+    /// Whether the folder holds this resolved `case`.
+    pub fn holds_case(&self, case: &str) -> bool {
+        let mut copies = case_copy::names().map(|name| self.path.join(name)).take_while(|path| path.exists());
+        copies.any(|path| text_of(&path, u64::MAX) == case_copy::sealed(case))
+    }
+
+    /// Takes the folder over, deals with earlier results, and writes the resolved `case` there.
+    /// Every rank calls this.
+    pub fn claim(
+        &self,
+        comm: &Communicator,
+        vacancy: &Vacancy,
+        (case, inputs): (&str, &[PathBuf]),
+        rewind: Option<Rewind>,
+    ) -> Result<Folder> {
+        let mut folder = Folder { path: self.path.clone(), case_name: String::new(), lease: None };
+        folder.case_name = comm.on_root(|| {
+            fs::create_dir_all(&self.path)
+                .or_input(format_args!("cannot create the folder {}", self.path.display()))?;
+            folder.lease = Some(vacancy.take(&self.path)?);
+            let inventory = self.inventory(inputs)?;
+            remove(&inventory.dispensable(Kind::is_litter)?)?;
+            match rewind {
+                Some(rewind) => folder.rewind(&inventory, &rewind)?,
+                None => folder.clear(&inventory, self.earlier)?,
+            }
+            let is_free = |name: &String| self.path.join(name).symlink_metadata().is_err();
+            let name = case_copy::names().find(is_free).expect("the names never end");
+            aside::write(&self.path.join(&name), &case_copy::sealed(case)).map(|()| name)
+        })?;
+        Ok(folder)
     }
 }
 
 impl Folder {
+    fn clear(&self, inventory: &Inventory, earlier: Earlier) -> Result<()> {
+        let results = inventory.dispensable(|kind| !kind.is_litter())?;
+        if earlier != Earlier::Resume || results.is_empty() {
+            return remove(&results);
+        }
+        let moved = self.move_aside(&results)?;
+        tracing::warn!("there is no checkpoint, so the run starts afresh; earlier results are in {}", moved.display());
+        Ok(())
+    }
+
+    /// Leaves what an unbroken run had written when it reached the checkpoint.
+    fn rewind(&self, inventory: &Inventory, &Rewind { step, closed_tables }: &Rewind) -> Result<()> {
+        let damaged = inventory.dispensable(|kind| matches!(kind, Kind::Checkpoint(own) if own > step))?;
+        let later = inventory.dispensable(|kind| matches!(kind, Kind::Snapshot(own) if own > step))?;
+        remove(&inventory.dispensable(|kind| matches!(kind, Kind::Summary | Kind::CaseCopy))?)?;
+        if !damaged.is_empty() {
+            tracing::warn!("the checkpoints that were skipped are now in {}", self.move_aside(&damaged)?.display());
+        }
+        for (kind, path) in &inventory.files {
+            let is_closed = closed_tables.iter().any(|name| path.ends_with(name));
+            match kind {
+                Kind::Index => xdmf::cut_back(path, step)?,
+                Kind::Table => table::cut_back(path, step + u64::from(!is_closed))?,
+                _ => {}
+            }
+        }
+        remove(&later)
+    }
+
+    /// Moves some of the folder's files into a new folder within it, and gives that.
+    pub(super) fn move_aside(&self, files: &[PathBuf]) -> Result<PathBuf> {
+        let mut names = (1..).map(|number| self.path.join(format!("previous-{number}")));
+        let aside = names.find(|path| path.symlink_metadata().is_err()).expect("the names never end");
+        for file in files {
+            let target = aside.join(file.strip_prefix(&self.path).expect("the file is in the folder"));
+            let moved = fs::create_dir_all(target.parent().unwrap_or(&aside)).and_then(|()| fs::rename(file, &target));
+            moved.or_system(format_args!("cannot move {} to {}", file.display(), target.display()))?;
+        }
+        Ok(aside)
+    }
+
+    /// A rank may have nothing to write until the last checkpoint, when it would be too late to find this out.
+    pub(super) fn check_reachable(&self) -> Result<()> {
+        let found = self.path.join(&self.case_name).metadata();
+        found.map(drop).or_system(format_args!("cannot reach {}, which all ranks must share", self.path.display()))
+    }
+
+    /// Whether the user has asked for the run to stop.
+    pub fn has_stop_file(&self) -> bool {
+        self.path.join(names::STOP).symlink_metadata().is_ok()
+    }
+
+    /// Tells a job script not to submit another job, unless the user already has.
+    pub fn end_chain(&self, reason: &str) -> Result<()> {
+        if self.has_stop_file() {
+            return Ok(());
+        }
+        let path = self.path.join(names::STOP);
+        tracing::warn!("{reason}, so {} is left to end a chain of jobs", path.display());
+        aside::write(&path, &format!("{PROGRAM}: {reason}. The next job that is started removes this file.\n"))
+    }
+
+    /// Fails on rank 0 if the folder is no longer this job's.
+    pub fn check_held(&self) -> Result<()> {
+        self.lease.as_ref().map_or(Ok(()), Lease::check)
+    }
+
     /// `summary` must name the program in its first key.
-    pub fn write_summary(&self, summary: &impl Serialize) -> Result<()> {
+    pub fn write_summary(&self, summary: &impl serde::Serialize) -> Result<()> {
+        self.check_held()?;
         let text = serde_json::to_string_pretty(summary).expect("a summary is plain data");
-        aside::write(&self.path.join(SUMMARY), &(text + "\n"))
+        aside::write(&self.path.join(names::SUMMARY), &(text + "\n"))
     }
 }
 
-/// For a name that a run needs, the test of whether a file that starts with some text is ours.
-fn recogniser(name: &str) -> Option<fn(&str) -> bool> {
-    match name {
-        SUMMARY => Some(|start| start.contains(&format!("\"program\": \"{PROGRAM}\""))),
-        series::NAME => Some(series::is_ours),
-        xdmf::NAME => Some(xdmf::is_ours),
-        _ => None,
-    }
-}
-
-/// The names and paths in a folder, which need not exist.
-fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let entry = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
-    match fs::read_dir(folder) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        listing => listing
-            .and_then(|listing| listing.map(|found| found.map(entry)).collect())
-            .or_input(format_args!("cannot use {} as a folder for output", folder.display())),
-    }
-}
-
-/// Up to `limit` bytes of a plain file. What cannot be read is empty, and so is not recognised.
-fn text_of(path: &Path, limit: u64) -> String {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        let _ = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+pub(super) fn remove(files: &[impl AsRef<Path>]) -> Result<()> {
+    let remove = |path: &Path| fs::remove_file(path).or_system(format_args!("cannot remove {}", path.display()));
+    files.iter().map(AsRef::as_ref).try_for_each(remove)
 }

@@ -1,16 +1,28 @@
 //! What a run leaves in its folder.
 
 mod aside;
+mod background;
 mod case_copy;
+pub mod checkpoint;
+mod checksum;
+mod draft;
 mod folder;
+mod inventory;
+mod lease;
+mod ledger;
+pub mod names;
 mod scales;
-mod series;
+mod slots;
 mod snapshot;
+mod table;
+mod writer;
 mod xdmf;
 
-pub use folder::{Destination, Folder};
-pub use series::Series;
-pub use snapshot::Snapshots;
+pub use folder::{Destination, Earlier, Folder, Rewind};
+pub use slots::Budget;
+pub use snapshot::Frames;
+pub use table::Table;
+pub use writer::{Haste, Writer};
 
 /// Our files carry this name, by which a later run tells them from the user's.
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");

@@ -2,7 +2,7 @@
 //!
 //! The attributes follow the HDF5 Dimension Scale Specification, which saves linking `libhdf5_hl`.
 
-use crate::grid::Geometry;
+use crate::grid::{Geometry, Lattice};
 use crate::math::formula::AXES;
 use hdf5_metno::datatype::StringPadding;
 use hdf5_metno::types::{FixedAscii, VarLenArray};
@@ -16,12 +16,13 @@ struct User {
     dimension: i32,
 }
 
-/// Writes `x`, `y` and `z`, as far as the grid has them, and makes them the axes of `datasets`.
-pub fn attach(file: &File, geometry: &Geometry, datasets: &[Dataset]) -> Result<()> {
+/// Writes `x`, `y` and `z`, as far as the lattice has them, and makes them the axes of `datasets`.
+pub fn attach(file: &File, geometry: &Geometry, lattice: &Lattice, datasets: &[Dataset]) -> Result<()> {
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>>>()?;
     let mut scales = Vec::new();
-    for (dimension, axis) in (0..geometry.dimensions).rev().enumerate() {
-        let coordinates: Vec<_> = (0..geometry.points[axis]).map(|index| geometry.coordinate(axis, index)).collect();
+    for (dimension, axis) in lattice.axes(geometry).into_iter().enumerate() {
+        let coordinate = |index| geometry.coordinate(axis, lattice.grid_index(axis, index));
+        let coordinates: Vec<_> = (0..lattice.points[axis]).map(coordinate).collect();
         let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(AXES[axis])?;
         write_text(&scale, "CLASS", "DIMENSION_SCALE")?;
         write_text(&scale, "NAME", AXES[axis])?;

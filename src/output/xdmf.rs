@@ -1,14 +1,15 @@
-//! `run.xdmf`: the snapshots as a time series, in XDMF version 2, which ParaView and VisIt read.
+//! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
 
 use super::{PROGRAM, aside};
 use crate::error::Result;
 use crate::grid::{Clock, Geometry};
 use crate::math::Precision;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-pub const NAME: &str = "run.xdmf";
-
+const GRID_START: &str = "<Grid Name=\"step ";
+const GRID_END: &str = "</Grid>\n";
 const FOOTER: &str = "</Grid>\n</Domain>\n</Xdmf>\n";
 
 /// The file is rewritten whole, so the wait between rewrites grows with their cost: by this factor.
@@ -29,26 +30,48 @@ pub fn is_ours(start: &str) -> bool {
     start.starts_with(&header())
 }
 
+/// The step and the text of each entry of an index, whose file is still there.
+fn entries(path: &Path) -> Vec<(u64, String)> {
+    let entry = |text: &str| {
+        let grid = text.split_once(GRID_END)?.0;
+        let file = grid.split_once("Format=\"HDF\">")?.1.split_once(':')?.0;
+        let step = grid.split_once('"')?.0.parse().ok()?;
+        path.with_file_name(file).exists().then(|| (step, [GRID_START, grid, GRID_END].concat()))
+    };
+    std::fs::read_to_string(path).unwrap_or_default().split(GRID_START).skip(1).filter_map(entry).collect()
+}
+
+fn write<'a>(path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
+    aside::write(path, &[header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
+}
+
+/// Takes the snapshots after `step` off an index.
+pub fn cut_back(path: &Path, step: u64) -> Result<()> {
+    write(path, entries(path).iter().filter(|(own, _)| *own <= step).map(|(_, text)| text))
+}
+
 pub struct Xdmf {
     path: PathBuf,
     geometry: Geometry,
     precision: Precision,
     fields: Vec<String>,
-    grids: String,
+    /// By step.
+    grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
     behind: bool,
     rests_until: Instant,
 }
 
 impl Xdmf {
-    pub fn new(folder: &Path, geometry: Geometry, precision: Precision, fields: Vec<String>) -> Self {
-        let path = folder.join(NAME);
-        Self { path, geometry, precision, fields, grids: String::new(), behind: false, rests_until: Instant::now() }
+    /// Goes on with the index at `path`, if there is one.
+    pub fn open(path: PathBuf, geometry: Geometry, precision: Precision, fields: Vec<String>) -> Self {
+        let grids = entries(&path).into_iter().collect();
+        Self { path, geometry, precision, fields, grids, behind: false, rests_until: Instant::now() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
     pub fn add(&mut self, snapshot: &str, clock: Clock) -> Result<()> {
-        self.grids += &self.grid(snapshot, clock);
+        self.grids.insert(clock.step, self.grid(snapshot, clock));
         self.behind = true;
         if Instant::now() < self.rests_until { Ok(()) } else { self.flush() }
     }
@@ -56,7 +79,7 @@ impl Xdmf {
     pub fn flush(&mut self) -> Result<()> {
         if std::mem::take(&mut self.behind) {
             let start = Instant::now();
-            aside::write(&self.path, &[&header(), &self.grids, FOOTER].concat())?;
+            write(&self.path, self.grids.values())?;
             self.rests_until = Instant::now() + REST_PER_REWRITE * start.elapsed();
         }
         Ok(())
@@ -78,15 +101,14 @@ impl Xdmf {
         };
         let attributes: String = self.fields.iter().map(attribute).collect();
         format!(
-            r#"<Grid Name="step {step}" GridType="Uniform">
+            r#"{GRID_START}{step}" GridType="Uniform">
   <Time Value="{time:?}"/>
   <Topology TopologyType="3DCoRectMesh" Dimensions="{points}"/>
   <Geometry GeometryType="ORIGIN_DXDYDZ">
     <DataItem Dimensions="3" NumberType="Float" Precision="8" Format="XML">{origin}</DataItem>
     <DataItem Dimensions="3" NumberType="Float" Precision="8" Format="XML">{spacing}</DataItem>
   </Geometry>
-{attributes}</Grid>
-"#
+{attributes}{GRID_END}"#
         )
     }
 }

@@ -8,7 +8,7 @@ pub mod mhd;
 pub use diagnostics::Diagnostics;
 
 use crate::error::Result;
-use crate::grid::{Geometry, Model, Shape, operators};
+use crate::grid::{Geometry, Model, Shape, Term, operators};
 use crate::math::Precision;
 
 /// A physics on a given grid.
@@ -17,8 +17,16 @@ pub trait Equations: Model {
     fn series(&self, precision: Precision) -> Diagnostics;
     /// `min`, `max`, `sum`, `rms` and `rms_exp` of a field or a vector.
     fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics>;
+    /// What streams and probes can show besides the stored fields.
+    fn derived(&self, precision: Precision) -> Vec<(String, Term)>;
     /// The Courant number beyond which steps grow no longer, as they would be unstable.
     fn largest_cfl(&self) -> f64;
+
+    /// The stored fields and the derived ones, by name.
+    fn terms(&self, precision: Precision) -> Vec<(String, Term)> {
+        let stored = self.fields().into_iter().map(String::from).zip((0..).map(Term::stored));
+        stored.chain(self.derived(precision)).collect()
+    }
 }
 
 /// What a case says of its physics.
@@ -38,6 +46,13 @@ impl Settings {
     pub fn fields(&self) -> Vec<&'static str> {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
+        }
+    }
+
+    /// The keys of its table that choose the equations, which a resumed run cannot change.
+    pub fn switches(&self) -> &'static [&'static str] {
+        match self {
+            Self::Mhd(_) => &["entropy", "magnetic", "upwind"],
         }
     }
 

@@ -1,76 +1,134 @@
 //! The life of a job, from a valid case to its summary.
 
-use super::Simulation;
-use super::log;
+use super::arrays::Arrays;
+use super::deadline::{self, Deadline};
 use super::progress::Progress;
 use super::recorder::Recorder;
-use super::schedule::Moment;
-use super::summary::Summary;
+use super::resume::{Resumption, Start};
+use super::schedule::{Moment, Occasion};
+use super::stop::{Lookout, Reason, Signals};
+use super::summary::{Layout, Summary};
+use super::{Simulation, log, storage};
 use crate::case::Case;
-use crate::comm::{Communicator, Operation};
+use crate::comm::Communicator;
 use crate::error::Result;
-use crate::grid::Placement;
-use crate::output::Destination;
+use crate::grid::{Clock, Placement};
+use crate::output::{Destination, Earlier};
 use std::time::{Duration, Instant};
 
-/// Runs `case` to its end. Without a `destination` no file is written. Every rank calls this.
+/// What may end a job before its run has finished. It applies only to a job that has a folder.
+pub struct Limits {
+    /// When the process began.
+    pub started: Instant,
+    pub walltime: Option<Duration>,
+    pub signals: Signals,
+}
+
+pub enum Ending {
+    /// An earlier job had finished the run at this clock, and nothing was changed.
+    AlreadyFinished(Clock),
+    Ran(Box<Summary>),
+}
+
+/// Runs `case` until it ends or has to stop. Without a `destination` no file is written. Every rank calls this.
 pub fn run(
     case: &Case,
     comm: &Communicator,
     placement: &Placement,
     destination: Option<&Destination>,
-) -> Result<Summary> {
-    let start = Instant::now();
-    let inputs = case.input_files();
-    comm.on_root(|| destination.map(|destination| destination.check(&inputs)).transpose())?;
+    limits: &Limits,
+) -> Result<Ending> {
+    let mut inputs = case.input_files();
+    let vacancy = comm.on_root(|| destination.map(|destination| destination.check(&inputs)).transpose())?;
+    let resumed = destination.filter(|destination| destination.earlier == Earlier::Resume);
+    let resumption = match resumed.map_or(Ok(Start::Afresh), |destination| Start::find(comm, case, destination))? {
+        Start::Finished(clock) => return Ok(Ending::AlreadyFinished(clock)),
+        Start::From(resumption) => Some(*resumption),
+        Start::Afresh => comm.on_root(|| case.check_files()).map(|()| None)?,
+    };
 
-    let mut simulation = Simulation::placed(case, comm, placement)?;
+    let mut simulation = Simulation::allocated(case, comm, placement)?;
     log::opening(&simulation);
+    match &resumption {
+        Some(resumption) => simulation.resume(resumption)?,
+        None => inputs.extend(case.initialize(&mut simulation.stepper.fields)?),
+    }
     simulation.prepare()?;
     log::kernel(&simulation);
-    let mut recorder = Recorder::new(&simulation)?;
+    let mut recorder = Recorder::new(&simulation, resumption.as_ref())?;
+    let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
 
     // All input has proved good, so earlier results can go.
-    let folder = comm.on_root(|| destination.map(|place| place.claim(&inputs, &case.resolved())).transpose())?;
-    let opened = folder.as_ref().map_or(Ok(()), |folder| recorder.open(folder, &simulation));
-    let start_up = start.elapsed();
+    let claim = |(destination, vacancy): (&Destination, _)| {
+        destination.claim(comm, &vacancy, (&case.resolved(), &inputs), resumption.as_ref().map(Resumption::rewind))
+    };
+    let folder = destination.zip(vacancy).map(claim).transpose()?;
+    let opened =
+        folder.as_ref().zip(budget).map_or(Ok(()), |(folder, budget)| recorder.open(&simulation, folder, budget));
+    let deadline = (comm.rank() == 0 && folder.is_some()).then(|| limits.deadline(&simulation)).flatten();
+    let mut lookout = Lookout::new(comm, &limits.signals, folder.as_ref(), deadline);
+    let (start_up, first_step) = (limits.started.elapsed(), simulation.steps());
 
-    let outcome = opened.and_then(|()| step_to_end(&mut simulation, &mut recorder, comm));
-    let outcome = outcome.and(comm.on_root(|| recorder.finish()));
+    let outcome = opened.and_then(|()| step_to_end(&mut simulation, &mut recorder, &mut lookout));
+    let finished = recorder.finish();
+    let outcome = outcome.and_then(|stop| finished.map(|()| stop));
 
-    let summary = Summary::gather(&simulation, &recorder, &outcome, start_up, start.elapsed());
-    let written = comm.on_root(|| folder.map(|folder| folder.write_summary(&summary)).transpose());
+    let times = (start_up, limits.started.elapsed());
+    let summary = Summary::gather(&simulation, &recorder, resumption.as_ref(), &outcome, times);
+    let written = comm.on_root(|| {
+        let Some(folder) = &folder else { return Ok(()) };
+        folder.write_summary(&summary)?;
+        match summary.stop.filter(|_| summary.steps == first_step) {
+            Some(reason) => folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name())),
+            None => Ok(()),
+        }
+    });
     outcome.and(written)?;
     log::closing(&summary);
-    Ok(summary)
+    Ok(Ending::Ran(summary.into()))
 }
 
-fn step_to_end(simulation: &mut Simulation, recorder: &mut Recorder, comm: &Communicator) -> Result<()> {
-    let time = &simulation.case.time;
-    let end = Moment { step: time.steps.unwrap_or(u64::MAX), time: time.end.unwrap_or(f64::INFINITY) };
-    let wall = if time.lands_on_end { end.time } else { f64::INFINITY };
-    let mut progress = Progress::new(end, comm.rank() == 0);
-    let mut stretch = 1;
+/// Gives the reason if it has stopped early.
+fn step_to_end(simulation: &mut Simulation, recorder: &mut Recorder, lookout: &mut Lookout) -> Result<Option<Reason>> {
+    let end = Moment::end_of(&simulation.case);
+    let wall = if simulation.case.time.lands_on_end { end.time } else { f64::INFINITY };
+    let mut progress = Progress::new(simulation.stepper.clock, end, simulation.stepper.fields.machine.comm.rank() == 0);
+    let mut latest_stretch = (0, Duration::ZERO);
     loop {
-        let clock = simulation.stepper.clock;
-        let is_last = end.has_come(clock);
-        recorder.record(simulation, is_last)?;
-        progress.show(clock);
-        if is_last {
-            return Ok(());
+        let (clock, arrays) = (simulation.stepper.clock, recorder.arrays.as_ref());
+        let look = lookout.look(
+            latest_stretch,
+            arrays.and_then(Arrays::checkpoint_time),
+            arrays.and_then(Arrays::next_checkpoint),
+        )?;
+        if end.has_come(clock) {
+            return recorder.record(simulation, Occasion::End).map(|()| None);
         }
+        // A state that no checkpoint can hold is about to be reported as a failure.
+        if let Some(reason) = look.stop.filter(|_| simulation.stepper.position().is_some()) {
+            drop(progress);
+            tracing::info!("stopping at step {} for {}, with a checkpoint", clock.step, reason.name());
+            return recorder.record(simulation, Occasion::Stop).map(|()| Some(reason));
+        }
+        recorder.record(simulation, Occasion::Passing { checkpoint: look.checkpoint })?;
+        progress.show(clock);
         let next = end.or_sooner(recorder.next());
         let start = Instant::now();
-        simulation.advance(stretch.min(next.step - clock.step), next.time, wall)?;
-        stretch = next_stretch(comm, simulation.stepper.clock.step - clock.step, start.elapsed());
+        simulation.advance(look.stretch.min(next.step - clock.step), next.time, wall)?;
+        latest_stretch = (simulation.steps() - clock.step, start.elapsed());
     }
 }
 
-/// The steps to take before the loop looks up again, given how long the last ones took.
-/// All ranks get the same number. It changes no result.
-fn next_stretch(comm: &Communicator, steps: u64, took: Duration) -> u64 {
-    const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
-    let mut slowest = [took.as_nanos() as i64];
-    comm.all_reduce(&mut slowest, Operation::Max);
-    (steps * BETWEEN_LOOKS.as_nanos() as u64 / slowest[0].max(1) as u64).max(1)
+impl Limits {
+    fn deadline(&self, simulation: &Simulation) -> Option<Deadline> {
+        let (end, source) = match self.walltime {
+            Some(walltime) => (self.started + walltime, "--walltime"),
+            None => (deadline::left_under_slurm().map(|left| Instant::now() + left)?, "SLURM"),
+        };
+        let now = Instant::now();
+        let left = Duration::from_secs(end.saturating_duration_since(now).as_secs());
+        tracing::info!("time limit: {} from now, set by {source}", humantime::format_duration(left));
+        let hosts = Layout::of(&simulation.stepper.fields).hosts;
+        Some(Deadline::new(now, end, storage::state_bytes(&simulation.case) as f64 / hosts as f64))
+    }
 }

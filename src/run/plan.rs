@@ -1,10 +1,10 @@
 //! What a case would take on some layout, counted without allocating any of it.
 
 use super::log::{counted, product};
-use crate::case::{Case, Schedule};
+use super::storage::{self, Disk};
+use crate::case::Case;
 use crate::domain::Decomposition;
 use crate::error::Result;
-use crate::grid::Pace;
 use crate::grid::footprint::{FILE_BUFFERS, Footprint};
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -52,14 +52,6 @@ struct Halo {
     bytes_per_step_between_ranks: u64,
 }
 
-#[derive(Serialize)]
-struct Disk {
-    snapshot_bytes: u64,
-    /// At most this many; unknown if the number depends on the steps that `cfl` will choose.
-    snapshots: Option<u64>,
-    total_bytes: Option<u64>,
-}
-
 impl Plan {
     pub fn new(case: &Case, ranks: usize, devices_per_rank: usize) -> Result<Self> {
         let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
@@ -70,8 +62,6 @@ impl Plan {
         let on_device = |block: &Footprint| block.arrays + block.messages;
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
         let passes = case.physics.equations(&geometry)?.passes(false).len() as u64;
-        let snapshot_bytes = (geometry.count() * shape.fields * shape.precision.bytes()) as u64;
-        let snapshots = case.output.snapshots.map_or(Some(0), |schedule| most_outputs(case, schedule));
         Ok(Self {
             case: case.name.clone(),
             physics: case.physics.name(),
@@ -89,34 +79,15 @@ impl Plan {
             memory: Memory {
                 device_bytes: bytes(on_device).max().unwrap_or(0),
                 all_devices_bytes: total(on_device),
-                host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64,
+                host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64 + storage::host_bytes(case, &cut),
             },
             halo: Halo {
                 bytes_per_step: passes.saturating_mul(total(|block| block.halos)),
                 bytes_per_step_between_ranks: passes.saturating_mul(total(|block| block.messages / 2)),
             },
-            disk: Disk {
-                snapshot_bytes,
-                snapshots,
-                total_bytes: snapshots.map(|count| count.saturating_mul(snapshot_bytes)),
-            },
+            disk: Disk::of(case)?,
         })
     }
-}
-
-/// An upper bound on how often `schedule` falls due, if the case gives one.
-fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
-    // A quotient that rounding has lifted just past a whole number is that number.
-    let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
-    let (mut steps, mut end) = (case.time.steps, case.time.end);
-    if let Pace::Fixed(dt) = case.time.pace {
-        steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
-        end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
-    }
-    let by_step = schedule.steps.map_or(Some(0), |interval| Some(steps?.div_ceil(interval)));
-    let by_time = schedule.time.map_or(Some(0), |interval| Some(intervals(end?, interval)));
-    let after_first = by_step.zip(by_time).map(|(by_step, by_time)| by_step.saturating_add(by_time));
-    after_first.into_iter().chain(steps).min().map(|count| count.saturating_add(1))
 }
 
 impl fmt::Display for Plan {
@@ -133,10 +104,6 @@ impl fmt::Display for Plan {
         writeln!(out, "host memory    {} per rank, besides that of CPU devices", ByteSize(memory.host_bytes))?;
         let (all, remote) = (ByteSize(halo.bytes_per_step), ByteSize(halo.bytes_per_step_between_ranks));
         writeln!(out, "halos          {all} per step, of which {remote} between ranks")?;
-        write!(out, "disk           {} per snapshot", ByteSize(disk.snapshot_bytes))?;
-        match disk.snapshots.zip(disk.total_bytes) {
-            Some((count, bytes)) => write!(out, ", {} for up to {count}", ByteSize(bytes)),
-            None => write!(out, "; their number depends on the steps that `cfl` chooses"),
-        }
+        write!(out, "disk           {disk}")
     }
 }

@@ -1,91 +1,66 @@
 //! Observes a simulation, and writes each output when it falls due.
 
 use super::Simulation;
-use super::schedule::{Alarm, Moment};
+use super::arrays::Arrays;
+use super::resume::Resumption;
+use super::schedule::{Moment, Occasion};
+use super::tables::Tables;
 use crate::error::Result;
-use crate::grid::Reducer;
-use crate::output::{Folder, Series, Snapshots};
-use crate::physics::Diagnostics;
+use crate::output::{Budget, Folder};
 use std::time::{Duration, Instant};
 
-pub struct Recorder {
-    series_alarm: Alarm,
-    snapshot_alarm: Alarm,
-    diagnostics: Option<(Diagnostics, Reducer)>,
-    series: Option<Series>,
-    snapshots: Option<Snapshots>,
-    /// The latest row of the series, by name.
-    pub latest: Vec<(String, f64)>,
-    pub series_time: Duration,
-    pub snapshot_time: Duration,
+/// Every rank makes the same calls.
+pub struct Recorder<'a> {
+    resumption: Option<&'a Resumption>,
+    pub tables: Tables,
+    /// A run without a folder has none.
+    pub arrays: Option<Arrays>,
+    /// For how long the series and the probes have held up the steps.
+    pub table_time: Duration,
+    /// The same for snapshots, streams and checkpoints.
+    pub array_time: Duration,
 }
 
-impl Recorder {
-    /// Touches no file. Every rank calls this.
-    pub fn new(simulation: &Simulation) -> Result<Self> {
-        let (case, fields) = (&simulation.case, &simulation.stepper.fields);
-        let with_reducer = |diagnostics: Diagnostics| diagnostics.reducer(fields).map(|reducer| (diagnostics, reducer));
-        let diagnostics = case.output.series.map(|_| simulation.equations.series(case.precision));
-        Ok(Self {
-            series_alarm: Alarm::new(case.output.series),
-            snapshot_alarm: Alarm::new(case.output.snapshots),
-            diagnostics: diagnostics.map(with_reducer).transpose()?,
-            series: None,
-            snapshots: None,
-            latest: Vec::new(),
-            series_time: Duration::ZERO,
-            snapshot_time: Duration::ZERO,
-        })
+impl<'a> Recorder<'a> {
+    /// Touches no file.
+    pub fn new(simulation: &Simulation, resumption: Option<&'a Resumption>) -> Result<Self> {
+        let tables = Tables::new(simulation, resumption.map(|_| simulation.stepper.clock))?;
+        Ok(Self { resumption, tables, arrays: None, table_time: Duration::ZERO, array_time: Duration::ZERO })
     }
 
-    /// From now on what is recorded goes to `folder`. Every rank calls this.
-    pub fn open(&mut self, folder: &Folder, simulation: &Simulation) -> Result<()> {
-        let fields = &simulation.stepper.fields;
+    /// From now on what is recorded goes to `folder`.
+    pub fn open(&mut self, simulation: &Simulation, folder: &Folder, budget: Budget) -> Result<()> {
         tracing::info!("output: {}, with the resolved case in {}", folder.path.display(), folder.case_name);
-        if let Some((diagnostics, _)) = &self.diagnostics {
-            let create = || Series::create(folder, &diagnostics.names()).map(|series| self.series = Some(series));
-            fields.machine.comm.on_root(create)?;
-        }
-        if simulation.case.output.snapshots.is_some() {
-            self.snapshots = Some(Snapshots::create(folder, fields, &simulation.equations.fields())?);
-        }
+        self.tables.open(&simulation.stepper.fields.machine.comm, folder)?;
+        let resumed = self.resumption.map(|_| simulation.stepper.clock);
+        let changes = self.resumption.map_or(Vec::new(), |resumption| resumption.changes.clone());
+        self.arrays = Some(Arrays::open(simulation, (folder, budget), resumed, changes)?);
         Ok(())
     }
 
     /// When something is next due.
     pub fn next(&self) -> Moment {
-        self.series_alarm.next.or_sooner(self.snapshot_alarm.next)
+        self.tables.next().or_sooner(self.arrays.as_ref().map_or(Moment::NEVER, Arrays::next))
     }
 
-    /// Writes what is due now. Every rank calls this.
-    pub fn record(&mut self, simulation: &mut Simulation, is_last: bool) -> Result<()> {
-        let stepper = &mut simulation.stepper;
-        let clock = stepper.clock;
-        if self.series_alarm.rings(clock, is_last)
-            && let Some((diagnostics, reducer)) = &self.diagnostics
-        {
-            let start = Instant::now();
-            let values = diagnostics.values(&stepper.reduce(reducer)?);
-            stepper
-                .fields
-                .machine
-                .comm
-                .agree(self.series.as_mut().map_or(Ok(()), |file| file.append(clock, &values)))?;
-            self.latest = diagnostics.names().into_iter().map(String::from).zip(values).collect();
-            self.series_time += start.elapsed();
-        }
-        if self.snapshot_alarm.rings(clock, is_last)
-            && let Some(snapshots) = &mut self.snapshots
-        {
-            let start = Instant::now();
-            snapshots.write(&stepper.fields, clock)?;
-            self.snapshot_time += start.elapsed();
-        }
-        Ok(())
+    /// Writes what is due now. A checkpoint comes last, as it stands for all output up to its step.
+    pub fn record(&mut self, simulation: &mut Simulation, occasion: Occasion) -> Result<()> {
+        let start = Instant::now();
+        self.tables.record(simulation, occasion == Occasion::End)?;
+        self.table_time += start.elapsed();
+        let closed_tables = self.tables.closed();
+        self.with_arrays(|arrays| arrays.record(simulation, occasion, closed_tables))
     }
 
-    /// Completes the files, however the run has ended. Rank 0 calls this.
+    /// Completes the files, however the run has ended.
     pub fn finish(&mut self) -> Result<()> {
-        self.snapshots.as_mut().map_or(Ok(()), Snapshots::finish)
+        self.with_arrays(Arrays::finish)
+    }
+
+    fn with_arrays(&mut self, action: impl FnOnce(&mut Arrays) -> Result<()>) -> Result<()> {
+        let start = Instant::now();
+        let result = self.arrays.as_mut().map_or(Ok(()), action);
+        self.array_time += start.elapsed();
+        result
     }
 }

@@ -1,11 +1,12 @@
 //! A case brought to life: its fields on the devices, and the means to step and inspect them.
 
 use super::Options;
+use super::resume::Resumption;
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{Fields, Machine, Placement, Reducer, Stepper};
+use crate::grid::{Fields, Machine, Placement, Reducer, Stepper, Term};
 use crate::math::formula::AXES;
 use crate::physics::{Diagnostics, Equations};
 use ndarray::{Array3, ArrayView3};
@@ -51,12 +52,31 @@ impl Simulation {
     }
 
     pub(crate) fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
+        let mut simulation = Self::allocated(case, comm, placement)?;
+        case.initialize(&mut simulation.stepper.fields).map(|_| simulation)
+    }
+
+    /// With fields that have no values yet.
+    pub(super) fn allocated(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
-        let mut fields =
-            Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision))?;
-        case.initialize(&mut fields)?;
+        let fields = Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision))?;
         let stepper = Stepper::new(fields, &*equations, case.time.pace);
         Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
+    }
+
+    pub(super) fn resume(&mut self, resumption: &Resumption) -> Result<()> {
+        resumption.log();
+        resumption.checkpoint.load(&mut self.stepper.fields)?;
+        let table = format!("{}.", self.case.physics.name());
+        let is_same_model = !resumption.new_changes().iter().any(|change| change.key.starts_with(&table));
+        self.stepper.restore(resumption.checkpoint.header.position, is_same_model);
+        Ok(())
+    }
+
+    /// The stored or derived fields with these `names`, which the case has checked.
+    pub(super) fn terms(&self, names: &[String]) -> Vec<Term> {
+        let known: HashMap<_, _> = self.equations.terms(self.case.precision).into_iter().collect();
+        names.iter().map(|name| known[name].clone()).collect()
     }
 
     /// Takes `count` steps. The case's `time.steps` and `time.end` do not limit them.

@@ -1,13 +1,17 @@
 //! `summary.json`: how a run ended, where it ran, and where its time went.
 
 use super::Simulation;
+use super::arrays::Arrays;
 use super::recorder::Recorder;
+use super::resume::{Resumed, Resumption};
+use super::stop::Reason;
 use crate::device::host;
 use crate::error::Result;
 use crate::grid::footprint::Footprint;
 use crate::grid::{Fields, Seat, Timers};
 use crate::math::Precision;
 use crate::math::formula::AXES;
+use crate::output::checkpoint::Change;
 use crate::output::{PROGRAM, VERSION};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -20,15 +24,22 @@ pub struct Summary {
     status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    #[serde(rename = "stopped_by", skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Reason>,
     case: String,
     physics: &'static str,
     precision: Precision,
     points: Vec<usize>,
     pub steps: u64,
     pub time: f64,
+    resumed: Option<Resumed>,
+    /// Over all jobs of the run. All that follows is of this job alone.
+    changes: Vec<Change>,
     /// Of stepping alone, on the slowest rank.
     pub seconds_per_step: Option<f64>,
     pub wall_seconds: f64,
+    /// The longest from the start of one until it was safe.
+    checkpoint_seconds: Option<f64>,
     pub throughput: Option<Throughput>,
     layout: Layout,
     kernel: Option<String>,
@@ -79,9 +90,9 @@ impl Summary {
     pub fn gather(
         simulation: &Simulation,
         recorder: &Recorder,
-        outcome: &Result<()>,
-        start_up: Duration,
-        wall: Duration,
+        resumption: Option<&Resumption>,
+        outcome: &Result<Option<Reason>>,
+        (start_up, wall): (Duration, Duration),
     ) -> Self {
         let (case, stepper) = (&simulation.case, &simulation.stepper);
         let (comm, geometry) = (&stepper.fields.machine.comm, case.geometry);
@@ -92,35 +103,48 @@ impl Summary {
             ("computing", stepping.saturating_sub(halo_wait + agreement)),
             ("halo_wait", halo_wait),
             ("agreement", agreement),
-            ("series", recorder.series_time),
-            ("snapshots", recorder.snapshot_time),
+            ("series", recorder.table_time),
+            ("snapshots", recorder.array_time),
         ];
-        let steps = stepper.clock.step;
+        let steps = stepper.clock.step - resumption.map_or(0, |resumption| resumption.checkpoint.step());
         let seconds_per_step = (steps > 0).then_some(spread(stepping).max / steps as f64);
         let throughput = seconds_per_step.map(|seconds| Throughput {
             points_per_second: geometry.count() as f64 / seconds,
             nanoseconds_per_point: 1e9 * seconds / geometry.count() as f64,
         });
         let host_bytes = comm.all_gather(host::peak_memory()).into_iter().max().unwrap_or(0);
+        let layout = Layout::of(&stepper.fields);
         Self {
             program: PROGRAM,
             version: VERSION,
-            status: if outcome.is_ok() { "finished" } else { "failed" },
+            status: match outcome {
+                Ok(None) => "finished",
+                Ok(Some(_)) => "stopped",
+                Err(_) => "failed",
+            },
+            stop: outcome.clone().unwrap_or(None),
             error: outcome.as_ref().err().map(ToString::to_string),
             case: case.name.clone(),
             physics: case.physics.name(),
             precision: case.precision,
             points: geometry.points[..geometry.dimensions].to_vec(),
-            steps,
+            steps: stepper.clock.step,
             time: stepper.clock.time,
+            resumed: resumption.map(Resumption::summary),
+            changes: resumption.map_or(Vec::new(), |resumption| resumption.all_changes(&layout)),
+            checkpoint_seconds: recorder
+                .arrays
+                .as_ref()
+                .and_then(Arrays::checkpoint_time)
+                .map(|time| time.as_secs_f64()),
             seconds_per_step,
             wall_seconds: spread(wall).max,
             throughput,
-            layout: Layout::of(&stepper.fields),
+            layout,
             kernel: stepper.kernel(),
             phases: phases.map(|(name, own)| (name, spread(own))).into(),
             memory: Memory { device_bytes: Memory::fullest_device(&stepper.fields), host_bytes },
-            diagnostics: recorder.latest.clone(),
+            diagnostics: recorder.tables.latest.clone(),
         }
     }
 }

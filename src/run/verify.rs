@@ -114,8 +114,8 @@ fn largest_difference(first: &State, second: &State) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Options;
     use crate::math::lanes::Width;
+    use crate::run::Options;
 
     #[test]
     fn every_simd_width_gives_the_same_bits() {

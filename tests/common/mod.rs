@@ -88,6 +88,8 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.work.path()).env("TMPDIR", self.scratch.path()).env_remove("SLABWISE_LOG");
+        // The tests may themselves run in a job, whose end is not theirs.
+        command.env_remove("SLURM_JOB_ID").env_remove("SLURM_JOB_END_TIME");
         command
     }
 

@@ -20,17 +20,23 @@ fn a_case_too_large_for_memory_is_refused_with_the_count_that_fits() {
 }
 
 #[test]
-fn writing_a_snapshot_takes_less_memory_than_one_field() {
+fn output_takes_at_most_one_copy_of_the_state_as_the_plan_says() {
     const FIELD_BYTES: u64 = 256 * 256 * 128 * 8;
     let sandbox = Sandbox::new();
     let case = "physics = 'mhd'\n[grid]\npoints = [256, 256, 128]\nsize = 1\n[mhd]\nentropy = false\nmagnetic = false\n\
-                [time]\ndt = 1e-3\nsteps = 0\n[output]\nseries = false";
+                [time]\ndt = 1e-3\nsteps = 1\n[output]\nseries = false";
     sandbox.write("large.toml", case);
-    sandbox.solver("large.toml --devices cpu --threads 2").succeeds();
-    assert!(sandbox.path("out/large/snapshots/step-000000000.h5").metadata().unwrap().len() > 4 * FIELD_BYTES);
-    let memory = &sandbox.json("out/large/summary.json")["memory"];
-    let [host, fields] = ["host_bytes", "device_bytes"].map(|key| memory[key].as_u64().unwrap());
-    assert!((fields..fields + FIELD_BYTES).contains(&host), "{memory}");
+    // With no steps to wait for it, the last state goes through the buffer of one field.
+    for (output, fields_held) in [("checkpoints=false", 1), ("snapshots.steps=1", 4)] {
+        sandbox.solver(&format!("large.toml --set output.{output} --devices cpu --threads 2 --overwrite")).succeeds();
+        assert!(sandbox.path("out/large/snapshots/step-000000001.h5").metadata().unwrap().len() > 4 * FIELD_BYTES);
+        let memory = &sandbox.json("out/large/summary.json")["memory"];
+        let [host, fields] = ["host_bytes", "device_bytes"].map(|key| memory[key].as_u64().unwrap());
+        let plan = sandbox.solver(&format!("plan large.toml --set output.{output} --json")).succeeds().stdout;
+        let planned =
+            serde_json::from_str::<serde_json::Value>(&plan).unwrap()["memory"]["host_bytes"].as_u64().unwrap();
+        assert_eq!([(host - fields) / FIELD_BYTES, planned / FIELD_BYTES], [fields_held; 2], "{memory}");
+    }
 }
 
 #[test]
@@ -39,7 +45,8 @@ fn the_plan_is_right_beyond_32_bits() {
     let plan: serde_json::Value = serde_json::from_str(&Sandbox::new().solver(arguments).succeeds().stdout).unwrap();
     assert_eq!(plan["total_points"], 1u64 << 39);
     assert_eq!(plan["layout"]["thickest_block"], 8);
-    assert_eq!(plan["disk"]["total_bytes"], 4 * (64u64 << 39));
+    // Four snapshots, three checkpoints and one more being written.
+    assert_eq!(plan["disk"]["total_bytes"], 8 * (64u64 << 39) + plan["disk"]["table_bytes"].as_u64().unwrap());
 
     // Ghosts and padding widen a plane of eight fields by less than 1%.
     let in_planes = |bytes: &serde_json::Value, planes: u64| {

@@ -99,7 +99,7 @@ fn an_error_on_one_rank_is_printed_once_and_gives_all_the_same_code() {
     // As on a node that does not mount the output folder.
     let script = r#"home=$PWD; if [ "$rank" = 2 ]; then mkdir apart; cd apart; fi; "$@"; echo $? > "$home/code-$rank""#;
     let outcome = sandbox.mpirun_through(3, script, "stirred.toml --devices cpu").finish();
-    outcome.logged(&["error: ", "rank 2: cannot write out/stirred/snapshots/step-000000000.h5"]);
+    outcome.logged(&["error: ", "rank 2: cannot reach out/stirred"]);
     assert_eq!([0, 1, 2].map(|rank| sandbox.read(&format!("code-{rank}"))), ["1\n"; 3]);
     assert_eq!(sandbox.json("out/stirred/summary.json")["status"], "failed");
     assert!(sandbox.files("out/stirred/snapshots").is_empty());

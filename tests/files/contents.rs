@@ -8,8 +8,13 @@ fn a_run_leaves_these_files_and_no_others() {
     sandbox.solver("stirred.toml --output all").succeeds();
     let snapshots = [0, 4, 8, 10].map(|step| format!("snapshots/step-{step:09}.h5")).join(" ");
     let names = |folder| sandbox.files(folder).into_keys().collect::<Vec<_>>().join(" ");
-    assert_eq!(names("all"), format!("case.toml run.xdmf series.csv {snapshots} summary.json"));
-    sandbox.solver("stirred.toml --output few --set output.series=false --set output.snapshots=false").succeeds();
+    assert_eq!(
+        names("all"),
+        format!("case.toml checkpoints/step-000000010.ckpt run.xdmf series.csv {snapshots} summary.json")
+    );
+    sandbox
+        .solver("stirred.toml --output few --set output={series=false,snapshots=false,checkpoints=false}")
+        .succeeds();
     assert_eq!(names("few"), "case.toml summary.json");
 }
 

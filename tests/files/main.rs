@@ -6,3 +6,4 @@ mod common;
 mod contents;
 mod overwriting;
 mod readers;
+mod samples;

@@ -25,7 +25,10 @@ fn overwrite_removes_our_files_and_no_others() {
     sandbox.solver("stirred.toml --output out --overwrite --set output.snapshots=false").succeeds();
     let mut files = sandbox.files("out");
     assert!(theirs.iter().all(|&name| files.remove(name).is_some_and(|bytes| bytes == b"theirs")));
-    assert_eq!(files.keys().collect::<Vec<_>>(), ["case.toml", "series.csv", "summary.json"]);
+    assert_eq!(
+        files.keys().collect::<Vec<_>>(),
+        ["case.toml", "checkpoints/step-000000010.ckpt", "series.csv", "summary.json"]
+    );
 }
 
 #[test]

@@ -3,12 +3,13 @@
 mod npy;
 mod snapshot;
 
+pub use snapshot::Snapshot;
+
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
 use ndarray::Array3;
 use npy::Npy;
-use snapshot::Snapshot;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -4,6 +4,7 @@ use super::check_shape;
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
+use crate::math::formula::AXES;
 use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
 use ndarray::{Array3, IxDyn};
 use std::path::Path;
@@ -12,9 +13,7 @@ pub struct Snapshot(Dataset);
 
 impl Snapshot {
     pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
-        // Many cluster file systems have no locks, and a viewer may hold one.
-        let file = File::with_options().with_fapl(|access| access.file_locking(false)).open(path);
-        let file = file.or_input("cannot read it as HDF5")?;
+        let file = open(path)?;
         let dataset = file.dataset(field).map_err(|_| {
             let names = file.member_names().unwrap_or_default().join(" ");
             Error::input(format!("there is no dataset `{field}`; the file has: {names}"))
@@ -23,10 +22,38 @@ impl Snapshot {
         Ok(Self(dataset))
     }
 
+    /// The grid of a file, from its coordinates, and the names of its fields.
+    pub fn outline(path: &Path) -> Result<(Geometry, Vec<String>)> {
+        let file = open(path)?;
+        let names = file.member_names().or_input("cannot read it")?;
+        let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
+        let mut geometry =
+            Geometry { dimensions: axes.len().max(1), points: [1; 3], spacing: [1.0; 3], origin: [0.0; 3] };
+        for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
+            let scale = file.dataset(name).ok().filter(|scale| scale.size() as u64 <= Geometry::MOST_POINTS_PER_AXIS);
+            let places = scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|places| !places.is_empty());
+            let places = places.ok_or_else(|| Error::input(format!("it has no coordinates `{name}`")))?;
+            let (first, intervals) = (places[0], places.len() - 1);
+            let spacing = if intervals == 0 { 1.0 } else { (places[intervals] - first) / intervals as f64 };
+            let is_in_step =
+                |(&place, index): (&f64, u32)| (place - first - f64::from(index) * spacing).abs() < 1e-3 * spacing;
+            if !places.iter().zip(0..).all(is_in_step) {
+                return Err(Error::input(format!("its coordinates `{name}` do not rise in equal steps")));
+            }
+            (geometry.points[axis], geometry.spacing[axis], geometry.origin[axis]) = (places.len(), spacing, first);
+        }
+        Ok((geometry, fields))
+    }
+
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
         let along = |axis: usize| SliceOrIndex::from(piece.start[axis] as usize..piece.end[axis] as usize);
         let selection = Hyperslab::from((0..self.0.ndim()).rev().map(along).collect::<Vec<_>>());
         let values = self.0.read_slice::<f64, _, IxDyn>(selection).or_input("cannot read it")?;
         Ok(values.into_shape_with_order(piece.shape()).expect("the selection is the piece"))
     }
+}
+
+fn open(path: &Path) -> Result<File> {
+    // Many cluster file systems have no locks, and a viewer may hold one.
+    File::with_options().with_fapl(|access| access.file_locking(false)).open(path).or_input("cannot read it as HDF5")
 }

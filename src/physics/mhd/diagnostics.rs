@@ -1,12 +1,13 @@
-//! What MHD reports: its time series, and the reductions of its fields and vectors.
+//! What MHD reports: its time series, its derived fields, and the reductions of its fields and vectors.
 
 use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{Moment, Pass, Point, Traced};
+use crate::grid::{self, Moment, Pass, Point, Traced};
 use crate::math::elementary::exp;
+use crate::math::formula::AXES;
 use crate::math::vector::each_axis;
-use crate::math::{Precision, Real, Vector};
+use crate::math::{Precision, Real};
 use crate::physics::Diagnostics;
 use crate::physics::diagnostics::Report;
 
@@ -16,15 +17,19 @@ enum Quantity {
     /// Three fields, by the first.
     Stored(usize),
     MagneticField,
+    Vorticity,
+    Current,
 }
 
 #[derive(Clone, Copy)]
 enum Term {
     /// A field, or the length of a vector.
     Size(Quantity),
+    Component(Quantity, usize),
     /// The sum over the components of `exp(2 f)`.
     ExpSquared(Quantity),
     Density,
+    Divergence,
     KineticEnergy,
     MagneticEnergy,
     ThermalEnergy,
@@ -54,14 +59,21 @@ impl Pass for Evaluation {
 fn value<R: Real, P: Point<Real = R>>(state: &State<P>, term: Term) -> R {
     let State { at, given, velocity: u, magnetic_field: b, .. } = state;
     let (density, half) = (exp(at.value(LNRHO)), R::of(0.5));
-    let exp_squared = |vector: Vector<R>| each_axis!(a => exp(vector[a])).squared();
+    let current = || state.curl_of_field(at.vector_laplacian(POTENTIAL));
+    let vector = |quantity| match quantity {
+        Quantity::Stored(first) => at.vector(first),
+        Quantity::MagneticField => *b,
+        Quantity::Vorticity => at.curl(VELOCITY),
+        Quantity::Current => current() * given.inverse_mu0,
+        Quantity::Field(_) => unreachable!("a field has no components"),
+    };
     match term {
         Term::Size(Quantity::Field(field)) => at.value(field),
-        Term::Size(Quantity::Stored(first)) => at.vector(first).squared().sqrt(),
-        Term::Size(Quantity::MagneticField) => b.squared().sqrt(),
+        Term::Size(quantity) => vector(quantity).squared().sqrt(),
+        Term::Component(quantity, axis) => vector(quantity)[axis],
         Term::ExpSquared(Quantity::Field(field)) => exp(at.value(field) + at.value(field)),
-        Term::ExpSquared(Quantity::Stored(first)) => exp_squared(at.vector(first)),
-        Term::ExpSquared(Quantity::MagneticField) => exp_squared(*b),
+        Term::ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
+        Term::Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
         Term::Density => density,
         Term::KineticEnergy => half * density * u.squared(),
         Term::MagneticEnergy => half * given.inverse_mu0 * b.squared(),
@@ -69,7 +81,7 @@ fn value<R: Real, P: Point<Real = R>>(state: &State<P>, term: Term) -> R {
         Term::KineticHelicity => u.dot(at.curl(VELOCITY)),
         Term::MagneticHelicity => at.vector(POTENTIAL).dot(at.curl(POTENTIAL)),
         Term::CrossHelicity => u.dot(*b),
-        Term::CurrentHelicity => given.inverse_mu0 * b.dot(state.curl_of_field(at.vector_laplacian(POTENTIAL))),
+        Term::CurrentHelicity => given.inverse_mu0 * b.dot(current()),
         Term::SignalSpeed => state.signal_speed(),
     }
 }
@@ -95,6 +107,18 @@ impl Mhd {
 
     pub(super) fn trace_speed(&self, precision: Precision) -> Traced {
         self.trace(vec![Term::SignalSpeed], precision)
+    }
+
+    pub(super) fn derived_fields(&self, precision: Precision) -> Vec<(String, grid::Term)> {
+        let mut all = vec![("rho".to_owned(), Term::Density), ("divu".into(), Term::Divergence)];
+        all.push(("u".into(), Term::Size(Quantity::Stored(VELOCITY))));
+        let magnetic = [("b", "b", Quantity::MagneticField), ("j", "j", Quantity::Current)];
+        let magnetic = magnetic.into_iter().filter(|_| self.terms.magnetic);
+        for (name, prefix, vector) in magnetic.chain([("vorticity", "vorticity_", Quantity::Vorticity)]) {
+            all.push((name.into(), Term::Size(vector)));
+            all.extend((0..3).map(|axis| (format!("{prefix}{}", AXES[axis]), Term::Component(vector, axis))));
+        }
+        all.into_iter().map(|(name, term)| (name, grid::Term::derived(self.trace(vec![term], precision)))).collect()
     }
 
     pub(super) fn series_columns(&self, precision: Precision) -> Diagnostics {

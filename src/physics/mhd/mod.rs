@@ -11,7 +11,7 @@ pub use settings::Settings;
 use super::{Diagnostics, Equations};
 use crate::error::{Error, Result};
 use crate::grid::runge_kutta::{self, Stage};
-use crate::grid::{Geometry, Model, Parameters, Pass, Point, Program, Step, Traced, operators};
+use crate::grid::{Geometry, Model, Parameters, Pass, Point, Program, Step, Term, Traced, operators};
 use crate::math::Precision;
 use crate::math::vector::each_axis;
 use equations::{Coefficients, LNRHO, POTENTIAL, State, Terms, VELOCITY};
@@ -109,6 +109,10 @@ impl Equations for Mhd {
 
     fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
         self.reductions_of(name, precision)
+    }
+
+    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
+        self.derived_fields(precision)
     }
 
     fn largest_cfl(&self) -> f64 {

@@ -1,5 +1,6 @@
-//! Benchmarks. Each times whole steps through the code that a run uses, without set-up or output.
+//! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
 
+mod output;
 mod timing;
 mod workloads;
 

@@ -12,7 +12,7 @@ pub const CASE: &str = r#"
 physics = "mhd"
 grid.size = ["2*pi", "2*pi", "2*pi"]
 time = { dt = 1e-4, steps = 1 }
-output = { snapshots = false }
+output = { snapshots = false, checkpoints = false }
 mhd = { viscosity = 2e-3, bulk_viscosity = 1e-3, resistivity = 2e-3, conductivity = 2e-3 }
 
 [initial]

@@ -38,6 +38,13 @@ pub const WORKLOADS: &[Workload] = &[
         measure: |bench| Ok(slowdown(bench.measure(&["time.cfl=0.01"])?, "times_fixed_step", &bench.measure(&[])?)),
     },
     Workload {
+        name: "mhd-output",
+        summary: "a snapshot every 1,000 steps, against none",
+        needs: &[],
+        points: [[256; 3], [32; 3]],
+        measure: super::output::measure,
+    },
+    Workload {
         name: "mhd-memory",
         summary: "GPU memory per point",
         needs: &[Gpu, OneRank],

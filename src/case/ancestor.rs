@@ -1,0 +1,121 @@
+//! `initial.from`: another run's state as the start of this one.
+
+use super::array::Snapshot;
+use super::document::read;
+use super::remesh::Remesh;
+use crate::comm::Communicator;
+use crate::error::{Context, Error, Result};
+use crate::grid::{Fields, Geometry};
+use crate::output::checkpoint::{Checkpoint, Search};
+use crate::output::names;
+use ndarray::Array3;
+use std::path::{Path, PathBuf};
+use toml::Table;
+
+const KEY: &str = "initial.from";
+
+#[derive(Clone, Debug)]
+pub struct Ancestor {
+    /// Absolute: a run's folder, a checkpoint or a snapshot.
+    pub path: PathBuf,
+    /// The fields to which `[initial]` gives values of their own.
+    overridden: Vec<String>,
+}
+
+enum State {
+    Checkpoint(Box<Checkpoint>),
+    Snapshot(PathBuf),
+}
+
+impl Ancestor {
+    /// Takes the key out of the table `[initial]`.
+    pub fn read(initial: &mut Table, folder: &Path) -> Result<Option<Self>> {
+        let Some(given) = initial.remove("from") else { return Ok(None) };
+        let path = std::path::absolute(folder.join(read::<PathBuf>(KEY, given)?)).or_input(KEY)?;
+        Ok(Some(Self { path, overridden: initial.keys().cloned().collect() }))
+    }
+
+    pub fn gives(&self, field: &str) -> bool {
+        !self.overridden.iter().any(|name| name == field)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let found = self.path.metadata().or_input(format_args!("{KEY}: cannot open {}", self.path.display()))?;
+        // Opening a pipe would wait for a writer.
+        let neither = || Error::input(format!("{KEY}: {} is neither a file nor a folder", self.path.display()));
+        (found.is_file() || found.is_dir()).then_some(()).ok_or_else(neither)
+    }
+
+    /// Sets those of the fields with these `names` that it gives, and returns the file that it has read.
+    /// Every rank calls this.
+    pub fn fill(&self, fields: &mut Fields, names: &[&str]) -> Result<PathBuf> {
+        let comm = fields.machine.comm.clone();
+        comm.on_root(|| self.check())?;
+        let state = State::find(&comm, &self.path).map_err(|error| error.at(KEY))?;
+        let wanted: Vec<_> = names.iter().copied().enumerate().filter(|(_, name)| self.gives(name)).collect();
+        state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at(KEY))?;
+        Ok(state.path().to_owned())
+    }
+}
+
+impl State {
+    /// Of a folder, the latest state that it holds.
+    fn find(comm: &Communicator, path: &Path) -> Result<Self> {
+        if !comm.on_root(|| Ok(path.is_dir()))? {
+            return if Checkpoint::is_named(path) {
+                Checkpoint::open(comm, path).map(|found| Self::Checkpoint(found.into()))
+            } else {
+                Ok(Self::Snapshot(path.to_owned()))
+            };
+        }
+        let Search { found, skipped } = Search::of(comm, path)?;
+        skipped.iter().for_each(|damage| tracing::warn!("{KEY}: skipping {damage}"));
+        let snapshot = comm.on_root(|| Ok(names::SNAPSHOTS.list(path)?.into_iter().next()))?;
+        let is_latest = |found: &Checkpoint| snapshot.as_ref().is_none_or(|(step, _)| *step <= found.step());
+        match (found.filter(is_latest), snapshot) {
+            (Some(found), _) => Ok(Self::Checkpoint(found.into())),
+            (None, Some((_, path))) => Ok(Self::Snapshot(path)),
+            (None, None) => Err(Error::input(format!("{} holds no valid checkpoint and no snapshot", path.display()))),
+        }
+    }
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Checkpoint(checkpoint) => &checkpoint.path,
+            Self::Snapshot(path) => path,
+        }
+    }
+
+    fn outline(&self) -> Result<(Geometry, Vec<String>)> {
+        match self {
+            Self::Checkpoint(checkpoint) => Ok((checkpoint.header.geometry(), checkpoint.header.fields.clone())),
+            Self::Snapshot(path) => Snapshot::outline(path),
+        }
+    }
+
+    fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<()> {
+        let comm = fields.machine.comm.clone();
+        let (geometry, held) = comm.agree(self.outline())?;
+        let remesh = Remesh::new(geometry, fields.geometry)?;
+        let place_of = |name: &str| held.iter().position(|held| held == name);
+        let missing: Vec<_> = wanted.iter().map(|(_, name)| *name).filter(|name| place_of(name).is_none()).collect();
+        if !missing.is_empty() && missing.len() == wanted.len() {
+            return Err(Error::input(format!("it has none of the fields {}", missing.join(" "))));
+        }
+        let points = &geometry.points[..geometry.dimensions];
+        tracing::info!("initial state: {}, which has {points:?} points", self.path().display());
+        if !missing.is_empty() {
+            tracing::warn!("{KEY}: these fields are not in that file, and start at 0: {}", missing.join(" "));
+        }
+        wanted.iter().try_for_each(|&(number, name)| match (self, place_of(name)) {
+            (_, None) => fields.fill(number, |piece| Ok(Array3::zeros(piece.shape()))),
+            (Self::Checkpoint(checkpoint), Some(place)) => {
+                fields.fill(number, |piece| remesh.values(piece, &|region| checkpoint.read(place, region)))
+            }
+            (Self::Snapshot(path), Some(_)) => {
+                let dataset = comm.agree(Snapshot::open(path, name, &geometry))?;
+                fields.fill(number, |piece| remesh.values(piece, &|region| dataset.read(region)))
+            }
+        })
+    }
+}

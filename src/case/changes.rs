@@ -1,0 +1,73 @@
+//! How a case differs from the one that wrote a checkpoint, and which differences a resumed run can take.
+
+use super::{Case, resolve};
+use crate::error::{Error, Result};
+use crate::output::checkpoint::{Change, Header, Settings};
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+/// The one key that describes a layout, of which a checkpoint holds nothing.
+const LAYOUT: &str = "grid.ranks";
+
+impl Case {
+    /// Each value of the resolved case, by its dotted key.
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::new();
+        flatten("", serde_json::to_value(resolve::resolved(self)).expect("TOML fits in JSON"), &mut settings);
+        settings.remove(LAYOUT);
+        settings
+    }
+
+    /// What has changed since `earlier` was written, unless the run cannot go on from there.
+    pub(crate) fn changes_since(&self, earlier: &Header) -> Result<Vec<Change>> {
+        let (settings, step) = (self.settings(), earlier.position.clock.step);
+        let keys: BTreeSet<_> = settings.keys().chain(earlier.case.keys()).collect();
+        let change = |key: &String| {
+            let (from, to) = (earlier.case.get(key).cloned(), settings.get(key).cloned());
+            (from != to).then(|| Change { step, key: key.clone(), from, to })
+        };
+        let changes: Vec<_> = keys.into_iter().filter_map(change).collect();
+        // A key on one side only may be a default that a later version has added.
+        let refusal = |Change { key, from, to, .. }: &Change| {
+            let (from, to, place) = (from.as_ref()?, to.as_ref()?, self.document.place(key));
+            self.is_fixed(key).then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
+        };
+        let mut refusals: Vec<_> = changes.iter().filter_map(refusal).collect();
+        let state = (earlier.geometry(), earlier.precision, earlier.fields.iter().map(String::as_str).collect());
+        if refusals.is_empty() && state != (self.geometry, self.precision, self.physics.fields()) {
+            refusals.push(format!(
+                "the checkpoint has the fields {} on {:?} points",
+                state.2.join(" "),
+                earlier.points
+            ));
+        }
+        if refusals.is_empty() {
+            return Ok(changes);
+        }
+        Err(Error::input(format!(
+            "{}\na resumed run can change [time], [output] and coefficients; for anything else, start a new run \
+             with initial.from in another --output",
+            refusals.join("\n")
+        )))
+    }
+
+    fn is_fixed(&self, key: &str) -> bool {
+        match key.split_once('.').unwrap_or((key, "")) {
+            ("time" | "output" | "constants", _) => false,
+            // Files move, and are not read again.
+            ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
+            (table, rest) if table == self.physics.name() => self.physics.switches().contains(&rest),
+            _ => true,
+        }
+    }
+}
+
+fn flatten(key: &str, value: Value, settings: &mut Settings) {
+    match value {
+        Value::Object(table) if !table.is_empty() => {
+            let dot = if key.is_empty() { "" } else { "." };
+            table.into_iter().for_each(|(name, value)| flatten(&format!("{key}{dot}{name}"), value, settings));
+        }
+        leaf => drop(settings.insert(key.into(), leaf)),
+    }
+}

@@ -1,0 +1,145 @@
+//! `[output]`: what a run writes, and when.
+
+use super::document::{read, refusal};
+use super::resolve::table;
+use super::samples::{Probes, Sampler, Stream};
+use crate::error::Result;
+use crate::math::formula::number::{Count, Positive};
+use serde::Deserialize;
+use std::time::Duration;
+use toml::{Table, Value};
+
+pub(super) const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
+const LAST_STATE_ONLY: Schedule = Schedule { steps: None, time: None };
+
+/// `None` stands for an output that is switched off.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub series: Option<Schedule>,
+    pub snapshots: Option<Schedule>,
+    pub checkpoints: Option<Checkpoints>,
+    pub streams: Vec<Stream>,
+    pub probes: Option<Probes>,
+}
+
+/// The intervals at which something is written. With neither, only the last state is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Schedule {
+    pub steps: Option<u64>,
+    pub time: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Checkpoints {
+    pub schedule: Schedule,
+    /// The longest that a job runs without one.
+    pub wall: Option<Duration>,
+    pub keep: usize,
+}
+
+impl Output {
+    pub(super) fn read(given: Table, sampler: &Sampler) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            series: Option<Value>,
+            snapshots: Option<Value>,
+            checkpoints: Option<Value>,
+            streams: Option<Value>,
+            probes: Option<Value>,
+        }
+        let Keys { series, snapshots, checkpoints, streams, probes } = read("output", given)?;
+        let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
+        Ok(Self {
+            series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
+            snapshots: Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?,
+            checkpoints: Checkpoints::read(checkpoints)?,
+            streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
+            probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
+        })
+    }
+
+    pub(super) fn table(&self) -> Table {
+        let or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
+        let streams: Table = self.streams.iter().map(|stream| (stream.name.clone(), stream.table().into())).collect();
+        table([
+            ("series", or_false(self.series.map(Schedule::table))),
+            ("snapshots", or_false(self.snapshots.map(Schedule::table))),
+            ("checkpoints", or_false(self.checkpoints.map(Checkpoints::table))),
+            ("streams", (!streams.is_empty()).then(|| streams.into())),
+            ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
+        ])
+    }
+}
+
+impl Schedule {
+    pub(super) fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
+        Self { steps: steps.map(|steps| steps.0), time: time.map(|time| time.0) }
+    }
+
+    pub fn repeats(self) -> bool {
+        self != LAST_STATE_ONLY
+    }
+
+    fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            steps: Option<Count>,
+            time: Option<Positive>,
+        }
+        match given.unwrap_or(true.into()) {
+            Value::Boolean(wanted) => Ok(wanted.then_some(default)),
+            Value::Table(intervals) => read(key, intervals).map(|Keys { steps, time }| Some(Self::new(steps, time))),
+            other => Err(refusal(key, format!("must be {{ steps = N }}, {{ time = T }} or false, not {other}"))),
+        }
+    }
+
+    pub(super) fn table(self) -> Table {
+        table([("steps", self.steps.map(integer)), ("time", self.time.map(Value::from))])
+    }
+}
+
+impl Checkpoints {
+    pub const DEFAULT: Self = Self { schedule: LAST_STATE_ONLY, wall: Some(Duration::from_secs(3600)), keep: 3 };
+
+    fn read(given: Option<Value>) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            steps: Option<Count>,
+            time: Option<Positive>,
+            wall: Option<Value>,
+            keep: Option<Count>,
+        }
+        const KEY: &str = "output.checkpoints";
+        let Keys { steps, time, wall, keep } = match given.unwrap_or(true.into()) {
+            Value::Boolean(wanted) => return Ok(wanted.then_some(Self::DEFAULT)),
+            Value::Table(keys) => read(KEY, keys)?,
+            other => {
+                return Err(refusal(
+                    KEY,
+                    format!("must be {{ steps = N }}, {{ wall = \"30m\" }} or false, not {other}"),
+                ));
+            }
+        };
+        let duration = |value: Value| {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            super::duration(&text).map_err(|error| error.at(format_args!("{KEY}.wall")))
+        };
+        let schedule = Schedule::new(steps, time);
+        let wall = wall.map(duration).transpose()?.or(Self::DEFAULT.wall.filter(|_| !schedule.repeats()));
+        Ok(Some(Self { schedule, wall, keep: keep.map_or(Self::DEFAULT.keep, |keep| keep.0 as usize) }))
+    }
+
+    fn table(self) -> Table {
+        let wall = self.wall.map(|wall| humantime::format_duration(wall).to_string().into());
+        let mut keys = self.schedule.table();
+        keys.extend(table([("wall", wall), ("keep", Some(integer(self.keep as u64)))]));
+        keys
+    }
+}
+
+pub(super) fn integer(count: u64) -> Value {
+    Value::Integer(count as i64)
+}

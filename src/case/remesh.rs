@@ -1,0 +1,179 @@
+//! Carries a field from one periodic grid to another by Lagrange interpolation, one axis at a time.
+//!
+//! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
+
+use crate::domain::{Global, Region};
+use crate::error::{Error, Result};
+use crate::grid::Geometry;
+use crate::math::formula::AXES;
+use ndarray::{Array3, Axis, concatenate};
+
+/// The points of the interpolant: its order is that of the operators.
+const TAPS: i64 = 6;
+/// The most points of the source that are held at a time.
+const LARGEST_SOURCE: usize = 1 << 21;
+/// In source spacings. A point this near to one of the source's gets that one's value.
+const COINCIDENT: f64 = 1e-7;
+
+pub struct Remesh {
+    source: Geometry,
+    target: Geometry,
+}
+
+/// The weights of the source's points from `first` on, which may lie in other periods.
+struct Taps {
+    first: i64,
+    weights: Vec<f64>,
+}
+
+impl Remesh {
+    /// The target's box must be the source's, or a whole number of them, along the axes that both vary on.
+    pub fn new(source: Geometry, target: Geometry) -> Result<Self> {
+        for axis in (0..3).filter(|&axis| source.active()[axis] && target.active()[axis]) {
+            let (old, new) = (source.length(axis), target.length(axis));
+            if (new / old / (new / old).round() - 1.0).abs() > 1e-6 {
+                return Err(Error::input(format!(
+                    "its box has the length {old} along {}, but this one has {new}; a periodic field fits only the \
+                     same length or a multiple of it",
+                    AXES[axis]
+                )));
+            }
+        }
+        Ok(Self { source, target })
+    }
+
+    /// A box of the target, given the means to `read` a box of the source.
+    pub fn values(
+        &self,
+        piece: &Region<Global>,
+        read: &impl Fn(&Region<Global>) -> Result<Array3<f64>>,
+    ) -> Result<Array3<f64>> {
+        let along = |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| self.taps(axis, i as usize));
+        let taps = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
+        let start = taps.each_ref().map(|taps| taps.iter().map(|taps| taps.first).min().unwrap_or(0));
+        let end = taps.each_ref().map(|taps| taps.iter().map(Taps::end).max().unwrap_or(0));
+        let hull = Region::<Global>::new(start, end);
+        // Rows are cut last, as files hold them in one run.
+        let divisible = (0..3).filter(|&axis| piece.size()[axis] > 1).max_by_key(|&axis| (axis > 0, hull.size()[axis]));
+        if let Some(axis) = divisible.filter(|_| hull.volume() > LARGEST_SOURCE) {
+            return joined(piece, axis, (piece.start[axis] + piece.end[axis]) / 2, |half| self.values(half, read));
+        }
+        let source = self.periodic(&hull, read)?;
+        Ok((0..3).rev().fold(source, |values, axis| interpolated(values, Axis(2 - axis), &taps[axis], start[axis])))
+    }
+
+    fn taps(&self, axis: usize, index: usize) -> Taps {
+        let Self { source, target } = self;
+        if !source.active()[axis] {
+            return Taps { first: 0, weights: vec![1.0] };
+        }
+        let shift = ((target.origin[axis] - source.origin[axis]) / source.spacing[axis]) % source.points[axis] as f64;
+        let place = shift + index as f64 * (target.spacing[axis] / source.spacing[axis]);
+        if (place - place.round()).abs() < COINCIDENT {
+            return Taps { first: place.round() as i64, weights: vec![1.0] };
+        }
+        let first = place.floor() as i64 + 1 - TAPS / 2;
+        let factor = |own: i64, other: i64| (place - (first + other) as f64) / (own - other) as f64;
+        let weight = |own| (0..TAPS).filter(|&other| other != own).map(|other| factor(own, other)).product();
+        Taps { first, weights: (0..TAPS).map(weight).collect() }
+    }
+
+    /// A box of the source's periodic continuation.
+    fn periodic(
+        &self,
+        region: &Region<Global>,
+        read: &impl Fn(&Region<Global>) -> Result<Array3<f64>>,
+    ) -> Result<Array3<f64>> {
+        let points = self.source.points.map(|count| count as i64);
+        let period = |axis: usize, index: i64| index.div_euclid(points[axis]) * points[axis];
+        match (0..3).find(|&axis| period(axis, region.start[axis]) != period(axis, region.end[axis] - 1)) {
+            Some(axis) => {
+                let middle = period(axis, (region.start[axis] + region.end[axis]) / 2);
+                let seam = middle.max(period(axis, region.start[axis]) + points[axis]);
+                joined(region, axis, seam, |part| self.periodic(part, read))
+            }
+            None => read(&region.shifted([0, 1, 2].map(|axis| -period(axis, region.start[axis])))),
+        }
+    }
+}
+
+impl Taps {
+    fn end(&self) -> i64 {
+        self.first + self.weights.len() as i64
+    }
+}
+
+/// The values of a box, from those of its parts below and above `seam`.
+fn joined(
+    region: &Region<Global>,
+    axis: usize,
+    seam: i64,
+    values: impl Fn(&Region<Global>) -> Result<Array3<f64>>,
+) -> Result<Array3<f64>> {
+    let low = values(&region.along(axis, region.start[axis], seam))?;
+    let high = values(&region.along(axis, seam, region.end[axis]))?;
+    Ok(concatenate(Axis(2 - axis), &[low.view(), high.view()]).expect("the parts match across the seam"))
+}
+
+/// `values` starts at the source's index `start` along `axis`.
+fn interpolated(values: Array3<f64>, axis: Axis, taps: &[Taps], start: i64) -> Array3<f64> {
+    let is_itself = |(taps, index): (&Taps, i64)| (taps.first, taps.end()) == (index, index + 1);
+    if taps.iter().zip(start..).all(is_itself) {
+        return values;
+    }
+    let mut shape = values.raw_dim();
+    shape[axis.index()] = taps.len();
+    // Unlike 0, this leaves the bits of whatever is added to it.
+    let mut result = Array3::from_elem(shape, -0.0);
+    for (mut layer, Taps { first, weights }) in result.axis_iter_mut(axis).zip(taps) {
+        for (&weight, index) in weights.iter().zip((first - start) as usize..) {
+            layer.scaled_add(weight, &values.index_axis(axis, index));
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::f64::consts::TAU;
+
+    fn grid(points: [usize; 3], periods: f64, origin: f64) -> Geometry {
+        Geometry { dimensions: 3, points, spacing: points.map(|n| periods * TAU / n as f64), origin: [origin; 3] }
+    }
+
+    fn wave(grid: &Geometry, region: &Region<Global>) -> Array3<f64> {
+        assert_eq!(region.intersection(&Region::sized([0; 3], grid.points)), Some(*region));
+        let at = |axis: usize, index: usize| grid.coordinate(axis, region.start[axis] as usize + index);
+        Array3::from_shape_fn(region.shape(), |(k, j, i)| (at(0, i) + 2.0 * at(1, j) - at(2, k)).sin())
+    }
+
+    fn error(source: Geometry, target: Geometry) -> f64 {
+        let read = |region: &Region<Global>| {
+            assert!(region.volume() <= LARGEST_SOURCE);
+            Ok(wave(&source, region))
+        };
+        let whole = Region::sized([0; 3], target.points);
+        let found = Remesh::new(source, target).unwrap().values(&whole, &read).unwrap();
+        (found - wave(&target, &whole)).iter().fold(0.0, |worst, error| error.abs().max(worst))
+    }
+
+    #[test]
+    fn the_error_falls_at_sixth_order_in_a_shifted_and_doubled_box() {
+        let [coarse, fine] =
+            [1, 2].map(|n| error(grid([12 * n, 20 * n, 14 * n], 1.0, 0.3), grid([31, 37, 29], 2.0, -9.0)));
+        assert!((5.7..6.3).contains(&(coarse / fine).log2()), "{coarse:e} {fine:e}");
+    }
+
+    #[test]
+    fn a_large_source_is_read_in_parts() {
+        assert!(error(grid([160, 150, 140], 1.0, 0.0), grid([9, 7, 11], 1.0, 0.0)) < 1e-8);
+    }
+
+    #[test]
+    fn boxes_that_do_not_tile_are_refused() {
+        for periods in [0.3, 0.5, 1.01, 2.5] {
+            assert!(Remesh::new(grid([8; 3], 1.0, 0.0), grid([8; 3], periods, 0.0)).is_err(), "{periods}");
+        }
+    }
+}

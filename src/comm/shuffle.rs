@@ -1,0 +1,91 @@
+//! Many small messages between few pairs of ranks, through two bounded buffers.
+//!
+//! Each rank sends one parcel and receives one at a time. Both queues follow one order that all
+//! ranks share, so the first parcel still under way heads its two queues, and nothing can deadlock.
+
+use super::Communicator;
+use super::message::{Peer, Request};
+use crate::error::Result;
+
+/// Just below the watchdog's.
+const TAG: i32 = 32766;
+
+/// One message, as its sender or its receiver lists it. Both list a pair's parcels in one order.
+pub struct Parcel<T> {
+    pub peer: usize,
+    pub bytes: usize,
+    pub label: T,
+}
+
+/// One direction's parcels, the last first, and the one under way.
+struct Queue<T> {
+    waiting: Vec<Parcel<T>>,
+    moving: Option<(Parcel<T>, Request)>,
+    /// As words for the alignment.
+    buffer: Vec<u64>,
+}
+
+impl<T> Queue<T> {
+    /// By the distance from sender to receiver, so that ranks do not all start with the same peer.
+    fn new(mut waiting: Vec<Parcel<T>>, distance: impl Fn(usize) -> usize) -> Self {
+        waiting.sort_by_key(|parcel| distance(parcel.peer));
+        waiting.reverse();
+        let longest = waiting.iter().map(|parcel| parcel.bytes).max().unwrap_or(0);
+        Self { waiting, moving: None, buffer: vec![0; longest.div_ceil(size_of::<u64>())] }
+    }
+
+    fn bytes(&mut self, parcel: &Parcel<T>) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.buffer)[..parcel.bytes]
+    }
+
+    fn take_arrived(&mut self) -> Option<Parcel<T>> {
+        self.moving.take_if(|(_, request)| request.is_done()).map(|(parcel, _)| parcel)
+    }
+
+    fn take_next(&mut self) -> Option<Parcel<T>> {
+        if self.moving.is_none() { self.waiting.pop() } else { None }
+    }
+
+    fn is_done(&self) -> bool {
+        self.moving.is_none() && self.waiting.is_empty()
+    }
+}
+
+impl Communicator {
+    /// Delivers parcels between different ranks. Every rank calls this.
+    ///
+    /// After an error on this rank the parcels still travel, so that no other is left waiting.
+    pub(crate) fn shuffle<T>(
+        &self,
+        (outgoing, mut pack): (Vec<Parcel<T>>, impl FnMut(&T, &mut [u8]) -> Result<()>),
+        (incoming, mut unpack): (Vec<Parcel<T>>, impl FnMut(&T, &[u8]) -> Result<()>),
+    ) -> Result<()> {
+        let Some(world) = &self.world else { return Ok(()) };
+        let (rank, size) = (self.rank(), self.size());
+        let peer = |rank| Peer { world: world.handle, rank, tag: TAG };
+        let mut outgoing = Queue::new(outgoing, |to| (to + size - rank) % size);
+        let mut incoming = Queue::new(incoming, |from| (rank + size - from) % size);
+        let mut result = Ok(());
+        self.wait_until(|| {
+            if let Some(parcel) = incoming.take_arrived() {
+                result = result.clone().and_then(|()| unpack(&parcel.label, incoming.bytes(&parcel)));
+            }
+            if let Some(parcel) = incoming.take_next() {
+                let address = incoming.bytes(&parcel).as_mut_ptr() as usize;
+                // SAFETY: the buffer is next touched once the request is done, which ends the wait.
+                let request = unsafe { Request::receive(peer(parcel.peer), address, parcel.bytes) };
+                incoming.moving = Some((parcel, request));
+            }
+            outgoing.take_arrived();
+            if let Some(parcel) = outgoing.take_next() {
+                let bytes = outgoing.bytes(&parcel);
+                result = result.clone().and_then(|()| pack(&parcel.label, bytes));
+                // SAFETY: as for receiving.
+                let request = unsafe { Request::send(peer(parcel.peer), bytes.as_ptr() as usize, parcel.bytes) };
+                outgoing.moving = Some((parcel, request));
+            }
+            Ok(incoming.is_done() && outgoing.is_done())
+        })?;
+        result
+    }
+}

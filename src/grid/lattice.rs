@@ -1,0 +1,60 @@
+//! The points of a grid that go into a file: all of them, every n-th, or a plane.
+
+use super::Geometry;
+use crate::domain::{Global, Region};
+
+/// Its point `i` along an axis is the grid's point `start + i * stride`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lattice {
+    pub stride: usize,
+    /// Along each axis, the one layer that is taken, if only one is.
+    pub layers: [Option<usize>; 3],
+    pub points: [usize; 3],
+}
+
+impl Lattice {
+    pub fn new(geometry: &Geometry, stride: usize, layers: [Option<usize>; 3]) -> Self {
+        let points = [0, 1, 2].map(|axis| layers[axis].map_or(geometry.points[axis].div_ceil(stride), |_| 1));
+        Self { stride, layers, points }
+    }
+
+    pub fn whole(geometry: &Geometry) -> Self {
+        Self::new(geometry, 1, [None; 3])
+    }
+
+    pub fn count(&self) -> usize {
+        self.points.iter().product()
+    }
+
+    pub fn grid_index(&self, axis: usize, index: usize) -> usize {
+        self.layers[axis].unwrap_or(index * self.stride)
+    }
+
+    /// The axes that its arrays have, the slowest first.
+    pub fn axes(&self, geometry: &Geometry) -> Vec<usize> {
+        (0..geometry.dimensions).rev().filter(|&axis| self.layers[axis].is_none()).collect()
+    }
+
+    /// Where its points lie, as a grid of their own.
+    pub fn geometry(&self, grid: &Geometry) -> Geometry {
+        let origin = [0, 1, 2].map(|axis| grid.coordinate(axis, self.grid_index(axis, 0)));
+        Geometry { points: self.points, spacing: grid.spacing.map(|h| h * self.stride as f64), origin, ..*grid }
+    }
+
+    /// Its points within a box of the grid, by their own indices.
+    pub(super) fn within(&self, region: &Region<Global>) -> Option<Region<Global>> {
+        let before = |bounds: [i64; 3]| {
+            [0, 1, 2].map(|axis| match self.layers[axis] {
+                Some(layer) => i64::from((layer as i64) < bounds[axis]),
+                None => (bounds[axis] as usize).div_ceil(self.stride) as i64,
+            })
+        };
+        Some(Region::new(before(region.start), before(region.end))).filter(|part| part.volume() > 0)
+    }
+
+    /// The smallest box of the grid that holds a box of its own points.
+    pub(super) fn hull(&self, part: &Region<Global>) -> Region<Global> {
+        let on_grid = |index: [i64; 3]| [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize) as i64);
+        Region::new(on_grid(part.start), on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
+    }
+}

@@ -1,0 +1,177 @@
+//! Which rank reads or writes which part of an array in a file, and the moves between that and the blocks.
+//!
+//! File systems need large requests. Where a rank's own points lie in long runs, they are its share
+//! and nothing moves. Otherwise the array is cut into contiguous shares, each worth one request.
+
+use super::block::Block;
+use super::{Fields, Lattice, Term, View};
+use crate::comm::{Parcel, Side, chunk_bytes};
+use crate::device::{Device, Extent, HostBuffer, Stream, Window};
+use crate::domain::{Decomposition, Global, Region};
+use crate::error::Result;
+
+/// A box of lattice points that lies in one block and in one share.
+#[derive(Clone, Copy)]
+struct Overlap {
+    /// The rank at the other end.
+    peer: usize,
+    /// Among its rank's blocks.
+    block: usize,
+    part: Region<Global>,
+}
+
+/// This rank's part in moving one array.
+pub struct Shares {
+    pub lattice: Lattice,
+    /// The lattice points that it reads or writes, of which there may be none.
+    pub own: Region<Global>,
+    element: usize,
+    /// In its blocks and in its share.
+    kept: Vec<Overlap>,
+    /// In its blocks and in the shares of others.
+    lent: Vec<Overlap>,
+    /// In the blocks of others and in its share.
+    borrowed: Vec<Overlap>,
+}
+
+impl Shares {
+    /// Each rank's share of an array whose elements have `element` bytes.
+    pub fn by_rank(cut: &Decomposition, lattice: &Lattice, element: usize) -> Vec<Option<Region<Global>>> {
+        let slabs: Vec<_> = (0..cut.ranks()).map(|rank| lattice.within(&cut.slab(rank))).collect();
+        let is_large = |run: (u64, usize)| run.1 * element >= chunk_bytes();
+        if slabs.iter().flatten().all(|slab| slab.runs(lattice.points).next().is_some_and(is_large)) {
+            return slabs;
+        }
+        let shares = contiguous(lattice.points, (lattice.count() * element / chunk_bytes()).clamp(1, cut.ranks()));
+        let mut by_rank = vec![None; cut.ranks()];
+        for (number, share) in shares.iter().enumerate() {
+            by_rank[number * cut.ranks() / shares.len()] = Some(*share);
+        }
+        by_rank
+    }
+
+    pub fn new(Fields { cut, shape, machine, .. }: &Fields, lattice: Lattice) -> Self {
+        let (rank, element) = (machine.comm.rank(), shape.precision.bytes());
+        let shares = Self::by_rank(cut, &lattice, element);
+        let overlap = |block: usize, owner: usize, peer: usize| {
+            let part = lattice.within(&cut.block(block))?.intersection(shares[owner].as_ref()?)?;
+            Some(Overlap { peer, block: block - cut.blocks_of(cut.rank_of(block)).start, part })
+        };
+        let held = cut.blocks_of(rank).flat_map(|block| (0..cut.ranks()).map(move |owner| (block, owner)));
+        let (kept, lent) =
+            held.filter_map(|(block, owner)| overlap(block, owner, owner)).partition(|held| held.peer == rank);
+        let others = (0..cut.blocks()).filter(|block| !cut.blocks_of(rank).contains(block));
+        let borrowed = others.filter_map(|block| overlap(block, rank, cut.rank_of(block))).collect();
+        Self { lattice, own: shares[rank].unwrap_or(Region::new([0; 3], [0; 3])), element, kept, lent, borrowed }
+    }
+
+    /// The size of this rank's share.
+    pub fn bytes(&self) -> usize {
+        self.own.volume() * self.element
+    }
+
+    /// Fills `share` with the values of a term. Every rank calls this.
+    pub fn gather(&self, view: View, term: &Term, share: &mut HostBuffer) -> Result<()> {
+        let Fields { blocks, machine, .. } = view.fields;
+        let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
+        let place =
+            |part: &Region<Global>, bytes: &[u8]| host.upload((share, self.window(part)), bytes, self.extent(part));
+        let keep = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
+            Some(field) => {
+                let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
+                block.stream.copy((share, self.window(part)), (block.buffer(), stored), self.extent(part))
+            }
+            None => view.sample(&blocks[*block], term, (&self.lattice, part), place),
+        };
+        let pack = |Overlap { block, part, .. }: &Overlap, mut parcel: &mut [u8]| {
+            view.sample(&blocks[*block], term, (&self.lattice, part), |_, bytes| {
+                parcel.split_off_mut(..bytes.len()).expect("the pieces make up the part").copy_from_slice(bytes);
+                Ok(())
+            })
+        };
+        let kept = self.kept.iter().try_for_each(keep);
+        let unpack = |overlap: &Overlap, bytes: &[u8]| place(&overlap.part, bytes);
+        let moved = machine.comm.shuffle((self.parcels(&self.lent), pack), (self.parcels(&self.borrowed), unpack));
+        machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))
+    }
+
+    /// Sets a field from each rank's `share` of the whole grid. Every rank calls this.
+    pub fn scatter(&self, fields: &mut Fields, field: usize, share: &mut HostBuffer) -> Result<()> {
+        fields.stale = true;
+        let Fields { blocks, machine, .. } = &*fields;
+        let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
+        let kept = self.kept.iter().try_for_each(|Overlap { block, part, .. }| {
+            let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
+            block.stream.copy((block.buffer(), stored), (share, self.window(part)), self.extent(part))
+        });
+        let pack = |Overlap { part, .. }: &Overlap, parcel: &mut [u8]| {
+            host.download(parcel, (share, self.window(part)), self.extent(part))
+        };
+        let unpack = |Overlap { block, part, .. }: &Overlap, bytes: &[u8]| {
+            let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
+            block.stream.upload((block.buffer(), stored), bytes, self.extent(part))
+        };
+        let moved = machine.comm.shuffle((self.parcels(&self.borrowed), pack), (self.parcels(&self.lent), unpack));
+        machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))
+    }
+
+    fn parcels(&self, overlaps: &[Overlap]) -> Vec<Parcel<Overlap>> {
+        let parcels = |&whole: &Overlap| {
+            whole.part.pieces(chunk_bytes() / self.element).map(move |part| Parcel {
+                peer: whole.peer,
+                bytes: part.volume() * self.element,
+                label: Overlap { part, ..whole },
+            })
+        };
+        overlaps.iter().flat_map(parcels).collect()
+    }
+
+    fn extent(&self, part: &Region<Global>) -> Extent {
+        let [nx, ny, nz] = part.size();
+        [nx * self.element, ny, nz]
+    }
+
+    /// Where `part` lies in this rank's share.
+    fn window(&self, part: &Region<Global>) -> Window {
+        let [i, j, k] = part.within(&self.own).start.map(|index| index as usize);
+        Window::packed(self.extent(&self.own)).moved([i * self.element, j, k])
+    }
+
+    /// Where `part` lies in a block, if the lattice skips no points.
+    fn stored(&self, block: &Block, field: usize, part: &Region<Global>) -> Window {
+        block.layout.field_window(field, &self.lattice.hull(part).within(&block.region)).0
+    }
+}
+
+fn finish_copies(blocks: &[Block]) -> Result<()> {
+    blocks.iter().try_for_each(|block| block.stream.synchronize())
+}
+
+/// Cuts an array into at most `most` boxes, each contiguous: groups of planes, or else of rows, or else of points.
+fn contiguous(points: [usize; 3], most: usize) -> Vec<Region<Global>> {
+    let mut boxes = vec![Region::sized([0; 3], points)];
+    for axis in (0..3).rev() {
+        let count = (most / boxes.len()).min(points[axis]);
+        let cut = |number: usize| (number * points[axis] / count) as i64;
+        boxes = boxes.iter().flat_map(|whole| (0..count).map(|n| whole.along(axis, cut(n), cut(n + 1)))).collect();
+    }
+    boxes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_are_single_runs_that_cover_the_array_and_use_most_ranks() {
+        for most in 1..=7 * 5 * 3 {
+            let shares = contiguous([7, 5, 3], most);
+            assert!((most.div_ceil(4)..=most).contains(&shares.len()), "{most}");
+            let end = shares.iter().fold(0, |next, share| {
+                assert_eq!(share.runs([7, 5, 3]).collect::<Vec<_>>(), [(next, share.volume())]);
+                next + share.volume() as u64
+            });
+            assert_eq!(end, 105);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Checkpoints: all the state of a run in one file, free of any layout.
+//!
+//! | bytes | content, little-endian |
+//! | --- | --- |
+//! | 8 | `SLABWISE` |
+//! | 4 | the format's version |
+//! | 4 | the length of the header |
+//! | that length | the [`Header`] as JSON, padded with spaces so that the fields start on a page |
+//! | 4 | the CRC-32 of all the above, which every version keeps as it is |
+//! | per field | its array, with x fastest |
+//! | 4 per field | the CRC-32 of each array |
+
+mod read;
+
+pub use read::{Checkpoint, Search};
+
+use crate::grid::{Geometry, Position};
+use crate::math::Precision;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+const SIGNATURE: &[u8; 8] = b"SLABWISE";
+const FORMAT_VERSION: u32 = 1;
+const WORD: usize = size_of::<u32>();
+const PREFIX_BYTES: usize = SIGNATURE.len() + 2 * WORD;
+const PAGE: usize = 4096;
+
+const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
+
+/// The values of a resolved case, by their dotted keys.
+pub type Settings = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub position: Position,
+    pub precision: Precision,
+    pub dimensions: usize,
+    pub points: [usize; 3],
+    pub spacing: [f64; 3],
+    pub origin: [f64; 3],
+    pub fields: Vec<String>,
+    pub case: Settings,
+    /// What resumed jobs have changed of the case so far.
+    pub changes: Vec<Change>,
+    /// The tables that got a row at this step only because the run ended here.
+    pub closed_tables: Vec<String>,
+}
+
+/// A key that has another value from some step on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub step: u64,
+    pub key: String,
+    pub from: Option<Value>,
+    pub to: Option<Value>,
+}
+
+impl Header {
+    pub fn geometry(&self) -> Geometry {
+        Geometry { dimensions: self.dimensions, points: self.points, spacing: self.spacing, origin: self.origin }
+    }
+
+    fn array_bytes(&self) -> u64 {
+        self.points.iter().fold(self.precision.bytes() as u64, |bytes, &count| bytes.saturating_mul(count as u64))
+    }
+
+    /// Writes all but the arrays and their checksums, and gives the offset at which each array starts.
+    pub(super) fn lay_out(&self, path: &Path) -> io::Result<Vec<u64>> {
+        let mut text = serde_json::to_vec(self)?;
+        let start = (PREFIX_BYTES + text.len() + WORD).next_multiple_of(PAGE);
+        text.resize(start - PREFIX_BYTES - WORD, b' ');
+        let mut bytes =
+            [&SIGNATURE[..], &FORMAT_VERSION.to_le_bytes(), &(text.len() as u32).to_le_bytes(), &text].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let mut file = File::create(path)?;
+        file.write_all(&bytes)?;
+        let offset = |array: usize| start as u64 + array as u64 * self.array_bytes();
+        file.set_len(offset(self.fields.len()) + (self.fields.len() * WORD) as u64)?;
+        Ok((0..self.fields.len()).map(offset).collect())
+    }
+}
+
+/// Completes a file whose arrays all ranks have written.
+pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
+    let (file, bytes) = (File::options().write(true).open(path)?, bytemuck::cast_slice(checksums));
+    file.write_all_at(bytes, file.metadata()?.len().saturating_sub(bytes.len() as u64))?;
+    file.sync_all()
+}

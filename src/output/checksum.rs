@@ -1,0 +1,39 @@
+//! The CRC-32 of an array whose parts lie on many ranks.
+//!
+//! The checksum of a whole is the exclusive or of its parts', each shifted by the bytes that follow
+//! it. So parts combine in any order, and the result does not depend on how the array was cut.
+
+use crate::comm::{Communicator, Operation};
+use crc32fast::Hasher;
+
+/// What `bytes` contribute to the checksum of an array in which `following` more come after them.
+pub fn contribution(bytes: &[u8], following: u64) -> u32 {
+    let mut hasher = Hasher::new_with_initial(crc32fast::hash(bytes));
+    hasher.combine(&Hasher::new_with_initial_len(0, following));
+    hasher.finalize()
+}
+
+/// The checksums of some arrays, from what each rank's parts contribute. Every rank calls this.
+pub fn combine(comm: &Communicator, own: &[u32]) -> Vec<u32> {
+    let mut ones: Vec<_> =
+        own.iter().flat_map(|word| (0..u32::BITS).map(move |bit| i64::from(word >> bit & 1))).collect();
+    comm.all_reduce(&mut ones, Operation::Sum);
+    let word = |ones: &[i64]| ones.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
+    ones.chunks(u32::BITS as usize).map(word).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_cut_gives_the_checksum_of_the_whole() {
+        let bytes = b"123456789";
+        for size in 1..=bytes.len() {
+            let parts = bytes.chunks(size).enumerate();
+            let own = parts.fold(0, |all, (n, part)| all ^ contribution(part, (9 - n * size - part.len()) as u64));
+            // The check value of CRC-32/ISO-HDLC.
+            assert_eq!(combine(&Communicator::single(), &[own]), [0xcbf4_3926]);
+        }
+    }
+}

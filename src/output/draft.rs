@@ -1,0 +1,81 @@
+//! A file of arrays, into which each rank writes its share before the file gets its name.
+
+use super::{aside, checksum};
+use crate::comm::chunk_bytes;
+use crate::domain::{Global, Region};
+use crate::error::{Context, Result};
+use crate::math::real::with_float;
+use crate::math::{Float, Precision, Real};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+pub struct Draft {
+    path: PathBuf,
+    file: File,
+    /// Where each array starts.
+    offsets: Vec<u64>,
+    precision: Precision,
+}
+
+/// Where one rank's values belong in an array of `points`.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub region: Region<Global>,
+    pub points: [usize; 3],
+    pub precision: Precision,
+}
+
+impl Share {
+    /// The index in the array and the range in the share's bytes of each run, cut to the size of one request.
+    pub fn requests(self) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
+        let (element, mut done) = (self.precision.bytes(), 0);
+        let longest = chunk_bytes() / element;
+        let cut = move |(first, length): (u64, usize)| {
+            (0..length).step_by(longest).map(move |start| (first + start as u64, longest.min(length - start)))
+        };
+        self.region.runs(self.points).flat_map(cut).map(move |(index, length)| {
+            done += length * element;
+            (index, done - length * element..done)
+        })
+    }
+
+    /// What its `bytes` contribute to the array's checksum.
+    pub fn checksum(self, mut bytes: &[u8]) -> u32 {
+        let (element, count) = (self.precision.bytes(), self.points.iter().product::<usize>() as u64);
+        self.region.runs(self.points).fold(0, |all, (first, length)| {
+            let run = bytes.split_off(..length * element).expect("the runs make up the share");
+            all ^ checksum::contribution(run, (count - first - length as u64) * element as u64)
+        })
+    }
+}
+
+impl Draft {
+    /// Opens the draft of `path`, which rank 0 has laid out.
+    pub fn open(path: &Path, offsets: Vec<u64>, precision: Precision) -> Result<Self> {
+        let file = File::options().write(true).open(aside::draft_of(path));
+        let file =
+            file.or_system(format_args!("{}, which every rank must be able to reach", aside::cannot_write(path)))?;
+        Ok(Self { path: path.to_owned(), file, offsets, precision })
+    }
+
+    pub fn write(&self, array: usize, share: Share, bytes: &[u8]) -> Result<()> {
+        let written = share.requests().try_for_each(|(index, range)| {
+            let position = self.offsets[array] + index * self.precision.bytes() as u64;
+            if share.precision == self.precision {
+                return self.file.write_all_at(&bytes[range], position);
+            }
+            with_float!(share.precision, Given => with_float!(self.precision, Wanted => {
+                let given: &[Given] = bytemuck::cast_slice(&bytes[range]);
+                let wanted: Vec<_> = given.iter().map(|value| Wanted::of(value.widen())).collect();
+                self.file.write_all_at(bytemuck::cast_slice(&wanted), position)
+            }))
+        });
+        written.or_system(aside::cannot_write(&self.path))
+    }
+
+    /// A network file system reports a full disk only now.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().or_system(aside::cannot_write(&self.path))
+    }
+}

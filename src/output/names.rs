@@ -1,0 +1,66 @@
+//! The names in an output folder.
+
+use crate::error::{Context, Result};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub const SUMMARY: &str = "summary.json";
+pub const SERIES: &str = "series.csv";
+pub const PROBES: &str = "probes.csv";
+pub const INDEX: &str = "run.xdmf";
+/// Holds one folder per stream.
+pub const STREAMS: &str = "streams";
+/// Stops a run, and ends a chain of jobs.
+pub const STOP: &str = "STOP";
+
+pub const SNAPSHOTS: Numbered = Numbered { folder: "snapshots/", extension: "h5" };
+pub const CHECKPOINTS: Numbered = Numbered { folder: "checkpoints/", extension: "ckpt" };
+/// Within the stream's folder.
+pub const STREAM_FRAMES: Numbered = Numbered { folder: "", extension: "h5" };
+
+/// Files of which there is one per step.
+#[derive(Clone, Copy)]
+pub struct Numbered {
+    pub folder: &'static str,
+    extension: &'static str,
+}
+
+impl Numbered {
+    fn name(self, step: u64) -> String {
+        format!("step-{step:09}.{}", self.extension)
+    }
+
+    /// The name, with its folder.
+    pub fn path(self, step: u64) -> String {
+        format!("{}{}", self.folder, self.name(step))
+    }
+
+    pub fn step(self, name: &str) -> Option<u64> {
+        let step = name.strip_prefix("step-")?.split('.').next()?.parse().ok()?;
+        (self.name(step) == name).then_some(step)
+    }
+
+    /// Those under `parent`, the newest first.
+    pub fn list(self, parent: &Path) -> Result<Vec<(u64, PathBuf)>> {
+        let numbered = |(name, path): (String, _)| Some((self.step(&name)?, path));
+        let mut found: Vec<_> = entries(&parent.join(self.folder))?.into_iter().filter_map(numbered).collect();
+        found.sort_by(|a, b| b.cmp(a));
+        Ok(found)
+    }
+}
+
+pub fn stream_index(stream: &str) -> String {
+    format!("{stream}.xdmf")
+}
+
+/// The names and paths in a folder, which need not exist.
+pub(super) fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let entry = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
+    match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing
+            .and_then(|listing| listing.map(|found| found.map(entry)).collect())
+            .or_input(format_args!("cannot use {} as a folder for output", folder.display())),
+    }
+}

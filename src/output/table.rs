@@ -1,0 +1,126 @@
+//! `series.csv` and `probes.csv`: rows of numbers that start with the clock.
+
+use super::{Folder, aside};
+use crate::error::{Context, Result};
+use crate::grid::Clock;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+pub(super) fn is_ours(start: &str) -> bool {
+    start.trim_start_matches('\u{feff}').starts_with("step,time,")
+}
+
+/// An open file, which rank 0 alone holds.
+pub struct Table {
+    path: PathBuf,
+    writer: csv::Writer<File>,
+    /// The step of the last row that an earlier job left.
+    pub inherited: Option<u64>,
+}
+
+impl Table {
+    /// Goes on with the file `name`, or starts it. One with other columns is moved aside.
+    pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
+        let path = folder.path.join(name);
+        let failure = &aside::cannot_write(&path);
+        let mut header = csv::Writer::from_writer(Vec::new());
+        header
+            .write_record(["step", "time"].into_iter().chain(columns.iter().map(String::as_str)))
+            .or_system(failure)?;
+        let header = String::from_utf8_lossy(&header.into_inner().or_system(failure)?).into_owned();
+
+        let mut inherited = None;
+        if path.exists() {
+            let found = Extent::of(&path, u64::MAX).or_system(failure)?;
+            if found.header.trim_start_matches('\u{feff}').trim_end() == header.trim_end() {
+                inherited = found.last_step;
+            } else {
+                let moved = folder.move_aside(std::slice::from_ref(&path))?;
+                tracing::warn!("the columns of {name} have changed, so its earlier rows are in {}", moved.display());
+            }
+        }
+        if !path.exists() {
+            aside::write(&path, &header)?;
+        }
+        let writer = csv::Writer::from_writer(File::options().append(true).open(&path).or_system(failure)?);
+        Ok(Self { path, writer, inherited })
+    }
+
+    /// Each row has a label or none, and then its numbers. Seventeen digits give each back exactly.
+    pub fn append(&mut self, clock: Clock, rows: impl IntoIterator<Item = (Option<usize>, Vec<f64>)>) -> Result<()> {
+        let real = |value: f64| format!("{value:.16e}");
+        let written = rows.into_iter().try_for_each(|(label, values)| {
+            let start = [clock.step.to_string(), real(clock.time)].into_iter().chain(label.map(|n| n.to_string()));
+            self.writer.write_record(start.chain(values.into_iter().map(real)))
+        });
+        written.and_then(|()| Ok(self.writer.flush()?)).or_system(aside::cannot_write(&self.path))
+    }
+}
+
+/// Removes the rows of step `first_removed` and later, and a row that was only half written.
+pub(super) fn cut_back(path: &Path, first_removed: u64) -> Result<()> {
+    let cut = || {
+        let Extent { bytes, ends_line, .. } = Extent::of(path, first_removed)?;
+        let mut file = File::options().append(true).open(path)?;
+        file.set_len(bytes)?;
+        if ends_line { Ok(()) } else { file.write_all(b"\n") }
+    };
+    cut().or_system(aside::cannot_write(path))
+}
+
+/// The start of a file, up to its last whole row before some step.
+struct Extent {
+    header: String,
+    bytes: u64,
+    last_step: Option<u64>,
+    ends_line: bool,
+}
+
+impl Extent {
+    fn of(path: &Path, before: u64) -> io::Result<Self> {
+        let (mut file, mut header, mut line) = (BufReader::new(File::open(path)?), String::new(), Vec::new());
+        let mut position = file.read_line(&mut header)? as u64;
+        let commas = |line: &[u8]| line.iter().filter(|&&byte| byte == b',').count();
+        let mut extent = Self { bytes: position, last_step: None, ends_line: header.ends_with('\n'), header };
+        while file.read_until(b'\n', &mut line)? > 0 {
+            position += line.len() as u64;
+            let first = line.split(|&byte| byte == b',').next().unwrap_or_default();
+            match String::from_utf8_lossy(first).trim().parse::<u64>() {
+                Ok(step) if step >= before => break,
+                Ok(step) if commas(&line) == commas(extent.header.as_bytes()) => {
+                    (extent.bytes, extent.last_step, extent.ends_line) = (position, Some(step), line.ends_with(b"\n"));
+                }
+                _ => {}
+            }
+            line.clear();
+        }
+        Ok(extent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cut(text: &str, first_removed: u64) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        cut_back(file.path(), first_removed).unwrap();
+        std::fs::read_to_string(&file).unwrap()
+    }
+
+    #[test]
+    fn a_file_that_ends_anywhere_after_the_kept_rows_is_cut_back_to_them() {
+        let (kept, lost) = ("step,time,a\n0,0e0,1e0\n12,1e0,2e0\n", "120,2e0,3e0\n130,3e0,4e0\n");
+        for (length, tail) in (0..=lost.len()).flat_map(|length| [(length, ""), (length, "\0\0\0")]) {
+            assert_eq!(cut(&[kept, &lost[..length], tail].concat(), 13), kept);
+        }
+    }
+
+    #[test]
+    fn an_editor_costs_no_row() {
+        assert_eq!(cut("step,time\r\n0,0\r\n\r\n5,1\r\n9,2\r\n", 6), "step,time\r\n0,0\r\n\r\n5,1\r\n");
+        assert_eq!(cut("step,time\n0,0\n5,1", 6), "step,time\n0,0\n5,1\n");
+    }
+}

@@ -1,0 +1,137 @@
+//! The outputs that hold arrays: snapshots, streams and checkpoints.
+
+use super::Simulation;
+use super::schedule::{Alarm, Moment, Occasion};
+use super::storage;
+use crate::case::Checkpoints;
+use crate::error::Result;
+use crate::grid::{Clock, Lattice, Shares, Term};
+use crate::output::checkpoint::{Change, Header};
+use crate::output::{Budget, Folder, Frames, Haste, Writer};
+use std::time::{Duration, Instant};
+
+/// Every rank makes the same calls.
+pub struct Arrays {
+    writer: Writer,
+    /// In the order of the writer's series, in which the snapshots come last.
+    streams: Vec<Selection>,
+    /// All stored fields at all points. Its alarm is that of the snapshots.
+    state: Selection,
+    checkpoints: Option<Checkpoints>,
+    checkpoint_alarm: Alarm,
+    /// When the latest checkpoint was begun, or else the job's steps.
+    saved_at: Instant,
+    saved_step: Option<u64>,
+    changes: Vec<Change>,
+}
+
+struct Selection {
+    alarm: Alarm,
+    shares: Shares,
+    terms: Vec<Term>,
+}
+
+impl Arrays {
+    /// A run that has `resumed` at some clock has written what was due then, and has had these `changes`.
+    pub fn open(
+        simulation: &Simulation,
+        (folder, budget): (&Folder, Budget),
+        resumed: Option<Clock>,
+        changes: Vec<Change>,
+    ) -> Result<Self> {
+        let (case, fields) = (&simulation.case, &simulation.stepper.fields);
+        let selection = |schedule, lattice, names: &[String]| Selection {
+            alarm: Alarm::new(schedule, resumed),
+            shares: Shares::new(fields, lattice),
+            terms: simulation.terms(names),
+        };
+        let series: Vec<Frames> = storage::series(case).into_iter().map(|(_, frames)| frames).collect();
+        let (streams, checkpoints) = (case.output.streams.iter(), case.output.checkpoints);
+        Ok(Self {
+            writer: Writer::new(folder, fields, series, budget, checkpoints.unwrap_or(Checkpoints::DEFAULT).keep)?,
+            streams: streams.map(|stream| selection(Some(stream.schedule), stream.lattice, &stream.fields)).collect(),
+            state: selection(case.output.snapshots, Lattice::whole(&case.geometry), &storage::stored_fields(case)),
+            checkpoints,
+            checkpoint_alarm: Alarm::new(checkpoints.map(|own| own.schedule), Some(simulation.stepper.clock)),
+            saved_at: Instant::now(),
+            saved_step: resumed.map(|clock| clock.step),
+            changes,
+        })
+    }
+
+    pub fn next(&self) -> Moment {
+        let alarms = self.streams.iter().chain([&self.state]).map(|selection| selection.alarm.next);
+        alarms.fold(self.checkpoint_alarm.next, Moment::or_sooner)
+    }
+
+    /// When the wall clock will call for a checkpoint. One that is still being written holds the next back.
+    pub fn next_checkpoint(&self) -> Option<Instant> {
+        Some(self.saved_at + self.checkpoints?.wall?).filter(|_| !self.writer.is_checkpointing())
+    }
+
+    /// The longest that one has taken.
+    pub fn checkpoint_time(&self) -> Option<Duration> {
+        self.writer.checkpoint_time
+    }
+
+    /// Starts to write what is due now. See [`Header`] for the `closed_tables`.
+    pub fn record(
+        &mut self,
+        simulation: &mut Simulation,
+        occasion: Occasion,
+        closed_tables: Vec<String>,
+    ) -> Result<()> {
+        let (clock, is_last) = (simulation.stepper.clock, occasion == Occasion::End);
+        let haste = if matches!(occasion, Occasion::Passing { .. }) { Haste::StepsFollow } else { Haste::Last };
+        self.writer.poll()?;
+        for (number, Selection { alarm, shares, terms }) in self.streams.iter_mut().enumerate() {
+            if alarm.rings(clock, is_last) {
+                self.writer.capture(
+                    (simulation.stepper.view()?, clock),
+                    (shares, terms),
+                    (Some(number), None),
+                    haste,
+                )?;
+            }
+        }
+        let is_saved = self.saved_step == Some(clock.step);
+        let is_wanted = self.checkpoint_alarm.rings(clock, is_last)
+            || match occasion {
+                Occasion::Passing { checkpoint } => checkpoint && self.checkpoints.is_some() && !is_saved,
+                Occasion::Stop => !is_saved,
+                Occasion::End => false,
+            };
+        let header = is_wanted.then(|| self.header(simulation, closed_tables)).flatten();
+        if header.is_some() {
+            (self.saved_at, self.saved_step) = (Instant::now(), Some(clock.step));
+        }
+        // A snapshot and a checkpoint of one step are written from the same copy.
+        let Selection { alarm, shares, terms } = &mut self.state;
+        match (alarm.rings(clock, is_last).then_some(self.streams.len()), header.as_ref()) {
+            (None, None) => Ok(()),
+            files => self.writer.capture((simulation.stepper.view()?, clock), (shares, terms), files, haste),
+        }
+    }
+
+    /// A state from which no step can be taken has none.
+    fn header(&self, simulation: &Simulation, closed_tables: Vec<String>) -> Option<Header> {
+        let (case, geometry) = (&simulation.case, simulation.case.geometry);
+        Some(Header {
+            position: simulation.stepper.position()?,
+            precision: case.precision,
+            dimensions: geometry.dimensions,
+            points: geometry.points,
+            spacing: geometry.spacing,
+            origin: geometry.origin,
+            fields: storage::stored_fields(case),
+            case: case.settings(),
+            changes: self.changes.clone(),
+            closed_tables,
+        })
+    }
+
+    /// Waits for all files, however the run has ended.
+    pub fn finish(&mut self) -> Result<()> {
+        self.writer.finish()
+    }
+}

@@ -1,0 +1,121 @@
+//! What `--resume` makes of an output folder.
+
+use super::schedule::Moment;
+use super::summary::Layout;
+use crate::case::Case;
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::grid::Clock;
+use crate::output::checkpoint::{Change, Checkpoint, Search};
+use crate::output::{Destination, Rewind};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::path::PathBuf;
+
+pub enum Start {
+    Afresh,
+    From(Box<Resumption>),
+    /// Nothing is left to do.
+    Finished(Clock),
+}
+
+pub struct Resumption {
+    pub checkpoint: Checkpoint,
+    /// Of the case, in this job and all earlier ones.
+    pub changes: Vec<Change>,
+    skipped: Vec<String>,
+    earlier: EarlierJob,
+}
+
+/// What the summary says of a resumed job.
+#[derive(Serialize)]
+pub struct Resumed {
+    step: u64,
+    checkpoint: PathBuf,
+    skipped: Vec<String>,
+}
+
+/// From the summary of the last job, unless that was killed.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct EarlierJob {
+    status: String,
+    steps: u64,
+    time: f64,
+    layout: Map<String, Value>,
+    changes: Vec<Change>,
+}
+
+impl Start {
+    /// Changes nothing. Every rank calls this.
+    pub fn find(comm: &Communicator, case: &Case, destination: &Destination) -> Result<Self> {
+        let Search { found, skipped } = Search::of(comm, &destination.path)?;
+        if found.is_none() && !skipped.is_empty() {
+            let advice = "restore one from a copy, or start again with --overwrite in place of --resume";
+            return Err(Error::input(format!("no checkpoint is valid; {advice}\n    {}", skipped.join("\n    "))));
+        }
+        let changes = found.as_ref().map(|found| {
+            let place = format_args!("cannot resume from {}", found.path.display());
+            case.changes_since(&found.header).map_err(|error| error.at(place))
+        });
+        let changes = changes.transpose()?.unwrap_or_default();
+        let (earlier, is_same_case) = comm.on_root(|| {
+            let mut earlier: EarlierJob = destination.earlier_summary().unwrap_or_default();
+            earlier.layout.remove("seats");
+            Ok((earlier, destination.holds_case(&case.resolved())))
+        })?;
+
+        let is_at_end = |found: &Checkpoint| Moment::end_of(case).has_come(found.header.position.clock);
+        if earlier.status == "finished" && skipped.is_empty() && (is_same_case || found.as_ref().is_some_and(is_at_end))
+        {
+            return Ok(Self::Finished(Clock { step: earlier.steps, time: earlier.time, dt: 0.0 }));
+        }
+        let Some(checkpoint) = found else { return Ok(Self::Afresh) };
+        let changes = checkpoint.header.changes.iter().cloned().chain(changes).collect();
+        Ok(Self::From(Box::new(Resumption { checkpoint, changes, skipped, earlier })))
+    }
+}
+
+impl Resumption {
+    /// Those that this job makes.
+    pub fn new_changes(&self) -> &[Change] {
+        &self.changes[self.checkpoint.header.changes.len()..]
+    }
+
+    pub fn rewind(&self) -> Rewind<'_> {
+        Rewind { step: self.checkpoint.step(), closed_tables: &self.checkpoint.header.closed_tables }
+    }
+
+    pub fn log(&self) {
+        self.skipped.iter().for_each(|damage| tracing::warn!("skipping {damage}"));
+        let Clock { step, time, .. } = self.checkpoint.header.position.clock;
+        tracing::info!("resuming at step {step}, time {time}, from {}", self.checkpoint.path.display());
+        let shown = |value: &Option<Value>| value.as_ref().map_or("nothing".into(), Value::to_string);
+        for Change { key, from, to, .. } in self.new_changes() {
+            tracing::info!("{key} changes from {:.100} to {:.100}", shown(from), shown(to));
+        }
+    }
+
+    pub fn summary(&self) -> Resumed {
+        Resumed {
+            step: self.checkpoint.step(),
+            checkpoint: self.checkpoint.path.clone(),
+            skipped: self.skipped.clone(),
+        }
+    }
+
+    /// The changes of the case, and those of the layout, which only summaries hand on.
+    pub fn all_changes(&self, layout: &Layout) -> Vec<Change> {
+        const TABLE: &str = "layout.";
+        let (step, layout) = (self.checkpoint.step(), serde_json::to_value(layout).expect("a layout is plain data"));
+        let earlier = self.earlier.changes.iter().filter(|change| change.key.starts_with(TABLE) && change.step <= step);
+        let change = |(name, from): (&String, &Value)| {
+            let to = layout.get(name).filter(|&to| to != from)?;
+            Some(Change { step, key: format!("{TABLE}{name}"), from: Some(from.clone()), to: Some(to.clone()) })
+        };
+        let mut all: Vec<_> = self.changes.iter().chain(earlier).cloned().collect();
+        all.extend(self.earlier.layout.iter().filter_map(change));
+        all.sort_by_key(|change| change.step);
+        all
+    }
+}

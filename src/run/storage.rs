@@ -1,0 +1,167 @@
+//! The host memory and the disk that a case's output takes, counted for runs and plans alike.
+
+use super::Simulation;
+use crate::case::{Case, Schedule};
+use crate::domain::Decomposition;
+use crate::error::Result;
+use crate::grid::footprint::check_host;
+use crate::grid::{Lattice, Pace, Shares, View};
+use crate::output::{Budget, Frames};
+use bytesize::ByteSize;
+use serde::Serialize;
+use std::fmt;
+
+pub fn stored_fields(case: &Case) -> Vec<String> {
+    case.physics.fields().into_iter().map(String::from).collect()
+}
+
+pub fn state_bytes(case: &Case) -> u64 {
+    (case.geometry.count() * case.physics.fields().len() * case.precision.bytes()) as u64
+}
+
+/// The streams, and then the snapshots unless they are switched off.
+pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
+    let frames =
+        |stream, lattice, fields, precision| Frames { stream, geometry: case.geometry, lattice, fields, precision };
+    let streams = case
+        .output
+        .streams
+        .iter()
+        .map(|own| (own.schedule, frames(Some(own.name.clone()), own.lattice, own.fields.clone(), own.precision)));
+    let whole = frames(None, Lattice::whole(&case.geometry), stored_fields(case), case.precision);
+    streams.chain(case.output.snapshots.map(|schedule| (schedule, whole))).collect()
+}
+
+/// Each rank's buffers. They hold a copy of the state only if something is written while steps go on.
+fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
+    let (output, shape) = (&case.output, case.physics.shape(case.precision));
+    let element = case.precision.bytes();
+    let sizes = |lattice: &Lattice| -> Vec<usize> {
+        Shares::by_rank(cut, lattice, element)
+            .iter()
+            .map(|share| share.map_or(0, |own| own.volume() * element))
+            .collect()
+    };
+    let streams: Vec<_> = output.streams.iter().map(|stream| sizes(&stream.lattice)).collect();
+    let state_repeats = output.checkpoints.is_some() || output.snapshots.is_some_and(Schedule::repeats);
+    let budget = |(rank, state)| {
+        let scratch =
+            if streams.is_empty() { 0 } else { View::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
+        let budget = Budget::new(shape.fields, state, streams.iter().map(|sizes| sizes[rank]), scratch);
+        if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
+    };
+    sizes(&Lattice::whole(&case.geometry)).into_iter().enumerate().map(budget).collect()
+}
+
+/// The most that one rank holds for output.
+pub fn host_bytes(case: &Case, cut: &Decomposition) -> u64 {
+    budgets(case, cut).iter().map(Budget::bytes).max().unwrap_or(0)
+}
+
+/// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
+pub fn affordable(simulation: &Simulation) -> Result<Budget> {
+    let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.cut);
+    let budget = budgets(&simulation.case, cut)[machine.comm.rank()];
+    let advice = "so fields are written one at a time while the steps wait";
+    let Err(shortage) = check_host(machine, budget.bytes(), "writing in the background", advice) else {
+        return Ok(budget);
+    };
+    let budget = budget.one_at_a_time();
+    check_host(machine, budget.bytes(), "writing a field", "ask for more memory, or use more nodes")?;
+    tracing::warn!("{shortage}");
+    Ok(budget)
+}
+
+/// Counts are upper bounds, and unknown if they depend on the steps that `cfl` will choose.
+#[derive(Serialize)]
+pub struct Disk {
+    snapshot_bytes: u64,
+    snapshots: Option<u64>,
+    checkpoint_bytes: u64,
+    /// Those that are kept, and the one being written.
+    checkpoints: u64,
+    streams: Vec<StreamFiles>,
+    /// Of the series and the probes.
+    table_bytes: Option<u64>,
+    total_bytes: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct StreamFiles {
+    name: String,
+    frame_bytes: u64,
+    frames: Option<u64>,
+}
+
+impl Disk {
+    pub fn of(case: &Case) -> Result<Self> {
+        /// Seventeen digits with their signs, their exponent and a comma.
+        const CELL_BYTES: usize = 25;
+        let (output, state) = (&case.output, state_bytes(case));
+        let count = |schedule: Option<Schedule>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
+        let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
+        let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
+
+        let streams = output.streams.iter().map(|stream| StreamFiles {
+            name: stream.name.clone(),
+            frame_bytes: (stream.lattice.count() * stream.fields.len() * stream.precision.bytes()) as u64,
+            frames: count(Some(stream.schedule)),
+        });
+        let streams: Vec<_> = streams.collect();
+        let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
+        let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
+        let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
+        let table_bytes = sum(&[
+            times(rows(output.series), (series_cells * CELL_BYTES) as u64),
+            times(rows(output.probes.as_ref().map(|own| own.schedule)), (probe_cells * CELL_BYTES) as u64),
+        ]);
+        let (snapshots, checkpoints) =
+            (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
+        let mut parts = vec![times(snapshots, state), times(Some(checkpoints), state), table_bytes];
+        parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
+        let total_bytes = sum(&parts);
+        Ok(Self {
+            snapshot_bytes: state,
+            snapshots,
+            checkpoint_bytes: state,
+            checkpoints,
+            streams,
+            table_bytes,
+            total_bytes,
+        })
+    }
+}
+
+/// An upper bound on how often `schedule` falls due, if the case gives one.
+fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
+    // A quotient that rounding has lifted just past a whole number is that number.
+    let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
+    let (mut steps, mut end) = (case.time.steps, case.time.end);
+    if let Pace::Fixed(dt) = case.time.pace {
+        steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
+        end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
+    }
+    let by_step = schedule.steps.map_or(Some(0), |interval| Some(steps?.div_ceil(interval)));
+    let by_time = schedule.time.map_or(Some(0), |interval| Some(intervals(end?, interval)));
+    let after_first = by_step.zip(by_time).map(|(by_step, by_time)| by_step.saturating_add(by_time));
+    after_first.into_iter().chain(steps).min().map(|count| count.saturating_add(1))
+}
+
+/// The lines of a plan, after their label.
+impl fmt::Display for Disk {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let frames = self.streams.iter().map(|own| (format!("frame of {}", own.name), own.frame_bytes, own.frames));
+        let states = [
+            ("snapshot".to_owned(), self.snapshot_bytes, self.snapshots),
+            ("checkpoint".to_owned(), self.checkpoint_bytes, Some(self.checkpoints)),
+        ];
+        for (kind, bytes, count) in states.into_iter().chain(frames).filter(|(.., count)| *count != Some(0)) {
+            let count = count.map_or(String::new(), |count| format!(", for up to {count}"));
+            write!(out, "{} per {kind}{count}\n{:15}", ByteSize(bytes), "")?;
+        }
+        match self.total_bytes {
+            Some(bytes) => write!(out, "{} in all, with the series and probes", ByteSize(bytes)),
+            None => write!(out, "the total depends on the steps that `cfl` chooses"),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The outputs that get rows: the series and the probes.
+
+use super::Simulation;
+use super::schedule::{Alarm, Moment};
+use crate::case::Schedule;
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::grid::{Clock, Reducer, Term};
+use crate::math::formula::AXES;
+use crate::output::{Folder, Table, names};
+use crate::physics::Diagnostics;
+
+pub struct Tables {
+    series: Option<(Sheet, Diagnostics, Reducer)>,
+    probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
+    /// The latest row of the series, by name.
+    pub latest: Vec<(String, f64)>,
+}
+
+/// One file, and when it gets its rows.
+struct Sheet {
+    name: &'static str,
+    columns: Vec<String>,
+    alarm: Alarm,
+    /// Rank 0 has it.
+    file: Option<Table>,
+    /// The step of the last row that an earlier job left.
+    inherited: Option<u64>,
+    /// Whether its last row is there only because the run has ended.
+    is_closed: bool,
+}
+
+impl Tables {
+    /// A run that has `resumed` at some clock has written what was due then. Every rank calls this.
+    pub fn new(simulation: &Simulation, resumed: Option<Clock>) -> Result<Self> {
+        let Simulation { case, equations, stepper, .. } = simulation;
+        let sheet = |name, schedule: Schedule, columns: Vec<&str>| Sheet {
+            name,
+            columns: columns.into_iter().map(String::from).collect(),
+            alarm: Alarm::new(Some(schedule), resumed),
+            file: None,
+            inherited: None,
+            is_closed: false,
+        };
+        let series = case.output.series.map(|schedule| {
+            let diagnostics = equations.series(case.precision);
+            let sheet = sheet(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat());
+            diagnostics.reducer(&stepper.fields).map(|reducer| (sheet, diagnostics, reducer))
+        });
+        let probes = case.output.probes.as_ref().map(|probes| {
+            let place = ["probe"].into_iter().chain(AXES.into_iter().take(case.geometry.dimensions));
+            let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
+            (sheet(names::PROBES, probes.schedule, columns), probes.points.clone(), simulation.terms(&probes.fields))
+        });
+        Ok(Self { series: series.transpose()?, probes, latest: Vec::new() })
+    }
+
+    fn sheets(&self) -> impl Iterator<Item = &Sheet> {
+        self.series.iter().map(|series| &series.0).chain(self.probes.iter().map(|probes| &probes.0))
+    }
+
+    /// Every rank calls this.
+    pub fn open(&mut self, comm: &Communicator, folder: &Folder) -> Result<()> {
+        for sheet in
+            self.series.iter_mut().map(|series| &mut series.0).chain(self.probes.iter_mut().map(|own| &mut own.0))
+        {
+            let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
+            sheet.inherited = comm.on_root(open)?;
+        }
+        Ok(())
+    }
+
+    pub fn next(&self) -> Moment {
+        self.sheets().map(|sheet| sheet.alarm.next).fold(Moment::NEVER, Moment::or_sooner)
+    }
+
+    /// The names of the files whose last rows a longer run would not have.
+    pub fn closed(&self) -> Vec<String> {
+        self.sheets().filter(|sheet| sheet.is_closed).map(|sheet| sheet.name.into()).collect()
+    }
+
+    /// Writes the rows that are due now. Every rank calls this.
+    pub fn record(&mut self, simulation: &mut Simulation, is_last: bool) -> Result<()> {
+        let (stepper, geometry) = (&mut simulation.stepper, simulation.case.geometry);
+        let (clock, comm) = (stepper.clock, stepper.fields.machine.comm.clone());
+        if let Some((sheet, diagnostics, reducer)) = &mut self.series
+            && sheet.rings(clock, is_last)
+        {
+            let values = diagnostics.values(&stepper.reduce(reducer)?);
+            sheet.append(&comm, clock, [(None, [&[clock.dt], &values[..]].concat())])?;
+            self.latest = diagnostics.names().into_iter().map(String::from).zip(values).collect();
+        }
+        if let Some((sheet, points, terms)) = &mut self.probes
+            && sheet.rings(clock, is_last)
+        {
+            let values = stepper.view()?.probe(points, terms)?;
+            let row = |(number, (point, values)): (usize, (&[usize; 3], &[f64]))| {
+                let position = (0..geometry.dimensions).map(|axis| geometry.coordinate(axis, point[axis]));
+                (Some(number), position.chain(values.iter().copied()).collect())
+            };
+            sheet.append(&comm, clock, points.iter().zip(values.chunks(terms.len())).enumerate().map(row))?;
+        }
+        Ok(())
+    }
+}
+
+impl Sheet {
+    fn rings(&mut self, clock: Clock, is_last: bool) -> bool {
+        self.is_closed = is_last && !self.alarm.next.has_come(clock) && self.inherited != Some(clock.step);
+        self.alarm.rings(clock, is_last)
+    }
+
+    fn append(
+        &mut self,
+        comm: &Communicator,
+        clock: Clock,
+        rows: impl IntoIterator<Item = (Option<usize>, Vec<f64>)>,
+    ) -> Result<()> {
+        let file = self.file.as_mut().filter(|_| self.inherited != Some(clock.step));
+        comm.agree(file.map_or(Ok(()), |file| file.append(clock, rows)))
+    }
+}
