@@ -29,7 +29,7 @@ fn run_is_the_default_command_and_case_toml_the_default_case() {
 fn the_log_opens_with_the_layout_and_closes_with_the_time_shares() {
     let outcome = Sandbox::new().mpirun(2, &format!("stirred.toml --devices {}", devices(3))).succeeds();
     let lines: Vec<_> = outcome.stderr.lines().filter(|line| line.contains("INFO")).collect();
-    assert!(lines[1].contains("2 ranks on 1 host, 6 blocks cut along z"), "{outcome}");
+    assert!(lines[1].contains("2 ranks on 1 host, 6 blocks, ranks cut as 1 x 1 x 2"), "{outcome}");
     assert!(lines[3].contains("rank 1 on") && lines[3].ends_with("z 18 to 36"), "{outcome}");
     assert!(
         lines[lines.len() - 2].contains("ns per point") && lines[lines.len() - 1].contains("halo wait"),
@@ -69,7 +69,7 @@ fn bad_options_are_refused_by_name() {
         ("stirred.toml --output stirred.toml", "cannot use stirred.toml as a folder"),
         ("cases orszag", "orszag-tang"),
         ("plan blast --ranks 0", "--ranks"),
-        ("plan blast --ranks 11 --devices-per-rank 2", "at most 21 blocks"),
+        ("plan blast --ranks 23 --devices-per-rank 2", "works is 22 ranks"),
     ] {
         sandbox.solver(arguments).fails(2, &[phrase]);
     }

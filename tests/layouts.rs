@@ -88,6 +88,27 @@ fn one_dimension() {
 }
 
 #[test]
+fn every_shape_of_cut() {
+    let comparison = Comparison::with_chosen_steps(&format!("{FORCED} --set grid.points=[139,37,19]"));
+    let shapes = [[2, 1, 1], [1, 3, 1], [2, 2, 1], [3, 1, 2], [1, 2, 2], [2, 2, 2]];
+    for (number, ranks) in shapes.into_iter().enumerate() {
+        let options = format!("--set grid.ranks={ranks:?}").replace(", ", ",");
+        comparison.check(ranks.iter().product(), 1 + number % 2, &options);
+        assert_eq!(comparison.sandbox.json("out/summary.json")["layout"]["rank_grid"], serde_json::json!(ranks));
+    }
+    comparison.check(4, 2, "--set grid.ranks=[2,2,1] --no-overlap");
+}
+
+#[test]
+fn cuts_of_thin_blocks_and_flat_grids() {
+    let thin = Comparison::fixed("--set precision=f32");
+    thin.check(6, 1, "--set grid.ranks=[3,2,1]");
+    thin.check_job(thin.job(4, 2, "--set grid.ranks=[2,1,'auto']").env("SLABWISE_CHUNK_BYTES", "777"));
+    Comparison::fixed("--set grid.points=[79,43]").check(4, 2, "--set grid.ranks=[2,2]");
+    Comparison::fixed("--set grid.points=[13,1,23]").check(4, 1, "--set grid.ranks=[2,1,2]");
+}
+
+#[test]
 fn a_grid_that_lacks_its_middle_axis() {
     Comparison::fixed("--set grid.points=[13,1,23]").check(3, 2, "");
 }

@@ -2,6 +2,7 @@
 
 use super::document::{read, refusal};
 use super::resolve;
+use crate::domain::Wanted;
 use crate::error::Result;
 use crate::grid::Geometry;
 use crate::math::formula::AXES;
@@ -18,7 +19,7 @@ struct Grid {
     spacing: Option<Value>,
     size: Option<Value>,
     origin: Option<Value>,
-    ranks: Option<Vec<Count>>,
+    ranks: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -29,7 +30,7 @@ struct Boundary {
     z: Option<Value>,
 }
 
-pub fn geometry(table: Table) -> Result<Geometry> {
+pub fn geometry(table: Table) -> Result<(Geometry, Wanted)> {
     let grid: Grid = read("grid", table)?;
     let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
     let mut geometry = Geometry { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3] };
@@ -51,8 +52,7 @@ pub fn geometry(table: Table) -> Result<Geometry> {
     for axis in 0..dimensions {
         (geometry.spacing[axis], geometry.origin[axis]) = (spacing[axis], origin[axis].0);
     }
-    grid.ranks.map_or(Ok(()), |ranks| check_ranks(&ranks, &geometry))?;
-    Ok(geometry)
+    Ok((geometry, grid.ranks.map_or(Ok([None; 3]), |given| ranks(given, dimensions))?))
 }
 
 fn points(given: &[Count]) -> Result<[usize; 3]> {
@@ -81,20 +81,20 @@ fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: us
     }
 }
 
-/// The launcher sets the number of ranks, so all that the key can choose is the axis.
-fn check_ranks(ranks: &[Count], geometry: &Geometry) -> Result<()> {
-    let (key, dimensions) = ("grid.ranks", geometry.dimensions);
-    if ranks.len() != dimensions {
-        return Err(refusal(key, format!("has {} entries, but grid.points has {dimensions}", ranks.len())));
+/// The ranks along each axis: a count, or `"auto"`.
+fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
+    let key = "grid.ranks";
+    let is_auto = |value: &Value| value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("auto"));
+    if !given.is_array() && !is_auto(&given) {
+        return Err(refusal(key, "must be \"auto\", or a list with a count or \"auto\" for each axis"));
     }
-    let last = geometry.active().iter().rposition(|&active| active).unwrap_or(0);
-    match (0..dimensions).find(|&axis| axis != last && ranks[axis].0 > 1) {
-        Some(axis) => {
-            let (asked, cut) = (AXES[axis], AXES[last]);
-            Err(refusal(key, format!("cuts along {asked} are not supported by this version, which cuts along {cut}")))
+    let mut wanted = [None; 3];
+    for (axis, value) in per_axis::<Value>(key, given, dimensions)?.into_iter().enumerate() {
+        if !is_auto(&value) {
+            wanted[axis] = Some(read::<Count>(key, value)?.0 as usize);
         }
-        None => Ok(()),
     }
+    Ok(wanted)
 }
 
 pub fn check_boundary(table: Table) -> Result<()> {

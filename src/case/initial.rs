@@ -101,11 +101,11 @@ impl Initial {
     pub fn fill(&self, fields: &mut Fields, number: usize) -> Result<()> {
         let geometry = fields.geometry;
         let filled = match &self.values {
-            Values::Number(value) => fields.fill(number, |piece| Ok(Array3::from_elem(piece.shape(), *value))),
+            Values::Number(value) => fields.compute(number, |piece| Array3::from_elem(piece.shape(), *value)),
             Values::Formula(_, formula) => {
                 // Keyed on the name, a field's noise does not depend on which other fields exist.
                 let stream = crc32fast::hash(self.field.as_bytes()).into();
-                fields.fill(number, |piece| Ok(formula.evaluate(&geometry.points_of(piece), stream)))
+                fields.compute(number, |piece| formula.evaluate(&geometry.points_of(piece), stream))
             }
             Values::File(path) => {
                 let file = fields.machine.comm.agree(ArrayFile::open(path, self.field, &geometry));

@@ -24,6 +24,7 @@ pub use output::{Checkpoints, Output, Schedule};
 pub use source::Source;
 pub use time::Time;
 
+use crate::domain::Wanted;
 use crate::error::Result;
 use crate::grid::{Fields, Geometry};
 use crate::math::Precision;
@@ -47,6 +48,8 @@ pub struct Case {
     pub(crate) name: String,
     pub(crate) precision: Precision,
     pub(crate) geometry: Geometry,
+    /// No part of the resolved case, which runs on any layout.
+    pub(crate) ranks: Wanted,
     pub(crate) physics: physics::Settings,
     pub(crate) time: Time,
     pub(crate) output: Output,
@@ -125,6 +128,11 @@ impl Case {
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let arrays = self.initial.iter().filter_map(Initial::file);
         self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).collect()
+    }
+
+    /// Whether the initial state comes from files, which fit only this grid.
+    pub(crate) fn reads_arrays(&self) -> bool {
+        self.ancestor.is_some() || self.initial.iter().any(|initial| initial.file().is_some())
     }
 
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.

@@ -62,7 +62,7 @@ fn constants(table: Table) -> Result<Constants> {
 
 fn validate(document: &Document, constants: &Constants) -> Result<Case> {
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
-    let geometry = grid::geometry(section(document, "grid")?)?;
+    let (geometry, ranks) = grid::geometry(section(document, "grid")?)?;
     grid::check_boundary(section(document, "boundary")?)?;
     let physics = physics::Settings::Mhd(read("mhd", section(document, "mhd")?)?);
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
@@ -87,6 +87,7 @@ fn validate(document: &Document, constants: &Constants) -> Result<Case> {
         name: document.name.clone(),
         precision,
         geometry,
+        ranks,
         physics,
         time,
         output: Output::read(

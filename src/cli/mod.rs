@@ -4,6 +4,7 @@ mod bench;
 mod cases;
 mod console;
 mod demo;
+mod doctor;
 mod placement;
 mod plan;
 mod run;
@@ -33,8 +34,10 @@ enum Command {
     Run(run::Arguments),
     /// List the built-in cases, or print one to start from
     Cases(cases::Arguments),
-    /// Show the layout, memory, halos and disk that a case would take
+    /// Show the layout, memory, halos and disk that a case would take, and predict its speed
     Plan(plan::Arguments),
+    /// Examine MPI, the GPUs, the binding and the links of this machine
+    Doctor(doctor::Arguments),
     /// Check this machine's ranks and devices against exact solutions
     Verify(verify::Arguments),
     /// Measure speed and memory on this machine
@@ -50,7 +53,9 @@ pub fn main() -> ExitCode {
     match command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Cases(arguments) => alone(|| cases::main(&arguments)),
-        Command::Plan(arguments) => alone(|| plan::main(&arguments)),
+        Command::Plan(arguments) if arguments.measure => together(|comm| plan::main(&arguments, comm)),
+        Command::Plan(arguments) => alone(|| plan::main(&arguments, &Communicator::single())),
+        Command::Doctor(arguments) => together(|comm| doctor::main(&arguments, comm)),
         Command::Bench(arguments) if arguments.list => alone(bench::list),
         Command::Bench(arguments) => together(|comm| bench::main(&arguments, comm)),
         Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),

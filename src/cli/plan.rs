@@ -1,11 +1,16 @@
 //! `solver plan`.
 
-use super::console::print;
+use super::console::print_once;
+use super::placement::PlacementArguments;
 use crate::case::{Case, Source};
-use crate::error::Result;
-use crate::run::plan::Plan;
+use crate::comm::{Communicator, Route};
+use crate::error::{Error, Result};
+use crate::run::plan::{Cluster, Plan, measured};
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
+
+/// Far more than any machine has.
+const MOST_DEVICES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,22 +22,62 @@ pub struct Arguments {
     /// The number of GPUs or CPU blocks that each rank has
     #[arg(long, value_name = "G", default_value = "1", value_parser = count())]
     devices_per_rank: usize,
+    /// The number of ranks on each node
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count())]
+    ranks_per_node: usize,
     /// Override one key of the case; repeatable
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
     overrides: Vec<String>,
     /// Print JSON, with sizes in bytes
     #[arg(long)]
     json: bool,
+    /// Network cards on each node [default: one per device]
+    #[arg(long, value_name = "N", value_parser = count(), help_heading = "Prediction")]
+    cards_per_node: Option<usize>,
+    /// GB/s that one card carries in each direction [default: 25]
+    #[arg(long, value_name = "GB/S", value_parser = rate, help_heading = "Prediction")]
+    bandwidth: Option<f64>,
+    /// Microseconds for a short message between nodes [default: 5]
+    #[arg(long, value_name = "US", value_parser = rate, help_heading = "Prediction")]
+    latency: Option<f64>,
+    /// Nanoseconds per point and step on one device [default: as on an H100]
+    #[arg(long, value_name = "NS", value_parser = rate, help_heading = "Prediction")]
+    ns_per_point: Option<f64>,
+    /// Measure the rates not given; start two ranks on two nodes to measure the network
+    #[arg(long, help_heading = "Prediction")]
+    pub measure: bool,
+    #[command(flatten)]
+    placement: PlacementArguments,
 }
 
-/// No axis has points for more blocks than this.
 fn count() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=crate::grid::Geometry::MOST_POINTS_PER_AXIS)
+    RangedU64ValueParser::new().range(1..=MOST_DEVICES as u64)
 }
 
-pub fn main(arguments: &Arguments) -> Result<()> {
-    let case = Case::new(Source::find(&arguments.case)?, &arguments.overrides)?;
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number| (1e-9..=1e9).contains(number)).ok_or("give a plain number from 1e-9 to 1e9")
+}
+
+pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
+    let &Arguments { ranks, devices_per_rank, ranks_per_node, cards_per_node, .. } = arguments;
+    if ranks.max(ranks_per_node) * devices_per_rank > MOST_DEVICES {
+        return Err(Error::input(format!("a plan may have at most {MOST_DEVICES} devices")));
+    }
+    let placement = arguments.placement.apply(comm)?;
+    let case = comm.agree(Case::new(comm.on_root(|| Source::find(&arguments.case))?, &arguments.overrides))?;
     case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let plan = Plan::new(&case, arguments.ranks, arguments.devices_per_rank)?;
-    if arguments.json { print(serde_json::to_string_pretty(&plan).expect("a plan is plain data")) } else { print(plan) }
+    let given = Cluster {
+        ranks,
+        devices_per_rank,
+        ranks_per_node,
+        cards_per_node,
+        seconds_per_point: arguments.ns_per_point.map(|nanoseconds| 1e-9 * nanoseconds),
+        bandwidth: arguments.bandwidth.map(|gigabytes| 1e9 * gigabytes),
+        latency: arguments.latency.map(|microseconds| 1e-6 * microseconds),
+        staged: placement.route != Some(Route::CudaAware),
+        overlap: placement.overlap,
+    };
+    let plan = Plan::new(&case, if arguments.measure { measured(&case, given, comm, &placement)? } else { given })?;
+    let json = || serde_json::to_string_pretty(&plan).expect("a plan is plain data");
+    print_once(comm, if arguments.json { json() } else { plan.to_string() })
 }

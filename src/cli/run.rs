@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::output::{Destination, Earlier, names};
 use crate::run::job::{self, Ending, Limits};
 use crate::run::stop::{Reason, Signals};
+use crate::run::trace::traced;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -31,6 +32,9 @@ pub struct Arguments {
     /// Override one key of the case; repeatable
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
     overrides: Vec<String>,
+    /// Write a timeline of every rank and device, which ui.perfetto.dev opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     placement: PlacementArguments,
 }
@@ -77,7 +81,8 @@ fn run(arguments: &Arguments, comm: &Communicator, started: Instant) -> Result<E
     let signals = if destination.is_some() { comm.agree(Signals::listen())? } else { Signals::default() };
 
     let limits = Limits { started, walltime: arguments.walltime, signals };
-    let ending = job::run(&case, comm, &placement, destination.as_ref(), &limits)?;
+    let ending =
+        traced(arguments.trace.as_deref(), comm, || job::run(&case, comm, &placement, destination.as_ref(), &limits))?;
 
     let folder = destination.as_ref().map(|destination| destination.path.as_path());
     console::print_once(comm, last_line(&ending, folder))?;

@@ -2,10 +2,12 @@
 
 use super::message::{Request, count};
 use super::{Communicator, chunk_bytes};
+use crate::device::{cache, timeline};
 use crate::error::Result;
 use mpi::ffi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::collections::HashSet;
 
 /// How ranks combine integers. Each way is exact, so the order of ranks cannot matter.
 #[derive(Clone, Copy)]
@@ -16,7 +18,8 @@ pub enum Operation {
 
 impl Communicator {
     fn complete(&self, mut request: Request) {
-        self.wait_until(|| Ok(request.is_done())).expect("testing a request cannot fail");
+        timeline::on_host("wait for ranks", || self.wait_until(|| Ok(request.is_done())))
+            .expect("testing a request cannot fail");
     }
 
     /// Combines `values`, element by element, over the ranks.
@@ -101,6 +104,22 @@ impl Communicator {
                 Err(self.broadcast(first, own.map(|error| error.at(format_args!("rank {first}")))))
             }
         }
+    }
+
+    /// Runs `work` on every rank, but first on the lowest rank with each of the `kinds`, which then
+    /// hands on the kernels that it has compiled and the choices that it has tuned.
+    pub(crate) fn leaders_first<T>(&self, kinds: Vec<String>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (mut work, mut result, mut seen) = (Some(work), None, HashSet::new());
+        for (rank, kinds) in self.all_gather(kinds).into_iter().enumerate() {
+            if self.size() == 1 || kinds.into_iter().filter(|kind| seen.insert(kind.clone())).count() == 0 {
+                continue;
+            }
+            if rank == self.rank() {
+                result = work.take().map(|work| work());
+            }
+            cache::learn(self.broadcast(rank, (rank == self.rank()).then(cache::take_news)));
+        }
+        self.agree(result.or_else(|| work.map(|work| work())).expect("the work is done once"))
     }
 
     /// Runs `action` on rank 0 alone, and gives every rank its result.

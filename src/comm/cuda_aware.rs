@@ -1,28 +1,89 @@
-//! Whether the MPI library says that it takes GPU addresses.
+//! What the MPI library says about GPU addresses.
 
-use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
-/// Cray MPICH, MVAPICH and Intel MPI are told by a variable to take GPU addresses.
-const SWITCHES: [&str; 3] = ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "I_MPI_OFFLOAD"];
+/// These libraries, by a word of their version text, take GPU addresses when a variable says so.
+const SWITCHES: [(&str, &str); 3] =
+    [("CRAY", "MPICH_GPU_SUPPORT_ENABLED"), ("INTEL", "I_MPI_OFFLOAD"), ("MVAPICH", "MV2_USE_CUDA")];
 
-/// An MPI that does not would crash in the first halo. Call this after MPI has started.
-pub fn require() -> Result<()> {
-    let switched_on = SWITCHES.iter().any(|name| std::env::var(name).is_ok_and(|value| value != "0"));
-    if switched_on || query() {
-        return Ok(());
-    }
-    Err(Error::input(format!(
-        "--halo cuda-aware: this MPI does not report CUDA support through MPIX_Query_cuda_support, \
-         and none of {} is set; use `--halo staged`",
-        SWITCHES.join(", ")
-    )))
+/// Whether MPI is CUDA-aware, if that is known, and on what grounds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub aware: Option<bool>,
+    pub reason: String,
 }
 
-fn query() -> bool {
+/// The first line of the library's description of itself.
+pub fn library() -> String {
+    let text = mpi::environment::library_version().unwrap_or_default();
+    let line = text.split(['\n', '\0', ',']).next().unwrap_or_default();
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl Claim {
+    /// Call this after MPI has started.
+    pub fn of_this_mpi() -> Self {
+        Self::new(&library(), |name| std::env::var(name).ok(), query)
+    }
+
+    fn new(library: &str, variable: impl Fn(&str) -> Option<String>, query: impl FnOnce() -> Option<bool>) -> Self {
+        let claim = |aware, reason: String| Self { aware, reason };
+        let by_switch =
+            |name: &str| Some(claim(Some(variable(name)? != "0"), format!("{name} is {}", variable(name)?)));
+        if let Some(overruled) = by_switch("SLABWISE_CUDA_AWARE") {
+            return overruled;
+        }
+        let upper = library.to_uppercase();
+        if let Some((word, switch)) = SWITCHES.iter().find(|(word, _)| upper.contains(word)) {
+            // MVAPICH renamed its switch in version 3, so only the others are off without theirs.
+            let unset = claim((*word != "MVAPICH").then_some(false), format!("{switch}=1 is not set"));
+            return by_switch(switch).unwrap_or(unset);
+        }
+        // There the query ends the process.
+        let is_old_mpich = upper.strip_prefix("MPICH VERSION: ").is_some_and(|version| version.starts_with("3."));
+        match if is_old_mpich { None } else { query() } {
+            Some(aware) => {
+                claim(Some(aware), format!("MPIX_Query_cuda_support says {}", if aware { "yes" } else { "no" }))
+            }
+            None => claim(None, format!("{library} has no usable MPIX_Query_cuda_support")),
+        }
+    }
+}
+
+fn query() -> Option<bool> {
     // SAFETY: where the symbol exists, it is `int MPIX_Query_cuda_support(void)`.
     unsafe {
         let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr());
-        !symbol.is_null() && std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> c_int>(symbol)() != 0
+        (!symbol.is_null()).then(|| std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> c_int>(symbol)() != 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_library_is_asked_in_its_own_way() {
+        let cray = "MPI VERSION : CRAY MPICH version 8.1.28.29 (ANL base 3.4a2)";
+        let table = [
+            ("Open MPI v4.1.6", "", Some(false), Some(false)),
+            ("Open MPI v5.0.3", "", Some(true), Some(true)),
+            ("Open MPI v4.1.6", "MV2_USE_CUDA=1", Some(false), Some(false)),
+            ("Open MPI v4.0.1", "SLABWISE_CUDA_AWARE=1", Some(false), Some(true)),
+            ("Open MPI v5.0.3", "SLABWISE_CUDA_AWARE=0", Some(true), Some(false)),
+            ("MPICH Version: 3.4.1", "", Some(true), None),
+            ("MPICH Version: 4.0.2", "", Some(true), Some(true)),
+            (cray, "MPICH_GPU_SUPPORT_ENABLED=1", None, Some(true)),
+            (cray, "", Some(true), Some(false)),
+            ("Intel(R) MPI Library 2021.11 for Linux* OS", "I_MPI_OFFLOAD=0", None, Some(false)),
+            ("MVAPICH2 Version : 2.3.7", "MV2_USE_CUDA=1", None, Some(true)),
+            ("MVAPICH Version: 3.0", "", None, None),
+            ("Some MPI", "", None, None),
+        ];
+        for (library, setting, answer, expected) in table {
+            let variable = |name: &str| Some(setting.strip_prefix(name)?.strip_prefix('=')?.to_string());
+            assert_eq!(Claim::new(library, variable, || answer).aware, expected, "{library} with {setting}");
+        }
     }
 }

@@ -5,13 +5,18 @@ mod cuda_aware;
 mod exchange;
 mod launch;
 mod message;
+mod probe;
+mod route;
 mod shuffle;
 mod watchdog;
 mod world;
 
 pub use collective::Operation;
-pub use exchange::{End, Exchange, Route, Side, Site, Transfer};
+pub use cuda_aware::{Claim, library};
+pub use exchange::{End, Exchange, Side, Site, Transfer};
 pub use launch::check_launcher;
+pub use probe::{Link, Partners, Probe};
+pub use route::Route;
 pub use shuffle::Parcel;
 pub use world::{Communicator, launcher_rank};
 

@@ -80,6 +80,11 @@ impl Communicator {
         self.size
     }
 
+    /// Whether a launcher started this process, so that MPI is running.
+    pub(crate) fn has_mpi(&self) -> bool {
+        self.world.is_some()
+    }
+
     /// Sets how long a rank waits for another before it ends the job. The default is 10 minutes.
     pub fn set_stall_timeout(&self, timeout: Duration) {
         if let Some(world) = &self.world {
@@ -90,7 +95,14 @@ impl Communicator {
     /// Polls until `done`, under the watchdog.
     pub(crate) fn wait_until(&self, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
         let mut vigil = self.world.as_ref().map(|world| world.watchdog.vigil());
+        // MPI moves a fragment per poll, so little may come between two.
+        const POLLS_PER_YIELD: usize = 32;
+        let mut polls = 0usize;
         while !done()? {
+            polls += 1;
+            if !polls.is_multiple_of(POLLS_PER_YIELD) {
+                continue;
+            }
             // Ranks may outnumber cores, and the one waited for may need this core.
             std::thread::yield_now();
             if let Some(vigil) = &mut vigil {

@@ -1,28 +1,71 @@
 //! An optional store of compiled kernels and tuning choices. Whatever goes wrong is only a miss.
 //!
 //! An entry is a checksum, its whole key, then its value. It is written aside and renamed.
+//! The process also keeps the entries that it has used, and ranks pass those on to each other.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
 
-pub struct Cache(Option<PathBuf>);
+/// By key, a value and whether other ranks have yet to hear of it.
+type Known = BTreeMap<String, (Vec<u8>, bool)>;
+
+fn known() -> MutexGuard<'static, Known> {
+    static KNOWN: Mutex<Known> = Mutex::new(BTreeMap::new());
+    KNOWN.lock().expect("nothing panics under the lock")
+}
+
+/// The value of `key`: from this process's memory, from the user's cache, or else by `make`.
+pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+    if let Some((value, _)) = known().get(key) {
+        return Ok(value.clone());
+    }
+    let cache = Cache::of_user();
+    let value = cache.get(key).map_or_else(|| make().inspect(|value| cache.put(key, value)), Ok)?;
+    known().insert(key.into(), (value.clone(), true));
+    Ok(value)
+}
+
+/// The entries that this process has come by since it was last asked.
+pub fn take_news() -> Vec<(String, Vec<u8>)> {
+    let mut known = known();
+    let news = known
+        .iter_mut()
+        .filter_map(|(key, (value, is_new))| std::mem::take(is_new).then(|| (key.clone(), value.clone())));
+    news.collect()
+}
+
+/// Takes in another rank's news.
+pub fn learn(news: Vec<(String, Vec<u8>)>) {
+    known().extend(news.into_iter().map(|(key, value)| (key, (value, false))));
+}
+
+/// Why nothing can be stored in the user's cache, if that is so.
+pub fn trouble() -> Option<String> {
+    let Some(folder) = Cache::of_user().0 else { return Some("there is no home folder".into()) };
+    let cause = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).err()?;
+    Some(format!("{}: {cause}", folder.display()))
+}
+
+struct Cache(Option<PathBuf>);
 
 impl Cache {
     /// `SLABWISE_CACHE`, or `slabwise` in the user's cache folder.
-    pub fn of_user() -> Self {
+    fn of_user() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let caches = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         Self(variable("SLABWISE_CACHE").or_else(|| Some(caches?.join("slabwise"))))
     }
 
-    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+    fn get(&self, key: &str) -> Option<Vec<u8>> {
         let entry = std::fs::read(self.0.as_ref()?.join(file_name(key))).ok()?;
         let (checksum, body) = entry.split_first_chunk()?;
         let value = body.strip_prefix(key.as_bytes())?.strip_prefix(b"\0")?;
         (*checksum == crc32fast::hash(body).to_le_bytes()).then(|| value.to_vec())
     }
 
-    pub fn put(&self, key: &str, value: &[u8]) {
+    fn put(&self, key: &str, value: &[u8]) {
         let Some(folder) = &self.0 else { return };
         let body = [key.as_bytes(), b"\0", value].concat();
         let write = || -> std::io::Result<()> {

@@ -1,6 +1,6 @@
 //! CUDA C++ to machine code, by NVRTC. This needs no GPU.
 
-use super::cache::Cache;
+use super::cache;
 use crate::error::{Context, Error, Result};
 use cudarc::nvrtc::{result, sys};
 use std::ffi::CString;
@@ -24,8 +24,10 @@ pub fn version() -> Result<(i32, i32)> {
 /// The cubin of `source` for an architecture such as 90, from the cache if it is there.
 pub fn compile_cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
     let key = format!("cubin {:?} {:?}\n{source}", version()?, options(architecture));
-    let cache = Cache::of_user();
-    cache.get(&key).map_or_else(|| compile(source, architecture).inspect(|cubin| cache.put(&key, cubin)), Ok)
+    cache::get_or_make(&key, || {
+        tracing::debug!("compiling a kernel for sm_{architecture}");
+        compile(source, architecture)
+    })
 }
 
 /// Contraction is off, so a kernel fuses exactly the operations that the CPU fuses.

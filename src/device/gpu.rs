@@ -29,18 +29,22 @@ pub fn discover() -> Result<Vec<String>> {
     (0..count).map(uuid).collect()
 }
 
-/// Machine code loads on any driver of the compiler's major version, or a later one.
-fn require_driver_for_compiler() -> Result<()> {
-    let (major, minor) = compiler::version()?;
+/// The newest CUDA that the driver supports.
+pub fn driver_version() -> Result<(i32, i32)> {
     let mut driver = 0;
     // SAFETY: the call writes one integer.
     checked("asking its version", unsafe { sys::cuDriverGetVersion(&mut driver) }.result())?;
-    if driver / 1000 < major {
+    Ok((driver / 1000, driver % 1000 / 10))
+}
+
+/// Machine code loads on any driver of the compiler's major version, or a later one.
+fn require_driver_for_compiler() -> Result<()> {
+    let ((major, minor), driver) = (compiler::version()?, driver_version()?);
+    if driver.0 < major {
         return Err(Error::system(format!(
             "the driver supports CUDA {}.{}, which is too old for NVRTC {major}.{minor}; \
              load a toolkit that matches the driver",
-            driver / 1000,
-            driver % 1000 / 10
+            driver.0, driver.1
         )));
     }
     Ok(())
@@ -106,25 +110,25 @@ impl Gpu {
         Ok(checked("asking for free memory", result::mem_get_info())?.0 as u64)
     }
 
-    /// Lets copies with `peer` go directly, if the hardware can. Otherwise the driver takes them
-    /// through its own pinned memory.
-    pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
+    /// Lets copies with `peer` go directly, and says whether the hardware can. Otherwise the driver
+    /// takes them through its own pinned memory.
+    pub fn enable_peer_access(&self, peer: &Self) -> Result<bool> {
         if self.handle == peer.handle {
-            return Ok(());
+            return Ok(true);
         }
         self.bind()?;
         // SAFETY: both contexts are alive.
         match unsafe { sys::cuCtxEnablePeerAccess(peer.context, 0) } {
-            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(()),
+            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
             CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED | CUresult::CUDA_ERROR_TOO_MANY_PEERS => {
                 tracing::info!(
                     "GPUs {} and {} have no peer access: halos go through the host",
                     self.ordinal,
                     peer.ordinal
                 );
-                Ok(())
+                Ok(false)
             }
-            status => checked("enabling peer access", status.result()),
+            status => checked("enabling peer access", status.result()).map(|()| true),
         }
     }
 }

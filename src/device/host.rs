@@ -27,6 +27,12 @@ pub fn processors() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Those that the rank may not use included.
+pub fn node_processors() -> usize {
+    // SAFETY: the call only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+}
+
 /// The bytes that can still be allocated: on the node, and within the job's control group.
 pub fn free_memory() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };

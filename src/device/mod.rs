@@ -1,21 +1,25 @@
 //! Devices: discovery, memory, streams, compilation and tuning. Only this folder knows cudarc.
 
-mod cache;
+pub mod bandwidth;
+pub mod cache;
 pub mod compiler;
 mod gpu;
 pub mod host;
 mod host_buffer;
 mod kernel;
 mod memory;
+mod packer;
 pub mod selection;
 mod stream;
 mod tensor_map;
+pub mod timeline;
 pub mod tuner;
 
-pub use gpu::{Gpu, discover};
+pub use gpu::{Gpu, discover, driver_version};
 pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, Extent, Window};
+pub use packer::Packer;
 pub use stream::{Event, Stream};
 pub use tensor_map::TensorMap;
 

@@ -57,6 +57,10 @@ impl Stream {
         Ok(Self(Some((gpu.clone(), checked("creating a stream", handle)?))))
     }
 
+    pub(super) fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.0.as_ref().map(|(gpu, _)| gpu)
+    }
+
     /// Makes a driver call on this stream, if it is a GPU's.
     pub(super) fn call(&self, doing: &str, call: impl FnOnce(sys::CUstream) -> Result<(), DriverError>) -> Result<()> {
         let Some((gpu, handle)) = &self.0 else { return Ok(()) };
@@ -204,10 +208,25 @@ impl Drop for Stream {
 
 impl Event {
     pub fn new(device: &Device) -> Result<Self> {
-        let Device::Gpu(gpu) = device else { return Ok(Self(None)) };
+        device.gpu().map_or(Ok(Self(None)), |gpu| Self::with_flags(gpu, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING))
+    }
+
+    /// An event that notes when it happens.
+    pub(super) fn timed(gpu: &Arc<Gpu>) -> Result<Self> {
+        Self::with_flags(gpu, sys::CUevent_flags::CU_EVENT_DEFAULT)
+    }
+
+    fn with_flags(gpu: &Arc<Gpu>, flags: sys::CUevent_flags) -> Result<Self> {
         gpu.bind()?;
-        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);
-        Ok(Self(Some((gpu.clone(), checked("creating an event", handle)?))))
+        Ok(Self(Some((gpu.clone(), checked("creating an event", result::event::create(flags))?))))
+    }
+
+    /// Waits for this timed event, and gives the seconds since an `earlier` one.
+    pub(super) fn since(&self, earlier: &Self) -> Result<f64> {
+        let (Some((_, start)), Some((_, end))) = (&earlier.0, &self.0) else { return Ok(0.0) };
+        self.synchronize()?;
+        // SAFETY: both handles are alive.
+        Ok(1e-3 * f64::from(checked("timing", unsafe { result::event::elapsed(*start, *end) })?))
     }
 
     /// Whether the latest recording has happened; true if there was none.

@@ -1,7 +1,6 @@
 //! Picks the fastest of several kernels by timing them, and remembers the choice.
 
-use super::cache::Cache;
-use super::{Gpu, Stream, compiler};
+use super::{Gpu, Stream, cache, compiler};
 use crate::error::Result;
 use std::time::Instant;
 
@@ -14,15 +13,12 @@ pub fn fastest(
     measure: impl FnOnce() -> Result<Vec<f64>>,
 ) -> Result<usize> {
     let key = format!("choice {} {} {:?} {names:?}\n{problem}", gpu.name, gpu.multiprocessors, compiler::version()?);
-    let cache = Cache::of_user();
-    if let Some(known) = cache.get(&key).and_then(|name| names.iter().position(|own| own.as_bytes() == name)) {
-        return Ok(known);
-    }
-    tracing::info!("tuning {} kernel variant(s) for the {}", names.len(), gpu.name);
-    let seconds = measure()?;
-    let best = (0..names.len()).min_by(|&a, &b| seconds[a].total_cmp(&seconds[b])).expect("there is a candidate");
-    cache.put(&key, names[best].as_bytes());
-    Ok(best)
+    let best = cache::get_or_make(&key, || -> Result<_> {
+        tracing::info!("tuning {} kernel variants for the {}", names.len(), gpu.name);
+        let times = measure()?.into_iter().zip(names);
+        Ok(times.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a candidate").1.clone().into_bytes())
+    })?;
+    Ok(names.iter().position(|name| name.as_bytes() == best).expect("the key lists the names"))
 }
 
 /// The shortest of several timings of what `launch` queues on `stream`.

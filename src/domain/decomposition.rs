@@ -1,11 +1,10 @@
 //! The cut of a periodic domain into blocks, and the halos between them.
 
-use super::{Global, Local, Region};
-use crate::error::{Error, Result};
-use crate::math::formula::AXES;
+use super::{Arrangement, Global, Load, Local, Region, Roster, Wanted};
+use crate::error::Result;
 use std::ops::Range;
 
-/// One slab per rank, and one block per device. Blocks are numbered across all ranks.
+/// One box per rank, and one block per device. Blocks are numbered across all ranks.
 #[derive(Clone, Debug)]
 pub struct Decomposition {
     points: [usize; 3],
@@ -13,8 +12,13 @@ pub struct Decomposition {
     pub ghosts: [usize; 3],
     /// The last axis that the grid has.
     pub axis: usize,
+    pub arrangement: Arrangement,
     /// Each rank's first block, and then the number of blocks.
     first_block: Vec<usize>,
+    /// Where each block lies among the others,
+    places: Vec<[usize; 3]>,
+    /// and the block at each place, with x fastest.
+    numbers: Vec<usize>,
 }
 
 /// Points of block `from` that are ghosts of block `to`.
@@ -27,23 +31,30 @@ pub struct Halo {
 }
 
 impl Decomposition {
-    /// Cuts so that all blocks are equally thick, to within a layer. `devices` counts each rank's.
-    pub fn new(points: [usize; 3], depth: usize, devices: &[usize]) -> Result<Self> {
-        let axis = points.iter().rposition(|&length| length > 1).unwrap_or(0);
+    /// Cuts so that all blocks are equally large, to within a layer.
+    pub fn new(load: &Load, roster: &Roster, wanted: Wanted) -> Result<Self> {
+        let (axis, arrangement) = (load.last_axis(), Arrangement::usual(load, &roster.counts(), wanted)?);
         let mut first_block = vec![0];
-        for count in devices {
+        for count in &roster.devices {
             first_block.push(first_block[first_block.len() - 1] + count);
         }
-        let blocks = first_block[devices.len()];
-        let most = (points[axis] / depth).max(1);
-        if blocks > most {
-            return Err(Error::input(format!(
-                "{} points along {} cannot be cut into {blocks} blocks: each must be as thick as the halo ({depth}), \
-                 so at most {most} blocks (ranks times devices per rank) work",
-                points[axis], AXES[axis]
-            )));
+        let blocks = first_block[roster.devices.len()];
+        let (mut places, mut numbers) = (vec![[0; 3]; blocks], vec![0; blocks]);
+        let mut by_node: Vec<_> = (0..roster.nodes.len()).collect();
+        by_node.sort_by_key(|&rank| roster.nodes[rank]);
+        let mut earlier = 0;
+        for (number, &rank) in by_node.iter().enumerate() {
+            let mut place = arrangement.place(number);
+            // Only slabs can differ in their number of devices.
+            let is_slab = arrangement.ranks[axis] == by_node.len();
+            place[axis] = if is_slab { earlier } else { place[axis] * roster.devices[rank] };
+            for block in first_block[rank]..first_block[rank + 1] {
+                (places[block], numbers[ravel(place, arrangement.blocks)]) = (place, block);
+                place[axis] += 1;
+            }
+            earlier += roster.devices[rank];
         }
-        Ok(Self { points, ghosts: points.map(|length| if length > 1 { depth } else { 0 }), axis, first_block })
+        Ok(Self { points: load.points, ghosts: load.ghosts(), axis, arrangement, first_block, places, numbers })
     }
 
     pub fn domain(&self) -> Region<Global> {
@@ -67,31 +78,34 @@ impl Decomposition {
     }
 
     fn span(&self, blocks: Range<usize>) -> Region<Global> {
-        let cut = |block: usize| (block * self.points[self.axis] / self.blocks()) as i64;
-        self.domain().along(self.axis, cut(blocks.start), cut(blocks.end))
+        let (first, last) = (self.places[blocks.start], self.places[blocks.end - 1]);
+        let cut = |axis: usize, place: usize| (place * self.points[axis] / self.arrangement.blocks[axis]) as i64;
+        Region::new([0, 1, 2].map(|axis| cut(axis, first[axis])), [0, 1, 2].map(|axis| cut(axis, last[axis] + 1)))
     }
 
     pub fn block(&self, block: usize) -> Region<Global> {
         self.span(block..block + 1)
     }
 
+    /// A rank's box, whichever axes are cut.
     pub fn slab(&self, rank: usize) -> Region<Global> {
         self.span(self.blocks_of(rank))
     }
 
     /// Along these axes a block has neighbours; along the others it fills its ghosts itself.
     pub fn cut_axes(&self) -> [bool; 3] {
-        [0, 1, 2].map(|axis| axis == self.axis && self.blocks() > 1)
+        self.arrangement.blocks.map(|count| count > 1)
     }
 
     /// The blocks around `block`, each with the periodic shift that puts it there.
     fn neighbours(&self, block: usize) -> impl Iterator<Item = (usize, [i64; 3])> {
-        let blocks = self.blocks() as i64;
-        [-1, 1].into_iter().filter(move |_| blocks > 1).map(move |side| {
-            let place = block as i64 + side;
-            let mut shift = [0; 3];
-            shift[self.axis] = place.div_euclid(blocks) * self.points[self.axis] as i64;
-            (place.rem_euclid(blocks) as usize, shift)
+        let (counts, cut) = (self.arrangement.blocks, self.cut_axes());
+        let sides = (0..27).map(|n| [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]);
+        sides.filter(move |side| *side != [0; 3] && (0..3).all(|a| cut[a] || side[a] == 0)).map(move |side| {
+            let place = [0, 1, 2].map(|a| self.places[block][a] as i64 + side[a]);
+            let wrapped = [0, 1, 2].map(|a| place[a].rem_euclid(counts[a] as i64) as usize);
+            let shift = [0, 1, 2].map(|a| place[a].div_euclid(counts[a] as i64) * self.points[a] as i64);
+            (self.numbers[ravel(wrapped, counts)], shift)
         })
     }
 
@@ -118,24 +132,53 @@ impl Decomposition {
     }
 }
 
+fn ravel([i, j, k]: [usize; 3], [nx, ny, _]: [usize; 3]) -> usize {
+    i + nx * (j + ny * k)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::Counts;
+
+    fn load(points: [usize; 3]) -> Load {
+        Load { points, depth: 3, point_bytes: 64 }
+    }
 
     #[test]
-    fn uneven_cuts_cover_the_last_axis() {
-        let cut = Decomposition::new([5, 23, 1], 3, &[2, 1, 2]).unwrap();
+    fn uneven_slabs_cover_the_last_axis_node_by_node() {
+        let roster = Roster { devices: vec![2, 2, 1], nodes: vec![0, 1, 0] };
+        let cut = Decomposition::new(&load([5, 23, 1]), &roster, [None; 3]).unwrap();
         let starts: Vec<_> = (0..5).map(|block| cut.block(block).start[1]).collect();
-        assert_eq!(starts, [0, 4, 9, 13, 18]);
-        assert_eq!(cut.slab(2), Region::new([0, 13, 0], [5, 23, 1]));
-        assert_eq!((0..5).map(|block| cut.rank_of(block)).collect::<Vec<_>>(), [0, 0, 1, 2, 2]);
+        assert_eq!(starts, [0, 4, 13, 18, 9]);
+        assert_eq!(cut.slab(1), Region::new([0, 13, 0], [5, 23, 1]));
+        assert_eq!((0..5).map(|block| cut.rank_of(block)).collect::<Vec<_>>(), [0, 0, 1, 1, 2]);
         assert_eq!(cut.ghosts, [3, 3, 0]);
     }
 
     #[test]
-    fn thin_blocks_are_refused_with_the_count_that_works() {
-        assert!(Decomposition::new([8, 8, 20], 3, &[3, 3]).is_ok());
-        let message = Decomposition::new([8, 8, 20], 3, &[3, 4]).unwrap_err().to_string();
-        assert!(message.contains("at most 6 blocks"), "{message}");
+    fn halos_fill_each_ghost_once_from_its_periodic_image() {
+        let points = [13, 11, 23];
+        for ranks in [[2, 1, 1], [1, 3, 1], [2, 2, 1], [4, 1, 2], [2, 3, 3]] {
+            let roster = Counts::uniform(ranks.iter().product(), 2, 2).roster();
+            let cut = Decomposition::new(&load(points), &roster, ranks.map(Some)).unwrap();
+            assert_eq!((0..cut.ranks()).map(|rank| cut.slab(rank).volume()).sum::<usize>(), cut.domain().volume());
+            for block in 0..cut.blocks() {
+                let (own, halos) = (cut.block(block), cut.halos_to(block).collect::<Vec<_>>());
+                let filled_alone = own.grown(cut.cut_axes().map(|cut| if cut { 0 } else { 3 })).volume();
+                let received: usize = halos.iter().map(|halo| halo.target.volume()).sum();
+                assert_eq!(received, own.grown(cut.ghosts).volume() - filled_alone);
+                for halo in halos {
+                    let (from, to) = (halo.source.shifted(cut.block(halo.from).start), halo.target.shifted(own.start));
+                    assert!((0..3).all(|a| (from.start[a] - to.start[a]) % points[a] as i64 == 0), "{halo:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_rank_among_thousands_talks_to_its_neighbours_only() {
+        let cut = Decomposition::new(&load([4096; 3]), &Counts::uniform(4096, 1, 4).roster(), [None; 3]).unwrap();
+        assert_eq!(cut.halos_of(1234).len(), 2 * 26);
     }
 }

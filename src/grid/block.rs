@@ -4,14 +4,21 @@ use super::layout::Layout;
 use super::reduce::{Limbs, MOST_TERMS};
 use super::status::Words;
 use crate::comm::Side;
-use crate::device::{Buffer, Device, Stream, Window};
+use crate::device::{Buffer, Device, Event, Stream, Window};
 use crate::domain::{Global, Local, Region};
 use crate::error::Result;
+
+/// A block's rims, by face, and its core.
+pub type Parts = ([Option<Region<Local>>; 6], Region<Local>);
 
 /// Two arrays of all fields. A pass reads the older and writes the newer.
 pub struct Block {
     pub device: Device,
     pub stream: Stream,
+    /// Computes the rims, ahead of the core and beside it.
+    urgent: Stream,
+    /// Orders one of the two streams after the other.
+    handover: Event,
     pub region: Region<Global>,
     pub layout: Layout,
     /// The points of the whole domain.
@@ -43,7 +50,20 @@ impl Block {
         stream.fill(&status, 0)?;
         let totals = Buffer::on(device, MOST_TERMS * size_of::<Limbs>())?;
         let periodic = [0, 1, 2].map(|axis| !cut[axis] && layout.ghosts[axis] > 0);
-        Ok(Self { device: device.clone(), stream, region, layout, domain, periodic, arrays, newer: 0, status, totals })
+        Ok(Self {
+            device: device.clone(),
+            stream,
+            urgent: Stream::urgent(device)?,
+            handover: Event::new(device)?,
+            region,
+            layout,
+            domain,
+            periodic,
+            arrays,
+            newer: 0,
+            status,
+            totals,
+        })
     }
 
     pub fn array(&self, which: usize) -> &Buffer {
@@ -89,12 +109,33 @@ impl Block {
         Ok(())
     }
 
-    /// The two layers that neighbours along `axis` need, and the rest, if the block has room for all.
-    pub fn rims_and_core(&self, axis: usize) -> Option<([Region<Local>; 2], Region<Local>)> {
-        let (length, depth) = (self.layout.size[axis] as i64, self.layout.ghosts[axis] as i64);
-        let part = |start, end| self.layout.interior().along(axis, start, end);
-        let parts = ([part(0, depth), part(length - depth, length)], part(depth, length - depth));
-        (length > 2 * depth && self.thin_axes() == [false; 3]).then_some(parts)
+    /// The rims, which hold all that neighbours along the `cut` axes need, and the core that is left,
+    /// if there is one. Parts start on multiples of `tile`, so that no kernel computes half of one.
+    pub fn rims_and_core(&self, cut: [bool; 3], tile: [usize; 3]) -> Option<Parts> {
+        let (mut core, mut rims) = (self.layout.interior(), [None; 6]);
+        for axis in (0..3).rev().filter(|&axis| cut[axis]) {
+            let (length, depth) = (self.layout.size[axis], self.layout.ghosts[axis]);
+            let [start, end] = [depth.next_multiple_of(tile[axis]), (length - depth) / tile[axis] * tile[axis]];
+            if start >= end {
+                return None;
+            }
+            rims[2 * axis] = Some(core.along(axis, 0, start as i64));
+            rims[2 * axis + 1] = Some(core.along(axis, end as i64, length as i64));
+            core = core.along(axis, start as i64, end as i64);
+        }
+        (self.thin_axes() == [false; 3]).then_some((rims, core))
+    }
+
+    /// A stream that goes first, and starts after all that is queued on the block's own.
+    pub fn fork(&self) -> Result<&Stream> {
+        self.stream.record(&self.handover)?;
+        self.urgent.wait(&self.handover).map(|()| &self.urgent)
+    }
+
+    /// Holds back later work until that of [`Self::fork`]'s stream is done.
+    pub fn join(&self) -> Result<()> {
+        self.urgent.record(&self.handover)?;
+        self.stream.wait(&self.handover)
     }
 
     /// Makes the older array a copy of the newer.

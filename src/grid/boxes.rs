@@ -1,14 +1,15 @@
 //! Moving boxes of one field between the blocks and the host, in pieces of bounded size.
 
-use super::Fields;
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
+use super::{Fields, Geometry};
 use crate::comm::Side;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use ndarray::{Array3, ArrayView3, Slice, s};
+use std::sync::Mutex;
 
 impl Fields {
     /// The pieces of `region` that this rank holds.
@@ -22,10 +23,33 @@ impl Fields {
         self.store_pieces(field, &self.cut.domain(), values)
     }
 
+    /// As [`Self::fill`], with all threads at work on pieces that stay in their caches.
+    pub fn compute(&mut self, field: usize, values: impl Fn(&Region<Global>) -> Array3<f64> + Sync) -> Result<()> {
+        const POINTS_PER_TASK: usize = 1 << 13;
+        self.stale = true;
+        let (geometry, domain) = (self.geometry, self.cut.domain());
+        let stored = with_float!(self.shape.precision, F => {
+            let mut buffer = vec![F::of(0.0); POINTS_AT_ONCE.min(domain.volume())];
+            self.own_pieces(&domain).try_for_each(|(block, piece)| {
+                let mut rest = &mut buffer[..];
+                let mut task = |part: Region<Global>| (part, rest.split_off_mut(..part.volume()).map(Mutex::new));
+                let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
+                let results = self.machine.team.map(&tasks, |(part, target)| {
+                    let mut target = target.as_ref().and_then(|target| target.lock().ok()).expect("the parts make up the piece");
+                    narrowed::<F>(&geometry, part, values(part).view()).map(|values| target.copy_from_slice(&values))
+                });
+                results.into_iter().collect::<Result<()>>()?;
+                let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
+                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&buffer), extent)
+            })
+        });
+        self.machine.comm.agree(stored)
+    }
+
     /// Sets a box of a field from an array of that box. Every rank calls this with the same box.
     pub fn store(&mut self, field: usize, region: &Region<Global>, values: ArrayView3<f64>) -> Result<()> {
         // A refusal must leave the field as it was.
-        let check = |(_, piece)| with_float!(self.shape.precision, F => self.narrowed::<F>(&piece, part(values, region, &piece)).map(drop));
+        let check = |(_, piece)| with_float!(self.shape.precision, F => narrowed::<F>(&self.geometry, &piece, part(values, region, &piece)).map(drop));
         self.machine.comm.agree(self.own_pieces(region).try_for_each(check))?;
         self.store_pieces(field, region, |piece| Ok(part(values, region, piece).to_owned()))
     }
@@ -40,23 +64,11 @@ impl Fields {
         let stored = self.own_pieces(region).try_for_each(|(block, piece)| {
             let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
             with_float!(self.shape.precision, F => {
-                let narrowed = self.narrowed::<F>(&piece, values(&piece)?.view())?;
+                let narrowed = narrowed::<F>(&self.geometry, &piece, values(&piece)?.view())?;
                 block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&narrowed), extent)
             })
         });
         self.machine.comm.agree(stored)
-    }
-
-    /// The values of `piece` in the run's precision, in which they must be finite.
-    fn narrowed<F: Float>(&self, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
-        let values = values.as_standard_layout();
-        let values = values.as_slice().expect("the layout is standard");
-        let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
-        let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
-        let [nx, ny, _] = piece.size();
-        let local = [bad % nx, bad / nx % ny, bad / nx / ny];
-        let place = self.geometry.describe([0, 1, 2].map(|axis| piece.start[axis] as usize + local[axis]));
-        Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
     }
 
     /// Hands `take` the bytes of each piece of `region` that this rank holds.
@@ -100,6 +112,18 @@ impl Fields {
         }
         Ok(values)
     }
+}
+
+/// The values of `piece` in the run's precision, in which they must be finite.
+fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
+    let values = values.as_standard_layout();
+    let values = values.as_slice().expect("the layout is standard");
+    let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
+    let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
+    let [nx, ny, _] = piece.size();
+    let local = [bad % nx, bad / nx % ny, bad / nx / ny];
+    let place = geometry.describe([0, 1, 2].map(|axis| piece.start[axis] as usize + local[axis]));
+    Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
 }
 
 /// Where `piece` lies along `axis` in an array of `region`.

@@ -4,8 +4,8 @@ use super::block::Block;
 use super::status::{Status, Words};
 use super::{Geometry, Machine, Shape, footprint};
 use crate::comm::{End, Exchange, Operation, Site, Transfer};
-use crate::device::Gpu;
-use crate::domain::{Decomposition, Local, Region};
+use crate::device::{Gpu, timeline};
+use crate::domain::{Decomposition, Local, Region, Wanted};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
@@ -24,15 +24,16 @@ pub struct Fields {
 
 impl Fields {
     /// Allocates fields that hold NaN. Every rank calls this.
-    pub fn new(machine: Machine, geometry: Geometry, shape: Shape) -> Result<Self> {
+    pub fn new(machine: Machine, geometry: Geometry, shape: Shape, ranks: Wanted) -> Result<Self> {
         assert!(shape.fields <= Shape::MOST_FIELDS);
-        let cut = Decomposition::new(geometry.points, shape.depth, &machine.devices_per_rank())?;
+        let cut = Decomposition::new(&shape.load(geometry.points), &machine.roster(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
-        let (blocks, exchange) = machine.comm.agree(allocate(&machine, &cut, shape))?;
+        let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &cut, shape))?;
         Ok(Self { machine, geometry, shape, cut, blocks, exchange, stale: true })
     }
 
     /// `make` of each of this rank's blocks that is on a GPU. Those with one GPU and one pitch share the result.
+    /// Every rank calls this.
     pub(super) fn per_gpu<T>(
         &self,
         mut make: impl FnMut(&Block, &Arc<Gpu>) -> Result<T>,
@@ -42,7 +43,9 @@ impl Fields {
             Entry::Occupied(known) => Ok(Arc::clone(known.get())),
             Entry::Vacant(unknown) => make(block, gpu).map(|new| unknown.insert(Arc::new(new)).clone()),
         };
-        self.blocks.iter().map(|block| block.device.gpu().map(|gpu| for_block(block, gpu)).transpose()).collect()
+        self.machine.once_per_model(self.blocks[0].layout.pitch, || {
+            self.blocks.iter().map(|block| block.device.gpu().map(|gpu| for_block(block, gpu)).transpose()).collect()
+        })
     }
 
     /// Fills the ghosts, if a store has outdated them. Every rank calls this.
@@ -63,8 +66,10 @@ impl Fields {
 
     /// Waits for this rank's devices, and takes what their sweeps reported.
     pub(super) fn take_own_status(&self) -> Result<Words> {
-        let combined = self.blocks.iter().try_fold(Words::default(), |all, block| {
-            block.take_status().map(|own| std::array::from_fn(|n| all[n].max(own[n])))
+        let combined = timeline::on_host("wait for devices", || {
+            self.blocks.iter().try_fold(Words::default(), |all, block| {
+                block.take_status().map(|own| std::array::from_fn(|n| all[n].max(own[n])))
+            })
         });
         self.machine.comm.or_abort(combined)
     }
@@ -100,14 +105,14 @@ fn allocate(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<(Vec
             Transfer { from, to, extent }
         })
         .collect();
-    let exchange = Exchange::new(&machine.comm, &blocks, &transfers, machine.placement.route)?;
+    let exchange = Exchange::new(&machine.comm, &blocks, &transfers, machine.route)?;
     Ok((blocks, exchange))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::{Communicator, Route, Side};
+    use crate::comm::{Communicator, Side};
     use crate::grid::Placement;
     use crate::math::Precision;
     use ndarray::Array3;
@@ -118,11 +123,12 @@ mod tests {
             [([5, 2, 11], "cpu,cpu,cpu"), ([9, 7, 2], "cpu"), ([3, 7, 1], "cpu,cpu"), ([13, 1, 1], "cpu,cpu")]
         {
             let (devices, width) = (devices.parse().unwrap(), Default::default());
-            let placement = Placement { devices, threads: Some(1), route: Route::Staged, overlap: true, width };
+            let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
             let machine = Machine::new(&Communicator::single(), &placement).unwrap();
             let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3] };
             let mut fields =
-                Fields::new(machine, geometry, Shape { fields: 2, precision: Precision::F64, depth: 3 }).unwrap();
+                Fields::new(machine, geometry, Shape { fields: 2, precision: Precision::F64, depth: 3 }, [None; 3])
+                    .unwrap();
             let labels = |field: usize, region: Region<_>| {
                 Array3::from_shape_fn(region.shape(), |(k, j, i)| {
                     let wrapped =

@@ -4,7 +4,7 @@ use super::Machine;
 use super::layout::{Layout, Shape};
 use crate::comm::Route;
 use crate::device::{Device, host};
-use crate::domain::Decomposition;
+use crate::domain::{Arrangement, Counts, Decomposition};
 use crate::error::{Error, Result};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -68,7 +68,7 @@ pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Res
     let kind = if claim.on_gpu { "GPUs" } else { "nodes" };
     let advice = match fewest_blocks(cut, shape, claim.free) {
         Some(count) => format!("{count} such {kind} would hold it"),
-        None => format!("no number of such {kind} would hold it, as the thinnest slab is too large"),
+        None => format!("not even a million such {kind} would hold it"),
     };
     Err(Error::input(format!(
         "the case needs {} on {}, which has {} free; {advice}",
@@ -106,7 +106,7 @@ fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Cl
             claims[0].needed += (arrays + messages) as u64;
             continue;
         };
-        let staged = if machine.placement.route == Route::Staged { messages } else { 0 };
+        let staged = if machine.route == Route::Staged { messages } else { 0 };
         claims[0].needed += staged as u64;
         let pool = format!("GPU {} of {host}", &gpu.uuid[..8]);
         // Kernels and their stacks come later.
@@ -117,15 +117,19 @@ fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Cl
     Ok(claims)
 }
 
-/// The fewest blocks, each on a rank of its own, of which the thickest fits in `free` bytes.
+/// About the fewest blocks, each on a rank of its own, of which the largest fits in `free` bytes.
 fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> {
-    let (mut size, axis) = (cut.domain().size(), cut.axis);
-    let length = size[axis];
-    let mut fits = |thickness: usize| {
-        size[axis] = thickness;
-        let layout = Layout::new(shape, size, cut.ghosts);
-        let halo = layout.interior().grown(cut.ghosts).along(axis, 0, cut.ghosts[axis] as i64);
-        (2 * layout.bytes() + 4 * layout.window(&halo).1.iter().product::<usize>() + FILE_BUFFERS) as u64 <= free
+    const MOST_BLOCKS: usize = 1 << 20;
+    let load = shape.load(cut.domain().size());
+    let fits = |&count: &usize| {
+        Arrangement::usual(&load, &Counts::uniform(count, 1, 1), [None; 3]).is_ok_and(
+            |Arrangement { blocks, .. }| {
+                let arrays = 2 * Layout::new(shape, load.part(blocks), cut.ghosts).bytes();
+                (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
+            },
+        )
     };
-    (1..=length / shape.depth).find(|&blocks| fits(length.div_ceil(blocks)))
+    // Large counts keep to six leading bits, so that they have factors.
+    let counts = std::iter::successors(Some(1usize), |count| Some(count + (1 << count.ilog2().saturating_sub(5))));
+    counts.take_while(|&count| count <= MOST_BLOCKS).find(fits)
 }

@@ -4,7 +4,7 @@
 //! copy, and one bulk copy brings a tile of all fields into a GPU's shared memory.
 
 use crate::device::{Extent, Window};
-use crate::domain::{Local, Region};
+use crate::domain::{Load, Local, Region};
 use crate::math::Precision;
 
 /// Rows start on a cache line of the GPU.
@@ -20,6 +20,10 @@ pub struct Shape {
 
 impl Shape {
     pub const MOST_FIELDS: usize = 64;
+
+    pub fn load(self, points: [usize; 3]) -> Load {
+        Load { points, depth: self.depth, point_bytes: self.fields * self.precision.bytes() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,14 @@
 //! What a job runs on: its ranks, and each rank's devices and threads.
 
-use crate::comm::{Communicator, Route};
+use crate::comm::{Communicator, Link, Partners, Probe, Route};
 use crate::device::host::{self, Team};
 use crate::device::selection::{self, Choice, Request, View};
 use crate::device::{Device, Gpu, discover};
+use crate::domain::Roster;
 use crate::error::Result;
 use crate::math::lanes::Width;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// How to use the machine. Nothing here changes a result.
@@ -14,7 +16,8 @@ use std::sync::Arc;
 pub struct Placement {
     pub devices: Request,
     pub threads: Option<usize>,
-    pub route: Route,
+    /// Without one, the faster of those that work.
+    pub route: Option<Route>,
     pub overlap: bool,
     pub width: Width,
 }
@@ -35,6 +38,8 @@ pub struct Machine {
     pub team: Team,
     /// By rank.
     pub seats: Vec<Seat>,
+    pub route: Route,
+    pub reason_for_route: String,
 }
 
 impl Machine {
@@ -51,11 +56,39 @@ impl Machine {
             Device::Gpu(gpu) => format!("GPU {} ({}, {})", gpu.ordinal, gpu.name, &gpu.uuid[..8]),
         };
         let seats = comm.all_gather(Seat { host: host::name(), devices: devices.iter().map(name).collect(), threads });
-        Ok(Self { comm: comm.clone(), placement: placement.clone(), devices, team, seats })
+        let (route, reason_for_route) = Route::choose(comm, &devices, placement.route)?;
+        Ok(Self { comm: comm.clone(), placement: placement.clone(), devices, team, seats, route, reason_for_route })
     }
 
-    pub fn devices_per_rank(&self) -> Vec<usize> {
-        self.seats.iter().map(|seat| seat.devices.len()).collect()
+    pub fn roster(&self) -> Roster {
+        let mut first_ranks = HashMap::new();
+        let nodes = self.seats.iter().enumerate().map(|(rank, seat)| *first_ranks.entry(&seat.host).or_insert(rank));
+        Roster { nodes: nodes.collect(), devices: self.seats.iter().map(|seat| seat.devices.len()).collect() }
+    }
+
+    /// See [`Communicator::leaders_first`]. Kernels depend on the model of GPU, and on `variety`.
+    pub fn once_per_model<T>(&self, variety: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let gpus = self.devices.iter().filter_map(Device::gpu);
+        self.comm
+            .leaders_first(gpus.map(|gpu| format!("{} {} {variety}", gpu.name, gpu.multiprocessors)).collect(), work)
+    }
+
+    /// How a simulation of this rank alone gets up to `count` of its devices, and its threads.
+    pub fn alone(&self, count: usize) -> Placement {
+        let choice = |device: &Device| device.gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
+        let devices = Request::List(self.devices.iter().take(count).map(choice).collect());
+        Placement { devices, threads: Some(self.team.threads()), ..self.placement }
+    }
+
+    /// A rank on the host of rank 0, and one on another host, where there are such.
+    pub fn partners_of_first(&self) -> [Option<usize>; 2] {
+        [true, false].map(|same| (1..self.seats.len()).find(|&n| (self.seats[n].host == self.seats[0].host) == same))
+    }
+
+    /// Times the link between the first devices of rank 0 and one `other` rank. Every rank calls this.
+    pub fn link(&self, other: usize, route: Route) -> Result<Link> {
+        let comm = &self.comm;
+        Probe { comm, device: &self.devices[0], route, partners: Partners::in_pair(comm, [0, other]) }.link()
     }
 
     pub fn has_gpu(&self) -> bool {

@@ -72,10 +72,8 @@ impl Reducer {
     pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
         assert!((0..3).all(|axis| terms.reach()[axis] <= fields.cut.ghosts[axis]));
         assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
-        let machine = &fields.machine;
-        let kernels = machine
-            .comm
-            .agree(fields.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &machine.team)))?;
+        let kernels =
+            fields.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &fields.machine.team))?;
         Ok(Self { terms, moments, kernels })
     }
 

@@ -4,6 +4,7 @@ use super::block::Block;
 use super::cpu::{self, Tile};
 use super::gpu::SweepKernels;
 use super::{Fields, Machine, Parameters, Pass, Traced};
+use crate::device::{Stream, timeline};
 use crate::domain::{Local, Region};
 use crate::error::Result;
 use crate::math::Precision;
@@ -52,8 +53,10 @@ impl Sweeps {
             assert!(within_ghosts && pass.stores == fields.shape.fields, "a pass must fit its fields");
         }
         let team = &fields.machine.team;
-        let kernels = fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, block, &traced, idle, team));
-        Ok(Self { programs, kernels: fields.machine.comm.agree(kernels)? })
+        let usual_size = fields.shape.load(fields.geometry.points).part(fields.cut.arrangement.blocks);
+        let kernels =
+            fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
+        Ok(Self { programs, kernels })
     }
 
     pub fn passes(&self) -> usize {
@@ -75,26 +78,35 @@ impl Sweeps {
         let Fields { blocks, exchange, machine, cut, .. } = fields;
         blocks.iter_mut().for_each(|block| block.newer = block.older());
         let overlap = machine.placement.overlap && !exchange.is_empty();
-        let parts = |block: &Block| block.rims_and_core(cut.axis).filter(|_| overlap);
+        let parts = |number: usize| {
+            let tile = self.kernels[number].as_ref().map_or(cpu::GRAIN, |kernels| kernels.grain());
+            blocks[number].rims_and_core(cut.cut_axes(), tile).filter(|_| overlap)
+        };
         let on = |gpus: bool| blocks.iter().enumerate().filter(move |(_, block)| block.device.gpu().is_some() == gpus);
 
         // A GPU only queues its work, so it gets all of it before the CPU starts to compute.
         for (number, block) in on(true).chain(on(false)) {
-            let sweep = |region: &Region<Local>| self.sweep(machine, (number, block), region, order, || {});
-            match parts(block) {
-                Some((rims, _)) => rims.iter().try_for_each(sweep)?,
-                None => sweep(&block.layout.interior()).and_then(|()| block.wrap(block.thin_axes()))?,
+            let sweep =
+                |part, stream, region: &_| self.sweep(machine, (number, block), (part, stream), region, order, || {});
+            let Some((rims, core)) = parts(number) else {
+                sweep("compute", &block.stream, &block.layout.interior())?;
+                block.wrap(block.thin_axes())?;
+                exchange.mark(number, &block.stream)?;
+                continue;
+            };
+            let urgent = block.fork()?;
+            rims.iter().flatten().try_for_each(|rim| sweep("compute rim", urgent, rim))?;
+            exchange.mark(number, urgent)?;
+            if block.device.gpu().is_some() {
+                sweep("compute core", &block.stream, &core)?;
             }
-            exchange.mark(number, &block.stream)?;
-            if let Some((_, core)) = parts(block).filter(|_| block.device.gpu().is_some()) {
-                sweep(&core)?;
-            }
+            block.join()?;
         }
         exchange.start(blocks)?;
         let mut polled = Ok(false);
         for (number, block) in on(false) {
-            let Some((_, core)) = parts(block) else { continue };
-            self.sweep(machine, (number, block), &core, order, || {
+            let Some((_, core)) = parts(number) else { continue };
+            self.sweep(machine, (number, block), ("compute core", &block.stream), &core, order, || {
                 if matches!(polled, Ok(false)) {
                     polled = exchange.poll(blocks);
                 }
@@ -108,14 +120,17 @@ impl Sweeps {
         &self,
         machine: &Machine,
         (number, block): (usize, &Block),
+        (part, stream): (&'static str, &Stream),
         region: &Region<Local>,
         order: Order,
         between: impl FnMut(),
     ) -> Result<()> {
-        let Some(kernels) = &self.kernels[number] else {
-            cpu::sweep(machine, &*self.programs[order.pass], block, region, order, between);
-            return Ok(());
-        };
-        kernels.launch(block, region, order)
+        timeline::on_stream(stream, format_args!("device {number} {part}"), part, || {
+            let Some(kernels) = &self.kernels[number] else {
+                cpu::sweep(machine, &*self.programs[order.pass], block, region, order, between);
+                return Ok(());
+            };
+            kernels.launch(block, stream, region, order)
+        })
     }
 }

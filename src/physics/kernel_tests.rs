@@ -2,7 +2,7 @@
 
 use super::Settings;
 use crate::device::host::{Team, processors};
-use crate::device::{KernelSource, compiler};
+use crate::device::{KernelSource, Packer, compiler};
 use crate::grid::Geometry;
 use crate::grid::gpu::{Variant, reduce_sources};
 use crate::math::Precision;
@@ -15,7 +15,7 @@ const HOPPER: (u32, usize) = (90, 227 << 10);
 const EVERY_TERM: &str = "upwind = true\nimposed_field = [1, 0, 0]\nforcing = { magnitude = 1, kmin = 1, kmax = 2 }";
 const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 
-/// Each variant of the last pass, the first variant of the others, and the reductions.
+/// Each variant of the last pass, the first variant of the others, the reductions and the packing.
 fn sources(table: &str, points: [usize; 3], precision: Precision, gpu: (u32, usize)) -> Vec<(String, KernelSource)> {
     let settings = Settings::Mhd(toml::from_str(table).unwrap());
     let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3] };
@@ -33,6 +33,7 @@ fn sources(table: &str, points: [usize; 3], precision: Precision, gpu: (u32, usi
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
+    all.push(("pack".into(), Packer::source()));
     all
 }
 

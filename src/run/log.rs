@@ -4,6 +4,7 @@ use super::Simulation;
 use super::summary::{Layout, Memory, Spread, Summary};
 use crate::device::selection::Request;
 use crate::grid::Pace;
+use crate::math::formula::AXES;
 use crate::output::{PROGRAM, VERSION};
 use bytesize::ByteSize;
 use tracing::{debug, info, warn};
@@ -18,20 +19,25 @@ pub fn opening(simulation: &Simulation) {
     let points = product(&geometry.points[..geometry.dimensions]);
     info!("{PROGRAM} {VERSION}: {}, {physics} in {precision} on {points} points", case.name);
     info!(
-        "layout: {} on {}, {} cut along {}; halos {}, {}",
+        "layout: {} on {}, {}, ranks cut as {}; halos {}, {}",
         counted(layout.ranks, "rank"),
         counted(layout.hosts, "host"),
         counted(layout.blocks, "block"),
-        layout.cut_axis,
+        product(&layout.rank_grid),
         layout.halo,
         if layout.overlap { "overlapped" } else { "not overlapped" }
     );
     for (rank, seat) in layout.seats.iter().enumerate() {
-        let (slab, axis) = (fields.cut.slab(rank), fields.cut.axis);
-        let share = format!("{} {} to {}", layout.cut_axis, slab.start[axis], slab.end[axis] - 1);
+        let (slab, cut) =
+            (fields.cut.slab(rank), |&axis: &usize| axis == fields.cut.axis || fields.cut.cut_axes()[axis]);
+        let span = |axis: usize| format!("{} {} to {}", AXES[axis], slab.start[axis], slab.end[axis] - 1);
+        let share = (0..3).filter(cut).map(span).collect::<Vec<_>>().join(", ");
         let (devices, threads) = (seat.devices.join(", "), counted(seat.threads, "thread"));
         let line = format!("rank {rank} on {}: {devices}; {threads}; {share}", seat.host);
         if rank < RANKS_LISTED { info!("{line}") } else { debug!("{line}") }
+    }
+    if fields.machine.has_gpu() && layout.ranks > 1 {
+        info!("halos are {}: {}", layout.halo, fields.machine.reason_for_route);
     }
     if fields.machine.placement.devices == Request::Auto && !fields.machine.has_gpu() {
         info!("no GPU was found, so the CPU is used");

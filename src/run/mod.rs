@@ -3,6 +3,7 @@
 mod arrays;
 pub mod bench;
 mod deadline;
+pub mod doctor;
 pub mod job;
 mod log;
 mod options;
@@ -16,6 +17,7 @@ pub mod stop;
 mod storage;
 mod summary;
 mod tables;
+pub mod trace;
 pub mod verify;
 
 pub use options::{Halo, Options};

@@ -32,7 +32,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Halo {
-    /// A route that works with any MPI, which is [`Halo::Staged`].
+    /// The faster of the two if MPI proves CUDA-aware, and otherwise [`Halo::Staged`].
     #[default]
     Auto,
     /// Through pinned host memory.
@@ -55,7 +55,11 @@ impl Options {
         Ok(Placement {
             devices: self.devices.parse().map_err(|error: Error| error.at("devices"))?,
             threads: self.threads,
-            route: if self.halo == Halo::CudaAware { Route::CudaAware } else { Route::Staged },
+            route: match self.halo {
+                Halo::Auto => None,
+                Halo::Staged => Some(Route::Staged),
+                Halo::CudaAware => Some(Route::CudaAware),
+            },
             overlap: self.overlap,
             width: Default::default(),
         })

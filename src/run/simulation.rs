@@ -59,7 +59,8 @@ impl Simulation {
     /// With fields that have no values yet.
     pub(super) fn allocated(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
-        let fields = Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision))?;
+        let fields =
+            Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision), case.ranks)?;
         let stepper = Stepper::new(fields, &*equations, case.time.pace);
         Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
     }
@@ -144,7 +145,7 @@ impl Simulation {
         let changes = [
             (key.trim().to_lowercase().starts_with("initial"), "the initial state"),
             (case.precision != old.precision, "the precision"),
-            (case.geometry != old.geometry, "the grid"),
+            ((case.geometry, case.ranks) != (old.geometry, old.ranks), "the grid"),
             (!case.physics.has_same_terms(&old.physics), "which terms the equations have"),
             (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
         ];

@@ -64,6 +64,8 @@ pub struct Layout {
     pub hosts: usize,
     pub blocks: usize,
     pub cut_axis: &'static str,
+    /// Along each axis.
+    pub rank_grid: Vec<usize>,
     pub halo: &'static str,
     pub overlap: bool,
     pub seats: Vec<Seat>,
@@ -150,13 +152,14 @@ impl Summary {
 }
 
 impl Layout {
-    pub fn of(Fields { machine, cut, .. }: &Fields) -> Self {
+    pub fn of(Fields { machine, cut, geometry, .. }: &Fields) -> Self {
         Self {
             ranks: cut.ranks(),
             hosts: machine.seats.iter().map(|seat| &seat.host).collect::<BTreeSet<_>>().len(),
             blocks: cut.blocks(),
             cut_axis: AXES[cut.axis],
-            halo: machine.placement.route.name(),
+            rank_grid: cut.arrangement.ranks[..geometry.dimensions].to_vec(),
+            halo: machine.route.name(),
             overlap: machine.placement.overlap,
             seats: machine.seats.clone(),
         }

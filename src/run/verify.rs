@@ -24,7 +24,7 @@ type State = Vec<Array3<f64>>;
 /// Hands `report` each check as it ends. Every rank calls this, and gets the same checks.
 pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
-    let layers = LAYERS_PER_BLOCK * machine.devices_per_rank().iter().sum::<usize>();
+    let layers = LAYERS_PER_BLOCK * machine.roster().counts().blocks;
     let first_device = machine.devices[0].gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
     let alone = |device| Placement { devices: Request::List(vec![device]), ..placement.clone() };
 

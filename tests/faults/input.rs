@@ -41,7 +41,8 @@ fn output_takes_at_most_one_copy_of_the_state_as_the_plan_says() {
 
 #[test]
 fn the_plan_is_right_beyond_32_bits() {
-    let arguments = "plan stirred.toml --set grid.points=[8192,8192,8192] --ranks 256 --devices-per-rank 4 --json";
+    let arguments = "plan stirred.toml --set grid.points=[8192,8192,8192] --set grid.ranks=[1,1,256] \
+                     --ranks 256 --devices-per-rank 4 --json";
     let plan: serde_json::Value = serde_json::from_str(&Sandbox::new().solver(arguments).succeeds().stdout).unwrap();
     assert_eq!(plan["total_points"], 1u64 << 39);
     assert_eq!(plan["layout"]["thickest_block"], 8);
@@ -62,8 +63,10 @@ fn the_plan_is_right_beyond_32_bits() {
 #[test]
 fn blocks_thinner_than_their_halo_are_refused_with_the_count_that_works() {
     let sandbox = Sandbox::new();
-    let case = |blocks| format!("stirred.toml --set grid.points=[7,5,11] --devices {}", devices(blocks));
+    let case = |blocks| format!("stirred.toml --set grid.points=[5,5,11] --devices {}", devices(blocks));
     sandbox.mpirun(2, &case(2)).fails(2, &["11 points along z", "at most 3 blocks"]);
+    sandbox.mpirun(2, &format!("{} --set grid.ranks=[2,1,1]", case(1))).fails(2, &["5 points along x", "at most 1"]);
+    sandbox.mpirun(2, &format!("{} --set grid.ranks=[1,1,3]", case(1))).fails(2, &["grid.ranks", "the job has 2"]);
     assert!(!sandbox.path("out").exists());
     sandbox.mpirun(3, &case(1)).succeeds();
 }
@@ -77,7 +80,7 @@ fn bad_input_leaves_earlier_results_alone() {
         ("--set mhd.viscosity=-1", "mhd.viscosity"),
         ("--set initial.ux=1/(z-z)", "not finite"),
         ("--set initial.ux={file='missing.npy'}", "missing.npy"),
-        ("--set grid.points=[7,7,5]", "at most 1 blocks"),
+        ("--set grid.points=[5,5,5]", "at most 1 blocks"),
         ("--devices 4000", "GPU 4000"),
         ("--threads 0", "threads"),
     ] {

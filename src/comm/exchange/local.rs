@@ -1,7 +1,7 @@
 //! A transfer between two blocks of one rank: a direct copy, ordered by events.
 
 use super::{Marks, Side, Site};
-use crate::device::{Event, Extent, Stream};
+use crate::device::{Event, Extent, Stream, timeline};
 use crate::error::Result;
 
 pub struct Local {
@@ -10,23 +10,25 @@ pub struct Local {
     extent: Extent,
     stream: Stream,
     done: Event,
+    lane: String,
 }
 
 impl Local {
-    pub fn new(sides: &[impl Side], from: Site, to: Site, extent: Extent) -> Result<Self> {
+    pub fn new(sides: &[impl Side], from: Site, to: Site, extent: Extent, number: usize) -> Result<Self> {
         let (sender, receiver) = (sides[from.block].device(), sides[to.block].device());
         if let (Some(sender), Some(receiver)) = (sender.gpu(), receiver.gpu()) {
             sender.enable_peer_access(receiver)?;
         }
         let copier = if sender.gpu().is_some() { sender } else { receiver };
-        Ok(Self { from, to, extent, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
+        let lane = format!("device {} to device {} ({number})", from.block, to.block);
+        Ok(Self { from, to, extent, lane, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
     }
 
     pub fn start(&self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
         let [from, to] = [self.from, self.to].map(|site| (sides[site.block].buffer(), site.window));
         self.stream.wait(&marks[self.from.block].ready)?;
         self.stream.wait(&marks[self.to.block].ready)?;
-        self.stream.copy(to, from, self.extent)?;
+        timeline::on_stream(&self.stream, &self.lane, "copy", || self.stream.copy(to, from, self.extent))?;
         self.stream.record(&self.done)
     }
 

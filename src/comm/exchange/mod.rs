@@ -8,31 +8,13 @@ mod local;
 mod remote;
 
 use super::message::Peer;
-use super::{Communicator, cuda_aware};
-use crate::device::{Buffer, Device, Event, Extent, Stream, Window};
+use super::{Communicator, Route};
+use crate::device::{Buffer, Device, Event, Extent, Stream, Window, timeline};
 use crate::error::Result;
 use local::Local;
-use remote::{Direction, Remote};
+use remote::{Direction, Packers, Remote};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
-
-/// How data travels between the GPUs of different ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// Through pinned host memory at both ends.
-    Staged,
-    /// MPI is given GPU addresses.
-    CudaAware,
-}
-
-impl Route {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Staged => "staged",
-            Self::CudaAware => "cuda-aware",
-        }
-    }
-}
 
 /// A box in one of this rank's blocks.
 #[derive(Clone, Copy)]
@@ -80,18 +62,15 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn new(comm: &Communicator, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<Self> {
-        if route == Route::CudaAware && comm.size() > 1 && sides.iter().any(|side| side.device().gpu().is_some()) {
-            cuda_aware::require()?;
-        }
         let marks =
             sides.iter().map(|side| Ok(Marks { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
         let mut exchange =
             Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: vec![] };
-        let mut tags = HashMap::new();
+        let (mut tags, mut packers) = (HashMap::new(), Packers::default());
         for &Transfer { from, to, extent } in transfers {
             let (direction, site, rank) = match (from, to) {
                 (End::Here(from), End::Here(to)) => {
-                    exchange.local.push(Local::new(sides, from, to, extent)?);
+                    exchange.local.push(Local::new(sides, from, to, extent, exchange.local.len())?);
                     continue;
                 }
                 (End::Here(site), End::Rank(rank)) => (Direction::Out, site, rank),
@@ -101,7 +80,9 @@ impl Exchange {
             let tag = *tags.entry((direction, rank)).and_modify(|tag| *tag += 1).or_insert(0);
             let world = comm.world.as_ref().expect("another rank means MPI").handle;
             let device = sides[site.block].device();
-            exchange.remote.push(Remote::new(device, direction, site, Peer { world, rank, tag }, extent, route)?);
+            let mut remote = Remote::new(device, direction, site, Peer { world, rank, tag }, extent, route)?;
+            remote.find_packer(&mut packers)?;
+            exchange.remote.push(remote);
         }
         Ok(exchange)
     }
@@ -131,6 +112,7 @@ impl Exchange {
         let mut idle_since = None;
         if !self.remote.is_empty() {
             sides.iter().zip(&self.marks).try_for_each(|(side, marks)| side.stream().record(&marks.idle))?;
+            let start = Instant::now();
             self.comm.clone().wait_until(|| {
                 let all_idle =
                     |marks: &[Marks]| marks.iter().try_fold(true, |all, marks| Ok(all && marks.idle.has_happened()?));
@@ -139,6 +121,8 @@ impl Exchange {
                 }
                 self.poll(sides)
             })?;
+            timeline::since(start, "host", "drive transfers");
+            idle_since.inspect(|&since| timeline::since(since, "all devices", "wait for halos"));
         }
         self.remote.iter().try_for_each(|remote| remote.finish(sides))?;
         self.local.iter().try_for_each(|local| local.finish(sides))?;

@@ -1,15 +1,21 @@
 //! This rank's half of a transfer with another rank.
 //!
 //! The box is packed into a buffer by the copy engine, which needs none of the multiprocessors
-//! that the interior is using. It travels in chunks, so packing, MPI and unpacking overlap. The
-//! routes differ only in where that buffer lives.
+//! that the interior is using, or by a small kernel if its rows are short. It travels in chunks, so
+//! packing, MPI and unpacking overlap. The routes differ only in where that buffer lives.
 
 use super::{Marks, Route, Side, Site};
 use crate::comm::chunk_bytes;
 use crate::comm::message::{Peer, Request};
-use crate::device::{Buffer, Device, Event, Extent, Stream, Window};
+use crate::device::{Buffer, Device, Event, Extent, Packer, Stream, Window, timeline};
 use crate::error::Result;
 use crate::math::pieces::pieces;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::rc::Rc;
+use std::time::Instant;
+
+/// By GPU.
+pub type Packers = BTreeMap<usize, Rc<Packer>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -33,6 +39,11 @@ pub struct Remote {
     peer: Peer,
     packed: Buffer,
     stream: Stream,
+    packer: Option<Rc<Packer>>,
+    /// Its name in a timeline.
+    lane: String,
+    /// When MPI was given the first chunk.
+    began: Instant,
     chunks: Vec<Chunk>,
     /// Chunks handed to MPI, always in order, since that is how MPI matches them.
     posted: usize,
@@ -60,7 +71,11 @@ impl Remote {
         };
         let chunks = pieces(extent, chunk_bytes()).map(chunk).collect::<Result<_>>()?;
         let stream = Stream::urgent(device)?;
+        let towards = if direction == Direction::Out { "to" } else { "from" };
         Ok(Self {
+            packer: None,
+            lane: format!("device {} {towards} rank {} ({})", site.block, peer.rank, peer.tag),
+            began: Instant::now(),
             device: device.clone(),
             direction,
             block: site.block,
@@ -73,18 +88,34 @@ impl Remote {
         })
     }
 
+    pub fn find_packer(&mut self, packers: &mut Packers) -> Result<()> {
+        let Some(gpu) = self.device.gpu().filter(|_| Packer::suits(self.chunks[0].extent)) else { return Ok(()) };
+        self.packer = Some(match packers.entry(gpu.ordinal) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(Rc::new(Packer::new(gpu)?)).clone(),
+        });
+        Ok(())
+    }
+
+    /// Queues the packing or unpacking of a chunk.
+    fn copy(&self, chunk: &Chunk, sides: &[impl Side]) -> Result<()> {
+        let (packed, block) = ((&self.packed, chunk.in_packed), (sides[self.block].buffer(), chunk.in_block));
+        let (name, to, from) = match self.direction {
+            Direction::Out => ("pack", packed, block),
+            Direction::In => ("unpack", block, packed),
+        };
+        timeline::on_stream(&self.stream, format_args!("{} {name}", self.lane), name, || match &self.packer {
+            Some(packer) => packer.copy(&self.stream, to, from, chunk.extent),
+            None => self.stream.copy(to, from, chunk.extent),
+        })?;
+        self.stream.record(&chunk.copied)
+    }
+
     pub fn start(&mut self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
         (self.posted, self.completed) = (0, 0);
         self.stream.wait(&marks[self.block].ready)?;
         if self.direction == Direction::Out {
-            for chunk in &self.chunks {
-                self.stream.copy(
-                    (&self.packed, chunk.in_packed),
-                    (sides[self.block].buffer(), chunk.in_block),
-                    chunk.extent,
-                )?;
-                self.stream.record(&chunk.copied)?;
-            }
+            self.chunks.iter().try_for_each(|chunk| self.copy(chunk, sides))?;
         }
         Ok(())
     }
@@ -95,6 +126,9 @@ impl Remote {
         while let Some(chunk) = self.chunks.get_mut(self.posted) {
             if !chunk.copied.has_happened()? {
                 break;
+            }
+            if self.posted == 0 {
+                self.began = Instant::now();
             }
             // A CUDA-aware MPI works in the calling thread's context.
             self.device.gpu().map_or(Ok(()), |gpu| gpu.bind())?;
@@ -110,14 +144,15 @@ impl Remote {
             self.posted += 1;
         }
         while self.completed < self.posted && self.chunks[self.completed].request.is_done() {
-            let chunk = &self.chunks[self.completed];
+            if self.completed + 1 == self.chunks.len() {
+                timeline::since(
+                    self.began,
+                    &self.lane,
+                    if self.direction == Direction::Out { "send" } else { "receive" },
+                );
+            }
             if self.direction == Direction::In {
-                self.stream.copy(
-                    (sides[self.block].buffer(), chunk.in_block),
-                    (&self.packed, chunk.in_packed),
-                    chunk.extent,
-                )?;
-                self.stream.record(&chunk.copied)?;
+                self.copy(&self.chunks[self.completed], sides)?;
             }
             self.completed += 1;
         }

@@ -16,6 +16,9 @@ use crate::math::lanes::MOST_LANES;
 /// spans should stay in a core's own cache.
 const TILE: [usize; 3] = [128, 8, 64];
 
+/// A region whose sizes are multiples of these wastes no lane.
+pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
+
 /// A region, cut into tiles that can be taken by number.
 struct Tiling {
     region: Region<Local>,

@@ -3,7 +3,7 @@
 use super::launch::{Launch, compact_tile};
 use super::variant::{March, Variant};
 use crate::device::host::Team;
-use crate::device::{Argument, Gpu, Kernel, TensorMap, tuner};
+use crate::device::{Argument, Gpu, Kernel, Stream, TensorMap, tuner};
 use crate::domain::{Local, Region};
 use crate::error::{Error, Result};
 use crate::grid::block::Block;
@@ -19,14 +19,21 @@ pub struct SweepKernels {
 
 impl SweepKernels {
     /// The variant that runs the last pass fastest on `block`, or the one that `SLABWISE_KERNEL` names.
-    pub fn tuned(gpu: &Arc<Gpu>, block: &Block, passes: &[Traced], idle: &Parameters, team: &Team) -> Result<Self> {
+    /// The choice is remembered for all blocks of the job, whose `usual_size` stands for them.
+    pub fn tuned(
+        gpu: &Arc<Gpu>,
+        (block, usual_size): (&Block, [usize; 3]),
+        passes: &[Traced],
+        idle: &Parameters,
+        team: &Team,
+    ) -> Result<Self> {
         let (layout, shape) = (block.layout, block.layout.shape);
         let mut variants = Variant::all(shape, block.layout.ghosts, gpu.architecture, gpu.shared_memory);
         let variant = match std::env::var("SLABWISE_KERNEL") {
             Ok(name) if variants.len() > 1 => named(&name, &variants)?,
             _ => {
                 variants.retain(|variant| variant.is_worth_timing(gpu.architecture));
-                fastest(gpu, block, &passes[passes.len() - 1], idle, &variants, team)?
+                fastest(gpu, (block, usual_size), &passes[passes.len() - 1], idle, &variants, team)?
             }
         };
         let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, layout.pitch, pass)));
@@ -37,9 +44,17 @@ impl SweepKernels {
         format!("{}, {}", self.variant, self.kernels[self.kernels.len() - 1])
     }
 
+    /// A region whose sizes are multiples of these wastes no thread, and its start suits bulk copies.
+    pub fn grain(&self) -> [usize; 3] {
+        match self.variant {
+            Variant::Simple => [16, 1, 1],
+            Variant::Marching(March { tile: [x, y], .. }) => [x, y, 1],
+        }
+    }
+
     /// Queues the computation of a region of the block's newer array from its older one.
-    pub fn launch(&self, block: &Block, region: &Region<Local>, order: Order) -> Result<()> {
-        launch(self.variant, &self.kernels[order.pass], block, block.older(), region, order)
+    pub fn launch(&self, block: &Block, stream: &Stream, region: &Region<Local>, order: Order) -> Result<()> {
+        launch(self.variant, &self.kernels[order.pass], (block, stream), block.older(), region, order)
     }
 }
 
@@ -53,7 +68,7 @@ fn named(name: &str, variants: &[Variant]) -> Result<Variant> {
 /// Times each variant from the newer array into the older, which holds nothing between steps.
 fn fastest(
     gpu: &Arc<Gpu>,
-    block: &Block,
+    (block, [nx, ny, nz]): (&Block, [usize; 3]),
     pass: &Traced,
     idle: &Parameters,
     variants: &[Variant],
@@ -68,13 +83,15 @@ fn fastest(
         variants.iter().map(|variant| variant.source(block.layout.shape, block.layout.pitch, pass)).collect();
     let checksums: Vec<_> = sources.iter().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
     let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
-    let best = tuner::fastest(gpu, &format!("{:?} {checksums:?}", region.size()), &names, || {
+    let best = tuner::fastest(gpu, &format!("{:?} {checksums:?}", [nx, ny, nz.min(MOST_PLANES)]), &names, || {
         let kernels = team.map(&sources, |source| Kernel::new(gpu, source));
         block.duplicate()?;
         let order = Order { pass: 0, parameters: idle, stamp: 0 };
         let time = |(&variant, kernel): (&Variant, Result<Kernel>)| {
             let kernel = kernel?;
-            let seconds = tuner::time(&block.stream, || launch(variant, &kernel, block, block.newer, &region, order))?;
+            let seconds = tuner::time(&block.stream, || {
+                launch(variant, &kernel, (block, &block.stream), block.newer, &region, order)
+            })?;
             tracing::debug!("{variant}: {:.4} ns per point, {kernel}", 1e9 * seconds / region.volume() as f64);
             Ok(seconds)
         };
@@ -87,7 +104,7 @@ fn fastest(
 fn launch(
     variant: Variant,
     kernel: &Kernel,
-    block: &Block,
+    (block, stream): (&Block, &Stream),
     source: usize,
     region: &Region<Local>,
     order: Order,
@@ -106,7 +123,7 @@ fn launch(
     let mut arguments = [Argument::of(&launch), Argument::of(parameters), Argument::of(&map)];
     // SAFETY: these are the marching kernel's parameters, of which the simple one has the first two.
     // The region lies in the block, and `Sweeps::new` has checked that the pass stays within the ghosts.
-    unsafe { kernel.launch(&block.stream, launch.tiles(), &mut arguments) }
+    unsafe { kernel.launch(stream, launch.tiles(), &mut arguments) }
 }
 
 /// Short marches fill the GPU's last `wave` of thread blocks better, but each has to start up.

@@ -4,6 +4,7 @@ mod output;
 mod timing;
 mod workloads;
 
+pub use timing::seconds_per_step;
 pub use workloads::WORKLOADS;
 
 use crate::comm::Communicator;

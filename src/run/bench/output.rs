@@ -23,7 +23,7 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
     })?;
     let destination = Destination { path, earlier: Earlier::Overwrite };
     let mut simulation = bench.start(&["output.series=false"])?;
-    let (mut measurement, _) = bench.time(&mut simulation)?;
+    let mut measurement = bench.time(&mut simulation)?;
     let (without, _) = time_intervals(bench, simulation, &destination)?;
     let simulation = bench.start(&["output.series=false", &format!("output.snapshots.steps={INTERVAL}")])?;
     let (with, pause) = time_intervals(bench, simulation, &destination)?;

@@ -2,10 +2,9 @@
 
 use super::{Bench, Measurement};
 use crate::case::{Case, Source};
-use crate::comm::Operation;
+use crate::comm::{Communicator, Operation};
 use crate::error::Result;
 use crate::run::Simulation;
-use std::time::Duration;
 
 /// Every term is on, and every field varies along every axis.
 pub const CASE: &str = r#"
@@ -40,33 +39,10 @@ impl Bench<'_> {
         Ok(simulation)
     }
 
-    /// The median of several stretches of steps, each as long as its slowest rank took.
-    /// With it comes the time per step that the devices then waited for halos, averaged over the ranks.
-    pub(super) fn time(&self, simulation: &mut Simulation) -> Result<(Measurement, f64)> {
-        const STRETCHES: usize = 5;
-        const SECONDS_PER_STRETCH: f64 = 0.25;
-        let mut stretch = |steps: u64| -> Result<(f64, f64)> {
-            self.comm.barrier();
-            simulation.stepper.timers = Default::default();
-            simulation.step(steps)?;
-            let per_step = |own: Duration, operation| {
-                let mut nanoseconds = [own.as_nanos() as i64];
-                self.comm.all_reduce(&mut nanoseconds, operation);
-                1e-9 * nanoseconds[0] as f64 / steps as f64
-            };
-            let timers = simulation.stepper.timers;
-            Ok((
-                per_step(timers.stepping, Operation::Max),
-                per_step(timers.halo_wait, Operation::Sum) / self.comm.size() as f64,
-            ))
-        };
-        let steps = (SECONDS_PER_STRETCH / stretch(1)?.0).ceil().min(1000.0) as u64;
-        let mut times = (0..STRETCHES).map(|_| stretch(steps)).collect::<Result<Vec<_>>>()?;
-        times.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (seconds_per_step, halo_wait) = times[STRETCHES / 2];
-
+    pub(super) fn time(&self, simulation: &mut Simulation) -> Result<Measurement> {
+        let seconds_per_step = seconds_per_step(self.comm, simulation)?;
         let fields = &simulation.stepper.fields;
-        let measurement = Measurement {
+        Ok(Measurement {
             workload: "",
             device: fields.machine.seats[0].devices[0].clone(),
             precision: fields.shape.precision.name(),
@@ -78,11 +54,28 @@ impl Bench<'_> {
             threads: fields.machine.seats[0].threads,
             kernel: simulation.stepper.kernel(),
             figures: Default::default(),
-        };
-        Ok((measurement, halo_wait))
+        })
     }
 
     pub(super) fn measure(&self, changes: &[&str]) -> Result<Measurement> {
-        Ok(self.time(&mut self.start(changes)?)?.0)
+        self.time(&mut self.start(changes)?)
     }
+}
+
+/// The median of several stretches of steps, each as long as its slowest rank took.
+pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Result<f64> {
+    const STRETCHES: usize = 5;
+    const SECONDS_PER_STRETCH: f64 = 0.25;
+    let mut stretch = |steps: u64| -> Result<f64> {
+        comm.barrier();
+        simulation.stepper.timers = Default::default();
+        simulation.step(steps)?;
+        let mut nanoseconds = [simulation.stepper.timers.stepping.as_nanos() as i64];
+        comm.all_reduce(&mut nanoseconds, Operation::Max);
+        Ok(1e-9 * nanoseconds[0] as f64 / steps as f64)
+    };
+    let steps = (SECONDS_PER_STRETCH / stretch(1)?).ceil().min(1000.0) as u64;
+    let mut times = (0..STRETCHES).map(|_| stretch(steps)).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[STRETCHES / 2])
 }

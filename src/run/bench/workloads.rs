@@ -6,7 +6,7 @@ use super::{Bench, Measurement, Workload};
 use crate::comm::Communicator;
 use crate::device::selection::{Choice, Request};
 use crate::error::{Context, Error, Result};
-use crate::grid::{Machine, Placement};
+use crate::grid::{Fields, Machine, Placement};
 use crate::math::lanes::Width;
 use std::process::Command;
 use std::time::Instant;
@@ -137,21 +137,25 @@ fn memory(bench: &Bench) -> Result<Measurement> {
     let free = gpu.free_memory()?;
     let mut simulation = bench.start(&[])?;
     let taken = free.saturating_sub(gpu.free_memory()?);
-    Ok(bench.time(&mut simulation)?.0.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
+    Ok(bench.time(&mut simulation)?.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
 }
 
+/// The halo time is what a step takes beyond one in which each rank's share is a domain of its own.
 fn overlap(bench: &Bench) -> Result<Measurement> {
-    let time = |overlap: bool| {
-        let bench = Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench };
-        bench.time(&mut bench.start(&[])?)
-    };
-    let ((without, wait_without), (with, wait_with)) = (time(false)?, time(true)?);
-    let saved = without.seconds_per_step - with.seconds_per_step;
-    Ok(with
-        .with("seconds_without_overlap", without.seconds_per_step)
-        .with("halo_wait_without_overlap", wait_without)
-        .with("halo_wait", wait_with)
-        .with("share_hidden", saved / wait_without))
+    let start =
+        |overlap: bool| Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench }.start(&[]);
+    let without = bench.time(&mut start(false)?)?.seconds_per_step;
+    let mut simulation = start(true)?;
+    let with = bench.time(&mut simulation)?;
+
+    let Fields { machine, cut, .. } = &simulation.stepper.fields;
+    let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
+    drop(simulation);
+    let mut apart = bench.comm.agree(Bench { comm: &Communicator::single(), placement, points }.start(&[]))?;
+    let apart = bench.time(&mut apart)?.seconds_per_step;
+
+    let hidden = (without - with.seconds_per_step) / (without - apart);
+    Ok(with.with("seconds_without_overlap", without).with("seconds_without_halos", apart).with("share_hidden", hidden))
 }
 
 fn start_up(bench: &Bench) -> Result<Measurement> {

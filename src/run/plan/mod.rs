@@ -1,5 +1,11 @@
 //! What a case would take on some layout, counted without allocating any of it.
 
+mod prediction;
+mod survey;
+
+pub use prediction::Cluster;
+pub use survey::measured;
+
 use super::log::{counted, product};
 use super::storage::{self, Disk};
 use crate::case::Case;
@@ -9,6 +15,7 @@ use crate::grid::footprint::{FILE_BUFFERS, Footprint};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use bytesize::ByteSize;
+use prediction::Prediction;
 use serde::Serialize;
 use std::fmt;
 
@@ -23,6 +30,7 @@ pub struct Plan {
     memory: Memory,
     halo: Halo,
     disk: Disk,
+    prediction: Prediction,
 }
 
 #[derive(Serialize)]
@@ -30,6 +38,11 @@ struct Layout {
     ranks: usize,
     devices_per_rank: usize,
     blocks: usize,
+    /// The ranks along each axis, those of one node, and the points of the largest block.
+    rank_grid: Vec<usize>,
+    node_tile: Vec<usize>,
+    largest_block: Vec<usize>,
+    /// The axis along which a rank's share is cut among its devices.
     cut_axis: &'static str,
     thinnest_block: usize,
     thickest_block: usize,
@@ -53,9 +66,12 @@ struct Halo {
 }
 
 impl Plan {
-    pub fn new(case: &Case, ranks: usize, devices_per_rank: usize) -> Result<Self> {
+    pub fn new(case: &Case, cluster: Cluster) -> Result<Self> {
+        let Cluster { ranks, devices_per_rank, .. } = cluster;
         let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
-        let cut = Decomposition::new(geometry.points, shape.depth, &vec![devices_per_rank; ranks])?;
+        let load = shape.load(geometry.points);
+        let cut = Decomposition::new(&load, &cluster.counts().roster(), case.ranks)?;
+        let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
         let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
         let total = |count| bytes(count).fold(0, u64::saturating_add);
@@ -72,9 +88,12 @@ impl Plan {
                 ranks,
                 devices_per_rank,
                 blocks: cut.blocks(),
+                rank_grid: arrangement.ranks[axes].to_vec(),
+                node_tile: arrangement.tile[axes].to_vec(),
+                largest_block: load.part(arrangement.blocks)[axes].to_vec(),
                 cut_axis: AXES[cut.axis],
-                thinnest_block: geometry.points[cut.axis] / cut.blocks(),
-                thickest_block: geometry.points[cut.axis].div_ceil(cut.blocks()),
+                thinnest_block: geometry.points[cut.axis] / arrangement.blocks[cut.axis],
+                thickest_block: geometry.points[cut.axis].div_ceil(arrangement.blocks[cut.axis]),
             },
             memory: Memory {
                 device_bytes: bytes(on_device).max().unwrap_or(0),
@@ -86,6 +105,7 @@ impl Plan {
                 bytes_per_step_between_ranks: passes.saturating_mul(total(|block| block.messages / 2)),
             },
             disk: Disk::of(case)?,
+            prediction: Prediction::new(case, passes as usize, cluster)?,
         })
     }
 }
@@ -95,15 +115,14 @@ impl fmt::Display for Plan {
         let Self { case, physics, precision, points, layout, memory, halo, disk, .. } = self;
         writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), product(points))?;
         let (ranks, devices) = (counted(layout.ranks, "rank"), counted(layout.devices_per_rank, "device"));
-        writeln!(out, "layout         {ranks} with {devices} each")?;
-        let Layout { blocks, cut_axis, thinnest_block: thinnest, thickest_block: thickest, .. } = layout;
-        let layers = if thinnest == thickest { thinnest.to_string() } else { format!("{thinnest} or {thickest}") };
-        writeln!(out, "blocks         {blocks} of {layers} layers along {cut_axis}")?;
+        let (cut, tile) = (product(&layout.rank_grid), product(&layout.node_tile));
+        writeln!(out, "layout         {ranks} with {devices} each, cut as {cut}, of which {tile} on a node")?;
+        writeln!(out, "blocks         {} of up to {} points", layout.blocks, product(&layout.largest_block))?;
         let (each, all) = (ByteSize(memory.device_bytes), ByteSize(memory.all_devices_bytes));
         writeln!(out, "device memory  {each} on the fullest device, {all} on all")?;
         writeln!(out, "host memory    {} per rank, besides that of CPU devices", ByteSize(memory.host_bytes))?;
         let (all, remote) = (ByteSize(halo.bytes_per_step), ByteSize(halo.bytes_per_step_between_ranks));
         writeln!(out, "halos          {all} per step, of which {remote} between ranks")?;
-        write!(out, "disk           {disk}")
+        write!(out, "disk           {disk}\n{}", self.prediction)
     }
 }

@@ -1,0 +1,123 @@
+//! Checked, timed exchanges of a pattern, through the transport that halos take.
+
+use super::{Communicator, End, Exchange, Operation, Route, Side, Site, Transfer};
+use crate::device::{Buffer, Device, Stream, Window};
+use crate::error::{Error, Result};
+use std::time::Instant;
+
+/// The first half of its buffer is sent, and the second received.
+struct Post {
+    device: Device,
+    stream: Stream,
+    buffer: Buffer,
+}
+
+impl Side for Post {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+    fn stream(&self) -> &Stream {
+        &self.stream
+    }
+    fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+}
+
+/// The ranks that one rank sends to and receives from.
+#[derive(Clone, Copy)]
+pub struct Partners {
+    pub to: usize,
+    pub from: usize,
+}
+
+impl Partners {
+    pub fn in_ring(comm: &Communicator) -> Option<Self> {
+        let (rank, size) = (comm.rank(), comm.size());
+        Some(Self { to: (rank + 1) % size, from: (rank + size - 1) % size })
+    }
+
+    /// Only the two ranks of `pair` take part.
+    pub fn in_pair(comm: &Communicator, pair: [usize; 2]) -> Option<Self> {
+        let other = pair[1 - pair.iter().position(|&rank| rank == comm.rank())?];
+        Some(Self { to: other, from: other })
+    }
+}
+
+/// One kind of exchange.
+pub struct Probe<'a> {
+    pub comm: &'a Communicator,
+    pub device: &'a Device,
+    pub route: Route,
+    pub partners: Option<Partners>,
+}
+
+/// What an exchange takes between two ranks, in seconds and in bytes per second each way.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Link {
+    pub latency: f64,
+    pub bandwidth: f64,
+}
+
+impl Probe<'_> {
+    /// The median time in which the slowest rank sends and receives `bytes`. It is an error if other
+    /// bytes arrive than were sent. Every rank calls this.
+    pub fn seconds(&self, bytes: usize, trials: usize) -> Result<f64> {
+        let Self { comm, device, route, partners } = *self;
+        let extent = [bytes, 1, 1];
+        let half = |n: usize| Window::packed(extent).moved([n * bytes, 0, 0]);
+        let pattern = |rank: usize| (0..bytes).map(|n| (n + n / 251 + 7 * rank) as u8).collect::<Vec<_>>();
+        let set_up = || {
+            let post =
+                Post { device: device.clone(), stream: Stream::new(device)?, buffer: Buffer::on(device, 2 * bytes)? };
+            post.stream.fill(&post.buffer, 0)?;
+            post.stream.upload((&post.buffer, half(0)), &pattern(comm.rank()), extent)?;
+            let here = |n| End::Here(Site { block: 0, window: half(n) });
+            let transfers = partners.iter().flat_map(|&Partners { to, from }| {
+                [
+                    Transfer { from: here(0), to: End::Rank(to), extent },
+                    Transfer { from: End::Rank(from), to: here(1), extent },
+                ]
+            });
+            let posts = [post];
+            Ok((Exchange::new(comm, &posts, &transfers.collect::<Vec<_>>(), route)?, posts))
+        };
+        let (mut exchange, posts) = comm.agree(set_up())?;
+        let Post { stream, buffer, .. } = &posts[0];
+        let mut once = || {
+            comm.barrier();
+            let start = Instant::now();
+            exchange.mark(0, stream)?;
+            exchange.start(&posts)?;
+            exchange.finish(&posts)?;
+            stream.synchronize().map(|()| start.elapsed().as_nanos() as i64)
+        };
+        // The first exchange sets up connections and registers memory.
+        let mut times = comm.or_abort((0..=trials).map(|_| once()).collect::<Result<Vec<_>>>())?.split_off(1);
+
+        let mut received = vec![0; bytes];
+        comm.agree(stream.download(&mut received, (buffer, half(1)), extent).and_then(|()| match partners {
+            Some(Partners { from, .. }) if received != pattern(from) => {
+                Err(Error::system(format!("a {} message from rank {from} arrived with other bytes", route.name())))
+            }
+            _ => Ok(()),
+        }))?;
+        comm.all_reduce(&mut times, Operation::Max);
+        times.sort_unstable();
+        Ok(1e-9 * times[trials / 2] as f64)
+    }
+
+    /// Messages grow until they take long enough to time. Every rank calls this.
+    pub fn link(&self) -> Result<Link> {
+        const LONG_ENOUGH: f64 = 0.05;
+        const MOST_BYTES: usize = 16 << 20;
+        let (latency, mut bytes) = (self.seconds(8, 31)?, 1 << 20);
+        loop {
+            let seconds = self.seconds(bytes, 5)?;
+            if seconds > LONG_ENOUGH || bytes >= MOST_BYTES {
+                return Ok(Link { latency, bandwidth: bytes as f64 / seconds });
+            }
+            bytes *= 4;
+        }
+    }
+}

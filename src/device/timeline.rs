@@ -1,0 +1,110 @@
+//! A record of when the host and the devices did what. It is kept on the main thread, and only on request.
+//!
+//! Work on a GPU is timed by events on its stream, which are read when the record is taken.
+
+use super::{Event, Stream};
+use crate::error::Result;
+use std::cell::RefCell;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::fmt::Display;
+use std::time::Instant;
+
+/// Something that went on from `start` to `end`, in seconds since the record began.
+/// The spans of one lane follow each other, or nest.
+pub struct Span<Times = [f64; 2]> {
+    pub lane: String,
+    pub name: &'static str,
+    pub times: Times,
+}
+
+enum Times {
+    Host([Instant; 2]),
+    Gpu(usize, [Event; 2]),
+}
+
+struct Record {
+    began: Instant,
+    room: usize,
+    spans: Vec<Span<Times>>,
+    /// By GPU, an event and when it happened.
+    origins: BTreeMap<usize, (Event, Instant)>,
+}
+
+thread_local! {
+    static RECORD: RefCell<Option<Record>> = const { RefCell::new(None) };
+}
+
+/// Records the next `room` spans.
+pub fn begin(room: usize) {
+    RECORD.set(Some(Record { began: Instant::now(), room, spans: Vec::new(), origins: BTreeMap::new() }));
+}
+
+/// Ends the record, and waits for the work that it covers.
+pub fn take() -> Result<Vec<Span>> {
+    let Some(Record { began, spans, origins, .. }) = RECORD.take() else { return Ok(Vec::new()) };
+    let seconds = |moment: Instant| moment.duration_since(began).as_secs_f64();
+    let resolve = |Span { lane, name, times }| {
+        let times = match times {
+            Times::Host(moments) => moments.map(seconds),
+            Times::Gpu(gpu, [start, end]) => {
+                let (origin, moment) = &origins[&gpu];
+                [start.since(origin)?, end.since(origin)?].map(|later| seconds(*moment) + later)
+            }
+        };
+        Ok(Span { lane, name, times })
+    };
+    spans.into_iter().map(resolve).collect()
+}
+
+fn has_room() -> bool {
+    RECORD.with_borrow(|record| record.as_ref().is_some_and(|record| record.spans.len() < record.room))
+}
+
+fn push(lane: impl Display, name: &'static str, times: Times) {
+    let span = Span { lane: lane.to_string(), name, times };
+    RECORD.with_borrow_mut(|record| record.as_mut().map(|record| record.spans.push(span)));
+}
+
+/// Records something that began at `start` and ends now.
+pub fn since(start: Instant, lane: impl Display, name: &'static str) {
+    if has_room() {
+        push(lane, name, Times::Host([start, Instant::now()]));
+    }
+}
+
+/// Records the main thread's own `work`.
+pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    since(start, "host", name);
+    result
+}
+
+/// Records the `work` that is queued on `stream`.
+pub fn on_stream(
+    stream: &Stream,
+    lane: impl Display,
+    name: &'static str,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    if !has_room() {
+        return work();
+    }
+    let Some(gpu) = stream.gpu() else {
+        let start = Instant::now();
+        return work().inspect(|()| since(start, lane, name));
+    };
+    let now = || Event::timed(gpu).and_then(|event| stream.record(&event).map(|()| event));
+    RECORD.with_borrow_mut(|record| -> Result<()> {
+        if let Some(Entry::Vacant(unknown)) = record.as_mut().map(|record| record.origins.entry(gpu.ordinal)) {
+            let origin = now()?;
+            origin.synchronize()?;
+            unknown.insert((origin, Instant::now()));
+        }
+        Ok(())
+    })?;
+    let start = now()?;
+    work()?;
+    push(lane, name, Times::Gpu(gpu.ordinal, [start, now()?]));
+    Ok(())
+}

@@ -1,0 +1,220 @@
+//! How many ranks and blocks lie along each axis.
+
+use super::{Cost, Load, Rates};
+use crate::error::{Error, Result};
+use crate::math::formula::AXES;
+
+/// Another shape must be predicted to take less than this share of the time of slabs.
+const WORTH_LEAVING_SLABS: f64 = 0.95;
+
+/// The ranks along each axis, where the case gives them.
+pub type Wanted = [Option<usize>; 3];
+
+/// The ranks of a job.
+#[derive(Clone, Debug)]
+pub struct Roster {
+    /// By rank, how many devices it has
+    pub devices: Vec<usize>,
+    /// and the first rank of its node.
+    pub nodes: Vec<usize>,
+}
+
+/// What an arrangement depends on in a [`Roster`].
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    pub ranks: usize,
+    pub blocks: usize,
+    /// Whether all ranks have as many devices.
+    pub even: bool,
+    /// 1 if nodes differ.
+    pub ranks_per_node: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arrangement {
+    pub ranks: [usize; 3],
+    /// The ranks of one node.
+    pub tile: [usize; 3],
+    /// A rank's share is cut among its devices along the last axis.
+    pub blocks: [usize; 3],
+}
+
+impl Roster {
+    pub fn counts(&self) -> Counts {
+        let mut on_node = vec![0; self.nodes.len()];
+        self.nodes.iter().for_each(|&node| on_node[node] += 1);
+        let alike = self.nodes.iter().all(|&node| on_node[node] == on_node[0]);
+        Counts {
+            ranks: self.devices.len(),
+            blocks: self.devices.iter().sum(),
+            even: self.devices.iter().all(|&count| count == self.devices[0]),
+            ranks_per_node: if alike { on_node[0] } else { 1 },
+        }
+    }
+}
+
+impl Counts {
+    /// Nodes are filled in turn.
+    pub fn uniform(ranks: usize, devices_per_rank: usize, ranks_per_node: usize) -> Self {
+        let ranks_per_node = Some(ranks_per_node.min(ranks)).filter(|&count| ranks.is_multiple_of(count)).unwrap_or(1);
+        Self { ranks, blocks: ranks * devices_per_rank, even: true, ranks_per_node }
+    }
+
+    pub fn roster(&self) -> Roster {
+        let nodes = (0..self.ranks).map(|rank| rank - rank % self.ranks_per_node).collect();
+        Roster { devices: vec![self.blocks / self.ranks; self.ranks], nodes }
+    }
+}
+
+impl Arrangement {
+    /// The one that a run takes. It rests on nominal rates, so that it is the same on any machine.
+    pub fn usual(load: &Load, counts: &Counts, wanted: Wanted) -> Result<Self> {
+        let devices_per_node = counts.ranks_per_node * counts.blocks / counts.ranks;
+        Self::fastest(load, counts, wanted, &Rates::nominal(load, devices_per_node))
+    }
+
+    /// Slabs, unless another shape is clearly faster at these `rates`.
+    pub fn fastest(load: &Load, counts: &Counts, wanted: Wanted, rates: &Rates) -> Result<Self> {
+        let axis = load.last_axis();
+        let allowed = |ranks: &[usize; 3]| {
+            (0..3).all(|a| wanted[a].is_none_or(|count| count == ranks[a]))
+                && (counts.even || ranks[axis] == counts.ranks)
+        };
+        let shapes: Vec<_> =
+            factors(counts.ranks).filter(allowed).map(|ranks| Self::new(load, counts, ranks)).collect();
+        let seconds = |shape: &&Self| {
+            let handicap = if shape.ranks[axis] == counts.ranks { WORTH_LEAVING_SLABS } else { 1.0 };
+            handicap * Cost::of(load, shape, rates).seconds()
+        };
+        let fitting = shapes.iter().filter(|shape| shape.too_thin(load).is_none());
+        let best = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b)));
+        best.copied().ok_or_else(|| Error::input(refusal(load, counts, wanted, &shapes)))
+    }
+
+    /// A node's ranks form the tile that exchanges least with other nodes.
+    fn new(load: &Load, counts: &Counts, ranks: [usize; 3]) -> Self {
+        let (mut blocks, axis) = (ranks, load.last_axis());
+        blocks[axis] = ranks[axis] * counts.blocks / counts.ranks;
+        let tiles = factors(counts.ranks_per_node).filter(|tile| (0..3).all(|a| ranks[a].is_multiple_of(tile[a])));
+        let surface = |shape: &Self| load.halo_bytes(shape.nodes());
+        let compact = tiles.map(|tile| Self { ranks, tile, blocks }).min_by(|a, b| surface(a).total_cmp(&surface(b)));
+        compact.expect("the ranks of a node divide those of the job")
+    }
+
+    pub fn nodes(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.ranks[axis] / self.tile[axis])
+    }
+
+    pub fn devices_per_rank(&self) -> usize {
+        self.blocks.iter().product::<usize>() / self.ranks.iter().product::<usize>()
+    }
+
+    /// Where the rank lies that is `number`th when ranks are listed node by node.
+    pub fn place(&self, number: usize) -> [usize; 3] {
+        let unravel = |n: usize, [nx, ny, _]: [usize; 3]| [n % nx, n / nx % ny, n / nx / ny];
+        let per_node: usize = self.tile.iter().product();
+        let (node, within) = (unravel(number / per_node, self.nodes()), unravel(number % per_node, self.tile));
+        [0, 1, 2].map(|axis| node[axis] * self.tile[axis] + within[axis])
+    }
+
+    fn too_thin(&self, load: &Load) -> Option<usize> {
+        (0..3).rfind(|&axis| self.blocks[axis] > most_blocks(load)[axis])
+    }
+}
+
+/// A block must be as thick as the halo.
+fn most_blocks(load: &Load) -> [usize; 3] {
+    load.points.map(|length| (length / load.depth).max(1))
+}
+
+/// Every way to write `count` as a product of three, those with most along z first.
+fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
+    let divisors = |n: usize| {
+        let small = (1..=n.isqrt()).filter(move |&d| n.is_multiple_of(d));
+        small.clone().chain(small.rev().filter(move |d| d * d != n).map(move |d| n / d))
+    };
+    divisors(count).flat_map(move |x| divisors(count / x).map(move |y| [x, y, count / x / y]))
+}
+
+/// Why none of the `shapes` that are `wanted` will do.
+fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement]) -> String {
+    let (most, last, ranks) = (most_blocks(load), load.last_axis(), counts.ranks);
+    let rule = format!("a block must be as thick as the halo ({})", load.depth);
+    let too_many = |axis: usize, blocks: usize| {
+        let (length, name, most) = (load.points[axis], AXES[axis], most[axis]);
+        format!(
+            "{length} points along {name} cannot be cut into {blocks} blocks: {rule}, so at most {most} blocks work"
+        )
+    };
+    let Some(first) = shapes.first() else {
+        let product = wanted.iter().flatten().fold(1usize, |all, &count| all.saturating_mul(count));
+        return match counts.even || product != ranks {
+            true => format!("grid.ranks: its counts make {product} rank(s), but the job has {ranks}"),
+            false => {
+                format!("grid.ranks: only {} can be cut while ranks have different numbers of devices", AXES[last])
+            }
+        };
+    };
+    if wanted != [None; 3] {
+        let axis = first.too_thin(load).expect("no shape fits");
+        return format!("grid.ranks: {}", too_many(axis, first.blocks[axis]));
+    }
+    let mut room = most;
+    room[last] /= counts.blocks / ranks;
+    if !counts.even || room.iter().product::<usize>() <= room[last] {
+        return format!("{} (ranks times devices per rank)", too_many(last, counts.blocks));
+    }
+    let fits = |count: &usize| factors(*count).any(|shape| (0..3).all(|axis| shape[axis] <= room[axis]));
+    let largest = (1..=ranks.min(room.iter().product())).rfind(fits).unwrap_or(1);
+    let [nx, ny, nz] = load.points;
+    format!(
+        "{nx} x {ny} x {nz} points cannot be cut among {ranks} ranks with {} device(s) each: {rule}; \
+         the largest count below that which works is {largest} ranks",
+        counts.blocks / ranks
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn usual(points: [usize; 3], [ranks, devices, per_node]: [usize; 3], wanted: Wanted) -> Result<Arrangement> {
+        let load = Load { points, depth: 3, point_bytes: 64 };
+        Arrangement::usual(&load, &Counts::uniform(ranks, devices, per_node), wanted)
+    }
+
+    #[test]
+    fn slabs_stay_until_they_are_thin() {
+        let ranks = |points, ranks| usual(points, [ranks, 1, 1], [None; 3]).unwrap().ranks;
+        assert_eq!(ranks([1024; 3], 4), [1, 1, 4]);
+        assert_eq!(ranks([24, 16, 20], 4), [1, 1, 4]);
+        assert_eq!(ranks([512, 512, 1], 4), [1, 4, 1]);
+        assert!(ranks([1024; 3], 256)[1] > 1);
+        assert!(ranks([4096; 3], 4096).iter().all(|&count| count > 1));
+        assert_eq!(ranks([5, 30, 5], 4), [1, 4, 1]);
+    }
+
+    #[test]
+    fn the_ranks_of_a_node_form_a_compact_tile() {
+        let cubes = usual([512; 3], [512, 1, 8], [Some(8); 3]).unwrap();
+        assert_eq!(cubes.tile, [2, 2, 2]);
+        assert_eq!([7, 8, 511].map(|number| cubes.place(number)), [[1, 1, 1], [2, 0, 0], [7, 7, 7]]);
+        assert_eq!(usual([512; 3], [64, 1, 4], [Some(1), Some(2), None]).unwrap().tile, [1, 1, 4]);
+    }
+
+    #[test]
+    fn refusals_give_the_count_that_works() {
+        let table = [
+            ([101, 1, 1], [17, 2, 1], [None; 3], "at most 33 blocks"),
+            ([8, 8, 20], [1, 7, 1], [None; 3], "at most 6 blocks"),
+            ([8, 8, 20], [7, 1, 1], [None; 3], "works is 6 ranks"),
+            ([8, 8, 20], [99, 2, 1], [None; 3], "works is 12 ranks"),
+            ([8, 8, 20], [3, 1, 1], [Some(3), None, None], "8 points along x cannot be cut into 3"),
+            ([8, 8, 20], [3, 1, 1], [Some(2); 3], "make 8 rank(s), but the job has 3"),
+        ];
+        for (points, counts, wanted, expected) in table {
+            let message = usual(points, counts, wanted).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The halo model: how long one pass takes on a given arrangement of ranks.
+//!
+//! A block computes its rims, and then its core while the halos travel. The legs of their journey
+//! work on different chunks at once, so the slowest leg sets the time. `docs/prediction.md` has the rest.
+
+use super::Arrangement;
+
+/// The points that a GPU computes together. Rims are made of whole tiles.
+const TILE: [usize; 3] = [32, 8, 1];
+/// What the start of a march along z costs, in planes.
+const START_IN_PLANES: usize = 2;
+
+/// What is being cut.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub points: [usize; 3],
+    /// How far stencils reach.
+    pub depth: usize,
+    /// Of all fields at one point.
+    pub point_bytes: usize,
+}
+
+/// The speeds of a cluster, in seconds and bytes per second.
+#[derive(Clone, Copy, Debug)]
+pub struct Rates {
+    /// One pass, on one device.
+    pub seconds_per_point: f64,
+    /// Of one network card, in each direction.
+    pub bandwidth: f64,
+    pub latency: f64,
+    pub cards_per_node: usize,
+    /// Whether halos go through host memory.
+    pub staged: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    pub rims: f64,
+    pub core: f64,
+    pub transfer: f64,
+}
+
+impl Load {
+    /// Ghost layers on each side. An axis that the grid lacks has none.
+    pub fn ghosts(&self) -> [usize; 3] {
+        self.points.map(|length| if length > 1 { self.depth } else { 0 })
+    }
+
+    /// The last axis that the grid has.
+    pub fn last_axis(&self) -> usize {
+        self.points.iter().rposition(|&length| length > 1).unwrap_or(0)
+    }
+
+    /// The largest part when the axes are cut into `parts`.
+    pub fn part(&self, parts: [usize; 3]) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.points[axis].div_ceil(parts[axis]))
+    }
+
+    /// The bytes that such a part receives from the others in one pass.
+    pub fn halo_bytes(&self, parts: [usize; 3]) -> f64 {
+        let (size, ghosts) = (self.part(parts), self.ghosts());
+        let volume = |grows: &dyn Fn(usize) -> bool| {
+            (0..3).map(|axis| (size[axis] + if grows(axis) { 2 * ghosts[axis] } else { 0 }) as f64).product::<f64>()
+        };
+        (volume(&|_| true) - volume(&|axis| parts[axis] == 1)) * self.point_bytes as f64
+    }
+}
+
+impl Rates {
+    /// Between a GPU and pinned memory: PCIe 4 with 16 lanes.
+    const HOST_LINK: f64 = 25e9;
+    /// Between two ranks of a node, which one core copies through shared memory.
+    const SHARED_MEMORY: f64 = 10e9;
+    /// Between two GPUs of a node: NVLink.
+    const PEER_LINK: f64 = 100e9;
+    /// The host's calls to pack, send, receive and unpack one message.
+    const SECONDS_PER_MESSAGE: f64 = 15e-6;
+
+    /// H100s, each with a card of 200 Gb/s. A pass takes about as long per byte whatever its fields are.
+    pub fn nominal(load: &Load, devices_per_node: usize) -> Self {
+        const SECONDS_PER_BYTE: f64 = 1.36e-12;
+        Self {
+            seconds_per_point: SECONDS_PER_BYTE * load.point_bytes as f64,
+            bandwidth: 25e9,
+            latency: 5e-6,
+            cards_per_node: devices_per_node,
+            staged: true,
+        }
+    }
+}
+
+impl Cost {
+    /// Of the largest block.
+    pub fn of(load: &Load, arrangement: &Arrangement, rates: &Rates) -> Self {
+        let (size, ghosts) = (load.part(arrangement.blocks), load.ghosts());
+        let tile = if load.last_axis() == 2 { TILE } else { [1; 3] };
+        let rim = |a: usize| if arrangement.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
+        let core = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * rim(axis)));
+        let work = |size: [usize; 3]| (0..3).map(|a| size[a].next_multiple_of(tile[a]) as f64).product::<f64>();
+        let marches = if rim(2) > 0 && work(core) > 0.0 { 3 } else { usize::from(rim(2) > 0) };
+        let all = work([size[0], size[1], size[2] + marches * START_IN_PLANES]);
+        Self {
+            rims: rates.seconds_per_point * (all - work(core)),
+            core: rates.seconds_per_point * work(core),
+            transfer: transfer(load, arrangement, rates),
+        }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.rims + self.core.max(self.transfer)
+    }
+}
+
+fn transfer(load: &Load, arrangement: &Arrangement, rates: &Rates) -> f64 {
+    let [block, rank, node] =
+        [arrangement.blocks, arrangement.ranks, arrangement.nodes()].map(|parts| load.halo_bytes(parts));
+    if arrangement.ranks == [1; 3] {
+        return block / Rates::PEER_LINK;
+    }
+    let (ranks_per_node, devices) = (arrangement.tile.iter().product::<usize>(), arrangement.devices_per_rank());
+    let within_node = (rank - node / ranks_per_node as f64).max(0.0);
+    let legs = [
+        // A rank drives one card.
+        node / (rates.bandwidth * rates.cards_per_node.min(ranks_per_node) as f64),
+        within_node / if rates.staged { Rates::SHARED_MEMORY } else { Rates::PEER_LINK },
+        block.min(rank) / if rates.staged { Rates::HOST_LINK } else { Rates::PEER_LINK },
+    ];
+    let neighbours = arrangement.blocks.iter().map(|&count| if count > 1 { 3 } else { 1 }).product::<usize>() - 1;
+    let messages = devices * neighbours - 2 * (devices - 1);
+    rates.latency + messages as f64 * Rates::SECONDS_PER_MESSAGE + legs.into_iter().fold(0.0, f64::max)
+}

@@ -1,0 +1,142 @@
+//! `solver doctor`: what a job finds on this machine, how fast its links are, and what looks wrong.
+
+mod advice;
+mod text;
+
+use crate::comm::{Claim, Communicator, Link, Route, library};
+use crate::device::selection::{Choice, Request};
+use crate::device::{Device, bandwidth, cache, compiler, driver_version, host};
+use crate::error::Result;
+use crate::grid::{Machine, Placement};
+use serde::{Deserialize, Serialize};
+
+/// Bandwidths are in bytes per second, and latencies in seconds.
+#[derive(Default, Serialize)]
+pub struct Examination {
+    mpi: String,
+    /// Unknown unless a launcher has started the job, as MPI is not running then.
+    cuda_aware: Option<Claim>,
+    /// The versions of the driver and of NVRTC.
+    cuda: Option<[String; 2]>,
+    /// Why kernels cannot be cached.
+    cache_error: Option<String>,
+    /// The route that `run` takes with the same options, and why.
+    halo: &'static str,
+    halo_reason: String,
+    ranks: Vec<Rank>,
+    links: Vec<RankLink>,
+    /// What would stop a run. The rest is then examined on the CPU.
+    pub error: Option<String>,
+    findings: Vec<advice::Finding>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Rank {
+    host: String,
+    /// The processors that it may run on, their number, and the node's.
+    affinity: String,
+    processors: usize,
+    node_processors: usize,
+    threads: usize,
+    devices: Vec<Seen>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Seen {
+    name: String,
+    /// A GPU's.
+    uuid: Option<String>,
+    free_bytes: u64,
+    memory_bandwidth: f64,
+    host_bandwidth: Option<f64>,
+    /// To the rank's next GPU, and whether there is peer access.
+    peer: Option<(f64, bool)>,
+}
+
+/// From rank 0 to another.
+#[derive(Serialize)]
+struct RankLink {
+    rank: usize,
+    same_host: bool,
+    route: &'static str,
+    #[serde(flatten)]
+    link: Link,
+}
+
+/// Every rank calls this.
+pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination> {
+    let (machine, error) = match Machine::new(comm, placement) {
+        Ok(machine) => (machine, None),
+        Err(error) => {
+            let staged = Placement { route: Some(Route::Staged), ..placement.clone() };
+            let on_cpu = Placement { devices: Request::List(vec![Choice::Cpu]), ..staged.clone() };
+            (Machine::new(comm, &staged).or_else(|_| Machine::new(comm, &on_cpu))?, Some(error.to_string()))
+        }
+    };
+    let version = |(major, minor)| format!("{major}.{minor}");
+    let cuda = machine.has_gpu().then(|| Ok([driver_version()?, compiler::version()?].map(version)));
+    let mut examination = Examination {
+        mpi: library(),
+        cuda_aware: comm.has_mpi().then(|| Claim::of_all(comm)),
+        cuda: comm.agree(cuda.transpose())?,
+        cache_error: comm.on_root(|| Ok(machine.has_gpu().then(cache::trouble).flatten()))?,
+        halo: machine.route.name(),
+        halo_reason: machine.reason_for_route.clone(),
+        ranks: ranks(&machine)?,
+        links: links(&machine)?,
+        error,
+        findings: Vec::new(),
+    };
+    examination.findings = advice::findings(&examination);
+    Ok(examination)
+}
+
+/// The ranks of a node take turns, so that each has the node's links to itself.
+fn ranks(machine: &Machine) -> Result<Vec<Rank>> {
+    let (comm, nodes) = (&machine.comm, machine.roster().nodes);
+    let own_turn = nodes[..comm.rank()].iter().filter(|&&node| node == nodes[comm.rank()]).count();
+    let mut devices = Vec::new();
+    for turn in 0..=comm.all_gather(own_turn).into_iter().max().unwrap_or(0) {
+        devices.extend(comm.agree(if turn == own_turn { seen(machine) } else { Ok(Vec::new()) })?);
+    }
+    Ok(comm.all_gather(Rank {
+        host: host::name(),
+        affinity: host::affinity(),
+        processors: host::processors(),
+        node_processors: host::node_processors(),
+        threads: machine.team.threads(),
+        devices,
+    }))
+}
+
+fn seen(machine: &Machine) -> Result<Vec<Seen>> {
+    let (devices, names) = (&machine.devices, &machine.seats[machine.comm.rank()].devices);
+    let one = |(number, device): (usize, &Device)| {
+        let is_other_gpu = |next: &&Device| next.gpu().zip(device.gpu()).is_some_and(|(a, b)| a.ordinal != b.ordinal);
+        let next = Some(&devices[(number + 1) % devices.len()]).filter(is_other_gpu);
+        Ok(Seen {
+            name: names[number].clone(),
+            uuid: device.gpu().map(|gpu| gpu.uuid.clone()),
+            free_bytes: device.gpu().map_or_else(|| Ok(host::free_memory()), |gpu| gpu.free_memory())?,
+            memory_bandwidth: bandwidth::within(device)?,
+            host_bandwidth: device.gpu().map(|_| bandwidth::with_host(device)).transpose()?,
+            peer: next.map(|next| bandwidth::between(device, next)).transpose()?,
+        })
+    };
+    devices.iter().enumerate().map(one).collect()
+}
+
+fn links(machine: &Machine) -> Result<Vec<RankLink>> {
+    let direct_works = machine.has_gpu()
+        && machine.comm.size() > 1
+        && (machine.route == Route::CudaAware || Claim::of_all(&machine.comm).aware == Some(true))
+        && Route::choose(&machine.comm, &machine.devices, Some(Route::CudaAware)).is_ok();
+    let mut links = Vec::new();
+    for (partner, same_host) in machine.partners_of_first().into_iter().zip([true, false]) {
+        let Some(rank) = partner else { continue };
+        for route in [Route::Staged].into_iter().chain(direct_works.then_some(Route::CudaAware)) {
+            links.push(RankLink { rank, same_host, route: route.name(), link: machine.link(rank, route)? });
+        }
+    }
+    Ok(links)
+}
