@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
 /// A system of equations with its time scheme.
+///
+/// A checkpoint holds the stored fields and the [`Position`], so whatever else a step hands on to the next,
+/// such as an old time level or a running mean, must be one of those fields.
 pub trait Model {
     /// The stored fields, in order.
     fn fields(&self) -> Vec<&str>;

@@ -58,6 +58,9 @@ pub fn run(
     let mut recorder = Recorder::new(&simulation, resumption.as_ref())?;
     let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
 
+    if destination.is_some_and(|destination| destination.earlier == Earlier::Overwrite) {
+        comm.agree(limits.signals.check_none())?;
+    }
     // All input has proved good, so earlier results can go.
     let claim = |(destination, vacancy): (&Destination, _)| {
         destination.claim(comm, &vacancy, (&case.resolved(), &inputs), resumption.as_ref().map(Resumption::rewind))

@@ -2,7 +2,7 @@
 
 use super::deadline::Deadline;
 use crate::comm::{Communicator, Operation};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::output::Folder;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::low_level::emulate_default_handler;
@@ -65,6 +65,17 @@ impl Signals {
         };
         thread::Builder::new().name("signals".into()).spawn(listen).or_system(FAILURE).map(|_| signals)
     }
+
+    fn received(&self) -> Option<Reason> {
+        self.0.get().map(|(reason, _)| *reason)
+    }
+
+    /// For a job that is about to destroy something: the user may be taking the command back.
+    pub(super) fn check_none(&self) -> Result<()> {
+        let refusal =
+            |reason: Reason| Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()));
+        self.received().map(refusal).map_or(Ok(()), Err)
+    }
 }
 
 /// What the ranks have agreed on between two stretches of steps. It changes no result.
@@ -98,7 +109,7 @@ impl<'a> Lookout<'a> {
         checkpoint_time: Option<Duration>,
         next_checkpoint: Option<Instant>,
     ) -> Result<Look> {
-        let (mut stop, mut checkpoint, mut held) = (self.signals.0.get().map(|(reason, _)| *reason), false, Ok(()));
+        let (mut stop, mut checkpoint, mut held) = (self.signals.received(), false, Ok(()));
         if let Some(folder) = self.folder.filter(|_| self.comm.rank() == 0) {
             let now = Instant::now();
             checkpoint = next_checkpoint.is_some_and(|due| due <= now);

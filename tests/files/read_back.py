@@ -75,6 +75,31 @@ def check_vtk(folder, dtype):
             )
 
 
+def check_stream(folder, name, axes, dtype):
+    """The stream "coarse" has every second point; the others are planes across their axes."""
+    places = {a: AXES[a][:: 2 if name == "coarse" else 1] for a in axes}
+    if name in axes:
+        places[name] = AXES[name][4:5]
+    frame = folder / "streams" / name / "step-000000000.h5"
+    with xarray.open_dataset(frame, engine="h5netcdf") as data:
+        assert data.ux.dims == tuple(a for a in axes[::-1] if a != name)
+        for axis in axes:
+            found = data.attrs[f"plane_{axis}"] if axis == name else data[axis]
+            np.testing.assert_array_equal(found, places[axis])
+
+    reader = vtkXdmfReader()
+    reader.SetFileName(str(frame.with_name(f"{name}.xdmf")))
+    reader.UpdateTimeStep(0)
+    image = reader.GetOutputDataObject(0)
+    points = np.array([image.GetPoint(n) for n in range(image.GetNumberOfPoints())])
+    for number, axis in enumerate(axes):
+        np.testing.assert_array_equal(np.unique(points[:, number]), places[axis])
+    np.testing.assert_array_equal(
+        vtk_to_numpy(image.GetPointData().GetArray("ux")),
+        initial_ux(*points.T).astype(dtype),
+    )
+
+
 for argument in sys.argv[1:]:
     _, dimensions, precision = argument.split()
     folder, axes = Path(argument), list(AXES)[: int(dimensions)]
@@ -82,4 +107,6 @@ for argument in sys.argv[1:]:
     check_h5py(folder, axes, dtype)
     check_xarray(folder, axes, dtype)
     check_vtk(folder, dtype)
+    for stream in ["coarse", *(axes if len(axes) > 1 else [])]:
+        check_stream(folder, stream, axes, dtype)
     print(f"{argument}: read by all three")

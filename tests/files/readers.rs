@@ -18,6 +18,7 @@ steps = 2
 
 [output]
 snapshots = { steps = 1 }
+streams.coarse = { steps = 1, fields = ["ux"], stride = 2 }
 "#;
 
 #[test]
@@ -31,7 +32,12 @@ fn h5py_xarray_and_vtk_read_a_moved_folder() {
     for (dimensions, precision) in (1..=3).flat_map(|dimensions| [(dimensions, "f64"), (dimensions, "f32")]) {
         let grid = [("points", ["13", "7", "11"]), ("spacing", ["0.5", "0.75", "1.25"]), ("origin", ["-1", "2", "3"])];
         let grid = grid.map(|(key, values)| format!("--set grid.{key}=[{}]", values[..dimensions].join(","))).join(" ");
-        let case = format!("axes.toml {grid} --set precision={precision} --devices {} --output out", devices(1));
+        let planes = ["x=1.1", "y=5", "z=8"].into_iter().take(if dimensions > 1 { dimensions } else { 0 });
+        let planes: String = planes
+            .map(|plane| format!(" --set output.streams.{}={{steps=1,plane={{{plane}}}}}", &plane[..1]))
+            .collect();
+        let case =
+            format!("axes.toml {grid}{planes} --set precision={precision} --devices {} --output out", devices(1));
         sandbox.mpirun(2, &case).succeeds();
         let moved = format!("moved {dimensions} {precision}");
         fs::rename(sandbox.path("out"), sandbox.path(&moved)).unwrap();

@@ -36,6 +36,35 @@ fn a_signal_to_any_one_rank_stops_all_and_the_chain_has_the_bits_of_one_job() {
 }
 
 #[test]
+fn an_interrupt_during_start_up_takes_an_overwrite_back_and_a_second_one_kills() {
+    let (sandbox, mark) = (sandbox(), "out/.running.00000000.77.123.node9");
+    sandbox.solver("stirred.toml --output out").succeeds();
+    let before = sandbox.files("out");
+    for insists in [false, true] {
+        // The job waits to see whether this mark is live.
+        sandbox.write(mark, "");
+        sandbox.write("process-0", "0");
+        let job = traceable(&sandbox, (1, 1), "stirred.toml --output out --overwrite").start();
+        let listens = || {
+            let tasks = std::fs::read_dir(format!("/proc/{}/task", sandbox.read("process-0").trim())).ok()?;
+            tasks.flatten().find(|task| std::fs::read(task.path().join("comm")).is_ok_and(|name| name == b"signals\n"))
+        };
+        wait_for("the job to listen", listens);
+        signal(process_of(&sandbox, 0), libc::SIGINT);
+        std::thread::sleep(Duration::from_millis(1500));
+        if insists {
+            signal(process_of(&sandbox, 0), libc::SIGINT);
+            let outcome = job.finish();
+            assert!(outcome.code != Some(0) && !outcome.stderr.contains("stopped by"), "{outcome}");
+        } else {
+            std::fs::remove_file(sandbox.path(mark)).unwrap();
+            job.finish().exited_with(1).logged(&["stopped by SIGINT while starting"]);
+            assert!(sandbox.files("out") == before);
+        }
+    }
+}
+
+#[test]
 fn the_stop_file_stops_every_job_until_it_is_removed() {
     let sandbox = sandbox();
     let job = on(&sandbox, (2, 1), &format!("{ENDLESS} --set output.checkpoints=false")).start();
