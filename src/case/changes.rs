@@ -6,15 +6,11 @@ use crate::output::checkpoint::{Change, Header, Settings};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-/// The one key that describes a layout, of which a checkpoint holds nothing.
-const LAYOUT: &str = "grid.ranks";
-
 impl Case {
     /// Each value of the resolved case, by its dotted key.
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = Settings::new();
         flatten("", serde_json::to_value(resolve::resolved(self)).expect("TOML fits in JSON"), &mut settings);
-        settings.remove(LAYOUT);
         settings
     }
 

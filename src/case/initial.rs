@@ -38,13 +38,9 @@ pub fn read_all(
     let possible = match physics {
         physics::Settings::Mhd(_) => physics::Settings::Mhd(Default::default()).fields(),
     };
-    if given.contains_key("from") {
-        let advice = "give each field as { file = \"snapshot.h5\" }";
-        return Err(refusal("initial.from", format!("not supported by this version; {advice}")));
-    }
     if let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) {
-        let message =
-            format!("unknown field{} (the fields are {})", suggestion(name, possible.clone()), possible.join(" "));
+        let nearest = suggestion(name, possible.iter().copied().chain(["from"]));
+        let message = format!("unknown field{nearest} (the fields are {})", possible.join(" "));
         return Err(refusal(&key(name), message));
     }
     let read_one = |field| {

@@ -161,6 +161,29 @@ fn contiguous(points: [usize; 3], most: usize) -> Vec<Region<Global>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::{Load, Roster};
+    use crate::grid::Geometry;
+
+    #[test]
+    fn four_thousand_boxes_are_written_in_large_runs_of_about_equal_size() {
+        for side in [256, 1024, 4096] {
+            let geometry = Geometry { dimensions: 3, points: [side; 3], spacing: [1.0; 3], origin: [0.0; 3] };
+            let load = Load { points: geometry.points, depth: 3, point_bytes: 64 };
+            let roster = Roster { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
+            let cut = Decomposition::new(&load, &roster, [Some(16); 3]).unwrap();
+            for (stride, layers) in [(1, [None; 3]), (3, [None; 3]), (1, [Some(5), None, None])] {
+                let lattice = Lattice::new(&geometry, stride, layers);
+                let shares = Shares::by_rank(&cut, &lattice, 8);
+                let runs: Vec<_> = shares.iter().flatten().flat_map(|share| share.runs(lattice.points)).collect();
+                let end = runs.iter().fold(0, |next, &(start, length)| {
+                    assert!(start == next && 8 * length >= (8 * lattice.count()).min(chunk_bytes() / 2));
+                    assert!(8 * length <= 4 * (8 * lattice.count() / 4096).max(chunk_bytes()));
+                    next + length as u64
+                });
+                assert_eq!(end, lattice.count() as u64);
+            }
+        }
+    }
 
     #[test]
     fn shares_are_single_runs_that_cover_the_array_and_use_most_ranks() {

@@ -110,8 +110,11 @@ fn no_layout_and_no_size_of_request_changes_a_byte() {
     let sandbox = after_a_run();
     let files =
         |folder| sandbox.files(folder).into_iter().filter(|(name, _)| name != "summary.json").collect::<Vec<_>>();
-    for (ranks, blocks, bytes) in [(4, 1, "2097152"), (3, 2, "1000"), (2, 3, "56")] {
-        let arguments = format!("out/case.toml --output other --overwrite --devices {}", devices(blocks));
+    for (ranks, cuts, blocks, bytes) in
+        [(8, "[2,2,2]", 1, "2097152"), (3, "[1,1,3]", 2, "1000"), (4, "[2,2,1]", 2, "3000"), (2, "[2,1,1]", 3, "56")]
+    {
+        let arguments =
+            format!("out/case.toml --set grid.ranks={cuts} --output other --overwrite --devices {}", devices(blocks));
         sandbox.mpirun(ranks, &arguments).env("SLABWISE_CHUNK_BYTES", bytes).succeeds();
         assert!(files("other") == files("out"), "{ranks} ranks of {blocks} blocks");
     }

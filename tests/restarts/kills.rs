@@ -7,7 +7,9 @@ use crate::{assert_same_results, latest_row, on, process_of, sandbox, traceable}
 use std::fs;
 use std::time::{Duration, Instant};
 
-const LAYOUTS: [(usize, usize); 6] = [(1, 1), (1, 3), (2, 1), (2, 2), (3, 1), (4, 1)];
+/// The ranks along each axis, and the blocks of each.
+const LAYOUTS: [([usize; 3], usize); 7] =
+    [([1, 1, 1], 1), ([1, 1, 1], 3), ([1, 1, 2], 1), ([2, 1, 1], 2), ([1, 1, 3], 1), ([2, 2, 1], 1), ([1, 2, 2], 1)];
 const KILLS_PER_RUN: u64 = 10;
 const STEPS_PER_KILL: u64 = 12;
 
@@ -41,13 +43,16 @@ fn a_run_that_is_killed_again_and_again_ends_with_the_files_of_an_unbroken_one()
     while done < kills {
         for turn in 0..KILLS_PER_RUN.min(kills - done) {
             layout = (layout + 1 + random.below(LAYOUTS.len() as u64 - 1) as usize) % LAYOUTS.len();
-            let victim = random.below(LAYOUTS[layout].0 as u64) as usize;
+            let (cuts, blocks) = LAYOUTS[layout];
+            let (ranks, arguments) =
+                (cuts.iter().product(), format!("{resumed} --set grid.ranks={}", format!("{cuts:?}").replace(' ', "")));
+            let victim = random.below(ranks as u64) as usize;
             let (step, delay) = (turn * STEPS_PER_KILL + random.below(STEPS_PER_KILL), random.below(3000));
             let moment = random.below(5);
             let marks =
                 || fs::read_dir(sandbox.path("out")).into_iter().flatten().flatten().map(|file| file.file_name());
             let dead_marks: Vec<_> = marks().collect();
-            let mut job = traceable(&sandbox, LAYOUTS[layout], &resumed).env("SLABWISE_CHUNK_BYTES", "20000").start();
+            let mut job = traceable(&sandbox, (ranks, blocks), &arguments).env("SLABWISE_CHUNK_BYTES", "20000").start();
             let is_new = |name: std::ffi::OsString| {
                 name.to_string_lossy().starts_with(".running") && !dead_marks.contains(&name)
             };

@@ -50,7 +50,8 @@ fn another_grid_gets_the_interpolant_with_the_same_bits_on_any_layout() {
         };
         sandbox.solver("waves.toml --set grid.points=[16,20] --output flat --overwrite").succeeds();
         on(&sandbox, (1, 1), &format!("{case} one {source}")).succeeds();
-        on(&sandbox, (3, 2), &format!("{case} many {source}")).succeeds();
+        let cuts = if source.contains("flat") { "[2,2]" } else { "[2,1,2]" };
+        on(&sandbox, (4, 2), &format!("{case} many {source} --set grid.ranks={cuts}")).succeeds();
         for name in ["ux", "az"] {
             let [exact, one, many] = ["exact", "one", "many"].map(|folder| field(&sandbox, folder, 0, name));
             assert_eq!(one, many);

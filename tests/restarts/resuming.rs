@@ -11,9 +11,10 @@ fn any_layout_goes_on_with_the_same_bits_and_repeats_no_output() {
         let case = format!("busy.toml {variant} --set output.checkpoints={{steps=5,keep=99}}");
         on(&sandbox, (1, 1), &format!("{case} --output unbroken")).succeeds();
         on(&sandbox, (2, 1), &format!("{case} --output out")).succeeds();
-        for (layout, step) in [((3, 2), 15), ((1, 3), 5)] {
+        for (layout, cuts, step) in [((4, 2), "[2,2,1]", 15), ((1, 3), "auto", 5)] {
             lose_checkpoints_after(&sandbox, "out", step);
-            let resumed = on(&sandbox, layout, &format!("{case} --output out --resume")).succeeds();
+            let resumed =
+                on(&sandbox, layout, &format!("{case} --set grid.ranks={cuts} --output out --resume")).succeeds();
             resumed.logged(&[&format!("resuming at step {step},")]);
             assert_same_results(&sandbox, "out", "unbroken");
             assert!(sandbox.files("out/checkpoints") == sandbox.files("unbroken/checkpoints"), "{variant}");
@@ -25,12 +26,16 @@ fn any_layout_goes_on_with_the_same_bits_and_repeats_no_output() {
 fn requests_of_any_size_write_and_read_the_same_checkpoint() {
     let sandbox = sandbox();
     on(&sandbox, (1, 1), "busy.toml --output unbroken").succeeds();
-    // Each rank's own planes, shares that straddle the ranks' planes, and pieces of rows.
-    for (number, bytes) in ["4000", "7000", "24"].into_iter().enumerate() {
+    // Each rank's own planes, shares that straddle the ranks' planes or boxes, and pieces of rows.
+    for (number, (bytes, cuts)) in
+        [("4000", "[1,1,4]"), ("7000", "[1,1,4]"), ("1000", "[2,1,2]"), ("24", "[2,2,1]")].into_iter().enumerate()
+    {
         if number > 0 {
             lose_checkpoints_after(&sandbox, "out", 30);
         }
-        on(&sandbox, (4, 1), "busy.toml --output out --resume").env("SLABWISE_CHUNK_BYTES", bytes).succeeds();
+        on(&sandbox, (4, 1), &format!("busy.toml --set grid.ranks={cuts} --output out --resume"))
+            .env("SLABWISE_CHUNK_BYTES", bytes)
+            .succeeds();
         assert!(sandbox.files("out/checkpoints") == sandbox.files("unbroken/checkpoints"), "{bytes}");
         assert_same_results(&sandbox, "out", "unbroken");
     }
