@@ -7,7 +7,9 @@ mod demo;
 mod doctor;
 mod placement;
 mod plan;
+mod report;
 mod run;
+mod scale;
 mod verify;
 
 use crate::comm::{Communicator, launcher_rank};
@@ -42,6 +44,12 @@ enum Command {
     Verify(verify::Arguments),
     /// Measure speed and memory on this machine
     Bench(bench::Arguments),
+    /// Time a case on several numbers of ranks, here or as SLURM jobs
+    Scale(scale::Arguments),
+    #[command(hide = true)]
+    Trial(scale::TrialArguments),
+    /// Write a page of plots about a run or a scaling study
+    Report(report::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -58,6 +66,9 @@ pub fn main() -> ExitCode {
         Command::Doctor(arguments) => together(|comm| doctor::main(&arguments, comm)),
         Command::Bench(arguments) if arguments.list => alone(bench::list),
         Command::Bench(arguments) => together(|comm| bench::main(&arguments, comm)),
+        Command::Scale(arguments) => alone(|| scale::main(&arguments)),
+        Command::Trial(arguments) => together(|comm| scale::trial(&arguments, comm)),
+        Command::Report(arguments) => alone(|| report::main(&arguments)),
         Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),
     }
 }

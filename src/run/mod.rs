@@ -10,7 +10,9 @@ mod options;
 pub mod plan;
 mod progress;
 mod recorder;
+pub mod report;
 mod resume;
+pub mod scale;
 mod schedule;
 mod simulation;
 pub mod stop;
@@ -19,6 +21,8 @@ mod summary;
 mod tables;
 pub mod trace;
 pub mod verify;
+mod whole_file;
 
 pub use options::{Halo, Options};
 pub use simulation::{Reductions, Simulation};
+use whole_file::write_whole;

@@ -9,7 +9,7 @@
 
 mod process;
 
-pub use process::{Outcome, Run, signal, wait_for};
+pub use process::{Outcome, Run, Running, signal, wait_for};
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -22,7 +22,7 @@ use tempfile::TempDir;
 pub const STIRRED: &str = include_str!("stirred.toml");
 
 /// Lets Open MPI 4 and 5 run as root and with more ranks than cores. Other MPIs need nothing.
-const LAUNCHER_SETTINGS: [(&str, &str); 6] = [
+pub const LAUNCHER_SETTINGS: [(&str, &str); 6] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -80,7 +80,11 @@ impl Sandbox {
 
     /// One column of the series in `folder`.
     pub fn column(&self, folder: &str, name: &str) -> Vec<f64> {
-        let mut reader = csv::Reader::from_path(self.path(folder).join("series.csv")).unwrap();
+        self.column_of(&format!("{folder}/series.csv"), name)
+    }
+
+    pub fn column_of(&self, table: &str, name: &str) -> Vec<f64> {
+        let mut reader = csv::Reader::from_path(self.path(table)).unwrap();
         let column = reader.headers().unwrap().iter().position(|header| header == name).expect(name);
         reader.records().map(|row| row.unwrap()[column].parse().unwrap()).collect()
     }

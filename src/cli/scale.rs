@@ -1,0 +1,145 @@
+//! `solver scale`, and the `solver trial` that it launches.
+
+use super::console::print;
+use crate::case::{Case, Source};
+use crate::comm::Communicator;
+use crate::device::selection::Request;
+use crate::error::{Error, Result};
+use crate::run::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
+use clap::builder::RangedU64ValueParser;
+use std::path::{Path, PathBuf};
+use tracing::{info, warn};
+
+const MOST_RANKS: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("mode").required(true)))]
+pub struct Arguments {
+    /// A .toml file, a built-in case's name or an astaroth.conf
+    case: PathBuf,
+    /// Keep the grid as it is
+    #[arg(long, group = "mode")]
+    strong: bool,
+    /// Give each rank the case's grid, by growing z, y and x in turn
+    #[arg(long, group = "mode")]
+    weak: bool,
+    /// The numbers of ranks to time
+    #[arg(long, value_name = "1,2,4", required = true, value_delimiter = ',', value_parser = count)]
+    ranks: Vec<usize>,
+    /// The folder of the study, which goes on if it is there [default: out/<case name>-strong or -weak]
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Override one key of the case; repeatable
+    #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
+    overrides: Vec<String>,
+    /// The steps that each trial times, after its warm-up
+    #[arg(long, value_name = "N", default_value = "50", value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
+    steps: u64,
+    /// The trials at each number of ranks, whose median counts
+    #[arg(long, value_name = "N", default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
+    repeats: usize,
+    /// The ranks that share a node [default: all; 1 with --slurm or srun]
+    #[arg(long, value_name = "N", value_parser = count)]
+    ranks_per_node: Option<usize>,
+    /// Each rank's devices: auto, gpu, cpu, or a list such as 0,1,2,3 or cpu,cpu
+    #[arg(long, value_name = "LIST", default_value = "auto")]
+    devices: Request,
+    /// CPU threads per rank [default: the rank's share of a full node]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// How halos travel between the GPUs of different ranks: auto, staged or cuda-aware
+    #[arg(long, value_name = "ROUTE", default_value = "auto")]
+    halo: String,
+    /// Exchange halos after computing, not during it
+    #[arg(long)]
+    no_overlap: bool,
+    /// What starts the ranks; it gets `-n N` unless it holds {ranks} [default: mpirun; with --slurm, srun --mpi=pmix]
+    #[arg(long, value_name = "COMMAND")]
+    launcher: Option<String>,
+    /// Submit a job for each number of ranks, and wait for them
+    #[arg(long)]
+    slurm: bool,
+    /// A job script with the site's directives and modules
+    #[arg(long, value_name = "JOB.sh", requires = "slurm")]
+    template: Option<PathBuf>,
+    /// Return once the jobs are submitted
+    #[arg(long, requires = "slurm")]
+    no_wait: bool,
+    /// Print the commands or job scripts; start nothing and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct TrialArguments {
+    study: PathBuf,
+    #[arg(long)]
+    ranks: usize,
+    #[arg(long)]
+    devices: Option<String>,
+}
+
+fn count(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));
+    count.ok_or_else(|| format!("give a whole number from 1 to {MOST_RANKS}"))
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
+    let campaign = arguments.campaign()?;
+    let study = &campaign.study;
+    if arguments.dry_run {
+        return print(campaign.rehearse()?);
+    }
+    if study.shares_per_node > 1 {
+        info!("each rank gets 1/{} of a node at every count", study.shares_per_node);
+    }
+    let path = study.folder.join(table::NAME);
+    if !campaign.run()? {
+        return print(format_args!("the jobs will write {}", path.display()));
+    }
+    let rows = table::gather(study)?;
+    if rows.is_empty() {
+        return Err(Error::input(study.misfits().pop().unwrap_or_default()));
+    }
+    table::caveats(study, &rows).iter().for_each(|caveat| warn!("{caveat}"));
+    print(format_args!("{}\nthe table is in {}; `solver report` plots it", table::text(&rows), path.display()))
+}
+
+pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
+    trial::run(&arguments.study, arguments.ranks, arguments.devices.as_deref(), comm)
+}
+
+impl Arguments {
+    fn campaign(&self) -> Result<Campaign> {
+        let case = Case::new(Source::find(&self.case)?, &self.overrides)?;
+        case.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let mut counts = self.ranks.clone();
+        counts.sort();
+        counts.dedup();
+
+        let plugin = std::env::var("SLURM_MPI_TYPE").unwrap_or("pmix".into());
+        let usual_launcher = if self.slurm { &format!("srun --mpi={plugin} --kill-on-bad-exit=1") } else { "mpirun" };
+        let launcher = Launcher::new(self.launcher.as_deref().unwrap_or(usual_launcher))?;
+        let template = self.template.as_deref().map(Template::read).transpose()?.unwrap_or_default();
+        let on_cluster = self.slurm || launcher.is_srun();
+        let ranks_per_node = self.ranks_per_node.or(template.ranks_per_node()).or(on_cluster.then_some(1));
+
+        let (mode, word) = if self.weak { (Mode::Weak, "weak") } else { (Mode::Strong, "strong") };
+        let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{}-{word}", case.name)));
+        let settings = Settings {
+            mode,
+            steps: self.steps,
+            ranks_per_node,
+            devices: self.devices.to_string(),
+            threads: self.threads,
+            halo: self.halo.to_lowercase(),
+            no_overlap: self.no_overlap,
+        };
+        let shares_per_node = ranks_per_node.unwrap_or(counts[counts.len() - 1]);
+        let study = Study::new(&folder, &case, settings, self.repeats, shares_per_node)?;
+        trial::placement(&study, None)?;
+        let venue = if self.slurm { Venue::Slurm { template, waits: !self.no_wait } } else { Venue::Here };
+        Campaign::new(study, &case, &counts, launcher, venue)
+    }
+}

@@ -1,0 +1,123 @@
+//! Plots of curves, and of bars.
+
+use super::axis::{Axis, range};
+use super::canvas::{Area, COLOURS, Canvas, INK, LETTER, MUTED, label_width};
+
+pub enum Style {
+    Plain,
+    /// With a mark at each point.
+    Measured,
+    /// Dashed, for what would be ideal.
+    Reference,
+}
+
+pub struct Curve {
+    pub name: String,
+    pub points: Vec<(f64, f64)>,
+    pub style: Style,
+}
+
+pub struct Chart {
+    pub title: String,
+    pub size: (f64, f64),
+    pub x: (Axis, String),
+    pub y: (Axis, String),
+    pub curves: Vec<Curve>,
+    /// Each `x` with the least and the greatest `y` found there.
+    pub spreads: Vec<(f64, f64, f64)>,
+}
+
+impl Chart {
+    /// With axes that fit the curves. Values that are never negative and span three decades get a
+    /// logarithmic one, if that is allowed. There is no chart if nothing can be drawn.
+    pub fn fitted(title: &str, x_name: &str, curves: Vec<Curve>, may_be_logarithmic: bool) -> Option<Self> {
+        let points = || curves.iter().flat_map(|curve| &curve.points);
+        let (x, (low, high)) = (range(points().map(|point| point.0))?, range(points().map(|point| point.1))?);
+        let positive = |curve: &Curve| range(curve.points.iter().map(|point| point.1).filter(|&y| y > 0.0));
+        let y = match curves.last().and_then(positive) {
+            Some((least, most)) if may_be_logarithmic && low >= 0.0 && most > 1e3 * least => {
+                let floor = curves.iter().filter_map(positive).map(|ends| ends.0).fold(least, f64::min);
+                Axis::logarithmic((floor / 2.0, high * 2.0))
+            }
+            _ => Axis::linear((low - 0.04 * (high - low), high + 0.04 * (high - low)), 4),
+        };
+        let (x, y) = ((Axis::linear(x, 4), x_name.into()), (y, String::new()));
+        Some(Self { title: title.into(), size: (340.0, 235.0), x, y, curves, spreads: Vec::new() })
+    }
+
+    pub fn draw(&self) -> String {
+        let Self { size: (width, height), x: (x, x_name), y: (y, y_name), .. } = self;
+        let left = label_width(y).max(44.0) + if y_name.is_empty() { 0.0 } else { 14.0 };
+        let area = Area { left, top: 38.0, width: width - left - 16.0, height: height - 78.0 };
+        let position = |(across, up)| (area.x(x.place(across)), area.y(y.place(up)));
+        let mut canvas = Canvas::new(*width, *height, &self.title);
+        canvas.grid_lines(area, x, y);
+        canvas.axes(area, (x, x_name), (y, y_name));
+
+        let (mut legend, mut colours) = (Vec::new(), COLOURS.into_iter().cycle());
+        for Curve { name, points, style } in &self.curves {
+            let is_reference = matches!(style, Style::Reference);
+            let colour = if is_reference { MUTED } else { colours.next().unwrap_or(INK) };
+            let dashes = if is_reference { r#" stroke-dasharray="6 3""# } else { "" };
+            let stroke = format!(r#"stroke="{colour}" stroke-width="1.6"{dashes}"#);
+            let positions: Vec<_> = points.iter().copied().map(position).collect();
+            let pieces = positions.split(|(x, y)| !(x + y).is_finite()).filter(|piece| !piece.is_empty());
+            for piece in pieces {
+                let path: Vec<_> = piece.iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
+                canvas.add(&format!(r#"<path d="M{}" fill="none" stroke-linejoin="round" {stroke}/>"#, path.join("L")));
+                for (x, y) in piece.iter().filter(|_| matches!(style, Style::Measured) || piece.len() == 1) {
+                    canvas.add(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.2" fill="{colour}"/>"#));
+                }
+            }
+            legend.push((name.as_str(), stroke));
+        }
+        for &(at, least, most) in &self.spreads {
+            let ((x, low), (_, high)) = (position((at, least)), position((at, most)));
+            let path = format!("M{x:.1} {low:.1}m-4 0h8h-4V{high:.1}m-4 0h8");
+            canvas.add(&format!(r#"<path d="{path}" fill="none" stroke="{}"/>"#, COLOURS[0]));
+        }
+        if legend.len() > 1 {
+            // Beside the title if there is room, as the line below it may hold the axis' note.
+            let letters = self.title.len() + legend.iter().map(|(name, _)| name.len() + 4).sum::<usize>();
+            canvas.legend((area.x(1.0), if LETTER * (letters + 4) as f64 > *width { 31.0 } else { 14.0 }), &legend);
+        }
+        canvas.finish()
+    }
+}
+
+/// A bar's lengths are shares of the full length.
+pub struct Bar {
+    pub name: String,
+    /// Stacked.
+    pub parts: Vec<f64>,
+    pub spread: Option<(f64, f64)>,
+    pub remark: String,
+}
+
+/// Horizontal bars, with a legend if their parts have `names`.
+pub fn bars(title: &str, (width, least_height): (f64, f64), names: &[String], bars: &[Bar]) -> String {
+    let room =
+        |text: fn(&Bar) -> &str| LETTER * bars.iter().map(|bar| text(bar).chars().count()).max().unwrap_or(0) as f64;
+    let (left, right) = (room(|bar| &bar.name) + 12.0, room(|bar| &bar.remark) + 12.0);
+    let top = if names.is_empty() { 28.0 } else { 42.0 };
+    let pitch = ((least_height - top - 40.0) / bars.len() as f64).clamp(22.0, 56.0);
+    let mut canvas = Canvas::new(width, least_height.max(top + pitch * bars.len() as f64 + 4.0), title);
+    for (row, bar) in bars.iter().enumerate() {
+        let full = Area { left, top: top + pitch * row as f64, width: width - left - right, height: 0.7 * pitch };
+        let (middle, mut start) = (full.y(0.5), 0.0);
+        canvas.text((left - 8.0, middle + 4.0), "end", INK, &bar.name);
+        canvas.text((width - 2.0, middle + 4.0), "end", MUTED, &bar.remark);
+        canvas.rectangle(full, "#eef1f4");
+        for (share, colour) in bar.parts.iter().zip(COLOURS.into_iter().cycle()) {
+            canvas.rectangle(Area { left: full.x(start), width: share * full.width, ..full }, colour);
+            start += share;
+        }
+        if let Some((least, most)) = bar.spread.filter(|(least, most)| most > least) {
+            let path = format!("M{:.1} {middle:.1}m0 -4v8v-4H{:.1}m0 -4v8", full.x(least), full.x(most));
+            canvas.add(&format!(r#"<path d="{path}" fill="none" stroke="{INK}"/>"#));
+        }
+    }
+    let strokes = COLOURS.map(|colour| format!(r#"stroke="{colour}" stroke-width="9""#));
+    canvas.legend((width - right, 33.0), &names.iter().map(String::as_str).zip(strokes).collect::<Vec<_>>());
+    canvas.finish()
+}

@@ -1,0 +1,77 @@
+//! The command line that starts a trial's ranks.
+
+use super::Study;
+use super::script::fill;
+use crate::error::{Context, Error, Result};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// Open MPI 4 and 5 would bind one or two ranks to a core each but more to a socket, so that counts
+/// could not be compared. Their own options, and the user's variables, come before these.
+const OPEN_MPI_DEFAULTS: [(&str, &str); 4] = [
+    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+];
+
+/// A program such as `mpirun`, with its options.
+pub struct Launcher(Vec<String>);
+
+impl Launcher {
+    /// Splits `text` into words as a shell would. No shell runs it.
+    pub fn new(text: &str) -> Result<Self> {
+        let words = shlex::split(text).filter(|words| !words.is_empty());
+        words.map(Self).ok_or_else(|| Error::input(format!("--launcher: `{text}` is empty or has an open quote")))
+    }
+
+    pub fn is_srun(&self) -> bool {
+        Path::new(&self.0[0]).ends_with("srun")
+    }
+
+    pub(super) fn command(&self, study: &Study, ranks: usize) -> Result<Vec<String>> {
+        let values = placeholders(study, ranks);
+        let mut words: Vec<_> = self.0.iter().map(|word| fill(word, &values)).collect();
+        if words == self.0 {
+            words.pop_if(|last| ["-n", "-np"].contains(&last.as_str()));
+            words.extend(["-n".into(), ranks.to_string()]);
+            words.extend(study.settings.ranks_per_node.into_iter().flat_map(|_| self.spreading(study.spread(ranks))));
+        }
+        words.push(solver()?);
+        Ok([words, trial_arguments(study, ranks)?].concat())
+    }
+
+    /// Each family of launchers has its own option for the ranks on a node.
+    fn spreading(&self, (nodes, per_node): (usize, usize)) -> [String; 2] {
+        if self.is_srun() {
+            return [format!("--nodes={nodes}"), format!("--ntasks-per-node={per_node}")];
+        }
+        let version = Command::new(&self.0[0]).arg("--version").stdin(Stdio::null()).output();
+        let version = version.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+        let is_open_mpi = version.contains("Open MPI") || version.contains("OpenRTE");
+        [if is_open_mpi { "-N" } else { "-ppn" }.into(), per_node.to_string()]
+    }
+}
+
+pub fn process(words: &[String]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(OPEN_MPI_DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    command
+}
+
+pub fn placeholders(study: &Study, ranks: usize) -> Vec<(&'static str, String)> {
+    let (nodes, per_node) = study.spread(ranks);
+    vec![("{ranks}", ranks.to_string()), ("{nodes}", nodes.to_string()), ("{ranks_per_node}", per_node.to_string())]
+}
+
+pub fn solver() -> Result<String> {
+    text_of(&std::env::current_exe().or_system("cannot find the solver's own file")?)
+}
+
+pub fn trial_arguments(study: &Study, ranks: usize) -> Result<Vec<String>> {
+    Ok(vec!["trial".into(), text_of(&study.folder)?, "--ranks".into(), ranks.to_string()])
+}
+
+pub fn text_of(path: &Path) -> Result<String> {
+    path.to_str().map(String::from).ok_or_else(|| Error::input(format!("the path {path:?} is not UTF-8")))
+}

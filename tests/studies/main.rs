@@ -1,0 +1,7 @@
+//! `solver scale` on this machine, and `solver report`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod report;
+mod scale;
