@@ -84,3 +84,62 @@ prepare_nvrtc() {
   use_libraries_in "$folder"
   echo "To use NVRTC outside this script: export LD_LIBRARY_PATH=$folder:\$LD_LIBRARY_PATH" >&2
 }
+
+# Unpacks Debian packages, and those that they need and the system lacks, under a folder. Nothing is
+# installed: no daemon starts, no alternative such as mpicc changes, and root is not needed.
+unpack_packages() {
+  local folder=$1 needed archive
+  shift
+  [[ ! -d $folder ]] || return 0
+  has apt-get || return 1
+  ((EUID != 0)) || apt-get update -qq || true
+  needed=$(LC_ALL=C apt-get install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }') || return 1
+  rm -rf "$folder.partial" && mkdir -p "$folder.partial" || return 1
+  (cd "$folder.partial" && xargs apt-get download -qq -o "APT::Sandbox::User=$(id -un)" <<<"$* $needed") || return 1
+  for archive in "$folder.partial"/*.deb; do
+    dpkg-deb --extract "$archive" "$folder.partial" && rm "$archive" || return 1
+  done
+  mv "$folder.partial" "$folder"
+}
+
+# Makes a private MPICH the MPI of this shell, with a build folder of its own.
+use_mpich() {
+  local root=$target/packages/mpich architecture
+  unpack_packages "$root" mpich libmpich12 libmpich-dev ||
+    fail "cannot fetch Debian's MPICH. Load an MPICH module, set CARGO_TARGET_DIR, and run this without --mpich."
+  architecture=$(cc -print-multiarch)
+  mkdir -p "$root/chosen"
+  ln -sf ../usr/bin/mpiexec.hydra "$root/chosen/mpirun"
+  ln -sf ../usr/bin/hydra_pmi_proxy "$root/chosen/"
+  cat >"$root/chosen/mpich.pc" <<END
+Name: mpich
+Description: MPICH, unpacked
+Version: 0
+Cflags: -I"$root/usr/include/$architecture/mpich"
+Libs: -L"$root/usr/lib/$architecture" -lmpich
+END
+  use_libraries_in "$root/usr/lib/$architecture"
+  export PATH=$root/chosen:$PATH MPI_PKG_CONFIG=$root/chosen/mpich.pc CARGO_TARGET_DIR=$target/mpich
+  # Only the bindings depend on the MPI, so the rest of the last build need not be made again.
+  if [[ ! -d $CARGO_TARGET_DIR && -d $target/release ]]; then
+    rm -rf "$target/mpich.partial" && mkdir "$target/mpich.partial"
+    cp -a --reflink=auto "$target/release" "$target/CACHEDIR.TAG" "$target/mpich.partial"
+    cargo clean --quiet --release --package mpi-sys --manifest-path "$repository/Cargo.toml" \
+      --target-dir "$target/mpich.partial"
+    mv "$target/mpich.partial" "$CARGO_TARGET_DIR"
+  fi
+}
+
+# Whether a test can give Open MPI several hosts, in namespaces of this machine.
+can_make_hosts() {
+  ((EUID == 0)) && unshare --net --uts --mount true 2>/dev/null && [[ $(mpirun --version) == *"Open MPI"* ]]
+}
+
+# Unpacks SLURM for the tests that start a cluster of their own. Fails where they cannot run.
+prepare_slurm() {
+  local root=$target/packages/slurm
+  # Debian's SLURM starts ranks through the PMIx of Debian's Open MPI.
+  can_make_hosts && [[ -z ${MPI_PKG_CONFIG:-}${MPICC:-} && $(command -v mpirun) -ef /usr/bin/mpirun.openmpi ]] || return 1
+  unpack_packages "$root" slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge || return 1
+  export SLABWISE_TEST_SLURM=$root
+}

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, and runs every test that this machine can.
-# Tests that need a GPU, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
+# Tests that need a GPU, root, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
+# With --mpich it builds against a private copy of Debian's MPICH, and runs the tests that start several ranks.
 set -euo pipefail
 # shellcheck source=launch/prepare.sh
 source "$(dirname "$0")/prepare.sh"
@@ -11,17 +12,36 @@ if [[ -n ${SLABWISE_REFERENCE:-} ]]; then
 fi
 cd "$repository"
 
+cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
+
 prepare_build
+case "$*" in
+"") ;;
+--mpich)
+  use_mpich
+  mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
+    grep -vx common | sort -u)
+  cargo_test "${programs[@]/#/--test=}"
+  exit
+  ;;
+*) fail "the only option is --mpich" ;;
+esac
+
+if can_make_hosts && ! { has ip && has tc; }; then
+  install_packages iproute2
+fi
+prepare_slurm || unset SLABWISE_TEST_SLURM
 prepare_python 'numpy>=1.26,<3' 'h5py>=3.10,<4' 'xarray>=2024.1' 'h5netcdf>=1.3,<2' 'vtk>=9.3,<10'
 prepare_nvrtc
 
-cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
 ignored_tests() { cargo_test --quiet "$@" --ignored --list | sed -n 's/: test$//p'; }
 
 cargo_test --no-run
 cannot_run=$(
   has_gpu || ignored_tests --tests -- on_a_gpu
   [[ -n ${SLABWISE_REFERENCE:-} ]] || ignored_tests --test reference --
+  [[ -n ${SLABWISE_TEST_SLURM:-} ]] || ignored_tests --test slurm --
+  can_make_hosts || ignored_tests --test cluster_tools --
 )
 skipped=()
 for name in $cannot_run; do

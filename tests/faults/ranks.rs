@@ -72,7 +72,7 @@ fn ranks_that_own_nothing_of_a_box_take_part() {
     });
 }
 
-fn a_panic_ends_the_job(trouble: fn()) {
+fn a_panic_ends_the_job(trouble: fn()) -> Outcome {
     let outcome = on_ranks(3, |comm| {
         let mut simulation = stirred(comm, 1, true);
         if comm.rank() == 1 {
@@ -80,17 +80,19 @@ fn a_panic_ends_the_job(trouble: fn()) {
         }
         simulation.step(u64::MAX).unwrap();
     });
-    outcome.exited_with(1).logged(&["rank 1 panicked"]);
+    outcome.logged(&["rank 1 panicked"])
 }
 
 #[test]
 fn a_panic_on_one_rank_ends_the_job() {
-    a_panic_ends_the_job(|| panic!("on purpose"));
+    a_panic_ends_the_job(|| panic!("on purpose")).exited_with(1);
 }
 
 #[test]
 fn a_panic_on_another_thread_ends_the_job() {
-    a_panic_ends_the_job(|| drop(std::thread::spawn(|| panic!("on purpose")).join()));
+    let outcome = a_panic_ends_the_job(|| drop(std::thread::spawn(|| panic!("on purpose")).join()));
+    // That thread may not call MPI, so the launcher kills the other ranks. MPICH's reports the signal that it used.
+    assert!(matches!(outcome.code, Some(1 | libc::SIGKILL)), "{outcome}");
 }
 
 #[test]

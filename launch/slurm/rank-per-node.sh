@@ -1,0 +1,22 @@
+#!/bin/bash
+# One rank on each node, which drives all the node's GPUs. Start with this layout.
+#
+#     sbatch --nodes=4 rank-per-node.sh CASE [OPTIONS OF THE SOLVER]
+#
+# Copy this file, and add your site's --account and --partition. docs/clusters.md explains the settings.
+
+#SBATCH --job-name=slabwise
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=1
+#SBATCH --gpus-per-node=4
+#SBATCH --exclusive
+#SBATCH --mem=0
+#SBATCH --time=01:00:00
+
+# Load the modules that the solver was built with, and a CUDA toolkit for its libnvrtc.so:
+# module load openmpi hdf5 cuda
+
+# --cpu-bind=none leaves the rank all the node's cores. --wait ends the job 5 s after any rank has left. Killing the
+# others at once would replace the solver's exit code. `--devices gpu` refuses to fall back to the CPU.
+srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --kill-on-bad-exit=0 --wait=5 \
+  "${SOLVER:-solver}" "$@" --devices "${SOLVER_DEVICES:-gpu}"
