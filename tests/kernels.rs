@@ -64,3 +64,11 @@ fn thin_grids_and_mixed_devices_on_a_gpu() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn one_rank_compiles_and_tunes_for_all_on_a_gpu() {
+    let sandbox = sandbox();
+    sandbox.mpirun_through(3, r#"SLABWISE_CACHE=cache-$rank exec "$@""#, "chosen.toml --devices 0").succeeds();
+    assert_eq!([0, 1, 2].map(|rank| sandbox.path(&format!("cache-{rank}")).exists()), [true, false, false]);
+}

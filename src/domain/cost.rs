@@ -78,7 +78,7 @@ impl Rates {
 
     /// H100s, each with a card of 200 Gb/s. A pass takes about as long per byte whatever its fields are.
     pub fn nominal(load: &Load, devices_per_node: usize) -> Self {
-        const SECONDS_PER_BYTE: f64 = 1.36e-12;
+        const SECONDS_PER_BYTE: f64 = 1.31e-12;
         Self {
             seconds_per_point: SECONDS_PER_BYTE * load.point_bytes as f64,
             bandwidth: 25e9,
