@@ -86,13 +86,15 @@ impl Extent {
         while file.read_until(b'\n', &mut line)? > 0 {
             position += line.len() as u64;
             let first = line.split(|&byte| byte == b',').next().unwrap_or_default();
-            match String::from_utf8_lossy(first).trim().parse::<u64>() {
-                Ok(step) if step >= before => break,
-                Ok(step) if commas(&line) == commas(extent.header.as_bytes()) => {
-                    (extent.bytes, extent.last_step, extent.ends_line) = (position, Some(step), line.ends_with(b"\n"));
-                }
-                _ => {}
+            // Another program may have saved the steps as reals.
+            let step = String::from_utf8_lossy(first).trim().parse::<f64>().ok().map(|step| step as u64);
+            let ends_line = line.ends_with(b"\n");
+            let is_whole = ends_line || commas(&line) == commas(extent.header.as_bytes());
+            // A machine that crashes can leave zeros in place of what it had not stored.
+            if step >= Some(before) || !is_whole || line.contains(&0) {
+                break;
             }
+            (extent.bytes, extent.last_step, extent.ends_line) = (position, step.or(extent.last_step), ends_line);
             line.clear();
         }
         Ok(extent)
@@ -121,6 +123,7 @@ mod tests {
     #[test]
     fn an_editor_costs_no_row() {
         assert_eq!(cut("step,time\r\n0,0\r\n\r\n5,1\r\n9,2\r\n", 6), "step,time\r\n0,0\r\n\r\n5,1\r\n");
+        assert_eq!(cut("step,time\n0.0,0\n5e0,1\n# a note\n9.0,2\n", 6), "step,time\n0.0,0\n5e0,1\n# a note\n");
         assert_eq!(cut("step,time\n0,0\n5,1", 6), "step,time\n0,0\n5,1\n");
     }
 }
