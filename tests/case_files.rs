@@ -68,7 +68,7 @@ fn each_mistake_names_its_line_and_key() {
         ("12, 10, 9", "12, 10", &["a.toml:6: grid.size", "3 entries"]),
         ("[initial]", "spacing = 1\n[initial]", &["grid.size", "not both"]),
         ("[initial]", "ranks = [2, 2]\n[initial]", &["a.toml:7: grid.ranks", "2 entries"]),
-        ("[initial]", "[boundary]\ny = ['periodic', 'wall']\n[initial]", &["a.toml:8: boundary.y", "\"wall\""]),
+        ("[initial]", "[boundary]\ny = ['wall', 'wall']\n[initial]", &["a.toml:8: boundary.y", "\"wall\""]),
         ("[mhd]", "from = 'out/coarse'\n[mhd]", &["a.toml:9: initial.from", "cannot open"]),
         ("\"mhd\"", "'wave'", &["a.toml:1: physics", "not supported"]),
         ("[constants]", "precision = 'f16'\n[constants]", &["a.toml:2: precision", "f64, f32"]),

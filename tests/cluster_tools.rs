@@ -63,6 +63,10 @@ fn a_trace_has_every_phase_of_every_rank_and_device_in_lanes_that_nest() {
         assert!(times.iter().all(|a| times.iter().all(|b| !(a.0 < b.0 && b.0 < a.1 && a.1 < b.1))), "{spans:?}");
     }
 
+    sandbox.mpirun(2, &format!("{case} --trace new/trace.json --set initial.ux=1/(x-x)")).fails(2, &["not finite"]);
+    assert_eq!(sandbox.json("new/trace.json"), trace);
+    sandbox.mpirun(2, &format!("{case} --output o --trace o/series.csv")).fails(2, &["not an earlier trace"]);
+    assert!(sandbox.read("o/series.csv").starts_with("step,"));
     sandbox.mpirun(2, &format!("{case} --trace stirred.toml")).fails(2, &["not an earlier trace"]);
     assert_eq!(sandbox.read("stirred.toml"), common::STIRRED);
 }

@@ -30,11 +30,20 @@ struct Boundary {
     z: Option<Value>,
 }
 
-pub fn geometry(table: Table) -> Result<(Geometry, Wanted)> {
+/// By axis, what the case says of its low and its high face, unless the axis is periodic.
+/// Each physics reads these for itself.
+pub type Faces = [Option<[Value; 2]>; 3];
+
+pub fn geometry(table: Table, faces: &Faces) -> Result<(Geometry, Wanted)> {
     let grid: Grid = read("grid", table)?;
     let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
-    let mut geometry = Geometry { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3] };
-    let divided = |axis: usize, size: f64| size / points[axis] as f64;
+    let mut geometry = Geometry { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
+    geometry.ends.bounded = [0, 1, 2].map(|axis| faces[axis].is_some() && points[axis] > 1);
+    if let Some(axis) = (dimensions..3).find(|&axis| faces[axis].is_some()) {
+        return Err(refusal(&format!("boundary.{}", AXES[axis]), "the grid does not have this axis"));
+    }
+    let intervals = [0, 1, 2].map(|axis| geometry.intervals(axis));
+    let divided = |axis: usize, size: f64| size / intervals[axis] as f64;
     let (key, spacing): (_, Vec<f64>) = match (grid.spacing, grid.size) {
         (Some(_), Some(_)) => return Err(refusal("grid.size", "give either size or spacing, not both")),
         (Some(spacing), None) => {
@@ -97,23 +106,26 @@ fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
     Ok(wanted)
 }
 
-pub fn check_boundary(table: Table) -> Result<()> {
+pub fn faces(table: Table) -> Result<Faces> {
     let Boundary { x, y, z } = read("boundary", table)?;
-    for (axis, value) in AXES.into_iter().zip([x, y, z]) {
-        let key = format!("boundary.{axis}");
-        let ends = match value {
-            Some(Value::Array(ends)) if ends.len() == 2 => ends,
-            Some(Value::Array(_)) => return Err(refusal(&key, "give one value for both ends, or [low, high]")),
-            both => both.into_iter().collect(),
+    let mut faces = Faces::default();
+    for (axis, value) in [x, y, z].into_iter().enumerate() {
+        let key = format!("boundary.{}", AXES[axis]);
+        let ends: [Value; 2] = match value {
+            Some(Value::Array(ends)) => {
+                ends.try_into().map_err(|_| refusal(&key, "give one value for both ends, or [low, high]"))?
+            }
+            Some(both) => [both.clone(), both],
+            None => continue,
         };
-        if let Some(other) = ends.iter().find(|end| end.as_str() != Some("periodic")) {
-            return Err(refusal(
-                &key,
-                format!("{other} is not supported by this version, which has only \"periodic\""),
-            ));
-        }
+        faces[axis] =
+            match ends.each_ref().map(|end| end.as_str().is_some_and(|word| word.eq_ignore_ascii_case("periodic"))) {
+                [true, true] => None,
+                [false, false] => Some(ends),
+                _ => return Err(refusal(&key, "an axis is periodic at both ends or at neither")),
+            };
     }
-    Ok(())
+    Ok(faces)
 }
 
 pub fn table(geometry: &Geometry) -> Table {
@@ -125,6 +137,7 @@ pub fn table(geometry: &Geometry) -> Table {
     ])
 }
 
-pub fn boundary_table(geometry: &Geometry) -> Table {
-    resolve::table(AXES[..geometry.dimensions].iter().map(|&axis| (axis, Some("periodic".into()))))
+pub fn boundary_table(geometry: &Geometry, faces: &Faces) -> Table {
+    let entry = |axis: usize| faces[axis].clone().map_or("periodic".into(), |ends| Value::Array(ends.into()));
+    resolve::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
 }

@@ -16,7 +16,7 @@ use toml::{Table, Value};
 /// The initial values of one field.
 #[derive(Clone, Debug)]
 pub struct Initial {
-    field: &'static str,
+    field: String,
     values: Values,
 }
 
@@ -35,19 +35,18 @@ pub fn read_all(
     constants: &Constants,
     folder: &Path,
 ) -> Result<(Vec<Initial>, Vec<String>)> {
-    let possible = match physics {
-        physics::Settings::Mhd(_) => physics::Settings::Mhd(Default::default()).fields(),
-    };
+    let every_term = physics::Settings::Mhd(Default::default());
+    let possible = if physics.name() == every_term.name() { every_term.fields() } else { physics.shown_fields() };
     if let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) {
         let nearest = suggestion(name, possible.iter().copied().chain(["from"]));
         let message = format!("unknown field{nearest} (the fields are {})", possible.join(" "));
         return Err(refusal(&key(name), message));
     }
-    let read_one = |field| {
+    let read_one = |field: &str| {
         let values = Values::read(&key(field), given.remove(field).unwrap_or(0.into()), constants, folder)?;
-        Ok(Initial { field, values })
+        Ok(Initial { field: field.into(), values })
     };
-    let initial = physics.fields().into_iter().map(read_one).collect::<Result<_>>()?;
+    let initial = physics.shown_fields().into_iter().map(read_one).collect::<Result<_>>()?;
     Ok((initial, given.keys().cloned().collect()))
 }
 
@@ -90,7 +89,7 @@ impl Initial {
     /// Whether its file, if it has one, fits the grid. Only the header is read.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, self.field, geometry).map(drop).map_err(|error| error.at(key(self.field)))
+        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(key(&self.field)))
     }
 
     /// Sets field `number`. Every rank calls this.
@@ -104,11 +103,11 @@ impl Initial {
                 fields.compute(number, |piece| formula.evaluate(&geometry.points_of(piece), stream))
             }
             Values::File(path) => {
-                let file = fields.machine.comm.agree(ArrayFile::open(path, self.field, &geometry));
+                let file = fields.machine.comm.agree(ArrayFile::open(path, &self.field, &geometry));
                 file.and_then(|file| fields.fill(number, |piece| file.read(piece)))
             }
         };
-        filled.map_err(|error| error.at(key(self.field)))
+        filled.map_err(|error| error.at(key(&self.field)))
     }
 
     /// Its line in the resolved case.
@@ -118,6 +117,6 @@ impl Initial {
             Values::Formula(text, _) => text.as_str().into(),
             Values::File(path) => table([("file", Some(path.display().to_string().into()))]).into(),
         };
-        (self.field.into(), value)
+        (self.field.clone(), value)
     }
 }

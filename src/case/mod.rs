@@ -55,6 +55,7 @@ pub struct Case {
     pub(crate) output: Output,
     pub(crate) warnings: Vec<String>,
     constants: Constants,
+    faces: grid::Faces,
     initial: Vec<Initial>,
     ancestor: Option<Ancestor>,
     document: Document,
@@ -139,13 +140,13 @@ impl Case {
     /// Every rank calls this.
     pub(crate) fn initialize(&self, fields: &mut Fields) -> Result<Option<PathBuf>> {
         let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number));
-        let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.fields());
+        let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.shown_fields());
         own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose()).map_err(|error| self.document.locate(error))
     }
 
     /// The fields that do not come from another run, each with its number.
     fn own_initial(&self) -> impl Iterator<Item = (usize, &Initial)> {
-        let names = self.physics.fields();
+        let names = self.physics.shown_fields();
         let is_inherited = move |number: usize| self.ancestor.as_ref().is_some_and(|own| own.gives(names[number]));
         self.initial.iter().enumerate().filter(move |(number, _)| !is_inherited(*number))
     }

@@ -1,4 +1,4 @@
-//! Carries a field from one periodic grid to another by Lagrange interpolation, one axis at a time.
+//! Carries a field from one grid to another by Lagrange interpolation, one axis at a time.
 //!
 //! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
 
@@ -27,11 +27,18 @@ struct Taps {
 }
 
 impl Remesh {
-    /// The target's box must be the source's, or a whole number of them, along the axes that both vary on.
+    /// The target's box must be the source's, or a whole number of them, along the periodic axes that both
+    /// vary on. Along a bounded one it must lie within the source's.
     pub fn new(source: Geometry, target: Geometry) -> Result<Self> {
         for axis in (0..3).filter(|&axis| source.active()[axis] && target.active()[axis]) {
             let (old, new) = (source.length(axis), target.length(axis));
-            if (new / old / (new / old).round() - 1.0).abs() > 1e-6 {
+            let beyond = (source.origin[axis] - target.origin[axis]).max(
+                target.coordinate(axis, target.points[axis] - 1) - source.coordinate(axis, source.points[axis] - 1),
+            );
+            if target.ends.bounded[axis] && beyond > COINCIDENT * source.spacing[axis] {
+                return Err(Error::input(format!("this grid reaches {beyond} beyond its own along {}", AXES[axis])));
+            }
+            if !target.ends.bounded[axis] && (new / old / (new / old).round() - 1.0).abs() > 1e-6 {
                 return Err(Error::input(format!(
                     "its box has the length {old} along {}, but this one has {new}; a periodic field fits only the \
                      same length or a multiple of it",
@@ -72,10 +79,14 @@ impl Remesh {
         if (place - place.round()).abs() < COINCIDENT {
             return Taps { first: place.round() as i64, weights: vec![1.0] };
         }
-        let first = place.floor() as i64 + 1 - TAPS / 2;
+        let (mut first, mut count) = (place.floor() as i64 + 1 - TAPS / 2, TAPS);
+        if target.ends.bounded[axis] {
+            count = count.min(source.points[axis] as i64);
+            first = first.clamp(0, source.points[axis] as i64 - count);
+        }
         let factor = |own: i64, other: i64| (place - (first + other) as f64) / (own - other) as f64;
-        let weight = |own| (0..TAPS).filter(|&other| other != own).map(|other| factor(own, other)).product();
-        Taps { first, weights: (0..TAPS).map(weight).collect() }
+        let weight = |own| (0..count).filter(|&other| other != own).map(|other| factor(own, other)).product();
+        Taps { first, weights: (0..count).map(weight).collect() }
     }
 
     /// A box of the source's periodic continuation.
@@ -139,7 +150,13 @@ mod tests {
     use std::f64::consts::TAU;
 
     fn grid(points: [usize; 3], periods: f64, origin: f64) -> Geometry {
-        Geometry { dimensions: 3, points, spacing: points.map(|n| periods * TAU / n as f64), origin: [origin; 3] }
+        Geometry {
+            dimensions: 3,
+            points,
+            spacing: points.map(|n| periods * TAU / n as f64),
+            origin: [origin; 3],
+            ends: Default::default(),
+        }
     }
 
     fn wave(grid: &Geometry, region: &Region<Global>) -> Array3<f64> {

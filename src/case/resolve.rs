@@ -2,36 +2,58 @@
 
 use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
+use super::grid::Faces;
 use super::samples::Sampler;
 use super::{Case, Output, Time, grid, initial};
 use crate::error::{Result, suggestion};
 use crate::grid::Pace;
 use crate::math::formula::number::{Finite, with_constants};
-use crate::math::formula::{Constants, Formula};
-use crate::physics::{self, mhd};
+use crate::math::formula::{AXES, Constants, Formula};
+use crate::physics;
 use toml::{Table, Value};
 
-const KEYS: [&str; 9] = ["physics", "precision", "constants", "grid", "boundary", "initial", "mhd", "time", "output"];
+const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
+/// Each has a table of its name.
+const PHYSICS: &[&str] = &["mhd"];
 const MOST_CONSTANTS: usize = 1000;
 
 pub fn case(document: Document) -> Result<Case> {
     let resolve = || {
-        check_outline(&document.table)?;
+        let name = check_outline(&document.table)?;
         let constants = constants(section(&document, "constants")?)?;
-        with_constants(&constants, || validate(&document, &constants))
+        with_constants(&constants, || validate(&document, name, &constants))
     };
     resolve().map_err(|error| document.locate(error))
 }
 
-fn check_outline(table: &Table) -> Result<()> {
-    let name = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
-    if let Some(name) = name.as_ref().filter(|&name| name != "mhd") {
-        return Err(refusal("physics", format!("`{name}` is not supported by this version, which has only `mhd`")));
+/// Gives the name of the physics.
+fn check_outline(table: &Table) -> Result<&'static str> {
+    let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
+    let known = |given: &String| {
+        let unknown = || format!("`{given}` is not supported by this version, which has {}", PHYSICS.join(", "));
+        PHYSICS.iter().copied().find(|name| name == given).ok_or_else(|| refusal("physics", unknown()))
+    };
+    let name = given.as_ref().map(known).transpose()?;
+    let keys: Vec<_> = KEYS.iter().chain(PHYSICS.iter().filter(|&&own| name.is_none_or(|name| name == own))).collect();
+    if let Some(key) = table.keys().find(|key| !keys.contains(&&key.as_str())) {
+        return Err(match name.filter(|_| PHYSICS.contains(&key.as_str())) {
+            Some(name) => refusal(key, format!("this table is not for physics = \"{name}\"")),
+            None => refusal(key, format!("unknown key{}", suggestion(key, keys.into_iter().copied()))),
+        });
     }
-    if let Some(key) = table.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(refusal(key, format!("unknown key{}", suggestion(key, KEYS))));
+    name.ok_or_else(|| refusal("physics", "the key is missing; start the file with physics = \"mhd\""))
+}
+
+/// What the case says of its physics: in the table of that name, and of the faces.
+fn settings(name: &str, document: &Document, faces: &Faces) -> Result<physics::Settings> {
+    let table = section(document, name)?;
+    match faces.iter().zip(AXES).find_map(|(ends, axis)| Some((ends.as_ref()?, axis))) {
+        Some(([end, _], axis)) => Err(refusal(
+            &format!("boundary.{axis}"),
+            format!("{end} is not supported by this version, whose mhd is periodic"),
+        )),
+        None => read(name, table).map(physics::Settings::Mhd),
     }
-    name.map(drop).ok_or_else(|| refusal("physics", "the key is missing; start the file with physics = \"mhd\""))
 }
 
 /// A table that may be left out.
@@ -60,11 +82,11 @@ fn constants(table: Table) -> Result<Constants> {
     Ok(constants)
 }
 
-fn validate(document: &Document, constants: &Constants) -> Result<Case> {
+fn validate(document: &Document, name: &str, constants: &Constants) -> Result<Case> {
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
-    let (geometry, ranks) = grid::geometry(section(document, "grid")?)?;
-    grid::check_boundary(section(document, "boundary")?)?;
-    let physics = physics::Settings::Mhd(read("mhd", section(document, "mhd")?)?);
+    let faces = grid::faces(section(document, "boundary")?)?;
+    let (geometry, ranks) = grid::geometry(section(document, "grid")?, &faces)?;
+    let physics = settings(name, document, &faces)?;
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
     let largest_cfl = equations.largest_cfl();
     let mut initial = section(document, "initial")?;
@@ -88,6 +110,7 @@ fn validate(document: &Document, constants: &Constants) -> Result<Case> {
         precision,
         geometry,
         ranks,
+        faces,
         physics,
         time,
         output: Output::read(
@@ -104,8 +127,9 @@ fn validate(document: &Document, constants: &Constants) -> Result<Case> {
 
 /// The case with its defaults filled in. Its text has the digits that give back the bits of every real.
 pub fn resolved(case: &Case) -> Table {
-    let physics::Settings::Mhd(settings) = &case.physics;
-    let settings: mhd::Settings = settings.resolved();
+    let settings = match &case.physics {
+        physics::Settings::Mhd(settings) => Value::try_from(settings.resolved()).expect("the settings came from TOML"),
+    };
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
     let from = case.ancestor.iter().map(|ancestor| ("from".to_owned(), ancestor.path.display().to_string().into()));
     let entries: [(&str, Value); 9] = [
@@ -113,9 +137,9 @@ pub fn resolved(case: &Case) -> Table {
         ("precision", case.precision.name().into()),
         ("constants", Value::Table(constants.collect())),
         ("grid", grid::table(&case.geometry).into()),
-        ("boundary", grid::boundary_table(&case.geometry).into()),
+        ("boundary", grid::boundary_table(&case.geometry, &case.faces).into()),
         ("initial", Value::Table(from.chain(case.own_initial().map(|(_, initial)| initial.entry())).collect())),
-        ("mhd", Value::try_from(settings).expect("the settings came from TOML")),
+        (case.physics.name(), settings),
         ("time", case.time.table().into()),
         ("output", case.output.table().into()),
     ];

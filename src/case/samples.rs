@@ -134,7 +134,7 @@ impl Sampler<'_> {
 
     /// The index of the layer nearest to `place`. The upper end of the box is its lower end again.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
-        let Geometry { dimensions, points, spacing, origin } = *self.geometry;
+        let Geometry { dimensions, points, spacing, origin, .. } = *self.geometry;
         let (index, name) = (((place - origin[axis]) / spacing[axis]).round(), AXES[axis]);
         if axis >= dimensions {
             return Err(refusal(key, format!("the grid has no axis {name}")));

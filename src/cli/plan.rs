@@ -63,6 +63,11 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     if ranks.max(ranks_per_node) * devices_per_rank > MOST_DEVICES {
         return Err(Error::input(format!("a plan may have at most {MOST_DEVICES} devices")));
     }
+    if ranks > ranks_per_node && !ranks.is_multiple_of(ranks_per_node) {
+        return Err(Error::input(format!(
+            "--ranks {ranks} does not fill whole nodes of --ranks-per-node {ranks_per_node}"
+        )));
+    }
     let placement = arguments.placement.apply(comm)?;
     let case = comm.agree(Case::new(comm.on_root(|| Source::find(&arguments.case))?, &arguments.overrides))?;
     case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

@@ -179,7 +179,7 @@ mod tests {
     use super::*;
 
     fn usual(points: [usize; 3], [ranks, devices, per_node]: [usize; 3], wanted: Wanted) -> Result<Arrangement> {
-        let load = Load { points, depth: 3, point_bytes: 64 };
+        let load = Load::periodic(points, 3, 64);
         Arrangement::usual(&load, &Counts::uniform(ranks, devices, per_node), wanted)
     }
 

@@ -14,10 +14,17 @@ const START_IN_PLANES: usize = 2;
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
     pub points: [usize; 3],
+    /// The index of the first point.
+    pub start: [i64; 3],
+    /// The other axes are periodic.
+    pub bounded: [bool; 3],
     /// How far stencils reach.
     pub depth: usize,
-    /// Of all fields at one point.
+    /// The most steps that a pass may take between two exchanges.
+    pub most_steps: usize,
+    /// Of all fields at one point, and of those that halos carry.
     pub point_bytes: usize,
+    pub halo_bytes: usize,
 }
 
 /// The speeds of a cluster, in seconds and bytes per second.
@@ -41,6 +48,10 @@ pub struct Cost {
 }
 
 impl Load {
+    pub fn periodic(points: [usize; 3], depth: usize, point_bytes: usize) -> Self {
+        Self { points, start: [0; 3], bounded: [false; 3], depth, most_steps: 1, point_bytes, halo_bytes: point_bytes }
+    }
+
     /// Ghost layers on each side. An axis that the grid lacks has none.
     pub fn ghosts(&self) -> [usize; 3] {
         self.points.map(|length| if length > 1 { self.depth } else { 0 })
@@ -62,7 +73,7 @@ impl Load {
         let volume = |grows: &dyn Fn(usize) -> bool| {
             (0..3).map(|axis| (size[axis] + if grows(axis) { 2 * ghosts[axis] } else { 0 }) as f64).product::<f64>()
         };
-        (volume(&|_| true) - volume(&|axis| parts[axis] == 1)) * self.point_bytes as f64
+        (volume(&|_| true) - volume(&|axis| parts[axis] == 1)) * self.halo_bytes as f64
     }
 }
 

@@ -1,4 +1,4 @@
-//! The cut of a periodic domain into blocks, and the halos between them.
+//! The cut of a domain into blocks, and the halos between them.
 
 use super::{Arrangement, Global, Load, Local, Region, Roster, Wanted};
 use crate::error::Result;
@@ -7,7 +7,9 @@ use std::ops::Range;
 /// One box per rank, and one block per device. Blocks are numbered across all ranks.
 #[derive(Clone, Debug)]
 pub struct Decomposition {
-    points: [usize; 3],
+    pub load: Load,
+    /// The steps that a pass may take, for which the ghosts are deep enough.
+    pub steps_per_pass: usize,
     /// Ghost layers on each side. An axis that the grid lacks has none.
     pub ghosts: [usize; 3],
     /// The last axis that the grid has.
@@ -54,11 +56,15 @@ impl Decomposition {
             }
             earlier += roster.devices[rank];
         }
-        Ok(Self { points: load.points, ghosts: load.ghosts(), axis, arrangement, first_block, places, numbers })
+        let room =
+            (0..3).filter(|&a| arrangement.blocks[a] > 1).map(|a| load.points[a] / arrangement.blocks[a] / load.depth);
+        let steps_per_pass = room.fold(load.most_steps, usize::min);
+        let ghosts = load.ghosts().map(|depth| depth * steps_per_pass);
+        Ok(Self { load: *load, steps_per_pass, ghosts, axis, arrangement, first_block, places, numbers })
     }
 
     pub fn domain(&self) -> Region<Global> {
-        Region::sized([0; 3], self.points)
+        Region::sized([0; 3], self.load.points).shifted(self.load.start)
     }
 
     pub fn ranks(&self) -> usize {
@@ -79,7 +85,9 @@ impl Decomposition {
 
     fn span(&self, blocks: Range<usize>) -> Region<Global> {
         let (first, last) = (self.places[blocks.start], self.places[blocks.end - 1]);
-        let cut = |axis: usize, place: usize| (place * self.points[axis] / self.arrangement.blocks[axis]) as i64;
+        let cut = |axis: usize, place: usize| {
+            self.load.start[axis] + (place * self.load.points[axis] / self.arrangement.blocks[axis]) as i64
+        };
         Region::new([0, 1, 2].map(|axis| cut(axis, first[axis])), [0, 1, 2].map(|axis| cut(axis, last[axis] + 1)))
     }
 
@@ -97,15 +105,17 @@ impl Decomposition {
         self.arrangement.blocks.map(|count| count > 1)
     }
 
-    /// The blocks around `block`, each with the periodic shift that puts it there.
+    /// The blocks around `block`, each with the periodic shift that puts it there. A bounded end has none.
     fn neighbours(&self, block: usize) -> impl Iterator<Item = (usize, [i64; 3])> {
         let (counts, cut) = (self.arrangement.blocks, self.cut_axes());
         let sides = (0..27).map(|n| [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]);
-        sides.filter(move |side| *side != [0; 3] && (0..3).all(|a| cut[a] || side[a] == 0)).map(move |side| {
+        sides.filter(move |side| *side != [0; 3] && (0..3).all(|a| cut[a] || side[a] == 0)).filter_map(move |side| {
             let place = [0, 1, 2].map(|a| self.places[block][a] as i64 + side[a]);
             let wrapped = [0, 1, 2].map(|a| place[a].rem_euclid(counts[a] as i64) as usize);
-            let shift = [0, 1, 2].map(|a| place[a].div_euclid(counts[a] as i64) * self.points[a] as i64);
-            (self.numbers[ravel(wrapped, counts)], shift)
+            let shift = [0, 1, 2].map(|a| place[a].div_euclid(counts[a] as i64) * self.load.points[a] as i64);
+            (0..3)
+                .all(|a| shift[a] == 0 || !self.load.bounded[a])
+                .then(|| (self.numbers[ravel(wrapped, counts)], shift))
         })
     }
 
@@ -142,7 +152,7 @@ mod tests {
     use crate::domain::Counts;
 
     fn load(points: [usize; 3]) -> Load {
-        Load { points, depth: 3, point_bytes: 64 }
+        Load::periodic(points, 3, 64)
     }
 
     #[test]

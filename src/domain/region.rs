@@ -48,6 +48,12 @@ impl<Frame: Copy> Region<Frame> {
         Some(Self::new(start, end)).filter(|common| common.volume() > 0)
     }
 
+    /// The points of `other` that are nearest to those of this box.
+    pub fn clamped(&self, other: &Self) -> Self {
+        let nearest = |index: [i64; 3]| [0, 1, 2].map(|a| index[a].clamp(other.start[a], other.end[a] - 1));
+        Self::new(nearest(self.start), nearest(self.end.map(|end| end - 1)).map(|last| last + 1))
+    }
+
     pub fn shifted(&self, by: [i64; 3]) -> Self {
         Self::new([0, 1, 2].map(|a| self.start[a] + by[a]), [0, 1, 2].map(|a| self.end[a] + by[a]))
     }

@@ -21,7 +21,7 @@ pub struct Block {
     handover: Event,
     pub region: Region<Global>,
     pub layout: Layout,
-    /// The points of the whole domain.
+    /// The points of the whole grid.
     pub domain: [usize; 3],
     /// The axes along which the block is its own neighbour.
     periodic: [bool; 3],
@@ -40,7 +40,7 @@ impl Block {
         region: Region<Global>,
         layout: Layout,
         domain: [usize; 3],
-        cut: [bool; 3],
+        wraps: [bool; 3],
     ) -> Result<Self> {
         let stream = Stream::new(device)?;
         let arrays = [Buffer::on(device, layout.bytes())?, Buffer::on(device, layout.bytes())?];
@@ -49,7 +49,7 @@ impl Block {
         let status = Buffer::on(device, size_of::<Words>())?;
         stream.fill(&status, 0)?;
         let totals = Buffer::on(device, MOST_TERMS * size_of::<Limbs>())?;
-        let periodic = [0, 1, 2].map(|axis| !cut[axis] && layout.ghosts[axis] > 0);
+        let periodic = [0, 1, 2].map(|axis| wraps[axis] && layout.ghosts[axis] > 0);
         Ok(Self {
             device: device.clone(),
             stream,
@@ -64,6 +64,11 @@ impl Block {
             status,
             totals,
         })
+    }
+
+    /// Its points that lie in the grid rather than in a layer, if it has any.
+    pub fn shown(&self) -> Option<Region<Local>> {
+        Some(self.region.intersection(&Region::sized([0; 3], self.domain))?.within(&self.region))
     }
 
     pub fn array(&self, which: usize) -> &Buffer {

@@ -18,9 +18,11 @@ impl Fields {
         parts.flat_map(|(block, part)| part.pieces(POINTS_AT_ONCE).map(move |piece| (block, piece)))
     }
 
-    /// Sets a whole field from `values` of each piece. Every rank calls this.
-    pub fn fill(&mut self, field: usize, values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
-        self.store_pieces(field, &self.cut.domain(), values)
+    /// Sets a whole field from `values` of each piece of the grid, whose faces go on into the layers.
+    /// Every rank calls this.
+    pub fn fill(&mut self, field: usize, mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
+        let grid = self.geometry.region();
+        self.store_pieces(field, &self.cut.domain(), |piece| continued(&grid, piece, &mut values))
     }
 
     /// As [`Self::fill`], with all threads at work on pieces that stay in their caches.
@@ -36,7 +38,7 @@ impl Fields {
                 let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
                 let results = self.machine.team.map(&tasks, |(part, target)| {
                     let mut target = target.as_ref().and_then(|target| target.lock().ok()).expect("the parts make up the piece");
-                    narrowed::<F>(&geometry, part, values(part).view()).map(|values| target.copy_from_slice(&values))
+                    narrowed::<F>(&geometry, part, continued(&geometry.region(), part, |part| Ok(values(part)))?.view()).map(|values| target.copy_from_slice(&values))
                 });
                 results.into_iter().collect::<Result<()>>()?;
                 let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
@@ -122,8 +124,28 @@ fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: Array
     let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
     let [nx, ny, _] = piece.size();
     let local = [bad % nx, bad / nx % ny, bad / nx / ny];
-    let place = geometry.describe([0, 1, 2].map(|axis| piece.start[axis] as usize + local[axis]));
+    let place = geometry.describe(
+        [0, 1, 2]
+            .map(|axis| (piece.start[axis] + local[axis] as i64).clamp(0, geometry.points[axis] as i64 - 1) as usize),
+    );
     Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
+}
+
+/// The `values` of `piece`, in which a point outside the `grid` has that of the nearest inside.
+fn continued(
+    grid: &Region<Global>,
+    piece: &Region<Global>,
+    values: impl FnOnce(&Region<Global>) -> Result<Array3<f64>>,
+) -> Result<Array3<f64>> {
+    let inside = piece.clamped(grid);
+    let values = values(&inside)?;
+    if inside == *piece {
+        return Ok(values);
+    }
+    let nearest = |a: usize, n: usize| {
+        ((piece.start[a] + n as i64).clamp(inside.start[a], inside.end[a] - 1) - inside.start[a]) as usize
+    };
+    Ok(Array3::from_shape_fn(piece.shape(), |(k, j, i)| values[[nearest(2, k), nearest(1, j), nearest(0, i)]]))
 }
 
 /// Where `piece` lies along `axis` in an array of `region`.

@@ -26,9 +26,9 @@ impl Fields {
     /// Allocates fields that hold NaN. Every rank calls this.
     pub fn new(machine: Machine, geometry: Geometry, shape: Shape, ranks: Wanted) -> Result<Self> {
         assert!(shape.fields <= Shape::MOST_FIELDS);
-        let cut = Decomposition::new(&shape.load(geometry.points), &machine.roster(), ranks)?;
+        let cut = Decomposition::new(&shape.load(&geometry), &machine.roster(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
-        let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &cut, shape))?;
+        let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &geometry, &cut, shape))?;
         Ok(Self { machine, geometry, shape, cut, blocks, exchange, stale: true })
     }
 
@@ -81,7 +81,12 @@ impl Fields {
     }
 }
 
-fn allocate(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<(Vec<Block>, Exchange)> {
+fn allocate(
+    machine: &Machine,
+    geometry: &Geometry,
+    cut: &Decomposition,
+    shape: Shape,
+) -> Result<(Vec<Block>, Exchange)> {
     let rank = machine.comm.rank();
     let own = cut.blocks_of(rank);
     let block = |(device, number)| {
@@ -89,13 +94,13 @@ fn allocate(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<(Vec
             device,
             cut.block(number),
             footprint::layout(cut, shape, number),
-            cut.domain().size(),
-            cut.cut_axes(),
+            geometry.points,
+            [0, 1, 2].map(|axis| !cut.cut_axes()[axis] && !cut.load.bounded[axis]),
         )
     };
     let blocks = machine.devices.iter().zip(own.clone()).map(block).collect::<Result<Vec<_>>>()?;
     let end = |number: usize, region: &Region<Local>| {
-        let (window, extent) = footprint::layout(cut, shape, number).window(region);
+        let (window, extent) = footprint::layout(cut, shape, number).halo_window(region);
         let here = own.contains(&number).then(|| End::Here(Site { block: number - own.start, window }));
         (here.unwrap_or(End::Rank(cut.rank_of(number))), extent)
     };
@@ -125,10 +130,9 @@ mod tests {
             let (devices, width) = (devices.parse().unwrap(), Default::default());
             let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
             let machine = Machine::new(&Communicator::single(), &placement).unwrap();
-            let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3] };
-            let mut fields =
-                Fields::new(machine, geometry, Shape { fields: 2, precision: Precision::F64, depth: 3 }, [None; 3])
-                    .unwrap();
+            let geometry =
+                Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
+            let mut fields = Fields::new(machine, geometry, Shape::new(2, Precision::F64, 3), [None; 3]).unwrap();
             let labels = |field: usize, region: Region<_>| {
                 Array3::from_shape_fn(region.shape(), |(k, j, i)| {
                     let wrapped =

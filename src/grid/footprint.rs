@@ -36,7 +36,7 @@ impl Footprint {
         let layout = layout(cut, shape, block);
         let mut footprint = Self { arrays: 2 * layout.bytes(), messages: 0, halos: 0 };
         for halo in cut.halos_to(block) {
-            let bytes: usize = layout.window(&halo.target).1.iter().product();
+            let bytes: usize = layout.halo_window(&halo.target).1.iter().product();
             footprint.halos += bytes;
             if cut.rank_of(halo.from) != cut.rank_of(block) {
                 // As much goes back.
@@ -120,7 +120,7 @@ fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Cl
 /// About the fewest blocks, each on a rank of its own, of which the largest fits in `free` bytes.
 fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> {
     const MOST_BLOCKS: usize = 1 << 20;
-    let load = shape.load(cut.domain().size());
+    let load = cut.load;
     let fits = |&count: &usize| {
         Arrangement::usual(&load, &Counts::uniform(count, 1, 1), [None; 3]).is_ok_and(
             |Arrangement { blocks, .. }| {

@@ -2,6 +2,7 @@
 
 use crate::domain::{Global, Region};
 use crate::math::formula::Points;
+use serde::{Deserialize, Serialize};
 
 /// Point `i` along an axis lies at `origin + i * spacing`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +12,17 @@ pub struct Geometry {
     pub points: [usize; 3],
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
+    pub ends: Ends,
+}
+
+/// How the grid ends along each axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ends {
+    /// Otherwise the axis is periodic.
+    pub bounded: [bool; 3],
+    /// Points below and above the grid that are computed and checkpointed, but not shown.
+    /// Those below have negative indices.
+    pub layers: [[usize; 2]; 3],
 }
 
 impl Geometry {
@@ -38,9 +50,22 @@ impl Geometry {
         self.points.iter().product()
     }
 
-    /// The period along `axis`.
+    pub fn region(&self) -> Region<Global> {
+        Region::sized([0; 3], self.points)
+    }
+
+    pub fn with_layers(&self) -> Region<Global> {
+        let layers = |side: usize| self.ends.layers.map(|both| both[side] as i64);
+        Region::new(layers(0).map(|low| -low), [0, 1, 2].map(|axis| self.points[axis] as i64 + layers(1)[axis]))
+    }
+
+    /// The spacings in a period, or from the first point to the last.
+    pub fn intervals(&self, axis: usize) -> usize {
+        self.points[axis] - usize::from(self.ends.bounded[axis])
+    }
+
     pub fn length(&self, axis: usize) -> f64 {
-        self.points[axis] as f64 * self.spacing[axis]
+        self.intervals(axis) as f64 * self.spacing[axis]
     }
 
     pub fn coordinate(&self, axis: usize, index: usize) -> f64 {

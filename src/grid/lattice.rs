@@ -3,9 +3,10 @@
 use super::Geometry;
 use crate::domain::{Global, Region};
 
-/// Its point `i` along an axis is the grid's point `start + i * stride`.
+/// Its point `i` along an axis is the grid's point `start + i * stride`. Only checkpoints start below 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Lattice {
+    start: [i64; 3],
     pub stride: usize,
     /// Along each axis, the one layer that is taken, if only one is.
     pub layers: [Option<usize>; 3],
@@ -15,19 +16,24 @@ pub struct Lattice {
 impl Lattice {
     pub fn new(geometry: &Geometry, stride: usize, layers: [Option<usize>; 3]) -> Self {
         let points = [0, 1, 2].map(|axis| layers[axis].map_or(geometry.points[axis].div_ceil(stride), |_| 1));
-        Self { stride, layers, points }
+        Self { start: [0; 3], stride, layers, points }
     }
 
     pub fn whole(geometry: &Geometry) -> Self {
         Self::new(geometry, 1, [None; 3])
     }
 
+    pub fn with_layers(geometry: &Geometry) -> Self {
+        let all = geometry.with_layers();
+        Self { start: all.start, stride: 1, layers: [None; 3], points: all.size() }
+    }
+
     pub fn count(&self) -> usize {
         self.points.iter().product()
     }
 
-    pub fn grid_index(&self, axis: usize, index: usize) -> usize {
-        self.layers[axis].unwrap_or(index * self.stride)
+    pub fn grid_index(&self, axis: usize, index: usize) -> i64 {
+        self.start[axis] + self.layers[axis].unwrap_or(index * self.stride) as i64
     }
 
     /// The axes that its arrays have, the slowest first.
@@ -37,7 +43,7 @@ impl Lattice {
 
     /// Where its points lie, as a grid of their own.
     pub fn geometry(&self, grid: &Geometry) -> Geometry {
-        let origin = [0, 1, 2].map(|axis| grid.coordinate(axis, self.grid_index(axis, 0)));
+        let origin = [0, 1, 2].map(|axis| grid.coordinate(axis, self.grid_index(axis, 0) as usize));
         Geometry { points: self.points, spacing: grid.spacing.map(|h| h * self.stride as f64), origin, ..*grid }
     }
 
@@ -46,7 +52,10 @@ impl Lattice {
         let before = |bounds: [i64; 3]| {
             [0, 1, 2].map(|axis| match self.layers[axis] {
                 Some(layer) => i64::from((layer as i64) < bounds[axis]),
-                None => (bounds[axis] as usize).div_ceil(self.stride) as i64,
+                None => {
+                    ((bounds[axis] - self.start[axis]).max(0) as usize).div_ceil(self.stride).min(self.points[axis])
+                        as i64
+                }
             })
         };
         Some(Region::new(before(region.start), before(region.end))).filter(|part| part.volume() > 0)
@@ -54,7 +63,7 @@ impl Lattice {
 
     /// The smallest box of the grid that holds a box of its own points.
     pub(super) fn hull(&self, part: &Region<Global>) -> Region<Global> {
-        let on_grid = |index: [i64; 3]| [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize) as i64);
+        let on_grid = |index: [i64; 3]| [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize));
         Region::new(on_grid(part.start), on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
     }
 }

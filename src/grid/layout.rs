@@ -3,6 +3,7 @@
 //! The order is z, y, field, x. One plane of all fields is contiguous, so a slab's halo is a single
 //! copy, and one bulk copy brings a tile of all fields into a GPU's shared memory.
 
+use super::Geometry;
 use crate::device::{Extent, Window};
 use crate::domain::{Load, Local, Region};
 use crate::math::Precision;
@@ -16,13 +17,31 @@ pub struct Shape {
     pub fields: usize,
     pub precision: Precision,
     pub depth: usize,
+    /// The most steps that a pass may take. Ghosts are that many times as deep, where blocks have room.
+    pub most_steps: usize,
+    /// Only so many of the first fields are read at other points, and so are sent as halos: one, or all.
+    pub halo_fields: usize,
 }
 
 impl Shape {
     pub const MOST_FIELDS: usize = 64;
 
-    pub fn load(self, points: [usize; 3]) -> Load {
-        Load { points, depth: self.depth, point_bytes: self.fields * self.precision.bytes() }
+    pub fn new(fields: usize, precision: Precision, depth: usize) -> Self {
+        Self { fields, precision, depth, most_steps: 1, halo_fields: fields }
+    }
+
+    pub fn load(self, geometry: &Geometry) -> Load {
+        let (all, bytes) = (geometry.with_layers(), self.precision.bytes());
+        // A mirror image of the ghosts must stay clear of a layer at the other end.
+        let layered = (0..3).filter(|&axis| geometry.ends.layers[axis] != [0; 2]);
+        let room = layered.map(|axis| ((geometry.points[axis] - 1) / self.depth).saturating_sub(1));
+        Load {
+            start: all.start,
+            bounded: geometry.ends.bounded,
+            most_steps: room.fold(self.most_steps, usize::min).max(1),
+            halo_bytes: self.halo_fields * bytes,
+            ..Load::periodic(all.size(), self.depth, self.fields * bytes)
+        }
     }
 }
 
@@ -64,15 +83,20 @@ impl Layout {
         [1, row, row * (self.size[1] + 2 * self.ghosts[1])]
     }
 
+    /// The bytes before the first row, which hold its lower ghosts.
+    fn lead(&self) -> usize {
+        (self.margins()[0] * self.element()).max(1).next_multiple_of(ALIGNMENT)
+    }
+
     /// The byte offset of the first field at a point.
     pub fn offset(&self, index: [i64; 3]) -> usize {
         let strides = self.strides().map(|stride| stride as i64);
         let rows: i64 = (1..3).map(|axis| (index[axis] + self.ghosts[axis] as i64) * strides[axis]).sum();
-        (ALIGNMENT as i64 + (rows + index[0]) * self.element() as i64) as usize
+        (self.lead() as i64 + (rows + index[0]) * self.element() as i64) as usize
     }
 
     pub fn bytes(&self) -> usize {
-        ALIGNMENT + (self.strides()[2] * (self.size[2] + 2 * self.ghosts[2]) + Self::SLACK) * self.element()
+        self.lead() + (self.strides()[2] * (self.size[2] + 2 * self.ghosts[2]) + Self::SLACK) * self.element()
     }
 
     pub fn interior(&self) -> Region<Local> {
@@ -85,6 +109,11 @@ impl Layout {
         let offset = self.offset(region.start) + field * self.pitch * self.element();
         let [nx, ny, nz] = region.size();
         (Window { offset, row_pitch, layer_pitch }, [nx * self.element(), ny, nz])
+    }
+
+    /// Where the fields of a region lie that halos carry.
+    pub fn halo_window(&self, region: &Region<Local>) -> (Window, Extent) {
+        if self.shape.halo_fields == self.shape.fields { self.window(region) } else { self.field_window(0, region) }
     }
 
     /// Where all fields of a region lie. Whole rows take their padding along, which leaves no gaps.

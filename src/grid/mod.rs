@@ -22,7 +22,7 @@ mod sweep;
 mod traced;
 
 pub use fields::Fields;
-pub use geometry::Geometry;
+pub use geometry::{Ends, Geometry};
 pub use lattice::Lattice;
 pub use layout::Shape;
 pub use machine::{Machine, Placement, Seat};

@@ -171,9 +171,8 @@ impl<F: Float> Job<F> for Evaluation<'_, F> {
     fn run<L: Lanes<Element = F>>(self) -> Vec<F> {
         let Self { term: Term(graph), lattice, piece, patches, parameters } = self;
         let parameters: &[F] = bytemuck::cast_slice(parameters.bytes(F::PRECISION));
-        let along = |axis: usize| {
-            (piece.start[axis]..piece.end[axis]).map(move |i| lattice.grid_index(axis, i as usize) as i64)
-        };
+        let along =
+            |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| lattice.grid_index(axis, i as usize));
         let points: Vec<_> =
             along(2).flat_map(|k| along(1).flat_map(move |j| along(0).map(move |i| [i, j, k]))).collect();
         let mut values = vec![Batch([F::of(0.0); BATCH]); graph.nodes.len()];

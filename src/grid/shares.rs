@@ -167,8 +167,14 @@ mod tests {
     #[test]
     fn four_thousand_boxes_are_written_in_large_runs_of_about_equal_size() {
         for side in [256, 1024, 4096] {
-            let geometry = Geometry { dimensions: 3, points: [side; 3], spacing: [1.0; 3], origin: [0.0; 3] };
-            let load = Load { points: geometry.points, depth: 3, point_bytes: 64 };
+            let geometry = Geometry {
+                dimensions: 3,
+                points: [side; 3],
+                spacing: [1.0; 3],
+                origin: [0.0; 3],
+                ends: Default::default(),
+            };
+            let load = Load::periodic(geometry.points, 3, 64);
             let roster = Roster { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
             let cut = Decomposition::new(&load, &roster, [Some(16); 3]).unwrap();
             for (stride, layers) in [(1, [None; 3]), (3, [None; 3]), (1, [Some(5), None, None])] {

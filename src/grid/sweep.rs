@@ -53,7 +53,7 @@ impl Sweeps {
             assert!(within_ghosts && pass.stores == fields.shape.fields, "a pass must fit its fields");
         }
         let team = &fields.machine.team;
-        let usual_size = fields.shape.load(fields.geometry.points).part(fields.cut.arrangement.blocks);
+        let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
         let kernels =
             fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
         Ok(Self { programs, kernels })

@@ -21,7 +21,7 @@ pub fn attach(file: &File, geometry: &Geometry, lattice: &Lattice, datasets: &[D
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>>>()?;
     let mut scales = Vec::new();
     for (dimension, axis) in lattice.axes(geometry).into_iter().enumerate() {
-        let coordinate = |index| geometry.coordinate(axis, lattice.grid_index(axis, index));
+        let coordinate = |index| geometry.coordinate(axis, lattice.grid_index(axis, index) as usize);
         let coordinates: Vec<_> = (0..lattice.points[axis]).map(coordinate).collect();
         let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(AXES[axis])?;
         write_text(&scale, "CLASS", "DIMENSION_SCALE")?;

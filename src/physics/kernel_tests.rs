@@ -18,7 +18,7 @@ const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 /// Each variant of the last pass, the first variant of the others, the reductions and the packing.
 fn sources(table: &str, points: [usize; 3], precision: Precision, gpu: (u32, usize)) -> Vec<(String, KernelSource)> {
     let settings = Settings::Mhd(toml::from_str(table).unwrap());
-    let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3] };
+    let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
     let (equations, shape) = (settings.equations(&geometry).unwrap(), settings.shape(precision));
     let variants = Variant::all(shape, geometry.active().map(|active| usize::from(active) * shape.depth), gpu.0, gpu.1);
     let mut all = Vec::new();

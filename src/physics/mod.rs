@@ -43,10 +43,15 @@ impl Settings {
     }
 
     /// The stored fields, in order.
-    pub fn fields(&self) -> Vec<&'static str> {
+    pub fn fields(&self) -> Vec<&str> {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
         }
+    }
+
+    /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
+    pub fn shown_fields(&self) -> Vec<&str> {
+        self.fields()
     }
 
     /// The keys of its table that choose the equations, which a resumed run cannot change.
@@ -57,7 +62,7 @@ impl Settings {
     }
 
     pub fn shape(&self, precision: Precision) -> Shape {
-        Shape { fields: self.fields().len(), precision, depth: operators::RADIUS }
+        Shape::new(self.fields().len(), precision, operators::RADIUS)
     }
 
     /// An error starts with the key at fault.

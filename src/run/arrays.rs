@@ -15,8 +15,10 @@ pub struct Arrays {
     writer: Writer,
     /// In the order of the writer's series, in which the snapshots come last.
     streams: Vec<Selection>,
-    /// All stored fields at all points. Its alarm is that of the snapshots.
+    /// What snapshots hold, with their alarm.
     state: Selection,
+    /// What checkpoints hold, if that is more.
+    full_state: Option<Selection>,
     checkpoints: Option<Checkpoints>,
     checkpoint_alarm: Alarm,
     /// When the latest checkpoint was begun, or else the job's steps.
@@ -46,11 +48,13 @@ impl Arrays {
             terms: simulation.terms(names),
         };
         let series: Vec<Frames> = storage::series(case).into_iter().map(|(_, frames)| frames).collect();
+        let (shown, stored) = (storage::shown_fields(case), storage::stored_fields(case));
         let (streams, checkpoints) = (case.output.streams.iter(), case.output.checkpoints);
         Ok(Self {
             writer: Writer::new(folder, fields, series, budget, checkpoints.unwrap_or(Checkpoints::DEFAULT).keep)?,
             streams: streams.map(|stream| selection(Some(stream.schedule), stream.lattice, &stream.fields)).collect(),
-            state: selection(case.output.snapshots, Lattice::whole(&case.geometry), &storage::stored_fields(case)),
+            state: selection(case.output.snapshots, Lattice::whole(&case.geometry), &shown),
+            full_state: (shown != stored).then(|| selection(None, Lattice::with_layers(&case.geometry), &stored)),
             checkpoints,
             checkpoint_alarm: Alarm::new(checkpoints.map(|own| own.schedule), Some(simulation.stepper.clock)),
             saved_at: Instant::now(),
@@ -105,12 +109,16 @@ impl Arrays {
         if header.is_some() {
             (self.saved_at, self.saved_step) = (Instant::now(), Some(clock.step));
         }
-        // A snapshot and a checkpoint of one step are written from the same copy.
-        let Selection { alarm, shares, terms } = &mut self.state;
-        match (alarm.rings(clock, is_last).then_some(self.streams.len()), header.as_ref()) {
+        let snapshot = self.state.alarm.rings(clock, is_last).then_some(self.streams.len());
+        let captures = match &self.full_state {
+            Some(full) => [(&self.state, (snapshot, None)), (full, (None, header.as_ref()))],
+            // A snapshot and a checkpoint of one step are written from the same copy.
+            None => [(&self.state, (snapshot, header.as_ref())), (&self.state, (None, None))],
+        };
+        captures.into_iter().try_for_each(|(Selection { shares, terms, .. }, files)| match files {
             (None, None) => Ok(()),
             files => self.writer.capture((simulation.stepper.view()?, clock), (shares, terms), files, haste),
-        }
+        })
     }
 
     /// A state from which no step can be taken has none.
@@ -123,6 +131,7 @@ impl Arrays {
             points: geometry.points,
             spacing: geometry.spacing,
             origin: geometry.origin,
+            ends: geometry.ends,
             fields: storage::stored_fields(case),
             case: case.settings(),
             changes: self.changes.clone(),

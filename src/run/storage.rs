@@ -15,8 +15,12 @@ pub fn stored_fields(case: &Case) -> Vec<String> {
     case.physics.fields().into_iter().map(String::from).collect()
 }
 
+pub fn shown_fields(case: &Case) -> Vec<String> {
+    case.physics.shown_fields().into_iter().map(String::from).collect()
+}
+
 pub fn state_bytes(case: &Case) -> u64 {
-    (case.geometry.count() * case.physics.fields().len() * case.precision.bytes()) as u64
+    (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
 /// The streams, and then the snapshots unless they are switched off.
@@ -28,7 +32,7 @@ pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
         .streams
         .iter()
         .map(|own| (own.schedule, frames(Some(own.name.clone()), own.lattice, own.fields.clone(), own.precision)));
-    let whole = frames(None, Lattice::whole(&case.geometry), stored_fields(case), case.precision);
+    let whole = frames(None, Lattice::whole(&case.geometry), shown_fields(case), case.precision);
     streams.chain(case.output.snapshots.map(|schedule| (schedule, whole))).collect()
 }
 
@@ -50,7 +54,8 @@ fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
         let budget = Budget::new(shape.fields, state, streams.iter().map(|sizes| sizes[rank]), scratch);
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
-    sizes(&Lattice::whole(&case.geometry)).into_iter().enumerate().map(budget).collect()
+    let states = sizes(&Lattice::whole(&case.geometry)).into_iter().zip(sizes(&Lattice::with_layers(&case.geometry)));
+    states.map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
 }
 
 /// The most that one rank holds for output.
@@ -117,18 +122,11 @@ impl Disk {
         ]);
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
-        let mut parts = vec![times(snapshots, state), times(Some(checkpoints), state), table_bytes];
+        let snapshot_bytes = (case.geometry.count() * shown_fields(case).len() * case.precision.bytes()) as u64;
+        let mut parts = vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes];
         parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
         let total_bytes = sum(&parts);
-        Ok(Self {
-            snapshot_bytes: state,
-            snapshots,
-            checkpoint_bytes: state,
-            checkpoints,
-            streams,
-            table_bytes,
-            total_bytes,
-        })
+        Ok(Self { snapshot_bytes, snapshots, checkpoint_bytes: state, checkpoints, streams, table_bytes, total_bytes })
     }
 }
 

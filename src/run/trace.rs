@@ -15,7 +15,8 @@ const OPENING: &str = "{\"slabwise\":\"trace\",\"traceEvents\":[\n";
 /// What a browser still handles well: in the whole file, and of one rank.
 const MOST_SPANS: [usize; 2] = [1 << 21, 1 << 16];
 
-/// Does `work`, and writes its timeline even if it fails. Every rank calls this.
+/// Does `work`, and writes its timeline even if it fails, unless it has computed nothing.
+/// Every rank calls this.
 pub fn traced<T>(path: Option<&Path>, comm: &Communicator, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let Some(path) = path else { return work() };
     let at_path = |error: Error| error.at(format_args!("--trace {}", path.display()));
@@ -26,6 +27,9 @@ pub fn traced<T>(path: Option<&Path>, comm: &Communicator, work: impl FnOnce() -
     timeline::begin(room);
     let result = work();
     let written = comm.agree(timeline::take()).and_then(|spans| {
+        if !comm.all_gather(spans.iter().any(|span| span.name.starts_with("compute"))).contains(&true) {
+            return Ok(());
+        }
         if spans.len() >= room {
             tracing::info!("the trace holds only the first {room} spans of each rank");
         }
@@ -65,6 +69,8 @@ fn write(path: &Path, comm: &Communicator, events: &str) -> Result<()> {
     let before = if comm.rank() == 0 { OPENING } else { ",\n" };
     let text = [before, events, if comm.rank() + 1 == comm.size() { "\n]}\n" } else { "" }].concat();
     let offset = comm.all_gather(text.len() as u64)[..comm.rank()].iter().sum();
+    // The run may have written a file of that name.
+    comm.on_root(|| check(path))?;
     comm.on_root(|| fs::write(path, OPENING).or_system("cannot be written"))?;
     let file = File::options().write(true).open(path);
     comm.agree(file.and_then(|file| file.write_all_at(text.as_bytes(), offset)).or_system("cannot be written"))

@@ -90,7 +90,7 @@ fn rough_case(precision: Precision, layers: usize) -> Result<Case> {
         precision.name(),
         layers + 10,
     ))?;
-    for field in case.physics.fields() {
+    for field in case.physics.clone().fields() {
         case.set(&format!("initial.{field}"), "0.1 * noise()")?;
     }
     Ok(case)

@@ -27,8 +27,13 @@ impl Snapshot {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
-        let mut geometry =
-            Geometry { dimensions: axes.len().max(1), points: [1; 3], spacing: [1.0; 3], origin: [0.0; 3] };
+        let mut geometry = Geometry {
+            dimensions: axes.len().max(1),
+            points: [1; 3],
+            spacing: [1.0; 3],
+            origin: [0.0; 3],
+            ends: Default::default(),
+        };
         for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
             let scale = file.dataset(name).ok().filter(|scale| scale.size() as u64 <= Geometry::MOST_POINTS_PER_AXIS);
             let places = scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|places| !places.is_empty());

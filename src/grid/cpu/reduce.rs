@@ -76,8 +76,9 @@ impl Fold for Summing<'_> {
 
 fn fold<T: Fold>(machine: &Machine, block: &Block, terms: &Traced, parameters: &Parameters, fold: &T) -> Vec<T::Total> {
     assert!(block.device.gpu().is_none());
-    let tiling = Tiling::new(&block.layout.interior(), machine.team.threads());
-    let tiles: Vec<_> = (0..tiling.count()).map(|number| tiling.tile(number)).collect();
+    let tiling = block.shown().map(|region| Tiling::new(&region, machine.team.threads()));
+    let tiles: Vec<_> =
+        tiling.iter().flat_map(|tiling| (0..tiling.count()).map(|number| tiling.tile(number))).collect();
     let (source, layout, origin) = (block.first_point(block.newer), block.layout, block.region.start);
     let width = machine.placement.width;
     let totals = machine.team.map(&tiles, |&region| {

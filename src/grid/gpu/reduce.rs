@@ -61,11 +61,11 @@ impl ReduceKernels {
 fn queue(kernel: &Kernel, block: &Block, parameters: &Parameters, scales: &[f64]) -> Result<()> {
     // A warp then adds up 2^21 terms at most, which its integers hold.
     const MOST_TILES_PER_BLOCK: usize = 1 << 16;
-    let launch =
-        Launch::new(block, block.newer, &block.totals, &block.layout.interior(), compact_tile(block.layout.size));
+    block.stream.fill(&block.totals, 0)?;
+    let Some(region) = block.shown() else { return Ok(()) };
+    let launch = Launch::new(block, block.newer, &block.totals, &region, compact_tile(region.size()));
     let blocks = launch.tiles().min(kernel.wave()).max(launch.tiles().div_ceil(MOST_TILES_PER_BLOCK));
     let parameters = parameters.bytes(block.layout.shape.precision);
-    block.stream.fill(&block.totals, 0)?;
     // SAFETY: there is one scale per term. `Reducer::new` has checked that the terms stay within
     // the ghosts, and that `totals` has room for them.
     unsafe {

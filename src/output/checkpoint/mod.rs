@@ -14,7 +14,7 @@ mod read;
 
 pub use read::{Checkpoint, Search};
 
-use crate::grid::{Geometry, Position};
+use crate::grid::{Ends, Geometry, Position};
 use crate::math::Precision;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,6 +43,9 @@ pub struct Header {
     pub points: [usize; 3],
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
+    /// The arrays include its layers.
+    #[serde(default)]
+    pub ends: Ends,
     pub fields: Vec<String>,
     pub case: Settings,
     /// What resumed jobs have changed of the case so far.
@@ -62,11 +65,18 @@ pub struct Change {
 
 impl Header {
     pub fn geometry(&self) -> Geometry {
-        Geometry { dimensions: self.dimensions, points: self.points, spacing: self.spacing, origin: self.origin }
+        Geometry {
+            dimensions: self.dimensions,
+            points: self.points,
+            spacing: self.spacing,
+            origin: self.origin,
+            ends: self.ends,
+        }
     }
 
     fn array_bytes(&self) -> u64 {
-        self.points.iter().fold(self.precision.bytes() as u64, |bytes, &count| bytes.saturating_mul(count as u64))
+        let sizes = self.geometry().with_layers().size();
+        sizes.iter().fold(self.precision.bytes() as u64, |bytes, &count| bytes.saturating_mul(count as u64))
     }
 
     /// Writes all but the arrays and their checksums, and gives the offset at which each array starts.

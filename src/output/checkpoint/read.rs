@@ -117,9 +117,9 @@ impl Checkpoint {
 
     /// Sets fields that have its grid, its precision and its names. Every rank calls this.
     pub fn load(&self, fields: &mut Fields) -> Result<()> {
-        let (comm, Header { points, precision, .. }) = (fields.machine.comm.clone(), &self.header);
-        let shares = Shares::new(fields, Lattice::whole(&fields.geometry));
-        let share = Share { region: shares.own, points: *points, precision: *precision };
+        let (comm, Header { precision, .. }) = (fields.machine.comm.clone(), &self.header);
+        let shares = Shares::new(fields, Lattice::with_layers(&fields.geometry));
+        let share = Share { region: shares.own, points: shares.lattice.points, precision: *precision };
         let mut buffer = comm.agree(HostBuffer::new(&Device::Cpu, shares.bytes()))?;
         for field in 0..self.header.fields.len() {
             let read = share.requests().try_for_each(|(index, range)| {
@@ -135,7 +135,8 @@ impl Checkpoint {
     pub fn read(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         // Reading past what lies between the rows is faster than a request for each.
         const WIDEST_GAP: usize = 1 << 13;
-        let Header { points, precision, .. } = self.header;
+        let (stored, precision) = (self.header.geometry().with_layers(), self.header.precision);
+        let (points, region) = (stored.size(), &region.shifted(stored.start.map(|first| -first)));
         let is_narrow = points[0] - region.size()[0] <= WIDEST_GAP;
         let rows = if is_narrow { region.along(0, 0, points[0] as i64) } else { *region };
         let (width, wanted) = (rows.size()[0], region.within(&rows));

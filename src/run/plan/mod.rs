@@ -69,7 +69,7 @@ impl Plan {
     pub fn new(case: &Case, cluster: Cluster) -> Result<Self> {
         let Cluster { ranks, devices_per_rank, .. } = cluster;
         let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
-        let load = shape.load(geometry.points);
+        let load = shape.load(&geometry);
         let cut = Decomposition::new(&load, &cluster.counts().roster(), case.ranks)?;
         let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
         let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();

@@ -126,7 +126,7 @@ impl Model<'_> {
 
 impl Prediction {
     pub fn new(case: &Case, passes: usize, cluster: Cluster) -> Result<Self> {
-        let (load, passes) = (case.physics.shape(case.precision).load(case.geometry.points), passes as f64);
+        let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64);
         let nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         let rates = Rates {
             seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),
@@ -138,7 +138,9 @@ impl Prediction {
         let model = Model { case, load, rates, passes, overlap: cluster.overlap };
         let asked = model.usual(cluster, case.ranks)?;
         let larger = (1..).map_while(|doublings| {
-            model.usual(Cluster { ranks: cluster.ranks << doublings, ..cluster }, [None; 3]).ok()
+            let ranks = cluster.ranks << doublings;
+            let fills_nodes = ranks < cluster.ranks_per_node || ranks.is_multiple_of(cluster.ranks_per_node);
+            model.usual(Cluster { ranks, ..cluster }, [None; 3]).ok().filter(|_| fills_nodes)
         });
         let larger = larger.take_while(|row| row.devices <= MOST_DEVICES && row.efficiency >= LEAST_EFFICIENCY);
         Ok(Self {

@@ -36,7 +36,7 @@ pub fn measured(case: &Case, mut cluster: Cluster, comm: &Communicator, placemen
 /// Each rank steps a block of the plan's shape as a domain of its own, on its first device.
 fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Result<f64> {
     let shape = case.physics.shape(case.precision);
-    let load = shape.load(case.geometry.points);
+    let load = shape.load(&case.geometry);
     let mut size = load.part(Arrangement::usual(&load, &cluster.counts(), case.ranks)?.blocks);
     while size.iter().product::<usize>() > EDGES[usize::from(!machine.has_gpu())].pow(3) {
         let longest = size.iter_mut().max().expect("there are axes");
@@ -54,7 +54,7 @@ fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Resul
     let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;
     let seconds = bench::seconds_per_step(&machine.comm, &mut simulation)?;
     // The model charges for whole tiles, so the rate is per point of those.
-    let (load, alone) = (shape.load(size), Counts::uniform(1, 1, 1));
+    let (load, alone) = (shape.load(&trial.geometry), Counts::uniform(1, 1, 1));
     let unit = Rates { seconds_per_point: 1.0, ..Rates::nominal(&load, 1) };
     Ok(seconds / Cost::of(&load, &Arrangement::usual(&load, &alone, [None; 3])?, &unit).seconds())
 }

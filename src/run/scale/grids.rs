@@ -28,7 +28,7 @@ pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
     }
     let text = table.to_string();
     let case = Case::new(Source::text(&case.name, &text), &[])?;
-    let load = case.physics.shape(case.precision).load(case.geometry.points);
+    let load = case.physics.shape(case.precision).load(&case.geometry);
     Arrangement::usual(&load, &Counts::uniform(ranks, 1, 1), case.ranks)?;
     Ok(text)
 }
