@@ -13,10 +13,15 @@ const MOST_ELONGATION: f64 = 4.0;
 
 /// Draws a slice with two axes, whose values range from `low` to `high`.
 pub fn draw(title: &str, slice: &Slice, (low, high): (f64, f64)) -> String {
+    let [up, across] = [0, 1].map(|axis| &slice.axes[axis]);
+    let [(bottom, top), (left, right)] = [up, across].map(|axis| axis.cell_edges());
+    let shape = ((top - bottom) / (right - left)).clamp(1.0 / MOST_ELONGATION, MOST_ELONGATION);
+    let upright_ticks = if shape < 0.5 { 2 } else { 4 };
+
     // White stands for zero where both signs matter.
     let reach = high.max(-low);
     let is_signed = high.min(-low) > 0.2 * reach;
-    let scale = Axis::linear(if is_signed { (-reach, reach) } else { (low, high) }, 4);
+    let scale = Axis::linear(if is_signed { (-reach, reach) } else { (low, high) }, upright_ticks);
     let colour = |level: u8| match f64::from(level) / f64::from(LEVELS - 1) {
         share if is_signed => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
         share => colorous::VIRIDIS.eval_continuous(share).into_array(),
@@ -27,10 +32,7 @@ pub fn draw(title: &str, slice: &Slice, (low, high): (f64, f64)) -> String {
         false => LEVELS,
     };
 
-    let [up, across] = [0, 1].map(|axis| &slice.axes[axis]);
-    let [(bottom, top), (left, right)] = [up, across].map(|axis| axis.cell_edges());
-    let shape = ((top - bottom) / (right - left)).clamp(1.0 / MOST_ELONGATION, MOST_ELONGATION);
-    let y = Axis::linear((bottom, top), if shape < 0.5 { 2 } else { 4 });
+    let y = Axis::linear((bottom, top), upright_ticks);
     let margin = label_width(&y).max(32.0) + 14.0;
     let room = WIDTH - margin - 22.0 - label_width(&scale).max(48.0);
     let height = (room * shape).min(1.5 * room);

@@ -96,11 +96,11 @@ fn read(file: impl Read) -> Result<Vec<(String, Envelope)>> {
     let mut records = reader.into_records().peekable();
     while let Some(record) = records.next() {
         let record = record.or_input("cannot read it")?;
-        let values: Result<Vec<f64>, _> = record.iter().map(|text| text.parse().map_err(|_| text)).collect();
+        let values: Result<Vec<f64>, _> = record.iter().map(value).collect();
         let place = || format!("line {}", record.position().map_or(0, csv::Position::line));
         let values = match values {
-            Ok(values) if values.len() == header.len() => values,
             _ if record.iter().all(str::is_empty) => continue,
+            Ok(values) if values.len() == header.len() => values,
             // A live run may be in the middle of this row.
             _ if records.peek().is_none() && record.len() <= header.len() => break,
             Ok(values) => {
@@ -118,6 +118,11 @@ fn read(file: impl Read) -> Result<Vec<(String, Envelope)>> {
     let is_diagnostic = |&index: &usize| ![Some(time), step, dt].contains(&Some(index)) && !header[index].is_empty();
     let shown = (0..header.len()).filter(is_diagnostic).chain(dt);
     Ok(shown.map(|index| (header[index].to_owned(), std::mem::take(&mut envelopes[index]))).collect())
+}
+
+/// An empty cell is a gap in its curve.
+fn value(text: &str) -> Result<f64, &str> {
+    if text.is_empty() { Ok(f64::NAN) } else { text.parse().map_err(|_| text) }
 }
 
 #[cfg(test)]
@@ -141,9 +146,12 @@ mod tests {
     #[test]
     fn an_editor_or_a_half_written_row_changes_nothing() {
         let plain = "step,time,dt,a\n0,0,0,1\n5,0.5,0.1,2\n";
-        for text in
-            [plain, &format!("{plain}9,0.9"), "\u{feff}Step, Time,DT,a\r\n\r\n0,0,0, 1\r\n,,,\r\n5,0.5,0.1,\"2\""]
-        {
+        for text in [
+            plain,
+            &format!("{plain}9,0.9"),
+            &plain.replace('\n', ",\n"),
+            "\u{feff}Step, Time,DT,a\r\n\r\n0,0,0, 1\r\n,,,\r\n5,0.5,0.1,\"2\"",
+        ] {
             let columns: Vec<_> = read(text.as_bytes()).unwrap().iter().map(|(_, column)| column.points()).collect();
             assert_eq!(columns, [vec![(0.0, 1.0), (0.5, 2.0)], vec![(0.5, 0.1)]]);
         }

@@ -7,8 +7,8 @@ use std::path::Path;
 
 /// The most samples along a line, and along each side of a plane.
 const MOST_SAMPLES: [usize; 2] = [4096, 512];
-/// Each value of a plane across x lies in another disk block, so larger snapshots do without it.
-const MOST_POINTS_ACROSS_X: usize = 1 << 27;
+/// A plane across x has a value in every disk block, so larger snapshots do without it.
+const MOST_POINTS_ACROSS_X: usize = 1 << 21;
 
 pub struct Snapshot {
     pub time: f64,
@@ -40,7 +40,7 @@ impl Samples {
 
 impl Snapshot {
     pub fn open(path: &Path) -> Result<Self> {
-        // Many cluster file systems have no locks. HDF5 would read 64 KiB for the sake of one value.
+        // Many cluster file systems have no locks. HDF5 would read 64 KiB for each short row.
         let file =
             File::with_options().with_fapl(|access| access.file_locking(false).sieve_buf_size(4096)).open(path)?;
         let axes: Vec<_> = AXES.into_iter().rev().filter_map(|name| Some((name, file.dataset(name).ok()?))).collect();

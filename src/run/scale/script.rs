@@ -36,7 +36,7 @@ impl Template {
 
     /// `sbatch` wants Unix line ends, and an interpreter on the first line.
     fn new(text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n").replace('\r', "\n");
         let interpreter = if text.starts_with("#!") { "" } else { "#!/bin/bash\n" };
         let lines: Vec<_> = interpreter.lines().chain(text.lines()).map(|line| format!("{line}\n")).collect();
         let comments = lines.iter().take_while(|line| !is_code(line));
@@ -109,6 +109,7 @@ mod tests {
         let read = |text| Template::new(text).ranks_per_node();
         assert_eq!(read("#SBATCH --ntasks-per-node=2\r\n\r\n#SBATCH -N 1 --ntasks-per-node\t4 # or 8\r\n"), Some(4));
         assert_eq!(read("#SBATCH -N 1 # --ntasks-per-node=2\n##SBATCH --ntasks-per-node=3"), None);
+        assert_eq!(read("#SBATCH -N 1\r#SBATCH --ntasks-per-node=2\r"), Some(2));
         assert_eq!(read("module load mpi\n#SBATCH --ntasks-per-node=2"), None);
     }
 
