@@ -93,7 +93,8 @@ unpack_packages() {
   [[ ! -d $folder ]] || return 0
   has apt-get || return 1
   ((EUID != 0)) || apt-get update -qq || true
-  needed=$(LC_ALL=C apt-get install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }') || return 1
+  needed=$(LC_ALL=C apt-get install --simulate --no-install-recommends "$@" |
+    awk '$1 == "Inst" { print $2 }') || return 1
   rm -rf "$folder.partial" && mkdir -p "$folder.partial" || return 1
   (cd "$folder.partial" && xargs apt-get download -qq -o "APT::Sandbox::User=$(id -un)" <<<"$* $needed") || return 1
   for archive in "$folder.partial"/*.deb; do
@@ -139,7 +140,8 @@ can_make_hosts() {
 prepare_slurm() {
   local root=$target/packages/slurm
   # Debian's SLURM starts ranks through the PMIx of Debian's Open MPI.
-  can_make_hosts && [[ -z ${MPI_PKG_CONFIG:-}${MPICC:-} && $(command -v mpirun) -ef /usr/bin/mpirun.openmpi ]] || return 1
+  can_make_hosts && [[ -z ${MPI_PKG_CONFIG:-}${MPICC:-} && $(command -v mpirun) -ef /usr/bin/mpirun.openmpi ]] ||
+    return 1
   unpack_packages "$root" slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge || return 1
   export SLABWISE_TEST_SLURM=$root
 }

@@ -101,7 +101,9 @@ fn phases(page: &mut Page, summary: &Value) -> Result<()> {
         })
     };
     let phases = summary["phases"].as_object().into_iter().flatten().map(bar).collect::<Result<Vec<_>>>()?;
-    page.paragraph("Bars are means over the ranks, and whiskers reach from the least to the most. Of a run that was resumed, this is the last job.");
+    page.paragraph(
+        "Means over the ranks, with whiskers from the least to the most. Of several jobs, this is the last.",
+    );
     page.figures(1, &[bars(&format!("Shares of {}", duration(wall)), (700.0, 0.0), &[], &phases)]);
     Ok(())
 }
