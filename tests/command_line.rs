@@ -42,7 +42,8 @@ fn the_log_opens_with_the_layout_and_closes_with_the_time_shares() {
 fn the_log_can_be_cut_to_warnings_such_as_an_unstable_courant_number() {
     let sandbox = Sandbox::new();
     sandbox.write("bold.toml", &STIRRED.replace("dt = 0.005", "cfl = 5"));
-    let outcome = sandbox.mpirun(2, "bold.toml").env("SLABWISE_LOG", "warn").succeeds().logged(&["time.cfl = 5"]);
+    let outcome =
+        sandbox.mpirun(2, "bold.toml").env("SLABWISE_LOG", "warn").succeeds().logged(&["time.cfl: 5", "unstable"]);
     assert!(!outcome.stderr.contains("INFO"), "{outcome}");
 }
 

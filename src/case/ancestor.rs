@@ -6,6 +6,7 @@ use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
 use crate::grid::{Fields, Geometry};
+use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, Search};
 use crate::output::names;
 use ndarray::Array3;
@@ -104,6 +105,11 @@ impl State {
         }
         let points = &geometry.points[..geometry.dimensions];
         tracing::info!("initial state: {}, which has {points:?} points", self.path().display());
+        let lost = (0..3).filter(|&axis| geometry.active()[axis] && !fields.geometry.active()[axis]);
+        let cuts: Vec<_> = lost.map(|axis| format!("{} = {}", AXES[axis], fields.geometry.origin[axis])).collect();
+        if !cuts.is_empty() {
+            tracing::warn!("{KEY}: this grid has fewer axes, so it takes only the values at {}", cuts.join(", "));
+        }
         if !missing.is_empty() {
             tracing::warn!("{KEY}: these fields are not in that file, and start at 0: {}", missing.join(" "));
         }

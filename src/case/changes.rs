@@ -14,19 +14,31 @@ impl Case {
         settings
     }
 
+    /// Takes the file to which `initial.from` led when the run began.
+    pub(crate) fn recall_ancestor(&mut self, earlier: &Header) {
+        if let Some(file) = earlier.case.get("initial.from").and_then(Value::as_str) {
+            self.pin_ancestor(file.as_ref());
+        }
+    }
+
     /// What has changed since `earlier` was written, unless the run cannot go on from there.
     pub(crate) fn changes_since(&self, earlier: &Header) -> Result<Vec<Change>> {
-        let (settings, step) = (self.settings(), earlier.position.clock.step);
+        let mut resumed = self.clone();
+        resumed.recall_ancestor(earlier);
+        let (settings, step) = (resumed.settings(), earlier.position.clock.step);
         let keys: BTreeSet<_> = settings.keys().chain(earlier.case.keys()).collect();
         let change = |key: &String| {
             let (from, to) = (earlier.case.get(key).cloned(), settings.get(key).cloned());
             (from != to).then(|| Change { step, key: key.clone(), from, to })
         };
         let changes: Vec<_> = keys.into_iter().filter_map(change).collect();
-        // A key on one side only may be a default that a later version has added.
         let refusal = |Change { key, from, to, .. }: &Change| {
-            let (from, to, place) = (from.as_ref()?, to.as_ref()?, self.document.place(key));
-            self.is_fixed(key).then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
+            // A key on one side only may be a default that a later version has added, but [initial] lists every field.
+            let is_refused =
+                if from.is_some() && to.is_some() { self.is_fixed(key) } else { key.starts_with("initial.") };
+            let shown = |value: &Option<Value>, absent: &str| value.as_ref().map_or(absent.into(), Value::to_string);
+            let (from, to, place) = (shown(from, "none"), shown(to, "not given"), self.document.place(key));
+            is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
         };
         let mut refusals: Vec<_> = changes.iter().filter_map(refusal).collect();
         let state = (earlier.geometry(), earlier.precision, earlier.fields.iter().map(String::as_str).collect());

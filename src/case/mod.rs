@@ -144,6 +144,13 @@ impl Case {
         own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose()).map_err(|error| self.document.locate(error))
     }
 
+    /// Makes `initial.from` name this `file`, if it names a folder that holds it. The folder's latest state may change.
+    pub(crate) fn pin_ancestor(&mut self, file: &Path) {
+        if let Some(ancestor) = self.ancestor.as_mut().filter(|ancestor| file.starts_with(&ancestor.path)) {
+            ancestor.path = file.to_owned();
+        }
+    }
+
     /// The fields that do not come from another run, each with its number.
     fn own_initial(&self) -> impl Iterator<Item = (usize, &Initial)> {
         let names = self.physics.shown_fields();

@@ -15,6 +15,8 @@ const DEFAULT_CFL: f64 = 0.4;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Time {
     pub pace: Pace,
+    /// A step that `cfl` chooses below this is a failure.
+    pub min_dt: Option<f64>,
     pub steps: Option<u64>,
     pub end: Option<f64>,
     /// Whether the last step is shortened so as not to pass `end`.
@@ -28,11 +30,12 @@ impl Time {
         struct Keys {
             dt: Option<Positive>,
             cfl: Option<Positive>,
+            min_dt: Option<NonNegative>,
             steps: Option<Whole>,
             end: Option<NonNegative>,
             land_on_end: Option<bool>,
         }
-        let Keys { dt, cfl, steps, end, land_on_end } = read("time", given)?;
+        let Keys { dt, cfl, min_dt, steps, end, land_on_end } = read("time", given)?;
         let pace = match (dt, cfl) {
             (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
             (Some(dt), None) => Pace::Fixed(dt.0),
@@ -42,7 +45,7 @@ impl Time {
             return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
         }
         let (steps, end) = (steps.map(|steps| steps.0), end.map(|end| end.0));
-        Ok(Self { pace, steps, end, lands_on_end: land_on_end.unwrap_or(true) })
+        Ok(Self { pace, min_dt: min_dt.map(|least| least.0), steps, end, lands_on_end: land_on_end.unwrap_or(true) })
     }
 
     pub(super) fn table(&self) -> Table {
@@ -51,6 +54,7 @@ impl Time {
                 Pace::Fixed(dt) => ("dt", Some(dt.into())),
                 Pace::Courant(cfl) => ("cfl", Some(cfl.into())),
             },
+            ("min_dt", self.min_dt.map(Value::from)),
             ("steps", self.steps.map(integer)),
             ("end", self.end.map(Value::from)),
             ("land_on_end", Some(self.lands_on_end.into())),

@@ -3,7 +3,7 @@
 use super::placement::PlacementArguments;
 use super::{console, demo};
 use crate::case::{Case, Source, duration};
-use crate::comm::{Communicator, check_launcher, launcher_rank};
+use crate::comm::{Communicator, HeldSignals, check_launcher, launcher_rank};
 use crate::error::{Error, Result};
 use crate::output::{Destination, Earlier, names};
 use crate::run::job::{self, Ending, Limits};
@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub struct Arguments {
     /// A .toml file, a built-in case's name or an astaroth.conf [default: ./case.toml, or else a short demo]
     case: Option<PathBuf>,
-    /// The folder for the results [default: out/<case name>]
+    /// The folder for the results [default: out/<case name>; with --resume and a run's case.toml, that run's]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Replace the results of an earlier run in that folder
@@ -43,12 +43,12 @@ pub struct Arguments {
 const STOPPED: u8 = 75;
 
 pub fn main(arguments: &Arguments) -> ExitCode {
-    let started = Instant::now();
+    let (started, held) = (Instant::now(), Signals::hold());
     if let Err(error) = check_launcher() {
         return refuse_unjoined(error);
     }
     super::together(|comm| match comm.check_joined() {
-        Ok(()) => run(arguments, comm, started),
+        Ok(()) => run(arguments, comm, started, held),
         Err(error) => Ok(refuse_unjoined(error)),
     })
 }
@@ -61,24 +61,29 @@ fn refuse_unjoined(error: Error) -> ExitCode {
     console::conclude(Err::<(), _>(error), launcher_rank())
 }
 
-fn run(arguments: &Arguments, comm: &Communicator, started: Instant) -> Result<ExitCode> {
+fn run(arguments: &Arguments, comm: &Communicator, started: Instant, held: HeldSignals) -> Result<ExitCode> {
+    let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
+    let named = || arguments.case.as_deref().or_else(local);
+    let is_demo = comm.on_root(|| Ok(named().is_none()))?;
+    let has_folder = !is_demo || arguments.output.is_some();
+    let signals = if has_folder { comm.agree(Signals::listen())? } else { Signals::default() };
+    drop(held);
+
     let placement = arguments.placement.apply(comm)?;
-    let local = Some(Path::new("case.toml")).filter(|path| comm.rank() == 0 && path.symlink_metadata().is_ok());
-    let source = comm.on_root(|| arguments.case.as_deref().or(local).map(Source::find).transpose())?;
-    let is_demo = source.is_none();
+    let source = comm.on_root(|| named().map(Source::find).transpose())?;
     if is_demo && arguments.resume {
         return Err(Error::input("--resume needs the case: give the same one as before, or the folder's case.toml"));
     }
     let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
     let case = comm.agree(Case::unchecked(source, &arguments.overrides))?;
-    let folder = arguments.output.clone().or_else(|| (!is_demo).then(|| Path::new("out").join(&case.name)));
+    let home = comm.on_root(|| Ok(named().filter(|_| arguments.resume).and_then(Destination::around)))?;
+    let folder = arguments.output.clone().or(home).or_else(|| (!is_demo).then(|| Path::new("out").join(&case.name)));
     let earlier = match arguments {
         Arguments { resume: true, .. } => Earlier::Resume,
         Arguments { overwrite: true, .. } => Earlier::Overwrite,
         _ => Earlier::Refuse,
     };
     let destination = folder.map(|path| Destination { path, earlier });
-    let signals = if destination.is_some() { comm.agree(Signals::listen())? } else { Signals::default() };
 
     let limits = Limits { started, walltime: arguments.walltime, signals };
     let ending =

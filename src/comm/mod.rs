@@ -8,6 +8,7 @@ mod message;
 mod probe;
 mod route;
 mod shuffle;
+mod signals;
 mod watchdog;
 mod world;
 
@@ -18,6 +19,7 @@ pub use launch::check_launcher;
 pub use probe::{Link, Partners, Probe};
 pub use route::Route;
 pub use shuffle::Parcel;
+pub use signals::HeldSignals;
 pub use world::{Communicator, launcher_rank};
 
 /// The most bytes in one MPI message or one file call: `SLABWISE_CHUNK_BYTES`, or 2 MiB.

@@ -71,6 +71,8 @@ pub struct Position {
     anchor: (u64, f64),
     /// It comes from within the last step, so the fields cannot give it back.
     speed: Option<f64>,
+    #[serde(default)]
+    longest_dt: f64,
 }
 
 /// Where this rank's time in `advance` went.
@@ -87,6 +89,10 @@ pub struct Stepper {
     pub fields: Fields,
     pub clock: Clock,
     pub timers: Timers,
+    /// A chosen step below this is a failure. By default it is a share of the longest.
+    pub min_dt: Option<f64>,
+    /// Of the steps taken at this pace.
+    longest_dt: f64,
     pace: Pace,
     /// The step and time from which fixed steps are counted, so that rounding cannot build up.
     anchor: (u64, f64),
@@ -101,6 +107,7 @@ pub struct Stepper {
 impl Stepper {
     /// Steps of a fixed length between looks at the status, each of which makes the host wait.
     pub const STEPS_UNCHECKED: u64 = 8;
+    const LEAST_SHARE_OF_LONGEST_DT: f64 = 1e-6;
 
     pub fn new(fields: Fields, model: &dyn Model, pace: Pace) -> Self {
         let (clock, timers, parameters) = (Clock::default(), Timers::default(), model.parameters());
@@ -108,6 +115,8 @@ impl Stepper {
             fields,
             clock,
             timers,
+            min_dt: None,
+            longest_dt: 0.0,
             pace,
             anchor: (0, 0.0),
             parameters,
@@ -124,18 +133,26 @@ impl Stepper {
         self.speed = None;
         if std::mem::replace(&mut self.pace, pace) != pace {
             self.anchor = (self.clock.step, self.clock.time);
+            self.longest_dt = 0.0;
         }
     }
 
     /// Where the run stands, unless it is a place from which no step can be taken.
     pub fn position(&self) -> Option<Position> {
-        let Self { clock, pace, anchor, speed, .. } = *self;
-        (self.failure.is_none() && speed.is_none_or(f64::is_finite)).then_some(Position { clock, pace, anchor, speed })
+        let Self { clock, pace, anchor, speed, longest_dt, .. } = *self;
+        (self.failure.is_none() && speed.is_none_or(f64::is_finite)).then_some(Position {
+            clock,
+            pace,
+            anchor,
+            speed,
+            longest_dt,
+        })
     }
 
     /// Goes on from where a stepper with these fields stood, whose pace may have been another.
-    pub fn restore(&mut self, Position { clock, pace, anchor, speed }: Position, is_same_model: bool) {
+    pub fn restore(&mut self, Position { clock, pace, anchor, speed, longest_dt }: Position, is_same_model: bool) {
         self.clock = clock;
+        self.longest_dt = if pace == self.pace { longest_dt } else { 0.0 };
         self.anchor = if pace == self.pace { anchor } else { (clock.step, clock.time) };
         self.speed = speed.filter(|_| is_same_model && matches!(self.pace, Pace::Courant(_)));
     }
@@ -204,11 +221,12 @@ impl Stepper {
         let batch = if matches!(self.pace, Pace::Fixed(_)) { Self::STEPS_UNCHECKED } else { 1 };
         let mut result = Ok(());
         while result.is_ok() && goes_on(&self.clock) {
-            let first = self.clock.step;
+            let (first, mut clocks) = (self.clock.step, Vec::new());
             while result.is_ok() && goes_on(&self.clock) && self.clock.step - first < batch {
                 result = self.step(model, first, wall);
+                clocks.push(self.clock);
             }
-            result = result.and_then(|()| self.check(model, first));
+            result = result.and_then(|()| self.check(model, &clocks)).and_then(|()| self.check_next_dt(model));
         }
         self.timers.stepping += start.elapsed();
         self.failure = result.clone().err();
@@ -245,18 +263,36 @@ impl Stepper {
                 sweeps.run(&mut self.fields, Order { pass, parameters: &self.parameters, stamp })?;
         }
         self.clock = Clock { step: number + 1, time: end, dt };
+        self.longest_dt = self.longest_dt.max(dt);
         Ok(())
     }
 
-    /// Waits for the steps since `first`, and looks at what they reported.
-    fn check(&mut self, model: &dyn Model, first: u64) -> Result<()> {
+    /// A solution can blow up and stay finite, as its steps shrink.
+    fn check_next_dt(&self, model: &dyn Model) -> Result<()> {
+        let (Pace::Courant(_), Some(speed)) = (self.pace, self.speed) else { return Ok(()) };
+        let (dt, longest) = (self.next_dt(model), self.longest_dt);
+        let least = self.min_dt.unwrap_or(Self::LEAST_SHARE_OF_LONGEST_DT * longest);
+        if dt >= least {
+            return Ok(());
+        }
+        Err(Error::solution(format!(
+            "step {}: the time step has fallen to {dt:.3e}, below time.min_dt = {least:.3e} (the longest was \
+             {longest:.3e}), as the largest signal speed is {speed:.3e}; the flow may need more diffusion or more points",
+            self.clock.step
+        )))
+    }
+
+    /// Waits for the steps that ended at these `clocks`, and looks at what they reported.
+    /// The clock goes back to a step that has failed.
+    fn check(&mut self, model: &dyn Model, clocks: &[Clock]) -> Result<()> {
         let own = self.fields.take_own_status()?;
         let start = Instant::now();
         let Status { speed, fault } = self.fields.combine_status(own);
         self.timers.agreement += start.elapsed();
         self.speed = matches!(self.pace, Pace::Courant(_)).then_some(speed);
         let Some(Fault { stamp, field, index }) = fault else { return Ok(()) };
-        let step = first + 1 + (stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)) as u64;
+        self.clock = clocks[stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)];
+        let step = self.clock.step;
         let geometry = &self.fields.geometry;
         let [nx, ny, _] = geometry.points;
         let advice = match self.pace {

@@ -16,7 +16,16 @@ pub fn could_be_named(name: &str) -> bool {
 
 pub fn sealed(case: &str) -> String {
     let checksum = crc32fast::hash(case.as_bytes());
-    format!("# The case as {PROGRAM} ran it, with defaults filled in (checksum {checksum:08x}).\n{case}")
+    format!("{} (checksum {checksum:08x}).\n{case}", heading())
+}
+
+fn heading() -> String {
+    format!("# The case as {PROGRAM} ran it, with defaults filled in")
+}
+
+/// Whether `text` began as a copy, whatever has become of it.
+pub fn was_sealed(text: &str) -> bool {
+    text.contains(&heading())
 }
 
 pub fn is_sealed(text: &str) -> bool {

@@ -69,10 +69,13 @@ impl Destination {
         serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
     }
 
-    /// Whether the folder holds this resolved `case`.
-    pub fn holds_case(&self, case: &str) -> bool {
-        let mut copies = case_copy::names().map(|name| self.path.join(name)).take_while(|path| path.exists());
-        copies.any(|path| text_of(&path, u64::MAX) == case_copy::sealed(case))
+    /// The folder of the run that has left the file `case` there, which may have been edited since.
+    pub fn around(case: &Path) -> Option<PathBuf> {
+        let folder = case.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let results = [names::SUMMARY, names::SERIES, names::CHECKPOINTS.folder, names::SNAPSHOTS.folder];
+        let is_copy =
+            case_copy::could_be_named(case.file_name()?.to_str()?) && case_copy::was_sealed(&text_of(case, 256));
+        (is_copy && results.iter().any(|name| folder.join(name).exists())).then(|| folder.to_owned())
     }
 
     /// Takes the folder over, deals with earlier results, and writes the resolved `case` there.
@@ -92,7 +95,9 @@ impl Destination {
             let inventory = self.inventory(inputs)?;
             remove(&inventory.dispensable(Kind::is_litter)?)?;
             match rewind {
-                Some(rewind) => folder.rewind(&inventory, &rewind)?,
+                Some(rewind) => {
+                    folder.rewind(&inventory, &rewind).and_then(|()| folder.retire_cases(&inventory, case))?
+                }
                 None => folder.clear(&inventory, self.earlier)?,
             }
             let is_free = |name: &String| self.path.join(name).symlink_metadata().is_err();
@@ -118,7 +123,7 @@ impl Folder {
     fn rewind(&self, inventory: &Inventory, &Rewind { step, closed_tables }: &Rewind) -> Result<()> {
         let damaged = inventory.dispensable(|kind| matches!(kind, Kind::Checkpoint(own) if own > step))?;
         let later = inventory.dispensable(|kind| matches!(kind, Kind::Snapshot(own) if own > step))?;
-        remove(&inventory.dispensable(|kind| matches!(kind, Kind::Summary | Kind::CaseCopy))?)?;
+        remove(&inventory.dispensable(|kind| kind == Kind::Summary)?)?;
         if !damaged.is_empty() {
             tracing::warn!("the checkpoints that were skipped are now in {}", self.move_aside(&damaged)?.display());
         }
@@ -131,6 +136,16 @@ impl Folder {
             }
         }
         remove(&later)
+    }
+
+    /// Makes way for the resolved `case`. Earlier ones that differ from it have made part of the results.
+    fn retire_cases(&self, inventory: &Inventory, case: &str) -> Result<()> {
+        let (copies, sealed) = (inventory.dispensable(|kind| kind == Kind::CaseCopy)?, case_copy::sealed(case));
+        let (same, other): (Vec<_>, Vec<_>) = copies.into_iter().partition(|path| text_of(path, u64::MAX) == sealed);
+        if !other.is_empty() {
+            tracing::info!("the case of the job before is now in {}", self.move_aside(&other)?.display());
+        }
+        remove(&same)
     }
 
     /// Moves some of the folder's files into a new folder within it, and gives that.

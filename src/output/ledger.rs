@@ -1,7 +1,7 @@
 //! Gives finished drafts their names, in the order in which they were begun. Rank 0 keeps it.
 //!
 //! A checkpoint gets its name only once all earlier output is on disk, so that a resumed run finds
-//! no gap. Older checkpoints go only after that.
+//! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
 
 use super::folder::remove;
 use super::xdmf::Xdmf;
@@ -63,7 +63,13 @@ impl Ledger {
         let seal = |()| checkpoint::seal(&aside::draft_of(path), checksums).or_system(aside::cannot_write(path));
         aside::settle(path, self.secure_output().and_then(seal))?;
         aside::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
-        let older = names::CHECKPOINTS.list(&self.folder)?.into_iter().skip(self.checkpoints_kept);
+        self.prune(1)
+    }
+
+    /// Leaves the checkpoints that are to be kept, and `spare` more.
+    pub fn prune(&self, spare: usize) -> Result<()> {
+        let older =
+            names::CHECKPOINTS.list(&self.folder)?.into_iter().skip(self.checkpoints_kept.saturating_add(spare));
         remove(&older.map(|(_, path)| path).collect::<Vec<_>>())
     }
 

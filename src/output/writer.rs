@@ -160,6 +160,16 @@ impl Writer {
         self.settle(false)
     }
 
+    /// Waits until all files have their names.
+    pub fn wait(&mut self) -> Result<()> {
+        self.settle(true)
+    }
+
+    /// Starts to remove the spare checkpoint. Call it once the newest has proved good.
+    pub fn prune(&mut self) {
+        self.naming.push_back(self.with_ledger(|ledger| ledger.prune(0).map(|()| None)));
+    }
+
     /// Waits for all files, however the run has ended. After a failure only their drafts are removed.
     pub fn finish(&mut self) -> Result<()> {
         let settled = if self.has_failed { Ok(()) } else { self.settle(true) };

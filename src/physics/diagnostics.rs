@@ -1,6 +1,6 @@
 //! Named numbers that come from reducing terms over the grid.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::{Fields, Geometry, Moment, Reducer, Statistics, Traced};
 
 /// What is reported of one term.
@@ -57,6 +57,15 @@ impl Diagnostics {
     pub fn reducer(&self, fields: &Fields) -> Result<Reducer> {
         let (terms, moments) = self.terms();
         Reducer::new(fields, terms.clone(), moments)
+    }
+
+    /// Fields can be finite and yet so large that nothing can be computed from them.
+    pub fn check(&self, values: &[f64], step: u64) -> Result<()> {
+        let Some((name, value)) = self.names.iter().zip(values).find(|(_, value)| !value.is_finite()) else {
+            return Ok(());
+        };
+        let advice = "try shorter steps, more diffusion or more points";
+        Err(Error::solution(format!("step {step}: {name} is {value}, so the solution has blown up; {advice}")))
     }
 
     /// One value per name, from what the reducer found.

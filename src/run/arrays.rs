@@ -78,6 +78,17 @@ impl Arrays {
         self.writer.checkpoint_time
     }
 
+    /// Whether [`Self::record`] would write one.
+    pub fn wants_checkpoint(&self, clock: Clock, occasion: Occasion) -> bool {
+        let (are_on, is_saved) = (self.checkpoints.is_some(), self.saved_step == Some(clock.step));
+        self.checkpoint_alarm.next.has_come(clock)
+            || match occasion {
+                Occasion::Passing { checkpoint } => checkpoint && are_on && !is_saved,
+                Occasion::Stop => !is_saved,
+                Occasion::End => are_on,
+            }
+    }
+
     /// Starts to write what is due now. See [`Header`] for the `closed_tables`.
     pub fn record(
         &mut self,
@@ -98,16 +109,13 @@ impl Arrays {
                 )?;
             }
         }
-        let is_saved = self.saved_step == Some(clock.step);
-        let is_wanted = self.checkpoint_alarm.rings(clock, is_last)
-            || match occasion {
-                Occasion::Passing { checkpoint } => checkpoint && self.checkpoints.is_some() && !is_saved,
-                Occasion::Stop => !is_saved,
-                Occasion::End => false,
-            };
+        let is_wanted = self.wants_checkpoint(clock, occasion);
+        self.checkpoint_alarm.rings(clock, is_last);
         let header = is_wanted.then(|| self.header(simulation, closed_tables)).flatten();
         if header.is_some() {
             (self.saved_at, self.saved_step) = (Instant::now(), Some(clock.step));
+            // Steps have gone on from all earlier ones, and have led to a sound state.
+            self.writer.prune();
         }
         let snapshot = self.state.alarm.rings(clock, is_last).then_some(self.streams.len());
         let captures = match &self.full_state {
@@ -118,7 +126,12 @@ impl Arrays {
         captures.into_iter().try_for_each(|(Selection { shares, terms, .. }, files)| match files {
             (None, None) => Ok(()),
             files => self.writer.capture((simulation.stepper.view()?, clock), (shares, terms), files, haste),
-        })
+        })?;
+        if is_last {
+            self.writer.wait()?;
+            self.writer.prune();
+        }
+        Ok(())
     }
 
     /// A state from which no step can be taken has none.

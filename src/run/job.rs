@@ -51,7 +51,12 @@ pub fn run(
     log::opening(&simulation);
     match &resumption {
         Some(resumption) => simulation.resume(resumption)?,
-        None => inputs.extend(case.initialize(&mut simulation.stepper.fields)?),
+        None => {
+            if let Some(file) = case.initialize(&mut simulation.stepper.fields)? {
+                simulation.case.pin_ancestor(&file);
+                inputs.push(file);
+            }
+        }
     }
     simulation.prepare()?;
     log::kernel(&simulation);
@@ -63,7 +68,12 @@ pub fn run(
     }
     // All input has proved good, so earlier results can go.
     let claim = |(destination, vacancy): (&Destination, _)| {
-        destination.claim(comm, &vacancy, (&case.resolved(), &inputs), resumption.as_ref().map(Resumption::rewind))
+        destination.claim(
+            comm,
+            &vacancy,
+            (&simulation.case.resolved(), &inputs),
+            resumption.as_ref().map(Resumption::rewind),
+        )
     };
     let folder = destination.zip(vacancy).map(claim).transpose()?;
     let opened =

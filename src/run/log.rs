@@ -3,7 +3,6 @@
 use super::Simulation;
 use super::summary::{Layout, Memory, Spread, Summary};
 use crate::device::selection::Request;
-use crate::grid::Pace;
 use crate::math::formula::AXES;
 use crate::output::{PROGRAM, VERSION};
 use bytesize::ByteSize;
@@ -45,12 +44,6 @@ pub fn opening(simulation: &Simulation) {
     info!("memory: {} on the fullest device", ByteSize(Memory::fullest_device(fields)));
 
     case.warnings.iter().for_each(|warning| warn!("{warning}"));
-    let largest = simulation.equations.largest_cfl();
-    if let Pace::Courant(cfl) = case.time.pace
-        && cfl > largest
-    {
-        warn!("time.cfl = {cfl} would be unstable, so steps are those of {largest:.3}");
-    }
 }
 
 pub fn kernel(simulation: &Simulation) {

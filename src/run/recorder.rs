@@ -46,7 +46,9 @@ impl<'a> Recorder<'a> {
     /// Writes what is due now. A checkpoint comes last, as it stands for all output up to its step.
     pub fn record(&mut self, simulation: &mut Simulation, occasion: Occasion) -> Result<()> {
         let start = Instant::now();
-        self.tables.record(simulation, occasion == Occasion::End)?;
+        let (clock, is_last) = (simulation.stepper.clock, occasion == Occasion::End);
+        let is_saved = self.arrays.as_ref().is_some_and(|arrays| arrays.wants_checkpoint(clock, occasion));
+        self.tables.record(simulation, is_last, is_last || is_saved)?;
         self.table_time += start.elapsed();
         let closed_tables = self.tables.closed();
         self.with_arrays(|arrays| arrays.record(simulation, occasion, closed_tables))

@@ -42,6 +42,10 @@ struct EarlierJob {
     status: String,
     steps: u64,
     time: f64,
+    dt: f64,
+    physics: String,
+    precision: String,
+    points: Vec<usize>,
     layout: Map<String, Value>,
     changes: Vec<Change>,
 }
@@ -59,20 +63,29 @@ impl Start {
             case.changes_since(&found.header).map_err(|error| error.at(place))
         });
         let changes = changes.transpose()?.unwrap_or_default();
-        let (earlier, is_same_case) = comm.on_root(|| {
+        let earlier = comm.on_root(|| {
             let mut earlier: EarlierJob = destination.earlier_summary().unwrap_or_default();
             earlier.layout.remove("seats");
-            Ok((earlier, destination.holds_case(&case.resolved())))
+            Ok(earlier)
         })?;
 
-        let is_at_end = |found: &Checkpoint| Moment::end_of(case).has_come(found.header.position.clock);
-        if earlier.status == "finished" && skipped.is_empty() && (is_same_case || found.as_ref().is_some_and(is_at_end))
-        {
-            return Ok(Self::Finished(Clock { step: earlier.steps, time: earlier.time, dt: 0.0 }));
+        if let Some(clock) = earlier.end_of(case).filter(|_| skipped.is_empty()) {
+            return Ok(Self::Finished(clock));
         }
         let Some(checkpoint) = found else { return Ok(Self::Afresh) };
         let changes = checkpoint.header.changes.iter().cloned().chain(changes).collect();
         Ok(Self::From(Box::new(Resumption { checkpoint, changes, skipped, earlier })))
+    }
+}
+
+impl EarlierJob {
+    /// Its last step, if it has finished a run that `case` would not take further.
+    fn end_of(&self, case: &Case) -> Option<Clock> {
+        let clock = Clock { step: self.steps, time: self.time, dt: self.dt };
+        let is_alike = self.physics == case.physics.name()
+            && self.precision == case.precision.name()
+            && self.points == case.geometry.points[..case.geometry.dimensions];
+        (self.status == "finished" && is_alike && Moment::end_of(case).has_come(clock)).then_some(clock)
     }
 }
 

@@ -61,12 +61,14 @@ impl Simulation {
         let equations = case.physics.equations(&case.geometry)?;
         let fields =
             Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision), case.ranks)?;
-        let stepper = Stepper::new(fields, &*equations, case.time.pace);
+        let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
+        stepper.min_dt = case.time.min_dt;
         Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
     }
 
     pub(super) fn resume(&mut self, resumption: &Resumption) -> Result<()> {
         resumption.log();
+        self.case.recall_ancestor(&resumption.checkpoint.header);
         resumption.checkpoint.load(&mut self.stepper.fields)?;
         let table = format!("{}.", self.case.physics.name());
         let is_same_model = !resumption.new_changes().iter().any(|change| change.key.starts_with(&table));
@@ -83,7 +85,8 @@ impl Simulation {
     /// Takes `count` steps. The case's `time.steps` and `time.end` do not limit them.
     ///
     /// # Errors
-    /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite.
+    /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite, or the step falls below
+    /// `time.min_dt`.
     pub fn step(&mut self, count: u64) -> Result<()> {
         self.advance(count, f64::INFINITY, f64::INFINITY)
     }
@@ -154,6 +157,7 @@ impl Simulation {
         }
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.pace);
+        self.stepper.min_dt = case.time.min_dt;
         self.case = case;
         Ok(())
     }

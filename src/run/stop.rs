@@ -1,7 +1,7 @@
 //! The reasons to stop a job early, and how all ranks come to act on one at the same step.
 
 use super::deadline::Deadline;
-use crate::comm::{Communicator, Operation};
+use crate::comm::{Communicator, HeldSignals, Operation};
 use crate::error::{Context, Error, Result};
 use crate::output::Folder;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
@@ -42,12 +42,19 @@ impl serde::Serialize for Reason {
 pub struct Signals(Arc<OnceLock<(Reason, Instant)>>);
 
 impl Signals {
+    const HEEDED: [i32; 3] = [SIGTERM, SIGINT, SIGUSR1];
+
+    /// For the time before [`Self::listen`] can be called.
+    pub fn hold() -> HeldSignals {
+        HeldSignals::new(&Self::HEEDED)
+    }
+
     /// Call it once MPI has started, since MPICH sets a handler of its own.
     pub fn listen() -> Result<Self> {
         // Wrappers such as `timeout` deliver one signal twice, which is not a user who insists.
         const ECHO: Duration = Duration::from_secs(1);
         const FAILURE: &str = "cannot listen for signals";
-        let mut arrivals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGUSR1]).or_system(FAILURE)?;
+        let mut arrivals = signal_hook::iterator::Signals::new(Self::HEEDED).or_system(FAILURE)?;
         let signals = Self::default();
         let first = signals.0.clone();
         let listen = move || {

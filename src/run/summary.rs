@@ -32,6 +32,8 @@ pub struct Summary {
     points: Vec<usize>,
     pub steps: u64,
     pub time: f64,
+    /// Of the last step.
+    dt: f64,
     resumed: Option<Resumed>,
     /// Over all jobs of the run. All that follows is of this job alone.
     changes: Vec<Change>,
@@ -132,6 +134,7 @@ impl Summary {
             points: geometry.points[..geometry.dimensions].to_vec(),
             steps: stepper.clock.step,
             time: stepper.clock.time,
+            dt: stepper.clock.dt,
             resumed: resumption.map(Resumption::summary),
             changes: resumption.map_or(Vec::new(), |resumption| resumption.all_changes(&layout)),
             checkpoint_seconds: recorder

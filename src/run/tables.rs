@@ -11,7 +11,8 @@ use crate::output::{Folder, Table, names};
 use crate::physics::Diagnostics;
 
 pub struct Tables {
-    series: Option<(Sheet, Diagnostics, Reducer)>,
+    diagnostics: (Diagnostics, Reducer),
+    series: Option<Sheet>,
     probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
     /// The latest row of the series, by name.
     pub latest: Vec<(String, f64)>,
@@ -42,28 +43,27 @@ impl Tables {
             inherited: None,
             is_closed: false,
         };
-        let series = case.output.series.map(|schedule| {
-            let diagnostics = equations.series(case.precision);
-            let sheet = sheet(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat());
-            diagnostics.reducer(&stepper.fields).map(|reducer| (sheet, diagnostics, reducer))
-        });
+        let diagnostics = equations.series(case.precision);
+        let reducer = diagnostics.reducer(&stepper.fields)?;
+        let series = case
+            .output
+            .series
+            .map(|schedule| sheet(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat()));
         let probes = case.output.probes.as_ref().map(|probes| {
             let place = ["probe"].into_iter().chain(AXES.into_iter().take(case.geometry.dimensions));
             let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
             (sheet(names::PROBES, probes.schedule, columns), probes.points.clone(), simulation.terms(&probes.fields))
         });
-        Ok(Self { series: series.transpose()?, probes, latest: Vec::new() })
+        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, latest: Vec::new() })
     }
 
     fn sheets(&self) -> impl Iterator<Item = &Sheet> {
-        self.series.iter().map(|series| &series.0).chain(self.probes.iter().map(|probes| &probes.0))
+        self.series.iter().chain(self.probes.iter().map(|probes| &probes.0))
     }
 
     /// Every rank calls this.
     pub fn open(&mut self, comm: &Communicator, folder: &Folder) -> Result<()> {
-        for sheet in
-            self.series.iter_mut().map(|series| &mut series.0).chain(self.probes.iter_mut().map(|own| &mut own.0))
-        {
+        for sheet in self.series.iter_mut().chain(self.probes.iter_mut().map(|own| &mut own.0)) {
             let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
             sheet.inherited = comm.on_root(open)?;
         }
@@ -79,16 +79,20 @@ impl Tables {
         self.sheets().filter(|sheet| sheet.is_closed).map(|sheet| sheet.name.into()).collect()
     }
 
-    /// Writes the rows that are due now. Every rank calls this.
-    pub fn record(&mut self, simulation: &mut Simulation, is_last: bool) -> Result<()> {
+    /// Writes the rows that are due now. Fails if a diagnostic is not finite, which it looks at for a row of
+    /// the series and if the state `must_be_sound`. Every rank calls this.
+    pub fn record(&mut self, simulation: &mut Simulation, is_last: bool, must_be_sound: bool) -> Result<()> {
         let (stepper, geometry) = (&mut simulation.stepper, simulation.case.geometry);
         let (clock, comm) = (stepper.clock, stepper.fields.machine.comm.clone());
-        if let Some((sheet, diagnostics, reducer)) = &mut self.series
-            && sheet.rings(clock, is_last)
-        {
+        let due = self.series.as_mut().and_then(|sheet| sheet.rings(clock, is_last).then_some(sheet));
+        if due.is_some() || must_be_sound {
+            let (diagnostics, reducer) = &self.diagnostics;
             let values = diagnostics.values(&stepper.reduce(reducer)?);
-            sheet.append(&comm, clock, [(None, [&[clock.dt], &values[..]].concat())])?;
-            self.latest = diagnostics.names().into_iter().map(String::from).zip(values).collect();
+            diagnostics.check(&values, clock.step)?;
+            if let Some(sheet) = due {
+                sheet.append(&comm, clock, [(None, [&[clock.dt], &values[..]].concat())])?;
+                self.latest = diagnostics.names().into_iter().map(String::from).zip(values).collect();
+            }
         }
         if let Some((sheet, points, terms)) = &mut self.probes
             && sheet.rings(clock, is_last)

@@ -27,7 +27,8 @@ fn a_blow_up_names_its_step_field_and_place_and_writes_no_bad_snapshot() {
     // With no output to make it look, and on another layout, the run finds the same point.
     sandbox.mpirun(3, &unstable("{}", 2)).fails(3, &[&message]);
     assert_eq!(summary()["status"], "failed");
-    assert!(summary()["steps"].as_u64().unwrap() < failed_at + 8);
+    assert_eq!(summary()["steps"], failed_at);
+    assert_eq!(summary()["time"], failed_at as f64 * 0.6);
     assert!(sandbox.files("out/stirred/snapshots").is_empty());
 }
 

@@ -57,7 +57,7 @@ fn outputs_can_come_and_go_and_no_row_is_lost() {
                    --set output.streams={late={steps=6,stride=2}}";
     on(&sandbox, (1, 1), &format!("busy.toml {changes} --output out --resume")).succeeds();
     assert!(sandbox.column("out", "step").ends_with(&[36.0, 39.0, 45.0, 50.0]));
-    assert_eq!(sandbox.read("out/previous-1/probes.csv"), probes);
+    assert_eq!(sandbox.read("out/previous-2/probes.csv"), probes);
     assert!(sandbox.read("out/probes.csv").starts_with("step,time,probe,x,y,z,rho\n44,"));
     assert_eq!(sandbox.read("out/streams/late/late.xdmf").matches("<Time ").count(), 3);
     assert_eq!(sandbox.read("out/streams/movie/movie.xdmf").matches("<Time ").count(), 7);
@@ -74,6 +74,9 @@ fn any_other_change_is_refused_with_its_key_and_both_values() {
         ("precision=f32", r#"precision is "f32", but the checkpoint has "f64""#),
         ("mhd.magnetic=false", "mhd.magnetic is false, but the checkpoint has true"),
         ("mhd.upwind=true", "mhd.upwind is true, but the checkpoint has false"),
+        ("initial.ux={file='u.npy'}", "u.npy\", but the checkpoint has none"),
+        ("initial.from=out", "out\", but the checkpoint has none"),
+        ("initial={from='out'}", "initial.ux is not given, but the checkpoint has"),
         ("initial.ux=1", r#"initial.ux is 1.0, but the checkpoint has "0.2 * cos(y + z)"#),
     ] {
         let arguments = format!("stirred.toml --set time.steps=20 --set {change} --output out --resume");

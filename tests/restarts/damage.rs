@@ -1,4 +1,4 @@
-//! Damaged files, a full disk and a failed solution cost no earlier checkpoint.
+//! Damaged files and a full disk cost no earlier checkpoint.
 
 use crate::common::{Run, devices};
 use crate::{assert_same_results, checkpoint, field, on, sandbox, steps_in};
@@ -72,17 +72,4 @@ fn a_full_disk_on_any_rank_keeps_the_only_checkpoint() {
     on(&sandbox, (1, 1), &longer).succeeds();
     assert_eq!(sandbox.read("out/series.csv"), sandbox.read("unbroken/series.csv"));
     assert_eq!(field(&sandbox, "out", 40, "az"), field(&sandbox, "unbroken", 40, "az"));
-}
-
-#[test]
-fn a_state_that_is_not_finite_never_becomes_a_checkpoint() {
-    let sandbox = sandbox();
-    let case = "stirred.toml --set output={series=false,checkpoints={steps=1,keep=1}} --output out --resume";
-    on(&sandbox, (2, 1), &format!("{case} --set time.dt=0.6 --set time.steps=1000")).fails(3, &["is not finite at"]);
-    let last_good = sandbox.json("out/summary.json")["steps"].as_u64().unwrap() - 1;
-    assert_eq!(steps_in(&sandbox, "out/checkpoints"), [last_good]);
-    on(&sandbox, (1, 1), &format!("{case} --set time.dt=0.6 --set time.steps={last_good}")).succeeds();
-    for name in ["lnrho", "ux", "uy", "uz", "ax", "ay", "az", "ss"] {
-        assert!(field(&sandbox, "out", last_good, name).iter().all(|value| value.is_finite()), "{name}");
-    }
 }

@@ -3,7 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod blow_ups;
 mod changes;
+mod copies;
 mod damage;
 mod folders;
 mod formats;

@@ -75,6 +75,15 @@ fn a_flat_run_without_a_magnetic_field_can_start_a_full_one() {
 }
 
 #[test]
+fn a_flat_run_takes_one_plane_of_a_full_one_and_says_which() {
+    let sandbox = with_waves();
+    sandbox.solver("waves.toml --set grid.origin=0 --output full").succeeds();
+    let flat = "waves.toml --set grid={points=[16,20]} --set initial={from='full'} --output out";
+    on(&sandbox, (2, 1), flat).succeeds().logged(&["only the values at z = 0\n"]);
+    assert_eq!(field(&sandbox, "out", 0, "ux"), field(&sandbox, "full", 0, "ux")[..16 * 20]);
+}
+
+#[test]
 fn what_cannot_be_a_start_is_refused_and_a_source_is_never_replaced() {
     let sandbox = with_waves();
     sandbox.solver("waves.toml --output first").succeeds();

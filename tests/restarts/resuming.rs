@@ -88,6 +88,30 @@ fn a_finished_run_is_left_as_it_is() {
 }
 
 #[test]
+fn an_earlier_end_changes_nothing_of_a_finished_run_without_a_last_checkpoint() {
+    for stop in ["", "--walltime 1ms"] {
+        let (sandbox, case) = (sandbox(), "stirred.toml --set output.checkpoints=false --output out --resume");
+        sandbox.solver(&format!("{case} {stop}")).finish().exited_with(if stop.is_empty() { 0 } else { 75 });
+        sandbox.solver(case).succeeds();
+        let before = sandbox.files("out");
+        for end in ["time.steps=5", "time.end=0.02"] {
+            let outcome = sandbox.solver(&format!("{case} --set {end}")).succeeds();
+            assert!(outcome.stdout.starts_with("already finished at step 10"), "{outcome}");
+        }
+        assert!(sandbox.files("out") == before);
+    }
+}
+
+#[test]
+fn a_run_that_was_cut_short_goes_on_to_the_end_of_its_first_case() {
+    let sandbox = sandbox();
+    sandbox.solver("stirred.toml --output out --walltime 1ms").finish().exited_with(75);
+    sandbox.solver("out/case.toml --output out --resume --set time.steps=4").succeeds();
+    sandbox.solver("out/case.toml --output out --resume").succeeds().logged(&["resuming at step 4"]);
+    assert_eq!(sandbox.json("out/summary.json")["steps"], 10);
+}
+
+#[test]
 fn a_job_that_was_killed_before_its_summary_is_only_completed() {
     let sandbox = sandbox();
     for folder in ["unbroken", "out"] {

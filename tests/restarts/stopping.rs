@@ -1,8 +1,10 @@
 //! Signals, time limits and the file `STOP`: all ranks stop at one step, with a checkpoint and the code 75.
 
-use crate::common::{Run, Sandbox, signal, wait_for};
+use crate::common::{Run, STIRRED, Sandbox, signal, wait_for};
 use crate::{ENDLESS, assert_same_results, on, process_of, sandbox, steps_in, traceable, wait_for_step};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::time::{Duration, Instant, SystemTime};
 
 /// The step at which the job in `out` has stopped for `reason`.
@@ -33,6 +35,38 @@ fn a_signal_to_any_one_rank_stops_all_and_the_chain_has_the_bits_of_one_job() {
     on(&sandbox, (1, 1), &format!("{case} --output out --resume")).succeeds();
     on(&sandbox, (1, 1), &format!("{case} --output unbroken")).succeeds();
     assert_same_results(&sandbox, "out", "unbroken");
+}
+
+#[test]
+fn a_signal_while_mpi_starts_is_a_stop() {
+    let sandbox = sandbox();
+    // MPI cannot start without rank 1.
+    let script = r#"echo $$ > "process-$rank"; while [ "$rank" = 1 ] && [ ! -e go ]; do sleep 0.05; done; exec "$@""#;
+    sandbox.write("process-0", "0");
+    let job = sandbox.mpirun_through(2, script, ENDLESS).start();
+    wait_for("rank 0 to hold its signals", || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", sandbox.read("process-0").trim())).ok()?;
+        let blocked = u64::from_str_radix(status.split("SigBlk:").nth(1)?.split_whitespace().next()?, 16).ok()?;
+        (status.starts_with("Name:\tsolver") && blocked >> (libc::SIGUSR1 - 1) & 1 == 1).then_some(())
+    });
+    signal(process_of(&sandbox, 0), libc::SIGUSR1);
+    sandbox.write("go", "");
+    job.finish().exited_with(75);
+    stopped_by(&sandbox, "SIGUSR1");
+}
+
+#[test]
+fn a_signal_while_the_case_is_read_is_a_stop() {
+    let sandbox = sandbox();
+    sandbox.command("mkfifo").arg("slow.toml").succeeds();
+    let job = traceable(&sandbox, (1, 1), &ENDLESS.replace("stirred", "slow")).start();
+    let open = || File::options().write(true).custom_flags(libc::O_NONBLOCK).open(sandbox.path("slow.toml")).ok();
+    let mut pipe = wait_for("the job to open its case", open);
+    signal(process_of(&sandbox, 0), libc::SIGUSR1);
+    pipe.write_all(STIRRED.as_bytes()).unwrap();
+    drop(pipe);
+    job.finish().exited_with(75);
+    stopped_by(&sandbox, "SIGUSR1");
 }
 
 #[test]

@@ -1,0 +1,31 @@
+//! Keeps signals waiting while MPI starts, which can take minutes and may replace their handlers.
+
+use libc::{SIG_BLOCK, SIG_UNBLOCK, c_int};
+
+/// Until this is dropped, the signals stay pending. Make it before any thread, so that all inherit the mask.
+pub struct HeldSignals(&'static [c_int]);
+
+impl HeldSignals {
+    pub fn new(signals: &'static [c_int]) -> Self {
+        mask(SIG_BLOCK, signals);
+        Self(signals)
+    }
+}
+
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        mask(SIG_UNBLOCK, self.0);
+    }
+}
+
+fn mask(how: c_int, signals: &[c_int]) {
+    // SAFETY: a set is plain data that outlives the calls, and the old mask need not be asked for.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        for &signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        libc::pthread_sigmask(how, &set, std::ptr::null_mut());
+    }
+}
