@@ -1,7 +1,7 @@
 //! Damaged files and a full disk cost no earlier checkpoint.
 
 use crate::common::{Run, devices};
-use crate::{assert_same_results, checkpoint, field, on, sandbox, steps_in};
+use crate::{assert_same_results, checkpoint, field, on, sandbox};
 use std::fs;
 
 #[test]
