@@ -50,8 +50,8 @@ impl Decomposition {
             // Only slabs can differ in their number of devices.
             let is_slab = arrangement.ranks[axis] == by_node.len();
             place[axis] = if is_slab { earlier } else { place[axis] * roster.devices[rank] };
-            for block in first_block[rank]..first_block[rank + 1] {
-                (places[block], numbers[ravel(place, arrangement.blocks)]) = (place, block);
+            for (block, own) in places.iter_mut().enumerate().take(first_block[rank + 1]).skip(first_block[rank]) {
+                (*own, numbers[ravel(place, arrangement.blocks)]) = (place, block);
                 place[axis] += 1;
             }
             earlier += roster.devices[rank];

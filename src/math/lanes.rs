@@ -7,6 +7,19 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 /// The most lanes that any instruction set has.
 pub const MOST_LANES: usize = 16;
 
+pub const CACHE_LINE: usize = 64;
+
+/// Asks for a line of memory to be brought into the core's second cache. Any address will do.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+}
+
 /// A `Real` that holds `COUNT` consecutive numbers.
 pub trait Lanes: Real {
     type Element: Float;

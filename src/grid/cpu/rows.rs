@@ -7,7 +7,7 @@ use crate::grid::layout::{Layout, Shape};
 use crate::grid::status::{FAULT, Fault, SPEED, speed_word};
 use crate::grid::sweep::Order;
 use crate::grid::{Pass, Point};
-use crate::math::lanes::{Job, Lanes, MOST_LANES, Width};
+use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, Width, prefetch};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -131,6 +131,10 @@ impl<F: Float, T: Pass> Job<F> for Rows<'_, T> {
         let mut tail = [F::of(0.0); Shape::MOST_FIELDS * MOST_LANES];
         let mut speeds = [F::of(0.0); TILE[0]];
         let mut fastest = 0;
+        // The processor does not foresee so many short rows. These two lead to all that the next plane adds.
+        let [_, rows, planes] = tile.layout.ghosts;
+        let next_plane = if planes == 0 { strides[1] } else { (planes + 1) * strides[2] };
+        let ahead = [next_plane + rows * strides[1], next_plane - rows.min(rows * planes) * strides[1]];
         for k in start[2]..end[2] {
             for j in start[1]..end[1] {
                 let offset = start[0] as usize + j as usize * strides[1] + k as usize * strides[2];
@@ -140,6 +144,12 @@ impl<F: Float, T: Pass> Job<F> for Rows<'_, T> {
                     for i in (0..count).step_by(L::COUNT) {
                         let (rest, spare) = (count - i, tail.as_mut_ptr());
                         let is_tail = rest < L::COUNT;
+                        if (i * size_of::<F>()).is_multiple_of(CACHE_LINE) {
+                            for field in (0..shape.fields).map(|n| i + n * pitch) {
+                                ahead.iter().for_each(|&distance| prefetch(source.wrapping_add(field + distance)));
+                                prefetch(target.wrapping_add(field + strides[1]));
+                            }
+                        }
                         if is_tail {
                             (0..shape.fields)
                                 .for_each(|n| spare.add(n * MOST_LANES).copy_from(target.add(i + n * pitch), rest));
