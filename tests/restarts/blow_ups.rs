@@ -25,7 +25,7 @@ fn last_step(sandbox: &Sandbox) -> u64 {
 fn a_failed_state_never_becomes_a_checkpoint_and_a_spare_one_stays() {
     let sandbox = sandbox();
     let case =
-        "stirred.toml --set time.dt=0.6 --set output={series=false,checkpoints={steps=1,keep=1}} --output out --resume";
+        "stirred.toml --set time.dt=0.3 --set output={series=false,checkpoints={steps=1,keep=1}} --output out --resume";
     on(&sandbox, (2, 1), &format!("{case} --set time.steps=1000")).finish().exited_with(3);
     let last_good = last_step(&sandbox) - 1;
     assert_eq!(steps_in(&sandbox, "out/checkpoints"), [last_good - 1, last_good]);
