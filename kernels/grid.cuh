@@ -79,6 +79,26 @@ INLINE real constant(uint64 bits_of_double) { return __longlong_as_double(bits_o
 INLINE double shift_to_exponent(double value) { return __hiloint2double(__double2loint(value) << 20, 0); }
 INLINE float shift_to_exponent(float value) { return __int_as_float(__float_as_int(value) << 23); }
 
+INLINE double shift_from_exponent(double value, double onto) {
+    return __hiloint2double(__double2hiint(onto), unsigned(__double2hiint(value)) >> 20 | __double2loint(onto));
+}
+INLINE float shift_from_exponent(float value, float onto) { return __uint_as_float(__float_as_uint(value) >> 23 | __float_as_uint(onto)); }
+
+// The two words of src/grid/status.rs.
+constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
+constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
+
+// Most calls change nothing, and a read costs far less than an atomic.
+INLINE void raise(const Launch& launch, int word, int64 value) {
+    if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
+}
+
+INLINE void report_fault(const Launch& launch, const int (&at)[3], int64 field) {
+    int64 index = 0;
+    for (int axis = 2; axis >= 0; --axis) index = index * launch.domain[axis] + launch.origin[axis] + at[axis];
+    raise(launch, FAULT_WORD, LARGEST_WORD - (int64(launch.stamp) << 56 | field << 48 | index));
+}
+
 template <class T>
 INLINE T warp_max(T value) {
     for (int distance = WARP / 2; distance > 0; distance /= 2) {

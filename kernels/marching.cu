@@ -8,7 +8,7 @@
 struct MarchingPoint {
     const real* planes[REACH + 1];
     real index[3];
-    real older[FIELDS];
+    real older[STORES];
     real carried[CARRIED + 1];
 
     INLINE real load(int field, int dx, int dy, int dz) const { return planes[dz][dy * ROW + field * WIDTH + dx]; }
@@ -18,7 +18,7 @@ struct MarchingPoint {
     // Done before the arithmetic, which then hides the wait for memory.
     INLINE void load_previous(const Launch& launch, int64 offset) {
 #pragma unroll
-        for (int field = 0; field < FIELDS; ++field) older[field] = __ldcs(launch.target + offset + field * launch.field_stride());
+        for (int field = 0; field < STORES; ++field) older[field] = __ldcs(launch.target + offset + field * launch.field_stride());
     }
 
     INLINE void carry(const real (&result)[RESULTS]) {

@@ -1,13 +1,5 @@
 // What every sweep does with a point's results: it stores the fields and their periodic images,
-// and raises the two words of src/grid/status.rs.
-
-constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
-constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
-
-// Most calls change nothing, and a read costs far less than an atomic.
-INLINE void raise(const Launch& launch, int word, int64 value) {
-    if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
-}
+// and raises the two words of src/grid/status.rs. The results start with STORES fields, from FIRST_STORED on.
 
 // The 32 bits that hold the exponent. As a float they are finite unless the value is huge or is not.
 INLINE float leading_bits(double value) { return __int_as_float(__double2hiint(value)); }
@@ -15,7 +7,7 @@ INLINE float leading_bits(float value) { return value; }
 
 INLINE void store_fields(const Launch& launch, int64 offset, const real (&result)[RESULTS]) {
 #pragma unroll
-    for (int field = 0; field < FIELDS; ++field) __stcs(launch.target + offset + field * launch.field_stride(), result[field]);
+    for (int field = 0; field < STORES; ++field) __stcs(launch.target + offset + (FIRST_STORED + field) * launch.field_stride(), result[field]);
 }
 
 // The bit of `axis`, if a point at `index` has a periodic image along it.
@@ -38,14 +30,12 @@ INLINE void store_images(const Launch& launch, const int (&at)[3], unsigned axes
 INLINE void check_finite(const Launch& launch, const int (&at)[3], const real (&result)[RESULTS]) {
     float zero_if_finite = 0;
 #pragma unroll
-    for (int field = 0; field < FIELDS; ++field) zero_if_finite = fmaf(leading_bits(result[field]), 0, zero_if_finite);
+    for (int field = 0; field < STORES; ++field) zero_if_finite = fmaf(leading_bits(result[field]), 0, zero_if_finite);
     if (zero_if_finite == 0) return;
-    int64 first = FIELDS, index = 0;
+    int first = STORES;
 #pragma unroll
-    for (int field = FIELDS - 1; field >= 0; --field) first = isfinite(result[field]) ? first : field;
-    if (first == FIELDS) return;
-    for (int axis = 2; axis >= 0; --axis) index = index * launch.domain[axis] + launch.origin[axis] + at[axis];
-    raise(launch, FAULT_WORD, LARGEST_WORD - (int64(launch.stamp) << 56 | first << 48 | index));
+    for (int field = STORES - 1; field >= 0; --field) first = isfinite(result[field]) ? first : field;
+    if (first < STORES) report_fault(launch, at, FIRST_STORED + first);
 }
 
 // The largest signal speed that a thread has met. The speed follows the fields among the results.
@@ -53,7 +43,7 @@ struct Fastest {
     int64 word = 0;
 
     INLINE void offer(const real (&result)[RESULTS]) {
-        if constexpr (HAS_SPEED) word = max(word, __double_as_longlong(result[HAS_SPEED * FIELDS]) & LARGEST_WORD);
+        if constexpr (HAS_SPEED) word = max(word, __double_as_longlong(result[HAS_SPEED * STORES]) & LARGEST_WORD);
     }
 
     // Every thread of a warp calls this.

@@ -20,7 +20,9 @@ mod status;
 mod stepper;
 mod sweep;
 mod traced;
+mod walls;
 
+pub use cpu::Interpreted;
 pub use fields::Fields;
 pub use geometry::{Ends, Geometry};
 pub use lattice::Lattice;
@@ -34,3 +36,4 @@ pub use shares::Shares;
 pub use stepper::{Clock, Model, Pace, Position, Step, Stepper, Timers};
 pub use sweep::Program;
 pub use traced::Traced;
+pub use walls::Wall;

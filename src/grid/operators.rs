@@ -1,4 +1,4 @@
-//! Central differences of sixth order.
+//! Central differences of orders 2 to 8.
 //!
 //! Weights multiply differences, so the derivative of a constant is exactly 0. Each operator has
 //! one order of summation, which every back end follows.
@@ -7,10 +7,11 @@ use super::{Geometry, Parameters, Point};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 
-/// How far the operators reach.
+/// How far the operators of sixth order reach, which are the usual ones.
 pub const RADIUS: usize = 3;
+pub const LARGEST_RADIUS: usize = 4;
 
-/// The most by which the first derivative multiplies a wave, at unit spacing.
+/// The most by which their first derivative multiplies a wave, at unit spacing.
 pub const FIRST_GAIN: f64 = 1.586;
 /// The same for the second derivative.
 pub const SECOND_GAIN: f64 = 6.045;
@@ -26,26 +27,43 @@ enum Weights {
 }
 
 impl Weights {
-    const ALL: [(Self, [f64; RADIUS], f64); 4] = [
-        (Self::First, [45.0, -9.0, 1.0], 60.0),
-        (Self::Second, [270.0, -27.0, 2.0], 180.0),
-        (Self::Upwind, [15.0, -6.0, 1.0], 60.0),
-        (Self::Mixed, [270.0, -27.0, 2.0], 720.0),
-    ];
+    const ALL: [Self; 4] = [Self::First, Self::Second, Self::Upwind, Self::Mixed];
+
+    /// The numerators by distance, and their denominator.
+    fn fractions(self, radius: usize) -> (&'static [f64], f64) {
+        match (self, radius) {
+            (Self::First | Self::Upwind, 1) => (&[1.0], 2.0),
+            (Self::First, 2) => (&[8.0, -1.0], 12.0),
+            (Self::First, 3) => (&[45.0, -9.0, 1.0], 60.0),
+            (Self::First, _) => (&[672.0, -168.0, 32.0, -3.0], 840.0),
+            (Self::Second, 1) => (&[1.0], 1.0),
+            (Self::Second, 2) => (&[16.0, -1.0], 12.0),
+            (Self::Second, 3) => (&[270.0, -27.0, 2.0], 180.0),
+            (Self::Second, _) => (&[8064.0, -1008.0, 128.0, -9.0], 5040.0),
+            (Self::Upwind, 2) => (&[4.0, -1.0], 12.0),
+            (Self::Upwind, 3) => (&[15.0, -6.0, 1.0], 60.0),
+            (Self::Upwind, _) => (&[56.0, -28.0, 8.0, -1.0], 280.0),
+            (Self::Mixed, _) => {
+                let (numerators, denominator) = Self::Second.fractions(radius);
+                (numerators, 4.0 * denominator)
+            }
+        }
+    }
 
     #[inline(always)]
     fn slot(self, axis: usize, distance: i32) -> usize {
-        (self as usize * 3 + axis) * RADIUS + distance as usize - 1
+        (self as usize * 3 + axis) * LARGEST_RADIUS + distance as usize - 1
     }
 }
 
 /// The first parameter slot that the weights leave free.
-pub const END: usize = Weights::ALL.len() * 3 * RADIUS;
+pub const END: usize = Weights::ALL.len() * 3 * LARGEST_RADIUS;
 
 /// Writes the weights, divided by the grid's spacings.
-pub fn write_weights(geometry: &Geometry, parameters: &mut Parameters) {
+pub fn write_weights(geometry: &Geometry, radius: usize, parameters: &mut Parameters) {
     let h = geometry.spacing;
-    for (kind, numerators, denominator) in Weights::ALL {
+    for kind in Weights::ALL {
+        let (numerators, denominator) = kind.fractions(radius);
         for axis in 0..3 {
             let scale = match kind {
                 Weights::First | Weights::Upwind => h[axis],
@@ -59,20 +77,28 @@ pub fn write_weights(geometry: &Geometry, parameters: &mut Parameters) {
     }
 }
 
-/// `$sum` after adding `$weight * $term` for each distance `$m`, the farthest first.
-macro_rules! weighted {
-    ($sum:expr, $m:ident => $weight:expr, $term:expr) => {{
-        let sum = {
-            let $m = 3;
-            add_product($sum, $weight, $term)
-        };
-        let sum = {
-            let $m = 2;
-            add_product(Some(sum), $weight, $term)
-        };
-        let $m = 1;
-        add_product(Some(sum), $weight, $term)
+/// `$sum` after `$step` for each distance `$m` up to `REACH`, the farthest first. A loop might not be unrolled.
+macro_rules! inwards {
+    ($sum:ident = $start:expr, $m:ident => $step:expr) => {{
+        let $sum = $start;
+        inwards!($sum, $m, $step, 4 3 2 1)
     }};
+    ($sum:ident, $m:ident, $step:expr, $($distance:literal)*) => {{
+        $(let $sum = if $distance <= REACH {
+            let $m: i32 = $distance;
+            $step
+        } else {
+            $sum
+        };)*
+        $sum
+    }};
+}
+
+/// `$start` after adding `$weight * $term` for each distance `$m`.
+macro_rules! weighted {
+    ($start:expr, $m:ident => $weight:expr, $term:expr) => {
+        inwards!(sum = $start, $m => Some(add_product(sum, $weight, $term))).unwrap_or(R::of(0.0))
+    };
 }
 
 #[inline(always)]
@@ -89,13 +115,13 @@ fn moved(mut offset: [i32; 3], axis: usize, distance: i32) -> [i32; 3] {
     offset
 }
 
-/// The operators at one point. A vector field is named by its x component; y and z follow it.
-pub struct Stencil<'a, P> {
+/// The operators of order `2 REACH` at one point. A vector field is named by its x component; y and z follow it.
+pub struct Stencil<'a, P, const REACH: usize = RADIUS> {
     pub point: &'a P,
     pub active: [bool; 3],
 }
 
-impl<R: Real, P: Point<Real = R>> Stencil<'_, P> {
+impl<R: Real, P: Point<Real = R>, const REACH: usize> Stencil<'_, P, REACH> {
     #[inline(always)]
     pub fn value(&self, field: usize) -> R {
         self.point.load(field, [0; 3])
@@ -141,6 +167,21 @@ impl<R: Real, P: Point<Real = R>> Stencil<'_, P> {
     }
 
     #[inline(always)]
+    pub fn second(&self, field: usize, axis: usize) -> R {
+        self.symmetric(Weights::Second, field, axis)
+    }
+
+    /// The mixed derivative along the two axes other than `lacking`.
+    #[inline(always)]
+    pub fn mixed(&self, field: usize, lacking: usize) -> R {
+        match lacking {
+            0 => self.across_planes([None, Some(field)]),
+            1 => self.across_planes([Some(field), None]),
+            _ => self.plus_xy(None, field),
+        }
+    }
+
+    #[inline(always)]
     pub fn grad(&self, field: usize) -> Vector<R> {
         each_axis!(a => self.first(field, a))
     }
@@ -164,45 +205,45 @@ impl<R: Real, P: Point<Real = R>> Stencil<'_, P> {
         each_axis!(a => self.laplacian(vector + a))
     }
 
-    /// Per axis, what turns central advection at unit speed into the fifth-order upwind difference.
+    /// Per axis, what turns central advection at unit speed into the upwind difference of one order less.
     #[inline(always)]
     pub fn upwinding(&self, field: usize) -> Vector<R> {
         each_axis!(a => self.symmetric(Weights::Upwind, field, a))
     }
 
-    /// The gradient of the divergence. Mixed derivatives take the 12 points on two diagonals.
+    /// The gradient of the divergence. Mixed derivatives take the points on two diagonals.
     #[inline(always)]
     pub fn grad_div(&self, vector: usize) -> Vector<R> {
         let [x, y, z] = [vector, vector + 1, vector + 2];
         let second = each_axis!(a => self.symmetric(Weights::Second, vector + a, a));
         Vector([
-            self.plus_xy(second[0], y) + self.across_planes([Some(z), None]),
-            self.plus_xy(second[1], x) + self.across_planes([None, Some(z)]),
+            self.plus_xy(Some(second[0]), y) + self.across_planes([Some(z), None]),
+            self.plus_xy(Some(second[1]), x) + self.across_planes([None, Some(z)]),
             second[2] + self.across_planes([Some(x), Some(y)]),
         ])
     }
 
     /// `sum + D_xy field`
     #[inline(always)]
-    fn plus_xy(&self, sum: R, field: usize) -> R {
+    fn plus_xy(&self, sum: Option<R>, field: usize) -> R {
         if !(self.active[0] && self.active[1]) {
-            return sum;
+            return sum.unwrap_or(R::of(0.0));
         }
-        weighted!(Some(sum), m => self.weight(Weights::Mixed, 2, m),
+        weighted!(sum, m => self.weight(Weights::Mixed, 2, m),
             self.odd(field, [0, m, 0], 0, m) - self.odd(field, [0, -m, 0], 0, m))
     }
 
     /// `D_xz fields[0] + D_yz fields[1]`.
     ///
     /// The planes below are summed by themselves, in the order in which a kernel that marches
-    /// along z meets them. It can then carry three partial sums instead of keeping those planes.
+    /// along z meets them. It can then carry partial sums instead of keeping those planes.
     #[inline(always)]
     fn across_planes(&self, fields: [Option<usize>; 2]) -> R {
         if !self.active[2] {
             return R::of(0.0);
         }
-        let below = self.plus_plane(self.plus_plane(self.plus_plane(None, fields, -3), fields, -2), fields, -1);
-        let above = self.plus_plane(self.plus_plane(self.plus_plane(None, fields, 3), fields, 2), fields, 1);
+        let below = inwards!(sum = None, m => self.plus_plane(sum, fields, -m));
+        let above = inwards!(sum = None, m => self.plus_plane(sum, fields, m));
         match (above, below) {
             (Some(above), Some(below)) => above - below,
             _ => R::of(0.0),

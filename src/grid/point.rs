@@ -31,7 +31,8 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub const SLOTS: usize = 128;
+    /// With the other arguments of a kernel they stay within the 4 KiB that every driver allows.
+    pub const SLOTS: usize = 224;
 
     pub fn set(&mut self, slot: usize, value: f64) {
         (self.double[slot], self.single[slot]) = (value, value as f32);

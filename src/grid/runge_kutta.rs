@@ -3,7 +3,7 @@
 //! His register `w` is the last stage's change divided by its beta, so it needs no storage:
 //! `next = f + a (f - previous) + b dt rate`, written over `previous`.
 
-use super::{Geometry, Parameters, Point, operators, parameters};
+use super::{Geometry, Parameters, Point, Step, operators, parameters};
 use crate::math::Real;
 
 const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
@@ -25,6 +25,12 @@ impl Stage {
     #[inline(always)]
     pub fn is_last(self) -> bool {
         self.0 == 2
+    }
+
+    /// The times of the fields that it reads, and of those that it writes.
+    pub fn times(self, Step { time, dt, end, .. }: Step) -> [f64; 2] {
+        let times = [time, time + dt / 3.0, time + 0.75 * dt, end];
+        [times[self.0], times[self.0 + 1]]
     }
 
     pub fn write_weights(self, dt: f64, parameters: &mut Parameters) {

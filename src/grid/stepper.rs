@@ -2,7 +2,7 @@
 
 use super::status::{Fault, STAMPS, Status};
 use super::sweep::{Order, Sweeps};
-use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View};
+use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View, Wall};
 use crate::error::{Error, Result};
 use crate::math::Precision;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,10 @@ pub trait Model {
     fn fields(&self) -> Vec<&str>;
     /// The passes of one step. With `with_speed` one of them offers the signal speed.
     fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>>;
+    /// What sets the fields on bounded faces and beyond them, in the order in which it must be done.
+    fn walls(&self, _: Precision) -> Vec<Wall> {
+        Vec::new()
+    }
     /// The numbers that hold for every step.
     fn parameters(&self) -> Parameters;
     /// Writes the numbers that depend on the step and the pass.
@@ -34,6 +38,8 @@ pub struct Step {
     pub number: u64,
     pub time: f64,
     pub dt: f64,
+    /// What the clock will show after it, which may differ from `time + dt` by rounding.
+    pub end: f64,
 }
 
 /// How long steps are.
@@ -101,6 +107,8 @@ pub struct Stepper {
     speed_reducer: Option<Reducer>,
     /// The largest signal speed, unless the fields or parameters changed since it was found.
     speed: Option<f64>,
+    /// Whether [`Sweeps::settle`] has run since the fields, the parameters or the clock were set from outside.
+    is_settled: bool,
     failure: Option<Error>,
 }
 
@@ -123,6 +131,7 @@ impl Stepper {
             sweeps: None,
             speed_reducer: None,
             speed: None,
+            is_settled: false,
             failure: None,
         }
     }
@@ -130,7 +139,7 @@ impl Stepper {
     /// Takes new numbers from a model with the same passes, and a pace of the same kind.
     pub fn update(&mut self, model: &dyn Model, pace: Pace) {
         self.parameters = model.parameters();
-        self.speed = None;
+        (self.speed, self.is_settled) = (None, false);
         if std::mem::replace(&mut self.pace, pace) != pace {
             self.anchor = (self.clock.step, self.clock.time);
             self.longest_dt = 0.0;
@@ -151,7 +160,7 @@ impl Stepper {
 
     /// Goes on from where a stepper with these fields stood, whose pace may have been another.
     pub fn restore(&mut self, Position { clock, pace, anchor, speed, longest_dt }: Position, is_same_model: bool) {
-        self.clock = clock;
+        (self.clock, self.is_settled) = (clock, false);
         self.longest_dt = if pace == self.pace { longest_dt } else { 0.0 };
         self.anchor = if pace == self.pace { anchor } else { (clock.step, clock.time) };
         self.speed = speed.filter(|_| is_same_model && matches!(self.pace, Pace::Courant(_)));
@@ -165,7 +174,7 @@ impl Stepper {
 
     /// The fields, to be changed from outside.
     pub fn fields_mut(&mut self) -> &mut Fields {
-        (self.speed, self.failure) = (None, None);
+        (self.speed, self.failure, self.is_settled) = (None, None, false);
         &mut self.fields
     }
 
@@ -186,8 +195,14 @@ impl Stepper {
             let passes = model.passes(chosen);
             assert!(passes.len() * (Self::STEPS_UNCHECKED as usize) < STAMPS);
             let mut idle = self.parameters;
-            model.prepare(Step { number: 0, time: 0.0, dt: 0.0 }, passes.len() - 1, &mut idle);
-            self.sweeps = Some(Sweeps::new(&self.fields, passes, &idle)?);
+            model.prepare(Step { number: 0, time: 0.0, dt: 0.0, end: 0.0 }, passes.len() - 1, &mut idle);
+            self.sweeps = Some(Sweeps::new(&self.fields, passes, model.walls(self.fields.shape.precision), &idle)?);
+        }
+        if let Some(sweeps) = self.sweeps.as_ref().filter(|_| !self.is_settled) {
+            let Clock { step: number, time, .. } = self.clock;
+            model.prepare(Step { number, time, dt: 0.0, end: time }, sweeps.passes() - 1, &mut self.parameters);
+            sweeps.settle(&mut self.fields, &self.parameters)?;
+            self.is_settled = true;
         }
         if chosen && self.speed.is_none() {
             let reducer = match self.speed_reducer.take() {
@@ -257,7 +272,7 @@ impl Stepper {
         }
         let sweeps = self.sweeps.as_ref().expect("`prepare` made them");
         for pass in 0..sweeps.passes() {
-            model.prepare(Step { number, time, dt }, pass, &mut self.parameters);
+            model.prepare(Step { number, time, dt, end }, pass, &mut self.parameters);
             let stamp = (number - first) as usize * sweeps.passes() + pass;
             self.timers.halo_wait +=
                 sweeps.run(&mut self.fields, Order { pass, parameters: &self.parameters, stamp })?;

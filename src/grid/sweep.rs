@@ -3,6 +3,7 @@
 use super::block::Block;
 use super::cpu::{self, Tile};
 use super::gpu::SweepKernels;
+use super::walls::{Wall, Walls};
 use super::{Fields, Machine, Parameters, Pass, Traced};
 use crate::device::{Stream, timeline};
 use crate::domain::{Local, Region};
@@ -29,6 +30,8 @@ impl<T: Pass> Program for T {
 /// The passes of a time step, ready to run on each of this rank's blocks.
 pub struct Sweeps {
     programs: Vec<Box<dyn Program>>,
+    traced: Vec<Traced>,
+    walls: Walls,
     /// By block; the CPU has none.
     kernels: Vec<Option<Arc<SweepKernels>>>,
 }
@@ -43,20 +46,20 @@ pub struct Order<'a> {
 }
 
 impl Sweeps {
-    /// Compiles and tunes the kernels. The last pass is timed on the present fields with `idle`,
+    /// Compiles and tunes the kernels. The last stage is timed on the present fields with `idle`,
     /// parameters under which it leaves them finite.
-    pub fn new(fields: &Fields, programs: Vec<Box<dyn Program>>, idle: &Parameters) -> Result<Self> {
+    pub fn new(fields: &Fields, programs: Vec<Box<dyn Program>>, walls: Vec<Wall>, idle: &Parameters) -> Result<Self> {
         let traced: Vec<_> = programs.iter().map(|program| program.trace(fields.shape.precision)).collect();
-        for pass in &traced {
-            // The back ends read and write without checking bounds.
-            let within_ghosts = (0..3).all(|axis| pass.reach()[axis] <= fields.cut.ghosts[axis]);
-            assert!(within_ghosts && pass.stores == fields.shape.fields, "a pass must fit its fields");
-        }
+        // The back ends read and write without checking bounds.
+        assert!(
+            traced.iter().all(|pass| pass.fits(fields.shape.fields, fields.cut.ghosts)),
+            "a pass must fit its fields"
+        );
         let team = &fields.machine.team;
         let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
         let kernels =
             fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
-        Ok(Self { programs, kernels })
+        Ok(Self { programs, traced, walls: Walls::new(fields, walls)?, kernels })
     }
 
     pub fn passes(&self) -> usize {
@@ -70,13 +73,31 @@ impl Sweeps {
 
     /// Runs a pass, and returns how long the devices waited for halos. Every rank calls this.
     pub fn run(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
+        let pass = &self.traced[order.pass];
+        if !pass.in_place {
+            fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
+        }
         let result = self.run_alone(fields, order);
+        let result = result.and_then(|waited| self.walls.fill(fields, pass.stored(), order).map(|()| waited));
         fields.machine.comm.or_abort(result)
+    }
+
+    /// Makes of fields that were stored from outside what a step would leave: with the walls filled, and the passes
+    /// in place done. Their halos must be fresh. Every rank calls this.
+    pub fn settle(&self, fields: &mut Fields, parameters: &Parameters) -> Result<()> {
+        let (all, order) = (0..fields.shape.fields, |pass| Order { pass, parameters, stamp: 0 });
+        let mut result = self.walls.fill(fields, all.clone(), order(0));
+        if self.traced.iter().any(|pass| pass.stored() != all) {
+            // Fields that no pass stores are read from either array.
+            result = result.and_then(|()| fields.blocks.iter().try_for_each(Block::duplicate));
+        }
+        fields.machine.comm.or_abort(result)?;
+        let last = self.traced.iter().rev().take_while(|pass| pass.in_place).count();
+        (self.passes() - last..self.passes()).try_for_each(|pass| self.run(fields, order(pass)).map(drop))
     }
 
     fn run_alone(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
         let Fields { blocks, exchange, machine, cut, .. } = fields;
-        blocks.iter_mut().for_each(|block| block.newer = block.older());
         let overlap = machine.placement.overlap && !exchange.is_empty();
         let parts = |number: usize| {
             let tile = self.kernels[number].as_ref().map_or(cpu::GRAIN, |kernels| kernels.grain());
@@ -125,12 +146,13 @@ impl Sweeps {
         order: Order,
         between: impl FnMut(),
     ) -> Result<()> {
+        let source = if self.traced[order.pass].in_place { block.newer } else { block.older() };
         timeline::on_stream(stream, format_args!("device {number} {part}"), part, || {
             let Some(kernels) = &self.kernels[number] else {
-                cpu::sweep(machine, &*self.programs[order.pass], block, region, order, between);
+                cpu::sweep(machine, &*self.programs[order.pass], (block, source), region, order, between);
                 return Ok(());
             };
-            kernels.launch(block, stream, region, order)
+            kernels.launch((block, stream), source, region, order)
         })
     }
 }

@@ -7,6 +7,7 @@ use crate::math::trace::{Trace, record};
 use crate::math::{Float, Precision};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 /// What a pass reads: see [`Point`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,11 +23,15 @@ pub enum Access {
     Carried(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Traced {
     /// Its outputs are the stored values, in order, and then the speed if there is one.
     pub graph: Graph<Access>,
+    /// A sweep stores `stores` fields, from the `first` on.
+    pub first: usize,
     pub stores: usize,
+    /// Whether a sweep stores them in the array that it reads. It must then read none of them.
+    pub in_place: bool,
     pub precision: Precision,
 }
 
@@ -43,7 +48,23 @@ impl Traced {
         });
         assert!(tracer.stored.keys().copied().eq(0..tracer.stored.len()), "a pass stores each of its outputs");
         let names: HashMap<usize, Access> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
-        Self { graph: graph.map_inputs(|n| names[n]), stores: tracer.stored.len(), precision: F::PRECISION }
+        let (graph, stores) = (graph.map_inputs(|n| names[n]), tracer.stored.len());
+        Self { graph, first: 0, stores, in_place: false, precision: F::PRECISION }
+    }
+
+    pub fn stored(&self) -> Range<usize> {
+        self.first..self.first + self.stores
+    }
+
+    /// Whether a sweep stays within a block of `fields` with these `ghosts`, and reads nothing that it writes.
+    pub fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
+        let is_readable = |access: &Access| match *access {
+            Access::Field { field, .. } => field < fields && !(self.in_place && self.stored().contains(&field)),
+            Access::Previous(field) => self.first == 0 && field < self.stores,
+            _ => true,
+        };
+        let within_ghosts = (0..3).all(|axis| self.reach()[axis] <= ghosts[axis]);
+        within_ghosts && self.stored().end <= fields && self.graph.inputs().all(is_readable)
     }
 
     pub fn has_speed(&self) -> bool {

@@ -20,6 +20,7 @@ pub enum Operation {
     Less,
     Select,
     ShiftToExponent,
+    ShiftFromExponent,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +52,7 @@ impl<I> Node<I> {
 }
 
 /// Nodes over inputs of type `I`, all of which some output needs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Graph<I> {
     pub nodes: Vec<Node<I>>,
     pub outputs: Vec<Id>,

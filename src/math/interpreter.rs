@@ -56,5 +56,6 @@ fn apply<L: Lanes>(operation: Operation, operands: [&[L::Element; BATCH]; 3], re
         Operation::Less => each_lane!(a b => L::select(a.less(b), L::of(1.0), L::of(0.0))),
         Operation::Select => each_lane!(a b c => L::select(L::of(0.0).less(a), b, c)),
         Operation::ShiftToExponent => each_lane!(a => a.shift_to_exponent()),
+        Operation::ShiftFromExponent => each_lane!(a b => a.shift_from_exponent(b)),
     }
 }

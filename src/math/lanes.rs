@@ -180,6 +180,10 @@ impl<S: Simd, F: Float> Real for Wide<S, F> {
     fn shift_to_exponent(self) -> Self {
         Self(SimdFloat::from_bits(self.0.to_bits() << F::PRECISION.mantissa_bits()))
     }
+    #[inline(always)]
+    fn shift_from_exponent(self, onto: Self) -> Self {
+        Self(SimdFloat::from_bits(self.0.to_bits() >> F::PRECISION.mantissa_bits() | onto.0.to_bits()))
+    }
 }
 
 macro_rules! forward {

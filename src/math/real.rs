@@ -74,6 +74,8 @@ pub trait Real:
     fn select(mask: Self::Mask, then: Self, otherwise: Self) -> Self;
     /// Shifts the bits left so that the lowest ones become the exponent.
     fn shift_to_exponent(self) -> Self;
+    /// Shifts the bits right so that the sign and the exponent become the lowest ones, and sets those of `onto`.
+    fn shift_from_exponent(self, onto: Self) -> Self;
 
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
@@ -122,6 +124,10 @@ macro_rules! scalar {
             #[inline(always)]
             fn shift_to_exponent(self) -> Self {
                 Self::from_bits(self.to_bits() << Self::PRECISION.mantissa_bits())
+            }
+            #[inline(always)]
+            fn shift_from_exponent(self, onto: Self) -> Self {
+                Self::from_bits(self.to_bits() >> Self::PRECISION.mantissa_bits() | onto.to_bits())
             }
         }
 

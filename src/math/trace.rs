@@ -61,6 +61,9 @@ impl<F: Float> Real for Trace<F> {
     fn shift_to_exponent(self) -> Self {
         Self::apply(Operation::ShiftToExponent, &[self])
     }
+    fn shift_from_exponent(self, onto: Self) -> Self {
+        Self::apply(Operation::ShiftFromExponent, &[self, onto])
+    }
 }
 
 macro_rules! binary {

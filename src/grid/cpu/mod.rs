@@ -1,10 +1,15 @@
 //! The CPU back end: tiles for a team of threads, and SIMD rows within them.
 
+mod interpreted;
 mod reduce;
 mod rows;
+mod script;
+mod wall;
 
+pub use interpreted::Interpreted;
 pub use reduce::{bounds, sums};
 pub use rows::Tile;
+pub use wall::fill_wall;
 
 use super::block::Block;
 use super::sweep::Order;
@@ -56,17 +61,17 @@ impl Tiling {
     }
 }
 
-/// Computes a region of the block's newer array from its older one.
+/// Computes a region of the block's newer array from its array `source`.
 /// The calling thread runs `between` after each of its tiles.
 pub fn sweep(
     machine: &Machine,
     program: &dyn Program,
-    block: &Block,
+    (block, source): (&Block, usize),
     region: &Region<Local>,
     order: Order,
     between: impl FnMut(),
 ) {
     let tiling = Tiling::new(region, machine.team.threads());
-    let whole = Tile::new(block, region, order, machine.placement.width);
+    let whole = Tile::new(block, source, region, order, machine.placement.width);
     machine.team.for_each(tiling.count(), |number| program.sweep_tile(whole.part(tiling.tile(number))), between);
 }

@@ -16,29 +16,29 @@ use std::sync::atomic::{AtomicI64, Ordering};
 /// Points of a CPU block that one thread computes.
 ///
 /// The safety of this file rests on three things. A sweep's tiles do not overlap, so each point of
-/// the newer array, and each periodic image, has one writer. Nothing writes the older array during
-/// a sweep. And `Sweeps::new` has checked that the pass stays within the ghosts.
+/// the newer array, and each periodic image, has one writer. Nothing writes the fields that a sweep
+/// reads. And `Sweeps::new` has checked that the pass stays within the ghosts.
 #[derive(Clone, Copy)]
 pub struct Tile<'a> {
-    region: Region<Local>,
-    layout: Layout,
-    source: usize,
-    target: usize,
+    pub(super) region: Region<Local>,
+    pub(super) layout: Layout,
+    pub(super) source: usize,
+    pub(super) target: usize,
     status: usize,
-    origin: [i64; 3],
+    pub(super) origin: [i64; 3],
     domain: [usize; 3],
     image_depths: [usize; 3],
-    order: Order<'a>,
-    width: Width,
+    pub(super) order: Order<'a>,
+    pub(super) width: Width,
 }
 
 impl<'a> Tile<'a> {
-    pub(super) fn new(block: &'a Block, region: &Region<Local>, order: Order<'a>, width: Width) -> Self {
+    pub(super) fn new(block: &'a Block, source: usize, region: &Region<Local>, order: Order<'a>, width: Width) -> Self {
         assert!(block.device.gpu().is_none() && block.layout.interior().intersection(region) == Some(*region));
         Self {
             region: *region,
             layout: block.layout,
-            source: block.first_point(block.older()),
+            source: block.first_point(source),
             target: block.first_point(block.newer),
             status: block.status.address(),
             origin: block.region.start,
@@ -57,7 +57,7 @@ impl<'a> Tile<'a> {
         with_float!(self.layout.shape.precision, F => self.width.dispatch::<F, _>(Rows { tile: self, pass }));
     }
 
-    fn raise(&self, word: usize, value: i64) {
+    pub(super) fn raise(&self, word: usize, value: i64) {
         // SAFETY: the block's status is an aligned array of words, which sweeps only use atomically.
         unsafe { AtomicI64::from_ptr((self.status as *mut i64).add(word)) }.fetch_max(value, Ordering::Relaxed);
     }
@@ -75,7 +75,7 @@ impl<'a> Tile<'a> {
     /// # Safety
     /// `row` must be the tile's row that starts at `index`.
     #[inline(always)]
-    unsafe fn finish_row<F: Float>(&self, row: *mut F, field: usize, index: [i64; 3]) {
+    pub(super) unsafe fn finish_row<F: Float>(&self, row: *mut F, field: usize, index: [i64; 3]) {
         let count = self.region.size()[0];
         // SAFETY: the row is this tile's, and its images are ghosts that no other row has.
         unsafe {
@@ -103,7 +103,7 @@ impl<'a> Tile<'a> {
     }
 
     #[cold]
-    fn report_fault<F: Float>(&self, values: &[F], field: usize, index: [i64; 3]) {
+    pub(super) fn report_fault<F: Float>(&self, values: &[F], field: usize, index: [i64; 3]) {
         let [i, j, k] = [0, 1, 2].map(|axis| (self.origin[axis] + index[axis]) as usize);
         let first = values.iter().position(|value| !value.widen().is_finite()).unwrap_or(0);
         let index = i + first + self.domain[0] * (j + self.domain[1] * k);

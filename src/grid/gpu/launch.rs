@@ -29,7 +29,7 @@ pub struct Launch {
 impl Launch {
     /// Reads the array `source` of the block, and may write the other.
     pub fn new(block: &Block, source: usize, report: &Buffer, region: &Region<Local>, tile: [usize; 3]) -> Self {
-        assert!(block.layout.interior().intersection(region) == Some(*region));
+        assert!(block.layout.interior().grown(block.layout.ghosts).intersection(region) == Some(*region));
         // `Geometry` limits the points along each axis.
         let (lengths, indices) = (|all: [usize; 3]| all.map(|n| n as i32), |all: [i64; 3]| all.map(|n| n as i32));
         Self {
@@ -48,6 +48,11 @@ impl Launch {
             domain: lengths(block.domain),
             image_depths: lengths(block.image_depths()),
         }
+    }
+
+    /// Writes the array that it reads.
+    pub fn in_place(self) -> Self {
+        Self { target: self.source, ..self }
     }
 
     pub fn tiles(&self) -> usize {

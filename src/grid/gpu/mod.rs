@@ -6,8 +6,10 @@ mod retiming;
 mod source;
 mod sweep;
 mod variant;
+mod wall;
 
 pub use reduce::ReduceKernels;
 pub use sweep::SweepKernels;
+pub use wall::WallKernels;
 #[cfg(test)]
-pub use {reduce::sources as reduce_sources, variant::Variant};
+pub use {reduce::sources as reduce_sources, variant::Variant, wall::source as wall_source};

@@ -67,7 +67,7 @@ mod tests {
 
     impl Pass for Operators {
         fn evaluate<P: Point>(&self, point: &mut P) {
-            let at = Stencil { point, active: [true; 3] };
+            let at: Stencil<P> = Stencil { point, active: [true; 3] };
             let result = at.grad_div(0) + at.curl(0) + at.vector_laplacian(0);
             (0..3).for_each(|axis| point.store(axis, result[axis]));
         }

@@ -72,6 +72,7 @@ fn expression(node: &Node<Access>) -> String {
                 Operation::Less => format!("v{a} < v{b}"),
                 Operation::Select => format!("v{a} ? v{b} : v{c}"),
                 Operation::ShiftToExponent => format!("shift_to_exponent(v{a})"),
+                Operation::ShiftFromExponent => format!("shift_from_exponent(v{a}, v{b})"),
             }
         }
     }

@@ -13,12 +13,14 @@ use std::sync::Arc;
 
 pub struct SweepKernels {
     variant: Variant,
+    /// The last pass that is not in place.
+    timed: usize,
     /// By pass.
     kernels: Vec<Kernel>,
 }
 
 impl SweepKernels {
-    /// The variant that runs the last pass fastest on `block`, or the one that `SLABWISE_KERNEL` names.
+    /// The variant that runs the last stage fastest on `block`, or the one that `SLABWISE_KERNEL` names.
     /// The choice is remembered for all blocks of the job, whose `usual_size` stands for them.
     pub fn tuned(
         gpu: &Arc<Gpu>,
@@ -28,20 +30,21 @@ impl SweepKernels {
         team: &Team,
     ) -> Result<Self> {
         let (layout, shape) = (block.layout, block.layout.shape);
+        let timed = passes.iter().rposition(|pass| !pass.in_place).expect("some pass advances the fields");
         let mut variants = Variant::all(shape, block.layout.ghosts, gpu.architecture, gpu.shared_memory);
         let variant = match std::env::var("SLABWISE_KERNEL") {
             Ok(name) if variants.len() > 1 => named(&name, &variants)?,
             _ => {
                 variants.retain(|variant| variant.is_worth_timing(gpu.architecture));
-                fastest(gpu, (block, usual_size), &passes[passes.len() - 1], idle, &variants, team)?
+                fastest(gpu, (block, usual_size), &passes[timed], idle, &variants, team)?
             }
         };
         let kernels = team.map(passes, |pass| Kernel::new(gpu, &variant.source(shape, layout.pitch, pass)));
-        Ok(Self { variant, kernels: kernels.into_iter().collect::<Result<_>>()? })
+        Ok(Self { variant, timed, kernels: kernels.into_iter().collect::<Result<_>>()? })
     }
 
     pub fn describe(&self) -> String {
-        format!("{}, {}", self.variant, self.kernels[self.kernels.len() - 1])
+        format!("{}, {}", self.variant, self.kernels[self.timed])
     }
 
     /// A region whose sizes are multiples of these wastes no thread, and its start suits bulk copies.
@@ -52,9 +55,15 @@ impl SweepKernels {
         }
     }
 
-    /// Queues the computation of a region of the block's newer array from its older one.
-    pub fn launch(&self, block: &Block, stream: &Stream, region: &Region<Local>, order: Order) -> Result<()> {
-        launch(self.variant, &self.kernels[order.pass], (block, stream), block.older(), region, order)
+    /// Queues the computation of a region of the block's newer array from its array `source`.
+    pub fn launch(
+        &self,
+        (block, stream): (&Block, &Stream),
+        source: usize,
+        region: &Region<Local>,
+        order: Order,
+    ) -> Result<()> {
+        launch(self.variant, &self.kernels[order.pass], (block, stream), [source, block.newer], region, order)
     }
 }
 
@@ -90,7 +99,7 @@ fn fastest(
         let time = |(&variant, kernel): (&Variant, Result<Kernel>)| {
             let kernel = kernel?;
             let seconds = tuner::time(&block.stream, || {
-                launch(variant, &kernel, (block, &block.stream), block.newer, &region, order)
+                launch(variant, &kernel, (block, &block.stream), [block.newer, block.older()], &region, order)
             })?;
             tracing::debug!("{variant}: {:.4} ns per point, {kernel}", 1e9 * seconds / region.volume() as f64);
             Ok(seconds)
@@ -105,10 +114,11 @@ fn launch(
     variant: Variant,
     kernel: &Kernel,
     (block, stream): (&Block, &Stream),
-    source: usize,
+    [source, target]: [usize; 2],
     region: &Region<Local>,
     order: Order,
 ) -> Result<()> {
+    assert!(block.layout.interior().intersection(region) == Some(*region));
     let (tile, map) = match variant {
         Variant::Simple => (compact_tile(region.size()), TensorMap::default()),
         Variant::Marching(march) => {
@@ -118,6 +128,9 @@ fn launch(
         }
     };
     let mut launch = Launch::new(block, source, &block.status, region, tile);
+    if source == target {
+        launch = launch.in_place();
+    }
     launch.stamp = order.stamp as i32;
     let parameters = order.parameters.bytes(block.layout.shape.precision);
     let mut arguments = [Argument::of(&launch), Argument::of(parameters), Argument::of(&map)];

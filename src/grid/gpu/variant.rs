@@ -57,9 +57,10 @@ impl Variant {
 
     /// The kernel serves blocks of this `shape` and `pitch`.
     pub fn source(self, shape: Shape, pitch: usize, pass: &Traced) -> KernelSource {
-        let has_speed = ("HAS_SPEED", usize::from(pass.has_speed()));
+        let results =
+            [("FIRST_STORED", pass.first), ("STORES", pass.stores), ("HAS_SPEED", usize::from(pass.has_speed()))];
         let Self::Marching(march) = self else {
-            let constants = [("THREADS", TILE_POINTS), ("RESIDENT", 2), ("PITCH", pitch), has_speed];
+            let constants = [[("THREADS", TILE_POINTS), ("RESIDENT", 2), ("PITCH", pitch)], results].concat();
             let text =
                 source::assemble(shape, &constants, &pass.graph, &[SWEEP, include_str!("../../../kernels/simple.cu")]);
             return KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 };
@@ -77,8 +78,8 @@ impl Variant {
             ("SLOTS", march.slots(shape)),
             ("BULK_COPY", usize::from(march.bulk_copy)),
             ("CARRIED", graph.outputs.len() - pass.graph.outputs.len()),
-            has_speed,
         ];
+        let constants = [&constants[..], &results].concat();
         let skeleton = [SWEEP, include_str!("../../../kernels/ring.cuh"), include_str!("../../../kernels/marching.cu")];
         let text = source::assemble(shape, &constants, &graph, &skeleton);
         KernelSource { text, threads, shared_bytes: march.shared_bytes(shape) }

@@ -80,7 +80,7 @@ impl Model for Mhd {
 
     fn parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
-        operators::write_weights(&self.geometry, &mut parameters);
+        operators::write_weights(&self.geometry, operators::RADIUS, &mut parameters);
         self.coefficients.write(&mut parameters);
         parameters
     }

@@ -1,0 +1,91 @@
+//! Boundary conditions that set the points on a bounded face, or the ghosts beyond it.
+//!
+//! Walls are filled once the halos have arrived, and across the ghosts of the other axes too. So a block works out
+//! for itself what its neighbours work out for their own points, and edges and corners need no message.
+
+use super::block::Block;
+use super::gpu::WallKernels;
+use super::sweep::Order;
+use super::traced::Access;
+use super::{Fields, Traced, cpu};
+use crate::domain::{Local, Region};
+use crate::error::Result;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A pass over one layer of the grid, which reads and writes only along the `axis` across it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wall {
+    pub axis: usize,
+    /// The global index of the layer.
+    pub layer: usize,
+    pub values: Traced,
+    /// For each value, its field and its distance from the layer. One pass stores all of these fields, or none does.
+    pub targets: Vec<(usize, i32)>,
+}
+
+impl Wall {
+    fn reach(&self) -> usize {
+        let written = self.targets.iter().map(|(_, distance)| distance.unsigned_abs() as usize);
+        written.fold(self.values.reach()[self.axis], usize::max)
+    }
+
+    /// Whether it stays within the fields and their ghosts, and no point reads what any point writes.
+    fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
+        let is_readable = |access: &Access| match *access {
+            Access::Field { field, offset } => {
+                let is_in_line = (0..3).all(|axis| axis == self.axis || offset[axis] == 0);
+                field < fields && is_in_line && !self.targets.contains(&(field, offset[self.axis]))
+            }
+            Access::Parameter(_) | Access::Index(_) => true,
+            Access::Previous(_) | Access::Carried(_) => false,
+        };
+        self.reach() <= ghosts[self.axis]
+            && self.targets.len() == self.values.graph.outputs.len()
+            && self.targets.iter().all(|&(field, _)| field < fields)
+            && self.values.graph.inputs().all(is_readable)
+    }
+
+    /// The part of the layer that a block has room for. That of a thin neighbour may be among its ghosts.
+    fn plane(&self, block: &Block) -> Option<Region<Local>> {
+        let (whole, reach) = (block.layout.interior().grown(block.layout.ghosts), self.reach() as i64);
+        let layer = self.layer as i64 - block.region.start[self.axis];
+        let has_room = (whole.start[self.axis] + reach..whole.end[self.axis] - reach).contains(&layer);
+        has_room.then(|| whole.along(self.axis, layer, layer + 1))
+    }
+}
+
+/// A model's walls, ready to be filled on each of this rank's blocks.
+pub struct Walls {
+    walls: Vec<Wall>,
+    /// By block; the CPU has none.
+    kernels: Vec<Option<Arc<WallKernels>>>,
+}
+
+impl Walls {
+    /// Every rank calls this.
+    pub fn new(fields: &Fields, walls: Vec<Wall>) -> Result<Self> {
+        if walls.is_empty() {
+            return Ok(Self { walls, kernels: Vec::new() });
+        }
+        // The back ends read and write without checking bounds.
+        assert!(walls.iter().all(|wall| wall.fits(fields.shape.fields, fields.cut.ghosts)), "a wall must fit");
+        let kernels = fields.per_gpu(|_, gpu| WallKernels::new(gpu, fields.shape, &walls, &fields.machine.team))?;
+        Ok(Self { walls, kernels })
+    }
+
+    /// Fills, in the newer arrays, the walls of the fields that were `stored`.
+    pub fn fill(&self, fields: &Fields, stored: Range<usize>, order: Order) -> Result<()> {
+        for (block, kernels) in fields.blocks.iter().zip(&self.kernels) {
+            let walls = self.walls.iter().enumerate().filter(|(_, wall)| stored.contains(&wall.targets[0].0));
+            for (number, wall) in walls {
+                match (wall.plane(block), kernels) {
+                    (None, _) => {}
+                    (Some(plane), Some(kernels)) => kernels.launch(number, block, &plane, order)?,
+                    (Some(plane), None) => cpu::fill_wall(&fields.machine, block, wall, &plane, order),
+                }
+            }
+        }
+        Ok(())
+    }
+}
