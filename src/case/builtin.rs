@@ -20,6 +20,12 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("orszag-tang", "the Orszag-Tang vortex, with shocks and current sheets (2D)"),
     embedded!("dynamo", "helically forced turbulence that amplifies a weak magnetic field (3D)"),
     embedded!("blast", "a blast wave in a magnetised gas (3D)"),
+    embedded!("heat", "custom equations: heat that spreads into a plate from a heated wall (2D)"),
+    embedded!("burgers", "custom equations: Burgers' equation, in which a sine steepens into a shock (1D)"),
+    embedded!("gray-scott", "custom equations: spots that divide in the Gray-Scott reaction (2D)"),
+    embedded!("shallow-water", "custom equations: a wave in a basin with a shoal (2D)"),
+    embedded!("cahn-hilliard", "custom equations: a mixture that separates into two phases (2D)"),
+    embedded!("mhd-custom", "custom equations: compressible MHD, typed as formulas (3D)"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

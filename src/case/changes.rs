@@ -64,7 +64,7 @@ impl Case {
             ("time" | "output" | "constants", _) => false,
             // Files move, and are not read again.
             ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
-            (table, rest) if table == self.physics.name() => self.physics.switches().contains(&rest),
+            (table, rest) if table == self.physics.name() => self.physics.is_switch(rest),
             _ => true,
         }
     }

@@ -1,6 +1,7 @@
 //! A case as a table of values, each of which remembers where it was written.
 
 use crate::error::{Error, Result, suggestion};
+use crate::math::formula::AXES;
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -42,16 +43,18 @@ impl Document {
             let excerpt = text.lines().nth(line(offset)).unwrap_or_default().trim();
             Error::input(format!("{}\n    {excerpt:.100}", error.message())).at(place(offset))
         };
-        self.remember("", DeTable::parse(text).map_err(syntax)?.get_ref(), &place);
-        self.table = fold_table("", text.parse().map_err(syntax)?).map_err(|error| self.locate(error))?;
+        let table: Table = text.parse().map_err(syntax)?;
+        let folding = Folding::of(&table);
+        self.remember(folding, "", DeTable::parse(text).map_err(syntax)?.get_ref(), &place);
+        self.table = folding.table("", table).map_err(|error| self.locate(error))?;
         Ok(())
     }
 
-    fn remember(&mut self, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
+    fn remember(&mut self, folding: Folding, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
         for (name, value) in table {
-            let key = join(parent, &fold_name(parent, name.get_ref()));
+            let key = join(parent, &folding.name(parent, name.get_ref()));
             if let DeValue::Table(inner) = value.get_ref() {
-                self.remember(&key, inner, place);
+                self.remember(folding, &key, inner, place);
             }
             self.places.insert(key, place(name.span().start));
         }
@@ -90,9 +93,10 @@ impl Document {
         if names.contains(&"") || names.len() > DEEPEST_KEY {
             return Err(Error::input("expected a key such as time.steps").at(place));
         }
+        let folding = Folding::of(&self.table);
         let (mut table, mut parent) = (&mut self.table, String::new());
         for name in &names[..names.len() - 1] {
-            let name = fold_name(&parent, name);
+            let name = folding.name(&parent, name);
             parent = join(&parent, &name);
             let entry = table.entry(name).or_insert(false.into());
             if !entry.is_table() {
@@ -101,14 +105,14 @@ impl Document {
             }
             table = entry.as_table_mut().expect("it was made a table");
         }
-        let name = fold_name(&parent, names[names.len() - 1]);
+        let name = folding.name(&parent, names[names.len() - 1]);
         let key = join(&parent, &name);
         for [owner, first, second] in ALTERNATIVES {
             if parent == owner && (name == first || name == second) {
                 table.remove(if name == first { second } else { first });
             }
         }
-        table.insert(name, fold(&key, value).map_err(|error| error.at(&place))?);
+        table.insert(name, folding.value(&key, value).map_err(|error| error.at(&place))?);
         let inside = format!("{key}.");
         self.places.retain(|known, _| !known.starts_with(&inside));
         self.places.insert(key, place);
@@ -183,32 +187,50 @@ fn join(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
 }
 
-/// Letter case matters only in the names of constants.
-fn fold_name(parent: &str, name: &str) -> String {
-    match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-        _ if parent == "constants" => name.into(),
-        Some(known) => known.into(),
-        None => name.to_lowercase(),
-    }
+/// Brings keys and words to lower case. Letter case matters only in the names that a case gives itself.
+#[derive(Clone, Copy)]
+struct Folding {
+    names_its_fields: bool,
 }
 
-fn fold_table(parent: &str, table: Table) -> Result<Table> {
-    let mut folded = Table::new();
-    for (name, value) in table {
-        let name = fold_name(parent, &name);
-        let key = join(parent, &name);
-        if folded.insert(name, fold(&key, value)?).is_some() {
-            return Err(refusal(&key, "the key is given twice, in different letter cases"));
+impl Folding {
+    fn of(case: &Table) -> Self {
+        Self { names_its_fields: case.keys().any(|key| key.eq_ignore_ascii_case("custom")) }
+    }
+
+    fn name(self, parent: &str, name: &str) -> String {
+        let lower = name.to_lowercase();
+        let is_own = match parent.split('.').collect::<Vec<_>>()[..] {
+            ["constants"] | ["custom", _] => true,
+            ["boundary"] => self.names_its_fields && !AXES.contains(&lower.as_str()),
+            ["initial"] | ["boundary", ..] => self.names_its_fields,
+            _ => false,
+        };
+        match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
+            _ if is_own => name.into(),
+            Some(known) => known.into(),
+            None => lower,
         }
     }
-    Ok(folded)
-}
 
-fn fold(key: &str, value: Value) -> Result<Value> {
-    Ok(match value {
-        Value::Table(table) => fold_table(key, table)?.into(),
-        Value::Array(list) => Value::Array(list.into_iter().map(|item| fold(key, item)).collect::<Result<_>>()?),
-        Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
-        other => other,
-    })
+    fn table(self, parent: &str, table: Table) -> Result<Table> {
+        let mut folded = Table::new();
+        for (name, value) in table {
+            let name = self.name(parent, &name);
+            let key = join(parent, &name);
+            if folded.insert(name, self.value(&key, value)?).is_some() {
+                return Err(refusal(&key, "the key is given twice, in different letter cases"));
+            }
+        }
+        Ok(folded)
+    }
+
+    fn value(self, key: &str, value: Value) -> Result<Value> {
+        Ok(match value {
+            Value::Table(table) => self.table(key, table)?.into(),
+            Value::Array(list) => Value::Array(list.into_iter().map(|item| self.value(key, item)).collect::<Result<_>>()?),
+            Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
+            other => other,
+        })
+    }
 }

@@ -16,6 +16,7 @@ use toml::{Table, Value};
 /// The initial values of one field.
 #[derive(Clone, Debug)]
 pub struct Initial {
+    key: String,
     field: String,
     values: Values,
 }
@@ -42,10 +43,7 @@ pub fn read_all(
         let message = format!("unknown field{nearest} (the fields are {})", possible.join(" "));
         return Err(refusal(&key(name), message));
     }
-    let read_one = |field: &str| {
-        let values = Values::read(&key(field), given.remove(field).unwrap_or(0.into()), constants, folder)?;
-        Ok(Initial { field: field.into(), values })
-    };
+    let read_one = |field: &str| Initial::read(&key(field), field, given.remove(field).unwrap_or(0.into()), constants, folder);
     let initial = physics.shown_fields().into_iter().map(read_one).collect::<Result<_>>()?;
     Ok((initial, given.keys().cloned().collect()))
 }
@@ -79,6 +77,14 @@ impl Values {
 }
 
 impl Initial {
+    pub fn read(key: &str, field: &str, value: Value, constants: &Constants, folder: &Path) -> Result<Self> {
+        Ok(Self { key: key.into(), field: field.into(), values: Values::read(key, value, constants, folder)? })
+    }
+
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     pub fn file(&self) -> Option<&Path> {
         match &self.values {
             Values::File(path) => Some(path),
@@ -89,7 +95,7 @@ impl Initial {
     /// Whether its file, if it has one, fits the grid. Only the header is read.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(key(&self.field)))
+        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(&self.key))
     }
 
     /// Sets field `number`. Every rank calls this.
@@ -107,7 +113,7 @@ impl Initial {
                 file.and_then(|file| fields.fill(number, |piece| file.read(piece)))
             }
         };
-        filled.map_err(|error| error.at(key(&self.field)))
+        filled.map_err(|error| error.at(&self.key))
     }
 
     /// Its line in the resolved case.

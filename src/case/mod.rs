@@ -5,6 +5,7 @@ mod array;
 mod astaroth;
 mod builtin;
 mod changes;
+mod custom;
 mod document;
 mod duration;
 mod grid;
@@ -58,6 +59,7 @@ pub struct Case {
     faces: grid::Faces,
     initial: Vec<Initial>,
     ancestor: Option<Ancestor>,
+    custom: custom::Custom,
     document: Document,
 }
 
@@ -116,7 +118,7 @@ impl Case {
     }
 
     pub(crate) fn check_files(&self) -> Result<()> {
-        let arrays = self.initial.iter().try_for_each(|initial| initial.check(&self.geometry));
+        let arrays = self.given_values().try_for_each(|initial| initial.check(&self.geometry));
         arrays.and(self.ancestor.iter().try_for_each(Ancestor::check)).map_err(|error| self.document.locate(error))
     }
 
@@ -127,18 +129,41 @@ impl Case {
 
     /// The case file, and the arrays that it names.
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
-        let arrays = self.initial.iter().filter_map(Initial::file);
+        let arrays = self.given_values().filter_map(Initial::file);
         self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).collect()
     }
 
-    /// Whether the initial state comes from files, which fit only this grid.
-    pub(crate) fn reads_arrays(&self) -> bool {
-        self.ancestor.is_some() || self.initial.iter().any(|initial| initial.file().is_some())
+    /// The initial fields, and then the coefficient fields.
+    fn given_values(&self) -> impl Iterator<Item = &Initial> {
+        self.initial.iter().chain(&self.custom.coefficients)
+    }
+
+    /// The keys of the fields that come from files, which fit only this grid.
+    pub(crate) fn array_keys(&self) -> Vec<&str> {
+        self.given_values().filter(|values| values.file().is_some()).map(Initial::key).collect()
+    }
+
+    /// The same equations for a timing on any grid: what would come from a file is 1.
+    pub(crate) fn without_arrays(&self) -> Result<Self> {
+        let mut case = self.clone();
+        if self.ancestor.is_some() {
+            case.set("initial", "{}")?;
+        }
+        let inherited = self.initial.iter().map(Initial::key).filter(|_| self.ancestor.is_some());
+        inherited.chain(self.array_keys()).try_for_each(|key| case.set(key, "1")).map(|()| case)
+    }
+
+    /// Sets the coefficient fields, but reads a file only if its key `is_new`. Every rank calls this.
+    pub(crate) fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
+        let numbered = self.custom.coefficients.iter().zip(self.initial.len()..);
+        let mut wanted = numbered.filter(|(values, _)| values.file().is_none() || is_new(values.key()));
+        wanted.try_for_each(|(values, number)| values.fill(fields, number)).map_err(|error| self.document.locate(error))
     }
 
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
     pub(crate) fn initialize(&self, fields: &mut Fields) -> Result<Option<PathBuf>> {
+        self.fill_coefficients(fields, |_| true)?;
         let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number));
         let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.shown_fields());
         own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose()).map_err(|error| self.document.locate(error))

@@ -1,6 +1,7 @@
 //! From a document to a validated case, and back to the text of a case file.
 
 use super::ancestor::Ancestor;
+use super::custom::{self, Custom};
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
 use super::samples::Sampler;
@@ -8,13 +9,13 @@ use super::{Case, Output, Time, grid, initial};
 use crate::error::{Result, suggestion};
 use crate::grid::Pace;
 use crate::math::formula::number::{Finite, with_constants};
-use crate::math::formula::{AXES, Constants, Formula};
+use crate::math::formula::{AXES, Constants, Formula, syntax};
 use crate::physics;
 use toml::{Table, Value};
 
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
 /// Each has a table of its name.
-const PHYSICS: &[&str] = &["mhd"];
+const PHYSICS: &[&str] = &["mhd", "custom"];
 const MOST_CONSTANTS: usize = 1000;
 
 pub fn case(document: Document) -> Result<Case> {
@@ -57,7 +58,7 @@ fn settings(name: &str, document: &Document, faces: &Faces) -> Result<physics::S
 }
 
 /// A table that may be left out.
-fn section(document: &Document, key: &str) -> Result<Table> {
+pub fn section(document: &Document, key: &str) -> Result<Table> {
     document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
 }
 
@@ -69,8 +70,7 @@ fn constants(table: Table) -> Result<Constants> {
     let mut constants = Constants::new();
     for (name, value) in table {
         let key = format!("constants.{name}");
-        let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        if !is_word || !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
+        if !syntax::is_name(&name) {
             return Err(refusal(&key, "a name has letters, digits and `_`, and does not start with a digit"));
         }
         if Formula::is_reserved(&name) {
@@ -82,11 +82,17 @@ fn constants(table: Table) -> Result<Constants> {
     Ok(constants)
 }
 
-fn validate(document: &Document, name: &str, constants: &Constants) -> Result<Case> {
+fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case> {
+    let document = &if name == "custom" { custom::spelt_out(given, constants)? } else { given.clone() };
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
     let faces = grid::faces(section(document, "boundary")?)?;
     let (geometry, ranks) = grid::geometry(section(document, "grid")?, &faces)?;
-    let physics = settings(name, document, &faces)?;
+    let (physics, custom) = if name == "custom" {
+        let (system, custom) = custom::system(document, &faces, &geometry, constants)?;
+        (physics::Settings::Custom(system.into()), custom)
+    } else {
+        (settings(name, document, &faces)?, Custom::default())
+    };
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
     let largest_cfl = equations.largest_cfl();
     let mut initial = section(document, "initial")?;
@@ -121,7 +127,8 @@ fn validate(document: &Document, name: &str, constants: &Constants) -> Result<Ca
         constants: constants.clone(),
         initial,
         ancestor,
-        document: document.clone(),
+        custom,
+        document: given.clone(),
     })
 }
 
@@ -129,6 +136,7 @@ fn validate(document: &Document, name: &str, constants: &Constants) -> Result<Ca
 pub fn resolved(case: &Case) -> Table {
     let settings = match &case.physics {
         physics::Settings::Mhd(settings) => Value::try_from(settings.resolved()).expect("the settings came from TOML"),
+        physics::Settings::Custom(_) => case.custom.table.clone().into(),
     };
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
     let from = case.ancestor.iter().map(|ancestor| ("from".to_owned(), ancestor.path.display().to_string().into()));

@@ -132,14 +132,14 @@ impl Sampler<'_> {
         })
     }
 
-    /// The index of the layer nearest to `place`. The upper end of the box is its lower end again.
+    /// The index of the layer nearest to `place`. The upper end of a periodic axis is its lower end again.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
         let Geometry { dimensions, points, spacing, origin, .. } = *self.geometry;
         let (index, name) = (((place - origin[axis]) / spacing[axis]).round(), AXES[axis]);
         if axis >= dimensions {
             return Err(refusal(key, format!("the grid has no axis {name}")));
         }
-        if !(0.0..=points[axis] as f64).contains(&index) {
+        if !(0.0..=self.geometry.intervals(axis) as f64).contains(&index) {
             let (low, high) = (origin[axis], origin[axis] + self.geometry.length(axis));
             return Err(refusal(key, format!("{name} = {place} is outside the box, which spans {low} to {high}")));
         }

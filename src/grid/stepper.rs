@@ -256,7 +256,7 @@ impl Stepper {
             Pace::Fixed(_) => self.anchor.1 + (number + 1 - self.anchor.0) as f64 * dt,
             Pace::Courant(_) => time + dt,
         };
-        if end.is_nan() || end <= time {
+        if !end.is_finite() || end <= time {
             let speed = self.speed.map_or(String::new(), |speed| format!(", as the largest signal speed is {speed:e}"));
             return Err(Error::solution(format!(
                 "step {}: a step of {dt:e} cannot advance the time {time}{speed}",

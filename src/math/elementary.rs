@@ -23,7 +23,7 @@ fn rounder<R: Real>() -> f64 {
 
 /// The sum over `i < terms` of `z^i / (first + 2 i)!`.
 #[inline(always)]
-fn alternate_terms<R: Real>(z: R, first: usize, terms: usize) -> R {
+pub(super) fn alternate_terms<R: Real>(z: R, first: usize, terms: usize) -> R {
     let mut sum = R::of(INVERSE_FACTORIAL[first + 2 * (terms - 1)]);
     for i in 2..terms + 1 {
         sum = sum.mul_add(z, R::of(INVERSE_FACTORIAL[first + 2 * (terms - i)]));

@@ -15,12 +15,16 @@ pub enum Report {
     RootMean(&'static str, Moment),
 }
 
+/// One value per name, from what was found of each term.
+type Finish = dyn Fn(&[Statistics]) -> Vec<f64>;
+
 pub struct Diagnostics {
     terms: Traced,
-    reports: Vec<Report>,
+    moments: Vec<Moment>,
     names: Vec<String>,
-    points: f64,
-    cell_volume: f64,
+    /// So many of the first values are finite unless the solution has blown up.
+    checked: usize,
+    finish: Box<Finish>,
 }
 
 impl Diagnostics {
@@ -31,13 +35,30 @@ impl Diagnostics {
             Report::Totals => ["min", "max", "sum"].map(String::from).to_vec(),
             Report::Integral(name) | Report::RootMean(name, _) => vec![name.to_string()],
         };
-        Self {
-            terms,
-            names: reports.iter().flat_map(names).collect(),
-            reports,
-            points: geometry.count() as f64,
-            cell_volume: geometry.spacing[..geometry.dimensions].iter().product(),
-        }
+        let moment = |report: &Report| match report {
+            Report::Range(_) => Moment::Square,
+            Report::Integral(_) | Report::Totals => Moment::Value,
+            Report::RootMean(_, moment) => *moment,
+        };
+        let points = geometry.count() as f64;
+        let cell_volume: f64 = geometry.spacing[..geometry.dimensions].iter().product();
+        let values = move |(report, &Statistics { min, max, sum }): (&Report, &Statistics)| match report {
+            Report::Range(_) => vec![min, (sum / points).sqrt(), max],
+            Report::Integral(_) => vec![sum * cell_volume],
+            Report::Totals => vec![min, max, sum],
+            Report::RootMean(..) => vec![(sum / points).sqrt()],
+        };
+        let (names, moments) = (reports.iter().flat_map(names).collect(), reports.iter().map(moment).collect());
+        Self::computed((terms, moments), names, usize::MAX, move |all| reports.iter().zip(all).flat_map(values).collect())
+    }
+
+    pub(super) fn computed(
+        (terms, moments): (Traced, Vec<Moment>),
+        names: Vec<String>,
+        checked: usize,
+        finish: impl Fn(&[Statistics]) -> Vec<f64> + 'static,
+    ) -> Self {
+        Self { terms, moments, names, checked, finish: Box::new(finish) }
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -45,12 +66,7 @@ impl Diagnostics {
     }
 
     pub fn terms(&self) -> (&Traced, Vec<Moment>) {
-        let moment = |report: &Report| match report {
-            Report::Range(_) => Moment::Square,
-            Report::Integral(_) | Report::Totals => Moment::Value,
-            Report::RootMean(_, moment) => *moment,
-        };
-        (&self.terms, self.reports.iter().map(moment).collect())
+        (&self.terms, self.moments.clone())
     }
 
     /// Every rank calls this.
@@ -61,7 +77,7 @@ impl Diagnostics {
 
     /// Fields can be finite and yet so large that nothing can be computed from them.
     pub fn check(&self, values: &[f64], step: u64) -> Result<()> {
-        let Some((name, value)) = self.names.iter().zip(values).find(|(_, value)| !value.is_finite()) else {
+        let Some((name, value)) = self.names.iter().zip(values).take(self.checked).find(|(_, value)| !value.is_finite()) else {
             return Ok(());
         };
         let advice = "try shorter steps, more diffusion or more points";
@@ -70,12 +86,6 @@ impl Diagnostics {
 
     /// One value per name, from what the reducer found.
     pub fn values(&self, statistics: &[Statistics]) -> Vec<f64> {
-        let values = |(report, &Statistics { min, max, sum }): (&Report, _)| match report {
-            Report::Range(_) => vec![min, (sum / self.points).sqrt(), max],
-            Report::Integral(_) => vec![sum * self.cell_volume],
-            Report::Totals => vec![min, max, sum],
-            Report::RootMean(..) => vec![(sum / self.points).sqrt()],
-        };
-        self.reports.iter().zip(statistics).flat_map(values).collect()
+        (self.finish)(statistics)
     }
 }

@@ -1,5 +1,6 @@
 //! The equations, each with its parameters, its step limit and its diagnostics.
 
+pub mod custom;
 mod diagnostics;
 #[cfg(test)]
 mod kernel_tests;
@@ -10,6 +11,7 @@ pub use diagnostics::Diagnostics;
 use crate::error::Result;
 use crate::grid::{Geometry, Model, Shape, Term, operators};
 use crate::math::Precision;
+use std::sync::Arc;
 
 /// A physics on a given grid.
 pub trait Equations: Model {
@@ -33,12 +35,14 @@ pub trait Equations: Model {
 #[derive(Clone, Debug)]
 pub enum Settings {
     Mhd(mhd::Settings),
+    Custom(Arc<custom::System>),
 }
 
 impl Settings {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Mhd(_) => "mhd",
+            Self::Custom(_) => "custom",
         }
     }
 
@@ -46,29 +50,46 @@ impl Settings {
     pub fn fields(&self) -> Vec<&str> {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
+            Self::Custom(system) => system.fields(),
         }
     }
 
     /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
     pub fn shown_fields(&self) -> Vec<&str> {
-        self.fields()
+        match self {
+            Self::Mhd(_) => self.fields(),
+            Self::Custom(system) => system.fields()[..system.evolved()].into(),
+        }
     }
 
-    /// The keys of its table that choose the equations, which a resumed run cannot change.
-    pub fn switches(&self) -> &'static [&'static str] {
+    /// Whether this key of its table chooses the equations, which a resumed run cannot change.
+    pub fn is_switch(&self, key: &str) -> bool {
         match self {
-            Self::Mhd(_) => &["entropy", "magnetic", "upwind"],
+            Self::Mhd(_) => ["entropy", "magnetic", "upwind"].contains(&key),
+            Self::Custom(system) => system.is_switch(key),
+        }
+    }
+
+    /// Whether a change of this dotted key of the resolved case can change the steps.
+    pub fn depends_on(&self, key: &str) -> bool {
+        match self {
+            Self::Custom(system) => system.depends_on(key),
+            _ => key.split('.').next() == Some(self.name()),
         }
     }
 
     pub fn shape(&self, precision: Precision) -> Shape {
-        Shape::new(self.fields().len(), precision, operators::RADIUS)
+        match self {
+            Self::Mhd(_) => Shape::new(self.fields().len(), precision, operators::RADIUS),
+            Self::Custom(system) => Shape::new(self.fields().len(), precision, system.radius()),
+        }
     }
 
     /// An error starts with the key at fault.
     pub fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
         match self {
             Self::Mhd(settings) => Ok(Box::new(mhd::Mhd::new(settings, geometry)?)),
+            Self::Custom(system) => Ok(Box::new(custom::Custom::new(system, geometry)?)),
         }
     }
 
@@ -76,6 +97,8 @@ impl Settings {
     pub fn has_same_terms(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Mhd(own), Self::Mhd(other)) => own.terms() == other.terms(),
+            (Self::Custom(own), Self::Custom(other)) => own.has_same_terms(other),
+            _ => false,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::{Fields, Machine, Placement, Reducer, Stepper, Term};
 use crate::math::formula::AXES;
-use crate::physics::{Diagnostics, Equations};
+use crate::physics::{Diagnostics, Equations, Settings};
 use ndarray::{Array3, ArrayView3};
 use std::collections::hash_map::{Entry, HashMap};
 use std::mem::discriminant;
@@ -53,7 +53,13 @@ impl Simulation {
 
     pub(crate) fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let mut simulation = Self::allocated(case, comm, placement)?;
-        case.initialize(&mut simulation.stepper.fields).map(|_| simulation)
+        case.initialize(&mut simulation.stepper.fields)?;
+        simulation.settle().map(|()| simulation)
+    }
+
+    /// Brings walls and auxiliary fields up to date with what was set from outside.
+    fn settle(&mut self) -> Result<()> {
+        if matches!(self.case.physics, Settings::Custom(_)) { self.prepare() } else { Ok(()) }
     }
 
     /// With fields that have no values yet.
@@ -70,8 +76,10 @@ impl Simulation {
         resumption.log();
         self.case.recall_ancestor(&resumption.checkpoint.header);
         resumption.checkpoint.load(&mut self.stepper.fields)?;
-        let table = format!("{}.", self.case.physics.name());
-        let is_same_model = !resumption.new_changes().iter().any(|change| change.key.starts_with(&table));
+        let changes = resumption.new_changes();
+        let has_changed = |key: &str| changes.iter().any(|change| change.key.strip_suffix(".file") == Some(key));
+        self.case.fill_coefficients(&mut self.stepper.fields, has_changed)?;
+        let is_same_model = !changes.iter().any(|change| self.case.physics.depends_on(&change.key));
         self.stepper.restore(resumption.checkpoint.header.position, is_same_model);
         Ok(())
     }
@@ -155,11 +163,12 @@ impl Simulation {
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{key}: {what} cannot change during a simulation")));
         }
+        case.fill_coefficients(&mut self.stepper.fields, |own| key.to_lowercase().starts_with(&own.to_lowercase()))?;
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.pace);
         self.stepper.min_dt = case.time.min_dt;
         self.case = case;
-        Ok(())
+        self.settle()
     }
 
     /// Reduces a field, or one of the vectors `u`, `a` and `b`, over the whole grid.
@@ -167,6 +176,7 @@ impl Simulation {
     /// # Errors
     /// If the case has no such field or vector.
     pub fn reduce(&mut self, name: &str) -> Result<Reductions> {
+        self.settle()?;
         let (quantity, reducer) = match self.reducers.entry(name.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {

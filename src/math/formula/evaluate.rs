@@ -57,13 +57,8 @@ fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
 
 fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {
     let shape = [0, 1, 2].map(|axis| arguments.iter().map(|value| value.shape()[axis]).fold(1, usize::max));
-    let argument = |n: usize| arguments[n].broadcast(shape).expect("each axis is whole or 1");
-    let zip = Zip::from(argument(0));
-    match function {
-        Function::Unary(function) => zip.map_collect(|&a| function(a)),
-        Function::Binary(function) => zip.and(argument(1)).map_collect(|&a, &b| function(a, b)),
-        Function::If => zip.and(argument(1)).and(argument(2)).map_collect(|&c, &a, &b| if c != 0.0 { a } else { b }),
-    }
+    let [a, b, c] = [0, 1, 2].map(|n| arguments[n % arguments.len()].broadcast(shape).expect("each axis is whole or 1"));
+    Zip::from(a).and(b).and(c).map_collect(|&a, &b, &c| function.value([a, b, c]))
 }
 
 fn random(distribution: Distribution, key: Key, points: &Points) -> Array3<f64> {

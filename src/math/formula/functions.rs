@@ -1,79 +1,142 @@
-//! The operators and functions that formulas know.
+//! The operators and functions that formulas know, and their values in f64.
 
 use super::Distribution;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
-    Unary(fn(f64) -> f64),
-    Binary(fn(f64, f64) -> f64),
+    Negate,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
+    Less,
+    Greater,
+    AtMost,
+    AtLeast,
+    Equal,
+    Unequal,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Exp,
+    Ln,
+    Log2,
+    Log10,
+    Sqrt,
+    Cbrt,
+    Erf,
+    Erfc,
+    Abs,
+    Sign,
+    Floor,
+    Ceil,
+    Round,
+    Atan2,
+    Hypot,
+    Min,
+    Max,
+    Mod,
     /// `if(condition, then, otherwise)`
     If,
 }
 
-use Function::{Binary, If, Unary};
+use Function::*;
+
+/// Left-associative operators, from the loosest to the tightest. Longer spellings come first.
+pub(super) const OPERATORS: [&[(&str, Function)]; 3] = [
+    &[("<=", AtMost), (">=", AtLeast), ("==", Equal), ("!=", Unequal), ("<", Less), (">", Greater)],
+    &[("+", Add), ("-", Subtract)],
+    &[("*", Multiply), ("/", Divide)],
+];
+
+#[rustfmt::skip]
+pub const FUNCTIONS: &[(&str, Function)] = &[
+    ("sin", Sin), ("cos", Cos), ("tan", Tan), ("asin", Asin), ("acos", Acos), ("atan", Atan),
+    ("sinh", Sinh), ("cosh", Cosh), ("tanh", Tanh), ("asinh", Asinh), ("acosh", Acosh), ("atanh", Atanh),
+    ("exp", Exp), ("ln", Ln), ("log", Ln), ("log2", Log2), ("log10", Log10), ("sqrt", Sqrt), ("cbrt", Cbrt),
+    ("erf", Erf), ("erfc", Erfc), ("abs", Abs), ("sign", Sign), ("floor", Floor), ("ceil", Ceil), ("round", Round),
+    ("atan2", Atan2), ("hypot", Hypot), ("min", Min), ("max", Max), ("mod", Mod), ("pow", Power), ("if", If),
+];
+
+pub const RANDOM: &[(&str, Distribution)] =
+    &[("noise", Distribution::Noise), ("rand", Distribution::Uniform), ("randn", Distribution::Normal)];
+
+/// What a `table` has under this `name`, in any letter case.
+pub fn named<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
+    table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|entry| entry.1)
+}
 
 impl Function {
     pub fn arguments(self) -> usize {
         match self {
-            Unary(_) => 1,
-            Binary(_) => 2,
             If => 3,
+            Add | Subtract | Multiply | Divide | Power | Atan2 | Hypot | Min | Max | Mod => 2,
+            Less | Greater | AtMost | AtLeast | Equal | Unequal => 2,
+            _ => 1,
+        }
+    }
+
+    /// Arguments beyond its own are not looked at.
+    #[inline]
+    pub fn value(self, [a, b, c]: [f64; 3]) -> f64 {
+        match self {
+            Negate => -a,
+            Add => a + b,
+            Subtract => a - b,
+            Multiply => a * b,
+            Divide => a / b,
+            Power if b == 2.0 => a * a,
+            Power => a.powf(b),
+            Less => f64::from(a < b),
+            Greater => f64::from(a > b),
+            AtMost => f64::from(a <= b),
+            AtLeast => f64::from(a >= b),
+            Equal => f64::from(a == b),
+            Unequal => f64::from(a != b),
+            Sin => a.sin(),
+            Cos => a.cos(),
+            Tan => a.tan(),
+            Asin => a.asin(),
+            Acos => a.acos(),
+            Atan => a.atan(),
+            Sinh => a.sinh(),
+            Cosh => a.cosh(),
+            Tanh => a.tanh(),
+            Asinh => a.asinh(),
+            Acosh => a.acosh(),
+            Atanh => a.atanh(),
+            Exp => a.exp(),
+            Ln => a.ln(),
+            Log2 => a.log2(),
+            Log10 => a.log10(),
+            Sqrt => a.sqrt(),
+            Cbrt => a.cbrt(),
+            Erf => libm::erf(a),
+            Erfc => libm::erfc(a),
+            Abs => a.abs(),
+            Sign if a == 0.0 => 0.0,
+            Sign => a.signum(),
+            Floor => a.floor(),
+            Ceil => a.ceil(),
+            Round => a.round(),
+            Atan2 => a.atan2(b),
+            Hypot => a.hypot(b),
+            Min if a < b || a.is_nan() => a,
+            Max if a > b || a.is_nan() => a,
+            Min | Max => b,
+            Mod => a - b * (a / b).floor(),
+            If if a != 0.0 => b,
+            If => c,
         }
     }
 }
-
-pub const NEGATE: Function = Unary(|a| -a);
-pub const POWER: Function = Binary(|a, b| if b == 2.0 { a * a } else { a.powf(b) });
-
-/// Left-associative operators, from the loosest to the tightest. Longer spellings come first.
-pub const OPERATORS: [&[(&str, Function)]; 3] = [
-    &[
-        ("<=", Binary(|a, b| f64::from(a <= b))),
-        (">=", Binary(|a, b| f64::from(a >= b))),
-        ("==", Binary(|a, b| f64::from(a == b))),
-        ("!=", Binary(|a, b| f64::from(a != b))),
-        ("<", Binary(|a, b| f64::from(a < b))),
-        (">", Binary(|a, b| f64::from(a > b))),
-    ],
-    &[("+", Binary(|a, b| a + b)), ("-", Binary(|a, b| a - b))],
-    &[("*", Binary(|a, b| a * b)), ("/", Binary(|a, b| a / b))],
-];
-
-pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("sin", Unary(f64::sin)),
-    ("cos", Unary(f64::cos)),
-    ("tan", Unary(f64::tan)),
-    ("asin", Unary(f64::asin)),
-    ("acos", Unary(f64::acos)),
-    ("atan", Unary(f64::atan)),
-    ("sinh", Unary(f64::sinh)),
-    ("cosh", Unary(f64::cosh)),
-    ("tanh", Unary(f64::tanh)),
-    ("asinh", Unary(f64::asinh)),
-    ("acosh", Unary(f64::acosh)),
-    ("atanh", Unary(f64::atanh)),
-    ("exp", Unary(f64::exp)),
-    ("ln", Unary(f64::ln)),
-    ("log", Unary(f64::ln)),
-    ("log2", Unary(f64::log2)),
-    ("log10", Unary(f64::log10)),
-    ("sqrt", Unary(f64::sqrt)),
-    ("cbrt", Unary(f64::cbrt)),
-    ("erf", Unary(libm::erf)),
-    ("erfc", Unary(libm::erfc)),
-    ("abs", Unary(f64::abs)),
-    ("sign", Unary(|a| if a == 0.0 { 0.0 } else { a.signum() })),
-    ("floor", Unary(f64::floor)),
-    ("ceil", Unary(f64::ceil)),
-    ("round", Unary(f64::round)),
-    ("atan2", Binary(f64::atan2)),
-    ("hypot", Binary(f64::hypot)),
-    ("min", Binary(|a, b| if a < b || a.is_nan() { a } else { b })),
-    ("max", Binary(|a, b| if a > b || a.is_nan() { a } else { b })),
-    ("mod", Binary(|a, b| a - b * (a / b).floor())),
-    ("pow", POWER),
-    ("if", If),
-];
-
-pub(super) const RANDOM: &[(&str, Distribution)] =
-    &[("noise", Distribution::Noise), ("rand", Distribution::Uniform), ("randn", Distribution::Normal)];

@@ -1,16 +1,18 @@
 //! Formulas that users type: `0.1 * sin(k * y) * exp(-(z - pi)^2)`.
 
 mod evaluate;
-mod functions;
+pub mod functions;
 pub mod number;
 mod parse;
+mod real;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 
 pub use evaluate::Points;
+pub use functions::Function;
 
 use crate::error::Result;
-use functions::Function;
 use std::collections::BTreeMap;
 
 /// The names that a case defines for its formulas.
@@ -37,7 +39,7 @@ enum Instruction {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Distribution {
+pub enum Distribution {
     /// Uniform in [-1, 1).
     Noise,
     /// Uniform in [0, 1).

@@ -33,8 +33,11 @@ impl Bench<'_> {
     /// The case with some `table.key=VALUE` changed, after its first steps.
     pub(super) fn start(&self, changes: &[&str]) -> Result<Simulation> {
         let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
-        let case = Case::new(Source::text("bench", CASE), &overrides)?;
-        let mut simulation = Simulation::placed(&case, self.comm, &self.placement)?;
+        self.warmed_up(&Case::new(Source::text("bench", CASE), &overrides)?)
+    }
+
+    pub(super) fn warmed_up(&self, case: &Case) -> Result<Simulation> {
+        let mut simulation = Simulation::placed(case, self.comm, &self.placement)?;
         simulation.step(2)?;
         Ok(simulation)
     }

@@ -3,6 +3,7 @@
 use super::Need::{Gpu, OneRank, SeveralRanks};
 use super::timing::CASE;
 use super::{Bench, Measurement, Workload};
+use crate::case::{Case, builtin};
 use crate::comm::Communicator;
 use crate::device::selection::{Choice, Request};
 use crate::error::{Context, Error, Result};
@@ -29,6 +30,13 @@ pub const WORKLOADS: &[Workload] = &[
         needs: &[],
         points: USUAL,
         measure: |bench| bench.measure(&["precision=f32"]),
+    },
+    Workload {
+        name: "mhd-custom",
+        summary: "the same equations typed as formulas, against the built-in ones",
+        needs: &[],
+        points: USUAL,
+        measure: typed,
     },
     Workload {
         name: "mhd-cfl",
@@ -127,6 +135,16 @@ fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
         Machine::new(bench.comm, &bench.placement)?.devices.iter().find_map(|device| Some(device.gpu()?.ordinal));
     let devices = Request::List(vec![Choice::Gpu(first.expect("the workload needs a GPU")); blocks]);
     Ok(Bench { placement: Placement { devices, ..bench.placement }, ..*bench })
+}
+
+/// The built-in case of that name, with the state, the step and the coefficients of the others.
+fn typed(bench: &Bench) -> Result<Measurement> {
+    let given: toml::Table = CASE.parse().expect("the case is TOML");
+    let coefficients = given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
+    let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
+    let case = Case::new(builtin("mhd-custom")?.source(), &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>())?;
+    let typed = bench.time(&mut bench.warmed_up(&case)?)?;
+    Ok(slowdown(typed, "times_built_in", &bench.measure(&[])?))
 }
 
 /// What the driver counts as taken, beyond the bare context.

@@ -42,11 +42,8 @@ fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Resul
         let longest = size.iter_mut().max().expect("there are axes");
         *longest = longest.div_ceil(2);
     }
-    let mut trial = case.clone();
+    let mut trial = case.without_arrays()?;
     trial.set("time", "{ dt = 1e-12, steps = 1 }")?;
-    if case.reads_arrays() {
-        trial.set("initial", "{}")?;
-    }
     (trial.geometry.points, trial.ranks) = (size, [None; 3]);
     trial.geometry.spacing = [0, 1, 2].map(|a| case.geometry.spacing[a] * load.points[a] as f64 / size[a] as f64);
 

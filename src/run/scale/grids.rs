@@ -18,9 +18,8 @@ pub fn timed_part(case: &Case) -> Table {
 pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
     let mut table = timed_part(case);
     if mode == Mode::Weak && ranks > 1 {
-        let reads_arrays = |initial: &Table| initial.values().any(|values| values.get("file").is_some());
-        if table["initial"].as_table().is_some_and(reads_arrays) {
-            return Err(Error::input("a weak study grows the grid, so [initial] needs formulas in place of arrays"));
+        if let Some(key) = case.array_keys().first() {
+            return Err(Error::input(format!("a weak study grows the grid, so {key} needs formulas in place of arrays")));
         }
         // The spacing stays, and so the step stays stable.
         let points = grown(case.geometry.points, ranks).map(|length| length as i64);

@@ -1,0 +1,145 @@
+//! `[custom]`: a system of equations as formulas.
+
+mod boundary;
+
+use super::document::{Document, read, refusal};
+use super::grid::{self, Faces};
+use super::initial::Initial;
+use super::resolve::section;
+use crate::error::Result;
+use crate::grid::Geometry;
+use crate::math::formula::number::{Count, Finite};
+use crate::math::formula::{AXES, Constants, Formula};
+use crate::physics::custom::{Entry, System, Text, respelt};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+const DEFAULT_ORDER: u64 = 6;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    fields: Vec<String>,
+    order: Option<Count>,
+    step_limit: Option<Value>,
+    /// A `time.dt` that follows the solution, which is a step limit.
+    dt: Option<Value>,
+    #[serde(default)]
+    define: Table,
+    #[serde(default)]
+    auxiliary: Table,
+    #[serde(default)]
+    coefficients: Table,
+    #[serde(default)]
+    ddt: Table,
+    #[serde(default)]
+    diagnostics: Table,
+}
+
+/// What a case keeps of the table, besides the [`System`]. Other physics leave it empty.
+#[derive(Clone, Debug, Default)]
+pub struct Custom {
+    /// Their fields follow those that have equations.
+    pub coefficients: Vec<Initial>,
+    /// With its defaults filled in.
+    pub table: Table,
+}
+
+/// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
+pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
+    let mut document = given.clone();
+    let keys: Keys = read("custom", section(given, "custom")?)?;
+    let boundary = boundary::by_axis(section(given, "boundary")?)?;
+    let (geometry, _) = grid::geometry(section(given, "grid")?, &grid::faces(boundary.clone())?)?;
+    document.table.insert("boundary".into(), boundary.into());
+
+    let mut initial = Table::new();
+    for (name, value) in section(given, "initial")? {
+        let field = respelt(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
+        if initial.insert(field.into(), value).is_some() {
+            return Err(refusal(&format!("initial.{name}"), "the key is given twice, in different letter cases"));
+        }
+    }
+    document.table.insert("initial".into(), initial.into());
+
+    let (time, place) = (section(given, "time")?, given.place("time.dt").to_owned());
+    if let Some(text) = time.get("dt").and_then(Value::as_str).filter(|_| !time.contains_key("cfl")) {
+        let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), geometry.spacing[axis]));
+        if let Ok(dt) = Formula::constant(text, &spacings.chain(constants.clone()).collect()) {
+            return document.insert("time.dt", dt.into(), place).map(|()| document);
+        }
+        document.insert("custom.dt", text.into(), place.clone())?;
+        document.insert("time.cfl", 1.into(), place)?;
+    } else if !time.contains_key("dt") && !time.contains_key("cfl") {
+        document.insert("time.cfl", 1.into(), place)?;
+    }
+    Ok(document)
+}
+
+/// From a document that is [`spelt_out`].
+pub fn system(document: &Document, faces: &Faces, geometry: &Geometry, constants: &Constants) -> Result<(System, Custom)> {
+    let mut table = section(document, "custom")?;
+    let keys: Keys = read("custom", table.clone())?;
+    let order = keys.order.map_or(DEFAULT_ORDER, |order| order.0);
+    if ![2, 4, 6, 8].contains(&order) {
+        return Err(refusal("custom.order", format!("must be 2, 4, 6 or 8, not {order}")));
+    }
+    if keys.fields.is_empty() {
+        return Err(refusal("custom.fields", "give at least one field"));
+    }
+    let limit = keys.dt.map(|value| ("dt", value)).or(keys.step_limit.map(|value| ("step_limit", value)));
+    let coefficient = |(name, value): (&String, &Value)| {
+        Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document.folder())
+    };
+    let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+    let text = Text {
+        fields: keys.fields,
+        order: order as usize,
+        coefficients: entries("coefficients", keys.coefficients.into_iter().map(|(name, _)| (name, "".into())))?,
+        define: entries("define", keys.define)?,
+        auxiliary: entries("auxiliary", keys.auxiliary)?,
+        ddt: entries("ddt", keys.ddt)?,
+        step_limit: limit.map(|(name, value)| entry("custom", name.into(), &value)).transpose()?,
+        diagnostics: entries("diagnostics", keys.diagnostics)?,
+        faces: boundary::rules(faces)?,
+    };
+    let system = System::new(&text, constants, geometry)?;
+    if text.step_limit.is_none() && !section(document, "time")?.contains_key("dt") {
+        let message = "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
+        return Err(refusal("time", message));
+    }
+
+    table.insert("order".into(), Value::Integer(order as i64));
+    if let Some(limit) = table.remove("dt") {
+        table.insert("step_limit".into(), limit);
+    }
+    if !coefficients.is_empty() {
+        table.insert("coefficients".into(), Value::Table(coefficients.iter().map(Initial::entry).collect()));
+    }
+    Ok((system, Custom { coefficients, table }))
+}
+
+fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {
+    given.into_iter().map(|(name, value)| entry(&format!("custom.{table}"), name, &value)).collect()
+}
+
+fn entry(table: &str, name: String, value: &Value) -> Result<Entry> {
+    let key = format!("{table}.{name}");
+    Ok(Entry { text: formula(&key, value)?, key, name })
+}
+
+/// A number stands for itself, and a list for a vector.
+fn formula(key: &str, value: &Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Integer(_) | Value::Float(_) => read(key, value.clone()).map(|Finite(number)| format!("{number:?}")),
+        Value::Array(list) => {
+            let components = list.iter().map(|component| formula(key, component)).collect::<Result<Vec<_>>>()?;
+            Ok(format!("[{}]", components.join(", ")))
+        }
+        Value::Table(keys) if keys.contains_key("file") => {
+            Err(refusal(key, "a field from a file belongs in [custom.coefficients]"))
+        }
+        _ => Err(refusal(key, "must be a formula in quotes, a number, or a list of those for a vector")),
+    }
+}

@@ -1,0 +1,298 @@
+//! All of a system's formulas as one graph of scalars, in which equal parts are one node.
+//!
+//! Nodes are simplified as they are added, so that typed equations cost what written-out ones do.
+
+use crate::math::formula::Function;
+use std::collections::HashMap;
+
+/// A node's position. Operands come before their users.
+pub type Id = usize;
+
+pub const ZERO: Id = 0;
+pub const ONE: Id = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// The bits of an `f64`.
+    Number(u64),
+    /// A number that is known by its name, and can change without changing the graph.
+    Constant(String),
+    Time,
+    /// The global index along an axis.
+    Index(usize),
+    Field(usize),
+    Call(Function, Vec<Id>),
+    Derivative(Derivative, Vec<Id>),
+    Reduction(Reduction, [Id; 1]),
+}
+
+/// The operators of the grid, each with its axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Derivative {
+    First(usize),
+    Second(usize),
+    Upwinding(usize),
+    /// By the axis that it lacks.
+    Mixed(usize),
+    /// It has three operands.
+    GradDiv(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Min,
+    Max,
+    Sum,
+    SumOfSquares,
+}
+
+/// The most that a node depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variation {
+    Literal,
+    Constant,
+    Time,
+    /// The coordinates, or coefficient fields.
+    Place,
+    Field,
+    Auxiliary,
+    Derivative,
+    Reduced,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    pub variation: Variation,
+    /// The passes over auxiliary fields that must come before it.
+    pub level: usize,
+    /// If it is a weighted sum of fields, the number of its terms.
+    terms: Option<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expressions {
+    pub nodes: Vec<Node>,
+    pub facts: Vec<Facts>,
+    /// Of the nodes that vary no more than constants do.
+    pub values: Vec<f64>,
+    known: HashMap<Node, Id>,
+    active: [bool; 3],
+}
+
+impl Node {
+    pub fn operands(&self) -> &[Id] {
+        match self {
+            Self::Call(_, operands) | Self::Derivative(_, operands) => operands,
+            Self::Reduction(_, operand) => operand,
+            _ => &[],
+        }
+    }
+
+    /// Of a call, given the `values` of the nodes before it.
+    pub fn value(&self, values: &[f64]) -> Option<f64> {
+        let Self::Call(function, operands) = self else { return None };
+        Some(function.value([0, 1, 2].map(|n| values[operands[n % operands.len()]])))
+    }
+}
+
+impl Derivative {
+    /// Whether it reads other points along `axis`.
+    pub fn crosses(self, axis: usize) -> bool {
+        match self {
+            Self::First(own) | Self::Second(own) | Self::Upwinding(own) => own == axis,
+            Self::Mixed(lacking) => lacking != axis,
+            Self::GradDiv(_) => true,
+        }
+    }
+}
+
+impl Expressions {
+    pub fn new(active: [bool; 3]) -> Self {
+        let mut new = Self { nodes: Vec::new(), facts: Vec::new(), values: Vec::new(), known: HashMap::new(), active };
+        assert_eq!([new.number(0.0), new.number(1.0)], [ZERO, ONE]);
+        new
+    }
+
+    fn insert(&mut self, node: Node, variation: Variation, level: usize, value: f64) -> Id {
+        if let Some(&id) = self.known.get(&node) {
+            return id;
+        }
+        let of_operands = || node.operands().iter().map(|&operand| self.facts[operand]);
+        let variation = of_operands().map(|facts| facts.variation).fold(variation, Ord::max);
+        let level = of_operands().map(|facts| facts.level).fold(level, Ord::max);
+        let sum = of_operands().try_fold(0u8, |sum, facts| sum.checked_add(facts.terms?));
+        let terms = match &node {
+            _ if variation <= Variation::Time => Some(0),
+            Node::Field(_) => Some(1),
+            Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => sum.map(|sum| sum.saturating_add(1)),
+            Node::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => sum.map(|sum| sum.saturating_add(1)),
+            _ => None,
+        };
+        self.facts.push(Facts { variation, level, terms });
+        self.values.push(node.value(&self.values).unwrap_or(value));
+        self.nodes.push(node.clone());
+        self.known.insert(node, self.nodes.len() - 1);
+        self.nodes.len() - 1
+    }
+
+    pub fn number(&mut self, value: f64) -> Id {
+        self.insert(Node::Number((value + 0.0).to_bits()), Variation::Literal, 0, value + 0.0)
+    }
+
+    pub fn constant(&mut self, name: &str, value: f64) -> Id {
+        self.insert(Node::Constant(name.into()), Variation::Constant, 0, value)
+    }
+
+    pub fn leaf(&mut self, node: Node, variation: Variation, level: usize) -> Id {
+        self.insert(node, variation, level, f64::NAN)
+    }
+
+    pub fn variation(&self, id: Id) -> Variation {
+        self.facts[id].variation
+    }
+
+    /// Whether it is the same at all points, so that the host can work it out.
+    pub fn is_uniform(&self, id: Id) -> bool {
+        self.variation(id) <= Variation::Time
+    }
+
+    /// Its operands, if it is a call of this `function` that varies from point to point.
+    pub fn operands_of<const N: usize>(&self, id: Id, function: Function) -> Option<[Id; N]> {
+        match &self.nodes[id] {
+            Node::Call(own, operands) if *own == function && !self.is_uniform(id) => operands[..].try_into().ok(),
+            _ => None,
+        }
+    }
+
+    fn plain(&mut self, function: Function, operands: &[Id]) -> Id {
+        let node = Node::Call(function, operands.into());
+        match node.value(&self.values) {
+            Some(value) if operands.iter().all(|&id| self.variation(id) == Variation::Literal) => self.number(value),
+            _ => self.leaf(node, Variation::Literal, 0),
+        }
+    }
+
+    pub fn call(&mut self, function: Function, operands: &[Id]) -> Id {
+        match (function, operands) {
+            (Function::Add, &[a, b]) => self.add(a, b),
+            (Function::Subtract, &[a, b]) => self.subtract(a, b),
+            (Function::Multiply, &[a, b]) => self.multiply(a, b),
+            (Function::Divide, &[a, b]) => self.divide(a, b),
+            (Function::Power, &[a, b]) => self.power(a, b),
+            (Function::Negate, &[a]) => self.operands_of(a, function).map_or_else(|| self.plain(function, &[a]), |[a]| a),
+            _ => self.plain(function, operands),
+        }
+    }
+
+    pub fn add(&mut self, a: Id, b: Id) -> Id {
+        if a.min(b) == ZERO { a.max(b) } else { self.plain(Function::Add, &[a.min(b), a.max(b)]) }
+    }
+
+    pub fn subtract(&mut self, a: Id, b: Id) -> Id {
+        match (a, b) {
+            (_, ZERO) => a,
+            (ZERO, _) => self.call(Function::Negate, &[b]),
+            _ => self.plain(Function::Subtract, &[a, b]),
+        }
+    }
+
+    /// A uniform factor comes first, and takes in that of the other.
+    pub fn multiply(&mut self, a: Id, b: Id) -> Id {
+        let mut pair = [a, b];
+        pair.sort_by_key(|&id| (!self.is_uniform(id), id));
+        match (pair, self.operands_of(pair[1], Function::Multiply)) {
+            ([ZERO, _], _) => ZERO,
+            ([ONE, other], _) => other,
+            ([first, _], Some([second, rest])) if self.is_uniform(first) && self.is_uniform(second) => {
+                let factor = self.multiply(first, second);
+                self.multiply(factor, rest)
+            }
+            _ => self.plain(Function::Multiply, &pair),
+        }
+    }
+
+    /// The sum of the products of pairs.
+    pub fn sum_of_products(&mut self, pairs: impl IntoIterator<Item = [Id; 2]>) -> Id {
+        pairs.into_iter().fold(ZERO, |sum, [a, b]| {
+            let product = self.multiply(a, b);
+            self.add(sum, product)
+        })
+    }
+
+    pub fn divide(&mut self, a: Id, b: Id) -> Id {
+        const DEEPEST_PRODUCT: usize = 3;
+        let is_on_host = self.variation(a) == Variation::Reduced || self.is_uniform(a) && self.is_uniform(b);
+        match if is_on_host { None } else { self.free_reciprocal(b, DEEPEST_PRODUCT) } {
+            Some(reciprocal) => self.multiply(a, reciprocal),
+            None if a == ZERO && !is_on_host => ZERO,
+            None => self.plain(Function::Divide, &[a, b]),
+        }
+    }
+
+    /// `1 / id`, if that takes no division at each point.
+    fn free_reciprocal(&mut self, id: Id, depth: usize) -> Option<Id> {
+        if self.is_uniform(id) {
+            return Some(self.plain(Function::Divide, &[ONE, id]));
+        }
+        if let Some([exponent]) = self.operands_of(id, Function::Exp) {
+            let negated = self.call(Function::Negate, &[exponent]);
+            return Some(self.plain(Function::Exp, &[negated]));
+        }
+        let ([a, b], depth) = (self.operands_of(id, Function::Multiply)?, depth.checked_sub(1)?);
+        let (a, b) = (self.free_reciprocal(a, depth)?, self.free_reciprocal(b, depth)?);
+        Some(self.multiply(a, b))
+    }
+
+    /// Small whole and half powers become products.
+    fn power(&mut self, base: Id, exponent: Id) -> Id {
+        const LARGEST: f64 = 64.0;
+        let value = self.values[exponent];
+        let is_small = value.abs() <= LARGEST && (2.0 * value).fract() == 0.0;
+        if self.is_uniform(base) || self.variation(exponent) > Variation::Constant || !is_small {
+            return self.plain(Function::Power, &[base, exponent]);
+        }
+        if let (Some([square]), 2.0) = (self.operands_of(base, Function::Sqrt), value) {
+            return square;
+        }
+        let mut product = if value.fract() == 0.0 { ONE } else { self.plain(Function::Sqrt, &[base]) };
+        let (mut bits, mut factor) = (value.abs() as u32, base);
+        while bits > 0 {
+            product = if bits % 2 == 1 { self.multiply(product, factor) } else { product };
+            bits /= 2;
+            factor = if bits > 0 { self.multiply(factor, factor) } else { factor };
+        }
+        if value < 0.0 { self.divide(ONE, product) } else { product }
+    }
+
+    /// That of a short weighted sum of fields is made of theirs, which other terms are likely to need too.
+    pub fn derivative(&mut self, kind: Derivative, id: Id) -> Id {
+        const LONGEST_SUM: u8 = 12;
+        if self.is_uniform(id) || (0..3).any(|axis| kind.crosses(axis) && !self.active[axis]) {
+            return ZERO;
+        }
+        match self.nodes[id].clone() {
+            Node::Call(function, mut operands) if self.facts[id].terms.is_some_and(|terms| terms <= LONGEST_SUM) => {
+                let varying = &mut operands[usize::from(function == Function::Multiply)..];
+                varying.iter_mut().for_each(|operand| *operand = self.derivative(kind, *operand));
+                self.call(function, &operands)
+            }
+            _ => self.leaf(Node::Derivative(kind, vec![id]), Variation::Derivative, 0),
+        }
+    }
+
+    /// One component of the gradient of the divergence.
+    pub fn grad_div(&mut self, vector: [Id; 3], axis: usize) -> Id {
+        if self.active == [true; 3] && !vector.iter().any(|&id| self.is_uniform(id)) {
+            return self.leaf(Node::Derivative(Derivative::GradDiv(axis), vector.into()), Variation::Derivative, 0);
+        }
+        (0..3).fold(ZERO, |sum, other| {
+            let kind = if other == axis { Derivative::Second(axis) } else { Derivative::Mixed(3 - axis - other) };
+            let term = self.derivative(kind, vector[other]);
+            self.add(sum, term)
+        })
+    }
+
+    pub fn reduction(&mut self, kind: Reduction, id: Id) -> Id {
+        self.leaf(Node::Reduction(kind, [id]), Variation::Reduced, 0)
+    }
+}

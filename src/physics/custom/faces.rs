@@ -1,0 +1,152 @@
+//! The condition of each stored field on each bounded face.
+
+use super::calculus;
+use super::expressions::{Derivative, Expressions, Id, Node, Variation, ZERO};
+use super::scope::Scope;
+use super::text::{Condition, Rule, Text};
+use crate::error::{Error, Result};
+use crate::math::formula::{AXES, Function};
+
+/// By axis, side and field. A gradient is multiplied by the spacing.
+pub type Faces<C = Condition<Id>> = [[Vec<C>; 2]; 3];
+
+const MIRROR: Condition<Id> = Condition::Gradient(ZERO);
+const ODD: Condition<Id> = Condition::Value(ZERO);
+const SIDES: [&str; 2] = ["low", "high"];
+
+/// What the case says. A field's own rule goes before that of its vector, and that before the rule for all.
+pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id>>>> {
+    let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
+    let mut faces = Faces::default();
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
+        let mut ranked: Vec<Option<(usize, Condition<Id>)>> = vec![None; stored];
+        for rule in &text.faces[axis][side] {
+            let (rank, conditions) = apply(scope, text, rule, axis)?;
+            for (field, condition) in conditions {
+                match ranked[field] {
+                    Some((own, _)) if own == rank => {
+                        return Err(Error::input("a field has two conditions on this face").at(&rule.key));
+                    }
+                    Some((own, _)) if own > rank => {}
+                    _ => ranked[field] = Some((rank, condition)),
+                }
+            }
+        }
+        if scope.calculus.geometry.ends.bounded[axis] {
+            faces[axis][side] = ranked.into_iter().map(|ranked| Some(ranked?.1)).collect();
+        }
+    }
+    Ok(faces)
+}
+
+/// How particular a rule is, and what it says of each of its fields.
+fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize) -> Result<(usize, Vec<(usize, Condition<Id>)>)> {
+    let refusal = |message: String| Error::input(message).at(&rule.key);
+    let (rank, subject, fields) = match &rule.subject {
+        None => (0, vec![ZERO], (0..text.fields.len()).map(|field| (0, field)).collect()),
+        Some(name) => {
+            let subject = scope.subject(&rule.key, name)?;
+            let fields = scope.fields_of(&subject).ok_or_else(|| refusal(format!("`{name}` is not a stored field")))?;
+            (if subject.len() == 1 { 2 } else { 1 }, subject, fields)
+        }
+    };
+    let mut value = match &rule.condition {
+        Condition::Value(formula) => scope.formula(&rule.key, formula, Variation::Place)?,
+        Condition::Gradient(formula) => scope.formula(&rule.key, formula, Variation::Field)?,
+        Condition::Extrapolate => vec![ZERO],
+    };
+    if let [all] = value[..] {
+        value = vec![all; subject.len()];
+    }
+    let coefficients = text.fields.len()..text.fields.len() + text.coefficients.len();
+    let condition = |(n, field): (usize, usize)| {
+        let value = calculus::component_for(&subject, &value, n).map_err(refusal)?;
+        if coefficients.contains(&field) && value != ZERO {
+            return Err(refusal("a coefficient is \"mirror\", \"odd\" or \"extrapolate\"".into()));
+        }
+        let condition = match rule.condition {
+            Condition::Value(_) => Condition::Value(value),
+            Condition::Gradient(_) => {
+                let spacing = scope.calculus.spacing(axis);
+                Condition::Gradient(scope.calculus.graph.multiply(spacing, value))
+            }
+            Condition::Extrapolate => Condition::Extrapolate,
+        };
+        Ok((field, condition))
+    };
+    Ok((rank, fields.into_iter().map(condition).collect::<Result<_>>()?))
+}
+
+/// Coefficients are mirrored. An auxiliary field has the symmetry of its formula, or else is extrapolated.
+pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
+    let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
+    let mut faces = Faces::default();
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
+        let mut face = given[axis][side].clone();
+        if face.is_empty() {
+            continue;
+        }
+        let missing = |name: &str, reason: &str| {
+            let choices = "\"mirror\", \"odd\", { value = ... } or { gradient = ... }";
+            let message = format!("`{name}` needs a condition on the {} face{reason}: {choices}", SIDES[side]);
+            Error::input(message).at(format_args!("boundary.{}", AXES[axis]))
+        };
+        if let Some(field) = (0..text.fields.len()).find(|&field| face[field].is_none()) {
+            return Err(missing(&text.fields[field], ""));
+        }
+        let curved = curved_across(graph, axis);
+        let mut are_odd: Vec<Option<bool>> = Vec::with_capacity(graph.nodes.len());
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let Node::Field(field) = *node else {
+                are_odd.push(if graph.is_uniform(id) { Some(false) } else { is_odd(node, axis, &are_odd) });
+                continue;
+            };
+            let auxiliary = field.checked_sub(declared).map(|number| &scope.auxiliary[number]);
+            let condition = match (face[field], auxiliary.map(|own| (own, are_odd[own.formula]))) {
+                (Some(condition), _) => condition,
+                (None, None | Some((_, Some(false)))) => MIRROR,
+                (None, Some((_, Some(true)))) => ODD,
+                (None, Some((own, None))) if curved[id] => {
+                    return Err(missing(&own.name, ", as its second derivative is taken"));
+                }
+                (None, Some(_)) => Condition::Extrapolate,
+            };
+            face[field] = Some(condition);
+            are_odd.push([MIRROR, ODD].contains(&condition).then_some(condition == ODD));
+        }
+        faces[axis][side] = face.into_iter().map(|condition| condition.expect("each field has a node")).collect();
+    }
+    Ok(faces)
+}
+
+/// By node, whether it lies under a second derivative along `axis`.
+fn curved_across(graph: &Expressions, axis: usize) -> Vec<bool> {
+    let mut curved = vec![false; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        match node {
+            Node::Derivative(Derivative::GradDiv(own), operands) if *own == axis => curved[operands[axis]] = true,
+            Node::Derivative(Derivative::Second(own), operands) if *own == axis => curved[operands[0]] = true,
+            _ if curved[id] => node.operands().iter().for_each(|&operand| curved[operand] = true),
+            _ => {}
+        }
+    }
+    curved
+}
+
+/// Whether a node changes its sign in a mirror across `axis`, or keeps it, if either is known.
+fn is_odd(node: &Node, axis: usize, are_odd: &[Option<bool>]) -> Option<bool> {
+    let operands: Vec<bool> = node.operands().iter().map(|&operand| are_odd[operand]).collect::<Option<_>>()?;
+    let common = |all: &[bool]| all.iter().all(|&odd| odd == all[0]).then_some(all[0]);
+    match *node {
+        Node::Index(own) => (own != axis).then_some(false),
+        Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => common(&operands),
+        Node::Call(Function::Multiply | Function::Divide, _) => Some(operands[0] != operands[1]),
+        Node::Call(Function::Abs, _) => Some(false),
+        Node::Derivative(Derivative::Second(_) | Derivative::Upwinding(_), _) => Some(operands[0]),
+        Node::Derivative(Derivative::GradDiv(own), _) => {
+            common(&[0, 1, 2].map(|other| operands[other] ^ (own == axis) ^ (other == axis)))
+        }
+        Node::Derivative(kind, _) => Some(operands[0] != kind.crosses(axis)),
+        _ => (!operands.contains(&true)).then_some(false),
+    }
+}

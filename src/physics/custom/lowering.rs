@@ -1,0 +1,155 @@
+//! From nodes to arithmetic over `Real`, through the operators that the built-in equations use.
+
+use super::System;
+use super::expressions::{Derivative, Id, Node};
+use super::uniforms::Instant;
+use crate::grid::operators::Stencil;
+use crate::grid::{Geometry, Point};
+use crate::math::Real;
+use crate::math::elementary::exp_pair;
+use crate::math::formula::Function;
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+/// The nodes of a system around one point. It is only ever traced, so it needs no inlining.
+pub struct Lowering<'a, P: Point> {
+    system: &'a System,
+    geometry: &'a Geometry,
+    point: &'a P,
+    instant: Instant,
+    /// Whether the point may be a ghost, whose coordinates are then those of its periodic image.
+    pub wraps: bool,
+    known: RefCell<HashMap<(Id, [i32; 3]), P::Real>>,
+}
+
+/// How a node is computed from others.
+enum Recipe {
+    /// `a b + c`, with the first or the last negated.
+    Fused([bool; 2]),
+    /// `exp(-a)`, which comes almost free with `exp(a)`.
+    Decay,
+    Call(Function),
+    Leaf,
+}
+
+impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
+    pub fn new(system: &'a System, geometry: &'a Geometry, point: &'a P, instant: Instant) -> Self {
+        Self { system, geometry, point, instant, wraps: false, known: RefCell::default() }
+    }
+
+    pub fn value(&self, id: Id) -> R {
+        self.at(id, [0; 3])
+    }
+
+    /// A long sum is a deep tree, so this keeps its own stack.
+    fn at(&self, root: Id, offset: [i32; 3]) -> R {
+        let known = |id: Id| self.known.borrow().get(&(id, offset)).copied();
+        let mut pending = vec![root];
+        while let Some(&id) = pending.last() {
+            let (recipe, operands) = self.recipe(id);
+            if known(id).is_some() {
+                pending.pop();
+            } else if let Some(&missing) = operands.iter().find(|&&operand| known(operand).is_none()) {
+                pending.push(missing);
+            } else {
+                let operands: Vec<R> = operands.into_iter().filter_map(known).collect();
+                let negated = |value: R, is_negated: bool| if is_negated { -value } else { value };
+                let value = match recipe {
+                    Recipe::Fused([product, addend]) => {
+                        negated(operands[1], product).mul_add(operands[2], negated(operands[0], addend))
+                    }
+                    Recipe::Decay => exp_pair(operands[0]).1,
+                    Recipe::Call(function) => function.over([0, 1, 2].map(|n| operands[n % operands.len()])),
+                    Recipe::Leaf => self.leaf(id, offset),
+                };
+                self.known.borrow_mut().insert((id, offset), value);
+            }
+        }
+        known(root).expect("it was the last to be computed")
+    }
+
+    /// A fused recipe has the addend as its first operand.
+    fn recipe(&self, id: Id) -> (Recipe, Vec<Id>) {
+        let graph = &self.system.graph;
+        let (Node::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
+            return (Recipe::Leaf, Vec::new());
+        };
+        let is_difference = *function == Function::Subtract;
+        let special = match (function, &operands[..]) {
+            (Function::Add | Function::Subtract, &[a, b]) => {
+                let fused = |product, addend, signs| {
+                    let [first, second] = graph.operands_of(product, Function::Multiply)?;
+                    Some((Recipe::Fused(signs), vec![addend, first, second]))
+                };
+                fused(b, a, [is_difference, false]).or_else(|| fused(a, b, [false, is_difference]))
+            }
+            (Function::Exp, &[a]) => graph.operands_of(a, Function::Negate).map(|[a]| (Recipe::Decay, vec![a])),
+            _ => None,
+        };
+        special.unwrap_or_else(|| (Recipe::Call(*function), operands.clone()))
+    }
+
+    fn leaf(&self, id: Id, offset: [i32; 3]) -> R {
+        let System { graph, uniforms, radius, .. } = self.system;
+        match graph.nodes[id] {
+            Node::Field(field) => self.point.load(field, offset),
+            Node::Index(axis) if self.wraps && !self.geometry.ends.bounded[axis] => {
+                let period = R::of(self.geometry.points[axis] as f64);
+                Function::Mod.over([self.point.index(axis), period, period])
+            }
+            Node::Index(axis) if offset[axis] == 0 => self.point.index(axis),
+            Node::Index(axis) => self.point.index(axis) + R::of(offset[axis].into()),
+            Node::Derivative(kind, ref operands) => match radius {
+                1 => self.derivative::<1>(kind, operands),
+                2 => self.derivative::<2>(kind, operands),
+                3 => self.derivative::<3>(kind, operands),
+                _ => self.derivative::<4>(kind, operands),
+            },
+            _ => match uniforms.slot(graph, id, self.instant) {
+                Some(slot) => self.point.parameter(slot),
+                None => R::of(graph.values[id]),
+            },
+        }
+    }
+
+    fn derivative<const REACH: usize>(&self, kind: Derivative, operands: &[Id]) -> R {
+        let point = &AsFields { lowering: self, nodes: operands };
+        let at = Stencil::<_, REACH> { point, active: self.geometry.active() };
+        match kind {
+            Derivative::First(axis) => at.first(0, axis),
+            Derivative::Second(axis) => at.second(0, axis),
+            Derivative::Upwinding(axis) => at.upwinding(0)[axis],
+            Derivative::Mixed(lacking) => at.mixed(0, lacking),
+            Derivative::GradDiv(axis) => at.grad_div(0)[axis],
+        }
+    }
+}
+
+/// Shows some nodes to the operators as if they were stored fields.
+struct AsFields<'a, P: Point> {
+    lowering: &'a Lowering<'a, P>,
+    nodes: &'a [Id],
+}
+
+impl<P: Point> Point for AsFields<'_, P> {
+    type Real = P::Real;
+
+    fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {
+        self.lowering.at(self.nodes[field], offset)
+    }
+    fn parameter(&self, slot: usize) -> P::Real {
+        self.lowering.point.parameter(slot)
+    }
+    fn previous(&self, _: usize) -> P::Real {
+        unreachable!("operators read only fields and weights")
+    }
+    fn index(&self, _: usize) -> P::Real {
+        unreachable!("operators read only fields and weights")
+    }
+    fn store(&mut self, _: usize, _: P::Real) {
+        unreachable!("operators write nothing")
+    }
+    fn speed(&mut self, _: P::Real) {
+        unreachable!("operators write nothing")
+    }
+}

@@ -1,0 +1,284 @@
+//! The names of a system, and the way from a formula's text to its nodes.
+
+use super::calculus::{self, Calculus, OPERATORS, Tensor};
+use super::expressions::{Expressions, Id, Node, Variation, ZERO};
+use super::text::{Entry, Text, respelt};
+use crate::error::{Error, Result, suggestion};
+use crate::grid::Geometry;
+use crate::math::formula::functions::{FUNCTIONS, RANDOM, named};
+use crate::math::formula::syntax::{self, Token};
+use crate::math::formula::{AXES, Constants};
+use std::collections::{BTreeMap, BTreeSet};
+
+const MOST_NODES: usize = 50_000;
+const DEEPEST_NAMES: usize = 500;
+/// Formulas, files and `[boundary]` give these a meaning.
+const RESERVED: [&str; 15] =
+    ["x", "y", "z", "t", "pi", "from", "step", "time", "dt", "probe", "value", "gradient", "low", "high", "default"];
+const BUILT_IN: [&str; 8] = ["x", "y", "z", "pi", "dx", "dy", "dz", "identity"];
+
+/// What a name that the system declares stands for.
+#[derive(Clone)]
+enum Meaning<'a> {
+    Known(Tensor),
+    Defined(&'a Entry),
+    Auxiliary(&'a Entry),
+    /// Its formula is being read.
+    Pending,
+}
+
+/// A stored field that a formula gives.
+pub struct Auxiliary {
+    pub name: String,
+    pub key: String,
+    pub formula: Id,
+    /// The node that reads it.
+    pub node: Id,
+}
+
+pub struct Scope<'a> {
+    pub calculus: Calculus<'a>,
+    constants: &'a Constants,
+    meanings: BTreeMap<&'a str, Meaning<'a>>,
+    /// The fields before the auxiliary ones.
+    given_fields: usize,
+    /// In the order in which they were first needed.
+    pub auxiliary: Vec<Auxiliary>,
+    pub used_constants: BTreeSet<String>,
+    depth: usize,
+}
+
+/// An error that has its place already, or a message about the present token.
+enum Mistake {
+    Elsewhere(Error),
+    Here(String),
+}
+
+impl From<String> for Mistake {
+    fn from(message: String) -> Self {
+        Self::Here(message)
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(text: &'a Text, constants: &'a Constants, geometry: &'a Geometry) -> Result<Self> {
+        let mut graph = Expressions::new(geometry.active());
+        let evolved = text.fields.iter().map(|name| ("custom.fields", name, Variation::Field));
+        let fixed = text.coefficients.iter().map(|entry| (entry.key.as_str(), &entry.name, Variation::Place));
+        let stored = evolved.chain(fixed).enumerate().map(|(number, (key, name, variation))| {
+            (key, name, Meaning::Known(vec![graph.leaf(Node::Field(number), variation, 0)]))
+        });
+        let defined = text.define.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Defined(entry)));
+        let auxiliary = text.auxiliary.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Auxiliary(entry)));
+        let mut meanings = BTreeMap::new();
+        for (key, name, meaning) in stored.chain(defined).chain(auxiliary) {
+            check_name(name).map_err(|error| error.at(key))?;
+            if meanings.insert(name.as_str(), meaning).is_some() || constants.contains_key(name) {
+                return Err(Error::input(format!("the name `{name}` is given twice in this case")).at(key));
+            }
+        }
+        if constants.contains_key("t") {
+            return Err(Error::input("constants.t: `t` is the time in these equations, so choose another name"));
+        }
+        Ok(Self {
+            calculus: Calculus { graph, geometry },
+            constants,
+            meanings,
+            given_fields: text.fields.len() + text.coefficients.len(),
+            auxiliary: Vec::new(),
+            used_constants: BTreeSet::new(),
+            depth: 0,
+        })
+    }
+
+    /// The value of a formula, which may vary no more than `most`.
+    pub fn formula(&mut self, key: &str, text: &str, most: Variation) -> Result<Tensor> {
+        let mut stack: Vec<Tensor> = Vec::new();
+        for (token, place) in syntax::tokens(text).map_err(|error| error.at(key))? {
+            let operands = stack.split_off(stack.len() - token.operands());
+            let value = self.token(token, &operands).and_then(|value| Ok(self.checked(value, most)?));
+            stack.push(value.map_err(|mistake| match mistake {
+                Mistake::Elsewhere(error) => error,
+                Mistake::Here(message) => place.error(message).at(key),
+            })?);
+        }
+        Ok(stack.pop().expect("a parsed formula leaves one value"))
+    }
+
+    pub fn scalar(&mut self, key: &str, text: &str, most: Variation) -> Result<Id> {
+        calculus::scalar(&self.formula(key, text, most)?).map_err(|message| Error::input(message).at(key))
+    }
+
+    fn checked(&self, value: Tensor, most: Variation) -> Result<Tensor, String> {
+        let graph = &self.calculus.graph;
+        let message = match most {
+            _ if graph.nodes.len() > MOST_NODES => {
+                return Err(format!("the formulas of this case have more than {MOST_NODES} distinct parts"));
+            }
+            _ if value.iter().all(|&id| graph.variation(id) <= most) => return Ok(value),
+            Variation::Place => "a value on a face can use x, y, z, t, constants and coefficients, but no other field",
+            Variation::Field => "a gradient on a face can use the fields there, but no derivative or auxiliary field",
+            _ => "reductions over the grid are for [custom.diagnostics] only",
+        };
+        Err(message.into())
+    }
+
+    fn token(&mut self, token: Token, operands: &[Tensor]) -> Result<Tensor, Mistake> {
+        Ok(match token {
+            Token::Number(value) => vec![self.calculus.graph.number(value)],
+            Token::Name(name) => self.name(name)?,
+            Token::Operator(function) => self.calculus.function(function, operands)?,
+            Token::Call(name, _) => self.call(name, operands)?,
+            Token::List(_) => calculus::vector(operands)?,
+            Token::Component(axis) => calculus::component(&operands[0], axis)?,
+        })
+    }
+
+    fn call(&mut self, name: &str, arguments: &[Tensor]) -> Result<Tensor, String> {
+        let outcome = match (named(FUNCTIONS, name), named(OPERATORS, name)) {
+            (Some(function), _) if function.arguments() == arguments.len() => self.calculus.function(function, arguments),
+            (None, Some(operator)) => self.calculus.operator(operator, arguments),
+            (Some(_), Some(reduction)) if arguments.len() == 1 => self.calculus.operator(reduction, arguments),
+            (Some(function), _) => Err(format!("this takes {} argument(s), not {}", function.arguments(), arguments.len())),
+            _ if named(RANDOM, name).is_some() => Err("random numbers are for [initial] and [custom.coefficients]".into()),
+            _ => {
+                let known = FUNCTIONS.iter().map(|entry| entry.0).chain(OPERATORS.iter().map(|entry| entry.0));
+                return Err(format!("unknown function `{name}`{}", suggestion(name, known)));
+            }
+        };
+        outcome.map_err(|message| format!("`{name}`: {message}"))
+    }
+
+    /// As it is spelt, or else the one name that differs in letter case. `T` is never the time.
+    fn name(&mut self, name: &str) -> Result<Tensor, Mistake> {
+        if let Some(value) = self.as_spelt(name)? {
+            return Ok(value);
+        }
+        let vectors = self.vectors();
+        let declared = self.meanings.keys().copied().chain(self.constants.keys().map(String::as_str));
+        let known: BTreeSet<_> = declared.chain(vectors).chain(BUILT_IN).collect();
+        let unknown = format!("unknown name `{name}`{}", suggestion(name, known.iter().copied()));
+        let alike = respelt(name, known).map(|name| self.as_spelt(name)).transpose()?;
+        Ok(alike.flatten().ok_or(unknown)?)
+    }
+
+    /// The value of a name that the key of a table uses, if it has one.
+    pub fn subject(&mut self, key: &str, name: &str) -> Result<Tensor> {
+        self.name(name).map_err(|mistake| match mistake {
+            Mistake::Elsewhere(error) => error,
+            Mistake::Here(message) => Error::input(message).at(key),
+        })
+    }
+
+    /// Each component that is not 0 with its field, if they are all stored fields.
+    pub fn fields_of(&self, subject: &[Id]) -> Option<Vec<(usize, usize)>> {
+        let field = |(n, &id): (usize, &Id)| match self.calculus.graph.nodes[id] {
+            Node::Field(field) => Some((n, field)),
+            _ => None,
+        };
+        subject.iter().enumerate().filter(|(_, id)| **id != ZERO || subject.len() == 1).map(field).collect()
+    }
+
+    /// The names that stand for vectors because their components are declared: `u`, if `ux` and `uy` are.
+    pub fn vectors(&self) -> Vec<&'a str> {
+        let stems = self.meanings.keys().filter_map(|name| name.strip_suffix('x'));
+        let is_whole = |stem: &&str| self.calculus.geometry.dimensions == 1 || self.declares(&format!("{stem}y"));
+        let is_free = |stem: &&str| !stem.is_empty() && !self.declares(stem) && !self.constants.contains_key(*stem);
+        stems.filter(is_whole).filter(is_free).collect()
+    }
+
+    fn declares(&self, name: &str) -> bool {
+        self.meanings.contains_key(name)
+    }
+
+    fn as_spelt(&mut self, name: &str) -> Result<Option<Tensor>, Mistake> {
+        if self.declares(name) {
+            return self.declared(name).map(Some);
+        }
+        let axis_of = |name: &str| AXES.iter().position(|&axis| axis == name);
+        let graph = &mut self.calculus.graph;
+        Ok(Some(if let Some(&value) = self.constants.get(name) {
+            self.used_constants.insert(name.into());
+            vec![graph.constant(name, value)]
+        } else if let Some(axis) = axis_of(name) {
+            vec![self.calculus.coordinate(axis)]
+        } else if let Some(axis) = name.strip_prefix('d').and_then(axis_of) {
+            vec![self.calculus.spacing(axis)]
+        } else if name == "t" {
+            vec![graph.leaf(Node::Time, Variation::Time, 0)]
+        } else if name == "pi" {
+            vec![graph.number(std::f64::consts::PI)]
+        } else if name == "identity" {
+            calculus::identity()
+        } else if self.vectors().contains(&name) {
+            let names = AXES.map(|axis| format!("{name}{axis}"));
+            let component = |name: &String| if self.declares(name) { self.declared(name) } else { Ok(vec![ZERO]) };
+            calculus::vector(&names.iter().map(component).collect::<Result<Vec<_>, _>>()?)?
+        } else {
+            // `Bx` is the first component of a vector `B`.
+            let split = (0..3).find_map(|axis| Some((name.strip_suffix(AXES[axis])?, axis)));
+            let Some((stem, axis)) = split.filter(|(stem, _)| self.declares(stem)) else { return Ok(None) };
+            return Ok(calculus::component(&self.declared(stem)?, axis).ok());
+        }))
+    }
+
+    /// A name's formula is read when it is first needed, so the tables may have any order.
+    fn declared(&mut self, name: &str) -> Result<Tensor, Mistake> {
+        let (entry, is_stored) = match &self.meanings[name] {
+            Meaning::Known(value) => return Ok(value.clone()),
+            Meaning::Pending => return Err(format!("`{name}` is defined in terms of itself").into()),
+            Meaning::Defined(entry) => (*entry, false),
+            Meaning::Auxiliary(entry) => (*entry, true),
+        };
+        if self.depth == DEEPEST_NAMES {
+            return Err(format!("names that are defined by other names nest more than {DEEPEST_NAMES} deep").into());
+        }
+        self.meanings.insert(&entry.name, Meaning::Pending);
+        self.depth += 1;
+        let value = self.formula(&entry.key, &entry.text, Variation::Derivative);
+        let value = value.and_then(|value| if is_stored { self.store(entry, &value) } else { Ok(value) });
+        self.depth -= 1;
+        let value = value.map_err(Mistake::Elsewhere)?;
+        self.meanings.insert(&entry.name, Meaning::Known(value.clone()));
+        Ok(value)
+    }
+
+    /// Makes a field of each component, except those of a vector or a matrix that are always 0.
+    fn store(&mut self, entry: &Entry, formulas: &[Id]) -> Result<Tensor> {
+        let store = |(n, &formula): (usize, &Id)| {
+            let name = component_name(&entry.name, formulas.len(), n);
+            if formulas.len() > 1 && formula == ZERO {
+                return Ok(ZERO);
+            }
+            if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|own| own.name == name) {
+                return Err(Error::input(format!("its component `{name}` has the name of something else")).at(&entry.key));
+            }
+            let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
+            let node = graph.leaf(Node::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);
+            self.auxiliary.push(Auxiliary { name, key: entry.key.clone(), formula, node });
+            Ok(node)
+        };
+        formulas.iter().enumerate().map(store).collect()
+    }
+}
+
+/// Of component `n` of a tensor that has `length` of them.
+pub fn component_name(name: &str, length: usize, n: usize) -> String {
+    match length {
+        1 => name.into(),
+        3 => [name, AXES[n]].concat(),
+        _ => [name, AXES[n / 3], AXES[n % 3]].concat(),
+    }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    const LONGEST: usize = 64;
+    if !syntax::is_name(name) || name.len() > LONGEST {
+        let rule = format!("which has up to {LONGEST} letters, digits and `_`, and does not start with a digit");
+        return Err(Error::input(format!("`{name:.80}` is not a name, {rule}")));
+    }
+    if RESERVED.contains(&name) {
+        return Err(Error::input(format!("the name `{name}` already has a meaning, so choose another")));
+    }
+    Ok(())
+}

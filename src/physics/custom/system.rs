@@ -1,0 +1,253 @@
+//! A system of equations, checked and ready to be traced.
+
+use super::calculus::{self, Operator, Tensor};
+use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation};
+use super::faces::{self, Faces};
+use super::scope::{Scope, check_name, component_name};
+use super::text::{Condition, Text};
+use super::uniforms::Uniforms;
+use crate::error::{Error, Result};
+use crate::grid::{Geometry, Shape};
+use crate::math::formula::{Constants, Function};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Each costs a pass in each stage.
+const MOST_LEVELS: usize = 4;
+const MOST_NAMES: usize = 1000;
+/// With the time, and two moments of each, they fit in one reducer.
+const MOST_REDUCTIONS: usize = 120;
+/// Far more than a GPU has registers for, but what its compiler can still finish.
+const MOST_OPERATIONS: usize = 200_000;
+
+#[derive(Debug)]
+pub struct System {
+    pub(super) graph: Expressions,
+    pub(super) uniforms: Uniforms,
+    pub(super) radius: usize,
+    /// Those with equations, the coefficients, and then the auxiliary ones level by level.
+    pub(super) fields: Vec<String>,
+    pub(super) rates: Vec<Id>,
+    pub(super) coefficients: Range<usize>,
+    /// The auxiliary fields that one pass can compute, each level with its formulas.
+    pub(super) levels: Vec<(Range<usize>, Vec<Id>)>,
+    /// The inverse of the step limit.
+    pub(super) speed: Option<Id>,
+    pub(super) faces: Faces,
+    /// The columns of the series. Those of the fields' ranges come first.
+    pub(super) columns: Vec<(String, Id)>,
+    /// What can be looked at by its name: as one number, and in its components.
+    pub(super) named: Vec<(String, Id, Tensor)>,
+    /// The constants that bear on the steps.
+    used_constants: BTreeSet<String>,
+}
+
+impl System {
+    /// An error starts with the key at fault.
+    pub fn new(text: &Text, constants: &Constants, geometry: &Geometry) -> Result<Self> {
+        let declared = text.fields.len() + text.coefficients.len();
+        check_count("custom.fields", declared + text.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
+        check_count("custom.define", text.define.len(), MOST_NAMES, "names")?;
+        check_count("custom.diagnostics", text.diagnostics.len(), MOST_REDUCTIONS, "diagnostics")?;
+        // What bears on the steps comes first, so that no diagnostic changes the order of any operands.
+        let mut scope = Scope::new(text, constants, geometry)?;
+        let rates = rates(&mut scope, text)?;
+        text.auxiliary.iter().try_for_each(|entry| scope.subject(&entry.key, &entry.name).map(drop))?;
+        check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
+        let speed = speed(&mut scope, text)?;
+        let given_faces = faces::given(&mut scope, text)?;
+        let used_constants = scope.used_constants.clone();
+        let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
+        let mut faces = faces::completed(given_faces, &scope, text)?;
+
+        let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
+        auxiliary.sort_by_key(|own| graph.facts[own.node].level);
+        let mut levels: Vec<(Range<usize>, Vec<Id>)> = Vec::new();
+        for level in auxiliary.chunk_by(|a, b| graph.facts[a.node].level == graph.facts[b.node].level) {
+            check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, "auxiliary fields that each need the one before")?;
+            let first = levels.last().map_or(declared, |(fields, _)| fields.end);
+            levels.push((first..first + level.len(), level.iter().map(|own| own.formula).collect()));
+        }
+        let renumber = |(own, number): (&super::scope::Auxiliary, usize)| {
+            match std::mem::replace(&mut graph.nodes[own.node], Node::Field(number)) {
+                Node::Field(old) => old,
+                _ => unreachable!("an auxiliary field is a field"),
+            }
+        };
+        let old_numbers: Vec<_> = (0..declared).chain(auxiliary.iter().zip(declared..).map(renumber)).collect();
+        for face in faces.iter_mut().flatten().filter(|face| !face.is_empty()) {
+            *face = old_numbers.iter().map(|&old| face[old]).collect();
+        }
+
+        let radius = text.order / 2;
+        check_count("custom", operations(&graph, radius), MOST_OPERATIONS, "operations at each point")?;
+        let on_faces = faces.iter().flatten().flatten().filter_map(|condition| match *condition {
+            Condition::Value(id) | Condition::Gradient(id) => Some(id),
+            Condition::Extrapolate => None,
+        });
+        let roots = rates.iter().copied().chain(auxiliary.iter().map(|own| own.formula)).chain(speed).chain(on_faces);
+        let uniforms = Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
+        let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
+        Ok(Self {
+            fields: text.fields.iter().cloned().chain(coefficients).chain(auxiliary.into_iter().map(|own| own.name)).collect(),
+            coefficients: text.fields.len()..declared,
+            graph,
+            uniforms,
+            radius,
+            rates,
+            levels,
+            speed,
+            faces,
+            columns,
+            named,
+            used_constants,
+        })
+    }
+
+    pub fn fields(&self) -> Vec<&str> {
+        self.fields.iter().map(String::as_str).collect()
+    }
+
+    /// How many of the first fields have equations.
+    pub fn evolved(&self) -> usize {
+        self.rates.len()
+    }
+
+    pub fn radius(&self) -> usize {
+        self.radius
+    }
+
+    /// Whether a change of this dotted key of the case can change the steps.
+    pub fn depends_on(&self, key: &str) -> bool {
+        match key.split_once('.') {
+            Some(("constants", name)) => self.used_constants.contains(name),
+            Some(("custom", rest)) => !rest.starts_with("diagnostics"),
+            _ => false,
+        }
+    }
+
+    /// Whether this key of `[custom]` chooses the equations, which a resumed run cannot change.
+    pub fn is_switch(&self, key: &str) -> bool {
+        match key.split_once('.').unwrap_or((key, "")) {
+            ("define", name) => {
+                let is_number = |id: &Id| self.graph.variation(*id) <= Variation::Constant;
+                !self.named.iter().any(|(own, _, value)| own == name && value.iter().all(is_number))
+            }
+            (table, _) => ["fields", "order", "auxiliary", "ddt"].contains(&table),
+        }
+    }
+
+    /// Whether the kernels of one serve the other.
+    pub fn has_same_terms(&self, other: &Self) -> bool {
+        let roots = |own: &Self| (own.radius, own.rates.clone(), own.levels.clone(), own.speed, own.faces.clone());
+        (&self.graph.nodes, &self.fields, &self.named) == (&other.graph.nodes, &other.fields, &other.named)
+            && roots(self) == roots(other)
+            && self.uniforms.unslotted(&self.graph) == other.uniforms.unslotted(&other.graph)
+    }
+}
+
+const STORED: &str = "stored fields, with coefficients and auxiliary ones";
+
+fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
+    if count <= most {
+        return Ok(());
+    }
+    Err(Error::input(format!("a case may have at most {most} {what}, not {count}")).at(key))
+}
+
+/// By field. The equation of a vector is that of each of its components.
+fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
+    let mut rates = vec![None; text.fields.len()];
+    for entry in &text.ddt {
+        let refusal = |message: String| Error::input(message).at(&entry.key);
+        let subject = scope.subject(&entry.key, &entry.name)?;
+        let fields = scope.fields_of(&subject).filter(|fields| fields.iter().all(|(_, field)| *field < rates.len()));
+        let fields = fields.ok_or_else(|| refusal("this is not one of custom.fields, or a vector of them".into()))?;
+        let rate = scope.formula(&entry.key, &entry.text, Variation::Derivative)?;
+        for (n, field) in fields {
+            let rate = calculus::component_for(&subject, &rate, n).map_err(refusal)?;
+            if rates[field].replace(rate).is_some() {
+                return Err(refusal(format!("`{}` has an equation already", text.fields[field])));
+            }
+        }
+    }
+    let missing = |name| format!("custom.ddt: `{name}` has no equation; give it one, if only {name} = 0");
+    rates.into_iter().zip(&text.fields).map(|(rate, name)| rate.ok_or_else(|| Error::input(missing(name)))).collect()
+}
+
+fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
+    let Some(entry) = &text.step_limit else { return Ok(None) };
+    let limit = scope.scalar(&entry.key, &entry.text, Variation::Derivative)?;
+    let graph = &mut scope.calculus.graph;
+    if graph.variation(limit) <= Variation::Constant && !(graph.values[limit] > 0.0 && graph.values[limit].is_finite()) {
+        return Err(Error::input(format!("must be positive and finite, not {:?}", graph.values[limit])).at(&entry.key));
+    }
+    let [above, below] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
+    let speed = graph.divide(below, above);
+    Ok(Some(graph.call(Function::Abs, &[speed])))
+}
+
+fn named(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id, Tensor)>> {
+    let entries = text.coefficients.iter().chain(&text.define).chain(&text.auxiliary).map(|entry| entry.name.as_str());
+    let declared: Vec<_> = text.fields.iter().map(String::as_str).chain(entries).collect();
+    let mut values = Vec::new();
+    for name in declared {
+        values.push((name, scope.subject("custom", name)?));
+    }
+    // A stem whose parts are not scalars is no vector.
+    values.extend(scope.vectors().into_iter().filter_map(|name| Some((name, scope.subject("custom", name).ok()?))));
+    let (mut named, mut taken) = (Vec::new(), values.iter().map(|own| own.0.to_owned()).collect::<BTreeSet<_>>());
+    for (name, value) in values {
+        let size = if let [id] = value[..] { id } else { scope.calculus.norm(&value) };
+        named.push((name.to_owned(), size, value.clone()));
+        let parts = value.iter().enumerate().map(|(n, &id)| (component_name(name, value.len(), n), id, vec![id]));
+        named.extend(parts.filter(|part| taken.insert(part.0.clone())));
+    }
+    Ok(named)
+}
+
+/// A formula that is not a reduction gets the three columns that a field has.
+fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
+    let range = [("min", Operator::Reduce(Reduction::Min)), ("rms", Operator::Rms), ("max", Operator::Reduce(Reduction::Max))];
+    let fields = text.fields.iter().map(|name| ("custom.fields", name, name));
+    let mut columns: Vec<(String, Id)> = Vec::new();
+    for (key, name, formula) in fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text))) {
+        check_name(name).map_err(|error| error.at(key))?;
+        let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
+        if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
+            columns.extend(range.map(|(kind, operator)| (format!("{name}_{kind}"), scope.calculus.reduced(operator, id))));
+        } else {
+            columns.push((name.clone(), id));
+        }
+        if let Some((name, _)) = columns[first..].iter().find(|new| columns[..first].iter().any(|old| old.0 == new.0)) {
+            return Err(Error::input(format!("the series has a column `{name}` already")).at(key));
+        }
+    }
+    let reduced = scope.calculus.graph.nodes.iter().filter(|node| matches!(node, Node::Reduction(..)));
+    let terms: BTreeSet<_> = reduced.flat_map(Node::operands).collect();
+    check_count("custom.diagnostics", terms.len(), MOST_REDUCTIONS, "reduced formulas, with the fields")?;
+    Ok(columns)
+}
+
+/// A bound on what is computed for one point: each node, at each point of the stencils that it lies under.
+fn operations(graph: &Expressions, radius: usize) -> usize {
+    /// That of the costliest function.
+    const COST_OF_FUNCTION: usize = 100;
+    // A bit for the line along each axis, and one for the diagonals of each plane.
+    let mut stencils = vec![0u8; graph.nodes.len()];
+    let mut total = 0;
+    for (id, node) in graph.nodes.iter().enumerate().rev().filter(|(id, _)| !graph.is_uniform(*id)) {
+        use Function::{Abs, Add, Divide, Multiply, Negate, Sqrt, Subtract};
+        let (cost, stencil) = match *node {
+            Node::Call(Negate | Add | Subtract | Multiply | Divide | Abs | Sqrt, _) => (1, stencils[id]),
+            Node::Call(..) => (COST_OF_FUNCTION, stencils[id]),
+            Node::Derivative(Derivative::GradDiv(_), _) => (12 * radius, 0b111_111),
+            Node::Derivative(Derivative::Mixed(lacking), _) => (4 * radius, 0b1000 << lacking),
+            Node::Derivative(kind, _) => (3 * radius, (0..3).map(|axis| u8::from(kind.crosses(axis)) << axis).sum()),
+            _ => (1, 0),
+        };
+        node.operands().iter().for_each(|&operand| stencils[operand] |= stencil);
+        total += cost * (1 + 2 * radius * (stencils[id].count_ones() + (stencils[id] >> 3).count_ones()) as usize);
+    }
+    total
+}

@@ -1,0 +1,50 @@
+//! A system of equations as its case file has it.
+
+/// One formula of a table.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The dotted key, for messages.
+    pub key: String,
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    /// The fields that have equations.
+    pub fields: Vec<String>,
+    pub order: usize,
+    /// Their values are not the system's concern, so their texts are empty.
+    pub coefficients: Vec<Entry>,
+    pub define: Vec<Entry>,
+    pub auxiliary: Vec<Entry>,
+    pub ddt: Vec<Entry>,
+    pub step_limit: Option<Entry>,
+    pub diagnostics: Vec<Entry>,
+    /// By axis and side. A periodic axis has none.
+    pub faces: [[Vec<Rule>; 2]; 3],
+}
+
+/// What is said of one face.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub key: String,
+    /// A field or a vector. Without one the rule is for all fields that have equations and no rule of their own.
+    pub subject: Option<String>,
+    pub condition: Condition<String>,
+}
+
+/// What holds on a face, with formulas of type `F`. A mirror is a gradient of 0, and an odd field has a value of 0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Condition<F> {
+    Value(F),
+    Gradient(F),
+    /// The field goes on through the face with the slope that it has.
+    Extrapolate,
+}
+
+/// The one of the `known` names that is spelt as `name`, or else the only one that differs from it in letter case.
+pub fn respelt<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let alike: Vec<_> = known.into_iter().filter(|known| known.eq_ignore_ascii_case(name)).collect();
+    alike.iter().find(|&&known| known == name).or(alike.first().filter(|_| alike.len() == 1)).copied()
+}

@@ -1,0 +1,75 @@
+//! The parts of formulas that are the same at all points. The host works them out in f64, and kernels get them as
+//! parameters, so that new constants recompile nothing.
+
+use super::expressions::{Expressions, Id, Node, Variation};
+use crate::error::{Error, Result};
+use crate::grid::{Parameters, runge_kutta};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Which time `t` is, within a stage.
+#[derive(Clone, Copy)]
+pub enum Instant {
+    /// That of the fields that it reads, for their rates.
+    Before,
+    /// That of the fields that it writes, for all else.
+    After,
+}
+
+#[derive(Debug)]
+pub struct Uniforms {
+    /// One that changes with time has a slot for each [`Instant`].
+    slots: BTreeMap<Id, usize>,
+    /// Constants for which no slot was left. They become part of the kernels.
+    unslotted: Vec<Id>,
+    /// All nodes that change with time.
+    timed: Vec<Id>,
+}
+
+impl Uniforms {
+    /// For the `roots` that passes compute, and the operands of all that varies from point to point.
+    pub fn new(graph: &Expressions, roots: impl Iterator<Item = Id>) -> Result<Self> {
+        let is_on_device = |(id, node): &(Id, &Node)| {
+            matches!(node, Node::Reduction(..)) || (Variation::Place..Variation::Reduced).contains(&graph.variation(*id))
+        };
+        let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
+        let time = graph.nodes.iter().position(|node| *node == Node::Time);
+        let read: BTreeSet<_> = operands.copied().chain(roots).chain(time).collect();
+        let those = |variation| read.iter().copied().filter(move |&id| graph.variation(id) == variation);
+
+        let most = (Parameters::SLOTS - runge_kutta::END) / 2;
+        if those(Variation::Time).count() > most {
+            return Err(Error::input(format!("custom: a case may have at most {most} distinct functions of t alone")));
+        }
+        let mut slots: BTreeMap<_, _> = those(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
+        slots.extend(those(Variation::Constant).zip(runge_kutta::END + 2 * slots.len()..Parameters::SLOTS));
+        let unslotted = those(Variation::Constant).filter(|id| !slots.contains_key(id)).collect();
+        let timed = (0..graph.nodes.len()).filter(|&id| graph.variation(id) == Variation::Time).collect();
+        Ok(Self { slots, unslotted, timed })
+    }
+
+    pub fn slot(&self, graph: &Expressions, id: Id, instant: Instant) -> Option<usize> {
+        Some(self.slots.get(&id)? + if graph.variation(id) == Variation::Time { instant as usize } else { 0 })
+    }
+
+    pub fn unslotted(&self, graph: &Expressions) -> Vec<u64> {
+        self.unslotted.iter().map(|&id| graph.values[id].to_bits()).collect()
+    }
+
+    pub fn write_constants(&self, graph: &Expressions, parameters: &mut Parameters) {
+        self.slots.iter().for_each(|(&id, &slot)| parameters.set(slot, graph.values[id]));
+    }
+
+    /// Brings the `values` of the graph's nodes to this `time`.
+    pub fn advance(&self, graph: &Expressions, time: f64, values: &mut [f64]) {
+        self.timed.iter().for_each(|&id| values[id] = graph.nodes[id].value(values).unwrap_or(time));
+    }
+
+    /// For the `times` before and after a stage.
+    pub fn write_times(&self, graph: &Expressions, times: [f64; 2], values: &mut [f64], parameters: &mut Parameters) {
+        for (instant, time) in [Instant::Before, Instant::After].into_iter().zip(times) {
+            self.advance(graph, time, values);
+            let slotted = self.timed.iter().filter_map(|&id| Some((self.slot(graph, id, instant)?, values[id])));
+            slotted.for_each(|(slot, value)| parameters.set(slot, value));
+        }
+    }
+}
