@@ -10,7 +10,7 @@ use slabwise::ndarray::Array3;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use support::{FIELDS, after, largest_difference, mhd, start, whole};
+use support::{FIELDS, after, largest_difference, mhd, start, whole, with};
 
 const TOLERANCE: f64 = 1e-12;
 
@@ -43,12 +43,13 @@ fn array(path: PathBuf) -> Array3<f64> {
     Array3::from_shape_vec(shape, file.into_vec().unwrap()).unwrap()
 }
 
-fn case_of(folder: &Path, given: &Value, fields: &[&str]) -> Case {
+/// The coefficients go to the `table` of the case.
+fn case_of(case: Case, table: &str, folder: &Path, given: &Value, fields: &[&str]) -> Case {
     let triple = |prefix: &str| Value::from_iter(["x", "y", "z"].map(|axis| given[format!("{prefix}{axis}")].clone()));
     let grid = format!("{{ points = {}, spacing = {} }}", triple("n"), triple("d"));
-    let mut case = mhd(&[("grid", &grid), ("time.dt", &given["dt"].to_string())]);
-    for (ours, theirs) in COEFFICIENTS {
-        case.set(&format!("mhd.{ours}"), &given[theirs].to_string()).unwrap();
+    let mut case = with(case, &[("grid", &grid), ("time.dt", &given["dt"].to_string())]);
+    for (ours, theirs) in COEFFICIENTS.into_iter().filter(|(_, theirs)| table == "mhd" || given[theirs].is_number()) {
+        case.set(&format!("{table}.{ours}"), &given[theirs].to_string()).unwrap();
     }
     if let Some(forcing) = given["forcing"].as_object() {
         let keys = [("k", "k"), ("phase", "phase"), ("re", "ff_re"), ("im", "ff_im"), ("kaver", "kaver")];
@@ -62,10 +63,14 @@ fn case_of(folder: &Path, given: &Value, fields: &[&str]) -> Case {
 }
 
 fn compare(name: &str) {
+    compare_with(name, mhd(&[]), "mhd");
+}
+
+fn compare_with(name: &str, case: Case, table: &str) {
     let folder = folder(name);
     let (given, reductions) = (json(folder.join("params.json")), json(folder.join("reductions.json")));
     let fields = if given["entropy"] == true { &FIELDS[..] } else { &FIELDS[..7] };
-    let mut simulation = start(&case_of(&folder, &given, fields));
+    let mut simulation = start(&case_of(case, table, &folder, &given, fields));
     let points = whole(&simulation, "lnrho").len() as f64;
     for step in [0, 1, 10] {
         simulation.step(step - simulation.steps()).unwrap();
@@ -95,6 +100,12 @@ fn compare(name: &str) {
 #[ignore = "needs SLABWISE_REFERENCE"]
 fn full() {
     compare("full");
+}
+
+#[test]
+#[ignore = "needs SLABWISE_REFERENCE"]
+fn full_as_formulas() {
+    compare_with("full", Case::builtin("mhd-custom").unwrap(), "constants");
 }
 
 #[test]

@@ -21,6 +21,9 @@ use tempfile::TempDir;
 /// All fields vary along all axes of a grid whose sizes are prime.
 pub const STIRRED: &str = include_str!("stirred.toml");
 
+/// Custom equations with every kind of boundary, and with auxiliary and coefficient fields.
+pub const WALLED: &str = include_str!("walled.toml");
+
 /// Lets Open MPI 4 and 5 run as root and with more ranks than cores. Other MPIs need nothing.
 pub const LAUNCHER_SETTINGS: [(&str, &str); 6] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
