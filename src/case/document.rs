@@ -228,7 +228,9 @@ impl Folding {
     fn value(self, key: &str, value: Value) -> Result<Value> {
         Ok(match value {
             Value::Table(table) => self.table(key, table)?.into(),
-            Value::Array(list) => Value::Array(list.into_iter().map(|item| self.value(key, item)).collect::<Result<_>>()?),
+            Value::Array(list) => {
+                Value::Array(list.into_iter().map(|item| self.value(key, item)).collect::<Result<_>>()?)
+            }
             Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
             other => other,
         })

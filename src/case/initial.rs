@@ -43,7 +43,8 @@ pub fn read_all(
         let message = format!("unknown field{nearest} (the fields are {})", possible.join(" "));
         return Err(refusal(&key(name), message));
     }
-    let read_one = |field: &str| Initial::read(&key(field), field, given.remove(field).unwrap_or(0.into()), constants, folder);
+    let read_one =
+        |field: &str| Initial::read(&key(field), field, given.remove(field).unwrap_or(0.into()), constants, folder);
     let initial = physics.shown_fields().into_iter().map(read_one).collect::<Result<_>>()?;
     Ok((initial, given.keys().cloned().collect()))
 }

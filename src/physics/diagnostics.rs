@@ -49,7 +49,9 @@ impl Diagnostics {
             Report::RootMean(..) => vec![(sum / points).sqrt()],
         };
         let (names, moments) = (reports.iter().flat_map(names).collect(), reports.iter().map(moment).collect());
-        Self::computed((terms, moments), names, usize::MAX, move |all| reports.iter().zip(all).flat_map(values).collect())
+        Self::computed((terms, moments), names, usize::MAX, move |all| {
+            reports.iter().zip(all).flat_map(values).collect()
+        })
     }
 
     pub(super) fn computed(
@@ -77,7 +79,9 @@ impl Diagnostics {
 
     /// Fields can be finite and yet so large that nothing can be computed from them.
     pub fn check(&self, values: &[f64], step: u64) -> Result<()> {
-        let Some((name, value)) = self.names.iter().zip(values).take(self.checked).find(|(_, value)| !value.is_finite()) else {
+        let Some((name, value)) =
+            self.names.iter().zip(values).take(self.checked).find(|(_, value)| !value.is_finite())
+        else {
             return Ok(());
         };
         let advice = "try shorter steps, more diffusion or more points";

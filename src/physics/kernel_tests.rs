@@ -1,11 +1,13 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
 use super::Settings;
+use super::custom::{Condition, Entry, Rule, System, Text};
 use crate::device::host::{Team, processors};
 use crate::device::{KernelSource, Packer, compiler};
-use crate::grid::Geometry;
-use crate::grid::gpu::{Variant, reduce_sources};
+use crate::grid::gpu::{Variant, reduce_sources, wall_source};
+use crate::grid::{Ends, Geometry};
 use crate::math::Precision;
+use crate::math::formula::functions::{FUNCTIONS, Function};
 
 /// Compute capability, and shared memory per thread block.
 const TURING: (u32, usize) = (75, 64 << 10);
@@ -15,21 +17,22 @@ const HOPPER: (u32, usize) = (90, 227 << 10);
 const EVERY_TERM: &str = "upwind = true\nimposed_field = [1, 0, 0]\nforcing = { magnitude = 1, kmin = 1, kmax = 2 }";
 const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 
-/// Each variant of the last pass, the first variant of the others, the reductions and the packing.
-fn sources(table: &str, points: [usize; 3], precision: Precision, gpu: (u32, usize)) -> Vec<(String, KernelSource)> {
-    let settings = Settings::Mhd(toml::from_str(table).unwrap());
-    let geometry = Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
+/// Each variant of the last stage, the first variant of the others, the walls, the reductions and the packing.
+fn sources(
+    settings: &Settings,
+    geometry: Geometry,
+    precision: Precision,
+    gpu: (u32, usize),
+) -> Vec<(String, KernelSource)> {
     let (equations, shape) = (settings.equations(&geometry).unwrap(), settings.shape(precision));
     let variants = Variant::all(shape, geometry.active().map(|active| usize::from(active) * shape.depth), gpu.0, gpu.1);
     let mut all = Vec::new();
-    for (from_last, pass) in equations.passes(true).iter().rev().enumerate() {
-        let chosen = if from_last == 0 { &variants[..] } else { &variants[..1] };
-        all.extend(
-            chosen
-                .iter()
-                .map(|variant| (format!("{variant}-{from_last}"), variant.source(shape, 272, &pass.trace(precision)))),
-        );
+    let passes: Vec<_> = equations.passes(true).iter().map(|pass| pass.trace(precision)).collect();
+    for (number, pass) in passes.iter().enumerate().filter(|(number, pass)| !passes[..*number].contains(pass)) {
+        let chosen = if pass.has_speed() { &variants[..] } else { &variants[..1] };
+        all.extend(chosen.iter().map(|variant| (format!("{variant}-{number}"), variant.source(shape, 272, pass))));
     }
+    all.extend(equations.walls(precision).iter().map(|wall| (format!("wall-{}", wall.axis), wall_source(shape, wall))));
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
@@ -48,11 +51,52 @@ fn nvrtc_compiles_every_kernel_variant() {
         (EVERY_TERM, [8, 8, 1], Precision::F32, TURING),
         (FEWEST_TERMS, [8, 1, 1], Precision::F64, TURING),
     ];
-    let team = Team::new(processors()).unwrap();
     for (settings, points, precision, gpu) in table {
-        team.map(&sources(settings, points, precision, gpu), |(name, source)| {
-            let cubin = compiler::compile(&source.text, gpu.0).unwrap_or_else(|error| panic!("{name}: {error}"));
-            assert!(cubin.starts_with(b"\x7fELF"), "{name}");
-        });
+        compile(&sources(&Settings::Mhd(toml::from_str(settings).unwrap()), grid(points), precision, gpu), gpu);
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_kernels_of_typed_equations() {
+    let call =
+        |(name, function): &(&str, Function)| format!("{name}({})", ["u", "x", "t"][..function.arguments()].join(","));
+    let every_function = FUNCTIONS.iter().map(call).collect::<Vec<_>>().join(" + ");
+    let entry = |name: &str, text: &str| Entry { key: name.into(), name: name.into(), text: text.into() };
+    let face = |condition| vec![Rule { key: String::new(), subject: None, condition }];
+    let table = [
+        (2, [9, 9, 9], Precision::F64, HOPPER, "u"),
+        (8, [9, 9, 9], Precision::F32, AMPERE, "u"),
+        (4, [9, 9, 1], Precision::F64, TURING, &every_function),
+        (6, [9, 1, 1], Precision::F32, TURING, &every_function),
+    ];
+    for (order, points, precision, gpu, pointwise) in table {
+        let text = Text {
+            fields: vec!["u".into()],
+            order,
+            auxiliary: vec![entry("w", "dxx(u) + dz(u * (u > z))")],
+            ddt: vec![entry("u", &format!("dx(w) + dxz(u * w) - upwind([u, 1, w], u) + {pointwise}"))],
+            step_limit: Some(entry("limit", "dx / abs(u)")),
+            faces: [
+                [face(Condition::Value("y * t".into())), face(Condition::Gradient("u".into()))],
+                Default::default(),
+                Default::default(),
+            ],
+            ..Text::default()
+        };
+        let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let system = System::new(&text, &Default::default(), &geometry).unwrap();
+        compile(&sources(&Settings::Custom(system.into()), geometry, precision, gpu), gpu);
+    }
+}
+
+fn grid(points: [usize; 3]) -> Geometry {
+    Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Ends::default() }
+}
+
+fn compile(sources: &[(String, KernelSource)], (architecture, _): (u32, usize)) {
+    Team::new(processors()).unwrap().map(sources, |(name, source)| {
+        let cubin = compiler::compile(&source.text, architecture).unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert!(cubin.starts_with(b"\x7fELF"), "{name}");
+    });
 }

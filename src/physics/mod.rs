@@ -33,6 +33,7 @@ pub trait Equations: Model {
 
 /// What a case says of its physics.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a case has one")]
 pub enum Settings {
     Mhd(mhd::Settings),
     Custom(Arc<custom::System>),

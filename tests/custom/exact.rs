@@ -45,10 +45,13 @@ fn each_operator_converges_at_each_order() {
 #[test]
 fn upwinding_of_second_order_reads_only_upstream() {
     let rates = "{ u = '-upwind([2, 0], f)', v = '-upwind([-2, 0], f)' }";
-    let settings = [("grid.spacing", "1"), ("custom.order", "2"), ("custom.coefficients.f", "'x == 5'"), ("custom.ddt", rates)];
+    let settings =
+        [("grid.spacing", "1"), ("custom.order", "2"), ("custom.coefficients.f", "'x == 5'"), ("custom.ddt", rates)];
     let simulation = after(&custom(&settings), 1);
     for (field, downstream) in [("u", 6.0), ("v", 4.0)] {
-        assert!(error(&simulation, field, 1.0, |[x, ..]| 2.0 * (f64::from(x == downstream) - f64::from(x == 5.0))) < 1e-14);
+        assert!(
+            error(&simulation, field, 1.0, |[x, ..]| 2.0 * (f64::from(x == downstream) - f64::from(x == 5.0))) < 1e-14
+        );
     }
 }
 
@@ -146,15 +149,21 @@ fn periodic_shallow_water_and_cahn_hilliard_conserve_mass() {
 
 #[test]
 fn typed_mhd_follows_the_built_in_one() {
-    for (points, precision, limit) in [("[13, 11, 9]", "f64", 1e-14), ("[13, 11]", "f64", 1e-14), ("[37, 9, 7]", "f32", 1e-5)] {
+    for (points, precision, limit) in
+        [("[13, 11, 9]", "f64", 1e-14), ("[13, 11]", "f64", 1e-14), ("[37, 9, 7]", "f32", 1e-5)]
+    {
         let run = |name: &str, table: &str| {
             let mut case = Case::builtin(name).unwrap();
             if table == "mhd" {
                 case.set(table, "{}").unwrap();
             }
-            case = with(case, &[("grid", &format!("{{ points = {points} }}")), ("precision", precision), ("time.dt", "0.01")]);
+            case = with(
+                case,
+                &[("grid", &format!("{{ points = {points} }}")), ("precision", precision), ("time.dt", "0.01")],
+            );
             FIELDS.iter().for_each(|field| case.set(&format!("initial.{field}"), "0.1 * noise()").unwrap());
-            let coefficients = [("viscosity", "0.02"), ("bulk_viscosity", "0.01"), ("resistivity", "0.03"), ("conductivity", "0.04")];
+            let coefficients =
+                [("viscosity", "0.02"), ("bulk_viscosity", "0.01"), ("resistivity", "0.03"), ("conductivity", "0.04")];
             coefficients.iter().for_each(|(key, value)| case.set(&format!("{table}.{key}"), value).unwrap());
             after(&case, 5)
         };

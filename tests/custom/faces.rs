@@ -30,12 +30,18 @@ fn every_spelling_gives_the_same_bits() {
 #[test]
 fn values_and_gradients_hold_on_all_six_faces() {
     let exact = "(1 + x) * (2 - y) * (3 + z)";
-    let [x, y, z] = ["(2 - y) * (3 + z)", "-(1 + x) * (3 + z)", "u / (3 + z)"].map(|slope| format!("{{ gradient = '{slope}' }}"));
+    let [x, y, z] =
+        ["(2 - y) * (3 + z)", "-(1 + x) * (3 + z)", "u / (3 + z)"].map(|slope| format!("{{ gradient = '{slope}' }}"));
     let value = format!("{{ value = '{exact}' }}");
     let case = custom(&[
         ("grid.points", "[9, 7, 5]"),
         ("grid.spacing", "0.25"),
-        ("boundary", &format!("{{ x.u = [{value}, {x}], y.u = [{y}, {value}], z.u = [{z}, 'extrapolate'], v = {{ x = 'mirror', y = 'mirror', z = 'mirror' }} }}")),
+        (
+            "boundary",
+            &format!(
+                "{{ x.u = [{value}, {x}], y.u = [{y}, {value}], z.u = [{z}, 'extrapolate'], v = {{ x = 'mirror', y = 'mirror', z = 'mirror' }} }}"
+            ),
+        ),
         ("initial.u", &format!("'{exact}'")),
         ("custom.order", "8"),
         ("custom.ddt", "{ u = 0, v = 'dx(u) + laplace(u) + dxy(u) + 2 * dxz(u) + 3 * dyz(u)' }"),
@@ -73,7 +79,8 @@ fn mirrors_stand_for_a_periodic_grid_of_twice_the_size() {
     };
     let (half, periodic) = (run("[13, 12]", "{ u = 'mirror', v = 'odd' }"), run("[24, 12]", "'periodic'"));
     for field in ["u", "v", "qx", "qy", "mu"] {
-        let difference = largest_difference(&whole(&half, field), &whole(&periodic, field).slice_move(s![.., .., ..13]));
+        let difference =
+            largest_difference(&whole(&half, field), &whole(&periodic, field).slice_move(s![.., .., ..13]));
         assert!(difference < 1e-11, "{field}: {difference:e}");
     }
 }

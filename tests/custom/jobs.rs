@@ -24,7 +24,10 @@ fn every_mix_of_boundaries_has_the_same_bits_under_every_cut() {
         ("--set boundary.x=periodic --set custom.order=8", &[[1, 4, 1], [2, 1, 2]]),
         ("--set boundary.y=periodic --set custom.order=2", &[[3, 2, 1], [2, 1, 2]]),
         ("--set boundary.z=periodic --set custom.order=4 --set precision=f32", &[[2, 2, 1], [1, 2, 2]]),
-        ("--set boundary.x=periodic --set boundary.y=periodic --set grid.points=[5,2,23] --set output.probes=false", &[[1, 1, 3]]),
+        (
+            "--set boundary.x=periodic --set boundary.y=periodic --set grid.points=[5,2,23] --set output.probes=false",
+            &[[1, 1, 3]],
+        ),
     ];
     let sandbox = sandbox();
     for (mix, cuts) in mixes {
@@ -98,7 +101,8 @@ fn diagnostics_are_formulas_of_reductions() {
     let table: String = diagnostics.iter().zip(0..).map(|((formula, _), n)| format!("d{n} = '{formula}'\n")).collect();
     let text = "physics = 'custom'\ngrid = { points = [5, 3], spacing = 1 }\ntime = { dt = 1, steps = 2 }\n\
                 boundary.x = 'extrapolate'\ninitial.u = 'x'\n[custom]\nfields = ['u']\nddt.u = 0\n";
-    sandbox.write("case.toml", &format!("{text}[custom.diagnostics]\n{table}plain = '2 * u'\nundefined = '1 / min(u)'"));
+    sandbox
+        .write("case.toml", &format!("{text}[custom.diagnostics]\n{table}plain = '2 * u'\nundefined = '1 / min(u)'"));
     sandbox.solver(&format!("case.toml --devices {}", devices(1))).succeeds();
     let last = |name: &str| *sandbox.column("out/case", name).last().unwrap();
     for ((formula, expected), n) in diagnostics.into_iter().zip(0..) {
@@ -120,7 +124,9 @@ fn the_basin_keeps_its_water() {
 fn a_failure_names_the_field_and_the_point() {
     let sandbox = sandbox();
     let poisoned = "--set custom.ddt.T=if(t>0.015,sqrt(abs(x+0.49)+abs(y-0.83)+abs(z-2.54)-0.01),0)";
-    sandbox.solver(&format!("walled.toml {poisoned} --devices {}", devices(2))).fails(3, &["T is not finite at index [3, 1, 2]"]);
+    sandbox
+        .solver(&format!("walled.toml {poisoned} --devices {}", devices(2)))
+        .fails(3, &["T is not finite at index [3, 1, 2]"]);
     sandbox.solver("walled.toml --set output.probes.points=[[5.25,1,2]]").fails(2, &["outside the box"]);
 }
 

@@ -9,7 +9,10 @@ fn rate(formula: &str) -> slabwise::ndarray::Array3<f64> {
     let case = custom(&[
         ("constants", "{ k = 3, K = 5, half = 0.5 }"),
         ("grid.points", "[19, 7, 8]"),
-        ("custom.coefficients", "{ a = 'sin(x + y + z)', b = '2 + cos(x - z)', c = 'cos(y)', px = 'sin(y)', py = 'cos(x)' }"),
+        (
+            "custom.coefficients",
+            "{ a = 'sin(x + y + z)', b = '2 + cos(x - z)', c = 'cos(y)', px = 'sin(y)', py = 'cos(x)' }",
+        ),
         ("custom.define", "{ w = '[a, b, ab / b * 0 + c]', ab = 'a * B', J = 'grad(w)', list = ['a', 2] }"),
         ("custom.ddt", &format!("{{ u = '{formula}', v = 0 }}")),
     ]);
@@ -34,7 +37,10 @@ fn vector_forms_equal_their_components() {
     ];
     for (vectors, components) in pairs {
         let expected = rate(components);
-        assert!(expected.iter().any(|value| value.abs() > 0.1) && largest_difference(&rate(vectors), &expected) < 1e-13, "{vectors}");
+        assert!(
+            expected.iter().any(|value| value.abs() > 0.1) && largest_difference(&rate(vectors), &expected) < 1e-13,
+            "{vectors}"
+        );
     }
 }
 
@@ -49,12 +55,15 @@ fn kernels_compute_what_initial_formulas_do() {
         "floor(5 * s) + ceil(7 * s) + round(3 * s) + mod(9 * s, 2) + sign(s) + abs(s) + min(s, 0.2) * max(s, -0.3)",
         "(s < 0.1) + 2 * (s >= 0.3) + 4 * (y == 0) + 8 * (y != 0) + 16 * (s <= -0.2) + if(s > 0, -s, 3) / n - (-s)",
     ];
-    for (formula, (precision, limit)) in formulas.into_iter().flat_map(|own| [(own, ("'f64'", 3e-14)), (own, ("'f32'", 3e-5))]) {
+    for (formula, (precision, limit)) in
+        formulas.into_iter().flat_map(|own| [(own, ("'f64'", 3e-14)), (own, ("'f32'", 3e-5))])
+    {
         let s = "(0.9 * sin(x + 0.1) * cos(y))";
-        let expanded = formula.split_inclusive(|c: char| !c.is_alphanumeric()).map(|word| match word.strip_prefix('s') {
-            Some(rest) if !rest.starts_with(char::is_alphanumeric) => format!("{s}{rest}"),
-            _ => word.into(),
-        });
+        let expanded =
+            formula.split_inclusive(|c: char| !c.is_alphanumeric()).map(|word| match word.strip_prefix('s') {
+                Some(rest) if !rest.starts_with(char::is_alphanumeric) => format!("{s}{rest}"),
+                _ => word.into(),
+            });
         let case = custom(&[
             ("precision", precision),
             ("constants.n", "5"),
@@ -117,7 +126,9 @@ fn constants_and_coefficients_can_be_steered() {
 /// More constants than a kernel has parameters, a long sum, and a long chain of names.
 #[test]
 fn a_system_at_the_limits_runs() {
-    let table = |count: usize, entry: &dyn Fn(usize) -> String| format!("{{ {} }}", (0..count).map(entry).collect::<Vec<_>>().join(", "));
+    let table = |count: usize, entry: &dyn Fn(usize) -> String| {
+        format!("{{ {} }}", (0..count).map(entry).collect::<Vec<_>>().join(", "))
+    };
     let chain = |n| if n == 0 { "s0 = 'one'".into() } else { format!("s{n} = 's{} + c{n} * one'", n - 1) };
     let long_sum = vec!["one"; 15_000].join("+");
     let case = custom(&[

@@ -34,7 +34,8 @@ fn try_custom(settings: &[(&str, &str)]) -> slabwise::Result<Case> {
 /// The largest difference of a field from a function of x, y and z, on a grid that starts at 0.
 fn error(simulation: &Simulation, field: &str, spacing: f64, exact: impl Fn([f64; 3]) -> f64) -> f64 {
     let values = support::whole(simulation, field);
-    let errors = values.indexed_iter().map(|((k, j, i), value)| (value - exact([i, j, k].map(|n| n as f64 * spacing))).abs());
+    let errors =
+        values.indexed_iter().map(|((k, j, i), value)| (value - exact([i, j, k].map(|n| n as f64 * spacing))).abs());
     errors.max_by(f64::total_cmp).unwrap()
 }
 

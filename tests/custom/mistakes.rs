@@ -31,7 +31,8 @@ fn a_mistake_in_a_formula_is_marked_under_its_word() {
     for (marked, cause) in mistakes {
         let (formula, column) = (marked.replace('|', ""), marked.find('|').unwrap());
         let rates = format!("{{ u = 0, v = '{formula}' }}");
-        let case = try_custom(&[("constants.nu", "1"), ("custom.define.curvature", "'dxx(u)'"), ("custom.ddt", &rates)]);
+        let case =
+            try_custom(&[("constants.nu", "1"), ("custom.define.curvature", "'dxx(u)'"), ("custom.ddt", &rates)]);
         assert_refused(case, &["case:7: custom.ddt.v: ", cause, &format!("\n    {formula}\n    {:column$}^", "")]);
     }
 }
@@ -39,7 +40,10 @@ fn a_mistake_in_a_formula_is_marked_under_its_word() {
 #[test]
 fn a_mistake_in_a_table_names_its_key() {
     let many: Vec<_> = (0..65).map(|n| format!("f{n}")).collect();
-    let costly = format!("{{ u = 'laplace({})', v = 0 }}", (0..300).map(|n| format!("sin(u + {n})")).collect::<Vec<_>>().join("+"));
+    let costly = format!(
+        "{{ u = 'laplace({})', v = 0 }}",
+        (0..300).map(|n| format!("sin(u + {n})")).collect::<Vec<_>>().join("+")
+    );
     let mistakes: [(&[(&str, &str)], &str); 27] = [
         (&[("custom.fields", "[]")], "custom.fields: give at least one field"),
         (&[("custom.fields", "['u', 'v', 'u']")], "custom.fields: the name `u` is given twice"),
@@ -54,7 +58,10 @@ fn a_mistake_in_a_table_names_its_key() {
         (&[("custom.ddt", &costly)], "operations at each point"),
         (&[("custom.define", "{ a = 'b', b = '1 + a' }")], "custom.define.b: `a` is defined in terms of itself"),
         (&[("custom.define.unused", "'u +'")], "custom.define.unused: expected a number"),
-        (&[("custom.auxiliary", "{ a = 'u', b = 'a', c = 'b', d = 'c', e = 'd' }")], "custom.auxiliary.e: a case may have at most 4"),
+        (
+            &[("custom.auxiliary", "{ a = 'u', b = 'a', c = 'b', d = 'c', e = 'd' }")],
+            "custom.auxiliary.e: a case may have at most 4",
+        ),
         (&[("constants.u", "1")], "the name `u` is given twice"),
         (&[("constants.t", "1")], "constants.t: `t` is the time"),
         (&[("time", "{ steps = 1 }")], "nothing sets the step"),
@@ -66,8 +73,14 @@ fn a_mistake_in_a_table_names_its_key() {
         (&[("boundary.x", "{ u = 'odd', v = 'periodic' }")], "boundary.x.v: an axis is periodic for all fields"),
         (&[("boundary.x", "{ value = 1, gradient = 2 }")], "two conditions"),
         (&[("boundary.x.value", "'2 * v'")], "boundary.x.value: a value on a face can use"),
-        (&[("boundary.x.value", "1"), ("custom.auxiliary.w", "'u'"), ("custom.define.a", "'dxx(w)'")], "`w` needs a condition"),
-        (&[("boundary.y", "'odd'"), ("grid.points", "[8, 3]")], "grid.points: at order 6 the bounded y needs more than 3"),
+        (
+            &[("boundary.x.value", "1"), ("custom.auxiliary.w", "'u'"), ("custom.define.a", "'dxx(w)'")],
+            "`w` needs a condition",
+        ),
+        (
+            &[("boundary.y", "'odd'"), ("grid.points", "[8, 3]")],
+            "grid.points: at order 6 the bounded y needs more than 3",
+        ),
     ];
     for (settings, message) in mistakes {
         assert_refused(try_custom(settings), &[message]);
@@ -80,7 +93,8 @@ fn formulas() -> impl Strategy<Value = String> {
         let unary = "dx|dyy|dxz|laplace|grad|div|curl|grad_div|norm|trace|transpose|exp|sqrt|-|max|integral";
         prop_oneof![
             (unary, inner.clone()).prop_map(|(name, a)| format!("{name}({a})")),
-            ("dot|cross|outer|advect|upwind|min|vec", inner.clone(), inner.clone()).prop_map(|(name, a, b)| format!("{name}({a}, {b})")),
+            ("dot|cross|outer|advect|upwind|min|vec", inner.clone(), inner.clone())
+                .prop_map(|(name, a, b)| format!("{name}({a}, {b})")),
             ("[-+*/^<]", inner.clone(), inner.clone()).prop_map(|(sign, a, b)| format!("({a} {sign} {b})")),
             inner.prop_map(|a| format!("({a}).y")),
         ]
@@ -93,7 +107,7 @@ proptest! {
     #[test]
     fn any_formula_runs_or_is_refused(
         formula in formulas(),
-        key in "custom.auxiliary.a|custom.diagnostics.a|custom.step_limit|boundary.x.gradient|boundary.y.value",
+        key in "custom\\.auxiliary\\.a|custom\\.diagnostics\\.a|custom\\.step_limit|boundary\\.x\\.gradient|boundary\\.y\\.value",
     ) {
         match try_custom(&[("custom.define.w", "'[v, x, 1]'"), (&key, &format!("'{formula}'"))]) {
             Ok(case) => drop(crate::support::try_on(&case, "cpu").and_then(|mut simulation| simulation.step(1))),

@@ -30,7 +30,10 @@ pub fn by_axis(given: Table) -> Result<Table> {
             }
         }
     }
-    table.iter_mut().filter(|(_, value)| value.is_table() && is_periodic(value)).for_each(|(_, value)| *value = "periodic".into());
+    table
+        .iter_mut()
+        .filter(|(_, value)| value.is_table() && is_periodic(value))
+        .for_each(|(_, value)| *value = "periodic".into());
     Ok(table)
 }
 
@@ -75,7 +78,10 @@ fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Resul
                     end @ ("low" | "high") if usize::from(end == "high") != side => Ok(Vec::new()),
                     "low" | "high" | "default" => gather(key, value, side, subject),
                     _ if subject.is_none() => gather(key, value, side, Some(name)),
-                    _ => Err(refusal(key, format!("unknown key{}", suggestion(name, ["value", "gradient", "low", "high"])))),
+                    _ => Err(refusal(
+                        key,
+                        format!("unknown key{}", suggestion(name, ["value", "gradient", "low", "high"])),
+                    )),
                 }
             };
             Ok(table.iter().map(part).collect::<Result<Vec<_>>>()?.concat())

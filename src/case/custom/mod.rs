@@ -77,7 +77,12 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
 }
 
 /// From a document that is [`spelt_out`].
-pub fn system(document: &Document, faces: &Faces, geometry: &Geometry, constants: &Constants) -> Result<(System, Custom)> {
+pub fn system(
+    document: &Document,
+    faces: &Faces,
+    geometry: &Geometry,
+    constants: &Constants,
+) -> Result<(System, Custom)> {
     let mut table = section(document, "custom")?;
     let keys: Keys = read("custom", table.clone())?;
     let order = keys.order.map_or(DEFAULT_ORDER, |order| order.0);
@@ -95,7 +100,10 @@ pub fn system(document: &Document, faces: &Faces, geometry: &Geometry, constants
     let text = Text {
         fields: keys.fields,
         order: order as usize,
-        coefficients: entries("coefficients", keys.coefficients.into_iter().map(|(name, _)| (name, "".into())))?,
+        coefficients: entries(
+            "coefficients",
+            keys.coefficients.into_iter().map(|(name, value)| (name, value.as_str().unwrap_or_default().into())),
+        )?,
         define: entries("define", keys.define)?,
         auxiliary: entries("auxiliary", keys.auxiliary)?,
         ddt: entries("ddt", keys.ddt)?,
@@ -105,7 +113,8 @@ pub fn system(document: &Document, faces: &Faces, geometry: &Geometry, constants
     };
     let system = System::new(&text, constants, geometry)?;
     if text.step_limit.is_none() && !section(document, "time")?.contains_key("dt") {
-        let message = "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
+        let message =
+            "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
         return Err(refusal("time", message));
     }
 

@@ -62,6 +62,14 @@ impl<'a> Tile<'a> {
         unsafe { AtomicI64::from_ptr((self.status as *mut i64).add(word)) }.fetch_max(value, Ordering::Relaxed);
     }
 
+    /// The processor does not foresee so many short rows. These two distances lead to all that the next plane adds.
+    #[inline(always)]
+    pub(super) fn rows_ahead(&self) -> [usize; 2] {
+        let ([_, rows, planes], strides) = (self.layout.ghosts, self.layout.strides());
+        let next_plane = if planes == 0 { strides[1] } else { (planes + 1) * strides[2] };
+        [next_plane + rows * strides[1], next_plane - rows.min(rows * planes) * strides[1]]
+    }
+
     /// The distance to the periodic image of a point along `axis`, or 0 if it has none.
     #[inline(always)]
     fn image(&self, axis: usize, index: i64) -> isize {
@@ -131,10 +139,7 @@ impl<F: Float, T: Pass> Job<F> for Rows<'_, T> {
         let mut tail = [F::of(0.0); Shape::MOST_FIELDS * MOST_LANES];
         let mut speeds = [F::of(0.0); TILE[0]];
         let mut fastest = 0;
-        // The processor does not foresee so many short rows. These two lead to all that the next plane adds.
-        let [_, rows, planes] = tile.layout.ghosts;
-        let next_plane = if planes == 0 { strides[1] } else { (planes + 1) * strides[2] };
-        let ahead = [next_plane + rows * strides[1], next_plane - rows.min(rows * planes) * strides[1]];
+        let ahead = tile.rows_ahead();
         for k in start[2]..end[2] {
             for j in start[1]..end[1] {
                 let offset = start[0] as usize + j as usize * strides[1] + k as usize * strides[2];

@@ -57,7 +57,8 @@ fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
 
 fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {
     let shape = [0, 1, 2].map(|axis| arguments.iter().map(|value| value.shape()[axis]).fold(1, usize::max));
-    let [a, b, c] = [0, 1, 2].map(|n| arguments[n % arguments.len()].broadcast(shape).expect("each axis is whole or 1"));
+    let [a, b, c] =
+        [0, 1, 2].map(|n| arguments[n % arguments.len()].broadcast(shape).expect("each axis is whole or 1"));
     Zip::from(a).and(b).and(c).map_collect(|&a, &b, &c| function.value([a, b, c]))
 }
 

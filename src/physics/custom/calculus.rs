@@ -182,7 +182,9 @@ impl Calculus<'_> {
                 (0..3).map(|axis| self.graph.grad_div(of, axis)).collect()
             }
             Advect | Upwind => self.advection(self.as_vector(first)?, last, operator == Upwind)?,
-            Dot if first.len().min(last.len()) == 1 => return Err("this takes vectors or matrices, not a scalar".into()),
+            Dot if first.len().min(last.len()) == 1 => {
+                return Err("this takes vectors or matrices, not a scalar".into());
+            }
             Dot => self.contracted(first, last),
             Cross => {
                 let (left, right) = (self.as_vector(first)?, self.as_vector(last)?);
@@ -249,7 +251,8 @@ impl Calculus<'_> {
         if !upwind {
             return Ok(central);
         }
-        let (speeds, weighted) = (velocity.map(|id| self.graph.call(Function::Abs, &[id])), self.along_axes(Upwinding, of));
+        let (speeds, weighted) =
+            (velocity.map(|id| self.graph.call(Function::Abs, &[id])), self.along_axes(Upwinding, of));
         let damping = self.contracted(&speeds, &weighted);
         self.function(Function::Subtract, &[central, damping])
     }

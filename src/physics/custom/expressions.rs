@@ -124,8 +124,12 @@ impl Expressions {
         let terms = match &node {
             _ if variation <= Variation::Time => Some(0),
             Node::Field(_) => Some(1),
-            Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => sum.map(|sum| sum.saturating_add(1)),
-            Node::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => sum.map(|sum| sum.saturating_add(1)),
+            Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => {
+                sum.map(|sum| sum.saturating_add(1))
+            }
+            Node::Call(Function::Multiply, operands) if self.is_uniform(operands[0]) => {
+                sum.map(|sum| sum.saturating_add(1))
+            }
             _ => None,
         };
         self.facts.push(Facts { variation, level, terms });
@@ -179,7 +183,9 @@ impl Expressions {
             (Function::Multiply, &[a, b]) => self.multiply(a, b),
             (Function::Divide, &[a, b]) => self.divide(a, b),
             (Function::Power, &[a, b]) => self.power(a, b),
-            (Function::Negate, &[a]) => self.operands_of(a, function).map_or_else(|| self.plain(function, &[a]), |[a]| a),
+            (Function::Negate, &[a]) => {
+                self.operands_of(a, function).map_or_else(|| self.plain(function, &[a]), |[a]| a)
+            }
             _ => self.plain(function, operands),
         }
     }

@@ -10,6 +10,8 @@ use crate::math::formula::{AXES, Function};
 /// By axis, side and field. A gradient is multiplied by the spacing.
 pub type Faces<C = Condition<Id>> = [[Vec<C>; 2]; 3];
 
+type ByField = Vec<(usize, Condition<Id>)>;
+
 const MIRROR: Condition<Id> = Condition::Gradient(ZERO);
 const ODD: Condition<Id> = Condition::Value(ZERO);
 const SIDES: [&str; 2] = ["low", "high"];
@@ -40,7 +42,7 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
 }
 
 /// How particular a rule is, and what it says of each of its fields.
-fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize) -> Result<(usize, Vec<(usize, Condition<Id>)>)> {
+fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize) -> Result<(usize, ByField)> {
     let refusal = |message: String| Error::input(message).at(&rule.key);
     let (rank, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).map(|field| (0, field)).collect()),

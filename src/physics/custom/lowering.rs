@@ -11,6 +11,8 @@ use crate::math::formula::Function;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+type Offset = [i32; 3];
+
 /// The nodes of a system around one point. It is only ever traced, so it needs no inlining.
 pub struct Lowering<'a, P: Point> {
     system: &'a System,
@@ -19,7 +21,7 @@ pub struct Lowering<'a, P: Point> {
     instant: Instant,
     /// Whether the point may be a ghost, whose coordinates are then those of its periodic image.
     pub wraps: bool,
-    known: RefCell<HashMap<(Id, [i32; 3]), P::Real>>,
+    known: RefCell<HashMap<(Id, Offset), P::Real>>,
 }
 
 /// How a node is computed from others.

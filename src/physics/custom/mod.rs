@@ -19,7 +19,9 @@ use super::diagnostics::Report;
 use super::{Diagnostics, Equations};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{Geometry, Interpreted, Model, Moment, Parameters, Program, Statistics, Step, Term, Traced, Wall, operators};
+use crate::grid::{
+    Geometry, Interpreted, Model, Moment, Parameters, Program, Statistics, Step, Term, Traced, Wall, operators,
+};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use expressions::{Id, Node, Reduction, Variation, ZERO};
@@ -38,7 +40,9 @@ impl Custom {
         let radius = system.radius;
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= radius) {
             let (name, order) = (AXES[axis], 2 * radius);
-            return Err(Error::input(format!("grid.points: at order {order} the bounded {name} needs more than {radius}")));
+            return Err(Error::input(format!(
+                "grid.points: at order {order} the bounded {name} needs more than {radius}"
+            )));
         }
         let placed = Placed { system: system.clone(), geometry: *geometry };
         Ok(Self { placed, values: system.graph.values.clone().into() })
@@ -105,7 +109,9 @@ impl Equations for Custom {
                     (Node::Reduction(Reduction::Min, _), Some(term)) => values[id] = term.min,
                     (Node::Reduction(Reduction::Max, _), Some(term)) => values[id] = term.max,
                     (_, Some(term)) => values[id] = term.sum,
-                    _ if graph.variation(id) == Variation::Reduced => values[id] = node.value(&values).unwrap_or(f64::NAN),
+                    _ if graph.variation(id) == Variation::Reduced => {
+                        values[id] = node.value(&values).unwrap_or(f64::NAN)
+                    }
                     _ => {}
                 }
             }
@@ -121,7 +127,8 @@ impl Equations for Custom {
             return Err(Error::input(format!("this case has no field or vector `{name}`{nearest}")));
         };
         let outputs = [Output::Node(*size), Output::Node(*size), Output::ExpSquared(components.clone())];
-        let reports = [Report::Totals, Report::RootMean("rms", Moment::Square), Report::RootMean("rms_exp", Moment::Value)];
+        let reports =
+            [Report::Totals, Report::RootMean("rms", Moment::Square), Report::RootMean("rms_exp", Moment::Value)];
         Ok(Diagnostics::new(&self.placed.geometry, self.placed.trace(&outputs, precision), reports.into()))
     }
 

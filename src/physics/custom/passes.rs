@@ -24,7 +24,12 @@ pub enum Output {
     /// The value of a field on a face.
     OnFace(Id),
     /// That of the ghost at `distance` along `axis` from the face.
-    Ghost { field: usize, condition: Condition<Id>, axis: usize, distance: i32 },
+    Ghost {
+        field: usize,
+        condition: Condition<Id>,
+        axis: usize,
+        distance: i32,
+    },
 }
 
 /// A system on a grid.
@@ -52,7 +57,9 @@ impl Pass for Outputs<'_> {
                 let at = |distance: i32| point.load(field, [0, 1, 2].map(|own| if own == axis { distance } else { 0 }));
                 match condition {
                     Condition::Gradient(ZERO) => at(-distance),
-                    Condition::Gradient(step) => nodes.value(step).mul_add(Real::of((2 * distance).into()), at(-distance)),
+                    Condition::Gradient(step) => {
+                        nodes.value(step).mul_add(Real::of((2 * distance).into()), at(-distance))
+                    }
                     Condition::Value(_) | Condition::Extrapolate => at(0).mul_add(Real::of(2.0), -at(-distance)),
                 }
             }
@@ -97,7 +104,8 @@ impl Placed {
         for (group, distances) in groups.flat_map(|group| [(group.clone(), 0..=0), (group, 1..=*radius as i32)]) {
             for &(axis, side) in &sides {
                 let output = |field: usize, distance: i32| {
-                    let (condition, distance) = (faces[axis][side][field], if side == 0 { -distance } else { distance });
+                    let (condition, distance) =
+                        (faces[axis][side][field], if side == 0 { -distance } else { distance });
                     let output = match condition {
                         _ if distance != 0 => Output::Ghost { field, condition, axis, distance },
                         Condition::Value(id) => Output::OnFace(id),

@@ -44,7 +44,8 @@ pub struct Scope<'a> {
     given_fields: usize,
     /// In the order in which they were first needed.
     pub auxiliary: Vec<Auxiliary>,
-    pub used_constants: BTreeSet<String>,
+    /// The dotted keys of the constants and the names that formulas have needed.
+    pub used: BTreeSet<String>,
     depth: usize,
 }
 
@@ -86,7 +87,7 @@ impl<'a> Scope<'a> {
             meanings,
             given_fields: text.fields.len() + text.coefficients.len(),
             auxiliary: Vec::new(),
-            used_constants: BTreeSet::new(),
+            used: BTreeSet::new(),
             depth: 0,
         })
     }
@@ -136,11 +137,17 @@ impl<'a> Scope<'a> {
 
     fn call(&mut self, name: &str, arguments: &[Tensor]) -> Result<Tensor, String> {
         let outcome = match (named(FUNCTIONS, name), named(OPERATORS, name)) {
-            (Some(function), _) if function.arguments() == arguments.len() => self.calculus.function(function, arguments),
+            (Some(function), _) if function.arguments() == arguments.len() => {
+                self.calculus.function(function, arguments)
+            }
             (None, Some(operator)) => self.calculus.operator(operator, arguments),
             (Some(_), Some(reduction)) if arguments.len() == 1 => self.calculus.operator(reduction, arguments),
-            (Some(function), _) => Err(format!("this takes {} argument(s), not {}", function.arguments(), arguments.len())),
-            _ if named(RANDOM, name).is_some() => Err("random numbers are for [initial] and [custom.coefficients]".into()),
+            (Some(function), _) => {
+                Err(format!("this takes {} argument(s), not {}", function.arguments(), arguments.len()))
+            }
+            _ if named(RANDOM, name).is_some() => {
+                Err("random numbers are for [initial] and [custom.coefficients]".into())
+            }
             _ => {
                 let known = FUNCTIONS.iter().map(|entry| entry.0).chain(OPERATORS.iter().map(|entry| entry.0));
                 return Err(format!("unknown function `{name}`{}", suggestion(name, known)));
@@ -198,7 +205,7 @@ impl<'a> Scope<'a> {
         let axis_of = |name: &str| AXES.iter().position(|&axis| axis == name);
         let graph = &mut self.calculus.graph;
         Ok(Some(if let Some(&value) = self.constants.get(name) {
-            self.used_constants.insert(name.into());
+            self.used.insert(format!("constants.{name}"));
             vec![graph.constant(name, value)]
         } else if let Some(axis) = axis_of(name) {
             vec![self.calculus.coordinate(axis)]
@@ -234,6 +241,7 @@ impl<'a> Scope<'a> {
             return Err(format!("names that are defined by other names nest more than {DEEPEST_NAMES} deep").into());
         }
         self.meanings.insert(&entry.name, Meaning::Pending);
+        self.used.insert(entry.key.clone());
         self.depth += 1;
         let value = self.formula(&entry.key, &entry.text, Variation::Derivative);
         let value = value.and_then(|value| if is_stored { self.store(entry, &value) } else { Ok(value) });
@@ -251,7 +259,9 @@ impl<'a> Scope<'a> {
                 return Ok(ZERO);
             }
             if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|own| own.name == name) {
-                return Err(Error::input(format!("its component `{name}` has the name of something else")).at(&entry.key));
+                return Err(
+                    Error::input(format!("its component `{name}` has the name of something else")).at(&entry.key)
+                );
             }
             let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
             let node = graph.leaf(Node::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);

@@ -4,10 +4,11 @@ use super::calculus::{self, Operator, Tensor};
 use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation};
 use super::faces::{self, Faces};
 use super::scope::{Scope, check_name, component_name};
-use super::text::{Condition, Text};
+use super::text::{Condition, Text, respelt};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result};
 use crate::grid::{Geometry, Shape};
+use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -38,8 +39,8 @@ pub struct System {
     pub(super) columns: Vec<(String, Id)>,
     /// What can be looked at by its name: as one number, and in its components.
     pub(super) named: Vec<(String, Id, Tensor)>,
-    /// The constants that bear on the steps.
-    used_constants: BTreeSet<String>,
+    /// The dotted keys of the constants and the names that bear on the steps.
+    used: BTreeSet<String>,
 }
 
 impl System {
@@ -56,7 +57,11 @@ impl System {
         check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
-        let used_constants = scope.used_constants.clone();
+        let mut used = scope.used.clone();
+        for (token, _) in text.coefficients.iter().flat_map(|entry| tokens(&entry.text).unwrap_or_default()) {
+            let Token::Name(name) = token else { continue };
+            used.extend(respelt(name, constants.keys().map(String::as_str)).map(|name| format!("constants.{name}")));
+        }
         let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
         let mut faces = faces::completed(given_faces, &scope, text)?;
 
@@ -64,15 +69,21 @@ impl System {
         auxiliary.sort_by_key(|own| graph.facts[own.node].level);
         let mut levels: Vec<(Range<usize>, Vec<Id>)> = Vec::new();
         for level in auxiliary.chunk_by(|a, b| graph.facts[a.node].level == graph.facts[b.node].level) {
-            check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, "auxiliary fields that each need the one before")?;
+            check_count(
+                &level[0].key,
+                levels.len() + 1,
+                MOST_LEVELS,
+                "auxiliary fields that each need the one before",
+            )?;
             let first = levels.last().map_or(declared, |(fields, _)| fields.end);
             levels.push((first..first + level.len(), level.iter().map(|own| own.formula).collect()));
         }
-        let renumber = |(own, number): (&super::scope::Auxiliary, usize)| {
-            match std::mem::replace(&mut graph.nodes[own.node], Node::Field(number)) {
-                Node::Field(old) => old,
-                _ => unreachable!("an auxiliary field is a field"),
-            }
+        let renumber = |(own, number): (&super::scope::Auxiliary, usize)| match std::mem::replace(
+            &mut graph.nodes[own.node],
+            Node::Field(number),
+        ) {
+            Node::Field(old) => old,
+            _ => unreachable!("an auxiliary field is a field"),
         };
         let old_numbers: Vec<_> = (0..declared).chain(auxiliary.iter().zip(declared..).map(renumber)).collect();
         for face in faces.iter_mut().flatten().filter(|face| !face.is_empty()) {
@@ -86,10 +97,17 @@ impl System {
             Condition::Extrapolate => None,
         });
         let roots = rates.iter().copied().chain(auxiliary.iter().map(|own| own.formula)).chain(speed).chain(on_faces);
-        let uniforms = Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
+        let uniforms =
+            Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
         Ok(Self {
-            fields: text.fields.iter().cloned().chain(coefficients).chain(auxiliary.into_iter().map(|own| own.name)).collect(),
+            fields: text
+                .fields
+                .iter()
+                .cloned()
+                .chain(coefficients)
+                .chain(auxiliary.into_iter().map(|own| own.name))
+                .collect(),
             coefficients: text.fields.len()..declared,
             graph,
             uniforms,
@@ -100,7 +118,7 @@ impl System {
             faces,
             columns,
             named,
-            used_constants,
+            used,
         })
     }
 
@@ -119,11 +137,7 @@ impl System {
 
     /// Whether a change of this dotted key of the case can change the steps.
     pub fn depends_on(&self, key: &str) -> bool {
-        match key.split_once('.') {
-            Some(("constants", name)) => self.used_constants.contains(name),
-            Some(("custom", rest)) => !rest.starts_with("diagnostics"),
-            _ => false,
-        }
+        self.used.contains(key) || key == "custom.step_limit" || key.starts_with("custom.coefficients.")
     }
 
     /// Whether this key of `[custom]` chooses the equations, which a resumed run cannot change.
@@ -131,7 +145,8 @@ impl System {
         match key.split_once('.').unwrap_or((key, "")) {
             ("define", name) => {
                 let is_number = |id: &Id| self.graph.variation(*id) <= Variation::Constant;
-                !self.named.iter().any(|(own, _, value)| own == name && value.iter().all(is_number))
+                self.used.contains(&format!("custom.{key}"))
+                    && !self.named.iter().any(|(own, _, value)| own == name && value.iter().all(is_number))
             }
             (table, _) => ["fields", "order", "auxiliary", "ddt"].contains(&table),
         }
@@ -179,7 +194,8 @@ fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
     let Some(entry) = &text.step_limit else { return Ok(None) };
     let limit = scope.scalar(&entry.key, &entry.text, Variation::Derivative)?;
     let graph = &mut scope.calculus.graph;
-    if graph.variation(limit) <= Variation::Constant && !(graph.values[limit] > 0.0 && graph.values[limit].is_finite()) {
+    if graph.variation(limit) <= Variation::Constant && !(graph.values[limit] > 0.0 && graph.values[limit].is_finite())
+    {
         return Err(Error::input(format!("must be positive and finite, not {:?}", graph.values[limit])).at(&entry.key));
     }
     let [above, below] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
@@ -208,14 +224,18 @@ fn named(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id, Tensor)>> {
 
 /// A formula that is not a reduction gets the three columns that a field has.
 fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
-    let range = [("min", Operator::Reduce(Reduction::Min)), ("rms", Operator::Rms), ("max", Operator::Reduce(Reduction::Max))];
+    let range =
+        [("min", Operator::Reduce(Reduction::Min)), ("rms", Operator::Rms), ("max", Operator::Reduce(Reduction::Max))];
     let fields = text.fields.iter().map(|name| ("custom.fields", name, name));
     let mut columns: Vec<(String, Id)> = Vec::new();
-    for (key, name, formula) in fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text))) {
+    for (key, name, formula) in
+        fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text)))
+    {
         check_name(name).map_err(|error| error.at(key))?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
-            columns.extend(range.map(|(kind, operator)| (format!("{name}_{kind}"), scope.calculus.reduced(operator, id))));
+            columns
+                .extend(range.map(|(kind, operator)| (format!("{name}_{kind}"), scope.calculus.reduced(operator, id))));
         } else {
             columns.push((name.clone(), id));
         }

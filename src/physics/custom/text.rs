@@ -14,7 +14,7 @@ pub struct Text {
     /// The fields that have equations.
     pub fields: Vec<String>,
     pub order: usize,
-    /// Their values are not the system's concern, so their texts are empty.
+    /// Their values are set from outside. One that is not a formula has an empty text.
     pub coefficients: Vec<Entry>,
     pub define: Vec<Entry>,
     pub auxiliary: Vec<Entry>,

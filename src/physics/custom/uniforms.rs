@@ -29,7 +29,8 @@ impl Uniforms {
     /// For the `roots` that passes compute, and the operands of all that varies from point to point.
     pub fn new(graph: &Expressions, roots: impl Iterator<Item = Id>) -> Result<Self> {
         let is_on_device = |(id, node): &(Id, &Node)| {
-            matches!(node, Node::Reduction(..)) || (Variation::Place..Variation::Reduced).contains(&graph.variation(*id))
+            matches!(node, Node::Reduction(..))
+                || (Variation::Place..Variation::Reduced).contains(&graph.variation(*id))
         };
         let operands = graph.nodes.iter().enumerate().filter(is_on_device).flat_map(|(_, node)| node.operands());
         let time = graph.nodes.iter().position(|node| *node == Node::Time);

@@ -140,9 +140,13 @@ fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
 /// The built-in case of that name, with the state, the step and the coefficients of the others.
 fn typed(bench: &Bench) -> Result<Measurement> {
     let given: toml::Table = CASE.parse().expect("the case is TOML");
-    let coefficients = given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
+    let coefficients =
+        given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
     let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
-    let case = Case::new(builtin("mhd-custom")?.source(), &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>())?;
+    let case = Case::new(
+        builtin("mhd-custom")?.source(),
+        &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>(),
+    )?;
     let typed = bench.time(&mut bench.warmed_up(&case)?)?;
     Ok(slowdown(typed, "times_built_in", &bench.measure(&[])?))
 }

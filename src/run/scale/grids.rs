@@ -19,7 +19,9 @@ pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
     let mut table = timed_part(case);
     if mode == Mode::Weak && ranks > 1 {
         if let Some(key) = case.array_keys().first() {
-            return Err(Error::input(format!("a weak study grows the grid, so {key} needs formulas in place of arrays")));
+            return Err(Error::input(format!(
+                "a weak study grows the grid, so {key} needs formulas in place of arrays"
+            )));
         }
         // The spacing stays, and so the step stays stable.
         let points = grown(case.geometry.points, ranks).map(|length| length as i64);

@@ -1,5 +1,6 @@
 //! Checks that this machine's ranks and devices compute the right numbers.
 
+mod custom;
 mod mhd;
 
 use super::Simulation;
@@ -11,7 +12,7 @@ use crate::grid::{Machine, Placement};
 use crate::math::Precision;
 use ndarray::Array3;
 
-const SUBJECTS: &[Subject] = &[mhd::SUBJECT];
+const SUBJECTS: &[Subject] = &[mhd::SUBJECT, custom::SUBJECT];
 
 /// How one physics is checked. Its cases are sized for a number of blocks.
 struct Subject {
