@@ -86,6 +86,13 @@ fn mirrors_stand_for_a_periodic_grid_of_twice_the_size() {
 }
 
 #[test]
+fn the_rule_for_all_serves_an_auxiliary_field_that_needs_one() {
+    let settings =
+        [("boundary.x.value", "3"), ("custom.auxiliary.w", "'2 * u'"), ("custom.ddt", "{ u = 'dxx(w)', v = 0 }")];
+    assert_eq!(start(&custom(&settings)).reduce("w").unwrap().max, 3.0);
+}
+
+#[test]
 fn a_flux_without_symmetry_is_extrapolated() {
     let case = custom(&[
         ("grid.spacing", "0.125"),

@@ -74,7 +74,7 @@ fn a_mistake_in_a_table_names_its_key() {
         (&[("boundary.x", "{ value = 1, gradient = 2 }")], "two conditions"),
         (&[("boundary.x.value", "'2 * v'")], "boundary.x.value: a value on a face can use"),
         (
-            &[("boundary.x.value", "1"), ("custom.auxiliary.w", "'u'"), ("custom.define.a", "'dxx(w)'")],
+            &[("boundary.x", "{ u.value = 1, v = 'odd' }"), ("custom.auxiliary", "{ w = 'u', a = 'dxx(w)' }")],
             "`w` needs a condition",
         ),
         (

@@ -4,11 +4,12 @@
 use super::Tile;
 use super::script::{Code, Operand, Script};
 use crate::domain::Region;
+use crate::grid::layout::Layout;
 use crate::grid::status::{SPEED, speed_word};
 use crate::grid::traced::Access;
 use crate::grid::{Program, Traced};
 use crate::math::interpreter::{BATCH, Batch};
-use crate::math::lanes::{Job, Lanes};
+use crate::math::lanes::{CACHE_LINE, Job, Lanes, prefetch};
 use crate::math::real::with_float;
 use crate::math::{Float, Precision};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -90,6 +91,7 @@ impl<F: Float> Job<F> for Rows<'_> {
         };
         let addresses: Vec<usize> = script.operands.iter().map(address).collect();
         let has_columns = script.operands.contains(&Operand::Input(Access::Index(0)));
+        let lines = lines_ahead::<F>(&tile, script, length);
 
         let mut fastest = 0;
         for (k, j) in (start[2]..end[2]).flat_map(|k| (start[1]..end[1]).map(move |j| (k, j))) {
@@ -106,7 +108,7 @@ impl<F: Float> Job<F> for Rows<'_> {
                     }
                     let points = length.min(count - i);
                     let operands = Operands { next: addresses.as_ptr(), shift: (row + i) * size_of::<F>() };
-                    execute::<L>(&script.codes, operands, points, spare);
+                    execute::<L>(&script.codes, operands, &lines, points, spare);
                     if let Some(speed) = script.speed {
                         let speeds = from_raw_parts(slot(speed), points);
                         fastest = speeds.iter().fold(fastest, |most, speed| most.max(speed_word(speed.widen())));
@@ -120,6 +122,15 @@ impl<F: Float> Job<F> for Rows<'_> {
         }
         tile.raise(SPEED, fastest);
     }
+}
+
+/// The cache lines that a later plane needs, for a stretch of this `length` at the block's first point.
+fn lines_ahead<F>(tile: &Tile, script: &Script, length: usize) -> Vec<usize> {
+    let Layout { pitch, shape, .. } = tile.layout;
+    let read = (0..shape.fields).flat_map(|field| tile.rows_ahead().map(|ahead| (tile.source, field * pitch + ahead)));
+    let written = script.stored.clone().map(|field| (tile.target, field * pitch + tile.layout.strides()[1]));
+    let starts = read.chain(written).map(|(array, elements)| array + elements * size_of::<F>());
+    starts.flat_map(|start| (start..start + length * size_of::<F>()).step_by(CACHE_LINE)).collect()
 }
 
 /// The addresses of the instructions to come, and the bytes by which those that move have moved.
@@ -190,8 +201,15 @@ impl<L: Lanes> Uniform<L> {
 }
 
 /// Runs all instructions on one stretch, of which the first `points` are stored.
+/// Each asks for one of the `lines`, as all at once would hold it up.
 #[inline(always)]
-unsafe fn execute<L: Lanes>(codes: &[Code], mut operands: Operands, points: usize, spare: *mut L::Element) {
+unsafe fn execute<L: Lanes>(
+    codes: &[Code],
+    mut operands: Operands,
+    lines: &[usize],
+    points: usize,
+    spare: *mut L::Element,
+) {
     let mut held = [L::of(0.0); VECTORS];
     let (zero, one, minus_two) = (L::of(0.0), L::of(1.0), L::of(-2.0));
     macro_rules! each_vector {
@@ -223,7 +241,11 @@ unsafe fn execute<L: Lanes>(codes: &[Code], mut operands: Operands, points: usiz
             each_vector!($h, $($field)* $weight => $value)
         }};
     }
+    let mut lines = lines.iter();
     for code in codes {
+        if let Some(line) = lines.next() {
+            prefetch((line + operands.shift) as *const u8);
+        }
         unsafe {
             match code {
                 Code::Load => general!(_h, [] a => a),

@@ -17,13 +17,14 @@ const ODD: Condition<Id> = Condition::Value(ZERO);
 const SIDES: [&str; 2] = ["low", "high"];
 
 /// What the case says. A field's own rule goes before that of its vector, and that before the rule for all.
+/// That one is also listed by itself, after the stored fields.
 pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id>>>> {
     let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
-        let mut ranked: Vec<Option<(usize, Condition<Id>)>> = vec![None; stored];
+        let mut ranked: Vec<Option<(usize, Condition<Id>)>> = vec![None; stored + 1];
         for rule in &text.faces[axis][side] {
-            let (rank, conditions) = apply(scope, text, rule, axis)?;
+            let (rank, conditions) = apply(scope, text, rule, axis, stored)?;
             for (field, condition) in conditions {
                 match ranked[field] {
                     Some((own, _)) if own == rank => {
@@ -42,10 +43,10 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
 }
 
 /// How particular a rule is, and what it says of each of its fields.
-fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize) -> Result<(usize, ByField)> {
+fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize) -> Result<(usize, ByField)> {
     let refusal = |message: String| Error::input(message).at(&rule.key);
     let (rank, subject, fields) = match &rule.subject {
-        None => (0, vec![ZERO], (0..text.fields.len()).map(|field| (0, field)).collect()),
+        None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
         Some(name) => {
             let subject = scope.subject(&rule.key, name)?;
             let fields = scope.fields_of(&subject).ok_or_else(|| refusal(format!("`{name}` is not a stored field")))?;
@@ -80,14 +81,13 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize) -> Result<(us
 }
 
 /// Coefficients are mirrored. An auxiliary field has the symmetry of its formula, or else is extrapolated.
+/// That would leave it no second derivative, so if one is taken it has the rule for all.
 pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
     let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
         let mut face = given[axis][side].clone();
-        if face.is_empty() {
-            continue;
-        }
+        let Some(for_all) = face.pop() else { continue };
         let missing = |name: &str, reason: &str| {
             let choices = "\"mirror\", \"odd\", { value = ... } or { gradient = ... }";
             let message = format!("`{name}` needs a condition on the {} face{reason}: {choices}", SIDES[side]);
@@ -109,7 +109,7 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
                 (None, None | Some((_, Some(false)))) => MIRROR,
                 (None, Some((_, Some(true)))) => ODD,
                 (None, Some((own, None))) if curved[id] => {
-                    return Err(missing(&own.name, ", as its second derivative is taken"));
+                    for_all.ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?
                 }
                 (None, Some(_)) => Condition::Extrapolate,
             };

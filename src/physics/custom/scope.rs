@@ -12,9 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_NODES: usize = 50_000;
 const DEEPEST_NAMES: usize = 500;
-/// Formulas, files and `[boundary]` give these a meaning.
-const RESERVED: [&str; 15] =
-    ["x", "y", "z", "t", "pi", "from", "step", "time", "dt", "probe", "value", "gradient", "low", "high", "default"];
+/// Formulas and the columns of tables give these a meaning,
+const RESERVED: [&str; 9] = ["x", "y", "z", "t", "pi", "step", "time", "dt", "probe"];
+/// and `[initial]` and `[boundary]`, whose keys are stored fields, these.
+const KEYS: [&str; 6] = ["from", "value", "gradient", "low", "high", "default"];
 const BUILT_IN: [&str; 8] = ["x", "y", "z", "pi", "dx", "dy", "dz", "identity"];
 
 /// What a name that the system declares stands for.
@@ -73,7 +74,8 @@ impl<'a> Scope<'a> {
         let auxiliary = text.auxiliary.iter().map(|entry| (entry.key.as_str(), &entry.name, Meaning::Auxiliary(entry)));
         let mut meanings = BTreeMap::new();
         for (key, name, meaning) in stored.chain(defined).chain(auxiliary) {
-            check_name(name).map_err(|error| error.at(key))?;
+            check_name(name, if matches!(meaning, Meaning::Defined(_)) { &[] } else { &KEYS })
+                .map_err(|error| error.at(key))?;
             if meanings.insert(name.as_str(), meaning).is_some() || constants.contains_key(name) {
                 return Err(Error::input(format!("the name `{name}` is given twice in this case")).at(key));
             }
@@ -281,13 +283,13 @@ pub fn component_name(name: &str, length: usize, n: usize) -> String {
     }
 }
 
-pub fn check_name(name: &str) -> Result<()> {
+pub fn check_name(name: &str, also_reserved: &[&str]) -> Result<()> {
     const LONGEST: usize = 64;
     if !syntax::is_name(name) || name.len() > LONGEST {
         let rule = format!("which has up to {LONGEST} letters, digits and `_`, and does not start with a digit");
         return Err(Error::input(format!("`{name:.80}` is not a name, {rule}")));
     }
-    if RESERVED.contains(&name) {
+    if RESERVED.contains(&name) || also_reserved.contains(&name) {
         return Err(Error::input(format!("the name `{name}` already has a meaning, so choose another")));
     }
     Ok(())

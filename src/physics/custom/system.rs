@@ -57,13 +57,13 @@ impl System {
         check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
+        let mut faces = faces::completed(given_faces, &scope, text)?;
         let mut used = scope.used.clone();
         for (token, _) in text.coefficients.iter().flat_map(|entry| tokens(&entry.text).unwrap_or_default()) {
             let Token::Name(name) = token else { continue };
             used.extend(respelt(name, constants.keys().map(String::as_str)).map(|name| format!("constants.{name}")));
         }
         let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
-        let mut faces = faces::completed(given_faces, &scope, text)?;
 
         let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
         auxiliary.sort_by_key(|own| graph.facts[own.node].level);
@@ -231,7 +231,7 @@ fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
     for (key, name, formula) in
         fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text)))
     {
-        check_name(name).map_err(|error| error.at(key))?;
+        check_name(name, &[]).map_err(|error| error.at(key))?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
             columns
