@@ -112,6 +112,16 @@ fn diagnostics_are_formulas_of_reductions() {
 }
 
 #[test]
+fn the_tutorial_runs_as_it_is_printed() {
+    let sandbox = sandbox();
+    let blocks = include_str!("../../docs/tutorial.md").split("```toml").skip(1);
+    sandbox.write("spiral.toml", &blocks.filter_map(|block| block.split("```").next()).collect::<String>());
+    sandbox.solver(&format!("spiral.toml --set time.end=1 --devices {}", devices(1))).succeeds();
+    assert!(sandbox.column("out/spiral", "excited").iter().all(|share| (0.1..0.6).contains(share)));
+    sandbox.solver("report out/spiral").succeeds();
+}
+
+#[test]
 fn the_basin_keeps_its_water() {
     let sandbox = sandbox();
     sandbox.solver(&format!("shallow-water --set constants.n=16 --devices {} --output out", devices(2))).succeeds();

@@ -44,7 +44,7 @@ fn a_mistake_in_a_table_names_its_key() {
         "{{ u = 'laplace({})', v = 0 }}",
         (0..300).map(|n| format!("sin(u + {n})")).collect::<Vec<_>>().join("+")
     );
-    let mistakes: [(&[(&str, &str)], &str); 27] = [
+    let mistakes: [(&[(&str, &str)], &str); _] = [
         (&[("custom.fields", "[]")], "custom.fields: give at least one field"),
         (&[("custom.fields", "['u', 'v', 'u']")], "custom.fields: the name `u` is given twice"),
         (&[("custom.fields", "['u', 'v', 'x']")], "`x` already has a meaning"),
@@ -65,6 +65,7 @@ fn a_mistake_in_a_table_names_its_key() {
         (&[("constants.u", "1")], "the name `u` is given twice"),
         (&[("constants.t", "1")], "constants.t: `t` is the time"),
         (&[("time", "{ steps = 1 }")], "nothing sets the step"),
+        (&[("time", "{ dt = 'dx / w', steps = 1 }")], "case:5: time.dt: unknown name `w`"),
         (&[("custom.step_limit", "-1")], "custom.step_limit: must be positive"),
         (&[("custom.diagnostics.a", "'u - mean(u)'")], "mixes a reduction with values at points"),
         (&[("custom.diagnostics.u_max", "'max(u)'")], "has a column `u_max` already"),

@@ -22,7 +22,8 @@ struct Keys {
     fields: Vec<String>,
     order: Option<Count>,
     step_limit: Option<Value>,
-    /// A `time.dt` that follows the solution, which is a step limit.
+    /// One that follows the solution is a step limit, so it is moved here.
+    #[serde(rename = "time.dt")]
     dt: Option<Value>,
     #[serde(default)]
     define: Table,
@@ -68,7 +69,8 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
         if let Ok(dt) = Formula::constant(text, &spacings.chain(constants.clone()).collect()) {
             return document.insert("time.dt", dt.into(), place).map(|()| document);
         }
-        document.insert("custom.dt", text.into(), place.clone())?;
+        let custom = section(given, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
+        document.table.insert("custom".into(), Value::Table(custom.collect()));
         document.insert("time.cfl", 1.into(), place)?;
     } else if !time.contains_key("dt") && !time.contains_key("cfl") {
         document.insert("time.cfl", 1.into(), place)?;
@@ -92,7 +94,8 @@ pub fn system(
     if keys.fields.is_empty() {
         return Err(refusal("custom.fields", "give at least one field"));
     }
-    let limit = keys.dt.map(|value| ("dt", value)).or(keys.step_limit.map(|value| ("step_limit", value)));
+    let limit =
+        keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
     let coefficient = |(name, value): (&String, &Value)| {
         Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document.folder())
     };
@@ -107,7 +110,7 @@ pub fn system(
         define: entries("define", keys.define)?,
         auxiliary: entries("auxiliary", keys.auxiliary)?,
         ddt: entries("ddt", keys.ddt)?,
-        step_limit: limit.map(|(name, value)| entry("custom", name.into(), &value)).transpose()?,
+        step_limit: limit.map(|(table, name, value)| entry(table, name.into(), &value)).transpose()?,
         diagnostics: entries("diagnostics", keys.diagnostics)?,
         faces: boundary::rules(faces)?,
     };
@@ -119,7 +122,7 @@ pub fn system(
     }
 
     table.insert("order".into(), Value::Integer(order as i64));
-    if let Some(limit) = table.remove("dt") {
+    if let Some(limit) = table.remove("time.dt") {
         table.insert("step_limit".into(), limit);
     }
     if !coefficients.is_empty() {

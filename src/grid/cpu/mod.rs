@@ -37,13 +37,15 @@ impl Tiling {
         const TILES_PER_THREAD: usize = 8;
         const FEWEST_POINTS: usize = 2048;
         let size = region.size();
-        let mut tile = [0, 1, 2].map(|axis| size[axis].div_ceil(size[axis].div_ceil(TILE[axis])));
+        // In a single plane the rows stand for the planes.
+        let (largest, last) = if size[2] > 1 { (TILE, 2) } else { ([TILE[0], TILE[2], 1], 1) };
+        let mut tile = [0, 1, 2].map(|axis| size[axis].div_ceil(size[axis].div_ceil(largest[axis])));
         tile[0] = tile[0].next_multiple_of(MOST_LANES);
         let counts = |tile: [usize; 3]| [0, 1, 2].map(|axis| size[axis].div_ceil(tile[axis]));
         while counts(tile).iter().product::<usize>() < TILES_PER_THREAD * threads
             && tile.iter().product::<usize>() >= 2 * FEWEST_POINTS
         {
-            tile[2] = tile[2].div_ceil(2);
+            tile[last] = tile[last].div_ceil(2);
         }
         Self { region: *region, tile, counts: counts(tile) }
     }
