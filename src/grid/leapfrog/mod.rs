@@ -1,0 +1,130 @@
+//! Schemes that make `u` at the next step from `u` now and one step ago.
+//!
+//! A grid in one plane takes several steps per pass over memory. A tile is read with a skirt that is as many
+//! times as deep as the stencil, the part of it that is right shrinks with each step, and the tile alone is
+//! written back. Every point gets the same arithmetic whichever tile computes it, so the bits do not depend on
+//! the number of steps. A grid that has a z axis takes one step per pass, which overwrites the old level.
+
+mod cpu;
+mod engine;
+mod folds;
+pub mod gpu;
+mod levels;
+mod signals;
+mod tiling;
+mod walls;
+
+pub use engine::{Batch, Engine, History};
+pub use signals::{Sample, Signals};
+pub use walls::{Wall, Walls};
+
+use super::{Parameters, Pass, Shape, Term, Traced};
+use crate::math::Precision;
+
+/// The stored fields. The speed is one only if it varies, and each axis's memory follows them.
+pub const U: usize = 0;
+pub const PREVIOUS: usize = 1;
+pub const SPEED: usize = 2;
+/// The fields in which the absorbing layers of one axis remember the past.
+pub const MEMORIES: usize = 3;
+
+/// What is stored, and how far a step reaches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Storage {
+    pub walls: Walls,
+    pub radius: usize,
+    pub has_speed: bool,
+}
+
+impl Storage {
+    /// The deepest ghosts, by the number of axes that vary.
+    const DEEPEST: [usize; 2] = [64, 24];
+
+    /// The first memory of `axis`, which has some only if it [absorbs](Walls::absorbs).
+    pub fn memory(&self, axis: usize) -> usize {
+        SPEED + usize::from(self.has_speed) + MEMORIES * (0..axis).filter(|&a| self.walls.absorbs(a)).count()
+    }
+
+    pub fn fields(&self) -> usize {
+        self.memory(3)
+    }
+
+    /// Whether a pass can take several steps.
+    fn is_flat(&self) -> bool {
+        !self.walls.active()[2]
+    }
+
+    /// With up to `steps_per_pass`, or as many as suit the grid.
+    pub fn shape(&self, precision: Precision, steps_per_pass: Option<usize>) -> Shape {
+        // Up to here launches and barriers cost more than the skirts' extra arithmetic.
+        const SMALL: usize = 1 << 18;
+        let shape = Shape::new(self.fields(), precision, self.radius);
+        if !self.is_flat() {
+            return Shape { halo_fields: 1, ..shape };
+        }
+        let (deepest, usual) = match self.walls.active() {
+            [true, true, _] => (Self::DEEPEST[1], if self.walls.stored.volume() <= SMALL { 16 } else { 8 }),
+            _ => (Self::DEEPEST[0], Self::DEEPEST[0]),
+        };
+        Shape { most_steps: steps_per_pass.unwrap_or(usual / self.radius).min(deepest / self.radius), ..shape }
+    }
+}
+
+/// An equation of second order in time. Only `u` is ever read at other points.
+pub trait Scheme {
+    fn storage(&self) -> Storage;
+    /// The speed, unless it is a field.
+    fn uniform_speed(&self) -> Option<f64>;
+    /// Its one output is the next `u`.
+    fn step(&self) -> Box<dyn Update>;
+    /// What follows the step in the layers of `axis`. It finds the next `u` as the previous value of `u`, and
+    /// its outputs are that corrected, and then the axis's memories.
+    fn absorption(&self, axis: usize) -> Box<dyn Update>;
+    /// `u` one step ago, from what the field [`PREVIOUS`] holds by the `history` given to [`Self::numbers`].
+    fn level_before(&self, precision: Precision) -> Term;
+    fn numbers(&self, dt: f64, largest_speed: f64, history: History) -> Parameters;
+    fn signals(&self) -> &dyn Signals;
+}
+
+/// A [`Pass`] with its generic method instantiated for each back end.
+pub trait Update: Sync {
+    fn trace(&self, precision: Precision) -> Traced;
+    fn run(&self, rows: cpu::Rows);
+}
+
+impl<T: Pass + Copy> Update for T {
+    fn trace(&self, precision: Precision) -> Traced {
+        Traced::of(self, precision)
+    }
+    fn run(&self, rows: cpu::Rows) {
+        rows.update(self);
+    }
+}
+
+/// The parts of a step.
+pub struct Updates {
+    storage: Storage,
+    step: Box<dyn Update>,
+    /// By axis.
+    absorption: [Option<Box<dyn Update>>; 3],
+}
+
+impl Updates {
+    pub fn of(scheme: &dyn Scheme) -> Self {
+        let storage = scheme.storage();
+        let absorption = [0, 1, 2].map(|axis| storage.walls.absorbs(axis).then(|| scheme.absorption(axis)));
+        Self { storage, step: scheme.step(), absorption }
+    }
+}
+
+/// One pass, with its run-time numbers.
+#[derive(Clone, Copy)]
+struct Leap<'a> {
+    steps: usize,
+    parameters: &'a Parameters,
+    /// Marks a non-finite value that this pass makes.
+    stamp: usize,
+    /// The row of the forcing that its first step takes.
+    forcing_row: usize,
+    samples: signals::Due,
+}

@@ -1,0 +1,114 @@
+//! The faces of the grid, and the stored point that any index stands for.
+
+use crate::domain::{Global, Region};
+use crate::grid::Geometry;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wall {
+    Periodic,
+    /// `u[-i] = u[i]`
+    Mirror,
+    /// `u[-i] = -u[i]`, so that `u` is 0 on the face.
+    Fixed,
+    /// A layer outside the grid, beyond which `u` is 0.
+    Absorbing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Walls {
+    /// By axis, the low and the high face.
+    pub faces: [[Wall; 2]; 3],
+    /// The grid and its layers.
+    pub(super) stored: Region<Global>,
+    pub(super) grid: Region<Global>,
+}
+
+impl Walls {
+    /// An axis that the `geometry` does not bound is periodic.
+    pub fn new(faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
+        let faces = [0, 1, 2].map(|axis| if geometry.ends.bounded[axis] { faces[axis] } else { [Wall::Periodic; 2] });
+        Self { faces, stored: geometry.with_layers(), grid: geometry.region() }
+    }
+
+    pub fn active(&self) -> [bool; 3] {
+        self.grid.size().map(|length| length > 1)
+    }
+
+    pub fn absorbs(&self, axis: usize) -> bool {
+        self.faces[axis].contains(&Wall::Absorbing)
+    }
+
+    /// The stored point that has the value of `index`, and the sign with which: 0 where `u` is always 0.
+    pub fn fold(&self, axis: usize, mut index: i64) -> (i64, i8) {
+        let edges = [self.stored.start[axis], self.stored.end[axis] - 1];
+        if self.faces[axis][0] == Wall::Periodic {
+            return (index.rem_euclid(edges[1] + 1), 1);
+        }
+        let mut sign = 1;
+        while index <= edges[0] || index >= edges[1] {
+            let side = usize::from(index >= edges[1]);
+            match (self.faces[axis][side], index == edges[side]) {
+                (Wall::Fixed, true) | (Wall::Absorbing, false) => return (edges[side], 0),
+                (_, true) => break,
+                (Wall::Fixed, false) => sign = -sign,
+                (_, false) => {}
+            }
+            index = 2 * edges[side] - index;
+        }
+        (index, sign)
+    }
+
+    /// The part of `region` that is not beyond a layer.
+    pub(super) fn clipped(&self, mut region: Region<Global>) -> Region<Global> {
+        for (axis, [low, high]) in self.faces.into_iter().enumerate() {
+            if low == Wall::Absorbing {
+                region.start[axis] = region.start[axis].max(self.stored.start[axis]);
+            }
+            if high == Wall::Absorbing {
+                region.end[axis] = region.end[axis].min(self.stored.end[axis]);
+            }
+        }
+        region
+    }
+
+    /// The parts of `region` that lie in the two layers of `axis`.
+    pub(super) fn layers(&self, axis: usize, region: &Region<Global>) -> [Option<Region<Global>>; 2] {
+        let Self { stored, grid, .. } = self;
+        [(stored.start[axis], grid.start[axis]), (grid.end[axis], stored.end[axis])]
+            .map(|(start, end)| region.intersection(&region.along(axis, start, end)))
+    }
+
+    /// The planes on which `u` is 0.
+    pub(super) fn fixed_faces(&self) -> impl Iterator<Item = Region<Global>> {
+        let faces = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.faces[axis][side] == Wall::Fixed);
+        faces.map(|(axis, side)| {
+            let layer = side as i64 * (self.grid.end[axis] - 1);
+            self.stored.along(axis, layer, layer + 1)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Wall::*;
+    use super::*;
+    use crate::grid::Ends;
+
+    fn folds(faces: [Wall; 2]) -> Vec<i64> {
+        let layers = [faces.map(|face| usize::from(face == Absorbing)), [0; 2], [0; 2]];
+        let ends = Ends { bounded: [faces[0] != Periodic, false, false], layers };
+        let geometry = Geometry { dimensions: 1, points: [3, 1, 1], spacing: [1.0; 3], origin: [0.0; 3], ends };
+        let walls = Walls::new([faces; 3], &geometry);
+        (-4..7).map(|index| walls.fold(0, index)).map(|(index, sign)| i64::from(sign) * (10 + index)).collect()
+    }
+
+    #[test]
+    fn an_index_is_reflected_as_often_as_it_takes() {
+        assert_eq!(folds([Periodic; 2]), [12, 10, 11, 12, 10, 11, 12, 10, 11, 12, 10]);
+        assert_eq!(folds([Mirror; 2]), [10, 11, 12, 11, 10, 11, 12, 11, 10, 11, 12]);
+        assert_eq!(folds([Fixed, Mirror]), [0, -11, -12, -11, 0, 11, 12, 11, 0, -11, -12]);
+        assert_eq!(folds([Absorbing, Fixed]), [0, 0, 0, 9, 10, 11, 0, -11, -10, -9, 0]);
+    }
+}
