@@ -5,6 +5,7 @@ use super::document::read;
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
+use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, Search};
@@ -20,7 +21,7 @@ pub struct Ancestor {
     /// Absolute: a run's folder, a checkpoint or a snapshot.
     pub path: PathBuf,
     /// The fields to which `[initial]` gives values of their own.
-    overridden: Vec<String>,
+    pub overridden: Vec<String>,
 }
 
 enum State {
@@ -47,15 +48,15 @@ impl Ancestor {
         (found.is_file() || found.is_dir()).then_some(()).ok_or_else(neither)
     }
 
-    /// Sets those of the fields with these `names` that it gives, and returns the file that it has read.
-    /// Every rank calls this.
-    pub fn fill(&self, fields: &mut Fields, names: &[&str]) -> Result<PathBuf> {
+    /// Sets those of the fields with these `names` that it gives, and returns the file that it has read, with
+    /// what that has of an old time level. Every rank calls this.
+    pub fn fill(&self, fields: &mut Fields, names: &[&str]) -> Result<(PathBuf, History)> {
         let comm = fields.machine.comm.clone();
         comm.on_root(|| self.check())?;
         let state = State::find(&comm, &self.path).map_err(|error| error.at(KEY))?;
         let wanted: Vec<_> = names.iter().copied().enumerate().filter(|(_, name)| self.gives(name)).collect();
-        state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at(KEY))?;
-        Ok(state.path().to_owned())
+        let history = state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at(KEY))?;
+        Ok((state.path().to_owned(), history))
     }
 }
 
@@ -94,7 +95,7 @@ impl State {
         }
     }
 
-    fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<()> {
+    fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<History> {
         let comm = fields.machine.comm.clone();
         let (geometry, held) = comm.agree(self.outline())?;
         let remesh = Remesh::new(geometry, fields.geometry)?;
@@ -111,7 +112,10 @@ impl State {
             tracing::warn!("{KEY}: this grid has fewer axes, so it takes only the values at {}", cuts.join(", "));
         }
         if !missing.is_empty() {
-            tracing::warn!("{KEY}: these fields are not in that file, and start at 0: {}", missing.join(" "));
+            tracing::warn!(
+                "{KEY}: these fields are not in that file, and start at their defaults: {}",
+                missing.join(" ")
+            );
         }
         wanted.iter().try_for_each(|&(number, name)| match (self, place_of(name)) {
             (_, None) => fields.fill(number, |piece| Ok(Array3::zeros(piece.shape()))),
@@ -122,6 +126,12 @@ impl State {
                 let dataset = comm.agree(Snapshot::open(path, name, &geometry))?;
                 fields.fill(number, |piece| remesh.values(piece, &|region| dataset.read(region)))
             }
-        })
+        })?;
+        let dt = match self {
+            _ if !missing.is_empty() => return Ok(History::Unchanged),
+            Self::Checkpoint(checkpoint) => Some(checkpoint.header.position.clock.dt),
+            Self::Snapshot(path) => comm.agree(Snapshot::step_length(path))?,
+        };
+        Ok(dt.filter(|dt| *dt > 0.0).map_or(History::Step, History::Lag))
     }
 }

@@ -18,6 +18,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod time;
+mod wave;
 
 pub use builtin::{BUILTINS, builtin};
 pub use duration::{duration, on_a_clock};
@@ -27,7 +28,8 @@ pub use time::Time;
 
 use crate::domain::Wanted;
 use crate::error::Result;
-use crate::grid::{Fields, Geometry};
+use crate::grid::leapfrog::History;
+use crate::grid::{Fields, Geometry, Stepper};
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use crate::physics;
@@ -59,7 +61,9 @@ pub struct Case {
     faces: grid::Faces,
     initial: Vec<Initial>,
     ancestor: Option<Ancestor>,
-    custom: custom::Custom,
+    /// What `[initial]` gives of an old time level, unless that comes from the ancestor.
+    history: Option<History>,
+    particulars: resolve::Particulars,
     document: Document,
 }
 
@@ -135,7 +139,7 @@ impl Case {
 
     /// The initial fields, and then the coefficient fields.
     fn given_values(&self) -> impl Iterator<Item = &Initial> {
-        self.initial.iter().chain(&self.custom.coefficients)
+        self.initial.iter().chain(&self.particulars.coefficients)
     }
 
     /// The keys of the fields that come from files, which fit only this grid.
@@ -155,18 +159,23 @@ impl Case {
 
     /// Sets the coefficient fields, but reads a file only if its key `is_new`. Every rank calls this.
     pub(crate) fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
-        let numbered = self.custom.coefficients.iter().zip(self.initial.len()..);
+        let numbered = self.particulars.coefficients.iter().zip(self.physics.shown_fields().len()..);
         let mut wanted = numbered.filter(|(values, _)| values.file().is_none() || is_new(values.key()));
         wanted.try_for_each(|(values, number)| values.fill(fields, number)).map_err(|error| self.document.locate(error))
     }
 
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
-    pub(crate) fn initialize(&self, fields: &mut Fields) -> Result<Option<PathBuf>> {
+    pub(crate) fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
+        let fields = stepper.fields_mut()?;
+        fields.clear()?;
         self.fill_coefficients(fields, |_| true)?;
         let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number));
         let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.shown_fields());
-        own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose()).map_err(|error| self.document.locate(error))
+        let inherited = own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose());
+        let (file, history) = inherited.map_err(|error| self.document.locate(error))?.unzip();
+        stepper.leaps.history = self.history.or(history).unwrap_or_default();
+        Ok(file)
     }
 
     /// Makes `initial.from` name this `file`, if it names a folder that holds it. The folder's latest state may change.

@@ -1,13 +1,14 @@
 //! From a document to a validated case, and back to the text of a case file.
 
 use super::ancestor::Ancestor;
-use super::custom::{self, Custom};
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
+use super::initial::Initial;
 use super::samples::Sampler;
-use super::{Case, Output, Time, grid, initial};
+use super::{Case, Output, Time, custom, grid, initial, wave};
 use crate::error::{Result, suggestion};
-use crate::grid::Pace;
+use crate::grid::leapfrog::History;
+use crate::grid::{Geometry, Pace};
 use crate::math::formula::number::{Finite, with_constants};
 use crate::math::formula::{AXES, Constants, Formula, syntax};
 use crate::physics;
@@ -15,8 +16,17 @@ use toml::{Table, Value};
 
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
 /// Each has a table of its name.
-const PHYSICS: &[&str] = &["mhd", "custom"];
+const PHYSICS: &[&str] = &["mhd", "wave", "custom"];
 const MOST_CONSTANTS: usize = 1000;
+
+/// What a case keeps of its physics' table, besides the settings.
+#[derive(Clone, Debug)]
+pub struct Particulars {
+    /// Their fields follow those that are shown.
+    pub coefficients: Vec<Initial>,
+    /// With its defaults filled in.
+    pub table: Table,
+}
 
 pub fn case(document: Document) -> Result<Case> {
     let resolve = || {
@@ -46,15 +56,28 @@ fn check_outline(table: &Table) -> Result<&'static str> {
 }
 
 /// What the case says of its physics: in the table of that name, and of the faces.
-fn settings(name: &str, document: &Document, faces: &Faces) -> Result<physics::Settings> {
-    let table = section(document, name)?;
-    match faces.iter().zip(AXES).find_map(|(ends, axis)| Some((ends.as_ref()?, axis))) {
-        Some(([end, _], axis)) => Err(refusal(
-            &format!("boundary.{axis}"),
-            format!("{end} is not supported by this version, whose mhd is periodic"),
-        )),
-        None => read(name, table).map(physics::Settings::Mhd),
+fn settings(
+    name: &str,
+    document: &Document,
+    faces: &Faces,
+    geometry: &mut Geometry,
+    constants: &Constants,
+) -> Result<(physics::Settings, Particulars)> {
+    use physics::Settings::{Custom, Mhd, Wave};
+    match name {
+        "wave" => return wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
+        "custom" => {
+            return custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest));
+        }
+        _ => {}
     }
+    if let Some(([end, _], axis)) = faces.iter().zip(AXES).find_map(|(ends, axis)| Some((ends.as_ref()?, axis))) {
+        let message = format!("{end} is not supported by this version, whose mhd is periodic");
+        return Err(refusal(&format!("boundary.{axis}"), message));
+    }
+    let settings: physics::mhd::Settings = read(name, section(document, name)?)?;
+    let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
+    Ok((Mhd(settings), Particulars { coefficients: Vec::new(), table }))
 }
 
 /// A table that may be left out.
@@ -86,19 +109,21 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     let document = &if name == "custom" { custom::spelt_out(given, constants)? } else { given.clone() };
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
     let faces = grid::faces(section(document, "boundary")?)?;
-    let (geometry, ranks) = grid::geometry(section(document, "grid")?, &faces)?;
-    let (physics, custom) = if name == "custom" {
-        let (system, custom) = custom::system(document, &faces, &geometry, constants)?;
-        (physics::Settings::Custom(system.into()), custom)
-    } else {
-        (settings(name, document, &faces)?, Custom::default())
-    };
+    let (mut geometry, ranks) = grid::geometry(section(document, "grid")?, &faces)?;
+    let (physics, particulars) = settings(name, document, &faces, &mut geometry, constants)?;
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
     let largest_cfl = equations.largest_cfl();
     let mut initial = section(document, "initial")?;
-    let ancestor = Ancestor::read(&mut initial, document.folder())?;
-    let (initial, idle) = initial::read_all(initial, &physics, constants, document.folder())?;
+    let mut ancestor = Ancestor::read(&mut initial, document.folder())?;
+    let ((initial, history), idle) = match physics {
+        physics::Settings::Wave(_) => (wave::initial(initial, ancestor.as_mut(), document, constants)?, Vec::new()),
+        _ => initial::read_all(initial, &physics, constants, document.folder())
+            .map(|(all, idle)| ((all, Some(History::Step)), idle))?,
+    };
     let time = Time::read(section(document, "time")?)?;
+    if let (Some(scheme), Pace::Fixed(dt)) = (equations.scheme(), time.pace) {
+        scheme.uniform_speed().map_or(Ok(()), |speed| scheme.check_step(dt, speed, precision))?;
+    }
 
     let mut warnings = document.warnings.clone();
     if !idle.is_empty() {
@@ -127,17 +152,14 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         constants: constants.clone(),
         initial,
         ancestor,
-        custom,
+        history,
+        particulars,
         document: given.clone(),
     })
 }
 
 /// The case with its defaults filled in. Its text has the digits that give back the bits of every real.
 pub fn resolved(case: &Case) -> Table {
-    let settings = match &case.physics {
-        physics::Settings::Mhd(settings) => Value::try_from(settings.resolved()).expect("the settings came from TOML"),
-        physics::Settings::Custom(_) => case.custom.table.clone().into(),
-    };
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
     let from = case.ancestor.iter().map(|ancestor| ("from".to_owned(), ancestor.path.display().to_string().into()));
     let entries: [(&str, Value); 9] = [
@@ -147,7 +169,7 @@ pub fn resolved(case: &Case) -> Table {
         ("grid", grid::table(&case.geometry).into()),
         ("boundary", grid::boundary_table(&case.geometry, &case.faces).into()),
         ("initial", Value::Table(from.chain(case.own_initial().map(|(_, initial)| initial.entry())).collect())),
-        (case.physics.name(), settings),
+        (case.physics.name(), case.particulars.table.clone().into()),
         ("time", case.time.table().into()),
         ("output", case.output.table().into()),
     ];

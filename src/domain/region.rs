@@ -48,6 +48,46 @@ impl<Frame: Copy> Region<Frame> {
         Some(Self::new(start, end)).filter(|common| common.volume() > 0)
     }
 
+    pub fn contains(&self, index: [i64; 3]) -> bool {
+        (0..3).all(|a| (self.start[a]..self.end[a]).contains(&index[a]))
+    }
+
+    /// Boxes that share no point, and make up the part of this one that is outside `hole`.
+    pub fn around(&self, hole: &Self) -> [Option<Self>; 6] {
+        let (mut rest, mut parts) = (*self, [None; 6]);
+        for axis in (0..3).rev() {
+            let [start, end] =
+                [hole.start, hole.end].map(|corner| corner[axis].clamp(self.start[axis], self.end[axis]));
+            parts[2 * axis] = rest.intersection(&rest.along(axis, self.start[axis], start));
+            parts[2 * axis + 1] = rest.intersection(&rest.along(axis, end, self.end[axis]));
+            rest = rest.along(axis, start, end);
+        }
+        parts
+    }
+
+    /// How many tiles of this `size` cover the box.
+    pub fn tile_count(&self, size: [usize; 3]) -> usize {
+        (0..3).map(|a| self.size()[a].div_ceil(size[a])).product()
+    }
+
+    /// One of those tiles, which are numbered with x fastest. The last along an axis may be smaller.
+    pub fn tile(&self, size: [usize; 3], number: usize) -> Self {
+        let [nx, ny, _] = [0, 1, 2].map(|a| self.size()[a].div_ceil(size[a]));
+        let place = [number % nx, number / nx % ny, number / nx / ny];
+        let tile = Self::sized([0, 1, 2].map(|a| place[a] * size[a]), size).shifted(self.start);
+        tile.intersection(self).expect("tiles start within their box")
+    }
+
+    pub fn tiles(self, size: [usize; 3]) -> impl Iterator<Item = Self> {
+        (0..self.tile_count(size)).map(move |number| self.tile(size, number))
+    }
+
+    /// The index of the first point of each row.
+    pub fn rows(self) -> impl Iterator<Item = [i64; 3]> {
+        let Self { start, end, .. } = self;
+        (start[2]..end[2]).flat_map(move |k| (start[1]..end[1]).map(move |j| [start[0], j, k]))
+    }
+
     /// The points of `other` that are nearest to those of this box.
     pub fn clamped(&self, other: &Self) -> Self {
         let nearest = |index: [i64; 3]| [0, 1, 2].map(|a| index[a].clamp(other.start[a], other.end[a] - 1));

@@ -1,6 +1,7 @@
 //! One device's share of the fields.
 
 use super::layout::Layout;
+use super::overlap::Part;
 use super::reduce::{Limbs, MOST_TERMS};
 use super::status::Words;
 use crate::comm::Side;
@@ -117,18 +118,26 @@ impl Block {
     /// The rims, which hold all that neighbours along the `cut` axes need, and the core that is left,
     /// if there is one. Parts start on multiples of `tile`, so that no kernel computes half of one.
     pub fn rims_and_core(&self, cut: [bool; 3], tile: [usize; 3]) -> Option<Parts> {
-        let (mut core, mut rims) = (self.layout.interior(), [None; 6]);
-        for axis in (0..3).rev().filter(|&axis| cut[axis]) {
+        let mut core = self.layout.interior();
+        for axis in (0..3).filter(|&axis| cut[axis]) {
             let (length, depth) = (self.layout.size[axis], self.layout.ghosts[axis]);
             let [start, end] = [depth.next_multiple_of(tile[axis]), (length - depth) / tile[axis] * tile[axis]];
             if start >= end {
                 return None;
             }
-            rims[2 * axis] = Some(core.along(axis, 0, start as i64));
-            rims[2 * axis + 1] = Some(core.along(axis, end as i64, length as i64));
             core = core.along(axis, start as i64, end as i64);
         }
-        (self.thin_axes() == [false; 3]).then_some((rims, core))
+        (self.thin_axes() == [false; 3]).then(|| (self.layout.interior().around(&core), core))
+    }
+
+    /// The boxes of a part. Only a block that has [`Self::rims_and_core`] has more than its whole.
+    pub fn regions(&self, part: Part, cut: [bool; 3], tile: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
+        let (rims, rest) = match (part, self.rims_and_core(cut, tile)) {
+            (Part::Rims, Some((rims, _))) => (rims, None),
+            (Part::Core, Some((_, core))) => ([None; 6], Some(core)),
+            _ => ([None; 6], Some(self.layout.interior())),
+        };
+        rims.into_iter().flatten().chain(rest)
     }
 
     /// A stream that goes first, and starts after all that is queued on the block's own.
@@ -148,6 +157,22 @@ impl Block {
         let extent = [self.layout.bytes(), 1, 1];
         let whole = Window::packed(extent);
         self.stream.copy((self.array(self.older()), whole), (self.buffer(), whole), extent)
+    }
+
+    /// Copies one field with its ghosts. Each end is an array and a field.
+    pub fn copy_field(&self, to: (usize, usize), from: (usize, usize)) -> Result<()> {
+        let whole = self.layout.interior().grown(self.layout.margins());
+        let [(target, extent), (source, _)] = [to, from].map(|(_, field)| self.layout.field_window(field, &whole));
+        self.stream.copy((self.array(to.0), target), (self.array(from.0), source), extent)
+    }
+
+    /// A copy of the `items` on the block's device.
+    pub fn buffer_of<T: bytemuck::Pod>(&self, items: &[T]) -> Result<Buffer> {
+        let (buffer, extent) = (Buffer::on(&self.device, size_of_val(items).max(1))?, [size_of_val(items), 1, 1]);
+        if !items.is_empty() {
+            self.stream.upload((&buffer, Window::packed(extent)), bytemuck::cast_slice(items), extent)?;
+        }
+        Ok(buffer)
     }
 
     /// Waits for the queued work, and reads the first `count` items of a buffer.

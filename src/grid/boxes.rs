@@ -25,6 +25,12 @@ impl Fields {
         self.store_pieces(field, &self.cut.domain(), |piece| continued(&grid, piece, &mut values))
     }
 
+    /// Sets all fields to 0. Every rank calls this.
+    pub fn clear(&mut self) -> Result<()> {
+        self.stale = true;
+        self.machine.comm.agree(self.blocks.iter().try_for_each(|block| block.stream.fill(block.buffer(), 0)))
+    }
+
     /// As [`Self::fill`], with all threads at work on pieces that stay in their caches.
     pub fn compute(&mut self, field: usize, values: impl Fn(&Region<Global>) -> Array3<f64> + Sync) -> Result<()> {
         const POINTS_PER_TASK: usize = 1 << 13;

@@ -38,6 +38,15 @@ impl Parameters {
         (self.double[slot], self.single[slot]) = (value, value as f32);
     }
 
+    /// As [`Self::set`], but in f32 the value is never rounded away from 0.
+    pub fn set_towards_zero(&mut self, slot: usize, value: f64) {
+        self.set(slot, value);
+        // What rounding in f64 has taken from a value that f32 holds exactly does not count.
+        if f64::from(self.single[slot]).abs() > value.abs() * (1.0 + 1e-14) {
+            self.single[slot] = self.single[slot].abs().next_down().copysign(self.single[slot]);
+        }
+    }
+
     pub fn bytes(&self, precision: Precision) -> &[u8] {
         match precision {
             Precision::F64 => bytemuck::cast_slice(&self.double),

@@ -134,6 +134,23 @@ impl View<'_> {
     }
 }
 
+impl Fields {
+    /// Sets a field, layers included, to a term that reads that field at no other point. The ghosts must be filled.
+    /// Every rank calls this.
+    pub(super) fn assign(&mut self, field: usize, term: &Term, parameters: &Parameters) -> Result<()> {
+        let (view, lattice) = (View { fields: self, parameters }, Lattice::with_layers(&self.geometry));
+        let assigned = self.blocks.iter().try_for_each(|block| {
+            let part = lattice.within(&block.region).expect("a block has points");
+            view.sample(block, term, (&lattice, &part), |piece, bytes| {
+                let (window, extent) = block.layout.field_window(field, &lattice.hull(piece).within(&block.region));
+                block.stream.upload((block.buffer(), window), bytes, extent)
+            })
+        });
+        self.stale = true;
+        self.machine.comm.or_abort(assigned)
+    }
+}
+
 /// A box of one field, on the host.
 struct Patch<F> {
     region: Region<Global>,

@@ -1,12 +1,12 @@
-//! One pass over all of a rank's blocks, overlapped with the exchange of its halos.
+//! The passes of a Runge-Kutta step, on all of a rank's blocks.
 
 use super::block::Block;
 use super::cpu::{self, Tile};
 use super::gpu::SweepKernels;
+use super::overlap::{Part, Work, overlapped};
 use super::walls::{Wall, Walls};
 use super::{Fields, Machine, Parameters, Pass, Traced};
-use crate::device::{Stream, timeline};
-use crate::domain::{Local, Region};
+use crate::device::Stream;
 use crate::error::Result;
 use crate::math::Precision;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ impl Sweeps {
         if !pass.in_place {
             fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
         }
-        let result = self.run_alone(fields, order);
+        let result = overlapped(fields, &Sweep { sweeps: self, cut: fields.cut.cut_axes(), order });
         let result = result.and_then(|waited| self.walls.fill(fields, pass.stored(), order).map(|()| waited));
         fields.machine.comm.or_abort(result)
     }
@@ -95,64 +95,40 @@ impl Sweeps {
         let last = self.traced.iter().rev().take_while(|pass| pass.in_place).count();
         (self.passes() - last..self.passes()).try_for_each(|pass| self.run(fields, order(pass)).map(drop))
     }
+}
 
-    fn run_alone(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
-        let Fields { blocks, exchange, machine, cut, .. } = fields;
-        let overlap = machine.placement.overlap && !exchange.is_empty();
-        let parts = |number: usize| {
-            let tile = self.kernels[number].as_ref().map_or(cpu::GRAIN, |kernels| kernels.grain());
-            blocks[number].rims_and_core(cut.cut_axes(), tile).filter(|_| overlap)
-        };
-        let on = |gpus: bool| blocks.iter().enumerate().filter(move |(_, block)| block.device.gpu().is_some() == gpus);
+struct Sweep<'a> {
+    sweeps: &'a Sweeps,
+    cut: [bool; 3],
+    order: Order<'a>,
+}
 
-        // A GPU only queues its work, so it gets all of it before the CPU starts to compute.
-        for (number, block) in on(true).chain(on(false)) {
-            let sweep =
-                |part, stream, region: &_| self.sweep(machine, (number, block), (part, stream), region, order, || {});
-            let Some((rims, core)) = parts(number) else {
-                sweep("compute", &block.stream, &block.layout.interior())?;
-                block.wrap(block.thin_axes())?;
-                exchange.mark(number, &block.stream)?;
-                continue;
-            };
-            let urgent = block.fork()?;
-            rims.iter().flatten().try_for_each(|rim| sweep("compute rim", urgent, rim))?;
-            exchange.mark(number, urgent)?;
-            if block.device.gpu().is_some() {
-                sweep("compute core", &block.stream, &core)?;
-            }
-            block.join()?;
-        }
-        exchange.start(blocks)?;
-        let mut polled = Ok(false);
-        for (number, block) in on(false) {
-            let Some((_, core)) = parts(number) else { continue };
-            self.sweep(machine, (number, block), ("compute core", &block.stream), &core, order, || {
-                if matches!(polled, Ok(false)) {
-                    polled = exchange.poll(blocks);
-                }
-            })?;
-        }
-        polled?;
-        exchange.finish(blocks)
+impl Sweep<'_> {
+    fn grain(&self, number: usize) -> [usize; 3] {
+        self.sweeps.kernels[number].as_ref().map_or(cpu::GRAIN, |kernels| kernels.grain())
+    }
+}
+
+impl Work for Sweep<'_> {
+    fn has_core(&self, number: usize, block: &Block) -> bool {
+        block.rims_and_core(self.cut, self.grain(number)).is_some()
     }
 
-    fn sweep(
+    fn compute(
         &self,
         machine: &Machine,
         (number, block): (usize, &Block),
-        (part, stream): (&'static str, &Stream),
-        region: &Region<Local>,
-        order: Order,
-        between: impl FnMut(),
+        (part, stream): (Part, &Stream),
+        between: &mut dyn FnMut(),
     ) -> Result<()> {
-        let source = if self.traced[order.pass].in_place { block.newer } else { block.older() };
-        timeline::on_stream(stream, format_args!("device {number} {part}"), part, || {
-            let Some(kernels) = &self.kernels[number] else {
-                cpu::sweep(machine, &*self.programs[order.pass], (block, source), region, order, between);
-                return Ok(());
-            };
-            kernels.launch((block, stream), source, region, order)
-        })
+        let Self { sweeps: Sweeps { programs, traced, kernels, .. }, cut, order } = *self;
+        let source = if traced[order.pass].in_place { block.newer } else { block.older() };
+        for region in block.regions(part, cut, self.grain(number)) {
+            match &kernels[number] {
+                Some(kernels) => kernels.launch((block, stream), source, &region, order)?,
+                None => cpu::sweep(machine, &*programs[order.pass], (block, source), &region, order, &mut *between),
+            }
+        }
+        block.wrap(block.thin_axes())
     }
 }

@@ -5,11 +5,12 @@ mod diagnostics;
 #[cfg(test)]
 mod kernel_tests;
 pub mod mhd;
+pub mod wave;
 
 pub use diagnostics::Diagnostics;
 
 use crate::error::Result;
-use crate::grid::{Geometry, Model, Shape, Term, operators};
+use crate::grid::{Geometry, Model, Shape, Term, leapfrog, operators};
 use crate::math::Precision;
 use std::sync::Arc;
 
@@ -36,6 +37,7 @@ pub trait Equations: Model {
 #[allow(clippy::large_enum_variant, reason = "a case has one")]
 pub enum Settings {
     Mhd(mhd::Settings),
+    Wave(wave::Settings),
     Custom(Arc<custom::System>),
 }
 
@@ -43,6 +45,7 @@ impl Settings {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Mhd(_) => "mhd",
+            Self::Wave(_) => "wave",
             Self::Custom(_) => "custom",
         }
     }
@@ -51,6 +54,7 @@ impl Settings {
     pub fn fields(&self) -> Vec<&str> {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
+            Self::Wave(settings) => settings.fields(),
             Self::Custom(system) => system.fields(),
         }
     }
@@ -59,6 +63,7 @@ impl Settings {
     pub fn shown_fields(&self) -> Vec<&str> {
         match self {
             Self::Mhd(_) => self.fields(),
+            Self::Wave(_) => self.fields()[..=leapfrog::PREVIOUS].into(),
             Self::Custom(system) => system.fields()[..system.evolved()].into(),
         }
     }
@@ -67,6 +72,7 @@ impl Settings {
     pub fn is_switch(&self, key: &str) -> bool {
         match self {
             Self::Mhd(_) => ["entropy", "magnetic", "upwind"].contains(&key),
+            Self::Wave(_) => ["order", "absorbing_width"].contains(&key),
             Self::Custom(system) => system.is_switch(key),
         }
     }
@@ -82,6 +88,7 @@ impl Settings {
     pub fn shape(&self, precision: Precision) -> Shape {
         match self {
             Self::Mhd(_) => Shape::new(self.fields().len(), precision, operators::RADIUS),
+            Self::Wave(settings) => settings.storage.shape(precision, settings.steps_per_pass),
             Self::Custom(system) => Shape::new(self.fields().len(), precision, system.radius()),
         }
     }
@@ -90,6 +97,7 @@ impl Settings {
     pub fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
         match self {
             Self::Mhd(settings) => Ok(Box::new(mhd::Mhd::new(settings, geometry)?)),
+            Self::Wave(settings) => Ok(Box::new(wave::Wave::new(settings, geometry))),
             Self::Custom(system) => Ok(Box::new(custom::Custom::new(system, geometry)?)),
         }
     }
@@ -98,6 +106,9 @@ impl Settings {
     pub fn has_same_terms(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Mhd(own), Self::Mhd(other)) => own.terms() == other.terms(),
+            (Self::Wave(own), Self::Wave(other)) => {
+                (own.storage, own.steps_per_pass) == (other.storage, other.steps_per_pass)
+            }
             (Self::Custom(own), Self::Custom(other)) => own.has_same_terms(other),
             _ => false,
         }

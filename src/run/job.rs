@@ -52,7 +52,7 @@ pub fn run(
     match &resumption {
         Some(resumption) => simulation.resume(resumption)?,
         None => {
-            if let Some(file) = case.initialize(&mut simulation.stepper.fields)? {
+            if let Some(file) = case.initialize(&mut simulation.stepper)? {
                 simulation.case.pin_ancestor(&file);
                 inputs.push(file);
             }

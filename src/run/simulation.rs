@@ -53,13 +53,13 @@ impl Simulation {
 
     pub(crate) fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let mut simulation = Self::allocated(case, comm, placement)?;
-        case.initialize(&mut simulation.stepper.fields)?;
+        case.initialize(&mut simulation.stepper)?;
         simulation.settle().map(|()| simulation)
     }
 
-    /// Brings walls and auxiliary fields up to date with what was set from outside.
+    /// Brings walls, auxiliary fields and old time levels up to date with what was set from outside.
     fn settle(&mut self) -> Result<()> {
-        if matches!(self.case.physics, Settings::Custom(_)) { self.prepare() } else { Ok(()) }
+        if matches!(self.case.physics, Settings::Mhd(_)) { Ok(()) } else { self.prepare() }
     }
 
     /// With fields that have no values yet.
@@ -68,7 +68,7 @@ impl Simulation {
         let fields =
             Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision), case.ranks)?;
         let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
-        stepper.min_dt = case.time.min_dt;
+        (stepper.min_dt, stepper.leaps.end) = (case.time.min_dt, case.time.end);
         Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
     }
 
@@ -96,6 +96,10 @@ impl Simulation {
     /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite, or the step falls below
     /// `time.min_dt`.
     pub fn step(&mut self, count: u64) -> Result<()> {
+        // Nobody will ask for what receivers heard in earlier calls.
+        if self.steps() > 0 {
+            self.stepper.take_samples();
+        }
         self.advance(count, f64::INFINITY, f64::INFINITY)
     }
 
@@ -120,6 +124,7 @@ impl Simulation {
         y: impl RangeBounds<usize>,
         z: impl RangeBounds<usize>,
     ) -> Result<Array3<f64>> {
+        self.stepper.complete()?;
         self.stepper.fields.load(self.field(name)?, &self.region([ends(x), ends(y), ends(z)])?)
     }
 
@@ -141,7 +146,7 @@ impl Simulation {
         let misfit =
             || Error::input(format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}"));
         let fits = self.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(misfit()) });
-        fits.and_then(|()| self.stepper.fields_mut().store(field, &region, values)).map_err(|error| error.at(name))
+        fits.and_then(|()| self.stepper.fields_mut()?.store(field, &region, values)).map_err(|error| error.at(name))
     }
 
     /// Changes a number of the case for the steps to come, with the arguments of [`Case::set`].
@@ -165,8 +170,8 @@ impl Simulation {
         }
         case.fill_coefficients(&mut self.stepper.fields, |own| key.to_lowercase().starts_with(&own.to_lowercase()))?;
         self.equations = case.physics.equations(&case.geometry)?;
-        self.stepper.update(&*self.equations, case.time.pace);
-        self.stepper.min_dt = case.time.min_dt;
+        self.stepper.update(&*self.equations, case.time.pace)?;
+        (self.stepper.min_dt, self.stepper.leaps.end) = (case.time.min_dt, case.time.end);
         self.case = case;
         self.settle()
     }

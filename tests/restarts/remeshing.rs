@@ -70,7 +70,7 @@ fn a_flat_run_without_a_magnetic_field_can_start_a_full_one() {
         .solver("waves.toml --set grid.points=[16,20] --set mhd.magnetic=false --set precision=f32 --output flat")
         .succeeds();
     let outcome = on(&sandbox, (2, 1), "waves.toml --set initial={from='flat',az='sin(x)'} --output out").succeeds();
-    outcome.logged(&["start at 0: ax ay\n"]);
+    outcome.logged(&["start at their defaults: ax ay\n"]);
     assert_eq!(field(&sandbox, "out", 0, "ux"), field(&sandbox, "flat", 0, "ux").repeat(24));
 }
 

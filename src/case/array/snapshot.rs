@@ -50,6 +50,11 @@ impl Snapshot {
         Ok((geometry, fields))
     }
 
+    /// That of the step which led to a file, if it says.
+    pub fn step_length(path: &Path) -> Result<Option<f64>> {
+        Ok(open(path)?.attr("dt").and_then(|dt| dt.read_scalar()).ok())
+    }
+
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
         let along = |axis: usize| SliceOrIndex::from(piece.start[axis] as usize..piece.end[axis] as usize);
         let selection = Hyperslab::from((0..self.0.ndim()).rev().map(along).collect::<Vec<_>>());

@@ -5,6 +5,7 @@ mod boundary;
 use super::document::{Document, read, refusal};
 use super::grid::{self, Faces};
 use super::initial::Initial;
+use super::resolve::Particulars;
 use super::resolve::section;
 use crate::error::Result;
 use crate::grid::Geometry;
@@ -35,15 +36,6 @@ struct Keys {
     ddt: Table,
     #[serde(default)]
     diagnostics: Table,
-}
-
-/// What a case keeps of the table, besides the [`System`]. Other physics leave it empty.
-#[derive(Clone, Debug, Default)]
-pub struct Custom {
-    /// Their fields follow those that have equations.
-    pub coefficients: Vec<Initial>,
-    /// With its defaults filled in.
-    pub table: Table,
 }
 
 /// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
@@ -84,7 +76,7 @@ pub fn system(
     faces: &Faces,
     geometry: &Geometry,
     constants: &Constants,
-) -> Result<(System, Custom)> {
+) -> Result<(System, Particulars)> {
     let mut table = section(document, "custom")?;
     let keys: Keys = read("custom", table.clone())?;
     let order = keys.order.map_or(DEFAULT_ORDER, |order| order.0);
@@ -128,7 +120,7 @@ pub fn system(
     if !coefficients.is_empty() {
         table.insert("coefficients".into(), Value::Table(coefficients.iter().map(Initial::entry).collect()));
     }
-    Ok((system, Custom { coefficients, table }))
+    Ok((system, Particulars { coefficients, table }))
 }
 
 fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {

@@ -28,7 +28,6 @@ pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
 struct Tiling {
     region: Region<Local>,
     tile: [usize; 3],
-    counts: [usize; 3],
 }
 
 impl Tiling {
@@ -41,25 +40,20 @@ impl Tiling {
         let (largest, last) = if size[2] > 1 { (TILE, 2) } else { ([TILE[0], TILE[2], 1], 1) };
         let mut tile = [0, 1, 2].map(|axis| size[axis].div_ceil(size[axis].div_ceil(largest[axis])));
         tile[0] = tile[0].next_multiple_of(MOST_LANES);
-        let counts = |tile: [usize; 3]| [0, 1, 2].map(|axis| size[axis].div_ceil(tile[axis]));
-        while counts(tile).iter().product::<usize>() < TILES_PER_THREAD * threads
+        while region.tile_count(tile) < TILES_PER_THREAD * threads
             && tile.iter().product::<usize>() >= 2 * FEWEST_POINTS
         {
             tile[last] = tile[last].div_ceil(2);
         }
-        Self { region: *region, tile, counts: counts(tile) }
+        Self { region: *region, tile }
     }
 
     fn count(&self) -> usize {
-        self.counts.iter().product()
+        self.region.tile_count(self.tile)
     }
 
     fn tile(&self, number: usize) -> Region<Local> {
-        let [nx, ny, _] = self.counts;
-        let place = [number % nx, number / nx % ny, number / nx / ny];
-        let tile =
-            Region::sized([0, 1, 2].map(|axis| place[axis] * self.tile[axis]), self.tile).shifted(self.region.start);
-        tile.intersection(&self.region).expect("tiles start within their region")
+        self.region.tile(self.tile, number)
     }
 }
 

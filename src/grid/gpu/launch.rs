@@ -70,3 +70,10 @@ pub fn compact_tile(size: [usize; 3]) -> [usize; 3] {
     }
     tile
 }
+
+/// How many of the `layers` each thread block of these `columns` marches through. Short marches fill the GPU's last
+/// `wave` of thread blocks better, but each takes as long to start up as `start` layers.
+pub fn march_length(layers: usize, columns: usize, wave: usize, start: usize) -> usize {
+    let cost = |length: &usize| (columns * layers.div_ceil(*length)).div_ceil(wave) * (length + start);
+    (1..=layers.min(wave)).map(|marches| layers.div_ceil(marches)).min_by_key(cost).unwrap_or(layers)
+}

@@ -8,8 +8,11 @@ mod sweep;
 mod variant;
 mod wall;
 
+pub(super) use launch::{Launch, march_length};
 pub use reduce::ReduceKernels;
+pub(super) use source::{preamble, scheduled_function};
 pub use sweep::SweepKernels;
+pub(super) use sweep::named;
 pub use wall::WallKernels;
 #[cfg(test)]
 pub use {reduce::sources as reduce_sources, variant::Variant, wall::source as wall_source};

@@ -8,16 +8,26 @@ use std::fmt::Write;
 
 /// A translation unit, as the top of `kernels/grid.cuh` describes it.
 pub fn assemble(shape: Shape, constants: &[(&str, usize)], graph: &Graph<Access>, skeleton: &[&str]) -> String {
+    let constants = [&[("RESULTS", graph.outputs.len())], constants].concat();
+    preamble(shape, &constants) + &scheduled_function(graph) + &skeleton.concat()
+}
+
+/// All that comes before the generated function.
+pub fn preamble(shape: Shape, constants: &[(&str, usize)]) -> String {
     let real = match shape.precision {
         Precision::F64 => "double",
         Precision::F32 => "float",
     };
     let mut text = format!("using real = {real};\n");
-    let common = [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS), ("RESULTS", graph.outputs.len())];
-    for (name, value) in common.iter().chain(constants) {
+    for (name, value) in [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS)].iter().chain(constants) {
         _ = writeln!(text, "constexpr int {name} = {value};");
     }
-    text + include_str!("../../../kernels/grid.cuh") + &function(&scheduled(graph)) + &skeleton.concat()
+    text + include_str!("../../../kernels/grid.cuh")
+}
+
+/// The function `evaluate`.
+pub fn scheduled_function(graph: &Graph<Access>) -> String {
+    function(&scheduled(graph))
 }
 
 /// Takes the fields one by one, and does each operation as soon as its operands are there, so that

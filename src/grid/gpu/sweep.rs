@@ -1,6 +1,6 @@
 //! The sweep kernels of one GPU: the choice among their variants, and their launches.
 
-use super::launch::{Launch, compact_tile};
+use super::launch::{Launch, compact_tile, march_length};
 use super::variant::{March, Variant};
 use crate::device::host::Team;
 use crate::device::{Argument, Gpu, Kernel, Stream, TensorMap, tuner};
@@ -67,9 +67,10 @@ impl SweepKernels {
     }
 }
 
-fn named(name: &str, variants: &[Variant]) -> Result<Variant> {
+/// The variant that `SLABWISE_KERNEL` asks for.
+pub fn named<T: Copy + ToString>(name: &str, variants: &[T]) -> Result<T> {
     variants.iter().copied().find(|variant| variant.to_string() == name).ok_or_else(|| {
-        let known: Vec<_> = variants.iter().map(Variant::to_string).collect();
+        let known: Vec<_> = variants.iter().map(T::to_string).collect();
         Error::input(format!("SLABWISE_KERNEL: `{name}` is none of this case's variants: {}", known.join(", ")))
     })
 }
@@ -122,9 +123,13 @@ fn launch(
     let (tile, map) = match variant {
         Variant::Simple => (compact_tile(region.size()), TensorMap::default()),
         Variant::Marching(march) => {
+            const START_IN_PLANES: usize = 3;
             let [x, y] = march.tile;
             let columns = region.size()[0].div_ceil(x) * region.size()[1].div_ceil(y);
-            ([x, y, planes_per_march(region.size()[2], columns, kernel.wave())], tensor_map(march, block, source)?)
+            (
+                [x, y, march_length(region.size()[2], columns, kernel.wave(), START_IN_PLANES)],
+                tensor_map(march, block, source)?,
+            )
         }
     };
     let mut launch = Launch::new(block, source, &block.status, region, tile);
@@ -137,13 +142,6 @@ fn launch(
     // SAFETY: these are the marching kernel's parameters, of which the simple one has the first two.
     // The region lies in the block, and `Sweeps::new` has checked that the pass stays within the ghosts.
     unsafe { kernel.launch(stream, launch.tiles(), &mut arguments) }
-}
-
-/// Short marches fill the GPU's last `wave` of thread blocks better, but each has to start up.
-fn planes_per_march(planes: usize, columns: usize, wave: usize) -> usize {
-    const START_IN_PLANES: usize = 3;
-    let cost = |length: &usize| (columns * planes.div_ceil(*length)).div_ceil(wave) * (length + START_IN_PLANES);
-    (1..=planes.min(wave)).map(|marches| planes.div_ceil(marches)).min_by_key(cost).unwrap_or(planes)
 }
 
 /// A whole array, margins included.

@@ -69,7 +69,7 @@ impl Engine {
     pub fn new(fields: &Fields, scheme: &dyn Scheme, parameters: &Parameters) -> Result<Self> {
         const MOST_VALUES: usize = 1 << 20;
         let (updates, signals, cut) = (Updates::of(scheme), scheme.signals(), fields.cut.cut_axes());
-        let (storage, steps_per_pass) = (updates.storage, fields.cut.steps_per_pass);
+        let steps_per_pass = fields.cut.steps_per_pass;
         let values_per_step = signals.driven().len().max(signals.heard().len()).max(1);
         let steps_per_batch = steps_per_pass * (MOST_VALUES / values_per_step / steps_per_pass).clamp(1, STAMPS - 1);
 
@@ -77,7 +77,8 @@ impl Engine {
         let has_marks = !(signals.driven().is_empty() && signals.heard().is_empty());
         let problem = |block: &Block| Problem { updates: &updates, layout: block.layout, has_marks };
         let kernels = fields.per_gpu(|block, gpu| gpu::tuned(gpu, (fields, block), problem(block), idle))?;
-        let crew = |(block, kernels): (&Block, _)| Crew::new(block, &updates, cut, Some((signals, steps_per_batch)), kernels);
+        let crew =
+            |(block, kernels): (&Block, _)| Crew::new(block, &updates, cut, Some((signals, steps_per_batch)), kernels);
         let crews = fields.machine.comm.agree(fields.blocks.iter().zip(kernels).map(crew).collect())?;
         Ok(Self { updates, crews, steps_per_pass, steps_per_batch, is_ahead: false.into() })
     }
@@ -89,7 +90,13 @@ impl Engine {
 
     /// Queues the steps, in passes whose stamps count from 0, and returns how long the devices waited for halos.
     /// Every rank calls this.
-    pub fn run(&self, fields: &mut Fields, signals: &dyn Signals, batch: &Batch, parameters: &Parameters) -> Result<Duration> {
+    pub fn run(
+        &self,
+        fields: &mut Fields,
+        signals: &dyn Signals,
+        batch: &Batch,
+        parameters: &Parameters,
+    ) -> Result<Duration> {
         let &Batch { taken, last, dt, time } = batch;
         let steps = (last - taken) as usize;
         assert!(steps <= self.steps_per_batch, "the channels have no more rows");
@@ -99,7 +106,8 @@ impl Engine {
         let (every, mut waited) = (signals.steps_per_sample(dt), Duration::ZERO);
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
             let samples = Due::between(taken, taken + done as u64, every);
-            let leap = Leap { steps: self.steps_per_pass.min(steps - done), parameters, stamp, forcing_row: done, samples };
+            let leap =
+                Leap { steps: self.steps_per_pass.min(steps - done), parameters, stamp, forcing_row: done, samples };
             let passed = self.pass(fields, leap);
             waited += fields.machine.comm.or_abort(passed)?;
         }
@@ -155,7 +163,8 @@ impl Crew {
         signals: Option<(&dyn Signals, usize)>,
         kernels: Option<Arc<Kernels>>,
     ) -> Result<Self> {
-        let (driven, heard, rows) = signals.map_or((&[][..], &[][..], 0), |(own, rows)| (own.driven(), own.heard(), rows));
+        let (driven, heard, rows) =
+            signals.map_or((&[][..], &[][..], 0), |(own, rows)| (own.driven(), own.heard(), rows));
         // Skirts are computed too, so sources act in them.
         let depth = if storage.is_flat() { block.layout.ghosts } else { [0; 3] };
         let driven = Channel::new(driven, &storage.walls, block, depth, rows)?;

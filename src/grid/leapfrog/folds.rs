@@ -1,10 +1,10 @@
 //! Where each ghost of a block takes its value from, within that block.
 
 use super::{Storage, Wall};
+use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::device::Buffer;
 
 /// A local index, and the sign with which its value counts. It mirrors `Fold` in `kernels/leapfrog/leap.cuh`.
 pub type Fold = [i32; 2];

@@ -11,7 +11,13 @@ use ndarray::Array3;
 
 impl Engine {
     /// Takes fields that were stored from outside, where the old level has this `history`. Every rank calls this.
-    pub fn settle(&self, fields: &mut Fields, scheme: &dyn Scheme, history: History, parameters: &Parameters) -> Result<()> {
+    pub fn settle(
+        &self,
+        fields: &mut Fields,
+        scheme: &dyn Scheme,
+        history: History,
+        parameters: &Parameters,
+    ) -> Result<()> {
         let zero = Array3::zeros([1; 3]);
         for (face, field) in self.updates.storage.walls.fixed_faces().flat_map(|face| [(face, U), (face, PREVIOUS)]) {
             fields.store(field, &face, zero.broadcast(face.shape()).expect("one value fits any shape"))?;

@@ -19,6 +19,7 @@ pub use signals::{Sample, Signals};
 pub use walls::{Wall, Walls};
 
 use super::{Parameters, Pass, Shape, Term, Traced};
+use crate::error::Result;
 use crate::math::Precision;
 
 /// The stored fields. The speed is one only if it varies, and each axis's memory follows them.
@@ -75,6 +76,8 @@ pub trait Scheme {
     fn storage(&self) -> Storage;
     /// The speed, unless it is a field.
     fn uniform_speed(&self) -> Option<f64>;
+    /// Refuses a step that would not be stable.
+    fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()>;
     /// Its one output is the next `u`.
     fn step(&self) -> Box<dyn Update>;
     /// What follows the step in the layers of `axis`. It finds the next `u` as the previous value of `u`, and

@@ -81,7 +81,8 @@ impl Tiling {
         let is_needed = |tile: &Region<Local>| {
             !plain.is_some_and(|plain| lies_in(tile, &plain)) || marked.contains_key(&tile.start)
         };
-        let (rest, rims): (Vec<_>, Vec<_>) = interior.tiles(size).filter(is_needed).partition(|tile| lies_in(tile, &core));
+        let (rest, rims): (Vec<_>, Vec<_>) =
+            interior.tiles(size).filter(is_needed).partition(|tile| lies_in(tile, &core));
         let mut marks = Vec::new();
         let mut describe = |region: &Region<Local>| {
             let [start, end] = [region.start, region.end].map(|[x, y, _]| [x as i32, y as i32]);

@@ -77,7 +77,8 @@ impl Plan {
         let total = |count| bytes(count).fold(0, u64::saturating_add);
         let on_device = |block: &Footprint| block.arrays + block.messages;
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
-        let passes = case.physics.equations(&geometry)?.passes(false).len() as u64;
+        let passes = case.physics.equations(&geometry)?.passes(false).len().max(1) as u64;
+        let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
         Ok(Self {
             case: case.name.clone(),
             physics: case.physics.name(),
@@ -101,8 +102,8 @@ impl Plan {
                 host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64 + storage::host_bytes(case, &cut),
             },
             halo: Halo {
-                bytes_per_step: passes.saturating_mul(total(|block| block.halos)),
-                bytes_per_step_between_ranks: passes.saturating_mul(total(|block| block.messages / 2)),
+                bytes_per_step: per_step(total(|block| block.halos)),
+                bytes_per_step_between_ranks: per_step(total(|block| block.messages / 2)),
             },
             disk: Disk::of(case)?,
             prediction: Prediction::new(case, passes as usize, cluster)?,

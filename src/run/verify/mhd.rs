@@ -33,7 +33,7 @@ fn wave_error(precision: Precision, blocks: usize, comm: &Communicator, placemen
     let mut simulation = finished(&case, comm, placement)?;
     let computed = state(&simulation)?;
     case.set("constants.t", &format!("{:?}", simulation.time()))?;
-    case.initialize(simulation.stepper.fields_mut())?;
+    case.initialize(&mut simulation.stepper)?;
     Ok(largest_difference(&computed, &state(&simulation)?))
 }
 

@@ -34,16 +34,17 @@ impl Job<'_> {
         let tiles = &tiling.tiles[tiling.range(part)];
         let pass_tile = |number: usize| {
             let (region, marks) = (tiles[number].region(), tiles[number].marks(&tiling.marks));
-            SCRATCH.with_borrow_mut(|scratch| {
-                with_float!(self.layout.shape.precision, F => self.pass_tile::<F>(&region, marks, scratch))
-            });
+            SCRATCH.with_borrow_mut(
+                |scratch| with_float!(self.layout.shape.precision, F => self.pass_tile::<F>(&region, marks, scratch)),
+            );
         };
         self.team.for_each(tiles.len(), pass_tile, between);
     }
 
     fn pass_tile<F: Float>(&self, tile: &Region<Local>, [driven, heard]: [&[Mark]; 2], scratch: &mut Vec<u8>) {
         let (storage, steps) = (&self.updates.storage, self.leap.steps);
-        let with_skirt = |steps: usize| tile.grown(storage.walls.active().map(|own| usize::from(own) * steps * storage.radius));
+        let with_skirt =
+            |steps: usize| tile.grown(storage.walls.active().map(|own| usize::from(own) * steps * storage.radius));
         let whole = with_skirt(steps);
         let in_layer = |axis: usize| storage.walls.layers(axis, &self.global(&whole)) != [None; 2];
         let memories = (0..2).filter(|&axis| in_layer(axis)).flat_map(|axis| (storage.memory(axis)..).take(MEMORIES));
@@ -54,7 +55,11 @@ impl Job<'_> {
         for step in 1..=steps {
             // What lies beside the points that matter is harmless, and whole vectors are faster.
             let needed = with_skirt(steps - step);
-            let rounded = needed.along(0, needed.start[0].div_euclid(LANES) * LANES, (needed.end[0] + LANES - 1).div_euclid(LANES) * LANES);
+            let rounded = needed.along(
+                0,
+                needed.start[0].div_euclid(LANES) * LANES,
+                (needed.end[0] + LANES - 1).div_euclid(LANES) * LANES,
+            );
             let region = self.local(&storage.walls.clipped(self.global(&rounded)));
             self.step(sheets, &region, None);
             self.drive::<F>(sheets, driven, &needed, step - 1);
@@ -69,7 +74,12 @@ impl Job<'_> {
             for y in tile.start[1]..tile.end[1] {
                 let from = (sheet as *const F).wrapping_offset(sheets.offset([tile.start[0], y, 0]));
                 // SAFETY: the row is part of the scratch, and of this thread's tile.
-                unsafe { from.copy_to_nonoverlapping(self.row::<F>(1, field, y).offset(tile.start[0] as isize), tile.size()[0]) };
+                unsafe {
+                    from.copy_to_nonoverlapping(
+                        self.row::<F>(1, field, y).offset(tile.start[0] as isize),
+                        tile.size()[0],
+                    )
+                };
             }
         }
         self.check::<F>(tile);
@@ -89,7 +99,8 @@ impl Job<'_> {
         for y in region.start[1]..region.end[1] {
             let (source_y, sign_y) = self.folds.of(1, y);
             let from = self.row::<F>(0, field, source_y);
-            let to = (sheets.source as *mut F).wrapping_offset(sheets.offset([0, y, 0]) + (field * sheets.pitch) as isize);
+            let to =
+                (sheets.source as *mut F).wrapping_offset(sheets.offset([0, y, 0]) + (field * sheets.pitch) as isize);
             // SAFETY: the region lies within the ghosts and the scratch, and folds stay within the array.
             unsafe {
                 let (from_first, to_first) = (from.wrapping_offset(first as isize), to.wrapping_offset(first as isize));

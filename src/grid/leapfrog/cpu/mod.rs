@@ -17,9 +17,9 @@ use crate::grid::Machine;
 use crate::grid::block::Block;
 use crate::grid::layout::Layout;
 use crate::grid::status::{FAULT, Fault};
+use crate::math::Float;
 use crate::math::lanes::Width;
 use crate::math::real::with_float;
-use crate::math::Float;
 use rows::Sheets;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -41,7 +41,12 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(machine: &'a Machine, (block, crew): (&Block, &'a Crew), updates: &'a Updates, leap: Leap<'a>) -> Self {
+    pub(super) fn new(
+        machine: &'a Machine,
+        (block, crew): (&Block, &'a Crew),
+        updates: &'a Updates,
+        leap: Leap<'a>,
+    ) -> Self {
         assert!(block.device.gpu().is_none());
         Self {
             team: &machine.team,
@@ -69,8 +74,14 @@ impl<'a> Job<'a> {
         let rows = (ROWS * ROW_BYTES / (width * self.layout.element()).max(ROW_BYTES / 2)).min(size[1]);
         let columns = region.tile_count([width, rows, size[2]]);
         let tile = [width, rows, size[2].div_ceil((TILES_PER_THREAD * self.team.threads()).div_ceil(columns))];
-        let sheets =
-            Sheets { u: source, next: target, source, target, strides: self.layout.strides(), pitch: self.layout.pitch };
+        let sheets = Sheets {
+            u: source,
+            next: target,
+            source,
+            target,
+            strides: self.layout.strides(),
+            pitch: self.layout.pitch,
+        };
         let step_tile = |number| {
             let tile = region.tile(tile, number);
             for plane in tile.tiles([width, rows, 1]) {
@@ -101,9 +112,17 @@ impl<'a> Job<'a> {
         let rows = Rows { sheets, region: *region, origin, memory: 0, planes_ahead, parameters, precision, width };
         self.updates.step.run(rows);
         for (axis, absorption) in self.updates.absorption.iter().enumerate() {
-            for (absorption, layer) in absorption.iter().flat_map(|own| self.walls().layers(axis, &self.global(region)).map(|layer| (own, layer))) {
+            for (absorption, layer) in absorption
+                .iter()
+                .flat_map(|own| self.walls().layers(axis, &self.global(region)).map(|layer| (own, layer)))
+            {
                 let Some(layer) = layer else { continue };
-                absorption.run(Rows { region: self.local(&layer), memory: self.updates.storage.memory(axis), planes_ahead: None, ..rows });
+                absorption.run(Rows {
+                    region: self.local(&layer),
+                    memory: self.updates.storage.memory(axis),
+                    planes_ahead: None,
+                    ..rows
+                });
             }
         }
     }
@@ -124,12 +143,12 @@ impl<'a> Job<'a> {
     /// Reports the first value of `u` in a region of the newer array that is not finite.
     fn check<F: Float>(&self, region: &Region<Local>) {
         let (grid, width) = (self.walls().grid, region.size()[0]);
-        for row in region.tiles([width, 1, 1]) {
-            let first = self.arrays[1] + self.layout.offset(row.start) - self.layout.offset([0; 3]);
+        for row in region.rows() {
+            let first = self.arrays[1] + self.layout.offset(row) - self.layout.offset([0; 3]);
             // SAFETY: the row is this thread's.
             let values = unsafe { std::slice::from_raw_parts(first as *const F, width) };
             let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
-            let [i, j, k] = self.global(&row).shifted([bad as i64, 0, 0]).clamped(&grid).start;
+            let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
             let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;
             // SAFETY: the block's status is an aligned array of words, which passes only use atomically.
             let word = unsafe { AtomicI64::from_ptr((self.status as *mut i64).add(FAULT)) };

@@ -4,9 +4,9 @@ use crate::device::host::Team;
 use crate::grid::block::Block;
 use crate::grid::leapfrog::folds::Folds;
 use crate::grid::leapfrog::signals::Channel;
+use crate::math::Float;
 use crate::math::lanes::{Job, Lanes, MOST_LANES};
 use crate::math::real::with_float;
-use crate::math::Float;
 
 #[inline(always)]
 pub fn signed<F: Float>(value: F, sign: i32) -> F {
@@ -38,9 +38,9 @@ pub fn fold(team: &Team, block: &Block, folds: &Folds, field: usize) {
     for (axis, face) in folds.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();
         let fold_part = |number| {
-            for row in face.tile([width, height, PLANES_PER_TASK], number).tiles([width, 1, 1]) {
+            for [x, y, z] in face.tile([width, height, PLANES_PER_TASK], number).rows() {
                 let (runs, length) = if axis == 0 { (width, 1) } else { (1, width) };
-                for ghost in (0..runs).map(|n| row.shifted([n as i64, 0, 0]).start) {
+                for ghost in (x..).take(runs).map(|x| [x, y, z]) {
                     let (mut source, sign);
                     source = ghost;
                     (source[axis], sign) = table.of(axis, ghost[axis]);

@@ -14,14 +14,20 @@ use std::sync::Arc;
 
 /// The variant that takes a `leap` fastest on `block`, or the one that `SLABWISE_KERNEL` names. The trials read the
 /// newer array and write the older.
-pub(in crate::grid::leapfrog) fn tuned(gpu: &Arc<Gpu>, (fields, block): (&Fields, &Block), problem: Problem, leap: Leap) -> Result<Kernels> {
+pub(in crate::grid::leapfrog) fn tuned(
+    gpu: &Arc<Gpu>,
+    (fields, block): (&Fields, &Block),
+    problem: Problem,
+    leap: Leap,
+) -> Result<Kernels> {
     let (team, usual_size) = (&fields.machine.team, fields.cut.load.part(fields.cut.arrangement.blocks));
     let variants = problem.variants(usual_size, gpu.shared_memory);
     let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
     let time = |kernels: Result<Kernels>| {
         let kernels = Arc::new(kernels?);
         let crew = Crew::new(block, problem.updates, [false; 3], None, Some(kernels.clone()))?;
-        let seconds = tuner::time(&block.stream, || kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap))?;
+        let seconds =
+            tuner::time(&block.stream, || kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap))?;
         let rate = (block.region.volume() * leap.steps) as f64 / seconds;
         tracing::debug!("{:.2} G point-steps/s by {}", 1e-9 * rate, kernels.describe());
         Ok(seconds)

@@ -71,7 +71,8 @@ impl Boxes {
     fn new(boxes: [Option<Region<Local>>; 6]) -> (Self, usize) {
         let boxes = boxes.map(|own| own.unwrap_or(Region::new([0; 3], [0; 3])));
         assert!(boxes.iter().all(|own| u32::try_from(own.volume()).is_ok()), "a face of a block fits 32 bits");
-        let (start, size) = (boxes.map(|own| own.start.map(|n| n as i32)), boxes.map(|own| own.size().map(|n| n as u32)));
+        let (start, size) =
+            (boxes.map(|own| own.start.map(|n| n as i32)), boxes.map(|own| own.size().map(|n| n as u32)));
         (Self { start, size }, boxes.iter().map(Region::volume).sum::<usize>().div_ceil(SMALL_THREADS))
     }
 }
@@ -92,24 +93,40 @@ impl Kernels {
     /// Queues a part of a pass, from the array `source` into the other.
     pub fn pass(&self, on: (&Block, &Stream), source: usize, crew: &Crew, part: Part, leap: Leap) -> Result<()> {
         let Some(tiling) = &crew.tiling else {
-            return on.0.regions(part, crew.cut, GRAIN).try_for_each(|region| self.deep(on, source, crew, &region, leap));
+            return on
+                .0
+                .regions(part, crew.cut, GRAIN)
+                .try_for_each(|region| self.deep(on, source, crew, &region, leap));
         };
         if let Some((strips, plain)) = self.strips.as_ref().zip(tiling.plain).filter(|_| part != Part::Rims) {
             strips.launch(on, source, &plain, self.storage.radius, leap)?;
         }
         let (range, (_, lists)) = (tiling.range(part), crew.gpu.as_ref().expect("the block is on a GPU"));
         let pass = Pass {
-            lists: [lists.tiles.address() + range.start * size_of::<Tile>(), lists.marks.address(), crew.folds.on_device.address()],
+            lists: [
+                lists.tiles.address() + range.start * size_of::<Tile>(),
+                lists.marks.address(),
+                crew.folds.on_device.address(),
+            ],
             rows: [crew.driven.row(leap.forcing_row), crew.heard.row(leap.samples.row)],
             slots: [crew.driven.slots, crew.heard.slots].map(|count| count as i32),
             steps: [leap.steps, leap.samples.first, leap.samples.every].map(|count| count as i32),
         };
         let launch = launch(on.0, source, &on.0.layout.interior(), [1; 3], leap.stamp);
         // SAFETY: see above.
-        unsafe { self.main.launch(on.1, range.len(), &mut [Argument::of(&launch), numbers(on.0, leap), Argument::of(&pass)]) }
+        unsafe {
+            self.main.launch(on.1, range.len(), &mut [Argument::of(&launch), numbers(on.0, leap), Argument::of(&pass)])
+        }
     }
 
-    fn deep(&self, (block, stream): (&Block, &Stream), source: usize, crew: &Crew, region: &Region<Local>, leap: Leap) -> Result<()> {
+    fn deep(
+        &self,
+        (block, stream): (&Block, &Stream),
+        source: usize,
+        crew: &Crew,
+        region: &Region<Local>,
+        leap: Leap,
+    ) -> Result<()> {
         let Variant::Columns { threads: [x, y], .. } = self.variant else { unreachable!("the grid has a z axis") };
         let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
         let length = march_length(planes, region.tile_count([width, y, planes]), self.main.wave(), self.storage.radius);
@@ -119,20 +136,34 @@ impl Kernels {
         if let Some(layers) = &self.layers {
             let (boxes, count) = Boxes::new(region.around(&self.storage.walls.grid.within(&block.region)));
             // SAFETY: see above.
-            unsafe { layers.launch(stream, count, &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&boxes)]) }?;
+            unsafe {
+                layers.launch(stream, count, &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&boxes)])
+            }?;
         }
         self.marks(stream, &launch, (&crew.driven, leap.forcing_row), true)
     }
 
     /// Copies the newer array's `u` at the marks into a row of the channel.
     pub fn listen(&self, block: &Block, heard: &Channel, row: usize) -> Result<()> {
-        self.marks(&block.stream, &launch(block, block.older(), &block.layout.interior(), [1; 3], 0), (heard, row), false)
+        self.marks(
+            &block.stream,
+            &launch(block, block.older(), &block.layout.interior(), [1; 3], 0),
+            (heard, row),
+            false,
+        )
     }
 
     fn marks(&self, stream: &Stream, launch: &Launch, (channel, row): (&Channel, usize), drives: bool) -> Result<()> {
         let Some(kernel) = &self.marks else { return Ok(()) };
-        let (marks, count, row, drives) = (channel.on_device.address(), channel.marks.len() as u32, channel.row(row), i32::from(drives));
-        let mut arguments = [Argument::of(launch), Argument::of(&marks), Argument::of(&count), Argument::of(&row), Argument::of(&drives)];
+        let (marks, count, row, drives) =
+            (channel.on_device.address(), channel.marks.len() as u32, channel.row(row), i32::from(drives));
+        let mut arguments = [
+            Argument::of(launch),
+            Argument::of(&marks),
+            Argument::of(&count),
+            Argument::of(&row),
+            Argument::of(&drives),
+        ];
         // SAFETY: see above.
         unsafe { kernel.launch(stream, channel.marks.len().div_ceil(SMALL_THREADS), &mut arguments) }
     }
@@ -149,13 +180,27 @@ impl Kernels {
 }
 
 impl Strips {
-    fn launch(&self, (block, stream): (&Block, &Stream), source: usize, plain: &Region<Local>, radius: usize, leap: Leap) -> Result<()> {
-        let kernel = self.partial.as_ref().filter(|_| leap.steps * radius < block.layout.ghosts[1]).unwrap_or(&self.full);
+    fn launch(
+        &self,
+        (block, stream): (&Block, &Stream),
+        source: usize,
+        plain: &Region<Local>,
+        radius: usize,
+        leap: Leap,
+    ) -> Result<()> {
+        let kernel =
+            self.partial.as_ref().filter(|_| leap.steps * radius < block.layout.ghosts[1]).unwrap_or(&self.full);
         let [width, height, _] = plain.size();
         let rows = march_length(height, width.div_ceil(self.useful), kernel.wave(), 2 * leap.steps * radius);
         let (launch, steps) = (launch(block, source, plain, [self.useful, rows, 1], leap.stamp), leap.steps as i32);
         // SAFETY: see `Kernels`.
-        unsafe { kernel.launch(stream, launch.tiles(), &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&steps)]) }
+        unsafe {
+            kernel.launch(
+                stream,
+                launch.tiles(),
+                &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&steps)],
+            )
+        }
     }
 }
 

@@ -53,14 +53,23 @@ impl Problem<'_> {
         const FEWEST_FOR_STRIPS: usize = 1 << 18;
         const DEEPEST_STRIPS: usize = 16;
         if !self.updates.storage.is_flat() {
-            let shapes = [([32, 8], 128), ([16, 16], 128), ([32, 16], 128), ([32, 4], 96), ([32, 8], 80), ([16, 32], 128)];
-            let both = |(threads, registers)| [false, true].map(|unrolled| Variant::Columns { threads, registers, unrolled });
+            let shapes =
+                [([32, 8], 128), ([16, 16], 128), ([32, 16], 128), ([32, 4], 96), ([32, 8], 80), ([16, 32], 128)];
+            let both =
+                |(threads, registers)| [false, true].map(|unrolled| Variant::Columns { threads, registers, unrolled });
             return shapes.into_iter().flat_map(both).collect();
         }
         let tiles: &[([usize; 2], usize)] = match self.updates.storage.walls.active() {
-            [true, true, _] => {
-                &[([48, 16], 4), ([32, 16], 4), ([16, 16], 3), ([16, 16], 4), ([16, 8], 2), ([16, 8], 3), ([16, 8], 4), ([16, 8], 8)]
-            }
+            [true, true, _] => &[
+                ([48, 16], 4),
+                ([32, 16], 4),
+                ([16, 16], 3),
+                ([16, 16], 4),
+                ([16, 8], 2),
+                ([16, 8], 3),
+                ([16, 8], 4),
+                ([16, 8], 8),
+            ],
             [true, ..] => &[([384, 1], 1)],
             _ => &[([1, 384], 1)],
         };
@@ -68,8 +77,10 @@ impl Problem<'_> {
             let (threads, shared_bytes) = self.tile_needs(tile, rows);
             threads <= MOST_THREADS && shared_bytes <= shared_memory
         };
-        let mut all: Vec<_> = tiles.iter().filter(fits).map(|&(tile, rows)| Variant::Flat { tile, rows, strips: None }).collect();
-        let (is_large, depth) = (size[0] * size[1] > FEWEST_FOR_STRIPS, self.layout.ghosts[0].min(self.layout.ghosts[1]));
+        let mut all: Vec<_> =
+            tiles.iter().filter(fits).map(|&(tile, rows)| Variant::Flat { tile, rows, strips: None }).collect();
+        let (is_large, depth) =
+            (size[0] * size[1] > FEWEST_FOR_STRIPS, self.layout.ghosts[0].min(self.layout.ghosts[1]));
         if let Variant::Flat { tile, rows, .. } = all[0]
             && is_large
         {
@@ -109,7 +120,8 @@ impl Problem<'_> {
         match variant {
             Variant::Flat { tile, rows, .. } => {
                 let (threads, shared_bytes) = self.tile_needs(tile, rows);
-                let constants = [("TILE_X", tile[0]), ("TILE_Y", tile[1]), ("ROWS", rows), ("HAS_MARKS", self.has_marks.into())];
+                let constants =
+                    [("TILE_X", tile[0]), ("TILE_Y", tile[1]), ("ROWS", rows), ("HAS_MARKS", self.has_marks.into())];
                 let text = include_str!("../../../../kernels/leapfrog/tile.cu");
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, text) }
             }
@@ -117,14 +129,20 @@ impl Problem<'_> {
                 const REGISTERS: usize = 1 << 16;
                 let unroll = if unrolled { 2 * self.updates.storage.radius + 1 } else { 1 };
                 let constants = [("LANES_X", x), ("RESIDENT", REGISTERS / registers / (x * y)), ("UNROLL", unroll)];
-                self.source(x * y, self.layout.pitch, &constants, include_str!("../../../../kernels/leapfrog/column.cu"))
+                self.source(
+                    x * y,
+                    self.layout.pitch,
+                    &constants,
+                    include_str!("../../../../kernels/leapfrog/column.cu"),
+                )
             }
         }
     }
 
     fn strips(&self, points: usize, all_steps: bool) -> KernelSource {
         let steps = self.layout.ghosts[0] / self.updates.storage.radius;
-        let constants = [("POINTS", points), ("USEFUL", self.useful(points)), ("STEPS", steps), ("ALL_STEPS", all_steps.into())];
+        let constants =
+            [("POINTS", points), ("USEFUL", self.useful(points)), ("STEPS", steps), ("ALL_STEPS", all_steps.into())];
         self.source(WARP, self.layout.pitch, &constants, include_str!("../../../../kernels/leapfrog/strip.cu"))
     }
 
@@ -169,6 +187,10 @@ impl Problem<'_> {
         for (name, absorption) in ["absorb_x", "absorb_y", "absorb_z"].into_iter().zip(absorption) {
             add(name, 1 + MEMORIES, absorption.as_deref());
         }
-        KernelSource { text: text + include_str!("../../../../kernels/leapfrog/leap.cuh") + skeleton, threads, shared_bytes: 0 }
+        KernelSource {
+            text: text + include_str!("../../../../kernels/leapfrog/leap.cuh") + skeleton,
+            threads,
+            shared_bytes: 0,
+        }
     }
 }

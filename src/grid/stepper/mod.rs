@@ -1,10 +1,14 @@
 //! Time stepping for any physics on the grid: the clock, the size of a step, and failed solutions.
 
+mod leaps;
+
+use super::leapfrog::{History, Scheme};
 use super::status::{Fault, STAMPS, Status};
 use super::sweep::{Order, Sweeps};
 use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View, Wall};
 use crate::error::{Error, Result};
 use crate::math::Precision;
+use leaps::Leaps;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -15,16 +19,24 @@ use std::time::{Duration, Instant};
 pub trait Model {
     /// The stored fields, in order.
     fn fields(&self) -> Vec<&str>;
+    /// The leapfrog that takes its steps. It then needs no passes, walls or parameters.
+    fn scheme(&self) -> Option<&dyn Scheme> {
+        None
+    }
     /// The passes of one step. With `with_speed` one of them offers the signal speed.
-    fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>>;
+    fn passes(&self, _with_speed: bool) -> Vec<Box<dyn Program>> {
+        Vec::new()
+    }
     /// What sets the fields on bounded faces and beyond them, in the order in which it must be done.
     fn walls(&self, _: Precision) -> Vec<Wall> {
         Vec::new()
     }
     /// The numbers that hold for every step.
-    fn parameters(&self) -> Parameters;
+    fn parameters(&self) -> Parameters {
+        Parameters::default()
+    }
     /// Writes the numbers that depend on the step and the pass.
-    fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters);
+    fn prepare(&self, _: Step, _pass: usize, _: &mut Parameters) {}
     /// The signal speed as a term of its own, for when no step has offered it.
     fn speed(&self, precision: Precision) -> Traced;
     /// The step at Courant number `cfl`, given the largest signal speed.
@@ -95,6 +107,7 @@ pub struct Stepper {
     pub fields: Fields,
     pub clock: Clock,
     pub timers: Timers,
+    pub leaps: Leaps,
     /// A chosen step below this is a failure. By default it is a share of the longest.
     pub min_dt: Option<f64>,
     /// Of the steps taken at this pace.
@@ -123,6 +136,7 @@ impl Stepper {
             fields,
             clock,
             timers,
+            leaps: Leaps::default(),
             min_dt: None,
             longest_dt: 0.0,
             pace,
@@ -137,13 +151,15 @@ impl Stepper {
     }
 
     /// Takes new numbers from a model with the same passes, and a pace of the same kind.
-    pub fn update(&mut self, model: &dyn Model, pace: Pace) {
-        self.parameters = model.parameters();
+    pub fn update(&mut self, model: &dyn Model, pace: Pace) -> Result<()> {
+        self.complete()?;
+        (self.parameters, self.leaps.engine) = (model.parameters(), None);
         (self.speed, self.is_settled) = (None, false);
         if std::mem::replace(&mut self.pace, pace) != pace {
             self.anchor = (self.clock.step, self.clock.time);
             self.longest_dt = 0.0;
         }
+        Ok(())
     }
 
     /// Where the run stands, unless it is a place from which no step can be taken.
@@ -161,6 +177,7 @@ impl Stepper {
     /// Goes on from where a stepper with these fields stood, whose pace may have been another.
     pub fn restore(&mut self, Position { clock, pace, anchor, speed, longest_dt }: Position, is_same_model: bool) {
         (self.clock, self.is_settled) = (clock, false);
+        (self.leaps.history, self.leaps.has_begun) = (History::Lag(clock.dt), true);
         self.longest_dt = if pace == self.pace { longest_dt } else { 0.0 };
         self.anchor = if pace == self.pace { anchor } else { (clock.step, clock.time) };
         self.speed = speed.filter(|_| is_same_model && matches!(self.pace, Pace::Courant(_)));
@@ -168,27 +185,32 @@ impl Stepper {
 
     /// The fields, to be sampled. Every rank calls this.
     pub fn view(&mut self) -> Result<View<'_>> {
+        self.complete()?;
         self.fields.refresh_ghosts()?;
         Ok(View { fields: &self.fields, parameters: &self.parameters })
     }
 
     /// The fields, to be changed from outside.
-    pub fn fields_mut(&mut self) -> &mut Fields {
+    pub fn fields_mut(&mut self) -> Result<&mut Fields> {
         (self.speed, self.failure, self.is_settled) = (None, None, false);
-        &mut self.fields
+        self.complete().map(|()| &mut self.fields)
     }
 
     pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<super::Statistics>> {
+        self.complete()?;
         reducer.reduce(&mut self.fields, &self.parameters)
     }
 
     /// A line about the GPU kernel in use.
     pub fn kernel(&self) -> Option<String> {
-        self.sweeps.as_ref()?.describe()
+        self.leaps.engine.as_ref().map_or_else(|| self.sweeps.as_ref()?.describe(), |engine| engine.describe())
     }
 
     /// Does all that the next step needs done first, such as compiling. Every rank calls this.
     pub fn prepare(&mut self, model: &dyn Model) -> Result<()> {
+        if let Some(scheme) = model.scheme() {
+            return self.prepare_leaps(model, scheme);
+        }
         self.fields.refresh_ghosts()?;
         let chosen = matches!(self.pace, Pace::Courant(_));
         if self.sweeps.is_none() {
@@ -236,6 +258,10 @@ impl Stepper {
         let batch = if matches!(self.pace, Pace::Fixed(_)) { Self::STEPS_UNCHECKED } else { 1 };
         let mut result = Ok(());
         while result.is_ok() && goes_on(&self.clock) {
+            if let Some(scheme) = model.scheme() {
+                result = self.leap(model, scheme, last, until, wall);
+                continue;
+            }
             let (first, mut clocks) = (self.clock.step, Vec::new());
             while result.is_ok() && goes_on(&self.clock) && self.clock.step - first < batch {
                 result = self.step(model, first, wall);
@@ -300,21 +326,29 @@ impl Stepper {
     /// Waits for the steps that ended at these `clocks`, and looks at what they reported.
     /// The clock goes back to a step that has failed.
     fn check(&mut self, model: &dyn Model, clocks: &[Clock]) -> Result<()> {
-        let own = self.fields.take_own_status()?;
-        let start = Instant::now();
-        let Status { speed, fault } = self.fields.combine_status(own);
-        self.timers.agreement += start.elapsed();
+        let Status { speed, fault } = self.take_status()?;
         self.speed = matches!(self.pace, Pace::Courant(_)).then_some(speed);
-        let Some(Fault { stamp, field, index }) = fault else { return Ok(()) };
-        self.clock = clocks[stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)];
-        let step = self.clock.step;
-        let geometry = &self.fields.geometry;
-        let [nx, ny, _] = geometry.points;
+        let Some(fault) = fault else { return Ok(()) };
+        self.clock = clocks[fault.stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)];
         let advice = match self.pace {
             Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
             Pace::Courant(_) => "the flow may need more diffusion or more points",
         };
+        Err(self.not_finite(model, fault, advice))
+    }
+
+    fn take_status(&mut self) -> Result<Status> {
+        let own = self.fields.take_own_status()?;
+        let start = Instant::now();
+        let status = self.fields.combine_status(own);
+        self.timers.agreement += start.elapsed();
+        Ok(status)
+    }
+
+    fn not_finite(&self, model: &dyn Model, Fault { field, index, .. }: Fault, advice: &str) -> Error {
+        let (step, geometry) = (self.clock.step, &self.fields.geometry);
+        let [nx, ny, _] = geometry.points;
         let place = geometry.describe([index % nx, index / nx % ny, index / nx / ny]);
-        Err(Error::solution(format!("step {step}: {} is not finite at {place}; {advice}", model.fields()[field])))
+        Error::solution(format!("step {step}: {} is not finite at {place}; {advice}", model.fields()[field]))
     }
 }

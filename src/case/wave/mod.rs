@@ -1,0 +1,110 @@
+//! `[wave]`, and what `[boundary]` and `[initial]` mean for waves.
+
+use super::ancestor::Ancestor;
+use super::document::{Document, read, refusal};
+use super::grid::Faces;
+use super::initial::Initial;
+use super::output::integer;
+use super::resolve::{Particulars, section, table};
+use crate::error::{Result, suggestion};
+use crate::grid::Geometry;
+use crate::grid::leapfrog::{History, Wall};
+use crate::math::formula::number::{Count, Positive};
+use crate::math::formula::{AXES, Constants, Formula};
+use crate::physics::wave::Settings;
+use serde::Deserialize;
+use toml::{Table, Value};
+
+const USUAL_WIDTH: u64 = 20;
+const WIDEST: u64 = 1000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    speed: Option<Value>,
+    order: Option<Count>,
+    absorbing_width: Option<Count>,
+    steps_per_pass: Option<Count>,
+}
+
+/// Adds the absorbing layers to the `geometry`.
+pub fn settings(
+    document: &Document,
+    faces: &Faces,
+    geometry: &mut Geometry,
+    constants: &Constants,
+) -> Result<(Settings, Particulars)> {
+    let keys: Keys = read("wave", section(document, "wave")?)?;
+    let (order, width) = (keys.order.map_or(2, |own| own.0), keys.absorbing_width.map_or(USUAL_WIDTH, |own| own.0));
+    if ![2, 4, 6, 8].contains(&order) {
+        return Err(refusal("wave.order", format!("must be 2, 4, 6 or 8, not {order}")));
+    }
+    if width > WIDEST {
+        return Err(refusal("wave.absorbing_width", format!("may be at most {WIDEST} points, not {width}")));
+    }
+    let walls = walls(faces)?;
+    for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
+        geometry.ends.layers[axis] = walls[axis].map(|wall| if wall == Wall::Absorbing { width as usize } else { 0 });
+    }
+
+    let given = keys.speed.unwrap_or(1.into());
+    let model = Initial::read("wave.speed", "speed", given.clone(), constants, document.folder())?;
+    let varies = given.is_table() || given.as_str().is_some_and(|text| Formula::constant(text, constants).is_err());
+    let speed = (!varies).then(|| read("wave.speed", given).map(|Positive(speed)| speed)).transpose()?;
+    let table = table([
+        ("speed", Some(speed.map_or_else(|| model.entry().1, Value::from))),
+        ("order", Some(integer(order))),
+        ("absorbing_width", Some(integer(width))),
+        ("steps_per_pass", keys.steps_per_pass.map(|own| integer(own.0))),
+    ]);
+    let steps_per_pass = keys.steps_per_pass.map(|own| own.0 as usize);
+    let settings = Settings { steps_per_pass, ..Settings::new(speed, order as usize, walls, geometry) };
+    Ok((settings, Particulars { table, coefficients: varies.then_some(model).into_iter().collect() }))
+}
+
+fn walls(faces: &Faces) -> Result<[[Wall; 2]; 3]> {
+    let mut walls = [[Wall::Periodic; 2]; 3];
+    for (axis, ends) in faces.iter().enumerate() {
+        for (side, end) in ends.iter().flatten().enumerate() {
+            let key = format!("boundary.{}", AXES[axis]);
+            walls[axis][side] = read(&key, read::<String>(&key, end.clone())?.to_lowercase())?;
+        }
+    }
+    Ok(walls)
+}
+
+/// The values of `u` and, if they are given, those for the old level, with what they mean. Otherwise the
+/// old level is `u`, unless both come from an `ancestor`.
+pub fn initial(
+    mut given: Table,
+    ancestor: Option<&mut Ancestor>,
+    document: &Document,
+    constants: &Constants,
+) -> Result<(Vec<Initial>, Option<History>)> {
+    const NAMES: [&str; 3] = ["u", "u_previous", "velocity"];
+    if let Some(name) = given.keys().find(|name| !NAMES.contains(&name.as_str())) {
+        let nearest = suggestion(name, NAMES.into_iter().chain(["from"]));
+        let message = format!("unknown field{nearest} (the fields are u, and u_previous or velocity)");
+        return Err(refusal(&format!("initial.{name}"), message));
+    }
+    let (old_level, history) = match NAMES.map(|name| given.contains_key(name)) {
+        [_, true, true] => return Err(refusal("initial.velocity", "give either velocity or u_previous, not both")),
+        [_, true, _] => (Some("u_previous"), History::Step),
+        [_, _, true] => (Some("velocity"), History::Velocity),
+        _ => (None, History::Unchanged),
+    };
+    let is_inherited = ancestor.is_some() && given.is_empty();
+    if let Some(ancestor) = ancestor.filter(|_| !is_inherited) {
+        ancestor.overridden.push("u_previous".into());
+    }
+    let read_one = |name: &str| {
+        Initial::read(
+            &format!("initial.{name}"),
+            name,
+            given.remove(name).unwrap_or(0.into()),
+            constants,
+            document.folder(),
+        )
+    };
+    Ok((["u"].into_iter().chain(old_level).map(read_one).collect::<Result<_>>()?, (!is_inherited).then_some(history)))
+}

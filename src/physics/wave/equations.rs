@@ -1,0 +1,173 @@
+//! The pointwise arithmetic of `u_tt = c² ∇²u`.
+
+use super::layer::Absorption;
+use crate::grid::leapfrog::{PREVIOUS, SPEED, U};
+use crate::grid::{Geometry, Parameters, Pass, Point, parameters};
+use crate::math::Real;
+
+pub const LARGEST_RADIUS: usize = 4;
+
+/// The weights of `u[m] - 2 u[0] + u[-m]` in the second derivative at unit spacing, by the distance `m` from 1.
+pub fn weights(radius: usize) -> impl Iterator<Item = f64> + Clone {
+    // 2 (-1)^(m+1) (r!)² / (m² (r-m)! (r+m)!)
+    let factorial = |n: usize| (1..=n).product::<usize>() as f64;
+    (1..=radius).map(move |m| {
+        let sign = if m % 2 == 1 { 2.0 } else { -2.0 };
+        sign * factorial(radius).powi(2) / ((m * m) as f64 * factorial(radius - m) * factorial(radius + m))
+    })
+}
+
+/// The slots of each axis: its weights, and then those of the layers' fluxes.
+const SLOTS_PER_AXIS: usize = 2 * LARGEST_RADIUS;
+
+parameters! {
+    pub struct Numbers from 3 * SLOTS_PER_AXIS => {
+        dt,
+        /// The largest.
+        speed,
+        /// What the weights hold besides the differences: `dt²`, times `c²` if that is uniform.
+        scale,
+        /// The old level is `of_now u + of_held held + of_curvature dt² c² ∇²u`.
+        of_now,
+        of_held,
+        of_curvature,
+    }
+}
+
+pub fn write_weights(geometry: &Geometry, radius: usize, scale: f64, parameters: &mut Parameters) {
+    for axis in 0..3 {
+        let scaled = weights(radius).map(|weight| weight * (scale / geometry.spacing[axis].powi(2)));
+        for (n, weight) in scaled.clone().enumerate() {
+            // Rounded up, a step at the limit would be past it.
+            parameters.set_towards_zero(axis * SLOTS_PER_AXIS + n, weight);
+            parameters.set(axis * SLOTS_PER_AXIS + LARGEST_RADIUS + n, scaled.clone().skip(n).sum());
+        }
+    }
+}
+
+/// `$sum` after `$step` for each distance `$m` up to `RADIUS`, the farthest first. A loop might not be unrolled.
+macro_rules! inwards {
+    ($sum:ident = $start:expr, $m:ident => $step:expr) => {
+        inwards!($sum = $start, $m, $step, 4 3 2 1)
+    };
+    ($sum:ident = $start:expr, $m:ident, $step:expr, $($distance:literal)*) => {{
+        let $sum = $start;
+        $(let $sum = if $distance <= RADIUS {
+            let $m: i32 = $distance;
+            $step
+        } else {
+            $sum
+        };)*
+        $sum
+    }};
+}
+
+/// The differences of order `2 RADIUS`, each times [`Numbers::scale`].
+#[derive(Clone, Copy)]
+pub struct Differences<const RADIUS: usize> {
+    pub active: [bool; 3],
+    pub has_speed: bool,
+}
+
+#[inline(always)]
+fn along<P: Point>(point: &P, field: usize, axis: usize, distance: i32) -> P::Real {
+    let mut offset = [0; 3];
+    offset[axis] = distance;
+    point.load(field, offset)
+}
+
+impl<const RADIUS: usize> Differences<RADIUS> {
+    #[inline(always)]
+    fn weight<P: Point>(point: &P, axis: usize, distance: i32) -> P::Real {
+        point.parameter(axis * SLOTS_PER_AXIS + distance as usize - 1)
+    }
+
+    /// `start` plus the second derivative. Its bits are the same for a mirror image of `u`.
+    #[inline(always)]
+    fn plus_second<R: Real, P: Point<Real = R>>(&self, start: R, point: &P, axis: usize) -> R {
+        if !self.active[axis] {
+            return start;
+        }
+        let u = point.load(U, [0; 3]);
+        inwards!(sum = start, m => {
+            let even = u.mul_add(R::of(-2.0), along(point, U, axis, m) + along(point, U, axis, -m));
+            Self::weight(point, axis, m).mul_add(even, sum)
+        })
+    }
+
+    #[inline(always)]
+    fn plus_laplacian<R: Real, P: Point<Real = R>>(&self, start: R, point: &P) -> R {
+        self.plus_second(self.plus_second(self.plus_second(start, point, 0), point, 1), point, 2)
+    }
+
+    /// The gradient half a point up (`side` 1) or down (0), over the spacing. The difference of the two is the second
+    /// derivative.
+    #[inline(always)]
+    pub fn flux<R: Real, P: Point<Real = R>>(point: &P, axis: usize, side: i32) -> R {
+        inwards!(sum = R::of(0.0), m => {
+            let rise = along(point, U, axis, side + m - 1) - along(point, U, axis, side - m);
+            point.parameter(axis * SLOTS_PER_AXIS + LARGEST_RADIUS + m as usize - 1).mul_add(rise, sum)
+        })
+    }
+
+    /// `start + dt² c² curvature`
+    #[inline(always)]
+    pub fn accelerated<R: Real, P: Point<Real = R>>(&self, start: R, point: &P, curvature: R) -> R {
+        if !self.has_speed {
+            return start + curvature;
+        }
+        let speed = point.load(SPEED, [0; 3]);
+        (speed * speed).mul_add(curvature, start)
+    }
+
+    /// `u` one step ago. See [`Numbers`].
+    pub fn level_before<R: Real, P: Point<Real = R>>(&self, point: &P) -> R {
+        let Numbers { of_now, of_held, of_curvature, .. } = Numbers::read(point);
+        let drifted = of_now * point.load(U, [0; 3]) + of_held * point.load(PREVIOUS, [0; 3]);
+        self.accelerated(drifted, point, of_curvature * self.plus_laplacian(R::of(0.0), point))
+    }
+
+    /// `u_t² / 2c² + ∇u · ∇u_previous / 2`, with the gradients whose sum a step conserves.
+    pub fn energy<R: Real, P: Point<Real = R>>(&self, point: &P) -> R {
+        let rise = |field, axis, distance| along(point, field, axis, distance) - point.load(field, [0; 3]);
+        let change = point.load(U, [0; 3]) - point.load(PREVIOUS, [0; 3]);
+        let change = if self.has_speed { change / point.load(SPEED, [0; 3]) } else { change };
+        let mut twice = change * change;
+        for axis in (0..3).filter(|&axis| self.active[axis]) {
+            for distance in (1..=RADIUS as i32).flat_map(|m| [m, -m]) {
+                let product = rise(U, axis, distance) * rise(PREVIOUS, axis, distance);
+                twice = twice + R::of(0.5) * Self::weight(point, axis, distance.abs()) * product;
+            }
+        }
+        R::of(0.5) * twice / Numbers::read(point).scale
+    }
+
+    pub fn absorption<const AXIS: usize>(self, memory: usize) -> Absorption<RADIUS, AXIS> {
+        Absorption { differences: self, memory }
+    }
+}
+
+/// `u_next = 2 u - u_previous + dt² c² ∇²u`
+impl<const RADIUS: usize> Pass for Differences<RADIUS> {
+    #[inline(always)]
+    fn evaluate<P: Point>(&self, point: &mut P) {
+        let drifted = point.load(U, [0; 3]).mul_add(Real::of(2.0), -point.load(PREVIOUS, [0; 3]));
+        let next = if self.has_speed {
+            self.accelerated(drifted, point, self.plus_laplacian(Real::of(0.0), point))
+        } else {
+            self.plus_laplacian(drifted, point)
+        };
+        point.store(0, next);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_weights_are_the_textbook_ones() {
+        assert_eq!(weights(1).collect::<Vec<_>>(), [1.0]);
+        assert_eq!(weights(4).collect::<Vec<_>>(), [8.0 / 5.0, -1.0 / 5.0, 8.0 / 315.0, -1.0 / 560.0]);
+    }
+}

@@ -1,0 +1,193 @@
+//! The scalar wave equation: leapfrog in time, and orders 2 to 8 in space.
+
+/// Runs `$body` with the [`Differences`] of a wave's order.
+macro_rules! with_differences {
+    ($wave:expr, $differences:ident => $body:expr) => {
+        with_differences!($wave, $differences, $body, 1 2 3 4)
+    };
+    ($wave:expr, $differences:ident, $body:expr, $($radius:literal)*) => {
+        match $wave.storage.radius {
+            $($radius => {
+                let $differences = Differences::<$radius> { active: $wave.geometry.active(), has_speed: $wave.storage.has_speed };
+                $body
+            })*
+            _ => unreachable!("the case has checked the order"),
+        }
+    };
+}
+
+mod diagnostics;
+mod equations;
+mod layer;
+
+use super::{Diagnostics, Equations};
+use crate::error::{Error, Result};
+use crate::grid::leapfrog::{History, Scheme, Signals, Storage, Update, Wall, Walls};
+use crate::grid::{Geometry, Model, Parameters, Term, Traced};
+use crate::math::Precision;
+use equations::{Differences, Numbers};
+
+/// What a case says of its waves.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Unless it varies.
+    pub speed: Option<f64>,
+    pub storage: Storage,
+    pub absorbing_width: usize,
+    pub steps_per_pass: Option<usize>,
+}
+
+impl Settings {
+    pub fn new(speed: Option<f64>, order: usize, faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
+        let storage = Storage { walls: Walls::new(faces, geometry), radius: order / 2, has_speed: speed.is_none() };
+        let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &own| own.max(widest));
+        Self { speed, storage, absorbing_width, steps_per_pass: None }
+    }
+
+    pub fn fields(&self) -> Vec<&'static str> {
+        fields(&self.storage)
+    }
+}
+
+fn fields(storage: &Storage) -> Vec<&'static str> {
+    const MEMORIES: [[&str; 3]; 3] = [
+        ["layer_x_below", "layer_x_above", "layer_x"],
+        ["layer_y_below", "layer_y_above", "layer_y"],
+        ["layer_z_below", "layer_z_above", "layer_z"],
+    ];
+    let memories = (0..3).filter(|&axis| storage.walls.absorbs(axis)).flat_map(|axis| MEMORIES[axis]);
+    ["u", "u_previous"].into_iter().chain(storage.has_speed.then_some("speed")).chain(memories).collect()
+}
+
+pub struct Wave {
+    geometry: Geometry,
+    storage: Storage,
+    speed: Option<f64>,
+    absorbing_width: usize,
+    signals: Box<dyn Signals>,
+}
+
+struct Silence;
+
+impl Signals for Silence {
+    fn driven(&self) -> &[[i64; 3]] {
+        &[]
+    }
+    fn drive(&self, _: f64, _: &mut [f64]) {}
+    fn heard(&self) -> &[[i64; 3]] {
+        &[]
+    }
+    fn receive(&self, _: &[f64]) -> Vec<f64> {
+        Vec::new()
+    }
+    fn steps_per_sample(&self, _: f64) -> u64 {
+        1
+    }
+}
+
+impl Wave {
+    pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
+        let Settings { speed, storage, absorbing_width, .. } = *settings;
+        let storage = Storage { walls: Walls::new(storage.walls.faces, geometry), ..storage };
+        Self { geometry: *geometry, storage, speed, absorbing_width, signals: Box::new(Silence) }
+    }
+
+    /// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
+    fn longest_stride(&self) -> f64 {
+        let gain = 4.0 * equations::weights(self.storage.radius).step_by(2).sum::<f64>();
+        2.0 / (gain * self.geometry.spacings().map(|h| h.powi(-2)).sum::<f64>()).sqrt()
+    }
+}
+
+impl Scheme for Wave {
+    fn storage(&self) -> Storage {
+        self.storage
+    }
+
+    fn uniform_speed(&self) -> Option<f64> {
+        self.speed
+    }
+
+    fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()> {
+        // A stored speed was rounded to the precision, and a typed limit to its digits.
+        let rounding = if self.storage.has_speed && precision == Precision::F32 { f32::EPSILON.into() } else { 1e-14 };
+        let limit = self.longest_stride() / largest_speed;
+        if dt <= limit * (1.0 + rounding) {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "time.dt: {dt} is above the stability limit {limit}, for order {} and a largest speed of {largest_speed}",
+            2 * self.storage.radius
+        )))
+    }
+
+    fn step(&self) -> Box<dyn Update> {
+        with_differences!(self, differences => Box::new(differences))
+    }
+
+    fn absorption(&self, axis: usize) -> Box<dyn Update> {
+        let memory = self.storage.memory(axis);
+        with_differences!(self, differences => match axis {
+            0 => Box::new(differences.absorption::<0>(memory)),
+            1 => Box::new(differences.absorption::<1>(memory)),
+            _ => Box::new(differences.absorption::<2>(memory)),
+        })
+    }
+
+    fn level_before(&self, precision: Precision) -> Term {
+        Term::derived(self.trace(&[diagnostics::Term::LevelBefore], precision))
+    }
+
+    fn numbers(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
+        let (mut parameters, scale) = (Parameters::default(), (dt * self.speed.unwrap_or(1.0)).powi(2));
+        // Both come from u(t - τ) = u - τ u_t + τ² u_tt / 2.
+        let (of_now, of_held, of_curvature) = match history {
+            History::Lag(lag) => (1.0 - dt / lag, dt / lag, 0.5 * (1.0 - lag / dt)),
+            _ => (1.0, -dt, 0.5),
+        };
+        Numbers { dt, speed: largest_speed, scale, of_now, of_held, of_curvature }.write(&mut parameters);
+        equations::write_weights(&self.geometry, self.storage.radius, scale, &mut parameters);
+        layer::write_profiles(&self.geometry, self.absorbing_width, largest_speed * dt, &mut parameters);
+        parameters
+    }
+
+    fn signals(&self) -> &dyn Signals {
+        &*self.signals
+    }
+}
+
+impl Model for Wave {
+    fn fields(&self) -> Vec<&str> {
+        fields(&self.storage)
+    }
+
+    fn scheme(&self) -> Option<&dyn Scheme> {
+        Some(self)
+    }
+
+    fn speed(&self, precision: Precision) -> Traced {
+        self.trace(&[diagnostics::Term::Speed], precision)
+    }
+
+    fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
+        (cfl * self.geometry.smallest_spacing()).min(self.longest_stride()) / speed
+    }
+}
+
+impl Equations for Wave {
+    fn series(&self, precision: Precision) -> Diagnostics {
+        self.series_columns(precision)
+    }
+
+    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
+        self.reductions_of(name, precision)
+    }
+
+    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
+        self.derived_fields(precision)
+    }
+
+    fn largest_cfl(&self) -> f64 {
+        self.longest_stride() / self.geometry.smallest_spacing()
+    }
+}
