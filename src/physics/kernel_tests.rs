@@ -1,10 +1,11 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
-use super::Settings;
 use super::custom::{Condition, Entry, Rule, System, Text};
+use super::{Settings, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{KernelSource, Packer, compiler};
 use crate::grid::gpu::{Variant, reduce_sources, wall_source};
+use crate::grid::leapfrog::{self, Wall};
 use crate::grid::{Ends, Geometry};
 use crate::math::Precision;
 use crate::math::formula::functions::{FUNCTIONS, Function};
@@ -87,6 +88,27 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
         let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
         let system = System::new(&text, &Default::default(), &geometry).unwrap();
         compile(&sources(&Settings::Custom(system.into()), geometry, precision, gpu), gpu);
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_kernels_of_waves() {
+    let table = [
+        (2, [4096, 4096, 1], Some(1.0), Wall::Mirror, Precision::F64, HOPPER),
+        (2, [128, 128, 1], Some(1.0), Wall::Mirror, Precision::F64, HOPPER),
+        (8, [512, 512, 512], None, Wall::Fixed, Precision::F32, HOPPER),
+        (6, [4096, 4096, 1], None, Wall::Absorbing, Precision::F32, AMPERE),
+        (4, [64, 1, 64], None, Wall::Absorbing, Precision::F64, TURING),
+        (8, [4096, 1, 1], Some(1.0), Wall::Absorbing, Precision::F64, TURING),
+    ];
+    for (order, points, speed, wall, precision, gpu) in table {
+        let geometry =
+            Geometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
+        let settings = wave::Settings::new(speed, order, [[wall; 2]; 3], &geometry);
+        let shape = settings.storage.shape(precision, None);
+        let sources = leapfrog::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.1);
+        compile(&sources, gpu);
     }
 }
 

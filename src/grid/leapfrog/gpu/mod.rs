@@ -4,7 +4,9 @@ mod choice;
 mod variant;
 
 pub(super) use choice::tuned;
-pub use variant::Problem;
+pub(super) use variant::Problem;
+#[cfg(test)]
+pub use variant::all_sources;
 
 use super::engine::{Crew, GRAIN};
 use super::folds::Folds;

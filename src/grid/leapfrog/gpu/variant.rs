@@ -194,3 +194,21 @@ impl Problem<'_> {
         }
     }
 }
+
+/// The kernels of each variant for a block of this `size`, with its name.
+#[cfg(test)]
+pub fn all_sources(
+    scheme: &dyn crate::grid::leapfrog::Scheme,
+    shape: crate::grid::Shape,
+    size: [usize; 3],
+    shared_memory: usize,
+) -> Vec<(String, KernelSource)> {
+    let layout = Layout::new(shape, size, size.map(|length| usize::from(length > 1) * shape.depth * shape.most_steps));
+    let problem = Problem { updates: &Updates::of(scheme), layout, has_marks: scheme.storage().has_speed };
+    let variants = problem.variants(size, shared_memory);
+    let named = |&variant: &Variant| {
+        let sources = problem.sources(variant, Some(&variant) == variants.last());
+        sources.into_iter().map(move |source| (variant.to_string(), source))
+    };
+    variants.iter().flat_map(named).collect()
+}
