@@ -20,6 +20,8 @@ pub struct Output {
     pub checkpoints: Option<Checkpoints>,
     pub streams: Vec<Stream>,
     pub probes: Option<Probes>,
+    /// The steps from one raw file to the next.
+    pub raw: Option<u64>,
 }
 
 /// The intervals at which something is written. With neither, only the last state is.
@@ -47,8 +49,9 @@ impl Output {
             checkpoints: Option<Value>,
             streams: Option<Value>,
             probes: Option<Value>,
+            raw: Option<Value>,
         }
-        let Keys { series, snapshots, checkpoints, streams, probes } = read("output", given)?;
+        let Keys { series, snapshots, checkpoints, streams, probes, raw } = read("output", given)?;
         let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         Ok(Self {
             series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
@@ -56,6 +59,7 @@ impl Output {
             checkpoints: Checkpoints::read(checkpoints)?,
             streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
             probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
+            raw: wanted(raw).map(raw_interval).transpose()?,
         })
     }
 
@@ -68,11 +72,25 @@ impl Output {
             ("checkpoints", or_false(self.checkpoints.map(Checkpoints::table))),
             ("streams", (!streams.is_empty()).then(|| streams.into())),
             ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
+            ("raw", self.raw.map(|steps| Schedule::every(steps).table().into())),
         ])
     }
 }
 
+fn raw_interval(given: Value) -> Result<u64> {
+    const KEY: &str = "output.raw";
+    match Schedule::read(KEY, Some(given), LAST_STATE_ONLY) {
+        Ok(Some(Schedule { steps: Some(steps), time: None })) => Ok(steps),
+        Err(error) => Err(error),
+        Ok(_) => Err(refusal(KEY, "must be { steps = N } or false, as the files are numbered by that interval")),
+    }
+}
+
 impl Schedule {
+    pub fn every(steps: u64) -> Self {
+        Self { steps: Some(steps), time: None }
+    }
+
     pub(super) fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
         Self { steps: steps.map(|steps| steps.0), time: time.map(|time| time.0) }
     }

@@ -24,9 +24,9 @@ pub fn settle(path: &Path, written: Result<()>) -> Result<()> {
     settled.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
-pub fn write(path: &Path, text: &str) -> Result<()> {
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     // Without the sync, a crash could leave the new name with no content.
-    let write = |mut file: File| file.write_all(text.as_bytes()).and_then(|()| file.sync_data());
+    let write = |mut file: File| file.write_all(content.as_ref()).and_then(|()| file.sync_data());
     settle(path, File::create(draft_of(path)).and_then(write).or_system(cannot_write(path)))
 }
 

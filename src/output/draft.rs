@@ -6,6 +6,7 @@ use crate::domain::{Global, Region};
 use crate::error::{Context, Result};
 use crate::math::real::with_float;
 use crate::math::{Float, Precision, Real};
+use std::borrow::Cow;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -62,14 +63,7 @@ impl Draft {
     pub fn write(&self, array: usize, share: Share, bytes: &[u8]) -> Result<()> {
         let written = share.requests().try_for_each(|(index, range)| {
             let position = self.offsets[array] + index * self.precision.bytes() as u64;
-            if share.precision == self.precision {
-                return self.file.write_all_at(&bytes[range], position);
-            }
-            with_float!(share.precision, Given => with_float!(self.precision, Wanted => {
-                let given: &[Given] = bytemuck::cast_slice(&bytes[range]);
-                let wanted: Vec<_> = given.iter().map(|value| Wanted::of(value.widen())).collect();
-                self.file.write_all_at(bytemuck::cast_slice(&wanted), position)
-            }))
+            self.file.write_all_at(&converted(&bytes[range], share.precision, self.precision), position)
         });
         written.or_system(aside::cannot_write(&self.path))
     }
@@ -78,4 +72,16 @@ impl Draft {
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().or_system(aside::cannot_write(&self.path))
     }
+}
+
+/// The `bytes` of some values in another precision.
+pub fn converted(bytes: &[u8], given: Precision, wanted: Precision) -> Cow<'_, [u8]> {
+    if given == wanted {
+        return bytes.into();
+    }
+    with_float!(given, Given => with_float!(wanted, Wanted => {
+        let values = bytes.chunks_exact(size_of::<Given>()).map(bytemuck::pod_read_unaligned::<Given>);
+        let values: Vec<_> = values.map(|value| Wanted::of(value.widen())).collect();
+        bytemuck::cast_slice(&values).to_vec().into()
+    }))
 }

@@ -2,7 +2,7 @@
 
 use super::inventory::{Inventory, Kind, text_of};
 use super::lease::{Lease, Vacancy};
-use super::{PROGRAM, aside, case_copy, names, table, xdmf};
+use super::{PROGRAM, Traces, aside, case_copy, names, table, xdmf};
 use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
 use std::fs;
@@ -132,6 +132,7 @@ impl Folder {
             match kind {
                 Kind::Index => xdmf::cut_back(path, step)?,
                 Kind::Table => table::cut_back(path, step + u64::from(!is_closed))?,
+                Kind::Traces => drop(Traces::cut_back(path, step)?),
                 _ => {}
             }
         }

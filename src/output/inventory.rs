@@ -1,7 +1,7 @@
 //! Tells the files that runs have left in a folder from everything else there.
 
 use super::names::{self, Numbered, entries};
-use super::{PROGRAM, aside, case_copy, table, xdmf};
+use super::{PROGRAM, aside, case_copy, raw, table, traces, xdmf};
 use crate::error::{Error, Result};
 use std::collections::HashSet;
 use std::fs::File;
@@ -17,6 +17,9 @@ pub enum Kind {
     Index,
     Snapshot(u64),
     Table,
+    Traces,
+    /// What describes the traces or the raw files.
+    Legend,
     CaseCopy,
     /// Left by a job that was killed while it wrote.
     Draft,
@@ -48,12 +51,20 @@ impl Inventory {
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((Kind::EndOfChain, path)));
+            } else if name == names::RAW_LEGEND {
+                inventory.files.extend(raw::interval(folder).map(|_| (Kind::Legend, path)));
             } else {
                 inventory.add(&name, path, kind_at_top)?;
             }
         }
         inventory.add_numbered(folder, names::CHECKPOINTS, Kind::Checkpoint)?;
         inventory.add_numbered(folder, names::SNAPSHOTS, Kind::Snapshot)?;
+        if let Some(steps) = raw::interval(folder) {
+            let kind = |name: &str| Some(Kind::Snapshot(raw::number(name)?.saturating_mul(steps)));
+            entries(&folder.join(names::RAW))?
+                .into_iter()
+                .try_for_each(|(name, path)| inventory.add(&name, path, kind))?;
+        }
         for (stream, folder) in entries(&folder.join(names::STREAMS))?.into_iter().filter(|(_, path)| path.is_dir()) {
             let index = names::stream_index(&stream);
             let kind = |name: &str| {
@@ -78,11 +89,12 @@ impl Inventory {
         let is_ours = match kind {
             Kind::Summary => start().contains(&format!("\"program\": \"{PROGRAM}\"")),
             Kind::Table => table::is_ours(&start()),
+            Kind::Traces | Kind::Legend => traces::is_ours(&path),
             Kind::Index => xdmf::is_ours(&start()),
             _ => true,
         };
         if !is_ours {
-            return Err(refusal(&path, &format!("was not written by {PROGRAM}")));
+            return Err(foreign(&path));
         }
         self.files.push((kind, path));
         Ok(())
@@ -106,6 +118,8 @@ fn kind_at_top(name: &str) -> Option<Kind> {
     match name {
         names::SUMMARY => Some(Kind::Summary),
         names::SERIES | names::PROBES => Some(Kind::Table),
+        names::TRACES => Some(Kind::Traces),
+        names::TRACE_POSITIONS | names::RAW_LEGEND => Some(Kind::Legend),
         names::INDEX => Some(Kind::Index),
         names::STOP => Some(Kind::EndOfChain),
         _ => case_copy::could_be_named(name).then_some(Kind::CaseCopy),
@@ -114,6 +128,10 @@ fn kind_at_top(name: &str) -> Option<Kind> {
 
 fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+pub fn foreign(path: &Path) -> Error {
+    refusal(path, &format!("was not written by {PROGRAM}"))
 }
 
 fn refusal(path: &Path, why: &str) -> Error {

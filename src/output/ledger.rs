@@ -4,10 +4,13 @@
 //! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
 
 use super::folder::remove;
+use super::image::Image;
+use super::rest::Rest;
 use super::xdmf::Xdmf;
-use super::{Frames, aside, checkpoint, names};
+use super::{Frames, Series, aside, checkpoint, names, raw};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
+use crate::math::Precision;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -21,23 +24,63 @@ pub enum Role {
 
 pub struct Ledger {
     folder: PathBuf,
-    /// Each with the folder of its files.
-    indexes: Vec<(Xdmf, PathBuf, names::Numbered)>,
+    series: Vec<Page>,
     checkpoints_kept: usize,
+    /// Small frames that came too fast for each to be synced.
+    unsynced: Vec<PathBuf>,
+    sync_rest: Rest,
     /// Once a file is lost, none that follows it gets its name.
     state: Result<()>,
 }
 
+struct Page {
+    frames: Frames,
+    index: Option<(Xdmf, names::Numbered)>,
+    /// From its first small frame on.
+    image: Option<Image>,
+}
+
 impl Ledger {
     pub fn open(folder: &Path, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
-        let index = |frames: &Frames| {
-            let (home, files) = frames.home(folder);
-            let path = home.join(files.folder);
+        let page = |frames: &Frames| {
+            let path = frames.folder(folder);
             fs::create_dir_all(&path).or_system(aside::cannot_write(&path))?;
-            Ok((frames.open_index(folder), path, files))
+            if let Series::Raw { steps } = frames.series {
+                raw::write_legend(folder, frames, steps)?;
+            }
+            Ok(Page { frames: frames.clone(), index: frames.open_index(folder), image: None })
         };
-        let indexes = series.iter().map(index).collect::<Result<_>>()?;
-        Ok(Self { folder: folder.to_owned(), indexes, checkpoints_kept, state: Ok(()) })
+        Ok(Self {
+            folder: folder.to_owned(),
+            series: series.iter().map(page).collect::<Result<_>>()?,
+            checkpoints_kept,
+            unsynced: Vec::new(),
+            sync_rest: Rest::over(),
+            state: Ok(()),
+        })
+    }
+
+    /// Writes and names a small frame, whose `arrays` have this `precision`.
+    pub fn enter_whole(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], precision: Precision) -> Result<()> {
+        self.state.clone()?;
+        let path = self.series[series].frames.path(&self.folder, clock.step);
+        let written = self.write_whole(&path, series, clock, (arrays, precision));
+        self.state = aside::settle(&path, written).and_then(|()| self.list(series, clock));
+        self.state.clone()
+    }
+
+    fn write_whole(&mut self, path: &Path, series: usize, clock: Clock, values: (&[Vec<u8>], Precision)) -> Result<()> {
+        let Page { frames, image, .. } = &mut self.series[series];
+        let image = match image {
+            Some(image) => image,
+            None => image.insert(Image::new(frames, path)?),
+        };
+        let file = image.write(path, clock, values.0, values.1).or_system(aside::cannot_write(path))?;
+        if self.sync_rest.is_over() {
+            return self.sync_rest.after(|| file.sync_data()).or_system(aside::cannot_write(path));
+        }
+        self.unsynced.push(path.to_owned());
+        Ok(())
     }
 
     /// Names the drafts of `files`, which hold the arrays with these `checksums`, or else removes them.
@@ -55,8 +98,11 @@ impl Ledger {
     fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock) -> Result<()> {
         // Rank 0 wrote the outline, and may have had no share.
         aside::settle(path, sync(&aside::draft_of(path)))?;
-        let (index, _, files) = &mut self.indexes[series];
-        index.add(&files.path(clock.step), clock)
+        self.list(series, clock)
+    }
+
+    fn list(&mut self, series: usize, clock: Clock) -> Result<()> {
+        self.series[series].index.as_mut().map_or(Ok(()), |(index, files)| index.add(&files.path(clock.step), clock))
     }
 
     fn enter_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
@@ -75,16 +121,16 @@ impl Ledger {
 
     fn secure_output(&mut self) -> Result<()> {
         self.flush()?;
-        let tables = [names::SERIES, names::PROBES].map(|name| self.folder.join(name));
-        tables.iter().filter(|path| path.exists()).try_for_each(|path| sync(path))?;
-        self.indexes.iter().for_each(|(_, files, _)| aside::sync_folder(files));
+        let tables = [names::SERIES, names::PROBES, names::TRACES].map(|name| self.folder.join(name));
+        self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
+        self.series.iter().for_each(|page| aside::sync_folder(&page.frames.folder(&self.folder)));
         aside::sync_folder(&self.folder);
         Ok(())
     }
 
     /// Brings the indexes up to date.
     pub fn flush(&mut self) -> Result<()> {
-        self.indexes.iter_mut().try_for_each(|(index, ..)| index.flush())
+        self.series.iter_mut().flat_map(|page| &mut page.index).try_for_each(|(index, _)| index.flush())
     }
 }
 

@@ -7,21 +7,26 @@ pub mod checkpoint;
 mod checksum;
 mod draft;
 mod folder;
+mod image;
 mod inventory;
 mod lease;
 mod ledger;
 pub mod names;
+mod raw;
+mod rest;
 mod scales;
 mod slots;
 mod snapshot;
 mod table;
+mod traces;
 mod writer;
 mod xdmf;
 
 pub use folder::{Destination, Earlier, Folder, Rewind};
 pub use slots::Budget;
-pub use snapshot::Frames;
+pub use snapshot::{Frames, Series};
 pub use table::Table;
+pub use traces::Traces;
 pub use writer::{Haste, Writer};
 
 /// Our files carry this name, by which a later run tells them from the user's.

@@ -8,6 +8,11 @@ use std::path::{Path, PathBuf};
 pub const SUMMARY: &str = "summary.json";
 pub const SERIES: &str = "series.csv";
 pub const PROBES: &str = "probes.csv";
+pub const TRACES: &str = "traces.npy";
+pub const TRACE_POSITIONS: &str = "trace_positions.npy";
+/// The folder of the raw files.
+pub const RAW: &str = "data";
+pub const RAW_LEGEND: &str = "data.json";
 pub const INDEX: &str = "run.xdmf";
 /// Holds one folder per stream.
 pub const STREAMS: &str = "streams";
@@ -27,7 +32,7 @@ pub struct Numbered {
 }
 
 impl Numbered {
-    fn name(self, step: u64) -> String {
+    pub(super) fn name(self, step: u64) -> String {
         format!("step-{step:09}.{}", self.extension)
     }
 

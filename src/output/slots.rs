@@ -13,6 +13,8 @@ pub struct Budget {
     small: (usize, usize),
     /// The bytes in which streams are worked out.
     scratch: usize,
+    /// The bytes of the small frames that may be waiting on rank 0.
+    waiting: usize,
 }
 
 impl Budget {
@@ -25,7 +27,22 @@ impl Budget {
         let size = large.into_iter().fold(state, usize::max);
         // A rank's share of a stream can exceed its share of a field.
         let count = if state == 0 { fields } else { (fields * state / size).max(1) };
-        Self { large: (count, size), small: (Self::SMALL_COUNT, small.into_iter().max().unwrap_or(0)), scratch }
+        Self {
+            large: (count, size),
+            small: (Self::SMALL_COUNT, small.into_iter().max().unwrap_or(0)),
+            scratch,
+            waiting: 0,
+        }
+    }
+
+    /// How many small frames of this size may wait to be written.
+    pub fn small_frames(bytes: usize) -> usize {
+        (Self::SMALL_COUNT * Self::SMALL_BYTES / bytes).min(256)
+    }
+
+    /// With room for series of small frames of these sizes.
+    pub fn with_small_frames(self, sizes: impl Iterator<Item = usize>) -> Self {
+        Self { waiting: sizes.map(|bytes| bytes * Self::small_frames(bytes)).max().unwrap_or(0), ..self }
     }
 
     /// With one buffer of each size, stepping waits for all arrays but the last to be written.
@@ -34,7 +51,10 @@ impl Budget {
     }
 
     pub fn bytes(&self) -> u64 {
-        [self.large, self.small, (1, self.scratch)].iter().map(|&(count, size)| count as u64 * size as u64).sum()
+        [self.large, self.small, (1, self.scratch + self.waiting)]
+            .iter()
+            .map(|&(count, size)| count as u64 * size as u64)
+            .sum()
     }
 }
 

@@ -4,8 +4,9 @@
 //! then writes its share at their offsets, so serial HDF5 is enough.
 
 use super::names::{self, Numbered};
-use super::scales;
 use super::xdmf::Xdmf;
+use super::{raw, scales};
+use crate::comm::chunk_bytes;
 use crate::grid::{Clock, Geometry, Lattice};
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -19,33 +20,73 @@ const FORMAT_VERSION: u32 = 1;
 /// What the files of one time series hold.
 #[derive(Clone)]
 pub struct Frames {
-    /// The stream's name; the snapshots have none.
-    pub stream: Option<String>,
+    pub series: Series,
     pub geometry: Geometry,
     pub lattice: Lattice,
     pub fields: Vec<String>,
     pub precision: Precision,
 }
 
+#[derive(Clone)]
+pub enum Series {
+    Snapshots,
+    Stream(String),
+    /// Bare arrays, one file for each so many steps.
+    Raw {
+        steps: u64,
+    },
+}
+
 impl Frames {
-    /// The folder of the index, and the files as the index names them.
-    pub(super) fn home(&self, output: &Path) -> (PathBuf, Numbered) {
-        match &self.stream {
-            Some(name) => (output.join(names::STREAMS).join(name), names::STREAM_FRAMES),
-            None => (output.to_owned(), names::SNAPSHOTS),
+    /// The folder of the files.
+    pub(super) fn folder(&self, output: &Path) -> PathBuf {
+        match &self.series {
+            Series::Snapshots => output.join(names::SNAPSHOTS.folder),
+            Series::Stream(name) => output.join(names::STREAMS).join(name),
+            Series::Raw { .. } => output.join(names::RAW),
         }
     }
 
-    pub(super) fn open_index(&self, output: &Path) -> Xdmf {
-        let path = self.home(output).0.join(self.stream.as_deref().map_or(names::INDEX.into(), names::stream_index));
-        Xdmf::open(path, self.lattice.geometry(&self.geometry), self.precision, self.fields.clone())
+    pub(super) fn path(&self, output: &Path, step: u64) -> PathBuf {
+        self.folder(output).join(match self.series {
+            Series::Snapshots => names::SNAPSHOTS.name(step),
+            Series::Stream(_) => names::STREAM_FRAMES.name(step),
+            Series::Raw { steps } => raw::name(step / steps),
+        })
+    }
+
+    /// The index, and the files as it names them.
+    pub(super) fn open_index(&self, output: &Path) -> Option<(Xdmf, Numbered)> {
+        let (path, files) = match &self.series {
+            Series::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
+            Series::Stream(name) => (self.folder(output).join(names::stream_index(name)), names::STREAM_FRAMES),
+            Series::Raw { .. } => return None,
+        };
+        Some((Xdmf::open(path, self.lattice.geometry(&self.geometry), self.precision, self.fields.clone()), files))
+    }
+
+    /// The size of a frame's arrays in `precision`, if that is small enough for rank 0 to have and write them whole.
+    pub fn small_bytes(&self, precision: Precision) -> Option<usize> {
+        const MOST: usize = 1 << 20;
+        let bytes = self.lattice.count() * precision.bytes() * self.fields.len();
+        (bytes <= MOST && bytes < chunk_bytes()).then_some(bytes)
     }
 
     /// Writes all but the fields' values, and gives the offset at which each field starts.
-    pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> hdf5_metno::Result<Vec<u64>> {
+    pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> Result<Vec<u64>, String> {
+        if !matches!(self.series, Series::Raw { .. }) {
+            return self.lay_out_hdf5(path, clock).map_err(|cause| cause.to_string());
+        }
+        let (arrays, bytes) = (self.fields.len() as u64, (self.lattice.count() * self.precision.bytes()) as u64);
+        std::fs::File::create(path).and_then(|file| file.set_len(arrays * bytes)).map_err(|cause| cause.to_string())?;
+        Ok((0..arrays).map(|array| array * bytes).collect())
+    }
+
+    fn lay_out_hdf5(&self, path: &Path, clock: Clock) -> hdf5_metno::Result<Vec<u64>> {
         let Self { geometry, lattice, .. } = self;
-        // Many parallel file systems have no locks.
-        let file = File::with_options().with_fapl(|access| access.file_locking(false)).create(path)?;
+        // Many parallel file systems have no locks. The earliest format has no checksums, which an `Image` would spoil.
+        let file =
+            File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).create(path)?;
         file.new_attr::<u32>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;

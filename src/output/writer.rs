@@ -2,13 +2,14 @@
 //!
 //! The main thread copies each array to host memory and hands it to the background. Later the ranks
 //! agree that all have written their shares, and rank 0's background gives the files their names.
+//! A small frame is rank 0's alone, and all its file work is left to the background.
 
 use super::background::{Background, Promise};
 use super::checkpoint::Header;
 use super::draft::{Draft, Share};
 use super::ledger::{Ledger, Role};
 use super::slots::{Budget, Slots};
-use super::{Folder, Frames, aside, checksum, names};
+use super::{Folder, Frames, Series, aside, checksum, names};
 use crate::comm::{Communicator, Operation};
 use crate::device::Device;
 use crate::error::{Context, Result};
@@ -91,10 +92,15 @@ impl Writer {
         (series, checkpoint): (Option<usize>, Option<&Header>),
         haste: Haste,
     ) -> Result<()> {
+        let precision = view.fields.shape.precision;
+        let small = series.and_then(|series| Some((series, self.series[series].small_bytes(precision)?)));
+        if let (Some(small), None) = (small, checkpoint) {
+            return self.capture_small((view, clock), (shares, terms), small);
+        }
         let mut capture = Capture { files: Vec::new(), clock, start: Instant::now(), arrays: Vec::new(), synced: None };
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
-        let is_stream = series.is_some_and(|series| self.series[series].stream.is_some());
-        let share = Share { region: shares.own, points: shares.lattice.points, precision: view.fields.shape.precision };
+        let is_stream = series.is_some_and(|series| !matches!(self.series[series].series, Series::Snapshots));
+        let share = Share { region: shares.own, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
                 let mut slot =
@@ -119,6 +125,29 @@ impl Writer {
         queued
     }
 
+    fn capture_small(
+        &mut self,
+        (view, clock): (View, Clock),
+        (shares, terms): (&Shares, &[Term]),
+        (series, bytes): (usize, usize),
+    ) -> Result<()> {
+        while self.naming.len() >= Budget::small_frames(bytes) {
+            let oldest = self.naming.pop_front().expect("some are waiting");
+            self.await_name(oldest)?;
+        }
+        let is_stream = !matches!(self.series[series].series, Series::Snapshots);
+        let mut slot = self.comm.agree(self.slots.take(shares.bytes(), is_stream, false))?;
+        let mut copy = |term| {
+            shares.gather(view, term, slot.buffer())?;
+            Ok(slot.buffer().bytes()[..shares.bytes()].to_vec())
+        };
+        let (arrays, precision) =
+            (terms.iter().map(&mut copy).collect::<Result<Vec<_>>>()?, view.fields.shape.precision);
+        let enter = move |ledger: &mut Ledger| ledger.enter_whole(series, clock, &arrays, precision).map(|()| None);
+        self.naming.push_back(self.with_ledger(enter));
+        Ok(())
+    }
+
     /// Only the ranks with a share open the files.
     fn open_drafts(
         &self,
@@ -137,9 +166,8 @@ impl Writer {
                 self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
             };
         if let Some((number, frames)) = series.map(|number| (number, &self.series[number])) {
-            let (home, files) = frames.home(&self.folder);
-            let lay_out = |draft: PathBuf| frames.lay_out(&draft, clock).map_err(|cause| cause.to_string());
-            open(Role::Frame(number), home.join(files.path(clock.step)), frames.precision, &lay_out)?;
+            let lay_out = |draft: PathBuf| frames.lay_out(&draft, clock);
+            open(Role::Frame(number), frames.path(&self.folder, clock.step), frames.precision, &lay_out)?;
         }
         if let Some(header) = checkpoint {
             let home = self.folder.join(names::CHECKPOINTS.folder);
@@ -191,10 +219,15 @@ impl Writer {
             self.name(capture).inspect_err(|_| self.has_failed = true)?;
         }
         while let Some(named) = self.naming.pop_front_if(|named| waits || everywhere(named.is_kept())) {
-            let took = comm.on_root(|| named.wait()).inspect_err(|_| self.has_failed = true)?;
-            self.open_checkpoints -= usize::from(took.is_some());
-            self.checkpoint_time = self.checkpoint_time.max(took);
+            self.await_name(named)?;
         }
+        Ok(())
+    }
+
+    fn await_name(&mut self, named: Promise<Result<Option<Duration>>>) -> Result<()> {
+        let took = self.comm.on_root(|| named.wait()).inspect_err(|_| self.has_failed = true)?;
+        self.open_checkpoints -= usize::from(took.is_some());
+        self.checkpoint_time = self.checkpoint_time.max(took);
         Ok(())
     }
 

@@ -1,19 +1,16 @@
 //! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
 
+use super::rest::Rest;
 use super::{PROGRAM, aside};
 use crate::error::Result;
 use crate::grid::{Clock, Geometry};
 use crate::math::Precision;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 const GRID_START: &str = "<Grid Name=\"step ";
 const GRID_END: &str = "</Grid>\n";
 const FOOTER: &str = "</Grid>\n</Domain>\n</Xdmf>\n";
-
-/// The file is rewritten whole, so the wait between rewrites grows with their cost: by this factor.
-const REST_PER_REWRITE: u32 = 10;
 
 fn header() -> String {
     format!(
@@ -59,28 +56,27 @@ pub struct Xdmf {
     grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
     behind: bool,
-    rests_until: Instant,
+    /// The file is rewritten whole.
+    rest: Rest,
 }
 
 impl Xdmf {
     /// Goes on with the index at `path`, if there is one.
     pub fn open(path: PathBuf, geometry: Geometry, precision: Precision, fields: Vec<String>) -> Self {
         let grids = entries(&path).into_iter().collect();
-        Self { path, geometry, precision, fields, grids, behind: false, rests_until: Instant::now() }
+        Self { path, geometry, precision, fields, grids, behind: false, rest: Rest::over() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
     pub fn add(&mut self, snapshot: &str, clock: Clock) -> Result<()> {
         self.grids.insert(clock.step, self.grid(snapshot, clock));
         self.behind = true;
-        if Instant::now() < self.rests_until { Ok(()) } else { self.flush() }
+        if self.rest.is_over() { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<()> {
         if std::mem::take(&mut self.behind) {
-            let start = Instant::now();
-            write(&self.path, self.grids.values())?;
-            self.rests_until = Instant::now() + REST_PER_REWRITE * start.elapsed();
+            self.rest.after(|| write(&self.path, self.grids.values()))?;
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 use super::Simulation;
 use super::schedule::{Alarm, Moment, Occasion};
 use super::storage;
-use crate::case::Checkpoints;
+use crate::case::{Checkpoints, Schedule};
 use crate::error::Result;
 use crate::grid::{Clock, Lattice, Shares, Term};
 use crate::output::checkpoint::{Change, Header};
-use crate::output::{Budget, Folder, Frames, Haste, Writer};
+use crate::output::{Budget, Folder, Frames, Haste, Series, Writer};
 use std::time::{Duration, Instant};
 
 /// Every rank makes the same calls.
@@ -29,6 +29,8 @@ pub struct Arrays {
 
 struct Selection {
     alarm: Alarm,
+    /// Whether the last step is written even if it is not due.
+    has_last_step: bool,
     shares: Shares,
     terms: Vec<Term>,
 }
@@ -44,15 +46,26 @@ impl Arrays {
         let (case, fields) = (&simulation.case, &simulation.stepper.fields);
         let selection = |schedule, lattice, names: &[String]| Selection {
             alarm: Alarm::new(schedule, resumed),
+            has_last_step: true,
             shares: Shares::new(fields, lattice),
             terms: simulation.terms(names),
         };
-        let series: Vec<Frames> = storage::series(case).into_iter().map(|(_, frames)| frames).collect();
+        let series = storage::series(case);
+        let stream = |(schedule, frames): &(Schedule, Frames)| {
+            let stream = selection(Some(*schedule), frames.lattice, &frames.fields);
+            match frames.series {
+                Series::Snapshots => None,
+                Series::Stream(_) => Some(stream),
+                Series::Raw { .. } => Some(Selection { has_last_step: false, ..stream }),
+            }
+        };
+        let streams = series.iter().filter_map(stream).collect();
+        let series = series.into_iter().map(|(_, frames)| frames).collect();
         let (shown, stored) = (storage::shown_fields(case), storage::stored_fields(case));
-        let (streams, checkpoints) = (case.output.streams.iter(), case.output.checkpoints);
+        let checkpoints = case.output.checkpoints;
         Ok(Self {
             writer: Writer::new(folder, fields, series, budget, checkpoints.unwrap_or(Checkpoints::DEFAULT).keep)?,
-            streams: streams.map(|stream| selection(Some(stream.schedule), stream.lattice, &stream.fields)).collect(),
+            streams,
             state: selection(case.output.snapshots, Lattice::whole(&case.geometry), &shown),
             full_state: (shown != stored).then(|| selection(None, Lattice::with_layers(&case.geometry), &stored)),
             checkpoints,
@@ -99,8 +112,8 @@ impl Arrays {
         let (clock, is_last) = (simulation.stepper.clock, occasion == Occasion::End);
         let haste = if matches!(occasion, Occasion::Passing { .. }) { Haste::StepsFollow } else { Haste::Last };
         self.writer.poll()?;
-        for (number, Selection { alarm, shares, terms }) in self.streams.iter_mut().enumerate() {
-            if alarm.rings(clock, is_last) {
+        for (number, Selection { alarm, has_last_step, shares, terms }) in self.streams.iter_mut().enumerate() {
+            if alarm.rings(clock, is_last && *has_last_step) {
                 self.writer.capture(
                     (simulation.stepper.view()?, clock),
                     (shares, terms),

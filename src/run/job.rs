@@ -46,6 +46,9 @@ pub fn run(
         Start::From(resumption) => Some(*resumption),
         Start::Afresh => comm.on_root(|| case.check_files()).map(|()| None)?,
     };
+    if let Some((destination, steps)) = destination.zip(case.output.raw) {
+        comm.on_root(|| destination.check_raw(steps, resumption.is_some()))?;
+    }
 
     let mut simulation = Simulation::allocated(case, comm, placement)?;
     log::opening(&simulation);

@@ -6,7 +6,8 @@ use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::check_host;
 use crate::grid::{Lattice, Pace, Shares, View};
-use crate::output::{Budget, Frames};
+use crate::math::Precision;
+use crate::output::{Budget, Frames, Series};
 use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
@@ -23,17 +24,17 @@ pub fn state_bytes(case: &Case) -> u64 {
     (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
-/// The streams, and then the snapshots unless they are switched off.
+/// The streams, the raw files and the snapshots, as far as the case has them.
 pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
     let frames =
-        |stream, lattice, fields, precision| Frames { stream, geometry: case.geometry, lattice, fields, precision };
-    let streams = case
-        .output
-        .streams
-        .iter()
-        .map(|own| (own.schedule, frames(Some(own.name.clone()), own.lattice, own.fields.clone(), own.precision)));
-    let whole = frames(None, Lattice::whole(&case.geometry), shown_fields(case), case.precision);
-    streams.chain(case.output.snapshots.map(|schedule| (schedule, whole))).collect()
+        |series, lattice, fields, precision| Frames { series, geometry: case.geometry, lattice, fields, precision };
+    let streams = case.output.streams.iter().map(|own| {
+        (own.schedule, frames(Series::Stream(own.name.clone()), own.lattice, own.fields.clone(), own.precision))
+    });
+    let whole = |series, precision| frames(series, Lattice::whole(&case.geometry), shown_fields(case), precision);
+    let raw = case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, Precision::F64)));
+    let snapshots = case.output.snapshots.map(|schedule| (schedule, whole(Series::Snapshots, case.precision)));
+    streams.chain(raw).chain(snapshots).collect()
 }
 
 /// Each rank's buffers. They hold a copy of the state only if something is written while steps go on.
@@ -47,11 +48,15 @@ fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
             .collect()
     };
     let streams: Vec<_> = output.streams.iter().map(|stream| sizes(&stream.lattice)).collect();
-    let state_repeats = output.checkpoints.is_some() || output.snapshots.is_some_and(Schedule::repeats);
+    let state_repeats =
+        output.checkpoints.is_some() || output.raw.is_some() || output.snapshots.is_some_and(Schedule::repeats);
+    let repeating: Vec<_> = series(case).into_iter().filter(|(schedule, _)| schedule.repeats()).collect();
     let budget = |(rank, state)| {
         let scratch =
             if streams.is_empty() { 0 } else { View::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
         let budget = Budget::new(shape.fields, state, streams.iter().map(|sizes| sizes[rank]), scratch);
+        let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision));
+        let budget = budget.with_small_frames(small.filter(|_| rank == 0));
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
     let states = sizes(&Lattice::whole(&case.geometry)).into_iter().zip(sizes(&Lattice::with_layers(&case.geometry)));
@@ -112,7 +117,12 @@ impl Disk {
             frame_bytes: (stream.lattice.count() * stream.fields.len() * stream.precision.bytes()) as u64,
             frames: count(Some(stream.schedule)),
         });
-        let streams: Vec<_> = streams.collect();
+        let raw = output.raw.map(|steps| StreamFiles {
+            name: "raw data".into(),
+            frame_bytes: (case.geometry.count() * shown_fields(case).len() * size_of::<f64>()) as u64,
+            frames: count(Some(Schedule::every(steps))),
+        });
+        let streams: Vec<_> = streams.chain(raw).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
         let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
         let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));

@@ -1,0 +1,49 @@
+//! `data/NNNNN.dat`: the fields as bare f64, numbered in order.
+//!
+//! Such a file says nothing of itself, so `data.json` describes them, and marks them as ours.
+
+use super::inventory::{foreign, text_of};
+use super::names::{self, entries};
+use super::{Destination, Frames, PROGRAM, aside};
+use crate::error::{Error, Result};
+use serde_json::{Value, json};
+use std::path::Path;
+
+pub(super) fn name(number: u64) -> String {
+    format!("{number:05}.dat")
+}
+
+pub(super) fn number(file: &str) -> Option<u64> {
+    file.strip_suffix(".dat")?.parse().ok().filter(|&number| name(number) == file)
+}
+
+pub(super) fn write_legend(folder: &Path, frames: &Frames, steps: u64) -> Result<()> {
+    let shape = frames.geometry.array_shape();
+    let legend = json!({ "program": PROGRAM, "steps": steps, "fields": frames.fields, "shape": shape, "dtype": "<f8" });
+    aside::write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))
+}
+
+/// The steps from one file to the next, if the files in `folder` are ours.
+pub(super) fn interval(folder: &Path) -> Option<u64> {
+    let legend: Value = serde_json::from_str(&text_of(&folder.join(names::RAW_LEGEND), 1 << 16)).ok()?;
+    legend["steps"].as_u64().filter(|_| legend["program"] == PROGRAM)
+}
+
+impl Destination {
+    /// Refuses a folder in which files written every `steps` would replace another program's, or, in a run that
+    /// `goes_on`, be numbered otherwise than the earlier ones.
+    pub fn check_raw(&self, steps: u64, goes_on: bool) -> Result<()> {
+        let Some(earlier) = interval(&self.path) else {
+            let files = entries(&self.path.join(names::RAW))?.into_iter().filter(|(name, _)| number(name).is_some());
+            let mut taken = files.map(|(_, path)| path).chain([self.path.join(names::RAW_LEGEND)]);
+            return taken.find(|path| path.symlink_metadata().is_ok()).map_or(Ok(()), |path| Err(foreign(&path)));
+        };
+        if goes_on && earlier != steps {
+            let folder = self.path.join(names::RAW);
+            let cause =
+                format!("the files in {} are numbered by {earlier} steps, so it cannot change", folder.display());
+            return Err(Error::input(cause).at("output.raw.steps"));
+        }
+        Ok(())
+    }
+}

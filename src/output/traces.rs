@@ -1,0 +1,143 @@
+//! `traces.npy`, a NumPy array of records that grows by one for each sample, and the positions of its receivers.
+//!
+//! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
+
+use super::{Folder, aside, names};
+use crate::error::{Context, Result};
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+/// More than NumPy would take, which tells our files from others.
+const HEADER_BYTES: usize = 320;
+/// Version 1.0 of the format, and the length of the rest of the header.
+const MAGIC: [u8; 10] = {
+    let [low, high] = (HEADER_BYTES as u16 - 10).to_le_bytes();
+    [0x93, b'N', b'U', b'M', b'P', b'Y', 1, 0, low, high]
+};
+
+fn header(types: &str, shape: &str) -> Vec<u8> {
+    let text = format!("{{'descr': {types}, 'fortran_order': False, 'shape': ({shape})}}");
+    [&MAGIC, format!("{text:0$}\n", HEADER_BYTES - MAGIC.len() - 1).as_bytes()].concat()
+}
+
+fn read_header(path: &Path) -> Option<String> {
+    let mut bytes = [0; HEADER_BYTES];
+    path.is_file().then(|| File::open(path).ok()?.read_exact(&mut bytes).ok())??;
+    String::from_utf8(bytes.strip_prefix(&MAGIC)?.to_vec()).ok()
+}
+
+pub(super) fn is_ours(path: &Path) -> bool {
+    read_header(path).is_some()
+}
+
+/// An open file, which rank 0 alone holds.
+pub struct Traces {
+    path: PathBuf,
+    file: File,
+    receivers: usize,
+    samples: u64,
+}
+
+impl Traces {
+    /// With the step and the time.
+    pub fn sample_bytes(receivers: usize) -> u64 {
+        8 * (2 + receivers as u64)
+    }
+
+    /// Goes on with the traces of these receivers, or starts them. Those of others are moved aside.
+    pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
+        let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
+        let mut wanted = header("'<f8'", &format!("{}, {dimensions}", positions.len()));
+        wanted.extend(positions.iter().flat_map(|own| &own[..dimensions]).flat_map(|place| place.to_le_bytes()));
+        if fs::read(&legend).ok().as_ref() != Some(&wanted) {
+            if path.exists() {
+                let earlier: Vec<_> = [&path, &legend].into_iter().filter(|path| path.exists()).cloned().collect();
+                let moved = folder.move_aside(&earlier)?;
+                tracing::warn!("the receivers have changed, so their earlier traces are in {}", moved.display());
+            }
+            aside::write(&legend, &wanted)?;
+        }
+        if !path.exists() {
+            aside::write(&path, Self::header(positions.len(), 0))?;
+        }
+        Self::cut_back(&path, u64::MAX)
+    }
+
+    fn header(receivers: usize, samples: u64) -> Vec<u8> {
+        header(&format!("[('step', '<i8'), ('time', '<f8'), ('u', '<f8', ({receivers},))]"), &format!("{samples},"))
+    }
+
+    /// Removes the samples after step `last`, and one that was only half written.
+    pub(super) fn cut_back(path: &Path, last: u64) -> Result<Self> {
+        let cut = || {
+            let receivers = |text: String| text.split_once("'<f8', (")?.1.split_once(',')?.0.parse::<u32>().ok();
+            let receivers = read_header(path).and_then(receivers).ok_or(io::ErrorKind::InvalidData)? as usize;
+            let file = File::options().read(true).write(true).open(path)?;
+            let samples = count(&file, Self::sample_bytes(receivers), last)?;
+            let traces = Self { path: path.to_owned(), file, receivers, samples };
+            traces.write_header()?;
+            traces.file.set_len(traces.end()).map(|()| traces)
+        };
+        cut().or_system(aside::cannot_write(path))
+    }
+
+    fn end(&self) -> u64 {
+        HEADER_BYTES as u64 + self.samples * Self::sample_bytes(self.receivers)
+    }
+
+    fn write_header(&self) -> io::Result<()> {
+        self.file.write_all_at(&Self::header(self.receivers, self.samples), 0)
+    }
+
+    /// Each sample is a step, its time, and a value for each receiver.
+    pub fn append<'a>(&mut self, samples: impl Iterator<Item = (u64, f64, &'a [f64])>) -> Result<()> {
+        let mut bytes = Vec::new();
+        for (step, time, values) in samples {
+            bytes.extend(step.to_le_bytes());
+            bytes.extend([time].iter().chain(values).flat_map(|value| value.to_le_bytes()));
+        }
+        self.file.write_all_at(&bytes, self.end()).or_system(aside::cannot_write(&self.path))?;
+        self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
+        self.write_header().or_system(aside::cannot_write(&self.path))
+    }
+}
+
+/// The whole samples up to step `last`. A machine that crashes can leave zeros in place of what it had not stored.
+fn count(file: &File, sample_bytes: u64, last: u64) -> io::Result<u64> {
+    let whole = (file.metadata()?.len() - HEADER_BYTES as u64) / sample_bytes;
+    let (mut reader, mut step, mut least) = (BufReader::new(file), [0; 8], 0);
+    reader.seek_relative(HEADER_BYTES as i64)?;
+    for sample in 0..whole {
+        reader.read_exact(&mut step)?;
+        reader.seek_relative(sample_bytes as i64 - 8)?;
+        if !(least..=last).contains(&u64::from_le_bytes(step)) {
+            return Ok(sample);
+        }
+        least = u64::from_le_bytes(step).saturating_add(1);
+    }
+    Ok(whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_ends_anywhere_after_the_kept_samples_is_cut_back_to_them() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let up_to = |last: u64| {
+            fs::write(&file, Traces::header(2, 0)).unwrap();
+            let samples = (0..=last).step_by(5).map(|step| (step, 0.5, &[1.0, 2.0][..]));
+            Traces::cut_back(file.path(), 0).unwrap().append(samples).unwrap();
+            fs::read(&file).unwrap()
+        };
+        let (kept, longer) = (up_to(12), up_to(22));
+        for (length, zeros) in (kept.len()..=longer.len()).flat_map(|length| [(length, 0), (length, 70)]) {
+            fs::write(&file, [&longer[..length], &vec![0; zeros]].concat()).unwrap();
+            Traces::cut_back(file.path(), 12).unwrap();
+            assert_eq!(fs::read(&file).unwrap(), kept);
+        }
+    }
+}
