@@ -1,8 +1,10 @@
 //! Against the fields and reductions that Astaroth computed, and its configuration files.
 //!
-//! `SLABWISE_REFERENCE` names the folder that holds `mhd/`.
+//! `SLABWISE_REFERENCE` names the folder that holds `mhd/` and `wave/`.
 
 mod support;
+#[path = "waves/reference.rs"]
+mod waves;
 
 use serde_json::Value;
 use slabwise::Case;

@@ -26,6 +26,8 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("shallow-water", "custom equations: a wave in a basin with a shoal (2D)"),
     embedded!("cahn-hilliard", "custom equations: a mixture that separates into two phases (2D)"),
     embedded!("mhd-custom", "custom equations: compressible MHD, typed as formulas (3D)"),
+    embedded!("wave-pulse", "a pulse that echoes between mirror walls for a million steps (2D)"),
+    embedded!("seismic-shot", "a source and a line of receivers over three layers, under a free surface (3D)"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

@@ -131,10 +131,11 @@ impl Case {
         resolve::resolved(self).to_string()
     }
 
-    /// The case file, and the arrays that it names.
+    /// The case file, and the arrays and tables that it names.
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let arrays = self.given_values().filter_map(Initial::file);
-        self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).collect()
+        let tables = self.physics.survey().into_iter().flat_map(|survey| survey.files.clone());
+        self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).chain(tables).collect()
     }
 
     /// The initial fields, and then the coefficient fields.

@@ -53,13 +53,14 @@ impl Output {
         }
         let Keys { series, snapshots, checkpoints, streams, probes, raw } = read("output", given)?;
         let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
+        let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
             series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
-            snapshots: Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?,
+            snapshots,
             checkpoints: Checkpoints::read(checkpoints)?,
             streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
             probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
-            raw: wanted(raw).map(raw_interval).transpose()?,
+            raw: wanted(raw).map(|raw| raw_interval(raw, snapshots)).transpose()?,
         })
     }
 
@@ -77,12 +78,12 @@ impl Output {
     }
 }
 
-fn raw_interval(given: Value) -> Result<u64> {
+/// `true` stands for the interval of the `snapshots`.
+fn raw_interval(given: Value, snapshots: Option<Schedule>) -> Result<u64> {
     const KEY: &str = "output.raw";
-    match Schedule::read(KEY, Some(given), LAST_STATE_ONLY) {
-        Ok(Some(Schedule { steps: Some(steps), time: None })) => Ok(steps),
-        Err(error) => Err(error),
-        Ok(_) => Err(refusal(KEY, "must be { steps = N } or false, as the files are numbered by that interval")),
+    match Schedule::read(KEY, Some(given), snapshots.unwrap_or(LAST_STATE_ONLY))? {
+        Some(Schedule { steps: Some(steps), time: None }) => Ok(steps),
+        _ => Err(refusal(KEY, "give { steps = N }, as the files are numbered by that interval")),
     }
 }
 

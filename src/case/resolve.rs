@@ -130,12 +130,20 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         let (place, names) = (document.place("initial"), idle.join(", "));
         warnings.push(format!("{place}: initial: not used, as the switches leave these fields out: {names}"));
     }
+    if let physics::Settings::Wave(own) = &physics
+        && let Some(number) = own.survey.silent_source(&geometry, &own.storage.walls)
+    {
+        let place = document.place("wave.sources");
+        warnings.push(format!("{place}: wave.sources[{number}]: it lies on a fixed face, and so is silent"));
+    }
     if let Pace::Courant(cfl) = time.pace
         && cfl > largest_cfl
     {
         let place = document.place("time.cfl");
         warnings.push(format!("{place}: time.cfl: {cfl} would be unstable, so {largest_cfl:.3} is used"));
     }
+    let sampler = Sampler { geometry: &geometry, equations: &*equations, usual: physics.usual_fields(), precision };
+    let output = Output::read(section(document, "output")?, &sampler)?;
     Ok(Case {
         name: document.name.clone(),
         precision,
@@ -144,10 +152,7 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         faces,
         physics,
         time,
-        output: Output::read(
-            section(document, "output")?,
-            &Sampler { geometry: &geometry, equations: &*equations, precision },
-        )?,
+        output,
         warnings,
         constants: constants.clone(),
         initial,

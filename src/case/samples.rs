@@ -40,6 +40,8 @@ pub struct Probes {
 pub struct Sampler<'a> {
     pub geometry: &'a Geometry,
     pub equations: &'a dyn Equations,
+    /// The fields that are taken if none are given.
+    pub usual: Vec<&'a str>,
     pub precision: Precision,
 }
 
@@ -146,9 +148,8 @@ impl Sampler<'_> {
         Ok(index as usize % points[axis])
     }
 
-    /// By default the stored ones.
     fn fields(&self, key: &str, given: Option<Vec<String>>) -> Result<Vec<String>> {
-        let Some(given) = given else { return Ok(self.equations.fields().into_iter().map(String::from).collect()) };
+        let Some(given) = given else { return Ok(self.usual.iter().copied().map(String::from).collect()) };
         let terms = self.equations.terms(self.precision);
         let known: Vec<_> = terms.iter().map(|(name, _)| name.as_str()).collect();
         let mut chosen = Vec::<String>::new();

@@ -102,7 +102,7 @@ impl Destination {
             }
             let is_free = |name: &String| self.path.join(name).symlink_metadata().is_err();
             let name = case_copy::names().find(is_free).expect("the names never end");
-            aside::write(&self.path.join(&name), &case_copy::sealed(case)).map(|()| name)
+            aside::write(&self.path.join(&name), case_copy::sealed(case)).map(|()| name)
         })?;
         Ok(folder)
     }
@@ -179,7 +179,7 @@ impl Folder {
         }
         let path = self.path.join(names::STOP);
         tracing::warn!("{reason}, so {} is left to end a chain of jobs", path.display());
-        aside::write(&path, &format!("{PROGRAM}: {reason}. The next job that is started removes this file.\n"))
+        aside::write(&path, format!("{PROGRAM}: {reason}. The next job that is started removes this file.\n"))
     }
 
     /// Fails on rank 0 if the folder is no longer this job's.
@@ -191,7 +191,7 @@ impl Folder {
     pub fn write_summary(&self, summary: &impl serde::Serialize) -> Result<()> {
         self.check_held()?;
         let text = serde_json::to_string_pretty(summary).expect("a summary is plain data");
-        aside::write(&self.path.join(names::SUMMARY), &(text + "\n"))
+        aside::write(&self.path.join(names::SUMMARY), text + "\n")
     }
 }
 

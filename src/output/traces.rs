@@ -4,8 +4,10 @@
 
 use super::{Folder, aside, names};
 use crate::error::{Context, Result};
-use std::fs::{self, File};
+use crate::grid::leapfrog::Sample;
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read};
+use std::num::NonZeroU32;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -36,8 +38,10 @@ pub(super) fn is_ours(path: &Path) -> bool {
 pub struct Traces {
     path: PathBuf,
     file: File,
-    receivers: usize,
-    samples: u64,
+    pub receivers: usize,
+    pub samples: u64,
+    /// The step after those that earlier jobs have left.
+    next_step: u64,
 }
 
 impl Traces {
@@ -69,55 +73,71 @@ impl Traces {
         header(&format!("[('step', '<i8'), ('time', '<f8'), ('u', '<f8', ({receivers},))]"), &format!("{samples},"))
     }
 
+    fn with(path: &Path, options: &OpenOptions) -> io::Result<Self> {
+        let receivers = |text: String| text.split_once("'<f8', (")?.1.split_once(',')?.0.parse::<NonZeroU32>().ok();
+        let receivers = read_header(path).and_then(receivers).ok_or(io::ErrorKind::InvalidData)?.get() as usize;
+        let file = options.open(path)?;
+        let samples = (file.metadata()?.len() - HEADER_BYTES as u64) / Self::sample_bytes(receivers);
+        Ok(Self { path: path.to_owned(), file, receivers, samples, next_step: 0 })
+    }
+
+    pub fn to_read(path: &Path) -> io::Result<Self> {
+        Self::with(path, File::options().read(true))
+    }
+
+    /// The time and the values of one.
+    pub fn sample(&self, number: u64) -> io::Result<(f64, Vec<f64>)> {
+        let mut words = vec![[0; 8]; 2 + self.receivers];
+        self.file.read_exact_at(words.as_flattened_mut(), self.start_of(number))?;
+        Ok((f64::from_le_bytes(words[1]), words[2..].iter().copied().map(f64::from_le_bytes).collect()))
+    }
+
     /// Removes the samples after step `last`, and one that was only half written.
     pub(super) fn cut_back(path: &Path, last: u64) -> Result<Self> {
         let cut = || {
-            let receivers = |text: String| text.split_once("'<f8', (")?.1.split_once(',')?.0.parse::<u32>().ok();
-            let receivers = read_header(path).and_then(receivers).ok_or(io::ErrorKind::InvalidData)? as usize;
-            let file = File::options().read(true).write(true).open(path)?;
-            let samples = count(&file, Self::sample_bytes(receivers), last)?;
-            let traces = Self { path: path.to_owned(), file, receivers, samples };
+            let mut traces = Self::with(path, File::options().read(true).write(true))?;
+            (traces.samples, traces.next_step) = traces.count(last)?;
             traces.write_header()?;
-            traces.file.set_len(traces.end()).map(|()| traces)
+            traces.file.set_len(traces.start_of(traces.samples)).map(|()| traces)
         };
         cut().or_system(aside::cannot_write(path))
     }
 
-    fn end(&self) -> u64 {
-        HEADER_BYTES as u64 + self.samples * Self::sample_bytes(self.receivers)
+    fn start_of(&self, sample: u64) -> u64 {
+        HEADER_BYTES as u64 + sample * Self::sample_bytes(self.receivers)
     }
 
     fn write_header(&self) -> io::Result<()> {
         self.file.write_all_at(&Self::header(self.receivers, self.samples), 0)
     }
 
-    /// Each sample is a step, its time, and a value for each receiver.
-    pub fn append<'a>(&mut self, samples: impl Iterator<Item = (u64, f64, &'a [f64])>) -> Result<()> {
+    /// Skips a sample that an earlier job has left.
+    pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
         let mut bytes = Vec::new();
-        for (step, time, values) in samples {
+        for Sample { step, time, values } in samples.iter().filter(|sample| sample.step >= self.next_step) {
             bytes.extend(step.to_le_bytes());
-            bytes.extend([time].iter().chain(values).flat_map(|value| value.to_le_bytes()));
+            bytes.extend([time].into_iter().chain(values).flat_map(|value| value.to_le_bytes()));
         }
-        self.file.write_all_at(&bytes, self.end()).or_system(aside::cannot_write(&self.path))?;
+        self.file.write_all_at(&bytes, self.start_of(self.samples)).or_system(aside::cannot_write(&self.path))?;
         self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
         self.write_header().or_system(aside::cannot_write(&self.path))
     }
-}
 
-/// The whole samples up to step `last`. A machine that crashes can leave zeros in place of what it had not stored.
-fn count(file: &File, sample_bytes: u64, last: u64) -> io::Result<u64> {
-    let whole = (file.metadata()?.len() - HEADER_BYTES as u64) / sample_bytes;
-    let (mut reader, mut step, mut least) = (BufReader::new(file), [0; 8], 0);
-    reader.seek_relative(HEADER_BYTES as i64)?;
-    for sample in 0..whole {
-        reader.read_exact(&mut step)?;
-        reader.seek_relative(sample_bytes as i64 - 8)?;
-        if !(least..=last).contains(&u64::from_le_bytes(step)) {
-            return Ok(sample);
+    /// The whole samples up to step `last`, and the step after theirs.
+    /// A machine that crashes can leave zeros in place of what it had not stored.
+    fn count(&self, last: u64) -> io::Result<(u64, u64)> {
+        let (mut reader, mut step, mut least) = (BufReader::new(&self.file), [0; 8], 0);
+        reader.seek_relative(HEADER_BYTES as i64)?;
+        for sample in 0..self.samples {
+            reader.read_exact(&mut step)?;
+            reader.seek_relative(Self::sample_bytes(self.receivers) as i64 - 8)?;
+            if !(least..=last).contains(&u64::from_le_bytes(step)) {
+                return Ok((sample, least));
+            }
+            least = u64::from_le_bytes(step).saturating_add(1);
         }
-        least = u64::from_le_bytes(step).saturating_add(1);
+        Ok((self.samples, least))
     }
-    Ok(whole)
 }
 
 #[cfg(test)]
@@ -129,8 +149,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let up_to = |last: u64| {
             fs::write(&file, Traces::header(2, 0)).unwrap();
-            let samples = (0..=last).step_by(5).map(|step| (step, 0.5, &[1.0, 2.0][..]));
-            Traces::cut_back(file.path(), 0).unwrap().append(samples).unwrap();
+            let samples = (0..=last).step_by(5).map(|step| Sample { step, time: 0.5, values: vec![1.0, 2.0] });
+            Traces::cut_back(file.path(), 0).unwrap().append(&samples.collect::<Vec<_>>()).unwrap();
             fs::read(&file).unwrap()
         };
         let (kept, longer) = (up_to(12), up_to(22));

@@ -39,7 +39,7 @@ fn entries(path: &Path) -> Vec<(u64, String)> {
 }
 
 fn write<'a>(path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
-    aside::write(path, &[header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
+    aside::write(path, [header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
 }
 
 /// Takes the snapshots after `step` off an index.

@@ -68,6 +68,24 @@ impl Settings {
         }
     }
 
+    /// Those that raw files hold, and streams and probes by default.
+    pub fn usual_fields(&self) -> Vec<&str> {
+        match self {
+            Self::Wave(_) => vec![self.fields()[leapfrog::U]],
+            _ => self.fields(),
+        }
+    }
+
+    /// The sources and the receivers of a wave.
+    pub fn survey(&self) -> Option<&wave::Survey> {
+        if let Self::Wave(settings) = self { Some(&settings.survey) } else { None }
+    }
+
+    /// Their positions.
+    pub fn receivers(&self) -> &[[f64; 3]] {
+        self.survey().map_or(&[], |survey| &survey.receivers)
+    }
+
     /// Whether this key of its table chooses the equations, which a resumed run cannot change.
     pub fn is_switch(&self, key: &str) -> bool {
         match self {

@@ -31,7 +31,7 @@ impl<'a> Recorder<'a> {
     /// From now on what is recorded goes to `folder`.
     pub fn open(&mut self, simulation: &Simulation, folder: &Folder, budget: Budget) -> Result<()> {
         tracing::info!("output: {}, with the resolved case in {}", folder.path.display(), folder.case_name);
-        self.tables.open(&simulation.stepper.fields.machine.comm, folder)?;
+        self.tables.open(simulation, folder)?;
         let resumed = self.resumption.map(|_| simulation.stepper.clock);
         let changes = self.resumption.map_or(Vec::new(), |resumption| resumption.changes.clone());
         self.arrays = Some(Arrays::open(simulation, (folder, budget), resumed, changes)?);

@@ -9,7 +9,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::grid::{Fields, Machine, Placement, Reducer, Stepper, Term};
 use crate::math::formula::AXES;
 use crate::physics::{Diagnostics, Equations, Settings};
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array2, Array3, ArrayView3};
 use std::collections::hash_map::{Entry, HashMap};
 use std::mem::discriminant;
 use std::ops::{Bound, RangeBounds};
@@ -193,6 +193,16 @@ impl Simulation {
         let values = quantity.values(&self.stepper.reduce(reducer)?);
         let [min, max, sum, rms, rms_exp] = values.try_into().expect("a quantity has these five columns");
         Ok(Reductions { min, max, sum, rms, rms_exp })
+    }
+
+    /// What a wave's receivers have recorded in the latest [`Simulation::step`], which for the first includes step 0:
+    /// the times, and the values as (samples, receivers).
+    pub fn take_traces(&mut self) -> (Vec<f64>, Array2<f64>) {
+        let samples = self.stepper.take_samples().into_iter().map(|sample| (sample.time, sample.values));
+        let all = self.stepper.fields.machine.comm.on_root(|| Ok(samples.unzip()));
+        let (times, rows): (Vec<f64>, Vec<Vec<f64>>) = all.expect("nothing here can fail");
+        let shape = (times.len(), self.case.physics.receivers().len());
+        (times, Array2::from_shape_vec(shape, rows.concat()).expect("each receiver has a value"))
     }
 
     /// Compiles and tunes, so that the first step costs what the others do.

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::grid::footprint::check_host;
 use crate::grid::{Lattice, Pace, Shares, View};
 use crate::math::Precision;
-use crate::output::{Budget, Frames, Series};
+use crate::output::{Budget, Frames, Series, Traces};
 use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
@@ -31,9 +31,12 @@ pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
     let streams = case.output.streams.iter().map(|own| {
         (own.schedule, frames(Series::Stream(own.name.clone()), own.lattice, own.fields.clone(), own.precision))
     });
-    let whole = |series, precision| frames(series, Lattice::whole(&case.geometry), shown_fields(case), precision);
-    let raw = case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, Precision::F64)));
-    let snapshots = case.output.snapshots.map(|schedule| (schedule, whole(Series::Snapshots, case.precision)));
+    let whole = |series, fields, precision| frames(series, Lattice::whole(&case.geometry), fields, precision);
+    let usual = case.physics.usual_fields().into_iter().map(String::from).collect();
+    let raw =
+        case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, usual, Precision::F64)));
+    let snapshots =
+        case.output.snapshots.map(|schedule| (schedule, whole(Series::Snapshots, shown_fields(case), case.precision)));
     streams.chain(raw).chain(snapshots).collect()
 }
 
@@ -93,6 +96,7 @@ pub struct Disk {
     streams: Vec<StreamFiles>,
     /// Of the series and the probes.
     table_bytes: Option<u64>,
+    trace_bytes: Option<u64>,
     total_bytes: Option<u64>,
 }
 
@@ -119,7 +123,7 @@ impl Disk {
         });
         let raw = output.raw.map(|steps| StreamFiles {
             name: "raw data".into(),
-            frame_bytes: (case.geometry.count() * shown_fields(case).len() * size_of::<f64>()) as u64,
+            frame_bytes: (case.geometry.count() * case.physics.usual_fields().len() * size_of::<f64>()) as u64,
             frames: count(Some(Schedule::every(steps))),
         });
         let streams: Vec<_> = streams.chain(raw).collect();
@@ -133,11 +137,30 @@ impl Disk {
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
         let snapshot_bytes = (case.geometry.count() * shown_fields(case).len() * case.precision.bytes()) as u64;
-        let mut parts = vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes];
+        let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
+        let mut parts =
+            vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes, trace_bytes];
         parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
         let total_bytes = sum(&parts);
-        Ok(Self { snapshot_bytes, snapshots, checkpoint_bytes: state, checkpoints, streams, table_bytes, total_bytes })
+        Ok(Self {
+            snapshot_bytes,
+            snapshots,
+            checkpoint_bytes: state,
+            checkpoints,
+            streams,
+            table_bytes,
+            trace_bytes,
+            total_bytes,
+        })
     }
+}
+
+/// An upper bound on the length of the traces, if the case gives one.
+fn most_samples(case: &Case) -> Option<u64> {
+    let Some(survey) = case.physics.survey().filter(|survey| !survey.receivers.is_empty()) else { return Some(0) };
+    let steps =
+        if let Pace::Fixed(dt) = case.time.pace { survey.sampling.steps(dt) } else { survey.sampling.steps(f64::MAX) };
+    most_outputs(case, Schedule::every(steps))
 }
 
 /// An upper bound on how often `schedule` falls due, if the case gives one.
@@ -168,7 +191,7 @@ impl fmt::Display for Disk {
             write!(out, "{} per {kind}{count}\n{:15}", ByteSize(bytes), "")?;
         }
         match self.total_bytes {
-            Some(bytes) => write!(out, "{} in all, with the series and probes", ByteSize(bytes)),
+            Some(bytes) => write!(out, "{} in all, with the tables", ByteSize(bytes)),
             None => write!(out, "the total depends on the steps that `cfl` chooses"),
         }
     }

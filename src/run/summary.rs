@@ -86,7 +86,7 @@ pub struct Memory {
 pub struct Spread {
     min: f64,
     pub mean: f64,
-    max: f64,
+    pub max: f64,
 }
 
 impl Summary {

@@ -1,19 +1,23 @@
-//! The outputs that get rows: the series and the probes.
+//! The outputs that get rows: the series, the probes and the traces.
 
 use super::Simulation;
+use super::log::counted;
 use super::schedule::{Alarm, Moment};
 use crate::case::Schedule;
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::grid::{Clock, Reducer, Term};
 use crate::math::formula::AXES;
-use crate::output::{Folder, Table, names};
+use crate::output::{Folder, Table, Traces, names};
 use crate::physics::Diagnostics;
+use crate::physics::wave::{Sampling, Survey};
 
 pub struct Tables {
     diagnostics: (Diagnostics, Reducer),
     series: Option<Sheet>,
     probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
+    /// Rank 0 has it, if there are receivers.
+    traces: Option<Traces>,
     /// The latest row of the series, by name.
     pub latest: Vec<(String, f64)>,
 }
@@ -54,7 +58,7 @@ impl Tables {
             let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
             (sheet(names::PROBES, probes.schedule, columns), probes.points.clone(), simulation.terms(&probes.fields))
         });
-        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, latest: Vec::new() })
+        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, traces: None, latest: Vec::new() })
     }
 
     fn sheets(&self) -> impl Iterator<Item = &Sheet> {
@@ -62,7 +66,23 @@ impl Tables {
     }
 
     /// Every rank calls this.
-    pub fn open(&mut self, comm: &Communicator, folder: &Folder) -> Result<()> {
+    pub fn open(&mut self, simulation: &Simulation, folder: &Folder) -> Result<()> {
+        let (comm, case) = (&simulation.stepper.fields.machine.comm, &simulation.case);
+        if let Some(Survey { receivers, sampling, .. }) = case.physics.survey().filter(|own| !own.receivers.is_empty())
+        {
+            let dt = simulation.stepper.clock.dt;
+            let steps = sampling.steps(dt);
+            if let Sampling::Interval(wanted) = *sampling
+                && (steps as f64 * dt / wanted - 1.0).abs() > 1e-9
+            {
+                tracing::warn!(
+                    "wave.receivers.interval: {wanted} is no multiple of the step {dt}, so samples come every {}",
+                    counted(steps as usize, "step")
+                );
+            }
+            let open = || Traces::open(folder, receivers, case.geometry.dimensions);
+            self.traces = comm.agree((comm.rank() == 0).then(open).transpose())?;
+        }
         for sheet in self.series.iter_mut().chain(self.probes.iter_mut().map(|own| &mut own.0)) {
             let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
             sheet.inherited = comm.on_root(open)?;
@@ -84,6 +104,10 @@ impl Tables {
     pub fn record(&mut self, simulation: &mut Simulation, is_last: bool, must_be_sound: bool) -> Result<()> {
         let (stepper, geometry) = (&mut simulation.stepper, simulation.case.geometry);
         let (clock, comm) = (stepper.clock, stepper.fields.machine.comm.clone());
+        if !simulation.case.physics.receivers().is_empty() {
+            let samples = stepper.take_samples();
+            comm.agree(self.traces.as_mut().map_or(Ok(()), |traces| traces.append(&samples)))?;
+        }
         let due = self.series.as_mut().and_then(|sheet| sheet.rings(clock, is_last).then_some(sheet));
         if due.is_some() || must_be_sound {
             let (diagnostics, reducer) = &self.diagnostics;

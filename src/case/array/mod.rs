@@ -50,11 +50,22 @@ impl Format {
         let mut signature = Vec::new();
         (&file).take(4).read_to_end(&mut signature).or_input("cannot read it")?;
         match signature.as_slice() {
-            b"\x93NUM" => Npy::open(file, geometry).map(Self::Npy),
+            b"\x93NUM" => {
+                Npy::open(file, |shape| check_shape(shape, geometry).map(|()| geometry.points)).map(Self::Npy)
+            }
             b"\x89HDF" => Snapshot::open(path, field, geometry).map(Self::Snapshot),
             _ => Err(Error::input("this is neither a .npy file nor an HDF5 snapshot")),
         }
     }
+}
+
+/// All values of a small `.npy` file, row by row. See [`Npy::open`] for `points`.
+pub fn table(file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Vec<f64>> {
+    let array = Npy::open(file, points)?;
+    if array.points.contains(&0) {
+        return Ok(Vec::new());
+    }
+    Ok(array.read(&Region::sized([0; 3], array.points))?.into_iter().collect())
 }
 
 /// Leading axes of length 1 make no difference.

@@ -1,9 +1,7 @@
 //! A NumPy array of any real type, byte order and axis order.
 
-use super::check_shape;
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
-use crate::grid::Geometry;
 use ndarray::Array3;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::fs::File;
@@ -17,7 +15,7 @@ pub struct Npy {
     file: File,
     /// Where the values start.
     offset: u64,
-    points: [usize; 3],
+    pub points: [usize; 3],
     order: Order,
     element: Element,
 }
@@ -30,19 +28,20 @@ struct Element {
 }
 
 impl Npy {
-    pub fn open(mut file: File, geometry: &Geometry) -> Result<Self> {
+    /// `points` accepts a shape, and gives its lengths along x, y and z.
+    pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Self> {
         let header = file.rewind().and_then(|()| NpyHeader::from_reader((&file).take(LONGEST_HEADER)));
         let header = header.or_input("its .npy header is damaged")?;
         let element = Element::of(&header.dtype())
             .ok_or_else(|| Error::input(format!("the array holds {}, not real numbers", header.dtype().descr())))?;
-        check_shape(&header.shape().iter().map(|&length| length as usize).collect::<Vec<_>>(), geometry)?;
+        let points = points(&header.shape().iter().map(|&length| length as usize).collect::<Vec<_>>())?;
         let offset = file.stream_position().or_input("cannot read it")?;
         let found = file.metadata().or_input("cannot read it")?.len();
-        let needed = offset + (geometry.count() * element.bytes) as u64;
+        let needed = offset + (points.iter().product::<usize>() * element.bytes) as u64;
         if found < needed {
             return Err(Error::input(format!("the file is truncated: it has {found} of {needed} bytes")));
         }
-        Ok(Self { file, offset, points: geometry.points, order: header.order(), element })
+        Ok(Self { file, offset, points, order: header.order(), element })
     }
 
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {

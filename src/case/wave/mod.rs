@@ -1,5 +1,10 @@
 //! `[wave]`, and what `[boundary]` and `[initial]` mean for waves.
 
+mod columns;
+mod receivers;
+mod sources;
+mod survey;
+
 use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
@@ -13,6 +18,7 @@ use crate::math::formula::number::{Count, Positive};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::wave::Settings;
 use serde::Deserialize;
+use survey::Site;
 use toml::{Table, Value};
 
 const USUAL_WIDTH: u64 = 20;
@@ -25,6 +31,9 @@ struct Keys {
     order: Option<Count>,
     absorbing_width: Option<Count>,
     steps_per_pass: Option<Count>,
+    #[serde(alias = "source")]
+    sources: Option<Value>,
+    receivers: Option<Value>,
 }
 
 /// Adds the absorbing layers to the `geometry`.
@@ -51,14 +60,17 @@ pub fn settings(
     let model = Initial::read("wave.speed", "speed", given.clone(), constants, document.folder())?;
     let varies = given.is_table() || given.as_str().is_some_and(|text| Formula::constant(text, constants).is_err());
     let speed = (!varies).then(|| read("wave.speed", given).map(|Positive(speed)| speed)).transpose()?;
-    let table = table([
+    let mut table = table([
         ("speed", Some(speed.map_or_else(|| model.entry().1, Value::from))),
         ("order", Some(integer(order))),
         ("absorbing_width", Some(integer(width))),
         ("steps_per_pass", keys.steps_per_pass.map(|own| integer(own.0))),
     ]);
     let steps_per_pass = keys.steps_per_pass.map(|own| own.0 as usize);
-    let settings = Settings { steps_per_pass, ..Settings::new(speed, order as usize, walls, geometry) };
+    let site = Site { geometry, constants, folder: document.folder() };
+    let (survey, survey_keys) = site.survey(keys.sources, keys.receivers)?;
+    table.extend(survey_keys);
+    let settings = Settings { steps_per_pass, survey, ..Settings::new(speed, order as usize, walls, geometry) };
     Ok((settings, Particulars { table, coefficients: varies.then_some(model).into_iter().collect() }))
 }
 

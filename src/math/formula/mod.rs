@@ -2,6 +2,7 @@
 
 mod evaluate;
 pub mod functions;
+mod in_time;
 pub mod number;
 mod parse;
 mod real;
@@ -11,8 +12,10 @@ mod tests;
 
 pub use evaluate::Points;
 pub use functions::Function;
+pub use in_time::TimeFormula;
 
 use crate::error::Result;
+use parse::Varies;
 use std::collections::BTreeMap;
 
 /// The names that a case defines for its formulas.
@@ -50,12 +53,12 @@ pub enum Distribution {
 impl Formula {
     /// Parses a formula in the coordinates and `constants`.
     pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
-        parse::parse(text, constants, true).map(Self)
+        parse::parse(text, constants, Varies::ByPoint).map(Self)
     }
 
     /// The value of a formula in `constants` alone.
     pub fn constant(text: &str, constants: &Constants) -> Result<f64> {
-        parse::parse(text, constants, false).map(|code| evaluate::constant(&code))
+        parse::parse(text, constants, Varies::Never).map(|code| evaluate::constant(&code))
     }
 
     /// Whether formulas give `name` a meaning of their own.

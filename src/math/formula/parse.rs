@@ -5,9 +5,18 @@ use super::syntax::{Place, Token, tokens};
 use super::{AXES, Constants, Instruction};
 use crate::error::{Result, suggestion};
 
-/// `pointwise` admits coordinates and random numbers.
-pub fn parse(text: &str, constants: &Constants, pointwise: bool) -> Result<Vec<Instruction>> {
-    let mut parser = Parser { constants, pointwise, code: Vec::new(), random_calls: 0 };
+/// What a formula may vary with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Varies {
+    Never,
+    /// With the coordinates and with random numbers.
+    ByPoint,
+    /// With `t`, which is then the only coordinate.
+    InTime,
+}
+
+pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<Instruction>> {
+    let mut parser = Parser { constants, varies, code: Vec::new(), random_calls: 0 };
     // Where the code of each operand starts that is still to be used.
     let mut starts = Vec::new();
     for (token, place) in tokens(text)? {
@@ -27,7 +36,7 @@ pub fn parse(text: &str, constants: &Constants, pointwise: bool) -> Result<Vec<I
 
 struct Parser<'a> {
     constants: &'a Constants,
-    pointwise: bool,
+    varies: Varies,
     code: Vec<Instruction>,
     random_calls: u64,
 }
@@ -41,13 +50,19 @@ impl Parser<'_> {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
+        } else if lower == "t" && self.varies == Varies::InTime {
+            Ok(Instruction::Coordinate(0))
         } else if let Some(axis) = AXES.iter().position(|&axis| axis == lower) {
             self.require_pointwise(name, place).map(|()| Instruction::Coordinate(axis))
         } else if let (Some((_, &value)), None) = (alike.next(), alike.next()) {
             Ok(Instruction::Number(value))
         } else {
-            let coordinates = AXES.into_iter().filter(|_| self.pointwise);
-            let known = self.constants.keys().map(String::as_str).chain(coordinates).chain(["pi"]);
+            let coordinates: &[_] = match self.varies {
+                Varies::Never => &[],
+                Varies::ByPoint => &AXES,
+                Varies::InTime => &["t"],
+            };
+            let known = self.constants.keys().map(String::as_str).chain(coordinates.iter().copied()).chain(["pi"]);
             Err(place.error(format!("unknown name `{name}`{}", suggestion(name, known))))
         }
     }
@@ -72,10 +87,12 @@ impl Parser<'_> {
     }
 
     fn require_pointwise(&self, name: &str, place: Place) -> Result<()> {
-        if self.pointwise {
-            return Ok(());
-        }
-        Err(place.error(format!("`{name}` varies from point to point, but a constant is needed here")))
+        let needed = match self.varies {
+            Varies::ByPoint => return Ok(()),
+            Varies::Never => "a constant",
+            Varies::InTime => "a formula in t",
+        };
+        Err(place.error(format!("`{name}` varies from point to point, but {needed} is needed here")))
     }
 }
 

@@ -19,6 +19,13 @@ macro_rules! with_differences {
 mod diagnostics;
 mod equations;
 mod layer;
+mod sinc;
+mod sources;
+mod survey;
+
+pub use sinc::TOLERANCE;
+pub use sources::{Signal, Source};
+pub use survey::{Sampling, Survey};
 
 use super::{Diagnostics, Equations};
 use crate::error::{Error, Result};
@@ -26,6 +33,7 @@ use crate::grid::leapfrog::{History, Scheme, Signals, Storage, Update, Wall, Wal
 use crate::grid::{Geometry, Model, Parameters, Term, Traced};
 use crate::math::Precision;
 use equations::{Differences, Numbers};
+use survey::Deployed;
 
 /// What a case says of its waves.
 #[derive(Clone, Debug)]
@@ -35,13 +43,14 @@ pub struct Settings {
     pub storage: Storage,
     pub absorbing_width: usize,
     pub steps_per_pass: Option<usize>,
+    pub survey: Survey,
 }
 
 impl Settings {
     pub fn new(speed: Option<f64>, order: usize, faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
         let storage = Storage { walls: Walls::new(faces, geometry), radius: order / 2, has_speed: speed.is_none() };
         let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &own| own.max(widest));
-        Self { speed, storage, absorbing_width, steps_per_pass: None }
+        Self { speed, storage, absorbing_width, steps_per_pass: None, survey: Survey::default() }
     }
 
     pub fn fields(&self) -> Vec<&'static str> {
@@ -64,32 +73,15 @@ pub struct Wave {
     storage: Storage,
     speed: Option<f64>,
     absorbing_width: usize,
-    signals: Box<dyn Signals>,
-}
-
-struct Silence;
-
-impl Signals for Silence {
-    fn driven(&self) -> &[[i64; 3]] {
-        &[]
-    }
-    fn drive(&self, _: f64, _: &mut [f64]) {}
-    fn heard(&self) -> &[[i64; 3]] {
-        &[]
-    }
-    fn receive(&self, _: &[f64]) -> Vec<f64> {
-        Vec::new()
-    }
-    fn steps_per_sample(&self, _: f64) -> u64 {
-        1
-    }
+    signals: Deployed,
 }
 
 impl Wave {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
         let Settings { speed, storage, absorbing_width, .. } = *settings;
         let storage = Storage { walls: Walls::new(storage.walls.faces, geometry), ..storage };
-        Self { geometry: *geometry, storage, speed, absorbing_width, signals: Box::new(Silence) }
+        let signals = Deployed::new(settings.survey.clone(), *geometry, storage.walls);
+        Self { geometry: *geometry, storage, speed, absorbing_width, signals }
     }
 
     /// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
@@ -152,7 +144,7 @@ impl Scheme for Wave {
     }
 
     fn signals(&self) -> &dyn Signals {
-        &*self.signals
+        &self.signals
     }
 }
 

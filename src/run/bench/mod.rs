@@ -2,6 +2,7 @@
 
 mod output;
 mod timing;
+mod wave;
 mod workloads;
 
 pub use timing::seconds_per_step;

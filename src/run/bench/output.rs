@@ -7,20 +7,29 @@ use crate::output::{Destination, Earlier};
 use crate::run::recorder::Recorder;
 use crate::run::schedule::Occasion;
 use crate::run::{Simulation, storage};
+use std::path::PathBuf;
 use std::time::Instant;
+use tempfile::TempDir;
 
 const INTERVAL: u64 = 1000;
 /// After one that is not timed, in which the buffers are allocated.
 const TIMED_INTERVALS: u64 = 3;
 const STEPS_PER_LOOK: u64 = 50;
 
-/// The files go to the working directory, as it is that file system which matters, and are removed.
+impl Bench<'_> {
+    /// It lies in the working directory, as it is that file system which matters, and goes when rank 0 drops it.
+    pub(super) fn scratch_folder(&self) -> Result<(Option<TempDir>, PathBuf)> {
+        let mut scratch = None;
+        let path = self.comm.on_root(|| {
+            let folder = tempfile::Builder::new().prefix("bench-output-").tempdir_in(".");
+            Ok(scratch.insert(folder.or_system("cannot make a folder in the working directory")?).path().to_owned())
+        })?;
+        Ok((scratch, path))
+    }
+}
+
 pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
-    let mut scratch = None;
-    let path = bench.comm.on_root(|| {
-        let folder = tempfile::Builder::new().prefix("bench-output-").tempdir_in(".");
-        Ok(scratch.insert(folder.or_system("cannot make a folder in the working directory")?).path().to_owned())
-    })?;
+    let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: Earlier::Overwrite };
     let mut simulation = bench.start(&["output.series=false"])?;
     let mut measurement = bench.time(&mut simulation)?;

@@ -69,6 +69,7 @@ impl Bench<'_> {
 pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Result<f64> {
     const STRETCHES: usize = 5;
     const SECONDS_PER_STRETCH: f64 = 0.25;
+    let steps_per_pass = simulation.stepper.fields.cut.steps_per_pass as u64;
     let mut stretch = |steps: u64| -> Result<f64> {
         comm.barrier();
         simulation.stepper.timers = Default::default();
@@ -77,7 +78,8 @@ pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Res
         comm.all_reduce(&mut nanoseconds, Operation::Max);
         Ok(1e-9 * nanoseconds[0] as f64 / steps as f64)
     };
-    let steps = (SECONDS_PER_STRETCH / stretch(1)?).ceil().min(1000.0) as u64;
+    let passes = SECONDS_PER_STRETCH / (steps_per_pass as f64 * stretch(steps_per_pass)?);
+    let steps = steps_per_pass * passes.ceil().min(1000.0) as u64;
     let mut times = (0..STRETCHES).map(|_| stretch(steps)).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[STRETCHES / 2])

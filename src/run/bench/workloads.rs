@@ -113,6 +113,27 @@ pub const WORKLOADS: &[Workload] = &[
         points: SMALL,
         measure: ranks,
     },
+    Workload {
+        name: "wave",
+        summary: "2D, order 2, a constant speed, mirror faces",
+        needs: &[],
+        points: [[16384, 16384, 1], [8192, 8192, 1]],
+        measure: super::wave::plane,
+    },
+    Workload {
+        name: "wave-small",
+        summary: "the whole job of wave-pulse: a million steps and 1,001 snapshots",
+        needs: &[OneRank],
+        points: [[128, 128, 1]; 2],
+        measure: super::wave::small,
+    },
+    Workload {
+        name: "wave-3d",
+        summary: "3D, order 8, a varying speed, f32, fixed faces",
+        needs: &[],
+        points: LARGE,
+        measure: super::wave::volume,
+    },
 ];
 
 fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {

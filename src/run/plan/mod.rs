@@ -106,7 +106,7 @@ impl Plan {
                 bytes_per_step_between_ranks: per_step(total(|block| block.messages / 2)),
             },
             disk: Disk::of(case)?,
-            prediction: Prediction::new(case, passes as usize, cluster)?,
+            prediction: Prediction::new(case, (passes as usize, cut.steps_per_pass), cluster)?,
         })
     }
 }

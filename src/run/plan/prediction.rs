@@ -68,7 +68,10 @@ struct Model<'a> {
     case: &'a Case,
     load: Load,
     rates: Rates,
+    /// Per step.
     passes: f64,
+    /// Of one pass, whose halos are so many times as deep.
+    steps: usize,
     overlap: bool,
 }
 
@@ -81,7 +84,7 @@ impl Cluster {
 impl Model<'_> {
     fn row(&self, arrangement: &Arrangement) -> Row {
         let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
-        let cost = Cost::of(&self.load, arrangement, &self.rates);
+        let cost = Cost::of(&Load { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
         let computing = cost.rims + cost.core;
         let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
         // The ranks agree on failures and on the step, up a tree and down again.
@@ -125,8 +128,9 @@ impl Model<'_> {
 }
 
 impl Prediction {
-    pub fn new(case: &Case, passes: usize, cluster: Cluster) -> Result<Self> {
-        let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64);
+    /// So many `passes` make so many `steps`.
+    pub fn new(case: &Case, (passes, steps): (usize, usize), cluster: Cluster) -> Result<Self> {
+        let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
         let nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         let rates = Rates {
             seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),
@@ -135,7 +139,7 @@ impl Prediction {
             cards_per_node: cluster.cards_per_node.unwrap_or(nominal.cards_per_node),
             staged: cluster.staged,
         };
-        let model = Model { case, load, rates, passes, overlap: cluster.overlap };
+        let model = Model { case, load, rates, passes, steps, overlap: cluster.overlap };
         let asked = model.usual(cluster, case.ranks)?;
         let larger = (1..).map_while(|doublings| {
             let ranks = cluster.ranks << doublings;

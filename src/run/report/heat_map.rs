@@ -12,10 +12,19 @@ const LEVELS: u8 = 255;
 const MOST_ELONGATION: f64 = 4.0;
 
 /// Draws a slice with two axes, whose values range from `low` to `high`.
-pub fn draw(title: &str, slice: &Slice, (low, high): (f64, f64)) -> String {
+pub fn draw(title: &str, slice: &Slice, range: (f64, f64)) -> String {
+    draw_within(MOST_ELONGATION, title, slice, range)
+}
+
+/// The same for axes of different units.
+pub fn draw_square(title: &str, slice: &Slice, range: (f64, f64)) -> String {
+    draw_within(1.0, title, slice, range)
+}
+
+fn draw_within(elongation: f64, title: &str, slice: &Slice, (low, high): (f64, f64)) -> String {
     let [up, across] = [0, 1].map(|axis| &slice.axes[axis]);
     let [(bottom, top), (left, right)] = [up, across].map(|axis| axis.cell_edges());
-    let shape = ((top - bottom) / (right - left)).clamp(1.0 / MOST_ELONGATION, MOST_ELONGATION);
+    let shape = ((top - bottom) / (right - left)).clamp(1.0 / elongation, elongation);
     let upright_ticks = if shape < 0.5 { 2 } else { 4 };
 
     // White stands for zero where both signs matter.

@@ -13,6 +13,7 @@ mod page;
 mod series;
 mod snapshot;
 mod text;
+mod traces;
 
 use super::scale::Study;
 use super::write_whole;

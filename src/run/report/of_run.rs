@@ -3,7 +3,7 @@
 use super::chart::{Bar, bars};
 use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent};
-use super::{fields, series};
+use super::{fields, series, traces};
 use crate::error::{Context, Error, Result};
 use crate::output::names;
 use crate::run::log::counted;
@@ -47,6 +47,9 @@ pub fn page(folder: &Path) -> Result<Page> {
         page.section("Series", |page| series::show(page, &series_file));
     }
     fields::show(&mut page, folder);
+    if folder.join(names::TRACES).is_file() {
+        page.section("Traces", |page| traces::show(page, &folder.join(names::TRACES)));
+    }
     if summary["phases"].is_object() {
         page.section("Where the time went", |page| {
             phases(page, &summary).map_err(|error| error.at(summary_file.display()))

@@ -2,6 +2,7 @@
 
 mod custom;
 mod mhd;
+mod wave;
 
 use super::Simulation;
 use crate::case::Case;
@@ -12,7 +13,7 @@ use crate::grid::{Machine, Placement};
 use crate::math::Precision;
 use ndarray::Array3;
 
-const SUBJECTS: &[Subject] = &[mhd::SUBJECT, custom::SUBJECT];
+const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, custom::SUBJECT];
 
 /// How one physics is checked. Its cases are sized for a number of blocks.
 struct Subject {
@@ -56,9 +57,9 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
         check(subject.solution, (subject.error)(precision, blocks, comm, placement)?, subject.limits[which]);
 
         let (case, cpu_limit) = ((subject.rough_case)(precision, blocks)?, [1e-12, 1e-5][which]);
-        let spread = state(&finished(&case, comm, placement)?)?;
+        let spread = results(finished(&case, comm, placement)?)?;
         for (against, device, limit) in [("the CPU", Choice::Cpu, cpu_limit), ("a single block", first_device, 0.0)] {
-            let single = || state(&finished(&case, &Communicator::single(), &alone(device))?);
+            let single = || results(finished(&case, &Communicator::single(), &alone(device))?);
             check(against, comm.on_root(|| Ok(largest_difference(&spread, &single()?)))?, limit);
         }
     }
@@ -77,6 +78,12 @@ fn finished(case: &Case, comm: &Communicator, placement: &Placement) -> Result<S
 
 fn state(simulation: &Simulation) -> Result<State> {
     simulation.case.physics.fields().into_iter().map(|field| simulation.read_field(field, .., .., ..)).collect()
+}
+
+/// The state, and the traces if there are any.
+fn results(mut simulation: Simulation) -> Result<State> {
+    let traces = simulation.take_traces().1.insert_axis(ndarray::Axis(0));
+    Ok([state(&simulation)?, vec![traces]].concat())
 }
 
 /// Both states are finite, or their steps would have failed.

@@ -135,7 +135,7 @@ impl<'a> Job<'a> {
             unsafe {
                 let forcing = *(first_row as *const F).add((self.leap.forcing_row + step) * slots + mark.slot as usize);
                 let point = (sheets.next as *mut F).wrapping_offset(sheets.offset(mark.index()));
-                *point = *point + points::signed(forcing, mark.sign);
+                *point += points::signed(forcing, mark.sign);
             }
         }
     }

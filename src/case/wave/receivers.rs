@@ -1,0 +1,85 @@
+//! `[wave.receivers]`: where the traces are taken, and how often.
+
+use super::columns::Names;
+use super::survey::{Position, Site, entries, resolved, rows};
+use crate::case::document::{read, refusal};
+use crate::error::Result;
+use crate::math::formula::number::{Count, Positive};
+use crate::physics::wave::{Sampling, Survey};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use toml::Value;
+
+const KEY: &str = "wave.receivers";
+const MOST_RECEIVERS: usize = 100_000;
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    points: Option<Vec<Position>>,
+    #[serde(alias = "line")]
+    lines: Option<Value>,
+    file: Option<PathBuf>,
+    #[serde(alias = "time")]
+    interval: Option<Positive>,
+    steps: Option<Count>,
+}
+
+/// Evenly spaced, with one at each end.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    #[serde(alias = "start")]
+    from: Position,
+    #[serde(alias = "end")]
+    to: Position,
+    count: Count,
+}
+
+impl Site<'_> {
+    /// Adds the points, the lines and the file to `survey` in this order, and gives the keys with the defaults filled in.
+    pub(super) fn receivers(&self, given: Value, survey: &mut Survey) -> Result<Value> {
+        if !given.is_table() {
+            return Err(refusal(KEY, "must be one table, [wave.receivers], with `points`, `lines` or a `file`"));
+        }
+        let mut keys: Keys = read(KEY, given)?;
+        let point = |(number, given)| self.position(&format!("{KEY}.points[{number}]"), given);
+        let mut positions = keys.points.iter().flatten().enumerate().map(point).collect::<Result<Vec<_>>>()?;
+        if let Some(given) = keys.lines.take() {
+            let lines = entries(&format!("{KEY}.lines"), given).into_iter();
+            let lines = lines.map(|(key, given)| self.line(&key, given, &mut positions));
+            keys.lines = Some(Value::Array(lines.collect::<Result<_>>()?));
+        }
+        if let Some(file) = &mut keys.file {
+            const COLUMNS: &[Names] = &[&["x"], &["y"], &["z"]];
+            let (key, wanted) = (format!("{KEY}.file"), &COLUMNS[..self.geometry.dimensions]);
+            *file = self.absolute(&key, file)?;
+            positions.extend(rows((&key, file), (wanted, MOST_RECEIVERS), |row| self.check_inside(row))?);
+            survey.files.push(file.clone());
+        }
+        if !(1..=MOST_RECEIVERS).contains(&positions.len()) {
+            return Err(refusal(KEY, format!("give from 1 to {MOST_RECEIVERS} as `points`, `lines` or a `file`")));
+        }
+        survey.receivers = positions.into();
+        survey.sampling = match (keys.interval, keys.steps) {
+            (Some(_), Some(_)) => return Err(refusal(&format!("{KEY}.steps"), "give either steps or interval")),
+            (Some(interval), None) => Sampling::Interval(interval.0),
+            (None, _) => Sampling::Steps(keys.steps.get_or_insert(Count(1)).0),
+        };
+        Ok(resolved(keys))
+    }
+
+    fn line(&self, key: &str, given: Value, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
+        let line: Line = read(key, given)?;
+        let from = self.position(&format!("{key}.from"), &line.from)?;
+        let to = self.position(&format!("{key}.to"), &line.to)?;
+        let count = line.count.0 as usize;
+        if count < 2 || positions.len() + count > MOST_RECEIVERS {
+            let rule = format!("a line has 2 receivers or more, and a case at most {MOST_RECEIVERS}");
+            return Err(refusal(&format!("{key}.count"), rule));
+        }
+        let along = |n: usize, axis: usize| from[axis] + (to[axis] - from[axis]) * n as f64 / (count - 1) as f64;
+        positions.extend((0..count - 1).map(|n| [0, 1, 2].map(|axis| along(n, axis))).chain([to]));
+        Ok(resolved(line))
+    }
+}

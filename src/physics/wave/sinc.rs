@@ -1,0 +1,130 @@
+//! Positions between grid points, by a sinc under a Kaiser window (Hicks 2002, Geophysics 67, 156).
+//!
+//! The same weights read the field at a position and, divided by the volumes of the cells, put a delta function there.
+
+use crate::grid::Geometry;
+use crate::grid::leapfrog::{Wall, Walls};
+use std::collections::{BTreeMap, HashMap};
+use std::f64::consts::PI;
+
+/// The points to each side.
+const RADIUS: i64 = 4;
+/// The shape of the window that is best for waves of four points or longer.
+const KAISER: f64 = 6.31;
+/// The share of a spacing by which rounding may leave a position off a grid point.
+pub const TOLERANCE: f64 = 1e-8;
+
+/// The modified Bessel function I₀, for arguments up to [`KAISER`].
+fn bessel(x: f64) -> f64 {
+    (1..=20).rev().fold(1.0, |rest, k| 1.0 + rest * (0.5 * x / f64::from(k)).powi(2))
+}
+
+/// The indices around `place`, which is in spacings, with weights that add up to 1.
+fn taps(place: f64) -> Vec<(i64, f64)> {
+    if (place - place.round()).abs() <= TOLERANCE {
+        return vec![(place.round() as i64, 1.0)];
+    }
+    let tap = |index: i64| {
+        let distance = index as f64 - place;
+        let window = bessel(KAISER * (1.0 - (distance / RADIUS as f64).powi(2)).sqrt());
+        (index, window * libm::sin(PI * distance) / distance)
+    };
+    let taps: Vec<_> = (1 - RADIUS..=RADIUS).map(|offset| tap(place.floor() as i64 + offset)).collect();
+    let sum: f64 = taps.iter().map(|(_, weight)| weight).sum();
+    taps.into_iter().map(|(index, weight)| (index, weight / sum)).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Read,
+    Drive,
+}
+
+/// The weights of several positions on the stored points.
+pub struct Stencils {
+    /// Distinct, in the order in which the positions first touch them.
+    pub points: Vec<[i64; 3]>,
+    stencils: Vec<Stencil>,
+}
+
+struct Stencil {
+    /// Along each axis. A point's weight is a product of three.
+    weights: [Vec<f64>; 3],
+    /// The number of each point, with x running fastest.
+    slots: Vec<u32>,
+}
+
+impl Stencils {
+    pub fn new(positions: impl Iterator<Item = [f64; 3]>, geometry: &Geometry, walls: &Walls, role: Role) -> Self {
+        let (mut points, mut slots) = (Vec::new(), HashMap::new());
+        let mut slot = |point: [i64; 3]| {
+            *slots.entry(point).or_insert_with(|| {
+                points.push(point);
+                points.len() as u32 - 1
+            })
+        };
+        let stencil = |position: [f64; 3]| {
+            let taps = [0, 1, 2].map(|axis| folded(position[axis], axis, (geometry, walls), role));
+            let [x, y, z] = &taps;
+            let rows = z.keys().flat_map(|&k| y.keys().map(move |&j| (j, k)));
+            let slots = rows.flat_map(|(j, k)| x.keys().map(move |&i| [i, j, k])).map(&mut slot).collect();
+            Stencil { weights: taps.map(|taps| taps.into_values().collect()), slots }
+        };
+        let stencils = positions.map(stencil).collect();
+        Self { points, stencils }
+    }
+
+    /// For each position, the numbers of its points with their weights.
+    pub fn weights(&self) -> impl Iterator<Item = impl Iterator<Item = (usize, f64)>> {
+        self.stencils.iter().map(|Stencil { weights: [x, y, z], slots }| {
+            let rows = z.iter().flat_map(move |z| y.iter().map(move |y| y * z));
+            slots.iter().map(|&slot| slot as usize).zip(rows.flat_map(move |row| x.iter().map(move |x| x * row)))
+        })
+    }
+}
+
+pub fn touches_nothing(position: [f64; 3], geometry: &Geometry, walls: &Walls) -> bool {
+    (0..3).any(|axis| folded(position[axis], axis, (geometry, walls), Role::Read).is_empty())
+}
+
+/// The weights along one axis. What lies beyond a face goes to the point that it is an image of.
+fn folded(coordinate: f64, axis: usize, (geometry, walls): (&Geometry, &Walls), role: Role) -> BTreeMap<i64, f64> {
+    if !geometry.active()[axis] {
+        return [(0, 1.0)].into();
+    }
+    let (spacing, ends) = (geometry.spacing[axis], [0, geometry.points[axis] as i64 - 1]);
+    let mut weights = BTreeMap::new();
+    for (index, weight) in taps((coordinate - geometry.origin[axis]) / spacing) {
+        let (index, sign) = walls.fold(axis, index);
+        // Half of the cell of a point on a mirror lies outside.
+        let is_halved = ends.iter().zip(&walls.faces[axis]).any(|(&end, wall)| index == end && *wall == Wall::Mirror);
+        let cell = if is_halved { 0.5 * spacing } else { spacing };
+        if sign != 0 {
+            *weights.entry(index).or_default() +=
+                f64::from(sign) * weight / if role == Role::Drive { cell } else { 1.0 };
+        }
+    }
+    weights
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grid_point_is_read_alone() {
+        assert_eq!(taps(0.3 / 0.1), [(3, 1.0)]);
+    }
+
+    #[test]
+    fn waves_of_four_points_or_more_are_read_within_two_thousandths() {
+        for (place, wavenumber) in (0..50).flat_map(|a| (0..=50).map(move |b| (0.021 * a as f64, 0.01 * PI * b as f64)))
+        {
+            let read = |wave: fn(f64) -> f64| -> f64 {
+                taps(place).iter().map(|&(index, weight)| weight * wave(wavenumber * (index as f64 - place))).sum()
+            };
+            let error = (read(f64::cos) - 1.0).hypot(read(f64::sin));
+            assert!(error < if wavenumber == 0.0 { 1e-15 } else { 2e-3 }, "{error} at {place}, {wavenumber}");
+        }
+    }
+}

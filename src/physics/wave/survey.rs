@@ -1,0 +1,103 @@
+//! The sources and the receivers of a case, and how the stepper drives and hears them.
+
+use super::sinc::{self, Role, Stencils};
+use super::sources::Source;
+use crate::grid::Geometry;
+use crate::grid::leapfrog::{Signals, Walls};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub sources: Vec<Source>,
+    /// Their positions, in the order of the traces.
+    pub receivers: Arc<[[f64; 3]]>,
+    pub sampling: Sampling,
+    /// Those that it was read from.
+    pub files: Vec<PathBuf>,
+}
+
+/// From one sample of the traces to the next.
+#[derive(Clone, Copy, Debug)]
+pub enum Sampling {
+    Steps(u64),
+    /// As many whole steps as fit into this time, or one.
+    Interval(f64),
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self::Steps(1)
+    }
+}
+
+impl Sampling {
+    pub fn steps(self, dt: f64) -> u64 {
+        match self {
+            Self::Steps(steps) => steps,
+            // A quotient that rounding has left just short of a whole number is that number.
+            Self::Interval(interval) => (interval / dt * (1.0 + 1e-9)).clamp(1.0, 1e15) as u64,
+        }
+    }
+}
+
+impl Survey {
+    /// The number of the first source that lies where `u` is always 0.
+    pub fn silent_source(&self, geometry: &Geometry, walls: &Walls) -> Option<usize> {
+        self.sources.iter().position(|source| sinc::touches_nothing(source.position, geometry, walls))
+    }
+}
+
+/// A survey on a grid. Its weights are worked out when they are first needed, which for a plan is never.
+pub struct Deployed {
+    survey: Survey,
+    geometry: Geometry,
+    walls: Walls,
+    driven: OnceLock<Stencils>,
+    heard: OnceLock<Stencils>,
+}
+
+impl Deployed {
+    pub fn new(survey: Survey, geometry: Geometry, walls: Walls) -> Self {
+        Self { survey, geometry, walls, driven: OnceLock::new(), heard: OnceLock::new() }
+    }
+
+    fn sources(&self) -> &Stencils {
+        let positions = self.survey.sources.iter().map(|source| source.position);
+        self.driven.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Drive))
+    }
+
+    fn receivers(&self) -> &Stencils {
+        let positions = self.survey.receivers.iter().copied();
+        self.heard.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Read))
+    }
+}
+
+impl Signals for Deployed {
+    fn driven(&self) -> &[[i64; 3]] {
+        &self.sources().points
+    }
+
+    fn drive(&self, time: f64, forcing: &mut [f64]) {
+        forcing.fill(0.0);
+        for (source, weights) in self.survey.sources.iter().zip(self.sources().weights()) {
+            let value = source.amplitude * source.signal.at(time);
+            weights.for_each(|(slot, weight)| forcing[slot] += weight * value);
+        }
+    }
+
+    fn heard(&self) -> &[[i64; 3]] {
+        &self.receivers().points
+    }
+
+    fn receive(&self, u: &[f64]) -> Vec<f64> {
+        self.receivers()
+            .weights()
+            .map(|weights| weights.fold(0.0, |sum, (slot, weight)| sum + weight * u[slot]))
+            .collect()
+    }
+
+    fn steps_per_sample(&self, dt: f64) -> u64 {
+        self.survey.sampling.steps(dt)
+    }
+}

@@ -1,0 +1,70 @@
+//! The workloads of waves.
+
+use super::{Bench, Measurement};
+use crate::case::{Case, Source, builtin};
+use crate::error::Result;
+use crate::output::{Destination, Earlier};
+use crate::run::Simulation;
+use crate::run::job::{self, Ending, Limits};
+use std::time::Instant;
+
+const PLANE: &str = r#"
+physics = "wave"
+grid.spacing = 1
+boundary = { x = "mirror", y = "mirror" }
+initial.u = "sin(0.1 * x + 1) * cos(0.07 * y)"
+wave = { speed = 1, order = 2 }
+time = { dt = 0.5, steps = 1 }
+"#;
+
+/// `tests/waves/against_devito.py` times the same.
+const VOLUME: &str = r#"
+physics = "wave"
+precision = "f32"
+grid.spacing = 1
+boundary = { x = "fixed", y = "fixed", z = "fixed" }
+initial.u = "sin(0.1 * x) * sin(0.07 * y) * sin(0.13 * z)"
+wave = { speed = "2 + sin(0.02 * x) * cos(0.03 * y) * cos(0.05 * z)", order = 8 }
+time = { dt = 0.1, steps = 1 }
+"#;
+
+pub(super) fn plane(bench: &Bench) -> Result<Measurement> {
+    steps(bench, &case(bench, Source::text("bench", PLANE))?).map(with_rate)
+}
+
+pub(super) fn volume(bench: &Bench) -> Result<Measurement> {
+    steps(bench, &case(bench, Source::text("bench", VOLUME))?).map(with_rate)
+}
+
+/// A whole job with its files, once the kernels have been compiled.
+pub(super) fn small(bench: &Bench) -> Result<Measurement> {
+    let case = case(bench, builtin("wave-pulse")?.source())?;
+    let stepping = steps(bench, &case)?;
+    let (_scratch, path) = bench.scratch_folder()?;
+    let destination = Destination { path, earlier: Earlier::Refuse };
+    let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
+    let Ending::Ran(summary) = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)? else {
+        unreachable!("the job does not resume")
+    };
+    let seconds = limits.started.elapsed().as_secs_f64();
+    let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
+    let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
+    let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
+    Ok(phases.fold(whole.with("seconds", seconds), |all, (phase, own)| all.with(&format!("seconds_{phase}"), own.max)))
+}
+
+fn case(bench: &Bench, source: Source) -> Result<Case> {
+    let axes = if bench.points[2] == 1 { 2 } else { 3 };
+    Case::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
+}
+
+fn steps(bench: &Bench, case: &Case) -> Result<Measurement> {
+    let mut simulation = Simulation::placed(case, bench.comm, &bench.placement)?;
+    simulation.step(2)?;
+    bench.time(&mut simulation)
+}
+
+fn with_rate(measurement: Measurement) -> Measurement {
+    let rate = 1.0 / measurement.ns_per_point;
+    measurement.with("giga_point_steps_per_second", rate)
+}

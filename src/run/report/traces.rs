@@ -1,0 +1,50 @@
+//! The traces of a wave's receivers: a few as curves, and many as a picture.
+
+use super::axis::range;
+use super::chart::{Chart, Curve, Style};
+use super::heat_map;
+use super::page::Page;
+use super::snapshot::{Samples, Slice};
+use crate::error::{Context, Result};
+use crate::output::Traces;
+use std::path::Path;
+
+const MOST_CURVES: usize = 6;
+const MOST_SAMPLES: u64 = 1024;
+const MOST_RECEIVERS: usize = 512;
+
+pub fn show(page: &mut Page, path: &Path) -> Result<()> {
+    let failure = format!("cannot read {}", path.display());
+    let traces = Traces::to_read(path).or_input(&failure)?;
+    let numbers: Vec<_> = (0..traces.receivers).step_by(traces.receivers.div_ceil(MOST_RECEIVERS)).collect();
+    let (mut times, mut values) = (Vec::new(), Vec::new());
+    for sample in (0..traces.samples).step_by(traces.samples.div_ceil(MOST_SAMPLES).max(1) as usize) {
+        let (time, all) = traces.sample(sample).or_input(&failure)?;
+        times.push(time);
+        values.extend(numbers.iter().map(|&number| all[number]));
+    }
+    let (receivers, samples) = (traces.receivers, traces.samples);
+    page.paragraph(&format!("{} of {receivers} receivers, at {} of {samples} times.", numbers.len(), times.len()));
+
+    if receivers <= MOST_CURVES {
+        let curve = |&number: &usize| Curve {
+            name: format!("receiver {number}"),
+            points: times.iter().copied().zip(values.iter().copied().skip(number).step_by(receivers)).collect(),
+            style: Style::Plain,
+        };
+        let chart = Chart::fitted("u", "time", numbers.iter().map(curve).collect(), false);
+        page.figures(2, chart.map(|chart| chart.draw()).as_slice());
+    } else if let Some((low, high)) = range(values.iter().copied()).filter(|(low, high)| low < high && samples > 1) {
+        // Each trace gets the same height, or the nearest would outshine the rest.
+        let mut peaks = vec![1e-6 * high.max(-low); numbers.len()];
+        for row in values.chunks(numbers.len()) {
+            peaks.iter_mut().zip(row).for_each(|(peak, value)| *peak = peak.max(value.abs()));
+        }
+        values.iter_mut().zip(peaks.iter().cycle()).for_each(|(value, peak)| *value /= peak);
+        let numbers = numbers.into_iter().map(|number| number as f64).collect();
+        let axes = [("time", times), ("receiver", numbers)];
+        let axes = axes.map(|(name, coordinates)| Samples { name, coordinates, stride: 1 }).into();
+        page.figures(2, &[heat_map::draw_square("u over each trace's peak", &Slice { axes, values }, (-1.0, 1.0))]);
+    }
+    Ok(())
+}
