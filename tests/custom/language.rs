@@ -89,6 +89,17 @@ fn names_keep_their_letter_case_and_keys_need_not() {
 }
 
 #[test]
+fn the_start_may_use_names_that_need_no_field() {
+    let case = custom(&[
+        ("grid.spacing", "0.5"),
+        ("custom.define", "{ r = 'x + s', s = 'y - t', two = 2 }"),
+        ("custom.coefficients.k", "'two * r'"),
+        ("initial.u", "'k^two + dx * r'"),
+    ]);
+    assert_eq!(error(&start(&case), "u", 0.5, |[x, y, _]| 4.0 * (x + y).powi(2) + 0.5 * (x + y)), 0.0);
+}
+
+#[test]
 fn the_step_is_a_share_of_the_least_limit() {
     let limit = "'dx / (1 + abs(u))'";
     let spellings: [(&[_], f64); 3] = [

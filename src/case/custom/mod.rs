@@ -1,6 +1,7 @@
 //! `[custom]`: a system of equations as formulas.
 
 mod boundary;
+mod names;
 
 use super::document::{Document, read, refusal};
 use super::grid::{self, Faces};
@@ -12,6 +13,7 @@ use crate::grid::Geometry;
 use crate::math::formula::number::{Count, Finite};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::custom::{Entry, System, Text, respelt};
+use names::Names;
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -46,8 +48,14 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
     let (geometry, _) = grid::geometry(section(given, "grid")?, &grid::faces(boundary.clone())?)?;
     document.table.insert("boundary".into(), boundary.into());
 
+    let names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
+    let coefficients = document.table["custom"].get_mut("coefficients").and_then(Value::as_table_mut);
+    coefficients.into_iter().flatten().for_each(|(_, value)| names.expand(value));
     let mut initial = Table::new();
-    for (name, value) in section(given, "initial")? {
+    for (name, mut value) in section(given, "initial")? {
+        if !name.eq_ignore_ascii_case("from") {
+            names.expand(&mut value);
+        }
         let field = respelt(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
         if initial.insert(field.into(), value).is_some() {
             return Err(refusal(&format!("initial.{name}"), "the key is given twice, in different letter cases"));
@@ -61,7 +69,7 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
         if let Ok(dt) = Formula::constant(text, &spacings.chain(constants.clone()).collect()) {
             return document.insert("time.dt", dt.into(), place).map(|()| document);
         }
-        let custom = section(given, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
+        let custom = section(&document, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
         document.table.insert("custom".into(), Value::Table(custom.collect()));
         document.insert("time.cfl", 1.into(), place)?;
     } else if !time.contains_key("dt") && !time.contains_key("cfl") {

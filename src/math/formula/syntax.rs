@@ -4,7 +4,7 @@ use super::AXES;
 use super::functions::{Function, OPERATORS};
 use crate::error::{Error, Result};
 
-const LONGEST: usize = 100_000;
+pub const LONGEST: usize = 100_000;
 const DEEPEST: usize = 200;
 
 /// Each takes its operands from those before it.
@@ -36,7 +36,7 @@ impl Token<'_> {
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     text: &'a str,
-    position: usize,
+    pub position: usize,
 }
 
 impl Place<'_> {
