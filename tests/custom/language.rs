@@ -116,6 +116,16 @@ fn the_step_is_a_share_of_the_least_limit() {
 }
 
 #[test]
+fn an_auxiliary_field_that_is_not_finite_fails_only_if_it_stays_so() {
+    let mut simulation = start(&custom(&[("custom.auxiliary.w", "'1 / v'"), ("custom.ddt", "{ u = 'w', v = 0 }")]));
+    let message = simulation.step(1).unwrap_err().to_string();
+    assert!(message.starts_with("step 0: w is not finite at index [0, 0]"), "{message}");
+    simulation.write_field("v", .., .., .., (whole(&simulation, "v") + 4.0).view()).unwrap();
+    simulation.step(1).unwrap();
+    assert!(error(&simulation, "u", 1.0, |_| 0.25) < 1e-15);
+}
+
+#[test]
 fn constants_and_coefficients_can_be_steered() {
     let case = custom(&[
         ("constants", "{ a = 1, b = 1, n = 2 }"),

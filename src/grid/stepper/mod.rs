@@ -225,6 +225,10 @@ impl Stepper {
             model.prepare(Step { number, time, dt: 0.0, end: time }, sweeps.passes() - 1, &mut self.parameters);
             sweeps.settle(&mut self.fields, &self.parameters)?;
             self.is_settled = true;
+            // Only a step fails on this, as the fields may yet be set again.
+            if let Some(fault) = self.take_status()?.fault {
+                self.failure = Some(self.not_finite(model, fault, "its formula does not suit these fields"));
+            }
         }
         if chosen && self.speed.is_none() {
             let reducer = match self.speed_reducer.take() {
@@ -248,10 +252,12 @@ impl Stepper {
     /// Takes `steps` steps, or fewer if the time `until` is reached first. A step that would pass
     /// the time `wall` is shortened to end there. Every rank calls this.
     pub fn advance(&mut self, model: &dyn Model, steps: u64, until: f64, wall: f64) -> Result<()> {
+        if self.failure.is_none() {
+            self.prepare(model)?;
+        }
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        self.prepare(model)?;
         let start = Instant::now();
         let last = self.clock.step.saturating_add(steps);
         let goes_on = |clock: &Clock| clock.step < last && clock.time_reached() < until;
@@ -332,7 +338,7 @@ impl Stepper {
         self.clock = clocks[fault.stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)];
         let advice = match self.pace {
             Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
-            Pace::Courant(_) => "the flow may need more diffusion or more points",
+            Pace::Courant(_) => "the flow may need more diffusion or more points, or a smaller time.cfl",
         };
         Err(self.not_finite(model, fault, advice))
     }
