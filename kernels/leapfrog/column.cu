@@ -2,6 +2,7 @@
 //
 // Each thread marches along z with 16 bytes of a row, and keeps the planes that the stencil spans in registers.
 // Neighbours along x and y come through the L1 cache, into which other threads of the tile have read them.
+// The plane that is AHEAD is meanwhile fetched into the L2 cache.
 
 constexpr int POINTS = 16 / sizeof(real), SPAN = 2 * RADIUS + 1;
 // The runs to either side that the stencil reaches.
@@ -23,6 +24,8 @@ struct Point {
     }
 };
 
+INLINE void prefetch(const real* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
     int at[3];
@@ -35,6 +38,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     const real* source = launch.source + launch.offset(at);
     real* target = launch.target + launch.offset(at);
 
+    real zero_if_finite = 0;
     Row along_z[SPAN];
 #pragma unroll
     for (int n = 1; n < SPAN; ++n) along_z[n] = Row::cached(source + (n - 1 - RADIUS) * plane);
@@ -45,6 +49,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         for (int n = 1; n < SPAN; ++n) along_z[n - 1] = along_z[n];
         along_z[SPAN - 1] = Row::cached(source + RADIUS * plane);
         const Row old = Row::read_once(target), speed = HAS_SPEED ? Row::read_once(source + SPEED * PITCH) : Row{};
+        if (AHEAD > 0 && z + AHEAD < end) {
+            prefetch(source + (RADIUS + AHEAD) * plane);
+            prefetch(target + AHEAD * plane);
+            if (HAS_SPEED) prefetch(source + AHEAD * plane + SPEED * PITCH);
+        }
         Row along_x[2 * SIDE + 1], along_y[2 * REACH_Y + 1], next;
 #pragma unroll
         for (int n = -SIDE; n <= SIDE; ++n) along_x[SIDE + n] = n == 0 ? along_z[RADIUS] : Row::cached(source + n * POINTS);
@@ -64,6 +73,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
                 if (n < count) target[n] = next.value[n];
             }
         }
-        next.check_finite(launch, at[0], at[1], z);
+        next.add_to(zero_if_finite);
     }
+    if (zero_if_finite != 0) report_not_finite(launch, at, {at[0] + min(count, POINTS), at[1] + 1, end});
 }

@@ -40,11 +40,18 @@ INLINE void absorb(int axis, const Point& point, const Parameters& parameters, r
     if (axis == 2) absorb_z::evaluate(point, parameters, result);
 }
 
-// A point of a layer is reported as the nearest of the grid.
-__device__ __noinline__ void report_not_finite(const Launch& launch, int x, int y, int z) {
-    int at[3] = {x, y, z};
-    for (int axis = 0; axis < 3; ++axis) at[axis] = min(max(at[axis], -launch.origin[axis]), launch.domain[axis] - 1 - launch.origin[axis]);
-    report_fault(launch, at, U);
+// Reports what is not finite in a box of `u` that this thread has written. A point of a layer is reported as the
+// nearest of the grid.
+INLINE void report_not_finite(const Launch& launch, const int (&start)[3], const int (&end)[3]) {
+    const auto nearest = [&](int axis, int index) { return min(max(index, -launch.origin[axis]), launch.domain[axis] - 1 - launch.origin[axis]); };
+    for (int z = start[2]; z < end[2]; ++z) {
+        for (int y = start[1]; y < end[1]; ++y) {
+#pragma unroll 1
+            for (int x = start[0]; x < end[0]; ++x) {
+                if (!isfinite(__ldcg(launch.target + launch.offset({x, y, z})))) return report_fault(launch, {nearest(0, x), nearest(1, y), nearest(2, z)}, U);
+            }
+        }
+    }
 }
 
 // Consecutive points of a row, which move 16 bytes at a time.
@@ -86,11 +93,10 @@ struct Run {
         }
     }
 
-    INLINE void check_finite(const Launch& launch, int x, int y, int z) const {
-        int first = COUNT;
+    // A sum that stays 0 as long as all that is added is finite.
+    INLINE void add_to(real& zero_if_finite) const {
 #pragma unroll
-        for (int n = COUNT - 1; n >= 0; --n) first = isfinite(value[n]) ? first : n;
-        if (first < COUNT && x + first < launch.end[0]) report_not_finite(launch, x + first, y, z);
+        for (int n = 0; n < COUNT; ++n) zero_if_finite = fma(value[n], real(0), zero_if_finite);
     }
 };
 

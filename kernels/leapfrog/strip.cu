@@ -3,7 +3,7 @@
 // Each warp streams down a strip, with POINTS neighbours per lane. A row that it reads enters a pipeline with one
 // stage per step. Each stage keeps in registers the rows of its level that the stencil spans, gets x neighbours by
 // shuffles, and hands on the next level's row, RADIUS rows further up. The strip's outer lanes are its skirt.
-// With ALL_STEPS the pipeline has no branches; without, it may end early.
+// With ALL_STEPS the pipeline has no branches; without, its last stages may be idle.
 
 constexpr int SPAN = 2 * RADIUS + 1;
 constexpr int SKIRT = (WARP * POINTS - USEFUL) / 2;
@@ -62,7 +62,7 @@ struct Input {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters, const int steps_wanted) {
     int corner[3];
     launch.corner(blockIdx.x, corner);
@@ -73,6 +73,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int last_read = end + lag - 1;
 
     Row windows[STEPS][SPAN] = {}, speeds[SPEEDS] = {};
+    real zero_if_finite = 0;
     Input inputs[AHEAD];
 #pragma unroll
     for (int n = 0; n < AHEAD; ++n) inputs[n] = Input::read(launch, column, min(first - lag + n, last_read));
@@ -87,8 +88,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             Row u = input.u, before = input.old;
 #pragma unroll
             for (int stage = 0; stage < STEPS; ++stage) {
-                if (stage >= steps) break;
                 push(windows[stage], u);
+                if (stage >= steps) continue;
                 u = advance(windows[stage], stage == 0 ? input.old : windows[max(stage - 1, 0)][0], speeds[SPEEDS - 1 - stage * RADIUS], parameters);
                 before = windows[stage][RADIUS];
             }
@@ -96,8 +97,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 real* target = launch.target + launch.offset({x, y, 0});
                 u.store(target);
                 before.store(target + PREVIOUS * PITCH);
-                u.check_finite(launch, x, y, 0);
+                u.add_to(zero_if_finite);
             }
         }
     }
+    if (zero_if_finite != 0) report_not_finite(launch, {x, first, 0}, {x + POINTS, end, 1});
 }

@@ -145,6 +145,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         for (int field = 0; field < FIELDS; ++field) {
             if (!(HAS_SPEED && field == SPEED) && is_kept(launch, field, at)) launch.target[launch.offset(at) + field * launch.field_stride()] = state[row][field];
         }
-        if (!isfinite(state[row][U])) report_not_finite(launch, x, y + row, 0);
+        if (!isfinite(state[row][U])) report_not_finite(launch, at, {x + 1, y + row + 1, 1});
     }
 }

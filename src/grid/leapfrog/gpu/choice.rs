@@ -57,8 +57,8 @@ impl Kernels {
     fn of(problem: Problem, variant: Variant, kernels: Result<Vec<Kernel>>) -> Result<Self> {
         let mut kernels = kernels?.into_iter();
         let main = kernels.next().expect("every variant has one");
-        let strips = variant.strips().map(|points| Strips {
-            useful: problem.useful(points),
+        let strips = variant.strips().map(|strip| Strips {
+            useful: problem.useful(strip.points),
             full: kernels.next().expect("a variant with strips has one"),
             partial: kernels.next(),
         });

@@ -7,20 +7,29 @@ use crate::grid::leapfrog::{MEMORIES, Update, Updates, Wall};
 use std::fmt::{self, Write};
 
 const WARP: usize = 32;
+/// Of a multiprocessor.
+const REGISTERS: usize = 1 << 16;
 /// Threads per block in the kernels that give each thread one point.
 pub const SMALL_THREADS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Variant {
-    /// A flat grid in tiles, where each thread has so many `rows`. With `strips` of so many points per lane,
-    /// only what those cannot do.
-    Flat { tile: [usize; 2], rows: usize, strips: Option<usize> },
+    /// A flat grid in tiles, where each thread has so many `rows`. With `strips`, only
+    /// what those cannot do.
+    Flat { tile: [usize; 2], rows: usize, strips: Option<Strip> },
     /// Threads along x and y, the registers that each may have, and whether the march is unrolled.
-    Columns { threads: [usize; 2], registers: usize, unrolled: bool },
+    Columns { threads: [usize; 2], registers: usize, unrolled: bool, ahead: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Strip {
+    /// Per lane.
+    pub points: usize,
+    registers: usize,
 }
 
 impl Variant {
-    pub fn strips(self) -> Option<usize> {
+    pub fn strips(self) -> Option<Strip> {
         if let Self::Flat { strips, .. } = self { strips } else { None }
     }
 }
@@ -28,10 +37,10 @@ impl Variant {
 impl fmt::Display for Variant {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Flat { strips: Some(points), .. } => write!(out, "strips-{points}"),
+            Self::Flat { strips: Some(Strip { points, registers }), .. } => write!(out, "strips-{points}-{registers}"),
             Self::Flat { tile: [x, y], rows, .. } => write!(out, "tiles-{x}x{y}-{rows}"),
-            Self::Columns { threads: [x, y], registers, unrolled } => {
-                write!(out, "columns-{x}x{y}-{registers}{}", if unrolled { "-unrolled" } else { "" })
+            Self::Columns { threads: [x, y], registers, unrolled, ahead } => {
+                write!(out, "columns-{x}x{y}-{registers}-{ahead}{}", if unrolled { "-unrolled" } else { "" })
             }
         }
     }
@@ -53,11 +62,21 @@ impl Problem<'_> {
         const FEWEST_FOR_STRIPS: usize = 1 << 18;
         const DEEPEST_STRIPS: usize = 16;
         if !self.updates.storage.is_flat() {
-            let shapes =
-                [([32, 8], 128), ([16, 16], 128), ([32, 16], 128), ([32, 4], 96), ([32, 8], 80), ([16, 32], 128)];
-            let both =
-                |(threads, registers)| [false, true].map(|unrolled| Variant::Columns { threads, registers, unrolled });
-            return shapes.into_iter().flat_map(both).collect();
+            let shapes = [
+                ([32, 8], 128),
+                ([16, 16], 128),
+                ([32, 16], 128),
+                ([32, 4], 96),
+                ([32, 8], 80),
+                ([16, 32], 128),
+                ([16, 8], 96),
+            ];
+            let each =
+                |(threads, registers)| {
+                    [(false, 0), (true, 0), (false, 1), (true, 1), (true, 3)]
+                        .map(|(unrolled, ahead)| Variant::Columns { threads, registers, unrolled, ahead })
+                };
+            return shapes.into_iter().flat_map(each).collect();
         }
         let tiles: &[([usize; 2], usize)] = match self.updates.storage.walls.active() {
             [true, true, _] => &[
@@ -85,7 +104,8 @@ impl Problem<'_> {
             && is_large
         {
             let pack = 16 / self.layout.element();
-            let strips = [pack, 2 * pack].map(|points| Variant::Flat { tile, rows, strips: Some(points) });
+            let strips = [(pack, 128), (pack, 168), (pack, 255), (2 * pack, 255)]
+                .map(|(points, registers)| Variant::Flat { tile, rows, strips: Some(Strip { points, registers }) });
             all.truncate(2);
             all.extend(strips.into_iter().filter(|_| (1..=DEEPEST_STRIPS).contains(&depth)));
         }
@@ -110,7 +130,7 @@ impl Problem<'_> {
 
     /// The kernels that are timed and, if `all`, the others.
     pub fn sources(&self, variant: Variant, all: bool) -> Vec<KernelSource> {
-        let strips = |all_steps| variant.strips().map(|points| self.strips(points, all_steps));
+        let strips = |all_steps| variant.strips().map(|strip| self.strips(strip, all_steps));
         let timed = [self.main(variant)].into_iter().chain(strips(true));
         timed.chain(all.then(|| strips(false).into_iter().chain(self.small())).into_iter().flatten()).collect()
     }
@@ -125,10 +145,14 @@ impl Problem<'_> {
                 let text = include_str!("../../../../kernels/leapfrog/tile.cu");
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, text) }
             }
-            Variant::Columns { threads: [x, y], registers, unrolled } => {
-                const REGISTERS: usize = 1 << 16;
+            Variant::Columns { threads: [x, y], registers, unrolled, ahead } => {
                 let unroll = if unrolled { 2 * self.updates.storage.radius + 1 } else { 1 };
-                let constants = [("LANES_X", x), ("RESIDENT", REGISTERS / registers / (x * y)), ("UNROLL", unroll)];
+                let constants = [
+                    ("LANES_X", x),
+                    ("RESIDENT", REGISTERS / registers / (x * y)),
+                    ("UNROLL", unroll),
+                    ("AHEAD", ahead),
+                ];
                 self.source(
                     x * y,
                     self.layout.pitch,
@@ -139,10 +163,15 @@ impl Problem<'_> {
         }
     }
 
-    fn strips(&self, points: usize, all_steps: bool) -> KernelSource {
+    fn strips(&self, Strip { points, registers }: Strip, all_steps: bool) -> KernelSource {
         let steps = self.layout.ghosts[0] / self.updates.storage.radius;
-        let constants =
-            [("POINTS", points), ("USEFUL", self.useful(points)), ("STEPS", steps), ("ALL_STEPS", all_steps.into())];
+        let constants = [
+            ("POINTS", points),
+            ("USEFUL", self.useful(points)),
+            ("STEPS", steps),
+            ("RESIDENT", REGISTERS / registers / WARP),
+            ("ALL_STEPS", all_steps.into()),
+        ];
         self.source(WARP, self.layout.pitch, &constants, include_str!("../../../../kernels/leapfrog/strip.cu"))
     }
 
