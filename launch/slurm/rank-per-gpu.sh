@@ -18,7 +18,7 @@
 # module load openmpi hdf5 cuda
 
 # On a Cray:
-# export SLURM_MPI_TYPE=cray_shasta MPICH_GPU_SUPPORT_ENABLED=1 MPICH_OFI_NIC_POLICY=GPU
+# export SLURM_MPI_TYPE=cray_shasta MPICH_GPU_SUPPORT_ENABLED=1
 
 # Each rank sees all the node's GPUs, and the solver gives it one. Under --gpus-per-task it would see only its own,
 # and MPI could not copy straight from one GPU to another.

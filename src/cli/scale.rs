@@ -3,6 +3,7 @@
 use super::console::print;
 use crate::case::{Case, Source};
 use crate::comm::Communicator;
+use crate::device::host;
 use crate::device::selection::Request;
 use crate::error::{Error, Result};
 use crate::run::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
@@ -35,9 +36,9 @@ pub struct Arguments {
     /// The steps that each trial times, after its warm-up
     #[arg(long, value_name = "N", default_value = "50", value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
     steps: u64,
-    /// The trials at each number of ranks, whose median counts
-    #[arg(long, value_name = "N", default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
-    repeats: usize,
+    /// The trials at each number of ranks, whose median counts [default: 3, or what the study has]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
+    repeats: Option<usize>,
     /// The ranks that share a node [default: all; 1 with --slurm or srun]
     #[arg(long, value_name = "N", value_parser = count)]
     ranks_per_node: Option<usize>,
@@ -135,9 +136,11 @@ impl Arguments {
             threads: self.threads,
             halo: self.halo.to_lowercase(),
             no_overlap: self.no_overlap,
+            slurm: self.slurm,
         };
         let shares_per_node = ranks_per_node.unwrap_or(counts[counts.len() - 1]);
-        let study = Study::new(&folder, &case, settings, self.repeats, shares_per_node)?;
+        let mut study = Study::new(&folder, &case, settings, self.repeats, shares_per_node)?;
+        study.processors = (!on_cluster).then(host::processors);
         trial::placement(&study, None)?;
         let venue = if self.slurm { Venue::Slurm { template, waits: !self.no_wait } } else { Venue::Here };
         Campaign::new(study, &case, &counts, launcher, venue)

@@ -33,6 +33,18 @@ pub fn node_processors() -> usize {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
 }
 
+/// Has the system send SIGTERM to a child when the calling thread ends, however that happens.
+pub fn end_with_this_thread(child: &mut std::process::Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: between fork and exec the child makes one system call, which takes no pointer.
+    unsafe {
+        child.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong);
+            Ok(())
+        });
+    }
+}
+
 /// The bytes that can still be allocated: on the node, and within the job's control group.
 pub fn free_memory() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };

@@ -132,7 +132,7 @@ fn a_failed_run_and_a_damaged_file_are_explained_on_the_page() {
     sandbox.solver("report run").succeeds().logged(&["cannot read run/snapshots/step-000009999.h5"]);
     let page = sandbox.read("run/report.html");
     assert!(page.contains("failed") && page.matches("class=\"warning\"").count() == 2);
-    assert!(figure(&page, "ux").contains("max"));
+    assert!(figure(&page, "ux").contains("max") && page.contains("Planes through the middle of the box at t = 0"));
 }
 
 #[test]

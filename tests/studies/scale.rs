@@ -1,6 +1,6 @@
 //! Studies through `mpirun`, and the job scripts that `--slurm` would submit.
 
-use crate::common::{LAUNCHER_SETTINGS, Run, Sandbox, binary, devices};
+use crate::common::{LAUNCHER_SETTINGS, Run, Sandbox, binary, devices, wait_for};
 use std::process::Command;
 
 pub fn scale(sandbox: &Sandbox, arguments: &str) -> Command {
@@ -71,6 +71,8 @@ fn an_interrupted_study_goes_on_where_it_stopped() {
     study("--ranks 1,2 --repeats 1").succeeds();
     assert_eq!(sandbox.read("launches"), "1\n2\n2\n");
     study("--ranks 1,2 --repeats 2").succeeds();
+    study("--ranks 2").succeeds();
+    study("--ranks 1 --repeats 1").succeeds();
     assert_eq!(column(&sandbox, "repeats"), [2.0, 2.0]);
     assert_eq!(sandbox.read("study/trials/ranks-00001/repeat-1.json"), first);
 
@@ -78,6 +80,27 @@ fn an_interrupted_study_goes_on_where_it_stopped() {
     scale(&sandbox, "--weak --ranks 1 --steps 2").fails(2, &["mode = \"strong\", not \"weak\""]);
     study("--ranks 1 --set mhd.viscosity=1").fails(2, &["holds a study of another case"]);
     assert!(sandbox.files("study") == before);
+}
+
+#[test]
+fn a_live_study_is_refused_and_a_killed_one_ends_its_launcher() {
+    let sandbox = Sandbox::new();
+    sandbox.write("launch.sh", "trap 'touch ended; exit' TERM\ntouch began\nfor _ in $(seq 600); do sleep 0.1; done");
+    let study = || {
+        let mut command = scale(&sandbox, "--strong --ranks 1");
+        command.args(["--launcher", "sh launch.sh"]);
+        command
+    };
+    let mut first = study().spawn().unwrap();
+    wait_for("the launcher", || sandbox.path("began").exists().then_some(()));
+    study().fails(2, &["in use by another `solver scale`"]);
+    first.kill().and_then(|()| first.wait()).unwrap();
+    wait_for("the launcher's end", || sandbox.path("ended").exists().then_some(()));
+}
+
+#[test]
+fn bad_initial_values_are_not_taken_for_a_count_that_does_not_fit() {
+    scale(&Sandbox::new(), "--strong --ranks 1 --set initial.ux=1/x").fails(2, &["the trial on 1 rank", "initial.ux"]);
 }
 
 #[test]

@@ -6,10 +6,13 @@ use super::heat_map;
 use super::page::Page;
 use super::snapshot::{Slice, Snapshot};
 use super::text::number;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::output::names;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+/// In a row, before the search for a sound file ends.
+const MOST_UNREADABLE: usize = 10;
 
 pub fn show(page: &mut Page, folder: &Path) {
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -34,12 +37,23 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
 fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
     let cannot_read = |index: usize| format!("cannot read {}", files[index].display());
     let open = |index: usize| Snapshot::open(&files[index]).or_input(cannot_read(index)).map(|file| (index, file));
-    let newest = files.len() - 1;
-    let (_, last) = open(newest)?;
     let when = |snapshot: &Snapshot| format!("t = {}", number(snapshot.time, 4));
-    let mut chosen = if last.dimensions() == 3 { vec![newest] } else { vec![0, newest / 2, newest] };
-    chosen.dedup();
-    let snapshots = chosen.into_iter().map(open).collect::<Result<Vec<_>>>()?;
+    let mut first_sound = |indices: &mut dyn Iterator<Item = usize>| {
+        indices.take(MOST_UNREADABLE).find_map(|index| {
+            let skip = |error: &Error| {
+                tracing::warn!("{error}");
+                page.warning(&error.to_string());
+            };
+            open(index).inspect_err(skip).ok()
+        })
+    };
+    let Some((newest, last)) = first_sound(&mut (0..files.len()).rev()) else { return Ok(()) };
+    let mut snapshots = Vec::new();
+    if last.dimensions() < 3 {
+        snapshots.extend([0..newest / 2, newest / 2..newest].into_iter().filter_map(|mut half| first_sound(&mut half)));
+    }
+    snapshots.push((newest, last));
+    let last = &snapshots[snapshots.len() - 1].1;
 
     let mut views = Vec::new();
     for (index, snapshot) in snapshots.iter().filter(|(_, snapshot)| snapshot.dimensions() == last.dimensions()) {

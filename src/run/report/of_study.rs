@@ -158,13 +158,15 @@ impl Results<'_> {
 
     fn method(&self, study: &Study) -> String {
         let (steps, warm_up, baseline) = (study.settings.steps, study.warm_up_steps(), self.counted(&self.rows[0]));
+        let repeats = self.rows.iter().map(|row| row.repeats);
+        let (fewest, most) = (repeats.clone().min().unwrap_or(0), repeats.max().unwrap_or(0));
         format!(
             "Each trial took {warm_up} steps to warm up and then timed {steps} on the slowest rank, without output. \
              Points are the median of {}; whiskers, and the spread in the table, reach from the fastest to the slowest. \
              Speed-up is the throughput in points per second over that of {baseline}, the smallest count that was timed. \
              Efficiency is the speed-up over the growth in ranks. \
              The time and cost of the whole run are those of the case's steps at the measured rate.",
-            counted(study.repeats, "trial")
+            if fewest == most { counted(most, "trial") } else { format!("{fewest} to {most} trials") }
         )
     }
 }

@@ -17,6 +17,7 @@ pub use study::{Mode, Settings, Study};
 
 use super::log::counted;
 use crate::case::Case;
+use crate::device::host;
 use crate::error::{Context, Error, Result};
 use std::fs::{self, File};
 use std::path::Path;
@@ -70,7 +71,7 @@ impl Campaign {
 
     /// Takes the trials that are missing. Gives whether the study has come to its end.
     pub fn run(&self) -> Result<bool> {
-        self.study.save(&self.cases)?;
+        let _lock = self.study.save(&self.cases)?;
         let pending = self.pending();
         match &self.venue {
             Venue::Here => pending.iter().try_for_each(|&ranks| self.launch(ranks))?,
@@ -92,6 +93,7 @@ impl Campaign {
         let log = File::create(&path).or_system(&cannot_write)?;
         let words = self.launcher.command(&self.study, ranks)?;
         let mut command = launcher::process(&words);
+        host::end_with_this_thread(&mut command);
         command.stdin(Stdio::null()).stdout(log.try_clone().or_system(&cannot_write)?).stderr(log);
         let status = command.status().or_input(format_args!("cannot start `{}`; see --launcher", words[0]))?;
         if self.study.is_done(ranks) { Ok(()) } else { Err(self.failure(ranks, status.code())) }

@@ -49,7 +49,14 @@ impl Template {
     pub fn ranks_per_node(&self) -> Option<usize> {
         let directives = self.header.lines().filter_map(|line| line.strip_prefix("#SBATCH")?.split('#').next());
         let value = |line: &str| {
-            line.split_once("--ntasks-per-node")?.1.replace('=', " ").split_whitespace().next()?.parse().ok()
+            line.replace("--tasks", "--ntasks")
+                .split_once("--ntasks-per-node")?
+                .1
+                .replace('=', " ")
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
         };
         directives.filter_map(value).next_back().filter(|&count| count > 0)
     }
@@ -67,11 +74,14 @@ impl Template {
         let command = quoted(&launcher.command(study, ranks)?)?;
         let (header, body) = (fill(&self.header, &values), fill(&self.body, &values));
         let code: String = body.split_inclusive('\n').filter(|line| is_code(line)).collect();
+        if code.contains("--resume") {
+            return Err(Error::input("--template: a script that resumes a run cannot start a trial"));
+        }
         let body = if code != fill(&code, &[(COMMAND, String::new())]) {
             // A comment would end at a line break in a path.
             let line = |line: &str| if is_code(line) { fill(line, &[(COMMAND, command.clone())]) } else { line.into() };
             body.split_inclusive('\n').map(line).collect()
-        } else if code.contains("\"$@\"") {
+        } else if ["$@", "${@}"].iter().any(|arguments| code.contains(arguments)) {
             let (solver, arguments) = (quoted(&[launcher::solver()?])?, launcher::trial_arguments(study, ranks)?);
             format!("export SOLVER={solver}\nset -- {}\n{body}", quoted(&arguments)?)
         } else {
@@ -110,6 +120,7 @@ mod tests {
         assert_eq!(read("#SBATCH --ntasks-per-node=2\r\n\r\n#SBATCH -N 1 --ntasks-per-node\t4 # or 8\r\n"), Some(4));
         assert_eq!(read("#SBATCH -N 1 # --ntasks-per-node=2\n##SBATCH --ntasks-per-node=3"), None);
         assert_eq!(read("#SBATCH -N 1\r#SBATCH --ntasks-per-node=2\r"), Some(2));
+        assert_eq!(read("#SBATCH --tasks-per-node=4"), Some(4));
         assert_eq!(read("module load mpi\n#SBATCH --ntasks-per-node=2"), None);
     }
 

@@ -31,6 +31,7 @@ pub struct Settings {
     pub threads: Option<usize>,
     pub halo: String,
     pub no_overlap: bool,
+    pub slurm: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub struct Study {
     pub repeats: usize,
     /// Each rank gets this part of a node at every count, so that twice the ranks have twice the hardware.
     pub shares_per_node: usize,
+    /// Those of a node, if the trials run where the study was started. A rank that is bound sees fewer.
+    pub processors: Option<usize>,
     pub case: String,
     /// Absolute.
     #[serde(skip)]
@@ -49,11 +52,26 @@ pub struct Study {
 
 impl Study {
     /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
-    pub fn new(folder: &Path, case: &Case, settings: Settings, repeats: usize, shares_per_node: usize) -> Result<Self> {
+    pub fn new(
+        folder: &Path,
+        case: &Case,
+        settings: Settings,
+        wanted_repeats: Option<usize>,
+        shares_per_node: usize,
+    ) -> Result<Self> {
         let absolute = std::path::absolute(folder).or_input("--output")?;
         let (name, case) = (case.name.clone(), grids::timed_part(case).to_string());
-        let mut study =
-            Self { program: PROGRAM.into(), name, settings, repeats, shares_per_node, case, folder: absolute };
+        let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
+        let mut study = Self {
+            program: PROGRAM.into(),
+            name,
+            settings,
+            repeats,
+            shares_per_node,
+            processors,
+            case,
+            folder: absolute,
+        };
         let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));
         if !Self::is_in(folder) {
             let needed = [table::NAME, TRIALS, names::SUMMARY, names::SERIES];
@@ -66,6 +84,7 @@ impl Study {
                 return refusal(format!("holds a study {difference}"));
             }
             study.shares_per_node = earlier.shares_per_node;
+            study.repeats = wanted_repeats.unwrap_or(earlier.repeats);
         }
         Ok(study)
     }
@@ -90,12 +109,18 @@ impl Study {
         Some(format!("with {} = {old}, not {}", key.replace('_', "-"), is[key]).replace("null", "unset"))
     }
 
-    /// Writes the settings, and the case for each count of ranks.
-    pub fn save(&self, cases: &[(usize, String)]) -> Result<()> {
+    /// Writes the settings, and the case for each count of ranks. No other command can have the study while the
+    /// result lives.
+    pub fn save(&self, cases: &[(usize, String)]) -> Result<fs::File> {
         let create = |path: &Path| {
             fs::create_dir_all(path).or_input(format_args!("cannot create the folder {}", path.display()))
         };
         create(&self.folder)?;
+        let lock = fs::File::open(&self.folder).or_input(self.folder.display())?;
+        // Any other error means a file system without locks.
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::input(format!("{} is in use by another `solver scale`", self.folder.display())));
+        }
         // Where no count has run, the case or the settings were at fault, and may have been mended.
         if !self.has_timings() {
             self.counts().into_iter().for_each(|ranks| drop(fs::remove_file(self.record(ranks, 1))));
@@ -105,7 +130,7 @@ impl Study {
             create(&self.trial(*ranks))?;
             write_whole(&self.trial(*ranks).join("case.toml"), text)?;
         }
-        Ok(())
+        Ok(lock)
     }
 
     pub fn trial(&self, ranks: usize) -> PathBuf {

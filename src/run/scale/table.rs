@@ -67,7 +67,7 @@ fn timings(study: &Study, ranks: usize) -> Vec<Timing> {
         Outcome::Timed(timing) => Some(timing),
         Outcome::DoesNotFit { .. } => None,
     };
-    (1..=study.repeats).filter_map(timed).collect()
+    (1..).map_while(timed).collect()
 }
 
 impl Row {
@@ -127,7 +127,13 @@ pub fn text(rows: &[Row]) -> String {
 /// What the reader of the table must know.
 pub fn caveats(study: &Study, rows: &[Row]) -> Vec<String> {
     let unfinished = study.counts().into_iter().filter(|&ranks| !study.is_done(ranks));
-    let unfinished = unfinished.map(|ranks| format!("the trials on {} are not complete", counted(ranks, "rank")));
+    let unfinished = unfinished.map(|ranks| {
+        format!(
+            "the trials on {} are not complete; to leave them out, remove {}",
+            counted(ranks, "rank"),
+            study.trial(ranks).strip_prefix(&study.folder).expect("trials lie in their study").display()
+        )
+    });
     let crowded = rows.iter().filter(|row| row.is_crowded);
     let crowded = crowded.map(|row| format!("{} had fewer processors than threads", counted(row.ranks, "rank")));
     study.misfits().into_iter().chain(unfinished).chain(crowded).chain(uneven_hardware(rows)).collect()

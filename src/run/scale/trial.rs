@@ -95,7 +95,8 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
     let machine = Machine::new(comm, &placement)?;
     let own = &machine.seats[comm.rank()];
     if placement.threads.is_none() && !is_allotted("SLURM_CPUS_PER_TASK") {
-        placement.threads = Some((host::processors() / study.shares_per_node).clamp(1, own.threads));
+        placement.threads =
+            Some((study.processors.unwrap_or_else(host::processors) / study.shares_per_node).clamp(1, own.threads));
     }
     if machine.has_gpu() && !matches!(placement.devices, Request::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK") {
         let on_node: usize =
@@ -108,11 +109,12 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
 
 fn measure(study: &Study, case: &Case, comm: &Communicator, placement: &Placement) -> Result<Outcome> {
     let start = Instant::now();
-    let mut simulation = match Simulation::placed(case, comm, placement) {
+    let mut simulation = match Simulation::allocated(case, comm, placement) {
         // The case and the devices have each proved good, so it is the two together that fail.
         Err(error) if error.kind() == ErrorKind::Input => return Ok(Outcome::DoesNotFit { reason: error.to_string() }),
-        placed => placed?,
+        allocated => allocated?,
     };
+    case.initialize(&mut simulation.stepper)?;
     log::opening(&simulation);
     simulation.prepare()?;
     let start_up = start.elapsed();
