@@ -2,7 +2,6 @@
 //
 // Each thread marches along z with 16 bytes of a row, and keeps the planes that the stencil spans in registers.
 // Neighbours along x and y come through the L1 cache, into which other threads of the tile have read them.
-// The plane that is AHEAD is meanwhile fetched into the L2 cache.
 
 constexpr int POINTS = 16 / sizeof(real), SPAN = 2 * RADIUS + 1;
 // The runs to either side that the stencil reaches.
@@ -24,8 +23,6 @@ struct Point {
     }
 };
 
-INLINE void prefetch(const real* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
     int at[3];
@@ -43,17 +40,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 #pragma unroll
     for (int n = 1; n < SPAN; ++n) along_z[n] = Row::cached(source + (n - 1 - RADIUS) * plane);
 
-#pragma unroll UNROLL
+#pragma unroll 1
     for (int z = at[2]; z < end; ++z, source += plane, target += plane) {
 #pragma unroll
         for (int n = 1; n < SPAN; ++n) along_z[n - 1] = along_z[n];
         along_z[SPAN - 1] = Row::cached(source + RADIUS * plane);
         const Row old = Row::read_once(target), speed = HAS_SPEED ? Row::read_once(source + SPEED * PITCH) : Row{};
-        if (AHEAD > 0 && z + AHEAD < end) {
-            prefetch(source + (RADIUS + AHEAD) * plane);
-            prefetch(target + AHEAD * plane);
-            if (HAS_SPEED) prefetch(source + AHEAD * plane + SPEED * PITCH);
-        }
         Row along_x[2 * SIDE + 1], along_y[2 * REACH_Y + 1], next;
 #pragma unroll
         for (int n = -SIDE; n <= SIDE; ++n) along_x[SIDE + n] = n == 0 ? along_z[RADIUS] : Row::cached(source + n * POINTS);

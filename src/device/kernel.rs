@@ -85,6 +85,9 @@ impl Kernel {
     /// `arguments` must match the kernel's parameters, and every address in them must be valid
     /// for what the kernel does there.
     pub unsafe fn launch(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
+        if blocks == 0 {
+            return Ok(());
+        }
         let grid = (u32::try_from(blocks).expect("a block of the grid fits in GPU memory"), 1, 1);
         let block = (self.threads as u32, 1, 1);
         // SAFETY: `Argument` is a transparent pointer; the caller vouches for the rest.

@@ -1,7 +1,7 @@
 //! Small frames, which may come thousands to the second: each is put together in memory and written in one call.
 //!
 //! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
-//! The others differ from that in their arrays, their step and their time.
+//! The others differ from that in their arrays and their clock.
 
 use super::draft::converted;
 use super::{Frames, Series, aside};
@@ -17,19 +17,19 @@ pub struct Image {
     bytes: Vec<u8>,
     /// Where each array starts.
     offsets: Vec<u64>,
-    /// Where the step and the time are.
-    clock: Option<[usize; 2]>,
+    /// Where the step, the time and dt are.
+    clock: Option<[usize; 3]>,
     precision: Precision,
 }
 
-/// The bits of a step and a time that no run has, and no coordinate.
-const MARKS: [u64; 2] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060];
+/// The bits of a clock that no run has, and no coordinate.
+const MARKS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5ced_c834_1082];
 
 impl Image {
     /// Leaves the draft of `path` behind, to be written over.
     pub fn new(frames: &Frames, path: &Path) -> Result<Self> {
         let (draft, failure) = (aside::draft_of(path), aside::cannot_write(path));
-        let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: 0.0 };
+        let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: f64::from_bits(MARKS[2]) };
         let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
         let place = |mark: u64| bytes.windows(8).position(|own| own == mark.to_ne_bytes()).expect("it was written");
@@ -39,7 +39,9 @@ impl Image {
 
     /// Writes the draft of `path`, with `arrays` that have the precision `given`.
     pub fn write(&mut self, path: &Path, clock: Clock, arrays: &[Vec<u8>], given: Precision) -> io::Result<File> {
-        for (place, bits) in self.clock.into_iter().flatten().zip([clock.step, clock.time.to_bits()]) {
+        for (place, bits) in
+            self.clock.into_iter().flatten().zip([clock.step, clock.time.to_bits(), clock.dt.to_bits()])
+        {
             self.bytes[place..][..8].copy_from_slice(&bits.to_ne_bytes());
         }
         for (&offset, array) in self.offsets.iter().zip(arrays) {

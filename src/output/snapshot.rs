@@ -90,6 +90,7 @@ impl Frames {
         file.new_attr::<u32>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;
+        file.new_attr::<f64>().create("dt")?.write_scalar(&clock.dt)?;
         for (axis, layer) in (0..3).filter_map(|axis| Some((axis, lattice.layers[axis]?))) {
             let name = format!("plane_{}", AXES[axis]);
             file.new_attr::<f64>().create(name.as_str())?.write_scalar(&geometry.coordinate(axis, layer))?;

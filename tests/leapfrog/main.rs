@@ -39,8 +39,8 @@ fn noisy(points: &[usize], faces: usize, order: usize) -> String {
         speed = {speed}
         order = {order}
         absorbing_width = 7
-        #sources = [{{ position = {near}, ricker = 0.2 }}, {{ position = {middle}, formula = 'cos(t)' }}]
-        #receivers = {{ lines = [{{ from = {near}, to = {far}, count = 7 }}], steps = 3 }}",
+        sources = [{{ position = {near}, ricker = 0.2 }}, {{ position = {middle}, formula = 'cos(t)' }}]
+        receivers = {{ lines = [{{ from = {near}, to = {far}, count = 7 }}], steps = 3 }}",
         boundary.join(", ")
     )
 }

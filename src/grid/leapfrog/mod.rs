@@ -39,7 +39,7 @@ pub struct Storage {
 
 impl Storage {
     /// The deepest ghosts, by the number of axes that vary.
-    const DEEPEST: [usize; 2] = [64, 24];
+    const DEEPEST: [usize; 2] = [64, 16];
 
     /// The first memory of `axis`, which has some only if it [absorbs](Walls::absorbs).
     pub fn memory(&self, axis: usize) -> usize {
@@ -55,6 +55,12 @@ impl Storage {
         !self.walls.active()[2]
     }
 
+    /// The least that a step of one point moves through memory.
+    pub fn bytes_per_step(&self, shape: Shape) -> f64 {
+        let values = 3 + usize::from(self.is_flat()) + usize::from(self.has_speed);
+        (values * shape.precision.bytes()) as f64 / shape.most_steps as f64
+    }
+
     /// With up to `steps_per_pass`, or as many as suit the grid.
     pub fn shape(&self, precision: Precision, steps_per_pass: Option<usize>) -> Shape {
         // Up to here launches and barriers cost more than the skirts' extra arithmetic.
@@ -64,7 +70,7 @@ impl Storage {
             return Shape { halo_fields: 1, ..shape };
         }
         let (deepest, usual) = match self.walls.active() {
-            [true, true, _] => (Self::DEEPEST[1], if self.walls.stored.volume() <= SMALL { 16 } else { 8 }),
+            [true, true, _] => (Self::DEEPEST[1], if self.walls.stored.volume() <= SMALL { 16 } else { 12 }),
             _ => (Self::DEEPEST[0], Self::DEEPEST[0]),
         };
         Shape { most_steps: steps_per_pass.unwrap_or(usual / self.radius).min(deepest / self.radius), ..shape }

@@ -4,6 +4,7 @@ use crate::case::Case;
 use crate::domain::{Arrangement, Cost, Counts, Load, Rates, Wanted};
 use crate::error::Result;
 use crate::grid::{Pace, Stepper};
+use crate::physics::Settings;
 use crate::run::log::{counted, product};
 use serde::Serialize;
 use std::fmt;
@@ -131,7 +132,13 @@ impl Prediction {
     /// So many `passes` make so many `steps`.
     pub fn new(case: &Case, (passes, steps): (usize, usize), cluster: Cluster) -> Result<Self> {
         let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
-        let nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
+        let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
+        if let Settings::Wave(wave) = &case.physics {
+            // What the benchmarks of waves move through an H100's memory.
+            const BYTES_PER_SECOND: f64 = 2.2e12;
+            nominal.seconds_per_point =
+                wave.storage.bytes_per_step(case.physics.shape(case.precision)) / BYTES_PER_SECOND;
+        }
         let rates = Rates {
             seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),
             bandwidth: cluster.bandwidth.unwrap_or(nominal.bandwidth),

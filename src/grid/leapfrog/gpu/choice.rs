@@ -25,7 +25,7 @@ pub(in crate::grid::leapfrog) fn tuned(
     let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
     let time = |kernels: Result<Kernels>| {
         let kernels = Arc::new(kernels?);
-        let crew = Crew::new(block, problem.updates, [false; 3], None, Some(kernels.clone()))?;
+        let crew = Crew::new(block, problem.updates, fields.cut.cut_axes(), None, Some(kernels.clone()))?;
         let seconds =
             tuner::time(&block.stream, || kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap))?;
         let rate = (block.region.volume() * leap.steps) as f64 / seconds;

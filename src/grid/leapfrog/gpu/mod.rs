@@ -129,7 +129,7 @@ impl Kernels {
         region: &Region<Local>,
         leap: Leap,
     ) -> Result<()> {
-        let Variant::Columns { threads: [x, y], .. } = self.variant else { unreachable!("the grid has a z axis") };
+        let Variant::Columns([x, y]) = self.variant else { unreachable!("the grid has a z axis") };
         let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
         let length = march_length(planes, region.tile_count([width, y, planes]), self.main.wave(), self.storage.radius);
         let launch = launch(block, source, region, [width, y, length], leap.stamp);

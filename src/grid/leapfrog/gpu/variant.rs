@@ -17,8 +17,8 @@ pub enum Variant {
     /// A flat grid in tiles, where each thread has so many `rows`. With `strips`, only
     /// what those cannot do.
     Flat { tile: [usize; 2], rows: usize, strips: Option<Strip> },
-    /// Threads along x and y, the registers that each may have, and whether the march is unrolled.
-    Columns { threads: [usize; 2], registers: usize, unrolled: bool, ahead: usize },
+    /// Threads along x and y.
+    Columns([usize; 2]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,9 +39,7 @@ impl fmt::Display for Variant {
         match *self {
             Self::Flat { strips: Some(Strip { points, registers }), .. } => write!(out, "strips-{points}-{registers}"),
             Self::Flat { tile: [x, y], rows, .. } => write!(out, "tiles-{x}x{y}-{rows}"),
-            Self::Columns { threads: [x, y], registers, unrolled, ahead } => {
-                write!(out, "columns-{x}x{y}-{registers}-{ahead}{}", if unrolled { "-unrolled" } else { "" })
-            }
+            Self::Columns([x, y]) => write!(out, "columns-{x}x{y}"),
         }
     }
 }
@@ -58,37 +56,13 @@ impl Problem<'_> {
     /// Those worth timing on a block of this `size`, given the shared memory of a thread block.
     pub fn variants(&self, size: [usize; 3], shared_memory: usize) -> Vec<Variant> {
         const MOST_THREADS: usize = 1024;
-        /// Strips need more points than this to fill a GPU, and deeper pipelines would not fit its registers.
+        /// Strips need more points than this to fill a GPU.
         const FEWEST_FOR_STRIPS: usize = 1 << 18;
-        const DEEPEST_STRIPS: usize = 16;
         if !self.updates.storage.is_flat() {
-            let shapes = [
-                ([32, 8], 128),
-                ([16, 16], 128),
-                ([32, 16], 128),
-                ([32, 4], 96),
-                ([32, 8], 80),
-                ([16, 32], 128),
-                ([16, 8], 96),
-            ];
-            let each =
-                |(threads, registers)| {
-                    [(false, 0), (true, 0), (false, 1), (true, 1), (true, 3)]
-                        .map(|(unrolled, ahead)| Variant::Columns { threads, registers, unrolled, ahead })
-                };
-            return shapes.into_iter().flat_map(each).collect();
+            return [[16, 16], [16, 32], [32, 8], [32, 16]].map(Variant::Columns).into();
         }
         let tiles: &[([usize; 2], usize)] = match self.updates.storage.walls.active() {
-            [true, true, _] => &[
-                ([48, 16], 4),
-                ([32, 16], 4),
-                ([16, 16], 3),
-                ([16, 16], 4),
-                ([16, 8], 2),
-                ([16, 8], 3),
-                ([16, 8], 4),
-                ([16, 8], 8),
-            ],
+            [true, true, _] => &[([48, 16], 4), ([32, 16], 4), ([16, 16], 3), ([16, 8], 2), ([16, 8], 4)],
             [true, ..] => &[([384, 1], 1)],
             _ => &[([1, 384], 1)],
         };
@@ -98,16 +72,14 @@ impl Problem<'_> {
         };
         let mut all: Vec<_> =
             tiles.iter().filter(fits).map(|&(tile, rows)| Variant::Flat { tile, rows, strips: None }).collect();
-        let (is_large, depth) =
-            (size[0] * size[1] > FEWEST_FOR_STRIPS, self.layout.ghosts[0].min(self.layout.ghosts[1]));
-        if let Variant::Flat { tile, rows, .. } = all[0]
-            && is_large
+        if let [Variant::Flat { tile, rows, .. }, _, ..] = all[..]
+            && size[0] * size[1] > FEWEST_FOR_STRIPS
         {
             let pack = 16 / self.layout.element();
-            let strips = [(pack, 128), (pack, 168), (pack, 255), (2 * pack, 255)]
-                .map(|(points, registers)| Variant::Flat { tile, rows, strips: Some(Strip { points, registers }) });
+            let strips =
+                [(pack, 168), (pack, 255), (2 * pack, 255)].map(|(points, registers)| Strip { points, registers });
             all.truncate(2);
-            all.extend(strips.into_iter().filter(|_| (1..=DEEPEST_STRIPS).contains(&depth)));
+            all.extend(strips.map(|strip| Variant::Flat { tile, rows, strips: Some(strip) }));
         }
         all
     }
@@ -145,14 +117,8 @@ impl Problem<'_> {
                 let text = include_str!("../../../../kernels/leapfrog/tile.cu");
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, text) }
             }
-            Variant::Columns { threads: [x, y], registers, unrolled, ahead } => {
-                let unroll = if unrolled { 2 * self.updates.storage.radius + 1 } else { 1 };
-                let constants = [
-                    ("LANES_X", x),
-                    ("RESIDENT", REGISTERS / registers / (x * y)),
-                    ("UNROLL", unroll),
-                    ("AHEAD", ahead),
-                ];
+            Variant::Columns([x, y]) => {
+                let constants = [("LANES_X", x), ("RESIDENT", REGISTERS / 128 / (x * y))];
                 self.source(
                     x * y,
                     self.layout.pitch,
