@@ -66,7 +66,7 @@ impl Columns {
             return Err(Error::input("this is neither a .npy file nor UTF-8 text"));
         }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let lines = || text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
+        let lines = || text.split(['\n', '\r']).map(without_comment);
         let last = lines().rfind(|line| line.contains(|c: char| c.is_ascii_digit())).unwrap_or_default();
         let separator = [';', ','].into_iter().find(|&separator| last.contains(separator));
 
@@ -91,6 +91,15 @@ impl Columns {
     }
 }
 
+/// What a spreadsheet leaves in place of a number is no comment, or its row would be lost.
+fn without_comment(line: &str) -> &str {
+    const FAILURES: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+    match line.split_once('#') {
+        Some((before, rest)) if !FAILURES.iter().any(|failure| rest.starts_with(failure)) => before,
+        _ => line,
+    }
+}
+
 /// Without a `separator`, white space parts them, and a unit in brackets is no cell.
 fn cells(line: &str, separator: Option<char>) -> Vec<&str> {
     let is_unit = |word: &&str| word.starts_with(['(', '[']) && !word.contains(|c: char| c.is_ascii_digit());
@@ -105,7 +114,7 @@ fn cells(line: &str, separator: Option<char>) -> Vec<&str> {
 
 /// Whether it is meant as a number, so that a mistyped row is not taken for a header.
 fn is_numeric(cell: &str) -> bool {
-    cell.parse::<f64>().is_ok() || cell.starts_with(|c: char| c.is_ascii_digit() || "+-.\u{2212}".contains(c))
+    cell.parse::<f64>().is_ok() || cell.starts_with(|c: char| c.is_ascii_digit() || "+-.#\u{2212}".contains(c))
 }
 
 /// The width of the table, and which of its columns are the `wanted` ones: by name, or else in order.
@@ -179,6 +188,7 @@ mod tests {
             ("1,5;2\n", "line 1: `1,5` is not a number; write decimals with a point"),
             ("x,y\n1,5,2\n", "line 2: there are 3 columns, but a row must be (x, y)"),
             ("1O 2O\n3 4\n", "line 1: `1O` is not a number"),
+            ("#REF!,#REF!\n3,4\n", "line 1: `#REF!` is not a number"),
             ("1 2\n\n3\n", "line 3: there are 1 columns here, but 2 above"),
             ("x,y,X\n1,2,3\n", "line 2: the header above names two columns `x`"),
             (&"1 2\n".repeat(11), "it may have at most 10 rows"),
