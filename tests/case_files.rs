@@ -70,7 +70,7 @@ fn each_mistake_names_its_line_and_key() {
         ("[initial]", "ranks = [2, 2]\n[initial]", &["a.toml:7: grid.ranks", "2 entries"]),
         ("[initial]", "[boundary]\ny = ['wall', 'wall']\n[initial]", &["a.toml:8: boundary.y", "\"wall\""]),
         ("[mhd]", "from = 'out/coarse'\n[mhd]", &["a.toml:9: initial.from", "cannot open"]),
-        ("\"mhd\"", "'wave'", &["a.toml:1: physics", "not supported"]),
+        ("\"mhd\"", "'plasma'", &["a.toml:1: physics", "not supported"]),
         ("[constants]", "precision = 'f16'\n[constants]", &["a.toml:2: precision", "f64, f32"]),
         ("steps = 10", "", &["a.toml:12: time", "time.steps"]),
         ("steps = 10", "steps = 1\n[output]\nseries = { step = 1 }", &["a.toml:16: output.series.step", "`steps`"]),

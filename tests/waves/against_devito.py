@@ -110,9 +110,8 @@ def speed(solver, threads="1"):
 
     configuration["language"] = "C" if threads == "1" else "openmp"
     bench = ["bench", "wave-3d", "--json", "--devices", "cpu", "--threads", threads]
-    (ours,) = json.loads(subprocess.check_output([solver, *bench]))
 
-    shape = tuple(ours["size"][::-1])
+    shape = (512, 512, 512)
     grid = Grid(shape, extent=tuple(n - 1.0 for n in shape), dtype=np.float32)
     z, y, x = np.ogrid[tuple(slice(n) for n in shape)]
     c = Function(name="c", grid=grid, space_order=8)
@@ -131,10 +130,16 @@ def speed(solver, threads="1"):
     seconds_per_step((8, 8))
     shapes = [(8, 8), (16, 16), (32, 32), (64, 8), (64, 16), (128, 32)]
     best = min(shapes, key=seconds_per_step)
-    theirs = np.median([seconds_per_step(best) for _ in range(5)])
-    for name, seconds in [("Slabwise", ours["seconds_per_step"]), ("Devito", theirs)]:
-        print(f"{name}: {1e-9 * np.prod(shape) / seconds:.3f} G point-steps/s")
-    print(f"Slabwise is {theirs / ours['seconds_per_step']:.2f} times as fast")
+    # They take turns, as a machine's speed may drift.
+    ratios = []
+    for _ in range(5):
+        (ours,) = json.loads(subprocess.check_output([solver, *bench]))
+        assert tuple(ours["size"]) == shape
+        theirs = np.median([seconds_per_step(best) for _ in range(3)])
+        rates = 1e-9 * np.prod(shape) / np.array([ours["seconds_per_step"], theirs])
+        print(f"G point-steps/s: Slabwise {rates[0]:.3f}, Devito {rates[1]:.3f}")
+        ratios.append(rates[0] / rates[1])
+    print(f"Slabwise is {np.median(ratios):.2f} times as fast")
 
 
 if __name__ == "__main__":
