@@ -61,6 +61,14 @@ INLINE bool is_kept(const Launch& launch, int field, const int (&at)[3]) {
     return field < MEMORY_X || in_layer(launch, field >= MEMORY_Y, field >= MEMORY_Y ? at[1] : at[0]);
 }
 
+// A launch may start while the one before it runs, which hides its latency. This waits for that one to end, and lets
+// the next start.
+INLINE void take_turn() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters, const __grid_constant__ Pass pass) {
     extern __shared__ real sheets[];
@@ -68,29 +76,34 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int column = threadIdx.x % WIDTH, first_row = threadIdx.x / WIDTH * ROWS;
     const int x = tile.start[0] - GHOSTS_X + column, y = tile.start[1] - GHOSTS_Y + first_row;
 
-    real state[ROWS][FIELDS] = {};
-    int driven[ROWS] = {}, heard[ROWS] = {};
+    const real* sources[ROWS] = {};
+    int signs[ROWS] = {}, driven[ROWS] = {}, heard[ROWS] = {};
     int nearest = pass.steps + 1;
-    unsigned in_tile = 0, always_zero = 0;
+    unsigned in_tile = 0;
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {
         const int away = steps_away(tile, 0, x) + steps_away(tile, 1, y + row);
         if (away > pass.steps) continue;
         const Fold along_x = fold(launch, pass.folds, 0, x), along_y = fold(launch, pass.folds, 1, y + row);
-        const int sign = along_x.sign * along_y.sign;
-        const real* source = launch.source + launch.offset({along_x.index, along_y.index, 0});
-#pragma unroll
-        for (int field = 0; field < FIELDS; ++field) {
-            if (!is_kept(launch, field, {x, y + row, 0})) continue;
-            const real value = __ldg(source + field * launch.field_stride());
-            state[row][field] = HAS_SPEED && field == SPEED ? value : with_sign(value, sign);
-        }
+        sources[row] = launch.source + launch.offset({along_x.index, along_y.index, 0});
+        signs[row] = along_x.sign * along_y.sign;
         nearest = min(nearest, away);
         in_tile |= (away == 0) << row;
-        always_zero |= (sign == 0) << row;
         if (HAS_MARKS) {
             driven[row] = find(pass.marks, tile.driven, x, y + row);
             heard[row] = find(pass.marks, tile.heard, x, y + row);
+        }
+    }
+
+    take_turn();
+    real state[ROWS][FIELDS] = {};
+#pragma unroll
+    for (int row = 0; row < ROWS; ++row) {
+#pragma unroll
+        for (int field = 0; field < FIELDS; ++field) {
+            if (sources[row] == nullptr || !is_kept(launch, field, {x, y + row, 0})) continue;
+            const real value = __ldcg(sources[row] + field * launch.field_stride());
+            state[row][field] = HAS_SPEED && field == SPEED ? value : with_sign(value, signs[row]);
         }
     }
 
@@ -123,7 +136,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             if (driven[row] != 0) {
                 point.next += with_sign(pass.forcing[int64(step - 1) * pass.driven_slots + abs(driven[row]) - 1], driven[row]);
             }
-            next[row] = LAYERS != 0 && always_zero >> row & 1 ? 0 : point.next;
+            next[row] = LAYERS != 0 && signs[row] == 0 ? 0 : point.next;
         }
 #pragma unroll
         for (int row = 0; row < ROWS; ++row) {

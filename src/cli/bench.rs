@@ -46,8 +46,10 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
 fn describe(measurement: &Measurement) -> String {
     let Measurement { workload, device, precision, size: [nx, ny, nz], blocks, ns_per_point, .. } = measurement;
     let milliseconds = 1e3 * measurement.seconds_per_step;
+    let [per_point, per_step] =
+        [*ns_per_point, milliseconds].map(|value| (3.0 - value.log10().floor()).clamp(0.0, 9.0) as usize);
     let head = format!(
-        "{workload:12} {ns_per_point:.4} ns per point, {milliseconds:.3} ms per step: \
+        "{workload:12} {ns_per_point:.per_point$} ns per point, {milliseconds:.per_step$} ms per step: \
          {nx} x {ny} x {nz}, {precision}, {blocks} block(s), {device}"
     );
     let figure = |(name, value): (&String, &serde_json::Value)| {

@@ -96,6 +96,47 @@ impl Kernel {
             result::launch_kernel(self.function, grid, block, self.shared_bytes as u32, stream, pointers)
         })
     }
+
+    /// As [`Self::launch`], but on compute capability 9.0 and later the kernel may start before the one ahead of it
+    /// in the stream has ended.
+    ///
+    /// # Safety
+    /// Also, the kernel must run `griddepcontrol.wait` before it touches what the earlier one does.
+    pub unsafe fn launch_early(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
+        if self.gpu.architecture < 90 || blocks == 0 {
+            // SAFETY: as the caller says.
+            return unsafe { self.launch(stream, blocks, arguments) };
+        }
+        let mut early = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        stream.call("launching a kernel", |stream| {
+            let configuration = sys::CUlaunchConfig {
+                gridDimX: u32::try_from(blocks).expect("a block of the grid fits in GPU memory"),
+                gridDimY: 1,
+                gridDimZ: 1,
+                blockDimX: self.threads as u32,
+                blockDimY: 1,
+                blockDimZ: 1,
+                sharedMemBytes: self.shared_bytes as u32,
+                hStream: stream,
+                attrs: &mut early,
+                numAttrs: 1,
+            };
+            // SAFETY: as for `launch`.
+            unsafe {
+                sys::cuLaunchKernelEx(
+                    &configuration,
+                    self.function,
+                    arguments.as_mut_ptr().cast(),
+                    std::ptr::null_mut(),
+                )
+            }
+            .result()
+        })
+    }
 }
 
 impl fmt::Display for Kernel {

@@ -115,9 +115,11 @@ impl Kernels {
             steps: [leap.steps, leap.samples.first, leap.samples.every].map(|count| count as i32),
         };
         let launch = launch(on.0, source, &on.0.layout.interior(), [1; 3], leap.stamp);
-        // SAFETY: see above.
+        let is_alone = tiling.plain.is_none() && crew.cut == [false; 3];
+        let start = if is_alone { Kernel::launch_early } else { Kernel::launch };
+        // SAFETY: see above. The kernel waits for its turn before it reads a field.
         unsafe {
-            self.main.launch(on.1, range.len(), &mut [Argument::of(&launch), numbers(on.0, leap), Argument::of(&pass)])
+            start(&self.main, on.1, range.len(), &mut [Argument::of(&launch), numbers(on.0, leap), Argument::of(&pass)])
         }
     }
 
