@@ -1,5 +1,5 @@
-//! Slabwise solves compressible MHD on uniform periodic grids, across MPI ranks and their NVIDIA
-//! GPUs, or on SIMD threads where there is no GPU.
+//! Slabwise solves compressible MHD, waves and your own equations on uniform grids, across MPI
+//! ranks and their NVIDIA GPUs, or on SIMD threads where there is no GPU.
 //!
 //! A [`Case`] says what to solve, a [`Communicator`] which processes share the work, and
 //! [`Options`] which devices they use. Together they make a [`Simulation`]:

@@ -36,7 +36,7 @@ pub(super) fn volume(bench: &Bench) -> Result<Measurement> {
     steps(bench, &case(bench, Source::text("bench", VOLUME))?).map(with_rate)
 }
 
-/// A whole job with its files, once the kernels have been compiled.
+/// A job with its files, from its first step to its end.
 pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let case = case(bench, builtin("wave-pulse")?.source())?;
     let stepping = steps(bench, &case)?;
@@ -46,7 +46,10 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let Ending::Ran(summary) = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)? else {
         unreachable!("the job does not resume")
     };
-    let seconds = limits.started.elapsed().as_secs_f64();
+    let with_start_up = limits.started.elapsed().as_secs_f64();
+    let start_up =
+        summary.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
+    let seconds = with_start_up - start_up;
     let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
     let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
     let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);

@@ -122,7 +122,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "wave-small",
-        summary: "the whole job of wave-pulse: a million steps and 1,001 snapshots",
+        summary: "the job wave-pulse after its start-up: a million steps and 1,001 snapshots",
         needs: &[OneRank],
         points: [[128, 128, 1]; 2],
         measure: super::wave::small,
