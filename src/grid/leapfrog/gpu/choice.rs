@@ -12,6 +12,8 @@ use crate::grid::leapfrog::engine::Crew;
 use crate::grid::overlap::Part;
 use std::sync::Arc;
 
+const FEWEST_POINT_STEPS: usize = 1 << 24;
+
 /// The variant that takes a `leap` fastest on `block`, or the one that `SLABWISE_KERNEL` names. The trials read the
 /// newer array and write the older.
 pub(in crate::grid::leapfrog) fn tuned(
@@ -26,8 +28,10 @@ pub(in crate::grid::leapfrog) fn tuned(
     let time = |kernels: Result<Kernels>| {
         let kernels = Arc::new(kernels?);
         let crew = Crew::new(block, problem.updates, fields.cut.cut_axes(), None, Some(kernels.clone()))?;
-        let seconds =
-            tuner::time(&block.stream, || kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap))?;
+        // Short passes are timed in a long row, as they run.
+        let passes = (FEWEST_POINT_STEPS / (block.region.volume() * leap.steps)).clamp(1, 64);
+        let pass = |_| kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap);
+        let seconds = tuner::time(&block.stream, || (0..passes).try_for_each(pass))? / passes as f64;
         let rate = (block.region.volume() * leap.steps) as f64 / seconds;
         tracing::debug!("{:.2} G point-steps/s by {}", 1e-9 * rate, kernels.describe());
         Ok(seconds)
