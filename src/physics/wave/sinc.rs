@@ -56,18 +56,24 @@ struct Stencil {
 
 impl Stencils {
     pub fn new(positions: impl Iterator<Item = [f64; 3]>, geometry: &Geometry, walls: &Walls, role: Role) -> Self {
-        let (mut points, mut slots) = (Vec::new(), HashMap::new());
-        let mut slot = |point: [i64; 3]| {
-            *slots.entry(point).or_insert_with(|| {
-                points.push(point);
-                points.len() as u32 - 1
-            })
-        };
+        // One look-up serves a run of so many points along x.
+        const RUN: i64 = 16;
+        let (mut points, mut runs) = (Vec::new(), HashMap::new());
         let stencil = |position: [f64; 3]| {
             let taps = [0, 1, 2].map(|axis| folded(position[axis], axis, (geometry, walls), role));
-            let [x, y, z] = &taps;
-            let rows = z.keys().flat_map(|&k| y.keys().map(move |&j| (j, k)));
-            let slots = rows.flat_map(|(j, k)| x.keys().map(move |&i| [i, j, k])).map(&mut slot).collect();
+            let [x, y, z] = taps.each_ref().map(|taps| taps.keys().copied().collect::<Vec<_>>());
+            let mut slots = Vec::with_capacity(x.len() * y.len() * z.len());
+            for (j, k) in z.iter().flat_map(|&k| y.iter().map(move |&j| (j, k))) {
+                for run in x.chunk_by(|a, b| a.div_euclid(RUN) == b.div_euclid(RUN)) {
+                    let known = runs.entry([run[0].div_euclid(RUN), j, k]).or_insert([None; RUN as usize]);
+                    slots.extend(run.iter().map(|&i| {
+                        *known[i.rem_euclid(RUN) as usize].get_or_insert_with(|| {
+                            points.push([i, j, k]);
+                            points.len() as u32 - 1
+                        })
+                    }));
+                }
+            }
             Stencil { weights: taps.map(|taps| taps.into_values().collect()), slots }
         };
         let stencils = positions.map(stencil).collect();
