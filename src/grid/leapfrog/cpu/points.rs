@@ -37,18 +37,28 @@ pub fn fold(team: &Team, block: &Block, folds: &Folds, field: usize) {
     let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
     for (axis, face) in folds.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();
+        // For each layer of ghosts, the bytes to its source, and the sign.
+        let image = |ghost: i64| {
+            let (source, sign) = table.of(axis, ghost);
+            ((source - ghost) as isize * (layout.strides()[axis] * layout.element()) as isize, sign)
+        };
+        let images: Vec<_> = (face.start[axis]..face.end[axis]).map(image).collect();
         let fold_part = |number| {
-            for [x, y, z] in face.tile([width, height, PLANES_PER_TASK], number).rows() {
-                let (runs, length) = if axis == 0 { (width, 1) } else { (1, width) };
-                for ghost in (x..).take(runs).map(|x| [x, y, z]) {
-                    let (mut source, sign);
-                    source = ghost;
-                    (source[axis], sign) = table.of(axis, ghost[axis]);
-                    let [from, to] = [source, ghost].map(|index| first + layout.offset(index));
-                    // SAFETY: a fold leads from a ghost at a wall, which only this task writes, to a stored point.
-                    with_float!(layout.shape.precision, F => unsafe { copy_signed(from as *const F, to as *mut F, length, sign) });
+            with_float!(layout.shape.precision, F => for row in face.tile([width, height, PLANES_PER_TASK], number).rows() {
+                let to = (first + layout.offset(row)) as *mut F;
+                // SAFETY: a fold leads from a ghost at a wall, which only this task writes, to a stored point.
+                unsafe {
+                    if axis > 0 {
+                        let (distance, sign) = images[(row[axis] - face.start[axis]) as usize];
+                        copy_signed(to.byte_offset(distance), to, width, sign);
+                        continue;
+                    }
+                    // Each row misses the caches, so this loop is kept short enough for the misses to overlap.
+                    for (n, &(distance, sign)) in images.iter().enumerate() {
+                        *to.add(n) = signed(*to.add(n).byte_offset(distance), sign);
+                    }
                 }
-            }
+            })
         };
         team.for_each(face.tile_count([width, height, PLANES_PER_TASK]), fold_part, || {});
     }

@@ -111,7 +111,10 @@ struct Vector<'a, L: Lanes> {
 impl<L: Lanes> Vector<'_, L> {
     #[inline(always)]
     fn at(&self, sheet: usize, distance: isize) -> *mut L::Element {
-        (sheet as *mut L::Element).wrapping_offset(self.offset + distance)
+        let address = (sheet as *mut L::Element).wrapping_offset(self.offset + distance);
+        // SAFETY: it lies in an array or just past one. Unless told, the compiler tests this before every load.
+        unsafe { std::hint::assert_unchecked(!address.is_null()) };
+        address
     }
 
     #[inline(always)]
