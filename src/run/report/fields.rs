@@ -89,7 +89,7 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
     }
 
     let remarks = [
-        (last.dimensions() == 3).then(|| format!("Planes through the middle of the box at {}.", when(&last))),
+        (last.dimensions() == 3).then(|| format!("Planes through the middle of the box at {}.", when(last))),
         (stride > 1).then(|| format!("One point in {stride} is drawn along the longest axis.")),
         (!uniform.is_empty()).then(|| format!("Uniform wherever sampled: {}.", uniform.join(", "))),
     ];
