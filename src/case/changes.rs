@@ -43,10 +43,12 @@ impl Case {
         let mut refusals: Vec<_> = changes.iter().filter_map(refusal).collect();
         let state = (earlier.geometry(), earlier.precision, earlier.fields.iter().map(String::as_str).collect());
         if refusals.is_empty() && state != (self.geometry, self.precision, self.physics.fields()) {
+            let own = changes.iter().map(|change| change.key.as_str()).filter(|key| self.physics.depends_on(key));
             refusals.push(format!(
-                "the checkpoint has the fields {} on {:?} points",
+                "the checkpoint has the fields {} on {:?} points, which the change of [{}] does not keep",
                 state.2.join(" "),
-                earlier.points
+                earlier.points,
+                own.collect::<Vec<_>>().join(", ")
             ));
         }
         if refusals.is_empty() {

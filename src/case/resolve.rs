@@ -136,6 +136,9 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         let place = document.place("wave.sources");
         warnings.push(format!("{place}: wave.sources[{number}]: it lies on a fixed face, and so is silent"));
     }
+    if let physics::Settings::Custom(system) = &physics {
+        warnings.extend(system.warnings.iter().map(|warning| format!("{}: {warning}", document.place("boundary"))));
+    }
     if let Pace::Courant(cfl) = time.pace
         && cfl > largest_cfl
     {

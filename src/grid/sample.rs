@@ -10,11 +10,11 @@ use super::{Fields, Lattice, Parameters, Shape, Traced};
 use crate::comm::{Operation, Side};
 use crate::domain::{Global, Region};
 use crate::error::Result;
-use crate::math::Float;
 use crate::math::graph::{Graph, Node};
 use crate::math::interpreter::{BATCH, Batch, evaluate};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
+use crate::math::{Float, Real};
 use std::collections::BTreeMap;
 
 const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
@@ -135,16 +135,30 @@ impl View<'_> {
 }
 
 impl Fields {
-    /// Sets a field, layers included, to a term that reads that field at no other point. The ghosts must be filled.
-    /// Every rank calls this.
-    pub(super) fn assign(&mut self, field: usize, term: &Term, parameters: &Parameters) -> Result<()> {
+    /// Sets a field, layers included, to a term that reads that field at no other point, plus what is `added` at some
+    /// points. The ghosts that the term reads must be filled. Every rank calls this.
+    pub fn assign(
+        &mut self,
+        field: usize,
+        (term, parameters): (&Term, &Parameters),
+        added: &[([i64; 3], f64)],
+    ) -> Result<()> {
         let (view, lattice) = (View { fields: self, parameters }, Lattice::with_layers(&self.geometry));
+        let assign_piece = |block: &Block, piece: Region<Global>| {
+            let (hull, [nx, ny, _]) = (lattice.hull(&piece), piece.size());
+            with_float!(self.shape.precision, F => {
+                let mut values = view.evaluate::<F>(block, term, &lattice, &piece)?;
+                for (point, value) in added.iter().filter(|(point, _)| hull.contains(*point)) {
+                    let [i, j, k] = [0, 1, 2].map(|axis| (point[axis] - hull.start[axis]) as usize);
+                    values[i + nx * (j + ny * k)] += F::of(*value);
+                }
+                let (window, extent) = block.layout.field_window(field, &hull.within(&block.region));
+                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&values), extent)
+            })
+        };
         let assigned = self.blocks.iter().try_for_each(|block| {
             let part = lattice.within(&block.region).expect("a block has points");
-            view.sample(block, term, (&lattice, &part), |piece, bytes| {
-                let (window, extent) = block.layout.field_window(field, &lattice.hull(piece).within(&block.region));
-                block.stream.upload((block.buffer(), window), bytes, extent)
-            })
+            part.pieces(POINTS_PER_PIECE).try_for_each(|piece| assign_piece(block, piece))
         });
         self.stale = true;
         self.machine.comm.or_abort(assigned)

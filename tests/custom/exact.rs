@@ -148,6 +148,15 @@ fn periodic_shallow_water_and_cahn_hilliard_conserve_mass() {
 }
 
 #[test]
+fn a_flux_that_holds_a_periodic_coordinate_conserves_too() {
+    let ddt = "{ u = '-dx((1 + x) * u)', v = 0 }";
+    let mut simulation =
+        after(&custom(&[("custom.ddt", ddt), ("initial.u", "1"), ("time", "{ dt = 0.01, steps = 1 }")]), 20);
+    let found = simulation.reduce("u").unwrap();
+    assert!((found.sum / (16.0 * 12.0) - 1.0).abs() < 1e-14 && found.max > 1.1, "{found:?}");
+}
+
+#[test]
 fn typed_mhd_follows_the_built_in_one() {
     for (points, precision, limit) in
         [("[13, 11, 9]", "f64", 1e-14), ("[13, 11]", "f64", 1e-14), ("[37, 9, 7]", "f32", 1e-5)]

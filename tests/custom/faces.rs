@@ -90,6 +90,7 @@ fn the_rule_for_all_serves_an_auxiliary_field_that_needs_one() {
     let settings =
         [("boundary.x.value", "3"), ("custom.auxiliary.w", "'2 * u'"), ("custom.ddt", "{ u = 'dxx(w)', v = 0 }")];
     assert_eq!(start(&custom(&settings)).reduce("w").unwrap().max, 3.0);
+    assert!(custom(&settings).warnings()[0].contains("`w` gets the same numbers as the fields"));
 }
 
 #[test]

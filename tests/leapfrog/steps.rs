@@ -32,6 +32,15 @@ fn a_start_from_a_velocity_and_a_change_of_step_are_of_second_order() {
 }
 
 #[test]
+fn a_start_from_a_velocity_feels_a_source_that_is_already_on() {
+    let on = [("initial", "{ velocity = 0 }"), ("wave.sources", "[{ position = [1], formula = '1' }]")];
+    let integral = after(&travelling(&on), 20).reduce("u").unwrap().sum * TAU / 64.0;
+    let still = after(&travelling(&on), 0).read_field("u_previous", .., .., ..).unwrap().sum() * TAU / 64.0;
+    // Both are t² / 2, times the sum of the source's weights.
+    assert!((integral / still / 400.0 - 1.0).abs() < 1e-10, "{integral} {still}");
+}
+
+#[test]
 fn another_run_goes_on_with_another_step() {
     let sandbox = Sandbox::new();
     sandbox.write("case.toml", TRAVELLING);

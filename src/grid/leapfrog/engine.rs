@@ -32,6 +32,18 @@ pub enum History {
     Unchanged,
 }
 
+impl History {
+    /// Those of `u`, of what is held, and of `dt² u_tt`, in `u` one step `dt` ago. They come from its Taylor series.
+    pub fn weights(self, dt: f64) -> [f64; 3] {
+        match self {
+            Self::Step => [0.0, 1.0, 0.0],
+            Self::Lag(lag) => [1.0 - dt / lag, dt / lag, 0.5 * (1.0 - lag / dt)],
+            Self::Velocity => [1.0, -dt, 0.5],
+            Self::Unchanged => [1.0, 0.0, 0.0],
+        }
+    }
+}
+
 pub struct Engine {
     pub(super) updates: Updates,
     /// By block.

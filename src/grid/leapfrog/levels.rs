@@ -6,7 +6,7 @@
 use super::{Engine, History, PREVIOUS, Scheme, U};
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::grid::{Fields, Parameters};
+use crate::grid::{Clock, Fields, Parameters};
 use ndarray::Array3;
 
 impl Engine {
@@ -15,7 +15,7 @@ impl Engine {
         &self,
         fields: &mut Fields,
         scheme: &dyn Scheme,
-        history: History,
+        (history, Clock { time, dt, .. }): (History, Clock),
         parameters: &Parameters,
     ) -> Result<()> {
         let zero = Array3::zeros([1; 3]);
@@ -27,7 +27,12 @@ impl Engine {
             History::Unchanged => each(fields, |block| block.copy_field((block.newer, PREVIOUS), (block.newer, U)))?,
             History::Lag(_) | History::Velocity => {
                 self.refresh(fields)?;
-                fields.assign(PREVIOUS, &scheme.level_before(fields.shape.precision), parameters)?;
+                let (signals, [.., of_curvature]) = (scheme.signals(), history.weights(dt));
+                let mut forcing = vec![0.0; signals.driven().len()];
+                signals.drive(time, &mut forcing);
+                let driven = signals.driven().iter().zip(forcing).filter(|(_, value)| value.is_normal());
+                let added: Vec<_> = driven.map(|(&point, value)| (point, of_curvature * dt * dt * value)).collect();
+                fields.assign(PREVIOUS, (&scheme.level_before(fields.shape.precision), parameters), &added)?;
             }
         }
         self.refresh(fields)?;

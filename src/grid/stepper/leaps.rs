@@ -45,7 +45,7 @@ impl Stepper {
         let engine =
             self.leaps.engine.take().map_or_else(|| Engine::new(&self.fields, scheme, &self.parameters), Ok)?;
         let engine = self.leaps.engine.insert(engine);
-        engine.settle(&mut self.fields, scheme, history, &self.parameters)?;
+        engine.settle(&mut self.fields, scheme, (history, Clock { dt, ..self.clock }), &self.parameters)?;
         (self.leaps.history, self.clock.dt, self.longest_dt, self.is_settled) = (History::Lag(dt), dt, dt, true);
         if !std::mem::replace(&mut self.leaps.has_begun, true) {
             self.fields.machine.comm.or_abort(engine.listen(&self.fields, 0))?;

@@ -81,10 +81,11 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
 }
 
 /// Coefficients are mirrored. An auxiliary field has the symmetry of its formula, or else is extrapolated.
-/// That would leave it no second derivative, so if one is taken it has the rule for all.
-pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
+/// That would leave it no second derivative, so if one is taken it has the rule for all. Where that gives
+/// it a value or a gradient, a warning comes with the faces.
+pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<(Faces, Vec<String>)> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
-    let mut faces = Faces::default();
+    let (mut faces, mut warnings) = (Faces::default(), Vec::new());
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
         let mut face = given[axis][side].clone();
         let Some(for_all) = face.pop() else { continue };
@@ -109,7 +110,14 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
                 (None, None | Some((_, Some(false)))) => MIRROR,
                 (None, Some((_, Some(true)))) => ODD,
                 (None, Some((own, None))) if curved[id] => {
-                    for_all.ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?
+                    let rule = for_all.ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?;
+                    warnings.extend((![MIRROR, ODD].contains(&rule)).then(|| {
+                        format!(
+                            "boundary.{}: `{}` gets the same numbers as the fields; it may need a condition of its own",
+                            AXES[axis], own.name
+                        )
+                    }));
+                    rule
                 }
                 (None, Some(_)) => Condition::Extrapolate,
             };
@@ -118,7 +126,8 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
         }
         faces[axis][side] = face.into_iter().map(|condition| condition.expect("each field has a node")).collect();
     }
-    Ok(faces)
+    warnings.dedup();
+    Ok((faces, warnings))
 }
 
 /// By node, whether it lies under a second derivative along `axis`.

@@ -95,12 +95,14 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
         let System { graph, uniforms, radius, .. } = self.system;
         match graph.nodes[id] {
             Node::Field(field) => self.point.load(field, offset),
-            Node::Index(axis) if self.wraps && !self.geometry.ends.bounded[axis] => {
+            Node::Index(axis) => {
+                let own = self.point.index(axis);
+                let index = if offset[axis] == 0 { own } else { own + R::of(offset[axis].into()) };
                 let period = R::of(self.geometry.points[axis] as f64);
-                Function::Mod.over([self.point.index(axis), period, period])
+                // Beyond the end of a period a formula has the values of its start, as a field has.
+                let wraps = (self.wraps || offset[axis] != 0) && !self.geometry.ends.bounded[axis];
+                if wraps { Function::Mod.over([index, period, period]) } else { index }
             }
-            Node::Index(axis) if offset[axis] == 0 => self.point.index(axis),
-            Node::Index(axis) => self.point.index(axis) + R::of(offset[axis].into()),
             Node::Derivative(kind, ref operands) => match radius {
                 1 => self.derivative::<1>(kind, operands),
                 2 => self.derivative::<2>(kind, operands),

@@ -23,6 +23,8 @@ const MOST_OPERATIONS: usize = 200_000;
 
 #[derive(Debug)]
 pub struct System {
+    /// Each starts with its key.
+    pub warnings: Vec<String>,
     pub(super) graph: Expressions,
     pub(super) uniforms: Uniforms,
     pub(super) radius: usize,
@@ -57,7 +59,7 @@ impl System {
         check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
-        let mut faces = faces::completed(given_faces, &scope, text)?;
+        let (mut faces, warnings) = faces::completed(given_faces, &scope, text)?;
         let mut used = scope.used.clone();
         for (token, _) in text.coefficients.iter().flat_map(|entry| tokens(&entry.text).unwrap_or_default()) {
             let Token::Name(name) = token else { continue };
@@ -101,6 +103,7 @@ impl System {
             Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
         Ok(Self {
+            warnings,
             fields: text
                 .fields
                 .iter()
@@ -180,7 +183,8 @@ fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
         let fields = fields.ok_or_else(|| refusal("this is not one of custom.fields, or a vector of them".into()))?;
         let rate = scope.formula(&entry.key, &entry.text, Variation::Derivative)?;
         for (n, field) in fields {
-            let rate = calculus::component_for(&subject, &rate, n).map_err(refusal)?;
+            let rate = calculus::component_for(&subject, &rate, n)
+                .map_err(|message| refusal(format!("`{}`: {message}", entry.text.trim())))?;
             if rates[field].replace(rate).is_some() {
                 return Err(refusal(format!("`{}` has an equation already", text.fields[field])));
             }

@@ -10,8 +10,11 @@ use crate::grid::leapfrog::U;
 use crate::grid::{Geometry, Parameters, Pass, Point};
 use crate::math::Real;
 
-/// What comes back from the far end of a layer without discretisation, at normal incidence.
-const REFLECTION: f64 = 1e-6;
+/// Without discretisation a layer returns `exp(-loss cos θ)` of a wave at the angle θ. Grazing waves need a large loss,
+/// and the grid allows this much per point of the layer,
+const LOSS_PER_POINT: f64 = 1.6;
+/// and a thin layer needs this much in all.
+const LEAST_LOSS: f64 = 14.0;
 /// α, in crossings of the layer. Without it a constant `u` could drift.
 const SHIFT: f64 = 0.05;
 
@@ -22,7 +25,7 @@ pub fn write_profiles(geometry: &Geometry, width: usize, distance_per_step: f64,
     for axis in 0..3 {
         let crossings = distance_per_step / (width as f64 * geometry.spacing[axis]);
         // σ rises as the cube of the depth.
-        let deepest = -2.0 * REFLECTION.ln() * crossings;
+        let deepest = 2.0 * (LOSS_PER_POINT * width as f64).max(LEAST_LOSS) * crossings;
         let numbers = [(geometry.points[axis] - 1) as f64, deepest / (width as f64).powi(3), 1.0 + SHIFT * crossings];
         (Numbers::END + SLOTS * axis..).zip(numbers).for_each(|(slot, value)| parameters.set(slot, value));
     }

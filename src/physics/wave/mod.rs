@@ -132,11 +132,7 @@ impl Scheme for Wave {
 
     fn numbers(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
         let (mut parameters, scale) = (Parameters::default(), (dt * self.speed.unwrap_or(1.0)).powi(2));
-        // Both come from u(t - τ) = u - τ u_t + τ² u_tt / 2.
-        let (of_now, of_held, of_curvature) = match history {
-            History::Lag(lag) => (1.0 - dt / lag, dt / lag, 0.5 * (1.0 - lag / dt)),
-            _ => (1.0, -dt, 0.5),
-        };
+        let [of_now, of_held, of_curvature] = history.weights(dt);
         Numbers { dt, speed: largest_speed, scale, of_now, of_held, of_curvature }.write(&mut parameters);
         equations::write_weights(&self.geometry, self.storage.radius, scale, &mut parameters);
         layer::write_profiles(&self.geometry, self.absorbing_width, largest_speed * dt, &mut parameters);
