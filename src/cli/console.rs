@@ -6,16 +6,16 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::{ExitCode, Termination};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 /// Rank 0 alone logs, at the level that `SLABWISE_LOG` names.
 pub fn start_log(rank: usize) {
     if rank == 0 {
-        let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("SLABWISE_LOG");
+        let level =
+            std::env::var("SLABWISE_LOG").ok().filter(|level| !level.is_empty()).and_then(|level| level.parse().ok());
         let coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         let format = tracing_subscriber::fmt().with_target(false).without_time();
         let log = format.with_ansi(coloured).log_internal_errors(false).with_writer(io::stderr);
-        log.with_env_filter(filter.from_env_lossy()).init();
+        log.with_max_level(level.unwrap_or(LevelFilter::INFO)).init();
     }
 }
 
