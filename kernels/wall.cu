@@ -1,7 +1,7 @@
 // Fills a wall (src/grid/walls.rs), with one thread per point of its plane.
 //
 // A thread reads and writes only the line through its point across the wall, in one array, and
-// reads nothing that it writes. Result n goes to the field and the distance along AXIS that TARGETS gives.
+// reads all before it writes. Result n goes to the field and the distance along AXIS that TARGETS gives.
 
 struct Target {
     int field, distance;

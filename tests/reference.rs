@@ -1,7 +1,9 @@
 //! Against the fields and reductions that Astaroth computed, and its configuration files.
 //!
-//! `SLABWISE_REFERENCE` names the folder that holds `mhd/` and `wave/`.
+//! `SLABWISE_REFERENCE` names the folder that holds `mhd/`, `wave/` and `flow/`.
 
+#[path = "flow/reference.rs"]
+mod flow;
 mod support;
 #[path = "waves/reference.rs"]
 mod waves;

@@ -28,6 +28,11 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("mhd-custom", "custom equations: compressible MHD, typed as formulas (3D)"),
     embedded!("wave-pulse", "a pulse that echoes between mirror walls for a million steps (2D)"),
     embedded!("seismic-shot", "a source and a line of receivers over three layers, under a free surface (3D)"),
+    embedded!("sod", "compressible flow: Sod's shock tube (1D)"),
+    embedded!("shu-osher", "compressible flow: a shock that runs into waves of density (1D)"),
+    embedded!("isentropic-vortex", "compressible flow: a drifting vortex, which is an exact solution (2D)"),
+    embedded!("double-mach", "compressible flow: the double Mach reflection of a strong shock (2D)"),
+    embedded!("taylor-green", "compressible flow: a vortex that breaks down into turbulence (3D)"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

@@ -8,6 +8,7 @@ mod changes;
 mod custom;
 mod document;
 mod duration;
+mod flow;
 mod grid;
 mod initial;
 mod output;
@@ -175,6 +176,11 @@ impl Case {
         let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.shown_fields());
         let inherited = own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose());
         let (file, history) = inherited.map_err(|error| self.document.locate(error))?.unzip();
+        if let physics::Settings::Flow(settings) = &self.physics {
+            let holds_pressure = self.initial.iter().any(|initial| initial.key() == "initial.p");
+            let started = physics::flow::Flow::new(settings, &self.geometry)?.start(fields, holds_pressure);
+            started.map_err(|error| self.document.locate(error))?;
+        }
         stepper.leaps.history = self.history.or(history).unwrap_or_default();
         Ok(file)
     }

@@ -5,7 +5,7 @@ use super::document::{Document, read, refusal};
 use super::grid::Faces;
 use super::initial::Initial;
 use super::samples::Sampler;
-use super::{Case, Output, Time, custom, grid, initial, wave};
+use super::{Case, Output, Time, custom, flow, grid, initial, wave};
 use crate::error::{Result, suggestion};
 use crate::grid::leapfrog::History;
 use crate::grid::{Geometry, Pace};
@@ -16,7 +16,7 @@ use toml::{Table, Value};
 
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
 /// Each has a table of its name.
-const PHYSICS: &[&str] = &["mhd", "wave", "custom"];
+const PHYSICS: &[&str] = &["mhd", "wave", "flow", "custom"];
 const MOST_CONSTANTS: usize = 1000;
 
 /// What a case keeps of its physics' table, besides the settings.
@@ -63,9 +63,10 @@ fn settings(
     geometry: &mut Geometry,
     constants: &Constants,
 ) -> Result<(physics::Settings, Particulars)> {
-    use physics::Settings::{Custom, Mhd, Wave};
+    use physics::Settings::{Custom, Flow, Mhd, Wave};
     match name {
         "wave" => return wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
+        "flow" => return flow::settings(document, faces, constants).map(|(own, rest)| (Flow(own), rest)),
         "custom" => {
             return custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest));
         }
@@ -117,6 +118,9 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     let mut ancestor = Ancestor::read(&mut initial, document.folder())?;
     let ((initial, history), idle) = match physics {
         physics::Settings::Wave(_) => (wave::initial(initial, ancestor.as_mut(), document, constants)?, Vec::new()),
+        physics::Settings::Flow(_) => {
+            ((flow::initial(initial, ancestor.as_mut(), document, constants)?, None), Vec::new())
+        }
         _ => initial::read_all(initial, &physics, constants, document.folder())
             .map(|(all, idle)| ((all, Some(History::Step)), idle))?,
     };

@@ -12,7 +12,7 @@ use crate::error::Result;
 /// A block's rims, by face, and its core.
 pub type Parts = ([Option<Region<Local>>; 6], Region<Local>);
 
-/// Two arrays of all fields. A pass reads the older and writes the newer.
+/// Two arrays of all fields. A pass reads the older and writes the newer. A chain has only the newer.
 pub struct Block {
     pub device: Device,
     pub stream: Stream,
@@ -44,7 +44,10 @@ impl Block {
         wraps: [bool; 3],
     ) -> Result<Self> {
         let stream = Stream::new(device)?;
-        let arrays = [Buffer::on(device, layout.bytes())?, Buffer::on(device, layout.bytes())?];
+        let arrays = [
+            Buffer::on(device, layout.bytes())?,
+            Buffer::on(device, if layout.shape.arrays == 2 { layout.bytes() } else { 1 })?,
+        ];
         // These bytes are a NaN in both precisions, so a ghost read before it arrives is found.
         arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
         let status = Buffer::on(device, size_of::<Words>())?;

@@ -8,6 +8,7 @@ use crate::device::{Gpu, timeline};
 use crate::domain::{Decomposition, Local, Region, Wanted};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::ops::Range;
 use std::sync::Arc;
 
 pub struct Fields {
@@ -46,6 +47,11 @@ impl Fields {
         self.machine.once_per_model(self.blocks[0].layout.pitch, || {
             self.blocks.iter().map(|block| block.device.gpu().map(|gpu| for_block(block, gpu)).transpose()).collect()
         })
+    }
+
+    /// An exchange for the halos of other `fields` than the first. Every rank calls this.
+    pub(super) fn exchange_of(&self, fields: Range<usize>) -> Result<Exchange> {
+        self.machine.once_per_model(0, || exchange(&self.machine, &self.cut, &self.blocks, fields))
     }
 
     /// Fills the ghosts, if a store has outdated them. Every rank calls this.
@@ -87,8 +93,7 @@ fn allocate(
     cut: &Decomposition,
     shape: Shape,
 ) -> Result<(Vec<Block>, Exchange)> {
-    let rank = machine.comm.rank();
-    let own = cut.blocks_of(rank);
+    let own = cut.blocks_of(machine.comm.rank());
     let block = |(device, number)| {
         Block::new(
             device,
@@ -98,20 +103,31 @@ fn allocate(
             [0, 1, 2].map(|axis| !cut.cut_axes()[axis] && !cut.load.bounded[axis]),
         )
     };
-    let blocks = machine.devices.iter().zip(own.clone()).map(block).collect::<Result<Vec<_>>>()?;
-    let end = |number: usize, region: &Region<Local>| {
-        let (window, extent) = footprint::layout(cut, shape, number).halo_window(region);
-        let here = own.contains(&number).then(|| End::Here(Site { block: number - own.start, window }));
-        (here.unwrap_or(End::Rank(cut.rank_of(number))), extent)
-    };
-    let transfers: Vec<_> = (cut.halos_of(rank).iter())
-        .map(|halo| {
-            let ((from, extent), (to, _)) = (end(halo.from, &halo.source), end(halo.to, &halo.target));
-            Transfer { from, to, extent }
-        })
-        .collect();
-    let exchange = Exchange::new(&machine.comm, &blocks, &transfers, machine.route)?;
+    let blocks = machine.devices.iter().zip(own).map(block).collect::<Result<Vec<_>>>()?;
+    let exchange = exchange(machine, cut, &blocks, 0..shape.halo_fields)?;
     Ok((blocks, exchange))
+}
+
+fn exchange(machine: &Machine, cut: &Decomposition, blocks: &[Block], fields: Range<usize>) -> Result<Exchange> {
+    let (rank, shape) = (machine.comm.rank(), blocks[0].layout.shape);
+    let own = cut.blocks_of(rank);
+    let ends = |number: usize, region: &Region<Local>| {
+        let end = |(window, extent)| {
+            let here = own.contains(&number).then(|| End::Here(Site { block: number - own.start, window }));
+            (here.unwrap_or(End::Rank(cut.rank_of(number))), extent)
+        };
+        footprint::layout(cut, shape, number)
+            .halo_windows(fields.clone(), region)
+            .into_iter()
+            .map(end)
+            .collect::<Vec<_>>()
+    };
+    let pairs = cut
+        .halos_of(rank)
+        .into_iter()
+        .flat_map(|halo| ends(halo.from, &halo.source).into_iter().zip(ends(halo.to, &halo.target)));
+    let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
+    Exchange::new(&machine.comm, blocks, &transfers, machine.route)
 }
 
 #[cfg(test)]

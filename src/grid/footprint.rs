@@ -19,12 +19,12 @@ pub const FILE_BUFFERS: usize = 2 * POINTS_AT_ONCE * size_of::<f64>();
 /// What one block takes, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
-    /// The two arrays.
     pub arrays: usize,
     /// Buffers for messages to and from other ranks.
     pub messages: usize,
-    /// What it receives in each pass, from any block.
+    /// What it receives in each stage, from any block and from those of other ranks.
     pub halos: usize,
+    pub remote_halos: usize,
 }
 
 pub(super) fn layout(cut: &Decomposition, shape: Shape, block: usize) -> Layout {
@@ -34,13 +34,16 @@ pub(super) fn layout(cut: &Decomposition, shape: Shape, block: usize) -> Layout 
 impl Footprint {
     pub fn of(cut: &Decomposition, shape: Shape, block: usize) -> Self {
         let layout = layout(cut, shape, block);
-        let mut footprint = Self { arrays: 2 * layout.bytes(), messages: 0, halos: 0 };
+        let mut footprint = Self { arrays: shape.arrays * layout.bytes(), messages: 0, halos: 0, remote_halos: 0 };
         for halo in cut.halos_to(block) {
-            let bytes: usize = layout.halo_window(&halo.target).1.iter().product();
-            footprint.halos += bytes;
+            let windows = layout.halo_windows(0..shape.halo_fields, &halo.target);
+            let per_field =
+                windows.iter().map(|(_, extent)| extent.iter().product::<usize>()).sum::<usize>() / shape.halo_fields;
+            footprint.halos += shape.sent_fields * per_field;
             if cut.rank_of(halo.from) != cut.rank_of(block) {
-                // As much goes back.
-                footprint.messages += 2 * bytes;
+                footprint.remote_halos += shape.sent_fields * per_field;
+                // As much goes back. A chain has buffers for all its fields.
+                footprint.messages += 2 * per_field * if shape.arrays == 1 { shape.fields } else { shape.halo_fields };
             }
         }
         footprint
@@ -124,7 +127,7 @@ fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> 
     let fits = |&count: &usize| {
         Arrangement::usual(&load, &Counts::uniform(count, 1, 1), [None; 3]).is_ok_and(
             |Arrangement { blocks, .. }| {
-                let arrays = 2 * Layout::new(shape, load.part(blocks), cut.ghosts).bytes();
+                let arrays = shape.arrays * Layout::new(shape, load.part(blocks), cut.ghosts).bytes();
                 (arrays + FILE_BUFFERS) as f64 + 2.0 * load.halo_bytes(blocks) <= free as f64
             },
         )

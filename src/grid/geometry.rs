@@ -1,6 +1,8 @@
 //! Where the points of a uniform grid lie.
 
+use super::Point;
 use crate::domain::{Global, Region};
+use crate::math::Real;
 use crate::math::formula::Points;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,16 @@ impl Geometry {
         let along =
             |axis: usize| (region.start[axis]..region.end[axis]).map(|i| self.coordinate(axis, i as usize)).collect();
         Points { start: region.start.map(|index| index as usize), coordinates: [0, 1, 2].map(along) }
+    }
+
+    /// The part of a point's cell that lies inside those bounded `faces` that are marked, by axis and side.
+    pub fn share_of_cell<R: Real>(&self, point: &impl Point<Real = R>, faces: [[bool; 2]; 3]) -> R {
+        let marked =
+            (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.ends.bounded[axis] && faces[axis][side]);
+        marked.fold(R::of(1.0), |share, (axis, side)| {
+            let distance = (point.index(axis) - R::of((side * (self.points[axis] - 1)) as f64)).abs();
+            R::select(distance.less(R::of(0.5)), R::of(0.5) * share, share)
+        })
     }
 
     /// The shape of a field in a file: (nz, ny, nx), (ny, nx) or (nx).

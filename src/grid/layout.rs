@@ -7,6 +7,7 @@ use super::Geometry;
 use crate::device::{Extent, Window};
 use crate::domain::{Load, Local, Region};
 use crate::math::Precision;
+use std::ops::Range;
 
 /// Rows start on a cache line of the GPU.
 const ALIGNMENT: usize = 128;
@@ -19,15 +20,19 @@ pub struct Shape {
     pub depth: usize,
     /// The most steps that a pass may take. Ghosts are that many times as deep, where blocks have room.
     pub most_steps: usize,
-    /// Only so many of the first fields are read at other points, and so are sent as halos: one, or all.
+    /// Only so many of the first fields are read at other points between steps, and so need halos.
     pub halo_fields: usize,
+    /// The fields that a stage sends, which may be those of several passes.
+    pub sent_fields: usize,
+    /// Two, or one for a [chain](super::chain).
+    pub arrays: usize,
 }
 
 impl Shape {
     pub const MOST_FIELDS: usize = 64;
 
     pub fn new(fields: usize, precision: Precision, depth: usize) -> Self {
-        Self { fields, precision, depth, most_steps: 1, halo_fields: fields }
+        Self { fields, precision, depth, most_steps: 1, halo_fields: fields, sent_fields: fields, arrays: 2 }
     }
 
     pub fn load(self, geometry: &Geometry) -> Load {
@@ -39,7 +44,7 @@ impl Shape {
             start: all.start,
             bounded: geometry.ends.bounded,
             most_steps: room.fold(self.most_steps, usize::min).max(1),
-            halo_bytes: self.halo_fields * bytes,
+            halo_bytes: self.sent_fields * bytes,
             ..Load::periodic(all.size(), self.depth, self.fields * bytes)
         }
     }
@@ -111,9 +116,16 @@ impl Layout {
         (Window { offset, row_pitch, layer_pitch }, [nx * self.element(), ny, nz])
     }
 
-    /// Where the fields of a region lie that halos carry.
-    pub fn halo_window(&self, region: &Region<Local>) -> (Window, Extent) {
-        if self.shape.halo_fields == self.shape.fields { self.window(region) } else { self.field_window(0, region) }
+    /// The boxes in which some `fields` of a region lie.
+    pub fn halo_windows(&self, fields: Range<usize>, region: &Region<Local>) -> Vec<(Window, Extent)> {
+        if fields.len() == self.shape.fields {
+            return vec![self.window(region)];
+        }
+        if fields.len() == 1 || region.size()[0] < self.size[0] + 2 * self.ghosts[0] {
+            return fields.map(|field| self.field_window(field, region)).collect();
+        }
+        let start = -(self.margins()[0] as i64);
+        vec![self.field_window(fields.start, &region.along(0, start, start + (fields.len() * self.pitch) as i64))]
     }
 
     /// Where all fields of a region lie. Whole rows take their padding along, which leaves no gaps.

@@ -2,6 +2,7 @@
 
 mod block;
 mod boxes;
+pub mod chain;
 mod cpu;
 mod fields;
 pub mod footprint;

@@ -1,7 +1,8 @@
 //! One pass over all of a rank's blocks, overlapped with the exchange of its halos.
 
+use super::Machine;
 use super::block::Block;
-use super::{Fields, Machine};
+use crate::comm::Exchange;
 use crate::device::{Stream, timeline};
 use crate::error::Result;
 use std::time::Duration;
@@ -29,13 +30,15 @@ pub trait Work {
     ) -> Result<()>;
 }
 
-/// Returns how long the devices waited for halos.
-pub fn overlapped(fields: &mut Fields, work: &dyn Work) -> Result<Duration> {
-    let Fields { blocks, exchange, machine, .. } = fields;
-    let overlap = machine.placement.overlap && !exchange.is_empty();
-    let is_split = |&(number, block): &(usize, &Block)| overlap && work.has_core(number, block);
+/// Returns how long the devices waited for halos. A pass whose results no other block reads has no `exchange`.
+pub fn overlapped(
+    machine: &Machine,
+    blocks: &[Block],
+    exchange: Option<&mut Exchange>,
+    work: &dyn Work,
+) -> Result<Duration> {
     let on = |gpus: bool| blocks.iter().enumerate().filter(move |(_, block)| block.device.gpu().is_some() == gpus);
-    let compute = |(number, block), part, stream: &Stream, between: &mut dyn FnMut()| {
+    let compute = |(number, block): (usize, &Block), part, stream: &Stream, between: &mut dyn FnMut()| {
         let name = match part {
             Part::Whole => "compute",
             Part::Rims => "compute rim",
@@ -46,13 +49,17 @@ pub fn overlapped(fields: &mut Fields, work: &dyn Work) -> Result<Duration> {
         })
     };
 
+    let Some(exchange) = exchange.filter(|exchange| !exchange.is_empty()) else {
+        let whole = |own: (usize, &Block)| compute(own, Part::Whole, &own.1.stream, &mut || {});
+        return on(true).chain(on(false)).try_for_each(whole).map(|()| Duration::ZERO);
+    };
+    let is_split = |&(number, block): &(usize, &Block)| machine.placement.overlap && work.has_core(number, block);
+
     // A GPU only queues its work, so it gets all of it before the CPU starts to compute.
     for own @ (number, block) in on(true).chain(on(false)) {
         if !is_split(&own) {
             compute(own, Part::Whole, &block.stream, &mut || {})?;
-            if !exchange.is_empty() {
-                exchange.mark(number, &block.stream)?;
-            }
+            exchange.mark(number, &block.stream)?;
             continue;
         }
         let urgent = block.fork()?;

@@ -28,6 +28,18 @@ impl<T: Pass> Program for T {
 }
 
 /// The passes of a time step, ready to run on each of this rank's blocks.
+pub trait Passes {
+    fn passes(&self) -> usize;
+    /// A line about the kernel of this rank's first GPU.
+    fn describe(&self) -> Option<String>;
+    /// Runs a pass, and returns how long the devices waited for halos. Every rank calls this.
+    fn run(&mut self, fields: &mut Fields, order: Order) -> Result<Duration>;
+    /// Makes of fields that were stored from outside what a step would leave, such as filled walls. Their halos must
+    /// be fresh. Every rank calls this.
+    fn settle(&mut self, fields: &mut Fields, parameters: &Parameters) -> Result<()>;
+}
+
+/// Passes from one array into the other, or within the newer.
 pub struct Sweeps {
     programs: Vec<Box<dyn Program>>,
     traced: Vec<Traced>,
@@ -61,30 +73,33 @@ impl Sweeps {
             fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
         Ok(Self { programs, traced, walls: Walls::new(fields, walls)?, kernels })
     }
+}
 
-    pub fn passes(&self) -> usize {
+impl Passes for Sweeps {
+    fn passes(&self) -> usize {
         self.programs.len()
     }
 
-    /// A line about the kernel of this rank's first GPU.
-    pub fn describe(&self) -> Option<String> {
+    fn describe(&self) -> Option<String> {
         self.kernels.iter().flatten().next().map(|kernels| kernels.describe())
     }
 
-    /// Runs a pass, and returns how long the devices waited for halos. Every rank calls this.
-    pub fn run(&self, fields: &mut Fields, order: Order) -> Result<Duration> {
+    fn run(&mut self, fields: &mut Fields, order: Order) -> Result<Duration> {
         let pass = &self.traced[order.pass];
         if !pass.in_place {
             fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
         }
-        let result = overlapped(fields, &Sweep { sweeps: self, cut: fields.cut.cut_axes(), order });
+        let result = overlapped(
+            &fields.machine,
+            &fields.blocks,
+            Some(&mut fields.exchange),
+            &Sweep { sweeps: self, cut: fields.cut.cut_axes(), order },
+        );
         let result = result.and_then(|waited| self.walls.fill(fields, pass.stored(), order).map(|()| waited));
         fields.machine.comm.or_abort(result)
     }
 
-    /// Makes of fields that were stored from outside what a step would leave: with the walls filled, and the passes
-    /// in place done. Their halos must be fresh. Every rank calls this.
-    pub fn settle(&self, fields: &mut Fields, parameters: &Parameters) -> Result<()> {
+    fn settle(&mut self, fields: &mut Fields, parameters: &Parameters) -> Result<()> {
         let (all, order) = (0..fields.shape.fields, |pass| Order { pass, parameters, stamp: 0 });
         let mut result = self.walls.fill(fields, all.clone(), order(0));
         if self.traced.iter().any(|pass| pass.stored() != all) {

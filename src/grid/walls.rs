@@ -30,12 +30,12 @@ impl Wall {
         written.fold(self.values.reach()[self.axis], usize::max)
     }
 
-    /// Whether it stays within the fields and their ghosts, and no point reads what any point writes.
+    /// Whether it stays within the fields and their ghosts, and each point keeps to the line through it.
     fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
         let is_readable = |access: &Access| match *access {
             Access::Field { field, offset } => {
                 let is_in_line = (0..3).all(|axis| axis == self.axis || offset[axis] == 0);
-                field < fields && is_in_line && !self.targets.contains(&(field, offset[self.axis]))
+                field < fields && is_in_line
             }
             Access::Parameter(_) | Access::Index(_) => true,
             Access::Previous(_) | Access::Carried(_) => false,

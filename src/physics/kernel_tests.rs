@@ -1,9 +1,11 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
 use super::custom::{Condition, Entry, Rule, System, Text};
-use super::{Settings, wave};
+use super::{Settings, flow, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{KernelSource, Packer, compiler};
+use crate::grid::Model;
+use crate::grid::chain::gpu::Threads;
 use crate::grid::gpu::{Variant, reduce_sources, wall_source};
 use crate::grid::leapfrog::{self, Wall};
 use crate::grid::{Ends, Geometry};
@@ -109,6 +111,28 @@ fn nvrtc_compiles_the_kernels_of_waves() {
         let shape = settings.storage.shape(precision, None);
         let sources = leapfrog::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.1);
         compile(&sources, gpu);
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_kernels_of_a_flow() {
+    let table = [
+        ("reynolds = 1\ncharacteristic = false", [9, 9, 9], Precision::F64, HOPPER),
+        ("scheme = 'hybrid'", [9, 1, 1], Precision::F32, TURING),
+    ];
+    for (keys, points, precision, gpu) in table {
+        let mut settings: flow::Settings = toml::from_str(keys).unwrap();
+        settings.faces[0] =
+            Some([flow::Condition::Outflow, flow::Condition::Symmetry].map(|rest| flow::Face { parts: vec![], rest }));
+        let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
+        let (flow, shape) = (flow::Flow::new(&settings, &geometry).unwrap(), flow::shape(&settings, precision));
+        let links = flow.links(true, precision);
+        let last_stage = links[2 * links.len() / 3..]
+            .iter()
+            .map(|link| Threads::all(link, shape, gpu.1)[0].source(link, shape, 272));
+        let walls = flow.walls(precision).into_iter().take(3).map(|wall| wall_source(shape, &wall));
+        compile(&last_stage.chain(walls).map(|source| (keys.into(), source)).collect::<Vec<_>>(), gpu);
     }
 }
 

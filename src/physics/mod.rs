@@ -2,6 +2,7 @@
 
 pub mod custom;
 mod diagnostics;
+pub mod flow;
 #[cfg(test)]
 mod kernel_tests;
 pub mod mhd;
@@ -38,6 +39,7 @@ pub trait Equations: Model {
 pub enum Settings {
     Mhd(mhd::Settings),
     Wave(wave::Settings),
+    Flow(flow::Settings),
     Custom(Arc<custom::System>),
 }
 
@@ -46,6 +48,7 @@ impl Settings {
         match self {
             Self::Mhd(_) => "mhd",
             Self::Wave(_) => "wave",
+            Self::Flow(_) => "flow",
             Self::Custom(_) => "custom",
         }
     }
@@ -55,6 +58,7 @@ impl Settings {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
             Self::Wave(settings) => settings.fields(),
+            Self::Flow(_) => flow::FIELDS.into(),
             Self::Custom(system) => system.fields(),
         }
     }
@@ -62,7 +66,7 @@ impl Settings {
     /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
     pub fn shown_fields(&self) -> Vec<&str> {
         match self {
-            Self::Mhd(_) => self.fields(),
+            Self::Mhd(_) | Self::Flow(_) => self.fields(),
             Self::Wave(_) => self.fields()[..=leapfrog::PREVIOUS].into(),
             Self::Custom(system) => system.fields()[..system.evolved()].into(),
         }
@@ -91,6 +95,7 @@ impl Settings {
         match self {
             Self::Mhd(_) => ["entropy", "magnetic", "upwind"].contains(&key),
             Self::Wave(_) => ["order", "absorbing_width"].contains(&key),
+            Self::Flow(_) => false,
             Self::Custom(system) => system.is_switch(key),
         }
     }
@@ -107,6 +112,7 @@ impl Settings {
         match self {
             Self::Mhd(_) => Shape::new(self.fields().len(), precision, operators::RADIUS),
             Self::Wave(settings) => settings.storage.shape(precision, settings.steps_per_pass),
+            Self::Flow(settings) => flow::shape(settings, precision),
             Self::Custom(system) => Shape::new(self.fields().len(), precision, system.radius()),
         }
     }
@@ -116,6 +122,7 @@ impl Settings {
         match self {
             Self::Mhd(settings) => Ok(Box::new(mhd::Mhd::new(settings, geometry)?)),
             Self::Wave(settings) => Ok(Box::new(wave::Wave::new(settings, geometry))),
+            Self::Flow(settings) => Ok(Box::new(flow::Flow::new(settings, geometry)?)),
             Self::Custom(system) => Ok(Box::new(custom::Custom::new(system, geometry)?)),
         }
     }
@@ -127,6 +134,7 @@ impl Settings {
             (Self::Wave(own), Self::Wave(other)) => {
                 (own.storage, own.steps_per_pass) == (other.storage, other.steps_per_pass)
             }
+            (Self::Flow(own), Self::Flow(other)) => own.terms() == other.terms(),
             (Self::Custom(own), Self::Custom(other)) => own.has_same_terms(other),
             _ => false,
         }

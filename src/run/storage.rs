@@ -57,7 +57,7 @@ fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
     let budget = |(rank, state)| {
         let scratch =
             if streams.is_empty() { 0 } else { View::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
-        let budget = Budget::new(shape.fields, state, streams.iter().map(|sizes| sizes[rank]), scratch);
+        let budget = Budget::new(case.physics.fields().len(), state, streams.iter().map(|sizes| sizes[rank]), scratch);
         let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision));
         let budget = budget.with_small_frames(small.filter(|_| rank == 0));
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }

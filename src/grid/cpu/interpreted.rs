@@ -9,7 +9,7 @@ use crate::grid::status::{SPEED, speed_word};
 use crate::grid::traced::Access;
 use crate::grid::{Program, Traced};
 use crate::math::interpreter::{BATCH, Batch};
-use crate::math::lanes::{CACHE_LINE, Job, Lanes, prefetch};
+use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, prefetch};
 use crate::math::real::with_float;
 use crate::math::{Float, Precision};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -51,6 +51,83 @@ fn sweep(tile: Tile, script: &Script) {
     with_float!(tile.layout.shape.precision, F => tile.width.dispatch::<F, _>(Rows { tile, script }));
 }
 
+/// A script's operands as addresses, with the memory that they point to.
+struct Bound<F> {
+    addresses: Vec<usize>,
+    /// After the script's slots come one for the indices along x, one for those along y and z, and a spare.
+    first_slot: *mut F,
+    _memory: (Vec<Batch<F>>, Vec<F>),
+}
+
+impl<F: Float> Bound<F> {
+    /// For stretches of this `length`, given where fields are read and where they are written.
+    fn new(
+        tile: &Tile,
+        script: &Script,
+        length: usize,
+        source: &dyn Fn(usize, [i32; 3]) -> *mut F,
+        target: &dyn Fn(usize) -> *mut F,
+    ) -> Self {
+        let mut memory = vec![Batch([F::of(0.0); BATCH]); ((script.slots + 3) * length).div_ceil(BATCH)];
+        let first_slot = memory.as_mut_ptr().cast::<F>();
+        let slot = |number: usize| first_slot.wrapping_add(number * length);
+        let parameters: &[F] = bytemuck::cast_slice(tile.order.parameters.bytes(F::PRECISION));
+        let constant =
+            |operand: &Operand| if let Operand::Constant(value) = *operand { Some(F::of(value)) } else { None };
+        let constants: Vec<F> = script.operands.iter().filter_map(constant).collect();
+        let mut next_constant = constants.iter();
+        let address = |operand: &Operand| match *operand {
+            Operand::Input(Access::Field { field, offset }) => source(field, offset) as usize | MOVING,
+            Operand::Input(Access::Previous(field)) | Operand::Target(field) => target(field) as usize | MOVING,
+            Operand::Input(Access::Parameter(number)) => &raw const parameters[number] as usize | UNIFORM,
+            Operand::Input(Access::Index(0)) => slot(script.slots) as usize,
+            Operand::Input(Access::Index(axis)) => slot(script.slots + 1).wrapping_add(axis) as usize | UNIFORM,
+            Operand::Input(Access::Carried(_)) => unreachable!("only a GPU marches"),
+            Operand::Constant(_) => {
+                std::ptr::from_ref(next_constant.next().expect("each is listed")) as usize | UNIFORM
+            }
+            Operand::Slot(number) => slot(number) as usize,
+        };
+        Self { addresses: script.operands.iter().map(address).collect(), first_slot, _memory: (memory, constants) }
+    }
+}
+
+/// Makes room in `scratch` for `count` sheets of so many `points`, and gives their distance and the first.
+pub fn lay_out_sheets<F>(points: usize, count: usize, scratch: &mut Vec<u8>) -> (usize, *mut F) {
+    // An odd number of cache lines apart, sheets do not compete for the same sets.
+    let length = (points + VECTORS * MOST_LANES).next_multiple_of(2 * MOST_LANES) + CACHE_LINE / size_of::<F>();
+    scratch.resize(scratch.len().max(count * length * size_of::<F>() + CACHE_LINE), 0);
+    (length, (scratch.as_mut_ptr() as usize).next_multiple_of(CACHE_LINE) as *mut F)
+}
+
+/// Runs a script that needs no indices on `count` points, whose fields at each offset start at `at`.
+///
+/// # Safety
+/// Each of those must be valid for `count` values and a stretch more, and no other thread may use them.
+pub unsafe fn interpret_row<F: Float>(
+    tile: &Tile,
+    script: &Script,
+    at: &dyn Fn(usize, [i32; 3]) -> *mut F,
+    count: usize,
+) {
+    struct Row<'a, F>(&'a Tile<'a>, &'a Script, &'a dyn Fn(usize, [i32; 3]) -> *mut F, usize);
+    impl<F: Float> Job<F> for Row<'_, F> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<L: Lanes<Element = F>>(self) {
+            let (Self(tile, script, at, count), length) = (self, VECTORS * L::COUNT);
+            let machine = Bound::new(tile, script, length, at, &|field| at(field, [0; 3]));
+            for i in (0..count).step_by(length) {
+                let operands = Operands { next: machine.addresses.as_ptr(), shift: i * size_of::<F>() };
+                // SAFETY: as the caller says. Whole stretches need no spare.
+                unsafe { execute::<L>(&script.codes, operands, &[], length, std::ptr::null_mut()) };
+            }
+        }
+    }
+    tile.width.dispatch(Row(tile, script, at, count));
+}
+
 struct Rows<'a> {
     tile: Tile<'a>,
     script: &'a Script,
@@ -63,33 +140,15 @@ impl<F: Float> Job<F> for Rows<'_> {
     fn run<L: Lanes<Element = F>>(self) {
         let (Self { tile, script }, length) = (self, VECTORS * L::COUNT);
         let (Region { start, end, .. }, strides, count) = (tile.region, tile.layout.strides(), tile.region.size()[0]);
-        // After the script's slots come one for the indices along x, one for those along y and z, and a spare.
-        let mut memory = vec![Batch([F::of(0.0); BATCH]); ((script.slots + 3) * length).div_ceil(BATCH)];
-        let first_slot = memory.as_mut_ptr().cast::<F>();
-        let slot = |number: usize| first_slot.wrapping_add(number * length);
-        let [columns, indices, spare] = [0, 1, 2].map(|n| slot(script.slots + n));
-        let parameters: &[F] = bytemuck::cast_slice(tile.order.parameters.bytes(F::PRECISION));
-        let constant =
-            |operand: &Operand| if let Operand::Constant(value) = *operand { Some(F::of(value)) } else { None };
-        let constants: Vec<F> = script.operands.iter().filter_map(constant).collect();
-        let mut next_constant = constants.iter();
         let moving = |array: usize, field: usize, offset: [i32; 3]| {
             let across: isize = (0..3).map(|axis| offset[axis] as isize * strides[axis] as isize).sum();
-            (array as *const F).wrapping_add(field * tile.layout.pitch).wrapping_offset(across) as usize | MOVING
+            (array as *mut F).wrapping_add(field * tile.layout.pitch).wrapping_offset(across)
         };
-        let address = |operand: &Operand| match *operand {
-            Operand::Input(Access::Field { field, offset }) => moving(tile.source, field, offset),
-            Operand::Input(Access::Previous(field)) | Operand::Target(field) => moving(tile.target, field, [0; 3]),
-            Operand::Input(Access::Parameter(number)) => &raw const parameters[number] as usize | UNIFORM,
-            Operand::Input(Access::Index(0)) => columns as usize,
-            Operand::Input(Access::Index(axis)) => indices.wrapping_add(axis) as usize | UNIFORM,
-            Operand::Input(Access::Carried(_)) => unreachable!("only a GPU marches"),
-            Operand::Constant(_) => {
-                std::ptr::from_ref(next_constant.next().expect("each is listed")) as usize | UNIFORM
-            }
-            Operand::Slot(number) => slot(number) as usize,
-        };
-        let addresses: Vec<usize> = script.operands.iter().map(address).collect();
+        let (source, target) =
+            (|field, offset| moving(tile.source, field, offset), |field| moving(tile.target, field, [0; 3]));
+        let machine = Bound::<F>::new(&tile, script, length, &source, &target);
+        let (addresses, slot) = (&machine.addresses, |number: usize| machine.first_slot.wrapping_add(number * length));
+        let [columns, indices, spare] = [0, 1, 2].map(|n| slot(script.slots + n));
         let has_columns = script.operands.contains(&Operand::Input(Access::Index(0)));
         let lines = lines_ahead::<F>(&tile, script, length);
 

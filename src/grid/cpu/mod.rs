@@ -6,9 +6,10 @@ mod rows;
 mod script;
 mod wall;
 
-pub use interpreted::Interpreted;
+pub use interpreted::{Interpreted, interpret_row, lay_out_sheets};
 pub use reduce::{bounds, sums};
 pub use rows::Tile;
+pub use script::Script;
 pub use wall::fill_wall;
 
 use super::block::Block;

@@ -20,20 +20,26 @@ use std::sync::atomic::{AtomicI64, Ordering};
 /// reads. And `Sweeps::new` has checked that the pass stays within the ghosts.
 #[derive(Clone, Copy)]
 pub struct Tile<'a> {
-    pub(super) region: Region<Local>,
-    pub(super) layout: Layout,
-    pub(super) source: usize,
-    pub(super) target: usize,
+    pub(in crate::grid) region: Region<Local>,
+    pub(in crate::grid) layout: Layout,
+    pub(in crate::grid) source: usize,
+    pub(in crate::grid) target: usize,
     status: usize,
-    pub(super) origin: [i64; 3],
+    pub(in crate::grid) origin: [i64; 3],
     domain: [usize; 3],
     image_depths: [usize; 3],
-    pub(super) order: Order<'a>,
-    pub(super) width: Width,
+    pub(in crate::grid) order: Order<'a>,
+    pub(in crate::grid) width: Width,
 }
 
 impl<'a> Tile<'a> {
-    pub(super) fn new(block: &'a Block, source: usize, region: &Region<Local>, order: Order<'a>, width: Width) -> Self {
+    pub(in crate::grid) fn new(
+        block: &'a Block,
+        source: usize,
+        region: &Region<Local>,
+        order: Order<'a>,
+        width: Width,
+    ) -> Self {
         assert!(block.device.gpu().is_none() && block.layout.interior().intersection(region) == Some(*region));
         Self {
             region: *region,
@@ -49,7 +55,7 @@ impl<'a> Tile<'a> {
         }
     }
 
-    pub(super) fn part(self, region: Region<Local>) -> Self {
+    pub(in crate::grid) fn part(self, region: Region<Local>) -> Self {
         Self { region, ..self }
     }
 
@@ -57,14 +63,14 @@ impl<'a> Tile<'a> {
         with_float!(self.layout.shape.precision, F => self.width.dispatch::<F, _>(Rows { tile: self, pass }));
     }
 
-    pub(super) fn raise(&self, word: usize, value: i64) {
+    pub(in crate::grid) fn raise(&self, word: usize, value: i64) {
         // SAFETY: the block's status is an aligned array of words, which sweeps only use atomically.
         unsafe { AtomicI64::from_ptr((self.status as *mut i64).add(word)) }.fetch_max(value, Ordering::Relaxed);
     }
 
     /// The processor does not foresee so many short rows. These two distances lead to all that the next plane adds.
     #[inline(always)]
-    pub(super) fn rows_ahead(&self) -> [usize; 2] {
+    pub(in crate::grid) fn rows_ahead(&self) -> [usize; 2] {
         let ([_, rows, planes], strides) = (self.layout.ghosts, self.layout.strides());
         let next_plane = if planes == 0 { strides[1] } else { (planes + 1) * strides[2] };
         [next_plane + rows * strides[1], next_plane - rows.min(rows * planes) * strides[1]]
@@ -83,7 +89,7 @@ impl<'a> Tile<'a> {
     /// # Safety
     /// `row` must be the tile's row that starts at `index`.
     #[inline(always)]
-    pub(super) unsafe fn finish_row<F: Float>(&self, row: *mut F, field: usize, index: [i64; 3]) {
+    pub(in crate::grid) unsafe fn finish_row<F: Float>(&self, row: *mut F, field: usize, index: [i64; 3]) {
         let count = self.region.size()[0];
         // SAFETY: the row is this tile's, and its images are ghosts that no other row has.
         unsafe {
@@ -111,7 +117,7 @@ impl<'a> Tile<'a> {
     }
 
     #[cold]
-    pub(super) fn report_fault<F: Float>(&self, values: &[F], field: usize, index: [i64; 3]) {
+    pub(in crate::grid) fn report_fault<F: Float>(&self, values: &[F], field: usize, index: [i64; 3]) {
         let [i, j, k] = [0, 1, 2].map(|axis| (self.origin[axis] + index[axis]) as usize);
         let first = values.iter().position(|value| !value.widen().is_finite()).unwrap_or(0);
         let index = i + first + self.domain[0] * (j + self.domain[1] * k);

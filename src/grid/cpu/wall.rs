@@ -51,7 +51,7 @@ impl<F: Float> Job<F> for Piece<'_> {
                 Access::Field { field, offset } => {
                     let first = first(field, offset[wall.axis]);
                     for (value, &(_, place)) in batch.iter_mut().zip(points) {
-                        // SAFETY: `Walls` has checked that the block has this point, and that the wall does not write it.
+                        // SAFETY: `Walls` has checked that the block has this point, and only this piece writes it.
                         *value = unsafe { first.wrapping_offset(place).read() };
                     }
                 }

@@ -8,11 +8,13 @@ mod sweep;
 mod variant;
 mod wall;
 
-pub(super) use launch::{Launch, march_length};
+pub(super) use launch::{Launch, compact_tile, march_length};
 pub use reduce::ReduceKernels;
-pub(super) use source::{preamble, scheduled_function};
+pub(super) use source::{function, preamble, scheduled_function};
 pub use sweep::SweepKernels;
 pub(super) use sweep::named;
+pub(super) use variant::SWEEP;
+pub use variant::Variant;
 pub use wall::WallKernels;
 #[cfg(test)]
-pub use {reduce::sources as reduce_sources, variant::Variant, wall::source as wall_source};
+pub use {reduce::sources as reduce_sources, wall::source as wall_source};

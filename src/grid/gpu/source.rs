@@ -46,7 +46,8 @@ fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
     graph.reordered(order)
 }
 
-fn function(graph: &Graph<Access>) -> String {
+/// The function `evaluate`, with its operations in the order in which they were traced.
+pub fn function(graph: &Graph<Access>) -> String {
     let mut text = String::from(
         "\ntemplate <class Point>\n\
          INLINE void evaluate(const Point& point, const Parameters& parameters, real (&result)[RESULTS]) {\n",

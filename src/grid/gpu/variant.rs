@@ -8,7 +8,7 @@ use crate::grid::{Shape, Traced};
 use crate::math::Precision;
 use std::fmt;
 
-const SWEEP: &str = include_str!("../../../kernels/sweep.cuh");
+pub const SWEEP: &str = include_str!("../../../kernels/sweep.cuh");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variant {

@@ -146,7 +146,8 @@ impl Engine {
 
     fn pass(&self, fields: &mut Fields, leap: Leap) -> Result<Duration> {
         fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
-        let waited = overlapped(fields, &Passing { engine: self, leap })?;
+        let waited =
+            overlapped(&fields.machine, &fields.blocks, Some(&mut fields.exchange), &Passing { engine: self, leap })?;
         if !self.updates.storage.is_flat() {
             self.fold(fields, U)?;
             leap.samples.row_after(1).map_or(Ok(()), |row| self.listen(fields, row))?;

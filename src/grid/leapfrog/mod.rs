@@ -67,7 +67,7 @@ impl Storage {
         const SMALL: usize = 1 << 18;
         let shape = Shape::new(self.fields(), precision, self.radius);
         if !self.is_flat() {
-            return Shape { halo_fields: 1, ..shape };
+            return Shape { halo_fields: 1, sent_fields: 1, ..shape };
         }
         let (deepest, usual) = match self.walls.active() {
             [true, true, _] => (Self::DEEPEST[1], if self.walls.stored.volume() <= SMALL { 16 } else { 12 }),

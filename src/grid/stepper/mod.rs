@@ -2,9 +2,10 @@
 
 mod leaps;
 
+use super::chain::{Chain, Link};
 use super::leapfrog::{History, Scheme};
 use super::status::{Fault, STAMPS, Status};
-use super::sweep::{Order, Sweeps};
+use super::sweep::{Order, Passes, Sweeps};
 use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View, Wall};
 use crate::error::{Error, Result};
 use crate::math::Precision;
@@ -26,6 +27,18 @@ pub trait Model {
     /// The passes of one step. With `with_speed` one of them offers the signal speed.
     fn passes(&self, _with_speed: bool) -> Vec<Box<dyn Program>> {
         Vec::new()
+    }
+    /// In their place, the links of a step that stays within one array.
+    fn links(&self, _with_speed: bool, _: Precision) -> Vec<Link> {
+        Vec::new()
+    }
+    /// How often in a step the blocks exchange [`Shape::sent_fields`](super::Shape::sent_fields).
+    fn stages(&self) -> usize {
+        self.passes(false).len().max(1)
+    }
+    /// What it means that a value of this field is not finite.
+    fn fault(&self, field: usize) -> String {
+        format!("{} is not finite", self.fields()[field])
     }
     /// What sets the fields on bounded faces and beyond them, in the order in which it must be done.
     fn walls(&self, _: Precision) -> Vec<Wall> {
@@ -116,11 +129,11 @@ pub struct Stepper {
     /// The step and time from which fixed steps are counted, so that rounding cannot build up.
     anchor: (u64, f64),
     parameters: Parameters,
-    sweeps: Option<Sweeps>,
+    sweeps: Option<Box<dyn Passes>>,
     speed_reducer: Option<Reducer>,
     /// The largest signal speed, unless the fields or parameters changed since it was found.
     speed: Option<f64>,
-    /// Whether [`Sweeps::settle`] has run since the fields, the parameters or the clock were set from outside.
+    /// Whether [`Passes::settle`] has run since the fields, the parameters or the clock were set from outside.
     is_settled: bool,
     failure: Option<Error>,
 }
@@ -214,13 +227,17 @@ impl Stepper {
         self.fields.refresh_ghosts()?;
         let chosen = matches!(self.pace, Pace::Courant(_));
         if self.sweeps.is_none() {
-            let passes = model.passes(chosen);
-            assert!(passes.len() * (Self::STEPS_UNCHECKED as usize) < STAMPS);
-            let mut idle = self.parameters;
-            model.prepare(Step { number: 0, time: 0.0, dt: 0.0, end: 0.0 }, passes.len() - 1, &mut idle);
-            self.sweeps = Some(Sweeps::new(&self.fields, passes, model.walls(self.fields.shape.precision), &idle)?);
+            let precision = self.fields.shape.precision;
+            let (passes, links, walls) = (model.passes(chosen), model.links(chosen, precision), model.walls(precision));
+            let (count, mut idle) = (passes.len() + links.len(), self.parameters);
+            assert!(count * (Self::STEPS_UNCHECKED as usize) < STAMPS);
+            model.prepare(Step { number: 0, time: 0.0, dt: 0.0, end: 0.0 }, count - 1, &mut idle);
+            self.sweeps = Some(match links.is_empty() {
+                true => Box::new(Sweeps::new(&self.fields, passes, walls, &idle)?),
+                false => Box::new(Chain::new(&self.fields, links, walls, &idle)?),
+            });
         }
-        if let Some(sweeps) = self.sweeps.as_ref().filter(|_| !self.is_settled) {
+        if let Some(sweeps) = self.sweeps.as_mut().filter(|_| !self.is_settled) {
             let Clock { step: number, time, .. } = self.clock;
             model.prepare(Step { number, time, dt: 0.0, end: time }, sweeps.passes() - 1, &mut self.parameters);
             sweeps.settle(&mut self.fields, &self.parameters)?;
@@ -302,7 +319,7 @@ impl Stepper {
             }
             end = wall;
         }
-        let sweeps = self.sweeps.as_ref().expect("`prepare` made them");
+        let sweeps = self.sweeps.as_mut().expect("`prepare` made them");
         for pass in 0..sweeps.passes() {
             model.prepare(Step { number, time, dt, end }, pass, &mut self.parameters);
             let stamp = (number - first) as usize * sweeps.passes() + pass;
@@ -335,7 +352,7 @@ impl Stepper {
         let Status { speed, fault } = self.take_status()?;
         self.speed = matches!(self.pace, Pace::Courant(_)).then_some(speed);
         let Some(fault) = fault else { return Ok(()) };
-        self.clock = clocks[fault.stamp / self.sweeps.as_ref().map_or(1, Sweeps::passes)];
+        self.clock = clocks[fault.stamp / self.sweeps.as_ref().map_or(1, |sweeps| sweeps.passes())];
         let advice = match self.pace {
             Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
             Pace::Courant(_) => "the flow may need more diffusion or more points, or a smaller time.cfl",
@@ -355,6 +372,6 @@ impl Stepper {
         let (step, geometry) = (self.clock.step, &self.fields.geometry);
         let [nx, ny, _] = geometry.points;
         let place = geometry.describe([index % nx, index / nx % ny, index / nx / ny]);
-        Error::solution(format!("step {step}: {} is not finite at {place}; {advice}", model.fields()[field]))
+        Error::solution(format!("step {step}: {} at {place}; {advice}", model.fault(field)))
     }
 }

@@ -4,6 +4,7 @@ mod evaluate;
 pub mod functions;
 mod in_time;
 pub mod number;
+mod on_face;
 mod parse;
 mod real;
 pub mod syntax;
@@ -13,6 +14,7 @@ mod tests;
 pub use evaluate::Points;
 pub use functions::Function;
 pub use in_time::TimeFormula;
+pub use on_face::FaceFormula;
 
 use crate::error::Result;
 use parse::Varies;
@@ -28,7 +30,7 @@ pub const AXES: [&str; 3] = ["x", "y", "z"];
 #[derive(Clone, Debug)]
 pub struct Formula(Vec<Instruction>);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Instruction {
     Number(f64),
     Coordinate(usize),
@@ -41,7 +43,7 @@ enum Instruction {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Distribution {
     /// Uniform in [-1, 1).
     Noise,

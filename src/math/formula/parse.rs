@@ -13,7 +13,11 @@ pub enum Varies {
     ByPoint,
     /// With `t`, which is then the only coordinate.
     InTime,
+    /// With the coordinates, and with `t` as a fourth.
+    OnFace,
 }
+
+const ON_FACE: [&str; 4] = ["x", "y", "z", "t"];
 
 pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<Instruction>> {
     let mut parser = Parser { constants, varies, code: Vec::new(), random_calls: 0 };
@@ -52,6 +56,8 @@ impl Parser<'_> {
             Ok(Instruction::Number(std::f64::consts::PI))
         } else if lower == "t" && self.varies == Varies::InTime {
             Ok(Instruction::Coordinate(0))
+        } else if let (Varies::OnFace, Some(axis)) = (self.varies, ON_FACE.iter().position(|&axis| axis == lower)) {
+            Ok(Instruction::Coordinate(axis))
         } else if let Some(axis) = AXES.iter().position(|&axis| axis == lower) {
             self.require_pointwise(name, place).map(|()| Instruction::Coordinate(axis))
         } else if let (Some((_, &value)), None) = (alike.next(), alike.next()) {
@@ -61,6 +67,7 @@ impl Parser<'_> {
                 Varies::Never => &[],
                 Varies::ByPoint => &AXES,
                 Varies::InTime => &["t"],
+                Varies::OnFace => &ON_FACE,
             };
             let known = self.constants.keys().map(String::as_str).chain(coordinates.iter().copied()).chain(["pi"]);
             Err(place.error(format!("unknown name `{name}`{}", suggestion(name, known))))
@@ -91,6 +98,7 @@ impl Parser<'_> {
             Varies::ByPoint => return Ok(()),
             Varies::Never => "a constant",
             Varies::InTime => "a formula in t",
+            Varies::OnFace => "a formula in x, y, z and t",
         };
         Err(place.error(format!("`{name}` varies from point to point, but {needed} is needed here")))
     }

@@ -47,14 +47,10 @@ impl<const RADIUS: usize> Evaluation<'_, RADIUS> {
             Term::Speed if self.differences.has_speed => field(SPEED),
             Term::Speed => Numbers::read(point).speed,
             Term::Velocity => (field(U) - field(PREVIOUS)) / Numbers::read(point).dt,
-            Term::Energy => (0..6).fold(self.differences.energy(point), |energy, face| {
-                let (axis, side) = (face / 2, face % 2);
-                if !matches!(self.wave.storage.walls.faces[axis][side], Wall::Mirror | Wall::Fixed) {
-                    return energy;
-                }
-                let distance = (point.index(axis) - R::of((side * (self.wave.geometry.points[axis] - 1)) as f64)).abs();
-                R::select(distance.less(R::of(0.5)), R::of(0.5) * energy, energy)
-            }),
+            Term::Energy => {
+                let reflects = self.wave.storage.walls.faces.map(|ends| ends.map(|wall| wall != Wall::Absorbing));
+                self.differences.energy(point) * self.wave.geometry.share_of_cell(point, reflects)
+            }
             Term::LevelBefore => self.differences.level_before(point),
         }
     }

@@ -1,5 +1,6 @@
 //! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
 
+mod flow;
 mod output;
 mod timing;
 mod wave;

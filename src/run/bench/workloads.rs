@@ -9,6 +9,7 @@ use crate::device::selection::{Choice, Request};
 use crate::error::{Context, Error, Result};
 use crate::grid::{Fields, Machine, Placement};
 use crate::math::lanes::Width;
+use crate::run::Simulation;
 use std::process::Command;
 use std::time::Instant;
 
@@ -57,7 +58,7 @@ pub const WORKLOADS: &[Workload] = &[
         summary: "GPU memory per point",
         needs: &[Gpu, OneRank],
         points: LARGE,
-        measure: memory,
+        measure: |bench| memory(bench, |bench| bench.start(&[])),
     },
     Workload {
         name: "mhd-split",
@@ -134,6 +135,20 @@ pub const WORKLOADS: &[Workload] = &[
         points: LARGE,
         measure: super::wave::volume,
     },
+    Workload {
+        name: "flow-weno5",
+        summary: "Taylor-Green, viscous, WENO5 on a uniform grid, one Runge-Kutta step",
+        needs: &[],
+        points: [[256; 3], [96; 3]],
+        measure: super::flow::weno5,
+    },
+    Workload {
+        name: "flow-memory",
+        summary: "the same, for its GPU memory per point",
+        needs: &[Gpu, OneRank],
+        points: LARGE,
+        measure: |bench| memory(bench, |bench| bench.warmed_up(&super::flow::vortex(bench)?)),
+    },
 ];
 
 fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
@@ -173,12 +188,12 @@ fn typed(bench: &Bench) -> Result<Measurement> {
 }
 
 /// What the driver counts as taken, beyond the bare context.
-fn memory(bench: &Bench) -> Result<Measurement> {
+fn memory(bench: &Bench, start: fn(&Bench) -> Result<Simulation>) -> Result<Measurement> {
     let bench = on_first_gpu(bench, 1)?;
     let machine = Machine::new(bench.comm, &bench.placement)?;
     let gpu = machine.devices[0].gpu().expect("the device is a GPU");
     let free = gpu.free_memory()?;
-    let mut simulation = bench.start(&[])?;
+    let mut simulation = start(&bench)?;
     let taken = free.saturating_sub(gpu.free_memory()?);
     Ok(bench.time(&mut simulation)?.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
 }

@@ -77,7 +77,7 @@ impl Plan {
         let total = |count| bytes(count).fold(0, u64::saturating_add);
         let on_device = |block: &Footprint| block.arrays + block.messages;
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
-        let passes = case.physics.equations(&geometry)?.passes(false).len().max(1) as u64;
+        let passes = case.physics.equations(&geometry)?.stages() as u64;
         let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
         Ok(Self {
             case: case.name.clone(),
@@ -103,7 +103,7 @@ impl Plan {
             },
             halo: Halo {
                 bytes_per_step: per_step(total(|block| block.halos)),
-                bytes_per_step_between_ranks: per_step(total(|block| block.messages / 2)),
+                bytes_per_step_between_ranks: per_step(total(|block| block.remote_halos)),
             },
             disk: Disk::of(case)?,
             prediction: Prediction::new(case, (passes as usize, cut.steps_per_pass), cluster)?,

@@ -1,6 +1,7 @@
 //! Checks that this machine's ranks and devices compute the right numbers.
 
 mod custom;
+mod flow;
 mod mhd;
 mod wave;
 
@@ -13,7 +14,7 @@ use crate::grid::{Machine, Placement};
 use crate::math::Precision;
 use ndarray::Array3;
 
-const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, custom::SUBJECT];
+const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT];
 
 /// How one physics is checked. Its cases are sized for a number of blocks.
 struct Subject {

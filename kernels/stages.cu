@@ -1,0 +1,82 @@
+// A link of several stages (src/grid/chain), in place.
+//
+// A tile is LINES lines of LENGTH points along AXIS. Each stage is computed on the tile and its own margins, one point
+// per thread at a time, into shared memory; a barrier follows. The last stage goes to memory. Fields are read straight
+// from there. `Stage<n>` is generated: its function, its first temporary, their START, and its margins.
+
+extern __shared__ real sheets[];
+
+// The axis along which the lines lie side by side.
+constexpr int ACROSS = AXIS == 0 ? 1 : 0;
+
+// The cells of a stage are numbered with x fastest.
+template <int NUMBER>
+struct Sheet {
+    static constexpr int BELOW = Stage<NUMBER>::BELOW, SPAN = BELOW + LENGTH + Stage<NUMBER>::ABOVE, CELLS = LINES * SPAN;
+
+    INLINE static int line(int cell) { return AXIS == 0 ? cell / SPAN : cell % LINES; }
+    INLINE static int position(int cell) { return (AXIS == 0 ? cell % SPAN : cell / LINES) - BELOW; }
+
+    INLINE static real& at(int output, int line, int position) {
+        const int cell = AXIS == 0 ? line * SPAN + BELOW + position : (BELOW + position) * LINES + line;
+        return sheets[Stage<NUMBER>::START + output * CELLS + cell];
+    }
+};
+
+struct Point {
+    const Launch& launch;
+    const real* source;
+    int line, position;
+
+    template <int NUMBER = 0>
+    INLINE real temporary(int field, int distance) const {
+        if constexpr (NUMBER + 2 < STAGES) {
+            if (field >= Stage<NUMBER + 1>::FIRST) return temporary<NUMBER + 1>(field, distance);
+        }
+        return Sheet<NUMBER>::at(field - Stage<NUMBER>::FIRST, line, position + distance);
+    }
+
+    INLINE real load(int field, int dx, int dy, int dz) const {
+        if (field >= TEMPORARY) return temporary(field, dx + dy + dz);
+        const real* value = source + dz * launch.stride[2] + (dy * FIELDS + field) * int64(PITCH) + dx;
+        return field >= FIRST_STORED && field < FIRST_STORED + STORES ? __ldcs(value) : __ldg(value);
+    }
+};
+
+template <int NUMBER>
+INLINE void compute(const Launch& launch, const Parameters& parameters, const int (&corner)[3], Fastest& fastest) {
+    using Own = Sheet<NUMBER>;
+#pragma unroll 1
+    for (int cell = threadIdx.x; cell < Own::CELLS; cell += THREADS) {
+        const int line = Own::line(cell), position = Own::position(cell);
+        int at[3] = {corner[0], corner[1], corner[2]};
+        at[AXIS] += position;
+        at[ACROSS] += line;
+        if (at[ACROSS] >= launch.end[ACROSS] || at[AXIS] >= launch.end[AXIS] + Stage<NUMBER>::ABOVE) continue;
+        real result[Stage<NUMBER>::RESULTS];
+        Stage<NUMBER>().evaluate(Point{launch, launch.source + launch.offset(at), line, position}, parameters, result);
+        if constexpr (NUMBER + 1 < STAGES) {
+#pragma unroll
+            for (int output = 0; output < Stage<NUMBER>::RESULTS; ++output) Own::at(output, line, position) = result[output];
+        } else {
+            store_fields(launch, launch.offset(at), result);
+            fastest.offer(result);
+            if (!IS_SENT) continue;
+            store_images(launch, at, image_bit(launch, 0, at[0]) | image_bit(launch, 1, at[1]) | image_bit(launch, 2, at[2]), result);
+            check_finite(launch, at, result);
+        }
+    }
+    if constexpr (NUMBER + 1 < STAGES) {
+        __syncthreads();
+        compute<NUMBER + 1>(launch, parameters, corner, fastest);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
+    int corner[3];
+    launch.corner(blockIdx.x, corner);
+    Fastest fastest;
+    compute<0>(launch, parameters, corner, fastest);
+    fastest.report(launch);
+}

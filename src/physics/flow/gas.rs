@@ -1,0 +1,145 @@
+//! An ideal gas in the units of the flow: `p = rho T / (gamma M²)`.
+//!
+//! The functions of this folder are only ever traced, so they need no inlining.
+
+use super::settings::{Settings, Viscosity};
+use crate::grid::{Point, parameters};
+use crate::math::Real;
+use crate::math::formula::Function;
+
+/// Density, the three velocities, and temperature; or mass, the three momenta, and energy.
+pub const COMPONENTS: usize = 5;
+pub const ENERGY: usize = 4;
+pub type Components<R> = [R; COMPONENTS];
+
+parameters! {
+    pub struct Gas from 0 => {
+        /// γ − 1, and its inverse
+        excess,
+        inverse_excess,
+        /// 1 / 2γ
+        half_inverse_gamma,
+        /// `p = gas_constant rho T`
+        gas_constant,
+        /// At constant volume.
+        heat_capacity,
+        /// `c² = sound T`
+        sound,
+        /// At T = 1.
+        viscosity,
+        /// Over the viscosity.
+        conductivity,
+        /// The largest diffusivity, over the kinematic viscosity.
+        diffusivity,
+        /// Sutherland's constant, or the exponent of the power law.
+        law,
+        shock_threshold,
+    }
+}
+
+impl Gas<f64> {
+    pub fn new(settings: &Settings) -> Self {
+        const SUTHERLAND_KELVIN: f64 = 110.4;
+        let (gamma, sound, prandtl) = (settings.gamma.0, settings.mach.0.powi(-2), settings.prandtl.0);
+        let heat_capacity = sound / (gamma * (gamma - 1.0));
+        Self {
+            excess: gamma - 1.0,
+            inverse_excess: 1.0 / (gamma - 1.0),
+            half_inverse_gamma: 0.5 / gamma,
+            gas_constant: sound / gamma,
+            heat_capacity,
+            sound,
+            viscosity: settings.reynolds.map_or(0.0, |reynolds| 1.0 / reynolds.0),
+            conductivity: gamma * heat_capacity / prandtl,
+            diffusivity: (gamma / prandtl).max(4.0 / 3.0),
+            law: match settings.viscosity {
+                Viscosity::Power => settings.viscosity_exponent.0,
+                _ => SUTHERLAND_KELVIN / settings.reference_temperature.0,
+            },
+            shock_threshold: settings.shock_threshold.0,
+        }
+    }
+}
+
+impl<R: Real> Gas<R> {
+    pub fn viscosity_at(&self, law: Viscosity, temperature: R) -> R {
+        match law {
+            Viscosity::Sutherland => {
+                self.viscosity * (R::of(1.0) + self.law) * temperature * temperature.sqrt() / (temperature + self.law)
+            }
+            Viscosity::Power => self.viscosity * Function::Power.over([temperature, self.law, self.law]),
+            Viscosity::Constant => self.viscosity,
+        }
+    }
+}
+
+/// The offset of a point at `distance` along `axis`.
+pub fn along(axis: usize, distance: i32) -> [i32; 3] {
+    [0, 1, 2].map(|own| if own == axis { distance } else { 0 })
+}
+
+pub fn dot<R: Real>(a: [R; 3], b: [R; 3]) -> R {
+    a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
+}
+
+pub fn smaller<R: Real>(a: R, b: R) -> R {
+    R::select(b.less(a), b, a)
+}
+
+/// The sum of the products, leaving out the weights that are 0.
+pub fn weighted<R: Real>(terms: impl IntoIterator<Item = (f64, R)>) -> R {
+    let add = |sum: Option<R>, (weight, value): (f64, R)| match (sum, weight) {
+        (_, 0.0) => sum,
+        (None, 1.0) => Some(value),
+        (None, _) => Some(R::of(weight) * value),
+        (Some(sum), _) => Some(R::of(weight).mul_add(value, sum)),
+    };
+    terms.into_iter().fold(None, add).unwrap_or(R::of(0.0))
+}
+
+#[derive(Clone, Copy)]
+pub struct State<R> {
+    pub density: R,
+    pub velocity: [R; 3],
+    pub temperature: R,
+}
+
+impl<R: Real> State<R> {
+    pub fn of([density, u, v, w, temperature]: Components<R>) -> Self {
+        Self { density, velocity: [u, v, w], temperature }
+    }
+
+    pub fn fields(&self) -> Components<R> {
+        let [u, v, w] = self.velocity;
+        [self.density, u, v, w, self.temperature]
+    }
+
+    /// From the fields that start at `first`.
+    pub fn load(point: &impl Point<Real = R>, first: usize, offset: [i32; 3]) -> Self {
+        Self::of(std::array::from_fn(|n| point.load(first + n, offset)))
+    }
+
+    pub fn from_conserved([density, x, y, z, energy]: Components<R>, gas: &Gas<R>) -> Self {
+        let inverse = R::of(1.0) / (density * gas.heat_capacity);
+        let velocity = [x, y, z].map(|momentum| momentum * (inverse * gas.heat_capacity));
+        Self { density, velocity, temperature: R::of(-0.5).mul_add(dot(velocity, [x, y, z]), energy) * inverse }
+    }
+
+    /// Per unit mass.
+    pub fn kinetic_energy(&self) -> R {
+        R::of(0.5) * dot(self.velocity, self.velocity)
+    }
+
+    pub fn pressure(&self, gas: &Gas<R>) -> R {
+        gas.gas_constant * self.density * self.temperature
+    }
+
+    pub fn sound_speed(&self, gas: &Gas<R>) -> R {
+        (gas.sound * self.temperature).sqrt()
+    }
+
+    pub fn conserved(&self, gas: &Gas<R>) -> Components<R> {
+        let [x, y, z] = self.velocity.map(|speed| self.density * speed);
+        [self.density, x, y, z, self.density * gas.heat_capacity.mul_add(self.temperature, self.kinetic_energy())]
+    }
+}

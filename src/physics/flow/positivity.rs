@@ -1,0 +1,45 @@
+//! Keeps density and pressure positive, by blending a flux with that of first order where it must
+//! (Hu, Adams and Shu, J. Comput. Phys. 242, 169, 2013).
+//!
+//! A point's update is a mean of states `s U ∓ F`, one for each of its faces. With the first-order flux these have
+//! positive density and pressure as long as `s` exceeds the point's fastest wave, which it does at Courant numbers up
+//! to about 0.45.
+
+use super::gas::{Components, ENERGY, dot, smaller};
+use crate::math::Real;
+use std::array::from_fn;
+
+/// The share of the first-order density and pressure that must be left.
+const FLOOR: f64 = 0.02;
+
+/// `s`, from a point's `fastest` wave along the axis and its Courant number. Above the limit it is larger than the
+/// step warrants, so that smooth flows stay untouched.
+pub fn reserve<R: Real>(fastest: R, courant: R) -> R {
+    fastest / smaller(courant + courant, R::of(0.95)).larger(R::of(1e-3))
+}
+
+/// Each of the `sides` has the conserved state of a point and its [`reserve`].
+pub fn limited<R: Real>(
+    flux: Components<R>,
+    first_order: Components<R>,
+    sides: [(Components<R>, R); 2],
+) -> Components<R> {
+    let left_by = |flux: Components<R>, side: usize| -> Components<R> {
+        let (state, reserve) = sides[side];
+        from_fn(|n| reserve.mul_add(state[n], if side == 0 { -flux[n] } else { flux[n] }))
+    };
+    // Both are concave, so that a blend has at least the blend of their values.
+    let density = |state: Components<R>| state[0];
+    let heat =
+        |state @ [mass, x, y, z, _]: Components<R>| state[ENERGY] - R::of(0.5) * dot([x, y, z], [x, y, z]) / mass;
+    [&density as &dyn Fn(_) -> R, &heat].into_iter().fold(flux, |flux, measure| {
+        // On either side, the share of the way from first order that may be gone is a fraction.
+        let [(room, fall), (other_room, other_fall)] = [0, 1].map(|side| {
+            let safe = measure(left_by(first_order, side));
+            let room = (R::of(1.0 - FLOOR) * safe).larger(R::of(1e-30));
+            (room, (safe - measure(left_by(flux, side))).larger(room))
+        });
+        let share = smaller(room / fall, other_room / other_fall);
+        from_fn(|n| R::select(share.less(R::of(1.0)), share.mul_add(flux[n] - first_order[n], first_order[n]), flux[n]))
+    })
+}

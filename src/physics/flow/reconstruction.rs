@@ -1,0 +1,176 @@
+//! The value at the face between the points 0 and 1 of a flux that moves towards higher indices.
+
+use super::gas::{smaller, weighted};
+use super::settings::{Scheme, Variants};
+use crate::math::{Precision, Real};
+
+/// The values at the points -3 to 4. Only those that a scheme uses are ever read.
+#[derive(Clone, Copy)]
+pub struct Line<R>(pub [R; 8]);
+
+impl<R: Real> Line<R> {
+    fn at(&self, point: i32) -> R {
+        self.0[(point + 3) as usize]
+    }
+
+    /// The difference of this `order` that starts at a `point`.
+    fn difference(&self, order: usize, point: i32) -> R {
+        if order == 0 {
+            self.at(point)
+        } else {
+            self.difference(order - 1, point + 1) - self.difference(order - 1, point)
+        }
+    }
+
+    /// A sum over the points from `first` on, less `own` times the point 0. The weights must add up to `own`. It is
+    /// taken over differences, so that it is exactly 0 for a constant.
+    fn sum(&self, first: i32, weights: &[f64], scale: f64, own: f64) -> R {
+        let beyond = |point: i32| {
+            let later = (first..).zip(weights).filter(|(other, _)| *other > point).map(|(_, weight)| weight);
+            (later.sum::<f64>() - if point < 0 { own * scale } else { 0.0 }) / scale
+        };
+        let points = first.min(0)..(first + weights.len() as i32 - 1).max(0);
+        weighted(points.map(|point| (beyond(point), self.difference(1, point))))
+    }
+
+    /// What a linear scheme adds to the value at the point 0.
+    fn rise(&self, first: i32, weights: &[f64], scale: f64) -> R {
+        self.sum(first, weights, scale, 1.0)
+    }
+
+    /// `epsilon_scale` multiplies WENO's epsilon.
+    pub fn face(&self, scheme: Scheme, variants: Variants, epsilon_scale: R) -> R {
+        self.at(0)
+            + match scheme {
+                Scheme::Weno5 | Scheme::Hybrid => self.weno5(R::of(1e-6) * epsilon_scale),
+                Scheme::Weno7 => self.weno7(variants, R::of(1e-8) * epsilon_scale),
+                Scheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale),
+                Scheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
+                Scheme::Omp6 => self.omp6(),
+                Scheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
+                Scheme::Central => unreachable!("its flux is not split"),
+            }
+    }
+
+    /// Jiang and Shu, J. Comput. Phys. 126, 202 (1996).
+    fn weno5(&self, epsilon: R) -> R {
+        const PARABOLAS: [[f64; 3]; 3] = [[2.0, -7.0, 11.0], [-1.0, 5.0, 2.0], [2.0, 5.0, -1.0]];
+        let parabola = |(first, (weights, ideal)): (i32, ([f64; 3], f64))| {
+            let curvature = self.difference(2, first);
+            // The slope at the point 0.
+            let slope = R::of(-0.5 - f64::from(first + i32::from(first < 0)))
+                .mul_add(curvature, self.difference(1, first + i32::from(first < 0)));
+            let roughness = (R::of(13.0 / 12.0) * curvature).mul_add(curvature, slope.mul_add(slope, epsilon));
+            Candidate { ideal, roughness, rise: self.rise(first, &weights, 6.0) }
+        };
+        blend(&(-2..).zip(PARABOLAS.into_iter().zip([0.1, 0.6, 0.3])).map(parabola).collect::<Vec<_>>(), 2)
+    }
+
+    /// The cubic through the points from `first` on: its first three derivatives at the point 0, and its rise.
+    fn cubic(&self, first: i32, variants: Variants) -> ([R; 3], R) {
+        const SLOPES: [[f64; 4]; 5] = [
+            [-2.0, 9.0, -18.0, 11.0],
+            [1.0, -6.0, 3.0, 2.0],
+            [-2.0, -3.0, 6.0, -1.0],
+            [-11.0, 18.0, -9.0, 2.0],
+            [-26.0, 57.0, -42.0, 11.0],
+        ];
+        const FACES: [[f64; 4]; 5] = [
+            [-3.0, 13.0, -23.0, 25.0],
+            [1.0, -5.0, 13.0, 3.0],
+            [-1.0, 7.0, 7.0, -1.0],
+            [3.0, 13.0, -5.0, 1.0],
+            [25.0, -23.0, 13.0, -3.0],
+        ];
+        let (number, third) = ((first + 3) as usize, self.difference(3, first));
+        let second = match first {
+            -1 if variants == Variants::OpencfdScu => self.difference(2, 0),
+            -2 | -1 => self.difference(2, -1),
+            _ => R::of(f64::from(-1 - first)).mul_add(third, self.difference(2, first)),
+        };
+        ([self.sum(first, &SLOPES[number], 6.0, 0.0), second, third], self.rise(first, &FACES[number], 12.0))
+    }
+
+    /// `D1² + 13/12 D2² + weight D3²`, plus epsilon.
+    fn roughness([first, second, third]: [R; 3], weight: f64, epsilon: R) -> R {
+        let lower = (R::of(13.0 / 12.0) * second).mul_add(second, first.mul_add(first, epsilon));
+        (R::of(weight) * third).mul_add(third, lower)
+    }
+
+    /// Balsara and Shu, J. Comput. Phys. 160, 405 (2000).
+    fn weno7(&self, variants: Variants, epsilon: R) -> R {
+        let candidate = |(first, ideal): (i32, f64)| {
+            let (derivatives, rise) = self.cubic(first, variants);
+            let squares = Self::roughness(derivatives, 1043.0 / 960.0, epsilon);
+            Candidate { ideal, roughness: (R::of(1.0 / 12.0) * derivatives[0]).mul_add(derivatives[2], squares), rise }
+        };
+        blend(&(-3..).zip([1.0, 12.0, 18.0, 4.0]).map(candidate).collect::<Vec<_>>(), 2)
+    }
+
+    /// Martín, Taylor, Wu and Weirs, J. Comput. Phys. 220, 270 (2006).
+    fn symbo(&self, variants: Variants, epsilon: R) -> R {
+        const IDEAL: [f64; 5] = [0.040195483373, 0.249380000671, 0.480268625626, 0.200977547673, 0.029178342658];
+        let candidate = |(first, ideal): (i32, f64)| {
+            let (derivatives, rise) = self.cubic(first, variants);
+            Candidate { ideal, roughness: Self::roughness(derivatives, 781.0 / 720.0, epsilon), rise }
+        };
+        let mut all: Vec<_> = (-3..).zip(IDEAL).map(candidate).collect();
+        // The downwind cubic counts only where all are smooth.
+        all[4].roughness = all.iter().map(|own| own.roughness).reduce(R::larger).expect("there are five");
+        blend(&all, 1)
+    }
+
+    /// Li, Leng and He, Int. J. Numer. Meth. Fluids 73, 560 (2013): the central flux of sixth order plus a seventh
+    /// difference, within the bounds of Suresh and Huynh, J. Comput. Phys. 136, 83 (1997).
+    fn omp6(&self) -> R {
+        const DISSIPATION: f64 = 0.001;
+        let central = self.rise(-2, &[1.0, -8.0, 37.0, 37.0, -8.0, 1.0], 60.0);
+        let linear = R::of(DISSIPATION / 2.0).mul_add(self.difference(7, -3), central);
+        let curvature = |first: i32| {
+            let (a, b) = (self.difference(2, first), self.difference(2, first + 1));
+            minmod(minmod(R::of(4.0).mul_add(a, -b), R::of(4.0).mul_add(b, -a)), minmod(a, b))
+        };
+        let (zero, behind, ahead) = (R::of(0.0), self.difference(1, -1), self.difference(1, 0));
+        let median = [zero, ahead, R::of(0.5) * (ahead - curvature(-1))];
+        let upstream = [zero, R::of(4.0) * behind, R::of(4.0 / 3.0).mul_add(curvature(-2), R::of(0.5) * behind)];
+        let [least, most] =
+            [smaller, R::larger].map(|pick: fn(R, R) -> R| [median, upstream].map(|[a, b, c]| pick(pick(a, b), c)));
+        let (lowest, highest) = (least[0].larger(least[1]), smaller(most[0], most[1]));
+        smaller(linear.larger(lowest), highest)
+    }
+}
+
+/// The one nearer to 0, or 0 if their signs differ.
+fn minmod<R: Real>(a: R, b: R) -> R {
+    smaller(a, b).larger(smaller(a.larger(b), R::of(0.0)))
+}
+
+struct Candidate<R> {
+    ideal: f64,
+    /// With its epsilon.
+    roughness: R,
+    rise: R,
+}
+
+/// The mean of the rises, under the weights `ideal / roughness^power`.
+fn blend<R: Real>(candidates: &[Candidate<R>], power: u32) -> R {
+    let raised = |value: R| if power == 2 { value * value } else { value };
+    let (sum, total) = if R::PRECISION == Precision::F32 {
+        // Products of roughnesses would overflow.
+        let smoothest = candidates.iter().map(|own| own.roughness).reduce(smaller).expect("there are some");
+        candidates.iter().fold((R::of(0.0), R::of(0.0)), |(sum, total), own| {
+            let weight = R::of(own.ideal) * raised(smoothest / own.roughness);
+            (weight.mul_add(own.rise, sum), total + weight)
+        })
+    } else {
+        // Both are kept over the common denominator `product`, which saves all divisions but one.
+        let Candidate { ideal, roughness, rise } = candidates[0];
+        let start = (R::of(ideal) * rise, R::of(ideal), raised(roughness));
+        let (sum, total, _) = candidates[1..].iter().fold(start, |(sum, total, product), own| {
+            let (weight, factor) = (R::of(own.ideal) * product, raised(own.roughness));
+            (weight.mul_add(own.rise, sum * factor), total.mul_add(factor, weight), product * factor)
+        });
+        (sum, total)
+    };
+    sum / total
+}

@@ -1,0 +1,85 @@
+//! The same bits on any layout, across a restart, and on a GPU.
+
+use crate::SCHEMES;
+use crate::common::{Run, Sandbox, devices};
+use std::collections::BTreeMap;
+use std::process::Command;
+
+const CASE: &str = "physics = 'flow'
+grid = { points = [43, 19, 23], spacing = [0.9, 1.1, 1] }
+boundary.x = [{ kind = 'inflow', u = '0.3 + 0.1 * sin(y + z + t)', p = 0.7 }, 'outflow']
+boundary.y = [{ where = 'x + z > 20', kind = 'wall', temperature = 1.2, v = '0.01 * sin(x + t)', otherwise = 'symmetry' }, 'wall']
+initial = { rho = '1 + 0.3 * noise()', u = '0.3 * noise()', w = '0.3 * noise()', T = '1 + 0.3 * noise()' }
+flow = { reynolds = 50, viscous_order = 8 }
+time = { cfl = 0.4, steps = 4 }
+output = { series.steps = 2, snapshots.steps = 2 }";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("case.toml", CASE);
+    sandbox
+}
+
+fn results(sandbox: &Sandbox, job: &mut Command) -> BTreeMap<String, Vec<u8>> {
+    job.args(["--output", "out"]).succeeds();
+    sandbox.files("out").into_iter().filter(|(name, _)| name == "series.csv" || name.starts_with("snapshots")).collect()
+}
+
+#[test]
+fn any_cut_gives_the_same_bits_with_walls_and_without() {
+    for keys in ["", "--set boundary={} --set flow={scheme='hybrid'} --set precision=f32"] {
+        let (sandbox, case) = (sandbox(), format!("case.toml {keys}"));
+        let expected = results(&sandbox, &mut sandbox.solver(&format!("{case} --devices {} --threads 1", devices(1))));
+        assert_eq!(expected.len(), 4);
+        for (ranks, cut, blocks) in [(1, "[1,1,1]", 3), (4, "[2,2,1]", 1), (2, "[1,1,2] --no-overlap", 2)] {
+            let mut job = sandbox
+                .mpirun(ranks, &format!("{case} --overwrite --devices {} --set grid.ranks={cut}", devices(blocks)));
+            assert!(results(&sandbox, &mut job) == expected, "{cut} {keys}");
+        }
+        results(
+            &sandbox,
+            &mut sandbox.solver(&format!("{case} --overwrite --set time.steps=2 --devices {}", devices(2))),
+        );
+        assert!(
+            results(&sandbox, &mut sandbox.solver(&format!("{case} --resume --devices {}", devices(1)))) == expected
+        );
+    }
+}
+
+fn check_against_the_cpu(runs: Vec<(String, Option<&str>)>) {
+    std::thread::scope(|scope| {
+        for (keys, variant) in runs {
+            scope.spawn(move || {
+                let sandbox = sandbox();
+                let [cpu, gpu] = ["cpu", "0,0"].map(|devices| {
+                    let mut job =
+                        sandbox.solver(&format!("case.toml {keys} --overwrite --threads 2 --devices {devices}"));
+                    results(&sandbox, job.envs(variant.map(|name| ("SLABWISE_KERNEL", name))))
+                });
+                assert!(cpu == gpu, "{keys} {variant:?}");
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_scheme_gives_the_bits_of_the_cpu_on_a_gpu() {
+    let keys = |(n, scheme)| {
+        let (characteristic, precision) = (n % 2 == 0, if n % 3 == 2 { "f32" } else { "f64" });
+        (
+            format!(
+                "--set flow.scheme={scheme} --set flow.characteristic={characteristic} --set precision={precision}"
+            ),
+            None,
+        )
+    };
+    check_against_the_cpu(SCHEMES.into_iter().enumerate().map(keys).collect());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_tile_gives_the_bits_of_the_cpu_on_a_gpu() {
+    let tiles = ["stages-8x32-128", "stages-8x16-168", "stages-4x32-168"];
+    check_against_the_cpu(tiles.map(|tile| ("--set boundary={}".into(), Some(tile))).into());
+}

@@ -1,0 +1,35 @@
+//! Compressible flow.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod layouts;
+mod mistakes;
+mod shocks;
+mod smooth;
+
+use slabwise::{Case, Simulation};
+
+const SCHEMES: [&str; 8] = ["weno5", "weno7", "weno7-symbo", "upwind7", "omp6", "nnd2", "central", "hybrid"];
+
+fn flow(keys: &str) -> Case {
+    Case::from_toml(&format!("physics = 'flow'\n{keys}")).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// Steps until the time has passed `end`.
+fn until(case: &Case, end: f64) -> Simulation {
+    let mut simulation = support::start(case);
+    while simulation.time() < end * (1.0 - 1e-12) {
+        simulation.step(1).unwrap();
+    }
+    simulation
+}
+
+/// The mean distance of a field from a function of its index.
+fn mean_error(simulation: &Simulation, field: &str, exact: impl Fn([f64; 3]) -> f64) -> f64 {
+    let values = support::whole(simulation, field);
+    let errors = values.indexed_iter().map(|((k, j, i), value)| (value - exact([i, j, k].map(|n| n as f64))).abs());
+    errors.sum::<f64>() / values.len() as f64
+}
