@@ -89,7 +89,11 @@ fn a_prediction_is_bound_by_the_kernel_or_by_the_network() {
 
     let advice = |options| plan(&format!("--devices-per-rank 4 {options}"))["advice"].to_string();
     assert!(advice("--ranks 64").contains("one rank per GPU") && advice("--ranks 1") == "[]");
-    assert_eq!(plan("--ranks 8")["scaling"].as_array().unwrap().last().unwrap()["devices"], 4096);
+    // The table ends at 4,096 devices, or where the efficiency falls below a tenth.
+    let last =
+        |n: u64| plan(&format!("--ranks 8 --set constants.n={n}"))["scaling"].as_array_mut().unwrap().pop().unwrap();
+    assert_eq!(last(4096)["devices"], 4096);
+    assert!((0.1..0.2).contains(&number(&last(1024)["efficiency"])));
 }
 
 #[test]

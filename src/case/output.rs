@@ -40,7 +40,7 @@ pub struct Checkpoints {
 }
 
 impl Output {
-    pub(super) fn read(given: Table, sampler: &Sampler) -> Result<Self> {
+    pub(super) fn read(given: Table, sampler: &Sampler, usual_series: Schedule) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -55,7 +55,7 @@ impl Output {
         let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
-            series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
+            series: Schedule::read("output.series", series, usual_series)?,
             snapshots,
             checkpoints: Checkpoints::read(checkpoints)?,
             streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,

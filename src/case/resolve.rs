@@ -4,6 +4,7 @@ use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
 use super::initial::Initial;
+use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
 use super::{Case, Output, Time, custom, flow, grid, initial, wave};
 use crate::error::{Result, suggestion};
@@ -150,7 +151,8 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         warnings.push(format!("{place}: time.cfl: {cfl} would be unstable, so {largest_cfl:.3} is used"));
     }
     let sampler = Sampler { geometry: &geometry, equations: &*equations, usual: physics.usual_fields(), precision };
-    let output = Output::read(section(document, "output")?, &sampler)?;
+    let series = if equations.scheme().is_some() { wave::usual_series(&time) } else { EVERY_TENTH_STEP };
+    let output = Output::read(section(document, "output")?, &sampler, series)?;
     Ok(Case {
         name: document.name.clone(),
         precision,

@@ -11,6 +11,7 @@ use super::grid::Faces;
 use super::initial::Initial;
 use super::output::integer;
 use super::resolve::{Particulars, section, table};
+use super::{Schedule, Time};
 use crate::error::{Result, suggestion};
 use crate::grid::Geometry;
 use crate::grid::leapfrog::{History, Wall};
@@ -72,6 +73,11 @@ pub fn settings(
     table.extend(survey_keys);
     let settings = Settings { steps_per_pass, survey, ..Settings::new(speed, order as usize, walls, geometry) };
     Ok((settings, Particulars { table, coefficients: varies.then_some(model).into_iter().collect() }))
+}
+
+/// A row of the series costs as much as tens of steps, or hundreds on a small grid.
+pub fn usual_series(time: &Time) -> Schedule {
+    Schedule { steps: Some(time.steps.map_or(0, |steps| steps / 1000).max(100)), time: None }
 }
 
 fn walls(faces: &Faces) -> Result<[[Wall; 2]; 3]> {
