@@ -91,6 +91,7 @@ struct Tracer<F> {
 }
 
 impl<F> Tracer<F> {
+    #[inline(never)]
     fn input(&self, access: Access) -> Trace<F> {
         let mut inputs = self.inputs.borrow_mut();
         let next = inputs.len();

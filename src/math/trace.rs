@@ -22,17 +22,30 @@ pub fn record<F>(compute: impl FnOnce() -> Vec<Trace<F>>) -> Graph<usize> {
     RECORDING.replace(outer).finish(outputs)
 }
 
+// Equations are inlined into one function, which would take minutes to compile if these were inlined too.
+#[inline(never)]
+fn recorded(node: Node<usize>) -> Id {
+    RECORDING.with_borrow_mut(|graph| graph.add(node))
+}
+
+#[inline(never)]
+fn constant(value: f64) -> Id {
+    recorded(Node::Constant(value.to_bits()))
+}
+
+#[inline(never)]
+fn applied(operation: Operation, operands: [Id; 3], count: usize) -> Id {
+    recorded(Node::Apply(operation, operands[..count].into()))
+}
+
 impl<F> Trace<F> {
     pub fn input(number: usize) -> Self {
-        Self::new(Node::Input(number))
-    }
-
-    fn new(node: Node<usize>) -> Self {
-        Self(RECORDING.with_borrow_mut(|graph| graph.add(node)), PhantomData)
+        Self(recorded(Node::Input(number)), PhantomData)
     }
 
     fn apply(operation: Operation, operands: &[Self]) -> Self {
-        Self::new(Node::Apply(operation, operands.iter().map(|value| value.0).collect()))
+        let id = |n: usize| operands[n.min(operands.len() - 1)].0;
+        Self(applied(operation, [id(0), id(1), id(2)], operands.len()), PhantomData)
     }
 }
 
@@ -41,7 +54,7 @@ impl<F: Float> Real for Trace<F> {
     type Mask = Self;
 
     fn of(value: f64) -> Self {
-        Self::new(Node::Constant(F::of(value).widen().to_bits()))
+        Self(constant(F::of(value).widen()), PhantomData)
     }
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self::apply(Operation::MulAdd, &[self, factor, addend])

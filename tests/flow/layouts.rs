@@ -80,6 +80,6 @@ fn every_scheme_gives_the_bits_of_the_cpu_on_a_gpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn every_tile_gives_the_bits_of_the_cpu_on_a_gpu() {
-    let tiles = ["stages-8x32-128", "stages-8x16-168", "stages-4x32-168"];
+    let tiles = ["stages-16x16-80", "stages-8x16-128"];
     check_against_the_cpu(tiles.map(|tile| ("--set boundary={}".into(), Some(tile))).into());
 }

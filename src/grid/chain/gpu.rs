@@ -29,18 +29,7 @@ impl fmt::Display for Threads {
 impl Threads {
     /// Those that fit the `shared_memory` of a thread block.
     pub fn all(link: &Link, shape: Shape, shared_memory: usize) -> Vec<Self> {
-        let table = [
-            (16, 16, 128),
-            (16, 16, 80),
-            (16, 16, 255),
-            (8, 32, 128),
-            (8, 32, 80),
-            (8, 16, 168),
-            (8, 16, 128),
-            (8, 16, 96),
-            (4, 32, 168),
-            (4, 32, 96),
-        ];
+        let table = [(16, 16, 128), (16, 16, 80), (8, 16, 128)];
         let all = table.into_iter().map(|(across, along, registers)| Self { across, along, registers });
         all.filter(|threads| threads.sheets(link).1 * shape.precision.bytes() <= shared_memory).collect()
     }
