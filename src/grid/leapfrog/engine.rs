@@ -85,7 +85,14 @@ impl Engine {
         let values_per_step = signals.driven().len().max(signals.heard().len()).max(1);
         let steps_per_batch = steps_per_pass * (MOST_VALUES / values_per_step / steps_per_pass).clamp(1, STAMPS - 1);
 
-        let idle = Leap { steps: steps_per_pass, parameters, stamp: 0, forcing_row: 0, samples: Due::NEVER };
+        let idle = Leap {
+            steps: steps_per_pass,
+            parameters,
+            stamp: 0,
+            is_checked: false,
+            forcing_row: 0,
+            samples: Due::NEVER,
+        };
         let has_marks = !(signals.driven().is_empty() && signals.heard().is_empty());
         let problem = |block: &Block| Problem { updates: &updates, layout: block.layout, has_marks };
         let kernels = fields.per_gpu(|block, gpu| gpu::tuned(gpu, (fields, block), problem(block), idle))?;
@@ -118,8 +125,8 @@ impl Engine {
         let (every, mut waited) = (signals.steps_per_sample(dt), Duration::ZERO);
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
             let samples = Due::between(taken, taken + done as u64, every);
-            let leap =
-                Leap { steps: self.steps_per_pass.min(steps - done), parameters, stamp, forcing_row: done, samples };
+            let (count, is_checked) = (self.steps_per_pass.min(steps - done), done + 1 == steps || stamp % 8 == 7);
+            let leap = Leap { steps: count, parameters, stamp, is_checked, forcing_row: done, samples };
             let passed = self.pass(fields, leap);
             waited += fields.machine.comm.or_abort(passed)?;
         }

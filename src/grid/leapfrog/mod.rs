@@ -133,6 +133,8 @@ struct Leap<'a> {
     parameters: &'a Parameters,
     /// Marks a non-finite value that this pass makes.
     stamp: usize,
+    /// Whether to look for one, where that takes a trip of its own.
+    is_checked: bool,
     /// The row of the forcing that its first step takes.
     forcing_row: usize,
     samples: signals::Due,

@@ -97,7 +97,12 @@ impl<const RADIUS: usize> Differences<RADIUS> {
 
     #[inline(always)]
     fn plus_laplacian<R: Real, P: Point<Real = R>>(&self, start: R, point: &P) -> R {
-        self.plus_second(self.plus_second(self.plus_second(start, point, 0), point, 1), point, 2)
+        let plane = self.plus_second(start, point, 0);
+        if RADIUS == 1 || !self.active[2] {
+            return self.plus_second(self.plus_second(plane, point, 1), point, 2);
+        }
+        // One long sum would keep a CPU waiting for each term.
+        plane + (self.plus_second(R::of(0.0), point, 1) + self.plus_second(R::of(0.0), point, 2))
     }
 
     /// The gradient half a point up (`side` 1) or down (0), over the spacing. The difference of the two is the second

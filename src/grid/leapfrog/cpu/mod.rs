@@ -86,7 +86,9 @@ impl<'a> Job<'a> {
             let tile = region.tile(tile, number);
             for plane in tile.tiles([width, rows, 1]) {
                 self.step(sheets, &plane, Some(self.updates.storage.radius));
-                with_float!(self.layout.shape.precision, F => self.check::<F>(&plane));
+                if self.leap.is_checked {
+                    with_float!(self.layout.shape.precision, F => self.check::<F>(&plane));
+                }
             }
         };
         self.team.for_each(region.tile_count(tile), step_tile, between);
