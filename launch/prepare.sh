@@ -124,7 +124,9 @@ END
   # Only the bindings depend on the MPI, so the rest of the last build need not be made again.
   if [[ ! -d $CARGO_TARGET_DIR && -d $target/release ]]; then
     rm -rf "$target/mpich.partial" && mkdir "$target/mpich.partial"
-    cp -a --reflink=auto "$target/release" "$target/CACHEDIR.TAG" "$target/mpich.partial"
+    cp -a --reflink=auto "$target/release" "$target/mpich.partial"
+    # Cargo cleans only a folder that is marked as a cache.
+    echo "Signature: 8a477f597d28d172789f06886806bc55" >"$target/mpich.partial/CACHEDIR.TAG"
     cargo clean --quiet --release --package mpi-sys --manifest-path "$repository/Cargo.toml" \
       --target-dir "$target/mpich.partial"
     mv "$target/mpich.partial" "$CARGO_TARGET_DIR"

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, and runs every test that this machine can.
 # Tests that need a GPU, root, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
-# With --mpich it builds against a private copy of Debian's MPICH, and runs the tests that start several ranks.
+# With --mpich it builds against a private copy of Debian's MPICH, and runs the test programs that are named
+# after it, or else all that start several ranks.
 set -euo pipefail
 # shellcheck source=launch/prepare.sh
 source "$(dirname "$0")/prepare.sh"
@@ -15,11 +16,12 @@ cd "$repository"
 cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
 
 prepare_build
-case "$*" in
+case "${1:-}" in
 "") ;;
 --mpich)
   use_mpich
-  mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
+  programs=("${@:2}")
+  ((${#programs[@]})) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
     grep -vx common | sort -u)
   cargo_test "${programs[@]/#/--test=}"
   exit

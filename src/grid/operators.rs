@@ -93,6 +93,7 @@ macro_rules! inwards {
         $sum
     }};
 }
+pub(crate) use inwards;
 
 /// `$start` after adding `$weight * $term` for each distance `$m`.
 macro_rules! weighted {

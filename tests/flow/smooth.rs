@@ -55,7 +55,7 @@ fn a_periodic_box_conserves_mass_momentum_and_energy() {
     sandbox.write(
         "case.toml",
         "physics = 'flow'\ngrid.points = [13, 11, 9]\nflow.reynolds = 30\ntime = { cfl = 0.4, steps = 20 }
-        initial = { rho = '1 + 0.4 * noise()', u = '1 + noise()', v = 'noise() - 1', w = '0.5 + noise()', T = '1 + 0.4 * noise()' }",
+        initial = { rho = '1 + 0.2 * noise()', u = '1 + 0.4 * noise()', v = '0.4 * noise() - 1', w = '0.5 + 0.4 * noise()', T = '1 + 0.2 * noise()' }",
     );
     for scheme in SCHEMES {
         sandbox

@@ -72,7 +72,7 @@ impl Passes for Chain {
         let own = self.exchanges.iter_mut().find(|(sent, _)| *sent == link.stored());
         let exchange = link.is_sent.then(|| own.map_or(exchange, |(_, own)| own));
         let result = overlapped(machine, blocks, exchange, &pass);
-        let walled = link.is_sent.then(|| link.stored()).unwrap_or_default();
+        let walled = if link.is_sent { link.stored() } else { 0..0 };
         let result = result.and_then(|waited| self.walls.fill(fields, walled, order).map(|()| waited));
         fields.machine.comm.or_abort(result)
     }

@@ -184,7 +184,7 @@ fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
         let rate = scope.formula(&entry.key, &entry.text, Variation::Derivative)?;
         for (n, field) in fields {
             let rate = calculus::component_for(&subject, &rate, n)
-                .map_err(|message| refusal(format!("`{}`: {message}", entry.text.trim())))?;
+                .map_err(|message| refusal(format!("{message}\n    {}", entry.text.trim())))?;
             if rates[field].replace(rate).is_some() {
                 return Err(refusal(format!("`{}` has an equation already", text.fields[field])));
             }

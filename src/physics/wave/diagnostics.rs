@@ -22,13 +22,13 @@ pub enum Term {
     LevelBefore,
 }
 
-struct Evaluation<'a, const RADIUS: usize> {
+struct Evaluation<'a, const REACH: usize> {
     wave: &'a Wave,
-    differences: Differences<RADIUS>,
+    differences: Differences<REACH>,
     outputs: &'a [Term],
 }
 
-impl<const RADIUS: usize> Pass for Evaluation<'_, RADIUS> {
+impl<const REACH: usize> Pass for Evaluation<'_, REACH> {
     fn evaluate<P: Point>(&self, point: &mut P) {
         for (output, &term) in self.outputs.iter().enumerate() {
             let value = self.value(point, term);
@@ -37,7 +37,7 @@ impl<const RADIUS: usize> Pass for Evaluation<'_, RADIUS> {
     }
 }
 
-impl<const RADIUS: usize> Evaluation<'_, RADIUS> {
+impl<const REACH: usize> Evaluation<'_, REACH> {
     /// Only ever traced, so it needs no inlining.
     fn value<R: Real, P: Point<Real = R>>(&self, point: &P, term: Term) -> R {
         let field = |field| point.load(field, [0; 3]);

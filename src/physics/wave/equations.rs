@@ -2,10 +2,9 @@
 
 use super::layer::Absorption;
 use crate::grid::leapfrog::{PREVIOUS, SPEED, U};
+use crate::grid::operators::{LARGEST_RADIUS, inwards};
 use crate::grid::{Geometry, Parameters, Pass, Point, parameters};
 use crate::math::Real;
-
-pub const LARGEST_RADIUS: usize = 4;
 
 /// The weights of `u[m] - 2 u[0] + u[-m]` in the second derivative at unit spacing, by the distance `m` from 1.
 pub fn weights(radius: usize) -> impl Iterator<Item = f64> + Clone {
@@ -45,26 +44,9 @@ pub fn write_weights(geometry: &Geometry, radius: usize, scale: f64, parameters:
     }
 }
 
-/// `$sum` after `$step` for each distance `$m` up to `RADIUS`, the farthest first. A loop might not be unrolled.
-macro_rules! inwards {
-    ($sum:ident = $start:expr, $m:ident => $step:expr) => {
-        inwards!($sum = $start, $m, $step, 4 3 2 1)
-    };
-    ($sum:ident = $start:expr, $m:ident, $step:expr, $($distance:literal)*) => {{
-        let $sum = $start;
-        $(let $sum = if $distance <= RADIUS {
-            let $m: i32 = $distance;
-            $step
-        } else {
-            $sum
-        };)*
-        $sum
-    }};
-}
-
-/// The differences of order `2 RADIUS`, each times [`Numbers::scale`].
+/// The differences of order `2 REACH`, each times [`Numbers::scale`].
 #[derive(Clone, Copy)]
-pub struct Differences<const RADIUS: usize> {
+pub struct Differences<const REACH: usize> {
     pub active: [bool; 3],
     pub has_speed: bool,
 }
@@ -76,7 +58,7 @@ fn along<P: Point>(point: &P, field: usize, axis: usize, distance: i32) -> P::Re
     point.load(field, offset)
 }
 
-impl<const RADIUS: usize> Differences<RADIUS> {
+impl<const REACH: usize> Differences<REACH> {
     #[inline(always)]
     fn weight<P: Point>(point: &P, axis: usize, distance: i32) -> P::Real {
         point.parameter(axis * SLOTS_PER_AXIS + distance as usize - 1)
@@ -98,7 +80,7 @@ impl<const RADIUS: usize> Differences<RADIUS> {
     #[inline(always)]
     fn plus_laplacian<R: Real, P: Point<Real = R>>(&self, start: R, point: &P) -> R {
         let plane = self.plus_second(start, point, 0);
-        if RADIUS == 1 || !self.active[2] {
+        if REACH == 1 || !self.active[2] {
             return self.plus_second(self.plus_second(plane, point, 1), point, 2);
         }
         // One long sum would keep a CPU waiting for each term.
@@ -139,7 +121,7 @@ impl<const RADIUS: usize> Differences<RADIUS> {
         let change = if self.has_speed { change / point.load(SPEED, [0; 3]) } else { change };
         let mut twice = change * change;
         for axis in (0..3).filter(|&axis| self.active[axis]) {
-            for distance in (1..=RADIUS as i32).flat_map(|m| [m, -m]) {
+            for distance in (1..=REACH as i32).flat_map(|m| [m, -m]) {
                 let product = rise(U, axis, distance) * rise(PREVIOUS, axis, distance);
                 twice = twice + R::of(0.5) * Self::weight(point, axis, distance.abs()) * product;
             }
@@ -147,13 +129,13 @@ impl<const RADIUS: usize> Differences<RADIUS> {
         R::of(0.5) * twice / Numbers::read(point).scale
     }
 
-    pub fn absorption<const AXIS: usize>(self, memory: usize) -> Absorption<RADIUS, AXIS> {
+    pub fn absorption<const AXIS: usize>(self, memory: usize) -> Absorption<REACH, AXIS> {
         Absorption { differences: self, memory }
     }
 }
 
 /// `u_next = 2 u - u_previous + dt² c² ∇²u`
-impl<const RADIUS: usize> Pass for Differences<RADIUS> {
+impl<const REACH: usize> Pass for Differences<REACH> {
     #[inline(always)]
     fn evaluate<P: Point>(&self, point: &mut P) {
         let drifted = point.load(U, [0; 3]).mul_add(Real::of(2.0), -point.load(PREVIOUS, [0; 3]));

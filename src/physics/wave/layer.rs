@@ -32,13 +32,13 @@ pub fn write_profiles(geometry: &Geometry, width: usize, distance_per_step: f64,
 }
 
 #[derive(Clone, Copy)]
-pub struct Absorption<const RADIUS: usize, const AXIS: usize> {
-    pub differences: Differences<RADIUS>,
+pub struct Absorption<const REACH: usize, const AXIS: usize> {
+    pub differences: Differences<REACH>,
     /// The first of its fields.
     pub memory: usize,
 }
 
-impl<const RADIUS: usize, const AXIS: usize> Absorption<RADIUS, AXIS> {
+impl<const REACH: usize, const AXIS: usize> Absorption<REACH, AXIS> {
     /// `m` after an implicit step under `g`, at `shift` points from this one.
     #[inline(always)]
     fn remembered<R: Real, P: Point<Real = R>>(&self, point: &P, (memory, shift): (usize, f64), g: R) -> R {
@@ -52,10 +52,10 @@ impl<const RADIUS: usize, const AXIS: usize> Absorption<RADIUS, AXIS> {
     }
 }
 
-impl<const RADIUS: usize, const AXIS: usize> Pass for Absorption<RADIUS, AXIS> {
+impl<const REACH: usize, const AXIS: usize> Pass for Absorption<REACH, AXIS> {
     #[inline(always)]
     fn evaluate<P: Point>(&self, point: &mut P) {
-        let (below, above) = (Differences::<RADIUS>::flux(point, AXIS, 0), Differences::<RADIUS>::flux(point, AXIS, 1));
+        let (below, above) = (Differences::<REACH>::flux(point, AXIS, 0), Differences::<REACH>::flux(point, AXIS, 1));
         let (of_below, of_above) = (self.remembered(point, (0, -0.5), below), self.remembered(point, (1, 0.5), above));
         let inner = of_above - of_below;
         let outer = self.remembered(point, (2, 0.0), above - below + inner);

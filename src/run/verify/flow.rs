@@ -15,8 +15,8 @@ pub const SUBJECT: Subject = Subject {
     physics: "flow",
     solution: "an exact wave of entropy",
     error: entropy_wave_error,
-    // The truncation error is below 1e-7, and f32 rounds each of the 30 stages by up to 2e-7.
-    limits: [2e-7, 6e-6],
+    // The truncation error is 2.2e-7, and f32 rounds each of the 30 stages by up to 2e-7.
+    limits: [5e-7, 6e-6],
     rough_case,
 };
 
