@@ -13,7 +13,17 @@ const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing",
 /// The keys that are not spelt in lower case.
 const MIXED_CASE: [&str; 1] = ["lnT0"];
 /// The keys whose values are words from a list, in any letter case.
-const WORDS: [&str; 6] = ["physics", "precision", "boundary.x", "boundary.y", "boundary.z", "mhd.forcing.convention"];
+const WORDS: [&str; 9] = [
+    "physics",
+    "precision",
+    "boundary.x",
+    "boundary.y",
+    "boundary.z",
+    "mhd.forcing.convention",
+    "flow.scheme",
+    "flow.viscosity",
+    "flow.variants",
+];
 const DEEPEST_KEY: usize = 8;
 
 #[derive(Clone, Debug)]

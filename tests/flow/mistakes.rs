@@ -1,6 +1,6 @@
 //! Bad input is named with its key.
 
-use crate::support::{assert_refused, devices, try_on};
+use crate::support::{after, assert_refused, devices, try_on, whole};
 use slabwise::Case;
 
 #[test]
@@ -25,4 +25,12 @@ fn mistakes_are_named() {
         let case = Case::from_toml(&format!("physics = 'flow'\ngrid.points = [16, 3]\ntime.steps = 1\n{keys}"));
         assert_refused(case.and_then(|case| try_on(&case, &devices())), phrases);
     }
+}
+
+#[test]
+fn letter_case_does_not_matter() {
+    let density =
+        |keys: &str| whole(&after(&crate::flow(&format!("grid.points = [16]\ntime.steps = 1\n{keys}")), 3), "rho");
+    let keys = "flow = { scheme = 'WENO7-Symbo', reynolds = 9, viscosity = 'Power' }\ninitial.T = 2\nboundary.x = [{ kind = 'Wall', T = 1 }, 'OUTFLOW']";
+    assert!(density(keys) == density(&keys.to_lowercase()) && density(keys).iter().any(|value| *value != 1.0));
 }
