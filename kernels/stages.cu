@@ -27,6 +27,7 @@ struct Point {
     const Launch& launch;
     const real* source;
     int line, position;
+    real index[3];
 
     template <int NUMBER = 0>
     INLINE real temporary(int field, int distance) const {
@@ -54,7 +55,9 @@ INLINE void compute(const Launch& launch, const Parameters& parameters, const in
         at[ACROSS] += line;
         if (at[ACROSS] >= launch.end[ACROSS] || at[AXIS] >= launch.end[AXIS] + Stage<NUMBER>::ABOVE) continue;
         real result[Stage<NUMBER>::RESULTS];
-        Stage<NUMBER>().evaluate(Point{launch, launch.source + launch.offset(at), line, position}, parameters, result);
+        Point point{launch, launch.source + launch.offset(at), line, position};
+        for (int axis = 0; axis < 3; ++axis) point.index[axis] = launch.origin[axis] + at[axis];
+        Stage<NUMBER>().evaluate(point, parameters, result);
         if constexpr (NUMBER + 1 < STAGES) {
 #pragma unroll
             for (int output = 0; output < Stage<NUMBER>::RESULTS; ++output) Own::at(output, line, position) = result[output];

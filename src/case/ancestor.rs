@@ -106,6 +106,9 @@ impl State {
         }
         let points = &geometry.points[..geometry.dimensions];
         tracing::info!("initial state: {}, which has {points:?} points", self.path().display());
+        if geometry.is_mapped || fields.geometry.is_mapped {
+            tracing::info!("{KEY}: values are carried over as if neither grid were stretched or curved");
+        }
         let lost = (0..3).filter(|&axis| geometry.active()[axis] && !fields.geometry.active()[axis]);
         let cuts: Vec<_> = lost.map(|axis| format!("{} = {}", AXES[axis], fields.geometry.origin[axis])).collect();
         if !cuts.is_empty() {

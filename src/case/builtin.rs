@@ -33,6 +33,9 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("isentropic-vortex", "compressible flow: a drifting vortex, which is an exact solution (2D)"),
     embedded!("double-mach", "compressible flow: the double Mach reflection of a strong shock (2D)"),
     embedded!("taylor-green", "compressible flow: a vortex that breaks down into turbulence (3D)"),
+    embedded!("channel", "compressible flow: a turbulent channel at Mach 1.7, on a stretched grid (3D)"),
+    embedded!("shock-boundary-layer", "compressible flow: an oblique shock that separates a laminar layer (2D)"),
+    embedded!("compression-ramp", "compressible flow: a laminar layer at Mach 3 before a ramp, on a curved grid (2D)"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

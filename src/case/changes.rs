@@ -3,6 +3,7 @@
 use super::{Case, resolve};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::{Change, Header, Settings};
+use crate::physics;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -41,12 +42,20 @@ impl Case {
             is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
         };
         let mut refusals: Vec<_> = changes.iter().filter_map(refusal).collect();
-        let state = (earlier.geometry(), earlier.precision, earlier.fields.iter().map(String::as_str).collect());
-        if refusals.is_empty() && state != (self.geometry, self.precision, self.physics.fields()) {
+        if refusals.is_empty() && (earlier.geometry(), earlier.mesh) != self.grid() {
+            refusals.push(format!("{}: the points lie elsewhere than in the checkpoint", self.document.place("grid")));
+        }
+        let held: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
+        let has_state = match self.physics {
+            // Running means may come and go.
+            physics::Settings::Flow(_) => held.starts_with(&self.physics.shown_fields()),
+            _ => held == self.physics.fields(),
+        };
+        if refusals.is_empty() && !has_state {
             let own = changes.iter().map(|change| change.key.as_str()).filter(|key| self.physics.depends_on(key));
             refusals.push(format!(
                 "the checkpoint has the fields {} on {:?} points, which the change of [{}] does not keep",
-                state.2.join(" "),
+                held.join(" "),
                 earlier.points,
                 own.collect::<Vec<_>>().join(", ")
             ));
@@ -61,11 +70,25 @@ impl Case {
         )))
     }
 
+    /// How many of its fields a resumed run takes from the checkpoint with this header.
+    pub(crate) fn fields_to_resume(&self, earlier: &Header) -> usize {
+        match &self.physics {
+            // Means that are yet to start hold nothing of the past.
+            physics::Settings::Flow(own)
+                if own.statistics.as_ref().is_none_or(|own| own.start.0 >= earlier.position.clock.time) =>
+            {
+                self.physics.shown_fields().len()
+            }
+            _ => earlier.fields.len(),
+        }
+    }
+
     fn is_fixed(&self, key: &str) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
             ("time" | "output" | "constants", _) => false,
             // Files move, and are not read again.
             ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
+            ("grid", rest) => !rest.ends_with(".file"),
             (table, rest) if table == self.physics.name() => self.physics.is_switch(rest),
             _ => true,
         }

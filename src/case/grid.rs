@@ -4,7 +4,7 @@ use super::document::{read, refusal};
 use super::resolve;
 use crate::domain::Wanted;
 use crate::error::Result;
-use crate::grid::Geometry;
+use crate::grid::{Geometry, INDICES};
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Finite, Positive};
 use serde::Deserialize;
@@ -37,7 +37,7 @@ pub type Faces = [Option<[Value; 2]>; 3];
 pub fn geometry(table: Table, faces: &Faces) -> Result<(Geometry, Wanted)> {
     let grid: Grid = read("grid", table)?;
     let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
-    let mut geometry = Geometry { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
+    let mut geometry = Geometry::unit(dimensions, points);
     geometry.ends.bounded = [0, 1, 2].map(|axis| faces[axis].is_some() && points[axis] > 1);
     if let Some(axis) = (dimensions..3).find(|&axis| faces[axis].is_some()) {
         return Err(refusal(&format!("boundary.{}", AXES[axis]), "the grid does not have this axis"));
@@ -82,11 +82,21 @@ fn points(given: &[Count]) -> Result<[usize; 3]> {
 }
 
 /// A list with one entry per axis, or one value for all.
-fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
+pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
     match value.as_array().map(Vec::len) {
         None => Ok(vec![read(key, value)?; dimensions]),
         Some(length) if length == dimensions => read(key, value),
         Some(length) => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
+    }
+}
+
+/// Marks the axes with these `names`.
+pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3]> {
+    let is_named =
+        |name: &String, axis: usize| [AXES[axis], INDICES[axis]].contains(&name.trim().to_lowercase().as_str());
+    match names.iter().find(|name| !(0..geometry.dimensions).any(|axis| is_named(name, axis))) {
+        Some(name) => Err(refusal(key, format!("the grid has no axis `{name:.40}`"))),
+        None => Ok([0, 1, 2].map(|axis| names.iter().any(|name| is_named(name, axis)))),
     }
 }
 

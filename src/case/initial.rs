@@ -2,15 +2,19 @@
 
 use super::array::ArrayFile;
 use super::document::{read, refusal};
+use super::flow::Ground;
+use super::mesh::Mesh;
 use super::resolve::table;
 use crate::error::{Context, Result, suggestion};
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::number::Finite;
-use crate::math::formula::{Constants, Formula};
+use crate::math::formula::{Constants, Formula, Points};
 use crate::physics;
+use crate::physics::flow::{FIELDS, Profile};
 use ndarray::Array3;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use toml::{Table, Value};
 
 /// The initial values of one field.
@@ -27,6 +31,7 @@ enum Values {
     Formula(String, Formula),
     /// An absolute path.
     File(PathBuf),
+    Profile(Arc<Profile>),
 }
 
 /// One entry per field, and the names given for fields that the switches leave out.
@@ -82,6 +87,15 @@ impl Initial {
         Ok(Self { key: key.into(), field: field.into(), values: Values::read(key, value, constants, folder)? })
     }
 
+    /// A field of a flow's `profile`.
+    pub fn profile(key: &str, field: &str, profile: Arc<Profile>) -> Self {
+        Self { key: key.into(), field: field.into(), values: Values::Profile(profile) }
+    }
+
+    pub fn is_profile(word: &str) -> bool {
+        word.trim().eq_ignore_ascii_case("profile")
+    }
+
     pub fn key(&self) -> &str {
         &self.key
     }
@@ -100,14 +114,24 @@ impl Initial {
     }
 
     /// Sets field `number`. Every rank calls this.
-    pub fn fill(&self, fields: &mut Fields, number: usize) -> Result<()> {
+    pub fn fill(&self, fields: &mut Fields, number: usize, mesh: Option<&Mesh>) -> Result<()> {
         let geometry = fields.geometry;
+        let ground = Ground { geometry, mesh };
         let filled = match &self.values {
-            Values::Number(value) => fields.compute(number, |piece| Array3::from_elem(piece.shape(), *value)),
+            Values::Number(value) => fields.compute(number, |piece| Ok(Array3::from_elem(piece.shape(), *value))),
             Values::Formula(_, formula) => {
                 // Keyed on the name, a field's noise does not depend on which other fields exist.
                 let stream = crc32fast::hash(self.field.as_bytes()).into();
-                fields.compute(number, |piece| formula.evaluate(&geometry.points_of(piece), stream))
+                fields.compute(number, |piece| {
+                    let uniform = geometry.points_of(piece);
+                    let mapped = mesh.map(|_| ground.coordinates(piece)).transpose()?;
+                    Ok(formula
+                        .evaluate(&Points { coordinates: mapped.unwrap_or(uniform.coordinates), ..uniform }, stream))
+                })
+            }
+            Values::Profile(profile) => {
+                let field = FIELDS.iter().position(|own| *own == self.field).expect("it is one of them");
+                fields.compute(number, |piece| Ok(ground.profile(profile, piece)?.map(|own| own[field])))
             }
             Values::File(path) => {
                 let file = fields.machine.comm.agree(ArrayFile::open(path, &self.field, &geometry));
@@ -122,6 +146,7 @@ impl Initial {
         let value = match &self.values {
             Values::Number(value) => (*value).into(),
             Values::Formula(text, _) => text.as_str().into(),
+            Values::Profile(_) => "profile".into(),
             Values::File(path) => table([("file", Some(path.display().to_string().into()))]).into(),
         };
         (self.field.clone(), value)

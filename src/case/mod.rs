@@ -5,12 +5,15 @@ mod array;
 mod astaroth;
 mod builtin;
 mod changes;
+mod columns;
 mod custom;
 mod document;
 mod duration;
 mod flow;
 mod grid;
 mod initial;
+mod mesh;
+mod opencfd;
 mod output;
 mod remesh;
 mod resolve;
@@ -30,7 +33,7 @@ pub use time::Time;
 use crate::domain::Wanted;
 use crate::error::Result;
 use crate::grid::leapfrog::History;
-use crate::grid::{Fields, Geometry, Stepper};
+use crate::grid::{Fields, Geometry, Mapping, Stepper};
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use crate::physics;
@@ -52,6 +55,7 @@ pub struct Case {
     pub(crate) name: String,
     pub(crate) precision: Precision,
     pub(crate) geometry: Geometry,
+    pub(crate) mesh: Option<mesh::Mesh>,
     /// No part of the resolved case, which runs on any layout.
     pub(crate) ranks: Wanted,
     pub(crate) physics: physics::Settings,
@@ -69,7 +73,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// Reads a case file, or an Astaroth configuration if the name ends in `.conf`.
+    /// Reads a case file, an Astaroth configuration if the name ends in `.conf`, or an `opencfd-scu.in`.
     ///
     /// # Errors
     /// If the file, or an array that it names, cannot be read or is not valid.
@@ -134,9 +138,23 @@ impl Case {
 
     /// The case file, and the arrays and tables that it names.
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
-        let arrays = self.given_values().filter_map(Initial::file);
+        let arrays = self.given_values().filter_map(Initial::file).chain(self.other_files().map(|own| &*own.1));
         let tables = self.physics.survey().into_iter().flat_map(|survey| survey.files.clone());
         self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).chain(tables).collect()
+    }
+
+    /// Those of the mesh and of the physics' table, with their keys.
+    fn other_files(&self) -> impl Iterator<Item = &(String, PathBuf)> {
+        self.mesh.iter().flat_map(|mesh| &mesh.files).chain(&self.particulars.files)
+    }
+
+    pub(crate) fn mapping(&self) -> Mapping {
+        self.mesh.as_ref().map_or(Mapping::Uniform, |mesh| mesh.mapping.clone())
+    }
+
+    /// The grid, with what tells one mesh from another.
+    pub(crate) fn grid(&self) -> (Geometry, Option<u32>) {
+        (self.geometry, self.mesh.as_ref().map(|mesh| mesh.checksum))
     }
 
     /// The initial fields, and then the coefficient fields.
@@ -149,30 +167,43 @@ impl Case {
         self.given_values().filter(|values| values.file().is_some()).map(Initial::key).collect()
     }
 
-    /// The same equations for a timing on any grid: what would come from a file is 1.
-    pub(crate) fn without_arrays(&self) -> Result<Self> {
+    /// The same equations for a timing on so many `points`: what would come from a file is 1, and a mesh is even.
+    pub(crate) fn stand_in(&self, points: [usize; 3]) -> Result<Self> {
         let mut case = self.clone();
         if self.ancestor.is_some() {
             case.set("initial", "{}")?;
         }
         let inherited = self.initial.iter().map(Initial::key).filter(|_| self.ancestor.is_some());
-        inherited.chain(self.array_keys()).try_for_each(|key| case.set(key, "1")).map(|()| case)
+        inherited.chain(self.array_keys()).try_for_each(|key| case.set(key, "1"))?;
+        case.set("time", "{ dt = 1e-12, steps = 1 }")?;
+        let all = self.geometry.with_layers().size();
+        (case.geometry.points, case.ranks) = (points, [None; 3]);
+        case.geometry.spacing = [0, 1, 2].map(|a| self.geometry.spacing[a] * all[a] as f64 / points[a] as f64);
+        case.mesh = case.mesh.map(|_| mesh::Mesh::even(case.geometry));
+        Ok(case)
     }
 
     /// Sets the coefficient fields, but reads a file only if its key `is_new`. Every rank calls this.
     pub(crate) fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
+        if let physics::Settings::Flow(settings) = &self.physics {
+            let ground = flow::Ground { geometry: self.geometry, mesh: self.mesh.as_ref() };
+            return ground.fix(settings, fields).map_err(|error| self.document.locate(error));
+        }
         let numbered = self.particulars.coefficients.iter().zip(self.physics.shown_fields().len()..);
         let mut wanted = numbered.filter(|(values, _)| values.file().is_none() || is_new(values.key()));
-        wanted.try_for_each(|(values, number)| values.fill(fields, number)).map_err(|error| self.document.locate(error))
+        wanted
+            .try_for_each(|(values, number)| values.fill(fields, number, None))
+            .map_err(|error| self.document.locate(error))
     }
 
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
     pub(crate) fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
+        stepper.start_at(self.time.first.0, self.time.first.1);
         let fields = stepper.fields_mut()?;
         fields.clear()?;
         self.fill_coefficients(fields, |_| true)?;
-        let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number));
+        let own = self.own_initial().try_for_each(|(number, initial)| initial.fill(fields, number, self.mesh.as_ref()));
         let inherit = |ancestor: &Ancestor| ancestor.fill(fields, &self.physics.shown_fields());
         let inherited = own.and_then(|()| self.ancestor.as_ref().map(inherit).transpose());
         let (file, history) = inherited.map_err(|error| self.document.locate(error))?.unzip();

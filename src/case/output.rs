@@ -22,6 +22,8 @@ pub struct Output {
     pub probes: Option<Probes>,
     /// The steps from one raw file to the next.
     pub raw: Option<u64>,
+    /// Of the states in the format of OpenCFD-SCU.
+    pub opencfd: Option<Schedule>,
 }
 
 /// The intervals at which something is written. With neither, only the last state is.
@@ -50,8 +52,9 @@ impl Output {
             streams: Option<Value>,
             probes: Option<Value>,
             raw: Option<Value>,
+            opencfd: Option<Value>,
         }
-        let Keys { series, snapshots, checkpoints, streams, probes, raw } = read("output", given)?;
+        let Keys { series, snapshots, checkpoints, streams, probes, raw, opencfd } = read("output", given)?;
         let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
@@ -61,6 +64,7 @@ impl Output {
             streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
             probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
             raw: wanted(raw).map(|raw| raw_interval(raw, snapshots)).transpose()?,
+            opencfd: Schedule::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })
     }
 
@@ -74,6 +78,7 @@ impl Output {
             ("streams", (!streams.is_empty()).then(|| streams.into())),
             ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
             ("raw", self.raw.map(|steps| Schedule::every(steps).table().into())),
+            ("opencfd", self.opencfd.map(|schedule| schedule.table().into())),
         ])
     }
 }

@@ -150,13 +150,8 @@ mod tests {
     use std::f64::consts::TAU;
 
     fn grid(points: [usize; 3], periods: f64, origin: f64) -> Geometry {
-        Geometry {
-            dimensions: 3,
-            points,
-            spacing: points.map(|n| periods * TAU / n as f64),
-            origin: [origin; 3],
-            ends: Default::default(),
-        }
+        let spacing = points.map(|n| periods * TAU / n as f64);
+        Geometry { spacing, origin: [origin; 3], ..Geometry::unit(3, points) }
     }
 
     fn wave(grid: &Geometry, region: &Region<Global>) -> Array3<f64> {

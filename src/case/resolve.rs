@@ -4,6 +4,7 @@ use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
 use super::initial::Initial;
+use super::mesh::{self, Mesh};
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
 use super::{Case, Output, Time, custom, flow, grid, initial, wave};
@@ -13,6 +14,7 @@ use crate::grid::{Geometry, Pace};
 use crate::math::formula::number::{Finite, with_constants};
 use crate::math::formula::{AXES, Constants, Formula, syntax};
 use crate::physics;
+use std::path::PathBuf;
 use toml::{Table, Value};
 
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
@@ -27,6 +29,14 @@ pub struct Particulars {
     pub coefficients: Vec<Initial>,
     /// With its defaults filled in.
     pub table: Table,
+    /// Those that it names besides, with their keys.
+    pub files: Vec<(String, PathBuf)>,
+}
+
+impl Particulars {
+    pub fn of(table: Table) -> Self {
+        Self { coefficients: Vec::new(), table, files: Vec::new() }
+    }
 }
 
 pub fn case(document: Document) -> Result<Case> {
@@ -61,13 +71,16 @@ fn settings(
     name: &str,
     document: &Document,
     faces: &Faces,
-    geometry: &mut Geometry,
+    (geometry, mesh): (&mut Geometry, Option<&Mesh>),
     constants: &Constants,
 ) -> Result<(physics::Settings, Particulars)> {
     use physics::Settings::{Custom, Flow, Mhd, Wave};
     match name {
         "wave" => return wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
-        "flow" => return flow::settings(document, faces, constants).map(|(own, rest)| (Flow(own), rest)),
+        "flow" => {
+            let ground = flow::Ground { geometry: *geometry, mesh };
+            return flow::settings(document, faces, ground, constants).map(|(own, rest)| (Flow(own), rest));
+        }
         "custom" => {
             return custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest));
         }
@@ -79,7 +92,7 @@ fn settings(
     }
     let settings: physics::mhd::Settings = read(name, section(document, name)?)?;
     let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
-    Ok((Mhd(settings), Particulars { coefficients: Vec::new(), table }))
+    Ok((Mhd(settings), Particulars::of(table)))
 }
 
 /// A table that may be left out.
@@ -111,21 +124,30 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     let document = &if name == "custom" { custom::spelt_out(given, constants)? } else { given.clone() };
     let precision = document.table.get("precision").map(|word| read("precision", word.clone())).transpose()?;
     let faces = grid::faces(section(document, "boundary")?)?;
-    let (mut geometry, ranks) = grid::geometry(section(document, "grid")?, &faces)?;
-    let (physics, particulars) = settings(name, document, &faces, &mut geometry, constants)?;
+    let mut keys = section(document, "grid")?;
+    let mapped = mesh::take_keys(&mut keys);
+    let (mut geometry, ranks) = grid::geometry(keys, &faces)?;
+    if let Some(key) = mapped.keys().find(|_| name != "flow") {
+        return Err(refusal(&format!("grid.{key}"), "only physics = \"flow\" has stretched and curved grids"));
+    }
+    let mesh = Mesh::read(mapped, &mut geometry, document, constants)?;
+    let (physics, particulars) = settings(name, document, &faces, (&mut geometry, mesh.as_ref()), constants)?;
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
     let largest_cfl = equations.largest_cfl();
     let mut initial = section(document, "initial")?;
     let mut ancestor = Ancestor::read(&mut initial, document.folder())?;
-    let ((initial, history), idle) = match physics {
+    let ((initial, history), idle) = match &physics {
         physics::Settings::Wave(_) => (wave::initial(initial, ancestor.as_mut(), document, constants)?, Vec::new()),
-        physics::Settings::Flow(_) => {
-            ((flow::initial(initial, ancestor.as_mut(), document, constants)?, None), Vec::new())
+        physics::Settings::Flow(own) => {
+            ((flow::initial((initial, own), ancestor.as_mut(), document, constants)?, None), Vec::new())
         }
         _ => initial::read_all(initial, &physics, constants, document.folder())
             .map(|(all, idle)| ((all, Some(History::Step)), idle))?,
     };
     let time = Time::read(section(document, "time")?)?;
+    if time.first != (0, 0.0) && name != "flow" {
+        return Err(refusal("time", "only physics = \"flow\" has time.start and time.first_step"));
+    }
     if let (Some(scheme), Pace::Fixed(dt)) = (equations.scheme(), time.pace) {
         scheme.uniform_speed().map_or(Ok(()), |speed| scheme.check_step(dt, speed, precision))?;
     }
@@ -150,13 +172,21 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         let place = document.place("time.cfl");
         warnings.push(format!("{place}: time.cfl: {cfl} would be unstable, so {largest_cfl:.3} is used"));
     }
-    let sampler = Sampler { geometry: &geometry, equations: &*equations, usual: physics.usual_fields(), precision };
+    let (ground, usual) = (flow::Ground { geometry, mesh: mesh.as_ref() }, physics.usual_fields());
+    let sampler = Sampler { ground, equations: &*equations, usual, precision };
     let series = if equations.scheme().is_some() { wave::usual_series(&time) } else { EVERY_TENTH_STEP };
-    let output = Output::read(section(document, "output")?, &sampler, series)?;
+    let mut output = section(document, "output")?;
+    match &physics {
+        physics::Settings::Flow(own) => flow::statistics_stream(own, &geometry, &mut output)?,
+        _ if output.get("opencfd").is_some() => return Err(refusal("output.opencfd", "only a flow has these files")),
+        _ => {}
+    }
+    let output = Output::read(output, &sampler, series)?;
     Ok(Case {
         name: document.name.clone(),
         precision,
         geometry,
+        mesh,
         ranks,
         faces,
         physics,
@@ -176,11 +206,12 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
 pub fn resolved(case: &Case) -> Table {
     let constants = case.constants.iter().map(|(name, &value)| (name.clone(), value.into()));
     let from = case.ancestor.iter().map(|ancestor| ("from".to_owned(), ancestor.path.display().to_string().into()));
+    let mapped = case.mesh.iter().flat_map(|mesh| mesh.table.clone());
     let entries: [(&str, Value); 9] = [
         ("physics", case.physics.name().into()),
         ("precision", case.precision.name().into()),
         ("constants", Value::Table(constants.collect())),
-        ("grid", grid::table(&case.geometry).into()),
+        ("grid", Value::Table(grid::table(&case.geometry).into_iter().chain(mapped).collect())),
         ("boundary", grid::boundary_table(&case.geometry, &case.faces).into()),
         ("initial", Value::Table(from.chain(case.own_initial().map(|(_, initial)| initial.entry())).collect())),
         (case.physics.name(), case.particulars.table.clone().into()),

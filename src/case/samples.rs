@@ -1,15 +1,18 @@
 //! `[output.streams]` and `[output.probes]`: chosen fields at chosen points.
 
 use super::document::{read, refusal};
+use super::flow::Ground;
+use super::grid::axes;
+use super::mesh::Mesh;
 use super::output::{EVERY_TENTH_STEP, Schedule, integer};
 use super::resolve::table;
 use crate::error::{Result, suggestion};
-use crate::grid::{Geometry, Lattice};
+use crate::grid::{Geometry, INDICES, Lattice, Mapping};
 use crate::math::Precision;
 use crate::math::formula::AXES;
-use crate::math::formula::number::{Count, Finite, Positive};
+use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::physics::Equations;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 const MOST_STREAMS: usize = 64;
@@ -24,21 +27,34 @@ pub struct Stream {
     pub precision: Precision,
     pub lattice: Lattice,
     /// As it was given.
-    plane: [Option<f64>; 3],
+    plane: Table,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Probes {
     pub schedule: Schedule,
     pub fields: Vec<String>,
-    /// The grid point nearest to each of the `positions`.
+    /// The grid point nearest to each of the `positions`, and where that lies.
     pub points: Vec<[usize; 3]>,
+    pub places: Vec<[f64; 3]>,
     positions: Vec<Vec<f64>>,
+}
+
+/// By coordinates, or by indices.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Plane {
+    x: Option<Finite>,
+    y: Option<Finite>,
+    z: Option<Finite>,
+    i: Option<Whole>,
+    j: Option<Whole>,
+    k: Option<Whole>,
 }
 
 /// What there is to choose from.
 pub struct Sampler<'a> {
-    pub geometry: &'a Geometry,
+    pub ground: Ground<'a>,
     pub equations: &'a dyn Equations,
     /// The fields that are taken if none are given.
     pub usual: Vec<&'a str>,
@@ -63,31 +79,31 @@ impl Sampler<'_> {
             steps: Option<Count>,
             time: Option<Positive>,
             fields: Option<Vec<String>>,
-            plane: Option<Plane>,
+            #[serde(default)]
+            plane: Plane,
+            #[serde(default)]
+            average: Vec<String>,
             stride: Option<Count>,
             precision: Option<String>,
-        }
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Plane {
-            x: Option<Finite>,
-            y: Option<Finite>,
-            z: Option<Finite>,
         }
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-' || letter == '_';
         if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_plain) {
             let rule = format!("the name becomes a folder's, so it has up to {LONGEST_NAME} of a-z, 0-9, `-` and `_`");
             return Err(refusal(key, rule));
         }
-        let Keys { steps, time, fields, plane, stride, precision } = read(key, given)?;
-        let plane = plane.map_or([None; 3], |Plane { x, y, z }| [x, y, z].map(|place| place.map(|place| place.0)));
-        let mut layers = [None; 3];
-        for (axis, place) in (0..3).filter_map(|axis| Some((axis, plane[axis]?))) {
-            layers[axis] = Some(self.nearest(&format!("{key}.plane.{}", AXES[axis]), axis, place)?);
-        }
+        let Keys { steps, time, fields, plane, average, stride, precision } = read(key, given)?;
+        let (geometry, layers) = (&self.ground.geometry, self.layers(&format!("{key}.plane"), &plane)?);
         let stride = stride.map_or(1, |stride| stride.0.min(Geometry::MOST_POINTS_PER_AXIS) as usize);
-        let lattice = Lattice::new(self.geometry, stride, layers);
-        if lattice.axes(self.geometry).is_empty() {
+        let (means, averaged) = (format!("{key}.average"), axes(&format!("{key}.average"), &average, geometry)?);
+        let lattice = match averaged {
+            [false, false, false] => Lattice::new(geometry, stride, layers),
+            _ if stride > 1 => return Err(refusal(&means, "means cannot have a stride")),
+            _ if (0..3).any(|axis| averaged[axis] && layers[axis].is_some()) => {
+                return Err(refusal(&means, "an axis has either a plane or a mean"));
+            }
+            _ => Lattice::averaged_over(geometry, layers, averaged),
+        };
+        if lattice.axes(geometry).is_empty() {
             return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
         }
         let precision = precision.map(|word| read(&format!("{key}.precision"), word.trim().to_lowercase()));
@@ -97,8 +113,23 @@ impl Sampler<'_> {
             fields: self.fields(&format!("{key}.fields"), fields)?,
             precision: precision.unwrap_or(Ok(self.precision))?,
             lattice,
-            plane,
+            plane: Table::try_from(plane).expect("it came from TOML"),
         })
+    }
+
+    fn layers(&self, key: &str, &Plane { x, y, z, i, j, k }: &Plane) -> Result<[Option<usize>; 3]> {
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            let (points, by_index) = (self.ground.geometry.points[axis], format!("{key}.{}", INDICES[axis]));
+            match ([x, y, z][axis], [i, j, k][axis]) {
+                (Some(_), Some(_)) => Err(refusal(&by_index, format!("give either this or {}", AXES[axis]))),
+                (Some(place), None) => self.nearest(&format!("{key}.{}", AXES[axis]), axis, place.0).map(Some),
+                (None, Some(Whole(index))) if index >= points as u64 => {
+                    Err(refusal(&by_index, format!("the indices go from 0 to {}", points - 1)))
+                }
+                (None, index) => Ok(index.map(|index| index.0 as usize)),
+            }
+        });
+        Ok([x?, y?, z?])
     }
 
     pub fn probes(&self, given: Value) -> Result<Probes> {
@@ -115,37 +146,64 @@ impl Sampler<'_> {
             return Err(refusal("output.probes.points", format!("give from 1 to {MOST_PROBES} points")));
         }
         let positions: Vec<Vec<f64>> = points.iter().map(|point| point.iter().map(|place| place.0).collect()).collect();
-        let nearest = |(number, position): (usize, &Vec<f64>)| {
-            let (key, dimensions) = (format!("output.probes.points[{number}]"), self.geometry.dimensions);
-            if position.len() != dimensions {
-                return Err(refusal(&key, format!("has {} entries, but grid.points has {dimensions}", position.len())));
+        let (Ground { geometry, mesh }, key) = (self.ground, |number| format!("output.probes.points[{number}]"));
+        let dimensions = geometry.dimensions;
+        if let Some((number, own)) = positions.iter().enumerate().find(|(_, own)| own.len() != dimensions) {
+            return Err(refusal(&key(number), format!("has {} entries, but grid.points has {dimensions}", own.len())));
+        }
+        let padded: Vec<_> =
+            positions.iter().map(|own| [0, 1, 2].map(|a| own.get(a).copied().unwrap_or(0.0))).collect();
+        let curved = mesh.filter(|mesh| matches!(mesh.mapping, Mapping::Curved));
+        let found = curved.map(|mesh| mesh.nearest(&padded)).transpose()?;
+        let nearest = |number: usize| {
+            if let Some(found) = &found {
+                return found[number].ok_or_else(|| refusal(&key(number), "it lies outside the grid"));
             }
             let mut point = [0; 3];
-            for (axis, &place) in position.iter().enumerate() {
-                point[axis] = self.nearest(&key, axis, place)?;
+            for (axis, &place) in positions[number].iter().enumerate() {
+                point[axis] = self.nearest(&key(number), axis, place)?;
             }
             Ok(point)
         };
+        let points = (0..positions.len()).map(nearest).collect::<Result<Vec<_>>>()?;
+        let uniform = |point: [usize; 3]| Ok([0, 1, 2].map(|axis| geometry.coordinate(axis, point[axis])));
+        let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.place(point)));
         Ok(Probes {
             schedule: Some(Schedule::new(steps, time)).filter(|given| given.repeats()).unwrap_or(EVERY_TENTH_STEP),
             fields: self.fields("output.probes.fields", fields)?,
-            points: positions.iter().enumerate().map(nearest).collect::<Result<_>>()?,
+            places: places.collect::<Result<_>>()?,
+            points,
             positions,
         })
     }
 
     /// The index of the layer nearest to `place`. The upper end of a periodic axis is its lower end again.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
-        let Geometry { dimensions, points, spacing, origin, .. } = *self.geometry;
-        let (index, name) = (((place - origin[axis]) / spacing[axis]).round(), AXES[axis]);
-        if axis >= dimensions {
+        let (Ground { geometry, mesh }, name) = (self.ground, AXES[axis]);
+        if axis >= geometry.dimensions {
             return Err(refusal(key, format!("the grid has no axis {name}")));
         }
-        if !(0.0..=self.geometry.intervals(axis) as f64).contains(&index) {
-            let (low, high) = (origin[axis], origin[axis] + self.geometry.length(axis));
+        let line = match mesh.map(|mesh| &mesh.mapping) {
+            Some(Mapping::Curved) => {
+                return Err(refusal(key, format!("on a curved grid a plane is given by its index {}", INDICES[axis])));
+            }
+            Some(Mapping::Stretched(lines)) => lines[axis].as_ref(),
+            _ => None,
+        };
+        let (origin, points, last) = (geometry.origin[axis], geometry.points[axis], geometry.intervals(axis));
+        let at = |index: usize| match line {
+            Some(line) => line[index % points] + (index / points) as f64 * Mesh::periods(&geometry, mesh)[axis],
+            None => geometry.coordinate(axis, index),
+        };
+        let index = line.map_or((place - origin) / geometry.spacing[axis], |line| {
+            let below = line.partition_point(|&own| own <= place).clamp(1, last) - 1;
+            below as f64 + (place - at(below)) / (at(below + 1) - at(below))
+        });
+        if !(0.0..=last as f64).contains(&index.round()) {
+            let (low, high) = (at(0), at(last));
             return Err(refusal(key, format!("{name} = {place} is outside the box, which spans {low} to {high}")));
         }
-        Ok(index as usize % points[axis])
+        Ok(index.round() as usize % points)
     }
 
     fn fields(&self, key: &str, given: Option<Vec<String>>) -> Result<Vec<String>> {
@@ -170,13 +228,14 @@ impl Sampler<'_> {
 
 impl Stream {
     pub(super) fn table(&self) -> Table {
-        let plane = table(AXES.into_iter().zip(self.plane.map(|place| place.map(Value::from))));
+        let averaged: Vec<_> = (0..3).filter(|&axis| self.lattice.averaged[axis]).map(|axis| AXES[axis]).collect();
         let mut keys = self.schedule.table();
         keys.extend(table([
             ("fields", Some(self.fields.clone().into())),
             ("stride", Some(integer(self.lattice.stride as u64))),
             ("precision", Some(self.precision.name().into())),
-            ("plane", (!plane.is_empty()).then(|| plane.into())),
+            ("plane", (!self.plane.is_empty()).then(|| self.plane.clone().into())),
+            ("average", (!averaged.is_empty()).then(|| averaged.into())),
         ]));
         keys
     }

@@ -1,9 +1,10 @@
 //! The text of a case, before it is parsed.
 
 use super::document::Document;
-use super::{BUILTINS, astaroth, builtin};
+use super::{BUILTINS, astaroth, builtin, opencfd};
 use crate::error::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -60,16 +61,21 @@ impl Source {
 
     pub(super) fn document(self) -> Result<Document> {
         if self.text.contains('\0') {
-            return Err(Error::input("this is not UTF-8 text; a case is a .toml or a .conf file").at(self.label));
+            return Err(
+                Error::input("this is not UTF-8 text; a case is a .toml, a .conf or an .in file").at(self.label)
+            );
         }
         if self.text.len() > MOST_BYTES {
             return Err(Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at(self.label));
         }
-        let extension = self.path.as_ref().and_then(|path| path.extension());
-        let is_astaroth = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("conf"));
+        let extension = self.path.as_ref().and_then(|path| path.extension()).map(OsStr::to_ascii_lowercase);
         let text = self.text.trim_start_matches('\u{feff}');
         let mut document = Document::empty(self.name, self.label, self.path);
-        if is_astaroth { astaroth::lower(text, &mut document) } else { document.parse(text) }?;
+        match extension.as_ref().and_then(|extension| extension.to_str()) {
+            Some("conf") => astaroth::lower(text, &mut document),
+            Some("in") => opencfd::lower(text, &mut document),
+            _ => document.parse(text),
+        }?;
         Ok(document)
     }
 }

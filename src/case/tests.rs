@@ -50,7 +50,14 @@ fn an_astaroth_configuration_lowers_with_one_warning() {
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
     assert_eq!(
         case.time,
-        Time { pace: Pace::Courant(0.3), min_dt: None, steps: Some(100), end: None, lands_on_end: false }
+        Time {
+            first: (0, 0.0),
+            pace: Pace::Courant(0.3),
+            min_dt: None,
+            steps: Some(100),
+            end: None,
+            lands_on_end: false
+        }
     );
     let every = |steps| Some(Schedule { steps: Some(steps), time: None });
     assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));

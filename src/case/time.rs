@@ -15,6 +15,8 @@ const DEFAULT_CFL: f64 = 0.4;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Time {
     pub pace: Pace,
+    /// The step and the time of the initial state.
+    pub first: (u64, f64),
     /// A step that `cfl` chooses below this is a failure.
     pub min_dt: Option<f64>,
     pub steps: Option<u64>,
@@ -34,8 +36,12 @@ impl Time {
             steps: Option<Whole>,
             end: Option<NonNegative>,
             land_on_end: Option<bool>,
+            #[serde(default)]
+            first_step: Whole,
+            #[serde(default)]
+            start: NonNegative,
         }
-        let Keys { dt, cfl, min_dt, steps, end, land_on_end } = read("time", given)?;
+        let Keys { dt, cfl, min_dt, steps, end, land_on_end, first_step, start } = read("time", given)?;
         let pace = match (dt, cfl) {
             (Some(_), Some(_)) => return Err(refusal("time.cfl", "give either cfl or dt, not both")),
             (Some(dt), None) => Pace::Fixed(dt.0),
@@ -45,7 +51,14 @@ impl Time {
             return Err(refusal("time", "nothing ends the run; give time.steps, time.end or both"));
         }
         let (steps, end) = (steps.map(|steps| steps.0), end.map(|end| end.0));
-        Ok(Self { pace, min_dt: min_dt.map(|least| least.0), steps, end, lands_on_end: land_on_end.unwrap_or(true) })
+        Ok(Self {
+            pace,
+            first: (first_step.0, start.0),
+            min_dt: min_dt.map(|least| least.0),
+            steps,
+            end,
+            lands_on_end: land_on_end.unwrap_or(true),
+        })
     }
 
     pub(super) fn table(&self) -> Table {
@@ -55,6 +68,8 @@ impl Time {
                 Pace::Courant(cfl) => ("cfl", Some(cfl.into())),
             },
             ("min_dt", self.min_dt.map(Value::from)),
+            ("first_step", (self.first.0 > 0).then(|| integer(self.first.0))),
+            ("start", (self.first.1 > 0.0).then(|| self.first.1.into())),
             ("steps", self.steps.map(integer)),
             ("end", self.end.map(Value::from)),
             ("land_on_end", Some(self.lands_on_end.into())),

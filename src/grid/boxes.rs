@@ -32,7 +32,11 @@ impl Fields {
     }
 
     /// As [`Self::fill`], with all threads at work on pieces that stay in their caches.
-    pub fn compute(&mut self, field: usize, values: impl Fn(&Region<Global>) -> Array3<f64> + Sync) -> Result<()> {
+    pub fn compute(
+        &mut self,
+        field: usize,
+        values: impl Fn(&Region<Global>) -> Result<Array3<f64>> + Sync,
+    ) -> Result<()> {
         const POINTS_PER_TASK: usize = 1 << 13;
         self.stale = true;
         let (geometry, domain) = (self.geometry, self.cut.domain());
@@ -44,7 +48,7 @@ impl Fields {
                 let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
                 let results = self.machine.team.map(&tasks, |(part, target)| {
                     let mut target = target.as_ref().and_then(|target| target.lock().ok()).expect("the parts make up the piece");
-                    narrowed::<F>(&geometry, part, continued(&geometry.region(), part, |part| Ok(values(part)))?.view()).map(|values| target.copy_from_slice(&values))
+                    narrowed::<F>(&geometry, part, continued(&geometry.region(), part, &values)?.view()).map(|values| target.copy_from_slice(&values))
                 });
                 results.into_iter().collect::<Result<()>>()?;
                 let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
@@ -52,6 +56,35 @@ impl Fields {
             })
         });
         self.machine.comm.agree(stored)
+    }
+
+    /// Sets the fields from `first` on, which no step changes, to the `values` of each box. The boxes take in the
+    /// ghosts, beyond the grid too. Every rank calls this.
+    pub fn fix(
+        &mut self,
+        first: usize,
+        values: impl Fn(&Region<Global>) -> Result<Vec<Array3<f64>>> + Sync,
+    ) -> Result<()> {
+        let (geometry, team) = (self.geometry, &self.machine.team);
+        let tile = if geometry.active() == [true; 3] { [64, 32, 32] } else { [256; 3] };
+        let fix_tiles = |block: &Block, tiles: &[Region<Global>]| {
+            with_float!(self.shape.precision, F => {
+                let narrow = |tile: &Region<Global>| -> Result<Vec<_>> {
+                    values(tile)?.iter().map(|values| narrowed::<F>(&geometry, tile, values.view())).collect()
+                };
+                for (tile, fields) in tiles.iter().zip(team.map(tiles, narrow)) {
+                    for (field, values) in (first..).zip(fields?) {
+                        let (window, extent) = block.layout.field_window(field, &tile.within(&block.region));
+                        block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&values), extent)?;
+                    }
+                }
+                Ok(())
+            })
+        };
+        self.machine.comm.agree(self.blocks.iter().try_for_each(|block| {
+            let tiles: Vec<_> = block.region.grown(block.layout.ghosts).tiles(tile).collect();
+            tiles.chunks(team.threads()).try_for_each(|tiles| fix_tiles(block, tiles))
+        }))
     }
 
     /// Sets a box of a field from an array of that box. Every rank calls this with the same box.

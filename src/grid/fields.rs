@@ -26,7 +26,7 @@ pub struct Fields {
 impl Fields {
     /// Allocates fields that hold NaN. Every rank calls this.
     pub fn new(machine: Machine, geometry: Geometry, shape: Shape, ranks: Wanted) -> Result<Self> {
-        assert!(shape.fields <= Shape::MOST_FIELDS);
+        assert!(shape.fields <= if shape.arrays == 1 { super::chain::TEMPORARY } else { Shape::MOST_FIELDS });
         let cut = Decomposition::new(&shape.load(&geometry), &machine.roster(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
         let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &geometry, &cut, shape))?;
@@ -146,8 +146,7 @@ mod tests {
             let (devices, width) = (devices.parse().unwrap(), Default::default());
             let placement = Placement { devices, threads: Some(1), route: None, overlap: true, width };
             let machine = Machine::new(&Communicator::single(), &placement).unwrap();
-            let geometry =
-                Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Default::default() };
+            let geometry = Geometry::unit(3, points);
             let mut fields = Fields::new(machine, geometry, Shape::new(2, Precision::F64, 3), [None; 3]).unwrap();
             let labels = |field: usize, region: Region<_>| {
                 Array3::from_shape_fn(region.shape(), |(k, j, i)| {

@@ -1,10 +1,11 @@
-//! Where the points of a uniform grid lie.
+//! Where the points of a grid lie.
 
 use super::Point;
 use crate::domain::{Global, Region};
 use crate::math::Real;
-use crate::math::formula::Points;
+use crate::math::formula::{AXES, Points};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// Point `i` along an axis lies at `origin + i * spacing`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +16,38 @@ pub struct Geometry {
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
     pub ends: Ends,
+    /// Whether those places are only the arguments of a [`Mapping`].
+    pub is_mapped: bool,
 }
+
+/// Where the points truly lie.
+#[derive(Clone, Debug, Default)]
+pub enum Mapping {
+    #[default]
+    Uniform,
+    /// By axis, the coordinates along it, unless they are uniform.
+    Stretched([Option<Arc<[f64]>>; 3]),
+    /// The coordinates are fields.
+    Curved,
+}
+
+impl Mapping {
+    /// Of a layer. That of a curved grid has only its index.
+    pub fn coordinate(&self, geometry: &Geometry, axis: usize, index: usize) -> f64 {
+        match self {
+            Self::Curved => index as f64,
+            Self::Stretched(lines) if let Some(line) = &lines[axis] => line[index],
+            _ => geometry.coordinate(axis, index),
+        }
+    }
+
+    /// What an axis is called.
+    pub fn name(&self, axis: usize) -> &'static str {
+        if matches!(self, Self::Curved) { INDICES[axis] } else { AXES[axis] }
+    }
+}
+
+pub const INDICES: [&str; 3] = ["i", "j", "k"];
 
 /// How the grid ends along each axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +64,11 @@ impl Geometry {
     pub const MOST_POINTS_PER_AXIS: u64 = 1 << 24;
     /// The report of a non-finite value has this many bits for its index.
     pub const MOST_POINTS: u64 = 1 << 48;
+
+    /// A periodic grid whose coordinates are its indices.
+    pub fn unit(dimensions: usize, points: [usize; 3]) -> Self {
+        Self { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Ends::default(), is_mapped: false }
+    }
 
     /// Along an axis with one point nothing varies, so it has no ghosts and no terms.
     pub fn active(&self) -> [bool; 3] {
@@ -77,7 +114,7 @@ impl Geometry {
     pub fn points_of(&self, region: &Region<Global>) -> Points {
         let along =
             |axis: usize| (region.start[axis]..region.end[axis]).map(|i| self.coordinate(axis, i as usize)).collect();
-        Points { start: region.start.map(|index| index as usize), coordinates: [0, 1, 2].map(along) }
+        Points::rectilinear(region.start.map(|index| index as usize), [0, 1, 2].map(along))
     }
 
     /// The part of a point's cell that lies inside those bounded `faces` that are marked, by axis and side.
@@ -97,6 +134,9 @@ impl Geometry {
 
     /// Names a point for a message.
     pub fn describe(&self, index: [usize; 3]) -> String {
+        if self.is_mapped {
+            return format!("index {:?}", &index[..self.dimensions]);
+        }
         let position: Vec<_> =
             (0..self.dimensions).map(|axis| format!("{:.6}", self.coordinate(axis, index[axis]))).collect();
         format!("index {:?}, position [{}]", &index[..self.dimensions], position.join(", "))

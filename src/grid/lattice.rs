@@ -1,4 +1,4 @@
-//! The points of a grid that go into a file: all of them, every n-th, or a plane.
+//! The points of a grid that go into a file: all of them, every n-th, a plane, or one for each line or plane of a mean.
 
 use super::Geometry;
 use crate::domain::{Global, Region};
@@ -10,13 +10,25 @@ pub struct Lattice {
     pub stride: usize,
     /// Along each axis, the one layer that is taken, if only one is.
     pub layers: [Option<usize>; 3],
+    /// The axes over which the values are means. They have the layer 0.
+    pub averaged: [bool; 3],
     pub points: [usize; 3],
 }
 
 impl Lattice {
     pub fn new(geometry: &Geometry, stride: usize, layers: [Option<usize>; 3]) -> Self {
         let points = [0, 1, 2].map(|axis| layers[axis].map_or(geometry.points[axis].div_ceil(stride), |_| 1));
-        Self { start: [0; 3], stride, layers, points }
+        Self { start: [0; 3], stride, layers, averaged: [false; 3], points }
+    }
+
+    pub fn averaged_over(geometry: &Geometry, layers: [Option<usize>; 3], averaged: [bool; 3]) -> Self {
+        let layers = [0, 1, 2].map(|axis| if averaged[axis] { Some(0) } else { layers[axis] });
+        Self { averaged, ..Self::new(geometry, 1, layers) }
+    }
+
+    /// The points that go into its means.
+    pub(super) fn unaveraged(&self, geometry: &Geometry) -> Self {
+        Self::new(geometry, 1, [0, 1, 2].map(|axis| self.layers[axis].filter(|_| !self.averaged[axis])))
     }
 
     pub fn whole(geometry: &Geometry) -> Self {
@@ -25,7 +37,7 @@ impl Lattice {
 
     pub fn with_layers(geometry: &Geometry) -> Self {
         let all = geometry.with_layers();
-        Self { start: all.start, stride: 1, layers: [None; 3], points: all.size() }
+        Self { start: all.start, stride: 1, layers: [None; 3], averaged: [false; 3], points: all.size() }
     }
 
     pub fn count(&self) -> usize {

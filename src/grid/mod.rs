@@ -1,5 +1,6 @@
-//! Fields on a uniform grid: their storage, operators, sweeps, reductions and time stepping.
+//! Fields on a structured grid: their storage, operators, sweeps, reductions and time stepping.
 
+mod average;
 mod block;
 mod boxes;
 pub mod chain;
@@ -12,6 +13,7 @@ mod lattice;
 mod layout;
 pub mod leapfrog;
 mod machine;
+pub mod metrics;
 pub mod operators;
 mod overlap;
 mod point;
@@ -25,9 +27,10 @@ mod sweep;
 mod traced;
 mod walls;
 
+pub use average::Pooling;
 pub use cpu::Interpreted;
 pub use fields::Fields;
-pub use geometry::{Ends, Geometry};
+pub use geometry::{Ends, Geometry, INDICES, Mapping};
 pub use lattice::Lattice;
 pub use layout::Shape;
 pub use machine::{Machine, Placement, Seat};

@@ -51,7 +51,7 @@ pub(super) type Bounds = [i64; 2];
 /// A fixed-point sum in pieces with room to be added up, the lowest first.
 pub(super) type Limbs = [i64; 3];
 
-fn split(sum: i128) -> Limbs {
+pub(super) fn split(sum: i128) -> Limbs {
     let mask = (1 << LIMB_BITS) - 1;
     [sum & mask, (sum >> LIMB_BITS) & mask, sum >> (2 * LIMB_BITS)].map(|limb| limb as i64)
 }

@@ -6,7 +6,7 @@
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
 use super::traced::Access;
-use super::{Fields, Lattice, Parameters, Shape, Traced};
+use super::{Fields, Lattice, Parameters, Pooling, Shape, Traced};
 use crate::comm::{Operation, Side};
 use crate::domain::{Global, Region};
 use crate::error::Result;
@@ -17,25 +17,29 @@ use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::collections::BTreeMap;
 
-const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
+pub(super) const POINTS_PER_PIECE: usize = POINTS_AT_ONCE / 4;
 
 /// One number at each point: a stored field, or a function of the fields around the point.
 #[derive(Clone, Debug)]
-pub struct Term(Graph<Access>);
+pub struct Term {
+    graph: Graph<Access>,
+    pub pooling: Pooling,
+}
 
 impl Term {
     pub fn stored(field: usize) -> Self {
-        Self(Graph { nodes: vec![Node::Input(Access::Field { field, offset: [0; 3] })], outputs: vec![0] })
+        let graph = Graph { nodes: vec![Node::Input(Access::Field { field, offset: [0; 3] })], outputs: vec![0] };
+        Self { graph, pooling: Pooling::default() }
     }
 
     /// From a pass with one output.
     pub fn derived(traced: Traced) -> Self {
         assert_eq!(traced.graph.outputs.len(), 1);
-        Self(traced.graph)
+        Self { graph: traced.graph, pooling: Pooling::default() }
     }
 
     pub(super) fn as_stored(&self) -> Option<usize> {
-        match self.0.nodes[..] {
+        match self.graph.nodes[..] {
             [Node::Input(Access::Field { field, offset: [0, 0, 0] })] => Some(field),
             _ => None,
         }
@@ -44,7 +48,7 @@ impl Term {
     /// How far from its point it reads each field.
     fn reaches(&self) -> BTreeMap<usize, [usize; 3]> {
         let mut reaches = BTreeMap::<_, [usize; 3]>::new();
-        for access in self.0.inputs() {
+        for access in self.graph.inputs() {
             if let Access::Field { field, offset } = *access {
                 let reach = reaches.entry(field).or_default();
                 *reach = [0, 1, 2].map(|axis| reach[axis].max(offset[axis].unsigned_abs() as usize));
@@ -112,7 +116,7 @@ impl View<'_> {
         })
     }
 
-    fn evaluate<F: Float>(
+    pub(super) fn evaluate<F: Float>(
         &self,
         block: &Block,
         term: &Term,
@@ -200,7 +204,7 @@ impl<F: Float> Job<F> for Evaluation<'_, F> {
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) -> Vec<F> {
-        let Self { term: Term(graph), lattice, piece, patches, parameters } = self;
+        let Self { term: Term { graph, .. }, lattice, piece, patches, parameters } = self;
         let parameters: &[F] = bytemuck::cast_slice(parameters.bytes(F::PRECISION));
         let along =
             |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| lattice.grid_index(axis, i as usize));

@@ -9,6 +9,8 @@ use crate::comm::{Parcel, Side, chunk_bytes};
 use crate::device::{Device, Extent, HostBuffer, Stream, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::Result;
+use crate::math::Real;
+use crate::math::real::with_float;
 
 /// A box of lattice points that lies in one block and in one share.
 #[derive(Clone, Copy)]
@@ -76,6 +78,15 @@ impl Shares {
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
         let place =
             |part: &Region<Global>, bytes: &[u8]| host.upload((share, self.window(part)), bytes, self.extent(part));
+        if self.lattice.averaged.contains(&true) {
+            let (means, runs) = (view.averages(term, &self.lattice)?, self.own.runs(self.lattice.points));
+            let own = runs.flat_map(|(first, length)| &means[first as usize..][..length]);
+            let placed = with_float!(view.fields.shape.precision, F => {
+                let values: Vec<_> = own.map(|&mean| F::of(mean)).collect();
+                if values.is_empty() { Ok(()) } else { place(&self.own, bytemuck::cast_slice(&values)) }
+            });
+            return machine.comm.agree(placed);
+        }
         let keep = |Overlap { block, part, .. }: &Overlap| match term.as_stored().filter(|_| self.lattice.stride == 1) {
             Some(field) => {
                 let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
@@ -167,13 +178,7 @@ mod tests {
     #[test]
     fn four_thousand_boxes_are_written_in_large_runs_of_about_equal_size() {
         for side in [256, 1024, 4096] {
-            let geometry = Geometry {
-                dimensions: 3,
-                points: [side; 3],
-                spacing: [1.0; 3],
-                origin: [0.0; 3],
-                ends: Default::default(),
-            };
+            let geometry = Geometry::unit(3, [side; 3]);
             let load = Load::periodic(geometry.points, 3, 64);
             let roster = Roster { devices: vec![1; 4096], nodes: (0..4096).map(|rank| rank / 4).collect() };
             let cut = Decomposition::new(&load, &roster, [Some(16); 3]).unwrap();

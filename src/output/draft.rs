@@ -17,6 +17,8 @@ pub struct Draft {
     /// Where each array starts.
     offsets: Vec<u64>,
     precision: Precision,
+    /// The bytes between one plane and the next.
+    gap: u64,
 }
 
 /// Where one rank's values belong in an array of `points`.
@@ -53,17 +55,23 @@ impl Share {
 
 impl Draft {
     /// Opens the draft of `path`, which rank 0 has laid out.
-    pub fn open(path: &Path, offsets: Vec<u64>, precision: Precision) -> Result<Self> {
+    pub fn open(path: &Path, offsets: Vec<u64>, (precision, gap): (Precision, u64)) -> Result<Self> {
         let file = File::options().write(true).open(aside::draft_of(path));
         let file =
             file.or_system(format_args!("{}, which every rank must be able to reach", aside::cannot_write(path)))?;
-        Ok(Self { path: path.to_owned(), file, offsets, precision })
+        Ok(Self { path: path.to_owned(), file, offsets, precision, gap })
     }
 
-    pub fn write(&self, array: usize, share: Share, bytes: &[u8]) -> Result<()> {
-        let written = share.requests().try_for_each(|(index, range)| {
-            let position = self.offsets[array] + index * self.precision.bytes() as u64;
-            self.file.write_all_at(&converted(&bytes[range], share.precision, self.precision), position)
+    pub fn write(&self, array: usize, share: Share, mut bytes: &[u8]) -> Result<()> {
+        let [nx, ny, nz] = share.region.size();
+        let written = share.region.tiles([nx, ny, if self.gap == 0 { nz } else { 1 }]).try_for_each(|region| {
+            let bytes =
+                bytes.split_off(..region.volume() * share.precision.bytes()).expect("the parts make up the share");
+            Share { region, ..share }.requests().try_for_each(|(index, range)| {
+                let position =
+                    self.offsets[array] + index * self.precision.bytes() as u64 + region.start[2] as u64 * self.gap;
+                self.file.write_all_at(&converted(&bytes[range], share.precision, self.precision), position)
+            })
         });
         written.or_system(aside::cannot_write(&self.path))
     }

@@ -1,7 +1,7 @@
 //! Tells the files that runs have left in a folder from everything else there.
 
 use super::names::{self, Numbered, entries};
-use super::{PROGRAM, aside, case_copy, raw, table, traces, xdmf};
+use super::{PROGRAM, aside, case_copy, opencfd, raw, table, traces, xdmf};
 use crate::error::{Error, Result};
 use std::collections::HashSet;
 use std::fs::File;
@@ -18,7 +18,7 @@ pub enum Kind {
     Snapshot(u64),
     Table,
     Traces,
-    /// What describes the traces or the raw files.
+    /// What describes the traces, the raw files or OpenCFD-SCU's.
     Legend,
     CaseCopy,
     /// Left by a job that was killed while it wrote.
@@ -44,6 +44,7 @@ impl Inventory {
     pub fn of(folder: &Path, inputs: &[PathBuf]) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
+        let has_opencfd = opencfd::are_ours(folder);
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -53,8 +54,11 @@ impl Inventory {
                 inventory.files.extend(is_ours.then_some((Kind::EndOfChain, path)));
             } else if name == names::RAW_LEGEND {
                 inventory.files.extend(raw::interval(folder).map(|_| (Kind::Legend, path)));
+            } else if name == names::OPENCFD_LEGEND {
+                inventory.files.extend(has_opencfd.then_some((Kind::Legend, path)));
             } else {
-                inventory.add(&name, path, kind_at_top)?;
+                let state = |name: &str| opencfd::step(name).filter(|_| has_opencfd).map(Kind::Snapshot);
+                inventory.add(&name, path, |name| kind_at_top(name).or_else(|| state(name)))?;
             }
         }
         inventory.add_numbered(folder, names::CHECKPOINTS, Kind::Checkpoint)?;
@@ -119,7 +123,7 @@ fn kind_at_top(name: &str) -> Option<Kind> {
         names::SUMMARY => Some(Kind::Summary),
         names::SERIES | names::PROBES => Some(Kind::Table),
         names::TRACES => Some(Kind::Traces),
-        names::TRACE_POSITIONS | names::RAW_LEGEND => Some(Kind::Legend),
+        names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(Kind::Legend),
         names::INDEX => Some(Kind::Index),
         names::STOP => Some(Kind::EndOfChain),
         _ => case_copy::could_be_named(name).then_some(Kind::CaseCopy),

@@ -7,7 +7,7 @@ use super::folder::remove;
 use super::image::Image;
 use super::rest::Rest;
 use super::xdmf::Xdmf;
-use super::{Frames, Series, aside, checkpoint, names, raw};
+use super::{Frames, Series, aside, checkpoint, names, opencfd, raw};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
 use crate::math::Precision;
@@ -45,8 +45,10 @@ impl Ledger {
         let page = |frames: &Frames| {
             let path = frames.folder(folder);
             fs::create_dir_all(&path).or_system(aside::cannot_write(&path))?;
-            if let Series::Raw { steps } = frames.series {
-                raw::write_legend(folder, frames, steps)?;
+            match frames.series {
+                Series::Raw { steps } => raw::write_legend(folder, frames, steps)?,
+                Series::Opencfd => opencfd::write_legend(folder, frames)?,
+                Series::Snapshots | Series::Stream(_) => {}
             }
             Ok(Page { frames: frames.clone(), index: frames.open_index(folder), image: None })
         };

@@ -12,6 +12,7 @@ mod inventory;
 mod lease;
 mod ledger;
 pub mod names;
+mod opencfd;
 mod raw;
 mod rest;
 mod scales;

@@ -13,6 +13,7 @@ pub const TRACE_POSITIONS: &str = "trace_positions.npy";
 /// The folder of the raw files.
 pub const RAW: &str = "data";
 pub const RAW_LEGEND: &str = "data.json";
+pub const OPENCFD_LEGEND: &str = "opencfd.json";
 pub const INDEX: &str = "run.xdmf";
 /// Holds one folder per stream.
 pub const STREAMS: &str = "streams";

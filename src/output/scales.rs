@@ -2,8 +2,7 @@
 //!
 //! The attributes follow the HDF5 Dimension Scale Specification, which saves linking `libhdf5_hl`.
 
-use crate::grid::{Geometry, Lattice};
-use crate::math::formula::AXES;
+use super::Frames;
 use hdf5_metno::datatype::StringPadding;
 use hdf5_metno::types::{FixedAscii, VarLenArray};
 use hdf5_metno::{Dataset, Datatype, File, H5Type, ObjectReference1, Result};
@@ -16,19 +15,18 @@ struct User {
     dimension: i32,
 }
 
-/// Writes `x`, `y` and `z`, as far as the lattice has them, and makes them the axes of `datasets`.
-pub fn attach(file: &File, geometry: &Geometry, lattice: &Lattice, datasets: &[Dataset]) -> Result<()> {
+/// Writes `x`, `y` and `z`, or `i`, `j` and `k`, as far as the lattice has them, and makes them the axes of `datasets`.
+pub fn attach(file: &File, frames: &Frames, datasets: &[Dataset]) -> Result<()> {
     let references = datasets.iter().map(|dataset| file.reference(&dataset.name())).collect::<Result<Vec<_>>>()?;
     let mut scales = Vec::new();
-    for (dimension, axis) in lattice.axes(geometry).into_iter().enumerate() {
-        let coordinate = |index| geometry.coordinate(axis, lattice.grid_index(axis, index) as usize);
-        let coordinates: Vec<_> = (0..lattice.points[axis]).map(coordinate).collect();
-        let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(AXES[axis])?;
+    for (dimension, axis) in frames.lattice.axes(&frames.geometry).into_iter().enumerate() {
+        let (coordinates, name) = (frames.coordinates(axis), frames.mapping.name(axis));
+        let scale = file.new_dataset_builder().obj_track_times(false).with_data(&coordinates).create(name)?;
         write_text(&scale, "CLASS", "DIMENSION_SCALE")?;
-        write_text(&scale, "NAME", AXES[axis])?;
+        write_text(&scale, "NAME", name)?;
         let users: Vec<_> = references.iter().map(|&dataset| User { dataset, dimension: dimension as i32 }).collect();
         scale.new_attr_builder().with_data(&users).create("REFERENCE_LIST")?;
-        scales.push(VarLenArray::from([file.reference::<ObjectReference1>(AXES[axis])?]));
+        scales.push(VarLenArray::from([file.reference::<ObjectReference1>(name)?]));
     }
     datasets.iter().try_for_each(|field| field.new_attr_builder().with_data(&scales).create("DIMENSION_LIST").map(drop))
 }

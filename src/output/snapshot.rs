@@ -5,11 +5,10 @@
 
 use super::names::{self, Numbered};
 use super::xdmf::Xdmf;
-use super::{raw, scales};
+use super::{opencfd, raw, scales};
 use crate::comm::chunk_bytes;
-use crate::grid::{Clock, Geometry, Lattice};
+use crate::grid::{Clock, Geometry, Lattice, Mapping};
 use crate::math::Precision;
-use crate::math::formula::AXES;
 use crate::math::real::with_float;
 use hdf5_metno::dataset::{AllocTime, FillTime};
 use hdf5_metno::{Dataset, File};
@@ -22,7 +21,9 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Frames {
     pub series: Series,
     pub geometry: Geometry,
+    pub mapping: Mapping,
     pub lattice: Lattice,
+    /// On a curved grid the coordinates are among them.
     pub fields: Vec<String>,
     pub precision: Precision,
 }
@@ -35,15 +36,24 @@ pub enum Series {
     Raw {
         steps: u64,
     },
+    Opencfd,
 }
 
 impl Frames {
+    /// Those of its points along an axis, which on a curved grid are indices.
+    pub(super) fn coordinates(&self, axis: usize) -> Vec<f64> {
+        let coordinate =
+            |index| self.mapping.coordinate(&self.geometry, axis, self.lattice.grid_index(axis, index) as usize);
+        (0..self.lattice.points[axis]).map(coordinate).collect()
+    }
+
     /// The folder of the files.
     pub(super) fn folder(&self, output: &Path) -> PathBuf {
         match &self.series {
             Series::Snapshots => output.join(names::SNAPSHOTS.folder),
             Series::Stream(name) => output.join(names::STREAMS).join(name),
             Series::Raw { .. } => output.join(names::RAW),
+            Series::Opencfd => output.to_owned(),
         }
     }
 
@@ -52,6 +62,7 @@ impl Frames {
             Series::Snapshots => names::SNAPSHOTS.name(step),
             Series::Stream(_) => names::STREAM_FRAMES.name(step),
             Series::Raw { steps } => raw::name(step / steps),
+            Series::Opencfd => opencfd::name(step),
         })
     }
 
@@ -60,22 +71,29 @@ impl Frames {
         let (path, files) = match &self.series {
             Series::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
             Series::Stream(name) => (self.folder(output).join(names::stream_index(name)), names::STREAM_FRAMES),
-            Series::Raw { .. } => return None,
+            Series::Raw { .. } | Series::Opencfd => return None,
         };
-        Some((Xdmf::open(path, self.lattice.geometry(&self.geometry), self.precision, self.fields.clone()), files))
+        Some((Xdmf::open(path, self.clone()), files))
     }
 
     /// The size of a frame's arrays in `precision`, if that is small enough for rank 0 to have and write them whole.
     pub fn small_bytes(&self, precision: Precision) -> Option<usize> {
         const MOST: usize = 1 << 20;
         let bytes = self.lattice.count() * precision.bytes() * self.fields.len();
-        (bytes <= MOST && bytes < chunk_bytes()).then_some(bytes)
+        (bytes <= MOST && bytes < chunk_bytes() && self.gap() == 0).then_some(bytes)
+    }
+
+    /// The bytes between one plane of an array and the next.
+    pub(super) fn gap(&self) -> u64 {
+        if matches!(self.series, Series::Opencfd) { opencfd::GAP } else { 0 }
     }
 
     /// Writes all but the fields' values, and gives the offset at which each field starts.
     pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> Result<Vec<u64>, String> {
-        if !matches!(self.series, Series::Raw { .. }) {
-            return self.lay_out_hdf5(path, clock).map_err(|cause| cause.to_string());
+        match self.series {
+            Series::Raw { .. } => {}
+            Series::Opencfd => return opencfd::lay_out(self, path, clock).map_err(|cause| cause.to_string()),
+            _ => return self.lay_out_hdf5(path, clock).map_err(|cause| cause.to_string()),
         }
         let (arrays, bytes) = (self.fields.len() as u64, (self.lattice.count() * self.precision.bytes()) as u64);
         std::fs::File::create(path).and_then(|file| file.set_len(arrays * bytes)).map_err(|cause| cause.to_string())?;
@@ -83,7 +101,7 @@ impl Frames {
     }
 
     fn lay_out_hdf5(&self, path: &Path, clock: Clock) -> hdf5_metno::Result<Vec<u64>> {
-        let Self { geometry, lattice, .. } = self;
+        let Self { geometry, mapping, lattice, .. } = self;
         // Many parallel file systems have no locks. The earliest format has no checksums, which an `Image` would spoil.
         let file =
             File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).create(path)?;
@@ -91,9 +109,15 @@ impl Frames {
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;
         file.new_attr::<f64>().create("dt")?.write_scalar(&clock.dt)?;
-        for (axis, layer) in (0..3).filter_map(|axis| Some((axis, lattice.layers[axis]?))) {
-            let name = format!("plane_{}", AXES[axis]);
-            file.new_attr::<f64>().create(name.as_str())?.write_scalar(&geometry.coordinate(axis, layer))?;
+        for axis in (0..3).filter(|&axis| !lattice.averaged[axis]) {
+            let Some(layer) = lattice.layers[axis] else { continue };
+            let name = format!("plane_{}", mapping.name(axis));
+            file.new_attr::<f64>().create(name.as_str())?.write_scalar(&mapping.coordinate(geometry, axis, layer))?;
+        }
+        if geometry.is_mapped {
+            let Geometry { origin, spacing, .. } = lattice.geometry(geometry);
+            file.new_attr_builder().with_data(&origin).create("unmapped_origin")?;
+            file.new_attr_builder().with_data(&spacing).create("unmapped_spacing")?;
         }
         let shape: Vec<_> = lattice.axes(geometry).into_iter().map(|axis| lattice.points[axis]).collect();
         let dataset = |name: &String| {
@@ -102,7 +126,7 @@ impl Frames {
             unfilled.obj_track_times(false).shape(&shape).create(name.as_str())
         };
         let datasets = self.fields.iter().map(dataset).collect::<Result<Vec<_>, _>>()?;
-        scales::attach(&file, geometry, lattice, &datasets)?;
+        scales::attach(&file, self, &datasets)?;
         let offsets = datasets.iter().map(Dataset::offset).collect::<Option<_>>().ok_or("a dataset has no offset")?;
         drop(datasets);
         file.close()?;

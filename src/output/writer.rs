@@ -158,23 +158,33 @@ impl Writer {
     ) -> Result<Vec<Draft>> {
         let (clock, mut drafts) = (capture.clock, Vec::new());
         let mut open =
-            |role, path: PathBuf, precision: Precision, lay_out: &dyn Fn(PathBuf) -> Result<Vec<u64>, String>| {
+            |role, path: PathBuf, format: (Precision, u64), lay_out: &dyn Fn(PathBuf) -> Result<Vec<u64>, String>| {
                 capture.files.push((role, path.clone()));
                 let offsets =
                     self.comm.on_root(|| lay_out(aside::draft_of(&path)).or_system(aside::cannot_write(&path)))?;
-                let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, precision));
+                let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, format));
                 self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
             };
         if let Some((number, frames)) = series.map(|number| (number, &self.series[number])) {
             let lay_out = |draft: PathBuf| frames.lay_out(&draft, clock);
-            open(Role::Frame(number), frames.path(&self.folder, clock.step), frames.precision, &lay_out)?;
+            open(
+                Role::Frame(number),
+                frames.path(&self.folder, clock.step),
+                (frames.precision, frames.gap()),
+                &lay_out,
+            )?;
         }
         if let Some(header) = checkpoint {
             let home = self.folder.join(names::CHECKPOINTS.folder);
             let lay_out = |draft: PathBuf| {
                 fs::create_dir_all(&home).and_then(|()| header.lay_out(&draft)).map_err(|cause| cause.to_string())
             };
-            open(Role::Checkpoint, self.folder.join(names::CHECKPOINTS.path(clock.step)), header.precision, &lay_out)?;
+            open(
+                Role::Checkpoint,
+                self.folder.join(names::CHECKPOINTS.path(clock.step)),
+                (header.precision, 0),
+                &lay_out,
+            )?;
         }
         Ok(drafts)
     }

@@ -1,10 +1,10 @@
 //! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
 
 use super::rest::Rest;
-use super::{PROGRAM, aside};
+use super::{Frames, PROGRAM, aside};
 use crate::error::Result;
-use crate::grid::{Clock, Geometry};
-use crate::math::Precision;
+use crate::grid::{Clock, Geometry, Mapping};
+use crate::math::formula::AXES;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -49,9 +49,7 @@ pub fn cut_back(path: &Path, step: u64) -> Result<()> {
 
 pub struct Xdmf {
     path: PathBuf,
-    geometry: Geometry,
-    precision: Precision,
-    fields: Vec<String>,
+    frames: Frames,
     /// By step.
     grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
@@ -62,9 +60,9 @@ pub struct Xdmf {
 
 impl Xdmf {
     /// Goes on with the index at `path`, if there is one.
-    pub fn open(path: PathBuf, geometry: Geometry, precision: Precision, fields: Vec<String>) -> Self {
+    pub fn open(path: PathBuf, frames: Frames) -> Self {
         let grids = entries(&path).into_iter().collect();
-        Self { path, geometry, precision, fields, grids, behind: false, rest: Rest::over() }
+        Self { path, frames, grids, behind: false, rest: Rest::over() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
@@ -83,27 +81,43 @@ impl Xdmf {
 
     /// Every mesh is a 3D one, since viewers turn a 2D mesh into the plane of y and z.
     fn grid(&self, snapshot: &str, Clock { step, time, .. }: Clock) -> String {
-        let Geometry { points, origin, spacing, .. } = self.geometry;
-        let (points, origin, spacing) = (slowest_first(points), slowest_first(origin), slowest_first(spacing));
-        let bytes = self.precision.bytes();
+        let Frames { geometry, mapping, lattice, fields, precision, .. } = &self.frames;
+        let Geometry { points, origin, spacing, .. } = lattice.geometry(geometry);
+        let item = |size: &str, bytes: usize, format: &str, text: &str| {
+            format!(
+                r#"    <DataItem Dimensions="{size}" NumberType="Float" Precision="{bytes}" Format="{format}">{text}</DataItem>"#
+            ) + "\n"
+        };
+        let size = slowest_first(points);
+        let array = |name: &str| item(&size, precision.bytes(), "HDF", &format!("{snapshot}:/{name}"));
+        let line = |axis: usize| match lattice.axes(geometry).contains(&axis) {
+            true => item(&points[axis].to_string(), 8, "HDF", &format!("{snapshot}:/{}", AXES[axis])),
+            false => item("1", 8, "XML", &format!("{:?}", self.frames.coordinates(axis)[0])),
+        };
+        let (topology, kind, places) = match mapping {
+            Mapping::Uniform => (
+                "3DCoRectMesh",
+                "ORIGIN_DXDYDZ",
+                [origin, spacing].map(|own| item("3", 8, "XML", &slowest_first(own))).concat(),
+            ),
+            Mapping::Stretched(_) => ("3DRectMesh", "VXVYVZ", [0, 1, 2].map(line).concat()),
+            Mapping::Curved => ("3DSMesh", "X_Y_Z", AXES.map(array).concat()),
+        };
         let attribute = |name: &String| {
             let name = escaped(name);
             format!(
-                r#"  <Attribute Name="{name}" AttributeType="Scalar" Center="Node">
-    <DataItem Dimensions="{points}" NumberType="Float" Precision="{bytes}" Format="HDF">{snapshot}:/{name}</DataItem>
-  </Attribute>
-"#
+                "  <Attribute Name=\"{name}\" AttributeType=\"Scalar\" Center=\"Node\">\n{}  </Attribute>\n",
+                array(&name)
             )
         };
-        let attributes: String = self.fields.iter().map(attribute).collect();
+        let is_shown = |name: &&String| !(matches!(mapping, Mapping::Curved) && AXES.contains(&name.as_str()));
+        let attributes: String = fields.iter().filter(is_shown).map(attribute).collect();
         format!(
             r#"{GRID_START}{step}" GridType="Uniform">
   <Time Value="{time:?}"/>
-  <Topology TopologyType="3DCoRectMesh" Dimensions="{points}"/>
-  <Geometry GeometryType="ORIGIN_DXDYDZ">
-    <DataItem Dimensions="3" NumberType="Float" Precision="8" Format="XML">{origin}</DataItem>
-    <DataItem Dimensions="3" NumberType="Float" Precision="8" Format="XML">{spacing}</DataItem>
-  </Geometry>
+  <Topology TopologyType="{topology}" Dimensions="{size}"/>
+  <Geometry GeometryType="{kind}">
+{places}  </Geometry>
 {attributes}{GRID_END}"#
         )
     }

@@ -120,11 +120,19 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
     let table = [
         ("reynolds = 1\ncharacteristic = false", [9, 9, 9], Precision::F64, HOPPER),
         ("scheme = 'hybrid'", [9, 1, 1], Precision::F32, TURING),
+        ("reynolds = 1\nstatistics = {}", [9, 9, 1], Precision::F64, TURING),
     ];
     for (keys, points, precision, gpu) in table {
         let mut settings: flow::Settings = toml::from_str(keys).unwrap();
         settings.faces[0] =
-            Some([flow::Condition::Outflow, flow::Condition::Symmetry].map(|rest| flow::Face { parts: vec![], rest }));
+            Some([flow::Condition::Outflow { pressure: None }, flow::Condition::Symmetry].map(|rest| flow::Face {
+                parts: vec![],
+                rest,
+                sponge: None,
+            }));
+        if settings.statistics.is_some() {
+            settings.form = flow::Form::Curved { active: points.map(|count| count > 1) };
+        }
         let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
         let (flow, shape) = (flow::Flow::new(&settings, &geometry).unwrap(), flow::shape(&settings, precision));
         let links = flow.links(true, precision);
@@ -137,7 +145,7 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
 }
 
 fn grid(points: [usize; 3]) -> Geometry {
-    Geometry { dimensions: 3, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Ends::default() }
+    Geometry::unit(3, points)
 }
 
 fn compile(sources: &[(String, KernelSource)], (architecture, _): (u32, usize)) {

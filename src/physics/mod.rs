@@ -11,7 +11,7 @@ pub mod wave;
 pub use diagnostics::Diagnostics;
 
 use crate::error::Result;
-use crate::grid::{Geometry, Model, Shape, Term, leapfrog, operators};
+use crate::grid::{Geometry, Model, Pooling, Shape, Term, leapfrog, operators};
 use crate::math::Precision;
 use std::sync::Arc;
 
@@ -26,10 +26,17 @@ pub trait Equations: Model {
     /// The Courant number beyond which steps grow no longer, as they would be unstable.
     fn largest_cfl(&self) -> f64;
 
+    /// How the field with this `name` is averaged along axes.
+    fn pooling(&self, _name: &str) -> Pooling {
+        Pooling::default()
+    }
+
     /// The stored fields and the derived ones, by name.
     fn terms(&self, precision: Precision) -> Vec<(String, Term)> {
         let stored = self.fields().into_iter().map(String::from).zip((0..).map(Term::stored));
-        stored.chain(self.derived(precision)).collect()
+        let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
+        all.iter_mut().for_each(|(name, term)| term.pooling = self.pooling(name));
+        all
     }
 }
 
@@ -58,7 +65,7 @@ impl Settings {
         match self {
             Self::Mhd(settings) => settings.terms().fields(),
             Self::Wave(settings) => settings.fields(),
-            Self::Flow(_) => flow::FIELDS.into(),
+            Self::Flow(settings) => settings.fields(),
             Self::Custom(system) => system.fields(),
         }
     }
@@ -66,7 +73,8 @@ impl Settings {
     /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
     pub fn shown_fields(&self) -> Vec<&str> {
         match self {
-            Self::Mhd(_) | Self::Flow(_) => self.fields(),
+            Self::Mhd(_) => self.fields(),
+            Self::Flow(_) => flow::FIELDS.into(),
             Self::Wave(_) => self.fields()[..=leapfrog::PREVIOUS].into(),
             Self::Custom(system) => system.fields()[..system.evolved()].into(),
         }
@@ -76,6 +84,7 @@ impl Settings {
     pub fn usual_fields(&self) -> Vec<&str> {
         match self {
             Self::Wave(_) => vec![self.fields()[leapfrog::U]],
+            Self::Flow(_) => self.shown_fields(),
             _ => self.fields(),
         }
     }

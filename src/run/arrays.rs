@@ -57,11 +57,15 @@ impl Arrays {
                 Series::Snapshots => None,
                 Series::Stream(_) => Some(stream),
                 Series::Raw { .. } => Some(Selection { has_last_step: false, ..stream }),
+                // The state that the run started from is there already.
+                Series::Opencfd => {
+                    Some(Selection { alarm: Alarm::new(Some(*schedule), Some(simulation.stepper.clock)), ..stream })
+                }
             }
         };
         let streams = series.iter().filter_map(stream).collect();
         let series = series.into_iter().map(|(_, frames)| frames).collect();
-        let (shown, stored) = (storage::shown_fields(case), storage::stored_fields(case));
+        let (shown, stored) = (storage::placed(case, storage::shown_fields(case)), storage::stored_fields(case));
         let checkpoints = case.output.checkpoints;
         Ok(Self {
             writer: Writer::new(folder, fields, series, budget, checkpoints.unwrap_or(Checkpoints::DEFAULT).keep)?,
@@ -158,6 +162,7 @@ impl Arrays {
             spacing: geometry.spacing,
             origin: geometry.origin,
             ends: geometry.ends,
+            mesh: case.grid().1,
             fields: storage::stored_fields(case),
             case: case.settings(),
             changes: self.changes.clone(),

@@ -50,6 +50,10 @@ pub fn run(
         comm.on_root(|| destination.check_raw(steps, resumption.is_some()))?;
     }
 
+    if let Some(destination) = destination.filter(|_| case.output.opencfd.is_some()) {
+        comm.on_root(|| destination.check_opencfd())?;
+    }
+
     let mut simulation = Simulation::allocated(case, comm, placement)?;
     log::opening(&simulation);
     match &resumption {

@@ -75,7 +75,10 @@ impl Simulation {
     pub(super) fn resume(&mut self, resumption: &Resumption) -> Result<()> {
         resumption.log();
         self.case.recall_ancestor(&resumption.checkpoint.header);
-        resumption.checkpoint.load(&mut self.stepper.fields)?;
+        self.stepper.fields.clear()?;
+        resumption
+            .checkpoint
+            .load(&mut self.stepper.fields, self.case.fields_to_resume(&resumption.checkpoint.header))?;
         let changes = resumption.new_changes();
         let has_changed = |key: &str| changes.iter().any(|change| change.key.strip_suffix(".file") == Some(key));
         self.case.fill_coefficients(&mut self.stepper.fields, has_changed)?;
@@ -103,7 +106,7 @@ impl Simulation {
         self.advance(count, f64::INFINITY, f64::INFINITY)
     }
 
-    /// The simulated time, from 0.
+    /// The simulated time.
     pub fn time(&self) -> f64 {
         self.stepper.clock.time
     }
@@ -161,7 +164,7 @@ impl Simulation {
         let changes = [
             (key.trim().to_lowercase().starts_with("initial"), "the initial state"),
             (case.precision != old.precision, "the precision"),
-            ((case.geometry, case.ranks) != (old.geometry, old.ranks), "the grid"),
+            ((case.grid(), case.ranks) != (old.grid(), old.ranks), "the grid"),
             (!case.physics.has_same_terms(&old.physics), "which terms the equations have"),
             (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
         ];

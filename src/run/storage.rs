@@ -5,8 +5,9 @@ use crate::case::{Case, Schedule};
 use crate::domain::Decomposition;
 use crate::error::Result;
 use crate::grid::footprint::check_host;
-use crate::grid::{Lattice, Pace, Shares, View};
+use crate::grid::{Lattice, Mapping, Pace, Shares, View};
 use crate::math::Precision;
+use crate::math::formula::AXES;
 use crate::output::{Budget, Frames, Series, Traces};
 use bytesize::ByteSize;
 use serde::Serialize;
@@ -20,24 +21,45 @@ pub fn shown_fields(case: &Case) -> Vec<String> {
     case.physics.shown_fields().into_iter().map(String::from).collect()
 }
 
+/// With the coordinates, if the grid is curved.
+pub fn placed(case: &Case, mut fields: Vec<String>) -> Vec<String> {
+    if matches!(case.mapping(), Mapping::Curved) {
+        fields.retain(|name| !AXES.contains(&name.as_str()));
+        fields.extend(AXES.map(String::from));
+    }
+    fields
+}
+
 pub fn state_bytes(case: &Case) -> u64 {
     (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
-/// The streams, the raw files and the snapshots, as far as the case has them.
+/// The streams, the files for other programs and the snapshots, as far as the case has them.
 pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
-    let frames =
-        |series, lattice, fields, precision| Frames { series, geometry: case.geometry, lattice, fields, precision };
+    let frames = |series, lattice, fields, precision| Frames {
+        series,
+        geometry: case.geometry,
+        mapping: case.mapping(),
+        lattice,
+        fields,
+        precision,
+    };
     let streams = case.output.streams.iter().map(|own| {
-        (own.schedule, frames(Series::Stream(own.name.clone()), own.lattice, own.fields.clone(), own.precision))
+        (
+            own.schedule,
+            frames(Series::Stream(own.name.clone()), own.lattice, placed(case, own.fields.clone()), own.precision),
+        )
     });
     let whole = |series, fields, precision| frames(series, Lattice::whole(&case.geometry), fields, precision);
     let usual = case.physics.usual_fields().into_iter().map(String::from).collect();
     let raw =
         case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, usual, Precision::F64)));
-    let snapshots =
-        case.output.snapshots.map(|schedule| (schedule, whole(Series::Snapshots, shown_fields(case), case.precision)));
-    streams.chain(raw).chain(snapshots).collect()
+    let snapshots = case
+        .output
+        .snapshots
+        .map(|schedule| (schedule, whole(Series::Snapshots, placed(case, shown_fields(case)), case.precision)));
+    let opencfd = case.output.opencfd.map(|own| (own, whole(Series::Opencfd, shown_fields(case), Precision::F64)));
+    streams.chain(raw).chain(opencfd).chain(snapshots).collect()
 }
 
 /// Each rank's buffers. They hold a copy of the state only if something is written while steps go on.
@@ -51,8 +73,9 @@ fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
             .collect()
     };
     let streams: Vec<_> = output.streams.iter().map(|stream| sizes(&stream.lattice)).collect();
-    let state_repeats =
-        output.checkpoints.is_some() || output.raw.is_some() || output.snapshots.is_some_and(Schedule::repeats);
+    let state_repeats = output.checkpoints.is_some()
+        || output.raw.is_some()
+        || [output.snapshots, output.opencfd].into_iter().flatten().any(Schedule::repeats);
     let repeating: Vec<_> = series(case).into_iter().filter(|(schedule, _)| schedule.repeats()).collect();
     let budget = |(rank, state)| {
         let scratch =
@@ -116,17 +139,17 @@ impl Disk {
         let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
         let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
 
-        let streams = output.streams.iter().map(|stream| StreamFiles {
-            name: stream.name.clone(),
-            frame_bytes: (stream.lattice.count() * stream.fields.len() * stream.precision.bytes()) as u64,
-            frames: count(Some(stream.schedule)),
-        });
-        let raw = output.raw.map(|steps| StreamFiles {
-            name: "raw data".into(),
-            frame_bytes: (case.geometry.count() * case.physics.usual_fields().len() * size_of::<f64>()) as u64,
-            frames: count(Some(Schedule::every(steps))),
-        });
-        let streams: Vec<_> = streams.chain(raw).collect();
+        let files = |(schedule, frames): (Schedule, Frames)| {
+            let name = match frames.series {
+                Series::Snapshots => return None,
+                Series::Stream(name) => name,
+                Series::Raw { .. } => "raw data".into(),
+                Series::Opencfd => "OpenCFD-SCU data".into(),
+            };
+            let frame_bytes = (frames.lattice.count() * frames.fields.len() * frames.precision.bytes()) as u64;
+            Some(StreamFiles { name, frame_bytes, frames: count(Some(schedule)) })
+        };
+        let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
         let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
         let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
@@ -136,7 +159,8 @@ impl Disk {
         ]);
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
-        let snapshot_bytes = (case.geometry.count() * shown_fields(case).len() * case.precision.bytes()) as u64;
+        let snapshot_bytes =
+            (case.geometry.count() * placed(case, shown_fields(case)).len() * case.precision.bytes()) as u64;
         let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
         let mut parts =
             vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes, trace_bytes];
@@ -167,7 +191,9 @@ fn most_samples(case: &Case) -> Option<u64> {
 fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
     // A quotient that rounding has lifted just past a whole number is that number.
     let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
-    let (mut steps, mut end) = (case.time.steps, case.time.end);
+    let (first, start) = case.time.first;
+    let (mut steps, mut end) =
+        (case.time.steps.map(|last| last.saturating_sub(first)), case.time.end.map(|end| end - start));
     if let Pace::Fixed(dt) = case.time.pace {
         steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
         end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);

@@ -110,7 +110,7 @@ impl Summary {
             ("series", recorder.table_time),
             ("snapshots", recorder.array_time),
         ];
-        let steps = stepper.clock.step - resumption.map_or(0, |resumption| resumption.checkpoint.step());
+        let steps = stepper.clock.step - resumption.map_or(simulation.case.time.first.0, |own| own.checkpoint.step());
         let seconds_per_step = (steps > 0).then_some(spread(stepping).max / steps as f64);
         let throughput = seconds_per_step.map(|seconds| Throughput {
             points_per_second: geometry.count() as f64 / seconds,

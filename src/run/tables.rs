@@ -122,11 +122,11 @@ impl Tables {
             && sheet.rings(clock, is_last)
         {
             let values = stepper.view()?.probe(points, terms)?;
-            let row = |(number, (point, values)): (usize, (&[usize; 3], &[f64]))| {
-                let position = (0..geometry.dimensions).map(|axis| geometry.coordinate(axis, point[axis]));
-                (Some(number), position.chain(values.iter().copied()).collect())
+            let row = |(number, (place, values)): (usize, (&[f64; 3], &[f64]))| {
+                (Some(number), [&place[..geometry.dimensions], values].concat())
             };
-            sheet.append(&comm, clock, points.iter().zip(values.chunks(terms.len())).enumerate().map(row))?;
+            let places = simulation.case.output.probes.iter().flat_map(|probes| &probes.places);
+            sheet.append(&comm, clock, places.zip(values.chunks(terms.len())).enumerate().map(row))?;
         }
         Ok(())
     }

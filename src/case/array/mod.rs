@@ -1,15 +1,17 @@
 //! Files that hold a field, of which each rank reads only its own boxes.
 
 mod npy;
+mod packed;
+pub mod records;
 mod snapshot;
 
+pub use packed::{Element, Packed};
 pub use snapshot::Snapshot;
 
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
 use ndarray::Array3;
-use npy::Npy;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -20,7 +22,7 @@ pub struct ArrayFile {
 }
 
 enum Format {
-    Npy(Npy),
+    Packed(Packed),
     Snapshot(Snapshot),
 }
 
@@ -33,7 +35,7 @@ impl ArrayFile {
 
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
         let values = match &self.format {
-            Format::Npy(array) => array.read(piece),
+            Format::Packed(array) => array.read(piece),
             Format::Snapshot(dataset) => dataset.read(piece),
         };
         values.map_err(|error| error.at(self.path.display()))
@@ -42,26 +44,44 @@ impl ArrayFile {
 
 impl Format {
     fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
-        // Opening a pipe would wait for a writer.
-        if !path.metadata().or_input("cannot open it")?.is_file() {
-            return Err(Error::input("this is not a file"));
+        if signature(&plain_file(path)?)? == b"\x89HDF" {
+            return Snapshot::open(path, field, geometry).map(Self::Snapshot);
         }
-        let file = File::open(path).or_input("cannot open it")?;
-        let mut signature = Vec::new();
-        (&file).take(4).read_to_end(&mut signature).or_input("cannot read it")?;
-        match signature.as_slice() {
-            b"\x93NUM" => {
-                Npy::open(file, |shape| check_shape(shape, geometry).map(|()| geometry.points)).map(Self::Npy)
-            }
-            b"\x89HDF" => Snapshot::open(path, field, geometry).map(Self::Snapshot),
-            _ => Err(Error::input("this is neither a .npy file nor an HDF5 snapshot")),
-        }
+        let points = |shape: &[usize]| check_shape(shape, geometry).map(|()| geometry.points);
+        packed(path, (field, geometry.points), points).map(Self::Packed)
     }
 }
 
-/// All values of a small `.npy` file, row by row. See [`Npy::open`] for `points`.
+pub fn plain_file(path: &Path) -> Result<File> {
+    // Opening a pipe would wait for a writer.
+    if !path.metadata().or_input("cannot open it")?.is_file() {
+        return Err(Error::input("this is not a file"));
+    }
+    File::open(path).or_input("cannot open it")
+}
+
+fn signature(file: &File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(4).read_to_end(&mut bytes).or_input("cannot read it").map(|_| bytes)
+}
+
+/// A `.npy` file whose shape `points` accepts, or the array with this `name` in one of OpenCFD-SCU's for this `grid`.
+pub fn packed(
+    path: &Path,
+    (name, grid): (&str, [usize; 3]),
+    points: impl FnOnce(&[usize]) -> Result<[usize; 3]>,
+) -> Result<Packed> {
+    let file = plain_file(path)?;
+    match path.extension() {
+        _ if signature(&file)? == b"\x93NUM" => npy::open(file, points),
+        Some(extension) if extension.eq_ignore_ascii_case("dat") => records::open(file, name, grid),
+        _ => Err(Error::input("this is neither a .npy file nor an HDF5 snapshot, nor a .dat file of OpenCFD-SCU")),
+    }
+}
+
+/// All values of a small `.npy` file, row by row. See [`npy::open`] for `points`.
 pub fn table(file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Vec<f64>> {
-    let array = Npy::open(file, points)?;
+    let array = npy::open(file, points)?;
     if array.points.contains(&0) {
         return Ok(Vec::new());
     }

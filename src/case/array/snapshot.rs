@@ -27,13 +27,16 @@ impl Snapshot {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
-        let mut geometry = Geometry {
-            dimensions: axes.len().max(1),
-            points: [1; 3],
-            spacing: [1.0; 3],
-            origin: [0.0; 3],
-            ends: Default::default(),
-        };
+        let unmapped = |name: &str| file.attr(name).and_then(|own| own.read_raw::<f64>()).ok()?.try_into().ok();
+        if let Some((origin, spacing)) = unmapped("unmapped_origin").zip(unmapped("unmapped_spacing")) {
+            let shape = file.dataset("rho").or_input("it holds no whole flow")?.shape();
+            let points = [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
+            return Ok((
+                Geometry { origin, spacing, is_mapped: true, ..Geometry::unit(shape.len().min(3), points) },
+                fields,
+            ));
+        }
+        let mut geometry = Geometry::unit(axes.len().max(1), [1; 3]);
         for (axis, name) in AXES.into_iter().enumerate().take(geometry.dimensions) {
             let scale = file.dataset(name).ok().filter(|scale| scale.size() as u64 <= Geometry::MOST_POINTS_PER_AXIS);
             let places = scale.and_then(|scale| scale.read_raw::<f64>().ok()).filter(|places| !places.is_empty());

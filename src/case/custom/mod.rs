@@ -128,7 +128,7 @@ pub fn system(
     if !coefficients.is_empty() {
         table.insert("coefficients".into(), Value::Table(coefficients.iter().map(Initial::entry).collect()));
     }
-    Ok((system, Particulars { coefficients, table }))
+    Ok((system, Particulars { coefficients, ..Particulars::of(table) }))
 }
 
 fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {

@@ -1,6 +1,5 @@
 //! `[wave]`, and what `[boundary]` and `[initial]` mean for waves.
 
-mod columns;
 mod receivers;
 mod sources;
 mod survey;
@@ -72,7 +71,10 @@ pub fn settings(
     let (survey, survey_keys) = site.survey(keys.sources, keys.receivers)?;
     table.extend(survey_keys);
     let settings = Settings { steps_per_pass, survey, ..Settings::new(speed, order as usize, walls, geometry) };
-    Ok((settings, Particulars { table, coefficients: varies.then_some(model).into_iter().collect() }))
+    Ok((
+        settings,
+        Particulars { coefficients: varies.then_some(model).into_iter().collect(), ..Particulars::of(table) },
+    ))
 }
 
 /// A row of the series costs as much as tens of steps, or hundreds on a small grid.

@@ -1,7 +1,7 @@
 //! `[wave.receivers]`: where the traces are taken, and how often.
 
-use super::columns::Names;
 use super::survey::{Position, Site, entries, resolved, rows};
+use crate::case::columns::Names;
 use crate::case::document::{read, refusal};
 use crate::error::Result;
 use crate::math::formula::number::{Count, Positive};

@@ -1,7 +1,7 @@
 //! `[[wave.sources]]`: a position and a signal for each.
 
-use super::columns::Names;
 use super::survey::{Position, Site, entries, resolved, rows};
+use crate::case::columns::Names;
 use crate::case::document::{read, refusal};
 use crate::error::{Error, Result};
 use crate::math::formula::TimeFormula;

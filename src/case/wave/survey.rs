@@ -1,6 +1,6 @@
 //! What `[[wave.sources]]` and `[wave.receivers]` have in common: positions and files.
 
-use super::columns::{Columns, Names};
+use crate::case::columns::{Columns, Names};
 use crate::case::document::refusal;
 use crate::case::resolve::table;
 use crate::error::{Context, Error, Result};

@@ -7,6 +7,7 @@ use crate::grid::block::Block;
 use crate::grid::cpu::{self, Script, Tile};
 use crate::grid::status::{SPEED, speed_word};
 use crate::grid::sweep::Order;
+use crate::grid::traced::Access;
 use crate::grid::{Interpreted, Machine, Program, Traced};
 use crate::math::Float;
 use crate::math::real::with_float;
@@ -29,6 +30,8 @@ pub struct Staged {
 
 /// The number under which the last stage's first output lies in the scratch. The speed follows its fields.
 const OUTPUT: usize = usize::MAX / 2;
+/// That of the first of the three indices, which the stages read as fields.
+const INDEX: usize = OUTPUT - 3;
 
 impl Routine {
     pub fn new(link: &Link) -> Self {
@@ -38,11 +41,20 @@ impl Routine {
         }
         let (margins, read) = link.margins();
         let last = Traced { first: OUTPUT, stores: link.last().graph.outputs.len(), ..link.last().clone() };
-        let stages = || link.stages[..link.stages.len() - 1].iter().chain([&last]);
+        let as_field = |access: &Access| match *access {
+            Access::Index(axis) => Access::Field { field: INDEX + axis, offset: [0; 3] },
+            other => other,
+        };
+        let given = link.stages[..link.stages.len() - 1].iter().chain([&last]);
+        let is_read =
+            |&axis: &usize| given.clone().any(|own| own.graph.inputs().any(|&own| own == Access::Index(axis)));
+        let indices: Vec<_> = (INDEX..OUTPUT).filter(|field| is_read(&(field - INDEX))).collect();
+        let stages: Vec<_> = given.map(|own| Traced { graph: own.graph.map_inputs(as_field), ..*own }).collect();
         let inputs: Vec<_> = read.range(..super::TEMPORARY).map(|(&field, &margin)| (field, margin)).collect();
-        let sheets = inputs.iter().map(|input| input.0).chain(stages().flat_map(Traced::stored)).zip(0..).collect();
+        let made = stages.iter().flat_map(Traced::stored);
+        let sheets = inputs.iter().map(|input| input.0).chain(indices).chain(made).zip(0..).collect();
         let margin = read.into_values().fold([0; 2], widest);
-        Self::Staged(Staged { scripts: stages().map(Script::new).zip(margins).collect(), inputs, sheets, margin })
+        Self::Staged(Staged { scripts: stages.iter().map(Script::new).zip(margins).collect(), inputs, sheets, margin })
     }
 
     /// The calling thread runs `between` after each of its tiles.
@@ -98,6 +110,14 @@ impl Staged {
             part.rows().for_each(|row| unsafe {
                 in_block(field, row).copy_to_nonoverlapping(to.add(place(row)), part.size()[0])
             });
+        }
+        for (along, to) in self.sheets.range(INDEX..OUTPUT).map(|(&field, _)| (field - INDEX, sheet(field))) {
+            for row in whole.rows() {
+                // SAFETY: the row lies in a sheet.
+                let values = unsafe { std::slice::from_raw_parts_mut(to.add(place(row)), nx) };
+                let (first, rise) = ((tile.origin[along] + row[along]) as f64, f64::from(u8::from(along == 0)));
+                values.iter_mut().zip(0..).for_each(|(value, i)| *value = F::of(first + rise * f64::from(i)));
+            }
         }
         for (script, margin) in &self.scripts {
             let part = grown(*margin);

@@ -105,11 +105,11 @@ impl Kernels {
         let (shape, pitch, team) = (fields.shape, block.layout.pitch, &fields.machine.team);
         let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
         let choose = |axis: usize| {
-            let Some(link) = links.iter().find(|link| link.axis == axis && link.stages.len() > 1) else {
-                return Ok(None);
-            };
+            let staged = links.iter().filter(|link| link.axis == axis && link.stages.len() > 1);
+            let Some(link) = staged.clone().next() else { return Ok(None) };
             assert!(link.stored().start >= shape.halo_fields, "a trial must not spoil the state");
-            let all = Threads::all(link, shape, gpu.shared_memory);
+            let mut all = Threads::all(link, shape, gpu.shared_memory);
+            all.retain(|own| staged.clone().all(|link| Threads::all(link, shape, gpu.shared_memory).contains(own)));
             match std::env::var("SLABWISE_KERNEL") {
                 Ok(name) => return named(&name, &all).map(Some),
                 _ if usual_size.iter().product::<usize>() < FEWEST_TO_TUNE => return Ok(Some(all[0])),

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The number under which stages read the first temporary, as if it were a field.
-pub const TEMPORARY: usize = Shape::MOST_FIELDS;
+pub const TEMPORARY: usize = 2 * Shape::MOST_FIELDS;
 
 /// The points below and above a tile, along the link's axis.
 pub type Margin = [usize; 2];
@@ -69,7 +69,7 @@ impl Link {
                         || stage.first < TEMPORARY;
                     exists && (0..3).all(|axis| axis == self.axis || offset[axis] == 0)
                 }
-                Access::Parameter(_) => true,
+                Access::Parameter(_) | Access::Index(_) => true,
                 _ => false,
             })
         };

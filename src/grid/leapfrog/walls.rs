@@ -99,7 +99,7 @@ mod tests {
     fn folds(faces: [Wall; 2]) -> Vec<i64> {
         let layers = [faces.map(|face| usize::from(face == Absorbing)), [0; 2], [0; 2]];
         let ends = Ends { bounded: [faces[0] != Periodic, false, false], layers };
-        let geometry = Geometry { dimensions: 1, points: [3, 1, 1], spacing: [1.0; 3], origin: [0.0; 3], ends };
+        let geometry = Geometry { ends, ..Geometry::unit(1, [3, 1, 1]) };
         let walls = Walls::new([faces; 3], &geometry);
         (-4..7).map(|index| walls.fold(0, index)).map(|(index, sign)| i64::from(sign) * (10 + index)).collect()
     }

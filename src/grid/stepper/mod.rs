@@ -1,71 +1,19 @@
 //! Time stepping for any physics on the grid: the clock, the size of a step, and failed solutions.
 
 mod leaps;
+mod model;
 
-use super::chain::{Chain, Link};
-use super::leapfrog::{History, Scheme};
+pub use model::{Model, Step};
+
+use super::chain::Chain;
+use super::leapfrog::History;
 use super::status::{Fault, STAMPS, Status};
 use super::sweep::{Order, Passes, Sweeps};
-use super::{Fields, Moment, Parameters, Program, Reducer, Traced, View, Wall};
+use super::{Fields, Moment, Parameters, Reducer, View};
 use crate::error::{Error, Result};
-use crate::math::Precision;
 use leaps::Leaps;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
-
-/// A system of equations with its time scheme.
-///
-/// A checkpoint holds the stored fields and the [`Position`], so whatever else a step hands on to the next,
-/// such as an old time level or a running mean, must be one of those fields.
-pub trait Model {
-    /// The stored fields, in order.
-    fn fields(&self) -> Vec<&str>;
-    /// The leapfrog that takes its steps. It then needs no passes, walls or parameters.
-    fn scheme(&self) -> Option<&dyn Scheme> {
-        None
-    }
-    /// The passes of one step. With `with_speed` one of them offers the signal speed.
-    fn passes(&self, _with_speed: bool) -> Vec<Box<dyn Program>> {
-        Vec::new()
-    }
-    /// In their place, the links of a step that stays within one array.
-    fn links(&self, _with_speed: bool, _: Precision) -> Vec<Link> {
-        Vec::new()
-    }
-    /// How often in a step the blocks exchange [`Shape::sent_fields`](super::Shape::sent_fields).
-    fn stages(&self) -> usize {
-        self.passes(false).len().max(1)
-    }
-    /// What it means that a value of this field is not finite.
-    fn fault(&self, field: usize) -> String {
-        format!("{} is not finite", self.fields()[field])
-    }
-    /// What sets the fields on bounded faces and beyond them, in the order in which it must be done.
-    fn walls(&self, _: Precision) -> Vec<Wall> {
-        Vec::new()
-    }
-    /// The numbers that hold for every step.
-    fn parameters(&self) -> Parameters {
-        Parameters::default()
-    }
-    /// Writes the numbers that depend on the step and the pass.
-    fn prepare(&self, _: Step, _pass: usize, _: &mut Parameters) {}
-    /// The signal speed as a term of its own, for when no step has offered it.
-    fn speed(&self, precision: Precision) -> Traced;
-    /// The step at Courant number `cfl`, given the largest signal speed.
-    fn stable_step(&self, cfl: f64, speed: f64) -> f64;
-}
-
-/// A step about to be taken.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    /// The steps taken before it.
-    pub number: u64,
-    pub time: f64,
-    pub dt: f64,
-    /// What the clock will show after it, which may differ from `time + dt` by rounding.
-    pub end: f64,
-}
 
 /// How long steps are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +79,7 @@ pub struct Stepper {
     parameters: Parameters,
     sweeps: Option<Box<dyn Passes>>,
     speed_reducer: Option<Reducer>,
+    gauges: Option<Reducer>,
     /// The largest signal speed, unless the fields or parameters changed since it was found.
     speed: Option<f64>,
     /// Whether [`Passes::settle`] has run since the fields, the parameters or the clock were set from outside.
@@ -157,6 +106,7 @@ impl Stepper {
             parameters,
             sweeps: None,
             speed_reducer: None,
+            gauges: None,
             speed: None,
             is_settled: false,
             failure: None,
@@ -173,6 +123,11 @@ impl Stepper {
             self.longest_dt = 0.0;
         }
         Ok(())
+    }
+
+    /// Sets the clock of a run that has taken no step.
+    pub fn start_at(&mut self, step: u64, time: f64) {
+        (self.clock, self.anchor, self.is_settled) = (Clock { step, time, dt: 0.0 }, (step, time), false);
     }
 
     /// Where the run stands, unless it is a place from which no step can be taken.
@@ -230,7 +185,11 @@ impl Stepper {
             let precision = self.fields.shape.precision;
             let (passes, links, walls) = (model.passes(chosen), model.links(chosen, precision), model.walls(precision));
             let (count, mut idle) = (passes.len() + links.len(), self.parameters);
-            assert!(count * (Self::STEPS_UNCHECKED as usize) < STAMPS);
+            assert!(count < STAMPS);
+            if let Some(terms) = model.gauges(precision) {
+                let moments = vec![Moment::Value; terms.stores];
+                self.gauges = Some(Reducer::new(&self.fields, terms, moments)?);
+            }
             model.prepare(Step { number: 0, time: 0.0, dt: 0.0, end: 0.0 }, count - 1, &mut idle);
             self.sweeps = Some(match links.is_empty() {
                 true => Box::new(Sweeps::new(&self.fields, passes, walls, &idle)?),
@@ -278,7 +237,8 @@ impl Stepper {
         let start = Instant::now();
         let last = self.clock.step.saturating_add(steps);
         let goes_on = |clock: &Clock| clock.step < last && clock.time_reached() < until;
-        let batch = if matches!(self.pace, Pace::Fixed(_)) { Self::STEPS_UNCHECKED } else { 1 };
+        let stamped = (STAMPS - 1) / self.sweeps.as_ref().map_or(1, |sweeps| sweeps.passes());
+        let batch = if matches!(self.pace, Pace::Fixed(_)) { Self::STEPS_UNCHECKED.min(stamped as u64) } else { 1 };
         let mut result = Ok(());
         while result.is_ok() && goes_on(&self.clock) {
             if let Some(scheme) = model.scheme() {
@@ -319,9 +279,12 @@ impl Stepper {
             }
             end = wall;
         }
-        let sweeps = self.sweeps.as_mut().expect("`prepare` made them");
-        for pass in 0..sweeps.passes() {
-            model.prepare(Step { number, time, dt, end }, pass, &mut self.parameters);
+        if let Some(gauges) = &self.gauges {
+            model.steer(&gauges.reduce(&mut self.fields, &self.parameters)?, &mut self.parameters);
+        }
+        let (sweeps, step) = (self.sweeps.as_mut().expect("`prepare` made them"), Step { number, time, dt, end });
+        for pass in (0..sweeps.passes()).filter(|&pass| model.takes(step, pass)) {
+            model.prepare(step, pass, &mut self.parameters);
             let stamp = (number - first) as usize * sweeps.passes() + pass;
             self.timers.halo_wait +=
                 sweeps.run(&mut self.fields, Order { pass, parameters: &self.parameters, stamp })?;

@@ -13,13 +13,20 @@ use ndarray::{Array3, Zip};
 pub struct Points {
     /// The global index of the first point, which keys the random numbers.
     pub start: [usize; 3],
-    /// The coordinates along x, y and z.
-    pub coordinates: [Vec<f64>; 3],
+    /// (nz, ny, nx)
+    pub shape: [usize; 3],
+    /// x, y and z, each of length 1 along the axes that it does not depend on.
+    pub coordinates: [Array3<f64>; 3],
 }
 
 impl Points {
-    fn shape(&self) -> [usize; 3] {
-        [2, 1, 0].map(|axis| self.coordinates[axis].len())
+    pub fn rectilinear(start: [usize; 3], lines: [Vec<f64>; 3]) -> Self {
+        let shape = [2, 1, 0].map(|axis| lines[axis].len());
+        let line = |axis: usize| {
+            let shape = [2, 1, 0].map(|own| if own == axis { lines[axis].len() } else { 1 });
+            Array3::from_shape_fn(shape, |(k, j, i)| lines[axis][i + j + k])
+        };
+        Self { start, shape, coordinates: [0, 1, 2].map(line) }
     }
 }
 
@@ -27,7 +34,7 @@ impl Formula {
     /// The values, with shape (nz, ny, nx). Formulas of different `stream`s draw independent noise.
     pub fn evaluate(&self, points: &Points, stream: u64) -> Array3<f64> {
         let values = run(&self.0, points, stream);
-        values.broadcast(points.shape()).expect("each axis is whole or 1").as_standard_layout().into_owned()
+        values.broadcast(points.shape).expect("each axis is whole or 1").as_standard_layout().into_owned()
     }
 }
 
@@ -40,11 +47,7 @@ fn run(code: &[Instruction], points: &Points, stream: u64) -> Array3<f64> {
     for instruction in code {
         let value = match *instruction {
             Instruction::Number(value) => Array3::from_elem([1; 3], value),
-            Instruction::Coordinate(axis) => {
-                let mut shape = [1; 3];
-                shape[2 - axis] = points.coordinates[axis].len();
-                Array3::from_shape_fn(shape, |(k, j, i)| points.coordinates[axis][i + j + k])
-            }
+            Instruction::Coordinate(axis) => points.coordinates[axis].clone(),
             Instruction::Call(function) => call(function, &stack.split_off(stack.len() - function.arguments())),
             Instruction::Random { distribution, seed, call } => {
                 random(distribution, Key::new(seed).with(stream).with(call), points)
@@ -64,7 +67,7 @@ fn call(function: Function, arguments: &[Array3<f64>]) -> Array3<f64> {
 
 fn random(distribution: Distribution, key: Key, points: &Points) -> Array3<f64> {
     let [i0, j0, k0] = points.start;
-    Array3::from_shape_fn(points.shape(), |(k, j, i)| {
+    Array3::from_shape_fn(points.shape, |(k, j, i)| {
         let key = key.with((k0 + k) as u64).with((j0 + j) as u64).with((i0 + i) as u64);
         match distribution {
             Distribution::Noise => 2.0 * key.uniform() - 1.0,

@@ -63,6 +63,10 @@ impl Formula {
         parse::parse(text, constants, Varies::Never).map(|code| evaluate::constant(&code))
     }
 
+    pub fn varies_along(&self, axis: usize) -> bool {
+        self.0.iter().any(|own| *own == Instruction::Coordinate(axis) || matches!(own, Instruction::Random { .. }))
+    }
+
     /// Whether formulas give `name` a meaning of their own.
     pub fn is_reserved(name: &str) -> bool {
         name == "pi" || AXES.contains(&name)

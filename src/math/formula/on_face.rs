@@ -9,7 +9,7 @@ use crate::math::Real;
 pub struct FaceFormula(Vec<Instruction>);
 
 impl FaceFormula {
-    /// Parses a formula in x, y, z, t and `constants`.
+    /// Parses a formula in x, y, z, t, the indices and `constants`.
     pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
         if constants.contains_key("t") {
             return Err(Error::input("`t` is the time here, so constants.t needs another name"));
@@ -27,14 +27,14 @@ impl FaceFormula {
         is_constant.then(|| super::evaluate::constant(&self.0))
     }
 
-    pub fn over<R: Real>(&self, [x, y, z]: [R; 3], time: R) -> R {
+    pub fn over<R: Real>(&self, [[x, y, z], [i, j, k]]: [[R; 3]; 2], time: R) -> R {
         // What is constant is worked out here, in f64.
         let mut stack: Vec<(R, Option<f64>)> = Vec::new();
         let known = |value: f64| (R::of(value), Some(value));
         for instruction in &self.0 {
             let value = match *instruction {
                 Instruction::Number(value) => known(value),
-                Instruction::Coordinate(axis) => ([x, y, z, time][axis], None),
+                Instruction::Coordinate(axis) => ([x, y, z, time, i, j, k][axis], None),
                 Instruction::Call(function) => {
                     let mut arguments = [known(0.0); 3];
                     arguments

@@ -13,11 +13,11 @@ pub enum Varies {
     ByPoint,
     /// With `t`, which is then the only coordinate.
     InTime,
-    /// With the coordinates, and with `t` as a fourth.
+    /// With the coordinates, and with `t` and the indices as four more.
     OnFace,
 }
 
-const ON_FACE: [&str; 4] = ["x", "y", "z", "t"];
+const ON_FACE: [&str; 7] = ["x", "y", "z", "t", "index_x", "index_y", "index_z"];
 
 pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<Instruction>> {
     let mut parser = Parser { constants, varies, code: Vec::new(), random_calls: 0 };

@@ -46,7 +46,7 @@ fn mistakes_are_named_and_marked() {
 #[test]
 fn noise_is_independent_in_each_call_and_keyed_on_the_global_index() {
     let evaluate = |text, start, length, stream| {
-        let points = Points { start: [start, 0, 0], coordinates: [vec![0.0; length], vec![0.0], vec![0.0]] };
+        let points = Points::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
         Formula::parse(text, &Constants::new()).unwrap().evaluate(&points, stream).into_raw_vec_and_offset().0
     };
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
@@ -81,7 +81,7 @@ proptest! {
 
     #[test]
     fn any_text_is_evaluated_or_refused_with_a_mark(text in "([-+*/^(),<=.eé xk0-9]|sin\\(|if\\(|noise\\(){0,24}") {
-        let points = Points { start: [0; 3], coordinates: [vec![0.0, 1.0], vec![0.0], vec![0.0]] };
+        let points = Points::rectilinear([0; 3], [vec![0.0, 1.0], vec![0.0], vec![0.0]]);
         match Formula::parse(&text, &Constants::new()) {
             Ok(formula) => prop_assert_eq!(formula.evaluate(&points, 0).len(), 2),
             Err(error) => prop_assert!(error.to_string().ends_with('^')),

@@ -46,6 +46,9 @@ pub struct Header {
     /// The arrays include its layers.
     #[serde(default)]
     pub ends: Ends,
+    /// The checksum of a stretched or a curved grid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mesh: Option<u32>,
     pub fields: Vec<String>,
     pub case: Settings,
     /// What resumed jobs have changed of the case so far.
@@ -71,6 +74,7 @@ impl Header {
             spacing: self.spacing,
             origin: self.origin,
             ends: self.ends,
+            is_mapped: self.mesh.is_some(),
         }
     }
 

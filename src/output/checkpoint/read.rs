@@ -115,13 +115,13 @@ impl Checkpoint {
         })
     }
 
-    /// Sets fields that have its grid, its precision and its names. Every rank calls this.
-    pub fn load(&self, fields: &mut Fields) -> Result<()> {
+    /// Sets the first `count` of fields that have its grid, its precision and its names. Every rank calls this.
+    pub fn load(&self, fields: &mut Fields, count: usize) -> Result<()> {
         let (comm, Header { precision, .. }) = (fields.machine.comm.clone(), &self.header);
         let shares = Shares::new(fields, Lattice::with_layers(&fields.geometry));
         let share = Share { region: shares.own, points: shares.lattice.points, precision: *precision };
         let mut buffer = comm.agree(HostBuffer::new(&Device::Cpu, shares.bytes()))?;
-        for field in 0..self.header.fields.len() {
+        for field in 0..count {
             let read = share.requests().try_for_each(|(index, range)| {
                 self.read_at(field, index * precision.bytes() as u64, &mut buffer.bytes_mut()[range])
             });

@@ -1,8 +1,10 @@
 //! What a flow reports: its time series, its derived fields, and the reductions of a field.
 
 use super::gas::{Gas, dot};
+use super::settings::Form;
+use super::space::Space;
 use super::viscous::{Gradients, STRESSES};
-use super::{FIELDS, Flow};
+use super::{FIELDS, Flow, on_walls};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::{self, Moment, Pass, Point, Traced};
 use crate::math::elementary::exp;
@@ -13,7 +15,11 @@ use crate::physics::diagnostics::Report;
 
 #[derive(Clone, Copy)]
 pub enum Term {
+    One,
     Field(usize),
+    Coordinate(usize),
+    /// By its place among the [`on_walls::NAMES`].
+    OnWalls(usize),
     Conserved(usize),
     Pressure,
     Mach,
@@ -35,7 +41,7 @@ pub enum Term {
 #[derive(Clone, Copy)]
 pub enum Output {
     Plain(Term),
-    /// Times the share of the point's cell that lies in the box.
+    /// Times [`Space::weight`].
     Weighted(Term),
     ExpSquared(Term),
 }
@@ -48,7 +54,7 @@ impl Pass for Evaluation<'_> {
         for (number, &output) in outputs.iter().enumerate() {
             let value = match output {
                 Output::Plain(term) => flow.value(point, term),
-                Output::Weighted(term) => flow.value(point, term) * flow.geometry.share_of_cell(point, [[true; 2]; 3]),
+                Output::Weighted(term) => flow.value(point, term) * Space { flow, point: &*point }.weight(),
                 Output::ExpSquared(term) => exp(flow.value(point, term) + flow.value(point, term)),
             };
             point.store(number, value);
@@ -58,11 +64,15 @@ impl Pass for Evaluation<'_> {
 
 impl Flow {
     fn value<R: Real>(&self, point: &impl Point<Real = R>, term: Term) -> R {
-        let (gas, gradients) = (Gas::read(point), Gradients::new(point, 0, &self.settings, self.geometry.active()));
+        let space = Space { flow: self, point };
+        let (gas, gradients) = (Gas::read(point), Gradients::new(&space, 0));
         let (state, vorticity, half) = (gradients.state, gradients.vorticity(), R::of(0.5));
         let pairs = |of: &dyn Fn(usize, usize) -> R| (0..9).fold(R::of(0.0), |sum, n| sum + of(n / 3, n % 3));
         match term {
-            Term::Field(field) => state.fields()[field],
+            Term::One => R::of(1.0),
+            Term::Field(field) => point.load(field, [0; 3]),
+            Term::Coordinate(axis) => space.coordinates([0; 3])[axis],
+            Term::OnWalls(number) => on_walls::values(&space)[number],
             Term::Conserved(component) => state.conserved(&gas)[component],
             Term::Pressure => state.pressure(&gas),
             Term::Mach => dot(state.velocity, state.velocity).sqrt() / state.sound_speed(&gas),
@@ -76,7 +86,7 @@ impl Flow {
             Term::KineticEnergy => state.density * state.kinetic_energy(),
             Term::Enstrophy => half * state.density * dot(vorticity, vorticity),
             Term::Dissipation => pairs(&|i, j| gradients.stress(i, j) * gradients.shear(i, j)),
-            Term::LimitingRate => self.limiting_rate(point, &state),
+            Term::LimitingRate => space.limiting_rate(&state),
             Term::Temperature => state.temperature / (gas.gas_constant * state.density),
         }
     }
@@ -105,6 +115,12 @@ impl Flow {
             all.extend(STRESSES.map(|[i, j]| (format!("stress_{}{}", AXES[i], AXES[j]), Term::Stress([i, j]))));
             all.extend((0..3).map(|axis| (format!("heat_flux_{}", AXES[axis]), Term::HeatFlux(axis))));
         }
+        if self.faces().any(|(face, ..)| face.has_wall()) {
+            all.extend(on_walls::NAMES.map(String::from).into_iter().zip((0..).map(Term::OnWalls)));
+        }
+        if matches!(self.settings.form, Form::Curved { .. }) {
+            all.extend(AXES.map(String::from).into_iter().zip((0..).map(Term::Coordinate)));
+        }
         all
     }
 
@@ -129,8 +145,8 @@ impl Flow {
     }
 
     pub(super) fn reductions_of(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        let known: Vec<_> =
-            FIELDS.map(String::from).into_iter().zip((0..).map(Term::Field)).chain(self.derived_terms()).collect();
+        let stored = self.settings.fields().into_iter().map(String::from);
+        let known: Vec<_> = stored.zip((0..).map(Term::Field)).chain(self.derived_terms()).collect();
         let Some(&(_, term)) = known.iter().find(|(own, _)| own == name) else {
             let nearest = suggestion(name, known.iter().map(|(own, _)| own.as_str()));
             return Err(Error::input(format!("this case has no field `{name}`{nearest}")));

@@ -1,12 +1,15 @@
-//! The conditions on bounded faces. The last point lies on the face, and ghosts beyond it continue the flow.
+//! Sets the points of bounded faces, and the ghosts beyond them, which continue the flow.
 
 use super::Flow;
-use super::gas::{COMPONENTS, Gas, State, along};
-use super::settings::{Condition, Face, Heat};
-use super::stages::{STATES, Timing, VISCOUS};
-use super::viscous::{self, STRESSES};
+use super::conditions::{Condition, Face};
+use super::gas::{COMPONENTS, ENERGY, State, along};
+use super::reconstruction::minmod;
+use super::settings::Form;
+use super::space::Space;
+use super::stages::Timing;
+use super::viscous::{self, FLUXES, STRESSES};
 use crate::grid::{Pass, Point, Traced, Wall};
-use crate::math::formula::{FaceFormula, Function};
+use crate::math::formula::FaceFormula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
@@ -15,26 +18,23 @@ struct Filling<'a> {
     flow: &'a Flow,
     face: &'a Face,
     axis: usize,
-    /// The first field of a state, or [`VISCOUS`].
+    /// The first field of a state or of the viscous fluxes, and which of those are set.
     first: usize,
+    fields: Vec<usize>,
     /// From the face, with the sign of the outward direction.
     distances: Vec<i32>,
 }
 
 impl Pass for Filling<'_> {
     fn evaluate<P: Point>(&self, point: &mut P) {
-        let under = |condition, distance| match self.first {
-            VISCOUS => self.fluxes(point, condition, distance),
-            _ => self.state(point, condition, distance).fields().into(),
-        };
+        let space = Space { flow: self.flow, point: &*point };
         let at = |&distance: &i32| {
-            self.face.parts.iter().rev().fold(under(&self.face.rest, distance), |rest, (place, condition)| {
-                let holds = P::Real::of(0.0).less(self.value(point, place, 0).abs());
-                under(condition, distance)
-                    .into_iter()
-                    .zip(rest)
-                    .map(|(own, rest)| Real::select(holds, own, rest))
-                    .collect()
+            self.face.choose((&space, Timing::read(space.point).time), |condition| {
+                let all = match self.first == self.flow.slots.viscous {
+                    true => self.fluxes(&space, condition, distance).to_vec(),
+                    false => self.state(&space, condition, distance).fields().to_vec(),
+                };
+                self.fields.iter().map(|&field| all[field]).collect()
             })
         };
         let outputs: Vec<_> = self.distances.iter().flat_map(at).collect();
@@ -43,35 +43,23 @@ impl Pass for Filling<'_> {
 }
 
 impl Filling<'_> {
-    /// At `distance` from the face. Along a periodic axis a ghost has the coordinate of its image.
-    fn value<R: Real>(&self, point: &impl Point<Real = R>, formula: &FaceFormula, distance: i32) -> R {
-        let geometry = &self.flow.geometry;
-        let coordinate = |axis: usize| {
-            let (index, period) = (
-                point.index(axis) + R::of(along(self.axis, distance)[axis].into()),
-                R::of(geometry.points[axis] as f64),
-            );
-            let index = if geometry.ends.bounded[axis] { index } else { Function::Mod.over([index, period, period]) };
-            R::of(geometry.origin[axis]) + index * R::of(geometry.spacing[axis])
-        };
-        formula.over(from_fn(coordinate), Timing::read(point).time)
-    }
-
-    fn state<R: Real>(&self, point: &impl Point<Real = R>, condition: &Condition, distance: i32) -> State<R> {
-        let [own, mut image] = [0, -distance].map(|at| State::load(point, self.first, along(self.axis, at)));
-        let value = |formula: &FaceFormula| self.value(point, formula, distance);
+    fn state<R: Real>(&self, space: &Space<impl Point<Real = R>>, condition: &Condition, distance: i32) -> State<R> {
+        let at = |distance| State::load(space.point, self.first, along(self.axis, distance));
+        let (own, image, time) = (at(0), at(-distance), Timing::read(space.point).time);
+        let normal = space.area(self.axis, 0).unit();
+        let value = |formula: &FaceFormula| space.value(formula, [0; 3], time);
         match condition {
-            Condition::Outflow => own,
-            Condition::Symmetry => {
-                image.velocity[self.axis] = if distance == 0 { R::of(0.0) } else { -image.velocity[self.axis] };
-                image
-            }
-            Condition::Inflow { density, velocity, heat } => {
-                let temperature = match heat {
-                    Heat::Temperature(temperature) => value(temperature),
-                    Heat::Pressure(pressure) => value(pressure) / (Gas::read(point).gas_constant * value(density)),
-                };
-                State { density: value(density), velocity: velocity.each_ref().map(value), temperature }
+            Condition::Outflow { .. } if distance != 0 => State::of(from_fn(|field| {
+                let [last, inner, innermost] = [0, 1, 2].map(|depth| at(-depth * distance.signum()).fields()[field]);
+                let rise = R::of(distance.abs().into()) * minmod(last - inner, inner - innermost);
+                last + if let 0 | ENERGY = field { rise.larger(R::of(-0.5) * last) } else { rise }
+            })),
+            Condition::Outflow { .. } | Condition::Extrapolation => own,
+            Condition::Symmetry if distance == 0 => State { velocity: normal.flattened(own.velocity), ..own },
+            Condition::Symmetry => State { velocity: normal.mirrored(image.velocity), ..image },
+            Condition::Inflow { state, turbulence } => {
+                let mean = state.state(space, along(self.axis, distance), time);
+                turbulence.as_ref().map_or(mean, |turbulence| turbulence.added_to(mean, space, time))
             }
             Condition::Wall { velocity, temperature } if distance == 0 => State {
                 velocity: velocity.each_ref().map(value),
@@ -92,41 +80,64 @@ impl Filling<'_> {
     }
 
     /// The viscous fluxes have the symmetry that the ghosts of the state give them.
-    fn fluxes<R: Real>(&self, point: &impl Point<Real = R>, condition: &Condition, distance: i32) -> Vec<R> {
-        let flux = |number: usize| {
-            let [own, image] = [0, -distance].map(|at| point.load(VISCOUS + number, along(self.axis, at)));
-            match (condition, number >= STRESSES.len()) {
-                (Condition::Outflow | Condition::Inflow { .. }, _) => own,
-                (Condition::Symmetry, _) if number != self.axis => -image,
-                (Condition::Wall { temperature: None, .. }, true) => own.mul_add(R::of(2.0), -image),
-                _ => image,
+    fn fluxes<R: Real>(
+        &self,
+        space: &Space<impl Point<Real = R>>,
+        condition: &Condition,
+        distance: i32,
+    ) -> [R; FLUXES] {
+        let [own, image]: [[R; FLUXES]; 2] =
+            [0, -distance].map(|at| from_fn(|number| space.point.load(self.first + number, along(self.axis, at))));
+        match condition {
+            Condition::Outflow { .. } | Condition::Extrapolation | Condition::Inflow { .. } => own,
+            Condition::Wall { temperature: Some(_), .. } => image,
+            Condition::Wall { .. } => {
+                from_fn(|n| if n < STRESSES.len() { image[n] } else { own[n].mul_add(R::of(2.0), -image[n]) })
             }
-        };
-        viscous::fluxes_along(self.axis).map(flux).into()
+            Condition::Symmetry => {
+                let normal = space.area(self.axis, 0).unit();
+                let [x, y, z, energy]: [[R; 3]; 4] =
+                    from_fn(|n| normal.mirrored(from_fn(|axis| image[viscous::fluxes_along(axis)[n]])));
+                let stress = |&[i, j]: &[usize; 2]| normal.mirrored([x[j], y[j], z[j]])[i];
+                from_fn(|n| STRESSES.get(n).map_or_else(|| energy[n - STRESSES.len()], stress))
+            }
+        }
     }
 }
 
 impl Flow {
+    /// Each bounded face, with its axis and its side.
+    pub(super) fn faces(&self) -> impl Iterator<Item = (&Face, usize, usize)> {
+        let bounded = (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]);
+        bounded.map(|(axis, side)| (&self.settings.faces[axis].as_ref().expect("it is bounded")[side], axis, side))
+    }
+
     /// For each state, first the values on all faces and then the ghosts, which need those. Then the viscous fluxes.
     pub(super) fn fillings(&self, precision: Precision) -> Vec<Wall> {
-        let ghosts = 1..=super::depth(&self.settings) as i32;
-        let states = STATES.into_iter().flat_map(|first| [(first, 0..=0), (first, ghosts.clone())]);
+        let (ghosts, viscous) = (1..=self.settings.depth() as i32, self.slots.viscous);
+        let states = self.slots.states.into_iter().flat_map(|first| [(first, 0..=0), (first, ghosts.clone())]);
+        let mut faces: Vec<_> = self.faces().collect();
+        // Where a wall meets another face, the wall has the last word.
+        faces.sort_by_key(|(face, ..)| face.has_wall());
         let mut walls = Vec::new();
-        for (first, distances) in states.chain(self.settings.reynolds.map(|_| (VISCOUS, ghosts.clone()))) {
-            for (axis, side) in (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, _)| self.geometry.ends.bounded[axis]) {
-                let face = &self.settings.faces[axis].as_ref().expect("the axis is bounded")[side];
-                if *distances.end() == 0 && face.parts.is_empty() && matches!(face.rest, Condition::Outflow) {
+        for (first, distances) in states.chain(self.settings.reynolds.map(|_| (viscous, ghosts.clone()))) {
+            for &(face, axis, side) in &faces {
+                let is_open = |own: &Condition| matches!(own, Condition::Outflow { .. } | Condition::Extrapolation);
+                if *distances.end() == 0 && face.conditions().all(is_open) {
                     continue;
                 }
                 let distances: Vec<_> =
                     distances.clone().map(|distance| if side == 0 { -distance } else { distance }).collect();
-                let fields: Vec<_> =
-                    if first == VISCOUS { viscous::fluxes_along(axis).into() } else { (0..COMPONENTS).collect() };
+                let fields: Vec<_> = match self.settings.form {
+                    _ if first != viscous => (0..COMPONENTS).collect(),
+                    Form::Rectilinear { .. } => viscous::fluxes_along(axis).into(),
+                    Form::Curved { .. } => (0..FLUXES).collect(),
+                };
                 let targets = distances
                     .iter()
                     .flat_map(|&distance| fields.iter().map(move |field| (first + field, distance)))
                     .collect();
-                let values = Traced::of(&Filling { flow: self, face, axis, first, distances }, precision);
+                let values = Traced::of(&Filling { flow: self, face, axis, first, fields, distances }, precision);
                 walls.push(Wall { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
             }
         }

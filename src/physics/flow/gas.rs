@@ -125,6 +125,12 @@ impl<R: Real> State<R> {
         Self { density, velocity, temperature: R::of(-0.5).mul_add(dot(velocity, [x, y, z]), energy) * inverse }
     }
 
+    /// A density or a temperature that is not positive becomes NaN, so that it is found.
+    pub fn checked(self) -> Self {
+        let positive = |value: R| R::select(R::of(0.0).less(value), value, R::of(f64::NAN));
+        Self { density: positive(self.density), temperature: positive(self.temperature), ..self }
+    }
+
     /// Per unit mass.
     pub fn kinetic_energy(&self) -> R {
         R::of(0.5) * dot(self.velocity, self.velocity)

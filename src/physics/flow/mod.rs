@@ -1,59 +1,90 @@
 //! The compressible Euler and Navier-Stokes equations, in conservative finite differences.
 
+mod closures;
+mod conditions;
 mod diagnostics;
 mod faces;
+mod filter;
+mod frozen;
 mod gas;
 mod inviscid;
+mod on_walls;
 mod positivity;
+mod profile;
 mod reconstruction;
 mod settings;
+mod similarity;
+mod slots;
+mod space;
+mod sparse;
 mod stages;
+mod statistics;
+mod turbulence;
 mod viscous;
+mod waves;
 
-pub use settings::{Condition, Face, Heat, Settings};
+pub use conditions::{Condition, Face, Given, Heat, Sponge};
+pub use filter::Filter;
+pub use profile::Profile;
+pub use settings::{Form, Settings, Variants};
+pub use slots::{Slots, Static};
+pub use turbulence::Turbulence;
 
 use super::{Diagnostics, Equations};
 use crate::error::{Error, Result};
 use crate::grid::chain::Link;
-use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Step, Term, Traced, Wall};
+use crate::grid::{
+    Fields, Geometry, Model, Moment, Parameters, Pooling, Reducer, Shape, Statistics, Step, Term, Traced, Wall,
+};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use diagnostics::{Output, Term as Reported};
 use gas::{COMPONENTS, ENERGY, Gas};
-use settings::Scheme;
+use stages::{Drive, Timing};
 
 pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 
 pub struct Flow {
     settings: Settings,
     geometry: Geometry,
+    slots: Slots,
+    /// By link.
+    duties: Vec<Duty>,
 }
 
-/// How far a pass reads.
-fn depth(settings: &Settings) -> usize {
-    let is_narrow = matches!(settings.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
-    settings.radius().max(if is_narrow { 3 } else { 4 })
+/// What some links in a row are for.
+#[derive(Clone, Copy, PartialEq)]
+enum Duty {
+    Stage(usize),
+    Filter(usize),
+    Sample,
 }
 
 pub fn shape(settings: &Settings, precision: Precision) -> Shape {
     let fluxes = settings.reynolds.map_or(0, |_| viscous::FLUXES);
-    let shape = Shape::new(stages::VISCOUS + fluxes, precision, depth(settings));
+    let shape = Shape::new(Slots::new(settings).count(), precision, settings.depth());
     Shape { arrays: 1, halo_fields: COMPONENTS, sent_fields: COMPONENTS + fluxes, ..shape }
 }
 
 impl Flow {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
-        if ![6, 8].contains(&settings.viscous_order.0) {
-            return Err(Error::input(format!("flow.viscous_order: must be 6 or 8, not {}", settings.viscous_order.0)));
-        }
-        if !(settings.gamma.0 > 1.0 && settings.gamma.0 < 3.0) {
-            return Err(Error::input(format!("flow.gamma: must lie between 1 and 3, not {}", settings.gamma.0)));
-        }
-        let depth = depth(settings);
+        settings.check()?;
+        let depth = settings.depth();
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
             return Err(Error::input(format!("grid.points: the bounded {} needs more than {depth}", AXES[axis])));
         }
-        Ok(Self { settings: settings.clone(), geometry: *geometry })
+        let flow =
+            Self { settings: settings.clone(), geometry: *geometry, slots: Slots::new(settings), duties: vec![] };
+        let stages = (0..3).map(|stage| (Duty::Stage(stage), flow.links_per_stage()));
+        let filters = (0..).map(Duty::Filter).zip(settings.filters.iter().map(|filter| flow.links_per_filter(filter)));
+        let samples = settings.statistics.iter().map(|_| (Duty::Sample, 1 + usize::from(flow.has_viscous_walls())));
+        let duties = stages.chain(filters).chain(samples).flat_map(|(duty, links)| vec![duty; links]).collect();
+        Ok(Self { duties, ..flow })
+    }
+
+    fn axes(&self) -> impl Iterator<Item = usize> + use<> {
+        let active = self.geometry.active();
+        (0..3).filter(move |&axis| active[axis])
     }
 
     /// Checks the initial state, whose temperature may still hold a pressure. Every rank calls this.
@@ -75,11 +106,16 @@ impl Flow {
 
 impl Model for Flow {
     fn fields(&self) -> Vec<&str> {
-        FIELDS.into()
+        self.settings.fields()
     }
 
     fn links(&self, with_speed: bool, precision: Precision) -> Vec<Link> {
-        self.chain(with_speed, precision)
+        let links = |duties: &[Duty]| match duties[0] {
+            Duty::Stage(stage) => self.stage_links(stage, with_speed, precision),
+            Duty::Filter(number) => self.filter_links(&self.settings.filters[number], precision),
+            Duty::Sample => self.sampling_links(precision),
+        };
+        self.duties.chunk_by(|own, next| own == next).flat_map(links).collect()
     }
 
     fn stages(&self) -> usize {
@@ -91,7 +127,7 @@ impl Model for Flow {
     }
 
     fn fault(&self, field: usize) -> String {
-        match (field < stages::VISCOUS).then_some(field % COMPONENTS) {
+        match self.slots.states.iter().map(|first| field.wrapping_sub(*first)).find(|&own| own < COMPONENTS) {
             Some(own @ (0 | ENERGY)) => format!("{} is not positive and finite", FIELDS[own]),
             own => format!("{} is not finite", own.map_or("a viscous flux", |own| FIELDS[own])),
         }
@@ -105,7 +141,30 @@ impl Model for Flow {
     }
 
     fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters) {
-        self.write_timing(step, pass, parameters);
+        let between_samples = self.settings.statistics.as_ref().map_or(0.0, |own| own.steps.0 as f64 * step.dt);
+        let timing = match self.duties[pass] {
+            Duty::Stage(stage) => Timing::of_stage(step, stage),
+            Duty::Filter(_) | Duty::Sample => Timing { weight: between_samples, ..Timing::of_stage(step, 2) },
+        };
+        timing.write(parameters);
+    }
+
+    fn takes(&self, step: Step, pass: usize) -> bool {
+        match self.duties[pass] {
+            Duty::Stage(_) => true,
+            Duty::Filter(number) => self.settings.filters[number].follows(step),
+            Duty::Sample => self.settings.statistics.as_ref().is_some_and(|own| own.samples(step)),
+        }
+    }
+
+    fn gauges(&self, precision: Precision) -> Option<Traced> {
+        let outputs = [Reported::Conserved(1), Reported::One].map(Output::Weighted);
+        self.settings.mass_flux.map(|_| self.trace(&outputs, precision))
+    }
+
+    fn steer(&self, gauges: &[Statistics], parameters: &mut Parameters) {
+        let wanted = self.settings.mass_flux.map_or(0.0, |wanted| wanted.0);
+        Drive { deficit: wanted - gauges[0].sum / gauges[1].sum }.write(parameters);
     }
 
     fn speed(&self, precision: Precision) -> Traced {
@@ -128,6 +187,12 @@ impl Equations for Flow {
 
     fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
         self.derived_fields(precision)
+    }
+
+    fn pooling(&self, name: &str) -> Pooling {
+        let sizes = (0..3).map(Static::InverseSpacing).chain([Static::InverseVolume]);
+        let inverse_volume = sizes.filter_map(|own| self.slots.of(own)).collect();
+        statistics::pooling(name, Pooling { inverse_volume, ..Default::default() })
     }
 
     /// That of the central difference of order 8.

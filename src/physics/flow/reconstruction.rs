@@ -44,9 +44,14 @@ impl<R: Real> Line<R> {
             + match scheme {
                 Scheme::Weno5 | Scheme::Hybrid => self.weno5(R::of(1e-6) * epsilon_scale),
                 Scheme::Weno7 => self.weno7(variants, R::of(1e-8) * epsilon_scale),
-                Scheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale),
+                Scheme::Weno7Symbo => self.symbo(variants, R::of(1e-10) * epsilon_scale, None),
+                Scheme::Weno7SymboLimited => {
+                    self.symbo(variants, R::of(1e-10) * epsilon_scale, Some(R::of(0.2) * epsilon_scale.sqrt()))
+                }
                 Scheme::Upwind7 => self.rise(-3, &[-3.0, 25.0, -101.0, 319.0, 214.0, -38.0, 4.0], 420.0),
-                Scheme::Omp6 => self.omp6(),
+                Scheme::Omp6 => self.omp6(0.001, 0.0),
+                Scheme::Omp6Robust => self.omp6(0.015, 0.0),
+                Scheme::Omp6Central => self.omp6(0.0, -1.0 / 140.0),
                 Scheme::Nnd2 => R::of(0.5) * minmod(self.difference(1, -1), self.difference(1, 0)),
                 Scheme::Central => unreachable!("its flux is not split"),
             }
@@ -107,8 +112,9 @@ impl<R: Real> Line<R> {
         blend(&(-3..).zip([1.0, 12.0, 18.0, 4.0]).map(candidate).collect::<Vec<_>>(), 2)
     }
 
-    /// Martín, Taylor, Wu and Weirs, J. Comput. Phys. 220, 270 (2006).
-    fn symbo(&self, variants: Variants, epsilon: R) -> R {
+    /// Martín, Taylor, Wu and Weirs, J. Comput. Phys. 220, 270 (2006). With a `limit`, the weights are the ideal ones
+    /// where all cubics vary by less than that, and about alike (Wu and Martín, AIAA J. 45, 879, 2007).
+    fn symbo(&self, variants: Variants, epsilon: R, limit: Option<R>) -> R {
         const IDEAL: [f64; 5] = [0.040195483373, 0.249380000671, 0.480268625626, 0.200977547673, 0.029178342658];
         let candidate = |(first, ideal): (i32, f64)| {
             let (derivatives, rise) = self.cubic(first, variants);
@@ -117,15 +123,20 @@ impl<R: Real> Line<R> {
         let mut all: Vec<_> = (-3..).zip(IDEAL).map(candidate).collect();
         // The downwind cubic counts only where all are smooth.
         all[4].roughness = all.iter().map(|own| own.roughness).reduce(R::larger).expect("there are five");
-        blend(&all, 1)
+        let Some(limit) = limit else { return blend(&all, 1) };
+        let variation = |first: i32| (first..first + 3).map(|at| self.difference(1, at).abs()).reduce(R::add);
+        let [least, most] = [smaller, R::larger]
+            .map(|pick: fn(R, R) -> R| (-3..2).filter_map(variation).reduce(pick).expect("there are five"));
+        let ideal = weighted(all.iter().map(|own| (own.ideal, own.rise)));
+        R::select(most.less(smaller(limit, R::of(5.0) * least)), ideal, blend(&all, 1))
     }
 
     /// Li, Leng and He, Int. J. Numer. Meth. Fluids 73, 560 (2013): the central flux of sixth order plus a seventh
-    /// difference, within the bounds of Suresh and Huynh, J. Comput. Phys. 136, 83 (1997).
-    fn omp6(&self) -> R {
-        const DISSIPATION: f64 = 0.001;
+    /// difference and two sixth ones, within the bounds of Suresh and Huynh, J. Comput. Phys. 136, 83 (1997).
+    fn omp6(&self, dissipation: f64, dispersion: f64) -> R {
         let central = self.rise(-2, &[1.0, -8.0, 37.0, 37.0, -8.0, 1.0], 60.0);
-        let linear = R::of(DISSIPATION / 2.0).mul_add(self.difference(7, -3), central);
+        let sixth = self.difference(6, -3) + self.difference(6, -2);
+        let linear = weighted([(1.0, central), (dissipation / 2.0, self.difference(7, -3)), (dispersion / 2.0, sixth)]);
         let curvature = |first: i32| {
             let (a, b) = (self.difference(2, first), self.difference(2, first + 1));
             minmod(minmod(R::of(4.0).mul_add(a, -b), R::of(4.0).mul_add(b, -a)), minmod(a, b))
@@ -141,7 +152,7 @@ impl<R: Real> Line<R> {
 }
 
 /// The one nearer to 0, or 0 if their signs differ.
-fn minmod<R: Real>(a: R, b: R) -> R {
+pub fn minmod<R: Real>(a: R, b: R) -> R {
     smaller(a, b).larger(smaller(a.larger(b), R::of(0.0)))
 }
 

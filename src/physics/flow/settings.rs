@@ -1,8 +1,11 @@
-//! The `[flow]` table of a case, and the conditions on its faces.
+//! The `[flow]` table of a case.
 
-use crate::math::formula::FaceFormula;
-use crate::math::formula::number::{Count, Positive};
+use super::statistics::{self, Statistics};
+use super::{FIELDS, Face, Filter, Profile};
+use crate::error::{Error, Result};
+use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +27,22 @@ pub struct Settings {
     pub positivity: bool,
     pub shock_threshold: Positive,
     pub variants: Variants,
+    /// With OpenCFD-SCU's variants, the width over which the splitting is rounded off.
+    pub splitting_epsilon: NonNegative,
+    /// The mean of `rho u` that a force along x holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mass_flux: Option<Finite>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statistics: Option<Statistics>,
+    #[serde(skip)]
+    pub filters: Vec<Filter>,
+    #[serde(skip)]
+    pub profile: Option<Arc<Profile>>,
+    #[serde(skip)]
+    pub form: Form,
+    /// Along each coordinate, the length after which the grid repeats, or 0.
+    #[serde(skip)]
+    pub periods: [f64; 3],
     /// By axis, the low and the high face of a bounded one.
     #[serde(skip)]
     pub faces: [Option<[Face; 2]>; 3],
@@ -45,6 +64,13 @@ impl Default for Settings {
             positivity: true,
             shock_threshold: Positive(0.01),
             variants: Variants::Textbook,
+            splitting_epsilon: NonNegative(0.0),
+            mass_flux: None,
+            statistics: None,
+            filters: Vec::new(),
+            profile: None,
+            form: Form::default(),
+            periods: [0.0; 3],
             faces: Default::default(),
         }
     }
@@ -56,8 +82,11 @@ pub enum Scheme {
     Weno5,
     Weno7,
     Weno7Symbo,
+    Weno7SymboLimited,
     Upwind7,
     Omp6,
+    Omp6Robust,
+    Omp6Central,
     Nnd2,
     Central,
     Hybrid,
@@ -79,53 +108,64 @@ pub enum Variants {
     OpencfdScu,
 }
 
-/// Each of the `parts` holds where its formula is not 0 and no earlier one holds. The `rest` holds elsewhere.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Face {
-    pub parts: Vec<(FaceFormula, Condition)>,
-    pub rest: Condition,
+/// Which metrics the grid needs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Rectilinear { stretched: [bool; 3] },
+    Curved { active: [bool; 3] },
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Condition {
-    Symmetry,
-    Outflow,
-    Inflow {
-        density: FaceFormula,
-        velocity: [FaceFormula; 3],
-        heat: Heat,
-    },
-    /// Without a temperature it is adiabatic.
-    Wall {
-        velocity: [FaceFormula; 3],
-        temperature: Option<FaceFormula>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Heat {
-    Temperature(FaceFormula),
-    Pressure(FaceFormula),
+impl Default for Form {
+    fn default() -> Self {
+        Self::Rectilinear { stretched: [false; 3] }
+    }
 }
 
 impl Settings {
+    pub fn check(&self) -> Result<()> {
+        if ![6, 8].contains(&self.viscous_order.0) {
+            return Err(Error::input(format!("flow.viscous_order: must be 6 or 8, not {}", self.viscous_order.0)));
+        }
+        if !(self.gamma.0 > 1.0 && self.gamma.0 < 3.0) {
+            return Err(Error::input(format!("flow.gamma: must lie between 1 and 3, not {}", self.gamma.0)));
+        }
+        if self.splitting_epsilon.0 > 0.0 && self.variants == Variants::Textbook {
+            return Err(Error::input("flow.splitting_epsilon: this is only for variants = \"opencfd-scu\""));
+        }
+        Ok(())
+    }
+
+    /// Those that last from step to step.
+    pub fn fields(&self) -> Vec<&'static str> {
+        FIELDS.into_iter().chain(self.statistics.iter().flat_map(|_| statistics::names())).collect()
+    }
+
     /// The half-width of the central differences.
     pub fn radius(&self) -> usize {
         self.viscous_order.0 as usize / 2
     }
 
+    /// How far a pass reads.
+    pub fn depth(&self) -> usize {
+        let is_narrow = matches!(self.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
+        self.radius().max(if is_narrow { 3 } else { 4 })
+    }
+
+    /// The half-width of the differences that give the metrics, which is that of the central part of the flux.
+    pub fn metric_radius(&self) -> usize {
+        match (self.variants, self.scheme) {
+            (Variants::OpencfdScu, _) => 3,
+            (_, Scheme::Central | Scheme::Hybrid) => self.radius(),
+            _ => self.depth(),
+        }
+    }
+
     /// All that shapes the kernels.
     pub fn terms(&self) -> impl PartialEq + use<> {
-        let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, .. } = *self;
-        (
-            self.reynolds.is_some(),
-            viscosity,
-            viscous_order,
-            scheme,
-            characteristic,
-            positivity,
-            variants,
-            self.faces.clone(),
-        )
+        let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, form, periods, .. } = *self;
+        let present =
+            [self.reynolds.is_some(), self.mass_flux.is_some(), self.statistics.is_some(), self.profile.is_some()];
+        let method = (viscosity, viscous_order, scheme, characteristic, positivity, variants, self.splitting_epsilon.0);
+        (present, method, form, periods, self.faces.clone(), self.filters.clone())
     }
 }

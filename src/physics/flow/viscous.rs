@@ -1,9 +1,10 @@
 //! Viscous stresses and the conduction of heat, from central differences.
 
 use super::gas::{ENERGY, Gas, State, along, dot, weighted};
-use super::settings::Settings;
-use super::stages::Spacing;
+use super::space::Space;
+use super::sparse::Sparse;
 use crate::grid::Point;
+use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;
 
@@ -20,18 +21,14 @@ pub fn fluxes_along(axis: usize) -> [usize; 4] {
     })
 }
 
-/// The weights of `f[m] - f[-m]`, from m = 1.
-pub fn first_derivative(radius: usize) -> &'static [f64] {
-    match radius {
-        3 => &[3.0 / 4.0, -3.0 / 20.0, 1.0 / 60.0],
-        _ => &[4.0 / 5.0, -1.0 / 5.0, 4.0 / 105.0, -1.0 / 280.0],
-    }
+/// Those four through a face with this `area`.
+pub fn through<R: Real>(area: Sparse<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
+    from_fn(|n| area.dot(from_fn(|axis| flux(fluxes_along(axis)[n]))))
 }
 
-/// The derivative of a field at unit spacing.
-pub fn slope<P: Point>(point: &P, field: usize, axis: usize, radius: usize) -> P::Real {
-    let rise = |m: i32| point.load(field, along(axis, m)) - point.load(field, along(axis, -m));
-    weighted((1..=radius).rev().map(|m| (first_derivative(radius)[m - 1], rise(m as i32))))
+/// The derivative at unit spacing of what has the values `at` each distance.
+pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
+    weighted((1..=radius).rev().map(|m| (first_derivative(radius)[m - 1], at(m as i32) - at(-(m as i32)))))
 }
 
 /// A state with its derivatives.
@@ -43,13 +40,19 @@ pub struct Gradients<R> {
 }
 
 impl<R: Real> Gradients<R> {
-    pub fn new(point: &impl Point<Real = R>, first: usize, settings: &Settings, active: [bool; 3]) -> Self {
-        let (state, inverse) = (State::load(point, first, [0; 3]), Spacing::read(point).inverse());
-        let derivative = |field, axis: usize| {
-            if active[axis] { inverse[axis] * slope(point, first + field, axis, settings.radius()) } else { R::of(0.0) }
-        };
+    /// Of the state that starts at the field `first`.
+    pub fn new(space: &Space<impl Point<Real = R>>, first: usize) -> Self {
+        Self::with(space, first, |_, _| None)
+    }
+
+    /// With slopes of its `own` for some fields and axes.
+    pub fn with(space: &Space<impl Point<Real = R>>, first: usize, own: impl Fn(usize, usize) -> Option<R>) -> Self {
+        let (point, settings) = (space.point, &space.flow.settings);
+        let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
+        let gradient = |field| space.gradient(|axis| own(field, axis).unwrap_or_else(|| central(field, axis)));
+        let state = State::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
-        Self { state, of: from_fn(|field| from_fn(|axis| derivative(field, axis))), viscosity }
+        Self { state, of: from_fn(|field| gradient(first + field)), viscosity }
     }
 
     /// Of the velocity's `component` along `axis`.

@@ -8,6 +8,22 @@ pub(super) fn weno5(bench: &Bench) -> Result<Measurement> {
     bench.time(&mut bench.warmed_up(&vortex(bench)?)?)
 }
 
+/// A grid that is curved along every axis, and OpenCFD-SCU's details.
+pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measurement> {
+    let mut case = vortex(bench)?;
+    let keys = [
+        ("grid.x", "x + 0.1 * sin(y) * sin(z)"),
+        ("grid.y", "y + 0.1 * sin(z) * sin(x)"),
+        ("grid.z", "z + 0.1 * sin(x) * sin(y)"),
+        ("flow.scheme", "weno7-symbo"),
+        ("flow.viscous_order", "8"),
+        ("flow.variants", "opencfd-scu"),
+        ("flow.characteristic", &is_characteristic.to_string()),
+    ];
+    keys.into_iter().try_for_each(|(key, value)| case.set(key, value))?;
+    bench.time(&mut bench.warmed_up(&case)?)
+}
+
 /// Taylor-Green at Mach 1.25 with a fixed step, component by component and without the limiter.
 pub(super) fn vortex(bench: &Bench) -> Result<Case> {
     let settings = [

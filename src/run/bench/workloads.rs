@@ -143,8 +143,22 @@ pub const WORKLOADS: &[Workload] = &[
         measure: super::flow::weno5,
     },
     Workload {
+        name: "flow-symbo",
+        summary: "the same with WENO7-SYMBO and viscous terms of order 8, on a curved grid",
+        needs: &[],
+        points: [[256; 3], [96; 3]],
+        measure: |bench| super::flow::curved(bench, false),
+    },
+    Workload {
+        name: "flow-characteristic",
+        summary: "flow-symbo with characteristic reconstruction",
+        needs: &[],
+        points: [[256; 3], [96; 3]],
+        measure: |bench| super::flow::curved(bench, true),
+    },
+    Workload {
         name: "flow-memory",
-        summary: "the same, for its GPU memory per point",
+        summary: "flow-weno5, for its GPU memory per point",
         needs: &[Gpu, OneRank],
         points: LARGE,
         measure: |bench| memory(bench, |bench| bench.warmed_up(&super::flow::vortex(bench)?)),

@@ -42,10 +42,7 @@ fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Resul
         let longest = size.iter_mut().max().expect("there are axes");
         *longest = longest.div_ceil(2);
     }
-    let mut trial = case.without_arrays()?;
-    trial.set("time", "{ dt = 1e-12, steps = 1 }")?;
-    (trial.geometry.points, trial.ranks) = (size, [None; 3]);
-    trial.geometry.spacing = [0, 1, 2].map(|a| case.geometry.spacing[a] * load.points[a] as f64 / size[a] as f64);
+    let trial = case.stand_in(size)?;
 
     let started = Simulation::placed(&trial, &Communicator::single(), &machine.alone(1));
     let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;

@@ -1,5 +1,6 @@
 //! Lines and planes of a snapshot, thinned as they are read, so that its size does not matter.
 
+use crate::grid::INDICES;
 use crate::math::formula::AXES;
 use hdf5_metno::{Dataset, File, Hyperslab, Result, SliceOrIndex};
 use ndarray::IxDyn;
@@ -30,6 +31,19 @@ pub struct Samples {
 }
 
 impl Samples {
+    /// A picture's pixels are equally large, so a stretched axis gets `count` even places. Gives the sample for each.
+    fn even_out(&mut self, count: usize) -> Vec<usize> {
+        let (given, last) = (self.coordinates.clone(), self.coordinates.len() - 1);
+        let place =
+            |index: usize, last_index: usize| given[0] + (given[last] - given[0]) * index as f64 / last_index as f64;
+        if (0..=last).all(|index| (given[index] - place(index, last)).abs() <= 0.1 * (given[1] - given[0])) {
+            return (0..=last).collect();
+        }
+        self.coordinates = (0..count).map(|index| place(index, count - 1)).collect();
+        let borders: Vec<_> = given.windows(2).map(|pair| f64::midpoint(pair[0], pair[1])).collect();
+        self.coordinates.iter().map(|place| borders.partition_point(|border| border < place)).collect()
+    }
+
     /// The outer edges of the first and the last sample's cells.
     pub fn cell_edges(&self) -> (f64, f64) {
         let (first, last) = (self.coordinates[0], self.coordinates[self.coordinates.len() - 1]);
@@ -43,10 +57,13 @@ impl Snapshot {
         // Many cluster file systems have no locks. HDF5 would read 64 KiB for each short row.
         let file =
             File::with_options().with_fapl(|access| access.file_locking(false).sieve_buf_size(4096)).open(path)?;
-        let axes: Vec<_> = AXES.into_iter().rev().filter_map(|name| Some((name, file.dataset(name).ok()?))).collect();
+        let is_curved = file.link_exists("i") && file.attr("unmapped_origin").is_ok();
+        let scales = if is_curved { INDICES } else { AXES };
+        let axes: Vec<_> = scales.into_iter().rev().filter_map(|name| Some((name, file.dataset(name).ok()?))).collect();
         let shape: Vec<_> = axes.iter().map(|(_, coordinates)| coordinates.size()).collect();
         let field = |name: String| file.dataset(&name).ok().map(|values| (name, values));
-        let names = file.member_names()?.into_iter().filter(|name| !AXES.contains(&name.as_str()));
+        let names =
+            file.member_names()?.into_iter().filter(|name| ![AXES, scales].as_flattened().contains(&name.as_str()));
         let mut fields: Vec<_> = names.filter_map(field).filter(|(_, values)| values.shape() == shape).collect();
         // They lie in the order in which the physics lists them.
         fields.sort_by_key(|(_, values)| values.offset());
@@ -84,7 +101,12 @@ impl Snapshot {
             axes.push(Samples { name, coordinates, stride });
             selection.push(samples);
         }
-        let values = field.read_slice::<f64, _, IxDyn>(Hyperslab::from(selection))?;
+        let mut values = field.read_slice::<f64, _, IxDyn>(Hyperslab::from(selection))?;
+        if axes.len() == 2 {
+            for (axis, samples) in axes.iter_mut().enumerate() {
+                values = values.select(ndarray::Axis(axis), &samples.even_out(most));
+            }
+        }
         Ok(Slice { axes, values: values.into_iter().collect() })
     }
 }

@@ -11,6 +11,7 @@ pub fn timed_part(case: &Case) -> Table {
     let mut table: Table = case.resolved().parse().expect("a resolved case is TOML");
     table["output"] = toml::toml! { series = false snapshots = false checkpoints = false }.into();
     table["grid"].as_table_mut().expect("a case has a grid").remove("ranks");
+    table["time"].as_table_mut().expect("a case has a step").retain(|key, _| key != "first_step");
     table
 }
 
@@ -24,7 +25,14 @@ pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
             )));
         }
         // The spacing stays, and so the step stays stable.
-        let points = grown(case.geometry.points, ranks).map(|length| length as i64);
+        let can_grow = [0, 1, 2]
+            .map(|axis| case.geometry.active()[axis] && case.mesh.as_ref().is_none_or(|mesh| mesh.can_grow(axis)));
+        if can_grow == [false; 3] {
+            return Err(Error::input(
+                "a weak study grows the grid, so it needs an axis that is neither stretched nor curved",
+            ));
+        }
+        let points = grown(case.geometry.points, can_grow, ranks).map(|length| length as i64);
         table["grid"]["points"] = Value::from(points[..case.geometry.dimensions].to_vec());
     }
     let text = table.to_string();
@@ -35,8 +43,8 @@ pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
 }
 
 /// One rank's grid times `ranks`, whose prime factors go to z, y and x in turn, the largest first.
-fn grown(mut points: [usize; 3], ranks: usize) -> [usize; 3] {
-    let axes: Vec<_> = (0..3).rev().filter(|&axis| points[axis] > 1).collect();
+fn grown(mut points: [usize; 3], can_grow: [bool; 3], ranks: usize) -> [usize; 3] {
+    let axes: Vec<_> = (0..3).rev().filter(|&axis| can_grow[axis]).collect();
     for (factor, &axis) in prime_factors(ranks).into_iter().rev().zip(axes.iter().cycle()) {
         points[axis] *= factor;
     }
@@ -64,14 +72,14 @@ mod tests {
     fn z_y_and_x_grow_in_turn() {
         let expected = [(1, [8, 9, 10]), (2, [8, 9, 20]), (4, [8, 18, 20]), (8, [16, 18, 20]), (16, [16, 18, 40])];
         for (ranks, points) in expected.into_iter().chain([(6, [8, 18, 30]), (7, [8, 9, 70])]) {
-            assert_eq!(grown([8, 9, 10], ranks), points);
+            assert_eq!(grown([8, 9, 10], [true; 3], ranks), points);
         }
     }
 
     #[test]
     fn each_rank_keeps_its_points_and_absent_axes_stay_absent() {
         for (points, ranks) in [[5, 1, 1], [5, 7, 1], [5, 1, 7], [3, 5, 7]].into_iter().zip([12, 360, 97, 4096]) {
-            let all = grown(points, ranks);
+            let all = grown(points, points.map(|length| length > 1), ranks);
             assert_eq!(all.iter().product::<usize>(), ranks * points.iter().product::<usize>());
             assert_eq!(all.map(|length| length > 1), points.map(|length| length > 1));
         }

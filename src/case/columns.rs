@@ -11,15 +11,15 @@ const MOST_BYTES: u64 = 64 << 20;
 /// The names by which a header may call a column, the usual one first.
 pub type Names<'a> = &'a [&'a str];
 
-/// Up to three columns of finite numbers.
+/// Up to `N` columns of finite numbers.
 #[derive(Debug)]
-pub struct Columns {
-    pub rows: Vec<[f64; 3]>,
+pub struct Columns<const N: usize> {
+    pub rows: Vec<[f64; N]>,
     /// The line of each row, in a text.
     lines: Vec<usize>,
 }
 
-impl Columns {
+impl<const N: usize> Columns<N> {
     /// The `wanted` columns of at least one and at most `most` rows.
     pub fn read(path: &Path, wanted: &[Names], most: usize) -> Result<Self> {
         let read = || {
@@ -56,7 +56,7 @@ impl Columns {
             _ => Err(Error::input(format!("the array has the shape {shape:?}, but a row must be {}", listed(wanted)))),
         };
         let values = array::table(file, |shape| Ok([wanted.len(), rows(shape)?, 1]))?;
-        let row = |given: &[f64]| [0, 1, 2].map(|column| given.get(column).copied().unwrap_or(0.0));
+        let row = |given: &[f64]| std::array::from_fn(|column| given.get(column).copied().unwrap_or(0.0));
         Ok(Self { rows: values.chunks(wanted.len()).map(row).collect(), lines: Vec::new() })
     }
 
@@ -139,11 +139,11 @@ fn choose(header: &[&str], width: usize, wanted: &[Names]) -> Result<(usize, Vec
     Ok((width, named.iter().filter_map(|column| column.or_else(|| others.next())).collect()))
 }
 
-fn numbers(cells: &[&str], width: usize, chosen: &[usize]) -> Result<[f64; 3]> {
+fn numbers<const N: usize>(cells: &[&str], width: usize, chosen: &[usize]) -> Result<[f64; N]> {
     if cells.len() > width || chosen.iter().any(|&column| column >= cells.len()) {
         return Err(Error::input(format!("there are {} columns here, but {width} above", cells.len())));
     }
-    let mut row = [0.0; 3];
+    let mut row = [0.0; N];
     for (value, cell) in row.iter_mut().zip(chosen.iter().map(|&column| cells[column])) {
         let hint = if cell.contains(',') { "; write decimals with a point" } else { "" };
         *value = cell.parse().map_err(|_| Error::input(format!("`{cell:.40}` is not a number{hint}")))?;

@@ -1,0 +1,170 @@
+//! Where the points of a stretched or a curved grid lie: `grid.x`, `grid.y`, `grid.z` and `grid.plot3d`.
+
+mod cells;
+mod coordinate;
+mod extension;
+mod plot3d;
+mod search;
+
+use super::document::{Document, read, refusal};
+use crate::domain::Region;
+use crate::error::{Context, Result};
+use crate::grid::{Geometry, Mapping};
+use crate::math::formula::{AXES, Constants};
+use coordinate::Coordinate;
+use std::path::PathBuf;
+use toml::{Table, Value};
+
+const KEYS: [&str; 5] = ["x", "y", "z", "plot3d", "one_sided"];
+
+/// The keys of `[grid]` that are read here, taken out of that.
+pub fn take_keys(grid: &mut Table) -> Table {
+    KEYS.into_iter().filter_map(|key| grid.remove_entry(key)).collect()
+}
+
+/// No rank holds more of a curved grid than the boxes that it asks for, unless the file is text.
+#[derive(Clone, Debug)]
+pub struct Mesh {
+    geometry: Geometry,
+    coordinates: [Coordinate; 3],
+    /// By axis and coordinate, what one period adds.
+    shifts: [[f64; 3]; 3],
+    /// Along these axes the metrics look at no point beyond the ends.
+    one_sided: [bool; 3],
+    /// 1, or -1 if the axes are left-handed.
+    handedness: f64,
+    pub mapping: Mapping,
+    /// Its keys in the resolved case.
+    pub table: Table,
+    /// With their keys.
+    pub files: Vec<(String, PathBuf)>,
+    /// Of some of its points, by which a resumed run knows it again.
+    pub checksum: u32,
+}
+
+impl Mesh {
+    /// One whose points lie where those of the unmapped grid do.
+    pub fn even(geometry: Geometry) -> Self {
+        Self {
+            geometry,
+            coordinates: std::array::from_fn(|_| Coordinate::Uniform),
+            shifts: [0, 1, 2].map(|axis| [0, 1, 2].map(|own| if own == axis { geometry.length(axis) } else { 0.0 })),
+            one_sided: [false; 3],
+            handedness: 1.0,
+            mapping: Mapping::Curved,
+            table: Table::new(),
+            files: Vec::new(),
+            checksum: 0,
+        }
+    }
+
+    /// There is none if the grid is uniform.
+    pub fn read(
+        given: Table,
+        geometry: &mut Geometry,
+        document: &Document,
+        constants: &Constants,
+    ) -> Result<Option<Self>> {
+        if given.is_empty() {
+            return Ok(None);
+        }
+        geometry.is_mapped = true;
+        let mut mesh = Self::even(*geometry);
+        if let Some(name) = AXES.into_iter().find(|name| given.contains_key(*name) && given.contains_key("plot3d")) {
+            return Err(refusal(&format!("grid.{name}"), "give either coordinates or plot3d, not both"));
+        }
+        for (name, value) in given {
+            let value = mesh.take(&name, value, document, constants)?;
+            mesh.table.insert(name, value);
+        }
+        mesh.shifts = mesh.find_shifts()?;
+        let is_line =
+            |own: usize| (0..3).all(|axis| axis == own || !mesh.coordinates[own].varies_along(axis, geometry));
+        if (0..3).all(is_line) {
+            let [x, y, z] = [0, 1, 2].map(|axis| mesh.line(axis));
+            mesh.mapping = Mapping::Stretched([x?, y?, z?]);
+        }
+        mesh.handedness = mesh.find_handedness()?;
+        // In f32, as the last bits of a formula's value may differ from one machine to another.
+        let sample: Vec<_> =
+            mesh.sample()?.into_iter().map(|(_, place)| place.map(|own| (own + 1e-6) as f32)).collect();
+        mesh.checksum = crc32fast::hash(bytemuck::cast_slice(&sample));
+        Ok(Some(mesh))
+    }
+
+    /// Gives the key's value in the resolved case.
+    fn take(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            file: PathBuf,
+        }
+        let (key, geometry) = (format!("grid.{name}"), self.geometry);
+        let axis = AXES.iter().position(|axis| *axis == name);
+        if axis.is_some_and(|axis| !geometry.active()[axis]) {
+            return Err(refusal(&key, "the grid has only one point along this axis"));
+        }
+        let file = match (axis, &value) {
+            _ if name == "one_sided" => {
+                let flags: Vec<bool> = super::grid::per_axis(&key, value.clone(), geometry.dimensions)?;
+                self.one_sided[..flags.len()].copy_from_slice(&flags);
+                return Ok(value);
+            }
+            (_, Value::Table(_)) => read::<Keys>(&key, value)?.file,
+            (None, _) => read(&key, value)?,
+            (Some(_), Value::String(text)) if text.ends_with(".npy") => {
+                return Err(refusal(&key, format!("a file is given as {{ file = {text:?} }}")));
+            }
+            (Some(axis), Value::String(text)) => {
+                self.coordinates[axis] = Coordinate::formula(text, constants).map_err(|error| error.at(&key))?;
+                return Ok(value);
+            }
+            _ => return Err(refusal(&key, "must be a formula in quotes, or { file = \"...\" }")),
+        };
+        let path = std::path::absolute(document.folder().join(file)).or_input(&key)?;
+        let opened = match axis {
+            Some(axis) => Coordinate::open(&path, axis, &geometry).map(|own| self.coordinates[axis] = own),
+            None => plot3d::open(&path, &geometry).map(|all| self.coordinates = all),
+        };
+        opened.map_err(|error| error.at(path.display()).at(&key))?;
+        let entry = Table::from_iter([("file".to_owned(), path.display().to_string().into())]);
+        self.files.push((key, path));
+        Ok(entry.into())
+    }
+
+    /// The key that gives a coordinate.
+    fn key(&self, coordinate: usize) -> String {
+        format!("grid.{}", if self.table.contains_key("plot3d") { "plot3d" } else { AXES[coordinate] })
+    }
+
+    /// Whether the grid stays valid if it gets more points along `axis`, at the same spacing.
+    pub fn can_grow(&self, axis: usize) -> bool {
+        self.coordinates.iter().all(|own| matches!(own, Coordinate::Uniform) || !own.varies_along(axis, &self.geometry))
+    }
+
+    /// Along each coordinate, the length after which the grid repeats, or 0.
+    pub fn periods(geometry: &Geometry, mesh: Option<&Self>) -> [f64; 3] {
+        [0, 1, 2].map(|axis| match mesh {
+            _ if geometry.ends.bounded[axis] || !geometry.active()[axis] => 0.0,
+            Some(mesh) => mesh.shifts[axis][axis],
+            None => geometry.length(axis),
+        })
+    }
+
+    /// The values of a stretched coordinate, which must rise.
+    fn line(&self, axis: usize) -> Result<Option<std::sync::Arc<[f64]>>> {
+        if matches!(self.coordinates[axis], Coordinate::Uniform) {
+            return Ok(None);
+        }
+        let (points, is_wrapped) = (self.geometry.points[axis], !self.geometry.ends.bounded[axis]);
+        let region = Region::sized([0; 3], [1; 3]).along(axis, 0, (points + usize::from(is_wrapped)) as i64);
+        let values: Vec<_> = self.extended(axis, &region)?.into_iter().collect();
+        match values.windows(2).position(|pair| !(pair[1] - pair[0] > 0.0 && pair[1].is_finite())) {
+            Some(index) => {
+                let (own, next) = (values[index], values[index + 1]);
+                Err(refusal(&self.key(axis), format!("must rise, but goes from {own} to {next} at index {index}")))
+            }
+            None => Ok(Some(values[..points].into())),
+        }
+    }
+}

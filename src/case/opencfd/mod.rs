@@ -1,0 +1,207 @@
+//! Lowers an `opencfd-scu.in`, and the files beside it, to the keys of a case file.
+
+mod events;
+mod plate;
+mod syntax;
+
+pub use syntax::real;
+
+use super::array::{self, records};
+use super::document::Document;
+use super::resolve::table;
+use crate::error::{Context, Error, Result, suggestion};
+use crate::math::formula::AXES;
+use crate::physics::flow::FIELDS;
+use std::io::Read;
+use std::path::PathBuf;
+use syntax::{Line, Lines};
+use toml::Value;
+
+const NUMBERS: [(&str, &str); 6] = [
+    ("RE", "flow.reynolds"),
+    ("AMA", "flow.mach"),
+    ("GAMMA", "flow.gamma"),
+    ("PR", "flow.prandtl"),
+    ("DT", "time.dt"),
+    ("END_TIME", "time.end"),
+];
+
+const SCHEMES: [(&str, &str); 9] = [
+    ("UP7", "upwind7"),
+    ("WENO5", "weno5"),
+    ("WENO7", "weno7"),
+    ("WENO7_SYMBO", "weno7-symbo"),
+    ("WENO7_SYMBO_LIM", "weno7-symbo-limited"),
+    ("NND2", "nnd2"),
+    ("OMP6_HR", "omp6-robust"),
+    ("OMP6_LD", "omp6"),
+    ("OMP6_CD8", "omp6-central"),
+];
+
+/// The starts of keys that change no result here: the layout, the closures that ghosts replace, and what only
+/// things that are refused or absent would read.
+const IDLE: [&str; 9] =
+    ["PARALLEL_3D", "STREAM", "LAP", "MSG_BLOCK_SIZE", "DIF_BOUND", "HY_", "BC_", "FILTER_RPARA", "ANA_"];
+
+struct Lowering<'a> {
+    lines: Lines,
+    document: &'a mut Document,
+    points: [usize; 3],
+    periodic: [bool; 3],
+}
+
+pub fn lower(text: &str, document: &mut Document) -> Result<()> {
+    let mut lines = Lines::parse(text, &document.label);
+    let size = lines.need("GRID_3D")?;
+    let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
+    if points.iter().any(|own| !(1..=1 << 24).contains(own))
+        || points.iter().map(|&own| own as f64).product::<f64>() > 2e14
+    {
+        return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));
+    }
+    document.insert("physics", "flow".into(), document.label.clone())?;
+    document.insert("grid.points", points.to_vec().into(), size.place)?;
+    let mut lowering = Lowering { lines, document, points: points.map(|own| own as usize), periodic };
+    lowering.method()?;
+    lowering.events()?;
+    let mesh = lowering.mesh()?;
+    let has_profile = lowering.faces(&mesh)?;
+    lowering.start(has_profile)?;
+    IDLE.iter().for_each(|start| drop(lowering.lines.take_all(start)));
+    lowering.document.warnings.extend(lowering.lines.warning());
+    Ok(())
+}
+
+fn file(path: &std::path::Path) -> Value {
+    table([("file", Some(path.display().to_string().into()))]).into()
+}
+
+impl Lowering<'_> {
+    fn set(&mut self, key: &str, value: impl Into<Value>, line: &Line) -> Result<()> {
+        self.document.insert(key, value.into(), line.place.clone())
+    }
+
+    /// Sets a key that no line of the file stands for.
+    fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        self.document.insert(key, value.into(), self.document.label.clone())
+    }
+
+    fn warn(&mut self, message: impl std::fmt::Display) {
+        self.document.warnings.push(format!("{}: {message}", self.document.label));
+    }
+
+    /// The file with this `name` in the case's folder, if it is there.
+    fn beside(&self, name: &str) -> Option<PathBuf> {
+        Some(self.document.folder().join(name)).filter(|path| path.exists())
+    }
+
+    fn flags<const N: usize>(&mut self, key: &str) -> Result<[bool; N]> {
+        self.lines.take(key).map_or(Ok([false; N]), |line| line.flags())
+    }
+
+    fn method(&mut self) -> Result<()> {
+        for (key, value, what) in
+            [("TEST", 1, "TEST = 1, for which there is `solver bench`,"), ("INIT_STAT", 0, "INIT_STAT = 0")]
+        {
+            if let Some(line) = self.lines.take(key)
+                && line.flags()? == [value == 1]
+            {
+                return Err(line.unsupported(what));
+            }
+        }
+        for (theirs, ours) in NUMBERS {
+            let line = self.lines.need(theirs)?;
+            self.set(ours, line.reals::<1>()?[0], &line)?;
+        }
+        for (theirs, ours) in [("T_REF", "flow.reference_temperature"), ("EPSL_SW", "flow.splitting_epsilon")] {
+            if let Some(line) = self.lines.take(theirs)
+                && let [value] = line.reals()?
+                && value > 0.0
+            {
+                self.set(ours, value, &line)?;
+            }
+        }
+        let line = self.lines.need("SCHEME_INVIS")?;
+        let word = line.word();
+        let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
+            let (names, nearest) = (SCHEMES.map(|own| own.0).join(", "), suggestion(&word, SCHEMES.map(|own| own.0)));
+            return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
+        };
+        self.set("flow.scheme", *scheme, &line)?;
+        let ([is_wanted], is_possible) = (self.flags("CHARTERIC")?, word.contains("SYMBO"));
+        if is_wanted && !is_possible {
+            self.warn(format!("CHARTERIC has no effect on {word}, as in OpenCFD-SCU"));
+        }
+        let line = self.lines.need("SCHEME_VIS")?;
+        match line.word().as_str() {
+            "CD6" => self.set("flow.viscous_order", 6, &line),
+            "CD8" => self.set("flow.viscous_order", 8, &line),
+            other => Err(line.refusal(format!("must be CD6 or CD8, not `{other:.40}`"))),
+        }?;
+        self.imply("flow.characteristic", is_wanted && is_possible)?;
+        self.imply("flow.variants", "opencfd-scu")?;
+        self.imply("flow.positivity", false)?;
+        self.imply("time.land_on_end", false)
+    }
+
+    /// Gives the file.
+    fn mesh(&mut self) -> Result<PathBuf> {
+        let with_metrics = self.beside("OCFD3d-Jacobi.dat");
+        if with_metrics.is_some() {
+            self.warn("the metrics are worked out from the coordinates in OCFD3d-Jacobi.dat; its own are not read");
+        }
+        let missing = || Error::input("there is no OCFD3d-Mesh.dat beside it").at(&self.document.label);
+        let path = with_metrics.or_else(|| self.beside("OCFD3d-Mesh.dat")).ok_or_else(missing)?;
+        for axis in (0..3).filter(|&axis| self.points[axis] > 1).collect::<Vec<_>>() {
+            self.imply(&format!("grid.{}", AXES[axis]), file(&path))?;
+        }
+        let one_sided = self.flags::<3>("JAC_BOUND")?;
+        self.imply("grid.spacing", 1)?;
+        self.imply("grid.one_sided", one_sided.to_vec()).map(|()| path)
+    }
+
+    /// Gives whether the case has a profile.
+    fn faces(&mut self, mesh: &std::path::Path) -> Result<bool> {
+        let open = |is_non_reflecting: bool| {
+            Value::from(table([("kind", Some("outflow".into())), ("non_reflecting", Some(is_non_reflecting.into()))]))
+        };
+        let mut faces = self.flags::<6>("NON_REFLETION")?.map(open);
+        let line = self.lines.take("IBC");
+        let has_profile = match line.as_ref().map(Line::integers).transpose()?.zip(line) {
+            Some(([124], line)) => return Err(line.unsupported("IBC = 124, the blunt cone or lifting body,")),
+            Some(([108], line)) => self.plate(&line, mesh, &mut faces)?,
+            _ => false,
+        };
+        let bounded: Vec<_> = (0..3).filter(|&axis| !self.periodic[axis]).collect();
+        for axis in bounded {
+            self.imply(&format!("boundary.{}", AXES[axis]), faces[2 * axis..][..2].to_vec())?;
+        }
+        Ok(has_profile)
+    }
+
+    fn start(&mut self, has_profile: bool) -> Result<()> {
+        let saved = self.beside("Opencfd.msg").map(|path| {
+            let mut step = [0; 4];
+            let read =
+                array::plain_file(&path).and_then(|mut file| file.read_exact(&mut step).or_input("it holds no step"));
+            read.map(|()| i32::from_le_bytes(step)).map_err(|error| error.at(path.display()))
+        });
+        let name = saved.transpose()?.filter(|step| *step >= 0).map(|step| format!("OCFD{step:08}.dat"));
+        let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
+            (Some(path), _) => path,
+            (None, None) if has_profile => {
+                self.warn("there is no opencfd.dat, so the flow starts as the inflow's profile");
+                return Ok(());
+            }
+            (None, name) => {
+                let name = name.map_or("opencfd.dat".into(), |name| format!("{name}, which Opencfd.msg names,"));
+                return Err(Error::input(format!("there is no {name} beside it")).at(&self.document.label));
+            }
+        };
+        let clock = array::plain_file(&path).and_then(|file| records::clock(&file));
+        let (step, time) = clock.map_err(|error| error.at(path.display()))?;
+        self.imply("time.first_step", step as i64)?;
+        self.imply("time.start", time)?;
+        FIELDS.iter().try_for_each(|field| self.imply(&format!("initial.{field}"), file(&path)))
+    }
+}

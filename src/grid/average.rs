@@ -1,0 +1,92 @@
+//! Means of a term along some axes, with the same bits on any layout.
+//!
+//! As in a [reduction](super::reduce), one trip finds the bounds and a second sums in fixed point. Both are made on the
+//! host, piece by piece, and every rank gets all the means.
+
+use super::block::Block;
+use super::reduce::{join, split};
+use super::sample::POINTS_PER_PIECE;
+use super::{Lattice, Term, View};
+use crate::comm::Operation;
+use crate::domain::{Global, Region};
+use crate::error::Result;
+use crate::math::Float;
+use crate::math::exact_sum::Scale;
+use crate::math::real::with_float;
+
+/// How the values of a term at several points make one. The numbers are those of fields.
+#[derive(Clone, Debug, Default)]
+pub struct Pooling {
+    /// Where points count by the inverse of the product of these.
+    pub inverse_volume: Vec<usize>,
+    /// Where they count by this too.
+    pub weight: Option<usize>,
+    /// If the term is a covariance, the means about which each point has taken it.
+    pub means: Option<[usize; 2]>,
+}
+
+/// A point's weight, and that times the term's raw moment and times each of its means.
+type Moments = [f64; 4];
+
+impl View<'_> {
+    /// At all points of an averaged `lattice`, with x fastest. Every rank calls this.
+    pub(super) fn averages(&self, term: &Term, lattice: &Lattice) -> Result<Vec<f64>> {
+        let (comm, count) = (&self.fields.machine.comm, if term.pooling.means.is_some() { 4 } else { 2 });
+        let mut bounds = [0; 4];
+        comm.agree(self.each_point(term, lattice, &mut |_, moments| {
+            bounds = std::array::from_fn(|n| bounds[n].max(moments[n].abs().to_bits() as i64));
+        }))?;
+        comm.all_reduce(&mut bounds, Operation::Max);
+        let bounds = bounds.map(|bits| f64::from_bits(bits as u64));
+        if !bounds.iter().all(|bound| bound.is_finite()) {
+            return Ok(vec![f64::NAN; lattice.count()]);
+        }
+        let (scales, mut sums) = (bounds.map(Scale::for_terms_up_to), vec![0; lattice.count() * count]);
+        comm.agree(self.each_point(term, lattice, &mut |place, moments| {
+            (0..count).for_each(|n| sums[place * count + n] += scales[n].sum([moments[n]].into_iter()));
+        }))?;
+        let mut limbs: Vec<_> = sums.into_iter().map(split).collect();
+        comm.all_reduce(limbs.as_flattened_mut(), Operation::Sum);
+        let mean = |limbs: &[_]| {
+            let [weight, moment, first, second] =
+                std::array::from_fn(|n| limbs.get(n).map_or(0.0, |&own| scales[n].value(join(own))));
+            if weight > 0.0 { moment / weight - (first / weight) * (second / weight) } else { 0.0 }
+        };
+        Ok(limbs.chunks(count).map(mean).collect())
+    }
+
+    /// Hands `take` each of this rank's points, with its place among the means.
+    fn each_point(&self, term: &Term, lattice: &Lattice, take: &mut dyn FnMut(usize, Moments)) -> Result<()> {
+        let (geometry, pooling) = (&self.fields.geometry, &term.pooling);
+        let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
+        let mut take_piece = |block: &Block, piece: Region<Global>| {
+            let values_of = |term: &Term| -> Result<Vec<f64>> {
+                with_float!(self.fields.shape.precision, F => {
+                    Ok(self.evaluate::<F>(block, term, &source, &piece)?.into_iter().map(F::widen).collect())
+                })
+            };
+            let stored = |fields: &[usize]| -> Result<Vec<_>> {
+                fields.iter().map(|&field| values_of(&Term::stored(field))).collect()
+            };
+            let (values, inverses) = (values_of(term)?, stored(&pooling.inverse_volume)?);
+            let (weights, means) =
+                (stored(pooling.weight.as_slice())?, stored(pooling.means.as_slice().as_flattened())?);
+            let points = piece.rows().flat_map(|[_, j, k]| (piece.start[0]..piece.end[0]).map(move |i| [i, j, k]));
+            for (n, index) in points.map(|index| index.map(|own| own as usize)).enumerate() {
+                let is_on_face = |&axis: &usize| {
+                    lattice.averaged[axis] && geometry.ends.bounded[axis] && index[axis] % geometry.intervals(axis) == 0
+                };
+                let product = |arrays: &[Vec<f64>]| arrays.iter().map(|array| array[n]).product::<f64>();
+                let weight = product(&weights) / product(&inverses) / f64::from(1 << (0..3).filter(is_on_face).count());
+                let [first, second] = [0, 1].map(|which| means.get(which).map_or(0.0, |mean| mean[n]));
+                let [i, j, k] = [0, 1, 2].map(|axis| if lattice.averaged[axis] { 0 } else { index[axis] });
+                take(i + nx * (j + ny * k), [1.0, values[n] + first * second, first, second].map(|own| weight * own));
+            }
+            Ok(())
+        };
+        let parts = self.fields.blocks.iter().filter_map(|block| Some((block, source.within(&block.region)?)));
+        parts
+            .into_iter()
+            .try_for_each(|(block, part)| part.pieces(POINTS_PER_PIECE).try_for_each(|piece| take_piece(block, piece)))
+    }
+}

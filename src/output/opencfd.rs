@@ -1,0 +1,62 @@
+//! `OCFD<step>.dat`: states as OpenCFD-SCU saves them, in Fortran records of one plane each.
+//!
+//! Such a file says nothing of who wrote it, so `opencfd.json` marks those of a folder as ours.
+
+use super::inventory::{foreign, text_of};
+use super::names::{self, entries};
+use super::{Destination, Frames, PROGRAM, aside};
+use crate::error::Result;
+use crate::grid::Clock;
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+/// The bytes between two planes: the count that ends one record, and that which starts the next.
+pub(super) const GAP: u64 = 8;
+
+pub(super) fn name(step: u64) -> String {
+    format!("OCFD{step:08}.dat")
+}
+
+pub(super) fn step(file: &str) -> Option<u64> {
+    file.strip_prefix("OCFD")?.strip_suffix(".dat")?.parse().ok().filter(|&step| name(step) == file)
+}
+
+/// Writes all but the values, and gives the offset at which each field starts.
+pub(super) fn lay_out(frames: &Frames, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
+    let [nx, ny, nz] = frames.lattice.points.map(|points| points as u64);
+    let word = |value: u64| {
+        i32::try_from(value)
+            .map(i32::to_le_bytes)
+            .map_err(|_| io::Error::other(format!("the format cannot count to {value}")))
+    };
+    let (file, plane) = (File::create(path)?, size_of::<f64>() as u64 * nx * ny);
+    let head = [&word(12)?[..], &word(clock.step)?, &clock.time.to_le_bytes(), &word(12)?].concat();
+    file.write_all_at(&head, 0)?;
+    let values = |record: u64| head.len() as u64 + record * (plane + GAP) + GAP / 2;
+    for start in (0..frames.fields.len() as u64 * nz).map(values) {
+        [start - GAP / 2, start + plane].into_iter().try_for_each(|place| file.write_all_at(&word(plane)?, place))?;
+    }
+    Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
+}
+
+pub(super) fn write_legend(folder: &Path, frames: &Frames) -> Result<()> {
+    let legend = json!({ "program": PROGRAM, "fields": frames.fields, "points": frames.lattice.points });
+    aside::write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
+}
+
+pub(super) fn are_ours(folder: &Path) -> bool {
+    serde_json::from_str(&text_of(&folder.join(names::OPENCFD_LEGEND), 1 << 16))
+        .is_ok_and(|own: Value| own["program"] == PROGRAM)
+}
+
+impl Destination {
+    /// Refuses a folder in which these files might replace another program's.
+    pub fn check_opencfd(&self) -> Result<()> {
+        let is_taken = |(name, _): &(String, _)| step(name).is_some() || name == names::OPENCFD_LEGEND;
+        let taken = entries(&self.path)?.into_iter().find(is_taken).filter(|_| !are_ours(&self.path));
+        taken.map_or(Ok(()), |(_, path)| Err(foreign(&path)))
+    }
+}

@@ -1,0 +1,86 @@
+//! Upwind fluxes on a curved grid that keep a uniform stream uniform (Nonomura, Terakado, Abe and Fujii, Comput.
+//! Fluids 107, 242, 2015).
+//!
+//! The flux is the central one that matches the metrics, plus what the upwind scheme would add to that if all the
+//! points of its stencil had the face's own normal. There the flux is split by the local speeds, as Rusanov does.
+
+use super::gas::{Components, State};
+use super::inviscid::{Flux, centred, euler};
+use super::sparse::Part;
+use super::waves::{ENTROPY, FAST, SLOW, Waves};
+use crate::grid::Point;
+use crate::grid::chain::TEMPORARY;
+use crate::math::Real;
+use std::array::from_fn;
+
+/// The temporaries of a point.
+const FLUX: usize = TEMPORARY;
+const SOUND: usize = FLUX + 5;
+const PRESSURE: usize = SOUND + 1;
+const ENERGY: usize = PRESSURE + 1;
+const FASTEST: usize = ENERGY + 1;
+pub const RESERVE: usize = FASTEST + 1;
+
+impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+    pub(super) fn for_frozen(&self, state: &State<R>, reserve: Option<R>) -> Vec<R> {
+        let gas = &self.gas;
+        let mut all = euler(gas, state, self.space.area(self.axis, 0)).to_vec();
+        all.extend([state.sound_speed(gas), state.pressure(gas), state.conserved(gas)[4]]);
+        all.extend(reserve.into_iter().flat_map(|reserve| [self.space.fastest(self.axis, state), reserve]));
+        all
+    }
+
+    fn conserved_at(&self, distance: i32) -> Components<R> {
+        let [mass, x, y, z, _] = self.state_at(distance).conserved(&self.gas);
+        [mass, x, y, z, self.temporary(ENERGY, distance)]
+    }
+
+    pub(super) fn frozen(&self) -> Components<R> {
+        let (waves, settings) = (self.waves(SOUND), self.settings());
+        let (radius, normal, half) = (settings.metric_radius(), waves.normal, R::of(0.5));
+        let across = |distance| normal.dot(self.state_at(distance).velocity);
+        // Of one wave or component: the state, and the flux for a pressure of 1 that does not move with it.
+        let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
+            (true, ENTROPY | FAST | SLOW) => {
+                let work = across(distance) - normal.dot(waves.velocity);
+                let pushed = waves.acoustic(n, Part::Zero, R::of(1.0), work);
+                (waves.amplitude(n, self.conserved_at(distance)), Part::Value(pushed))
+            }
+            (true, _) => (waves.amplitude(n, self.conserved_at(distance)), Part::Zero),
+            (false, 0) => (self.conserved_at(distance)[n], Part::Zero),
+            (false, 4) => (self.conserved_at(distance)[n], Part::Value(across(distance))),
+            (false, _) => (self.conserved_at(distance)[n], normal.0[n - 1]),
+        };
+        let dissipation: Components<R> = from_fn(|n| {
+            let speed = |distance| match (across(distance), self.temporary(SOUND, distance)) {
+                (across, sound) if settings.characteristic => Waves::speed(n, across, sound).abs(),
+                (across, sound) => across.abs() + sound,
+            };
+            let fastest = half * (-1..=2).map(speed).reduce(R::larger).expect("there are some");
+            let half_flux = |distance| {
+                let (state, pushed) = parts(n, distance);
+                pushed
+                    .mul_add(half * self.temporary(PRESSURE, distance), Part::Value(half * across(distance) * state))
+                    .value()
+            };
+            let [forward, backward] = [(true, fastest), (false, -fastest)].map(|(is_forward, speed)| {
+                self.reconstructed(is_forward, |distance| speed.mul_add(parts(n, distance).0, half_flux(distance)))
+            });
+            R::of(-2.0).mul_add(centred(radius, half_flux), forward + backward)
+        });
+        let dissipation = if settings.characteristic { waves.sum(dissipation) } else { dissipation };
+        let size = self.face_area().length().value();
+        from_fn(|n| size.mul_add(dissipation[n], centred(radius, |distance| self.temporary(FLUX + n, distance))))
+    }
+
+    /// The flux of first order.
+    pub(super) fn lax_friedrichs(&self) -> Components<R> {
+        from_fn(|n| {
+            let part = |side, sign: f64| {
+                let speed = R::of(sign) * self.temporary(FASTEST, side);
+                speed.mul_add(self.conserved_at(side)[n], self.temporary(FLUX + n, side))
+            };
+            R::of(0.5) * (part(0, 1.0) + part(1, -1.0))
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! A boundary layer over the low face of y, which inflows, sponges and the initial state may take.
+
+use super::settings::Settings;
+use super::similarity::Similarity;
+
+#[derive(Clone, Debug)]
+pub enum Profile {
+    /// Rows of height, `rho`, `u`, `v` and `T`. The heights rise, unless there is a row for each index.
+    Table { rows: Vec<[f64; 5]>, is_by_index: bool },
+    /// It has come the distance `run` from the leading edge at the low face of x.
+    Laminar { layer: Similarity, run: f64, reynolds: f64 },
+}
+
+impl Profile {
+    /// The one whose displacement `thickness` is given at the low face of x.
+    pub fn laminar(settings: &Settings, reynolds: f64, thickness: f64, wall: Option<f64>) -> Option<Self> {
+        let layer = Similarity::new(settings, wall)?;
+        Some(Self::Laminar { run: reynolds * (thickness / layer.displacement).powi(2), layer, reynolds })
+    }
+
+    /// The five fields at the point with this `index` along y, at a `height` and so far `downstream`.
+    pub fn at(&self, index: usize, height: f64, downstream: f64) -> [f64; 5] {
+        match self {
+            Self::Table { rows, is_by_index } => {
+                let [_, density, u, v, temperature] = if *is_by_index { rows[index] } else { between(rows, height) };
+                [density, u, v, 0.0, temperature]
+            }
+            Self::Laminar { layer, run, reynolds } => {
+                // Ghosts may lie ahead of the leading edge.
+                let x = (run + downstream).max(0.25 * run);
+                let root = (reynolds * x).sqrt();
+                let [_, u, v, temperature] = between(&layer.rows, height * root / x);
+                [1.0 / temperature, u, v / root, 0.0, temperature]
+            }
+        }
+    }
+}
+
+/// Linear between two rows, and constant beyond the ends.
+fn between<const N: usize>(rows: &[[f64; N]], place: f64) -> [f64; N] {
+    match rows.partition_point(|row| row[0] <= place) {
+        0 => rows[0],
+        above if above == rows.len() => rows[above - 1],
+        above => {
+            let (low, high) = (rows[above - 1], rows[above]);
+            std::array::from_fn(|n| low[n] + (place - low[0]) / (high[0] - low[0]) * (high[n] - low[n]))
+        }
+    }
+}

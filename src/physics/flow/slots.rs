@@ -1,0 +1,60 @@
+//! Which field holds what. Those that a checkpoint holds come first, and those that no step changes last.
+
+use super::gas::COMPONENTS;
+use super::settings::{Form, Settings};
+use super::viscous;
+
+/// What is worked out once, at every point and ghost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Static {
+    Coordinate(usize),
+    /// Along a stretched axis.
+    InverseSpacing(usize),
+    /// A component of the normal of the face across an axis, which is as long as the face is large.
+    Area {
+        axis: usize,
+        component: usize,
+    },
+    InverseVolume,
+    /// One of `rho`, `u`, `v` and `T`, by its field.
+    Profile(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Slots {
+    /// The first fields of the three states, of the viscous fluxes and of the `statics`.
+    pub states: [usize; 3],
+    pub viscous: usize,
+    pub first_static: usize,
+    pub statics: Vec<Static>,
+}
+
+impl Slots {
+    pub fn new(settings: &Settings) -> Self {
+        let lasting = settings.fields().len();
+        let viscous = lasting + 2 * COMPONENTS;
+        let marked = |marks: [bool; 3]| (0..3).filter(move |&axis| marks[axis]);
+        let mut statics = Vec::new();
+        match settings.form {
+            Form::Rectilinear { stretched } => statics
+                .extend(marked(stretched).flat_map(|axis| [Static::Coordinate(axis), Static::InverseSpacing(axis)])),
+            Form::Curved { active } => {
+                statics.extend(marked(active).map(Static::Coordinate).chain([Static::InverseVolume]));
+                let areas = |axis| marked(active).map(move |component| Static::Area { axis, component });
+                statics.extend(marked(active).flat_map(areas));
+            }
+        }
+        statics.extend(settings.profile.iter().flat_map(|_| [0, 1, 2, 4].map(Static::Profile)));
+        let first_static = viscous + settings.reynolds.map_or(0, |_| viscous::FLUXES);
+        Self { states: [0, lasting, lasting + COMPONENTS], viscous, first_static, statics }
+    }
+
+    pub fn count(&self) -> usize {
+        self.first_static + self.statics.len()
+    }
+
+    /// Its field, if the case has it.
+    pub fn of(&self, wanted: Static) -> Option<usize> {
+        self.statics.iter().position(|own| *own == wanted).map(|number| self.first_static + number)
+    }
+}

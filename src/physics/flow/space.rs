@@ -1,0 +1,150 @@
+//! The grid around a point: its coordinates, the faces and the volume of its cell, and derivatives.
+//!
+//! On a rectilinear grid all faces count as 1, and each axis has its own volume, the spacing.
+
+use super::Flow;
+use super::gas::{Gas, State, along};
+use super::settings::{Form, Variants};
+use super::slots::Static;
+use super::sparse::{Part, Sparse};
+use crate::grid::{Parameters, Point, parameters};
+use crate::math::Real;
+use crate::math::formula::{FaceFormula, Function};
+use std::array::from_fn;
+
+parameters! {
+    pub struct Spacing from Gas::END => {
+        inverse_x, inverse_y, inverse_z,
+        /// What multiplies WENO's epsilon along each axis.
+        epsilon_x, epsilon_y, epsilon_z,
+    }
+}
+
+pub struct Space<'a, P> {
+    pub flow: &'a Flow,
+    pub point: &'a P,
+}
+
+impl<R: Real, P: Point<Real = R>> Space<'_, P> {
+    pub fn stored(&self, wanted: Static, offset: [i32; 3]) -> Option<R> {
+        self.flow.slots.of(wanted).map(|field| self.point.load(field, offset))
+    }
+
+    pub fn is_curved(&self) -> bool {
+        matches!(self.flow.settings.form, Form::Curved { .. })
+    }
+
+    /// Of the face across `axis`, at `distance` along that.
+    pub fn area(&self, axis: usize, distance: i32) -> Sparse<R> {
+        if !self.is_curved() {
+            return Sparse::axis(axis);
+        }
+        let part = |component| self.stored(Static::Area { axis, component }, along(axis, distance));
+        Sparse(from_fn(|component| part(component).map_or(Part::Zero, Part::Value)))
+    }
+
+    /// What turns a difference of fluxes along `axis` into a rate, at `distance` along that.
+    pub fn inverse_volume(&self, axis: usize, distance: i32) -> R {
+        let Spacing { inverse_x, inverse_y, inverse_z, .. } = Spacing::read(self.point);
+        let stored = [Static::InverseVolume, Static::InverseSpacing(axis)];
+        let stored = stored.into_iter().find_map(|own| self.stored(own, along(axis, distance)));
+        stored.unwrap_or([inverse_x, inverse_y, inverse_z][axis])
+    }
+
+    pub fn epsilon_scale(&self, axis: usize) -> R {
+        let Spacing { epsilon_x, epsilon_y, epsilon_z, .. } = Spacing::read(self.point);
+        [epsilon_x, epsilon_y, epsilon_z][axis]
+    }
+
+    /// The part of the cell that lies in the box, in cells of the unmapped grid.
+    pub fn weight(&self) -> R {
+        let geometry = &self.flow.geometry;
+        let scaled = |weight, own: &Static| {
+            let unmapped: f64 = match *own {
+                Static::InverseVolume => geometry.spacing.iter().product(),
+                Static::InverseSpacing(axis) => geometry.spacing[axis],
+                _ => return weight,
+            };
+            weight / (R::of(unmapped) * self.stored(*own, [0; 3]).expect("it is among them"))
+        };
+        self.flow.slots.statics.iter().fold(geometry.share_of_cell(self.point, [[true; 2]; 3]), scaled)
+    }
+
+    /// From the derivatives with respect to the indices.
+    pub fn gradient(&self, slope: impl Fn(usize) -> R) -> [R; 3] {
+        let add = |sum, axis| self.area(axis, 0).mul_add(self.inverse_volume(axis, 0) * slope(axis), sum);
+        self.flow.axes().fold(Sparse([Part::Zero; 3]), add).dense()
+    }
+
+    /// `|u·S| + c |S|`, for the face `S` across `axis`.
+    pub fn fastest(&self, axis: usize, state: &State<R>) -> R {
+        let (area, sound) = (self.area(axis, 0), state.sound_speed(&Gas::read(self.point)));
+        area.length().mul_add(sound, Part::Value(area.dot(state.velocity).abs())).value()
+    }
+
+    /// `Σ (|u| + c) / h`
+    pub fn convective_rate(&self, state: &State<R>) -> R {
+        let add = |sum, axis| self.fastest(axis, state).mul_add(self.inverse_volume(axis, 0), sum);
+        self.flow.axes().fold(R::of(0.0), add)
+    }
+
+    /// A step is stable up to its inverse.
+    pub fn limiting_rate(&self, state: &State<R>) -> R {
+        // The first derivative of order 8 multiplies a wave by up to 1.731, and the scheme damps rates up to 2.51.
+        const DIFFUSION: f64 = 1.731 * 1.731 / 2.51;
+        let (gas, settings, convective) = (Gas::read(self.point), &self.flow.settings, self.convective_rate(state));
+        if settings.reynolds.is_none() {
+            return convective;
+        }
+        let add = |sum, axis| {
+            let inverse = self.area(axis, 0).length().times(self.inverse_volume(axis, 0)).value();
+            inverse.mul_add(inverse, sum)
+        };
+        let diffusivity = gas.diffusivity * gas.viscosity_at(settings.viscosity, state.temperature) / state.density;
+        (R::of(DIFFUSION) * self.flow.axes().fold(R::of(0.0), add)).mul_add(diffusivity, convective)
+    }
+
+    /// Along a periodic axis a ghost has the index of its image.
+    fn indices(&self, offset: [i32; 3]) -> [R; 3] {
+        let geometry = &self.flow.geometry;
+        from_fn(|axis| {
+            let (index, period) =
+                (self.point.index(axis) + R::of(offset[axis].into()), R::of(geometry.points[axis] as f64));
+            if geometry.ends.bounded[axis] { index } else { Function::Mod.over([index, period, period]) }
+        })
+    }
+
+    pub fn coordinates(&self, offset: [i32; 3]) -> [R; 3] {
+        let (geometry, indices) = (&self.flow.geometry, self.indices(offset));
+        let uniform = |axis: usize| R::of(geometry.origin[axis]) + indices[axis] * R::of(geometry.spacing[axis]);
+        from_fn(|axis| self.stored(Static::Coordinate(axis), offset).unwrap_or_else(|| uniform(axis)))
+    }
+
+    pub fn value(&self, formula: &FaceFormula, offset: [i32; 3], time: R) -> R {
+        formula.over([self.coordinates(offset), self.indices(offset)], time)
+    }
+
+    /// The points between this one and the face on one `side` of a bounded `axis`.
+    pub fn distance(&self, axis: usize, side: usize) -> R {
+        let index = self.point.index(axis);
+        if side == 0 { index } else { R::of((self.flow.geometry.points[axis] - 1) as f64) - index }
+    }
+}
+
+impl Flow {
+    pub(super) fn write_spacing(&self, parameters: &mut Parameters) {
+        let geometry = &self.geometry;
+        let [inverse_x, inverse_y, inverse_z] = geometry.spacing.map(f64::recip);
+        // OpenCFD-SCU reconstructs fluxes through the whole section of the grid.
+        let span = |axis: usize| match self.settings.form {
+            _ if !geometry.active()[axis] => 1.0,
+            Form::Curved { .. } => (geometry.points[axis] - 1) as f64,
+            Form::Rectilinear { .. } => (geometry.points[axis] - 1) as f64 * geometry.spacing[axis],
+        };
+        let [epsilon_x, epsilon_y, epsilon_z] = from_fn(|axis| match self.settings.variants {
+            Variants::Textbook => 1.0,
+            Variants::OpencfdScu => (span((axis + 1) % 3) * span((axis + 2) % 3)).powi(-2),
+        });
+        Spacing { inverse_x, inverse_y, inverse_z, epsilon_x, epsilon_y, epsilon_z }.write(parameters);
+    }
+}

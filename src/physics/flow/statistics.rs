@@ -1,0 +1,171 @@
+//! Running means and covariances at each point, by the weighted form of Welford's update (West, Commun. ACM 22, 532,
+//! 1979), which loses no digits to a large mean. They are stored fields, so a checkpoint holds them.
+
+use super::gas::{COMPONENTS, Gas, State};
+use super::space::Space;
+use super::stages::Timing;
+use super::{Flow, on_walls};
+use crate::grid::chain::{Link, TEMPORARY};
+use crate::grid::{Pass, Point, Pooling, Step, Traced};
+use crate::math::formula::number::{Count, Finite};
+use crate::math::{Precision, Real};
+use serde::{Deserialize, Serialize};
+
+/// `[flow.statistics]`
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Statistics {
+    pub start: Finite,
+    /// From one sample to the next.
+    pub steps: Count,
+    /// Those over which the stream `statistics` is averaged.
+    pub axes: Vec<String>,
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        Self { start: Finite(0.0), steps: Count(1), axes: Vec::new() }
+    }
+}
+
+impl Statistics {
+    pub(super) fn samples(&self, step: Step) -> bool {
+        step.end > self.start.0 && (step.number + 1).is_multiple_of(self.steps.0)
+    }
+}
+
+/// What is sampled: the five fields, and then these.
+const PRESSURE: usize = 5;
+const FRICTION: usize = 6;
+const HEAT_FLUX: usize = 7;
+
+/// Whether samples count by their density too.
+#[derive(Clone, Copy, PartialEq)]
+enum Weighting {
+    Reynolds,
+    Favre,
+}
+use Weighting::{Favre, Reynolds};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Time,
+    Mean(Weighting, usize),
+    Covariance(Weighting, [usize; 2]),
+}
+use Measure::{Covariance, Mean, Time};
+
+/// In the order of their fields, which follow the state.
+const MEASURES: [(&str, Measure); 32] = [
+    ("averaged_time", Time),
+    ("mean_rho", Mean(Reynolds, 0)),
+    ("mean_u", Mean(Reynolds, 1)),
+    ("mean_v", Mean(Reynolds, 2)),
+    ("mean_w", Mean(Reynolds, 3)),
+    ("mean_T", Mean(Reynolds, 4)),
+    ("mean_p", Mean(Reynolds, PRESSURE)),
+    ("mean_wall_friction", Mean(Reynolds, FRICTION)),
+    ("mean_wall_heat_flux", Mean(Reynolds, HEAT_FLUX)),
+    ("reynolds_uu", Covariance(Reynolds, [1, 1])),
+    ("reynolds_vv", Covariance(Reynolds, [2, 2])),
+    ("reynolds_ww", Covariance(Reynolds, [3, 3])),
+    ("reynolds_uv", Covariance(Reynolds, [1, 2])),
+    ("reynolds_uw", Covariance(Reynolds, [1, 3])),
+    ("reynolds_vw", Covariance(Reynolds, [2, 3])),
+    ("variance_rho", Covariance(Reynolds, [0, 0])),
+    ("variance_T", Covariance(Reynolds, [4, 4])),
+    ("variance_p", Covariance(Reynolds, [PRESSURE, PRESSURE])),
+    ("favre_u", Mean(Favre, 1)),
+    ("favre_v", Mean(Favre, 2)),
+    ("favre_w", Mean(Favre, 3)),
+    ("favre_T", Mean(Favre, 4)),
+    ("favre_uu", Covariance(Favre, [1, 1])),
+    ("favre_vv", Covariance(Favre, [2, 2])),
+    ("favre_ww", Covariance(Favre, [3, 3])),
+    ("favre_uv", Covariance(Favre, [1, 2])),
+    ("favre_uw", Covariance(Favre, [1, 3])),
+    ("favre_vw", Covariance(Favre, [2, 3])),
+    ("favre_uT", Covariance(Favre, [1, 4])),
+    ("favre_vT", Covariance(Favre, [2, 4])),
+    ("favre_wT", Covariance(Favre, [3, 4])),
+    ("favre_TT", Covariance(Favre, [4, 4])),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    MEASURES.iter().map(|(name, _)| *name)
+}
+
+fn field(measure: Measure) -> usize {
+    COMPONENTS + MEASURES.iter().position(|(_, own)| *own == measure).expect("it is kept")
+}
+
+/// How the one with this `name` is averaged along axes, given that of a plain field.
+pub fn pooling(name: &str, plain: Pooling) -> Pooling {
+    let weight = |weighting| (weighting == Favre).then(|| field(Mean(Reynolds, 0)));
+    match MEASURES.iter().find(|(own, _)| *own == name) {
+        Some(&(_, Mean(weighting, _))) => Pooling { weight: weight(weighting), ..plain },
+        Some(&(_, Covariance(weighting, of))) => {
+            Pooling { weight: weight(weighting), means: Some(of.map(|own| field(Mean(weighting, own)))), ..plain }
+        }
+        _ => plain,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    /// Into a spare state, as they read along all axes.
+    OnWalls,
+    Pressure,
+    Update,
+}
+
+struct Evaluation<'a>(&'a Flow, Part);
+
+impl Pass for Evaluation<'_> {
+    fn evaluate<P: Point>(&self, point: &mut P) {
+        let outputs = match self.1 {
+            Part::OnWalls => on_walls::values(&Space { flow: self.0, point: &*point })[..2].to_vec(),
+            Part::Pressure => vec![State::load(point, 0, [0; 3]).pressure(&Gas::read(point))],
+            Part::Update => self.updated(point),
+        };
+        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
+    }
+}
+
+impl Evaluation<'_> {
+    fn updated<R: Real>(&self, point: &impl Point<Real = R>) -> Vec<R> {
+        let (old, weight) = (|measure| point.load(field(measure), [0; 3]), Timing::read(point).weight);
+        let sample = |number| match number {
+            PRESSURE => point.load(TEMPORARY, [0; 3]),
+            FRICTION | HEAT_FLUX if !self.0.has_viscous_walls() => R::of(0.0),
+            FRICTION | HEAT_FLUX => point.load(self.0.slots.states[1] + number - FRICTION, [0; 3]),
+            _ => point.load(number, [0; 3]),
+        };
+        let departure = |weighting, number| sample(number) - old(Mean(weighting, number));
+        let plain = weight / (old(Time) + weight);
+        let dense = plain * sample(0) / plain.mul_add(departure(Reynolds, 0), old(Mean(Reynolds, 0)));
+        let share = |weighting| if weighting == Favre { dense } else { plain };
+        let updated = |&(_, measure): &(&str, Measure)| match measure {
+            Time => old(Time) + weight,
+            Mean(weighting, of) => share(weighting).mul_add(departure(weighting, of), old(measure)),
+            Covariance(weighting, [a, b]) => {
+                let (share, product) = (share(weighting), departure(weighting, a) * departure(weighting, b));
+                (R::of(1.0) - share) * share.mul_add(product, old(measure))
+            }
+        };
+        MEASURES.iter().map(updated).collect()
+    }
+}
+
+impl Flow {
+    pub(super) fn has_viscous_walls(&self) -> bool {
+        self.settings.reynolds.is_some() && self.faces().any(|(face, ..)| face.has_wall())
+    }
+
+    pub(super) fn sampling_links(&self, precision: Precision) -> Vec<Link> {
+        let (trace, axis) = (|part| Traced::of(&Evaluation(self, part), precision), self.axes().next().unwrap_or(0));
+        let on_walls = || Link::new(vec![trace(Part::OnWalls)], axis, self.slots.states[1], false);
+        let update = Link::new(vec![trace(Part::Pressure), trace(Part::Update)], axis, COMPONENTS, false);
+        self.has_viscous_walls().then(on_walls).into_iter().chain([update]).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! The waves of the Euler equations across one face.
+
+use super::gas::{Components, Gas, dot};
+use super::sparse::{Part, Sparse};
+use crate::math::Real;
+use std::array::from_fn;
+
+/// Their places among the components. The two shear waves lie between those of sound.
+pub const ENTROPY: usize = 0;
+pub const FAST: usize = 1;
+pub const SLOW: usize = 4;
+
+/// The flux of a `mass` that moves at `velocity`, with `extra` momentum and `heat`.
+pub fn compose<R: Real>(velocity: [R; 3], mass: R, extra: Sparse<R>, heat: R) -> Components<R> {
+    let [x, y, z] = Sparse(velocity.map(Part::Value)).mul_add(mass, extra).dense();
+    let kinetic = mass.mul_add(R::of(0.5) * dot(velocity, velocity), heat);
+    [mass, x, y, z, extra.dot_add(velocity, Part::Value(kinetic))]
+}
+
+/// The eigenvectors at one state.
+pub struct Waves<R> {
+    pub gas: Gas<R>,
+    pub velocity: [R; 3],
+    pub sound: R,
+    /// Of length 1.
+    pub normal: Sparse<R>,
+}
+
+impl<R: Real> Waves<R> {
+    /// Of one wave, where the gas has the speed `across` the face and this speed of `sound`.
+    pub fn speed(wave: usize, across: R, sound: R) -> R {
+        match wave {
+            FAST => across + sound,
+            SLOW => across - sound,
+            _ => across,
+        }
+    }
+
+    /// Of one wave in a flux, or in a conserved state.
+    pub fn amplitude(&self, wave: usize, [mass, x, y, z, energy]: Components<R>) -> R {
+        let velocity = self.velocity;
+        let relative: [R; 3] = from_fn(|a| (-velocity[a]).mul_add(mass, [x, y, z][a]));
+        if let 2 | 3 = wave {
+            return self.normal.tangents()[wave - 2].dot(relative);
+        }
+        let internal = (R::of(0.5) * dot(velocity, velocity)).mul_add(mass, energy) - dot(velocity, [x, y, z]);
+        self.acoustic(wave, Part::Value(mass), self.normal.dot(relative), internal)
+    }
+
+    /// Of a wave other than shear, from the mass, the momentum across the face and the energy in the moving frame.
+    pub fn acoustic(&self, wave: usize, mass: Part<R>, push: R, internal: R) -> R {
+        let half_inverse = R::of(0.5) / self.sound;
+        let half = internal * ((self.gas.excess + self.gas.excess) * half_inverse * half_inverse);
+        match wave {
+            FAST => half_inverse.mul_add(push, half),
+            SLOW => (-half_inverse).mul_add(push, half),
+            _ => Part::Value(R::of(-2.0)).mul_add(half, mass).value(),
+        }
+    }
+
+    /// What has these amplitudes.
+    pub fn sum(&self, [entropy, fast, first, second, slow]: Components<R>) -> Components<R> {
+        let (sound, tangents) = (self.sound, self.normal.tangents());
+        let extra = tangents[1].mul_add(second, tangents[0].mul_add(first, self.normal.times(sound * (fast - slow))));
+        compose(
+            self.velocity,
+            entropy + (fast + slow),
+            extra,
+            (fast + slow) * (sound * sound * self.gas.inverse_excess),
+        )
+    }
+}
