@@ -2,6 +2,7 @@
 //!
 //! `SLABWISE_REFERENCE` names the folder that holds `mhd/`, `wave/` and `flow/`.
 
+mod common;
 #[path = "flow/reference.rs"]
 mod flow;
 mod support;

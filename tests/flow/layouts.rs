@@ -14,6 +14,13 @@ flow = { reynolds = 50, viscous_order = 8 }
 time = { cfl = 0.4, steps = 4 }
 output = { series.steps = 2, snapshots.steps = 2 }";
 
+/// With everything that a curved grid can have.
+const CURVED: &str = "--set grid.x=x+0.3*sin(y/3)*sin(2*pi*z/23) --set grid.y=y+0.01*x^2 --set flow.mass_flux=0.01 \
+    --set flow.filter.steps=2 --set flow.statistics.axes=['z'] --set flow.profile.displacement_thickness=2 \
+    --set boundary.x=[{kind='inflow',profile=true,turbulence={intensity=0.01,length=9}},{kind='outflow',p=0.7,sponge={points=6,profile=true}}]";
+const STRETCHED: &str =
+    "--set grid.y=y+0.02*y^2 --set grid.z=z+sin(2*pi*z/23) --set flow.scheme=central --set time.cfl=0.2";
+
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("case.toml", CASE);
@@ -22,15 +29,15 @@ fn sandbox() -> Sandbox {
 
 fn results(sandbox: &Sandbox, job: &mut Command) -> BTreeMap<String, Vec<u8>> {
     job.args(["--output", "out"]).succeeds();
-    sandbox.files("out").into_iter().filter(|(name, _)| name == "series.csv" || name.starts_with("snapshots")).collect()
+    sandbox.files("out").into_iter().filter(|(name, _)| name == "series.csv" || name.ends_with(".h5")).collect()
 }
 
 #[test]
 fn any_cut_gives_the_same_bits_with_walls_and_without() {
-    for keys in ["", "--set boundary={} --set flow={scheme='hybrid'} --set precision=f32"] {
+    for keys in ["", "--set boundary={} --set flow={scheme='hybrid'} --set precision=f32", CURVED, STRETCHED] {
         let (sandbox, case) = (sandbox(), format!("case.toml {keys}"));
         let expected = results(&sandbox, &mut sandbox.solver(&format!("{case} --devices {} --threads 1", devices(1))));
-        assert_eq!(expected.len(), 4);
+        assert!(expected.len() >= 4);
         for (ranks, cut, blocks) in [(1, "[1,1,1]", 3), (4, "[2,2,1]", 1), (2, "[1,1,2] --no-overlap", 2)] {
             let mut job = sandbox
                 .mpirun(ranks, &format!("{case} --overwrite --devices {} --set grid.ranks={cut}", devices(blocks)));
@@ -75,6 +82,18 @@ fn every_scheme_gives_the_bits_of_the_cpu_on_a_gpu() {
         )
     };
     check_against_the_cpu(SCHEMES.into_iter().enumerate().map(keys).collect());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn mapped_grids_give_the_bits_of_the_cpu_on_a_gpu() {
+    let others = [
+        "",
+        "--set flow.scheme=hybrid --set precision=f32",
+        "--set flow.variants=opencfd-scu --set flow.scheme=weno7-symbo-limited",
+    ];
+    let keys = others.into_iter().map(|more| format!("{CURVED} {more}")).chain([STRETCHED.into()]);
+    check_against_the_cpu(keys.map(|keys| (keys, None)).collect());
 }
 
 #[test]

@@ -5,14 +5,23 @@ mod common;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod faces;
+mod files;
+mod grids;
 mod layouts;
+mod means;
 mod mistakes;
+mod opencfd;
 mod shocks;
 mod smooth;
 
 use slabwise::{Case, Simulation};
 
 const SCHEMES: [&str; 8] = ["weno5", "weno7", "weno7-symbo", "upwind7", "omp6", "nnd2", "central", "hybrid"];
+const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
+/// A periodic grid that is curved along every axis.
+const WAVY: &str =
+    "grid.x = 'x + 0.2 * sin(y) * sin(z)'\ngrid.y = 'y + 0.2 * sin(z + x)'\ngrid.z = 'z + 0.2 * sin(x) * cos(y)'";
 
 fn flow(keys: &str) -> Case {
     Case::from_toml(&format!("physics = 'flow'\n{keys}")).unwrap_or_else(|error| panic!("{error}"))

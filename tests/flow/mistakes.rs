@@ -19,6 +19,16 @@ fn mistakes_are_named() {
         ("boundary.x = { kind = 'inflow', u = 'sin(s)' }", &["boundary.x", "unknown name `s`"]),
         ("boundary.x = { kind = 'inflow', u = 'noise()' }", &["boundary.x", "noise"]),
         ("boundary.x = { kind = 'wall', where = 'y > 1' }", &["`where` and `otherwise`"]),
+        ("grid.x = 'sin(x)'", &["grid.x", "must rise"]),
+        ("grid.x = 'log(x)'", &["grid.x", "not finite"]),
+        ("grid.z = 'z'", &["grid.z", "only one point"]),
+        ("grid.y = 'y + x^2 * (1 + y)'", &["grid.y", "boundary.x"]),
+        ("grid.x = 'x + 2 * sin(x) + sin(y)'", &["grid", "folded"]),
+        ("grid.plot3d = 'none.xyz'", &["grid.plot3d", "none.xyz"]),
+        ("boundary.x = { kind = 'inflow', profile = true }", &["boundary.x", "[flow.profile]"]),
+        ("boundary.x = { kind = 'outflow', sponge.points = 4 }", &["boundary.x.sponge", "state"]),
+        ("flow.statistics.axes = ['z']", &["flow.statistics.axes", "no axis `z`"]),
+        ("flow.filter.strenght = 1", &["flow.filter", "strength"]),
         ("boundary.y = 'wall'", &["grid.points", "bounded y"]),
     ];
     for (keys, phrases) in table {

@@ -2,7 +2,7 @@
 
 use crate::common::{Run, Sandbox, devices};
 use crate::support::{after, largest_difference, whole, with};
-use crate::{SCHEMES, flow, mean_error, until};
+use crate::{SCHEMES, WAVY, flow, mean_error, until};
 use slabwise::Case;
 use std::f64::consts::TAU;
 
@@ -57,9 +57,13 @@ fn a_periodic_box_conserves_mass_momentum_and_energy() {
         "physics = 'flow'\ngrid.points = [13, 11, 9]\nflow.reynolds = 30\ntime = { cfl = 0.4, steps = 20 }
         initial = { rho = '1 + 0.2 * noise()', u = '1 + 0.4 * noise()', v = '0.4 * noise() - 1', w = '0.5 + 0.4 * noise()', T = '1 + 0.2 * noise()' }",
     );
-    for scheme in SCHEMES {
+    sandbox.write("wavy.toml", &format!("{}\n{WAVY}", sandbox.read("case.toml")));
+    for (scheme, case) in SCHEMES.into_iter().flat_map(|scheme| [(scheme, "case"), (scheme, "wavy")]) {
         sandbox
-            .solver(&format!("case.toml --set flow.scheme={scheme} --output out --overwrite --devices {}", devices(1)))
+            .solver(&format!(
+                "{case}.toml --set flow.scheme={scheme} --output out --overwrite --devices {}",
+                devices(1)
+            ))
             .succeeds();
         for column in ["mass", "momentum_x", "momentum_y", "momentum_z", "energy"] {
             let all = sandbox.column("out", column);

@@ -280,7 +280,8 @@ impl Stepper {
             end = wall;
         }
         if let Some(gauges) = &self.gauges {
-            model.steer(&gauges.reduce(&mut self.fields, &self.parameters)?, &mut self.parameters);
+            let found = gauges.reduce(&mut self.fields, &self.parameters)?;
+            model.steer(&found, dt.max(self.clock.dt), &mut self.parameters);
         }
         let (sweeps, step) = (self.sweeps.as_mut().expect("`prepare` made them"), Step { number, time, dt, end });
         for pass in (0..sweeps.passes()).filter(|&pass| model.takes(step, pass)) {

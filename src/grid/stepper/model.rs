@@ -50,8 +50,8 @@ pub trait Model {
     fn gauges(&self, _: Precision) -> Option<Traced> {
         None
     }
-    /// Writes the numbers that depend on them.
-    fn steer(&self, _gauges: &[Statistics], _: &mut Parameters) {}
+    /// Writes the numbers that depend on them. `dt` is the longer of the last step and the next.
+    fn steer(&self, _gauges: &[Statistics], _dt: f64, _: &mut Parameters) {}
     /// The signal speed as a term of its own, for when no step has offered it.
     fn speed(&self, precision: Precision) -> Traced;
     /// The step at Courant number `cfl`, given the largest signal speed.

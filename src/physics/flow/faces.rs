@@ -2,7 +2,7 @@
 
 use super::Flow;
 use super::conditions::{Condition, Face};
-use super::gas::{COMPONENTS, ENERGY, State, along};
+use super::gas::{COMPONENTS, ENERGY, State, along, dot};
 use super::reconstruction::minmod;
 use super::settings::Form;
 use super::space::Space;
@@ -55,7 +55,13 @@ impl Filling<'_> {
                 last + if let 0 | ENERGY = field { rise.larger(R::of(-0.5) * last) } else { rise }
             })),
             Condition::Outflow { .. } | Condition::Extrapolation => own,
-            Condition::Symmetry if distance == 0 => State { velocity: normal.flattened(own.velocity), ..own },
+            Condition::Symmetry if distance == 0 => {
+                // What rounding has left stays, so that a restart, which sets the faces again, changes no bit.
+                let noise = R::of(16.0 * 0.5f64.powi(R::PRECISION.mantissa_bits() as i32));
+                let is_flat = normal.dot(own.velocity).abs().less(noise * dot(own.velocity, own.velocity).sqrt());
+                let flat = normal.flattened(own.velocity);
+                State { velocity: from_fn(|a| R::select(is_flat, own.velocity[a], flat[a])), ..own }
+            }
             Condition::Symmetry => State { velocity: normal.mirrored(image.velocity), ..image },
             Condition::Inflow { state, turbulence } => {
                 let mean = state.state(space, along(self.axis, distance), time);

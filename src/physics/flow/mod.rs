@@ -162,9 +162,10 @@ impl Model for Flow {
         self.settings.mass_flux.map(|_| self.trace(&outputs, precision))
     }
 
-    fn steer(&self, gauges: &[Statistics], parameters: &mut Parameters) {
+    /// The force makes up within one step for what the last has lost.
+    fn steer(&self, gauges: &[Statistics], dt: f64, parameters: &mut Parameters) {
         let wanted = self.settings.mass_flux.map_or(0.0, |wanted| wanted.0);
-        Drive { deficit: wanted - gauges[0].sum / gauges[1].sum }.write(parameters);
+        Drive { force: (wanted - gauges[0].sum / gauges[1].sum) / dt }.write(parameters);
     }
 
     fn speed(&self, precision: Precision) -> Traced {

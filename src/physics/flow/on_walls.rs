@@ -1,4 +1,4 @@
-//! Friction, pressure and heat flux on no-slip walls, from one-sided differences of third order. They are 0 elsewhere.
+//! Friction, pressure and heat flux on no-slip walls, from one-sided differences of second order. They are 0 elsewhere.
 
 use super::gas::{Gas, along, dot, weighted};
 use super::space::Space;
@@ -9,7 +9,8 @@ use crate::grid::Point;
 use crate::math::Real;
 use std::array::from_fn;
 
-const ONE_SIDED: [f64; 4] = [-11.0 / 6.0, 3.0, -1.5, 1.0 / 3.0];
+/// Like the central differences, it does not see the shortest wave.
+const ONE_SIDED: [f64; 4] = [-1.0, 0.5, 1.0, -0.5];
 
 pub const NAMES: [&str; 6] =
     ["wall_friction", "wall_heat_flux", "wall_pressure", "wall_friction_x", "wall_friction_y", "wall_friction_z"];

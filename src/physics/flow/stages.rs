@@ -23,7 +23,6 @@ const TIMES: [f64; 4] = [0.0, 1.0, 0.5, 1.0];
 parameters! {
     pub struct Timing from Spacing::END => {
         dt,
-        inverse_dt,
         weight,
         /// Of the state that the pass reads, and of that which it writes.
         now,
@@ -35,15 +34,14 @@ impl Timing<f64> {
     pub fn of_stage(step: Step, stage: usize) -> Self {
         let [now, time] = [TIMES[stage], TIMES[stage + 1]]
             .map(|share| if share == 1.0 { step.end } else { step.time + share * step.dt });
-        let inverse_dt = if step.dt > 0.0 { step.dt.recip() } else { 0.0 };
-        Self { dt: step.dt, inverse_dt, weight: WEIGHTS[stage], now, time }
+        Self { dt: step.dt, weight: WEIGHTS[stage], now, time }
     }
 }
 
 parameters! {
     pub struct Drive from Timing::END => {
-        /// What the mean of `rho u` lacks of the mass flux that is to be held.
-        deficit,
+        /// Along x, per volume.
+        force,
     }
 }
 
@@ -112,10 +110,10 @@ impl Evaluation<'_> {
     }
 
     fn advanced<R: Real>(&self, point: &impl Point<Real = R>, mut rates: Components<R>) -> State<R> {
-        let (gas, Timing { dt, inverse_dt, weight, .. }) = (Gas::read(point), Timing::read(point));
+        let (gas, Timing { dt, weight, .. }) = (Gas::read(point), Timing::read(point));
         let states = [0, ROLES[self.stage][0]].map(|own| State::load(point, self.flow.slots.states[own], [0; 3]));
         if self.flow.settings.mass_flux.is_some() {
-            let force = Drive::read(point).deficit * inverse_dt;
+            let force = Drive::read(point).force;
             (rates[1], rates[ENERGY]) = (rates[1] + force, force.mul_add(states[1].velocity[0], rates[ENERGY]));
         }
         let [start, now] = states.map(|state| state.conserved(&gas));
