@@ -36,6 +36,7 @@ mod error;
 mod grid;
 mod math;
 mod output;
+mod particles;
 mod physics;
 mod run;
 

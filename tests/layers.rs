@@ -4,8 +4,8 @@ mod common;
 
 use std::path::Path;
 
-const LAYERS: [&str; 11] =
-    ["cli", "run", "case", "output", "physics", "grid", "domain", "comm", "device", "math", "error"];
+const LAYERS: [&str; 12] =
+    ["cli", "run", "case", "output", "physics", "grid", "particles", "domain", "comm", "device", "math", "error"];
 
 /// Each file's layer, its path, and its code without comments. The roots of the crates have no layer.
 fn sources() -> Vec<(usize, String, String)> {

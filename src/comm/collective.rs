@@ -41,6 +41,62 @@ impl Communicator {
         }
     }
 
+    /// Gives each rank its equal part of `values`, and returns the parts from all ranks in order.
+    pub(crate) fn all_to_all(&self, values: &[i64]) -> Vec<i64> {
+        let mut received = values.to_vec();
+        let Some(world) = &self.world else { return received };
+        // SAFETY: both arrays hold a part for each rank and outlive the request.
+        self.complete(Request::begin(|request| unsafe {
+            let (part, kind) = (count(values.len() / self.size()), ffi::RSMPI_INT64_T);
+            ffi::MPI_Ialltoall(
+                values.as_ptr().cast(),
+                part,
+                kind,
+                received.as_mut_ptr().cast(),
+                part,
+                kind,
+                world.handle,
+                request,
+            )
+        }));
+        received
+    }
+
+    /// The sums over the ranks, which add them in one order. Any rank may have a NaN or an infinity.
+    pub(crate) fn sum(&self, values: &mut [f64]) {
+        if self.size() > 1 {
+            let all = self.gather_floats(values);
+            let count = values.len();
+            values.iter_mut().enumerate().for_each(|(n, value)| *value = all.iter().skip(n).step_by(count).sum());
+        }
+    }
+
+    /// The `values` of each rank in turn. All must pass as many.
+    pub(crate) fn gather_floats(&self, values: &[f64]) -> Vec<f64> {
+        let mut all = vec![0.0; values.len() * self.size()];
+        self.gather_bytes(bytemuck::cast_slice(values), bytemuck::cast_slice_mut(&mut all));
+        all
+    }
+
+    fn gather_bytes(&self, own: &[u8], all: &mut [u8]) {
+        let Some(world) = &self.world else { return all.copy_from_slice(own) };
+        assert_eq!(all.len(), own.len() * self.size());
+        // SAFETY: `all` has room for `own.len()` bytes from each rank; both outlive the request.
+        self.complete(Request::begin(|request| unsafe {
+            let (length, kind) = (count(own.len()), ffi::RSMPI_UINT8_T);
+            ffi::MPI_Iallgather(
+                own.as_ptr().cast(),
+                length,
+                kind,
+                all.as_mut_ptr().cast(),
+                length,
+                kind,
+                world.handle,
+                request,
+            )
+        }));
+    }
+
     pub(crate) fn barrier(&self) {
         self.all_reduce(&mut [0], Operation::Max);
     }
@@ -69,26 +125,15 @@ impl Communicator {
 
     /// Every rank's small `value`, by rank.
     pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, value: T) -> Vec<T> {
-        let Some(world) = &self.world else { return vec![value] };
+        if self.world.is_none() {
+            return vec![value];
+        }
         let mut own = encode(&value);
         let mut longest = [own.len() as i64];
         self.all_reduce(&mut longest, Operation::Max);
         own.resize(longest[0] as usize, b' ');
         let mut all = vec![0u8; own.len() * self.size()];
-        // SAFETY: `all` has room for `own.len()` bytes from each rank; both outlive the request.
-        self.complete(Request::begin(|request| unsafe {
-            let (length, kind) = (count(own.len()), ffi::RSMPI_UINT8_T);
-            ffi::MPI_Iallgather(
-                own.as_ptr().cast(),
-                length,
-                kind,
-                all.as_mut_ptr().cast(),
-                length,
-                kind,
-                world.handle,
-                request,
-            )
-        }));
+        self.gather_bytes(&own, &mut all);
         all.chunks(own.len()).map(decode).collect()
     }
 

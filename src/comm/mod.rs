@@ -2,6 +2,7 @@
 
 mod collective;
 mod cuda_aware;
+mod deliver;
 mod exchange;
 mod launch;
 mod message;

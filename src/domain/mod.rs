@@ -1,11 +1,15 @@
-//! Boxes of points, and how the domain is cut into them.
+//! The machine, boxes of points or particles, and how the domain is cut into them.
 
 mod arrangement;
+mod cell;
 mod cost;
 mod decomposition;
+mod machine;
 mod region;
 
 pub use arrangement::{Arrangement, Counts, Roster, Wanted};
+pub use cell::Cell;
 pub use cost::{Cost, Load, Rates};
 pub use decomposition::Decomposition;
+pub use machine::{Machine, Placement, Seat};
 pub use region::{Global, Local, Region};

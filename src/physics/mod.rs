@@ -5,6 +5,7 @@ mod diagnostics;
 pub mod flow;
 #[cfg(test)]
 mod kernel_tests;
+pub mod md;
 pub mod mhd;
 pub mod wave;
 

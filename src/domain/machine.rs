@@ -1,10 +1,10 @@
 //! What a job runs on: its ranks, and each rank's devices and threads.
 
+use super::Roster;
 use crate::comm::{Communicator, Link, Partners, Probe, Route};
 use crate::device::host::{self, Team};
 use crate::device::selection::{self, Choice, Request, View};
 use crate::device::{Device, Gpu, discover};
-use crate::domain::Roster;
 use crate::error::Result;
 use crate::math::lanes::Width;
 use serde::{Deserialize, Serialize};

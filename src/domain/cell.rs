@@ -1,0 +1,114 @@
+//! The box of a particle system.
+
+use serde::{Deserialize, Serialize};
+
+/// A parallelepiped with the edges A = (lx, 0, 0), B = (xy, ly, 0) and C = (xz, yz, lz).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub low: [f64; 3],
+    /// `low` + (lx, ly, lz)
+    pub high: [f64; 3],
+    /// xy, xz and yz, if the cell was declared triclinic. They may be 0.
+    pub tilt: Option<[f64; 3]>,
+    pub periodic: [bool; 3],
+}
+
+impl Cell {
+    /// lx, ly and lz.
+    pub fn lengths(&self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| self.high[axis] - self.low[axis])
+    }
+
+    pub fn volume(&self) -> f64 {
+        self.lengths().iter().product()
+    }
+
+    /// A, B and C.
+    pub fn edges(&self) -> [[f64; 3]; 3] {
+        let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
+        [[lx, 0.0, 0.0], [xy, ly, 0.0], [xz, yz, lz]]
+    }
+
+    /// The gradient of each fractional coordinate.
+    pub fn reciprocal(&self) -> [[f64; 3]; 3] {
+        let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
+        [
+            [1.0 / lx, -xy / (lx * ly), (xy * yz - ly * xz) / (lx * ly * lz)],
+            [0.0, 1.0 / ly, -yz / (ly * lz)],
+            [0.0, 0.0, 1.0 / lz],
+        ]
+    }
+
+    /// The distances between opposite faces.
+    pub fn widths(&self) -> [f64; 3] {
+        self.reciprocal().map(|[x, y, z]| 1.0 / (x * x + y * y + z * z).sqrt())
+    }
+
+    /// The coordinates in which the cell reaches from 0 to 1.
+    pub fn fractional(&self, position: [f64; 3]) -> [f64; 3] {
+        self.reciprocal().map(|gradient| (0..3).map(|a| gradient[a] * (position[a] - self.low[a])).sum())
+    }
+
+    /// `position`, moved by these multiples of the edges.
+    pub fn moved(&self, position: [f64; 3], multiples: [f64; 3]) -> [f64; 3] {
+        let edges = self.edges();
+        [0, 1, 2].map(|a| position[a] + (0..3).map(|edge| multiples[edge] * edges[edge][a]).sum::<f64>())
+    }
+
+    pub fn cartesian(&self, fractional: [f64; 3]) -> [f64; 3] {
+        self.moved(self.low, fractional)
+    }
+
+    pub fn center(&self) -> [f64; 3] {
+        self.cartesian([0.5; 3])
+    }
+
+    pub fn unwrapped(&self, position: [f64; 3], image: [i32; 3]) -> [f64; 3] {
+        self.moved(position, image.map(f64::from))
+    }
+
+    /// Brings a position into the cell along the periodic axes, and counts that in its `image`.
+    pub fn wrap(&self, position: &mut [f64; 3], image: &mut [i32; 3]) {
+        let fractional = self.fractional(*position);
+        let turns = [0, 1, 2].map(|axis| if self.periodic[axis] { fractional[axis].floor() } else { 0.0 });
+        *position = self.moved(*position, turns.map(|turns| -turns));
+        (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(turns[axis] as i32));
+    }
+
+    /// The image of a `difference` whose fractional coordinates are smallest.
+    pub fn shortest(&self, difference: [f64; 3]) -> [f64; 3] {
+        let fractional = Self { low: [0.0; 3], high: self.lengths(), ..*self }.fractional(difference);
+        self.moved(difference, [0, 1, 2].map(|axis| if self.periodic[axis] { -fractional[axis].round() } else { 0.0 }))
+    }
+
+    /// Stretches the cell about its centre.
+    pub fn dilate(&mut self, factor: f64) {
+        let (center, lengths) = (self.center(), self.lengths());
+        self.low = [0, 1, 2].map(|a| center[a] + factor * (self.low[a] - center[a]));
+        self.high = [0, 1, 2].map(|a| self.low[a] + factor * lengths[a]);
+        self.tilt = self.tilt.map(|tilt| tilt.map(|tilt| factor * tilt));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_keeps_the_unwrapped_position() {
+        let cell = Cell {
+            low: [-1.0, 2.0, 0.5],
+            high: [4.0, 8.0, 7.5],
+            tilt: Some([1.5, -2.0, 0.7]),
+            periodic: [true, false, true],
+        };
+        let start = cell.cartesian([2.25, 1.5, -0.75]);
+        let (mut position, mut image) = (start, [0; 3]);
+        cell.wrap(&mut position, &mut image);
+        assert_eq!(image, [2, 0, -1]);
+        for axis in 0..3 {
+            assert!((cell.fractional(position)[axis] - [0.25, 1.5, 0.25][axis]).abs() < 1e-14);
+            assert!((cell.unwrapped(position, image)[axis] - start[axis]).abs() < 1e-14);
+        }
+    }
+}

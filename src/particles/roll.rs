@@ -1,0 +1,164 @@
+//! A particle system on the hosts, where it is set up and written out.
+//!
+//! Each rank is the home of one range of ids, whatever the atoms' positions, so that files can be written in order.
+
+use crate::comm::{Communicator, Operation};
+use crate::domain::Cell;
+use crate::error::{Error, Result};
+use bytemuck::{Pod, Zeroable};
+
+/// Devices hold ids as `f64`.
+pub const LARGEST_ID: u64 = 1 << 53;
+/// A neighbour's type travels in the lowest bits of its record.
+pub const MOST_TYPES: usize = 4096;
+/// A term's type shares one number with the places of its members.
+pub const MOST_TERM_TYPES: usize = 1 << 14;
+
+/// One of 32 sets of atoms, by its bit in [`Atom::groups`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Group(pub u32);
+
+impl Group {
+    pub const ALL: Self = Self(0);
+
+    pub fn has(self, atom: &Atom) -> bool {
+        atom.groups >> self.0 & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Atom {
+    /// From 1.
+    pub id: u64,
+    pub molecule: i64,
+    /// It may lie a little outside the cell, since atoms are wrapped only when lists are built.
+    pub position: [f64; 3],
+    pub velocity: [f64; 3],
+    /// The latest, with what fixes have added.
+    pub force: [f64; 3],
+    /// The position at which the lists were last built.
+    pub anchor: [f64; 3],
+    pub charge: f64,
+    /// Its own, or 0 for that of its type.
+    pub mass: f64,
+    pub diameter: f64,
+    pub image: [i32; 3],
+    /// Its type, from 0.
+    pub kind: u32,
+    pub groups: u32,
+    /// Fills the record to a multiple of 8 bytes.
+    pub spare: u32,
+}
+
+impl Atom {
+    pub fn new(id: u64, kind: u32, position: [f64; 3]) -> Self {
+        Self { id, kind, position, groups: 1 << Group::ALL.0, ..Self::zeroed() }
+    }
+}
+
+/// A bond or an angle, whose apex is in the middle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C)]
+pub struct Term<const N: usize> {
+    pub atoms: [u64; N],
+    /// Its type, from 0.
+    pub kind: u64,
+}
+
+// SAFETY: it is `N + 1` integers of one size.
+unsafe impl<const N: usize> Zeroable for Term<N> {}
+// SAFETY: as above, so it has no padding.
+unsafe impl<const N: usize> Pod for Term<N> {}
+
+#[derive(Clone, Debug)]
+pub struct Roll {
+    pub cell: Cell,
+    /// By type, where given.
+    pub masses: Vec<Option<f64>>,
+    pub bond_types: usize,
+    pub angle_types: usize,
+    /// Once settled, those at home here, by id.
+    pub atoms: Vec<Atom>,
+    /// Once settled, those whose first atom is at home here, in its order.
+    pub bonds: Vec<Term<2>>,
+    pub angles: Vec<Term<3>>,
+    ids_per_rank: u64,
+}
+
+impl Roll {
+    pub fn new(cell: Cell, types: usize) -> Self {
+        let (atoms, bonds, angles) = Default::default();
+        Self {
+            cell,
+            masses: vec![None; types],
+            bond_types: 0,
+            angle_types: 0,
+            atoms,
+            bonds,
+            angles,
+            ids_per_rank: LARGEST_ID,
+        }
+    }
+
+    pub fn types(&self) -> usize {
+        self.masses.len()
+    }
+
+    /// Not a number, if neither the atom nor its type has one.
+    pub fn mass(&self, atom: &Atom) -> f64 {
+        if atom.mass > 0.0 { atom.mass } else { self.masses[atom.kind as usize].unwrap_or(f64::NAN) }
+    }
+
+    /// The rank that holds this id, if it is no larger than the largest.
+    pub fn home(&self, id: u64) -> usize {
+        (id.saturating_sub(1) / self.ids_per_rank) as usize
+    }
+
+    /// The place in `atoms` of one that is at home here.
+    pub fn place(&self, id: u64) -> Option<usize> {
+        let without_gaps = id.wrapping_sub(self.atoms.first()?.id) as usize;
+        match self.atoms.get(without_gaps) {
+            Some(atom) if atom.id == id => Some(without_gaps),
+            _ => self.atoms.binary_search_by_key(&id, |atom| atom.id).ok(),
+        }
+    }
+
+    /// The atoms, bonds and angles of all ranks. Every rank calls this.
+    pub fn counts(&self, comm: &Communicator) -> [u64; 3] {
+        let mut counts = [self.atoms.len(), self.bonds.len(), self.angles.len()].map(|count| count as i64);
+        comm.all_reduce(&mut counts, Operation::Sum);
+        counts.map(|count| count as u64)
+    }
+
+    /// Every rank calls this.
+    pub fn largest_id(&self, comm: &Communicator) -> u64 {
+        let mut largest = [self.atoms.iter().map(|atom| atom.id as i64).max().unwrap_or(0)];
+        comm.all_reduce(&mut largest, Operation::Max);
+        largest[0] as u64
+    }
+
+    /// Sends atoms and terms home from whichever rank has them, and checks the ids. Every rank calls this.
+    pub fn settle(&mut self, comm: &Communicator) -> Result<()> {
+        let per_rank = self.largest_id(comm).div_ceil(comm.size() as u64).max(1);
+        self.ids_per_rank = per_rank;
+        let home = |id: u64| ((id.saturating_sub(1) / per_rank) as usize).min(comm.size() - 1);
+        self.atoms = comm.deliver(std::mem::take(&mut self.atoms), |atom| home(atom.id));
+        self.atoms.sort_unstable_by_key(|atom| atom.id);
+        self.bonds = comm.deliver(std::mem::take(&mut self.bonds), |bond| home(bond.atoms[0]));
+        self.bonds.sort_unstable();
+        self.angles = comm.deliver(std::mem::take(&mut self.angles), |angle| home(angle.atoms[0]));
+        self.angles.sort_unstable();
+
+        let members =
+            self.bonds.iter().flat_map(|bond| bond.atoms).chain(self.angles.iter().flat_map(|angle| angle.atoms));
+        let absent =
+            comm.deliver(members.collect(), |&id| home(id)).into_iter().filter(|&id| self.place(id).is_none()).min();
+        let twice = self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id);
+        comm.agree(match (twice, absent) {
+            (Some(pair), _) => Err(Error::input(format!("two atoms have the id {}", pair[0].id))),
+            (_, Some(id)) => Err(Error::input(format!("a bond or angle names atom {id}, which does not exist"))),
+            _ => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! What a run of a particle system is told, besides its forces and fixes.
+
+use super::Units;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arithmetic {
+    #[default]
+    F64,
+    /// Neighbours' positions are 32-bit integers and pair forces are f32. All else is f64.
+    Mixed,
+}
+
+/// When neighbour lists are built again: at a multiple of `every` steps since the last time that is at least `delay`,
+/// and with `check` only once some atom has moved by half the skin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lists {
+    pub skin: f64,
+    pub every: u64,
+    pub delay: u64,
+    pub check: bool,
+    /// The lists hold all pairs within this distance too, for an analysis that looks further than the forces.
+    pub least_cutoff: f64,
+}
+
+impl Lists {
+    pub fn with_skin(skin: f64) -> Self {
+        Self { skin, every: 1, delay: 0, check: true, least_cutoff: 0.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub units: Units,
+    pub arithmetic: Arithmetic,
+    pub dt: f64,
+    pub lists: Lists,
+    /// The step that the atoms are at.
+    pub step: u64,
+    /// The steps between which temperatures and pressures are ramped.
+    pub ramp: [u64; 2],
+    /// For a run that goes on from a checkpoint, the age of its lists. Forces and anchors are then those of the atoms.
+    pub resumed: Option<u64>,
+    /// Whether a minimiser will move the atoms.
+    pub minimizing: bool,
+}
