@@ -1,4 +1,4 @@
-//! Slabwise solves MHD, waves, compressible flow and your own equations on uniform grids, across MPI
+//! Slabwise solves MHD, waves, compressible flow and your own equations on structured grids, across MPI
 //! ranks and their NVIDIA GPUs, or on SIMD threads where there is no GPU.
 //!
 //! A [`Case`] says what to solve, a [`Communicator`] which processes share the work, and
