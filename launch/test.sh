@@ -41,7 +41,7 @@ ignored_tests() { cargo_test --quiet "$@" --ignored --list | sed -n 's/: test$//
 cargo_test --no-run
 cannot_run=$(
   has_gpu || ignored_tests --tests -- on_a_gpu
-  [[ -n ${SLABWISE_REFERENCE:-} ]] || ignored_tests --test reference --
+  [[ -n ${SLABWISE_REFERENCE:-} ]] || { ignored_tests --test reference -- && ignored_tests --tests -- reference; }
   [[ -n ${SLABWISE_TEST_SLURM:-} ]] || ignored_tests --test slurm --
   can_make_hosts || ignored_tests --test cluster_tools --
 )

@@ -3,6 +3,7 @@
 mod ancestor;
 mod array;
 mod astaroth;
+pub(crate) mod atom_files;
 mod builtin;
 mod changes;
 mod columns;

@@ -1,6 +1,7 @@
 //! What a run leaves in its folder.
 
 mod aside;
+pub mod atoms;
 mod background;
 mod case_copy;
 pub mod checkpoint;

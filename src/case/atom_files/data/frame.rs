@@ -1,0 +1,89 @@
+//! The cell of a data file, and how the file's coordinates come to lie in it.
+
+use crate::domain::Cell;
+use crate::error::{Error, Result};
+
+/// It leaves room in 32 bits for the turns of a run.
+pub const LARGEST_IMAGE: i32 = 1 << 29;
+
+type Vector = [f64; 3];
+
+fn dot(a: Vector, b: Vector) -> f64 {
+    (0..3).map(|axis| a[axis] * b[axis]).sum()
+}
+
+fn cross(a: Vector, b: Vector) -> Vector {
+    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i])
+}
+
+fn unit(a: Vector) -> Vector {
+    a.map(|component| component / dot(a, a).sqrt())
+}
+
+pub struct Frame {
+    pub cell: Cell,
+    /// The cell's axes in the file's coordinates, where those differ.
+    axes: Option<[Vector; 3]>,
+}
+
+impl Frame {
+    pub fn upright(cell: Cell) -> Result<Self> {
+        if !(cell.volume().is_normal() && cell.widths().iter().all(|width| width.is_normal())) {
+            return Err(Error::input("the box above this line is too large, too small or too flat"));
+        }
+        Ok(Self { cell, axes: None })
+    }
+
+    /// Turns a cell with any edges about its origin, until the first lies along x and the second in the xy plane.
+    pub fn turned([a, b, c]: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
+        if dot(cross(a, b), c) <= 0.0 {
+            return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
+        }
+        let (x, z) = (unit(a), unit(cross(a, b)));
+        let axes = [x, cross(z, x), z];
+        let [a, b, c] = [a, b, c].map(|edge| axes.map(|axis| dot(axis, edge)));
+        let high = [origin[0] + a[0], origin[1] + b[1], origin[2] + c[2]];
+        let cell = Cell { low: origin, high, tilt: Some([b[0], c[0], c[1]]), periodic };
+        Ok(Self { axes: Some(axes), ..Self::upright(cell)? })
+    }
+
+    pub fn direction(&self, given: Vector) -> Vector {
+        self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
+    }
+
+    /// The position inside the cell, and its image flags. Those of a fixed axis become 0, as in LAMMPS.
+    pub fn place(&self, mut position: Vector, mut image: [i32; 3]) -> Result<(Vector, [i32; 3])> {
+        let cell = &self.cell;
+        if self.axes.is_some() {
+            let offset = self.direction([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));
+            position = [0, 1, 2].map(|axis| cell.low[axis] + offset[axis]);
+        }
+        let fractional = cell.fractional(position);
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            let (low, high, x) = (cell.low[axis], cell.high[axis], &mut position[axis]);
+            // Rounding could take an atom on a face to either side of it in fractional coordinates.
+            let inside =
+                if cell.tilt.is_some() { (0.0..1.0).contains(&fractional[axis]) } else { (low..high).contains(x) };
+            if !cell.periodic[axis] {
+                image[axis] = 0;
+                if !inside {
+                    return Err(Error::input(format!(
+                        "the atom lies outside the box along {name}, which is not periodic"
+                    )));
+                }
+            } else if fractional[axis].is_nan() || fractional[axis].abs() > LARGEST_IMAGE.into() {
+                return Err(Error::input(format!("the atom lies over {LARGEST_IMAGE} box lengths away along {name}")));
+            } else if !inside && cell.tilt.is_none() {
+                let length = high - low;
+                let turns = ((*x - low) / length).floor();
+                let turns = turns + f64::from(*x - turns * length >= high);
+                *x = (*x - turns * length).max(low);
+                image[axis] += turns as i32;
+            }
+        }
+        if cell.tilt.is_some() {
+            cell.wrap(&mut position, &mut image);
+        }
+        Ok((position, image))
+    }
+}

@@ -1,0 +1,7 @@
+//! The files that a LAMMPS script reads: data files and EAM potentials.
+
+pub mod data;
+mod lines;
+pub mod potential;
+#[cfg(test)]
+mod tests;

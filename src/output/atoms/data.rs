@@ -1,0 +1,117 @@
+//! A LAMMPS data file, with enough digits to give every number back.
+
+use super::sink::Sink;
+use super::{AtomStyle, Format, Value};
+use crate::comm::Communicator;
+use crate::device::host::Team;
+use crate::error::{Context, Result};
+use crate::output::aside;
+use crate::particles::{Roll, Term};
+use std::fs::File;
+use std::path::Path;
+
+/// Writes a settled `roll`. The `coefficients` are whole sections, or nothing. Every rank calls this.
+pub fn write_data(
+    comm: &Communicator,
+    team: &Team,
+    path: &Path,
+    roll: &Roll,
+    style: AtomStyle,
+    title: &str,
+    coefficients: &str,
+) -> Result<()> {
+    let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
+    let file = comm.agree(file.or_input(aside::cannot_write(path)))?;
+    let (mut sink, counts, rows) = (Sink::new(comm, team, file.as_ref()), roll.counts(comm), Rows::new()?);
+    sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
+    sink.put(rows.header(roll, style, counts));
+    if !coefficients.trim().is_empty() {
+        sink.put(format!("\n{}\n", coefficients.trim()));
+    }
+    if counts[0] > 0 {
+        rows.atoms(&mut sink, roll, style);
+    }
+    rows.terms(&mut sink, comm, "Bonds", &roll.bonds);
+    rows.terms(&mut sink, comm, "Angles", &roll.angles);
+    let written = sink.finish(path, File::sync_data).map(drop);
+    comm.on_root(|| aside::settle(path, written))
+}
+
+struct Rows {
+    integer: Format,
+    float: Format,
+}
+
+impl Rows {
+    fn new() -> Result<Self> {
+        Ok(Self { integer: Format::new("%d")?, float: Format::new("%.17g")? })
+    }
+
+    fn row<'a>(&self, values: impl IntoIterator<Item = Value<'a>>, text: &mut Vec<u8>) {
+        for value in values {
+            if matches!(value, Value::Float(_)) { &self.float } else { &self.integer }.write(value, text);
+            text.push(b' ');
+        }
+        text.pop();
+        text.push(b'\n');
+    }
+
+    /// And the masses, which a data file has for all types or for none.
+    fn header(&self, roll: &Roll, style: AtomStyle, [atoms, bonds, angles]: [u64; 3]) -> Vec<u8> {
+        let mut text = format!("{atoms} atoms\n{} atom types\n", roll.types());
+        for (name, count, types) in [("bond", bonds, roll.bond_types), ("angle", angles, roll.angle_types)] {
+            if types > 0 {
+                text += &format!("{count} {name}s\n{types} {name} types\n");
+            }
+        }
+        let (cell, mut text) = (&roll.cell, (text + "\n").into_bytes());
+        for (axis, names) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
+            self.row([Value::Float(cell.low[axis]), Value::Float(cell.high[axis]), Value::Text(names)], &mut text);
+        }
+        if let Some(tilt) = cell.tilt {
+            self.row(tilt.map(Value::Float).into_iter().chain([Value::Text("xy xz yz")]), &mut text);
+        }
+        if style != AtomStyle::Sphere && roll.types() > 0 && roll.masses.iter().all(Option::is_some) {
+            text.extend(b"\nMasses\n\n");
+            for (kind, &mass) in (1..).zip(roll.masses.iter().flatten()) {
+                self.row([Value::Integer(kind), Value::Float(mass)], &mut text);
+            }
+        }
+        text
+    }
+
+    fn atoms(&self, sink: &mut Sink, roll: &Roll, style: AtomStyle) {
+        let is_sphere = style == AtomStyle::Sphere;
+        sink.put(format!("\nAtoms # {}\n\n", style.name()));
+        sink.rows(roll.atoms.len(), |place, text| {
+            let mut atom = roll.atoms[place];
+            roll.cell.wrap(&mut atom.position, &mut atom.image);
+            let sphere = is_sphere.then(|| [atom.diameter, roll.mass(&atom) / AtomStyle::sphere_volume(atom.diameter)]);
+            let integers =
+                [Some(atom.id as i64), style.has_bonds().then_some(atom.molecule), Some(atom.kind as i64 + 1)];
+            let floats = style.has_charges().then_some(atom.charge).into_iter().chain(sphere.into_iter().flatten());
+            let values = integers.into_iter().flatten().map(Value::Integer);
+            let values = values.chain(floats.chain(atom.position).map(Value::Float));
+            self.row(values.chain(atom.image.map(|image| Value::Integer(image.into()))), text);
+        });
+        sink.put("\nVelocities\n\n");
+        sink.rows(roll.atoms.len(), |place, text| {
+            let (atom, spin) = (&roll.atoms[place], is_sphere.then_some([0.0; 3]));
+            let floats = atom.velocity.into_iter().chain(spin.into_iter().flatten());
+            self.row([Value::Integer(atom.id as i64)].into_iter().chain(floats.map(Value::Float)), text);
+        });
+    }
+
+    fn terms<const N: usize>(&self, sink: &mut Sink, comm: &Communicator, section: &str, terms: &[Term<N>]) {
+        let counts = comm.all_gather(terms.len());
+        if counts.iter().all(|&count| count == 0) {
+            return;
+        }
+        let first = 1 + counts[..comm.rank()].iter().sum::<usize>();
+        sink.put(format!("\n{section}\n\n"));
+        sink.rows(terms.len(), |place, text| {
+            let numbers = [(first + place) as u64, terms[place].kind + 1].into_iter().chain(terms[place].atoms);
+            self.row(numbers.map(|number| Value::Integer(number as i64)), text);
+        });
+    }
+}

@@ -1,0 +1,209 @@
+//! The printf formats that a user gives for dumps and thermo tables.
+
+use crate::error::{Error, Result};
+use std::ffi::CString;
+use std::io::Write;
+
+/// The most digits of a width or a precision.
+const MOST_DIGITS: usize = 2;
+/// The longest result is that of `%.99f`: a sign, 309 digits, a point and 99 more.
+const MOST_BYTES: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Integer,
+    Float,
+    Text,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Value<'a> {
+    Integer(i64),
+    Float(f64),
+    Text(&'a str),
+}
+
+/// One conversion, and the literal text around it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Format {
+    before: String,
+    after: String,
+    kind: Kind,
+    /// Put together from checked parts: it is all that `snprintf` sees.
+    conversion: CString,
+    left_aligned: bool,
+    width: usize,
+    precision: Option<usize>,
+}
+
+impl Format {
+    /// The format of one value, such as `%12.6f`, `%8ld` or `T=%g`.
+    pub fn new(text: &str) -> Result<Self> {
+        Self::parse(text).map_err(|cause| Error::input(format!("the format `{text}` {cause}")))
+    }
+
+    /// As [`Self::new`], for values of this `kind`.
+    pub fn of(kind: Kind, text: &str) -> Result<Self> {
+        let format = Self::new(text)?;
+        format.check(kind).map_err(|error| error.at(format_args!("the format `{text}`")))?;
+        Ok(format)
+    }
+
+    /// A format for each column, from a line such as `%d %d %8.3f`. Columns are written one space apart.
+    pub fn line(text: &str) -> Result<Vec<Self>> {
+        let (mut columns, mut words) = (Vec::new(), Vec::new());
+        for word in text.split_whitespace() {
+            words.push(word);
+            if literal(word).1.is_some() {
+                columns.push(std::mem::take(&mut words));
+            }
+        }
+        match columns.last_mut() {
+            Some(last) => last.extend(words),
+            None => columns.push(words),
+        }
+        columns.iter().map(|words| Self::new(&words.join(" "))).collect()
+    }
+
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let (before, rest) = literal(text);
+        let mut rest = rest.ok_or("has no conversion, such as %g or %d")?;
+        let flags = take(&mut rest, "-+ #0");
+        let width = take(&mut rest, "0123456789");
+        let point = take(&mut rest, ".");
+        let precision = take(&mut rest, "0123456789");
+        if width.len().max(precision.len()) > MOST_DIGITS {
+            return Err("has a width or precision above 99");
+        }
+        let length = take(&mut rest, "l");
+        let (kind, letters) = match (point.len(), length.len(), rest.get(..1)) {
+            (0..=1, 0..=2, Some("d" | "i")) => (Kind::Integer, "lld"),
+            (0..=1, 0..=1, Some(letter @ ("e" | "E" | "f" | "F" | "g" | "G"))) => (Kind::Float, letter),
+            (0..=1, 0, Some("s")) => (Kind::Text, "s"),
+            _ => return Err("needs one of %d %ld %e %f %g %s, with only flags, a width and a precision"),
+        };
+        let (after, None) = literal(&rest[1..]) else { return Err("has more than one conversion") };
+        // C leaves `#` undefined for integers.
+        let flags: String = flags.chars().filter(|&flag| flag != '#' || kind == Kind::Float).collect();
+        Ok(Self {
+            before,
+            after,
+            kind,
+            conversion: CString::new(format!("%{flags}{width}{point}{precision}{letters}")).expect("no part has a NUL"),
+            left_aligned: flags.contains('-'),
+            width: width.parse().unwrap_or(0),
+            precision: (!point.is_empty()).then(|| precision.parse().unwrap_or(0)),
+        })
+    }
+
+    /// Whether it can show values of this `kind`. That of a float also shows integers.
+    pub fn check(&self, kind: Kind) -> Result<()> {
+        match (kind, self.kind) {
+            (Kind::Integer, Kind::Text) => Err(Error::input("an integer needs %d")),
+            (Kind::Float, Kind::Integer | Kind::Text) => Err(Error::input("a real number needs %e, %f or %g")),
+            (Kind::Text, Kind::Integer | Kind::Float) => Err(Error::input("a name needs %s")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds `value` to `text`. One that [`Self::check`] would refuse comes out in full.
+    pub fn write(&self, value: Value, text: &mut Vec<u8>) {
+        text.extend_from_slice(self.before.as_bytes());
+        let (width, most) = (self.width, self.precision.filter(|_| self.kind == Kind::Text).unwrap_or(usize::MAX));
+        let written = match (value, self.kind) {
+            (Value::Integer(_), Kind::Integer) if self.conversion.as_bytes() != b"%lld" => self.print(value, text),
+            (Value::Integer(value), Kind::Float) => self.print(Value::Float(value as f64), text),
+            (Value::Float(_), Kind::Float) => self.print(value, text),
+            (Value::Integer(value), _) => write!(text, "{value}"),
+            (Value::Float(value), _) => write!(text, "{value}"),
+            (Value::Text(name), _) => {
+                let name = &name[..name.floor_char_boundary(most)];
+                if self.left_aligned { write!(text, "{name:<width$}") } else { write!(text, "{name:>width$}") }
+            }
+        };
+        written.expect("a vector takes any text");
+        text.extend_from_slice(self.after.as_bytes());
+    }
+
+    pub fn text(&self, value: Value) -> String {
+        let mut text = Vec::new();
+        self.write(value, &mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    fn print(&self, value: Value, text: &mut Vec<u8>) -> std::io::Result<()> {
+        let mut digits = [0u8; MOST_BYTES];
+        let (to, conversion) = (digits.as_mut_ptr().cast(), self.conversion.as_ptr());
+        // SAFETY: the conversion takes one argument, of the type that its kind stands for, and the length is bounded.
+        let length = unsafe {
+            match (value, self.kind) {
+                (Value::Integer(value), Kind::Integer) => libc::snprintf(to, MOST_BYTES, conversion, value),
+                (Value::Float(value), Kind::Float) => libc::snprintf(to, MOST_BYTES, conversion, value),
+                _ => unreachable!("numbers are converted to the format's kind"),
+            }
+        };
+        text.write_all(&digits[..length as usize])
+    }
+}
+
+/// The text up to the first conversion, and what follows its `%`.
+fn literal(mut text: &str) -> (String, Option<&str>) {
+    let mut literal = String::new();
+    while let Some((before, rest)) = text.split_once('%') {
+        literal += before;
+        let Some(rest) = rest.strip_prefix('%') else { return (literal, Some(rest)) };
+        literal.push('%');
+        text = rest;
+    }
+    (literal + text, None)
+}
+
+/// Splits off the leading characters that are among `allowed`.
+fn take<'a>(text: &mut &'a str, allowed: &str) -> &'a str {
+    let taken;
+    (taken, *text) = text.split_at(text.find(|character| !allowed.contains(character)).unwrap_or(text.len()));
+    taken
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn values_come_out_as_in_c() {
+        for (format, value, expected) in [
+            ("%g", Value::Float(1234567.0), "1.23457e+06"),
+            ("T=%+8.2lf%%", Value::Float(0.125), "T=   +0.12%"),
+            ("%-5d|", Value::Integer(-3), "-3   |"),
+            ("%012ld", Value::Integer(1 << 33), "008589934592"),
+            ("%.1f", Value::Integer(7), "7.0"),
+            ("%4.2s", Value::Text("Cux"), "  Cu"),
+        ] {
+            assert_eq!(Format::new(format).unwrap().text(value), expected);
+        }
+        let line = Format::line("id %d  x=%.1f nm").unwrap();
+        assert_eq!([line[0].text(Value::Integer(1)), line[1].text(Value::Float(2.0))], ["id 1", "x=2.0 nm"]);
+    }
+
+    #[test]
+    fn what_c_would_misread_is_refused() {
+        for format in ["", "%", "%%", "%n", "%*d", "%1$g", "%g%g", "%100g", "%.100f", "%Lg", "%..3f", "%ls", "%é"] {
+            assert!(Format::new(format).is_err(), "{format}");
+        }
+        assert!(Format::of(Kind::Float, "%d").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn any_accepted_format_shows_any_number(text in "%[-+ #0]{0,2}[0-9*]{0,3}\\.?[0-9]{0,3}l{0,2}[dfegsné%\0]{1,2}") {
+            if let Ok(format) = Format::new(&text) {
+                for value in [Value::Float(f64::MIN), Value::Integer(i64::MIN)] {
+                    prop_assert!(format.text(value).contains('-'));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What `dump` and `dump_modify` say of a dump.
+
+use super::{Column, Format, Kind};
+use crate::error::{Error, Result};
+use crate::particles::Group;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A step has no more digits.
+const LONGEST_PAD: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DumpStyle {
+    Atom,
+    Custom(Vec<Column>),
+    Xyz,
+    Dcd,
+}
+
+#[derive(Clone, Debug)]
+pub struct DumpSettings {
+    /// With a `*`, which stands for the step, each frame has a file of its own.
+    pub path: String,
+    pub group: Group,
+    pub style: DumpStyle,
+    /// The steps between frames, which a DCD header states.
+    pub every: u64,
+    /// `format N`, from 0. It goes before the next two, and they before `line`.
+    pub by_column: BTreeMap<usize, Format>,
+    pub integer: Option<Format>,
+    pub float: Option<Format>,
+    pub line: Option<Vec<Format>>,
+    pub append: bool,
+    /// By type. The default is the type's number in the xyz style, and otherwise C.
+    pub elements: Option<Vec<String>>,
+    /// For the atom style.
+    pub scale: bool,
+    pub image: bool,
+    /// For the DCD style.
+    pub unwrap: bool,
+    pub header: bool,
+    pub time: bool,
+    /// The name of the units, if the file is to state it.
+    pub units: Option<&'static str>,
+    /// The fewest digits of the step in a name.
+    pub pad: usize,
+}
+
+impl DumpSettings {
+    /// With the defaults of LAMMPS.
+    pub fn new(path: &str, group: Group, style: DumpStyle, every: u64) -> Self {
+        Self {
+            path: path.into(),
+            group,
+            style,
+            every,
+            by_column: BTreeMap::new(),
+            integer: None,
+            float: None,
+            line: None,
+            append: false,
+            elements: None,
+            scale: true,
+            image: false,
+            unwrap: false,
+            header: true,
+            time: false,
+            units: None,
+            pad: 0,
+        }
+    }
+
+    /// Whether they agree with each other and with the number of atom `types`. It touches no file.
+    pub fn check(&self, types: usize) -> Result<()> {
+        let refuse = |cause: String| Err(Error::input(cause));
+        let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.path.ends_with(end));
+        if let Some(end) = unsupported {
+            return refuse(format!("compressed and binary dumps ({end}) are not supported; use text or the dcd style"));
+        }
+        if self.path.contains('%') {
+            return refuse("a file for each rank (`%` in the name) is not supported".into());
+        }
+        if self.style == DumpStyle::Dcd && (self.has_many_files() || self.append) {
+            return refuse("a dcd dump can have neither `*` in its name nor `append yes`".into());
+        }
+        if self.pad > LONGEST_PAD {
+            return refuse(format!("`pad` may be at most {LONGEST_PAD}"));
+        }
+        if let Some(elements) = self.elements.as_ref().filter(|elements| elements.len() != types) {
+            return refuse(format!("`element` has {} names for {types} atom types", elements.len()));
+        }
+        self.formats().map(drop)
+    }
+
+    pub fn has_many_files(&self) -> bool {
+        self.path.contains('*')
+    }
+
+    /// The file that takes the frame of this step.
+    pub fn path_at(&self, step: u64) -> PathBuf {
+        self.path.replacen('*', &format!("{step:0digits$}", digits = self.pad), 1).into()
+    }
+
+    pub fn columns(&self) -> Vec<Column> {
+        let axes = |column: fn(usize) -> Column| (0..3).map(column);
+        match &self.style {
+            DumpStyle::Atom => {
+                let position = axes(if self.scale { Column::Scaled } else { Column::Position });
+                let image = axes(Column::Image).filter(|_| self.image);
+                [Column::Id, Column::Type].into_iter().chain(position).chain(image).collect()
+            }
+            DumpStyle::Custom(columns) => columns.clone(),
+            DumpStyle::Xyz => [Column::Element].into_iter().chain(axes(Column::Position)).collect(),
+            DumpStyle::Dcd => axes(if self.unwrap { Column::Unwrapped } else { Column::Position }).collect(),
+        }
+    }
+
+    pub(super) fn element_names(&self, types: usize) -> Vec<String> {
+        let default = |kind: usize| if self.style == DumpStyle::Xyz { kind.to_string() } else { "C".into() };
+        self.elements.clone().unwrap_or_else(|| (1..=types).map(default).collect())
+    }
+
+    /// That of each column.
+    pub(super) fn formats(&self) -> Result<Vec<Format>> {
+        let columns = self.columns();
+        let count = columns.len();
+        if let Some(line) = self.line.as_ref().filter(|line| line.len() < count) {
+            return Err(Error::input(format!("`format line` has {} conversions for {count} columns", line.len())));
+        }
+        if let Some((place, _)) = self.by_column.range(count..).next() {
+            return Err(Error::input(format!("`format {}` names none of the {count} columns", place + 1)));
+        }
+        let format = |(place, column): (usize, &Column)| {
+            let (by_kind, default) = match column.kind() {
+                Kind::Integer => (self.integer.as_ref(), "%d"),
+                Kind::Float => (self.float.as_ref(), "%g"),
+                Kind::Text => (None, "%s"),
+            };
+            let given = self.by_column.get(&place).or(by_kind).or(self.line.as_ref().map(|line| &line[place]));
+            let format = given.cloned().map_or_else(|| Format::new(default), Ok)?;
+            format.check(column.kind()).map_err(|error| error.at(format_args!("the format of `{}`", column.name())))?;
+            Ok(format)
+        };
+        columns.iter().enumerate().map(format).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! A file that rank 0 writes, and to which the ranks add their rows in turn.
+
+use crate::comm::{Communicator, Parcel, chunk_bytes};
+use crate::device::host::Team;
+use crate::error::{Context, Result};
+use crate::output::aside::cannot_write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+/// The rows that a thread formats at a time.
+const ROWS_PER_PIECE: usize = 2048;
+const PIECES_PER_THREAD: usize = 8;
+
+/// Every rank calls its methods. An error waits for [`Self::finish`], so that no rank is left behind.
+pub struct Sink<'a> {
+    comm: &'a Communicator,
+    team: &'a Team,
+    /// On rank 0.
+    file: Option<&'a File>,
+    result: io::Result<()>,
+    /// The bytes so far.
+    length: u64,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a File>) -> Self {
+        Self { comm, team, file, result: Ok(()), length: 0 }
+    }
+
+    /// Adds bytes that all ranks know, once.
+    pub fn put(&mut self, bytes: impl AsRef<[u8]>) {
+        self.length += bytes.as_ref().len() as u64;
+        self.write(bytes.as_ref());
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        if let (Some(mut file), Ok(())) = (self.file, &self.result) {
+            self.result = file.write_all(bytes);
+        }
+    }
+
+    /// Adds what `row` makes of each number below each rank's `count`.
+    pub fn rows(&mut self, count: usize, row: impl Fn(usize, &mut Vec<u8>) + Sync) {
+        let pieces: Vec<_> =
+            (0..count).step_by(ROWS_PER_PIECE).map(|first| first..count.min(first + ROWS_PER_PIECE)).collect();
+        let format = |rows: &Range<usize>| {
+            let mut bytes = Vec::new();
+            rows.clone().for_each(|number| row(number, &mut bytes));
+            bytes
+        };
+        // The other ranks format their shares while rank 0 writes its own.
+        let (comm, mut waiting, mut length) = (self.comm, Vec::new(), 0);
+        for batch in pieces.chunks(PIECES_PER_THREAD * self.team.threads()) {
+            for bytes in self.team.map(batch, format) {
+                length += bytes.len();
+                if comm.rank() == 0 { self.write(&bytes) } else { waiting.extend(bytes) }
+            }
+        }
+        for (sender, length) in comm.all_gather(length).into_iter().enumerate() {
+            self.length += length as u64;
+            let parcels = |own: usize, peer: usize| {
+                let length = if comm.rank() == own && own != peer { length } else { 0 };
+                let parcel = |first: usize| Parcel { peer, bytes: chunk_bytes().min(length - first), label: first };
+                (0..length).step_by(chunk_bytes()).map(parcel).collect()
+            };
+            let pack = |&first: &usize, bytes: &mut [u8]| {
+                bytes.copy_from_slice(&waiting[first..][..bytes.len()]);
+                Ok(())
+            };
+            let unpack = |_: &usize, bytes: &[u8]| {
+                self.write(bytes);
+                Ok(())
+            };
+            comm.shuffle((parcels(sender, 0), pack), (parcels(0, sender), unpack)).expect("copying cannot fail");
+        }
+    }
+
+    /// Does `last` to the file if all went well, and gives the number of bytes added.
+    pub fn finish(self, path: &Path, last: impl FnOnce(&File) -> io::Result<()>) -> Result<u64> {
+        let result = self.result.and_then(|()| self.file.map_or(Ok(()), last));
+        self.comm.agree(result.or_system(cannot_write(path))).map(|()| self.length)
+    }
+}

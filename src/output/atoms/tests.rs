@@ -1,0 +1,117 @@
+use super::*;
+use crate::comm::Communicator;
+use crate::device::host::Team;
+use crate::domain::Cell;
+use crate::error::Result;
+use crate::particles::{Atom, Group, Roll};
+use std::fs;
+use std::path::Path;
+
+fn roll() -> Roll {
+    let cell =
+        Cell { low: [0.0; 3], high: [4.0, 2.0, 8.0], tilt: Some([-1.0, 0.5, 0.25]), periodic: [true, true, false] };
+    let mut roll = Roll::new(cell, 2);
+    roll.atoms = vec![
+        Atom { image: [1, -1, 0], groups: 3, ..Atom::new(3, 1, cell.cartesian([0.25, 0.5, 0.75])) },
+        Atom::new(7, 0, [1.0, 1.0, 0.0]),
+    ];
+    roll
+}
+
+fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
+    DumpSettings::new(path.to_str().unwrap(), Group::ALL, style, 10)
+}
+
+fn write(dump: &mut Dump, roll: &Roll, step: u64) -> Result<()> {
+    let frame = Frame { roll, step, time: 0.5 * step as f64, dt: 0.5, extras: &[&[1.5, 2.5], &[-1.0, -2.0]] };
+    dump.write(&Communicator::single(), &Team::new(1)?, &frame)
+}
+
+#[test]
+fn a_custom_dump_has_the_layout_of_lammps() {
+    let folder = tempfile::tempdir().unwrap();
+    let names = ["id", "c_a", "element", "xu", "ysu", "zs", "iy", "v_b"];
+    let columns = names.map(|name| Column::named(name).unwrap_or(Column::Extra(name.into())));
+    let mut dump = Dump::new(DumpSettings {
+        group: Group(1),
+        elements: Some(vec!["O".into(), "H".into()]),
+        by_column: [(1, Format::new("%.2f").unwrap())].into(),
+        integer: Format::new("%3d").ok(),
+        time: true,
+        units: Some("real"),
+        pad: 4,
+        ..settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()))
+    });
+    write(&mut dump, &roll(), 25).unwrap();
+    let expected = "ITEM: UNITS\nreal\nITEM: TIME\n12.5\nITEM: TIMESTEP\n25\nITEM: NUMBER OF ATOMS\n1
+ITEM: BOX BOUNDS xy xz yz pp pp ff
+-1.0000000000000000e+00 4.5000000000000000e+00 -1.0000000000000000e+00
+0.0000000000000000e+00 2.2500000000000000e+00 5.0000000000000000e-01
+0.0000000000000000e+00 8.0000000000000000e+00 2.5000000000000000e-01
+ITEM: ATOMS id c_a element xu ysu zs iy v_b
+  3 1.50 H 5.875 -0.5 0.75  -1 -1
+";
+    assert_eq!(fs::read_to_string(folder.path().join("frame.0025.txt")).unwrap(), expected);
+}
+
+#[test]
+fn a_reopened_dump_repeats_no_frame() {
+    let (folder, roll, comm) = (tempfile::tempdir().unwrap(), roll(), Communicator::single());
+    for style in [DumpStyle::Atom, DumpStyle::Xyz, DumpStyle::Dcd] {
+        let path = folder.path().join("dump");
+        let settings = DumpSettings { units: Some("lj"), ..settings(&path, style) };
+        let mut dump = Dump::new(settings.clone());
+        let mut stages = Vec::new();
+        for step in [0, 10, 20] {
+            write(&mut dump, &roll, step).unwrap();
+            stages.push((dump.length(), fs::read(&path).unwrap()));
+        }
+        let mut resumed = Dump::new(settings.clone());
+        resumed.reopen(&comm, stages[0].0).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), stages[0].1);
+        write(&mut resumed, &roll, 10).unwrap();
+        assert_eq!((resumed.length(), fs::read(&path).unwrap()), stages[1]);
+        let too_short = Dump::new(settings).reopen(&comm, stages[2].0).unwrap_err();
+        assert!(too_short.to_string().contains("at the checkpoint"), "{too_short}");
+    }
+}
+
+#[test]
+fn an_appending_dump_keeps_what_was_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("dump.xyz");
+    fs::write(&path, "earlier\n").unwrap();
+    let mut dump = Dump::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) });
+    write(&mut dump, &roll(), 5).unwrap();
+    let expected = "earlier\n2\n Atoms. Timestep: 5\n2 0.875 1.1875 6\n1 1 1 0\n";
+    assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+    assert_eq!(dump.length().bytes, expected.len() as u64);
+}
+
+#[test]
+fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
+    let (folder, mut roll) = (tempfile::tempdir().unwrap(), roll());
+    let path = folder.path().join("dump.dcd");
+    let mut dump = Dump::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) });
+    [30, 40].into_iter().for_each(|step| write(&mut dump, &roll, step).unwrap());
+    roll.atoms.pop();
+    assert!(write(&mut dump, &roll, 50).unwrap_err().to_string().contains("of 2 atoms cannot take a frame of 1"));
+    let words: Vec<_> = fs::read(&path).unwrap().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    assert_eq!(words[..6], [84, u32::from_le_bytes(*b"CORD"), 2, 30, 10, 40]);
+    assert_eq!(words[words.len() - 12..][..4], [8, 5.875f32.to_bits(), 1f32.to_bits(), 8]);
+}
+
+#[test]
+fn settings_that_disagree_are_refused() {
+    let plain = settings(Path::new("dump"), DumpStyle::Atom);
+    for (settings, cause) in [
+        (DumpSettings { path: "dump.gz".into(), ..plain.clone() }, "compressed"),
+        (DumpSettings { path: "dump.*".into(), style: DumpStyle::Dcd, ..plain.clone() }, "neither"),
+        (DumpSettings { elements: Some(vec!["C".into()]), ..plain.clone() }, "1 names for 2"),
+        (DumpSettings { line: Format::line("%d %d %g").ok(), ..plain.clone() }, "3 conversions for 5"),
+        (DumpSettings { line: Format::line("%d %d %d %g %g").ok(), ..plain.clone() }, "of `xs`"),
+    ] {
+        let message = settings.check(2).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}

@@ -1,0 +1,56 @@
+//! A frame of a text dump.
+
+use super::sink::Sink;
+use super::{DumpSettings, DumpStyle, Format, Frame, Value};
+use crate::domain::Cell;
+use crate::error::Result;
+
+/// What stands before the rows of `atoms` atoms.
+pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file: bool) -> Result<String> {
+    let (step, time) = (frame.step, Value::Float(frame.time));
+    if settings.style == DumpStyle::Xyz {
+        let time = if settings.time { Format::new(" Time: %.6f")?.text(time) } else { String::new() };
+        return Ok(format!("{atoms}\n Atoms. Timestep: {step}{time}\n"));
+    }
+    let mut text = String::new();
+    if let Some(units) = settings.units.filter(|_| first_of_file) {
+        text += &format!("ITEM: UNITS\n{units}\n");
+    }
+    if settings.time {
+        text += &Format::new("ITEM: TIME\n%.16g\n")?.text(time);
+    }
+    let (bounds, columns) = (bounds(&frame.roll.cell)?, settings.columns());
+    let names = columns.iter().map(|column| column.name()).collect::<Vec<_>>().join(" ");
+    Ok(format!("{text}ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\n{bounds}ITEM: ATOMS {names}\n"))
+}
+
+/// For a triclinic cell, those of the upright box around it, each with one tilt.
+fn bounds(cell: &Cell) -> Result<String> {
+    let (format, edges) = (Format::new("%.16e")?, cell.edges());
+    let faces = cell.periodic.map(|periodic| if periodic { "pp" } else { "ff" }).join(" ");
+    let mut text = format!("ITEM: BOX BOUNDS {}{faces}\n", cell.tilt.map_or("", |_| "xy xz yz "));
+    for axis in 0..3 {
+        let overhang = |side: fn(f64, f64) -> f64| edges[axis + 1..].iter().map(|e| side(e[axis], 0.0)).sum::<f64>();
+        let ends = [cell.low[axis] + overhang(f64::min), cell.high[axis] + overhang(f64::max)];
+        let numbers = ends.into_iter().chain(cell.tilt.map(|tilt| tilt[axis]));
+        text += &(numbers.map(|number| format.text(Value::Float(number))).collect::<Vec<_>>().join(" ") + "\n");
+    }
+    Ok(text)
+}
+
+pub fn write_rows(sink: &mut Sink, settings: &DumpSettings, frame: &Frame) -> Result<()> {
+    let (roll, columns, formats) = (frame.roll, settings.columns(), settings.formats()?);
+    let elements = settings.element_names(roll.types());
+    sink.rows(roll.atoms.len(), |place, text| {
+        let (atom, mut extras) = (&roll.atoms[place], frame.extras.iter());
+        if !settings.group.has(atom) {
+            return;
+        }
+        for (number, (column, format)) in columns.iter().zip(&formats).enumerate() {
+            let extra = || extras.next().expect("each extra column comes with its values")[place];
+            format.write(column.value(roll, atom, &elements, extra), text);
+            text.push(if number + 1 < columns.len() { b' ' } else { b'\n' });
+        }
+    });
+    Ok(())
+}
