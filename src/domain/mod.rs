@@ -4,6 +4,7 @@ mod arrangement;
 mod cell;
 mod cost;
 mod decomposition;
+pub mod fft;
 mod machine;
 mod region;
 

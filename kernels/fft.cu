@@ -1,0 +1,180 @@
+// Fourier transforms of all the lines along one axis, in place, by Stockham's self-sorting method.
+//
+// A thread block takes BATCH lines, and a thread one butterfly of each stage, in registers. The first stage reads
+// global memory and the last writes it; between two stages the lines pass through shared memory. Consecutive threads
+// take consecutive points where a line is contiguous, and otherwise the same point of consecutive lines.
+//
+// src/domain/fft/gpu.rs defines `real`, LENGTH, STRIDE, BATCH, THREADS, PADDED_RUN, RADICES and ROOTS.
+
+#define INLINE __device__ __forceinline__
+
+struct alignas(2 * sizeof(real)) Complex {
+    real re, im;
+};
+
+INLINE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
+INLINE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
+INLINE Complex operator*(Complex a, Complex b) { return {fma(a.re, b.re, -a.im * b.im), fma(a.re, b.im, a.im * b.re)}; }
+INLINE Complex times_i(Complex a) { return {-a.im, a.re}; }
+INLINE Complex scale_add(real factor, Complex a, Complex b) { return {fma(factor, a.re, b.re), fma(factor, a.im, b.im)}; }
+
+// exp(-2 pi i power / order), for an order up to the largest radix.
+__device__ constexpr Complex root(int order, int power) {
+    constexpr Complex roots[] = ROOTS;
+    return roots[order * (order - 1) / 2 + power % order];
+}
+
+__device__ constexpr int smallest_factor(int number) {
+    int factor = 2;
+    while (number % factor != 0) ++factor;
+    return factor;
+}
+
+template <int N>
+struct Index {
+    static constexpr int value = N;
+};
+
+// A loop whose counter is a constant expression.
+template <int FIRST, int END, class Body>
+INLINE void for_each(Body body) {
+    if constexpr (FIRST < END) {
+        body(Index<FIRST>{});
+        for_each<FIRST + 1, END>(body);
+    }
+}
+
+template <int ORDER, int POWER>
+INLINE Complex times_root(Complex a) {
+    constexpr Complex factor = root(ORDER, POWER);
+    if constexpr (POWER == 0) return a;
+    else if constexpr (4 * POWER == ORDER) return {a.im, -a.re};
+    else return a * factor;
+}
+
+// For an odd N. The points n and N - n share a cosine and a sine, and so do the results k and N - k.
+template <int N>
+INLINE void odd_butterfly(Complex (&x)[N]) {
+    constexpr int HALF = N / 2;
+    const Complex first = x[0];
+    Complex sums[HALF], differences[HALF];
+#pragma unroll
+    for (int n = 1; n <= HALF; ++n) {
+        sums[n - 1] = x[n] + x[N - n];
+        differences[n - 1] = x[n] - x[N - n];
+        x[0] = x[0] + sums[n - 1];
+    }
+    for_each<1, HALF + 1>([&](auto result) {
+        constexpr int K = decltype(result)::value;
+        Complex even = first, odd = {0, 0};
+        for_each<1, HALF + 1>([&](auto point) {
+            constexpr int n = decltype(point)::value;
+            constexpr Complex factor = root(N, n * K);
+            even = scale_add(factor.re, sums[n - 1], even);
+            odd = scale_add(factor.im, differences[n - 1], odd);
+        });
+        x[K] = even + times_i(odd);
+        x[N - K] = even - times_i(odd);
+    });
+}
+
+// The transform of N points. With N = P Q it is Q transforms of P points, and then P of Q (Cooley and Tukey).
+template <int N>
+INLINE void butterfly(Complex (&x)[N]) {
+    constexpr int P = smallest_factor(N), Q = N / P;
+    if constexpr (N == 2) {
+        const Complex sum = x[0] + x[1];
+        x[1] = x[0] - x[1];
+        x[0] = sum;
+    } else if constexpr (Q == 1) {
+        odd_butterfly(x);
+    } else {
+        Complex rows[P][Q];
+        for_each<0, Q>([&](auto q) {
+            constexpr int COLUMN = decltype(q)::value;
+            Complex column[P];
+#pragma unroll
+            for (int p = 0; p < P; ++p) column[p] = x[Q * p + COLUMN];
+            butterfly(column);
+            for_each<0, P>([&](auto p) {
+                constexpr int ROW = decltype(p)::value;
+                rows[ROW][COLUMN] = times_root<N, ROW * COLUMN>(column[ROW]);
+            });
+        });
+#pragma unroll
+        for (int p = 0; p < P; ++p) {
+            butterfly(rows[p]);
+#pragma unroll
+            for (int q = 0; q < Q; ++q) x[p + P * q] = rows[p][q];
+        }
+    }
+}
+
+// It mirrors `Launch` in src/domain/fft/gpu.rs.
+struct Launch {
+    Complex* values;
+    // At r * SPAN + k, the factor of a stage's input r for the place k within a span.
+    const Complex* twiddles;
+    unsigned lines;
+    // -1 conjugates on the way in and out, which gives the backward transform.
+    int sign;
+};
+
+// The place in shared memory of a point of one of the batch's lines.
+INLINE unsigned slot(unsigned line, unsigned point) {
+    if constexpr (STRIDE > 1) return point * BATCH + line;
+    const unsigned packed = line * LENGTH + point;
+    // A gap after each thread's results of the first stage spreads them over the banks.
+    return packed + packed / PADDED_RUN;
+}
+
+// Joins transforms of SPAN points into those of SPAN * RADIX, and goes on to the stages of the LATER radices.
+template <unsigned SPAN, int RADIX, int... LATER>
+INLINE void stages(const Launch& launch, Complex* shared) {
+    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0;
+    constexpr unsigned BUTTERFLIES = LENGTH / RADIX;
+    const unsigned line = STRIDE > 1 ? threadIdx.x % BATCH : threadIdx.x / BUTTERFLIES;
+    const unsigned number = STRIDE > 1 ? threadIdx.x / BATCH : threadIdx.x % BUTTERFLIES;
+    const unsigned in_span = number % SPAN, of_all = blockIdx.x * BATCH + line;
+    const bool active = threadIdx.x < BATCH * BUTTERFLIES && of_all < launch.lines;
+    Complex* const global = launch.values + (1ll * (of_all / STRIDE) * LENGTH + number) * STRIDE + of_all % STRIDE;
+    constexpr long long APART = 1ll * BUTTERFLIES * STRIDE;
+    const real sign = launch.sign;
+
+    Complex x[RADIX];
+    if (active) {
+#pragma unroll
+        for (int r = 0; r < RADIX; ++r) {
+            if constexpr (FIRST) {
+                x[r] = global[r * APART];
+                x[r].im *= sign;
+            } else {
+                x[r] = shared[slot(line, number + r * BUTTERFLIES)];
+                if (r > 0) x[r] = x[r] * launch.twiddles[r * SPAN + in_span];
+            }
+        }
+        butterfly(x);
+    }
+    if constexpr (!FIRST && !LAST) __syncthreads();
+    if (active) {
+#pragma unroll
+        for (int r = 0; r < RADIX; ++r) {
+            if constexpr (LAST) global[r * APART] = {x[r].re, sign * x[r].im};
+            else shared[slot(line, (number - in_span) * RADIX + in_span + r * SPAN)] = x[r];
+        }
+    }
+    if constexpr (!LAST) {
+        __syncthreads();
+        stages<SPAN * RADIX, LATER...>(launch, shared);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch) {
+    extern __shared__ Complex batch[];
+#if __CUDA_ARCH__ >= 900
+    // A pass takes microseconds, so its launch overlaps the end of the kernel before it.
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+    stages<1, RADICES>(launch, batch);
+}

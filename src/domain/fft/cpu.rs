@@ -1,0 +1,70 @@
+//! The transforms along one axis on a team of threads.
+
+use super::Direction;
+use super::lines::Lines;
+use crate::device::Buffer;
+use crate::device::host::Team;
+use rustfft::num_complex::Complex;
+use rustfft::num_traits::Zero;
+use rustfft::{FftNum, FftPlanner};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+/// The lines that a thread takes at a time: whole cache lines across them, and few enough to stay in its cache.
+const BATCH: usize = 16;
+/// Fewer points than this take less time than waking a thread.
+const POINTS_PER_THREAD: usize = 1 << 13;
+
+pub struct Pass<T> {
+    lines: Lines,
+    /// By [`Direction`].
+    plans: [Arc<dyn rustfft::Fft<T>>; 2],
+    /// For each thread, room for a batch and then for the library's own use.
+    scratch: Vec<Mutex<Vec<Complex<T>>>>,
+}
+
+impl<T: FftNum> Pass<T> {
+    pub fn new(lines: Lines, team: &Team) -> Self {
+        let mut planner = FftPlanner::new();
+        let plans = [planner.plan_fft_forward(lines.length), planner.plan_fft_inverse(lines.length)];
+        let room = BATCH * lines.length + plans[0].get_inplace_scratch_len().max(plans[1].get_inplace_scratch_len());
+        let threads = team.threads().min(lines.points().div_ceil(POINTS_PER_THREAD));
+        Self { lines, plans, scratch: (0..threads).map(|_| Mutex::new(vec![Complex::zero(); room])).collect() }
+    }
+
+    /// # Safety
+    /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile.
+    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, direction: Direction) {
+        let (Lines { length, stride, count }, plan) = (self.lines, &self.plans[direction as usize]);
+        // A batch lies within a sheet, whose lines start evenly spaced.
+        let sheet = if stride == 1 { count } else { stride };
+        let (address, batches_per_sheet, next) = (buffer.address(), sheet.div_ceil(BATCH), AtomicUsize::new(0));
+        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&n| n < count / sheet * batches_per_sheet);
+        // SAFETY: the runs below belong to the lines of one batch, which one thread takes.
+        let run = |first: usize, points| unsafe {
+            std::slice::from_raw_parts_mut((address as *mut Complex<T>).add(first), points)
+        };
+        let work = |thread: usize| {
+            let mut scratch = self.scratch[thread].lock().expect("a panic ends the job");
+            let (gathered, scratch) = scratch.split_at_mut(BATCH * length);
+            while let Some(batch) = take() {
+                let first = batch % batches_per_sheet * BATCH;
+                let width = BATCH.min(sheet - first);
+                if stride == 1 {
+                    plan.process_with_scratch(run(first * length, width * length), scratch);
+                    continue;
+                }
+                let across = |point: usize| run((batch / batches_per_sheet * length + point) * stride + first, width);
+                for point in 0..length {
+                    across(point).iter().enumerate().for_each(|(line, value)| gathered[line * length + point] = *value);
+                }
+                plan.process_with_scratch(&mut gathered[..width * length], scratch);
+                for point in 0..length {
+                    let values = across(point).iter_mut().enumerate();
+                    values.for_each(|(line, value)| *value = gathered[line * length + point]);
+                }
+            }
+        };
+        team.for_each(self.scratch.len(), work, || {});
+    }
+}
