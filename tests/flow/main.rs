@@ -18,6 +18,8 @@ mod smooth;
 use slabwise::{Case, Simulation};
 
 const SCHEMES: [&str; 8] = ["weno5", "weno7", "weno7-symbo", "upwind7", "omp6", "nnd2", "central", "hybrid"];
+/// Those that differ from one of the above in a weight or a switch, with their orders.
+const VARIATIONS: [(&str, f64); 3] = [("weno7-symbo-limited", 4.0), ("omp6-robust", 6.0), ("omp6-central", 8.0)];
 const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
 /// A periodic grid that is curved along every axis.
 const WAVY: &str =

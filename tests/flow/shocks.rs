@@ -70,7 +70,7 @@ fn the_default_scheme_solves_hard_tubes_in_both_precisions() {
 
 #[test]
 fn every_scheme_for_shocks_solves_sods_tube() {
-    for scheme in SCHEMES.into_iter().filter(|scheme| *scheme != "central") {
+    for scheme in SCHEMES.into_iter().chain(crate::VARIATIONS.map(|own| own.0)).filter(|scheme| *scheme != "central") {
         for characteristic in [false, true] {
             let error =
                 error(SOD, 0.2, &format!("flow = {{ scheme = '{scheme}', characteristic = {characteristic} }}"));

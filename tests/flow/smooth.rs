@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 #[test]
 fn each_scheme_has_its_design_order() {
     // WENO7 has its order only where the roughness is below epsilon, and so in a weak wave.
-    for (scheme, order) in SCHEMES.into_iter().zip([5.0, 7.0, 4.0, 7.0, 6.0, 2.0, 6.0, 6.0]) {
+    for (scheme, order) in SCHEMES.into_iter().zip([5.0, 7.0, 4.0, 7.0, 6.0, 2.0, 6.0, 6.0]).chain(crate::VARIATIONS) {
         for characteristic in [false, true] {
             let amplitude = if scheme == "weno7" { 1e-4 } else { 0.05 };
             let [coarse, fine] = [24, 48].map(|n| {
