@@ -1,6 +1,6 @@
 //! Small tables of numbers, from a `.npy` file or from text such as CSV.
 
-use crate::case::array;
+use crate::case::{array, opencfd};
 use crate::error::{Context, Error, Result};
 use std::fs::File;
 use std::io::Read;
@@ -71,9 +71,17 @@ impl<const N: usize> Columns<N> {
         let separator = [';', ','].into_iter().find(|&separator| last.contains(separator));
 
         let (mut columns, mut header, mut layout) = (Self { rows: Vec::new(), lines: Vec::new() }, Vec::new(), None);
-        for (line, cells) in (1..).zip(lines().map(|line| cells(line, separator))).filter(|(_, own)| !own.is_empty()) {
-            if layout.is_none() && !cells.iter().any(|cell| is_numeric(cell)) {
-                header = cells;
+        for (line, text) in (1..).zip(lines()) {
+            let cells = cells(text, separator);
+            if cells.is_empty() {
+                continue;
+            }
+            let numeric = cells.iter().filter(|cell| is_numeric(cell)).count();
+            // A title may hold a number or two, but far fewer than a row.
+            if layout.is_none() && !is_numeric(cells[0]) && 2 * numeric < wanted.len() {
+                if numeric == 0 && !is_zone(text) {
+                    header = variables(text).unwrap_or(cells);
+                }
                 continue;
             }
             if columns.rows.len() == most {
@@ -112,6 +120,17 @@ fn cells(line: &str, separator: Option<char>) -> Vec<&str> {
     cells
 }
 
+/// The names in Tecplot's `variables = "y", "u"`, whatever parts the numbers below.
+fn variables(line: &str) -> Option<Vec<&str>> {
+    let (_, names) = line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("variables"))?;
+    Some(cells(names, names.contains(',').then_some(',')))
+}
+
+/// Tecplot's `zone i=240`, which follows the names.
+fn is_zone(line: &str) -> bool {
+    line.contains('=') && line.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("zone"))
+}
+
 /// Whether it is meant as a number, so that a mistyped row is not taken for a header.
 fn is_numeric(cell: &str) -> bool {
     cell.parse::<f64>().is_ok() || cell.starts_with(|c: char| c.is_ascii_digit() || "+-.#\u{2212}".contains(c))
@@ -146,7 +165,8 @@ fn numbers<const N: usize>(cells: &[&str], width: usize, chosen: &[usize]) -> Re
     let mut row = [0.0; N];
     for (value, cell) in row.iter_mut().zip(chosen.iter().map(|&column| cells[column])) {
         let hint = if cell.contains(',') { "; write decimals with a point" } else { "" };
-        *value = cell.parse().map_err(|_| Error::input(format!("`{cell:.40}` is not a number{hint}")))?;
+        let number = cell.parse().ok().or_else(|| opencfd::real(cell));
+        *value = number.ok_or_else(|| Error::input(format!("`{cell:.40}` is not a number{hint}")))?;
     }
     Ok(row)
 }
@@ -176,10 +196,18 @@ mod tests {
             "# stations\r  1.5\t-2  # the first\r+30\t\t40.\r",
             "Line A\n\"Y (m)\";\"name\";\"X (m)\"\n\"-2\";a;\"1.5\";\n40;;30\n",
             "z [m]  x [m]\n-2 1.5\n40 30\n",
+            "VARIABLES = \"y\",\"x\"\nZONE I=2\n-0.2D+01 0.15D+01\n40 30\n",
             ",x,y,note\n0,1.5,-2,\n1,30,40,loose\n",
         ] {
             assert_eq!(read(text).unwrap(), [[1.5, -2.0, 0.0], [30.0, 40.0, 0.0]], "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_title_may_hold_a_number() {
+        let read = |text| Columns::<3>::of_text(text, &[&["x"], &["y"], &["z"]], 10).map(|columns| columns.rows);
+        assert_eq!(read("Layer at Mach 2.9\n1 2 3").unwrap(), [[1.0, 2.0, 3.0]]);
+        assert_eq!(read("O 2 3\n1 2 3").unwrap_err().to_string(), "line 1: `O` is not a number");
     }
 
     #[test]
@@ -198,11 +226,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::case::tests::repeatable())]
 
         #[test]
         fn printed_numbers_come_back(rows in prop::collection::vec([-1e30..1e30, -1.0..1.0], 1..10), gap in "[,;\t ] ?") {

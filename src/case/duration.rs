@@ -41,11 +41,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Default::default()
-        })]
+        #![proptest_config(crate::case::tests::repeatable())]
 
         #[test]
         fn what_is_read_can_be_written_back(text in "([0-9]{1,12}(\\.5)?[-:hmsd ]){1,4}[0-9]{0,2}") {

@@ -103,6 +103,9 @@ impl Sampler<'_> {
             }
             _ => Lattice::averaged_over(geometry, layers, averaged),
         };
+        if lattice.axes(geometry).is_empty() && averaged.contains(&true) {
+            return Err(refusal(&means, "this leaves a single value; leave at least one axis out"));
+        }
         if lattice.axes(geometry).is_empty() {
             return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
         }

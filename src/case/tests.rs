@@ -135,8 +135,13 @@ fn assert_sound(read: Result<Case>) {
     }
 }
 
+/// The same cases in every run.
+pub(super) fn repeatable() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(repeatable())]
 
     #[test]
     fn damaged_case_files_never_panic(text in damaged(builtin("dynamo").unwrap().text)) {

@@ -14,7 +14,7 @@ const MOST_DEVICES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .toml file, a built-in case's name or an astaroth.conf
+    /// A .toml file, a built-in case's name, an astaroth.conf or an opencfd-scu.in
     case: PathBuf,
     /// The number of MPI ranks
     #[arg(long, value_name = "N", default_value = "1", value_parser = count())]

@@ -16,7 +16,7 @@ const MOST_RANKS: usize = 1 << 20;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("mode").required(true)))]
 pub struct Arguments {
-    /// A .toml file, a built-in case's name or an astaroth.conf
+    /// A .toml file, a built-in case's name, an astaroth.conf or an opencfd-scu.in
     case: PathBuf,
     /// Keep the grid as it is
     #[arg(long, group = "mode")]

@@ -107,6 +107,7 @@ fn the_filter_calms_a_shock_and_conserves_and_leaves_smooth_flow_alone() {
     assert!(roughness(&filtered) < 0.5 * roughness(&plain), "{} {}", roughness(&filtered), roughness(&plain));
     assert!((filtered.iter().sum::<f64>() / 200.0 - 1.0).abs() < 1e-14);
     let near = |own: Vec<f64>, other: &[f64]| crate::files::farthest(&own, other) < 1e-12;
+    assert_eq!(density(step, "[false]"), plain);
     assert!(near(density(step, "{ where = 'x < 0' }"), &plain));
     assert!(near(density("1 + 0.1 * sin(x)", "true"), &density("1 + 0.1 * sin(x)", "false")));
 }

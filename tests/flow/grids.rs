@@ -130,7 +130,7 @@ fn formulas_arrays_and_plot3d_files_give_the_same_flow() {
         let text: String = all.iter().map(|own| format!("{own:e}\r\n").replace('e', "D")).collect();
         for (bytes, tolerance) in [
             ([record(&1u32.to_le_bytes()), record(sizes_le), record(values)].concat(), tolerance),
-            ([sizes_le, values, &1u32.to_le_bytes().repeat(volume)].concat(), tolerance),
+            ([sizes_le, values, &2u32.to_le_bytes().repeat(volume)].concat(), tolerance),
             ([sizes.map(u32::to_be_bytes).concat(), single].concat(), 1e-5),
             (format!("1\n{nx} {ny} {nz}\n{text}").into(), tolerance),
         ] {

@@ -52,6 +52,9 @@ fn a_plate_runs_from_its_clock_and_saves_states_from_which_it_goes_on() {
     solver(&sandbox, "--output out --overwrite").succeeds();
     assert!(!sandbox.path("out/OCFD00000004.dat").exists());
     assert!(farthest(&read_state(&sandbox.path("out/OCFD00000012.dat"), PLANE).2, &values) < 1e-13);
+    sandbox.write("Opencfd.msg", "100\n");
+    solver(&sandbox, "--output typed").fails(2, &["OCFD00000100.dat", "Opencfd.msg"]);
+    sandbox.write("Opencfd.msg", "8\r\n");
     solver(&sandbox, "--output . --overwrite").fails(2, &["OCFD00000008.dat", "never replaced"]);
 }
 

@@ -58,7 +58,10 @@ impl Reader<'_> {
         let kind = self.take::<String>(&mut table, "kind")?.ok_or_else(missing)?.trim().to_lowercase();
         let (condition, keys): (_, &[_]) = match kind.as_str() {
             "symmetry" => (Condition::Symmetry, &[]),
-            "outflow" if self.take(&mut table, "non_reflecting")? == Some(false) => (Condition::Extrapolation, &[]),
+            "outflow" if self.take(&mut table, "non_reflecting")? == Some(false) => {
+                self.exclude(&table, "non_reflecting = false", &["p", "pressure"])?;
+                (Condition::Extrapolation, &["sponge"])
+            }
             "outflow" => {
                 let pressure = self.positive(&mut table, ["p", "pressure"])?;
                 (Condition::Outflow { pressure }, &["p", "sponge", "non_reflecting"])
@@ -90,8 +93,16 @@ impl Reader<'_> {
         Err(refusal(&self.key, format!("`{name}` is given twice, or is no key of {kind}{nearest}")))
     }
 
+    fn exclude(&self, table: &Table, choice: &str, names: &[&str]) -> Result<()> {
+        match names.iter().find(|name| table.contains_key(&name.to_lowercase())) {
+            Some(name) => Err(refusal(&self.key, format!("give either `{choice}` or `{name}`, not both"))),
+            None => Ok(()),
+        }
+    }
+
     fn state(&self, table: &mut Table) -> Result<Given> {
         if self.take(table, "profile")? == Some(true) {
+            self.exclude(table, "profile = true", &STATE_KEYS)?;
             let missing = || refusal(&self.key, "`profile = true` needs the table [flow.profile]");
             return self.has_profile.then_some(Given::Profile).ok_or_else(missing);
         }

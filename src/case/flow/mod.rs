@@ -50,7 +50,8 @@ pub fn settings(
         particulars.files.extend(keys.file.map(|file| ("flow.profile".into(), file)));
     }
     if let Some(filters) = filters {
-        let list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
+        let mut list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
+        list.retain(|own| own.as_bool() != Some(false));
         if list.len() > MOST_FILTERS {
             return Err(refusal("flow.filter", format!("a case may have at most {MOST_FILTERS}")));
         }

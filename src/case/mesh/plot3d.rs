@@ -40,7 +40,24 @@ fn suited(sizes: &[u64], geometry: &Geometry) -> Option<[usize; 3]> {
 
 fn misfit(start: &[u64], geometry: &Geometry) -> Error {
     let points = &geometry.points[..geometry.dimensions];
-    Error::input(format!("it starts with {start:?}, but one block of grid.points = {points:?} is needed"))
+    let found = match start {
+        [] => "it does not start with a count of blocks or the sizes of one".into(),
+        _ => format!("its header starts with {start:?}"),
+    };
+    Error::input(format!("{found}, but one block of grid.points = {points:?} is needed"))
+}
+
+/// The count of blocks and the sizes, without the markers of the records that hold them.
+fn unmarked(mut words: &[u64]) -> Vec<u64> {
+    let mut values = Vec::new();
+    while let [marker @ (4..), rest @ ..] = words
+        && let Some((record, [end, rest @ ..])) = rest.split_at_checked(*marker as usize / 4)
+        && end == marker
+    {
+        values.extend(record);
+        words = rest;
+    }
+    if values.is_empty() { words.iter().take(4).copied().collect() } else { values }
 }
 
 fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Result<Vec<Coordinate>> {
@@ -72,8 +89,9 @@ fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Res
             }
             let mut last = [0; 4];
             file.read_exact_at(&mut last, length - 4 - 4 * marker).or_input("cannot read it")?;
-            let is_flag = [u32::from_be_bytes(last), u32::from_le_bytes(last)][usize::from(!big_endian)] == 1;
-            if blanking > 0 && !is_flag {
+            // A file that lacks z can be as long, but half of a float is no small number other than 0.
+            let flag = if big_endian { i32::from_be_bytes(last) } else { i32::from_le_bytes(last) };
+            if blanking > 0 && !(1..1 << 16).contains(&flag.unsigned_abs()) {
                 continue;
             }
             let element = Element::float(bytes as usize, big_endian);
@@ -83,10 +101,12 @@ fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Res
         }
     }
     if is_header_known {
-        return Err(Error::input(format!("its {length} bytes are not those of such a block; it may be truncated")));
+        return Err(Error::input(format!(
+            "its {length} bytes are not those of such a block; it may be truncated, or have its coordinates in \
+             several records, as Fortran writes more than 2 GiB"
+        )));
     }
-    let words = words(start[0] == 0);
-    Err(misfit(&words[..words.len().min(7)], geometry))
+    Err(misfit(&unmarked(&words(start[0] == 0)), geometry))
 }
 
 fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
@@ -152,12 +172,18 @@ mod tests {
         }
     }
 
+    #[test]
+    fn another_grid_is_refused_with_its_sizes() {
+        let swapped = [4, 1, 4, 8, 5, 7, 8, 560, 0];
+        for (words, header) in [(&swapped[..], "[1, 5, 7]"), (&[4, 2, 4, 16, 7, 5, 7, 5, 16], "[2, 7, 5, 7, 5]")] {
+            let start: Vec<_> = words.iter().flat_map(|&word| u32::to_be_bytes(word)).collect();
+            let found = binary(tempfile::tempfile().unwrap(), (&start, 596), &Geometry::unit(2, [7, 5, 1]));
+            assert!(found.unwrap_err().to_string().contains(header));
+        }
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::case::tests::repeatable())]
 
         #[test]
         fn any_text_gives_a_whole_grid_or_an_error(given in "(1 )?(3 2 )?([0-9]{1,12}\\*)?[-0-3.*d, \n]{0,40}") {

@@ -25,6 +25,9 @@ impl Lowering<'_> {
                 [100, _] => {}
                 [101, steps] => {
                     self.set("flow.statistics.steps", steps, &line)?;
+                    if self.beside("opencfd.average").is_some() {
+                        self.warn("opencfd.average is not read, so the means start afresh");
+                    }
                     saves.map_or(Ok(()), |steps| self.imply("output.streams.statistics.steps", steps))?;
                 }
                 [103, steps] => {

@@ -76,6 +76,15 @@ fn file(path: &std::path::Path) -> Value {
     table([("file", Some(path.display().to_string().into()))]).into()
 }
 
+/// What an `Opencfd.msg` holds: an int32, or digits that someone has typed. No int32 of a step reads as digits.
+fn saved_step(path: &std::path::Path) -> Result<i32> {
+    let mut bytes = Vec::new();
+    array::plain_file(path)?.take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
+    let typed = String::from_utf8_lossy(&bytes).trim().parse().ok();
+    let step = typed.or_else(|| bytes.try_into().ok().map(i32::from_le_bytes));
+    step.ok_or_else(|| Error::input("it must hold just a step, as an int32 or in digits"))
+}
+
 impl Lowering<'_> {
     fn set(&mut self, key: &str, value: impl Into<Value>, line: &Line) -> Result<()> {
         self.document.insert(key, value.into(), line.place.clone())
@@ -116,9 +125,9 @@ impl Lowering<'_> {
         for (theirs, ours) in [("T_REF", "flow.reference_temperature"), ("EPSL_SW", "flow.splitting_epsilon")] {
             if let Some(line) = self.lines.take(theirs)
                 && let [value] = line.reals()?
-                && value > 0.0
+                && (value > 0.0 || theirs == "EPSL_SW")
             {
-                self.set(ours, value, &line)?;
+                self.set(ours, value.abs(), &line)?;
             }
         }
         let line = self.lines.need("SCHEME_INVIS")?;
@@ -180,12 +189,7 @@ impl Lowering<'_> {
     }
 
     fn start(&mut self, has_profile: bool) -> Result<()> {
-        let saved = self.beside("Opencfd.msg").map(|path| {
-            let mut step = [0; 4];
-            let read =
-                array::plain_file(&path).and_then(|mut file| file.read_exact(&mut step).or_input("it holds no step"));
-            read.map(|()| i32::from_le_bytes(step)).map_err(|error| error.at(path.display()))
-        });
+        let saved = self.beside("Opencfd.msg").map(|path| saved_step(&path).map_err(|error| error.at(path.display())));
         let name = saved.transpose()?.filter(|step| *step >= 0).map(|step| format!("OCFD{step:08}.dat"));
         let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
             (Some(path), _) => path,

@@ -103,11 +103,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::case::tests::repeatable())]
 
         #[test]
         fn the_last_line_of_a_key_gives_its_numbers_back(
