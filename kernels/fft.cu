@@ -16,7 +16,9 @@ INLINE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.i
 INLINE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
 INLINE Complex operator*(Complex a, Complex b) { return {fma(a.re, b.re, -a.im * b.im), fma(a.re, b.im, a.im * b.re)}; }
 INLINE Complex times_i(Complex a) { return {-a.im, a.re}; }
-INLINE Complex scale_add(real factor, Complex a, Complex b) { return {fma(factor, a.re, b.re), fma(factor, a.im, b.im)}; }
+INLINE Complex scale_add(real factor, Complex a, Complex b) {
+    return {fma(factor, a.re, b.re), fma(factor, a.im, b.im)};
+}
 
 // exp(-2 pi i power / order), for an order up to the largest radix.
 __device__ constexpr Complex root(int order, int power) {

@@ -38,6 +38,9 @@ impl Lines {
         if self.bytes.contains(&0) {
             return Err(Error::input("this is not UTF-8 text; a compressed file must be unpacked first"));
         }
+        if !self.bytes.ends_with(b"\n") && self.bytes.trim_ascii().contains(&b'\r') {
+            return Err(Error::input("lines must end with LF or CR LF, not with CR alone"));
+        }
         if self.bytes.len() > LONGEST_LINE {
             return Err(Error::input("a line may have at most 1 MiB"));
         }

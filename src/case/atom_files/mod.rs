@@ -1,5 +1,6 @@
 //! The files that a LAMMPS script reads: data files and EAM potentials.
 
+mod axis;
 pub mod data;
 mod lines;
 pub mod potential;

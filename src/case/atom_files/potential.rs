@@ -1,5 +1,6 @@
 //! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
 
+use super::axis::Axis;
 use super::lines::{Lines, integer, positive, quoted, real};
 use crate::error::{Error, Result};
 use crate::physics::md::Eam;
@@ -151,7 +152,10 @@ fn element_names(lines: &mut Lines) -> Result<Vec<String>> {
 
 fn mass(lines: &mut Lines) -> Result<f64> {
     let words = line(lines, 2, "an element's atomic number and mass")?;
-    integer(words[0], "an element's atomic number", 0..=u32::MAX)?;
+    if words[0].parse::<u32>().is_err() {
+        let cause = "the file may have another eam style, or tables longer than it says";
+        return Err(Error::input(format!("expected an element's atomic number, not {}; {cause}", quoted(words[0]))));
+    }
     positive(words[1], "an element's mass")
 }
 
@@ -209,42 +213,5 @@ impl Grid {
             return Err(Error::input("drho or dr is too large"));
         }
         Ok(Self { densities, distances, cutoff: positive(words[4], "the cutoff")? })
-    }
-}
-
-/// Evenly spaced points from 0.
-#[derive(Clone, Copy)]
-struct Axis {
-    points: usize,
-    step: f64,
-}
-
-impl Axis {
-    fn end(self) -> f64 {
-        (self.points - 1) as f64 * self.step
-    }
-
-    /// The coarsest step over the longest range. Like that of LAMMPS, it stops one point short of the end.
-    fn common(axes: impl Iterator<Item = Self>) -> Self {
-        let (step, end) = axes.fold((0.0, 0.0), |(step, end), axis| (axis.step.max(step), axis.end().max(end)));
-        Self { points: (end / step).round() as usize, step }
-    }
-
-    /// At these points, the cubic through the four nearest `values`, which lie on `given`. Past them it is constant.
-    fn sample(self, values: &[f64], given: Self) -> Vec<f64> {
-        let at = |point: usize| {
-            // Counting from 1 gives the place the same rounding as in LAMMPS.
-            let place = point as f64 * self.step / given.step + 1.0;
-            let second = (place as usize).clamp(2, given.points - 2);
-            let t = (place - second as f64).min(2.0);
-            let weights = [
-                -t * (t - 1.0) * (t - 2.0) / 6.0,
-                (t * t - 1.0) * (t - 2.0) / 2.0,
-                -t * (t + 1.0) * (t - 2.0) / 2.0,
-                t * (t * t - 1.0) / 6.0,
-            ];
-            weights.iter().zip(&values[second - 2..]).map(|(weight, value)| weight * value).sum()
-        };
-        (0..self.points).map(at).collect()
     }
 }

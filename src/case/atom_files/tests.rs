@@ -12,7 +12,7 @@ pub fn file(text: &str) -> NamedTempFile {
 
 /// With a few stretches replaced by words that test limits.
 pub fn damaged(text: &str) -> impl Strategy<Value = String> + use<> {
-    let words = ["", "0", "-1", " ", "\n", "#", "nan", "1e308", "1e-308", "99999999999999", "é", "\0", "Atoms", "avec"];
+    let words = ["", "0", "-1", " ", "\n", "#", "nan", "1e308", "1e-308", "999999999999", "é", "\0", "Atoms", "avec"];
     let (edit, text) = ((0..text.len(), 0..6usize, prop::sample::select(words.to_vec())), text.to_string());
     prop::collection::vec(edit, 1..4).prop_map(move |edits| {
         edits.into_iter().fold(text.clone(), |mut text, (start, length, word)| {
@@ -70,6 +70,8 @@ fn mistakes_in_a_potential_are_named_with_their_line() {
     for (right, wrong, expected) in [
         ("7 7 7 7 7 7\n", "7 7", ":15: the file ends after 2 of the 6 values of the pair energy of Cu and Cu"),
         ("7 7 7 7 7 7\n", "7 7 7 7 7 7\n8\n", ":16: numbers follow the last table"),
+        ("\n", "\r", ":1: lines must end with LF or CR LF"),
+        ("29 63.5", "2.5 2.5", ":10: expected an element's atomic number, not `2.5`"),
         ("2 Ni Cu", "2 Ni Al", ":4: the file has no element `Cu`, only Ni Al"),
         ("6 0.5", "6000000000 0.5", ":5: Nrho must be a whole number from 6 to 1048576"),
         ("3 3 3 3", "3 nan 3 3", ":11: the embedding energy of Cu must be a finite number"),

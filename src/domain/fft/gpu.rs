@@ -108,7 +108,8 @@ impl Plan {
             let span = table.len();
             table.extend((span..span * radix).map(|place| root(span * radix, place / span * (place % span))));
         }
-        with_float!(self.precision, Stored => table.as_flattened().iter().flat_map(|&part| Stored::of(part).to_ne_bytes()).collect())
+        let parts = table.as_flattened().iter();
+        with_float!(self.precision, Stored => parts.flat_map(|&part| Stored::of(part).to_ne_bytes()).collect())
     }
 }
 

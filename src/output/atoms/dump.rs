@@ -49,7 +49,7 @@ impl Dump {
         Self { settings, file: None, length: None }
     }
 
-    /// Creates the file, or empties it unless the dump appends. It does nothing the second time, or for a name with `*`.
+    /// Creates the file, or empties it unless the dump appends. It does nothing again, or for a name with `*`.
     pub fn open(&mut self, comm: &Communicator) -> Result<()> {
         if self.length.is_some() || self.settings.has_many_files() { Ok(()) } else { self.start_file(comm, 0) }
     }

@@ -169,7 +169,7 @@ fn take<'a>(text: &mut &'a str, allowed: &str) -> &'a str {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use proptest::test_runner::{Config, RngSeed};
 
     #[test]
     fn values_come_out_as_in_c() {
@@ -196,9 +196,9 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
-        fn any_accepted_format_shows_any_number(text in "%[-+ #0]{0,2}[0-9*]{0,3}\\.?[0-9]{0,3}l{0,2}[dfegsné%\0]{1,2}") {
+        fn accepted_formats_show_any_number(text in "%[-+ #0]{0,2}[0-9*]{0,3}\\.?[0-9]{0,3}l{0,2}[dfegsné%\0]{1,2}") {
             if let Ok(format) = Format::new(&text) {
                 for value in [Value::Float(f64::MIN), Value::Integer(i64::MIN)] {
                     prop_assert!(format.text(value).contains('-'));
