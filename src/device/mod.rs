@@ -10,6 +10,7 @@ mod kernel;
 mod memory;
 mod packer;
 pub mod selection;
+mod stopwatch;
 mod stream;
 mod tensor_map;
 pub mod timeline;
@@ -20,6 +21,7 @@ pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, Extent, Window};
 pub use packer::Packer;
+pub use stopwatch::Stopwatch;
 pub use stream::{Event, Stream};
 pub use tensor_map::TensorMap;
 

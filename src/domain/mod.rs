@@ -6,6 +6,7 @@ mod cost;
 mod decomposition;
 pub mod fft;
 mod machine;
+mod partition;
 mod region;
 
 pub use arrangement::{Arrangement, Counts, Roster, Wanted};
@@ -13,4 +14,5 @@ pub use cell::Cell;
 pub use cost::{Cost, Load, Rates};
 pub use decomposition::Decomposition;
 pub use machine::{Machine, Placement, Seat};
+pub use partition::{Bounds, Partition, Sample, arrangement};
 pub use region::{Global, Local, Region};

@@ -23,6 +23,27 @@ pub enum Operation {
     ShiftFromExponent,
 }
 
+impl Operation {
+    /// Its CUDA expression, in which node 7 is called `v7`.
+    pub fn in_cuda(self, operands: &[Id]) -> String {
+        let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
+        match self {
+            Self::Add => format!("v{a} + v{b}"),
+            Self::Sub => format!("v{a} - v{b}"),
+            Self::Mul => format!("v{a} * v{b}"),
+            Self::Div => format!("v{a} / v{b}"),
+            Self::Neg => format!("-v{a}"),
+            Self::MulAdd => format!("fma(v{a}, v{b}, v{c})"),
+            Self::Abs => format!("fabs(v{a})"),
+            Self::Sqrt => format!("sqrt(v{a})"),
+            Self::Less => format!("v{a} < v{b}"),
+            Self::Select => format!("v{a} ? v{b} : v{c}"),
+            Self::ShiftToExponent => format!("shift_to_exponent(v{a})"),
+            Self::ShiftFromExponent => format!("shift_from_exponent(v{a}, v{b})"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node<I> {
     /// The bits of an `f64`.

@@ -26,21 +26,27 @@ pub fn evaluate<L: Lanes, I>(
             Node::Constant(bits) => result.fill(Real::of(f64::from_bits(*bits))),
             Node::Input(name) => input(name, result),
             Node::Apply(operation, operands) => {
-                let [a, b, c] = [0, 1, 2].map(|n| &earlier[operands[n % operands.len()]].0);
-                apply::<L>(*operation, [a, b, c], result);
+                let operands = [0, 1, 2].map(|n| earlier[operands[n % operands.len()]].0.as_ptr());
+                // SAFETY: all are borrowed batches.
+                unsafe { apply::<L>(*operation, operands, result.as_mut_ptr()) };
             }
         }
     }
 }
 
+/// # Safety
+/// Each address must be that of a batch that nothing else uses meanwhile. The result may be one of the operands.
 #[inline(always)]
-fn apply<L: Lanes>(operation: Operation, operands: [&[L::Element; BATCH]; 3], result: &mut [L::Element; BATCH]) {
+pub unsafe fn apply<L: Lanes>(operation: Operation, operands: [*const L::Element; 3], result: *mut L::Element) {
     macro_rules! each_lane {
         ($($operand:ident)* => $value:expr) => {
             for i in 0..BATCH / L::COUNT {
                 let [$($operand,)* ..] = operands;
-                $(let $operand = L::load(&$operand[i * L::COUNT..]);)*
-                $value.store(&mut result[i * L::COUNT..]);
+                // SAFETY: the lanes lie in the batches, and each slice is gone before the next is made.
+                unsafe {
+                    $(let $operand = L::load(std::slice::from_raw_parts($operand.add(i * L::COUNT), L::COUNT));)*
+                    $value.store(std::slice::from_raw_parts_mut(result.add(i * L::COUNT), L::COUNT));
+                }
             }
         };
     }

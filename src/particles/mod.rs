@@ -1,11 +1,44 @@
 //! Atoms on devices: migration, ghosts, neighbour lists, integrators and Ewald sums.
 
-mod api;
+mod array;
+mod backend;
+mod balance;
+mod cpu;
+mod dynamics;
+mod faults;
+mod fixes;
+mod forces;
+mod ghosts;
+mod gpu;
+mod integrator;
+pub mod interactions;
+mod long_range;
+mod migration;
+mod minimize;
+mod neighbors;
+mod observe;
+pub mod pass;
+mod picker;
+mod post;
+pub mod program;
+pub mod registry;
 mod roll;
+mod search;
 mod settings;
+mod setup;
+pub mod shape;
+mod store;
+mod system;
+pub mod topology;
+mod transfer;
 mod units;
 
-pub use api::*;
+pub use dynamics::Dynamics;
+pub use fixes::{Bath, Fix, Langevin, NoseHoover, Ramp, Verlet};
+pub use interactions::{Account, Part, Share, Tally};
+pub use long_range::{LongRange, Method, Reciprocal};
+pub use minimize::{Goal, Minimizer};
+pub use observe::Statistics;
 pub use roll::{Atom, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll, Term};
 pub use settings::{Arithmetic, Lists, Settings};
 pub use units::Units;

@@ -117,11 +117,7 @@ impl Roll {
 
     /// The place in `atoms` of one that is at home here.
     pub fn place(&self, id: u64) -> Option<usize> {
-        let without_gaps = id.wrapping_sub(self.atoms.first()?.id) as usize;
-        match self.atoms.get(without_gaps) {
-            Some(atom) if atom.id == id => Some(without_gaps),
-            _ => self.atoms.binary_search_by_key(&id, |atom| atom.id).ok(),
-        }
+        place_among(&self.atoms, id)
     }
 
     /// The atoms, bonds and angles of all ranks. Every rank calls this.
@@ -160,5 +156,14 @@ impl Roll {
             (_, Some(id)) => Err(Error::input(format!("a bond or angle names atom {id}, which does not exist"))),
             _ => Ok(()),
         })
+    }
+}
+
+/// The `atoms` must be in the order of their ids.
+pub(super) fn place_among(atoms: &[Atom], id: u64) -> Option<usize> {
+    let without_gaps = id.wrapping_sub(atoms.first()?.id) as usize;
+    match atoms.get(without_gaps) {
+        Some(atom) if atom.id == id => Some(without_gaps),
+        _ => atoms.binary_search_by_key(&id, |atom| atom.id).ok(),
     }
 }

@@ -24,6 +24,15 @@ impl Local {
         Ok(Self { from, to, extent, lane, stream: Stream::urgent(copier)?, done: Event::new(copier)? })
     }
 
+    pub fn blocks(&self) -> [usize; 2] {
+        [self.from.block, self.to.block]
+    }
+
+    /// The same transfer, between other boxes of its blocks.
+    pub fn aimed(self, from: Site, to: Site, extent: Extent) -> Self {
+        Self { from, to, extent, ..self }
+    }
+
     pub fn start(&self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
         let [from, to] = [self.from, self.to].map(|site| (sides[site.block].buffer(), site.window));
         self.stream.wait(&marks[self.from.block].ready)?;

@@ -66,11 +66,25 @@ impl Exchange {
             sides.iter().map(|side| Ok(Marks { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
         let mut exchange =
             Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: vec![] };
-        let (mut tags, mut packers) = (HashMap::new(), Packers::default());
+        exchange.redirect(sides, transfers, route)?;
+        let mut packers = Packers::default();
+        exchange.remote.iter_mut().try_for_each(|remote| remote.find_packer(&mut packers))?;
+        Ok(exchange)
+    }
+
+    /// Gives it other transfers among the same sides. Those between the same ends as before keep their streams and,
+    /// if these are large enough, their buffers.
+    pub fn redirect(&mut self, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<()> {
+        let (mut local, mut remote) = (std::mem::take(&mut self.local), std::mem::take(&mut self.remote));
+        let mut tags = HashMap::new();
         for &Transfer { from, to, extent } in transfers {
             let (direction, site, rank) = match (from, to) {
                 (End::Here(from), End::Here(to)) => {
-                    exchange.local.push(Local::new(sides, from, to, extent, exchange.local.len())?);
+                    let known = local.iter().position(|local| local.blocks() == [from.block, to.block]);
+                    self.local.push(match known {
+                        Some(known) => local.swap_remove(known).aimed(from, to, extent),
+                        None => Local::new(sides, from, to, extent, self.local.len())?,
+                    });
                     continue;
                 }
                 (End::Here(site), End::Rank(rank)) => (Direction::Out, site, rank),
@@ -78,13 +92,14 @@ impl Exchange {
                 (End::Rank(_), End::Rank(_)) => continue,
             };
             let tag = *tags.entry((direction, rank)).and_modify(|tag| *tag += 1).or_insert(0);
-            let world = comm.world.as_ref().expect("another rank means MPI").handle;
-            let device = sides[site.block].device();
-            let mut remote = Remote::new(device, direction, site, Peer { world, rank, tag }, extent, route)?;
-            remote.find_packer(&mut packers)?;
-            exchange.remote.push(remote);
+            let peer = Peer { world: self.comm.world.as_ref().expect("another rank means MPI").handle, rank, tag };
+            let known = remote.iter().position(|remote| remote.ends() == (direction, site.block, rank, tag));
+            self.remote.push(match known {
+                Some(known) => remote.swap_remove(known).aimed(site, extent, route)?,
+                None => Remote::new(sides[site.block].device(), direction, site, peer, extent, route)?,
+            });
         }
-        Ok(exchange)
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

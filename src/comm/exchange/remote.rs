@@ -51,6 +51,23 @@ pub struct Remote {
     completed: usize,
 }
 
+fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
+    match route {
+        Route::Staged => Buffer::staging(device, bytes),
+        Route::CudaAware => Buffer::on(device, bytes),
+    }
+}
+
+/// They take over the events of `earlier` ones.
+fn chunks(device: &Device, site: Site, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
+    let chunk = |(start, size)| {
+        let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
+        let copied = earlier.pop().map_or_else(|| Event::new(device), |chunk| Ok(chunk.copied))?;
+        Ok(Chunk { extent: size, in_block, in_packed, copied, request: Request::DONE })
+    };
+    pieces(extent, chunk_bytes()).map(chunk).collect()
+}
+
 impl Remote {
     pub fn new(
         device: &Device,
@@ -60,16 +77,8 @@ impl Remote {
         extent: Extent,
         route: Route,
     ) -> Result<Self> {
-        let bytes = extent.iter().product();
-        let packed = match route {
-            Route::Staged => Buffer::staging(device, bytes)?,
-            Route::CudaAware => Buffer::on(device, bytes)?,
-        };
-        let chunk = |(start, size)| {
-            let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
-            Ok(Chunk { extent: size, in_block, in_packed, copied: Event::new(device)?, request: Request::DONE })
-        };
-        let chunks = pieces(extent, chunk_bytes()).map(chunk).collect::<Result<_>>()?;
+        let packed = allocate(device, extent.iter().product(), route)?;
+        let chunks = chunks(device, site, extent, Vec::new())?;
         let stream = Stream::urgent(device)?;
         let towards = if direction == Direction::Out { "to" } else { "from" };
         Ok(Self {
@@ -86,6 +95,20 @@ impl Remote {
             posted: 0,
             completed: 0,
         })
+    }
+
+    pub fn ends(&self) -> (Direction, usize, usize, i32) {
+        (self.direction, self.block, self.peer.rank, self.peer.tag)
+    }
+
+    /// The same transfer, of another box of its block.
+    pub fn aimed(mut self, site: Site, extent: Extent, route: Route) -> Result<Self> {
+        self.stream.synchronize()?;
+        let bytes: usize = extent.iter().product();
+        if bytes > self.packed.bytes() {
+            self.packed = allocate(&self.device, bytes + bytes / 4, route)?;
+        }
+        Ok(Self { chunks: chunks(&self.device, site, extent, self.chunks)?, packer: None, ..self })
     }
 
     pub fn find_packer(&mut self, packers: &mut Packers) -> Result<()> {

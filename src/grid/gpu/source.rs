@@ -3,7 +3,7 @@
 use crate::grid::traced::Access;
 use crate::grid::{Parameters, Shape};
 use crate::math::Precision;
-use crate::math::graph::{Graph, Node, Operation};
+use crate::math::graph::{Graph, Node};
 use std::fmt::Write;
 
 /// A translation unit, as the top of `kernels/grid.cuh` describes it.
@@ -69,22 +69,6 @@ fn expression(node: &Node<Access>) -> String {
         Node::Input(Access::Parameter(slot)) => format!("parameters.slot[{slot}]"),
         Node::Input(Access::Index(axis)) => format!("point.index[{axis}]"),
         Node::Input(Access::Carried(register)) => format!("point.carried[{register}]"),
-        Node::Apply(operation, operands) => {
-            let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
-            match operation {
-                Operation::Add => format!("v{a} + v{b}"),
-                Operation::Sub => format!("v{a} - v{b}"),
-                Operation::Mul => format!("v{a} * v{b}"),
-                Operation::Div => format!("v{a} / v{b}"),
-                Operation::Neg => format!("-v{a}"),
-                Operation::MulAdd => format!("fma(v{a}, v{b}, v{c})"),
-                Operation::Abs => format!("fabs(v{a})"),
-                Operation::Sqrt => format!("sqrt(v{a})"),
-                Operation::Less => format!("v{a} < v{b}"),
-                Operation::Select => format!("v{a} ? v{b} : v{c}"),
-                Operation::ShiftToExponent => format!("shift_to_exponent(v{a})"),
-                Operation::ShiftFromExponent => format!("shift_from_exponent(v{a}, v{b})"),
-            }
-        }
+        Node::Apply(operation, operands) => operation.in_cuda(operands),
     }
 }

@@ -1,0 +1,159 @@
+//! How a particle system's cell is cut into blocks of equal load.
+//!
+//! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. Each slab
+//! is cut along y, and each such bar along x, at places of its own.
+
+use crate::comm::{Communicator, Operation};
+use std::ops::Range;
+
+/// The lowest and highest fractional coordinates of a box, which holds the first but not the second.
+pub type Bounds = [[f64; 3]; 2];
+
+/// A fractional position that stands for so many atoms.
+pub struct Sample {
+    pub position: [f64; 3],
+    pub weight: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Partition {
+    /// The ranks along each axis.
+    pub ranks: [usize; 3],
+    /// By block.
+    pub boxes: Vec<Bounds>,
+}
+
+/// Slabs, unless a block would be thinner than its two ghost layers and bricks have fewer ghosts.
+/// `widths` are those of the cell, in ghost layers.
+pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] {
+    let devices = blocks as f64 / ranks as f64;
+    if widths[2] >= 2.0 * blocks as f64 {
+        return [1, 1, ranks];
+    }
+    let divisors = |n: usize| (1..=n).filter(move |divisor| n.is_multiple_of(*divisor));
+    let all = divisors(ranks).flat_map(|x| divisors(ranks / x).map(move |y| [x, y, ranks / x / y]));
+    let with_ghosts = |counts: &[usize; 3]| -> f64 {
+        (0..3).map(|axis| widths[axis] / (counts[axis] as f64 * if axis == 2 { devices } else { 1.0 }) + 2.0).product()
+    };
+    all.min_by(|a, b| with_ghosts(a).total_cmp(&with_ghosts(b))).expect("1 divides everything")
+}
+
+impl Partition {
+    /// Gives each block its part of the `shares` of the atoms that all ranks' `samples` stand for.
+    /// `firsts` has each rank's first block, and then the number of blocks. Every rank calls this.
+    pub fn new(comm: &Communicator, ranks: [usize; 3], firsts: &[usize], shares: &[f64], samples: &[Sample]) -> Self {
+        let of_ranks = |count: usize| firsts.iter().copied().step_by(count).collect();
+        let levels: [(usize, Vec<usize>); 4] = [
+            (2, of_ranks(ranks[0] * ranks[1])),
+            (1, of_ranks(ranks[0])),
+            (0, firsts.to_vec()),
+            (2, (0..=shares.len()).collect()),
+        ];
+        let mut groups = vec![(0..shares.len(), [[0.0; 3], [1.0; 3]])];
+        let mut homes = vec![0; samples.len()];
+        for (axis, ends) in levels {
+            if ends.len() - 1 == groups.len() {
+                continue;
+            }
+            let histograms = histograms(comm, &groups, axis, samples.iter().zip(&homes));
+            let (mut children, mut families) = (Vec::new(), Vec::new());
+            for ((blocks, bounds), histogram) in groups.iter().zip(histograms.chunks(BINS)) {
+                let share = |end: usize| shares[blocks.start..end].iter().sum::<f64>();
+                let cut = |end: usize| match end {
+                    _ if end == blocks.start => bounds[0][axis],
+                    _ if end == blocks.end => bounds[1][axis],
+                    _ => {
+                        bounds[0][axis]
+                            + (bounds[1][axis] - bounds[0][axis]) * quantile(histogram, share(end) / share(blocks.end))
+                    }
+                };
+                let first = children.len();
+                for ends in ends.windows(2).filter(|ends| blocks.contains(&ends[0])) {
+                    let mut child = *bounds;
+                    (child[0][axis], child[1][axis]) = (cut(ends[0]), cut(ends[1]));
+                    children.push((ends[0]..ends[1], child));
+                }
+                families.push(first..children.len());
+            }
+            for (sample, home) in samples.iter().zip(&mut homes) {
+                let family = &families[*home];
+                *home = family.start
+                    + children[family.start + 1..family.end]
+                        .partition_point(|child| child.1[0][axis] <= sample.position[axis]);
+            }
+            groups = children;
+        }
+        Self { ranks, boxes: groups.into_iter().map(|group| group.1).collect() }
+    }
+
+    /// A block's box, without an end where the cell has its faces, so that rounding leaves no atom without a block.
+    pub fn open_box(&self, block: usize) -> Bounds {
+        let open = |end: f64| match end {
+            ..=0.0 => f64::NEG_INFINITY,
+            1.0.. => f64::INFINITY,
+            _ => end,
+        };
+        self.boxes[block].map(|corner| corner.map(open))
+    }
+}
+
+const BINS: usize = 1024;
+
+fn histograms<'a>(
+    comm: &Communicator,
+    groups: &[(Range<usize>, Bounds)],
+    axis: usize,
+    samples: impl Iterator<Item = (&'a Sample, &'a usize)>,
+) -> Vec<i64> {
+    const PER_ATOM: f64 = 256.0;
+    let mut counts = vec![0; groups.len() * BINS];
+    for (sample, &group) in samples {
+        let [low, high] = groups[group].1.map(|corner| corner[axis]);
+        let bin = ((sample.position[axis] - low) / (high - low) * BINS as f64) as usize;
+        counts[group * BINS + bin.min(BINS - 1)] += (sample.weight * PER_ATOM) as i64;
+    }
+    comm.all_reduce(&mut counts, Operation::Sum);
+    counts
+}
+
+/// The part of its range below which a histogram has this `fraction` of its counts.
+fn quantile(histogram: &[i64], fraction: f64) -> f64 {
+    let mut left = fraction * histogram.iter().sum::<i64>() as f64;
+    for (bin, &count) in histogram.iter().enumerate() {
+        if left < count as f64 {
+            return (bin as f64 + left / count as f64) / BINS as f64;
+        }
+        left -= count as f64;
+    }
+    fraction
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::random::Key;
+
+    #[test]
+    fn slabs_give_way_to_bricks_when_they_get_thin() {
+        assert_eq!(arrangement(8, 8, [20.0; 3]), [1, 1, 8]);
+        assert_eq!(arrangement(8, 8, [10.0; 3]), [2, 2, 2]);
+        assert_eq!(arrangement(4, 16, [10.0; 3]), [2, 2, 1]);
+    }
+
+    #[test]
+    fn each_block_gets_its_share_of_a_droplet() {
+        let position = |n| [0, 1, 2].map(|axis| 0.3 + 0.04 * Key::new(n).with(axis).normal());
+        let samples: Vec<_> = (0..20_000).map(|n| Sample { position: position(n), weight: 1.0 }).collect();
+        let shares = [1.0, 3.0, 1.0, 2.0, 1.0, 2.0];
+        let partition = Partition::new(&Communicator::single(), [2, 1, 2], &[0, 2, 3, 5, 6], &shares, &samples);
+        let mut total = 0;
+        for (block, share) in shares.into_iter().enumerate() {
+            let [low, high] = partition.open_box(block);
+            let count =
+                samples.iter().filter(|sample| (0..3).all(|a| (low[a]..high[a]).contains(&sample.position[a]))).count();
+            assert!((count as f64 / (2000.0 * share) - 1.0).abs() < 0.02, "{count} in block {block}");
+            total += count;
+        }
+        assert_eq!(total, samples.len());
+    }
+}

@@ -1,0 +1,126 @@
+//! Moves the cuts so that all blocks take equally long.
+
+use super::Roll;
+use super::shape::POSITION;
+use super::system::System;
+use crate::device::Window;
+use crate::domain::{Cell, Partition, Sample, arrangement};
+use crate::error::Result;
+
+const SAMPLES: usize = 1 << 13;
+/// How much longer than the mean the slowest block may take.
+const TOLERATED: f64 = 1.1;
+/// With fewer atoms a block, times say more about latency than about work, and atoms are counted instead.
+const FEWEST_TIMED: f64 = 2000.0;
+/// The steps until the first and between the later looks at the load.
+const INTERVALS: [u64; 2] = [10, 200];
+/// A first guess at the speed of a thread, in GPUs.
+const THREAD_SPEED: f64 = 2e-3;
+
+pub struct Balancer {
+    pub partition: Partition,
+    pub rebalances: u64,
+    /// The part of the atoms that each block should have, up to a factor.
+    shares: Vec<f64>,
+    /// By block of this rank, the shortest time that its forces took since the last look.
+    seconds: Vec<f64>,
+    interval: u64,
+    next_look: u64,
+    /// Whether the stopwatches hold times that have not been read.
+    pub is_timed: bool,
+}
+
+fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> Sample {
+    cell.wrap(&mut position, &mut [0; 3]);
+    Sample { position: cell.fractional(position), weight }
+}
+
+impl Balancer {
+    /// Every rank calls this.
+    pub fn new(system: &System, roll: &Roll) -> Self {
+        let (machine, cell) = (&system.machine, system.cell());
+        let on_cpu = machine.devices.iter().filter(|device| device.gpu().is_none()).count();
+        let cpu_share = THREAD_SPEED * machine.team.threads() as f64 / on_cpu as f64;
+        let shares =
+            system.by_block(|block| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }]).concat();
+        // A stride that shares no factor with the rows of a lattice.
+        let stride = (roll.atoms.len() / (4 * SAMPLES)) | 1;
+        let jittered = |first: usize| &roll.atoms[(first + first / stride * 7919 % stride).min(roll.atoms.len() - 1)];
+        let samples: Vec<_> = (0..roll.atoms.len())
+            .step_by(stride)
+            .map(|first| sample(cell, jittered(first).position, stride as f64))
+            .collect();
+        let ranks = arrangement(machine.comm.size(), shares.len(), cell.widths().map(|across| across / system.width));
+        Self {
+            partition: Partition::new(&machine.comm, ranks, &system.firsts, &shares, &samples),
+            rebalances: 0,
+            shares,
+            seconds: vec![f64::INFINITY; system.blocks.len()],
+            interval: INTERVALS[0],
+            next_look: system.step + INTERVALS[0],
+            is_timed: false,
+        }
+    }
+
+    /// Every rank calls this before atoms migrate.
+    pub fn update(&mut self, system: &System) -> Result<()> {
+        if std::mem::take(&mut self.is_timed) {
+            for (seconds, block) in self.seconds.iter_mut().zip(&system.blocks) {
+                *seconds = seconds.min(block.stopwatch.seconds()?);
+            }
+        }
+        if system.step < self.next_look {
+            return Ok(());
+        }
+        self.interval = (2 * self.interval).min(INTERVALS[1]);
+        self.next_look = system.step + self.interval;
+        let blocks = system.by_block(|block| [system.blocks[block].store.owned as f64, self.seconds[block]]);
+        self.seconds.fill(f64::INFINITY);
+
+        let [atoms, seconds] = [0, 1].map(|part| blocks.iter().map(|block| block[part]).sum::<f64>());
+        let (count, shares) = (blocks.len() as f64, self.shares.iter().sum::<f64>());
+        let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
+        let load = |([owned, taken], share): (&[f64; 2], &f64)| {
+            if is_timed { taken * count / seconds } else { (owned - 1.0) / atoms * shares / share }
+        };
+        if blocks.iter().zip(&self.shares).map(load).all(|load| load <= TOLERATED) {
+            return Ok(());
+        }
+        if is_timed {
+            // A block keeps a few atoms, so that its speed stays known.
+            let speeds: f64 = blocks.iter().map(|[owned, taken]| owned / taken.max(1e-9)).sum();
+            for (share, [owned, taken]) in self.shares.iter_mut().zip(&blocks) {
+                *share =
+                    if *owned > 0.0 { owned / taken.max(1e-9) / speeds } else { *share / shares }.max(64.0 / atoms);
+            }
+        }
+        self.partition =
+            Partition::new(&system.machine.comm, self.partition.ranks, &system.firsts, &self.shares, &samples(system)?);
+        self.rebalances += 1;
+        Ok(())
+    }
+}
+
+fn samples(system: &System) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    for store in system.blocks.iter().map(|block| &block.store).filter(|store| store.owned > 0) {
+        let stride = store.owned.div_ceil(SAMPLES);
+        let (count, row_pitch) = (store.owned / stride, stride * size_of::<f64>());
+        let mut columns = [0, 1, 2].map(|_| vec![0.0; count]);
+        for (axis, column) in columns.iter_mut().enumerate() {
+            let window = Window {
+                offset: store.columns.window(POSITION + axis, stride / 2).offset,
+                row_pitch,
+                layer_pitch: count * row_pitch,
+            };
+            store.stream.download(
+                bytemuck::cast_slice_mut(column),
+                (&store.columns.buffer, window),
+                [size_of::<f64>(), count, 1],
+            )?;
+        }
+        let weight = store.owned as f64 / count as f64;
+        samples.extend((0..count).map(|n| sample(system.cell(), columns.each_ref().map(|column| column[n]), weight)));
+    }
+    Ok(samples)
+}

@@ -1,0 +1,149 @@
+//! Runs tapes on a batch of rows, one lane for each.
+
+use super::memory::Shared;
+use super::sites::{Code, Exact, Fixed, Site, Sites};
+use super::tape::{Register, Step};
+use crate::math::interpreter::{self, BATCH, Batch};
+use crate::math::lanes::Lanes;
+use crate::math::random::Key;
+use crate::math::{Float, Real};
+use crate::particles::backend::Launch;
+use crate::particles::pass::MOST_SUMS;
+use crate::particles::program::{Input, Place, Target};
+use crate::particles::registry::Element;
+use crate::particles::shape::{GROUPS, ID};
+use std::sync::atomic::{AtomicI64, Ordering};
+
+/// A batch of rows in a launch. Its arrays have room for whole batches, and no other thread has these rows.
+pub struct Rows<'a> {
+    pub launch: &'a Launch,
+    pub parameters: &'a [f64],
+    pub code: Code,
+    pub mixed: bool,
+    /// Whether other threads are at work on the launch.
+    pub shared: bool,
+    pub first: usize,
+    pub count: usize,
+    pub gathered: &'a mut [Batch<f64>; MOST_SUMS],
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    pub fn column<'c>(&self, column: usize) -> &'c mut [f64] {
+        // SAFETY: programs name only columns that the store has, and the rows are this thread's.
+        unsafe { Shared::at(self.launch.columns).slice_mut(column * self.launch.pitch + self.first, BATCH) }
+    }
+
+    #[inline(always)]
+    pub fn site<S: Site>(&self, row: usize) -> S {
+        // SAFETY: rows come from this batch or its lists, and no pass writes the present sites.
+        unsafe { S::load(Sites { first: self.launch.sites, pitch: self.launch.site_pitch }, row) }
+    }
+
+    #[inline(always)]
+    pub fn play<L: Lanes>(&self, steps: &[Step], registers: &mut [Batch<L::Element>]) {
+        for &step in steps {
+            match step {
+                Step::Constant(value, to) => registers[to].0.fill(Real::of(value)),
+                Step::Input(input, to) => self.read(input, registers, to),
+                Step::Apply(operation, [a, b, c], to) => {
+                    let first = registers.as_mut_ptr();
+                    // SAFETY: there are as many registers as the tape asks for.
+                    unsafe {
+                        let operands = [
+                            first.add(a).cast_const().cast(),
+                            first.add(b).cast_const().cast(),
+                            first.add(c).cast_const().cast(),
+                        ];
+                        interpreter::apply::<L>(operation, operands, first.add(to).cast());
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read<F: Float>(&self, input: Input, registers: &mut [Batch<F>], to: Register) {
+        macro_rules! each {
+            ($lane:ident => $value:expr) => {{
+                let values = &mut registers[to].0;
+                for $lane in 0..BATCH {
+                    values[$lane] = F::of($value);
+                }
+            }};
+        }
+        macro_rules! own {
+            ($part:ident) => {
+                if self.mixed {
+                    each!(lane => self.site::<Fixed>(self.first + lane).$part(self.code).into())
+                } else {
+                    each!(lane => self.site::<Exact>(self.first + lane).$part(self.code).into())
+                }
+            };
+        }
+        match input {
+            Input::Parameter(slot) => registers[to].0.fill(F::of(self.parameters[slot])),
+            Input::Column(column) => {
+                let column = self.column(column);
+                each!(lane => column[lane]);
+            }
+            Input::Row => each!(lane => (self.first + lane) as f64),
+            Input::Member(group) => each!(lane => f64::from(self.column(GROUPS)[lane] as u32 >> group.0 & 1)),
+            Input::Random { seed, stream } => {
+                let key = Key::new(self.parameters[seed] as u64).with(stream).with(self.launch.step);
+                each!(lane => key.with(self.column(ID)[lane] as u64).uniform());
+            }
+            Input::Gathered(number) => each!(lane => self.gathered[number].0[lane]),
+            Input::OwnType => own!(kind),
+            Input::OwnScalar => own!(scalar),
+            Input::Entry(place) => {
+                let (table, indices) = self.entries(place, registers);
+                // SAFETY: the indices lie in the table, whose entries other threads do not write if this one reads them.
+                unsafe {
+                    match place.table.element {
+                        Element::F64 => each!(lane => *Shared::<f64>::at(table).get(indices[lane])),
+                        Element::F32 => each!(lane => (*Shared::<f32>::at(table).get(indices[lane])).into()),
+                        Element::U32 => each!(lane => (*Shared::<u32>::at(table).get(indices[lane])).into()),
+                        Element::I64 => each!(lane => *Shared::<i64>::at(table).get(indices[lane]) as f64),
+                    }
+                }
+            }
+            _ => unreachable!("loops fill in the rest"),
+        }
+    }
+
+    /// The address of a table, and each lane's element in it.
+    #[inline(always)]
+    fn entries<F: Float>(&self, Place { table, row, entry }: Place, registers: &[Batch<F>]) -> (usize, [usize; BATCH]) {
+        let bound = self.launch.tables[table.number];
+        let offset = if table.width == 1 { entry * bound.pitch as usize } else { entry };
+        let (mut indices, last) = ([0; BATCH], f64::from((bound.rows - 1).min(i32::MAX as u32)));
+        for (index, row) in indices.iter_mut().zip(&registers[row].0) {
+            let above = if row.widen() > 0.0 { row.widen() } else { 0.0 };
+            // SAFETY: the number is within the range of the type. The checked conversion is not done in SIMD lanes.
+            let whole: i32 = unsafe { if above < last { above } else { last }.to_int_unchecked() };
+            *index = whole as u32 as usize * (table.width as u32 as usize);
+        }
+        (bound.first + offset * table.element.bytes(), indices)
+    }
+
+    /// Writes a store or a deposit.
+    #[inline(always)]
+    pub fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
+        let (table, indices) = self.entries(target.place().expect("loops have no other targets"), registers);
+        for (&index, value) in indices.iter().zip(&registers[from].0[..self.count]) {
+            // SAFETY: the index lies in the table. Rows store to different entries, and deposit atomically.
+            unsafe {
+                let whole = || value.widen().round_ties_even() as i64;
+                match target {
+                    Target::Store(_) => *Shared::at(table).get_mut(index) = value.widen(),
+                    _ if value.widen() == 0.0 => {}
+                    _ if self.shared => {
+                        _ = Shared::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
+                    }
+                    _ => *Shared::<i64>::at(table).get_mut(index) += whole(),
+                }
+            }
+        }
+    }
+}

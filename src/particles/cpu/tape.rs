@@ -1,0 +1,120 @@
+//! A program as steps on registers, each of which holds a batch of rows.
+
+use crate::math::graph::{Node, Operation};
+use crate::particles::program::{Input, Program, Target, sources};
+
+pub type Register = usize;
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Constant(f64, Register),
+    /// An entry's place has the register of its row.
+    Input(Input, Register),
+    Apply(Operation, [Register; 3], Register),
+}
+
+/// The registers that a loop fills before each turn. Those that the program does not read are absent.
+#[derive(Default)]
+pub struct Item {
+    /// By member.
+    pub offsets: Vec<[Register; 3]>,
+    pub other_type: Option<Register>,
+    pub other_scalar: Option<Register>,
+    pub label: Option<Register>,
+    pub role: Option<Register>,
+}
+
+pub struct Tape {
+    pub single: bool,
+    pub registers: usize,
+    /// What is the same in every turn of a loop.
+    pub before: Vec<Step>,
+    pub each: Vec<Step>,
+    pub item: Item,
+    /// What is gathered under which number. A sum stays in one register through all turns.
+    pub running: Vec<(usize, Register)>,
+    /// The other targets, whose places have the registers of their rows.
+    pub outputs: Vec<(Target, Register)>,
+}
+
+impl Tape {
+    /// An item has this many `members`. Without a loop, everything is done once, as `each`.
+    pub fn new(program: &Program, members: Option<usize>) -> Self {
+        let count = program.nodes.len();
+        let (mut varies, mut last_use) = (vec![members.is_none(); count], vec![0; count]);
+        for (id, node) in program.nodes.iter().enumerate() {
+            use Input::{Label, Offset, OtherScalar, OtherType, Role, Running};
+            varies[id] |=
+                matches!(node, Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | Label | Role))
+                    || sources(node).iter().any(|&source| varies[source]);
+            sources(node).iter().for_each(|&source| last_use[source] = id);
+        }
+        for &(target, id) in &program.outputs {
+            [id].into_iter().chain(target.place().map(|place| place.row)).for_each(|id| last_use[id] = count);
+        }
+
+        let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
+        let mut tape = Self {
+            single: program.single,
+            registers: 3 * offsets.len(),
+            before: Vec::new(),
+            each: Vec::new(),
+            item: Item { offsets, ..Item::default() },
+            running: Vec::new(),
+            outputs: Vec::new(),
+        };
+        let (mut homes, mut is_loaned, mut free) = (vec![0; count], vec![false; count], Vec::new());
+        for (id, node) in program.nodes.iter().enumerate() {
+            if let Some(register) = tape.filled_by_loop(node) {
+                homes[id] = register;
+                continue;
+            }
+            let sum = tape
+                .running
+                .iter()
+                .find(|sum| program.outputs.contains(&(Target::Running(sum.0), id)))
+                .map(|sum| sum.1);
+            is_loaned[id] = varies[id] && sum.is_none();
+            homes[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
+            let step = match node {
+                Node::Constant(bits) => Step::Constant(f64::from_bits(*bits), homes[id]),
+                &Node::Input(mut input) => {
+                    input.place_mut().into_iter().for_each(|place| place.row = homes[place.row]);
+                    Step::Input(input, homes[id])
+                }
+                Node::Apply(operation, operands) => {
+                    Step::Apply(*operation, [0, 1, 2].map(|n| homes[operands[n % operands.len()]]), homes[id])
+                }
+            };
+            if varies[id] { &mut tape.each } else { &mut tape.before }.push(step);
+            for &source in sources(node).iter().filter(|&&source| last_use[source] == id) {
+                free.extend(std::mem::take(&mut is_loaned[source]).then_some(homes[source]));
+            }
+        }
+        for (mut target, id) in program.outputs.iter().copied().filter(|output| !matches!(output.0, Target::Running(_)))
+        {
+            target.place_mut().into_iter().for_each(|place| place.row = homes[place.row]);
+            tape.outputs.push((target, homes[id]));
+        }
+        tape
+    }
+
+    fn fresh(&mut self) -> Register {
+        self.registers += 1;
+        self.registers - 1
+    }
+
+    fn filled_by_loop(&mut self, node: &Node<Input>) -> Option<Register> {
+        let (Node::Input(input), fresh) = (node, self.registers) else { return None };
+        match *input {
+            Input::Offset { member, axis } => return Some(self.item.offsets[member][axis]),
+            Input::Running(number) => self.running.push((number, fresh)),
+            Input::OtherType => self.item.other_type = Some(fresh),
+            Input::OtherScalar => self.item.other_scalar = Some(fresh),
+            Input::Label => self.item.label = Some(fresh),
+            Input::Role => self.item.role = Some(fresh),
+            _ => return None,
+        }
+        Some(self.fresh())
+    }
+}

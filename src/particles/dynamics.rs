@@ -1,0 +1,199 @@
+//! The steps of a particle system.
+
+use super::fixes::Fix;
+use super::forces::Forces;
+use super::integrator::{Integrator, Stage};
+use super::interactions::Tally;
+use super::long_range::Weight;
+use super::observe::Counting;
+use super::system::{Compiled, System};
+use super::{Lists, Settings};
+use crate::domain::Cell;
+use crate::error::{ErrorKind, Result};
+
+/// A particle system on the devices, for one run. Every rank calls each method that takes `&mut self`,
+/// and gets the same result or error.
+pub struct Dynamics {
+    pub(super) system: System,
+    pub(super) forces: Forces,
+    pub(super) integrator: Integrator,
+    pub(super) settings: Settings,
+    /// By stage, once compiled.
+    passes: [Option<Compiled>; 6],
+    /// That of the present positions, once known.
+    pub(super) tally: Option<Tally>,
+    pub(super) counting: Counting,
+    pub(super) dangerous_builds: u64,
+    /// The age that the last lists reached.
+    lifetime: u64,
+}
+
+impl Dynamics {
+    /// The forces must have been prepared.
+    pub(super) fn begin(
+        mut system: System,
+        forces: Forces,
+        integrator: Integrator,
+        settings: Settings,
+    ) -> Result<Self> {
+        let counting = Counting::new(&mut system.registry);
+        let mut dynamics = Self {
+            counting,
+            system,
+            forces,
+            integrator,
+            settings,
+            passes: [None; 6],
+            tally: None,
+            dangerous_builds: 0,
+            lifetime: 0,
+        };
+        if settings.resumed.is_none() {
+            dynamics.run(Stage::Setup)?;
+        }
+        dynamics.system.look(None)?;
+        if dynamics.integrator.has_feedback() {
+            let virial = dynamics.integrator.moves_cell.then(|| dynamics.tally()).transpose()?;
+            dynamics.watch(Stage::Watch, virial.map(|tally| tally.virial[..3].iter().sum()))?;
+            dynamics.integrator.feed_back(settings.step, |fix, moment, seen| fix.prepare(moment, seen));
+        }
+        // Nothing is compiled while steps are timed.
+        if settings.ramp[1] > settings.step && !settings.minimizing {
+            let inner = if dynamics.integrator.has_feedback() { Stage::Answer } else { Stage::Through };
+            [Stage::Open, Stage::Close, inner].into_iter().try_for_each(|stage| dynamics.pass(stage).map(drop))?;
+        }
+        Ok(dynamics)
+    }
+
+    pub fn step(&self) -> u64 {
+        self.system.step
+    }
+
+    pub fn cell(&self) -> &Cell {
+        self.system.cell()
+    }
+
+    /// With their present state.
+    pub fn fixes(&self) -> &[Box<dyn Fix>] {
+        &self.integrator.fixes
+    }
+
+    /// The steps since the lists were built.
+    pub fn age_of_lists(&self) -> u64 {
+        self.system.step.wrapping_sub(self.forces.built.0)
+    }
+
+    /// Those of the kernels that a GPU would have needed so far.
+    #[cfg(test)]
+    pub fn kernel_sources(&self) -> Vec<String> {
+        use super::gpu::source::{fixed, of_pass};
+        let shape = &self.system.shape;
+        fixed(shape)
+            .into_iter()
+            .chain(self.system.passes.iter().map(|pass| of_pass(shape, pass)))
+            .map(|source| source.text)
+            .collect()
+    }
+
+    /// Returns when the devices have made these steps.
+    pub fn advance(&mut self, steps: u64) -> Result<()> {
+        self.together(|dynamics| {
+            let end = dynamics.system.step + steps;
+            while dynamics.system.step < end {
+                dynamics.tally = None;
+                dynamics.stretch(end)?;
+            }
+            dynamics.system.look(None).map(drop)
+        })
+    }
+
+    /// Ranks agree on faults of the input and the solution as they find them. Any other ends the job.
+    pub(super) fn together<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        match work(self) {
+            Err(error) if error.kind() == ErrorKind::System => self.system.machine.comm.or_abort(Err(error)),
+            result => result,
+        }
+    }
+
+    fn may_rebuild(&self, age: u64) -> bool {
+        let Lists { every, delay, .. } = self.settings.lists;
+        age >= delay && age.is_multiple_of(every)
+    }
+
+    fn pass(&mut self, stage: Stage) -> Result<Compiled> {
+        match self.passes[stage as usize] {
+            Some(pass) => Ok(pass),
+            None => {
+                let pass = self.system.compile(self.integrator.pass(&self.system, &self.forces, stage))?;
+                Ok(*self.passes[stage as usize].insert(pass))
+            }
+        }
+    }
+
+    fn run(&mut self, stage: Stage) -> Result<Compiled> {
+        let (pass, age) = (self.pass(stage)?, self.age_of_lists());
+        let threshold = if self.may_rebuild(age + 1) {
+            self.forces.threshold(&self.system, self.settings.lists.skin)
+        } else {
+            f64::INFINITY
+        };
+        self.integrator.arm(&mut self.system, threshold);
+        let timed =
+            age == 0 && self.system.all_blocks() > 1 && matches!(stage, Stage::Setup | Stage::Close | Stage::Through);
+        self.forces.neighbors.balancer.is_timed |= timed;
+        self.system.run_timed(pass, timed)?;
+        self.system.step += u64::from(matches!(stage, Stage::Open | Stage::Through));
+        Ok(pass)
+    }
+
+    /// Runs a stage, and shows its totals to the fixes.
+    fn watch(&mut self, stage: Stage, unshared_virial: Option<f64>) -> Result<()> {
+        let pass = self.run(stage)?;
+        let totals = self.system.look(Some(pass))?.totals;
+        self.integrator.see(&totals, unshared_virial.map(|virial| virial + totals[0]), self.system.cell().volume());
+        Ok(())
+    }
+
+    /// Steps up to `end`, or once if a fix must answer.
+    ///
+    /// A lone block does not wait to hear whether each step needs new lists. Steps are queued up to where the last
+    /// lists would have ended; if a pass calls for lists before that, the later ones do nothing and are queued again.
+    fn stretch(&mut self, end: u64) -> Result<()> {
+        let (check, answers) = (self.settings.lists.check, self.integrator.has_feedback());
+        let looks_ahead = self.system.all_blocks() == 1 && self.forces.long_range.is_none();
+        let mut cell = *self.system.cell();
+        self.integrator.feed_back(self.system.step + 1, |fix, moment, seen| fix.before_step(moment, seen, &mut cell));
+        self.system.set_cell(cell);
+        self.run(Stage::Open)?;
+        let mut unheard = false;
+        loop {
+            let (age, is_due) = (self.age_of_lists(), self.may_rebuild(self.age_of_lists()));
+            let mut rebuild = is_due && !check;
+            unheard |= is_due;
+            let is_expected = age.checked_sub(self.lifetime).is_some_and(|late| late.is_multiple_of(2));
+            if unheard && (rebuild || !looks_ahead || answers || is_expected || self.system.step == end) {
+                unheard = false;
+                if let Some(halt) = self.system.look(None)?.halt {
+                    (self.system.step, rebuild) = (halt, true);
+                    self.lifetime = self.age_of_lists();
+                    self.dangerous_builds +=
+                        u64::from(self.lifetime > 1 && !(1..self.lifetime).any(|age| self.may_rebuild(age)));
+                }
+            }
+            self.forces.prepare(
+                &mut self.system,
+                rebuild,
+                if self.integrator.moves_cell { Weight::WithVirial } else { Weight::Plain },
+            )?;
+            if answers {
+                self.watch(Stage::Close, Some(self.forces.unshared(&self.system).virial[..3].iter().sum()))?;
+                self.integrator.feed_back(self.system.step, |fix, moment, seen| fix.after_step(moment, seen));
+                return self.watch(Stage::Answer, None);
+            }
+            if self.system.step == end {
+                return self.run(Stage::Close).map(drop);
+            }
+            self.run(Stage::Through)?;
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A block's work on a GPU.
+
+pub mod source;
+
+use super::array::Array;
+use super::backend::{Backend, Bins, Launch, Packing, Search, Selection};
+use super::pass::{Pass, Totals};
+use super::shape::Shape;
+use super::store::Store;
+use crate::device::{Argument, Device, Gpu, HostBuffer, Kernel, Window};
+use crate::error::Result;
+use source::THREADS;
+use std::sync::Arc;
+
+/// The bins that one thread block of `kernels/particles/bins.cu` scans.
+const STRETCH: usize = 16 * THREADS;
+const WORD: usize = size_of::<u32>();
+/// List entries are read this many at a time.
+const GROUP: usize = 4;
+
+#[repr(C)]
+struct Listed {
+    lists: usize,
+    lengths: usize,
+    partners: usize,
+    partial_sums: usize,
+    groups: u32,
+}
+
+#[repr(C)]
+struct Sorting {
+    marks: usize,
+    probes: usize,
+    starts: usize,
+    stretches: usize,
+    arrivals: usize,
+    members: usize,
+    bins: Bins,
+    count: u32,
+}
+
+pub struct OnGpu {
+    gpu: Arc<Gpu>,
+    shape: Shape,
+    total: Kernel,
+    select: Kernel,
+    ghosts: Kernel,
+    listing: Kernel,
+    stages: Vec<Kernel>,
+    passes: Vec<(Kernel, Totals)>,
+    /// As `Parameters` in `kernels/particles/pass.cuh`.
+    parameters: Vec<f64>,
+    partial_sums: Array,
+    cursors: Array,
+    /// The cursors on their way to and from the host.
+    staged: HostBuffer,
+    starts: Array,
+    stretches: Array,
+    arrivals: Array,
+    members: Array,
+    lists: Array,
+    groups: usize,
+    lengths: Array,
+    partners: Array,
+}
+
+impl OnGpu {
+    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, blocks: usize) -> Result<Self> {
+        let device = Device::Gpu(gpu.clone());
+        let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
+        let mut next = || kernels.next().expect("there are nine");
+        let array = |record| Array::new(&device, record, 1);
+        Ok(Self {
+            gpu: gpu.clone(),
+            shape: shape.clone(),
+            total: next()?,
+            select: next()?,
+            ghosts: next()?,
+            listing: next()?,
+            stages: kernels.collect::<Result<_>>()?,
+            passes: Vec::new(),
+            parameters: Vec::new(),
+            partial_sums: array(size_of::<f64>())?,
+            cursors: Array::with_room(&device, WORD, 1, blocks)?,
+            staged: HostBuffer::new(&device, blocks * WORD)?,
+            starts: array(WORD)?,
+            stretches: array(WORD)?,
+            arrivals: array(WORD)?,
+            members: array(2 * WORD)?,
+            lists: array(GROUP * WORD)?,
+            groups: 1,
+            lengths: array(WORD)?,
+            partners: array(WORD)?,
+        })
+    }
+
+    fn launch_selection(&self, store: &Store, selection: &Selection, picks: usize) -> Result<()> {
+        let cursors = self.cursors.address();
+        let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&picks)];
+        // SAFETY: there is a cursor for each block, and room for the picks that were counted.
+        unsafe { self.select.launch(&store.stream, blocks(selection.rows as usize), arguments) }
+    }
+}
+
+fn blocks(threads: usize) -> usize {
+    threads.div_ceil(THREADS)
+}
+
+impl Backend for OnGpu {
+    fn compile(&mut self, pass: &Pass) -> Result<()> {
+        let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass))?;
+        tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
+        self.passes.push((kernel, pass.totals()));
+        Ok(())
+    }
+
+    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: &[f64]) -> Result<()> {
+        let ((kernel, totals), blocks) = (&self.passes[pass], blocks(launch.rows as usize));
+        self.partial_sums.reserve(&store.stream, blocks * totals.count, 0)?;
+        self.parameters.clear();
+        self.parameters.extend(parameters);
+        self.parameters.resize(2 * parameters.len().max(1), 0.0);
+        let narrow: &mut [f32] = bytemuck::cast_slice_mut(&mut self.parameters[parameters.len()..]);
+        narrow.iter_mut().zip(parameters).for_each(|(narrow, &wide)| *narrow = wide as f32);
+        let [lists, lengths, partners, partial_sums] =
+            [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(Array::address);
+        let listed = Listed { lists, lengths, partners, partial_sums, groups: self.groups as u32 };
+        let (parts, results) = (blocks as u32, launch.status + std::mem::offset_of!(super::backend::Status, totals));
+        // SAFETY: the store has room for the rows and their sites, lists name only those, and the kernel keeps
+        // indices within their tables.
+        unsafe {
+            kernel.launch(
+                &store.stream,
+                blocks,
+                &mut [Argument::of(launch), Argument::of(&listed), Argument::of(&self.parameters[..])],
+            )?;
+            let arguments = &mut [
+                Argument::of(&partial_sums),
+                Argument::of(&parts),
+                Argument::of(&totals.largest),
+                Argument::of(&results),
+            ];
+            self.total.launch(&store.stream, totals.count, arguments)
+        }
+    }
+
+    fn count(&mut self, store: &Store, selection: &Selection, destinations: usize) -> Result<Vec<u32>> {
+        store.stream.fill(&self.cursors.buffer, 0)?;
+        self.launch_selection(store, selection, 0)?;
+        let extent = [destinations * WORD, 1, 1];
+        store.stream.copy(
+            (self.staged.for_copies(), Window::packed(extent)),
+            (&self.cursors.buffer, Window::packed(extent)),
+            extent,
+        )?;
+        store.stream.synchronize()?;
+        Ok(bytemuck::cast_slice(self.staged.bytes())[..destinations].to_vec())
+    }
+
+    fn pick(&mut self, store: &Store, selection: &Selection, starts: &[u32]) -> Result<()> {
+        let extent = [size_of_val(starts), 1, 1];
+        self.staged.bytes_mut()[..extent[0]].copy_from_slice(bytemuck::cast_slice(starts));
+        store.stream.copy(
+            (&self.cursors.buffer, Window::packed(extent)),
+            (self.staged.for_copies(), Window::packed(extent)),
+            extent,
+        )?;
+        self.launch_selection(store, selection, store.picks.address())
+    }
+
+    fn pack(&mut self, store: &Store, packing: &Packing) -> Result<()> {
+        // SAFETY: the store has room for the images and, in its outbox, for the other picks.
+        unsafe { self.ghosts.launch(&store.stream, blocks(packing.count as usize), &mut [Argument::of(packing)]) }
+    }
+
+    fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
+        let (stream, stretches) = (&store.stream, (bins.total() + 1).div_ceil(STRETCH));
+        self.starts.reserve(stream, stretches * STRETCH, 0)?;
+        self.stretches.reserve(stream, stretches, 0)?;
+        self.arrivals.reserve(stream, count, 0)?;
+        self.members.reserve(stream, count, 0)?;
+        stream.fill(&self.starts.buffer, 0)?;
+        let sorting = Sorting {
+            marks: store.marks.address(),
+            probes: store.probes.address(),
+            starts: self.starts.address(),
+            stretches: self.stretches.address(),
+            arrivals: self.arrivals.address(),
+            members: self.members.address(),
+            bins: *bins,
+            count: count as u32,
+        };
+        let sizes = [blocks(count), stretches, stretches, blocks(count), blocks(count)];
+        // SAFETY: the arrays have the room that was just reserved, and every mark has a bin within the table.
+        self.stages
+            .iter()
+            .zip(sizes)
+            .try_for_each(|(stage, blocks)| unsafe { stage.launch(stream, blocks, &mut [Argument::of(&sorting)]) })
+    }
+
+    fn list(&mut self, store: &Store, search: &Search, longest: usize) -> Result<()> {
+        let (stream, rows) = (&store.stream, (search.rows as usize).next_multiple_of(THREADS));
+        self.groups = longest.div_ceil(GROUP).max(1);
+        self.lists.reserve(stream, rows * self.groups, 0)?;
+        self.lengths.reserve(stream, rows, 0)?;
+        self.partners.reserve(stream, search.pitch * self.shape.links, 0)?;
+        let (addresses, groups) =
+            ([&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address), self.groups as u32);
+        let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
+        // SAFETY: the arrays have the room that was just reserved, and the kernel only counts entries beyond it.
+        unsafe {
+            self.listing.launch(
+                stream,
+                blocks(rows),
+                &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)],
+            )
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        let arrays = [
+            &self.partial_sums,
+            &self.starts,
+            &self.arrivals,
+            &self.members,
+            &self.lists,
+            &self.lengths,
+            &self.partners,
+        ];
+        arrays.iter().map(|array| array.buffer.bytes()).sum()
+    }
+}

@@ -1,0 +1,187 @@
+//! The fixes of a run, made into passes.
+
+use super::faults::{self, Fault};
+use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
+use super::forces::{Forces, gathered_force, gathered_virial};
+use super::pass::{MOST_SUMS, Pass};
+use super::program::{Sketch, Target, Value};
+use super::registry::Slot;
+use super::shape::{ANCHOR, FORCE, MASS, POSITION, VELOCITY};
+use super::system::System;
+use super::{Group, Settings};
+use crate::error::{Error, Result};
+use crate::math::{Real, Vector};
+
+pub struct Integrator {
+    pub fixes: Vec<Box<dyn Fix>>,
+    /// The time step, half a kick, the squared trigger distance and the squared longest move, and then each fix's.
+    slots: Slot,
+    /// The group that each fix with feedback watches, and what it last saw.
+    watches: Vec<(Group, Seen)>,
+    pub moves_cell: bool,
+    settings: Settings,
+}
+
+const OWN_SLOTS: usize = 4;
+
+/// Which parts of a step a pass has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The forces before the first step.
+    Setup,
+    /// Up to new positions.
+    Open,
+    /// From there to the end of the step,
+    Close,
+    /// and on to the new positions of the next, with the bits that `Close` and `Open` give.
+    Through,
+    /// What fixes do once they have seen the sums of `Close`.
+    Answer,
+    /// Those sums alone.
+    Watch,
+}
+
+impl Integrator {
+    /// `farthest` is the longest move in one step that is not a fault.
+    pub fn new(system: &mut System, mut fixes: Vec<Box<dyn Fix>>, settings: &Settings, farthest: f64) -> Result<Self> {
+        let slots = system.registry.allot(&[
+            settings.dt,
+            0.5 * settings.dt / settings.units.inertia,
+            f64::INFINITY,
+            farthest * farthest,
+        ]);
+        system.registry.allot(&vec![0.0; fixes.len() * PARAMETERS]);
+        let feedback: Vec<_> =
+            fixes.iter_mut().filter_map(|fix| fix.feedback()).map(|fix| (fix.watched(), fix.moves_cell())).collect();
+        if 2 * feedback.len() >= MOST_SUMS {
+            return Err(Error::input(format!(
+                "at most {} thermostats and barostats can act at once",
+                (MOST_SUMS - 1) / 2
+            )));
+        }
+        let moves_cell = feedback.iter().any(|&(_, moves)| moves);
+        if moves_cell && system.cell().periodic != [true; 3] {
+            return Err(Error::input("a barostat needs `boundary p p p`"));
+        }
+        let watches = feedback.iter().map(|&(group, _)| (group, Seen::default())).collect();
+        Ok(Self { fixes, slots, watches, moves_cell, settings: *settings })
+    }
+
+    pub fn has_feedback(&self) -> bool {
+        !self.watches.is_empty()
+    }
+
+    fn moment(&self, step: u64) -> Moment {
+        let Settings { ramp: [first, last], dt, units, .. } = self.settings;
+        Moment {
+            progress: if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 },
+            dt,
+            units,
+        }
+    }
+
+    /// Sets the parameters of the next pass.
+    pub fn arm(&self, system: &mut System, threshold: f64) {
+        let moment = self.moment(system.step);
+        system.registry.set(self.slots.plus(2), &[threshold]);
+        for (number, fix) in self.fixes.iter().enumerate() {
+            system.registry.set(self.slots.plus(OWN_SLOTS + number * PARAMETERS), &fix.parameters(&moment));
+        }
+    }
+
+    /// Notes the totals of a pass, and the trace of the virial if it is new.
+    pub fn see(&mut self, totals: &[f64; MOST_SUMS], virial: Option<f64>, volume: f64) {
+        for ((_, seen), totals) in self.watches.iter_mut().zip(totals[1..].chunks(2)) {
+            let kinetic = totals[1] * self.settings.units.inertia;
+            *seen = Seen { members: totals[0], kinetic, virial: virial.unwrap_or(seen.virial), volume };
+        }
+    }
+
+    pub fn feed_back(&mut self, step: u64, mut act: impl FnMut(&mut dyn Feedback, &Moment, &Seen)) {
+        let moment = self.moment(step);
+        self.fixes
+            .iter_mut()
+            .filter_map(|fix| fix.feedback())
+            .zip(&self.watches)
+            .for_each(|(fix, (_, seen))| act(fix, &moment, seen));
+    }
+
+    fn apply(&self, atom: &mut Moving, part: impl Fn(&dyn Fix, &mut Moving)) {
+        for (number, fix) in self.fixes.iter().enumerate() {
+            atom.slot = self.slots.plus(OWN_SLOTS + number * PARAMETERS);
+            part(fix.as_ref(), atom);
+        }
+    }
+
+    /// Its first total is the trace of the virial, and the others are two for each watch.
+    pub fn pass(&self, system: &System, forces: &Forces, stage: Stage) -> Pass {
+        forces.pass(|sketch| {
+            let [dt, half_kick, ..] = sketch.parameters::<OWN_SLOTS>(self.slots);
+            let [position, anchor, velocity, force] =
+                [POSITION, ANCHOR, VELOCITY, FORCE].map(|column| sketch.vector(column));
+            let (mass, center) = (sketch.column(MASS), system.frame.center(sketch));
+            let mut atom =
+                Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, center, dt, half_kick };
+            let mut checks = Vec::new();
+            if matches!(stage, Stage::Setup | Stage::Close | Stage::Through) {
+                atom.force = gathered_force(sketch);
+                self.apply(&mut atom, |fix, atom| fix.on_forces(atom));
+                checks.push((Fault::NotFinite, atom.force.squared().less(Value::of(f64::INFINITY))));
+            }
+            if matches!(stage, Stage::Close | Stage::Through) {
+                self.apply(&mut atom, |fix, atom| fix.after_forces(atom));
+            }
+            match stage {
+                Stage::Setup | Stage::Close => sketch.put_vector(FORCE, atom.force),
+                Stage::Open | Stage::Through => checks.insert(0, self.advance(system, &mut atom)),
+                Stage::Answer => self.apply(&mut atom, |fix, atom| fix.after_feedback(atom)),
+                Stage::Watch => {}
+            }
+            // A message gives the speed that an atom had before its force ceased to be finite.
+            let is_finite = atom.velocity.squared().less(Value::of(f64::INFINITY));
+            if !matches!(stage, Stage::Setup | Stage::Watch) {
+                sketch.put_vector(VELOCITY, either(is_finite, atom.velocity, velocity));
+            }
+            faults::report(sketch, checks);
+            if matches!(stage, Stage::Close | Stage::Answer | Stage::Watch) {
+                self.watch(sketch, &atom, stage == Stage::Close && self.moves_cell);
+            }
+        })
+    }
+
+    /// An atom that moves too far stays where it was.
+    fn advance(&self, system: &System, atom: &mut Moving) -> (Fault, Value) {
+        let (sketch, before) = (atom.sketch, atom.position);
+        let [_, _, threshold, farthest] = sketch.parameters(self.slots);
+        self.apply(atom, |fix, atom| fix.before_forces(atom));
+        let is_near = (atom.position - before).squared().less(farthest);
+        let position = either(is_near, atom.position, before);
+        sketch.put_vector(POSITION, position);
+        system.shape.publish(sketch, position, None, |column| sketch.column(column));
+        if self.moves_cell {
+            sketch.put_vector(ANCHOR, atom.anchor);
+        }
+        if self.settings.lists.check {
+            sketch.put(
+                Target::Trigger,
+                Value::select(threshold.less((position - atom.anchor).squared()), Value::of(1.0), Value::of(0.0)),
+            );
+        }
+        (Fault::TooFast, is_near)
+    }
+
+    fn watch(&self, sketch: &Sketch<f64>, atom: &Moving, with_virial: bool) {
+        let ([xx, yy, zz, ..], zero) = (gathered_virial(sketch), Value::of(0.0));
+        if self.has_feedback() {
+            sketch.put(Target::Sum(0), if with_virial { xx + yy + zz } else { zero });
+        }
+        for (number, &(group, _)) in self.watches.iter().enumerate() {
+            sketch.put(Target::Sum(1 + 2 * number), sketch.within(group, Value::of(1.0), zero));
+            sketch.put(Target::Sum(2 + 2 * number), sketch.within(group, atom.mass * atom.velocity.squared(), zero));
+        }
+    }
+}
+
+fn either(mask: Value, then: Vector<Value>, otherwise: Vector<Value>) -> Vector<Value> {
+    Vector([0, 1, 2].map(|axis| Value::select(mask, then[axis], otherwise[axis])))
+}

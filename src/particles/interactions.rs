@@ -1,0 +1,111 @@
+//! The forces on atoms, as a physics describes them to the particle layer.
+
+use super::long_range::LongRange;
+use super::pass::Loop;
+use super::program::{Sketch, Value};
+use super::registry::Registry;
+use crate::math::trace::Trace;
+use crate::math::{Float, Real, Vector};
+use serde::{Deserialize, Serialize};
+
+/// The numbers under which loops gather an atom's force, its share of the virial and of each energy, and what a
+/// [`Preparation`] needs.
+pub const GATHERED_FORCE: usize = 0;
+pub const GATHERED_VIRIAL: usize = 3;
+pub const GATHERED_ENERGY: usize = 9;
+pub const GATHERED_OTHER: usize = GATHERED_ENERGY + ACCOUNTS;
+pub const ACCOUNTS: usize = 5;
+
+/// The axes of the six parts of a virial.
+pub const TENSOR: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1, 2]];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Account {
+    VanDerWaals,
+    Coulomb,
+    LongRange,
+    Bonds,
+    Angles,
+}
+
+/// Which interactions count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Pairs,
+    Bonds,
+    Angles,
+    LongRange,
+}
+
+/// Totals over all atoms, in units of energy.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// By [`Account`]. The first includes the tail.
+    pub energies: [f64; ACCOUNTS],
+    pub tail: f64,
+    /// The sum of r_a f_b for xx, yy, zz, xy, xz and yz, with that of the tail.
+    pub virial: [f64; 6],
+}
+
+/// One atom's part of a [`Tally`], without the tail.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub energy: f64,
+    pub virial: [f64; 6],
+}
+
+/// What becomes of the pairs that are some number of bonds apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Treatment {
+    #[default]
+    Plain,
+    Weighted,
+    Dropped,
+}
+
+/// A pass before the forces, which gives each site its scalar.
+pub struct Preparation {
+    pub gather: Loop,
+    pub scalar: Box<dyn Fn(&Sketch<f64>) -> Value>,
+}
+
+#[derive(Default)]
+pub struct Interactions {
+    pub registry: Registry,
+    /// By pair of types. It is empty if no pairs interact.
+    pub cutoffs: Vec<f64>,
+    /// For 1, 2 and 3 bonds.
+    pub special: [Treatment; 3],
+    /// Whether the loops take a site's scalar for its charge.
+    pub charged: bool,
+    pub preparation: Option<Preparation>,
+    pub loops: Vec<(Part, Loop)>,
+    pub long_range: Option<LongRange>,
+    /// The energy and each diagonal part of the virial of the pairs beyond the cutoff, times the volume.
+    pub tail: [f64; 2],
+}
+
+impl<F: Float> Sketch<F> {
+    /// Adds the force `direction * size` to the atom.
+    pub fn add_force(&self, direction: Vector<Trace<F>>, size: Trace<F>) {
+        (0..3).for_each(|axis| self.add(GATHERED_FORCE + axis, direction[axis], size));
+    }
+
+    /// Adds the atom's `share` of the virial of a `force` at the end of an `arm`.
+    pub fn add_virial(&self, arm: Vector<Trace<F>>, force: Vector<Trace<F>>, share: f64) {
+        TENSOR
+            .iter()
+            .enumerate()
+            .for_each(|(part, &[a, b])| self.add(GATHERED_VIRIAL + part, arm[a] * Real::of(share), force[b]));
+    }
+
+    pub fn add_energy(&self, account: Account, energy: Trace<F>, share: f64) {
+        self.add(GATHERED_ENERGY + account as usize, energy, Real::of(share));
+    }
+
+    /// Adds a central force between the atom and another at an `offset`. `pull` is dE/dr over r.
+    pub fn add_central(&self, offset: Vector<Trace<F>>, pull: Trace<F>) {
+        self.add_force(offset, pull);
+        self.add_virial(offset, offset * pull, -0.5);
+    }
+}

@@ -1,0 +1,154 @@
+//! The splitting and resolution of an Ewald sum, from the error that its forces may have.
+//!
+//! The estimates for the cutoffs in space and in waves are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
+
+use super::splines::Aliases;
+use crate::comm::Communicator;
+use crate::domain::{Cell, fft};
+use crate::error::{Error, Result};
+use crate::particles::Roll;
+use std::f64::consts::{PI, TAU};
+
+const MOST_WAVES: f64 = 2e7;
+const MOST_POINTS: usize = 2048;
+
+/// How the long-range part of the Coulomb sum is made. What is not given follows from the accuracy.
+#[derive(Clone, Copy, Debug)]
+pub struct Reciprocal {
+    /// The rms error of a force, as a fraction of that between two unit charges a unit apart.
+    pub accuracy: f64,
+    /// `gewald`
+    pub splitting: Option<f64>,
+    pub method: Method,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    /// `kmax/ewald`
+    Ewald { waves: Option<[usize; 3]> },
+    /// The order is from 3 to 7.
+    Mesh { points: Option<[usize; 3]>, order: Option<usize> },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Resolution {
+    Waves([usize; 3]),
+    Mesh { points: [usize; 3], order: usize },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LongRange {
+    pub splitting: f64,
+    /// The Coulomb constant over the dielectric constant.
+    pub(super) coulomb: f64,
+    pub(super) net_charge: f64,
+    pub(super) largest_charge: f64,
+    pub(super) resolution: Resolution,
+}
+
+/// The lengths of the edges.
+pub fn periods(cell: &Cell) -> [f64; 3] {
+    cell.edges().map(|[x, y, z]| (x * x + y * y + z * z).sqrt())
+}
+
+impl LongRange {
+    /// For pairs that are cut off at `cutoff`. Every rank calls this.
+    pub fn new(
+        comm: &Communicator,
+        roll: &Roll,
+        wanted: Reciprocal,
+        cutoff: f64,
+        coulomb: f64,
+        dielectric: f64,
+    ) -> Result<Self> {
+        let charges = || roll.atoms.iter().map(|atom| atom.charge);
+        let mut sums = [roll.atoms.len() as f64, charges().sum(), charges().map(|charge| charge * charge).sum()];
+        comm.sum(&mut sums);
+        let [atoms, net_charge, squares] = sums;
+        if squares == 0.0 {
+            return Err(Error::input("a kspace_style needs charges, and no atom has one"));
+        }
+        if net_charge.abs() > 1e-5 && comm.rank() == 0 {
+            tracing::warn!(
+                "the system has a net charge of {:?}, which a uniform background cancels",
+                net_charge as f32
+            );
+        }
+        let largest_charge =
+            comm.gather_floats(&[charges().map(f64::abs).fold(0.0, f64::max)]).into_iter().fold(0.0, f64::max);
+
+        // Each part of a plain sum may have the whole error, as in LAMMPS. On a mesh the two together stay within it.
+        let error = wanted.accuracy * coulomb * if matches!(wanted.method, Method::Ewald { .. }) { 1.0 } else { 0.5 };
+        // The sum of squared charges comes from each rank with other rounding on another layout.
+        let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, roll.cell.volume());
+        let splitting = wanted.splitting.unwrap_or_else(|| {
+            let screening = error * (atoms * cutoff * volume).sqrt() / (2.0 * strength);
+            (if screening < 1.0 { (-screening.ln()).sqrt() } else { 1.35 - 0.15 * error.ln() }).max(1.0) / cutoff
+        });
+        let too_fine = |what: &str| {
+            Error::input(format!("the kspace_style needs more than {what}; ask for less accuracy or a longer cutoff"))
+        };
+        let resolution = match wanted.method {
+            Method::Ewald { waves } => {
+                let enough = |period: f64| {
+                    let left = |n: f64| {
+                        2.0 * strength * splitting / period / (PI * n * atoms).sqrt()
+                            * (-(PI * n / (splitting * period)).powi(2)).exp()
+                    };
+                    (1..1 << 16).find(|&n| left(n as f64) <= error).unwrap_or(1 << 16)
+                };
+                let waves = waves.unwrap_or_else(|| periods(&roll.cell).map(enough));
+                if waves.iter().map(|&n| 2.0 * n as f64 + 1.0).product::<f64>() / 2.0 > MOST_WAVES {
+                    return Err(too_fine(&format!("{MOST_WAVES} wave vectors, which pppm would not")));
+                }
+                Resolution::Waves(waves)
+            }
+            Method::Mesh { points, order } => {
+                let order = order.unwrap_or((-wanted.accuracy.log10()).round().clamp(5.0, 8.0) as usize);
+                let mut spacing = 2.0 / splitting;
+                while strength * (mesh_error(spacing * splitting, order) * splitting / (atoms * volume)).sqrt() > error
+                    && spacing * splitting > 1e-3
+                {
+                    spacing *= 0.97;
+                }
+                let points =
+                    points.unwrap_or_else(|| periods(&roll.cell).map(|period| (period / spacing).ceil() as usize));
+                if points.iter().any(|&count| count > MOST_POINTS) {
+                    return Err(too_fine(&format!("{MOST_POINTS} mesh points along an axis")));
+                }
+                Resolution::Mesh { points: points.map(|count| fft::good_length(count.max(order))), order }
+            }
+        };
+        Ok(Self { splitting, coulomb: coulomb / dielectric, net_charge, largest_charge, resolution })
+    }
+}
+
+/// The integral over space of the squared error in the force between two unit charges, in units in which the splitting
+/// is 1 (Ballenegger, Cerda and Holm, J. Chem. Theory Comput. 8, 936, 2012).
+fn mesh_error(spacing: f64, order: usize) -> f64 {
+    const SAMPLES: usize = 16;
+    /// For the force of an atom on itself, which the integral lacks.
+    const SELF_FORCE: f64 = 2.0;
+    let last = (PI / spacing).min(12.0);
+    let along: Vec<_> = (0..SAMPLES)
+        .map(|n| (n as f64 + 0.5) * last / SAMPLES as f64)
+        .map(|wave| (wave, Aliases::of(wave * spacing / TAU, order)))
+        .collect();
+    let mut sum = 0.0;
+    for point in 0..SAMPLES.pow(3) {
+        let axes = [point % SAMPLES, point / SAMPLES % SAMPLES, point / SAMPLES.pow(2)].map(|n| along[n]);
+        let (squared, excess) = (
+            axes.iter().map(|(wave, _)| wave * wave).sum::<f64>(),
+            axes.iter().map(|(_, aliases)| aliases.power.ln_1p()).sum::<f64>(),
+        );
+        let aliased = |(wave, aliases): &(f64, Aliases)| {
+            let others = 2.0 * excess - aliases.power.ln_1p();
+            others.exp_m1() * wave * wave + others.exp() * aliases.slope * (TAU / spacing).powi(2)
+        };
+        let missed =
+            squared * (-2.0 * excess).exp_m1().powi(2) + axes.iter().map(aliased).sum::<f64>() * (-4.0 * excess).exp();
+        sum += (4.0 * PI * (-squared / 4.0).exp() / squared).powi(2) * missed;
+    }
+    let beyond = 8.0 * spacing / PI * (-(PI / spacing).powi(2) / 2.0).exp();
+    SELF_FORCE * sum * (last / (PI * SAMPLES as f64)).powi(3) + beyond
+}

@@ -1,0 +1,79 @@
+//! The part of a periodic mesh that each block's atoms touch, and its pieces in the slabs of the transform.
+
+use crate::device::{Extent, Window};
+use crate::domain::Bounds;
+use std::ops::Range;
+
+/// A box of points that may wrap around the mesh, and is no larger than that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Brick {
+    pub first: [usize; 3],
+    pub size: [usize; 3],
+}
+
+/// A box that lies in one brick and one slab, without wrapping.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub in_brick: [usize; 3],
+    pub in_slab: [usize; 3],
+    pub size: [usize; 3],
+}
+
+impl Brick {
+    /// For atoms within `margins` of a box, each of which touches the `order` points at and below it.
+    pub fn around([low, high]: Bounds, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
+        let along = |a: usize| {
+            let [first, last] =
+                [low[a] - margins[a], high[a] + margins[a]].map(|end| (end * points[a] as f64).floor() as i64);
+            let size = (last - first) as usize + order;
+            if size < points[a] {
+                ((first + 1 - order as i64).rem_euclid(points[a] as i64) as usize, size)
+            } else {
+                (0, points[a])
+            }
+        };
+        Self { first: [0, 1, 2].map(|a| along(a).0), size: [0, 1, 2].map(|a| along(a).1) }
+    }
+
+    pub fn volume(&self) -> usize {
+        self.size.iter().product()
+    }
+
+    /// What it has in common with the slab of these z `planes`.
+    pub fn pieces(&self, points: [usize; 3], planes: Range<usize>) -> Vec<Piece> {
+        let runs = |a: usize| -> Vec<[usize; 3]> {
+            let within = if a == 2 { planes.clone() } else { 0..points[a] };
+            let overlap = |turn: usize| {
+                let (start, end) =
+                    ((within.start + turn).max(self.first[a]), (within.end + turn).min(self.first[a] + self.size[a]));
+                (start < end).then(|| [start - self.first[a], start - turn - within.start, end - start])
+            };
+            [0, points[a]].into_iter().filter_map(overlap).collect()
+        };
+        let mut pieces = Vec::new();
+        for z in runs(2) {
+            for y in runs(1) {
+                pieces.extend(runs(0).into_iter().map(|x| {
+                    let [in_brick, in_slab, size] = [0, 1, 2].map(|part| [x[part], y[part], z[part]]);
+                    Piece { in_brick, in_slab, size }
+                }));
+            }
+        }
+        pieces
+    }
+}
+
+impl Piece {
+    pub fn extent(&self, record: usize) -> Extent {
+        [self.size[0] * record, self.size[1], self.size[2]]
+    }
+
+    pub fn volume(&self) -> usize {
+        self.size.iter().product()
+    }
+}
+
+/// Where the point `at` lies in an array of this `size`.
+pub fn window(size: [usize; 3], at: [usize; 3], record: usize) -> Window {
+    Window::packed([size[0] * record, size[1], size[2]]).moved([at[0] * record, at[1], at[2]])
+}

@@ -1,0 +1,117 @@
+//! The smooth part of the Coulomb sum of a periodic system, wave by wave or on a mesh.
+//!
+//! With the splitting g and S(k) the sum of q exp(i k.x), its energy over the Coulomb constant is
+//! (2 pi / V) sum exp(-k^2 / 4 g^2) |S(k)|^2 / k^2 - (g / sqrt(pi)) sum q^2 - pi (sum q)^2 / (2 V g^2).
+//! As in LAMMPS, the last term adds nothing to the virial.
+
+mod accuracy;
+mod bricks;
+mod mesh;
+mod mesh_passes;
+mod splines;
+mod waves;
+
+pub use accuracy::{LongRange, Method, Reciprocal};
+
+use super::interactions::{Account, Part, TENSOR};
+use super::pass::{Loop, Over};
+use super::program::Program;
+use super::registry::Slot;
+use super::shape::CHARGE;
+use super::system::System;
+use crate::domain::Partition;
+use crate::error::Result;
+use crate::math::elementary::exp;
+use crate::math::{Real, Vector};
+use accuracy::Resolution;
+use mesh::Mesh;
+use std::f64::consts::PI;
+use waves::Waves;
+
+/// What a solution is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Weight {
+    Plain,
+    /// The same, and the ranks also sum the virial.
+    WithVirial,
+    /// Each atom's energy becomes its share of this part of the virial.
+    Virial(usize),
+}
+
+enum Sum {
+    Waves(Waves),
+    Mesh(Box<Mesh>),
+}
+
+pub struct Solver {
+    sum: Sum,
+    /// 1, then 1 or 0 for whether the terms outside the sum over waves count, and their two coefficients.
+    slots: Slot,
+    virial: [f64; 6],
+    pub description: String,
+}
+
+/// The potential of a wave of unit charge, times the volume over the Coulomb constant, and the factors that make its
+/// energy each part of its virial. `spread` is 1 / 4 g^2.
+fn kernel<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
+    let inverse = R::of(1.0) / wave.squared();
+    let slope = R::of(-2.0) * (inverse + spread);
+    let parts = TENSOR.map(|[a, b]| (wave[a] * wave[b]).mul_add(slope, R::of(f64::from(a == b))));
+    (R::of(4.0 * PI) * exp(-wave.squared() * spread) * inverse, parts)
+}
+
+impl Solver {
+    /// Adds the `loops` that give the atoms their forces. No atom may drift further than `drift` between list builds.
+    pub fn new(system: &mut System, wanted: &LongRange, drift: f64, loops: &mut Vec<(Part, Loop)>) -> Result<Self> {
+        let LongRange { splitting, coulomb, net_charge, .. } = *wanted;
+        let coefficients =
+            [-coulomb * splitting / PI.sqrt(), -coulomb * PI * net_charge / (2.0 * splitting * splitting)];
+        let (slots, frame) = (system.registry.allot(&[1.0, 1.0, coefficients[0], coefficients[1]]), system.frame);
+        let outside = Program::record(|sketch| {
+            let ([_, counts, own, background], charge) = (sketch.parameters(slots), sketch.column(CHARGE));
+            sketch.add_energy(
+                Account::LongRange,
+                counts * charge * own.mul_add(charge, background / frame.volume(sketch)),
+                1.0,
+            );
+        });
+        let (sum, forces, resolution) = match wanted.resolution {
+            Resolution::Waves(most) => {
+                let (waves, forces) = Waves::new(system, wanted, most)?;
+                let resolution = format!("{} wave vectors up to {most:?}", waves.count());
+                (Sum::Waves(waves), forces, resolution)
+            }
+            Resolution::Mesh { points: points @ [x, y, z], order } => {
+                let (mesh, forces) = Mesh::new(system, wanted, (points, order), drift)?;
+                (Sum::Mesh(mesh.into()), forces, format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
+            }
+        };
+        loops.extend([forces, Loop { over: Over::Turns(slots), program: outside }].map(|each| (Part::LongRange, each)));
+        Ok(Self {
+            sum,
+            slots,
+            virial: [0.0; 6],
+            description: format!("Ewald splitting {:?}, {resolution}", splitting as f32),
+        })
+    }
+
+    /// Adapts to new lists. Every rank calls this.
+    pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        if let Sum::Mesh(mesh) = &mut self.sum { mesh.follow(system, partition) } else { Ok(()) }
+    }
+
+    /// Finds the potential of the present positions. Every rank calls this.
+    pub fn solve(&mut self, system: &mut System, weight: Weight) -> Result<()> {
+        system.registry.set(self.slots.plus(1), &[f64::from(!matches!(weight, Weight::Virial(_)))]);
+        let virial = match &mut self.sum {
+            Sum::Waves(waves) => Some(waves.solve(system, weight)?),
+            Sum::Mesh(mesh) => mesh.solve(system, weight)?,
+        };
+        self.virial = virial.filter(|_| weight == Weight::WithVirial).unwrap_or(self.virial);
+        Ok(())
+    }
+
+    pub fn virial(&self) -> [f64; 6] {
+        self.virial
+    }
+}

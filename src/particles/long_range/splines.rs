@@ -1,0 +1,70 @@
+//! Cardinal B-splines, which share a charge among the points of a mesh.
+
+use crate::math::Real;
+
+/// The weights of `order` points in a row, of which the last lies `fraction` of a spacing below the atom, and their
+/// derivatives by that fraction.
+pub fn weights<R: Real>(fraction: R, order: usize) -> [Vec<R>; 2] {
+    let (mut values, mut slopes) = (vec![R::of(1.0)], Vec::new());
+    for degree in 1..order {
+        let (lower, at) = (values, |values: &[R], n: usize| values.get(n).copied());
+        let parts = |n: usize| (n.checked_sub(1).and_then(|n| at(&lower, n)), at(&lower, n));
+        let blend = |n: usize| {
+            let (falling, rising) = (R::of((degree - n) as f64) + fraction, R::of((n + 1) as f64) - fraction);
+            R::of(1.0 / degree as f64)
+                * match parts(n) {
+                    (Some(before), Some(own)) => before.mul_add(falling, own * rising),
+                    (Some(before), None) => before * falling,
+                    (_, own) => own.expect("there is one") * rising,
+                }
+        };
+        slopes = (0..=degree)
+            .map(parts)
+            .map(|(before, own)| before.unwrap_or(R::of(0.0)) - own.unwrap_or(R::of(0.0)))
+            .collect();
+        values = (0..=degree).map(blend).collect();
+    }
+    [values, slopes]
+}
+
+/// What a spline's transform has at the waves that a mesh cannot tell from one, relative to that one.
+#[derive(Clone, Copy)]
+pub struct Aliases {
+    /// The sum of their squares,
+    pub power: f64,
+    /// and of those times the squared wave number, in turns per spacing.
+    pub slope: f64,
+}
+
+impl Aliases {
+    /// Of a wave of so many `turns` per spacing, at most a half.
+    pub fn of(turns: f64, order: usize) -> Self {
+        let waves = || (1..=8).flat_map(|n| [turns + f64::from(n), turns - f64::from(n)]);
+        let power = |wave: f64| (turns / wave).powi(2 * order as i32);
+        Self { power: waves().map(power).sum(), slope: waves().map(|wave| power(wave) * wave * wave).sum() }
+    }
+}
+
+/// The factor on a wave that undoes spreading and interpolation, with the least error in the energy
+/// (Ballenegger and others, J. Chem. Phys. 128, 034109, 2008).
+pub fn sharpening(turns: f64, order: usize) -> f64 {
+    let angle = std::f64::consts::PI * turns;
+    let inverse = if turns == 0.0 { 1.0 } else { (angle / angle.sin()).powi(2 * order as i32) };
+    inverse / (1.0 + Aliases::of(turns, order).power).powi(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn weights_keep_a_charge_and_its_place() {
+        for order in 3..=8 {
+            let ([values, slopes], [above, _]) = (weights(0.3, order), weights(0.3 + 1e-7, order));
+            assert!((values.iter().sum::<f64>() - 1.0).abs() < 1e-15);
+            let mean: f64 = values.iter().enumerate().map(|(n, weight)| n as f64 * weight).sum();
+            assert!((mean - (order as f64 / 2.0 - 0.7)).abs() < 1e-14);
+            assert!((0..order).all(|n| ((above[n] - values[n]) / 1e-7 - slopes[n]).abs() < 1e-6));
+        }
+    }
+}

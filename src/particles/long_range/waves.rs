@@ -1,0 +1,129 @@
+//! The plain Ewald sum: every atom meets every wave.
+
+use super::accuracy::periods;
+use super::{LongRange, Weight, kernel};
+use crate::error::Result;
+use crate::math::elementary::sin_cos_of_turns;
+use crate::math::{Real, Vector};
+use crate::particles::array::Array;
+use crate::particles::interactions::Account;
+use crate::particles::pass::{Loop, Over, Pass};
+use crate::particles::program::{Input, Program, Value};
+use crate::particles::registry::{COLUMNS, Element, Slot, Table};
+use crate::particles::shape::{CHARGE, POSITION};
+use crate::particles::system::{Compiled, System};
+use std::f64::consts::TAU;
+
+/// A wave vector in turns per length, and the factors of its cosine and sine: first in S(k), then in the potential.
+type Row = [f64; 6];
+const FACTORS: usize = 3;
+
+pub struct Waves {
+    wanted: LongRange,
+    /// One of each opposite pair, in turns per edge.
+    numbers: Vec<[f64; 3]>,
+    rows: Vec<Row>,
+    /// By block.
+    tables: Vec<Array>,
+    table: Table,
+    atoms: Slot,
+    structure: Compiled,
+}
+
+impl Waves {
+    /// As in LAMMPS, the waves are those within the `most` along each axis, and no longer than the longest such.
+    pub fn new(system: &mut System, wanted: &LongRange, most: [usize; 3]) -> Result<(Self, Loop)> {
+        let (cell, [i, j, k]) = (*system.cell(), most.map(|most| most as i32));
+        let longest = (0..3).map(|axis| most[axis] as f64 / periods(&cell)[axis]).fold(0.0, f64::max);
+        let all = (0..=i)
+            .flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])))
+            .filter(|&number| number > [0; 3]);
+        let is_short = |&number: &[f64; 3]| vector(&cell.reciprocal(), number).squared() <= 1.00001 * longest * longest;
+        let numbers: Vec<_> = all.map(|number| number.map(f64::from)).filter(is_short).collect();
+
+        let table = system.registry.table(Element::F64, size_of::<Row>() / size_of::<f64>());
+        let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
+        let over_atoms = Program::record::<f64>(|sketch| {
+            let (wave, atom) =
+                (sketch.line(table, sketch.get(Input::Row)), sketch.line(COLUMNS, sketch.get(Input::Label)));
+            let (sin, cos) =
+                sin_cos_of_turns(Vector(wave.first()).dot(Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)))));
+            (0..).zip([cos, sin]).for_each(|(number, part)| sketch.add(number, part, atom.get(CHARGE)));
+        });
+        let structure =
+            system.compile(Pass::new([&Loop { over: Over::Turns(atoms), program: over_atoms }], |sketch| {
+                (0..2).for_each(|part| {
+                    sketch.line(table, sketch.get(Input::Row)).store(FACTORS + part, sketch.get(Input::Gathered(part)))
+                });
+            }))?;
+        let over_waves = Program::record::<f64>(|sketch| {
+            let ([x, y, z, of_cos, of_sin], charge) =
+                (sketch.line(table, sketch.get(Input::Label)).first(), sketch.column(CHARGE));
+            let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(sketch.vector(POSITION)));
+            sketch.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
+            sketch.add_energy(Account::LongRange, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
+        });
+        let tables = system
+            .machine
+            .devices
+            .iter()
+            .map(|device| Array::new(device, size_of::<Row>(), 1))
+            .collect::<Result<_>>()?;
+        let rows = vec![Row::default(); numbers.len()];
+        Ok((
+            Self { wanted: *wanted, numbers, rows, tables, table, atoms, structure },
+            Loop { over: Over::Turns(waves), program: over_waves },
+        ))
+    }
+
+    pub fn count(&self) -> usize {
+        self.numbers.len()
+    }
+
+    /// Gives the virial.
+    pub fn solve(&mut self, system: &mut System, weight: Weight) -> Result<[f64; 6]> {
+        let (reciprocal, count) = (system.cell().reciprocal(), self.count());
+        self.rows
+            .iter_mut()
+            .zip(&self.numbers)
+            .for_each(|(row, &number)| row[..FACTORS].copy_from_slice(&vector(&reciprocal, number).0));
+        self.upload(system)?;
+        let mut sums = vec![[0.0; 2]; count];
+        for block in 0..self.tables.len() {
+            system.registry.set(self.atoms, &[system.blocks[block].store.owned as f64]);
+            system.run_on(block, self.structure, count)?;
+        }
+        for (table, block) in self.tables.iter().zip(&system.blocks) {
+            table.download(&block.store.stream, &mut self.rows, [0, 0], count)?;
+            sums.iter_mut()
+                .zip(&self.rows)
+                .for_each(|(sum, row)| *sum = [sum[0] + row[FACTORS], sum[1] + row[FACTORS + 1]]);
+        }
+        system.machine.comm.sum(sums.as_flattened_mut());
+
+        let (strength, mut virial) = (2.0 * self.wanted.coulomb / system.cell().volume(), [0.0; 6]);
+        for (row, [cos, sin]) in self.rows.iter_mut().zip(sums) {
+            let (potential, parts) =
+                kernel(Vector([row[0], row[1], row[2]]) * TAU, 0.25 / self.wanted.splitting.powi(2));
+            virial
+                .iter_mut()
+                .zip(parts)
+                .for_each(|(sum, part)| *sum += 0.5 * strength * potential * (cos * cos + sin * sin) * part);
+            let factor = strength * potential * if let Weight::Virial(part) = weight { parts[part] } else { 1.0 };
+            (row[FACTORS], row[FACTORS + 1]) = (factor * cos, factor * sin);
+        }
+        self.upload(system).map(|()| virial)
+    }
+
+    fn upload(&mut self, system: &mut System) -> Result<()> {
+        for (table, block) in self.tables.iter_mut().zip(&mut system.blocks) {
+            table.upload(&block.store.stream, &self.rows)?;
+            block.store.bind(self.table, table.bound());
+        }
+        Ok(())
+    }
+}
+
+fn vector(reciprocal: &[[f64; 3]; 3], number: [f64; 3]) -> Vector<f64> {
+    Vector([0, 1, 2].map(|axis| (0..3).map(|edge| number[edge] * reciprocal[edge][axis]).sum()))
+}

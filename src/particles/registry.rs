@@ -1,0 +1,89 @@
+//! The numbers and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
+
+use crate::math::Precision;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot(pub usize);
+
+impl Slot {
+    pub fn plus(self, count: usize) -> Self {
+        Self(self.0 + count)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    F64,
+    F32,
+    U32,
+    I64,
+}
+
+impl Element {
+    pub fn bytes(self) -> usize {
+        if matches!(self, Self::F64 | Self::I64) { 8 } else { 4 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Table {
+    pub number: usize,
+    pub element: Element,
+    /// The entries of a row, which lie side by side. With 1, further entries lie in further columns.
+    pub width: usize,
+}
+
+/// A table that never changes.
+pub struct Constant {
+    pub table: Table,
+    pub bytes: Vec<u8>,
+}
+
+pub struct Registry {
+    pub values: Vec<f64>,
+    pub constants: Vec<Constant>,
+    tables: usize,
+}
+
+/// Tables that a block's store provides by itself.
+pub const COLUMNS: Table = Table { number: 0, element: Element::F64, width: 1 };
+pub const SPARE_COLUMNS: Table = Table { number: 1, element: Element::F64, width: 1 };
+/// The last entry is the row.
+pub const PROBES: Table = Table { number: 2, element: Element::U32, width: 4 };
+/// The first entry is the row.
+pub const PICKS: Table = Table { number: 3, element: Element::U32, width: 2 };
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self { values: Vec::new(), constants: Vec::new(), tables: PICKS.number + 1 }
+    }
+}
+
+impl Registry {
+    /// The first of as many new slots as there are `values`.
+    pub fn allot(&mut self, values: &[f64]) -> Slot {
+        self.values.extend(values);
+        Slot(self.values.len() - values.len())
+    }
+
+    pub fn set(&mut self, first: Slot, values: &[f64]) {
+        self.values[first.0..][..values.len()].copy_from_slice(values);
+    }
+
+    /// A table whose memory each block is given later.
+    pub fn table(&mut self, element: Element, width: usize) -> Table {
+        self.tables += 1;
+        Table { number: self.tables - 1, element, width }
+    }
+
+    pub fn constant<const WIDTH: usize>(&mut self, precision: Precision, rows: &[[f64; WIDTH]]) -> Table {
+        let values = rows.as_flattened().iter();
+        let (element, bytes) = match precision {
+            Precision::F64 => (Element::F64, values.flat_map(|value| value.to_ne_bytes()).collect()),
+            Precision::F32 => (Element::F32, values.flat_map(|&value| (value as f32).to_ne_bytes()).collect()),
+        };
+        let table = self.table(element, WIDTH);
+        self.constants.push(Constant { table, bytes });
+        table
+    }
+}

@@ -1,0 +1,150 @@
+//! The embedded-atom method: E = sum_i F_i(sum_j rho_j(r_ij)) + sum_pairs z_ij(r) / r.
+//!
+//! A first pass sums the densities and makes F' each site's scalar. Tables are interpolated as in LAMMPS, by cubics
+//! that meet the values and five-point slopes at the ends of each interval.
+
+use super::{Eam, Special};
+use crate::math::real::with_float;
+use crate::math::trace::Trace;
+use crate::math::{Float, Precision, Real};
+use crate::particles::interactions::{Account, GATHERED_OTHER, Interactions, Part, Preparation, Treatment};
+use crate::particles::pass::{Loop, Over};
+use crate::particles::program::{Input, Program, Sketch, Target, Value, floor};
+use crate::particles::registry::{Registry, Slot, Table};
+use crate::particles::shape::{OWN_ENERGY, TYPE};
+
+/// Functions on one grid, of which each row is a point's value and its slope per step. That is half the memory of
+/// the cubics' coefficients, so more of it stays in the first cache.
+#[derive(Clone, Copy)]
+struct Curves {
+    table: Table,
+    /// The steps per unit, and the points of a curve.
+    grid: Slot,
+}
+
+fn knots(values: &[f64]) -> impl Iterator<Item = [f64; 2]> {
+    let last = values.len() - 1;
+    let slope = move |n: usize| match n.min(last - n) {
+        0 => values[n.max(1)] - values[n.max(1) - 1],
+        1 => 0.5 * (values[n + 1] - values[n - 1]),
+        _ => ((values[n - 2] - values[n + 2]) + 8.0 * (values[n + 1] - values[n - 1])) / 12.0,
+    };
+    (0..=last).map(move |n| [values[n], slope(n)])
+}
+
+impl Curves {
+    fn new(registry: &mut Registry, precision: Precision, curves: &[Vec<f64>], step: f64) -> Self {
+        // In f32 the difference of two values would be noise, so there a row has the coefficients.
+        let knots: Vec<_> = curves.iter().flat_map(|values| knots(values)).collect();
+        let table = match precision {
+            Precision::F64 => registry.constant(precision, &knots),
+            Precision::F32 => registry
+                .constant(precision, &knots.windows(2).map(|ends| cubic([ends[0], ends[1]])).collect::<Vec<_>>()),
+        };
+        Self { table, grid: registry.allot(&[1.0 / step, curves[0].len() as f64]) }
+    }
+
+    /// The value and slope of one `curve`, or the only one. Beyond its last point, both stay what they are there.
+    fn at<F: Float>(self, sketch: &Sketch<F>, curve: Option<Trace<F>>, x: Trace<F>) -> [Trace<F>; 2] {
+        let ([per_unit, points], one) = (sketch.parameters(self.grid), Trace::<F>::of(1.0));
+        let smaller = |a: Trace<F>, b: Trace<F>| Trace::select(a.less(b), a, b);
+        let place = smaller(x * per_unit, points - one);
+        let interval = smaller(floor(place.larger(Real::of(0.0))), points - Real::of(2.0));
+        let (row, t) = (curve.map_or(interval, |curve| curve.mul_add(points, interval)), place - interval);
+        let [value, slope, second, third] = match F::PRECISION {
+            Precision::F64 => cubic([row, row + one].map(|row| sketch.line(self.table, row).first())),
+            Precision::F32 => sketch.line(self.table, row).first(),
+        };
+        [
+            third.mul_add(t, second).mul_add(t, slope).mul_add(t, value),
+            (third * Real::of(3.0)).mul_add(t, second + second).mul_add(t, slope) * per_unit,
+        ]
+    }
+}
+
+/// The coefficients, lowest first, between two knots.
+fn cubic<R: Real>([[value, slope], [next, next_slope]]: [[R; 2]; 2]) -> [R; 4] {
+    let rise = next - value;
+    let third = R::of(-2.0).mul_add(rise, slope + next_slope);
+    [value, slope, rise - slope - third, third]
+}
+
+#[derive(Clone, Copy)]
+struct Law {
+    embedding: Curves,
+    density: Curves,
+    pair: Curves,
+    /// By type, if there are several elements, in the precision of the pairs and in f64.
+    elements: Option<[Table; 2]>,
+    /// The square of the cutoff, the cutoff, the largest density, and 1.
+    limits: Slot,
+}
+
+impl Law {
+    fn element<F: Float>(self, sketch: &Sketch<F>, kind: Input) -> Option<Trace<F>> {
+        self.elements
+            .map(|tables| sketch.line(tables[usize::from(F::PRECISION == Precision::F64)], sketch.get(kind)).get(0))
+    }
+
+    /// All pairs beyond the cutoff read the same row of a table.
+    fn distance<F: Float>(self, sketch: &Sketch<F>) -> (Trace<F>, [Trace<F>; 2]) {
+        let ([limit, cutoff], squared) = (sketch.parameters(self.limits), sketch.offset(0).squared());
+        let inverse = Trace::<F>::of(1.0) / squared.sqrt();
+        (squared.less(limit), [Real::select(squared.less(limit), squared * inverse, cutoff), inverse])
+    }
+
+    fn densities<F: Float>(self, sketch: &Sketch<F>) {
+        let (is_near, [distance, _]) = self.distance(sketch);
+        let [density, _] = self.density.at(sketch, self.element(sketch, Input::OtherType), distance);
+        sketch.add(GATHERED_OTHER, Real::select(is_near, density, Real::of(0.0)), Real::of(1.0));
+    }
+
+    fn embed(self, sketch: &Sketch<f64>) -> Value {
+        let density = sketch.get(Input::Gathered(GATHERED_OTHER));
+        let [energy, slope] = self.embedding.at(sketch, self.element(sketch, Input::Column(TYPE)), density);
+        let excess = (density - sketch.parameter(self.limits.plus(2))).larger(Value::of(0.0));
+        sketch.put(Target::Column(OWN_ENERGY), slope.mul_add(excess, energy));
+        slope
+    }
+
+    fn forces<F: Float>(self, sketch: &Sketch<F>) {
+        let ((is_near, [distance, inverse]), zero) = (self.distance(sketch), Trace::<F>::of(0.0));
+        let [own, other] = [Input::OwnType, Input::OtherType].map(|kind| self.element(sketch, kind));
+        let pair =
+            own.zip(other).map(|(a, b)| (a.larger(b) * (a.larger(b) - Real::of(1.0))).mul_add(Real::of(0.5), a + b));
+        let [product, product_slope] = self.pair.at(sketch, pair, distance);
+        let [given, taken] = [own, other].map(|element| self.density.at(sketch, element, distance)[1]);
+        let energy = product * inverse;
+        let embedding = sketch.get(Input::OwnScalar).mul_add(taken, sketch.get(Input::OtherScalar) * given);
+        let slope = (product_slope - energy).mul_add(inverse, embedding);
+        sketch.add_energy(Account::VanDerWaals, Real::select(is_near, energy, zero), 0.5);
+        sketch.add_central(sketch.offset(0), Real::select(is_near, slope * inverse, zero));
+    }
+}
+
+/// As in LAMMPS, a bonded pair is left out if both its weights are 0, and counts in full otherwise.
+pub fn add(interactions: &mut Interactions, eam: &Eam, special: Special, precision: Precision) {
+    let registry = &mut interactions.registry;
+    let elements: Vec<_> = eam.elements.iter().map(|&element| [element as f64]).collect();
+    let law = Law {
+        embedding: Curves::new(registry, Precision::F64, &eam.embedding, eam.density_step),
+        density: Curves::new(registry, precision, &eam.density, eam.distance_step),
+        pair: Curves::new(registry, precision, &eam.pair, eam.distance_step),
+        elements: (eam.embedding.len() > 1)
+            .then(|| [precision, Precision::F64].map(|precision| registry.constant(precision, &elements))),
+        limits: registry.allot(&[eam.cutoff * eam.cutoff, eam.cutoff, eam.largest_density, 1.0]),
+    };
+    let [densities, forces] = with_float!(precision, F => [Law::densities::<F>, Law::forces::<F>].map(|draw| Program::record(|sketch| draw(law, sketch))));
+    let embedding =
+        Program::record::<f64>(|sketch| sketch.add_energy(Account::VanDerWaals, sketch.column(OWN_ENERGY), 1.0));
+    interactions.cutoffs = vec![eam.cutoff; eam.elements.len().pow(2)];
+    interactions.special = [0, 1, 2].map(|rank| {
+        if special.lj[rank] == 0.0 && special.coulomb[rank] == 0.0 { Treatment::Dropped } else { Treatment::Plain }
+    });
+    interactions.preparation = Some(Preparation {
+        gather: Loop { over: Over::Neighbors, program: densities },
+        scalar: Box::new(move |sketch| law.embed(sketch)),
+    });
+    interactions.loops.push((Part::Pairs, Loop { over: Over::Neighbors, program: forces }));
+    interactions.loops.push((Part::Pairs, Loop { over: Over::Turns(law.limits.plus(3)), program: embedding }));
+}

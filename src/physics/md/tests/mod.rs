@@ -1,0 +1,283 @@
+mod systems;
+
+use super::*;
+use crate::device::compiler;
+use crate::device::selection::{Choice, Request};
+use crate::domain::Placement;
+use crate::math::lanes::Width;
+use crate::particles::{
+    Bath, Goal, Group, Langevin, Lists, Method, Minimizer, NoseHoover, Part, Ramp, Reciprocal, Units, Verlet,
+};
+use systems::*;
+
+const CPU: &[Choice] = &[Choice::Cpu];
+const SETTINGS: Settings = Settings {
+    units: Units::LJ,
+    arithmetic: Arithmetic::F64,
+    dt: 0.002,
+    lists: Lists { skin: 0.15, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
+    step: 0,
+    ramp: [0, 100],
+    resumed: None,
+    minimizing: false,
+};
+const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
+const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };
+
+fn begin(
+    devices: &[Choice],
+    field: &ForceField,
+    settings: Settings,
+    roll: &Roll,
+    fixes: Vec<Box<dyn Fix>>,
+) -> Dynamics {
+    let placement = Placement {
+        devices: Request::List(devices.into()),
+        threads: Some(2),
+        route: None,
+        overlap: true,
+        width: Width::Widest,
+    };
+    let (comm, mut roll) = (Communicator::single(), roll.clone());
+    roll.settle(&comm).unwrap();
+    start(&Rc::new(Machine::new(&comm, &placement).unwrap()), field, &settings, &roll, fixes).unwrap()
+}
+
+fn collected(dynamics: &mut Dynamics, roll: &Roll) -> Roll {
+    let mut roll = roll.clone();
+    dynamics.collect(&mut roll).unwrap();
+    roll
+}
+
+fn energy(dynamics: &mut Dynamics) -> f64 {
+    dynamics.tally().unwrap().energies.iter().sum()
+}
+
+fn forces(roll: &Roll) -> Vec<f64> {
+    roll.atoms.iter().flat_map(|atom| atom.force).collect()
+}
+
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap()
+}
+
+fn stirred() -> Vec<Box<dyn Fix>> {
+    vec![Box::new(Verlet { group: Group(1) }), Box::new(Langevin { group: Group::ALL, temperature: WARM, seed: 7 })]
+}
+
+fn pressed() -> Vec<Box<dyn Fix>> {
+    let bath = |damping| Some(Bath { target: Ramp { damping, ..WARM }, length: 3, drag: 0.0 });
+    vec![Box::new(NoseHoover::new(Group::ALL, bath(0.2), bath(1.0)))]
+}
+
+#[test]
+fn forces_and_virials_are_differences_of_the_energy() {
+    const STEP: f64 = 1e-6;
+    let roll = roll(4);
+    let fixed = |method| molecules(Some(Reciprocal { accuracy: 1.0, splitting: Some(1.3), method }));
+    let sums = [
+        ("ewald", fixed(Method::Ewald { waves: Some([6; 3]) })),
+        ("mesh", fixed(Method::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
+    ];
+    for (name, field) in fields().into_iter().filter(|(_, field)| field.reciprocal.is_none()).chain(sums) {
+        let mut dynamics = begin(CPU, &field, SETTINGS, &roll, vec![]);
+        let slope = |change: &dyn Fn(&mut Roll, f64)| {
+            let [above, below] = [STEP, -STEP].map(|step| {
+                let mut changed = roll.clone();
+                change(&mut changed, step);
+                energy(&mut begin(CPU, &field, SETTINGS, &changed, vec![]))
+            });
+            (above - below) / (2.0 * STEP)
+        };
+        for (number, force) in forces(&collected(&mut dynamics, &roll)).into_iter().enumerate().step_by(17) {
+            let slope = slope(&|roll, step| roll.atoms[number / 3].position[number % 3] += step);
+            assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
+        }
+        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(crate::particles::interactions::TENSOR)
+        {
+            let slope = slope(&|roll, step| {
+                let strained = |mut x: [f64; 3]| {
+                    x[a] += step * x[b];
+                    x
+                };
+                let ([i, j, k], low) = (roll.cell.edges().map(strained), strained(roll.cell.low));
+                (roll.cell.low, roll.cell.high, roll.cell.tilt) =
+                    (low, [low[0] + i[0], low[1] + j[1], low[2] + k[2]], Some([j[0], k[0], k[1]]));
+                roll.atoms.iter_mut().for_each(|atom| atom.position = strained(atom.position));
+            });
+            assert!((virial + slope).abs() < 1e-5, "{name}, {a} {b}: {virial} and {slope}");
+        }
+    }
+}
+
+/// All that can be seen after some steps.
+fn outcome(
+    devices: &[Choice],
+    field: &ForceField,
+    settings: Settings,
+    fixes: Vec<Box<dyn Fix>>,
+    stretches: &[u64],
+) -> Vec<f64> {
+    let roll = roll(8);
+    let mut dynamics = begin(
+        devices,
+        field,
+        Settings { lists: Lists { least_cutoff: 0.8, ..settings.lists }, ..settings },
+        &roll,
+        fixes,
+    );
+    let mut seen = Vec::new();
+    for &steps in stretches {
+        dynamics.advance(steps).unwrap();
+        let counts = dynamics.distances(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
+        let (tally, shares) = (
+            dynamics.tally().unwrap(),
+            dynamics.shares(&roll, &[Part::Pairs, Part::Bonds, Part::Angles, Part::LongRange]).unwrap(),
+        );
+        let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
+        assert!(
+            distance(&summed, &tally.virial) < 1e-7
+                && (shares.iter().map(|share| share.energy).sum::<f64>() - energy(&mut dynamics)).abs() < 1e-8
+        );
+        let state = collected(&mut dynamics, &roll);
+        seen = tally
+            .energies
+            .into_iter()
+            .chain(tally.virial)
+            .chain(dynamics.kinetic(Group(1)).unwrap())
+            .map(|total| total / 512.0)
+            .collect();
+        seen.extend(
+            counts
+                .into_iter()
+                .map(|count| count as f64 / 1e4)
+                .chain(forces(&state).into_iter().map(|force| force / 100.0)),
+        );
+        seen.extend(
+            state
+                .atoms
+                .iter()
+                .flat_map(|atom| [state.cell.unwrapped(atom.position, atom.image), atom.velocity])
+                .flatten(),
+        );
+    }
+    assert!(dynamics.statistics().list_builds >= 2);
+    seen
+}
+
+fn agree_with_one_cpu(layouts: &[&[Choice]]) {
+    for (name, field) in fields() {
+        for fixes in [stirred, pressed] {
+            let expected = outcome(CPU, &field, SETTINGS, fixes(), &[40]);
+            for devices in layouts {
+                let error = distance(&outcome(devices, &field, SETTINGS, fixes(), &[13, 27]), &expected);
+                assert!(error < 1e-10, "{name} on {devices:?}: {error}");
+            }
+            let error = distance(&outcome(layouts[0], &field, MIXED, fixes(), &[40]), &expected);
+            assert!(error < 1e-3, "{name} in mixed precision: {error}");
+        }
+    }
+}
+
+#[test]
+fn blocks_precision_and_output_change_only_rounding() {
+    agree_with_one_cpu(&[&[Choice::Cpu; 5]]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn atoms_on_a_gpu_follow_those_on_the_cpu() {
+    agree_with_one_cpu(&[&[Choice::Gpu(0)], &[Choice::Gpu(0); 3], &[Choice::Gpu(0), Choice::Cpu]]);
+}
+
+#[test]
+fn a_mesh_meets_its_accuracy_for_random_charges() {
+    let mut roll = roll(8);
+    for atom in &mut roll.atoms {
+        atom.position =
+            roll.cell.cartesian([0, 1, 2].map(|axis| crate::math::random::Key::new(atom.id).with(9 + axis).uniform()));
+    }
+    roll.bonds.clear();
+    let with = |reciprocal| {
+        let given = (0..3).map(|kind| ([kind; 2], Coefficients::default())).collect();
+        let pair = Some(Pair::Cut(Cut { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..Cut::default() }));
+        forces(&collected(
+            &mut begin(CPU, &ForceField { pair, reciprocal, ..ForceField::default() }, SETTINGS, &roll, vec![]),
+            &roll,
+        ))
+    };
+    let exact = with(summed(1e-11, false));
+    for accuracy in [1e-3, 1e-4, 1e-5, 1e-6, 1e-8] {
+        let error =
+            (with(summed(accuracy, true)).iter().zip(&exact).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / 512.0).sqrt();
+        println!("{accuracy:e}: {error:e}");
+        assert!((0.2 * accuracy..accuracy).contains(&error), "{error} for {accuracy}");
+    }
+}
+
+#[test]
+fn a_barostat_conserves_its_extended_energy() {
+    let mut dynamics = begin(CPU, &polymer(), Settings { dt: 0.001, ..SETTINGS }, &roll(4), pressed());
+    let mut look = |steps| {
+        dynamics.advance(steps).unwrap();
+        let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>();
+        [atoms, atoms + dynamics.fixes()[0].energy()]
+    };
+    let (first, last) = (look(0), look(2000));
+    assert!((last[0] - first[0]).abs() > 10.0 && (last[1] - first[1]).abs() < 0.02, "{first:?} {last:?}");
+}
+
+#[test]
+fn a_resumed_run_has_the_lists_that_it_had() {
+    let (roll, settings) =
+        (roll(8), Settings { lists: Lists { every: 25, check: false, skin: 0.02, ..SETTINGS.lists }, ..SETTINGS });
+    let mut whole = begin(CPU, &polymer(), settings, &roll, stirred());
+    whole.advance(40).unwrap();
+    let later = Settings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
+    let mut resumed = begin(&[Choice::Cpu; 2], &polymer(), later, &collected(&mut whole, &roll), stirred());
+    let [a, b] = [&mut whole, &mut resumed]
+        .map(|dynamics| dynamics.advance(30).map(|()| forces(&collected(dynamics, &roll))).unwrap());
+    assert!(distance(&a, &b) < 1e-9);
+}
+
+#[test]
+fn the_minimiser_finds_where_forces_vanish() {
+    let (roll, field) = (roll(4), &fields()[5].1);
+    let mut dynamics = begin(&[Choice::Cpu; 2], field, Settings { minimizing: true, ..SETTINGS }, &roll, vec![]);
+    let goal = Goal {
+        energy_tolerance: 0.0,
+        force_tolerance: 1e-7,
+        most_iterations: 3000,
+        most_evaluations: 10_000,
+        conjugate: true,
+        longest_move: 0.1,
+    };
+    let mut minimizer = Minimizer::new(&mut dynamics, goal).unwrap();
+    let criterion = std::iter::repeat_with(|| minimizer.iterate(&mut dynamics).unwrap()).flatten().next();
+    assert_eq!(criterion, Some("force tolerance"));
+    let relaxed = collected(&mut dynamics, &roll);
+    assert!(
+        forces(&collected(&mut begin(CPU, field, SETTINGS, &relaxed, vec![]), &roll))
+            .iter()
+            .all(|force| force.abs() < 1e-7)
+    );
+    assert!(minimizer.energies[2] < minimizer.energies[0]);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_particle_kernels() {
+    let mut sources = std::collections::BTreeSet::new();
+    for (number, (_, field)) in fields().iter().enumerate().skip(3) {
+        let (settings, fixes) = if number % 2 == 0 { (MIXED, stirred()) } else { (SETTINGS, pressed()) };
+        let mut dynamics = begin(&[Choice::Cpu; 2], field, settings, &roll(4), fixes);
+        dynamics.distances(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
+        sources.extend(dynamics.kernel_sources());
+    }
+    assert!(sources.len() > 30);
+    for source in sources {
+        compiler::compile(&source, if source.len() % 2 == 0 { 75 } else { 90 })
+            .unwrap_or_else(|error| panic!("{error}"));
+    }
+}
