@@ -36,6 +36,10 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("channel", "compressible flow: a turbulent channel at Mach 1.7, on a stretched grid (3D)"),
     embedded!("shock-boundary-layer", "compressible flow: an oblique shock that separates a laminar layer (2D)"),
     embedded!("compression-ramp", "compressible flow: a laminar layer at Mach 3 before a ramp, on a curved grid (2D)"),
+    embedded!("lj-melt", "molecular dynamics: a Lennard-Jones crystal that melts"),
+    embedded!("glass", "molecular dynamics: the Kob-Andersen mixture, quenched into a glass"),
+    embedded!("polymer-melt", "molecular dynamics: bead-spring chains in a Langevin bath"),
+    embedded!("water", "molecular dynamics: flexible SPC/Fw water at 298 K and 1 atm, with a particle mesh"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

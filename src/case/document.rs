@@ -66,6 +66,13 @@ impl Document {
             if let DeValue::Table(inner) = value.get_ref() {
                 self.remember(folding, &key, inner, place);
             }
+            if let (DeValue::Array(stages), "md.stage") = (value.get_ref(), key.as_str()) {
+                for (number, stage) in stages.iter().enumerate() {
+                    let key = format!("{key}[{number}]");
+                    stage.get_ref().as_table().into_iter().for_each(|own| self.remember(folding, &key, own, place));
+                    self.places.insert(key, place(stage.span().start));
+                }
+            }
             self.places.insert(key, place(name.span().start));
         }
     }
@@ -186,7 +193,9 @@ fn plain_words(message: &str) -> String {
 /// Whether `name` is a word of some string in `value`.
 fn mentions(value: &Value, name: &str) -> bool {
     match value {
-        Value::String(text) => text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name),
+        Value::String(text) => text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word.strip_prefix("v_") == Some(name) || word == name),
         Value::Array(list) => list.iter().any(|item| mentions(item, name)),
         Value::Table(table) => table.values().any(|item| mentions(item, name)),
         _ => false,
@@ -211,7 +220,7 @@ impl Folding {
     fn name(self, parent: &str, name: &str) -> String {
         let lower = name.to_lowercase();
         let is_own = match parent.split('.').collect::<Vec<_>>()[..] {
-            ["constants"] | ["custom", _] => true,
+            ["constants"] | ["custom", _] | ["md", .., "molecule"] => true,
             ["boundary"] => self.names_its_fields && !AXES.contains(&lower.as_str()),
             ["initial"] | ["boundary", ..] => self.names_its_fields,
             _ => false,

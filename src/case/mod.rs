@@ -13,6 +13,7 @@ mod duration;
 mod flow;
 mod grid;
 mod initial;
+pub mod lammps;
 mod mesh;
 mod opencfd;
 mod output;
@@ -28,7 +29,7 @@ mod wave;
 pub use builtin::{BUILTINS, builtin};
 pub use duration::{duration, on_a_clock};
 pub use output::{Checkpoints, Output, Schedule};
-pub use source::Source;
+pub use source::{Input, Source};
 pub use time::Time;
 
 use crate::domain::Wanted;
@@ -122,9 +123,7 @@ impl Case {
 
     /// Without a look at the files of the initial state, which a resumed run does not need.
     pub(crate) fn unchecked(source: Source, overrides: &[String]) -> Result<Self> {
-        let mut document = source.document()?;
-        document.assign_all(overrides)?;
-        resolve::case(document)
+        resolve::case(source.document(overrides)?)
     }
 
     pub(crate) fn check_files(&self) -> Result<()> {

@@ -105,7 +105,7 @@ impl Schedule {
         self != LAST_STATE_ONLY
     }
 
-    fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
+    pub(super) fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -127,7 +127,7 @@ impl Schedule {
 impl Checkpoints {
     pub const DEFAULT: Self = Self { schedule: LAST_STATE_ONLY, wall: Some(Duration::from_secs(3600)), keep: 3 };
 
-    fn read(given: Option<Value>) -> Result<Option<Self>> {
+    pub(super) fn read(given: Option<Value>) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {

@@ -51,8 +51,11 @@ pub fn case(document: Document) -> Result<Case> {
 /// Gives the name of the physics.
 fn check_outline(table: &Table) -> Result<&'static str> {
     let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
+    if given.as_deref() == Some("md") {
+        return Err(refusal("physics", "this needs a grid; molecular dynamics works with `run`, `plan` and `report`"));
+    }
     let known = |given: &String| {
-        let unknown = || format!("`{given}` is not supported by this version, which has {}", PHYSICS.join(", "));
+        let unknown = || format!("`{given}` is not supported by this version, which has {}, md", PHYSICS.join(", "));
         PHYSICS.iter().copied().find(|name| name == given).ok_or_else(|| refusal("physics", unknown()))
     };
     let name = given.as_ref().map(known).transpose()?;
@@ -101,7 +104,7 @@ pub fn section(document: &Document, key: &str) -> Result<Table> {
 }
 
 /// Each constant may use those before it.
-fn constants(table: Table) -> Result<Constants> {
+pub fn constants(table: Table) -> Result<Constants> {
     if table.len() > MOST_CONSTANTS {
         return Err(refusal("constants", format!("a case may have at most {MOST_CONSTANTS}")));
     }

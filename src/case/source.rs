@@ -1,7 +1,8 @@
 //! The text of a case, before it is parsed.
 
 use super::document::Document;
-use super::{BUILTINS, astaroth, builtin, opencfd};
+use super::lammps::{self, Script};
+use super::{BUILTINS, Case, astaroth, builtin, opencfd, resolve};
 use crate::error::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
@@ -21,6 +22,13 @@ pub struct Source {
     /// Absolute.
     path: Option<PathBuf>,
     text: String,
+    is_script: bool,
+}
+
+/// What a source turns out to hold.
+pub enum Input {
+    Grid(Box<Case>),
+    Particles(Box<Script>),
 }
 
 impl Source {
@@ -43,7 +51,32 @@ impl Source {
 
     /// A case file that lies in no folder.
     pub fn text(name: &str, text: &str) -> Self {
-        Self { name: name.into(), label: name.into(), path: None, text: text.into() }
+        Self { name: name.into(), label: name.into(), path: None, text: text.into(), is_script: false }
+    }
+
+    /// A LAMMPS script, whatever its name and content.
+    pub fn script(path: &Path) -> Result<Self> {
+        Self::read(path).map(Self::into_script)
+    }
+
+    /// Takes the text for a LAMMPS script. Of `in.melt`, the name is what follows the dot.
+    pub fn into_script(self) -> Self {
+        let file = self.path.as_deref().and_then(Path::file_name).and_then(OsStr::to_str);
+        let name = file.and_then(|file| file.strip_prefix("in.")).filter(|name| !name.trim_matches('.').is_empty());
+        Self { name: name.map_or(self.name.clone(), String::from), is_script: true, ..self }
+    }
+
+    pub fn is_script(&self) -> bool {
+        self.is_script
+    }
+
+    /// Each of the `overrides` is `table.key=VALUE`. The files of a grid's initial state are not looked at.
+    pub fn input(self, overrides: &[String]) -> Result<Input> {
+        let document = self.document(overrides)?;
+        match document.table.get("physics").and_then(toml::Value::as_str) {
+            Some("md") => Script::new(&document).map(|script| Input::Particles(script.into())),
+            _ => resolve::case(document).map(|case| Input::Grid(case.into())),
+        }
     }
 
     pub(super) fn read(path: &Path) -> Result<Self> {
@@ -56,26 +89,48 @@ impl Source {
             return Err(Error::input("the path of a case must be valid UTF-8").at(absolute.display()));
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, label, path: Some(absolute), text: String::from_utf8_lossy(&bytes).into_owned() })
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let source = Self { name, label, path: Some(absolute), text, is_script: false };
+        Ok(if source.looks_like_script() { source.into_script() } else { source })
     }
 
-    pub(super) fn document(self) -> Result<Document> {
+    fn extension(&self) -> Option<String> {
+        self.path.as_deref()?.extension()?.to_str().map(str::to_lowercase)
+    }
+
+    /// Scripts have no extension of their own, and some share `.in` with OpenCFD-SCU.
+    fn looks_like_script(&self) -> bool {
+        let has_key = |key: &str| {
+            let mut keys = self.text.split(['\n', '\r', '\u{feff}']).filter_map(|line| line.split_once('='));
+            keys.any(|(own, _)| own.trim().eq_ignore_ascii_case(key))
+        };
+        match self.extension().as_deref() {
+            Some("toml" | "conf") => false,
+            Some("in") if self.name.to_lowercase().contains("opencfd") || has_key("GRID_3D") => false,
+            _ => !has_key("physics"),
+        }
+    }
+
+    pub(super) fn document(self, overrides: &[String]) -> Result<Document> {
         if self.text.contains('\0') {
-            return Err(
-                Error::input("this is not UTF-8 text; a case is a .toml, a .conf or an .in file").at(self.label)
-            );
+            return Err(Error::input(
+                "this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script",
+            )
+            .at(self.label));
         }
         if self.text.len() > MOST_BYTES {
             return Err(Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at(self.label));
         }
-        let extension = self.path.as_ref().and_then(|path| path.extension()).map(OsStr::to_ascii_lowercase);
+        let extension = self.extension();
         let text = self.text.trim_start_matches('\u{feff}');
         let mut document = Document::empty(self.name, self.label, self.path);
-        match extension.as_ref().and_then(|extension| extension.to_str()) {
+        match extension.as_deref() {
+            _ if self.is_script => lammps::embedded(text, &mut document),
             Some("conf") => astaroth::lower(text, &mut document),
             Some("in") => opencfd::lower(text, &mut document),
             _ => document.parse(text),
         }?;
+        document.assign_all(overrides)?;
         Ok(document)
     }
 }

@@ -5,6 +5,7 @@ mod cases;
 mod console;
 mod demo;
 mod doctor;
+mod lammps;
 mod placement;
 mod plan;
 mod report;
@@ -17,7 +18,7 @@ use crate::error::{Error, Result};
 use clap::{Parser, Subcommand};
 use std::process::{ExitCode, Termination};
 
-/// Compressible MHD on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
+/// MHD, waves, compressible flow and molecular dynamics on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
 #[derive(Parser)]
 #[command(name = "solver", version, args_conflicts_with_subcommands = true)]
 #[command(
@@ -53,7 +54,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = match Arguments::try_parse() {
+    let command = match Arguments::try_parse_from(lammps::respelt(std::env::args_os().collect())) {
         Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
         Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return alone(|| console::delivered(help.print())),

@@ -1,10 +1,12 @@
 //! `solver plan`.
 
 use super::console::print_once;
+use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
-use crate::case::{Case, Source};
+use crate::case::{Input, Source};
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
+use crate::run::md;
 use crate::run::plan::{Cluster, Plan, measured};
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
@@ -14,8 +16,9 @@ const MOST_DEVICES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .toml file, a built-in case's name, an astaroth.conf or an opencfd-scu.in
-    case: PathBuf,
+    /// A .toml file, a built-in case's name, an astaroth.conf, an opencfd-scu.in or a LAMMPS script
+    #[arg(required_unless_present = "script", conflicts_with = "script")]
+    case: Option<PathBuf>,
     /// The number of MPI ranks
     #[arg(long, value_name = "N", default_value = "1", value_parser = count())]
     ranks: usize,
@@ -47,6 +50,8 @@ pub struct Arguments {
     #[arg(long, help_heading = "Prediction")]
     pub measure: bool,
     #[command(flatten)]
+    lammps: ScriptArguments,
+    #[command(flatten)]
     placement: PlacementArguments,
 }
 
@@ -69,7 +74,19 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         )));
     }
     let placement = arguments.placement.apply(comm)?;
-    let case = comm.agree(Case::new(comm.on_root(|| Source::find(&arguments.case))?, &arguments.overrides))?;
+    let named = || Source::find(&arguments.case.clone().unwrap_or_default());
+    let source = comm.on_root(|| arguments.lammps.script.as_deref().map_or_else(named, Source::script))?;
+    let case = match comm.agree(arguments.lammps.input(source, &arguments.overrides))? {
+        Input::Grid(case) => comm.agree(case.check_files()).map(|()| *case)?,
+        Input::Particles(_) if arguments.measure => {
+            return Err(Error::input("--measure is for grids; `solver bench lj` times molecular dynamics"));
+        }
+        Input::Particles(script) => {
+            let plan = md::Plan::new(&script, comm, ranks, devices_per_rank)?;
+            let json = || serde_json::to_string_pretty(&plan).expect("a plan is plain data");
+            return print_once(comm, if arguments.json { json() } else { plan.to_string() });
+        }
+    };
     case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let given = Cluster {
         ranks,

@@ -3,6 +3,10 @@
 //! Its first line holds a checksum of the rest, so a copy that the user has edited counts as theirs.
 
 use super::PROGRAM;
+use super::inventory::text_of;
+use super::names::entries;
+use crate::error::Result;
+use std::path::Path;
 
 /// The names to try, in order: the user's own case may have the first.
 pub fn names() -> impl Iterator<Item = String> {
@@ -26,6 +30,12 @@ fn heading() -> String {
 /// Whether `text` began as a copy, whatever has become of it.
 pub fn was_sealed(text: &str) -> bool {
     text.contains(&heading())
+}
+
+/// Whether the run that has left a copy in `folder` was of a case file with a table `[md]`.
+pub fn is_of_particles(folder: &Path) -> Result<bool> {
+    let copies = entries(folder)?.into_iter().filter(|(name, _)| could_be_named(name));
+    Ok(copies.map(|(_, path)| text_of(&path, u64::MAX)).any(|text| was_sealed(&text) && text.contains("\n[md")))
 }
 
 pub fn is_sealed(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The output folder: how a job takes it over, and what becomes of earlier results there.
 
-use super::inventory::{Inventory, Kind, text_of};
+use super::inventory::{Inventory, Kind, foreign, text_of};
 use super::lease::{Lease, Vacancy};
 use super::{PROGRAM, Traces, aside, case_copy, names, table, xdmf};
 use crate::comm::Communicator;
@@ -28,6 +28,8 @@ pub struct Rewind<'a> {
     pub step: u64,
     /// The tables whose rows at that step were written only because the run ended there.
     pub closed_tables: &'a [String],
+    /// Whether tables are cut back by their steps, which a script may have set back.
+    pub cuts_tables: bool,
 }
 
 /// A folder that this job has taken over.
@@ -62,6 +64,15 @@ impl Destination {
             )));
         }
         Ok(inventory)
+    }
+
+    /// Refuses a file of [`names::OF_PARTICLES`] that a run is about to write, unless an earlier one has.
+    pub fn check_of_particles(&self, path: &Path) -> Result<()> {
+        if path.symlink_metadata().is_ok() && !case_copy::is_of_particles(&self.path)? {
+            Err(foreign(path))
+        } else {
+            Ok(())
+        }
     }
 
     /// What an earlier job left in `summary.json`.
@@ -120,7 +131,7 @@ impl Folder {
     }
 
     /// Leaves what an unbroken run had written when it reached the checkpoint.
-    fn rewind(&self, inventory: &Inventory, &Rewind { step, closed_tables }: &Rewind) -> Result<()> {
+    fn rewind(&self, inventory: &Inventory, &Rewind { step, closed_tables, cuts_tables }: &Rewind) -> Result<()> {
         let damaged = inventory.dispensable(|kind| matches!(kind, Kind::Checkpoint(own) if own > step))?;
         let later = inventory.dispensable(|kind| matches!(kind, Kind::Snapshot(own) if own > step))?;
         remove(&inventory.dispensable(|kind| kind == Kind::Summary)?)?;
@@ -131,7 +142,7 @@ impl Folder {
             let is_closed = closed_tables.iter().any(|name| path.ends_with(name));
             match kind {
                 Kind::Index => xdmf::cut_back(path, step)?,
-                Kind::Table => table::cut_back(path, step + u64::from(!is_closed))?,
+                Kind::Table if cuts_tables => table::cut_back(path, step + u64::from(!is_closed))?,
                 Kind::Traces => drop(Traces::cut_back(path, step)?),
                 _ => {}
             }

@@ -18,6 +18,8 @@ pub enum Kind {
     Snapshot(u64),
     Table,
     Traces,
+    /// One of [`names::OF_PARTICLES`].
+    OfParticles,
     /// What describes the traces, the raw files or OpenCFD-SCU's.
     Legend,
     CaseCopy,
@@ -45,6 +47,7 @@ impl Inventory {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
         let has_opencfd = opencfd::are_ours(folder);
+        let has_particles = case_copy::is_of_particles(folder)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -52,6 +55,8 @@ impl Inventory {
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((Kind::EndOfChain, path)));
+            } else if has_particles && names::OF_PARTICLES.contains(&name.as_str()) {
+                inventory.files.push((Kind::OfParticles, path));
             } else if name == names::RAW_LEGEND {
                 inventory.files.extend(raw::interval(folder).map(|_| (Kind::Legend, path)));
             } else if name == names::OPENCFD_LEGEND {

@@ -16,18 +16,23 @@ pub mod names;
 mod opencfd;
 mod raw;
 mod rest;
+mod rows;
 mod scales;
 mod slots;
 mod snapshot;
 mod table;
+mod texts;
 mod traces;
 mod writer;
 mod xdmf;
 
+pub use checkpoint::particles::Mark;
 pub use folder::{Destination, Earlier, Folder, Rewind};
+pub use rows::Rows;
 pub use slots::Budget;
 pub use snapshot::{Frames, Series};
 pub use table::Table;
+pub use texts::Texts;
 pub use traces::Traces;
 pub use writer::{Haste, Writer};
 

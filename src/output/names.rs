@@ -17,6 +17,12 @@ pub const OPENCFD_LEGEND: &str = "opencfd.json";
 pub const INDEX: &str = "run.xdmf";
 /// Holds one folder per stream.
 pub const STREAMS: &str = "streams";
+pub const DUMP: &str = "snapshots.lammpstrj";
+pub const TRAJECTORY: &str = "trajectory.dcd";
+pub const RADIAL: &str = "rdf.txt";
+pub const LAST_STATE: &str = "final.data";
+/// What `[output]` asks for in a case file of molecular dynamics.
+pub const OF_PARTICLES: [&str; 4] = [DUMP, TRAJECTORY, RADIAL, LAST_STATE];
 /// Stops a run, and ends a chain of jobs.
 pub const STOP: &str = "STOP";
 

@@ -7,12 +7,12 @@ use super::recorder::Recorder;
 use super::resume::{Resumption, Start};
 use super::schedule::{Moment, Occasion};
 use super::stop::{Lookout, Reason, Signals};
-use super::summary::{Layout, Summary};
+use super::summary::{Layout, Spread, Summary};
 use super::{Simulation, log, storage};
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::grid::{Clock, Placement};
+use crate::grid::Placement;
 use crate::output::{Destination, Earlier};
 use std::time::{Duration, Instant};
 
@@ -24,10 +24,22 @@ pub struct Limits {
     pub signals: Signals,
 }
 
-pub enum Ending {
-    /// An earlier job had finished the run at this clock, and nothing was changed.
-    AlreadyFinished(Clock),
-    Ran(Box<Summary>),
+pub struct Ending {
+    pub step: u64,
+    pub time: f64,
+    /// Otherwise an earlier job had finished the run, and nothing was changed.
+    pub has_run: bool,
+    pub stop: Option<Reason>,
+    /// In seconds.
+    pub phases: Vec<(&'static str, Spread)>,
+    /// The last row of the series.
+    pub diagnostics: Vec<(String, f64)>,
+}
+
+impl Ending {
+    pub(super) fn already_finished(step: u64, time: f64) -> Self {
+        Self { step, time, has_run: false, stop: None, phases: Vec::new(), diagnostics: Vec::new() }
+    }
 }
 
 /// Runs `case` until it ends or has to stop. Without a `destination` no file is written. Every rank calls this.
@@ -42,7 +54,7 @@ pub fn run(
     let vacancy = comm.on_root(|| destination.map(|destination| destination.check(&inputs)).transpose())?;
     let resumed = destination.filter(|destination| destination.earlier == Earlier::Resume);
     let resumption = match resumed.map_or(Ok(Start::Afresh), |destination| Start::find(comm, case, destination))? {
-        Start::Finished(clock) => return Ok(Ending::AlreadyFinished(clock)),
+        Start::Finished(clock) => return Ok(Ending::already_finished(clock.step, clock.time)),
         Start::From(resumption) => Some(*resumption),
         Start::Afresh => comm.on_root(|| case.check_files()).map(|()| None)?,
     };
@@ -85,7 +97,8 @@ pub fn run(
     let folder = destination.zip(vacancy).map(claim).transpose()?;
     let opened =
         folder.as_ref().zip(budget).map_or(Ok(()), |(folder, budget)| recorder.open(&simulation, folder, budget));
-    let deadline = (comm.rank() == 0 && folder.is_some()).then(|| limits.deadline(&simulation)).flatten();
+    let bytes_per_host = storage::state_bytes(case) as f64 / Layout::of(&simulation.stepper.fields).hosts as f64;
+    let deadline = (comm.rank() == 0 && folder.is_some()).then(|| limits.deadline(bytes_per_host)).flatten();
     let mut lookout = Lookout::new(comm, &limits.signals, folder.as_ref(), deadline);
     let (start_up, first_step) = (limits.started.elapsed(), simulation.steps());
 
@@ -105,7 +118,8 @@ pub fn run(
     });
     outcome.and(written)?;
     log::closing(&summary);
-    Ok(Ending::Ran(summary.into()))
+    let Summary { steps, time, stop, phases, diagnostics, .. } = summary;
+    Ok(Ending { step: steps, time, has_run: true, stop, phases, diagnostics })
 }
 
 /// Gives the reason if it has stopped early.
@@ -140,7 +154,8 @@ fn step_to_end(simulation: &mut Simulation, recorder: &mut Recorder, lookout: &m
 }
 
 impl Limits {
-    fn deadline(&self, simulation: &Simulation) -> Option<Deadline> {
+    /// For a job whose checkpoints take `bytes_per_host`.
+    pub(super) fn deadline(&self, bytes_per_host: f64) -> Option<Deadline> {
         let (end, source) = match self.walltime {
             Some(walltime) => (self.started + walltime, "--walltime"),
             None => (deadline::left_under_slurm().map(|left| Instant::now() + left)?, "SLURM"),
@@ -148,7 +163,6 @@ impl Limits {
         let now = Instant::now();
         let left = Duration::from_secs(end.saturating_duration_since(now).as_secs());
         tracing::info!("time limit: {} from now, set by {source}", humantime::format_duration(left));
-        let hosts = Layout::of(&simulation.stepper.fields).hosts;
-        Some(Deadline::new(now, end, storage::state_bytes(&simulation.case) as f64 / hosts as f64))
+        Some(Deadline::new(now, end, bytes_per_host))
     }
 }

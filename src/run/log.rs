@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use tracing::{debug, info, warn};
 
 /// Further ranks are listed at the level `debug`, and in the summary.
-const RANKS_LISTED: usize = 16;
+pub const RANKS_LISTED: usize = 16;
 
 pub fn opening(simulation: &Simulation) {
     let (case, fields) = (&simulation.case, &simulation.stepper.fields);
@@ -61,11 +61,15 @@ pub fn closing(summary: &Summary) {
             throughput.points_per_second
         );
     }
+    shares(summary.wall_seconds, &summary.phases);
+}
+
+pub fn shares(wall_seconds: f64, phases: &[(&str, Spread)]) {
     let share = |(name, seconds): &(&str, Spread)| {
-        format!("{} {:.1}%", name.replace('_', " "), 100.0 * seconds.mean / summary.wall_seconds)
+        format!("{} {:.1}%", name.replace('_', " "), 100.0 * seconds.mean / wall_seconds)
     };
-    let shares: Vec<_> = summary.phases.iter().map(share).collect();
-    info!("time: {:.2} s; {}", summary.wall_seconds, shares.join(", "));
+    let shares: Vec<_> = phases.iter().map(share).collect();
+    info!("time: {wall_seconds:.2} s; {}", shares.join(", "));
 }
 
 /// Such as `24 x 16 x 20`.

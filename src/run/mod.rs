@@ -6,6 +6,7 @@ mod deadline;
 pub mod doctor;
 pub mod job;
 mod log;
+pub mod md;
 mod options;
 pub mod plan;
 mod progress;

@@ -4,7 +4,7 @@ use super::schedule::Moment;
 use super::summary::Layout;
 use crate::case::Case;
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::Clock;
 use crate::output::checkpoint::{Change, Checkpoint, Search};
 use crate::output::{Destination, Rewind};
@@ -53,11 +53,7 @@ struct EarlierJob {
 impl Start {
     /// Changes nothing. Every rank calls this.
     pub fn find(comm: &Communicator, case: &Case, destination: &Destination) -> Result<Self> {
-        let Search { found, skipped } = Search::of(comm, &destination.path)?;
-        if found.is_none() && !skipped.is_empty() {
-            let advice = "restore one from a copy, or start again with --overwrite in place of --resume";
-            return Err(Error::input(format!("no checkpoint is valid; {advice}\n    {}", skipped.join("\n    "))));
-        }
+        let Search { found, skipped } = Search::of(comm, &destination.path)?.usable()?;
         let changes = found.as_ref().map(|found| {
             let place = format_args!("cannot resume from {}", found.path.display());
             case.changes_since(&found.header).map_err(|error| error.at(place))
@@ -96,7 +92,7 @@ impl Resumption {
     }
 
     pub fn rewind(&self) -> Rewind<'_> {
-        Rewind { step: self.checkpoint.step(), closed_tables: &self.checkpoint.header.closed_tables }
+        Rewind { step: self.checkpoint.step(), closed_tables: &self.checkpoint.header.closed_tables, cuts_tables: true }
     }
 
     pub fn log(&self) {

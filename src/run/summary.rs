@@ -178,12 +178,12 @@ impl Memory {
 }
 
 impl Spread {
-    fn of(values: &[f64]) -> Self {
+    pub fn of(values: &[f64]) -> Self {
         let fold = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(values[0], pick);
         Self { min: fold(f64::min), mean: values.iter().sum::<f64>() / values.len() as f64, max: fold(f64::max) }
     }
 }
 
-fn as_map<S: Serializer>(pairs: &[(impl Serialize, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
+pub fn as_map<S: Serializer>(pairs: &[(impl Serialize, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }

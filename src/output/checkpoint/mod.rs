@@ -10,12 +10,15 @@
 //! | per field | its array, with x fastest |
 //! | 4 per field | the CRC-32 of each array |
 
+pub mod particles;
+mod preamble;
 mod read;
 
 pub use read::{Checkpoint, Search};
 
 use crate::grid::{Ends, Geometry, Position};
 use crate::math::Precision;
+use preamble::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -24,11 +27,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-const SIGNATURE: &[u8; 8] = b"SLABWISE";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT: Format = Format { signature: b"SLABWISE", version: 1 };
 const WORD: usize = size_of::<u32>();
-const PREFIX_BYTES: usize = SIGNATURE.len() + 2 * WORD;
-const PAGE: usize = 4096;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
 
@@ -85,12 +85,8 @@ impl Header {
 
     /// Writes all but the arrays and their checksums, and gives the offset at which each array starts.
     pub(super) fn lay_out(&self, path: &Path) -> io::Result<Vec<u64>> {
-        let mut text = serde_json::to_vec(self)?;
-        let start = (PREFIX_BYTES + text.len() + WORD).next_multiple_of(PAGE);
-        text.resize(start - PREFIX_BYTES - WORD, b' ');
-        let mut bytes =
-            [&SIGNATURE[..], &FORMAT_VERSION.to_le_bytes(), &(text.len() as u32).to_le_bytes(), &text].concat();
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let bytes = FORMAT.preamble(self)?;
+        let start = bytes.len();
         let mut file = File::create(path)?;
         file.write_all(&bytes)?;
         let offset = |array: usize| start as u64 + array as u64 * self.array_bytes();

@@ -1,6 +1,7 @@
 //! Finding a checkpoint that is whole, and reading it on any layout.
 
-use super::{FORMAT_VERSION, Header, PREFIX_BYTES, SIGNATURE, WORD};
+use super::preamble::{Opened, damaged};
+use super::{FORMAT, Header, WORD};
 use crate::comm::{Communicator, chunk_bytes};
 use crate::device::{Device, HostBuffer};
 use crate::domain::{Global, Region};
@@ -13,12 +14,8 @@ use crate::output::{checksum, names};
 use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-
-/// A case file has at most 1 MiB.
-const LONGEST_HEADER: u64 = 64 << 20;
 
 /// A file whose every byte has been checked.
 pub struct Checkpoint {
@@ -30,8 +27,8 @@ pub struct Checkpoint {
 }
 
 /// The newest valid checkpoint of a folder.
-pub struct Search {
-    pub found: Option<Checkpoint>,
+pub struct Search<T = Checkpoint> {
+    pub found: Option<T>,
     /// What is wrong with each newer one.
     pub skipped: Vec<String>,
 }
@@ -44,26 +41,35 @@ struct Outline {
     checksums: Vec<u32>,
 }
 
-/// Unlike any other error, this one makes a search go on to an older file.
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::system(cause)
-}
-
 impl Search {
     /// Every rank calls this.
     pub fn of(comm: &Communicator, folder: &Path) -> Result<Self> {
+        Self::by(comm, folder, |path| Checkpoint::check(comm, path).map(|found| (found.step(), found)))
+    }
+}
+
+impl<T> Search<T> {
+    /// `check` gives the step that a file holds, and what it has made of it.
+    pub(super) fn by(comm: &Communicator, folder: &Path, check: impl Fn(&Path) -> Result<(u64, T)>) -> Result<Self> {
         let mut skipped = Vec::new();
         for (step, path) in comm.on_root(|| names::CHECKPOINTS.list(folder))? {
-            match Checkpoint::check(comm, &path) {
-                Ok(found) if found.step() == step => {
-                    return Ok(Self { found: Some(found), skipped });
-                }
-                Ok(found) => skipped.push(format!("{}: it holds step {}", path.display(), found.step())),
+            match check(&path) {
+                Ok((held, found)) if held == step => return Ok(Self { found: Some(found), skipped }),
+                Ok((held, _)) => skipped.push(format!("{}: it holds step {held}", path.display())),
                 Err(damage) if damage.kind() == ErrorKind::System => skipped.push(damage.to_string()),
                 Err(error) => return Err(error),
             }
         }
         Ok(Self { found: None, skipped })
+    }
+
+    /// Refuses a folder that has checkpoints, but no valid one.
+    pub fn usable(self) -> Result<Self> {
+        if self.found.is_some() || self.skipped.is_empty() {
+            return Ok(self);
+        }
+        let advice = "restore one from a copy, or start again with --overwrite in place of --resume";
+        Err(Error::input(format!("no checkpoint is valid; {advice}\n    {}", self.skipped.join("\n    "))))
     }
 }
 
@@ -158,28 +164,8 @@ impl Checkpoint {
 
 impl Outline {
     fn read(path: &Path) -> Result<Self> {
-        // Opening a pipe would wait for a writer.
-        let length =
-            path.metadata().ok().filter(|file| file.is_file()).ok_or_else(|| damaged("it is not a file"))?.len();
-        let file = File::open(path).or_input("cannot open it")?;
-        let take = |count: u64| {
-            let mut bytes = Vec::new();
-            (&file).take(count).read_to_end(&mut bytes).or_system("cannot read it")?;
-            if bytes.len() as u64 == count { Ok(bytes) } else { Err(damaged("it is cut short within its header")) }
-        };
-        let word = |bytes: &[u8]| u32::from_le_bytes(bytes[..WORD].try_into().expect("it is one word"));
-        let prefix = take(PREFIX_BYTES as u64)?;
-        let numbers =
-            prefix.strip_prefix(SIGNATURE).ok_or_else(|| damaged("it does not start as a checkpoint does"))?;
-        let (version, text) = (word(numbers), take(u64::from(word(&numbers[WORD..])).min(LONGEST_HEADER))?);
-        if word(&take(WORD as u64)?) != crc32fast::hash(&[&prefix[..], &text].concat()) {
-            return Err(damaged("the checksum of its header is wrong"));
-        }
-        if version != FORMAT_VERSION {
-            return Err(Error::input(format!("it has format {version}, but this version reads only {FORMAT_VERSION}")));
-        }
-        let header: Header = serde_json::from_slice(&text).or_system("its header cannot be read")?;
-        let (start, fields) = ((PREFIX_BYTES + text.len() + WORD) as u64, header.fields.len());
+        let Opened { file, header, start, length } = FORMAT.open::<Header>(path)?;
+        let fields = header.fields.len();
         let expected =
             header.array_bytes().saturating_add(WORD as u64).saturating_mul(fields as u64).saturating_add(start);
         if length != expected {

@@ -5,7 +5,7 @@ use crate::case::{Case, Source, builtin};
 use crate::error::Result;
 use crate::output::{Destination, Earlier};
 use crate::run::Simulation;
-use crate::run::job::{self, Ending, Limits};
+use crate::run::job::{self, Limits};
 use std::time::Instant;
 
 const PLANE: &str = r#"
@@ -43,16 +43,13 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: Earlier::Refuse };
     let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
-    let Ending::Ran(summary) = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)? else {
-        unreachable!("the job does not resume")
-    };
+    let ending = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)?;
     let with_start_up = limits.started.elapsed().as_secs_f64();
-    let start_up =
-        summary.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
+    let start_up = ending.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
     let seconds = with_start_up - start_up;
-    let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
+    let (seconds_per_step, count) = (seconds / ending.step as f64, case.geometry.count() as f64);
     let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
-    let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
+    let phases = ending.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
     Ok(phases.fold(whole.with("seconds", seconds), |all, (phase, own)| all.with(&format!("seconds_{phase}"), own.max)))
 }
 

@@ -85,6 +85,8 @@ fn facts(summary: &Value) -> impl Iterator<Item = (String, String)> {
         ("Wall time", figure("/wall_seconds", duration)),
         ("Time per step", figure("/seconds_per_step", duration)),
         ("Points per second", figure("/throughput/points_per_second", |rate| number(rate, 3))),
+        ("Atoms", figure("/atoms", |atoms| grouped(atoms as i64))),
+        ("Atom-steps per second", figure("/throughput/atom_steps_per_second", |rate| number(rate, 3))),
         ("Memory per device", figure("/memory/device_bytes", |bytes| ByteSize(bytes as u64).to_string())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?)))

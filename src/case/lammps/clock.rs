@@ -1,0 +1,54 @@
+//! The step and the time of a script.
+
+use serde::{Deserialize, Serialize};
+use std::time::Instant;
+
+/// Counts that neither `reset_timestep` nor `clear` takes back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Career {
+    /// Those that have ended, with the minimisations.
+    pub runs: u64,
+    pub steps: u64,
+    /// The dumps defined.
+    pub dumps: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    pub step: u64,
+    pub dt: f64,
+    /// The step and the time from which `dt` has held.
+    origin: (u64, f64),
+    /// The first and the last step of the latest run.
+    pub span: [u64; 2],
+    /// The steps between which it ramps values.
+    pub ramp: [u64; 2],
+    /// When this job took it up, and at which step.
+    pub started: (Instant, u64),
+    pub career: Career,
+}
+
+impl Clock {
+    pub(super) fn new(dt: f64) -> Self {
+        let (span, ramp, career) = Default::default();
+        Self { step: 0, dt, origin: (0, 0.0), span, ramp, started: (Instant::now(), 0), career }
+    }
+
+    pub fn time(&self) -> f64 {
+        self.origin.1 + (self.step - self.origin.0) as f64 * self.dt
+    }
+
+    /// Makes `time` that of the present step.
+    pub(super) fn set_time(&mut self, time: f64) {
+        self.origin = (self.step, time);
+    }
+
+    pub(super) fn move_to(&mut self, step: u64) {
+        self.career.steps += step.saturating_sub(self.step);
+        self.step = step;
+    }
+
+    pub(super) fn share_of_ramp(&self) -> f64 {
+        (self.step.saturating_sub(self.ramp[0]) as f64 / (self.ramp[1] - self.ramp[0]).max(1) as f64).min(1.0)
+    }
+}

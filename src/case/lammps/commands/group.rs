@@ -1,0 +1,96 @@
+//! `group`.
+
+use crate::case::lammps::System;
+use crate::case::lammps::language::words::{Words, lacking};
+use crate::error::{Error, Result};
+use crate::particles::{Atom, Group};
+
+const STYLES: [&str; 11] =
+    ["region", "type", "id", "molecule", "variable", "subtract", "union", "intersect", "empty", "clear", "delete"];
+
+pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
+    let (name, style) = (words.word("the group's name")?, words.one_of("the group style", &STYLES)?);
+    if matches!(style, "clear" | "delete") {
+        let group = Some(system.group(&name)?).filter(|&own| own != Group::ALL);
+        let Group(bit) = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
+        system.roll_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
+        system.groups.retain(|own, _| style == "clear" || *own != name);
+        return Ok(());
+    }
+    let chosen = choose(system, style, words)?;
+    let free = (0..u32::BITS).map(Group).find(|group| !system.groups.values().any(|own| own == group));
+    let group = system.groups.get(&name).copied().or(free).ok_or_else(|| lacking("having more than 32 groups"))?;
+    for (atom, is_chosen) in system.roll_mut()?.atoms.iter_mut().zip(chosen) {
+        atom.groups |= u32::from(is_chosen) << group.0;
+    }
+    let atoms = system.census(group)?.atoms;
+    system.say(format_args!("{atoms} atoms in group {name}"));
+    system.groups.insert(name, group);
+    Ok(())
+}
+
+/// For each atom of the roll, whether it joins.
+fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<bool>> {
+    let each = |system: &System, test: &dyn Fn(&Atom) -> bool| Ok(system.roll()?.atoms.iter().map(test).collect());
+    match style {
+        "empty" => each(system, &|_| false),
+        "region" => {
+            let region = system.region(&words.word("the region")?)?;
+            each(system, &|atom| region.has(atom.position))
+        }
+        "variable" => {
+            let values = system.per_atom(&format!("v_{}", words.name("the variable")?))?;
+            Ok(values.into_iter().map(|value| value != 0.0).collect())
+        }
+        "type" | "id" | "molecule" => {
+            let ranges = ranges(system, style == "type", words)?;
+            let number = |atom: &Atom| match style {
+                "type" => i64::from(atom.kind) + 1,
+                "id" => atom.id as i64,
+                _ => atom.molecule,
+            };
+            let has = |&[first, last, stride]: &[i64; 3], number: i64| {
+                (first..=last).contains(&number) && (number - first) % stride == 0
+            };
+            each(system, &|atom| ranges.iter().any(|range| has(range, number(atom))))
+        }
+        _ => {
+            let first = system.group(&words.word("a group")?)?;
+            let others = words.rest().iter().map(|name| system.group(name)).collect::<Result<Vec<_>>>()?;
+            each(system, &|atom| match style {
+                "subtract" => first.has(atom) && !others.iter().any(|own| own.has(atom)),
+                "union" => first.has(atom) || others.iter().any(|own| own.has(atom)),
+                _ => first.has(atom) && others.iter().all(|own| own.has(atom)),
+            })
+        }
+    }
+}
+
+/// The first number, the last and the stride of each range of a list, or of a comparison.
+fn ranges(system: &System, are_types: bool, words: &mut Words) -> Result<Vec<[i64; 3]>> {
+    const FAR: i64 = 1 << 60;
+    let one = |word: &str| {
+        let label = system.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
+        label.or(word.parse().ok().filter(|number: &i64| (-FAR..FAR).contains(number)))
+    };
+    let number = |words: &mut Words| words.parsed("the bound", "a whole number", one);
+    if let Some(comparison) = ["<", "<=", ">", ">=", "==", "!=", "<>"].into_iter().find(|own| words.take(own)) {
+        let bound = number(words)?;
+        return Ok(match comparison {
+            "<" => vec![[-FAR, bound - 1, 1]],
+            "<=" => vec![[-FAR, bound, 1]],
+            ">" => vec![[bound + 1, FAR, 1]],
+            ">=" => vec![[bound, FAR, 1]],
+            "==" => vec![[bound, bound, 1]],
+            "!=" => vec![[-FAR, bound - 1, 1], [bound + 1, FAR, 1]],
+            _ => vec![[bound, number(words)?, 1]],
+        });
+    }
+    let range = |word: &str| match word.split(':').map(one).collect::<Option<Vec<_>>>()?[..] {
+        [only] => Some([only, only, 1]),
+        [first, last] => Some([first, last, 1]),
+        [first, last, stride] if stride > 0 => Some([first, last, stride]),
+        _ => None,
+    };
+    (0..words.left().max(1)).map(|_| words.parsed("an entry", "such as 3, 2:5 or 1:9:2", range)).collect()
+}

@@ -1,0 +1,228 @@
+//! The order in which commands are carried out: `include`, `jump`, `label`, `next`, `if` and `quit`.
+
+use super::commands;
+use super::files::{Files, Note};
+use super::journal::Memory;
+use super::language::lines::{self, Line};
+use super::language::variables::{self, Variable};
+use super::language::words::{Words, lacking};
+use super::rehearsal::Guesses;
+use super::script::{self, Script};
+use super::system::{Action, Mode, System};
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::output::Mark;
+use crate::particles::Roll;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+
+pub const CONTROL: [&str; 6] = ["include", "jump", "label", "next", "if", "quit"];
+/// Of includes, and of `if` within `if`.
+const DEEPEST: usize = 32;
+/// Between two runs.
+const MOST_COMMANDS: u64 = 2_000_000;
+
+/// A file that is being read, or the chosen commands of an `if`.
+#[derive(Clone)]
+pub struct Frame {
+    pub lines: Rc<[Line]>,
+    next: usize,
+    is_file: bool,
+}
+
+pub struct Interpreter {
+    pub system: System,
+    /// Of the latest command.
+    pub place: String,
+    pub(super) frames: Vec<Frame>,
+    /// Whether `next` has used a variable up.
+    pub(super) skips_jump: bool,
+    pub(super) guesses: Guesses,
+    /// Since the latest run.
+    pub(super) commands: u64,
+}
+
+impl Interpreter {
+    /// `results` is the output folder. Every rank calls this, and all the other methods.
+    pub fn new(script: &Script, comm: &Communicator, results: &Path) -> Result<Self> {
+        let folders = [script.folder.clone(), if script.writes_in_place { &script.folder } else { results }.into()];
+        let inputs = script.path.iter().cloned().collect();
+        let mut system = System::new(comm, Files { folders, inputs, echo: [false, true], ..Files::default() });
+        system.variables = script.variables.iter().map(|(name, all)| (name.clone(), Variable::index(all))).collect();
+        system.passed_over.extend(script.passed_over.iter().cloned());
+        system.molecules = script.molecules.clone();
+        if let Some(name) = &script.log {
+            let path = Some(system.output(name).map_err(|error| error.at("the log"))?);
+            system.note(Note::Log { path, appends: false });
+        }
+        let frames = vec![Frame { lines: script.lines.clone(), next: 0, is_file: true }];
+        Ok(Self { system, place: String::new(), frames, skips_jump: false, guesses: Guesses::default(), commands: 0 })
+    }
+
+    /// Carries commands out until there is something for the caller to do, or the script ends.
+    pub fn next_action(&mut self) -> Result<Option<Action>> {
+        loop {
+            if !self.system.files.notes.is_empty() {
+                return Ok(Some(Action::Notes(self.system.take_notes())));
+            }
+            if let Some(action) = self.system.action.take() {
+                return Ok(Some(action));
+            }
+            if !self.step().map_err(|error| self.with_other_lacks(error))? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Goes straight to the run that a checkpoint was made in, which becomes the next action.
+    pub fn resume(&mut self, memory: &Memory, roll: Roll, marks: BTreeMap<String, Vec<Mark>>) -> Result<()> {
+        self.system.start_replay(memory);
+        let mut log = None;
+        loop {
+            match self.next_action()? {
+                Some(Action::Notes(notes)) => {
+                    log = notes.into_iter().rfind(|own| matches!(own, Note::Log { .. })).or(log)
+                }
+                Some(run @ Action::Run(_)) if self.system.clock.career.runs == memory.career.runs => {
+                    self.system.action = Some(run);
+                    break;
+                }
+                Some(Action::Run(_)) => self.system.land().map_err(|error| error.at(&self.place))?,
+                Some(_) => {}
+                None => {
+                    let (then, now) = (memory.career.runs + 1, self.system.clock.career.runs);
+                    return Err(Error::input(format!(
+                        "cannot resume: the checkpoint is of run {then}, but the case has {now}"
+                    )));
+                }
+            }
+        }
+        if let Some(Note::Log { path, .. }) = log {
+            self.system.note(Note::Log { path, appends: true });
+        }
+        self.system.restore(memory, roll, marks).map_err(|error| error.at(&self.place))
+    }
+
+    /// Carries one command out, if there is one.
+    pub(super) fn step(&mut self) -> Result<bool> {
+        while self.frames.pop_if(|frame| frame.next == frame.lines.len()).is_some() {}
+        let Some(frame) = self.frames.last_mut() else { return Ok(false) };
+        let Line { place, text } = frame.lines[frame.next].clone();
+        frame.next += 1;
+        (self.place, self.commands) = (place, self.commands + 1);
+        self.system.engine.forget();
+        self.system.journal.is_open = true;
+        let result = self.execute(&text);
+        self.system.journal.is_open = false;
+        if matches!(self.system.action, Some(Action::Run(_))) {
+            self.commands = 0;
+        }
+        result.map(|()| true).map_err(|error| error.at(&self.place))
+    }
+
+    fn execute(&mut self, text: &str) -> Result<()> {
+        if self.commands > MOST_COMMANDS {
+            return Err(Error::input(format!(
+                "{MOST_COMMANDS} commands have passed without a run; does a loop never end?"
+            )));
+        }
+        let text = self.system.substituted(text)?;
+        let [on_screen, in_log] = self.system.files.echo;
+        if on_screen || in_log {
+            self.system.note(Note::Say { text: format!("{text}\n"), on_screen, in_log });
+        }
+        let mut all = lines::split(&text)?;
+        if self.system.mode == Mode::Rehearsal {
+            self.guesses.fill_in(&mut all);
+        }
+        let mut words = Words::new(all);
+        let Ok(name) = words.word("the command") else { return Ok(()) };
+        let result = if CONTROL.contains(&name.as_str()) {
+            self.control(&name, &mut words)
+        } else {
+            let command = commands::find(&name)?;
+            if commands::SHAPING.contains(&name.as_str()) {
+                self.system.recorded(&text.split_whitespace().collect::<Vec<_>>().join(" "), 0.0)?;
+            }
+            self.system.passed_over.extend(commands::PASSED_OVER.contains(&name.as_str()).then(|| name.clone()));
+            command(&mut self.system, &mut words)
+        };
+        result.and_then(|()| words.finish()).map_err(|error| error.at(&name))
+    }
+
+    fn control(&mut self, name: &str, words: &mut Words) -> Result<()> {
+        match name {
+            "include" => {
+                let name = self.system.substituted(&words.word("the file")?)?;
+                let lines = self.read(&name)?;
+                self.enter(Frame { lines, next: 0, is_file: true })
+            }
+            "jump" => self.jump(&words.word("the file")?, words.word("the label").ok()),
+            "label" => words.word("its name").map(drop),
+            "next" => variables::next(&mut self.system, words).map(|has_run_out| self.skips_jump |= has_run_out),
+            "if" => self.choose(words),
+            _ => {
+                if words.peek().is_some() && !words.take("0") {
+                    let failure = Error::input("the script gives up here, with a status that is not 0");
+                    // Whether it will is for the real run to find out.
+                    self.system.is_live().then_some(failure).map_or(Ok(()), Err)?;
+                    words.rest();
+                }
+                self.frames.clear();
+                Ok(())
+            }
+        }
+    }
+
+    fn enter(&mut self, frame: Frame) -> Result<()> {
+        if self.frames.len() >= DEEPEST {
+            return Err(lacking(format_args!("a nesting of more than {DEEPEST} files")));
+        }
+        self.frames.push(frame);
+        Ok(())
+    }
+
+    fn read(&mut self, name: &str) -> Result<Rc<[Line]>> {
+        let text = self.system.text_of_file(name)?;
+        script::lines_of(name, &text)
+    }
+
+    fn jump(&mut self, file: &str, label: Option<String>) -> Result<()> {
+        if std::mem::take(&mut self.skips_jump) {
+            return Ok(());
+        }
+        let depth = self.frames.iter().rposition(|frame| frame.is_file).unwrap_or(0);
+        let lines = if file == "SELF" { self.frames[depth].lines.clone() } else { self.read(file)? };
+        // As in LAMMPS, the first such label counts.
+        let is_at = |line: &Line| line.text.split_whitespace().eq(["label", label.as_deref().unwrap_or_default()]);
+        let next = if label.is_some() { lines.iter().position(is_at) } else { Some(0) };
+        let next =
+            next.ok_or_else(|| Error::input(format!("{file} has no `label {:.60}`", label.unwrap_or_default())))?;
+        self.frames.truncate(depth);
+        self.enter(Frame { lines, next, is_file: true })
+    }
+
+    fn choose(&mut self, words: &mut Words) -> Result<()> {
+        let mut condition = Some(words.word("the condition")?);
+        words.one_of("the word after the condition", &["then"])?;
+        loop {
+            let commands = words.until(&["elif", "else"]);
+            if commands.is_empty() {
+                return Err(Error::input("a branch has no command"));
+            }
+            let holds = condition.map_or(Ok(Some(true)), |own| self.system.holds(&own))?;
+            if holds.unwrap_or_else(|| self.guesses.decide(&self.place)) {
+                let line =
+                    |text: &String| Line { place: self.place.clone(), text: lines::without_comment(text).into() };
+                words.rest();
+                return self.enter(Frame { lines: commands.iter().map(line).collect(), next: 0, is_file: false });
+            }
+            condition = match words.keyword(&["elif", "else"])? {
+                Some("elif") => Some(words.word("the condition")?),
+                Some(_) => None,
+                None => return Ok(()),
+            };
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The arguments of a command, taken one by one.
+
+use crate::error::{Error, Result, suggestion};
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+const LACKING: &str = "is not supported";
+
+/// The error for a `word` that is none of the `known` ones. `what` is such as `the fix style`.
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    Error::input(format!("{what} `{word:.60}` {LACKING}{}", suggestion(word, known)))
+}
+
+/// The error for a feature that LAMMPS has.
+pub fn lacking(feature: impl Display) -> Error {
+    Error::input(format!("{feature} {LACKING}"))
+}
+
+/// Whether an error comes from [`unknown`] or [`lacking`], and so does not depend on what a run measures.
+pub fn is_lack(error: &Error) -> bool {
+    error.to_string().contains(LACKING)
+}
+
+/// The error for a name that the script should have defined.
+pub fn undefined<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    Error::input(format!("there is no {what} `{name:.60}`{}", suggestion(name, known)))
+}
+
+pub fn look_up<T: Copy>(what: &str, word: &str, table: &[(&str, T)]) -> Result<T> {
+    let found = table.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
+    found.ok_or_else(|| unknown(what, word, table.iter().map(|(name, _)| *name)))
+}
+
+pub fn number(word: &str) -> Option<f64> {
+    word.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// The numbers that `2`, `*`, `2*`, `*4` or `2*4` stands for, where `*` alone is `all`.
+pub fn span(word: &str, all: RangeInclusive<u64>) -> Option<RangeInclusive<u64>> {
+    let end = |text: &str, open: u64| if text.is_empty() { Some(open) } else { text.parse().ok() };
+    let (first, last) = word.split_once('*').unwrap_or((word, word));
+    let (first, last) = (end(first, *all.start())?, end(last, *all.end())?);
+    (!word.is_empty() && all.contains(&first) && all.contains(&last) && first <= last).then_some(first..=last)
+}
+
+pub struct Words(VecDeque<String>);
+
+impl Words {
+    pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(words.into_iter().map(Into::into).collect())
+    }
+
+    pub fn peek(&self) -> Option<&str> {
+        self.0.front().map(String::as_str)
+    }
+
+    pub fn left(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Takes the next word only if it is this one.
+    pub fn take(&mut self, word: &str) -> bool {
+        self.0.pop_front_if(|next| next == word).is_some()
+    }
+
+    /// `what` is such as `the cutoff`.
+    pub fn word(&mut self, what: &str) -> Result<String> {
+        self.0.pop_front().ok_or_else(|| Error::input(format!("{what} is missing")))
+    }
+
+    pub fn rest(&mut self) -> Vec<String> {
+        self.0.drain(..).collect()
+    }
+
+    /// The words before the first of the `keywords`.
+    pub fn until(&mut self, keywords: &[&str]) -> Vec<String> {
+        std::iter::from_fn(|| self.0.pop_front_if(|next| !keywords.contains(&next.as_str()))).collect()
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.peek().map_or(Ok(()), |word| Err(lacking(format_args!("the further argument `{word:.60}`"))))
+    }
+
+    /// A name that the script gives to something.
+    pub fn name(&mut self, what: &str) -> Result<String> {
+        let is_name = |word: &str| !word.is_empty() && word.chars().all(|own| own.is_alphanumeric() || own == '_');
+        self.parsed(what, "made of letters, digits and `_`", |word| is_name(word).then(|| word.into()))
+    }
+
+    pub fn parsed<T>(&mut self, what: &str, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+        let word = self.word(what)?;
+        parse(&word).ok_or_else(|| match word.starts_with("v_") {
+            true => lacking(format_args!("`{word:.60}` as {what}, which would vary during a run,")),
+            false => Error::input(format!("{what} must be {wanted}, not `{word:.60}`")),
+        })
+    }
+
+    pub fn number(&mut self, what: &str) -> Result<f64> {
+        self.parsed(what, "a finite number", number)
+    }
+
+    pub fn positive(&mut self, what: &str) -> Result<f64> {
+        self.parsed(what, "a positive number", |word| number(word).filter(|&value| value > 0.0))
+    }
+
+    pub fn non_negative(&mut self, what: &str) -> Result<f64> {
+        self.parsed(what, "a number that is not negative", |word| number(word).filter(|&value| value >= 0.0))
+    }
+
+    pub fn integer(&mut self, what: &str, range: RangeInclusive<i64>) -> Result<i64> {
+        let whole = |word: &str| number(word).filter(|value| value.fract() == 0.0).map(|value| value as i64);
+        let wanted = format!("a whole number from {} to {}", range.start(), range.end());
+        self.parsed(what, &wanted, |word| whole(word).filter(|value| range.contains(value)))
+    }
+
+    /// From `least` to where an `f64` ceases to hold every whole number.
+    pub fn whole(&mut self, what: &str, least: u64) -> Result<u64> {
+        self.integer(what, least as i64..=1 << 53).map(|value| value as u64)
+    }
+
+    pub fn seed(&mut self) -> Result<u32> {
+        self.integer("the seed", 1..=i32::MAX.into()).map(|seed| seed as u32)
+    }
+
+    pub fn three<T>(&mut self, mut one: impl FnMut(&mut Self) -> Result<T>) -> Result<[T; 3]> {
+        Ok([one(self)?, one(self)?, one(self)?])
+    }
+
+    pub fn vector(&mut self, what: &str) -> Result<[f64; 3]> {
+        self.three(|words| words.number(what))
+    }
+
+    /// A value, or `NULL` in its place.
+    pub fn or_null<T>(&mut self, value: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        if self.take("NULL") { Ok(None) } else { value(self).map(Some) }
+    }
+
+    pub fn yes(&mut self, what: &str) -> Result<bool> {
+        self.parsed(what, "yes or no", |word| match word {
+            "yes" | "on" | "true" | "1" => Some(true),
+            "no" | "off" | "false" | "0" => Some(false),
+            _ => None,
+        })
+    }
+
+    /// A switch of which only one position is supported.
+    pub fn only(&mut self, keyword: &str, supported: bool) -> Result<()> {
+        match self.yes(keyword)? {
+            given if given == supported => Ok(()),
+            given => Err(lacking(format_args!("`{keyword} {}`", if given { "yes" } else { "no" }))),
+        }
+    }
+
+    pub fn choice<T: Copy>(&mut self, what: &str, table: &[(&str, T)]) -> Result<T> {
+        look_up(what, &self.word(what)?, table)
+    }
+
+    pub fn one_of(&mut self, what: &str, known: &[&'static str]) -> Result<&'static str> {
+        let word = self.word(what)?;
+        known.iter().copied().find(|name| *name == word).ok_or_else(|| unknown(what, &word, known.iter().copied()))
+    }
+
+    /// The next of the optional keywords, unless the command ends here.
+    pub fn keyword(&mut self, known: &[&'static str]) -> Result<Option<&'static str>> {
+        self.peek().is_some().then(|| self.one_of("the keyword", known)).transpose()
+    }
+}

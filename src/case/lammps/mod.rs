@@ -1,0 +1,39 @@
+//! LAMMPS input scripts, and the case files that say the same things.
+//!
+//! An [`Interpreter`] carries commands out on a [`System`], and hands its caller each [`Action`] that
+//! takes steps or writes a file. Every rank interprets the whole script.
+
+mod attributes;
+mod clock;
+mod commands;
+mod computes;
+mod dumps;
+mod engine;
+mod files;
+mod fixes;
+mod formula;
+mod interpreter;
+mod journal;
+mod keywords;
+mod language;
+mod lattice;
+mod lowering;
+mod molecule;
+mod random;
+mod region;
+mod rehearsal;
+mod script;
+mod system;
+#[cfg(test)]
+mod tests;
+mod thermo;
+
+pub use dumps::Dump;
+pub use files::Note;
+pub use interpreter::Interpreter;
+pub use journal::Memory;
+pub use rehearsal::Rehearsal;
+pub use script::{Script, embedded};
+pub use system::{Action, Run, System};
+
+use computes::Values;

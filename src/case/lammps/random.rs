@@ -1,0 +1,152 @@
+//! The random numbers that LAMMPS sets systems up with, so that a seed gives the same atoms here.
+
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// The minimal standard of Park and Miller, Commun. ACM 31, 1192 (1988).
+pub struct Park {
+    state: u64,
+    spare: Option<f64>,
+}
+
+impl Park {
+    const MULTIPLIER: u64 = 16_807;
+    const MODULUS: u64 = (1 << 31) - 1;
+
+    pub fn new(seed: u32) -> Self {
+        Self { state: seed.into(), spare: None }
+    }
+
+    /// The stream of an atom, from Jenkins's one-at-a-time hash of the seed and its position.
+    pub fn at(seed: u32, position: [f64; 3]) -> Self {
+        let bytes = seed.to_le_bytes().into_iter().chain(position.into_iter().flat_map(f64::to_le_bytes));
+        let hash = bytes.fold(0u32, |hash, byte| {
+            let hash = hash.wrapping_add(byte as i8 as u32).wrapping_mul(1025);
+            hash ^ hash >> 6
+        });
+        let hash = hash.wrapping_mul(9);
+        let mut stream = Self::new(((hash ^ hash >> 11).wrapping_mul(32_769) % (1 << 27)).max(1));
+        (0..5).for_each(|_| _ = stream.uniform());
+        stream
+    }
+
+    /// Passes over uniform draws, in a time that grows as the logarithm of their `count`.
+    pub fn skip(&mut self, count: u64) {
+        let mut factor = Self::MULTIPLIER;
+        for bit in 0..u64::BITS - count.leading_zeros() {
+            if count >> bit & 1 == 1 {
+                self.state = self.state * factor % Self::MODULUS;
+            }
+            factor = factor * factor % Self::MODULUS;
+        }
+    }
+
+    pub fn skip_normals(&mut self, mut count: u64) {
+        count -= u64::from(count > 0 && self.spare.take().is_some());
+        (0..count / 2).for_each(|_| _ = point_in_disc(|| self.uniform()));
+        (0..count % 2).for_each(|_| _ = self.normal());
+    }
+
+    pub fn uniform(&mut self) -> f64 {
+        self.state = self.state * Self::MULTIPLIER % Self::MODULUS;
+        (1.0 / Self::MODULUS as f64) * self.state as f64
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        self.spare.take().unwrap_or_else(|| {
+            let [first, second] = normal_pair(|| self.uniform());
+            self.spare = Some(second);
+            first
+        })
+    }
+}
+
+fn point_in_disc(mut uniform: impl FnMut() -> f64) -> [f64; 3] {
+    loop {
+        let (p, q) = (2.0 * uniform() - 1.0, 2.0 * uniform() - 1.0);
+        let square = p * p + q * q;
+        if square > 0.0 && square < 1.0 {
+            return [p, q, square];
+        }
+    }
+}
+
+/// The polar method.
+fn normal_pair(uniform: impl FnMut() -> f64) -> [f64; 2] {
+    let [p, q, square] = point_in_disc(uniform);
+    let factor = (-2.0 * square.ln() / square).sqrt();
+    [q * factor, p * factor]
+}
+
+/// The universal generator of Marsaglia, Zaman and Tsang, Stat. Probab. Lett. 9, 35 (1990), in units of 2^-24.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Marsaglia {
+    lagged: Vec<i32>,
+    cursor: usize,
+    carry: i32,
+    spare: Option<f64>,
+}
+
+impl Marsaglia {
+    const LAGS: [usize; 2] = [97, 33];
+    const ONE: i32 = 1 << 24;
+
+    pub fn new(seed: u32) -> Result<Self> {
+        if !(1..=900_000_000).contains(&seed) {
+            return Err(Error::input("the seed must be from 1 to 900000000"));
+        }
+        let (high, low) = ((seed - 1) / 30_082, (seed - 1) % 30_082);
+        let (mut history, mut linear) = ([high / 177 % 177 + 2, high % 177 + 2, low / 169 % 178 + 1], low % 169);
+        let mut bit = || {
+            let [i, j, k] = history;
+            (history, linear) = ([j, k, i * j % 179 * k % 179], (53 * linear + 1) % 169);
+            i32::from(linear * history[2] % 64 >= 32)
+        };
+        let lagged = (0..Self::LAGS[0]).map(|_| (0..24).fold(0, |word, _| word << 1 | bit())).collect();
+        let mut stream = Self { lagged, cursor: 0, carry: 362_436, spare: None };
+        stream.uniform();
+        Ok(stream)
+    }
+
+    pub fn uniform(&mut self) -> f64 {
+        let [long, short] = Self::LAGS;
+        self.cursor = (self.cursor + long - 1) % long;
+        let difference = (self.lagged[self.cursor] - self.lagged[(self.cursor + short) % long]).rem_euclid(Self::ONE);
+        (self.lagged[self.cursor], self.carry) = (difference, (self.carry - 7_654_321).rem_euclid(16_777_213));
+        f64::from((difference - self.carry).rem_euclid(Self::ONE)) / f64::from(Self::ONE)
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        self.spare.take().unwrap_or_else(|| {
+            let [first, second] = normal_pair(|| self.uniform());
+            self.spare = Some(second);
+            first
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_generators_give_their_published_check_values() {
+        let mut park = Park::new(1);
+        park.skip(10_000);
+        assert_eq!(park.state, 1_043_618_065);
+
+        let mut marsaglia = Marsaglia::new(1802 * 30_082 + 9373 + 1).unwrap();
+        (1..20_000).for_each(|_| _ = marsaglia.uniform());
+        assert_eq!(marsaglia.uniform() * 4096.0 * 4096.0, 6_533_892.0);
+    }
+
+    #[test]
+    fn skipped_normal_draws_are_those_that_would_have_been_made() {
+        let (mut drawing, mut skipping) = (Park::new(7), Park::new(7));
+        for count in [0, 3, 0, 1, 4, 2, 9] {
+            (0..count).for_each(|_| _ = drawing.normal());
+            skipping.skip_normals(count);
+            assert_eq!(drawing.normal(), skipping.normal());
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Scripts that need no run.

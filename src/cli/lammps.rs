@@ -1,0 +1,73 @@
+//! The options that LAMMPS has, which start with one dash.
+
+use crate::case::{Input, Source};
+use crate::error::{Error, Result};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// They choose an accelerator package, or concern its messages.
+const PASSED_OVER: [&str; 10] =
+    ["-sf", "-suffix", "-pk", "-package", "-k", "-kokkos", "-nc", "-nocite", "-nb", "-nonbuf"];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "LAMMPS scripts (also with one dash, as in -in)")]
+pub struct ScriptArguments {
+    /// The script, whatever its name
+    #[arg(long = "in", value_name = "FILE")]
+    pub script: Option<PathBuf>,
+    /// Define an index variable, which overrides the script's; repeatable
+    #[arg(long = "var", num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
+    variables: Vec<String>,
+    /// The log, or none [default: log.lammps]
+    #[arg(long, value_name = "FILE")]
+    log: Option<String>,
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    passed_over: Vec<String>,
+}
+
+impl ScriptArguments {
+    /// Reads a case, with these options and the `overrides` of `--set`.
+    pub fn input(&self, source: Source, overrides: &[String]) -> Result<Input> {
+        let pairs: Vec<_> = self.variables.chunks(2).map(<[_]>::to_vec).collect();
+        let variables = (!pairs.is_empty()).then(|| format!("script.variables={}", toml::Value::from(pairs)));
+        let log = self.log.as_deref().map(|name| format!("script.log={}", toml::Value::from(name)));
+        let own: Vec<_> = variables.into_iter().chain(log).collect();
+        if !own.is_empty() && !source.is_script() {
+            return Err(Error::input("-var and -log are for LAMMPS scripts; a case file takes --set"));
+        }
+        let mut input = source.input(&[overrides, &own].concat())?;
+        if let Input::Particles(script) = &mut input {
+            script.passed_over.clone_from(&self.passed_over);
+        }
+        Ok(input)
+    }
+}
+
+/// The command line, with those options as `clap` reads them.
+pub fn respelt(given: Vec<OsString>) -> Vec<OsString> {
+    // Without -in, the word after the value of a variable is the case.
+    let most_values = if given.iter().any(|word| word == "-in" || word == "-i") { usize::MAX } else { 1 };
+    let is_value =
+        |word: &OsString| word.to_str().is_none_or(|word| !word.starts_with('-') || word.parse::<f64>().is_ok());
+    let (mut given, mut words) = (given.into_iter().peekable(), Vec::new());
+    while let Some(word) = given.next() {
+        match word.to_str().unwrap_or_default() {
+            "-in" | "-i" => words.push("--in".into()),
+            "-log" | "-l" => words.push("--log".into()),
+            "-var" | "-v" => {
+                let (name, first) = (given.next(), given.next());
+                words.extend(["--var".into()].into_iter().chain(name.clone()).chain(first));
+                for value in std::iter::from_fn(|| given.next_if(is_value)).take(most_values - 1) {
+                    words.extend(["--var".into(), name.clone().unwrap_or_default(), value]);
+                }
+            }
+            option if PASSED_OVER.contains(&option) => {
+                let count = if option.starts_with("-n") { 0 } else { most_values };
+                std::iter::from_fn(|| given.next_if(is_value)).take(count).for_each(drop);
+                words.extend(["--passed-over".into(), word]);
+            }
+            _ => words.push(word),
+        }
+    }
+    words
+}

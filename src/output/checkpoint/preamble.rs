@@ -1,0 +1,71 @@
+//! The start of every checkpoint: a signature, a version, a header and their checksum.
+
+use super::WORD;
+use crate::error::{Context, Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+const PREFIX_BYTES: usize = 8 + 2 * WORD;
+const PAGE: usize = 4096;
+/// A case file has at most 1 MiB, and the journal of a script takes some 50 bytes for each value.
+const LONGEST_HEADER: u64 = 1 << 30;
+
+pub struct Format {
+    pub signature: &'static [u8; 8],
+    pub version: u32,
+}
+
+pub struct Opened<T> {
+    pub file: File,
+    pub header: T,
+    /// Where the preamble ends, and where the file does.
+    pub start: u64,
+    pub length: u64,
+}
+
+/// Unlike any other error, this one makes a search go on to an older file.
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::system(cause)
+}
+
+impl Format {
+    /// It fills whole pages.
+    pub fn preamble(&self, header: &impl Serialize) -> io::Result<Vec<u8>> {
+        let mut text = serde_json::to_vec(header)?;
+        let start = (PREFIX_BYTES + text.len() + WORD).next_multiple_of(PAGE);
+        text.resize(start - PREFIX_BYTES - WORD, b' ');
+        let mut bytes =
+            [&self.signature[..], &self.version.to_le_bytes(), &(text.len() as u32).to_le_bytes(), &text].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    pub fn open<T: DeserializeOwned>(&self, path: &Path) -> Result<Opened<T>> {
+        // Opening a pipe would wait for a writer.
+        let length =
+            path.metadata().ok().filter(|file| file.is_file()).ok_or_else(|| damaged("it is not a file"))?.len();
+        let file = File::open(path).or_input("cannot open it")?;
+        let take = |count: u64| {
+            let mut bytes = Vec::new();
+            (&file).take(count).read_to_end(&mut bytes).or_system("cannot read it")?;
+            if bytes.len() as u64 == count { Ok(bytes) } else { Err(damaged("it is cut short within its header")) }
+        };
+        let word = |bytes: &[u8]| u32::from_le_bytes(bytes[..WORD].try_into().expect("it is one word"));
+        let prefix = take(PREFIX_BYTES as u64)?;
+        let numbers = prefix.strip_prefix(self.signature);
+        let numbers =
+            numbers.ok_or_else(|| damaged("it does not start as a checkpoint does, or is of another physics"))?;
+        let (version, text) = (word(numbers), take(u64::from(word(&numbers[WORD..])).min(LONGEST_HEADER))?);
+        if word(&take(WORD as u64)?) != crc32fast::hash(&[&prefix[..], &text].concat()) {
+            return Err(damaged("the checksum of its header is wrong"));
+        }
+        if version != self.version {
+            return Err(Error::input(format!("it has format {version}, but this version reads only {}", self.version)));
+        }
+        let header = serde_json::from_slice(&text).or_system("its header cannot be read")?;
+        Ok(Opened { file, header, start: (PREFIX_BYTES + text.len() + WORD) as u64, length })
+    }
+}

@@ -1,0 +1,130 @@
+//! The life of a job of particles: a set-up, and then the runs of its script.
+
+mod plan;
+mod recorder;
+mod resume;
+mod runner;
+mod statement;
+mod summary;
+
+pub use plan::Plan;
+
+use super::job::{Ending, Limits};
+use super::stop::Lookout;
+use crate::case::lammps::{Action, Interpreter, Note, Script};
+use crate::case::{Input, Source};
+use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
+use crate::error::{Error, Result};
+use crate::output::{Destination, Earlier, Rewind};
+use crate::particles::{Arithmetic, Atom, Dynamics};
+use recorder::Recorder;
+use resume::{Past, Start};
+use runner::Runner;
+use std::path::Path;
+use std::rc::Rc;
+use summary::Summary;
+
+/// The lines of a set-up that wait until the script has proved good.
+const MOST_HELD: usize = 10_000;
+
+/// Runs `script` until it ends or has to stop. Every rank calls this.
+pub fn run(
+    script: &Script,
+    comm: &Communicator,
+    placement: &Placement,
+    destination: &Destination,
+    limits: &Limits,
+) -> Result<Ending> {
+    comm.on_root(|| destination.check(script.path.as_slice()))?;
+    let mut interpreter = Interpreter::new(script, comm, &destination.path)?;
+    let mut past = Past::default();
+    match Start::find(comm, script, destination)? {
+        Start::Finished(ending) => return Ok(ending),
+        Start::From(saved, known) => {
+            past = *known;
+            interpreter.resume(&saved.state.memory, saved.roll, saved.marks)?;
+        }
+        Start::Afresh => {}
+    }
+    let machine = Rc::new(Machine::new(comm, placement)?);
+    summary::log_opening(script, &machine);
+
+    let (held, first) = set_up(&mut interpreter)?;
+    let rehearsal = interpreter.rehearse(first.as_ref())?;
+    let vacancy = comm.on_root(|| {
+        let mut own = rehearsal.outputs.iter().filter(|path| script.is_own_file(path));
+        own.try_for_each(|path| destination.check_of_particles(path))?;
+        destination.check(&rehearsal.inputs)
+    })?;
+    if !rehearsal.passed_over.is_empty() {
+        tracing::warn!("passed over, as they affect only speed or pictures: {}", rehearsal.passed_over.join(", "));
+    }
+    if let Some(Action::Run(run)) = &first {
+        let age = past.state.as_ref().filter(|_| run.goal.is_none()).map(|state| state.memory.age_of_lists);
+        let launched = interpreter.system.launch(&machine, script.arithmetic, run, age);
+        launched.map_err(|error| error.at(&interpreter.place))?;
+    }
+    if destination.earlier == Earlier::Overwrite {
+        comm.agree(limits.signals.check_none())?;
+    }
+
+    // All input has proved good, so earlier results can go.
+    let steps = interpreter.system.clock.career.steps;
+    let rewind = past.state.as_ref().map(|_| Rewind { step: steps, closed_tables: &[], cuts_tables: false });
+    let folder = destination.claim(comm, &vacancy, (&script.resolved(), &rehearsal.inputs), rewind)?;
+    let recorder = Recorder::open(script, &machine, &folder, &rehearsal, &past)?;
+    let bytes = interpreter.system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
+    let deadline = (comm.rank() == 0).then(|| limits.deadline(bytes / summary::hosts(&machine) as f64)).flatten();
+    let lookout = Lookout::new(comm, &limits.signals, Some(&folder), deadline);
+    let mut runner = Runner::new(script, &machine, recorder, lookout, rehearsal.runs);
+    let start_up = limits.started.elapsed();
+
+    let outcome =
+        runner.recorder.print(held).and_then(|()| runner.go_on(&mut interpreter, first, past.state.is_some()));
+    let times = (start_up, limits.started.elapsed());
+    let summary = Summary::gather(script, &runner, &mut interpreter.system, past, &outcome, times);
+    let written = comm.on_root(|| {
+        folder.write_summary(&summary)?;
+        match summary.stop.filter(|_| interpreter.system.clock.career.steps == steps) {
+            Some(reason) => folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name())),
+            None => Ok(()),
+        }
+    });
+    outcome.and(written)?;
+    Ok(summary.close())
+}
+
+/// Goes to the first action that takes a step or writes a file, and holds back what is printed until then.
+fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<Note>, Option<Action>)> {
+    let mut held = Vec::new();
+    loop {
+        match interpreter.next_action()? {
+            Some(Action::Notes(notes))
+                if held.len() < MOST_HELD && !notes.iter().any(|own| matches!(own, Note::Write { .. })) =>
+            {
+                held.extend(notes);
+            }
+            first => return Ok((held, first)),
+        }
+    }
+}
+
+/// The system of a script's `text` at the start of its first run, and the number of its atoms. It writes no file.
+/// Every rank calls this.
+#[allow(dead_code)]
+pub fn started(text: &str, machine: &Rc<Machine>, arithmetic: Arithmetic) -> Result<(Dynamics, u64)> {
+    let no_run = || Error::input("the script has no run");
+    let Input::Particles(script) = Source::text("script", text).into_script().input(&["script.log=none".into()])?
+    else {
+        return Err(no_run());
+    };
+    let mut interpreter = Interpreter::new(&script, &machine.comm, Path::new(""))?;
+    loop {
+        if let Action::Run(run) = interpreter.next_action()?.ok_or_else(no_run)? {
+            let mut system = interpreter.system;
+            let atoms = system.launch(machine, arithmetic, &run, None).and_then(|()| system.atoms())?;
+            return system.into_dynamics().map(|dynamics| (dynamics, atoms)).ok_or_else(no_run);
+        }
+    }
+}
