@@ -21,6 +21,14 @@ struct Status {
     uint64 missing;  // A row, and its link to a partner that was not found.
 };
 
+// Every kernel starts with this. A small one takes microseconds, so its launch overlaps the end of the one before it.
+INLINE void await_turn() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 INLINE unsigned thread_number() { return blockIdx.x * THREADS + threadIdx.x; }
 
 // The nearest integer, modulo 2^32.
@@ -36,9 +44,9 @@ struct SiteOf<false> {
     static constexpr int64 TYPE_MASK = (1 << TYPE_BITS) - 1;
     double2 xy, zw;
 
-    INLINE static SiteOf load(const void* __restrict__ sites, uint64 pitch, unsigned row) {
+    INLINE static SiteOf load(const void* sites, uint64 pitch, unsigned row) {
         const double2* first = static_cast<const double2*>(sites);
-        return {__ldg(first + row), __ldg(first + pitch + row)};
+        return {first[row], first[pitch + row]};
     }
     INLINE void store(void* sites, uint64 pitch, unsigned row) const {
         static_cast<double2*>(sites)[row] = xy;
@@ -65,8 +73,8 @@ struct SiteOf<true> {
     static constexpr unsigned AXIS_MASK = (1 << AXIS_BITS) - 1;
     uint4 bits;
 
-    INLINE static SiteOf load(const void* __restrict__ sites, uint64, unsigned row) {
-        return {__ldg(static_cast<const uint4*>(sites) + row)};
+    INLINE static SiteOf load(const void* sites, uint64, unsigned row) {
+        return {static_cast<const uint4*>(sites)[row]};
     }
     INLINE void store(void* sites, uint64, unsigned row) const { static_cast<uint4*>(sites)[row] = bits; }
     INLINE static unsigned whole(double x, double per_unit) {

@@ -60,6 +60,7 @@ INLINE void scan(const Sorting& sorting) {
 }
 
 extern "C" __global__ void kernel(const __grid_constant__ Sorting sorting) {
+    await_turn();
     if constexpr (STAGE == MEASURE || STAGE == SCAN) return scan(sorting);
     const unsigned row = thread_number();
     if (row >= sorting.count) return;

@@ -13,6 +13,7 @@ struct Packing {
 };
 
 extern "C" __global__ void kernel(const __grid_constant__ Packing packing) {
+    await_turn();
     const unsigned number = thread_number();
     if (number >= packing.count) return;
     const uint2 pick = packing.picks[number];

@@ -3,6 +3,9 @@
 // A thread walks the rows of bins around its atom. The probes of a row lie in one run, of which it reads only the part
 // within the sphere. Distances are f32, and are taken again from the sites wherever rounding or the types could decide.
 
+// Probes that are fetched together.
+constexpr int AT_ONCE = 2;
+
 // It mirrors `Search` in src/particles/backend.rs.
 struct Search {
     const double* columns;
@@ -64,7 +67,8 @@ struct Links {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    kernel(const __grid_constant__ Search search, const unsigned* __restrict__ starts, uint4* lists, unsigned* lengths, unsigned* partners, unsigned groups) {
+    kernel(const __grid_constant__ Search search, const unsigned* starts, uint4* lists, unsigned* lengths, unsigned* partners, unsigned groups) {
+    await_turn();
     const unsigned row = thread_number();
     if (row >= search.rows) return;
     const Bins& bins = search.bins;
@@ -78,6 +82,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         double d[3];
         a.offset_to(b, search.unit, d);
         return d[0] * d[0] + d[1] * d[1] + d[2] * d[2] <= search.reaches[a.type() * search.types + b.type()];
+    };
+    const auto consider = [&](float4 probe, bool counts) {
+        const float dx = probe.x - own.x, dy = probe.y - own.y, dz = probe.z - own.z;
+        const float squared = fmaf(dz, dz, fmaf(dy, dy, dx * dx));
+        const unsigned other = __float_as_uint(probe.w);
+        if (!counts || squared >= squared_radius || other == row) return;
+        unsigned rank = 0;
+        if (LINKS > 0 && fabsf(dx) <= search.half_cell[0] && fabsf(dy) <= search.half_cell[1] && fabsf(dz) <= search.half_cell[2]) {
+            rank = links.rank(search, row, other, partners);
+            if (search.dropped >> rank & 1) return;
+        }
+        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) writer.push(other | rank << RANK_SHIFT);
     };
     // The distance to the nearest point of a layer of bins.
     const auto gap = [&](float x, int layer, float size) { return fmaxf(fmaxf(fmaf(layer, size, -x), fmaf(-(layer + 1), size, x)), 0); };
@@ -93,18 +109,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             const float half = in_line * rsqrtf(in_line);
             const unsigned* run = starts + (layer * bins.count[1] + line) * bins.count[0];
             const unsigned end = run[bins.column(own.x + half) + 1];
-            for (unsigned place = run[bins.column(own.x - half)]; place < end; ++place) {
-                const float4 probe = __ldg(search.probes + place);
-                const float dx = probe.x - own.x, dy = probe.y - own.y, dz = probe.z - own.z;
-                const float squared = fmaf(dz, dz, fmaf(dy, dy, dx * dx));
-                const unsigned other = __float_as_uint(probe.w);
-                if (squared >= squared_radius || other == row) continue;
-                unsigned rank = 0;
-                if (LINKS > 0 && fabsf(dx) <= search.half_cell[0] && fabsf(dy) <= search.half_cell[1] && fabsf(dz) <= search.half_cell[2]) {
-                    rank = links.rank(search, row, other, partners);
-                    if (search.dropped >> rank & 1) continue;
-                }
-                if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) writer.push(other | rank << RANK_SHIFT);
+            for (unsigned place = run[bins.column(own.x - half)]; place < end; place += AT_ONCE) {
+                float4 probes[AT_ONCE];
+#pragma unroll
+                for (int n = 0; n < AT_ONCE; ++n) probes[n] = search.probes[min(place + n, end - 1)];
+#pragma unroll
+                for (int n = 0; n < AT_ONCE; ++n) consider(probes[n], place + n < end);
             }
         }
     }

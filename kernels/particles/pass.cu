@@ -3,15 +3,16 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Listed listed, const __grid_constant__ Parameters parameters) {
+    await_turn();
     if (launch.status->halt <= launch.step) return;
     double totals[TOTALS + 1] = {};
-    Atom atom = {launch, listed, parameters, thread_number()};
+    Atom atom = {launch, listed, parameters, thread_number() / LANES, thread_number() % LANES};
     if (atom.row < launch.rows) {
         gather(atom);
-        finish(atom, totals);
+        if (atom.lane == 0) finish(atom, totals);
     }
     if constexpr (TOTALS > 0) {
-        __shared__ double by_warp[TOTALS][THREADS / WARP];
+        __shared__ double by_warp[TOTALS + 1][THREADS / WARP];
         const auto combine = [](int n, double a, double b) { return LARGEST >> n & 1 ? fmax(a, b) : a + b; };
 #pragma unroll
         for (int n = 0; n < TOTALS; ++n) {

@@ -1,6 +1,7 @@
 // What the generated code of a pass calls: its inputs, its outputs, and the loops over an atom's neighbours and terms.
 //
 // A thread has one atom. It adds up all that acts on that atom, so no force is ever sent back or added atomically.
+// Where there are too few atoms to fill the GPU, LANES threads share the turns of each one's loops.
 
 struct Table {
     void* first;
@@ -79,7 +80,7 @@ struct Atom {
     const Launch& launch;
     const Listed& listed;
     const Parameters& parameters;
-    unsigned row;
+    unsigned row, lane;
     double gathered[GATHERED];
 
     INLINE double& column(int number) const { return launch.columns[number * launch.pitch + row]; }
@@ -125,7 +126,11 @@ template <class real>
 INLINE void add_up(Atom& atom, const real (&running)[GATHERED], unsigned used) {
 #pragma unroll
     for (int n = 0; n < GATHERED; ++n) {
-        if (used >> n & 1) atom.gathered[n] += running[n];
+        if (!(used >> n & 1)) continue;
+        real sum = running[n];
+        const unsigned sharing = ((1u << LANES) - 1) << (threadIdx.x % WARP - atom.lane);
+        for (int distance = LANES / 2; distance > 0; distance /= 2) sum += __shfl_down_sync(sharing, sum, distance, LANES);
+        atom.gathered[n] += sum;
     }
 }
 
@@ -136,12 +141,12 @@ INLINE void over_neighbors(Atom& atom) {
     real running[GATHERED] = {};
     const real unit = atom.launch.unit, far = atom.launch.far;
     const Site own = atom.site(atom.row);
-    const uint4* group = atom.listed.lists + first_group(atom.row, atom.listed.groups);
+    const uint4* group = atom.listed.lists + first_group(atom.row, atom.listed.groups) + atom.lane * WARP;
     uint4 next = __ldcs(group);
-    for (unsigned left = atom.listed.lengths[atom.row]; left > 0; --left) {
+    for (int left = atom.listed.lengths[atom.row] - atom.lane; left > 0; left -= LANES) {
         const unsigned entries[4] = {next.x, next.y, next.z, next.w};
-        group += WARP;
-        if (left > 1) next = __ldcs(group);
+        group += LANES * WARP;
+        if (left > LANES) next = __ldcs(group);
         Site others[4];
 #pragma unroll
         for (int n = 0; n < 4; ++n) others[n] = atom.site(LINKS > 0 ? entries[n] & ROW_MASK : entries[n]);
@@ -163,7 +168,7 @@ INLINE void over_terms(Atom& atom) {
     real running[GATHERED] = {};
     const Site own = atom.site(atom.row);
 #pragma unroll 1
-    for (int column = FIRST_COLUMN; column < FIRST_COLUMN + COLUMNS; ++column) {
+    for (int column = FIRST_COLUMN + atom.lane; column < FIRST_COLUMN + COLUMNS; column += LANES) {
         const uint64 code = atom.column(column);
         if (code == 0) break;
         Item<real, MEMBERS> item = {{}, own, own, int(code >> LINK_BITS * MEMBERS) - 1};
@@ -184,6 +189,6 @@ INLINE void over_turns(Atom& atom, int turns) {
     typename Loop::real running[GATHERED] = {};
     Item<typename Loop::real, 1> item = {};
 #pragma unroll 1
-    for (; item.label < turns; ++item.label) Loop::turn(atom, item, running);
+    for (item.label = atom.lane; item.label < turns; item.label += LANES) Loop::turn(atom, item, running);
     add_up(atom, running, Loop::USED);
 }

@@ -12,6 +12,7 @@ struct Selection {
 };
 
 extern "C" __global__ void kernel(const __grid_constant__ Selection selection, unsigned* cursors, uint2* picks) {
+    await_turn();
     const unsigned row = thread_number(), lane = threadIdx.x % WARP;
     double fraction[3] = {};
     for (int axis = 0; axis < 3 && row < selection.rows; ++axis) {

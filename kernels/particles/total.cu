@@ -1,6 +1,7 @@
 // Each thread block combines the parts of one sum, or of one maximum, in a fixed order.
 
 extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned largest, double* totals) {
+    await_turn();
     __shared__ double by_thread[THREADS];
     const auto combine = [&](double a, double b) { return largest >> blockIdx.x & 1 ? fmax(a, b) : a + b; };
     double total = 0;

@@ -8,7 +8,7 @@ use crate::run::bench::{self, Measurement, WORKLOADS};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What to measure [default: all that this job can run]
+    /// What to measure, and the potential file of `eam` [default: all that this job can run]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// Name the workloads

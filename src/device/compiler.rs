@@ -31,8 +31,10 @@ pub fn compile_cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
 }
 
 /// Contraction is off, so a kernel fuses exactly the operations that the CPU fuses.
-fn options(architecture: u32) -> [String; 3] {
-    [format!("--gpu-architecture=sm_{architecture}"), "--fmad=false".into(), "--std=c++17".into()]
+/// Without the last option, NVRTC 13.0 takes a generic lambda for host code.
+fn options(architecture: u32) -> [String; 4] {
+    [&format!("--gpu-architecture=sm_{architecture}"), "--fmad=false", "--std=c++17", "-default-device"]
+        .map(String::from)
 }
 
 /// Gives machine code rather than PTX, which an older driver would refuse.

@@ -90,7 +90,7 @@ impl Dynamics {
         let shape = &self.system.shape;
         fixed(shape)
             .into_iter()
-            .chain(self.system.passes.iter().map(|pass| of_pass(shape, pass)))
+            .chain(self.system.passes.iter().map(|pass| of_pass(shape, pass, 1 + pass.loops.len() % 2)))
             .map(|source| source.text)
             .collect()
     }

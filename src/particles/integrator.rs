@@ -3,6 +3,7 @@
 use super::faults::{self, Fault};
 use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
 use super::forces::{Forces, gathered_force, gathered_virial};
+use super::frame::FRAME;
 use super::pass::{MOST_SUMS, Pass};
 use super::program::{Sketch, Target, Value};
 use super::registry::Slot;
@@ -119,7 +120,7 @@ impl Integrator {
             let [dt, half_kick, ..] = sketch.parameters::<OWN_SLOTS>(self.slots);
             let [position, anchor, velocity, force] =
                 [POSITION, ANCHOR, VELOCITY, FORCE].map(|column| sketch.vector(column));
-            let (mass, center) = (sketch.column(MASS), system.frame.center(sketch));
+            let (mass, center) = (sketch.column(MASS), FRAME.center(sketch));
             let mut atom =
                 Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, center, dt, half_kick };
             let mut checks = Vec::new();

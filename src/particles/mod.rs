@@ -8,6 +8,7 @@ mod dynamics;
 mod faults;
 mod fixes;
 mod forces;
+pub mod frame;
 mod ghosts;
 mod gpu;
 mod integrator;
@@ -33,6 +34,7 @@ pub mod topology;
 mod transfer;
 mod units;
 
+pub use cpu::{Central, Direct};
 pub use dynamics::Dynamics;
 pub use fixes::{Bath, Fix, Langevin, NoseHoover, Ramp, Verlet};
 pub use interactions::{Account, Part, Share, Tally};

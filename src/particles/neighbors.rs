@@ -3,6 +3,7 @@
 use super::backend::{Bins, MOST_NEIGHBORS, Status};
 use super::balance::Balancer;
 use super::faults::{self, Fault};
+use super::frame::FRAME;
 use super::ghosts::Ghosts;
 use super::migration::Migration;
 use super::pass::Pass;
@@ -41,19 +42,19 @@ struct Passes {
 impl Passes {
     /// They keep the forces and anchors if they are `carrying`.
     fn new(system: &mut System, carrying: bool) -> Result<Self> {
-        let (frame, shape, periodic) = (system.frame, system.shape.clone(), system.cell().periodic);
+        let (shape, periodic) = (system.shape.clone(), system.cell().periodic);
         let wrap = Pass::plain(|sketch| {
-            let fractional = frame.fractional(sketch, sketch.vector(POSITION));
+            let fractional = FRAME.fractional(sketch, sketch.vector(POSITION));
             let turns =
                 Vector([0, 1, 2].map(|axis| if periodic[axis] { floor(fractional[axis]) } else { Value::of(0.0) }));
             let wrapped =
-                |column| (0..3).fold(sketch.vector(column), |x, edge| x.plus(frame.edges(sketch)[edge], -turns[edge]));
+                |column| (0..3).fold(sketch.vector(column), |x, edge| x.plus(FRAME.edges(sketch)[edge], -turns[edge]));
             [POSITION]
                 .into_iter()
                 .chain(carrying.then_some(ANCHOR))
                 .for_each(|column| sketch.put_vector(column, wrapped(column)));
             sketch.put_vector(IMAGE, sketch.vector(IMAGE) + turns);
-            frame.mark(sketch, wrapped(POSITION), None);
+            FRAME.mark(sketch, wrapped(POSITION), None);
         });
         let order = Pass::plain(|sketch| {
             let atom = sketch.line(SPARE_COLUMNS, sketch.line(PROBES, sketch.get(Input::Row)).get(3));
@@ -63,14 +64,14 @@ impl Passes {
             if !carrying {
                 sketch.put_vector(ANCHOR, position);
             }
-            frame.mark(sketch, position, Some(atom.get(ID)));
+            FRAME.mark(sketch, position, Some(atom.get(ID)));
             shape.publish(sketch, position, None, |column| atom.get(column));
-            let from_middle = frame.fractional(sketch, position).0.map(|fraction| (fraction - Value::of(0.5)).abs());
+            let from_middle = FRAME.fractional(sketch, position).0.map(|fraction| (fraction - Value::of(0.5)).abs());
             let fixed = (0..3).filter(|&axis| !periodic[axis]);
             faults::report(sketch, fixed.map(|axis| (Fault::Outside, from_middle[axis].less(Value::of(0.5 + 1e-12)))));
         });
         let mark = (system.all_blocks() > 1)
-            .then(|| system.compile(Pass::plain(|sketch| frame.mark(sketch, sketch.vector(POSITION), None))));
+            .then(|| system.compile(Pass::plain(|sketch| FRAME.mark(sketch, sketch.vector(POSITION), None))));
         Ok(Self { mark: mark.transpose()?, wrap: system.compile(wrap)?, order: system.compile(order)? })
     }
 }

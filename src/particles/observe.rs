@@ -1,12 +1,13 @@
 //! What can be measured of a particle system. None of it changes a step.
 
 use super::array::Array;
+use super::backend::Bound;
 use super::forces::{gathered, gathered_energy, gathered_virial};
 use super::interactions::{ACCOUNTS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
 use super::long_range::Weight;
 use super::pass::{Loop, Over, Pass};
-use super::program::{Input, Program, Target, Value};
-use super::registry::{Element, SPARE_COLUMNS, Slot, Table};
+use super::program::{Input, Program, Sketch, Target, Value};
+use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
 use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::{Dynamics, Group, Roll, transfer};
 use crate::comm::Operation;
@@ -36,7 +37,7 @@ pub struct Statistics {
 pub struct Counting(pub Table, pub Slot);
 
 impl Counting {
-    pub fn new(registry: &mut super::registry::Registry) -> Self {
+    pub fn new(registry: &mut Registry) -> Self {
         Self(registry.table(Element::I64, 1), registry.allot(&[0.0; 6]))
     }
 }
@@ -84,7 +85,7 @@ impl Dynamics {
     pub fn shares(&mut self, roll: &Roll, parts: &[Part]) -> Result<Vec<Share>> {
         self.together(|Self { system, forces, .. }| {
             // The spare columns take the id, the energy and the virial.
-            let of = |wanted: &[Part], finish: &dyn Fn(&super::program::Sketch<f64>)| {
+            let of = |wanted: &[Part], finish: &dyn Fn(&Sketch<f64>)| {
                 Pass::new(forces.loops.iter().filter(|(part, _)| wanted.contains(part)).map(|(_, each)| each), finish)
             };
             let all = system.compile(of(parts, &|sketch| {
@@ -143,7 +144,7 @@ impl Dynamics {
             for store in system.blocks.iter_mut().map(|block| &mut block.store) {
                 let histogram = Array::with_room(&store.device, size_of::<i64>(), 1, bins)?;
                 store.stream.fill(&histogram.buffer, 0)?;
-                store.bind(table, super::backend::Bound { rows: bins as u32, ..histogram.bound() });
+                store.bind(table, Bound { rows: bins as u32, ..histogram.bound() });
                 histograms.push(histogram);
             }
             system.run(flag?)?;
@@ -164,8 +165,9 @@ impl Dynamics {
     pub fn statistics(&mut self) -> Statistics {
         let (system, balancer) = (&self.system, &self.forces.neighbors.balancer);
         let blocks = system.by_block(|number| {
-            let block = &system.blocks[number];
-            [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes()]
+            let (block, mesh) =
+                (&system.blocks[number], self.forces.long_range.as_ref().map_or(0, |solver| solver.bytes(number)));
+            [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + mesh]
                 .map(|count| count as f64)
         });
         let [atoms, ghosts, device_bytes] =

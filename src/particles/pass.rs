@@ -60,6 +60,11 @@ impl Pass {
                     renumber(&mut parameters, number);
                 }
             }
+            program
+                .direct
+                .iter_mut()
+                .flat_map(|direct| &mut direct.parameters)
+                .for_each(|number| renumber(&mut parameters, number));
             program.places_mut().for_each(|place| renumber(&mut tables, &mut place.table.number));
         }
         assert!(tables.len() <= TABLE_SLOTS);

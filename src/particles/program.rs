@@ -1,7 +1,8 @@
 //! Arithmetic on one atom, or on one of its neighbours or terms, traced once for both back ends.
 
-use super::Group;
+use super::interactions::{GATHERED_FORCE, GATHERED_VIRIAL};
 use super::registry::{Slot, Table};
+use super::{Direct, Group};
 use crate::math::graph::{Id, Node};
 use crate::math::trace::{self, Trace};
 use crate::math::{Float, Precision, Real, Vector};
@@ -75,6 +76,7 @@ pub enum Target {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Program {
     pub single: bool,
+    pub direct: Option<Direct>,
     pub nodes: Vec<Node<Input>>,
     pub outputs: Vec<(Target, Id)>,
 }
@@ -119,6 +121,7 @@ impl Program {
         let (rows, values) = graph.outputs.split_at(sketch.rows.borrow().len());
         let mut program = Self {
             single: F::PRECISION == Precision::F32,
+            direct: None,
             nodes: graph.map_inputs(|&number| sketch.inputs.borrow()[number]).nodes,
             outputs: sketch.outputs.take().iter().map(|output| output.0).zip(values.iter().copied()).collect(),
         };
@@ -160,7 +163,9 @@ impl Program {
             nodes.push(self.nodes[id].map(|input| *input, |operand| renamed[operand]));
         }
         outputs.iter_mut().for_each(|output| output.1 = renamed[output.1]);
-        let mut kept = Self { single: self.single, nodes, outputs };
+        let is_force = |target| matches!(target, Target::Running(n) if (GATHERED_FORCE..GATHERED_VIRIAL).contains(&n));
+        let direct = self.direct.filter(|_| outputs.len() == 3 && outputs.iter().all(|output| is_force(output.0)));
+        let mut kept = Self { single: self.single, direct, nodes, outputs };
         kept.places_mut().for_each(|place| place.row = renamed[place.row]);
         kept
     }

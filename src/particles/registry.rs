@@ -1,5 +1,6 @@
 //! The numbers and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
 
+use super::frame::Frame;
 use crate::math::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +56,7 @@ pub const PICKS: Table = Table { number: 3, element: Element::U32, width: 2 };
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { values: Vec::new(), constants: Vec::new(), tables: PICKS.number + 1 }
+        Self { values: vec![0.0; Frame::SLOTS], constants: Vec::new(), tables: PICKS.number + 1 }
     }
 }
 

@@ -14,7 +14,7 @@ use super::registry::Registry;
 use super::search::Reach;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
-use super::system::{Frame, System};
+use super::system::System;
 use super::topology::{ANGLES, BONDS, Topology};
 use super::{Dynamics, Lists, Roll, Settings, transfer};
 use crate::device::{Device, host};
@@ -72,8 +72,7 @@ fn set_up(
     let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);
     comm.agree(check_memory(machine, atoms, bytes_per_atom(&shape, room)))?;
 
-    let frame = Frame::new(&mut registry);
-    let mut system = System::new(machine, shape, (registry, frame), cell, settings.step)?;
+    let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
     system.width = width;
     let farthest = if reach.longest > 0.0 { reach.longest } else { cell.lengths().into_iter().fold(0.0, f64::max) };
     let integrator = Integrator::new(&mut system, fixes, settings, farthest)?;

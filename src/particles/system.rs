@@ -3,16 +3,17 @@
 use super::backend::{Backend, Bound, Launch, Status};
 use super::cpu::OnCpu;
 use super::faults;
+use super::frame::FRAME;
 use super::gpu::OnGpu;
 use super::pass::{MOST_SUMS, Pass, TABLE_SLOTS};
 use super::program::{Sketch, Target, Value};
-use super::registry::{Registry, Slot};
-use super::shape::{CHARGE, ID, Shape, TYPE};
+use super::registry::Registry;
+use super::shape::{CHARGE, Shape, TYPE};
 use super::store::Store;
 use crate::device::{Device, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
-use crate::math::{Matrix, Real, Vector};
+use crate::math::{Real, Vector};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -28,50 +29,6 @@ pub struct Block {
 /// A pass that every block can run.
 #[derive(Clone, Copy, Debug)]
 pub struct Compiled(usize);
-
-/// The parameters that hold the cell.
-#[derive(Clone, Copy)]
-pub struct Frame(Slot);
-
-impl Frame {
-    const SLOTS: usize = 25;
-
-    pub fn new(registry: &mut Registry) -> Self {
-        Self(registry.allot(&[0.0; Self::SLOTS]))
-    }
-
-    fn vector(self, sketch: &Sketch<f64>, number: usize) -> Vector<Value> {
-        Vector(sketch.parameters(self.0.plus(3 * number)))
-    }
-
-    pub fn center(self, sketch: &Sketch<f64>) -> Vector<Value> {
-        self.vector(sketch, 1)
-    }
-
-    pub fn edges(self, sketch: &Sketch<f64>) -> Matrix<Value> {
-        Vector([2, 3, 4].map(|number| self.vector(sketch, number)))
-    }
-
-    pub fn reciprocal(self, sketch: &Sketch<f64>) -> Matrix<Value> {
-        Vector([5, 6, 7].map(|number| self.vector(sketch, number)))
-    }
-
-    pub fn volume(self, sketch: &Sketch<f64>) -> Value {
-        sketch.parameter(self.0.plus(Self::SLOTS - 1))
-    }
-
-    pub fn fractional(self, sketch: &Sketch<f64>, position: Vector<Value>) -> Vector<Value> {
-        self.reciprocal(sketch).times(position - self.vector(sketch, 0))
-    }
-
-    /// Makes the atom's mark.
-    pub fn mark(self, sketch: &Sketch<f64>, position: Vector<Value>, id: Option<Value>) {
-        let [x, y, z] = (position - self.center(sketch)).0;
-        (0..)
-            .zip([x, y, z, id.unwrap_or_else(|| sketch.column(ID))])
-            .for_each(|(part, value)| sketch.put(Target::Mark(part), value));
-    }
-}
 
 impl Shape {
     /// Makes the atom's next site. Without a `scalar` that is its charge. `column` reads its columns.
@@ -111,7 +68,6 @@ pub struct System {
     /// Each rank's first block among those of all ranks, and then their number.
     pub firsts: Vec<usize>,
     pub registry: Registry,
-    pub frame: Frame,
     cell: Cell,
     /// The step that the positions belong to.
     pub step: u64,
@@ -126,17 +82,18 @@ impl System {
     pub fn new(
         machine: &Rc<Machine>,
         shape: Shape,
-        (registry, frame): (Registry, Frame),
-        cell: Cell,
+        registry: Registry,
+        (cell, atoms): (Cell, usize),
         step: u64,
     ) -> Result<Self> {
         let mut firsts = vec![0];
         machine.seats.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
+        let all = firsts[firsts.len() - 1];
         let block = |device: &Device| {
             let store = Store::new(device, &shape)?;
             let backend: Box<dyn Backend> = match device {
                 Device::Cpu => Box::new(OnCpu::new(machine, &shape)),
-                Device::Gpu(gpu) => Box::new(OnGpu::new(gpu, &shape, firsts[firsts.len() - 1])?),
+                Device::Gpu(gpu) => Box::new(OnGpu::new(gpu, &shape, all, atoms / all)?),
             };
             Ok(Block { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
@@ -148,7 +105,6 @@ impl System {
             blocks,
             firsts,
             registry,
-            frame,
             cell,
             step,
             width: 0.0,
@@ -173,9 +129,7 @@ impl System {
     }
 
     pub fn set_cell(&mut self, cell: Cell) {
-        let ([a, b, c], [i, j, k]) = (cell.edges(), cell.reciprocal());
-        self.registry.set(self.frame.0, [cell.low, cell.center(), a, b, c, i, j, k].as_flattened());
-        self.registry.set(self.frame.0.plus(Frame::SLOTS - 1), &[cell.volume()]);
+        FRAME.set(&mut self.registry, &cell);
         self.cell = cell;
     }
 

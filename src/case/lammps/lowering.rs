@@ -177,7 +177,10 @@ impl Lowering<'_> {
                 Value::String(text) => text.clone(),
                 Value::Integer(_) | Value::Float(_) => arguments.to_string(),
                 other => {
-                    return Err(refusal(&key, format!("must be a string, a number or a list of them, not {other:.60}")));
+                    return Err(refusal(
+                        &key,
+                        format!("must be a string, a number or a list of them, not {other:.60}"),
+                    ));
                 }
             };
             let text = match name {

@@ -10,7 +10,7 @@ use crate::math::{Float, Real};
 use crate::particles::backend::Launch;
 use crate::particles::pass::MOST_SUMS;
 use crate::particles::program::{Input, Place, Target};
-use crate::particles::registry::Element;
+use crate::particles::registry::{Element, Table};
 use crate::particles::shape::{GROUPS, ID};
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -42,10 +42,13 @@ impl Rows<'_> {
 
     #[inline(always)]
     pub fn play<L: Lanes>(&self, steps: &[Step], registers: &mut [Batch<L::Element>]) {
+        let mut sought = [0; BATCH];
         for &step in steps {
             match step {
                 Step::Constant(value, to) => registers[to].0.fill(Real::of(value)),
                 Step::Input(input, to) => self.read(input, registers, to),
+                Step::Seek(table, indices) => self.seek(table, &registers[indices], &mut sought),
+                Step::Entry(table, entry, to) => self.read_entry(table, entry, &sought, &mut registers[to]),
                 Step::Apply(operation, [a, b, c], to) => {
                     let first = registers.as_mut_ptr();
                     // SAFETY: there are as many registers as the tape asks for.
@@ -96,42 +99,55 @@ impl Rows<'_> {
             Input::Gathered(number) => each!(lane => self.gathered[number].0[lane]),
             Input::OwnType => own!(kind),
             Input::OwnScalar => own!(scalar),
-            Input::Entry(place) => {
-                let (table, indices) = self.entries(place, registers);
-                // SAFETY: the indices lie in the table, whose entries other threads do not write if this one reads them.
-                unsafe {
-                    match place.table.element {
-                        Element::F64 => each!(lane => *Shared::<f64>::at(table).get(indices[lane])),
-                        Element::F32 => each!(lane => (*Shared::<f32>::at(table).get(indices[lane])).into()),
-                        Element::U32 => each!(lane => (*Shared::<u32>::at(table).get(indices[lane])).into()),
-                        Element::I64 => each!(lane => *Shared::<i64>::at(table).get(indices[lane]) as f64),
-                    }
-                }
-            }
-            _ => unreachable!("loops fill in the rest"),
+            _ => unreachable!("loops fill in the rest, and entries have steps of their own"),
         }
     }
 
-    /// The address of a table, and each lane's element in it.
     #[inline(always)]
-    fn entries<F: Float>(&self, Place { table, row, entry }: Place, registers: &[Batch<F>]) -> (usize, [usize; BATCH]) {
-        let bound = self.launch.tables[table.number];
-        let offset = if table.width == 1 { entry * bound.pitch as usize } else { entry };
-        let (mut indices, last) = ([0; BATCH], f64::from((bound.rows - 1).min(i32::MAX as u32)));
-        for (index, row) in indices.iter_mut().zip(&registers[row].0) {
-            let above = if row.widen() > 0.0 { row.widen() } else { 0.0 };
+    fn seek<F: Float>(&self, table: Table, indices: &Batch<F>, rows: &mut [u32; BATCH]) {
+        let last = f64::from((self.launch.tables[table.number].rows - 1).min(i32::MAX as u32));
+        for (row, index) in rows.iter_mut().zip(&indices.0) {
+            let above = if index.widen() > 0.0 { index.widen() } else { 0.0 };
             // SAFETY: the number is within the range of the type. The checked conversion is not done in SIMD lanes.
-            let whole: i32 = unsafe { if above < last { above } else { last }.to_int_unchecked() };
-            *index = whole as u32 as usize * (table.width as u32 as usize);
+            *row = unsafe { if above < last { above } else { last }.to_int_unchecked::<i32>() } as u32;
         }
-        (bound.first + offset * table.element.bytes(), indices)
+    }
+
+    /// That of an entry in the first row of a table.
+    #[inline(always)]
+    fn address(&self, table: Table, entry: usize) -> usize {
+        let bound = self.launch.tables[table.number];
+        bound.first + table.element.bytes() * if table.width == 1 { entry * bound.pitch as usize } else { entry }
+    }
+
+    #[inline(always)]
+    fn read_entry<F: Float>(&self, table: Table, entry: usize, rows: &[u32; BATCH], values: &mut Batch<F>) {
+        let first = self.address(table, entry);
+        macro_rules! each {
+            ($element:ty) => {
+                for (value, &row) in values.0.iter_mut().zip(rows) {
+                    // SAFETY: the row lies in the table, and other threads write no entry that this one reads.
+                    *value = F::of(unsafe { *Shared::<$element>::at(first).get(row as usize * table.width) } as f64);
+                }
+            };
+        }
+        match table.element {
+            Element::F64 => each!(f64),
+            Element::F32 => each!(f32),
+            Element::U32 => each!(u32),
+            Element::I64 => each!(i64),
+        }
     }
 
     /// Writes a store or a deposit.
     #[inline(always)]
     pub fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
-        let (table, indices) = self.entries(target.place().expect("loops have no other targets"), registers);
-        for (&index, value) in indices.iter().zip(&registers[from].0[..self.count]) {
+        let (Place { table, row, entry }, mut rows) =
+            (target.place().expect("loops have no other targets"), [0; BATCH]);
+        self.seek(table, &registers[row], &mut rows);
+        let (width, table) = (table.width, self.address(table, entry));
+        for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
+            let index = row as usize * width;
             // SAFETY: the index lies in the table. Rows store to different entries, and deposit atomically.
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;

@@ -34,7 +34,7 @@ impl Job<f32> for Listing<'_> {
         self.listed.partners.clear();
         self.listed.partners.resize(self.shape.links, themselves);
         let count = BATCH.min(self.search.rows as usize - self.first);
-        self.listed.shortest = if count < BATCH { 0 } else { usize::MAX };
+        self.listed.lengths.fill(0);
         for lane in 0..count {
             let row = self.first + lane;
             let found = self.find_near(row);
@@ -57,7 +57,7 @@ impl Job<f32> for Listing<'_> {
                 }
             }
             self.listed.entries.truncate(turns.max(length));
-            self.listed.shortest = self.listed.shortest.min(length);
+            self.listed.lengths[lane] = length as u32;
         }
     }
 }

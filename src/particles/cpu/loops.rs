@@ -11,17 +11,21 @@ use crate::particles::pass::Over;
 use crate::particles::shape::{Family, Shape};
 use crate::particles::topology::{LINK_BITS, OWN_LINK};
 
-const ROW_MASK: u32 = (1 << RANK_SHIFT) - 1;
+pub const ROW_MASK: u32 = (1 << RANK_SHIFT) - 1;
 
 /// The lists of one batch of atoms.
-#[derive(Default)]
 pub struct Listed {
     /// By turn. A list is filled up with the atom itself.
     pub entries: Vec<[u32; BATCH]>,
-    /// The turns in which no list is filled up.
-    pub shortest: usize,
+    pub lengths: [u32; BATCH],
     /// By link.
     pub partners: Vec<[u32; BATCH]>,
+}
+
+impl Default for Listed {
+    fn default() -> Self {
+        Self { entries: Vec::new(), lengths: [0; BATCH], partners: Vec::new() }
+    }
 }
 
 pub struct Looping<'a, 'b, F> {
@@ -46,7 +50,7 @@ impl<F: Float> Job<F> for Looping<'_, '_, F> {
             Over::Terms(family) => shape.families[family].columns.len(),
             Over::Turns(slot) => rows.parameters[slot.0] as usize,
         };
-        let own = Own::of(rows, over);
+        let own = Own::of(rows, listed, over);
         for turn in 0..turns {
             match over {
                 Over::Neighbors => own.neighbors(rows, (listed, turn), &tape.item, registers),
@@ -75,12 +79,15 @@ impl<F: Float> Job<F> for Looping<'_, '_, F> {
 struct Own {
     exact: [[f64; BATCH]; 3],
     fixed: [[u32; BATCH]; 3],
+    /// The turns in which no list is filled up.
+    shortest: usize,
 }
 
 impl Own {
     #[inline(always)]
-    fn of(rows: &Rows, over: Over) -> Self {
-        let mut own = Self { exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
+    fn of(rows: &Rows, listed: &Listed, over: Over) -> Self {
+        let shortest = listed.lengths.into_iter().min().unwrap_or(0) as usize;
+        let mut own = Self { shortest, exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
         for lane in 0..if over == Over::Neighbors { BATCH } else { 0 } {
             for axis in 0..3 {
                 if rows.mixed {
@@ -127,7 +134,7 @@ impl Own {
         } else {
             offsets!(Exact, exact, to, from => F::of(to - from));
         }
-        if turn >= listed.shortest {
+        if turn >= self.shortest {
             for (lane, (offset, &entry)) in x.0.iter_mut().zip(entries).enumerate() {
                 *offset = F::select(entry == (rows.first + lane) as u32, F::of(rows.launch.far), *offset);
             }

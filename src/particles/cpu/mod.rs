@@ -2,6 +2,7 @@
 
 mod batch;
 mod bins;
+mod direct;
 mod finish;
 mod lists;
 mod loops;
@@ -9,6 +10,8 @@ mod memory;
 mod sites;
 mod tape;
 mod zones;
+
+pub use direct::{Central, Direct};
 
 use super::backend::{Backend, Bins, Launch, Packing, Search, Selection, Status};
 use super::pass::{MOST_SUMS, Over, Pass, Totals};
@@ -93,7 +96,9 @@ impl Compiled {
     ) {
         let (wide, narrow) = scratch;
         for &(over, ref tape) in &self.loops {
-            if tape.single {
+            if let Some(direct) = tape.direct {
+                direct.run(width, rows, listed);
+            } else if tape.single {
                 width.dispatch(Looping { rows, over, tape, shape, listed, registers: registers(narrow, tape) });
             } else {
                 width.dispatch(Looping { rows, over, tape, shape, listed, registers: registers(wide, tape) });
@@ -109,6 +114,10 @@ impl Compiled {
 
 impl Backend for OnCpu {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
+        if std::env::var("DUMP").is_ok() {
+            super::gpu::source::of_pass(&self.shape, pass, 1);
+            super::gpu::source::fixed(&self.shape);
+        } // TEMPORARY
         let members = |over| match over {
             Over::Neighbors => 1,
             Over::Terms(family) => self.shape.families[family].members,

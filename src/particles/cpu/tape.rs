@@ -1,15 +1,19 @@
 //! A program as steps on registers, each of which holds a batch of rows.
 
+use super::Direct;
 use crate::math::graph::{Node, Operation};
-use crate::particles::program::{Input, Program, Target, sources};
+use crate::particles::program::{Input, Place, Program, Target, sources};
+use crate::particles::registry::Table;
 
 pub type Register = usize;
 
 #[derive(Clone, Copy)]
 pub enum Step {
     Constant(f64, Register),
-    /// An entry's place has the register of its row.
     Input(Input, Register),
+    /// Finds the rows of a table that the indices in a register name, for the entries that follow.
+    Seek(Table, Register),
+    Entry(Table, usize, Register),
     Apply(Operation, [Register; 3], Register),
 }
 
@@ -26,6 +30,7 @@ pub struct Item {
 
 pub struct Tape {
     pub single: bool,
+    pub direct: Option<Direct>,
     pub registers: usize,
     /// What is the same in every turn of a loop.
     pub before: Vec<Step>,
@@ -56,6 +61,7 @@ impl Tape {
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
         let mut tape = Self {
             single: program.single,
+            direct: program.direct,
             registers: 3 * offsets.len(),
             before: Vec::new(),
             each: Vec::new(),
@@ -63,6 +69,7 @@ impl Tape {
             running: Vec::new(),
             outputs: Vec::new(),
         };
+        let mut sought = [None; 2];
         let (mut homes, mut is_loaned, mut free) = (vec![0; count], vec![false; count], Vec::new());
         for (id, node) in program.nodes.iter().enumerate() {
             if let Some(register) = tape.filled_by_loop(node) {
@@ -78,10 +85,13 @@ impl Tape {
             homes[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
             let step = match node {
                 Node::Constant(bits) => Step::Constant(f64::from_bits(*bits), homes[id]),
-                &Node::Input(mut input) => {
-                    input.place_mut().into_iter().for_each(|place| place.row = homes[place.row]);
-                    Step::Input(input, homes[id])
+                &Node::Input(Input::Entry(Place { table, row, entry })) => {
+                    if sought[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
+                        if varies[id] { &mut tape.each } else { &mut tape.before }.push(Step::Seek(table, homes[row]));
+                    }
+                    Step::Entry(table, entry, homes[id])
                 }
+                &Node::Input(input) => Step::Input(input, homes[id]),
                 Node::Apply(operation, operands) => {
                     Step::Apply(*operation, [0, 1, 2].map(|n| homes[operands[n % operands.len()]]), homes[id])
                 }

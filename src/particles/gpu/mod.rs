@@ -1,4 +1,4 @@
-//! A block's work on a GPU.
+//! A block's work on a GPU. Every kernel waits for the one before it by itself, so all are launched early.
 
 pub mod source;
 
@@ -17,6 +17,7 @@ const STRETCH: usize = 16 * THREADS;
 const WORD: usize = size_of::<u32>();
 /// List entries are read this many at a time.
 const GROUP: usize = 4;
+const MOST_LANES: usize = 16;
 
 #[repr(C)]
 struct Listed {
@@ -47,7 +48,10 @@ pub struct OnGpu {
     ghosts: Kernel,
     listing: Kernel,
     stages: Vec<Kernel>,
-    passes: Vec<(Kernel, Totals)>,
+    /// The threads that share the loops of an atom.
+    lanes: usize,
+    /// Each with its threads per row.
+    passes: Vec<(Kernel, usize, Totals)>,
     /// As `Parameters` in `kernels/particles/pass.cuh`.
     parameters: Vec<f64>,
     partial_sums: Array,
@@ -65,7 +69,10 @@ pub struct OnGpu {
 }
 
 impl OnGpu {
-    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, blocks: usize) -> Result<Self> {
+    /// One of so many `blocks`, which will have about so many `atoms`.
+    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, blocks: usize, atoms: usize) -> Result<Self> {
+        let room = std::env::var("ROOM").map_or(2.0, |r| r.parse::<f64>().unwrap()); // TEMPORARY
+        let spare_threads = (gpu.multiprocessors * gpu.most_threads) as f64 / room / atoms.max(1) as f64;
         let device = Device::Gpu(gpu.clone());
         let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
         let mut next = || kernels.next().expect("there are nine");
@@ -78,6 +85,7 @@ impl OnGpu {
             ghosts: next()?,
             listing: next()?,
             stages: kernels.collect::<Result<_>>()?,
+            lanes: 1 << (spare_threads as usize).clamp(1, MOST_LANES).ilog2(),
             passes: Vec::new(),
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
@@ -98,7 +106,7 @@ impl OnGpu {
         let cursors = self.cursors.address();
         let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&picks)];
         // SAFETY: there is a cursor for each block, and room for the picks that were counted.
-        unsafe { self.select.launch(&store.stream, blocks(selection.rows as usize), arguments) }
+        unsafe { self.select.launch_early(&store.stream, blocks(selection.rows as usize), arguments) }
     }
 }
 
@@ -108,14 +116,16 @@ fn blocks(threads: usize) -> usize {
 
 impl Backend for OnGpu {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
-        let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass))?;
+        let lanes = if pass.loops.is_empty() { 1 } else { self.lanes };
+        let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
-        self.passes.push((kernel, pass.totals()));
+        self.passes.push((kernel, lanes, pass.totals()));
         Ok(())
     }
 
     fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: &[f64]) -> Result<()> {
-        let ((kernel, totals), blocks) = (&self.passes[pass], blocks(launch.rows as usize));
+        let (kernel, lanes, totals) = &self.passes[pass];
+        let blocks = blocks(launch.rows as usize * lanes);
         self.partial_sums.reserve(&store.stream, blocks * totals.count, 0)?;
         self.parameters.clear();
         self.parameters.extend(parameters);
@@ -129,7 +139,7 @@ impl Backend for OnGpu {
         // SAFETY: the store has room for the rows and their sites, lists name only those, and the kernel keeps
         // indices within their tables.
         unsafe {
-            kernel.launch(
+            kernel.launch_early(
                 &store.stream,
                 blocks,
                 &mut [Argument::of(launch), Argument::of(&listed), Argument::of(&self.parameters[..])],
@@ -140,7 +150,7 @@ impl Backend for OnGpu {
                 Argument::of(&totals.largest),
                 Argument::of(&results),
             ];
-            self.total.launch(&store.stream, totals.count, arguments)
+            self.total.launch_early(&store.stream, totals.count, arguments)
         }
     }
 
@@ -170,7 +180,7 @@ impl Backend for OnGpu {
 
     fn pack(&mut self, store: &Store, packing: &Packing) -> Result<()> {
         // SAFETY: the store has room for the images and, in its outbox, for the other picks.
-        unsafe { self.ghosts.launch(&store.stream, blocks(packing.count as usize), &mut [Argument::of(packing)]) }
+        unsafe { self.ghosts.launch_early(&store.stream, blocks(packing.count as usize), &mut [Argument::of(packing)]) }
     }
 
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
@@ -192,15 +202,14 @@ impl Backend for OnGpu {
         };
         let sizes = [blocks(count), stretches, stretches, blocks(count), blocks(count)];
         // SAFETY: the arrays have the room that was just reserved, and every mark has a bin within the table.
-        self.stages
-            .iter()
-            .zip(sizes)
-            .try_for_each(|(stage, blocks)| unsafe { stage.launch(stream, blocks, &mut [Argument::of(&sorting)]) })
+        self.stages.iter().zip(sizes).try_for_each(|(stage, blocks)| unsafe {
+            stage.launch_early(stream, blocks, &mut [Argument::of(&sorting)])
+        })
     }
 
     fn list(&mut self, store: &Store, search: &Search, longest: usize) -> Result<()> {
         let (stream, rows) = (&store.stream, (search.rows as usize).next_multiple_of(THREADS));
-        self.groups = longest.div_ceil(GROUP).max(1);
+        self.groups = longest.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
         self.partners.reserve(stream, search.pitch * self.shape.links, 0)?;
@@ -209,7 +218,7 @@ impl Backend for OnGpu {
         let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
         // SAFETY: the arrays have the room that was just reserved, and the kernel only counts entries beyond it.
         unsafe {
-            self.listing.launch(
+            self.listing.launch_early(
                 stream,
                 blocks(rows),
                 &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)],

@@ -15,6 +15,22 @@ pub const THREADS: usize = 128;
 pub const STAGES: [&str; 5] = ["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"];
 
 fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
+    let mut source = assemble0(shape, constants, code); // TEMPORARY
+    if let Ok(patch) = std::env::var("PATCH") {
+        for file in patch.split(',').filter(|f| !f.is_empty()) {
+            for pair in std::fs::read_to_string(file).unwrap().split("\n=====\n") {
+                let (a, b) = pair.split_once("\n---\n").unwrap();
+                source.text = source.text.replace(a, b);
+            }
+        }
+    }
+    if let Ok(folder) = std::env::var("DUMP") {
+        _ = std::fs::write(format!("{folder}/{:08x}.cu", crc32fast::hash(source.text.as_bytes())), &source.text);
+    }
+    source
+}
+
+fn assemble0(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
         ("TYPE_BITS", shape.type_bits() as usize),
@@ -58,7 +74,8 @@ pub fn fixed(shape: &Shape) -> [KernelSource; 9] {
     ]
 }
 
-pub fn of_pass(shape: &Shape, pass: &Pass) -> KernelSource {
+/// So many `lanes` share a row.
+pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
     let mut code = String::from(include_str!("../../../kernels/particles/pass.cuh"));
     let mut gather = String::new();
     for (number, Loop { over, program }) in pass.loops.iter().enumerate() {
@@ -99,6 +116,7 @@ pub fn of_pass(shape: &Shape, pass: &Pass) -> KernelSource {
         ("LINK_BITS", LINK_BITS as usize),
         ("OWN_LINK", OWN_LINK as usize),
         ("RESIDENT", 4),
+        ("LANES", lanes),
     ];
     assemble(shape, &constants, &code)
 }

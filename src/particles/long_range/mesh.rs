@@ -77,7 +77,6 @@ impl Mesh {
         });
         let per_charge = LARGEST_COUNT / wanted.largest_charge;
         let names = Names {
-            frame: system.frame,
             order,
             constants: registry.allot(&[
                 x,
@@ -125,6 +124,13 @@ impl Mesh {
             ],
         };
         Ok((mesh, names.forces()))
+    }
+
+    /// The memory of one block.
+    pub fn bytes(&self, block: usize) -> usize {
+        let Share { counts, arrivals, slab, potentials, .. } = &self.shares[block];
+        self.fft.bytes(block)
+            + [counts, arrivals, slab, potentials].iter().map(|array| array.buffer.bytes()).sum::<usize>()
     }
 
     pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {

@@ -4,18 +4,17 @@ use super::splines::weights;
 use super::{Weight, kernel};
 use crate::math::{Real, Vector};
 use crate::particles::faults::{self, Fault};
+use crate::particles::frame::FRAME;
 use crate::particles::interactions::Account;
 use crate::particles::pass::{Loop, Over, Pass};
 use crate::particles::program::{Input, Program, Sketch, Target, Value, choose, divide, floor};
 use crate::particles::registry::{Slot, Table};
 use crate::particles::shape::{CHARGE, POSITION};
-use crate::particles::system::Frame;
 use std::f64::consts::TAU;
 
 /// What the programs refer to.
 #[derive(Clone, Copy)]
 pub struct Names {
-    pub frame: Frame,
     pub order: usize,
     /// The mesh, then the order, the count per charge, the strength and the spread of the kernel.
     pub constants: Slot,
@@ -43,7 +42,7 @@ impl Names {
     fn stencil(&self, sketch: &Sketch<f64>) -> Stencil {
         let (points, brick) =
             (sketch.parameters::<3>(self.constants), sketch.line(self.brick, Value::of(0.0)).first::<6>());
-        let fractional = self.frame.fractional(sketch, sketch.vector(POSITION));
+        let fractional = FRAME.fractional(sketch, sketch.vector(POSITION));
         let places = [0, 1, 2].map(|a| fractional[a] * points[a]);
         let indices = [0, 1, 2].map(|a| {
             let first = divide(floor(places[a]) - brick[a] - Value::of(self.order as f64 - 1.0), points[a]).1;
@@ -95,7 +94,7 @@ impl Names {
             let (lines, line_slopes): (Vec<_>, Vec<_>) = (0..self.order).map(line).unzip();
             let (plane, weight, charge) = (dot(&y[0], &lines), choose(turn, &z[0]), sketch.column(CHARGE));
             let slopes = [dot(&y[0], &line_slopes) * weight, dot(&y[1], &lines) * weight, plane * choose(turn, &z[1])];
-            let (points, reciprocal) = (sketch.parameters::<3>(self.constants), self.frame.reciprocal(sketch));
+            let (points, reciprocal) = (sketch.parameters::<3>(self.constants), FRAME.reciprocal(sketch));
             (0..3).for_each(|a| sketch.add_force(reciprocal[a] * (-charge * points[a]), slopes[a]));
             sketch.add_energy(Account::LongRange, charge * plane * weight, 0.5);
         })
@@ -134,12 +133,12 @@ impl Names {
             let ([strength, spread], point, zero) =
                 (sketch.parameters(self.constants.plus(5)), self.point(sketch), Value::of(0.0));
             let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| sketch.line(self.axes[a], point[a]).first());
-            let reciprocal = self.frame.reciprocal(sketch);
+            let reciprocal = FRAME.reciprocal(sketch);
             let wave = (reciprocal[0] * i).plus(reciprocal[1], j).plus(reciprocal[2], k) * Value::of(TAU);
             let is_wave = zero.less(wave.squared());
             let (potential, parts) =
                 kernel(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), spread);
-            let factor = Value::select(is_wave, potential * x * y * z * strength / self.frame.volume(sketch), zero);
+            let factor = Value::select(is_wave, potential * x * y * z * strength / FRAME.volume(sketch), zero);
             let line = sketch.line(self.waves, sketch.get(Input::Row));
             let [real, imaginary] = line.first();
             if weight == Weight::WithVirial {

@@ -13,6 +13,7 @@ mod waves;
 
 pub use accuracy::{LongRange, Method, Reciprocal};
 
+use super::frame::FRAME;
 use super::interactions::{Account, Part, TENSOR};
 use super::pass::{Loop, Over};
 use super::program::Program;
@@ -66,12 +67,12 @@ impl Solver {
         let LongRange { splitting, coulomb, net_charge, .. } = *wanted;
         let coefficients =
             [-coulomb * splitting / PI.sqrt(), -coulomb * PI * net_charge / (2.0 * splitting * splitting)];
-        let (slots, frame) = (system.registry.allot(&[1.0, 1.0, coefficients[0], coefficients[1]]), system.frame);
+        let slots = system.registry.allot(&[1.0, 1.0, coefficients[0], coefficients[1]]);
         let outside = Program::record(|sketch| {
             let ([_, counts, own, background], charge) = (sketch.parameters(slots), sketch.column(CHARGE));
             sketch.add_energy(
                 Account::LongRange,
-                counts * charge * own.mul_add(charge, background / frame.volume(sketch)),
+                counts * charge * own.mul_add(charge, background / FRAME.volume(sketch)),
                 1.0,
             );
         });
@@ -109,6 +110,11 @@ impl Solver {
         };
         self.virial = virial.filter(|_| weight == Weight::WithVirial).unwrap_or(self.virial);
         Ok(())
+    }
+
+    /// The memory of one block's mesh.
+    pub fn bytes(&self, block: usize) -> usize {
+        if let Sum::Mesh(mesh) = &self.sum { mesh.bytes(block) } else { 0 }
     }
 
     pub fn virial(&self) -> [f64; 6] {

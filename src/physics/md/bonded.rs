@@ -3,6 +3,7 @@
 use super::{Bonds, Spring};
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
+use crate::particles::frame::FRAME;
 use crate::particles::interactions::{Account, Interactions, Part};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, Value, choose};
@@ -74,7 +75,8 @@ pub fn add_angles(interactions: &mut Interactions, types: &[Option<Spring>]) {
     let rows: Vec<_> = types.iter().flatten().map(|angle| [angle.stiffness, angle.rest.to_radians()]).collect();
     let table = interactions.registry.constant(Precision::F64, &rows);
     let program = Program::record(|sketch| {
-        let arms = [0, 2].map(|end| sketch.offset(end) - sketch.offset(1));
+        // In a small cell, the image of one end that is nearest to the other need not be the bonded one.
+        let arms = [0, 2].map(|end| FRAME.shortest(sketch, sketch.offset(end) - sketch.offset(1)));
         let (energy, forces) = harmonic_angle(sketch.line(table, sketch.get(Input::Label)).first(), arms);
         let [first, last] = forces.map(|force| Vector(force.0.map(|part| if_present(sketch, part))));
         let own = [0, 1, 2]

@@ -6,11 +6,11 @@ use crate::comm::{Communicator, Operation};
 use crate::math::real::with_float;
 use crate::math::trace::Trace;
 use crate::math::{Float, Precision, Real};
-use crate::particles::Roll;
 use crate::particles::interactions::{Account, Interactions, Part, Treatment};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, choose};
 use crate::particles::registry::{Registry, Slot, Table};
+use crate::particles::{Central, Direct, Roll};
 use std::f64::consts::PI;
 
 pub struct Setting {
@@ -72,6 +72,22 @@ impl Screening {
     }
 }
 
+#[inline(always)]
+fn lennard_jones_pull<R: Real>(inverse_squared: R, repulsion: R, attraction: R) -> R {
+    let sixth = inverse_squared * inverse_squared * inverse_squared;
+    (-repulsion).mul_add(sixth, attraction) * sixth * inverse_squared
+}
+
+/// Of one type, with no charges and no weights.
+struct LennardJones;
+
+impl Central for LennardJones {
+    #[inline(always)]
+    fn pull<R: Real>(squared: R, [repulsion, attraction, limit]: [R; 3]) -> R {
+        R::select(squared.less(limit), lennard_jones_pull(R::of(1.0) / squared, repulsion, attraction), R::of(0.0))
+    }
+}
+
 struct Law<'a> {
     cut: &'a Cut,
     rows: Rows,
@@ -104,7 +120,7 @@ impl Law<'_> {
             let energy = sixth
                 .mul_add((repulsion * Real::of(1.0 / 12.0)).mul_add(sixth, attraction * Real::of(-1.0 / 6.0)), -shift);
             sketch.add_energy(Account::VanDerWaals, Real::select(is_near, weighted(0, energy), zero), 0.5);
-            Trace::select(is_near, weighted(0, (-repulsion).mul_add(sixth, attraction) * sixth * inverse_squared), zero)
+            Trace::select(is_near, weighted(0, lennard_jones_pull(inverse_squared, repulsion, attraction)), zero)
         });
         let coulomb = self.cut.coulomb.map(|_| {
             let strength =
@@ -153,7 +169,10 @@ pub fn add(interactions: &mut Interactions, cut: &Cut, &Setting { precision, typ
             .zip(cut.coulomb)
             .map(|(splitting, coulomb)| Screening::new(registry, splitting, coulomb.cutoff, precision)),
     };
-    let program = with_float!(precision, F => Program::record::<F>(|sketch| law.draw(sketch)));
+    let mut program = with_float!(precision, F => Program::record::<F>(|sketch| law.draw(sketch)));
+    if let (Rows::One(first), None, None) = (&law.rows, law.weights, cut.coulomb) {
+        program.direct = Some(Direct::of::<LennardJones>(*first));
+    }
     interactions.loops.push((Part::Pairs, Loop { over: Over::Neighbors, program }));
 }
 

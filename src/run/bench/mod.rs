@@ -1,6 +1,7 @@
 //! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
 
 mod flow;
+mod md;
 mod output;
 mod timing;
 mod wave;
@@ -14,6 +15,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::grid::{Machine, Placement};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use std::path::Path;
 
 pub struct Workload {
     pub name: &'static str,
@@ -29,6 +31,7 @@ enum Need {
     Gpu,
     OneRank,
     SeveralRanks,
+    Potential,
 }
 
 /// Where, and on what grid, a workload runs.
@@ -36,6 +39,7 @@ struct Bench<'a> {
     comm: &'a Communicator,
     placement: Placement,
     points: [usize; 3],
+    file: Option<&'a Path>,
 }
 
 #[derive(Serialize)]
@@ -63,17 +67,20 @@ impl Measurement {
 }
 
 impl Need {
-    fn unmet(self, has_gpu: bool, ranks: usize) -> Option<&'static str> {
+    fn unmet(self, has_gpu: bool, ranks: usize, has_file: bool) -> Option<&'static str> {
         match self {
             Self::Gpu => (!has_gpu).then_some("a GPU"),
             Self::OneRank => (ranks > 1).then_some("a single rank"),
             Self::SeveralRanks => (ranks == 1).then_some("two ranks or more"),
+            Self::Potential => (!has_file)
+                .then_some("the file of a copper potential as a further argument, such as Cu_u3.eam of LAMMPS"),
         }
     }
 }
 
 /// Measures the workloads with these `names`, or without names all that this job can run.
-/// `points` replaces their grids. Every rank calls this.
+/// A name that has a dot or a slash is the file that one needs, and `points` replaces their grids.
+/// Every rank calls this.
 pub fn run(
     names: &[String],
     points: Option<[usize; 3]>,
@@ -81,7 +88,12 @@ pub fn run(
     placement: &Placement,
     mut report: impl FnMut(Measurement) -> Result<()>,
 ) -> Result<()> {
-    let find = |name: &String| {
+    let (files, names): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.contains(['.', '/']));
+    if let [_, second, ..] = files[..] {
+        return Err(Error::input(format!("`{second}` is a second file, and the workloads take one")));
+    }
+    let file = files.first().map(Path::new);
+    let find = |name: &&String| {
         WORKLOADS.iter().find(|workload| workload.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             Error::input(format!(
                 "unknown workload `{name}`{}",
@@ -93,7 +105,7 @@ pub fn run(
     let has_gpu = Machine::new(comm, placement)?.has_gpu();
     let mut chosen = Vec::new();
     for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
-        match workload.needs.iter().find_map(|need| need.unmet(has_gpu, comm.size())) {
+        match workload.needs.iter().find_map(|need| need.unmet(has_gpu, comm.size(), file.is_some())) {
             Some(need) if names.is_empty() => tracing::info!("leaving out {}, which needs {need}", workload.name),
             Some(need) => return Err(Error::input(format!("the workload {} needs {need}", workload.name))),
             None => chosen.push(workload),
@@ -102,6 +114,7 @@ pub fn run(
     for workload in chosen {
         let bench = Bench {
             comm,
+            file,
             placement: placement.clone(),
             points: points.unwrap_or(workload.points[usize::from(!has_gpu)]),
         };

@@ -1,6 +1,6 @@
 //! What is measured. A ratio comes from two timings in one job.
 
-use super::Need::{Gpu, OneRank, SeveralRanks};
+use super::Need::{Gpu, OneRank, Potential, SeveralRanks};
 use super::timing::CASE;
 use super::{Bench, Measurement, Workload};
 use crate::case::{Case, builtin};
@@ -9,6 +9,7 @@ use crate::device::selection::{Choice, Request};
 use crate::error::{Context, Error, Result};
 use crate::grid::{Fields, Machine, Placement};
 use crate::math::lanes::Width;
+use crate::particles::Arithmetic;
 use crate::run::Simulation;
 use std::process::Command;
 use std::time::Instant;
@@ -163,6 +164,34 @@ pub const WORKLOADS: &[Workload] = &[
         points: LARGE,
         measure: |bench| memory(bench, |bench| bench.warmed_up(&super::flow::vortex(bench)?)),
     },
+    Workload {
+        name: "lj",
+        summary: "a Lennard-Jones liquid with new lists every 20 steps; --points counts cells of 4 atoms",
+        needs: &[],
+        points: [[100; 3], [20; 3]],
+        measure: |bench| super::md::lennard_jones(bench, Arithmetic::F64),
+    },
+    Workload {
+        name: "lj-mixed",
+        summary: "the same in mixed precision",
+        needs: &[],
+        points: [[100; 3], [20; 3]],
+        measure: |bench| super::md::lennard_jones(bench, Arithmetic::Mixed),
+    },
+    Workload {
+        name: "lj-small",
+        summary: "32,000 atoms in mixed precision",
+        needs: &[],
+        points: [[20; 3]; 2],
+        measure: |bench| super::md::lennard_jones(bench, Arithmetic::Mixed),
+    },
+    Workload {
+        name: "eam",
+        summary: "hot copper, with the funcfl potential in a file that is named too",
+        needs: &[Potential],
+        points: [[80; 3], [20; 3]],
+        measure: super::md::copper,
+    },
 ];
 
 fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
@@ -223,7 +252,8 @@ fn overlap(bench: &Bench) -> Result<Measurement> {
     let Fields { machine, cut, .. } = &simulation.stepper.fields;
     let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
     drop(simulation);
-    let mut apart = bench.comm.agree(Bench { comm: &Communicator::single(), placement, points }.start(&[]))?;
+    let mut apart =
+        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, file: None }.start(&[]))?;
     let apart = bench.time(&mut apart)?.seconds_per_step;
 
     let hidden = (without - with.seconds_per_step) / (without - apart);

@@ -2,6 +2,7 @@
 
 mod custom;
 mod flow;
+mod md;
 mod mhd;
 mod wave;
 
@@ -12,6 +13,7 @@ use crate::device::selection::{Choice, Request};
 use crate::error::Result;
 use crate::grid::{Machine, Placement};
 use crate::math::Precision;
+use crate::particles::Arithmetic;
 use ndarray::Array3;
 
 const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT];
@@ -42,18 +44,16 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
     let first_device = machine.devices[0].gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
     let alone = |device| Placement { devices: Request::List(vec![device]), ..placement.clone() };
 
-    for (subject, precision) in trials() {
-        let mut check = |against: &str, difference: f64, limit: f64| {
-            let detail = match limit {
-                0.0 if difference == 0.0 => "the same bits".into(),
-                _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
-            };
-            report(Check {
-                name: format!("{} {} against {against}", subject.physics, precision.name()),
-                passed: difference <= limit,
-                detail,
-            });
+    let mut check = |subject: [&str; 2], against: &str, difference: f64, limit: f64| {
+        let detail = match limit {
+            0.0 if difference == 0.0 => "the same bits".into(),
+            _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
         };
+        report(Check { name: format!("{} against {against}", subject.join(" ")), passed: difference <= limit, detail });
+    };
+    for (subject, precision) in trials() {
+        let mut check =
+            |against, difference, limit| check([subject.physics, precision.name()], against, difference, limit);
         let which = usize::from(precision == Precision::F32);
         check(subject.solution, (subject.error)(precision, blocks, comm, placement)?, subject.limits[which]);
 
@@ -62,6 +62,18 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
         for (against, device, limit) in [("the CPU", Choice::Cpu, cpu_limit), ("a single block", first_device, 0.0)] {
             let single = || results(finished(&case, &Communicator::single(), &alone(device))?);
             check(against, comm.on_root(|| Ok(largest_difference(&spread, &single()?)))?, limit);
+        }
+    }
+    for (arithmetic, name, limits) in
+        [(Arithmetic::F64, "f64", [1e-7, 1e-11]), (Arithmetic::Mixed, "mixed", [1e-5, 1e-4])]
+    {
+        check(["md", name], "the Madelung constant", md::madelung_error(arithmetic, comm, placement)?, limits[0]);
+        let spread = md::totals(arithmetic, comm, placement)?;
+        for (against, device) in [("the CPU", Choice::Cpu), ("a single block", first_device)] {
+            let largest = |single: Vec<f64>| spread.iter().zip(single).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+            let difference =
+                comm.on_root(|| md::totals(arithmetic, &Communicator::single(), &alone(device)).map(largest))?;
+            check(["md", name], against, difference, limits[1]);
         }
     }
     Ok(())
@@ -116,7 +128,7 @@ mod tests {
             let placement = Options { devices: devices.into(), ..Options::default() }.placement().unwrap();
             let mut checks = Vec::new();
             super::checks(&Communicator::single(), &placement, |check| checks.push(check)).unwrap();
-            assert_eq!(checks.len(), 6 * SUBJECTS.len());
+            assert_eq!(checks.len(), 6 * (SUBJECTS.len() + 1));
             for check in checks {
                 assert!(check.passed, "{}: {}", check.name, check.detail);
             }

@@ -218,14 +218,14 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
 
 #[test]
 fn a_barostat_conserves_its_extended_energy() {
-    let mut dynamics = begin(CPU, &polymer(), Settings { dt: 0.001, ..SETTINGS }, &roll(4), pressed());
+    let mut dynamics = begin(CPU, &polymer(), Settings { dt: 0.0005, ..SETTINGS }, &roll(4), pressed());
     let mut look = |steps| {
         dynamics.advance(steps).unwrap();
         let atoms = energy(&mut dynamics) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>();
         [atoms, atoms + dynamics.fixes()[0].energy()]
     };
-    let (first, last) = (look(0), look(2000));
-    assert!((last[0] - first[0]).abs() > 10.0 && (last[1] - first[1]).abs() < 0.02, "{first:?} {last:?}");
+    let (first, last) = (look(0), look(4000));
+    assert!((last[0] - first[0]).abs() > 10.0 && (last[1] - first[1]).abs() < 0.01, "{first:?} {last:?}");
 }
 
 #[test]
