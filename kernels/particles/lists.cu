@@ -4,7 +4,7 @@
 // within the sphere. Distances are f32, and are taken again from the sites wherever rounding or the types could decide.
 
 // Probes that are fetched together.
-constexpr int AT_ONCE = 2;
+constexpr int AT_ONCE = 4;
 
 // It mirrors `Search` in src/particles/backend.rs.
 struct Search {

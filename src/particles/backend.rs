@@ -146,7 +146,8 @@ pub struct Search {
 pub trait Backend {
     /// Passes are numbered in the order of these calls.
     fn compile(&mut self, pass: &Pass) -> Result<()>;
-    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: &[f64]) -> Result<()>;
+    /// The `parameters` are those of the pass, and those of the whole registry.
+    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: [&[f64]; 2]) -> Result<()>;
     /// Waits for the number of picks that each destination has.
     fn count(&mut self, store: &Store, selection: &Selection, destinations: usize) -> Result<Vec<u32>>;
     /// Notes the picks that were just counted, each destination's from its start.

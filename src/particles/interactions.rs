@@ -4,8 +4,6 @@ use super::long_range::LongRange;
 use super::pass::Loop;
 use super::program::{Sketch, Value};
 use super::registry::Registry;
-use crate::math::trace::Trace;
-use crate::math::{Float, Real, Vector};
 use serde::{Deserialize, Serialize};
 
 /// The numbers under which loops gather an atom's force, its share of the virial and of each energy, and what a
@@ -83,29 +81,4 @@ pub struct Interactions {
     pub long_range: Option<LongRange>,
     /// The energy and each diagonal part of the virial of the pairs beyond the cutoff, times the volume.
     pub tail: [f64; 2],
-}
-
-impl<F: Float> Sketch<F> {
-    /// Adds the force `direction * size` to the atom.
-    pub fn add_force(&self, direction: Vector<Trace<F>>, size: Trace<F>) {
-        (0..3).for_each(|axis| self.add(GATHERED_FORCE + axis, direction[axis], size));
-    }
-
-    /// Adds the atom's `share` of the virial of a `force` at the end of an `arm`.
-    pub fn add_virial(&self, arm: Vector<Trace<F>>, force: Vector<Trace<F>>, share: f64) {
-        TENSOR
-            .iter()
-            .enumerate()
-            .for_each(|(part, &[a, b])| self.add(GATHERED_VIRIAL + part, arm[a] * Real::of(share), force[b]));
-    }
-
-    pub fn add_energy(&self, account: Account, energy: Trace<F>, share: f64) {
-        self.add(GATHERED_ENERGY + account as usize, energy, Real::of(share));
-    }
-
-    /// Adds a central force between the atom and another at an `offset`. `pull` is dE/dr over r.
-    pub fn add_central(&self, offset: Vector<Trace<F>>, pull: Trace<F>) {
-        self.add_force(offset, pull);
-        self.add_virial(offset, offset * pull, -0.5);
-    }
 }

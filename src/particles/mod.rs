@@ -24,6 +24,7 @@ mod post;
 pub mod program;
 pub mod registry;
 mod roll;
+pub mod scene;
 mod search;
 mod settings;
 mod setup;
@@ -34,7 +35,7 @@ pub mod topology;
 mod transfer;
 mod units;
 
-pub use cpu::{Central, Direct};
+use cpu::Direct;
 pub use dynamics::Dynamics;
 pub use fixes::{Bath, Fix, Langevin, NoseHoover, Ramp, Verlet};
 pub use interactions::{Account, Part, Share, Tally};

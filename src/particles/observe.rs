@@ -13,6 +13,7 @@ use super::{Dynamics, Group, Roll, transfer};
 use crate::comm::Operation;
 use crate::error::Result;
 use crate::math::Real;
+use crate::particles::scene::Scene;
 use serde::Serialize;
 use std::ops::Range;
 

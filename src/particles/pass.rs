@@ -18,14 +18,14 @@ pub enum Over {
     Turns(Slot),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Loop {
     pub over: Over,
     pub program: Program,
 }
 
 /// Its programs number parameters and tables by their places in the lists here.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Pass {
     pub loops: Vec<Loop>,
     pub finish: Program,
@@ -60,11 +60,6 @@ impl Pass {
                     renumber(&mut parameters, number);
                 }
             }
-            program
-                .direct
-                .iter_mut()
-                .flat_map(|direct| &mut direct.parameters)
-                .for_each(|number| renumber(&mut parameters, number));
             program.places_mut().for_each(|place| renumber(&mut tables, &mut place.table.number));
         }
         assert!(tables.len() <= TABLE_SLOTS);

@@ -1,6 +1,5 @@
 //! Arithmetic on one atom, or on one of its neighbours or terms, traced once for both back ends.
 
-use super::interactions::{GATHERED_FORCE, GATHERED_VIRIAL};
 use super::registry::{Slot, Table};
 use super::{Direct, Group};
 use crate::math::graph::{Id, Node};
@@ -73,7 +72,7 @@ pub enum Target {
 }
 
 /// Operands, and the rows of places, come before their users. All inputs are read before any target is written.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Program {
     pub single: bool,
     pub direct: Option<Direct>,
@@ -163,8 +162,8 @@ impl Program {
             nodes.push(self.nodes[id].map(|input| *input, |operand| renamed[operand]));
         }
         outputs.iter_mut().for_each(|output| output.1 = renamed[output.1]);
-        let is_force = |target| matches!(target, Target::Running(n) if (GATHERED_FORCE..GATHERED_VIRIAL).contains(&n));
-        let direct = self.direct.filter(|_| outputs.len() == 3 && outputs.iter().all(|output| is_force(output.0)));
+        let direct_sums = self.targets().filter(|target| Direct::SUMS.map(Target::Running).contains(target));
+        let direct = self.direct.clone().filter(|_| direct_sums.eq(outputs.iter().map(|output| output.0)));
         let mut kept = Self { single: self.single, direct, nodes, outputs };
         kept.places_mut().for_each(|place| place.row = renamed[place.row]);
         kept
@@ -220,10 +219,6 @@ impl<F: Float> Sketch<F> {
         (0..3).for_each(|axis| self.put(Target::Column(first_column + axis), vector[axis]));
     }
 
-    pub fn offset(&self, member: usize) -> Vector<Trace<F>> {
-        Vector([0, 1, 2].map(|axis| self.get(Input::Offset { member, axis })))
-    }
-
     /// `then` for an atom of the group, and else `otherwise`.
     pub fn within(&self, group: Group, then: Trace<F>, otherwise: Trace<F>) -> Trace<F> {
         if group == Group::ALL {
@@ -270,6 +265,7 @@ impl<F: Float> Line<'_, F> {
 }
 
 /// For numbers below 2^51, or 2^22 in f32.
+#[inline(always)]
 pub fn floor<R: Real>(x: R) -> R {
     let rounder = R::of(1.5 * (1u64 << R::PRECISION.mantissa_bits()) as f64);
     let nearest = (x + rounder) - rounder;
@@ -283,6 +279,11 @@ pub fn divide<R: Real>(number: R, divisor: R) -> (R, R) {
 }
 
 /// The one of the `values` whose place is the whole number `index`.
+#[inline(always)]
 pub fn choose<R: Real>(index: R, values: &[R]) -> R {
-    (1..values.len()).fold(values[0], |chosen, n| R::select(index.less(R::of(n as f64 - 0.5)), chosen, values[n]))
+    let mut chosen = values[0];
+    for (n, &value) in values.iter().enumerate().skip(1) {
+        chosen = R::select(index.less(R::of(n as f64 - 0.5)), chosen, value);
+    }
+    chosen
 }

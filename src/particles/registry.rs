@@ -7,6 +7,7 @@ use crate::math::Precision;
 pub struct Slot(pub usize);
 
 impl Slot {
+    #[inline(always)]
     pub fn plus(self, count: usize) -> Self {
         Self(self.0 + count)
     }
@@ -21,6 +22,7 @@ pub enum Element {
 }
 
 impl Element {
+    #[inline(always)]
     pub fn bytes(self) -> usize {
         if matches!(self, Self::F64 | Self::I64) { 8 } else { 4 }
     }

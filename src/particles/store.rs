@@ -32,7 +32,7 @@ pub struct Store {
     pub outbox: Array,
     pub status: Array,
     seen: HostBuffer,
-    tables: Vec<Bound>,
+    pub tables: Vec<Bound>,
     constants: Vec<Array>,
 }
 

@@ -184,7 +184,7 @@ impl System {
         };
         let name = if pass.loops.is_empty() { "update" } else { "forces" };
         timeline::on_stream(&store.stream, format_args!("device {block}"), name, || {
-            backend.run(store, number, &launch, &self.arguments)
+            backend.run(store, number, &launch, [&self.arguments, &self.registry.values])
         })?;
         if pass.publishes() {
             std::mem::swap(&mut store.sites, &mut store.next_sites);

@@ -7,7 +7,7 @@ use crate::math::interpreter::{self, BATCH, Batch};
 use crate::math::lanes::Lanes;
 use crate::math::random::Key;
 use crate::math::{Float, Real};
-use crate::particles::backend::Launch;
+use crate::particles::backend::{Bound, Launch};
 use crate::particles::pass::MOST_SUMS;
 use crate::particles::program::{Input, Place, Target};
 use crate::particles::registry::{Element, Table};
@@ -18,6 +18,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 pub struct Rows<'a> {
     pub launch: &'a Launch,
     pub parameters: &'a [f64],
+    /// All parameters and tables, by their numbers in the registry.
+    pub registry: &'a [f64],
+    pub constants: &'a [Bound],
     pub code: Code,
     pub mixed: bool,
     /// Whether other threads are at work on the launch.

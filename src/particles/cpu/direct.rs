@@ -1,115 +1,199 @@
-//! The simplest pair forces, compiled for the CPU. They give the bits of their traced form in half the time.
+//! Pair laws compiled for the CPU. They give the bits of their traced form, several times as fast.
 
 use super::batch::Rows;
 use super::loops::{Listed, ROW_MASK};
-use super::sites::{Exact, Fixed};
+use super::memory::Shared;
+use super::sites::{Exact, Fixed, Site};
 use crate::math::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes, MOST_LANES, Width};
 use crate::math::vector::each_axis;
-use crate::math::{Float, Precision, Real};
-use crate::particles::interactions::GATHERED_FORCE;
-use crate::particles::registry::Slot;
+use crate::math::{Float, Precision, Real, Vector};
+use crate::particles::backend::RANK_SHIFT;
+use crate::particles::interactions::{GATHERED_FORCE, GATHERED_OTHER};
+use crate::particles::program::Input;
+use crate::particles::registry::{Slot, Table};
+use crate::particles::scene::{PairLaw, Scene};
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
-use std::marker::PhantomData;
+use std::sync::Arc;
 
-/// A force that depends on the distance alone.
-pub trait Central {
-    /// dE/dr over r. It must be `#[inline(always)]`.
-    fn pull<R: Real>(squared: R, parameters: [R; 3]) -> R;
-}
+type Run = dyn Fn(Width, &mut Rows, &Listed) + Send + Sync;
 
-/// It stands in for a loop over neighbours of which a pass wants only the force.
-#[derive(Clone, Copy, Debug)]
-pub struct Direct {
-    run: fn(Width, &mut Rows, &Listed, [f64; 3]),
-    pub parameters: [usize; 3],
-}
+/// It stands in for a loop over neighbours from which a pass wants all of the law's [`Direct::SUMS`], and no others.
+#[derive(Clone)]
+pub struct Direct(Arc<Run>);
 
 impl Direct {
-    pub fn of<C: Central>(first: Slot) -> Self {
-        let run = |width: Width, rows: &mut Rows, listed: &Listed, parameters| {
-            let summing = Summing::<C> { rows, listed, parameters, law: PhantomData };
+    pub const SUMS: [usize; 4] = [GATHERED_FORCE, GATHERED_FORCE + 1, GATHERED_FORCE + 2, GATHERED_OTHER];
+
+    pub fn of(law: impl PairLaw) -> Self {
+        Self(Arc::new(move |width, rows, listed| {
+            let summing = Summing { rows, listed, law: &law };
             if summing.rows.mixed { width.dispatch::<f32, _>(summing) } else { width.dispatch::<f64, _>(summing) }
-        };
-        Self { run, parameters: [0, 1, 2].map(|n| first.0 + n) }
+        }))
     }
 
     pub(super) fn run(&self, width: Width, rows: &mut Rows, listed: &Listed) {
-        (self.run)(width, rows, listed, self.parameters.map(|slot| rows.parameters[slot]));
+        (self.0)(width, rows, listed);
     }
 }
 
-/// The program that it stands in for says the rest.
+/// The program that it stands in for says all that there is to compare.
 impl PartialEq for Direct {
-    fn eq(&self, other: &Self) -> bool {
-        self.parameters == other.parameters
+    fn eq(&self, _: &Self) -> bool {
+        true
     }
 }
 
 impl Eq for Direct {}
 
 impl Hash for Direct {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.parameters.hash(state);
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// The lanes whose `$lane` is `$value`, an f64.
+macro_rules! each_lane {
+    ($lane:ident => $value:expr) => {{
+        let mut values = [L::Element::of(0.0); MOST_LANES];
+        for $lane in 0..L::COUNT {
+            values[$lane] = L::Element::of($value);
+        }
+        L::load(&values)
+    }};
+}
+
+/// One atom and one of its neighbours in each lane.
+struct Pairs<'a, L> {
+    rows: &'a Rows<'a>,
+    entries: &'a [u32],
+    offset: Vector<L>,
+    own_type: L,
+    own_scalar: L,
+    sums: [Cell<L>; Direct::SUMS.len()],
+}
+
+/// The type and scalar of a site, in the form that goes with this precision.
+#[inline(always)]
+fn kind_and_scalar<L: Lanes>(rows: &Rows, row: usize) -> (f64, f64) {
+    let (exact, fixed) = (|| rows.site::<Exact>(row), || rows.site::<Fixed>(row));
+    match L::PRECISION {
+        Precision::F64 => ((exact().kind(rows.code) as i32).into(), exact().scalar(rows.code)),
+        Precision::F32 => ((fixed().kind(rows.code) as i32).into(), fixed().scalar(rows.code)),
     }
 }
 
-struct Summing<'a, 'b, C> {
-    rows: &'a mut Rows<'b>,
-    listed: &'a Listed,
-    parameters: [f64; 3],
-    law: PhantomData<C>,
+impl<L: Lanes> Scene for Pairs<'_, L> {
+    type R = L;
+
+    #[inline(always)]
+    fn parameter(&self, slot: Slot) -> L {
+        L::of(self.rows.registry[slot.0])
+    }
+
+    #[inline(always)]
+    fn get(&self, input: Input) -> L {
+        let entries = &self.entries[..L::COUNT];
+        match input {
+            Input::Offset { axis, .. } => self.offset[axis],
+            Input::OwnType => self.own_type,
+            Input::OwnScalar => self.own_scalar,
+            Input::OtherType => {
+                each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
+            }
+            Input::OtherScalar => {
+                each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
+            }
+            Input::Label => each_lane!(lane => ((entries[lane] >> RANK_SHIFT) as i32).into()),
+            _ => unreachable!("a pair has no other inputs"),
+        }
+    }
+
+    #[inline(always)]
+    fn entries<const N: usize>(&self, table: Table, index: L) -> [L; N] {
+        let (bound, zero) = (self.rows.constants[table.number], L::of(0.0));
+        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>());
+        let (mut indices, mut rows, last) =
+            ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES], L::of(f64::from(1 << 30)));
+        L::select(zero.less(index), L::select(index.less(last), index, last), zero).store(&mut indices);
+        for lane in 0..L::COUNT {
+            // SAFETY: the number is within the range of the type.
+            rows[lane] =
+                (unsafe { indices[lane].widen().to_int_unchecked::<i32>() } as u32).min(bound.rows - 1) as usize;
+        }
+        let mut entries = [zero; N];
+        for (entry, lanes) in entries.iter_mut().enumerate() {
+            // SAFETY: the table has these rows and entries, of this type, and never changes.
+            *lanes = each_lane!(lane => unsafe { Shared::<L::Element>::at(bound.first).get(rows[lane] * table.width + entry) }.widen());
+        }
+        entries
+    }
+
+    #[inline(always)]
+    fn add(&self, number: usize, a: L, b: L) {
+        for (sum, wanted) in self.sums.iter().zip(Direct::SUMS) {
+            if number == wanted {
+                sum.set(a.mul_add(b, sum.get()));
+            }
+        }
+    }
 }
 
-impl<F: Float, C: Central> Job<F> for Summing<'_, '_, C> {
+struct Summing<'a, 'b, P> {
+    rows: &'a mut Rows<'b>,
+    listed: &'a Listed,
+    law: &'a P,
+}
+
+impl<F: Float, P: PairLaw> Job<F> for Summing<'_, '_, P> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
-        let Self { rows, listed, parameters: [a, b, c], .. } = self;
-        let (parameters, far, unit) = ([L::of(a), L::of(b), L::of(c)], L::of(rows.launch.far), L::of(rows.code.unit));
+        let Self { rows, listed, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
-            let (mut exact, mut fixed, mut values) =
-                ([[F::of(0.0); MOST_LANES]; 3], [[0; MOST_LANES]; 3], [F::of(0.0); MOST_LANES]);
-            let lengths = &listed.lengths[first..first + L::COUNT];
-            for lane in 0..L::COUNT {
-                values[lane] = F::of(lengths[lane].into());
-                for axis in 0..3 {
-                    match F::PRECISION {
-                        Precision::F64 => {
-                            exact[axis][lane] = F::of(rows.site::<Exact>(rows.first + first + lane).0[axis])
-                        }
-                        Precision::F32 => fixed[axis][lane] = rows.site::<Fixed>(rows.first + first + lane).0[axis],
-                    }
-                }
-            }
-            let (own, mut left, mut force) =
-                (each_axis!(a => L::load(&exact[a])), L::load(&values), each_axis!(_a => L::of(0.0)));
-            for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
-                let mut others = [[F::of(0.0); MOST_LANES]; 3];
-                for (lane, &entry) in entries[first..first + L::COUNT].iter().enumerate() {
-                    for axis in 0..3 {
-                        let row = (entry & ROW_MASK) as usize;
-                        others[axis][lane] = F::of(match F::PRECISION {
-                            Precision::F64 => rows.site::<Exact>(row).0[axis],
-                            Precision::F32 => {
-                                (rows.site::<Fixed>(row).0[axis].wrapping_sub(fixed[axis][lane]) as i32).into()
-                            }
-                        });
-                    }
-                }
-                let others = each_axis!(a => L::load(&others[a]));
-                let mut offset = if F::PRECISION == Precision::F64 { others - own } else { others * unit };
-                offset.0[0] = L::select(L::of(0.0).less(left), offset[0], far);
-                (force, left) = (force.plus(offset, C::pull(offset.squared(), parameters)), left - L::of(1.0));
-            }
-            for axis in 0..3 {
-                force[axis].store(&mut values);
-                for (sum, value) in rows.gathered[GATHERED_FORCE + axis].0[first..].iter_mut().zip(&values[..L::COUNT])
-                {
-                    *sum += value.widen();
+            let (sums, mut values) = (of_lanes::<L>(rows, listed, law, first), [F::of(0.0); MOST_LANES]);
+            for (number, sum) in Direct::SUMS.into_iter().zip(sums) {
+                sum.get().store(&mut values);
+                for (gathered, value) in rows.gathered[number].0[first..].iter_mut().zip(&values[..L::COUNT]) {
+                    *gathered += value.widen();
                 }
             }
         }
     }
+}
+
+/// The sums of the atoms of a batch from `first` on.
+#[inline(always)]
+fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: usize) -> [Cell<L>; Direct::SUMS.len()] {
+    let (lengths, own, zero) = (&listed.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
+    let (mut exact, mut fixed) = (Vector([zero; 3]), [[0; MOST_LANES]; 3]);
+    for (axis, fixed) in fixed.iter_mut().enumerate() {
+        match L::PRECISION {
+            Precision::F64 => exact.0[axis] = each_lane!(lane => rows.site::<Exact>(own + lane).0[axis]),
+            Precision::F32 => (0..L::COUNT).for_each(|lane| fixed[lane] = rows.site::<Fixed>(own + lane).0[axis]),
+        }
+    }
+    let mut pairs = Pairs {
+        rows,
+        entries: &[],
+        offset: exact,
+        own_type: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).0),
+        own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).1),
+        sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero), Cell::new(zero)],
+    };
+    let (mut left, far, unit) =
+        (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
+    for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
+        let entries = &entries[first..first + L::COUNT];
+        pairs.offset = each_axis!(a => match L::PRECISION {
+            Precision::F64 => each_lane!(lane => rows.site::<Exact>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
+            Precision::F32 => unit * each_lane!(lane => {
+                (rows.site::<Fixed>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
+            }),
+        });
+        (pairs.entries, pairs.offset.0[0], left) =
+            (entries, L::select(zero.less(left), pairs.offset[0], far), left - L::of(1.0));
+        law.draw(&pairs);
+    }
+    pairs.sums
 }

@@ -11,7 +11,7 @@ mod sites;
 mod tape;
 mod zones;
 
-pub use direct::{Central, Direct};
+pub use direct::Direct;
 
 use super::backend::{Backend, Bins, Launch, Packing, Search, Selection, Status};
 use super::pass::{MOST_SUMS, Over, Pass, Totals};
@@ -96,7 +96,7 @@ impl Compiled {
     ) {
         let (wide, narrow) = scratch;
         for &(over, ref tape) in &self.loops {
-            if let Some(direct) = tape.direct {
+            if let Some(direct) = &tape.direct {
                 direct.run(width, rows, listed);
             } else if tape.single {
                 width.dispatch(Looping { rows, over, tape, shape, listed, registers: registers(narrow, tape) });
@@ -114,10 +114,6 @@ impl Compiled {
 
 impl Backend for OnCpu {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
-        if std::env::var("DUMP").is_ok() {
-            super::gpu::source::of_pass(&self.shape, pass, 1);
-            super::gpu::source::fixed(&self.shape);
-        } // TEMPORARY
         let members = |over| match over {
             Over::Neighbors => 1,
             Over::Terms(family) => self.shape.families[family].members,
@@ -129,7 +125,7 @@ impl Backend for OnCpu {
         Ok(())
     }
 
-    fn run(&mut self, _: &Store, pass: usize, launch: &Launch, parameters: &[f64]) -> Result<()> {
+    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, [parameters, registry]: [&[f64]; 2]) -> Result<()> {
         let status = Shared::<Status>::at(launch.status);
         // SAFETY: no launch is under way.
         if unsafe { status.get(0) }.halt <= launch.step {
@@ -142,7 +138,7 @@ impl Backend for OnCpu {
         let (partial_sums, width, unlisted) =
             (Shared::of(&mut self.partial_sums), self.machine.placement.width, Listed::default());
         let code = Code { type_bits: shape.type_bits(), unit: launch.unit, per_unit: launch.per_unit };
-        let (mixed, shared) = (shape.is_mixed(), team.threads() > 1);
+        let (mixed, shared, constants) = (shape.is_mixed(), team.threads() > 1, &store.tables[..]);
         in_shares(team, count, share, |range| {
             let mut totals = [0.0; MOST_SUMS];
             SCRATCH.with_borrow_mut(|scratch| {
@@ -151,6 +147,8 @@ impl Backend for OnCpu {
                     let mut rows = Rows {
                         launch,
                         parameters,
+                        registry,
+                        constants,
                         code,
                         mixed,
                         shared,

@@ -61,7 +61,7 @@ impl Tape {
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
         let mut tape = Self {
             single: program.single,
-            direct: program.direct,
+            direct: program.direct.clone(),
             registers: 3 * offsets.len(),
             before: Vec::new(),
             each: Vec::new(),

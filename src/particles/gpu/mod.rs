@@ -71,8 +71,8 @@ pub struct OnGpu {
 impl OnGpu {
     /// One of so many `blocks`, which will have about so many `atoms`.
     pub fn new(gpu: &Arc<Gpu>, shape: &Shape, blocks: usize, atoms: usize) -> Result<Self> {
-        let room = std::env::var("ROOM").map_or(2.0, |r| r.parse::<f64>().unwrap()); // TEMPORARY
-        let spare_threads = (gpu.multiprocessors * gpu.most_threads) as f64 / room / atoms.max(1) as f64;
+        // A quarter of the threads that it holds keep a GPU busy.
+        let spare_threads = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
         let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
         let mut next = || kernels.next().expect("there are nine");
@@ -85,7 +85,7 @@ impl OnGpu {
             ghosts: next()?,
             listing: next()?,
             stages: kernels.collect::<Result<_>>()?,
-            lanes: 1 << (spare_threads as usize).clamp(1, MOST_LANES).ilog2(),
+            lanes: 1 << spare_threads.clamp(1, MOST_LANES).ilog2(),
             passes: Vec::new(),
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
@@ -123,7 +123,7 @@ impl Backend for OnGpu {
         Ok(())
     }
 
-    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: &[f64]) -> Result<()> {
+    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, [parameters, _]: [&[f64]; 2]) -> Result<()> {
         let (kernel, lanes, totals) = &self.passes[pass];
         let blocks = blocks(launch.rows as usize * lanes);
         self.partial_sums.reserve(&store.stream, blocks * totals.count, 0)?;

@@ -15,22 +15,6 @@ pub const THREADS: usize = 128;
 pub const STAGES: [&str; 5] = ["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"];
 
 fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
-    let mut source = assemble0(shape, constants, code); // TEMPORARY
-    if let Ok(patch) = std::env::var("PATCH") {
-        for file in patch.split(',').filter(|f| !f.is_empty()) {
-            for pair in std::fs::read_to_string(file).unwrap().split("\n=====\n") {
-                let (a, b) = pair.split_once("\n---\n").unwrap();
-                source.text = source.text.replace(a, b);
-            }
-        }
-    }
-    if let Ok(folder) = std::env::var("DUMP") {
-        _ = std::fs::write(format!("{folder}/{:08x}.cu", crc32fast::hash(source.text.as_bytes())), &source.text);
-    }
-    source
-}
-
-fn assemble0(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
         ("TYPE_BITS", shape.type_bits() as usize),

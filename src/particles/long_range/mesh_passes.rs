@@ -9,6 +9,7 @@ use crate::particles::interactions::Account;
 use crate::particles::pass::{Loop, Over, Pass};
 use crate::particles::program::{Input, Program, Sketch, Target, Value, choose, divide, floor};
 use crate::particles::registry::{Slot, Table};
+use crate::particles::scene::Scene;
 use crate::particles::shape::{CHARGE, POSITION};
 use std::f64::consts::TAU;
 

@@ -24,6 +24,7 @@ use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::elementary::exp;
 use crate::math::{Real, Vector};
+use crate::particles::scene::Scene;
 use accuracy::Resolution;
 use mesh::Mesh;
 use std::f64::consts::PI;

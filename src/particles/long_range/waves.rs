@@ -10,6 +10,7 @@ use crate::particles::interactions::Account;
 use crate::particles::pass::{Loop, Over, Pass};
 use crate::particles::program::{Input, Program, Value};
 use crate::particles::registry::{COLUMNS, Element, Slot, Table};
+use crate::particles::scene::Scene;
 use crate::particles::shape::{CHARGE, POSITION};
 use crate::particles::system::{Compiled, System};
 use std::f64::consts::TAU;

@@ -7,6 +7,7 @@ use crate::particles::frame::FRAME;
 use crate::particles::interactions::{Account, Interactions, Part};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, Value, choose};
+use crate::particles::scene::Scene;
 use crate::particles::topology::{ANGLES, BONDS};
 
 /// Each gives the energy at a squared distance, and its derivative over the distance.

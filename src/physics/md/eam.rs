@@ -4,13 +4,12 @@
 //! that meet the values and five-point slopes at the ends of each interval.
 
 use super::{Eam, Special};
-use crate::math::real::with_float;
-use crate::math::trace::Trace;
-use crate::math::{Float, Precision, Real};
+use crate::math::{Precision, Real};
 use crate::particles::interactions::{Account, GATHERED_OTHER, Interactions, Part, Preparation, Treatment};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, Target, Value, floor};
 use crate::particles::registry::{Registry, Slot, Table};
+use crate::particles::scene::{PairLaw, Scene, parameters};
 use crate::particles::shape::{OWN_ENERGY, TYPE};
 
 /// Functions on one grid, of which each row is a point's value and its slope per step. That is half the memory of
@@ -45,16 +44,17 @@ impl Curves {
     }
 
     /// The value and slope of one `curve`, or the only one. Beyond its last point, both stay what they are there.
-    fn at<F: Float>(self, sketch: &Sketch<F>, curve: Option<Trace<F>>, x: Trace<F>) -> [Trace<F>; 2] {
-        let ([per_unit, points], one) = (sketch.parameters(self.grid), Trace::<F>::of(1.0));
-        let smaller = |a: Trace<F>, b: Trace<F>| Trace::select(a.less(b), a, b);
+    #[inline(always)]
+    fn at<S: Scene>(self, scene: &S, curve: Option<S::R>, x: S::R) -> [S::R; 2] {
+        let ([per_unit, points], one) = (parameters(scene, self.grid), S::R::of(1.0));
         let place = smaller(x * per_unit, points - one);
         let interval = smaller(floor(place.larger(Real::of(0.0))), points - Real::of(2.0));
-        let (row, t) = (curve.map_or(interval, |curve| curve.mul_add(points, interval)), place - interval);
-        let [value, slope, second, third] = match F::PRECISION {
-            Precision::F64 => cubic([row, row + one].map(|row| sketch.line(self.table, row).first())),
-            Precision::F32 => sketch.line(self.table, row).first(),
+        let row = if let Some(curve) = curve { curve.mul_add(points, interval) } else { interval };
+        let [value, slope, second, third] = match S::R::PRECISION {
+            Precision::F64 => cubic([scene.entries(self.table, row), scene.entries(self.table, row + one)]),
+            Precision::F32 => scene.entries(self.table, row),
         };
+        let t = place - interval;
         [
             third.mul_add(t, second).mul_add(t, slope).mul_add(t, value),
             (third * Real::of(3.0)).mul_add(t, second + second).mul_add(t, slope) * per_unit,
@@ -62,7 +62,13 @@ impl Curves {
     }
 }
 
+#[inline(always)]
+fn smaller<R: Real>(a: R, b: R) -> R {
+    R::select(a.less(b), a, b)
+}
+
 /// The coefficients, lowest first, between two knots.
+#[inline(always)]
 fn cubic<R: Real>([[value, slope], [next, next_slope]]: [[R; 2]; 2]) -> [R; 4] {
     let rise = next - value;
     let third = R::of(-2.0).mul_add(rise, slope + next_slope);
@@ -81,22 +87,19 @@ struct Law {
 }
 
 impl Law {
-    fn element<F: Float>(self, sketch: &Sketch<F>, kind: Input) -> Option<Trace<F>> {
-        self.elements
-            .map(|tables| sketch.line(tables[usize::from(F::PRECISION == Precision::F64)], sketch.get(kind)).get(0))
+    #[inline(always)]
+    fn element<S: Scene>(&self, scene: &S, kind: Input) -> Option<S::R> {
+        let [element] = scene.entries(self.elements?[usize::from(S::R::PRECISION == Precision::F64)], scene.get(kind));
+        Some(element)
     }
 
-    /// All pairs beyond the cutoff read the same row of a table.
-    fn distance<F: Float>(self, sketch: &Sketch<F>) -> (Trace<F>, [Trace<F>; 2]) {
-        let ([limit, cutoff], squared) = (sketch.parameters(self.limits), sketch.offset(0).squared());
-        let inverse = Trace::<F>::of(1.0) / squared.sqrt();
+    /// Whether the pair is within the cutoff, and its distance and the inverse of that. All pairs beyond the cutoff
+    /// read the same row of a table.
+    #[inline(always)]
+    fn distance<S: Scene>(&self, scene: &S) -> (<S::R as Real>::Mask, [S::R; 2]) {
+        let ([limit, cutoff], squared) = (parameters(scene, self.limits), scene.offset(0).squared());
+        let inverse = S::R::of(1.0) / squared.sqrt();
         (squared.less(limit), [Real::select(squared.less(limit), squared * inverse, cutoff), inverse])
-    }
-
-    fn densities<F: Float>(self, sketch: &Sketch<F>) {
-        let (is_near, [distance, _]) = self.distance(sketch);
-        let [density, _] = self.density.at(sketch, self.element(sketch, Input::OtherType), distance);
-        sketch.add(GATHERED_OTHER, Real::select(is_near, density, Real::of(0.0)), Real::of(1.0));
     }
 
     fn embed(self, sketch: &Sketch<f64>) -> Value {
@@ -106,19 +109,38 @@ impl Law {
         sketch.put(Target::Column(OWN_ENERGY), slope.mul_add(excess, energy));
         slope
     }
+}
 
-    fn forces<F: Float>(self, sketch: &Sketch<F>) {
-        let ((is_near, [distance, inverse]), zero) = (self.distance(sketch), Trace::<F>::of(0.0));
-        let [own, other] = [Input::OwnType, Input::OtherType].map(|kind| self.element(sketch, kind));
-        let pair =
-            own.zip(other).map(|(a, b)| (a.larger(b) * (a.larger(b) - Real::of(1.0))).mul_add(Real::of(0.5), a + b));
-        let [product, product_slope] = self.pair.at(sketch, pair, distance);
-        let [given, taken] = [own, other].map(|element| self.density.at(sketch, element, distance)[1]);
+struct Densities(Law);
+
+impl PairLaw for Densities {
+    #[inline(always)]
+    fn draw<S: Scene>(&self, scene: &S) {
+        let (is_near, [distance, _]) = self.0.distance(scene);
+        let [density, _] = self.0.density.at(scene, self.0.element(scene, Input::OtherType), distance);
+        scene.add(GATHERED_OTHER, Real::select(is_near, density, Real::of(0.0)), Real::of(1.0));
+    }
+}
+
+impl PairLaw for Law {
+    #[inline(always)]
+    fn draw<S: Scene>(&self, scene: &S) {
+        let ((is_near, [distance, inverse]), zero) = (self.distance(scene), S::R::of(0.0));
+        let (own, other) = (self.element(scene, Input::OwnType), self.element(scene, Input::OtherType));
+        let [_, given] = self.density.at(scene, own, distance);
+        let (pair, taken) = match (own, other) {
+            (Some(a), Some(b)) => (
+                Some((a.larger(b) * (a.larger(b) - Real::of(1.0))).mul_add(Real::of(0.5), a + b)),
+                self.density.at(scene, other, distance)[1],
+            ),
+            _ => (None, given),
+        };
+        let [product, product_slope] = self.pair.at(scene, pair, distance);
         let energy = product * inverse;
-        let embedding = sketch.get(Input::OwnScalar).mul_add(taken, sketch.get(Input::OtherScalar) * given);
+        let embedding = scene.get(Input::OwnScalar).mul_add(taken, scene.get(Input::OtherScalar) * given);
         let slope = (product_slope - energy).mul_add(inverse, embedding);
-        sketch.add_energy(Account::VanDerWaals, Real::select(is_near, energy, zero), 0.5);
-        sketch.add_central(sketch.offset(0), Real::select(is_near, slope * inverse, zero));
+        scene.add_energy(Account::VanDerWaals, Real::select(is_near, energy, zero), 0.5);
+        scene.add_central(scene.offset(0), Real::select(is_near, slope * inverse, zero));
     }
 }
 
@@ -134,7 +156,6 @@ pub fn add(interactions: &mut Interactions, eam: &Eam, special: Special, precisi
             .then(|| [precision, Precision::F64].map(|precision| registry.constant(precision, &elements))),
         limits: registry.allot(&[eam.cutoff * eam.cutoff, eam.cutoff, eam.largest_density, 1.0]),
     };
-    let [densities, forces] = with_float!(precision, F => [Law::densities::<F>, Law::forces::<F>].map(|draw| Program::record(|sketch| draw(law, sketch))));
     let embedding =
         Program::record::<f64>(|sketch| sketch.add_energy(Account::VanDerWaals, sketch.column(OWN_ENERGY), 1.0));
     interactions.cutoffs = vec![eam.cutoff; eam.elements.len().pow(2)];
@@ -142,9 +163,9 @@ pub fn add(interactions: &mut Interactions, eam: &Eam, special: Special, precisi
         if special.lj[rank] == 0.0 && special.coulomb[rank] == 0.0 { Treatment::Dropped } else { Treatment::Plain }
     });
     interactions.preparation = Some(Preparation {
-        gather: Loop { over: Over::Neighbors, program: densities },
+        gather: Loop::over_neighbors(Densities(law), precision),
         scalar: Box::new(move |sketch| law.embed(sketch)),
     });
-    interactions.loops.push((Part::Pairs, Loop { over: Over::Neighbors, program: forces }));
+    interactions.loops.push((Part::Pairs, Loop::over_neighbors(law, precision)));
     interactions.loops.push((Part::Pairs, Loop { over: Over::Turns(law.limits.plus(3)), program: embedding }));
 }

@@ -1,16 +1,15 @@
 //! Lennard-Jones and Coulomb terms within cutoffs.
 
-use super::screening::{self, LARGEST_SQUARE, polynomial};
+use super::screening::{self, LARGEST_SQUARE};
 use super::{Coefficients, Cut, Special};
 use crate::comm::{Communicator, Operation};
-use crate::math::real::with_float;
-use crate::math::trace::Trace;
-use crate::math::{Float, Precision, Real};
+use crate::math::{Precision, Real};
+use crate::particles::Roll;
 use crate::particles::interactions::{Account, Interactions, Part, Treatment};
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Program, Sketch, choose};
+use crate::particles::pass::Loop;
+use crate::particles::program::{Input, choose};
 use crate::particles::registry::{Registry, Slot, Table};
-use crate::particles::{Central, Direct, Roll};
+use crate::particles::scene::{PairLaw, Scene, parameters};
 use std::f64::consts::PI;
 
 pub struct Setting {
@@ -38,7 +37,7 @@ enum Rows {
     Many { table: Table, types: Slot },
 }
 
-/// The polynomials of an Ewald sum, with their numbers of terms.
+/// The polynomials of an Ewald sum, with their even numbers of terms.
 struct Screening {
     /// The factor from the squared distance to their variable.
     scale: Slot,
@@ -52,8 +51,10 @@ impl Screening {
         let square = (splitting * cutoff).powi(2);
         let [energy, slope] =
             screening::fit(square.min(LARGEST_SQUARE), if precision == Precision::F64 { 1e-15 } else { 2e-8 });
-        let fits = [(energy, splitting), (slope, splitting.powi(3))]
-            .map(|(fit, unit)| (registry.allot(&fit.iter().map(|part| part * unit).collect::<Vec<_>>()), fit.len()));
+        let fits = [(energy, splitting), (slope, splitting.powi(3))].map(|(mut fit, unit)| {
+            fit.resize(fit.len().next_multiple_of(2), 0.0);
+            (registry.allot(&fit.iter().map(|part| part * unit).collect::<Vec<_>>()), fit.len())
+        });
         Self {
             scale: registry.allot(&[2.0 * splitting * splitting / square.min(LARGEST_SQUARE)]),
             fits,
@@ -61,35 +62,24 @@ impl Screening {
         }
     }
 
-    /// erf(g r) / r and its derivative over r, given the same of 1 / r.
-    fn at<F: Float>(&self, sketch: &Sketch<F>, squared: Trace<F>, bare: [Trace<F>; 2]) -> [Trace<F>; 2] {
-        let x = squared.mul_add(sketch.parameter(self.scale), Real::of(-1.0));
-        [0, 1].map(|which| {
-            let (first, terms) = self.fits[which];
-            let value = polynomial((0..terms).map(|power| sketch.parameter(first.plus(power))), x);
-            if self.ends { Real::select(x.less(Real::of(1.0)), value, bare[which]) } else { value }
-        })
-    }
-}
-
-#[inline(always)]
-fn lennard_jones_pull<R: Real>(inverse_squared: R, repulsion: R, attraction: R) -> R {
-    let sixth = inverse_squared * inverse_squared * inverse_squared;
-    (-repulsion).mul_add(sixth, attraction) * sixth * inverse_squared
-}
-
-/// Of one type, with no charges and no weights.
-struct LennardJones;
-
-impl Central for LennardJones {
+    /// erf(g r) / r, or with `which` 1 its derivative over r. `bare` is the same of 1 / r.
     #[inline(always)]
-    fn pull<R: Real>(squared: R, [repulsion, attraction, limit]: [R; 3]) -> R {
-        R::select(squared.less(limit), lennard_jones_pull(R::of(1.0) / squared, repulsion, attraction), R::of(0.0))
+    fn at<S: Scene>(&self, scene: &S, which: usize, squared: S::R, bare: S::R) -> S::R {
+        let (x, (first, terms)) = (squared.mul_add(scene.parameter(self.scale), Real::of(-1.0)), self.fits[which]);
+        // The even and the odd powers make two chains of half the length.
+        let (square, mut even, mut odd) =
+            (x * x, scene.parameter(first.plus(terms - 2)), scene.parameter(first.plus(terms - 1)));
+        for half in (0..terms / 2 - 1).rev() {
+            even = even.mul_add(square, scene.parameter(first.plus(2 * half)));
+            odd = odd.mul_add(square, scene.parameter(first.plus(2 * half + 1)));
+        }
+        if self.ends { Real::select(x.less(Real::of(1.0)), odd.mul_add(x, even), bare) } else { odd.mul_add(x, even) }
     }
 }
 
-struct Law<'a> {
-    cut: &'a Cut,
+/// Whether it has a Coulomb term is known to the compiler, since that decides how the distance is inverted.
+struct Law<const CHARGED: bool> {
+    has_lennard_jones: bool,
     rows: Rows,
     /// For Lennard-Jones and for Coulomb, by how many bonds apart a pair is, if any is weighted.
     weights: Option<Slot>,
@@ -97,45 +87,51 @@ struct Law<'a> {
     screening: Option<Screening>,
 }
 
-impl Law<'_> {
-    fn draw<F: Float>(&self, sketch: &Sketch<F>) {
-        let (offset, zero, one) = (sketch.offset(0), Trace::<F>::of(0.0), Trace::<F>::of(1.0));
+impl<const CHARGED: bool> Law<CHARGED> {
+    #[inline(always)]
+    fn weighted<S: Scene>(&self, scene: &S, term: usize, value: S::R) -> S::R {
+        let Some(first) = self.weights else { return value };
+        value * choose(scene.get(Input::Label), &parameters::<S, 4>(scene, first.plus(4 * term)))
+    }
+
+    /// The energy of unit charges, or with `which` 1 its derivative over r. `bare` is the same of 1 / r.
+    #[inline(always)]
+    fn screened<S: Scene>(&self, scene: &S, which: usize, squared: S::R, bare: S::R) -> S::R {
+        match &self.screening {
+            Some(screening) => self.weighted(scene, 1, bare) - screening.at(scene, which, squared, bare),
+            None => self.weighted(scene, 1, bare),
+        }
+    }
+}
+
+impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
+    #[inline(always)]
+    fn draw<S: Scene>(&self, scene: &S) {
+        let (offset, zero, one) = (scene.offset(0), S::R::of(0.0), S::R::of(1.0));
         let squared = offset.squared();
         let [repulsion, attraction, lj_squared, coulomb_squared, shift] = match self.rows {
-            Rows::One(first) => sketch.parameters(first),
-            Rows::Many { table, types } => sketch
-                .line(table, sketch.get(Input::OwnType).mul_add(sketch.parameter(types), sketch.get(Input::OtherType)))
-                .first(),
-        };
-        let weighted = |term: usize, value: Trace<F>| {
-            self.weights.map_or(value, |first| {
-                value * choose(sketch.get(Input::Label), &sketch.parameters::<4>(first.plus(4 * term)))
-            })
+            Rows::One(first) => parameters(scene, first),
+            Rows::Many { table, types } => scene
+                .entries(table, scene.get(Input::OwnType).mul_add(scene.parameter(types), scene.get(Input::OtherType))),
         };
         let inverse = one / squared.sqrt();
-        let inverse_squared = if self.cut.coulomb.is_some() { inverse * inverse } else { one / squared };
-
-        let lennard_jones = self.cut.lj_cutoff.map(|_| {
+        let (inverse_squared, mut pull) = (if CHARGED { inverse * inverse } else { one / squared }, zero);
+        if self.has_lennard_jones {
             let (sixth, is_near) = (inverse_squared * inverse_squared * inverse_squared, squared.less(lj_squared));
             let energy = sixth
                 .mul_add((repulsion * Real::of(1.0 / 12.0)).mul_add(sixth, attraction * Real::of(-1.0 / 6.0)), -shift);
-            sketch.add_energy(Account::VanDerWaals, Real::select(is_near, weighted(0, energy), zero), 0.5);
-            Trace::select(is_near, weighted(0, lennard_jones_pull(inverse_squared, repulsion, attraction)), zero)
-        });
-        let coulomb = self.cut.coulomb.map(|_| {
-            let strength =
-                sketch.parameter(self.coulomb) * sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
-            let bare = [inverse, -inverse * inverse_squared];
-            let screened = self.screening.as_ref().map(|screening| screening.at(sketch, squared, bare));
-            let [energy, pull] = [0, 1].map(|which| {
-                let value =
-                    screened.map_or(weighted(1, bare[which]), |screened| weighted(1, bare[which]) - screened[which]);
-                Trace::select(squared.less(coulomb_squared), strength * value, zero)
-            });
-            sketch.add_energy(Account::Coulomb, energy, 0.5);
-            pull
-        });
-        sketch.add_central(offset, lennard_jones.into_iter().chain(coulomb).reduce(|a, b| a + b).unwrap_or(zero));
+            let slope = (-repulsion).mul_add(sixth, attraction) * (sixth * inverse_squared);
+            scene.add_energy(Account::VanDerWaals, Real::select(is_near, self.weighted(scene, 0, energy), zero), 0.5);
+            pull = Real::select(is_near, self.weighted(scene, 0, slope), zero);
+        }
+        if CHARGED {
+            let strength = scene.parameter(self.coulomb) * scene.get(Input::OwnScalar) * scene.get(Input::OtherScalar);
+            let (energy, is_near) = (self.screened(scene, 0, squared, inverse), squared.less(coulomb_squared));
+            let slope = self.screened(scene, 1, squared, -inverse * inverse_squared);
+            scene.add_energy(Account::Coulomb, Real::select(is_near, strength * energy, zero), 0.5);
+            pull = pull + Real::select(is_near, strength * slope, zero);
+        }
+        scene.add_central(offset, pull);
     }
 }
 
@@ -154,26 +150,25 @@ pub fn add(interactions: &mut Interactions, cut: &Cut, &Setting { precision, typ
             () => Treatment::Weighted,
         }
     });
-    let law = Law {
-        cut,
-        rows: match types {
-            1 => Rows::One(registry.allot(&rows[0])),
-            _ => Rows::Many { table: registry.constant(precision, &rows), types: registry.allot(&[types as f64]) },
-        },
-        weights: interactions
-            .special
-            .contains(&Treatment::Weighted)
-            .then(|| registry.allot(&[&[1.0][..], &special.lj, &[1.0], &special.coulomb].concat())),
-        coulomb: registry.allot(&[coulomb]),
-        screening: splitting
-            .zip(cut.coulomb)
-            .map(|(splitting, coulomb)| Screening::new(registry, splitting, coulomb.cutoff, precision)),
+    let rows = match types {
+        1 => Rows::One(registry.allot(&rows[0])),
+        _ => Rows::Many { table: registry.constant(precision, &rows), types: registry.allot(&[types as f64]) },
     };
-    let mut program = with_float!(precision, F => Program::record::<F>(|sketch| law.draw(sketch)));
-    if let (Rows::One(first), None, None) = (&law.rows, law.weights, cut.coulomb) {
-        program.direct = Some(Direct::of::<LennardJones>(*first));
-    }
-    interactions.loops.push((Part::Pairs, Loop { over: Over::Neighbors, program }));
+    let weights = interactions
+        .special
+        .contains(&Treatment::Weighted)
+        .then(|| registry.allot(&[&[1.0][..], &special.lj, &[1.0], &special.coulomb].concat()));
+    let screening = splitting
+        .zip(cut.coulomb)
+        .map(|(splitting, coulomb)| Screening::new(registry, splitting, coulomb.cutoff, precision));
+    let (has_lennard_jones, coulomb) = (cut.lj_cutoff.is_some(), registry.allot(&[coulomb]));
+    let pairs = match cut.coulomb {
+        Some(_) => {
+            Loop::over_neighbors(Law::<true> { has_lennard_jones, rows, weights, coulomb, screening }, precision)
+        }
+        None => Loop::over_neighbors(Law::<false> { has_lennard_jones, rows, weights, coulomb, screening }, precision),
+    };
+    interactions.loops.push((Part::Pairs, pairs));
 }
 
 /// The Lennard-Jones energy of a uniform fluid beyond the cutoffs, and each diagonal part of its virial, times the

@@ -2,7 +2,6 @@
 //!
 //! Both are smooth everywhere, so one Chebyshev fit serves excluded pairs too, and needs no exponential.
 
-use crate::math::Real;
 use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 
 /// Beyond this x^2, erf(x) is 1 in f64.
@@ -40,10 +39,6 @@ pub fn fit(largest: f64, tolerance: f64) -> [Vec<f64>; 2] {
     })
 }
 
-pub fn polynomial<R: Real>(coefficients: impl DoubleEndedIterator<Item = R>, x: R) -> R {
-    coefficients.rev().reduce(|sum, coefficient| sum.mul_add(x, coefficient)).expect("a fit has a constant")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,7 +49,7 @@ mod tests {
             let [energy, slope] = fit(largest, 1e-15);
             for square in (1..=100).map(|n| largest * f64::from(n) / 100.0) {
                 let (at, ratio) = (
-                    |fit: &[f64]| polynomial(fit.iter().copied(), 2.0 * square / largest - 1.0),
+                    |fit: &[f64]| fit.iter().rfold(0.0, |sum, part| sum * (2.0 * square / largest - 1.0) + part),
                     libm::erf(square.sqrt()) / square.sqrt(),
                 );
                 assert!((at(&energy) - ratio).abs() < 1e-13, "{square}");
