@@ -33,7 +33,8 @@ if can_make_hosts && ! { has ip && has tc; }; then
   install_packages iproute2
 fi
 prepare_slurm || unset SLABWISE_TEST_SLURM
-prepare_python 'numpy>=1.26,<3' 'h5py>=3.10,<4' 'xarray>=2024.1' 'h5netcdf>=1.3,<2' 'vtk>=9.3,<10' 'devito>=4.8.12,<5'
+prepare_python 'numpy>=1.26,<3' 'h5py>=3.10,<4' 'xarray>=2024.1' 'h5netcdf>=1.3,<2' 'vtk>=9.3,<10' 'devito>=4.8.12,<5' \
+  'MDAnalysis>=2.7,<3' 'ase>=3.23,<4'
 prepare_nvrtc
 
 ignored_tests() { cargo_test --quiet "$@" --ignored --list | sed -n 's/: test$//p'; }

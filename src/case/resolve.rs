@@ -52,7 +52,7 @@ pub fn case(document: Document) -> Result<Case> {
 fn check_outline(table: &Table) -> Result<&'static str> {
     let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
     if given.as_deref() == Some("md") {
-        return Err(refusal("physics", "this needs a grid; molecular dynamics works with `run`, `plan` and `report`"));
+        return Err(refusal("physics", "this needs a grid; molecular dynamics is run with `solver CASE`"));
     }
     let known = |given: &String| {
         let unknown = || format!("`{given}` is not supported by this version, which has {}, md", PHYSICS.join(", "));

@@ -119,7 +119,7 @@ impl System {
                 Ok(accounts.iter().fold(0.0, |sum, &own| sum + energies[own as usize]) / system.divisor()?)
             }),
             Pressure(component) => {
-                self.measured(name, |system| Ok(system.values_of(&system.thermo.pressure.clone())?.vector[component]))
+                self.measured(name, |system| system.scalar(&format!("c_{}[{}]", system.thermo.pressure, component + 1)))
             }
         }
     }

@@ -19,6 +19,8 @@ use toml::{Table, Value};
 const NOT_KEYS: [&str; 3] = ["clear", "reset_timestep", "run"];
 const USUAL_INTERVAL: u64 = 100;
 
+type Templates = BTreeMap<String, Rc<Molecule>>;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Time {
@@ -54,15 +56,11 @@ struct Lowering<'a> {
     document: &'a Document,
     time: Time,
     lines: Vec<Line>,
-    molecules: BTreeMap<String, Rc<Molecule>>,
+    molecules: Templates,
 }
 
 /// `output` is that table without its checkpoints.
-pub fn lower(
-    document: &Document,
-    constants: &Constants,
-    output: Table,
-) -> Result<(Vec<Line>, BTreeMap<String, Rc<Molecule>>)> {
+pub fn lower(document: &Document, constants: &Constants, output: Table) -> Result<(Vec<Line>, Templates)> {
     let time = read("time", section(document, "time")?)?;
     let mut own = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
     let (output, mut set_up): (Output, _) = (read("output", output)?, section(document, "md")?);

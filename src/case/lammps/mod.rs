@@ -15,6 +15,7 @@ mod formula;
 mod interpreter;
 mod journal;
 mod keywords;
+mod lacks;
 mod language;
 mod lattice;
 mod lowering;
@@ -23,6 +24,7 @@ mod random;
 mod region;
 mod rehearsal;
 mod script;
+mod sums;
 mod system;
 #[cfg(test)]
 mod tests;

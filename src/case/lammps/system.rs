@@ -80,6 +80,8 @@ pub struct System {
     pub(super) groups: BTreeMap<String, Group>,
     pub(super) molecules: BTreeMap<String, Rc<Molecule>>,
     pub(super) computes: BTreeMap<String, Rc<dyn Compute>>,
+    /// Of those that the script has defined.
+    pub(super) groups_of_computes: BTreeMap<String, Group>,
     pub(super) fixes: Vec<Fix>,
     /// Its tolerances and counts are those of the latest `minimize`.
     pub(super) goal: Goal,
@@ -122,6 +124,7 @@ impl System {
             groups: [("all".into(), Group::ALL)].into(),
             molecules: BTreeMap::new(),
             computes: computes::of_thermo(),
+            groups_of_computes: BTreeMap::new(),
             fixes: Vec::new(),
             goal: Goal {
                 energy_tolerance: 0.0,
@@ -212,36 +215,6 @@ impl System {
     pub(super) fn fix(&self, id: &str) -> Result<&Fix> {
         let found = self.fixes.iter().find(|fix| fix.id == id);
         found.ok_or_else(|| undefined("fix", id, self.fixes.iter().map(|fix| fix.id.as_str())))
-    }
-
-    /// The totals of every rank's `terms`. Between runs they are added in the order of the ranks, as LAMMPS adds
-    /// them on one, so that no bit of a set-up depends on the layout. Every rank calls this.
-    pub(super) fn sum<const N: usize>(&self, mut terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
-        let mut add = |totals: &mut [f64; N]| terms.by_ref().for_each(|own| (0..N).for_each(|n| totals[n] += own[n]));
-        let mut totals = [0.0; N];
-        if self.engine.is_running || !self.is_live() {
-            add(&mut totals);
-            self.comm.sum(&mut totals);
-            return totals;
-        }
-        for rank in 0..self.comm.size() {
-            if rank == self.comm.rank() {
-                add(&mut totals);
-            }
-            self.comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(&mut totals));
-        }
-        totals
-    }
-
-    /// Of every rank's `values`, or -1e20 as in LAMMPS if there are none. Every rank calls this.
-    pub(super) fn largest(&self, values: impl Iterator<Item = f64>) -> f64 {
-        self.comm.gather_floats(&[values.fold(-1e20, f64::max)]).into_iter().fold(f64::MIN, f64::max)
-    }
-
-    /// The sum of the `count`s of the ranks before this one, and that of all. Every rank calls this.
-    pub(super) fn counted(&self, count: usize) -> [u64; 2] {
-        let counts = self.comm.all_gather(count as u64);
-        [counts[..self.comm.rank()].iter().sum(), counts.iter().sum()]
     }
 }
 

@@ -58,7 +58,8 @@ pub fn run(
         destination.check(&rehearsal.inputs)
     })?;
     if !rehearsal.passed_over.is_empty() {
-        tracing::warn!("passed over, as they affect only speed or pictures: {}", rehearsal.passed_over.join(", "));
+        let names = Vec::from_iter(rehearsal.passed_over.iter().map(String::as_str)).join(", ");
+        tracing::warn!("passed over, as they affect only speed or pictures: {names}");
     }
     if let Some(Action::Run(run)) = &first {
         let age = past.state.as_ref().filter(|_| run.goal.is_none()).map(|state| state.memory.age_of_lists);

@@ -96,7 +96,7 @@ impl<'a> Runner<'a> {
         let clock = |system: &System| Clock { step: system.clock.step, time: system.clock.time(), dt: system.clock.dt };
         // A bar would be in the way of the table.
         let mut progress = Progress::new(clock(system), Moment { step: last, ..Moment::NEVER }, false);
-        let (began, mut latest_stretch) = (Instant::now(), (0, Duration::ZERO));
+        let (mut began, mut latest_stretch) = (Instant::now(), (0, Duration::ZERO));
         let stop = loop {
             let step = system.clock.step;
             let look =
@@ -114,6 +114,8 @@ impl<'a> Runner<'a> {
                 let saving = Instant::now();
                 self.recorder.checkpoint(system)?;
                 self.account.checkpoints += saving.elapsed();
+                // The loop time is to compare with that of LAMMPS, which writes no checkpoint unasked.
+                began += saving.elapsed();
             }
             if has_ended || stop.is_some() {
                 break stop;

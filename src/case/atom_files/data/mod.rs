@@ -25,8 +25,6 @@ pub struct Data {
     /// These are checked, but not kept.
     pub dihedrals: u64,
     pub impropers: u64,
-    pub dihedral_types: usize,
-    pub improper_types: usize,
 }
 
 /// Each has a name for every type, or is empty.

@@ -208,10 +208,9 @@ impl Reader {
             labels.into_iter().for_each(|(label, kind)| names[kind] = label);
             names
         });
-        let ([.., dihedrals, impropers], [.., dihedral_types, improper_types]) =
-            (self.header.counts, self.header.types);
+        let [.., dihedrals, impropers] = self.header.counts;
         let (roll, labels, coefficients) = (self.roll, Labels { atoms, bonds, angles }, self.coefficients);
-        Ok(Data { roll, labels, coefficients, dihedrals, impropers, dihedral_types, improper_types })
+        Ok(Data { roll, labels, coefficients, dihedrals, impropers })
     }
 }
 

@@ -89,6 +89,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
 
     let space = Space { cell: system.cell()?, region: region.as_deref() };
     point = point.map(|own| [0, 1, 2].map(|axis| own[axis] * units[axis]));
+    scatter.iter_mut().flat_map(|own| &mut own.clearance).for_each(|clearance| *clearance *= units[0]);
     point.iter_mut().filter(|_| remaps).for_each(|own| space.cell.wrap(own, &mut [0; 3]));
     let expected = match (&scatter, point) {
         (Some(scatter), _) => scatter.count as f64,

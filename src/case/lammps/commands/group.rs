@@ -13,6 +13,13 @@ pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
     if matches!(style, "clear" | "delete") {
         let group = Some(system.group(&name)?).filter(|&own| own != Group::ALL);
         let Group(bit) = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
+        let of_dumps = system.dumps.iter().flat_map(|dump| &dump.settings).map(|own| own.group);
+        let of_fixes = system.fixes.iter().map(|fix| fix.group);
+        let mut used = of_dumps.chain(of_fixes).chain(system.groups_of_computes.values().copied());
+        // Another group would get its bit.
+        if style == "delete" && used.any(|own| own == Group(bit)) {
+            return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
+        }
         system.roll_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
         system.groups.retain(|own, _| style == "clear" || *own != name);
         return Ok(());

@@ -176,15 +176,20 @@ pub fn displace_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     let (group, style) = (system.group(&words.word("the group")?)?, words.one_of("the style", &["move", "random"])?);
     let mut lengths = Words::new(words.until(&["units"]));
     let units = if words.take("units") { system.lattice.units(words)? } else { system.lattice.spacings };
-    let moves = units.map(|unit| system.argument(&mut lengths, "a displacement", unit));
-    let moves = moves.into_iter().collect::<Result<Vec<_>>>()?;
-    let seed = (style == "random").then(|| lengths.seed()).transpose()?;
-    lengths.finish()?;
-    for (place, atom) in system.roll_mut()?.atoms.iter_mut().enumerate().filter(|(_, atom)| group.has(atom)) {
-        let mut stream = seed.map(|seed| Park::at(seed, atom.position));
-        for (coordinate, moves) in atom.position.iter_mut().zip(&moves) {
-            *coordinate += stream.as_mut().map_or(moves[place], |own| moves[place] * 2.0 * (own.uniform() - 0.5));
+    if style == "random" {
+        let (most, seed) = (lengths.vector("a displacement")?, lengths.seed()?);
+        for atom in system.roll_mut()?.atoms.iter_mut().filter(|atom| group.has(atom)) {
+            let mut stream = Park::at(seed, atom.position);
+            (0..3).for_each(|axis| atom.position[axis] += units[axis] * most[axis] * 2.0 * (stream.uniform() - 0.5));
+        }
+    } else {
+        // As in LAMMPS, a variable is in the units too, and sees the moves along the axes before its own.
+        for (axis, unit) in units.into_iter().enumerate() {
+            let moves = system.argument(&mut lengths, "a displacement", 1.0)?;
+            let pairs = system.roll_mut()?.atoms.iter_mut().zip(moves).filter(|(atom, _)| group.has(atom));
+            pairs.for_each(|(atom, length)| atom.position[axis] += unit * length);
         }
     }
+    lengths.finish()?;
     system.wrap()
 }

@@ -116,7 +116,9 @@ pub fn compute(system: &mut System, words: &mut Words) -> Result<()> {
     if system.computes.contains_key(&id) {
         return Err(Error::input(format!("there is a compute `{id}` already")));
     }
-    let compute = define(system, &id, system.group(&group)?, words)?;
+    let group = system.group(&group)?;
+    let compute = define(system, &id, group, words)?;
+    system.groups_of_computes.insert(id.clone(), group);
     system.computes.insert(id, compute);
     Ok(())
 }
@@ -125,6 +127,7 @@ pub fn uncompute(system: &mut System, words: &mut Words) -> Result<()> {
     let id = words.word("the compute's id")?;
     system.compute(&id)?;
     system.computes.remove(&id);
+    system.groups_of_computes.remove(&id);
     system.marks.remove(&id);
     Ok(())
 }

@@ -58,6 +58,7 @@ pub trait Style {
 #[derive(Clone)]
 pub struct Fix {
     pub id: String,
+    pub group: Group,
     /// The style and the number of its arguments. A state is of use only while they are the same.
     pub command: String,
     pub state: Vec<f64>,
@@ -97,8 +98,9 @@ pub fn fix(system: &mut System, words: &mut Words) -> Result<()> {
     let name = system.style_word(words)?;
     let (define, command) = (find(&name)?, format!("{name} {}", words.left()));
     system.roll()?;
-    let style = define(system, &id, system.group(&group)?, words).map_err(|error| error.at(&name))?;
-    let fix = Fix { id, command, state: Vec::new(), energy: 0.0, moves: style.mover().is_some(), style };
+    let group = system.group(&group)?;
+    let style = define(system, &id, group, words).map_err(|error| error.at(&name))?;
+    let fix = Fix { id, group, command, state: Vec::new(), energy: 0.0, moves: style.mover().is_some(), style };
     match system.fixes.iter_mut().find(|old| old.id == fix.id) {
         Some(old) if old.command.split(' ').next() == Some(&name) => *old = fix,
         Some(old) => return Err(Error::input(format!("the fix `{}` has another style; unfix it first", old.id))),

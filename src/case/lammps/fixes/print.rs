@@ -32,19 +32,17 @@ pub fn define(system: &mut System, id: &str, _: Group, words: &mut Words) -> Res
     Ok(Rc::new(Print { every, text, path: file.map(|(path, _)| path), on_screen }))
 }
 
-/// The state is the step after that of the latest line.
 impl Style for Print {
-    fn next_sample(&self, state: &[f64], step: u64) -> u64 {
-        step.max(state.first().map_or(0, |&first| first as u64)).next_multiple_of(self.every)
+    fn next_sample(&self, _: &[f64], step: u64) -> u64 {
+        step.next_multiple_of(self.every)
     }
 
-    fn sample(&self, state: &mut Vec<f64>, system: &mut System) -> Result<()> {
+    fn sample(&self, _: &mut Vec<f64>, system: &mut System) -> Result<()> {
         let text = system.substituted(&self.text)? + "\n";
         if let Some(path) = self.path.clone() {
             system.note(Note::Write { path, text: text.clone(), appends: true });
         }
         system.note(Note::Say { text, on_screen: self.on_screen, in_log: self.on_screen });
-        *state = vec![(system.clock.step + 1) as f64];
         Ok(())
     }
 }

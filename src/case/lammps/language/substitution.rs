@@ -5,7 +5,7 @@ use crate::case::lammps::System;
 use crate::error::{Error, Result};
 
 /// What a rehearsal puts in for a value that only a run can tell.
-pub const UNKNOWN: &str = "NaN";
+pub const UNKNOWN: &str = "NotYetMeasured";
 
 /// The length of `text` up to the bracket that closes the one it starts with.
 pub fn bracketed(text: &str, [open, close]: [char; 2]) -> Result<usize> {

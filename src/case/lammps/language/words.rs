@@ -22,6 +22,11 @@ pub fn is_lack(error: &Error) -> bool {
     error.to_string().contains(LACKING)
 }
 
+/// Whether an error is about the form of an argument, and so does not depend on the commands before.
+pub fn is_malformed(error: &Error) -> bool {
+    [" is missing", ", not `"].iter().any(|phrase| error.to_string().contains(phrase))
+}
+
 /// The error for a name that the script should have defined.
 pub fn undefined<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Error::input(format!("there is no {what} `{name:.60}`{}", suggestion(name, known)))

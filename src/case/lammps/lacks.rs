@@ -1,0 +1,46 @@
+//! What can be seen to be lacking from the text of commands alone, without carrying them out.
+
+use super::interpreter::CONTROL;
+use super::language::lines::{self, Line};
+use super::{commands, computes, dumps, fixes};
+use crate::error::{Error, Result};
+use std::collections::BTreeSet;
+
+const MOST_LISTED: usize = 30;
+
+/// One error that lists the `others` under the `first`.
+pub fn listed(first: Error, others: Vec<String>) -> Error {
+    let mut seen = BTreeSet::from([first.to_string()]);
+    let others = others.into_iter().filter(|other| seen.insert(other.clone())).take(MOST_LISTED);
+    Error::input(others.fold(first.to_string(), |all, other| format!("{all}\n       {other}")))
+}
+
+/// A message for each command or style that is unknown whatever the variables hold.
+pub fn lacks(lines: &[Line], within_branches: bool) -> Vec<String> {
+    let of_line = |line: &Line| {
+        let words = lines::split(&line.text).unwrap_or_default();
+        let has_branches = within_branches && words.first().is_some_and(|name| name == "if");
+        let is_command = |pair: &&[String]| pair[0] != "elif" && !["elif", "else"].contains(&pair[1].as_str());
+        let branches = words.windows(2).skip(2).filter(|_| has_branches).filter(is_command);
+        let commands = branches.map(|pair| lines::split(&pair[1]).unwrap_or_default()).chain([words.clone()]);
+        commands
+            .filter_map(|words| check(&words).err())
+            .map(|error| error.at(&line.place).to_string())
+            .collect::<Vec<_>>()
+    };
+    lines.iter().flat_map(of_line).collect()
+}
+
+fn check(words: &[String]) -> Result<()> {
+    let plain = |place: usize| words.get(place).map(String::as_str).filter(|word| !word.contains('$'));
+    let Some(name) = plain(0).filter(|name| !CONTROL.contains(name)) else { return Ok(()) };
+    commands::find(name)?;
+    let checked = match (name, plain(1), plain(3)) {
+        ("fix", _, Some(style)) => fixes::find(style).map(drop),
+        ("compute", _, Some(style)) => computes::find(style).map(drop),
+        ("dump", _, Some(style)) => dumps::check_style(style),
+        (_, Some(style), _) => commands::check_style(name, style),
+        _ => Ok(()),
+    };
+    checked.map_err(|error| error.at(name))
+}
