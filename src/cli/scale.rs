@@ -1,11 +1,13 @@
 //! `solver scale`, and the `solver trial` that it launches.
 
 use super::console::print;
-use crate::case::{Case, Source};
+use super::lammps::ScriptArguments;
+use crate::case::{Input, Source};
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::Request;
 use crate::error::{Error, Result};
+use crate::run::md;
 use crate::run::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
@@ -16,12 +18,13 @@ const MOST_RANKS: usize = 1 << 20;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("mode").required(true)))]
 pub struct Arguments {
-    /// A .toml file, a built-in case's name, an astaroth.conf or an opencfd-scu.in
-    case: PathBuf,
-    /// Keep the grid as it is
+    /// A .toml file, a built-in case's name, an astaroth.conf, an opencfd-scu.in or a LAMMPS script
+    #[arg(required_unless_present = "script", conflicts_with = "script")]
+    case: Option<PathBuf>,
+    /// Keep the grid or the atoms as they are
     #[arg(long, group = "mode")]
     strong: bool,
-    /// Give each rank the case's grid, by growing z, y and x in turn
+    /// Give each rank the case's grid or atoms, by growing z, y and x in turn
     #[arg(long, group = "mode")]
     weak: bool,
     /// The numbers of ranks to time
@@ -69,6 +72,8 @@ pub struct Arguments {
     /// Print the commands or job scripts; start nothing and write nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    lammps: ScriptArguments,
 }
 
 #[derive(clap::Args)]
@@ -104,7 +109,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         return Err(Error::input(study.misfits().pop().unwrap_or_default()));
     }
     table::caveats(study, &rows).iter().for_each(|caveat| warn!("{caveat}"));
-    print(format_args!("{}\nthe table is in {}; `solver report` plots it", table::text(&rows), path.display()))
+    print(format_args!("{}\nthe table is in {}; `solver report` plots it", table::text(study, &rows), path.display()))
 }
 
 pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
@@ -113,8 +118,16 @@ pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
 
 impl Arguments {
     fn campaign(&self) -> Result<Campaign> {
-        let case = Case::new(Source::find(&self.case)?, &self.overrides)?;
-        case.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let named = || Source::find(&self.case.clone().unwrap_or_default());
+        let case =
+            self.lammps.input(self.lammps.script.as_deref().map_or_else(named, Source::script)?, &self.overrides)?;
+        let name = match &case {
+            Input::Grid(case) => {
+                case.warnings.iter().for_each(|warning| warn!("{warning}"));
+                case.check_files().map(|()| &case.name)?
+            }
+            Input::Particles(script) => md::Plan::new(script, &Communicator::single(), 1, 1).map(|_| &script.name)?,
+        };
         let mut counts = self.ranks.clone();
         counts.sort();
         counts.dedup();
@@ -127,7 +140,7 @@ impl Arguments {
         let ranks_per_node = self.ranks_per_node.or(template.ranks_per_node()).or(on_cluster.then_some(1));
 
         let (mode, word) = if self.weak { (Mode::Weak, "weak") } else { (Mode::Strong, "strong") };
-        let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{}-{word}", case.name)));
+        let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{name}-{word}")));
         let settings = Settings {
             mode,
             steps: self.steps,

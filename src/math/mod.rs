@@ -10,6 +10,7 @@ pub mod pieces;
 pub mod random;
 pub mod real;
 pub mod trace;
+pub mod twin;
 pub mod vector;
 
 pub use real::{Float, Precision, Real};

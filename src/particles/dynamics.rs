@@ -83,6 +83,11 @@ impl Dynamics {
         self.system.step.wrapping_sub(self.forces.built.0)
     }
 
+    /// How long this rank has waited for messages, and for the other ranks to agree.
+    pub fn waits(&self) -> [std::time::Duration; 2] {
+        self.system.waits.each_ref().map(std::cell::Cell::get)
+    }
+
     /// Those of the kernels that a GPU would have needed so far.
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {

@@ -64,8 +64,10 @@ pub enum Treatment {
 /// A pass before the forces, which gives each site its scalar.
 pub struct Preparation {
     pub gather: Loop,
-    pub scalar: Box<dyn Fn(&Sketch<f64>) -> Value>,
+    pub scalar: Box<Scalar>,
 }
+
+type Scalar = dyn Fn(&Sketch<f64>) -> Value;
 
 #[derive(Default)]
 pub struct Interactions {

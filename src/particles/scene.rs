@@ -80,6 +80,9 @@ impl<F: Float> Scene for Sketch<F> {
 
 /// What an atom gets from one neighbour.
 pub trait PairLaw: Send + Sync + 'static {
+    /// Whether its chain of operations is too long for a processor to start on the next neighbour by itself.
+    const IS_LONG: bool = true;
+
     /// Like all that it calls, it must be `#[inline(always)]`, and so can have no closures.
     fn draw<S: Scene>(&self, scene: &S);
 }

@@ -17,6 +17,7 @@ use crate::math::{Real, Vector};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 pub struct Block {
     pub store: Store,
@@ -73,6 +74,8 @@ pub struct System {
     pub step: u64,
     /// The thickness of the ghost layer.
     pub width: f64,
+    /// The time that all devices have waited for ghosts and other messages, and that ranks have taken to agree.
+    pub waits: [std::cell::Cell<Duration>; 2],
     pub passes: Vec<Pass>,
     known: HashMap<Pass, Compiled>,
     arguments: Vec<f64>,
@@ -98,7 +101,7 @@ impl System {
             Ok(Block { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
         let blocks = machine.devices.iter().map(block).collect::<Result<_>>()?;
-        let (passes, known, arguments) = Default::default();
+        let (waits, passes, known, arguments) = Default::default();
         let mut system = Self {
             machine: machine.clone(),
             shape,
@@ -108,6 +111,7 @@ impl System {
             cell,
             step,
             width: 0.0,
+            waits,
             passes,
             known,
             arguments,
@@ -257,7 +261,9 @@ impl System {
             combine(&mut all, &one);
         }
         if self.machine.comm.size() > 1 {
+            let start = Instant::now();
             let by_rank = self.machine.comm.gather_floats(&all[..FLAGS + totals.count]);
+            self.waits[1].update(|waited| waited + start.elapsed());
             all = nothing;
             by_rank.chunks(FLAGS + totals.count).for_each(|one| combine(&mut all, one));
         }

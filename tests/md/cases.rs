@@ -69,6 +69,25 @@ fn plan_and_report_take_particles() {
 }
 
 #[test]
+fn a_study_times_the_first_run_and_a_weak_one_replicates_the_atoms() {
+    let (sandbox, liquid, devices) = (Sandbox::new(), crate::LIQUID, crate::devices(1));
+    sandbox.write(
+        "in.liquid",
+        &format!("{liquid}minimize 0 0 2 9\nfix move all nve\ndump all all atom 1 atoms.dump\nrun 5000"),
+    );
+    for (mode, atoms) in [("strong", 500.0), ("weak", 1000.0)] {
+        let mut study = sandbox.solver(&format!(
+            "scale in.liquid -var n 5 --{mode} --ranks 1,2 --steps 10 --repeats 1 --devices {devices}"
+        ));
+        study.envs(crate::common::LAUNCHER_SETTINGS).succeeds();
+        assert_eq!(sandbox.column_of(&format!("out/liquid-{mode}/scaling.csv"), "points"), [500.0, atoms]);
+    }
+    sandbox.solver("report out/liquid-weak").succeeds();
+    assert!(sandbox.read("out/liquid-weak/report.html").contains("500 atoms per rank"));
+    assert!(!sandbox.path("atoms.dump").exists() && !sandbox.path("log.lammps").exists());
+}
+
+#[test]
 #[ignore = "needs python3 with MDAnalysis and ase"]
 fn mdanalysis_and_ase_open_the_output() {
     let sandbox = Sandbox::new();

@@ -107,10 +107,6 @@ impl System {
         self.engine.dynamics.as_mut().expect("a run has been launched")
     }
 
-    pub fn into_dynamics(self) -> Option<Dynamics> {
-        self.engine.dynamics
-    }
-
     /// Lets `work` take steps.
     pub fn drive<T>(&mut self, work: impl FnOnce(&mut Dynamics) -> Result<T>) -> Result<T> {
         let result = work(self.dynamics());

@@ -5,7 +5,8 @@ use super::loops::{Listed, ROW_MASK};
 use super::memory::Shared;
 use super::sites::{Exact, Fixed, Site};
 use crate::math::interpreter::BATCH;
-use crate::math::lanes::{Job, Lanes, MOST_LANES, Width};
+use crate::math::lanes::{self, Job, Lanes, Width};
+use crate::math::twin::Twin;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
 use crate::particles::backend::RANK_SHIFT;
@@ -16,6 +17,8 @@ use crate::particles::scene::{PairLaw, Scene};
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+
+const MOST_LANES: usize = 2 * lanes::MOST_LANES;
 
 type Run = dyn Fn(Width, &mut Rows, &Listed) + Send + Sync;
 
@@ -149,6 +152,13 @@ impl<F: Float, P: PairLaw> Job<F> for Summing<'_, '_, P> {
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
+        if const { P::IS_LONG && L::COUNT > 1 } { self.in_lanes::<F, Twin<L>>() } else { self.in_lanes::<F, L>() }
+    }
+}
+
+impl<P: PairLaw> Summing<'_, '_, P> {
+    #[inline(always)]
+    fn in_lanes<F: Float, L: Lanes<Element = F>>(self) {
         let Self { rows, listed, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
             let (sums, mut values) = (of_lanes::<L>(rows, listed, law, first), [F::of(0.0); MOST_LANES]);

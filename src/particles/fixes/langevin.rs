@@ -6,7 +6,6 @@ use super::{Fix, Moment, Moving, PARAMETERS, Ramp};
 use crate::math::{Real, Vector};
 use crate::particles::Group;
 
-#[derive(Clone)]
 pub struct Langevin {
     pub group: Group,
     pub temperature: Ramp,
@@ -14,10 +13,6 @@ pub struct Langevin {
 }
 
 impl Fix for Langevin {
-    fn boxed(&self) -> Box<dyn Fix> {
-        Box::new(self.clone())
-    }
-
     fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
         let friction = moment.units.inertia / self.temperature.damping;
         let variance = 2.0 * friction * moment.units.boltzmann * self.temperature.at(moment) / moment.dt;

@@ -21,8 +21,6 @@ pub const PARAMETERS: usize = 4;
 
 /// Fixes act in the order of their list.
 pub trait Fix {
-    fn boxed(&self) -> Box<dyn Fix>;
-
     /// The atoms whose positions it advances, if any.
     fn integrates(&self) -> Option<Group> {
         None

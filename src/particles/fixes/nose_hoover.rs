@@ -22,7 +22,6 @@ impl Bath {
 }
 
 /// The position and velocity of each thermostat.
-#[derive(Clone, Default)]
 struct Chain(Vec<[f64; 2]>);
 
 /// What a chain holds at a temperature: so many degrees of freedom, with the thermal energy kT each.
@@ -66,7 +65,6 @@ impl Chain {
     }
 }
 
-#[derive(Clone)]
 pub struct NoseHoover {
     group: Group,
     temperature: Option<Bath>,
@@ -193,10 +191,6 @@ impl Feedback for NoseHoover {
 }
 
 impl Fix for NoseHoover {
-    fn boxed(&self) -> Box<dyn Fix> {
-        Box::new(self.clone())
-    }
-
     fn integrates(&self) -> Option<Group> {
         Some(self.group)
     }

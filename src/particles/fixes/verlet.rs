@@ -3,16 +3,11 @@
 use super::{Fix, Moving};
 use crate::particles::Group;
 
-#[derive(Clone)]
 pub struct Verlet {
     pub group: Group,
 }
 
 impl Fix for Verlet {
-    fn boxed(&self) -> Box<dyn Fix> {
-        Box::new(self.clone())
-    }
-
     fn integrates(&self) -> Option<Group> {
         Some(self.group)
     }

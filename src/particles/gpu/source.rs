@@ -130,8 +130,10 @@ impl Printer<'_> {
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
                 Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.halt();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
-                Target::Site(part) => Ok(site.push((part, id))),
-                Target::Mark(part) => Ok(mark.push((part, id))),
+                Target::Site(part) | Target::Mark(part) => {
+                    if target == Target::Site(part) { &mut site } else { &mut mark }.push((part, id));
+                    continue;
+                }
             };
         }
         for (action, mut parts) in

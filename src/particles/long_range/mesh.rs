@@ -150,13 +150,13 @@ impl Mesh {
                 break;
             }
             let (slab, mut arrived) = ([points[0], points[1], planes.len()], 0);
-            for other in 0..bricks.len() {
+            for (other, theirs) in bricks.iter().enumerate() {
                 let message = |number, window, extent| Message { block, other, number, window, extent };
                 for (number, piece) in brick.pieces(points, self.fft.planes(other)).iter().enumerate() {
                     from_bricks.push(message(number, window(brick.size, piece.in_brick, COUNT), piece.extent(COUNT)));
                     to_bricks.push(message(number, window(brick.size, piece.in_brick, COMPLEX), piece.extent(COMPLEX)));
                 }
-                for (number, piece) in bricks[other].pieces(points, planes.clone()).into_iter().enumerate() {
+                for (number, piece) in theirs.pieces(points, planes.clone()).into_iter().enumerate() {
                     to_slabs.push(message(
                         number,
                         Window { offset: arrived * COUNT, ..Window::packed(piece.extent(COUNT)) },

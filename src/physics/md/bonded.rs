@@ -10,7 +10,9 @@ use crate::particles::program::{Input, Program, Sketch, Value, choose};
 use crate::particles::scene::Scene;
 use crate::particles::topology::{ANGLES, BONDS};
 
-/// Each gives the energy at a squared distance, and its derivative over the distance.
+/// The energy of a type's coefficients at a squared distance, and its derivative over the distance.
+type BondLaw = fn([Value; 4], Value) -> [Value; 2];
+
 fn harmonic<R: Real>([stiffness, rest, ..]: [R; 4], squared: R) -> [R; 2] {
     let stretch = squared.sqrt() - rest;
     let pull = R::of(2.0) * stiffness * stretch / squared.sqrt();
@@ -51,7 +53,7 @@ fn if_present(sketch: &Sketch<f64>, value: Value) -> Value {
 }
 
 pub fn add_bonds(interactions: &mut Interactions, bonds: &Bonds) {
-    let (rows, law): (Vec<_>, fn([Value; 4], Value) -> [Value; 2]) = match bonds {
+    let (rows, law): (Vec<_>, BondLaw) = match bonds {
         Bonds::Harmonic(types) => {
             (types.iter().flatten().map(|bond| [bond.stiffness, bond.rest, 0.0, 0.0]).collect(), harmonic)
         }

@@ -105,6 +105,8 @@ impl<const CHARGED: bool> Law<CHARGED> {
 }
 
 impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
+    const IS_LONG: bool = CHARGED;
+
     #[inline(always)]
     fn draw<S: Scene>(&self, scene: &S) {
         let (offset, zero, one) = (scene.offset(0), S::R::of(0.0), S::R::of(1.0));

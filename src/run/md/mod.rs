@@ -12,16 +12,14 @@ pub use plan::Plan;
 use super::job::{Ending, Limits};
 use super::stop::Lookout;
 use crate::case::lammps::{Action, Interpreter, Note, Script};
-use crate::case::{Input, Source};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::output::{Destination, Earlier, Rewind};
-use crate::particles::{Arithmetic, Atom, Dynamics};
+use crate::particles::Atom;
 use recorder::Recorder;
 use resume::{Past, Start};
 use runner::Runner;
-use std::path::Path;
 use std::rc::Rc;
 use summary::Summary;
 
@@ -107,25 +105,6 @@ fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<Note>, Option<Action>)> 
                 held.extend(notes);
             }
             first => return Ok((held, first)),
-        }
-    }
-}
-
-/// The system of a script's `text` at the start of its first run, and the number of its atoms. It writes no file.
-/// Every rank calls this.
-#[allow(dead_code)]
-pub fn started(text: &str, machine: &Rc<Machine>, arithmetic: Arithmetic) -> Result<(Dynamics, u64)> {
-    let no_run = || Error::input("the script has no run");
-    let Input::Particles(script) = Source::text("script", text).into_script().input(&["script.log=none".into()])?
-    else {
-        return Err(no_run());
-    };
-    let mut interpreter = Interpreter::new(&script, &machine.comm, Path::new(""))?;
-    loop {
-        if let Action::Run(run) = interpreter.next_action()?.ok_or_else(no_run)? {
-            let mut system = interpreter.system;
-            let atoms = system.launch(machine, arithmetic, &run, None).and_then(|()| system.atoms())?;
-            return system.into_dynamics().map(|dynamics| (dynamics, atoms)).ok_or_else(no_run);
         }
     }
 }

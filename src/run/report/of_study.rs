@@ -27,9 +27,13 @@ pub fn page(study: &Study) -> Result<Page> {
     };
     let (mode, uneven) = (study.settings.mode, table::uneven_hardware(&rows));
     let results = Results { rows: &rows, mode, by_gpus: base.gpus > 0 && uneven.is_none() };
+    let unit = if study.has_atoms { "Atoms" } else { "Points" };
     let (kind, growth) = match mode {
+        Mode::Strong if study.has_atoms => ("Strong", format!("{} atoms", grouped(base.points as i64))),
         Mode::Strong => ("Strong", format!("A fixed grid of {} points", points(base))),
-        Mode::Weak => ("Weak", format!("{} points per rank", grouped((base.points / base.ranks) as i64))),
+        Mode::Weak => {
+            ("Weak", format!("{} {} per rank", grouped((base.points / base.ranks) as i64), unit.to_lowercase()))
+        }
     };
     let span = format!("{} to {}", results.count(base), results.counted(last));
     let mut page =
@@ -39,7 +43,7 @@ pub fn page(study: &Study) -> Result<Page> {
         (format!("Efficiency on {at}"), percent(last.efficiency)),
         (format!("{} over {}", results.speedup_name(), results.counted(base)), format!("{:.2}×", last.speedup)),
         (format!("Time per step on {at}"), duration(last.seconds_per_step)),
-        (format!("Points per second on {at}"), number(last.points_per_second, 3)),
+        (format!("{unit} per second on {at}"), number(last.points_per_second, 3)),
     ]);
     table::caveats(study, &rows).iter().for_each(|caveat| page.warning(&format!("Note: {caveat}.")));
 
@@ -145,7 +149,7 @@ impl Results<'_> {
             "Ranks",
             "Nodes",
             hardware,
-            "Grid",
+            "Size",
             "Time per step",
             "Spread",
             self.speedup_name(),
@@ -163,7 +167,7 @@ impl Results<'_> {
         format!(
             "Each trial took {warm_up} steps to warm up and then timed {steps} on the slowest rank, without output. \
              Points are the median of {}; whiskers, and the spread in the table, reach from the fastest to the slowest. \
-             Speed-up is the throughput in points per second over that of {baseline}, the smallest count that was timed. \
+             Speed-up is the throughput over that of {baseline}, the smallest count that was timed. \
              Efficiency is the speed-up over the growth in ranks. \
              The time and cost of the whole run are those of the case's steps at the measured rate.",
             if fewest == most { counted(most, "trial") } else { format!("{fewest} to {most} trials") }

@@ -1,13 +1,13 @@
 //! The case that each count of ranks runs.
 
 use super::Mode;
-use crate::case::{Case, Source};
+use crate::case::{Case, Input, Source};
 use crate::domain::{Arrangement, Counts};
 use crate::error::{Error, Result};
 use toml::{Table, Value};
 
 /// The resolved case without what a trial has no use for: its output, and its cuts among one number of ranks.
-pub fn timed_part(case: &Case) -> Table {
+fn timed_part(case: &Case) -> Table {
     let mut table: Table = case.resolved().parse().expect("a resolved case is TOML");
     table["output"] = toml::toml! { series = false snapshots = false checkpoints = false }.into();
     table["grid"].as_table_mut().expect("a case has a grid").remove("ranks");
@@ -15,8 +15,18 @@ pub fn timed_part(case: &Case) -> Table {
     table
 }
 
+/// The name and the text of what a study times.
+pub fn subject(input: &Input) -> (String, String) {
+    match input {
+        Input::Grid(case) => (case.name.clone(), timed_part(case).to_string()),
+        Input::Particles(script) => (script.name.clone(), script.resolved()),
+    }
+}
+
 /// The text of the case for `ranks`, which is known to be valid and to have points enough.
-pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
+/// A trial of particles makes its own copies of the system.
+pub fn case_for(input: &Input, mode: Mode, ranks: usize) -> Result<String> {
+    let Input::Grid(case) = input else { return Ok(subject(input).1) };
     let mut table = timed_part(case);
     if mode == Mode::Weak && ranks > 1 {
         if let Some(key) = case.array_keys().first() {
@@ -43,7 +53,7 @@ pub fn case_for(case: &Case, mode: Mode, ranks: usize) -> Result<String> {
 }
 
 /// One rank's grid times `ranks`, whose prime factors go to z, y and x in turn, the largest first.
-fn grown(mut points: [usize; 3], can_grow: [bool; 3], ranks: usize) -> [usize; 3] {
+pub fn grown(mut points: [usize; 3], can_grow: [bool; 3], ranks: usize) -> [usize; 3] {
     let axes: Vec<_> = (0..3).rev().filter(|&axis| can_grow[axis]).collect();
     for (factor, &axis) in prime_factors(ranks).into_iter().rev().zip(axes.iter().cycle()) {
         points[axis] *= factor;

@@ -5,6 +5,7 @@
 
 mod grids;
 mod launcher;
+mod particles;
 mod script;
 mod slurm;
 mod study;
@@ -16,7 +17,7 @@ pub use script::Template;
 pub use study::{Mode, Settings, Study};
 
 use super::log::counted;
-use crate::case::Case;
+use crate::case::Input;
 use crate::device::host;
 use crate::error::{Context, Error, Result};
 use std::fs::{self, File};
@@ -41,7 +42,7 @@ pub struct Campaign {
 
 impl Campaign {
     /// Checks all that can be checked without a launch. Writes nothing.
-    pub fn new(study: Study, case: &Case, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
+    pub fn new(study: Study, case: &Input, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
         let with_case = |&ranks: &usize| {
             let text = grids::case_for(case, study.settings.mode, ranks);
             Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?))

@@ -2,7 +2,7 @@
 
 use super::trial::Outcome;
 use super::{grids, table};
-use crate::case::Case;
+use crate::case::Input;
 use crate::error::{Context, Error, Result};
 use crate::output::{PROGRAM, names};
 use crate::run::log::counted;
@@ -45,6 +45,8 @@ pub struct Study {
     /// Those of a node, if the trials run where the study was started. A rank that is bound sees fewer.
     pub processors: Option<usize>,
     pub case: String,
+    /// Whether atoms stand in the place of points.
+    pub has_atoms: bool,
     /// Absolute.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -54,13 +56,13 @@ impl Study {
     /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
     pub fn new(
         folder: &Path,
-        case: &Case,
+        input: &Input,
         settings: Settings,
         wanted_repeats: Option<usize>,
         shares_per_node: usize,
     ) -> Result<Self> {
         let absolute = std::path::absolute(folder).or_input("--output")?;
-        let (name, case) = (case.name.clone(), grids::timed_part(case).to_string());
+        let (name, case) = grids::subject(input);
         let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
         let mut study = Self {
             program: PROGRAM.into(),
@@ -70,6 +72,7 @@ impl Study {
             shares_per_node,
             processors,
             case,
+            has_atoms: matches!(input, Input::Particles(_)),
             folder: absolute,
         };
         let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));

@@ -115,10 +115,11 @@ impl Row {
 }
 
 /// The main columns, for a terminal.
-pub fn text(rows: &[Row]) -> String {
+pub fn text(study: &Study, rows: &[Row]) -> String {
     let line = |row: &Row| {
         let Row { ranks, seconds_per_step, speedup, efficiency, .. } = row;
-        let (grid, hardware) = (product(&[row.nx, row.ny, row.nz]), row.hardware());
+        let grid = if study.has_atoms { counted(row.points, "atom") } else { product(&[row.nx, row.ny, row.nz]) };
+        let hardware = row.hardware();
         format!("\n{ranks:>6} {seconds_per_step:>17.4e} {speedup:>8.2} {efficiency:>11.3}  {grid} on {hardware}")
     };
     " ranks  seconds_per_step  speedup  efficiency".to_owned() + &rows.iter().map(line).collect::<String>()

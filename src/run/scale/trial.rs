@@ -1,7 +1,7 @@
 //! What the ranks of a study do: warm up, time some steps, and write one small record.
 
-use super::{Study, table};
-use crate::case::{Case, Source};
+use super::{Study, particles, table};
+use crate::case::{Case, Input, Source};
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::{Choice, Request};
@@ -28,6 +28,7 @@ pub enum Outcome {
 #[derive(Serialize, Deserialize)]
 pub struct Timing {
     pub version: String,
+    /// Or the atoms, and 1 and 1.
     pub points: [usize; 3],
     pub nodes: usize,
     pub gpus: usize,
@@ -61,11 +62,17 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
     study.folder = folder.into();
     let (source, repeats) =
         comm.on_root(|| Ok((Source::find(&study.trial(ranks).join("case.toml"))?, study.missing_repeats(ranks))))?;
-    let mut case = comm.agree(Case::new(source, &[]))?;
-    case.name.clone_from(&study.name);
+    let mut input = comm.agree(source.input(&[]))?;
+    if let Input::Grid(case) = &mut input {
+        comm.agree(case.check_files())?;
+        case.name.clone_from(&study.name);
+    }
     let placement = share_of_node(&study, comm, comm.agree(placement(&study, devices))?)?;
     for repeat in repeats {
-        let outcome = measure(&study, &case, comm, &placement)?;
+        let outcome = match &input {
+            Input::Grid(case) => measure(&study, case, comm, &placement)?,
+            Input::Particles(script) => particles::measure(&study, script, comm, &placement)?,
+        };
         comm.on_root(|| {
             write_whole(&study.record(ranks, repeat), &serde_json::to_string_pretty(&outcome).expect("plain data"))?;
             table::gather(&study).map(drop)
@@ -123,17 +130,35 @@ fn measure(study: &Study, case: &Case, comm: &Communicator, placement: &Placemen
     comm.barrier();
     simulation.stepper.timers = Default::default();
     simulation.step(study.settings.steps)?;
-    Ok(Outcome::Timed(Timing::gather(&simulation, study.settings.steps as f64, start_up)))
+    let (stepper, timers) = (&simulation.stepper, simulation.stepper.timers);
+    let stepping =
+        Stepping { total: timers.stepping, waits: [timers.halo_wait, timers.agreement], steps: study.settings.steps };
+    let steps_to_end = case.time.end.map_or(f64::INFINITY, |end| (end / stepper.clock.dt).round());
+    let steps_of_case = steps_to_end.min(case.time.steps.unwrap_or(u64::MAX) as f64);
+    Ok(Outcome::Timed(Timing::gather(&stepper.fields.machine, case.geometry.points, stepping, start_up, steps_of_case)))
+}
+
+/// What the timed steps took on this rank.
+pub(super) struct Stepping {
+    pub total: Duration,
+    /// For halos, and for the other ranks' agreement.
+    pub waits: [Duration; 2],
+    pub steps: u64,
 }
 
 impl Timing {
-    fn gather(simulation: &Simulation, steps: f64, start_up: Duration) -> Self {
-        let (case, stepper) = (&simulation.case, &simulation.stepper);
-        let (machine, timers) = (&stepper.fields.machine, stepper.timers);
+    pub(super) fn gather(
+        machine: &Machine,
+        points: [usize; 3],
+        stepping: Stepping,
+        start_up: Duration,
+        steps_of_case: f64,
+    ) -> Self {
+        let (Stepping { total, waits: [halo_wait, agreement], .. }, steps) = (&stepping, stepping.steps as f64);
         let of_ranks = |own: Duration| machine.comm.all_gather(own.as_secs_f64()).into_iter();
         let slowest = |own| of_ranks(own).fold(0.0, f64::max);
         let mean = |own| of_ranks(own).sum::<f64>() / machine.comm.size() as f64;
-        let computing = timers.stepping.saturating_sub(timers.halo_wait + timers.agreement);
+        let computing = total.saturating_sub(*halo_wait + *agreement);
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
         let uuids = machine.comm.all_gather(gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<Vec<_>>());
@@ -141,19 +166,18 @@ impl Timing {
         let mask = (host::name(), host::affinity());
         let sharers = machine.comm.all_gather(mask.clone()).into_iter().filter(|other| *other == mask).count();
         let crowded = machine.comm.all_gather(sharers * own_threads > host::processors());
-        let steps_to_end = case.time.end.map_or(f64::INFINITY, |end| (end / stepper.clock.dt).round());
         Self {
             version: VERSION.into(),
-            points: case.geometry.points,
+            points,
             nodes: machine.seats.iter().map(|seat| &seat.host).collect::<BTreeSet<_>>().len(),
             gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
             threads: machine.comm.all_gather(own_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.seats[0].devices[0].clone(), |gpu| gpu.name.clone()),
-            seconds_per_step: slowest(timers.stepping) / steps,
-            phases: [computing, timers.halo_wait, timers.agreement].map(|own| mean(own) / steps),
+            seconds_per_step: slowest(*total) / steps,
+            phases: [computing, *halo_wait, *agreement].map(|own| mean(own) / steps),
             start_up_seconds: slowest(start_up),
-            steps_of_case: steps_to_end.min(case.time.steps.unwrap_or(u64::MAX) as f64),
+            steps_of_case,
         }
     }
 }

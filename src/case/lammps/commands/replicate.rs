@@ -44,6 +44,13 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
+impl System {
+    /// As the command. Every rank calls this.
+    pub fn replicate(&mut self, counts: [usize; 3]) -> Result<()> {
+        replicate(self, &mut Words::new(counts.map(|count| count.to_string())))
+    }
+}
+
 /// This rank's share of the copies of all ranks' `originals`. With many copies it makes whole ones, which are then
 /// nearly all at home already.
 fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: impl Fn(&T, u64) -> T) -> Vec<T> {

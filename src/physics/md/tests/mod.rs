@@ -242,6 +242,21 @@ fn a_resumed_run_has_the_lists_that_it_had() {
 }
 
 #[test]
+fn cuts_follow_a_droplet() {
+    let mut roll = roll(8);
+    (roll.cell.low, roll.cell.high, roll.cell.periodic) = ([-30.0; 3], [40.0; 3], [false, true, true]);
+    roll.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
+    let (field, verlet) =
+        (ForceField { bonds: None, ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
+    let [mut one, mut four] = [1, 4].map(|blocks| begin(&vec![Choice::Cpu; blocks], &field, SETTINGS, &roll, verlet()));
+    let [a, b] = [&mut one, &mut four]
+        .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &roll))).unwrap());
+    let statistics = four.statistics();
+    assert!(distance(&a, &b) < 1e-8 && statistics.rebalances >= 2, "{statistics:?}");
+    assert!(statistics.atoms.iter().all(|atoms| (90..170).contains(atoms)), "{statistics:?}");
+}
+
+#[test]
 fn the_minimiser_finds_where_forces_vanish() {
     let (roll, field) = (roll(4), &fields()[5].1);
     let mut dynamics = begin(&[Choice::Cpu; 2], field, Settings { minimizing: true, ..SETTINGS }, &roll, vec![]);
