@@ -63,6 +63,11 @@ impl Cell {
         self.cartesian([0.5; 3])
     }
 
+    /// The middle of `low` and `high`, which a barostat keeps in place.
+    pub fn pivot(&self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| f64::midpoint(self.low[axis], self.high[axis]))
+    }
+
     pub fn unwrapped(&self, position: [f64; 3], image: [i32; 3]) -> [f64; 3] {
         self.moved(position, image.map(f64::from))
     }
@@ -81,10 +86,10 @@ impl Cell {
         self.moved(difference, [0, 1, 2].map(|axis| if self.periodic[axis] { -fractional[axis].round() } else { 0.0 }))
     }
 
-    /// Stretches the cell about its centre.
+    /// Stretches the cell about its pivot.
     pub fn dilate(&mut self, factor: f64) {
-        let (center, lengths) = (self.center(), self.lengths());
-        self.low = [0, 1, 2].map(|a| center[a] + factor * (self.low[a] - center[a]));
+        let (pivot, lengths) = (self.pivot(), self.lengths());
+        self.low = [0, 1, 2].map(|a| pivot[a] + factor * (self.low[a] - pivot[a]));
         self.high = [0, 1, 2].map(|a| self.low[a] + factor * lengths[a]);
         self.tilt = self.tilt.map(|tilt| tilt.map(|tilt| factor * tilt));
     }

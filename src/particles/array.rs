@@ -8,6 +8,8 @@ use crate::math::interpreter::BATCH;
 /// Several planes of equal records. The CPU reads whole batches of rows, so there is room for a whole number of them.
 pub struct Array {
     device: Device,
+    /// Whether it is host memory that the device copies to and from.
+    is_staged: bool,
     pub buffer: Buffer,
     record: usize,
     planes: usize,
@@ -20,11 +22,20 @@ impl Array {
         Self::with_room(device, record, planes, 0)
     }
 
+    /// For the CPU, if it exchanges the records with this `gpu`.
+    pub fn staged(gpu: &Device, record: usize, planes: usize) -> Result<Self> {
+        Self::allocate(gpu, true, [record, planes, 0])
+    }
+
     pub fn with_room(device: &Device, record: usize, planes: usize, rows: usize) -> Result<Self> {
+        Self::allocate(device, false, [record, planes, rows])
+    }
+
+    fn allocate(device: &Device, is_staged: bool, [record, planes, rows]: [usize; 3]) -> Result<Self> {
         // An odd number of batches keeps the planes out of each other's cache sets.
         let pitch = (rows.div_ceil(BATCH) | 1) * BATCH;
-        let buffer = Buffer::on(device, record * pitch * planes.max(1))?;
-        Ok(Self { device: device.clone(), buffer, record, planes, pitch })
+        let buffer = if is_staged { Buffer::staging } else { Buffer::on }(device, record * pitch * planes.max(1))?;
+        Ok(Self { device: device.clone(), is_staged, buffer, record, planes, pitch })
     }
 
     pub fn address(&self) -> usize {
@@ -48,9 +59,10 @@ impl Array {
     /// As [`Self::reserve`], but it also gives memory back.
     pub fn resize(&mut self, stream: &Stream, rows: usize, kept: usize) -> Result<()> {
         if kept == 0 {
-            *self = Self::new(&self.device, self.record, self.planes)?;
+            *self = Self::allocate(&self.device, self.is_staged, [self.record, self.planes, 0])?;
         }
-        let resized = Self::with_room(&self.device, self.record, self.planes, rows + rows / 16 + BATCH)?;
+        let resized =
+            Self::allocate(&self.device, self.is_staged, [self.record, self.planes, rows + rows / 16 + BATCH])?;
         if kept > 0 {
             let [to, from] = [&resized, self].map(|array| (&array.buffer, array.window(0, 0)));
             stream.copy(to, from, [kept * self.record, self.planes, 1])?;

@@ -64,7 +64,10 @@ impl Balancer {
 
     /// Every rank calls this before atoms migrate.
     pub fn update(&mut self, system: &System) -> Result<()> {
-        if std::mem::take(&mut self.is_timed) {
+        // Blocks on one GPU work at once, so that each one's time holds some of the others'.
+        let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
+        let is_shared = gpus().enumerate().any(|(number, gpu)| gpus().take(number).any(|earlier| earlier == gpu));
+        if std::mem::take(&mut self.is_timed) && !is_shared {
             for (seconds, block) in self.seconds.iter_mut().zip(&system.blocks) {
                 *seconds = seconds.min(block.stopwatch.seconds()?);
             }

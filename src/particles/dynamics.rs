@@ -55,7 +55,9 @@ impl Dynamics {
         if dynamics.integrator.has_feedback() {
             let virial = dynamics.integrator.moves_cell.then(|| dynamics.tally()).transpose()?;
             dynamics.watch(Stage::Watch, virial.map(|tally| tally.virial[..3].iter().sum()))?;
-            dynamics.integrator.feed_back(settings.step, |fix, moment, seen| fix.prepare(moment, seen));
+            dynamics
+                .integrator
+                .feed_back(settings.step, |fix, moment, seen| fix.prepare(moment, seen, settings.resumed.is_some()));
         }
         // Nothing is compiled while steps are timed.
         if settings.ramp[1] > settings.step && !settings.minimizing {

@@ -14,11 +14,14 @@ pub const FRAME: Frame = Frame(Slot(0));
 
 impl Frame {
     /// The first of every registry.
-    pub const SLOTS: usize = 28;
+    pub const SLOTS: usize = 31;
 
     pub fn set(self, registry: &mut Registry, cell: &Cell) {
         let ([a, b, c], [i, j, k]) = (cell.edges(), cell.reciprocal());
-        registry.set(self.0, [cell.low, cell.center(), a, b, c, i, j, k, cell.periodic.map(f64::from)].as_flattened());
+        registry.set(
+            self.0,
+            [cell.low, cell.center(), a, b, c, i, j, k, cell.periodic.map(f64::from), cell.pivot()].as_flattened(),
+        );
         registry.set(self.0.plus(Self::SLOTS - 1), &[cell.volume()]);
     }
 
@@ -28,6 +31,10 @@ impl Frame {
 
     pub fn center(self, sketch: &Sketch<f64>) -> Vector<Value> {
         self.vector(sketch, 1)
+    }
+
+    pub fn pivot(self, sketch: &Sketch<f64>) -> Vector<Value> {
+        self.vector(sketch, 9)
     }
 
     pub fn edges(self, sketch: &Sketch<f64>) -> Matrix<Value> {

@@ -120,9 +120,9 @@ impl Integrator {
             let [dt, half_kick, ..] = sketch.parameters::<OWN_SLOTS>(self.slots);
             let [position, anchor, velocity, force] =
                 [POSITION, ANCHOR, VELOCITY, FORCE].map(|column| sketch.vector(column));
-            let (mass, center) = (sketch.column(MASS), FRAME.center(sketch));
+            let (mass, pivot) = (sketch.column(MASS), FRAME.pivot(sketch));
             let mut atom =
-                Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, center, dt, half_kick };
+                Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, pivot, dt, half_kick };
             let mut checks = Vec::new();
             if matches!(stage, Stage::Setup | Stage::Close | Stage::Through) {
                 atom.force = gathered_force(sketch);

@@ -58,6 +58,8 @@ pub enum Treatment {
     #[default]
     Plain,
     Weighted,
+    /// With no weight at all, but listed for the sake of an Ewald sum.
+    Excluded,
     Dropped,
 }
 

@@ -6,7 +6,7 @@ use super::forces::{gathered, gathered_energy, gathered_virial};
 use super::interactions::{ACCOUNTS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
 use super::long_range::Weight;
 use super::pass::{Loop, Over, Pass};
-use super::program::{Input, Program, Sketch, Target, Value};
+use super::program::{Input, Program, Sketch, Target, Value, choose};
 use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
 use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::{Dynamics, Group, Roll, transfer};
@@ -135,7 +135,8 @@ impl Dynamics {
                     (sketch.parameters(slots), sketch.offset(0).squared().sqrt());
                 let (own, other) = (sketch.get(Input::OwnType), sketch.get(Input::OtherType));
                 let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
-                let in_group = sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
+                let counts = choose(sketch.get(Input::Label), &forces.neighbors.reach.counted.map(Value::of));
+                let in_group = counts * sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
                 sketch
                     .line(table, distance * per_length)
                     .deposit(conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero())));

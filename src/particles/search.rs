@@ -15,6 +15,8 @@ pub struct Reach {
     pub longest: f64,
     /// A bit for each rank that stays out of the lists.
     pub dropped: u32,
+    /// By rank, 1 for the entries that count as pairs.
+    pub counted: [f64; 4],
 }
 
 /// The least and greatest coordinates of a box and its ghost layer, about the centre of the cell.

@@ -1,6 +1,7 @@
 //! What a run of a particle system is told, besides its forces and fixes.
 
 use super::Units;
+use crate::domain::Cell;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +43,8 @@ pub struct Settings {
     pub ramp: [u64; 2],
     /// For a run that goes on from a checkpoint, the age of its lists. Forces and anchors are then those of the atoms.
     pub resumed: Option<u64>,
+    /// For such a run, the cell that it began with, for which its Ewald sum is made.
+    pub first_cell: Option<Cell>,
     /// Whether a minimiser will move the atoms.
     pub minimizing: bool,
 }

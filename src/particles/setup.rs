@@ -119,6 +119,7 @@ fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, s
         ),
         shortest: reaches.iter().copied().fold(f64::INFINITY, f64::min),
         longest: reaches.iter().copied().fold(0.0, f64::max),
+        counted: [0, 1, 2, 3].map(|rank| f64::from(rank == 0 || special[rank - 1] != Treatment::Excluded)),
         dropped: (0..3).filter(|&rank| special[rank] == Treatment::Dropped).map(|rank| 2 << rank).sum(),
     }
 }

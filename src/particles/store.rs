@@ -37,7 +37,12 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(device: &Device, shape: &Shape) -> Result<Self> {
+    /// On one of the rank's `devices`.
+    pub fn new(device: &Device, devices: &[Device], shape: &Shape) -> Result<Self> {
+        let beside = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
+        let exchanged = |planes| {
+            beside.map_or_else(|| Array::new(device, RECORD, planes), |gpu| Array::staged(gpu, RECORD, planes))
+        };
         let store = Self {
             device: device.clone(),
             stream: Stream::new(device)?,
@@ -45,12 +50,12 @@ impl Store {
             ghosts: 0,
             columns: Array::new(device, size_of::<f64>(), shape.columns)?,
             spare: Array::new(device, size_of::<f64>(), shape.columns)?,
-            sites: Array::new(device, RECORD, shape.planes())?,
-            next_sites: Array::new(device, RECORD, shape.planes())?,
-            marks: Array::new(device, RECORD, 1)?,
+            sites: exchanged(shape.planes())?,
+            next_sites: exchanged(shape.planes())?,
+            marks: exchanged(1)?,
             probes: Array::new(device, RECORD, 1)?,
             picks: Array::new(device, size_of::<[u32; 2]>(), 1)?,
-            outbox: Array::new(device, RECORD, shape.planes())?,
+            outbox: exchanged(shape.planes())?,
             status: Array::new(device, size_of::<Status>(), 1)?,
             seen: HostBuffer::new(device, size_of::<Status>())?,
             tables: Vec::new(),

@@ -93,7 +93,7 @@ impl System {
         machine.seats.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
         let all = firsts[firsts.len() - 1];
         let block = |device: &Device| {
-            let store = Store::new(device, &shape)?;
+            let store = Store::new(device, &machine.devices, &shape)?;
             let backend: Box<dyn Backend> = match device {
                 Device::Cpu => Box::new(OnCpu::new(machine, &shape)),
                 Device::Gpu(gpu) => Box::new(OnGpu::new(gpu, &shape, all, atoms / all)?),

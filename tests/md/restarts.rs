@@ -133,3 +133,16 @@ fn a_checkpoint_of_format_1_is_still_read() {
     });
     assert!(largest_difference(&unbroken, &resumed) < 1e-10);
 }
+
+#[test]
+fn an_ewald_sum_under_a_barostat_keeps_its_splitting_across_a_restart() {
+    let sandbox = Sandbox::new();
+    let charged = "group odd id 1:256:2\nset group all charge -0.5\nset group odd charge 0.5
+pair_style lj/cut/coul/long 2.5\npair_coeff 1 1 1 1\nkspace_style pppm 1e-3
+fix press all npt temp 2 1 0.2 iso 9 9 0.3\nrun 24\nprint \"energy $(pe)\"";
+    let unbroken = prepared(&sandbox, ALONE, &format!("atom_style charge\n{LIQUID}{charged}"), OFTEN).succeeds();
+    kill_after(&sandbox, 16);
+    let resumed = solver(&sandbox, (1, 2), &format!("in.test --resume {OFTEN}")).succeeds();
+    let [unbroken, resumed] = [unbroken, resumed].map(|outcome| crate::printed(&outcome, "energy"));
+    assert!(largest_difference(&unbroken, &resumed) < 1e-10);
+}

@@ -6,6 +6,7 @@ use crate::{ALONE, LIQUID, largest_difference, prepared, printed, rows, run, sol
 // The comments at their ends hold what LAMMPS 22 Jul 2025 prints for them on one rank.
 const SET_UP: &str = include_str!("in.set-up");
 const MEASUREMENTS: &str = include_str!("in.measurements");
+const TILTED: &str = include_str!("in.tilted");
 
 fn assert_as_in_lammps(script: &str, outcome: &crate::Outcome) {
     let theirs = rows(&script.lines().filter_map(|line| line.strip_prefix("# found")).collect::<Vec<_>>().join("\n"));
@@ -26,6 +27,7 @@ fn a_set_up_is_that_of_lammps_and_has_the_same_bits_on_any_ranks() {
 #[test]
 fn computes_and_fixes_measure_what_those_of_lammps_do() {
     assert_as_in_lammps(MEASUREMENTS, &run(&Sandbox::new(), (2, 2), MEASUREMENTS));
+    assert_as_in_lammps(TILTED, &run(&Sandbox::new(), ALONE, TILTED));
 }
 
 #[test]
@@ -81,4 +83,16 @@ fn the_series_has_the_columns_of_all_runs() {
         lines,
         ["step,time,dt,temp,atoms", "0,0,0.005,0,", "1,0.005,0.005,0,", "0,0,0.25,,256", "1,0.25,0.25,,256"]
     );
+}
+
+#[test]
+fn excluded_pairs_stay_out_of_the_radial_distribution_under_an_ewald_sum() {
+    let sandbox = Sandbox::new();
+    let data = "a bonded pair and a third atom\n\n3 atoms\n1 bonds\n1 atom types\n1 bond types\n0 9 xlo xhi\n0 9 ylo yhi\n0 9 zlo zhi\n\n\
+                Atoms\n\n1 1 1 1 1 1 1\n2 1 1 -1 1.7 1 1\n3 2 1 0 3.2 1 1\n\nBonds\n\n1 1 1 2\n";
+    sandbox.write("three.data", data);
+    let script = "atom_style full\nread_data three.data\nmass 1 1\npair_style coul/long 3\npair_coeff * *\nkspace_style ewald 1e-3
+compute shells all rdf 3\nfix mean all ave/time 1 1 1 c_shells[*] mode vector\nrun 0
+print \"within $(3*f_mean[1][3]) $(3*f_mean[2][3]) $(3*f_mean[3][3])\"";
+    assert!(largest_difference(&printed(&run(&sandbox, ALONE, script), "within"), &[vec![0.0, 2.0, 4.0]]) < 1e-12);
 }

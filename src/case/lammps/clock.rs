@@ -21,6 +21,8 @@ pub struct Clock {
     origin: (u64, f64),
     /// The first and the last step of the latest run.
     pub span: [u64; 2],
+    /// Whether that is a minimisation, after which the time is what it was before.
+    pub(super) is_timeless: bool,
     /// The steps between which it ramps values.
     pub ramp: [u64; 2],
     /// When this job took it up, and at which step.
@@ -31,7 +33,7 @@ pub struct Clock {
 impl Clock {
     pub(super) fn new(dt: f64) -> Self {
         let (span, ramp, career) = Default::default();
-        Self { step: 0, dt, origin: (0, 0.0), span, ramp, started: (Instant::now(), 0), career }
+        Self { step: 0, dt, origin: (0, 0.0), span, is_timeless: false, ramp, started: (Instant::now(), 0), career }
     }
 
     pub fn time(&self) -> f64 {
@@ -46,6 +48,14 @@ impl Clock {
     pub(super) fn move_to(&mut self, step: u64) {
         self.career.steps += step.saturating_sub(self.step);
         self.step = step;
+    }
+
+    pub(super) fn end_run(&mut self) {
+        if self.is_timeless {
+            let origin = self.origin.0 as f64;
+            self.set_time(self.origin.1 + (self.span[0] as f64 - origin) * self.dt);
+        }
+        self.career.runs += 1;
     }
 
     pub(super) fn share_of_ramp(&self) -> f64 {

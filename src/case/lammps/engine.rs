@@ -29,6 +29,8 @@ pub struct Engine {
     tally: Option<Tally>,
     /// Whether a rehearsal has skipped a barostat's steps.
     pub cell_is_unknown: bool,
+    /// That with which a resumed run began.
+    pub first_cell: Option<Cell>,
     /// What computes have given at this step.
     pub values: HashMap<String, Rc<Values>>,
     pub columns: HashMap<String, Rc<Vec<Vec<f64>>>>,
@@ -93,6 +95,7 @@ impl System {
             step: self.clock.step,
             ramp: self.clock.ramp,
             resumed: resumed.or(before),
+            first_cell: self.engine.first_cell.take(),
             minimizing: run.goal.is_some(),
         };
         let movers = self.fixes.iter().filter(|_| run.goal.is_none()).filter_map(|fix| fix.mover()).collect();
@@ -134,7 +137,7 @@ impl System {
         let [steps, step] = [self.clock.career.steps, self.clock.step].map(|count| count as f64);
         self.clock.career.steps = self.recorded("the end of a run", steps)? as u64;
         self.clock.step = self.recorded("its last step", step)? as u64;
-        self.clock.career.runs += 1;
+        self.clock.end_run();
         if has_barostat {
             let mut cell = self.cell()?;
             for value in cell.low.iter_mut().chain(&mut cell.high).chain(cell.tilt.iter_mut().flatten()) {

@@ -108,7 +108,8 @@ impl System {
         if types(roll) != types(&saved) {
             return Err(departure(Some(&types(&saved)), &types(roll)));
         }
-        (roll.cell, roll.atoms, roll.bonds, roll.angles) = (saved.cell, saved.atoms, saved.bonds, saved.angles);
+        (roll.atoms, roll.bonds, roll.angles) = (saved.atoms, saved.bonds, saved.angles);
+        self.engine.first_cell = Some(std::mem::replace(&mut roll.cell, saved.cell));
         for (id, own) in &mut self.marks {
             *own = marks.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
         }

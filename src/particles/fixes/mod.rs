@@ -57,7 +57,7 @@ pub trait Fix {
 pub trait Feedback {
     fn watched(&self) -> Group;
     fn moves_cell(&self) -> bool;
-    fn prepare(&mut self, moment: &Moment, seen: &Seen);
+    fn prepare(&mut self, moment: &Moment, seen: &Seen, is_resumed: bool);
     fn before_step(&mut self, moment: &Moment, seen: &Seen, cell: &mut Cell);
     fn after_step(&mut self, moment: &Moment, seen: &Seen);
 }
@@ -105,7 +105,7 @@ pub struct Moving<'a> {
     pub force: Vector<Value>,
     pub mass: Value,
     /// Of the cell.
-    pub center: Vector<Value>,
+    pub pivot: Vector<Value>,
     pub(super) dt: Value,
     /// The velocity that a force gives a unit mass in half a step.
     pub(super) half_kick: Value,

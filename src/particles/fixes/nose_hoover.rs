@@ -29,11 +29,13 @@ struct Chain(Vec<[f64; 2]>);
 struct Load {
     freedom: f64,
     thermal: f64,
+    /// The thermal energy that its masses are made for.
+    tuned: f64,
 }
 
 impl Chain {
     fn mass(bath: &Bath, load: Load, link: usize) -> f64 {
-        load.thermal * bath.target.damping.powi(2) * if link == 0 { load.freedom } else { 1.0 }
+        load.tuned * bath.target.damping.powi(2) * if link == 0 { load.freedom } else { 1.0 }
     }
 
     /// Advances by half a step, and gives the factor on the velocities whose doubled energy is `kinetic`.
@@ -59,7 +61,8 @@ impl Chain {
 
     fn energy(&self, bath: &Bath, load: Load) -> f64 {
         let of_link = |(link, [position, velocity]): (usize, &[f64; 2])| {
-            Self::mass(bath, load, link) * (position / bath.target.damping.powi(2) + 0.5 * velocity * velocity)
+            Self::mass(bath, load, link)
+                * (position * load.thermal / load.tuned / bath.target.damping.powi(2) + 0.5 * velocity * velocity)
         };
         self.0.iter().enumerate().map(of_link).sum()
     }
@@ -76,6 +79,8 @@ pub struct NoseHoover {
     strain_rate: f64,
     /// The volume and the thermal energy at the start of its first run, or 0 before that.
     first: [f64; 2],
+    /// As in LAMMPS, the masses of the barostat are made for the thermal energy at the start of each run.
+    piston_thermal: f64,
     energy: f64,
     /// The factors of its next passes: on velocities by the thermostat and by the barostat, and on lengths.
     cooling: f64,
@@ -87,7 +92,7 @@ impl NoseHoover {
     pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let (strain_rate, first, energy) = Default::default();
+        let (strain_rate, first, piston_thermal, energy) = Default::default();
         Self {
             group,
             temperature,
@@ -96,6 +101,7 @@ impl NoseHoover {
             piston_thermostats,
             strain_rate,
             first,
+            piston_thermal,
             energy,
             cooling: 1.0,
             slowing: 1.0,
@@ -105,12 +111,16 @@ impl NoseHoover {
 
     fn load(&self, moment: &Moment, seen: &Seen) -> Load {
         let thermal = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
-        Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal }
+        Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal, tuned: thermal }
+    }
+
+    fn piston_load(&self, load: Load) -> Load {
+        Load { freedom: 1.0, tuned: self.piston_thermal, ..load }
     }
 
     /// Of all three axes together.
-    fn piston_mass(bath: &Bath, load: Load, seen: &Seen) -> f64 {
-        3.0 * (seen.members + 1.0) * load.thermal * bath.target.damping.powi(2)
+    fn piston_mass(&self, bath: &Bath, seen: &Seen) -> f64 {
+        3.0 * (seen.members + 1.0) * self.piston_thermal * bath.target.damping.powi(2)
     }
 
     fn cool_atoms(&mut self, moment: &Moment, seen: &Seen) {
@@ -120,8 +130,8 @@ impl NoseHoover {
     }
 
     fn cool_piston(&mut self, moment: &Moment, seen: &Seen) {
-        let (Some(bath), load) = (self.pressure, Load { freedom: 1.0, ..self.load(moment, seen) }) else { return };
-        let kinetic = Self::piston_mass(&bath, load, seen) * self.strain_rate.powi(2);
+        let (Some(bath), load) = (self.pressure, self.piston_load(self.load(moment, seen))) else { return };
+        let kinetic = self.piston_mass(&bath, seen) * self.strain_rate.powi(2);
         self.strain_rate *= self.piston_thermostats.half_step(&bath, load, kinetic, moment.dt);
     }
 
@@ -129,16 +139,16 @@ impl NoseHoover {
         let Some(bath) = self.pressure else { return };
         let outside = 3.0 * bath.target.at(moment) * seen.volume / moment.units.pressure;
         let force = kinetic * (1.0 + 1.0 / seen.members) + seen.virial - outside;
-        self.strain_rate += moment.dt / 2.0 * force / Self::piston_mass(&bath, self.load(moment, seen), seen);
+        self.strain_rate += moment.dt / 2.0 * force / self.piston_mass(&bath, seen);
         self.strain_rate *= bath.slowing(moment.dt);
     }
 
     fn note_energy(&mut self, moment: &Moment, seen: &Seen) {
         let load = self.load(moment, seen);
         let of_piston = |bath: Bath| {
-            0.5 * Self::piston_mass(&bath, load, seen) * self.strain_rate.powi(2)
+            0.5 * self.piston_mass(&bath, seen) * self.strain_rate.powi(2)
                 + bath.target.at(moment) * (seen.volume - self.first[0]) / moment.units.pressure
-                + self.piston_thermostats.energy(&bath, Load { freedom: 1.0, ..load })
+                + self.piston_thermostats.energy(&bath, self.piston_load(load))
         };
         self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, load))
             + self.pressure.map_or(0.0, of_piston);
@@ -147,7 +157,7 @@ impl NoseHoover {
     fn stretch(&self, atom: &mut Moving) {
         let [.., stretching, _] = atom.parameters();
         for point in [&mut atom.position, &mut atom.anchor].into_iter().filter(|_| self.pressure.is_some()) {
-            *point = atom.center.plus(*point - atom.center, stretching);
+            *point = atom.pivot.plus(*point - atom.pivot, stretching);
         }
     }
 }
@@ -162,11 +172,14 @@ impl Feedback for NoseHoover {
         self.pressure.is_some()
     }
 
-    fn prepare(&mut self, moment: &Moment, seen: &Seen) {
+    fn prepare(&mut self, moment: &Moment, seen: &Seen, is_resumed: bool) {
         if self.first[0] == 0.0 {
             let resting = moment.units.boltzmann * if moment.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
             let thermal = seen.kinetic / self.load(moment, seen).freedom;
             self.first = [seen.volume, if thermal > 1e-6 * resting && thermal.is_finite() { thermal } else { resting }];
+        }
+        if !is_resumed || self.piston_thermal == 0.0 {
+            self.piston_thermal = self.load(moment, seen).thermal;
         }
         self.note_energy(moment, seen);
     }
@@ -201,6 +214,7 @@ impl Fix for NoseHoover {
             &self.first,
             self.thermostats.0.as_flattened(),
             self.piston_thermostats.0.as_flattened(),
+            &[self.piston_thermal],
         ]
         .concat()
     }
@@ -209,7 +223,8 @@ impl Fix for NoseHoover {
         let chains = [&mut self.thermostats, &mut self.piston_thermostats]
             .into_iter()
             .flat_map(|chain| chain.0.as_flattened_mut());
-        let parts = [&mut self.strain_rate].into_iter().chain(&mut self.first).chain(chains);
+        let parts =
+            [&mut self.strain_rate].into_iter().chain(&mut self.first).chain(chains).chain([&mut self.piston_thermal]);
         parts.zip(state).for_each(|(part, &value)| *part = value);
     }
 

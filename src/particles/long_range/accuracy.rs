@@ -44,6 +44,8 @@ pub struct LongRange {
     pub(super) net_charge: f64,
     pub(super) largest_charge: f64,
     pub(super) resolution: Resolution,
+    /// That which it is made for.
+    pub(super) cell: Cell,
 }
 
 /// The lengths of the edges.
@@ -52,10 +54,10 @@ pub fn periods(cell: &Cell) -> [f64; 3] {
 }
 
 impl LongRange {
-    /// For pairs that are cut off at `cutoff`. Every rank calls this.
+    /// For the atoms of `roll` in this `cell`, and pairs that are cut off at `cutoff`. Every rank calls this.
     pub fn new(
         comm: &Communicator,
-        roll: &Roll,
+        (roll, cell): (&Roll, &Cell),
         wanted: Reciprocal,
         cutoff: f64,
         coulomb: f64,
@@ -80,7 +82,7 @@ impl LongRange {
         // Each part of a plain sum may have the whole error, as in LAMMPS. On a mesh the two together stay within it.
         let error = wanted.accuracy * coulomb * if matches!(wanted.method, Method::Ewald { .. }) { 1.0 } else { 0.5 };
         // The sum of squared charges comes from each rank with other rounding on another layout.
-        let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, roll.cell.volume());
+        let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
         let splitting = wanted.splitting.unwrap_or_else(|| {
             let screening = error * (atoms * cutoff * volume).sqrt() / (2.0 * strength);
             (if screening < 1.0 { (-screening.ln()).sqrt() } else { 1.35 - 0.15 * error.ln() }).max(1.0) / cutoff
@@ -97,7 +99,7 @@ impl LongRange {
                     };
                     (1..1 << 16).find(|&n| left(n as f64) <= error).unwrap_or(1 << 16)
                 };
-                let waves = waves.unwrap_or_else(|| periods(&roll.cell).map(enough));
+                let waves = waves.unwrap_or_else(|| periods(cell).map(enough));
                 if waves.iter().map(|&n| 2.0 * n as f64 + 1.0).product::<f64>() / 2.0 > MOST_WAVES {
                     return Err(too_fine(&format!("{MOST_WAVES} wave vectors, which pppm would not")));
                 }
@@ -111,15 +113,14 @@ impl LongRange {
                 {
                     spacing *= 0.97;
                 }
-                let points =
-                    points.unwrap_or_else(|| periods(&roll.cell).map(|period| (period / spacing).ceil() as usize));
+                let points = points.unwrap_or_else(|| periods(cell).map(|period| (period / spacing).ceil() as usize));
                 if points.iter().any(|&count| count > MOST_POINTS) {
                     return Err(too_fine(&format!("{MOST_POINTS} mesh points along an axis")));
                 }
                 Resolution::Mesh { points: points.map(|count| fft::good_length(count.max(order))), order }
             }
         };
-        Ok(Self { splitting, coulomb: coulomb / dielectric, net_charge, largest_charge, resolution })
+        Ok(Self { splitting, coulomb: coulomb / dielectric, net_charge, largest_charge, resolution, cell: *cell })
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Waves {
 impl Waves {
     /// As in LAMMPS, the waves are those within the `most` along each axis, and no longer than the longest such.
     pub fn new(system: &mut System, wanted: &LongRange, most: [usize; 3]) -> Result<(Self, Loop)> {
-        let (cell, [i, j, k]) = (*system.cell(), most.map(|most| most as i32));
+        let (cell, [i, j, k]) = (wanted.cell, most.map(|most| most as i32));
         let longest = (0..3).map(|axis| most[axis] as f64 / periods(&cell)[axis]).fold(0.0, f64::max);
         let all = (0..=i)
             .flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])))

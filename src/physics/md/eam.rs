@@ -3,9 +3,9 @@
 //! A first pass sums the densities and makes F' each site's scalar. Tables are interpolated as in LAMMPS, by cubics
 //! that meet the values and five-point slopes at the ends of each interval.
 
-use super::{Eam, Special};
+use super::Eam;
 use crate::math::{Precision, Real};
-use crate::particles::interactions::{Account, GATHERED_OTHER, Interactions, Part, Preparation, Treatment};
+use crate::particles::interactions::{Account, GATHERED_OTHER, Interactions, Part, Preparation};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, Target, Value, floor};
 use crate::particles::registry::{Registry, Slot, Table};
@@ -144,8 +144,7 @@ impl PairLaw for Law {
     }
 }
 
-/// As in LAMMPS, a bonded pair is left out if both its weights are 0, and counts in full otherwise.
-pub fn add(interactions: &mut Interactions, eam: &Eam, special: Special, precision: Precision) {
+pub fn add(interactions: &mut Interactions, eam: &Eam, precision: Precision) {
     let registry = &mut interactions.registry;
     let elements: Vec<_> = eam.elements.iter().map(|&element| [element as f64]).collect();
     let law = Law {
@@ -159,9 +158,6 @@ pub fn add(interactions: &mut Interactions, eam: &Eam, special: Special, precisi
     let embedding =
         Program::record::<f64>(|sketch| sketch.add_energy(Account::VanDerWaals, sketch.column(OWN_ENERGY), 1.0));
     interactions.cutoffs = vec![eam.cutoff; eam.elements.len().pow(2)];
-    interactions.special = [0, 1, 2].map(|rank| {
-        if special.lj[rank] == 0.0 && special.coulomb[rank] == 0.0 { Treatment::Dropped } else { Treatment::Plain }
-    });
     interactions.preparation = Some(Preparation {
         gather: Loop::over_neighbors(Densities(law), precision),
         scalar: Box::new(move |sketch| law.embed(sketch)),

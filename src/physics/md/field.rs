@@ -28,6 +28,13 @@ pub struct Special {
     pub coulomb: [f64; 3],
 }
 
+impl Special {
+    /// Whether atoms `rank + 1` bonds apart are no pair at all.
+    pub fn excludes(&self, rank: usize) -> bool {
+        self.lj[rank] == 0.0 && self.coulomb[rank] == 0.0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Pair {
     Cut(Cut),

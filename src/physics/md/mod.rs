@@ -14,7 +14,7 @@ use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::math::Precision;
-use crate::particles::interactions::Interactions;
+use crate::particles::interactions::{Interactions, Treatment};
 use crate::particles::{Arithmetic, Dynamics, Fix, LongRange, Roll, Settings};
 use std::rc::Rc;
 
@@ -34,11 +34,21 @@ fn interactions(comm: &Communicator, field: &ForceField, settings: &Settings, ro
     let precision = if settings.arithmetic == Arithmetic::Mixed { Precision::F32 } else { Precision::F64 };
     let (mut interactions, has_bonds) = (Interactions::default(), roll.counts(comm)[1] > 0);
     let special = if has_bonds { field.special } else { Special { lj: [1.0; 3], coulomb: [1.0; 3] } };
+    // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.
+    interactions.special =
+        [0, 1, 2].map(|rank| if special.excludes(rank) { Treatment::Dropped } else { Treatment::Plain });
     match &field.pair {
         Some(Pair::Cut(cut)) => {
             let summed = field.reciprocal.zip(cut.coulomb);
             let sum = summed.map(|(wanted, coulomb)| {
-                LongRange::new(comm, roll, wanted, coulomb.cutoff, settings.units.coulomb, field.dielectric)
+                LongRange::new(
+                    comm,
+                    (roll, &settings.first_cell.unwrap_or(roll.cell)),
+                    wanted,
+                    coulomb.cutoff,
+                    settings.units.coulomb,
+                    field.dielectric,
+                )
             });
             interactions.long_range = sum.transpose()?;
             let coulomb = settings.units.coulomb / field.dielectric;
@@ -47,7 +57,7 @@ fn interactions(comm: &Communicator, field: &ForceField, settings: &Settings, ro
                 interactions.tail = pairs::tail(comm, cut, roll);
             }
         }
-        Some(Pair::Eam(eam)) => eam::add(&mut interactions, eam, special, precision),
+        Some(Pair::Eam(eam)) => eam::add(&mut interactions, eam, precision),
         None => {}
     }
     field.bonds.iter().for_each(|bonds| bonded::add_bonds(&mut interactions, bonds));

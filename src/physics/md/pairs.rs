@@ -145,10 +145,10 @@ pub fn add(interactions: &mut Interactions, cut: &Cut, &Setting { precision, typ
     interactions.charged = cut.coulomb.is_some();
     interactions.special = [0, 1, 2].map(|rank| {
         let weights = [cut.lj_cutoff.map(|_| special.lj[rank]), cut.coulomb.map(|_| special.coulomb[rank])];
-        let all_are = |value: f64| weights.into_iter().flatten().all(|weight| weight == value);
         match () {
-            () if all_are(1.0) => Treatment::Plain,
-            () if all_are(0.0) && splitting.is_none() => Treatment::Dropped,
+            () if special.excludes(rank) && splitting.is_none() => Treatment::Dropped,
+            () if special.excludes(rank) => Treatment::Excluded,
+            () if weights.into_iter().flatten().all(|weight| weight == 1.0) => Treatment::Plain,
             () => Treatment::Weighted,
         }
     });
@@ -158,7 +158,8 @@ pub fn add(interactions: &mut Interactions, cut: &Cut, &Setting { precision, typ
     };
     let weights = interactions
         .special
-        .contains(&Treatment::Weighted)
+        .iter()
+        .any(|treatment| matches!(treatment, Treatment::Weighted | Treatment::Excluded))
         .then(|| registry.allot(&[&[1.0][..], &special.lj, &[1.0], &special.coulomb].concat()));
     let screening = splitting
         .zip(cut.coulomb)

@@ -83,8 +83,17 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
     let (machine, atoms) = (Rc::new(Machine::new(comm, &bench.placement)?), roll.counts(comm)[0] as f64);
     let Melt { pair, units, lists, .. } = melt;
-    let settings =
-        Settings { units, arithmetic, dt: 0.005, lists, step: 0, ramp: [0, STEPS], resumed: None, minimizing: false };
+    let settings = Settings {
+        units,
+        arithmetic,
+        dt: 0.005,
+        lists,
+        step: 0,
+        ramp: [0, STEPS],
+        resumed: None,
+        first_cell: None,
+        minimizing: false,
+    };
     let field = ForceField { pair: Some(pair), ..ForceField::default() };
     let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
     let mut stretch = |_| {

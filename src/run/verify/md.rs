@@ -55,6 +55,7 @@ fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement:
         step: 0,
         ramp: [0; 2],
         resumed: None,
+        first_cell: None,
         minimizing: false,
     };
     md::start(

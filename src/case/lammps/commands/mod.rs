@@ -71,6 +71,7 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("undump", dumps::undump),
     ("compute", computes::compute),
     ("velocity", velocity::velocity),
+    ("run_style", |_, words| words.one_of("the style", &["verlet"]).map(drop)),
     ("timestep", run::timestep),
     ("fix", fixes::fix),
     ("thermo", run::thermo),

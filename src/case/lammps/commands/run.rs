@@ -79,6 +79,7 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
 /// Checks all that a run needs, and leaves it to the caller.
 fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.clock.span, system.clock.ramp) = ([system.clock.step, last], ramp);
+    system.clock.is_timeless = run.goal.is_some();
     if last > 1 << 53 {
         return Err(Error::input("the last step must be at most 2^53"));
     }

@@ -19,6 +19,7 @@ const SETTINGS: Settings = Settings {
     step: 0,
     ramp: [0, 100],
     resumed: None,
+    first_cell: None,
     minimizing: false,
 };
 const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
