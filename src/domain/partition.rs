@@ -40,6 +40,7 @@ pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] 
 
 impl Partition {
     /// Gives each block its part of the `shares` of the atoms that all ranks' `samples` stand for.
+    /// A share of 0 gives a box without volume.
     /// `firsts` has each rank's first block, and then the number of blocks. Every rank calls this.
     pub fn new(comm: &Communicator, ranks: [usize; 3], firsts: &[usize], shares: &[f64], samples: &[Sample]) -> Self {
         let of_ranks = |count: usize| firsts.iter().copied().step_by(count).collect();
@@ -60,8 +61,8 @@ impl Partition {
             for ((blocks, bounds), histogram) in groups.iter().zip(histograms.chunks(BINS)) {
                 let share = |end: usize| shares[blocks.start..end].iter().sum::<f64>();
                 let cut = |end: usize| match end {
-                    _ if end == blocks.start => bounds[0][axis],
-                    _ if end == blocks.end => bounds[1][axis],
+                    _ if share(end) == 0.0 => bounds[0][axis],
+                    _ if share(end) == share(blocks.end) => bounds[1][axis],
                     _ => {
                         bounds[0][axis]
                             + (bounds[1][axis] - bounds[0][axis]) * quantile(histogram, share(end) / share(blocks.end))
@@ -144,14 +145,15 @@ mod tests {
     fn each_block_gets_its_share_of_a_droplet() {
         let position = |n| [0, 1, 2].map(|axis| 0.3 + 0.04 * Key::new(n).with(axis).normal());
         let samples: Vec<_> = (0..20_000).map(|n| Sample { position: position(n), weight: 1.0 }).collect();
-        let shares = [1.0, 3.0, 1.0, 2.0, 1.0, 2.0];
-        let partition = Partition::new(&Communicator::single(), [2, 1, 2], &[0, 2, 3, 5, 6], &shares, &samples);
+        let shares = [0.0, 1.0, 3.0, 1.0, 2.0, 1.0, 2.0, 0.0];
+        let partition = Partition::new(&Communicator::single(), [2, 1, 2], &[0, 3, 4, 6, 8], &shares, &samples);
         let mut total = 0;
         for (block, share) in shares.into_iter().enumerate() {
             let [low, high] = partition.open_box(block);
             let count =
                 samples.iter().filter(|sample| (0..3).all(|a| (low[a]..high[a]).contains(&sample.position[a]))).count();
-            assert!((count as f64 / (2000.0 * share) - 1.0).abs() < 0.02, "{count} in block {block}");
+            assert_eq!(low[2] == high[2], share == 0.0);
+            assert!((count as f64 - 2000.0 * share).abs() <= 40.0 * share, "{count} in block {block}");
             total += count;
         }
         assert_eq!(total, samples.len());

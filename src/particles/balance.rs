@@ -14,6 +14,8 @@ const TOLERATED: f64 = 1.1;
 const FEWEST_TIMED: f64 = 2000.0;
 /// The steps until the first and between the later looks at the load.
 const INTERVALS: [u64; 2] = [10, 200];
+/// A CPU beside a GPU that is slower than this part of the fastest block, and has more ghosts than atoms, is left idle.
+const LEAST_SPEED: f64 = 0.05;
 /// A first guess at the speed of a thread, in GPUs.
 const THREAD_SPEED: f64 = 2e-3;
 
@@ -77,25 +79,36 @@ impl Balancer {
         }
         self.interval = (2 * self.interval).min(INTERVALS[1]);
         self.next_look = system.step + self.interval;
-        let blocks = system.by_block(|block| [system.blocks[block].store.owned as f64, self.seconds[block]]);
+        let blocks = system.by_block(|block| {
+            let store = &system.blocks[block].store;
+            let is_thin = store.device.gpu().is_none() && system.machine.has_gpu() && store.ghosts > store.owned;
+            [store.owned as f64, self.seconds[block].max(1e-9), is_thin.into()]
+        });
         self.seconds.fill(f64::INFINITY);
 
         let [atoms, seconds] = [0, 1].map(|part| blocks.iter().map(|block| block[part]).sum::<f64>());
-        let (count, shares) = (blocks.len() as f64, self.shares.iter().sum::<f64>());
+        let (count, shares) =
+            (self.shares.iter().filter(|&&share| share > 0.0).count() as f64, self.shares.iter().sum::<f64>());
         let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
-        let load = |([owned, taken], share): (&[f64; 2], &f64)| {
+        let speeds = || blocks.iter().map(|[owned, taken, _]| owned / taken);
+        let (total_speed, least_speed) = (speeds().sum::<f64>(), LEAST_SPEED * speeds().fold(0.0, f64::max));
+        let is_burden = |&[owned, taken, is_thin]: &[f64; 3]| is_timed && is_thin == 1.0 && owned / taken < least_speed;
+        let load = |([owned, taken, _], share): (&[f64; 3], &f64)| {
             if is_timed { taken * count / seconds } else { (owned - 1.0) / atoms * shares / share }
         };
-        if blocks.iter().zip(&self.shares).map(load).all(|load| load <= TOLERATED) {
+        if blocks.iter().any(is_burden) {
+            tracing::info!(
+                "the ghosts of the CPU cost more than its atoms save the GPU, so it gives them up for this run"
+            );
+        } else if blocks.iter().zip(&self.shares).map(load).all(|load| load <= TOLERATED) {
             return Ok(());
         }
-        if is_timed {
-            // A block keeps a few atoms, so that its speed stays known.
-            let speeds: f64 = blocks.iter().map(|[owned, taken]| owned / taken.max(1e-9)).sum();
-            for (share, [owned, taken]) in self.shares.iter_mut().zip(&blocks) {
-                *share =
-                    if *owned > 0.0 { owned / taken.max(1e-9) / speeds } else { *share / shares }.max(64.0 / atoms);
-            }
+        for (share, block @ [owned, taken, _]) in
+            self.shares.iter_mut().zip(&blocks).filter(|(share, _)| is_timed && **share > 0.0)
+        {
+            let by_speed = if *owned > 0.0 { owned / taken / total_speed } else { *share / shares };
+            // Any other block keeps a few atoms, so that its speed stays known.
+            *share = if is_burden(block) { 0.0 } else { by_speed.max(64.0 / atoms) };
         }
         self.partition =
             Partition::new(&system.machine.comm, self.partition.ranks, &system.firsts, &self.shares, &samples(system)?);

@@ -24,7 +24,7 @@ pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
 /// The parts of one block that the blocks and their images have as ghosts, and the part that none has.
 fn zones(partition: &Partition, own: usize, layers: [f64; 3], periodic: [bool; 3]) -> (Vec<Zone>, Bounds) {
     let ([own_low, own_high], mut zones) = (partition.boxes[own], Vec::new());
-    for (other, [low, high]) in partition.boxes.iter().enumerate() {
+    for (other, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
         let (low, high) = ([0, 1, 2].map(|a| low[a] - layers[a]), [0, 1, 2].map(|a| high[a] + layers[a]));
         let shifts = |a: usize| {
             let overlapping = (low[a] - own_high[a]).ceil() as i32..=(high[a] - own_low[a]).floor() as i32;

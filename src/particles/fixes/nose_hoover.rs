@@ -81,6 +81,8 @@ pub struct NoseHoover {
     first: [f64; 2],
     /// As in LAMMPS, the masses of the barostat are made for the thermal energy at the start of each run.
     piston_thermal: f64,
+    /// The target at the end of the latest step, which the barostat's thermostats keep for the first half of the next.
+    latest_thermal: f64,
     energy: f64,
     /// The factors of its next passes: on velocities by the thermostat and by the barostat, and on lengths.
     cooling: f64,
@@ -92,7 +94,7 @@ impl NoseHoover {
     pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let (strain_rate, first, piston_thermal, energy) = Default::default();
+        let (strain_rate, first, piston_thermal, latest_thermal, energy) = Default::default();
         Self {
             group,
             temperature,
@@ -102,6 +104,7 @@ impl NoseHoover {
             strain_rate,
             first,
             piston_thermal,
+            latest_thermal,
             energy,
             cooling: 1.0,
             slowing: 1.0,
@@ -114,8 +117,8 @@ impl NoseHoover {
         Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal, tuned: thermal }
     }
 
-    fn piston_load(&self, load: Load) -> Load {
-        Load { freedom: 1.0, tuned: self.piston_thermal, ..load }
+    fn piston_load(&self) -> Load {
+        Load { freedom: 1.0, thermal: self.latest_thermal, tuned: self.piston_thermal }
     }
 
     /// Of all three axes together.
@@ -130,7 +133,7 @@ impl NoseHoover {
     }
 
     fn cool_piston(&mut self, moment: &Moment, seen: &Seen) {
-        let (Some(bath), load) = (self.pressure, self.piston_load(self.load(moment, seen))) else { return };
+        let (Some(bath), load) = (self.pressure, self.piston_load()) else { return };
         let kinetic = self.piston_mass(&bath, seen) * self.strain_rate.powi(2);
         self.strain_rate *= self.piston_thermostats.half_step(&bath, load, kinetic, moment.dt);
     }
@@ -148,7 +151,7 @@ impl NoseHoover {
         let of_piston = |bath: Bath| {
             0.5 * self.piston_mass(&bath, seen) * self.strain_rate.powi(2)
                 + bath.target.at(moment) * (seen.volume - self.first[0]) / moment.units.pressure
-                + self.piston_thermostats.energy(&bath, self.piston_load(load))
+                + self.piston_thermostats.energy(&bath, self.piston_load())
         };
         self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, load))
             + self.pressure.map_or(0.0, of_piston);
@@ -178,8 +181,9 @@ impl Feedback for NoseHoover {
             let thermal = seen.kinetic / self.load(moment, seen).freedom;
             self.first = [seen.volume, if thermal > 1e-6 * resting && thermal.is_finite() { thermal } else { resting }];
         }
+        self.latest_thermal = self.load(moment, seen).thermal;
         if !is_resumed || self.piston_thermal == 0.0 {
-            self.piston_thermal = self.load(moment, seen).thermal;
+            self.piston_thermal = self.latest_thermal;
         }
         self.note_energy(moment, seen);
     }
@@ -196,6 +200,7 @@ impl Feedback for NoseHoover {
     }
 
     fn after_step(&mut self, moment: &Moment, seen: &Seen) {
+        self.latest_thermal = self.load(moment, seen).thermal;
         self.push_piston(moment, seen, seen.kinetic);
         self.cool_atoms(moment, seen);
         self.cool_piston(moment, seen);

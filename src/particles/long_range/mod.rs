@@ -41,7 +41,7 @@ pub enum Weight {
 }
 
 enum Sum {
-    Waves(Waves),
+    Waves(Box<Waves>),
     Mesh(Box<Mesh>),
 }
 
@@ -81,7 +81,7 @@ impl Solver {
             Resolution::Waves(most) => {
                 let (waves, forces) = Waves::new(system, wanted, most)?;
                 let resolution = format!("{} wave vectors up to {most:?}", waves.count());
-                (Sum::Waves(waves), forces, resolution)
+                (Sum::Waves(waves.into()), forces, resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
                 let (mesh, forces) = Mesh::new(system, wanted, (points, order), drift)?;
