@@ -15,7 +15,8 @@ fn series<const N: usize>(commands: &str, arguments: &str, columns: [&str; N]) -
 }
 
 fn conserves_energy(precision: &str) {
-    let commands = "fix move all nve\ntimestep 0.002\nthermo 50\nrun 100000";
+    // Each pair that crosses the jump of the force at the cutoff kicks the energy, so the jump is made small.
+    let commands = "pair_coeff 1 1 1 1 3.5\nfix move all nve\ntimestep 0.002\nthermo 50\nrun 100000";
     let [total, potential] = series(commands, &format!("--set precision={precision}"), ["etotal", "pe"]);
     let drift = mean(&total[total.len() - 200..]) - mean(&total[..200]);
     let noise = (variance(&total) / variance(&potential)).sqrt();
