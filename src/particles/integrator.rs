@@ -75,6 +75,7 @@ impl Integrator {
     fn moment(&self, step: u64) -> Moment {
         let Settings { ramp: [first, last], dt, units, .. } = self.settings;
         Moment {
+            step,
             progress: if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 },
             dt,
             units,

@@ -12,7 +12,7 @@ pub const GATHERED_FORCE: usize = 0;
 pub const GATHERED_VIRIAL: usize = 3;
 pub const GATHERED_ENERGY: usize = 9;
 pub const GATHERED_OTHER: usize = GATHERED_ENERGY + ACCOUNTS;
-pub const ACCOUNTS: usize = 5;
+pub const ACCOUNTS: usize = Account::Restraints as usize + 1;
 
 /// The axes of the six parts of a virial.
 pub const TENSOR: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1, 2]];
@@ -24,6 +24,16 @@ pub enum Account {
     LongRange,
     Bonds,
     Angles,
+    Polarization,
+    StretchBends,
+    UreyBradleys,
+    OutOfPlane,
+    Torsions,
+    PiTorsions,
+    StretchTorsions,
+    AngleTorsions,
+    TorsionTorsions,
+    Restraints,
 }
 
 /// Which interactions count.

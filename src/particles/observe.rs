@@ -24,6 +24,11 @@ pub struct Statistics {
     /// Those that were needed at the first step that allowed one, although earlier steps were not checked.
     pub dangerous_builds: u64,
     pub rebalances: u64,
+    /// How often induced dipoles were solved for since the set-up, and in how many iterations in all.
+    pub solutions: u64,
+    pub iterations: u64,
+    /// The volumes that a Monte Carlo barostat has tried, and taken.
+    pub volumes: [u64; 2],
     /// By block of all ranks.
     pub atoms: Vec<u64>,
     pub ghosts: Vec<u64>,
@@ -179,6 +184,9 @@ impl Dynamics {
             list_builds: self.forces.builds,
             dangerous_builds: self.dangerous_builds,
             rebalances: balancer.rebalances,
+            solutions: 0,
+            iterations: 0,
+            volumes: [0; 2],
             atoms,
             ghosts,
             device_bytes,

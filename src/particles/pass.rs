@@ -5,7 +5,7 @@ use super::registry::Slot;
 use crate::math::graph::Node;
 
 /// The most sums that a pass gathers for one atom, and the most totals that it takes over all.
-pub const MOST_SUMS: usize = 24;
+pub const MOST_SUMS: usize = 32;
 pub const TABLE_SLOTS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

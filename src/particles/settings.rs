@@ -47,4 +47,19 @@ pub struct Settings {
     pub first_cell: Option<Cell>,
     /// Whether a minimiser will move the atoms.
     pub minimizing: bool,
+    /// Above 1, bonded forces act so many times in a step, and the others once (r-RESPA). Such a run's forces are the
+    /// bonded ones plus this many times the others.
+    pub inner_steps: u64,
+    pub monte_carlo: Option<MonteCarlo>,
+}
+
+/// A barostat that tries a new volume before each step that starts from a multiple of `every`. It has no state.
+#[derive(Clone, Copy, Debug)]
+pub struct MonteCarlo {
+    pub pressure: f64,
+    pub temperature: f64,
+    pub every: u64,
+    /// The largest change of the volume.
+    pub largest_change: f64,
+    pub seed: u64,
 }

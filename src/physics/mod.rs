@@ -1,5 +1,6 @@
 //! The equations, each with its parameters, its step limit and its diagnostics.
 
+pub mod amoeba;
 pub mod custom;
 mod diagnostics;
 pub mod flow;

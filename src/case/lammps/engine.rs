@@ -97,6 +97,8 @@ impl System {
             resumed: resumed.or(before),
             first_cell: self.engine.first_cell.take(),
             minimizing: run.goal.is_some(),
+            inner_steps: 1,
+            monte_carlo: None,
         };
         let movers = self.fixes.iter().filter(|_| run.goal.is_none()).filter_map(|fix| fix.mover()).collect();
         self.engine.dynamics = Some(md::start(machine, &self.forces.field, &settings, self.roll()?, movers)?);

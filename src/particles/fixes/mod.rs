@@ -2,10 +2,12 @@
 //!
 //! A fix states its arithmetic on one atom, and the particle layer makes one kernel of all fixes and the forces.
 
+mod bussi;
 mod langevin;
 mod nose_hoover;
 mod verlet;
 
+pub use bussi::Bussi;
 pub use langevin::Langevin;
 pub use nose_hoover::{Bath, NoseHoover};
 pub use verlet::Verlet;
@@ -73,6 +75,7 @@ pub struct Seen {
 }
 
 pub struct Moment {
+    pub step: u64,
     /// From 0 at the start of a ramp to 1 at its end.
     pub progress: f64,
     pub dt: f64,

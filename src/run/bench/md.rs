@@ -93,6 +93,8 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
         resumed: None,
         first_cell: None,
         minimizing: false,
+        inner_steps: 1,
+        monte_carlo: None,
     };
     let field = ForceField { pair: Some(pair), ..ForceField::default() };
     let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;

@@ -57,6 +57,8 @@ fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement:
         resumed: None,
         first_cell: None,
         minimizing: false,
+        inner_steps: 1,
+        monte_carlo: None,
     };
     md::start(
         &Rc::new(Machine::new(comm, placement)?),

@@ -21,6 +21,8 @@ const SETTINGS: Settings = Settings {
     resumed: None,
     first_cell: None,
     minimizing: false,
+    inner_steps: 1,
+    monte_carlo: None,
 };
 const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
 const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };

@@ -1,0 +1,123 @@
+//! Velocity Verlet with stochastic rescaling of all velocities (Bussi, Donadio and Parrinello, J. Chem. Phys. 126,
+//! 014101, 2007).
+
+use super::{Feedback, Fix, Moment, Moving, PARAMETERS, Ramp, Seen};
+use crate::domain::Cell;
+use crate::math::random::Key;
+use crate::particles::Group;
+
+/// Keeps its random numbers apart from others with the same seed.
+const STREAM: u64 = 0xb0551;
+
+pub struct Bussi {
+    temperature: Ramp,
+    /// The degrees of freedom that the atoms lack, such as 3 for the momentum.
+    constraints: f64,
+    seed: u64,
+    /// On the velocities at the end of the step.
+    factor: f64,
+    /// What it has taken from the atoms.
+    energy: f64,
+}
+
+impl Bussi {
+    pub fn new(temperature: Ramp, constraints: f64, seed: u64) -> Self {
+        Self { temperature, constraints, seed, factor: 1.0, energy: 0.0 }
+    }
+}
+
+/// The sum of the squares of so many normal numbers, by the method of Marsaglia and Tsang for the gamma distribution.
+fn chi_squared(key: Key, count: f64) -> f64 {
+    if count < 2.0 {
+        return if count < 0.5 { 0.0 } else { key.normal().powi(2) };
+    }
+    let mode = count / 2.0 - 1.0 / 3.0;
+    let attempt = |number| {
+        let (normal, uniform) = (key.with(number).normal(), key.with(number).with(2).uniform());
+        let cube = (1.0 + normal / (9.0 * mode).sqrt()).powi(3);
+        (cube > 0.0 && uniform.ln() < 0.5 * normal * normal + mode * (1.0 - cube + cube.ln()))
+            .then_some(2.0 * mode * cube)
+    };
+    (0..).find_map(attempt).expect("most attempts succeed")
+}
+
+impl Feedback for Bussi {
+    fn watched(&self) -> Group {
+        Group::ALL
+    }
+
+    fn moves_cell(&self) -> bool {
+        false
+    }
+
+    fn prepare(&mut self, _: &Moment, _: &Seen, _: bool) {}
+
+    fn before_step(&mut self, _: &Moment, _: &Seen, _: &mut Cell) {}
+
+    fn after_step(&mut self, moment: &Moment, seen: &Seen) {
+        let (key, freedom) =
+            (Key::new(self.seed).with(STREAM).with(moment.step), 3.0 * seen.members - self.constraints);
+        let memory = (-moment.dt / self.temperature.damping).exp();
+        let fresh = (1.0 - memory) * moment.units.boltzmann * self.temperature.at(moment) / seen.kinetic;
+        let along = memory.sqrt() + key.with(0).normal() * fresh.sqrt();
+        let size = (along * along + fresh * chi_squared(key.with(1), freedom - 1.0)).sqrt();
+        self.factor = if seen.kinetic > 0.0 && freedom > 0.0 { size.copysign(along) } else { 1.0 };
+        self.energy += 0.5 * seen.kinetic * (1.0 - self.factor * self.factor);
+    }
+}
+
+impl Fix for Bussi {
+    fn integrates(&self) -> Option<Group> {
+        Some(Group::ALL)
+    }
+
+    fn state(&self) -> Vec<f64> {
+        vec![self.energy]
+    }
+
+    fn restore(&mut self, state: &[f64]) {
+        self.energy = state.first().copied().unwrap_or_default();
+    }
+
+    fn energy(&self) -> f64 {
+        self.energy
+    }
+
+    fn parameters(&self, _: &Moment) -> [f64; PARAMETERS] {
+        [self.factor, 0.0, 0.0, 0.0]
+    }
+
+    fn before_forces(&self, atom: &mut Moving) {
+        atom.kick();
+        atom.drift();
+    }
+
+    fn after_forces(&self, atom: &mut Moving) {
+        atom.kick();
+    }
+
+    fn after_feedback(&self, atom: &mut Moving) {
+        atom.velocity = atom.velocity * atom.parameters()[0];
+    }
+
+    fn feedback(&mut self) -> Option<&mut dyn Feedback> {
+        Some(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_of_squares_have_their_mean_and_variance() {
+        const SAMPLES: u64 = 40_000;
+        for count in [1.0, 2.0, 11.0, 3e5] {
+            let samples = || (0..SAMPLES).map(|number| chi_squared(Key::new(7).with(number), count));
+            let mean = samples().sum::<f64>() / SAMPLES as f64;
+            let variance = samples().map(|sample| (sample - count).powi(2)).sum::<f64>() / SAMPLES as f64;
+            assert!((mean - count).abs() < 4.0 * (2.0 * count / SAMPLES as f64).sqrt(), "{count}: {mean}");
+            assert!((variance / (2.0 * count) - 1.0).abs() < 0.07, "{count}: {variance}");
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! A molecular system with all of its AMOEBA parameters assigned, in kcal/mol, angstrom, elementary charges and degrees.
+
+/// An atom's place in its file, from 0.
+pub type Index = u32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub sites: Vec<Site>,
+    /// By atom, those that it is bonded to, in ascending order.
+    pub neighbors: Vec<Vec<Index>>,
+    pub valence: Valence,
+    pub van_der_waals: Option<VanDerWaals>,
+    pub electrostatics: Option<Electrostatics>,
+    pub restraints: Vec<Restraint>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Site {
+    /// In g/mol, and above 0.
+    pub mass: f64,
+    /// Its row and column of [`VanDerWaals::pairs`].
+    pub vdw_class: u32,
+    /// The atom P and the factor f of a site at P + f (x - P).
+    pub reduction: Option<(Index, f64)>,
+    pub multipole: Multipole,
+    pub frame: Frame,
+    /// Z, X and Y, as far as the frame has them. Only for chirality does Z-then-X have a Y.
+    pub axes: [Option<Index>; 3],
+    pub polarizability: f64,
+    /// Its row and column of [`Polarization::thole`].
+    pub thole_class: u32,
+    /// The lowest atom of its polarization group.
+    pub group: Index,
+}
+
+/// In the site's frame, as the operator q + d.grad + Q : grad grad.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Multipole {
+    pub charge: f64,
+    pub dipole: [f64; 3],
+    /// xx, yy, zz, xy, xz and yz.
+    pub quadrupole: [f64; 6],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Frame {
+    #[default]
+    None,
+    ZOnly,
+    ZThenX,
+    Bisector,
+    ZBisect,
+    ThreeFold,
+}
+
+/// The bonded terms. Their constants include the unit factors of the parameter file, so that an energy is a constant
+/// times lengths and angles in radians. Terms that are switched off are absent.
+#[derive(Clone, Debug, Default)]
+pub struct Valence {
+    pub bonds: Vec<Stretch>,
+    /// The cubic and quartic coefficients.
+    pub bond_series: [f64; 2],
+    pub angles: Vec<Bend>,
+    /// From cubic to sextic, for an angle in degrees.
+    pub angle_series: [f64; 4],
+    pub stretch_bends: Vec<StretchBend>,
+    /// Between the ends of an angle.
+    pub urey_bradleys: Vec<Stretch>,
+    pub urey_bradley_series: [f64; 2],
+    pub out_of_plane: Vec<OutOfPlane>,
+    pub out_of_plane_series: [f64; 4],
+    /// Whether the plane goes through the three neighbours, or else through the centre and the other two.
+    pub is_allinger: bool,
+    pub torsions: Vec<Torsion>,
+    pub pi_torsions: Vec<PiTorsion>,
+    pub stretch_torsions: Vec<StretchTorsion>,
+    pub angle_torsions: Vec<AngleTorsion>,
+    pub torsion_torsions: Vec<TorsionTorsion>,
+    pub surfaces: Vec<Surface>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    pub atoms: [Index; 2],
+    pub stiffness: f64,
+    pub rest: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bend {
+    /// The apex is in the middle.
+    pub atoms: [Index; 3],
+    /// For an in-plane angle, the third neighbour of the apex.
+    pub plane: Option<Index>,
+    pub stiffness: f64,
+    pub rest: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StretchBend {
+    pub atoms: [Index; 3],
+    /// For the bonds to the first and to the last atom.
+    pub couplings: [f64; 2],
+    pub lengths: [f64; 2],
+    pub angle: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfPlane {
+    /// The one that leaves the plane, the centre, and its other two neighbours.
+    pub atoms: [Index; 4],
+    pub stiffness: f64,
+}
+
+/// The sum of v (1 + cos(n phi - phase)).
+#[derive(Clone, Copy, Debug)]
+pub struct Torsion {
+    pub atoms: [Index; 4],
+    /// v and the phase, for n from 1 to 6.
+    pub series: [[f64; 2]; 6],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PiTorsion {
+    /// The other two neighbours of A, then A and B, and then the other two of B.
+    pub atoms: [Index; 6],
+    pub stiffness: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StretchTorsion {
+    pub atoms: [Index; 4],
+    /// By bond along the chain, for n from 1 to 3.
+    pub couplings: [[f64; 3]; 3],
+    pub lengths: [f64; 3],
+    pub phases: [f64; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AngleTorsion {
+    pub atoms: [Index; 4],
+    /// By angle along the chain, for n from 1 to 3.
+    pub couplings: [[f64; 3]; 2],
+    pub angles: [f64; 2],
+    pub phases: [f64; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TorsionTorsion {
+    /// In the direction of the record.
+    pub atoms: [Index; 5],
+    /// The neighbour of the middle atom whose side says whether both angles are negated.
+    pub chiral: Option<Index>,
+    pub surface: usize,
+}
+
+/// An energy over two dihedrals, periodic in both.
+#[derive(Clone, Debug)]
+pub struct Surface {
+    /// The points along each, at least 3, which go evenly from -180 to 180 degrees.
+    pub points: [usize; 2],
+    /// The first dihedral runs fastest.
+    pub energies: Vec<f64>,
+}
+
+/// The buffered 14-7 law.
+#[derive(Clone, Debug)]
+pub struct VanDerWaals {
+    /// How many of them the sites have, without gaps.
+    pub classes: usize,
+    /// The distance and the depth of the minimum, by pair of classes. A pair that does not interact has the depth 0.
+    pub pairs: Vec<[f64; 2]>,
+    /// 0.07 and 0.12.
+    pub buffers: [f64; 2],
+    /// For 1-2 to 1-5 pairs.
+    pub scales: [f64; 4],
+    /// Where the taper starts and ends. Only without a cell may there be none.
+    pub cutoff: Option<[f64; 2]>,
+    /// It needs a cell.
+    pub has_tail: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Electrostatics {
+    /// The Coulomb constant over the dielectric constant.
+    pub coulomb: f64,
+    /// Only without a cell may there be none.
+    pub cutoff: Option<f64>,
+    /// It needs a cell.
+    pub ewald: Option<Ewald>,
+    /// Whether the energy of the permanent multipoles with each other counts.
+    pub has_permanent: bool,
+    /// For 1-2 to 1-5 pairs.
+    pub scales: [f64; 4],
+    pub polarization: Option<Polarization>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ewald {
+    pub points: [usize; 3],
+    pub permanent: Splitting,
+    pub polarization: Splitting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Splitting {
+    pub alpha: f64,
+    /// Of the splines, from 4 to 12.
+    pub order: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Polarization {
+    /// Whether induced dipoles induce further ones.
+    pub is_mutual: bool,
+    pub classes: usize,
+    /// The damping constant by pair of classes, or 0 for no damping.
+    pub thole: Vec<f64>,
+    /// On the field that gives the energy, for 1-2 to 1-5 pairs in different groups, and in the same.
+    pub polar_scales: [f64; 4],
+    pub intra_scales: [f64; 4],
+    /// On the direct and on the mutual field, within a group and for groups 1, 2 and 3 bonds apart.
+    pub direct_scales: [f64; 4],
+    pub mutual_scales: [f64; 4],
+    /// On the rms residual of the field, times 4.803206802.
+    pub tolerance: f64,
+    pub most_iterations: u64,
+    /// Whether the first guess in dynamics is extrapolated from earlier steps.
+    pub predicts: bool,
+    /// That of the preconditioner, or 0 for a diagonal one.
+    pub near_cutoff: f64,
+}
+
+/// The energy stiffness (r - radius)^2 beyond the radius about a point.
+#[derive(Clone, Copy, Debug)]
+pub struct Restraint {
+    pub atom: Index,
+    pub position: [f64; 3],
+    /// Whether each axis counts in the distance.
+    pub axes: [bool; 3],
+    pub stiffness: f64,
+    pub radius: f64,
+}
