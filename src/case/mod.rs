@@ -24,6 +24,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod time;
+pub mod tinker;
 mod wave;
 
 pub use builtin::{BUILTINS, builtin};
