@@ -40,6 +40,7 @@ pub const BUILTINS: &[Builtin] = &[
     embedded!("glass", "molecular dynamics: the Kob-Andersen mixture, quenched into a glass"),
     embedded!("polymer-melt", "molecular dynamics: bead-spring chains in a Langevin bath"),
     embedded!("water", "molecular dynamics: flexible SPC/Fw water at 298 K and 1 atm, with a particle mesh"),
+    embedded!("amoeba-water", "AMOEBA: polarizable water at 298 K and 1 atm"),
 ];
 
 pub fn builtin(name: &str) -> Result<&'static Builtin> {

@@ -10,9 +10,7 @@ use std::collections::BTreeSet;
 impl Case {
     /// Each value of the resolved case, by its dotted key.
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = Settings::new();
-        flatten("", serde_json::to_value(resolve::resolved(self)).expect("TOML fits in JSON"), &mut settings);
-        settings
+        flattened(&resolve::resolved(self))
     }
 
     /// Takes the file to which `initial.from` led when the run began.
@@ -93,6 +91,13 @@ impl Case {
             _ => true,
         }
     }
+}
+
+/// Each value of a case, by its dotted key.
+pub(super) fn flattened(case: &toml::Table) -> Settings {
+    let mut settings = Settings::new();
+    flatten("", serde_json::to_value(case).expect("TOML fits in JSON"), &mut settings);
+    settings
 }
 
 fn flatten(key: &str, value: Value, settings: &mut Settings) {

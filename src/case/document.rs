@@ -1,6 +1,6 @@
 //! A case as a table of values, each of which remembers where it was written.
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Context, Error, Result, suggestion};
 use crate::math::formula::AXES;
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +13,7 @@ const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing",
 /// The keys that are not spelt in lower case.
 const MIXED_CASE: [&str; 1] = ["lnT0"];
 /// The keys whose values are words from a list, in any letter case.
-const WORDS: [&str; 9] = [
+const WORDS: [&str; 13] = [
     "physics",
     "precision",
     "boundary.x",
@@ -23,6 +23,10 @@ const WORDS: [&str; 9] = [
     "flow.scheme",
     "flow.viscosity",
     "flow.variants",
+    "amoeba.integrator",
+    "amoeba.thermostat",
+    "amoeba.barostat",
+    "output.trajectory.format",
 ];
 const DEEPEST_KEY: usize = 8;
 
@@ -141,6 +145,13 @@ impl Document {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
     }
 
+    /// The same for a case that may have a key `folder`. It is absolute.
+    pub fn given_folder(&self) -> Result<PathBuf> {
+        let given = self.table.get("folder").map(|own| read::<PathBuf>("folder", own.clone())).transpose()?;
+        let folder = given.map_or(self.folder().into(), |given| self.folder().join(given));
+        std::path::absolute(folder).or_input("cannot find the working directory")
+    }
+
     /// Where `key` was written, or else the nearest table that holds it.
     pub fn place(&self, key: &str) -> &str {
         let holders = std::iter::successors(Some(key), |key| key.rfind(['.', '[']).map(|end| &key[..end]));
@@ -153,6 +164,11 @@ impl Document {
         let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
         error.at(self.place(key))
     }
+}
+
+/// An absolute path as seen from the working directory, if it lies within that, which makes messages shorter.
+pub fn shortened(path: &Path) -> PathBuf {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
 }
 
 /// An error about `key`, ready for [`Document::locate`].

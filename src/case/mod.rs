@@ -1,5 +1,6 @@
 //! The validated case, and the readers that lower every input format to it.
 
+pub mod amoeba;
 mod ancestor;
 mod array;
 mod astaroth;

@@ -101,6 +101,11 @@ impl Schedule {
         Self { steps: steps.map(|steps| steps.0), time: time.map(|time| time.0) }
     }
 
+    /// The intervals of a run whose steps all have the length `dt`.
+    pub fn in_steps(self, dt: f64) -> Vec<u64> {
+        self.steps.into_iter().chain(self.time.map(|time| ((time / dt).round() as u64).clamp(1, 1 << 53))).collect()
+    }
+
     pub fn repeats(self) -> bool {
         self != LAST_STATE_ONLY
     }
@@ -156,7 +161,7 @@ impl Checkpoints {
         Ok(Some(Self { schedule, wall, keep: keep.map_or(Self::DEFAULT.keep, |keep| keep.0 as usize) }))
     }
 
-    fn table(self) -> Table {
+    pub(super) fn table(self) -> Table {
         let wall = self.wall.map(|wall| humantime::format_duration(wall).to_string().into());
         let mut keys = self.schedule.table();
         keys.extend(table([("wall", wall), ("keep", Some(integer(self.keep as u64)))]));

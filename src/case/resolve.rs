@@ -51,11 +51,12 @@ pub fn case(document: Document) -> Result<Case> {
 /// Gives the name of the physics.
 fn check_outline(table: &Table) -> Result<&'static str> {
     let given = table.get("physics").map(|name| read::<String>("physics", name.clone())).transpose()?;
-    if given.as_deref() == Some("md") {
+    if matches!(given.as_deref(), Some("md" | "amoeba")) {
         return Err(refusal("physics", "this needs a grid; molecular dynamics is run with `solver CASE`"));
     }
     let known = |given: &String| {
-        let unknown = || format!("`{given}` is not supported by this version, which has {}, md", PHYSICS.join(", "));
+        let unknown =
+            || format!("`{given}` is not supported by this version, which has {}, md, amoeba", PHYSICS.join(", "));
         PHYSICS.iter().copied().find(|name| name == given).ok_or_else(|| refusal("physics", unknown()))
     };
     let name = given.as_ref().map(known).transpose()?;

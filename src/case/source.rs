@@ -1,5 +1,6 @@
 //! The text of a case, before it is parsed.
 
+use super::amoeba::Recipe;
 use super::document::Document;
 use super::lammps::{self, Script};
 use super::{BUILTINS, Case, astaroth, builtin, opencfd, resolve};
@@ -29,6 +30,17 @@ pub struct Source {
 pub enum Input {
     Grid(Box<Case>),
     Particles(Box<Script>),
+    Amoeba(Box<Recipe>),
+}
+
+impl Input {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Grid(case) => &case.name,
+            Self::Particles(script) => &script.name,
+            Self::Amoeba(recipe) => &recipe.name,
+        }
+    }
 }
 
 impl Source {
@@ -75,6 +87,7 @@ impl Source {
         let document = self.document(overrides)?;
         match document.table.get("physics").and_then(toml::Value::as_str) {
             Some("md") => Script::new(&document).map(|script| Input::Particles(script.into())),
+            Some("amoeba") => Recipe::new(document).map(|recipe| Input::Amoeba(recipe.into())),
             _ => resolve::case(document).map(|case| Input::Grid(case.into())),
         }
     }
@@ -112,6 +125,10 @@ impl Source {
     }
 
     pub(super) fn document(self, overrides: &[String]) -> Result<Document> {
+        if matches!(self.extension().as_deref(), Some("xyz" | "arc" | "key")) {
+            let advice = "Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`";
+            return Err(Error::input(advice).at(self.label));
+        }
         if self.text.contains('\0') {
             return Err(Error::input(
                 "this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script",

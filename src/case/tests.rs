@@ -72,7 +72,7 @@ fn an_astaroth_configuration_lowers_with_one_warning() {
 
 #[test]
 fn a_resolved_case_resolves_to_itself() {
-    let builtins = BUILTINS.iter().filter(|known| !known.text.contains("[md]")).map(|known| Case::builtin(known.name));
+    let builtins = BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::builtin(known.name));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {
         let again = Case::from_toml(&case.resolved()).unwrap();
         assert_eq!((again.geometry, again.time, &again.output), (case.geometry, case.time, &case.output));

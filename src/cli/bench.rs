@@ -8,7 +8,7 @@ use crate::run::bench::{self, Measurement, WORKLOADS};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What to measure, and the potential file of `eam` [default: all that this job can run]
+    /// What to measure, and the files that `eam` and AMOEBA need [default: all that this job can run]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// Name the workloads
@@ -30,7 +30,7 @@ fn points(text: &str) -> Result<[usize; 3], &'static str> {
 }
 
 pub fn list() -> Result<()> {
-    WORKLOADS.iter().try_for_each(|workload| print(format_args!("{:12} {}", workload.name, workload.summary)))
+    WORKLOADS.iter().try_for_each(|workload| print(format_args!("{:15} {}", workload.name, workload.summary)))
 }
 
 pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
@@ -49,7 +49,7 @@ fn describe(measurement: &Measurement) -> String {
     let [per_point, per_step] =
         [*ns_per_point, milliseconds].map(|value| (3.0 - value.log10().floor()).clamp(0.0, 9.0) as usize);
     let head = format!(
-        "{workload:12} {ns_per_point:.per_point$} ns per point, {milliseconds:.per_step$} ms per step: \
+        "{workload:15} {ns_per_point:.per_point$} ns per point, {milliseconds:.per_step$} ms per step: \
          {nx} x {ny} x {nz}, {precision}, {blocks} block(s), {device}"
     );
     let figure = |(name, value): (&String, &serde_json::Value)| {
@@ -60,5 +60,5 @@ fn describe(measurement: &Measurement) -> String {
         .iter()
         .map(figure)
         .chain(measurement.kernel.iter().map(|kernel| format!("kernel: {kernel}")));
-    details.fold(head, |text, detail| format!("{text}\n{:12} {detail}", ""))
+    details.fold(head, |text, detail| format!("{text}\n{:15} {detail}", ""))
 }

@@ -11,6 +11,7 @@ mod plan;
 mod report;
 mod run;
 mod scale;
+mod tinker;
 mod verify;
 
 use crate::comm::{Communicator, launcher_rank};
@@ -35,6 +36,12 @@ struct Arguments {
 enum Command {
     /// Run a case (the default)
     Run(run::Arguments),
+    /// Print the AMOEBA energy of Tinker's coordinates, or its forces and dipoles too
+    Analyze(tinker::Analyze),
+    /// Run AMOEBA dynamics, with the arguments of Tinker's program
+    Dynamic(tinker::Dynamic),
+    /// Minimise the AMOEBA energy, with the arguments of Tinker's program
+    Minimize(tinker::Minimize),
     /// List the built-in cases, or print one to start from
     Cases(cases::Arguments),
     /// Show the layout, memory, halos and disk that a case would take, and predict its speed
@@ -54,13 +61,17 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = match Arguments::try_parse_from(lammps::respelt(std::env::args_os().collect())) {
+    let given: Vec<_> = std::env::args_os().collect();
+    let command = match Arguments::try_parse_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given))) {
         Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
         Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return alone(|| console::delivered(help.print())),
     };
     match command {
         Command::Run(arguments) => run::main(&arguments),
+        Command::Analyze(arguments) => together(|comm| tinker::analyze(&arguments, comm)),
+        Command::Dynamic(arguments) => tinker::dynamic(&arguments),
+        Command::Minimize(arguments) => tinker::minimize(&arguments),
         Command::Cases(arguments) => alone(|| cases::main(&arguments)),
         Command::Plan(arguments) if arguments.measure => together(|comm| plan::main(&arguments, comm)),
         Command::Plan(arguments) => alone(|| plan::main(&arguments, &Communicator::single())),

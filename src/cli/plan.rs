@@ -6,8 +6,8 @@ use super::placement::PlacementArguments;
 use crate::case::{Input, Source};
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
-use crate::run::md;
 use crate::run::plan::{Cluster, Plan, measured};
+use crate::run::{amoeba, md};
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
 
@@ -78,14 +78,11 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     let source = comm.on_root(|| arguments.lammps.script.as_deref().map_or_else(named, Source::script))?;
     let case = match comm.agree(arguments.lammps.input(source, &arguments.overrides))? {
         Input::Grid(case) => comm.agree(case.check_files()).map(|()| *case)?,
-        Input::Particles(_) if arguments.measure => {
+        _ if arguments.measure => {
             return Err(Error::input("--measure is for grids; `solver bench lj` times molecular dynamics"));
         }
-        Input::Particles(script) => {
-            let plan = md::Plan::new(&script, comm, ranks, devices_per_rank)?;
-            let json = || serde_json::to_string_pretty(&plan).expect("a plan is plain data");
-            return print_once(comm, if arguments.json { json() } else { plan.to_string() });
-        }
+        Input::Particles(script) => return show(arguments, comm, md::plan(&script, comm, ranks, devices_per_rank)?),
+        Input::Amoeba(recipe) => return show(arguments, comm, amoeba::plan(&recipe, ranks, devices_per_rank)?),
     };
     case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let given = Cluster {
@@ -100,6 +97,10 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         overlap: placement.overlap,
     };
     let plan = Plan::new(&case, if arguments.measure { measured(&case, given, comm, &placement)? } else { given })?;
+    show(arguments, comm, plan)
+}
+
+fn show(arguments: &Arguments, comm: &Communicator, plan: impl serde::Serialize + std::fmt::Display) -> Result<()> {
     let json = || serde_json::to_string_pretty(&plan).expect("a plan is plain data");
     print_once(comm, if arguments.json { json() } else { plan.to_string() })
 }

@@ -4,13 +4,14 @@ use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
 use super::{console, demo};
 use crate::case::{Input, Source, duration};
-use crate::comm::{Communicator, HeldSignals, check_launcher, launcher_rank};
+use crate::comm::{Communicator, check_launcher, launcher_rank};
+use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::output::{Destination, Earlier, names};
 use crate::run::job::{self, Ending, Limits};
-use crate::run::md;
 use crate::run::stop::{Reason, Signals};
 use crate::run::trace::traced;
+use crate::run::{amoeba, md};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -21,9 +22,18 @@ pub struct Arguments {
     /// [default: ./case.toml, or else a short demo]
     #[arg(conflicts_with = "script")]
     case: Option<PathBuf>,
+    #[command(flatten)]
+    job: JobArguments,
+    #[command(flatten)]
+    lammps: ScriptArguments,
+}
+
+/// Those of every command that leaves results in a folder.
+#[derive(clap::Args)]
+pub struct JobArguments {
     /// The folder for the results [default: out/<case name>; with --resume and a run's case.toml, that run's]
     #[arg(long, value_name = "DIR")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Replace the results of an earlier run in that folder
     #[arg(long)]
     overwrite: bool,
@@ -35,12 +45,10 @@ pub struct Arguments {
     walltime: Option<Duration>,
     /// Override one key of the case; repeatable
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
-    overrides: Vec<String>,
+    pub overrides: Vec<String>,
     /// Write a timeline of every rank and device, which ui.perfetto.dev opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
-    #[command(flatten)]
-    lammps: ScriptArguments,
     #[command(flatten)]
     placement: PlacementArguments,
 }
@@ -48,15 +56,27 @@ pub struct Arguments {
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
-pub fn main(arguments: &Arguments) -> ExitCode {
-    let (started, held) = (Instant::now(), Signals::hold());
-    if let Err(error) = check_launcher() {
-        return refuse_unjoined(error);
-    }
-    super::together(|comm| match comm.check_joined() {
-        Ok(()) => run(arguments, comm, started, held),
-        Err(error) => Ok(refuse_unjoined(error)),
-    })
+/// A case, and the folder of the run whose own copy it is, if that run is to go on.
+type Found = (Input, Option<PathBuf>);
+
+pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
+    let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
+    let named = || lammps.script.as_deref().or(case.as_deref()).or_else(local);
+    job.run(
+        |comm| comm.on_root(|| Ok(named().is_none())),
+        |comm, placement| {
+            let read = if lammps.script.is_some() { Source::script } else { Source::find };
+            let source = comm.on_root(|| named().map(read).transpose())?;
+            if source.is_none() && job.resume {
+                return Err(Error::input(
+                    "--resume needs the case: give the same one as before, or the folder's case.toml",
+                ));
+            }
+            let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
+            let input = comm.agree(lammps.input(source, &job.overrides))?;
+            Ok((input, comm.on_root(|| Ok(named().filter(|_| job.resume).and_then(Destination::around)))?))
+        },
+    )
 }
 
 /// Tasks that MPI has not joined cannot wait for the first to speak, except by the clock.
@@ -67,47 +87,59 @@ fn refuse_unjoined(error: Error) -> ExitCode {
     console::conclude(Err::<(), _>(error), launcher_rank())
 }
 
-fn run(arguments: &Arguments, comm: &Communicator, started: Instant, held: HeldSignals) -> Result<ExitCode> {
-    let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
-    let named = || arguments.lammps.script.as_deref().or(arguments.case.as_deref()).or_else(local);
-    let is_demo = comm.on_root(|| Ok(named().is_none()))?;
-    let has_folder = !is_demo || arguments.output.is_some();
-    let signals = if has_folder { comm.agree(Signals::listen())? } else { Signals::default() };
-    drop(held);
+impl JobArguments {
+    /// Runs the case that every rank will `find`. One that `is_demo` has no folder unless it is given one.
+    pub fn run(
+        &self,
+        is_demo: impl FnOnce(&Communicator) -> Result<bool>,
+        find: impl FnOnce(&Communicator, &Placement) -> Result<Found>,
+    ) -> ExitCode {
+        let (started, held) = (Instant::now(), Signals::hold());
+        if let Err(error) = check_launcher() {
+            return refuse_unjoined(error);
+        }
+        super::together(|comm| {
+            if let Err(error) = comm.check_joined() {
+                return Ok(refuse_unjoined(error));
+            }
+            let has_folder = !is_demo(comm)? || self.output.is_some();
+            let signals = if has_folder { comm.agree(Signals::listen())? } else { Signals::default() };
+            drop(held);
 
-    let placement = arguments.placement.apply(comm)?;
-    let source = comm.on_root(|| {
-        named().map(if arguments.lammps.script.is_some() { Source::script } else { Source::find }).transpose()
-    })?;
-    if is_demo && arguments.resume {
-        return Err(Error::input("--resume needs the case: give the same one as before, or the folder's case.toml"));
+            let placement = self.placement.apply(comm)?;
+            let (input, home) = find(comm, &placement)?;
+            let folder =
+                self.output.clone().or(home).or_else(|| has_folder.then(|| Path::new("out").join(input.name())));
+            self.carry_out(&input, folder, comm, &placement, &Limits { started, walltime: self.walltime, signals })
+        })
     }
-    let source = source.unwrap_or_else(|| demo::source(comm.size(), &placement.devices));
-    let input = comm.agree(arguments.lammps.input(source, &arguments.overrides))?;
-    let name = match &input {
-        Input::Grid(case) => &case.name,
-        Input::Particles(script) => &script.name,
-    };
-    let home = comm.on_root(|| Ok(named().filter(|_| arguments.resume).and_then(Destination::around)))?;
-    let folder = arguments.output.clone().or(home).or_else(|| (!is_demo).then(|| Path::new("out").join(name)));
-    let earlier = match arguments {
-        Arguments { resume: true, .. } => Earlier::Resume,
-        Arguments { overwrite: true, .. } => Earlier::Overwrite,
-        _ => Earlier::Refuse,
-    };
-    let destination = folder.map(|path| Destination { path, earlier });
 
-    let limits = Limits { started, walltime: arguments.walltime, signals };
-    let work = || match (&input, &destination) {
-        (Input::Grid(case), _) => job::run(case, comm, &placement, destination.as_ref(), &limits),
-        (Input::Particles(script), Some(destination)) => md::run(script, comm, &placement, destination, &limits),
-        (Input::Particles(_), None) => Err(Error::input("the demo has no particles; try `solver lj-melt`")),
-    };
-    let ending = traced(arguments.trace.as_deref(), comm, work)?;
+    fn carry_out(
+        &self,
+        input: &Input,
+        folder: Option<PathBuf>,
+        comm: &Communicator,
+        placement: &Placement,
+        limits: &Limits,
+    ) -> Result<ExitCode> {
+        let earlier = match self {
+            Self { resume: true, .. } => Earlier::Resume,
+            Self { overwrite: true, .. } => Earlier::Overwrite,
+            _ => Earlier::Refuse,
+        };
+        let destination = folder.map(|path| Destination { path, earlier });
+        let work = || match (input, &destination) {
+            (Input::Grid(case), _) => job::run(case, comm, placement, destination.as_ref(), limits),
+            (Input::Particles(script), Some(destination)) => md::run(script, comm, placement, destination, limits),
+            (Input::Amoeba(recipe), Some(destination)) => amoeba::run(recipe, comm, placement, destination, limits),
+            (_, None) => Err(Error::input("the demo has no particles; try `solver lj-melt`")),
+        };
+        let ending = traced(self.trace.as_deref(), comm, work)?;
 
-    let folder = destination.as_ref().map(|destination| destination.path.as_path());
-    console::print_once(comm, last_line(&ending, folder))?;
-    Ok(if ending.stop.is_some() { STOPPED.into() } else { ExitCode::SUCCESS })
+        let folder = destination.as_ref().map(|destination| destination.path.as_path());
+        console::print_once(comm, last_line(&ending, folder))?;
+        Ok(if ending.stop.is_some() { STOPPED.into() } else { ExitCode::SUCCESS })
+    }
 }
 
 fn last_line(Ending { step, time, has_run, stop, diagnostics, .. }: &Ending, folder: Option<&Path>) -> String {

@@ -7,8 +7,8 @@ use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::Request;
 use crate::error::{Error, Result};
-use crate::run::md;
 use crate::run::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
+use crate::run::{amoeba, md};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
 use tracing::{info, warn};
@@ -126,7 +126,8 @@ impl Arguments {
                 case.warnings.iter().for_each(|warning| warn!("{warning}"));
                 case.check_files().map(|()| &case.name)?
             }
-            Input::Particles(script) => md::Plan::new(script, &Communicator::single(), 1, 1).map(|_| &script.name)?,
+            Input::Particles(script) => md::plan(script, &Communicator::single(), 1, 1).map(|_| &script.name)?,
+            Input::Amoeba(recipe) => amoeba::plan(recipe, 1, 1).map(|_| &recipe.name)?,
         };
         let mut counts = self.ranks.clone();
         counts.sort();

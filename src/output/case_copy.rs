@@ -4,7 +4,7 @@
 
 use super::PROGRAM;
 use super::inventory::text_of;
-use super::names::entries;
+use super::names::{OF_AMOEBA, OF_PARTICLES, entries};
 use crate::error::Result;
 use std::path::Path;
 
@@ -32,10 +32,15 @@ pub fn was_sealed(text: &str) -> bool {
     text.contains(&heading())
 }
 
-/// Whether the run that has left a copy in `folder` was of a case file with a table `[md]`.
-pub fn is_of_particles(folder: &Path) -> Result<bool> {
-    let copies = entries(folder)?.into_iter().filter(|(name, _)| could_be_named(name));
-    Ok(copies.map(|(_, path)| text_of(&path, u64::MAX)).any(|text| was_sealed(&text) && text.contains("\n[md")))
+/// The names of the files of atoms that may belong to the run that has left a copy in `folder`.
+pub fn files_of_particles(folder: &Path) -> Result<&'static [&'static str]> {
+    let of_case = |text: String| match text.lines().find(|line| line.starts_with("physics")) {
+        _ if !was_sealed(&text) => None,
+        Some(line) if line.contains("amoeba") => Some(&OF_AMOEBA[..]),
+        _ => text.contains("\n[md").then_some(&OF_PARTICLES[..]),
+    };
+    let mut copies = entries(folder)?.into_iter().filter(|(name, _)| could_be_named(name));
+    Ok(copies.find_map(|(_, path)| of_case(text_of(&path, u64::MAX))).unwrap_or_default())
 }
 
 pub fn is_sealed(text: &str) -> bool {

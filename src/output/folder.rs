@@ -54,7 +54,7 @@ impl Destination {
     fn inventory(&self, inputs: &[PathBuf]) -> Result<Inventory> {
         let inventory = Inventory::of(&self.path, inputs)?;
         if self.earlier == Earlier::Resume {
-            return Ok(inventory);
+            return inventory.dispensable(|kind| kind == Kind::OfParticles).map(|_| inventory);
         }
         if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
             return Err(Error::input(format!(
@@ -66,13 +66,10 @@ impl Destination {
         Ok(inventory)
     }
 
-    /// Refuses a file of [`names::OF_PARTICLES`] that a run is about to write, unless an earlier one has.
+    /// Refuses a file of atoms that a run is about to write, unless an earlier one has.
     pub fn check_of_particles(&self, path: &Path) -> Result<()> {
-        if path.symlink_metadata().is_ok() && !case_copy::is_of_particles(&self.path)? {
-            Err(foreign(path))
-        } else {
-            Ok(())
-        }
+        let is_ours = case_copy::files_of_particles(&self.path)?.iter().any(|name| path.ends_with(name));
+        if path.symlink_metadata().is_ok() && !is_ours { Err(foreign(path)) } else { Ok(()) }
     }
 
     /// What an earlier job left in `summary.json`.

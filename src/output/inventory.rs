@@ -18,7 +18,7 @@ pub enum Kind {
     Snapshot(u64),
     Table,
     Traces,
-    /// One of [`names::OF_PARTICLES`].
+    /// One of [`names::OF_PARTICLES`] or [`names::OF_AMOEBA`].
     OfParticles,
     /// What describes the traces, the raw files or OpenCFD-SCU's.
     Legend,
@@ -47,7 +47,7 @@ impl Inventory {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
         let has_opencfd = opencfd::are_ours(folder);
-        let has_particles = case_copy::is_of_particles(folder)?;
+        let of_particles = case_copy::files_of_particles(folder)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -55,7 +55,7 @@ impl Inventory {
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
                 inventory.files.extend(is_ours.then_some((Kind::EndOfChain, path)));
-            } else if has_particles && names::OF_PARTICLES.contains(&name.as_str()) {
+            } else if of_particles.contains(&name.as_str()) {
                 inventory.files.push((Kind::OfParticles, path));
             } else if name == names::RAW_LEGEND {
                 inventory.files.extend(raw::interval(folder).map(|_| (Kind::Legend, path)));

@@ -23,6 +23,11 @@ pub const RADIAL: &str = "rdf.txt";
 pub const LAST_STATE: &str = "final.data";
 /// What `[output]` asks for in a case file of molecular dynamics.
 pub const OF_PARTICLES: [&str; 4] = [DUMP, TRAJECTORY, RADIAL, LAST_STATE];
+pub const ARCHIVE: &str = "trajectory.arc";
+pub const FIRST_XYZ: &str = "initial.xyz";
+pub const LAST_XYZ: &str = "final.xyz";
+pub const LAST_DYN: &str = "final.dyn";
+pub const OF_AMOEBA: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST_DYN];
 /// Stops a run, and ends a chain of jobs.
 pub const STOP: &str = "STOP";
 

@@ -13,7 +13,8 @@ use crate::case::Case;
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::grid::Placement;
-use crate::output::{Destination, Earlier};
+use crate::output::{Destination, Earlier, Folder};
+use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// What may end a job before its run has finished. It applies only to a job that has a folder.
@@ -108,18 +109,27 @@ pub fn run(
 
     let times = (start_up, limits.started.elapsed());
     let summary = Summary::gather(&simulation, &recorder, resumption.as_ref(), &outcome, times);
-    let written = comm.on_root(|| {
-        let Some(folder) = &folder else { return Ok(()) };
-        folder.write_summary(&summary)?;
-        match summary.stop.filter(|_| summary.steps == first_step) {
-            Some(reason) => folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name())),
-            None => Ok(()),
-        }
-    });
+    let idle_stop = summary.stop.filter(|_| summary.steps == first_step);
+    let written = folder.as_ref().map_or(Ok(()), |folder| conclude(comm, folder, &summary, idle_stop));
     outcome.and(written)?;
     log::closing(&summary);
     let Summary { steps, time, stop, phases, diagnostics, .. } = summary;
     Ok(Ending { step: steps, time, has_run: true, stop, phases, diagnostics })
+}
+
+/// Writes the summary. A job that had an `idle_stop`, before its first step, ends its chain. Every rank calls this.
+pub(super) fn conclude(
+    comm: &Communicator,
+    folder: &Folder,
+    summary: &impl Serialize,
+    idle_stop: Option<Reason>,
+) -> Result<()> {
+    comm.on_root(|| {
+        folder.write_summary(summary)?;
+        let end_chain =
+            |reason: Reason| folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name()));
+        idle_stop.map_or(Ok(()), end_chain)
+    })
 }
 
 /// Gives the reason if it has stopped early.

@@ -1,6 +1,8 @@
 //! The life of a job.
 
+pub mod amoeba;
 mod arrays;
+pub mod atoms;
 pub mod bench;
 mod deadline;
 pub mod doctor;

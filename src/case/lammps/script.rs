@@ -4,7 +4,7 @@ use super::language::lines::{self, Line};
 use super::molecule::Molecule;
 use super::{System, lowering};
 use crate::case::Checkpoints;
-use crate::case::document::{Document, read, refusal};
+use crate::case::document::{Document, read, refusal, shortened};
 use crate::case::resolve::{self, section};
 use crate::error::{Context, Error, Result, suggestion};
 use crate::math::formula::number::with_constants;
@@ -88,9 +88,7 @@ impl Script {
             return Err(refusal(key, format!("unknown key{advice}")));
         }
         let optional = |key: &str| document.table.get(key).cloned();
-        let given = optional("folder").map(|own| read::<PathBuf>("folder", own)).transpose()?;
-        let folder = given.map_or(document.folder().into(), |given| document.folder().join(given));
-        let folder = std::path::absolute(folder).or_input("cannot find the working directory")?;
+        let folder = document.given_folder()?;
         let mut output = section(document, "output")?;
         let mut script = Self {
             name: document.name.clone(),
@@ -100,12 +98,7 @@ impl Script {
             passed_over: Vec::new(),
             path: document.path.clone(),
             lines: Rc::new([]),
-            // Messages are shorter with relative paths.
-            folder: std::env::current_dir()
-                .ok()
-                .and_then(|here| folder.strip_prefix(here).ok())
-                .unwrap_or(&folder)
-                .into(),
+            folder: shortened(&folder),
             writes_in_place: is_embedded,
             variables: BTreeMap::new(),
             log: None,

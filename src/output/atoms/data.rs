@@ -4,10 +4,8 @@ use super::sink::Sink;
 use super::{AtomStyle, Format, Value};
 use crate::comm::Communicator;
 use crate::device::host::Team;
-use crate::error::{Context, Result};
-use crate::output::aside;
+use crate::error::Result;
 use crate::particles::{Roll, Term};
-use std::fs::File;
 use std::path::Path;
 
 /// Writes a settled `roll`. The `coefficients` are whole sections, or nothing. Every rank calls this.
@@ -20,21 +18,19 @@ pub fn write_data(
     title: &str,
     coefficients: &str,
 ) -> Result<()> {
-    let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
-    let file = comm.agree(file.or_input(aside::cannot_write(path)))?;
-    let (mut sink, counts, rows) = (Sink::new(comm, team, file.as_ref()), roll.counts(comm), Rows::new()?);
-    sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
-    sink.put(rows.header(roll, style, counts));
-    if !coefficients.trim().is_empty() {
-        sink.put(format!("\n{}\n", coefficients.trim()));
-    }
-    if counts[0] > 0 {
-        rows.atoms(&mut sink, roll, style);
-    }
-    rows.terms(&mut sink, comm, "Bonds", &roll.bonds);
-    rows.terms(&mut sink, comm, "Angles", &roll.angles);
-    let written = sink.finish(path, File::sync_data).map(drop);
-    comm.on_root(|| aside::settle(path, written))
+    let (counts, rows) = (roll.counts(comm), Rows::new()?);
+    Sink::whole_file(comm, team, path, |sink| {
+        sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
+        sink.put(rows.header(roll, style, counts));
+        if !coefficients.trim().is_empty() {
+            sink.put(format!("\n{}\n", coefficients.trim()));
+        }
+        if counts[0] > 0 {
+            rows.atoms(sink, roll, style);
+        }
+        rows.terms(sink, comm, "Bonds", &roll.bonds);
+        rows.terms(sink, comm, "Angles", &roll.angles);
+    })
 }
 
 struct Rows {

@@ -35,7 +35,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
     control[FIRST_STEP] = word(frame.step);
     control[INTERVAL] = word(settings.every);
     control[TIME_STEP] = (frame.dt as f32).to_le_bytes();
-    control[HAS_CELL] = word(1);
+    control[HAS_CELL] = word(settings.cell.into());
     control[CHARMM_VERSION] = word(24);
     let titles = format!("{:80}{:80}", format!("Written by {PROGRAM}"), format!("REMARKS Version {VERSION}"));
     let records =
@@ -44,7 +44,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
 }
 
 /// a, cos gamma, b, cos beta, cos alpha and c.
-fn shape(cell: &Cell) -> [f64; 6] {
+pub fn shape(cell: &Cell) -> [f64; 6] {
     let edges = cell.edges();
     let dot = |a: usize, b: usize| (0..3).map(|axis| edges[a][axis] * edges[b][axis]).sum::<f64>();
     let [a, b, c] = [0, 1, 2].map(|edge| dot(edge, edge).sqrt());
@@ -53,7 +53,9 @@ fn shape(cell: &Cell) -> [f64; 6] {
 
 pub fn write_frame(sink: &mut Sink, settings: &DumpSettings, frame: &Frame, atoms: u64) {
     let (roll, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
-    sink.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
+    if settings.cell {
+        sink.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
+    }
     for axis in 0..3 {
         sink.put(length);
         sink.rows(roll.atoms.len(), |place, bytes| {

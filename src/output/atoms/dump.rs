@@ -1,7 +1,7 @@
 //! A dump's file from frame to frame, and across a restart.
 
 use super::sink::Sink;
-use super::{DumpSettings, DumpStyle, dcd, text};
+use super::{DumpSettings, DumpStyle, dcd, text, tinker};
 use crate::comm::{Communicator, Operation};
 use crate::device::host::Team;
 use crate::error::{Context, Error, Result};
@@ -128,6 +128,8 @@ impl Dump {
                 sink.put(dcd::header(settings, frame, after.atoms));
             }
             dcd::write_frame(&mut sink, settings, frame, after.atoms);
+        } else if let DumpStyle::Tinker(labels) = &settings.style {
+            labels.write_frame(&mut sink, frame.roll, tinker::DIGITS_IN_ARCHIVES);
         } else {
             if settings.header {
                 sink.put(text::header(settings, frame, after.atoms, before.frames == 0)?);

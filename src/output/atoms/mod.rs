@@ -1,4 +1,4 @@
-//! The files that LAMMPS writes of a particle system: dumps, DCD trajectories and data files.
+//! The files of a particle system: the dumps and data files of LAMMPS, DCD trajectories, and Tinker's files.
 
 mod column;
 mod data;
@@ -11,6 +11,7 @@ mod style;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod tinker;
 
 pub use column::Column;
 pub use data::write_data;

@@ -1,10 +1,12 @@
 //! What `dump` and `dump_modify` say of a dump.
 
+use super::tinker::Labels;
 use super::{Column, Format, Kind};
 use crate::error::{Error, Result};
 use crate::particles::Group;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// A step has no more digits.
 const LONGEST_PAD: usize = 20;
@@ -15,12 +17,16 @@ pub enum DumpStyle {
     Custom(Vec<Column>),
     Xyz,
     Dcd,
+    /// An archive of Tinker.
+    Tinker(Arc<Labels>),
 }
 
 #[derive(Clone, Debug)]
 pub struct DumpSettings {
     /// With a `*`, which stands for the step, each frame has a file of its own.
     pub path: String,
+    /// Whether no character of the path has such a meaning.
+    pub is_literal: bool,
     pub group: Group,
     pub style: DumpStyle,
     /// The steps between frames, which a DCD header states.
@@ -38,6 +44,7 @@ pub struct DumpSettings {
     pub image: bool,
     /// For the DCD style.
     pub unwrap: bool,
+    pub cell: bool,
     pub header: bool,
     pub time: bool,
     /// The name of the units, if the file is to state it.
@@ -51,6 +58,7 @@ impl DumpSettings {
     pub fn new(path: &str, group: Group, style: DumpStyle, every: u64) -> Self {
         Self {
             path: path.into(),
+            is_literal: false,
             group,
             style,
             every,
@@ -63,6 +71,7 @@ impl DumpSettings {
             scale: true,
             image: false,
             unwrap: false,
+            cell: true,
             header: true,
             time: false,
             units: None,
@@ -77,7 +86,7 @@ impl DumpSettings {
         if let Some(end) = unsupported {
             return refuse(format!("compressed and binary dumps ({end}) are not supported; use text or the dcd style"));
         }
-        if self.path.contains('%') {
+        if self.path.contains('%') && !self.is_literal {
             return refuse("a file for each rank (`%` in the name) is not supported".into());
         }
         if self.style == DumpStyle::Dcd && (self.has_many_files() || self.append) {
@@ -93,12 +102,12 @@ impl DumpSettings {
     }
 
     pub fn has_many_files(&self) -> bool {
-        self.path.contains('*')
+        self.path.contains('*') && !self.is_literal
     }
 
     /// The file that takes the frame of this step.
     pub fn path_at(&self, step: u64) -> PathBuf {
-        self.path.replacen('*', &format!("{step:0digits$}", digits = self.pad), 1).into()
+        self.path.replacen('*', &format!("{step:0digits$}", digits = self.pad), self.has_many_files().into()).into()
     }
 
     pub fn columns(&self) -> Vec<Column> {
@@ -111,7 +120,9 @@ impl DumpSettings {
             }
             DumpStyle::Custom(columns) => columns.clone(),
             DumpStyle::Xyz => [Column::Element].into_iter().chain(axes(Column::Position)).collect(),
-            DumpStyle::Dcd => axes(if self.unwrap { Column::Unwrapped } else { Column::Position }).collect(),
+            DumpStyle::Dcd | DumpStyle::Tinker(_) => {
+                axes(if self.unwrap { Column::Unwrapped } else { Column::Position }).collect()
+            }
         }
     }
 

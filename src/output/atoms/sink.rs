@@ -3,7 +3,7 @@
 use crate::comm::{Communicator, Parcel, chunk_bytes};
 use crate::device::host::Team;
 use crate::error::{Context, Result};
-use crate::output::aside::cannot_write;
+use crate::output::aside::{self, cannot_write};
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -27,6 +27,16 @@ pub struct Sink<'a> {
 impl<'a> Sink<'a> {
     pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a File>) -> Self {
         Self { comm, team, file, result: Ok(()), length: 0 }
+    }
+
+    /// Makes a file that appears with all that `fill` adds, or not at all.
+    pub fn whole_file(comm: &Communicator, team: &Team, path: &Path, fill: impl FnOnce(&mut Sink)) -> Result<()> {
+        let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
+        let file = comm.agree(file.or_input(cannot_write(path)))?;
+        let mut sink = Sink::new(comm, team, file.as_ref());
+        fill(&mut sink);
+        let written = sink.finish(path, File::sync_data).map(drop);
+        comm.on_root(|| aside::settle(path, written))
     }
 
     /// Adds bytes that all ranks know, once.

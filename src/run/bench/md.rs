@@ -6,7 +6,7 @@ use crate::comm::Operation;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::math::random::Key;
-use crate::particles::{Arithmetic, Atom, Group, Lists, Roll, Settings, Units, Verlet};
+use crate::particles::{Arithmetic, Atom, Dynamics, Group, Lists, Roll, Settings, Units, Verlet};
 use crate::physics::md::{self, Coefficients, Cut, ForceField, Pair};
 use std::rc::Rc;
 use std::time::Instant;
@@ -76,12 +76,11 @@ fn crystal(bench: &Bench, melt: &Melt) -> Result<Roll> {
     roll.settle(comm).map(|()| roll)
 }
 
-/// The median of several stretches after the first, in which the crystal melts.
+/// The crystal melts before it is timed.
 fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurement> {
     const STEPS: u64 = 100;
-    const STRETCHES: usize = 5;
     let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
-    let (machine, atoms) = (Rc::new(Machine::new(comm, &bench.placement)?), roll.counts(comm)[0] as f64);
+    let machine = Rc::new(Machine::new(comm, &bench.placement)?);
     let Melt { pair, units, lists, .. } = melt;
     let settings = Settings {
         units,
@@ -98,17 +97,35 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     };
     let field = ForceField { pair: Some(pair), ..ForceField::default() };
     let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
-    let mut stretch = |_| {
+    dynamics.advance(STEPS)?;
+    let measurement = time(&machine, &mut dynamics, arithmetic, STEPS, Dynamics::advance, |own| own)?;
+    let rate = 1.0 / measurement.ns_per_point;
+    Ok(measurement.with("giga_atom_steps_per_second", rate))
+}
+
+/// The median of several stretches of so many `steps` of a `system`.
+pub(super) fn time<S>(
+    machine: &Machine,
+    system: &mut S,
+    arithmetic: Arithmetic,
+    steps: u64,
+    advance: fn(&mut S, u64) -> Result<()>,
+    dynamics: fn(&mut S) -> &mut Dynamics,
+) -> Result<Measurement> {
+    const STRETCHES: usize = 5;
+    let (comm, earlier_builds) = (&machine.comm, dynamics(system).statistics().list_builds);
+    let stretch = |_| {
         comm.barrier();
         let start = Instant::now();
-        dynamics.advance(STEPS)?;
+        advance(system, steps)?;
         let mut nanoseconds = [start.elapsed().as_nanos() as i64];
         comm.all_reduce(&mut nanoseconds, Operation::Max);
-        Ok(1e-9 * nanoseconds[0] as f64 / STEPS as f64)
+        Ok(1e-9 * nanoseconds[0] as f64 / steps as f64)
     };
-    let mut times = (0..=STRETCHES).map(&mut stretch).collect::<Result<Vec<_>>>()?.split_off(1);
+    let mut times = (0..STRETCHES).map(stretch).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
-    let (seconds_per_step, statistics) = (times[STRETCHES / 2], dynamics.statistics());
+    let (seconds_per_step, statistics) = (times[STRETCHES / 2], dynamics(system).statistics());
+    let (atoms, builds) = (statistics.atoms.iter().sum::<u64>() as f64, statistics.list_builds - earlier_builds);
     let measurement = Measurement {
         workload: "",
         device: machine.seats[0].devices[0].clone(),
@@ -123,7 +140,6 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
         figures: Default::default(),
     };
     Ok(measurement
-        .with("giga_atom_steps_per_second", 1e-9 * atoms / seconds_per_step)
-        .with("steps_per_list", dynamics.step() as f64 / statistics.list_builds.max(1) as f64)
+        .with("steps_per_list", (STRETCHES as u64 * steps) as f64 / builds.max(1) as f64)
         .with("bytes_per_atom", statistics.device_bytes.iter().sum::<u64>() as f64 / atoms))
 }

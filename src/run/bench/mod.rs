@@ -1,5 +1,6 @@
 //! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
 
+mod amoeba;
 mod flow;
 mod md;
 mod output;
@@ -32,6 +33,7 @@ enum Need {
     OneRank,
     SeveralRanks,
     Potential,
+    Protein,
 }
 
 /// Where, and on what grid, a workload runs.
@@ -40,6 +42,7 @@ struct Bench<'a> {
     placement: Placement,
     points: [usize; 3],
     file: Option<&'a Path>,
+    systems: &'a [amoeba::Named],
 }
 
 #[derive(Serialize)]
@@ -67,19 +70,22 @@ impl Measurement {
 }
 
 impl Need {
-    fn unmet(self, has_gpu: bool, ranks: usize, has_file: bool) -> Option<&'static str> {
+    fn unmet(self, has_gpu: bool, ranks: usize, [has_file, has_system]: [bool; 2]) -> Option<&'static str> {
         match self {
             Self::Gpu => (!has_gpu).then_some("a GPU"),
             Self::OneRank => (ranks > 1).then_some("a single rank"),
             Self::SeveralRanks => (ranks == 1).then_some("two ranks or more"),
             Self::Potential => (!has_file)
                 .then_some("the file of a copper potential as a further argument, such as Cu_u3.eam of LAMMPS"),
+            Self::Protein => {
+                (!has_system).then_some("Tinker's .xyz file of DHFR, or its folder, as a further argument")
+            }
         }
     }
 }
 
 /// Measures the workloads with these `names`, or without names all that this job can run.
-/// A name that has a dot or a slash is the file that one needs, and `points` replaces their grids.
+/// A name that has a dot or a slash is a file or a folder that one needs, and `points` replaces their grids.
 /// Every rank calls this.
 pub fn run(
     names: &[String],
@@ -88,9 +94,18 @@ pub fn run(
     placement: &Placement,
     mut report: impl FnMut(Measurement) -> Result<()>,
 ) -> Result<()> {
-    let (files, names): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.contains(['.', '/']));
+    let is_workload = |name: &str| WORKLOADS.iter().any(|workload| workload.name.eq_ignore_ascii_case(name));
+    let is_path = |name: &&String| name.contains(['.', '/']) || (!is_workload(name) && Path::new(name).is_dir());
+    let (paths, names): (Vec<_>, Vec<_>) = names.iter().partition(is_path);
+    let (mut files, mut systems) = (Vec::new(), Vec::new());
+    for path in paths {
+        match comm.agree(amoeba::Named::find(path.as_ref()))? {
+            Some(system) => systems.push(system),
+            None => files.push(path),
+        }
+    }
     if let [_, second, ..] = files[..] {
-        return Err(Error::input(format!("`{second}` is a second file, and the workloads take one")));
+        return Err(Error::input(format!("`{second}` is a second potential file, and the workloads take one")));
     }
     let file = files.first().map(Path::new);
     let find = |name: &&String| {
@@ -105,7 +120,11 @@ pub fn run(
     let has_gpu = Machine::new(comm, placement)?.has_gpu();
     let mut chosen = Vec::new();
     for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
-        match workload.needs.iter().find_map(|need| need.unmet(has_gpu, comm.size(), file.is_some())) {
+        match workload
+            .needs
+            .iter()
+            .find_map(|need| need.unmet(has_gpu, comm.size(), [file.is_some(), !systems.is_empty()]))
+        {
             Some(need) if names.is_empty() => tracing::info!("leaving out {}, which needs {need}", workload.name),
             Some(need) => return Err(Error::input(format!("the workload {} needs {need}", workload.name))),
             None => chosen.push(workload),
@@ -115,6 +134,7 @@ pub fn run(
         let bench = Bench {
             comm,
             file,
+            systems: &systems,
             placement: placement.clone(),
             points: points.unwrap_or(workload.points[usize::from(!has_gpu)]),
         };

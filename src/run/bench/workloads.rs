@@ -1,6 +1,6 @@
 //! What is measured. A ratio comes from two timings in one job.
 
-use super::Need::{Gpu, OneRank, Potential, SeveralRanks};
+use super::Need::{Gpu, OneRank, Potential, Protein, SeveralRanks};
 use super::timing::CASE;
 use super::{Bench, Measurement, Workload};
 use crate::case::{Case, builtin};
@@ -192,6 +192,27 @@ pub const WORKLOADS: &[Workload] = &[
         points: [[80; 3], [20; 3]],
         measure: super::md::copper,
     },
+    Workload {
+        name: "amoeba-dhfr",
+        summary: "AMOEBA in mixed precision, on the protein in water whose .xyz file or folder is named too",
+        needs: &[Protein],
+        points: [[1; 3]; 2],
+        measure: |bench| super::amoeba::protein(bench, Arithmetic::Mixed),
+    },
+    Workload {
+        name: "amoeba-dhfr-f64",
+        summary: "the same in f64",
+        needs: &[Protein],
+        points: [[1; 3]; 2],
+        measure: |bench| super::amoeba::protein(bench, Arithmetic::F64),
+    },
+    Workload {
+        name: "amoeba-water",
+        summary: "AMOEBA water in mixed precision, built in or tiled from a file; the product of --points counts molecules",
+        needs: &[],
+        points: [[40, 40, 20], [20, 20, 10]],
+        measure: super::amoeba::water,
+    },
 ];
 
 fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
@@ -253,7 +274,7 @@ fn overlap(bench: &Bench) -> Result<Measurement> {
     let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
     drop(simulation);
     let mut apart =
-        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, file: None }.start(&[]))?;
+        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, ..*bench }.start(&[]))?;
     let apart = bench.time(&mut apart)?.seconds_per_step;
 
     let hidden = (without - with.seconds_per_step) / (without - apart);

@@ -2,26 +2,22 @@
 
 mod plan;
 mod recorder;
-mod resume;
 mod runner;
 mod statement;
-mod summary;
 
-pub use plan::Plan;
+pub use plan::plan;
 
-use super::job::{Ending, Limits};
-use super::stop::Lookout;
-use crate::case::lammps::{Action, Interpreter, Note, Script};
+use super::atoms::{self, Driver, Past, Start, Subject, Summary};
+use super::job::{self, Ending, Limits};
+use crate::case::lammps::{Action, Interpreter, Memory, Note, Script};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::output::{Destination, Earlier, Rewind};
 use crate::particles::Atom;
 use recorder::Recorder;
-use resume::{Past, Start};
 use runner::Runner;
 use std::rc::Rc;
-use summary::Summary;
 
 /// The lines of a set-up that wait until the script has proved good.
 const MOST_HELD: usize = 10_000;
@@ -37,7 +33,7 @@ pub fn run(
     comm.on_root(|| destination.check(script.path.as_slice()))?;
     let mut interpreter = Interpreter::new(script, comm, &destination.path)?;
     let mut past = Past::default();
-    match Start::find(comm, script, destination)? {
+    match Start::find(comm, &script.settings(), destination, |own: &Memory| Ok((own.step, own.time, false)))? {
         Start::Finished(ending) => return Ok(ending),
         Start::From(saved, known) => {
             past = *known;
@@ -46,7 +42,7 @@ pub fn run(
         Start::Afresh => {}
     }
     let machine = Rc::new(Machine::new(comm, placement)?);
-    summary::log_opening(script, &machine);
+    atoms::log_opening(&script.name, "md", script.arithmetic, &machine);
 
     let (held, first) = set_up(&mut interpreter)?;
     let rehearsal = interpreter.rehearse(first.as_ref())?;
@@ -74,22 +70,29 @@ pub fn run(
     let folder = destination.claim(comm, &vacancy, (&script.resolved(), &rehearsal.inputs), rewind)?;
     let recorder = Recorder::open(script, &machine, &folder, &rehearsal, &past)?;
     let bytes = interpreter.system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
-    let deadline = (comm.rank() == 0).then(|| limits.deadline(bytes / summary::hosts(&machine) as f64)).flatten();
-    let lookout = Lookout::new(comm, &limits.signals, Some(&folder), deadline);
-    let mut runner = Runner::new(script, &machine, recorder, lookout, rehearsal.runs);
+    let driver = Driver::new(&machine, &folder, limits, script.checkpoints, bytes);
+    let mut runner = Runner { script, machine: &machine, recorder, driver, runs: rehearsal.runs };
     let start_up = limits.started.elapsed();
 
     let outcome =
         runner.recorder.print(held).and_then(|()| runner.go_on(&mut interpreter, first, past.state.is_some()));
     let times = (start_up, limits.started.elapsed());
-    let summary = Summary::gather(script, &runner, &mut interpreter.system, past, &outcome, times);
-    let written = comm.on_root(|| {
-        folder.write_summary(&summary)?;
-        match summary.stop.filter(|_| interpreter.system.clock.career.steps == steps) {
-            Some(reason) => folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name())),
-            None => Ok(()),
-        }
-    });
+    let system = &mut interpreter.system;
+    let subject = Subject {
+        case: &script.name,
+        settings: script.settings(),
+        physics: "md",
+        precision: script.arithmetic,
+        units: system.units.name,
+        atoms: system.atoms().unwrap_or(0),
+        clock: runner::clock(system),
+        // Those that have ended, with the minimisations.
+        particulars: vec![("runs", system.clock.career.runs.into())],
+        remainder: "between_runs",
+        diagnostics: runner.recorder.latest,
+    };
+    let summary = Summary::gather(subject, &machine, &runner.driver.account, past, &outcome, times);
+    let written = job::conclude(comm, &folder, &summary, summary.stop.filter(|_| system.clock.career.steps == steps));
     outcome.and(written)?;
     Ok(summary.close())
 }

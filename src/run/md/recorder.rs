@@ -1,17 +1,14 @@
 //! All that a job of particles writes: its table, log, series, dumps and checkpoints.
 
-use super::resume::{Past, State};
-use crate::case::Checkpoints;
-use crate::case::lammps::{self, Note, Rehearsal, Script, System};
+use crate::case::lammps::{self, Memory, Note, Rehearsal, Script, System};
 use crate::domain::Machine;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::output::atoms::{Dump, Frame, Length, write_data};
 use crate::output::checkpoint::{Change, particles};
 use crate::output::{Folder, PROGRAM, Rows, Texts, VERSION};
+use crate::run::atoms::{Past, State, show};
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 /// Every rank calls its methods.
 pub struct Recorder<'a> {
@@ -29,10 +26,6 @@ pub struct Recorder<'a> {
     inherited: BTreeMap<u64, Length>,
     /// The last row of the table.
     pub latest: Vec<(String, f64)>,
-    /// When the latest checkpoint was made, or else the job's steps began.
-    saved_at: Instant,
-    /// The longest.
-    pub checkpoint_time: Option<Duration>,
 }
 
 impl<'a> Recorder<'a> {
@@ -42,7 +35,7 @@ impl<'a> Recorder<'a> {
         machine: &'a Machine,
         folder: &'a Folder,
         rehearsal: &Rehearsal,
-        past: &Past,
+        past: &Past<Memory>,
     ) -> Result<Self> {
         let (mut series, mut texts) = (None, Texts::default());
         machine.comm.on_root(|| {
@@ -65,8 +58,6 @@ impl<'a> Recorder<'a> {
             dumps: BTreeMap::new(),
             inherited: past.state.as_ref().map(|state| state.dumps.clone()).unwrap_or_default(),
             latest: Vec::new(),
-            saved_at: Instant::now(),
-            checkpoint_time: None,
         })
     }
 
@@ -81,12 +72,7 @@ impl<'a> Recorder<'a> {
         match note {
             Note::Say { text, on_screen, in_log } => {
                 self.log.iter().filter(|_| in_log).try_for_each(|log| self.texts.write(log, &text, true))?;
-                match on_screen.then(|| std::io::stdout().write_all(text.as_bytes())) {
-                    // A reader that has closed the pipe has all that it wants.
-                    Some(Err(cause)) if cause.kind() != ErrorKind::BrokenPipe => Err(cause),
-                    _ => Ok(()),
-                }
-                .or_system("cannot write to standard output")
+                if on_screen { show(&text) } else { Ok(()) }
             }
             Note::Log { path, appends } => {
                 self.log = path;
@@ -149,26 +135,13 @@ impl<'a> Recorder<'a> {
     pub fn next_step(&self, system: &System) -> u64 {
         let step = system.clock.step;
         let intervals = self.dumps.values().map(|dump| dump.settings.every);
-        let intervals = intervals.chain([system.thermo.every]).chain(self.between_checkpoints(system));
+        let intervals = intervals.chain([system.thermo.every]);
         let next = intervals.filter(|&every| every > 0).map(|every| (step + 1).next_multiple_of(every));
         next.fold(system.next_sample(step + 1), u64::min)
     }
 
-    /// The intervals, in steps.
-    pub fn between_checkpoints(&self, system: &System) -> impl Iterator<Item = u64> + use<> {
-        let schedule = self.script.checkpoints.map(|own| own.schedule);
-        let by_time =
-            schedule.and_then(|own| own.time).map(|time| ((time / system.clock.dt).round() as u64).clamp(1, 1 << 53));
-        schedule.and_then(|own| own.steps).into_iter().chain(by_time)
-    }
-
-    /// When the wall clock will call for a checkpoint.
-    pub fn next_checkpoint(&self) -> Option<Instant> {
-        Some(self.saved_at + self.script.checkpoints?.wall?)
-    }
-
-    pub fn checkpoint(&mut self, system: &mut System) -> Result<()> {
-        let (start, comm) = (Instant::now(), &self.machine.comm);
+    pub fn checkpoint(&mut self, system: &mut System, kept: usize) -> Result<()> {
+        let comm = &self.machine.comm;
         self.dumps.values().try_for_each(|dump| dump.sync(comm))?;
         let (rows, texts) = comm.on_root(|| {
             self.series.iter().try_for_each(Rows::sync)?;
@@ -178,17 +151,8 @@ impl<'a> Recorder<'a> {
         let dumps = self.dumps.iter().map(|(serial, dump)| (*serial, dump.length())).collect();
         let (case, changes) = (self.script.settings(), self.changes.clone());
         let state = State { memory: system.memory(), case, changes, rows, dumps, texts };
-        let kept = self.script.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
         system.present()?;
-        particles::write(
-            comm,
-            self.folder,
-            (system.clock.career.steps, kept),
-            (system.roll()?, system.marks()),
-            &state,
-        )?;
-        (self.saved_at, self.checkpoint_time) = (Instant::now(), self.checkpoint_time.max(Some(start.elapsed())));
-        Ok(())
+        particles::write(comm, self.folder, (system.clock.career.steps, kept), (system.roll()?, system.marks()), &state)
     }
 
     pub fn write_dump(&self, system: &mut System, wanted: &lammps::Dump) -> Result<()> {

@@ -4,20 +4,8 @@ use crate::case::lammps::System;
 use crate::error::Result;
 use crate::output::atoms::{Format, Value};
 use crate::particles::{Minimizer, Statistics};
-use bytesize::ByteSize;
 
 const DAY: f64 = 86_400.0;
-
-/// Says only what differs from the run `before`.
-pub fn log_layout(atoms: u64, now: &Statistics, before: &Statistics) {
-    if now.layout != before.layout {
-        let memory = ByteSize(now.device_bytes.iter().copied().max().unwrap_or(0));
-        tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", now.layout);
-    }
-    if let Some(sum) = now.long_range.as_ref().filter(|_| now.long_range != before.long_range) {
-        tracing::info!("long range: {sum}");
-    }
-}
 
 pub fn loop_time(system: &System, (seconds, steps): (f64, u64), atoms: u64) -> String {
     format!("Loop time of {seconds:.6} on {} procs for {steps} steps with {atoms} atoms\n\n", system.comm.size())

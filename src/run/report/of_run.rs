@@ -87,6 +87,8 @@ fn facts(summary: &Value) -> impl Iterator<Item = (String, String)> {
         ("Points per second", figure("/throughput/points_per_second", |rate| number(rate, 3))),
         ("Atoms", figure("/atoms", |atoms| grouped(atoms as i64))),
         ("Atom-steps per second", figure("/throughput/atom_steps_per_second", |rate| number(rate, 3))),
+        ("Nanoseconds per day", figure("/ns_per_day", |pace| number(pace, 3))),
+        ("Dipole iterations per step", figure("/dipole_iterations_per_step", |count| number(count, 3))),
         ("Memory per device", figure("/memory/device_bytes", |bytes| ByteSize(bytes as u64).to_string())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?)))

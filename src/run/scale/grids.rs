@@ -20,12 +20,19 @@ pub fn subject(input: &Input) -> (String, String) {
     match input {
         Input::Grid(case) => (case.name.clone(), timed_part(case).to_string()),
         Input::Particles(script) => (script.name.clone(), script.resolved()),
+        Input::Amoeba(recipe) => (recipe.name.clone(), recipe.text()),
     }
 }
 
 /// The text of the case for `ranks`, which is known to be valid and to have points enough.
 /// A trial of particles makes its own copies of the system.
 pub fn case_for(input: &Input, mode: Mode, ranks: usize) -> Result<String> {
+    if let Input::Amoeba(recipe) = input {
+        let setup = recipe.sample().0.load()?;
+        if setup.method.is_none() || (mode == Mode::Weak && setup.geometry.cell.is_none()) {
+            return Err(Error::input("a study needs a [time], and a weak one a cell to replicate"));
+        }
+    }
     let Input::Grid(case) = input else { return Ok(subject(input).1) };
     let mut table = timed_part(case);
     if mode == Mode::Weak && ranks > 1 {

@@ -3,11 +3,13 @@
 use super::grids::grown;
 use super::trial::{Outcome, Stepping, Timing};
 use super::{Mode, Study};
+use crate::case::amoeba::Recipe;
 use crate::case::lammps::{Action, Interpreter, Run, Script};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::{Error, ErrorKind, Result};
-use crate::particles::Minimizer;
+use crate::particles::{Dynamics, Minimizer};
+use crate::run::amoeba::System;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -46,12 +48,36 @@ pub fn measure(study: &Study, script: &Script, comm: &Communicator, placement: &
         Err(error) if error.kind() == ErrorKind::Input => return Ok(Outcome::DoesNotFit { reason: error.to_string() }),
         launched => launched?,
     }
-    let (start_up, atoms, dynamics) = (start.elapsed(), system.atoms()?, system.dynamics());
+    let atoms = system.atoms()?;
+    time(study, &machine, system.dynamics(), start, [atoms, last - first])
+}
+
+pub fn measure_amoeba(study: &Study, recipe: &Recipe, comm: &Communicator, placement: &Placement) -> Result<Outcome> {
+    let (start, machine) = (Instant::now(), Rc::new(Machine::new(comm, placement)?));
+    let copies = grown([1; 3], [true; 3], if study.settings.mode == Mode::Weak { comm.size() } else { 1 });
+    let setup = comm.agree(recipe.multiplied(copies).load())?;
+    let mut system = match System::new(&machine, &setup) {
+        Err(error) if error.kind() == ErrorKind::Input => return Ok(Outcome::DoesNotFit { reason: error.to_string() }),
+        started => started?,
+    };
+    system.relax()?;
+    let counts = [system.atoms(), system.last];
+    time(study, &machine, system.dynamics(), start, counts)
+}
+
+fn time(
+    study: &Study,
+    machine: &Machine,
+    dynamics: &mut Dynamics,
+    start: Instant,
+    [atoms, steps_of_case]: [u64; 2],
+) -> Result<Outcome> {
+    let (start_up, steps) = (start.elapsed(), study.settings.steps);
     dynamics.advance(study.warm_up_steps())?;
 
-    comm.barrier();
+    machine.comm.barrier();
     let (start, waited) = (Instant::now(), dynamics.waits());
     dynamics.advance(steps)?;
     let stepping = Stepping { total: start.elapsed(), waits: [0, 1].map(|n| dynamics.waits()[n] - waited[n]), steps };
-    Ok(Outcome::Timed(Timing::gather(&machine, [atoms as usize, 1, 1], stepping, start_up, (last - first) as f64)))
+    Ok(Outcome::Timed(Timing::gather(machine, [atoms as usize, 1, 1], stepping, start_up, steps_of_case as f64)))
 }

@@ -72,7 +72,7 @@ impl Study {
             shares_per_node,
             processors,
             case,
-            has_atoms: matches!(input, Input::Particles(_)),
+            has_atoms: !matches!(input, Input::Grid(_)),
             folder: absolute,
         };
         let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));

@@ -72,6 +72,7 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
         let outcome = match &input {
             Input::Grid(case) => measure(&study, case, comm, &placement)?,
             Input::Particles(script) => particles::measure(&study, script, comm, &placement)?,
+            Input::Amoeba(recipe) => particles::measure_amoeba(&study, recipe, comm, &placement)?,
         };
         comm.on_root(|| {
             write_whole(&study.record(ranks, repeat), &serde_json::to_string_pretty(&outcome).expect("plain data"))?;

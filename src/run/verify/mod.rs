@@ -1,5 +1,6 @@
 //! Checks that this machine's ranks and devices compute the right numbers.
 
+mod amoeba;
 mod custom;
 mod flow;
 mod md;
@@ -27,6 +28,34 @@ struct Subject {
     /// Of that error, in f64 and in f32.
     limits: [f64; 2],
     rough_case: fn(Precision, usize) -> Result<Case>,
+}
+
+const PARTICLES: [Particles; 2] = [
+    Particles {
+        physics: "md",
+        solution: "the Madelung constant",
+        error: md::madelung_error,
+        totals: md::totals,
+        limits: [[1e-7, 1e-11], [1e-5, 1e-4]],
+    },
+    Particles {
+        physics: "amoeba",
+        solution: "the dipole that an ion induces",
+        error: amoeba::induction_error,
+        totals: amoeba::totals,
+        limits: [[1e-11, 1e-8], [1e-5, 1e-3]],
+    },
+];
+
+/// How a physics of particles is checked.
+struct Particles {
+    physics: &'static str,
+    solution: &'static str,
+    error: fn(Arithmetic, &Communicator, &Placement) -> Result<f64>,
+    /// After some steps.
+    totals: fn(Arithmetic, &Communicator, &Placement) -> Result<Vec<f64>>,
+    /// Of the error and of the differences between totals, in f64 and in mixed precision.
+    limits: [[f64; 2]; 2],
 }
 
 pub struct Check {
@@ -64,16 +93,15 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
             check(against, comm.on_root(|| Ok(largest_difference(&spread, &single()?)))?, limit);
         }
     }
-    for (arithmetic, name, limits) in
-        [(Arithmetic::F64, "f64", [1e-7, 1e-11]), (Arithmetic::Mixed, "mixed", [1e-5, 1e-4])]
-    {
-        check(["md", name], "the Madelung constant", md::madelung_error(arithmetic, comm, placement)?, limits[0]);
-        let spread = md::totals(arithmetic, comm, placement)?;
+    for (subject, which) in PARTICLES.iter().flat_map(|subject| [(subject, 0), (subject, 1)]) {
+        let (arithmetic, name) = [(Arithmetic::F64, "f64"), (Arithmetic::Mixed, "mixed")][which];
+        let ([exact_limit, limit], name) = (subject.limits[which], [subject.physics, name]);
+        check(name, subject.solution, (subject.error)(arithmetic, comm, placement)?, exact_limit);
+        let spread = (subject.totals)(arithmetic, comm, placement)?;
         for (against, device) in [("the CPU", Choice::Cpu), ("a single block", first_device)] {
             let largest = |single: Vec<f64>| spread.iter().zip(single).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
-            let difference =
-                comm.on_root(|| md::totals(arithmetic, &Communicator::single(), &alone(device)).map(largest))?;
-            check(["md", name], against, difference, limits[1]);
+            let single = || (subject.totals)(arithmetic, &Communicator::single(), &alone(device));
+            check(name, against, comm.on_root(|| single().map(largest))?, limit);
         }
     }
     Ok(())
@@ -128,7 +156,7 @@ mod tests {
             let placement = Options { devices: devices.into(), ..Options::default() }.placement().unwrap();
             let mut checks = Vec::new();
             super::checks(&Communicator::single(), &placement, |check| checks.push(check)).unwrap();
-            assert_eq!(checks.len(), 6 * (SUBJECTS.len() + 1));
+            assert_eq!(checks.len(), 6 * (SUBJECTS.len() + PARTICLES.len()));
             for check in checks {
                 assert!(check.passed, "{}: {}", check.name, check.detail);
             }

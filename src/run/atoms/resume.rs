@@ -1,13 +1,13 @@
-//! What `--resume` makes of the output folder of a script.
+//! What `--resume` makes of the output folder of a job of particles.
 
-use crate::case::lammps::{Memory, Script};
 use crate::comm::Communicator;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::atoms::Length;
 use crate::output::checkpoint::particles::{self, Saved};
 use crate::output::checkpoint::{Change, Search, Settings};
 use crate::output::{Destination, Earlier};
 use crate::run::job::Ending;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,9 @@ use std::path::PathBuf;
 
 /// What a checkpoint holds besides the atoms.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct State {
-    pub memory: Memory,
+pub struct State<M> {
+    /// What the physics keeps.
+    pub memory: M,
     pub case: Settings,
     /// What resumed jobs have changed of the case so far.
     pub changes: Vec<Change>,
@@ -29,18 +30,23 @@ pub struct State {
 }
 
 /// What a job inherits.
-#[derive(Default)]
-pub struct Past {
-    pub state: Option<State>,
+pub struct Past<M> {
+    pub state: Option<State<M>>,
     /// Of the case, in this job and all earlier ones.
     pub changes: Vec<Change>,
     /// What the summary says of the checkpoint.
     pub resumed: Value,
 }
 
-pub enum Start {
+impl<M> Default for Past<M> {
+    fn default() -> Self {
+        Self { state: None, changes: Vec::new(), resumed: Value::Null }
+    }
+}
+
+pub enum Start<M> {
     Afresh,
-    From(Box<Saved<State>>, Box<Past>),
+    From(Box<Saved<State<M>>>, Box<Past<M>>),
     /// Nothing is left to do.
     Finished(Ending),
 }
@@ -55,23 +61,33 @@ struct EarlierJob {
     case_checksum: u32,
 }
 
-pub fn checksum(script: &Script) -> u32 {
-    crc32fast::hash(json!(script.settings()).to_string().as_bytes())
+pub fn checksum(case: &Settings) -> u32 {
+    crc32fast::hash(json!(case).to_string().as_bytes())
 }
 
-impl Start {
-    /// Changes nothing. Every rank calls this.
-    pub fn find(comm: &Communicator, script: &Script, destination: &Destination) -> Result<Self> {
+impl<M: Clone + Serialize + DeserializeOwned> Start<M> {
+    /// `place` gives the step and the time of a checkpoint, and whether the case `now` is known to end by then, or
+    /// else refuses it. Changes nothing. Every rank calls this.
+    pub fn find(
+        comm: &Communicator,
+        now: &Settings,
+        destination: &Destination,
+        place: impl FnOnce(&M) -> Result<(u64, f64, bool)>,
+    ) -> Result<Self> {
         if destination.earlier != Earlier::Resume {
             return Ok(Self::Afresh);
         }
         let earlier: EarlierJob = comm.on_root(|| Ok(destination.earlier_summary().unwrap_or_default()))?;
-        if earlier.status == "finished" && earlier.case_checksum == checksum(script) {
+        if earlier.status == "finished" && earlier.case_checksum == checksum(now) {
             return Ok(Self::Finished(Ending::already_finished(earlier.steps, earlier.time)));
         }
-        let Search { found, skipped } = particles::search::<State>(comm, &destination.path)?.usable()?;
+        let Search { found, skipped } = particles::search::<State<M>>(comm, &destination.path)?.usable()?;
         let Some(saved) = found else { return Ok(Self::Afresh) };
-        let (Memory { step, time, .. }, then, now) = (&saved.state.memory, &saved.state.case, &script.settings());
+        let refused = |error: Error| error.at(format_args!("cannot resume from {}", saved.path.display()));
+        let ((step, time, has_ended), then) = (place(&saved.state.memory).map_err(refused)?, &saved.state.case);
+        if earlier.status == "finished" && has_ended && skipped.is_empty() {
+            return Ok(Self::Finished(Ending::already_finished(earlier.steps, earlier.time)));
+        }
         skipped.iter().for_each(|damage| tracing::warn!("skipping {damage}"));
         tracing::info!("resuming at step {step}, time {time}, from {}", saved.path.display());
         let mut changes = saved.state.changes.clone();
@@ -80,7 +96,7 @@ impl Start {
             let [from, to] = [then, now].map(|settings| settings.get(key).cloned());
             let shown = |value: &Option<Value>| value.as_ref().map_or("nothing".into(), Value::to_string);
             tracing::info!("{key} changes from {:.100} to {:.100}", shown(&from), shown(&to));
-            changes.push(Change { step: *step, key: key.clone(), from, to });
+            changes.push(Change { step, key: key.clone(), from, to });
         }
         let resumed = json!({ "step": step, "checkpoint": saved.path, "skipped": skipped });
         let past = Past { state: Some(saved.state.clone()), changes, resumed };

@@ -1,24 +1,42 @@
 //! The `summary.json` of a job of particles, and the lines that open and close its log.
 
+use super::Account;
 use super::resume::{self, Past};
-use super::runner::Runner;
-use crate::case::lammps::{Script, System};
 use crate::device::host;
 use crate::device::selection::Request;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::output::checkpoint::Change;
+use crate::grid::Clock;
+use crate::output::checkpoint::{Change, Settings};
 use crate::output::{PROGRAM, VERSION};
 use crate::particles::{Arithmetic, Statistics};
 use crate::run::job::Ending;
 use crate::run::log::{self, RANKS_LISTED, counted};
 use crate::run::stop::Reason;
 use crate::run::summary::{Spread, as_map};
+use bytesize::ByteSize;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::time::Duration;
 use tracing::info;
+
+/// What has run, and where it has ended.
+pub struct Subject<'a> {
+    pub case: &'a str,
+    pub settings: Settings,
+    pub physics: &'static str,
+    pub precision: Arithmetic,
+    pub units: &'static str,
+    pub atoms: u64,
+    pub clock: Clock,
+    /// The keys that only this physics has.
+    pub particulars: Vec<(&'static str, Value)>,
+    /// The name of the time that belongs to no other phase.
+    pub remainder: &'static str,
+    /// The last row of the table.
+    pub diagnostics: Vec<(String, f64)>,
+}
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -39,13 +57,13 @@ pub struct Summary {
     steps: u64,
     time: f64,
     dt: f64,
-    /// Those that have ended, with the minimisations.
-    runs: u64,
+    #[serde(flatten, serialize_with = "as_map")]
+    pub particulars: Vec<(&'static str, Value)>,
     resumed: Value,
     /// Over all jobs of the run. All that follows is of this job alone.
     changes: Vec<Change>,
     /// Of stepping alone, on the slowest rank.
-    seconds_per_step: Option<f64>,
+    pub seconds_per_step: Option<f64>,
     wall_seconds: f64,
     checkpoint_seconds: Option<f64>,
     throughput: Option<Throughput>,
@@ -75,12 +93,11 @@ fn blocks(machine: &Machine) -> usize {
     machine.seats.iter().map(|seat| seat.devices.len()).sum()
 }
 
-pub fn log_opening(script: &Script, machine: &Machine) {
-    let precision = if script.arithmetic == Arithmetic::Mixed { "mixed precision" } else { "f64" };
+pub fn log_opening(case: &str, physics: &str, arithmetic: Arithmetic, machine: &Machine) {
+    let precision = if arithmetic == Arithmetic::Mixed { "mixed precision" } else { "f64" };
     let (ranks, hosts) = (counted(machine.seats.len(), "rank"), counted(hosts(machine), "host"));
     info!(
-        "{PROGRAM} {VERSION}: {}, md in {precision}; {ranks} on {hosts}, {}",
-        script.name,
+        "{PROGRAM} {VERSION}: {case}, {physics} in {precision}; {ranks} on {hosts}, {}",
         counted(blocks(machine), "block")
     );
     for (rank, seat) in machine.seats.iter().enumerate().take(RANKS_LISTED) {
@@ -94,13 +111,24 @@ pub fn log_opening(script: &Script, machine: &Machine) {
     }
 }
 
+/// Says only what differs from the run `before`.
+pub fn log_layout(atoms: u64, now: &Statistics, before: &Statistics) {
+    if now.layout != before.layout {
+        let memory = ByteSize(now.device_bytes.iter().copied().max().unwrap_or(0));
+        info!("layout: {atoms} atoms, {}; {memory} on the fullest device", now.layout);
+    }
+    if let Some(sum) = now.long_range.as_ref().filter(|_| now.long_range != before.long_range) {
+        info!("long range: {sum}");
+    }
+}
+
 impl Summary {
     /// Every rank calls this.
-    pub fn gather(
-        script: &Script,
-        Runner { machine, recorder, account, .. }: &Runner,
-        system: &mut System,
-        past: Past,
+    pub fn gather<M>(
+        subject: Subject,
+        machine: &Machine,
+        account: &Account,
+        past: Past<M>,
         outcome: &Result<Option<Reason>>,
         (start_up, wall): (Duration, Duration),
     ) -> Self {
@@ -111,7 +139,10 @@ impl Summary {
             ("stepping", account.stepping),
             ("output", account.output),
             ("checkpoints", account.checkpoints),
-            ("between_runs", wall.saturating_sub(start_up + account.stepping + account.output + account.checkpoints)),
+            (
+                subject.remainder,
+                wall.saturating_sub(start_up + account.stepping + account.output + account.checkpoints),
+            ),
         ];
         let throughput = |seconds: f64| Throughput {
             atom_steps_per_second: account.atom_steps / seconds,
@@ -127,21 +158,21 @@ impl Summary {
             },
             error: outcome.as_ref().err().map(ToString::to_string),
             stop: outcome.clone().unwrap_or(None),
-            case: script.name.clone(),
-            case_checksum: resume::checksum(script),
-            physics: "md",
-            precision: script.arithmetic,
-            units: system.units.name,
-            atoms: system.atoms().unwrap_or(0),
-            steps: system.clock.step,
-            time: system.clock.time(),
-            dt: system.clock.dt,
-            runs: system.clock.career.runs,
+            case: subject.case.into(),
+            case_checksum: resume::checksum(&subject.settings),
+            physics: subject.physics,
+            precision: subject.precision,
+            units: subject.units,
+            atoms: subject.atoms,
+            steps: subject.clock.step,
+            time: subject.clock.time,
+            dt: subject.clock.dt,
+            particulars: subject.particulars,
             resumed: past.resumed,
             changes: past.changes,
             seconds_per_step: stepping.map(|seconds| seconds / account.steps as f64),
             wall_seconds: spread(wall).max,
-            checkpoint_seconds: recorder.checkpoint_time.map(|time| time.as_secs_f64()),
+            checkpoint_seconds: account.longest_checkpoint.map(|time| time.as_secs_f64()),
             throughput: stepping.map(throughput),
             layout: json!({
                 "ranks": machine.seats.len(),
@@ -156,7 +187,7 @@ impl Summary {
                 "device_bytes": account.statistics.device_bytes.iter().max(),
                 "host_bytes": machine.comm.all_gather(host::peak_memory()).iter().max(),
             }),
-            diagnostics: recorder.latest.clone(),
+            diagnostics: subject.diagnostics,
         }
     }
 

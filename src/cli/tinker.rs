@@ -1,0 +1,125 @@
+//! `solver analyze`, `solver dynamic` and `solver minimize`, which take the arguments of Tinker's programs.
+
+use super::console::print;
+use super::placement::PlacementArguments;
+use super::run::JobArguments;
+use crate::case::Input;
+use crate::case::amoeba::{Command, Ensemble, Recipe};
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::particles::Arithmetic;
+use crate::run::amoeba::analysis::{self, Analysis};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+struct Files {
+    /// Tinker's coordinates; the highest version, such as FILE.xyz_2, is taken
+    #[arg(value_name = "FILE.xyz")]
+    xyz: PathBuf,
+    /// The key file [default: FILE.key, or else tinker.key]
+    #[arg(long, short, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The arithmetic of the forces between atoms that are not bonded
+    #[arg(long, default_value = "f64", value_parser = ["f64", "mixed"])]
+    precision: String,
+}
+
+#[derive(clap::Args)]
+pub struct Analyze {
+    #[command(flatten)]
+    files: Files,
+    /// What to print: E for the energy and its terms, V for the virial [default: E]
+    letters: Vec<String>,
+    /// Print the energies, forces, dipoles and virial as one line of JSON for each frame
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    placement: PlacementArguments,
+}
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Dynamic {
+    #[command(flatten)]
+    files: Files,
+    /// The number of steps
+    steps: u64,
+    /// The length of a step, in femtoseconds
+    dt_fs: f64,
+    /// The time between frames of the trajectory, in picoseconds
+    save_ps: f64,
+    /// 1 or nve, 2 or nvt, and with a cell 3 or nph, 4 or npt
+    ensemble: Ensemble,
+    /// The temperature in kelvin and the pressure in atmospheres, of those that are constant [default: 298 and 1]
+    #[arg(value_names = ["T", "P"], num_args = 0..=2)]
+    targets: Vec<f64>,
+    #[command(flatten)]
+    job: JobArguments,
+}
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Minimize {
+    #[command(flatten)]
+    files: Files,
+    /// The root mean square of the gradient per atom at which to stop, in kcal/mol/angstrom
+    #[arg(default_value = "0.01")]
+    gradient: f64,
+    #[command(flatten)]
+    job: JobArguments,
+}
+
+/// The command line of one of these commands, with `-key` as `clap` reads it.
+pub fn respelt(given: &[OsString]) -> Option<Vec<OsString>> {
+    let is_ours = ["analyze", "dynamic", "minimize"].iter().any(|name| given.get(1).is_some_and(|word| word == name));
+    is_ours.then(|| given.iter().map(|word| if word == "-key" { "--key".into() } else { word.clone() }).collect())
+}
+
+pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Communicator) -> Result<()> {
+    let letters = letters.concat().to_uppercase().replace([',', ' '], "");
+    if let Some(letter) = letters.chars().find(|letter| !"EV".contains(*letter)) {
+        let known = "there are E for the energy and V for the virial, and --json adds forces and dipoles";
+        return Err(Error::input(format!("the option letter `{letter}` is not supported; {known}")));
+    }
+    let text = |frame: usize, analysis: &Analysis| {
+        if *json {
+            return serde_json::to_string(analysis).expect("an analysis is plain data");
+        }
+        let parts = [
+            (frame > 1).then(|| format!("\n Analysis for Archive Structure : {frame:16}")),
+            (letters.is_empty() || letters.contains('E')).then(|| analysis.energy_table()),
+            letters.contains('V').then(|| analysis.virial_table()),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    };
+    let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
+    analysis::run((&files.xyz, files.key.as_deref()), arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
+        comm.on_root(|| print(text(frame, &analysis)))
+    })
+}
+
+pub fn dynamic(Dynamic { files, steps, dt_fs, save_ps, ensemble, targets, job }: &Dynamic) -> ExitCode {
+    files.run(job, |command| command.dynamic((*steps, *dt_fs, *save_ps), *ensemble, targets))
+}
+
+pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
+    files.run(job, |command| command.minimize(*gradient))
+}
+
+impl Files {
+    fn run(&self, job: &JobArguments, lower: impl FnOnce(&Command) -> Result<Recipe>) -> ExitCode {
+        let command =
+            Command { xyz: &self.xyz, key: self.key.as_deref(), precision: &self.precision, overrides: &job.overrides };
+        job.run(
+            |_| Ok(false),
+            |comm, _| {
+                let mut recipe = comm.agree(lower(&command))?;
+                // A folder that the user has chosen gets all results.
+                recipe.beside.take_if(|_| job.output.is_some());
+                Ok((Input::Amoeba(recipe.into()), None))
+            },
+        )
+    }
+}
