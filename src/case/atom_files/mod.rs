@@ -2,7 +2,7 @@
 
 mod axis;
 pub mod data;
-mod lines;
+pub(super) mod lines;
 pub mod potential;
 #[cfg(test)]
 mod tests;

@@ -1,134 +1,42 @@
-//! Tinker's coordinate, key and parameter files, and the AMOEBA model that they describe. Each rank reads them for itself.
-#![allow(unused)]
+//! Tinker's coordinate, key and parameter files, and the AMOEBA model that they describe.
+//! Each rank reads them for itself.
+
+mod cell;
+mod control;
+mod geometry;
+mod keywords;
+mod multipoles;
+mod paths;
+mod polarization;
+mod ranges;
+mod record;
+mod restraints;
+mod rings;
+mod switches;
+mod system;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod torsion_torsions;
+mod torsions;
+mod valence;
+mod van_der_waals;
+mod vocabulary;
+mod water;
+
+pub use cell::lattice;
+pub use control::{Control, Given};
+pub use geometry::{Frames, Geometry};
+pub use keywords::Keywords;
+pub use paths::{find_key, find_xyz};
+pub use water::water;
 
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::physics::amoeba::{Index, Model};
-use std::path::{Path, PathBuf};
-
-/// One frame of an `.xyz` or `.arc` file, in angstrom.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Geometry {
-    /// The file, for messages.
-    pub origin: String,
-    pub title: String,
-    pub names: Vec<String>,
-    pub types: Vec<u32>,
-    pub positions: Vec<[f64; 3]>,
-    /// By atom, those that it is bonded to, in ascending order.
-    pub neighbors: Vec<Vec<Index>>,
-    /// Centred on the origin.
-    pub cell: Option<Cell>,
-}
-
-impl Geometry {
-    /// The first frame.
-    pub fn read(path: &Path) -> Result<Self> {
-        todo!()
-    }
-
-    /// Copies along the edges of the cell.
-    pub fn replicate(&self, counts: [usize; 3]) -> Result<Self> {
-        todo!()
-    }
-}
-
-/// The frames of an archive.
-pub struct Frames;
-
-impl Frames {
-    pub fn open(path: &Path) -> Result<Self> {
-        todo!()
-    }
-}
-
-impl Iterator for Frames {
-    type Item = Result<Geometry>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        todo!()
-    }
-}
-
-/// a, b, c, alpha, beta and gamma.
-pub fn lattice(cell: &Cell) -> [f64; 6] {
-    todo!()
-}
-
-/// The coordinate file that `name` stands for: `.xyz` is optional, and the highest version (`name.xyz_2`) is taken.
-pub fn find_xyz(name: &Path) -> Result<PathBuf> {
-    todo!()
-}
-
-/// The `explicit` key file, or else NAME.key beside the coordinates, or else tinker.key.
-pub fn find_key(xyz: &Path, explicit: Option<&Path>) -> Result<Option<PathBuf>> {
-    todo!()
-}
-
-/// The lines of a key file and of its parameter files.
-#[derive(Clone, Debug, Default)]
-pub struct Keywords;
-
-impl Keywords {
-    /// A key file and the parameter files that it names. The `extra` lines win over it: they are a name for messages
-    /// and a text, whose `parameters` replace the key file's and are looked for from `folder`.
-    pub fn read(key: Option<&Path>, extra: Option<(&str, &str)>, folder: &Path) -> Result<Self> {
-        todo!()
-    }
-
-    /// Takes the built-in parameters of [`water`], unless a parameter file is named.
-    pub fn or_water(self) -> Self {
-        todo!()
-    }
-
-    /// The cell in effect, which a geometry needs before it is replicated.
-    pub fn cell(&self, geometry: &Geometry) -> Result<Option<Cell>> {
-        todo!()
-    }
-}
-
-/// A value, and the file and line that gave it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Given<T> {
-    pub value: T,
-    pub place: String,
-}
-
-/// What the key says about dynamics and minimisation. Words are in lower case, and times in picoseconds.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Control {
-    pub integrator: Option<Given<String>>,
-    pub thermostat: Option<Given<String>>,
-    pub barostat: Option<Given<String>>,
-    pub tau_temperature: Option<f64>,
-    pub tau_pressure: Option<f64>,
-    /// Per picosecond.
-    pub friction: Option<f64>,
-    /// Per atmosphere.
-    pub compressibility: Option<f64>,
-    pub random_seed: Option<u64>,
-    /// As written: Tinker has read it as a time and as a count of inner steps.
-    pub respa_inner: Option<Given<f64>>,
-    /// In cubic angstrom.
-    pub volume_move: Option<f64>,
-    /// The mean number of steps between trials.
-    pub volume_trial: Option<u64>,
-    /// `molecular` or `atomic`.
-    pub volume_scale: Option<Given<String>>,
-    /// `aniso` or `semi`, where the cell is to change its shape.
-    pub pressure_shape: Option<Given<String>>,
-    /// Steps between removals of the overall motion, or 0 for none.
-    pub remove_inertia: Option<u64>,
-    pub list_buffer: Option<f64>,
-    pub most_iterations: Option<u64>,
-    pub printout: Option<u64>,
-    /// Whether `dcd-archive` asks for DCD in place of an `.arc` file.
-    pub is_dcd: bool,
-    /// Whether `no-coord` asks for no trajectory.
-    pub omits_coordinates: bool,
-    /// Keywords that ask for further files, such as `save-velocity`.
-    pub saves: Vec<Given<String>>,
-}
+use crate::physics::amoeba::{Electrostatics, Model, Site, UNITS};
+use std::path::PathBuf;
+use system::System;
 
 /// A geometry's parameters.
 #[derive(Clone, Debug)]
@@ -143,10 +51,39 @@ pub struct Assigned {
 }
 
 pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
-    todo!()
+    let system = System::new(geometry, keywords)?;
+    let mut sites: Vec<_> = system.masses.iter().map(|&mass| Site { mass, ..Site::default() }).collect();
+    let model = Model {
+        valence: valence::assign(&system)?,
+        van_der_waals: van_der_waals::assign(&system, &mut sites)?,
+        electrostatics: electrostatics(&system, &mut sites)?,
+        restraints: restraints::assign(&system)?,
+        neighbors: geometry.neighbors.clone(),
+        sites,
+    };
+    Ok(Assigned {
+        model,
+        cell: system.cell,
+        atomic_numbers: system.atomic_numbers,
+        control: Control::read(keywords)?,
+        files: keywords.files.clone(),
+        warnings: system.warnings.into_inner(),
+    })
 }
 
-/// A cube of water at 0.997 g/cm^3, for [`Keywords::or_water`].
-pub fn water(molecules: usize) -> Result<Geometry> {
-    todo!()
+fn electrostatics(system: &System, sites: &mut [Site]) -> Result<Option<Electrostatics>> {
+    let keywords = system.keywords;
+    let has_permanent = system.switches.is_on("multipoleterm");
+    (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);
+    if !(has_permanent || system.switches.is_on("polarizeterm")) || !system.has_records("multipole") {
+        return Ok(None);
+    }
+    multipoles::assign(system, sites)?;
+    let (cutoff, ewald) = ranges::electrostatic(system)?;
+    let polarization = polarization::assign(system, sites, cutoff)?;
+    let electric = keywords.positive("electric")?.unwrap_or(UNITS.coulomb);
+    let coulomb = electric / keywords.positive("dielectric")?.unwrap_or(1.0);
+    let scales = keywords.scales("mpole", 12, "scale", [0.0, 0.0, 1.0, 1.0])?;
+    let is_needed = has_permanent || polarization.is_some();
+    Ok(is_needed.then_some(Electrostatics { coulomb, cutoff, ewald, has_permanent, scales, polarization }))
 }

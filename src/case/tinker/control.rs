@@ -1,0 +1,84 @@
+//! What a key file says about dynamics and minimisation.
+
+use super::keywords::Keywords;
+use super::record::Record;
+use super::vocabulary::SAVES;
+use crate::error::Result;
+
+/// A value, and the file and line that gave it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Given<T> {
+    pub value: T,
+    pub place: String,
+}
+
+/// Words are in lower case, and times in picoseconds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Control {
+    pub integrator: Option<Given<String>>,
+    pub thermostat: Option<Given<String>>,
+    pub barostat: Option<Given<String>>,
+    pub tau_temperature: Option<f64>,
+    pub tau_pressure: Option<f64>,
+    /// Per picosecond.
+    pub friction: Option<f64>,
+    /// Per atmosphere.
+    pub compressibility: Option<f64>,
+    pub random_seed: Option<u64>,
+    /// The inner step in femtoseconds, as written.
+    pub respa_inner: Option<Given<f64>>,
+    /// In cubic angstrom.
+    pub volume_move: Option<f64>,
+    /// The mean number of steps between trials.
+    pub volume_trial: Option<u64>,
+    /// `molecular` or `atomic`.
+    pub volume_scale: Option<Given<String>>,
+    /// `aniso` or `semi`, where the cell is to change its shape.
+    pub pressure_shape: Option<Given<String>>,
+    /// Steps between removals of the overall motion, or 0 for none.
+    pub remove_inertia: Option<u64>,
+    pub list_buffer: Option<f64>,
+    pub most_iterations: Option<u64>,
+    pub printout: Option<u64>,
+    /// Whether `dcd-archive` asks for DCD in place of an `.arc` file.
+    pub is_dcd: bool,
+    /// Whether `no-coord` asks for no trajectory.
+    pub omits_coordinates: bool,
+    /// Keywords that ask for further files, such as `save-velocity`.
+    pub saves: Vec<Given<String>>,
+}
+
+impl Control {
+    pub(super) fn read(keywords: &Keywords) -> Result<Self> {
+        let given = |record: &Record, value: &str| Given { value: value.to_lowercase(), place: record.place() };
+        let named =
+            |word| keywords.last(word).map(|record| Ok(given(record, record.values().word("a name")?))).transpose();
+        let flagged = |word, value| keywords.last(word).map(|record| given(record, value));
+        let count = |word, least| keywords.whole(word, least..=i64::MAX as u64);
+        let shape = named("pressure")?.filter(|shape: &Given<String>| !shape.value.starts_with("iso"));
+        let inner = keywords.positive("respa-inner")?.zip(keywords.last("respa-inner"));
+        let order = |word| keywords.last(word).map(Record::order);
+        Ok(Self {
+            integrator: named("integrator")?,
+            thermostat: named("thermostat")?,
+            barostat: named("barostat")?,
+            tau_temperature: keywords.positive("tau-temperature")?,
+            tau_pressure: keywords.positive("tau-pressure")?,
+            friction: keywords.not_negative("friction")?,
+            compressibility: keywords.positive("compress")?,
+            random_seed: keywords.whole("randomseed", 0..=u64::MAX)?,
+            respa_inner: inner.map(|(value, record)| Given { value, place: record.place() }),
+            volume_move: keywords.positive("volume-move")?,
+            volume_trial: count("volume-trial", 1)?,
+            volume_scale: named("volume-scale")?,
+            pressure_shape: flagged("aniso-pressure", "aniso").or(flagged("semiiso-pressure", "semi")).or(shape),
+            remove_inertia: count("remove-inertia", 0)?,
+            list_buffer: keywords.not_negative("list-buffer")?,
+            most_iterations: count("maxiter", 0)?,
+            printout: count("printout", 0)?,
+            is_dcd: order("dcd-archive") > order("archive"),
+            omits_coordinates: keywords.has("no-coord"),
+            saves: SAVES.split(' ').filter_map(|word| flagged(word, word)).collect(),
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! The records that stand in for the ordinary ones in rings of three to five atoms.
+
+use super::record::Values;
+use super::system::System;
+use super::table::Table;
+use crate::error::Result;
+use crate::physics::amoeba::Index;
+
+const LARGEST: usize = 5;
+
+pub struct Ringed<'a, const N: usize, T> {
+    system: &'a System<'a>,
+    word: &'static str,
+    ordinary: Table<'a, N, T>,
+    /// By size, for those that have records.
+    rings: Vec<(usize, Table<'a, N, T>)>,
+    has_all_sizes: bool,
+}
+
+impl<'a, const N: usize, T> Ringed<'a, N, T> {
+    pub fn read(system: &'a System, word: &'static str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
+        let table = |size| Ok((size, Table::read(system.keywords, &format!("{word}{size}"), &parse)?));
+        let mut rings = (N.max(3)..=LARGEST).map(table).collect::<Result<Vec<_>>>()?;
+        let has_all_sizes = rings.iter().all(|(_, table)| !table.is_empty());
+        rings.retain(|(_, table)| !table.is_empty());
+        Ok(Self { system, word, ordinary: Table::read(system.keywords, word, parse)?, rings, has_all_sizes })
+    }
+
+    /// What `search` finds in the table for a chain of atoms.
+    ///
+    /// Tinker's manual has a ring's records apply as soon as there are any, while the program wants some for every
+    /// size. With fewer we use those that match, and say so.
+    pub fn find<V>(&self, chain: [Index; N], search: impl Fn(&Table<N, T>) -> Result<Option<V>>) -> Result<Option<V>> {
+        if let Some((size, table)) = self.ring(chain) {
+            let found = search(table)?;
+            if found.is_some() && !self.has_all_sizes {
+                let word = self.word;
+                self.system.warn(format!(
+                    "`{word}{size}` records are used; Tinker may skip them unless there are some for every size of ring"
+                ));
+            }
+            if found.is_some() || self.has_all_sizes {
+                return Ok(found);
+            }
+        }
+        search(&self.ordinary)
+    }
+
+    /// The error for a chain that has no record.
+    pub fn missing(&self, chain: [Index; N]) -> crate::Error {
+        let size = self.ring(chain).map(|(size, _)| size.to_string()).unwrap_or_default();
+        self.system.missing(&format!("{}{size}", self.word), &chain)
+    }
+
+    fn ring(&self, chain: [Index; N]) -> Option<&(usize, Table<'a, N, T>)> {
+        self.rings.first()?;
+        let smallest = (N.max(3)..=LARGEST).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
+        self.rings.iter().find(|(size, _)| *size == smallest)
+    }
+}
+
+/// Whether a `path` along bonds goes on to a ring of this size.
+fn closes(system: &System, path: &mut Vec<Index>, size: usize) -> bool {
+    let ahead = system.neighbors(path[path.len() - 1]);
+    if path.len() == size {
+        return ahead.contains(&path[0]);
+    }
+    ahead.iter().any(|next| {
+        !path.contains(next) && {
+            path.push(*next);
+            let is_closed = closes(system, path, size);
+            path.pop();
+            is_closed
+        }
+    })
+}

@@ -1,0 +1,86 @@
+//! Tables of the energy over two neighbouring dihedrals.
+
+use super::record::Values;
+use super::system::System;
+use super::table::{Table, reversed};
+use super::valence::unit;
+use crate::error::Result;
+use crate::physics::amoeba::{Index, Surface, TorsionTorsion, Valence};
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+const MOST_POINTS: usize = 361;
+/// In degrees: a table's angles have one decimal.
+const ROUNDING: f64 = 0.051;
+/// In kcal/mol, between the energies at -180 and 180 degrees.
+const LARGEST_SEAM: f64 = 1e-4;
+
+pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
+    let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
+    let table = Table::read(system.keywords, "tortors", surface)?;
+    let mut places = HashMap::new();
+    for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
+        for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
+            let classes = system.classes(atoms);
+            let Some(entry) = table.entries(classes).first() else { continue };
+            let Some(Surface { points, energies }) = entry.value()? else { continue };
+            let surface = *places.entry(entry.classes).or_insert_with(|| {
+                let energies = energies.iter().map(|energy| unit * energy).collect();
+                valence.surfaces.push(Surface { points: *points, energies });
+                valence.surfaces.len() - 1
+            });
+            let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
+            valence.torsion_torsions.push(TorsionTorsion { atoms, chiral: chiral(system, [b, c, d]), surface });
+        }
+    }
+    Ok(())
+}
+
+/// Of two further neighbours of the middle atom, that with the higher atomic number, or else the higher type.
+fn chiral(system: &System, [b, c, d]: [Index; 3]) -> Option<Index> {
+    let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
+    let rank = |atom: Index| (system.atomic_numbers[atom as usize], system.kind(atom));
+    match rank(first).cmp(&rank(second)) {
+        Ordering::Greater => Some(first),
+        Ordering::Less => Some(second),
+        Ordering::Equal => None,
+    }
+}
+
+/// None for a table of zeros over a part of the circle, which adds nothing.
+fn surface(values: &mut Values) -> Result<Option<Surface>> {
+    let record = values.record;
+    let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
+    let mut triples = Vec::new();
+    for row in &record.rows {
+        let mut values = row.values();
+        while triples.len() < nx * ny && values.has_number() {
+            triples.push(values.reals::<3>("two angles and an energy")?);
+        }
+    }
+    if triples.len() < nx * ny {
+        return Err(record.error(format_args!("has only {} of its {nx} by {ny} points", triples.len())));
+    }
+    let place = |angle: f64, points: usize| {
+        let step = 360.0 / (points - 1) as f64;
+        let place = ((angle + 180.0) / step).round();
+        (angle.abs() <= 180.0 && (place * step - 180.0 - angle).abs() < ROUNDING).then_some(place as usize)
+    };
+    let mut energies = vec![None; nx * ny];
+    for &[phi, psi, energy] in &triples {
+        if let (Some(x), Some(y)) = (place(phi, nx), place(psi, ny)) {
+            energies[x + nx * y] = Some(energy);
+        }
+    }
+    let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
+        return match triples.iter().all(|triple| triple[2] == 0.0) {
+            true => Ok(None),
+            false => Err(record.error("is supported only with angles that go evenly from -180 to 180 degrees")),
+        };
+    };
+    let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
+    if seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
+        return Err(record.error("must have the same energies at -180 and at 180 degrees"));
+    }
+    Ok(Some(Surface { points, energies }))
+}
