@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use clap::{Parser, Subcommand};
 use std::process::{ExitCode, Termination};
 
-/// MHD, waves, compressible flow and molecular dynamics on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
+/// MHD, waves, compressible flow and molecular dynamics, with AMOEBA too, on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
 #[derive(Parser)]
 #[command(name = "solver", version, args_conflicts_with_subcommands = true)]
 #[command(

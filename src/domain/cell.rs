@@ -1,5 +1,6 @@
 //! The box of a particle system.
 
+use crate::math::Vector;
 use serde::{Deserialize, Serialize};
 
 /// A parallelepiped with the edges A = (lx, 0, 0), B = (xy, ly, 0) and C = (xz, yz, lz).
@@ -27,6 +28,15 @@ impl Cell {
     pub fn edges(&self) -> [[f64; 3]; 3] {
         let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
         [[lx, 0.0, 0.0], [xy, ly, 0.0], [xz, yz, lz]]
+    }
+
+    /// The lengths of the edges, and the angles alpha, beta and gamma in degrees.
+    pub fn lattice(&self) -> [f64; 6] {
+        let edges = self.edges().map(Vector);
+        let lengths = edges.map(|edge| edge.squared().sqrt());
+        let angle =
+            |i: usize, k: usize| 90.0 - (edges[i].dot(edges[k]) / (lengths[i] * lengths[k])).asin().to_degrees();
+        [lengths[0], lengths[1], lengths[2], angle(1, 2), angle(0, 2), angle(0, 1)]
     }
 
     /// The gradient of each fractional coordinate.

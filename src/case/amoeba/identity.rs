@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const CHECKSUM: &str = "checksum ";
 
-/// By what users call it, a value or a checksum. The tolerance and the preconditioner of the dipoles are no part of it.
+/// By what users call it, a value or a checksum. How the dipoles are solved for is no part of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Identity(BTreeMap<String, String>);
 
@@ -91,7 +91,6 @@ impl Identity {
                 sum.add(&[site.thole_class, site.group], &[site.polarizability])
             });
             all.value("mutual polarization", own.is_mutual);
-            all.value("polar-predict", own.predicts);
         }
         all
     }

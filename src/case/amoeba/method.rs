@@ -68,6 +68,12 @@ impl Choice<'_> {
                 tau: keys.tau_pressure.get_or_insert(Positive(PICOSECOND * control.tau_pressure.unwrap_or(2.0))).0,
             },
         });
+        if let Some(given) = control.volume_scale.as_ref().filter(|own| own.value == "atomic")
+            && barostat == Some(Barostat::MonteCarlo)
+        {
+            self.notes
+                .push(format!("{}: trials of the volume move bonded atoms together, not each alone", given.place));
+        }
         if control.remove_inertia.is_some_and(|steps| steps > 0) {
             self.notes.push("remove-inertia: the overall motion is removed only from new velocities".into());
         }

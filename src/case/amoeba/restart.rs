@@ -1,6 +1,7 @@
 //! Tinker's `.dyn` file: the cell, positions and velocities at which a run has ended.
 
 use super::method::PICOSECOND;
+use crate::case::tinker::from_lattice;
 use crate::domain::Cell;
 use crate::error::{Context, Error, Result};
 use std::path::Path;
@@ -48,10 +49,13 @@ impl Restart {
             return Err(mistake(number, format!("it has {count:.20} atoms, but the coordinates have {atoms}")));
         }
         let shape = section("box dimensions", 2)?;
-        let no_cell = || mistake(shape[0].0, "these lengths and angles make no cell, but the system has one".into());
-        let lattice = triples(&shape)?;
+        let lattice = triples(&shape)?.concat().try_into().expect("they are two lines of three");
+        let cell = || {
+            let cell = from_lattice(lattice).map_err(|error| mistake(shape[0].0, error.to_string()))?;
+            cell.ok_or_else(|| mistake(shape[0].0, "it has no cell, but the coordinates or the key file have".into()))
+        };
         Ok(Self {
-            cell: has_cell.then(|| cell(lattice[0], lattice[1]).ok_or_else(no_cell)).transpose()?,
+            cell: has_cell.then(cell).transpose()?,
             positions: triples(&section("atomic positions", atoms)?)?,
             velocities: triples(&section("atomic velocities", atoms)?)?
                 .iter()
@@ -59,16 +63,4 @@ impl Restart {
                 .collect(),
         })
     }
-}
-
-/// Centred on the origin.
-fn cell([a, b, c]: [f64; 3], angles: [f64; 3]) -> Option<Cell> {
-    let [alpha, beta, gamma] = angles.map(|angle| (90.0 - angle).to_radians().sin());
-    let (xy, xz, ly) = (b * gamma, c * beta, b * (1.0 - gamma * gamma).sqrt());
-    let yz = (b * c * alpha - xy * xz) / ly;
-    let lengths = [a, ly, (c * c - xz * xz - yz * yz).sqrt()];
-    let low = [a + xy + xz, ly + yz, lengths[2]].map(|span| -span / 2.0);
-    let (high, tilt) =
-        ([0, 1, 2].map(|axis| low[axis] + lengths[axis]), Some([xy, xz, yz]).filter(|own| *own != [0.0; 3]));
-    lengths.iter().all(|&length| length > 0.0).then_some(Cell { low, high, tilt, periodic: [true; 3] })
 }

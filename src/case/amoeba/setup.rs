@@ -149,14 +149,15 @@ impl Recipe {
         };
         keys.key = Some(key.as_deref().map_or(KeyFile::Sought(false), from_folder));
         let parameters = keys.parameters.iter().map(|name| format!("parameters \"{name}\""));
-        let lines = keys.keywords.iter().cloned().chain(parameters).collect::<Vec<_>>().join("\n");
+        let ewald = (xyz.is_none() && key.is_none()).then(|| "ewald".into());
+        let lines = keys.keywords.iter().cloned().chain(parameters).chain(ewald).collect::<Vec<_>>().join("\n");
         let label = format!("{}: amoeba.keywords", self.document.place("amoeba.keywords"));
         let mut keywords =
             Keywords::read(key.as_deref(), Some((&*label, &*lines)).filter(|_| !lines.is_empty()), &folder)?;
         if xyz.is_none() {
             keywords = keywords.or_water();
         }
-        geometry.cell = keywords.cell(&geometry)?;
+        (geometry.cell, keywords.copies) = (keywords.cell(&geometry)?, Some(copies));
 
         let restart_file = keys.restart.as_ref().map(|path| folder.join(path));
         let restart =
@@ -169,6 +170,9 @@ impl Recipe {
         };
         let mut geometry = tiled(geometry)?;
         let assigned = tinker::assign(&geometry, &keywords)?;
+        if times > 1.0 && !assigned.model.restraints.is_empty() {
+            return Err(located("amoeba.replicate")(Error::input("a system with restraints cannot be copied")));
+        }
         geometry.cell = assigned.cell;
         files.extend(xyz.into_iter().chain(restart_file).chain(assigned.files.iter().cloned()));
         match restart {

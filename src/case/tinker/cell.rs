@@ -1,8 +1,7 @@
-//! A periodic cell from its lengths and angles, and back.
+//! A periodic cell from its lengths and angles.
 
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::math::vector::Vector;
 
 /// In angstrom, for an edge and for a coordinate.
 pub const FARTHEST: f64 = 1e6;
@@ -36,12 +35,4 @@ pub fn from_lattice(lattice: [f64; 6]) -> Result<Option<Cell>> {
 pub fn centered(lengths: [f64; 3], tilt: Option<[f64; 3]>) -> Cell {
     let low = Cell { low: [0.0; 3], high: lengths, tilt, periodic: [true; 3] }.cartesian([-0.5; 3]);
     Cell { low, high: [0, 1, 2].map(|axis| low[axis] + lengths[axis]), tilt, periodic: [true; 3] }
-}
-
-/// a, b, c, alpha, beta and gamma.
-pub fn lattice(cell: &Cell) -> [f64; 6] {
-    let edges = cell.edges().map(Vector);
-    let lengths = edges.map(|edge| edge.squared().sqrt());
-    let angle = |i: usize, k: usize| 90.0 - (edges[i].dot(edges[k]) / (lengths[i] * lengths[k])).asin().to_degrees();
-    [lengths[0], lengths[1], lengths[2], angle(1, 2), angle(0, 2), angle(0, 1)]
 }

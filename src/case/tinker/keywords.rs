@@ -27,6 +27,8 @@ pub struct Keywords {
     /// The name of the parameter file, for messages.
     pub(super) parameters: Option<String>,
     pub(super) files: Vec<PathBuf>,
+    /// Along each edge, of the cell that a `pme-grid` was meant for.
+    pub copies: Option<[usize; 3]>,
 }
 
 impl Keywords {

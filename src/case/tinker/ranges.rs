@@ -1,6 +1,7 @@
 //! Cutoffs, the taper and the settings of the Ewald sum.
 
-use super::cell::{FARTHEST, lattice};
+use super::cell::FARTHEST;
+use super::keywords::Keywords;
 use super::record::Record;
 use super::system::System;
 use crate::domain::Cell;
@@ -41,7 +42,7 @@ pub fn electrostatic(system: &System) -> Result<(Option<f64>, Option<Ewald>)> {
         Ok(Splitting { alpha, order: keywords.whole(order, 4..=12)?.unwrap_or(5) as usize })
     };
     let (permanent, polarization) = (splitting("ewald-alpha", "pme-order")?, splitting("pewald-alpha", "ppme-order")?);
-    Ok((Some(cutoff), Some(Ewald { points: grid(record, keywords.last("pme-grid"), &cell)?, permanent, polarization })))
+    Ok((Some(cutoff), Some(Ewald { points: grid(record, keywords, &cell)?, permanent, polarization })))
 }
 
 /// The line for one term, or else that for all. Extra lines win over the key file's in any case.
@@ -87,14 +88,15 @@ fn default_alpha(cutoff: f64) -> f64 {
     (0..64).fold((0.0, 32.0), halve).0 / cutoff
 }
 
-fn grid(ewald: &Record, given: Option<&Record>, cell: &Cell) -> Result<[usize; 3]> {
-    let mut least = [0, 1, 2].map(|axis| (GRID_DENSITY * lattice(cell)[axis] - 1e-8) as usize + 1);
-    if let Some(record) = given {
+fn grid(ewald: &Record, keywords: &Keywords, cell: &Cell) -> Result<[usize; 3]> {
+    let mut least = [0, 1, 2].map(|axis| (GRID_DENSITY * cell.lattice()[axis] - 1e-8) as usize + 1);
+    if let Some(record) = keywords.last("pme-grid") {
         let mut values = record.values();
         for axis in 0..3 {
             let is_given = axis == 0 || values.has_number();
             least[axis] = if is_given { values.whole("a number of points", 1..=MOST_POINTS)? } else { least[0] };
         }
+        least.iter_mut().zip(keywords.copies.unwrap_or([1; 3])).for_each(|(points, copies)| *points *= copies);
     }
     let rest = |points: usize, factor: usize| {
         std::iter::successors(Some(points), |rest| rest.is_multiple_of(factor).then(|| rest / factor))

@@ -44,7 +44,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
 }
 
 /// a, cos gamma, b, cos beta, cos alpha and c.
-pub fn shape(cell: &Cell) -> [f64; 6] {
+fn shape(cell: &Cell) -> [f64; 6] {
     let edges = cell.edges();
     let dot = |a: usize, b: usize| (0..3).map(|axis| edges[a][axis] * edges[b][axis]).sum::<f64>();
     let [a, b, c] = [0, 1, 2].map(|edge| dot(edge, edge).sqrt());

@@ -1,6 +1,5 @@
 //! Tinker's coordinate files, archives and restart files.
 
-use super::dcd;
 use super::sink::Sink;
 use crate::comm::Communicator;
 use crate::device::host::Team;
@@ -24,11 +23,8 @@ pub struct Labels {
     pub neighbors: Vec<Vec<u32>>,
 }
 
-/// The lengths of the edges, and the angles in degrees.
-fn lattice(cell: &Cell) -> Option<[[f64; 3]; 2]> {
-    let [a, gamma, b, beta, alpha, c] = dcd::shape(cell);
-    (cell.periodic == [true; 3])
-        .then(|| [[a, b, c], [alpha, beta, gamma].map(|cosine| 90.0 - cosine.asin().to_degrees())])
+fn lattice(cell: &Cell) -> Option<[f64; 6]> {
+    (cell.periodic == [true; 3]).then(|| cell.lattice())
 }
 
 /// Every rank calls these, with a settled roll of these atoms.
@@ -41,7 +37,7 @@ impl Labels {
         let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
         sink.put(self.heading());
         if let Some(lattice) = lattice(&roll.cell) {
-            sink.put(format!(" {}\n", lattice.as_flattened().iter().copied().map(real).collect::<String>()));
+            sink.put(format!(" {}\n", lattice.map(real).concat()));
         }
         sink.rows(roll.atoms.len(), |place, text| {
             let Atom { id, position, .. } = roll.atoms[place];
@@ -67,7 +63,8 @@ impl Labels {
             ("Alternate Atomic Accelerations", &acceleration),
         ];
         Sink::whole_file(comm, team, path, |sink| {
-            let shape = lattice(&roll.cell).unwrap_or_default().map(line).concat();
+            let shape: String =
+                lattice(&roll.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             sink.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));
             for (heading, vector) in sections {
                 sink.put(format!(" {heading} :\n"));

@@ -13,7 +13,7 @@ const ATOM_BYTES: f64 = 3000.0;
 const ENTRY_BYTES: f64 = 5.0;
 const POINT_BYTES: f64 = 64.0;
 /// The vectors of an atom's dipoles that a predictor keeps.
-const HISTORY: usize = 16;
+const HISTORY: usize = 32;
 
 pub(super) fn checkpoint_bytes(setup: &Setup) -> f64 {
     let predicts = setup.model.electrostatics.iter().flat_map(|own| &own.polarization).any(|own| own.predicts);

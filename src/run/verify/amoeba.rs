@@ -17,7 +17,7 @@ time = { dt = 1, steps = 10 }
 
 [amoeba]
 water = 64
-keywords = ["ewald", "ewald-cutoff 4.5", "vdw-cutoff 4.5", "usolve-cutoff 3", "polar-eps 0.0000000001", "polar-predict"]
+keywords = ["ewald", "ewald-cutoff 4.5", "vdw-cutoff 4.5", "usolve-cutoff 3", "polar-eps 0.0000000001"]
 initial_temperature = 1500
 "#;
 

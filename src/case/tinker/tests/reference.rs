@@ -56,7 +56,7 @@ fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
         let groups: HashSet<_> = model.sites.iter().map(|site| site.group).collect();
         assert_eq!(groups.len(), expected["polarization_groups"], "{folder:?}");
         assert_eq!(cell.is_some(), expected["box"].is_array(), "{folder:?}");
-        for (place, value) in cell.iter().flat_map(lattice).enumerate() {
+        for (place, value) in cell.iter().flat_map(|cell| cell.lattice()).enumerate() {
             assert!((value - expected["box"][place].as_f64().unwrap()).abs() < 1e-10, "{folder:?}");
         }
         let (ewald, pme) = (model.electrostatics.unwrap().ewald, &expected["pme"]);
