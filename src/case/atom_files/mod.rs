@@ -5,4 +5,4 @@ pub mod data;
 pub(super) mod lines;
 pub mod potential;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

@@ -25,7 +25,7 @@ pub struct Control {
     /// Per atmosphere.
     pub compressibility: Option<f64>,
     pub random_seed: Option<u64>,
-    /// The inner step in femtoseconds, as written.
+    /// In femtoseconds.
     pub respa_inner: Option<Given<f64>>,
     /// In cubic angstrom.
     pub volume_move: Option<f64>,

@@ -43,7 +43,6 @@ use system::System;
 pub struct Assigned {
     pub model: Model,
     pub cell: Option<Cell>,
-    pub atomic_numbers: Vec<u8>,
     pub control: Control,
     /// The key and parameter files.
     pub files: Vec<PathBuf>,
@@ -64,7 +63,6 @@ pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
     Ok(Assigned {
         model,
         cell: system.cell,
-        atomic_numbers: system.atomic_numbers,
         control: Control::read(keywords)?,
         files: keywords.files.clone(),
         warnings: system.warnings.into_inner(),

@@ -23,7 +23,7 @@ pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
         for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
             let classes = system.classes(atoms);
             let Some(entry) = table.entries(classes).first() else { continue };
-            let Some(Surface { points, energies }) = entry.value()? else { continue };
+            let Surface { points, energies } = entry.value()?;
             let surface = *places.entry(entry.classes).or_insert_with(|| {
                 let energies = energies.iter().map(|energy| unit * energy).collect();
                 valence.surfaces.push(Surface { points: *points, energies });
@@ -47,8 +47,7 @@ fn chiral(system: &System, [b, c, d]: [Index; 3]) -> Option<Index> {
     }
 }
 
-/// None for a table of zeros over a part of the circle, which adds nothing.
-fn surface(values: &mut Values) -> Result<Option<Surface>> {
+fn surface(values: &mut Values) -> Result<Surface> {
     let record = values.record;
     let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
     let mut triples = Vec::new();
@@ -73,14 +72,11 @@ fn surface(values: &mut Values) -> Result<Option<Surface>> {
         }
     }
     let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
-        return match triples.iter().all(|triple| triple[2] == 0.0) {
-            true => Ok(None),
-            false => Err(record.error("is supported only with angles that go evenly from -180 to 180 degrees")),
-        };
+        return Err(record.error("is supported only with angles that go evenly from -180 to 180 degrees"));
     };
     let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
     if seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
         return Err(record.error("must have the same energies at -180 and at 180 degrees"));
     }
-    Ok(Some(Surface { points, energies }))
+    Ok(Surface { points, energies })
 }
