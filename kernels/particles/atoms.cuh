@@ -1,7 +1,7 @@
 // What every particle kernel knows: the records that neighbours read of each other, and a block's status.
 //
 // Generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS and the numbers of columns.
-// Rows are numbered in 32 bits, and a list entry keeps the highest two for how many bonds apart its pair is.
+// Rows are numbered in 32 bits, and a list entry keeps the highest four for the label of a bonded partner.
 
 #define INLINE __device__ __forceinline__
 
@@ -10,8 +10,7 @@ using uint64 = unsigned long long;
 
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
-constexpr int RANK_SHIFT = 30;
-constexpr unsigned ROW_MASK = (1u << RANK_SHIFT) - 1;
+constexpr unsigned ROW_MASK = (1u << LABEL_SHIFT) - 1;
 
 // Each is all ones until a kernel lowers it. It mirrors `Status` in src/particles/backend.rs.
 struct Status {
@@ -19,6 +18,7 @@ struct Status {
     uint64 fault;    // A row, and what is wrong with it.
     uint64 longest;  // The complement of the length of a list that did not fit, and its row.
     uint64 missing;  // A row, and its link to a partner that was not found.
+    uint64 overflow[KEPT_LISTS];  // The complement of the length of a kept list that did not fit.
 };
 
 // Every kernel starts with this. A small one takes microseconds, so its launch overlaps the end of the one before it.

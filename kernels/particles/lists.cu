@@ -20,7 +20,7 @@ struct Search {
     Bins bins;
     float radius, surely_listed, surely_not;  // The last two are squared.
     float half_cell[3];                       // A partner further than this is another image.
-    unsigned rows, types, dropped;            // The last has a bit for each rank that stays out of the lists.
+    unsigned rows, types, dropped;            // The last has a bit for each label that stays out of the lists.
 };
 
 // Collects four entries for one store. Those that do not fit are only counted.
@@ -38,31 +38,38 @@ struct Writer {
     }
 };
 
-// A link is 8 times the partner's id, plus NEEDED if a term has the partner, plus the rank.
+// A link holds the partner's id, NEEDED if a term has the partner, and its label. Needed ones come first.
+// The partners of an atom mostly have ids near its own, so that their range rules out nearly all others.
 struct Links {
-    unsigned ids[LINKS + 1];
-    uint64 wanted;
+    unsigned lowest = ~0u, highest = 0;
+    uint64 wanted = 0;
 
     INLINE uint64 link(const Search& search, unsigned row, int number) const {
         return search.columns[(FIRST_LINK + number) * search.pitch + row];
     }
-    INLINE Links(const Search& search, unsigned row) : wanted(0) {
-#pragma unroll
+    INLINE Links(const Search& search, unsigned row) {
         for (int n = 0; n < LINKS; ++n) {
             const uint64 code = link(search, row, n);
-            ids[n] = code >> 3;
-            wanted |= uint64((code & NEEDED) != 0) << n;
+            if (code == 0) break;
+            lowest = min(lowest, unsigned(code >> ID_SHIFT));
+            highest = max(highest, unsigned(code >> ID_SHIFT));
+            if (code & NEEDED) wanted |= uint64(1) << n;
         }
     }
-    INLINE unsigned rank(const Search& search, unsigned row, unsigned other, unsigned* partners) {
+    INLINE unsigned label(const Search& search, unsigned row, unsigned other, unsigned* partners) {
         const unsigned id = __float_as_uint(search.marks[other].w);
-        int found = -1;
-#pragma unroll
-        for (int n = 0; n < LINKS; ++n) found = ids[n] == id ? n : found;
-        if (found < 0) return 0;
-        partners[found * search.pitch + row] = other;
-        wanted &= ~(uint64(1) << found);
-        return link(search, row, found) & 3;
+        if (id < lowest || id > highest) return 0;
+        for (int n = 0; n < LINKS; ++n) {
+            const uint64 code = link(search, row, n);
+            if (code == 0) break;
+            if (code >> ID_SHIFT != id) continue;
+            if (code & NEEDED) {
+                partners[n * search.pitch + row] = other;
+                wanted &= ~(uint64(1) << n);
+            }
+            return code % NEEDED;
+        }
+        return 0;
     }
 };
 
@@ -88,12 +95,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const float squared = fmaf(dz, dz, fmaf(dy, dy, dx * dx));
         const unsigned other = __float_as_uint(probe.w);
         if (!counts || squared >= squared_radius || other == row) return;
-        unsigned rank = 0;
+        unsigned label = 0;
         if (LINKS > 0 && fabsf(dx) <= search.half_cell[0] && fabsf(dy) <= search.half_cell[1] && fabsf(dz) <= search.half_cell[2]) {
-            rank = links.rank(search, row, other, partners);
-            if (search.dropped >> rank & 1) return;
+            label = links.label(search, row, other, partners);
+            if (search.dropped >> label & 1) return;
         }
-        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) writer.push(other | rank << RANK_SHIFT);
+        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) writer.push(other | label << LABEL_SHIFT);
     };
     // The distance to the nearest point of a layer of bins.
     const auto gap = [&](float x, int layer, float size) { return fmaxf(fmaxf(fmaf(layer, size, -x), fmaf(-(layer + 1), size, x)), 0); };

@@ -1,7 +1,4 @@
-// What the generated code of a pass calls: its inputs, its outputs, and the loops over an atom's neighbours and terms.
-//
-// A thread has one atom. It adds up all that acts on that atom, so no force is ever sent back or added atomically.
-// Where there are too few atoms to fill the GPU, LANES threads share the turns of each one's loops.
+// What the generated code of a pass calls: its inputs and its outputs.
 
 struct Table {
     void* first;
@@ -23,12 +20,21 @@ struct Launch {
     Table tables[TABLE_SLOTS];
 };
 
+// The entries of an atom's kept list lie in a row, and so do their notes.
+struct Kept {
+    unsigned* entries;
+    void* notes;
+    unsigned* lengths;
+    uint64 room;
+};
+
 // It mirrors `Listed` in src/particles/gpu/mod.rs.
 struct Listed {
     const uint4* lists;
     const unsigned* lengths;
     const unsigned* partners;
     double* partial_sums;
+    Kept kept[KEPT_LISTS];
     unsigned groups;
 };
 
@@ -92,10 +98,10 @@ struct Atom {
     }
 
     // A row of a table with WIDTH entries side by side, or with 1 in each of its columns. No index can leave the table.
-    template <class Element, int WIDTH, class real>
-    INLINE Element* line(int table, real index) const {
+    template <class Element, int WIDTH>
+    INLINE Element* line(int table, unsigned index) const {
         constexpr int BYTES = WIDTH * sizeof(Element), ALIGNMENT = (BYTES | 16) & -(BYTES | 16);
-        const uint64 first = uint64(min(unsigned(index), launch.tables[table].rows - 1)) * WIDTH;
+        const uint64 first = uint64(min(index, launch.tables[table].rows - 1)) * WIDTH;
         return static_cast<Element*>(__builtin_assume_aligned(static_cast<Element*>(launch.tables[table].first) + first, ALIGNMENT));
     }
 
@@ -113,82 +119,3 @@ struct Atom {
         atomicMin(&launch.status->fault, uint64(row) << 8 | uint64(cause));
     }
 };
-
-// One turn of a loop: a neighbour, a term, or just a number.
-template <class real, int MEMBERS>
-struct Item {
-    real offset[MEMBERS][3];
-    Site own, other;
-    int label, role;
-};
-
-template <class real>
-INLINE void add_up(Atom& atom, const real (&running)[GATHERED], unsigned used) {
-#pragma unroll
-    for (int n = 0; n < GATHERED; ++n) {
-        if (!(used >> n & 1)) continue;
-        real sum = running[n];
-        const unsigned sharing = ((1u << LANES) - 1) << (threadIdx.x % WARP - atom.lane);
-        for (int distance = LANES / 2; distance > 0; distance /= 2) sum += __shfl_down_sync(sharing, sum, distance, LANES);
-        atom.gathered[n] += sum;
-    }
-}
-
-// The next four entries are fetched while the present ones are worked on. A list is filled up with the atom itself.
-template <class Loop>
-INLINE void over_neighbors(Atom& atom) {
-    using real = typename Loop::real;
-    real running[GATHERED] = {};
-    const real unit = atom.launch.unit, far = atom.launch.far;
-    const Site own = atom.site(atom.row);
-    const uint4* group = atom.listed.lists + first_group(atom.row, atom.listed.groups) + atom.lane * WARP;
-    uint4 next = __ldcs(group);
-    for (int left = atom.listed.lengths[atom.row] - atom.lane; left > 0; left -= LANES) {
-        const unsigned entries[4] = {next.x, next.y, next.z, next.w};
-        group += LANES * WARP;
-        if (left > LANES) next = __ldcs(group);
-        Site others[4];
-#pragma unroll
-        for (int n = 0; n < 4; ++n) others[n] = atom.site(LINKS > 0 ? entries[n] & ROW_MASK : entries[n]);
-#pragma unroll
-        for (int n = 0; n < 4; ++n) {
-            Item<real, 1> item = {{}, own, others[n], LINKS > 0 ? int(entries[n] >> RANK_SHIFT) : 0};
-            own.offset_to(others[n], unit, item.offset[0]);
-            if (entries[n] == atom.row) item.offset[0][0] = far;
-            Loop::turn(atom, item, running);
-        }
-    }
-    add_up(atom, running, Loop::USED);
-}
-
-// A term is its type and each member's link, as src/particles/topology.rs packs them.
-template <class Loop, int MEMBERS, int FIRST_COLUMN, int COLUMNS>
-INLINE void over_terms(Atom& atom) {
-    using real = typename Loop::real;
-    real running[GATHERED] = {};
-    const Site own = atom.site(atom.row);
-#pragma unroll 1
-    for (int column = FIRST_COLUMN + atom.lane; column < FIRST_COLUMN + COLUMNS; column += LANES) {
-        const uint64 code = atom.column(column);
-        if (code == 0) break;
-        Item<real, MEMBERS> item = {{}, own, own, int(code >> LINK_BITS * MEMBERS) - 1};
-#pragma unroll
-        for (int member = 0; member < MEMBERS; ++member) {
-            const int link = code >> LINK_BITS * member & OWN_LINK;
-            if (link == OWN_LINK) item.role = member;
-            const unsigned row = link == OWN_LINK ? atom.row : atom.listed.partners[link * atom.launch.pitch + atom.row];
-            own.offset_to(atom.site(row), real(atom.launch.unit), item.offset[member]);
-        }
-        Loop::turn(atom, item, running);
-    }
-    add_up(atom, running, Loop::USED);
-}
-
-template <class Loop>
-INLINE void over_turns(Atom& atom, int turns) {
-    typename Loop::real running[GATHERED] = {};
-    Item<typename Loop::real, 1> item = {};
-#pragma unroll 1
-    for (item.label = atom.lane; item.label < turns; item.label += LANES) Loop::turn(atom, item, running);
-    add_up(atom, running, Loop::USED);
-}

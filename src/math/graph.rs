@@ -83,11 +83,13 @@ pub struct Graph<I> {
 pub struct Builder<I> {
     nodes: Vec<Node<I>>,
     known: HashMap<Node<I>, Id>,
+    /// For some nodes, each node that they vary with, and the derivative by it.
+    pub slopes: HashMap<Id, Vec<(Id, Id)>>,
 }
 
 impl<I> Default for Builder<I> {
     fn default() -> Self {
-        Self { nodes: Vec::new(), known: HashMap::new() }
+        Self { nodes: Vec::new(), known: HashMap::new(), slopes: HashMap::new() }
     }
 }
 
@@ -97,6 +99,10 @@ impl<I: Clone + Eq + Hash> Builder<I> {
             self.nodes.push(node.clone());
             self.nodes.len() - 1
         })
+    }
+
+    pub fn nodes(&self) -> &[Node<I>] {
+        &self.nodes
     }
 
     /// The graph of the nodes that `outputs` need.

@@ -1,8 +1,10 @@
 //! Arithmetic that knows nothing of grids, devices or ranks.
 
+pub mod chebyshev;
 pub mod elementary;
 pub mod exact_sum;
 pub mod formula;
+pub mod gradient;
 pub mod graph;
 pub mod interpreter;
 pub mod lanes;

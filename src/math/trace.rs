@@ -22,6 +22,10 @@ pub fn record<F>(compute: impl FnOnce() -> Vec<Trace<F>>) -> Graph<usize> {
     RECORDING.replace(outer).finish(outputs)
 }
 
+pub(super) fn with_recording<T>(work: impl FnOnce(&mut Builder<usize>) -> T) -> T {
+    RECORDING.with_borrow_mut(work)
+}
+
 // Equations are inlined into one function, which would take minutes to compile if these were inlined too.
 #[inline(never)]
 fn recorded(node: Node<usize>) -> Id {
@@ -41,6 +45,14 @@ fn applied(operation: Operation, operands: [Id; 3], count: usize) -> Id {
 impl<F> Trace<F> {
     pub fn input(number: usize) -> Self {
         Self(recorded(Node::Input(number)), PhantomData)
+    }
+
+    pub(super) fn at(id: Id) -> Self {
+        Self(id, PhantomData)
+    }
+
+    pub(super) fn id(&self) -> Id {
+        self.0
     }
 
     fn apply(operation: Operation, operands: &[Self]) -> Self {

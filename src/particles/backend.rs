@@ -1,12 +1,12 @@
 //! What a device does for a block. The structures are arguments of the kernels in `kernels/particles`.
 
-use super::pass::{MOST_SUMS, Pass, TABLE_SLOTS};
+use super::pass::{KEPT_LISTS, MOST_SUMS, Pass, TABLE_SLOTS};
 use super::store::Store;
 use crate::error::Result;
 
-/// A list entry keeps two bits for how many bonds apart its pair is.
-pub const RANK_SHIFT: u32 = 30;
-pub const MOST_ROWS: usize = 1 << RANK_SHIFT;
+/// A list entry keeps four bits for the label of a bonded partner.
+pub const LABEL_SHIFT: u32 = 28;
+pub const MOST_ROWS: usize = 1 << LABEL_SHIFT;
 pub const MOST_NEIGHBORS: usize = 1 << 14;
 
 /// Each is [`Status::NONE`] until a kernel lowers it.
@@ -21,6 +21,8 @@ pub struct Status {
     pub longest: u64,
     /// A row times 256, plus its link to a partner that was not found.
     pub missing: u64,
+    /// By kept list, the complement of a length that did not fit.
+    pub overflow: [u64; KEPT_LISTS],
     /// Those of the latest pass that had any.
     pub totals: [f64; MOST_SUMS],
 }
@@ -97,8 +99,18 @@ pub struct Packing {
     /// The picks that stay in the block, which come first.
     pub images: u32,
     pub count: u32,
-    /// 1 for marks, 0 for sites.
-    pub marks: u32,
+    pub cargo: Cargo,
+    /// The 16-byte parts of a row of a table.
+    pub chunks: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Cargo {
+    Sites,
+    Marks,
+    /// Those of a table, which are the same in every image.
+    Rows,
 }
 
 /// Boxes on one lattice for all blocks, so that the order of a list is the same on any layout.
@@ -138,7 +150,7 @@ pub struct Search {
     pub half_cell: [f32; 3],
     pub rows: u32,
     pub types: u32,
-    /// A bit for each rank that stays out of the lists.
+    /// A bit for each label that stays out of the lists.
     pub dropped: u32,
 }
 
@@ -157,6 +169,8 @@ pub trait Backend {
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()>;
     /// Builds the lists from the probes, with room for `longest` entries each.
     fn list(&mut self, store: &Store, search: &Search, longest: usize) -> Result<()>;
+    /// Gives a kept list room for so many entries.
+    fn widen(&mut self, _list: usize, _entries: usize) {}
     /// The memory that it holds.
     fn bytes(&self) -> usize;
 }

@@ -5,6 +5,7 @@ use super::forces::Forces;
 use super::integrator::{Integrator, Stage};
 use super::interactions::Tally;
 use super::long_range::Weight;
+use super::monte_carlo::Trials;
 use super::observe::Counting;
 use super::system::{Compiled, System};
 use super::{Lists, Settings};
@@ -17,9 +18,10 @@ pub struct Dynamics {
     pub(super) system: System,
     pub(super) forces: Forces,
     pub(super) integrator: Integrator,
+    pub(super) trials: Option<Trials>,
     pub(super) settings: Settings,
     /// By stage, once compiled.
-    passes: [Option<Compiled>; 6],
+    passes: [Option<Compiled>; 7],
     /// That of the present positions, once known.
     pub(super) tally: Option<Tally>,
     pub(super) counting: Counting,
@@ -34,6 +36,7 @@ impl Dynamics {
         mut system: System,
         forces: Forces,
         integrator: Integrator,
+        trials: Option<Trials>,
         settings: Settings,
     ) -> Result<Self> {
         let counting = Counting::new(&mut system.registry);
@@ -42,8 +45,9 @@ impl Dynamics {
             system,
             forces,
             integrator,
+            trials,
             settings,
-            passes: [None; 6],
+            passes: [None; 7],
             tally: None,
             dangerous_builds: 0,
             lifetime: 0,
@@ -62,7 +66,10 @@ impl Dynamics {
         // Nothing is compiled while steps are timed.
         if settings.ramp[1] > settings.step && !settings.minimizing {
             let inner = if dynamics.integrator.has_feedback() { Stage::Answer } else { Stage::Through };
-            [Stage::Open, Stage::Close, inner].into_iter().try_for_each(|stage| dynamics.pass(stage).map(drop))?;
+            [Stage::Open, Stage::Close, inner]
+                .into_iter()
+                .chain((settings.inner_steps > 1).then_some(Stage::Inner))
+                .try_for_each(|stage| dynamics.pass(stage).map(drop))?;
         }
         Ok(dynamics)
     }
@@ -99,6 +106,7 @@ impl Dynamics {
             .into_iter()
             .chain(self.system.passes.iter().map(|pass| of_pass(shape, pass, 1 + pass.loops.len() % 2)))
             .map(|source| source.text)
+            .chain(self.system.other_sources.clone())
             .collect()
     }
 
@@ -107,8 +115,9 @@ impl Dynamics {
         self.together(|dynamics| {
             let end = dynamics.system.step + steps;
             while dynamics.system.step < end {
+                let next_trial = dynamics.try_volume()?;
                 dynamics.tally = None;
-                dynamics.stretch(end)?;
+                dynamics.stretch(end.min(next_trial))?;
             }
             dynamics.system.look(None).map(drop)
         })
@@ -137,7 +146,7 @@ impl Dynamics {
         }
     }
 
-    fn run(&mut self, stage: Stage) -> Result<Compiled> {
+    pub(super) fn run(&mut self, stage: Stage) -> Result<Compiled> {
         let (pass, age) = (self.pass(stage)?, self.age_of_lists());
         let threshold = if self.may_rebuild(age + 1) {
             self.forces.threshold(&self.system, self.settings.lists.skin)
@@ -149,7 +158,13 @@ impl Dynamics {
             age == 0 && self.system.all_blocks() > 1 && matches!(stage, Stage::Setup | Stage::Close | Stage::Through);
         self.forces.neighbors.balancer.is_timed |= timed;
         self.system.run_timed(pass, timed)?;
-        self.system.step += u64::from(matches!(stage, Stage::Open | Stage::Through));
+        if matches!(stage, Stage::Open | Stage::Through) {
+            for _ in 1..self.settings.inner_steps {
+                self.forces.neighbors.ghosts.refresh(&mut self.system)?;
+                self.run(Stage::Inner)?;
+            }
+            self.system.step += 1;
+        }
         Ok(pass)
     }
 
@@ -167,7 +182,8 @@ impl Dynamics {
     /// lists would have ended; if a pass calls for lists before that, the later ones do nothing and are queued again.
     fn stretch(&mut self, end: u64) -> Result<()> {
         let (check, answers) = (self.settings.lists.check, self.integrator.has_feedback());
-        let looks_ahead = self.system.all_blocks() == 1 && self.forces.long_range.is_none();
+        let looks_ahead =
+            self.system.all_blocks() == 1 && self.forces.long_range.is_none() && self.forces.response.is_none();
         let mut cell = *self.system.cell();
         self.integrator.feed_back(self.system.step + 1, |fix, moment, seen| fix.before_step(moment, seen, &mut cell));
         self.system.set_cell(cell);

@@ -1,19 +1,21 @@
 //! All that must happen between new positions and the pass that sums up the forces.
 
-use super::interactions::{ACCOUNTS, GATHERED_ENERGY, GATHERED_FORCE, GATHERED_VIRIAL, Part, Tally};
+use super::interactions::{ACCOUNTS, GATHERED_ENERGY, GATHERED_FORCE, GATHERED_SLOW, GATHERED_VIRIAL, Part, Tally};
 use super::long_range::{Solver, Weight};
 use super::neighbors::Neighbors;
 use super::pass::{Loop, Pass};
 use super::program::{Input, Sketch, Value};
+use super::response::Response;
 use super::system::{Compiled, System};
 use crate::error::Result;
-use crate::math::Vector;
+use crate::math::{Real, Vector};
 
 pub struct Forces {
     pub neighbors: Neighbors,
     pub preparation: Option<Compiled>,
     pub loops: Vec<(Part, Loop)>,
     pub long_range: Option<Solver>,
+    pub response: Option<Box<dyn Response>>,
     pub tail: [f64; 2],
     /// The step and the cell's volume at which the lists were built.
     pub built: (u64, f64),
@@ -22,10 +24,6 @@ pub struct Forces {
 
 pub fn gathered<const N: usize>(sketch: &Sketch<f64>, first: usize) -> [Value; N] {
     std::array::from_fn(|n| sketch.get(Input::Gathered(first + n)))
-}
-
-pub fn gathered_force(sketch: &Sketch<f64>) -> Vector<Value> {
-    Vector(gathered(sketch, GATHERED_FORCE))
 }
 
 pub fn gathered_energy(sketch: &Sketch<f64>) -> Value {
@@ -43,13 +41,27 @@ impl Forces {
         Pass::new(self.loops.iter().map(|(_, each)| each), finish)
     }
 
+    /// What such a pass finds, with so much `weight` on the forces of the response.
+    pub fn gathered(&self, sketch: &Sketch<f64>, weight: u64) -> Vector<Value> {
+        let force = Vector(gathered(sketch, GATHERED_FORCE));
+        match self.response {
+            Some(_) if weight > 0 => force.plus(Vector(gathered(sketch, GATHERED_SLOW)), Value::of(weight as f64)),
+            _ => force,
+        }
+    }
+
+    /// Adapts to new lists. Every rank calls this.
+    pub fn follow(&mut self, system: &mut System) -> Result<()> {
+        let partition = &self.neighbors.balancer.partition;
+        self.long_range.iter_mut().try_for_each(|solver| solver.follow(system, partition))?;
+        self.response.iter_mut().try_for_each(|response| response.follow(system, partition))
+    }
+
     /// Gets ready for such a pass at new positions, with new lists or the old ones. Every rank calls this.
     pub fn prepare(&mut self, system: &mut System, rebuild: bool, weight: Weight) -> Result<()> {
         if rebuild {
             self.neighbors.rebuild(system)?;
-            self.long_range
-                .iter_mut()
-                .try_for_each(|solver| solver.follow(system, &self.neighbors.balancer.partition))?;
+            self.follow(system)?;
             (self.built, self.builds) = ((system.step, system.cell().volume()), self.builds + 1);
         } else {
             self.neighbors.ghosts.refresh(system)?;
@@ -58,6 +70,7 @@ impl Forces {
             system.run(preparation)?;
             self.neighbors.ghosts.refresh(system)?;
         }
+        self.response.iter_mut().try_for_each(|response| response.solve(system, &mut self.neighbors.ghosts, weight))?;
         self.long_range.iter_mut().try_for_each(|solver| solver.solve(system, weight))
     }
 
@@ -69,12 +82,17 @@ impl Forces {
         if half < 0.0 { -1.0 } else { half * half }
     }
 
-    /// What no atom has a share in: the tail, and the virial of the latest long-range sum that gave one.
+    /// What no atom has a share in: the tail, the virial of the latest long-range sum that gave one, and the latest
+    /// tally of the response.
     pub fn unshared(&self, system: &System) -> Tally {
         let [tail, tail_virial] = self.tail.map(|part| part / system.cell().volume());
-        let mut tally =
-            Tally { tail, virial: self.long_range.as_ref().map_or([0.0; 6], Solver::virial), ..Tally::default() };
-        tally.energies[0] = tail;
+        let mut tally = Tally { tail, ..self.response.as_ref().map(|response| response.tally()).unwrap_or_default() };
+        tally.energies[0] += tail;
+        tally
+            .virial
+            .iter_mut()
+            .zip(self.long_range.iter().flat_map(Solver::virial))
+            .for_each(|(all, part)| *all += part);
         tally.virial[..3].iter_mut().for_each(|part| *part += tail_virial);
         tally
     }

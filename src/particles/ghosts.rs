@@ -1,9 +1,11 @@
-//! The ghosts of each block: which atoms and periodic images they are, and their sites in each step.
+//! The ghosts of each block: which atoms and periodic images they are, and their sites and rows of shared tables
+//! in each step.
 
 use super::array::Array;
-use super::backend::{MOST_ROWS, Packing, Zone};
+use super::backend::{Bound, Cargo, MOST_ROWS, Packing, Zone};
 use super::picker::Picker;
 use super::post::{Post, Traffic};
+use super::registry::{Element, Table};
 use super::store::{RECORD, Store};
 use super::system::{Block, System};
 use crate::domain::{Bounds, Cell, Partition};
@@ -14,6 +16,27 @@ const MOST_IMAGES: f64 = 1e5;
 pub struct Ghosts {
     picker: Picker,
     post: Post,
+    shared: Vec<Shared>,
+}
+
+/// A table in which ghosts have rows too.
+struct Shared {
+    table: Table,
+    post: Post,
+    /// By block.
+    outboxes: Vec<Array>,
+}
+
+impl Shared {
+    fn aim(&mut self, system: &System, picker: &Picker) -> Result<()> {
+        for ((outbox, block), sent) in self.outboxes.iter_mut().zip(&system.blocks).zip(&picker.traffic.sent) {
+            outbox.reserve(&block.store.stream, Traffic::total(sent), 0)?;
+        }
+        self.post.aim_records(system, &picker.traffic, [self.table.record(), 1], |block| {
+            let store = &system.blocks[block].store;
+            [(&self.outboxes[block], 0), (store.array(self.table), store.owned + picker.images[block])]
+        })
+    }
 }
 
 /// The ghost layer in fractional coordinates, with a margin for rounding.
@@ -45,7 +68,30 @@ fn zones(partition: &Partition, own: usize, layers: [f64; 3], periodic: [bool; 3
 
 impl Ghosts {
     pub fn new(system: &System) -> Result<Self> {
-        Ok(Self { picker: Picker::new(system)?, post: Post::new(system)? })
+        Ok(Self { picker: Picker::new(system)?, post: Post::new(system)?, shared: Vec::new() })
+    }
+
+    /// A table with a row of at least `width` entries for each atom and ghost. Every rank calls this.
+    pub fn table(&mut self, system: &mut System, element: Element, width: usize) -> Result<Table> {
+        let table = system.registry.table(element, width.next_multiple_of(RECORD / element.bytes()));
+        system.blocks.iter_mut().try_for_each(|block| block.store.provide(table, 1, true))?;
+        let outboxes =
+            system.blocks.iter().map(|block| block.store.exchanged(table.record())).collect::<Result<_>>()?;
+        let mut shared = Shared { table, post: Post::new(system)?, outboxes };
+        shared.aim(system, &self.picker)?;
+        self.shared.push(shared);
+        Ok(table)
+    }
+
+    /// Gives the ghosts their atoms' rows of such a table. Every rank calls this.
+    pub fn share(&mut self, system: &mut System, table: Table) -> Result<()> {
+        let Shared { post, outboxes, .. } =
+            self.shared.iter_mut().find(|own| own.table == table).expect("it is shared");
+        let chunks = table.record() / RECORD;
+        pack(system, &self.picker, (Cargo::Rows, chunks), |store, block| {
+            [store.array(table), &outboxes[block]].map(Array::bound)
+        })?;
+        post.send(system, |block| [&outboxes[block].buffer, &system.blocks[block].store.array(table).buffer])
     }
 
     /// Chooses them anew, and sends their marks and sites. Every rank calls this.
@@ -67,8 +113,10 @@ impl Ghosts {
                 )));
             }
             store.reserve_sites(store.owned + store.ghosts, store.owned)?;
+            store.fit_tables()?;
             store.outbox.reserve(&store.stream, Traffic::total(&self.picker.traffic.sent[number]), 0)?;
         }
+        self.shared.iter_mut().try_for_each(|shared| shared.aim(system, &self.picker))?;
         for marks in [true, false] {
             let planes = if marks { 1 } else { system.shape.planes() };
             self.post.aim_records(system, &self.picker.traffic, [RECORD, planes], |block| {
@@ -86,27 +134,41 @@ impl Ghosts {
     }
 
     fn send(&mut self, system: &mut System, marks: bool) -> Result<()> {
-        let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
-        for (number, Block { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
-            let packing = Packing {
-                records: records(store, marks).address(),
-                outbox: store.outbox.address(),
-                pitch: records(store, marks).pitch,
-                outbox_pitch: store.outbox.pitch,
-                picks: store.picks.address(),
-                zones: self.picker.zones(number),
-                edges,
-                per_unit,
-                owned: store.owned as u32,
-                images: self.picker.images[number] as u32,
-                count: self.picker.picks(number) as u32,
-                marks: marks.into(),
-            };
-            backend.pack(store, &packing)?;
-        }
+        let cargo = if marks { Cargo::Marks } else { Cargo::Sites };
+        pack(system, &self.picker, (cargo, 1), |store, _| [records(store, marks), &store.outbox].map(Array::bound))?;
         let store = |block: usize| &system.blocks[block].store;
         self.post.send(system, |block| [&store(block).outbox.buffer, &records(store(block), marks).buffer])
     }
+}
+
+/// `arrays` gives a block's records and their outbox.
+fn pack(
+    system: &mut System,
+    picker: &Picker,
+    (cargo, chunks): (Cargo, usize),
+    arrays: impl Fn(&Store, usize) -> [Bound; 2],
+) -> Result<()> {
+    let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
+    for (number, Block { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
+        let [records, outbox] = arrays(store, number);
+        let packing = Packing {
+            records: records.first,
+            outbox: outbox.first,
+            pitch: records.pitch as usize,
+            outbox_pitch: outbox.pitch as usize,
+            picks: store.picks.address(),
+            zones: picker.zones(number),
+            edges,
+            per_unit,
+            owned: store.owned as u32,
+            images: picker.images[number] as u32,
+            count: picker.picks(number) as u32,
+            cargo,
+            chunks: chunks as u32,
+        };
+        backend.pack(store, &packing)?;
+    }
+    Ok(())
 }
 
 fn records(store: &Store, marks: bool) -> &Array {

@@ -2,7 +2,7 @@
 
 use super::faults::{self, Fault};
 use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
-use super::forces::{Forces, gathered_force, gathered_virial};
+use super::forces::{Forces, gathered_virial};
 use super::frame::FRAME;
 use super::pass::{MOST_SUMS, Pass};
 use super::program::{Sketch, Target, Value};
@@ -15,7 +15,7 @@ use crate::math::{Real, Vector};
 
 pub struct Integrator {
     pub fixes: Vec<Box<dyn Fix>>,
-    /// The time step, half a kick, the squared trigger distance and the squared longest move, and then each fix's.
+    /// The inner time step, half a kick, the squared trigger distance and the squared longest move, and then each fix's.
     slots: Slot,
     /// The group that each fix with feedback watches, and what it last saw.
     watches: Vec<(Group, Seen)>,
@@ -40,17 +40,15 @@ pub enum Stage {
     Answer,
     /// Those sums alone.
     Watch,
+    /// From the positions of one inner step to those of the next, under bonded forces alone.
+    Inner,
 }
 
 impl Integrator {
     /// `farthest` is the longest move in one step that is not a fault.
     pub fn new(system: &mut System, mut fixes: Vec<Box<dyn Fix>>, settings: &Settings, farthest: f64) -> Result<Self> {
-        let slots = system.registry.allot(&[
-            settings.dt,
-            0.5 * settings.dt / settings.units.inertia,
-            f64::INFINITY,
-            farthest * farthest,
-        ]);
+        let dt = settings.dt / settings.inner_steps as f64;
+        let slots = system.registry.allot(&[dt, 0.5 * dt / settings.units.inertia, f64::INFINITY, farthest * farthest]);
         system.registry.allot(&vec![0.0; fixes.len() * PARAMETERS]);
         let feedback: Vec<_> =
             fixes.iter_mut().filter_map(|fix| fix.feedback()).map(|fix| (fix.watched(), fix.moves_cell())).collect();
@@ -126,8 +124,12 @@ impl Integrator {
                 Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, pivot, dt, half_kick };
             let mut checks = Vec::new();
             if matches!(stage, Stage::Setup | Stage::Close | Stage::Through) {
-                atom.force = gathered_force(sketch);
+                let (weight, found) = (self.settings.inner_steps, forces.gathered(sketch, self.settings.inner_steps));
+                atom.force = found;
                 self.apply(&mut atom, |fix, atom| fix.on_forces(atom));
+                if weight > 1 {
+                    atom.force = found.plus(atom.force - found, Value::of(weight as f64));
+                }
                 checks.push((Fault::NotFinite, atom.force.squared().less(Value::of(f64::INFINITY))));
             }
             if matches!(stage, Stage::Close | Stage::Through) {
@@ -135,7 +137,16 @@ impl Integrator {
             }
             match stage {
                 Stage::Setup | Stage::Close => sketch.put_vector(FORCE, atom.force),
-                Stage::Open | Stage::Through => checks.insert(0, self.advance(system, &mut atom)),
+                Stage::Open | Stage::Through => {
+                    self.apply(&mut atom, |fix, atom| fix.before_forces(atom));
+                    checks.insert(0, self.advance(system, &atom, position));
+                }
+                Stage::Inner => {
+                    atom.force = forces.gathered(sketch, 0) * Value::of(2.0);
+                    atom.kick();
+                    atom.drift();
+                    checks.push(self.advance(system, &atom, position));
+                }
                 Stage::Answer => self.apply(&mut atom, |fix, atom| fix.after_feedback(atom)),
                 Stage::Watch => {}
             }
@@ -152,10 +163,9 @@ impl Integrator {
     }
 
     /// An atom that moves too far stays where it was.
-    fn advance(&self, system: &System, atom: &mut Moving) -> (Fault, Value) {
-        let (sketch, before) = (atom.sketch, atom.position);
+    fn advance(&self, system: &System, atom: &Moving, before: Vector<Value>) -> (Fault, Value) {
+        let sketch = atom.sketch;
         let [_, _, threshold, farthest] = sketch.parameters(self.slots);
-        self.apply(atom, |fix, atom| fix.before_forces(atom));
         let is_near = (atom.position - before).squared().less(farthest);
         let position = either(is_near, atom.position, before);
         sketch.put_vector(POSITION, position);

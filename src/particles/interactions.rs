@@ -1,9 +1,12 @@
 //! The forces on atoms, as a physics describes them to the particle layer.
 
 use super::long_range::LongRange;
+use super::monte_carlo::Leaders;
 use super::pass::Loop;
 use super::program::{Sketch, Value};
 use super::registry::Registry;
+use super::response::{Memory, Responder};
+use super::topology::Bonding;
 use serde::{Deserialize, Serialize};
 
 /// The numbers under which loops gather an atom's force, its share of the virial and of each energy, and what a
@@ -12,6 +15,8 @@ pub const GATHERED_FORCE: usize = 0;
 pub const GATHERED_VIRIAL: usize = 3;
 pub const GATHERED_ENERGY: usize = 9;
 pub const GATHERED_OTHER: usize = GATHERED_ENERGY + ACCOUNTS;
+/// The forces of a response, which may act less often than the others.
+pub const GATHERED_SLOW: usize = GATHERED_OTHER + 1;
 pub const ACCOUNTS: usize = Account::Restraints as usize + 1;
 
 /// The axes of the six parts of a virial.
@@ -82,7 +87,7 @@ pub struct Preparation {
 type Scalar = dyn Fn(&Sketch<f64>) -> Value;
 
 #[derive(Default)]
-pub struct Interactions {
+pub struct Interactions<'a> {
     pub registry: Registry,
     /// By pair of types. It is empty if no pairs interact.
     pub cutoffs: Vec<f64>,
@@ -95,4 +100,12 @@ pub struct Interactions {
     pub long_range: Option<LongRange>,
     /// The energy and each diagonal part of the virial of the pairs beyond the cutoff, times the volume.
     pub tail: [f64; 2],
+    /// In place of the roll's bonds and angles, and of `special`.
+    pub bonding: Option<Bonding>,
+    pub responder: Option<Responder<'a>>,
+    /// How many vectors the response remembers of each atom, and their values if it goes on from an earlier run.
+    pub remembered: usize,
+    pub memory: Memory,
+    /// A Monte Carlo barostat needs them.
+    pub leaders: Option<Leaders>,
 }

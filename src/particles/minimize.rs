@@ -2,7 +2,7 @@
 
 use super::Dynamics;
 use super::faults::{self, Fault};
-use super::forces::{gathered_energy, gathered_force};
+use super::forces::gathered_energy;
 use super::long_range::Weight;
 use super::pass::Pass;
 use super::program::{Target, Value};
@@ -84,7 +84,7 @@ impl Minimizer {
                 sketch.put(Target::Trigger, Value::select(has_strayed, Value::of(1.0), Value::of(0.0)));
             }))?;
             let evaluate = system.compile(forces.pass(|sketch| {
-                let force = gathered_force(sketch);
+                let force = forces.gathered(sketch, 1);
                 sketch.put_vector(FORCE, force);
                 let sums = [
                     gathered_energy(sketch),
@@ -187,9 +187,15 @@ impl Minimizer {
         system.registry.set(self.slots, &[place - self.here.place, forces.threshold(system, settings.lists.skin)]);
         system.run(self.shift)?;
         let rebuild = system.look(None)?.halt.is_some();
-        forces.prepare(system, rebuild, Weight::Plain)?;
+        forces.prepare(system, rebuild, Weight::WithEnergy)?;
         let [energy, descent, squared, overlap, ..] = system.totals(self.evaluate)?;
-        self.here = Point { place, energy: energy + forces.unshared(system).tail, descent, squared, overlap };
+        self.here = Point {
+            place,
+            energy: energy + forces.unshared(system).energies.iter().sum::<f64>(),
+            descent,
+            squared,
+            overlap,
+        };
         self.evaluations += 1;
         Ok(())
     }

@@ -20,6 +20,8 @@ const GROWTH: f64 = 1.25;
 /// up to this many times its first width, or this length if that is more.
 const MOST_GROWTH: f64 = 3.0;
 const LONGEST_BOND: f64 = 12.0;
+/// The columns that one pass of a sort moves, which a thread holds all at once.
+const MOVED_AT_ONCE: usize = 40;
 
 pub struct Neighbors {
     pub balancer: Balancer,
@@ -32,10 +34,9 @@ pub struct Neighbors {
     passes: Passes,
 }
 
-#[derive(Clone, Copy)]
 struct Passes {
     wrap: Compiled,
-    order: Compiled,
+    order: Vec<Compiled>,
     mark: Option<Compiled>,
 }
 
@@ -56,23 +57,34 @@ impl Passes {
             sketch.put_vector(IMAGE, sketch.vector(IMAGE) + turns);
             FRAME.mark(sketch, wrapped(POSITION), None);
         });
-        let order = Pass::plain(|sketch| {
-            let atom = sketch.line(SPARE_COLUMNS, sketch.line(PROBES, sketch.get(Input::Row)).get(3));
-            let moved = (0..shape.columns).filter(|column| carrying || !RENEWED.contains(column));
-            moved.for_each(|column| sketch.put(Target::Column(column), atom.get(column)));
-            let position = Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)));
-            if !carrying {
-                sketch.put_vector(ANCHOR, position);
-            }
-            FRAME.mark(sketch, position, Some(atom.get(ID)));
-            shape.publish(sketch, position, None, |column| atom.get(column));
-            let from_middle = FRAME.fractional(sketch, position).0.map(|fraction| (fraction - Value::of(0.5)).abs());
-            let fixed = (0..3).filter(|&axis| !periodic[axis]);
-            faults::report(sketch, fixed.map(|axis| (Fault::Outside, from_middle[axis].less(Value::of(0.5 + 1e-12)))));
-        });
+        let moved: Vec<_> = (0..shape.columns).filter(|column| carrying || !RENEWED.contains(column)).collect();
+        let order = |(number, columns): (usize, &[usize])| {
+            Pass::plain(|sketch| {
+                let atom = sketch.line(SPARE_COLUMNS, sketch.line(PROBES, sketch.get(Input::Row)).get(3));
+                columns.iter().for_each(|&column| sketch.put(Target::Column(column), atom.get(column)));
+                if number > 0 {
+                    return;
+                }
+                let position = Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)));
+                if !carrying {
+                    sketch.put_vector(ANCHOR, position);
+                }
+                FRAME.mark(sketch, position, Some(atom.get(ID)));
+                shape.publish(sketch, position, None, |column| atom.get(column));
+                let from_middle =
+                    FRAME.fractional(sketch, position).0.map(|fraction| (fraction - Value::of(0.5)).abs());
+                let fixed = (0..3).filter(|&axis| !periodic[axis]);
+                faults::report(
+                    sketch,
+                    fixed.map(|axis| (Fault::Outside, from_middle[axis].less(Value::of(0.5 + 1e-12)))),
+                );
+            })
+        };
         let mark = (system.all_blocks() > 1)
             .then(|| system.compile(Pass::plain(|sketch| FRAME.mark(sketch, sketch.vector(POSITION), None))));
-        Ok(Self { mark: mark.transpose()?, wrap: system.compile(wrap)?, order: system.compile(order)? })
+        let order =
+            moved.chunks(MOVED_AT_ONCE).enumerate().map(|chunk| system.compile(order(chunk))).collect::<Result<_>>()?;
+        Ok(Self { mark: mark.transpose()?, wrap: system.compile(wrap)?, order })
     }
 }
 
@@ -136,7 +148,7 @@ impl Neighbors {
             store.owned -= self.migration.as_ref().map_or(0, |migration| migration.departed(number));
             std::mem::swap(&mut store.columns, &mut store.spare);
         }
-        system.run(self.passes.order)
+        self.passes.order.iter().try_for_each(|&pass| system.run(pass))
     }
 
     fn list(&mut self, system: &mut System) -> Result<()> {

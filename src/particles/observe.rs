@@ -2,7 +2,7 @@
 
 use super::array::Array;
 use super::backend::Bound;
-use super::forces::{gathered, gathered_energy, gathered_virial};
+use super::forces::{Forces, gathered, gathered_energy, gathered_virial};
 use super::interactions::{ACCOUNTS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
 use super::long_range::Weight;
 use super::pass::{Loop, Over, Pass};
@@ -56,6 +56,7 @@ impl Dynamics {
         }
         self.together(|Self { system, forces, tally, .. }| {
             forces.long_range.iter_mut().try_for_each(|solver| solver.solve(system, Weight::WithVirial))?;
+            forces.response.iter_mut().try_for_each(|response| response.measure(system))?;
             let pass = system.compile(forces.pass(|sketch| {
                 let parts = gathered::<ACCOUNTS>(sketch, GATHERED_ENERGY).into_iter().chain(gathered_virial(sketch));
                 parts.enumerate().for_each(|(number, part)| sketch.put(Target::Sum(number), part));
@@ -113,9 +114,14 @@ impl Dynamics {
                 solver.solve(system, Weight::Plain)?;
             }
             let mut shares = vec![Share::default(); roll.atoms.len()];
-            transfer::send_home(system, roll, (true, 0), |&[id, energy, virial @ ..]: &[f64; 8]| {
-                shares[roll.place(id as u64).expect("the atom came from this roll")] = Share { energy, virial };
-            })?;
+            transfer::send_home(
+                system,
+                roll,
+                (true, std::array::from_fn(|column| column)),
+                |&[id, energy, virial @ ..]: &[f64; 8]| {
+                    shares[roll.place(id as u64).expect("the atom came from this roll")] = Share { energy, virial };
+                },
+            )?;
             Ok(shares)
         })
     }
@@ -142,9 +148,10 @@ impl Dynamics {
                 let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
                 let counts = choose(sketch.get(Input::Label), &forces.neighbors.reach.counted.map(Value::of));
                 let in_group = counts * sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
-                sketch
-                    .line(table, distance * per_length)
-                    .deposit(conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero())));
+                sketch.line(table, distance * per_length).deposit(
+                    0,
+                    conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero())),
+                );
             });
             let count = system.compile(Pass::new([&Loop { over: Over::Neighbors, program }], |_| {}))?;
             let mut histograms = Vec::new();
@@ -172,8 +179,12 @@ impl Dynamics {
     pub fn statistics(&mut self) -> Statistics {
         let (system, balancer) = (&self.system, &self.forces.neighbors.balancer);
         let blocks = system.by_block(|number| {
-            let (block, mesh) =
-                (&system.blocks[number], self.forces.long_range.as_ref().map_or(0, |solver| solver.bytes(number)));
+            let (block, Forces { long_range, response, .. }) = (&system.blocks[number], &self.forces);
+            let mesh: usize = long_range
+                .iter()
+                .map(|own| own.bytes(number))
+                .chain(response.iter().map(|own| own.bytes(number)))
+                .sum();
             [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + mesh]
                 .map(|count| count as f64)
         });
@@ -184,9 +195,9 @@ impl Dynamics {
             list_builds: self.forces.builds,
             dangerous_builds: self.dangerous_builds,
             rebalances: balancer.rebalances,
-            solutions: 0,
-            iterations: 0,
-            volumes: [0; 2],
+            solutions: self.progress().solutions,
+            iterations: self.progress().iterations,
+            volumes: self.trials.map_or([0; 2], |trials| trials.counts),
             atoms,
             ghosts,
             device_bytes,

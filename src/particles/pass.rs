@@ -6,12 +6,17 @@ use crate::math::graph::Node;
 
 /// The most sums that a pass gathers for one atom, and the most totals that it takes over all.
 pub const MOST_SUMS: usize = 32;
-pub const TABLE_SLOTS: usize = 8;
+pub const TABLE_SLOTS: usize = 20;
+/// The shorter lists that a loop over neighbours can keep for later passes, and the notes on each of their entries.
+pub const KEPT_LISTS: usize = 2;
+pub const NOTES: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Over {
     /// A list is filled up with entries that lie beyond every cutoff, for which the program must add nothing.
     Neighbors,
+    /// The neighbours in one of the kept lists.
+    Kept(usize),
     /// Those of one family. A row may be filled up with terms of type -1, for which the program must add nothing.
     Terms(usize),
     /// As many as this parameter says.
@@ -22,6 +27,13 @@ pub enum Over {
 pub struct Loop {
     pub over: Over,
     pub program: Program,
+}
+
+impl Loop {
+    /// A bit for each list that it keeps.
+    pub fn kept(&self) -> u32 {
+        self.program.targets().map(|target| if let Target::Keep(list) = target { 1 << list } else { 0 }).sum()
+    }
 }
 
 /// Its programs number parameters and tables by their places in the lists here.
@@ -64,6 +76,11 @@ impl Pass {
         }
         assert!(tables.len() <= TABLE_SLOTS);
         Self { loops, finish, parameters, tables }
+    }
+
+    /// Whether it makes kept lists or goes over them.
+    pub fn sifts(&self) -> bool {
+        self.loops.iter().any(|each| matches!(each.over, Over::Kept(_)) || each.kept() != 0)
     }
 
     pub fn publishes(&self) -> bool {

@@ -45,7 +45,11 @@ pub enum Input {
     OwnScalar,
     OtherType,
     OtherScalar,
-    /// How many bonds away the neighbour is (0 if that has no weight), the type of the term, or the number of the turn.
+    /// That of the neighbour, or of a member of the term. It serves only to find a line of a table.
+    RowOf(usize),
+    /// What an earlier pass has noted of this entry of a kept list.
+    Note(usize),
+    /// The neighbour's label as a bonded partner (or 0), the type of the term, or the number of the turn.
     Label,
     /// Which member of the term the atom is.
     Role,
@@ -58,6 +62,10 @@ pub enum Target {
     Store(Place),
     /// Adds the nearest integer to the entry, in any order.
     Deposit(Place),
+    /// If not 0, the neighbour enters this kept list.
+    Keep(usize),
+    /// A loop writes all notes of an entry, or none.
+    Note(usize),
     /// x, y, z, the scalar or the type of the atom's next site.
     Site(usize),
     /// x, y, z or the id of its mark.
@@ -142,6 +150,20 @@ impl Program {
             .iter_mut()
             .filter_map(|node| if let Node::Input(input) = node { input.place_mut() } else { None });
         read.chain(self.outputs.iter_mut().filter_map(|output| output.0.place_mut()))
+    }
+
+    /// By node, whether it changes from one turn of a loop to the next.
+    pub fn varying(&self) -> Vec<bool> {
+        use Input::{Label, Note, Offset, OtherScalar, OtherType, Role, RowOf, Running};
+        let mut varies = Vec::new();
+        for node in &self.nodes {
+            let is_of_item = matches!(
+                node,
+                Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | RowOf(_) | Note(_) | Label | Role)
+            );
+            varies.push(is_of_item || sources(node).iter().any(|&source| varies[source]));
+        }
+        varies
     }
 
     /// With the `wanted` targets alone, and the nodes that they need.
@@ -234,6 +256,16 @@ impl<F: Float> Sketch<F> {
         Line { sketch: self, table, row: self.rows.borrow().len() - 1 }
     }
 
+    /// The atom's row of a table that has one for each.
+    pub fn own(&self, table: Table) -> Line<'_, F> {
+        self.line(table, self.get(Input::Row))
+    }
+
+    /// That of the neighbour, or of the first member of the term.
+    pub fn other(&self, table: Table) -> Line<'_, F> {
+        self.line(table, self.get(Input::RowOf(0)))
+    }
+
     /// In a loop, adds `a * b` to what the pass gathers under this `number`.
     pub fn add(&self, number: usize, a: Trace<F>, b: Trace<F>) {
         let mut running = self.running.borrow_mut();
@@ -255,12 +287,20 @@ impl<F: Float> Line<'_, F> {
         std::array::from_fn(|entry| self.get(entry))
     }
 
+    pub fn vector(&self, first: usize) -> Vector<Trace<F>> {
+        Vector([0, 1, 2].map(|axis| self.get(first + axis)))
+    }
+
+    pub fn store_all(&self, first: usize, values: impl IntoIterator<Item = Trace<F>>) {
+        (first..).zip(values).for_each(|(entry, value)| self.store(entry, value));
+    }
+
     pub fn store(&self, entry: usize, value: Trace<F>) {
         self.sketch.put(Target::Store(self.place(entry)), value);
     }
 
-    pub fn deposit(&self, value: Trace<F>) {
-        self.sketch.put(Target::Deposit(self.place(0)), value);
+    pub fn deposit(&self, entry: usize, value: Trace<F>) {
+        self.sketch.put(Target::Deposit(self.place(entry)), value);
     }
 }
 

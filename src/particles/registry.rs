@@ -22,6 +22,10 @@ pub enum Element {
 }
 
 impl Element {
+    pub fn of(precision: Precision) -> Self {
+        if precision == Precision::F64 { Self::F64 } else { Self::F32 }
+    }
+
     #[inline(always)]
     pub fn bytes(self) -> usize {
         if matches!(self, Self::F64 | Self::I64) { 8 } else { 4 }
@@ -34,6 +38,13 @@ pub struct Table {
     pub element: Element,
     /// The entries of a row, which lie side by side. With 1, further entries lie in further columns.
     pub width: usize,
+}
+
+impl Table {
+    /// The bytes of a row in one column.
+    pub fn record(self) -> usize {
+        self.width * self.element.bytes()
+    }
 }
 
 /// A table that never changes.
@@ -55,10 +66,12 @@ pub const SPARE_COLUMNS: Table = Table { number: 1, element: Element::F64, width
 pub const PROBES: Table = Table { number: 2, element: Element::U32, width: 4 };
 /// The first entry is the row.
 pub const PICKS: Table = Table { number: 3, element: Element::U32, width: 2 };
+/// One row, with the totals of the latest pass that had any.
+pub const TOTALS: Table = Table { number: 4, element: Element::F64, width: 1 };
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { values: vec![0.0; Frame::SLOTS], constants: Vec::new(), tables: PICKS.number + 1 }
+        Self { values: vec![0.0; Frame::SLOTS], constants: Vec::new(), tables: TOTALS.number + 1 }
     }
 }
 
@@ -80,12 +93,15 @@ impl Registry {
     }
 
     pub fn constant<const WIDTH: usize>(&mut self, precision: Precision, rows: &[[f64; WIDTH]]) -> Table {
-        let values = rows.as_flattened().iter();
-        let (element, bytes) = match precision {
-            Precision::F64 => (Element::F64, values.flat_map(|value| value.to_ne_bytes()).collect()),
-            Precision::F32 => (Element::F32, values.flat_map(|&value| (value as f32).to_ne_bytes()).collect()),
+        self.constant_of_width(precision, WIDTH, rows.as_flattened())
+    }
+
+    pub fn constant_of_width(&mut self, precision: Precision, width: usize, values: &[f64]) -> Table {
+        let bytes = match precision {
+            Precision::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
+            Precision::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
         };
-        let table = self.table(element, WIDTH);
+        let table = self.table(Element::of(precision), width);
         self.constants.push(Constant { table, bytes });
         table
     }

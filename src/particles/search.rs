@@ -13,7 +13,7 @@ pub struct Reach {
     pub table: Table,
     pub shortest: f64,
     pub longest: f64,
-    /// A bit for each rank that stays out of the lists.
+    /// A bit for each label that stays out of the lists.
     pub dropped: u32,
     /// By rank, 1 for the entries that count as pairs.
     pub counted: [f64; 4],

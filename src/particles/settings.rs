@@ -2,6 +2,7 @@
 
 use super::Units;
 use crate::domain::Cell;
+use crate::math::Precision;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +12,13 @@ pub enum Arithmetic {
     F64,
     /// Neighbours' positions are 32-bit integers and pair forces are f32. All else is f64.
     Mixed,
+}
+
+impl Arithmetic {
+    /// That of pair forces.
+    pub fn precision(self) -> Precision {
+        if self == Self::Mixed { Precision::F32 } else { Precision::F64 }
+    }
 }
 
 /// When neighbour lists are built again: at a multiple of `every` steps since the last time that is at least `delay`,

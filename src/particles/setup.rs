@@ -8,6 +8,7 @@ use super::integrator::Integrator;
 use super::interactions::{Interactions, Treatment};
 use super::long_range::{Solver, Weight};
 use super::minimize::MINIMIZER_COLUMNS;
+use super::monte_carlo::Trials;
 use super::neighbors::Neighbors;
 use super::pass::{Over, Pass};
 use super::registry::Registry;
@@ -15,7 +16,7 @@ use super::search::Reach;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
 use super::system::System;
-use super::topology::{ANGLES, BONDS, Topology};
+use super::topology::{ANGLES, BONDS, Bonding, Topology};
 use super::{Dynamics, Lists, Roll, Settings, transfer};
 use crate::device::{Device, host};
 use crate::domain::Machine;
@@ -23,6 +24,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::math::Precision;
 use bytesize::ByteSize;
 use std::rc::Rc;
+
+/// The tables and kept lists of a response about double the memory.
+const WITH_RESPONSE: f64 = 2.0;
 
 impl Dynamics {
     /// Puts the atoms on the devices and computes their forces. Every rank calls this.
@@ -47,21 +51,38 @@ fn set_up(
     roll: &Roll,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    let Interactions { mut registry, cutoffs, special, charged, preparation, mut loops, long_range, tail } =
-        interactions;
+    let Interactions {
+        mut registry,
+        cutoffs,
+        special,
+        charged,
+        preparation,
+        mut loops,
+        long_range,
+        tail,
+        bonding,
+        responder,
+        remembered,
+        memory,
+        leaders,
+    } = interactions;
     let (comm, cell) = (&machine.comm, roll.cell);
     let massless = roll.atoms.iter().find(|atom| roll.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
     let acting = [BONDS, ANGLES].map(|family| loops.iter().any(|(_, each)| each.over == Over::Terms(family)));
-    let topology = Topology::new(comm, roll, special.map(|treatment| treatment != Treatment::Plain), acting)?;
-    let columns = topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
+    let weighted = special.map(|treatment| treatment != Treatment::Plain);
+    let topology =
+        Topology::new(comm, roll, bonding.map_or_else(|| Bonding::of_roll(comm, roll, weighted, acting), Ok)?)?;
+    let remembered = topology.columns().end..topology.columns().end + 3 * remembered;
+    let columns = remembered.end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
     let shape = Shape {
         arithmetic: settings.arithmetic,
         types: roll.types(),
         charged,
         links: topology.links,
         families: topology.families.clone(),
+        remembered,
         columns,
     };
 
@@ -70,15 +91,19 @@ fn set_up(
     let width = if reach.longest > 0.0 { reach.longest } else { (cell.volume() / atoms.max(1.0)).cbrt().min(4.0) };
     let expected = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
     let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);
-    comm.agree(check_memory(machine, atoms, bytes_per_atom(&shape, room)))?;
+    comm.agree(check_memory(
+        machine,
+        atoms,
+        bytes_per_atom(&shape, room) * if responder.is_some() { WITH_RESPONSE } else { 1.0 },
+    ))?;
 
     let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
     system.width = width;
     let farthest = if reach.longest > 0.0 { reach.longest } else { cell.lengths().into_iter().fold(0.0, f64::max) };
     let integrator = Integrator::new(&mut system, fixes, settings, farthest)?;
     let balancer = Balancer::new(&system, roll);
-    transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let neighbors = Neighbors::new(&mut system, balancer, reach, room, settings.resumed.is_some())?;
+    transfer::load(&mut system, (roll, &memory), &topology, &balancer.partition, settings.resumed.is_some())?;
+    let mut neighbors = Neighbors::new(&mut system, balancer, reach, room, settings.resumed.is_some())?;
 
     let shape = system.shape.clone();
     if settings.resumed.is_some() {
@@ -96,14 +121,25 @@ fn set_up(
             });
         }))
     });
-    let mut long_range =
+    let long_range =
         long_range.map(|wanted| Solver::new(&mut system, &wanted, settings.lists.skin, &mut loops)).transpose()?;
-    long_range.iter_mut().try_for_each(|solver| solver.follow(&mut system, &neighbors.balancer.partition))?;
+    let response = responder.map(|make| make(&mut system, &mut neighbors.ghosts, &mut loops)).transpose()?;
     let built = (settings.step.wrapping_sub(settings.resumed.unwrap_or(0)), cell.volume());
-    let mut forces =
-        Forces { neighbors, preparation: preparation.transpose()?, loops, long_range, tail, built, builds: 0 };
+    let mut forces = Forces {
+        neighbors,
+        preparation: preparation.transpose()?,
+        loops,
+        long_range,
+        response,
+        tail,
+        built,
+        builds: 0,
+    };
+    forces.follow(&mut system)?;
     forces.prepare(&mut system, false, Weight::Plain)?;
-    Dynamics::begin(system, forces, integrator, *settings)
+    let trials =
+        settings.monte_carlo.map(|wanted| Trials::new(&mut system, wanted, leaders.expect("its physics has them")));
+    Dynamics::begin(system, forces, integrator, trials.transpose()?, *settings)
 }
 
 fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, special: [Treatment; 3]) -> Reach {

@@ -1,6 +1,7 @@
 //! What a block stores of each atom: columns of f64, which also hold whole numbers exactly.
 
 use super::Arithmetic;
+use crate::math::Precision;
 use std::ops::Range;
 
 pub const POSITION: usize = 0;
@@ -17,7 +18,7 @@ pub const TYPE: usize = 17;
 pub const MASS: usize = 18;
 pub const GROUPS: usize = 19;
 pub const CHARGE: usize = 20;
-/// Links are followed by terms, and those by a minimiser's vectors.
+/// Links are followed by terms, those by what the forces remember, and that by a minimiser's vectors.
 pub const FIRST_LINK: usize = 21;
 
 /// Those that new lists make void, and that a sort therefore leaves behind.
@@ -39,12 +40,18 @@ pub struct Shape {
     pub charged: bool,
     pub links: usize,
     pub families: Vec<Family>,
+    pub remembered: Range<usize>,
     pub columns: usize,
 }
 
 impl Shape {
     pub fn is_mixed(&self) -> bool {
         self.arithmetic == Arithmetic::Mixed
+    }
+
+    /// That of pair forces.
+    pub fn precision(&self) -> Precision {
+        self.arithmetic.precision()
     }
 
     pub fn type_bits(&self) -> u32 {

@@ -34,16 +34,22 @@ pub struct Store {
     seen: HostBuffer,
     pub tables: Vec<Bound>,
     constants: Vec<Array>,
+    /// The tables that have a row for each atom, and whether ghosts have one too. New lists make them void.
+    per_atom: Vec<(Table, Array, bool)>,
+    /// A GPU that it exchanges records with, if it is the CPU.
+    beside: Option<Device>,
+}
+
+fn exchanged(device: &Device, beside: Option<&Device>, record: usize, planes: usize) -> Result<Array> {
+    beside.map_or_else(|| Array::new(device, record, planes), |gpu| Array::staged(gpu, record, planes))
 }
 
 impl Store {
     /// On one of the rank's `devices`.
     pub fn new(device: &Device, devices: &[Device], shape: &Shape) -> Result<Self> {
         let beside = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
-        let exchanged = |planes| {
-            beside.map_or_else(|| Array::new(device, RECORD, planes), |gpu| Array::staged(gpu, RECORD, planes))
-        };
-        let store = Self {
+        let exchanged = |planes| exchanged(device, beside, RECORD, planes);
+        let mut store = Self {
             device: device.clone(),
             stream: Stream::new(device)?,
             owned: 0,
@@ -60,7 +66,11 @@ impl Store {
             seen: HostBuffer::new(device, size_of::<Status>())?,
             tables: Vec::new(),
             constants: Vec::new(),
+            per_atom: Vec::new(),
+            beside: beside.cloned(),
         };
+        let first = store.status.address() + std::mem::offset_of!(Status, totals);
+        store.bind(registry::TOTALS, Bound { first, rows: 1, pitch: 1 });
         store.clear_status()?;
         Ok(store)
     }
@@ -83,6 +93,34 @@ impl Store {
         [&mut self.next_sites, &mut self.probes].into_iter().try_for_each(|array| array.reserve(&self.stream, sites, 0))
     }
 
+    /// For records that go to other blocks or come from them.
+    pub fn exchanged(&self, record: usize) -> Result<Array> {
+        exchanged(&self.device, self.beside.as_ref(), record, 1)
+    }
+
+    /// Gives a table a row for each atom, in so many `planes`, and one for each ghost if it `is_shared`.
+    pub fn provide(&mut self, table: Table, planes: usize, is_shared: bool) -> Result<()> {
+        let array = exchanged(&self.device, self.beside.as_ref().filter(|_| is_shared), table.record(), planes)?;
+        self.per_atom.push((table, array, is_shared));
+        self.fit_tables()
+    }
+
+    /// Makes room in those tables for the present atoms and ghosts.
+    pub fn fit_tables(&mut self) -> Result<()> {
+        for number in 0..self.per_atom.len() {
+            let (table, array, is_shared) = &mut self.per_atom[number];
+            array.reserve(&self.stream, self.owned + if *is_shared { self.ghosts } else { 0 }, 0)?;
+            let (table, bound) = (*table, array.bound());
+            self.bind(table, bound);
+        }
+        Ok(())
+    }
+
+    /// That of one such table.
+    pub fn array(&self, table: Table) -> &Array {
+        &self.per_atom.iter().find(|own| own.0 == table).expect("it has been provided").1
+    }
+
     /// The memory must stay for as long as passes use the table.
     pub fn bind(&mut self, table: Table, bound: Bound) {
         self.tables.resize(self.tables.len().max(table.number + 1), Bound::default());
@@ -90,7 +128,7 @@ impl Store {
     }
 
     pub fn keep(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
-        let record = table.width * table.element.bytes();
+        let record = table.record();
         let mut array = Array::new(&self.device, record, 1)?;
         self.stream.fill(&array.buffer, 0)?;
         array.upload(&self.stream, bytes)?;
@@ -151,6 +189,7 @@ impl Store {
             &self.picks,
             &self.outbox,
         ];
-        arrays.into_iter().chain(&self.constants).map(|array| array.buffer.bytes()).sum()
+        let tables = self.constants.iter().chain(self.per_atom.iter().map(|own| &own.1));
+        arrays.into_iter().chain(tables).map(|array| array.buffer.bytes()).sum()
     }
 }

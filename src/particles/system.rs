@@ -7,7 +7,7 @@ use super::frame::FRAME;
 use super::gpu::OnGpu;
 use super::pass::{MOST_SUMS, Pass, TABLE_SLOTS};
 use super::program::{Sketch, Target, Value};
-use super::registry::Registry;
+use super::registry::{Element, Registry, Table};
 use super::shape::{CHARGE, Shape, TYPE};
 use super::store::Store;
 use crate::device::{Device, Stopwatch, timeline};
@@ -60,6 +60,8 @@ pub struct Report {
     /// Whether some atom's partner was not found, and whether one has too many neighbours.
     pub lacks_partner: bool,
     pub is_crowded: bool,
+    /// Whether a kept list did not fit: see [`System::widen`].
+    pub has_overflowed: bool,
 }
 
 pub struct System {
@@ -77,6 +79,9 @@ pub struct System {
     /// The time that all devices have waited for ghosts and other messages, and that ranks have taken to agree.
     pub waits: [std::cell::Cell<Duration>; 2],
     pub passes: Vec<Pass>,
+    /// Those of the kernels that are not passes, nor the same for every system.
+    #[cfg(test)]
+    pub other_sources: Vec<String>,
     known: HashMap<Pass, Compiled>,
     arguments: Vec<f64>,
 }
@@ -113,6 +118,8 @@ impl System {
             width: 0.0,
             waits,
             passes,
+            #[cfg(test)]
+            other_sources: Vec::new(),
             known,
             arguments,
         };
@@ -126,6 +133,39 @@ impl System {
         constants.try_for_each(|constant| {
             self.blocks.iter_mut().try_for_each(|block| block.store.keep(constant.table, &constant.bytes))
         })
+    }
+
+    /// A table with a row of `width` entries for each atom, which new lists make void.
+    pub fn atom_table(&mut self, element: Element, width: usize) -> Result<Table> {
+        let table = self.registry.table(element, width);
+        self.blocks.iter_mut().try_for_each(|block| block.store.provide(table, 1, false)).map(|()| table)
+    }
+
+    /// The same with its entries in columns, which suits passes without loops.
+    pub fn atom_columns(&mut self, count: usize) -> Result<Table> {
+        let table = self.registry.table(Element::F64, 1);
+        self.blocks.iter_mut().try_for_each(|block| block.store.provide(table, count, false)).map(|()| table)
+    }
+
+    /// Makes the `table`, of width 1, stand for the atoms' columns from the `first` on, until lists are built.
+    pub fn bind_columns(&mut self, table: Table, first: usize) {
+        for Block { store, .. } in &mut self.blocks {
+            let first = store.columns.address() + store.columns.window(first, 0).offset;
+            store.bind(table, Bound { first, ..store.columns.bound() });
+        }
+    }
+
+    /// Makes room for the kept lists that did not fit at the latest look. They must be made again.
+    pub fn widen(&mut self) -> Result<()> {
+        for Block { store, backend, status, .. } in &mut self.blocks {
+            for (list, longest) in status.overflow.into_iter().map(|length| !length as usize).enumerate() {
+                if longest > 0 {
+                    backend.widen(list, longest + longest / 8);
+                }
+            }
+            store.clear_status()?;
+        }
+        Ok(())
     }
 
     pub fn cell(&self) -> &Cell {
@@ -201,19 +241,22 @@ impl System {
         self.run_timed(pass, false)
     }
 
-    /// GPUs come first, so that they work while the CPU does.
+    /// This rank's blocks in the order that lets GPUs work while the CPU does.
+    pub fn gpus_first(&self) -> impl Iterator<Item = usize> + use<> {
+        let (machine, count) = (self.machine.clone(), self.blocks.len());
+        (0..2 * count)
+            .filter(move |n| machine.devices[n % count].gpu().is_some() == (*n < count))
+            .map(move |n| n % count)
+    }
+
     pub fn run_timed(&mut self, pass: Compiled, timed: bool) -> Result<()> {
-        for on_cpu in [false, true] {
-            for number in 0..self.blocks.len() {
-                let Block { store, stopwatch, .. } = &mut self.blocks[number];
-                if store.device.gpu().is_none() == on_cpu {
-                    let rows = store.owned;
-                    timed.then(|| stopwatch.start(&store.stream)).transpose()?;
-                    self.run_on(number, pass, rows)?;
-                    let Block { store, stopwatch, .. } = &mut self.blocks[number];
-                    timed.then(|| stopwatch.stop(&store.stream)).transpose()?;
-                }
-            }
+        for number in self.gpus_first() {
+            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            let rows = store.owned;
+            timed.then(|| stopwatch.start(&store.stream)).transpose()?;
+            self.run_on(number, pass, rows)?;
+            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            timed.then(|| stopwatch.stop(&store.stream)).transpose()?;
         }
         Ok(())
     }
@@ -239,7 +282,7 @@ impl System {
 
     /// The rest of [`Self::look`].
     pub fn agree(&self, latest: Option<Compiled>) -> Result<Report> {
-        const FLAGS: usize = 4;
+        const FLAGS: usize = 5;
         let totals = latest.map(|pass| self.passes[pass.0].totals()).unwrap_or_default();
         let combine = |all: &mut [f64], one: &[f64]| {
             (0..FLAGS).for_each(|n| all[n] = all[n].min(one[n]));
@@ -256,6 +299,7 @@ impl System {
                 when(status.fault, status.halt),
                 when(status.missing, 0),
                 when(status.longest, 0),
+                when(status.overflow.into_iter().fold(Status::NONE, u64::min), 0),
             ]);
             one[FLAGS..].copy_from_slice(&status.totals);
             combine(&mut all, &one);
@@ -267,7 +311,7 @@ impl System {
             all = nothing;
             by_rank.chunks(FLAGS + totals.count).for_each(|one| combine(&mut all, one));
         }
-        let [halt, fault, missing, longest, totals @ ..] = all;
+        let [halt, fault, missing, longest, overflow, totals @ ..] = all;
         if fault.is_finite() {
             return Err(faults::of_step(self, fault as u64));
         }
@@ -276,6 +320,7 @@ impl System {
             totals,
             lacks_partner: missing.is_finite(),
             is_crowded: longest.is_finite(),
+            has_overflowed: overflow.is_finite(),
         })
     }
 

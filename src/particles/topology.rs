@@ -3,20 +3,24 @@
 //! A *link* names a partner by its id, and the list builder finds its row. Every member of a term has the whole term,
 //! as its type and the link of each member.
 
-use super::Roll;
+use super::backend::LABEL_SHIFT;
 use super::shape::{FIRST_LINK, Family};
+use super::{Roll, Term};
 use crate::comm::{Communicator, Operation};
 use crate::error::{Error, Result};
 use std::ops::Range;
 
-/// A link is 8 times the id, plus this if some term has the partner, plus how many bonds away it is if that matters.
-pub const NEEDED: u64 = 4;
+/// A link has the id from [`ID_SHIFT`] up, this if some term has the partner, and below it the partner's label.
+pub const NEEDED: u64 = 1 << (u32::BITS - LABEL_SHIFT);
+pub const ID_SHIFT: u32 = NEEDED.ilog2() + 1;
+pub const MOST_LINKS: usize = 255;
 pub const LINK_BITS: u32 = 6;
-/// Stands for the atom itself in a term. An atom has at most this many links.
+/// Stands for the atom itself in a term. Its terms have at most this many other members, whose links come first.
 pub const OWN_LINK: u64 = (1 << LINK_BITS) - 1;
+pub const MOST_MEMBERS: usize = 6;
 const MOST_TERMS: usize = 256;
 
-/// The numbers of the families of terms.
+/// The numbers of the families of a roll's own terms.
 pub const BONDS: usize = 0;
 pub const ANGLES: usize = 1;
 
@@ -27,24 +31,42 @@ pub struct Topology {
     values: Vec<f64>,
 }
 
+/// What the atoms at home on this rank know of their partners, by ids.
+#[derive(Default)]
+pub struct Bonding {
+    /// An atom, a partner, and the label that it has in the atom's neighbour list, which is below [`NEEDED`].
+    pub labels: Vec<[u32; 3]>,
+    pub families: Vec<Terms>,
+}
+
+pub struct Terms {
+    pub members: usize,
+    pub name: &'static str,
+    /// An atom that has a term, the type of that, and the members.
+    pub records: Vec<[u32; 2 + MOST_MEMBERS]>,
+}
+
 /// Records that begin with the id of an atom at home here, in order.
-struct ByAtom<const N: usize>(Vec<[u64; N]>);
+struct ByAtom<const N: usize>(Vec<[u32; N]>);
 
 impl<const N: usize> ByAtom<N>
 where
-    [u64; N]: bytemuck::Pod,
+    [u32; N]: bytemuck::Pod,
 {
-    fn gather(comm: &Communicator, roll: &Roll, records: impl Iterator<Item = [u64; N]>) -> Self {
-        let mut records = comm.deliver(records.collect(), |record| roll.home(record[0]));
+    fn new(mut records: Vec<[u32; N]>) -> Self {
         records.sort_unstable();
         Self(records)
     }
 
-    fn atoms(&self) -> impl Iterator<Item = &[[u64; N]]> {
+    fn gather(comm: &Communicator, roll: &Roll, records: impl Iterator<Item = [u32; N]>) -> Self {
+        Self::new(comm.deliver(records.collect(), |record| roll.home(record[0].into())))
+    }
+
+    fn atoms(&self) -> impl Iterator<Item = &[[u32; N]]> {
         self.0.chunk_by(|a, b| a[0] == b[0])
     }
 
-    fn of(&self, id: u64) -> &[[u64; N]] {
+    fn of(&self, id: u32) -> &[[u32; N]] {
         &self.0[self.0.partition_point(|record| record[0] < id)..self.0.partition_point(|record| record[0] <= id)]
     }
 
@@ -72,62 +94,84 @@ fn reached(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<
             _ => ByAtom::gather(
                 comm,
                 roll,
-                roll.bonds.iter().flat_map(|bond| [bond.atoms, [bond.atoms[1], bond.atoms[0]]]),
+                roll.bonds.iter().map(|bond| bond.atoms.map(|id| id as u32)).flat_map(|[a, b]| [[a, b], [b, a]]),
             ),
         };
         level.0.dedup();
-        level.most(comm, OWN_LINK as usize, "bonded partners")?;
+        level.most(comm, MOST_LINKS, "bonded partners")?;
         levels.push(level);
     }
     Ok(levels)
 }
 
-impl Topology {
-    /// `weighted` says for which numbers of bonds between a pair its terms change, and `acting` which families have
-    /// forces. Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &Roll, weighted: [bool; 3], acting: [bool; 2]) -> Result<Self> {
-        // Each is an atom, a type and the members, of which a bond lacks the last.
-        let bonds = roll
-            .bonds
-            .iter()
-            .filter(|_| acting[BONDS])
-            .flat_map(|term| term.atoms.map(|id| [id, term.kind, term.atoms[0], term.atoms[1], 0]));
-        let angles = roll
-            .angles
-            .iter()
-            .filter(|_| acting[ANGLES])
-            .flat_map(|term| term.atoms.map(|id| [id, term.kind, term.atoms[0], term.atoms[1], term.atoms[2]]));
-        let terms =
-            [(2, "bonds", ByAtom::gather(comm, roll, bonds)), (3, "angles", ByAtom::gather(comm, roll, angles))];
-
-        // Each is an atom, a partner, and how many bonds lie between them or else `NEEDED`.
-        let depth = weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1);
-        let mut mentions = Vec::new();
-        for (level, rank) in reached(comm, roll, depth)?.iter().zip(1..) {
-            mentions.extend(level.0.iter().map(|&[atom, partner]| [atom, partner, rank]));
-        }
-        for (members, _, terms) in &terms {
-            let partners =
-                terms.0.iter().flat_map(|term| term[2..2 + members].iter().map(|&member| [term[0], member, NEEDED]));
-            mentions.extend(partners.filter(|mention| mention[0] != mention[1]));
-        }
-        mentions.sort_unstable();
-        let link = |mentions: &[[u64; 3]]| {
-            let ([atom, partner, rank], [.., last]) = (mentions[0], mentions[mentions.len() - 1]);
-            let flags = (last & NEEDED) + if rank < NEEDED && weighted[rank as usize - 1] { rank } else { 0 };
-            (flags != 0).then_some([atom, partner << 3 | flags])
+impl Terms {
+    /// Gives each term to all its members. Every rank calls this.
+    fn of_roll<const N: usize>(comm: &Communicator, roll: &Roll, name: &'static str, terms: &[Term<N>]) -> Self {
+        let record = |term: &Term<N>, id: u64| {
+            let mut parts = [id, term.kind].into_iter().chain(term.atoms);
+            std::array::from_fn(|_| parts.next().unwrap_or(0) as u32)
         };
-        let links = ByAtom(mentions.chunk_by(|a, b| a[..2] == b[..2]).filter_map(link).collect());
+        let records = terms.iter().flat_map(|term| term.atoms.map(|id| record(term, id)));
+        Self { members: N, name, records: ByAtom::gather(comm, roll, records).0 }
+    }
+}
 
-        let mut topology = Self {
-            links: links.most(comm, OWN_LINK as usize, "bonded partners")?,
-            families: Vec::new(),
-            values: Vec::new(),
-        };
-        if topology.links > 0 && roll.largest_id(comm) > u32::MAX.into() {
+impl Bonding {
+    /// A label is the number of bonds between a pair, for those numbers that are `weighted`. `acting` says which
+    /// families have forces. Every rank calls this.
+    pub fn of_roll(comm: &Communicator, roll: &Roll, weighted: [bool; 3], acting: [bool; 2]) -> Result<Self> {
+        let [_, bonds, angles] = roll.counts(comm);
+        if bonds + angles > 0 && roll.largest_id(comm) > u32::MAX.into() {
             return Err(Error::input(format!("in a system with bonds, ids must be at most {}", u32::MAX)));
         }
-        for (members, name, terms) in &terms {
+        let families = vec![
+            Terms::of_roll(comm, roll, "bonds", if acting[BONDS] { &roll.bonds[..] } else { &[] }),
+            Terms::of_roll(comm, roll, "angles", if acting[ANGLES] { &roll.angles[..] } else { &[] }),
+        ];
+        let (depth, mut labels) =
+            (weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1), Vec::new());
+        for (level, rank) in reached(comm, roll, depth)?.iter().zip(1..) {
+            labels.extend(level.0.iter().map(|&[atom, partner]| [atom, partner, rank]));
+        }
+        labels.sort_unstable();
+        labels.dedup_by_key(|&mut [atom, partner, _]| (atom, partner));
+        labels.retain(|label| weighted[label[2] as usize - 1]);
+        Ok(Self { labels, families })
+    }
+}
+
+impl Topology {
+    /// Every rank calls this.
+    pub fn new(comm: &Communicator, roll: &Roll, Bonding { labels: mut mentions, families }: Bonding) -> Result<Self> {
+        let families: Vec<_> =
+            families.into_iter().map(|terms| (terms.members, terms.name, ByAtom::new(terms.records))).collect();
+        for (members, _, terms) in &families {
+            for terms in terms.atoms() {
+                let (atom, mut partners) =
+                    (terms[0][0], Vec::from_iter(terms.iter().flat_map(|term| &term[2..2 + members])));
+                partners.sort_unstable();
+                partners.dedup();
+                mentions.extend(
+                    partners
+                        .into_iter()
+                        .filter(|&&partner| partner != atom)
+                        .map(|&partner| [atom, partner, NEEDED as u32]),
+                );
+            }
+        }
+        mentions.sort_unstable();
+        // Each is an atom, 0 if the partner is needed, the partner, and the bits below its id.
+        let link = |mentions: &[[u32; 3]]| {
+            let flags = mentions.iter().fold(0, |flags, mention| flags | mention[2]);
+            [mentions[0][0], !flags & NEEDED as u32, mentions[0][1], flags]
+        };
+        let links = ByAtom::new(mentions.chunk_by(|a, b| a[..2] == b[..2]).map(link).collect());
+        let needed = ByAtom(links.0.iter().copied().filter(|link| link[1] == 0).collect());
+        needed.most(comm, OWN_LINK as usize, "partners in its bonded terms")?;
+
+        let mut topology =
+            Self { links: links.most(comm, MOST_LINKS, "bonded partners")?, families: Vec::new(), values: Vec::new() };
+        for (members, name, terms) in &families {
             let first = topology.columns().end;
             topology
                 .families
@@ -135,20 +179,22 @@ impl Topology {
         }
         let width = topology.columns().len();
         topology.values = vec![0.0; roll.atoms.len() * width];
+        let start = |id: u32| roll.place(id.into()).expect("the roll is settled") * width;
         for links in links.atoms() {
-            let id = links[0][0];
-            let row = &mut topology.values[roll.place(id).expect("the roll is settled") * width..][..width];
-            row.iter_mut().zip(links).for_each(|(value, link)| *value = link[1] as f64);
-            let number = |member: u64| {
-                links.iter().position(|link| link[1] >> 3 == member).map_or(OWN_LINK, |number| number as u64)
-            };
-            for (family, (_, _, terms)) in topology.families.iter().zip(&terms) {
-                for (value, term) in row[family.columns.start - FIRST_LINK..].iter_mut().zip(terms.of(id)) {
-                    *value = term[2..2 + family.members]
-                        .iter()
-                        .rev()
-                        .fold(term[1] + 1, |code, &member| code << LINK_BITS | number(member))
-                        as f64;
+            for (value, &[.., partner, flags]) in topology.values[start(links[0][0])..].iter_mut().zip(links) {
+                *value = (u64::from(partner) << ID_SHIFT | u64::from(flags)) as f64;
+            }
+        }
+        for (family, (_, _, terms)) in topology.families.iter().zip(&families) {
+            for terms in terms.atoms() {
+                let (links, row) = (needed.of(terms[0][0]), &mut topology.values[start(terms[0][0])..]);
+                let number = |member: u32| {
+                    links.iter().position(|link| link[2] == member).map_or(OWN_LINK, |number| number as u64)
+                };
+                for (value, term) in row[family.columns.start - FIRST_LINK..].iter_mut().zip(terms) {
+                    let members = term[2..2 + family.members].iter().rev();
+                    *value =
+                        members.fold(u64::from(term[1]) + 1, |code, &member| code << LINK_BITS | number(member)) as f64;
                 }
             }
         }

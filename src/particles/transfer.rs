@@ -1,9 +1,9 @@
 //! Atoms on their way between the roll and the devices, through bounded buffers.
 
-use super::Roll;
 use super::shape::{ANCHOR, CHARGE, FIRST_LINK, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, TYPE, VELOCITY};
 use super::system::System;
 use super::topology::Topology;
+use super::{Memory, Roll};
 use crate::comm::Operation;
 use crate::domain::Partition;
 use crate::error::Result;
@@ -14,7 +14,7 @@ const ROWS_AT_ONCE: usize = 1 << 16;
 /// `at_anchors` puts it where its lists were built, and its position in place of the anchor.
 pub fn load(
     system: &mut System,
-    roll: &Roll,
+    (roll, memory): (&Roll, &Memory),
     topology: &Topology,
     partition: &Partition,
     at_anchors: bool,
@@ -28,7 +28,7 @@ pub fn load(
         });
         places[owner.flatten().unwrap_or(place % boxes.len())].push(place);
     }
-    let columns = system.shape.columns;
+    let (columns, remembered) = (system.shape.columns, system.shape.remembered.clone());
     for (block, places) in system.blocks.iter_mut().zip(places) {
         let store = &mut block.store;
         store.reserve_atoms(places.len())?;
@@ -56,6 +56,7 @@ pub fn load(
                 ];
                 scalars.into_iter().for_each(|(column, value)| put(column, &[value]));
                 put(FIRST_LINK, topology.values(place));
+                remembered.clone().step_by(3).zip(&memory.lists).for_each(|(first, list)| put(first, &list[place]));
             }
             let to = (&store.columns.buffer, store.columns.window(0, store.owned));
             store.stream.upload(to, bytemuck::cast_slice(values), [places.len() * size_of::<f64>(), columns, 1])?;
@@ -65,12 +66,12 @@ pub fn load(
     Ok(())
 }
 
-/// Takes the first `N` columns of every atom, or of the `spare` ones, to its home. Column `id` must hold its id.
+/// Takes some `columns` of every atom, or of the `spare` ones, to its home. The first must hold its id.
 /// Every rank calls this.
 pub fn send_home<const N: usize>(
     system: &System,
     roll: &Roll,
-    (spare, id): (bool, usize),
+    (spare, columns): (bool, [usize; N]),
     mut arrive: impl FnMut(&[f64; N]),
 ) -> Result<()>
 where
@@ -88,22 +89,33 @@ where
         if let Some(&(store, first)) = pieces.get(round) {
             let rows = ROWS_AT_ONCE.min(store.owned - first);
             values.resize(N * rows, 0.0);
-            if spare { &store.spare } else { &store.columns }.download(&store.stream, &mut values, [0, first], rows)?;
+            for (values, column) in values.chunks_mut(rows).zip(columns) {
+                if spare { &store.spare } else { &store.columns }.download(
+                    &store.stream,
+                    values,
+                    [column, first],
+                    rows,
+                )?;
+            }
             records.extend((0..rows).map(|row| std::array::from_fn(|column| values[column * rows + row])));
         }
-        comm.deliver(records, |record: &[f64; N]| roll.home(record[id] as u64)).iter().for_each(&mut arrive);
+        comm.deliver(records, |record: &[f64; N]| roll.home(record[0] as u64)).iter().for_each(&mut arrive);
     }
     Ok(())
 }
 
 /// Brings the `roll` up to date. Every rank calls this.
 pub fn collect(system: &System, roll: &mut Roll) -> Result<()> {
+    const VECTORS: [usize; 5] = [POSITION, VELOCITY, FORCE, ANCHOR, IMAGE];
+    let columns = std::array::from_fn(|n| n.checked_sub(1).map_or(ID, |n| VECTORS[n / 3] + n % 3));
     let mut atoms = std::mem::take(&mut roll.atoms);
-    let sent = send_home(system, roll, (false, ID), |values: &[f64; ANCHOR + 3]| {
-        let place = super::roll::place_among(&atoms, values[ID] as u64).expect("the atom came from this roll");
-        let (atom, vector) = (&mut atoms[place], |first: usize| [0, 1, 2].map(|axis| values[first + axis]));
-        [atom.position, atom.velocity, atom.force, atom.anchor] = [POSITION, VELOCITY, FORCE, ANCHOR].map(vector);
-        atom.image = vector(IMAGE).map(|image| image as i32);
+    let sent = send_home(system, roll, (false, columns), |values: &[f64; 16]| {
+        let place = super::roll::place_among(&atoms, values[0] as u64).expect("the atom came from this roll");
+        let atom = &mut atoms[place];
+        let image: [f64; 3];
+        [atom.position, atom.velocity, atom.force, atom.anchor, image] =
+            std::array::from_fn(|n| values[1..].as_chunks().0[n]);
+        atom.image = image.map(|image| image as i32);
     });
     (roll.atoms, roll.cell) = (atoms, *system.cell());
     sent

@@ -43,14 +43,17 @@ impl Rows<'_> {
         unsafe { S::load(Sites { first: self.launch.sites, pitch: self.launch.site_pitch }, row) }
     }
 
+    /// `members` has the rows of each member of the items.
     #[inline(always)]
-    pub fn play<L: Lanes>(&self, steps: &[Step], registers: &mut [Batch<L::Element>]) {
+    pub fn play<L: Lanes>(&self, steps: &[Step], members: &[[u32; BATCH]], registers: &mut [Batch<L::Element>]) {
         let mut sought = [0; BATCH];
         for &step in steps {
             match step {
                 Step::Constant(value, to) => registers[to].0.fill(Real::of(value)),
                 Step::Input(input, to) => self.read(input, registers, to),
                 Step::Seek(table, indices) => self.seek(table, &registers[indices], &mut sought),
+                Step::SeekOwn => sought = std::array::from_fn(|lane| (self.first + lane.min(self.count - 1)) as u32),
+                Step::SeekMember(member) => sought = members[member],
                 Step::Entry(table, entry, to) => self.read_entry(table, entry, &sought, &mut registers[to]),
                 Step::Apply(operation, [a, b, c], to) => {
                     let first = registers.as_mut_ptr();
@@ -148,13 +151,14 @@ impl Rows<'_> {
         let (Place { table, row, entry }, mut rows) =
             (target.place().expect("loops have no other targets"), [0; BATCH]);
         self.seek(table, &registers[row], &mut rows);
-        let (width, table) = (table.width, self.address(table, entry));
+        let (width, is_single, table) = (table.width, table.element == Element::F32, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
             let index = row as usize * width;
             // SAFETY: the index lies in the table. Rows store to different entries, and deposit atomically.
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;
                 match target {
+                    Target::Store(_) if is_single => *Shared::at(table).get_mut(index) = value.widen() as f32,
                     Target::Store(_) => *Shared::at(table).get_mut(index) = value.widen(),
                     _ if value.widen() == 0.0 => {}
                     _ if self.shared => {

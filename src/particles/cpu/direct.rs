@@ -9,7 +9,7 @@ use crate::math::lanes::{self, Job, Lanes, Width};
 use crate::math::twin::Twin;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
-use crate::particles::backend::RANK_SHIFT;
+use crate::particles::backend::LABEL_SHIFT;
 use crate::particles::interactions::{GATHERED_FORCE, GATHERED_OTHER};
 use crate::particles::program::Input;
 use crate::particles::registry::{Slot, Table};
@@ -106,7 +106,7 @@ impl<L: Lanes> Scene for Pairs<'_, L> {
             Input::OtherScalar => {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
             }
-            Input::Label => each_lane!(lane => ((entries[lane] >> RANK_SHIFT) as i32).into()),
+            Input::Label => each_lane!(lane => ((entries[lane] >> LABEL_SHIFT) as i32).into()),
             _ => unreachable!("a pair has no other inputs"),
         }
     }

@@ -32,7 +32,7 @@ impl Job<f64> for Finishing<'_, '_> {
     fn run<L: Lanes<Element = f64>>(self) {
         let Self { rows, tape, registers, totals } = self;
         let launch = rows.launch;
-        rows.play::<L>(&tape.each, registers);
+        rows.play::<L>(&tape.each, &[], registers);
         let (mut site, mut mark) = (None, None);
         for &(target, from) in &tape.outputs {
             let values = &registers[from].0[..rows.count];
@@ -54,7 +54,7 @@ impl Job<f64> for Finishing<'_, '_> {
                         );
                     }
                 }
-                Target::Running(_) => unreachable!("only loops have them"),
+                Target::Running(_) | Target::Keep(_) | Target::Note(_) => unreachable!("only loops have them"),
             }
         }
         match site {

@@ -7,9 +7,9 @@ use super::memory::Shared;
 use super::sites::{Code, Exact, Fixed, Site, Sites};
 use crate::math::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes};
-use crate::particles::backend::{MOST_NEIGHBORS, RANK_SHIFT, Search, Status};
+use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS, Search, Status};
 use crate::particles::shape::{FIRST_LINK, Shape};
-use crate::particles::topology::{NEEDED, OWN_LINK};
+use crate::particles::topology::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
 use std::mem::offset_of;
 
 pub struct Listing<'a> {
@@ -32,7 +32,7 @@ impl Job<f32> for Listing<'_> {
         let themselves: [u32; BATCH] = std::array::from_fn(|lane| (self.first + lane) as u32);
         self.listed.entries.clear();
         self.listed.partners.clear();
-        self.listed.partners.resize(self.shape.links, themselves);
+        self.listed.partners.resize(self.shape.links.min(OWN_LINK as usize), themselves);
         let count = BATCH.min(self.search.rows as usize - self.first);
         self.listed.lengths.fill(0);
         for lane in 0..count {
@@ -47,7 +47,7 @@ impl Job<f32> for Listing<'_> {
             let mut length = 0;
             for place in 0..found {
                 let (entry, squared) = self.near[place];
-                let other = (entry & ((1 << RANK_SHIFT) - 1)) as usize;
+                let other = (entry & ((1 << LABEL_SHIFT) - 1)) as usize;
                 if other != row
                     && (squared < self.search.surely_listed
                         || (squared < self.search.surely_not && self.is_listed(row, other)))
@@ -98,30 +98,38 @@ impl Listing<'_> {
         found
     }
 
-    /// Finds the partners among those that are near, adds their ranks, and counts what stays.
+    /// Finds the partners among those that are near, adds their labels, and counts what stays.
     fn link(&mut self, lane: usize, found: usize) -> usize {
-        let (search, row, mut links) = (self.search, self.first + lane, [0; OWN_LINK as usize]);
+        let (search, row, mut links) = (self.search, self.first + lane, [0; MOST_LINKS]);
         let links = &mut links[..self.shape.links];
         let mut wanted = 0u64;
         for (number, link) in links.iter_mut().enumerate() {
             // SAFETY: the store has these columns, and nothing writes them.
             *link =
                 unsafe { *Shared::<f64>::at(search.columns).get((FIRST_LINK + number) * search.pitch + row) } as u64;
-            wanted |= u64::from(*link & NEEDED != 0) << number;
+            if *link & NEEDED != 0 {
+                wanted |= 1 << number;
+            }
         }
+        let ids = links.iter().take_while(|&&link| link != 0).map(|link| (link >> ID_SHIFT) as u32);
+        let range = ids.clone().min().unwrap_or(1)..=ids.clone().max().unwrap_or(0);
         let mut kept = 0;
         for place in 0..found {
             let (other, squared) = self.near[place];
             let (own, mark) = (self.marks[row], self.marks[other as usize]);
             let is_nearest = || (0..3).all(|axis| (mark[axis] - own[axis]).abs() <= search.half_cell[axis]);
-            let number = links.iter().position(|link| (link >> 3) as u32 == mark[3].to_bits()).filter(|_| is_nearest());
-            let rank = number.map_or(0, |number| {
-                self.listed.partners[number][lane] = other;
-                wanted &= !(1 << number);
-                links[number] as u32 & 3
+            let id = mark[3].to_bits();
+            let number =
+                range.contains(&id).then(|| ids.clone().position(|own| own == id)).flatten().filter(|_| is_nearest());
+            let label = number.map_or(0, |number| {
+                if links[number] & NEEDED != 0 {
+                    self.listed.partners[number][lane] = other;
+                    wanted &= !(1 << number);
+                }
+                (links[number] % NEEDED) as u32
             });
-            self.near[kept] = (other | rank << RANK_SHIFT, squared);
-            kept += usize::from(search.dropped >> rank & 1 == 0);
+            self.near[kept] = (other | label << LABEL_SHIFT, squared);
+            kept += usize::from(search.dropped >> label & 1 == 0);
         }
         if wanted != 0 {
             lower(search.status, offset_of!(Status, missing), (row as u64) << 8 | u64::from(wanted.trailing_zeros()));

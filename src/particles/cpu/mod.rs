@@ -4,9 +4,10 @@ mod batch;
 mod bins;
 mod direct;
 mod finish;
+mod kept;
 mod lists;
 mod loops;
-mod memory;
+pub mod memory;
 mod sites;
 mod tape;
 mod zones;
@@ -14,7 +15,7 @@ mod zones;
 pub use direct::Direct;
 
 use super::backend::{Backend, Bins, Launch, Packing, Search, Selection, Status};
-use super::pass::{MOST_SUMS, Over, Pass, Totals};
+use super::pass::{KEPT_LISTS, MOST_SUMS, Over, Pass, Totals};
 use super::shape::Shape;
 use super::store::Store;
 use crate::device::host::Team;
@@ -25,6 +26,7 @@ use crate::math::interpreter::{BATCH, Batch};
 use crate::math::lanes::Width;
 use batch::Rows;
 use finish::Finishing;
+use kept::Kept;
 use lists::Listing;
 use loops::{Listed, Looping};
 use memory::Shared;
@@ -67,12 +69,13 @@ pub struct OnCpu {
     sorter: bins::Sorter,
     /// By batch.
     lists: Vec<Listed>,
+    kept: Vec<[Kept; KEPT_LISTS]>,
 }
 
 impl OnCpu {
     pub fn new(machine: &Rc<Machine>, shape: &Shape) -> Self {
-        let (passes, partial_sums, picked, sorter, lists) = Default::default();
-        Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, picked, sorter, lists }
+        let (passes, partial_sums, picked, sorter, lists, kept) = Default::default();
+        Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, picked, sorter, lists, kept }
     }
 }
 
@@ -90,7 +93,7 @@ impl Compiled {
         &self,
         (shape, width): (&Shape, Width),
         rows: &mut Rows,
-        listed: &Listed,
+        (listed, kept): (&Listed, &mut [Kept; KEPT_LISTS]),
         scratch: (&mut Vec<Batch<f64>>, &mut Vec<Batch<f32>>),
         totals: &mut [f64; MOST_SUMS],
     ) {
@@ -99,9 +102,9 @@ impl Compiled {
             if let Some(direct) = &tape.direct {
                 direct.run(width, rows, listed);
             } else if tape.single {
-                width.dispatch(Looping { rows, over, tape, shape, listed, registers: registers(narrow, tape) });
+                width.dispatch(Looping { rows, over, tape, shape, listed, kept, registers: registers(narrow, tape) });
             } else {
-                width.dispatch(Looping { rows, over, tape, shape, listed, registers: registers(wide, tape) });
+                width.dispatch(Looping { rows, over, tape, shape, listed, kept, registers: registers(wide, tape) });
             }
         }
         width.dispatch(Finishing { rows, tape: &self.finish, registers: registers(wide, &self.finish), totals });
@@ -115,7 +118,7 @@ impl Compiled {
 impl Backend for OnCpu {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
         let members = |over| match over {
-            Over::Neighbors => 1,
+            Over::Neighbors | Over::Kept(_) => 1,
             Over::Terms(family) => self.shape.families[family].members,
             Over::Turns(_) => 0,
         };
@@ -137,6 +140,7 @@ impl Backend for OnCpu {
         self.partial_sums.resize(if pass.totals.count > 0 { count.div_ceil(share) } else { 0 }, [0.0; MOST_SUMS]);
         let (partial_sums, width, unlisted) =
             (Shared::of(&mut self.partial_sums), self.machine.placement.width, Listed::default());
+        let kept = Shared::of(&mut self.kept);
         let code = Code { type_bits: shape.type_bits(), unit: launch.unit, per_unit: launch.per_unit };
         let (mixed, shared, constants) = (shape.is_mixed(), team.threads() > 1, &store.tables[..]);
         in_shares(team, count, share, |range| {
@@ -156,13 +160,13 @@ impl Backend for OnCpu {
                         count: BATCH.min(count - first),
                         gathered,
                     };
-                    pass.run(
-                        (shape, width),
-                        &mut rows,
-                        lists.get(first / BATCH).unwrap_or(&unlisted),
-                        (wide, narrow),
-                        &mut totals,
-                    );
+                    let mut none = Default::default();
+                    let lists = match lists.get(first / BATCH) {
+                        // SAFETY: each batch with lists has kept ones, and is this thread's.
+                        Some(listed) => (listed, unsafe { kept.get_mut(first / BATCH) }),
+                        None => (&unlisted, &mut none),
+                    };
+                    pass.run((shape, width), &mut rows, lists, (wide, narrow), &mut totals);
                 }
             });
             if pass.totals.count > 0 {
@@ -227,6 +231,7 @@ impl Backend for OnCpu {
         let [marks, probes] =
             [search.marks, search.probes].map(|first| unsafe { Shared::at(first).slice(0, count + store.ghosts) });
         self.lists.resize_with(count.div_ceil(BATCH), Listed::default);
+        self.kept.resize_with(self.lists.len(), Default::default);
         let lists = Shared::of(&mut self.lists);
         in_shares(&self.machine.team, count, BATCH, |rows| {
             // SAFETY: there are lists for each batch.
@@ -240,6 +245,8 @@ impl Backend for OnCpu {
 
     fn bytes(&self) -> usize {
         let lines: usize = self.lists.iter().map(|listed| listed.entries.capacity() + listed.partners.capacity()).sum();
-        lines * size_of::<[u32; BATCH]>() + self.sorter.bytes()
+        lines * size_of::<[u32; BATCH]>()
+            + self.sorter.bytes()
+            + self.kept.iter().flatten().map(Kept::bytes).sum::<usize>()
     }
 }

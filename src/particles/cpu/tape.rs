@@ -2,6 +2,7 @@
 
 use super::Direct;
 use crate::math::graph::{Node, Operation};
+use crate::particles::pass::NOTES;
 use crate::particles::program::{Input, Place, Program, Target, sources};
 use crate::particles::registry::Table;
 
@@ -13,6 +14,9 @@ pub enum Step {
     Input(Input, Register),
     /// Finds the rows of a table that the indices in a register name, for the entries that follow.
     Seek(Table, Register),
+    /// The same for the atoms' own rows, and for those of a member of the items.
+    SeekOwn,
+    SeekMember(usize),
     Entry(Table, usize, Register),
     Apply(Operation, [Register; 3], Register),
 }
@@ -26,12 +30,15 @@ pub struct Item {
     pub other_scalar: Option<Register>,
     pub label: Option<Register>,
     pub role: Option<Register>,
+    pub notes: [Option<Register>; NOTES],
 }
 
 pub struct Tape {
     pub single: bool,
     pub direct: Option<Direct>,
     pub registers: usize,
+    /// The first of one more register for each running sum.
+    pub spare: Register,
     /// What is the same in every turn of a loop.
     pub before: Vec<Step>,
     pub each: Vec<Step>,
@@ -46,12 +53,8 @@ impl Tape {
     /// An item has this many `members`. Without a loop, everything is done once, as `each`.
     pub fn new(program: &Program, members: Option<usize>) -> Self {
         let count = program.nodes.len();
-        let (mut varies, mut last_use) = (vec![members.is_none(); count], vec![0; count]);
+        let (varies, mut last_use) = (members.map_or_else(|| vec![true; count], |_| program.varying()), vec![0; count]);
         for (id, node) in program.nodes.iter().enumerate() {
-            use Input::{Label, Offset, OtherScalar, OtherType, Role, Running};
-            varies[id] |=
-                matches!(node, Node::Input(Running(_) | Offset { .. } | OtherType | OtherScalar | Label | Role))
-                    || sources(node).iter().any(|&source| varies[source]);
             sources(node).iter().for_each(|&source| last_use[source] = id);
         }
         for &(target, id) in &program.outputs {
@@ -63,6 +66,7 @@ impl Tape {
             single: program.single,
             direct: program.direct.clone(),
             registers: 3 * offsets.len(),
+            spare: 0,
             before: Vec::new(),
             each: Vec::new(),
             item: Item { offsets, ..Item::default() },
@@ -87,7 +91,12 @@ impl Tape {
                 Node::Constant(bits) => Step::Constant(f64::from_bits(*bits), homes[id]),
                 &Node::Input(Input::Entry(Place { table, row, entry })) => {
                     if sought[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
-                        if varies[id] { &mut tape.each } else { &mut tape.before }.push(Step::Seek(table, homes[row]));
+                        let seek = match program.nodes[row] {
+                            Node::Input(Input::Row) => Step::SeekOwn,
+                            Node::Input(Input::RowOf(member)) => Step::SeekMember(member),
+                            _ => Step::Seek(table, homes[row]),
+                        };
+                        if varies[id] { &mut tape.each } else { &mut tape.before }.push(seek);
                     }
                     Step::Entry(table, entry, homes[id])
                 }
@@ -106,6 +115,8 @@ impl Tape {
             target.place_mut().into_iter().for_each(|place| place.row = homes[place.row]);
             tape.outputs.push((target, homes[id]));
         }
+        tape.spare = tape.registers;
+        tape.registers += tape.running.len();
         tape
     }
 
@@ -123,6 +134,8 @@ impl Tape {
             Input::OtherScalar => self.item.other_scalar = Some(fresh),
             Input::Label => self.item.label = Some(fresh),
             Input::Role => self.item.role = Some(fresh),
+            Input::Note(number) => self.item.notes[number] = Some(fresh),
+            Input::RowOf(_) => {}
             _ => return None,
         }
         Some(self.fresh())

@@ -3,8 +3,9 @@
 use super::bins::Mark;
 use super::memory::Shared;
 use super::sites::{Code, Site, Sites};
-use crate::particles::backend::{Packing, Selection, Zone};
+use crate::particles::backend::{Cargo, Packing, Selection, Zone};
 use crate::particles::shape::POSITION;
+use crate::particles::store::RECORD;
 use std::ops::Range;
 
 /// A row and a zone.
@@ -47,7 +48,11 @@ pub fn pack<S: Site>(packing: &Packing, code: Code, numbers: Range<usize>) {
             let [row, zone] = Shared::<Pick>::at(packing.picks).get(number).map(|index| index as usize);
             let ([a, b, c], [i, j, k]) = (packing.edges, Shared::<Zone>::at(packing.zones).get(zone).shift);
             let shift = [0, 1, 2].map(|axis| i * a[axis] + j * b[axis] + k * c[axis]);
-            if packing.marks == 1 {
+            if packing.cargo == Cargo::Rows {
+                let chunks = packing.chunks as usize;
+                let from = Shared::<[u8; RECORD]>::at(own.first).slice(row * chunks, chunks);
+                Shared::at(target.first).slice_mut(to * chunks, chunks).copy_from_slice(from);
+            } else if packing.cargo == Cargo::Marks {
                 let mark = *Shared::<Mark>::at(own.first).get(row);
                 let [x, y, z] = [0, 1, 2].map(|axis| (f64::from(mark[axis]) + shift[axis]) as f32);
                 *Shared::at(target.first).get_mut(to) = [x, y, z, mark[3]];

@@ -4,9 +4,10 @@ pub mod source;
 
 use super::array::Array;
 use super::backend::{Backend, Bins, Launch, Packing, Search, Selection};
-use super::pass::{Pass, Totals};
+use super::pass::{KEPT_LISTS, Loop, NOTES, Over, Pass, Totals};
 use super::shape::Shape;
 use super::store::Store;
+use super::topology::OWN_LINK;
 use crate::device::{Argument, Device, Gpu, HostBuffer, Kernel, Window};
 use crate::error::Result;
 use source::THREADS;
@@ -18,6 +19,10 @@ const WORD: usize = size_of::<u32>();
 /// List entries are read this many at a time.
 const GROUP: usize = 4;
 const MOST_LANES: usize = 16;
+/// The threads that share an atom's kept lists, so that together they read whole sectors.
+const KEPT_LANES: usize = 8;
+/// The terms that one thread should have at most.
+const TERMS_PER_LANE: usize = 12;
 
 #[repr(C)]
 struct Listed {
@@ -25,7 +30,25 @@ struct Listed {
     lengths: usize,
     partners: usize,
     partial_sums: usize,
+    /// The addresses of the entries, notes and lengths of each, and its room.
+    kept: [[usize; 4]; KEPT_LISTS],
     groups: u32,
+}
+
+struct Kept {
+    entries: Array,
+    notes: Array,
+    lengths: Array,
+    room: usize,
+}
+
+struct Compiled {
+    kernel: Kernel,
+    /// The threads per row.
+    lanes: usize,
+    totals: Totals,
+    /// A bit for each list that it keeps.
+    kept: u32,
 }
 
 #[repr(C)]
@@ -50,8 +73,7 @@ pub struct OnGpu {
     stages: Vec<Kernel>,
     /// The threads that share the loops of an atom.
     lanes: usize,
-    /// Each with its threads per row.
-    passes: Vec<(Kernel, usize, Totals)>,
+    passes: Vec<Compiled>,
     /// As `Parameters` in `kernels/particles/pass.cuh`.
     parameters: Vec<f64>,
     partial_sums: Array,
@@ -66,6 +88,7 @@ pub struct OnGpu {
     groups: usize,
     lengths: Array,
     partners: Array,
+    kept: [Kept; KEPT_LISTS],
 }
 
 impl OnGpu {
@@ -77,6 +100,10 @@ impl OnGpu {
         let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
         let mut next = || kernels.next().expect("there are nine");
         let array = |record| Array::new(&device, record, 1);
+        let kept = || -> Result<_> {
+            let notes = array(NOTES * shape.precision().bytes())?;
+            Ok(Kept { entries: array(WORD)?, notes, lengths: array(WORD)?, room: 2 * MOST_LANES })
+        };
         Ok(Self {
             gpu: gpu.clone(),
             shape: shape.clone(),
@@ -99,7 +126,23 @@ impl OnGpu {
             groups: 1,
             lengths: array(WORD)?,
             partners: array(WORD)?,
+            kept: [kept()?, kept()?],
         })
+    }
+
+    fn lanes(&self, pass: &Pass) -> usize {
+        let terms = |each: &Loop| {
+            if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
+        };
+        if pass.sifts() {
+            self.lanes.max(KEPT_LANES)
+        } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
+            self.lanes
+        } else {
+            let terms: usize = pass.loops.iter().map(terms).sum();
+            let wanted = if pass.loops.iter().all(|each| terms_are_single(each, &self.shape)) { 1 } else { self.lanes };
+            wanted.max(1 << (terms / TERMS_PER_LANE).clamp(1, MOST_LANES).ilog2())
+        }
     }
 
     fn launch_selection(&self, store: &Store, selection: &Selection, picks: usize) -> Result<()> {
@@ -110,21 +153,42 @@ impl OnGpu {
     }
 }
 
+fn terms_are_single(each: &Loop, shape: &Shape) -> bool {
+    matches!(each.over, Over::Terms(family) if shape.families[family].columns.len() == 1)
+}
+
 fn blocks(threads: usize) -> usize {
     threads.div_ceil(THREADS)
 }
 
 impl Backend for OnGpu {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
-        let lanes = if pass.loops.is_empty() { 1 } else { self.lanes };
+        let lanes = self.lanes(pass);
         let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
-        self.passes.push((kernel, lanes, pass.totals()));
+        self.passes.push(Compiled {
+            kernel,
+            lanes,
+            totals: pass.totals(),
+            kept: pass.loops.iter().map(Loop::kept).sum(),
+        });
         Ok(())
     }
 
     fn run(&mut self, store: &Store, pass: usize, launch: &Launch, [parameters, _]: [&[f64]; 2]) -> Result<()> {
-        let (kernel, lanes, totals) = &self.passes[pass];
+        let Compiled { kernel, lanes, totals, kept } = &self.passes[pass];
+        for (_, Kept { entries, notes, lengths, room }) in
+            self.kept.iter_mut().enumerate().filter(|(list, _)| kept >> list & 1 == 1)
+        {
+            lengths.reserve(&store.stream, launch.rows as usize, 0)?;
+            [entries, notes]
+                .into_iter()
+                .try_for_each(|array| array.reserve(&store.stream, launch.rows as usize * *room, 0))?;
+        }
+        let kept = self
+            .kept
+            .each_ref()
+            .map(|kept| [kept.entries.address(), kept.notes.address(), kept.lengths.address(), kept.room]);
         let blocks = blocks(launch.rows as usize * lanes);
         self.partial_sums.reserve(&store.stream, blocks * totals.count, 0)?;
         self.parameters.clear();
@@ -134,7 +198,7 @@ impl Backend for OnGpu {
         narrow.iter_mut().zip(parameters).for_each(|(narrow, &wide)| *narrow = wide as f32);
         let [lists, lengths, partners, partial_sums] =
             [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(Array::address);
-        let listed = Listed { lists, lengths, partners, partial_sums, groups: self.groups as u32 };
+        let listed = Listed { lists, lengths, partners, partial_sums, kept, groups: self.groups as u32 };
         let (parts, results) = (blocks as u32, launch.status + std::mem::offset_of!(super::backend::Status, totals));
         // SAFETY: the store has room for the rows and their sites, lists name only those, and the kernel keeps
         // indices within their tables.
@@ -180,7 +244,13 @@ impl Backend for OnGpu {
 
     fn pack(&mut self, store: &Store, packing: &Packing) -> Result<()> {
         // SAFETY: the store has room for the images and, in its outbox, for the other picks.
-        unsafe { self.ghosts.launch_early(&store.stream, blocks(packing.count as usize), &mut [Argument::of(packing)]) }
+        unsafe {
+            self.ghosts.launch_early(
+                &store.stream,
+                blocks(packing.count as usize * packing.chunks as usize),
+                &mut [Argument::of(packing)],
+            )
+        }
     }
 
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
@@ -212,7 +282,7 @@ impl Backend for OnGpu {
         self.groups = longest.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
-        self.partners.reserve(stream, search.pitch * self.shape.links, 0)?;
+        self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
         let (addresses, groups) =
             ([&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address), self.groups as u32);
         let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
@@ -226,6 +296,10 @@ impl Backend for OnGpu {
         }
     }
 
+    fn widen(&mut self, list: usize, entries: usize) {
+        self.kept[list].room = entries.next_multiple_of(KEPT_LANES);
+    }
+
     fn bytes(&self) -> usize {
         let arrays = [
             &self.partial_sums,
@@ -236,6 +310,7 @@ impl Backend for OnGpu {
             &self.lengths,
             &self.partners,
         ];
-        arrays.iter().map(|array| array.buffer.bytes()).sum()
+        let kept = self.kept.iter().flat_map(|kept| [&kept.entries, &kept.notes, &kept.lengths]);
+        arrays.into_iter().chain(kept).map(|array| array.buffer.bytes()).sum()
     }
 }

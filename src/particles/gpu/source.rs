@@ -2,24 +2,27 @@
 
 use crate::device::KernelSource;
 use crate::math::graph::{Id, Node, Operation};
-use crate::particles::backend::MOST_NEIGHBORS;
-use crate::particles::pass::{Loop, MOST_SUMS, Over, Pass, TABLE_SLOTS};
+use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS};
+use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
 use crate::particles::program::{Input, Place, Program, Target};
-use crate::particles::registry::Element;
+use crate::particles::registry::{Element, Table};
 use crate::particles::shape::{self, Shape};
-use crate::particles::topology::{LINK_BITS, NEEDED, OWN_LINK};
+use crate::particles::topology::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
 use std::fmt::Write;
 
 pub const THREADS: usize = 128;
+const LONG_LOOP: usize = 1200;
 /// The launches of `kernels/particles/bins.cu`, in order.
 pub const STAGES: [&str; 5] = ["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"];
 
-fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
+pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
         ("TYPE_BITS", shape.type_bits() as usize),
         ("LINKS", shape.links),
         ("THREADS", THREADS),
+        ("LABEL_SHIFT", LABEL_SHIFT as usize),
+        ("KEPT_LISTS", KEPT_LISTS),
         ("POSITION", shape::POSITION),
         ("ID", shape::ID),
         ("GROUPS", shape::GROUPS),
@@ -27,11 +30,22 @@ fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSou
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));
-    KernelSource {
-        text: text + include_str!("../../../kernels/particles/atoms.cuh") + code,
-        threads: THREADS,
-        shared_bytes: 0,
+    let mut text = text + include_str!("../../../kernels/particles/atoms.cuh") + code;
+    // TUNING
+    if let Ok(patch) = std::env::var("PATCH") {
+        for rule in patch.split(";;") {
+            if let [when, a, b] = rule.split("=>").collect::<Vec<_>>()[..]
+                && text.contains(when)
+            {
+                text = text.replace(a, b);
+            }
+        }
     }
+    if let Ok(folder) = std::env::var("DUMP") {
+        let n = std::fs::read_dir(&folder).unwrap().count();
+        std::fs::write(format!("{folder}/{n:03}.cu"), &text).unwrap();
+    }
+    KernelSource { text, threads: THREADS, shared_bytes: 0 }
 }
 
 /// Those of `total`, `select`, `ghosts` and `lists`, and the stages of `bins`.
@@ -44,7 +58,7 @@ pub fn fixed(shape: &Shape) -> [KernelSource; 9] {
             include_str!("../../../kernels/particles/bins.cu"),
         )
     };
-    let listing = [("NEEDED", NEEDED as usize), ("MOST_NEIGHBORS", MOST_NEIGHBORS)];
+    let listing = [("NEEDED", NEEDED as usize), ("ID_SHIFT", ID_SHIFT as usize), ("MOST_NEIGHBORS", MOST_NEIGHBORS)];
     [
         assemble(shape, &[], include_str!("../../../kernels/particles/total.cu")),
         assemble(shape, &[], include_str!("../../../kernels/particles/select.cu")),
@@ -60,37 +74,20 @@ pub fn fixed(shape: &Shape) -> [KernelSource; 9] {
 
 /// So many `lanes` share a row.
 pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
-    let mut code = String::from(include_str!("../../../kernels/particles/pass.cuh"));
-    let mut gather = String::new();
-    for (number, Loop { over, program }) in pass.loops.iter().enumerate() {
-        let used = program
-            .targets()
-            .fold(0u32, |used, target| if let Target::Running(n) = target { used | 1 << n } else { used });
-        _ = write!(
-            code,
-            "\nstruct Loop{number} {{\nusing real = {};\nstatic constexpr unsigned USED = {used};\ntemplate <class Item>\n\
-             INLINE static void turn(const Atom& atom, const Item& item, real (&running)[GATHERED]) {{\n{}}}\n}};\n",
-            if program.single { "float" } else { "double" },
-            Printer { program, quick: *over == Over::Neighbors }.body()
-        );
-        _ = match *over {
-            Over::Neighbors => writeln!(gather, "    over_neighbors<Loop{number}>(atom);"),
-            Over::Turns(slot) => {
-                writeln!(gather, "    over_turns<Loop{number}>(atom, atom.parameters.wide[{}]);", slot.0)
-            }
-            Over::Terms(family) => {
-                let shape::Family { members, columns } = &shape.families[family];
-                writeln!(gather, "    over_terms<Loop{number}, {members}, {}, {}>(atom);", columns.start, columns.len())
-            }
-        };
-    }
-    _ = write!(
-        code,
-        "\nINLINE void gather(Atom& atom) {{\n{gather}}}\n\nINLINE void finish(const Atom& atom, double (&totals)[TOTALS + 1]) {{\n\
-         using real = double;\n{}}}\n\n{}",
-        Printer { program: &pass.finish, quick: false }.body(),
+    let gather: String = pass.loops.iter().map(|each| of_loop(shape, each)).collect();
+    let finish = Printer { program: &pass.finish, quick: false };
+    let code = format!(
+        "{}{}\nINLINE void gather(Atom& atom) {{\n{gather}}}\n\n\
+         INLINE void finish(const Atom& atom, double (&totals)[TOTALS + 1]) {{\nusing real = double;\n{}{}}}\n\n{}",
+        include_str!("../../../kernels/particles/pass.cuh"),
+        include_str!("../../../kernels/particles/loops.cuh"),
+        finish.values(|_| true),
+        finish.outputs(),
         include_str!("../../../kernels/particles/pass.cu")
     );
+    // A long loop in f64 needs all the registers that a thread can have.
+    let words = |each: &Loop| each.program.nodes.len() * if each.program.single { 1 } else { 2 };
+    let is_long = pass.sifts() && pass.loops.iter().any(|each| words(each) > LONG_LOOP);
     let constants = [
         ("TABLE_SLOTS", TABLE_SLOTS),
         ("PARAMETERS", pass.parameters.len().max(1)),
@@ -99,10 +96,40 @@ pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
         ("LARGEST", pass.totals().largest as usize),
         ("LINK_BITS", LINK_BITS as usize),
         ("OWN_LINK", OWN_LINK as usize),
-        ("RESIDENT", 4),
+        ("RESIDENT", if is_long { 2 } else { 4 }),
+        ("NOTES", NOTES),
         ("LANES", lanes),
     ];
     assemble(shape, &constants, &code)
+}
+
+/// What is the same in every turn comes before the loop.
+fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
+    let used: u32 = program.targets().map(|target| if let Target::Running(n) = target { 1 << n } else { 0 }).sum();
+    let call = match *over {
+        Over::Neighbors if each.kept() == 0 => format!("over_neighbors<real, {used}>(atom, own"),
+        Over::Neighbors => format!("sift_neighbors<real, {used}, {}>(atom, own", each.kept()),
+        Over::Kept(list) => {
+            format!(
+                "over_kept<real, {used}, {list}, {}>(atom, own",
+                program.targets().any(|own| own == Target::Note(0))
+            )
+        }
+        Over::Turns(slot) => format!("over_turns<real, {used}>(atom, atom.parameters.wide[{}]", slot.0),
+        Over::Terms(family) => {
+            let shape::Family { members, columns } = &shape.families[family];
+            format!("over_terms<real, {used}, {members}, {}, {}>(atom, own", columns.start, columns.len())
+        }
+    };
+    let (printer, varies) =
+        (Printer { program, quick: matches!(over, Over::Neighbors | Over::Kept(_)) }, program.varying());
+    format!(
+        "{{\nusing real = {};\nconst Site own = atom.site(atom.row);\n{}{call}, [&](auto& item, real (&running)[GATHERED]) {{\n{}{}}});\n}}\n",
+        if program.single { "float" } else { "double" },
+        printer.values(|id| !varies[id]),
+        printer.values(|id| varies[id]),
+        printer.outputs()
+    )
 }
 
 struct Printer<'a> {
@@ -112,21 +139,31 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn body(&self) -> String {
+    fn values(&self, wanted: impl Fn(Id) -> bool) -> String {
         let mut text = String::new();
-        for (id, node) in self.program.nodes.iter().enumerate() {
+        for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
             let kind = if matches!(node, Node::Apply(Operation::Less, _)) { "bool" } else { "real" };
             _ = writeln!(text, "    const {kind} v{id} = {};", self.expression(node));
         }
-        let (mut site, mut mark) = (Vec::new(), Vec::new());
+        text
+    }
+
+    fn outputs(&self) -> String {
+        let (mut text, mut site, mut mark) = (String::new(), Vec::new(), Vec::new());
         for &(target, id) in &self.program.outputs {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
                 Target::Column(column) => writeln!(text, "    atom.column({column}) = v{id};"),
-                Target::Store(place) => writeln!(text, "    {} = v{id};", entry(place)),
+                Target::Store(place) => writeln!(text, "    {} = v{id};", self.entry(place)),
                 Target::Deposit(place) => {
-                    writeln!(text, "    if (v{id} != 0) atomicAdd((uint64*)&{}, uint64(llrint(v{id})));", entry(place))
+                    writeln!(
+                        text,
+                        "    if (v{id} != 0) atomicAdd((uint64*)&{}, uint64(llrint(v{id})));",
+                        self.entry(place)
+                    )
                 }
+                Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
+                Target::Note(number) => writeln!(text, "    item.notes.values[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
                 Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.halt();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
@@ -176,28 +213,34 @@ impl Printer<'_> {
             Input::Row => "atom.row".into(),
             Input::Member(group) => format!("atom.member({})", group.0),
             Input::Random { seed, stream } => format!("atom.random(atom.parameters.wide[{seed}], {stream})"),
-            Input::Entry(place) => entry(place),
+            Input::Entry(place) => self.entry(place),
             Input::Gathered(number) => format!("atom.gathered[{number}]"),
             Input::Running(number) => format!("running[{number}]"),
             Input::Offset { member, axis } => format!("item.offset[{member}][{axis}]"),
-            Input::OwnType => "item.own.type()".into(),
-            Input::OwnScalar => "item.own.scalar()".into(),
+            Input::OwnType => "own.type()".into(),
+            Input::OwnScalar => "own.scalar()".into(),
             Input::OtherType => "item.other.type()".into(),
             Input::OtherScalar => "item.other.scalar()".into(),
+            Input::RowOf(member) => format!("item.row[{member}]"),
+            Input::Note(number) => format!("item.notes.values[{number}]"),
             Input::Label => "item.label".into(),
             Input::Role => "item.role".into(),
         }
     }
-}
 
-fn entry(Place { table, row, entry }: Place) -> String {
-    let element = match table.element {
-        Element::F64 => "double",
-        Element::F32 => "float",
-        Element::U32 => "unsigned",
-        Element::I64 => "int64",
-    };
-    let step =
-        if table.width == 1 { format!(" * uint64(atom.launch.tables[{}].pitch)", table.number) } else { String::new() };
-    format!("atom.line<{element}, {}>({}, v{row})[{entry}{step}]", table.width, table.number)
+    fn entry(&self, Place { table, row, entry }: Place) -> String {
+        let element = match table.element {
+            Element::F64 => "double",
+            Element::F32 => "float",
+            Element::U32 => "unsigned",
+            Element::I64 => "int64",
+        };
+        let index = match self.program.nodes[row] {
+            Node::Input(whole @ (Input::Row | Input::RowOf(_) | Input::Label)) => self.input(whole),
+            _ => format!("unsigned(v{row})"),
+        };
+        let Table { number, width, .. } = table;
+        let step = if width == 1 { format!(" * uint64(atom.launch.tables[{number}].pitch)") } else { String::new() };
+        format!("atom.line<{element}, {width}>({number}, {index})[{entry}{step}]")
+    }
 }

@@ -2,11 +2,11 @@
 //!
 //! The estimates for the cutoffs in space and in waves are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
 
-use super::splines::Aliases;
 use crate::comm::Communicator;
 use crate::domain::{Cell, fft};
 use crate::error::{Error, Result};
 use crate::particles::Roll;
+use crate::particles::mesh::splines::Aliases;
 use std::f64::consts::{PI, TAU};
 
 const MOST_WAVES: f64 = 2e7;

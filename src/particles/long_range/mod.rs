@@ -5,10 +5,7 @@
 //! As in LAMMPS, the last term adds nothing to the virial.
 
 mod accuracy;
-mod bricks;
-mod mesh;
-mod mesh_passes;
-mod splines;
+mod charges;
 mod waves;
 
 pub use accuracy::{LongRange, Method, Reciprocal};
@@ -26,7 +23,7 @@ use crate::math::elementary::exp;
 use crate::math::{Real, Vector};
 use crate::particles::scene::Scene;
 use accuracy::Resolution;
-use mesh::Mesh;
+use charges::Charges;
 use std::f64::consts::PI;
 use waves::Waves;
 
@@ -34,7 +31,9 @@ use waves::Waves;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Weight {
     Plain,
-    /// The same, and the ranks also sum the virial.
+    /// The same, and the ranks also sum the energies that atoms have no share in.
+    WithEnergy,
+    /// Those and the virial.
     WithVirial,
     /// Each atom's energy becomes its share of this part of the virial.
     Virial(usize),
@@ -42,7 +41,7 @@ pub enum Weight {
 
 enum Sum {
     Waves(Box<Waves>),
-    Mesh(Box<Mesh>),
+    Mesh(Box<Charges>),
 }
 
 pub struct Solver {
@@ -55,7 +54,7 @@ pub struct Solver {
 
 /// The potential of a wave of unit charge, times the volume over the Coulomb constant, and the factors that make its
 /// energy each part of its virial. `spread` is 1 / 4 g^2.
-fn kernel<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
+pub(super) fn kernel<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
     let inverse = R::of(1.0) / wave.squared();
     let slope = R::of(-2.0) * (inverse + spread);
     let parts = TENSOR.map(|[a, b]| (wave[a] * wave[b]).mul_add(slope, R::of(f64::from(a == b))));
@@ -84,7 +83,7 @@ impl Solver {
                 (Sum::Waves(waves.into()), forces, resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
-                let (mesh, forces) = Mesh::new(system, wanted, (points, order), drift)?;
+                let (mesh, forces) = Charges::new(system, wanted, (points, order), drift, slots)?;
                 (Sum::Mesh(mesh.into()), forces, format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
             }
         };
@@ -99,7 +98,7 @@ impl Solver {
 
     /// Adapts to new lists. Every rank calls this.
     pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
-        if let Sum::Mesh(mesh) = &mut self.sum { mesh.follow(system, partition) } else { Ok(()) }
+        if let Sum::Mesh(charges) = &mut self.sum { charges.mesh.follow(system, partition) } else { Ok(()) }
     }
 
     /// Finds the potential of the present positions. Every rank calls this.
@@ -115,7 +114,7 @@ impl Solver {
 
     /// The memory of one block's mesh.
     pub fn bytes(&self, block: usize) -> usize {
-        if let Sum::Mesh(mesh) = &self.sum { mesh.bytes(block) } else { 0 }
+        if let Sum::Mesh(charges) = &self.sum { charges.mesh.bytes(block) } else { 0 }
     }
 
     pub fn virial(&self) -> [f64; 6] {

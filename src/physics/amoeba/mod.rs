@@ -1,14 +1,31 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
-#![allow(unused)]
 
+mod coupling;
+mod dispersion;
+mod geometry;
+mod induction;
+mod leaders;
 mod model;
+mod nonbonded;
+mod poles;
+mod predictor;
+mod radial;
+mod reciprocal;
+mod scaling;
+mod sites;
+mod surface;
+mod terms;
+mod valence;
 
 pub use model::*;
 
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
-use crate::error::Result;
-use crate::particles::{Account, Atom, Dynamics, Fix, Memory, Roll, Settings, Units};
+use crate::error::{Error, Result};
+use crate::particles::interactions::{Interactions, Part};
+use crate::particles::{Account, Arithmetic, Atom, Dynamics, Fix, Memory, Roll, Settings, Units};
+use nonbonded::{Nonbonded, Plan};
+use sites::Sites;
 use std::rc::Rc;
 
 /// Angstrom, femtosecond, kcal/mol, g/mol and atmosphere, with the digits of Tinker.
@@ -43,6 +60,11 @@ pub const TERMS: [(&str, Account); 14] = [
 
 /// How far a system without a cell may spread from where it starts.
 const OPEN_SPACE: f64 = 2e4;
+/// Longer than the diagonal of that space.
+const NO_CUTOFF: f64 = 4.0 * OPEN_SPACE;
+const MOST_WITHOUT_CUTOFF: usize = 16_000;
+/// That of an atom whose van der Waals site is shifted, for the margin of the lists.
+const LONGEST_BOND: f64 = 1.5;
 
 /// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all `positions`.
 pub fn roll(comm: &Communicator, model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> Result<Roll> {
@@ -64,5 +86,61 @@ pub fn start(
     (roll, memory): (&Roll, Option<Memory>),
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    todo!()
+    let (mut interactions, mut settings, cutoff) = (Interactions::default(), *settings, cutoff(model));
+    if cutoff == Some(NO_CUTOFF) {
+        // Fixed-point positions would be too coarse, and the lists are good for ever.
+        (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
+    }
+    interactions.bonding.get_or_insert_default();
+    valence::add(&mut interactions, model, roll);
+    interactions.leaders = settings.monte_carlo.map(|_| leaders::add(&mut interactions, model, roll));
+    if let Some(own) = model.electrostatics.as_ref().and_then(|own| own.polarization.as_ref()) {
+        interactions.remembered =
+            2 * if own.is_mutual && own.predicts && !settings.minimizing { predictor::DEPTH } else { 1 };
+    }
+    // A run that has been told to predict in another way starts again.
+    interactions.memory = memory.filter(|memory| memory.lists.len() == interactions.remembered).unwrap_or_default();
+    if let Some(cutoff) = cutoff {
+        let (sites, scales) = (
+            Sites::add(&mut interactions, model, roll),
+            scaling::add(&mut interactions, model, roll, settings.arithmetic.precision())?,
+        );
+        let plan = Plan {
+            model,
+            sites,
+            scales,
+            farthest: NO_CUTOFF,
+            skin: settings.lists.skin,
+            steps: interactions.memory.steps,
+        };
+        interactions.cutoffs = vec![cutoff];
+        interactions.tail = model.van_der_waals.as_ref().map_or([0.0; 2], |own| own.tail(model));
+        interactions.responder = Some(Box::new(|system, ghosts, loops| {
+            let (nonbonded, fetch) = Nonbonded::new(system, ghosts, plan)?;
+            loops.push((Part::Pairs, fetch));
+            Ok(Box::new(nonbonded))
+        }));
+    }
+    if cutoff == Some(NO_CUTOFF) && model.sites.len() > MOST_WITHOUT_CUTOFF {
+        return Err(Error::input(format!(
+            "{} atoms need a cell or a `cutoff`: without, the limit is {MOST_WITHOUT_CUTOFF}",
+            model.sites.len()
+        )));
+    }
+    Dynamics::new(machine, interactions, &settings, roll, fixes)
+}
+
+/// The distance between atoms beyond which they do not interact, unless none do.
+fn cutoff(model: &Model) -> Option<f64> {
+    let shift = model
+        .sites
+        .iter()
+        .filter_map(|site| site.reduction)
+        .map(|(_, factor)| (1.0 - factor).abs() * LONGEST_BOND)
+        .fold(0.0, f64::max);
+    let of_sites = model.van_der_waals.iter().map(|own| own.cutoff.map_or(NO_CUTOFF, |[_, end]| end + 2.0 * shift));
+    of_sites
+        .chain(model.electrostatics.iter().map(|own| own.cutoff.unwrap_or(NO_CUTOFF)))
+        .reduce(f64::max)
+        .map(|cutoff| cutoff.min(NO_CUTOFF))
 }

@@ -13,9 +13,8 @@ pub use field::*;
 use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::math::Precision;
 use crate::particles::interactions::{Interactions, Treatment};
-use crate::particles::{Arithmetic, Dynamics, Fix, LongRange, Roll, Settings};
+use crate::particles::{Dynamics, Fix, LongRange, Roll, Settings};
 use std::rc::Rc;
 
 /// Puts the atoms on the devices and computes their forces. Every rank calls this.
@@ -29,9 +28,14 @@ pub fn start(
     Dynamics::new(machine, interactions(&machine.comm, field, settings, roll)?, settings, roll, fixes)
 }
 
-fn interactions(comm: &Communicator, field: &ForceField, settings: &Settings, roll: &Roll) -> Result<Interactions> {
+fn interactions(
+    comm: &Communicator,
+    field: &ForceField,
+    settings: &Settings,
+    roll: &Roll,
+) -> Result<Interactions<'static>> {
     field.check(roll)?;
-    let precision = if settings.arithmetic == Arithmetic::Mixed { Precision::F32 } else { Precision::F64 };
+    let precision = settings.arithmetic.precision();
     let (mut interactions, has_bonds) = (Interactions::default(), roll.counts(comm)[1] > 0);
     let special = if has_bonds { field.special } else { Special { lj: [1.0; 3], coulomb: [1.0; 3] } };
     // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.

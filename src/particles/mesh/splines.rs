@@ -2,29 +2,28 @@
 
 use crate::math::Real;
 
-/// The weights of `order` points in a row, of which the last lies `fraction` of a spacing below the atom, and their
-/// derivatives by that fraction.
-pub fn weights<R: Real>(fraction: R, order: usize) -> [Vec<R>; 2] {
-    let (mut values, mut slopes) = (vec![R::of(1.0)], Vec::new());
+/// The weights of `order` points in a row, of which the last lies `fraction` of a spacing below the atom, or a
+/// `derivative` of them by that fraction.
+pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> {
+    let mut values = vec![R::of(1.0)];
     for degree in 1..order {
-        let (lower, at) = (values, |values: &[R], n: usize| values.get(n).copied());
-        let parts = |n: usize| (n.checked_sub(1).and_then(|n| at(&lower, n)), at(&lower, n));
-        let blend = |n: usize| {
+        let lower = values;
+        let next = |n: usize| {
+            let (before, own) = (n.checked_sub(1).map(|n| lower[n]), lower.get(n).copied());
+            if degree + derivative >= order {
+                return before.unwrap_or(R::of(0.0)) - own.unwrap_or(R::of(0.0));
+            }
             let (falling, rising) = (R::of((degree - n) as f64) + fraction, R::of((n + 1) as f64) - fraction);
             R::of(1.0 / degree as f64)
-                * match parts(n) {
+                * match (before, own) {
                     (Some(before), Some(own)) => before.mul_add(falling, own * rising),
                     (Some(before), None) => before * falling,
                     (_, own) => own.expect("there is one") * rising,
                 }
         };
-        slopes = (0..=degree)
-            .map(parts)
-            .map(|(before, own)| before.unwrap_or(R::of(0.0)) - own.unwrap_or(R::of(0.0)))
-            .collect();
-        values = (0..=degree).map(blend).collect();
+        values = (0..=degree).map(next).collect();
     }
-    [values, slopes]
+    values
 }
 
 /// What a spline's transform has at the waves that a mesh cannot tell from one, relative to that one.
@@ -60,11 +59,15 @@ mod tests {
     #[test]
     fn weights_keep_a_charge_and_its_place() {
         for order in 3..=8 {
-            let ([values, slopes], [above, _]) = (weights(0.3, order), weights(0.3 + 1e-7, order));
+            let values = weights(0.3, order, 0);
             assert!((values.iter().sum::<f64>() - 1.0).abs() < 1e-15);
             let mean: f64 = values.iter().enumerate().map(|(n, weight)| n as f64 * weight).sum();
             assert!((mean - (order as f64 / 2.0 - 0.7)).abs() < 1e-14);
-            assert!((0..order).all(|n| ((above[n] - values[n]) / 1e-7 - slopes[n]).abs() < 1e-6));
+            for derivative in 1..order.min(4) {
+                let ([here, above], slopes) =
+                    ([0.3, 0.3 + 1e-7].map(|at| weights(at, order, derivative - 1)), weights(0.3, order, derivative));
+                assert!((0..order).all(|n| ((above[n] - here[n]) / 1e-7 - slopes[n]).abs() < 1e-6));
+            }
         }
     }
 }

@@ -1,0 +1,111 @@
+// Spreads the sources of atoms on a brick of a mesh, or gathers the derivatives of its potential at them, as
+// src/particles/mesh/stencil.rs lays them out.
+//
+// A thread takes one point along x of an atom's stencil and goes over y and z, so that neighbouring threads touch
+// neighbouring addresses. Sources are added as integers, whose sum has no order.
+
+// It mirrors `Launch` there.
+struct Launch {
+    const real* stencils;
+    real* rows;
+    void* brick;
+    double scale;
+    unsigned points[3], size[3], atoms;
+};
+
+constexpr int DEPTH = HIGHEST + 1;
+
+__device__ constexpr int place_of(int x, int y, int z) {
+    const int all = x + y + z, rest = y + z;
+    return all * (all + 1) * (all + 2) / 6 + rest * (rest + 1) / 2 + z;
+}
+
+constexpr int DERIVATIVES = place_of(DEPTH, 0, 0);
+
+#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
+
+struct alignas(2 * sizeof(real)) Pair {
+    real part[2];
+};
+
+// One point along one axis: its spline's derivatives, and its offset in the brick.
+struct Point {
+    real spline[DEPTH];
+    uint64 offset;
+
+    INLINE Point() {}
+    INLINE Point(const Launch& launch, unsigned atom, int axis, int number) {
+        const real* row = static_cast<const real*>(__builtin_assume_aligned(launch.stencils + uint64(atom) * STENCIL_WIDTH, 16));
+        const Pair* pairs = reinterpret_cast<const Pair*>(row + FIRST_SPLINE + (axis * ORDER + number) * STORED);
+        EACH(n, DEPTH) spline[n] = pairs[n / 2].part[n % 2];
+        unsigned index = unsigned(row[axis]) + number;
+        if (index >= launch.points[axis]) index -= launch.points[axis];
+        offset = uint64(min(index, launch.size[axis] - 1)) * (axis == 0 ? 1 : axis == 1 ? launch.size[0] : launch.size[0] * launch.size[1]);
+    }
+};
+
+INLINE void spread(const Launch& launch) {
+    const uint64 thread = uint64(blockIdx.x) * THREADS + threadIdx.x;
+    const unsigned atom = thread / (ORDER * SETS), set = thread % SETS;
+    if (atom >= launch.atoms) return;
+    const Point x(launch, atom, 0, thread / SETS % ORDER);
+    const real* source = launch.rows + uint64(atom) * WIDTH + set * DERIVATIVES;
+    real in_plane[DEPTH][DEPTH] = {};
+    EACH(b, DEPTH) EACH(c, DEPTH - b) {
+        EACH(a, DEPTH - b - c) in_plane[b][c] = fma(source[place_of(a, b, c)], x.spline[a], in_plane[b][c]);
+        in_plane[b][c] *= real(launch.scale);
+    }
+    Point ys[ORDER], zs[ORDER];
+    EACH(j, ORDER) ys[j] = Point(launch, atom, 1, j), zs[j] = Point(launch, atom, 2, j);
+    EACH(k, ORDER) {
+        real in_line[DEPTH] = {};
+        EACH(b, DEPTH) EACH(c, DEPTH - b) in_line[b] = fma(in_plane[b][c], zs[k].spline[c], in_line[b]);
+        uint64* plane = static_cast<uint64*>(launch.brick) + (zs[k].offset + x.offset) * COUNTS + set;
+        EACH(j, ORDER) {
+            real value = 0;
+            EACH(b, DEPTH) value = fma(in_line[b], ys[j].spline[b], value);
+            atomicAdd(plane + ys[j].offset * COUNTS, uint64(int64(value)));
+        }
+    }
+}
+
+// A warp has whole atoms, whose threads add up their parts.
+INLINE void gather(const Launch& launch) {
+    constexpr int PER_WARP = WARP / ORDER;
+    const unsigned lane = threadIdx.x % WARP, number = lane % ORDER;
+    const unsigned wanted = (blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP) * PER_WARP + min(lane / ORDER, PER_WARP - 1);
+    const unsigned atom = min(wanted, launch.atoms - 1);
+    const Point x(launch, atom, 0, number);
+    Point ys[ORDER];
+    EACH(j, ORDER) ys[j] = Point(launch, atom, 1, j);
+    real in_plane[SETS][DEPTH][DEPTH] = {};
+    EACH(k, ORDER) {
+        const Point z(launch, atom, 2, k);
+        const Pair* plane = static_cast<const Pair*>(launch.brick) + z.offset + x.offset;
+        real in_line[SETS][DEPTH] = {};
+        EACH(j, ORDER) {
+            const Pair value = plane[ys[j].offset];
+            EACH(set, SETS) EACH(b, DEPTH) in_line[set][b] = fma(value.part[set], ys[j].spline[b], in_line[set][b]);
+        }
+        EACH(set, SETS) EACH(b, DEPTH) EACH(c, DEPTH - b) in_plane[set][b][c] = fma(in_line[set][b], z.spline[c], in_plane[set][b][c]);
+    }
+    real results[WIDTH] = {};
+    EACH(set, SETS) EACH(b, DEPTH) EACH(c, DEPTH - b) EACH(a, DEPTH - b - c) {
+        real sum = in_plane[set][b][c] * x.spline[a];
+#pragma unroll
+        for (int distance = 1; distance < ORDER; distance *= 2) {
+            const real later = __shfl_down_sync(ALL_LANES, sum, distance);
+            if (number + distance < ORDER) sum += later;
+        }
+        results[set * DERIVATIVES + place_of(a, b, c)] = sum;
+    }
+    if (number != 0 || lane >= PER_WARP * ORDER || wanted >= launch.atoms) return;
+    real* row = static_cast<real*>(__builtin_assume_aligned(launch.rows + uint64(atom) * WIDTH, 16));
+    EACH(n, WIDTH) row[n] = results[n];
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Launch launch) {
+    await_turn();
+    if constexpr (SPREADS) spread(launch);
+    else gather(launch);
+}

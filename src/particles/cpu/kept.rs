@@ -1,0 +1,51 @@
+//! The kept lists of a batch of atoms on the CPU.
+
+use crate::math::Float;
+use crate::math::interpreter::{BATCH, Batch};
+use crate::particles::pass::NOTES;
+
+pub struct Kept {
+    /// By turn. A list is filled up with the atom itself.
+    pub entries: Vec<[u32; BATCH]>,
+    pub lengths: [u32; BATCH],
+    /// By turn, with room for either precision.
+    notes: Vec<[[f64; BATCH]; NOTES]>,
+}
+
+impl Default for Kept {
+    fn default() -> Self {
+        Self { entries: Vec::new(), lengths: [0; BATCH], notes: Vec::new() }
+    }
+}
+
+impl Kept {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.lengths.fill(0);
+    }
+
+    /// Appends the `entries` whose vote is not 0 to the lists of the batch that starts at the row `first`.
+    pub fn take<F: Float>(&mut self, first: usize, entries: &[u32; BATCH], votes: &Batch<F>) {
+        let mut wanted = (0..BATCH).fold(0u64, |bits, lane| bits | u64::from(votes.0[lane].widen() != 0.0) << lane);
+        while wanted != 0 {
+            let lane = wanted.trailing_zeros() as usize;
+            let length = self.lengths[lane] as usize;
+            if length == self.entries.len() {
+                self.entries.push(std::array::from_fn(|lane| (first + lane) as u32));
+                self.notes.resize(self.notes.len().max(length + 1), [[0.0; BATCH]; NOTES]);
+            }
+            self.entries[length][lane] = entries[lane];
+            self.lengths[lane] += 1;
+            wanted &= wanted - 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn notes<F: Float>(&mut self, turn: usize, number: usize) -> &mut [F] {
+        &mut bytemuck::cast_slice_mut(&mut self.notes[turn][number])[..BATCH]
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + size_of_val(&self.notes[..])
+    }
+}

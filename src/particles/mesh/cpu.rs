@@ -1,0 +1,125 @@
+//! Spreading and gathering on a team of threads.
+
+use super::stencil::{FIRST_SPLINE, Form, Launch, derivatives, place_of};
+use crate::device::host::Team;
+use crate::math::Float;
+use crate::math::real::with_float;
+use crate::particles::cpu::memory::Shared;
+use std::ops::Range;
+
+const HIGHEST_ORDER: usize = 12;
+/// The atoms that a thread gathers for at a time.
+const SHARE: usize = 64;
+
+pub fn run(team: &Team, form: Form, launch: &Launch) {
+    let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
+    with_float!(form.precision, F => if form.spreads {
+        // Each thread has planes of its own.
+        let spread = [spread::<F, 1>, spread::<F, 2>, spread::<F, 3>][form.highest];
+        team.for_each(threads, |n| spread(form, launch, n * planes / threads..(n + 1) * planes / threads), || {});
+    } else {
+        let gather = if form.highest == 1 { gather::<F, 2> } else { gather::<F, 4> };
+        team.for_each(atoms.div_ceil(SHARE), |n| gather(form, launch, n * SHARE..atoms.min((n + 1) * SHARE)), || {});
+    })
+}
+
+/// The indices of an atom's points along one axis, each with its spline and as many derivatives as fill `DEPTH`.
+#[inline(always)]
+fn points<F: Float, const DEPTH: usize>(
+    form: Form,
+    launch: &Launch,
+    atom: usize,
+    axis: usize,
+) -> [(usize, [f64; DEPTH]); HIGHEST_ORDER] {
+    // SAFETY: the table has a row for each atom, which nothing writes meanwhile.
+    let row = unsafe { Shared::<F>::at(launch.stencils).slice(atom * form.stencil_width(), form.stencil_width()) };
+    let (first, around, last) =
+        (row[axis].widen() as u32 as usize, launch.points[axis] as usize, launch.size[axis] as usize - 1);
+    let mut points = [(0, [0.0; DEPTH]); HIGHEST_ORDER];
+    for (number, point) in points[..form.order].iter_mut().enumerate() {
+        let (index, spline) =
+            (first + number, &row[FIRST_SPLINE + (axis * form.order + number) * form.stored..][..DEPTH]);
+        *point =
+            (if index < around { index } else { index - around }.min(last), std::array::from_fn(|n| spline[n].widen()));
+    }
+    points
+}
+
+/// For both sets.
+#[inline(always)]
+fn add(sum: &mut [f64; 2], values: [f64; 2], factor: f64) {
+    *sum = [sum[0] + values[0] * factor, sum[1] + values[1] * factor];
+}
+
+fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Range<usize>) {
+    let [nx, ny, _] = launch.size.map(|count| count as usize);
+    for atom in 0..launch.atoms as usize {
+        let zs = points::<F, DEPTH>(form, launch, atom, 2);
+        if !zs[..form.order].iter().any(|z| planes.contains(&z.0)) {
+            continue;
+        }
+        let [xs, ys] = [0, 1].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
+        // SAFETY: as for the stencils.
+        let row = unsafe { Shared::<F>::at(launch.rows).slice(atom * form.width, form.width) };
+        let source = |power| {
+            [0, form.sets - 1].map(|set| launch.scale * row[set * derivatives(DEPTH - 1) + place_of(power)].widen())
+        };
+        for (k, z) in zs[..form.order].iter().filter(|z| planes.contains(&z.0)) {
+            let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
+            for a in 0..DEPTH {
+                for b in 0..DEPTH - a {
+                    (0..DEPTH - a - b).for_each(|c| add(&mut in_plane[a][b], source([a, b, c]), z[c]));
+                }
+            }
+            for (j, y) in &ys[..form.order] {
+                let mut in_line = [[0.0; 2]; DEPTH];
+                (0..DEPTH).for_each(|a| (0..DEPTH - a).for_each(|b| add(&mut in_line[a], in_plane[a][b], y[b])));
+                // SAFETY: the line lies in the brick, and in this thread's planes.
+                let line = unsafe {
+                    Shared::<i64>::at(launch.brick).slice_mut((k * ny + j) * nx * form.counts, nx * form.counts)
+                };
+                for (i, x) in &xs[..form.order] {
+                    let mut value = [0.0; 2];
+                    (0..DEPTH).for_each(|a| add(&mut value, in_line[a], x[a]));
+                    let mut deposit = |set: usize| {
+                        line[i * form.counts + set] = line[i * form.counts + set].wrapping_add(value[set] as i64)
+                    };
+                    deposit(0);
+                    if form.sets == 2 {
+                        deposit(1);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn gather<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, atoms: Range<usize>) {
+    let [nx, ny, _] = launch.size.map(|count| count as usize);
+    for atom in atoms {
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
+        let mut results = [[0.0; 2]; derivatives(3)];
+        for (k, z) in &zs[..form.order] {
+            let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
+            for (j, y) in &ys[..form.order] {
+                // SAFETY: the line lies in the brick, which nothing writes meanwhile.
+                let line = unsafe { Shared::<[F; 2]>::at(launch.brick).slice((k * ny + j) * nx, nx) };
+                let mut in_line = [[0.0; 2]; DEPTH];
+                for (i, x) in &xs[..form.order] {
+                    (0..DEPTH).for_each(|a| add(&mut in_line[a], line[*i].map(F::widen), x[a]));
+                }
+                (0..DEPTH).for_each(|a| (0..DEPTH - a).for_each(|b| add(&mut in_plane[a][b], in_line[a], y[b])));
+            }
+            for a in 0..DEPTH {
+                for b in 0..DEPTH - a {
+                    (0..DEPTH - a - b).for_each(|c| add(&mut results[place_of([a, b, c])], in_plane[a][b], z[c]));
+                }
+            }
+        }
+        // SAFETY: the table has a row for each atom, and this one is this thread's.
+        let row = unsafe { Shared::<F>::at(launch.rows).slice_mut(atom * form.width, form.width) };
+        for (set, row) in row.chunks_mut(derivatives(DEPTH - 1)).take(form.sets).enumerate() {
+            row.iter_mut().zip(&results).for_each(|(value, result)| *value = F::of(result[set]));
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! Smooth particle-mesh Ewald (Essmann and others, J. Chem. Phys. 103, 8577, 1995).
+//!
+//! Each block spreads its sources over its brick, as integers, whose sum has no order. The bricks are added to the slabs
+//! of the transform, and the potential comes back the same way. A lone block's brick is the mesh itself. Two sets of
+//! sources share a transform, as its real and imaginary parts.
+
+mod bricks;
+mod cpu;
+mod passes;
+pub mod splines;
+mod stencil;
+
+pub use stencil::{Sweep, derivatives, place_of, powers};
+
+use super::array::Array;
+use super::backend::Bound;
+use super::faults::{self, Fault};
+use super::long_range::Weight;
+use super::post::{Message, Post};
+use super::program::{Sketch, Value};
+use super::registry::{Element, Table};
+use super::system::{Compiled, System};
+use crate::device::{Buffer, Stream, Window};
+use crate::domain::Partition;
+use crate::domain::fft::Fft;
+use crate::error::Result;
+use crate::math::{Matrix, Precision};
+use bricks::{Brick, Piece, window};
+use passes::Names;
+use stencil::{Form, Launch};
+
+/// The integer for the largest source. A point can hold 2^15 such.
+const LARGEST_COUNT: f64 = (1u64 << 48) as f64;
+
+#[derive(Clone, Copy)]
+pub struct Design {
+    pub points: [usize; 3],
+    pub order: usize,
+    pub precision: Precision,
+    /// The most that are spread at once: 1 or 2.
+    pub sets: usize,
+    /// The highest derivative that is spread or gathered: 1 or 3.
+    pub highest: usize,
+    pub largest_source: f64,
+    pub splitting: f64,
+    /// The factor on the potential.
+    pub strength: f64,
+    /// The factor on a wave, from its signed number, the points along its axis and the order.
+    pub sharpening: fn(f64, usize, usize) -> f64,
+    /// How far an atom can move between list builds.
+    pub drift: f64,
+}
+
+/// A block's memory.
+struct Share {
+    brick: Array,
+    counts: Array,
+    /// The pieces of bricks that lie in its slab, in a row, and their sum.
+    arrivals: Array,
+    pieces: Vec<Piece>,
+    slab: Array,
+    potentials: Array,
+}
+
+pub struct Mesh {
+    fft: Fft,
+    names: Names,
+    design: Design,
+    /// What all its sweeps have in common.
+    form: Form,
+    /// By block of all ranks.
+    bricks: Vec<Brick>,
+    shares: Vec<Share>,
+    /// For sources and for potentials.
+    posts: [Post; 2],
+    add_piece: Option<Compiled>,
+    to_complex: Compiled,
+    /// Without and with the virial.
+    multiply: [Compiled; 2],
+}
+
+fn bound(table: Table, buffer: &Buffer) -> Bound {
+    Bound { first: buffer.address(), rows: (buffer.bytes() / table.record()).max(1) as u32, pitch: 0 }
+}
+
+fn streams(system: &System) -> Vec<&Stream> {
+    system.blocks.iter().map(|block| &block.store.stream).collect()
+}
+
+impl Mesh {
+    /// Every rank calls this, and the other methods that take the system.
+    pub fn new(system: &mut System, design: Design) -> Result<Self> {
+        let Design { points, order, precision, sets, highest, .. } = design;
+        let form = Form { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, width: 0 };
+        let stencils = system.atom_table(Element::of(precision), form.stencil_width())?;
+        let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
+        let axes = points.map(|count| {
+            let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
+            let rows: Vec<_> = (0..count).map(wave).map(|n| [n, (design.sharpening)(n, count, order)]).collect();
+            registry.constant(Precision::F64, &rows)
+        });
+        let spread = 0.25 / design.splitting.powi(2);
+        let names = Names {
+            constants: registry.allot(&[x, y, z, design.largest_source / LARGEST_COUNT, design.strength, spread]),
+            brick: registry.table(Element::F64, 6),
+            stencils,
+            piece: registry.allot(&[0.0; 7]),
+            counts: registry.table(Element::I64, sets),
+            arrivals: registry.table(Element::I64, sets),
+            waves: registry.table(Element::of(precision), 2),
+            axes,
+        };
+        system.upload_constants()?;
+        let share = |device| {
+            let array = |record| Array::new(device, record, 1);
+            Ok(Share {
+                brick: array(size_of::<[f64; 6]>())?,
+                counts: array(names.counts.record())?,
+                arrivals: array(names.counts.record())?,
+                pieces: Vec::new(),
+                slab: array(names.counts.record())?,
+                potentials: array(names.waves.record())?,
+            })
+        };
+        Ok(Self {
+            fft: Fft::new(&system.machine, points, precision)?,
+            names,
+            design,
+            form,
+            bricks: Vec::new(),
+            shares: system.machine.devices.iter().map(share).collect::<Result<_>>()?,
+            posts: [Post::new(system)?, Post::new(system)?],
+            add_piece: (system.all_blocks() > 1).then(|| system.compile(names.add_piece())).transpose()?,
+            to_complex: system.compile(names.to_complex())?,
+            multiply: [
+                system.compile(names.multiply(Weight::Plain))?,
+                system.compile(names.multiply(Weight::WithVirial))?,
+            ],
+        })
+    }
+
+    /// For sources with derivatives up to the `highest`, which is at most 2.
+    pub fn spreader(&self, system: &mut System, highest: usize, sets: usize) -> Result<Sweep> {
+        self.sweep(system, Form { spreads: true, highest, sets, ..self.form })
+    }
+
+    /// For derivatives up to the `highest`, which is 1 or 3.
+    pub fn gatherer(&self, system: &mut System, highest: usize, sets: usize) -> Result<Sweep> {
+        self.sweep(system, Form { spreads: false, highest, sets, ..self.form })
+    }
+
+    fn sweep(&self, system: &mut System, form: Form) -> Result<Sweep> {
+        let width = form.sets * derivatives(form.highest);
+        let table = system.atom_table(Element::of(form.precision), width)?;
+        Sweep::new(system, table, Form { width, ..form })
+    }
+
+    /// Notes the atom's stencil on each of the `meshes`, as a pass must before any sweep at new positions.
+    pub fn place<'a>(sketch: &Sketch<f64>, meshes: impl IntoIterator<Item = &'a Self>) {
+        let fits = meshes.into_iter().flat_map(|mesh| mesh.names.place(sketch, mesh.form));
+        faults::report(sketch, fits.map(|fits| (Fault::TooFast, fits)));
+    }
+
+    /// Those of the mesh's coordinates, which count points.
+    pub fn gradients(&self, sketch: &Sketch<f64>) -> Matrix<Value> {
+        self.names.gradients(sketch)
+    }
+
+    /// The memory of one block.
+    pub fn bytes(&self, block: usize) -> usize {
+        let Share { counts, arrivals, slab, potentials, .. } = &self.shares[block];
+        self.fft.bytes(block)
+            + [counts, arrivals, slab, potentials].iter().map(|array| array.buffer.bytes()).sum::<usize>()
+    }
+
+    pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        let Design { points, order, drift, .. } = self.design;
+        let (count, complex) = (self.names.counts.record(), self.names.waves.record());
+        let margins = system.cell().widths().map(|across| drift / across + 1e-9);
+        let bricks: Vec<_> =
+            partition.boxes.iter().map(|&bounds| Brick::around(bounds, margins, points, order)).collect();
+        if bricks == self.bricks {
+            return Ok(());
+        }
+        let [mut from_bricks, mut to_slabs, mut from_slabs, mut to_bricks] = [const { Vec::new() }; 4];
+        for ((block, own), share) in system.own_blocks().enumerate().zip(&mut self.shares) {
+            let (stream, brick, planes) = (&system.blocks[block].store.stream, bricks[own], self.fft.planes(own));
+            share.brick.upload(stream, &[brick.first, brick.size].map(|part| part.map(|count| count as f64)))?;
+            share.counts.reserve(stream, brick.volume(), 0)?;
+            stream.fill(&share.counts.buffer, 0)?;
+            share.pieces.clear();
+            if bricks.len() == 1 {
+                break;
+            }
+            let (slab, mut arrived) = ([points[0], points[1], planes.len()], 0);
+            for (other, theirs) in bricks.iter().enumerate() {
+                let message = |number, window, extent| Message { block, other, number, window, extent };
+                for (number, piece) in brick.pieces(points, self.fft.planes(other)).iter().enumerate() {
+                    from_bricks.push(message(number, window(brick.size, piece.in_brick, count), piece.extent(count)));
+                    to_bricks.push(message(number, window(brick.size, piece.in_brick, complex), piece.extent(complex)));
+                }
+                for (number, piece) in theirs.pieces(points, planes.clone()).into_iter().enumerate() {
+                    to_slabs.push(message(
+                        number,
+                        Window { offset: arrived * count, ..Window::packed(piece.extent(count)) },
+                        piece.extent(count),
+                    ));
+                    from_slabs.push(message(number, window(slab, piece.in_slab, complex), piece.extent(complex)));
+                    arrived += piece.volume();
+                    share.pieces.push(piece);
+                }
+            }
+            share.arrivals.reserve(stream, arrived, 0)?;
+            share.slab.reserve(stream, slab.iter().product(), 0)?;
+            stream.fill(&share.slab.buffer, 0)?;
+            share.potentials.reserve(stream, brick.volume(), 0)?;
+        }
+        for (block, share) in system.blocks.iter_mut().zip(&self.shares) {
+            block.store.bind(self.names.brick, share.brick.bound());
+        }
+        self.bricks = bricks;
+        self.posts[0].aim(system, from_bricks, to_slabs)?;
+        self.posts[1].aim(system, from_slabs, to_bricks)
+    }
+
+    /// Finds the potential of the sources, wave by wave. Gives their virial, if the `weight` asks for it.
+    pub fn spread(&mut self, system: &mut System, sweep: &Sweep, weight: Weight) -> Result<Option<[f64; 6]>> {
+        self.run(system, sweep, |block| &self.shares[block].counts.buffer)?;
+        self.add_bricks(system)?;
+        self.fft.forward(&streams(system))?;
+        let multiply = match weight {
+            Weight::Virial(_) => system.compile(self.names.multiply(weight))?,
+            _ => self.multiply[usize::from(weight == Weight::WithVirial)],
+        };
+        for (block, own) in system.own_blocks().enumerate() {
+            let ([nx, _, nz], rows) = (self.design.points, self.fft.rows(own));
+            system.blocks[block].store.bind(self.names.waves, bound(self.names.waves, self.fft.spectrum(block)));
+            system.registry.set(self.names.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
+            system.run_on(block, multiply, nx * rows.len() * nz)?;
+        }
+        let totals = (weight == Weight::WithVirial).then(|| system.look(Some(multiply))).transpose()?;
+        Ok(totals.map(|report| std::array::from_fn(|part| report.totals[part])))
+    }
+
+    /// Gives the atoms the derivatives of the potential that was just found.
+    pub fn gather(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
+        self.fft.backward(&streams(system))?;
+        self.posts[1].send(system, |block| [self.fft.mesh(block), &self.shares[block].potentials.buffer])?;
+        self.run(system, sweep, |block| {
+            if self.add_piece.is_some() { &self.shares[block].potentials.buffer } else { self.fft.mesh(block) }
+        })
+    }
+
+    fn run<'a>(&self, system: &System, sweep: &Sweep, brick: impl Fn(usize) -> &'a Buffer) -> Result<()> {
+        system.gpus_first().try_for_each(|block| {
+            let store = &system.blocks[block].store;
+            let launch = Launch {
+                stencils: store.array(self.names.stencils).address(),
+                rows: store.array(sweep.table).address(),
+                brick: brick(block).address(),
+                scale: LARGEST_COUNT / self.design.largest_source,
+                points: self.design.points.map(|count| count as u32),
+                size: self.bricks[system.own_blocks().start + block].size.map(|count| count as u32),
+                atoms: store.owned as u32,
+            };
+            sweep.run(system, block, &launch)
+        })
+    }
+
+    fn add_bricks(&mut self, system: &mut System) -> Result<()> {
+        let (names, [nx, ny, _]) = (self.names, self.design.points);
+        self.posts[0].send(system, |block| [&self.shares[block].counts.buffer, &self.shares[block].arrivals.buffer])?;
+        for ((block, own), share) in system.own_blocks().enumerate().zip(&self.shares) {
+            let store = &mut system.blocks[block].store;
+            store.bind(names.waves, bound(names.waves, self.fft.mesh(block)));
+            store.bind(names.counts, share.counts.bound());
+            if let Some(add_piece) = self.add_piece {
+                store.stream.fill(&share.counts.buffer, 0)?;
+                store.bind(names.counts, share.slab.bound());
+                store.bind(names.arrivals, share.arrivals.bound());
+                let mut first = 0;
+                for piece @ &Piece { size: [nx, ny, nz], in_slab: [x, y, z], .. } in &share.pieces {
+                    system.registry.set(names.piece, &[nx, ny, nz, x, y, z, first].map(|count| count as f64));
+                    system.run_on(block, add_piece, piece.volume())?;
+                    first += piece.volume();
+                }
+            }
+            system.run_on(block, self.to_complex, nx * ny * self.fft.planes(own).len())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,41 @@
+//! The atoms that others move with when a barostat tries a volume.
+
+use super::terms::Collector;
+use super::{Index, Model};
+use crate::particles::interactions::Interactions;
+use crate::particles::{Leaders, Roll};
+
+/// A molecule follows the first of its atoms that has all others within this many bonds.
+const REACH: usize = 3;
+/// One that is larger is not searched for such an atom.
+const LARGEST: usize = 40;
+
+/// The molecule of an atom, unless it reaches further from that than so many bonds or is large.
+fn molecule(model: &Model, atom: Index, reach: usize) -> Option<Vec<Index>> {
+    let (mut found, mut done) = (vec![(atom, 0)], 0);
+    while let Some(&(own, bonds)) = found.get(done) {
+        for &other in &model.neighbors[own as usize] {
+            if found.iter().all(|known| known.0 != other) {
+                (bonds < reach && found.len() < LARGEST).then(|| found.push((other, bonds + 1)))?;
+            }
+        }
+        done += 1;
+    }
+    Some(found.into_iter().map(|own| own.0).collect())
+}
+
+/// In any other molecule, an atom with one bond follows its neighbour.
+pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll) -> Leaders {
+    let mut leaders = vec![None; model.sites.len()];
+    for atom in 0..model.sites.len() as Index {
+        let members = leaders[atom as usize].is_none().then(|| molecule(model, atom, REACH)).flatten();
+        members.into_iter().flatten().for_each(|member| leaders[member as usize] = Some(atom));
+    }
+    let (mut collector, mut count) = (Collector::new(roll, "leaders", 1), 0);
+    for ((atom, leader), neighbors) in (0..).zip(leaders).zip(&model.neighbors) {
+        let leader = leader.unwrap_or(if let [only] = neighbors[..] { only } else { atom });
+        collector.add(&[atom], &[leader], &[0.0]);
+        count += usize::from(leader == atom);
+    }
+    Leaders { family: collector.finish(interactions).expect("there are atoms").0, count }
+}
