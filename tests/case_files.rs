@@ -68,7 +68,7 @@ fn each_mistake_names_its_line_and_key() {
         ("12, 10, 9", "12, 10", &["a.toml:6: grid.size", "3 entries"]),
         ("[initial]", "spacing = 1\n[initial]", &["grid.size", "not both"]),
         ("[initial]", "ranks = [2, 2]\n[initial]", &["a.toml:7: grid.ranks", "2 entries"]),
-        ("[initial]", "[boundary]\ny = ['wall', 'wall']\n[initial]", &["a.toml:8: boundary.y", "\"wall\""]),
+        ("[initial]", "[boundary]\ny = ['wall', 'open']\n[initial]", &["a.toml:8: boundary.y", "\"open\""]),
         ("[mhd]", "from = 'out/coarse'\n[mhd]", &["a.toml:9: initial.from", "cannot open"]),
         ("\"mhd\"", "'plasma'", &["a.toml:1: physics", "not supported"]),
         ("[constants]", "precision = 'f16'\n[constants]", &["a.toml:2: precision", "f64, f32"]),
@@ -198,8 +198,8 @@ fn each_mistake_in_an_astaroth_configuration_names_its_line_and_key() {
         ("AC_ngrid = {8, 0, 8}", &["a.conf:5: AC_ngrid", "from 1"]),
         ("AC_len = {1, -1, 1}", &["a.conf:5: AC_len", "positive"]),
         ("AC_start_step = 50", &["a.conf:5: AC_start_step", "not supported"]),
-        ("AC_periodic_grid = {T, T, F}", &["a.conf:5: AC_periodic_grid", "not supported"]),
-        ("AC_shear = True", &["a.conf:5: AC_shear", "not supported"]),
+        ("AC_periodic_grid = {T, F}", &["a.conf:5: AC_periodic_grid", "{x, y, z}"]),
+        ("AC_shear = True", &["a.conf:5: AC_shear", "--set mhd.shear="]),
         ("/* AC_eta = 1", &["a.conf:5:", "`*/`"]),
     ];
     for (line, phrases) in mistakes {

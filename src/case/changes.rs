@@ -33,8 +33,9 @@ impl Case {
         let changes: Vec<_> = keys.into_iter().filter_map(change).collect();
         let refusal = |Change { key, from, to, .. }: &Change| {
             // A key on one side only may be a default that a later version has added, but [initial] lists every field.
-            let is_refused =
-                if from.is_some() && to.is_some() { self.is_fixed(key) } else { key.starts_with("initial.") };
+            // Shear has moved the boundaries since time 0.
+            let is_listed = key.starts_with("initial.") || key == "mhd.shear";
+            let is_refused = if from.is_some() && to.is_some() { self.is_fixed(key) } else { is_listed };
             let shown = |value: &Option<Value>, absent: &str| value.as_ref().map_or(absent.into(), Value::to_string);
             let (from, to, place) = (shown(from, "none"), shown(to, "not given"), self.document.place(key));
             is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
@@ -45,8 +46,8 @@ impl Case {
         }
         let held: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
         let has_state = match self.physics {
-            // Running means may come and go.
-            physics::Settings::Flow(_) => held.starts_with(&self.physics.shown_fields()),
+            // Running means and shock viscosity may come and go.
+            physics::Settings::Flow(_) | physics::Settings::Mhd(_) => held.starts_with(&self.physics.shown_fields()),
             _ => held == self.physics.fields(),
         };
         if refusals.is_empty() && !has_state {
@@ -77,6 +78,7 @@ impl Case {
             {
                 self.physics.shown_fields().len()
             }
+            physics::Settings::Mhd(_) => self.physics.shown_fields().len(),
             _ => earlier.fields.len(),
         }
     }

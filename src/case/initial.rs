@@ -41,7 +41,7 @@ pub fn read_all(
     constants: &Constants,
     folder: &Path,
 ) -> Result<(Vec<Initial>, Vec<String>)> {
-    let every_term = physics::Settings::Mhd(Default::default());
+    let every_term = physics::Settings::Mhd(physics::mhd::Settings::with_every_field());
     let possible = if physics.name() == every_term.name() { every_term.fields() } else { physics.shown_fields() };
     if let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) {
         let nearest = suggestion(name, possible.iter().copied().chain(["from"]));

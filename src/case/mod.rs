@@ -16,12 +16,14 @@ mod grid;
 mod initial;
 pub mod lammps;
 mod mesh;
+mod mhd;
 mod opencfd;
 mod output;
 mod remesh;
 mod resolve;
 mod samples;
 mod source;
+mod spectra;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -3,6 +3,7 @@
 use super::document::{read, refusal};
 use super::resolve::table;
 use super::samples::{Probes, Sampler, Stream};
+use super::spectra::Spectra;
 use crate::error::Result;
 use crate::math::formula::number::{Count, Positive};
 use serde::Deserialize;
@@ -20,6 +21,7 @@ pub struct Output {
     pub checkpoints: Option<Checkpoints>,
     pub streams: Vec<Stream>,
     pub probes: Option<Probes>,
+    pub spectra: Option<Spectra>,
     /// The steps from one raw file to the next.
     pub raw: Option<u64>,
     /// Of the states in the format of OpenCFD-SCU.
@@ -51,10 +53,11 @@ impl Output {
             checkpoints: Option<Value>,
             streams: Option<Value>,
             probes: Option<Value>,
+            spectra: Option<Value>,
             raw: Option<Value>,
             opencfd: Option<Value>,
         }
-        let Keys { series, snapshots, checkpoints, streams, probes, raw, opencfd } = read("output", given)?;
+        let Keys { series, snapshots, checkpoints, streams, probes, spectra, raw, opencfd } = read("output", given)?;
         let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
@@ -63,6 +66,7 @@ impl Output {
             checkpoints: Checkpoints::read(checkpoints)?,
             streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
             probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
+            spectra: wanted(spectra).map(|spectra| Spectra::read(spectra, sampler)).transpose()?,
             raw: wanted(raw).map(|raw| raw_interval(raw, snapshots)).transpose()?,
             opencfd: Schedule::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })
@@ -77,6 +81,7 @@ impl Output {
             ("checkpoints", or_false(self.checkpoints.map(Checkpoints::table))),
             ("streams", (!streams.is_empty()).then(|| streams.into())),
             ("probes", self.probes.as_ref().map(|probes| probes.table().into())),
+            ("spectra", self.spectra.map(|spectra| spectra.table().into())),
             ("raw", self.raw.map(|steps| Schedule::every(steps).table().into())),
             ("opencfd", self.opencfd.map(|schedule| schedule.table().into())),
         ])

@@ -7,12 +7,12 @@ use super::initial::Initial;
 use super::mesh::{self, Mesh};
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
-use super::{Case, Output, Time, custom, flow, grid, initial, wave};
+use super::{Case, Output, Time, custom, flow, grid, initial, mhd, wave};
 use crate::error::{Result, suggestion};
 use crate::grid::leapfrog::History;
 use crate::grid::{Geometry, Pace};
 use crate::math::formula::number::{Finite, with_constants};
-use crate::math::formula::{AXES, Constants, Formula, syntax};
+use crate::math::formula::{Constants, Formula, syntax};
 use crate::physics;
 use std::path::PathBuf;
 use toml::{Table, Value};
@@ -80,23 +80,14 @@ fn settings(
 ) -> Result<(physics::Settings, Particulars)> {
     use physics::Settings::{Custom, Flow, Mhd, Wave};
     match name {
-        "wave" => return wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
+        "wave" => wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
         "flow" => {
             let ground = flow::Ground { geometry: *geometry, mesh };
-            return flow::settings(document, faces, ground, constants).map(|(own, rest)| (Flow(own), rest));
+            flow::settings(document, faces, ground, constants).map(|(own, rest)| (Flow(own), rest))
         }
-        "custom" => {
-            return custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest));
-        }
-        _ => {}
+        "custom" => custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest)),
+        _ => mhd::settings(document, faces).map(|(own, rest)| (Mhd(own), rest)),
     }
-    if let Some(([end, _], axis)) = faces.iter().zip(AXES).find_map(|(ends, axis)| Some((ends.as_ref()?, axis))) {
-        let message = format!("{end} is not supported by this version, whose mhd is periodic");
-        return Err(refusal(&format!("boundary.{axis}"), message));
-    }
-    let settings: physics::mhd::Settings = read(name, section(document, name)?)?;
-    let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
-    Ok((Mhd(settings), Particulars::of(table)))
 }
 
 /// A table that may be left out.

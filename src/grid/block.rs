@@ -4,7 +4,7 @@ use super::layout::Layout;
 use super::overlap::Part;
 use super::reduce::{Limbs, MOST_TERMS};
 use super::status::Words;
-use crate::comm::Side;
+use crate::comm::{Exchange, Side};
 use crate::device::{Buffer, Device, Event, Stream, Window};
 use crate::domain::{Global, Local, Region};
 use crate::error::Result;
@@ -194,6 +194,30 @@ impl Block {
             self.stream.fill(&self.status, 0)?;
         }
         Ok(words)
+    }
+}
+
+/// Another buffer on a block's device, as the end of an exchange.
+pub struct Annex<'a>(pub &'a Block, pub &'a Buffer);
+
+impl Side for Annex<'_> {
+    fn device(&self) -> &Device {
+        &self.0.device
+    }
+    fn stream(&self) -> &Stream {
+        &self.0.stream
+    }
+    fn buffer(&self) -> &Buffer {
+        self.1
+    }
+}
+
+impl Annex<'_> {
+    /// Makes an exchange among `all`, after the work that their blocks have queued and before any more.
+    pub fn exchange(all: &[Self], exchange: &mut Exchange) -> Result<()> {
+        all.iter().enumerate().try_for_each(|(number, own)| exchange.mark(number, own.stream()))?;
+        exchange.start(all)?;
+        exchange.finish(all).map(drop)
     }
 }
 

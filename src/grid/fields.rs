@@ -9,6 +9,7 @@ use crate::domain::{Decomposition, Local, Region, Wanted};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub struct Fields {
@@ -20,7 +21,7 @@ pub struct Fields {
     /// Whether points were stored from outside since the ghosts were last filled.
     pub(super) stale: bool,
     // Last, so that MPI outlives the buffers that it has seen.
-    pub machine: Machine,
+    pub machine: Rc<Machine>,
 }
 
 impl Fields {
@@ -30,7 +31,7 @@ impl Fields {
         let cut = Decomposition::new(&shape.load(&geometry), &machine.roster(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
         let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &geometry, &cut, shape))?;
-        Ok(Self { machine, geometry, shape, cut, blocks, exchange, stale: true })
+        Ok(Self { machine: machine.into(), geometry, shape, cut, blocks, exchange, stale: true })
     }
 
     /// `make` of each of this rank's blocks that is on a GPU. Those with one GPU and one pitch share the result.

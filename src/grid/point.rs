@@ -38,6 +38,10 @@ impl Parameters {
         (self.double[slot], self.single[slot]) = (value, value as f32);
     }
 
+    pub fn get(&self, slot: usize) -> f64 {
+        self.double[slot]
+    }
+
     /// As [`Self::set`], but in f32 the value is never rounded away from 0.
     pub fn set_towards_zero(&mut self, slot: usize, value: f64) {
         self.set(slot, value);

@@ -65,6 +65,11 @@ pub fn speed_per_diffusivity(geometry: &Geometry) -> f64 {
     (operators::SECOND_GAIN / LIMITS.1) / (operators::FIRST_GAIN / LIMITS.0) * inverse_spacing(geometry)
 }
 
+/// The same for a rate of decay.
+pub fn speed_per_decay(geometry: &Geometry) -> f64 {
+    LIMITS.0 / (LIMITS.1 * operators::FIRST_GAIN * inverse_spacing(geometry))
+}
+
 /// The largest `dt speed / h`, with `h` the smallest spacing, that leaves a tenth to spare.
 ///
 /// Waves that `curl curl` drives meet the second derivative's greater gain, along two axes at most.

@@ -4,11 +4,13 @@ use super::block::Block;
 use super::cpu::{self, Tile};
 use super::gpu::SweepKernels;
 use super::overlap::{Part, Work, overlapped};
+use super::seam::Seam;
 use super::walls::{Wall, Walls};
 use super::{Fields, Machine, Parameters, Pass, Traced};
 use crate::device::Stream;
 use crate::error::Result;
 use crate::math::Precision;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +46,7 @@ pub struct Sweeps {
     programs: Vec<Box<dyn Program>>,
     traced: Vec<Traced>,
     walls: Walls,
+    seam: Option<Seam>,
     /// By block; the CPU has none.
     kernels: Vec<Option<Arc<SweepKernels>>>,
 }
@@ -60,7 +63,12 @@ pub struct Order<'a> {
 impl Sweeps {
     /// Compiles and tunes the kernels. The last stage is timed on the present fields with `idle`,
     /// parameters under which it leaves them finite.
-    pub fn new(fields: &Fields, programs: Vec<Box<dyn Program>>, walls: Vec<Wall>, idle: &Parameters) -> Result<Self> {
+    pub fn new(
+        fields: &Fields,
+        programs: Vec<Box<dyn Program>>,
+        (walls, slide): (Vec<Wall>, Option<usize>),
+        idle: &Parameters,
+    ) -> Result<Self> {
         let traced: Vec<_> = programs.iter().map(|program| program.trace(fields.shape.precision)).collect();
         // The back ends read and write without checking bounds.
         assert!(
@@ -71,7 +79,14 @@ impl Sweeps {
         let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
         let kernels =
             fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
-        Ok(Self { programs, traced, walls: Walls::new(fields, walls)?, kernels })
+        let seam = slide.map(|slot| Seam::new(fields, slot)).transpose()?;
+        Ok(Self { programs, traced, walls: Walls::new(fields, walls)?, seam, kernels })
+    }
+
+    /// Fills the ghosts that the halos do not. A seam takes the ghosts of the walls along.
+    fn fill_ends(&mut self, fields: &Fields, stored: Range<usize>, order: Order) -> Result<()> {
+        self.walls.fill(fields, stored, order)?;
+        self.seam.as_mut().map_or(Ok(()), |seam| seam.fill(fields, order.parameters))
     }
 }
 
@@ -95,13 +110,14 @@ impl Passes for Sweeps {
             Some(&mut fields.exchange),
             &Sweep { sweeps: self, cut: fields.cut.cut_axes(), order },
         );
-        let result = result.and_then(|waited| self.walls.fill(fields, pass.stored(), order).map(|()| waited));
+        let stored = pass.stored();
+        let result = result.and_then(|waited| self.fill_ends(fields, stored, order).map(|()| waited));
         fields.machine.comm.or_abort(result)
     }
 
     fn settle(&mut self, fields: &mut Fields, parameters: &Parameters) -> Result<()> {
         let (all, order) = (0..fields.shape.fields, |pass| Order { pass, parameters, stamp: 0 });
-        let mut result = self.walls.fill(fields, all.clone(), order(0));
+        let mut result = self.fill_ends(fields, all.clone(), order(0));
         if self.traced.iter().any(|pass| pass.stored() != all) {
             // Fields that no pass stores are read from either array.
             result = result.and_then(|()| fields.blocks.iter().try_for_each(Block::duplicate));

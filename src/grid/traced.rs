@@ -1,7 +1,7 @@
 //! A pass as an expression graph over named accesses to the grid.
 
 use super::{Pass, Point};
-use crate::math::graph::Graph;
+use crate::math::graph::{Builder, Graph};
 use crate::math::real::with_float;
 use crate::math::trace::{Trace, record};
 use crate::math::{Float, Precision};
@@ -50,6 +50,14 @@ impl Traced {
         let names: HashMap<usize, Access> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
         let (graph, stores) = (graph.map_inputs(|n| names[n]), tracer.stored.len());
         Self { graph, first: 0, stores, in_place: false, precision: F::PRECISION }
+    }
+
+    /// The pass that stores only these of its `outputs`.
+    pub fn only(&self, outputs: Range<usize>) -> Self {
+        let mut builder = Builder::default();
+        // The nodes all differ, so they keep their numbers.
+        self.graph.nodes.iter().for_each(|node| _ = builder.add(node.clone()));
+        Self { stores: outputs.len(), graph: builder.finish(self.graph.outputs[outputs].into()), ..*self }
     }
 
     pub fn stored(&self) -> Range<usize> {

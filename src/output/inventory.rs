@@ -126,7 +126,7 @@ impl Inventory {
 fn kind_at_top(name: &str) -> Option<Kind> {
     match name {
         names::SUMMARY => Some(Kind::Summary),
-        names::SERIES | names::PROBES => Some(Kind::Table),
+        names::SERIES | names::PROBES | names::SPECTRA => Some(Kind::Table),
         names::TRACES => Some(Kind::Traces),
         names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(Kind::Legend),
         names::INDEX => Some(Kind::Index),

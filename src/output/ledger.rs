@@ -123,7 +123,7 @@ impl Ledger {
 
     fn secure_output(&mut self) -> Result<()> {
         self.flush()?;
-        let tables = [names::SERIES, names::PROBES, names::TRACES].map(|name| self.folder.join(name));
+        let tables = [names::SERIES, names::PROBES, names::SPECTRA, names::TRACES].map(|name| self.folder.join(name));
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
         self.series.iter().for_each(|page| aside::sync_folder(&page.frames.folder(&self.folder)));
         aside::sync_folder(&self.folder);

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 pub const SUMMARY: &str = "summary.json";
 pub const SERIES: &str = "series.csv";
 pub const PROBES: &str = "probes.csv";
+pub const SPECTRA: &str = "spectra.csv";
 pub const TRACES: &str = "traces.npy";
 pub const TRACE_POSITIONS: &str = "trace_positions.npy";
 /// The folder of the raw files.

@@ -1,4 +1,4 @@
-//! `series.csv` and `probes.csv`: rows of numbers that start with the clock.
+//! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the clock.
 
 use super::{Folder, aside};
 use crate::error::{Context, Result};

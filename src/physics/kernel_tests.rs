@@ -1,12 +1,12 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
 use super::custom::{Condition, Entry, Rule, System, Text};
-use super::{Settings, flow, wave};
+use super::{Settings, flow, mhd, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{KernelSource, Packer, compiler};
 use crate::grid::Model;
 use crate::grid::chain::gpu::Threads;
-use crate::grid::gpu::{Variant, reduce_sources, wall_source};
+use crate::grid::gpu::{self, Variant, reduce_sources, wall_source};
 use crate::grid::leapfrog::{self, Wall};
 use crate::grid::{Ends, Geometry};
 use crate::math::Precision;
@@ -39,6 +39,7 @@ fn sources(
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
+    all.extend(equations.slide().map(|_| ("seam".into(), gpu::seam::source(shape))));
     all.push(("pack".into(), Packer::source()));
     all
 }
@@ -56,6 +57,27 @@ fn nvrtc_compiles_every_kernel_variant() {
     ];
     for (settings, points, precision, gpu) in table {
         compile(&sources(&Settings::Mhd(toml::from_str(settings).unwrap()), grid(points), precision, gpu), gpu);
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_a_seam_and_spectra() {
+    let keys = "gravity = [0, 't', '-z']\nrotation = [1, 0, 1]\nshear = 1\nshock_viscosity = 1\nscalar = {}\n\
+                conductivity = 1\nhyperdiffusion.velocity = 1\nsources = { cooling = 'rho^2 * sqrt(T)', ux = '-ux' }";
+    let walls = ["velocity = 'no-slip'\nflux = 'sin(x)'", "magnetic = 'normal-field'\ntemperature = 1\nscalar = 0"];
+    for (precision, gpu) in [(Precision::F64, HOPPER), (Precision::F32, TURING)] {
+        let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
+        settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
+        let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
+        let settings = Settings::Mhd(settings);
+        let mut all = sources(&settings, geometry, precision, gpu);
+        assert!(all.iter().any(|(name, _)| name == "seam"));
+        for spectrum in settings.equations(&geometry).unwrap().spectra(precision) {
+            let source = |(terms, _)| (spectrum.name.into(), gpu::terms::source(settings.shape(precision), &terms));
+            all.extend(spectrum.parts().into_iter().map(source));
+        }
+        compile(&all, gpu);
     }
 }
 

@@ -13,7 +13,7 @@ pub mod wave;
 pub use diagnostics::Diagnostics;
 
 use crate::error::Result;
-use crate::grid::{Geometry, Model, Pooling, Shape, Term, leapfrog, operators};
+use crate::grid::{Geometry, Model, Pooling, Shape, Spectrum, Term, leapfrog, operators};
 use crate::math::Precision;
 use std::sync::Arc;
 
@@ -27,6 +27,11 @@ pub trait Equations: Model {
     fn derived(&self, precision: Precision) -> Vec<(String, Term)>;
     /// The Courant number beyond which steps grow no longer, as they would be unstable.
     fn largest_cfl(&self) -> f64;
+
+    /// What `output.spectra` writes.
+    fn spectra(&self, _: Precision) -> Vec<Spectrum> {
+        Vec::new()
+    }
 
     /// How the field with this `name` is averaged along axes.
     fn pooling(&self, _name: &str) -> Pooling {
@@ -75,7 +80,7 @@ impl Settings {
     /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
     pub fn shown_fields(&self) -> Vec<&str> {
         match self {
-            Self::Mhd(_) => self.fields(),
+            Self::Mhd(settings) => self.fields()[..settings.terms().evolved()].into(),
             Self::Flow(_) => flow::FIELDS.into(),
             Self::Wave(_) => self.fields()[..=leapfrog::PREVIOUS].into(),
             Self::Custom(system) => system.fields()[..system.evolved()].into(),
@@ -86,7 +91,7 @@ impl Settings {
     pub fn usual_fields(&self) -> Vec<&str> {
         match self {
             Self::Wave(_) => vec![self.fields()[leapfrog::U]],
-            Self::Flow(_) => self.shown_fields(),
+            Self::Mhd(_) | Self::Flow(_) => self.shown_fields(),
             _ => self.fields(),
         }
     }
@@ -104,7 +109,7 @@ impl Settings {
     /// Whether this key of its table chooses the equations, which a resumed run cannot change.
     pub fn is_switch(&self, key: &str) -> bool {
         match self {
-            Self::Mhd(_) => ["entropy", "magnetic", "upwind"].contains(&key),
+            Self::Mhd(_) => ["entropy", "magnetic", "upwind", "shear"].contains(&key),
             Self::Wave(_) => ["order", "absorbing_width"].contains(&key),
             Self::Flow(_) => false,
             Self::Custom(system) => system.is_switch(key),
@@ -115,6 +120,7 @@ impl Settings {
     pub fn depends_on(&self, key: &str) -> bool {
         match self {
             Self::Custom(system) => system.depends_on(key),
+            Self::Mhd(settings) if key.starts_with("constants.") => !settings.formulas().is_empty(),
             _ => key.split('.').next() == Some(self.name()),
         }
     }
@@ -141,7 +147,7 @@ impl Settings {
     /// Whether the two differ in numbers alone, so that one's kernels serve the other.
     pub fn has_same_terms(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Mhd(own), Self::Mhd(other)) => own.terms() == other.terms(),
+            (Self::Mhd(own), Self::Mhd(other)) => own.has_same_terms(other),
             (Self::Wave(own), Self::Wave(other)) => {
                 (own.storage, own.steps_per_pass) == (other.storage, other.steps_per_pass)
             }

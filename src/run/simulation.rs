@@ -59,7 +59,7 @@ impl Simulation {
 
     /// Brings walls, auxiliary fields and old time levels up to date with what was set from outside.
     fn settle(&mut self) -> Result<()> {
-        if matches!(self.case.physics, Settings::Mhd(_)) { Ok(()) } else { self.prepare() }
+        if matches!(&self.case.physics, Settings::Mhd(own) if own.is_plain_box()) { Ok(()) } else { self.prepare() }
     }
 
     /// With fields that have no values yet.

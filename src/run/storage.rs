@@ -117,7 +117,7 @@ pub struct Disk {
     /// Those that are kept, and the one being written.
     checkpoints: u64,
     streams: Vec<StreamFiles>,
-    /// Of the series and the probes.
+    /// Of the series, the probes and the spectra.
     table_bytes: Option<u64>,
     trace_bytes: Option<u64>,
     total_bytes: Option<u64>,
@@ -152,10 +152,12 @@ impl Disk {
         let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
         let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
+        let spectra_cells = output.spectra.map_or(0, |own| own.shells.count() * (4 + own.count));
         let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
         let table_bytes = sum(&[
             times(rows(output.series), (series_cells * CELL_BYTES) as u64),
             times(rows(output.probes.as_ref().map(|own| own.schedule)), (probe_cells * CELL_BYTES) as u64),
+            times(rows(output.spectra.map(|own| own.schedule)), (spectra_cells * CELL_BYTES) as u64),
         ]);
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));

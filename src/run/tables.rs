@@ -1,4 +1,4 @@
-//! The outputs that get rows: the series, the probes and the traces.
+//! The outputs that get rows: the series, the probes, the spectra and the traces.
 
 use super::Simulation;
 use super::log::counted;
@@ -6,7 +6,7 @@ use super::schedule::{Alarm, Moment};
 use crate::case::Schedule;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::grid::{Clock, Reducer, Term};
+use crate::grid::{Clock, Reducer, Spectrometer, Term};
 use crate::math::formula::AXES;
 use crate::output::{Folder, Table, Traces, names};
 use crate::physics::Diagnostics;
@@ -16,6 +16,7 @@ pub struct Tables {
     diagnostics: (Diagnostics, Reducer),
     series: Option<Sheet>,
     probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
+    spectra: Option<(Sheet, Spectrometer)>,
     /// Rank 0 has it, if there are receivers.
     traces: Option<Traces>,
     /// The latest row of the series, by name.
@@ -58,11 +59,17 @@ impl Tables {
             let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
             (sheet(names::PROBES, probes.schedule, columns), probes.points.clone(), simulation.terms(&probes.fields))
         });
-        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, traces: None, latest: Vec::new() })
+        let spectra = case.output.spectra.map(|own| {
+            let all = equations.spectra(case.precision);
+            let columns = ["shell", "k"].into_iter().chain(all.iter().map(|spectrum| spectrum.name)).collect();
+            Ok((sheet(names::SPECTRA, own.schedule, columns), Spectrometer::new(&stepper.fields, &all, own.shells)?))
+        });
+        let spectra = spectra.transpose()?;
+        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, spectra, traces: None, latest: Vec::new() })
     }
 
     fn sheets(&self) -> impl Iterator<Item = &Sheet> {
-        self.series.iter().chain(self.probes.iter().map(|probes| &probes.0))
+        self.series.iter().chain(self.probes.iter().map(|own| &own.0)).chain(self.spectra.iter().map(|own| &own.0))
     }
 
     /// Every rank calls this.
@@ -83,7 +90,8 @@ impl Tables {
             let open = || Traces::open(folder, receivers, case.geometry.dimensions);
             self.traces = comm.agree((comm.rank() == 0).then(open).transpose())?;
         }
-        for sheet in self.series.iter_mut().chain(self.probes.iter_mut().map(|own| &mut own.0)) {
+        let others = self.probes.iter_mut().map(|own| &mut own.0).chain(self.spectra.iter_mut().map(|own| &mut own.0));
+        for sheet in self.series.iter_mut().chain(others) {
             let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
             sheet.inherited = comm.on_root(open)?;
         }
@@ -127,6 +135,13 @@ impl Tables {
             };
             let places = simulation.case.output.probes.iter().flat_map(|probes| &probes.places);
             sheet.append(&comm, clock, places.zip(values.chunks(terms.len())).enumerate().map(row))?;
+        }
+        if let Some((sheet, meter)) = &mut self.spectra
+            && sheet.rings(clock, is_last)
+        {
+            let (values, width) = (meter.measure(stepper.view()?)?, meter.shells.width);
+            let row = |(shell, values): (usize, Vec<f64>)| (Some(shell), [vec![shell as f64 * width], values].concat());
+            sheet.append(&comm, clock, values.into_iter().enumerate().map(row))?;
         }
         Ok(())
     }

@@ -1,41 +1,10 @@
 //! Shock tubes against the exact solution of the Riemann problem.
 
 use crate::common::{Run, Sandbox, devices};
+use crate::support::riemann::{Gas, exact_density};
 use crate::{SCHEMES, flow, mean_error, until};
 
 const GAMMA: f64 = 1.4;
-
-/// Density, velocity and pressure.
-type Gas = [f64; 3];
-
-/// What the wave that takes a `gas` to the `pressure` adds to the difference in velocity.
-fn jump([density, _, own]: Gas, pressure: f64) -> f64 {
-    if pressure > own {
-        return (pressure - own) * (2.0 / (density * ((GAMMA + 1.0) * pressure + (GAMMA - 1.0) * own))).sqrt();
-    }
-    2.0 / (GAMMA - 1.0) * (GAMMA * own / density).sqrt() * ((pressure / own).powf((GAMMA - 1.0) / (2.0 * GAMMA)) - 1.0)
-}
-
-/// The density on the ray `x / t = speed`.
-fn exact_density(left: Gas, right: Gas, speed: f64) -> f64 {
-    let (mut low, mut pressure) = (0.0, 1e6);
-    for _ in 0..100 {
-        let middle = f64::midpoint(low, pressure);
-        *(if jump(left, middle) + jump(right, middle) + right[1] - left[1] > 0.0 { &mut pressure } else { &mut low }) =
-            middle;
-    }
-    let contact = left[1] - jump(left, pressure);
-    // The right side is a left one in a mirror.
-    let ([density, velocity, own], speed) =
-        if speed < contact { (left, speed) } else { ([right[0], -right[1], right[2]], -speed) };
-    let (sound, ratio, mu) = ((GAMMA * own / density).sqrt(), pressure / own, (GAMMA - 1.0) / (GAMMA + 1.0));
-    if ratio > 1.0 {
-        let shock = velocity - sound * (((GAMMA + 1.0) * ratio + GAMMA - 1.0) / (2.0 * GAMMA)).sqrt();
-        return if speed < shock { density } else { density * (ratio + mu) / (mu * ratio + 1.0) };
-    }
-    let in_fan = (1.0 - mu + mu * (velocity - speed) / sound).max(0.0).powf(2.0 / (GAMMA - 1.0));
-    density * in_fan.clamp(ratio.powf(1.0 / GAMMA), 1.0)
-}
 
 /// The mean error of the density on 400 points, over the mean density.
 fn error([left, right]: [Gas; 2], end: f64, keys: &str) -> f64 {
@@ -44,7 +13,7 @@ fn error([left, right]: [Gas; 2], end: f64, keys: &str) -> f64 {
         "{keys}\ngrid = {{ points = [400], size = 1 }}\nboundary.x = 'outflow'\ntime.steps = 1\ninitial = {{ rho = {rho}, u = {u}, p = {p} }}"
     ));
     let simulation = until(&case, end);
-    let exact = |[i, ..]: [f64; 3]| exact_density(left, right, (i / 399.0 - 0.5) / simulation.time());
+    let exact = |[i, ..]: [f64; 3]| exact_density(GAMMA, left, right, (i / 399.0 - 0.5) / simulation.time());
     mean_error(&simulation, "rho", exact) / mean_error(&simulation, "rho", |_| 0.0)
 }
 

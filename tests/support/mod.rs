@@ -1,6 +1,8 @@
 //! What the tests of the library share.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod riemann;
+
 use slabwise::ndarray::Array3;
 use slabwise::{Case, Communicator, Options, Simulation};
 

@@ -56,6 +56,7 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     let mut lowering = Lowering { settings: Settings::parse(text, &document.label)?, document };
     lowering.refuse_unsupported()?;
     lowering.physics()?;
+    lowering.boundaries()?;
     let (points, spacing) = lowering.grid()?;
     lowering.start(points, spacing)?;
     lowering.times()?;
@@ -81,16 +82,25 @@ impl Lowering<'_> {
     }
 
     fn refuse_unsupported(&mut self) -> Result<()> {
-        let refuse = |place, what| Err(Error::input(format!("{what} not supported by this version")).at(place));
-        if let Some(step) = self.settings.take::<f64>("AC_start_step")?.filter(|step| step.value != 0.0) {
-            return refuse(step.place, "a restart from Astaroth's snapshots is");
+        match self.settings.take::<f64>("AC_start_step")?.filter(|step| step.value != 0.0) {
+            Some(step) => Err(Error::input("a restart from Astaroth's snapshots is not supported").at(step.place)),
+            None => Ok(()),
         }
-        if let Some(axes) = self.settings.take::<[bool; 3]>("AC_periodic_grid")?.filter(|axes| axes.value != [true; 3])
-        {
-            return refuse(axes.place, "boundaries that are not periodic are");
+    }
+
+    /// The file has neither the conditions on a wall nor the rate of shear, so those are left to `--set`.
+    fn boundaries(&mut self) -> Result<()> {
+        if let Some(Setting { value, place }) = self.settings.take::<[bool; 3]>("AC_periodic_grid")? {
+            for (axis, _) in AXES.into_iter().zip(value).filter(|(_, is_periodic)| !is_periodic) {
+                self.document.insert(&format!("boundary.{axis}"), "wall".into(), place.clone())?;
+                self.document.warnings.push(format!(
+                    "{place}: the file does not say what bounds {axis}, so it has stress-free, conducting, insulating \
+                     walls unless --set boundary.{axis} gives others"
+                ));
+            }
         }
         match self.settings.take::<bool>("AC_shear")? {
-            Some(Setting { value: true, place }) => refuse(place, "shear is"),
+            Some(Setting { value: true, place }) => self.document.insert("mhd.shear", true.into(), place),
             _ => Ok(()),
         }
     }

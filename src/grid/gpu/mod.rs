@@ -3,8 +3,10 @@
 mod launch;
 mod reduce;
 mod retiming;
+pub mod seam;
 mod source;
 mod sweep;
+pub mod terms;
 mod variant;
 mod wall;
 

@@ -192,7 +192,7 @@ impl Stepper {
             }
             model.prepare(Step { number: 0, time: 0.0, dt: 0.0, end: 0.0 }, count - 1, &mut idle);
             self.sweeps = Some(match links.is_empty() {
-                true => Box::new(Sweeps::new(&self.fields, passes, walls, &idle)?),
+                true => Box::new(Sweeps::new(&self.fields, passes, (walls, model.slide()), &idle)?),
                 false => Box::new(Chain::new(&self.fields, links, walls, &idle)?),
             });
         }

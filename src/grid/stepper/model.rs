@@ -36,6 +36,10 @@ pub trait Model {
     fn walls(&self, _: Precision) -> Vec<Wall> {
         Vec::new()
     }
+    /// If the box's images along x slide along y, the slot that says by how many spacings the next has moved.
+    fn slide(&self) -> Option<usize> {
+        None
+    }
     /// The numbers that hold for every step.
     fn parameters(&self) -> Parameters {
         Parameters::default()

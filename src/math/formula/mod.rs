@@ -10,11 +10,13 @@ mod real;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
+mod traced;
 
 pub use evaluate::Points;
 pub use functions::Function;
 pub use in_time::TimeFormula;
 pub use on_face::FaceFormula;
+pub use traced::{TracedFormula, Variables};
 
 use crate::error::Result;
 use parse::Varies;

@@ -19,6 +19,11 @@ pub fn with_constants<T>(constants: &Constants, read: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Those of the innermost [`with_constants`].
+pub(super) fn known_constants<T>(read: impl FnOnce(&Constants) -> T) -> T {
+    CONSTANTS.with_borrow(read)
+}
+
 struct AnyNumber;
 
 impl Visitor<'_> for AnyNumber {

@@ -28,28 +28,6 @@ impl FaceFormula {
     }
 
     pub fn over<R: Real>(&self, [[x, y, z], [i, j, k]]: [[R; 3]; 2], time: R) -> R {
-        // What is constant is worked out here, in f64.
-        let mut stack: Vec<(R, Option<f64>)> = Vec::new();
-        let known = |value: f64| (R::of(value), Some(value));
-        for instruction in &self.0 {
-            let value = match *instruction {
-                Instruction::Number(value) => known(value),
-                Instruction::Coordinate(axis) => ([x, y, z, time, i, j, k][axis], None),
-                Instruction::Call(function) => {
-                    let mut arguments = [known(0.0); 3];
-                    arguments
-                        .iter_mut()
-                        .zip(stack.drain(stack.len() - function.arguments()..))
-                        .for_each(|(to, from)| *to = from);
-                    match arguments.map(|argument| argument.1) {
-                        [Some(a), Some(b), Some(c)] => known(function.value([a, b, c])),
-                        _ => (function.over(arguments.map(|argument| argument.0)), None),
-                    }
-                }
-                Instruction::Random { .. } => unreachable!("the parser admits none"),
-            };
-            stack.push(value);
-        }
-        stack[0].0
+        super::traced::over(&self.0, &|number| [x, y, z, time, i, j, k][number])
     }
 }

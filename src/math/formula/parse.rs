@@ -15,6 +15,8 @@ pub enum Varies {
     InTime,
     /// With the coordinates, and with `t` and the indices as four more.
     OnFace,
+    /// With these variables.
+    With(&'static [&'static str]),
 }
 
 const ON_FACE: [&str; 7] = ["x", "y", "z", "t", "index_x", "index_y", "index_z"];
@@ -50,10 +52,17 @@ impl Parser<'_> {
     fn name(&self, name: &str, place: Place) -> Result<Instruction> {
         let lower = name.to_lowercase();
         let mut alike = self.constants.iter().filter(|(known, _)| known.eq_ignore_ascii_case(name));
-        if let Some(&value) = self.constants.get(name) {
+        let variables = if let Varies::With(names) = self.varies { names } else { &[] };
+        // `T` is never the time.
+        let variable = variables.iter().position(|&own| own == name || (own == lower && lower != "t"));
+        if variables.contains(&name) && self.constants.contains_key(name) {
+            Err(place.error(format!("`{name}` is a variable here, so constants.{name} needs another name")))
+        } else if let Some(&value) = self.constants.get(name) {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
+        } else if let Some(number) = variable {
+            Ok(Instruction::Coordinate(number))
         } else if lower == "t" && self.varies == Varies::InTime {
             Ok(Instruction::Coordinate(0))
         } else if let (Varies::OnFace, Some(axis)) = (self.varies, ON_FACE.iter().position(|&axis| axis == lower)) {
@@ -68,6 +77,7 @@ impl Parser<'_> {
                 Varies::ByPoint => &AXES,
                 Varies::InTime => &["t"],
                 Varies::OnFace => &ON_FACE,
+                Varies::With(names) => names,
             };
             let known = self.constants.keys().map(String::as_str).chain(coordinates.iter().copied()).chain(["pi"]);
             Err(place.error(format!("unknown name `{name}`{}", suggestion(name, known))))
@@ -99,6 +109,7 @@ impl Parser<'_> {
             Varies::Never => "a constant",
             Varies::InTime => "a formula in t",
             Varies::OnFace => "a formula in x, y, z and t",
+            Varies::With(_) => "a formula without noise",
         };
         Err(place.error(format!("`{name}` varies from point to point, but {needed} is needed here")))
     }

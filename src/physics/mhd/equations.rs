@@ -19,13 +19,29 @@ pub struct Terms {
     pub upwind: bool,
     pub imposed_field: bool,
     pub forcing: bool,
+    pub scalar: bool,
+    pub shock: bool,
 }
 
 impl Terms {
+    /// The evolved fields, and then those of the shock viscosity.
     pub fn fields(&self) -> Vec<&'static str> {
-        let groups: [(bool, &[_]); 3] =
-            [(true, &["lnrho", "ux", "uy", "uz"]), (self.magnetic, &["ax", "ay", "az"]), (self.entropy, &["ss"])];
+        let groups: [(bool, &[_]); 5] = [
+            (true, &["lnrho", "ux", "uy", "uz"]),
+            (self.magnetic, &["ax", "ay", "az"]),
+            (self.entropy, &["ss"]),
+            (self.scalar, &["cc"]),
+            (self.shock, &["compression", "shock"]),
+        ];
         groups.iter().filter(|(present, _)| *present).flat_map(|(_, names)| names.iter().copied()).collect()
+    }
+
+    pub fn evolved(&self) -> usize {
+        self.scalar_field() + usize::from(self.scalar)
+    }
+
+    pub fn scalar_field(&self) -> usize {
+        self.entropy_field() + usize::from(self.entropy)
     }
 
     #[inline(always)]
@@ -72,6 +88,7 @@ impl Coefficients<f64> {
         let t0 = settings.reference_ln_temperature().exp();
         let [imposed_x, imposed_y, imposed_z] = settings.imposed_field.unwrap_or_default().map(|b| b.0);
         let diffusivity = (4.0 / 3.0 * nu + zeta).max(if settings.magnetic { eta } else { 0.0 });
+        let diffusivity = diffusivity.max(settings.scalar.map_or(0.0, |scalar| scalar.diffusivity.0));
         let speed_per_diffusivity = runge_kutta::speed_per_diffusivity(geometry);
         Self {
             sound_speed_squared: settings.sound_speed.0.powi(2),
@@ -97,6 +114,14 @@ impl Coefficients<f64> {
     }
 }
 
+impl<R: Real> Coefficients<R> {
+    /// The part of `theta` that is due to the density.
+    #[inline(always)]
+    pub fn theta_of(&self, lnrho: R) -> R {
+        self.theta_per_lnrho * (lnrho - self.lnrho0)
+    }
+}
+
 /// The gas and the field at a point. What a switch turns off is 0, and is never used.
 pub struct State<'a, P: Point> {
     terms: Terms,
@@ -104,7 +129,7 @@ pub struct State<'a, P: Point> {
     pub given: Coefficients<P::Real>,
     pub velocity: Vector<P::Real>,
     pub magnetic_field: Vector<P::Real>,
-    inverse_density: P::Real,
+    pub inverse_density: P::Real,
     /// `T / T0` and its inverse.
     pub warmth: (P::Real, P::Real),
 }
@@ -128,14 +153,14 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
         }
         let mut warmth = (R::of(1.0), R::of(1.0));
         if terms.entropy {
-            let compression = given.theta_per_lnrho * (lnrho - given.lnrho0);
+            let compression = given.theta_of(lnrho);
             warmth = exp_pair(at.value(terms.entropy_field()).mul_add(given.theta_per_entropy, compression));
         }
         Self { terms, velocity: at.vector(VELOCITY), magnetic_field, inverse_density: exp(-lnrho), warmth, at, given }
     }
 
     #[inline(always)]
-    fn sound_speed_squared(&self) -> R {
+    pub fn sound_speed_squared(&self) -> R {
         if self.terms.entropy { self.given.sound_speed_squared * self.warmth.0 } else { self.given.sound_speed_squared }
     }
 

@@ -1,121 +1,122 @@
 //! Compressible magnetohydrodynamics: sixth order in space, third in time.
 
+mod checks;
 mod diagnostics;
 mod equations;
 mod forcing;
+mod formulas;
+mod options;
+mod passes;
+mod quantities;
 mod settings;
 mod shell;
+mod shock;
+mod sources;
+mod walls;
 
 pub use settings::Settings;
+pub use walls::Wall;
 
 use super::{Diagnostics, Equations};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::runge_kutta::{self, Stage};
-use crate::grid::{Geometry, Model, Parameters, Pass, Point, Program, Step, Term, Traced, operators};
+use crate::grid::{self, Geometry, Model, Parameters, Program, Spectrum, Step, Term, Traced, operators};
 use crate::math::Precision;
-use crate::math::vector::each_axis;
-use equations::{Coefficients, LNRHO, POTENTIAL, State, Terms, VELOCITY};
-use forcing::{Forcing, Kick};
+use equations::{Coefficients, Terms};
+use forcing::Forcing;
+use formulas::{SLIDE, Times};
+use options::Numbers;
+use passes::Work;
+use std::sync::Arc;
 
-pub struct Mhd {
+/// The settings on a grid, which is all that shapes the passes.
+pub struct Setup {
+    settings: Settings,
     geometry: Geometry,
     terms: Terms,
-    coefficients: Coefficients<f64>,
+}
+
+pub struct Mhd {
+    setup: Arc<Setup>,
     forcing: Option<Forcing>,
 }
 
 impl Mhd {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
-        if settings.imposed_field.is_some() && !settings.magnetic {
-            return Err(Error::input("mhd.imposed_field: needs `magnetic = true`"));
-        }
+        let setup = Setup { settings: settings.clone(), geometry: *geometry, terms: settings.terms() };
+        setup.check()?;
         let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
-        let coefficients = Coefficients::new(settings, geometry);
-        Ok(Self { geometry: *geometry, terms: settings.terms(), coefficients, forcing: forcing.transpose()? })
-    }
-}
-
-/// One stage of a step.
-struct Substep {
-    terms: Terms,
-    active: [bool; 3],
-    stage: Stage,
-    with_speed: bool,
-}
-
-impl Pass for Substep {
-    #[inline(always)]
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let Self { terms, stage, .. } = *self;
-        let state = State::new(point, terms, self.active);
-        let rates = state.rates();
-        if self.with_speed && stage.is_last() {
-            let speed = state.signal_speed();
-            point.speed(speed);
-        }
-        let mut velocity = each_axis!(a => stage.advance(point, VELOCITY + a, rates.velocity[a]));
-        if terms.forcing && stage.is_last() {
-            velocity = velocity + Kick::read(point).at(point);
-        }
-        point.store(LNRHO, stage.advance(point, LNRHO, rates.lnrho));
-        each_axis!(a => point.store(VELOCITY + a, velocity[a]));
-        if terms.magnetic {
-            each_axis!(a => point.store(POTENTIAL + a, stage.advance(point, POTENTIAL + a, rates.potential[a])));
-        }
-        if terms.entropy {
-            point.store(terms.entropy_field(), stage.advance(point, terms.entropy_field(), rates.entropy));
-        }
+        Ok(Self { setup: setup.into(), forcing: forcing.transpose()? })
     }
 }
 
 impl Model for Mhd {
     fn fields(&self) -> Vec<&str> {
-        self.terms.fields()
+        self.setup.terms.fields()
     }
 
     fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>> {
-        let substep = |stage| Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed };
-        Stage::ALL.map(|stage| Box::new(substep(stage)) as Box<dyn Program>).into()
+        let count = Stage::ALL.len() * self.setup.passes_per_stage();
+        (0..count).map(|number| self.setup.pass(number, with_speed)).collect()
+    }
+
+    fn walls(&self, precision: Precision) -> Vec<grid::Wall> {
+        self.setup.walls(precision)
+    }
+
+    fn slide(&self) -> Option<usize> {
+        let Setup { settings, geometry, .. } = &*self.setup;
+        (settings.shear.is_some() && geometry.active()[1] && !geometry.ends.bounded[0]).then_some(SLIDE)
     }
 
     fn parameters(&self) -> Parameters {
-        let mut parameters = Parameters::default();
-        operators::write_weights(&self.geometry, operators::RADIUS, &mut parameters);
-        self.coefficients.write(&mut parameters);
+        let (Setup { settings, geometry, .. }, mut parameters) = (&*self.setup, Parameters::default());
+        operators::write_weights(geometry, operators::RADIUS, &mut parameters);
+        Coefficients::new(settings, geometry).write(&mut parameters);
+        Numbers::new(&self.setup).write(&mut parameters);
+        self.setup.write_constants(&mut parameters);
         parameters
     }
 
     fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters) {
-        let stage = Stage::ALL[pass];
+        let (Setup { settings, geometry, .. }, stage) =
+            (&*self.setup, Stage::ALL[pass / self.setup.passes_per_stage()]);
         stage.write_weights(step.dt, parameters);
+        let [before, after] = stage.times(step);
+        let slide = settings.shear.unwrap_or_default().0 * after * geometry.length(0) / geometry.spacing[1];
+        Times { before, after, slide: slide % geometry.points[1] as f64 }.write(parameters);
         if let Some(forcing) = self.forcing.as_ref().filter(|_| stage.is_last()) {
             forcing.kick(step).write(parameters);
         }
     }
 
     fn speed(&self, precision: Precision) -> Traced {
-        self.trace_speed(precision)
+        self.setup.trace(Work::Terms(&[quantities::Term::SignalSpeed]), precision)
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
-        cfl.min(self.largest_cfl()) * self.geometry.smallest_spacing() / speed
+        cfl.min(self.largest_cfl()) * self.setup.geometry.smallest_spacing() / speed
     }
 }
 
 impl Equations for Mhd {
     fn series(&self, precision: Precision) -> Diagnostics {
-        self.series_columns(precision)
+        self.setup.series_columns(precision)
     }
 
     fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        self.reductions_of(name, precision)
+        self.setup.reductions_of(name, precision)
     }
 
     fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        self.derived_fields(precision)
+        self.setup.derived_fields(precision)
+    }
+
+    fn spectra(&self, precision: Precision) -> Vec<Spectrum> {
+        self.setup.spectra(precision)
     }
 
     fn largest_cfl(&self) -> f64 {
-        runge_kutta::largest_cfl(&self.geometry, self.terms.magnetic)
+        runge_kutta::largest_cfl(&self.setup.geometry, self.setup.terms.magnetic)
     }
 }

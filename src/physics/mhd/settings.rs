@@ -1,8 +1,12 @@
 //! The `[mhd]` table of a case.
 
 use super::equations::Terms;
+use super::formulas::Formula;
+use super::walls::Wall;
+use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,8 +29,32 @@ pub struct Settings {
     /// A uniform field, which no periodic vector potential can give.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imposed_field: Option<[Finite; 3]>,
+    /// An acceleration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gravity: Option<[Formula; 3]>,
+    /// The angular velocity of the frame.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rotation: Option<[Finite; 3]>,
+    /// The fields ride on a flow along y, whose speed is this times x.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shear: Option<Finite>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shock_viscosity: Option<NonNegative>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forcing: Option<Forcing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hyperdiffusion: Option<Hyperdiffusion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scalar: Option<Scalar>,
+    /// What is added to the rate of a field, and `heating` and `cooling` per unit volume.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, Formula>,
+    /// Further fields for streams and probes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub derived: BTreeMap<String, Formula>,
+    /// By axis and side, from `[boundary]`.
+    #[serde(skip)]
+    pub walls: [Option<[Wall; 2]>; 3],
 }
 
 impl Default for Settings {
@@ -46,7 +74,16 @@ impl Default for Settings {
             resistivity: NonNegative(0.0),
             conductivity: NonNegative(0.0),
             imposed_field: None,
+            gravity: None,
+            rotation: None,
+            shear: None,
+            shock_viscosity: None,
             forcing: None,
+            hyperdiffusion: None,
+            scalar: None,
+            sources: BTreeMap::new(),
+            derived: BTreeMap::new(),
+            walls: Default::default(),
         }
     }
 }
@@ -71,8 +108,75 @@ impl Settings {
             upwind,
             imposed_field: self.imposed_field.is_some(),
             forcing: self.forcing.is_some(),
+            scalar: self.scalar.is_some(),
+            shock: self.shock_viscosity.is_some(),
         }
     }
+
+    pub fn with_every_field() -> Self {
+        Self { scalar: Some(Scalar::default()), ..Self::default() }
+    }
+
+    /// Whether the equations have terms that the compiled stage lacks.
+    pub(super) fn has_options(&self) -> bool {
+        let Terms { scalar, shock, .. } = self.terms();
+        let is_on = [self.gravity.is_some(), self.rotation.is_some(), self.shear.is_some(), scalar, shock];
+        is_on.contains(&true) || self.hyperdiffusion.is_some() || !self.sources.is_empty()
+    }
+
+    /// Whether the halos are all that a pass needs besides the evolved fields.
+    pub fn is_plain_box(&self) -> bool {
+        !self.has_options() && self.walls.iter().all(Option::is_none)
+    }
+
+    /// The formulas that steps depend on, with their keys.
+    pub(in crate::physics) fn formulas(&self) -> Vec<(String, &Formula)> {
+        let gravity = self.gravity.iter().flatten().enumerate().map(|(n, own)| (format!("mhd.gravity[{n}]"), own));
+        let sources = self.sources.iter().map(|(name, own)| (format!("mhd.sources.{name}"), own));
+        let mut all: Vec<_> = gravity.chain(sources).collect();
+        for (axis, walls) in AXES.into_iter().zip(&self.walls) {
+            for (side, wall) in walls.iter().flatten().enumerate() {
+                all.extend(wall.formulas().map(|(name, own)| (format!("boundary.{axis}[{side}].{name}"), own)));
+            }
+        }
+        all
+    }
+
+    /// The rate of shear counts as a term, since the box's images have slid by it ever since time 0.
+    pub(in crate::physics) fn has_same_terms(&self, other: &Self) -> bool {
+        let outline = |own: &Self| {
+            let hyperdiffusion = own.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
+            let walls = own.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(Wall::kinds)));
+            let keys: Vec<_> = own.formulas().into_iter().map(|(key, _)| key).collect();
+            (own.terms(), own.rotation.is_some(), own.shear, hyperdiffusion, walls, keys)
+        };
+        outline(self) == outline(other) && self.formulas().iter().zip(other.formulas()).all(|(a, b)| a.1.is_like(b.1))
+    }
+}
+
+/// The coefficients of the sum of the sixth derivatives along the axes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hyperdiffusion {
+    density: Option<NonNegative>,
+    velocity: Option<NonNegative>,
+    magnetic: Option<NonNegative>,
+    entropy: Option<NonNegative>,
+    scalar: Option<NonNegative>,
+}
+
+impl Hyperdiffusion {
+    /// In the order of the fields.
+    pub fn by_kind(self) -> [Option<f64>; 5] {
+        [self.density, self.velocity, self.magnetic, self.entropy, self.scalar].map(|own| Some(own?.0))
+    }
+}
+
+/// A concentration per unit mass, which the flow carries along.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scalar {
+    pub diffusivity: NonNegative,
 }
 
 /// Either random modes from the shell `kmin` to `kmax`, or one given `mode`.

@@ -76,6 +76,7 @@ impl Plan {
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
         let total = |count| bytes(count).fold(0, u64::saturating_add);
         let on_device = |block: &Footprint| block.arrays + block.messages;
+        let spectra = case.output.spectra.map_or(0, |own| own.shells.bytes_per_block(&cut, case.precision) as u64);
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
         let passes = case.physics.equations(&geometry)?.stages() as u64;
         let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
@@ -97,8 +98,8 @@ impl Plan {
                 thickest_block: geometry.points[cut.axis].div_ceil(arrangement.blocks[cut.axis]),
             },
             memory: Memory {
-                device_bytes: bytes(on_device).max().unwrap_or(0),
-                all_devices_bytes: total(on_device),
+                device_bytes: bytes(on_device).max().unwrap_or(0) + spectra,
+                all_devices_bytes: total(on_device).saturating_add(spectra.saturating_mul(cut.blocks() as u64)),
                 host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64 + storage::host_bytes(case, &cut),
             },
             halo: Halo {

@@ -12,6 +12,7 @@ mod of_study;
 mod page;
 mod series;
 mod snapshot;
+mod spectra;
 mod text;
 mod traces;
 

@@ -3,7 +3,7 @@
 use super::chart::{Bar, bars};
 use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent};
-use super::{fields, series, traces};
+use super::{fields, series, spectra, traces};
 use crate::error::{Context, Error, Result};
 use crate::output::names;
 use crate::run::log::counted;
@@ -45,6 +45,9 @@ pub fn page(folder: &Path) -> Result<Page> {
 
     if series_file.is_file() {
         page.section("Series", |page| series::show(page, &series_file));
+    }
+    if folder.join(names::SPECTRA).is_file() {
+        page.section("Spectra", |page| spectra::show(page, &folder.join(names::SPECTRA)));
     }
     fields::show(&mut page, folder);
     if folder.join(names::TRACES).is_file() {

@@ -1,0 +1,56 @@
+//! `[output.spectra]`: when spectra are taken, and along which axes.
+
+use super::document::{read, refusal};
+use super::grid;
+use super::output::Schedule;
+use super::samples::Sampler;
+use crate::error::Result;
+use crate::grid::Shells;
+use crate::math::formula::AXES;
+use crate::math::formula::number::{Count, Positive};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+const KEY: &str = "output.spectra";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spectra {
+    pub schedule: Schedule,
+    pub shells: Shells,
+    /// How many the physics has.
+    pub count: usize,
+}
+
+impl Spectra {
+    pub(super) fn read(given: Value, sampler: &Sampler) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            steps: Option<Count>,
+            time: Option<Positive>,
+            axes: Option<Vec<String>>,
+        }
+        let Keys { steps, time, axes } = read(KEY, if given.is_bool() { Table::new().into() } else { given })?;
+        let (geometry, count) = (&sampler.ground.geometry, sampler.equations.spectra(sampler.precision).len());
+        if count == 0 {
+            return Err(refusal(KEY, "only physics = \"mhd\" has spectra"));
+        }
+        let slides = sampler.equations.slide().is_some();
+        let periodic = [0, 1, 2].map(|a| geometry.active()[a] && !geometry.ends.bounded[a] && !(a == 0 && slides));
+        let key = &format!("{KEY}.axes");
+        let axes = axes.map_or(Ok(periodic), |names| grid::axes(key, &names, geometry))?;
+        if let Some(axis) = (0..3).find(|&axis| axes[axis] && !periodic[axis]) {
+            return Err(refusal(key, format!("{} has walls, shearing boundaries or a single point", AXES[axis])));
+        }
+        if axes == [false; 3] {
+            return Err(refusal(KEY, "a spectrum needs a periodic axis"));
+        }
+        let shells = Shells::new(geometry, axes).map_err(|error| error.at(KEY))?;
+        Ok(Self { schedule: Schedule::new(steps, time), shells, count })
+    }
+
+    pub(super) fn table(self) -> Table {
+        let axes: Vec<_> = (0..3).filter(|&axis| self.shells.axes[axis]).map(|axis| AXES[axis]).collect();
+        self.schedule.table().into_iter().chain([("axes".into(), axes.into())]).collect()
+    }
+}

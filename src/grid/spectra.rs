@@ -1,0 +1,247 @@
+//! Spectra: the squared Fourier amplitudes of some terms, summed over shells of wave number.
+//!
+//! Two real terms share a complex transform, as a shell holds each wave with its opposite, whose cross terms cancel.
+//! An axis that does not count towards the wave number is transformed all the same, padded with zeros. By Parseval's
+//! theorem that sums the spectra of its layers. A row of y is whole on one block, and rows are added in order, so the
+//! sums do not depend on the layout.
+
+use super::block::{Annex, Block};
+use super::footprint::POINTS_AT_ONCE;
+use super::sample::POINTS_PER_PIECE;
+use super::{Fields, Geometry, Lattice, Term, Traced, View, gpu};
+use crate::comm::{End, Exchange, Operation, Site, Transfer};
+use crate::device::{Buffer, Kernel, Window};
+use crate::domain::fft::{Fft, LONGEST, good_length};
+use crate::domain::{Decomposition, Global, Region};
+use crate::error::{Error, Result};
+use crate::math::formula::AXES;
+use crate::math::real::with_float;
+use crate::math::{Float, Precision};
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+/// Over all shells it sums to the integral of the squares of its `terms`, each times its weight.
+pub struct Spectrum {
+    pub name: &'static str,
+    pub terms: Traced,
+    pub weights: Vec<f64>,
+}
+
+impl Spectrum {
+    /// The terms of each transform, with their weight.
+    pub fn parts(&self) -> Vec<(Traced, f64)> {
+        let mut first = 0;
+        let part = |pair: &[f64]| {
+            first += pair.len();
+            (self.terms.only(first - pair.len()..first), pair[0])
+        };
+        self.weights.chunk_by(|a, b| a == b).flat_map(|alike| alike.chunks(2)).map(part).collect()
+    }
+}
+
+/// Shell `n` holds the waves whose number along the `axes` is nearest to `n` widths.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shells {
+    pub axes: [bool; 3],
+    /// That of the longest wave along the shortest side.
+    pub width: f64,
+    /// Of the transform.
+    points: [usize; 3],
+    /// The longest wave along each axis, in widths.
+    steps: [f64; 3],
+}
+
+impl Shells {
+    /// The `axes` must be periodic, and there must be one.
+    pub fn new(geometry: &Geometry, axes: [bool; 3]) -> Result<Self> {
+        let points = geometry.points.map(good_length);
+        if let Some(axis) = (0..3).find(|&a| points[a] > LONGEST || (axes[a] && points[a] != geometry.points[a])) {
+            let (count, name, next) = (geometry.points[axis], AXES[axis], points[axis]);
+            return Err(Error::input(match count > LONGEST {
+                true => format!("a transform takes at most {LONGEST} points along {name}, not {count}"),
+                false => format!("the {count} points along {name} must be a product of 2, 3, 5 and 7, such as {next}"),
+            }));
+        }
+        let least = [0, 1, 2].map(|axis| if axes[axis] { TAU / geometry.length(axis) } else { 0.0 });
+        let width = least.into_iter().fold(0.0, f64::max);
+        Ok(Self { axes, width, points, steps: least.map(|k| k / width) })
+    }
+
+    pub fn count(&self) -> usize {
+        self.of(self.points.map(|length| length / 2)) + 1
+    }
+
+    /// A bound on what a [`Spectrometer`] takes of a block's device, its messages included.
+    pub fn bytes_per_block(&self, cut: &Decomposition, precision: Precision) -> usize {
+        let share = |axis: usize| self.points[axis].div_ceil(cut.blocks()) * self.points[0] * self.points[3 - axis];
+        let values = cut.load.part(cut.arrangement.blocks).iter().product::<usize>();
+        let (mesh, spectrum) = (share(2), if cut.blocks() > 1 { share(1) } else { 0 });
+        let messages = if cut.ranks() > 1 { values + 3 * mesh + 2 * spectrum } else { 0 };
+        2 * precision.bytes() * (values + mesh + spectrum + messages)
+    }
+
+    /// The shell of the wave at this index of the transform.
+    fn of(&self, index: [usize; 3]) -> usize {
+        let [x, y, z] = [0, 1, 2].map(|a| index[a].min(self.points[a] - index[a]) as f64 * self.steps[a]);
+        ((x * x + y * y + z * z).sqrt() + 0.5) as usize
+    }
+}
+
+/// One transform.
+struct Part {
+    spectrum: usize,
+    weight: f64,
+    /// For the CPU.
+    terms: Vec<Term>,
+}
+
+/// Some spectra, ready to be taken of this rank's blocks.
+pub struct Spectrometer {
+    pub shells: Shells,
+    spectra: usize,
+    parts: Vec<Part>,
+    /// By block, and then by part.
+    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
+    /// By block, a part's values at its points.
+    values: Vec<Buffer>,
+    /// From those to the transform's planes.
+    exchange: Exchange,
+    fft: Fft,
+}
+
+impl Spectrometer {
+    /// Every rank calls this.
+    pub fn new(fields: &Fields, spectra: &[Spectrum], shells: Shells) -> Result<Self> {
+        let Fields { blocks, machine, shape, cut, .. } = fields;
+        let (mut parts, mut sources) = (Vec::new(), Vec::new());
+        for (spectrum, own) in spectra.iter().enumerate() {
+            assert!((0..3).all(|axis| own.terms.reach()[axis] <= cut.ghosts[axis]));
+            for (pair, weight) in own.parts() {
+                let terms = pair.stored().map(|term| Term::derived(pair.only(term..term + 1))).collect();
+                parts.push(Part { spectrum, weight, terms });
+                sources.push(gpu::terms::source(*shape, &pair));
+            }
+        }
+        let kernels =
+            fields.per_gpu(|_, gpu| machine.team.map(&sources, |own| Kernel::new(gpu, own)).into_iter().collect())?;
+        let fft = Fft::new(machine, shells.points, shape.precision)?;
+        let array = |block: &Block| Buffer::on(&block.device, 2 * block.region.volume() * shape.precision.bytes());
+        let values: Vec<_> = machine.comm.agree(blocks.iter().map(array).collect())?;
+        let transfers = transfers(fields, &fft, shells.points);
+        let exchange = machine.once_per_model(0, || {
+            Exchange::new(&machine.comm, &sites(blocks, &values, &fft), &transfers, machine.route)
+        })?;
+        Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft })
+    }
+
+    /// By shell, the value of each spectrum. Every rank calls this, and gets the same result.
+    pub fn measure(&mut self, view: View) -> Result<Vec<Vec<f64>>> {
+        let Fields { machine, geometry, .. } = view.fields;
+        let (count, points) = (self.shells.count(), self.shells.points);
+        let mut by_row = vec![vec![0.0; points[1] * count]; self.spectra];
+        for number in 0..self.parts.len() {
+            let sums = &mut by_row[self.parts[number].spectrum];
+            let added = with_float!(view.fields.shape.precision, F => {
+                self.transform::<F>(view, number).and_then(|()| self.add_squares::<F>(view.fields, number, sums))
+            });
+            machine.comm.or_abort(added)?;
+        }
+        let cell_volume: f64 = geometry.spacing[..geometry.dimensions].iter().product();
+        let scale = cell_volume / points.iter().product::<usize>() as f64;
+        // All ranks but the owner of a row add 0.
+        by_row.iter_mut().for_each(|sums| machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), Operation::Sum));
+        let total = |sums: &Vec<f64>, shell: usize| scale * sums[shell..].iter().step_by(count).sum::<f64>();
+        Ok((0..count).map(|shell| by_row.iter().map(|sums| total(sums, shell)).collect()).collect())
+    }
+
+    fn transform<F: Float>(&mut self, view: View, part: usize) -> Result<()> {
+        let Fields { blocks, geometry, .. } = view.fields;
+        for (number, (block, values)) in blocks.iter().zip(&self.values).enumerate() {
+            if self.shells.points != geometry.points {
+                block.stream.fill(self.fft.mesh(number), 0)?;
+            }
+            match &self.kernels[number] {
+                // SAFETY: `new` made the kernel, and checked the reach of its terms.
+                Some(kernels) => unsafe { gpu::terms::launch(&kernels[part], block, values, view.parameters)? },
+                None => evaluate::<F>(view, block, &self.parts[part].terms, values)?,
+            }
+        }
+        Annex::exchange(&sites(blocks, &self.values, &self.fft), &mut self.exchange)?;
+        self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
+    }
+
+    /// To the `sums` by row and shell, for this rank's rows.
+    fn add_squares<F: Float>(&self, fields: &Fields, part: usize, sums: &mut [f64]) -> Result<()> {
+        let Fields { blocks, cut, machine, .. } = fields;
+        let (shells, weight) = (self.shells, self.parts[part].weight);
+        let ([nx, _, nz], count) = (shells.points, shells.count());
+        let at_once = (POINTS_AT_ONCE / (nx * nz)).max(1);
+        let mut waves = vec![[F::of(0.0); 2]; at_once.min(shells.points[1]) * nx * nz];
+        for (own, (block, number)) in blocks.iter().zip(cut.blocks_of(machine.comm.rank())).enumerate() {
+            let (held, row_bytes) = (self.fft.rows(number), nx * size_of::<[F; 2]>());
+            for first in held.clone().step_by(at_once) {
+                let rows: Vec<_> = (first..held.end.min(first + at_once)).collect();
+                let window = Window::packed([row_bytes, held.len(), nz]).moved([0, first - held.start, 0]);
+                let bytes = bytemuck::cast_slice_mut(&mut waves);
+                block.stream.download(bytes, (self.fft.spectrum(own), window), [row_bytes, rows.len(), nz])?;
+                let by_shell = |&j: &usize| {
+                    let mut squares = vec![0.0; count];
+                    for (k, line) in waves.chunks(nx).skip(j - first).step_by(rows.len()).take(nz).enumerate() {
+                        for (i, [re, im]) in line.iter().map(|wave| wave.map(F::widen)).enumerate() {
+                            squares[shells.of([i, j, k])] += re * re + im * im;
+                        }
+                    }
+                    squares
+                };
+                let squares = machine.team.map(&rows, by_shell).concat();
+                sums[first * count..].iter_mut().zip(squares).for_each(|(sum, square)| *sum += weight * square);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What `kernels/terms.cu` does on a GPU.
+fn evaluate<F: Float>(view: View, block: &Block, terms: &[Term], array: &Buffer) -> Result<()> {
+    let lattice = Lattice::whole(&view.fields.geometry);
+    block.region.pieces(POINTS_PER_PIECE).try_for_each(|piece| {
+        let mut pairs = vec![[F::of(0.0); 2]; piece.volume()];
+        for (half, term) in terms.iter().enumerate() {
+            let values = view.evaluate::<F>(block, term, &lattice, &piece)?;
+            pairs.iter_mut().zip(values).for_each(|(pair, value)| pair[half] = value);
+        }
+        let (window, extent) = place(&piece, &block.region, size_of::<[F; 2]>());
+        block.stream.upload((array, window), bytemuck::cast_slice(&pairs), extent)
+    })
+}
+
+/// Where a `part` lies in the packed array of a `whole`.
+fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Window, [usize; 3]) {
+    let in_bytes = |[x, y, z]: [usize; 3]| [x * element, y, z];
+    let start = part.within(whole).start.map(|index| index as usize);
+    (Window::packed(in_bytes(whole.size())).moved(in_bytes(start)), in_bytes(part.size()))
+}
+
+/// Each block's values, and then each block's mesh.
+fn sites<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Annex<'a>> {
+    let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
+    blocks.iter().cycle().zip(buffers).map(|(block, buffer)| Annex(block, buffer)).collect()
+}
+
+/// Those of this rank, among the [`sites`].
+fn transfers(Fields { cut, machine, shape, .. }: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
+    let (own, element) = (cut.blocks_of(machine.comm.rank()), 2 * shape.precision.bytes());
+    let end = |block: usize, first_site: usize, window| match own.contains(&block) {
+        true => End::Here(Site { block: first_site + block - own.start, window }),
+        false => End::Rank(cut.rank_of(block)),
+    };
+    let transfer = |(from, to): (usize, usize)| {
+        let (held, planes) = (cut.block(from), fft.planes(to));
+        let mesh = Region::sized([0, 0, planes.start], [points[0], points[1], planes.len()]);
+        let common = held.intersection(&mesh)?;
+        let [(source, extent), (target, _)] = [held, mesh].map(|whole| place(&common, &whole, element));
+        Some(Transfer { from: end(from, 0, source), to: end(to, own.len(), target), extent })
+    };
+    let partners = |block| if own.contains(&block) { 0..cut.blocks() } else { own.clone() };
+    (0..cut.blocks()).flat_map(|from| partners(from).map(move |to| (from, to))).filter_map(transfer).collect()
+}

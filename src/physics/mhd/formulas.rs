@@ -1,0 +1,129 @@
+//! The formulas of a case, and the point at which they and all optional terms are traced.
+
+use super::Setup;
+use super::equations::State;
+use super::options::Numbers;
+use crate::grid::{Parameters, Point, parameters};
+use crate::math::formula::{AXES, Function, TracedFormula, Variables};
+use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
+
+/// The place and the time, and then the stored and the derived fields under any switches.
+#[derive(Clone, Debug)]
+pub struct Names;
+
+impl Variables for Names {
+    #[rustfmt::skip]
+    const NAMES: &[&str] = &[
+        "x", "y", "z", "t", "lnrho", "ux", "uy", "uz", "ax", "ay", "az", "ss", "cc", "rho", "T", "p", "u", "divu",
+        "b", "bx", "by", "bz", "j", "jx", "jy", "jz", "vorticity", "vorticity_x", "vorticity_y", "vorticity_z",
+    ];
+}
+
+pub const PLACE: &[&str] = Names::NAMES.split_at(4).0;
+
+pub type Formula = TracedFormula<Names>;
+
+parameters! {
+    pub struct Times from Numbers::END => {
+        /// Of the fields that a stage reads, and of those that it writes.
+        before,
+        after,
+        /// See [`Model::slide`](crate::grid::Model::slide).
+        slide,
+    }
+}
+
+pub const SLIDE: usize = Times::END - 1;
+
+impl Setup {
+    /// Each formula has a slot, so one that is a constant can change during a run.
+    pub fn write_constants(&self, parameters: &mut Parameters) {
+        for (slot, (_, formula)) in (Times::END..).zip(self.settings.formulas()) {
+            parameters.set(slot, formula.constant().unwrap_or(0.0));
+        }
+    }
+}
+
+/// A point of a case at some time. It is only ever traced, so nothing that takes one needs inlining.
+pub struct Site<'a, P: Point> {
+    pub setup: &'a Setup,
+    point: &'a P,
+    time: P::Real,
+    /// A field, and what is added to it at this point alone.
+    nudge: Option<(usize, P::Real)>,
+}
+
+impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
+    pub fn new(setup: &'a Setup, point: &'a P, time: R) -> Self {
+        Self { setup, point, time, nudge: None }
+    }
+
+    pub fn nudged(&self, field: usize, by: R) -> Self {
+        Self { nudge: Some((field, by)), ..*self }
+    }
+
+    /// The tracer makes one node of equal ones, so this costs nothing more the second time.
+    #[inline(never)]
+    pub fn state(&self) -> State<'_, Self> {
+        State::new(self, self.setup.terms, self.setup.geometry.active())
+    }
+
+    pub fn coordinate(&self, axis: usize, index: R) -> R {
+        let geometry = &self.setup.geometry;
+        index.mul_add(R::of(geometry.spacing[axis]), R::of(geometry.origin[axis]))
+    }
+
+    /// The indices of a point that may be a ghost, which takes those of its periodic image.
+    pub fn wrapped_indices(&self) -> Vector<R> {
+        let geometry = &self.setup.geometry;
+        each_axis!(a => match geometry.active()[a] && !geometry.ends.bounded[a] {
+            true => Function::Mod.over([self.index(a), R::of(geometry.points[a] as f64), R::of(0.0)]),
+            false => self.index(a),
+        })
+    }
+
+    pub fn formula(&self, formula: &Formula) -> R {
+        self.formula_at(formula, each_axis!(a => self.index(a)))
+    }
+
+    /// With the coordinates of these `indices`.
+    pub fn formula_at(&self, formula: &Formula, indices: Vector<R>) -> R {
+        let number = self.setup.settings.formulas().iter().position(|(_, own)| std::ptr::eq(*own, formula));
+        if let Some(number) = number.filter(|_| formula.constant().is_some()) {
+            return self.parameter(Times::END + number);
+        }
+        let named = self.setup.terms.named();
+        formula.over(&|name| match AXES.iter().position(|&axis| axis == name) {
+            Some(axis) => self.coordinate(axis, indices[axis]),
+            None if name == "t" => self.time,
+            None => self.value(named.iter().find(|own| own.0 == name).expect("the names were checked").1),
+        })
+    }
+}
+
+impl<P: Point> Point for Site<'_, P> {
+    type Real = P::Real;
+
+    fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {
+        match self.nudge {
+            Some((own, by)) if own == field && offset == [0; 3] => self.point.load(field, offset) + by,
+            _ => self.point.load(field, offset),
+        }
+    }
+    fn previous(&self, field: usize) -> P::Real {
+        self.point.previous(field)
+    }
+    fn parameter(&self, slot: usize) -> P::Real {
+        self.point.parameter(slot)
+    }
+    fn index(&self, axis: usize) -> P::Real {
+        self.point.index(axis)
+    }
+    fn store(&mut self, _: usize, _: P::Real) {
+        unreachable!("a site only reads");
+    }
+    fn speed(&mut self, _: P::Real) {
+        unreachable!("a site only reads");
+    }
+}

@@ -1,0 +1,195 @@
+//! The optional terms of the equations, and what they add to the speed that limits a step.
+
+use super::Setup;
+use super::equations::{LNRHO, POTENTIAL, Rates, State, VELOCITY};
+use super::forcing::Kick;
+use super::formulas::Site;
+use crate::grid::{Point, parameters, runge_kutta};
+use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
+
+parameters! {
+    pub struct Numbers from Kick::END => {
+        /// Twice the angular velocity.
+        coriolis_x,
+        coriolis_y,
+        coriolis_z,
+        shear,
+        /// `C h^2`
+        shock,
+        scalar_diffusivity,
+        /// The hyperdiffusivities over `h^5`.
+        hyper_density,
+        hyper_velocity,
+        hyper_magnetic,
+        hyper_entropy,
+        hyper_scalar,
+        /// The speed that limits a step as rotation, shear and hyperdiffusion do.
+        steady_speed,
+    }
+}
+
+/// The upwind operator is the sixth difference over so many spacings.
+const UPWIND_DIVISOR: f64 = 60.0;
+/// What the sixth difference multiplies the shortest wave by.
+const SIXTH_GAIN: f64 = 64.0;
+
+impl Numbers<f64> {
+    pub fn new(setup: &Setup) -> Self {
+        let Setup { settings, geometry, .. } = setup;
+        let (h, shear) = (geometry.smallest_spacing(), settings.shear.unwrap_or_default().0);
+        let coriolis = Vector(settings.rotation.unwrap_or_default().map(|omega| 2.0 * omega.0));
+        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|own| own.unwrap_or(0.0));
+        let largest = setup.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
+        let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
+        let [hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar] =
+            hyper.map(|own| own / h.powi(5));
+        Self {
+            coriolis_x: coriolis[0],
+            coriolis_y: coriolis[1],
+            coriolis_z: coriolis[2],
+            shear,
+            shock: settings.shock_viscosity.unwrap_or_default().0 * h * h,
+            scalar_diffusivity: settings.scalar.unwrap_or_default().diffusivity.0,
+            hyper_density,
+            hyper_velocity,
+            hyper_magnetic,
+            hyper_entropy,
+            hyper_scalar,
+            steady_speed: h * (coriolis.squared().sqrt() + shear.abs())
+                + decay * runge_kutta::speed_per_decay(geometry),
+        }
+    }
+}
+
+impl<R: Real> Numbers<R> {
+    /// `-2 Omega x u`
+    pub fn coriolis(&self, velocity: Vector<R>) -> Vector<R> {
+        velocity.cross(Vector([self.coriolis_x, self.coriolis_y, self.coriolis_z]))
+    }
+}
+
+impl Setup {
+    /// By evolved field: 0 for the density, and so on for the velocity, the potential, the entropy and the scalar.
+    pub fn kinds(&self) -> Vec<usize> {
+        let counts = [1, 3, 3 * usize::from(self.terms.magnetic), self.terms.entropy.into(), self.terms.scalar.into()];
+        counts.into_iter().enumerate().flat_map(|(kind, count)| std::iter::repeat_n(kind, count)).collect()
+    }
+}
+
+/// The rates of the evolved fields, in the making.
+pub struct Sums<R>(pub Vec<R>);
+
+impl<R: Real> Sums<R> {
+    pub fn add(&mut self, field: usize, term: R) {
+        self.0[field] = self.0[field] + term;
+    }
+
+    pub fn accelerate(&mut self, acceleration: Vector<R>) {
+        each_axis!(a => self.add(VELOCITY + a, acceleration[a]));
+    }
+}
+
+impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+    /// Those of the evolved fields, with every term that the case has.
+    pub fn rates(&self) -> Vec<R> {
+        let (Setup { settings, terms, .. }, state, numbers) = (self.setup, self.state(), Numbers::read(self));
+        let Rates { lnrho, velocity, potential, entropy } = state.rates();
+        let mut rates = Sums([&[lnrho][..], &velocity.0].concat());
+        rates.0.extend(potential.0.into_iter().filter(|_| terms.magnetic));
+        rates.0.extend(terms.entropy.then_some(entropy));
+        rates.0.extend(terms.scalar.then(|| self.scalar_rate()));
+        for (axis, gravity) in settings.gravity.iter().flatten().enumerate() {
+            rates.add(VELOCITY + axis, self.formula(gravity));
+        }
+        if settings.rotation.is_some() {
+            rates.accelerate(numbers.coriolis(state.velocity));
+        }
+        if settings.shear.is_some() {
+            self.add_shear(&mut rates);
+        }
+        if terms.shock {
+            self.add_shock_viscosity(&mut rates);
+        }
+        self.add_hyperdiffusion(&mut rates);
+        for field in 0..terms.evolved() {
+            self.source(field).into_iter().for_each(|source| rates.add(field, source));
+        }
+        rates.0
+    }
+
+    /// The rate of the entropy that comes of `heating` per unit mass.
+    pub fn entropy_from(&self, heating: R) -> R {
+        let state = self.state();
+        heating * state.given.inverse_t0 * state.warmth.1
+    }
+
+    /// `-u.grad c + div(rho D grad c) / rho`
+    fn scalar_rate(&self) -> R {
+        let (State { at, velocity: u, .. }, field) = (self.state(), self.setup.terms.scalar_field());
+        let diffusion = at.laplacian(field) + at.grad(LNRHO).dot(at.grad(field));
+        let rate = diffusion.mul_add(Numbers::read(self).scalar_diffusivity, -u.dot(at.grad(field)));
+        if self.setup.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
+    }
+
+    /// `S x`
+    fn shear_flow(&self) -> R {
+        Numbers::read(self).shear * self.coordinate(0, self.index(0))
+    }
+
+    /// The flow `S x` along y carries and stretches the fields, and has its part in the viscous stress
+    /// (Brandenburg, Nordlund, Stein and Torkelsson, Astrophys. J. 446, 741, 1995).
+    fn add_shear(&self, rates: &mut Sums<R>) {
+        let (State { at, given, velocity, .. }, terms) = (self.state(), self.setup.terms);
+        let (shear, zero) = (Numbers::read(self).shear, R::of(0.0));
+        if at.active[1] {
+            (0..terms.evolved()).for_each(|field| rates.add(field, -(self.shear_flow() * at.first(field, 1))));
+        }
+        let stress = given.viscosity * shear;
+        rates.accelerate(Vector([
+            stress * at.first(LNRHO, 1),
+            stress * at.first(LNRHO, 0) - shear * velocity[0],
+            zero,
+        ]));
+        if terms.magnetic {
+            rates.add(POTENTIAL, -(shear * at.value(POTENTIAL + 1)));
+        }
+        if terms.entropy {
+            let strain = at.first(VELOCITY, 1) + at.first(VELOCITY + 1, 0);
+            rates.add(terms.entropy_field(), self.entropy_from(stress * strain.mul_add(R::of(2.0), shear)));
+        }
+    }
+
+    fn add_hyperdiffusion(&self, rates: &mut Sums<R>) {
+        let (Setup { settings, geometry, .. }, at, own) = (self.setup, self.state().at, Numbers::read(self));
+        let given = settings.hyperdiffusion.unwrap_or_default().by_kind();
+        let factors = [own.hyper_density, own.hyper_velocity, own.hyper_magnetic, own.hyper_entropy, own.hyper_scalar];
+        let ratios =
+            each_axis!(a => if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 });
+        let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratios[a].powi(5)));
+        for (field, kind) in self.setup.kinds().into_iter().enumerate().filter(|&(_, kind)| given[kind].is_some()) {
+            rates.add(field, factors[kind] * at.upwinding(field).dot(scales));
+        }
+    }
+
+    /// That of the plain equations, and what stands for each optional term.
+    pub fn signal_speed(&self) -> R {
+        let (Setup { settings, terms, geometry }, mut speed) = (self.setup, self.state().signal_speed());
+        if !settings.has_options() {
+            return speed;
+        }
+        let h = R::of(geometry.smallest_spacing());
+        if settings.shear.is_some() && geometry.active()[1] {
+            speed = speed + self.shear_flow().abs();
+        }
+        if terms.shock {
+            speed = self.shock_viscosity().mul_add(R::of(runge_kutta::speed_per_diffusivity(geometry)), speed);
+        }
+        let gravity = settings.gravity.iter().flatten().map(|own| self.formula(own));
+        let accelerations = gravity.chain((VELOCITY..VELOCITY + 3).filter_map(|field| self.source(field)));
+        // About what the gas gains by falling through a cell.
+        let fall = accelerations.map(R::abs).reduce(R::add).map(|acceleration| (acceleration * h).sqrt());
+        let stiffness = self.stiffness().map(|rate| rate * h);
+        fall.into_iter().chain(stiffness).fold(speed + Numbers::read(self).steady_speed, R::add)
+    }
+}

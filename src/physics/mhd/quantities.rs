@@ -1,0 +1,136 @@
+//! What can be worked out from the fields at a point, and its names.
+
+use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
+use super::formulas::Site;
+use crate::grid::Point;
+use crate::math::Real;
+use crate::math::elementary::exp;
+use crate::math::formula::AXES;
+use crate::math::vector::each_axis;
+
+#[derive(Clone, Copy)]
+pub enum Quantity {
+    Field(usize),
+    /// Three fields, by the first.
+    Stored(usize),
+    MagneticField,
+    Vorticity,
+    Current,
+    /// The vectors whose squares are the kinetic and the magnetic energy.
+    RootOfKinetic,
+    RootOfMagnetic,
+}
+
+#[derive(Clone, Copy)]
+pub enum Term {
+    /// A field, or the length of a vector.
+    Size(Quantity),
+    Component(Quantity, usize),
+    /// The sum over the components of `exp(2 f)`.
+    ExpSquared(Quantity),
+    /// A component of a stored vector, plus this length times that of its curl.
+    WithCurl(usize, usize, f64),
+    Density,
+    Temperature,
+    Pressure,
+    Divergence,
+    /// By its place in `[mhd.derived]`.
+    Formula(usize),
+    /// A point's part in an integral.
+    Integrand(Integrand),
+    SignalSpeed,
+}
+
+#[derive(Clone, Copy)]
+pub enum Integrand {
+    Mass,
+    ScalarMass,
+    KineticEnergy,
+    MagneticEnergy,
+    ThermalEnergy,
+    KineticHelicity,
+    MagneticHelicity,
+    CrossHelicity,
+    CurrentHelicity,
+    ReynoldsStress,
+    MaxwellStress,
+}
+
+impl Terms {
+    /// The stored fields, and then the derived ones.
+    pub fn named(&self) -> Vec<(String, Term)> {
+        let stored = self.fields().into_iter().zip((0..).map(|field| Term::Size(Quantity::Field(field))));
+        let scalars = [
+            ("rho", Term::Density),
+            ("T", Term::Temperature),
+            ("p", Term::Pressure),
+            ("divu", Term::Divergence),
+            ("u", Term::Size(Quantity::Stored(VELOCITY))),
+        ];
+        let mut all: Vec<_> = stored.chain(scalars).map(|(name, term)| (name.to_owned(), term)).collect();
+        let magnetic = [("b", "b", Quantity::MagneticField), ("j", "j", Quantity::Current)];
+        let magnetic = magnetic.into_iter().filter(|_| self.magnetic);
+        for (name, prefix, vector) in magnetic.chain([("vorticity", "vorticity_", Quantity::Vorticity)]) {
+            all.push((name.into(), Term::Size(vector)));
+            all.extend((0..3).map(|axis| (format!("{prefix}{}", AXES[axis]), Term::Component(vector, axis))));
+        }
+        all
+    }
+}
+
+impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+    /// The part of the point's cell that lies within the walls.
+    pub fn share(&self) -> R {
+        self.setup.geometry.share_of_cell(self, [[true; 2]; 3])
+    }
+
+    pub fn value(&self, term: Term) -> R {
+        let state = self.state();
+        let State { at, given, velocity: u, magnetic_field: b, .. } = &state;
+        let (density, half, terms) = (exp(at.value(LNRHO)), R::of(0.5), self.setup.terms);
+        let current = || state.curl_of_field(at.vector_laplacian(POTENTIAL));
+        let vector = |quantity| match quantity {
+            Quantity::Stored(first) => at.vector(first),
+            Quantity::MagneticField => *b,
+            Quantity::Vorticity => at.curl(VELOCITY),
+            Quantity::Current => current() * given.inverse_mu0,
+            Quantity::RootOfKinetic => *u * (half * density).sqrt(),
+            Quantity::RootOfMagnetic => *b * (half * given.inverse_mu0).sqrt(),
+            Quantity::Field(_) => unreachable!("a field has no components"),
+        };
+        let per_volume = |integrand| match integrand {
+            Integrand::Mass => density,
+            Integrand::ScalarMass => density * at.value(terms.scalar_field()),
+            Integrand::KineticEnergy => half * density * u.squared(),
+            Integrand::MagneticEnergy => half * given.inverse_mu0 * b.squared(),
+            Integrand::ThermalEnergy => density * given.internal_energy * state.warmth.0,
+            Integrand::KineticHelicity => u.dot(vector(Quantity::Vorticity)),
+            Integrand::MagneticHelicity => at.vector(POTENTIAL).dot(at.curl(POTENTIAL)),
+            Integrand::CrossHelicity => u.dot(*b),
+            Integrand::CurrentHelicity => given.inverse_mu0 * b.dot(current()),
+            Integrand::ReynoldsStress => density * u[0] * u[1],
+            Integrand::MaxwellStress => -(given.inverse_mu0 * b[0] * b[1]),
+        };
+        match term {
+            Term::Size(Quantity::Field(field)) => at.value(field),
+            Term::Size(quantity) => vector(quantity).squared().sqrt(),
+            Term::Component(quantity, axis) => vector(quantity)[axis],
+            Term::ExpSquared(Quantity::Field(field)) => exp(at.value(field) + at.value(field)),
+            Term::ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
+            Term::WithCurl(first, axis, length) => at.curl(first)[axis].mul_add(R::of(length), at.value(first + axis)),
+            Term::Density => density,
+            Term::Temperature => state.warmth.0 / given.inverse_t0,
+            Term::Pressure if terms.entropy => {
+                density * state.sound_speed_squared() / (given.theta_per_lnrho + R::of(1.0))
+            }
+            Term::Pressure => density * given.sound_speed_squared,
+            Term::Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
+            Term::Formula(number) => {
+                self.formula(self.setup.settings.derived.values().nth(number).expect("it is listed"))
+            }
+            Term::Integrand(own) if self.setup.geometry.ends.bounded.contains(&true) => per_volume(own) * self.share(),
+            Term::Integrand(own) => per_volume(own),
+            Term::SignalSpeed => self.signal_speed(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Shock viscosity: a bulk viscosity that acts only where the flow converges (von Neumann and Richtmyer, J. Appl.
+//! Phys. 21, 232, 1950). Two passes after each stage store the compression and then the viscosity.
+
+use super::equations::{LNRHO, VELOCITY};
+use super::formulas::Site;
+use super::options::{Numbers, Sums};
+use super::quantities::Term;
+use crate::grid::Point;
+use crate::math::Real;
+
+/// The passes and the fields that it adds to a stage.
+pub const PASSES: usize = 2;
+
+impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+    /// What one of the [`PASSES`] stores.
+    pub fn shock_field(&self, pass: usize) -> R {
+        if pass == 0 {
+            return (-self.value(Term::Divergence)).larger(R::of(0.0));
+        }
+        let compression = |offset| self.load(self.setup.terms.evolved(), offset);
+        let peak = |offset| self.around(3, offset, &compression, |[a, b, c]| a.larger(b).larger(c));
+        let smoothed = self.around(3, [0; 3], &peak, |[a, b, c]| b.mul_add(R::of(2.0), a + c) * R::of(0.25));
+        Numbers::read(self).shock * smoothed
+    }
+
+    /// Combines the values at `centre` and its two neighbours, along each of so many first `axes` in turn.
+    fn around(&self, axes: usize, centre: [i32; 3], value: &dyn Fn([i32; 3]) -> R, combine: fn([R; 3]) -> R) -> R {
+        let Some(axis) = (0..axes).rfind(|&axis| self.setup.geometry.active()[axis]) else { return value(centre) };
+        combine([-1, 0, 1].map(|distance| {
+            let mut offset = centre;
+            offset[axis] += distance;
+            self.around(axis, offset, value, combine)
+        }))
+    }
+
+    pub fn shock_viscosity(&self) -> R {
+        self.load(self.setup.terms.evolved() + 1, [0; 3])
+    }
+
+    /// The force is `grad(rho zeta div u) / rho`, and the heating `zeta (div u)^2`, which together conserve energy.
+    pub fn add_shock_viscosity(&self, rates: &mut Sums<R>) {
+        let (at, terms) = (self.state().at, self.setup.terms);
+        let (zeta, divergence) = (self.shock_viscosity(), self.value(Term::Divergence));
+        let force = at.grad_div(VELOCITY).plus(at.grad(LNRHO), divergence) * zeta;
+        rates.accelerate(force.plus(at.grad(terms.evolved() + 1), divergence));
+        if terms.entropy {
+            rates.add(terms.entropy_field(), self.entropy_from(zeta * divergence * divergence));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Source terms that a case gives as formulas, and how fast they act.
+
+use super::Setup;
+use super::equations::LNRHO;
+use super::formulas::Site;
+use crate::grid::Point;
+use crate::math::Real;
+
+/// The keys of `[mhd.sources]` that are powers per unit volume, with their signs.
+pub const POWERS: [(&str, f64); 2] = [("heating", 1.0), ("cooling", -1.0)];
+
+/// The share of a field's size over which a source is differenced. It leaves f32 four digits.
+const NUDGE: f64 = 1.0 / 1024.0;
+
+impl<R: Real, P: Point<Real = R>> Site<'_, P> {
+    /// What the formulas add to the rate of a field.
+    pub fn source(&self, field: usize) -> Option<R> {
+        let Setup { settings, terms, .. } = self.setup;
+        let (name, given) = (terms.fields()[field], |key| settings.sources.get(key).map(|own| self.formula(own)));
+        let powers = POWERS.into_iter().filter(|_| name == "ss");
+        let power = powers.filter_map(|(key, sign)| Some(given(key)? * R::of(sign))).reduce(R::add);
+        let of_power = power.map(|power| self.entropy_from(power * self.state().inverse_density));
+        given(name).into_iter().chain(of_power).reduce(R::add)
+    }
+
+    /// The largest rate at which a source makes its own field or vector relax, or changes the density or temperature.
+    pub fn stiffness(&self) -> Option<R> {
+        let (kinds, given) = (self.setup.kinds(), self.state().given);
+        let speed = given.sound_speed_squared.sqrt();
+        let potential = speed * R::of(self.setup.geometry.smallest_spacing());
+        let units = [R::of(1.0), speed, potential, R::of(1.0) / given.theta_per_entropy, R::of(1.0)];
+        let rate = |field: usize| {
+            let (source, unit) = (self.source(field)?, units[kinds[field]]);
+            let slope = |other: usize| {
+                let step = (self.load(other, [0; 3]).abs() + unit) * R::of(NUDGE);
+                let change = |by: R| self.nudged(other, by).source(field).map_or(by, |own| (own - source).abs());
+                // The lesser, so that a jump in the formula does not count.
+                let (up, down) = (change(step), change(-step));
+                R::select(up.less(down), up, down) / step
+            };
+            let is_logarithm = field == LNRHO || self.setup.terms.fields()[field] == "ss";
+            let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
+            slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
+        };
+        (0..kinds.len()).filter_map(rate).reduce(R::larger)
+    }
+}

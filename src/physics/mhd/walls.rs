@@ -1,0 +1,203 @@
+//! Walls, which lie on the first and the last layer of an axis.
+//!
+//! A field that is fixed there is odd about the wall, and a free one is even. The temperature is continued so, and
+//! the pressure beyond the wall is what holds the gas there at rest.
+
+use super::Setup;
+use super::equations::{LNRHO, POTENTIAL, VELOCITY};
+use super::formulas::{Formula, Site};
+use super::options::Numbers;
+use crate::grid::Point;
+use crate::grid::operators::RADIUS;
+use crate::math::elementary::exp;
+use crate::math::formula::Function;
+use crate::math::vector::each_axis;
+use crate::math::{Real, Vector};
+use serde::Deserialize;
+
+/// No gas passes it. Without a temperature or a flux it is insulating.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wall {
+    pub velocity: Slip,
+    pub magnetic: Material,
+    pub temperature: Option<Formula>,
+    /// The heat that enters the box, per unit area and time.
+    pub flux: Option<Formula>,
+    /// Without a value, none of the scalar passes.
+    pub scalar: Option<Formula>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Slip {
+    #[default]
+    StressFree,
+    NoSlip,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Material {
+    /// The potential has no part along the wall, so its field has none across.
+    #[default]
+    #[serde(alias = "perfect-conductor")]
+    Conductor,
+    /// The potential has no part across the wall, and its field none along.
+    #[serde(alias = "normal")]
+    NormalField,
+}
+
+impl Wall {
+    pub(super) fn kinds(&self) -> (Slip, Material) {
+        (self.velocity, self.magnetic)
+    }
+
+    pub(super) fn formulas(&self) -> impl Iterator<Item = (&str, &Formula)> {
+        let all = [("temperature", &self.temperature), ("flux", &self.flux), ("scalar", &self.scalar)];
+        all.into_iter().filter_map(|(name, own)| Some((name, own.as_ref()?)))
+    }
+}
+
+/// One of the box's six, which has a wall.
+#[derive(Clone, Copy)]
+pub struct Face {
+    pub axis: usize,
+    pub side: usize,
+}
+
+/// By `m`, the weights at each distance that integrate a polynomial of degree 7 from `-m` to `m`, and their divisor.
+const QUADRATURES: [([f64; RADIUS + 1], f64); RADIUS] = [
+    ([4688.0, 1503.0, -72.0, 5.0], 3780.0),
+    ([664.0, 1224.0, 342.0, -8.0], 945.0),
+    ([272.0, 27.0, 216.0, 41.0], 140.0),
+];
+
+/// A ghost is no colder than this share of the wall, however steep the gradient.
+const COLDEST: f64 = 0.1;
+
+impl Face {
+    pub fn all(setup: &Setup) -> impl Iterator<Item = Self> {
+        let bounded = (0..3).filter(|&axis| setup.geometry.ends.bounded[axis]);
+        bounded.flat_map(|axis| [0, 1].map(|side| Self { axis, side }))
+    }
+
+    pub fn wall(self, setup: &Setup) -> &Wall {
+        &setup.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
+    }
+
+    /// The distance along the axis of the point so many layers beyond the wall.
+    pub fn outwards(self, layers: i32) -> i32 {
+        if self.side == 0 { -layers } else { layers }
+    }
+
+    /// Whether the wall sets a field on itself.
+    pub fn fixes(self, setup: &Setup, field: usize) -> bool {
+        let wall = self.wall(setup);
+        match setup.terms.fields()[field] {
+            "ux" | "uy" | "uz" => field == VELOCITY + self.axis || wall.velocity == Slip::NoSlip,
+            "ax" | "ay" | "az" => (field == POTENTIAL + self.axis) == (wall.magnetic == Material::NormalField),
+            "ss" => wall.temperature.is_some(),
+            "cc" => wall.scalar.is_some(),
+            _ => false,
+        }
+    }
+
+    /// The value of a field so many `layers` beyond the wall, or on it if the wall [fixes](Self::fixes) that.
+    pub fn value<P: Point>(self, site: &Site<P>, field: usize, layers: i32) -> P::Real {
+        let line = Line { site, face: self, wall: self.wall(site.setup) };
+        let Wall { temperature, flux, scalar, .. } = line.wall;
+        let is_heated = temperature.is_some() || flux.is_some();
+        let is_mirror = !is_heated && line.acceleration(0).is_none();
+        match (site.setup.terms.fields()[field], layers, temperature, scalar) {
+            ("ss", 0, Some(temperature), _) => {
+                let theta = ln(line.formula(temperature, 0) * site.state().given.inverse_t0);
+                line.entropy(theta, line.load(LNRHO, 0))
+            }
+            ("cc", 0, _, Some(value)) => line.formula(value, 0),
+            (_, 0, ..) => Real::of(0.0),
+            ("lnrho", ..) if !is_mirror => line.lnrho(layers),
+            ("ss", ..) if !is_mirror => line.entropy(line.theta(layers), line.lnrho(layers)),
+            _ => line.reflected(field, layers),
+        }
+    }
+}
+
+/// The points across a wall, by the layers `n` that they lie beyond it. Only those up to 0 can be loaded.
+struct Line<'a, P: Point> {
+    site: &'a Site<'a, P>,
+    face: Face,
+    wall: &'a Wall,
+}
+
+impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+    fn offset(&self, n: i32) -> [i32; 3] {
+        each_axis!(a => if a == self.face.axis { self.face.outwards(n) } else { 0 }).0
+    }
+
+    fn load(&self, field: usize, n: i32) -> R {
+        self.site.load(field, self.offset(n))
+    }
+
+    fn formula(&self, formula: &Formula, n: i32) -> R {
+        let offset = Vector(self.offset(n).map(|own| R::of(own.into())));
+        self.site.formula_at(formula, self.site.wrapped_indices() + offset)
+    }
+
+    fn reflected(&self, field: usize, n: i32) -> R {
+        let image = self.load(field, -n.abs());
+        let is_odd = n > 0 && self.face.fixes(self.site.setup, field);
+        if is_odd { self.load(field, 0).mul_add(R::of(2.0), -image) } else { image }
+    }
+
+    /// `ln(T / T0)`
+    fn theta(&self, n: i32) -> R {
+        let (Setup { terms, geometry, .. }, given) = (self.site.setup, self.site.state().given);
+        if !terms.entropy {
+            return R::of(0.0);
+        }
+        let inside = |n| {
+            self.load(terms.entropy_field(), n).mul_add(given.theta_per_entropy, given.theta_of(self.load(LNRHO, n)))
+        };
+        let (on_wall, image) = (exp(inside(0)), exp(inside(-n.abs())));
+        let warmth = match (&self.wall.temperature, &self.wall.flux) {
+            (Some(_), _) if n > 0 => on_wall.mul_add(R::of(2.0), -image),
+            (_, Some(flux)) if n > 0 => {
+                let gradient = self.formula(flux, 0) * given.inverse_t0 / given.conductivity;
+                gradient.mul_add(R::of(f64::from(2 * n) * geometry.spacing[self.face.axis]), image)
+            }
+            _ => return inside(-n.abs()),
+        };
+        ln(warmth.larger(on_wall * R::of(COLDEST)))
+    }
+
+    fn entropy(&self, theta: R, lnrho: R) -> R {
+        let given = self.site.state().given;
+        (theta - given.theta_of(lnrho)) / given.theta_per_entropy
+    }
+
+    /// Along the axis, by gravity and rotation.
+    fn acceleration(&self, n: i32) -> Option<R> {
+        let (settings, axis) = (&self.site.setup.settings, self.face.axis);
+        let velocity = each_axis!(a => self.reflected(VELOCITY + a, n));
+        let coriolis = settings.rotation.map(|_| Numbers::read(self.site).coriolis(velocity)[axis]);
+        settings.gravity.iter().map(|gravity| self.formula(&gravity[axis], n)).chain(coriolis).reduce(R::add)
+    }
+
+    /// With `ln p = lnrho + theta`, from `d ln p / dx = rho a / p` between the ghost and its image.
+    fn lnrho(&self, m: i32) -> R {
+        let (Setup { terms, geometry, .. }, given) = (self.site.setup, self.site.state().given);
+        let gamma = if terms.entropy { given.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
+        let ((weights, divisor), reach) = (QUADRATURES[m as usize - 1], RADIUS as i32);
+        let step = f64::from(self.face.outwards(1)) * geometry.spacing[self.face.axis] / divisor;
+        let term = |n: i32| {
+            Some(R::of(step * weights[n.unsigned_abs() as usize]) * self.acceleration(n)? * exp(-self.theta(n)))
+        };
+        let rise = (-reach..=reach).filter_map(term).reduce(R::add).map(|sum| sum * gamma / given.sound_speed_squared);
+        self.load(LNRHO, -m) + rise.into_iter().fold(self.theta(-m) - self.theta(m), R::add)
+    }
+}
+
+fn ln<R: Real>(x: R) -> R {
+    Function::Ln.over([x; 3])
+}
