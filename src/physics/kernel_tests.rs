@@ -39,7 +39,6 @@ fn sources(
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
-    all.extend(equations.slide().map(|_| ("seam".into(), gpu::seam::source(shape))));
     all.push(("pack".into(), Packer::source()));
     all
 }
@@ -66,19 +65,21 @@ fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_a_seam_and_spectra() {
     let keys = "gravity = [0, 't', '-z']\nrotation = [1, 0, 1]\nshear = 1\nshock_viscosity = 1\nscalar = {}\n\
                 conductivity = 1\nhyperdiffusion.velocity = 1\nsources = { cooling = 'rho^2 * sqrt(T)', ux = '-ux' }";
     let walls = ["velocity = 'no-slip'\nflux = 'sin(x)'", "magnetic = 'normal-field'\ntemperature = 1\nscalar = 0"];
-    for (precision, gpu) in [(Precision::F64, HOPPER), (Precision::F32, TURING)] {
-        let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
-        settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
-        let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
-        let settings = Settings::Mhd(settings);
-        let mut all = sources(&settings, geometry, precision, gpu);
-        assert!(all.iter().any(|(name, _)| name == "seam"));
-        for spectrum in settings.equations(&geometry).unwrap().spectra(precision) {
-            let source = |(terms, _)| (spectrum.name.into(), gpu::terms::source(settings.shape(precision), &terms));
-            all.extend(spectrum.parts().into_iter().map(source));
-        }
-        compile(&all, gpu);
+    let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
+    settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
+    let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
+    let settings = Settings::Mhd(settings);
+    // The first two stages have nothing that the last lacks, and the other variants are those of the plain equations.
+    let mut all = sources(&settings, geometry, Precision::F64, HOPPER);
+    let is_new = |name: &str| !name.starts_with("marching") || name.ends_with("-1") || name.ends_with("-2");
+    let first_of_last_stage = all.iter().find(|own| own.0.ends_with("-6")).unwrap().0.clone();
+    all.retain(|(name, _)| is_new(name) || *name == first_of_last_stage);
+    for precision in [Precision::F64, Precision::F32] {
+        let (shape, spectra) = (settings.shape(precision), settings.equations(&geometry).unwrap().spectra(precision));
+        all.push(("seam".into(), gpu::seam::source(shape)));
+        all.extend(spectra[0].parts().iter().map(|(terms, _)| ("terms".into(), gpu::terms::source(shape, terms))));
     }
+    compile(&all, HOPPER);
 }
 
 #[test]

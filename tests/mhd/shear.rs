@@ -105,6 +105,18 @@ fn a_magnetised_shearing_wave_follows_the_linear_equations() {
     }
 }
 
+#[test]
+fn a_forcing_wave_is_continuous_across_the_seam() {
+    let mut simulation = start(&format!(
+        "grid.points = [8, 8]\ntime.dt = 0.25\n[mhd]\nshear = {SHEAR}
+         forcing = {{ magnitude = 2, start = 0.4, mode = {{ k = [2, 1, 0], re = [0, 0, 1], im = [0, 0, 0], kaver = 1 }} }}"
+    ));
+    simulation.step(2).unwrap();
+    // That of `k = (1, 1, 0)` at time 0 is the nearest.
+    let k = wave_vector([1.0, 1.0, 0.0], 0.5);
+    assert!(largest_error(&simulation, "uz", |[i, j, _]| ((k[0] * i + k[1] * j) * TAU / 8.0).cos()) < 1e-14);
+}
+
 /// `cv dT/dt = nu S^2`
 #[test]
 fn the_shear_flow_heats_a_viscous_gas() {

@@ -88,13 +88,14 @@ impl Forcing {
     }
 
     /// A function of the step alone, so the forcing has no state to save.
-    pub fn kick(&self, step: Step) -> Kick<f64> {
+    /// When it ends, the next image of a shearing box has moved by `slide` times the box's length along y.
+    pub fn kick(&self, step: Step, slide: f64) -> Kick<f64> {
         if step.time + step.dt <= self.settings.start.0 {
             return Kick::default();
         }
         let Wave { k, phase, re, im } = match &self.waves {
-            Waves::Given(wave) => *wave,
-            Waves::Random(shell) => self.draw(shell, self.key(step)),
+            Waves::Given(wave) => Wave { k: sheared(wave.k, slide), ..*wave },
+            Waves::Random(shell) => self.draw(shell, self.key(step), slide),
         };
         let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.points[axis] as f64);
         let [[re_x, re_y, re_z], [im_x, im_y, im_z]] =
@@ -109,8 +110,8 @@ impl Forcing {
         Key::new(self.settings.seed.0).with(by_steps).with(by_time)
     }
 
-    fn draw(&self, shell: &Shell, key: Key) -> Wave {
-        let k = Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64));
+    fn draw(&self, shell: &Shell, key: Key, slide: f64) -> Wave {
+        let k = sheared(Vector(shell.vector(key.with(0).below(shell.count())).map(|k| k as f64)), slide);
         let (phase, angle) = (key.with(1).uniform(), TAU * key.with(2).uniform());
         let sigma = self.settings.helicity.0;
         let norm = 1.0 / (1.0 + sigma * sigma).sqrt();
@@ -127,6 +128,11 @@ impl Forcing {
             }
         }
     }
+}
+
+/// The nearest wave that is continuous from one image of the box to the next.
+fn sheared(Vector([kx, ky, kz]): Vector<f64>, slide: f64) -> Vector<f64> {
+    Vector([kx - (ky * slide - (ky * slide).round()), ky, kz])
 }
 
 fn unit(vector: Vector<f64>) -> Vector<f64> {

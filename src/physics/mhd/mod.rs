@@ -83,10 +83,11 @@ impl Model for Mhd {
             (&*self.setup, Stage::ALL[pass / self.setup.passes_per_stage()]);
         stage.write_weights(step.dt, parameters);
         let [before, after] = stage.times(step);
-        let slide = settings.shear.unwrap_or_default().0 * after * geometry.length(0) / geometry.spacing[1];
-        Times { before, after, slide: slide % geometry.points[1] as f64 }.write(parameters);
+        let shear = self.slide().and(settings.shear).unwrap_or_default().0;
+        let slide = (shear * after * geometry.length(0) / geometry.length(1)).fract();
+        Times { before, after, slide: slide * geometry.points[1] as f64 }.write(parameters);
         if let Some(forcing) = self.forcing.as_ref().filter(|_| stage.is_last()) {
-            forcing.kick(step).write(parameters);
+            forcing.kick(step, slide).write(parameters);
         }
     }
 
