@@ -23,10 +23,10 @@ pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
         for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
             let classes = system.classes(atoms);
             let Some(entry) = table.entries(classes).first() else { continue };
-            let Surface { points, energies } = entry.value()?;
+            let given = entry.value()?;
             let surface = *places.entry(entry.classes).or_insert_with(|| {
-                let energies = energies.iter().map(|energy| unit * energy).collect();
-                valence.surfaces.push(Surface { points: *points, energies });
+                let energies = given.energies.iter().map(|energy| unit * energy).collect();
+                valence.surfaces.push(Surface { energies, ..*given });
                 valence.surfaces.len() - 1
             });
             let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
@@ -60,23 +60,24 @@ fn surface(values: &mut Values) -> Result<Surface> {
     if triples.len() < nx * ny {
         return Err(record.error(format_args!("has only {} of its {nx} by {ny} points", triples.len())));
     }
-    let place = |angle: f64, points: usize| {
-        let step = 360.0 / (points - 1) as f64;
-        let place = ((angle + 180.0) / step).round();
-        (angle.abs() <= 180.0 && (place * step - 180.0 - angle).abs() < ROUNDING).then_some(place as usize)
+    let reaches = [0, 1].map(|axis| triples.iter().map(|triple| triple[axis].abs()).fold(0.0, f64::max).min(180.0));
+    let place = |angle: f64, axis: usize| {
+        let (reach, step) = (reaches[axis], 2.0 * reaches[axis] / (points[axis] - 1) as f64);
+        let place = ((angle + reach) / step).round();
+        (angle.abs() <= reach && (place * step - reach - angle).abs() < ROUNDING).then_some(place as usize)
     };
     let mut energies = vec![None; nx * ny];
     for &[phi, psi, energy] in &triples {
-        if let (Some(x), Some(y)) = (place(phi, nx), place(psi, ny)) {
+        if let (Some(x), Some(y)) = (place(phi, 0), place(psi, 1)) {
             energies[x + nx * y] = Some(energy);
         }
     }
     let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
-        return Err(record.error("is supported only with angles that go evenly from -180 to 180 degrees"));
+        return Err(record.error("is supported only with angles that go evenly from minus to plus at most 180 degrees"));
     };
     let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
-    if seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
+    if reaches == [180.0; 2] && seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
         return Err(record.error("must have the same energies at -180 and at 180 degrees"));
     }
-    Ok(Surface { points, energies })
+    Ok(Surface { points, reaches, energies })
 }

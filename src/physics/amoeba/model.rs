@@ -154,11 +154,12 @@ pub struct TorsionTorsion {
     pub surface: usize,
 }
 
-/// An energy over two dihedrals, periodic in both.
+/// An energy over two dihedrals.
 #[derive(Clone, Debug)]
 pub struct Surface {
-    /// The points along each, at least 3, which go evenly from -180 to 180 degrees.
+    /// The points along each, at least 3, which go evenly from minus to plus its reach. At 180 degrees it is periodic.
     pub points: [usize; 2],
+    pub reaches: [f64; 2],
     /// The first dihedral runs fastest.
     pub energies: Vec<f64>,
 }

@@ -132,7 +132,7 @@ fn a_surface_is_ordered_by_its_angles() {
         assert!(matches!(torsion_torsions[..], [one] if one.atoms == [4, 3, 2, 1, 0] && one.chiral == chiral));
         assert_eq!(surfaces[0].energies, [1.0, 3.0, 1.0, 2.0, 4.0, 2.0, 1.0, 3.0, 1.0]);
     }
-    assert_refused(of([9, 9], &table.replace("180", "60")), "in.prm:10: `tortors` is supported only with angles");
+    assert_refused(of([9, 9], &table.replace("-180", "-60")), "in.prm:10: `tortors` is supported only with angles");
     assert_refused(of([9, 9], &table.replace("0 180 3", "0 180 5")), "the same energies at -180 and at 180");
     assert_refused(of([9, 9], &table.replace("0 180 3", "")), "has only 8 of its 3 by 3 points");
 }
