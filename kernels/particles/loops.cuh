@@ -12,8 +12,9 @@ struct alignas(NOTES * sizeof(real)) Notes {
 // One turn of a loop: a neighbour, a term, or just a number.
 template <class real, int MEMBERS>
 struct Item {
-    real offset[MEMBERS][3];
-    unsigned row[MEMBERS];
+    static constexpr int ROOM = MEMBERS > 0 ? MEMBERS : 1;
+    real offset[ROOM][3];
+    unsigned row[ROOM];
     Site other;
     int label, role;
     Notes<real> notes;

@@ -9,7 +9,7 @@ use crate::math::gradient::gradient;
 use crate::math::real::with_float;
 use crate::math::trace::Trace;
 use crate::math::{Float, Precision, Real, Vector};
-use crate::particles::interactions::{Account, GATHERED_SLOW};
+use crate::particles::interactions::{Account, GATHERED_ENERGY};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Line, Program, Sketch, Target};
 use crate::particles::registry::{Registry, Slot, Table};
@@ -22,11 +22,8 @@ const NEAR: usize = 1;
 /// A row of the table of poles has a multipole in the laboratory's frame, and then its atom's hardness and Thole class.
 pub const POLES: usize = Poles::<f64>::PARTS + 2;
 
-/// The derivatives by the atom's dipole and quadrupole are gathered under these numbers, which no pair term else has.
-pub const GATHERED_TURNING: [usize; 9] = {
-    let (a, s) = (Account::StretchBends as usize + crate::particles::interactions::GATHERED_ENERGY, GATHERED_SLOW);
-    [a, a + 1, a + 2, a + 3, a + 4, a + 5, s, s + 1, s + 2]
-};
+/// The derivatives by the atom's dipole and quadrupole are gathered in place of the energies of bonded terms.
+pub const GATHERED_TURNING: usize = GATHERED_ENERGY + Account::Polarization as usize + 1;
 
 #[derive(Clone, Copy)]
 pub struct Coupling {
@@ -198,9 +195,6 @@ impl Coupling {
         sketch.add_virial(r, force, -0.5);
         sketch.add_energy(Account::Coulomb, permanent, 0.5);
         sketch.add_energy(Account::Polarization, doubled, 0.25);
-        GATHERED_TURNING
-            .into_iter()
-            .zip(&slopes[3..])
-            .for_each(|(number, &slope)| sketch.add(number, slope, Trace::of(1.0)));
+        (GATHERED_TURNING..).zip(&slopes[3..]).for_each(|(number, &slope)| sketch.add(number, slope, Trace::of(1.0)));
     }
 }

@@ -15,6 +15,8 @@ mod scaling;
 mod sites;
 mod surface;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod valence;
 
 pub use model::*;

@@ -121,7 +121,7 @@ impl Parts {
         let pairs = self.coupling.map(|coupling| {
             system.compile(Pass::new([&coupling.forces(self.dipoles())], |sketch| {
                 leave(sketch, FORCE, &force);
-                leave(sketch, TURNING, &GATHERED_TURNING);
+                leave(sketch, TURNING, &Vec::from_iter(GATHERED_TURNING..GATHERED_TURNING + 9));
                 leave(sketch, PAIR_TALLY, &tally(&ACCOUNTS[1..]));
             }))
         });

@@ -1,0 +1,198 @@
+mod molecule;
+
+use super::*;
+use crate::device::compiler;
+use crate::device::selection::{Choice, Request};
+use crate::domain::Placement;
+use crate::math::lanes::Width;
+use crate::math::random::Key;
+use crate::particles::interactions::TENSOR;
+use crate::particles::{Group, Lists, MonteCarlo, Tally, Verlet};
+use molecule::{CELL, POSITIONS, model, terms};
+
+const SETTINGS: Settings = Settings {
+    units: UNITS,
+    arithmetic: Arithmetic::F64,
+    dt: 0.25,
+    lists: Lists { skin: 0.2, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
+    step: 0,
+    ramp: [0, 0],
+    resumed: None,
+    first_cell: None,
+    minimizing: false,
+    inner_steps: 1,
+    monte_carlo: None,
+};
+
+fn begin(
+    blocks: usize,
+    model: &Model,
+    settings: Settings,
+    positions: &[[f64; 3]],
+    cell: Option<Cell>,
+) -> (Dynamics, Roll) {
+    let devices = Request::List(vec![Choice::Cpu; blocks]);
+    let (comm, placement) = (
+        Communicator::single(),
+        Placement { devices, threads: Some(2), route: None, overlap: true, width: Width::Widest },
+    );
+    let (machine, mut roll) =
+        (Rc::new(Machine::new(&comm, &placement).unwrap()), roll(&comm, model, positions, cell).unwrap());
+    let mut dynamics =
+        start(&machine, model, &settings, (&roll, None), vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
+    dynamics.collect(&mut roll).unwrap();
+    (dynamics, roll)
+}
+
+fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> Tally {
+    begin(1, model, SETTINGS, positions, cell).0.tally().unwrap()
+}
+
+fn total(tally: Tally) -> f64 {
+    tally.energies.iter().sum()
+}
+
+/// Along one direction in which all atoms move, and under one strain with all six parts.
+fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
+    const STEP: f64 = 2e-6;
+    const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
+    let (mut dynamics, roll) = begin(2, model, SETTINGS, &POSITIONS, cell);
+    let direction = |atom: usize, axis: usize| Key::new(5).with((3 * atom + axis) as u64).normal();
+    let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> Tally| {
+        let found = (total(energy(-STEP)) - total(energy(STEP))) / (2.0 * STEP);
+        assert!(
+            expected.abs() > 1e-3 && (found - expected).abs() < 1e-7 * (1.0 + expected.abs()),
+            "{what} of {name}: {expected} against {found}"
+        );
+    };
+    let along = roll
+        .atoms
+        .iter()
+        .enumerate()
+        .flat_map(|(n, atom)| (0..3).map(move |axis| atom.force[axis] * direction(n, axis)));
+    agrees("force", along.sum(), &|step| {
+        tally(
+            model,
+            &std::array::from_fn::<_, 18, _>(|n| [0, 1, 2].map(|axis| POSITIONS[n][axis] + step * direction(n, axis))),
+            cell,
+        )
+    });
+    let virial = dynamics.tally().unwrap().virial;
+    if model.restraints.is_empty() {
+        agrees("virial", virial.iter().zip(STRAIN).map(|(part, strain)| part * strain).sum(), &|step| {
+            let strained = |x: [f64; 3]| {
+                let mut moved = x;
+                TENSOR.iter().zip(STRAIN).for_each(|(&[a, b], strain)| moved[a] += step * strain * x[b]);
+                moved
+            };
+            let cell = cell.map(|cell| {
+                let [a, b, c] = cell.edges().map(strained);
+                Cell { high: [a[0], b[1], c[2]], tilt: Some([b[0], c[0], c[1]]), ..cell }
+            });
+            tally(model, &POSITIONS.map(strained), cell)
+        });
+    }
+}
+
+#[test]
+fn forces_and_virials_are_derivatives_of_each_term() {
+    for (cell, skipped) in [(None, 0), (Some(CELL), 10)] {
+        let whole = model(cell.is_some());
+        for (name, model) in terms(&whole).into_iter().skip(skipped) {
+            let (energies, account) =
+                (tally(&model, &POSITIONS, cell).energies, TERMS.iter().find(|term| term.0 == name).unwrap().1);
+            assert!(
+                (0..energies.len()).all(|n| (energies[n] != 0.0) == (n == account as usize)),
+                "{name}: {energies:?}"
+            );
+            check_derivatives(name, &model, cell);
+        }
+    }
+}
+
+#[test]
+fn each_term_may_have_an_ewald_sum_of_its_own() {
+    let splittings = [Splitting { alpha: 0.7, order: 5 }, Splitting { alpha: 0.6, order: 6 }];
+    let with = |permanent: usize, polarization: usize| {
+        let mut model = Model { restraints: Vec::new(), ..model(true) };
+        let ewald = model.electrostatics.as_mut().and_then(|own| own.ewald.as_mut()).unwrap();
+        (ewald.permanent, ewald.polarization) = (splittings[permanent], splittings[polarization]);
+        model
+    };
+    let [first, second, both] =
+        [with(0, 0), with(1, 1), with(0, 1)].map(|model| tally(&model, &POSITIONS, Some(CELL)).energies);
+    for (alone, account) in [(first, Account::Coulomb), (second, Account::Polarization)] {
+        assert!((both[account as usize] - alone[account as usize]).abs() < 1e-10);
+        assert!((first[account as usize] - second[account as usize]).abs() > 1e-5);
+    }
+    check_derivatives("both", &with(0, 1), Some(CELL));
+}
+
+fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
+    dynamics.advance(steps).unwrap();
+    total(dynamics.tally().unwrap()) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
+}
+
+#[test]
+fn inner_steps_converge_on_the_same_motion() {
+    let end = |dt: f64, inner_steps: u64, blocks: usize| {
+        let (mut dynamics, mut roll) =
+            begin(blocks, &model(true), Settings { dt, inner_steps, ..SETTINGS }, &POSITIONS, Some(CELL));
+        dynamics.advance((6.0 / dt) as u64).unwrap();
+        dynamics.collect(&mut roll).unwrap();
+        Vec::from_iter(roll.atoms.iter().flat_map(|atom| atom.velocity))
+    };
+    let fine = end(0.125, 1, 1);
+    let [coarse, finer] = [end(1.0, 8, 3), end(0.5, 4, 1)]
+        .map(|own| own.iter().zip(&fine).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max));
+    // The errors go as the difference of the squares of the outer steps.
+    assert!((coarse / finer / (63.0 / 15.0) - 1.0).abs() < 0.1, "{coarse} {finer}");
+}
+
+#[test]
+fn measuring_changes_no_step() {
+    let monte_carlo = Some(MonteCarlo { pressure: 1.0, temperature: 300.0, every: 3, largest_change: 150.0, seed: 1 });
+    let [mut watched, mut left] =
+        [0, 1].map(|_| begin(2, &model(true), Settings { monte_carlo, ..SETTINGS }, &POSITIONS, Some(CELL)).0);
+    let last = (0..20).map(|_| energy_after(&mut watched, 1)).fold(0.0, |_, energy| energy);
+    assert_eq!(last, energy_after(&mut left, 20));
+    let [tried, taken] = left.statistics().volumes;
+    assert!(tried == 7 && (1..tried).contains(&taken) && left.statistics().list_builds > 0, "{tried} {taken}");
+}
+
+/// With its molecules as leaders, an ideal gas of N has the mean volume (N + 1) k T / P.
+#[test]
+fn trials_of_the_volume_give_the_ideal_gas_law() {
+    let whole = model(true);
+    let valence = Valence { bonds: whole.valence.bonds[12..].into(), ..Valence::default() };
+    let neighbors = whole
+        .neighbors
+        .iter()
+        .enumerate()
+        .map(|(atom, own)| if atom < 15 { Vec::new() } else { own.clone() })
+        .collect();
+    let (gas, pressure) = (Model { sites: whole.sites, neighbors, valence, ..Model::default() }, 300.0);
+    let monte_carlo = Some(MonteCarlo { pressure, temperature: 300.0, every: 1, largest_change: 100.0, seed: 3 });
+    let settings = Settings { monte_carlo, dt: 1e-6, lists: Lists::with_skin(2.0), ..SETTINGS };
+    let mut dynamics = begin(1, &gas, settings, &POSITIONS, Some(CELL)).0;
+    let mean =
+        (0..4000).map(|_| dynamics.advance(10).map(|()| dynamics.cell().volume()).unwrap()).sum::<f64>() / 4000.0;
+    let expected = 17.0 * UNITS.boltzmann * 300.0 * UNITS.pressure / pressure;
+    // Counting atoms would give 12% more.
+    assert!((mean / expected - 1.0).abs() < 0.05, "{mean} against {expected}");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_kernels() {
+    let (mut dynamics, _) =
+        begin(2, &model(true), Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS }, &POSITIONS, Some(CELL));
+    dynamics.tally().unwrap();
+    let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));
+    let sources = std::collections::BTreeSet::from_iter([dynamics, plain].iter().flat_map(Dynamics::kernel_sources));
+    assert!(sources.len() > 40);
+    for source in sources {
+        compiler::compile(&source, if source.len() % 2 == 0 { 75 } else { 90 })
+            .unwrap_or_else(|error| panic!("{error}"));
+    }
+}
