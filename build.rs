@@ -1,16 +1,37 @@
-//! On a Cray, links the GPU Transport Layer (GTL), which the compiler wrappers add but `mpich.pc` leaves out.
-//! Without it, MPI aborts as it starts under `MPICH_GPU_SUPPORT_ENABLED=1`.
+//! What the build learns from its surroundings: the commit of a packaged crate, and a library that Crays need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+const PACKAGE_ORIGIN: &str = ".cargo_vcs_info.json";
 const LIBRARY: &str = "libmpi_gtl_cuda.so";
+
+fn main() {
+    name_commit();
+    link_transport_layer();
+}
+
+/// Sets `SLABWISE_COMMIT` for sources that are no checkout. In one, `main.rs` asks Git, since every commit would
+/// otherwise run this script again, and so rebuild the library and all the tests.
+fn name_commit() {
+    if let Ok(origin) = std::fs::read_to_string(PACKAGE_ORIGIN) {
+        let commit = origin.split('"').skip_while(|&word| word != "sha1").nth(2).and_then(|hash| hash.get(..12));
+        let mark = if origin.contains(r#""dirty": true"#) { "-modified" } else { "" };
+        println!("cargo::rerun-if-changed={PACKAGE_ORIGIN}");
+        println!("cargo::rustc-env=SLABWISE_COMMIT={}{mark}", commit.unwrap_or("unknown"));
+    } else if !Path::new(".git").exists() {
+        // Git would answer for any repository around this folder.
+        println!("cargo::rustc-env=SLABWISE_COMMIT=unknown");
+    }
+}
 
 fn variable(name: &str) -> Option<String> {
     println!("cargo::rerun-if-env-changed={name}");
     std::env::var(name).ok()
 }
 
-fn main() {
+/// On a Cray, links the GPU Transport Layer (GTL), which the compiler wrappers add but `mpich.pc` leaves out.
+/// Without it, MPI aborts as it starts under `MPICH_GPU_SUPPORT_ENABLED=1`.
+fn link_transport_layer() {
     // Crays without NVIDIA GPUs have the library too, but cannot load it. So, like the wrappers, ask the modules.
     let accelerator = variable("CRAY_ACCEL_TARGET").unwrap_or_default();
     let is_wanted = accelerator.starts_with("nvidia") || variable("MPICH_GPU_SUPPORT_ENABLED").as_deref() == Some("1");

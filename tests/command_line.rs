@@ -69,6 +69,8 @@ fn bad_options_are_refused_by_name() {
         ("stirred.toml --set time.steps", "time.steps"),
         ("stirred.toml --output stirred.toml", "cannot use stirred.toml as a folder"),
         ("cases orszag", "orszag-tang"),
+        ("completions csh", "bash"),
+        ("manual stirred.toml", "cannot use stirred.toml as a folder"),
         ("plan blast --ranks 0", "--ranks"),
         ("plan blast --ranks 23 --devices-per-rank 2", "works is 22 ranks"),
     ] {
@@ -84,7 +86,7 @@ fn help_cases_and_plan_do_not_start_mpi() {
     let under_broken_mpi = |arguments| {
         sandbox.solver(arguments).env("OMPI_COMM_WORLD_RANK", "0").env("OMPI_MCA_pml", "no-such-component").finish()
     };
-    for arguments in ["--help", "--version", "cases", "plan blast"] {
+    for arguments in ["--help", "--version", "cases", "plan blast", "completions zsh", "manual"] {
         assert_eq!(under_broken_mpi(arguments).exited_with(0).stderr, "");
     }
     if sandbox.command("mpirun").arg("--version").succeeds().stdout.contains("Open MPI") {
@@ -95,12 +97,77 @@ fn help_cases_and_plan_do_not_start_mpi() {
 #[test]
 fn a_closed_pipe_is_no_failure() {
     let sandbox = Sandbox::new();
-    for arguments in ["--help", "cases", "cases blast", "plan blast --json", "stirred.toml"] {
+    for arguments in
+        ["--help", "cases", "cases blast", "plan blast --json", "completions bash", "manual", "stirred.toml"]
+    {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let mut solver = sandbox.command("timeout");
         solver.args(["120", &common::binary()]).args(arguments.split(' '));
         assert!(solver.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success(), "{arguments}");
+    }
+}
+
+#[test]
+fn the_version_names_the_commit_and_the_mpi() {
+    let sandbox = Sandbox::new();
+    let line = sandbox.solver("--version").succeeds().stdout;
+    let opening = concat!("solver ", env!("CARGO_PKG_VERSION"), " (commit ");
+    let (commit, mpi) = line.strip_prefix(opening).and_then(|rest| rest.split_once(", ")).expect(&line);
+    assert!(mpi.contains("MPI") || mpi.contains("MVAPICH"), "{line}");
+    let mut git = sandbox.command("git");
+    match git.current_dir(env!("CARGO_MANIFEST_DIR")).args(["rev-parse", "--show-prefix", "HEAD"]).output() {
+        // The prefix is empty at the root of a checkout.
+        Ok(head) if head.status.success() && head.stdout[0] == b'\n' => {
+            assert_eq!(commit.trim_end_matches("-modified"), String::from_utf8_lossy(&head.stdout[1..13]));
+        }
+        _ => assert_eq!(commit, option_env!("SLABWISE_COMMIT").unwrap_or("unknown")),
+    }
+}
+
+#[test]
+fn the_build_names_the_commit_of_a_package_and_leaves_a_checkout_unwatched() {
+    let sandbox = Sandbox::new();
+    sandbox.write("build.rs", include_str!("../build.rs"));
+    let compiler = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
+    sandbox.command(compiler).args(["--edition=2024", "build.rs"]).succeeds();
+    let orders = || sandbox.command(sandbox.path("build")).succeeds().stdout;
+    assert!(orders().contains("SLABWISE_COMMIT=unknown\n"));
+
+    sandbox.write(".git/HEAD", "");
+    assert!(!orders().contains("SLABWISE_COMMIT") && !orders().contains("rerun-if-changed"));
+
+    for (dirty, expected) in [(false, "0123456789ab"), (true, "0123456789ab-modified")] {
+        let origin = serde_json::json!({ "git": { "sha1": "0123456789abcdef0123", "dirty": dirty } });
+        sandbox.write(".cargo_vcs_info.json", &format!("{origin:#}"));
+        assert!(orders().contains(&format!("SLABWISE_COMMIT={expected}\n")), "{}", orders());
+    }
+}
+
+#[test]
+fn bash_completes_commands_and_their_options() {
+    let sandbox = Sandbox::new();
+    sandbox.write("solver.bash", &sandbox.solver("completions bash").succeeds().stdout);
+    for (typed, expected) in [("doc", "doctor\n"), ("run --res", "--resume\n"), ("completions z", "zsh\n")] {
+        let script = format!(
+            "source solver.bash; COMP_WORDS=(solver {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _solver solver ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[@]}}"
+        );
+        assert_eq!(sandbox.command("bash").args(["-c", &script]).succeeds().stdout, expected);
+    }
+}
+
+#[test]
+fn every_command_that_the_man_page_names_has_a_page() {
+    let sandbox = Sandbox::new();
+    let page = sandbox.solver("manual").succeeds().stdout;
+    sandbox.solver("manual share/man1").succeeds();
+    assert_eq!(sandbox.read("share/man1/solver.1"), page);
+    assert!(page.contains(".TH solver 1") && page.contains("Exit codes"), "{page}");
+    let named: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("solver\\-")?.strip_suffix("(1)")).collect();
+    assert!(named.contains(&"plan") && !named.contains(&"trial"), "{page}");
+    for command in named {
+        assert!(sandbox.read(&format!("share/man1/solver-{command}.1")).contains(".SH OPTIONS"), "{command}");
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod bench;
 mod cases;
+mod completions;
 mod console;
 mod demo;
 mod doctor;
 mod lammps;
+mod manual;
 mod placement;
 mod plan;
 mod report;
@@ -14,14 +16,15 @@ mod scale;
 mod tinker;
 mod verify;
 
-use crate::comm::{Communicator, launcher_rank};
+use crate::comm::{self, Communicator, launcher_rank};
 use crate::error::{Error, Result};
-use clap::{Parser, Subcommand};
+use crate::output::VERSION;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::process::{ExitCode, Termination};
 
 /// MHD, waves, compressible flow and molecular dynamics, with AMOEBA too, on many GPUs or CPUs. Start it under mpirun or srun to use several ranks.
 #[derive(Parser)]
-#[command(name = "solver", version, args_conflicts_with_subcommands = true)]
+#[command(name = "solver", args_conflicts_with_subcommands = true)]
 #[command(
     after_help = "Exit codes: 0 finished, 2 bad input, 3 the solution failed, 75 stopped early and resumable, 1 anything else."
 )]
@@ -58,11 +61,19 @@ enum Command {
     Trial(scale::TrialArguments),
     /// Write a page of plots about a run or a scaling study
     Report(report::Arguments),
+    /// Print the script that completes these commands and options in a shell
+    Completions(completions::Arguments),
+    /// Print the man page, or write those of all commands into a folder
+    Manual(manual::Arguments),
 }
 
-pub fn main() -> ExitCode {
+/// The whole program, as built from `commit`.
+pub fn main(commit: &str) -> ExitCode {
+    let version: &str = format!("{VERSION} (commit {commit}, {})", comm::library()).leak();
+    let definition = || Arguments::command().version(version);
     let given: Vec<_> = std::env::args_os().collect();
-    let command = match Arguments::try_parse_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given))) {
+    let matches = definition().try_get_matches_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given)));
+    let command = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
         Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return alone(|| console::delivered(help.print())),
@@ -82,6 +93,8 @@ pub fn main() -> ExitCode {
         Command::Trial(arguments) => together(|comm| scale::trial(&arguments, comm)),
         Command::Report(arguments) => alone(|| report::main(&arguments)),
         Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),
+        Command::Completions(arguments) => alone(|| completions::main(&arguments, definition())),
+        Command::Manual(arguments) => alone(|| manual::main(&arguments, definition().version(VERSION))),
     }
 }
 
