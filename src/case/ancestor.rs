@@ -8,7 +8,7 @@ use crate::error::{Context, Error, Result};
 use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::AXES;
-use crate::output::checkpoint::{Checkpoint, Search};
+use crate::output::checkpoint::{Checkpoint, Header, Search};
 use crate::output::names;
 use ndarray::Array3;
 use std::path::{Path, PathBuf};
@@ -114,6 +114,9 @@ impl State {
         if !cuts.is_empty() {
             tracing::warn!("{KEY}: this grid has fewer axes, so it takes only the values at {}", cuts.join(", "));
         }
+        if let Self::Checkpoint(checkpoint) = self {
+            warn_of_shear(&checkpoint.header);
+        }
         if !missing.is_empty() {
             tracing::warn!(
                 "{KEY}: these fields are not in that file, and start at their defaults: {}",
@@ -136,5 +139,22 @@ impl State {
             Self::Snapshot(path) => comm.agree(Snapshot::step_length(path))?,
         };
         Ok(dt.filter(|dt| *dt > 0.0).map_or(History::Step, History::Lag))
+    }
+}
+
+/// A new run starts at time 0, when a shearing box is plainly periodic.
+fn warn_of_shear(header: &Header) {
+    let (geometry, time) = (header.geometry(), header.position.clock.time);
+    let shear = header.case.get("mhd.shear").and_then(|rate| rate.as_f64());
+    let Some(shear) = shear.filter(|_| geometry.active()[1] && !geometry.ends.bounded[0]) else { return };
+    let period = geometry.length(1) / (shear.abs() * geometry.length(0));
+    let turns = time / period;
+    // A hundredth of a spacing does no harm.
+    if (turns - turns.round()).abs() * geometry.points[1] as f64 > 0.01 {
+        tracing::warn!(
+            "{KEY}: that shearing box is not periodic at its time {time}, so its fields will jump at the ends of x; \
+             resume it to time.end = {} first",
+            turns.ceil() * period
+        );
     }
 }

@@ -27,6 +27,14 @@ const OPTIONAL: [&str; 10] = [
 pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particulars)> {
     let mut keys = section(document, "mhd")?;
     keys.retain(|key, value| !(OPTIONAL.contains(&key) && value.as_bool() == Some(false)));
+    for name in ["hyperdiffusion", "sources", "derived"] {
+        if let Some(Value::Table(entries)) = keys.get_mut(name) {
+            drop_false(entries);
+            if entries.is_empty() {
+                keys.remove(name);
+            }
+        }
+    }
     if keys.get("shear").is_some_and(Value::is_bool) {
         return Err(refusal("mhd.shear", "needs the rate S of its flow S x along y, as in --set mhd.shear=-1.5"));
     }
@@ -43,6 +51,10 @@ pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particu
     Ok((settings, Particulars::of(table)))
 }
 
+fn drop_false(entries: &mut Table) {
+    entries.retain(|_, value| value.as_bool() != Some(false));
+}
+
 fn wall(key: &str, given: &Value) -> Result<Wall> {
     let spelt = |word: &str| word.trim().to_lowercase().replace(['_', ' '], "-");
     let mut keys = given.as_table().cloned().unwrap_or_else(|| Table::from_iter([("kind".into(), given.clone())]));
@@ -50,8 +62,11 @@ fn wall(key: &str, given: &Value) -> Result<Wall> {
     match kind.as_str().map(spelt).unwrap_or_default().as_str() {
         "wall" => {}
         word if WORDS.contains(&word) => drop(keys.entry("velocity").or_insert(word.into())),
+        word if word.starts_with("shear") => {
+            return Err(refusal(key, "leave x periodic and give the rate mhd.shear, which makes it shearing-periodic"));
+        }
         word => {
-            let choices = "\"periodic\", \"wall\", \"stress-free\", \"no-slip\" or a table of a wall's conditions";
+            let choices = r#""periodic", "wall", "stress-free", "no-slip" or a table like { magnetic = "conductor" }"#;
             let (kind, nearest) = (kind.to_string(), suggestion(word, WORDS.into_iter().chain(["periodic"])));
             return Err(refusal(key, format!("must be {choices}, not {kind:.40}{nearest}")));
         }
@@ -61,5 +76,6 @@ fn wall(key: &str, given: &Value) -> Result<Wall> {
             *word = spelt(word);
         }
     }
+    drop_false(&mut keys);
     read(key, keys)
 }

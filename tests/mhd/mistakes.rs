@@ -14,6 +14,14 @@ fn mistakes_in_the_keys() {
         ("boundary.z = { magnetic = 'vacuum' }", "boundary.z[0].magnetic: must be one of"),
         ("boundary.z = ['wall', { temprature = 1 }]", "boundary.z[1].temprature: unknown key"),
         ("boundary.z = { temperature = 0 }", "temperature: must be positive"),
+        ("boundary.z = { temperature = 'z - 1' }", "z[0].temperature: must be positive, but is -1 at z = 0.0"),
+        ("boundary.z = { scalar = 'ln(x * y)' }\nmhd.scalar = true", "scalar: must be finite, but is -inf at x = 0.0"),
+        ("boundary.x = 'shearing-periodic'", "give the rate mhd.shear"),
+        ("mhd.gravity = [0, '1 / z', 0]", "mhd.gravity[1]: must be finite, but is inf at z = 0.0"),
+        (
+            "mhd.gravity = [0, 0, 'sqrt(z)']\nboundary.z = 'wall'",
+            "3 spacings beyond the walls, but is NaN at z = -2.69",
+        ),
         ("boundary.z = { temperature = 'rho' }", "but not on `rho`"),
         ("boundary.z = { temperature = 1, flux = 1 }", "flux: give either"),
         ("boundary.z = { flux = 1 }", "flux: needs a positive mhd.conductivity"),
@@ -64,6 +72,30 @@ fn a_resumed_run_can_gain_shock_viscosity_but_not_shear() {
     sandbox.solver(&format!("{job} --set mhd.shear=1")).fails(2, &["mhd.shear is 1", "has none"]);
     sandbox.solver(&format!("{job} --set mhd.shock_viscosity=1")).succeeds();
     assert!(sandbox.column("out/stirred", "shock_max").iter().all(|&most| most > 0.0));
+}
+
+#[test]
+fn a_formula_without_a_value_is_named_with_the_place() {
+    for (keys, phrase) in [
+        ("mhd.sources.cooling = 'sqrt(T - x)'", "ss, which depends on mhd.sources.cooling, is not finite at index [2]"),
+        ("mhd.sources.uy = 'ln(ux)'", "uy, which depends on mhd.sources.uy, is not finite at index [0]"),
+        ("boundary.x = ['wall', { temperature = '1 - 1e3 * t' }]", "on boundary.x[1].temperature, is not finite"),
+    ] {
+        let error = crate::start(&format!("grid.points = [8]\n{keys}")).step(1).unwrap_err().to_string();
+        assert!(error.contains(phrase), "{error}");
+    }
+}
+
+#[test]
+fn a_start_from_a_shearing_box_that_is_not_periodic_says_when_it_will_be() {
+    let sandbox = Sandbox::new();
+    sandbox.write("box.toml", "physics = 'mhd'\ngrid = { points = [4, 4], size = [2, 1] }\nmhd.shear = -2");
+    let run = |arguments: &str| sandbox.solver(&format!("box.toml --devices cpu --threads 1 {arguments}")).succeeds();
+    let next = "--set initial.from=out/box --set time.steps=0 --output next --overwrite";
+    run("--set time.end=0.3");
+    run(next).logged(&["not periodic at its time 0.3", "time.end = 0.5 "]);
+    run("--set time.end=0.5 --resume");
+    assert!(!run(next).stderr.contains("not periodic"));
 }
 
 #[test]

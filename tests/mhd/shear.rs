@@ -10,7 +10,7 @@ const SHEAR: f64 = -1.5;
 /// With `w = k vA` and Omega = 1, `s^4 + s^2 (2 w^2 + 4 + 2 S) + w^2 (w^2 + 2 S) = 0` (Balbus and Hawley, 1991).
 #[test]
 fn the_magnetorotational_instability_grows_at_its_rate() {
-    for (w, points) in [(0.5, "[1, 1, 16]"), (15f64.sqrt() / 4.0, "[3, 4, 16]"), (1.5, "[1, 1, 16]")] {
+    for (w, points) in [(0.5, "[1, 1, 16]"), (15f64.sqrt() / 4.0, "[3, 2, 16]"), (1.5, "[1, 1, 16]")] {
         let mut simulation = start(&format!(
             "grid = {{ points = {points}, origin = -3 }}\ninitial.ux = '1e-12 * sin(z)'
              mhd = {{ entropy = false, rotation = [0, 0, 1], shear = {SHEAR}, imposed_field = [0, 0, {w}] }}"
@@ -24,7 +24,7 @@ fn the_magnetorotational_instability_grows_at_its_rate() {
 
 #[test]
 fn the_built_in_disc_grows_from_noise_and_carries_angular_momentum_outwards() {
-    let settings = [("constants.n", "12"), ("constants.beta", "100"), ("grid.points", "[6, 6, 12]"), ("output", "{}")];
+    let settings = [("constants.n", "12"), ("constants.beta", "100"), ("grid.points", "[12, 1, 12]"), ("output", "{}")];
     let mut simulation = support::start(&support::with(Case::builtin("mri").unwrap(), &settings));
     run_until(&mut simulation, 6.0);
     let rate = growth_rate(&mut simulation, "ux", 8.0);

@@ -98,6 +98,25 @@ fn a_gas_falls_less_than_a_cell_in_its_first_step_and_a_jump_in_a_source_is_not_
     assert!(switched.time() > 0.3);
 }
 
+/// The step's estimate of a source's stiffness tries values on both sides.
+#[test]
+fn a_source_may_start_at_the_edge_of_its_domain() {
+    for power in ["cc^1.5", "(-cc)^1.5"] {
+        let mut simulation = start(&format!("grid.points = [8]\nmhd = {{ scalar = true, sources.cc = '{power}' }}"));
+        simulation.step(2).unwrap();
+        assert!(simulation.time() > 0.5 && largest_error(&simulation, "cc", |_| 0.0) == 0.0);
+    }
+}
+
+#[test]
+fn false_switches_off_one_entry_of_a_table() {
+    let keys = "grid.points = [8]\ninitial.ux = '0.1 * sin(x)'\n";
+    let off = "boundary.x = { temperature = false }\nmhd = { sources.ux = false, hyperdiffusion.velocity = false }";
+    let [plain, switched] = ["boundary.x = 'wall'", off]
+        .map(|own| crate::support::after(&crate::case(&format!("{keys}{own}")).unwrap(), 3));
+    assert_eq!(distance(&plain, &switched, &FIELDS), 0.0);
+}
+
 #[test]
 fn a_number_can_change_during_a_run_but_not_a_formula_or_the_shear() {
     let mut simulation = start("grid.points = [8]\ntime.dt = 0.1\nmhd = { gravity = [0, 0, 1], shear = 1 }");

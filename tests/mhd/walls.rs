@@ -17,7 +17,7 @@ fn decay(axis: usize, walls: &str, field: &str, shape: &str) -> f64 {
         along(axis, 1, 2),
         shape.replace("across", across).replace("beside", beside)
     ));
-    -growth_rate(&mut simulation, field, 0.5) / (0.1 * PI * PI)
+    -growth_rate(&mut simulation, field, 0.2) / (0.1 * PI * PI)
 }
 
 #[test]
@@ -110,6 +110,16 @@ fn pressure_holds_a_rotating_flow_along_a_wall() {
     );
     simulation.step(200).unwrap();
     assert!(largest_error(&simulation, "ux", |_| 0.0) < 1e-14);
+}
+
+#[test]
+fn a_forcing_wave_counts_its_periods_from_wall_to_wall() {
+    let mut simulation = start(
+        "grid.points = [9]\nboundary.x = 'wall'\ntime.dt = 0.25
+         mhd.forcing = { magnitude = 2, mode = { k = [1, 0, 0], re = [0, 0, 1], im = [0, 0, 0], kaver = 1 } }",
+    );
+    simulation.step(1).unwrap();
+    assert!(largest_error(&simulation, "uz", |[i, ..]| (i * PI / 4.0).cos()) < 1e-14);
 }
 
 #[test]

@@ -4,11 +4,14 @@ use super::Setup;
 use super::formulas::{Formula, PLACE};
 use super::sources::POWERS;
 use super::walls::Face;
+use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::operators::RADIUS;
 use crate::math::formula::{AXES, syntax};
 
 const MOST_DERIVED: usize = 100;
+/// The points at which a formula is tried.
+const MOST_SAMPLES: f64 = 65536.0;
 const LONGEST_NAME: usize = 64;
 /// What files of samples hold besides the fields.
 const TAKEN: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
@@ -24,7 +27,9 @@ impl Setup {
         Face::all(self).try_for_each(|face| self.check_wall(face))?;
         self.check_names()?;
         let derived = self.settings.derived.iter().map(|(name, own)| (format!("mhd.derived.{name}"), own));
-        self.settings.formulas().into_iter().chain(derived).try_for_each(|(key, own)| self.check_formula(&key, own))
+        self.settings.formulas().into_iter().chain(derived).try_for_each(|(key, own)| self.check_formula(&key, own))?;
+        self.check_gravity()?;
+        Face::all(self).try_for_each(|face| self.check_wall_values(face))
     }
 
     fn check_shear(&self) -> Result<()> {
@@ -43,17 +48,65 @@ impl Setup {
         let (Self { settings, geometry, terms }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
         let has_room = geometry.points[face.axis] > RADIUS;
         require(has_room, "grid.points", format_args!("between walls, {axis} needs more than {RADIUS}"))?;
-        let key = |name: &str| format!("boundary.{axis}[{}].{name}", face.side);
-        for (name, formula) in wall.formulas() {
+        let key = |name: &str| face.key(name);
+        for (name, _) in wall.formulas() {
             let (is_on, switch) =
                 if name == "scalar" { (terms.scalar, "[mhd.scalar]") } else { (terms.entropy, "mhd.entropy = true") };
             require(is_on, &key(name), format_args!("needs {switch}"))?;
-            let is_cold = name == "temperature" && formula.constant().is_some_and(|value| value <= 0.0);
-            require(!is_cold, &key(name), "must be positive")?;
         }
         if wall.flux.is_some() {
             require(wall.temperature.is_none(), &key("flux"), "give either a temperature or a flux, not both")?;
             require(settings.conductivity.0 > 0.0, &key("flux"), "needs a positive mhd.conductivity to carry it")?;
+        }
+        Ok(())
+    }
+
+    fn check_wall_values(&self, face: Face) -> Result<()> {
+        let layer = face.layer(&self.geometry) as i64;
+        let points = self.geometry.region().along(face.axis, layer, layer + 1);
+        face.wall(self).formulas().try_for_each(|(name, formula)| {
+            let (rule, floor) = if name == "temperature" { ("positive", 0.0) } else { ("finite", f64::NEG_INFINITY) };
+            self.check_values(formula, &points, (rule, floor)).map_err(|error| error.at(face.key(name)))
+        })
+    }
+
+    /// Its part across a wall also holds the ghosts at rest.
+    fn check_gravity(&self) -> Result<()> {
+        self.settings.gravity.iter().flatten().enumerate().try_for_each(|(axis, formula)| {
+            let (depth, rule) = match self.geometry.ends.bounded[axis] {
+                true => (RADIUS as i64, format!("finite, also up to {RADIUS} spacings beyond the walls")),
+                false => (0, "finite".into()),
+            };
+            let points = self.geometry.region().along(axis, -depth, self.geometry.points[axis] as i64 + depth);
+            let checked = self.check_values(formula, &points, (&rule, f64::NEG_INFINITY));
+            checked.map_err(|error| error.at(format_args!("mhd.gravity[{axis}]")))
+        })
+    }
+
+    /// That a formula of the place is finite and above a `floor`, at an even sample of the `points` with their ends.
+    /// One that varies in time is left to the steps.
+    fn check_values(&self, formula: &Formula, points: &Region<Global>, (rule, floor): (&str, f64)) -> Result<()> {
+        let uses = |name: &str| formula.names().any(|own| own == name);
+        if uses("t") {
+            return Ok(());
+        }
+        let axes: Vec<_> = (0..3).filter(|&axis| uses(AXES[axis])).collect();
+        let most = MOST_SAMPLES.powf(1.0 / axes.len().max(1) as f64) as usize;
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+            let length = points.size()[axis];
+            let count = if axes.contains(&axis) { length.min(most) } else { 1 };
+            let index = |n: usize| points.start[axis] + (n * (length - 1) / (count - 1).max(1)) as i64;
+            let (spacing, origin) = (self.geometry.spacing[axis], self.geometry.origin[axis]);
+            (0..count).map(|n| (index(n) as f64).mul_add(spacing, origin)).collect::<Vec<_>>()
+        });
+        let lines = zs.iter().flat_map(|&z| ys.iter().map(move |&y| (y, z)));
+        for place in lines.flat_map(|(y, z)| xs.iter().map(move |&x| [x, y, z])) {
+            let value = formula.over(&|name| AXES.iter().position(|&own| own == name).map_or(0.0, |axis| place[axis]));
+            if !(value.is_finite() && value > floor) {
+                let named: Vec<_> = axes.iter().map(|&axis| format!("{} = {:.6}", AXES[axis], place[axis])).collect();
+                let at = if named.is_empty() { String::new() } else { format!(" at {}", named.join(", ")) };
+                return Err(Error::input(format!("must be {rule}, but is {value}{at}")));
+            }
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ impl Forcing {
             Waves::Given(wave) => Wave { k: sheared(wave.k, slide), ..*wave },
             Waves::Random(shell) => self.draw(shell, self.key(step), slide),
         };
-        let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.points[axis] as f64);
+        let [kx, ky, kz] = [0, 1, 2].map(|axis| k[axis] / self.geometry.intervals(axis) as f64);
         let [[re_x, re_y, re_z], [im_x, im_y, im_z]] =
             [re, im].map(|part| (part * (self.amplitude * step.dt.sqrt())).0);
         Kick { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z }

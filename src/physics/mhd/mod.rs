@@ -60,6 +60,14 @@ impl Model for Mhd {
         (0..count).map(|number| self.setup.pass(number, with_speed)).collect()
     }
 
+    fn fault(&self, field: usize) -> String {
+        let name = self.fields()[field];
+        match self.setup.settings.formulas_on(name).join(" and ") {
+            keys if keys.is_empty() => format!("{name} is not finite"),
+            keys => format!("{name}, which depends on {keys}, is not finite"),
+        }
+    }
+
     fn walls(&self, precision: Precision) -> Vec<grid::Wall> {
         self.setup.walls(precision)
     }

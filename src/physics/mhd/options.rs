@@ -4,6 +4,7 @@ use super::Setup;
 use super::equations::{LNRHO, POTENTIAL, Rates, State, VELOCITY};
 use super::forcing::Kick;
 use super::formulas::Site;
+use super::sources::finite_or;
 use crate::grid::{Point, parameters, runge_kutta};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
@@ -187,8 +188,10 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         }
         let gravity = settings.gravity.iter().flatten().map(|own| self.formula(own));
         let accelerations = gravity.chain((VELOCITY..VELOCITY + 3).filter_map(|field| self.source(field)));
+        // A formula without a value is left to the step, which names the field and the place.
+        let acceleration = accelerations.map(R::abs).reduce(R::add).map(|sum| finite_or(sum, R::of(0.0)));
         // About what the gas gains by falling through a cell.
-        let fall = accelerations.map(R::abs).reduce(R::add).map(|acceleration| (acceleration * h).sqrt());
+        let fall = acceleration.map(|acceleration| (acceleration * h).sqrt());
         let stiffness = self.stiffness().map(|rate| rate * h);
         fall.into_iter().chain(stiffness).fold(speed + Numbers::read(self).steady_speed, R::add)
     }

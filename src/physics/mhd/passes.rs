@@ -123,7 +123,7 @@ impl Setup {
             let values: Vec<_> = all.filter(|&(field, n)| n > 0 || face.fixes(self, field)).collect();
             (!values.is_empty()).then(|| Wall {
                 axis: face.axis,
-                layer: face.side * (self.geometry.points[face.axis] - 1),
+                layer: face.layer(&self.geometry),
                 values: self.trace(Work::Wall(face, &values), precision),
                 targets: values.iter().map(|&(field, n)| (field, face.outwards(n))).collect(),
             })

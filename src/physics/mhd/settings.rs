@@ -2,8 +2,7 @@
 
 use super::equations::Terms;
 use super::formulas::Formula;
-use super::walls::Wall;
-use crate::math::formula::AXES;
+use super::walls::{Face, Wall};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -134,12 +133,26 @@ impl Settings {
         let gravity = self.gravity.iter().flatten().enumerate().map(|(n, own)| (format!("mhd.gravity[{n}]"), own));
         let sources = self.sources.iter().map(|(name, own)| (format!("mhd.sources.{name}"), own));
         let mut all: Vec<_> = gravity.chain(sources).collect();
-        for (axis, walls) in AXES.into_iter().zip(&self.walls) {
+        for (axis, walls) in self.walls.iter().enumerate() {
             for (side, wall) in walls.iter().flatten().enumerate() {
-                all.extend(wall.formulas().map(|(name, own)| (format!("boundary.{axis}[{side}].{name}"), own)));
+                all.extend(wall.formulas().map(|(name, own)| (Face { axis, side }.key(name), own)));
             }
         }
         all
+    }
+
+    /// The keys of those that act on a `field`, unless they are constants.
+    pub(super) fn formulas_on(&self, field: &str) -> Vec<String> {
+        let acts = |key: &str| match key.rsplit('.').next() {
+            Some("heating" | "cooling" | "temperature" | "flux") => field == "ss",
+            Some("scalar") => field == "cc",
+            Some("gravity[0]") => field == "ux",
+            Some("gravity[1]") => field == "uy",
+            Some("gravity[2]") => field == "uz",
+            last => last == Some(field),
+        };
+        let varying = self.formulas().into_iter().filter(|(_, own)| own.constant().is_none());
+        varying.map(|(key, _)| key).filter(|key| acts(key)).collect()
     }
 
     /// The rate of shear counts as a term, since the box's images have slid by it ever since time 0.
@@ -222,7 +235,7 @@ pub struct Hold {
     pub time: Option<Positive>,
 }
 
-/// The force `re cos(psi) - im sin(psi)`, with `psi = 2 pi sum(k index / points) + phase`.
+/// The force `re cos(psi) - im sin(psi)`, with `psi = 2 pi sum(k index / intervals) + phase`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mode {

@@ -12,6 +12,11 @@ pub const POWERS: [(&str, f64); 2] = [("heating", 1.0), ("cooling", -1.0)];
 /// The share of a field's size over which a source is differenced. It leaves f32 four digits.
 const NUDGE: f64 = 1.0 / 1024.0;
 
+/// For a `value` that is not negative.
+pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
+    R::select(value.less(R::of(f64::INFINITY)), value, otherwise)
+}
+
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// What the formulas add to the rate of a field.
     pub fn source(&self, field: usize) -> Option<R> {
@@ -34,14 +39,14 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             let slope = |other: usize| {
                 let step = (self.load(other, [0; 3]).abs() + unit) * R::of(NUDGE);
                 let change = |by: R| self.nudged(other, by).source(field).map_or(by, |own| (own - source).abs());
-                // The lesser, so that a jump in the formula does not count.
+                // The lesser, so that neither a jump in the formula counts nor a side on which it has no value.
                 let (up, down) = (change(step), change(-step));
-                R::select(up.less(down), up, down) / step
+                R::select(up.less(down), up, finite_or(down, up)) / step
             };
             let is_logarithm = field == LNRHO || self.setup.terms.fields()[field] == "ss";
             let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
             slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
         };
-        (0..kinds.len()).filter_map(rate).reduce(R::larger)
+        (0..kinds.len()).filter_map(rate).map(|own| finite_or(own, R::of(0.0))).reduce(R::larger)
     }
 }

@@ -7,10 +7,10 @@ use super::Setup;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
 use super::formulas::{Formula, Site};
 use super::options::Numbers;
-use crate::grid::Point;
 use crate::grid::operators::RADIUS;
+use crate::grid::{Geometry, Point};
 use crate::math::elementary::exp;
-use crate::math::formula::Function;
+use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 use serde::Deserialize;
@@ -84,6 +84,16 @@ impl Face {
 
     pub fn wall(self, setup: &Setup) -> &Wall {
         &setup.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
+    }
+
+    /// That of one of its wall's conditions.
+    pub fn key(self, name: &str) -> String {
+        format!("boundary.{}[{}].{name}", AXES[self.axis], self.side)
+    }
+
+    /// Its global index along the axis.
+    pub fn layer(self, geometry: &Geometry) -> usize {
+        self.side * (geometry.points[self.axis] - 1)
     }
 
     /// The distance along the axis of the point so many layers beyond the wall.
