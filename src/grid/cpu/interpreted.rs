@@ -246,7 +246,8 @@ impl<L: Lanes> Stretch<L> {
 
     #[inline(always)]
     unsafe fn write(self, values: [L; VECTORS]) {
-        for (vector, value) in values.into_iter().enumerate() {
+        // The array's own iterator may be left as a loop over a copy, which takes the vectors out of their registers.
+        for (vector, value) in values.iter().enumerate() {
             value.store(unsafe { from_raw_parts_mut(self.0.add(vector * L::COUNT), L::COUNT) });
         }
     }
