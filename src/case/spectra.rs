@@ -35,17 +35,16 @@ impl Spectra {
         if count == 0 {
             return Err(refusal(KEY, "only physics = \"mhd\" has spectra"));
         }
-        let slides = sampler.equations.slide().is_some();
-        let periodic = [0, 1, 2].map(|a| geometry.active()[a] && !geometry.ends.bounded[a] && !(a == 0 && slides));
+        let periodic = [0, 1, 2].map(|a| geometry.active()[a] && !geometry.ends.bounded[a]);
         let key = &format!("{KEY}.axes");
         let axes = axes.map_or(Ok(periodic), |names| grid::axes(key, &names, geometry))?;
         if let Some(axis) = (0..3).find(|&axis| axes[axis] && !periodic[axis]) {
-            return Err(refusal(key, format!("{} has walls, shearing boundaries or a single point", AXES[axis])));
+            return Err(refusal(key, format!("{} has walls or a single point", AXES[axis])));
         }
         if axes == [false; 3] {
             return Err(refusal(KEY, "a spectrum needs a periodic axis"));
         }
-        let shells = Shells::new(geometry, axes).map_err(|error| error.at(KEY))?;
+        let shells = Shells::new(geometry, axes, sampler.equations.slide()).map_err(|error| error.at(KEY))?;
         Ok(Self { schedule: Schedule::new(steps, time), shells, count })
     }
 

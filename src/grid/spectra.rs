@@ -8,7 +8,8 @@
 use super::block::{Annex, Block};
 use super::footprint::POINTS_AT_ONCE;
 use super::sample::POINTS_PER_PIECE;
-use super::{Fields, Geometry, Lattice, Term, Traced, View, gpu};
+use super::sheared_waves::{ShearedWaves, sheared_offset};
+use super::{Fields, Geometry, Lattice, Parameters, Term, Traced, View, gpu};
 use crate::comm::{End, Exchange, Operation, Site, Transfer};
 use crate::device::{Buffer, Kernel, Window};
 use crate::domain::fft::{Fft, LONGEST, good_length};
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::math::formula::AXES;
 use crate::math::real::with_float;
 use crate::math::{Float, Precision};
+use rustfft::num_complex::Complex;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -49,13 +51,16 @@ pub struct Shells {
     points: [usize; 3],
     /// The longest wave along each axis, in widths.
     steps: [f64; 3],
+    /// See [`Model::slide`](super::Model::slide). It matters only if x is among the axes.
+    slide: Option<usize>,
 }
 
 impl Shells {
-    /// The `axes` must be periodic, and there must be one.
-    pub fn new(geometry: &Geometry, axes: [bool; 3]) -> Result<Self> {
-        let points = geometry.points.map(good_length);
-        if let Some(axis) = (0..3).find(|&a| points[a] > LONGEST || (axes[a] && points[a] != geometry.points[a])) {
+    /// The `axes` must be periodic or shearing-periodic, and there must be one.
+    pub fn new(geometry: &Geometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
+        let (points, slide) = (geometry.points.map(good_length), slide.filter(|_| axes[0]));
+        let is_exact = |axis: usize| axes[axis] || (axis == 1 && slide.is_some());
+        if let Some(axis) = (0..3).find(|&a| points[a] > LONGEST || (is_exact(a) && points[a] != geometry.points[a])) {
             let (count, name, next) = (geometry.points[axis], AXES[axis], points[axis]);
             return Err(Error::input(match count > LONGEST {
                 true => format!("a transform takes at most {LONGEST} points along {name}, not {count}"),
@@ -64,11 +69,11 @@ impl Shells {
         }
         let least = [0, 1, 2].map(|axis| if axes[axis] { TAU / geometry.length(axis) } else { 0.0 });
         let width = least.into_iter().fold(0.0, f64::max);
-        Ok(Self { axes, width, points, steps: least.map(|k| k / width) })
+        Ok(Self { axes, width, points, steps: least.map(|k| k / width), slide })
     }
 
     pub fn count(&self) -> usize {
-        self.of(self.points.map(|length| length / 2)) + 1
+        self.of(self.points.map(|length| length / 2), 0.0) + 1
     }
 
     /// A bound on what a [`Spectrometer`] takes of a block's device, its messages included.
@@ -80,9 +85,23 @@ impl Shells {
         2 * precision.bytes() * (values + mesh + spectrum + messages)
     }
 
-    /// The shell of the wave at this index of the transform.
-    fn of(&self, index: [usize; 3]) -> usize {
-        let [x, y, z] = [0, 1, 2].map(|a| index[a].min(self.points[a] - index[a]) as f64 * self.steps[a]);
+    /// The periods along an axis of the wave at this index of the transform, but for the shortest, which has no sign.
+    fn periods(&self, axis: usize, index: usize) -> Option<f64> {
+        let points = self.points[axis];
+        (2 * index != points).then(|| if 2 * index < points { index as f64 } else { index as f64 - points as f64 })
+    }
+
+    /// That of the waves in row `j` from whole periods along x.
+    fn offset(&self, j: usize, parameters: &Parameters) -> f64 {
+        let slide = self.slide.map(|slot| parameters.get(slot) / self.points[1] as f64);
+        slide.zip(self.periods(1, j)).map_or(0.0, |(slide, ky)| sheared_offset(ky, slide))
+    }
+
+    /// The shell of the wave at this index of the transform, in a row with this `offset`.
+    fn of(&self, index: [usize; 3], offset: f64) -> usize {
+        let [x, y, z] = [(0, offset), (1, 0.0), (2, 0.0)].map(|(a, offset)| {
+            self.periods(a, index[a]).map_or(index[a] as f64 - offset.abs(), |whole| whole + offset) * self.steps[a]
+        });
         ((x * x + y * y + z * z).sqrt() + 0.5) as usize
     }
 }
@@ -107,6 +126,7 @@ pub struct Spectrometer {
     /// From those to the transform's planes.
     exchange: Exchange,
     fft: Fft,
+    sheared: ShearedWaves,
 }
 
 impl Spectrometer {
@@ -131,7 +151,8 @@ impl Spectrometer {
         let exchange = machine.once_per_model(0, || {
             Exchange::new(&machine.comm, &sites(blocks, &values, &fft), &transfers, machine.route)
         })?;
-        Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft })
+        let sheared = ShearedWaves::new(shells.points[0]);
+        Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft, sheared })
     }
 
     /// By shell, the value of each spectrum. Every rank calls this, and gets the same result.
@@ -142,7 +163,7 @@ impl Spectrometer {
         for number in 0..self.parts.len() {
             let sums = &mut by_row[self.parts[number].spectrum];
             let added = with_float!(view.fields.shape.precision, F => {
-                self.transform::<F>(view, number).and_then(|()| self.add_squares::<F>(view.fields, number, sums))
+                self.transform::<F>(view, number).and_then(|()| self.add_squares::<F>(view, number, sums))
             });
             machine.comm.or_abort(added)?;
         }
@@ -171,9 +192,9 @@ impl Spectrometer {
     }
 
     /// To the `sums` by row and shell, for this rank's rows.
-    fn add_squares<F: Float>(&self, fields: &Fields, part: usize, sums: &mut [f64]) -> Result<()> {
-        let Fields { blocks, cut, machine, .. } = fields;
-        let (shells, weight) = (self.shells, self.parts[part].weight);
+    fn add_squares<F: Float>(&self, view: View, part: usize, sums: &mut [f64]) -> Result<()> {
+        let (Fields { blocks, cut, machine, .. }, parameters) = (view.fields, view.parameters);
+        let (shells, sheared, weight) = (self.shells, &self.sheared, self.parts[part].weight);
         let ([nx, _, nz], count) = (shells.points, shells.count());
         let at_once = (POINTS_AT_ONCE / (nx * nz)).max(1);
         let mut waves = vec![[F::of(0.0); 2]; at_once.min(shells.points[1]) * nx * nz];
@@ -185,10 +206,17 @@ impl Spectrometer {
                 let bytes = bytemuck::cast_slice_mut(&mut waves);
                 block.stream.download(bytes, (self.fft.spectrum(own), window), [row_bytes, rows.len(), nz])?;
                 let by_shell = |&j: &usize| {
-                    let mut squares = vec![0.0; count];
-                    for (k, line) in waves.chunks(nx).skip(j - first).step_by(rows.len()).take(nz).enumerate() {
-                        for (i, [re, im]) in line.iter().map(|wave| wave.map(F::widen)).enumerate() {
-                            squares[shells.of([i, j, k])] += re * re + im * im;
+                    let (mut squares, offset) = (vec![0.0; count], shells.offset(j, parameters));
+                    let mut row = Vec::with_capacity(nx * nz);
+                    for line in waves.chunks(nx).skip(j - first).step_by(rows.len()).take(nz) {
+                        row.extend(line.iter().map(|[re, im]| Complex::new(re.widen(), im.widen())));
+                    }
+                    if offset != 0.0 {
+                        sheared.shift(&mut row, offset);
+                    }
+                    for (k, line) in row.chunks(nx).enumerate() {
+                        for (i, wave) in line.iter().enumerate() {
+                            squares[shells.of([i, j, k], offset)] += wave.norm_sqr();
                         }
                     }
                     squares

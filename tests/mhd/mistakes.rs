@@ -49,7 +49,7 @@ fn mistakes_in_the_keys() {
         ("mhd.derived.'a/b' = 1", "a name has"),
         ("output.spectra = { axis = ['x'] }", "`axes`"),
         ("output.spectra = { axes = ['w'] }", "output.spectra.axes: the grid has no axis `w`"),
-        ("output.spectra = { axes = ['x'] }\nmhd.shear = 1", "x has walls, shearing boundaries"),
+        ("output.spectra = { axes = ['x'] }\nboundary.x = 'wall'", "x has walls"),
         ("output.spectra = { axes = [] }", "needs a periodic axis"),
     ] {
         assert_refused(case(&format!("grid.points = [8, 8, 8]\n{keys}")), &[":4: ", phrase]);
@@ -58,6 +58,7 @@ fn mistakes_in_the_keys() {
         ("grid.points = [3]\nboundary.x = 'wall'", "grid.points: between walls, x needs more than 3"),
         ("grid.points = [2, 8]\nmhd.shear = 1", "at least 3 points along x"),
         ("grid.points = [8, 22]\noutput.spectra = true", "22 points along y must be a product of 2, 3, 5 and 7"),
+        ("grid.points = [8, 11]\nmhd.shear = 1\noutput.spectra.axes = ['x']", "11 points along y must be a product"),
         ("grid.points = [4096]\noutput.spectra = true", "at most 2048"),
     ] {
         assert_refused(case(keys), &[phrase]);

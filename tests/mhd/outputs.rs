@@ -60,6 +60,25 @@ fn each_wave_lands_in_its_shell_with_its_helicity() {
     check("scalar_power", &[(7, 0.5)]);
 }
 
+/// Shear turns `k = (1, 2)` into `(3.4, 2)` and `(-3, 1)` into `(-1.8, 1)`.
+#[test]
+fn a_shearing_wave_stays_within_one_shell() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "shear.toml",
+        "physics = 'mhd'\ngrid = { points = [48, 32], origin = '-pi' }\ntime = { dt = 0.01, end = 0.8 }
+         output = { spectra = true, snapshots = false }\ninitial.cc = 'cos(x + 2 * y) + 2 * sin(y - 3 * x)'
+         mhd = { entropy = false, magnetic = false, scalar = true, shear = -1.5 }",
+    );
+    for (axes, [first, second]) in [("['x','y']", [4, 2]), ("['x']", [3, 2]), ("['y']", [2, 1])] {
+        run(&sandbox, &format!("shear.toml --set output.spectra.axes={axes}"));
+        for (shell, found) in sandbox.column_of("out/spectra.csv", "scalar_power").into_iter().enumerate() {
+            let exact = [(first, 0.5), (second, 2.0)].iter().find(|own| own.0 == shell).map_or(0.0, |own| own.1);
+            assert!((found / (TAU * TAU) - exact).abs() < 1e-3 * exact + 1e-8, "{axes}: {found} in shell {shell}");
+        }
+    }
+}
+
 #[test]
 fn plane_averages_take_any_formula_of_the_fields() {
     let sandbox = Sandbox::new();

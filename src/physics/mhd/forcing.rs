@@ -5,7 +5,7 @@ use super::equations::Coefficients;
 use super::settings::{self, Convention};
 use super::shell::Shell;
 use crate::error::{Error, Result};
-use crate::grid::{Geometry, Point, Step, parameters};
+use crate::grid::{Geometry, Point, Step, parameters, sheared_offset};
 use crate::math::elementary::sin_cos_of_turns;
 use crate::math::random::Key;
 use crate::math::vector::each_axis;
@@ -132,7 +132,7 @@ impl Forcing {
 
 /// The nearest wave that is continuous from one image of the box to the next.
 fn sheared(Vector([kx, ky, kz]): Vector<f64>, slide: f64) -> Vector<f64> {
-    Vector([kx - (ky * slide - (ky * slide).round()), ky, kz])
+    Vector([kx + sheared_offset(ky, slide), ky, kz])
 }
 
 fn unit(vector: Vector<f64>) -> Vector<f64> {
