@@ -36,7 +36,7 @@ fn the_way_a_file_was_typed_makes_no_difference() {
     let variants = [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into_bytes(),
         CLEAN.replace(" = ", "\t=\t").replace('\n', "  \n\n\t").into_bytes(),
-        CLEAN.to_uppercase().into_bytes(),
+        CLEAN.to_uppercase().replace('\n', "\r").into_bytes(),
         CLEAN.replace("12, 10", "12.0, '5 * k'").replace("0.01", "'1 / 100'").replace("lnT0", "lnt0").into_bytes(),
         [b"# Alfv\xe9n, in Latin-1\n", CLEAN.as_bytes()].concat(),
     ];
@@ -170,6 +170,10 @@ fn a_bad_array_is_named_with_its_fault() {
     write_npy(&path, "<c8", false, "3, 4", &[0; 96]);
     assert_refused(load(), &["<c8", "not real"]);
     fs::write(&path, b"\x93NUMPY\x01\x00\x76\x00{'descr'").unwrap();
+    assert_refused(load(), &["header is damaged"]);
+    fs::write(&path, b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}").unwrap();
+    assert_refused(load(), &["at most 10000 bytes, not 4294967295"]);
+    write_npy(&path, "<f8", false, &"[".repeat(50), &[]);
     assert_refused(load(), &["header is damaged"]);
     fs::write(&path, "1,2,3").unwrap();
     assert_refused(load(), &["neither a .npy file"]);

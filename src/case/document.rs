@@ -29,6 +29,8 @@ const WORDS: [&str; 13] = [
     "output.trajectory.format",
 ];
 const DEEPEST_KEY: usize = 8;
+/// In bytes, with the names of the tables that hold it.
+const LONGEST_KEY: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -59,7 +61,12 @@ impl Document {
         };
         let table: Table = text.parse().map_err(syntax)?;
         let folding = Folding::of(&table);
-        self.remember(folding, "", DeTable::parse(text).map_err(syntax)?.get_ref(), &place);
+        let spanned = DeTable::parse(text).map_err(syntax)?;
+        if let Some(offset) = overlong_key(spanned.get_ref(), LONGEST_KEY) {
+            let message = format!("a key may have at most {LONGEST_KEY} bytes, with the names of its tables");
+            return Err(Error::input(message).at(place(offset)));
+        }
+        self.remember(folding, "", spanned.get_ref(), &place);
         self.table = folding.table("", table).map_err(|error| self.locate(error))?;
         Ok(())
     }
@@ -164,6 +171,21 @@ impl Document {
         let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
         error.at(self.place(key))
     }
+}
+
+/// The offset in the text of a key that takes more than the `room` which its tables leave it.
+fn overlong_key(table: &DeTable, room: usize) -> Option<usize> {
+    fn within(value: &DeValue, room: usize) -> Option<usize> {
+        match value {
+            DeValue::Table(table) => overlong_key(table, room),
+            DeValue::Array(list) => list.iter().find_map(|item| within(item.get_ref(), room)),
+            _ => None,
+        }
+    }
+    table.iter().find_map(|(name, value)| match room.checked_sub(name.get_ref().len()) {
+        Some(left) => within(value.get_ref(), left.saturating_sub(".".len())),
+        None => Some(name.span().start),
+    })
 }
 
 /// An absolute path as seen from the working directory, if it lies within that, which makes messages shorter.

@@ -30,6 +30,10 @@ impl Remesh {
     /// The target's box must be the source's, or a whole number of them, along the periodic axes that both
     /// vary on. Along a bounded one it must lie within the source's.
     pub fn new(source: Geometry, target: Geometry) -> Result<Self> {
+        let is_placed = |a: usize| source.spacing[a] > 0.0 && source.coordinate(a, source.points[a]).is_finite();
+        if !(0..3).all(is_placed) {
+            return Err(Error::input("its points do not rise in finite steps"));
+        }
         for axis in (0..3).filter(|&axis| source.active()[axis] && target.active()[axis]) {
             let (old, new) = (source.length(axis), target.length(axis));
             let beyond = (source.origin[axis] - target.origin[axis]).max(
@@ -38,10 +42,11 @@ impl Remesh {
             if target.ends.bounded[axis] && beyond > COINCIDENT * source.spacing[axis] {
                 return Err(Error::input(format!("this grid reaches {beyond} beyond its own along {}", AXES[axis])));
             }
-            if !target.ends.bounded[axis] && (new / old / (new / old).round() - 1.0).abs() > 1e-6 {
+            let periods = (new / old).round().clamp(1.0, target.points[axis] as f64);
+            if !target.ends.bounded[axis] && (new / old / periods - 1.0).abs() > 1e-6 {
                 return Err(Error::input(format!(
-                    "its box has the length {old} along {}, but this one has {new}; a periodic field fits only the \
-                     same length or a multiple of it",
+                    "its box has the length {old:?} along {}, but this one has {new:?}; a periodic field fits only the \
+                     same length or a multiple of it, with at least one point for each period",
                     AXES[axis]
                 )));
             }
@@ -184,7 +189,7 @@ mod tests {
 
     #[test]
     fn boxes_that_do_not_tile_are_refused() {
-        for periods in [0.3, 0.5, 1.01, 2.5] {
+        for periods in [0.3, 0.5, 1.01, 2.5, 9.0, 1e30] {
             assert!(Remesh::new(grid([8; 3], 1.0, 0.0), grid([8; 3], periods, 0.0)).is_err(), "{periods}");
         }
     }

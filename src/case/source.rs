@@ -139,7 +139,7 @@ impl Source {
             return Err(Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at(self.label));
         }
         let extension = self.extension();
-        let text = self.text.trim_start_matches('\u{feff}');
+        let text = &self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut document = Document::empty(self.name, self.label, self.path);
         match extension.as_deref() {
             _ if self.is_script => lammps::embedded(text, &mut document),

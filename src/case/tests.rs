@@ -71,6 +71,20 @@ fn an_astaroth_configuration_lowers_with_one_warning() {
 }
 
 #[test]
+fn an_astaroth_configuration_reads_the_same_however_it_was_saved() {
+    let windows = format!("\u{feff}{}", CONF.replace('\n', "\r\n\r\n").replace(' ', "\t"));
+    for text in [windows, CONF.replace('\n', "\r"), CONF.to_uppercase(), CONF.to_lowercase()] {
+        assert_eq!(imported(&text).unwrap().resolved(), imported(CONF).unwrap().resolved());
+    }
+}
+
+#[test]
+fn a_key_is_too_long_with_the_names_of_its_tables() {
+    let message = Case::from_toml(&format!("[[{0}]]\n{0} = 1", "a".repeat(128))).unwrap_err().to_string();
+    assert!(message.starts_with("case:2: a key may have at most 256 bytes"), "{message}");
+}
+
+#[test]
 fn a_resolved_case_resolves_to_itself() {
     let builtins = BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::builtin(known.name));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {

@@ -15,7 +15,11 @@ pub fn affinity() -> String {
 
 /// The most bytes that this process has had resident.
 pub fn peak_memory() -> u64 {
-    1024 * process_status("VmHWM:").trim_end_matches(" kB").parse().unwrap_or(0)
+    status_bytes("VmHWM:")
+}
+
+fn status_bytes(key: &str) -> u64 {
+    1024 * process_status(key).trim_end_matches(" kB").parse().unwrap_or(0)
 }
 
 fn process_status(key: &str) -> String {
@@ -45,14 +49,24 @@ pub fn end_with_this_thread(child: &mut std::process::Command) {
     }
 }
 
-/// The bytes that can still be allocated: on the node, and within the job's control group.
+/// The bytes that can still be allocated: on the node, within the job's control group, and under `ulimit -v`.
 pub fn free_memory() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };
     system.refresh_memory();
     let own = sysinfo::Pid::from_u32(std::process::id());
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     let group = system.process(own).and_then(sysinfo::Process::cgroup_limits);
-    group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss)).min(system.available_memory())
+    group
+        .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss))
+        .min(system.available_memory())
+        .min(free_addresses())
+}
+
+fn free_addresses() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only writes to `limit`, which it leaves as it is if it fails.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur.saturating_sub(status_bytes("VmSize:"))
 }
 
 /// The calling thread and its helpers.

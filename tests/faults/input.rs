@@ -1,6 +1,6 @@
 //! What cannot work is refused once, before the first step and before any file is touched.
 
-use crate::common::{Run, STIRRED, Sandbox, devices};
+use crate::common::{Run, STIRRED, Sandbox, binary, devices};
 
 #[test]
 fn a_misspelt_key_is_one_error_with_its_file_its_line_and_the_nearest_key() {
@@ -17,6 +17,14 @@ fn a_case_too_large_for_memory_is_refused_with_the_count_that_fits() {
     let case = format!("stirred.toml --set grid.points=[512,512,4000000] --devices {}", devices(1));
     sandbox.mpirun(2, &case).fails(2, &["the case needs", "free", "would hold it"]);
     assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn a_limit_on_the_address_space_counts_as_a_lack_of_memory() {
+    let sandbox = Sandbox::new();
+    let mut job = sandbox.command("sh");
+    let script = "ulimit -v 1000000; exec $0 stirred.toml --set grid.points=[256,256,256] --devices cpu --threads 1";
+    job.args(["-c", script, &binary()]).fails(2, &["the case needs", "free"]);
 }
 
 #[test]

@@ -77,8 +77,11 @@ fn limits_are_refused_quickly() {
         (format!("print {}", "x".repeat(100_000)), "at most 65536 bytes"),
         (nested, "nested more than 100"),
         ("include in.test".into(), "more than 32 files"),
+        (format!("include in.test\n{}", "clear\n".repeat(20_000)), "at most 500000 commands"),
+        ("a\n".repeat(500_000), "`a` is not supported"),
+        (format!("{LIQUID}compute all all rdf 65536{}", " 1 1".repeat(17)), "at most 1048576 bins"),
         ("variable a index '$a'\nprint $a".into(), "without end"),
-        ("echo none\nlabel again\njump SELF again".into(), "does a loop never end"),
+        ("echo none\nlabel again\njump in.test again".into(), "does a loop never end"),
         (format!("variable n index 100000\n{LIQUID}"), "4.000e15 atoms need"),
         (format!("{LIQUID}replicate 10000 10000 10000"), "atoms need"),
     ];

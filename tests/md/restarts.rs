@@ -146,3 +146,12 @@ fix press all npt temp 2 1 0.2 iso 9 9 0.3\nrun 24\nprint \"energy $(pe)\"";
     let [unbroken, resumed] = [unbroken, resumed].map(|outcome| crate::printed(&outcome, "energy"));
     assert!(largest_difference(&unbroken, &resumed) < 1e-10);
 }
+
+#[test]
+fn a_mean_whose_input_has_changed_its_length_starts_again() {
+    let sandbox = Sandbox::new();
+    let mean = "compute shells all rdf ${bins}\nfix mean all ave/time 1 1 1 c_shells[1] mode vector ave running";
+    sandbox.write("in.test", &format!("{LIQUID}{mean}\nrun ${{bins}}\nprint 'first shell $(f_mean[1]:%g);'"));
+    solver(&sandbox, ALONE, "in.test -var bins 2").succeeds();
+    assert!(solver(&sandbox, ALONE, "in.test -var bins 5 --resume").succeeds().stdout.contains("first shell 0.25;"));
+}

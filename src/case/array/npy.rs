@@ -7,18 +7,38 @@ use std::fs::File;
 use std::io::{Read, Seek};
 
 /// NumPy itself refuses longer headers.
-const LONGEST_HEADER: u64 = 10_000;
+const LONGEST_HEADER: u32 = 10_000;
+/// That of plain numbers has two. The time that the parser takes doubles with each level of them.
+const MOST_BRACKETS: usize = 6;
 
 /// `points` accepts a shape, and gives its lengths along x, y and z.
 pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Packed> {
-    let header = file.rewind().and_then(|()| NpyHeader::from_reader((&file).take(LONGEST_HEADER)));
-    let header = header.or_input("its .npy header is damaged")?;
+    let start = file.rewind().or_input("cannot read it").and_then(|()| start(&file))?;
+    let header = NpyHeader::from_reader(&start[..]).or_input("its .npy header is damaged")?;
     let element = element(&header.dtype())
         .ok_or_else(|| Error::input(format!("the array holds {}, not real numbers", header.dtype().descr())))?;
     let points = points(&header.shape().iter().map(|&length| length as usize).collect::<Vec<_>>())?;
-    let (offset, is_transposed) =
-        (file.stream_position().or_input("cannot read it")?, header.order() == Order::Fortran);
+    let (offset, is_transposed) = (start.len() as u64, header.order() == Order::Fortran);
     Packed { file: file.into(), offset, points, element, is_transposed, gap: 0 }.whole()
+}
+
+/// The bytes before the values, if they are safe to parse.
+fn start(file: &File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(12 + u64::from(LONGEST_HEADER)).read_to_end(&mut bytes).or_input("cannot read it")?;
+    let (prefix, length) = match bytes.get(b"\x93NUMPY".len()..).unwrap_or_default() {
+        &[1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
+        &[_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
+        _ => return Err(Error::input("its .npy header is cut short")),
+    };
+    if length > LONGEST_HEADER {
+        return Err(Error::input(format!("a .npy header may have at most {LONGEST_HEADER} bytes, not {length}")));
+    }
+    bytes.truncate(prefix + length as usize);
+    if bytes[prefix..].iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
+        return Err(Error::input("the array holds records, not real numbers, or its .npy header is damaged"));
+    }
+    Ok(bytes)
 }
 
 fn element(dtype: &DType) -> Option<Element> {

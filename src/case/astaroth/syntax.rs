@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 /// The settings that nothing has taken yet.
 pub struct Settings {
     label: String,
-    /// The line and the text of each key's last value.
-    values: BTreeMap<String, (usize, String)>,
+    /// By key, in lower case: its last line, its spelling there, and its value.
+    values: BTreeMap<String, (usize, String, String)>,
     /// Lines with words that are neither a comment nor a setting.
     stray_lines: Vec<usize>,
 }
@@ -28,9 +28,9 @@ impl Settings {
             let value = rest.trim_start().strip_prefix('=').map(|value| value.trim_end_matches(';').trim());
             match value {
                 Some(value) if !key.is_empty() && !value.contains('=') => {
-                    settings.values.insert(key.into(), (number, value.into()));
+                    settings.values.insert(key.to_lowercase(), (number, key.into(), value.into()));
                 }
-                _ if key.starts_with("AC_") => {
+                _ if key.to_lowercase().starts_with("ac_") => {
                     let message = format!("expected one `key = value` on the line, found `{line:.100}`");
                     return Err(Error::input(message).at(format_args!("{label}:{number}")));
                 }
@@ -44,7 +44,7 @@ impl Settings {
 
     /// Takes the value of `key`, if the file has one.
     pub fn take<T: Literal>(&mut self, key: &str) -> Result<Option<Setting<T>>> {
-        let Some((line, text)) = self.values.remove(key) else { return Ok(None) };
+        let Some((line, _, text)) = self.values.remove(&key.to_lowercase()) else { return Ok(None) };
         let place = format!("{}:{line}: {key}", self.label);
         match T::parse(&text) {
             Some(value) => Ok(Some(Setting { value, place })),
@@ -54,7 +54,7 @@ impl Settings {
 
     /// One message about all that was not taken.
     pub fn warning(&self) -> Option<String> {
-        let mut keys: Vec<_> = self.values.iter().map(|(key, (line, _))| (line, key.clone())).collect();
+        let mut keys: Vec<_> = self.values.values().map(|(line, key, _)| (line, key.clone())).collect();
         keys.sort();
         let lines = self.stray_lines.iter().map(|line| format!("the text on line {line}"));
         let unused: Vec<_> = keys.into_iter().map(|(_, key)| key).chain(lines).collect();

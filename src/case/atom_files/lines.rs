@@ -2,49 +2,65 @@
 
 use crate::error::{Context, Error, Result};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 const LONGEST_LINE: usize = 1 << 20;
 const LONGEST_QUOTE: usize = 60;
 
-pub struct Lines {
-    reader: BufReader<File>,
-    name: String,
-    bytes: Vec<u8>,
-    line: String,
+/// They may end with LF, CR LF or CR.
+pub struct Lines<R = BufReader<File>> {
+    reader: R,
+    pub name: String,
+    pub line: String,
     /// From 1.
-    number: usize,
+    pub number: usize,
+    follows_return: bool,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).or_input(format_args!("cannot read {name}"))?;
-        let reader = BufReader::with_capacity(1 << 16, file);
-        Ok(Self { reader, name, bytes: Vec::new(), line: String::new(), number: 0 })
+        Ok(Self::new(&name, BufReader::with_capacity(1 << 16, file)))
+    }
+}
+
+impl<R: BufRead> Lines<R> {
+    pub fn new(name: &str, reader: R) -> Self {
+        Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false }
     }
 
     /// Goes to the next line, if there is one.
     pub fn next_line(&mut self) -> Result<bool> {
-        self.bytes.clear();
-        self.line.clear();
-        let mut reader = self.reader.by_ref().take(LONGEST_LINE as u64 + 1);
-        if reader.read_until(b'\n', &mut self.bytes).or_input("cannot read it")? == 0 {
+        let mut bytes = std::mem::take(&mut self.line).into_bytes();
+        bytes.clear();
+        let mut has_ended = false;
+        while !has_ended && bytes.len() <= LONGEST_LINE {
+            let buffer = self.reader.fill_buf().or_input("cannot read it")?;
+            let Some(&first) = buffer.first() else { break };
+            let start = usize::from(self.follows_return && first == b'\n');
+            let end = buffer[start..].iter().position(|byte| matches!(byte, b'\n' | b'\r')).map(|end| start + end);
+            bytes.extend(&buffer[start..end.unwrap_or(buffer.len())]);
+            (has_ended, self.follows_return) = (end.is_some(), end.is_some_and(|end| buffer[end] == b'\r'));
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            self.reader.consume(used);
+        }
+        if !has_ended && bytes.is_empty() {
             return Ok(false);
         }
         self.number += 1;
-        if self.bytes.contains(&0) {
-            return Err(Error::input("this is not UTF-8 text; a compressed file must be unpacked first"));
+        if bytes.contains(&0) {
+            return Err(Error::input("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
         }
-        if !self.bytes.ends_with(b"\n") && self.bytes.trim_ascii().contains(&b'\r') {
-            return Err(Error::input("lines must end with LF or CR LF, not with CR alone"));
-        }
-        if self.bytes.len() > LONGEST_LINE {
+        if bytes.len() > LONGEST_LINE {
             return Err(Error::input("a line may have at most 1 MiB"));
         }
-        self.line += String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}');
+        self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        if self.line.starts_with('\u{feff}') {
+            self.line.remove(0);
+        }
         Ok(true)
     }
 
@@ -56,10 +72,6 @@ impl Lines {
             }
         }
         Ok(false)
-    }
-
-    pub fn whole(&self) -> &str {
-        &self.line
     }
 
     /// The line without its comment. It is empty at the end of the file.
@@ -78,10 +90,6 @@ impl Lines {
         self.line.split_once('#')?.1.split_whitespace().next()
     }
 
-    pub fn number(&self) -> usize {
-        self.number
-    }
-
     /// Puts the file and the present line before an error.
     pub fn locate(&self, error: Error) -> Error {
         match self.number {
@@ -89,6 +97,12 @@ impl Lines {
             number => error.at(format_args!("{}:{number}", self.name)),
         }
     }
+}
+
+/// Whether the `words` start with those of `phrase`, in any letter case.
+pub fn spells(words: &[&str], phrase: &str) -> bool {
+    let mut words = words.iter();
+    phrase.split(' ').all(|wanted| words.next().is_some_and(|word| word.eq_ignore_ascii_case(wanted)))
 }
 
 /// Short enough for a message.

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 const FEWEST_POINTS: usize = 6;
 const MOST_POINTS: usize = 1 << 20;
 const MOST_ELEMENTS: usize = 128;
+/// In the tables of all pairs of elements.
+const MOST_VALUES: usize = 1 << 25;
 /// Hartree times Bohr radius in eV angstrom, to the digits with which funcfl tables were fitted.
 const CHARGE_SQUARED: f64 = 27.2 * 0.529;
 
@@ -39,6 +41,7 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
     let files = paths.iter().map(|path| read(path, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
     let densities = Axis::common(files.iter().map(|file| file.grid.densities));
     let distances = Axis::common(files.iter().map(|file| file.grid.distances));
+    check_size(files.len(), distances)?;
     let largest = |of: fn(&Grid) -> f64| files.iter().map(|file| of(&file.grid)).fold(0.0, f64::max);
     let charges: Vec<_> = files.iter().map(|file| distances.sample(&file.charge, file.grid.distances)).collect();
     let pair =
@@ -72,6 +75,7 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
         };
         let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let grid = Grid::read(lines)?;
+        check_size(listed.len(), grid.distances)?;
         let (mut masses, mut embedding, mut density) = (Vec::new(), Vec::new(), Vec::new());
         for name in &listed {
             masses.push(mass(lines)?);
@@ -117,13 +121,20 @@ fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..elements).flat_map(|a| (0..=a).map(move |b| (a, b)))
 }
 
+fn check_size(elements: usize, Axis { points, .. }: Axis) -> Result<()> {
+    if pairs(elements).count() * points <= MOST_VALUES {
+        return Ok(());
+    }
+    Err(Error::input(format!("the pairs of {elements} elements at {points} distances make more than 2^25 values")))
+}
+
 /// Notes the `units` of the first line, and leaves the `rest` to read the others.
 fn read<T>(path: &Path, units: &mut Vec<(PathBuf, String)>, rest: impl FnOnce(&mut Lines) -> Result<T>) -> Result<T> {
     let path = find(path);
     let mut lines = Lines::open(&path)?;
     let result = lines.next_line().and_then(|_| {
-        let tag = lines.whole().split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
-        units.extend(tag.map(|tag| (path, tag.into())));
+        let tag = lines.line.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
+        units.extend(tag.map(|tag| (path, tag.to_lowercase())));
         rest(&mut lines)
     });
     result.map_err(|error| lines.locate(error))

@@ -43,7 +43,7 @@ fn cubic(x: f64) -> f64 {
 
 #[test]
 fn setfl_tables_follow_the_types() {
-    let Potential { eam, masses, units } = setfl(SETFL).unwrap();
+    let Potential { eam, masses, units } = setfl(&SETFL.replace('\n', "\r")).unwrap();
     let firsts = |tables: &[Vec<f64>]| tables.iter().map(|table| table[0]).collect::<Vec<_>>();
     assert_eq!((masses, eam.elements, &*units[0].1), (vec![63.5, 58.7, 63.5], vec![0, 1, 0], "metal"));
     assert_eq!([firsts(&eam.embedding), firsts(&eam.density)], [[3.0, 1.0], [4.0, 2.0]]);
@@ -70,7 +70,11 @@ fn mistakes_in_a_potential_are_named_with_their_line() {
     for (right, wrong, expected) in [
         ("7 7 7 7 7 7\n", "7 7", ":15: the file ends after 2 of the 6 values of the pair energy of Cu and Cu"),
         ("7 7 7 7 7 7\n", "7 7 7 7 7 7\n8\n", ":16: numbers follow the last table"),
-        ("\n", "\r", ":1: lines must end with LF or CR LF"),
+        (
+            "2 Ni Cu\n6 0.5 6",
+            "9 Ni Cu A B C D E F G\n6 0.5 1000000",
+            ":5: the pairs of 9 elements at 1000000 distances",
+        ),
         ("29 63.5", "2.5 2.5", ":10: expected an element's atomic number, not `2.5`"),
         ("2 Ni Cu", "2 Ni Al", ":4: the file has no element `Cu`, only Ni Al"),
         ("6 0.5", "6000000000 0.5", ":5: Nrho must be a whole number from 6 to 1048576"),

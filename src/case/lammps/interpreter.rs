@@ -14,14 +14,14 @@ use crate::error::{Error, Result};
 use crate::output::Mark;
 use crate::particles::Roll;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub const CONTROL: [&str; 6] = ["include", "jump", "label", "next", "if", "quit"];
 /// Of includes, and of `if` within `if`.
 const DEEPEST: usize = 32;
 /// Between two runs.
-const MOST_COMMANDS: u64 = 2_000_000;
+const MOST_COMMANDS: u64 = 500_000;
 
 /// A file that is being read, or the chosen commands of an `if`.
 #[derive(Clone)]
@@ -41,6 +41,8 @@ pub struct Interpreter {
     pub(super) guesses: Guesses,
     /// Since the latest run.
     pub(super) commands: u64,
+    /// The input that was read last since then, which a loop may jump to many times.
+    pub(super) latest: Option<(PathBuf, Rc<[Line]>)>,
 }
 
 impl Interpreter {
@@ -57,7 +59,15 @@ impl Interpreter {
             system.note(Note::Log { path, appends: false });
         }
         let frames = vec![Frame { lines: script.lines.clone(), next: 0, is_file: true }];
-        Ok(Self { system, place: String::new(), frames, skips_jump: false, guesses: Guesses::default(), commands: 0 })
+        Ok(Self {
+            system,
+            place: String::new(),
+            frames,
+            skips_jump: false,
+            guesses: Guesses::default(),
+            commands: 0,
+            latest: None,
+        })
     }
 
     /// Carries commands out until there is something for the caller to do, or the script ends.
@@ -116,7 +126,7 @@ impl Interpreter {
         let result = self.execute(&text);
         self.system.journal.is_open = false;
         if matches!(self.system.action, Some(Action::Run(_))) {
-            self.commands = 0;
+            (self.commands, self.latest) = (0, None);
         }
         result.map(|()| true).map_err(|error| error.at(&self.place))
     }
@@ -179,13 +189,21 @@ impl Interpreter {
         if self.frames.len() >= DEEPEST {
             return Err(lacking(format_args!("a nesting of more than {DEEPEST} files")));
         }
+        if self.frames.iter().chain([&frame]).map(|own| own.lines.len()).sum::<usize>() > lines::MOST_LINES {
+            return Err(lines::too_many());
+        }
         self.frames.push(frame);
         Ok(())
     }
 
     fn read(&mut self, name: &str) -> Result<Rc<[Line]>> {
-        let text = self.system.text_of_file(name)?;
-        script::lines_of(name, &text)
+        let path = self.system.input(name);
+        if let Some((_, lines)) = self.latest.as_ref().filter(|(known, _)| *known == path) {
+            return Ok(lines.clone());
+        }
+        let lines = script::lines_of(name, &self.system.text_of_file(name)?)?;
+        self.latest = (!self.system.files.outputs.contains(&path)).then(|| (path, lines.clone()));
+        Ok(lines)
     }
 
     fn jump(&mut self, file: &str, label: Option<String>) -> Result<()> {

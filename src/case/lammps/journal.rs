@@ -101,6 +101,9 @@ impl System {
         if let Some((then, _)) = self.journal.entries.get(self.journal.replayed) {
             return Err(departure(Some(then), "run"));
         }
+        if !memory.stream.iter().all(Marsaglia::is_sound) {
+            return Err(Error::input("cannot resume: the checkpoint's state of the random numbers is not valid"));
+        }
         let roll = self.roll_mut()?;
         let types = |roll: &Roll| {
             format!("{} atom, {} bond and {} angle types", roll.types(), roll.bond_types, roll.angle_types)

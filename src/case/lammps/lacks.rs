@@ -9,15 +9,15 @@ use std::collections::BTreeSet;
 const MOST_LISTED: usize = 30;
 
 /// One error that lists the `others` under the `first`.
-pub fn listed(first: Error, others: Vec<String>) -> Error {
+pub fn listed(first: Error, others: impl Iterator<Item = String>) -> Error {
     let mut seen = BTreeSet::from([first.to_string()]);
-    let others = others.into_iter().filter(|other| seen.insert(other.clone())).take(MOST_LISTED);
+    let others = others.filter(|other| seen.insert(other.clone())).take(MOST_LISTED);
     Error::input(others.fold(first.to_string(), |all, other| format!("{all}\n       {other}")))
 }
 
 /// A message for each command or style that is unknown whatever the variables hold.
-pub fn lacks(lines: &[Line], within_branches: bool) -> Vec<String> {
-    let of_line = |line: &Line| {
+pub fn lacks(lines: &[Line], within_branches: bool) -> impl Iterator<Item = String> {
+    let of_line = move |line: &Line| {
         let words = lines::split(&line.text).unwrap_or_default();
         let has_branches = within_branches && words.first().is_some_and(|name| name == "if");
         let is_command = |pair: &&[String]| pair[0] != "elif" && !["elif", "else"].contains(&pair[1].as_str());
@@ -28,7 +28,7 @@ pub fn lacks(lines: &[Line], within_branches: bool) -> Vec<String> {
             .map(|error| error.at(&line.place).to_string())
             .collect::<Vec<_>>()
     };
-    lines.iter().flat_map(of_line).collect()
+    lines.iter().flat_map(of_line)
 }
 
 fn check(words: &[String]) -> Result<()> {

@@ -1,7 +1,8 @@
 //! `molecule`: a template that `create_atoms` makes copies of.
 
 use super::System;
-use super::language::words::{Words, lacking, look_up};
+use super::language::words::{Words, lacking, unknown};
+use crate::case::atom_files::lines::{Lines, spells};
 use crate::error::{Error, Result};
 use crate::particles::Roll;
 use serde::Deserialize;
@@ -80,11 +81,16 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let (mut counts, mut section) = ([0; 3], None);
     // Rows may come in any order, so each keeps its number.
     let mut rows: [Vec<(u64, [f64; 4])>; 6] = Default::default();
-    let mut read = |line: &str| {
-        let mut words = Words::new(line.split_whitespace());
-        if line.starts_with(char::is_alphabetic) {
-            return look_up("the section", line, &SECTIONS).map(|own| section = Some(own));
+    let mut read = |given: &[&str]| {
+        if given[0].starts_with(char::is_alphabetic) {
+            let is_named = |name: &str| spells(given, name) && name.split(' ').count() == given.len();
+            let found = SECTIONS.into_iter().find(|own| is_named(own.0));
+            section = Some(found.ok_or_else(|| unknown("the section", &given.join(" "), SECTIONS.map(|own| own.0)))?.1);
+            return Ok(());
         }
+        // Letter case matters only in the labels of types, which a header does not have.
+        let mut words =
+            Words::new(given.iter().map(|&word| if section.is_some() { word.into() } else { word.to_lowercase() }));
         let number = words.whole("the first number", 0)?;
         let Some(section) = section else {
             return match words.one_of("the header line", &["atoms", "bonds", "angles", "dihedrals", "impropers"])? {
@@ -111,13 +117,16 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
         rows[section as usize].push((number, row));
         Ok(())
     };
-    for (number, line) in (1..).zip(text.lines()).skip(1) {
-        let line = line.split('#').next().unwrap_or_default().trim();
-        (!line.is_empty())
-            .then(|| read(line))
-            .transpose()
-            .map_err(|error| error.at(format_args!("{name}:{number}")))?;
-    }
+    let mut lines = Lines::new(&name, text.as_bytes());
+    let mut read_all = || -> Result<()> {
+        // The first line is a title, whatever it holds.
+        lines.next_line()?;
+        while lines.next_content()? {
+            read(&lines.words())?;
+        }
+        Ok(())
+    };
+    read_all().map_err(|error| lines.locate(error))?;
     let [atoms, bonds, angles] = counts;
     for ((rows, count), (section, _)) in rows.iter_mut().zip([atoms, atoms, atoms, bonds, angles]).zip(SECTIONS) {
         rows.sort_by_key(|row| row.0);

@@ -108,6 +108,14 @@ impl Marsaglia {
         Ok(stream)
     }
 
+    /// Whether one that was read from a file can be drawn from.
+    pub fn is_sound(&self) -> bool {
+        let is_fraction = |own: &i32| (0..Self::ONE).contains(own);
+        self.lagged.len() == Self::LAGS[0]
+            && self.cursor < self.lagged.len()
+            && self.lagged.iter().chain([&self.carry]).all(is_fraction)
+    }
+
     pub fn uniform(&mut self) -> f64 {
         let [long, short] = Self::LAGS;
         self.cursor = (self.cursor + long - 1) % long;

@@ -70,6 +70,7 @@ impl Interpreter {
                 skips_jump: self.skips_jump,
                 guesses: Guesses { turn, ..Guesses::default() },
                 commands: self.commands,
+                latest: None,
             };
             double.system.action = double.system.action.take().or(pending.cloned());
             double.go_through(&mut found.appended)?;
@@ -122,8 +123,8 @@ impl Interpreter {
             }
         }
         // Some commands may not have had their turn.
-        let lacks: Vec<_> = files.values().flat_map(|lines| lacks(lines, self.guesses.has_strayed)).collect();
-        lacks.first().map_or(Ok(()), |first| Err(listed(Error::input(first), lacks.clone())))
+        let mut lacks = files.values().flat_map(|lines| lacks(lines, self.guesses.has_strayed));
+        lacks.next().map_or(Ok(()), |first| Err(listed(Error::input(first), lacks)))
     }
 
     fn names_own_output(&self, error: &Error) -> bool {
@@ -141,7 +142,7 @@ impl Interpreter {
     /// Adds to an error about something that is lacking all else in the open files that is, to be mended at one go.
     pub(super) fn with_other_lacks(&self, error: Error) -> Error {
         match is_lack(&error) {
-            true => listed(error, self.frames.iter().flat_map(|frame| lacks(&frame.lines, false)).collect()),
+            true => listed(error, self.frames.iter().flat_map(|frame| lacks(&frame.lines, false))),
             false => error,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::language::lines;
 use super::{Action, Interpreter, Note};
+use crate::case::atom_files::tests::{damaged, file};
 use crate::case::{Input, Source};
 use crate::comm::Communicator;
 use crate::error::Result;
@@ -74,6 +75,41 @@ fn a_rehearsal_refuses_nothing_for_what_it_has_guessed() {
         write_data last.data";
     let rehearsal = interpreter(script).unwrap().rehearse(None).unwrap();
     assert!(rehearsal.outputs.contains(Path::new("last.data")));
+}
+
+const MOLECULE: &str = "A title\n2 atoms\n1 bonds\nCoords\n2 0.5 0 0\n1 0 0 0\nTypes\n1 1\n2 2\nBonds\n1 1 1 2
+Special Bond Counts\n1 1 0 0\n2 1 0 0\n";
+
+/// The type and the place of each atom of one copy.
+fn copied(molecule: &str) -> Result<Vec<(u32, [f64; 3])>> {
+    let file = file(molecule);
+    let mut interpreter = interpreter(&format!(
+        "atom_style bond\nregion box block 0 2 0 2 0 2\ncreate_box 2 box bond/types 1\nmolecule pair {}
+        create_atoms 0 single 1 1 1 mol pair 1 rotate 0 1 0 0",
+        file.path().display()
+    ))?;
+    while interpreter.next_action()?.is_some() {}
+    Ok(interpreter.system.roll()?.atoms.iter().map(|atom| (atom.kind, atom.position)).collect())
+}
+
+#[test]
+fn a_molecule_reads_the_same_however_it_was_saved() {
+    let windows = format!("\u{feff}{}", MOLECULE.replace('\n', "\r\n\r\n").replace(' ', "\t"));
+    for text in [MOLECULE, &windows, &MOLECULE.replace('\n', "\r").to_uppercase()] {
+        assert_eq!(copied(text).unwrap(), [(0, [0.75, 1.0, 1.0]), (1, [1.25, 1.0, 1.0])]);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::case::tests::repeatable())]
+
+    #[test]
+    fn a_damaged_molecule_is_copied_or_refused_with_its_place(text in damaged(MOLECULE)) {
+        match copied(&text) {
+            Ok(atoms) => prop_assert!(atoms.iter().all(|(kind, _)| *kind < 2)),
+            Err(error) => prop_assert!(error.to_string().starts_with("in:"), "{error}"),
+        }
+    }
 }
 
 proptest! {

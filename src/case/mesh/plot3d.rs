@@ -125,6 +125,10 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             if is_cut {
                 break 'lines;
             }
+            let room = numbers.try_reserve(times);
+            room.map_err(|_| {
+                Error::input(format!("line {number}: there is no memory for `{word:.40}`; save it in binary"))
+            })?;
             numbers.resize(numbers.len() + times, value);
         }
     }

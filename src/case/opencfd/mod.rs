@@ -80,7 +80,7 @@ fn file(path: &std::path::Path) -> Value {
 fn saved_step(path: &std::path::Path) -> Result<i32> {
     let mut bytes = Vec::new();
     array::plain_file(path)?.take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
-    let typed = String::from_utf8_lossy(&bytes).trim().parse().ok();
+    let typed = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().parse().ok();
     let step = typed.or_else(|| bytes.try_into().ok().map(i32::from_le_bytes));
     step.ok_or_else(|| Error::input("it must hold just a step, as an int32 or in digits"))
 }

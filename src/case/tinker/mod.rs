@@ -25,7 +25,7 @@ mod van_der_waals;
 mod vocabulary;
 mod water;
 
-pub use cell::from_lattice;
+pub use cell::{FARTHEST, from_lattice};
 pub use control::{Control, Given};
 pub use geometry::{Frames, Geometry};
 pub use keywords::Keywords;

@@ -1,34 +1,12 @@
-//! Lines with any ending, and the words of Fortran's free format.
+//! The words of Fortran's free format.
 
-use crate::error::{Context, Error, Result};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
+pub use crate::case::atom_files::lines::Lines;
 
-const LONGEST_LINE: usize = 1 << 16;
-
-pub struct Lines<R> {
-    reader: R,
-    pub name: String,
-    pub line: String,
-    /// From 1.
-    pub number: usize,
-    follows_return: bool,
-}
-
-impl Lines<BufReader<File>> {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).or_input(format_args!("cannot read {}", path.display()))?;
-        Ok(Self::new(&path.display().to_string(), BufReader::with_capacity(1 << 16, file)))
-    }
-}
+use crate::error::Result;
+use std::io::BufRead;
 
 impl<R: BufRead> Lines<R> {
-    pub fn new(name: &str, reader: R) -> Self {
-        Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false }
-    }
-
-    /// Goes to the next line that has more than a comment, if there is one.
+    /// Goes to the next line that has a word of this format, if there is one. An error has its place.
     pub fn advance(&mut self) -> Result<bool> {
         while self.next_line().map_err(|error| self.locate(error))? {
             if words(&self.line).next().is_some() {
@@ -36,45 +14,6 @@ impl<R: BufRead> Lines<R> {
             }
         }
         Ok(false)
-    }
-
-    fn next_line(&mut self) -> Result<bool> {
-        let mut bytes = std::mem::take(&mut self.line).into_bytes();
-        bytes.clear();
-        let mut has_ended = false;
-        while !has_ended && bytes.len() <= LONGEST_LINE {
-            let buffer = self.reader.fill_buf().or_input("cannot read it")?;
-            let Some(&first) = buffer.first() else { break };
-            let start = usize::from(self.follows_return && first == b'\n');
-            let end = buffer[start..].iter().position(|byte| matches!(byte, b'\n' | b'\r')).map(|end| start + end);
-            bytes.extend(&buffer[start..end.unwrap_or(buffer.len())]);
-            (has_ended, self.follows_return) = (end.is_some(), end.is_some_and(|end| buffer[end] == b'\r'));
-            let used = end.map_or(buffer.len(), |end| end + 1);
-            self.reader.consume(used);
-        }
-        if !has_ended && bytes.is_empty() {
-            return Ok(false);
-        }
-        self.number += 1;
-        if bytes.contains(&0) {
-            return Err(Error::input("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
-        }
-        if bytes.len() > LONGEST_LINE {
-            return Err(Error::input("a line may have at most 64 KiB"));
-        }
-        self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
-        if self.line.starts_with('\u{feff}') {
-            self.line.remove(0);
-        }
-        Ok(true)
-    }
-
-    /// Puts the file and the present line before an error.
-    pub fn locate(&self, error: Error) -> Error {
-        match self.number {
-            0 => error.at(&self.name),
-            number => error.at(format_args!("{}:{number}", self.name)),
-        }
     }
 }
 

@@ -13,6 +13,8 @@
 pub mod particles;
 mod preamble;
 mod read;
+#[cfg(test)]
+mod tests;
 
 pub use read::{Checkpoint, Search};
 
@@ -76,6 +78,15 @@ impl Header {
             ends: self.ends,
             is_mapped: self.mesh.is_some(),
         }
+    }
+
+    /// Whether a case could have such a grid.
+    fn is_sound(&self) -> bool {
+        let fits = |axis: usize| {
+            let most = if axis < self.dimensions { Geometry::MOST_POINTS_PER_AXIS as usize } else { 1 };
+            (1..=most).contains(&self.points[axis]) && self.ends.layers[axis].iter().all(|&layer| layer < most)
+        };
+        (1..=3).contains(&self.dimensions) && (0..3).all(fits) && !self.fields.is_empty()
     }
 
     fn array_bytes(&self) -> u64 {

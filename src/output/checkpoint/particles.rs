@@ -10,7 +10,7 @@ use crate::domain::Cell;
 use crate::error::{Context, Error, Result};
 use crate::output::folder::remove;
 use crate::output::{Folder, aside, checksum, names};
-use crate::particles::{Atom, MOST_TYPES, Roll, Term};
+use crate::particles::{Atom, Group, LARGEST_ID, MOST_TYPES, Roll, Term};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,13 @@ struct Header<T> {
     /// The count and the checksum of each.
     sections: Vec<(u64, u32)>,
     state: T,
+}
+
+impl<T> Header<T> {
+    fn is_sound(&self) -> bool {
+        let has_volume = self.cell.lengths().iter().chain(&self.cell.widths()).all(|own| own.is_normal() && *own > 0.0);
+        self.sections.len() == 3 + self.marks.len() && self.types[0] <= MOST_TYPES && has_volume
+    }
 }
 
 /// A file whose every byte has been checked. Each rank has a part of the records, which may not be at home there.
@@ -114,9 +121,7 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
         let bytes = header.sections.iter().enumerate().map(|(n, (count, _))| count.saturating_mul(record_bytes(n)));
         match bytes.fold(start, u64::saturating_add) {
             expected if expected != length => Err(damaged(format!("it has {length} bytes in place of {expected}"))),
-            _ if header.sections.len() != 3 + header.marks.len() || header.types[0] > MOST_TYPES => {
-                Err(damaged("its header contradicts itself"))
-            }
+            _ if !header.is_sound() => Err(damaged("its header contradicts itself")),
             _ => Ok((header, start)),
         }
     })?;
@@ -125,8 +130,23 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     let mut roll = Roll::new(header.cell, header.types[0]);
     [_, roll.bond_types, roll.angle_types] = header.types;
     (roll.atoms, roll.bonds, roll.angles) = (reader.share("atoms")?, reader.share("bonds")?, reader.share("angles")?);
+    comm.agree(check_records(&roll))?;
     let marks = header.marks.into_iter().map(|name| Ok((name, reader.share("marks")?))).collect::<Result<_>>()?;
     Ok((header.step, Saved { path: path.into(), roll, marks, state: header.state }))
+}
+
+/// A checksum is also right for what was wrong when it was written.
+fn check_records(roll: &Roll) -> Result<()> {
+    let is_sound = |atom: &&Atom| {
+        let is_finite = atom.position.iter().chain(&atom.velocity).all(|own| own.is_finite());
+        (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < roll.types() && Group::ALL.has(atom) && is_finite
+    };
+    if let Some(atom) = roll.atoms.iter().find(|atom| !is_sound(atom)) {
+        return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
+    }
+    let are_known = roll.bonds.iter().all(|bond| bond.kind < roll.bond_types as u64)
+        && roll.angles.iter().all(|angle| angle.kind < roll.angle_types as u64);
+    are_known.then_some(()).ok_or_else(|| damaged("a bond or an angle has a type that its header lacks"))
 }
 
 struct Reader<'a> {

@@ -5,13 +5,15 @@ use crate::error::{Context, Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const PREFIX_BYTES: usize = 8 + 2 * WORD;
 const PAGE: usize = 4096;
 /// A case file has at most 1 MiB, and the journal of a script takes some 50 bytes for each value.
 const LONGEST_HEADER: u64 = 1 << 30;
+const PIECE: u64 = 1 << 16;
 
 pub struct Format {
     pub signature: &'static [u8; 8],
@@ -48,24 +50,37 @@ impl Format {
         let length =
             path.metadata().ok().filter(|file| file.is_file()).ok_or_else(|| damaged("it is not a file"))?.len();
         let file = File::open(path).or_input("cannot open it")?;
-        let take = |count: u64| {
-            let mut bytes = Vec::new();
-            (&file).take(count).read_to_end(&mut bytes).or_system("cannot read it")?;
-            if bytes.len() as u64 == count { Ok(bytes) } else { Err(damaged("it is cut short within its header")) }
+        let take = |offset: u64, count: u64| {
+            if offset + count > length {
+                return Err(damaged("it is cut short within its header"));
+            }
+            let mut bytes = vec![0; count as usize];
+            file.read_exact_at(&mut bytes, offset).or_system("cannot read it").map(|()| bytes)
         };
         let word = |bytes: &[u8]| u32::from_le_bytes(bytes[..WORD].try_into().expect("it is one word"));
-        let prefix = take(PREFIX_BYTES as u64)?;
+        let prefix = take(0, PREFIX_BYTES as u64)?;
         let numbers = prefix.strip_prefix(self.signature);
         let numbers =
             numbers.ok_or_else(|| damaged("it does not start as a checkpoint does, or is of another physics"))?;
-        let (version, text) = (word(numbers), take(u64::from(word(&numbers[WORD..])).min(LONGEST_HEADER))?);
-        if word(&take(WORD as u64)?) != crc32fast::hash(&[&prefix[..], &text].concat()) {
+        let (version, text_bytes) = (word(numbers), u64::from(word(&numbers[WORD..])));
+        let end = PREFIX_BYTES as u64 + text_bytes;
+        let expected = word(&take(end, WORD as u64)?);
+        if text_bytes > LONGEST_HEADER {
+            return Err(damaged("its header has more than 1 GiB"));
+        }
+        // The length may itself be damaged, so nothing of that size is held before the checksum has proved it.
+        let mut checksum = crc32fast::Hasher::new();
+        for offset in (0..end).step_by(PIECE as usize) {
+            checksum.update(&take(offset, PIECE.min(end - offset))?);
+        }
+        if checksum.finalize() != expected {
             return Err(damaged("the checksum of its header is wrong"));
         }
         if version != self.version {
             return Err(Error::input(format!("it has format {version}, but this version reads only {}", self.version)));
         }
-        let header = serde_json::from_slice(&text).or_system("its header cannot be read")?;
-        Ok(Opened { file, header, start: (PREFIX_BYTES + text.len() + WORD) as u64, length })
+        let header =
+            serde_json::from_slice(&take(PREFIX_BYTES as u64, text_bytes)?).or_system("its header cannot be read")?;
+        Ok(Opened { file, header, start: end + WORD as u64, length })
     }
 }

@@ -165,6 +165,9 @@ impl Checkpoint {
 impl Outline {
     fn read(path: &Path) -> Result<Self> {
         let Opened { file, header, start, length } = FORMAT.open::<Header>(path)?;
+        if !header.is_sound() {
+            return Err(damaged("its header contradicts itself"));
+        }
         let fields = header.fields.len();
         let expected =
             header.array_bytes().saturating_add(WORD as u64).saturating_mul(fields as u64).saturating_add(start);

@@ -122,8 +122,16 @@ impl<'a> System<'a> {
     }
 
     pub(super) fn resume(machine: &'a Rc<Machine>, setup: &'a Setup, saved: Saved<State<Bookmark>>) -> Result<Self> {
-        let Saved { mut roll, marks, state: State { memory: bookmark, .. }, .. } = saved;
+        let Saved { path, mut roll, marks, state: State { memory: bookmark, .. } } = saved;
         roll.settle(&machine.comm)?;
+        let counts = [roll.counts(&machine.comm)[0], roll.largest_id(&machine.comm)];
+        let is_whole =
+            counts == [setup.model.sites.len() as u64; 2] && marks.values().all(|own| own.len() == roll.atoms.len());
+        machine.comm.agree(
+            is_whole
+                .then_some(())
+                .ok_or_else(|| Error::input("its atoms are not those of its header").at(path.display())),
+        )?;
         let mut system =
             Self { is_fresh: false, descent: (bookmark.iterations, None), ..Self::idle(machine, setup, roll) };
         let Some((earlier, method)) = bookmark.motion.zip(setup.method) else { return system.begin().map(|()| system) };

@@ -1,7 +1,7 @@
 //! The counts and the box at the top of a data file.
 
 use super::frame::Frame;
-use crate::case::atom_files::lines::{Lines, integer, quoted, real, vector};
+use crate::case::atom_files::lines::{Lines, integer, quoted, real, spells, vector};
 use crate::domain::Cell;
 use crate::error::{Error, Result, suggestion};
 use crate::output::atoms::AtomStyle;
@@ -101,7 +101,7 @@ impl Header {
             if numbers.is_empty() {
                 break;
             }
-            let found = KEYS.iter().find(|(key, _)| name.starts_with(&key.split(' ').collect::<Vec<_>>()));
+            let found = KEYS.iter().find(|(key, _)| spells(name, key));
             let Some(&(name, key)) = found else {
                 let nearest =
                     if name.is_empty() { String::new() } else { suggestion(&name.join(" "), KEYS.map(|key| key.0)) };

@@ -4,11 +4,11 @@ use super::atoms::Share;
 use super::frame::Frame;
 use super::header::{Family, Header, starts_with_letter};
 use super::{CoefficientLine, Data, Labels, Section};
-use crate::case::atom_files::lines::{Lines, integer, positive, quoted};
+use crate::case::atom_files::lines::{Lines, integer, positive, quoted, spells};
 use crate::error::{Error, Result, suggestion};
 use crate::output::atoms::AtomStyle;
 use crate::particles::Roll;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Content {
@@ -53,7 +53,7 @@ const SECTIONS: [(&str, Content); 26] = [
 fn section(words: &[&str]) -> Option<(&'static str, Content)> {
     // Nearly every line starts with a number.
     let candidates = if words.first().is_some_and(|word| starts_with_letter(word)) { &SECTIONS[..] } else { &[] };
-    candidates.iter().copied().find(|(name, _)| name.split(' ').eq(words.iter().copied()))
+    candidates.iter().copied().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len())
 }
 
 pub struct Reader {
@@ -66,6 +66,8 @@ pub struct Reader {
     header: Header,
     /// By family, the type of each label.
     labels: [HashMap<String, usize>; 5],
+    /// The family and the type of each label.
+    labelled: HashSet<(usize, usize)>,
     coefficients: Vec<CoefficientLine>,
     seen: Vec<&'static str>,
 }
@@ -77,8 +79,9 @@ impl Reader {
         let frame = header.frame(periodic)?;
         let mut roll = Roll::new(frame.cell, header.types[Family::Atom as usize]);
         [_, roll.bond_types, roll.angle_types, _, _] = header.types;
-        let (labels, coefficients, seen) = Default::default();
-        let mut reader = Self { style, share, frame, roll, has_images: None, header, labels, coefficients, seen };
+        let (labels, labelled, coefficients, seen) = Default::default();
+        let mut reader =
+            Self { style, share, frame, roll, has_images: None, header, labels, labelled, coefficients, seen };
         while !lines.content().is_empty() {
             reader.section(lines)?;
             lines.next_content()?;
@@ -88,7 +91,7 @@ impl Reader {
 
     fn section(&mut self, lines: &mut Lines) -> Result<()> {
         let (name, content) = section(&lines.words()).ok_or_else(|| self.not_a_section(lines.content()))?;
-        let (rows, hint) = (self.rows(content), lines.hint().map(String::from));
+        let (rows, hint) = (self.rows(content), lines.hint().map(|hint| format!("{hint:.60}").to_lowercase()));
         self.admit(name, content, hint.as_deref())?;
         for row in 0..rows {
             lines.next_content()?;
@@ -104,7 +107,7 @@ impl Reader {
                 Content::Masses => self.mass(&words),
                 Content::Labels(family) => self.label(family, &words),
                 Content::Coefficients(family, section) => self.numbered(family, section, &words).map(|words| {
-                    let (style_hint, line) = (hint.clone(), lines.number());
+                    let (style_hint, line) = (hint.clone(), lines.number);
                     self.coefficients.extend(section.map(|section| CoefficientLine {
                         section,
                         style_hint,
@@ -179,7 +182,7 @@ impl Reader {
         if label.starts_with(|first: char| first.is_ascii_digit() || first == '*') {
             return Err(Error::input(format!("the label {} may not start with a digit or `*`", quoted(label))));
         }
-        if labels.values().any(|&known| known == kind) || labels.insert(label.into(), kind).is_some() {
+        if !self.labelled.insert((family as usize, kind)) || labels.insert(label.into(), kind).is_some() {
             return Err(Error::input(format!("the type {} or the label {} is here twice", kind + 1, quoted(label))));
         }
         Ok(())

@@ -43,7 +43,7 @@ fn read_text(text: &str, style: AtomStyle) -> Result<Data> {
 #[test]
 fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
-    for text in [CHAIN, CHAIN.trim_end(), &windows] {
+    for text in [CHAIN, CHAIN.trim_end(), &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
         let Data { roll, labels, coefficients, dihedrals, .. } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));

@@ -61,7 +61,7 @@ fn apply(system: &mut System, CoefficientLine { section, style_hint, words, .. }
         Section::Angle => bonded::angle_coeff(system, words),
     };
     result.and_then(|()| words.finish()).map_err(|error| {
-        let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style:.60}, and"));
+        let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));
         Error::input(format!("{error}; these coefficients{hint} can be left out with `read_data ... nocoeff`"))
     })
 }

@@ -10,6 +10,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 const MOST_BINS: i64 = 1 << 16;
+/// Of all pairs of types together.
+const MOST_COUNTS: usize = 1 << 20;
 
 struct Radial {
     group: Group,
@@ -27,6 +29,9 @@ pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> 
     }
     if pairs.is_empty() {
         pairs.push([0..system.roll()?.types(), 0..system.roll()?.types()]);
+    }
+    if pairs.len() * bins > MOST_COUNTS {
+        return Err(Error::input(format!("the pairs of types may have at most {MOST_COUNTS} bins in all")));
     }
     let cutoff = words.take("cutoff").then(|| words.positive("the cutoff")).transpose()?;
     Ok(Rc::new(Radial { group, bins, pairs, cutoff }))

@@ -129,6 +129,11 @@ impl Style for Average {
         if sample.len() != block {
             return Err(Error::input("its inputs must have the same length"));
         }
+        // A resumed script may have changed the length of its inputs.
+        let held = state.get(MEANS).map_or(0, |&means| means.min(self.window.unwrap_or(1) as f64) as usize);
+        if state.len() != block.saturating_mul(1 + held).saturating_add(BLOCKS) {
+            state.clear();
+        }
         state.resize(state.len().max(BLOCKS + block), 0.0);
         // Steps that it did not see, such as those of a minimisation, spoil the samples before them.
         if state[NEXT_STEP] != step as f64 {

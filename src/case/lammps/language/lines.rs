@@ -4,6 +4,8 @@ use crate::error::{Error, Result};
 
 /// In bytes, with its continuations and after variables have been put in.
 pub const LONGEST_LINE: usize = 1 << 16;
+/// In all the files that are open at a time.
+pub const MOST_LINES: usize = 500_000;
 const TRIPLE: &str = "\"\"\"";
 
 /// One command, without its comment.
@@ -18,6 +20,10 @@ pub fn too_long() -> Error {
     Error::input(format!("a command may have at most {LONGEST_LINE} bytes"))
 }
 
+pub fn too_many() -> Error {
+    Error::input(format!("a file and those that include it may have at most {MOST_LINES} commands"))
+}
+
 /// The commands of the file that messages call `label`.
 pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -26,7 +32,7 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
     // The empty line at the end completes a command whose last line has `&`.
     for (number, line) in (1..).zip(text.split(['\n', '\r']).chain([""])) {
         let start = *first.get_or_insert(number);
-        let place = || format!("{label}:{start}");
+        let place = || format!("{label:.300}:{start}");
         let continued = line.trim_end().strip_suffix('&');
         joined.push_str(continued.unwrap_or(line));
         if joined.len() > LONGEST_LINE {
@@ -39,6 +45,9 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
             (None, false) => {
                 let text = without_comment(&joined).trim();
                 commands.extend((!text.is_empty()).then(|| Line { place: place(), text: text.into() }));
+                if commands.len() > MOST_LINES {
+                    return Err(too_many().at(place()));
+                }
                 (joined, first) = (String::new(), None);
             }
         }

@@ -63,7 +63,7 @@ fn bad_coordinates_are_refused_at_their_line() {
         ("waters", "waters\n9 -9 9 90 90 90", "in.xyz:2: an edge of the cell must be"),
         ("waters", "waters\n9 9 9 90", "in.xyz:2: expected a cell's three lengths and three angles"),
         ("waters", "w\0a\0", "in.xyz:1: this is not plain text"),
-        ("waters", &"s".repeat(70_000), "in.xyz:1: a line may have at most 64 KiB"),
+        ("waters", &"s".repeat(1 << 20), "in.xyz:1: a line may have at most 1 MiB"),
         (DIMER, "\n", "in.xyz: the file is empty"),
     ] {
         assert_refused(frames(DIMER.replace(old, new).as_bytes()), expected);

@@ -1,0 +1,74 @@
+//! Files that are wrong though their checksums are right.
+
+use super::*;
+use crate::comm::Communicator;
+use crate::domain::{Cell, Region};
+use crate::output::names;
+use crate::particles::{Atom, Term};
+use proptest::prelude::*;
+use serde_json::json;
+
+/// A folder whose only checkpoint has these parts.
+fn folder_with(signature: &'static [u8; 8], header: &Value, rest: &[u8]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let bytes = [&Format { signature, version: 1 }.preamble(header).unwrap(), rest].concat();
+    std::fs::create_dir(folder.path().join(names::CHECKPOINTS.folder)).unwrap();
+    std::fs::write(folder.path().join(names::CHECKPOINTS.path(0)), bytes).unwrap();
+    folder
+}
+
+/// Why a checkpoint of this atom and these bonds is skipped.
+fn faults(edge: f64, atom: Atom, bonds: &[Term<2>]) -> Vec<String> {
+    let parts: [&[u8]; 2] = [bytemuck::bytes_of(&atom), bytemuck::cast_slice(bonds)];
+    let sections = [(1, crc32fast::hash(parts[0])), (bonds.len(), crc32fast::hash(parts[1])), (0, 0)];
+    let cell = Cell { low: [0.0; 3], high: [edge; 3], tilt: None, periodic: [true; 3] };
+    let header = json!({ "step": 0, "cell": cell, "types": [1, 1, 0], "marks": [], "sections": sections, "state": 0 });
+    let folder = folder_with(b"SLABATOM", &header, &parts.concat());
+    particles::search::<u8>(&Communicator::single(), folder.path()).unwrap().skipped
+}
+
+#[test]
+fn records_that_no_run_could_take_are_damage() {
+    let (atom, bond) = (Atom::new(1, 0, [0.5; 3]), |kind| [Term { atoms: [1, 2], kind }]);
+    assert_eq!(faults(1.0, atom, &bond(0)), [""; 0]);
+    for (found, phrase) in [
+        (faults(-1.0, atom, &[]), "its header contradicts itself"),
+        (faults(1.0, Atom { kind: 1, ..atom }, &[]), "the record of atom 1"),
+        (faults(1.0, Atom { id: 0, ..atom }, &[]), "the record of atom 0"),
+        (faults(1.0, Atom { position: [f64::NAN; 3], ..atom }, &[]), "the record of atom 1"),
+        (faults(1.0, atom, &bond(1)), "a type that its header lacks"),
+    ] {
+        assert!(found[0].contains(phrase), "{found:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn a_grid_of_any_counts_is_read_whole_or_is_damage(
+        dimensions in 0..5usize,
+        points in prop::sample::select(vec![0, 1, 2, 3, usize::MAX]),
+        layer in prop::sample::select(vec![0, 1, usize::MAX]),
+    ) {
+        let clock = json!({ "step": 0, "time": 0, "dt": 1 });
+        let header = json!({
+            "position": { "clock": clock, "pace": { "courant": 1 }, "anchor": [0, 0] },
+            "precision": "f64", "dimensions": dimensions, "points": [points, 1, 1],
+            "spacing": [1, 1, 1], "origin": [0, 0, 0],
+            "ends": { "bounded": [true, false, false], "layers": [[0, layer], [0, 0], [0, 0]] },
+            "fields": ["u"], "case": {}, "changes": [], "closed_tables": [],
+        });
+        let array = bytemuck::cast_slice(&[7.0f64; 2]);
+        let folder = folder_with(b"SLABWISE", &header, &[array, &crc32fast::hash(array).to_le_bytes()].concat());
+        let Search { found, .. } = Search::of(&Communicator::single(), folder.path()).unwrap();
+        prop_assert_eq!(found.is_some(), (1..=3).contains(&dimensions) && points.checked_add(layer) == Some(2) && points > 0);
+        if let Some(found) = found {
+            prop_assert!(found.read(0, &Region::sized([0; 3], [points, 1, 1])).unwrap().iter().all(|&own| own == 7.0));
+        }
+    }
+}
