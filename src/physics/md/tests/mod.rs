@@ -6,7 +6,8 @@ use crate::device::selection::{Choice, Request};
 use crate::domain::Placement;
 use crate::math::lanes::Width;
 use crate::particles::{
-    Bath, Goal, Group, Langevin, Lists, Method, Minimizer, NoseHoover, Part, Ramp, Reciprocal, Units, Verlet,
+    Arithmetic, Bath, Goal, Group, Langevin, Lists, Method, Minimizer, NoseHoover, Part, Ramp, Reciprocal, Units,
+    Verlet,
 };
 use systems::*;
 
