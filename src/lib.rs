@@ -23,10 +23,13 @@
 //!
 //! The same program runs under `mpirun`, where each rank holds one slab of the grid, and the fields
 //! have the same bits for any number of ranks and devices.
+//!
+//! Molecular dynamics and all output files belong to the program `solver` alone.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
 mod case;
+// For the binary. It is no part of the interface, and may change in any release.
 #[doc(hidden)]
 pub mod cli;
 mod comm;

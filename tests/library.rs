@@ -84,6 +84,36 @@ fn what_shapes_a_simulation_cannot_change() {
     assert_eq!(distance(&simulation, &after(&flow(), 3), &FIELDS), 0.0);
 }
 
+fn wave() -> Case {
+    let text = "physics = 'wave'\nconstants.c = 1\ngrid = { points = [32], spacing = 1 }\ninitial.u = 'noise()'\n\
+                wave = { speed = 'sqrt(c + x / 32)', receivers.points = [[3]] }\ntime = { dt = 0.1, steps = 1 }";
+    Case::from_toml(text).unwrap()
+}
+
+#[test]
+fn a_value_that_only_the_fields_refuse_changes_nothing() {
+    let unbroken = after(&wave(), 9);
+    for (key, value, phrase) in
+        [("time.dt", "5", "stability"), ("constants.c", "0", "positive"), ("constants.c", "-1", "not finite")]
+    {
+        let mut simulation = after(&wave(), 3);
+        assert_refused(simulation.set_parameter(key, value), &[phrase]);
+        simulation.step(6).unwrap();
+        assert_eq!((simulation.time(), distance(&simulation, &unbroken, &["u", "speed"])), (unbroken.time(), 0.0));
+    }
+}
+
+#[test]
+fn receivers_can_move_but_keep_their_number() {
+    let mut simulation = after(&wave(), 3);
+    let result = simulation.set_parameter("wave.receivers.points", "[[3], [5]]");
+    assert_eq!(simulation.take_traces().1.dim(), (4, 1));
+    assert_refused(result, &["number of receivers"]);
+    simulation.set_parameter("wave.receivers.points", "[[5]]").unwrap();
+    simulation.step(1).unwrap();
+    assert_eq!(simulation.take_traces().1[[0, 0]], whole(&simulation, "u")[[0, 0, 5]]);
+}
+
 #[test]
 fn reductions_follow_their_definitions() {
     let mut simulation = after(&flow(), 2);
@@ -113,6 +143,13 @@ fn bad_requests_are_named_and_change_nothing() {
     assert_refused(simulation.write_field("ux", .., .., .., values.view()), &["ux", "NaN", "[1, 2, 28]"]);
     assert_eq!(distance(&simulation, &start(&flow()), &FIELDS), 0.0);
     assert_refused(try_on(&flow(), "tpu"), &["devices", "`tpu`"]);
+}
+
+#[test]
+fn the_temperature_on_a_face_is_not_taken_for_the_time() {
+    let text = "physics = 'flow'\ngrid.points = [16]\ntime.steps = 1\n\
+                boundary.x = [{ kind = 'inflow', rho = '1 + T' }, 'outflow']";
+    assert_refused(Case::from_toml(text), &["unknown name `T`"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::watchdog::Watchdog;
 use crate::error::{Error, Result};
 use mpi::ffi;
 use mpi::traits::{AsRaw, Communicator as _};
+use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -40,6 +41,12 @@ pub(super) struct World {
     pub handle: ffi::MPI_Comm,
     pub watchdog: Watchdog,
     _universe: mpi::environment::Universe,
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Communicator").field("rank", &self.rank).field("size", &self.size).finish_non_exhaustive()
+    }
 }
 
 impl Communicator {

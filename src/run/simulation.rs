@@ -11,6 +11,7 @@ use crate::math::formula::AXES;
 use crate::physics::{Diagnostics, Equations, Settings};
 use ndarray::{Array2, Array3, ArrayView3};
 use std::collections::hash_map::{Entry, HashMap};
+use std::fmt;
 use std::mem::discriminant;
 use std::ops::{Bound, RangeBounds};
 
@@ -39,6 +40,14 @@ pub struct Reductions {
     pub rms: f64,
     /// `√mean(exp(2 f))`. For a vector, the three components' exponentials are added.
     pub rms_exp: f64,
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut shown = out.debug_struct("Simulation");
+        shown.field("case", &self.case.name).field("steps", &self.steps()).field("time", &self.time());
+        shown.finish_non_exhaustive()
+    }
 }
 
 impl Simulation {
@@ -153,10 +162,12 @@ impl Simulation {
     }
 
     /// Changes a number of the case for the steps to come, with the arguments of [`Case::set`].
+    /// Coefficient fields that come from formulas are computed again.
     ///
     /// # Errors
     /// If the value is not valid, or the key is one that shapes the simulation: a switch, the grid,
-    /// the precision, the initial state, or the choice between `time.dt` and `time.cfl`.
+    /// the precision, the initial state, the number of receivers, or the choice between `time.dt` and `time.cfl`.
+    /// The simulation then keeps its old value.
     pub fn set_parameter(&mut self, key: &str, value: &str) -> Result<()> {
         let mut case = self.case.clone();
         case.set(key, value)?;
@@ -166,20 +177,34 @@ impl Simulation {
             (case.precision != old.precision, "the precision"),
             ((case.grid(), case.ranks) != (old.grid(), old.ranks), "the grid"),
             (!case.physics.has_same_terms(&old.physics), "which terms the equations have"),
+            (case.physics.receivers().len() != old.physics.receivers().len(), "the number of receivers"),
             (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
         ];
         if let Some((_, what)) = changes.iter().find(|(changed, _)| *changed) {
             return Err(Error::input(format!("{key}: {what} cannot change during a simulation")));
         }
+        let (old, position) = (old.clone(), self.stepper.position());
+        // Some values prove bad only once the fields have them.
+        self.adopt(case, key).and_then(|()| self.settle()).or_else(|error| {
+            self.adopt(old, key)?;
+            if let Some(position) = position {
+                self.stepper.restore(position, true);
+            }
+            self.settle().and(Err(error))
+        })
+    }
+
+    /// Takes the numbers of a `case` that differs in this `key`.
+    fn adopt(&mut self, case: Case, key: &str) -> Result<()> {
         case.fill_coefficients(&mut self.stepper.fields, |own| key.to_lowercase().starts_with(&own.to_lowercase()))?;
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.pace)?;
         (self.stepper.min_dt, self.stepper.leaps.end) = (case.time.min_dt, case.time.end);
         self.case = case;
-        self.settle()
+        Ok(())
     }
 
-    /// Reduces a field, or one of the vectors `u`, `a` and `b`, over the whole grid.
+    /// Reduces a field over the whole grid, or one of MHD's vectors `u`, `a` and `b`, or any name in custom equations.
     ///
     /// # Errors
     /// If the case has no such field or vector.

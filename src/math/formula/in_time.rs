@@ -2,7 +2,7 @@
 
 use super::parse::{Varies, parse};
 use super::{Constants, Instruction};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct TimeFormula(Vec<Instruction>);
@@ -10,9 +10,6 @@ pub struct TimeFormula(Vec<Instruction>);
 impl TimeFormula {
     /// Parses a formula in `t` and `constants`.
     pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
-        if constants.contains_key("t") {
-            return Err(Error::input("`t` is the time here, so constants.t needs another name"));
-        }
         parse(text, constants, Varies::InTime).map(Self)
     }
 

@@ -2,7 +2,7 @@
 
 use super::parse::{Varies, parse};
 use super::{Constants, Instruction};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::math::Real;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,9 +11,6 @@ pub struct FaceFormula(Vec<Instruction>);
 impl FaceFormula {
     /// Parses a formula in x, y, z, t, the indices and `constants`.
     pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
-        if constants.contains_key("t") {
-            return Err(Error::input("`t` is the time here, so constants.t needs another name"));
-        }
         parse(text, constants, Varies::OnFace).map(Self)
     }
 

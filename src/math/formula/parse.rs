@@ -3,7 +3,7 @@
 use super::functions::{FUNCTIONS, RANDOM, named};
 use super::syntax::{Place, Token, tokens};
 use super::{AXES, Constants, Instruction};
-use crate::error::{Result, suggestion};
+use crate::error::{Error, Result, suggestion};
 
 /// What a formula may vary with.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +22,9 @@ pub enum Varies {
 const ON_FACE: [&str; 7] = ["x", "y", "z", "t", "index_x", "index_y", "index_z"];
 
 pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<Instruction>> {
+    if matches!(varies, Varies::InTime | Varies::OnFace) && constants.contains_key("t") {
+        return Err(Error::input("`t` is the time here, so constants.t needs another name"));
+    }
     let mut parser = Parser { constants, varies, code: Vec::new(), random_calls: 0 };
     // Where the code of each operand starts that is still to be used.
     let mut starts = Vec::new();
@@ -53,19 +56,19 @@ impl Parser<'_> {
         let lower = name.to_lowercase();
         let mut alike = self.constants.iter().filter(|(known, _)| known.eq_ignore_ascii_case(name));
         let variables = if let Varies::With(names) = self.varies { names } else { &[] };
-        // `T` is never the time.
-        let variable = variables.iter().position(|&own| own == name || (own == lower && lower != "t"));
+        // Where there are fields, `T` is never the time.
+        let among = |names: &[&str]| names.iter().position(|&own| own == name || (own == lower && lower != "t"));
         if variables.contains(&name) && self.constants.contains_key(name) {
             Err(place.error(format!("`{name}` is a variable here, so constants.{name} needs another name")))
         } else if let Some(&value) = self.constants.get(name) {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
-        } else if let Some(number) = variable {
+        } else if let Some(number) = among(variables) {
             Ok(Instruction::Coordinate(number))
         } else if lower == "t" && self.varies == Varies::InTime {
             Ok(Instruction::Coordinate(0))
-        } else if let (Varies::OnFace, Some(axis)) = (self.varies, ON_FACE.iter().position(|&axis| axis == lower)) {
+        } else if let (Varies::OnFace, Some(axis)) = (self.varies, among(&ON_FACE)) {
             Ok(Instruction::Coordinate(axis))
         } else if let Some(axis) = AXES.iter().position(|&axis| axis == lower) {
             self.require_pointwise(name, place).map(|()| Instruction::Coordinate(axis))

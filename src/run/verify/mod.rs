@@ -99,9 +99,10 @@ pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut
         check(name, subject.solution, (subject.error)(arithmetic, comm, placement)?, exact_limit);
         let spread = (subject.totals)(arithmetic, comm, placement)?;
         for (against, device) in [("the CPU", Choice::Cpu), ("a single block", first_device)] {
-            let largest = |single: Vec<f64>| spread.iter().zip(single).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
             let single = || (subject.totals)(arithmetic, &Communicator::single(), &alone(device));
-            check(name, against, comm.on_root(|| single().map(largest))?, limit);
+            // As bits, since ranks share their values as JSON, which has no NaN.
+            let bits = comm.on_root(|| Ok(largest_gap(&spread, &single()?).to_bits()))?;
+            check(name, against, f64::from_bits(bits), limit);
         }
     }
     Ok(())
@@ -127,9 +128,13 @@ fn results(mut simulation: Simulation) -> Result<State> {
     Ok([state(&simulation)?, vec![traces]].concat())
 }
 
-/// Both states are finite, or their steps would have failed.
 fn largest_difference(first: &State, second: &State) -> f64 {
-    first.iter().flatten().zip(second.iter().flatten()).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+    largest_gap(first.iter().flatten(), second.iter().flatten())
+}
+
+/// It is NaN if any value is, so that the check fails.
+fn largest_gap<'a>(first: impl IntoIterator<Item = &'a f64>, second: impl IntoIterator<Item = &'a f64>) -> f64 {
+    first.into_iter().zip(second).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
 #[cfg(test)]
@@ -137,6 +142,11 @@ mod tests {
     use super::*;
     use crate::math::lanes::Width;
     use crate::run::Options;
+
+    #[test]
+    fn a_value_that_is_not_a_number_passes_no_check() {
+        assert!(largest_gap(&[f64::NAN, 1.0], &[0.0, 3.0]).is_nan());
+    }
 
     #[test]
     fn every_simd_width_gives_the_same_bits() {
