@@ -1,7 +1,7 @@
 //! `solver completions`.
 
-use super::console::delivered;
 use crate::error::Result;
+use crate::run::stdout::delivered;
 use clap_complete::Shell;
 use std::io::{self, Write};
 

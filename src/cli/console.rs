@@ -1,7 +1,9 @@
 //! Results go to standard output; the log and errors go to standard error.
 
 use crate::comm::Communicator;
-use crate::error::{Context, Result};
+use crate::error::Result;
+use crate::run::stdout::delivered;
+use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::{ExitCode, Termination};
@@ -29,12 +31,10 @@ pub fn print_once(comm: &Communicator, text: impl Display) -> Result<()> {
     comm.on_root(|| print(text))
 }
 
-/// A reader that has closed the pipe has all that it wants.
-pub fn delivered(written: io::Result<()>) -> Result<()> {
-    match written {
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.or_system("cannot write to standard output"),
-    }
+/// Prints a report from rank 0, as JSON or for people. Every rank calls this.
+pub fn print_report(comm: &Communicator, report: &(impl Serialize + Display), is_json: bool) -> Result<()> {
+    let json = || serde_json::to_string_pretty(report).expect("a report is plain data");
+    print_once(comm, if is_json { json() } else { report.to_string() })
 }
 
 /// The exit code of a result. Rank 0 prints its error.

@@ -3,7 +3,7 @@
 use crate::case::{Input, Source};
 use crate::error::{Error, Result};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// They choose an accelerator package, or concern its messages.
 const PASSED_OVER: [&str; 10] =
@@ -26,6 +26,11 @@ pub struct ScriptArguments {
 }
 
 impl ScriptArguments {
+    /// The script of `-in`, or else the `case`.
+    pub fn source(&self, case: Option<&Path>) -> Result<Source> {
+        self.script.as_deref().map_or_else(|| Source::find(case.unwrap_or(Path::new(""))), Source::script)
+    }
+
     /// Reads a case, with these options and the `overrides` of `--set`.
     pub fn input(&self, source: Source, overrides: &[String]) -> Result<Input> {
         let pairs: Vec<_> = self.variables.chunks(2).map(<[_]>::to_vec).collect();

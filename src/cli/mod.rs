@@ -19,6 +19,7 @@ mod verify;
 use crate::comm::{self, Communicator, launcher_rank};
 use crate::error::{Error, Result};
 use crate::output::VERSION;
+use crate::run::stdout::delivered;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::process::{ExitCode, Termination};
 
@@ -76,7 +77,7 @@ pub fn main(commit: &str) -> ExitCode {
     let command = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
         Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
-        Err(help) => return alone(|| console::delivered(help.print())),
+        Err(help) => return alone(|| delivered(help.print())),
     };
     match command {
         Command::Run(arguments) => run::main(&arguments),

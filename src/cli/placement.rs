@@ -1,8 +1,8 @@
 //! The options that say how to use the machine, which several subcommands share.
 
 use crate::comm::Communicator;
+use crate::domain::Placement;
 use crate::error::Result;
-use crate::grid::Placement;
 use crate::run::{Halo, Options};
 use std::time::Duration;
 

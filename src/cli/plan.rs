@@ -1,9 +1,9 @@
 //! `solver plan`.
 
-use super::console::print_once;
+use super::console::print_report;
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
-use crate::case::{Input, Source};
+use crate::case::Input;
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
 use crate::run::plan::{Cluster, Plan, measured};
@@ -64,7 +64,7 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
-    let &Arguments { ranks, devices_per_rank, ranks_per_node, cards_per_node, .. } = arguments;
+    let &Arguments { ranks, devices_per_rank, ranks_per_node, cards_per_node, json, .. } = arguments;
     if ranks.max(ranks_per_node) * devices_per_rank > MOST_DEVICES {
         return Err(Error::input(format!("a plan may have at most {MOST_DEVICES} devices")));
     }
@@ -74,15 +74,16 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         )));
     }
     let placement = arguments.placement.apply(comm)?;
-    let named = || Source::find(&arguments.case.clone().unwrap_or_default());
-    let source = comm.on_root(|| arguments.lammps.script.as_deref().map_or_else(named, Source::script))?;
+    let source = comm.on_root(|| arguments.lammps.source(arguments.case.as_deref()))?;
     let case = match comm.agree(arguments.lammps.input(source, &arguments.overrides))? {
         Input::Grid(case) => comm.agree(case.check_files()).map(|()| *case)?,
         _ if arguments.measure => {
             return Err(Error::input("--measure is for grids; `solver bench lj` times molecular dynamics"));
         }
-        Input::Particles(script) => return show(arguments, comm, md::plan(&script, comm, ranks, devices_per_rank)?),
-        Input::Amoeba(recipe) => return show(arguments, comm, amoeba::plan(&recipe, ranks, devices_per_rank)?),
+        Input::Particles(script) => {
+            return print_report(comm, &md::plan(&script, comm, ranks, devices_per_rank)?, json);
+        }
+        Input::Amoeba(recipe) => return print_report(comm, &amoeba::plan(&recipe, ranks, devices_per_rank)?, json),
     };
     case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let given = Cluster {
@@ -97,10 +98,5 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         overlap: placement.overlap,
     };
     let plan = Plan::new(&case, if arguments.measure { measured(&case, given, comm, &placement)? } else { given })?;
-    show(arguments, comm, plan)
-}
-
-fn show(arguments: &Arguments, comm: &Communicator, plan: impl serde::Serialize + std::fmt::Display) -> Result<()> {
-    let json = || serde_json::to_string_pretty(&plan).expect("a plan is plain data");
-    print_once(comm, if arguments.json { json() } else { plan.to_string() })
+    print_report(comm, &plan, json)
 }

@@ -2,7 +2,7 @@
 
 use super::console::print;
 use super::lammps::ScriptArguments;
-use crate::case::{Input, Source};
+use crate::case::Input;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::Request;
@@ -118,9 +118,7 @@ pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
 
 impl Arguments {
     fn campaign(&self) -> Result<Campaign> {
-        let named = || Source::find(&self.case.clone().unwrap_or_default());
-        let case =
-            self.lammps.input(self.lammps.script.as_deref().map_or_else(named, Source::script)?, &self.overrides)?;
+        let case = self.lammps.input(self.lammps.source(self.case.as_deref())?, &self.overrides)?;
         let name = match &case {
             Input::Grid(case) => {
                 case.warnings.iter().for_each(|warning| warn!("{warning}"));

@@ -1,28 +1,9 @@
 //! Checked, timed exchanges of a pattern, through the transport that halos take.
 
-use super::{Communicator, End, Exchange, Operation, Route, Side, Site, Transfer};
+use super::{Communicator, End, Exchange, Operation, Port, Route, Site, Transfer};
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::{Error, Result};
 use std::time::Instant;
-
-/// The first half of its buffer is sent, and the second received.
-struct Post {
-    device: Device,
-    stream: Stream,
-    buffer: Buffer,
-}
-
-impl Side for Post {
-    fn device(&self) -> &Device {
-        &self.device
-    }
-    fn stream(&self) -> &Stream {
-        &self.stream
-    }
-    fn buffer(&self) -> &Buffer {
-        &self.buffer
-    }
-}
 
 /// The ranks that one rank sends to and receives from.
 #[derive(Clone, Copy)]
@@ -68,10 +49,10 @@ impl Probe<'_> {
         let half = |n: usize| Window::packed(extent).moved([n * bytes, 0, 0]);
         let pattern = |rank: usize| (0..bytes).map(|n| (n + n / 251 + 7 * rank) as u8).collect::<Vec<_>>();
         let set_up = || {
-            let post =
-                Post { device: device.clone(), stream: Stream::new(device)?, buffer: Buffer::on(device, 2 * bytes)? };
-            post.stream.fill(&post.buffer, 0)?;
-            post.stream.upload((&post.buffer, half(0)), &pattern(comm.rank()), extent)?;
+            // The first half of the buffer is sent, and the second received.
+            let (stream, buffer) = (Stream::new(device)?, Buffer::on(device, 2 * bytes)?);
+            stream.fill(&buffer, 0)?;
+            stream.upload((&buffer, half(0)), &pattern(comm.rank()), extent)?;
             let here = |n| End::Here(Site { block: 0, window: half(n) });
             let transfers = partners.iter().flat_map(|&Partners { to, from }| {
                 [
@@ -79,24 +60,22 @@ impl Probe<'_> {
                     Transfer { from: End::Rank(from), to: here(1), extent },
                 ]
             });
-            let posts = [post];
-            Ok((Exchange::new(comm, &posts, &transfers.collect::<Vec<_>>(), route)?, posts))
+            let exchange =
+                Exchange::new(comm, &[Port(device, &stream, &buffer)], &transfers.collect::<Vec<_>>(), route)?;
+            Ok((exchange, stream, buffer))
         };
-        let (mut exchange, posts) = comm.agree(set_up())?;
-        let Post { stream, buffer, .. } = &posts[0];
+        let (mut exchange, stream, buffer) = comm.agree(set_up())?;
         let mut once = || {
             comm.barrier();
             let start = Instant::now();
-            exchange.mark(0, stream)?;
-            exchange.start(&posts)?;
-            exchange.finish(&posts)?;
+            exchange.run(&[Port(device, &stream, &buffer)])?;
             stream.synchronize().map(|()| start.elapsed().as_nanos() as i64)
         };
         // The first exchange sets up connections and registers memory.
         let mut times = comm.or_abort((0..=trials).map(|_| once()).collect::<Result<Vec<_>>>())?.split_off(1);
 
         let mut received = vec![0; bytes];
-        comm.agree(stream.download(&mut received, (buffer, half(1)), extent).and_then(|()| match partners {
+        comm.agree(stream.download(&mut received, (&buffer, half(1)), extent).and_then(|()| match partners {
             Some(Partners { from, .. }) if received != pattern(from) => {
                 Err(Error::system(format!("a {} message from rank {from} arrived with other bytes", route.name())))
             }

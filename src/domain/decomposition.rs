@@ -1,6 +1,8 @@
 //! The cut of a domain into blocks, and the halos between them.
 
 use super::{Arrangement, Global, Load, Local, Region, Roster, Wanted};
+use crate::comm::{End, Site};
+use crate::device::Window;
 use crate::error::Result;
 use std::ops::Range;
 
@@ -98,6 +100,26 @@ impl Decomposition {
     /// A rank's box, whichever axes are cut.
     pub fn slab(&self, rank: usize) -> Region<Global> {
         self.span(self.blocks_of(rank))
+    }
+
+    /// The size of the largest block.
+    pub fn largest_block(&self) -> [usize; 3] {
+        self.load.part(self.arrangement.blocks)
+    }
+
+    /// The pairs of blocks of which `rank` has one or both, in an order that all ranks share.
+    pub fn pairs_of(&self, rank: usize) -> impl Iterator<Item = (usize, usize)> {
+        let own = self.blocks_of(rank);
+        let partners = move |block| if own.contains(&block) { 0..self.blocks() } else { own.clone() };
+        (0..self.blocks()).flat_map(move |from| partners(from).map(move |to| (from, to)))
+    }
+
+    /// A box of `block` as one end of a transfer, for a `rank` whose blocks are the sides from `first` on.
+    pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> End {
+        match self.rank_of(block) {
+            owner if owner == rank => End::Here(Site { block: first + block - self.first_block[rank], window }),
+            owner => End::Rank(owner),
+        }
     }
 
     /// Along these axes a block has neighbours; along the others it fills its ghosts itself.

@@ -8,7 +8,7 @@ use crate::device::{Device, Gpu, discover};
 use crate::error::Result;
 use crate::math::lanes::Width;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// How to use the machine. Nothing here changes a result.
@@ -58,6 +58,15 @@ impl Machine {
         let seats = comm.all_gather(Seat { host: host::name(), devices: devices.iter().map(name).collect(), threads });
         let (route, reason_for_route) = Route::choose(comm, &devices, placement.route)?;
         Ok(Self { comm: comm.clone(), placement: placement.clone(), devices, team, seats, route, reason_for_route })
+    }
+
+    pub fn hosts(&self) -> usize {
+        self.seats.iter().map(|seat| &seat.host).collect::<HashSet<_>>().len()
+    }
+
+    /// Of all ranks.
+    pub fn blocks(&self) -> usize {
+        self.seats.iter().map(|seat| seat.devices.len()).sum()
     }
 
     pub fn roster(&self) -> Roster {

@@ -4,7 +4,7 @@ use super::layout::Layout;
 use super::overlap::Part;
 use super::reduce::{Limbs, MOST_TERMS};
 use super::status::Words;
-use crate::comm::{Exchange, Side};
+use crate::comm::{Port, Side};
 use crate::device::{Buffer, Device, Event, Stream, Window};
 use crate::domain::{Global, Local, Region};
 use crate::error::Result;
@@ -169,6 +169,11 @@ impl Block {
         self.stream.copy((self.array(to.0), target), (self.array(from.0), source), extent)
     }
 
+    /// Another buffer on its device, as the end of an exchange.
+    pub fn port<'a>(&'a self, buffer: &'a Buffer) -> Port<'a> {
+        Port(&self.device, &self.stream, buffer)
+    }
+
     /// A copy of the `items` on the block's device.
     pub fn buffer_of<T: bytemuck::Pod>(&self, items: &[T]) -> Result<Buffer> {
         let (buffer, extent) = (Buffer::on(&self.device, size_of_val(items).max(1))?, [size_of_val(items), 1, 1]);
@@ -194,30 +199,6 @@ impl Block {
             self.stream.fill(&self.status, 0)?;
         }
         Ok(words)
-    }
-}
-
-/// Another buffer on a block's device, as the end of an exchange.
-pub struct Annex<'a>(pub &'a Block, pub &'a Buffer);
-
-impl Side for Annex<'_> {
-    fn device(&self) -> &Device {
-        &self.0.device
-    }
-    fn stream(&self) -> &Stream {
-        &self.0.stream
-    }
-    fn buffer(&self) -> &Buffer {
-        self.1
-    }
-}
-
-impl Annex<'_> {
-    /// Makes an exchange among `all`, after the work that their blocks have queued and before any more.
-    pub fn exchange(all: &[Self], exchange: &mut Exchange) -> Result<()> {
-        all.iter().enumerate().try_for_each(|(number, own)| exchange.mark(number, own.stream()))?;
-        exchange.start(all)?;
-        exchange.finish(all).map(drop)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::block::Block;
 use super::status::{Status, Words};
 use super::{Geometry, Machine, Shape, footprint};
-use crate::comm::{End, Exchange, Operation, Site, Transfer};
+use crate::comm::{Exchange, Operation, Transfer};
 use crate::device::{Gpu, timeline};
 use crate::domain::{Decomposition, Local, Region, Wanted};
 use crate::error::Result;
@@ -60,15 +60,8 @@ impl Fields {
         if !std::mem::take(&mut self.stale) {
             return Ok(());
         }
-        let mut refresh = || {
-            for (number, block) in self.blocks.iter().enumerate() {
-                block.wrap([true; 3])?;
-                self.exchange.mark(number, &block.stream)?;
-            }
-            self.exchange.start(&self.blocks)?;
-            self.exchange.finish(&self.blocks).map(drop)
-        };
-        self.machine.comm.or_abort(refresh())
+        let wrapped = self.blocks.iter().try_for_each(|block| block.wrap([true; 3]));
+        self.machine.comm.or_abort(wrapped.and_then(|()| self.exchange.run(&self.blocks)))
     }
 
     /// Waits for this rank's devices, and takes what their sweeps reported.
@@ -111,22 +104,12 @@ fn allocate(
 
 fn exchange(machine: &Machine, cut: &Decomposition, blocks: &[Block], fields: Range<usize>) -> Result<Exchange> {
     let (rank, shape) = (machine.comm.rank(), blocks[0].layout.shape);
-    let own = cut.blocks_of(rank);
-    let ends = |number: usize, region: &Region<Local>| {
-        let end = |(window, extent)| {
-            let here = own.contains(&number).then(|| End::Here(Site { block: number - own.start, window }));
-            (here.unwrap_or(End::Rank(cut.rank_of(number))), extent)
-        };
-        footprint::layout(cut, shape, number)
-            .halo_windows(fields.clone(), region)
-            .into_iter()
-            .map(end)
-            .collect::<Vec<_>>()
+    let ends = |block: usize, region: &Region<Local>| {
+        let windows = footprint::layout(cut, shape, block).halo_windows(fields.clone(), region);
+        windows.into_iter().map(move |(window, extent)| (cut.end(rank, 0, block, window), extent))
     };
-    let pairs = cut
-        .halos_of(rank)
-        .into_iter()
-        .flat_map(|halo| ends(halo.from, &halo.source).into_iter().zip(ends(halo.to, &halo.target)));
+    let pairs =
+        cut.halos_of(rank).into_iter().flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));
     let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
     Exchange::new(&machine.comm, blocks, &transfers, machine.route)
 }
@@ -135,7 +118,7 @@ fn exchange(machine: &Machine, cut: &Decomposition, blocks: &[Block], fields: Ra
 mod tests {
     use super::*;
     use crate::comm::{Communicator, Side};
-    use crate::grid::Placement;
+    use crate::domain::Placement;
     use crate::math::Precision;
     use ndarray::Array3;
 

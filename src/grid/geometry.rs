@@ -85,6 +85,11 @@ impl Geometry {
         self.spacings().reduce(f64::min).unwrap_or(self.spacing[0])
     }
 
+    /// Over the axes that arrays have.
+    pub fn cell_volume(&self) -> f64 {
+        self.spacing[..self.dimensions].iter().product()
+    }
+
     pub fn count(&self) -> usize {
         self.points.iter().product()
     }

@@ -29,7 +29,6 @@ mod sweep;
 mod traced;
 mod walls;
 
-pub use crate::domain::{Machine, Placement, Seat};
 pub use average::Pooling;
 pub use cpu::Interpreted;
 pub use fields::Fields;
@@ -47,3 +46,5 @@ pub use stepper::{Clock, Model, Pace, Position, Step, Stepper, Timers};
 pub use sweep::Program;
 pub use traced::Traced;
 pub use walls::Wall;
+
+use crate::domain::Machine;

@@ -5,9 +5,9 @@
 //! now lie opposite from the blocks at the other end, and interpolates its ghosts there. Only true points of x and y are
 //! read, so the result depends neither on the cut nor on what the ghosts held.
 
-use super::block::{Annex, Block};
+use super::block::Block;
 use super::{Fields, Parameters, Pass, Point, gpu};
-use crate::comm::{End, Exchange, Site, Transfer};
+use crate::comm::{Exchange, Transfer};
 use crate::device::{Buffer, Kernel, Window};
 use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
@@ -118,8 +118,7 @@ impl Seam {
         assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
         let own = cut.blocks_of(machine.comm.rank());
         let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &gpu::seam::source(*shape)))?;
-        let partners = |block| if own.contains(&block) { 0..cut.blocks() } else { own.clone() };
-        let pairs = (0..cut.blocks()).flat_map(|from| partners(from).map(move |to| (from, to)));
+        let pairs = cut.pairs_of(machine.comm.rank());
         let faces = |&Link { from, to, end }: &Link| {
             let is_level = cut.block(from).start[2] == cut.block(to).start[2];
             from != to && is_level && is_at(cut, from, end) && is_at(cut, to, 1 - end)
@@ -129,7 +128,7 @@ impl Seam {
             let is_outer = is_at(cut, number, 0) || is_at(cut, number, 1);
             Buffer::on(&block.device, if is_outer { 2 * cut.load.points[1] * row_bytes(fields, number) } else { 1 })
         };
-        let strips = machine.comm.agree(blocks.iter().zip(own.clone()).map(strip).collect())?;
+        let strips = machine.comm.agree(blocks.iter().zip(own).map(strip).collect())?;
         let exchange = machine.comm.agree(Exchange::new(&machine.comm, blocks, &[], machine.route))?;
         Ok(Self { slot, strips, kernels, links, active: Vec::new(), exchange })
     }
@@ -201,7 +200,7 @@ impl Seam {
         if self.links.is_empty() {
             return Ok(());
         }
-        let (own, period) = (cut.blocks_of(machine.comm.rank()), cut.load.points[1]);
+        let (rank, period) = (machine.comm.rank(), cut.load.points[1]);
         let is_needed = |link: &Link| {
             let (held, wanted) = (cut.block(link.from), cut.block(link.to).grown(cut.ghosts));
             let gap = held.start[1] - wanted.start[1] - lowest_taps[link.end];
@@ -212,13 +211,9 @@ impl Seam {
             let (held, row) = (cut.block(from), row_bytes(fields, from));
             let extent = [held.size()[1] * row, 1, 1];
             let window = Window::packed(extent).moved([(end * period + held.start[1] as usize) * row, 0, 0]);
-            let at = |block: usize| match own.contains(&block) {
-                true => End::Here(Site { block: block - own.start, window }),
-                false => End::Rank(cut.rank_of(block)),
-            };
-            Transfer { from: at(from), to: at(to), extent }
+            Transfer { from: cut.end(rank, 0, from, window), to: cut.end(rank, 0, to, window), extent }
         };
-        let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| Annex(block, strip)).collect();
+        let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| block.port(strip)).collect();
         let needed = self.links.iter().copied().filter(is_needed);
         if !needed.clone().eq(self.active.iter().copied()) {
             self.active = needed.collect();
@@ -226,7 +221,7 @@ impl Seam {
             blocks.iter().try_for_each(|block| block.stream.synchronize())?;
             self.exchange.redirect(&strips, &self.active.iter().map(transfer).collect::<Vec<_>>(), machine.route)?;
         }
-        Annex::exchange(&strips, &mut self.exchange)
+        self.exchange.run(&strips)
     }
 }
 

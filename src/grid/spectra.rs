@@ -5,12 +5,12 @@
 //! theorem that sums the spectra of its layers. A row of y is whole on one block, and rows are added in order, so the
 //! sums do not depend on the layout.
 
-use super::block::{Annex, Block};
+use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
 use super::sample::POINTS_PER_PIECE;
 use super::sheared_waves::{ShearedWaves, sheared_offset};
 use super::{Fields, Geometry, Lattice, Parameters, Term, Traced, View, gpu};
-use crate::comm::{End, Exchange, Operation, Site, Transfer};
+use crate::comm::{Exchange, Operation, Port, Transfer};
 use crate::device::{Buffer, Kernel, Window};
 use crate::domain::fft::{Fft, LONGEST, good_length};
 use crate::domain::{Decomposition, Global, Region};
@@ -79,7 +79,7 @@ impl Shells {
     /// A bound on what a [`Spectrometer`] takes of a block's device, its messages included.
     pub fn bytes_per_block(&self, cut: &Decomposition, precision: Precision) -> usize {
         let share = |axis: usize| self.points[axis].div_ceil(cut.blocks()) * self.points[0] * self.points[3 - axis];
-        let values = cut.load.part(cut.arrangement.blocks).iter().product::<usize>();
+        let values = cut.largest_block().iter().product::<usize>();
         let (mesh, spectrum) = (share(2), if cut.blocks() > 1 { share(1) } else { 0 });
         let messages = if cut.ranks() > 1 { values + 3 * mesh + 2 * spectrum } else { 0 };
         2 * precision.bytes() * (values + mesh + spectrum + messages)
@@ -167,8 +167,7 @@ impl Spectrometer {
             });
             machine.comm.or_abort(added)?;
         }
-        let cell_volume: f64 = geometry.spacing[..geometry.dimensions].iter().product();
-        let scale = cell_volume / points.iter().product::<usize>() as f64;
+        let scale = geometry.cell_volume() / points.iter().product::<usize>() as f64;
         // All ranks but the owner of a row add 0.
         by_row.iter_mut().for_each(|sums| machine.comm.all_reduce(bytemuck::cast_slice_mut(sums), Operation::Sum));
         let total = |sums: &Vec<f64>, shell: usize| scale * sums[shell..].iter().step_by(count).sum::<f64>();
@@ -187,7 +186,7 @@ impl Spectrometer {
                 None => evaluate::<F>(view, block, &self.parts[part].terms, values)?,
             }
         }
-        Annex::exchange(&sites(blocks, &self.values, &self.fft), &mut self.exchange)?;
+        self.exchange.run(&sites(blocks, &self.values, &self.fft))?;
         self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
     }
 
@@ -251,25 +250,21 @@ fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Wind
 }
 
 /// Each block's values, and then each block's mesh.
-fn sites<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Annex<'a>> {
+fn sites<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Port<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
-    blocks.iter().cycle().zip(buffers).map(|(block, buffer)| Annex(block, buffer)).collect()
+    blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.port(buffer)).collect()
 }
 
 /// Those of this rank, among the [`sites`].
 fn transfers(Fields { cut, machine, shape, .. }: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
-    let (own, element) = (cut.blocks_of(machine.comm.rank()), 2 * shape.precision.bytes());
-    let end = |block: usize, first_site: usize, window| match own.contains(&block) {
-        true => End::Here(Site { block: first_site + block - own.start, window }),
-        false => End::Rank(cut.rank_of(block)),
-    };
+    let (rank, element) = (machine.comm.rank(), 2 * shape.precision.bytes());
+    let first_mesh = cut.blocks_of(rank).len();
     let transfer = |(from, to): (usize, usize)| {
         let (held, planes) = (cut.block(from), fft.planes(to));
         let mesh = Region::sized([0, 0, planes.start], [points[0], points[1], planes.len()]);
         let common = held.intersection(&mesh)?;
         let [(source, extent), (target, _)] = [held, mesh].map(|whole| place(&common, &whole, element));
-        Some(Transfer { from: end(from, 0, source), to: end(to, own.len(), target), extent })
+        Some(Transfer { from: cut.end(rank, 0, from, source), to: cut.end(rank, first_mesh, to, target), extent })
     };
-    let partners = |block| if own.contains(&block) { 0..cut.blocks() } else { own.clone() };
-    (0..cut.blocks()).flat_map(|from| partners(from).map(move |to| (from, to))).filter_map(transfer).collect()
+    cut.pairs_of(rank).filter_map(transfer).collect()
 }

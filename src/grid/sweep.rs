@@ -76,7 +76,7 @@ impl Sweeps {
             "a pass must fit its fields"
         );
         let team = &fields.machine.team;
-        let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
+        let usual_size = fields.cut.largest_block();
         let kernels =
             fields.per_gpu(|block, gpu| SweepKernels::tuned(gpu, (block, usual_size), &traced, idle, team))?;
         let seam = slide.map(|slot| Seam::new(fields, slot)).transpose()?;

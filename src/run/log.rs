@@ -1,14 +1,16 @@
 //! The lines that open and close a run's log.
 
 use super::Simulation;
-use super::summary::{Layout, Memory, Spread, Summary};
+use super::ending::Spread;
+use super::summary::{Layout, Memory, Summary};
 use crate::device::selection::Request;
+use crate::domain::Machine;
 use crate::math::formula::AXES;
 use crate::output::{PROGRAM, VERSION};
 use bytesize::ByteSize;
 use tracing::{debug, info, warn};
 
-/// Further ranks are listed at the level `debug`, and in the summary.
+/// Further ranks are listed only at the level `debug`, and in JSON.
 pub const RANKS_LISTED: usize = 16;
 
 pub fn opening(simulation: &Simulation) {
@@ -35,15 +37,20 @@ pub fn opening(simulation: &Simulation) {
         let line = format!("rank {rank} on {}: {devices}; {threads}; {share}", seat.host);
         if rank < RANKS_LISTED { info!("{line}") } else { debug!("{line}") }
     }
-    if fields.machine.has_gpu() && layout.ranks > 1 {
-        info!("halos are {}: {}", layout.halo, fields.machine.reason_for_route);
-    }
-    if fields.machine.placement.devices == Request::Auto && !fields.machine.has_gpu() {
-        info!("no GPU was found, so the CPU is used");
-    }
+    choices(&fields.machine);
     info!("memory: {} on the fullest device", ByteSize(Memory::fullest_device(fields)));
 
     case.warnings.iter().for_each(|warning| warn!("{warning}"));
+}
+
+/// What was chosen for the user.
+pub fn choices(machine: &Machine) {
+    if machine.has_gpu() && machine.seats.len() > 1 {
+        info!("halos are {}: {}", machine.route.name(), machine.reason_for_route);
+    }
+    if machine.placement.devices == Request::Auto && !machine.has_gpu() {
+        info!("no GPU was found, so the CPU is used");
+    }
 }
 
 pub fn kernel(simulation: &Simulation) {

@@ -1,8 +1,8 @@
 //! How a simulation uses the machine.
 
 use crate::comm::Route;
+use crate::domain::Placement;
 use crate::error::{Error, Result};
-use crate::grid::Placement;
 use std::str::FromStr;
 
 /// More threads than any node has cores can only be a slip.

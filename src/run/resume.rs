@@ -1,5 +1,6 @@
-//! What `--resume` makes of an output folder.
+//! What `--resume` makes of the output folder of a job on a grid.
 
+use super::resumed::Resumed;
 use super::schedule::Moment;
 use super::summary::Layout;
 use crate::case::Case;
@@ -10,7 +11,6 @@ use crate::output::checkpoint::{Change, Checkpoint, Search};
 use crate::output::{Destination, Rewind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::path::PathBuf;
 
 pub enum Start {
     Afresh,
@@ -23,16 +23,8 @@ pub struct Resumption {
     pub checkpoint: Checkpoint,
     /// Of the case, in this job and all earlier ones.
     pub changes: Vec<Change>,
-    skipped: Vec<String>,
+    pub resumed: Resumed,
     earlier: EarlierJob,
-}
-
-/// What the summary says of a resumed job.
-#[derive(Serialize)]
-pub struct Resumed {
-    step: u64,
-    checkpoint: PathBuf,
-    skipped: Vec<String>,
 }
 
 /// From the summary of the last job, unless that was killed.
@@ -70,7 +62,8 @@ impl Start {
         }
         let Some(checkpoint) = found else { return Ok(Self::Afresh) };
         let changes = checkpoint.header.changes.iter().cloned().chain(changes).collect();
-        Ok(Self::From(Box::new(Resumption { checkpoint, changes, skipped, earlier })))
+        let resumed = Resumed { step: checkpoint.step(), checkpoint: checkpoint.path.clone(), skipped };
+        Ok(Self::From(Box::new(Resumption { checkpoint, changes, resumed, earlier })))
     }
 }
 
@@ -96,21 +89,7 @@ impl Resumption {
     }
 
     pub fn log(&self) {
-        self.skipped.iter().for_each(|damage| tracing::warn!("skipping {damage}"));
-        let Clock { step, time, .. } = self.checkpoint.header.position.clock;
-        tracing::info!("resuming at step {step}, time {time}, from {}", self.checkpoint.path.display());
-        let shown = |value: &Option<Value>| value.as_ref().map_or("nothing".into(), Value::to_string);
-        for Change { key, from, to, .. } in self.new_changes() {
-            tracing::info!("{key} changes from {:.100} to {:.100}", shown(from), shown(to));
-        }
-    }
-
-    pub fn summary(&self) -> Resumed {
-        Resumed {
-            step: self.checkpoint.step(),
-            checkpoint: self.checkpoint.path.clone(),
-            skipped: self.skipped.clone(),
-        }
+        self.resumed.log(self.checkpoint.header.position.clock.time, self.new_changes());
     }
 
     /// The changes of the case, and those of the layout, which only summaries hand on.

@@ -1,9 +1,10 @@
 //! The reasons to stop a job early, and how all ranks come to act on one at the same step.
 
-use super::deadline::Deadline;
+use super::deadline::{self, Deadline};
 use crate::comm::{Communicator, HeldSignals, Operation};
+use crate::domain::Machine;
 use crate::error::{Context, Error, Result};
-use crate::output::Folder;
+use crate::output::{Destination, Earlier, Folder};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::low_level::emulate_default_handler;
 use std::sync::{Arc, OnceLock};
@@ -76,12 +77,38 @@ impl Signals {
     fn received(&self) -> Option<Reason> {
         self.0.get().map(|(reason, _)| *reason)
     }
+}
 
-    /// For a job that is about to destroy something: the user may be taking the command back.
-    pub(super) fn check_none(&self) -> Result<()> {
+/// What may end a job before its run has finished. It applies only to a job that has a folder.
+pub struct Limits {
+    /// When the process began.
+    pub started: Instant,
+    pub walltime: Option<Duration>,
+    pub signals: Signals,
+}
+
+impl Limits {
+    /// For a job that is about to destroy earlier results: a signal may be the user taking the command back.
+    /// Every rank calls this.
+    pub(super) fn check_overwrite(&self, comm: &Communicator, destination: &Destination) -> Result<()> {
+        if destination.earlier != Earlier::Overwrite {
+            return Ok(());
+        }
         let refusal =
             |reason: Reason| Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()));
-        self.received().map(refusal).map_or(Ok(()), Err)
+        comm.agree(self.signals.received().map(refusal).map_or(Ok(()), Err))
+    }
+
+    /// For a job whose checkpoints take `bytes_per_host`.
+    fn deadline(&self, bytes_per_host: f64) -> Option<Deadline> {
+        let (end, source) = match self.walltime {
+            Some(walltime) => (self.started + walltime, "--walltime"),
+            None => (deadline::left_under_slurm().map(|left| Instant::now() + left)?, "SLURM"),
+        };
+        let now = Instant::now();
+        let left = Duration::from_secs(end.saturating_duration_since(now).as_secs());
+        tracing::info!("time limit: {} from now, set by {source}", humantime::format_duration(left));
+        Some(Deadline::new(now, end, bytes_per_host))
     }
 }
 
@@ -104,8 +131,11 @@ pub struct Lookout<'a> {
 }
 
 impl<'a> Lookout<'a> {
-    pub fn new(comm: &Communicator, signals: &Signals, folder: Option<&'a Folder>, deadline: Option<Deadline>) -> Self {
-        Self { comm: comm.clone(), signals: signals.clone(), folder, deadline, folder_seen: None }
+    /// A checkpoint has about so many `bytes`.
+    pub fn new(machine: &Machine, limits: &Limits, folder: Option<&'a Folder>, bytes: f64) -> Self {
+        let watches_time = machine.comm.rank() == 0 && folder.is_some();
+        let deadline = watches_time.then(|| limits.deadline(bytes / machine.hosts() as f64)).flatten();
+        Self { comm: machine.comm.clone(), signals: limits.signals.clone(), folder, deadline, folder_seen: None }
     }
 
     /// The latest `steps` took `took`, and checkpoints have taken up to `checkpoint_time`.

@@ -2,30 +2,25 @@
 
 use super::Simulation;
 use super::arrays::Arrays;
+use super::ending::{Spread, Status, as_map, host_bytes};
 use super::recorder::Recorder;
-use super::resume::{Resumed, Resumption};
+use super::resume::Resumption;
+use super::resumed::Resumed;
 use super::stop::Reason;
-use crate::device::host;
+use crate::domain::Seat;
 use crate::error::Result;
 use crate::grid::footprint::Footprint;
-use crate::grid::{Fields, Seat, Timers};
+use crate::grid::{Fields, Timers};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use crate::output::checkpoint::Change;
-use crate::output::{PROGRAM, VERSION};
-use serde::{Serialize, Serializer};
-use std::collections::BTreeSet;
+use serde::Serialize;
 use std::time::Duration;
 
 #[derive(Serialize)]
 pub struct Summary {
-    program: &'static str,
-    version: &'static str,
-    status: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    #[serde(rename = "stopped_by", skip_serializing_if = "Option::is_none")]
-    pub stop: Option<Reason>,
+    #[serde(flatten)]
+    pub status: Status,
     case: String,
     physics: &'static str,
     precision: Precision,
@@ -81,14 +76,6 @@ pub struct Memory {
     host_bytes: u64,
 }
 
-/// Over the ranks.
-#[derive(Serialize)]
-pub struct Spread {
-    min: f64,
-    pub mean: f64,
-    pub max: f64,
-}
-
 impl Summary {
     /// Every rank calls this.
     pub fn gather(
@@ -100,7 +87,7 @@ impl Summary {
     ) -> Self {
         let (case, stepper) = (&simulation.case, &simulation.stepper);
         let (comm, geometry) = (&stepper.fields.machine.comm, case.geometry);
-        let spread = |own: Duration| Spread::of(&comm.all_gather(own.as_secs_f64()));
+        let spread = |own: Duration| Spread::gather(comm, own);
         let Timers { stepping, halo_wait, agreement } = stepper.timers;
         let phases = [
             ("start_up", start_up),
@@ -116,18 +103,9 @@ impl Summary {
             points_per_second: geometry.count() as f64 / seconds,
             nanoseconds_per_point: 1e9 * seconds / geometry.count() as f64,
         });
-        let host_bytes = comm.all_gather(host::peak_memory()).into_iter().max().unwrap_or(0);
         let layout = Layout::of(&stepper.fields);
         Self {
-            program: PROGRAM,
-            version: VERSION,
-            status: match outcome {
-                Ok(None) => "finished",
-                Ok(Some(_)) => "stopped",
-                Err(_) => "failed",
-            },
-            stop: outcome.clone().unwrap_or(None),
-            error: outcome.as_ref().err().map(ToString::to_string),
+            status: Status::of(outcome),
             case: case.name.clone(),
             physics: case.physics.name(),
             precision: case.precision,
@@ -135,7 +113,7 @@ impl Summary {
             steps: stepper.clock.step,
             time: stepper.clock.time,
             dt: stepper.clock.dt,
-            resumed: resumption.map(Resumption::summary),
+            resumed: resumption.map(|resumption| resumption.resumed.clone()),
             changes: resumption.map_or(Vec::new(), |resumption| resumption.all_changes(&layout)),
             checkpoint_seconds: recorder
                 .arrays
@@ -148,7 +126,7 @@ impl Summary {
             layout,
             kernel: stepper.kernel(),
             phases: phases.map(|(name, own)| (name, spread(own))).into(),
-            memory: Memory { device_bytes: Memory::fullest_device(&stepper.fields), host_bytes },
+            memory: Memory { device_bytes: Memory::fullest_device(&stepper.fields), host_bytes: host_bytes(comm) },
             diagnostics: recorder.tables.latest.clone(),
         }
     }
@@ -158,7 +136,7 @@ impl Layout {
     pub fn of(Fields { machine, cut, geometry, .. }: &Fields) -> Self {
         Self {
             ranks: cut.ranks(),
-            hosts: machine.seats.iter().map(|seat| &seat.host).collect::<BTreeSet<_>>().len(),
+            hosts: machine.hosts(),
             blocks: cut.blocks(),
             cut_axis: AXES[cut.axis],
             rank_grid: cut.arrangement.ranks[..geometry.dimensions].to_vec(),
@@ -175,15 +153,4 @@ impl Memory {
         let footprints = (0..cut.blocks()).map(|block| Footprint::of(cut, *shape, block));
         footprints.map(|block| (block.arrays + block.messages) as u64).max().unwrap_or(0)
     }
-}
-
-impl Spread {
-    pub fn of(values: &[f64]) -> Self {
-        let fold = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(values[0], pick);
-        Self { min: fold(f64::min), mean: values.iter().sum::<f64>() / values.len() as f64, max: fold(f64::max) }
-    }
-}
-
-pub fn as_map<S: Serializer>(pairs: &[(impl Serialize, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }

@@ -45,6 +45,21 @@ pub trait Side {
     fn buffer(&self) -> &Buffer;
 }
 
+/// A side that borrows its parts.
+pub struct Port<'a>(pub &'a Device, pub &'a Stream, pub &'a Buffer);
+
+impl Side for Port<'_> {
+    fn device(&self) -> &Device {
+        self.0
+    }
+    fn stream(&self) -> &Stream {
+        self.1
+    }
+    fn buffer(&self) -> &Buffer {
+        self.2
+    }
+}
+
 /// Two events on a block's stream.
 struct Marks {
     /// Its outgoing data is written, and nothing reads its ghosts any more.
@@ -104,6 +119,13 @@ impl Exchange {
 
     pub fn is_empty(&self) -> bool {
         self.local.is_empty() && self.remote.is_empty()
+    }
+
+    /// A whole exchange, after the work that the sides have queued and before any more.
+    pub fn run(&mut self, sides: &[impl Side]) -> Result<()> {
+        sides.iter().enumerate().try_for_each(|(block, side)| self.mark(block, side.stream()))?;
+        self.start(sides)?;
+        self.finish(sides).map(drop)
     }
 
     /// Says that everything `block` sends is queued on its `stream`.

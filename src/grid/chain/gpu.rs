@@ -103,7 +103,7 @@ impl Kernels {
         idle: &Parameters,
     ) -> Result<Self> {
         let (shape, pitch, team) = (fields.shape, block.layout.pitch, &fields.machine.team);
-        let usual_size = fields.cut.load.part(fields.cut.arrangement.blocks);
+        let usual_size = fields.cut.largest_block();
         let choose = |axis: usize| {
             let staged = links.iter().filter(|link| link.axis == axis && link.stages.len() > 1);
             let Some(link) = staged.clone().next() else { return Ok(None) };

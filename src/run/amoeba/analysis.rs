@@ -8,7 +8,7 @@ use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::particles::{Arithmetic, Tally};
 use crate::physics::amoeba::{self, Model, TERMS};
-use crate::run::summary::as_map;
+use crate::run::ending::as_map;
 use serde::Serialize;
 use std::path::Path;
 use std::rc::Rc;

@@ -9,15 +9,14 @@ mod system;
 pub use plan::plan;
 pub use system::System;
 
-use super::atoms::{self, Account, Driver, Past, Start, Subject, Summary};
-use super::job::{Ending, Limits};
-use super::stop::Reason;
+use super::atoms::{self, Account, Course, Driver, Past, Start, Subject, Summary};
+use super::ending::{Ending, conclude};
+use super::stop::{Limits, Reason};
 use crate::case::amoeba::{Identity, Recipe};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::{Error, Result};
-use crate::output::{Destination, Earlier, Rewind};
-use atoms::Course;
+use crate::output::Destination;
 use recorder::Recorder;
 use serde_json::json;
 use std::rc::Rc;
@@ -60,14 +59,11 @@ pub fn run(
         Some(saved) => System::resume(&machine, &setup, saved),
         None => System::new(&machine, &setup),
     }?;
-    if destination.earlier == Earlier::Overwrite {
-        comm.agree(limits.signals.check_none())?;
-    }
+    limits.check_overwrite(comm, destination)?;
 
     // All input has proved good, so earlier results can go.
     let career = system.career();
-    let rewind = past.state.as_ref().map(|_| Rewind { step: career, closed_tables: &[], cuts_tables: false });
-    let folder = destination.claim(comm, &vacancy, (&setup.resolved(), &setup.files), rewind)?;
+    let folder = destination.claim(comm, &vacancy, (&setup.resolved(), &setup.files), past.rewind(career))?;
     let mut driver = Driver::new(&machine, &folder, limits, setup.checkpoints, plan::checkpoint_bytes(&setup));
     let mut recorder = Recorder::open(system, identity, &folder, &past)?;
     if let Some((xyz, name)) = recipe.beside.as_ref().zip(Recorder::trajectory(&setup)).filter(|_| comm.rank() == 0) {
@@ -96,7 +92,7 @@ pub fn run(
         summary.particulars.extend([("ns_per_day", json!(pace)), ("dipole_iterations_per_step", json!(iterations))]);
         info!("performance: {pace:.4} ns/day, {iterations:.2} dipole iterations per step");
     }
-    let written = super::job::conclude(comm, &folder, &summary, summary.stop.filter(|_| system.career() == career));
+    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.career() == career));
     if outcome.and_then(|stop| written.map(|()| stop))?.is_none() && setup.method.is_none() && comm.rank() == 0 {
         recipe.beside.iter().for_each(|xyz| beside::next_version(xyz, &folder.path));
     }

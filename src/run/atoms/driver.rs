@@ -1,16 +1,14 @@
 //! The step loop of a run or a minimisation.
 
-use super::summary::hosts;
 use crate::case::Checkpoints;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::grid::Clock;
 use crate::output::Folder;
 use crate::particles::Statistics;
-use crate::run::job::Limits;
 use crate::run::progress::Progress;
 use crate::run::schedule::Moment;
-use crate::run::stop::{Lookout, Reason};
+use crate::run::stop::{Limits, Lookout, Reason};
 use std::time::{Duration, Instant};
 
 /// A run or a minimisation, with its outputs. Every rank calls the methods.
@@ -57,8 +55,7 @@ impl<'a> Driver<'a> {
         checkpoints: Option<Checkpoints>,
         bytes: f64,
     ) -> Self {
-        let deadline = (machine.comm.rank() == 0).then(|| limits.deadline(bytes / hosts(machine) as f64)).flatten();
-        let lookout = Lookout::new(&machine.comm, &limits.signals, Some(folder), deadline);
+        let lookout = Lookout::new(machine, limits, Some(folder), bytes);
         Self { lookout, checkpoints, saved_at: Instant::now(), account: Account::default() }
     }
 

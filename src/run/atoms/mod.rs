@@ -10,13 +10,21 @@ pub use plan::{Estimate, Plan};
 pub use resume::{Past, Start, State};
 pub use summary::{Subject, Summary, log_layout, log_opening};
 
-use crate::error::{Context, Result};
-use std::io::{ErrorKind, Write};
+use crate::particles::{Arithmetic, Lists, Settings, Units};
 
-/// Writes to standard output. A reader that has closed the pipe has all that it wants.
-pub fn show(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(cause).or_system("cannot write to standard output"),
-        _ => Ok(()),
+/// Those of plain steps from a fresh start.
+pub fn settings(units: Units, arithmetic: Arithmetic, dt: f64, lists: Lists) -> Settings {
+    Settings {
+        units,
+        arithmetic,
+        dt,
+        lists,
+        step: 0,
+        ramp: [0; 2],
+        resumed: None,
+        first_cell: None,
+        minimizing: false,
+        inner_steps: 1,
+        monte_carlo: None,
     }
 }

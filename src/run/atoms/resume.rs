@@ -5,11 +5,12 @@ use crate::error::{Error, Result};
 use crate::output::atoms::Length;
 use crate::output::checkpoint::particles::{self, Saved};
 use crate::output::checkpoint::{Change, Search, Settings};
-use crate::output::{Destination, Earlier};
-use crate::run::job::Ending;
+use crate::output::{Destination, Earlier, Rewind};
+use crate::run::ending::Ending;
+use crate::run::resumed::Resumed;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -34,13 +35,19 @@ pub struct Past<M> {
     pub state: Option<State<M>>,
     /// Of the case, in this job and all earlier ones.
     pub changes: Vec<Change>,
-    /// What the summary says of the checkpoint.
-    pub resumed: Value,
+    pub resumed: Option<Resumed>,
 }
 
 impl<M> Default for Past<M> {
     fn default() -> Self {
-        Self { state: None, changes: Vec::new(), resumed: Value::Null }
+        Self { state: None, changes: Vec::new(), resumed: None }
+    }
+}
+
+impl<M> Past<M> {
+    /// How a resumed job takes the folder back to this `step`. The recorders cut back their own tables.
+    pub fn rewind(&self, step: u64) -> Option<Rewind<'static>> {
+        self.state.as_ref().map(|_| Rewind { step, closed_tables: &[], cuts_tables: false })
     }
 }
 
@@ -88,18 +95,14 @@ impl<M: Clone + Serialize + DeserializeOwned> Start<M> {
         if earlier.status == "finished" && has_ended && skipped.is_empty() {
             return Ok(Self::Finished(Ending::already_finished(earlier.steps, earlier.time)));
         }
-        skipped.iter().for_each(|damage| tracing::warn!("skipping {damage}"));
-        tracing::info!("resuming at step {step}, time {time}, from {}", saved.path.display());
-        let mut changes = saved.state.changes.clone();
-        for key in then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).collect::<BTreeSet<_>>()
-        {
-            let [from, to] = [then, now].map(|settings| settings.get(key).cloned());
-            let shown = |value: &Option<Value>| value.as_ref().map_or("nothing".into(), Value::to_string);
-            tracing::info!("{key} changes from {:.100} to {:.100}", shown(&from), shown(&to));
-            changes.push(Change { step, key: key.clone(), from, to });
-        }
-        let resumed = json!({ "step": step, "checkpoint": saved.path, "skipped": skipped });
-        let past = Past { state: Some(saved.state.clone()), changes, resumed };
+        let keys = then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key));
+        let change =
+            |key: &String| Change { step, key: key.clone(), from: then.get(key).cloned(), to: now.get(key).cloned() };
+        let new: Vec<_> = BTreeSet::from_iter(keys).into_iter().map(change).collect();
+        let resumed = Resumed { step, checkpoint: saved.path.clone(), skipped };
+        resumed.log(time, &new);
+        let changes = [saved.state.changes.clone(), new].concat();
+        let past = Past { state: Some(saved.state.clone()), changes, resumed: Some(resumed) };
         Ok(Self::From(saved.into(), past.into()))
     }
 }

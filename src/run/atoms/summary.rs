@@ -2,22 +2,19 @@
 
 use super::Account;
 use super::resume::{self, Past};
-use crate::device::host;
-use crate::device::selection::Request;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::grid::Clock;
 use crate::output::checkpoint::{Change, Settings};
 use crate::output::{PROGRAM, VERSION};
 use crate::particles::{Arithmetic, Statistics};
-use crate::run::job::Ending;
+use crate::run::ending::{Ending, Spread, Status, as_map, host_bytes};
 use crate::run::log::{self, RANKS_LISTED, counted};
+use crate::run::resumed::Resumed;
 use crate::run::stop::Reason;
-use crate::run::summary::{Spread, as_map};
 use bytesize::ByteSize;
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 use std::time::Duration;
 use tracing::info;
 
@@ -40,13 +37,8 @@ pub struct Subject<'a> {
 
 #[derive(Serialize)]
 pub struct Summary {
-    program: &'static str,
-    version: &'static str,
-    status: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    #[serde(rename = "stopped_by", skip_serializing_if = "Option::is_none")]
-    pub stop: Option<Reason>,
+    #[serde(flatten)]
+    pub status: Status,
     case: String,
     /// By which `--resume` knows that a finished run has nothing left to do.
     case_checksum: u32,
@@ -59,7 +51,7 @@ pub struct Summary {
     dt: f64,
     #[serde(flatten, serialize_with = "as_map")]
     pub particulars: Vec<(&'static str, Value)>,
-    resumed: Value,
+    resumed: Option<Resumed>,
     /// Over all jobs of the run. All that follows is of this job alone.
     changes: Vec<Change>,
     /// Of stepping alone, on the slowest rank.
@@ -85,30 +77,17 @@ struct Throughput {
     nanoseconds_per_atom: f64,
 }
 
-pub fn hosts(machine: &Machine) -> usize {
-    machine.seats.iter().map(|seat| &seat.host).collect::<BTreeSet<_>>().len()
-}
-
-fn blocks(machine: &Machine) -> usize {
-    machine.seats.iter().map(|seat| seat.devices.len()).sum()
-}
-
 pub fn log_opening(case: &str, physics: &str, arithmetic: Arithmetic, machine: &Machine) {
     let precision = if arithmetic == Arithmetic::Mixed { "mixed precision" } else { "f64" };
-    let (ranks, hosts) = (counted(machine.seats.len(), "rank"), counted(hosts(machine), "host"));
+    let (ranks, hosts) = (counted(machine.seats.len(), "rank"), counted(machine.hosts(), "host"));
     info!(
         "{PROGRAM} {VERSION}: {case}, {physics} in {precision}; {ranks} on {hosts}, {}",
-        counted(blocks(machine), "block")
+        counted(machine.blocks(), "block")
     );
     for (rank, seat) in machine.seats.iter().enumerate().take(RANKS_LISTED) {
         info!("rank {rank} on {}: {}; {}", seat.host, seat.devices.join(", "), counted(seat.threads, "thread"));
     }
-    if machine.has_gpu() && machine.seats.len() > 1 {
-        info!("halos are {}: {}", machine.route.name(), machine.reason_for_route);
-    }
-    if machine.placement.devices == Request::Auto && !machine.has_gpu() {
-        info!("no GPU was found, so the CPU is used");
-    }
+    log::choices(machine);
 }
 
 /// Says only what differs from the run `before`.
@@ -132,7 +111,7 @@ impl Summary {
         outcome: &Result<Option<Reason>>,
         (start_up, wall): (Duration, Duration),
     ) -> Self {
-        let spread = |own: Duration| Spread::of(&machine.comm.all_gather(own.as_secs_f64()));
+        let spread = |own: Duration| Spread::gather(&machine.comm, own);
         let stepping = Some(spread(account.stepping).max).filter(|_| account.steps > 0);
         let phases = [
             ("start_up", start_up),
@@ -149,15 +128,7 @@ impl Summary {
             nanoseconds_per_atom: 1e9 * seconds / account.atom_steps,
         };
         Self {
-            program: PROGRAM,
-            version: VERSION,
-            status: match outcome {
-                Ok(None) => "finished",
-                Ok(Some(_)) => "stopped",
-                Err(_) => "failed",
-            },
-            error: outcome.as_ref().err().map(ToString::to_string),
-            stop: outcome.clone().unwrap_or(None),
+            status: Status::of(outcome),
             case: subject.case.into(),
             case_checksum: resume::checksum(&subject.settings),
             physics: subject.physics,
@@ -176,8 +147,8 @@ impl Summary {
             throughput: stepping.map(throughput),
             layout: json!({
                 "ranks": machine.seats.len(),
-                "hosts": hosts(machine),
-                "blocks": blocks(machine),
+                "hosts": machine.hosts(),
+                "blocks": machine.blocks(),
                 "halo": machine.route.name(),
                 "seats": machine.seats,
             }),
@@ -185,7 +156,7 @@ impl Summary {
             phases: phases.map(|(name, own)| (name, spread(own))).into(),
             memory: json!({
                 "device_bytes": account.statistics.device_bytes.iter().max(),
-                "host_bytes": machine.comm.all_gather(host::peak_memory()).iter().max(),
+                "host_bytes": host_bytes(&machine.comm),
             }),
             diagnostics: subject.diagnostics,
         }
@@ -198,7 +169,7 @@ impl Summary {
             info!("throughput: {:.4} ms per step, {rate:.3e} atom-steps per second", 1e3 * seconds);
         }
         log::shares(self.wall_seconds, &self.phases);
-        let Self { steps, time, stop, phases, diagnostics, .. } = self;
+        let Self { steps, time, status: Status { stop, .. }, phases, diagnostics, .. } = self;
         Ending { step: steps, time, has_run: true, stop, phases, diagnostics }
     }
 }

@@ -30,7 +30,7 @@ keywords = [
 pub(super) struct Named {
     xyz: PathBuf,
     atoms: usize,
-    pub is_water: bool,
+    is_water: bool,
 }
 
 impl Named {

@@ -1,13 +1,14 @@
 //! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. A size counts fcc cells.
 
+use super::timing::{STRETCHES, median, slowest};
 use super::{Bench, Measurement};
 use crate::case::atom_files::potential;
-use crate::comm::Operation;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::math::random::Key;
 use crate::particles::{Arithmetic, Atom, Dynamics, Group, Lists, Roll, Settings, Units, Verlet};
 use crate::physics::md::{self, Coefficients, Cut, ForceField, Pair};
+use crate::run::atoms;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -82,19 +83,7 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
     let machine = Rc::new(Machine::new(comm, &bench.placement)?);
     let Melt { pair, units, lists, .. } = melt;
-    let settings = Settings {
-        units,
-        arithmetic,
-        dt: 0.005,
-        lists,
-        step: 0,
-        ramp: [0, STEPS],
-        resumed: None,
-        first_cell: None,
-        minimizing: false,
-        inner_steps: 1,
-        monte_carlo: None,
-    };
+    let settings = Settings { ramp: [0, STEPS], ..atoms::settings(units, arithmetic, 0.005, lists) };
     let field = ForceField { pair: Some(pair), ..ForceField::default() };
     let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
     dynamics.advance(STEPS)?;
@@ -112,19 +101,13 @@ pub(super) fn time<S>(
     advance: fn(&mut S, u64) -> Result<()>,
     dynamics: fn(&mut S) -> &mut Dynamics,
 ) -> Result<Measurement> {
-    const STRETCHES: usize = 5;
     let (comm, earlier_builds) = (&machine.comm, dynamics(system).statistics().list_builds);
-    let stretch = |_| {
+    let stretch = || {
         comm.barrier();
         let start = Instant::now();
-        advance(system, steps)?;
-        let mut nanoseconds = [start.elapsed().as_nanos() as i64];
-        comm.all_reduce(&mut nanoseconds, Operation::Max);
-        Ok(1e-9 * nanoseconds[0] as f64 / steps as f64)
+        advance(system, steps).map(|()| slowest(comm, start.elapsed()) / steps as f64)
     };
-    let mut times = (0..STRETCHES).map(stretch).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    let (seconds_per_step, statistics) = (times[STRETCHES / 2], dynamics(system).statistics());
+    let (seconds_per_step, statistics) = (median(stretch)?, dynamics(system).statistics());
     let (atoms, builds) = (statistics.atoms.iter().sum::<u64>() as f64, statistics.list_builds - earlier_builds);
     let measurement = Measurement {
         workload: "",

@@ -1,6 +1,7 @@
 //! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
 
 mod amoeba;
+mod comparisons;
 mod flow;
 mod md;
 mod output;
@@ -12,8 +13,8 @@ pub use timing::seconds_per_step;
 pub use workloads::WORKLOADS;
 
 use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{Machine, Placement};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::path::Path;

@@ -5,6 +5,7 @@ use crate::case::{Case, Source};
 use crate::comm::{Communicator, Operation};
 use crate::error::Result;
 use crate::run::Simulation;
+use std::time::Duration;
 
 /// Every term is on, and every field varies along every axis.
 pub const CASE: &str = r#"
@@ -67,20 +68,30 @@ impl Bench<'_> {
 
 /// The median of several stretches of steps, each as long as its slowest rank took.
 pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Result<f64> {
-    const STRETCHES: usize = 5;
     const SECONDS_PER_STRETCH: f64 = 0.25;
     let steps_per_pass = simulation.stepper.fields.cut.steps_per_pass as u64;
     let mut stretch = |steps: u64| -> Result<f64> {
         comm.barrier();
         simulation.stepper.timers = Default::default();
         simulation.step(steps)?;
-        let mut nanoseconds = [simulation.stepper.timers.stepping.as_nanos() as i64];
-        comm.all_reduce(&mut nanoseconds, Operation::Max);
-        Ok(1e-9 * nanoseconds[0] as f64 / steps as f64)
+        Ok(slowest(comm, simulation.stepper.timers.stepping) / steps as f64)
     };
     let passes = SECONDS_PER_STRETCH / (steps_per_pass as f64 * stretch(steps_per_pass)?);
     let steps = steps_per_pass * passes.ceil().min(1000.0) as u64;
-    let mut times = (0..STRETCHES).map(|_| stretch(steps)).collect::<Result<Vec<_>>>()?;
+    median(|| stretch(steps))
+}
+
+pub(super) const STRETCHES: usize = 5;
+
+pub(super) fn median(mut stretch: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let mut times = (0..STRETCHES).map(|_| stretch()).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[STRETCHES / 2])
+}
+
+/// The seconds of the rank that took longest. Every rank calls this.
+pub(super) fn slowest(comm: &Communicator, own: Duration) -> f64 {
+    let mut nanoseconds = [own.as_nanos() as i64];
+    comm.all_reduce(&mut nanoseconds, Operation::Max);
+    1e-9 * nanoseconds[0] as f64
 }

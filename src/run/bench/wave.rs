@@ -4,8 +4,8 @@ use super::{Bench, Measurement};
 use crate::case::{Case, Source, builtin};
 use crate::error::Result;
 use crate::output::{Destination, Earlier};
-use crate::run::Simulation;
-use crate::run::job::{self, Limits};
+use crate::run::job;
+use crate::run::stop::Limits;
 use std::time::Instant;
 
 const PLANE: &str = r#"
@@ -59,9 +59,7 @@ fn case(bench: &Bench, source: Source) -> Result<Case> {
 }
 
 fn steps(bench: &Bench, case: &Case) -> Result<Measurement> {
-    let mut simulation = Simulation::placed(case, bench.comm, &bench.placement)?;
-    simulation.step(2)?;
-    bench.time(&mut simulation)
+    bench.time(&mut bench.warmed_up(case)?)
 }
 
 fn with_rate(measurement: Measurement) -> Measurement {

@@ -6,8 +6,8 @@ mod text;
 use crate::comm::{Claim, Communicator, Link, Route, library};
 use crate::device::selection::{Choice, Request};
 use crate::device::{Device, bandwidth, cache, compiler, driver_version, host};
+use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::grid::{Machine, Placement};
 use serde::{Deserialize, Serialize};
 
 /// Bandwidths are in bytes per second, and latencies in seconds.

@@ -1,12 +1,9 @@
 //! An examination as lines for people.
 
 use super::{Examination, RankLink, Seen};
-use crate::run::log::counted;
+use crate::run::log::{RANKS_LISTED, counted};
 use bytesize::ByteSize;
 use std::fmt;
-
-/// The JSON form has all.
-const RANKS_LISTED: usize = 16;
 
 fn rate(bytes_per_second: f64) -> String {
     format!("{:.3} GB/s", 1e-9 * bytes_per_second)

@@ -8,12 +8,13 @@ mod statement;
 pub use plan::plan;
 
 use super::atoms::{self, Driver, Past, Start, Subject, Summary};
-use super::job::{self, Ending, Limits};
+use super::ending::{Ending, conclude};
+use super::stop::Limits;
 use crate::case::lammps::{Action, Interpreter, Memory, Note, Script};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::output::{Destination, Earlier, Rewind};
+use crate::output::Destination;
 use crate::particles::Atom;
 use recorder::Recorder;
 use runner::Runner;
@@ -60,14 +61,11 @@ pub fn run(
         let launched = interpreter.system.launch(&machine, script.arithmetic, run, age);
         launched.map_err(|error| error.at(&interpreter.place))?;
     }
-    if destination.earlier == Earlier::Overwrite {
-        comm.agree(limits.signals.check_none())?;
-    }
+    limits.check_overwrite(comm, destination)?;
 
     // All input has proved good, so earlier results can go.
     let steps = interpreter.system.clock.career.steps;
-    let rewind = past.state.as_ref().map(|_| Rewind { step: steps, closed_tables: &[], cuts_tables: false });
-    let folder = destination.claim(comm, &vacancy, (&script.resolved(), &rehearsal.inputs), rewind)?;
+    let folder = destination.claim(comm, &vacancy, (&script.resolved(), &rehearsal.inputs), past.rewind(steps))?;
     let recorder = Recorder::open(script, &machine, &folder, &rehearsal, &past)?;
     let bytes = interpreter.system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
     let driver = Driver::new(&machine, &folder, limits, script.checkpoints, bytes);
@@ -92,7 +90,7 @@ pub fn run(
         diagnostics: runner.recorder.latest,
     };
     let summary = Summary::gather(subject, &machine, &runner.driver.account, past, &outcome, times);
-    let written = job::conclude(comm, &folder, &summary, summary.stop.filter(|_| system.clock.career.steps == steps));
+    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.clock.career.steps == steps));
     outcome.and(written)?;
     Ok(summary.close())
 }

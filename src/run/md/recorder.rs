@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::output::atoms::{Dump, Frame, Length, write_data};
 use crate::output::checkpoint::{Change, particles};
 use crate::output::{Folder, PROGRAM, Rows, Texts, VERSION};
-use crate::run::atoms::{Past, State, show};
+use crate::run::atoms::{Past, State};
+use crate::run::stdout::show;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

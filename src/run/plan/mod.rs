@@ -92,7 +92,7 @@ impl Plan {
                 blocks: cut.blocks(),
                 rank_grid: arrangement.ranks[axes].to_vec(),
                 node_tile: arrangement.tile[axes].to_vec(),
-                largest_block: load.part(arrangement.blocks)[axes].to_vec(),
+                largest_block: cut.largest_block()[axes].to_vec(),
                 cut_axis: AXES[cut.axis],
                 thinnest_block: geometry.points[cut.axis] / arrangement.blocks[cut.axis],
                 thickest_block: geometry.points[cut.axis].div_ceil(arrangement.blocks[cut.axis]),

@@ -3,9 +3,8 @@
 use super::Cluster;
 use crate::case::Case;
 use crate::comm::{Communicator, Route};
-use crate::domain::{Arrangement, Cost, Counts, Rates};
+use crate::domain::{Arrangement, Cost, Counts, Machine, Placement, Rates};
 use crate::error::Result;
-use crate::grid::{Machine, Placement};
 use crate::run::{Simulation, bench};
 
 /// The longest edge of the trial block, on a GPU and on the CPU. Larger ones run at the same rate.

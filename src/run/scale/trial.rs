@@ -5,8 +5,8 @@ use crate::case::{Case, Input, Source};
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::{Choice, Request};
+use crate::domain::{Machine, Placement};
 use crate::error::{Error, ErrorKind, Result};
-use crate::grid::{Machine, Placement};
 use crate::output::VERSION;
 use crate::run::log::{self, counted};
 use crate::run::{Options, Simulation, write_whole};
@@ -170,7 +170,7 @@ impl Timing {
         Self {
             version: VERSION.into(),
             points,
-            nodes: machine.seats.iter().map(|seat| &seat.host).collect::<BTreeSet<_>>().len(),
+            nodes: machine.hosts(),
             gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
             threads: machine.comm.all_gather(own_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),

@@ -3,8 +3,8 @@
 use super::{Subject, finished};
 use crate::case::Case;
 use crate::comm::Communicator;
+use crate::domain::Placement;
 use crate::error::Result;
-use crate::grid::Placement;
 use crate::math::Precision;
 
 /// Twice the halo's depth and one more, so that every block has an interior.

@@ -3,8 +3,8 @@
 use super::{Subject, finished, largest_difference, state};
 use crate::case::Case;
 use crate::comm::Communicator;
+use crate::domain::Placement;
 use crate::error::Result;
-use crate::grid::Placement;
 use crate::math::Precision;
 use crate::run::Simulation;
 

@@ -5,9 +5,10 @@ use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::particles::{
-    Account, Arithmetic, Atom, Dynamics, Group, Lists, Method, Reciprocal, Roll, Settings, Term, Units, Verlet,
+    Account, Arithmetic, Atom, Dynamics, Group, Lists, Method, Reciprocal, Roll, Term, Units, Verlet,
 };
 use crate::physics::md::{self, Bonds, Coefficients, Coulomb, Cut, ForceField, Pair, Spring};
+use crate::run::atoms;
 use std::rc::Rc;
 
 /// Of rock salt.
@@ -47,19 +48,7 @@ fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement:
         }),
         ..ForceField::default()
     };
-    let settings = Settings {
-        units: Units::LJ,
-        arithmetic,
-        dt: 0.004,
-        lists: Lists::with_skin(0.2),
-        step: 0,
-        ramp: [0; 2],
-        resumed: None,
-        first_cell: None,
-        minimizing: false,
-        inner_steps: 1,
-        monte_carlo: None,
-    };
+    let settings = atoms::settings(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
     md::start(
         &Rc::new(Machine::new(comm, placement)?),
         &field,

@@ -11,8 +11,8 @@ use super::Simulation;
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::device::selection::{Choice, Request};
+use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::grid::{Machine, Placement};
 use crate::math::Precision;
 use crate::particles::Arithmetic;
 use ndarray::Array3;
@@ -69,7 +69,7 @@ type State = Vec<Array3<f64>>;
 /// Hands `report` each check as it ends. Every rank calls this, and gets the same checks.
 pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
-    let blocks = machine.roster().counts().blocks;
+    let blocks = machine.blocks();
     let first_device = machine.devices[0].gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
     let alone = |device| Placement { devices: Request::List(vec![device]), ..placement.clone() };
 

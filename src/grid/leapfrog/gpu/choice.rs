@@ -22,7 +22,7 @@ pub(in crate::grid::leapfrog) fn tuned(
     problem: Problem,
     leap: Leap,
 ) -> Result<Kernels> {
-    let (team, usual_size) = (&fields.machine.team, fields.cut.load.part(fields.cut.arrangement.blocks));
+    let (team, usual_size) = (&fields.machine.team, fields.cut.largest_block());
     let variants = problem.variants(usual_size, gpu.shared_memory);
     let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
     let time = |kernels: Result<Kernels>| {

@@ -1,36 +1,23 @@
 //! The atoms of a case on their devices, while they are minimised and while they move.
 
-use crate::case::amoeba::{Identity, Method, Setup};
+mod bookmark;
+mod views;
+
+pub use bookmark::Bookmark;
+
+use crate::case::amoeba::{Method, Setup};
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::grid::Clock;
-use crate::output::Mark;
-use crate::output::checkpoint::particles::Saved;
-use crate::particles::{Arithmetic, Dynamics, Goal, Group, Lists, Memory, Minimizer, Roll, Settings};
+use crate::particles::{Arithmetic, Dynamics, Goal, Lists, Memory, Minimizer, Roll, Settings};
 use crate::physics::amoeba::{self, UNITS};
-use crate::run::amoeba::analysis::terms;
-use crate::run::atoms::State;
+use crate::run::atoms;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// The furthest that the minimiser moves an atom along an axis in one iteration, in angstrom.
 const LONGEST_MOVE: f64 = 0.2;
-
-/// What a checkpoint holds besides the atoms and the history of their dipoles.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Bookmark {
-    pub identity: Identity,
-    /// Of the minimisation.
-    iterations: u64,
-    motion: Option<Motion>,
-    age_of_lists: u64,
-    /// The steps that the predictor has seen.
-    predicted: u64,
-    fixes: Vec<Vec<f64>>,
-}
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Motion {
@@ -52,17 +39,6 @@ impl Motion {
     fn by(self, method: Method) -> Self {
         let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
         Self { method, origin, ..self }
-    }
-}
-
-impl Bookmark {
-    /// Its step and time, and whether `setup` ends there or before.
-    pub fn place(&self, setup: &Setup) -> Result<(u64, f64, bool)> {
-        match (self.motion, setup.method) {
-            (Some(own), Some(method)) => Ok((own.step, own.time(), own.step >= setup.last_step(own.by(method).origin))),
-            (Some(_), None) => Err(Error::input("it is of dynamics, and this case only minimises")),
-            (None, _) => Ok((self.iterations, 0.0, false)),
-        }
     }
 }
 
@@ -88,19 +64,7 @@ pub struct System<'a> {
 
 /// Those for forces alone.
 pub fn settings(arithmetic: Arithmetic) -> Settings {
-    Settings {
-        units: UNITS,
-        arithmetic,
-        dt: UNITS.dt,
-        lists: Lists::with_skin(UNITS.skin),
-        step: 0,
-        ramp: [0; 2],
-        resumed: None,
-        first_cell: None,
-        minimizing: false,
-        inner_steps: 1,
-        monte_carlo: None,
-    }
+    atoms::settings(UNITS, arithmetic, UNITS.dt, Lists::with_skin(UNITS.skin))
 }
 
 /// A vector for each of all the `atoms`, from those of the ones at home here.
@@ -119,26 +83,6 @@ impl<'a> System<'a> {
     fn idle(machine: &'a Rc<Machine>, setup: &'a Setup, roll: Roll) -> Self {
         let (dynamics, minimizer, criterion, descent, motion, last, iterations) = Default::default();
         Self { machine, setup, roll, dynamics, minimizer, criterion, descent, motion, last, is_fresh: true, iterations }
-    }
-
-    pub(super) fn resume(machine: &'a Rc<Machine>, setup: &'a Setup, saved: Saved<State<Bookmark>>) -> Result<Self> {
-        let Saved { path, mut roll, marks, state: State { memory: bookmark, .. } } = saved;
-        roll.settle(&machine.comm)?;
-        let counts = [roll.counts(&machine.comm)[0], roll.largest_id(&machine.comm)];
-        let is_whole =
-            counts == [setup.model.sites.len() as u64; 2] && marks.values().all(|own| own.len() == roll.atoms.len());
-        machine.comm.agree(
-            is_whole
-                .then_some(())
-                .ok_or_else(|| Error::input("its atoms are not those of its header").at(path.display())),
-        )?;
-        let mut system =
-            Self { is_fresh: false, descent: (bookmark.iterations, None), ..Self::idle(machine, setup, roll) };
-        let Some((earlier, method)) = bookmark.motion.zip(setup.method) else { return system.begin().map(|()| system) };
-        // The saved forces, dipoles and thermostats belong to the method that made them.
-        let lists = marks.into_values().map(|marks| marks.iter().map(|mark| mark.position).collect()).collect();
-        let carried = (earlier.method == method).then_some((&bookmark, Memory { steps: bookmark.predicted, lists }));
-        system.launch(earlier.by(method), carried).map(|()| system)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -260,54 +204,6 @@ impl<'a> System<'a> {
         self.descent = (self.dynamics().step(), norm.map(|norm| norm / (self.atoms() as f64).sqrt()));
     }
 
-    /// How the minimisation has ended and, if it has fallen short, whether that was for want of a lower energy.
-    pub fn verdict(&self) -> (String, Option<bool>) {
-        let (iterations, gradient) = (self.descent.0, self.descent.1.unwrap_or(f64::NAN));
-        let state = format!("after {iterations} iterations the rms gradient is {} kcal/mol/A", gradient as f32);
-        match (self.is_converged(), iterations >= self.last) {
-            (true, _) => (format!("the minimisation has converged: {state}"), None),
-            (_, true) => (format!("the minimisation has reached its limit: {state}"), Some(false)),
-            _ => {
-                let advice = "ask for a larger one, or lower polar-eps and use f64";
-                (format!("the minimisation finds no lower energy: {state}; {advice}"), Some(true))
-            }
-        }
-    }
-
-    /// For the summary.
-    pub fn particulars(&self) -> Vec<(&'static str, Value)> {
-        let (iterations, gradient) = self.descent;
-        let of = |own| json!({ "iterations": iterations, "rms_gradient": own, "converged": self.is_converged() });
-        gradient.map(|own| ("minimization", of(own))).into_iter().collect()
-    }
-
-    /// A row of the series.
-    pub fn measure(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        let (model, tally) = (&self.setup.model, self.dynamics().tally()?);
-        let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));
-        let Some(Motion { method, step, since_row: [row, iterations], .. }) = self.motion else {
-            return Ok(
-                [vec![("potential", potential), ("rms_gradient", self.descent.1.unwrap_or(f64::NAN))], terms].concat()
-            );
-        };
-        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
-        let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
-        let mut values =
-            [vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)], terms].concat();
-        values.push(("temperature", 2.0 * kinetic / (freedom * UNITS.boltzmann)));
-        if self.setup.geometry.cell.is_some() {
-            let (volume, mass) =
-                (self.dynamics().cell().volume(), model.sites.iter().map(|site| site.mass).sum::<f64>());
-            let pressure = UNITS.pressure * (2.0 * kinetic + tally.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
-            values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
-        }
-        let reservoirs: f64 = self.dynamics().fixes().iter().map(|fix| fix.energy()).sum();
-        values.extend(method.conserves().then_some(("conserved", kinetic + potential + reservoirs)));
-        values.push(("dipole_iterations", iterations as f64 / (step - row).max(1) as f64));
-        self.motion.iter_mut().for_each(|motion| motion.since_row = [step, 0]);
-        Ok(values)
-    }
-
     fn collect(&mut self) -> Result<()> {
         self.dynamics.iter_mut().try_for_each(|dynamics| dynamics.collect(&mut self.roll))
     }
@@ -317,53 +213,5 @@ impl<'a> System<'a> {
         self.collect()?;
         let own = self.roll.atoms.iter().map(|atom| self.roll.cell.unwrapped(atom.position, atom.image));
         Ok(gathered(&self.machine.comm, self.atoms() as usize, own))
-    }
-
-    /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell.
-    pub fn whole(&mut self) -> Result<Roll> {
-        let (mut positions, model) = (self.positions()?, &self.setup.model);
-        let (mut roll, mut is_seen, mut members) = (self.roll.clone(), vec![false; positions.len()], Vec::new());
-        for first in 0..positions.len() {
-            members.clear();
-            members.extend((!std::mem::replace(&mut is_seen[first], true)).then_some(first));
-            let (mut next, mut mass, mut moment) = (0, 0.0, [0.0; 3]);
-            while let Some(&atom) = members.get(next) {
-                let bonded = model.neighbors[atom].iter().map(|&other| other as usize);
-                members.extend(bonded.filter(|&other| !std::mem::replace(&mut is_seen[other], true)));
-                moment = [0, 1, 2].map(|a| moment[a] + model.sites[atom].mass * positions[atom][a]);
-                (next, mass) = (next + 1, mass + model.sites[atom].mass);
-            }
-            let center = moment.map(|moment| moment / mass);
-            let inside = roll.cell.shortest(center);
-            for &atom in &members {
-                positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
-            }
-        }
-        // Those of RESPA are weighted.
-        let has_forces = self.method().is_none_or(|method| method.inner_steps == 1);
-        for atom in &mut roll.atoms {
-            (atom.position, atom.image) = (positions[atom.id as usize - 1], [0; 3]);
-            atom.force = if has_forces { atom.force } else { [0.0; 3] };
-        }
-        Ok(roll)
-    }
-
-    /// What a checkpoint holds.
-    pub(super) fn save(&mut self, identity: Identity) -> Result<(&Roll, BTreeMap<String, Vec<Mark>>, Bookmark)> {
-        self.collect()?;
-        let (dynamics, roll) = (self.dynamics.as_mut().expect("the atoms are on the devices"), &self.roll);
-        let Memory { steps, lists } = self.motion.map(|_| dynamics.memory(roll)).transpose()?.unwrap_or_default();
-        let marked =
-            |list: Vec<_>| roll.atoms.iter().zip(list).map(|(atom, position)| Mark { id: atom.id, position }).collect();
-        let marks = lists.into_iter().enumerate().map(|(number, list)| (format!("dipoles {number:03}"), marked(list)));
-        let bookmark = Bookmark {
-            identity,
-            iterations: self.descent.0,
-            motion: self.motion,
-            age_of_lists: dynamics.age_of_lists(),
-            predicted: steps,
-            fixes: dynamics.fixes().iter().map(|fix| fix.state()).collect(),
-        };
-        Ok((roll, marks.collect(), bookmark))
     }
 }
