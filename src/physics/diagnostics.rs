@@ -40,8 +40,7 @@ impl Diagnostics {
             Report::Integral(_) | Report::Totals => Moment::Value,
             Report::RootMean(_, moment) => *moment,
         };
-        let points = geometry.count() as f64;
-        let cell_volume: f64 = geometry.spacing[..geometry.dimensions].iter().product();
+        let (points, cell_volume) = (geometry.count() as f64, geometry.cell_volume());
         let values = move |(report, &Statistics { min, max, sum }): (&Report, &Statistics)| match report {
             Report::Range(_) => vec![min, (sum / points).sqrt(), max],
             Report::Integral(_) => vec![sum * cell_volume],
@@ -52,6 +51,17 @@ impl Diagnostics {
         Self::computed((terms, moments), names, usize::MAX, move |all| {
             reports.iter().zip(all).flat_map(values).collect()
         })
+    }
+
+    /// What [`Equations::quantity`](super::Equations::quantity) gives, from a `trace` of a size and of `exp(2 f)`.
+    pub(super) fn of_quantity<T: Clone>(
+        geometry: &Geometry,
+        [size, exp_squared]: [T; 2],
+        trace: impl FnOnce(&[T]) -> Traced,
+    ) -> Self {
+        let reports =
+            [Report::Totals, Report::RootMean("rms", Moment::Square), Report::RootMean("rms_exp", Moment::Value)];
+        Self::new(geometry, trace(&[size.clone(), size, exp_squared]), reports.into())
     }
 
     pub(super) fn computed(

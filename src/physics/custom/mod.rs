@@ -15,7 +15,6 @@ mod uniforms;
 pub use system::System;
 pub use text::{Condition, Entry, Rule, Text, respelt};
 
-use super::diagnostics::Report;
 use super::{Diagnostics, Equations};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::runge_kutta::Stage;
@@ -126,10 +125,8 @@ impl Equations for Custom {
             let nearest = suggestion(name, named.iter().map(|own| own.0.as_str()));
             return Err(Error::input(format!("this case has no field or vector `{name}`{nearest}")));
         };
-        let outputs = [Output::Node(*size), Output::Node(*size), Output::ExpSquared(components.clone())];
-        let reports =
-            [Report::Totals, Report::RootMean("rms", Moment::Square), Report::RootMean("rms_exp", Moment::Value)];
-        Ok(Diagnostics::new(&self.placed.geometry, self.placed.trace(&outputs, precision), reports.into()))
+        let outputs = [Output::Node(*size), Output::ExpSquared(components.clone())];
+        Ok(Diagnostics::of_quantity(&self.placed.geometry, outputs, |all| self.placed.trace(all, precision)))
     }
 
     fn derived(&self, precision: Precision) -> Vec<(String, Term)> {

@@ -4,14 +4,14 @@ use super::gas::{Gas, dot};
 use super::settings::Form;
 use super::space::Space;
 use super::viscous::{Gradients, STRESSES};
-use super::{FIELDS, Flow, on_walls};
+use super::{FIELDS, Flow, Static, on_walls, statistics};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{self, Moment, Pass, Point, Traced};
+use crate::grid::{self, Pass, Point, Pooling, Traced};
 use crate::math::elementary::exp;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
-use crate::physics::Diagnostics;
 use crate::physics::diagnostics::Report;
+use crate::physics::{Diagnostics, Equations};
 
 #[derive(Clone, Copy)]
 pub enum Term {
@@ -95,11 +95,6 @@ impl Flow {
         Traced::of(&Evaluation(self, outputs), precision)
     }
 
-    fn diagnostics(&self, rows: impl IntoIterator<Item = (Output, Report)>, precision: Precision) -> Diagnostics {
-        let (outputs, reports): (Vec<_>, _) = rows.into_iter().unzip();
-        Diagnostics::new(&self.geometry, self.trace(&outputs, precision), reports)
-    }
-
     fn derived_terms(&self) -> Vec<(String, Term)> {
         let plain = [
             ("p", Term::Pressure),
@@ -123,13 +118,10 @@ impl Flow {
         }
         all
     }
+}
 
-    pub(super) fn derived_fields(&self, precision: Precision) -> Vec<(String, grid::Term)> {
-        let traced = |(name, term)| (name, grid::Term::derived(self.trace(&[Output::Plain(term)], precision)));
-        self.derived_terms().into_iter().map(traced).collect()
-    }
-
-    pub(super) fn series_columns(&self, precision: Precision) -> Diagnostics {
+impl Equations for Flow {
+    fn series(&self, precision: Precision) -> Diagnostics {
         let ranges =
             FIELDS.into_iter().zip((0..).map(Term::Field)).chain([("p", Term::Pressure), ("mach", Term::Mach)]);
         let conserved =
@@ -141,21 +133,34 @@ impl Flow {
         ];
         let ranges = ranges.map(|(name, term)| (Output::Plain(term), Report::Range(name)));
         let integrals = conserved.chain(others).map(|(name, term)| (Output::Weighted(term), Report::Integral(name)));
-        self.diagnostics(ranges.chain(integrals), precision)
+        let (outputs, reports): (Vec<_>, _) = ranges.chain(integrals).unzip();
+        Diagnostics::new(&self.geometry, self.trace(&outputs, precision), reports)
     }
 
-    pub(super) fn reductions_of(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
+    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
         let stored = self.settings.fields().into_iter().map(String::from);
         let known: Vec<_> = stored.zip((0..).map(Term::Field)).chain(self.derived_terms()).collect();
         let Some(&(_, term)) = known.iter().find(|(own, _)| own == name) else {
             let nearest = suggestion(name, known.iter().map(|(own, _)| own.as_str()));
             return Err(Error::input(format!("this case has no field `{name}`{nearest}")));
         };
-        let rows = [
-            (Output::Plain(term), Report::Totals),
-            (Output::Plain(term), Report::RootMean("rms", Moment::Square)),
-            (Output::ExpSquared(term), Report::RootMean("rms_exp", Moment::Value)),
-        ];
-        Ok(self.diagnostics(rows, precision))
+        let outputs = [Output::Plain(term), Output::ExpSquared(term)];
+        Ok(Diagnostics::of_quantity(&self.geometry, outputs, |all| self.trace(all, precision)))
+    }
+
+    fn derived(&self, precision: Precision) -> Vec<(String, grid::Term)> {
+        let traced = |(name, term)| (name, grid::Term::derived(self.trace(&[Output::Plain(term)], precision)));
+        self.derived_terms().into_iter().map(traced).collect()
+    }
+
+    fn pooling(&self, name: &str) -> Pooling {
+        let sizes = (0..3).map(Static::InverseSpacing).chain([Static::InverseVolume]);
+        let inverse_volume = sizes.filter_map(|own| self.slots.of(own)).collect();
+        statistics::pooling(name, Pooling { inverse_volume, ..Default::default() })
+    }
+
+    /// That of the central difference of order 8.
+    fn largest_cfl(&self) -> f64 {
+        1.0
     }
 }

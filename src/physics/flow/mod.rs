@@ -30,12 +30,10 @@ pub use settings::{Form, Settings, Variants};
 pub use slots::{Slots, Static};
 pub use turbulence::Turbulence;
 
-use super::{Diagnostics, Equations};
+use super::Equations;
 use crate::error::{Error, Result};
 use crate::grid::chain::Link;
-use crate::grid::{
-    Fields, Geometry, Model, Moment, Parameters, Pooling, Reducer, Shape, Statistics, Step, Term, Traced, Wall,
-};
+use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced, Wall};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use diagnostics::{Output, Term as Reported};
@@ -174,30 +172,5 @@ impl Model for Flow {
 
     fn stable_step(&self, cfl: f64, rate: f64) -> f64 {
         cfl.min(self.largest_cfl()) / rate
-    }
-}
-
-impl Equations for Flow {
-    fn series(&self, precision: Precision) -> Diagnostics {
-        self.series_columns(precision)
-    }
-
-    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        self.reductions_of(name, precision)
-    }
-
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        self.derived_fields(precision)
-    }
-
-    fn pooling(&self, name: &str) -> Pooling {
-        let sizes = (0..3).map(Static::InverseSpacing).chain([Static::InverseVolume]);
-        let inverse_volume = sizes.filter_map(|own| self.slots.of(own)).collect();
-        statistics::pooling(name, Pooling { inverse_volume, ..Default::default() })
-    }
-
-    /// That of the central difference of order 8.
-    fn largest_cfl(&self) -> f64 {
-        1.0
     }
 }

@@ -4,11 +4,11 @@ use super::Wave;
 use super::equations::{Differences, Numbers};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::leapfrog::{PREVIOUS, SPEED, U, Wall};
-use crate::grid::{self, Model, Moment, Pass, Point, Traced};
+use crate::grid::{self, Model, Pass, Point, Traced};
 use crate::math::elementary::exp;
 use crate::math::{Precision, Real};
-use crate::physics::Diagnostics;
 use crate::physics::diagnostics::Report;
+use crate::physics::{Diagnostics, Equations};
 
 #[derive(Clone, Copy)]
 pub enum Term {
@@ -60,31 +60,29 @@ impl Wave {
     pub(super) fn trace(&self, outputs: &[Term], precision: Precision) -> Traced {
         with_differences!(self, differences => Traced::of(&Evaluation { wave: self, differences, outputs }, precision))
     }
+}
 
-    fn diagnostics(&self, rows: impl IntoIterator<Item = (Term, Report)>, precision: Precision) -> Diagnostics {
-        let (outputs, reports): (Vec<_>, _) = rows.into_iter().unzip();
-        Diagnostics::new(&self.geometry, self.trace(&outputs, precision), reports)
+impl Equations for Wave {
+    fn series(&self, precision: Precision) -> Diagnostics {
+        let terms = self.trace(&[Term::Field(U), Term::Energy], precision);
+        Diagnostics::new(&self.geometry, terms, vec![Report::Range("u"), Report::Integral("energy")])
     }
 
-    pub(super) fn derived_fields(&self, precision: Precision) -> Vec<(String, grid::Term)> {
+    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
+        let Some(field) = self.fields().iter().position(|&own| own == name) else {
+            return Err(Error::input(format!("this case has no field `{name}`{}", suggestion(name, self.fields()))));
+        };
+        let outputs = [Term::Field(field), Term::ExpSquared(field)];
+        Ok(Diagnostics::of_quantity(&self.geometry, outputs, |all| self.trace(all, precision)))
+    }
+
+    fn derived(&self, precision: Precision) -> Vec<(String, grid::Term)> {
         let speed = (!self.storage.has_speed).then_some(("speed", Term::Speed));
         let all = [("velocity", Term::Velocity)].into_iter().chain(speed);
         all.map(|(name, term)| (name.into(), grid::Term::derived(self.trace(&[term], precision)))).collect()
     }
 
-    pub(super) fn series_columns(&self, precision: Precision) -> Diagnostics {
-        self.diagnostics([(Term::Field(U), Report::Range("u")), (Term::Energy, Report::Integral("energy"))], precision)
-    }
-
-    pub(super) fn reductions_of(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        let Some(field) = self.fields().iter().position(|&own| own == name) else {
-            return Err(Error::input(format!("this case has no field `{name}`{}", suggestion(name, self.fields()))));
-        };
-        let rows = [
-            (Term::Field(field), Report::Totals),
-            (Term::Field(field), Report::RootMean("rms", Moment::Square)),
-            (Term::ExpSquared(field), Report::RootMean("rms_exp", Moment::Value)),
-        ];
-        Ok(self.diagnostics(rows, precision))
+    fn largest_cfl(&self) -> f64 {
+        self.longest_stride() / self.geometry.smallest_spacing()
     }
 }

@@ -27,7 +27,6 @@ pub use sinc::TOLERANCE;
 pub use sources::{Signal, Source};
 pub use survey::{Sampling, Survey};
 
-use super::{Diagnostics, Equations};
 use crate::error::{Error, Result};
 use crate::grid::leapfrog::{History, Scheme, Signals, Storage, Update, Wall, Walls};
 use crate::grid::{Geometry, Model, Parameters, Term, Traced};
@@ -159,23 +158,5 @@ impl Model for Wave {
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
         (cfl * self.geometry.smallest_spacing()).min(self.longest_stride()) / speed
-    }
-}
-
-impl Equations for Wave {
-    fn series(&self, precision: Precision) -> Diagnostics {
-        self.series_columns(precision)
-    }
-
-    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        self.reductions_of(name, precision)
-    }
-
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        self.derived_fields(precision)
-    }
-
-    fn largest_cfl(&self) -> f64 {
-        self.longest_stride() / self.geometry.smallest_spacing()
     }
 }
