@@ -3,6 +3,7 @@
 // A thread block takes BATCH lines, and a thread one butterfly of each stage, in registers. The first stage reads
 // global memory and the last writes it; between two stages the lines pass through shared memory. Consecutive threads
 // take consecutive points where a line is contiguous, and otherwise the same point of consecutive lines.
+// With factors, the lines stay in shared memory to be multiplied by those and transformed back.
 //
 // src/domain/fft/gpu.rs defines `real`, LENGTH, STRIDE, BATCH, THREADS, PADDED_RUN, RADICES and ROOTS.
 
@@ -117,6 +118,8 @@ struct Launch {
     Complex* values;
     // At r * SPAN + k, the factor of a stage's input r for the place k within a span.
     const Complex* twiddles;
+    // One for each value, or none.
+    const real* factors;
     unsigned lines;
     // -1 conjugates on the way in and out, which gives the backward transform.
     int sign;
@@ -130,45 +133,52 @@ INLINE unsigned slot(unsigned line, unsigned point) {
     return packed + packed / PADDED_RUN;
 }
 
+enum Part { WHOLE, THERE, BACK };
+
 // Joins transforms of SPAN points into those of SPAN * RADIX, and goes on to the stages of the LATER radices.
-template <unsigned SPAN, int RADIX, int... LATER>
+template <Part PART, unsigned SPAN, int RADIX, int... LATER>
 INLINE void stages(const Launch& launch, Complex* shared) {
-    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0;
+    constexpr bool FIRST = SPAN == 1, LAST = sizeof...(LATER) == 0, LOADS = FIRST && PART != BACK, STORES = LAST && PART != THERE;
     constexpr unsigned BUTTERFLIES = LENGTH / RADIX;
     const unsigned line = STRIDE > 1 ? threadIdx.x % BATCH : threadIdx.x / BUTTERFLIES;
     const unsigned number = STRIDE > 1 ? threadIdx.x / BATCH : threadIdx.x % BUTTERFLIES;
     const unsigned in_span = number % SPAN, of_all = blockIdx.x * BATCH + line;
     const bool active = threadIdx.x < BATCH * BUTTERFLIES && of_all < launch.lines;
-    Complex* const global = launch.values + (1ll * (of_all / STRIDE) * LENGTH + number) * STRIDE + of_all % STRIDE;
+    const long long place = (1ll * (of_all / STRIDE) * LENGTH + number) * STRIDE + of_all % STRIDE;
     constexpr long long APART = 1ll * BUTTERFLIES * STRIDE;
-    const real sign = launch.sign;
+    const real sign = PART == WHOLE ? launch.sign : PART == THERE ? 1 : -1;
 
     Complex x[RADIX];
     if (active) {
 #pragma unroll
         for (int r = 0; r < RADIX; ++r) {
-            if constexpr (FIRST) {
-                x[r] = global[r * APART];
+            if constexpr (LOADS) {
+                x[r] = launch.values[place + r * APART];
                 x[r].im *= sign;
             } else {
                 x[r] = shared[slot(line, number + r * BUTTERFLIES)];
-                if (r > 0) x[r] = x[r] * launch.twiddles[r * SPAN + in_span];
+                if (!FIRST && r > 0) x[r] = x[r] * launch.twiddles[r * SPAN + in_span];
             }
         }
         butterfly(x);
+        if constexpr (LAST && !STORES) {
+#pragma unroll
+            for (int r = 0; r < RADIX; ++r) {
+                const real factor = __ldg(launch.factors + place + r * APART);
+                x[r] = {factor * x[r].re, -factor * x[r].im};
+            }
+        }
     }
-    if constexpr (!FIRST && !LAST) __syncthreads();
+    if constexpr (!LOADS && !STORES) __syncthreads();
     if (active) {
 #pragma unroll
         for (int r = 0; r < RADIX; ++r) {
-            if constexpr (LAST) global[r * APART] = {x[r].re, sign * x[r].im};
+            if constexpr (STORES) launch.values[place + r * APART] = {x[r].re, sign * x[r].im};
             else shared[slot(line, (number - in_span) * RADIX + in_span + r * SPAN)] = x[r];
         }
     }
-    if constexpr (!LAST) {
-        __syncthreads();
-        stages<SPAN * RADIX, LATER...>(launch, shared);
-    }
+    if constexpr (!STORES) __syncthreads();
+    if constexpr (!LAST) stages<PART, SPAN * RADIX, LATER...>(launch, shared);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch) {
@@ -178,5 +188,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Launch launch
     asm volatile("griddepcontrol.wait;" ::: "memory");
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
-    stages<1, RADICES>(launch, batch);
+    if (launch.factors) {
+        stages<THERE, 1, RADICES>(launch, batch);
+        stages<BACK, 1, RADICES>(launch, batch);
+    } else {
+        stages<WHOLE, 1, RADICES>(launch, batch);
+    }
 }

@@ -33,6 +33,16 @@ INLINE unsigned thread_number() { return blockIdx.x * THREADS + threadIdx.x; }
 // The nearest integer, modulo 2^32.
 INLINE unsigned wrapped_integer(double x, double factor) { return __double2loint(fma(x, factor, 6755399441055744.0)); }
 
+// Neighbouring entries that one instruction moves. The compiler does not join them by itself.
+template <class Element, int COUNT>
+struct alignas(COUNT * sizeof(Element)) Piece {
+    Element part[COUNT];
+};
+
+// The most entries that the pieces of a row can have.
+template <class Element, int WIDTH>
+constexpr int IN_PIECE = ((WIDTH * sizeof(Element) | 16) & -(WIDTH * sizeof(Element) | 16)) / sizeof(Element);
+
 // A position, one scalar and a type, as src/particles/cpu/sites.rs describes them.
 template <bool FIXED_POINT>
 struct SiteOf;

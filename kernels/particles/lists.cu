@@ -2,9 +2,12 @@
 //
 // A thread walks the rows of bins around its atom. The probes of a row lie in one run, of which it reads only the part
 // within the sphere. Distances are f32, and are taken again from the sites wherever rounding or the types could decide.
+// For long lists, BY_WARP, a whole warp walks for one atom and votes on the places of the entries, which stay the same.
 
-// Probes that are fetched together.
-constexpr int AT_ONCE = 4;
+constexpr int SHARERS = BY_WARP ? WARP : 1;
+// Probes that a thread fetches together.
+constexpr int AT_ONCE = BY_WARP ? 1 : 4;
+constexpr unsigned NO_ENTRY = ~0u;
 
 // It mirrors `Search` in src/particles/backend.rs.
 struct Search {
@@ -23,17 +26,24 @@ struct Search {
     unsigned rows, types, dropped;            // The last has a bit for each label that stays out of the lists.
 };
 
-// Collects four entries for one store. Those that do not fit are only counted.
+// A lone thread collects four entries for one store. Those that do not fit are only counted.
 struct Writer {
     uint4* group;
     unsigned room, length;
     uint4 waiting;
 
     INLINE void push(unsigned entry) {
-        waiting = {waiting.y, waiting.z, waiting.w, entry};
-        if (++length % 4 == 0 && length <= room) {
-            *group = waiting;
-            group += WARP;
+        if constexpr (BY_WARP) {
+            const unsigned votes = __ballot_sync(ALL_LANES, entry != NO_ENTRY);
+            const unsigned place = length + __popc(votes & (1u << threadIdx.x % WARP) - 1);
+            if (entry != NO_ENTRY && place < room) reinterpret_cast<unsigned*>(group + place / 4 * WARP)[place % 4] = entry;
+            length += __popc(votes);
+        } else {
+            waiting = {waiting.y, waiting.z, waiting.w, entry};
+            if (++length % 4 == 0 && length <= room) {
+                *group = waiting;
+                group += WARP;
+            }
         }
     }
 };
@@ -76,7 +86,7 @@ struct Links {
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Search search, const unsigned* starts, uint4* lists, unsigned* lengths, unsigned* partners, unsigned groups) {
     await_turn();
-    const unsigned row = thread_number();
+    const unsigned row = blockIdx.x * (THREADS / SHARERS) + threadIdx.x / SHARERS, lane = threadIdx.x % SHARERS;
     if (row >= search.rows) return;
     const Bins& bins = search.bins;
     const float4 own = search.marks[row];
@@ -90,7 +100,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         a.offset_to(b, search.unit, d);
         return d[0] * d[0] + d[1] * d[1] + d[2] * d[2] <= search.reaches[a.type() * search.types + b.type()];
     };
-    const auto consider = [&](float4 probe, bool counts) {
+    const auto consider = [&](float4 probe, bool counts, auto take) {
         const float dx = probe.x - own.x, dy = probe.y - own.y, dz = probe.z - own.z;
         const float squared = fmaf(dz, dz, fmaf(dy, dy, dx * dx));
         const unsigned other = __float_as_uint(probe.w);
@@ -100,7 +110,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             label = links.label(search, row, other, partners);
             if (search.dropped >> label & 1) return;
         }
-        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) writer.push(other | label << LABEL_SHIFT);
+        if (squared < search.surely_listed || (squared < search.surely_not && is_listed(other))) take(other | label << LABEL_SHIFT);
     };
     // The distance to the nearest point of a layer of bins.
     const auto gap = [&](float x, int layer, float size) { return fmaxf(fmaxf(fmaf(layer, size, -x), fmaf(-(layer + 1), size, x)), 0); };
@@ -116,17 +126,24 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             const float half = in_line * rsqrtf(in_line);
             const unsigned* run = starts + (layer * bins.count[1] + line) * bins.count[0];
             const unsigned end = run[bins.column(own.x + half) + 1];
-            for (unsigned place = run[bins.column(own.x - half)]; place < end; place += AT_ONCE) {
+            for (unsigned first = run[bins.column(own.x - half)]; first < end; first += AT_ONCE * SHARERS) {
                 float4 probes[AT_ONCE];
 #pragma unroll
-                for (int n = 0; n < AT_ONCE; ++n) probes[n] = search.probes[min(place + n, end - 1)];
+                for (int n = 0; n < AT_ONCE; ++n) probes[n] = search.probes[min(first + lane + n, end - 1)];
+                if constexpr (BY_WARP) {
+                    unsigned found = NO_ENTRY;
+                    consider(probes[0], first + lane < end, [&](unsigned entry) { found = entry; });
+                    writer.push(found);
+                } else {
 #pragma unroll
-                for (int n = 0; n < AT_ONCE; ++n) consider(probes[n], place + n < end);
+                    for (int n = 0; n < AT_ONCE; ++n) consider(probes[n], first + n < end, [&](unsigned entry) { writer.push(entry); });
+                }
             }
         }
     }
+    for (int distance = SHARERS / 2; distance > 0; distance /= 2) links.wanted &= __shfl_xor_sync(ALL_LANES, links.wanted, distance);
     if (writer.length > writer.room) atomicMin(&search.status->longest, ~(uint64(writer.length) << 32 | row));
     if (links.wanted != 0) atomicMin(&search.status->missing, uint64(row) << 8 | __ffsll(links.wanted) - 1);
-    while (writer.length % 4 != 0) writer.push(row);
+    while (writer.length % 4 != 0) writer.push(lane == 0 ? row : NO_ENTRY);
     lengths[row] = min(writer.length, writer.room) / 4;
 }

@@ -5,9 +5,7 @@
 // Where there are too few atoms to fill the GPU, or a turn reads much of a neighbour, LANES threads share the turns.
 
 template <class real>
-struct alignas(NOTES * sizeof(real)) Notes {
-    real values[NOTES];
-};
+using Notes = Piece<real, NOTES>;
 
 // One turn of a loop: a neighbour, a term, or just a number.
 template <class real, int MEMBERS>
@@ -21,16 +19,13 @@ struct Item {
     bool keeps[KEPT_LISTS];
 };
 
-// The threads of the warp that share this atom.
-INLINE unsigned sharing(const Atom& atom) { return ALL_LANES >> (WARP - LANES) << (threadIdx.x % WARP - atom.lane); }
-
 template <class real>
 INLINE void add_up(Atom& atom, const real (&running)[GATHERED], unsigned used) {
 #pragma unroll
     for (int n = 0; n < GATHERED; ++n) {
         if (!(used >> n & 1)) continue;
         real sum = running[n];
-        for (int distance = LANES / 2; distance > 0; distance /= 2) sum += __shfl_down_sync(sharing(atom), sum, distance, LANES);
+        for (int distance = LANES / 2; distance > 0; distance /= 2) sum += __shfl_down_sync(ALL_LANES, sum, distance, LANES);
         atom.gathered[n] += sum;
     }
 }
@@ -76,7 +71,8 @@ INLINE void sift_neighbors(Atom& atom, const Site& own, Turn turn) {
     real running[GATHERED] = {};
     const real far = atom.launch.far;
     const unsigned* list = reinterpret_cast<const unsigned*>(atom.listed.lists + first_group(atom.row, atom.listed.groups));
-    const unsigned length = 4 * atom.listed.lengths[atom.row], mask = sharing(atom), earlier = (1u << threadIdx.x % WARP) - 1;
+    const unsigned length = 4 * atom.listed.lengths[atom.row], earlier = (1u << threadIdx.x % WARP) - 1;
+    const unsigned sharers = ALL_LANES >> (WARP - LANES) << (threadIdx.x % WARP - atom.lane);
     unsigned counts[KEPT_LISTS] = {}, next[AT_ONCE];
     const auto fetch = [&](unsigned first) {
 #pragma unroll
@@ -86,7 +82,7 @@ INLINE void sift_neighbors(Atom& atom, const Site& own, Turn turn) {
         }
     };
     fetch(0);
-    for (unsigned first = 0; first < length; first += AT_ONCE * LANES) {
+    for (unsigned first = 0; __any_sync(ALL_LANES, first < length); first += AT_ONCE * LANES) {
         unsigned entries[AT_ONCE];
         Item<real, 1> items[AT_ONCE];
 #pragma unroll
@@ -104,7 +100,7 @@ INLINE void sift_neighbors(Atom& atom, const Site& own, Turn turn) {
             const Kept& kept = atom.listed.kept[number];
 #pragma unroll
             for (int n = 0; n < AT_ONCE; ++n) {
-                const unsigned votes = __ballot_sync(mask, items[n].keeps[number]) & mask;
+                const unsigned votes = __ballot_sync(ALL_LANES, items[n].keeps[number]) & sharers;
                 const unsigned place = counts[number] + __popc(votes & earlier);
                 if (items[n].keeps[number] && place < unsigned(kept.room)) kept.entries[atom.row * kept.room + place] = entries[n];
                 counts[number] += __popc(votes);
@@ -121,7 +117,7 @@ INLINE void sift_neighbors(Atom& atom, const Site& own, Turn turn) {
     add_up(atom, running, USED);
 }
 
-// The next entry and its notes are fetched while the present one is worked on.
+// The next entry is fetched while the present one is worked on.
 template <class real, unsigned USED, int LIST, bool WRITES_NOTES, class Turn>
 INLINE void over_kept(Atom& atom, const Site& own, Turn turn) {
     real running[GATHERED] = {};
@@ -130,17 +126,47 @@ INLINE void over_kept(Atom& atom, const Site& own, Turn turn) {
     Notes<real>* notes = static_cast<Notes<real>*>(kept.notes) + atom.row * kept.room;
     const unsigned length = kept.lengths[atom.row];
     unsigned next = entries[atom.lane];
-    Notes<real> next_notes = notes[atom.lane];
 #pragma unroll 1
     for (unsigned place = atom.lane; place < length; place += LANES) {
         auto item = neighbor<real>(atom, own, atom.site(row_of(next)), next);
-        item.notes = next_notes;
-        if (place + LANES < length) {
-            next = entries[place + LANES];
-            next_notes = notes[place + LANES];
-        }
+        if (place + LANES < length) next = entries[place + LANES];
         turn(item, running);
         if (WRITES_NOTES) notes[place] = item.notes;
+    }
+    add_up(atom, running, USED);
+}
+
+// The same for a short loop that reads notes, which needs several neighbours under way. Those past the end have notes of 0.
+template <class real, unsigned USED, int LIST, class Turn>
+INLINE void over_noted(Atom& atom, const Site& own, Turn turn) {
+    constexpr int UNDER_WAY = 8 / sizeof(real);
+    real running[GATHERED] = {};
+    const Kept& kept = atom.listed.kept[LIST];
+    const unsigned* entries = kept.entries + atom.row * kept.room;
+    const Notes<real>* notes = static_cast<const Notes<real>*>(kept.notes) + atom.row * kept.room;
+    const unsigned length = kept.lengths[atom.row];
+    unsigned next[UNDER_WAY];
+    Notes<real> next_notes[UNDER_WAY];
+    const auto fetch = [&](unsigned first) {
+#pragma unroll
+        for (int n = 0; n < UNDER_WAY; ++n) {
+            const unsigned place = first + n * LANES;
+            next[n] = atom.row, next_notes[n] = {};
+            if (place < length) next[n] = entries[place], next_notes[n] = notes[place];
+        }
+    };
+    fetch(atom.lane);
+#pragma unroll 1
+    for (unsigned first = atom.lane; first < length; first += UNDER_WAY * LANES) {
+        Item<real, 1> items[UNDER_WAY];
+#pragma unroll
+        for (int n = 0; n < UNDER_WAY; ++n) {
+            items[n] = neighbor<real>(atom, own, atom.site(row_of(next[n])), next[n]);
+            items[n].notes = next_notes[n];
+        }
+        fetch(first + UNDER_WAY * LANES);
+#pragma unroll
+        for (int n = 0; n < UNDER_WAY; ++n) turn(items[n], running);
     }
     add_up(atom, running, USED);
 }

@@ -6,10 +6,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     await_turn();
     if (launch.status->halt <= launch.step) return;
     double totals[TOTALS + 1] = {};
-    Atom atom = {launch, listed, parameters, thread_number() / LANES, thread_number() % LANES};
-    if (atom.row < launch.rows) {
+    const unsigned row = thread_number() / LANES;
+    Atom atom = {launch, listed, parameters, LANES > 1 ? min(row, launch.rows - 1) : row, thread_number() % LANES, row < launch.rows};
+    if (LANES > 1 || atom.is_own) {
         gather(atom);
-        if (atom.lane == 0) finish(atom, totals);
+        if (atom.is_own && atom.lane == 0) finish(atom, totals);
     }
     if constexpr (TOTALS > 0) {
         __shared__ double by_warp[TOTALS + 1][THREADS / WARP];

@@ -87,6 +87,7 @@ struct Atom {
     const Listed& listed;
     const Parameters& parameters;
     unsigned row, lane;
+    bool is_own;  // Threads beyond the last row repeat its loops, so that whole warps can vote.
     double gathered[GATHERED];
 
     INLINE double& column(int number) const { return launch.columns[number * launch.pitch + row]; }
@@ -97,12 +98,26 @@ struct Atom {
         return double(key >> 11) * 0x1p-53;
     }
 
-    // A row of a table with WIDTH entries side by side, or with 1 in each of its columns. No index can leave the table.
+    // An entry of a table with WIDTH side by side, or with 1 in each of its columns. No index can leave the table.
     template <class Element, int WIDTH>
-    INLINE Element* line(int table, unsigned index) const {
-        constexpr int BYTES = WIDTH * sizeof(Element), ALIGNMENT = (BYTES | 16) & -(BYTES | 16);
-        const uint64 first = uint64(min(index, launch.tables[table].rows - 1)) * WIDTH;
-        return static_cast<Element*>(__builtin_assume_aligned(static_cast<Element*>(launch.tables[table].first) + first, ALIGNMENT));
+    INLINE Element* entry(int table, unsigned index, int number) const {
+        const Table& own = launch.tables[table];
+        const uint64 first = uint64(min(index, own.rows - 1)) * WIDTH;
+        return static_cast<Element*>(own.first) + first + number * (WIDTH == 1 ? uint64(own.pitch) : 1);
+    }
+    template <class Element, int WIDTH>
+    INLINE auto load(int table, unsigned index, int first) const {
+        return *reinterpret_cast<const Piece<Element, IN_PIECE<Element, WIDTH>>*>(entry<Element, WIDTH>(table, index, first));
+    }
+    template <class Element, int WIDTH, class... Value>
+    INLINE void store(int table, unsigned index, int first, Value... values) const {
+        *reinterpret_cast<Piece<Element, sizeof...(Value)>*>(entry<Element, WIDTH>(table, index, first)) = {{Element(values)...}};
+    }
+    INLINE void deposit(int64* sum, double value) const {
+        if (is_own && value != 0) atomicAdd(reinterpret_cast<uint64*>(sum), llrint(value));
+    }
+    INLINE void deposit(int* sum, double value) const {
+        if (is_own && value != 0) atomicAdd(sum, __double2int_rn(value));
     }
 
     INLINE void publish(const double (&part)[5]) const {

@@ -24,9 +24,10 @@ constexpr int DERIVATIVES = place_of(DEPTH, 0, 0);
 
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
-struct alignas(2 * sizeof(real)) Pair {
-    real part[2];
-};
+using Pair = Piece<real, 2>;
+
+INLINE void deposit(int64* sum, real value) { atomicAdd(reinterpret_cast<uint64*>(sum), int64(value)); }
+INLINE void deposit(int* sum, real value) { atomicAdd(sum, __float2int_rn(value)); }
 
 // One point along one axis: its spline's derivatives, and its offset in the brick.
 struct Point {
@@ -35,9 +36,13 @@ struct Point {
 
     INLINE Point() {}
     INLINE Point(const Launch& launch, unsigned atom, int axis, int number) {
-        const real* row = static_cast<const real*>(__builtin_assume_aligned(launch.stencils + uint64(atom) * STENCIL_WIDTH, 16));
-        const Pair* pairs = reinterpret_cast<const Pair*>(row + FIRST_SPLINE + (axis * ORDER + number) * STORED);
-        EACH(n, DEPTH) spline[n] = pairs[n / 2].part[n % 2];
+        constexpr int COUNT = IN_PIECE<real, DEPTH + DEPTH % 2>;
+        const real* row = launch.stencils + uint64(atom) * STENCIL_WIDTH;
+        const auto* pieces = reinterpret_cast<const Piece<real, COUNT>*>(row + FIRST_SPLINE + (axis * ORDER + number) * STORED);
+        EACH(n, DEPTH) {
+            const auto piece = pieces[n / COUNT];
+            spline[n] = piece.part[n % COUNT];
+        }
         unsigned index = unsigned(row[axis]) + number;
         if (index >= launch.points[axis]) index -= launch.points[axis];
         offset = uint64(min(index, launch.size[axis] - 1)) * (axis == 0 ? 1 : axis == 1 ? launch.size[0] : launch.size[0] * launch.size[1]);
@@ -60,11 +65,11 @@ INLINE void spread(const Launch& launch) {
     EACH(k, ORDER) {
         real in_line[DEPTH] = {};
         EACH(b, DEPTH) EACH(c, DEPTH - b) in_line[b] = fma(in_plane[b][c], zs[k].spline[c], in_line[b]);
-        uint64* plane = static_cast<uint64*>(launch.brick) + (zs[k].offset + x.offset) * COUNTS + set;
+        Count* plane = static_cast<Count*>(launch.brick) + (zs[k].offset + x.offset) * COUNTS + set;
         EACH(j, ORDER) {
             real value = 0;
             EACH(b, DEPTH) value = fma(in_line[b], ys[j].spline[b], value);
-            atomicAdd(plane + ys[j].offset * COUNTS, uint64(int64(value)));
+            deposit(plane + ys[j].offset * COUNTS, value);
         }
     }
 }
@@ -89,7 +94,8 @@ INLINE void gather(const Launch& launch) {
         }
         EACH(set, SETS) EACH(b, DEPTH) EACH(c, DEPTH - b) in_plane[set][b][c] = fma(in_line[set][b], z.spline[c], in_plane[set][b][c]);
     }
-    real results[WIDTH] = {};
+    constexpr int COUNT = IN_PIECE<real, WIDTH>;
+    Piece<real, COUNT> results[WIDTH / COUNT] = {};
     EACH(set, SETS) EACH(b, DEPTH) EACH(c, DEPTH - b) EACH(a, DEPTH - b - c) {
         real sum = in_plane[set][b][c] * x.spline[a];
 #pragma unroll
@@ -97,11 +103,11 @@ INLINE void gather(const Launch& launch) {
             const real later = __shfl_down_sync(ALL_LANES, sum, distance);
             if (number + distance < ORDER) sum += later;
         }
-        results[set * DERIVATIVES + place_of(a, b, c)] = sum;
+        const int place = set * DERIVATIVES + place_of(a, b, c);
+        results[place / COUNT].part[place % COUNT] = sum;
     }
     if (number != 0 || lane >= PER_WARP * ORDER || wanted >= launch.atoms) return;
-    real* row = static_cast<real*>(__builtin_assume_aligned(launch.rows + uint64(atom) * WIDTH, 16));
-    EACH(n, WIDTH) row[n] = results[n];
+    EACH(n, WIDTH / COUNT) reinterpret_cast<Piece<real, COUNT>*>(launch.rows + uint64(atom) * WIDTH)[n] = results[n];
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Launch launch) {

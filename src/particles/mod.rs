@@ -10,7 +10,7 @@ mod fixes;
 mod forces;
 pub mod frame;
 mod ghosts;
-mod gpu;
+pub mod gpu;
 mod integrator;
 pub mod interactions;
 mod long_range;

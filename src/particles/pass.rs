@@ -15,7 +15,7 @@ pub const NOTES: usize = 2;
 pub enum Over {
     /// A list is filled up with entries that lie beyond every cutoff, for which the program must add nothing.
     Neighbors,
-    /// The neighbours in one of the kept lists.
+    /// The neighbours in one of the kept lists. A program that reads notes must add nothing where they are 0.
     Kept(usize),
     /// Those of one family. A row may be filled up with terms of type -1, for which the program must add nothing.
     Terms(usize),

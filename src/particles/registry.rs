@@ -18,6 +18,7 @@ pub enum Element {
     F64,
     F32,
     U32,
+    I32,
     I64,
 }
 

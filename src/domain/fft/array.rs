@@ -1,7 +1,7 @@
 //! One block's share of the mesh or of the spectrum, and the transforms that are made within it.
 
 use super::lines::Lines;
-use super::{Direction, cpu, gpu};
+use super::{Direction, Work, cpu, gpu};
 use crate::comm::Side;
 use crate::device::host::Team;
 use crate::device::{Buffer, Device, Event, Stream};
@@ -52,18 +52,24 @@ impl Array {
         self.buffer.bytes() + tables.sum::<usize>()
     }
 
-    pub fn transform(&mut self, stream: &Stream, team: &Team, direction: Direction) -> Result<()> {
-        for pass in &self.passes {
-            // SAFETY: each pass was made for this buffer's device and size, and no reference to its bytes exists.
-            unsafe {
-                match pass {
-                    Pass::CpuF64(pass) => pass.run(team, &self.buffer, direction),
-                    Pass::CpuF32(pass) => pass.run(team, &self.buffer, direction),
-                    Pass::Gpu(pass) => pass.run(stream, &self.buffer, direction)?,
-                }
+    /// A filter goes forward along all axes but the last, does its work along that, and comes back along the others.
+    pub fn transform(&mut self, stream: &Stream, team: &Team, work: Work) -> Result<()> {
+        // SAFETY: each pass was made for this buffer's device and size, and no reference to its bytes exists. The
+        // transform has checked any factors.
+        let run = |pass: &Pass, work| unsafe {
+            match pass {
+                Pass::CpuF64(pass) => pass.run(team, &self.buffer, work),
+                Pass::CpuF32(pass) => pass.run(team, &self.buffer, work),
+                Pass::Gpu(pass) => pass.run(stream, &self.buffer, work)?,
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        let (Work::Filter(_), Some((last, others))) = (work, self.passes.split_last()) else {
+            return self.passes.iter().try_for_each(|pass| run(pass, work));
+        };
+        others.iter().try_for_each(|pass| run(pass, Work::Transform(Direction::Forward)))?;
+        run(last, work)?;
+        others.iter().try_for_each(|pass| run(pass, Work::Transform(Direction::Backward)))
     }
 
     /// Makes `stream` wait for the copies of a finished exchange, to this array and from it.

@@ -1,7 +1,7 @@
 //! The transforms along one axis on a team of threads.
 
-use super::Direction;
 use super::lines::Lines;
+use super::{Direction, Work};
 use crate::device::Buffer;
 use crate::device::host::Team;
 use rustfft::num_complex::Complex;
@@ -33,9 +33,27 @@ impl<T: FftNum> Pass<T> {
     }
 
     /// # Safety
-    /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile.
-    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, direction: Direction) {
-        let (Lines { length, stride, count }, plan) = (self.lines, &self.plans[direction as usize]);
+    /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile. So must any factors.
+    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, work: Work) {
+        let Lines { length, stride, count } = self.lines;
+        let (direction, factors) = match work {
+            Work::Transform(direction) => (direction, None),
+            // SAFETY: there is one for each point.
+            Work::Filter(factors) => (
+                Direction::Forward,
+                Some(unsafe { std::slice::from_raw_parts(factors.address() as *const T, self.lines.points()) }),
+            ),
+        };
+        // The lines of a batch, which start so far `apart` in the array.
+        let transform = |lines: &mut [Complex<T>], scratch: &mut [Complex<T>], first: usize, apart: usize| {
+            self.plans[direction as usize].process_with_scratch(lines, scratch);
+            let Some(factors) = factors else { return };
+            for (number, line) in lines.chunks_mut(length).enumerate() {
+                let factors = factors[first + number * apart..].iter().step_by(stride);
+                line.iter_mut().zip(factors).for_each(|(value, &factor)| *value = value.scale(factor));
+            }
+            self.plans[Direction::Backward as usize].process_with_scratch(lines, scratch);
+        };
         // A batch lies within a sheet, whose lines start evenly spaced.
         let sheet = if stride == 1 { count } else { stride };
         let (address, batches_per_sheet, next) = (buffer.address(), sheet.div_ceil(BATCH), AtomicUsize::new(0));
@@ -44,27 +62,28 @@ impl<T: FftNum> Pass<T> {
         let run = |first: usize, points| unsafe {
             std::slice::from_raw_parts_mut((address as *mut Complex<T>).add(first), points)
         };
-        let work = |thread: usize| {
+        let share = |thread: usize| {
             let mut scratch = self.scratch[thread].lock().expect("a panic ends the job");
             let (gathered, scratch) = scratch.split_at_mut(BATCH * length);
             while let Some(batch) = take() {
                 let first = batch % batches_per_sheet * BATCH;
                 let width = BATCH.min(sheet - first);
                 if stride == 1 {
-                    plan.process_with_scratch(run(first * length, width * length), scratch);
+                    transform(run(first * length, width * length), scratch, first * length, length);
                     continue;
                 }
-                let across = |point: usize| run((batch / batches_per_sheet * length + point) * stride + first, width);
+                let start = batch / batches_per_sheet * length * stride + first;
+                let across = |point: usize| run(start + point * stride, width);
                 for point in 0..length {
                     across(point).iter().enumerate().for_each(|(line, value)| gathered[line * length + point] = *value);
                 }
-                plan.process_with_scratch(&mut gathered[..width * length], scratch);
+                transform(&mut gathered[..width * length], scratch, start, 1);
                 for point in 0..length {
                     let values = across(point).iter_mut().enumerate();
                     values.for_each(|(line, value)| *value = gathered[line * length + point]);
                 }
             }
         };
-        team.for_each(self.scratch.len(), work, || {});
+        team.for_each(self.scratch.len(), share, || {});
     }
 }

@@ -1,7 +1,7 @@
 //! The transforms along one axis on a GPU: the plan of `kernels/fft.cu`, its tables and its launch.
 
-use super::Direction;
 use super::lines::Lines;
+use super::{Direction, Work};
 use crate::device::{Argument, Buffer, Device, Gpu, Kernel, KernelSource, Stream, Window};
 use crate::error::Result;
 use crate::math::real::with_float;
@@ -23,6 +23,7 @@ const MOST_SHARED_BYTES: usize = 64 << 10;
 struct Launch {
     values: usize,
     twiddles: usize,
+    factors: usize,
     lines: u32,
     sign: i32,
 }
@@ -134,11 +135,19 @@ impl Pass {
     }
 
     /// # Safety
-    /// `buffer` must be memory of this GPU that holds the lines.
-    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, direction: Direction) -> Result<()> {
-        let sign = if direction == Direction::Forward { 1 } else { -1 };
-        let launch =
-            Launch { values: buffer.address(), twiddles: self.twiddles.address(), lines: self.lines as u32, sign };
+    /// `buffer` must be memory of this GPU that holds the lines, and so must any factors.
+    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, work: Work) -> Result<()> {
+        let (sign, factors) = match work {
+            Work::Transform(direction) => (if direction == Direction::Forward { 1 } else { -1 }, 0),
+            Work::Filter(factors) => (1, factors.address()),
+        };
+        let launch = Launch {
+            values: buffer.address(),
+            twiddles: self.twiddles.address(),
+            factors,
+            lines: self.lines as u32,
+            sign,
+        };
         // SAFETY: this is the kernel's parameter, and the kernel waits for the one before it.
         unsafe { self.kernel.launch_early(stream, self.lines.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
     }

@@ -29,6 +29,14 @@ enum Direction {
     Backward,
 }
 
+/// What is done to lines.
+#[derive(Clone, Copy)]
+enum Work<'a> {
+    Transform(Direction),
+    /// Forward, times these factors, and backward.
+    Filter(&'a Buffer),
+}
+
 pub struct Fft {
     machine: Rc<Machine>,
     shares: Shares,
@@ -122,27 +130,55 @@ impl Fft {
         self.transform(streams, Direction::Backward, [self.first_spectrum(), 0])
     }
 
-    /// From the arrays that start at `from` to those at `to`.
-    fn transform(&mut self, streams: &[&Stream], direction: Direction, [from, to]: [usize; 2]) -> Result<()> {
-        assert_eq!(streams.len(), self.shares.own.len(), "each local block needs a stream");
-        let result = self.transform_each(streams, direction, from).and_then(|()| {
-            let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
-            let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
-            with_streams().enumerate().try_for_each(|(site, (_, stream))| exchange.mark(site, stream))?;
-            exchange.start(&self.arrays)?;
-            exchange.finish(&self.arrays)?;
-            with_streams().try_for_each(|(array, stream)| array.hold_back(stream))?;
-            self.transform_each(streams, direction, to)
-        });
+    /// Forward and backward, with each wave times a real factor in between. A local block's `factors` lie on its
+    /// device, laid out as its spectrum. There must be more than one z plane.
+    pub fn filter(&mut self, streams: &[&Stream], factors: &[&Buffer]) -> Result<()> {
+        let spectra = self.first_spectrum();
+        let fits = |(block, own): (usize, &&Buffer)| 2 * own.bytes() >= self.spectrum(block).bytes();
+        assert!(self.shares.points[2] > 1 && factors.iter().enumerate().all(fits));
+        let mut steps = || {
+            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Forward))?;
+            self.transpose(streams, Direction::Forward)?;
+            self.for_each(streams, spectra..spectra + streams.len(), |block| Work::Filter(factors[block]))?;
+            self.transpose(streams, Direction::Backward)?;
+            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Backward))
+        };
+        let result = steps();
         self.machine.comm.or_abort(result)
     }
 
-    fn transform_each(&mut self, streams: &[&Stream], direction: Direction, first: usize) -> Result<()> {
+    /// From the arrays that start at `from` to those at `to`.
+    fn transform(&mut self, streams: &[&Stream], direction: Direction, [from, to]: [usize; 2]) -> Result<()> {
+        let mut steps = || {
+            self.for_each(streams, from..from + streams.len(), |_| Work::Transform(direction))?;
+            self.transpose(streams, direction)?;
+            self.for_each(streams, to..if to == from { to } else { to + streams.len() }, |_| Work::Transform(direction))
+        };
+        let result = steps();
+        self.machine.comm.or_abort(result)
+    }
+
+    fn transpose(&mut self, streams: &[&Stream], direction: Direction) -> Result<()> {
+        let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
+        let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
+        with_streams().enumerate().try_for_each(|(site, (_, stream))| exchange.mark(site, stream))?;
+        exchange.start(&self.arrays)?;
+        exchange.finish(&self.arrays)?;
+        with_streams().try_for_each(|(array, stream)| array.hold_back(stream))
+    }
+
+    fn for_each<'a>(
+        &mut self,
+        streams: &[&Stream],
+        arrays: Range<usize>,
+        work: impl Fn(usize) -> Work<'a>,
+    ) -> Result<()> {
+        assert_eq!(streams.len(), self.shares.own.len(), "each local block needs a stream");
         // GPUs get their work before this thread turns to that of the CPU.
         for on_gpu in [true, false] {
-            let arrays = self.arrays[first..].iter_mut().zip(streams);
-            let mut arrays = arrays.filter(|(array, _)| array.device().gpu().is_some() == on_gpu);
-            arrays.try_for_each(|(array, stream)| array.transform(stream, &self.machine.team, direction))?;
+            let arrays = self.arrays[arrays.clone()].iter_mut().enumerate();
+            let mut arrays = arrays.filter(|(_, array)| array.device().gpu().is_some() == on_gpu);
+            arrays.try_for_each(|(block, array)| array.transform(streams[block], &self.machine.team, work(block)))?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::particles::pass::MOST_SUMS;
 use crate::particles::program::{Input, Place, Target};
 use crate::particles::registry::{Element, Table};
 use crate::particles::shape::{GROUPS, ID};
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 
 /// A batch of rows in a launch. Its arrays have room for whole batches, and no other thread has these rows.
 pub struct Rows<'a> {
@@ -141,6 +141,7 @@ impl Rows<'_> {
             Element::F64 => each!(f64),
             Element::F32 => each!(f32),
             Element::U32 => each!(u32),
+            Element::I32 => each!(i32),
             Element::I64 => each!(i64),
         }
     }
@@ -151,16 +152,24 @@ impl Rows<'_> {
         let (Place { table, row, entry }, mut rows) =
             (target.place().expect("loops have no other targets"), [0; BATCH]);
         self.seek(table, &registers[row], &mut rows);
-        let (width, is_single, table) = (table.width, table.element == Element::F32, self.address(table, entry));
+        let (width, element, table) = (table.width, table.element, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
             let index = row as usize * width;
             // SAFETY: the index lies in the table. Rows store to different entries, and deposit atomically.
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;
                 match target {
-                    Target::Store(_) if is_single => *Shared::at(table).get_mut(index) = value.widen() as f32,
+                    Target::Store(_) if element == Element::F32 => {
+                        *Shared::at(table).get_mut(index) = value.widen() as f32
+                    }
+                    Target::Store(_) if element == Element::I32 => {
+                        *Shared::at(table).get_mut(index) = value.widen() as i32
+                    }
                     Target::Store(_) => *Shared::at(table).get_mut(index) = value.widen(),
                     _ if value.widen() == 0.0 => {}
+                    _ if element == Element::I32 => {
+                        _ = Shared::<AtomicI32>::at(table).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
+                    }
                     _ if self.shared => {
                         _ = Shared::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
                     }

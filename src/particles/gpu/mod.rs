@@ -10,7 +10,7 @@ use super::store::Store;
 use super::topology::OWN_LINK;
 use crate::device::{Argument, Device, Gpu, HostBuffer, Kernel, Window};
 use crate::error::Result;
-use source::THREADS;
+use source::{THREADS, WARP};
 use std::sync::Arc;
 
 /// The bins that one thread block of `kernels/particles/bins.cu` scans.
@@ -18,6 +18,8 @@ const STRETCH: usize = 16 * THREADS;
 const WORD: usize = size_of::<u32>();
 /// List entries are read this many at a time.
 const GROUP: usize = 4;
+/// A list with room for so many entries is built by a whole warp.
+const LONG_LIST: usize = 300;
 const MOST_LANES: usize = 16;
 /// The threads that share an atom's kept lists, so that together they read whole sectors.
 const KEPT_LANES: usize = 8;
@@ -69,7 +71,8 @@ pub struct OnGpu {
     total: Kernel,
     select: Kernel,
     ghosts: Kernel,
-    listing: Kernel,
+    /// With a thread for each atom, and with a warp.
+    listing: [Kernel; 2],
     stages: Vec<Kernel>,
     /// The threads that share the loops of an atom.
     lanes: usize,
@@ -98,7 +101,7 @@ impl OnGpu {
         let spare_threads = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
         let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
-        let mut next = || kernels.next().expect("there are nine");
+        let mut next = || kernels.next().expect("there are ten");
         let array = |record| Array::new(&device, record, 1);
         let kept = || -> Result<_> {
             let notes = array(NOTES * shape.precision().bytes())?;
@@ -110,7 +113,7 @@ impl OnGpu {
             total: next()?,
             select: next()?,
             ghosts: next()?,
-            listing: next()?,
+            listing: [next()?, next()?],
             stages: kernels.collect::<Result<_>>()?,
             lanes: 1 << spare_threads.clamp(1, MOST_LANES).ilog2(),
             passes: Vec::new(),
@@ -135,7 +138,17 @@ impl OnGpu {
             if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
         };
         if pass.sifts() {
-            self.lanes.max(KEPT_LANES)
+            let nodes: usize = pass.loops.iter().map(|each| each.program.nodes.len()).sum();
+            self.lanes.max(tune(
+                if pass.loops[0].kept() != 0 {
+                    "SIFT_LANES"
+                } else if nodes < 150 {
+                    "SHORT_LANES"
+                } else {
+                    "KEPT_LANES"
+                },
+                KEPT_LANES,
+            ))
         } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
             self.lanes
         } else {
@@ -155,6 +168,11 @@ impl OnGpu {
 
 fn terms_are_single(each: &Loop, shape: &Shape) -> bool {
     matches!(each.over, Over::Terms(family) if shape.families[family].columns.len() == 1)
+}
+
+// TUNING
+pub fn tune(name: &str, usual: usize) -> usize {
+    std::env::var(name).map_or(usual, |own| own.parse().unwrap())
 }
 
 fn blocks(threads: usize) -> usize {
@@ -285,12 +303,13 @@ impl Backend for OnGpu {
         self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
         let (addresses, groups) =
             ([&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address), self.groups as u32);
+        let is_long = longest >= tune("LONG_LIST", LONG_LIST);
         let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
         // SAFETY: the arrays have the room that was just reserved, and the kernel only counts entries beyond it.
         unsafe {
-            self.listing.launch_early(
+            self.listing[usize::from(is_long)].launch_early(
                 stream,
-                blocks(rows),
+                blocks(if is_long { rows * WARP } else { rows }),
                 &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)],
             )
         }

@@ -5,12 +5,15 @@ use crate::math::graph::{Id, Node, Operation};
 use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS};
 use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
 use crate::particles::program::{Input, Place, Program, Target};
-use crate::particles::registry::{Element, Table};
+use crate::particles::registry::Element;
 use crate::particles::shape::{self, Shape};
+use crate::particles::store::RECORD;
 use crate::particles::topology::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 pub const THREADS: usize = 128;
+pub const WARP: usize = 32;
 const LONG_LOOP: usize = 1200;
 /// The launches of `kernels/particles/bins.cu`, in order.
 pub const STAGES: [&str; 5] = ["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"];
@@ -48,8 +51,8 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
     KernelSource { text, threads: THREADS, shared_bytes: 0 }
 }
 
-/// Those of `total`, `select`, `ghosts` and `lists`, and the stages of `bins`.
-pub fn fixed(shape: &Shape) -> [KernelSource; 9] {
+/// Those of `total`, `select`, `ghosts`, short and long `lists`, and the stages of `bins`.
+pub fn fixed(shape: &Shape) -> [KernelSource; 10] {
     let stages: Vec<_> = STAGES.into_iter().zip(0..).collect();
     let stage = |stage| {
         assemble(
@@ -58,12 +61,21 @@ pub fn fixed(shape: &Shape) -> [KernelSource; 9] {
             include_str!("../../../kernels/particles/bins.cu"),
         )
     };
-    let listing = [("NEEDED", NEEDED as usize), ("ID_SHIFT", ID_SHIFT as usize), ("MOST_NEIGHBORS", MOST_NEIGHBORS)];
+    let listing = |by_warp: bool| {
+        let constants = [
+            ("NEEDED", NEEDED as usize),
+            ("ID_SHIFT", ID_SHIFT as usize),
+            ("MOST_NEIGHBORS", MOST_NEIGHBORS),
+            ("BY_WARP", by_warp.into()),
+        ];
+        assemble(shape, &constants, include_str!("../../../kernels/particles/lists.cu"))
+    };
     [
         assemble(shape, &[], include_str!("../../../kernels/particles/total.cu")),
         assemble(shape, &[], include_str!("../../../kernels/particles/select.cu")),
         assemble(shape, &[], include_str!("../../../kernels/particles/ghosts.cu")),
-        assemble(shape, &listing, include_str!("../../../kernels/particles/lists.cu")),
+        listing(false),
+        listing(true),
         stage(0),
         stage(1),
         stage(2),
@@ -109,6 +121,9 @@ fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
     let call = match *over {
         Over::Neighbors if each.kept() == 0 => format!("over_neighbors<real, {used}>(atom, own"),
         Over::Neighbors => format!("sift_neighbors<real, {used}, {}>(atom, own", each.kept()),
+        Over::Kept(list) if program.inputs().any(|input| matches!(input, Input::Note(_))) => {
+            format!("over_noted<real, {used}, {list}>(atom, own")
+        }
         Over::Kept(list) => {
             format!(
                 "over_kept<real, {used}, {list}, {}>(atom, own",
@@ -140,8 +155,14 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     fn values(&self, wanted: impl Fn(Id) -> bool) -> String {
-        let mut text = String::new();
+        let (mut text, mut loaded) = (String::new(), BTreeSet::new());
         for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
+            if let &Node::Input(Input::Entry(place)) = node {
+                let (name, first) = piece(place);
+                if loaded.insert(name.clone()) {
+                    _ = writeln!(text, "    const auto {name} = {});", self.call("load", first));
+                }
+            }
             let kind = if matches!(node, Node::Apply(Operation::Less, _)) { "bool" } else { "real" };
             _ = writeln!(text, "    const {kind} v{id} = {};", self.expression(node));
         }
@@ -149,21 +170,18 @@ impl Printer<'_> {
     }
 
     fn outputs(&self) -> String {
-        let (mut text, mut site, mut mark) = (String::new(), Vec::new(), Vec::new());
+        let (mut text, mut site, mut mark, mut stores) = (String::new(), Vec::new(), Vec::new(), BTreeMap::new());
         for &(target, id) in &self.program.outputs {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
                 Target::Column(column) => writeln!(text, "    atom.column({column}) = v{id};"),
-                Target::Store(place) => writeln!(text, "    {} = v{id};", self.entry(place)),
-                Target::Deposit(place) => {
-                    writeln!(
-                        text,
-                        "    if (v{id} != 0) atomicAdd((uint64*)&{}, uint64(llrint(v{id})));",
-                        self.entry(place)
-                    )
+                Target::Store(Place { table, row, entry }) => {
+                    stores.insert((table.number, row, entry), (table, id));
+                    continue;
                 }
+                Target::Deposit(place) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", place)),
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
-                Target::Note(number) => writeln!(text, "    item.notes.values[{number}] = v{id};"),
+                Target::Note(number) => writeln!(text, "    item.notes.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
                 Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.halt();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
@@ -172,6 +190,18 @@ impl Printer<'_> {
                     continue;
                 }
             };
+        }
+        // Neighbouring entries go in pieces that are as large as their alignment allows.
+        while let Some((&(number, row, entry), &(table, _))) = stores.first_key_value() {
+            let is_piece = |count: &usize| {
+                count * table.element.bytes() <= RECORD
+                    && [table.width, entry].iter().all(|own| own.is_multiple_of(*count))
+                    && (entry..entry + count).all(|entry| stores.contains_key(&(number, row, entry)))
+            };
+            let count = [4, 2].into_iter().find(is_piece).unwrap_or(1);
+            let values: String =
+                (0..count).filter_map(|_| stores.pop_first()).map(|(_, (_, id))| format!(", v{id}")).collect();
+            _ = writeln!(text, "    {}{values});", self.call("store", Place { table, row, entry }));
         }
         for (action, mut parts) in
             [("publish", site), ("mark", mark)].into_iter().filter(|(_, parts)| !parts.is_empty())
@@ -213,7 +243,10 @@ impl Printer<'_> {
             Input::Row => "atom.row".into(),
             Input::Member(group) => format!("atom.member({})", group.0),
             Input::Random { seed, stream } => format!("atom.random(atom.parameters.wide[{seed}], {stream})"),
-            Input::Entry(place) => self.entry(place),
+            Input::Entry(place) => {
+                let (name, first) = piece(place);
+                format!("{name}.part[{}]", place.entry - first.entry)
+            }
             Input::Gathered(number) => format!("atom.gathered[{number}]"),
             Input::Running(number) => format!("running[{number}]"),
             Input::Offset { member, axis } => format!("item.offset[{member}][{axis}]"),
@@ -222,25 +255,34 @@ impl Printer<'_> {
             Input::OtherType => "item.other.type()".into(),
             Input::OtherScalar => "item.other.scalar()".into(),
             Input::RowOf(member) => format!("item.row[{member}]"),
-            Input::Note(number) => format!("item.notes.values[{number}]"),
+            Input::Note(number) => format!("item.notes.part[{number}]"),
             Input::Label => "item.label".into(),
             Input::Role => "item.role".into(),
         }
     }
 
-    fn entry(&self, Place { table, row, entry }: Place) -> String {
-        let element = match table.element {
-            Element::F64 => "double",
-            Element::F32 => "float",
-            Element::U32 => "unsigned",
-            Element::I64 => "int64",
-        };
+    /// That of a method of `Atom` on an entry, still open for further arguments.
+    fn call(&self, method: &str, Place { table, row, entry }: Place) -> String {
         let index = match self.program.nodes[row] {
             Node::Input(whole @ (Input::Row | Input::RowOf(_) | Input::Label)) => self.input(whole),
             _ => format!("unsigned(v{row})"),
         };
-        let Table { number, width, .. } = table;
-        let step = if width == 1 { format!(" * uint64(atom.launch.tables[{number}].pitch)") } else { String::new() };
-        format!("atom.line<{element}, {width}>({number}, {index})[{entry}{step}]")
+        format!("atom.{method}<{}, {}>({}, {index}, {entry}", type_of(table.element), table.width, table.number)
+    }
+}
+
+/// The variable and the start of the piece of a row that holds an entry. See `IN_PIECE` in `atoms.cuh`.
+fn piece(place @ Place { table, row, entry }: Place) -> (String, Place) {
+    let entry = entry - entry % ((1 << (table.record() | RECORD).trailing_zeros()) / table.element.bytes());
+    (format!("p{}_{row}_{entry}", table.number), Place { entry, ..place })
+}
+
+pub fn type_of(element: Element) -> &'static str {
+    match element {
+        Element::F64 => "double",
+        Element::F32 => "float",
+        Element::U32 => "unsigned",
+        Element::I32 => "int",
+        Element::I64 => "int64",
     }
 }

@@ -36,6 +36,7 @@ impl Charges {
             sets: 1,
             highest: 1,
             largest_source: wanted.largest_charge,
+            is_rough: false,
             splitting: wanted.splitting,
             strength: wanted.coulomb,
             sharpening: |wave, count, order| sharpening(wave / count as f64, order),
@@ -58,6 +59,9 @@ impl Charges {
     /// Gives the virial, if the `weight` asks for it.
     pub fn solve(&mut self, system: &mut System, weight: Weight) -> Result<Option<[f64; 6]>> {
         system.run(self.place)?;
+        if weight == Weight::Plain {
+            return self.mesh.solve(system, &self.spread, &self.gather).map(|()| None);
+        }
         let virial = self.mesh.spread(system, &self.spread, weight)?;
         self.mesh.gather(system, &self.gather).map(|()| virial)
     }

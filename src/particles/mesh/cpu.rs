@@ -5,11 +5,14 @@ use crate::device::host::Team;
 use crate::math::Float;
 use crate::math::real::with_float;
 use crate::particles::cpu::memory::Shared;
+use crate::particles::registry::Element;
 use std::ops::Range;
 
 const HIGHEST_ORDER: usize = 12;
 /// The atoms that a thread gathers for at a time.
 const SHARE: usize = 64;
+/// Adding this leaves the nearest integer in the lowest bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
 
 pub fn run(team: &Team, form: Form, launch: &Launch) {
     let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
@@ -74,15 +77,20 @@ fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Ran
             for (j, y) in &ys[..form.order] {
                 let mut in_line = [[0.0; 2]; DEPTH];
                 (0..DEPTH).for_each(|a| (0..DEPTH - a).for_each(|b| add(&mut in_line[a], in_plane[a][b], y[b])));
-                // SAFETY: the line lies in the brick, and in this thread's planes.
-                let line = unsafe {
-                    Shared::<i64>::at(launch.brick).slice_mut((k * ny + j) * nx * form.counts, nx * form.counts)
-                };
+                let line = (k * ny + j) * nx;
                 for (i, x) in &xs[..form.order] {
                     let mut value = [0.0; 2];
                     (0..DEPTH).for_each(|a| add(&mut value, in_line[a], x[a]));
-                    let mut deposit = |set: usize| {
-                        line[i * form.counts + set] = line[i * form.counts + set].wrapping_add(value[set] as i64)
+                    // SAFETY: the point lies in the brick, and in this thread's planes.
+                    let deposit = |set: usize| unsafe {
+                        let (brick, place) = (launch.brick, (line + i) * form.counts + set);
+                        if form.count == Element::I32 {
+                            let sum = (brick as *mut i32).add(place);
+                            *sum = (*sum).wrapping_add((value[set] + ROUNDER).to_bits() as i32);
+                        } else {
+                            let sum = (brick as *mut i64).add(place);
+                            *sum = (*sum).wrapping_add(value[set] as i64);
+                        }
                     };
                     deposit(0);
                     if form.sets == 2 {

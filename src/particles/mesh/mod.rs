@@ -21,16 +21,13 @@ use super::program::{Sketch, Value};
 use super::registry::{Element, Table};
 use super::system::{Compiled, System};
 use crate::device::{Buffer, Stream, Window};
-use crate::domain::Partition;
 use crate::domain::fft::Fft;
+use crate::domain::{Cell, Partition};
 use crate::error::Result;
 use crate::math::{Matrix, Precision};
 use bricks::{Brick, Piece, window};
 use passes::Names;
 use stencil::{Form, Launch};
-
-/// The integer for the largest source. A point can hold 2^15 such.
-const LARGEST_COUNT: f64 = (1u64 << 48) as f64;
 
 #[derive(Clone, Copy)]
 pub struct Design {
@@ -42,6 +39,8 @@ pub struct Design {
     /// The highest derivative that is spread or gathered: 1 or 3.
     pub highest: usize,
     pub largest_source: f64,
+    /// Whether 28 bits of that are enough, and no point gets more than 8 of it. Otherwise they are 48 and 2^15.
+    pub is_rough: bool,
     pub splitting: f64,
     /// The factor on the potential.
     pub strength: f64,
@@ -49,6 +48,13 @@ pub struct Design {
     pub sharpening: fn(f64, usize, usize) -> f64,
     /// How far an atom can move between list builds.
     pub drift: f64,
+}
+
+impl Design {
+    /// The integer for a source of 1.
+    fn scale(&self) -> f64 {
+        (1u64 << if self.is_rough { 28 } else { 48 }) as f64 / self.largest_source
+    }
 }
 
 /// A block's memory.
@@ -60,6 +66,8 @@ struct Share {
     pieces: Vec<Piece>,
     slab: Array,
     potentials: Array,
+    /// By wave.
+    factors: Array,
 }
 
 pub struct Mesh {
@@ -75,8 +83,10 @@ pub struct Mesh {
     posts: [Post; 2],
     add_piece: Option<Compiled>,
     to_complex: Compiled,
-    /// Without and with the virial.
-    multiply: [Compiled; 2],
+    note_factors: Compiled,
+    /// That which the factors are for.
+    cell: Option<Cell>,
+    with_virial: Compiled,
 }
 
 fn bound(table: Table, buffer: &Buffer) -> Bound {
@@ -91,7 +101,9 @@ impl Mesh {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(system: &mut System, design: Design) -> Result<Self> {
         let Design { points, order, precision, sets, highest, .. } = design;
-        let form = Form { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, width: 0 };
+        let count = if design.is_rough { Element::I32 } else { Element::I64 };
+        let form =
+            Form { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, count, width: 0 };
         let stencils = system.atom_table(Element::of(precision), form.stencil_width())?;
         let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
         let axes = points.map(|count| {
@@ -101,13 +113,14 @@ impl Mesh {
         });
         let spread = 0.25 / design.splitting.powi(2);
         let names = Names {
-            constants: registry.allot(&[x, y, z, design.largest_source / LARGEST_COUNT, design.strength, spread]),
+            constants: registry.allot(&[x, y, z, 1.0 / design.scale(), design.strength, spread]),
             brick: registry.table(Element::F64, 6),
             stencils,
             piece: registry.allot(&[0.0; 7]),
-            counts: registry.table(Element::I64, sets),
-            arrivals: registry.table(Element::I64, sets),
+            counts: registry.table(count, sets),
+            arrivals: registry.table(count, sets),
             waves: registry.table(Element::of(precision), 2),
+            factors: registry.table(Element::of(precision), 1),
             axes,
         };
         system.upload_constants()?;
@@ -120,6 +133,7 @@ impl Mesh {
                 pieces: Vec::new(),
                 slab: array(names.counts.record())?,
                 potentials: array(names.waves.record())?,
+                factors: array(names.factors.record())?,
             })
         };
         Ok(Self {
@@ -132,10 +146,9 @@ impl Mesh {
             posts: [Post::new(system)?, Post::new(system)?],
             add_piece: (system.all_blocks() > 1).then(|| system.compile(names.add_piece())).transpose()?,
             to_complex: system.compile(names.to_complex())?,
-            multiply: [
-                system.compile(names.multiply(Weight::Plain))?,
-                system.compile(names.multiply(Weight::WithVirial))?,
-            ],
+            note_factors: system.compile(names.note_factors())?,
+            cell: None,
+            with_virial: system.compile(names.multiply(Weight::WithVirial))?,
         })
     }
 
@@ -168,9 +181,9 @@ impl Mesh {
 
     /// The memory of one block.
     pub fn bytes(&self, block: usize) -> usize {
-        let Share { counts, arrivals, slab, potentials, .. } = &self.shares[block];
+        let Share { counts, arrivals, slab, potentials, factors, .. } = &self.shares[block];
         self.fft.bytes(block)
-            + [counts, arrivals, slab, potentials].iter().map(|array| array.buffer.bytes()).sum::<usize>()
+            + [counts, arrivals, slab, potentials, factors].iter().map(|array| array.buffer.bytes()).sum::<usize>()
     }
 
     pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
@@ -223,28 +236,53 @@ impl Mesh {
         self.posts[1].aim(system, from_slabs, to_bricks)
     }
 
-    /// Finds the potential of the sources, wave by wave. Gives their virial, if the `weight` asks for it.
-    pub fn spread(&mut self, system: &mut System, sweep: &Sweep, weight: Weight) -> Result<Option<[f64; 6]>> {
-        self.run(system, sweep, |block| &self.shares[block].counts.buffer)?;
-        self.add_bricks(system)?;
-        self.fft.forward(&streams(system))?;
-        let multiply = match weight {
-            Weight::Virial(_) => system.compile(self.names.multiply(weight))?,
-            _ => self.multiply[usize::from(weight == Weight::WithVirial)],
-        };
-        for (block, own) in system.own_blocks().enumerate() {
-            let ([nx, _, nz], rows) = (self.design.points, self.fft.rows(own));
-            system.blocks[block].store.bind(self.names.waves, bound(self.names.waves, self.fft.spectrum(block)));
-            system.registry.set(self.names.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
-            system.run_on(block, multiply, nx * rows.len() * nz)?;
+    /// Gives the atoms the derivatives of the potential of the sources.
+    pub fn solve(&mut self, system: &mut System, sources: &Sweep, derivatives: &Sweep) -> Result<()> {
+        if self.cell.replace(*system.cell()) != Some(*system.cell()) {
+            for (block, share) in self.shares.iter_mut().enumerate() {
+                let (store, waves) =
+                    (&mut system.blocks[block].store, bound(self.names.waves, self.fft.spectrum(block)));
+                share.factors.reserve(&store.stream, waves.rows as usize, 0)?;
+                store.bind(self.names.factors, share.factors.bound());
+            }
+            self.over_waves(system, self.note_factors)?;
         }
+        self.add_sources(system, sources)?;
+        self.fft.filter(&streams(system), &Vec::from_iter(self.shares.iter().map(|share| &share.factors.buffer)))?;
+        self.interpolate(system, derivatives)
+    }
+
+    /// The first half of that, wave by wave. Gives the virial, if the `weight` asks for it.
+    pub fn spread(&mut self, system: &mut System, sweep: &Sweep, weight: Weight) -> Result<Option<[f64; 6]>> {
+        self.add_sources(system, sweep)?;
+        self.fft.forward(&streams(system))?;
+        let multiply = if weight == Weight::WithVirial {
+            self.with_virial
+        } else {
+            system.compile(self.names.multiply(weight))?
+        };
+        self.over_waves(system, multiply)?;
         let totals = (weight == Weight::WithVirial).then(|| system.look(Some(multiply))).transpose()?;
         Ok(totals.map(|report| std::array::from_fn(|part| report.totals[part])))
     }
 
-    /// Gives the atoms the derivatives of the potential that was just found.
+    /// The second half.
     pub fn gather(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
         self.fft.backward(&streams(system))?;
+        self.interpolate(system, sweep)
+    }
+
+    fn over_waves(&self, system: &mut System, pass: Compiled) -> Result<()> {
+        for (block, own) in system.own_blocks().enumerate() {
+            let ([nx, _, nz], rows) = (self.design.points, self.fft.rows(own));
+            system.blocks[block].store.bind(self.names.waves, bound(self.names.waves, self.fft.spectrum(block)));
+            system.registry.set(self.names.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
+            system.run_on(block, pass, nx * rows.len() * nz)?;
+        }
+        Ok(())
+    }
+
+    fn interpolate(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
         self.posts[1].send(system, |block| [self.fft.mesh(block), &self.shares[block].potentials.buffer])?;
         self.run(system, sweep, |block| {
             if self.add_piece.is_some() { &self.shares[block].potentials.buffer } else { self.fft.mesh(block) }
@@ -258,7 +296,7 @@ impl Mesh {
                 stencils: store.array(self.names.stencils).address(),
                 rows: store.array(sweep.table).address(),
                 brick: brick(block).address(),
-                scale: LARGEST_COUNT / self.design.largest_source,
+                scale: self.design.scale(),
                 points: self.design.points.map(|count| count as u32),
                 size: self.bricks[system.own_blocks().start + block].size.map(|count| count as u32),
                 atoms: store.owned as u32,
@@ -267,7 +305,9 @@ impl Mesh {
         })
     }
 
-    fn add_bricks(&mut self, system: &mut System) -> Result<()> {
+    /// Leaves them in the mesh of the transform.
+    fn add_sources(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
+        self.run(system, sweep, |block| &self.shares[block].counts.buffer)?;
         let (names, [nx, ny, _]) = (self.names, self.design.points);
         self.posts[0].send(system, |block| [&self.shares[block].counts.buffer, &self.shares[block].arrivals.buffer])?;
         for ((block, own), share) in system.own_blocks().enumerate().zip(&self.shares) {

@@ -24,6 +24,7 @@ pub struct Names {
     pub counts: Table,
     pub arrivals: Table,
     pub waves: Table,
+    pub factors: Table,
     /// By axis, the signed number and the sharpening of each wave.
     pub axes: [Table; 3],
 }
@@ -39,6 +40,8 @@ impl Names {
         let (points, brick) =
             (sketch.parameters::<3>(self.constants), sketch.line(self.brick, Value::of(0.0)).first::<6>());
         let (fractional, row) = (FRAME.fractional(sketch, sketch.vector(POSITION)), sketch.own(self.stencils));
+        // It fills up a piece.
+        row.store(FIRST_SPLINE - 1, Value::of(0.0));
         [0, 1, 2].map(|a| {
             let (place, further) = (fractional[a] * points[a], Value::of(order as f64 - 1.0));
             let first = divide(floor(place) - brick[a] - further, points[a]).1;
@@ -82,17 +85,26 @@ impl Names {
         })
     }
 
+    /// The potential of a wave of size 1, and its parts of the virial.
+    fn factor(&self, sketch: &Sketch<f64>) -> (Value, [Value; 6]) {
+        let ([strength, spread], point, zero) =
+            (sketch.parameters(self.constants.plus(4)), self.point(sketch), Value::of(0.0));
+        let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| sketch.line(self.axes[a], point[a]).first());
+        let reciprocal = FRAME.reciprocal(sketch);
+        let wave = (reciprocal[0] * i).plus(reciprocal[1], j).plus(reciprocal[2], k) * Value::of(TAU);
+        let is_wave = zero.less(wave.squared());
+        let (potential, parts) =
+            kernel(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), spread);
+        (Value::select(is_wave, potential * x * y * z * strength / FRAME.volume(sketch), zero), parts)
+    }
+
+    pub fn note_factors(&self) -> Pass {
+        Pass::plain(|sketch| sketch.own(self.factors).store(0, self.factor(sketch).0))
+    }
+
     pub fn multiply(&self, weight: Weight) -> Pass {
         Pass::plain(|sketch| {
-            let ([strength, spread], point, zero) =
-                (sketch.parameters(self.constants.plus(4)), self.point(sketch), Value::of(0.0));
-            let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| sketch.line(self.axes[a], point[a]).first());
-            let reciprocal = FRAME.reciprocal(sketch);
-            let wave = (reciprocal[0] * i).plus(reciprocal[1], j).plus(reciprocal[2], k) * Value::of(TAU);
-            let is_wave = zero.less(wave.squared());
-            let (potential, parts) =
-                kernel(Vector([Value::select(is_wave, wave[0], Value::of(1.0)), wave[1], wave[2]]), spread);
-            let factor = Value::select(is_wave, potential * x * y * z * strength / FRAME.volume(sketch), zero);
+            let (factor, parts) = self.factor(sketch);
             let line = sketch.own(self.waves);
             let [real, imaginary] = line.first();
             if weight == Weight::WithVirial {

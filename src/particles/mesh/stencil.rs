@@ -7,15 +7,14 @@ use super::cpu;
 use crate::device::{Argument, Device, Kernel, KernelSource};
 use crate::error::Result;
 use crate::math::Precision;
-use crate::particles::gpu::source::{THREADS, assemble};
-use crate::particles::registry::Table;
+use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
+use crate::particles::registry::{Element, Table};
 use crate::particles::shape::Shape;
 use crate::particles::system::System;
 
 /// A row of the table of stencils has the first point along each axis, and from here on the splines: by axis, by point
 /// and by derivative.
 pub const FIRST_SPLINE: usize = 4;
-const WARP: usize = 32;
 
 /// How often each axis is differentiated along, for all derivatives up to the `highest`.
 pub fn powers(highest: usize) -> impl Iterator<Item = [usize; 3]> {
@@ -57,8 +56,9 @@ pub struct Form {
     pub order: usize,
     /// The derivatives of each spline that the table of stencils has, with the value.
     pub stored: usize,
-    /// The integers at a point.
+    /// The integers at a point, and their kind.
     pub counts: usize,
+    pub count: Element,
     /// That of the rows of sources or derivatives.
     pub width: usize,
 }
@@ -80,11 +80,14 @@ impl Form {
             ("FIRST_SPLINE", FIRST_SPLINE),
             ("STENCIL_WIDTH", self.stencil_width()),
         ];
-        let real = if self.precision == Precision::F64 { "double" } else { "float" };
+        let [real, count] = [Element::of(self.precision), self.count].map(type_of);
         assemble(
             shape,
             &constants,
-            &format!("using real = {real};\n{}", include_str!("../../../kernels/particles/stencil.cu")),
+            &format!(
+                "using real = {real};\nusing Count = {count};\n{}",
+                include_str!("../../../kernels/particles/stencil.cu")
+            ),
         )
     }
 

@@ -193,13 +193,7 @@ impl Nonbonded {
                 let charge: f64 =
                     model.sites.iter().filter(|_| own.has_permanent).map(|site| site.multipole.charge).sum();
                 background = -own.coulomb * PI * charge * charge / (2.0 * ewald.permanent.alpha.powi(2));
-                reciprocal = Some(Reciprocal::new(
-                    system,
-                    ewald,
-                    own.has_permanent,
-                    own.polarization.as_ref().map(|own| own.is_mutual),
-                    skin,
-                )?);
+                reciprocal = Some(Reciprocal::new(system, ewald, own.has_permanent, own.polarization.as_ref(), skin)?);
             }
             if let Some(own) = &own.polarization {
                 let count = model.sites.iter().filter(|site| site.polarizability > 0.0).count().max(1) as f64;

@@ -4,10 +4,10 @@
 use super::coupling::both;
 use super::geometry::Point;
 use super::poles::{Poles, products};
-use super::{Ewald, Splitting};
+use super::{Ewald, Polarization, Splitting};
 use crate::error::Result;
 use crate::math::gradient::gradient;
-use crate::math::{Matrix, Real, Vector};
+use crate::math::{Matrix, Precision, Real, Vector};
 use crate::particles::interactions::TENSOR;
 use crate::particles::mesh::splines::weights;
 use crate::particles::mesh::{Design, Mesh, Sweep, derivatives, place_of, powers};
@@ -16,6 +16,11 @@ use crate::particles::program::{Sketch, Value};
 use crate::particles::registry::{Slot, Table};
 use crate::particles::{System, Weight};
 use std::f64::consts::{PI, TAU};
+
+/// Sources are spread in 32 bits for dipoles to this tolerance, and with up to so many points to an angstrom. The
+/// quadrupoles on a finer mesh could overflow.
+const TIGHTEST_ROUGH: f64 = 1e-6;
+const FINEST_ROUGH: f64 = 2.0;
 
 /// Tinker's: one over the squared modulus of the spline's transform, which its aliases correct.
 fn sharpening(wave: f64, count: usize, order: usize) -> f64 {
@@ -58,8 +63,15 @@ struct Sum {
 }
 
 impl Sum {
-    fn new(system: &mut System, points: [usize; 3], Splitting { alpha, order }: Splitting, drift: f64) -> Result<Self> {
+    fn new(
+        system: &mut System,
+        points: [usize; 3],
+        Splitting { alpha, order }: Splitting,
+        (tolerance, drift): (f64, f64),
+    ) -> Result<Self> {
         let precision = system.shape.precision();
+        let is_coarse =
+            points.iter().zip(system.cell().widths()).all(|(&count, across)| count as f64 <= FINEST_ROUGH * across);
         let design = Design {
             points,
             order,
@@ -67,6 +79,10 @@ impl Sum {
             sets: 2,
             highest: 3,
             largest_source: 1.0,
+            is_rough: precision == Precision::F32
+                && tolerance >= TIGHTEST_ROUGH
+                && is_coarse
+                && crate::particles::gpu::tune("ROUGH", 1) == 1,
             splitting: alpha,
             strength: 1.0,
             sharpening,
@@ -117,19 +133,23 @@ pub struct Share {
 }
 
 impl Reciprocal {
-    /// With polarization, `is_mutual` says whether that is. Every rank calls this, and the methods that take the system.
+    /// Every rank calls this, and the methods that take the system.
     pub fn new(
         system: &mut System,
         ewald: &Ewald,
         has_permanent: bool,
-        is_mutual: Option<bool>,
+        polarization: Option<&Polarization>,
         drift: f64,
     ) -> Result<Self> {
+        let is_mutual = polarization.map(|own| own.is_mutual);
+        let tolerance = polarization.filter(|own| own.is_mutual).map_or(f64::INFINITY, |own| own.tolerance);
         let mut splittings: Vec<_> =
             has_permanent.then_some(ewald.permanent).into_iter().chain(is_mutual.map(|_| ewald.polarization)).collect();
         splittings.dedup();
-        let sums: Vec<_> =
-            splittings.into_iter().map(|own| Sum::new(system, ewald.points, own, drift)).collect::<Result<_>>()?;
+        let sums: Vec<_> = splittings
+            .into_iter()
+            .map(|own| Sum::new(system, ewald.points, own, (tolerance, drift)))
+            .collect::<Result<_>>()?;
         let induced = is_mutual.zip(sums.last()).map(|(is_mutual, Sum { mesh, .. })| -> Result<_> {
             Ok(Induced {
                 is_mutual,
@@ -171,17 +191,13 @@ impl Reciprocal {
     }
 
     pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
-        self.sums.iter_mut().try_for_each(|Sum { mesh, spread, gather, .. }| {
-            mesh.spread(system, spread, Weight::Plain)?;
-            mesh.gather(system, gather)
-        })
+        self.sums.iter_mut().try_for_each(|Sum { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
     }
 
     /// Finds the fields of the dipoles, or all that their forces need if they are the `last`.
     pub fn solve_induced(&mut self, system: &mut System, last: bool) -> Result<()> {
         let Some((Sum { mesh, .. }, induced)) = self.sums.last_mut().zip(self.induced.as_ref()) else { return Ok(()) };
-        mesh.spread(system, &induced.spread, Weight::Plain)?;
-        mesh.gather(system, if last { &induced.all } else { &induced.fields })
+        mesh.solve(system, &induced.spread, if last { &induced.all } else { &induced.fields })
     }
 
     /// At the atom, whose own permanent `dipole` is given.
