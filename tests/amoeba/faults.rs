@@ -21,7 +21,7 @@ fn atoms_at_one_place_are_named() {
     let sandbox = sandbox();
     sandbox.write("trimer.xyz", &TRIMER.replace("-0.85 -1.40  0.05", "1.60  0.05  0.10"));
     for layout in [ALONE, (2, 1)] {
-        solver(&sandbox, layout, "dynamic trimer 5 1 1 1 --overwrite").fails(3, &["step 0", "atom "]);
+        solver(&sandbox, layout, "dynamic trimer 5 1 1 1 --overwrite").fails(2, &["atoms 1 (O", "7 (O", "same place"]);
     }
 }
 

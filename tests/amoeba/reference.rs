@@ -49,13 +49,15 @@ fn virial_error(ours: &Value, theirs: &Value, background: f64) -> f64 {
 
 /// Tinker's virial lacks the energy of a net charge in its background.
 fn background(case: &str, theirs: &Value) -> f64 {
-    if case != "ions_triclinic_charged" {
-        return 0.0;
-    }
+    let charge = match case {
+        "ions_triclinic_charged" => 2.0,
+        "dhfr" => -11.0,
+        _ => return 0.0,
+    };
     let [a, b, c, angles @ ..] = <[f64; 6]>::try_from(numbers(&theirs["box"])).unwrap();
     let [x, y, z] = angles.map(|angle| angle.to_radians().cos());
     let volume = a * b * c * (1.0 - x * x - y * y - z * z + 2.0 * x * y * z).sqrt();
-    let (charge, alpha) = (2.0, theirs["pme"]["alpha"].as_f64().unwrap());
+    let alpha = theirs["pme"]["alpha"].as_f64().unwrap();
     332.063_713_3 * std::f64::consts::PI * charge * charge / (2.0 * volume * alpha * alpha)
 }
 

@@ -9,7 +9,6 @@ use crate::math::lanes::Width;
 use crate::math::real::with_float;
 use rustfft::num_complex::Complex64;
 use std::f64::consts::TAU;
-use std::time::Instant;
 
 const PRECISIONS: [(Precision, f64); 2] = [(Precision::F64, 1e-14), (Precision::F32, 2e-6)];
 
@@ -41,23 +40,38 @@ impl Bench {
     }
 
     fn transform(&mut self, given: &[Complex64], direction: Direction) -> Vec<Complex64> {
-        with_float!(self.fft.precision, Stored => self.transform_as::<Stored>(given, direction))
-    }
-
-    fn transform_as<T: Float>(&mut self, given: &[Complex64], direction: Direction) -> Vec<Complex64> {
-        let (is_forward, mut result) = (direction == Direction::Forward, vec![Complex64::ZERO; given.len()]);
-        for (block, stream) in self.streams.iter().enumerate() {
-            let (buffer, places) = self.share(block, is_forward);
-            let values: Vec<_> = places.iter().map(|&place| [given[place].re, given[place].im].map(T::of)).collect();
-            let extent = [size_of_val(&values[..]), 1, 1];
-            if !values.is_empty() {
-                stream.upload((buffer, Window::packed(extent)), bytemuck::cast_slice(&values), extent).unwrap();
-            }
-        }
+        let is_forward = direction == Direction::Forward;
+        with_float!(self.fft.precision, Stored => self.write::<Stored>(given, is_forward));
         let streams: Vec<_> = self.streams.iter().collect();
         if is_forward { self.fft.forward(&streams) } else { self.fft.backward(&streams) }.unwrap();
+        with_float!(self.fft.precision, Stored => self.read::<Stored>(!is_forward))
+    }
+
+    /// With the [`factor`] of each wave.
+    fn filter<T: Float>(&mut self, given: &[Complex64]) -> Vec<Complex64> {
+        self.write::<T>(given, true);
+        let factors = Vec::from_iter(self.fft.machine.devices.iter().enumerate().map(|(block, device)| {
+            let (spectrum, places) = self.share(block, false);
+            let buffer = Buffer::on(device, spectrum.bytes() / 2).unwrap();
+            upload(&self.streams[block], &buffer, &Vec::from_iter(places.into_iter().map(|place| T::of(factor(place)))));
+            buffer
+        }));
+        self.fft.filter(&Vec::from_iter(&self.streams), &Vec::from_iter(&factors)).unwrap();
+        self.read::<T>(true)
+    }
+
+    fn write<T: Float>(&self, given: &[Complex64], is_mesh: bool) {
         for (block, stream) in self.streams.iter().enumerate() {
-            let (buffer, places) = self.share(block, !is_forward);
+            let (buffer, places) = self.share(block, is_mesh);
+            let values = places.iter().flat_map(|&place| [given[place].re, given[place].im].map(T::of));
+            upload(stream, buffer, &Vec::from_iter(values));
+        }
+    }
+
+    fn read<T: Float>(&self, is_mesh: bool) -> Vec<Complex64> {
+        let mut result = vec![Complex64::ZERO; self.fft.shares.points.iter().product()];
+        for (block, stream) in self.streams.iter().enumerate() {
+            let (buffer, places) = self.share(block, is_mesh);
             let (mut values, extent) = (vec![[T::of(0.0); 2]; places.len()], [places.len() * 2 * size_of::<T>(), 1, 1]);
             if !values.is_empty() {
                 stream
@@ -70,6 +84,34 @@ impl Bench {
                 .for_each(|(&place, [re, im])| result[place] = Complex64::new(re.widen(), im.widen()));
         }
         result
+    }
+}
+
+fn upload<T: Float>(stream: &Stream, buffer: &Buffer, values: &[T]) {
+    let extent = [size_of_val(values), 1, 1];
+    if !values.is_empty() {
+        stream.upload((buffer, Window::packed(extent)), bytemuck::cast_slice(values), extent).unwrap();
+    }
+}
+
+fn factor(place: usize) -> f64 {
+    (place as f64).cos()
+}
+
+/// What a filter makes of the `given` values, by separate transforms on the CPU.
+fn filtered(given: &[Complex64], points: [usize; 3]) -> Vec<Complex64> {
+    let mut bench = Bench::new("cpu", points, Precision::F64).unwrap();
+    let waves = bench.transform(given, Direction::Forward).into_iter().enumerate();
+    bench.transform(&Vec::from_iter(waves.map(|(place, wave)| wave * factor(place))), Direction::Backward)
+}
+
+fn check_filter(devices: &str, points: [usize; 3]) {
+    let given = signal(points);
+    let expected = filtered(&given, points);
+    for (precision, tolerance) in PRECISIONS {
+        let mut bench = Bench::new(devices, points, precision).unwrap();
+        let error = distance(&with_float!(precision, Stored => bench.filter::<Stored>(&given)), &expected);
+        assert!(error < tolerance, "{points:?} on {devices} in {precision:?}: {error}");
     }
 }
 
@@ -113,6 +155,13 @@ fn transforms_equal_direct_sums_for_uneven_and_empty_shares() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_filter_equals_two_transforms_with_a_product_between() {
+    for (devices, points) in [("cpu", [35, 27, 20]), ("cpu,cpu", [6, 5, 7]), ("cpu,cpu,cpu,cpu", [9, 3, 2])] {
+        check_filter(devices, points);
     }
 }
 
@@ -169,13 +218,8 @@ fn transforms_on_a_gpu_equal_those_of_the_cpu() {
                 }
             }
         }
-        const REPEATS: u32 = 500;
-        let Bench { mut fft, streams } = Bench::new("0", [120; 3], precision).unwrap();
-        let [_warming, time] = [(); 2].map(|()| {
-            let start = Instant::now();
-            (0..REPEATS).try_for_each(|_| fft.forward(&[&streams[0]])).and_then(|()| streams[0].synchronize()).unwrap();
-            start.elapsed() / REPEATS
-        });
-        println!("a transform of 120^3 points in {} takes {time:.1?}", precision.name());
+    }
+    for (devices, points) in [("0", [64, 60, 120]), ("0,0,0", [35, 54, 2]), ("0,cpu", [7, 98, 375])] {
+        check_filter(devices, points);
     }
 }
