@@ -108,6 +108,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 
     real* samples = pass.samples;
+#pragma unroll 2
     for (int step = 1, sample_step = pass.first_sample; step <= pass.steps; ++step) {
         real* cell = sheets + step % 2 * SHEET + PADDING + first_row * WIDTH + column;
         if (nearest <= pass.steps - step + 1) {

@@ -6,7 +6,7 @@
 
 constexpr int SHARERS = BY_WARP ? WARP : 1;
 // Probes that a thread fetches together.
-constexpr int AT_ONCE = BY_WARP ? 1 : 4;
+constexpr int AT_ONCE = BY_WARP ? 1 : 8;
 constexpr unsigned NO_ENTRY = ~0u;
 
 // It mirrors `Search` in src/particles/backend.rs.

@@ -10,7 +10,7 @@ mod fixes;
 mod forces;
 pub mod frame;
 mod ghosts;
-pub mod gpu;
+mod gpu;
 mod integrator;
 pub mod interactions;
 mod long_range;

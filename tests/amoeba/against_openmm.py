@@ -1,6 +1,8 @@
 """Compares the drift of the energy of AMOEBA water with that in OpenMM, from one state and at the same settings.
 
-    python3 against_openmm.py SOLVER WATER.prm [STEPS] [mixed|f64] [CUDA|CPU|Reference]
+    python3 against_openmm.py SOLVER water03.prm [STEPS] [mixed|f64] [CUDA|CPU|Reference]
+
+The parameter file is Tinker's. OpenMM misreads our own, which relies on Tinker's defaults.
 """
 
 import subprocess
@@ -70,7 +72,9 @@ def main(solver, parameters, steps="40000", precision="mixed", platform="CUDA"):
     solver, parameters = Path(solver).resolve(), Path(parameters).resolve()
     with tempfile.TemporaryDirectory() as name:
         folder, options = Path(name), ["--set", f"precision={precision}"]
-        heating = f"water = {MOLECULES}\nminimize = {{ gradient = 5 }}\ntemperature = 298\ntau_temperature = 50"
+        # Verlet's energy depends on that of the bonds' vibrations, which only random forces heat quickly.
+        heating = f"water = {MOLECULES}\nminimize = {{ gradient = 5 }}\ntemperature = 298\n"
+        heating += "thermostat = 'langevin'\ntau_temperature = 100"
         ours(solver, folder, "start", heating, *options)
         state = f"xyz = 'start/final.xyz'\ndyn = 'start/final.dyn'\nparameters = '{parameters}'"
         series = {"Slabwise": ours(solver, folder, "nve", state, *options, "--set", f"time.steps={steps}")}

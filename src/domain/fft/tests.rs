@@ -53,7 +53,11 @@ impl Bench {
         let factors = Vec::from_iter(self.fft.machine.devices.iter().enumerate().map(|(block, device)| {
             let (spectrum, places) = self.share(block, false);
             let buffer = Buffer::on(device, spectrum.bytes() / 2).unwrap();
-            upload(&self.streams[block], &buffer, &Vec::from_iter(places.into_iter().map(|place| T::of(factor(place)))));
+            upload(
+                &self.streams[block],
+                &buffer,
+                &Vec::from_iter(places.into_iter().map(|place| T::of(factor(place)))),
+            );
             buffer
         }));
         self.fft.filter(&Vec::from_iter(&self.streams), &Vec::from_iter(&factors)).unwrap();

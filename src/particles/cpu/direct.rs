@@ -65,6 +65,17 @@ macro_rules! each_lane {
     }};
 }
 
+/// The same for two values that lie side by side in memory, and so take one load.
+macro_rules! both_in_each_lane {
+    ($lane:ident => $values:expr) => {{
+        let mut values = [[L::Element::of(0.0); 2]; MOST_LANES];
+        for $lane in 0..L::COUNT {
+            values[$lane] = $values;
+        }
+        L::load(values.as_flattened()).unzip(L::load(&values.as_flattened()[L::COUNT..]))
+    }};
+}
+
 /// One atom and one of its neighbours in each lane.
 struct Pairs<'a, L> {
     rows: &'a Rows<'a>,
@@ -72,6 +83,8 @@ struct Pairs<'a, L> {
     offset: Vector<L>,
     own_type: L,
     own_scalar: L,
+    /// In f64, with the bits of the type.
+    other_scalar: L,
     sums: [Cell<L>; Direct::SUMS.len()],
 }
 
@@ -103,6 +116,7 @@ impl<L: Lanes> Scene for Pairs<'_, L> {
             Input::OtherType => {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
             }
+            Input::OtherScalar if L::PRECISION == Precision::F64 && self.rows.code.type_bits == 0 => self.other_scalar,
             Input::OtherScalar => {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
             }
@@ -123,10 +137,17 @@ impl<L: Lanes> Scene for Pairs<'_, L> {
             rows[lane] =
                 (unsafe { indices[lane].widen().to_int_unchecked::<i32>() } as u32).min(bound.rows - 1) as usize;
         }
-        let mut entries = [zero; N];
-        for (entry, lanes) in entries.iter_mut().enumerate() {
-            // SAFETY: the table has these rows and entries, of this type, and never changes.
-            *lanes = each_lane!(lane => unsafe { Shared::<L::Element>::at(bound.first).get(rows[lane] * table.width + entry) }.widen());
+        let (mut entries, values) = ([zero; N], Shared::<L::Element>::at(bound.first));
+        // SAFETY: the table has these rows and entries, of this type, and never changes.
+        unsafe {
+            for pair in 0..N / 2 {
+                [entries[2 * pair], entries[2 * pair + 1]] = both_in_each_lane!(lane => {
+                    values.slice(rows[lane] * table.width + 2 * pair, 2).as_ptr().cast::<[L::Element; 2]>().read()
+                });
+            }
+            if N % 2 == 1 {
+                entries[N - 1] = each_lane!(lane => values.get(rows[lane] * table.width + N - 1).widen());
+            }
         }
         entries
     }
@@ -172,6 +193,14 @@ impl<P: PairLaw> Summing<'_, '_, P> {
     }
 }
 
+/// In f64: x and y of the sites of these `entries`, or z and the scalar with its type.
+#[inline(always)]
+fn plane_of_sites<L: Lanes>(rows: &Rows, entries: &[u32], plane: usize) -> [L; 2] {
+    let (sites, first) = (Shared::<[L::Element; 2]>::at(rows.launch.sites), plane * rows.launch.site_pitch);
+    // SAFETY: the lists name rows that have sites, and no pass writes the present ones.
+    both_in_each_lane!(lane => unsafe { *sites.get(first + (entries[lane] & ROW_MASK) as usize) })
+}
+
 /// The sums of the atoms of a batch from `first` on.
 #[inline(always)]
 fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: usize) -> [Cell<L>; Direct::SUMS.len()] {
@@ -189,18 +218,24 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
         offset: exact,
         own_type: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).0),
         own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).1),
+        other_scalar: zero,
         sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero), Cell::new(zero)],
     };
     let (mut left, far, unit) =
         (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
     for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
         let entries = &entries[first..first + L::COUNT];
-        pairs.offset = each_axis!(a => match L::PRECISION {
-            Precision::F64 => each_lane!(lane => rows.site::<Exact>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
-            Precision::F32 => unit * each_lane!(lane => {
+        pairs.offset = match L::PRECISION {
+            Precision::F64 => {
+                let [x, y] = plane_of_sites::<L>(rows, entries, 0);
+                let z;
+                [z, pairs.other_scalar] = plane_of_sites::<L>(rows, entries, 1);
+                Vector([x, y, z]) - exact
+            }
+            Precision::F32 => each_axis!(a => unit * each_lane!(lane => {
                 (rows.site::<Fixed>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
-            }),
-        });
+            })),
+        };
         (pairs.entries, pairs.offset.0[0], left) =
             (entries, L::select(zero.less(left), pairs.offset[0], far), left - L::of(1.0));
         law.draw(&pairs);

@@ -138,17 +138,7 @@ impl OnGpu {
             if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
         };
         if pass.sifts() {
-            let nodes: usize = pass.loops.iter().map(|each| each.program.nodes.len()).sum();
-            self.lanes.max(tune(
-                if pass.loops[0].kept() != 0 {
-                    "SIFT_LANES"
-                } else if nodes < 150 {
-                    "SHORT_LANES"
-                } else {
-                    "KEPT_LANES"
-                },
-                KEPT_LANES,
-            ))
+            self.lanes.max(KEPT_LANES)
         } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
             self.lanes
         } else {
@@ -168,11 +158,6 @@ impl OnGpu {
 
 fn terms_are_single(each: &Loop, shape: &Shape) -> bool {
     matches!(each.over, Over::Terms(family) if shape.families[family].columns.len() == 1)
-}
-
-// TUNING
-pub fn tune(name: &str, usual: usize) -> usize {
-    std::env::var(name).map_or(usual, |own| own.parse().unwrap())
 }
 
 fn blocks(threads: usize) -> usize {
@@ -303,7 +288,7 @@ impl Backend for OnGpu {
         self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
         let (addresses, groups) =
             ([&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address), self.groups as u32);
-        let is_long = longest >= tune("LONG_LIST", LONG_LIST);
+        let is_long = longest >= LONG_LIST;
         let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
         // SAFETY: the arrays have the room that was just reserved, and the kernel only counts entries beyond it.
         unsafe {

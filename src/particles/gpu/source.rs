@@ -33,21 +33,7 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));
-    let mut text = text + include_str!("../../../kernels/particles/atoms.cuh") + code;
-    // TUNING
-    if let Ok(patch) = std::env::var("PATCH") {
-        for rule in patch.split(";;") {
-            if let [when, a, b] = rule.split("=>").collect::<Vec<_>>()[..]
-                && text.contains(when)
-            {
-                text = text.replace(a, b);
-            }
-        }
-    }
-    if let Ok(folder) = std::env::var("DUMP") {
-        let n = std::fs::read_dir(&folder).unwrap().count();
-        std::fs::write(format!("{folder}/{n:03}.cu"), &text).unwrap();
-    }
+    let text = text + include_str!("../../../kernels/particles/atoms.cuh") + code;
     KernelSource { text, threads: THREADS, shared_bytes: 0 }
 }
 

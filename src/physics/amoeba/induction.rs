@@ -1,154 +1,32 @@
 //! Both sets of induced dipoles, from (1 / alpha - T) mu = E.
 //!
-//! The method is that of preconditioned conjugate gradients with one round of dot products (Chronopoulos and Gear,
-//! J. Comput. Appl. Math. 25, 153, 1989). The preconditioner is Tinker's, z = alpha (2 r + T alpha r) over near pairs.
+//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs.
 //! A lone block's kernels read the dot products where the last left them, and the host looks only once it expects the
 //! end. An iteration past the end changes nothing.
 
 use super::Polarization;
+use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, Tables, store, vectors};
 use super::coupling::{Coupling, both};
-use super::geometry::Point;
 use super::predictor::Predictor;
 use super::reciprocal::Reciprocal;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::pass::Pass;
-use crate::particles::program::{Line, Sketch, Target, Value};
-use crate::particles::registry::{Element, Slot, TOTALS, Table};
+use crate::particles::program::{Sketch, Target, Value};
+use crate::particles::registry::{Slot, TOTALS};
 use crate::particles::shape::{ID, POSITION};
 use crate::particles::{Compiled, Ghosts, System, gathered};
 
 /// The factor on a field in Tinker's measure of the residual.
 const DEBYE: f64 = 4.803_206_802;
 
-/// The columns of the state: vectors of both sets, then two numbers of each set, and one of each of the last two.
-const SOLUTION: usize = 0;
-const RESIDUAL: usize = 6;
-const DIRECTION: usize = 12;
-/// The matrix times the direction, and times the preconditioned residual.
-const IMAGE: usize = 18;
-const NEW_IMAGE: usize = 24;
-/// r.z and p.A p of the last iteration.
-const OVERLAP: usize = 30;
-const CURVATURE: usize = 32;
-const ITERATIONS: usize = 34;
-const POLARIZABILITY: usize = 35;
-
-fn vectors(state: &Line<f64>, first: usize) -> [Point; 2] {
-    [0, 3].map(|set| state.vector(first + set))
-}
-
-fn store(line: &Line<f64>, first: usize, vectors: [Point; 2]) {
-    line.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
-}
-
-fn if_positive(condition: Value, value: Value) -> Value {
-    Value::select(Value::of(0.0).less(condition), value, Value::of(0.0))
-}
-
-fn quotient(a: Value, b: Value) -> Value {
-    if_positive(b.abs(), a / b)
-}
-
-/// What its passes refer to.
-#[derive(Clone, Copy)]
-pub struct Tables {
-    /// By atom and ghost: the dipoles whose field is wanted, and alpha times the residuals.
-    pub dipoles: Table,
-    corrections: Table,
-    state: Table,
-}
-
-impl Tables {
-    /// Every rank calls this.
-    pub fn new(system: &mut System, ghosts: &mut Ghosts) -> Result<Self> {
-        let element = Element::of(system.shape.precision());
-        Ok(Self {
-            dipoles: ghosts.table(system, element, 6)?,
-            corrections: ghosts.table(system, element, 6)?,
-            state: system.atom_columns(POLARIZABILITY + 1)?,
-        })
-    }
-
-    fn publish(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>, dipoles: [Point; 2]) {
-        store(&sketch.own(self.dipoles), 0, dipoles);
-        reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(sketch, dipoles));
-    }
-
-    /// mu_d.mu_p / 2 alpha, of the solution.
-    pub fn work(&self, sketch: &Sketch<f64>) -> Value {
-        let [d, p] = both(&sketch.own(self.dipoles));
-        quotient(Value::of(0.5) * d.dot(p), sketch.own(self.state).get(POLARIZABILITY))
-    }
-
-    /// (1 / alpha - T) times the published dipoles, less all else that the loops have gathered.
-    fn image(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>) -> [Point; 2] {
-        let (dipoles, alpha) = (both(&sketch.own(self.dipoles)), sketch.own(self.state).get(POLARIZABILITY));
-        [0, 1].map(|set| {
-            let near = Vector(gathered(sketch, 3 * set));
-            let field =
-                reciprocal.map_or(near, |reciprocal| near + reciprocal.induced_field(sketch, set, dipoles[set]));
-            (-field).plus(dipoles[set], quotient(Value::of(1.0), alpha))
-        })
-    }
-
-    /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    fn judge(&self, sketch: &Sketch<f64>, residuals: [Point; 2], iterations: Value) {
-        let state = sketch.own(self.state);
-        let alpha = state.get(POLARIZABILITY);
-        let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));
-        store(&state, RESIDUAL, residuals);
-        store(&sketch.own(self.corrections), 0, residuals.map(|residual| residual * alpha));
-        state.store(ITERATIONS, iterations);
-        (0..2).for_each(|set| sketch.put(Target::Sum(set), residuals[set].squared()));
-        sketch.put(Target::Largest(2), iterations);
-    }
-
-    /// Its totals are r.r, r.z and z.A z, for one set after the other.
-    fn multiply(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>) {
-        let (state, images) = (sketch.own(self.state), self.image(sketch, reciprocal));
-        store(&state, NEW_IMAGE, images);
-        for (set, z) in both(&sketch.own(self.dipoles)).into_iter().enumerate() {
-            let residual = vectors(&state, RESIDUAL)[set];
-            (3 * set..)
-                .zip([residual.squared(), residual.dot(z), z.dot(images[set])])
-                .for_each(|(number, part)| sketch.put(Target::Sum(number), part));
-        }
-    }
-
-    fn update(&self, sketch: &Sketch<f64>, totals: [Value; 6], tolerance: Value) {
-        let (state, z) = (sketch.own(self.state), both(&sketch.own(self.dipoles)));
-        let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
-        let is_active =
-            Value::select(totals[0].larger(totals[3]).less(tolerance), Value::of(0.0), one).larger(one - done);
-        let parts = [0, 1].map(|set| {
-            let (overlap, earlier) = (totals[3 * set + 1], |column: usize| if_positive(done, state.get(column)));
-            let memory = quotient(overlap, earlier(OVERLAP + set));
-            let curvature = totals[3 * set + 2] - memory * memory * earlier(CURVATURE + set);
-            state.store(OVERLAP + set, overlap);
-            state.store(CURVATURE + set, curvature);
-            let length = if_positive(is_active, quotient(overlap, curvature));
-            let [direction, image] = [(z[set], DIRECTION), (vectors(&state, NEW_IMAGE)[set], IMAGE)]
-                .map(|(new, first)| new.plus(Vector([0, 1, 2].map(|axis| earlier(first + 3 * set + axis))), memory));
-            [
-                vectors(&state, SOLUTION)[set].plus(direction, length),
-                direction,
-                image,
-                vectors(&state, RESIDUAL)[set].plus(image, -length),
-            ]
-        });
-        (0..)
-            .zip([SOLUTION, DIRECTION, IMAGE])
-            .for_each(|(part, first)| store(&state, first, parts.map(|set| set[part])));
-        self.judge(sketch, parts.map(|set| set[3]), done + is_active);
-    }
-}
-
 pub struct Induction {
     pub tables: Tables,
     pub predictor: Predictor,
     is_mutual: bool,
     predicts: bool,
+    /// Whether the next guess is the solution that a checkpoint held. To improve on it would change the run.
+    is_resumed: bool,
     most_iterations: u64,
     /// The atoms that can be polarized.
     count: f64,
@@ -221,6 +99,7 @@ impl Induction {
             }))
         });
         Ok(Self {
+            is_resumed: own.is_mutual && own.predicts && !predictor.is_new(system),
             tables,
             predictor,
             is_mutual: own.is_mutual,
@@ -266,6 +145,14 @@ impl Induction {
         ghosts: &mut Ghosts,
         reciprocal: &mut Option<Reciprocal>,
     ) -> Result<bool> {
+        if self.is_resumed {
+            self.is_resumed = system.look(None)?.has_overflowed;
+            return if self.is_resumed {
+                Ok(false)
+            } else {
+                self.spread(system, ghosts, reciprocal, true).map(|()| true)
+            };
+        }
         if self.is_mutual {
             self.spread(system, ghosts, reciprocal, false)?;
         }

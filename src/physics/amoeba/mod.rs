@@ -1,5 +1,6 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
 
+mod conjugate;
 mod coupling;
 mod dispersion;
 mod geometry;
@@ -93,9 +94,6 @@ pub fn start(
         // Fixed-point positions would be too coarse, and the lists are good for ever.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
     }
-    if cutoff != Some(NO_CUTOFF) {
-        settings.lists.skin *= crate::particles::gpu::tune("SKIN", 150) as f64 / 150.0;
-    } // TUNING
     interactions.bonding.get_or_insert_default();
     valence::add(&mut interactions, model, roll);
     interactions.leaders = settings.monte_carlo.map(|_| leaders::add(&mut interactions, model, roll));

@@ -1,9 +1,10 @@
 //! The passes from new positions to the van der Waals and electrostatic forces.
 
 use super::Model;
+use super::conjugate::Tables;
 use super::coupling::{Coupling, GATHERED_TURNING, POLES, both};
 use super::dispersion::Dispersion;
-use super::induction::{Induction, Tables};
+use super::induction::Induction;
 use super::poles::{Poles, products};
 use super::predictor::Predictor;
 use super::reciprocal::Reciprocal;

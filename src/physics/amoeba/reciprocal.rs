@@ -79,10 +79,7 @@ impl Sum {
             sets: 2,
             highest: 3,
             largest_source: 1.0,
-            is_rough: precision == Precision::F32
-                && tolerance >= TIGHTEST_ROUGH
-                && is_coarse
-                && crate::particles::gpu::tune("ROUGH", 1) == 1,
+            is_rough: precision == Precision::F32 && tolerance >= TIGHTEST_ROUGH && is_coarse,
             splitting: alpha,
             strength: 1.0,
             sharpening,
