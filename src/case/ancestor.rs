@@ -1,7 +1,7 @@
 //! `initial.from`: another run's state as the start of this one.
 
 use super::array::Snapshot;
-use super::document::read;
+use super::document::{Document, read};
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
@@ -31,9 +31,9 @@ enum State {
 
 impl Ancestor {
     /// Takes the key out of the table `[initial]`.
-    pub fn read(initial: &mut Table, folder: &Path) -> Result<Option<Self>> {
+    pub fn read(initial: &mut Table, document: &Document) -> Result<Option<Self>> {
         let Some(given) = initial.remove("from") else { return Ok(None) };
-        let path = std::path::absolute(folder.join(read::<PathBuf>(KEY, given)?)).or_input(KEY)?;
+        let path = document.path_of(KEY, read::<PathBuf>(KEY, given)?)?;
         Ok(Some(Self { path, overridden: initial.keys().cloned().collect() }))
     }
 

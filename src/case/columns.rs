@@ -1,6 +1,6 @@
 //! Small tables of numbers, from a `.npy` file or from text such as CSV.
 
-use crate::case::{array, opencfd};
+use super::{array, text};
 use crate::error::{Context, Error, Result};
 use std::fs::File;
 use std::io::Read;
@@ -65,8 +65,7 @@ impl<const N: usize> Columns<N> {
         if text.contains('\0') {
             return Err(Error::input("this is neither a .npy file nor UTF-8 text"));
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let lines = || text.split(['\n', '\r']).map(without_comment);
+        let lines = || text::lines(text).map(without_comment);
         let last = lines().rfind(|line| line.contains(|c: char| c.is_ascii_digit())).unwrap_or_default();
         let separator = [';', ','].into_iter().find(|&separator| last.contains(separator));
 
@@ -165,7 +164,7 @@ fn numbers<const N: usize>(cells: &[&str], width: usize, chosen: &[usize]) -> Re
     let mut row = [0.0; N];
     for (value, cell) in row.iter_mut().zip(chosen.iter().map(|&column| cells[column])) {
         let hint = if cell.contains(',') { "; write decimals with a point" } else { "" };
-        let number = cell.parse().ok().or_else(|| opencfd::real(cell));
+        let number = cell.parse().ok().or_else(|| text::real(cell));
         *value = number.ok_or_else(|| Error::input(format!("`{cell:.40}` is not a number{hint}")))?;
     }
     Ok(row)

@@ -85,8 +85,28 @@ fn points(given: &[Count]) -> Result<[usize; 3]> {
 pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
     match value.as_array().map(Vec::len) {
         None => Ok(vec![read(key, value)?; dimensions]),
-        Some(length) if length == dimensions => read(key, value),
-        Some(length) => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
+        Some(length) => check_entries(key, length, dimensions).and_then(|()| read(key, value)),
+    }
+}
+
+fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
+    match length == dimensions {
+        true => Ok(()),
+        false => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
+    }
+}
+
+/// From a coordinate for each axis that the grid has. The others are 0.
+pub fn position(key: &str, given: &[Finite], geometry: &Geometry) -> Result<[f64; 3]> {
+    check_entries(key, given.len(), geometry.dimensions)?;
+    Ok([0, 1, 2].map(|axis| given.get(axis).map_or(0.0, |place| place.0)))
+}
+
+/// That of central differences.
+pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
+    match given.map_or(default, |order| order.0) {
+        order @ (2 | 4 | 6 | 8) => Ok(order),
+        order => Err(refusal(key, format!("must be 2, 4, 6 or 8, not {order}"))),
     }
 }
 

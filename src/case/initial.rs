@@ -1,18 +1,15 @@
 //! `[initial]`: a number, a formula or a file for each field.
 
 use super::array::ArrayFile;
-use super::document::{read, refusal};
-use super::flow::Ground;
-use super::mesh::Mesh;
-use super::resolve::table;
-use crate::error::{Context, Result, suggestion};
+use super::document::{Document, file_of, file_value, read, refusal};
+use super::mesh::{Ground, Mesh};
+use crate::error::{Result, suggestion};
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::number::Finite;
 use crate::math::formula::{Constants, Formula, Points};
 use crate::physics;
 use crate::physics::flow::{FIELDS, Profile};
 use ndarray::Array3;
-use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::{Table, Value};
@@ -39,19 +36,22 @@ pub fn read_all(
     mut given: Table,
     physics: &physics::Settings,
     constants: &Constants,
-    folder: &Path,
+    document: &Document,
 ) -> Result<(Vec<Initial>, Vec<String>)> {
     let every_term = physics::Settings::Mhd(physics::mhd::Settings::with_every_field());
     let possible = if physics.name() == every_term.name() { every_term.fields() } else { physics.shown_fields() };
-    if let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) {
-        let nearest = suggestion(name, possible.iter().copied().chain(["from"]));
-        let message = format!("unknown field{nearest} (the fields are {})", possible.join(" "));
-        return Err(refusal(&key(name), message));
-    }
+    check_names(&given, &possible, &possible.join(" "))?;
     let read_one =
-        |field: &str| Initial::read(&key(field), field, given.remove(field).unwrap_or(0.into()), constants, folder);
+        |field: &str| Initial::read(&key(field), field, given.remove(field).unwrap_or(0.into()), constants, document);
     let initial = physics.shown_fields().into_iter().map(read_one).collect::<Result<_>>()?;
     Ok((initial, given.keys().cloned().collect()))
+}
+
+/// Refuses a field that is none of the `possible` ones, which the message lists as `listed`.
+pub fn check_names(given: &Table, possible: &[&str], listed: &str) -> Result<()> {
+    let Some(name) = given.keys().find(|name| !possible.contains(&name.as_str())) else { return Ok(()) };
+    let nearest = suggestion(name, possible.iter().copied().chain(["from"]));
+    Err(refusal(&key(name), format!("unknown field{nearest} (the fields are {listed})")))
 }
 
 fn key(field: &str) -> String {
@@ -59,12 +59,7 @@ fn key(field: &str) -> String {
 }
 
 impl Values {
-    fn read(key: &str, value: Value, constants: &Constants, folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Keys {
-            file: PathBuf,
-        }
+    fn read(key: &str, value: Value, constants: &Constants, document: &Document) -> Result<Self> {
         match value {
             Value::String(text) if text.ends_with(".npy") || text.ends_with(".h5") => {
                 Err(refusal(key, format!("a file is given as {{ file = {text:?} }}")))
@@ -73,9 +68,7 @@ impl Values {
                 let formula = Formula::parse(&text, constants).map_err(|error| error.at(key))?;
                 Ok(Self::Formula(text, formula))
             }
-            Value::Table(_) => {
-                std::path::absolute(folder.join(read::<Keys>(key, value)?.file)).or_input(key).map(Self::File)
-            }
+            Value::Table(_) => document.path_of(key, file_of(key, value)?).map(Self::File),
             Value::Integer(_) | Value::Float(_) => read(key, value).map(|Finite(number)| Self::Number(number)),
             _ => Err(refusal(key, "must be a number, a formula in quotes, or { file = \"...\" }")),
         }
@@ -83,8 +76,8 @@ impl Values {
 }
 
 impl Initial {
-    pub fn read(key: &str, field: &str, value: Value, constants: &Constants, folder: &Path) -> Result<Self> {
-        Ok(Self { key: key.into(), field: field.into(), values: Values::read(key, value, constants, folder)? })
+    pub fn read(key: &str, field: &str, value: Value, constants: &Constants, document: &Document) -> Result<Self> {
+        Ok(Self { key: key.into(), field: field.into(), values: Values::read(key, value, constants, document)? })
     }
 
     /// A field of a flow's `profile`.
@@ -147,7 +140,7 @@ impl Initial {
             Values::Number(value) => (*value).into(),
             Values::Formula(text, _) => text.as_str().into(),
             Values::Profile(_) => "profile".into(),
-            Values::File(path) => table([("file", Some(path.display().to_string().into()))]).into(),
+            Values::File(path) => file_value(path),
         };
         (self.field.clone(), value)
     }

@@ -1,6 +1,6 @@
 //! `[mhd]`, and the walls that `[boundary]` gives it.
 
-use super::document::{Document, read, refusal};
+use super::document::{Document, is_wanted, read, refusal};
 use super::grid::Faces;
 use super::resolve::{Particulars, section};
 use crate::error::{Result, suggestion};
@@ -26,10 +26,10 @@ const OPTIONAL: [&str; 10] = [
 
 pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particulars)> {
     let mut keys = section(document, "mhd")?;
-    keys.retain(|key, value| !(OPTIONAL.contains(&key) && value.as_bool() == Some(false)));
+    keys.retain(|key, value| !OPTIONAL.contains(&key) || is_wanted(value));
     for name in ["hyperdiffusion", "sources", "derived"] {
         if let Some(Value::Table(entries)) = keys.get_mut(name) {
-            drop_false(entries);
+            entries.retain(|_, value| is_wanted(value));
             if entries.is_empty() {
                 keys.remove(name);
             }
@@ -49,10 +49,6 @@ pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particu
     }
     let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
     Ok((settings, Particulars::of(table)))
-}
-
-fn drop_false(entries: &mut Table) {
-    entries.retain(|_, value| value.as_bool() != Some(false));
 }
 
 fn wall(key: &str, given: &Value) -> Result<Wall> {
@@ -76,6 +72,6 @@ fn wall(key: &str, given: &Value) -> Result<Wall> {
             *word = spelt(word);
         }
     }
-    drop_false(&mut keys);
+    keys.retain(|_, value| is_wanted(value));
     read(key, keys)
 }

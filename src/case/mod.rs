@@ -26,8 +26,10 @@ mod source;
 mod spectra;
 #[cfg(test)]
 mod tests;
+mod text;
 mod time;
 pub mod tinker;
+mod vectors;
 mod wave;
 
 pub use builtin::{BUILTINS, builtin};
@@ -190,7 +192,7 @@ impl Case {
     /// Sets the coefficient fields, but reads a file only if its key `is_new`. Every rank calls this.
     pub(crate) fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
         if let physics::Settings::Flow(settings) = &self.physics {
-            let ground = flow::Ground { geometry: self.geometry, mesh: self.mesh.as_ref() };
+            let ground = mesh::Ground { geometry: self.geometry, mesh: self.mesh.as_ref() };
             return ground.fix(settings, fields).map_err(|error| self.document.locate(error));
         }
         let numbered = self.particulars.coefficients.iter().zip(self.physics.shown_fields().len()..);

@@ -1,6 +1,6 @@
 //! `[output]`: what a run writes, and when.
 
-use super::document::{read, refusal};
+use super::document::{is_wanted, read, refusal};
 use super::resolve::table;
 use super::samples::{Probes, Sampler, Stream};
 use super::spectra::Spectra;
@@ -58,16 +58,15 @@ impl Output {
             opencfd: Option<Value>,
         }
         let Keys { series, snapshots, checkpoints, streams, probes, spectra, raw, opencfd } = read("output", given)?;
-        let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
             series: Schedule::read("output.series", series, usual_series)?,
             snapshots,
             checkpoints: Checkpoints::read(checkpoints)?,
-            streams: wanted(streams).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
-            probes: wanted(probes).map(|probes| sampler.probes(probes)).transpose()?,
-            spectra: wanted(spectra).map(|spectra| Spectra::read(spectra, sampler)).transpose()?,
-            raw: wanted(raw).map(|raw| raw_interval(raw, snapshots)).transpose()?,
+            streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
+            probes: probes.filter(is_wanted).map(|probes| sampler.probes(probes)).transpose()?,
+            spectra: spectra.filter(is_wanted).map(|spectra| Spectra::read(spectra, sampler)).transpose()?,
+            raw: raw.filter(is_wanted).map(|raw| raw_interval(raw, snapshots)).transpose()?,
             opencfd: Schedule::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })
     }

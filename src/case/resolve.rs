@@ -4,7 +4,7 @@ use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
 use super::grid::Faces;
 use super::initial::Initial;
-use super::mesh::{self, Mesh};
+use super::mesh::{self, Ground, Mesh};
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
 use super::{Case, Output, Time, custom, flow, grid, initial, mhd, wave};
@@ -82,7 +82,7 @@ fn settings(
     match name {
         "wave" => wave::settings(document, faces, geometry, constants).map(|(own, rest)| (Wave(own), rest)),
         "flow" => {
-            let ground = flow::Ground { geometry: *geometry, mesh };
+            let ground = Ground { geometry: *geometry, mesh };
             flow::settings(document, faces, ground, constants).map(|(own, rest)| (Flow(own), rest))
         }
         "custom" => custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest)),
@@ -130,13 +130,13 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     let (equations, precision) = (physics.equations(&geometry)?, precision.unwrap_or_default());
     let largest_cfl = equations.largest_cfl();
     let mut initial = section(document, "initial")?;
-    let mut ancestor = Ancestor::read(&mut initial, document.folder())?;
+    let mut ancestor = Ancestor::read(&mut initial, document)?;
     let ((initial, history), idle) = match &physics {
         physics::Settings::Wave(_) => (wave::initial(initial, ancestor.as_mut(), document, constants)?, Vec::new()),
         physics::Settings::Flow(own) => {
             ((flow::initial((initial, own), ancestor.as_mut(), document, constants)?, None), Vec::new())
         }
-        _ => initial::read_all(initial, &physics, constants, document.folder())
+        _ => initial::read_all(initial, &physics, constants, document)
             .map(|(all, idle)| ((all, Some(History::Step)), idle))?,
     };
     let time = Time::read(section(document, "time")?)?;
@@ -167,7 +167,7 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         let place = document.place("time.cfl");
         warnings.push(format!("{place}: time.cfl: {cfl} would be unstable, so {largest_cfl:.3} is used"));
     }
-    let (ground, usual) = (flow::Ground { geometry, mesh: mesh.as_ref() }, physics.usual_fields());
+    let (ground, usual) = (Ground { geometry, mesh: mesh.as_ref() }, physics.usual_fields());
     let sampler = Sampler { ground, equations: &*equations, usual, precision };
     let series = if equations.scheme().is_some() { wave::usual_series(&time) } else { EVERY_TENTH_STEP };
     let mut output = section(document, "output")?;

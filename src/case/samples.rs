@@ -1,9 +1,8 @@
 //! `[output.streams]` and `[output.probes]`: chosen fields at chosen points.
 
-use super::document::{read, refusal};
-use super::flow::Ground;
-use super::grid::axes;
-use super::mesh::Mesh;
+use super::document::{is_wanted, read, refusal};
+use super::grid::{self, axes};
+use super::mesh::{Ground, Mesh};
 use super::output::{EVERY_TENTH_STEP, Schedule, integer};
 use super::resolve::table;
 use crate::error::{Result, suggestion};
@@ -68,7 +67,7 @@ impl Sampler<'_> {
         if given.len() > MOST_STREAMS {
             return Err(refusal(KEY, format!("a case may have at most {MOST_STREAMS}")));
         }
-        let wanted = given.into_iter().filter(|(_, keys)| keys.as_bool() != Some(false));
+        let wanted = given.into_iter().filter(|(_, keys)| is_wanted(keys));
         wanted.map(|(name, keys)| self.stream(&format!("{KEY}.{name}"), name, keys)).collect()
     }
 
@@ -150,12 +149,8 @@ impl Sampler<'_> {
         }
         let positions: Vec<Vec<f64>> = points.iter().map(|point| point.iter().map(|place| place.0).collect()).collect();
         let (Ground { geometry, mesh }, key) = (self.ground, |number| format!("output.probes.points[{number}]"));
-        let dimensions = geometry.dimensions;
-        if let Some((number, own)) = positions.iter().enumerate().find(|(_, own)| own.len() != dimensions) {
-            return Err(refusal(&key(number), format!("has {} entries, but grid.points has {dimensions}", own.len())));
-        }
-        let padded: Vec<_> =
-            positions.iter().map(|own| [0, 1, 2].map(|a| own.get(a).copied().unwrap_or(0.0))).collect();
+        let position = |(number, given): (usize, &Vec<Finite>)| grid::position(&key(number), given, &geometry);
+        let padded = points.iter().enumerate().map(position).collect::<Result<Vec<_>>>()?;
         let curved = mesh.filter(|mesh| matches!(mesh.mapping, Mapping::Curved));
         let found = curved.map(|mesh| mesh.nearest(&padded)).transpose()?;
         let nearest = |number: usize| {

@@ -3,7 +3,7 @@
 use super::amoeba::Recipe;
 use super::document::Document;
 use super::lammps::{self, Script};
-use super::{BUILTINS, Case, astaroth, builtin, opencfd, resolve};
+use super::{BUILTINS, Case, astaroth, builtin, opencfd, resolve, text};
 use crate::error::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
@@ -114,7 +114,7 @@ impl Source {
     /// Scripts have no extension of their own, and some share `.in` with OpenCFD-SCU.
     fn looks_like_script(&self) -> bool {
         let has_key = |key: &str| {
-            let mut keys = self.text.split(['\n', '\r', '\u{feff}']).filter_map(|line| line.split_once('='));
+            let mut keys = text::lines(&self.text).filter_map(|line| line.split_once('='));
             keys.any(|(own, _)| own.trim().eq_ignore_ascii_case(key))
         };
         match self.extension().as_deref() {

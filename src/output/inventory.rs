@@ -135,7 +135,8 @@ fn kind_at_top(name: &str) -> Option<Kind> {
     }
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
+/// What all the names of one file share.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 

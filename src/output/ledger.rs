@@ -3,7 +3,6 @@
 //! A checkpoint gets its name only once all earlier output is on disk, so that a resumed run finds
 //! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
 
-use super::folder::remove;
 use super::image::Image;
 use super::rest::Rest;
 use super::xdmf::Xdmf;
@@ -116,9 +115,7 @@ impl Ledger {
 
     /// Leaves the checkpoints that are to be kept, and `spare` more.
     pub fn prune(&self, spare: usize) -> Result<()> {
-        let older =
-            names::CHECKPOINTS.list(&self.folder)?.into_iter().skip(self.checkpoints_kept.saturating_add(spare));
-        remove(&older.map(|(_, path)| path).collect::<Vec<_>>())
+        checkpoint::prune(&self.folder, self.checkpoints_kept.saturating_add(spare))
     }
 
     fn secure_output(&mut self) -> Result<()> {

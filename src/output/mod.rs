@@ -28,6 +28,7 @@ mod xdmf;
 
 pub use checkpoint::particles::Mark;
 pub use folder::{Destination, Earlier, Folder, Rewind};
+pub use inventory::identity;
 pub use rows::Rows;
 pub use slots::Budget;
 pub use snapshot::{Frames, Series};

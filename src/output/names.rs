@@ -68,6 +68,10 @@ impl Numbered {
     }
 }
 
+pub fn opencfd_state(step: u64) -> String {
+    format!("OCFD{step:08}.dat")
+}
+
 pub fn stream_index(stream: &str) -> String {
     format!("{stream}.xdmf")
 }

@@ -16,12 +16,8 @@ use std::path::Path;
 /// The bytes between two planes: the count that ends one record, and that which starts the next.
 pub(super) const GAP: u64 = 8;
 
-pub(super) fn name(step: u64) -> String {
-    format!("OCFD{step:08}.dat")
-}
-
 pub(super) fn step(file: &str) -> Option<u64> {
-    file.strip_prefix("OCFD")?.strip_suffix(".dat")?.parse().ok().filter(|&step| name(step) == file)
+    file.strip_prefix("OCFD")?.strip_suffix(".dat")?.parse().ok().filter(|&step| names::opencfd_state(step) == file)
 }
 
 /// Writes all but the values, and gives the offset at which each field starts.

@@ -62,7 +62,7 @@ impl Frames {
             Series::Snapshots => names::SNAPSHOTS.name(step),
             Series::Stream(_) => names::STREAM_FRAMES.name(step),
             Series::Raw { steps } => raw::name(step / steps),
-            Series::Opencfd => opencfd::name(step),
+            Series::Opencfd => names::opencfd_state(step),
         })
     }
 

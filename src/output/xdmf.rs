@@ -104,7 +104,7 @@ impl Xdmf {
             Mapping::Curved => ("3DSMesh", "X_Y_Z", AXES.map(array).concat()),
         };
         let attribute = |name: &String| {
-            let name = escaped(name);
+            let name = html_escape::encode_double_quoted_attribute(name);
             format!(
                 "  <Attribute Name=\"{name}\" AttributeType=\"Scalar\" Center=\"Node\">\n{}  </Attribute>\n",
                 array(&name)
@@ -125,8 +125,4 @@ impl Xdmf {
 
 fn slowest_first<T: std::fmt::Debug>([x, y, z]: [T; 3]) -> String {
     format!("{z:?} {y:?} {x:?}")
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -6,7 +6,6 @@ use super::document::Document;
 use crate::error::{Error, Result};
 use crate::math::formula::AXES;
 use syntax::{Setting, Settings};
-use toml::Value;
 
 const COEFFICIENTS: [(&str, &str); 11] = [
     ("AC_cs_sound", "mhd.sound_speed"),
@@ -65,11 +64,6 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
 }
 
 impl Lowering<'_> {
-    /// Sets a key that no line of the file stands for.
-    fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
-        self.document.insert(key, value.into(), self.document.label.clone())
-    }
-
     /// Copies those of the numbers that are `meaningful`.
     fn copy(&mut self, keys: &[(&str, &str)], meaningful: fn(f64) -> bool) -> Result<()> {
         for (theirs, ours) in keys {
@@ -107,9 +101,9 @@ impl Lowering<'_> {
 
     /// The switches are those that Astaroth is compiled with as shipped.
     fn physics(&mut self) -> Result<()> {
-        self.imply("physics", "mhd")?;
+        self.document.imply("physics", "mhd")?;
         for (switch, on) in [("mhd.entropy", false), ("mhd.upwind", true), ("mhd.magnetic", true)] {
-            self.imply(switch, on)?;
+            self.document.imply(switch, on)?;
         }
         self.copy(&COEFFICIENTS, |_| true)?;
         if let Some(Setting { value: true, place }) = self.settings.take("AC_lforcing")? {
@@ -169,25 +163,25 @@ impl Lowering<'_> {
             return Ok(());
         }
         let least = |of: &dyn Fn(usize) -> f64| axes.iter().map(|&axis| of(axis)).fold(f64::INFINITY, f64::min);
-        AMPLITUDES.iter().try_for_each(|(_, ours)| self.imply(ours, 0.0))?;
+        AMPLITUDES.iter().try_for_each(|(_, ours)| self.document.imply(ours, 0.0))?;
         self.copy(&AMPLITUDES, |_| true)?;
-        self.imply("constants.width", WIDTH * least(&length))?;
-        self.imply("constants.ampl_aa", SEED_FIELD * least(&|axis| spacing[axis]))?;
+        self.document.imply("constants.width", WIDTH * least(&length))?;
+        self.document.imply("constants.ampl_aa", SEED_FIELD * least(&|axis| spacing[axis]))?;
 
         let offset = |axis: usize| format!("({} - {:?})", AXES[axis], length(axis) / 2.0);
         let squares: Vec<_> = axes.iter().map(|&axis| offset(axis) + "^2").collect();
         let bell = format!("exp(-({}) / (2 * width^2))", squares.join(" + "));
-        self.imply("initial.lnrho", format!("ampl_lnrho * {bell}"))?;
+        self.document.imply("initial.lnrho", format!("ampl_lnrho * {bell}"))?;
         for &axis in &axes {
             // r exp(1/2 - r^2 / 2) peaks at 1, where r = 1.
             let outflow = format!("ampl_uu * exp(0.5) * {} / width * {bell}", offset(axis));
-            self.imply(&format!("initial.u{}", AXES[axis]), outflow)?;
+            self.document.imply(&format!("initial.u{}", AXES[axis]), outflow)?;
         }
-        AXES.iter().try_for_each(|axis| self.imply(&format!("initial.a{axis}"), "ampl_aa * noise()"))
+        AXES.iter().try_for_each(|axis| self.document.imply(&format!("initial.a{axis}"), "ampl_aa * noise()"))
     }
 
     fn times(&mut self) -> Result<()> {
-        self.imply("time.land_on_end", false)?;
+        self.document.imply("time.land_on_end", false)?;
         self.copy(&[("AC_max_steps", "time.steps")], |steps| steps >= 0.0 && steps.is_finite())?;
         self.copy(&INTERVALS, is_interval)
     }

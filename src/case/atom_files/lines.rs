@@ -1,5 +1,6 @@
 //! A text file, line by line, and the numbers in it.
 
+use crate::case::text;
 use crate::error::{Context, Error, Result};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -105,6 +106,11 @@ pub fn spells(words: &[&str], phrase: &str) -> bool {
     phrase.split(' ').all(|wanted| words.next().is_some_and(|word| word.eq_ignore_ascii_case(wanted)))
 }
 
+/// The entry of a `table` whose name is just these `words`, in any letter case.
+pub fn heading<T: Copy>(words: &[&str], table: &[(&'static str, T)]) -> Option<(&'static str, T)> {
+    table.iter().copied().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len())
+}
+
 /// Short enough for a message.
 pub fn quoted(text: &str) -> String {
     let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_QUOTE));
@@ -113,9 +119,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Fortran's `1.0D-3` will do.
 pub fn real(word: &str, what: &str) -> Result<f64> {
-    let value = word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse::<f64>());
-    let finite = value.ok().filter(|value| value.is_finite());
-    finite.ok_or_else(|| Error::input(format!("{what} must be a finite number, not {}", quoted(word))))
+    text::real(word).ok_or_else(|| Error::input(format!("{what} must be a finite number, not {}", quoted(word))))
 }
 
 pub fn positive(word: &str, what: &str) -> Result<f64> {

@@ -6,8 +6,7 @@ mod names;
 use super::document::{Document, read, refusal};
 use super::grid::{self, Faces};
 use super::initial::Initial;
-use super::resolve::Particulars;
-use super::resolve::section;
+use super::resolve::{Particulars, section};
 use crate::error::Result;
 use crate::grid::Geometry;
 use crate::math::formula::number::{Count, Finite};
@@ -87,17 +86,14 @@ pub fn system(
 ) -> Result<(System, Particulars)> {
     let mut table = section(document, "custom")?;
     let keys: Keys = read("custom", table.clone())?;
-    let order = keys.order.map_or(DEFAULT_ORDER, |order| order.0);
-    if ![2, 4, 6, 8].contains(&order) {
-        return Err(refusal("custom.order", format!("must be 2, 4, 6 or 8, not {order}")));
-    }
+    let order = grid::order("custom.order", keys.order, DEFAULT_ORDER)?;
     if keys.fields.is_empty() {
         return Err(refusal("custom.fields", "give at least one field"));
     }
     let limit =
         keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
     let coefficient = |(name, value): (&String, &Value)| {
-        Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document.folder())
+        Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document)
     };
     let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
     let text = Text {

@@ -4,15 +4,13 @@ mod faces;
 pub mod profile;
 mod statics;
 
-pub use statics::Ground;
-
 use super::ancestor::Ancestor;
-use super::document::{Document, read, refusal};
+use super::document::{Document, is_wanted, read, refusal};
 use super::grid::{Faces, axes};
-use super::initial::Initial;
-use super::mesh::Mesh;
+use super::initial::{Initial, check_names};
+use super::mesh::{Ground, Mesh};
 use super::resolve::{Particulars, section};
-use crate::error::{Result, suggestion};
+use crate::error::Result;
 use crate::grid::{Geometry, Mapping};
 use crate::math::formula::number::{Count, NonNegative, Positive};
 use crate::math::formula::{AXES, Constants};
@@ -28,11 +26,10 @@ pub fn settings(
     constants: &Constants,
 ) -> Result<(Settings, Particulars)> {
     let mut given = section(document, "flow")?;
-    let [layer, filters] =
-        ["profile", "filter"].map(|key| given.remove(key).filter(|own| own.as_bool() != Some(false)));
-    if let Some(is_wanted) = given.get("statistics").and_then(Value::as_bool) {
+    let [layer, filters] = ["profile", "filter"].map(|key| given.remove(key).filter(is_wanted));
+    if let Some(has_means) = given.get("statistics").and_then(Value::as_bool) {
         given.remove("statistics");
-        given.extend(is_wanted.then(|| ("statistics".to_owned(), Table::new().into())));
+        given.extend(has_means.then(|| ("statistics".to_owned(), Table::new().into())));
     }
     let mut settings: Settings = read("flow", given)?;
     settings.check()?;
@@ -51,7 +48,7 @@ pub fn settings(
     }
     if let Some(filters) = filters {
         let mut list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
-        list.retain(|own| own.as_bool() != Some(false));
+        list.retain(is_wanted);
         if list.len() > MOST_FILTERS {
             return Err(refusal("flow.filter", format!("a case may have at most {MOST_FILTERS}")));
         }
@@ -130,13 +127,7 @@ pub fn initial(
 ) -> Result<Vec<Initial>> {
     // The document has its keys in lower case.
     given.remove("t").and_then(|temperature| given.insert("T".into(), temperature));
-    if let Some(name) = given.keys().find(|name| *name != "p" && !FIELDS.contains(&name.as_str())) {
-        let nearest = suggestion(name, FIELDS.into_iter().chain(["p", "from"]));
-        return Err(refusal(
-            &format!("initial.{name}"),
-            format!("unknown field{nearest} (the fields are rho u v w, and T or p)"),
-        ));
-    }
+    check_names(&given, &[&FIELDS[..], &["p"]].concat(), "rho u v w, and T or p")?;
     let mut names = FIELDS;
     if given.contains_key("p") {
         if given.contains_key("T") {
@@ -153,7 +144,7 @@ pub fn initial(
             given.remove(name).filter(|own| !(layer.is_some() && own.as_str().is_some_and(Initial::is_profile)));
         match (given, layer) {
             (None, Some(layer)) => Ok(Initial::profile(&key, name, layer.clone())),
-            (given, _) => Initial::read(&key, name, given.unwrap_or(default.into()), constants, document.folder()),
+            (given, _) => Initial::read(&key, name, given.unwrap_or(default.into()), constants, document),
         }
     };
     names.into_iter().zip([1, 0, 0, 0, 1]).map(read_one).collect()

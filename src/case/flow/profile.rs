@@ -2,7 +2,7 @@
 
 use crate::case::columns::Columns;
 use crate::case::document::{Document, read, refusal};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::grid::Geometry;
 use crate::math::formula::number::Positive;
 use crate::physics::flow::{Profile, Settings};
@@ -29,7 +29,7 @@ pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document:
     }
     let profile = match &mut keys {
         Keys { file: Some(file), by_index, displacement_thickness: None, wall_temperature: None } => {
-            *file = std::path::absolute(document.folder().join(&file)).or_input(KEY)?;
+            *file = document.path_of(KEY, &file)?;
             let by_index = (*by_index == Some(true)).then_some(geometry.points[1]);
             let rows = rows(file, by_index).map_err(|error| error.at("flow.profile.file"))?;
             Profile::Table { rows, is_by_index: by_index.is_some() }

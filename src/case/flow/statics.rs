@@ -1,32 +1,13 @@
 //! The fields of a flow that no step changes: coordinates, metrics and the profile.
 
-use crate::case::mesh::Mesh;
+use crate::case::mesh::Ground;
 use crate::domain::{Global, Region};
 use crate::error::Result;
-use crate::grid::{Fields, Geometry};
+use crate::grid::Fields;
 use crate::physics::flow::{Form, Profile, Settings, Slots, Static, Variants};
 use ndarray::Array3;
 
-/// Where the points of a grid lie, whether it is mapped or not.
-#[derive(Clone, Copy)]
-pub struct Ground<'a> {
-    pub geometry: Geometry,
-    pub mesh: Option<&'a Mesh>,
-}
-
 impl Ground<'_> {
-    pub fn coordinates(&self, region: &Region<Global>) -> Result<[Array3<f64>; 3]> {
-        let uniform = |axis: usize| {
-            let index = |(k, j, i)| region.start[axis] + [i, j, k][axis] as i64;
-            Array3::from_shape_fn(region.shape(), |own| {
-                self.geometry.origin[axis] + index(own) as f64 * self.geometry.spacing[axis]
-            })
-        };
-        let [x, y, z] =
-            [0, 1, 2].map(|axis| self.mesh.map_or_else(|| Ok(uniform(axis)), |mesh| mesh.coordinate(axis, region)));
-        Ok([x?, y?, z?])
-    }
-
     /// The five fields. A height is the distance from the first point of the line along y.
     pub fn profile(&self, profile: &Profile, region: &Region<Global>) -> Result<Array3<[f64; 5]>> {
         let (own, feet) = (self.coordinates(region)?, self.coordinates(&region.along(1, 0, 1))?);

@@ -1,10 +1,15 @@
 //! The files that a script reads and writes, and the text that it prints.
 
 use super::System;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
+use crate::output::identity;
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+/// Of a file that a script names: the coefficients of a large force field take some megabytes.
+const MOST_BYTES: u64 = 16 << 20;
 
 /// Text on its way out.
 #[derive(Clone, Debug)]
@@ -54,6 +59,20 @@ impl System {
         path
     }
 
+    /// Every rank calls this.
+    pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
+        let path = self.input(name);
+        self.comm.on_root(|| {
+            let mut bytes = Vec::new();
+            let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+            read.or_input(format_args!("cannot read {}", path.display()))?;
+            if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
+                return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
+            }
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        })
+    }
+
     /// Refuses a file that has been read, or that has no folder. Every rank calls this.
     pub(super) fn output(&mut self, name: &str) -> Result<PathBuf> {
         let (path, files) = (self.files.folders[1].join(name), &self.files);
@@ -76,14 +95,14 @@ impl System {
 
 impl Files {
     fn check_output(&self, path: &Path) -> Result<()> {
-        let identity = |path: &Path| path.metadata().ok().filter(|own| own.is_file()).map(|own| (own.dev(), own.ino()));
         let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default().to_string_lossy());
         let replaces = |input: &PathBuf| {
             // A `*` stands for any step.
             let own = input.file_name().unwrap_or_default().to_string_lossy();
             let step = name.split_once('*').and_then(|(start, end)| own.strip_prefix(start)?.strip_suffix(end));
             let is_step = step.is_some_and(|step| step.parse::<u64>().is_ok());
-            identity(&folder.join(if is_step { &*own } else { &*name })).is_some_and(|own| identity(input) == Some(own))
+            let written = folder.join(if is_step { &*own } else { &*name });
+            written.is_file() && identity(&written) == identity(input)
         };
         if self.inputs.iter().any(replaces) {
             return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));

@@ -2,6 +2,7 @@
 
 use super::System;
 use super::language::words::Words;
+use crate::case::vectors::{cross, direction, dot};
 use crate::error::{Error, Result};
 
 type Rows = [[f64; 3]; 3];
@@ -20,20 +21,6 @@ pub struct Lattice {
     orientation: Rows,
     /// In spacings.
     origin: [f64; 3],
-}
-
-pub fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-/// `None` for the zero vector.
-pub fn direction(vector: [f64; 3]) -> Option<[f64; 3]> {
-    let length = dot(vector, vector).sqrt();
-    (length > 0.0).then(|| vector.map(|own| own / length))
 }
 
 /// The least and the greatest coordinates of what `map` makes of the corners of a box.

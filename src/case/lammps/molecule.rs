@@ -2,7 +2,7 @@
 
 use super::System;
 use super::language::words::{Words, lacking, unknown};
-use crate::case::atom_files::lines::{Lines, spells};
+use crate::case::atom_files::lines::{Lines, heading};
 use crate::error::{Error, Result};
 use crate::particles::Roll;
 use serde::Deserialize;
@@ -83,8 +83,7 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let mut rows: [Vec<(u64, [f64; 4])>; 6] = Default::default();
     let mut read = |given: &[&str]| {
         if given[0].starts_with(char::is_alphabetic) {
-            let is_named = |name: &str| spells(given, name) && name.split(' ').count() == given.len();
-            let found = SECTIONS.into_iter().find(|own| is_named(own.0));
+            let found = heading(given, &SECTIONS);
             section = Some(found.ok_or_else(|| unknown("the section", &given.join(" "), SECTIONS.map(|own| own.0)))?.1);
             return Ok(());
         }

@@ -2,7 +2,8 @@
 
 use super::System;
 use super::language::words::{Words, lacking};
-use super::lattice::{dot, enclosure};
+use super::lattice::enclosure;
+use crate::case::vectors::dot;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use std::rc::Rc;

@@ -1,8 +1,8 @@
 //! A case of molecular dynamics: the commands of a script or of a case file, and how they are to be run.
 
 use super::language::lines::{self, Line};
+use super::lowering;
 use super::molecule::Molecule;
-use super::{System, lowering};
 use crate::case::Checkpoints;
 use crate::case::document::{Document, read, refusal, shortened};
 use crate::case::resolve::{self, section};
@@ -12,14 +12,9 @@ use crate::output::checkpoint::Settings;
 use crate::particles::Arithmetic;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use toml::{Table, Value};
-
-/// Of a file that a script names: the coefficients of a large force field take some megabytes.
-const MOST_BYTES: u64 = 16 << 20;
 
 pub struct Script {
     pub name: String,
@@ -61,7 +56,7 @@ pub fn embedded(text: &str, document: &mut Document) -> Result<()> {
     let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());
     [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)]
         .into_iter()
-        .try_for_each(|(key, value)| document.insert(key, value.into(), file.clone()))
+        .try_for_each(|(key, value)| document.imply(key, value))
 }
 
 pub(super) fn lines_of(label: &str, text: &str) -> Result<Rc<[Line]>> {
@@ -150,21 +145,5 @@ impl Script {
     /// Whether a file of this name in the output folder is one that `[output]` asks for.
     pub fn is_own_file(&self, name: &Path) -> bool {
         !self.writes_in_place && crate::output::names::OF_PARTICLES.iter().any(|own| name.ends_with(own))
-    }
-}
-
-impl System {
-    /// Every rank calls this.
-    pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
-        let path = self.input(name);
-        self.comm.on_root(|| {
-            let mut bytes = Vec::new();
-            let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-            read.or_input(format_args!("cannot read {}", path.display()))?;
-            if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
-                return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
-            }
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        })
     }
 }

@@ -113,12 +113,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        cases: 2000,
-        ..Default::default()
-    })]
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::case::tests::repeatable() })]
 
     #[test]
     fn a_quoted_word_comes_back_whole(word in "[a #$&'é\t]{0,12}", end in "\n|\r\n|") {

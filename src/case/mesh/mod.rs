@@ -3,12 +3,15 @@
 mod cells;
 mod coordinate;
 mod extension;
+mod ground;
 mod plot3d;
 mod search;
 
-use super::document::{Document, read, refusal};
+pub use ground::Ground;
+
+use super::document::{Document, file_of, file_value, read, refusal};
 use crate::domain::Region;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::grid::{Geometry, Mapping};
 use crate::math::formula::{AXES, Constants};
 use coordinate::Coordinate;
@@ -94,11 +97,6 @@ impl Mesh {
 
     /// Gives the key's value in the resolved case.
     fn take(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
-        #[derive(serde::Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Keys {
-            file: PathBuf,
-        }
         let (key, geometry) = (format!("grid.{name}"), self.geometry);
         let axis = AXES.iter().position(|axis| *axis == name);
         if axis.is_some_and(|axis| !geometry.active()[axis]) {
@@ -110,7 +108,7 @@ impl Mesh {
                 self.one_sided[..flags.len()].copy_from_slice(&flags);
                 return Ok(value);
             }
-            (_, Value::Table(_)) => read::<Keys>(&key, value)?.file,
+            (_, Value::Table(_)) => file_of(&key, value)?,
             (None, _) => read(&key, value)?,
             (Some(_), Value::String(text)) if text.ends_with(".npy") => {
                 return Err(refusal(&key, format!("a file is given as {{ file = {text:?} }}")));
@@ -121,15 +119,15 @@ impl Mesh {
             }
             _ => return Err(refusal(&key, "must be a formula in quotes, or { file = \"...\" }")),
         };
-        let path = std::path::absolute(document.folder().join(file)).or_input(&key)?;
+        let path = document.path_of(&key, file)?;
         let opened = match axis {
             Some(axis) => Coordinate::open(&path, axis, &geometry).map(|own| self.coordinates[axis] = own),
             None => plot3d::open(&path, &geometry).map(|all| self.coordinates = all),
         };
         opened.map_err(|error| error.at(path.display()).at(&key))?;
-        let entry = Table::from_iter([("file".to_owned(), path.display().to_string().into())]);
+        let entry = file_value(&path);
         self.files.push((key, path));
-        Ok(entry.into())
+        Ok(entry)
     }
 
     /// The key that gives a coordinate.

@@ -5,6 +5,7 @@
 
 use super::coordinate::{Coordinate, fits};
 use crate::case::array::{self, Element, Packed};
+use crate::case::text::{lines, real};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
 use ndarray::Array3;
@@ -113,12 +114,12 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
     // A header, and the coordinates and blanking of a grid that repeats its first points.
     let most = 4 + 4 * geometry.points.iter().map(|points| points + 1).product::<usize>();
     let (mut numbers, mut is_cut) = (Vec::new(), false);
-    'lines: for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    'lines: for (number, line) in (1..).zip(lines(text)) {
         for word in line.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()) {
             // Fortran writes `3*0.0` for three zeros.
             let (times, value) =
                 word.split_once('*').map_or((Some(1), word), |(times, value)| (times.parse().ok(), value));
-            let Some((times, value)) = times.zip(crate::case::opencfd::real(value)) else {
+            let Some((times, value)) = times.zip(real(value)) else {
                 return Err(Error::input(format!("line {number}: `{word:.40}` is not a number")));
             };
             is_cut = times > most - numbers.len();

@@ -11,7 +11,7 @@ const UNFILTERED: i64 = 6;
 
 impl Lowering<'_> {
     pub(super) fn events(&mut self) -> Result<()> {
-        self.imply("output.opencfd", true)?;
+        self.document.imply("output.opencfd", true)?;
         let mut saves = None;
         for (theirs, ours) in [("KSTEP_SHOW", "output.series.steps"), ("KSTEP_SAVE", "output.opencfd.steps")] {
             let Some(line) = self.lines.take(theirs) else { continue };
@@ -28,11 +28,11 @@ impl Lowering<'_> {
                     if self.beside("opencfd.average").is_some() {
                         self.warn("opencfd.average is not read, so the means start afresh");
                     }
-                    saves.map_or(Ok(()), |steps| self.imply("output.streams.statistics.steps", steps))?;
+                    saves.map_or(Ok(()), |steps| self.document.imply("output.streams.statistics.steps", steps))?;
                 }
                 [103, steps] => {
                     self.set("output.streams.q_criterion.steps", steps, &line)?;
-                    self.imply("output.streams.q_criterion.fields", vec!["q_criterion"])?;
+                    self.document.imply("output.streams.q_criterion.fields", vec!["q_criterion"])?;
                 }
                 [code, _] => return Err(line.unsupported(format_args!("the event {code}, unlike 100, 101 and 103,"))),
             }

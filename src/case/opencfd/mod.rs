@@ -4,13 +4,13 @@ mod events;
 mod plate;
 mod syntax;
 
-pub use syntax::real;
-
 use super::array::{self, records};
-use super::document::Document;
+use super::document::{Document, file_value};
 use super::resolve::table;
 use crate::error::{Context, Error, Result, suggestion};
+use crate::grid::Geometry;
 use crate::math::formula::AXES;
+use crate::output::names;
 use crate::physics::flow::FIELDS;
 use std::io::Read;
 use std::path::PathBuf;
@@ -54,12 +54,12 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     let mut lines = Lines::parse(text, &document.label);
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
-    if points.iter().any(|own| !(1..=1 << 24).contains(own))
+    if points.iter().any(|own| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(own))
         || points.iter().map(|&own| own as f64).product::<f64>() > 2e14
     {
         return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));
     }
-    document.insert("physics", "flow".into(), document.label.clone())?;
+    document.imply("physics", "flow")?;
     document.insert("grid.points", points.to_vec().into(), size.place)?;
     let mut lowering = Lowering { lines, document, points: points.map(|own| own as usize), periodic };
     lowering.method()?;
@@ -70,10 +70,6 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     IDLE.iter().for_each(|start| drop(lowering.lines.take_all(start)));
     lowering.document.warnings.extend(lowering.lines.warning());
     Ok(())
-}
-
-fn file(path: &std::path::Path) -> Value {
-    table([("file", Some(path.display().to_string().into()))]).into()
 }
 
 /// What an `Opencfd.msg` holds: an int32, or digits that someone has typed. No int32 of a step reads as digits.
@@ -88,11 +84,6 @@ fn saved_step(path: &std::path::Path) -> Result<i32> {
 impl Lowering<'_> {
     fn set(&mut self, key: &str, value: impl Into<Value>, line: &Line) -> Result<()> {
         self.document.insert(key, value.into(), line.place.clone())
-    }
-
-    /// Sets a key that no line of the file stands for.
-    fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
-        self.document.insert(key, value.into(), self.document.label.clone())
     }
 
     fn warn(&mut self, message: impl std::fmt::Display) {
@@ -147,10 +138,10 @@ impl Lowering<'_> {
             "CD8" => self.set("flow.viscous_order", 8, &line),
             other => Err(line.refusal(format!("must be CD6 or CD8, not `{other:.40}`"))),
         }?;
-        self.imply("flow.characteristic", is_wanted && is_possible)?;
-        self.imply("flow.variants", "opencfd-scu")?;
-        self.imply("flow.positivity", false)?;
-        self.imply("time.land_on_end", false)
+        self.document.imply("flow.characteristic", is_wanted && is_possible)?;
+        self.document.imply("flow.variants", "opencfd-scu")?;
+        self.document.imply("flow.positivity", false)?;
+        self.document.imply("time.land_on_end", false)
     }
 
     /// Gives the file.
@@ -162,11 +153,11 @@ impl Lowering<'_> {
         let missing = || Error::input("there is no OCFD3d-Mesh.dat beside it").at(&self.document.label);
         let path = with_metrics.or_else(|| self.beside("OCFD3d-Mesh.dat")).ok_or_else(missing)?;
         for axis in (0..3).filter(|&axis| self.points[axis] > 1).collect::<Vec<_>>() {
-            self.imply(&format!("grid.{}", AXES[axis]), file(&path))?;
+            self.document.imply(&format!("grid.{}", AXES[axis]), file_value(&path))?;
         }
         let one_sided = self.flags::<3>("JAC_BOUND")?;
-        self.imply("grid.spacing", 1)?;
-        self.imply("grid.one_sided", one_sided.to_vec()).map(|()| path)
+        self.document.imply("grid.spacing", 1)?;
+        self.document.imply("grid.one_sided", one_sided.to_vec()).map(|()| path)
     }
 
     /// Gives whether the case has a profile.
@@ -183,14 +174,14 @@ impl Lowering<'_> {
         };
         let bounded: Vec<_> = (0..3).filter(|&axis| !self.periodic[axis]).collect();
         for axis in bounded {
-            self.imply(&format!("boundary.{}", AXES[axis]), faces[2 * axis..][..2].to_vec())?;
+            self.document.imply(&format!("boundary.{}", AXES[axis]), faces[2 * axis..][..2].to_vec())?;
         }
         Ok(has_profile)
     }
 
     fn start(&mut self, has_profile: bool) -> Result<()> {
         let saved = self.beside("Opencfd.msg").map(|path| saved_step(&path).map_err(|error| error.at(path.display())));
-        let name = saved.transpose()?.filter(|step| *step >= 0).map(|step| format!("OCFD{step:08}.dat"));
+        let name = saved.transpose()?.and_then(|step| step.try_into().ok()).map(names::opencfd_state);
         let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
             (Some(path), _) => path,
             (None, None) if has_profile => {
@@ -204,8 +195,8 @@ impl Lowering<'_> {
         };
         let clock = array::plain_file(&path).and_then(|file| records::clock(&file));
         let (step, time) = clock.map_err(|error| error.at(path.display()))?;
-        self.imply("time.first_step", step as i64)?;
-        self.imply("time.start", time)?;
-        FIELDS.iter().try_for_each(|field| self.imply(&format!("initial.{field}"), file(&path)))
+        self.document.imply("time.first_step", step as i64)?;
+        self.document.imply("time.start", time)?;
+        FIELDS.iter().try_for_each(|field| self.document.imply(&format!("initial.{field}"), file_value(&path)))
     }
 }

@@ -1,8 +1,9 @@
 //! `IBC = 108`: a plate or a ramp under a given profile, with a strip that blows and sucks.
 
+use super::Lowering;
 use super::syntax::Line;
-use super::{Lowering, file};
 use crate::case::array;
+use crate::case::document::file_value;
 use crate::case::flow::profile;
 use crate::case::resolve::table;
 use crate::domain::Region;
@@ -82,8 +83,8 @@ impl Lowering<'_> {
                 .beside("flow1d-inlet.dat")
                 .ok_or_else(|| counts.refusal("there is no flow1d-inlet.dat to read"))?;
             outer = profile::rows(&path, Some(ny))?[ny - 1];
-            self.set("flow.profile", file(&path), &counts)?;
-            self.imply("flow.profile.by_index", true)?;
+            self.set("flow.profile", file_value(&path), &counts)?;
+            self.document.imply("flow.profile.by_index", true)?;
             faces[0] = face("inflow", [("profile", Some(true.into()))]).into();
         }
         let [_, rho, u, v, heat] = outer.map(|own| Some(own.into()));

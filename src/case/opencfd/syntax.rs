@@ -1,12 +1,8 @@
 //! The `KEY = values` lines of an `opencfd-scu.in`.
 
+use crate::case::text::{lines, real};
 use crate::error::{Error, Result};
 use std::collections::BTreeMap;
-
-/// A number as C or Fortran writes it.
-pub fn real(word: &str) -> Option<f64> {
-    word.parse().ok().or_else(|| word.replace(['d', 'D'], "e").parse().ok()).filter(|value: &f64| value.is_finite())
-}
 
 /// The lines that nothing has taken yet.
 pub struct Lines {
@@ -23,14 +19,13 @@ pub struct Line {
 
 impl Lines {
     pub fn parse(text: &str, label: &str) -> Self {
-        let text = text.replace("\r\n", "\n");
         let entry = |(number, line): (usize, &str)| {
             let (key, rest) = line.split_once('=')?;
             let is_key =
                 key.trim().chars().all(|own| own.is_ascii_alphanumeric() || own == '_') && !key.trim().is_empty();
             is_key.then(|| (key.trim().to_uppercase(), (number, rest.to_owned())))
         };
-        Self { label: label.into(), values: (1..).zip(text.split(['\n', '\r'])).filter_map(entry).collect() }
+        Self { label: label.into(), values: (1..).zip(lines(text)).filter_map(entry).collect() }
     }
 
     pub fn take(&mut self, key: &str) -> Option<Line> {

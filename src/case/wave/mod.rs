@@ -6,12 +6,12 @@ mod survey;
 
 use super::ancestor::Ancestor;
 use super::document::{Document, read, refusal};
-use super::grid::Faces;
-use super::initial::Initial;
+use super::grid::{self, Faces};
+use super::initial::{Initial, check_names};
 use super::output::integer;
 use super::resolve::{Particulars, section, table};
 use super::{Schedule, Time};
-use crate::error::{Result, suggestion};
+use crate::error::Result;
 use crate::grid::Geometry;
 use crate::grid::leapfrog::{History, Wall};
 use crate::math::formula::number::{Count, Positive};
@@ -44,10 +44,8 @@ pub fn settings(
     constants: &Constants,
 ) -> Result<(Settings, Particulars)> {
     let keys: Keys = read("wave", section(document, "wave")?)?;
-    let (order, width) = (keys.order.map_or(2, |own| own.0), keys.absorbing_width.map_or(USUAL_WIDTH, |own| own.0));
-    if ![2, 4, 6, 8].contains(&order) {
-        return Err(refusal("wave.order", format!("must be 2, 4, 6 or 8, not {order}")));
-    }
+    let order = grid::order("wave.order", keys.order, 2)?;
+    let width = keys.absorbing_width.map_or(USUAL_WIDTH, |own| own.0);
     if width > WIDEST {
         return Err(refusal("wave.absorbing_width", format!("may be at most {WIDEST} points, not {width}")));
     }
@@ -57,7 +55,7 @@ pub fn settings(
     }
 
     let given = keys.speed.unwrap_or(1.into());
-    let model = Initial::read("wave.speed", "speed", given.clone(), constants, document.folder())?;
+    let model = Initial::read("wave.speed", "speed", given.clone(), constants, document)?;
     let varies = given.is_table() || given.as_str().is_some_and(|text| Formula::constant(text, constants).is_err());
     let speed = (!varies).then(|| read("wave.speed", given).map(|Positive(speed)| speed)).transpose()?;
     let mut table = table([
@@ -67,7 +65,7 @@ pub fn settings(
         ("steps_per_pass", keys.steps_per_pass.map(|own| integer(own.0))),
     ]);
     let steps_per_pass = keys.steps_per_pass.map(|own| own.0 as usize);
-    let site = Site { geometry, constants, folder: document.folder() };
+    let site = Site { geometry, constants, document };
     let (survey, survey_keys) = site.survey(keys.sources, keys.receivers)?;
     table.extend(survey_keys);
     let settings = Settings { steps_per_pass, survey, ..Settings::new(speed, order as usize, walls, geometry) };
@@ -102,11 +100,7 @@ pub fn initial(
     constants: &Constants,
 ) -> Result<(Vec<Initial>, Option<History>)> {
     const NAMES: [&str; 3] = ["u", "u_previous", "velocity"];
-    if let Some(name) = given.keys().find(|name| !NAMES.contains(&name.as_str())) {
-        let nearest = suggestion(name, NAMES.into_iter().chain(["from"]));
-        let message = format!("unknown field{nearest} (the fields are u, and u_previous or velocity)");
-        return Err(refusal(&format!("initial.{name}"), message));
-    }
+    check_names(&given, &NAMES, "u, and u_previous or velocity")?;
     let (old_level, history) = match NAMES.map(|name| given.contains_key(name)) {
         [_, true, true] => return Err(refusal("initial.velocity", "give either velocity or u_previous, not both")),
         [_, true, _] => (Some("u_previous"), History::Step),
@@ -118,13 +112,7 @@ pub fn initial(
         ancestor.overridden.push("u_previous".into());
     }
     let read_one = |name: &str| {
-        Initial::read(
-            &format!("initial.{name}"),
-            name,
-            given.remove(name).unwrap_or(0.into()),
-            constants,
-            document.folder(),
-        )
+        Initial::read(&format!("initial.{name}"), name, given.remove(name).unwrap_or(0.into()), constants, document)
     };
     Ok((["u"].into_iter().chain(old_level).map(read_one).collect::<Result<_>>()?, (!is_inherited).then_some(history)))
 }

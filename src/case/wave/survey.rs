@@ -1,9 +1,10 @@
 //! What `[[wave.sources]]` and `[wave.receivers]` have in common: positions and files.
 
 use crate::case::columns::{Columns, Names};
-use crate::case::document::refusal;
+use crate::case::document::{Document, is_wanted, refusal};
+use crate::case::grid;
 use crate::case::resolve::table;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::grid::Geometry;
 use crate::math::formula::number::Finite;
 use crate::math::formula::{AXES, Constants};
@@ -20,26 +21,20 @@ pub struct Position(Vec<Finite>);
 pub struct Site<'a> {
     pub geometry: &'a Geometry,
     pub constants: &'a Constants,
-    /// Relative paths count from here.
-    pub folder: &'a Path,
+    pub document: &'a Document,
 }
 
 impl Site<'_> {
     /// From the values of `wave.sources` and `wave.receivers`, which it also gives as the resolved case has them.
     pub fn survey(&self, sources: Option<Value>, receivers: Option<Value>) -> Result<(Survey, Table)> {
-        let wanted = |value: Option<Value>| value.filter(|value| value.as_bool() != Some(false));
         let mut survey = Survey::default();
-        let sources = wanted(sources).map(|given| self.sources(given, &mut survey)).transpose()?;
-        let receivers = wanted(receivers).map(|given| self.receivers(given, &mut survey)).transpose()?;
+        let sources = sources.filter(is_wanted).map(|given| self.sources(given, &mut survey)).transpose()?;
+        let receivers = receivers.filter(is_wanted).map(|given| self.receivers(given, &mut survey)).transpose()?;
         Ok((survey, table([("sources", sources), ("receivers", receivers)])))
     }
 
     pub(super) fn position(&self, key: &str, Position(given): &Position) -> Result<[f64; 3]> {
-        let dimensions = self.geometry.dimensions;
-        if given.len() != dimensions {
-            return Err(refusal(key, format!("has {} entries, but grid.points has {dimensions}", given.len())));
-        }
-        let position = [0, 1, 2].map(|axis| given.get(axis).map_or(0.0, |place| place.0));
+        let position = grid::position(key, given, self.geometry)?;
         self.check_inside(position).map(|()| position).map_err(|error| error.at(key))
     }
 
@@ -56,7 +51,7 @@ impl Site<'_> {
 
     /// The path that the resolved case has.
     pub(super) fn absolute(&self, key: &str, file: &Path) -> Result<PathBuf> {
-        let path = std::path::absolute(self.folder.join(file)).or_input(key)?;
+        let path = self.document.path_of(key, file)?;
         if path.to_str().is_some() { Ok(path) } else { Err(refusal(key, "the path must be valid UTF-8")) }
     }
 }

@@ -18,6 +18,9 @@ mod tests;
 
 pub use read::{Checkpoint, Search};
 
+use super::folder::remove;
+use super::names;
+use crate::error::Result;
 use crate::grid::{Ends, Geometry, Position};
 use crate::math::Precision;
 use preamble::Format;
@@ -111,4 +114,9 @@ pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
     let (file, bytes) = (File::options().write(true).open(path)?, bytemuck::cast_slice(checksums));
     file.write_all_at(bytes, file.metadata()?.len().saturating_sub(bytes.len() as u64))?;
     file.sync_all()
+}
+
+/// Leaves only the `kept` newest in an output `folder`.
+pub(super) fn prune(folder: &Path, kept: usize) -> Result<()> {
+    remove(&names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).map(|(_, path)| path).collect::<Vec<_>>())
 }

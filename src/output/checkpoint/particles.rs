@@ -3,12 +3,11 @@
 //! The sections follow: atoms, bonds, angles, and then each list of marks. Their records lie as in memory, in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
-use super::Search;
 use super::preamble::{Format, Opened, damaged};
+use super::{Search, prune};
 use crate::comm::{Communicator, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Context, Error, Result};
-use crate::output::folder::remove;
 use crate::output::{Folder, aside, checksum, names};
 use crate::particles::{Atom, Group, LARGEST_ID, MOST_TYPES, Roll, Term};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
@@ -106,7 +105,7 @@ pub fn write(
         aside::settle(&path, written)?;
         aside::sync_folder(&parent);
         aside::sync_folder(&folder.path);
-        remove(&names::CHECKPOINTS.list(&folder.path)?.into_iter().skip(kept).map(|own| own.1).collect::<Vec<_>>())
+        prune(&folder.path, kept)
     })
 }
 

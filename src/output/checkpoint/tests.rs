@@ -3,7 +3,6 @@
 use super::*;
 use crate::comm::Communicator;
 use crate::domain::{Cell, Region};
-use crate::output::names;
 use crate::particles::{Atom, Term};
 use proptest::prelude::*;
 use serde_json::json;

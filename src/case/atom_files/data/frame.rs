@@ -1,5 +1,6 @@
 //! The cell of a data file, and how the file's coordinates come to lie in it.
 
+use crate::case::vectors::{cross, dot};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 
@@ -7,14 +8,6 @@ use crate::error::{Error, Result};
 pub const LARGEST_IMAGE: i32 = 1 << 29;
 
 type Vector = [f64; 3];
-
-fn dot(a: Vector, b: Vector) -> f64 {
-    (0..3).map(|axis| a[axis] * b[axis]).sum()
-}
-
-fn cross(a: Vector, b: Vector) -> Vector {
-    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i])
-}
 
 fn unit(a: Vector) -> Vector {
     a.map(|component| component / dot(a, a).sqrt())

@@ -4,7 +4,7 @@ use super::atoms::Share;
 use super::frame::Frame;
 use super::header::{Family, Header, starts_with_letter};
 use super::{CoefficientLine, Data, Labels, Section};
-use crate::case::atom_files::lines::{Lines, integer, positive, quoted, spells};
+use crate::case::atom_files::lines::{Lines, heading, integer, positive, quoted};
 use crate::error::{Error, Result, suggestion};
 use crate::output::atoms::AtomStyle;
 use crate::particles::Roll;
@@ -52,8 +52,7 @@ const SECTIONS: [(&str, Content); 26] = [
 
 fn section(words: &[&str]) -> Option<(&'static str, Content)> {
     // Nearly every line starts with a number.
-    let candidates = if words.first().is_some_and(|word| starts_with_letter(word)) { &SECTIONS[..] } else { &[] };
-    candidates.iter().copied().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len())
+    words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
 pub struct Reader {

@@ -2,9 +2,10 @@
 
 use crate::case::lammps::System;
 use crate::case::lammps::language::words::lacking;
-use crate::case::lammps::lattice::{dot, enclosure};
+use crate::case::lammps::lattice::enclosure;
 use crate::case::lammps::random::Park;
 use crate::case::lammps::region::{Region, bounds_of, overlap};
+use crate::case::vectors::dot;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use std::collections::HashMap;

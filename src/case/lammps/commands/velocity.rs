@@ -4,8 +4,8 @@ use crate::case::lammps::System;
 use crate::case::lammps::computes::Temperature;
 use crate::case::lammps::engine::dyad;
 use crate::case::lammps::language::words::Words;
-use crate::case::lammps::lattice::{cross, dot};
 use crate::case::lammps::random::Park;
+use crate::case::vectors::{cross, dot};
 use crate::error::{Error, Result};
 use crate::particles::{Atom, Group, Roll};
 

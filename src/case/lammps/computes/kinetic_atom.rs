@@ -3,7 +3,7 @@
 use super::{Compute, column};
 use crate::case::lammps::System;
 use crate::case::lammps::language::words::Words;
-use crate::case::lammps::lattice::dot;
+use crate::case::vectors::dot;
 use crate::error::Result;
 use crate::particles::Group;
 use std::rc::Rc;

@@ -1,5 +1,6 @@
 //! From the text of a script to its commands, and from a command to its words.
 
+use crate::case::text::lines;
 use crate::error::{Error, Result};
 
 /// In bytes, with its continuations and after variables have been put in.
@@ -26,11 +27,10 @@ pub fn too_many() -> Error {
 
 /// The commands of the file that messages call `label`.
 pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let (mut commands, mut joined, mut first) = (Vec::new(), String::new(), None);
     let mut is_quoted = false;
     // The empty line at the end completes a command whose last line has `&`.
-    for (number, line) in (1..).zip(text.split(['\n', '\r']).chain([""])) {
+    for (number, line) in (1..).zip(lines(text).chain([""])) {
         let start = *first.get_or_insert(number);
         let place = || format!("{label:.300}:{start}");
         let continued = line.trim_end().strip_suffix('&');

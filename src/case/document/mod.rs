@@ -1,8 +1,12 @@
 //! A case as a table of values, each of which remembers where it was written.
 
+mod folding;
+mod values;
+
+pub use values::{file_of, file_value, is_wanted, read, refusal};
+
 use crate::error::{Context, Error, Result, suggestion};
-use crate::math::formula::AXES;
-use serde::de::DeserializeOwned;
+use folding::Folding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
@@ -10,24 +14,6 @@ use toml::{Table, Value};
 
 /// Setting one of a pair removes the other.
 const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing", "size"]];
-/// The keys that are not spelt in lower case.
-const MIXED_CASE: [&str; 1] = ["lnT0"];
-/// The keys whose values are words from a list, in any letter case.
-const WORDS: [&str; 13] = [
-    "physics",
-    "precision",
-    "boundary.x",
-    "boundary.y",
-    "boundary.z",
-    "mhd.forcing.convention",
-    "flow.scheme",
-    "flow.viscosity",
-    "flow.variants",
-    "amoeba.integrator",
-    "amoeba.thermostat",
-    "amoeba.barostat",
-    "output.trajectory.format",
-];
 const DEEPEST_KEY: usize = 8;
 /// In bytes, with the names of the tables that hold it.
 const LONGEST_KEY: usize = 256;
@@ -147,6 +133,16 @@ impl Document {
         Ok(())
     }
 
+    /// Sets a key that no line of an imported file stands for.
+    pub fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        self.insert(key, value.into(), self.label.clone())
+    }
+
+    /// The absolute path of the `file` that `key` names.
+    pub fn path_of(&self, key: &str, file: impl AsRef<Path>) -> Result<PathBuf> {
+        std::path::absolute(self.folder().join(file)).or_input(key)
+    }
+
     /// The folder that relative paths count from.
     pub fn folder(&self) -> &Path {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
@@ -193,41 +189,6 @@ pub fn shortened(path: &Path) -> PathBuf {
     std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
 }
 
-/// An error about `key`, ready for [`Document::locate`].
-pub fn refusal(key: &str, message: impl std::fmt::Display) -> Error {
-    Error::input(message).at(key)
-}
-
-/// Deserializes the `value` of `key`.
-pub fn read<T: DeserializeOwned>(key: &str, value: impl Into<Value>) -> Result<T> {
-    serde_path_to_error::deserialize(value.into()).map_err(|error| {
-        let key = match error.path().to_string().as_str() {
-            "." => key.to_owned(),
-            index if index.starts_with('[') => format!("{key}{index}"),
-            inner => join(key, inner),
-        };
-        refusal(&key, plain_words(error.inner().message()))
-    })
-}
-
-/// Says in a case file's terms what serde says in Rust's.
-fn plain_words(message: &str) -> String {
-    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
-    match quoted.split_first() {
-        Some((word, known)) if message.starts_with("unknown field") => {
-            format!("unknown key{}", suggestion(word, known.iter().copied()))
-        }
-        Some((word, known)) if message.starts_with("unknown variant") => {
-            format!("must be one of {}, not `{word}`", known.join(", "))
-        }
-        Some((word, _)) if message.starts_with("missing field") => format!("the key `{word}` is missing"),
-        _ => match message.split_once("expected struct ") {
-            Some((found, _)) => format!("{found}expected a table"),
-            None => message.replace("a sequence", "a list").replace("a map", "a table"),
-        },
-    }
-}
-
 /// Whether `name` is a word of some string in `value`.
 fn mentions(value: &Value, name: &str) -> bool {
     match value {
@@ -242,54 +203,4 @@ fn mentions(value: &Value, name: &str) -> bool {
 
 fn join(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
-}
-
-/// Brings keys and words to lower case. Letter case matters only in the names that a case gives itself.
-#[derive(Clone, Copy)]
-struct Folding {
-    names_its_fields: bool,
-}
-
-impl Folding {
-    fn of(case: &Table) -> Self {
-        Self { names_its_fields: case.keys().any(|key| key.eq_ignore_ascii_case("custom")) }
-    }
-
-    fn name(self, parent: &str, name: &str) -> String {
-        let lower = name.to_lowercase();
-        let is_own = match parent.split('.').collect::<Vec<_>>()[..] {
-            ["constants"] | ["custom", _] | ["md", .., "molecule"] => true,
-            ["boundary"] => self.names_its_fields && !AXES.contains(&lower.as_str()),
-            ["initial"] | ["boundary", ..] => self.names_its_fields,
-            _ => false,
-        };
-        match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            _ if is_own => name.into(),
-            Some(known) => known.into(),
-            None => lower,
-        }
-    }
-
-    fn table(self, parent: &str, table: Table) -> Result<Table> {
-        let mut folded = Table::new();
-        for (name, value) in table {
-            let name = self.name(parent, &name);
-            let key = join(parent, &name);
-            if folded.insert(name, self.value(&key, value)?).is_some() {
-                return Err(refusal(&key, "the key is given twice, in different letter cases"));
-            }
-        }
-        Ok(folded)
-    }
-
-    fn value(self, key: &str, value: Value) -> Result<Value> {
-        Ok(match value {
-            Value::Table(table) => self.table(key, table)?.into(),
-            Value::Array(list) => {
-                Value::Array(list.into_iter().map(|item| self.value(key, item)).collect::<Result<_>>()?)
-            }
-            Value::String(word) if WORDS.contains(&key) => word.trim().to_lowercase().into(),
-            other => other,
-        })
-    }
 }
