@@ -71,6 +71,8 @@ impl<const N: usize> Columns<N> {
 
         let (mut columns, mut header, mut layout) = (Self { rows: Vec::new(), lines: Vec::new() }, Vec::new(), None);
         for (line, text) in (1..).zip(lines()) {
+            let at_line = |error: Error| error.at(format_args!("line {line}"));
+            text::check_length(text.len()).map_err(at_line)?;
             let cells = cells(text, separator);
             if cells.is_empty() {
                 continue;
@@ -86,7 +88,6 @@ impl<const N: usize> Columns<N> {
             if columns.rows.len() == most {
                 return Err(too_long(most));
             }
-            let at_line = |error: Error| error.at(format_args!("line {line}"));
             let (width, chosen) = match &layout {
                 Some(layout) => layout,
                 None => layout.insert(choose(&header, cells.len(), wanted).map_err(at_line)?),
@@ -218,6 +219,7 @@ mod tests {
             ("#REF!,#REF!\n3,4\n", "line 1: `#REF!` is not a number"),
             ("1 2\n\n3\n", "line 3: there are 1 columns here, but 2 above"),
             ("x,y,X\n1,2,3\n", "line 2: the header above names two columns `x`"),
+            (&"1,".repeat(1 << 20), "line 1: a line may have at most 1 MiB"),
             (&"1 2\n".repeat(11), "it may have at most 10 rows"),
         ] {
             assert_eq!(read(text).unwrap_err().to_string(), message);

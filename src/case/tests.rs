@@ -85,6 +85,21 @@ fn a_key_is_too_long_with_the_names_of_its_tables() {
 }
 
 #[test]
+fn tables_count_among_the_keys() {
+    let text: String = (0..10_001).map(|number| format!("k{number}{} = 1\n", ".a".repeat(9))).collect();
+    assert_eq!(Case::from_toml(&text).unwrap_err().to_string(), "case:10001: a case may have at most 100000 keys");
+}
+
+#[test]
+fn names_are_not_written_out_without_end() {
+    let uses: String = (0..1000).map(|number| format!("custom.coefficients.c{number} = 'a'\n")).collect();
+    let define = format!("custom.define.a = '1{}'", " ".repeat(90_000));
+    let text = format!("physics = 'custom'\ngrid.points = [8]\ncustom.fields = ['u']\n{define}\n{uses}");
+    let message = Case::from_toml(&text).unwrap_err().to_string();
+    assert!(message.starts_with("case:98: custom.coefficients.c93: writing out"), "{message}");
+}
+
+#[test]
 fn a_resolved_case_resolves_to_itself() {
     let builtins = BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::builtin(known.name));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {

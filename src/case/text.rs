@@ -1,8 +1,17 @@
 //! What all text files have in common, whichever program has saved them.
 
+use crate::error::{Error, Result};
+
+/// In bytes, in a file of data.
+pub const LONGEST_LINE: usize = 1 << 20;
+
 /// Without a byte-order mark. They may end with LF, CR LF or CR.
 pub fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
+}
+
+pub fn check_length(line: usize) -> Result<()> {
+    if line <= LONGEST_LINE { Ok(()) } else { Err(Error::input("a line may have at most 1 MiB")) }
 }
 
 /// A finite number, as C or Fortran writes it.

@@ -1,6 +1,6 @@
 //! A script that cannot be run is refused before its first step, and before any file is touched.
 
-use crate::common::{Run, Sandbox};
+use crate::common::{Run, Sandbox, binary};
 use crate::{ALONE, LIQUID, prepared, run, solver};
 
 /// It would take hours. The line after it is the 15th.
@@ -87,6 +87,17 @@ fn limits_are_refused_quickly() {
     ];
     for (script, phrase) in limits {
         prepared(&sandbox, ALONE, &script, "").fails(2, &["in.test:", phrase]);
+    }
+}
+
+#[test]
+fn what_would_not_fit_in_memory_is_refused() {
+    let sandbox = Sandbox::new();
+    let start = "lattice sc 1\nregion box block 0 170 0 170 0 170\ncreate_box 4096 box\npair_style lj/cut 1";
+    for (command, phrase) in [("create_atoms 1 box", "atoms need"), ("pair_coeff * * 1 1", "pairs of types need")] {
+        sandbox.write("in.test", &format!("{start}\n{command}"));
+        let job = "ulimit -v 1000000; exec $0 in.test --devices cpu --threads 1";
+        sandbox.command("sh").args(["-c", job, &binary()]).fails(2, &["in.test:5", phrase]);
     }
 }
 

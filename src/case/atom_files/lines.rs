@@ -1,13 +1,12 @@
 //! A text file, line by line, and the numbers in it.
 
-use crate::case::text;
+use crate::case::text::{self, LONGEST_LINE};
 use crate::error::{Context, Error, Result};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-const LONGEST_LINE: usize = 1 << 20;
 const LONGEST_QUOTE: usize = 60;
 
 /// They may end with LF, CR LF or CR.
@@ -55,9 +54,7 @@ impl<R: BufRead> Lines<R> {
         if bytes.contains(&0) {
             return Err(Error::input("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
         }
-        if bytes.len() > LONGEST_LINE {
-            return Err(Error::input("a line may have at most 1 MiB"));
-        }
+        text::check_length(bytes.len())?;
         self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         if self.line.starts_with('\u{feff}') {
             self.line.remove(0);

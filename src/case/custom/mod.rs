@@ -47,13 +47,15 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
     let (geometry, _) = grid::geometry(section(given, "grid")?, &grid::faces(boundary.clone())?)?;
     document.table.insert("boundary".into(), boundary.into());
 
-    let names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
+    let mut names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
     let coefficients = document.table["custom"].get_mut("coefficients").and_then(Value::as_table_mut);
-    coefficients.into_iter().flatten().for_each(|(_, value)| names.expand(value));
+    for (name, value) in coefficients.into_iter().flatten() {
+        names.expand(&format!("custom.coefficients.{name}"), value)?;
+    }
     let mut initial = Table::new();
     for (name, mut value) in section(given, "initial")? {
         if !name.eq_ignore_ascii_case("from") {
-            names.expand(&mut value);
+            names.expand(&format!("initial.{name}"), &mut value)?;
         }
         let field = respelt(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
         if initial.insert(field.into(), value).is_some() {

@@ -17,6 +17,7 @@ const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing",
 const DEEPEST_KEY: usize = 8;
 /// In bytes, with the names of the tables that hold it.
 const LONGEST_KEY: usize = 256;
+const MOST_KEYS: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -45,13 +46,10 @@ impl Document {
             let excerpt = text.lines().nth(line(offset)).unwrap_or_default().trim();
             Error::input(format!("{}\n    {excerpt:.100}", error.message())).at(place(offset))
         };
+        let spanned = DeTable::parse(text).map_err(syntax)?;
+        check_keys(spanned.get_ref(), 0, &mut 0).map_err(|(offset, rule)| Error::input(rule).at(place(offset)))?;
         let table: Table = text.parse().map_err(syntax)?;
         let folding = Folding::of(&table);
-        let spanned = DeTable::parse(text).map_err(syntax)?;
-        if let Some(offset) = overlong_key(spanned.get_ref(), LONGEST_KEY) {
-            let message = format!("a key may have at most {LONGEST_KEY} bytes, with the names of its tables");
-            return Err(Error::input(message).at(place(offset)));
-        }
         self.remember(folding, "", spanned.get_ref(), &place);
         self.table = folding.table("", table).map_err(|error| self.locate(error))?;
         Ok(())
@@ -169,18 +167,26 @@ impl Document {
     }
 }
 
-/// The offset in the text of a key that takes more than the `room` which its tables leave it.
-fn overlong_key(table: &DeTable, room: usize) -> Option<usize> {
-    fn within(value: &DeValue, room: usize) -> Option<usize> {
+/// Adds the keys of a `table`, whose own name has this `length`, to the `count`. An error is an offset in the text and
+/// the limit that is passed there.
+fn check_keys(table: &DeTable, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
+    fn within(value: &DeValue, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
         match value {
-            DeValue::Table(table) => overlong_key(table, room),
-            DeValue::Array(list) => list.iter().find_map(|item| within(item.get_ref(), room)),
-            _ => None,
+            DeValue::Table(table) => check_keys(table, length, count),
+            DeValue::Array(list) => list.iter().try_for_each(|item| within(item.get_ref(), length, count)),
+            _ => Ok(()),
         }
     }
-    table.iter().find_map(|(name, value)| match room.checked_sub(name.get_ref().len()) {
-        Some(left) => within(value.get_ref(), left.saturating_sub(".".len())),
-        None => Some(name.span().start),
+    table.iter().try_for_each(|(name, value)| {
+        let (length, offset) = (length + name.get_ref().len(), name.span().start);
+        *count += 1;
+        if length > LONGEST_KEY {
+            return Err((offset, format!("a key may have at most {LONGEST_KEY} bytes, with the names of its tables")));
+        }
+        if *count > MOST_KEYS {
+            return Err((offset, format!("a case may have at most {MOST_KEYS} keys")));
+        }
+        within(value.get_ref(), length + ".".len(), count)
     })
 }
 

@@ -3,17 +3,17 @@
 use super::commands;
 use super::files::{Files, Note};
 use super::journal::Memory;
-use super::language::lines::{self, Line};
+use super::language::lines::{self, Line, Text};
 use super::language::variables::{self, Variable};
 use super::language::words::{Words, lacking};
 use super::rehearsal::Guesses;
-use super::script::{self, Script};
+use super::script::Script;
 use super::system::{Action, Mode, System};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::output::Mark;
 use crate::particles::Roll;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -26,7 +26,7 @@ const MOST_COMMANDS: u64 = 500_000;
 /// A file that is being read, or the chosen commands of an `if`.
 #[derive(Clone)]
 pub struct Frame {
-    pub lines: Rc<[Line]>,
+    pub text: Rc<Text>,
     next: usize,
     is_file: bool,
 }
@@ -41,8 +41,8 @@ pub struct Interpreter {
     pub(super) guesses: Guesses,
     /// Since the latest run.
     pub(super) commands: u64,
-    /// The input that was read last since then, which a loop may jump to many times.
-    pub(super) latest: Option<(PathBuf, Rc<[Line]>)>,
+    /// The inputs that have been read since then, which a loop may come to many times.
+    pub(super) known: HashMap<PathBuf, Rc<Text>>,
 }
 
 impl Interpreter {
@@ -58,7 +58,7 @@ impl Interpreter {
             let path = Some(system.output(name).map_err(|error| error.at("the log"))?);
             system.note(Note::Log { path, appends: false });
         }
-        let frames = vec![Frame { lines: script.lines.clone(), next: 0, is_file: true }];
+        let frames = vec![Frame { text: script.text.clone(), next: 0, is_file: true }];
         Ok(Self {
             system,
             place: String::new(),
@@ -66,7 +66,7 @@ impl Interpreter {
             skips_jump: false,
             guesses: Guesses::default(),
             commands: 0,
-            latest: None,
+            known: HashMap::new(),
         })
     }
 
@@ -116,9 +116,9 @@ impl Interpreter {
 
     /// Carries one command out, if there is one.
     pub(super) fn step(&mut self) -> Result<bool> {
-        while self.frames.pop_if(|frame| frame.next == frame.lines.len()).is_some() {}
+        while self.frames.pop_if(|frame| frame.next == frame.text.lines.len()).is_some() {}
         let Some(frame) = self.frames.last_mut() else { return Ok(false) };
-        let Line { place, text } = frame.lines[frame.next].clone();
+        let Line { place, text } = frame.text.lines[frame.next].clone();
         frame.next += 1;
         (self.place, self.commands) = (place, self.commands + 1);
         self.system.engine.forget();
@@ -126,7 +126,8 @@ impl Interpreter {
         let result = self.execute(&text);
         self.system.journal.is_open = false;
         if matches!(self.system.action, Some(Action::Run(_))) {
-            (self.commands, self.latest) = (0, None);
+            self.commands = 0;
+            self.known.clear();
         }
         result.map(|()| true).map_err(|error| error.at(&self.place))
     }
@@ -165,8 +166,8 @@ impl Interpreter {
         match name {
             "include" => {
                 let name = self.system.substituted(&words.word("the file")?)?;
-                let lines = self.read(&name)?;
-                self.enter(Frame { lines, next: 0, is_file: true })
+                let text = self.read(&name)?;
+                self.enter(Frame { text, next: 0, is_file: true })
             }
             "jump" => self.jump(&words.word("the file")?, words.word("the label").ok()),
             "label" => words.word("its name").map(drop),
@@ -189,21 +190,21 @@ impl Interpreter {
         if self.frames.len() >= DEEPEST {
             return Err(lacking(format_args!("a nesting of more than {DEEPEST} files")));
         }
-        if self.frames.iter().chain([&frame]).map(|own| own.lines.len()).sum::<usize>() > lines::MOST_LINES {
+        if self.frames.iter().chain([&frame]).map(|own| own.text.lines.len()).sum::<usize>() > lines::MOST_LINES {
             return Err(lines::too_many());
         }
         self.frames.push(frame);
         Ok(())
     }
 
-    fn read(&mut self, name: &str) -> Result<Rc<[Line]>> {
+    fn read(&mut self, name: &str) -> Result<Rc<Text>> {
         let path = self.system.input(name);
-        if let Some((_, lines)) = self.latest.as_ref().filter(|(known, _)| *known == path) {
-            return Ok(lines.clone());
+        if let Some(text) = self.known.get(&path) {
+            return Ok(text.clone());
         }
-        let lines = script::lines_of(name, &self.system.text_of_file(name)?)?;
-        self.latest = (!self.system.files.outputs.contains(&path)).then(|| (path, lines.clone()));
-        Ok(lines)
+        let text = Text::new(lines::commands(name, &self.system.text_of_file(name)?)?);
+        self.known.extend((!self.system.files.outputs.contains(&path)).then(|| (path, text.clone())));
+        Ok(text)
     }
 
     fn jump(&mut self, file: &str, label: Option<String>) -> Result<()> {
@@ -211,14 +212,12 @@ impl Interpreter {
             return Ok(());
         }
         let depth = self.frames.iter().rposition(|frame| frame.is_file).unwrap_or(0);
-        let lines = if file == "SELF" { self.frames[depth].lines.clone() } else { self.read(file)? };
-        // As in LAMMPS, the first such label counts.
-        let is_at = |line: &Line| line.text.split_whitespace().eq(["label", label.as_deref().unwrap_or_default()]);
-        let next = if label.is_some() { lines.iter().position(is_at) } else { Some(0) };
+        let text = if file == "SELF" { self.frames[depth].text.clone() } else { self.read(file)? };
+        let next = label.as_ref().map_or(Some(0), |label| text.labels.get(label).copied());
         let next =
             next.ok_or_else(|| Error::input(format!("{file} has no `label {:.60}`", label.unwrap_or_default())))?;
         self.frames.truncate(depth);
-        self.enter(Frame { lines, next, is_file: true })
+        self.enter(Frame { text, next, is_file: true })
     }
 
     fn choose(&mut self, words: &mut Words) -> Result<()> {
@@ -234,7 +233,8 @@ impl Interpreter {
                 let line =
                     |text: &String| Line { place: self.place.clone(), text: lines::without_comment(text).into() };
                 words.rest();
-                return self.enter(Frame { lines: commands.iter().map(line).collect(), next: 0, is_file: false });
+                let text = Text::new(commands.iter().map(line).collect());
+                return self.enter(Frame { text, next: 0, is_file: false });
             }
             condition = match words.keyword(&["elif", "else"])? {
                 Some("elif") => Some(words.word("the condition")?),

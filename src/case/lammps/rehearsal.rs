@@ -6,11 +6,12 @@ use super::language::substitution::UNKNOWN;
 use super::language::words::{is_lack, is_malformed};
 use super::{Action, Note};
 use crate::error::{Error, Result};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 
-/// Loops that take more are not followed to their end.
-const MOST_COMMANDS: usize = 100_000;
+/// Loops that take more are not followed to their end, if they hold a run or a guess.
+const MOST_COMMANDS: u64 = 100_000;
 
 /// What a rehearsal has had to assume about the results of runs.
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl Interpreter {
                 skips_jump: self.skips_jump,
                 guesses: Guesses { turn, ..Guesses::default() },
                 commands: self.commands,
-                latest: None,
+                known: self.known.clone(),
             };
             double.system.action = double.system.action.take().or(pending.cloned());
             double.go_through(&mut found.appended)?;
@@ -96,9 +97,15 @@ impl Interpreter {
 
     fn go_through(&mut self, appended: &mut BTreeSet<PathBuf>) -> Result<()> {
         let mut files = BTreeMap::new();
-        for _ in 0..MOST_COMMANDS {
-            for lines in self.frames.iter().map(|frame| &frame.lines).filter(|lines| !lines.is_empty()) {
-                files.entry(lines[0].place.clone()).or_insert_with(|| lines.clone());
+        for count in 0.. {
+            // A long stretch without a run is followed up to the limit of the interpreter.
+            if count >= MOST_COMMANDS && (self.guesses.has_strayed || self.commands < MOST_COMMANDS / 2) {
+                break;
+            }
+            for text in self.frames.iter().map(|frame| &frame.text) {
+                if let Some(first) = text.lines.first().filter(|first| !files.contains_key(&first.place)) {
+                    files.insert(first.place.clone(), text.clone());
+                }
             }
             if let Some(Action::Run(run)) = self.system.action.take() {
                 // A minimisation may end at once, which no later `upto` could object to.
@@ -123,7 +130,7 @@ impl Interpreter {
             }
         }
         // Some commands may not have had their turn.
-        let mut lacks = files.values().flat_map(|lines| lacks(lines, self.guesses.has_strayed));
+        let mut lacks = files.values().flat_map(|text| lacks(&text.lines, self.guesses.has_strayed));
         lacks.next().map_or(Ok(()), |first| Err(listed(Error::input(first), lacks)))
     }
 
@@ -141,8 +148,10 @@ impl Interpreter {
 
     /// Adds to an error about something that is lacking all else in the open files that is, to be mended at one go.
     pub(super) fn with_other_lacks(&self, error: Error) -> Error {
+        let mut seen = HashSet::new();
+        let open = self.frames.iter().filter(|frame| seen.insert(Rc::as_ptr(&frame.text)));
         match is_lack(&error) {
-            true => listed(error, self.frames.iter().flat_map(|frame| lacks(&frame.lines, false))),
+            true => listed(error, open.flat_map(|frame| lacks(&frame.text.lines, false))),
             false => error,
         }
     }

@@ -1,6 +1,6 @@
 //! A case of molecular dynamics: the commands of a script or of a case file, and how they are to be run.
 
-use super::language::lines::{self, Line};
+use super::language::lines::{self, Text};
 use super::lowering;
 use super::molecule::Molecule;
 use crate::case::Checkpoints;
@@ -25,7 +25,7 @@ pub struct Script {
     pub passed_over: Vec<String>,
     /// The file that it came from.
     pub path: Option<PathBuf>,
-    pub(super) lines: Rc<[Line]>,
+    pub(super) text: Rc<Text>,
     /// What its relative paths count from.
     pub(super) folder: PathBuf,
     /// Whether its files go there too, as in LAMMPS, and not into the output folder.
@@ -59,10 +59,6 @@ pub fn embedded(text: &str, document: &mut Document) -> Result<()> {
         .try_for_each(|(key, value)| document.imply(key, value))
 }
 
-pub(super) fn lines_of(label: &str, text: &str) -> Result<Rc<[Line]>> {
-    lines::commands(label, text).map(Into::into)
-}
-
 impl Script {
     pub(in crate::case) fn new(document: &Document) -> Result<Self> {
         let resolve = || {
@@ -92,7 +88,7 @@ impl Script {
             has_series: output.get("series").and_then(Value::as_bool) != Some(false),
             passed_over: Vec::new(),
             path: document.path.clone(),
-            lines: Rc::new([]),
+            text: Rc::default(),
             folder: shortened(&folder),
             writes_in_place: is_embedded,
             variables: BTreeMap::new(),
@@ -104,7 +100,7 @@ impl Script {
         script.table.insert("precision".into(), Value::try_from(script.arithmetic).expect("it is a word"));
         if !is_embedded {
             let (lines, molecules) = lowering::lower(document, constants, output)?;
-            return Ok(Self { lines: lines.into(), molecules, ..script });
+            return Ok(Self { text: Text::new(lines), molecules, ..script });
         }
         if let Some((key, _)) = output.iter().find(|(key, value)| *key != "series" || !value.is_bool()) {
             return Err(refusal(&format!("output.{key}"), "a script's own commands say what it writes, and when"));
@@ -112,8 +108,8 @@ impl Script {
         let Embedded { text, file, variables, log } = read("script", section(document, "script")?)?;
         variables.into_iter().for_each(|[name, value]| script.variables.entry(name).or_default().push(value));
         script.log = Some(log.unwrap_or("log.lammps".into())).filter(|name| name != "none");
-        script.lines = lines_of(file.as_deref().unwrap_or("script"), &text)?;
-        if script.lines.is_empty() {
+        script.text = Text::new(lines::commands(file.as_deref().unwrap_or("script"), &text)?);
+        if script.text.lines.is_empty() {
             return Err(Error::input("the script has no command").at(&document.label));
         }
         Ok(script)

@@ -77,6 +77,13 @@ fn a_rehearsal_refuses_nothing_for_what_it_has_guessed() {
     assert!(rehearsal.outputs.contains(Path::new("last.data")));
 }
 
+#[test]
+fn a_rehearsal_finds_a_loop_that_never_ends_and_never_runs() {
+    let script = format!("{}label again\njump SELF again", "variable a equal 1\n".repeat(1000));
+    let error = interpreter(&script).unwrap().rehearse(None).map(drop).unwrap_err();
+    assert!(error.to_string().contains("does a loop never end"), "{error}");
+}
+
 const MOLECULE: &str = "A title\n2 atoms\n1 bonds\nCoords\n2 0.5 0 0\n1 0 0 0\nTypes\n1 1\n2 2\nBonds\n1 1 1 2
 Special Bond Counts\n1 1 0 0\n2 1 0 0\n";
 

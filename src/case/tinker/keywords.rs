@@ -15,7 +15,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-const MOST_LINES: usize = 2_000_000;
+const MOST_LINES: usize = 1_000_000;
 const MOST_NAMED: usize = 10;
 
 #[derive(Clone, Debug, Default)]

@@ -177,18 +177,25 @@ fn copy(
 impl System {
     /// Refuses a number of `atoms` that the hosts have no room for. Every rank calls this.
     pub(super) fn expect(&mut self, atoms: f64) -> Result<()> {
+        // The list of sites, which may have grown to twice its length, is held beside them.
+        const BYTES: usize = size_of::<Atom>() + 2 * size_of::<Site>();
+        let needed = (atoms - std::mem::replace(&mut self.expected, atoms)) * BYTES as f64;
+        match self.is_live().then(|| self.shortage(needed)).flatten() {
+            Some(shortage) => Err(Error::input(format!("{atoms:.3e} atoms {shortage}; use more nodes"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Part of a message, if the hosts together have no room for so many more `bytes`. Every rank calls this.
+    pub(super) fn shortage(&self, bytes: f64) -> Option<String> {
         /// Less than this is not worth asking about.
         const TRIFLE: f64 = 1e6;
-        let needed = (atoms - std::mem::replace(&mut self.expected, atoms)) * size_of::<Atom>() as f64;
-        if needed < TRIFLE || !self.is_live() {
-            return Ok(());
+        if bytes < TRIFLE {
+            return None;
         }
         let hosts: BTreeMap<_, _> = self.comm.all_gather((host::name(), host::free_memory())).into_iter().collect();
         let free: u64 = hosts.values().sum();
-        if needed < free as f64 {
-            return Ok(());
-        }
-        let (needed, free) = (ByteSize(needed as u64), ByteSize(free));
-        Err(Error::input(format!("{atoms:.3e} atoms need {needed}, but the hosts have {free} free; use more nodes")))
+        let shortage = format!("need {}, but the hosts have {} free", ByteSize(bytes as u64), ByteSize(free));
+        (bytes >= free as f64 || bytes.is_nan()).then_some(shortage)
     }
 }

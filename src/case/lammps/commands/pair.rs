@@ -7,6 +7,9 @@ use crate::error::{Error, Result};
 use crate::physics::md::{Coefficients, Coulomb, Cut, Eam, Mixing, Pair};
 use std::path::PathBuf;
 
+/// On each rank, with the copies that rehearsals make.
+const BYTES_PER_PAIR: usize = 512;
+
 pub fn pair_style(system: &mut System, words: &mut Words) -> Result<()> {
     let style = system.style_of("pair_style", words)?;
     let forces = &mut system.forces;
@@ -46,6 +49,12 @@ pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
         return Err(Error::input("the first types must not all be above the second"));
     }
     let types = system.type_count(0)?;
+    if let Some(Pair::Cut(cut)) = &system.forces.field.pair {
+        let new = pairs.clone().count().min((types * (types + 1) / 2).saturating_sub(cut.given.len()));
+        if let Some(shortage) = system.shortage((new * BYTES_PER_PAIR * system.comm.size()) as f64) {
+            return Err(Error::input(format!("{new} pairs of types {shortage}; give like pairs only, to be mixed")));
+        }
+    }
     match (&mut system.forces.field.pair, system.forces.pair_style) {
         (None, _) => Err(Error::input("a pair_style must come first")),
         (Some(Pair::Cut(cut)), _) => {

@@ -2,6 +2,8 @@
 
 use crate::case::text::lines;
 use crate::error::{Error, Result};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 /// In bytes, with its continuations and after variables have been put in.
 pub const LONGEST_LINE: usize = 1 << 16;
@@ -15,6 +17,25 @@ pub struct Line {
     /// The file and the number of its first line.
     pub place: String,
     pub text: String,
+}
+
+/// The commands of a file, or of a branch.
+#[derive(Default)]
+pub struct Text {
+    pub lines: Vec<Line>,
+    /// By name, where each stands among the lines. As in LAMMPS, the first of a name counts.
+    pub labels: HashMap<String, usize>,
+}
+
+impl Text {
+    pub fn new(lines: Vec<Line>) -> Rc<Self> {
+        let label = |(place, line): (usize, &Line)| {
+            let mut words = line.text.split_whitespace();
+            let name = words.next().filter(|&word| word == "label").and_then(|_| words.next())?;
+            words.next().is_none().then(|| (name.into(), place))
+        };
+        Rc::new(Self { labels: lines.iter().enumerate().rev().filter_map(label).collect(), lines })
+    }
 }
 
 pub fn too_long() -> Error {
