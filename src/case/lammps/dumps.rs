@@ -4,7 +4,7 @@ use super::formula::Reference;
 use super::language::words::{Words, undefined, unknown};
 use super::{Action, System};
 use crate::error::{Error, Result};
-use crate::output::atoms::{Column, DumpSettings, DumpStyle, Format, Kind};
+use crate::output::atoms::{Column, DumpSettings, DumpStyle};
 
 const STYLES: [&str; 6] = ["atom", "custom", "xyz", "dcd", "image", "movie"];
 
@@ -132,20 +132,7 @@ impl Dump {
             match keyword {
                 // Atoms always come in the order of their ids.
                 "sort" => drop(words.one_of("the order", &["id", "off"])?),
-                "format" if words.take("none") => {
-                    (own.by_column, own.integer, own.float, own.line) = Default::default()
-                }
-                "format" if words.take("line") => own.line = Some(Format::line(&words.word("the format")?)?),
-                "format" if words.take("int") => {
-                    own.integer = Some(Format::of(Kind::Integer, &words.word("the format")?)?)
-                }
-                "format" if words.take("float") => {
-                    own.float = Some(Format::of(Kind::Float, &words.word("the format")?)?)
-                }
-                "format" => {
-                    let place = words.whole("the column", 1)? as usize - 1;
-                    own.by_column.insert(place, Format::new(&words.word("the format")?)?);
-                }
+                "format" => words.format(&mut own.formats, |words| Ok(words.whole("the column", 1)? as usize - 1))?,
                 "element" => {
                     let names = (0..system.roll()?.types()).map(|_| words.word("the element of a type"));
                     own.elements = Some(names.collect::<Result<_>>()?);

@@ -5,7 +5,7 @@ use super::formula::Reference;
 use super::language::words::{Words, lacking, unknown};
 use super::{System, keywords};
 use crate::error::{Error, Result};
-use crate::output::atoms::{Format, Kind, Value};
+use crate::output::atoms::{Format, Formats, Kind, Value};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -27,11 +27,7 @@ pub struct Thermo {
     /// The ids of computes.
     pub(super) temperature: String,
     pub(super) pressure: String,
-    /// By column. These go before the next two, and they before `line`.
-    formats: BTreeMap<usize, Format>,
-    integer: Option<Format>,
-    float: Option<Format>,
-    line: Vec<Format>,
+    formats: Formats,
     headings: BTreeMap<usize, String>,
 }
 
@@ -45,10 +41,7 @@ impl Default for Thermo {
             is_per_atom: None,
             temperature: "thermo_temp".into(),
             pressure: "thermo_press".into(),
-            formats: BTreeMap::new(),
-            integer: None,
-            float: None,
-            line: Vec::new(),
+            formats: Formats::default(),
             headings: BTreeMap::new(),
         }
     }
@@ -80,19 +73,9 @@ pub fn thermo_modify(system: &mut System, words: &mut Words) -> Result<()> {
         match keyword {
             "norm" => thermo.is_per_atom = Some(words.yes(keyword)?),
             "line" => thermo.is_multi_line = words.one_of("the line style", &["one", "multi"])? == "multi",
-            "format" if words.take("none") => {
-                (thermo.formats, thermo.integer, thermo.float, thermo.line) = Default::default();
-            }
-            "format" if words.take("line") => thermo.line = Format::line(&words.word("the format")?)?,
-            "format" if words.take("int") => {
-                thermo.integer = Some(Format::of(Kind::Integer, &words.word("the format")?)?)
-            }
-            "format" if words.take("float") => {
-                thermo.float = Some(Format::of(Kind::Float, &words.word("the format")?)?)
-            }
-            "format" => drop(thermo.formats.insert(thermo.column(words)?, Format::new(&words.word("the format")?)?)),
+            "format" => words.format(&mut thermo.formats, |words| column(&thermo.columns, words))?,
             "colname" if words.take("default") => thermo.headings.clear(),
-            "colname" => drop(thermo.headings.insert(thermo.column(words)?, words.word("the heading")?)),
+            "colname" => drop(thermo.headings.insert(column(&thermo.columns, words)?, words.word("the heading")?)),
             "temp" => {
                 let id = words.word("the compute")?;
                 let pressure = Pressure::new(Some(system.thermometer(&id)?));
@@ -116,18 +99,18 @@ pub fn thermo_modify(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-impl Thermo {
-    /// By its keyword, or by its number from either end.
-    fn column(&self, words: &mut Words) -> Result<usize> {
-        let count = self.columns.len() as i64;
-        words.parsed("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
-            Ok(number) if number != 0 && (-count..=count).contains(&number) => {
-                Some(if number < 0 { count + number } else { number - 1 } as usize)
-            }
-            _ => self.columns.iter().position(|own| own == word),
-        })
-    }
+/// By its keyword, or by its number from either end.
+fn column(columns: &[String], words: &mut Words) -> Result<usize> {
+    let count = columns.len() as i64;
+    words.parsed("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
+        Ok(number) if number != 0 && (-count..=count).contains(&number) => {
+            Some(if number < 0 { count + number } else { number - 1 } as usize)
+        }
+        _ => columns.iter().position(|own| own == word),
+    })
+}
 
+impl Thermo {
     fn heading<'a>(&'a self, place: usize, name: &'a str) -> &'a str {
         self.headings.get(&place).map_or(keywords::find(name).map_or(name, |own| own.1), String::as_str)
     }
@@ -152,9 +135,9 @@ impl Thermo {
             text = format!("------------ Step {step:14} ----- CPU = {seconds} (sec) -------------");
         }
         for (place, (name, value)) in row.iter().enumerate() {
-            let (kind, given, value) = match is_whole(name) {
-                true => (Kind::Integer, &self.integer, Value::Integer(*value as i64)),
-                false => (Kind::Float, &self.float, Value::Float(*value)),
+            let (kind, value) = match is_whole(name) {
+                true => (Kind::Integer, Value::Integer(*value as i64)),
+                false => (Kind::Float, Value::Float(*value)),
             };
             let usual = match (kind, self.is_multi_line) {
                 (Kind::Integer, false) => "%10d ",
@@ -162,9 +145,7 @@ impl Thermo {
                 (_, false) => "% -14.8g",
                 (_, true) => "%14.4f",
             };
-            let format = self.formats.get(&place).or(given.as_ref()).or(self.line.get(place));
-            let format = format.cloned().map_or_else(|| Format::new(usual), Ok)?;
-            format.check(kind).map_err(|error| error.at(format_args!("the format of `{name}`")))?;
+            let format = self.formats.choose(place, name, kind, usual)?;
             if self.is_multi_line {
                 text += &format!("{}{:<8} = ", if place % 3 == 0 { "\n" } else { "" }, self.heading(place, name));
             }

@@ -1,6 +1,7 @@
 //! The printf formats that a user gives for dumps and thermo tables.
 
 use crate::error::{Error, Result};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::Write;
 
@@ -34,6 +35,30 @@ pub struct Format {
     left_aligned: bool,
     width: usize,
     precision: Option<usize>,
+}
+
+/// What `format` has said of the columns of a dump or a thermo table. Each of these goes before those below it.
+#[derive(Clone, Debug, Default)]
+pub struct Formats {
+    /// From 0.
+    pub by_column: BTreeMap<usize, Format>,
+    pub integer: Option<Format>,
+    pub float: Option<Format>,
+    pub line: Vec<Format>,
+}
+
+impl Formats {
+    /// That of the column at `place`, which has this `name` and holds values of this `kind`.
+    pub fn choose(&self, place: usize, name: &str, kind: Kind, usual: &str) -> Result<Format> {
+        let by_kind = match kind {
+            Kind::Integer => self.integer.as_ref(),
+            Kind::Float => self.float.as_ref(),
+            Kind::Text => None,
+        };
+        let given = self.by_column.get(&place).or(by_kind).or(self.line.get(place));
+        let format = given.cloned().map_or_else(|| Format::new(usual), Ok)?;
+        format.check(kind).map(|()| format).map_err(|error| error.at(format_args!("the format of `{name}`")))
+    }
 }
 
 impl Format {
@@ -97,7 +122,7 @@ impl Format {
     }
 
     /// Whether it can show values of this `kind`. That of a float also shows integers.
-    pub fn check(&self, kind: Kind) -> Result<()> {
+    fn check(&self, kind: Kind) -> Result<()> {
         match (kind, self.kind) {
             (Kind::Integer, Kind::Text) => Err(Error::input("an integer needs %d")),
             (Kind::Float, Kind::Integer | Kind::Text) => Err(Error::input("a real number needs %e, %f or %g")),

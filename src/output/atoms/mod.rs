@@ -16,6 +16,6 @@ pub mod tinker;
 pub use column::Column;
 pub use data::write_data;
 pub use dump::{Dump, Frame, Length};
-pub use format::{Format, Kind, Value};
+pub use format::{Format, Formats, Kind, Value};
 pub use settings::{DumpSettings, DumpStyle};
 pub use style::AtomStyle;

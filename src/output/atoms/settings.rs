@@ -1,10 +1,9 @@
 //! What `dump` and `dump_modify` say of a dump.
 
 use super::tinker::Labels;
-use super::{Column, Format, Kind};
+use super::{Column, Format, Formats, Kind};
 use crate::error::{Error, Result};
 use crate::particles::Group;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,11 +30,7 @@ pub struct DumpSettings {
     pub style: DumpStyle,
     /// The steps between frames, which a DCD header states.
     pub every: u64,
-    /// `format N`, from 0. It goes before the next two, and they before `line`.
-    pub by_column: BTreeMap<usize, Format>,
-    pub integer: Option<Format>,
-    pub float: Option<Format>,
-    pub line: Option<Vec<Format>>,
+    pub formats: Formats,
     pub append: bool,
     /// By type. The default is the type's number in the xyz style, and otherwise C.
     pub elements: Option<Vec<String>>,
@@ -62,10 +57,7 @@ impl DumpSettings {
             group,
             style,
             every,
-            by_column: BTreeMap::new(),
-            integer: None,
-            float: None,
-            line: None,
+            formats: Formats::default(),
             append: false,
             elements: None,
             scale: true,
@@ -98,7 +90,7 @@ impl DumpSettings {
         if let Some(elements) = self.elements.as_ref().filter(|elements| elements.len() != types) {
             return refuse(format!("`element` has {} names for {types} atom types", elements.len()));
         }
-        self.formats().map(drop)
+        self.column_formats().map(drop)
     }
 
     pub fn has_many_files(&self) -> bool {
@@ -132,25 +124,22 @@ impl DumpSettings {
     }
 
     /// That of each column.
-    pub(super) fn formats(&self) -> Result<Vec<Format>> {
+    pub(super) fn column_formats(&self) -> Result<Vec<Format>> {
         let columns = self.columns();
-        let count = columns.len();
-        if let Some(line) = self.line.as_ref().filter(|line| line.len() < count) {
-            return Err(Error::input(format!("`format line` has {} conversions for {count} columns", line.len())));
+        let (count, conversions) = (columns.len(), self.formats.line.len());
+        if (1..count).contains(&conversions) {
+            return Err(Error::input(format!("`format line` has {conversions} conversions for {count} columns")));
         }
-        if let Some((place, _)) = self.by_column.range(count..).next() {
+        if let Some((place, _)) = self.formats.by_column.range(count..).next() {
             return Err(Error::input(format!("`format {}` names none of the {count} columns", place + 1)));
         }
         let format = |(place, column): (usize, &Column)| {
-            let (by_kind, default) = match column.kind() {
-                Kind::Integer => (self.integer.as_ref(), "%d"),
-                Kind::Float => (self.float.as_ref(), "%g"),
-                Kind::Text => (None, "%s"),
+            let usual = match column.kind() {
+                Kind::Integer => "%d",
+                Kind::Float => "%g",
+                Kind::Text => "%s",
             };
-            let given = self.by_column.get(&place).or(by_kind).or(self.line.as_ref().map(|line| &line[place]));
-            let format = given.cloned().map_or_else(|| Format::new(default), Ok)?;
-            format.check(column.kind()).map_err(|error| error.at(format_args!("the format of `{}`", column.name())))?;
-            Ok(format)
+            self.formats.choose(place, column.name(), column.kind(), usual)
         };
         columns.iter().enumerate().map(format).collect()
     }

@@ -35,8 +35,11 @@ fn a_custom_dump_has_the_layout_of_lammps() {
     let mut dump = Dump::new(DumpSettings {
         group: Group(1),
         elements: Some(vec!["O".into(), "H".into()]),
-        by_column: [(1, Format::new("%.2f").unwrap())].into(),
-        integer: Format::new("%3d").ok(),
+        formats: Formats {
+            by_column: [(1, Format::new("%.2f").unwrap())].into(),
+            integer: Format::new("%3d").ok(),
+            ..Formats::default()
+        },
         time: true,
         units: Some("real"),
         pad: 4,
@@ -104,12 +107,13 @@ fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
 #[test]
 fn settings_that_disagree_are_refused() {
     let plain = settings(Path::new("dump"), DumpStyle::Atom);
+    let line = |text| Formats { line: Format::line(text).unwrap(), ..Formats::default() };
     for (settings, cause) in [
         (DumpSettings { path: "dump.gz".into(), ..plain.clone() }, "compressed"),
         (DumpSettings { path: "dump.*".into(), style: DumpStyle::Dcd, ..plain.clone() }, "neither"),
         (DumpSettings { elements: Some(vec!["C".into()]), ..plain.clone() }, "1 names for 2"),
-        (DumpSettings { line: Format::line("%d %d %g").ok(), ..plain.clone() }, "3 conversions for 5"),
-        (DumpSettings { line: Format::line("%d %d %d %g %g").ok(), ..plain.clone() }, "of `xs`"),
+        (DumpSettings { formats: line("%d %d %g"), ..plain.clone() }, "3 conversions for 5"),
+        (DumpSettings { formats: line("%d %d %d %g %g"), ..plain.clone() }, "of `xs`"),
     ] {
         let message = settings.check(2).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");

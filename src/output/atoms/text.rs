@@ -39,7 +39,7 @@ fn bounds(cell: &Cell) -> Result<String> {
 }
 
 pub fn write_rows(sink: &mut Sink, settings: &DumpSettings, frame: &Frame) -> Result<()> {
-    let (roll, columns, formats) = (frame.roll, settings.columns(), settings.formats()?);
+    let (roll, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
     let elements = settings.element_names(roll.types());
     sink.rows(roll.atoms.len(), |place, text| {
         let (atom, mut extras) = (&roll.atoms[place], frame.extras.iter());

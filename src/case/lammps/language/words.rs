@@ -1,6 +1,7 @@
 //! The arguments of a command, taken one by one.
 
 use crate::error::{Error, Result, suggestion};
+use crate::output::atoms::{Format, Formats, Kind};
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -164,6 +165,22 @@ impl Words {
     pub fn one_of(&mut self, what: &str, known: &[&'static str]) -> Result<&'static str> {
         let word = self.word(what)?;
         known.iter().copied().find(|name| *name == word).ok_or_else(|| unknown(what, &word, known.iter().copied()))
+    }
+
+    /// What follows the keyword `format`. `column` takes the place of one, from 0.
+    pub fn format(&mut self, formats: &mut Formats, column: impl FnOnce(&mut Self) -> Result<usize>) -> Result<()> {
+        if self.take("none") {
+            *formats = Formats::default();
+        } else if self.take("line") {
+            formats.line = Format::line(&self.word("the format")?)?;
+        } else if self.take("int") {
+            formats.integer = Some(Format::of(Kind::Integer, &self.word("the format")?)?);
+        } else if self.take("float") {
+            formats.float = Some(Format::of(Kind::Float, &self.word("the format")?)?);
+        } else {
+            formats.by_column.insert(column(self)?, Format::new(&self.word("the format")?)?);
+        }
+        Ok(())
     }
 
     /// The next of the optional keywords, unless the command ends here.
