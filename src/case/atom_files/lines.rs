@@ -17,6 +17,8 @@ pub struct Lines<R = BufReader<File>> {
     /// From 1.
     pub number: usize,
     follows_return: bool,
+    /// Whether the present line is also the next.
+    is_held: bool,
 }
 
 impl Lines {
@@ -29,11 +31,14 @@ impl Lines {
 
 impl<R: BufRead> Lines<R> {
     pub fn new(name: &str, reader: R) -> Self {
-        Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false }
+        Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false, is_held: false }
     }
 
     /// Goes to the next line, if there is one.
     pub fn next_line(&mut self) -> Result<bool> {
+        if std::mem::take(&mut self.is_held) {
+            return Ok(true);
+        }
         let mut bytes = std::mem::take(&mut self.line).into_bytes();
         bytes.clear();
         let mut has_ended = false;
@@ -70,6 +75,21 @@ impl<R: BufRead> Lines<R> {
             }
         }
         Ok(false)
+    }
+
+    /// Passes the `count` lines with which a file starts, whatever they hold, and gives the first that is not blank.
+    /// A blank one is among them only if numbers would be lost otherwise.
+    pub fn titles(&mut self, count: usize) -> Result<String> {
+        let mut titles = Vec::new();
+        while titles.len() < count && self.next_line()? {
+            let has_number = self.content().split_whitespace().next().and_then(text::real).is_some();
+            if has_number && self.number > count {
+                self.is_held = true;
+                break;
+            }
+            titles.extend((!self.line.trim().is_empty()).then(|| self.line.clone()));
+        }
+        Ok(titles.into_iter().next().unwrap_or_default())
     }
 
     /// The line without its comment. It is empty at the end of the file.

@@ -38,7 +38,7 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
         return Err(Error::input(format!("a potential may have at most {MOST_ELEMENTS} elements")));
     }
     let mut units = Vec::new();
-    let files = paths.iter().map(|path| read(path, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
+    let files = paths.iter().map(|path| read(path, 1, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
     let densities = Axis::common(files.iter().map(|file| file.grid.densities));
     let distances = Axis::common(files.iter().map(|file| file.grid.distances));
     check_size(files.len(), distances)?;
@@ -63,15 +63,13 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
 /// `pair_style eam/alloy`, with the name of each type's element. Only those elements are kept.
 pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
     let mut units = Vec::new();
-    let (eam, masses) = read(path, &mut units, |lines| {
-        // Two more lines of comment.
-        lines.next_line()?;
-        lines.next_line()?;
+    let (eam, masses) = read(path, 3, &mut units, |lines| {
         let listed = element_names(lines)?;
         let place = |name: &str| {
             let absent =
                 || Error::input(format!("the file has no element {}, only {}", quoted(name), listed.join(" ")));
-            listed.iter().position(|listed| listed == name).ok_or_else(absent)
+            let exact = listed.iter().position(|listed| listed == name);
+            exact.or_else(|| listed.iter().position(|listed| listed.eq_ignore_ascii_case(name))).ok_or_else(absent)
         };
         let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let grid = Grid::read(lines)?;
@@ -128,12 +126,17 @@ fn check_size(elements: usize, Axis { points, .. }: Axis) -> Result<()> {
     Err(Error::input(format!("the pairs of {elements} elements at {points} distances make more than 2^25 values")))
 }
 
-/// Notes the `units` of the first line, and leaves the `rest` to read the others.
-fn read<T>(path: &Path, units: &mut Vec<(PathBuf, String)>, rest: impl FnOnce(&mut Lines) -> Result<T>) -> Result<T> {
+/// Notes the `units` of the first of so many `titles`, and leaves the `rest` to read the others.
+fn read<T>(
+    path: &Path,
+    titles: usize,
+    units: &mut Vec<(PathBuf, String)>,
+    rest: impl FnOnce(&mut Lines) -> Result<T>,
+) -> Result<T> {
     let path = find(path);
     let mut lines = Lines::open(&path)?;
-    let result = lines.next_line().and_then(|_| {
-        let tag = lines.line.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
+    let result = lines.titles(titles).and_then(|title| {
+        let tag = title.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
         units.extend(tag.map(|tag| (path, tag.to_lowercase())));
         rest(&mut lines)
     });

@@ -1,7 +1,6 @@
 use super::potential::{self, Potential};
 use crate::error::Result;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use tempfile::NamedTempFile;
 
 pub fn file(text: &str) -> NamedTempFile {
@@ -52,6 +51,20 @@ fn setfl_tables_follow_the_types() {
 }
 
 #[test]
+fn blank_lines_and_the_case_of_elements_make_no_difference() {
+    let titled = |comment| SETFL.replace("\n\n\n", &format!("\n{comment}\nby someone\n"));
+    let spread = format!("\n{}", titled("two elements").replace('\n', "\n\n"));
+    for text in [titled("2 elements"), spread, SETFL.replace("Ni Cu", "NI CU")] {
+        let Potential { masses, units, .. } = setfl(&text).unwrap();
+        assert_eq!((masses, &*units[0].1), (vec![63.5, 58.7, 63.5], "metal"));
+    }
+    for start in ["\na title", ""] {
+        let file = file(&funcfl(2.0, 6, 0.5).replace("a title", start));
+        assert_eq!(potential::funcfl(&[file]).unwrap().masses, [2.0]);
+    }
+}
+
+#[test]
 fn funcfl_tables_meet_on_the_coarsest_grid() {
     let (fine, coarse) = (file(&funcfl(1.0, 41, 0.03)), file(&funcfl(2.0, 11, 0.1)));
     let Potential { eam, masses, .. } = potential::funcfl(&[&fine, &coarse, &fine]).unwrap();
@@ -86,7 +99,7 @@ fn mistakes_in_a_potential_are_named_with_their_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::case::tests::repeatable())]
 
     #[test]
     fn damaged_potentials_are_whole_or_refused(alloy in damaged(SETFL), pure in damaged(&funcfl(1.0, 6, 0.5))) {

@@ -118,8 +118,7 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     };
     let mut lines = Lines::new(&name, text.as_bytes());
     let mut read_all = || -> Result<()> {
-        // The first line is a title, whatever it holds.
-        lines.next_line()?;
+        lines.titles(1)?;
         while lines.next_content()? {
             read(&lines.words())?;
         }

@@ -92,8 +92,7 @@ impl Header {
     /// Stops at the name of the first section, or at the end of the file.
     pub fn read(lines: &mut Lines, style: AtomStyle) -> Result<Self> {
         let mut header = Self::default();
-        // The first line is a title, whatever it holds.
-        lines.next_line()?;
+        lines.titles(1)?;
         while lines.next_content()? {
             let words = lines.words();
             let is_value = |word: &str| !starts_with_letter(word) || word.parse::<f64>().is_ok();

@@ -5,7 +5,6 @@ use crate::domain::Cell;
 use crate::output::atoms::write_data;
 use crate::particles::{Atom, Term};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 const CHAIN: &str = "4 atoms in a title
 4 atoms\n2 bonds\n1 angles\n1 dihedrals
@@ -43,7 +42,8 @@ fn read_text(text: &str, style: AtomStyle) -> Result<Data> {
 #[test]
 fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
-    for text in [CHAIN, CHAIN.trim_end(), &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
+    let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
+    for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
         let Data { roll, labels, coefficients, dihedrals, .. } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
@@ -137,7 +137,7 @@ fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll 
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::case::tests::repeatable())]
 
     #[test]
     fn a_damaged_file_is_sound_or_refused(text in damaged(CHAIN)) {
