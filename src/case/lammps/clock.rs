@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
 
+/// Up to here an `f64` holds every step.
+pub const LAST_STEP: u64 = 1 << 53;
+
 /// Counts that neither `reset_timestep` nor `clear` takes back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Career {

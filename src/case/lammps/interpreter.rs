@@ -87,6 +87,7 @@ impl Interpreter {
 
     /// Goes straight to the run that a checkpoint was made in, which becomes the next action.
     pub fn resume(&mut self, memory: &Memory, roll: Roll, marks: BTreeMap<String, Vec<Mark>>) -> Result<()> {
+        memory.check()?;
         self.system.start_replay(memory);
         let mut log = None;
         loop {

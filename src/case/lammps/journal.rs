@@ -1,6 +1,6 @@
 //! How a script finds its way back to a checkpoint: it is replayed without atoms, and is told what it measured before.
 
-use super::clock::Career;
+use super::clock::{Career, LAST_STEP};
 use super::random::Marsaglia;
 use super::system::{Mode, System};
 use crate::error::{Error, Result};
@@ -29,6 +29,19 @@ pub struct Memory {
     /// By id, the style and the state.
     fixes: BTreeMap<String, (String, Vec<u64>)>,
     stream: Option<Marsaglia>,
+}
+
+impl Memory {
+    /// Refuses what no run could have left.
+    pub(super) fn check(&self) -> Result<()> {
+        if [self.step, self.age_of_lists, self.career.runs].iter().any(|&count| count > LAST_STEP) {
+            return Err(Error::input("cannot resume: the checkpoint has a count of steps or runs above 2^53"));
+        }
+        if !self.stream.iter().all(Marsaglia::is_sound) {
+            return Err(Error::input("cannot resume: the checkpoint's state of the random numbers is not valid"));
+        }
+        Ok(())
+    }
 }
 
 fn departure(then: Option<&str>, now: &str) -> Error {
@@ -100,9 +113,6 @@ impl System {
     ) -> Result<()> {
         if let Some((then, _)) = self.journal.entries.get(self.journal.replayed) {
             return Err(departure(Some(then), "run"));
-        }
-        if !memory.stream.iter().all(Marsaglia::is_sound) {
-            return Err(Error::input("cannot resume: the checkpoint's state of the random numbers is not valid"));
         }
         let roll = self.roll_mut()?;
         let types = |roll: &Roll| {

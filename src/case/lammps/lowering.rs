@@ -1,5 +1,6 @@
 //! From the tables `[md]`, `[time]` and `[output]` of a case file to the commands that say the same.
 
+use super::clock::LAST_STEP;
 use super::commands::COMMANDS;
 use super::language::lines::{self, Line};
 use super::molecule::Molecule;
@@ -122,7 +123,7 @@ impl Lowering<'_> {
     fn steps_in(&self, key: &str, time: f64) -> Result<u64> {
         let dt = self.time.dt.ok_or_else(|| refusal(key, "a time needs time.dt"))?.0;
         // A quotient that rounding has lifted just past a whole number is that number.
-        Ok((time / dt * (1.0 - 1e-12)).ceil().min((1u64 << 53) as f64) as u64)
+        Ok((time / dt * (1.0 - 1e-12)).ceil().min(LAST_STEP as f64) as u64)
     }
 
     /// The steps between outputs, if there are any. `usual` is 0 for none.

@@ -5,7 +5,9 @@ use super::{Action, Interpreter, Note};
 use crate::case::atom_files::tests::{damaged, file};
 use crate::case::{Input, Source};
 use crate::comm::Communicator;
+use crate::domain::Cell;
 use crate::error::Result;
+use crate::particles::Roll;
 use proptest::prelude::*;
 use std::path::Path;
 
@@ -82,6 +84,17 @@ fn a_rehearsal_finds_a_loop_that_never_ends_and_never_runs() {
     let script = format!("{}label again\njump SELF again", "variable a equal 1\n".repeat(1000));
     let error = interpreter(&script).unwrap().rehearse(None).map(drop).unwrap_err();
     assert!(error.to_string().contains("does a loop never end"), "{error}");
+}
+
+#[test]
+fn a_script_does_not_resume_at_a_step_that_no_run_reaches() {
+    let memory = serde_json::json!({
+        "career": { "runs": 0, "steps": 1, "dumps": 0 }, "step": u64::MAX, "time": 0, "age_of_lists": 0,
+        "journal": [], "fixes": {},
+    });
+    let roll = Roll::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
+    let resumed = interpreter("run 1").unwrap().resume(&serde_json::from_value(memory).unwrap(), roll, [].into());
+    assert!(resumed.unwrap_err().to_string().contains("steps or runs above 2^53"));
 }
 
 const MOLECULE: &str = "A title\n2 atoms\n1 bonds\nCoords\n2 0.5 0 0\n1 0 0 0\nTypes\n1 1\n2 2\nBonds\n1 1 1 2

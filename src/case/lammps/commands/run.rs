@@ -1,5 +1,6 @@
 //! `run` and `minimize`, and the commands about their steps.
 
+use crate::case::lammps::clock::LAST_STEP;
 use crate::case::lammps::language::words::Words;
 use crate::case::lammps::{Action, Run, System};
 use crate::error::{Error, Result};
@@ -80,7 +81,7 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
 fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.clock.span, system.clock.ramp) = ([system.clock.step, last], ramp);
     system.clock.is_timeless = run.goal.is_some();
-    if last > 1 << 53 {
+    if last > LAST_STEP {
         return Err(Error::input("the last step must be at most 2^53"));
     }
     system.check_masses()?;
