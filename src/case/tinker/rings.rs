@@ -3,7 +3,7 @@
 use super::record::Values;
 use super::system::System;
 use super::table::Table;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::physics::amoeba::Index;
 
 const LARGEST: usize = 5;
@@ -47,7 +47,7 @@ impl<'a, const N: usize, T> Ringed<'a, N, T> {
     }
 
     /// The error for a chain that has no record.
-    pub fn missing(&self, chain: [Index; N]) -> crate::Error {
+    pub fn missing(&self, chain: [Index; N]) -> Error {
         let size = self.ring(chain).map(|(size, _)| size.to_string()).unwrap_or_default();
         self.system.missing(&format!("{}{size}", self.word), &chain)
     }

@@ -278,7 +278,7 @@ fn assert_sound(result: Result<Assigned>) {
             site.mass > 0.0 && site.axes.iter().flatten().all(|&atom| (atom as usize) < model.sites.len())
         })),
         Err(error) => {
-            assert!(error.kind() == crate::ErrorKind::Input && error.to_string().starts_with("in."), "{error}")
+            assert!(error.kind() == crate::error::ErrorKind::Input && error.to_string().starts_with("in."), "{error}")
         }
     }
 }

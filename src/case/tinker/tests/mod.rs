@@ -57,7 +57,7 @@ fn with_atoms(records: &str) -> String {
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, expected: &str) {
     let error = result.err().unwrap_or_else(|| panic!("no error, where `{expected}` is expected"));
-    assert!(error.kind() == crate::ErrorKind::Input && error.to_string().contains(expected), "{error}");
+    assert!(error.kind() == crate::error::ErrorKind::Input && error.to_string().contains(expected), "{error}");
 }
 
 #[track_caller]
