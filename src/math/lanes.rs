@@ -30,8 +30,6 @@ pub trait Lanes: Real {
     fn load(values: &[Self::Element]) -> Self;
     /// Overwrites the first `COUNT` values.
     fn store(self, values: &mut [Self::Element]);
-    /// The even and the odd ones of its numbers followed by those of `next`.
-    fn unzip(self, next: Self) -> [Self; 2];
 }
 
 /// A loop that can run over any lanes. Its `run` must be `#[inline(always)]`.
@@ -117,10 +115,6 @@ impl<F: Float> Lanes for F {
     fn store(self, values: &mut [F]) {
         values[0] = self;
     }
-    #[inline(always)]
-    fn unzip(self, next: F) -> [F; 2] {
-        [self, next]
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -151,11 +145,6 @@ impl<S: Simd, F: Float> Lanes for Wide<S, F> {
     #[inline(always)]
     fn store(self, values: &mut [F]) {
         self.0.store_slice(&mut values[..Self::COUNT]);
-    }
-    #[inline(always)]
-    fn unzip(self, next: Self) -> [Self; 2] {
-        let (even, odd) = self.0.deinterleave(next.0);
-        [Self(even), Self(odd)]
     }
 }
 

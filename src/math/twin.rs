@@ -63,9 +63,4 @@ impl<L: Lanes> Lanes for Twin<L> {
         self.0.store(values);
         self.1.store(&mut values[L::COUNT..]);
     }
-    #[inline(always)]
-    fn unzip(self, next: Self) -> [Self; 2] {
-        let ([a, b], [c, d]) = (self.0.unzip(self.1), next.0.unzip(next.1));
-        [Self(a, c), Self(b, d)]
-    }
 }

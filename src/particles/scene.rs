@@ -17,6 +17,11 @@ pub trait Scene {
     fn get(&self, input: Input) -> Self::R;
     /// The first of a constant table's row, as [`Sketch::line`] finds it.
     fn entries<const N: usize>(&self, table: Table, index: Self::R) -> [Self::R; N];
+    /// The same of that row and of the next, which must exist.
+    #[inline(always)]
+    fn two_rows<const N: usize>(&self, table: Table, index: Self::R) -> [[Self::R; N]; 2] {
+        [self.entries(table, index), self.entries(table, index + Real::of(1.0))]
+    }
     /// Adds `a * b` to what the pass gathers under this `number`.
     fn add(&self, number: usize, a: Self::R, b: Self::R);
 

@@ -65,17 +65,6 @@ macro_rules! each_lane {
     }};
 }
 
-/// The same for two values that lie side by side in memory, and so take one load.
-macro_rules! both_in_each_lane {
-    ($lane:ident => $values:expr) => {{
-        let mut values = [[L::Element::of(0.0); 2]; MOST_LANES];
-        for $lane in 0..L::COUNT {
-            values[$lane] = $values;
-        }
-        L::load(values.as_flattened()).unzip(L::load(&values.as_flattened()[L::COUNT..]))
-    }};
-}
-
 /// One atom and one of its neighbours in each lane.
 struct Pairs<'a, L> {
     rows: &'a Rows<'a>,
@@ -83,8 +72,6 @@ struct Pairs<'a, L> {
     offset: Vector<L>,
     own_type: L,
     own_scalar: L,
-    /// In f64, with the bits of the type.
-    other_scalar: L,
     sums: [Cell<L>; Direct::SUMS.len()],
 }
 
@@ -95,6 +82,40 @@ fn kind_and_scalar<L: Lanes>(rows: &Rows, row: usize) -> (f64, f64) {
     match L::PRECISION {
         Precision::F64 => ((exact().kind(rows.code) as i32).into(), exact().scalar(rows.code)),
         Precision::F32 => ((fixed().kind(rows.code) as i32).into(), fixed().scalar(rows.code)),
+    }
+}
+
+impl<L: Lanes> Pairs<'_, L> {
+    /// The first entries of so many rows of a table, from that at `index` on. No index can leave the table.
+    #[inline(always)]
+    fn rows_from<const N: usize, const ROWS: usize>(&self, table: Table, index: L) -> [[L; N]; ROWS] {
+        let (bound, zero, last) = (self.rows.constants[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
+        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= bound.rows as usize);
+        let (mut indices, mut starts) = ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES]);
+        match L::PRECISION {
+            // This leaves a whole number in the lowest bits, sooner than a conversion.
+            Precision::F64 => (index + L::of((1u64 << 52) as f64)).store(&mut indices),
+            Precision::F32 => {
+                L::select(zero.less(index), L::select(index.less(last), index, last), zero).store(&mut indices)
+            }
+        }
+        for lane in 0..L::COUNT {
+            let row = match L::PRECISION {
+                Precision::F64 => indices[lane].widen().to_bits() as u32,
+                // SAFETY: the number is within the range of the type.
+                Precision::F32 => (unsafe { indices[lane].widen().to_int_unchecked::<i32>() }) as u32,
+            };
+            starts[lane] = row.min(bound.rows - ROWS as u32) as usize * table.width;
+        }
+        let mut rows = [[zero; N]; ROWS];
+        for (row, entries) in rows.iter_mut().enumerate() {
+            let values = Shared::<L::Element>::at(bound.first + row * table.record());
+            for (entry, lanes) in entries.iter_mut().enumerate() {
+                // SAFETY: the table has these rows and entries, of this type, and never changes.
+                *lanes = each_lane!(lane => unsafe { values.get(starts[lane] + entry) }.widen());
+            }
+        }
+        rows
     }
 }
 
@@ -116,7 +137,6 @@ impl<L: Lanes> Scene for Pairs<'_, L> {
             Input::OtherType => {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).0)
             }
-            Input::OtherScalar if L::PRECISION == Precision::F64 && self.rows.code.type_bits == 0 => self.other_scalar,
             Input::OtherScalar => {
                 each_lane!(lane => kind_and_scalar::<L>(self.rows, (entries[lane] & ROW_MASK) as usize).1)
             }
@@ -127,29 +147,13 @@ impl<L: Lanes> Scene for Pairs<'_, L> {
 
     #[inline(always)]
     fn entries<const N: usize>(&self, table: Table, index: L) -> [L; N] {
-        let (bound, zero) = (self.rows.constants[table.number], L::of(0.0));
-        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>());
-        let (mut indices, mut rows, last) =
-            ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES], L::of(f64::from(1 << 30)));
-        L::select(zero.less(index), L::select(index.less(last), index, last), zero).store(&mut indices);
-        for lane in 0..L::COUNT {
-            // SAFETY: the number is within the range of the type.
-            rows[lane] =
-                (unsafe { indices[lane].widen().to_int_unchecked::<i32>() } as u32).min(bound.rows - 1) as usize;
-        }
-        let (mut entries, values) = ([zero; N], Shared::<L::Element>::at(bound.first));
-        // SAFETY: the table has these rows and entries, of this type, and never changes.
-        unsafe {
-            for pair in 0..N / 2 {
-                [entries[2 * pair], entries[2 * pair + 1]] = both_in_each_lane!(lane => {
-                    values.slice(rows[lane] * table.width + 2 * pair, 2).as_ptr().cast::<[L::Element; 2]>().read()
-                });
-            }
-            if N % 2 == 1 {
-                entries[N - 1] = each_lane!(lane => values.get(rows[lane] * table.width + N - 1).widen());
-            }
-        }
+        let [entries] = self.rows_from(table, index);
         entries
+    }
+
+    #[inline(always)]
+    fn two_rows<const N: usize>(&self, table: Table, index: L) -> [[L; N]; 2] {
+        self.rows_from(table, index)
     }
 
     #[inline(always)]
@@ -173,7 +177,13 @@ impl<F: Float, P: PairLaw> Job<F> for Summing<'_, '_, P> {
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
-        if const { P::IS_LONG && L::COUNT > 1 } { self.in_lanes::<F, Twin<L>>() } else { self.in_lanes::<F, L>() }
+        if const { !P::IS_LONG || L::COUNT == 1 } {
+            self.in_lanes::<F, L>()
+        } else if const { L::COUNT <= 4 } {
+            self.in_lanes::<F, Twin<Twin<L>>>()
+        } else {
+            self.in_lanes::<F, Twin<L>>()
+        }
     }
 }
 
@@ -193,14 +203,6 @@ impl<P: PairLaw> Summing<'_, '_, P> {
     }
 }
 
-/// In f64: x and y of the sites of these `entries`, or z and the scalar with its type.
-#[inline(always)]
-fn plane_of_sites<L: Lanes>(rows: &Rows, entries: &[u32], plane: usize) -> [L; 2] {
-    let (sites, first) = (Shared::<[L::Element; 2]>::at(rows.launch.sites), plane * rows.launch.site_pitch);
-    // SAFETY: the lists name rows that have sites, and no pass writes the present ones.
-    both_in_each_lane!(lane => unsafe { *sites.get(first + (entries[lane] & ROW_MASK) as usize) })
-}
-
 /// The sums of the atoms of a batch from `first` on.
 #[inline(always)]
 fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: usize) -> [Cell<L>; Direct::SUMS.len()] {
@@ -218,24 +220,18 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
         offset: exact,
         own_type: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).0),
         own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).1),
-        other_scalar: zero,
         sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero), Cell::new(zero)],
     };
     let (mut left, far, unit) =
         (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
     for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
         let entries = &entries[first..first + L::COUNT];
-        pairs.offset = match L::PRECISION {
-            Precision::F64 => {
-                let [x, y] = plane_of_sites::<L>(rows, entries, 0);
-                let z;
-                [z, pairs.other_scalar] = plane_of_sites::<L>(rows, entries, 1);
-                Vector([x, y, z]) - exact
-            }
-            Precision::F32 => each_axis!(a => unit * each_lane!(lane => {
+        pairs.offset = each_axis!(a => match L::PRECISION {
+            Precision::F64 => each_lane!(lane => rows.site::<Exact>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
+            Precision::F32 => unit * each_lane!(lane => {
                 (rows.site::<Fixed>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
-            })),
-        };
+            }),
+        });
         (pairs.entries, pairs.offset.0[0], left) =
             (entries, L::select(zero.less(left), pairs.offset[0], far), left - L::of(1.0));
         law.draw(&pairs);

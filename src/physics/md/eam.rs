@@ -51,7 +51,7 @@ impl Curves {
         let interval = smaller(floor(place.larger(Real::of(0.0))), points - Real::of(2.0));
         let row = if let Some(curve) = curve { curve.mul_add(points, interval) } else { interval };
         let [value, slope, second, third] = match S::R::PRECISION {
-            Precision::F64 => cubic([scene.entries(self.table, row), scene.entries(self.table, row + one)]),
+            Precision::F64 => cubic(scene.two_rows(self.table, row)),
             Precision::F32 => scene.entries(self.table, row),
         };
         let t = place - interval;
