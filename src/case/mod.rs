@@ -181,6 +181,11 @@ impl Case {
         }
         let inherited = self.initial.iter().map(Initial::key).filter(|_| self.ancestor.is_some());
         inherited.chain(self.array_keys()).try_for_each(|key| case.set(key, "1"))?;
+        // A shell of waves may not fit a small grid.
+        if matches!(&self.physics, physics::Settings::Mhd(settings) if settings.forcing.is_some()) {
+            let mode = "{ k = [1, 0, 0], phase = 0, re = [0, 1, 0], im = [0, 0, 1], kaver = 1 }";
+            case.set("mhd.forcing", &format!("{{ magnitude = 1, mode = {mode} }}"))?;
+        }
         case.set("time", "{ dt = 1e-12, steps = 1 }")?;
         let all = self.geometry.with_layers().size();
         (case.geometry.points, case.ranks) = (points, [None; 3]);

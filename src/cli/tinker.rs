@@ -78,6 +78,9 @@ pub fn respelt(given: &[OsString]) -> Option<Vec<OsString>> {
 }
 
 pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Communicator) -> Result<()> {
+    if let Some(file) = letters.iter().find(|word| word.contains(['.', '/'])) {
+        return Err(Error::input(format!("`{file}` is no option letter; name a parameter file in the key file")));
+    }
     let letters = letters.concat().to_uppercase().replace([',', ' '], "");
     if let Some(letter) = letters.chars().find(|letter| !"EV".contains(*letter)) {
         let known = "there are E for the energy and V for the virial, and --json adds forces and dipoles";

@@ -161,6 +161,9 @@ fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement])
     }
     let mut room = most;
     room[last] /= counts.blocks / ranks;
+    if counts.even && room[last] == 0 && most.iter().product::<usize>() > most[last] {
+        return format!("{} (devices per rank); use more ranks instead", too_many(last, counts.blocks / ranks));
+    }
     if !counts.even || room.iter().product::<usize>() <= room[last] {
         return format!("{} (ranks times devices per rank)", too_many(last, counts.blocks));
     }

@@ -8,7 +8,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 thread_local! {
     /// `Real::of` has no argument that could carry the graph.
-    static RECORDING: RefCell<Builder<usize>> = RefCell::default();
+    static RECORDING: RefCell<Option<Builder<usize>>> = RefCell::default();
 }
 
 /// A value of precision `F` in the graph that this thread is recording.
@@ -17,19 +17,19 @@ pub struct Trace<F>(Id, PhantomData<F>);
 
 /// The graph of the values that `compute` returns, over the numbered inputs that it used.
 pub fn record<F>(compute: impl FnOnce() -> Vec<Trace<F>>) -> Graph<usize> {
-    let outer = RECORDING.take();
+    let outer = RECORDING.replace(Some(Builder::default()));
     let outputs = compute().iter().map(|value| value.0).collect();
-    RECORDING.replace(outer).finish(outputs)
+    RECORDING.replace(outer).expect("it was begun above").finish(outputs)
 }
 
 pub(super) fn with_recording<T>(work: impl FnOnce(&mut Builder<usize>) -> T) -> T {
-    RECORDING.with_borrow_mut(work)
+    RECORDING.with_borrow_mut(|graph| work(graph.as_mut().expect("a traced value is made within its recording")))
 }
 
 // Equations are inlined into one function, which would take minutes to compile if these were inlined too.
 #[inline(never)]
 fn recorded(node: Node<usize>) -> Id {
-    RECORDING.with_borrow_mut(|graph| graph.add(node))
+    with_recording(|graph| graph.add(node))
 }
 
 #[inline(never)]

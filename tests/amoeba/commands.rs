@@ -120,3 +120,14 @@ fn the_key_file_chooses_the_method_and_the_log_names_what_stands_in() {
     });
     assert!(first == again && first != other);
 }
+
+/// Rounding leaves the angle just short of straight, in a direction that means nothing.
+#[test]
+fn a_straight_angle_pushes_no_atom_sideways() {
+    let sandbox = sandbox();
+    sandbox.write("line.xyz", "3\n1 O 0.1 0.2 0.3 1 2 3\n2 H 0.4 0.8 1.2 2 1\n3 H -0.2 -0.4 -0.6 2 1");
+    sandbox.write("line.key", "parameters water\nstrbnd 2 1 2 10 10\nstrbndterm only");
+    let forces = numbers(&analyze(&sandbox, ALONE, "line")["forces"]);
+    let along = |force: &[f64]| [1.0, 2.0, 3.0].map(|part| part * force[0]);
+    assert!(forces[3].abs() > 1.0 && forces.chunks(3).all(|own| largest_difference(own, &along(own)) < 1e-9));
+}

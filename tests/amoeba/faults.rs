@@ -1,7 +1,7 @@
 //! A run that goes wrong ends on every rank, with one message that names the atom.
 
 use crate::common::Run;
-use crate::{ALONE, BOX, TRIMER, TRIMER_KEY, sandbox, solver};
+use crate::{ALONE, BOX, TRIMER, TRIMER_KEY, numbers_in, sandbox, solver};
 
 #[test]
 fn dipoles_that_do_not_converge_stop_the_run() {
@@ -14,6 +14,9 @@ fn dipoles_that_do_not_converge_stop_the_run() {
         message.lines().find(|line| line.contains("worst")).unwrap().split_once("the induced").unwrap().1.to_owned()
     });
     assert_eq!(alone, spread);
+    let (atom, place) = alone.split_once("worst is atom ").unwrap().1.split_once(" at (").unwrap();
+    let given = numbers_in(TRIMER.lines().nth(atom.parse().unwrap()).unwrap());
+    assert_eq!(numbers_in(place.split_once(')').unwrap().0), given[1..4]);
 }
 
 #[test]

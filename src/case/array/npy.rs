@@ -26,9 +26,9 @@ pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>)
 fn start(file: &File) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(12 + u64::from(LONGEST_HEADER)).read_to_end(&mut bytes).or_input("cannot read it")?;
-    let (prefix, length) = match bytes.get(b"\x93NUMPY".len()..).unwrap_or_default() {
-        &[1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
-        &[_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
+    let (prefix, length) = match *bytes.get(b"\x93NUMPY".len()..).unwrap_or_default() {
+        [1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
+        [_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
         _ => return Err(Error::input("its .npy header is cut short")),
     };
     if length > LONGEST_HEADER {

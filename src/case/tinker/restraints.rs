@@ -9,11 +9,15 @@ use crate::physics::amoeba::Restraint;
 /// In kcal/mol per square angstrom, for a constant that is absent or 0.
 const STIFFNESS: f64 = 100.0;
 const MOST_PER_ATOM: usize = 8;
+/// Stands for nothing between two commas, which in Fortran leaves a value at its default.
+const EMPTY: &str = "~";
 
 pub fn assign(system: &System) -> Result<Vec<Restraint>> {
     let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
     for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
-        let mut values = record.values();
+        let fields = record.text.split(',').map(|field| if field.trim().is_empty() { EMPTY } else { field });
+        let text = Vec::from_iter(fields).join(" ");
+        let mut values = record.values_of(&text);
         if record.is_for_one_atom() {
             // -FIRST LAST [K [RADIUS]], where they are. As in Tinker, the range may run past the last atom.
             let (first, last) = (values.atom(positions.len())?, values.atom(MOST_ATOMS)?);
@@ -44,7 +48,9 @@ pub fn assign(system: &System) -> Result<Vec<Restraint>> {
             }
             let mut position = positions[atom as usize];
             for axis in (0..3).filter(|&axis| axes[axis]) {
-                position[axis] = values.optional("a coordinate")?.unwrap_or(position[axis]);
+                if has_number(&mut values) {
+                    position[axis] = values.real("a coordinate")?;
+                }
             }
             let [stiffness, radius] = well(&mut values)?;
             restraints.push(Restraint { atom, position, axes, stiffness, radius });
@@ -56,9 +62,15 @@ pub fn assign(system: &System) -> Result<Vec<Restraint>> {
     Ok(restraints)
 }
 
+/// An empty field is passed over.
+fn has_number(values: &mut Values) -> bool {
+    let is_empty = values.peek() == Some(EMPTY) && values.word("").is_ok();
+    !is_empty && values.has_number()
+}
+
 /// The force constant and the radius of the flat bottom.
 fn well(values: &mut Values) -> Result<[f64; 2]> {
-    let mut next = |what| if values.has_number() { values.not_negative(what) } else { Ok(0.0) };
+    let mut next = |what| if has_number(values) { values.not_negative(what) } else { Ok(0.0) };
     let (stiffness, radius) = (next("the force constant")?, next("the radius")?);
     Ok([if stiffness == 0.0 { STIFFNESS } else { stiffness }, radius])
 }

@@ -22,9 +22,12 @@ pub fn atan2(y: Value, x: Value) -> Value {
     with_slopes(Function::Atan2.over([y, x, x]) * degrees, &[(y, x * per_square), (x, -y * per_square)])
 }
 
-/// At `apex`, in degrees.
+/// At `apex`, in degrees. As in Tinker, its slope fades to 0 just short of a straight angle, where it has no direction.
 pub fn angle(a: Point, apex: Point, b: Point) -> Value {
-    atan2(length((a - apex).cross(b - apex)), (a - apex).dot(b - apex))
+    const LEAST_AREA: f64 = 1e-4;
+    let squared = (a - apex).cross(b - apex).squared();
+    let slope = Value::of(0.5) / squared.sqrt().larger(Value::of(LEAST_AREA));
+    atan2(with_slopes(squared.sqrt(), &[(squared, slope)]), (a - apex).dot(b - apex))
 }
 
 /// The cosine and the sine of the dihedral of three bonds in a row. Trans is 180 degrees.

@@ -195,7 +195,7 @@ impl Induction {
     }
 
     fn failure(&self, system: &mut System, squares: f64, iterations: u64) -> Result<Error> {
-        let (state, zero, sought) = (self.tables.state, Value::of(0.0), self.slots.plus(1));
+        let (state, zero, sought) = (self.tables.state, || Value::of(0.0), self.slots.plus(1));
         let mut totals = |finish: &dyn Fn(&Sketch<f64>, Value), value: f64| {
             system.registry.set(sought, &[value]);
             let pass = system.compile(Pass::plain(|sketch| {
@@ -210,7 +210,7 @@ impl Induction {
             &|sketch, square| {
                 sketch.put(
                     Target::Largest(0),
-                    Value::select(square.less(sketch.parameter(sought)), zero, sketch.column(ID)),
+                    Value::select(square.less(sketch.parameter(sought)), zero(), sketch.column(ID)),
                 )
             },
             worst,
@@ -218,7 +218,7 @@ impl Induction {
         let place = |sketch: &Sketch<f64>, _| {
             let is_it = (sketch.column(ID) - sketch.parameter(sought)).abs().less(Value::of(0.5));
             (0..3).for_each(|axis| {
-                sketch.put(Target::Sum(axis), Value::select(is_it, sketch.column(POSITION + axis), zero))
+                sketch.put(Target::Sum(axis), Value::select(is_it, sketch.column(POSITION + axis), zero()))
             });
         };
         let [x, y, z, ..] = totals(&place, id)?.map(|part| part as f32);

@@ -30,7 +30,7 @@ const CHECKS: &[(Symptom, &str)] = &[
     (no_peer_access, "give each rank GPUs of one PCIe switch or NVLink group, or start one rank per GPU"),
     (slow_host_link, "bind each rank to the cores nearest its GPU, and check the link's width with nvidia-smi"),
     (not_cuda_aware, "staged halos work; for direct ones load an MPI built with CUDA, as docs/clusters.md describes"),
-    (slow_network, "MPI may be using TCP: load the site's MPI, and see docs/clusters.md for UCX and libfabric"),
+    (slow_network, "MPI may be using TCP: load the site's MPI, and see docs/clusters.md for UCX"),
     (one_card, "Cray MPICH gives a rank one network card, so start one rank per GPU"),
     (no_cache, "set SLABWISE_CACHE to a writable folder, or every job compiles and tunes anew"),
 ];

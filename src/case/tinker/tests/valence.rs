@@ -170,6 +170,7 @@ fn positions_are_restrained_in_each_of_tinkers_forms() {
     let (at, all) = (geometry(DIMER).positions, [true; 3]);
     assert_eq!(of("4"), [(3, at[3], all, 100.0, 0.0)]);
     assert_eq!(of("4 1 2 3 0 0.5"), [(3, [1.0, 2.0, 3.0], all, 100.0, 0.5)]);
+    assert_eq!(of("4,, 7 , ,10,"), [(3, [2.9, 7.0, -0.2], all, 10.0, 0.0)]);
     assert_eq!(of("4 Y 2.0 5.0"), [(3, [2.9, 2.0, -0.2], [false, true, false], 5.0, 0.0)]);
     assert_eq!(of("-5 9 5.0 1.5"), [(4, at[4], all, 5.0, 1.5), (5, at[5], all, 5.0, 1.5)]);
     assert_eq!(of("4\nrestrainterm none"), []);

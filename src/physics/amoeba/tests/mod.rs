@@ -54,12 +54,13 @@ fn total(tally: Tally) -> f64 {
 
 /// Along one direction in which all atoms move, and under one strain with all six parts.
 fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
-    const STEP: f64 = 2e-6;
+    const STEP: f64 = 5e-5;
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
     let (mut dynamics, roll) = begin(2, model, SETTINGS, &POSITIONS, cell);
     let direction = |atom: usize, axis: usize| Key::new(5).with((3 * atom + axis) as u64).normal();
     let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> Tally| {
-        let found = (total(energy(-STEP)) - total(energy(STEP))) / (2.0 * STEP);
+        let fall = |step: f64| total(energy(-step)) - total(energy(step));
+        let found = (8.0 * fall(STEP) - fall(2.0 * STEP)) / (12.0 * STEP);
         assert!(
             expected.abs() > 1e-3 && (found - expected).abs() < 1e-7 * (1.0 + expected.abs()),
             "{what} of {name}: {expected} against {found}"
