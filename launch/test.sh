@@ -51,7 +51,18 @@ for name in $cannot_run; do
   skipped+=(--skip "$name")
 done
 
-cargo_test -- --include-ignored --exact "${skipped[@]}"
+# Many tests wait for other processes, so two programs run at a time. Each prints its report when it ends.
+run_program() {
+  local report status=0 start=$SECONDS
+  report=$(cargo_test "$@" 2>&1) || status=1
+  printf '%s\n%s took %s s\n' "$report" "$1" $((SECONDS - start))
+  return $status
+}
+export -f cargo_test run_program
+{
+  printf '%s\n' --lib --doc
+  find tests -maxdepth 2 \( -name main.rs -o -not -path 'tests/*/*' -name '*.rs' \) | cut -d/ -f2 | sed 's/^/--test=/; s/\.rs$//' | sort
+} | xargs -P 2 -I PROGRAM bash -c 'run_program "$@"' - PROGRAM -- --include-ignored --exact "${skipped[@]}"
 if [[ -n $cannot_run ]]; then
   echo "These tests cannot run here:"
   mapfile -t names <<<"$cannot_run"
