@@ -89,7 +89,8 @@ mod tests {
                     moved[input] += step;
                     mixture(moved, moved[1].exp())
                 });
-                assert!((values[output].0[0] - (above - below) / 2e-6).abs() < 1e-8, "{point:?}");
+                let (found, expected) = (values[output].0[0], (above - below) / 2e-6);
+                assert!((found - expected).abs() < 1e-8, "{found} against {expected} at {point:?}");
             }
         }
     }

@@ -15,7 +15,11 @@ const EMPTY: &str = "~";
 pub fn assign(system: &System) -> Result<Vec<Restraint>> {
     let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
     for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
-        let fields = record.text.split(',').map(|field| if field.trim().is_empty() { EMPTY } else { field });
+        let fields = record
+            .text
+            .trim_start_matches([',', ' ', '\t'])
+            .split(',')
+            .map(|field| if field.trim().is_empty() { EMPTY } else { field });
         let text = Vec::from_iter(fields).join(" ");
         let mut values = record.values_of(&text);
         if record.is_for_one_atom() {

@@ -56,7 +56,9 @@ fn total(tally: Tally) -> f64 {
 fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
     const STEP: f64 = 5e-5;
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
-    let (mut dynamics, roll) = begin(2, model, SETTINGS, &POSITIONS, cell);
+    // On a knot of the mesh's splines the energy has no second derivative, which would spoil the differences.
+    let positions = POSITIONS.map(|position| position.map(|x| x + 0.0137));
+    let (mut dynamics, roll) = begin(2, model, SETTINGS, &positions, cell);
     let direction = |atom: usize, axis: usize| Key::new(5).with((3 * atom + axis) as u64).normal();
     let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> Tally| {
         let fall = |step: f64| total(energy(-step)) - total(energy(step));
@@ -74,7 +76,7 @@ fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
     agrees("force", along.sum(), &|step| {
         tally(
             model,
-            &std::array::from_fn::<_, 18, _>(|n| [0, 1, 2].map(|axis| POSITIONS[n][axis] + step * direction(n, axis))),
+            &std::array::from_fn::<_, 18, _>(|n| [0, 1, 2].map(|axis| positions[n][axis] + step * direction(n, axis))),
             cell,
         )
     });
@@ -90,7 +92,7 @@ fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
                 let [a, b, c] = cell.edges().map(strained);
                 Cell { high: [a[0], b[1], c[2]], tilt: Some([b[0], c[0], c[1]]), ..cell }
             });
-            tally(model, &POSITIONS.map(strained), cell)
+            tally(model, &positions.map(strained), cell)
         });
     }
 }
