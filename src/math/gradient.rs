@@ -71,7 +71,7 @@ mod tests {
     use crate::math::trace::record;
 
     fn mixture<R: Real>([x, y]: [R; 2], grown: R) -> R {
-        R::select(x.less(y), (x * x).mul_add(y, -y / x), (x - y).sqrt()) * (y - x).abs() + grown * x
+        R::select(x.less(y), (x * x).mul_add(y, -y / x), (x - y).abs().sqrt()) * (y - x).abs() + grown * x
     }
 
     #[test]

@@ -91,11 +91,8 @@ fn set_up(
     let width = if reach.longest > 0.0 { reach.longest } else { (cell.volume() / atoms.max(1.0)).cbrt().min(4.0) };
     let expected = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
     let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);
-    comm.agree(check_memory(
-        machine,
-        atoms,
-        bytes_per_atom(&shape, room) * if responder.is_some() { WITH_RESPONSE } else { 1.0 },
-    ))?;
+    let bytes = atoms * bytes_per_atom(&shape, room) * if responder.is_some() { WITH_RESPONSE } else { 1.0 };
+    comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
     let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
     system.width = width;
@@ -169,15 +166,16 @@ fn bytes_per_atom(shape: &Shape, entries: usize) -> f64 {
         + FOR_SORTING) as f64
 }
 
-fn check_memory(machine: &Machine, atoms: f64, bytes_per_atom: f64) -> Result<()> {
+/// Whether the devices have room for so many `bytes` of `what`, shared evenly.
+pub(super) fn check_memory(machine: &Machine, what: &str, bytes: f64) -> Result<()> {
     let blocks: usize = machine.seats.iter().map(|seat| seat.devices.len()).sum();
-    let needed = atoms * bytes_per_atom / blocks as f64;
+    let needed = bytes / blocks as f64;
     // The CPU beside a GPU gets few atoms.
     for device in machine.devices.iter().filter(|device| device.gpu().is_some() == machine.has_gpu()) {
         let free = if let Device::Gpu(gpu) = device { gpu.free_memory()? } else { host::free_memory() };
         if needed > free as f64 {
             return Err(Error::input(format!(
-                "{atoms} atoms and their neighbour lists need {} on each of {blocks} device(s), and {} is free; about {} such devices would hold them",
+                "{what} need {} on each of {blocks} device(s), and {} is free; about {} such devices would hold them",
                 ByteSize(needed as u64),
                 ByteSize(free),
                 (1.2 * needed * blocks as f64 / free as f64).ceil()

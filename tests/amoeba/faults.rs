@@ -1,6 +1,6 @@
 //! A run that goes wrong ends on every rank, with one message that names the atom.
 
-use crate::common::Run;
+use crate::common::{Run, binary};
 use crate::{ALONE, BOX, TRIMER, TRIMER_KEY, numbers_in, sandbox, solver};
 
 #[test]
@@ -44,4 +44,12 @@ fn a_box_within_twice_the_cutoff_and_a_one_sided_bond_are_refused() {
     solver(&sandbox, ALONE, "analyze trimer -k small.key").fails(2, &["17", "cutoff"]);
     sandbox.write("trimer.xyz", &TRIMER.replace("0.82 2 1", "0.82 2"));
     solver(&sandbox, (2, 1), "analyze trimer").fails(2, &["trimer.xyz:", "atom 1", "atom 3"]);
+}
+
+#[test]
+fn a_mesh_that_memory_cannot_hold_is_refused() {
+    let sandbox = sandbox();
+    sandbox.write("trimer.key", &format!("{TRIMER_KEY}a-axis 20\newald\npme-grid 2048"));
+    let script = "ulimit -v 4000000; exec $0 analyze trimer --devices cpu --threads 1";
+    sandbox.command("sh").args(["-c", script, &binary()]).fails(2, &["2048 x 2048 x 2048 points", "is free"]);
 }

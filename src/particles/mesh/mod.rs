@@ -19,6 +19,7 @@ use super::long_range::Weight;
 use super::post::{Message, Post};
 use super::program::{Sketch, Value};
 use super::registry::{Element, Table};
+use super::setup::check_memory;
 use super::system::{Compiled, System};
 use crate::device::{Buffer, Stream, Window};
 use crate::domain::fft::Fft;
@@ -102,6 +103,9 @@ impl Mesh {
     pub fn new(system: &mut System, design: Design) -> Result<Self> {
         let Design { points, order, precision, sets, highest, .. } = design;
         let count = if design.is_rough { Element::I32 } else { Element::I64 };
+        let bytes = points.iter().product::<usize>() * (sets * count.bytes() + 3 * precision.bytes());
+        let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
+        system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
         let form =
             Form { spreads: true, highest, sets, precision, order, stored: highest + 1, counts: sets, count, width: 0 };
         let stencils = system.atom_table(Element::of(precision), form.stencil_width())?;
