@@ -20,10 +20,12 @@ case "${1:-}" in
 "") ;;
 --mpich)
   use_mpich
+  # Messages need no fast arithmetic, and so this second build takes a third of the time.
+  quick=(--config profile.release.package.slabwise.opt-level=1 --config profile.release.package.slabwise.codegen-units=16)
   programs=("${@:2}")
   ((${#programs[@]})) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
     grep -vx common | sort -u)
-  cargo_test "${programs[@]/#/--test=}"
+  cargo_test "${quick[@]}" "${programs[@]/#/--test=}"
   exit
   ;;
 *) fail "the only option is --mpich" ;;

@@ -56,7 +56,8 @@ impl Labels {
     pub fn write_dyn(&self, comm: &Communicator, team: &Team, path: &Path, roll: &Roll, units: &Units) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");
         let acceleration = |atom: &Atom| atom.force.map(|force| 1e6 * force / (atom.mass * units.inertia));
-        let sections: [(&str, &(dyn Fn(&Atom) -> [f64; 3] + Sync)); 4] = [
+        type Quantity<'a> = &'a (dyn Fn(&Atom) -> [f64; 3] + Sync);
+        let sections: [(&str, Quantity); 4] = [
             ("Current Atomic Positions", &|atom| atom.position),
             ("Current Atomic Velocities", &|atom| atom.velocity.map(|velocity| 1e3 * velocity)),
             ("Current Atomic Accelerations", &acceleration),

@@ -49,11 +49,14 @@ impl<T> Header<T> {
     }
 }
 
+/// Lists of marks, by name.
+pub type Marks = BTreeMap<String, Vec<Mark>>;
+
 /// A file whose every byte has been checked. Each rank has a part of the records, which may not be at home there.
 pub struct Saved<T> {
     pub path: PathBuf,
     pub roll: Roll,
-    pub marks: BTreeMap<String, Vec<Mark>>,
+    pub marks: Marks,
     pub state: T,
 }
 
@@ -67,7 +70,7 @@ pub fn write(
     comm: &Communicator,
     folder: &Folder,
     (step, kept): (u64, usize),
-    (roll, marks): (&Roll, &BTreeMap<String, Vec<Mark>>),
+    (roll, marks): (&Roll, &Marks),
     state: &impl Serialize,
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));

@@ -69,9 +69,9 @@ fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Ran
         };
         for (k, z) in zs[..form.order].iter().filter(|z| planes.contains(&z.0)) {
             let mut in_plane = [[[0.0; 2]; DEPTH]; DEPTH];
-            for a in 0..DEPTH {
-                for b in 0..DEPTH - a {
-                    (0..DEPTH - a - b).for_each(|c| add(&mut in_plane[a][b], source([a, b, c]), z[c]));
+            for (a, sums) in in_plane.iter_mut().enumerate() {
+                for (b, sum) in sums[..DEPTH - a].iter_mut().enumerate() {
+                    (0..DEPTH - a - b).for_each(|c| add(sum, source([a, b, c]), z[c]));
                 }
             }
             for (j, y) in &ys[..form.order] {

@@ -115,7 +115,8 @@ fn forces_and_virials_are_derivatives_of_each_term() {
 
 #[test]
 fn each_term_may_have_an_ewald_sum_of_its_own() {
-    let splittings = [Splitting { alpha: 0.7, order: 5 }, Splitting { alpha: 0.6, order: 6 }];
+    // An even order keeps the shortest waves, which in a tilted cell mix the two sets of dipoles a little.
+    let splittings = [Splitting { alpha: 0.7, order: 5 }, Splitting { alpha: 0.6, order: 7 }];
     let with = |permanent: usize, polarization: usize| {
         let mut model = Model { restraints: Vec::new(), ..model(true) };
         let ewald = model.electrostatics.as_mut().and_then(|own| own.ewald.as_mut()).unwrap();
@@ -128,8 +129,7 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
         assert!((both[account as usize] - alone[account as usize]).abs() < 1e-10);
         assert!((first[account as usize] - second[account as usize]).abs() > 1e-5);
     }
-    // With a tilt and an even order, the shortest waves mix the two sets of dipoles a little.
-    check_derivatives("both", &with(0, 1), Some(Cell { tilt: None, ..CELL }));
+    check_derivatives("both", &with(0, 1), Some(CELL));
 }
 
 fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {

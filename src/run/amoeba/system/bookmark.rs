@@ -5,11 +5,10 @@ use crate::case::amoeba::{Identity, Setup};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::output::Mark;
-use crate::output::checkpoint::particles::Saved;
+use crate::output::checkpoint::particles::{Marks, Saved};
 use crate::particles::{Memory, Roll};
 use crate::run::atoms::State;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// What a checkpoint holds besides the atoms and the history of their dipoles.
@@ -58,7 +57,7 @@ impl<'a> System<'a> {
     }
 
     /// What a checkpoint holds.
-    pub fn save(&mut self, identity: Identity) -> Result<(&Roll, BTreeMap<String, Vec<Mark>>, Bookmark)> {
+    pub fn save(&mut self, identity: Identity) -> Result<(&Roll, Marks, Bookmark)> {
         self.collect()?;
         let (dynamics, roll) = (self.dynamics.as_mut().expect("the atoms are on the devices"), &self.roll);
         let Memory { steps, lists } = self.motion.map(|_| dynamics.memory(roll)).transpose()?.unwrap_or_default();
