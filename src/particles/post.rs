@@ -1,10 +1,9 @@
 //! Messages between blocks, of lengths that change.
 
 use super::array::Array;
-use super::store::Store;
 use super::system::System;
-use crate::comm::{End, Exchange, Side, Site, Transfer};
-use crate::device::{Buffer, Device, Extent, Stream, Window};
+use crate::comm::{End, Exchange, Port, Side, Site, Transfer};
+use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
 use std::collections::BTreeMap;
 
@@ -50,34 +49,19 @@ pub struct Message {
     pub extent: Extent,
 }
 
-struct Mailbox<'a>(&'a Store, &'a Buffer);
-
-impl Side for Mailbox<'_> {
-    fn device(&self) -> &Device {
-        &self.0.device
-    }
-    fn stream(&self) -> &Stream {
-        &self.0.stream
-    }
-    fn buffer(&self) -> &Buffer {
-        self.1
-    }
-}
-
 /// Each block has a buffer to send from and one to receive in.
 pub struct Post(Exchange);
 
-fn mailboxes<'a>(system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Vec<Mailbox<'a>> {
-    let both = system
-        .blocks
-        .iter()
-        .enumerate()
-        .map(|(number, block)| buffers(number).map(|buffer| Mailbox(&block.store, buffer)));
+fn mailboxes<'a>(system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Vec<Port<'a>> {
+    let both =
+        system.blocks.iter().enumerate().map(|(number, block)| {
+            buffers(number).map(|buffer| Port(&block.store.device, &block.store.stream, buffer))
+        });
     both.flatten().collect()
 }
 
 /// Any buffer will do where only the devices matter.
-fn devices(system: &System) -> Vec<Mailbox<'_>> {
+fn devices(system: &System) -> Vec<Port<'_>> {
     mailboxes(system, |block| [&system.blocks[block].store.status.buffer; 2])
 }
 

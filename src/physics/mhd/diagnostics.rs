@@ -5,17 +5,12 @@ use super::equations::{POTENTIAL, Terms, VELOCITY};
 use super::passes::Work;
 use super::quantities::{Integrand, Quantity, Term};
 use crate::error::{Error, Result, suggestion};
-use crate::grid::{self, Moment, Spectrum};
+use crate::grid::{self, Spectrum};
 use crate::math::Precision;
 use crate::physics::Diagnostics;
 use crate::physics::diagnostics::Report;
 
 impl Setup {
-    fn diagnostics(&self, rows: impl IntoIterator<Item = (Term, Report)>, precision: Precision) -> Diagnostics {
-        let (outputs, reports): (Vec<_>, _) = rows.into_iter().unzip();
-        Diagnostics::new(&self.geometry, self.trace(Work::Terms(&outputs), precision), reports)
-    }
-
     fn quantities(&self) -> Vec<(&'static str, Quantity)> {
         let mut all: Vec<_> = self.terms.fields().into_iter().zip((0..).map(Quantity::Field)).collect();
         all.push(("u", Quantity::Stored(VELOCITY)));
@@ -51,7 +46,8 @@ impl Setup {
         // The length of the potential depends on the gauge, and the compression is only a means to the viscosity.
         let ranges = self.quantities().into_iter().filter(|(name, _)| !["a", "compression"].contains(name));
         let ranges = ranges.map(|(name, quantity)| (Term::Size(quantity), Report::Range(name)));
-        self.diagnostics(ranges.chain(integrals), precision)
+        let (terms, reports): (Vec<_>, _) = ranges.chain(integrals).unzip();
+        Diagnostics::new(&self.geometry, self.trace(Work::Terms(&terms), precision), reports)
     }
 
     /// A helicity is a difference of squares: `4 l v.curl v = |v + l curl v|^2 - |v - l curl v|^2`.
@@ -83,11 +79,7 @@ impl Setup {
             let nearest = suggestion(name, known.iter().map(|(name, _)| *name));
             return Err(Error::input(format!("this case has no field or vector `{name}`{nearest}")));
         };
-        let rows = [
-            (Term::Size(quantity), Report::Totals),
-            (Term::Size(quantity), Report::RootMean("rms", Moment::Square)),
-            (Term::ExpSquared(quantity), Report::RootMean("rms_exp", Moment::Value)),
-        ];
-        Ok(self.diagnostics(rows, precision))
+        let terms = [Term::Size(quantity), Term::ExpSquared(quantity)];
+        Ok(Diagnostics::of_quantity(&self.geometry, terms, |terms| self.trace(Work::Terms(terms), precision)))
     }
 }
