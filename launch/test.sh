@@ -2,7 +2,7 @@
 # Installs what is missing, and runs every test that this machine can.
 # Tests that need a GPU, root, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
 # With --mpich it builds against a private copy of Debian's MPICH, and runs the test programs that are named
-# after it, or else all that start several ranks.
+# after it, or else all that start several ranks. --mpich --no-run only builds them.
 set -euo pipefail
 # shellcheck source=launch/prepare.sh
 source "$(dirname "$0")/prepare.sh"
@@ -20,15 +20,16 @@ case "${1:-}" in
 "") ;;
 --mpich)
   use_mpich
-  # Messages need no fast arithmetic, and so this second build takes a third of the time.
+  # Messages need no fast arithmetic, and so this second build takes about half the time.
   quick=(--config profile.release.package.slabwise.opt-level=1 --config profile.release.package.slabwise.codegen-units=16)
+  [[ ${2:-} != --no-run ]] || { quick+=(--no-run) && shift; }
   programs=("${@:2}")
   ((${#programs[@]})) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
     grep -vx common | sort -u)
   cargo_test "${quick[@]}" "${programs[@]/#/--test=}"
   exit
   ;;
-*) fail "the only option is --mpich" ;;
+*) fail "the options are --mpich, and after it --no-run" ;;
 esac
 
 if can_make_hosts && ! { has ip && has tc; }; then
