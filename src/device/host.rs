@@ -13,6 +13,13 @@ pub fn affinity() -> String {
     process_status("Cpus_allowed_list:")
 }
 
+/// The bytes of a core's second cache, or 0 if they are not known.
+pub fn own_cache() -> usize {
+    static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    // SAFETY: the call only reads a setting.
+    *BYTES.get_or_init(|| unsafe { libc::sysconf(libc::_SC_LEVEL2_CACHE_SIZE) }.max(0) as usize)
+}
+
 /// The most bytes that this process has had resident.
 pub fn peak_memory() -> u64 {
     status_bytes("VmHWM:")

@@ -121,10 +121,9 @@ impl Mesh {
             brick: registry.table(Element::F64, 6),
             stencils,
             piece: registry.allot(&[0.0; 7]),
-            // Stores go in this order. A GPU stalls if counts are cleared while they are still being read.
-            waves: registry.table(Element::of(precision), 2),
             counts: registry.table(count, sets),
             arrivals: registry.table(count, sets),
+            waves: registry.table(Element::of(precision), 2),
             factors: registry.table(Element::of(precision), 1),
             axes,
         };

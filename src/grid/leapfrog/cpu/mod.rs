@@ -11,7 +11,7 @@ pub use rows::Rows;
 use super::engine::Crew;
 use super::signals::Mark;
 use super::{Leap, U, Updates, Walls};
-use crate::device::host::Team;
+use crate::device::host::{Team, own_cache};
 use crate::domain::{Global, Local, Region};
 use crate::grid::Machine;
 use crate::grid::block::Block;
@@ -65,13 +65,14 @@ impl<'a> Job<'a> {
 
     /// One step of a region, over the old level in the newer array. The calling thread runs `between` now and then.
     pub fn deep(&self, region: &Region<Local>, between: &mut dyn FnMut()) {
-        // The planes of a tile that a stencil spans stay in a core's own cache.
         const ROW_BYTES: usize = 2048;
-        const ROWS: usize = 24;
         const TILES_PER_THREAD: usize = 4;
+        // The planes of a tile that a stencil spans stay in a core's own cache. Where that is too small for any useful
+        // tile they come from the shared one, and a taller tile then reads fewer rows twice.
+        let full_rows = if own_cache() >= 1 << 20 { 24 } else { 64 };
         let (size, [source, target]) = (region.size(), self.arrays);
         let width = size[0].div_ceil(size[0].div_ceil(2 * ROW_BYTES / self.layout.element())).next_multiple_of(16);
-        let rows = (ROWS * ROW_BYTES / (width * self.layout.element()).max(ROW_BYTES / 2)).min(size[1]);
+        let rows = (full_rows * ROW_BYTES / (width * self.layout.element()).max(ROW_BYTES / 2)).min(size[1]);
         let columns = region.tile_count([width, rows, size[2]]);
         let tile = [width, rows, size[2].div_ceil((TILES_PER_THREAD * self.team.threads()).div_ceil(columns))];
         let sheets = Sheets {

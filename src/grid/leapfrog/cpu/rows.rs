@@ -122,6 +122,7 @@ impl<L: Lanes> Vector<'_, L> {
         let Sheets { u, next, source, pitch, .. } = self.sheets;
         let row = self.sheets.offset([0, 1, 0]);
         prefetch(self.at(u, self.sheets.offset([0, 1, planes as i64])));
+        prefetch(self.at(u, row * (planes as isize + 1)));
         prefetch(self.at(next, row));
         prefetch(self.at(source, row + (SPEED * pitch) as isize));
     }
