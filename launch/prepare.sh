@@ -58,6 +58,8 @@ prepare_python() {
   PATH=$venv/bin:$PATH
 }
 
+use_quick_test_builds() { export RUSTC_WRAPPER=$repository/launch/quick-rustc.sh; }
+
 use_libraries_in() { export LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; }
 
 # Makes libnvrtc.so loadable: the machine's own, or else that of NVIDIA's Python package.

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, and runs every test that this machine can.
 # Tests that need a GPU, root, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
-# With --mpich it builds against a private copy of Debian's MPICH, and runs the test programs that are named
-# after it, or else all that start several ranks. --mpich --no-run only builds them.
+# With --mpich it builds against a private copy of Debian's MPICH, and runs the test programs that start several
+# ranks. Arguments after it go to `cargo test` and choose others.
 set -euo pipefail
 # shellcheck source=launch/prepare.sh
 source "$(dirname "$0")/prepare.sh"
@@ -16,20 +16,19 @@ cd "$repository"
 cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
 
 prepare_build
+use_quick_test_builds
+programs=()
 case "${1:-}" in
 "") ;;
 --mpich)
   use_mpich
-  # Messages need no fast arithmetic, and so this second build takes about half the time.
-  quick=(--config profile.release.package.slabwise.opt-level=1 --config profile.release.package.slabwise.codegen-units=16)
-  [[ ${2:-} != --no-run ]] || { quick+=(--no-run) && shift; }
-  programs=("${@:2}")
-  ((${#programs[@]})) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
+  shift
+  (($#)) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
     grep -vx common | sort -u)
-  cargo_test "${quick[@]}" "${programs[@]/#/--test=}"
+  cargo_test "${programs[@]/#/--test=}" "$@"
   exit
   ;;
-*) fail "the options are --mpich, and after it --no-run" ;;
+*) fail "the only option is --mpich" ;;
 esac
 
 if can_make_hosts && ! { has ip && has tc; }; then

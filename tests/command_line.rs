@@ -200,9 +200,11 @@ fn the_plan_counts_what_the_run_then_takes() {
 }
 
 #[test]
-fn verify_prints_each_check_once() {
-    let outcome = Sandbox::new().mpirun(2, &format!("verify --devices {}", devices(2))).succeeds();
-    let checks: std::collections::BTreeSet<_> = outcome.stdout.lines().collect();
-    assert!(checks.len() >= 2 && checks.len() == outcome.stdout.lines().count(), "{outcome}");
-    assert!(checks.iter().all(|line| line.starts_with("ok ")), "{outcome}");
+fn verify_passes_each_check_once_on_one_block_and_on_many() {
+    for (ranks, blocks) in [(1, 1), (1, 5), (2, 2)] {
+        let outcome = Sandbox::new().mpirun(ranks, &format!("verify --devices {}", devices(blocks))).succeeds();
+        let checks: std::collections::BTreeSet<_> = outcome.stdout.lines().collect();
+        assert_eq!([checks.len(), outcome.stdout.lines().count()], [36; 2], "{outcome}");
+        assert!(checks.iter().all(|line| line.starts_with("ok ")), "{outcome}");
+    }
 }

@@ -159,17 +159,4 @@ mod tests {
             assert!(widest == scalar && narrow == scalar);
         }
     }
-
-    #[test]
-    fn every_check_passes_on_one_block_and_on_many() {
-        for devices in ["cpu", "cpu,cpu,cpu,cpu,cpu"] {
-            let placement = Options { devices: devices.into(), ..Options::default() }.placement().unwrap();
-            let mut checks = Vec::new();
-            super::checks(&Communicator::single(), &placement, |check| checks.push(check)).unwrap();
-            assert_eq!(checks.len(), 6 * (SUBJECTS.len() + PARTICLES.len()));
-            for check in checks {
-                assert!(check.passed, "{}: {}", check.name, check.detail);
-            }
-        }
-    }
 }
