@@ -34,6 +34,7 @@ fn a_method_that_nothing_can_stand_in_for_is_refused_with_its_line() {
         ("thermostat tepid", "`thermostat tepid`"),
         ("barostat aneroid", "`barostat aneroid`"),
         ("aniso-pressure", "`aniso`"),
+        ("respa-inner 1e-5\nintegrator respa", "1 to 1000 inner ones"),
     ] {
         sandbox.write("trimer.key", &format!("{TRIMER_KEY}a-axis 20\n{line}"));
         solver(&sandbox, ALONE, "dynamic trimer 1 1 1 4").fails(2, &["trimer.key:4", phrase]);

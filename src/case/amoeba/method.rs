@@ -127,10 +127,16 @@ impl Choice<'_> {
             time => (dt / time * (1.0 - 1e-9)).ceil(),
         };
         const MOST: u64 = 1000;
-        match self.keys.inner_steps.get_or_insert(Count(steps as u64)).0 {
-            steps @ 1..=MOST => Ok(steps),
-            steps => Err(refusal("amoeba.inner_steps", format!("a step may have 1 to {MOST} inner ones, not {steps}"))),
+        let key_line = self.control.respa_inner.as_ref().filter(|_| self.keys.inner_steps.is_none());
+        let steps = self.keys.inner_steps.get_or_insert(Count(steps as u64)).0;
+        if (1..=MOST).contains(&steps) {
+            return Ok(steps);
         }
+        let cause = format!("a step may have 1 to {MOST} inner ones, not {steps}");
+        Err(match key_line {
+            Some(given) => Error::input(cause).at(&given.place),
+            None => refusal("amoeba.inner_steps", cause),
+        })
     }
 
     fn barostat(&mut self) -> Result<Option<Barostat>> {
