@@ -117,6 +117,7 @@ impl<L: Lanes> Vector<'_, L> {
         address
     }
 
+    /// Without it, a stencil of order 8 on a grid beyond the caches is up to 30% slower.
     #[inline(always)]
     fn prefetch_next_row(&self, planes: usize) {
         let Sheets { u, next, source, pitch, .. } = self.sheets;
