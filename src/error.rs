@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
 /// Whose fault an [`Error`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The case, a file or an option is wrong, or asks for more than the machine has.
@@ -16,7 +16,7 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names its cause and place.
-#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
@@ -54,6 +54,32 @@ impl Error {
             ErrorKind::System => 1,
             ErrorKind::Input => 2,
             ErrorKind::Solution => 3,
+        }
+    }
+}
+
+/// An [`Error`] on its way to other ranks. It keeps serde out of the public interface.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum SentError {
+    Input(String),
+    Solution(String),
+    System(String),
+}
+
+impl SentError {
+    pub(crate) fn new(error: Error) -> Self {
+        match error.kind {
+            ErrorKind::Input => Self::Input(error.message),
+            ErrorKind::Solution => Self::Solution(error.message),
+            ErrorKind::System => Self::System(error.message),
+        }
+    }
+
+    pub(crate) fn received(self) -> Error {
+        match self {
+            Self::Input(message) => Error::input(message),
+            Self::Solution(message) => Error::solution(message),
+            Self::System(message) => Error::system(message),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::message::{Request, count};
 use super::{Communicator, chunk_bytes};
 use crate::device::{cache, timeline};
-use crate::error::Result;
+use crate::error::{Result, SentError};
 use mpi::ffi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -141,14 +141,13 @@ impl Communicator {
     pub(crate) fn agree<T>(&self, result: Result<T>) -> Result<T> {
         let mut first_from_end = [if result.is_err() { (self.size() - self.rank()) as i64 } else { 0 }];
         self.all_reduce(&mut first_from_end, Operation::Max);
-        match self.size() - first_from_end[0] as usize {
-            none if none == self.size() => result,
-            0 => Err(self.broadcast(0, result.err().filter(|_| self.rank() == 0))),
-            first => {
-                let own = result.err().filter(|_| self.rank() == first);
-                Err(self.broadcast(first, own.map(|error| error.at(format_args!("rank {first}")))))
-            }
+        let first = self.size() - first_from_end[0] as usize;
+        if first == self.size() {
+            return result;
         }
+        let own = result.err().filter(|_| self.rank() == first);
+        let error = self.broadcast(first, own.map(SentError::new)).received();
+        Err(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
     }
 
     /// Runs `work` on every rank, but first on the lowest rank with each of the `kinds`, which then
@@ -169,7 +168,10 @@ impl Communicator {
 
     /// Runs `action` on rank 0 alone, and gives every rank its result.
     pub(crate) fn on_root<T: Serialize + DeserializeOwned>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.size() == 1 { action() } else { self.broadcast(0, (self.rank() == 0).then(action)) }
+        if self.size() == 1 {
+            return action();
+        }
+        self.broadcast(0, (self.rank() == 0).then(|| action().map_err(SentError::new))).map_err(SentError::received)
     }
 }
 

@@ -72,7 +72,7 @@ impl fmt::Display for Request {
 pub struct View {
     pub host: String,
     /// UUIDs by ordinal, or why the GPUs cannot be used.
-    pub gpus: Result<Vec<String>>,
+    pub gpus: Result<Vec<String>, String>,
     /// The processors that the rank may run on.
     pub affinity: String,
 }

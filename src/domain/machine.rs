@@ -46,6 +46,7 @@ impl Machine {
     /// Every rank calls this.
     pub fn new(comm: &Communicator, placement: &Placement) -> Result<Self> {
         let gpus = if placement.devices.may_use_gpus() { discover() } else { Ok(Vec::new()) };
+        let gpus = gpus.map_err(|cause| cause.to_string());
         let views = comm.all_gather(View { host: host::name(), gpus, affinity: host::affinity() });
         let choices = selection::assign(&placement.devices, &views)?;
         let threads = placement.threads.unwrap_or_else(|| selection::threads(&views, comm.rank(), host::processors()));

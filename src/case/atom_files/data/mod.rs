@@ -10,7 +10,7 @@ mod tests;
 
 use super::lines::Lines;
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::error::{Result, SentError};
 use crate::output::atoms::AtomStyle;
 use crate::particles::Roll;
 use sections::Reader;
@@ -60,9 +60,9 @@ pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool;
     let share = atoms::Share { rank: comm.rank() as u64, ranks: comm.size() as u64 };
     let data = Reader::read(&mut lines, style, periodic, share).map_err(|error| lines.locate(error));
     // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
-    let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, error.clone())));
-    let first: Option<(usize, Error)> = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
-    let mut data = first.map_or(data, |(_, error)| Err(error))?;
+    let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, SentError::new(error.clone()))));
+    let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
+    let mut data = first.map_or(data, |(_, error)| Err(error.received()))?;
     data.roll.settle(comm).map_err(|error| error.at(path.display()))?;
     Ok(data)
 }
