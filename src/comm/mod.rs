@@ -1,5 +1,6 @@
 //! Ranks: agreement on errors, collectives and transfers. Only this folder knows MPI.
 
+mod abort;
 mod collective;
 mod cuda_aware;
 mod deliver;

@@ -4,8 +4,8 @@
 //! waited too long, so the ranks that rank 0 does not hear from are the stalled ones. If the job
 //! outlives that roll call, rank 0 is itself stalled, and rank 1 says so.
 
+use super::abort::abort;
 use super::message::{Peer, Request};
-use super::world::abort;
 use crate::error::Error;
 use mpi::ffi;
 use std::cell::Cell;

@@ -1,5 +1,6 @@
 //! The set of ranks, and the start and end of MPI.
 
+use super::abort::{abort, end_job_on_panic};
 use super::watchdog::Watchdog;
 use crate::error::{Error, Result};
 use mpi::ffi;
@@ -127,29 +128,4 @@ impl Communicator {
             result => result,
         }
     }
-}
-
-/// Prints the error and ends every rank.
-pub(super) fn abort(error: &Error) -> ! {
-    eprintln!("error: {error}");
-    // SAFETY: only callers that hold a `World` come here, so MPI has started and not ended.
-    unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, error.exit_code().into()) };
-    std::process::abort()
-}
-
-/// Unwinding would finalize MPI, which waits for ranks that are waiting for this one.
-fn end_job_on_panic(rank: usize) {
-    let main_thread = std::thread::current().id();
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        let error = Error::system(format!("rank {rank} panicked"));
-        if std::thread::current().id() == main_thread && !mpi::environment::is_finalized() {
-            abort(&error);
-        }
-        // Other threads may not call MPI. The launcher ends a job whose rank leaves unannounced.
-        eprintln!("error: {error}");
-        // SAFETY: `_exit` runs nothing more in this process.
-        unsafe { libc::_exit(1) }
-    }));
 }
