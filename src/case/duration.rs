@@ -44,6 +44,13 @@ mod tests {
         #![proptest_config(crate::case::tests::repeatable())]
 
         #[test]
+        fn either_form_gives_its_seconds(hours in 1..99_u64, minutes in 0..60_u64, seconds in 0..60_u64) {
+            for text in [format!("{hours}h{minutes}m{seconds}s"), format!("{hours}:{minutes:02}:{seconds:02}")] {
+                prop_assert_eq!(duration(&text).unwrap().as_secs(), 3600 * hours + 60 * minutes + seconds);
+            }
+        }
+
+        #[test]
         fn what_is_read_can_be_written_back(text in "([0-9]{1,12}(\\.5)?[-:hmsd ]){1,4}[0-9]{0,2}") {
             if let Ok(length) = duration(&text) {
                 prop_assert_eq!(duration(&humantime::format_duration(length).to_string()).unwrap(), length);

@@ -8,8 +8,10 @@
 #![allow(dead_code, unused_imports)]
 
 mod process;
+mod results;
 
 pub use process::{Outcome, Run, Running, signal, wait_for};
+pub use results::{Results, assert_same_files, max_norm};
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

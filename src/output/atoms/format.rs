@@ -223,6 +223,11 @@ mod tests {
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
+        fn well_formed_formats_show_any_number(text in "%[-+ 0]?([1-9][0-9]?)?(\\.[0-9]{1,2})?[feg]") {
+            prop_assert!(Format::new(&text).unwrap().text(Value::Float(f64::MIN)).contains('-'));
+        }
+
+        #[test]
         fn accepted_formats_show_any_number(text in "%[-+ #0]{0,2}[0-9*]{0,3}\\.?[0-9]{0,3}l{0,2}[dfegsné%\0]{1,2}") {
             if let Ok(format) = Format::new(&text) {
                 for value in [Value::Float(f64::MIN), Value::Integer(i64::MIN)] {

@@ -148,7 +148,7 @@ fn inner_steps_converge_on_the_same_motion() {
     };
     let fine = end(0.125, 1, 1);
     let [coarse, finer] = [end(1.0, 8, 3), end(0.5, 4, 1)]
-        .map(|own| own.iter().zip(&fine).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max));
+        .map(|own| own.iter().zip(&fine).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap());
     // The errors go as the difference of the squares of the outer steps.
     assert!((coarse / finer / (63.0 / 15.0) - 1.0).abs() < 0.1, "{coarse} {finer}");
 }

@@ -1,0 +1,4 @@
+//! `solver scale` on this machine, and `solver report`.
+
+mod report;
+mod scale;

@@ -1,0 +1,10 @@
+//! What depends on the MPI library, the launcher or the scheduler.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod faults;
+mod files;
+mod layouts;
+mod slurm;
+mod tools;

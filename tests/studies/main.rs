@@ -1,7 +1,0 @@
-//! `solver scale` on this machine, and `solver report`.
-
-#[path = "../common/mod.rs"]
-mod common;
-
-mod report;
-mod scale;
