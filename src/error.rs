@@ -100,13 +100,33 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     }
 }
 
-/// The end of a message about an unknown `word`: the nearest of the `known` ones.
+/// The end of a message about an unknown `word`: the nearest of the `known` ones, or nothing if none is near.
+///
+/// A word is near if one or two slips of typing lead to it, or if it is an abbreviation or the long form. Letter case
+/// does not count.
 pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LONGEST_COMPARED: usize = 64;
+    const SHORTEST_WITH_TWO_SLIPS: usize = 7;
+    const SHORTEST_ABBREVIATION: usize = 3;
     let word: String = word.to_lowercase().chars().take(LONGEST_COMPARED).collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&word, &name.to_lowercase());
-    match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) => format!("; the nearest valid one is `{nearest}`"),
-        None => String::new(),
-    }
+    // `temp` is short for `temperature`, but `nve/limit` is another thing than `nve`.
+    let abbreviates = |short: &str, long: &str| {
+        short.len() >= SHORTEST_ABBREVIATION
+            && long.strip_prefix(short).is_some_and(|rest| !rest.contains(['/', '_', '-', '.']))
+    };
+    let near = known.into_iter().filter_map(|name| {
+        let lowered = name.to_lowercase();
+        let most_slips = match word.len().max(lowered.len()) {
+            ..=1 => 0,
+            SHORTEST_WITH_TWO_SLIPS.. => 2,
+            _ => 1,
+        };
+        let slips = strsim::osa_distance(&word, &lowered);
+        let is_near = slips <= most_slips || abbreviates(&word, &lowered) || abbreviates(&lowered, &word);
+        is_near.then(|| (name, slips, strsim::jaro_winkler(&word, &lowered)))
+    });
+    let nearest = near.min_by(|(_, slips, likeness), (_, other_slips, other_likeness)| {
+        slips.cmp(other_slips).then(other_likeness.total_cmp(likeness))
+    });
+    nearest.map_or(String::new(), |(name, ..)| format!("; the nearest valid one is `{name}`"))
 }
