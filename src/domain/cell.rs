@@ -15,6 +15,9 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// More than rounding does to a fractional coordinate, and less than any distance that is meant.
+    pub const ROUNDING: f64 = 1e-13;
+
     /// lx, ly and lz.
     pub fn lengths(&self) -> [f64; 3] {
         [0, 1, 2].map(|axis| self.high[axis] - self.low[axis])
@@ -82,12 +85,33 @@ impl Cell {
         self.moved(position, image.map(f64::from))
     }
 
+    /// Whether a position lies between the faces across one axis, of which only the lower belongs to the cell. In a
+    /// tilted cell, a point that rounding has put just below the lower face is on it.
+    pub fn spans(&self, position: [f64; 3], axis: usize) -> bool {
+        match self.tilt {
+            Some(_) => (-Self::ROUNDING..1.0).contains(&self.fractional(position)[axis]),
+            None => (self.low[axis]..self.high[axis]).contains(&position[axis]),
+        }
+    }
+
     /// Brings a position into the cell along the periodic axes, and counts that in its `image`.
     pub fn wrap(&self, position: &mut [f64; 3], image: &mut [i32; 3]) {
         let fractional = self.fractional(*position);
-        let turns = [0, 1, 2].map(|axis| if self.periodic[axis] { fractional[axis].floor() } else { 0.0 });
-        *position = self.moved(*position, turns.map(|turns| -turns));
-        (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(turns[axis] as i32));
+        let is_outside = [0, 1, 2].map(|axis| self.periodic[axis] && !self.spans(*position, axis));
+        let mut turns = [0, 1, 2].map(|axis| if is_outside[axis] { fractional[axis].floor() } else { 0.0 });
+        let moved = |turns: [f64; 3]| self.moved(*position, turns.map(|turns| -turns));
+        // Rounding can leave a point on the upper face, or just below the lower one.
+        let first_try = moved(turns);
+        for axis in (0..3).filter(|&axis| is_outside[axis] && !self.spans(first_try, axis)) {
+            turns[axis] += f64::from(self.fractional(first_try)[axis] > 0.5);
+        }
+        *position = moved(turns);
+        for axis in (0..3).filter(|&axis| is_outside[axis]) {
+            image[axis] = image[axis].saturating_add(turns[axis] as i32);
+            if self.tilt.is_none() && position[axis] < self.low[axis] {
+                position[axis] = self.low[axis];
+            }
+        }
     }
 
     /// The image of a `difference` whose fractional coordinates are smallest.

@@ -53,30 +53,18 @@ impl Frame {
         }
         let fractional = cell.fractional(position);
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-            let (low, high, x) = (cell.low[axis], cell.high[axis], &mut position[axis]);
-            // Rounding could take an atom on a face to either side of it in fractional coordinates.
-            let inside =
-                if cell.tilt.is_some() { (0.0..1.0).contains(&fractional[axis]) } else { (low..high).contains(x) };
             if !cell.periodic[axis] {
                 image[axis] = 0;
-                if !inside {
+                if !cell.spans(position, axis) {
                     return Err(Error::input(format!(
                         "the atom lies outside the box along {name}, which is not periodic"
                     )));
                 }
             } else if fractional[axis].is_nan() || fractional[axis].abs() > LARGEST_IMAGE.into() {
                 return Err(Error::input(format!("the atom lies over {LARGEST_IMAGE} box lengths away along {name}")));
-            } else if !inside && cell.tilt.is_none() {
-                let length = high - low;
-                let turns = ((*x - low) / length).floor();
-                let turns = turns + f64::from(*x - turns * length >= high);
-                *x = (*x - turns * length).max(low);
-                image[axis] += turns as i32;
             }
         }
-        if cell.tilt.is_some() {
-            cell.wrap(&mut position, &mut image);
-        }
+        cell.wrap(&mut position, &mut image);
         Ok((position, image))
     }
 }
