@@ -93,8 +93,9 @@ struct Atom {
     INLINE double& column(int number) const { return launch.columns[number * launch.pitch + row]; }
     INLINE Site site(unsigned of) const { return Site::load(launch.sites, launch.site_pitch, of); }
     INLINE bool member(int group) const { return unsigned(column(GROUPS)) >> group & 1; }
-    INLINE double random(double seed, uint64 stream) const {
-        const uint64 key = key_with(key_with(key_with(key_with(0, uint64(seed)), stream), launch.step), uint64(column(ID)));
+    INLINE double random(double seed, double offset, uint64 stream) const {
+        const uint64 counter = launch.step + uint64(offset);
+        const uint64 key = key_with(key_with(key_with(key_with(0, uint64(seed)), stream), counter), uint64(column(ID)));
         return double(key >> 11) * 0x1p-53;
     }
 

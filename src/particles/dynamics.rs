@@ -1,6 +1,6 @@
 //! The steps of a particle system.
 
-use super::fixes::Fix;
+use super::fixes::{Fix, MomentumRemoval};
 use super::forces::Forces;
 use super::integrator::{Integrator, Stage};
 use super::interactions::Tally;
@@ -19,11 +19,14 @@ pub struct Dynamics {
     pub(super) forces: Forces,
     pub(super) integrator: Integrator,
     pub(super) trials: Option<Trials>,
+    removals: Vec<MomentumRemoval>,
     pub(super) settings: Settings,
     /// By stage, once compiled.
     passes: [Option<Compiled>; 7],
     /// That of the present positions, once known.
     pub(super) tally: Option<Tally>,
+    /// Found with the tally: see [`Self::continuous_potential`].
+    pub(super) energy_at_cutoffs: f64,
     pub(super) counting: Counting,
     pub(super) dangerous_builds: u64,
     /// The age that the last lists reached.
@@ -40,15 +43,19 @@ impl Dynamics {
         settings: Settings,
     ) -> Result<Self> {
         let counting = Counting::new(&mut system.registry);
+        let removed = integrator.fixes.iter().filter_map(|fix| fix.removes());
+        let removals = removed.map(|wanted| MomentumRemoval::new(&mut system, wanted)).collect::<Result<_>>()?;
         let mut dynamics = Self {
             counting,
             system,
             forces,
             integrator,
             trials,
+            removals,
             settings,
             passes: [None; 7],
             tally: None,
+            energy_at_cutoffs: 0.0,
             dangerous_builds: 0,
             lifetime: 0,
         };
@@ -117,10 +124,23 @@ impl Dynamics {
             while dynamics.system.step < end {
                 let next_trial = dynamics.try_volume()?;
                 dynamics.tally = None;
-                dynamics.stretch(end.min(next_trial))?;
+                let intervals = dynamics.removals.iter().map(|removal| removal.wanted.every);
+                let next_removals = intervals.map(|every| (dynamics.system.step + 1).next_multiple_of(every));
+                dynamics.stretch(next_removals.fold(end.min(next_trial), u64::min))?;
+                dynamics.remove_momenta()?;
             }
             dynamics.system.look(None).map(drop)
         })
+    }
+
+    /// Lets the fixes that are due stop the overall motion, and shows thermostats the kinetic energy that is left.
+    fn remove_momenta(&mut self) -> Result<()> {
+        let (step, mut has_acted) = (self.system.step, false);
+        for removal in self.removals.iter().filter(|removal| step.is_multiple_of(removal.wanted.every)) {
+            removal.run(&mut self.system)?;
+            has_acted = true;
+        }
+        if has_acted && self.integrator.has_feedback() { self.watch(Stage::Watch, None) } else { Ok(()) }
     }
 
     /// Ranks agree on faults of the input and the solution as they find them. Any other ends the job.
@@ -172,7 +192,7 @@ impl Dynamics {
     fn watch(&mut self, stage: Stage, unshared_virial: Option<f64>) -> Result<()> {
         let pass = self.run(stage)?;
         let totals = self.system.look(Some(pass))?.totals;
-        self.integrator.see(&totals, unshared_virial.map(|virial| virial + totals[0]), self.system.cell().volume());
+        self.integrator.watches.see(&totals, unshared_virial, self.system.cell().volume());
         Ok(())
     }
 

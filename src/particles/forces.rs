@@ -71,14 +71,15 @@ impl Forces {
             self.neighbors.ghosts.refresh(system)?;
         }
         self.response.iter_mut().try_for_each(|response| response.solve(system, &mut self.neighbors.ghosts, weight))?;
-        self.long_range.iter_mut().try_for_each(|solver| solver.solve(system, weight))
+        self.long_range.iter_mut().try_for_each(|solver| solver.solve_for_forces(system, weight))
     }
 
     /// The square of the distance from its anchor beyond which an atom calls for new lists. A barostat moves the
     /// anchors too, and so shrinks or widens the skin.
     pub fn threshold(&self, system: &System, skin: f64) -> f64 {
-        let reach = self.neighbors.reach.longest;
-        let half = 0.5 * (skin + reach * ((system.cell().volume() / self.built.1).cbrt() - 1.0));
+        let (reach, strain) = (&self.neighbors.reach, (system.cell().volume() / self.built.1).cbrt() - 1.0);
+        // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
+        let half = 0.5 * (skin + (reach.longest * strain).min(reach.shortest * strain));
         if half < 0.0 { -1.0 } else { half * half }
     }
 

@@ -4,12 +4,13 @@ use super::faults::{self, Fault};
 use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
 use super::forces::{Forces, gathered_virial};
 use super::frame::FRAME;
-use super::pass::{MOST_SUMS, Pass};
-use super::program::{Sketch, Target, Value};
+use super::pass::Pass;
+use super::program::{Target, Value};
 use super::registry::Slot;
 use super::shape::{ANCHOR, FORCE, MASS, POSITION, VELOCITY};
 use super::system::System;
-use super::{Group, Settings};
+use super::watches::Watches;
+use super::{Roll, Settings};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 
@@ -17,8 +18,7 @@ pub struct Integrator {
     pub fixes: Vec<Box<dyn Fix>>,
     /// The inner time step, half a kick, the squared trigger distance and the squared longest move, and then each fix's.
     slots: Slot,
-    /// The group that each fix with feedback watches, and what it last saw.
-    watches: Vec<(Group, Seen)>,
+    pub watches: Watches,
     pub moves_cell: bool,
     settings: Settings,
 }
@@ -45,24 +45,22 @@ pub enum Stage {
 }
 
 impl Integrator {
-    /// `farthest` is the longest move in one step that is not a fault.
-    pub fn new(system: &mut System, mut fixes: Vec<Box<dyn Fix>>, settings: &Settings, farthest: f64) -> Result<Self> {
+    /// `farthest` is the longest move in one step that is not a fault. Every rank calls this.
+    pub fn new(
+        system: &mut System,
+        roll: &Roll,
+        mut fixes: Vec<Box<dyn Fix>>,
+        settings: &Settings,
+        farthest: f64,
+    ) -> Result<Self> {
         let dt = settings.dt / settings.inner_steps as f64;
         let slots = system.registry.allot(&[dt, 0.5 * dt / settings.units.inertia, f64::INFINITY, farthest * farthest]);
         system.registry.allot(&vec![0.0; fixes.len() * PARAMETERS]);
-        let feedback: Vec<_> =
-            fixes.iter_mut().filter_map(|fix| fix.feedback()).map(|fix| (fix.watched(), fix.moves_cell())).collect();
-        if 2 * feedback.len() >= MOST_SUMS {
-            return Err(Error::input(format!(
-                "at most {} thermostats and barostats can act at once",
-                (MOST_SUMS - 1) / 2
-            )));
-        }
-        let moves_cell = feedback.iter().any(|&(_, moves)| moves);
+        let watches = Watches::new(&system.machine.comm, roll, &mut fixes, settings.units.inertia)?;
+        let moves_cell = fixes.iter_mut().filter_map(|fix| fix.feedback()).any(|fix| fix.moves_cell());
         if moves_cell && system.cell().periodic != [true; 3] {
             return Err(Error::input("a barostat needs `boundary p p p`"));
         }
-        let watches = feedback.iter().map(|&(group, _)| (group, Seen::default())).collect();
         Ok(Self { fixes, slots, watches, moves_cell, settings: *settings })
     }
 
@@ -89,31 +87,24 @@ impl Integrator {
         }
     }
 
-    /// Notes the totals of a pass, and the trace of the virial if it is new.
-    pub fn see(&mut self, totals: &[f64; MOST_SUMS], virial: Option<f64>, volume: f64) {
-        for ((_, seen), totals) in self.watches.iter_mut().zip(totals[1..].chunks(2)) {
-            let kinetic = totals[1] * self.settings.units.inertia;
-            *seen = Seen { members: totals[0], kinetic, virial: virial.unwrap_or(seen.virial), volume };
-        }
-    }
-
     pub fn feed_back(&mut self, step: u64, mut act: impl FnMut(&mut dyn Feedback, &Moment, &Seen)) {
         let moment = self.moment(step);
-        self.fixes
-            .iter_mut()
-            .filter_map(|fix| fix.feedback())
-            .zip(&self.watches)
-            .for_each(|(fix, (_, seen))| act(fix, &moment, seen));
+        self.watches.show(&mut self.fixes, |fix, seen| act(fix, &moment, seen));
     }
 
     fn apply(&self, atom: &mut Moving, part: impl Fn(&dyn Fix, &mut Moving)) {
-        for (number, fix) in self.fixes.iter().enumerate() {
+        self.apply_first(self.fixes.len(), atom, part);
+    }
+
+    /// Lets the first `count` fixes do their `part` of a step.
+    fn apply_first(&self, count: usize, atom: &mut Moving, part: impl Fn(&dyn Fix, &mut Moving)) {
+        for (number, fix) in self.fixes[..count].iter().enumerate() {
             atom.slot = self.slots.plus(OWN_SLOTS + number * PARAMETERS);
             part(fix.as_ref(), atom);
         }
     }
 
-    /// Its first total is the trace of the virial, and the others are two for each watch.
+    /// Its totals are those of the watches.
     pub fn pass(&self, system: &System, forces: &Forces, stage: Stage) -> Pass {
         forces.pass(|sketch| {
             let [dt, half_kick, ..] = sketch.parameters::<OWN_SLOTS>(self.slots);
@@ -132,7 +123,10 @@ impl Integrator {
                 }
                 checks.push((Fault::NotFinite, atom.force.squared().less(Value::of(f64::INFINITY))));
             }
+            let mut in_turn = atom;
             if matches!(stage, Stage::Close | Stage::Through) {
+                let turns = self.watches.partial_barostat.map_or(0, |place| place + 1);
+                self.apply_first(turns, &mut in_turn, |fix, atom| fix.after_forces(atom));
                 self.apply(&mut atom, |fix, atom| fix.after_forces(atom));
             }
             match stage {
@@ -156,8 +150,14 @@ impl Integrator {
                 sketch.put_vector(VELOCITY, either(is_finite, atom.velocity, velocity));
             }
             faults::report(sketch, checks);
-            if matches!(stage, Stage::Close | Stage::Answer | Stage::Watch) {
-                self.watch(sketch, &atom, stage == Stage::Close && self.moves_cell);
+            match stage {
+                Stage::Close => {
+                    let [xx, yy, zz, ..] = gathered_virial(sketch);
+                    let virial = if self.moves_cell { xx + yy + zz } else { Value::of(0.0) };
+                    self.watches.sum_after_forces(&atom, virial, in_turn.velocity);
+                }
+                Stage::Answer | Stage::Watch => self.watches.sum_between_steps(&atom, &self.fixes),
+                _ => {}
             }
         })
     }
@@ -180,17 +180,6 @@ impl Integrator {
             );
         }
         (Fault::TooFast, is_near)
-    }
-
-    fn watch(&self, sketch: &Sketch<f64>, atom: &Moving, with_virial: bool) {
-        let ([xx, yy, zz, ..], zero) = (gathered_virial(sketch), Value::of(0.0));
-        if self.has_feedback() {
-            sketch.put(Target::Sum(0), if with_virial { xx + yy + zz } else { zero });
-        }
-        for (number, &(group, _)) in self.watches.iter().enumerate() {
-            sketch.put(Target::Sum(1 + 2 * number), sketch.within(group, Value::of(1.0), zero));
-            sketch.put(Target::Sum(2 + 2 * number), sketch.within(group, atom.mass * atom.velocity.squared(), zero));
-        }
     }
 }
 

@@ -17,6 +17,8 @@ pub const GATHERED_ENERGY: usize = 9;
 pub const GATHERED_OTHER: usize = GATHERED_ENERGY + ACCOUNTS;
 /// The forces of a response, which may act less often than the others.
 pub const GATHERED_SLOW: usize = GATHERED_OTHER + 1;
+/// What the atom's share of the pair energy would be with all its pairs just inside their cutoffs.
+pub const GATHERED_AT_CUTOFFS: usize = GATHERED_SLOW + 3;
 pub const ACCOUNTS: usize = Account::Restraints as usize + 1;
 
 /// The axes of the six parts of a virial.

@@ -37,10 +37,11 @@ mod system;
 pub mod topology;
 mod transfer;
 mod units;
+mod watches;
 
 use cpu::Direct;
 pub use dynamics::Dynamics;
-pub use fixes::{Bath, Bussi, Fix, Langevin, NoseHoover, Ramp, Verlet};
+pub use fixes::{Bath, Bussi, Fix, Langevin, Momentum, NoseHoover, OffsetLangevin, Ramp, Verlet, angular_velocity};
 pub use forces::gathered;
 pub use ghosts::Ghosts;
 pub use interactions::{Account, Part, Share, Tally};

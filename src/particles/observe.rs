@@ -3,7 +3,7 @@
 use super::array::Array;
 use super::backend::Bound;
 use super::forces::{Forces, gathered, gathered_energy, gathered_virial};
-use super::interactions::{ACCOUNTS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
+use super::interactions::{ACCOUNTS, GATHERED_AT_CUTOFFS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
 use super::long_range::Weight;
 use super::pass::{Loop, Over, Pass};
 use super::program::{Input, Program, Sketch, Target, Value, choose};
@@ -11,7 +11,7 @@ use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
 use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::{Dynamics, Group, Roll, transfer};
 use crate::comm::Operation;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::math::Real;
 use crate::particles::scene::Scene;
 use serde::Serialize;
@@ -54,17 +54,27 @@ impl Dynamics {
         if let Some(known) = self.tally {
             return Ok(known);
         }
-        self.together(|Self { system, forces, tally, .. }| {
+        self.together(|Self { system, forces, tally, energy_at_cutoffs, .. }| {
             forces.long_range.iter_mut().try_for_each(|solver| solver.solve(system, Weight::WithVirial))?;
             forces.response.iter_mut().try_for_each(|response| response.measure(system))?;
             let pass = system.compile(forces.pass(|sketch| {
                 let parts = gathered::<ACCOUNTS>(sketch, GATHERED_ENERGY).into_iter().chain(gathered_virial(sketch));
+                let parts = parts.chain(gathered::<1>(sketch, GATHERED_AT_CUTOFFS));
                 parts.enumerate().for_each(|(number, part)| sketch.put(Target::Sum(number), part));
             }))?;
             let (totals, mut all) = (system.totals(pass)?, forces.unshared(system));
             all.energies.iter_mut().chain(&mut all.virial).zip(totals).for_each(|(all, total)| *all += total);
+            *energy_at_cutoffs = totals[ACCOUNTS + TENSOR.len()];
             Ok(*tally.insert(all))
         })
+    }
+
+    /// The potential energy that the forces and the virial are derivatives of. Unlike that of the tally, it does not
+    /// jump when a pair crosses its cutoff, and its tail is the one that pushes on a barostat. It costs a tally.
+    pub fn continuous_potential(&mut self) -> Result<f64> {
+        let (tally, [_, tail_virial]) = (self.tally()?, self.forces.tail);
+        Ok(tally.energies.iter().sum::<f64>() - self.energy_at_cutoffs - tally.tail
+            + tail_virial / self.cell().volume())
     }
 
     /// The sum of m v_a v_b in units of energy, ordered as the virial. It costs far less than a step.
@@ -127,8 +137,13 @@ impl Dynamics {
     }
 
     /// A histogram of the distances up to `cutoff` from each atom with one of the first `types` to its neighbours with
-    /// one of the second, both in `group`. The lists must reach that far.
+    /// one of the second, both in `group`.
     pub fn distances(&mut self, group: Group, types: [Range<usize>; 2], cutoff: f64, bins: usize) -> Result<Vec<u64>> {
+        if cutoff + self.settings.lists.skin > self.forces.neighbors.reach.shortest {
+            return Err(Error::input(format!(
+                "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
+            )));
+        }
         self.together(|Self { system, forces, counting: Counting(table, slots), .. }| {
             let (table, slots, shape, zero, one) =
                 (*table, *slots, system.shape.clone(), || Value::of(0.0), || Value::of(1.0));

@@ -68,8 +68,12 @@ impl Pass {
         }
         for program in loops.iter_mut().map(|each| &mut each.program).chain([&mut finish]) {
             for node in &mut program.nodes {
-                if let Node::Input(Input::Parameter(number) | Input::Random { seed: number, .. }) = node {
-                    renumber(&mut parameters, number);
+                match node {
+                    Node::Input(Input::Parameter(number)) => renumber(&mut parameters, number),
+                    Node::Input(Input::Random { seed, offset, .. }) => {
+                        [seed, offset].into_iter().for_each(|number| renumber(&mut parameters, number));
+                    }
+                    _ => {}
                 }
             }
             program.places_mut().for_each(|place| renumber(&mut tables, &mut place.table.number));

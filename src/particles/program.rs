@@ -26,9 +26,11 @@ pub enum Input {
     Row,
     /// 1 or 0.
     Member(Group),
-    /// Uniform in [0, 1), as a function of a seed parameter, a stream, the step and the atom's id.
+    /// Uniform in [0, 1), as a function of a seed, a stream, the step plus an offset, and the atom's id. The seed and
+    /// the offset are parameters.
     Random {
         seed: usize,
+        offset: usize,
         stream: u64,
     },
     Entry(Place),

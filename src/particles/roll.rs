@@ -6,6 +6,7 @@ use crate::comm::{Communicator, Operation};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use bytemuck::{Pod, Zeroable};
+use std::ops::{Range, RangeInclusive};
 
 /// Devices hold ids as `f64`.
 pub const LARGEST_ID: u64 = 1 << 53;
@@ -84,6 +85,7 @@ pub struct Roll {
     pub bonds: Vec<Term<2>>,
     pub angles: Vec<Term<3>>,
     ids_per_rank: u64,
+    last_rank: usize,
 }
 
 impl Roll {
@@ -98,6 +100,7 @@ impl Roll {
             bonds,
             angles,
             ids_per_rank: LARGEST_ID,
+            last_rank: 0,
         }
     }
 
@@ -110,14 +113,20 @@ impl Roll {
         if atom.mass > 0.0 { atom.mass } else { self.masses[atom.kind as usize].unwrap_or(f64::NAN) }
     }
 
-    /// The rank that holds this id, if it is no larger than the largest.
+    /// The rank that holds this id, if there is such an atom. The range of the last rank has no end.
     pub fn home(&self, id: u64) -> usize {
-        (id.saturating_sub(1) / self.ids_per_rank) as usize
+        ((id.saturating_sub(1) / self.ids_per_rank) as usize).min(self.last_rank)
     }
 
     /// The place in `atoms` of one that is at home here.
     pub fn place(&self, id: u64) -> Option<usize> {
         place_among(&self.atoms, id)
+    }
+
+    /// The places in `atoms` of those with these `ids` that are at home here.
+    pub fn places(&self, ids: RangeInclusive<u64>) -> Range<usize> {
+        self.atoms.partition_point(|atom| atom.id < *ids.start())
+            ..self.atoms.partition_point(|atom| atom.id <= *ids.end())
     }
 
     /// The atoms, bonds and angles of all ranks. Every rank calls this.
@@ -129,15 +138,18 @@ impl Roll {
 
     /// Every rank calls this.
     pub fn largest_id(&self, comm: &Communicator) -> u64 {
-        let mut largest = [self.atoms.iter().map(|atom| atom.id as i64).max().unwrap_or(0)];
-        comm.all_reduce(&mut largest, Operation::Max);
-        largest[0] as u64
+        largest_of_ranks(comm, self.atoms.iter().map(|atom| atom.id).max())
+    }
+
+    /// The same of a settled roll, without a look at all atoms. Every rank calls this.
+    pub fn last_id(&self, comm: &Communicator) -> u64 {
+        largest_of_ranks(comm, self.atoms.last().map(|atom| atom.id))
     }
 
     /// Sends atoms and terms home from whichever rank has them, and checks the ids. Every rank calls this.
     pub fn settle(&mut self, comm: &Communicator) -> Result<()> {
         let per_rank = self.largest_id(comm).div_ceil(comm.size() as u64).max(1);
-        self.ids_per_rank = per_rank;
+        (self.ids_per_rank, self.last_rank) = (per_rank, comm.size() - 1);
         let home = |id: u64| ((id.saturating_sub(1) / per_rank) as usize).min(comm.size() - 1);
         self.atoms = comm.deliver(std::mem::take(&mut self.atoms), |atom| home(atom.id));
         self.atoms.sort_unstable_by_key(|atom| atom.id);
@@ -157,6 +169,12 @@ impl Roll {
             _ => Ok(()),
         })
     }
+}
+
+fn largest_of_ranks(comm: &Communicator, id: Option<u64>) -> u64 {
+    let mut largest = [id.unwrap_or(0) as i64];
+    comm.all_reduce(&mut largest, Operation::Max);
+    largest[0] as u64
 }
 
 /// The `atoms` must be in the order of their ids.

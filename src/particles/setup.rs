@@ -97,7 +97,7 @@ fn set_up(
     let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
     system.width = width;
     let farthest = if reach.longest > 0.0 { reach.longest } else { cell.lengths().into_iter().fold(0.0, f64::max) };
-    let integrator = Integrator::new(&mut system, fixes, settings, farthest)?;
+    let integrator = Integrator::new(&mut system, roll, fixes, settings, farthest)?;
     let balancer = Balancer::new(&system, roll);
     transfer::load(&mut system, (roll, &memory), &topology, &balancer.partition, settings.resumed.is_some())?;
     let mut neighbors = Neighbors::new(&mut system, balancer, reach, room, settings.resumed.is_some())?;
@@ -118,8 +118,7 @@ fn set_up(
             });
         }))
     });
-    let long_range =
-        long_range.map(|wanted| Solver::new(&mut system, &wanted, settings.lists.skin, &mut loops)).transpose()?;
+    let long_range = long_range.map(|wanted| Solver::new(&mut system, &wanted, settings, &mut loops)).transpose()?;
     let response = responder.map(|make| make(&mut system, &mut neighbors.ghosts, &mut loops)).transpose()?;
     let built = (settings.step.wrapping_sub(settings.resumed.unwrap_or(0)), cell.volume());
     let mut forces = Forces {

@@ -31,12 +31,25 @@ pub struct Clock {
     /// When this job took it up, and at which step.
     pub started: (Instant, u64),
     pub career: Career,
+    /// Random forces are a function of the step plus this: the steps that `reset_timestep` has taken back since the
+    /// first run that had any. So they never repeat, and a run starts with those that the one before ended with.
+    pub(super) noise_offset: Option<u64>,
 }
 
 impl Clock {
     pub(super) fn new(dt: f64) -> Self {
-        let (span, ramp, career) = Default::default();
-        Self { step: 0, dt, origin: (0, 0.0), span, is_timeless: false, ramp, started: (Instant::now(), 0), career }
+        let (span, ramp, career, noise_offset) = Default::default();
+        Self {
+            step: 0,
+            dt,
+            origin: (0, 0.0),
+            span,
+            is_timeless: false,
+            ramp,
+            started: (Instant::now(), 0),
+            career,
+            noise_offset,
+        }
     }
 
     pub fn time(&self) -> f64 {
@@ -46,6 +59,12 @@ impl Clock {
     /// Makes `time` that of the present step.
     pub(super) fn set_time(&mut self, time: f64) {
         self.origin = (self.step, time);
+    }
+
+    /// Gives the present step another number.
+    pub(super) fn renumber(&mut self, step: u64) {
+        self.noise_offset = self.noise_offset.map(|offset| (offset + self.step.saturating_sub(step)) % LAST_STEP);
+        self.step = step;
     }
 
     pub(super) fn move_to(&mut self, step: u64) {

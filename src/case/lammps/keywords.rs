@@ -56,8 +56,8 @@ const KEYWORDS: &[Keyword] = &[
     Keyword("elong", "E_long", Energy(&[LongRange])),
     Keyword("etail", "E_tail", Extensive(|own| Ok(own.tally()?.tail))),
     Keyword("enthalpy", "Enthalpy", Extensive(enthalpy)),
-    Keyword("ecouple", "Ecouple", Extensive(|own| Ok(coupled(own)))),
-    Keyword("econserve", "Econserve", Extensive(|own| Ok(total(own)? + coupled(own)))),
+    Keyword("ecouple", "Ecouple", Extensive(|own| Ok(own.energy_of_reservoirs()))),
+    Keyword("econserve", "Econserve", Extensive(|own| Ok(total(own)? + own.energy_of_reservoirs()))),
     Keyword("vol", "Volume", OfCell(Cell::volume)),
     Keyword("density", "Density", Intensive(density)),
     Keyword("lx", "Lx", OfCell(|cell| cell.lengths()[0])),
@@ -156,10 +156,6 @@ fn total(system: &mut System) -> Result<f64> {
 fn enthalpy(system: &mut System) -> Result<f64> {
     let pressure = scalar(system, &system.thermo.pressure.clone())?;
     Ok(total(system)? + pressure * system.cell()?.volume() / system.units.pressure)
-}
-
-fn coupled(system: &System) -> f64 {
-    system.fixes.iter().fold(0.0, |sum, fix| sum + fix.energy)
 }
 
 fn density(system: &mut System) -> Result<f64> {

@@ -7,6 +7,7 @@ mod attributes;
 mod clock;
 mod commands;
 mod computes;
+mod conservation;
 mod dumps;
 mod engine;
 mod files;
@@ -29,6 +30,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod thermo;
+mod vocabulary;
 
 pub use dumps::Dump;
 pub use files::Note;

@@ -1,7 +1,7 @@
 //! All that the commands of a script have set up.
 
 use super::clock::Clock;
-use super::commands::{Forces, Labels};
+use super::commands::{Forces, GuessedBond, Labels};
 use super::computes::{self, Compute};
 use super::dumps::Dump;
 use super::engine::Engine;
@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::output::Mark;
 use crate::output::atoms::AtomStyle;
 use crate::particles::{Goal, Group, Lists, Roll, Units};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -56,6 +56,14 @@ pub struct Run {
     pub reports: bool,
 }
 
+/// What a command about one atom would otherwise have to look at all atoms for. A script may have such a command for
+/// each atom. It is forgotten whenever the roll is settled.
+#[derive(Clone, Default)]
+pub(super) struct KnownCounts {
+    pub largest_molecule: Option<i64>,
+    pub group_sizes: HashMap<Group, u64>,
+}
+
 #[derive(Clone)]
 pub struct System {
     pub comm: Communicator,
@@ -68,6 +76,9 @@ pub struct System {
     pub(super) forces: Forces,
     pub(super) periodic: [bool; 3],
     pub(super) roll: Option<Roll>,
+    pub(super) counts: KnownCounts,
+    /// Those of `replicate`, for the next run to check.
+    pub(super) guessed_bonds: Vec<GuessedBond>,
     /// About how many atoms the commands have made, or would have in a live system.
     pub(super) expected: f64,
     /// Whether the data file had dihedrals or impropers, which are not kept.
@@ -115,6 +126,8 @@ impl System {
             forces: Forces::default(),
             periodic: [true; 3],
             roll: None,
+            counts: KnownCounts::default(),
+            guessed_bonds: Vec::new(),
             expected: 0.0,
             has_torsions: false,
             marks: BTreeMap::new(),
@@ -191,13 +204,23 @@ impl System {
     /// After atoms have been added or removed. Every rank calls this.
     pub(super) fn settle(&mut self) -> Result<()> {
         self.engine.discard();
+        self.counts = KnownCounts::default();
         let (comm, roll) = (&self.comm, self.roll.as_mut().ok_or_else(no_box)?);
         roll.settle(comm)?;
         for marks in self.marks.values_mut() {
-            *marks = comm.deliver(take(marks), |mark| roll.home(mark.id).min(comm.size() - 1));
+            *marks = comm.deliver(take(marks), |mark| roll.home(mark.id));
             marks.sort_unstable_by_key(|mark| mark.id);
         }
         Ok(())
+    }
+
+    /// The largest id of a molecule, or 0. Every rank calls this.
+    pub(super) fn largest_molecule(&mut self) -> Result<i64> {
+        if let Some(known) = self.counts.largest_molecule {
+            return Ok(known);
+        }
+        let largest = self.largest(self.roll()?.atoms.iter().map(|atom| atom.molecule as f64)).max(0.0) as i64;
+        Ok(*self.counts.largest_molecule.insert(largest))
     }
 
     pub(super) fn group(&self, name: &str) -> Result<Group> {

@@ -2,7 +2,8 @@
 
 use super::computes::Pressure;
 use super::formula::Reference;
-use super::language::words::{Words, lacking, unknown};
+use super::language::words::{Words, lacking};
+use super::vocabulary::unknown;
 use super::{System, keywords};
 use crate::error::{Error, Result};
 use crate::output::atoms::{Format, Formats, Kind, Value};

@@ -98,8 +98,9 @@ impl Rows<'_> {
             }
             Input::Row => each!(lane => (self.first + lane) as f64),
             Input::Member(group) => each!(lane => f64::from(self.column(GROUPS)[lane] as u32 >> group.0 & 1)),
-            Input::Random { seed, stream } => {
-                let key = Key::new(self.parameters[seed] as u64).with(stream).with(self.launch.step);
+            Input::Random { seed, offset, stream } => {
+                let counter = self.launch.step + self.parameters[offset] as u64;
+                let key = Key::new(self.parameters[seed] as u64).with(stream).with(counter);
                 each!(lane => key.with(self.column(ID)[lane] as u64).uniform());
             }
             Input::Gathered(number) => each!(lane => self.gathered[number].0[lane]),

@@ -6,6 +6,7 @@ use super::{Fix, Moment, Moving, PARAMETERS, Ramp};
 use crate::math::{Real, Vector};
 use crate::particles::Group;
 
+#[derive(Clone, Copy)]
 pub struct Langevin {
     pub group: Group,
     pub temperature: Ramp,
@@ -25,5 +26,24 @@ impl Fix for Langevin {
         atom.within(self.group, |atom| {
             atom.force = atom.force.plus(atom.velocity, -friction * atom.mass).plus(noise, strength * atom.mass.sqrt());
         });
+    }
+}
+
+/// A bath that draws the random forces of a later step, because the count of steps has been set back.
+pub struct OffsetLangevin {
+    pub bath: Langevin,
+    /// In steps, below 2^53.
+    pub offset: u64,
+}
+
+impl Fix for OffsetLangevin {
+    fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
+        let mut parameters = self.bath.parameters(moment);
+        parameters[PARAMETERS - 1] = self.offset as f64;
+        parameters
+    }
+
+    fn on_forces(&self, atom: &mut Moving) {
+        self.bath.on_forces(atom);
     }
 }

@@ -4,11 +4,13 @@
 
 mod bussi;
 mod langevin;
+mod momentum;
 mod nose_hoover;
 mod verlet;
 
 pub use bussi::Bussi;
-pub use langevin::Langevin;
+pub use langevin::{Langevin, OffsetLangevin};
+pub use momentum::{Momentum, MomentumRemoval, angular_velocity};
 pub use nose_hoover::{Bath, NoseHoover};
 pub use verlet::Verlet;
 
@@ -53,6 +55,11 @@ pub trait Fix {
     fn feedback(&mut self) -> Option<&mut dyn Feedback> {
         None
     }
+
+    /// The overall motion that it removes between steps.
+    fn removes(&self) -> Option<Momentum> {
+        None
+    }
 }
 
 /// The part of a fix that answers to sums over the atoms, for which the host waits in each step.
@@ -62,6 +69,12 @@ pub trait Feedback {
     fn prepare(&mut self, moment: &Moment, seen: &Seen, is_resumed: bool);
     fn before_step(&mut self, moment: &Moment, seen: &Seen, cell: &mut Cell);
     fn after_step(&mut self, moment: &Moment, seen: &Seen);
+
+    /// The factor on the velocities of its atoms that the latest of those two has chosen, for a barostat later in the
+    /// list to allow for.
+    fn cooling(&self) -> f64 {
+        1.0
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,6 +85,10 @@ pub struct Seen {
     /// The trace, if some fix moves the cell.
     pub virial: f64,
     pub volume: f64,
+    /// For a barostat that watches all atoms and moves only some: the part of `kinetic` that is theirs before a step,
+    pub own_kinetic: f64,
+    /// and what the fixes before it in the list have added to `kinetic` by the time that its turn comes.
+    pub earlier_change: f64,
 }
 
 pub struct Moment {
@@ -119,9 +136,10 @@ impl Moving<'_> {
         self.sketch.parameters(self.slot)
     }
 
-    /// Uniform in [0, 1), and different for each atom, step and `stream`. The fix's first parameter is the seed.
+    /// Uniform in [0, 1), and different for each atom, step and `stream`. The fix's first parameter is the seed,
+    /// and its last is added to the step.
     pub fn random(&self, stream: u64) -> Value {
-        self.sketch.get(Input::Random { seed: self.slot.0, stream })
+        self.sketch.get(Input::Random { seed: self.slot.0, offset: self.slot.plus(PARAMETERS - 1).0, stream })
     }
 
     /// Half a step of the velocity.

@@ -31,6 +31,8 @@ struct Load {
     thermal: f64,
     /// The thermal energy that its masses are made for.
     tuned: f64,
+    /// That of the half step before. As in LAMMPS, the upper thermostats of a chain start from its forces.
+    earlier: f64,
 }
 
 impl Chain {
@@ -43,19 +45,19 @@ impl Chain {
         if self.0.is_empty() || load.freedom <= 0.0 {
             return 1.0;
         }
-        let kick = |links: &mut [[f64; 2]], link: usize, kinetic: f64, slowing: f64| {
+        let kick = |links: &mut [[f64; 2]], link: usize, kinetic: f64, thermal: f64, slowing: f64| {
             let excess = match link.checked_sub(1) {
-                Some(below) => Self::mass(bath, load, below) * links[below][1].powi(2) - load.thermal,
+                Some(below) => Self::mass(bath, load, below) * links[below][1].powi(2) - thermal,
                 None => kinetic - load.freedom * load.thermal,
             };
             let damping = links.get(link + 1).map_or(1.0, |above| (-dt / 8.0 * above[1]).exp());
             links[link][1] =
                 (links[link][1] * damping + dt / 4.0 * excess / Self::mass(bath, load, link)) * slowing * damping;
         };
-        (0..self.0.len()).rev().for_each(|link| kick(&mut self.0, link, kinetic, bath.slowing(dt)));
+        (0..self.0.len()).rev().for_each(|link| kick(&mut self.0, link, kinetic, load.earlier, bath.slowing(dt)));
         let factor = (-dt / 2.0 * self.0[0][1]).exp();
         self.0.iter_mut().for_each(|[position, velocity]| *position += dt / 2.0 * *velocity);
-        (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, 1.0));
+        (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, load.thermal, 1.0));
         factor
     }
 
@@ -83,6 +85,9 @@ pub struct NoseHoover {
     piston_thermal: f64,
     /// The target at the end of the latest step, which the barostat's thermostats keep for the first half of the next.
     latest_thermal: f64,
+    /// Twice the kinetic energy at the end of the latest step, had the thermostat scaled all the atoms that it watches.
+    /// As in LAMMPS, a barostat on a group starts the next step from this.
+    latest_kinetic: f64,
     energy: f64,
     /// The factors of its next passes: on velocities by the thermostat and by the barostat, and on lengths.
     cooling: f64,
@@ -94,7 +99,7 @@ impl NoseHoover {
     pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let (strain_rate, first, piston_thermal, latest_thermal, energy) = Default::default();
+        let (strain_rate, first, piston_thermal, latest_thermal, latest_kinetic, energy) = Default::default();
         Self {
             group,
             temperature,
@@ -105,6 +110,7 @@ impl NoseHoover {
             first,
             piston_thermal,
             latest_thermal,
+            latest_kinetic,
             energy,
             cooling: 1.0,
             slowing: 1.0,
@@ -114,11 +120,15 @@ impl NoseHoover {
 
     fn load(&self, moment: &Moment, seen: &Seen) -> Load {
         let thermal = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
-        Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal, tuned: thermal }
+        Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal, tuned: thermal, earlier: thermal }
+    }
+
+    fn is_partial_barostat(&self) -> bool {
+        self.moves_cell() && self.group != Group::ALL
     }
 
     fn piston_load(&self) -> Load {
-        Load { freedom: 1.0, thermal: self.latest_thermal, tuned: self.piston_thermal }
+        Load { freedom: 1.0, thermal: self.latest_thermal, tuned: self.piston_thermal, earlier: self.latest_thermal }
     }
 
     /// Of all three axes together.
@@ -126,22 +136,22 @@ impl NoseHoover {
         3.0 * (seen.members + 1.0) * self.piston_thermal * bath.target.damping.powi(2)
     }
 
-    fn cool_atoms(&mut self, moment: &Moment, seen: &Seen) {
+    fn cool_atoms(&mut self, moment: &Moment, seen: &Seen, kinetic: f64) {
         let load = self.load(moment, seen);
-        self.cooling =
-            self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, load, seen.kinetic, moment.dt));
+        self.cooling = self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, load, kinetic, moment.dt));
     }
 
-    fn cool_piston(&mut self, moment: &Moment, seen: &Seen) {
-        let (Some(bath), load) = (self.pressure, self.piston_load()) else { return };
+    fn cool_piston(&mut self, moment: &Moment, seen: &Seen, load: Load) {
+        let Some(bath) = self.pressure else { return };
         let kinetic = self.piston_mass(&bath, seen) * self.strain_rate.powi(2);
         self.strain_rate *= self.piston_thermostats.half_step(&bath, load, kinetic, moment.dt);
     }
 
-    fn push_piston(&mut self, moment: &Moment, seen: &Seen, kinetic: f64) {
+    /// `kinetic` is that of the thermostat. The pressure has an `excess` over it.
+    fn push_piston(&mut self, moment: &Moment, seen: &Seen, kinetic: f64, excess: f64) {
         let Some(bath) = self.pressure else { return };
         let outside = 3.0 * bath.target.at(moment) * seen.volume / moment.units.pressure;
-        let force = kinetic * (1.0 + 1.0 / seen.members) + seen.virial - outside;
+        let force = kinetic * (1.0 + 1.0 / seen.members) + excess + seen.virial - outside;
         self.strain_rate += moment.dt / 2.0 * force / self.piston_mass(&bath, seen);
         self.strain_rate *= bath.slowing(moment.dt);
     }
@@ -185,14 +195,20 @@ impl Feedback for NoseHoover {
         if !is_resumed || self.piston_thermal == 0.0 {
             self.piston_thermal = self.latest_thermal;
         }
+        if !is_resumed || self.latest_kinetic == 0.0 {
+            self.latest_kinetic = seen.kinetic;
+        }
         self.note_energy(moment, seen);
     }
 
     fn before_step(&mut self, moment: &Moment, seen: &Seen, cell: &mut Cell) {
-        self.cool_piston(moment, seen);
-        self.cool_atoms(moment, seen);
+        let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { seen.kinetic };
+        self.cool_piston(moment, seen, self.piston_load());
+        self.cool_atoms(moment, seen, kinetic);
         if self.moves_cell() {
-            self.push_piston(moment, seen, seen.kinetic * self.cooling.powi(2));
+            let cooled = kinetic * self.cooling.powi(2);
+            let present = seen.kinetic + seen.earlier_change + seen.own_kinetic * (self.cooling.powi(2) - 1.0);
+            self.push_piston(moment, seen, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
             self.slowing = (-moment.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / seen.members)).exp();
             self.stretching = (moment.dt / 2.0 * self.strain_rate).exp();
             cell.dilate(self.stretching.powi(2));
@@ -200,11 +216,18 @@ impl Feedback for NoseHoover {
     }
 
     fn after_step(&mut self, moment: &Moment, seen: &Seen) {
+        let earlier = self.latest_thermal;
         self.latest_thermal = self.load(moment, seen).thermal;
-        self.push_piston(moment, seen, seen.kinetic);
-        self.cool_atoms(moment, seen);
-        self.cool_piston(moment, seen);
+        let kinetic = seen.kinetic + if self.is_partial_barostat() { seen.earlier_change } else { 0.0 };
+        self.push_piston(moment, seen, kinetic, 0.0);
+        self.cool_atoms(moment, seen, kinetic);
+        self.cool_piston(moment, seen, Load { earlier, ..self.piston_load() });
+        self.latest_kinetic = kinetic * self.cooling.powi(2);
         self.note_energy(moment, seen);
+    }
+
+    fn cooling(&self) -> f64 {
+        self.cooling
     }
 }
 
@@ -220,6 +243,7 @@ impl Fix for NoseHoover {
             self.thermostats.0.as_flattened(),
             self.piston_thermostats.0.as_flattened(),
             &[self.piston_thermal],
+            self.is_partial_barostat().then_some(self.latest_kinetic).as_slice(),
         ]
         .concat()
     }
@@ -228,8 +252,11 @@ impl Fix for NoseHoover {
         let chains = [&mut self.thermostats, &mut self.piston_thermostats]
             .into_iter()
             .flat_map(|chain| chain.0.as_flattened_mut());
-        let parts =
-            [&mut self.strain_rate].into_iter().chain(&mut self.first).chain(chains).chain([&mut self.piston_thermal]);
+        let parts = [&mut self.strain_rate]
+            .into_iter()
+            .chain(&mut self.first)
+            .chain(chains)
+            .chain([&mut self.piston_thermal, &mut self.latest_kinetic]);
         parts.zip(state).for_each(|(part, &value)| *part = value);
     }
 

@@ -228,7 +228,9 @@ impl Printer<'_> {
             Input::Column(column) => format!("atom.column({column})"),
             Input::Row => "atom.row".into(),
             Input::Member(group) => format!("atom.member({})", group.0),
-            Input::Random { seed, stream } => format!("atom.random(atom.parameters.wide[{seed}], {stream})"),
+            Input::Random { seed, offset, stream } => {
+                format!("atom.random(atom.parameters.wide[{seed}], atom.parameters.wide[{offset}], {stream})")
+            }
             Input::Entry(place) => {
                 let (name, first) = piece(place);
                 format!("{name}.part[{}]", place.entry - first.entry)

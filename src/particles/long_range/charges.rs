@@ -1,13 +1,15 @@
 //! Point charges on a mesh.
 
+use super::net_force::NetForce;
 use super::{LongRange, Weight};
 use crate::error::Result;
-use crate::math::Precision;
+use crate::math::{Precision, Real};
+use crate::particles::Settings;
 use crate::particles::interactions::Account;
 use crate::particles::mesh::splines::sharpening;
 use crate::particles::mesh::{Design, Mesh, Sweep};
 use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::Program;
+use crate::particles::program::{Program, Sketch, Value};
 use crate::particles::registry::Slot;
 use crate::particles::scene::Scene;
 use crate::particles::shape::CHARGE;
@@ -15,6 +17,8 @@ use crate::particles::system::{Compiled, System};
 
 pub struct Charges {
     pub mesh: Mesh,
+    /// A minimisation has none, since it needs the exact gradient of the energy.
+    pub net_force: Option<NetForce>,
     place: Compiled,
     spread: Sweep,
     gather: Sweep,
@@ -26,7 +30,7 @@ impl Charges {
         system: &mut System,
         wanted: &LongRange,
         (points, order): ([usize; 3], usize),
-        drift: f64,
+        settings: &Settings,
         once: Slot,
     ) -> Result<(Self, Loop)> {
         let design = Design {
@@ -40,7 +44,7 @@ impl Charges {
             splitting: wanted.splitting,
             strength: wanted.coulomb,
             sharpening: |wave, count, order| sharpening(wave / count as f64, order),
-            drift,
+            drift: settings.lists.skin,
         };
         let mesh = Mesh::new(system, design)?;
         let (spread, gather) = (mesh.spreader(system, 0, 1)?, mesh.gatherer(system, 1, 1)?);
@@ -48,12 +52,18 @@ impl Charges {
             Mesh::place(sketch, [&mesh]);
             sketch.own(spread.table).store(0, sketch.column(CHARGE));
         }))?;
+        let force = |sketch: &Sketch<f64>| {
+            let ([_, slopes @ ..], gradients) = (sketch.own(gather.table).first::<4>(), mesh.gradients(sketch));
+            (gradients[0] * slopes[0]).plus(gradients[1], slopes[1]).plus(gradients[2], slopes[2])
+                * -sketch.column(CHARGE)
+        };
+        let net_force = (!settings.minimizing).then(|| NetForce::new(system, force)).transpose()?;
         let program = Program::record(|sketch| {
-            let ([potential, slopes @ ..], charge) = (sketch.own(gather.table).first::<4>(), sketch.column(CHARGE));
-            (0..3).for_each(|axis| sketch.add_force(mesh.gradients(sketch)[axis], -charge * slopes[axis]));
-            sketch.add_energy(Account::LongRange, charge * potential, 0.5);
+            sketch.add_force(force(sketch), Value::of(1.0));
+            net_force.iter().for_each(|net_force| net_force.subtract(sketch));
+            sketch.add_energy(Account::LongRange, sketch.column(CHARGE) * sketch.own(gather.table).get(0), 0.5);
         });
-        Ok((Self { mesh, place, spread, gather }, Loop { over: Over::Turns(once), program }))
+        Ok((Self { mesh, net_force, place, spread, gather }, Loop { over: Over::Turns(once), program }))
     }
 
     /// Gives the virial, if the `weight` asks for it.

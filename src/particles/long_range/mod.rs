@@ -2,14 +2,17 @@
 //!
 //! With the splitting g and S(k) the sum of q exp(i k.x), its energy over the Coulomb constant is
 //! (2 pi / V) sum exp(-k^2 / 4 g^2) |S(k)|^2 / k^2 - (g / sqrt(pi)) sum q^2 - pi (sum q)^2 / (2 V g^2).
-//! As in LAMMPS, the last term adds nothing to the virial.
+//! The last term is that of the uniform background which cancels a net charge. It goes as 1 / V, so each diagonal part
+//! of its virial equals it.
 
 mod accuracy;
 mod charges;
+mod net_force;
 mod waves;
 
 pub use accuracy::{LongRange, Method, Reciprocal};
 
+use super::Settings;
 use super::frame::FRAME;
 use super::interactions::{Account, Part, TENSOR};
 use super::pass::{Loop, Over};
@@ -46,8 +49,12 @@ enum Sum {
 
 pub struct Solver {
     sum: Sum,
-    /// 1, then 1 or 0 for whether the terms outside the sum over waves count, and their two coefficients.
+    /// 1, and then the two `coefficients` as far as they count for the latest solution.
     slots: Slot,
+    /// Those of the terms outside the sum over waves: of an atom's q^2 in the self-energy, and of its q / V in the
+    /// energy of the background.
+    coefficients: [f64; 2],
+    net_charge: f64,
     virial: [f64; 6],
     pub description: String,
 }
@@ -62,19 +69,20 @@ pub(super) fn kernel<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
 }
 
 impl Solver {
-    /// Adds the `loops` that give the atoms their forces. No atom may drift further than `drift` between list builds.
-    pub fn new(system: &mut System, wanted: &LongRange, drift: f64, loops: &mut Vec<(Part, Loop)>) -> Result<Self> {
+    /// Adds the `loops` that give the atoms their forces.
+    pub fn new(
+        system: &mut System,
+        wanted: &LongRange,
+        settings: &Settings,
+        loops: &mut Vec<(Part, Loop)>,
+    ) -> Result<Self> {
         let LongRange { splitting, coulomb, net_charge, .. } = *wanted;
         let coefficients =
             [-coulomb * splitting / PI.sqrt(), -coulomb * PI * net_charge / (2.0 * splitting * splitting)];
-        let slots = system.registry.allot(&[1.0, 1.0, coefficients[0], coefficients[1]]);
+        let slots = system.registry.allot(&[1.0, coefficients[0], coefficients[1]]);
         let outside = Program::record(|sketch| {
-            let ([_, counts, own, background], charge) = (sketch.parameters(slots), sketch.column(CHARGE));
-            sketch.add_energy(
-                Account::LongRange,
-                counts * charge * own.mul_add(charge, background / FRAME.volume(sketch)),
-                1.0,
-            );
+            let ([_, own, background], charge) = (sketch.parameters(slots), sketch.column(CHARGE));
+            sketch.add_energy(Account::LongRange, charge * own.mul_add(charge, background / FRAME.volume(sketch)), 1.0);
         });
         let (sum, forces, resolution) = match wanted.resolution {
             Resolution::Waves(most) => {
@@ -83,7 +91,7 @@ impl Solver {
                 (Sum::Waves(waves.into()), forces, resolution)
             }
             Resolution::Mesh { points: points @ [x, y, z], order } => {
-                let (mesh, forces) = Charges::new(system, wanted, (points, order), drift, slots)?;
+                let (mesh, forces) = Charges::new(system, wanted, (points, order), settings, slots)?;
                 (Sum::Mesh(mesh.into()), forces, format!("a mesh of {x} x {y} x {z} with splines of order {order}"))
             }
         };
@@ -91,6 +99,8 @@ impl Solver {
         Ok(Self {
             sum,
             slots,
+            coefficients,
+            net_charge,
             virial: [0.0; 6],
             description: format!("Ewald splitting {:?}, {resolution}", splitting as f32),
         })
@@ -103,13 +113,29 @@ impl Solver {
 
     /// Finds the potential of the present positions. Every rank calls this.
     pub fn solve(&mut self, system: &mut System, weight: Weight) -> Result<()> {
-        system.registry.set(self.slots.plus(1), &[f64::from(!matches!(weight, Weight::Virial(_)))]);
+        let [_, background] = self.coefficients;
+        let counted = match weight {
+            Weight::Virial(..3) => [0.0, background],
+            Weight::Virial(_) => [0.0; 2],
+            _ => self.coefficients,
+        };
+        system.registry.set(self.slots.plus(1), &counted);
         let virial = match &mut self.sum {
             Sum::Waves(waves) => Some(waves.solve(system, weight)?),
             Sum::Mesh(mesh) => mesh.solve(system, weight)?,
         };
-        self.virial = virial.filter(|_| weight == Weight::WithVirial).unwrap_or(self.virial);
+        if let Some(virial) = virial.filter(|_| weight == Weight::WithVirial) {
+            self.virial = virial;
+            self.virial[..3].iter_mut().for_each(|part| *part += background * self.net_charge / system.cell().volume());
+        }
         Ok(())
+    }
+
+    /// The same, as the last thing before the pass that sums up the forces. Every rank calls this.
+    pub fn solve_for_forces(&mut self, system: &mut System, weight: Weight) -> Result<()> {
+        self.solve(system, weight)?;
+        let Sum::Mesh(charges) = &self.sum else { return Ok(()) };
+        charges.net_force.iter().try_for_each(|net_force| net_force.measure(system))
     }
 
     /// The memory of one block's mesh.

@@ -188,6 +188,14 @@ impl ForceField {
         }
     }
 
+    /// About how long the bonds of a type are, if it has coefficients. The core of a FENE bond sets its length.
+    pub fn bond_length(&self, kind: usize) -> Option<f64> {
+        match self.bonds.as_ref()? {
+            Bonds::Harmonic(types) => types.get(kind)?.map(|spring| spring.rest),
+            Bonds::Fene(types) => types.get(kind)?.map(|fene| fene.sigma),
+        }
+    }
+
     /// The distance beyond which no pair term acts.
     pub fn cutoff(&self) -> f64 {
         match &self.pair {

@@ -5,7 +5,7 @@ use super::{Coefficients, Cut, Special};
 use crate::comm::{Communicator, Operation};
 use crate::math::{Precision, Real};
 use crate::particles::Roll;
-use crate::particles::interactions::{Account, Interactions, Part, Treatment};
+use crate::particles::interactions::{Account, GATHERED_AT_CUTOFFS, Interactions, Part, Treatment};
 use crate::particles::pass::Loop;
 use crate::particles::program::{Input, choose};
 use crate::particles::registry::{Registry, Slot, Table};
@@ -104,12 +104,18 @@ impl<const CHARGED: bool> Law<CHARGED> {
     }
 }
 
+/// The energy of a pair, from the coefficients of its [`Row`] and 1 / r^6.
+#[inline(always)]
+fn lennard_jones<R: Real>([repulsion, attraction, shift]: [R; 3], sixth: R) -> R {
+    sixth.mul_add((repulsion * R::of(1.0 / 12.0)).mul_add(sixth, attraction * R::of(-1.0 / 6.0)), -shift)
+}
+
 impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
     const IS_LONG: bool = CHARGED;
 
     #[inline(always)]
     fn draw<S: Scene>(&self, scene: &S) {
-        let (offset, zero, one) = (scene.offset(0), S::R::of(0.0), S::R::of(1.0));
+        let (offset, zero, half, one) = (scene.offset(0), S::R::of(0.0), S::R::of(0.5), S::R::of(1.0));
         let squared = offset.squared();
         let [repulsion, attraction, lj_squared, coulomb_squared, shift] = match self.rows {
             Rows::One(first) => parameters(scene, first),
@@ -120,8 +126,9 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
         let (inverse_squared, mut pull) = (if CHARGED { inverse * inverse } else { one / squared }, zero);
         if self.has_lennard_jones {
             let (sixth, is_near) = (inverse_squared * inverse_squared * inverse_squared, squared.less(lj_squared));
-            let energy = sixth
-                .mul_add((repulsion * Real::of(1.0 / 12.0)).mul_add(sixth, attraction * Real::of(-1.0 / 6.0)), -shift);
+            let energy = lennard_jones([repulsion, attraction, shift], sixth);
+            let at_cutoff = lennard_jones([repulsion, attraction, shift], one / (lj_squared * lj_squared * lj_squared));
+            scene.add(GATHERED_AT_CUTOFFS, Real::select(is_near, self.weighted(scene, 0, at_cutoff), zero), half);
             let slope = (-repulsion).mul_add(sixth, attraction) * (sixth * inverse_squared);
             scene.add_energy(Account::VanDerWaals, Real::select(is_near, self.weighted(scene, 0, energy), zero), 0.5);
             pull = Real::select(is_near, self.weighted(scene, 0, slope), zero);
@@ -131,6 +138,10 @@ impl<const CHARGED: bool> PairLaw for Law<CHARGED> {
             let (energy, is_near) = (self.screened(scene, 0, squared, inverse), squared.less(coulomb_squared));
             let slope = self.screened(scene, 1, squared, -inverse * inverse_squared);
             scene.add_energy(Account::Coulomb, Real::select(is_near, strength * energy, zero), 0.5);
+            if self.screening.is_none() {
+                let at_cutoff = strength * self.weighted(scene, 1, one / coulomb_squared.sqrt());
+                scene.add(GATHERED_AT_CUTOFFS, Real::select(is_near, at_cutoff, zero), half);
+            }
             pull = pull + Real::select(is_near, strength * slope, zero);
         }
         scene.add_central(offset, pull);

@@ -5,6 +5,8 @@ use crate::common::{Sandbox, max_norm};
 
 const STEP: f64 = 1e-5;
 const MOLECULES: usize = 27;
+/// Of the atoms of a molecule.
+const MASSES: [f64; 3] = [1.0, 2.0, 1.0];
 /// A, B and C.
 const EDGES: [[f64; 3]; 3] = [[7.0, 0.0, 0.0], [0.7, 7.5, 0.0], [-0.5, 0.4, 8.0]];
 /// The components of the virial, in the order of `pxx` to `pyz`.
@@ -13,6 +15,7 @@ const COMPONENTS: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1,
 const PROBES: [(usize, usize); 3] = [(1, 0), (41, 1), (81, 2)];
 
 /// Bent chains of three charged atoms, with `strain` in one component, and one coordinate of a probe moved by `shift`.
+/// All atoms are moved back by as much as keeps the centre of mass in place, as the forces of a mesh do.
 fn data(([a, b], strain): ([usize; 2], f64), ((id, axis), shift): ((usize, usize), f64)) -> String {
     let strained = |mut point: [f64; 3]| {
         point[a] += strain * point[b];
@@ -27,6 +30,7 @@ fn data(([a, b], strain): ([usize; 2], f64), ((id, axis), shift): ((usize, usize
         let site = |axis: usize| (0..3).map(|edge| cell[edge] * EDGES[edge][axis]).sum::<f64>();
         let mut position = strained([0, 1, 2].map(|axis| site(axis) + arm[axis] + jitter(axis)));
         position[axis] += if n + 1 == id { shift } else { 0.0 };
+        position[axis] -= shift * MASSES[(id - 1) % 3] / (MOLECULES as f64 * MASSES.iter().sum::<f64>());
         let ([x, y, z], charge) = (position, [0.4, -0.8, 0.4][member]);
         format!("{} {} {} {charge} {x} {y} {z}\n", n + 1, molecule + 1, 1 + member % 2)
     };

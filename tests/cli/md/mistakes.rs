@@ -30,6 +30,10 @@ fn a_mistake_after_a_run_is_found_before_it() {
         ("pair_coeff 1 2 1 1", &["in.test:15:", "from 1 to 1"]),
         ("pair_style lj/cut/coul/long 3", &["in.test:16:", "pair_coeff"]),
         ("group few id 1\ncompute warmth few temp\ngroup few delete", &["in.test:17:", "still uses the group `few`"]),
+        ("comm_modify vel yes group few", &["in.test:15: comm_modify:", "`group`", "not supported"]),
+        ("timer timeout 0:10:00 every 100", &["in.test:15: timer:", "`timeout`", "--walltime"]),
+        ("neigh_modify exclude type 1 1", &["in.test:15:", "`exclude` is not supported"]),
+        ("unfix move\nfix a all nph iso 1 1 1\ngroup no empty\nfix b no nph iso 1 1 1", &["both change the box"]),
         ("unfix bath", &["in.test:15:", "no fix `bath`"]),
         ("include absent.in", &["in.test:15:", "cannot read absent.in"]),
         ("include in.test", &["in.test:"]),
@@ -47,6 +51,30 @@ fn a_mistake_after_a_run_is_found_before_it() {
     for (commands, phrases) in mistakes {
         prepared(&sandbox, ALONE, &after_a_long_run(commands), "").fails(2, phrases);
         assert_eq!(sandbox.files("").keys().collect::<Vec<_>>(), ["in.test", "stirred.toml"], "{commands}");
+    }
+}
+
+#[test]
+fn only_a_slip_of_typing_gets_a_suggestion() {
+    let sandbox = Sandbox::new();
+    let commands = [
+        ("fix 2 all langevn 1 1 1 1", Some("langevin")),
+        ("Pair_Coeff * * 1 1", Some("pair_coeff")),
+        ("thermo_style custom temperature", Some("temp")),
+        ("fix 2 all recenter 0 0 0", None),
+        ("fix 2 all nve/limit 0.1", None),
+        ("fix 2 all nvk", None),
+        ("fix 2 all npt temp 1 1 1 aniso 1 1 1", None),
+        ("fix_modify move energy yes", None),
+        ("pair_style meam", None),
+        ("read_dump old.dump 0 x y z", None),
+        ("thermo_style custom timeremain", None),
+    ];
+    for (command, meant) in commands {
+        let outcome = prepared(&sandbox, ALONE, &format!("{LIQUID}{command}"), "").fails(2, &["is not supported"]);
+        let suggested =
+            outcome.stderr.split_once("the nearest valid one is `").and_then(|(_, rest)| rest.split('`').next());
+        assert_eq!(suggested, meant, "{outcome}");
     }
 }
 

@@ -8,6 +8,8 @@ mod mistakes;
 mod reference;
 mod restarts;
 mod scripts;
+mod set_up;
+mod statistics;
 
 use crate::common::{Outcome, Run, Sandbox, devices};
 use std::process::Command;

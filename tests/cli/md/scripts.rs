@@ -6,6 +6,8 @@ use crate::common::{Run, Sandbox};
 // The comments at their ends hold what LAMMPS 22 Jul 2025 prints for them on one rank.
 const SET_UP: &str = include_str!("in.set-up");
 const MEASUREMENTS: &str = include_str!("in.measurements");
+const BAROSTATS: &str = include_str!("in.barostats");
+const MOMENTUM: &str = include_str!("in.momentum");
 const TILTED: &str = include_str!("in.tilted");
 
 fn assert_as_in_lammps(script: &str, outcome: &super::Outcome) {
@@ -28,6 +30,16 @@ fn a_set_up_is_that_of_lammps_and_has_the_same_bits_on_any_ranks() {
 fn computes_and_fixes_measure_what_those_of_lammps_do() {
     assert_as_in_lammps(MEASUREMENTS, &run(&Sandbox::new(), (2, 2), MEASUREMENTS));
     assert_as_in_lammps(TILTED, &run(&Sandbox::new(), ALONE, TILTED));
+}
+
+#[test]
+fn barostats_on_a_group_or_under_a_ramp_follow_those_of_lammps() {
+    assert_as_in_lammps(BAROSTATS, &run(&Sandbox::new(), (1, 2), BAROSTATS));
+}
+
+#[test]
+fn fix_momentum_stops_what_that_of_lammps_does() {
+    assert_as_in_lammps(MOMENTUM, &run(&Sandbox::new(), (2, 1), MOMENTUM));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::case::vectors::{cross, direction, dot};
 use crate::device::host;
 use crate::error::{Error, Result};
 use crate::output::atoms::AtomStyle;
-use crate::particles::{Atom, MOST_TERM_TYPES, MOST_TYPES, Roll, Term};
+use crate::particles::{Atom, Group, MOST_TERM_TYPES, MOST_TYPES, Roll, Term};
 use bytesize::ByteSize;
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
@@ -99,15 +99,20 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     };
     let per_site = template.as_ref().map_or(1, |(molecule, _)| molecule.positions.len());
     system.expect(system.expected + expected * per_site as f64)?;
+    let last_id = system.roll()?.last_id(&system.comm);
+    let home_of_next = system.roll()?.home(last_id + 1);
     let sites = match (&scatter, point) {
         _ if !system.is_live() => Vec::new(),
         (Some(scatter), _) => sites::at_random(system, &space, scatter)?,
-        (_, Some(point)) => Vec::from_iter((system.comm.rank() == 0 && space.has(point, 0.0)).then_some((point, 0))),
+        (_, Some(point)) => {
+            let is_inside = (0..3).all(|axis| (remaps && space.cell.periodic[axis]) || space.cell.spans(point, axis));
+            Vec::from_iter((system.comm.rank() == home_of_next && is_inside).then_some((point, 0)))
+        }
         _ => sites::on_lattice(system, &space)?,
     };
 
     let [before, all] = system.counted(sites.len());
-    let first_id = system.roll()?.largest_id(&system.comm) + before * per_site as u64 + 1;
+    let first_id = last_id + before * per_site as u64 + 1;
     let (old, is_sphere) = (system.roll()?.atoms.len(), system.style == AtomStyle::Sphere);
     // One atom at a time must not cost a copy of all each time.
     if sites.len() * per_site > old {
@@ -116,6 +121,8 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     match template {
         Some((molecule, stream)) => {
             copy(system, &molecule, kind, rotation.unwrap_or(Turns::Random(stream)), &sites, [before, first_id])?;
+            let molecules = if system.style.has_bonds() { all as i64 } else { 0 };
+            system.counts.largest_molecule = Some(system.largest_molecule()? + molecules);
         }
         None => {
             let atom = |((position, site), id): (Site, u64)| Atom::new(id, kinds[site] - 1, position);
@@ -126,7 +133,15 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         (atom.diameter, atom.mass) = (1.0, AtomStyle::sphere_volume(1.0));
     }
     system.say(format_args!("Created {} atoms", all * per_site as u64));
-    system.settle()
+    // A single atom or molecule has been made at its home. The ranks' shares are evened out as the ids double.
+    let new_last_id = last_id + all * per_site as u64;
+    let have_doubled = new_last_id.checked_ilog2() != last_id.checked_ilog2();
+    if point.is_none() || have_doubled || system.roll()?.home(new_last_id) != home_of_next {
+        return system.settle();
+    }
+    system.engine.discard();
+    system.counts.group_sizes.remove(&Group::ALL);
+    Ok(())
 }
 
 /// Centres a molecule on each site. Other ranks have so many sites `before` these.
@@ -147,8 +162,9 @@ fn copy(
     (0..before).for_each(|_| _ = turn());
     let count = molecule.positions.len();
     let center = [0, 1, 2].map(|axis| molecule.positions.iter().map(|own| own[axis]).sum::<f64>() / count as f64);
-    let last = system.largest(system.roll()?.atoms.iter().map(|atom| atom.molecule as f64)).max(0.0) as i64;
+    let last = system.largest_molecule()?;
     let (has_ids, roll) = (system.style.has_bonds(), system.roll_mut()?);
+    let (old_bonds, old_angles) = (roll.bonds.len(), roll.angles.len());
     for ((site, _), number) in sites.iter().zip(last + before as i64 + 1..) {
         let (axis, angle) = turn();
         let (sine, cosine) = angle.sin_cos();
@@ -171,6 +187,8 @@ fn copy(
         );
         id += count as u64;
     }
+    roll.bonds[old_bonds..].sort_unstable();
+    roll.angles[old_angles..].sort_unstable();
     Ok(())
 }
 

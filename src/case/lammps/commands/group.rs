@@ -21,56 +21,69 @@ pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
             return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
         }
         system.roll_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
+        system.counts.group_sizes.remove(&Group(bit));
         system.groups.retain(|own, _| style == "clear" || *own != name);
         return Ok(());
     }
     let chosen = choose(system, style, words)?;
     let free = (0..u32::BITS).map(Group).find(|group| !system.groups.values().any(|own| own == group));
     let group = system.groups.get(&name).copied().or(free).ok_or_else(|| lacking("having more than 32 groups"))?;
-    for (atom, is_chosen) in system.roll_mut()?.atoms.iter_mut().zip(chosen) {
-        atom.groups |= u32::from(is_chosen) << group.0;
+    let before = match system.counts.group_sizes.get(&group) {
+        Some(&known) => known,
+        None => system.census(group)?.atoms as u64,
+    };
+    let (roll, mut joined) = (system.roll_mut()?, 0);
+    for place in chosen {
+        joined += usize::from(!group.has(&roll.atoms[place]));
+        roll.atoms[place].groups |= 1 << group.0;
     }
-    let atoms = system.census(group)?.atoms;
+    let [_, joined] = system.counted(joined);
+    let atoms = before + joined;
+    system.counts.group_sizes.insert(group, atoms);
     system.say(format_args!("{atoms} atoms in group {name}"));
     system.groups.insert(name, group);
     Ok(())
 }
 
-/// For each atom of the roll, whether it joins.
-fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<bool>> {
-    let each = |system: &System, test: &dyn Fn(&Atom) -> bool| Ok(system.roll()?.atoms.iter().map(test).collect());
+/// The places in the roll of the atoms that join.
+fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<usize>> {
     match style {
-        "empty" => each(system, &|_| false),
+        "empty" => Ok(Vec::new()),
         "region" => {
             let region = system.region(&words.word("the region")?)?;
-            each(system, &|atom| region.has(atom.position))
+            system.places_where(|atom| region.has(atom.position))
         }
         "variable" => {
             let values = system.per_atom(&format!("v_{}", words.name("the variable")?))?;
-            Ok(values.into_iter().map(|value| value != 0.0).collect())
+            Ok((0..values.len()).filter(|&place| values[place] != 0.0).collect())
         }
-        "type" | "id" | "molecule" => {
+        "id" => {
+            let (ranges, roll) = (ranges(system, false, words)?, system.roll()?);
+            let places = |range @ [first, last, _]: [i64; 3]| {
+                let within = roll.places(first.max(0) as u64..=last.max(0) as u64);
+                within.filter(move |&place| is_in(range, roll.atoms[place].id as i64))
+            };
+            Ok(ranges.into_iter().flat_map(places).collect())
+        }
+        "type" | "molecule" => {
             let ranges = ranges(system, style == "type", words)?;
-            let number = |atom: &Atom| match style {
-                "type" => i64::from(atom.kind) + 1,
-                "id" => atom.id as i64,
-                _ => atom.molecule,
-            };
-            let has = |&[first, last, stride]: &[i64; 3], number: i64| {
-                (first..=last).contains(&number) && (number - first) % stride == 0
-            };
-            each(system, &|atom| ranges.iter().any(|range| has(range, number(atom))))
+            let number = |atom: &Atom| if style == "type" { i64::from(atom.kind) + 1 } else { atom.molecule };
+            system.places_where(|atom| ranges.iter().any(|&range| is_in(range, number(atom))))
         }
         _ => {
             let first = system.group(&words.word("a group")?)?;
             let others = words.rest().iter().map(|name| system.group(name)).collect::<Result<Vec<_>>>()?;
-            each(system, &|atom| match style {
+            system.places_where(|atom| match style {
                 "subtract" => first.has(atom) && !others.iter().any(|own| own.has(atom)),
                 "union" => first.has(atom) || others.iter().any(|own| own.has(atom)),
                 _ => first.has(atom) && others.iter().all(|own| own.has(atom)),
             })
         }
     }
+}
+
+fn is_in([first, last, stride]: [i64; 3], number: i64) -> bool {
+    (first..=last).contains(&number) && (number - first) % stride == 0
 }
 
 /// The first number, the last and the stride of each range of a list, or of a comparison.

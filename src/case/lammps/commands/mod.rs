@@ -1,5 +1,6 @@
 //! The table of commands.
 
+mod bond_images;
 mod bonded;
 mod create;
 mod data;
@@ -8,6 +9,7 @@ mod group;
 mod labels;
 mod long_range;
 mod pair;
+mod passed_over;
 mod replicate;
 mod run;
 mod set;
@@ -15,10 +17,13 @@ mod settings;
 mod sites;
 mod velocity;
 
+pub use bond_images::GuessedBond;
 pub use labels::Labels;
+pub use passed_over::PASSED_OVER;
 
 use super::language::variables;
-use super::language::words::{Words, look_up};
+use super::language::words::Words;
+use super::vocabulary::{look_up, one_of};
 use super::{System, computes, dumps, fixes, lattice, molecule, region, thermo};
 use crate::error::Result;
 use crate::physics::md::ForceField;
@@ -89,10 +94,6 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("write_data", data::write_data),
 ];
 
-/// They affect only the speed of LAMMPS.
-pub const PASSED_OVER: [&str; 8] =
-    ["processors", "newton", "package", "suffix", "comm_modify", "comm_style", "balance", "timer"];
-
 /// They decide which atoms there are, so a resumed script must have the same ones.
 pub const SHAPING: [&str; 10] = [
     "units",
@@ -119,16 +120,12 @@ pub struct Forces {
 }
 
 pub fn find(name: &str) -> Result<Command> {
-    let pass_over: Command = |_, words| {
-        words.rest();
-        Ok(())
-    };
-    if PASSED_OVER.contains(&name) { Ok(pass_over) } else { look_up("the command", name, COMMANDS) }
+    passed_over::find(name).map_or_else(|| look_up("the command", name, COMMANDS), Ok)
 }
 
 /// For the commands whose first argument is a style, whether it is known.
 pub fn check_style(command: &str, style: &str) -> Result<()> {
-    styles_of(command).map_or(Ok(()), |known| Words::new([unsuffixed(style)]).one_of("the style", known).map(drop))
+    styles_of(command).map_or(Ok(()), |known| one_of("the style", unsuffixed(style), known).map(drop))
 }
 
 fn styles_of(command: &str) -> Option<&'static [&'static str]> {
@@ -161,7 +158,7 @@ impl System {
     }
 
     fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
-        Words::new([self.style_word(words)?]).one_of("the style", styles_of(command).unwrap_or_default())
+        one_of("the style", &self.style_word(words)?, styles_of(command).unwrap_or_default())
     }
 
     fn say(&mut self, line: impl std::fmt::Display) {

@@ -19,7 +19,7 @@ pub fn thermo(system: &mut System, words: &mut Words) -> Result<()> {
 pub fn reset_timestep(system: &mut System, words: &mut Words) -> Result<()> {
     let (step, clock) = (words.whole("the step", 0)?, &mut system.clock);
     let time = step.checked_sub(clock.step).map_or(0.0, |ahead| clock.time() + ahead as f64 * clock.dt);
-    clock.step = step;
+    clock.renumber(step);
     clock.set_time(if words.take("time") { words.number("the time")? } else { time });
     system.fixes.iter_mut().filter(|fix| !fix.moves()).for_each(|fix| fix.state.clear());
     Ok(())
@@ -92,6 +92,12 @@ fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()>
     if run.goal.is_none() && !system.check_integrators()? && last > system.clock.step && system.is_live() {
         tracing::warn!("no fix integrates, so no atom will move in this run");
     }
+    if run.goal.is_none() {
+        system.continue_noise();
+    }
+    system.check_bond_lengths()?;
+    let cutoff = system.forces.field.cutoff();
+    system.computes.values().for_each(|compute| compute.follow_cutoff(cutoff));
     let mut sketch = system.sketch();
     sketch.engine.pretend();
     let row = sketch.thermo_row()?;

@@ -1,6 +1,7 @@
 //! `mass`, `set` and `displace_atoms`.
 
 use crate::case::lammps::System;
+use crate::case::lammps::formula::Value;
 use crate::case::lammps::language::words::{Words, span};
 use crate::case::lammps::random::Park;
 use crate::error::{Error, Result};
@@ -49,16 +50,24 @@ impl System {
         is_carried.then_some(()).ok_or_else(refusal)
     }
 
-    /// A number times `unit`, or the values of a variable, for each atom of the roll.
-    pub(super) fn argument(&mut self, words: &mut Words, what: &str, unit: f64) -> Result<Vec<f64>> {
+    /// A number times `unit`, or the value of a variable, which may be another for each atom of the roll.
+    pub(super) fn argument(&mut self, words: &mut Words, what: &str, unit: f64) -> Result<Value> {
         if !words.peek().is_some_and(|word| word.starts_with("v_")) {
-            return Ok(vec![unit * words.number(what)?; self.roll()?.atoms.len()]);
+            return Ok(Value::One(unit * words.number(what)?));
         }
-        let values = self.per_atom(&words.word(what)?)?;
-        let is_finite = values.iter().all(|value| value.is_finite());
+        let value = self.evaluate(&words.word(what)?)?;
+        let is_finite = match &value {
+            Value::One(value) => value.is_finite() || !self.is_live(),
+            Value::Each(values) => values.iter().all(|value| value.is_finite()),
+        };
         self.comm.agree(
-            is_finite.then_some(values).ok_or_else(|| Error::input(format!("{what} is not finite for some atom"))),
+            is_finite.then_some(value).ok_or_else(|| Error::input(format!("{what} is not finite for some atom"))),
         )
+    }
+
+    /// The places in the roll of the atoms that pass a `test`.
+    pub(super) fn places_where(&self, test: impl Fn(&Atom) -> bool) -> Result<Vec<usize>> {
+        Ok(self.roll()?.atoms.iter().enumerate().filter(|(_, atom)| test(atom)).map(|(place, _)| place).collect())
     }
 
     /// After atoms have been moved.
@@ -73,11 +82,9 @@ impl System {
 /// The places in the roll of the atoms that `set` is to change.
 fn selection(system: &System, words: &mut Words) -> Result<Vec<usize>> {
     let numbers = |words: &mut Words| words.parsed("the range", "such as 3 or 2*5", |word| span(word, 0..=LARGEST_ID));
-    let places = |test: &dyn Fn(&Atom) -> bool| {
-        Ok(system.roll()?.atoms.iter().enumerate().filter(|(_, atom)| test(atom)).map(|(place, _)| place).collect())
-    };
+    let places = |test: &dyn Fn(&Atom) -> bool| system.places_where(test);
     match words.one_of("the style", &["atom", "type", "mol", "group", "region"])? {
-        "atom" => numbers(words).and_then(|ids| places(&|atom| ids.contains(&atom.id))),
+        "atom" => numbers(words).and_then(|ids| Ok(system.roll()?.places(ids).collect())),
         "mol" => numbers(words).and_then(|ids| places(&|atom| ids.contains(&(atom.molecule as u64)))),
         "type" => system.types(0, words).and_then(|types| places(&|atom| types.contains(&(atom.kind as usize)))),
         "group" => system.group(&words.word("the group")?).and_then(|group| places(&|atom| group.has(atom))),
@@ -107,10 +114,14 @@ pub fn set(system: &mut System, words: &mut Words) -> Result<()> {
             _ => {
                 let (values, roll) = (system.argument(words, keyword, 1.0)?, system.roll_mut()?);
                 let types = roll.types();
-                let changed =
-                    places.iter().try_for_each(|&place| change(&mut roll.atoms[place], keyword, values[place], types));
+                let changed = places
+                    .iter()
+                    .try_for_each(|&place| change(&mut roll.atoms[place], keyword, values.at(place), types));
                 system.comm.agree(changed)?;
             }
+        }
+        if keyword == "mol" {
+            system.counts.largest_molecule = None;
         }
         if !keyword.starts_with('v') {
             system.engine.discard();
@@ -186,8 +197,8 @@ pub fn displace_atoms(system: &mut System, words: &mut Words) -> Result<()> {
         // As in LAMMPS, a variable is in the units too, and sees the moves along the axes before its own.
         for (axis, unit) in units.into_iter().enumerate() {
             let moves = system.argument(&mut lengths, "a displacement", 1.0)?;
-            let pairs = system.roll_mut()?.atoms.iter_mut().zip(moves).filter(|(atom, _)| group.has(atom));
-            pairs.for_each(|(atom, length)| atom.position[axis] += unit * length);
+            let members = system.roll_mut()?.atoms.iter_mut().enumerate().filter(|(_, atom)| group.has(atom));
+            members.for_each(|(place, atom)| atom.position[axis] += unit * moves.at(place));
         }
     }
     lengths.finish()?;

@@ -38,7 +38,16 @@ impl Space<'_> {
             let margin = if periodic[axis] { margin * (high[axis] - low[axis]) } else { 0.0 };
             (low[axis] - margin..high[axis] - 2.0 * margin).contains(&point[axis])
         };
-        (0..3).all(is_within) && self.region.is_none_or(|region| region.has(position))
+        let is_in_region = |region: &Region| region.has(self.off_lower_faces(position));
+        (0..3).all(is_within) && self.region.is_none_or(is_in_region)
+    }
+
+    /// Moves a site that rounding has put just below a periodic face to the inside. A region that ends at that face
+    /// would otherwise lose it, while its image on the upper face is left out too.
+    fn off_lower_faces(&self, position: [f64; 3]) -> [f64; 3] {
+        let fractional = self.cell.fractional(position);
+        let is_below = |axis: usize| self.cell.periodic[axis] && (-Cell::ROUNDING..0.0).contains(&fractional[axis]);
+        self.cell.moved(position, [0, 1, 2].map(|axis| if is_below(axis) { 2.0 * Cell::ROUNDING } else { 0.0 }))
     }
 
     /// From a sample of points, unless it is the whole box.

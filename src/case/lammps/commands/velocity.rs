@@ -7,7 +7,7 @@ use crate::case::lammps::language::words::Words;
 use crate::case::lammps::random::Park;
 use crate::case::vectors::{cross, dot};
 use crate::error::{Error, Result};
-use crate::particles::{Atom, Group, Roll};
+use crate::particles::{Atom, Group, Roll, angular_velocity};
 
 const KEYWORDS: [&str; 8] = ["dist", "sum", "mom", "rot", "temp", "loop", "units", "bias"];
 
@@ -38,7 +38,8 @@ pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
             let given = options.units.map(|unit| values.or_null(|words| system.argument(words, "a component", unit)));
             for (axis, given) in given.into_iter().enumerate() {
                 let Some(given) = given? else { continue };
-                for (atom, value) in system.roll_mut()?.atoms.iter_mut().zip(given).filter(|own| group.has(own.0)) {
+                for (place, atom) in system.roll_mut()?.atoms.iter_mut().enumerate().filter(|own| group.has(own.1)) {
+                    let value = given.at(place);
                     atom.velocity[axis] = if options.adds { atom.velocity[axis] + value } else { value };
                 }
             }
@@ -151,13 +152,6 @@ fn zero_rotation(system: &mut System, group: Group) -> Result<()> {
     let center = sums(system, group, |atom, mass| unwrapped(atom).map(|own| own * mass))?.map(|own| own / mass);
     let arm = |atom: &Atom| [0, 1, 2].map(|axis| unwrapped(atom)[axis] - center[axis]);
     let momentum = sums(system, group, |atom, mass| cross(arm(atom), atom.velocity).map(|own| own * mass))?;
-    let [xx, yy, zz, xy, xz, yz] = sums(system, group, |atom, mass| dyad(arm(atom), mass))?;
-    let rows = |extra: f64| [[yy + zz + extra, -xy, -xz], [-xy, xx + zz + extra, -yz], [-xz, -yz, xx + yy + extra]];
-    let determinant = |rows: [[f64; 3]; 3]| dot(rows[0], cross(rows[1], rows[2]));
-    // Atoms in a line have no inertia about it, and no angular momentum either.
-    let trace = xx + yy + zz;
-    let inertia = rows(if determinant(rows(0.0)) > 1e-9 * trace.powi(3) { 0.0 } else { 1e-9 * trace.max(1e-30) });
-    let spin =
-        [0, 1, 2].map(|n| dot(cross(inertia[(n + 1) % 3], inertia[(n + 2) % 3]), momentum) / determinant(inertia));
+    let spin = angular_velocity(sums(system, group, |atom, mass| dyad(arm(atom), mass))?, momentum);
     change(system, group, |_, atom| [0, 1, 2].map(|axis| atom.velocity[axis] - cross(spin, arm(atom))[axis]))
 }

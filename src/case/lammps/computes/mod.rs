@@ -16,7 +16,8 @@ pub use temperature::Temperature;
 
 use super::System;
 use super::commands::unsuffixed;
-use super::language::words::{Words, look_up};
+use super::language::words::Words;
+use super::vocabulary::look_up;
 use crate::error::{Error, Result};
 use crate::particles::{Group, Part};
 use std::collections::BTreeMap;
@@ -80,6 +81,9 @@ pub trait Compute {
     fn columns(&self, _: &mut System) -> Result<Vec<Vec<f64>>> {
         Ok(Vec::new())
     }
+
+    /// Before each run, tells it the longest cutoff of the forces.
+    fn follow_cutoff(&self, _cutoff: f64) {}
 
     /// How far the neighbour lists must reach for it.
     fn reach(&self) -> f64 {

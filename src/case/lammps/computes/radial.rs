@@ -5,6 +5,7 @@ use crate::case::lammps::System;
 use crate::case::lammps::language::words::Words;
 use crate::error::{Error, Result};
 use crate::particles::Group;
+use std::cell::Cell;
 use std::f64::consts::PI;
 use std::ops::Range;
 use std::rc::Rc;
@@ -19,6 +20,8 @@ struct Radial {
     pairs: Vec<[Range<usize>; 2]>,
     /// Without one, that of the forces.
     cutoff: Option<f64>,
+    /// The longest of the latest run. Pairs of types with a shorter one must be listed that far too.
+    cutoff_of_forces: Cell<f64>,
 }
 
 pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> Result<Rc<dyn Compute>> {
@@ -34,7 +37,7 @@ pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> 
         return Err(Error::input(format!("the pairs of types may have at most {MOST_COUNTS} bins in all")));
     }
     let cutoff = words.take("cutoff").then(|| words.positive("the cutoff")).transpose()?;
-    Ok(Rc::new(Radial { group, bins, pairs, cutoff }))
+    Ok(Rc::new(Radial { group, bins, pairs, cutoff, cutoff_of_forces: Cell::new(0.0) }))
 }
 
 impl Compute for Radial {
@@ -60,7 +63,11 @@ impl Compute for Radial {
         Ok(Values { columns, ..Values::default() })
     }
 
+    fn follow_cutoff(&self, cutoff: f64) {
+        self.cutoff_of_forces.set(cutoff);
+    }
+
     fn reach(&self) -> f64 {
-        self.cutoff.unwrap_or(0.0)
+        self.cutoff.unwrap_or(self.cutoff_of_forces.get())
     }
 }

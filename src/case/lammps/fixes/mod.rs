@@ -3,12 +3,14 @@
 mod average;
 mod balance;
 mod langevin;
+mod momentum;
 mod nose_hoover;
 mod print;
 mod verlet;
 
 use super::commands::unsuffixed;
-use super::language::words::{Words, look_up};
+use super::language::words::Words;
+use super::vocabulary::look_up;
 use super::{System, Values};
 use crate::error::{Error, Result};
 use crate::particles::{self, Group, Ramp};
@@ -17,12 +19,13 @@ use std::rc::Rc;
 /// Reads the arguments of the fix with this id and group.
 type Definition = fn(&mut System, &str, Group, &mut Words) -> Result<Rc<dyn Style>>;
 
-const STYLES: [(&str, Definition); 8] = [
+const STYLES: [(&str, Definition); 9] = [
     ("nve", verlet::define),
     ("langevin", langevin::define),
     ("nvt", nose_hoover::define::<true, false>),
     ("nph", nose_hoover::define::<false, true>),
     ("npt", nose_hoover::define::<true, true>),
+    ("momentum", momentum::define),
     ("ave/time", average::define),
     ("print", print::define),
     ("balance", balance::define),
@@ -30,9 +33,20 @@ const STYLES: [(&str, Definition); 8] = [
 
 /// What a fix was told. What it has gathered since is a list of numbers, its `state`, which starts empty.
 pub trait Style {
-    /// What acts on the devices in each step. Its state is the fix's.
-    fn mover(&self) -> Option<Box<dyn particles::Fix>> {
+    /// What acts on the devices in each step. Its state is the fix's. Random forces are those of `noise_offset` steps
+    /// later.
+    fn mover(&self, _noise_offset: u64) -> Option<Box<dyn particles::Fix>> {
         None
+    }
+
+    /// That of its random forces.
+    fn seed(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether the energy of the atoms and of its reservoirs together stays the same under it.
+    fn conserves_energy(&self) -> bool {
+        true
     }
 
     fn is_barostat(&self) -> bool {
@@ -65,6 +79,8 @@ pub struct Fix {
     pub energy: f64,
     style: Rc<dyn Style>,
     moves: bool,
+    /// That of the clock, as of the latest run.
+    noise_offset: u64,
 }
 
 impl Fix {
@@ -73,11 +89,17 @@ impl Fix {
     }
 
     pub fn mover(&self) -> Option<Box<dyn particles::Fix>> {
-        let mut mover = self.style.mover()?;
-        if self.state.len() == mover.state().len() {
+        let mut mover = self.style.mover(self.noise_offset)?;
+        // A barostat on a group can do without its last number, which not every checkpoint has. A chain of another
+        // length differs by two for each thermostat, and starts afresh.
+        if matches!(mover.state().len().checked_sub(self.state.len()), Some(0 | 1)) {
             mover.restore(&self.state);
         }
         Some(mover)
+    }
+
+    pub fn conserves_energy(&self) -> bool {
+        self.style.conserves_energy()
     }
 
     pub fn follow(&mut self, mover: &dyn particles::Fix) {
@@ -100,7 +122,8 @@ pub fn fix(system: &mut System, words: &mut Words) -> Result<()> {
     system.roll()?;
     let group = system.group(&group)?;
     let style = define(system, &id, group, words).map_err(|error| error.at(&name))?;
-    let fix = Fix { id, group, command, state: Vec::new(), energy: 0.0, moves: style.mover().is_some(), style };
+    let moves = style.mover(0).is_some();
+    let fix = Fix { id, group, command, state: Vec::new(), energy: 0.0, moves, noise_offset: 0, style };
     match system.fixes.iter_mut().find(|old| old.id == fix.id) {
         Some(old) if old.command.split(' ').next() == Some(&name) => *old = fix,
         Some(old) => return Err(Error::input(format!("the fix `{}` has another style; unfix it first", old.id))),
@@ -129,6 +152,13 @@ impl System {
         self.fixes.iter().any(|fix| fix.style.is_barostat())
     }
 
+    /// Before a run with steps, lets its random forces go on from those of the runs before.
+    pub(super) fn continue_noise(&mut self) {
+        for fix in self.fixes.iter_mut().filter(|fix| fix.style.seed().is_some()) {
+            fix.noise_offset = *self.clock.noise_offset.get_or_insert(0);
+        }
+    }
+
     /// The first step from `step` on at which a fix needs [`Self::sample`].
     pub fn next_sample(&self, step: u64) -> u64 {
         self.fixes.iter().map(|fix| fix.style.next_sample(&fix.state, step)).min().unwrap_or(u64::MAX)
@@ -147,10 +177,16 @@ impl System {
         Ok(())
     }
 
-    /// Refuses atoms that two fixes would move. Gives whether any fix moves atoms. Every rank calls this.
+    /// Refuses a box or atoms that two fixes would move. Gives whether any fix moves atoms. Every rank calls this.
     pub(super) fn check_integrators(&self) -> Result<bool> {
+        if let [first, second, ..] = self.fixes.iter().filter(|fix| fix.style.is_barostat()).collect::<Vec<_>>()[..] {
+            return Err(Error::input(format!(
+                "the fixes `{}` and `{}` would both change the box; make one of them nvt or nve",
+                first.id, second.id
+            )));
+        }
         let integrators: Vec<_> =
-            self.fixes.iter().filter_map(|fix| Some((&fix.id, fix.style.mover()?.integrates()?))).collect();
+            self.fixes.iter().filter_map(|fix| Some((&fix.id, fix.mover()?.integrates()?))).collect();
         if integrators.len() > 1 {
             let twice = self.roll()?.atoms.iter().find_map(|atom| {
                 let mut ids = integrators.iter().filter(|(_, group)| group.has(atom)).map(|(id, _)| id);

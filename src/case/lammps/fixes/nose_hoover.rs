@@ -61,11 +61,18 @@ pub fn define<const HOLDS_TEMPERATURE: bool, const HOLDS_PRESSURE: bool>(
 }
 
 impl Style for Baths {
-    fn mover(&self) -> Option<Box<dyn Fix>> {
+    fn mover(&self, _: u64) -> Option<Box<dyn Fix>> {
         Some(Box::new(NoseHoover::new(self.group, self.temperature, self.pressure)))
     }
 
     fn is_barostat(&self) -> bool {
         self.pressure.is_some()
+    }
+
+    /// A barostat on a group also stretches the atoms that it does not slow down.
+    fn conserves_energy(&self) -> bool {
+        let is_steady = |bath: &Bath| bath.target.start == bath.target.stop && bath.drag == 0.0;
+        self.temperature.iter().chain(&self.pressure).all(is_steady)
+            && (self.pressure.is_none() || self.group == Group::ALL)
     }
 }

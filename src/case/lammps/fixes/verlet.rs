@@ -12,7 +12,7 @@ pub fn define(_: &mut System, _: &str, group: Group, _: &mut Words) -> Result<Rc
 }
 
 impl Style for Verlet {
-    fn mover(&self) -> Option<Box<dyn Fix>> {
+    fn mover(&self, _: u64) -> Option<Box<dyn Fix>> {
         Some(Box::new(Self { group: self.group }))
     }
 }

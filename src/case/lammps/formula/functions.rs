@@ -2,8 +2,8 @@
 
 use super::{Value, groups};
 use crate::case::lammps::System;
-use crate::case::lammps::language::words::unknown;
 use crate::case::lammps::random::Marsaglia;
+use crate::case::lammps::vocabulary::unknown;
 use crate::error::{Error, Result};
 use crate::math::random::Key;
 

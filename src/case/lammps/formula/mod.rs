@@ -26,7 +26,8 @@ pub enum Value {
 }
 
 impl Value {
-    fn at(&self, atom: usize) -> f64 {
+    /// That of the atom at this place in the roll.
+    pub fn at(&self, atom: usize) -> f64 {
         match self {
             Self::One(value) => *value,
             Self::Each(values) => values[atom],

@@ -3,9 +3,11 @@
 use super::Value;
 use crate::case::lammps::language::substitution::UNKNOWN;
 use crate::case::lammps::language::variables::Variable;
-use crate::case::lammps::language::words::{self, span, unknown};
+use crate::case::lammps::language::words::{self, span};
+use crate::case::lammps::vocabulary::unknown;
 use crate::case::lammps::{System, Values, attributes, keywords};
 use crate::error::{Error, Result};
+use crate::particles::Roll;
 use std::rc::Rc;
 
 const CONSTANTS: [(&str, f64); 9] = [
@@ -52,13 +54,17 @@ impl System {
             (_, Some((_, constant))) => Value::One(*constant),
             _ => match (keywords::find(name), attributes::find(name)) {
                 (Some(keyword), _) => Value::One(self.keyword(keyword)?),
+                (_, Some(attribute)) if indices.len() == 1 => {
+                    self.present()?;
+                    return self.of_one_atom(|roll, place| attribute(roll, &roll.atoms[place]), indices[0]);
+                }
                 (_, Some(attribute)) => Value::Each(self.attribute(attribute)?),
                 _ => return Err(unknown("the name", name, keywords::names().chain(attributes::names()).chain(["PI"]))),
             },
         };
         match (value, indices) {
             (value, []) => Ok(value),
-            (Value::Each(values), &[id]) => self.of_one_atom(&values, id),
+            (Value::Each(values), &[id]) => self.of_one_atom(|_, place| values[place], id),
             _ => Err(Error::input(format!("`{name}` takes no such index"))),
         }
     }
@@ -90,9 +96,11 @@ impl System {
         })
     }
 
-    fn of_one_atom(&mut self, values: &[f64], id: u64) -> Result<Value> {
+    /// The `value` of the atom with this id, from its place in the roll of its home.
+    fn of_one_atom(&mut self, value: impl Fn(&Roll, usize) -> f64, id: u64) -> Result<Value> {
         let measure = |system: &mut Self| {
-            let own = system.roll()?.place(id).map(|place| [1.0, values[place]]);
+            let roll = system.roll()?;
+            let own = roll.place(id).map(|place| [1.0, value(roll, place)]);
             match system.sum(own.into_iter()) {
                 [0.0, _] if system.is_live() => Err(Error::input(format!("there is no atom {id}"))),
                 [_, value] => Ok(value),
@@ -105,9 +113,11 @@ impl System {
         let columns = self.columns_of(&name[2..])?;
         match (&columns[..], indices) {
             ([only], []) => Ok(Value::Each(only.clone())),
-            ([only], &[id]) => self.of_one_atom(only, id),
+            ([only], &[id]) => self.of_one_atom(|_, place| only[place], id),
             (_, &[column]) => Ok(Value::Each(entry(&columns, column, name)?.clone())),
-            (_, &[id, column]) => self.of_one_atom(entry(&columns, column, name)?, id),
+            (_, &[id, column]) => {
+                entry(&columns, column, name).and_then(|values| self.of_one_atom(|_, place| values[place], id))
+            }
             _ => Err(Error::input(format!("`{name}` has {} columns; choose one, as in {name}[1]", columns.len()))),
         }
     }

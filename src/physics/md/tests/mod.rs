@@ -95,7 +95,12 @@ fn forces_and_virials_are_differences_of_the_energy() {
             (above - below) / (2.0 * STEP)
         };
         for (number, force) in forces(&collected(&mut dynamics, &roll)).into_iter().enumerate().step_by(17) {
-            let slope = slope(&|roll, step| roll.atoms[number / 3].position[number % 3] += step);
+            // The forces of a mesh are those with the centre of mass held in place.
+            let share = roll.mass(&roll.atoms[number / 3]) / roll.atoms.iter().map(|atom| roll.mass(atom)).sum::<f64>();
+            let slope = slope(&|roll, step| {
+                roll.atoms[number / 3].position[number % 3] += step;
+                roll.atoms.iter_mut().for_each(|atom| atom.position[number % 3] -= share * step);
+            });
             assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
         }
         for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(crate::particles::interactions::TENSOR)
@@ -127,7 +132,7 @@ fn outcome(
     let mut dynamics = begin(
         devices,
         field,
-        Settings { lists: Lists { least_cutoff: 0.8, ..settings.lists }, ..settings },
+        Settings { lists: Lists { least_cutoff: 0.95, ..settings.lists }, ..settings },
         &roll,
         fixes,
     );
