@@ -75,6 +75,14 @@ impl State {
         let snapshot = comm.on_root(|| Ok(names::SNAPSHOTS.list(path)?.into_iter().next()))?;
         let is_latest = |found: &Checkpoint| snapshot.as_ref().is_none_or(|(step, _)| *step <= found.step());
         match (found.filter(is_latest), snapshot) {
+            (Some(found), _) if comm.on_root(|| Ok(path.join(names::failed_state(found.step())).exists()))? => {
+                Err(Error::input(format!(
+                    "the run in {} has failed at its latest checkpoint; name an earlier checkpoint or snapshot, or \
+                     {} to start from that state all the same",
+                    path.display(),
+                    found.path.display()
+                )))
+            }
             (Some(found), _) => Ok(Self::Checkpoint(found.into())),
             (None, Some((_, path))) => Ok(Self::Snapshot(path)),
             (None, None) => Err(Error::input(format!("{} holds no valid checkpoint and no snapshot", path.display()))),
@@ -130,6 +138,7 @@ impl State {
             }
             (Self::Snapshot(path), Some(_)) => {
                 let dataset = comm.agree(Snapshot::open(path, name, &geometry))?;
+                dataset.verify(&comm)?;
                 fields.fill(number, |piece| remesh.values(piece, &|region| dataset.read(region)))
             }
         })?;

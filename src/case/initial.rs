@@ -6,7 +6,8 @@ use super::mesh::{Ground, Mesh};
 use crate::error::{Result, suggestion};
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::number::Finite;
-use crate::math::formula::{Constants, Formula, Points};
+use crate::math::formula::syntax::{Token, tokens};
+use crate::math::formula::{AXES, Constants, Formula, Points};
 use crate::physics;
 use crate::physics::flow::{FIELDS, Profile};
 use ndarray::Array3;
@@ -93,6 +94,21 @@ impl Initial {
         &self.key
     }
 
+    /// Its value, if it is given as one number.
+    pub fn number(&self) -> Option<f64> {
+        if let Values::Number(value) = self.values { Some(value) } else { None }
+    }
+
+    /// Whether it may vary along `axis` by more than noise.
+    pub fn may_slope_along(&self, axis: usize) -> bool {
+        let is_coordinate = |token: &Token| matches!(token, Token::Name(name) if name.eq_ignore_ascii_case(AXES[axis]));
+        match &self.values {
+            Values::Number(_) => false,
+            Values::Formula(text, _) => tokens(text).into_iter().flatten().any(|(token, _)| is_coordinate(&token)),
+            _ => true,
+        }
+    }
+
     pub fn file(&self) -> Option<&Path> {
         match &self.values {
             Values::File(path) => Some(path),
@@ -127,8 +143,9 @@ impl Initial {
                 fields.compute(number, |piece| Ok(ground.profile(profile, piece)?.map(|own| own[field])))
             }
             Values::File(path) => {
-                let file = fields.machine.comm.agree(ArrayFile::open(path, &self.field, &geometry));
-                file.and_then(|file| fields.fill(number, |piece| file.read(piece)))
+                let comm = fields.machine.comm.clone();
+                let file = comm.agree(ArrayFile::open(path, &self.field, &geometry));
+                file.and_then(|file| file.verify(&comm).and_then(|()| fields.fill(number, |piece| file.read(piece))))
             }
         };
         filled.map_err(|error| error.at(&self.key))

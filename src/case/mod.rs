@@ -10,6 +10,7 @@ mod changes;
 mod columns;
 mod custom;
 mod document;
+mod drift;
 mod duration;
 mod flow;
 mod grid;
@@ -24,6 +25,7 @@ mod resolve;
 mod samples;
 mod source;
 mod spectra;
+mod start;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -33,15 +35,16 @@ mod vectors;
 mod wave;
 
 pub use builtin::{BUILTINS, builtin};
+pub use drift::MaxDrift;
 pub use duration::{duration, on_a_clock};
 pub use output::{Checkpoints, Output, Schedule};
 pub use source::{Input, Source};
 pub use time::Time;
 
-use crate::domain::Wanted;
+use crate::domain::{Region, Wanted};
 use crate::error::Result;
 use crate::grid::leapfrog::History;
-use crate::grid::{Fields, Geometry, Mapping, Stepper};
+use crate::grid::{Fields, Geometry, Locator, Mapping, Stepper};
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use crate::physics;
@@ -68,6 +71,7 @@ pub struct Case {
     pub(crate) ranks: Wanted,
     pub(crate) physics: physics::Settings,
     pub(crate) time: Time,
+    pub(crate) max_drift: MaxDrift,
     pub(crate) output: Output,
     pub(crate) warnings: Vec<String>,
     constants: Constants,
@@ -156,6 +160,15 @@ impl Case {
 
     pub(crate) fn mapping(&self) -> Mapping {
         self.mesh.as_ref().map_or(Mapping::Uniform, |mesh| mesh.mapping.clone())
+    }
+
+    /// What finds the position of a point of a stretched or curved grid.
+    pub(crate) fn locator(&self) -> Option<Locator> {
+        let (geometry, mesh) = (self.geometry, self.mesh.clone()?);
+        Some(Box::new(move |index| {
+            let point = mesh::Ground { geometry, mesh: Some(&mesh) }.coordinates(&Region::sized(index, [1; 3]));
+            point.ok().map(|coordinates| coordinates.map(|along| along[[0, 0, 0]]))
+        }))
     }
 
     /// The grid, with what tells one mesh from another.

@@ -7,7 +7,7 @@ use super::initial::Initial;
 use super::mesh::{self, Ground, Mesh};
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
-use super::{Case, Output, Time, custom, flow, grid, initial, mhd, wave};
+use super::{Case, MaxDrift, Output, Time, astaroth, custom, flow, grid, initial, mhd, wave};
 use crate::error::{Result, suggestion};
 use crate::grid::leapfrog::History;
 use crate::grid::{Geometry, Pace};
@@ -39,13 +39,14 @@ impl Particulars {
     }
 }
 
-pub fn case(document: Document) -> Result<Case> {
+pub fn case(given: Document) -> Result<Case> {
+    let document = astaroth::completed(&given)?;
     let resolve = || {
         let name = check_outline(&document.table)?;
         let constants = constants(section(&document, "constants")?)?;
         with_constants(&constants, || validate(&document, name, &constants))
     };
-    resolve().map_err(|error| document.locate(error))
+    resolve().map(|case| Case { document: given, ..case }).map_err(|error| document.locate(error))
 }
 
 /// Gives the name of the physics.
@@ -139,7 +140,9 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         _ => initial::read_all(initial, &physics, constants, document)
             .map(|(all, idle)| ((all, Some(History::Step)), idle))?,
     };
-    let time = Time::read(section(document, "time")?)?;
+    let mut time = section(document, "time")?;
+    let max_drift = MaxDrift::take(&mut time)?;
+    let time = Time::read(time)?;
     if time.first != (0, 0.0) && name != "flow" {
         return Err(refusal("time", "only physics = \"flow\" has time.start and time.first_step"));
     }
@@ -157,9 +160,6 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     {
         let place = document.place("wave.sources");
         warnings.push(format!("{place}: wave.sources[{number}]: it lies on a fixed face, and so is silent"));
-    }
-    if let physics::Settings::Custom(system) = &physics {
-        warnings.extend(system.warnings.iter().map(|warning| format!("{}: {warning}", document.place("boundary"))));
     }
     if let Pace::Courant(cfl) = time.pace
         && cfl > largest_cfl
@@ -186,6 +186,7 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         faces,
         physics,
         time,
+        max_drift,
         output,
         warnings,
         constants: constants.clone(),
@@ -210,7 +211,7 @@ pub fn resolved(case: &Case) -> Table {
         ("boundary", grid::boundary_table(&case.geometry, &case.faces).into()),
         ("initial", Value::Table(from.chain(case.own_initial().map(|(_, initial)| initial.entry())).collect())),
         (case.physics.name(), case.particulars.table.clone().into()),
-        ("time", case.time.table().into()),
+        ("time", Value::Table(case.time.table().into_iter().chain(case.max_drift.entry()).collect())),
         ("output", case.output.table().into()),
     ];
     table(entries.map(|(key, value)| (key, Some(value))))

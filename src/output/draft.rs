@@ -43,12 +43,12 @@ impl Share {
         })
     }
 
-    /// What its `bytes` contribute to the array's checksum.
-    pub fn checksum(self, mut bytes: &[u8]) -> u32 {
-        let (element, count) = (self.precision.bytes(), self.points.iter().product::<usize>() as u64);
-        self.region.runs(self.points).fold(0, |all, (first, length)| {
-            let run = bytes.split_off(..length * element).expect("the runs make up the share");
-            all ^ checksum::contribution(run, (count - first - length as u64) * element as u64)
+    /// What its `bytes` contribute to the checksum of the array, which may be `stored` in another precision.
+    pub fn checksum(self, stored: Precision, bytes: &[u8]) -> u32 {
+        let total = (self.points.iter().product::<usize>() * stored.bytes()) as u64;
+        self.requests().fold(0, |all, (index, range)| {
+            let run = converted(&bytes[range], self.precision, stored);
+            all ^ checksum::contribution(&run, total - index * stored.bytes() as u64 - run.len() as u64)
         })
     }
 }

@@ -1,10 +1,11 @@
 //! Small frames, which may come thousands to the second: each is put together in memory and written in one call.
 //!
 //! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
-//! The others differ from that in their arrays and their clock.
+//! The others differ from that in their arrays, the checksums of those, and their clock.
 
 use super::draft::converted;
-use super::{Frames, Series, aside};
+use super::snapshot::checksum_mark;
+use super::{Frames, aside};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
 use crate::math::Precision;
@@ -19,6 +20,8 @@ pub struct Image {
     offsets: Vec<u64>,
     /// Where the step, the time and dt are.
     clock: Option<[usize; 3]>,
+    /// Where each array's checksum is, if the format has them.
+    checksums: Vec<usize>,
     precision: Precision,
 }
 
@@ -33,8 +36,9 @@ impl Image {
         let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
         let place = |mark: u64| bytes.windows(8).position(|own| own == mark.to_ne_bytes()).expect("it was written");
-        let clock = (!matches!(frames.series, Series::Raw { .. })).then(|| MARKS.map(place));
-        Ok(Self { bytes, offsets, clock, precision: frames.precision })
+        let clock = frames.is_hdf5().then(|| MARKS.map(place));
+        let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_mark).map(place).collect();
+        Ok(Self { bytes, offsets, clock, checksums, precision: frames.precision })
     }
 
     /// Writes the draft of `path`, with `arrays` that have the precision `given`.
@@ -44,9 +48,12 @@ impl Image {
         {
             self.bytes[place..][..8].copy_from_slice(&bits.to_ne_bytes());
         }
-        for (&offset, array) in self.offsets.iter().zip(arrays) {
+        for (number, (&offset, array)) in self.offsets.iter().zip(arrays).enumerate() {
             let array = converted(array, given, self.precision);
             self.bytes[offset as usize..][..array.len()].copy_from_slice(&array);
+            if let Some(&place) = self.checksums.get(number) {
+                self.bytes[place..][..8].copy_from_slice(&u64::from(crc32fast::hash(&array)).to_ne_bytes());
+            }
         }
         let mut file = File::create(aside::draft_of(path))?;
         file.write_all(&self.bytes).map(|()| file)

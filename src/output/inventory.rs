@@ -131,6 +131,8 @@ fn kind_at_top(name: &str) -> Option<Kind> {
         names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(Kind::Legend),
         names::INDEX => Some(Kind::Index),
         names::STOP => Some(Kind::EndOfChain),
+        // A run that resumes takes back its failure, even from a checkpoint of the same step.
+        _ if names::is_failed_state(name) => Some(Kind::Snapshot(u64::MAX)),
         _ => case_copy::could_be_named(name).then_some(Kind::CaseCopy),
     }
 }

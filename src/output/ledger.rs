@@ -41,23 +41,26 @@ struct Page {
 
 impl Ledger {
     pub fn open(folder: &Path, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
-        let page = |frames: &Frames| {
-            let path = frames.folder(folder);
-            fs::create_dir_all(&path).or_system(aside::cannot_write(&path))?;
-            match frames.series {
-                Series::Raw { steps } => raw::write_legend(folder, frames, steps)?,
-                Series::Opencfd => opencfd::write_legend(folder, frames)?,
-                Series::Snapshots | Series::Stream(_) => {}
-            }
-            Ok(Page { frames: frames.clone(), index: frames.open_index(folder), image: None })
-        };
-        Ok(Self {
+        let mut ledger = Self {
             folder: folder.to_owned(),
-            series: series.iter().map(page).collect::<Result<_>>()?,
+            series: Vec::new(),
             checkpoints_kept,
             unsynced: Vec::new(),
             sync_rest: Rest::over(),
             state: Ok(()),
+        };
+        series.iter().try_for_each(|frames| ledger.add_series(frames)).map(|()| ledger)
+    }
+
+    /// The series gets the next number even if its folder cannot be made.
+    pub fn add_series(&mut self, frames: &Frames) -> Result<()> {
+        let (folder, path) = (&self.folder, frames.folder(&self.folder));
+        let made = fs::create_dir_all(&path).or_system(aside::cannot_write(&path));
+        self.series.push(Page { frames: frames.clone(), index: frames.open_index(folder), image: None });
+        made.and_then(|()| match frames.series {
+            Series::Raw { steps } => raw::write_legend(folder, frames, steps),
+            Series::Opencfd => opencfd::write_legend(folder, frames),
+            Series::Snapshots | Series::Stream(_) | Series::Failed { .. } => Ok(()),
         })
     }
 
@@ -88,7 +91,7 @@ impl Ledger {
     pub fn enter(&mut self, files: &[(Role, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
         for (role, path) in files {
             self.state = match (self.state.clone(), *role) {
-                (Ok(()), Role::Frame(series)) => self.enter_frame(path, series, clock),
+                (Ok(()), Role::Frame(series)) => self.enter_frame(path, series, clock, checksums),
                 (Ok(()), Role::Checkpoint) => self.enter_checkpoint(path, checksums),
                 (lost, _) => aside::settle(path, lost),
             };
@@ -96,9 +99,10 @@ impl Ledger {
         self.state.clone()
     }
 
-    fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock) -> Result<()> {
-        // Rank 0 wrote the outline, and may have had no share.
-        aside::settle(path, sync(&aside::draft_of(path)))?;
+    fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
+        let draft = aside::draft_of(path);
+        let sealed = self.series[series].frames.seal(&draft, checksums).or_system(aside::cannot_write(path));
+        aside::settle(path, sealed.and_then(|()| sync(&draft)))?;
         self.list(series, clock)
     }
 

@@ -32,6 +32,8 @@ pub const OF_AMOEBA: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST
 /// Stops a run, and ends a chain of jobs.
 pub const STOP: &str = "STOP";
 
+const FAILED: &str = "failed-";
+
 pub const SNAPSHOTS: Numbered = Numbered { folder: "snapshots/", extension: "h5" };
 pub const CHECKPOINTS: Numbered = Numbered { folder: "checkpoints/", extension: "ckpt" };
 /// Within the stream's folder.
@@ -66,6 +68,15 @@ impl Numbered {
         found.sort_by(|a, b| b.cmp(a));
         Ok(found)
     }
+}
+
+/// The snapshot of a solution that has failed. It lies outside the folder of snapshots, so no search for those finds it.
+pub fn failed_state(step: u64) -> String {
+    format!("{FAILED}{}", SNAPSHOTS.name(step))
+}
+
+pub(super) fn is_failed_state(name: &str) -> bool {
+    name.strip_prefix(FAILED).and_then(|rest| SNAPSHOTS.step(rest)).is_some()
 }
 
 pub fn opencfd_state(step: u64) -> String {

@@ -11,10 +11,20 @@ use crate::grid::{Clock, Geometry, Lattice, Mapping};
 use crate::math::Precision;
 use crate::math::real::with_float;
 use hdf5_metno::dataset::{AllocTime, FillTime};
+use hdf5_metno::types::VarLenUnicode;
 use hdf5_metno::{Dataset, File};
 use std::path::{Path, PathBuf};
 
 const FORMAT_VERSION: u32 = 1;
+/// Of each field: the CRC-32 of its array, as it is stored.
+pub const CHECKSUM_ATTRIBUTE: &str = "crc32";
+/// Of a file that holds a failed state: the error message.
+pub const FAILURE_ATTRIBUTE: &str = "failure";
+
+/// What stands for the checksum of a field, by its `number`, until the array is written. No coordinate has these bits.
+pub(super) fn checksum_mark(number: usize) -> u64 {
+    0xfff5_2545_f491_0000 + number as u64
+}
 
 /// What the files of one time series hold.
 #[derive(Clone)]
@@ -37,6 +47,10 @@ pub enum Series {
         steps: u64,
     },
     Opencfd,
+    /// The one snapshot of a solution that has failed with this message.
+    Failed {
+        error: String,
+    },
 }
 
 impl Frames {
@@ -53,7 +67,7 @@ impl Frames {
             Series::Snapshots => output.join(names::SNAPSHOTS.folder),
             Series::Stream(name) => output.join(names::STREAMS).join(name),
             Series::Raw { .. } => output.join(names::RAW),
-            Series::Opencfd => output.to_owned(),
+            Series::Opencfd | Series::Failed { .. } => output.to_owned(),
         }
     }
 
@@ -63,6 +77,7 @@ impl Frames {
             Series::Stream(_) => names::STREAM_FRAMES.name(step),
             Series::Raw { steps } => raw::name(step / steps),
             Series::Opencfd => names::opencfd_state(step),
+            Series::Failed { .. } => names::failed_state(step),
         })
     }
 
@@ -71,7 +86,7 @@ impl Frames {
         let (path, files) = match &self.series {
             Series::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
             Series::Stream(name) => (self.folder(output).join(names::stream_index(name)), names::STREAM_FRAMES),
-            Series::Raw { .. } | Series::Opencfd => return None,
+            Series::Raw { .. } | Series::Opencfd | Series::Failed { .. } => return None,
         };
         Some((Xdmf::open(path, self.clone()), files))
     }
@@ -81,6 +96,28 @@ impl Frames {
         const MOST: usize = 1 << 20;
         let bytes = self.lattice.count() * precision.bytes() * self.fields.len();
         (bytes <= MOST && bytes < chunk_bytes() && self.gap() == 0).then_some(bytes)
+    }
+
+    pub(super) fn is_hdf5(&self) -> bool {
+        !matches!(self.series, Series::Raw { .. } | Series::Opencfd)
+    }
+
+    /// Whether its arrays wait in the buffers of the state, and not in those of the streams.
+    pub(super) fn is_state(&self) -> bool {
+        matches!(self.series, Series::Snapshots | Series::Failed { .. })
+    }
+
+    /// Completes a file whose arrays all ranks have written.
+    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<()> {
+        if !self.is_hdf5() {
+            return Ok(());
+        }
+        let file =
+            File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).open_rw(path)?;
+        for (name, &checksum) in self.fields.iter().zip(checksums) {
+            file.dataset(name)?.attr(CHECKSUM_ATTRIBUTE)?.write_scalar(&u64::from(checksum))?;
+        }
+        file.close()
     }
 
     /// The bytes between one plane of an array and the next.
@@ -109,6 +146,10 @@ impl Frames {
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;
         file.new_attr::<f64>().create("dt")?.write_scalar(&clock.dt)?;
+        if let Series::Failed { error } = &self.series {
+            let error: VarLenUnicode = error.parse().map_err(|_| "the message has a null character")?;
+            file.new_attr::<VarLenUnicode>().create(FAILURE_ATTRIBUTE)?.write_scalar(&error)?;
+        }
         for axis in (0..3).filter(|&axis| !lattice.averaged[axis]) {
             let Some(layer) = lattice.layers[axis] else { continue };
             let name = format!("plane_{}", mapping.name(axis));
@@ -126,6 +167,9 @@ impl Frames {
             unfilled.obj_track_times(false).shape(&shape).create(name.as_str())
         };
         let datasets = self.fields.iter().map(dataset).collect::<Result<Vec<_>, _>>()?;
+        for (number, dataset) in datasets.iter().enumerate() {
+            dataset.new_attr::<u64>().create(CHECKSUM_ATTRIBUTE)?.write_scalar(&checksum_mark(number))?;
+        }
         scales::attach(&file, self, &datasets)?;
         let offsets = datasets.iter().map(Dataset::offset).collect::<Option<_>>().ok_or("a dataset has no offset")?;
         drop(datasets);

@@ -9,7 +9,7 @@ use super::checkpoint::Header;
 use super::draft::{Draft, Share};
 use super::ledger::{Ledger, Role};
 use super::slots::{Budget, Slots};
-use super::{Folder, Frames, Series, aside, checksum, names};
+use super::{Folder, Frames, aside, checksum, names};
 use crate::comm::{Communicator, Operation};
 use crate::device::Device;
 use crate::error::{Context, Result};
@@ -84,6 +84,18 @@ impl Writer {
         })
     }
 
+    /// Adds a series to those that the writer began with, and gives its number.
+    pub fn add_series(&mut self, frames: Frames) -> usize {
+        self.series.push(frames.clone());
+        self.naming.push_back(self.with_ledger(move |ledger| ledger.add_series(&frames).map(|()| None)));
+        self.series.len() - 1
+    }
+
+    /// That of the frame of a `series` at some `step`.
+    pub fn path_of(&self, series: usize, step: u64) -> PathBuf {
+        self.series[series].path(&self.folder, step)
+    }
+
     /// Starts to write `terms` to a frame of one of the `series`, to a checkpoint, or to both.
     pub fn capture(
         &mut self,
@@ -99,18 +111,21 @@ impl Writer {
         }
         let mut capture = Capture { files: Vec::new(), clock, start: Instant::now(), arrays: Vec::new(), synced: None };
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
-        let is_stream = series.is_some_and(|series| !matches!(self.series[series].series, Series::Snapshots));
+        let frames = series.map(|series| &self.series[series]);
+        let is_stream = frames.is_some_and(|frames| !frames.is_state());
+        // A snapshot that shares its arrays with a checkpoint has the precision of that.
+        let checked_in = frames.map_or(Some(precision), |frames| frames.is_hdf5().then_some(frames.precision));
         let share = Share { region: shares.own, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
                 let mut slot =
                     self.comm.agree(self.slots.take(shares.bytes(), is_stream, haste == Haste::StepsFollow))?;
                 shares.gather(view, term, slot.buffer())?;
-                let (drafts, is_checked) = (drafts.clone(), checkpoint.is_some());
+                let drafts = drafts.clone();
                 capture.arrays.push(self.background.run(move || {
                     let bytes = slot.buffer().bytes();
                     drafts.iter().try_for_each(|draft| draft.write(array, share, bytes))?;
-                    Ok(if is_checked { share.checksum(bytes) } else { 0 })
+                    Ok(checked_in.map_or(0, |stored| share.checksum(stored, bytes)))
                 }));
             }
             capture.synced = Some(self.background.run(move || drafts.iter().try_for_each(Draft::sync)));
@@ -135,7 +150,7 @@ impl Writer {
             let oldest = self.naming.pop_front().expect("some are waiting");
             self.await_name(oldest)?;
         }
-        let is_stream = !matches!(self.series[series].series, Series::Snapshots);
+        let is_stream = !self.series[series].is_state();
         let mut slot = self.comm.agree(self.slots.take(shares.bytes(), is_stream, false))?;
         let mut copy = |term| {
             shares.gather(view, term, slot.buffer())?;
@@ -253,7 +268,7 @@ impl Writer {
         };
         let Capture { files, clock, start, .. } = capture;
         let has_checkpoint = files.iter().any(|(role, _)| *role == Role::Checkpoint);
-        let checksums = if has_checkpoint { checksum::combine(&self.comm, &own) } else { Vec::new() };
+        let checksums = checksum::combine(&self.comm, &own);
         let enter = move |ledger: &mut Ledger| {
             ledger.enter(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
         };

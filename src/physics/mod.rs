@@ -4,6 +4,7 @@ pub mod amoeba;
 pub mod custom;
 mod diagnostics;
 pub mod flow;
+pub mod invariants;
 #[cfg(test)]
 mod kernel_tests;
 pub mod md;

@@ -4,7 +4,7 @@ use super::Simulation;
 use super::schedule::{Alarm, Moment, Occasion};
 use super::storage;
 use crate::case::{Checkpoints, Schedule};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::{Clock, Lattice, Shares, Term};
 use crate::output::checkpoint::{Change, Header};
 use crate::output::{Budget, Folder, Frames, Haste, Series, Writer};
@@ -54,7 +54,7 @@ impl Arrays {
         let stream = |(schedule, frames): &(Schedule, Frames)| {
             let stream = selection(Some(*schedule), frames.lattice, &frames.fields);
             match frames.series {
-                Series::Snapshots => None,
+                Series::Snapshots | Series::Failed { .. } => None,
                 Series::Stream(_) => Some(stream),
                 Series::Raw { .. } => Some(Selection { has_last_step: false, ..stream }),
                 // The state that the run started from is there already.
@@ -151,6 +151,17 @@ impl Arrays {
         Ok(())
     }
 
+    /// Writes the fields of a snapshot to a file that is marked with the `error` of the solution, and waits for it.
+    pub fn record_failure(&mut self, simulation: &mut Simulation, error: &Error) -> Result<()> {
+        let clock = simulation.stepper.clock;
+        let frames = storage::snapshot_frames(&simulation.case, Series::Failed { error: error.to_string() });
+        let (series, Selection { shares, terms, .. }) = (self.writer.add_series(frames), &self.state);
+        self.writer.capture((simulation.stepper.view()?, clock), (shares, terms), (Some(series), None), Haste::Last)?;
+        self.writer.wait()?;
+        tracing::info!("the failed state is in {}", self.writer.path_of(series, clock.step).display());
+        Ok(())
+    }
+
     /// A state from which no step can be taken has none.
     fn header(&self, simulation: &Simulation, closed_tables: Vec<String>) -> Option<Header> {
         let (case, geometry) = (&simulation.case, simulation.case.geometry);
@@ -167,6 +178,7 @@ impl Arrays {
             case: case.settings(),
             changes: self.changes.clone(),
             closed_tables,
+            invariants: simulation.health.drift.baselines().clone(),
         })
     }
 

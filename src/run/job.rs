@@ -12,7 +12,7 @@ use super::{Simulation, log, storage};
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::domain::Placement;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::output::{Destination, Earlier};
 use std::time::{Duration, Instant};
 
@@ -49,9 +49,11 @@ pub fn run(
                 simulation.case.pin_ancestor(&file);
                 inputs.push(file);
             }
+            case.check_start(&mut simulation.stepper)?;
         }
     }
     simulation.prepare()?;
+    simulation.prepare_series()?;
     log::kernel(&simulation);
     let mut recorder = Recorder::new(&simulation, resumption.as_ref())?;
     let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
@@ -74,6 +76,9 @@ pub fn run(
     let (start_up, first_step) = (limits.started.elapsed(), simulation.steps());
 
     let outcome = opened.and_then(|()| step_to_end(&mut simulation, &mut recorder, &mut lookout));
+    if let Some(error) = outcome.as_ref().err().filter(|error| error.kind() == ErrorKind::Solution) {
+        recorder.record_failure(&mut simulation, error);
+    }
     let finished = recorder.finish();
     let outcome = outcome.and_then(|stop| finished.map(|()| stop));
 
@@ -111,7 +116,7 @@ fn step_to_end(simulation: &mut Simulation, recorder: &mut Recorder, lookout: &m
         }
         recorder.record(simulation, Occasion::Passing { checkpoint: look.checkpoint })?;
         progress.show(clock);
-        let next = end.or_sooner(recorder.next());
+        let next = end.or_sooner(recorder.next(simulation));
         let start = Instant::now();
         simulation.advance(look.stretch.min(next.step - clock.step), next.time, wall)?;
         latest_stretch = (simulation.steps() - clock.step, start.elapsed());

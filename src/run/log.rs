@@ -1,6 +1,7 @@
 //! The lines that open and close a run's log.
 
 use super::Simulation;
+use super::drift::percentage;
 use super::ending::Spread;
 use super::summary::{Layout, Memory, Summary};
 use crate::device::selection::Request;
@@ -60,6 +61,10 @@ pub fn kernel(simulation: &Simulation) {
 }
 
 pub fn closing(summary: &Summary) {
+    let drifts: Vec<_> = summary.drifts.iter().map(|(name, drift)| format!("{name} {}", percentage(*drift))).collect();
+    if !drifts.is_empty() {
+        info!("drift: {}", drifts.join(", "));
+    }
     if let (Some(seconds), Some(throughput)) = (summary.seconds_per_step, &summary.throughput) {
         info!(
             "throughput: {:.4} ms per step, {:.3} ns per point and step, {:.3e} points per second",

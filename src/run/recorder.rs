@@ -5,7 +5,7 @@ use super::arrays::Arrays;
 use super::resume::Resumption;
 use super::schedule::{Moment, Occasion};
 use super::tables::Tables;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output::{Budget, Folder};
 use std::time::{Duration, Instant};
 
@@ -39,19 +39,36 @@ impl<'a> Recorder<'a> {
     }
 
     /// When something is next due.
-    pub fn next(&self) -> Moment {
-        self.tables.next().or_sooner(self.arrays.as_ref().map_or(Moment::NEVER, Arrays::next))
+    pub fn next(&self, simulation: &Simulation) -> Moment {
+        let drift_check = Moment { step: simulation.next_drift_check(), ..Moment::NEVER };
+        self.tables.next().or_sooner(self.arrays.as_ref().map_or(Moment::NEVER, Arrays::next)).or_sooner(drift_check)
     }
 
     /// Writes what is due now. A checkpoint comes last, as it stands for all output up to its step.
+    /// A drift beyond the limit is a failure that leaves one, as a stop does.
     pub fn record(&mut self, simulation: &mut Simulation, occasion: Occasion) -> Result<()> {
         let start = Instant::now();
         let (clock, is_last) = (simulation.stepper.clock, occasion == Occasion::End);
         let is_saved = self.arrays.as_ref().is_some_and(|arrays| arrays.wants_checkpoint(clock, occasion));
-        self.tables.record(simulation, is_last, is_last || is_saved)?;
+        let is_checked = simulation.lacks_baseline() || simulation.next_drift_check() == clock.step;
+        self.tables.record(simulation, is_last, is_last || is_saved || is_checked)?;
         self.table_time += start.elapsed();
         let closed_tables = self.tables.closed();
-        self.with_arrays(|arrays| arrays.record(simulation, occasion, closed_tables))
+        let Some(failure) = simulation.drift_failure()? else {
+            return self.with_arrays(|arrays| arrays.record(simulation, occasion, closed_tables));
+        };
+        if failure.is_resumable {
+            self.with_arrays(|arrays| arrays.record(simulation, Occasion::Stop, closed_tables))?;
+        }
+        Err(failure.error)
+    }
+
+    /// Writes the state in which the solution has failed with this `error`. That stays the run's error, so a file that
+    /// cannot be written is only logged.
+    pub fn record_failure(&mut self, simulation: &mut Simulation, error: &Error) {
+        if let Err(cause) = self.with_arrays(|arrays| arrays.record_failure(simulation, error)) {
+            tracing::warn!("the failed state is not saved: {cause}");
+        }
     }
 
     /// Completes the files, however the run has ended.

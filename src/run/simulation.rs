@@ -1,6 +1,8 @@
 //! A case brought to life: its fields on the devices, and the means to step and inspect them.
 
 use super::Options;
+use super::drift::Baselines;
+use super::health::{Health, SeriesMeter};
 use super::resume::Resumption;
 use crate::case::Case;
 use crate::comm::Communicator;
@@ -23,6 +25,10 @@ pub struct Simulation {
     pub(crate) case: Case,
     pub(crate) equations: Box<dyn Equations>,
     reducers: HashMap<String, (Diagnostics, Reducer)>,
+    pub(super) series: Option<SeriesMeter>,
+    pub(super) health: Health,
+    /// Whether [`Self::step`] watches the invariants.
+    checks_drift: bool,
     pub(crate) stepper: Stepper,
 }
 
@@ -55,11 +61,16 @@ impl Simulation {
     ///
     /// # Errors
     /// If the devices are missing or too small, the grid is too thin for them, or an initial value
-    /// cannot be read or is not finite.
+    /// cannot be read, is not finite, or contradicts the walls or the periods.
     pub fn new(case: &Case, communicator: &Communicator, options: &Options) -> Result<Self> {
-        Self::placed(case, communicator, &communicator.agree(options.placement())?)
+        let mut simulation = Self::allocated(case, communicator, &communicator.agree(options.placement())?)?;
+        case.initialize(&mut simulation.stepper)?;
+        case.check_start(&mut simulation.stepper)?;
+        simulation.checks_drift = true;
+        simulation.settle().map(|()| simulation)
     }
 
+    /// For benchmarks and self-checks, whose grids and fields may be stand-ins: neither start nor drift is checked.
     pub(crate) fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let mut simulation = Self::allocated(case, comm, placement)?;
         case.initialize(&mut simulation.stepper)?;
@@ -78,7 +89,9 @@ impl Simulation {
             Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision), case.ranks)?;
         let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
         (stepper.min_dt, stepper.leaps.end) = (case.time.min_dt, case.time.end);
-        Ok(Self { case: case.clone(), equations, reducers: HashMap::new(), stepper })
+        stepper.locator = case.locator();
+        let (health, reducers) = (Health::new(case, Baselines::new()), HashMap::new());
+        Ok(Self { case: case.clone(), equations, reducers, series: None, health, checks_drift: false, stepper })
     }
 
     pub(super) fn resume(&mut self, resumption: &Resumption) -> Result<()> {
@@ -93,6 +106,7 @@ impl Simulation {
         self.case.fill_coefficients(&mut self.stepper.fields, has_changed)?;
         let is_same_model = !changes.iter().any(|change| self.case.physics.depends_on(&change.key));
         self.stepper.restore(resumption.checkpoint.header.position, is_same_model);
+        self.health = Health::new(&self.case, resumption.checkpoint.header.invariants.clone());
         Ok(())
     }
 
@@ -105,14 +119,28 @@ impl Simulation {
     /// Takes `count` steps. The case's `time.steps` and `time.end` do not limit them.
     ///
     /// # Errors
-    /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite, or the step falls below
-    /// `time.min_dt`.
+    /// Of kind [`Solution`](crate::ErrorKind::Solution) if a field ceases to be finite, the step falls below
+    /// `time.min_dt`, or a conserved total drifts by more than `time.max_drift`. The totals are measured every 500
+    /// steps (20,000 for waves), and compared with the first such measurement since a field or a parameter was set.
     pub fn step(&mut self, count: u64) -> Result<()> {
         // Nobody will ask for what receivers heard in earlier calls.
         if self.steps() > 0 {
             self.stepper.take_samples();
         }
-        self.advance(count, f64::INFINITY, f64::INFINITY)
+        if !self.checks_drift {
+            return self.advance(count, f64::INFINITY, f64::INFINITY);
+        }
+        let last = self.steps().saturating_add(count);
+        loop {
+            self.advance(last.min(self.next_drift_check()) - self.steps(), f64::INFINITY, f64::INFINITY)?;
+            if self.steps() == self.next_drift_check() {
+                self.measure()?;
+                self.drift_failure()?.map_or(Ok(()), |failure| Err(failure.error))?;
+            }
+            if self.steps() >= last {
+                return Ok(());
+            }
+        }
     }
 
     /// The simulated time.
@@ -158,7 +186,9 @@ impl Simulation {
         let misfit =
             || Error::input(format!("the array has the shape {found:?}, but the box has (nz, ny, nx) = {wanted:?}"));
         let fits = self.stepper.fields.machine.comm.agree(if found == wanted { Ok(()) } else { Err(misfit()) });
-        fits.and_then(|()| self.stepper.fields_mut()?.store(field, &region, values)).map_err(|error| error.at(name))
+        fits.and_then(|()| self.stepper.fields_mut()?.store(field, &region, values)).map_err(|error| error.at(name))?;
+        self.health = Health::new(&self.case, Baselines::new());
+        Ok(())
     }
 
     /// Changes a number of the case for the steps to come, with the arguments of [`Case::set`].
@@ -200,6 +230,7 @@ impl Simulation {
         self.equations = case.physics.equations(&case.geometry)?;
         self.stepper.update(&*self.equations, case.time.pace)?;
         (self.stepper.min_dt, self.stepper.leaps.end) = (case.time.min_dt, case.time.end);
+        (self.series, self.health) = (None, Health::new(&case, Baselines::new()));
         self.case = case;
         Ok(())
     }

@@ -34,6 +34,18 @@ pub fn state_bytes(case: &Case) -> u64 {
     (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
+/// A `series` whose files hold what a snapshot does.
+pub fn snapshot_frames(case: &Case, series: Series) -> Frames {
+    Frames {
+        series,
+        geometry: case.geometry,
+        mapping: case.mapping(),
+        lattice: Lattice::whole(&case.geometry),
+        fields: placed(case, shown_fields(case)),
+        precision: case.precision,
+    }
+}
+
 /// The streams, the files for other programs and the snapshots, as far as the case has them.
 pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
     let frames = |series, lattice, fields, precision| Frames {
@@ -54,10 +66,7 @@ pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
     let usual = case.physics.usual_fields().into_iter().map(String::from).collect();
     let raw =
         case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, usual, Precision::F64)));
-    let snapshots = case
-        .output
-        .snapshots
-        .map(|schedule| (schedule, whole(Series::Snapshots, placed(case, shown_fields(case)), case.precision)));
+    let snapshots = case.output.snapshots.map(|schedule| (schedule, snapshot_frames(case, Series::Snapshots)));
     let opencfd = case.output.opencfd.map(|own| (own, whole(Series::Opencfd, shown_fields(case), Precision::F64)));
     streams.chain(raw).chain(opencfd).chain(snapshots).collect()
 }
@@ -141,7 +150,7 @@ impl Disk {
 
         let files = |(schedule, frames): (Schedule, Frames)| {
             let name = match frames.series {
-                Series::Snapshots => return None,
+                Series::Snapshots | Series::Failed { .. } => return None,
                 Series::Stream(name) => name,
                 Series::Raw { .. } => "raw data".into(),
                 Series::Opencfd => "OpenCFD-SCU data".into(),

@@ -47,6 +47,9 @@ pub struct Summary {
     /// The last row of the series.
     #[serde(serialize_with = "as_map")]
     pub diagnostics: Vec<(String, f64)>,
+    /// The share by which each invariant has drifted, over all jobs of the run.
+    #[serde(serialize_with = "as_map")]
+    pub drifts: Vec<(String, f64)>,
 }
 
 #[derive(Serialize)]
@@ -128,6 +131,7 @@ impl Summary {
             phases: phases.map(|(name, own)| (name, spread(own))).into(),
             memory: Memory { device_bytes: Memory::fullest_device(&stepper.fields), host_bytes: host_bytes(comm) },
             diagnostics: recorder.tables.latest.clone(),
+            drifts: simulation.health.drift.drifts(),
         }
     }
 }

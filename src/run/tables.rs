@@ -6,14 +6,13 @@ use super::schedule::{Alarm, Moment};
 use crate::case::Schedule;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::grid::{Clock, Reducer, Spectrometer, Term};
+use crate::grid::{Clock, Spectrometer, Term};
 use crate::math::formula::AXES;
 use crate::output::{Folder, Table, Traces, names};
-use crate::physics::Diagnostics;
+use crate::physics::invariants::SeriesRow;
 use crate::physics::wave::{Sampling, Survey};
 
 pub struct Tables {
-    diagnostics: (Diagnostics, Reducer),
     series: Option<Sheet>,
     probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
     spectra: Option<(Sheet, Spectrometer)>,
@@ -49,7 +48,6 @@ impl Tables {
             is_closed: false,
         };
         let diagnostics = equations.series(case.precision);
-        let reducer = diagnostics.reducer(&stepper.fields)?;
         let series = case
             .output
             .series
@@ -65,7 +63,7 @@ impl Tables {
             Ok((sheet(names::SPECTRA, own.schedule, columns), Spectrometer::new(&stepper.fields, &all, own.shells)?))
         });
         let spectra = spectra.transpose()?;
-        Ok(Self { diagnostics: (diagnostics, reducer), series, probes, spectra, traces: None, latest: Vec::new() })
+        Ok(Self { series, probes, spectra, traces: None, latest: Vec::new() })
     }
 
     fn sheets(&self) -> impl Iterator<Item = &Sheet> {
@@ -107,8 +105,8 @@ impl Tables {
         self.sheets().filter(|sheet| sheet.is_closed).map(|sheet| sheet.name.into()).collect()
     }
 
-    /// Writes the rows that are due now. Fails if a diagnostic is not finite, which it looks at for a row of
-    /// the series and if the state `must_be_sound`. Every rank calls this.
+    /// Writes the rows that are due now. Fails if the diagnostics show a blow-up. They are measured for a row of
+    /// the series, and if the state `must_be_sound`. Every rank calls this.
     pub fn record(&mut self, simulation: &mut Simulation, is_last: bool, must_be_sound: bool) -> Result<()> {
         let (stepper, geometry) = (&mut simulation.stepper, simulation.case.geometry);
         let (clock, comm) = (stepper.clock, stepper.fields.machine.comm.clone());
@@ -118,14 +116,14 @@ impl Tables {
         }
         let due = self.series.as_mut().and_then(|sheet| sheet.rings(clock, is_last).then_some(sheet));
         if due.is_some() || must_be_sound {
-            let (diagnostics, reducer) = &self.diagnostics;
-            let values = diagnostics.values(&stepper.reduce(reducer)?);
-            diagnostics.check(&values, clock.step)?;
+            let SeriesRow(row) = simulation.measure()?;
             if let Some(sheet) = due {
-                sheet.append(&comm, clock, [(None, [&[clock.dt], &values[..]].concat())])?;
-                self.latest = diagnostics.names().into_iter().map(String::from).zip(values).collect();
+                let values = std::iter::once(clock.dt).chain(row.iter().map(|(_, value)| *value));
+                sheet.append(&comm, clock, [(None, values.collect())])?;
+                self.latest = row;
             }
         }
+        let stepper = &mut simulation.stepper;
         if let Some((sheet, points, terms)) = &mut self.probes
             && sheet.rings(clock, is_last)
         {

@@ -8,6 +8,7 @@ mod snapshot;
 pub use packed::{Element, Packed};
 pub use snapshot::Snapshot;
 
+use crate::comm::Communicator;
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
@@ -31,6 +32,14 @@ impl ArrayFile {
     pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
         let format = Format::open(path, field, geometry).map_err(|error| error.at(path.display()))?;
         Ok(Self { path: path.to_owned(), format })
+    }
+
+    /// Refuses an array that has a checksum and differs from it. Every rank calls this.
+    pub fn verify(&self, comm: &Communicator) -> Result<()> {
+        match &self.format {
+            Format::Packed(_) => Ok(()),
+            Format::Snapshot(dataset) => dataset.verify(comm).map_err(|error| error.at(self.path.display())),
+        }
     }
 
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {

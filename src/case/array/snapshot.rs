@@ -1,15 +1,21 @@
 //! One field of an HDF5 snapshot.
 
 use super::check_shape;
+use crate::comm::Communicator;
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
+use crate::math::Precision;
 use crate::math::formula::AXES;
+use crate::output::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, checksum};
 use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
 use ndarray::{Array3, IxDyn};
 use std::path::Path;
 
-pub struct Snapshot(Dataset);
+pub struct Snapshot {
+    dataset: Dataset,
+    points: [usize; 3],
+}
 
 impl Snapshot {
     pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
@@ -19,7 +25,33 @@ impl Snapshot {
             Error::input(format!("there is no dataset `{field}`; the file has: {names}"))
         })?;
         check_shape(&dataset.shape(), geometry)?;
-        Ok(Self(dataset))
+        Ok(Self { dataset, points: geometry.points })
+    }
+
+    /// Refuses an array that differs from its checksum. Files from other programs have none. Every rank calls this.
+    pub fn verify(&self, comm: &Communicator) -> Result<()> {
+        let Some((expected, stored)) = comm.agree(self.stored_checksum().or_input("cannot read it"))? else {
+            return Ok(());
+        };
+        let read = |piece: &Region<Global>| self.read(piece).map(|values| values.into_iter().collect());
+        if u64::from(checksum::of_array(comm, self.points, stored, read)?) == expected {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "the dataset `{}` does not match its checksum, so the file is damaged; if you have changed it on purpose, \
+             delete the dataset's attribute `{CHECKSUM_ATTRIBUTE}`",
+            self.dataset.name().trim_start_matches('/')
+        )))
+    }
+
+    /// The checksum, if there is one, and the precision of the array.
+    fn stored_checksum(&self) -> hdf5_metno::Result<Option<(u64, Precision)>> {
+        if !self.dataset.attr_names()?.iter().any(|name| name == CHECKSUM_ATTRIBUTE) {
+            return Ok(None);
+        }
+        let precision = if self.dataset.dtype()?.size() == size_of::<f32>() { Precision::F32 } else { Precision::F64 };
+        // netCDF libraries save a scalar attribute as an array of one.
+        Ok(self.dataset.attr(CHECKSUM_ATTRIBUTE)?.read_raw()?.first().map(|&checksum| (checksum, precision)))
     }
 
     /// The grid of a file, from its coordinates, and the names of its fields.
@@ -60,13 +92,18 @@ impl Snapshot {
 
     pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
         let along = |axis: usize| SliceOrIndex::from(piece.start[axis] as usize..piece.end[axis] as usize);
-        let selection = Hyperslab::from((0..self.0.ndim()).rev().map(along).collect::<Vec<_>>());
-        let values = self.0.read_slice::<f64, _, IxDyn>(selection).or_input("cannot read it")?;
+        let selection = Hyperslab::from((0..self.dataset.ndim()).rev().map(along).collect::<Vec<_>>());
+        let values = self.dataset.read_slice::<f64, _, IxDyn>(selection).or_input("cannot read it")?;
         Ok(values.into_shape_with_order(piece.shape()).expect("the selection is the piece"))
     }
 }
 
 fn open(path: &Path) -> Result<File> {
     // Many cluster file systems have no locks, and a viewer may hold one.
-    File::with_options().with_fapl(|access| access.file_locking(false)).open(path).or_input("cannot read it as HDF5")
+    let file = File::with_options().with_fapl(|access| access.file_locking(false)).open(path);
+    let file = file.or_input("cannot read it as HDF5")?;
+    if file.attr(FAILURE_ATTRIBUTE).is_ok() {
+        return Err(Error::input("it holds the state in which a run has failed; start from an earlier snapshot"));
+    }
+    Ok(file)
 }

@@ -1,11 +1,16 @@
 //! Lowers an `astaroth.conf` to the keys of a case file.
 
+mod demands;
+mod start;
 mod syntax;
 
 use super::document::Document;
 use crate::error::{Error, Result};
 use crate::math::formula::AXES;
+use demands::{Demand, is_neutral};
+use start::Start;
 use syntax::{Setting, Settings};
+use toml::Table;
 
 const COEFFICIENTS: [(&str, &str); 11] = [
     ("AC_cs_sound", "mhd.sound_speed"),
@@ -41,26 +46,47 @@ const INTERVALS: [(&str, &str); 4] = [
 
 const AMPLITUDES: [(&str, &str); 2] = [("AC_ampl_uu", "constants.ampl_uu"), ("AC_ampl_lnrho", "constants.ampl_lnrho")];
 
-/// The width of the initial Gaussian, as a share of the box's shortest side.
-const WIDTH: f64 = 0.1;
-/// The size of the initial magnetic noise.
-const SEED_FIELD: f64 = 1e-4;
+/// The forcing magnitude in Astaroth's sample files that have no forcing.
+const PLACEHOLDER_MAGNITUDE: f64 = 1e-5;
+
+/// What depends on the overrides of a configuration.
+#[derive(Clone, Debug, Default)]
+pub struct Deferred {
+    /// There is none if the file names a start that only an override can give.
+    start: Option<Start>,
+    demands: Vec<Demand>,
+}
 
 struct Lowering<'a> {
     settings: Settings,
     document: &'a mut Document,
+    deferred: Deferred,
 }
 
 pub fn lower(text: &str, document: &mut Document) -> Result<()> {
-    let mut lowering = Lowering { settings: Settings::parse(text, &document.label)?, document };
+    let settings = Settings::parse(text, &document.label)?;
+    let mut lowering = Lowering { settings, document, deferred: Deferred::default() };
     lowering.refuse_unsupported()?;
     lowering.physics()?;
+    lowering.forcing()?;
     lowering.boundaries()?;
-    let (points, spacing) = lowering.grid()?;
-    lowering.start(points, spacing)?;
+    lowering.grid()?;
+    lowering.start()?;
     lowering.times()?;
-    lowering.document.warnings.extend(lowering.settings.warning());
+    let Lowering { mut settings, document, mut deferred } = lowering;
+    deferred.demands.extend(Demand::of_remaining(&mut settings, document)?);
+    document.warnings.extend(settings.warning());
+    document.deferred = Some(deferred);
     Ok(())
+}
+
+/// A document with all its overrides, and with what an Astaroth configuration derives from them.
+pub fn completed(given: &Document) -> Result<Document> {
+    let mut document = given.clone();
+    let Some(Deferred { start, demands }) = document.deferred.take() else { return Ok(document) };
+    Demand::check_all(&demands, &document)?;
+    start.map_or(Ok(()), |start| start.fill_in(&mut document)).map_err(|error| given.locate(error))?;
+    Ok(document)
 }
 
 impl Lowering<'_> {
@@ -73,6 +99,11 @@ impl Lowering<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses the setting at `place` with this `advice`, unless an override gives the case's `key`.
+    fn demand(&mut self, key: &str, place: &str, advice: &str) {
+        self.deferred.demands.push(Demand::new(self.document, key, place, advice));
     }
 
     fn refuse_unsupported(&mut self) -> Result<()> {
@@ -93,6 +124,16 @@ impl Lowering<'_> {
                 ));
             }
         }
+        for (axis, end) in AXES.into_iter().flat_map(|axis| [(axis, "bot"), (axis, "top")]) {
+            let condition = self.settings.take::<String>(&format!("AC_bc_type_{end}_{axis}"))?;
+            if let Some(Setting { value, place }) = condition.filter(|found| !is_neutral(&found.value)) {
+                let advice = format!(
+                    "{value:.40} treats all fields alike, which no wall does; give the conditions with --set, as in \
+                     --set boundary.{axis}=wall for stress-free, conducting, insulating walls"
+                );
+                self.demand(&format!("boundary.{axis}"), &place, &advice);
+            }
+        }
         match self.settings.take::<bool>("AC_shear")? {
             Some(Setting { value: true, place }) => self.document.insert("mhd.shear", true.into(), place),
             _ => Ok(()),
@@ -105,13 +146,29 @@ impl Lowering<'_> {
         for (switch, on) in [("mhd.entropy", false), ("mhd.upwind", true), ("mhd.magnetic", true)] {
             self.document.imply(switch, on)?;
         }
-        self.copy(&COEFFICIENTS, |_| true)?;
-        if let Some(Setting { value: true, place }) = self.settings.take("AC_lforcing")? {
-            self.document.insert("mhd.forcing.convention", "astaroth".into(), place)?;
-            self.copy(&FORCING, |_| true)?;
-            self.copy(&FORCING_PERIODS, is_interval)?;
+        self.copy(&COEFFICIENTS, |_| true)
+    }
+
+    /// Before Astaroth had `AC_lforcing`, the switch was compiled in, so a file without it may be meant either way.
+    fn forcing(&mut self) -> Result<()> {
+        match self.settings.take("AC_lforcing")? {
+            Some(Setting { value: true, place }) => {
+                self.document.insert("mhd.forcing.convention", "astaroth".into(), place)?;
+                self.copy(&FORCING, |_| true)?;
+                self.copy(&FORCING_PERIODS, is_interval)
+            }
+            Some(_) => Ok(()),
+            None => {
+                let magnitude = self.settings.take::<f64>(FORCING[0].0)?;
+                if let Some(found) = magnitude.filter(|found| ![0.0, PLACEHOLDER_MAGNITUDE].contains(&found.value)) {
+                    let advice = "the file does not say whether forcing is on; add the line `AC_lforcing = True`, or \
+                                  `AC_lforcing = False`";
+                    self.demand("mhd.forcing", &found.place, advice);
+                }
+                let mut others = FORCING.iter().chain(&FORCING_PERIODS);
+                others.try_for_each(|(theirs, _)| self.settings.take::<String>(theirs).map(drop))
+            }
         }
-        Ok(())
     }
 
     /// One key with three numbers, or else the three keys of 2019 that add an axis to `prefix`.
@@ -138,46 +195,34 @@ impl Lowering<'_> {
         Error::input(format!("{keys} is missing")).at(&self.document.label)
     }
 
-    /// Gives the points and the spacing.
-    fn grid(&mut self) -> Result<([f64; 3], [f64; 3])> {
+    fn grid(&mut self) -> Result<()> {
         let points =
             self.triple("AC_ngrid", "AC_n")?.ok_or_else(|| self.missing("AC_ngrid (or AC_nx, AC_ny, AC_nz)"))?;
-        let (key, spacing, given) = match self.triple("AC_ds", "AC_ds")? {
-            Some(spacing) => ("grid.spacing", spacing.value, spacing),
-            None => {
-                let size = self.settings.take::<[f64; 3]>("AC_len")?.ok_or_else(|| self.missing("AC_ds or AC_len"))?;
-                ("grid.size", [0, 1, 2].map(|axis| size.value[axis] / points.value[axis]), size)
-            }
+        let (key, given) = match self.triple("AC_ds", "AC_ds")? {
+            Some(spacing) => ("grid.spacing", spacing),
+            None => ("grid.size", self.settings.take("AC_len")?.ok_or_else(|| self.missing("AC_ds or AC_len"))?),
         };
         self.document.insert("grid.points", points.value.to_vec().into(), points.place)?;
-        self.document.insert(key, given.value.to_vec().into(), given.place)?;
-        Ok((points.value, spacing))
+        self.document.insert(key, given.value.to_vec().into(), given.place)
     }
 
-    /// A Gaussian outflow and density bump in the middle of the box, and magnetic noise.
-    fn start(&mut self, points: [f64; 3], spacing: [f64; 3]) -> Result<()> {
-        let axes: Vec<_> = (0..3).filter(|&axis| points[axis] > 1.0).collect();
-        let length = |axis: usize| points[axis] * spacing[axis];
-        if axes.is_empty() || !axes.iter().all(|&axis| length(axis).is_normal()) {
-            // The grid is refused later, by its own key.
-            return Ok(());
+    /// Chooses the start and declares its constants. Its formulas wait for the final grid.
+    fn start(&mut self) -> Result<()> {
+        self.document.imply("initial", Table::new())?;
+        let named = self.settings.take::<String>("AC_init_type")?;
+        self.deferred.start = named.as_ref().map_or(Some(Start::Outflow), |named| Start::named(&named.value));
+        if let (Some(Setting { value, place }), None) = (named, self.deferred.start) {
+            let advice = format!(
+                "this solver lacks the start {value:.40}; give its fields with --set, as in --set 'initial.ux=0.1*sin(y)'"
+            );
+            self.demand("initial", &place, &advice);
         }
-        let least = |of: &dyn Fn(usize) -> f64| axes.iter().map(|&axis| of(axis)).fold(f64::INFINITY, f64::min);
+        if self.deferred.start != Some(Start::Outflow) {
+            return AMPLITUDES.iter().try_for_each(|(theirs, _)| self.settings.take::<f64>(theirs).map(drop));
+        }
         AMPLITUDES.iter().try_for_each(|(_, ours)| self.document.imply(ours, 0.0))?;
         self.copy(&AMPLITUDES, |_| true)?;
-        self.document.imply("constants.width", WIDTH * least(&length))?;
-        self.document.imply("constants.ampl_aa", SEED_FIELD * least(&|axis| spacing[axis]))?;
-
-        let offset = |axis: usize| format!("({} - {:?})", AXES[axis], length(axis) / 2.0);
-        let squares: Vec<_> = axes.iter().map(|&axis| offset(axis) + "^2").collect();
-        let bell = format!("exp(-({}) / (2 * width^2))", squares.join(" + "));
-        self.document.imply("initial.lnrho", format!("ampl_lnrho * {bell}"))?;
-        for &axis in &axes {
-            // r exp(1/2 - r^2 / 2) peaks at 1, where r = 1.
-            let outflow = format!("ampl_uu * exp(0.5) * {} / width * {bell}", offset(axis));
-            self.document.imply(&format!("initial.u{}", AXES[axis]), outflow)?;
-        }
-        AXES.iter().try_for_each(|axis| self.document.imply(&format!("initial.a{axis}"), "ampl_aa * noise()"))
+        start::SCALES.iter().try_for_each(|key| self.document.imply(key, 1.0))
     }
 
     fn times(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The `key = value` lines of an `astaroth.conf`.
 
 use crate::error::{Error, Result};
+use crate::math::formula::{Constants, Formula};
 use std::collections::BTreeMap;
 
 /// The settings that nothing has taken yet.
@@ -52,12 +53,17 @@ impl Settings {
         }
     }
 
-    /// One message about all that was not taken.
-    pub fn warning(&self) -> Option<String> {
+    /// The keys that nothing has taken, in the order of their lines.
+    pub fn remaining(&self) -> Vec<String> {
         let mut keys: Vec<_> = self.values.values().map(|(line, key, _)| (line, key.clone())).collect();
         keys.sort();
+        keys.into_iter().map(|(_, key)| key).collect()
+    }
+
+    /// One message about all that was not taken.
+    pub fn warning(&self) -> Option<String> {
         let lines = self.stray_lines.iter().map(|line| format!("the text on line {line}"));
-        let unused: Vec<_> = keys.into_iter().map(|(_, key)| key).chain(lines).collect();
+        let unused: Vec<_> = self.remaining().into_iter().chain(lines).collect();
         (!unused.is_empty()).then(|| format!("{}: these keys are not used: {}", self.label, unused.join(", ")))
     }
 }
@@ -96,9 +102,23 @@ impl Literal for f64 {
         "a number".into()
     }
 
-    /// As in C, a number too large for its type, such as `1e666`, is infinite.
+    /// As in C, a number too large for its type, such as `1e666`, is infinite. Arithmetic such as `5./3.` is done
+    /// in floating point.
     fn parse(text: &str) -> Option<Self> {
-        text.parse().ok().filter(|value: &f64| !value.is_nan())
+        let constants = || Constants::from(["M_PI", "AC_REAL_PI"].map(|name| (name.into(), std::f64::consts::PI)));
+        let value = text.parse().ok().or_else(|| Formula::constant(text, &constants()).ok());
+        value.filter(|value| !value.is_nan())
+    }
+}
+
+/// Any value, as it is written.
+impl Literal for String {
+    fn expected() -> String {
+        "a value".into()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.into())
     }
 }
 

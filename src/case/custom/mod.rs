@@ -37,6 +37,8 @@ struct Keys {
     ddt: Table,
     #[serde(default)]
     diagnostics: Table,
+    #[serde(default)]
+    conserved: Vec<String>,
 }
 
 /// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
@@ -110,6 +112,7 @@ pub fn system(
         ddt: entries("ddt", keys.ddt)?,
         step_limit: limit.map(|(table, name, value)| entry(table, name.into(), &value)).transpose()?,
         diagnostics: entries("diagnostics", keys.diagnostics)?,
+        conserved: keys.conserved,
         faces: boundary::rules(faces)?,
     };
     let system = System::new(&text, constants, geometry)?;

@@ -5,6 +5,7 @@ mod values;
 
 pub use values::{file_of, file_value, is_wanted, read, refusal};
 
+use super::astaroth::Deferred;
 use crate::error::{Context, Error, Result, suggestion};
 use folding::Folding;
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,13 +27,15 @@ pub struct Document {
     pub path: Option<PathBuf>,
     pub table: Table,
     pub warnings: Vec<String>,
+    /// What an Astaroth configuration leaves open until all overrides are known.
+    pub deferred: Option<Deferred>,
     /// By dotted key.
     places: BTreeMap<String, String>,
 }
 
 impl Document {
     pub fn empty(name: String, label: String, path: Option<PathBuf>) -> Self {
-        Self { name, label, path, table: Table::new(), warnings: Vec::new(), places: BTreeMap::new() }
+        Self { name, label, path, table: Table::new(), warnings: Vec::new(), deferred: None, places: BTreeMap::new() }
     }
 
     /// Takes the values of a TOML text.

@@ -3,10 +3,12 @@
 mod clock;
 mod leaps;
 mod model;
+mod places;
 mod stages;
 
 pub use clock::{Clock, Pace, Position};
 pub use model::{Model, Step};
+pub use places::Locator;
 
 use super::leapfrog::History;
 use super::status::{Fault, Status};
@@ -33,6 +35,8 @@ pub struct Stepper {
     pub leaps: Leaps,
     /// A chosen step below this is a failure. By default it is a share of the longest.
     pub min_dt: Option<f64>,
+    /// A uniform grid needs none.
+    pub locator: Option<Locator>,
     /// Of the steps taken at this pace.
     longest_dt: f64,
     pace: Pace,
@@ -58,6 +62,7 @@ impl Stepper {
             timers,
             leaps: Leaps::default(),
             min_dt: None,
+            locator: None,
             longest_dt: 0.0,
             pace,
             anchor: (0, 0.0),
@@ -174,7 +179,7 @@ impl Stepper {
     fn not_finite(&self, model: &dyn Model, Fault { field, index, .. }: Fault, advice: &str) -> Error {
         let (step, geometry) = (self.clock.step, &self.fields.geometry);
         let [nx, ny, _] = geometry.points;
-        let place = geometry.describe([index % nx, index / nx % ny, index / nx / ny]);
+        let place = self.describe([index % nx, index / nx % ny, index / nx / ny]);
         Error::solution(format!("step {step}: {} at {place}; {advice}", model.fault(field)))
     }
 }

@@ -81,7 +81,10 @@ impl Stepper {
             Pace::Courant(_) => time + dt,
         };
         if !end.is_finite() || end <= time {
-            let speed = self.speed.map_or(String::new(), |speed| format!(", as the largest signal speed is {speed:e}"));
+            let speed = match self.speed {
+                Some(speed) => format!(", as the largest signal speed is {speed:e} at {}", self.fastest_place(model)?),
+                None => String::new(),
+            };
             return Err(Error::solution(format!(
                 "step {}: a step of {dt:e} cannot advance the time {time}{speed}",
                 number + 1
@@ -111,16 +114,18 @@ impl Stepper {
     }
 
     /// A solution can blow up and stay finite, as its steps shrink.
-    fn check_next_dt(&self, model: &dyn Model) -> Result<()> {
+    fn check_next_dt(&mut self, model: &dyn Model) -> Result<()> {
         let (Pace::Courant(_), Some(speed)) = (self.pace, self.speed) else { return Ok(()) };
         let (dt, longest) = (self.next_dt(model), self.longest_dt);
         let least = self.min_dt.unwrap_or(Self::LEAST_SHARE_OF_LONGEST_DT * longest);
         if dt >= least {
             return Ok(());
         }
+        let place = self.fastest_place(model)?;
         Err(Error::solution(format!(
             "step {}: the time step has fallen to {dt:.3e}, below time.min_dt = {least:.3e} (the longest was \
-             {longest:.3e}), as the largest signal speed is {speed:.3e}; the flow may need more diffusion or more points",
+             {longest:.3e}), as the largest signal speed is {speed:.3e} at {place}; the flow may need more diffusion \
+             or more points",
             self.clock.step
         )))
     }

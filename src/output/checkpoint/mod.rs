@@ -23,6 +23,7 @@ use super::names;
 use crate::error::Result;
 use crate::grid::{Ends, Geometry, Position};
 use crate::math::Precision;
+use crate::physics::invariants::Baseline;
 use preamble::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,6 +61,9 @@ pub struct Header {
     pub changes: Vec<Change>,
     /// The tables that got a row at this step only because the run ended here.
     pub closed_tables: Vec<String>,
+    /// What the drift of each conserved total is measured from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub invariants: BTreeMap<String, Baseline>,
 }
 
 /// A key that has another value from some step on.

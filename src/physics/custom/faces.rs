@@ -81,11 +81,11 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
 }
 
 /// Coefficients are mirrored. An auxiliary field has the symmetry of its formula, or else is extrapolated.
-/// That would leave it no second derivative, so if one is taken it has the rule for all. Where that gives
-/// it a value or a gradient, a warning comes with the faces.
-pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<(Faces, Vec<String>)> {
+/// That would leave it no second derivative, so if one is taken it has the rule for all, provided that is a mirror or
+/// odd. Any other value or gradient is one of the fields, and says nothing of the auxiliary field's.
+pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
-    let (mut faces, mut warnings) = (Faces::default(), Vec::new());
+    let mut faces = Faces::default();
     for (axis, side) in (0..3).flat_map(|axis| [(axis, 0), (axis, 1)]) {
         let mut face = given[axis][side].clone();
         let Some(for_all) = face.pop() else { continue };
@@ -109,16 +109,9 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
                 (Some(condition), _) => condition,
                 (None, None | Some((_, Some(false)))) => MIRROR,
                 (None, Some((_, Some(true)))) => ODD,
-                (None, Some((own, None))) if curved[id] => {
-                    let rule = for_all.ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?;
-                    warnings.extend((![MIRROR, ODD].contains(&rule)).then(|| {
-                        format!(
-                            "boundary.{}: `{}` gets the same numbers as the fields; it may need a condition of its own",
-                            AXES[axis], own.name
-                        )
-                    }));
-                    rule
-                }
+                (None, Some((own, None))) if curved[id] => for_all
+                    .filter(|rule| [MIRROR, ODD].contains(rule))
+                    .ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?,
                 (None, Some(_)) => Condition::Extrapolate,
             };
             face[field] = Some(condition);
@@ -126,8 +119,7 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
         }
         faces[axis][side] = face.into_iter().map(|condition| condition.expect("each field has a node")).collect();
     }
-    warnings.dedup();
-    Ok((faces, warnings))
+    Ok(faces)
 }
 
 /// By node, whether it lies under a second derivative along `axis`.

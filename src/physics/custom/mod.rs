@@ -8,6 +8,7 @@ mod faces;
 mod lowering;
 mod passes;
 mod scope;
+mod start;
 mod system;
 mod text;
 mod uniforms;

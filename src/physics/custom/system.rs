@@ -6,10 +6,11 @@ use super::faces::{self, Faces};
 use super::scope::{Scope, check_name, component_name};
 use super::text::{Condition, Text, respelt};
 use super::uniforms::Uniforms;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, suggestion};
 use crate::grid::{Geometry, Shape};
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
+use crate::physics::invariants::{Invariant, Law};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -23,8 +24,6 @@ const MOST_OPERATIONS: usize = 200_000;
 
 #[derive(Debug)]
 pub struct System {
-    /// Each starts with its key.
-    pub warnings: Vec<String>,
     pub(super) graph: Expressions,
     pub(super) uniforms: Uniforms,
     pub(super) radius: usize,
@@ -39,6 +38,8 @@ pub struct System {
     pub(super) faces: Faces,
     /// The columns of the series. Those of the fields' ranges come first.
     pub(super) columns: Vec<(String, Id)>,
+    /// The names of the columns that the equations conserve.
+    conserved: Vec<String>,
     /// What can be looked at by its name: as one number, and in its components.
     pub(super) named: Vec<(String, Id, Tensor)>,
     /// The dotted keys of the constants and the names that bear on the steps.
@@ -59,7 +60,7 @@ impl System {
         check_count("custom.auxiliary", declared + scope.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
         let speed = speed(&mut scope, text)?;
         let given_faces = faces::given(&mut scope, text)?;
-        let (mut faces, warnings) = faces::completed(given_faces, &scope, text)?;
+        let mut faces = faces::completed(given_faces, &scope, text)?;
         let mut used = scope.used.clone();
         for (token, _) in text.coefficients.iter().flat_map(|entry| tokens(&entry.text).unwrap_or_default()) {
             let Token::Name(name) = token else { continue };
@@ -103,7 +104,6 @@ impl System {
             Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
         Ok(Self {
-            warnings,
             fields: text
                 .fields
                 .iter()
@@ -119,6 +119,7 @@ impl System {
             levels,
             speed,
             faces,
+            conserved: conserved(text, &columns)?,
             columns,
             named,
             used,
@@ -136,6 +137,16 @@ impl System {
 
     pub fn radius(&self) -> usize {
         self.radius
+    }
+
+    pub(in crate::physics) fn invariants(&self) -> Vec<Invariant> {
+        const CURE: &str = "try more points, a shorter step, or the equations in conservation form";
+        self.conserved.iter().map(|name| Invariant::sum_of(name, &[name], Law::Conserved, CURE)).collect()
+    }
+
+    /// Whether any formula takes a derivative along `axis`.
+    pub fn differentiates_along(&self, axis: usize) -> bool {
+        self.graph.nodes.iter().any(|node| matches!(node, Node::Derivative(kind, _) if kind.crosses(axis)))
     }
 
     /// Whether a change of this dotted key of the case can change the steps.
@@ -251,6 +262,16 @@ fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
     let terms: BTreeSet<_> = reduced.flat_map(Node::operands).collect();
     check_count("custom.diagnostics", terms.len(), MOST_REDUCTIONS, "reduced formulas, with the fields")?;
     Ok(columns)
+}
+
+/// The names in `custom.conserved`, as the series spells them.
+fn conserved(text: &Text, columns: &[(String, Id)]) -> Result<Vec<String>> {
+    let known = || columns.iter().map(|(name, _)| name.as_str());
+    let column = |name: &String| {
+        let unknown = || Error::input(format!("the series has no column `{name}`{}", suggestion(name, known())));
+        respelt(name, known()).map(String::from).ok_or_else(|| unknown().at("custom.conserved"))
+    };
+    text.conserved.iter().map(column).collect()
 }
 
 /// A bound on what is computed for one point: each node, at each point of the stencils that it lies under.

@@ -21,6 +21,8 @@ pub struct Text {
     pub ddt: Vec<Entry>,
     pub step_limit: Option<Entry>,
     pub diagnostics: Vec<Entry>,
+    /// The columns of the series that the equations conserve.
+    pub conserved: Vec<String>,
     /// By axis and side. A periodic axis has none.
     pub faces: [[Vec<Rule>; 2]; 3],
 }

@@ -5,6 +5,7 @@ mod diagnostics;
 mod equations;
 mod forcing;
 mod formulas;
+mod invariants;
 mod options;
 mod passes;
 mod quantities;
@@ -12,6 +13,7 @@ mod settings;
 mod shell;
 mod shock;
 mod sources;
+mod start;
 mod walls;
 
 pub use settings::Settings;

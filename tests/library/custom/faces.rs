@@ -1,7 +1,7 @@
 //! Conditions on faces: what they do, and the ways to write them.
 
-use super::{custom, error};
-use crate::support::{after, distance, largest_difference, start, whole};
+use super::{custom, error, try_custom};
+use crate::support::{after, assert_refused, distance, largest_difference, start, whole};
 use slabwise::ndarray::s;
 
 #[test]
@@ -86,11 +86,12 @@ fn mirrors_stand_for_a_periodic_grid_of_twice_the_size() {
 }
 
 #[test]
-fn the_rule_for_all_serves_an_auxiliary_field_that_needs_one() {
-    let settings =
-        [("boundary.x.value", "3"), ("custom.auxiliary.w", "'2 * u'"), ("custom.ddt", "{ u = 'dxx(w)', v = 0 }")];
-    assert_eq!(start(&custom(&settings)).reduce("w").unwrap().max, 3.0);
-    assert!(custom(&settings).warnings()[0].contains("`w` gets the same numbers as the fields"));
+fn an_auxiliary_field_that_needs_a_condition_does_not_borrow_the_value_of_the_fields() {
+    let keys =
+        |face| [("boundary.x", face), ("custom.auxiliary.w", "'2 * u'"), ("custom.ddt", "{ u = 'dxx(w)', v = 0 }")];
+    assert_refused(try_custom(&keys("{ value = 3 }")), &["boundary.x", "`w` needs a condition"]);
+    let own = custom(&keys("{ default = { value = 3 }, w = { value = 6 } }"));
+    assert_eq!(start(&own).reduce("w").unwrap().max, 6.0);
 }
 
 #[test]

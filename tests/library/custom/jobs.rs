@@ -45,8 +45,9 @@ fn a_resumed_run_has_the_bits_of_an_unbroken_one() {
     let expected = results(&sandbox, 1, 1, "");
     results(&sandbox, 1, 2, "--overwrite --set time.steps=3");
     let mut resumed = results(&sandbox, 2, 1, "--resume --set custom.define.unused=2*nu");
-    resumed.retain(|name, _| expected.contains_key(name));
-    assert!(resumed == expected);
+    // The first job has also written its last step, which the indexes list.
+    resumed.retain(|name, _| expected.contains_key(name) && !name.ends_with(".xdmf"));
+    assert!(expected.iter().all(|(name, bytes)| name.ends_with(".xdmf") || resumed[name] == *bytes));
 
     sandbox.write("walled.toml", &sandbox.read("out/case.toml"));
     assert!(results(&sandbox, 1, 1, "--overwrite --set time.steps=6") == expected);

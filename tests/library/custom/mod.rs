@@ -2,6 +2,7 @@
 
 mod exact;
 mod faces;
+mod guards;
 mod jobs;
 mod language;
 mod mistakes;

@@ -65,7 +65,7 @@ fn walls_on_every_axis() {
 #[test]
 fn a_resumed_run_on_another_layout() {
     let (sandbox, case) = (sandbox(), |blocks| format!("everything.toml --threads 1 --devices {}", devices(blocks)));
-    let expected = results(&sandbox, &mut sandbox.solver(&case(1)));
+    let mut expected = results(&sandbox, &mut sandbox.solver(&case(1)));
     // Its last rows are not due, and the rows after its last checkpoint are cut off.
     sandbox.solver(&format!("{} --overwrite --set time.steps=7", case(2))).succeeds();
     sandbox.solver(&format!("{} --resume --set output.checkpoints.steps=13", case(1))).succeeds();
@@ -74,7 +74,10 @@ fn a_resumed_run_on_another_layout() {
     }
     let mut resumed = sandbox.mpirun(2, &format!("{} --resume --set grid.ranks=[1,2,1]", case(2)));
     let mut found = results(&sandbox, &mut resumed);
-    found.retain(|name, _| !name.contains("step-000000007"));
+    // The first job has also written its last step, which the indexes list.
+    for files in [&mut found, &mut expected] {
+        files.retain(|name, _| !name.contains("step-000000007") && !name.ends_with(".xdmf"));
+    }
     assert_same_files(&found, &expected, "a restart");
     assert_eq!(sandbox.json("out/everything/summary.json")["resumed"]["step"], 13);
 }

@@ -1,11 +1,16 @@
 //! MHD beyond the periodic box: walls, optional terms, the shearing box and spectra.
 
+mod astaroth;
+mod damage;
+mod drift;
+mod failures;
 mod layouts;
 mod mistakes;
 mod outputs;
 mod reference;
 mod shear;
 mod shocks;
+mod starts;
 mod terms;
 mod walls;
 mod waves;

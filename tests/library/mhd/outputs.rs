@@ -15,7 +15,8 @@ fn spectra_sum_to_the_integrals_of_the_series() {
     let sandbox = sandbox();
     for case in [
         "everything.toml",
-        "stirred.toml --set grid.points=[12,10,14] --set grid.size=[3,7,5] --set mhd.mu0=2",
+        "stirred.toml --set grid.points=[12,10,14] --set grid.size=[3,7,5] --set mhd.mu0=2 \
+         --set initial.ax=0.1*noise() --set initial.ay=0.1*noise() --set initial.az=0.1*noise()",
         "stirred.toml --set grid.points=[15,21]",
         "stirred.toml --set grid.points=[50]",
         "helical-dynamo --set constants.n=12",

@@ -1,0 +1,167 @@
+//! Measures whether a field meets its periodic image, or what a wall holds it at.
+//!
+//! A mismatch counts only if it stands out twice: from the roughness of the field near that end, so that noise is
+//! none, and from the size of the field, so that the tail of a Gaussian is none.
+
+use super::{Geometry, Moment, Pass, Point, Reducer, Statistics, Stepper, Term, Traced};
+use crate::error::Result;
+use crate::math::Real;
+use std::ops::Range;
+
+/// Along fewer points, noise cannot be told from a jump.
+const FEWEST_POINTS: usize = 8;
+/// The layers next to an end in which the roughness is measured.
+const NEAR_LAYERS: f64 = 6.0;
+/// A jump is gross if it adds this share to the integral of the squared gradient, which for a potential is its energy.
+const GROSS_ENERGY_SHARE: f64 = 0.05;
+/// A value or a slope on a wall is gross if it is this share of the largest anywhere.
+const GROSS_SHARE: f64 = 0.1;
+
+/// What a field must do at the end of an axis. A `side` is 0 for the low face and 1 for the high one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EndCondition {
+    /// It goes on into its periodic image without a jump.
+    Periodic,
+    /// It reaches the `value` of the wall without a jump.
+    Reaches { side: usize, value: f64 },
+    /// It has no slope across the wall.
+    Flat { side: usize },
+    /// It is 0 on the wall, or at most `negligible`.
+    Vanishes { side: usize, negligible: f64 },
+}
+
+/// A condition on one stored field.
+#[derive(Clone)]
+pub struct EndRule {
+    pub field: usize,
+    /// The fields of the vector that it belongs to, whose size is the yardstick.
+    pub vector: Range<usize>,
+    pub axis: usize,
+    pub condition: EndCondition,
+}
+
+/// The worst point of a broken rule, and the size of the jump, of the value or of the slope there.
+pub struct Mismatch {
+    pub index: [usize; 3],
+    pub size: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Measure {
+    /// At the end: the jump, the value, or the step to the next point.
+    Mismatch,
+    /// Near the end: the step between two points inside the grid.
+    Step,
+    /// Near the end: the second difference.
+    Roughness,
+    /// Everywhere: the square of the vector, or of its gradient times the spacing of the rule's axis.
+    Yardstick,
+}
+
+impl Measure {
+    const ALL: [(Self, Moment); 4] = [
+        (Self::Mismatch, Moment::Square),
+        (Self::Step, Moment::Value),
+        (Self::Roughness, Moment::Value),
+        (Self::Yardstick, Moment::Value),
+    ];
+}
+
+struct Measurements<'a> {
+    geometry: Geometry,
+    outputs: &'a [(&'a EndRule, Measure)],
+}
+
+impl Pass for Measurements<'_> {
+    fn evaluate<P: Point>(&self, point: &mut P) {
+        for (output, (rule, measure)) in self.outputs.iter().enumerate() {
+            let value = rule.measure(*measure, &self.geometry, point);
+            point.store(output, value);
+        }
+    }
+}
+
+impl EndRule {
+    /// Of the ghosts, only periodic ones count, so the walls need not be filled.
+    fn measure<R: Real>(&self, measure: Measure, geometry: &Geometry, point: &impl Point<Real = R>) -> R {
+        let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
+        let from_end =
+            |axis: usize, side: usize| (point.index(axis) - R::of((side * (geometry.points[axis] - 1)) as f64)).abs();
+        let within =
+            |layers: f64, distance: R, value: R| R::select(distance.less(R::of(layers + 0.5)), value, R::of(0.0));
+        let off_end = |distance: R, value: R| R::select(R::of(0.5).less(distance), value, R::of(0.0));
+        let step = |field, axis| off_end(from_end(axis, 1), at(field, axis, 1) - at(field, axis, 0));
+
+        let (own, [low, high]) =
+            (|distance| at(self.field, self.axis, distance), [0, 1].map(|s| from_end(self.axis, s)));
+        let distance = match self.condition {
+            EndCondition::Periodic => R::select(low.less(high), low, high),
+            EndCondition::Reaches { side, .. } | EndCondition::Flat { side } | EndCondition::Vanishes { side, .. } => {
+                [low, high][side]
+            }
+        };
+        match (measure, self.condition) {
+            (Measure::Mismatch, EndCondition::Periodic) => within(0.0, high, own(1) - own(0)).abs(),
+            (Measure::Mismatch, EndCondition::Reaches { value, .. }) => {
+                within(0.0, distance, own(0) - R::of(value)).abs()
+            }
+            (Measure::Mismatch, EndCondition::Flat { side }) => {
+                within(0.0, distance, own([1, -1][side]) - own(0)).abs()
+            }
+            (Measure::Mismatch, EndCondition::Vanishes { .. }) => within(0.0, distance, own(0)).abs(),
+            (Measure::Step, _) => within(NEAR_LAYERS, distance, step(self.field, self.axis)).abs(),
+            (Measure::Roughness, _) => {
+                within(NEAR_LAYERS, distance, off_end(low, off_end(high, own(1) + own(-1) - own(0) - own(0)))).abs()
+            }
+            (Measure::Yardstick, EndCondition::Vanishes { .. }) => {
+                self.vector.clone().map(|field| at(field, 0, 0)).fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
+            }
+            (Measure::Yardstick, _) => {
+                let axes = (0..3).filter(|&axis| geometry.active()[axis]);
+                let scaled =
+                    |field, axis| step(field, axis) * R::of(geometry.spacing[self.axis] / geometry.spacing[axis]);
+                let parts = axes.flat_map(|axis| self.vector.clone().map(move |field| scaled(field, axis)));
+                parts.fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
+            }
+        }
+    }
+
+    /// From what was found of each [`Measure`].
+    fn is_broken(&self, &[mismatch, step, roughness, yardstick]: &[Statistics; 4]) -> bool {
+        // The step from the last point to the first one's image has the slope of the field in it, besides any jump.
+        let size = mismatch.max - if self.condition == EndCondition::Periodic { step.max } else { 0.0 };
+        let largest = yardstick.max.sqrt();
+        let is_gross = match self.condition {
+            EndCondition::Periodic | EndCondition::Reaches { .. } => {
+                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > GROSS_ENERGY_SHARE * yardstick.sum
+            }
+            EndCondition::Flat { .. } => size > GROSS_SHARE * largest,
+            EndCondition::Vanishes { negligible, .. } => size > negligible.max(GROSS_SHARE * largest),
+        };
+        is_gross && size > 2.0 * roughness.max
+    }
+}
+
+impl Stepper {
+    /// The first of the `rules` that the present fields break, by its number. Every rank calls this.
+    pub fn first_broken(&mut self, rules: &[EndRule]) -> Result<Option<(usize, Mismatch)>> {
+        let (geometry, precision) = (self.fields.geometry, self.fields.shape.precision);
+        let trace = |outputs: &[(&EndRule, Measure)]| Traced::of(&Measurements { geometry, outputs }, precision);
+        let rules: Vec<_> =
+            rules.iter().enumerate().filter(|(_, rule)| geometry.points[rule.axis] >= FEWEST_POINTS).collect();
+        for batch in rules.chunks(super::reduce::MOST_TERMS / Measure::ALL.len()) {
+            let all =
+                batch.iter().flat_map(|&(_, rule)| Measure::ALL.map(|(measure, moment)| ((rule, measure), moment)));
+            let (outputs, moments): (Vec<_>, Vec<_>) = all.unzip();
+            let found = self.reduce(&Reducer::new(&self.fields, trace(&outputs), moments)?)?;
+            let mut measured = batch.iter().zip(found.as_chunks().0);
+            if let Some((&(number, rule), _)) = measured.find(|((_, rule), found)| rule.is_broken(found)) {
+                let (index, size) = self.peak(&Term::derived(trace(&[(rule, Measure::Mismatch)])))?;
+                let per_length = matches!(rule.condition, EndCondition::Flat { .. });
+                let size = if per_length { size / geometry.spacing[rule.axis] } else { size };
+                return Ok(Some((number, Mismatch { index, size })));
+            }
+        }
+        Ok(None)
+    }
+}

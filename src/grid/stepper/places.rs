@@ -1,0 +1,92 @@
+//! Where a solution has gone wrong, in words for its error message.
+//!
+//! These searches run once, on the host, after a failure. They find the same point on any layout, and every rank
+//! calls them.
+
+use super::{Model, Stepper};
+use crate::error::Result;
+use crate::grid::{Lattice, Pass, Point, Term, Traced};
+use crate::math::real::with_float;
+use crate::math::{Float, Real};
+use std::cmp::Reverse;
+
+/// Gives the position of the point with some indices on a stretched or curved grid, if its coordinates can be read.
+pub type Locator = Box<dyn Fn([usize; 3]) -> Option<[f64; 3]>>;
+
+/// The first fields are the evolved ones, of which MHD has this many at most.
+const MOST_FIELDS_SHOWN: usize = 9;
+
+/// The sum over the axes of the size of the first field's second difference.
+struct Curvature {
+    active: [bool; 3],
+}
+
+impl Pass for Curvature {
+    fn evaluate<P: Point>(&self, point: &mut P) {
+        let at = |axis: usize, distance: i32| point.load(0, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
+        let bend = |axis: usize| (at(axis, 1) + at(axis, -1) - at(axis, 0) - at(axis, 0)).abs();
+        let sum = (0..3).filter(|&axis| self.active[axis]).fold(P::Real::of(0.0), |sum, axis| sum + bend(axis));
+        point.store(0, sum);
+    }
+}
+
+impl Stepper {
+    /// Such as `index [3, 1], position [0.300000, 0.100000]`.
+    pub fn describe(&self, index: [usize; 3]) -> String {
+        let geometry = &self.fields.geometry;
+        let Some(position) = self.locator.as_ref().and_then(|locate| locate(index)) else {
+            return geometry.describe(index);
+        };
+        let position: Vec<_> = position[..geometry.dimensions].iter().map(|value| format!("{value:.6}")).collect();
+        format!("{}, position [{}]", geometry.describe(index), position.join(", "))
+    }
+
+    /// The point that limits the step, with the values of the fields there.
+    pub(super) fn fastest_place(&mut self, model: &dyn Model) -> Result<String> {
+        let (index, _) = self.peak(&Term::derived(model.speed(self.fields.shape.precision)))?;
+        let names: Vec<_> = model.fields().into_iter().take(MOST_FIELDS_SHOWN).collect();
+        let terms: Vec<_> = (0..names.len()).map(Term::stored).collect();
+        let values = self.view()?.probe(&[index], &terms)?;
+        let state: Vec<_> = names.iter().zip(values).map(|(name, value)| format!("{name} = {value:.3e}")).collect();
+        Ok(format!("{}, where {}", self.describe(index), state.join(", ")))
+    }
+
+    /// A sentence on the value of the greatest size among the first fields, which have these `names`.
+    pub fn largest_value(&mut self, names: &[&str]) -> Result<String> {
+        let peaks = (0..names.len()).map(|field| self.peak(&Term::stored(field))).collect::<Result<Vec<_>>>()?;
+        let largest = names.iter().zip(peaks).max_by(|(_, (_, first)), (_, (_, second))| first.total_cmp(second));
+        let (name, (index, size)) = largest.expect("every physics has a field");
+        Ok(format!("|{name}| reaches {size:.3e} at {}", self.describe(index)))
+    }
+
+    /// A sentence on where the first field is least resolved.
+    pub fn least_resolved_place(&mut self, model: &dyn Model) -> Result<String> {
+        let curvature = Traced::of(&Curvature { active: self.fields.geometry.active() }, self.fields.shape.precision);
+        let (index, _) = self.peak(&Term::derived(curvature))?;
+        Ok(format!("{} is least smooth at {}", model.fields()[0], self.describe(index)))
+    }
+
+    /// The index and the size of a term's value of greatest size. NaN is the greatest, and of equal ones the first counts.
+    pub fn peak(&mut self, term: &Term) -> Result<([usize; 3], f64)> {
+        let view = self.view()?;
+        let (geometry, comm) = (view.fields.geometry, &view.fields.machine.comm);
+        let ([nx, ny, _], lattice) = (geometry.points, Lattice::whole(&geometry));
+        // Numbers without a sign sort as their bits do.
+        let bits = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value.abs() }.to_bits();
+        let mut own = (0, Reverse(usize::MAX));
+        let mut parts = view.fields.blocks.iter().filter_map(|block| Some((block, lattice.within(&block.region)?)));
+        comm.agree(parts.try_for_each(|(block, part)| {
+            view.sample(block, term, (&lattice, &part), |piece, bytes| {
+                let places = piece.runs(geometry.points).flat_map(|(first, length)| (first as usize..).take(length));
+                with_float!(view.fields.shape.precision, F => {
+                    for (place, value) in places.zip(bytemuck::cast_slice::<u8, F>(bytes)) {
+                        own = own.max((bits(value.widen()), Reverse(place)));
+                    }
+                });
+                Ok(())
+            })
+        }))?;
+        let (size, Reverse(place)) = comm.all_gather(own).into_iter().max().expect("there is a rank");
+        Ok(([place % nx, place / nx % ny, place / nx / ny], f64::from_bits(size)))
+    }
+}

@@ -1,0 +1,99 @@
+//! What the initial state of typed equations must do at its faces and across its periods.
+//!
+//! Most equations make sense of a jump: it diffuses, or travels as a front. The exception is a potential, such as MHD's
+//! or the height of a growing surface. The equations use only its derivatives, and not linearly, so a jump enters them
+//! as the square of a spike, which grows without bound as the grid is refined.
+
+use super::System;
+use super::expressions::{Derivative, Id, Node, Variation};
+use super::text::Condition;
+use crate::grid::{EndCondition, EndRule, Geometry};
+use crate::math::formula::Function;
+
+const JUMP: &str = "the equations use its gradient nonlinearly, so they would make a false spike of the jump; keep the \
+                    field periodic and add its mean gradient in the equations, or give the axis boundary conditions";
+const ON_FACE: &str = "the equations use its gradient nonlinearly, so they would make a false spike of the jump; give an \
+                       initial state and a boundary value that agree";
+
+/// How a node depends on one field, in rising order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Dependence {
+    None,
+    LinearInGradient,
+    NonlinearInGradient,
+    OnValue,
+}
+
+impl System {
+    /// Each rule comes with its reason and its cure.
+    pub fn start_rules(&self, geometry: &Geometry) -> Vec<(EndRule, &'static str)> {
+        let mut rules = Vec::new();
+        for (field, axis) in (0..self.evolved()).flat_map(|field| (0..3).map(move |axis| (field, axis))) {
+            if !geometry.active()[axis] || !self.is_potential(field, axis) {
+                continue;
+            }
+            let rule = |condition| EndRule { field, vector: field..field + 1, axis, condition };
+            if !geometry.ends.bounded[axis] {
+                rules.push((rule(EndCondition::Periodic), JUMP));
+                continue;
+            }
+            for (side, face) in self.faces[axis].iter().enumerate() {
+                if let Condition::Value(id) = face[field]
+                    && self.graph.variation(id) <= Variation::Constant
+                {
+                    rules.push((rule(EndCondition::Reaches { side, value: self.graph.values[id] }), ON_FACE));
+                }
+            }
+        }
+        rules
+    }
+
+    /// Whether the rates use no value of `field` but its derivatives, and its slope along `axis` nonlinearly.
+    fn is_potential(&self, field: usize, axis: usize) -> bool {
+        let involves = self.nodes_involving(field);
+        let mut found: Vec<Dependence> = Vec::with_capacity(self.graph.nodes.len());
+        for node in &self.graph.nodes {
+            let is_field = |id: Id| self.graph.nodes[id] == Node::Field(field);
+            let greatest = |operands: &[Id]| operands.iter().map(|&id| found[id]).max().unwrap_or(Dependence::None);
+            found.push(match node {
+                Node::Field(own) if *own == field => Dependence::OnValue,
+                Node::Field(own) => self.auxiliary_formula(*own).map_or(Dependence::None, |formula| found[formula]),
+                Node::Derivative(kind, operands) => {
+                    // Second derivatives are left out: in the current of MHD, those along a component's axis cancel.
+                    let is_slope = *kind == Derivative::First(axis);
+                    let of_field = if is_slope { Dependence::LinearInGradient } else { Dependence::None };
+                    let each = operands.iter().map(|&id| if is_field(id) { of_field } else { found[id] });
+                    each.max().unwrap_or(Dependence::None)
+                }
+                Node::Call(Function::Add | Function::Subtract | Function::Negate, operands) => greatest(operands),
+                _ if greatest(node.operands()) != Dependence::LinearInGradient => greatest(node.operands()),
+                // A slope stays linear unless its factor has a derivative of the same field.
+                Node::Call(Function::Multiply, operands) if operands.iter().any(|&id| !involves[id]) => {
+                    Dependence::LinearInGradient
+                }
+                Node::Call(Function::Divide, operands) if !involves[operands[1]] => found[operands[0]],
+                _ => Dependence::NonlinearInGradient,
+            });
+        }
+        self.rates.iter().map(|&rate| found[rate]).max() == Some(Dependence::NonlinearInGradient)
+    }
+
+    /// By node, whether it depends on `field` in any way.
+    fn nodes_involving(&self, field: usize) -> Vec<bool> {
+        let mut involves = Vec::with_capacity(self.graph.nodes.len());
+        for node in &self.graph.nodes {
+            involves.push(match *node {
+                Node::Field(own) => {
+                    own == field || self.auxiliary_formula(own).is_some_and(|formula| involves[formula])
+                }
+                _ => node.operands().iter().any(|&id| involves[id]),
+            });
+        }
+        involves
+    }
+
+    fn auxiliary_formula(&self, field: usize) -> Option<Id> {
+        let (fields, formulas) = self.levels.iter().find(|(fields, _)| fields.contains(&field))?;
+        Some(formulas[field - fields.start])
+    }
+}

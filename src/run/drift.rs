@@ -1,0 +1,107 @@
+//! Follows the invariants of a run, and says when one has drifted by more than `time.max_drift`.
+
+use crate::physics::invariants::{Baseline, Invariant, SeriesRow};
+use std::collections::BTreeMap;
+
+/// Per step. Truncation errors build up slowly, so a faster drift is an instability.
+const FASTEST_DRIFT: f64 = 0.01;
+
+/// By the name of the invariant.
+pub type Baselines = BTreeMap<String, Baseline>;
+
+/// It sees only global sums, so all ranks come to the same verdict.
+pub struct DriftMonitor {
+    invariants: Vec<Invariant>,
+    baselines: Baselines,
+    /// Those of a checkpoint, until the first row after it.
+    inherited: Baselines,
+    /// The step of the latest row.
+    observed_at: u64,
+    /// Whether an invariant has drifted faster than [`FASTEST_DRIFT`] since the row before that.
+    has_leapt: bool,
+}
+
+/// An invariant that is beyond the limit.
+pub struct Breach {
+    /// What has drifted, and how far.
+    pub cause: String,
+    pub cure: &'static str,
+    /// Whether it has leapt, or is off by more than its whole size, so that no run should go on from this state.
+    pub has_blown_up: bool,
+}
+
+impl DriftMonitor {
+    /// An invariant that has no `inherited` baseline takes one from the first row.
+    pub fn new(invariants: Vec<Invariant>, inherited: Baselines) -> Self {
+        Self { invariants, baselines: Baselines::new(), inherited, observed_at: 0, has_leapt: false }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.invariants.is_empty()
+    }
+
+    pub fn baselines(&self) -> &Baselines {
+        &self.baselines
+    }
+
+    /// Takes in the diagnostics of a step.
+    pub fn observe(&mut self, step: u64, row: &SeriesRow) {
+        let steps = step - std::mem::replace(&mut self.observed_at, step);
+        self.has_leapt = false;
+        for invariant in &self.invariants {
+            let now = (invariant.measure)(row);
+            // A typed diagnostic may have no value, and a checkpoint could not store that.
+            if !(now.total.is_finite() && now.scale.is_finite()) {
+                continue;
+            }
+            // A coefficient that a resumed job changes can change the energy of the same fields, which is no drift.
+            let carry_over = |mut stored: Baseline| {
+                stored.first.total += now.total - stored.latest.total;
+                stored.first.scale += now.scale - stored.latest.scale;
+                Baseline { latest: now, ..stored }
+            };
+            let fresh = Baseline { step, first: now, latest: now };
+            let start = self.inherited.remove(&invariant.name).map_or(fresh, carry_over);
+            let baseline = self.baselines.entry(invariant.name.clone()).or_insert(start);
+            let before = invariant.drift(baseline);
+            baseline.latest = now;
+            self.has_leapt |= (invariant.drift(baseline) - before).abs() > FASTEST_DRIFT * steps as f64;
+        }
+    }
+
+    fn measured(&self) -> impl Iterator<Item = (&Invariant, &Baseline)> {
+        self.invariants.iter().filter_map(|invariant| Some((invariant, self.baselines.get(&invariant.name)?)))
+    }
+
+    /// Each invariant's name and signed drift, in the latest row.
+    pub fn drifts(&self) -> Vec<(String, f64)> {
+        self.measured().map(|(invariant, baseline)| (invariant.name.clone(), invariant.drift(baseline))).collect()
+    }
+
+    /// The first invariant that is beyond the `limit` in the latest row.
+    pub fn breach(&self, limit: f64) -> Option<Breach> {
+        let is_beyond = |limit: f64| move |(own, baseline): &(&Invariant, &Baseline)| own.drift(baseline).abs() > limit;
+        let blown_up = self.measured().find(is_beyond(limit + 1.0));
+        let (invariant, baseline) = blown_up.or_else(|| self.measured().find(is_beyond(limit)))?;
+        let (Baseline { step, first, latest }, drift) = (baseline, invariant.drift(baseline));
+        let change = if drift < 0.0 { "fallen" } else { "grown" };
+        let cause = format!(
+            "{} has {change} from {:.6e} at step {step} to {:.6e}, which the equations do not allow: a drift of {}, \
+             beyond time.max_drift = {limit}",
+            invariant.name,
+            first.total,
+            latest.total,
+            percentage(drift)
+        );
+        Some(Breach { cause, cure: invariant.cure, has_blown_up: self.has_leapt || blown_up.is_some() })
+    }
+}
+
+/// Such as `-5.31%`, or `+2.1e-7%`.
+pub fn percentage(share: f64) -> String {
+    match 100.0 * share {
+        0.0 => "0%".into(),
+        percent if (0.01..1e4).contains(&percent.abs()) => format!("{percent:+.2}%"),
+        percent => format!("{percent:+.1e}%"),
+    }
+}

@@ -1,0 +1,87 @@
+//! Notices a numerical instability of typed equations before the fields overflow.
+//!
+//! The solver does not know what typed equations conserve, nor their longest stable step. But a step that is too long
+//! amplifies waves of two to five points, which no resolved solution is made of. So whenever a field's range has grown
+//! tenfold, its correlation with its neighbours is measured. A wave with the phase `k` per point has the correlations
+//! `cos k` and `cos 2k` at the distances of one and two points; noise has 0, and a smooth field nearly 1.
+
+use crate::error::{Error, Result};
+use crate::grid::{Moment, Pass, Point, Reducer, Statistics, Stepper, Term, Traced};
+use crate::math::formula::AXES;
+use crate::physics::custom::System;
+use crate::physics::invariants::SeriesRow;
+
+/// The growth of a field's range after which it is examined.
+const GROWTH: f64 = 10.0;
+/// A range below this share of the largest first value of any field may be rounding or truncation error alone.
+const NEGLIGIBLE: f64 = 1e-3;
+/// Along fewer points, noise can look like a wave.
+const FEWEST_POINTS: usize = 16;
+
+#[derive(Default)]
+pub struct InstabilityMonitor {
+    /// By evolved field, its range when it was last found sound.
+    sound_ranges: Vec<f64>,
+}
+
+/// A field twice, and then its differences over one and two points along each of some axes.
+struct Differences<'a> {
+    field: usize,
+    axes: &'a [usize],
+}
+
+impl Pass for Differences<'_> {
+    fn evaluate<P: Point>(&self, point: &mut P) {
+        let at = |axis, distance: i32| point.load(self.field, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
+        let differences = self.axes.iter().flat_map(|&axis| [at(axis, 1) - at(axis, 0), at(axis, 1) - at(axis, -1)]);
+        let outputs: Vec<_> = [at(0, 0); 2].into_iter().chain(differences).collect();
+        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
+    }
+}
+
+impl InstabilityMonitor {
+    /// Fails if a field has grown into grid-scale waves by the step of this `row`. Every rank calls this.
+    pub fn check(&mut self, system: &System, row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
+        let names = &system.fields()[..system.evolved()];
+        let bounds = |name: &&str| ["min", "max"].map(|end| row.value(&format!("{name}_{end}")));
+        let ranges = names.iter().map(bounds).map(|[min, max]| max - min);
+        if self.sound_ranges.is_empty() {
+            let largest = names.iter().flat_map(bounds).map(f64::abs).fold(0.0, f64::max);
+            self.sound_ranges = ranges.map(|range| range.max(NEGLIGIBLE * largest)).collect();
+            return Ok(());
+        }
+        let points = stepper.fields.geometry.points;
+        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && system.differentiates_along(a)).collect();
+        for (field, range) in ranges.enumerate() {
+            if axes.is_empty() || range <= GROWTH * self.sound_ranges[field] {
+                continue;
+            }
+            if let Some(axis) = axis_of_short_waves(stepper, Differences { field, axes: &axes })? {
+                let (index, size) = stepper.peak(&Term::stored(field))?;
+                return Err(Error::solution(format!(
+                    "step {}: {} has grown to {size:.3e} at {} in waves of a few points along {}, so the scheme is \
+                     unstable; try a smaller time.dt or time.cfl, or more diffusion (time.max_drift = false skips this check)",
+                    stepper.clock.step,
+                    names[field],
+                    stepper.describe(index),
+                    AXES[axis]
+                )));
+            }
+            self.sound_ranges[field] = range;
+        }
+        Ok(())
+    }
+}
+
+/// The first axis along which waves of two to five points hold most of a field's variance.
+fn axis_of_short_waves(stepper: &mut Stepper, differences: Differences) -> Result<Option<usize>> {
+    let terms = Traced::of(&differences, stepper.fields.shape.precision);
+    let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * differences.axes.len()]).collect();
+    let sums = stepper.reduce(&Reducer::new(&stepper.fields, terms, moments)?)?;
+    let variance = sums[1].sum - sums[0].sum.powi(2) / stepper.fields.geometry.count() as f64;
+    let has_short_waves = |(_, squares): &(&usize, &[Statistics])| {
+        let [nearest, next] = [0, 1].map(|distance| 1.0 - squares[distance].sum / (2.0 * variance));
+        nearest < 0.3 && next.abs() > 0.55
+    };
+    Ok(differences.axes.iter().zip(sums[2..].chunks(2)).find(has_short_waves).map(|(&axis, _)| axis))
+}
