@@ -8,19 +8,22 @@ use crate::case::amoeba::{Command, Ensemble, Recipe};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
-use crate::run::amoeba::analysis::{self, Analysis};
+use crate::run::amoeba::analysis::{self, Analysis, Names};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
 struct Files {
-    /// Tinker's coordinates; the highest version, such as FILE.xyz_2, is taken
+    /// Tinker's coordinates; a name without an extension takes the highest version, such as FILE.xyz_2
     #[arg(value_name = "FILE.xyz")]
     xyz: PathBuf,
     /// The key file [default: FILE.key, or else tinker.key]
     #[arg(long, short, value_name = "FILE")]
     key: Option<PathBuf>,
+    /// The parameter file, in place of those that the key file names
+    #[arg(long, short, value_name = "FILE")]
+    parameters: Option<String>,
     /// The arithmetic of the forces between atoms that are not bonded
     #[arg(long, default_value = "f64", value_parser = ["f64", "mixed"])]
     precision: String,
@@ -71,15 +74,28 @@ pub struct Minimize {
     job: JobArguments,
 }
 
-/// The command line of one of these commands, with `-key` as `clap` reads it.
+/// The command line of one of these commands, with Tinker's options as `clap` reads them.
 pub fn respelt(given: &[OsString]) -> Option<Vec<OsString>> {
     let is_ours = ["analyze", "dynamic", "minimize"].iter().any(|name| given.get(1).is_some_and(|word| word == name));
-    is_ours.then(|| given.iter().map(|word| if word == "-key" { "--key".into() } else { word.clone() }).collect())
+    let respell = |word: &OsString| word.to_str().and_then(long_option).map_or_else(|| word.clone(), OsString::from);
+    is_ours.then(|| given.iter().map(respell).collect())
+}
+
+/// Tinker looks only at an option's first letter, in either case, so its users write `-k`, `-K` and `-key` alike.
+fn long_option(word: &str) -> Option<&'static str> {
+    const OPTIONS: [(&str, &str); 4] = [
+        ("-keyfile", "--key"),
+        ("-parameters", "--parameters"),
+        ("-prmfile", "--parameters"),
+        ("-threads", "--threads"),
+    ];
+    let word = word.to_lowercase();
+    OPTIONS.iter().find(|(whole, _)| word.len() > 1 && whole.starts_with(&word)).map(|&(_, long)| long)
 }
 
 pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Communicator) -> Result<()> {
     if let Some(file) = letters.iter().find(|word| word.contains(['.', '/'])) {
-        return Err(Error::input(format!("`{file}` is no option letter; name a parameter file in the key file")));
+        return Err(Error::input(format!("`{file}` is no option letter; name a parameter file with -p")));
     }
     let letters = letters.concat().to_uppercase().replace([',', ' '], "");
     if let Some(letter) = letters.chars().find(|letter| !"EV".contains(*letter)) {
@@ -98,7 +114,8 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     };
     let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
-    analysis::run((&files.xyz, files.key.as_deref()), arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
+    let names = Names { xyz: &files.xyz, key: files.key.as_deref(), parameters: files.parameters.as_deref() };
+    analysis::run(names, arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
         comm.on_root(|| print(text(frame, &analysis)))
     })
 }
@@ -113,8 +130,13 @@ pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
 
 impl Files {
     fn run(&self, job: &JobArguments, lower: impl FnOnce(&Command) -> Result<Recipe>) -> ExitCode {
-        let command =
-            Command { xyz: &self.xyz, key: self.key.as_deref(), precision: &self.precision, overrides: &job.overrides };
+        let command = Command {
+            xyz: &self.xyz,
+            key: self.key.as_deref(),
+            parameters: self.parameters.as_deref(),
+            precision: &self.precision,
+            overrides: &job.overrides,
+        };
         job.run(
             |_| Ok(false),
             |comm, _| {

@@ -1,7 +1,9 @@
-//! Trials of the volume (Aqvist and others, Chem. Phys. Lett. 384, 288, 2004).
+//! Moves of the volume between steps: Monte Carlo trials (Aqvist and others, Chem. Phys. Lett. 384, 288, 2004), or
+//! else those of [stochastic cell rescaling](super::cell_rescaling).
 //!
 //! Atoms move with their *leaders*, whose positions are scaled with the cell, so that stiff bonds keep their lengths.
 
+use super::cell_rescaling::CellRescaling;
 use super::forces::gathered;
 use super::frame::FRAME;
 use super::integrator::Stage;
@@ -20,7 +22,7 @@ use crate::math::{Real, Vector};
 
 /// Keeps its random numbers apart from others with the same seed.
 const STREAM: u64 = 0x701;
-/// No trial changes the volume by more than this part.
+/// No move changes the volume by more than this part.
 const LARGEST_PART: f64 = 0.1;
 
 #[derive(Clone, Copy)]
@@ -28,17 +30,23 @@ pub struct Leaders {
     /// That in which an atom has one term, whose member is its leader.
     pub family: usize,
     pub count: usize,
+    /// d^2 U / d(ln V)^2 of the bonds between leaders.
+    pub stiffness: f64,
 }
 
 #[derive(Clone, Copy)]
 pub struct Trials {
-    wanted: MonteCarlo,
-    leaders: usize,
+    pub(super) wanted: MonteCarlo,
+    pub(super) leaders: Leaders,
+    /// If there is one, it chooses the moves, and all are taken.
+    pub(super) rescaling: Option<CellRescaling>,
     /// The strain, and the squared trigger distance.
     slots: Slot,
     stretch: Compiled,
     /// Those that were made, and taken.
     pub counts: [u64; 2],
+    /// What those that were taken have added to the potential energy.
+    work: f64,
 }
 
 impl Trials {
@@ -58,26 +66,36 @@ impl Trials {
                 Value::select(threshold.less((position - anchor).squared()), Value::of(1.0), Value::of(0.0)),
             );
         }))?;
-        Ok(Self { wanted, leaders: leaders.count, slots, stretch, counts: [0; 2] })
+        Ok(Self { wanted, leaders, rescaling: None, slots, stretch, counts: [0; 2], work: 0.0 })
     }
 }
 
 impl Dynamics {
-    /// Makes the trial that is due before the next step, if any, and gives the step at which the next one is.
+    /// What moves of the volume have added to the potential energy since the set-up.
+    pub fn work_of_volume_moves(&self) -> f64 {
+        self.trials.map_or(0.0, |trials| trials.work)
+    }
+
+    /// Makes the move that is due before the next step, if any, and gives the step at which the next one is.
     pub(super) fn try_volume(&mut self) -> Result<u64> {
         let Some(mut trials @ Trials { wanted, .. }) = self.trials else { return Ok(u64::MAX) };
         let (step, old, units) = (self.system.step, *self.system.cell(), self.settings.units);
         if step.is_multiple_of(wanted.every) {
             let key = Key::new(wanted.seed).with(STREAM).with(step);
-            let change = wanted.largest_change.min(LARGEST_PART * old.volume()) * (2.0 * key.with(0).uniform() - 1.0);
+            let largest = wanted.largest_change.min(LARGEST_PART * old.volume());
+            let change = match trials.rescaling {
+                Some(rescaling) => rescaling.volume_change(self, &trials, key.with(2))?.clamp(-largest, largest),
+                None => largest * (2.0 * key.with(0).uniform() - 1.0),
+            };
             let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.forces.builds);
             new.dilate(growth.cbrt());
             let before: f64 = self.tally()?.energies.iter().sum();
             let rebuild = self.stretch_to(&trials, new)?;
             self.forces.prepare(&mut self.system, rebuild, Weight::Plain)?;
-            let work = self.tally()?.energies.iter().sum::<f64>() - before + wanted.pressure * change / units.pressure;
-            let odds = trials.leaders as f64 * growth.ln() - work / (units.boltzmann * wanted.temperature);
-            let is_taken = key.with(1).uniform().ln() < odds;
+            let work = self.tally()?.energies.iter().sum::<f64>() - before;
+            let enthalpy = work + wanted.pressure * change / units.pressure;
+            let odds = trials.leaders.count as f64 * growth.ln() - enthalpy / (units.boltzmann * wanted.temperature);
+            let is_taken = trials.rescaling.is_some() || key.with(1).uniform().ln() < odds;
             let rebuild = !is_taken && self.stretch_to(&trials, old)?;
             // The old forces stay in their columns until lists are built.
             let has_lost_forces = !is_taken && (rebuild || self.forces.builds > builds);
@@ -88,6 +106,7 @@ impl Dynamics {
                 self.run(Stage::Setup)?;
             }
             trials.counts = [trials.counts[0] + 1, trials.counts[1] + u64::from(is_taken)];
+            trials.work += if is_taken { work } else { 0.0 };
             self.trials = Some(trials);
         }
         Ok((step + 1).next_multiple_of(wanted.every))

@@ -35,6 +35,8 @@ impl FromStr for Ensemble {
 pub struct Command<'a> {
     pub xyz: &'a Path,
     pub key: Option<&'a Path>,
+    /// A parameter file in place of the key file's.
+    pub parameters: Option<&'a str>,
     pub precision: &'a str,
     /// Each is `table.key=VALUE`.
     pub overrides: &'a [String],
@@ -68,8 +70,8 @@ impl Command<'_> {
             .map(|(n, &(key, usual, place))| (key, (*targets.get(n).unwrap_or(&usual)).into(), place));
         entries.extend(targeted);
         let xyz = tinker::find_xyz(self.xyz)?;
-        let restart = xyz.with_extension("dyn");
-        entries.extend(restart.exists().then(|| ("amoeba.dyn", path_value(&restart), "FILE.xyz")));
+        let restart = tinker::latest(&xyz.with_extension("dyn"));
+        entries.extend(restart.map(|path| ("amoeba.dyn", path_value(&path), "FILE.xyz")));
         let mut recipe = self.recipe(&xyz, "", entries)?;
         if let Some(unused) = targets.get(held.len()) {
             let start =
@@ -105,6 +107,7 @@ impl Command<'_> {
         ];
         common
             .into_iter()
+            .chain(self.parameters.map(|name| ("amoeba.parameters", name.into(), "--parameters")))
             .chain(entries)
             .try_for_each(|(key, value, place)| document.insert(key, value, place.into()))?;
         document.assign_all(self.overrides)?;

@@ -28,10 +28,16 @@ pub struct Amoeba {
     pub pressure: Option<Finite>,
     pub barostat: Option<Barostat>,
     pub tau_pressure: Option<Positive>,
+    /// Per atmosphere.
+    pub compress: Option<Positive>,
     pub volume_move: Option<Positive>,
     pub volume_trial: Option<Count>,
     pub initial_temperature: Option<NonNegative>,
+    /// The steps between removals of the total momentum, or 0 for none.
+    pub remove_inertia: Option<Whole>,
     pub seed: Option<Whole>,
+    /// A resolved case says so of a seed that the user did not choose.
+    pub seed_is_drawn: Option<bool>,
     pub minimize: Option<Minimization>,
 }
 
@@ -61,6 +67,7 @@ pub enum Thermostat {
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Barostat {
+    Bussi,
     MonteCarlo,
     NoseHoover,
 }

@@ -2,8 +2,10 @@
 //!
 //! A [`Recipe`] is what the case says. Loading it reads Tinker's files, on each rank, and gives a [`Setup`].
 
+mod choice;
 mod commands;
 mod identity;
+mod inheritance;
 mod keys;
 mod method;
 mod restart;
@@ -12,6 +14,7 @@ mod velocities;
 
 pub use commands::{Command, Ensemble};
 pub use identity::Identity;
+pub use inheritance::{Inheritance, Origin};
 pub use keys::Format;
 pub use method::Method;
 pub use setup::{HOST_BYTES_PER_ATOM, Setup, arithmetic};

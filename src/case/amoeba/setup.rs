@@ -1,9 +1,9 @@
 //! A case with its files read and its defaults filled in.
 
+use super::choice::Choice;
 use super::keys::{Amoeba, Format, KeyFile, Minimization, Time, Trajectory};
-use super::method::Choice;
 use super::restart::Restart;
-use super::{Method, Recipe, path_value, velocities};
+use super::{Inheritance, Method, Origin, Recipe, path_value, velocities};
 use crate::case::document::{refusal, shortened};
 use crate::case::resolve::table;
 use crate::case::tinker::{self, Assigned, Geometry, Keywords};
@@ -30,6 +30,10 @@ pub struct Setup {
     pub minimization: Option<Minimization>,
     /// There is none if the case only minimises.
     pub method: Option<Method>,
+    /// What later jobs of the run must be given, if it has dynamics.
+    pub inheritance: Option<Inheritance>,
+    /// Whether molecules are written where they have got to, and not moved back into the cell.
+    pub unwraps: bool,
     /// The intervals of the series in steps. It is empty if there is to be no `series.csv`.
     pub series: Vec<u64>,
     /// The steps between frames.
@@ -49,8 +53,13 @@ pub struct Setup {
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
 impl Recipe {
-    /// Reads Tinker's files, and checks all that can be checked without a device.
+    /// For benchmarks and studies, which give the same atoms the same velocities each time.
     pub fn load(&self) -> Result<Setup> {
+        self.load_from(Origin::Fixed)
+    }
+
+    /// Reads Tinker's files, and checks all that can be checked without a device.
+    pub fn load_from(&self, origin: Origin) -> Result<Setup> {
         let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.path.clone()));
         let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
         let Assigned { model, control, mut warnings, .. } = assigned;
@@ -60,10 +69,18 @@ impl Recipe {
         if keys.pressure.is_some() && geometry.cell.is_none() {
             return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
         }
+        let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
+        if let Some(message) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
+            return Err(Error::input(message));
+        }
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
-        let choice = Choice { keys: &mut keys, control: &control, notes: &mut warnings };
-        let method = time.map(|_| choice.method(dt)).transpose().map_err(locate)?;
+        let inheritance = time.map(|_| origin.settle(&mut keys, control.random_seed));
+        let choose = |inheritance| {
+            let atoms = model.sites.len();
+            Choice { keys: &mut keys, control: &control, inheritance, atoms, notes: &mut warnings }.method(dt)
+        };
+        let method = inheritance.map(choose).transpose().map_err(locate)?;
         if let Some(own) = &mut keys.minimize {
             own.iterations.get_or_insert(Whole(control.most_iterations.unwrap_or(1_000_000)));
         }
@@ -100,6 +117,8 @@ impl Recipe {
             model,
             minimization: keys.minimize,
             method,
+            inheritance,
+            unwraps: control.unwraps,
             series: series.map_or(Vec::new(), |own| own.in_steps(dt)),
             trajectory,
             checkpoints: self.checkpoints,
@@ -117,6 +136,14 @@ impl Recipe {
                 ("output", Some(output.into())),
             ]),
         })
+    }
+
+    /// No keyword turns on Tinker-HP's collective variables, but a file beside the coordinates does.
+    fn refusal_of_colvars(&self) -> Option<String> {
+        let path = shortened(&self.folder).join(self.keys.xyz.as_ref()?).with_extension("colvars");
+        let cause =
+            "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
+        path.exists().then(|| format!("{}: {cause}", path.display()))
     }
 
     /// The atoms, their velocities if a file has them, and their parameters. It names the key file that it has found.
@@ -148,7 +175,7 @@ impl Recipe {
             KeyFile::Named(path.strip_prefix(&self.folder).unwrap_or(&path).into())
         };
         keys.key = Some(key.as_deref().map_or(KeyFile::Sought(false), from_folder));
-        let parameters = keys.parameters.iter().map(|name| format!("parameters \"{name}\""));
+        let parameters = keys.parameters.iter().map(Keywords::parameters_line);
         let ewald = (xyz.is_none() && key.is_none()).then(|| "ewald".into());
         let lines = keys.keywords.iter().cloned().chain(parameters).chain(ewald).collect::<Vec<_>>().join("\n");
         let label = format!("{}: amoeba.keywords", self.document.place("amoeba.keywords"));
@@ -211,10 +238,13 @@ impl Setup {
         self.table.to_string()
     }
 
-    /// By dotted key, all that could make two jobs of a run differ.
+    /// By dotted key, all that could make two jobs of a run differ. A drawn seed does not, since jobs inherit it.
     pub fn settings(&self) -> Settings {
         let mut all = changes::flattened(&self.table);
         all.remove("folder");
+        if all.remove("amoeba.seed_is_drawn").is_some() {
+            all.remove("amoeba.seed");
+        }
         all
     }
 
@@ -240,8 +270,29 @@ impl Setup {
     /// Those of all atoms when they start to move from these `positions`.
     pub fn velocities(&self, positions: &[[f64; 3]]) -> Vec<[f64; 3]> {
         let seed = self.method.map_or(0, |method| method.seed);
-        let drawn = || velocities::maxwell(&self.model.sites, positions, self.temperature, self.constraints(), seed);
-        self.velocities.clone().unwrap_or_else(drawn)
+        let (sites, constraints) = (&self.model.sites, self.constraints());
+        match &self.velocities {
+            None => velocities::maxwell(sites, positions, self.temperature, constraints, seed),
+            // Without a cell, the forces give the atoms no spin that they do not start with.
+            Some(given) if constraints > 3 && self.method.and_then(|own| self.inertia_interval(own)).is_some() => {
+                velocities::without_inertia(given, sites, positions, true)
+            }
+            Some(given) => given.clone(),
+        }
+    }
+
+    /// The steps between removals of the total momentum. Friction and restraints exchange it, and so it stays.
+    pub fn inertia_interval(&self, method: Method) -> Option<u64> {
+        let is_isolated = self.model.restraints.is_empty() && self.constraints() > 0;
+        Some(method.remove_inertia).filter(|&steps| steps > 0 && is_isolated)
+    }
+
+    /// The line of the log on the seed, if the run has a use for one.
+    pub fn describe_seed(&self) -> Option<String> {
+        let is_used = self.temperature > 0.0 || self.method?.has_thermostat();
+        let Inheritance { seed, is_drawn, .. } = self.inheritance.filter(|_| is_used)?;
+        let advice = format!(", drawn at random; `randomseed {seed}` or the run's case.toml repeats the run");
+        Some(format!("random seed: {seed}{}", if is_drawn { &advice } else { "" }))
     }
 
     /// In words.

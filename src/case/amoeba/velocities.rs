@@ -10,16 +10,26 @@ const STREAM: u64 = 0x3a7e11;
 /// They have no momentum, and with more than 3 `constraints` no angular momentum. The other degrees of freedom have
 /// exactly the `temperature`.
 pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constraints: u64, seed: u64) -> Vec<[f64; 3]> {
-    let (atoms, key, zero) = (0..sites.len(), Key::new(seed).with(STREAM), Vector([0.0; 3]));
+    let key = Key::new(seed).with(STREAM);
+    let draw = |(id, site): (u64, &Site)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
+    let drawn: Vec<_> = (1..).zip(sites).map(draw).collect();
+    let velocities = without_inertia(&drawn, sites, positions, constraints > 3);
+    let twice_kinetic: f64 =
+        sites.iter().zip(&velocities).map(|(site, &own)| UNITS.inertia * site.mass * Vector(own).squared()).sum();
+    let wanted = (3 * sites.len() as u64).saturating_sub(constraints) as f64 * UNITS.boltzmann * temperature;
+    let factor = if twice_kinetic > 1e-12 { (wanted / twice_kinetic).sqrt() } else { 0.0 };
+    velocities.into_iter().map(|velocity| (Vector(velocity) * factor).0).collect()
+}
+
+/// The `given` velocities less that of the centre of mass and, if it `stops_spin`, less the rotation about that.
+pub fn without_inertia(given: &[[f64; 3]], sites: &[Site], positions: &[[f64; 3]], stops_spin: bool) -> Vec<[f64; 3]> {
+    let (atoms, zero) = (0..sites.len(), Vector([0.0; 3]));
     let weighted =
         |part: &dyn Fn(usize) -> Vector<f64>| atoms.clone().fold(zero, |sum, n| sum.plus(part(n), sites[n].mass));
     let per_mass = 1.0 / sites.iter().map(|site| site.mass).sum::<f64>();
-    let draw =
-        |n: usize| Vector([0, 1, 2].map(|axis| key.with(n as u64 + 1).with(axis).normal() / sites[n].mass.sqrt()));
-    let mut velocities: Vec<_> = atoms.clone().map(draw).collect();
-    let drift = weighted(&|n| velocities[n]) * per_mass;
-    velocities.iter_mut().for_each(|velocity| *velocity = *velocity - drift);
-    if constraints > 3 {
+    let drift = weighted(&|n| Vector(given[n])) * per_mass;
+    let mut velocities: Vec<_> = given.iter().map(|&velocity| Vector(velocity) - drift).collect();
+    if stops_spin {
         let center = weighted(&|n| Vector(positions[n])) * per_mass;
         let arm = |n: usize| Vector(positions[n]) - center;
         let unit = |axis: usize| Vector([0, 1, 2].map(|own| f64::from(own == axis)));
@@ -29,10 +39,7 @@ pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constra
         let rate = Vector([b.cross(c), c.cross(a), a.cross(b)].map(|row| row.dot(spin) / a.dot(b.cross(c))));
         atoms.clone().for_each(|n| velocities[n] = velocities[n] - rate.cross(arm(n)));
     }
-    let twice_kinetic: f64 = atoms.map(|n| UNITS.inertia * sites[n].mass * velocities[n].squared()).sum();
-    let wanted = (3 * sites.len() as u64).saturating_sub(constraints) as f64 * UNITS.boltzmann * temperature;
-    let factor = if twice_kinetic > 1e-12 { (wanted / twice_kinetic).sqrt() } else { 0.0 };
-    velocities.into_iter().map(|velocity| (velocity * factor).0).collect()
+    velocities.into_iter().map(|velocity| velocity.0).collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! What a key file says about dynamics and minimisation.
 
-use super::keywords::Keywords;
+use super::lacking::{self, Scope};
 use super::record::Record;
+use super::system::System;
 use super::vocabulary::SAVES;
 use crate::error::Result;
 
@@ -27,13 +28,15 @@ pub struct Control {
     pub random_seed: Option<u64>,
     /// In femtoseconds.
     pub respa_inner: Option<Given<f64>>,
+    /// Tinker-HP's inner step, `dshort`.
+    pub short_step: Option<Given<f64>>,
     /// In cubic angstrom.
     pub volume_move: Option<f64>,
     /// The mean number of steps between trials.
     pub volume_trial: Option<u64>,
     /// `molecular` or `atomic`.
     pub volume_scale: Option<Given<String>>,
-    /// `aniso` or `semi`, where the cell is to change its shape.
+    /// `aniso`, `semi` or the keyword of a frozen axis, where the cell is to change its shape.
     pub pressure_shape: Option<Given<String>>,
     /// Steps between removals of the overall motion, or 0 for none.
     pub remove_inertia: Option<u64>,
@@ -44,19 +47,30 @@ pub struct Control {
     pub is_dcd: bool,
     /// Whether `no-coord` asks for no trajectory.
     pub omits_coordinates: bool,
+    /// Whether molecules are written where they have got to, and not moved back into the cell.
+    pub unwraps: bool,
+    /// Why the atoms cannot be moved at all, and why not by dynamics, as the key asks for what we lack.
+    pub refusal_of_motion: Option<String>,
+    pub refusal_of_dynamics: Option<String>,
     /// Keywords that ask for further files, such as `save-velocity`.
     pub saves: Vec<Given<String>>,
 }
 
 impl Control {
-    pub(super) fn read(keywords: &Keywords) -> Result<Self> {
+    pub(super) fn read(system: &System) -> Result<Self> {
+        let keywords = system.keywords;
         let given = |record: &Record, value: &str| Given { value: value.to_lowercase(), place: record.place() };
         let named =
             |word| keywords.last(word).map(|record| Ok(given(record, record.values().word("a name")?))).transpose();
         let flagged = |word, value| keywords.last(word).map(|record| given(record, value));
         let count = |word, least| keywords.whole(word, least..=i64::MAX as u64);
         let shape = named("pressure")?.filter(|shape: &Given<String>| !shape.value.starts_with("iso"));
-        let inner = keywords.positive("respa-inner")?.zip(keywords.last("respa-inner"));
+        let frozen_axis =
+            ["freeze-a-axis", "freeze-b-axis", "freeze-c-axis"].into_iter().find_map(|own| flagged(own, own));
+        let placed = |word| -> Result<_> {
+            let found = keywords.positive(word)?.zip(keywords.last(word));
+            Ok(found.map(|(value, record)| Given { value, place: record.place() }))
+        };
         let order = |word| keywords.last(word).map(Record::order);
         Ok(Self {
             integrator: named("integrator")?,
@@ -67,17 +81,24 @@ impl Control {
             friction: keywords.not_negative("friction")?,
             compressibility: keywords.positive("compress")?,
             random_seed: keywords.whole("randomseed", 0..=u64::MAX)?,
-            respa_inner: inner.map(|(value, record)| Given { value, place: record.place() }),
+            respa_inner: placed("respa-inner")?,
+            short_step: placed("dshort")?,
             volume_move: keywords.positive("volume-move")?,
             volume_trial: count("volume-trial", 1)?,
             volume_scale: named("volume-scale")?,
-            pressure_shape: flagged("aniso-pressure", "aniso").or(flagged("semiiso-pressure", "semi")).or(shape),
+            pressure_shape: flagged("aniso-pressure", "aniso")
+                .or(flagged("semiiso-pressure", "semi"))
+                .or(shape)
+                .or(frozen_axis),
             remove_inertia: count("remove-inertia", 0)?,
             list_buffer: keywords.not_negative("list-buffer")?,
             most_iterations: count("maxiter", 0)?,
             printout: count("printout", 0)?,
             is_dcd: order("dcd-archive") > order("archive"),
             omits_coordinates: keywords.has("no-coord"),
+            unwraps: keywords.has("unwrap-coords"),
+            refusal_of_motion: lacking::refusal(system, Scope::Motion),
+            refusal_of_dynamics: lacking::refusal(system, Scope::Dynamics),
             saves: SAVES.split(' ').filter_map(|word| flagged(word, word)).collect(),
         })
     }

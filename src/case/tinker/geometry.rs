@@ -4,7 +4,8 @@ use super::cell::{FARTHEST, centered, from_lattice};
 use super::text::{Lines, is_numeric, words};
 use crate::case::atom_files::lines::{integer, quoted, real, vector};
 use crate::domain::Cell;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::math::Vector;
 use crate::physics::amoeba::Index;
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,6 +15,8 @@ use std::path::Path;
 pub const MOST_ATOMS: usize = 50_000_000;
 /// As in Tinker.
 const MOST_BONDS: usize = 8;
+/// In angstrom. No chemical bond is this long.
+const OVERLONG_BOND: f64 = 5.0;
 
 /// One frame of an `.xyz` or `.arc` file, in angstrom.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +37,30 @@ impl Geometry {
     /// The first frame.
     pub fn read(path: &Path) -> Result<Self> {
         Frames::open(path)?.frame()
+    }
+
+    /// The `error` of computing the first forces, or in its place the overlong bond that has caused it. Bonded partners
+    /// must lie within a few cutoffs of each other.
+    pub fn blame_long_bond(&self, error: Error) -> Error {
+        let length = |a: usize, b: usize| {
+            let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
+            Vector(self.cell.map_or(difference.0, |cell| cell.shortest(difference.0))).squared().sqrt()
+        };
+        let bonds =
+            self.neighbors.iter().enumerate().flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
+        let longest =
+            bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a, b)).max_by(|a, b| a.0.total_cmp(&b.0));
+        match longest {
+            Some((length, a, b)) if length > OVERLONG_BOND && error.kind() == ErrorKind::Solution => {
+                Error::input(format!(
+                    "the bond between atoms {} and {} is {length:.2} angstrom long, too long for its forces to be computed; \
+                 correct their coordinates or their bonds",
+                    a + 1,
+                    b + 1
+                ))
+            }
+            _ => error,
+        }
     }
 
     /// Copies along the edges of the cell.

@@ -1,9 +1,10 @@
-//! The lines of a key file and of its parameter file.
+//! The lines of a key file and of its parameter files.
 
 use super::cell::from_lattice;
 use super::geometry::Geometry;
 use super::paths::{find_parameters, latest};
 use super::record::{Layer, Record};
+use super::spelling::objection;
 use super::text::{Lines, is_numeric, words};
 use super::vocabulary::{KEYWORDS, Kind, is_record, look_up};
 use crate::case::atom_files::lines::quoted;
@@ -24,16 +25,18 @@ pub struct Keywords {
     records: HashMap<&'static str, Vec<Record>>,
     /// The first words that Tinker does not know either, and their places.
     unknown: Vec<(String, String)>,
-    /// The name of the parameter file, for messages.
-    pub(super) parameters: Option<String>,
-    pub(super) files: Vec<PathBuf>,
+    /// The names of the parameter files, for messages.
+    pub(super) parameters: Vec<String>,
+    /// The key file, and then the parameter files.
+    pub files: Vec<PathBuf>,
     /// Along each edge, of the cell that a `pme-grid` was meant for.
     pub copies: Option<[usize; 3]>,
 }
 
 impl Keywords {
-    /// A key file and the parameter file that it names. The `extra` lines win over it: they are a name for messages
-    /// and a text, whose `parameters` replace the key file's and are looked for from `folder`.
+    /// A key file and the parameter files that it names, which are read as if they were one. The `extra` lines win
+    /// over the key file: they are a name for messages and a text, whose `parameters` replace the key file's and are
+    /// looked for from `folder`.
     pub fn read(key: Option<&Path>, extra: Option<(&str, &str)>, folder: &Path) -> Result<Self> {
         let mut keywords = Self::default();
         if let Some(key) = key {
@@ -43,21 +46,29 @@ impl Keywords {
         if let Some((name, text)) = extra {
             keywords.add(Lines::new(name, text.as_bytes()), Layer::Extra)?;
         }
-        let parameters = match keywords.last("parameters") {
-            Some(record) if record.layer == Layer::Extra => named_file(record, folder)?,
-            Some(record) => named_file(record, key.and_then(Path::parent).unwrap_or(folder))?,
-            None => key.and_then(|key| latest(&key.with_extension("prm"))),
+        let parameters: Vec<_> = match keywords.last("parameters").map(|record| record.layer) {
+            Some(layer) => {
+                let folder = key.and_then(Path::parent).filter(|_| layer == Layer::Key).unwrap_or(folder);
+                let records = keywords.all("parameters").iter().filter(|record| record.layer == layer);
+                records.filter_map(|record| named_file(record, folder).transpose()).collect::<Result<_>>()?
+            }
+            None => key.and_then(|key| latest(&key.with_extension("prm"))).into_iter().collect(),
         };
-        if let Some(path) = parameters {
+        for path in parameters {
             keywords.add(Lines::open(&path)?, Layer::Parameters)?;
             keywords.files.push(path);
         }
         Ok(keywords)
     }
 
+    /// The line that names a parameter file.
+    pub fn parameters_line(name: impl std::fmt::Display) -> String {
+        format!("parameters \"{name}\"")
+    }
+
     /// Takes the built-in parameters of [`super::water()`], unless a parameter file is named.
     pub fn or_water(mut self) -> Self {
-        if self.parameters.is_none() {
+        if self.parameters.is_empty() {
             let lines = Lines::new("the built-in water.prm", super::water::PARAMETERS.as_bytes());
             self.add(lines, Layer::Parameters).expect("the built-in parameters are plain text");
         }
@@ -80,7 +91,7 @@ impl Keywords {
     }
 
     pub(super) fn add(&mut self, mut lines: Lines<impl BufRead>, layer: Layer) -> Result<()> {
-        let file: Arc<str> = lines.name.as_str().into();
+        let (file, file_number): (Arc<str>, _) = (lines.name.as_str().into(), self.parameters.len());
         let (mut records, mut takes_rows) = (Vec::<Record>::new(), false);
         while lines.advance()? {
             if lines.number > MOST_LINES {
@@ -88,8 +99,15 @@ impl Keywords {
             }
             let mut values = words(&lines.line);
             let (first, line) = (values.next().unwrap_or_default(), lines.number);
-            let record =
-                |word, text: &str| Record { word, text: text.into(), rows: vec![], file: file.clone(), line, layer };
+            let record = |word, text: &str| Record {
+                word,
+                text: text.into(),
+                rows: vec![],
+                file: file.clone(),
+                line,
+                layer,
+                file_number,
+            };
             if let Some(head) = records.last_mut().filter(|_| takes_rows && is_numeric(first)) {
                 head.rows.push(record(head.word, &lines.line));
                 continue;
@@ -102,6 +120,9 @@ impl Keywords {
                     records.push(record(word, values.rest()));
                 }
                 None if layer != Layer::Parameters && first.contains(char::is_alphabetic) => {
+                    if let Some(cure) = objection(first, values.rest()) {
+                        return Err(lines.locate(Error::input(format!("{} is no keyword; {cure}", quoted(first)))));
+                    }
                     let word = first.to_lowercase();
                     if self.unknown.len() <= MOST_NAMED && self.unknown.iter().all(|(known, _)| *known != word) {
                         self.unknown.push((word, format!("{file}:{line}")));
@@ -113,7 +134,7 @@ impl Keywords {
         records.into_iter().for_each(|record| self.records.entry(record.word).or_default().push(record));
         self.records.values_mut().for_each(|records| records.sort_by_key(Record::order));
         if layer == Layer::Parameters {
-            self.parameters = Some(lines.name);
+            self.parameters.push(lines.name);
         }
         Ok(())
     }
@@ -124,14 +145,7 @@ impl Keywords {
         };
         let mut named: Vec<_> = self.unknown.iter().take(MOST_NAMED).map(describe).collect();
         named.extend((self.unknown.len() > MOST_NAMED).then(|| "and more".into()));
-        let unknown = (!named.is_empty()).then(|| format!("unknown keywords are ignored: {}", named.join(", ")));
-        let repeated = match self.all("parameters") {
-            [.., other, last] if other.layer == last.layer && other.text != last.text => {
-                Some(format!("{}: only the last `parameters` is read, not that of line {}", last.place(), other.line))
-            }
-            _ => None,
-        };
-        unknown.into_iter().chain(repeated).collect()
+        Vec::from_iter((!named.is_empty()).then(|| format!("unknown keywords are ignored: {}", named.join(", "))))
     }
 
     pub(super) fn all(&self, word: &str) -> &[Record] {

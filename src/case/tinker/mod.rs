@@ -5,6 +5,7 @@ mod cell;
 mod control;
 mod geometry;
 mod keywords;
+mod lacking;
 mod multipoles;
 mod paths;
 mod polarization;
@@ -12,6 +13,7 @@ mod ranges;
 mod record;
 mod restraints;
 mod rings;
+mod spelling;
 mod switches;
 mod system;
 mod table;
@@ -29,7 +31,7 @@ pub use cell::{FARTHEST, from_lattice};
 pub use control::{Control, Given};
 pub use geometry::{Frames, Geometry};
 pub use keywords::Keywords;
-pub use paths::{find_key, find_xyz};
+pub use paths::{describe_files, find_key, find_xyz, latest};
 pub use water::water;
 
 use crate::domain::Cell;
@@ -63,7 +65,7 @@ pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
     Ok(Assigned {
         model,
         cell: system.cell,
-        control: Control::read(keywords)?,
+        control: Control::read(&system)?,
         files: keywords.files.clone(),
         warnings: system.warnings.into_inner(),
     })

@@ -1,11 +1,11 @@
 //! Permanent multipoles, and the atoms that define their frames.
 
-use super::record::{Layer, Record, Values};
-use super::system::System;
+use super::record::{Record, Values};
+use super::system::{KeyedBy, System};
 use super::text::{is_numeric, words};
 use crate::error::Result;
 use crate::physics::amoeba::{Frame, Index, Multipole, Site};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// In angstrom.
 const BOHR: f64 = 0.529_177_210_544;
@@ -21,17 +21,14 @@ struct Definition {
 }
 
 pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
-    let mut records: Vec<_> = system.keywords.all("multipole").iter().collect();
+    let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
     let singles: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
     records.sort_by_key(|record| std::cmp::Reverse(record.layer));
-    let present: HashSet<_> = system.geometry.types.iter().collect();
     let mut by_type: HashMap<_, Vec<_>> = HashMap::new();
     for record in records {
         let mut values = record.values();
         let kind = values.class()?;
-        if record.layer != Layer::Parameters || present.contains(&kind) {
-            by_type.entry(kind).or_default().push(definition(&mut values)?);
-        }
+        by_type.entry(kind).or_default().push(definition(&mut values)?);
     }
     let mut by_atom = HashMap::new();
     for record in singles {
@@ -46,10 +43,16 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
         }
         by_atom.insert(atom, (definition, definition.axes.map(|number| number.checked_sub(1))));
     }
+    let mut bare = Vec::new();
     for (atom, site) in system.atoms().zip(sites) {
         let definitions = by_type.get(&system.kind(atom)).map_or(&[][..], Vec::as_slice);
         let Some((definition, axes)) = by_atom.get(&atom).copied().or_else(|| search(system, atom, definitions)) else {
-            return Err(match definitions.is_empty() || system.neighbors(atom).is_empty() {
+            if definitions.is_empty() {
+                bare.push(atom);
+                continue;
+            }
+            // A type that has records is meant to have a multipole, so its bonds or its records are wrong.
+            return Err(match system.neighbors(atom).is_empty() {
                 true => system.missing("multipole", &[atom]),
                 false => system.error(format!(
                     "no `multipole` record has a frame that fits {}, which is bonded to {}",
@@ -66,6 +69,7 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
             _ => {}
         }
     }
+    system.warn_of_bare("multipole", &bare);
     Ok(())
 }
 

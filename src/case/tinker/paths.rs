@@ -1,12 +1,22 @@
-//! Which file a name stands for. Tinker never overwrites `name.xyz`: it goes on to `name.xyz_2`, and reads the last.
+//! Which file a name stands for. Tinker never overwrites `name.xyz`: it goes on to `name.xyz_2`.
+//! A name without an extension stands for the last of these versions, and any other name for that very file.
 
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
-/// The coordinate file that `name` stands for: `.xyz` is optional, and the highest version (`name.xyz_2`) is taken.
+/// The coordinate file that `name` stands for, in which `.xyz` or `.arc` is optional.
 pub fn find_xyz(name: &Path) -> Result<PathBuf> {
     let found = find(name, "xyz").or_else(|| find(name, "arc"));
     found.ok_or_else(|| Error::input(format!("there is no coordinate file {}", name.display())))
+}
+
+/// The line of the log that names the `files` that were read, and any later version that was passed over.
+pub fn describe_files(files: &[PathBuf]) -> String {
+    let describe = |path: &PathBuf| match latest(path).filter(|later| later != path) {
+        Some(later) => format!("{} (as named, not the later {})", path.display(), later.display()),
+        None => path.display().to_string(),
+    };
+    format!("files read: {}", files.iter().map(describe).collect::<Vec<_>>().join(", "))
 }
 
 /// The `explicit` key file, or else NAME.key beside the coordinates, or else tinker.key.
@@ -25,9 +35,12 @@ pub fn find_parameters(name: &str, folder: &Path) -> Option<PathBuf> {
 }
 
 fn find(name: &Path, extension: &str) -> Option<PathBuf> {
-    let extended = name.with_added_extension(extension);
-    let [first, second] = if name.extension().is_some() { [name, &extended] } else { [&extended, name] };
-    latest(first).or_else(|| latest(second))
+    is_readable(name).then(|| name.into()).or_else(|| latest(&name.with_added_extension(extension)))
+}
+
+/// A pipe counts too.
+fn is_readable(path: &Path) -> bool {
+    path.exists() && !path.is_dir()
 }
 
 /// The last in an unbroken row of versions.
@@ -37,5 +50,5 @@ pub fn latest(path: &Path) -> Option<PathBuf> {
         name.push(format!("_{number}"));
         PathBuf::from(name)
     };
-    std::iter::once(path.into()).chain((2..).map(version)).take_while(|path| path.exists() && !path.is_dir()).last()
+    std::iter::once(path.into()).chain((2..).map(version)).take_while(|path| is_readable(path)).last()
 }

@@ -1,13 +1,14 @@
 //! Polarizabilities, their damping and groups, and the settings of the solver.
 
 use super::record::Values;
-use super::system::System;
+use super::system::{KeyedBy, System};
 use super::table::{Table, reversed};
 use super::van_der_waals::MOST_CLASSES;
 use crate::error::Result;
 use crate::physics::amoeba::{Index, Polarization, Site};
 use std::collections::{HashMap, HashSet};
 
+#[derive(Default)]
 struct Definition {
     polarizability: f64,
     thole: f64,
@@ -22,14 +23,15 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
         return Ok(None);
     }
     let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
-    let (singles, types): (Vec<_>, Vec<_>) = keywords.all("polarize").iter().partition(|r| r.is_for_one_atom());
+    let (singles, types): (Vec<_>, Vec<_>) =
+        system.usable("polarize", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
     let table = Table::new(types, reversed, definition)?;
     let mut by_atom = HashMap::new();
     for record in singles {
         let mut values = record.values();
         by_atom.insert(values.atom(sites.len())?, definition(&mut values)?);
     }
-    let specials = Table::read(keywords, "polpair", |values| {
+    let specials = Table::new(system.usable("polpair", 2, KeyedBy::Type), reversed, |values| {
         let thole = values.not_negative("Thole's constant")?;
         refuse_direct_damping(values).map(|()| thole)
     })?;
@@ -37,9 +39,13 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
 
     // Atoms share a class if they are damped alike.
     let (mut places, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
+    let (unpolarizable, mut bare) = (Definition::default(), Vec::new());
     for (atom, site) in system.atoms().zip(sites.iter_mut()) {
         let (kind, of_type) = (system.kind(atom), table.last([system.kind(atom)])?);
-        let own = by_atom.get(&atom).or(of_type).ok_or_else(|| system.missing("polarize", &[atom]))?;
+        let own = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
+            bare.push(atom);
+            &unpolarizable
+        });
         let class = (own.polarizability > 0.0).then_some((own.thole, special_types.get(&kind).copied()));
         site.polarizability = own.polarizability;
         site.thole_class = *places.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
@@ -48,6 +54,7 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
         });
         partners.push(of_type.map_or(&[][..], |definition| &definition.partners));
     }
+    system.warn_of_bare("polarize", &bare);
     if classes.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
     }

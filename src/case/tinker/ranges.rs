@@ -45,16 +45,15 @@ pub fn electrostatic(system: &System) -> Result<(Option<f64>, Option<Ewald>)> {
     Ok((Some(cutoff), Some(Ewald { points: grid(record, keywords, &cell)?, permanent, polarization })))
 }
 
-/// The line for one term, or else that for all. Extra lines win over the key file's in any case.
+/// The later of the line for one term and that for all, as in Tinker.
 fn specific<'a>(system: &System<'a>, word: &str, general: &str) -> Option<&'a Record> {
     match (system.keywords.last(word), system.keywords.last(general)) {
-        (Some(own), Some(all)) if all.layer > own.layer => Some(all),
         (Some(own), Some(all)) if all.order() > own.order() => {
-            let (place, line) = (own.place(), all.line);
-            system.warn(format!(
-                "{place}: `{word}` is used, though in Tinker the `{general}` of line {line} replaces it"
-            ));
-            Some(own)
+            if all.layer == own.layer {
+                let (place, line) = (own.place(), all.line);
+                system.warn(format!("{place}: as in Tinker, the `{general}` of line {line} replaces this `{word}`"));
+            }
+            Some(all)
         }
         (own, all) => own.or(all),
     }

@@ -27,11 +27,13 @@ pub struct Record {
     pub file: Arc<str>,
     pub line: usize,
     pub layer: Layer,
+    /// How many parameter files were read before its own.
+    pub file_number: usize,
 }
 
 impl Record {
-    pub fn order(&self) -> (Layer, usize) {
-        (self.layer, self.line)
+    pub fn order(&self) -> (Layer, usize, usize) {
+        (self.layer, self.file_number, self.line)
     }
 
     pub fn place(&self) -> String {

@@ -28,22 +28,24 @@ impl<'a, const N: usize, T> Ringed<'a, N, T> {
 
     /// What `search` finds in the table for a chain of atoms.
     ///
-    /// Tinker's manual has a ring's records apply as soon as there are any, while the program wants some for every
-    /// size. With fewer we use those that match, and say so.
+    /// Tinker's manual has a ring's records apply as soon as there are any, but the program uses them only if there
+    /// are some for every size. We follow the program. Where it would stop for want of an ordinary record, we take the
+    /// ring's.
     pub fn find<V>(&self, chain: [Index; N], search: impl Fn(&Table<N, T>) -> Result<Option<V>>) -> Result<Option<V>> {
-        if let Some((size, table)) = self.ring(chain) {
-            let found = search(table)?;
-            if found.is_some() && !self.has_all_sizes {
-                let word = self.word;
-                self.system.warn(format!(
-                    "`{word}{size}` records are used; Tinker may skip them unless there are some for every size of ring"
-                ));
-            }
-            if found.is_some() || self.has_all_sizes {
-                return Ok(found);
-            }
+        let Some((size, table)) = self.ring(chain) else { return search(&self.ordinary) };
+        let of_ring = search(table)?;
+        if self.has_all_sizes {
+            return Ok(of_ring);
         }
-        search(&self.ordinary)
+        let ordinary = search(&self.ordinary)?;
+        if ordinary.is_some() && of_ring.is_some() {
+            let word = self.word;
+            self.system.warn(format!(
+                "as in Tinker, `{word}{size}` records yield to `{word}` records unless there are some for every size of \
+                 ring up to {LARGEST}"
+            ));
+        }
+        Ok(ordinary.or(of_ring))
     }
 
     /// The error for a chain that has no record.

@@ -1,7 +1,7 @@
-//! Which terms are on, and the refusal of those that we lack.
+//! Which terms are on.
 
 use super::keywords::Keywords;
-use super::vocabulary::{LACKING, NONBONDED_TERMS, OTHER_TERMS, VALENCE_TERMS};
+use super::vocabulary::{NONBONDED_TERMS, OTHER_TERMS, VALENCE_TERMS};
 use crate::error::Result;
 use std::collections::HashSet;
 
@@ -34,16 +34,5 @@ impl Switches {
 
     pub fn is_on(&self, term: &str) -> bool {
         !self.off.contains(term)
-    }
-
-    pub fn refuse_what_we_lack(&self, keywords: &Keywords) -> Result<()> {
-        for (what, _, _, words) in LACKING.iter().filter(|(_, term, ..)| term.is_none_or(|term| self.is_on(term))) {
-            if let Some(record) =
-                words.split(' ').flat_map(|word| keywords.all(word)).min_by_key(|record| record.order())
-            {
-                return Err(record.error(format_args!("asks for {what}, which is not supported")));
-            }
-        }
-        Ok(())
     }
 }

@@ -2,18 +2,30 @@
 
 use super::geometry::Geometry;
 use super::keywords::Keywords;
-use super::record::Values;
+use super::lacking::{self, Scope};
+use super::record::{Record, Values};
 use super::switches::Switches;
 use super::table::{Table, reversed};
+use super::text::words;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::physics::amoeba::Index;
 use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 
 /// In g/mol, if `heavy-hydrogen` gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
 /// In angstrom: the last digit of a coordinate file.
 const RESOLUTION: f64 = 1e-6;
+/// The most types that one warning names.
+const MOST_NAMED: usize = 10;
+
+/// What the first numbers of a record are.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum KeyedBy {
+    Type,
+    Class,
+}
 
 pub struct System<'a> {
     pub geometry: &'a Geometry,
@@ -24,21 +36,29 @@ pub struct System<'a> {
     pub atomic_numbers: Vec<u8>,
     pub masses: Vec<f64>,
     pub warnings: RefCell<Vec<String>>,
+    /// The types and classes that some atom has.
+    present: HashSet<(KeyedBy, u32)>,
 }
 
 impl<'a> System<'a> {
     pub fn new(geometry: &'a Geometry, keywords: &'a Keywords) -> Result<Self> {
         let switches = Switches::read(keywords)?;
-        switches.refuse_what_we_lack(keywords)?;
         let (cell, warnings) = (keywords.cell(geometry)?, keywords.warnings().into());
         let (classes, atomic_numbers, masses) = Default::default();
-        let mut system = Self { geometry, keywords, switches, cell, classes, atomic_numbers, masses, warnings };
+        let present = geometry.types.iter().map(|&kind| (KeyedBy::Type, kind)).collect();
+        let mut system =
+            Self { geometry, keywords, switches, cell, classes, atomic_numbers, masses, warnings, present };
         system.define_atoms()?;
+        system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
+        if let Some(message) = lacking::refusal(&system, Scope::Energy) {
+            return Err(Error::input(message));
+        }
         system.refuse_coincidence().map(|()| system)
     }
 
     fn define_atoms(&mut self) -> Result<()> {
-        let (singles, types): (Vec<_>, Vec<_>) = self.keywords.all("atom").iter().partition(|r| r.is_for_one_atom());
+        let (singles, types): (Vec<_>, Vec<_>) =
+            self.usable("atom", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
         let table = Table::new(types, reversed, definition)?;
         for (atom, &kind) in (0..).zip(&self.geometry.types) {
             let &(class, atomic_number, mass) = table.last([kind])?.ok_or_else(|| self.missing("atom", &[atom]))?;
@@ -102,6 +122,18 @@ impl<'a> System<'a> {
         Err(self.error(format!("{} are at {place}, {first:?}", self.describe(&[pair[0].1, pair[1].1]))))
     }
 
+    /// Whether the system has all of the `count` types or classes that a record starts with. The wildcard 0, the
+    /// number of a single atom and a malformed number all count as present.
+    pub fn may_use(&self, record: &Record, count: usize, keyed_by: KeyedBy) -> bool {
+        let is_absent = |number: u32| number != 0 && !self.present.contains(&(keyed_by, number));
+        record.is_for_one_atom() || !words(&record.text).take(count).any(|word| word.parse().is_ok_and(is_absent))
+    }
+
+    /// The records of a keyword that it [may use](Self::may_use).
+    pub fn usable(&self, word: &str, count: usize, keyed_by: KeyedBy) -> impl Iterator<Item = &'a Record> {
+        self.keywords.all(word).iter().filter(move |record| self.may_use(record, count, keyed_by))
+    }
+
     pub fn atoms(&self) -> std::ops::Range<Index> {
         0..self.geometry.positions.len() as Index
     }
@@ -156,11 +188,27 @@ impl<'a> System<'a> {
     }
 
     pub fn missing(&self, word: &str, atoms: &[Index]) -> Error {
-        let source = match &self.keywords.parameters {
-            Some(name) => format!(" in {name} or the key"),
-            None => ", and no key file names a parameter file with `parameters`".into(),
+        let source = match &self.keywords.parameters[..] {
+            [] => ", and no key file names a parameter file with `parameters`".into(),
+            names => format!(" in {} or the key", names.join(", ")),
         };
         self.error(format!("there is no `{word}` record for {}{source}", self.describe(atoms)))
+    }
+
+    /// As in Tinker, `atoms` without a record of a nonbonded term have no part in it. Since a mistyped record looks
+    /// the same, the warning names the first atom of each type.
+    pub fn warn_of_bare(&self, word: &str, atoms: &[Index]) {
+        let mut by_type = BTreeMap::new();
+        atoms.iter().for_each(|&atom| by_type.entry(self.kind(atom)).or_insert((atom, 0)).1 += 1);
+        let describe = |&(first, count): &(Index, usize)| match count {
+            1 => self.describe(&[first]),
+            _ => format!("{} and {} more of its type", self.describe(&[first]), count - 1),
+        };
+        let mut named: Vec<_> = by_type.values().take(MOST_NAMED).map(describe).collect();
+        named.extend((by_type.len() > MOST_NAMED).then(|| format!("{} more types", by_type.len() - MOST_NAMED)));
+        if !named.is_empty() {
+            self.warn(format!("there is no `{word}` record, so zero is taken, for {}", named.join("; ")));
+        }
     }
 
     /// Each warning is given once.

@@ -1,7 +1,7 @@
 //! Tables of the energy over two neighbouring dihedrals.
 
 use super::record::Values;
-use super::system::System;
+use super::system::{KeyedBy, System};
 use super::table::{Table, reversed};
 use super::valence::unit;
 use crate::error::Result;
@@ -17,7 +17,7 @@ const LARGEST_SEAM: f64 = 1e-4;
 
 pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
     let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
-    let table = Table::read(system.keywords, "tortors", surface)?;
+    let table = Table::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
     let mut places = HashMap::new();
     for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
         for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {

@@ -71,7 +71,7 @@ fn search(table: &Table<4, Series>, [a, b, c, d]: [u32; 4]) -> Result<Option<Ser
         [[0, b, c, d], [a, b, c, 0]]
             .into_iter()
             .filter_map(first)
-            .min_by_key(|entry| (std::cmp::Reverse(entry.record.layer), entry.record.line))
+            .min_by_key(|entry| (std::cmp::Reverse(entry.record.layer), entry.record.order()))
     };
     let entry = first([a, b, c, d]).or_else(one_end).or_else(|| first([0, b, c, 0]));
     Ok(entry.map(Entry::value).transpose()?.copied())

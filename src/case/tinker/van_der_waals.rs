@@ -17,7 +17,7 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
         return Ok(None);
     }
     let law = "there is no `vdwtype buffered-14-7`, and Tinker's default, lennard-jones, is not supported";
-    let source = keywords.parameters.as_deref().unwrap_or(&keywords.all("vdw")[0].file);
+    let source = &keywords.all("vdw")[0].file;
     keywords.last("vdwtype").ok_or_else(|| Error::input(law).at(source))?.choice(&["buffered-14-7"])?;
     let is_by_type = keywords.choice("vdwindex", &["class", "type"])? == "type";
     let to_minimum =
@@ -30,10 +30,13 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
     let singles = Table::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
     let specials = Table::read(keywords, "vdwpair", well)?;
 
-    let (mut places, mut wells) = (HashMap::new(), Vec::new());
+    let (mut places, mut wells, mut bare) = (HashMap::new(), Vec::new(), Vec::new());
     for (atom, site) in system.atoms().zip(sites) {
         let class = if is_by_type { system.kind(atom) } else { system.classes[atom as usize] };
-        let &([size, depth], factor) = singles.last([class])?.ok_or_else(|| system.missing("vdw", &[atom]))?;
+        let ([size, depth], factor) = singles.last([class])?.copied().unwrap_or_else(|| {
+            bare.push(atom);
+            ([0.0; 2], None)
+        });
         site.vdw_class = *places.entry(class).or_insert_with(|| {
             wells.push((class, [to_diameter * size, depth]));
             wells.len() as u32 - 1
@@ -42,6 +45,7 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
             site.reduction = Some((parent, factor));
         }
     }
+    system.warn_of_bare("vdw", &bare);
     if wells.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} van der Waals classes")));
     }

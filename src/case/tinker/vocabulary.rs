@@ -1,5 +1,6 @@
 //! Tinker's keywords, by what we do with them.
 
+use super::lacking::FEATURES;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -31,7 +32,7 @@ const NUMBERS: &str = "atom bond bond3 bond4 bond5 angle angle3 angle4 angle5 an
 const CHOICES: &str = "bondtype opbendtype vdwindex vdwtype radiustype radiussize radiusrule epsilonrule polarization";
 
 /// The values of the choices that could also be words of a sentence.
-const OPTIONS: &str = "harmonic morse allinger class type buckingham gaussian sigma radius diameter arithmetic \
+pub const OPTIONS: &str = "harmonic morse allinger class type buckingham gaussian sigma radius diameter arithmetic \
     geometric hhg mutual direct opt tcg";
 
 pub const VALENCE_TERMS: &str = "bondterm angleterm strbndterm ureybradterm opbendterm torsionterm pitorsterm \
@@ -43,15 +44,16 @@ pub const NONBONDED_TERMS: &str = "vdwterm multipoleterm polarizeterm repulsiont
 pub const OTHER_TERMS: &str = "valenceterm nonbondterm chgflxterm extraterm";
 
 pub const SAVES: &str = "save-velocity save-force save-induced save-uinduce save-ustatic save-udirect save-usystem \
-    save-vsystem save-ucharge save-tefield save-defield save-only save-cycle";
+    save-vsystem save-ucharge save-tefield save-defield save-only save-cycle ir-spectra";
 
 const SETTINGS: &str = "parameters a-axis b-axis c-axis alpha beta gamma cutoff vdw-cutoff mpole-cutoff taper \
     vdw-taper truncate ewald ewald-cutoff ewald-alpha pewald-alpha pme-grid pme-order ppme-order polar-predict \
     usolve-cutoff usolve-diagonal heavy-hydrogen restrain-position integrator thermostat barostat tau-temperature \
     tau-pressure friction compress randomseed respa-inner volume-move volume-trial volume-scale aniso-pressure \
-    semiiso-pressure pressure remove-inertia list-buffer maxiter printout archive dcd-archive no-coord";
+    semiiso-pressure pressure remove-inertia list-buffer maxiter printout archive dcd-archive no-coord unwrap-coords \
+    dshort freeze-a-axis freeze-b-axis freeze-c-axis ligand ligand1 ligand2 rotatable-bond";
 
-const ALIASES: [(&str, &str); 11] = [
+const ALIASES: [(&str, &str); 16] = [
     ("vdwpr", "vdwpair"),
     ("integrate", "integrator"),
     ("parameter", "parameters"),
@@ -63,16 +65,21 @@ const ALIASES: [(&str, &str); 11] = [
     ("imptorsterm", "imptorterm"),
     ("random-seed", "randomseed"),
     ("nocoord", "no-coord"),
+    ("dcdio", "dcd-archive"),
+    ("pbc-unwrap", "unwrap-coords"),
+    ("save-forces", "save-force"),
+    ("dispterm", "dispersionterm"),
+    ("semi-iso-pressure", "semiiso-pressure"),
 ];
 
-const IGNORED: [&str; 4] = [
+const IGNORED: [&str; 5] = [
     // Printing and files.
     "forcefield biotype verbose debug digits echo silent exit-pause noversion overwrite writeout no-archive noarchive \
-    no-dyn nodyn polar-print spacegroup",
+    no-dyn nodyn polar-print polar-prt spacegroup",
     // Speed, and the path to a result.
     "neighbor-list vdw-list mpole-list charge-list chg-list disp-list usolve-list usolve-buffer usolve-diag \
     usolve-accel lights fft-package openmp-threads cuda-device gpu-package pme-procs run-mode nosymmetry no-symmetry \
-    polar-alg polar-sor polar-aspc pcg-guess pcg-noguess pcg-precond pcg-noprecond pcg-peek angmax cappa fctmin \
+    nlupdate dd-cutoff virnum virialterm iel-scf polar-sor polar-aspc pcg-guess pcg-noguess pcg-precond pcg-noprecond pcg-peek angmax cappa fctmin \
     hguess intmax lbfgs-vectors newhess nextiter slopemax steepest-descent stepmax stepmin beeman-mixing collision",
     // For Tinker's other programs.
     "hess-cutoff hessian-cutoff diverge gammamin reduce saddlepoint trial-distance trial-distribution idump vib-roots \
@@ -83,7 +90,7 @@ const IGNORED: [&str; 4] = [
     // Settings of what is refused, which do nothing alone.
     "solute born-radius gk-radius gkc gkr solvent-pressure surface-tension descreen-hydrogen descreen-offset \
     neck-correction tanh-correction hct-scale hct-element onlypolar agrid apbs-grid apbs-radii bcfl cgcent cgrid \
-    fgcent fgrid ion mg-auto mg-manual pb-radius pdie sdens sdie smin srad srfm swin friction-scaling rattle-eps \
+    fgcent fgrid ion mg-auto mg-manual pb-radius pdie sdens sdie smin srad srfm swin rattle-eps \
     vdw-annihilate angangunit impropunit imptorunit opdistunit opdist-cubic opdist-quartic opdist-pentic \
     opdist-sextic a-expterm b-expterm c-expterm gausstype chg-buffer chg-11-scale chg-12-scale chg-13-scale \
     chg-14-scale chg-15-scale rep-12-scale rep-13-scale rep-14-scale rep-15-scale disp-12-scale disp-13-scale \
@@ -91,70 +98,35 @@ const IGNORED: [&str; 4] = [
     penetration chargetransfer neighbor-groups neutral-groups dewald dewald-cutoff dewald-alpha dpme-grid dpme-order \
     repuls-cutoff repuls-taper disp-cutoff disp-taper charge-cutoff charge-taper chg-cutoff chg-taper dipole-cutoff \
     dipole-taper dpl-cutoff dpl-taper chgtrn-cutoff chgtrn-taper mpole-taper polymer-cutoff opt-coeff tcg-guess \
-    tcg-noguess tcg-peek diffuse-charge diffuse-torsion diffuse-vdw",
-];
-
-/// What we lack: its name, the term without which it does nothing, and the keywords that ask for it.
-pub const LACKING: [(&str, Option<&str>, Kind, &str); 28] = [
-    ("HIPPO's Pauli repulsion", Some("repulsionterm"), Kind::Numbers, "repulsion xrepulsion"),
-    ("HIPPO's dispersion", Some("dispersionterm"), Kind::Numbers, "dispersion"),
-    ("charge penetration (HIPPO, AMOEBA+)", None, Kind::Numbers, "chgpen"),
-    ("charge transfer (HIPPO, AMOEBA+)", Some("chgtrnterm"), Kind::Numbers, "chgtrn"),
-    ("charge flux (HIPPO, AMOEBA+)", Some("chgflxterm"), Kind::Numbers, "bndcflux angcflux"),
-    ("HIPPO's exchange polarization", None, Kind::Numbers, "exchpol"),
-    ("a single set of induced dipoles", None, Kind::Flag, "d-equals-p"),
-    ("a choice of polarizable atoms", Some("polarizeterm"), Kind::Setting, "polarizable"),
-    ("a model of point charges", Some("chargeterm"), Kind::Numbers, "charge"),
-    ("a model of bond dipoles", Some("dipoleterm"), Kind::Numbers, "dipole dipole3 dipole4 dipole5"),
-    ("an improper dihedral", Some("impropterm"), Kind::Numbers, "improper"),
-    ("an improper torsion", Some("imptorterm"), Kind::Numbers, "imptors"),
-    ("an out-of-plane distance", Some("opdistterm"), Kind::Numbers, "opdist"),
-    ("an angle-angle term", Some("angangterm"), Kind::Numbers, "angang"),
-    ("a ligand field", Some("metalterm"), Kind::Numbers, "metal"),
-    ("a special van der Waals law", Some("vdwterm"), Kind::Numbers, "vdw14 hbond"),
-    ("a term of MM3 or MMFF", None, Kind::Numbers, "electneg piatom pibond pibond4 pibond5 mmffbond mmffangle mmffvdw"),
-    ("a pi system", None, Kind::Setting, "pisystem"),
-    ("implicit solvent", Some("solvateterm"), Kind::Setting, "solvate"),
-    ("a reaction field", Some("rxnfieldterm"), Kind::Numbers, "reactionfield"),
-    ("an external field", None, Kind::Numbers, "external-field exfld-freq"),
-    (
-        "a restraint other than `restrain-position`",
-        Some("restrainterm"),
-        Kind::Setting,
-        "restrain-distance restrain-angle restrain-torsion restrain-groups restrain-plane restrain-backbone \
-        enforce-chirality basin wall",
-    ),
-    (
-        "a constraint",
-        None,
-        Kind::Setting,
-        "rattle rattle-distance rattle-line rattle-origin rattle-plane shake settle freeze freeze-distance \
-        freeze-line freeze-origin freeze-plane degrees-freedom",
-    ),
-    ("holding atoms still", None, Kind::Setting, "active inactive active-sphere sphere"),
-    ("a choice of groups", None, Kind::Setting, "group group-inter group-intra group-molecule group-select"),
-    (
-        "an alchemical change",
-        None,
-        Kind::Setting,
-        "ligand ligand1 ligand2 mutate lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda \
-        tors-lambda rotatable-bond lambdadyn osrw ost",
-    ),
-    ("this kind of boundary", None, Kind::Setting, "octahedron dodecahedron ewald-boundary"),
-    ("a smoothed or biased potential", None, Kind::Setting, "smoothing deform metadynamics plumed gamd"),
+    tcg-noguess tcg-peek diffuse-charge diffuse-torsion diffuse-vdw group group-molecule exfld-freq piatom pibond \
+    pibond4 pibond5 apbs-agrid apbs-bcfl apbs-cgcent apbs-cgrid apbs-dime apbs-fgcent apbs-fgrid apbs-gcent apbs-ion \
+    apbs-mg-auto apbs-mg-manual apbs-pdie apbs-sdens apbs-sdie apbs-smin apbs-srad apbs-srfm apbs-swin",
+    // Those of Tinker-HP and Tinker9, whose features are refused or have a stand-in.
+    "dinter polar-algshort vdwshort-cutoff ewaldshort-cutoff mpoleshort-cutoff chgshort-cutoff repulsshort-cutoff \
+    dispshort-cutoff dewaldshort-cutoff chgtrnshort-cutoff tcgorder tcgguess tcgpeek tcgprec tcgomega tcgomegafit \
+    frictionpiston masspiston ml-model mlpot-cutoff nnp smdk smdk2 smdvel smdfor smddir smdatoms omegacut omegamax \
+    omegasmear tseg skipseg startsavespec a-gamma noqtb no-corr-pot corr-fact-qtb qtb-verbose qtb-batch-size \
+    register-spectra gamma-history adqtb-optimizer adqtb-tau-avg adqtb-tau-adapt adqtb-smooth adqtb-modifier \
+    nbeads-ctr centroid-longrange polar-centroid lambda-trpmd ir-linear-dipole ir-deconvolution niter-deconv \
+    bound-vdw-lambda bound-ele-lambda vdw-sc-alpha vdw-sc-exp vdw-sc-k vdw-sc-s vdw-sc-t",
 ];
 
 pub static KEYWORDS: LazyLock<BTreeMap<&str, Kind>> = LazyLock::new(|| {
     let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, Kind::Flag));
     let lists = [(NUMBERS, Kind::Numbers), (CHOICES, Kind::Choice), (SETTINGS, Kind::Setting), (SAVES, Kind::Setting)];
     let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, Kind::Ignored)));
-    let lists = lists.chain(LACKING.map(|(.., kind, words)| (words, kind)));
+    let lists = lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind)));
     lists.flat_map(|(words, kind)| words.split(' ').map(move |word| (word, kind))).collect()
 });
 
+/// In lower case, and with hyphens for underscores, which Tinker takes alike.
+pub fn normalized(word: &str) -> String {
+    word.to_ascii_lowercase().replace('_', "-")
+}
+
 /// A keyword under its usual name.
 pub fn look_up(word: &str) -> Option<(&'static str, Kind)> {
-    let word = word.to_ascii_lowercase();
+    let word = normalized(word);
     let word = ALIASES.iter().find(|(alias, _)| *alias == word).map_or(&*word, |(_, usual)| usual);
     KEYWORDS.get_key_value(word).map(|(&word, &kind)| (word, kind))
 }

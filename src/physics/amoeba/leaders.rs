@@ -1,7 +1,7 @@
-//! The atoms that others move with when a barostat tries a volume.
+//! The atoms that others move with when a barostat changes the volume between steps.
 
 use super::terms::Collector;
-use super::{Index, Model};
+use super::{Index, Model, Stretch};
 use crate::particles::interactions::Interactions;
 use crate::particles::{Leaders, Roll};
 
@@ -32,10 +32,14 @@ pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll) -> Leade
         members.into_iter().flatten().for_each(|member| leaders[member as usize] = Some(atom));
     }
     let (mut collector, mut count) = (Collector::new(roll, "leaders", 1), 0);
-    for ((atom, leader), neighbors) in (0..).zip(leaders).zip(&model.neighbors) {
-        let leader = leader.unwrap_or(if let [only] = neighbors[..] { only } else { atom });
+    for ((atom, leader), neighbors) in (0..).zip(&mut leaders).zip(&model.neighbors) {
+        let leader = *leader.get_or_insert(if let [only] = neighbors[..] { only } else { atom });
         collector.add(&[atom], &[leader], &[0.0]);
         count += usize::from(leader == atom);
     }
-    Leaders { family: collector.finish(interactions).expect("there are atoms").0, count }
+    // A bond between two leaders has the energy k (r - r0)^2, and dr / d ln V = r / 3.
+    let is_stretched = |bond: &&Stretch| leaders[bond.atoms[0] as usize] != leaders[bond.atoms[1] as usize];
+    let stretched = model.valence.bonds.iter().filter(is_stretched);
+    let stiffness = stretched.map(|bond| 2.0 * bond.stiffness * (bond.rest / 3.0).powi(2)).sum();
+    Leaders { family: collector.finish(interactions).expect("there are atoms").0, count, stiffness }
 }

@@ -127,23 +127,33 @@ impl Analysis {
     }
 }
 
+/// The names of the files to analyse, as a user gives them.
+pub struct Names<'a> {
+    pub xyz: &'a Path,
+    pub key: Option<&'a Path>,
+    /// A parameter file in place of the key file's.
+    pub parameters: Option<&'a str>,
+}
+
 /// Hands `report` the number and the analysis of each frame of a file. Every rank calls this.
 pub fn run(
-    (file, key): (&Path, Option<&Path>),
+    names: Names,
     wanted: Arithmetic,
     comm: &Communicator,
     placement: &Placement,
     mut report: impl FnMut(usize, Analysis) -> Result<()>,
 ) -> Result<()> {
     let open = || {
-        let file = tinker::find_xyz(file)?;
-        let keywords = Keywords::read(tinker::find_key(&file, key)?.as_deref(), None, Path::new("."))?;
-        Ok((Frames::open(&file)?, keywords))
+        let (file, line) = (tinker::find_xyz(names.xyz)?, names.parameters.map(Keywords::parameters_line));
+        let (key, extra) = (tinker::find_key(&file, names.key)?, line.as_deref().map(|line| ("--parameters", line)));
+        let keywords = Keywords::read(key.as_deref(), extra, Path::new(""))?;
+        Ok((Frames::open(&file)?, keywords, file))
     };
-    let (mut frames, keywords) = comm.agree(open())?;
+    let (mut frames, keywords, file) = comm.agree(open())?;
+    tracing::info!("{}", tinker::describe_files(&[&[file], &keywords.files[..]].concat()));
     let (machine, mut known, mut number) =
         (Rc::new(Machine::new(comm, placement)?), None::<(Geometry, Assigned, _)>, 0);
-    while let Some(frame) = comm.agree(frames.next().transpose())? {
+    while let Some(mut frame) = comm.agree(frames.next().transpose())? {
         number += 1;
         // As in Tinker, the first frame fixes the mesh and the places of the restraints.
         known.take_if(|(first, ..)| {
@@ -159,8 +169,9 @@ pub fn run(
                 none.insert((frame.clone(), assigned, arithmetic))
             }
         };
-        let analysis =
-            Analysis::of(&machine, &assigned.model, &frame.positions, comm.agree(keywords.cell(&frame))?, *arithmetic);
+        frame.cell = comm.agree(keywords.cell(&frame))?;
+        let analysis = Analysis::of(&machine, &assigned.model, &frame.positions, frame.cell, *arithmetic)
+            .map_err(|error| frame.blame_long_bond(error));
         let place = if number == 1 { frame.origin } else { format!("{}, frame {number}", frame.origin) };
         report(number, analysis.map_err(|error| error.at(place))?)?;
     }

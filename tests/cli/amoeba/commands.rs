@@ -91,7 +91,7 @@ fn minimize_leaves_the_next_version_for_the_next_program() {
 fn the_key_file_chooses_the_method_and_the_log_names_what_stands_in() {
     let sandbox = sandbox();
     let cell = "a-axis 12\ncutoff 5\n";
-    let methods: [(&str, &str, &[&str]); 6] = [
+    let methods: [(&str, &str, &[&str]); 10] = [
         ("integrator respa\nrespa-inner 0.25", "1", &["4 inner ones"]),
         (
             "integrator verlet\nthermostat berendsen\ntau-temperature 0.1",
@@ -104,8 +104,12 @@ fn the_key_file_chooses_the_method_and_the_log_names_what_stands_in() {
             &["for `integrator baoab`", "Langevin thermostat at 298 K, tau 200 fs"],
         ),
         ("integrator nose-hoover\ntau-pressure 1", "4 300 2", &["Nose-Hoover thermostat", "2 atm, tau 1000 fs"]),
-        ("barostat berendsen\nvolume-trial 2", "4", &["Monte Carlo stands in", "1 atm, every 2 steps"]),
-        ("barostat montecarlo", "3 -5", &["Nose-Hoover stands in", "barostat at -5 atm"]),
+        ("integrator nose-hoover", "4", &["298 K, tau 1000 fs", "1 atm, tau 10000 fs"]),
+        ("", "4", &["Bussi thermostat at 298 K, tau 200 fs", "Bussi barostat at 1 atm, tau 2000 fs"]),
+        ("barostat berendsen\ncompress 0.0001", "4", &["cell rescaling stands in", "1e-4 per atm, every 23 steps"]),
+        ("barostat montecarlo\nvolume-trial 2", "4", &["Monte Carlo barostat at 1 atm, every 2 steps"]),
+        ("barostat montecarlo", "3 -5", &["Nose-Hoover stands in", "barostat at -5 atm, tau 2000 fs"]),
+        ("integrator baoabrespa\ndshort 0.0002", "2", &["5 inner ones", "Langevin thermostat"]),
     ];
     for (lines, ensemble, phrases) in methods {
         sandbox.write("other.key", &format!("{TRIMER_KEY}{cell}{lines}"));

@@ -34,10 +34,11 @@ fn a_method_that_nothing_can_stand_in_for_is_refused_with_its_line() {
         ("thermostat tepid", "`thermostat tepid`"),
         ("barostat aneroid", "`barostat aneroid`"),
         ("aniso-pressure", "`aniso`"),
+        ("freeze-c-axis", "`freeze-c-axis`"),
         ("respa-inner 1e-5\nintegrator respa", "1 to 1000 inner ones"),
     ] {
         sandbox.write("trimer.key", &format!("{TRIMER_KEY}a-axis 20\n{line}"));
-        solver(&sandbox, ALONE, "dynamic trimer 1 1 1 4").fails(2, &["trimer.key:4", phrase]);
+        solver(&sandbox, ALONE, "dynamic trimer 1 1 1 4").fails(2, &["trimer.key:5", phrase]);
     }
     assert!(!sandbox.path("out").exists());
 }
@@ -46,15 +47,15 @@ fn a_method_that_nothing_can_stand_in_for_is_refused_with_its_line() {
 fn a_mistake_in_a_case_file_has_its_line() {
     let sandbox = sandbox();
     let mistakes = [
-        ("temprature = 300", "box.toml:8", "`temperature`"),
-        ("thermostat = 'berendsen'", "box.toml:8", "bussi, langevin, nose-hoover"),
-        ("thermostat = 'bussi'", "box.toml:8", "needs amoeba.temperature"),
-        ("pressure = 1\nbarostat = 'monte-carlo'", "box.toml:9", "needs amoeba.temperature"),
-        ("integrator = 'verlet'\ninner_steps = 4", "box.toml:9", "respa"),
+        ("temprature = 300", "box.toml:9", "`temperature`"),
+        ("thermostat = 'berendsen'", "box.toml:9", "bussi, langevin, nose-hoover"),
+        ("thermostat = 'bussi'", "box.toml:9", "needs amoeba.temperature"),
+        ("pressure = 1\nbarostat = 'monte-carlo'", "box.toml:10", "needs amoeba.temperature"),
+        ("integrator = 'verlet'\ninner_steps = 4", "box.toml:10", "respa"),
         ("xyz = 'trimer.xyz'", "box.toml:5", "either"),
-        ("key = 3", "box.toml:8", "a file, or false"),
-        ("replicate = [1e5, 1e5, 1e5]", "box.toml:8", "is free"),
-        ("[grid]", "box.toml:8", "unknown key"),
+        ("key = 3", "box.toml:9", "a file, or false"),
+        ("replicate = [1e5, 1e5, 1e5]", "box.toml:9", "is free"),
+        ("[grid]", "box.toml:9", "unknown key"),
     ];
     for (lines, place, phrase) in mistakes {
         sandbox.write("box.toml", &format!("{BOX}{lines}"));

@@ -4,6 +4,7 @@ mod cases;
 mod commands;
 mod ensembles;
 mod faults;
+mod habits;
 mod mistakes;
 mod reference;
 mod restarts;
@@ -31,7 +32,7 @@ const TRIMER: &str = "9 a water trimer
 8 H  0.10 -1.55  0.02 2 7
 9 H -1.22 -2.00  0.72 2 7
 ";
-const TRIMER_KEY: &str = "parameters water\npolar-eps 0.0000000001\n";
+const TRIMER_KEY: &str = "parameters water\npolar-eps 0.0000000001\nrandomseed 1\n";
 
 /// The smallest box of water that is worth the name. `[amoeba]` is its last table.
 const BOX: &str = r#"physics = "amoeba"
@@ -40,6 +41,7 @@ output = { series = { steps = 2 }, trajectory = { steps = 4 } }
 
 [amoeba]
 water = 27
+seed = 1
 keywords = ["ewald", "ewald-cutoff 4", "vdw-cutoff 4", "usolve-cutoff 3", "polar-eps 0.0000000001"]
 "#;
 

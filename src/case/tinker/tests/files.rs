@@ -12,7 +12,8 @@ multipole -1 -2 -3 -0.5\n0.0 0.0 0.1\n0.3\n0.0 -0.4\n0.0 0.0 0.1\npolarize -4 1.
 
 #[test]
 fn files_as_people_save_them_give_the_same_model() {
-    let changes: [fn(&str) -> Vec<u8>; 11] = [
+    let changes: [fn(&str) -> Vec<u8>; 12] = [
+        |text| text.replace("-cu", "_cu").replace("-axis", "_axis").replace("-eps", "_eps").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| text.replace('\n', "\r").into(),
         |text| text.replace('\n', "\n \n").into(),
@@ -113,7 +114,7 @@ fn files_are_found_by_tinkers_rules() {
     let write = |name: &str, text: &str| std::fs::write(at(name), text).unwrap();
     ["a.xyz", "a.xyz_2", "a.xyz_3", "a.xyz_5", "b.1.xyz", "c.arc"].iter().for_each(|name| write(name, DIMER));
     for (name, found) in
-        [("a", "a.xyz_3"), ("a.xyz", "a.xyz_3"), ("a.xyz_2", "a.xyz_2"), ("b.1", "b.1.xyz"), ("c", "c.arc")]
+        [("a", "a.xyz_3"), ("a.xyz", "a.xyz"), ("a.xyz_2", "a.xyz_2"), ("b.1", "b.1.xyz"), ("c", "c.arc")]
     {
         assert_eq!(find_xyz(&at(name)).unwrap(), at(found));
     }
@@ -123,8 +124,13 @@ fn files_are_found_by_tinkers_rules() {
         write(key, "parameters \"my water\"\nvdw-cutoff 8\na-axis 20");
         assert_eq!(find_key(&at("a.xyz_3"), None).unwrap(), Some(at(key)));
     }
+    write("other.key", "");
+    write("other.key_2", "");
+    for (name, found) in [("other", "other.key_2"), ("other.key", "other.key")] {
+        assert_eq!(find_key(&at("a.xyz"), Some(&at(name))).unwrap(), Some(at(found)));
+    }
     assert_eq!(find_key(&at("a.xyz"), Some(&at("tinker"))).unwrap(), Some(at("tinker.key")));
-    assert_refused(find_key(&at("a.xyz"), Some(&at("other"))), "there is no key file");
+    assert_refused(find_key(&at("a.xyz"), Some(&at("absent"))), "there is no key file");
 
     let read = |extra| Keywords::read(Some(&at("a.key")), Some(("case", extra)), Path::new("."));
     assert_refused(read(""), "a.key:1: `parameters` names");
@@ -136,10 +142,29 @@ fn files_are_found_by_tinkers_rules() {
 }
 
 #[test]
+fn a_slip_that_would_change_the_physics_is_refused() {
+    for (line, cure) in [
+        ("ewlad", "correct it to `ewald`"),
+        ("polar-esp 1e-5", "correct it to `polar-eps`"),
+        ("VDWCUTOFF 12", "correct it to `vdw-cutoff`"),
+        ("polarisation direct", "correct it to `polarization`"),
+        ("vdw-corection", "correct it to `vdw-correction`"),
+        ("ewald-cutoff=8", "write a blank in place of the = after `ewald-cutoff`"),
+        ("restrain-com 1 2", "it seems to ask for a restraint"),
+    ] {
+        let word = line.split(' ').next().unwrap();
+        assert_refused(dimer(&format!("\n{line}")), &format!("in.key:2: `{word}` is no keyword; {cure}"));
+    }
+    for heading in ["Bonds", "Integration settings", "Cutoffs:", "atoms 1 to 6 are water", "Restraints", "Water box"] {
+        assert_eq!(dimer(heading).unwrap().warnings.len(), 1, "{heading}");
+    }
+}
+
+#[test]
 fn unknown_words_get_one_warning_and_prose_gets_none() {
-    let key = "ewlad\nverbose\nNEIGHBOR-LIST\n# a note\n=====\npolar-esp 1e-5\newlad\nrattle-eps 1e-6";
-    let expected = "unknown keywords are ignored: `ewlad` (in.key:1; the nearest valid one is `ewald`), \
-        `polar-esp` (in.key:6; the nearest valid one is `polar-eps`)";
+    let key = "verbse\nverbose\nNEIGHBOR-LIST\n# a note\n=====\nprintot 5\nverbse\nrattle-eps 1e-6";
+    let expected = "unknown keywords are ignored: `verbse` (in.key:1; the nearest valid one is `verbose`), \
+        `printot` (in.key:6; the nearest valid one is `printout`)";
     assert_eq!(dimer(key).unwrap().warnings, [expected]);
     let prose = "beta version of the\ncharge penetration and\npolarization of water, in a\ngroup 2 study of\nangle\n\
         polarization model.\n2003, with a\ncutoff 7 and\nsolute 1 2.0 3.0\nbiotype 1 N \"Glycine\" 1\nbond lengths";
@@ -148,13 +173,41 @@ fn unknown_words_get_one_warning_and_prose_gets_none() {
 }
 
 #[test]
+fn lines_without_an_effect_are_accepted() {
+    let plain = format!("{:?}", dimer("").unwrap());
+    for key in [
+        "chgpen 1 0.0 0.0\nchgtrn 2 0 0\nbndcflux 1 2 0.0\ncharge 1 0.0\ncharge -4 0",
+        "repulsion 7 2.0 4.0 3.0\ncharge 7 -0.8\nimptors 7 1 2 2 1.0 180 2\nhbond 1 7 2.0 0.5",
+        "atom 7 7 M \"dummy\" 0 0.0 1\npolarize 7 1.0 0.39 0.7\npolpair 1 7 0.3 0.7\nmultipole 7 -1 0.5",
+        "ligand -1 3\nele-lambda 0.5\nele-lambda 1.0\nvdw-lambda 1\ntors-lambda 0.2",
+        "ele-lambda 0.0\ngroup 1 -1 3\ngroup-molecule\nactive -1 4 5\nactive 6\npolarizable -1 6",
+        "external-field 0 0 0\nexfld-freq 3\newald-boundary\nfriction-scaling\ndegrees-freedom 0",
+        "mlpot none\nml-model ani2x\npolar-alg 5\nnbeads 1\nsmdk 10\nA_GAMMA 0.1\nnlupdate 10",
+    ] {
+        assert_eq!(format!("{:?}", dimer(key).unwrap()), plain, "{key}");
+    }
+    for key in ["chgpen 1 0.0 4.0", "charge -4 1", "vdw14 1 0 0", "active -1 5", "ele-lambda 0.9\nligand 1"] {
+        assert_refused(dimer(key), "which is not supported");
+    }
+}
+
+#[test]
 fn what_we_lack_is_refused_by_name_unless_its_term_is_off() {
     let mut seen = std::collections::HashSet::new();
-    for (_, term, _, words) in vocabulary::LACKING {
-        for word in words.split(' ') {
+    let context = "a-axis 20\newald\nligand 1\nrotatable-bond 1 2\nintegrator stochastic";
+    for feature in lacking::FEATURES {
+        for word in feature.words.split(' ') {
             assert!(seen.insert(word));
-            assert_refused(dimer(&format!("\n{} 1 2", word.to_uppercase())), &format!("in.key:2: `{word}` asks for"));
-            assert!(term.is_none_or(|term| dimer(&format!("{word} 1 2\n{term} none")).is_ok()), "{word}");
+            let values = if word == "polar-alg" { "3" } else { "2 1 1 2 3" };
+            let result = dimer(&format!("\n{} {values}\n{context}", word.to_uppercase()));
+            let message = match feature.scope {
+                lacking::Scope::Energy => result.err().map(|error| error.to_string()),
+                lacking::Scope::Motion => result.unwrap().control.refusal_of_motion,
+                lacking::Scope::Dynamics => result.unwrap().control.refusal_of_dynamics,
+            };
+            assert!(message.is_some_and(|own| own.contains(&format!("in.key:2: `{word}` asks for"))), "{word}");
+            let is_accepted = |term| dimer(&format!("{word} {values}\n{context}\n{term} none")).is_ok();
+            assert!(feature.term.is_none_or(is_accepted), "{word}");
         }
     }
     for (key, expected) in [

@@ -101,8 +101,8 @@ fn cutoffs_follow_the_cell_and_the_keywords() {
         assert_eq!((found.cutoff, electrostatics(key).cutoff, found.has_tail), (taper, cutoff, false), "{key}");
     }
     let Assigned { model, warnings, .. } = dimer("vdw-cutoff 10\ncutoff 8").unwrap();
-    assert_eq!(model.van_der_waals.unwrap().cutoff, Some([9.0, 10.0]));
-    assert_eq!(warnings, ["in.key:1: `vdw-cutoff` is used, though in Tinker the `cutoff` of line 2 replaces it"]);
+    assert_eq!(model.van_der_waals.unwrap().cutoff, Some([7.2, 8.0]));
+    assert_eq!(warnings, ["in.key:1: as in Tinker, the `cutoff` of line 2 replaces this `vdw-cutoff`"]);
 }
 
 #[test]

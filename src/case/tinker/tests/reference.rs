@@ -16,6 +16,11 @@ fn is_hippo(folder: &Path) -> bool {
     folder.file_name().unwrap().to_string_lossy().starts_with("hippo")
 }
 
+/// Whether it has a lambda below 1, or a restraint other than one on a position.
+fn is_for_free_energies(folder: &Path) -> bool {
+    ["lambda", "restraints"].iter().any(|start| folder.file_name().unwrap().to_string_lossy().starts_with(start))
+}
+
 fn load(folder: &Path) -> Result<Assigned> {
     let xyz = find_xyz(&folder.join("input"))?;
     assign(&Geometry::read(&xyz)?, &Keywords::read(find_key(&xyz, None)?.as_deref(), None, folder)?)
@@ -28,8 +33,10 @@ fn name(frame: Frame) -> &'static str {
 #[test]
 #[ignore = "needs SLABWISE_REFERENCE"]
 fn reference_cases_have_tinkers_terms_frames_groups_and_mesh() {
-    let folders: Vec<_> = folders().into_iter().filter(|folder| !is_hippo(folder)).collect();
-    assert_eq!(folders.len(), 13);
+    let (refused, folders): (Vec<_>, Vec<_>) =
+        folders().into_iter().filter(|folder| !is_hippo(folder)).partition(|folder| is_for_free_energies(folder));
+    assert_eq!([folders.len(), refused.len()], [13, 6]);
+    refused.iter().for_each(|folder| super::assert_refused(load(folder), "which is not supported"));
     for folder in folders {
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let Assigned { model, cell, warnings, .. } = load(&folder).unwrap();
@@ -98,7 +105,7 @@ fn reference_sites_have_tinkers_frame_atoms_groups_and_moments() {
 #[ignore = "needs SLABWISE_REFERENCE"]
 fn reference_hippo_cases_are_refused_by_name() {
     let folders: Vec<_> = folders().into_iter().filter(|folder| is_hippo(folder)).collect();
-    assert_eq!(folders.len(), 3);
+    assert_eq!(folders.len(), 8);
     for folder in folders {
         let message = load(&folder).unwrap_err().to_string();
         assert!(message.contains(".prm:") && message.contains("`repulsion` asks for HIPPO"), "{message}");

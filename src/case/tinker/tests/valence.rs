@@ -25,7 +25,9 @@ fn a_missing_record_names_its_atoms() {
     assert_refused(without("bond 1"), &format!("no `bond` record for atoms {oxygen}, {hydrogen} in"));
     assert_refused(without("angle 2"), &format!("no `angle` record for atoms {hydrogen}, {oxygen}, 3 (H"));
     for word in ["vdw", "multipole", "polarize"] {
-        assert_refused(without(&format!("{word} 2")), &format!("no `{word}` record for atom {hydrogen}"));
+        let warning =
+            format!("there is no `{word}` record, so zero is taken, for atom {hydrogen} and 3 more of its type");
+        assert!(without(&format!("{word} 2")).unwrap().warnings.contains(&warning), "{word}");
     }
     let misfit = assigned(&geometry(DIMER), &water::PARAMETERS.replace("multipole 2 1 2", "multipole 2 1 1"), "");
     assert_refused(misfit, &format!("a frame that fits atom {hydrogen}, which is bonded to atom {oxygen}"));
@@ -71,7 +73,7 @@ fn small_rings_take_their_own_records() {
     assert_refused(only("bondterm", &ring(5), &all.replace("bond5 1 1", "bond5 1 2")), "no `bond5` record for atoms 1");
     let with_one_size =
         |size| assigned(&ring(size), &with_atoms(&records("bond", "1.5", &[5])), "bondterm only").unwrap();
-    for (size, stiffness, warnings) in [(4, 9.0, 0), (5, 5.0, 1)] {
+    for (size, stiffness, warnings) in [(4, 9.0, 0), (5, 9.0, 1)] {
         let assigned = with_one_size(size);
         assert_eq!((assigned.model.valence.bonds[0].stiffness, assigned.warnings.len()), (stiffness, warnings));
     }

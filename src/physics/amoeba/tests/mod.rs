@@ -7,7 +7,7 @@ use crate::domain::Placement;
 use crate::math::lanes::Width;
 use crate::math::random::Key;
 use crate::particles::interactions::TENSOR;
-use crate::particles::{Group, Lists, MonteCarlo, Tally, Verlet};
+use crate::particles::{Group, InertiaRemover, Lists, MonteCarlo, Tally, Verlet};
 use molecule::{CELL, POSITIONS, model, terms};
 
 const SETTINGS: Settings = Settings {
@@ -189,9 +189,12 @@ fn trials_of_the_volume_give_the_ideal_gas_law() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels() {
-    let (mut dynamics, _) =
-        begin(2, &model(true), Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS }, &POSITIONS, Some(CELL));
+    let monte_carlo = Some(MonteCarlo { pressure: 1.0, temperature: 300.0, every: 1, largest_change: 1.0, seed: 1 });
+    let settings = Settings { arithmetic: Arithmetic::Mixed, monte_carlo, ..SETTINGS };
+    let (mut dynamics, _) = begin(2, &model(true), settings, &POSITIONS, Some(CELL));
     dynamics.tally().unwrap();
+    dynamics.rescale_cell(1e-8).unwrap();
+    InertiaRemover::new(&mut dynamics).unwrap();
     let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));
     let sources = std::collections::BTreeSet::from_iter([dynamics, plain].iter().flat_map(Dynamics::kernel_sources));
     assert!(sources.len() > 40);

@@ -1,7 +1,7 @@
 //! A system into a checkpoint, and out of it.
 
 use super::{Motion, System};
-use crate::case::amoeba::{Identity, Setup};
+use crate::case::amoeba::{Identity, Inheritance, Setup};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::output::Mark;
@@ -15,6 +15,8 @@ use std::rc::Rc;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bookmark {
     pub identity: Identity,
+    #[serde(default)]
+    pub inheritance: Option<Inheritance>,
     /// Of the minimisation.
     iterations: u64,
     motion: Option<Motion>,
@@ -66,6 +68,7 @@ impl<'a> System<'a> {
         let marks = lists.into_iter().enumerate().map(|(number, list)| (format!("dipoles {number:03}"), marked(list)));
         let bookmark = Bookmark {
             identity,
+            inheritance: self.setup.inheritance,
             iterations: self.descent.0,
             motion: self.motion,
             age_of_lists: dynamics.age_of_lists(),

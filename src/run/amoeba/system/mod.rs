@@ -1,6 +1,7 @@
 //! The atoms of a case on their devices, while they are minimised and while they move.
 
 mod bookmark;
+mod loading;
 mod views;
 
 pub use bookmark::Bookmark;
@@ -10,7 +11,7 @@ use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::grid::Clock;
-use crate::particles::{Arithmetic, Dynamics, Goal, Lists, Memory, Minimizer, Roll, Settings};
+use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Memory, Minimizer, Roll, Settings};
 use crate::physics::amoeba::{self, UNITS};
 use crate::run::atoms;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,9 @@ struct Motion {
     first_cell: Cell,
     /// The step of the latest row, and the iterations for dipoles since then.
     since_row: [u64; 2],
+    /// The energy that the atoms have gained between steps, from moves of the volume and removals of their momentum.
+    #[serde(default)]
+    gained: f64,
 }
 
 impl Motion {
@@ -38,7 +42,7 @@ impl Motion {
     /// The same moment, from which `method` goes on.
     fn by(self, method: Method) -> Self {
         let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
-        Self { method, origin, ..self }
+        Self { method, origin, gained: if method == self.method { self.gained } else { 0.0 }, ..self }
     }
 }
 
@@ -49,6 +53,8 @@ pub struct System<'a> {
     roll: Roll,
     dynamics: Option<Dynamics>,
     minimizer: Option<Minimizer>,
+    /// If the dynamics removes the total momentum, the steps between removals too.
+    inertia: Option<(u64, InertiaRemover)>,
     /// Why the minimiser has ended.
     criterion: Option<&'static str>,
     /// Its iterations, in all jobs, and its latest gradient.
@@ -73,16 +79,44 @@ pub fn gathered(comm: &Communicator, atoms: usize, own: impl Iterator<Item = [f6
     comm.gather_floats(share.as_flattened()).as_chunks().0[..atoms].to_vec()
 }
 
+/// Takes so many `steps`, with the removals of `inertia` that fall among them, and gives the energy that the atoms have
+/// gained between steps.
+fn take_steps(dynamics: &mut Dynamics, inertia: Option<(u64, InertiaRemover)>, steps: u64) -> Result<f64> {
+    let (end, work, mut removed) = (dynamics.step() + steps, dynamics.work_of_volume_moves(), 0.0);
+    if let Some((every, remover)) = inertia {
+        for due in ((dynamics.step() + 1).next_multiple_of(every)..=end).step_by(every as usize) {
+            dynamics.advance(due - dynamics.step())?;
+            removed += remover.remove(dynamics)?;
+        }
+    }
+    dynamics.advance(end - dynamics.step())?;
+    Ok(dynamics.work_of_volume_moves() - work - removed)
+}
+
 impl<'a> System<'a> {
     pub fn new(machine: &'a Rc<Machine>, setup: &'a Setup) -> Result<Self> {
         let roll = amoeba::roll(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
         let mut system = Self::idle(machine, setup, roll);
-        system.begin().map(|()| system)
+        let blame = |error: Error| setup.geometry.blame_long_bond(error);
+        system.begin().map_err(blame).map(|()| system)
     }
 
     fn idle(machine: &'a Rc<Machine>, setup: &'a Setup, roll: Roll) -> Self {
-        let (dynamics, minimizer, criterion, descent, motion, last, iterations) = Default::default();
-        Self { machine, setup, roll, dynamics, minimizer, criterion, descent, motion, last, is_fresh: true, iterations }
+        let (dynamics, minimizer, inertia, criterion, descent, motion, last, iterations) = Default::default();
+        Self {
+            machine,
+            setup,
+            roll,
+            dynamics,
+            minimizer,
+            inertia,
+            criterion,
+            descent,
+            motion,
+            last,
+            is_fresh: true,
+            iterations,
+        }
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -111,7 +145,8 @@ impl<'a> System<'a> {
         let velocities = self.setup.velocities(&positions);
         roll.atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
         self.is_fresh = true;
-        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell: self.roll.cell, since_row: [0; 2] }, None)
+        let first_cell = self.roll.cell;
+        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 }, None)
     }
 
     /// Goes through the minimisation without any output, if there is one, to the start of the dynamics.
@@ -142,12 +177,18 @@ impl<'a> System<'a> {
             resumed: earlier.map(|own| own.age_of_lists),
             first_cell: earlier.map(|_| motion.first_cell),
             inner_steps: method.inner_steps,
-            monte_carlo: method.monte_carlo(),
+            monte_carlo: method.volume_moves(),
             ..settings(setup.arithmetic)
         };
         let mut fixes = method.fixes(setup.constraints());
         fixes.iter_mut().zip(earlier.iter().flat_map(|own| &own.fixes)).for_each(|(fix, state)| fix.restore(state));
-        self.dynamics = Some(amoeba::start(self.machine, &setup.model, &settings, (&self.roll, memory), fixes)?);
+        let dynamics = amoeba::start(self.machine, &setup.model, &settings, (&self.roll, memory), fixes)?;
+        let dynamics = self.dynamics.insert(dynamics);
+        if let Some(mobility) = method.volume_mobility() {
+            dynamics.rescale_cell(mobility)?;
+        }
+        let remover = |every| InertiaRemover::new(dynamics).map(|remover| (every, remover));
+        self.inertia = setup.inertia_interval(method).map(remover).transpose()?;
         Ok(())
     }
 
@@ -187,7 +228,7 @@ impl<'a> System<'a> {
         let dynamics = self.dynamics.as_mut().expect("the atoms are on the devices");
         if let Some(motion) = &mut self.motion {
             let before = dynamics.statistics().iterations;
-            let result = dynamics.advance(steps);
+            let result = take_steps(dynamics, self.inertia, steps).map(|gained| motion.gained += gained);
             motion.step = dynamics.step();
             let iterations = result.map(|()| dynamics.statistics().iterations - before)?;
             motion.since_row[1] += iterations;

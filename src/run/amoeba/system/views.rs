@@ -33,7 +33,7 @@ impl System<'_> {
     pub fn measure(&mut self) -> Result<Vec<(&'static str, f64)>> {
         let (model, tally) = (&self.setup.model, self.dynamics().tally()?);
         let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));
-        let Some(Motion { method, step, since_row: [row, iterations], .. }) = self.motion else {
+        let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
             return Ok(
                 [vec![("potential", potential), ("rms_gradient", self.descent.1.unwrap_or(f64::NAN))], terms].concat()
             );
@@ -50,13 +50,14 @@ impl System<'_> {
             values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
         }
         let reservoirs: f64 = self.dynamics().fixes().iter().map(|fix| fix.energy()).sum();
-        values.extend(method.conserves().then_some(("conserved", kinetic + potential + reservoirs)));
+        values.extend(method.conserves().then_some(("conserved", kinetic + potential + reservoirs - gained)));
         values.push(("dipole_iterations", iterations as f64 / (step - row).max(1) as f64));
         self.motion.iter_mut().for_each(|motion| motion.since_row = [step, 0]);
         Ok(values)
     }
 
-    /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell.
+    /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
+    /// the key says `unwrap-coords`.
     pub fn whole(&mut self) -> Result<Roll> {
         let (mut positions, model) = (self.positions()?, &self.setup.model);
         let (mut roll, mut is_seen, mut members) = (self.roll.clone(), vec![false; positions.len()], Vec::new());
@@ -71,7 +72,7 @@ impl System<'_> {
                 (next, mass) = (next + 1, mass + model.sites[atom].mass);
             }
             let center = moment.map(|moment| moment / mass);
-            let inside = roll.cell.shortest(center);
+            let inside = if self.setup.unwraps { center } else { roll.cell.shortest(center) };
             for &atom in &members {
                 positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
             }

@@ -1,0 +1,59 @@
+//! Lines of a key file that start with no known keyword.
+//!
+//! Tinker takes them all for comments, so a slip of the finger there changes the physics without a word. We refuse a
+//! line that is evidently meant as such a keyword, and only warn of the others.
+
+use super::text::{is_numeric, words};
+use super::vocabulary::{KEYWORDS, Kind, OPTIONS, SAVES, look_up, normalized};
+
+/// The keywords that we read, and that leave the energy and the ensemble as they are.
+const HARMLESS: &str = "printout archive dcd-archive no-coord list-buffer maxiter polar-iter polar-predict \
+    usolve-cutoff usolve-diagonal";
+/// Every keyword that begins like this changes the physics.
+const FAMILIES: [&str; 3] = ["restrain-", "rattle-", "freeze-"];
+/// The settings that stand alone on their line, and have no hyphen to tell them from a heading.
+const BARE: &str = "ewald truncate rattle octahedron dodecahedron";
+/// Values that no sentence has as its second and last word, besides [`OPTIONS`].
+const VALUES: &str = "none only water verlet beeman respa stochastic baoab bussi berendsen andersen montecarlo langevin \
+    nose-hoover";
+/// Longer words are no keywords, and are not compared.
+const LONGEST: usize = 32;
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// Why a line that starts with the unknown word `first`, and goes on with `rest`, cannot be passed over.
+pub fn objection(first: &str, rest: &str) -> Option<String> {
+    const CURE: &str = "or put # before the line if it is a comment";
+    let word = normalized(first);
+    if let Some((keyword, _)) = word.split_once('=').and_then(|(head, _)| look_up(head)) {
+        return matters(keyword).then(|| format!("write a blank in place of the = after `{keyword}`, {CURE}"));
+    }
+    if word.len() > LONGEST || !word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return None;
+    }
+    // Of two keywords that are equally near, the harmless one counts.
+    let rank = |keyword: &'static str| (strsim::damerau_levenshtein(&word, keyword), matters(keyword), keyword);
+    let (slips, is_physical, nearest) = KEYWORDS.keys().copied().map(rank).min()?;
+    let values: Vec<_> = words(rest).collect();
+    let looks_like_keyword = match values[..] {
+        [] => KEYWORDS[nearest] == Kind::Flag || is_among(BARE, nearest) || nearest.contains('-'),
+        [value] if is_among(OPTIONS, value) || is_among(VALUES, value) => true,
+        _ => values.iter().all(|value| is_numeric(value)),
+    };
+    let most_slips = match nearest.len() {
+        0..4 => 0,
+        4..8 => 1,
+        _ => 2,
+    };
+    if slips <= most_slips {
+        return (is_physical && looks_like_keyword).then(|| format!("correct it to `{nearest}`, {CURE}"));
+    }
+    let is_of_family = FAMILIES.iter().any(|start| word.starts_with(start));
+    is_of_family.then(|| format!("it seems to ask for a restraint or a constraint; remove it, {CURE}"))
+}
+
+fn matters(keyword: &str) -> bool {
+    !(matches!(KEYWORDS[keyword], Kind::Ignored) || is_among(HARMLESS, keyword) || is_among(SAVES, keyword))
+}
