@@ -46,7 +46,7 @@ pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document:
 
 /// Height, `rho`, `u`, `v` and `T`. There may have to be one for each of so many `indices`.
 pub fn rows(path: &Path, indices: Option<usize>) -> Result<Vec<[f64; 5]>> {
-    let names: [&[_]; 5] = [&["y"], &["rho", "d", "density"], &["u"], &["v"], &["t", "temperature"]];
+    let names: [&[_]; 5] = [&["y"], &["rho", "d", "density", "dens"], &["u"], &["v"], &["t", "temperature", "temp"]];
     let columns = Columns::<5>::read(path, &names, MOST_ROWS)?;
     let (rows, refuse) = (&columns.rows, |message: String| Err(Error::input(message).at(path.display())));
     if let Some(row) = rows.iter().position(|row| row[1] <= 0.0 || row[4] <= 0.0) {

@@ -36,6 +36,16 @@ struct Line {
     count: Count,
 }
 
+/// The second axis of a plane is often the depth.
+fn column_names(dimensions: usize) -> &'static [Names<'static>] {
+    const X: Names = &["x", "rx", "gx", "easting"];
+    match dimensions {
+        1 => &[X],
+        2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth"]],
+        _ => &[X, &["y", "ry", "gy", "northing"], &["z", "rz", "depth"]],
+    }
+}
+
 impl Site<'_> {
     /// Adds the points, the lines and the file to `survey` in this order, and gives the keys with the defaults filled in.
     pub(super) fn receivers(&self, given: Value, survey: &mut Survey) -> Result<Value> {
@@ -51,8 +61,7 @@ impl Site<'_> {
             keys.lines = Some(Value::Array(lines.collect::<Result<_>>()?));
         }
         if let Some(file) = &mut keys.file {
-            const COLUMNS: &[Names] = &[&["x"], &["y"], &["z"]];
-            let (key, wanted) = (format!("{KEY}.file"), &COLUMNS[..self.geometry.dimensions]);
+            let (key, wanted) = (format!("{KEY}.file"), column_names(self.geometry.dimensions));
             *file = self.absolute(&key, file)?;
             positions.extend(rows((&key, file), (wanted, MOST_RECEIVERS), |row| self.check_inside(row))?);
             survey.files.push(file.clone());

@@ -1,0 +1,236 @@
+//! The lines above a table's first row, and which columns they name.
+
+use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, without_remark};
+use super::{Names, listed};
+use crate::error::{Error, Result};
+
+/// Quantities that no table is read for. A column with one of these names never stands in for another.
+const OTHER_QUANTITIES: [&str; 9] = ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov"];
+/// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
+const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
+/// The most lines above the first row that may name the columns.
+const MOST_LINES: usize = 1000;
+
+/// A line's cells, taken as the names of columns.
+#[derive(Clone)]
+pub struct Header {
+    pub cells: Vec<String>,
+    /// For each wanted column, the cell that names it.
+    pub named: Vec<Option<usize>>,
+}
+
+impl Header {
+    fn new(cells: Vec<String>, wanted: &[Names]) -> Result<Self> {
+        // A cell such as `rho_u` mentions two columns and names neither.
+        let is_name = |words: &Vec<String>| {
+            let is_sentence = words.len() > 4 || words.iter().any(|word| word == "is" || word == "are");
+            mentions(words, wanted).len() == 1 && !is_sentence
+        };
+        let candidates: Vec<_> = cells.iter().map(|cell| Some(words(cell)).filter(is_name)).collect();
+        let find = |names: &Names| {
+            // `x` comes before `x_error`, and a usual name before another.
+            let rank = |words: &Vec<String>| {
+                Some((words.len() > 1, names.iter().position(|name| words.iter().any(|word| word == name))?))
+            };
+            let mut found: Vec<_> = candidates
+                .iter()
+                .enumerate()
+                .filter_map(|(column, own)| Some((rank(own.as_ref()?)?, column)))
+                .collect();
+            found.sort();
+            match found[..] {
+                [(first, _), (second, _), ..] if first == second => {
+                    Err(Error::input(format!("the header names two columns `{}`", names[0])))
+                }
+                _ => Ok(found.first().map(|&(_, column)| column)),
+            }
+        };
+        Ok(Self { named: wanted.iter().map(find).collect::<Result<_>>()?, cells })
+    }
+
+    /// The wanted columns, if it names them all.
+    pub fn chosen(&self) -> Option<Vec<usize>> {
+        self.named.iter().copied().collect()
+    }
+
+    /// Without the empty cells that align it.
+    pub fn squeezed(&self) -> Self {
+        let place = |column: usize| self.cells[..column].iter().filter(|cell| !cell.is_empty()).count();
+        let cells = self.cells.iter().filter(|cell| !cell.is_empty()).cloned().collect();
+        Self { cells, named: self.named.iter().map(|column| column.map(place)).collect() }
+    }
+
+    /// Refuses a header that names only some columns, unless it agrees with their usual order.
+    fn check_order(&self, wanted: &[Names]) -> Result<()> {
+        let is_other = |column: usize| {
+            let words = words(&self.cells[column]);
+            !mentions(&words, wanted).is_empty() || matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word))
+        };
+        let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |own| own == place);
+        match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
+            Some(missing) => Err(Error::input(format!(
+                "the header has no column `{}`; it must name {}",
+                wanted[missing][0],
+                listed(wanted)
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The runs of letters in lower case, up to a unit or a divisor: `Rec_X (m)` has `rec` and `x`.
+fn words(cell: &str) -> Vec<String> {
+    let name = cell.trim_start_matches(['(', '[']).split(['(', '[', '/']).next().unwrap_or_default();
+    name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+/// The wanted columns that the `words` mention, in the order of their first mention.
+fn mentions(words: &[String], wanted: &[Names]) -> Vec<usize> {
+    let mut found = Vec::new();
+    for column in words.iter().filter_map(|word| wanted.iter().position(|names| names.contains(&word.as_str()))) {
+        if !found.contains(&column) {
+            found.push(column);
+        }
+    }
+    found
+}
+
+fn words_of_line(line: &str) -> Vec<String> {
+    line.split([' ', '\t', ',', ';']).flat_map(words).collect()
+}
+
+/// All words of a line that may list columns, and none of a sentence.
+fn listing(line: &str) -> Vec<String> {
+    let words = words_of_line(line);
+    if words.iter().any(|word| PROSE.contains(&word.as_str())) { Vec::new() } else { words }
+}
+
+/// The wanted columns in the order in which a comment lists them, if it is a header and nothing else.
+pub fn order_in_comment(line: &str, wanted: &[Names], width: usize) -> Option<Vec<usize>> {
+    let words = listing(line);
+    Some(mentions(&words, wanted)).filter(|order| order.len() == wanted.len() && words.len() <= width)
+}
+
+/// What stands above the first row.
+pub struct Preamble<'a> {
+    pub lines: &'a [&'a str],
+    wanted: &'a [Names<'a>],
+    delimiter: Delimiter,
+}
+
+impl<'a> Preamble<'a> {
+    pub fn of(lines: &'a [&'a str], wanted: &'a [Names<'a>], delimiter: Delimiter) -> Self {
+        let mut preamble = Self { lines, wanted, delimiter };
+        let (mut header, mut first_doubtful) = (None, None);
+        let written = lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty());
+        for (index, line) in written.take(MOST_LINES) {
+            // A name may start with `#`, so only below a header can such a line be a row.
+            let is_comment = is_comment(line) && (header.is_none() || line.trim_start()[1..].starts_with([' ', '\t']));
+            let cells = if is_comment { Vec::new() } else { delimiter.split(without_remark(line)) };
+            let (numeric, filled) = (count_numeric(&cells), cells.iter().filter(|cell| !cell.is_empty()).count());
+            let complete = preamble.readings(line).find(|own| own.as_ref().is_ok_and(|own| own.chosen().is_some()));
+            let is_row = match (complete, &header) {
+                (Some(Ok(complete)), _) if numeric < wanted.len() => {
+                    (header, first_doubtful) = (Some(complete), None);
+                    false
+                }
+                (_, Some(header)) => !is_zone(line) && (numeric > 0 || is_row_without_numbers(&cells, header)),
+                (_, None) if 2 * numeric > filled && filled >= wanted.len() => true,
+                (_, None) => {
+                    // Unless a header follows, a line with nearly a row's numbers is a mistyped row and no title.
+                    let is_title = numeric == 0
+                        || is_zone(line)
+                        || (!is_numeric(&cells[0])
+                            && numeric < wanted.len()
+                            && (filled != wanted.len() || 2 * numeric < filled));
+                    first_doubtful = first_doubtful.or((!is_title).then_some(index));
+                    false
+                }
+            };
+            preamble.lines = &lines[..first_doubtful.unwrap_or(index + usize::from(!is_row))];
+            if is_row {
+                break;
+            }
+        }
+        preamble
+    }
+
+    /// The ways to read a line as a header. It may be a comment, follow a label such as Tecplot's `variables =`, and
+    /// have another delimiter than the rows, as `numpy.savetxt` leaves it.
+    fn readings(&self, line: &str) -> impl Iterator<Item = Result<Header>> {
+        let text = line.trim_start_matches(' ').trim_start_matches(['#', '%', '!', '/']);
+        let text = text.split_once(" # ").map_or(text, |(names, _)| names);
+        let unlabelled = text.split_once(['=', ':']).map(|(_, names)| names);
+        let is_possible = !mentions(&words_of_line(text), self.wanted).is_empty();
+        let texts = [text].into_iter().chain(unlabelled).filter(move |_| is_possible);
+        let delimiters = [self.delimiter].into_iter().chain(Delimiter::ALL);
+        let all = texts.flat_map(move |text| delimiters.clone().map(move |own| (own, own.split(text))));
+        let is_prose = |cell: &String| PROSE.contains(&cell.as_str()) || cell == "and";
+        all.filter(move |(own, cells)| {
+            count_numeric(cells) == 0 && !(*own == Delimiter::Blanks && cells.iter().any(is_prose))
+        })
+        .map(|(_, cells)| Header::new(cells, self.wanted))
+    }
+
+    /// The header that names all wanted columns of a table whose first row has one of these `widths`. Without one the
+    /// columns are in their usual order, and nothing above them may say otherwise.
+    pub fn header(&self, widths: &[usize]) -> Result<Option<Header>> {
+        let mut partial = None;
+        let mut misfit = None;
+        for (index, line) in self.lines.iter().enumerate().rev() {
+            let at_line = |error: Error| error.at(format_args!("line {}", index + 1));
+            let is_plain = line.trim_start().starts_with(|c: char| c.is_alphabetic() || "\",;".contains(c));
+            for (way, reading) in self.readings(line).enumerate() {
+                let header = match reading {
+                    Err(error) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
+                        return Err(at_line(error));
+                    }
+                    Err(_) => continue,
+                    Ok(header) => header,
+                };
+                let squeezed = header.squeezed();
+                let fits = widths.contains(&header.cells.len()) || widths.contains(&squeezed.cells.len());
+                match header.chosen() {
+                    Some(_) if fits => return Ok(Some(header)),
+                    // The rows will show whether it fits them.
+                    Some(_) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
+                        misfit.get_or_insert(header);
+                    }
+                    None if squeezed.cells.len() == self.wanted.len() && squeezed.named.iter().any(Option::is_some) => {
+                        partial.get_or_insert_with(|| squeezed.check_order(self.wanted).map_err(at_line));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if misfit.is_some() {
+            return Ok(misfit);
+        }
+        partial.transpose()?;
+        let order = mentions(&self.lines.iter().flat_map(|line| listing(line)).collect::<Vec<_>>(), self.wanted);
+        if order.len() == self.wanted.len() && !order.is_sorted() {
+            let mentioned: Vec<_> = order.iter().map(|&column| self.wanted[column]).collect();
+            return Err(Error::input(format!(
+                "line {}: the text above mentions {}, but is no header; put a line with one name for each column here",
+                self.lines.len() + 1,
+                listed(&mentioned)
+            )));
+        }
+        Ok(None)
+    }
+}
+
+/// Tecplot's `zone i=240`, which follows the names.
+fn is_zone(line: &str) -> bool {
+    line.contains('=') && line.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("zone"))
+}
+
+/// Tells a row such as `A,n/a,n/a`, which must not be skipped, from a line of units or dashes below the `header`.
+fn is_row_without_numbers(cells: &[String], header: &Header) -> bool {
+    const UNITS: [&str; 9] = ["m", "km", "cm", "mm", "ft", "s", "ms", "k", "pa"];
+    let is_decoration = |cell: &String| {
+        let unit = cell.split('/').next().unwrap_or_default().to_lowercase();
+        is_unit(cell) || UNITS.contains(&unit.as_str()) || (!cell.is_empty() && !cell.contains(char::is_alphanumeric))
+    };
+    cells.len() == header.cells.len() && cells.iter().any(|cell| !cell.is_empty()) && !cells.iter().any(is_decoration)
+}
