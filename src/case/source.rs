@@ -144,7 +144,7 @@ impl Source {
         match extension.as_deref() {
             _ if self.is_script => lammps::embedded(text, &mut document),
             Some("conf") => astaroth::lower(text, &mut document),
-            Some("in") => opencfd::lower(text, &mut document),
+            Some("in") => return opencfd::import(text, overrides, &mut document).map(|()| document),
             _ => document.parse(text),
         }?;
         document.assign_all(overrides)?;

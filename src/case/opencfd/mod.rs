@@ -5,8 +5,8 @@ mod plate;
 mod syntax;
 
 use super::array::{self, records};
-use super::document::{Document, file_value};
-use super::resolve::table;
+use super::document::{Document, file_value, refusal};
+use super::resolve::{self, table};
 use crate::error::{Context, Error, Result, suggestion};
 use crate::grid::Geometry;
 use crate::math::formula::AXES;
@@ -38,11 +38,6 @@ const SCHEMES: [(&str, &str); 9] = [
     ("OMP6_CD8", "omp6-central"),
 ];
 
-/// The starts of keys that change no result here: the layout, the closures that ghosts replace, and what only
-/// things that are refused or absent would read.
-const IDLE: [&str; 9] =
-    ["PARALLEL_3D", "STREAM", "LAP", "MSG_BLOCK_SIZE", "DIF_BOUND", "HY_", "BC_", "FILTER_RPARA", "ANA_"];
-
 struct Lowering<'a> {
     lines: Lines,
     document: &'a mut Document,
@@ -50,8 +45,26 @@ struct Lowering<'a> {
     periodic: [bool; 3],
 }
 
-pub fn lower(text: &str, document: &mut Document) -> Result<()> {
-    let mut lines = Lines::parse(text, &document.label);
+/// Lowers the `text` and applies the `overrides`, each of which is `table.key=VALUE`.
+pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Result<()> {
+    let points = |document: &Document| document.table.get("grid")?.get("points").cloned();
+    lower(text, document)?;
+    let imported = points(document);
+    document.assign_all(overrides)?;
+    // The binary files do not hold their shape, so another one with as many points would be read without complaint.
+    let values = ["grid", "initial"].into_iter().filter_map(|key| document.table.get(key)?.as_table());
+    if points(document) != imported && values.flat_map(toml::Table::values).any(Value::is_table) {
+        let message = "the mesh and the initial state fit only GRID_3D; for another grid, write a case with its \
+                       coordinates and with initial.from";
+        return Err(document.locate(refusal("grid.points", message)));
+    }
+    Ok(())
+}
+
+/// The keys that it leaves alone change no result here: those of the layout, the closures that ghosts replace, and what
+/// only things that are refused or absent would read.
+fn lower(text: &str, document: &mut Document) -> Result<()> {
+    let mut lines = Lines::parse(text, &document.label)?;
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
     if points.iter().any(|own| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(own))
@@ -67,9 +80,8 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     let mesh = lowering.mesh()?;
     let has_profile = lowering.faces(&mesh)?;
     lowering.start(has_profile)?;
-    IDLE.iter().for_each(|start| drop(lowering.lines.take_all(start)));
-    lowering.document.warnings.extend(lowering.lines.warning());
-    Ok(())
+    // If the last of two values is bad in itself, that is the more useful message.
+    lowering.lines.conflict.map_or(Ok(()), |conflict| resolve::case(document.clone()).and(Err(conflict)))
 }
 
 /// What an `Opencfd.msg` holds: an int32, or digits that someone has typed. No int32 of a step reads as digits.
@@ -122,7 +134,7 @@ impl Lowering<'_> {
             }
         }
         let line = self.lines.need("SCHEME_INVIS")?;
-        let word = line.word();
+        let word = line.word()?;
         let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
             let (names, nearest) = (SCHEMES.map(|own| own.0).join(", "), suggestion(&word, SCHEMES.map(|own| own.0)));
             return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
@@ -133,7 +145,7 @@ impl Lowering<'_> {
             self.warn(format!("CHARTERIC has no effect on {word}, as in OpenCFD-SCU"));
         }
         let line = self.lines.need("SCHEME_VIS")?;
-        match line.word().as_str() {
+        match line.word()?.as_str() {
             "CD6" => self.set("flow.viscous_order", 6, &line),
             "CD8" => self.set("flow.viscous_order", 8, &line),
             other => Err(line.refusal(format!("must be CD6 or CD8, not `{other:.40}`"))),

@@ -74,13 +74,22 @@ fn the_input_reads_the_same_however_it_was_saved() {
 #[test]
 fn what_is_missing_or_wrong_is_refused_by_name() {
     let sandbox = folder();
-    let table: [(&str, &[&str]); 9] = [
+    let table: [(&str, &[&str]); 18] = [
         ("SCHEME_INVIS = SCHEME_HYBRIDAUTO", &["opencfd-scu.in:26", "SCHEME_HYBRIDAUTO", "not supported"]),
         ("IBC = 124", &["IBC = 124", "not supported"]),
         ("INIT_STAT = 0", &["INIT_STAT", "not supported"]),
         ("ANA_EVENT1 = 105 10", &["ANA_EVENT1", "105", "not supported"]),
         ("FILTER_NPARA0 = 3 1 0 1 0 16 0 14 0 9 1", &["FILTER_NPARA0", "not supported"]),
         ("RE = 1,5", &["opencfd-scu.in:26: RE", "1,5"]),
+        ("RE = 1 600", &["opencfd-scu.in:26: RE", "expected 1 number", "1 600"]),
+        ("RE = 1, 600", &["opencfd-scu.in:26: RE", "expected 1 number"]),
+        ("RE = 1.6 e3", &["opencfd-scu.in:26: RE", "expected 1 number"]),
+        ("DT = 1 / 20", &["opencfd-scu.in:26: DT", "expected 1 number"]),
+        ("SCHEME_INVIS = WENO7 SYMBO", &["SCHEME_INVIS", "expected one name"]),
+        ("RE = 200", &["opencfd-scu.in:26: RE", "line 11 gives it another value"]),
+        ("TREF = 108", &["opencfd-scu.in:26: TREF", "unknown key", "T_REF"]),
+        ("NON-REFLETION = 0 1 0 1 0 0", &["opencfd-scu.in:26", "unknown key"]),
+        ("T_REF 108", &["opencfd-scu.in:26: T_REF", "`=`"]),
         ("AMA = -2", &["opencfd-scu.in:26: AMA", "positive"]),
         ("GRID_3D = 16 14 8", &["OCFD3d-Mesh.dat", "16 x 14 x 8"]),
         ("BC_NPARA = 2 2", &["BC_NPARA", "expected 4"]),
@@ -90,6 +99,10 @@ fn what_is_missing_or_wrong_is_refused_by_name() {
         solver(&sandbox, "--output out").fails(2, phrases);
     }
     sandbox.write("opencfd-scu.in", INPUT);
+    // The files hold no grid size, and the first two fit them byte for byte.
+    for points in ["[14,16,9]", "[8,28,9]", "[32,28,18]"] {
+        solver(&sandbox, &format!("--output out --set grid.points={points}")).fails(2, &["grid.points", "GRID_3D"]);
+    }
     let whole = std::fs::read(sandbox.path("opencfd.dat")).unwrap();
     std::fs::write(sandbox.path("opencfd.dat"), &whole[..whole.len() - 9]).unwrap();
     solver(&sandbox, "--output out").fails(2, &["opencfd.dat", "bytes"]);
