@@ -200,6 +200,9 @@ impl Case {
             case.set("mhd.forcing", &format!("{{ magnitude = 1, mode = {mode} }}"))?;
         }
         case.set("time", "{ dt = 1e-12, steps = 1 }")?;
+        if let physics::Settings::Wave(settings) = &mut case.physics {
+            settings.waive_accuracy();
+        }
         let all = self.geometry.with_layers().size();
         (case.geometry.points, case.ranks) = (points, [None; 3]);
         case.geometry.spacing = [0, 1, 2].map(|a| self.geometry.spacing[a] * all[a] as f64 / points[a] as f64);

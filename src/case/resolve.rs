@@ -133,7 +133,9 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
     let mut initial = section(document, "initial")?;
     let mut ancestor = Ancestor::read(&mut initial, document)?;
     let ((initial, history), idle) = match &physics {
-        physics::Settings::Wave(_) => (wave::initial(initial, ancestor.as_mut(), document, constants)?, Vec::new()),
+        physics::Settings::Wave(own) => {
+            (wave::initial((initial, own), ancestor.as_mut(), document, constants)?, Vec::new())
+        }
         physics::Settings::Flow(own) => {
             ((flow::initial((initial, own), ancestor.as_mut(), document, constants)?, None), Vec::new())
         }

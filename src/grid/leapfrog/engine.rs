@@ -2,7 +2,7 @@
 
 use super::folds::Folds;
 use super::gpu::{self, Kernels, Problem};
-use super::signals::{self, Channel, Due};
+use super::signals::{self, Cadence, Channel, Due};
 use super::tiling::{Site, Tiling};
 use super::{Leap, Scheme, Signals, U, Updates, cpu};
 use crate::device::Stream;
@@ -28,8 +28,10 @@ pub enum History {
     Lag(f64),
     /// The rate of change of `u`.
     Velocity,
-    /// Nothing: `u` was as it is.
+    /// Nothing: `u` is at rest.
     Unchanged,
+    /// Nothing: `u` one step ago was the same as now.
+    Repeated,
 }
 
 impl History {
@@ -39,7 +41,8 @@ impl History {
             Self::Step => [0.0, 1.0, 0.0],
             Self::Lag(lag) => [1.0 - dt / lag, dt / lag, 0.5 * (1.0 - lag / dt)],
             Self::Velocity => [1.0, -dt, 0.5],
-            Self::Unchanged => [1.0, 0.0, 0.0],
+            Self::Unchanged => [1.0, 0.0, 0.5],
+            Self::Repeated => [1.0, 0.0, 0.0],
         }
     }
 }
@@ -72,6 +75,7 @@ pub struct Batch<'a> {
     pub taken: u64,
     pub last: u64,
     pub dt: f64,
+    pub cadence: Cadence,
     /// The time after so many steps.
     pub time: &'a dyn Fn(u64) -> f64,
 }
@@ -116,15 +120,15 @@ impl Engine {
         batch: &Batch,
         parameters: &Parameters,
     ) -> Result<Duration> {
-        let &Batch { taken, last, dt, time } = batch;
+        let &Batch { taken, last, dt, cadence, time } = batch;
         let steps = (last - taken) as usize;
         assert!(steps <= self.steps_per_batch, "the channels have no more rows");
         let channels = fields.blocks.iter().zip(&self.crews).map(|(block, crew)| (block, &crew.driven));
         signals::send(signals, ((0..steps).map(|n| time(taken + n as u64)), dt), channels, &fields.machine.comm)?;
         self.is_ahead.set(true);
-        let (every, mut waited) = (signals.steps_per_sample(dt), Duration::ZERO);
+        let mut waited = Duration::ZERO;
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
-            let samples = Due::between(taken, taken + done as u64, every);
+            let samples = Due::between(taken, taken + done as u64, cadence);
             let (count, is_checked) = (self.steps_per_pass.min(steps - done), done + 1 == steps || stamp % 8 == 7);
             let leap = Leap { steps: count, parameters, stamp, is_checked, forcing_row: done, samples };
             let passed = self.pass(fields, leap);

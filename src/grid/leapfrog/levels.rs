@@ -24,8 +24,8 @@ impl Engine {
         }
         match history {
             History::Step => {}
-            History::Unchanged => each(fields, |block| block.copy_field((block.newer, PREVIOUS), (block.newer, U)))?,
-            History::Lag(_) | History::Velocity => {
+            History::Repeated => each(fields, |block| block.copy_field((block.newer, PREVIOUS), (block.newer, U)))?,
+            History::Lag(_) | History::Velocity | History::Unchanged => {
                 self.refresh(fields)?;
                 let (signals, [.., of_curvature]) = (scheme.signals(), history.weights(dt));
                 let mut forcing = vec![0.0; signals.driven().len()];

@@ -7,6 +7,7 @@
 
 mod cpu;
 mod engine;
+mod fitting;
 mod folds;
 pub mod gpu;
 mod levels;
@@ -15,7 +16,8 @@ mod tiling;
 mod walls;
 
 pub use engine::{Batch, Engine, History};
-pub use signals::{Sample, Signals};
+pub use fitting::{Fit, check_interval, divides, dividing_step};
+pub use signals::{Cadence, Sample, Signals};
 pub use walls::{Wall, Walls};
 
 use super::{Parameters, Pass, Shape, Term, Traced};
@@ -77,6 +79,13 @@ impl Storage {
     }
 }
 
+/// The least and the greatest speed on the grid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Speeds {
+    pub slowest: f64,
+    pub fastest: f64,
+}
+
 /// An equation of second order in time. Only `u` is ever read at other points.
 pub trait Scheme {
     fn storage(&self) -> Storage;
@@ -84,6 +93,10 @@ pub trait Scheme {
     fn uniform_speed(&self) -> Option<f64>;
     /// Refuses a step that would not be stable.
     fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()>;
+    /// The longest step up to `longest` that follows the sources accurately.
+    fn accurate_step(&self, longest: f64, speeds: Speeds) -> f64;
+    /// Refuses a source that the grid or the step cannot carry.
+    fn check_sources(&self, dt: f64, speeds: Speeds) -> Result<()>;
     /// Its one output is the next `u`.
     fn step(&self) -> Box<dyn Update>;
     /// What follows the step in the layers of `axis`. It finds the next `u` as the previous value of `u`, and

@@ -18,8 +18,35 @@ pub trait Signals: Sync {
     fn heard(&self) -> &[[i64; 3]];
     /// One value per receiver, from `u` at those points.
     fn receive(&self, u: &[f64]) -> Vec<f64>;
-    /// Samples are taken at step 0 and at each multiple of this.
     fn steps_per_sample(&self, dt: f64) -> u64;
+    /// The time between samples, if the step has to divide it.
+    fn interval(&self) -> Option<f64>;
+}
+
+/// The steps after which samples are taken: those for which `step + shift` is a multiple of `every`.
+#[derive(Clone, Copy)]
+pub struct Cadence {
+    every: u64,
+    shift: u64,
+}
+
+impl Cadence {
+    /// For steps of `dt` that count from this `step` and `time`. Samples at an interval lie at its multiples, even if
+    /// earlier steps had another length.
+    pub fn new(signals: &dyn Signals, dt: f64, (step, time): (u64, f64)) -> Self {
+        let every = signals.steps_per_sample(dt);
+        let steps_of_this_length = if signals.interval().is_some() { (time / dt).round() as u64 } else { step };
+        Self { every, shift: (steps_of_this_length % every + every - step % every) % every }
+    }
+
+    /// The steps with a sample, after step `taken` and up to step `last`.
+    pub fn steps_between(self, taken: u64, last: u64) -> impl Iterator<Item = u64> + Clone {
+        (self.samples_until(taken) + 1..=self.samples_until(last)).map(move |number| number * self.every - self.shift)
+    }
+
+    fn samples_until(self, step: u64) -> u64 {
+        (step + self.shift) / self.every
+    }
 }
 
 /// What the receivers heard at one step.
@@ -44,9 +71,11 @@ impl Due {
     pub const NEVER: Self = Self { first: Self::FAR as usize, every: 1, row: 0 };
 
     /// For a pass that starts after `taken` steps, in a batch that started after `before`.
-    pub fn between(before: u64, taken: u64, every: u64) -> Self {
+    pub fn between(before: u64, taken: u64, cadence: Cadence) -> Self {
+        let Cadence { every, shift } = cadence;
         let near = |steps: u64| steps.min(Self::FAR) as usize;
-        Self { first: near(every - taken % every), every: near(every), row: (taken / every - before / every) as usize }
+        let row = (cadence.samples_until(taken) - cadence.samples_until(before)) as usize;
+        Self { first: near(every - (taken + shift) % every), every: near(every), row }
     }
 
     /// The row that is written after `step`.

@@ -2,7 +2,7 @@
 
 use super::{Clock, Model, Pace, Stepper};
 use crate::error::{Error, Result};
-use crate::grid::leapfrog::{Batch, Engine, History, Sample, Scheme};
+use crate::grid::leapfrog::{Batch, Cadence, Engine, Fit, History, Sample, Scheme, Speeds, check_interval};
 use crate::grid::{Moment, Reducer};
 use std::time::Instant;
 
@@ -14,6 +14,8 @@ pub struct Leaps {
     /// The time that a chosen step divides.
     pub end: Option<f64>,
     pub(super) engine: Option<Engine>,
+    /// Those for which the step was chosen and checked.
+    speeds: Option<Speeds>,
     /// Whether the sample of step 0 has been taken, by this job or an earlier one.
     pub(super) has_begun: bool,
     samples: Vec<Sample>,
@@ -35,13 +37,20 @@ impl Stepper {
         if self.is_settled {
             return Ok(());
         }
-        let speed = scheme.uniform_speed().map_or_else(|| self.largest_speed(model), Ok)?;
-        let dt = self.step_length(model, scheme, speed)?;
+        let uniform = scheme.uniform_speed().map(|speed| Speeds { slowest: speed, fastest: speed });
+        let speeds = uniform.map_or_else(|| self.speeds(model), Ok)?;
+        // A new model or pace drops the engine. New values of `u` alone need no new step.
+        let has_step = self.leaps.engine.is_some() && self.leaps.speeds == Some(speeds) && self.clock.dt > 0.0;
+        let dt = match has_step {
+            true => self.clock.dt,
+            false => self.fields.machine.comm.on_root(|| self.step_length(model, scheme, speeds))?,
+        };
+        self.leaps.speeds = Some(speeds);
         if dt != self.clock.dt {
             self.anchor = (self.clock.step, self.clock.time);
         }
         let history = if self.leaps.history == History::Lag(dt) { History::Step } else { self.leaps.history };
-        self.parameters = scheme.numbers(dt, speed, history);
+        self.parameters = scheme.numbers(dt, speeds.fastest, history);
         let engine =
             self.leaps.engine.take().map_or_else(|| Engine::new(&self.fields, scheme, &self.parameters), Ok)?;
         let engine = self.leaps.engine.insert(engine);
@@ -55,10 +64,10 @@ impl Stepper {
         Ok(())
     }
 
-    fn largest_speed(&mut self, model: &dyn Model) -> Result<f64> {
+    fn speeds(&mut self, model: &dyn Model) -> Result<Speeds> {
         let reducer = Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![Moment::Value])?;
         match self.reduce(&reducer)?[0] {
-            found if found.min > 0.0 => Ok(found.max),
+            found if found.min > 0.0 => Ok(Speeds { slowest: found.min, fastest: found.max }),
             found => Err(Error::input(format!(
                 "wave.speed: must be positive everywhere, but its least value is {}",
                 found.min
@@ -66,21 +75,22 @@ impl Stepper {
         }
     }
 
-    fn step_length(&self, model: &dyn Model, scheme: &dyn Scheme, speed: f64) -> Result<f64> {
-        const ROUNDING: f64 = 1e-14;
-        let wanted = match self.pace {
-            Pace::Fixed(dt) => return scheme.check_step(dt, speed, self.fields.shape.precision).map(|()| dt),
-            Pace::Courant(cfl) => model.stable_step(cfl, speed),
+    /// The given step or a chosen one, unless it is unstable, misses the receivers' interval or spoils a source.
+    fn step_length(&self, model: &dyn Model, scheme: &dyn Scheme, speeds: Speeds) -> Result<f64> {
+        let interval = scheme.signals().interval();
+        let dt = match self.pace {
+            Pace::Fixed(dt) => {
+                scheme.check_step(dt, speeds.fastest, self.fields.shape.precision)?;
+                interval.map_or(Ok(()), |interval| check_interval(interval, dt))?;
+                dt
+            }
+            Pace::Courant(cfl) => {
+                let longest = scheme.accurate_step(model.stable_step(cfl, speeds.fastest), speeds);
+                let latest = (self.longest_dt > 0.0).then_some(self.clock.dt);
+                Fit { longest, latest, now: self.clock.time, end: self.leaps.end, interval }.step()
+            }
         };
-        let (latest, left) = (self.clock.dt, self.leaps.end.map_or(0.0, |end| end - self.clock.time).max(0.0));
-        let still_fits = self.longest_dt > 0.0
-            && latest <= wanted * (1.0 + 2.0 * ROUNDING)
-            && (left / latest - (left / latest).round()).abs() < Clock::TOLERANCE;
-        Ok(match (still_fits, left > 0.0) {
-            (true, _) => latest,
-            (false, true) => left / (left / wanted * (1.0 - ROUNDING)).ceil(),
-            (false, false) => wanted,
-        })
+        scheme.check_sources(dt, speeds).map(|()| dt)
     }
 
     /// Takes one batch of the steps up to the step `last` or the time `until`.
@@ -101,8 +111,13 @@ impl Stepper {
         };
         let most = last.min(taken + engine.steps_per_batch as u64);
         let last = (taken + 1..most).find(|&step| clock(step).time_reached() >= until).unwrap_or(most);
-        self.timers.halo_wait +=
-            engine.run(&mut self.fields, signals, &Batch { taken, last, dt, time: &time }, &self.parameters)?;
+        let cadence = Cadence::new(signals, dt, self.anchor);
+        self.timers.halo_wait += engine.run(
+            &mut self.fields,
+            signals,
+            &Batch { taken, last, dt, cadence, time: &time },
+            &self.parameters,
+        )?;
         self.clock = clock(last);
 
         let steps_per_pass = engine.steps_per_pass as u64;
@@ -110,12 +125,11 @@ impl Stepper {
             self.clock = clock(last.min(taken + (fault.stamp as u64 + 1) * steps_per_pass));
             return Err(self.not_finite(model, fault, "the initial state or a source is too large for this precision"));
         }
-        let (every, began) = (signals.steps_per_sample(dt), Instant::now());
-        let numbers = taken / every + 1..last / every + 1;
+        let (sampled, began) = (cadence.steps_between(taken, last), Instant::now());
         let engine = self.leaps.engine.as_ref().expect("`prepare` made it");
-        let received = engine.received(&self.fields, signals, (numbers.end - numbers.start) as usize)?;
-        let sample = |(number, values)| Sample { step: number * every, time: clock(number * every).time, values };
-        self.leaps.samples.extend(numbers.zip(received).map(sample));
+        let received = engine.received(&self.fields, signals, sampled.clone().count())?;
+        let sample = |(step, values)| Sample { step, time: clock(step).time, values };
+        self.leaps.samples.extend(sampled.zip(received).map(sample));
         self.timers.agreement += began.elapsed();
         Ok(())
     }

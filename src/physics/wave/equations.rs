@@ -16,6 +16,12 @@ pub fn weights(radius: usize) -> impl Iterator<Item = f64> + Clone {
     })
 }
 
+/// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
+pub fn longest_stride(geometry: &Geometry, radius: usize) -> f64 {
+    let gain = 4.0 * weights(radius).step_by(2).sum::<f64>();
+    2.0 / (gain * geometry.spacings().map(|h| h.powi(-2)).sum::<f64>()).sqrt()
+}
+
 /// The slots of each axis: its weights, and then those of the layers' fluxes.
 const SLOTS_PER_AXIS: usize = 2 * LARGEST_RADIUS;
 

@@ -17,18 +17,21 @@ macro_rules! with_differences {
 }
 
 mod diagnostics;
+mod dispersion;
 mod equations;
 mod layer;
 mod sinc;
 mod sources;
+mod spectrum;
 mod survey;
 
+pub use dispersion::DispersionLimit;
 pub use sinc::TOLERANCE;
 pub use sources::{Signal, Source};
 pub use survey::{Sampling, Survey};
 
 use crate::error::{Error, Result};
-use crate::grid::leapfrog::{History, Scheme, Signals, Storage, Update, Wall, Walls};
+use crate::grid::leapfrog::{History, Scheme, Signals, Speeds, Storage, Update, Wall, Walls};
 use crate::grid::{Geometry, Model, Parameters, Term, Traced};
 use crate::math::Precision;
 use equations::{Differences, Numbers};
@@ -43,13 +46,26 @@ pub struct Settings {
     pub absorbing_width: usize,
     pub steps_per_pass: Option<usize>,
     pub survey: Survey,
+    pub dispersion_limit: Option<DispersionLimit>,
 }
 
 impl Settings {
     pub fn new(speed: Option<f64>, order: usize, faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
         let storage = Storage { walls: Walls::new(faces, geometry), radius: order / 2, has_speed: speed.is_none() };
         let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &own| own.max(widest));
-        Self { speed, storage, absorbing_width, steps_per_pass: None, survey: Survey::default() }
+        Self {
+            speed,
+            storage,
+            absorbing_width,
+            steps_per_pass: None,
+            survey: Survey::default(),
+            dispersion_limit: None,
+        }
+    }
+
+    /// Lets any grid and step pass, for a timing whose results nobody reads.
+    pub fn waive_accuracy(&mut self) {
+        (self.dispersion_limit, self.survey.rounds_interval) = (None, true);
     }
 
     pub fn fields(&self) -> Vec<&'static str> {
@@ -73,20 +89,19 @@ pub struct Wave {
     speed: Option<f64>,
     absorbing_width: usize,
     signals: Deployed,
+    dispersion_limit: Option<DispersionLimit>,
 }
 
 impl Wave {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
-        let Settings { speed, storage, absorbing_width, .. } = *settings;
+        let Settings { speed, storage, absorbing_width, dispersion_limit, .. } = *settings;
         let storage = Storage { walls: Walls::new(storage.walls.faces, geometry), ..storage };
         let signals = Deployed::new(settings.survey.clone(), *geometry, storage.walls);
-        Self { geometry: *geometry, storage, speed, absorbing_width, signals }
+        Self { geometry: *geometry, storage, speed, absorbing_width, signals, dispersion_limit }
     }
 
-    /// The distance that a wave may go in a stable step. The shortest wave on the grid sets it.
     fn longest_stride(&self) -> f64 {
-        let gain = 4.0 * equations::weights(self.storage.radius).step_by(2).sum::<f64>();
-        2.0 / (gain * self.geometry.spacings().map(|h| h.powi(-2)).sum::<f64>()).sqrt()
+        equations::longest_stride(&self.geometry, self.storage.radius)
     }
 }
 
@@ -102,14 +117,28 @@ impl Scheme for Wave {
     fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()> {
         // A stored speed was rounded to the precision, and a typed limit to its digits.
         let rounding = if self.storage.has_speed && precision == Precision::F32 { f32::EPSILON.into() } else { 1e-14 };
-        let limit = self.longest_stride() / largest_speed;
-        if dt <= limit * (1.0 + rounding) {
+        let limit = |radius: usize| equations::longest_stride(&self.geometry, radius) / largest_speed;
+        let is_stable = |radius: &usize| dt <= limit(*radius) * (1.0 + rounding);
+        let radius = self.storage.radius;
+        if is_stable(&radius) {
             return Ok(());
         }
+        let lower = (1..radius).rfind(is_stable).map(|lower| format!(", or set wave.order = {}", 2 * lower));
         Err(Error::input(format!(
-            "time.dt: {dt} is above the stability limit {limit}, for order {} and a largest speed of {largest_speed}",
-            2 * self.storage.radius
+            "time.dt: {dt} is above the stability limit {}, for order {} and a largest speed of {largest_speed}; \
+             shorten it, or leave it out to have it chosen{}",
+            limit(radius),
+            2 * radius,
+            lower.unwrap_or_default()
         )))
+    }
+
+    fn accurate_step(&self, longest: f64, speeds: Speeds) -> f64 {
+        self.step_for_sources(longest, speeds)
+    }
+
+    fn check_sources(&self, dt: f64, speeds: Speeds) -> Result<()> {
+        self.check_dispersion(dt, speeds)
     }
 
     fn step(&self) -> Box<dyn Update> {

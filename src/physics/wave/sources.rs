@@ -27,6 +27,11 @@ impl Signal {
     /// The default delay of a Ricker wavelet in periods, with which it starts at 1e-8 of its peak.
     pub const RICKER_DELAY: f64 = 1.5;
 
+    /// Whether it is 0 at t = 0, or as small as a Ricker wavelet with the default delay.
+    pub fn starts_from_silence(&self) -> bool {
+        self.at(0.0).abs() <= if matches!(self, Self::Ricker { .. }) { 2e-8 } else { 0.0 }
+    }
+
     pub fn at(&self, time: f64) -> f64 {
         match self {
             Self::Ricker { frequency, delay } => {

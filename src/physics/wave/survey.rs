@@ -13,6 +13,8 @@ pub struct Survey {
     /// Their positions, in the order of the traces.
     pub receivers: Arc<[[f64; 3]]>,
     pub sampling: Sampling,
+    /// Whether an interval is rounded down to whole steps. Otherwise the step has to divide it.
+    pub rounds_interval: bool,
     /// Those that it was read from.
     pub files: Vec<PathBuf>,
 }
@@ -21,7 +23,7 @@ pub struct Survey {
 #[derive(Clone, Copy, Debug)]
 pub enum Sampling {
     Steps(u64),
-    /// As many whole steps as fit into this time, or one.
+    /// A time.
     Interval(f64),
 }
 
@@ -62,6 +64,10 @@ impl Deployed {
         Self { survey, geometry, walls, driven: OnceLock::new(), heard: OnceLock::new() }
     }
 
+    pub fn survey(&self) -> &Survey {
+        &self.survey
+    }
+
     fn sources(&self) -> &Stencils {
         let positions = self.survey.sources.iter().map(|source| source.position);
         self.driven.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Drive))
@@ -99,5 +105,12 @@ impl Signals for Deployed {
 
     fn steps_per_sample(&self, dt: f64) -> u64 {
         self.survey.sampling.steps(dt)
+    }
+
+    fn interval(&self) -> Option<f64> {
+        match self.survey.sampling {
+            Sampling::Interval(interval) if !self.survey.rounds_interval => Some(interval),
+            _ => None,
+        }
     }
 }

@@ -13,6 +13,7 @@ physics = "wave"
 grid.spacing = 1
 boundary = { x = "mirror", y = "mirror" }
 initial.u = "sin(0.1 * x + 1) * cos(0.07 * y)"
+initial.u_previous = "u"
 wave = { speed = 1, order = 2 }
 time = { dt = 0.5, steps = 1 }
 "#;
@@ -24,6 +25,7 @@ precision = "f32"
 grid.spacing = 1
 boundary = { x = "fixed", y = "fixed", z = "fixed" }
 initial.u = "sin(0.1 * x) * sin(0.07 * y) * sin(0.13 * z)"
+initial.u_previous = "u"
 wave = { speed = "2 + sin(0.02 * x) * cos(0.03 * y) * cos(0.05 * z)", order = 8 }
 time = { dt = 0.1, steps = 1 }
 "#;

@@ -59,6 +59,7 @@ fn rough_case(precision: Precision, blocks: usize) -> Result<Case> {
         [wave]
         speed = "1 + 0.3 * noise()"
         order = 8
+        max_dispersion = false
         absorbing_width = 6
         sources = [{{ position = [1.3, 18.2, 0.4], ricker = 1 }}]
         receivers.lines = [{{ from = [0, 0.5, 0], to = [32, 19, {layers}], count = 11 }}]

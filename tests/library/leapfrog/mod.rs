@@ -32,6 +32,7 @@ fn noisy(points: &[usize], faces: usize, order: usize) -> String {
         [wave]
         speed = {speed}
         order = {order}
+        max_dispersion = false
         absorbing_width = 7
         sources = [{{ position = {near}, ricker = 0.2 }}, {{ position = {middle}, formula = 'cos(t)' }}]
         receivers = {{ lines = [{{ from = {near}, to = {far}, count = 7 }}], steps = 3 }}",

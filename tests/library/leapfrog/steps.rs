@@ -74,7 +74,7 @@ fn a_chosen_step_divides_the_end_and_a_fixed_one_passes_it() {
 fn a_step_at_the_limit_is_taken_and_a_longer_one_is_refused() {
     let plane = |speed: &str, dt: &str| {
         let text = format!(
-            "physics = 'wave'\ngrid = {{ points = [9, 9], spacing = 1 }}\nwave.speed = {speed}\ntime = {{ dt = {dt}, steps = 1 }}"
+            "physics = 'wave'\ngrid = {{ points = [9, 9], spacing = 1 }}\nwave = {{ speed = {speed}, order = 2 }}\ntime = {{ dt = {dt}, steps = 1 }}"
         );
         try_on(&Case::from_toml(&text)?, &devices(1))
     };
@@ -86,6 +86,12 @@ fn a_step_at_the_limit_is_taken_and_a_longer_one_is_refused() {
     }
     assert_refused(plane("'x - 1'", "0.01"), &["wave.speed", "positive", "-1"]);
     assert_refused(plane("0", "0.01"), &["wave.speed", "positive"]);
+}
+
+#[test]
+fn a_step_that_only_a_lower_order_allows_is_refused_with_that_order() {
+    let text = "physics = 'wave'\ngrid = { points = [9, 9], spacing = 1 }\ntime = { dt = 0.7, steps = 1 }";
+    assert_refused(Case::from_toml(text), &["time.dt", "for order 8", "wave.order = 2"]);
 }
 
 #[test]

@@ -52,3 +52,42 @@ fn a_pulse_that_starts_with_a_velocity_in_a_varying_medium_converges_at_second_o
     });
     assert!(((errors[0] / errors[1]).log2() - 2.0).abs() < 0.05 && errors[1] < 1e-4, "{errors:?}");
 }
+
+#[test]
+fn a_field_that_is_given_alone_starts_at_rest_to_second_order() {
+    // With the speed x², two pulses x g(1 / x ± t) add up to one at rest.
+    let pulse = |sign: char| format!("x * exp(-((1 / x {sign} t - 0.65) / 0.03)^2)");
+    let parting = format!(
+        "grid = {{ points = [401], size = 1.5, origin = 1 }}\nboundary.x = 'absorbing'\nwave.speed = 'x^2'
+         initial.u = '{} + {}'",
+        pulse('+'),
+        pulse('-')
+    );
+    let standing = "grid = { points = [25, 32, 41], spacing = '2 * pi / 32' }
+                    boundary = { x = ['mirror', 'fixed'], z = ['fixed', 'mirror'] }
+                    initial.u = 'cos(x) * sin(y + 1) * sin(z) * cos(sqrt(3) * t)'";
+    for (keys, end, steps) in [(&parting[..], 0.08, 200), (standing, 1.0, 16)] {
+        let errors =
+            [steps, 2 * steps].map(|n| error(wave(&format!("constants.t = 0\ntime.dt = '{end} / {n}'\n{keys}")), n));
+        assert!(((errors[0] / errors[1]).log2() - 2.0).abs() < 0.05, "{errors:?}: {keys}");
+    }
+}
+
+#[test]
+fn the_old_level_can_repeat_the_field() {
+    let simulation = start(&wave("grid.points = [16]\ninitial = { u = 'noise()', u_previous = 'u' }"));
+    assert!(whole(&simulation, "u") == whole(&simulation, "u_previous") && whole(&simulation, "u").sum() != 0.0);
+}
+
+#[test]
+fn the_default_order_runs_on_axes_and_in_layers_shorter_than_its_stencil() {
+    // Nothing varies along y, so the pulse parts as it does on a line.
+    let pulses = "exp(-((x - 30 - t) / 4)^2) + exp(-((x - 30 + t) / 4)^2)";
+    for (points, face) in [(2, "periodic"), (2, "mirror"), (3, "mirror")] {
+        let case = wave(&format!(
+            "constants.t = 0\ngrid = {{ points = [61, {points}], spacing = 1 }}\ninitial.u = '{pulses}'\ntime.dt = 0.1
+             boundary = {{ x = 'absorbing', y = '{face}' }}\nwave.absorbing_width = 3"
+        ));
+        assert!(error(case.clone(), 100) < 1e-3 && error(case, 5000) < 0.05);
+    }
+}

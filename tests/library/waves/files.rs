@@ -12,6 +12,7 @@ time = { dt = 0.15, steps = 60 }
 [wave]
 speed = "1.5 + 0.02 * z + 0.1 * sin(x)"
 order = 4
+max_dispersion = false
 absorbing_width = 5
 sources = [{ position = [1.2, 10.1, 16.5], ricker = 0.4 }, { position = [11, 0.3, 1], formula = "sin(t)" }]
 receivers = { lines = [{ from = [0, 0, 0.3], to = [22, 20.9, 32.4], count = 9 }], steps = 3 }

@@ -95,6 +95,7 @@ fn absorbing_faces_return_under_a_hundredth_of_the_amplitude() {
              [wave]
              speed = {SPEED}
              order = {order}
+             max_dispersion = false
              sources = [{{ position = {}, ricker = {FREQUENCY} }}]
              receivers.points = [{rim}]",
             axes([61.0, 51.0]),

@@ -1,10 +1,13 @@
 //! Waves: their accuracy, their sources and receivers, and their files.
 
 mod convergence;
+mod dispersion;
 mod files;
 mod green;
 mod reference;
+mod sampling;
 mod surveys;
+mod tables;
 mod tools;
 
 use slabwise::Case;

@@ -53,12 +53,12 @@ fn points_lines_and_files_give_traces_in_that_order_at_whole_steps() {
     sandbox.write("shot/stations.txt", "# x y\n30.5\t2\n1 1\n");
     save(&sandbox, "shot/stations.npy", &[2, 2], [30.5, 2.0, 1.0, 1.0]);
     let of = |receivers: &str| {
-        let survey = format!("sources = {{ position = [20, 9], ricker = 0.5 }}\nreceivers = {{ {receivers} }}");
+        let survey = format!("sources = {{ position = [20, 9], ricker = 0.2 }}\nreceivers = {{ {receivers} }}");
         traces(&read(&sandbox, &survey).unwrap(), 100)
     };
     let (times, all) = of("points = [[1, 1], [10, 30], [12.5, 25], [15, 20], [30.5, 2], [1, 1]]");
     assert_eq!(all.dim(), (101, 6));
-    for (file, sampling) in [("txt", "interval = 0.3"), ("npy", "interval = 0.39"), ("npy", "steps = 3")] {
+    for (file, sampling) in [("txt", "interval = 0.3"), ("npy", "interval = '3 * 0.1'"), ("npy", "steps = 3")] {
         let line = "lines = [{ from = [10, 30], to = [15, 20], count = 3 }]";
         let (some_times, some) = of(&format!("file = 'stations.{file}', {line}, points = [[1, 1]], {sampling}"));
         assert_eq!(some_times, times.iter().copied().step_by(3).collect::<Vec<_>>());
@@ -101,10 +101,9 @@ fn mistakes_are_named_with_their_place() {
 }
 
 #[test]
-fn a_silent_source_and_a_rounded_interval_get_warnings() {
+fn a_silent_source_gets_a_warning() {
     let sandbox = Sandbox::new();
-    let survey = "sources = [{ position = [40, 2], ricker = 1 }]\nreceivers = { points = [[1, 1]], interval = 0.25 }";
-    read(&sandbox, survey).unwrap();
+    read(&sandbox, "sources = [{ position = [40, 2], ricker = 0.2 }]").unwrap();
     let outcome = sandbox.solver(&format!("shot/case.toml --devices {}", devices(1))).succeeds();
-    outcome.logged(&["wave.sources[0]: it lies on a fixed face", "samples come every 2 steps"]);
+    outcome.logged(&["wave.sources[0]: it lies on a fixed face"]);
 }

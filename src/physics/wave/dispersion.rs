@@ -1,0 +1,230 @@
+//! Whether the grid and the step can carry the sources.
+//!
+//! A plane wave with the wave vector k has the frequency `ω = c |k|`. On the grid it has the frequency ω' of
+//! `sin(ω' dt / 2) = c K dt / 2`, where `-K²` is what the differences make of the Laplacian's `-|k|²`. After a time τ its
+//! phase is therefore off by `(ω' - ω) τ`. Averaging that over the spectrum of a signal predicts the relative L2 error of
+//! its traces. Each frequency is taken at its worst direction and speed, so real errors are mostly smaller.
+
+use super::spectrum::{Spectrum, Window, angular_frequency};
+use super::{Signal, Survey, Wave, equations};
+use crate::error::{Error, Result};
+use crate::grid::Geometry;
+use crate::grid::leapfrog::{Signals, Speeds, dividing_step};
+use rustfft::FftPlanner;
+use std::f64::consts::PI;
+use std::sync::Arc;
+
+/// However short a run is, its waves are followed over so many spacings.
+const SHORTEST_PATH: f64 = 40.0;
+/// Where no face absorbs, waves are followed over at most so many diagonals of the grid, and otherwise over one.
+const CROSSINGS_OF_A_CLOSED_BOX: f64 = 10.0;
+/// The share of the limit that a chosen step may add to the grid's own error.
+const SHARE_OF_THE_STEP: f64 = 1.0 / 8.0;
+/// The share of the limit that an advised spacing aims at.
+const SHARE_OF_THE_GRID: f64 = 1.0 / 3.0;
+/// The squared error of a wave that has lost all relation to the true one.
+const UNRELATED: f64 = 2.0;
+
+/// The error that the sources' waves may get, and the length of the run in which they must stay below it.
+#[derive(Clone, Copy, Debug)]
+pub struct DispersionLimit {
+    pub error: f64,
+    pub end: Option<f64>,
+    pub steps: Option<u64>,
+}
+
+/// A discretisation, whose error is to be predicted.
+#[derive(Clone, Copy)]
+struct Method {
+    geometry: Geometry,
+    radius: usize,
+    /// 0 leaves the error of the grid alone.
+    dt: f64,
+}
+
+/// The waves of all sources in one run.
+struct Forecast {
+    /// With the numbers of their sources.
+    spectra: Vec<(usize, Spectrum)>,
+    /// At the slowest and at the fastest speed.
+    journeys: [Journey; 2],
+}
+
+#[derive(Clone, Copy)]
+struct Journey {
+    speed: f64,
+    distance: f64,
+}
+
+impl Wave {
+    /// The longest step up to `longest` that adds little to the error of the grid.
+    pub(super) fn step_for_sources(&self, longest: f64, speeds: Speeds) -> f64 {
+        let Some(limit) = self.dispersion_limit else { return longest };
+        // `time.steps` has no say, so that a run can be extended by more steps of the same length.
+        let duration = limit.end.unwrap_or(diagonal(&self.geometry) / speeds.slowest);
+        Forecast::new(self, speeds, duration).accurate_step(self.method(longest), limit.error)
+    }
+
+    /// Refuses a source whose waves would be off by more than the limit, and says what would carry it.
+    pub(super) fn check_dispersion(&self, dt: f64, speeds: Speeds) -> Result<()> {
+        let Some(limit) = self.dispersion_limit else { return Ok(()) };
+        let duration = limit.end.unwrap_or(limit.steps.unwrap_or(0) as f64 * dt);
+        let (forecast, method) = (Forecast::new(self, speeds, duration), self.method(dt));
+        let Some((error, (number, spectrum))) = forecast.worst(method).filter(|(error, _)| *error > limit.error) else {
+            return Ok(());
+        };
+        let advised_step = |method: Method| {
+            let stable = equations::longest_stride(&method.geometry, method.radius) / speeds.fastest;
+            let dt = forecast.accurate_step(Method { dt: dt.min(stable), ..method }, limit.error);
+            self.signals.interval().map_or(two_digits(dt).to_string(), |interval| dividing_step(interval, dt))
+        };
+        let error_of_grid = |method: Method| forecast.error(Method { dt: 0.0, ..method });
+        let frequency = spectrum.highest_frequency();
+        let (culprit, resolution, cure) = if error_of_grid(method) <= 0.5 * limit.error {
+            let resolution = format!("{} steps per period", two_digits(1.0 / (frequency * dt)));
+            ("step", resolution, format!("time.dt = {}", advised_step(method)))
+        } else {
+            let (spacing, order) = (largest_spacing(&self.geometry), 2 * method.radius);
+            let points = two_digits(speeds.slowest / (frequency * spacing));
+            let is_fine = |method: &Method| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
+            let finer = shrinking(spacing).map(|spacing| method.refined(two_digits(spacing))).find(is_fine);
+            let finer = finer.map(|finer| (format!("grid.spacing = {}", largest_spacing(&finer.geometry)), finer));
+            let higher = Some(Method { radius: 4, ..method }).filter(is_fine).map(|own| ("wave.order = 8".into(), own));
+            let cures = finer.into_iter().chain(higher);
+            let cures = cures.map(|(key, method)| format!("{key} with time.dt = {}, or ", advised_step(method)));
+            let resolution =
+                format!("{points} points per wavelength at the speed {} and order {order}", speeds.slowest);
+            ("grid", resolution, cures.chain(["lower frequencies".into()]).collect())
+        };
+        let hint = match self.signals.survey().sources[*number].signal {
+            ref ricker @ Signal::Ricker { .. } if ricker.starts_from_silence() => "",
+            _ => {
+                "; a signal that jumps, or is already on at t = 0, holds high frequencies until it is smoothed or delayed"
+            }
+        };
+        Err(Error::input(format!(
+            "wave.sources[{number}]: the {culprit} cannot carry this source: its frequencies reach {}, which gives \
+             {resolution}, so dispersion would put its waves off by {:.0}% (wave.max_dispersion is {}); use {cure}{hint}",
+            two_digits(frequency),
+            100.0 * error,
+            limit.error
+        )))
+    }
+
+    fn method(&self, dt: f64) -> Method {
+        Method { geometry: self.geometry, radius: self.storage.radius, dt }
+    }
+}
+
+impl Forecast {
+    fn new(wave: &Wave, Speeds { slowest, fastest }: Speeds, duration: f64) -> Self {
+        let geometry = &wave.geometry;
+        let is_open = (0..3).any(|axis| wave.storage.walls.absorbs(axis));
+        let longest = diagonal(geometry) * if is_open { 1.0 } else { CROSSINGS_OF_A_CLOSED_BOX };
+        let shortest = SHORTEST_PATH * largest_spacing(geometry);
+        let journey = |speed: f64| Journey { speed, distance: (speed * duration).min(longest).max(shortest) };
+        let (fade, interval) = (shortest / slowest, 0.25 * largest_spacing(geometry) / slowest);
+        let signals = audible_signals(wave.signals.survey());
+        // Many signals share a budget of samples, so that the analysis stays a small part of the start-up.
+        let most_samples = ((1 << 22) / signals.len().max(1)).clamp(1 << 11, 1 << 18);
+        let window = Window { duration: duration.max(fade), fade, interval, most_samples };
+        let mut planner = FftPlanner::new();
+        let spectra = signals.into_iter().map(|(number, signal)| (number, Spectrum::of(signal, window, &mut planner)));
+        Self { spectra: spectra.collect(), journeys: [slowest, fastest].map(journey) }
+    }
+
+    /// The largest error of any source, with that source.
+    fn worst(&self, method: Method) -> Option<(f64, &(usize, Spectrum))> {
+        let lowest = self.spectra.iter().filter_map(|(_, spectrum)| Some(spectrum.0.first()?.0)).min()?;
+        let mut known: Vec<Option<f64>> = Vec::new();
+        let mut squared_error = |band: i32| {
+            let place = (band - lowest) as usize;
+            known.resize(known.len().max(place + 1), None);
+            *known[place].get_or_insert_with(|| {
+                let errors = self.journeys.map(|journey| method.squared_error(angular_frequency(band), journey));
+                errors[0].max(errors[1])
+            })
+        };
+        let errors = self.spectra.iter().map(|source| {
+            (source.1.0.iter().map(|&(band, share)| share * squared_error(band)).sum::<f64>().sqrt(), source)
+        });
+        errors.reduce(|worst, other| if other.0 > worst.0 { other } else { worst })
+    }
+
+    fn error(&self, method: Method) -> f64 {
+        self.worst(method).map_or(0.0, |(error, _)| error)
+    }
+
+    /// The longest step up to that of `method` whose own error is a small share of the `limit`.
+    fn accurate_step(&self, method: Method, limit: f64) -> f64 {
+        let error = |dt: f64| self.error(Method { dt, ..method });
+        let allowed = error(0.0).hypot(SHARE_OF_THE_STEP * limit);
+        shrinking(method.dt).find(|&dt| error(dt) <= allowed).unwrap_or(method.dt)
+    }
+}
+
+impl Method {
+    /// With no spacing above `largest`.
+    fn refined(mut self, largest: f64) -> Self {
+        self.geometry.spacing = self.geometry.spacing.map(|spacing| spacing.min(largest));
+        self
+    }
+
+    /// The grid slows a wave most along its coarsest axis, and least where the phase changes alike from point to point
+    /// along all axes. The step speeds up all waves alike, so the net error is largest in one of these directions.
+    fn squared_error(&self, frequency: f64, journey: Journey) -> f64 {
+        let wavenumber = frequency / journey.speed;
+        let axes = self.geometry.spacings().count() as f64;
+        let inverse_squares: f64 = self.geometry.spacings().map(|spacing| spacing.powi(-2)).sum();
+        let along_axis = wavenumber * largest_spacing(&self.geometry);
+        let along_diagonal = wavenumber / inverse_squares.sqrt();
+        let phases = if axes > 1.0 { &[along_axis, along_diagonal][..] } else { &[along_axis] };
+        phases.iter().map(|&phase| self.squared_error_at(frequency, phase, journey)).fold(0.0, f64::max)
+    }
+
+    /// For a wave whose `phase` changes by so much from one point to the next.
+    fn squared_error_at(&self, frequency: f64, phase: f64, Journey { speed, distance }: Journey) -> f64 {
+        if phase >= PI || frequency * self.dt >= PI {
+            return UNRELATED;
+        }
+        let sinc = |angle: f64| libm::sin(angle) / angle;
+        let terms = (1..).map(f64::from).zip(equations::weights(self.radius));
+        // K² / k², and its derivative by k². A source's amplitude is inversely proportional to the latter.
+        let symbol: f64 = terms.clone().map(|(m, weight)| weight * (m * sinc(0.5 * m * phase)).powi(2)).sum();
+        let slope: f64 = terms.map(|(m, weight)| weight * m * m * sinc(m * phase)).sum();
+        let sine = (0.5 * frequency * symbol.sqrt() * self.dt).min(1.0);
+        let speed_ratio = symbol.sqrt() * if sine > 0.0 { libm::asin(sine) / sine } else { 1.0 };
+        let phase_error = (speed_ratio - 1.0) * frequency * distance / speed;
+        (phase_error.powi(2) + (1.0 / slope - 1.0).powi(2)).min(UNRELATED)
+    }
+}
+
+/// With the numbers of their sources. Neighbours that share a file count once.
+fn audible_signals(survey: &Survey) -> Vec<(usize, &Signal)> {
+    let audible = survey.sources.iter().enumerate().filter(|(_, source)| source.amplitude != 0.0);
+    let mut signals: Vec<_> = audible.map(|(number, source)| (number, &source.signal)).collect();
+    signals.dedup_by(|(_, own), (_, other)| match (own, other) {
+        (Signal::Samples(own), Signal::Samples(other)) => Arc::ptr_eq(own, other),
+        _ => false,
+    });
+    signals
+}
+
+fn largest_spacing(geometry: &Geometry) -> f64 {
+    geometry.spacings().fold(0.0, f64::max)
+}
+
+fn diagonal(geometry: &Geometry) -> f64 {
+    (0..3).filter(|&axis| geometry.active()[axis]).map(|axis| geometry.length(axis).powi(2)).sum::<f64>().sqrt()
+}
+
+/// `start` and ever smaller values, down to a millionth of it.
+fn shrinking(start: f64) -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(start), |value| Some(0.93 * value)).take(190)
+}
+
+/// Rounded down to two significant digits, for a message.
+fn two_digits(value: f64) -> f64 {
+    let exponent = value.log10().floor() - 1.0;
+    format!("{}e{exponent}", (value / 10f64.powf(exponent) * (1.0 + 1e-12)).floor()).parse().unwrap_or(value)
+}
