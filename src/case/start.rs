@@ -14,7 +14,8 @@ impl Case {
         let rules = match &self.physics {
             Settings::Mhd(settings) => settings.start_rules(&self.geometry, is_inherited),
             Settings::Custom(system) => system.start_rules(&self.geometry),
-            Settings::Wave(_) | Settings::Flow(_) => Vec::new(),
+            Settings::Wave(settings) => settings.start_rules(&self.geometry),
+            Settings::Flow(_) => Vec::new(),
         };
         // The usual start, of zeros and noise, needs no trip over the grid.
         let may_break = |&EndRule { field, axis, condition, .. }: &EndRule| {

@@ -23,6 +23,7 @@ mod layer;
 mod sinc;
 mod sources;
 mod spectrum;
+mod start;
 mod survey;
 
 pub use dispersion::DispersionLimit;

@@ -6,6 +6,7 @@ mod files;
 mod green;
 mod reference;
 mod sampling;
+mod starts;
 mod surveys;
 mod tables;
 mod tools;
