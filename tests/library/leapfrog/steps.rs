@@ -96,13 +96,15 @@ fn a_step_that_only_a_lower_order_allows_is_refused_with_that_order() {
 
 #[test]
 fn an_overflow_is_found_with_its_place() {
-    for points in ["[40]", "[40,9]", "[40,9,9]"] {
+    for (points, origin) in [("[40]", "[0]"), ("[40,9]", "[0,0]"), ("[40,9,9]", "[0,0,0]")] {
         let sandbox = Sandbox::new();
         sandbox.write("case.toml", TRAVELLING);
         let huge =
             "--set precision=f32 --set initial={u=0,u_previous='-3e38*(abs(x-pi)<0.01)'} --set output.series=false";
+        // Without a source the energy is watched, and overflows before the field does.
+        let silent = format!("--set wave.sources={{position={origin},formula='0'}}");
         let arguments = format!(
-            "case.toml --set grid.points={points} {huge} --set time={{dt=1e-9,steps=2}} --devices {}",
+            "case.toml --set grid.points={points} {huge} {silent} --set time={{dt=1e-9,steps=2}} --devices {}",
             devices(1)
         );
         sandbox.solver(&arguments).fails(3, &["step 2: u is not finite at index [20"]);
