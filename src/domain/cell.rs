@@ -96,22 +96,25 @@ impl Cell {
 
     /// Brings a position into the cell along the periodic axes, and counts that in its `image`.
     pub fn wrap(&self, position: &mut [f64; 3], image: &mut [i32; 3]) {
-        let fractional = self.fractional(*position);
         let is_outside = [0, 1, 2].map(|axis| self.periodic[axis] && !self.spans(*position, axis));
-        let mut turns = [0, 1, 2].map(|axis| if is_outside[axis] { fractional[axis].floor() } else { 0.0 });
-        let moved = |turns: [f64; 3]| self.moved(*position, turns.map(|turns| -turns));
-        // Rounding can leave a point on the upper face, or just below the lower one.
-        let first_try = moved(turns);
-        for axis in (0..3).filter(|&axis| is_outside[axis] && !self.spans(first_try, axis)) {
-            turns[axis] += f64::from(self.fractional(first_try)[axis] > 0.5);
+        if !is_outside.contains(&true) {
+            return;
         }
-        *position = moved(turns);
-        for axis in (0..3).filter(|&axis| is_outside[axis]) {
-            image[axis] = image[axis].saturating_add(turns[axis] as i32);
-            if self.tilt.is_none() && position[axis] < self.low[axis] {
-                position[axis] = self.low[axis];
+        let (fractional, mut turns) = (self.fractional(*position), [0.0; 3]);
+        if self.tilt.is_some() {
+            // The move rounds all coordinates, so a point that is next to any upper face goes to the lower one.
+            turns =
+                [0, 1, 2].map(|a| if self.periodic[a] { (fractional[a] + 0.5 * Self::ROUNDING).floor() } else { 0.0 });
+            *position = self.moved(*position, turns.map(|turns| -turns));
+        } else {
+            for axis in (0..3).filter(|&axis| is_outside[axis]) {
+                let moved = |turns: f64| position[axis] - turns * self.lengths()[axis];
+                // Rounding can leave a point on the upper face, or just below the lower one.
+                turns[axis] = fractional[axis].floor() + f64::from(moved(fractional[axis].floor()) >= self.high[axis]);
+                position[axis] = if moved(turns[axis]) < self.low[axis] { self.low[axis] } else { moved(turns[axis]) };
             }
         }
+        (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(turns[axis] as i32));
     }
 
     /// The image of a `difference` whose fractional coordinates are smallest.
@@ -132,6 +135,22 @@ impl Cell {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::math::random::Key;
+
+    #[test]
+    fn a_point_within_rounding_of_any_face_is_wrapped_to_the_inside() {
+        for case in 0..20_000 {
+            let draw = |stream: u64| [0, 1, 2].map(|axis| Key::new(case).with(stream).with(axis).uniform() - 0.5);
+            let low = draw(0).map(|own| 20.0 * own * (case % 3) as f64);
+            let high = [0, 1, 2].map(|axis| low[axis] + 7.0 + 8.0 * draw(1)[axis]);
+            let cell = Cell { low, high, tilt: (case % 2 == 0).then(|| draw(2)), periodic: [true; 3] };
+            let start = cell.cartesian([0, 1, 2].map(|axis| (9.0 * draw(3)[axis]).round() + 1e-15 * draw(4)[axis]));
+            let (mut position, mut image) = (start, [0; 3]);
+            cell.wrap(&mut position, &mut image);
+            let is_the_same = |axis: usize| (cell.unwrapped(position, image)[axis] - start[axis]).abs() < 1e-13;
+            assert!((0..3).all(|axis| is_the_same(axis) && cell.spans(position, axis)), "{start:?} in {cell:?}");
+        }
+    }
 
     #[test]
     fn wrapping_keeps_the_unwrapped_position() {
