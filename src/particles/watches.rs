@@ -116,11 +116,11 @@ impl Watches {
             let watch = &mut self.all[number];
             let virial = unshared_virial.map_or(watch.seen.virial, |unshared| unshared + totals[0]);
             watch.seen = Seen { kinetic, virial, volume, ..watch.seen };
-            *if Some(watch.place) == self.partial_barostat {
-                &mut watch.seen.own_kinetic
+            if Some(watch.place) == self.partial_barostat {
+                watch.seen.own_kinetic = second;
             } else {
-                &mut watch.kick_work
-            } = second;
+                watch.kick_work = second;
+            }
         }
     }
 

@@ -238,6 +238,22 @@ fn a_barostat_conserves_its_extended_energy() {
 }
 
 #[test]
+fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
+    let mut field = molecules(None);
+    let Some(Pair::Cut(cut)) = &mut field.pair else { panic!("molecules have cut pair terms") };
+    (cut.shift, cut.tail) = (false, true);
+    let mut dynamics = begin(CPU, &field, Settings { dt: 0.0005, ..SETTINGS }, &roll(8), pressed());
+    let mut look = |steps| {
+        dynamics.advance(steps).unwrap();
+        let rest = 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>() + dynamics.fixes()[0].energy();
+        [energy(&mut dynamics) + rest, dynamics.continuous_potential().unwrap() + rest]
+    };
+    let (first, last) = (look(0), look(1500));
+    println!("{first:?} {last:?}");
+    assert!((last[0] - first[0]).abs() > 5.0 && (last[1] - first[1]).abs() < 0.02, "{first:?} {last:?}");
+}
+
+#[test]
 fn a_resumed_run_has_the_lists_that_it_had() {
     let (roll, settings) =
         (roll(8), Settings { lists: Lists { every: 25, check: false, skin: 0.02, ..SETTINGS.lists }, ..SETTINGS });
