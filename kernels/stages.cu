@@ -3,6 +3,7 @@
 // A tile is LINES lines of LENGTH points along AXIS. Each stage is computed on the tile and its own margins, one point
 // per thread at a time, into shared memory; a barrier follows. The last stage goes to memory. Fields are read straight
 // from there. `Stage<n>` is generated: its function, its first temporary, their START, and its margins.
+// If HAS_INTERIOR, points on no bounded face take the cheaper `Interior` as their last stage.
 
 extern __shared__ real sheets[];
 
@@ -44,6 +45,9 @@ struct Point {
     }
 };
 
+// `last` is the index of the last point of a bounded axis, or 0.
+INLINE bool is_on_face(int index, int last) { return last > 0 && (index == 0 || index == last); }
+
 template <int NUMBER>
 INLINE void compute(const Launch& launch, const Parameters& parameters, const int (&corner)[3], Fastest& fastest) {
     using Own = Sheet<NUMBER>;
@@ -57,7 +61,16 @@ INLINE void compute(const Launch& launch, const Parameters& parameters, const in
         real result[Stage<NUMBER>::RESULTS];
         Point point{launch, launch.source + launch.offset(at), line, position};
         for (int axis = 0; axis < 3; ++axis) point.index[axis] = launch.origin[axis] + at[axis];
-        Stage<NUMBER>().evaluate(point, parameters, result);
+        if constexpr (HAS_INTERIOR && NUMBER + 1 == STAGES) {
+            if (is_on_face(launch.origin[0] + at[0], LAST_X) || is_on_face(launch.origin[1] + at[1], LAST_Y) ||
+                is_on_face(launch.origin[2] + at[2], LAST_Z)) {
+                Stage<NUMBER>().evaluate(point, parameters, result);
+            } else {
+                Interior<NUMBER>().evaluate(point, parameters, result);
+            }
+        } else {
+            Stage<NUMBER>().evaluate(point, parameters, result);
+        }
         if constexpr (NUMBER + 1 < STAGES) {
 #pragma unroll
             for (int output = 0; output < Stage<NUMBER>::RESULTS; ++output) Own::at(output, line, position) = result[output];

@@ -17,6 +17,10 @@ pub fn first_derivative(radius: usize) -> &'static [f64] {
     }
 }
 
+/// A point of a bounded face lies on a sharp edge if its cell's face is less than this share of the next one inwards.
+/// The differences along the wall then nearly cancel, as on the trailing edge of an airfoil.
+pub const SHARP_EDGE: f64 = 0.25;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Method {
     /// Of the differences.
@@ -76,6 +80,26 @@ fn slope(radius: usize, at: impl Fn(i64) -> Vector<f64>) -> Vector<f64> {
     (1..).zip(first_derivative(radius)).fold(Vector([0.0; 3]), |sum, (m, &weight)| sum + (at(m) - at(-m)) * weight)
 }
 
+#[inline(always)]
+fn dot(Vector(a): Vector<f64>, Vector(b): Vector<f64>) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+#[inline(always)]
+fn triple_product([a, b, c]: [Vector<f64>; 3]) -> f64 {
+    dot(a, cross(b, c))
+}
+
+/// The `volume` of a cell on a face across `axis`, given its `own` tangents and those of the `inner` point next to it.
+/// On a [`SHARP_EDGE`] the tangents span next to nothing, though the cell fans out to the size of the inner one.
+fn volume_on_face(volume: f64, axis: usize, own: [Vector<f64>; 3], inner: [Vector<f64>; 3]) -> f64 {
+    let area = |tangents: [Vector<f64>; 3]| {
+        let normal = cross(tangents[(axis + 1) % 3], tangents[(axis + 2) % 3]);
+        dot(normal, normal).sqrt()
+    };
+    if area(own) < SHARP_EDGE * area(inner) { 0.5 * triple_product(inner) } else { volume }
+}
+
 impl Method {
     fn reach(&self, geometry: &Geometry, times: usize) -> [usize; 3] {
         geometry.active().map(|is_active| times * self.radius * usize::from(is_active))
@@ -86,9 +110,22 @@ impl Method {
         self.is_closed && geometry.active() == [true; 3]
     }
 
+    /// Whether the grid is continued beyond the ends of `axis` by reflection through its last points.
+    fn reflects(&self, geometry: &Geometry, axis: usize) -> bool {
+        self.is_closed && geometry.ends.bounded[axis] && !self.one_sided[axis]
+    }
+
+    /// The points whose tangents the cells of `region` need. Those of ghosts need the faces that they lie beyond.
+    fn neighbourhood(&self, geometry: &Geometry, region: &Region<Global>) -> Region<Global> {
+        let near = region.grown(self.reach(geometry, self.takes_curls(geometry).into()));
+        (0..3).filter(|&axis| self.reflects(geometry, axis)).fold(near, |near, axis| {
+            near.along(axis, near.start[axis].min(geometry.points[axis] as i64 - 2), near.end[axis].max(2))
+        })
+    }
+
     /// The points whose coordinates the cells of `region` need.
     pub fn surroundings(&self, geometry: &Geometry, region: &Region<Global>) -> Region<Global> {
-        region.grown(self.reach(geometry, 1 + usize::from(self.takes_curls(geometry))))
+        self.neighbourhood(geometry, region).grown(self.reach(geometry, 1))
     }
 
     /// The cells of `region`, from x, y and z in its [`Self::surroundings`].
@@ -96,21 +133,39 @@ impl Method {
         let values = x.iter().zip(y).zip(z).map(|((&x, &y), &z)| Vector([x, y, z])).collect();
         let places = Patch { region: self.surroundings(geometry, region), values };
         let takes_curls = self.takes_curls(geometry);
-        let near = region.grown(self.reach(geometry, takes_curls.into()));
+        let near = self.neighbourhood(geometry, region);
         let tangents = [0, 1, 2].map(|axis| Patch::new(near, |index| self.tangent(geometry, &places, axis, index)));
+        let tangents_at = |index| tangents.each_ref().map(|patch| patch.at(index));
+        let reflecting: Vec<_> = (0..3).filter(|&axis| self.reflects(geometry, axis)).collect();
+        // The symmetric form of Vinokur and Yee, about the point itself so that little is lost to rounding.
+        let potential = |origin: Vector<f64>, across: usize, index: [i64; 3]| {
+            let (place, tangent) = (places.at(index), tangents[across].at(index));
+            // Beyond a face it is reflected through its value there, as the coordinates are. Then the faces of the
+            // half cell at a wall add up to 0 too.
+            reflecting.iter().filter(|&&axis| axis != across).fold(cross(place - origin, tangent), |sum, &axis| {
+                match index[axis].clamp(0, geometry.points[axis] as i64 - 1) - index[axis] {
+                    0 => sum,
+                    distance => {
+                        let foot = moved(index, axis, distance);
+                        sum - cross(place - places.at(foot), tangent - tangents[across].at(foot)) * 2.0
+                    }
+                }
+            })
+        };
         let cell = |index: [i64; 3]| {
-            let (own, origin) = (tangents.each_ref().map(|patch| patch.at(index)), places.at(index));
-            // The symmetric form of Vinokur and Yee, about the point itself so that little is lost to rounding.
+            let (own, origin) = (tangents_at(index), places.at(index));
             let curl = |along: usize, across: usize| {
-                slope(self.radius, |distance| {
-                    let other = moved(index, along, distance);
-                    cross(places.at(other) - origin, tangents[across].at(other))
-                })
+                slope(self.radius, |distance| potential(origin, across, moved(index, along, distance)))
             };
             let area =
                 |[b, c]: [usize; 2]| if takes_curls { (curl(b, c) - curl(c, b)) * 0.5 } else { cross(own[b], own[c]) };
-            let normal = cross(own[1], own[2]);
-            let volume = own[0][0] * normal[0] + own[0][1] * normal[1] + own[0][2] * normal[2];
+            let volume = reflecting.iter().fold(triple_product(own), |volume, &axis| match index[axis] {
+                0 => volume_on_face(volume, axis, own, tangents_at(moved(index, axis, 1))),
+                last if last == geometry.points[axis] as i64 - 1 => {
+                    volume_on_face(volume, axis, own, tangents_at(moved(index, axis, -1)))
+                }
+                _ => volume,
+            });
             Cell { areas: [[1, 2], [2, 0], [0, 1]].map(area), volume }
         };
         Array3::from_shape_vec(region.shape(), points(*region).map(cell).collect()).expect("each point has a cell")

@@ -25,9 +25,14 @@ pub struct Wall {
 }
 
 impl Wall {
-    fn reach(&self) -> usize {
-        let written = self.targets.iter().map(|(_, distance)| distance.unsigned_abs() as usize);
-        written.fold(self.values.reach()[self.axis], usize::max)
+    /// How far it reads or writes below the layer, and above it.
+    fn reach(&self) -> [usize; 2] {
+        let read = self.values.graph.inputs().filter_map(|access| match access {
+            Access::Field { offset, .. } => Some(offset[self.axis]),
+            _ => None,
+        });
+        let distances = read.chain(self.targets.iter().map(|&(_, distance)| distance));
+        distances.fold([0, 0], |[below, above], own| [below.max(-own), above.max(own)]).map(|own| own as usize)
     }
 
     /// Whether it stays within the fields and their ghosts, and each point keeps to the line through it.
@@ -40,7 +45,7 @@ impl Wall {
             Access::Parameter(_) | Access::Index(_) => true,
             Access::Previous(_) | Access::Carried(_) => false,
         };
-        self.reach() <= ghosts[self.axis]
+        self.reach().iter().all(|&reach| reach <= ghosts[self.axis])
             && self.targets.len() == self.values.graph.outputs.len()
             && self.targets.iter().all(|&(field, _)| field < fields)
             && self.values.graph.inputs().all(is_readable)
@@ -48,9 +53,10 @@ impl Wall {
 
     /// The part of the layer that a block has room for. That of a thin neighbour may be among its ghosts.
     fn plane(&self, block: &Block) -> Option<Region<Local>> {
-        let (whole, reach) = (block.layout.interior().grown(block.layout.ghosts), self.reach() as i64);
+        let whole = block.layout.interior().grown(block.layout.ghosts);
+        let [below, above] = self.reach().map(|reach| reach as i64);
         let layer = self.layer as i64 - block.region.start[self.axis];
-        let has_room = (whole.start[self.axis] + reach..whole.end[self.axis] - reach).contains(&layer);
+        let has_room = (whole.start[self.axis] + below..whole.end[self.axis] - above).contains(&layer);
         has_room.then(|| whole.along(self.axis, layer, layer + 1))
     }
 }

@@ -115,11 +115,9 @@ fn of_flow(settings: &flow::Settings, geometry: &Geometry) -> Vec<Invariant> {
             for condition in face.conditions() {
                 match condition {
                     Condition::Symmetry => {}
-                    Condition::Wall { velocity, temperature, .. } => {
-                        let is_at_rest = |component: usize| velocity[component].constant() == Some(0.0);
-                        let is_still = (0..3).all(is_at_rest);
-                        keeps_mass &= if is_curved { is_still } else { is_at_rest(axis) };
-                        keeps_energy &= is_still && temperature.is_none();
+                    Condition::Wall(wall) => {
+                        keeps_mass &= if is_curved { wall.is_at_rest() } else { !wall.moves_along(axis) };
+                        keeps_energy &= wall.is_at_rest() && !wall.is_isothermal();
                     }
                     _ => keeps_mass = false,
                 }

@@ -4,13 +4,13 @@ use crate::case::document::{read, refusal};
 use crate::error::{Result, suggestion};
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
 use crate::math::formula::{Constants, FaceFormula};
-use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence};
+use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence, Wall};
 use serde::Deserialize;
 use toml::{Table, Value};
 
 /// Of one face.
 const MOST_PARTS: usize = 16;
-const KINDS: [&str; 4] = ["symmetry", "outflow", "inflow", "wall"];
+const KINDS: [&str; 5] = ["symmetry", "outflow", "inflow", "far-field", "wall"];
 const STATE_KEYS: [&str; 8] = ["rho", "u", "v", "w", "velocity", "T", "p", "profile"];
 
 pub struct Reader<'a> {
@@ -18,6 +18,7 @@ pub struct Reader<'a> {
     pub axis: usize,
     pub constants: &'a Constants,
     pub has_profile: bool,
+    pub is_viscous: bool,
 }
 
 impl Reader<'_> {
@@ -69,8 +70,13 @@ impl Reader<'_> {
             "wall" => {
                 let (velocity, temperature) =
                     (self.velocity(&mut table)?, self.positive(&mut table, ["t", "temperature"])?);
-                (Condition::Wall { velocity, temperature }, &["velocity", "temperature"])
+                (Condition::Wall(Wall { velocity, temperature, slips: !self.is_viscous }), &["velocity", "temperature"])
             }
+            "far-field" if table.is_empty() => {
+                let example = r#"{ kind = "far-field", u = 1 }"#;
+                return Err(refusal(&self.key, format!("a far field needs the free stream's state, as in {example}")));
+            }
+            "far-field" => (Condition::FarField { free_stream: self.state(&mut table)? }, &STATE_KEYS),
             "inflow" => {
                 let turbulence = table.remove("turbulence").map(|keys| self.inner("turbulence").turbulence(keys));
                 let (state, turbulence) = (self.state(&mut table)?, turbulence.transpose()?);

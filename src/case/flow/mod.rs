@@ -58,7 +58,8 @@ pub fn settings(
     for (axis, ends) in faces.iter().enumerate() {
         let Some([low, high]) = ends.clone() else { continue };
         let key = format!("boundary.{}", AXES[axis]);
-        let reader = faces::Reader { key, axis, constants, has_profile: settings.profile.is_some() };
+        let (has_profile, is_viscous) = (settings.profile.is_some(), settings.reynolds.is_some());
+        let reader = faces::Reader { key, axis, constants, has_profile, is_viscous };
         let both = [reader.face(low)?, reader.face(high)?];
         if let Some(sponge) = both.iter().flat_map(|face| &face.sponge).find(|own| own.points > geometry.points[axis]) {
             return Err(refusal(&reader.key, format!("a sponge of {} points is longer than the grid", sponge.points)));

@@ -10,7 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
 use ndarray::Array3;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -46,6 +46,27 @@ fn misfit(start: &[u64], geometry: &Geometry) -> Error {
         _ => format!("its header starts with {start:?}"),
     };
     Error::input(format!("{found}, but one block of grid.points = {points:?} is needed"))
+}
+
+/// Blanking marks with 0 the points inside a body or under another block, which would here be filled with gas.
+fn blanked(number: usize, [nx, ny, _]: [usize; 3]) -> Error {
+    let index = [number % nx, number / nx % ny, number / nx / ny];
+    Error::input(format!(
+        "the point {index:?} is blanked, but a grid cannot have holes; make the body a face of the grid"
+    ))
+}
+
+/// Refuses a binary file whose blanking, which begins at the byte `start`, marks a hole.
+fn check_blanking(file: &File, start: u64, points: [usize; 3]) -> Result<()> {
+    let (mut flags, mut flag) = (BufReader::new(file), [0; 4]);
+    flags.seek(SeekFrom::Start(start)).or_input("cannot read it")?;
+    for number in 0..points.iter().product() {
+        flags.read_exact(&mut flag).or_input("cannot read it")?;
+        if flag == [0; 4] {
+            return Err(blanked(number, points));
+        }
+    }
+    Ok(())
 }
 
 /// The count of blocks and the sizes, without the markers of the records that hold them.
@@ -95,6 +116,9 @@ fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Res
             if blanking > 0 && !(1..1 << 16).contains(&flag.unsigned_abs()) {
                 continue;
             }
+            if blanking > 0 {
+                check_blanking(&file, offset + volume * axes * bytes, points)?;
+            }
             let element = Element::float(bytes as usize, big_endian);
             let first = Packed { file, offset, points, element, is_transposed: false, gap: 0 };
             let array = |number| Coordinate::File(Packed { offset: offset + number * volume * bytes, ..first.clone() });
@@ -141,6 +165,13 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
         let (values, volume) = (&numbers[skipped + axes..], nx * ny * nz);
         needed.get_or_insert((values.len(), axes * volume));
         if !is_cut && [axes, axes + 1].iter().any(|arrays| values.len() == arrays * volume) {
+            // An array of nothing but zeros is the z of a plane.
+            let flags = &values[axes * volume..];
+            if let Some(hole) =
+                flags.iter().position(|&flag| flag == 0.0).filter(|_| flags.iter().any(|&own| own != 0.0))
+            {
+                return Err(blanked(hole, [nx, ny, nz]));
+            }
             let array = |own: &[f64]| Array3::from_shape_vec([nz, ny, nx], own.to_vec()).expect("it has that size");
             return Ok(values.chunks(volume).take(axes).map(|own| Coordinate::Memory(array(own).into())).collect());
         }

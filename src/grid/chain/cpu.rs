@@ -21,6 +21,8 @@ pub enum Routine {
 
 pub struct Staged {
     scripts: Vec<(Script, Margin)>,
+    /// In place of the last script, for a tile that touches no bounded face.
+    interior: Option<Script>,
     /// The fields that are copied in.
     inputs: Vec<(usize, Margin)>,
     /// Where each field, temporary and output lies in the scratch.
@@ -54,7 +56,15 @@ impl Routine {
         let made = stages.iter().flat_map(Traced::stored);
         let sheets = inputs.iter().map(|input| input.0).chain(indices).chain(made).zip(0..).collect();
         let margin = read.into_values().fold([0; 2], widest);
-        Self::Staged(Staged { scripts: stages.iter().map(Script::new).zip(margins).collect(), inputs, sheets, margin })
+        let interior = link.interior.as_ref();
+        let interior = interior.map(|own| Script::new(&Traced { graph: own.stage.graph.map_inputs(as_field), ..last }));
+        Self::Staged(Staged {
+            interior,
+            scripts: stages.iter().map(Script::new).zip(margins).collect(),
+            inputs,
+            sheets,
+            margin,
+        })
     }
 
     /// The calling thread runs `between` after each of its tiles.
@@ -119,7 +129,14 @@ impl Staged {
                 values.iter_mut().zip(0..).for_each(|(value, i)| *value = F::of(first + rise * f64::from(i)));
             }
         }
-        for (script, margin) in &self.scripts {
+        let is_inside = |(axis, last): (usize, &Option<usize>)| {
+            let [start, end] = [region.start, region.end].map(|index| tile.origin[axis] + index[axis]);
+            last.is_none_or(|last| start > 0 && end <= last as i64)
+        };
+        let is_interior = link.interior.as_ref().is_some_and(|own| own.last.iter().enumerate().all(is_inside));
+        for (number, (script, margin)) in self.scripts.iter().enumerate() {
+            let is_last = number + 1 == self.scripts.len();
+            let script = self.interior.as_ref().filter(|_| is_last && is_interior).unwrap_or(script);
             let part = grown(*margin);
             let (start, last) = (place(part.start), place(part.end.map(|end| end - 1)));
             let at = |field, offset: [i32; 3]| {

@@ -59,6 +59,8 @@ impl Threads {
             return Variant::Simple.source(shape, pitch, only);
         }
         let (threads, tile, last) = (self.across * self.along, self.tile(link), link.last());
+        let [last_x, last_y, last_z] =
+            link.interior.as_ref().map_or([0; 3], |own| own.last.map(|last| last.unwrap_or(0)));
         let constants = [
             ("THREADS", threads),
             ("RESIDENT", REGISTERS / self.registers / threads),
@@ -73,6 +75,10 @@ impl Threads {
             ("IS_SENT", link.is_sent.into()),
             ("TEMPORARY", TEMPORARY),
             ("STAGES", link.stages.len()),
+            ("HAS_INTERIOR", link.interior.is_some().into()),
+            ("LAST_X", last_x),
+            ("LAST_Y", last_y),
+            ("LAST_Z", last_z),
         ];
         let (mut text, (starts, elements)) = (preamble(shape, &constants), self.sheets(link));
         text += "\ntemplate <int NUMBER>\nstruct Stage;\n";
@@ -85,6 +91,8 @@ impl Threads {
                 function(&stage.graph)
             );
         }
+        let interior = link.interior.as_ref().map_or(String::new(), |own| function(&own.stage.graph));
+        _ = write!(text, "\ntemplate <int NUMBER>\nstruct Interior {{{interior}}};\n");
         text = text + SWEEP + include_str!("../../../kernels/stages.cu");
         KernelSource { text, threads, shared_bytes: elements * shape.precision.bytes() }
     }

@@ -1,7 +1,7 @@
 //! One pass of a chain, and how far beyond a tile each of its stages must reach.
 
 use crate::grid::traced::Access;
-use crate::grid::{Shape, Traced};
+use crate::grid::{Geometry, Shape, Traced};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -18,6 +18,14 @@ pub struct Link {
     pub(super) axis: usize,
     /// Whether later links read what it stores at other points, so that it needs halos and walls.
     pub(super) is_sent: bool,
+    pub(super) interior: Option<Interior>,
+}
+
+/// A cheaper form of a link's last stage, for the points that lie on no bounded face.
+pub(super) struct Interior {
+    pub stage: Traced,
+    /// By axis, the index of the last point if the axis is bounded.
+    pub last: [Option<usize>; 3],
 }
 
 impl Link {
@@ -29,7 +37,21 @@ impl Link {
             (stage.first, stage.in_place) = (if number == last { first } else { next }, true);
             next += stage.stores;
         }
-        Self { stages, axis, is_sent }
+        Self { stages, axis, is_sent, interior: None }
+    }
+
+    /// Lets a back end compute this `stage` in place of the last of several, away from the grid's bounded faces. There
+    /// it must give the same bits, and it may read nothing that the last stage does not.
+    pub fn with_interior(self, stage: Traced, geometry: &Geometry) -> Self {
+        let reads: Vec<_> = self.last().graph.inputs().collect();
+        let is_safe = |access| !matches!(access, &Access::Field { .. }) || reads.contains(&access);
+        assert!(self.stages.len() > 1 && stage.graph.inputs().all(is_safe), "the interior must read no more");
+        let stage = Traced { graph: stage.graph, ..*self.last() };
+        let last = [0, 1, 2].map(|axis| geometry.ends.bounded[axis].then(|| geometry.points[axis] - 1));
+        // Two forms in one kernel cost a GPU more than a few operations do.
+        const LEAST_SAVING: usize = 50;
+        let saves = stage.graph.nodes.len() + LEAST_SAVING <= self.last().graph.nodes.len();
+        Self { interior: saves.then_some(Interior { stage, last }), ..self }
     }
 
     pub(super) fn last(&self) -> &Traced {

@@ -30,11 +30,64 @@ pub enum Condition {
         state: Given,
         turbulence: Option<Turbulence>,
     },
-    /// Without a temperature it is adiabatic.
-    Wall {
-        velocity: [FaceFormula; 3],
-        temperature: Option<FaceFormula>,
+    /// Waves leave, and those that come in are the free stream's.
+    FarField {
+        free_stream: Given,
     },
+    Wall(Wall),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wall {
+    pub velocity: [FaceFormula; 3],
+    /// Without it the wall is adiabatic.
+    pub temperature: Option<FaceFormula>,
+    /// Whether the gas has no viscosity, so that the wall sets only the velocity across it.
+    pub slips: bool,
+}
+
+impl Wall {
+    pub fn moves_along(&self, axis: usize) -> bool {
+        self.velocity[axis].constant() != Some(0.0)
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        (0..3).all(|axis| !self.moves_along(axis))
+    }
+
+    /// Whether it holds the gas and conducts no heat, so that only the gas sets its temperature.
+    pub fn is_insulated(&self) -> bool {
+        self.temperature.is_none() && !self.slips
+    }
+
+    pub fn is_isothermal(&self) -> bool {
+        self.temperature.is_some() && !self.slips
+    }
+}
+
+impl Condition {
+    pub fn is_wall(&self) -> bool {
+        matches!(self, Self::Wall(_))
+    }
+
+    pub fn is_outflow(&self) -> bool {
+        matches!(self, Self::Outflow { .. })
+    }
+
+    /// Whether it is a wall or a plane of symmetry.
+    pub fn is_solid(&self) -> bool {
+        matches!(self, Self::Symmetry | Self::Wall(_))
+    }
+
+    /// Whether it is solid and has no friction.
+    pub fn slips(&self) -> bool {
+        matches!(self, Self::Symmetry | Self::Wall(Wall { slips: true, .. }))
+    }
+
+    /// Whether it is solid and conducts no heat.
+    pub fn is_adiabatic(&self) -> bool {
+        self.is_solid() && !matches!(self, Self::Wall(wall) if wall.is_isothermal())
+    }
 }
 
 /// A state that the case prescribes.
@@ -63,25 +116,46 @@ impl Face {
         self.parts.iter().map(|part| &part.1).chain([&self.rest])
     }
 
-    pub fn has_wall(&self) -> bool {
-        self.conditions().any(|own| matches!(own, Condition::Wall { .. }))
+    /// Whether the condition of some part passes a `test`.
+    pub fn has(&self, test: impl Fn(&Condition) -> bool) -> bool {
+        self.conditions().any(test)
+    }
+
+    /// Whether the whole face reflects the flow as a mirror does.
+    pub fn is_mirror(&self) -> bool {
+        self.conditions().all(|own| own.slips() && !matches!(own, Condition::Wall(wall) if !wall.is_at_rest()))
     }
 
     /// The values `under` the condition that holds at the point.
     pub(super) fn choose<R: Real>(
         &self,
+        place: (&Space<impl Point<Real = R>>, R),
+        under: impl Fn(&Condition) -> Vec<R>,
+    ) -> Vec<R> {
+        self.choose_at([0; 3], place, under)
+    }
+
+    /// The same, for the condition that holds at an `offset` from the point.
+    pub(super) fn choose_at<R: Real>(
+        &self,
+        offset: [i32; 3],
         (space, time): (&Space<impl Point<Real = R>>, R),
         under: impl Fn(&Condition) -> Vec<R>,
     ) -> Vec<R> {
         self.parts.iter().rev().fold(under(&self.rest), |rest, (place, condition)| {
-            let holds = R::of(0.0).less(space.value(place, [0; 3], time).abs());
+            let holds = R::of(0.0).less(space.value(place, offset, time).abs());
             under(condition).into_iter().zip(rest).map(|(own, rest)| R::select(holds, own, rest)).collect()
         })
     }
 
-    /// Whether the point lies on a wall of this face, from which it has this `distance`.
-    pub(super) fn is_wall<R: Real>(&self, place: (&Space<impl Point<Real = R>>, R), distance: R) -> R::Mask {
-        let reach = |own: &Condition| vec![R::of(if matches!(own, Condition::Wall { .. }) { 0.5 } else { -0.5 })];
+    /// Whether the point, which has this `distance` from the face, lies on a part whose condition passes a `test`.
+    pub(super) fn holds<R: Real>(
+        &self,
+        test: impl Fn(&Condition) -> bool,
+        place: (&Space<impl Point<Real = R>>, R),
+        distance: R,
+    ) -> R::Mask {
+        let reach = |own: &Condition| vec![R::of(if test(own) { 0.5 } else { -0.5 })];
         distance.less(self.choose(place, reach)[0])
     }
 }

@@ -20,6 +20,8 @@ pub enum Term {
     Coordinate(usize),
     /// By its place among the [`on_walls::NAMES`].
     OnWalls(usize),
+    /// By its place among the [`on_walls::FORCES`].
+    Force(usize),
     Conserved(usize),
     Pressure,
     Mach,
@@ -73,6 +75,7 @@ impl Flow {
             Term::Field(field) => point.load(field, [0; 3]),
             Term::Coordinate(axis) => space.coordinates([0; 3])[axis],
             Term::OnWalls(number) => on_walls::values(&space)[number],
+            Term::Force(number) => on_walls::forces(&space)[number],
             Term::Conserved(component) => state.conserved(&gas)[component],
             Term::Pressure => state.pressure(&gas),
             Term::Mach => dot(state.velocity, state.velocity).sqrt() / state.sound_speed(&gas),
@@ -110,7 +113,7 @@ impl Flow {
             all.extend(STRESSES.map(|[i, j]| (format!("stress_{}{}", AXES[i], AXES[j]), Term::Stress([i, j]))));
             all.extend((0..3).map(|axis| (format!("heat_flux_{}", AXES[axis]), Term::HeatFlux(axis))));
         }
-        if self.faces().any(|(face, ..)| face.has_wall()) {
+        if self.has_walls() {
             all.extend(on_walls::NAMES.map(String::from).into_iter().zip((0..).map(Term::OnWalls)));
         }
         if matches!(self.settings.form, Form::Curved { .. }) {
@@ -131,8 +134,10 @@ impl Equations for Flow {
             ("enstrophy", Term::Enstrophy),
             ("dissipation", Term::Dissipation),
         ];
+        let forces = on_walls::FORCES.into_iter().zip((0..).map(Term::Force)).filter(|_| self.has_walls());
         let ranges = ranges.map(|(name, term)| (Output::Plain(term), Report::Range(name)));
-        let integrals = conserved.chain(others).map(|(name, term)| (Output::Weighted(term), Report::Integral(name)));
+        let integrals =
+            conserved.chain(others).chain(forces).map(|(name, term)| (Output::Weighted(term), Report::Integral(name)));
         let (outputs, reports): (Vec<_>, _) = ranges.chain(integrals).unzip();
         Diagnostics::new(&self.geometry, self.trace(&outputs, precision), reports)
     }

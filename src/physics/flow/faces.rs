@@ -2,111 +2,138 @@
 
 use super::Flow;
 use super::conditions::{Condition, Face};
-use super::gas::{COMPONENTS, ENERGY, State, along, dot};
-use super::reconstruction::minmod;
+use super::gas::{COMPONENTS, State, along};
 use super::settings::Form;
 use super::space::Space;
+use super::sparse::Sparse;
 use super::stages::Timing;
 use super::viscous::{self, FLUXES, STRESSES};
 use crate::grid::{Pass, Point, Traced, Wall};
-use crate::math::formula::FaceFormula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
+use std::ops::RangeInclusive;
 
 /// What is set from one face.
 struct Filling<'a> {
     flow: &'a Flow,
     face: &'a Face,
     axis: usize,
+    side: usize,
     /// The first field of a state or of the viscous fluxes, and which of those are set.
     first: usize,
     fields: Vec<usize>,
-    /// From the face, with the sign of the outward direction.
-    distances: Vec<i32>,
+    task: Task,
+}
+
+/// In the order in which they are done, each for all faces.
+#[derive(Clone, Copy, PartialEq)]
+enum Task {
+    /// Corrects the points of an outflow that a shock passes.
+    Shocks,
+    /// Sets the points of the face.
+    Face,
+    Ghosts,
+}
+
+impl Task {
+    /// The layers that it sets: 0 is the face, and the `ghosts` count outwards from 1.
+    fn layers(self, ghosts: usize) -> RangeInclusive<i32> {
+        if self == Self::Ghosts { 1..=ghosts as i32 } else { 0..=0 }
+    }
+
+    fn applies_to(self, condition: &Condition) -> bool {
+        match self {
+            Self::Shocks => condition.is_outflow(),
+            Self::Face => condition.is_solid() || matches!(condition, Condition::Inflow { .. }),
+            Self::Ghosts => true,
+        }
+    }
 }
 
 impl Pass for Filling<'_> {
     fn evaluate<P: Point>(&self, point: &mut P) {
-        let space = Space { flow: self.flow, point: &*point };
-        let at = |&distance: &i32| {
-            self.face.choose((&space, Timing::read(space.point).time), |condition| {
-                let all = match self.first == self.flow.slots.viscous {
-                    true => self.fluxes(&space, condition, distance).to_vec(),
-                    false => self.state(&space, condition, distance).fields().to_vec(),
+        let Self { flow, axis, side, first, task, .. } = *self;
+        let line = Line { space: Space { flow, point: &*point }, axis, side, first };
+        let at = |beyond: i32| {
+            self.face.choose((&line.space, line.time()), |condition| {
+                let all = match first == flow.slots.viscous {
+                    true => line.ghost_fluxes(condition, beyond).to_vec(),
+                    false if task.applies_to(condition) => line.filled(condition, beyond).fields().to_vec(),
+                    false => line.state(0).fields().to_vec(),
                 };
                 self.fields.iter().map(|&field| all[field]).collect()
             })
         };
-        let outputs: Vec<_> = self.distances.iter().flat_map(at).collect();
+        let outputs: Vec<_> = task.layers(flow.settings.depth()).flat_map(at).collect();
         outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
     }
 }
 
-impl Filling<'_> {
-    fn state<R: Real>(&self, space: &Space<impl Point<Real = R>>, condition: &Condition, distance: i32) -> State<R> {
-        let at = |distance| State::load(space.point, self.first, along(self.axis, distance));
-        let (own, image, time) = (at(0), at(-distance), Timing::read(space.point).time);
-        let normal = space.area(self.axis, 0).unit();
-        let value = |formula: &FaceFormula| space.value(formula, [0; 3], time);
-        match condition {
-            Condition::Outflow { .. } if distance != 0 => State::of(from_fn(|field| {
-                let [last, inner, innermost] = [0, 1, 2].map(|depth| at(-depth * distance.signum()).fields()[field]);
-                let rise = R::of(distance.abs().into()) * minmod(last - inner, inner - innermost);
-                last + if let 0 | ENERGY = field { rise.larger(R::of(-0.5) * last) } else { rise }
-            })),
-            Condition::Outflow { .. } | Condition::Extrapolation => own,
-            Condition::Symmetry if distance == 0 => {
-                // What rounding has left stays, so that a restart, which sets the faces again, changes no bit.
-                let noise = R::of(16.0 * 0.5f64.powi(R::PRECISION.mantissa_bits() as i32));
-                let is_flat = normal.dot(own.velocity).abs().less(noise * dot(own.velocity, own.velocity).sqrt());
-                let flat = normal.flattened(own.velocity);
-                State { velocity: from_fn(|a| R::select(is_flat, own.velocity[a], flat[a])), ..own }
+/// The grid line that ends at a point of a bounded face.
+pub struct Line<'a, P> {
+    pub space: Space<'a, P>,
+    pub axis: usize,
+    /// 0 for the low face, and 1 for the high one.
+    pub side: usize,
+    /// The first field of a state, or of the viscous fluxes.
+    first: usize,
+}
+
+impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+    /// Of the point at a `depth` inside the face. Ghosts have negative depths.
+    pub fn offset(&self, depth: i32) -> [i32; 3] {
+        along(self.axis, if self.side == 0 { depth } else { -depth })
+    }
+
+    pub fn state(&self, depth: i32) -> State<R> {
+        State::load(self.space.point, self.first, self.offset(depth))
+    }
+
+    pub fn time(&self) -> R {
+        Timing::read(self.space.point).time
+    }
+
+    pub fn outward_normal(&self) -> Sparse<R> {
+        let normal = self.space.area(self.axis, 0).unit();
+        if self.side == 0 { normal.times(R::of(-1.0)) } else { normal }
+    }
+
+    /// The state on the face, or so many points `beyond` it.
+    fn filled(&self, condition: &Condition, beyond: i32) -> State<R> {
+        match (condition, beyond) {
+            (Condition::Inflow { state, turbulence }, _) => {
+                let mean = state.state(&self.space, self.offset(-beyond), self.time());
+                turbulence.as_ref().map_or(mean, |turbulence| turbulence.added_to(mean, &self.space, self.time()))
             }
-            Condition::Symmetry => State { velocity: normal.mirrored(image.velocity), ..image },
-            Condition::Inflow { state, turbulence } => {
-                let mean = state.state(space, along(self.axis, distance), time);
-                turbulence.as_ref().map_or(mean, |turbulence| turbulence.added_to(mean, space, time))
-            }
-            Condition::Wall { velocity, temperature } if distance == 0 => State {
-                velocity: velocity.each_ref().map(value),
-                temperature: temperature.as_ref().map_or(own.temperature, value),
-                ..own
-            },
-            Condition::Wall { temperature, .. } => {
-                let velocity = from_fn(|a| own.velocity[a].mul_add(R::of(2.0), -image.velocity[a]));
-                // ln T is odd about an isothermal wall, so T stays positive. The pressure is even.
-                let ratio = temperature.as_ref().map_or(R::of(1.0), |_| own.temperature / image.temperature);
-                State {
-                    density: image.density / (ratio * ratio),
-                    velocity,
-                    temperature: image.temperature * (ratio * ratio),
-                }
-            }
+            (Condition::Extrapolation, _) => self.state(0),
+            (Condition::FarField { free_stream }, _) => self.far_field_ghost(free_stream, beyond),
+            (Condition::Outflow { .. }, 0) => self.behind_shock(),
+            (Condition::Outflow { .. }, _) => self.extrapolated(beyond),
+            (Condition::Symmetry, 0) => self.on_solid(None),
+            (Condition::Symmetry, _) => self.slip_ghost(beyond, false),
+            (Condition::Wall(wall), 0) => self.on_solid(Some(wall)),
+            (Condition::Wall(wall), _) if wall.slips => self.slip_ghost(beyond, !wall.is_at_rest()),
+            (Condition::Wall(wall), _) => self.no_slip_ghost(beyond, wall.is_isothermal()),
         }
     }
 
     /// The viscous fluxes have the symmetry that the ghosts of the state give them.
-    fn fluxes<R: Real>(
-        &self,
-        space: &Space<impl Point<Real = R>>,
-        condition: &Condition,
-        distance: i32,
-    ) -> [R; FLUXES] {
+    fn ghost_fluxes(&self, condition: &Condition, beyond: i32) -> [R; FLUXES] {
         let [own, image]: [[R; FLUXES]; 2] =
-            [0, -distance].map(|at| from_fn(|number| space.point.load(self.first + number, along(self.axis, at))));
+            [0, beyond].map(|depth| from_fn(|number| self.space.point.load(self.first + number, self.offset(depth))));
         match condition {
-            Condition::Outflow { .. } | Condition::Extrapolation | Condition::Inflow { .. } => own,
-            Condition::Wall { temperature: Some(_), .. } => image,
-            Condition::Wall { .. } => {
+            Condition::Wall(wall) if wall.is_isothermal() => image,
+            Condition::Wall(_) => {
                 from_fn(|n| if n < STRESSES.len() { image[n] } else { own[n].mul_add(R::of(2.0), -image[n]) })
             }
             Condition::Symmetry => {
-                let normal = space.area(self.axis, 0).unit();
+                let normal = self.space.wall_normal(self.axis, self.side);
                 let [x, y, z, energy]: [[R; 3]; 4] =
                     from_fn(|n| normal.mirrored(from_fn(|axis| image[viscous::fluxes_along(axis)[n]])));
                 let stress = |&[i, j]: &[usize; 2]| normal.mirrored([x[j], y[j], z[j]])[i];
                 from_fn(|n| STRESSES.get(n).map_or_else(|| energy[n - STRESSES.len()], stress))
             }
+            _ => own,
         }
     }
 }
@@ -120,30 +147,26 @@ impl Flow {
 
     /// For each state, first the values on all faces and then the ghosts, which need those. Then the viscous fluxes.
     pub(super) fn fillings(&self, precision: Precision) -> Vec<Wall> {
-        let (ghosts, viscous) = (1..=self.settings.depth() as i32, self.slots.viscous);
-        let states = self.slots.states.into_iter().flat_map(|first| [(first, 0..=0), (first, ghosts.clone())]);
+        let viscous = self.slots.viscous;
+        let tasks = |first| [Task::Shocks, Task::Face, Task::Ghosts].map(|task| (first, task));
+        let states = self.slots.states.into_iter().flat_map(tasks);
         let mut faces: Vec<_> = self.faces().collect();
         // Where a wall meets another face, the wall has the last word.
-        faces.sort_by_key(|(face, ..)| face.has_wall());
+        faces.sort_by_key(|(face, ..)| face.has(Condition::is_wall));
         let mut walls = Vec::new();
-        for (first, distances) in states.chain(self.settings.reynolds.map(|_| (viscous, ghosts.clone()))) {
-            for &(face, axis, side) in &faces {
-                let is_open = |own: &Condition| matches!(own, Condition::Outflow { .. } | Condition::Extrapolation);
-                if *distances.end() == 0 && face.conditions().all(is_open) {
-                    continue;
-                }
-                let distances: Vec<_> =
-                    distances.clone().map(|distance| if side == 0 { -distance } else { distance }).collect();
+        for (first, task) in states.chain(self.settings.reynolds.map(|_| (viscous, Task::Ghosts))) {
+            for &(face, axis, side) in faces.iter().filter(|(face, ..)| face.has(|own| task.applies_to(own))) {
                 let fields: Vec<_> = match self.settings.form {
                     _ if first != viscous => (0..COMPONENTS).collect(),
                     Form::Rectilinear { .. } => viscous::fluxes_along(axis).into(),
                     Form::Curved { .. } => (0..FLUXES).collect(),
                 };
-                let targets = distances
-                    .iter()
-                    .flat_map(|&distance| fields.iter().map(move |field| (first + field, distance)))
-                    .collect();
-                let values = Traced::of(&Filling { flow: self, face, axis, first, fields, distances }, precision);
+                let distances =
+                    task.layers(self.settings.depth()).map(|beyond| if side == 0 { -beyond } else { beyond });
+                let targets =
+                    distances.flat_map(|distance| fields.iter().map(move |field| (first + field, distance))).collect();
+                let filling = Filling { flow: self, face, axis, side, first, fields, task };
+                let values = Traced::of(&filling, precision);
                 walls.push(Wall { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
             }
         }

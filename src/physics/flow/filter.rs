@@ -1,10 +1,10 @@
 //! The shock filter of Bogey, de Cacqueray and Bailly, J. Comput. Phys. 228, 1447 (2009). It is conservative, and acts
 //! along one axis after another where the pressure is rough.
 
-use super::Flow;
 use super::gas::{COMPONENTS, Gas, State, along, weighted};
 use super::space::Space;
 use super::stages::Timing;
+use super::{Condition, Face, Flow};
 use crate::grid::chain::{Link, TEMPORARY};
 use crate::grid::{Pass, Point, Step, Traced};
 use crate::math::formula::FaceFormula;
@@ -86,7 +86,16 @@ impl Evaluation<'_> {
                 (0..COMPONENTS).map(|n| rate * weighted(WEIGHTS.into_iter().zip([fall(n, 1), fall(n, 2)]))).collect()
             }
             Part::Update => {
-                let gain = |n| temporary(FLUX + n, -1) - temporary(FLUX + n, 0);
+                // Nothing passes a solid face, whose point has half a cell.
+                let solid = |(face, own, _): &(&Face, usize, usize)| *own == axis && face.has(Condition::is_solid);
+                let gain = |n| {
+                    let [below, above] = [-1, 0].map(|distance| temporary(FLUX + n, distance));
+                    self.flow.faces().filter(solid).fold(below - above, |gain, (face, _, side)| {
+                        let place = (space, Timing::read(point).time);
+                        let is_here = face.holds(Condition::is_solid, place, space.distance(axis, side));
+                        R::select(is_here, R::of(2.0) * [-above, below][side], gain)
+                    })
+                };
                 let conserved =
                     from_fn(|n| space.inverse_volume(axis, 0).mul_add(gain(n), temporary(TEMPORARY + n, 0)));
                 State::from_conserved(conserved, &gas).checked().fields().into()

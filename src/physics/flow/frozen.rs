@@ -3,6 +3,7 @@
 //!
 //! The flux is the central one that matches the metrics, plus what the upwind scheme would add to that if all the
 //! points of its stencil had the face's own normal. There the flux is split by the local speeds, as Rusanov does.
+//! At a [kink](super::face_metrics) only that upwind flux is left.
 
 use super::gas::{Components, State};
 use super::inviscid::{Flux, centred, euler};
@@ -18,15 +19,15 @@ const FLUX: usize = TEMPORARY;
 const SOUND: usize = FLUX + 5;
 const PRESSURE: usize = SOUND + 1;
 const ENERGY: usize = PRESSURE + 1;
-const FASTEST: usize = ENERGY + 1;
-pub const RESERVE: usize = FASTEST + 1;
+const RESERVE: usize = ENERGY + 1;
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+    /// The `reserve` is that for a speed of 1.
     pub(super) fn for_frozen(&self, state: &State<R>, reserve: Option<R>) -> Vec<R> {
         let gas = &self.gas;
         let mut all = euler(gas, state, self.space.area(self.axis, 0)).to_vec();
         all.extend([state.sound_speed(gas), state.pressure(gas), state.conserved(gas)[4]]);
-        all.extend(reserve.into_iter().flat_map(|reserve| [self.space.fastest(self.axis, state), reserve]));
+        all.extend(reserve);
         all
     }
 
@@ -38,6 +39,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     pub(super) fn frozen(&self) -> Components<R> {
         let (waves, settings) = (self.waves(SOUND), self.settings());
         let (radius, normal, half) = (settings.metric_radius(), waves.normal, R::of(0.5));
+        let smoothness = self.grid_smoothness();
         let across = |distance| normal.dot(self.state_at(distance).velocity);
         // Of one wave or component: the state, and the flux for a pressure of 1 that does not move with it.
         let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
@@ -66,21 +68,26 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             let [forward, backward] = [(true, fastest), (false, -fastest)].map(|(is_forward, speed)| {
                 self.reconstructed(is_forward, |distance| speed.mul_add(parts(n, distance).0, half_flux(distance)))
             });
-            R::of(-2.0).mul_add(centred(radius, half_flux), forward + backward)
+            (R::of(-2.0) * smoothness).mul_add(centred(radius, half_flux), forward + backward)
         });
         let dissipation = if settings.characteristic { waves.sum(dissipation) } else { dissipation };
         let size = self.face_area().length().value();
-        from_fn(|n| size.mul_add(dissipation[n], centred(radius, |distance| self.temporary(FLUX + n, distance))))
+        let central = |n| smoothness * centred(radius, |distance| self.temporary(FLUX + n, distance));
+        from_fn(|n| size.mul_add(dissipation[n], central(n)))
     }
 
-    /// The flux of first order.
-    pub(super) fn lax_friedrichs(&self) -> Components<R> {
-        from_fn(|n| {
-            let part = |side, sign: f64| {
-                let speed = R::of(sign) * self.temporary(FASTEST, side);
-                speed.mul_add(self.conserved_at(side)[n], self.temporary(FLUX + n, side))
-            };
-            R::of(0.5) * (part(0, 1.0) + part(1, -1.0))
-        })
+    /// The flux of first order, and the [`reserve`](super::positivity::reserve) of the point on each side.
+    pub(super) fn lax_friedrichs(&self) -> (Components<R>, [R; 2]) {
+        let area = self.face_area();
+        let fastest = [0, 1].map(|side| {
+            let across = Part::Value(area.dot(self.state_at(side).velocity).abs());
+            area.length().mul_add(self.temporary(SOUND, side), across).value()
+        });
+        let [forward, backward] = [(0, fastest[0]), (1, -fastest[1])].map(|(side, speed)| -> Components<R> {
+            let (flux, state) = (euler(&self.gas, &self.state_at(side), area), self.conserved_at(side));
+            from_fn(|n| speed.mul_add(state[n], flux[n]))
+        });
+        let reserves = from_fn(|side| fastest[side] * self.temporary(RESERVE, side as i32));
+        (from_fn(|n| R::of(0.5) * (forward[n] + backward[n])), reserves)
     }
 }

@@ -114,6 +114,19 @@ impl<R: Real> State<R> {
         [self.density, u, v, w, self.temperature]
     }
 
+    /// Density, velocity and pressure. Ghosts continue these, so that a contact keeps its uniform pressure.
+    pub fn primitives(&self, gas: &Gas<R>) -> Components<R> {
+        Self { temperature: self.pressure(gas), ..*self }.fields()
+    }
+
+    pub fn from_primitives([density, u, v, w, pressure]: Components<R>, gas: &Gas<R>) -> Self {
+        Self::of([density, u, v, w, pressure / (gas.gas_constant * density)])
+    }
+
+    pub fn select(mask: R::Mask, then: Self, otherwise: Self) -> Self {
+        Self::of(std::array::from_fn(|n| R::select(mask, then.fields()[n], otherwise.fields()[n])))
+    }
+
     /// From the fields that start at `first`.
     pub fn load(point: &impl Point<Real = R>, first: usize, offset: [i32; 3]) -> Self {
         Self::of(std::array::from_fn(|n| point.load(first + n, offset)))
@@ -134,6 +147,11 @@ impl<R: Real> State<R> {
     /// Per unit mass.
     pub fn kinetic_energy(&self) -> R {
         R::of(0.5) * dot(self.velocity, self.velocity)
+    }
+
+    /// Per unit mass.
+    pub fn total_enthalpy(&self, gas: &Gas<R>) -> R {
+        (gas.heat_capacity + gas.gas_constant).mul_add(self.temperature, self.kinetic_energy())
     }
 
     pub fn pressure(&self, gas: &Gas<R>) -> R {

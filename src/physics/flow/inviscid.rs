@@ -1,11 +1,11 @@
 //! The Euler flux along one axis: prepared at each point, and put together at the face above it.
 
-use super::gas::{Components, ENERGY, Gas, State, along, weighted};
+use super::gas::{Components, Gas, State, along, weighted};
 use super::positivity;
 use super::reconstruction::Line;
 use super::settings::{Scheme, Settings, Variants};
 use super::space::Space;
-use super::sparse::{Part, Sparse};
+use super::sparse::Sparse;
 use super::waves::{Waves, compose};
 use crate::grid::Point;
 use crate::grid::chain::TEMPORARY;
@@ -55,7 +55,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         self.space.point.load(number, along(self.axis, distance))
     }
 
-    fn is_split_at_faces(&self) -> bool {
+    pub(super) fn is_split_at_faces(&self) -> bool {
         self.space.is_curved() && self.settings().variants == Variants::Textbook
     }
 
@@ -66,10 +66,11 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             return self.carried(&state).into();
         }
         let courant = dt * self.space.convective_rate(&state);
-        let reserve = settings.positivity.then(|| positivity::reserve(self.space.fastest(self.axis, &state), courant));
+        let reserve = |fastest| settings.positivity.then(|| positivity::reserve(fastest, courant));
         if self.is_split_at_faces() {
-            return self.for_frozen(&state, reserve);
+            return self.for_frozen(&state, reserve(R::of(1.0)));
         }
+        let reserve = reserve(self.space.fastest(self.axis, &state));
         let (sound, needs_sound) = (state.sound_speed(&self.gas), settings.characteristic || settings.positivity);
         self.split(&state, sound).concat().into_iter().chain(needs_sound.then_some(sound)).chain(reserve).collect()
     }
@@ -100,7 +101,8 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     pub fn at_face(&self) -> Components<R> {
         let settings = self.settings();
         if settings.scheme == Scheme::Central {
-            return self.central(|distance| from_fn(|n| self.temporary(TEMPORARY + n, distance)));
+            let flux = self.central(|distance| from_fn(|n| self.temporary(TEMPORARY + n, distance)));
+            return self.next_to_adiabatic_walls(flux);
         }
         let mut flux = if self.is_split_at_faces() { self.frozen() } else { self.upwind() };
         if settings.scheme == Scheme::Hybrid {
@@ -108,19 +110,19 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
                 (self.is_smooth(), self.central(|distance| self.carried(&self.state_at(distance))));
             flux = from_fn(|n| R::select(is_smooth, central[n], flux[n]));
         }
+        flux = self.next_to_adiabatic_walls(flux);
         if !settings.positivity {
             return flux;
         }
-        let (first_order, reserve) = match self.is_split_at_faces() {
-            true => (self.lax_friedrichs(), super::frozen::RESERVE),
-            false => (from_fn(|n| self.temporary(FORWARD + n, 0) + self.temporary(BACKWARD + n, 1)), RESERVE),
+        let (first_order, reserves) = match self.is_split_at_faces() {
+            true => self.lax_friedrichs(),
+            false => (
+                from_fn(|n| self.temporary(FORWARD + n, 0) + self.temporary(BACKWARD + n, 1)),
+                [0, 1].map(|side| self.temporary(RESERVE, side)),
+            ),
         };
-        let sides = [0, 1].map(|side| (self.state_at(side).conserved(&self.gas), self.temporary(reserve, side)));
+        let sides = from_fn(|side| (self.state_at(side as i32).conserved(&self.gas), reserves[side]));
         positivity::limited(flux, first_order, sides)
-    }
-
-    pub(super) fn face_area(&self) -> Sparse<R> {
-        self.space.area(self.axis, 0).mean(self.space.area(self.axis, 1))
     }
 
     /// At the face, given the temporary that is the speed of `sound`.
@@ -152,41 +154,5 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         });
         let sum = from_fn(|n| forward[n] + backward[n]);
         waves.map_or(sum, |waves| waves.sum(sum))
-    }
-
-    /// Density, velocity, total enthalpy and pressure.
-    fn carried(&self, state: &State<R>) -> [R; 6] {
-        let ([u, v, w], gas) = (state.velocity, &self.gas);
-        let enthalpy = (gas.heat_capacity + gas.gas_constant).mul_add(state.temperature, state.kinetic_energy());
-        [state.density, u, v, w, enthalpy, state.pressure(gas)]
-    }
-
-    /// The split form of Kennedy and Gruber as the flux of Pirozzoli, J. Comput. Phys. 229, 7180 (2010) and 230, 2997
-    /// (2011). Its convection neither makes nor destroys kinetic energy.
-    fn central(&self, carried: impl Fn(i32) -> [R; 6]) -> Components<R> {
-        let (radius, area) = (self.settings().radius(), |distance| self.space.area(self.axis, distance));
-        let apart = (1..).zip(first_derivative(radius));
-        let pairs = apart.flat_map(|(apart, &weight)| (1 - apart..=0).map(move |low| (weight, low, low + apart)));
-        let mut flux = [R::of(0.0); 5];
-        for (weight, low, high) in pairs {
-            let sum: [R; 6] = from_fn(|n| carried(low)[n] + carried(high)[n]);
-            let mass = R::of(0.25 * weight) * sum[0] * area(low).mean(area(high)).dot([sum[1], sum[2], sum[3]]);
-            flux = from_fn(|n| mass.mul_add(if n == 0 { R::of(2.0) } else { sum[n] }, flux[n]));
-        }
-        for a in (0..3).filter(|&a| !matches!(area(0).0[a], Part::Zero)) {
-            flux[1 + a] = flux[1 + a] + centred(radius, |at| area(at).0[a].times(carried(at)[5]).value());
-        }
-        flux
-    }
-
-    /// Whether the second differences of density and temperature are small at all points near the face.
-    fn is_smooth(&self) -> R::Mask {
-        let excess = |(field, centre): (usize, i32)| {
-            let at = |distance| self.state_at(centre + distance).fields()[field];
-            let (outer, twice) = (at(-1) + at(1), at(0) + at(0));
-            (-self.gas.shock_threshold).mul_add(outer + twice, (outer - twice).abs())
-        };
-        let all = [0, ENERGY].into_iter().flat_map(|field| (-2..=3).map(move |centre| (field, centre)));
-        all.map(excess).reduce(R::larger).expect("there are some").less(R::of(0.0))
     }
 }

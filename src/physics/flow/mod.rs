@@ -1,20 +1,26 @@
 //! The compressible Euler and Navier-Stokes equations, in conservative finite differences.
 
+mod central;
 mod closures;
 mod conditions;
 mod diagnostics;
+mod face_metrics;
 mod faces;
+mod far_field;
 mod filter;
 mod frozen;
 mod gas;
+mod half_cells;
 mod inviscid;
 mod on_walls;
+mod outflow;
 mod positivity;
 mod profile;
 mod reconstruction;
 mod settings;
 mod similarity;
 mod slots;
+mod solid;
 mod space;
 mod sparse;
 mod stages;
@@ -23,7 +29,7 @@ mod turbulence;
 mod viscous;
 mod waves;
 
-pub use conditions::{Condition, Face, Given, Heat, Sponge};
+pub use conditions::{Condition, Face, Given, Heat, Sponge, Wall};
 pub use filter::Filter;
 pub use profile::Profile;
 pub use settings::{Form, Settings, Variants};
@@ -33,7 +39,7 @@ pub use turbulence::Turbulence;
 use super::Equations;
 use crate::error::{Error, Result};
 use crate::grid::chain::Link;
-use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced, Wall};
+use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use diagnostics::{Output, Term as Reported};
@@ -120,7 +126,7 @@ impl Model for Flow {
         3
     }
 
-    fn walls(&self, precision: Precision) -> Vec<Wall> {
+    fn walls(&self, precision: Precision) -> Vec<crate::grid::Wall> {
         self.fillings(precision)
     }
 
@@ -142,7 +148,8 @@ impl Model for Flow {
         let between_samples = self.settings.statistics.as_ref().map_or(0.0, |own| own.steps.0 as f64 * step.dt);
         let timing = match self.duties[pass] {
             Duty::Stage(stage) => Timing::of_stage(step, stage),
-            Duty::Filter(_) | Duty::Sample => Timing { weight: between_samples, ..Timing::of_stage(step, 2) },
+            Duty::Filter(_) => Timing { weight: 0.0, ..Timing::of_stage(step, 2) },
+            Duty::Sample => Timing { weight: between_samples, ..Timing::of_stage(step, 2) },
         };
         timing.write(parameters);
     }

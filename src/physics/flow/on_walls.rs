@@ -1,5 +1,7 @@
-//! Friction, pressure and heat flux on no-slip walls, from one-sided differences of second order. They are 0 elsewhere.
+//! Friction, pressure and heat flux on walls, from one-sided differences of second order, and the forces that they add
+//! up to. They are 0 elsewhere.
 
+use super::conditions::Condition;
 use super::gas::{Gas, along, dot, weighted};
 use super::space::Space;
 use super::sparse::Sparse;
@@ -15,17 +17,51 @@ const ONE_SIDED: [f64; 4] = [-1.0, 0.5, 1.0, -0.5];
 pub const NAMES: [&str; 6] =
     ["wall_friction", "wall_heat_flux", "wall_pressure", "wall_friction_x", "wall_friction_y", "wall_friction_z"];
 
+/// The columns of the series: the force of the gas on all walls, and its two parts.
+pub const FORCES: [&str; 9] = [
+    "force_x",
+    "force_y",
+    "force_z",
+    "pressure_force_x",
+    "pressure_force_y",
+    "pressure_force_z",
+    "friction_force_x",
+    "friction_force_y",
+    "friction_force_z",
+];
+
+/// Each face with a wall: its axis, its side, and whether the point lies on that wall.
+fn walls<R: Real>(space: &Space<impl Point<Real = R>>) -> Vec<(usize, usize, R::Mask)> {
+    let faces = space.flow.faces().filter(|(face, ..)| face.has(Condition::is_wall));
+    let place = (space, Timing::read(space.point).time);
+    faces
+        .map(|(face, axis, side)| (axis, side, face.holds(Condition::is_wall, place, space.distance(axis, side))))
+        .collect()
+}
+
 /// In the order of the [`NAMES`], for the state that lasts.
 pub fn values<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 6] {
-    let walls = space.flow.faces().filter(|(face, ..)| face.has_wall());
-    walls.fold([R::of(0.0); 6], |elsewhere, (face, axis, side)| {
-        let is_here = face.is_wall((space, Timing::read(space.point).time), space.distance(axis, side));
-        let own = on_face(space, axis, 1 - 2 * side as i32);
+    walls(space).into_iter().fold([R::of(0.0); 6], |elsewhere, (axis, side, is_here)| {
+        let own = on_face(space, axis, side);
         from_fn(|n| R::select(is_here, own[n], elsewhere[n]))
     })
 }
 
-fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, inward: i32) -> [R; 6] {
+/// The [`FORCES`] on the walls of the point's cell, per volume of that cell.
+pub fn forces<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 9] {
+    walls(space).into_iter().fold([R::of(0.0); 9], |sum, (axis, side, is_here)| {
+        let [_, _, pressure, x, y, z] = on_face(space, axis, side);
+        // The cell of a point on a wall is half a cell.
+        let area = space.area(axis, 0).times(R::of(2.0) * space.inverse_volume(axis, 0));
+        let pushed = area.times(if side == 0 { -pressure } else { pressure }).dense();
+        let dragged = [x, y, z].map(|stress| stress * area.length().value());
+        let own = [from_fn(|a| pushed[a] + dragged[a]), pushed, dragged];
+        from_fn(|n| R::select(is_here, sum[n] + own[n / 3][n % 3], sum[n]))
+    })
+}
+
+fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usize) -> [R; 6] {
+    let inward = 1 - 2 * side as i32;
     let (point, gas, area) = (space.point, Gas::read(space.point), space.area(axis, 0));
     let inner = |at: &dyn Fn([i32; 3]) -> R| {
         weighted((0..).zip(ONE_SIDED).map(|(n, weight)| (weight, at(along(axis, inward * n)))))
@@ -55,5 +91,8 @@ fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, inward: i3
     } else {
         traction[downstream]
     };
+    // A sharp edge has no normal to take differences along.
+    let [friction, heat, x, y, z] =
+        [friction, heat, x, y, z].map(|value| R::select(space.is_sharp_edge(axis, side), R::of(0.0), value));
     [friction, heat, gradients.state.pressure(&gas), x, y, z]
 }

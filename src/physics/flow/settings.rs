@@ -145,10 +145,19 @@ impl Settings {
         self.viscous_order.0 as usize / 2
     }
 
+    /// Whether the central flux along `axis` damps the shortest waves. Nothing makes those on a uniform axis that is
+    /// periodic or ends in mirrors.
+    pub fn is_damped(&self, axis: usize) -> bool {
+        let is_uniform = matches!(self.form, Form::Rectilinear { stretched } if !stretched[axis]);
+        let repeats = self.faces[axis].iter().flatten().all(Face::is_mirror);
+        matches!(self.scheme, Scheme::Central | Scheme::Hybrid) && !(is_uniform && repeats)
+    }
+
     /// How far a pass reads.
     pub fn depth(&self) -> usize {
         let is_narrow = matches!(self.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
-        self.radius().max(if is_narrow { 3 } else { 4 })
+        let damping = usize::from((0..3).any(|axis| self.is_damped(axis)));
+        (self.radius() + damping).max(if is_narrow { 3 } else { 4 })
     }
 
     /// The half-width of the differences that give the metrics, which is that of the central part of the flux.

@@ -51,8 +51,16 @@ enum Part {
     ViscousFluxes,
     AtPoints,
     AtFaces,
-    /// With the first temporary of the viscous fluxes and that of the faces.
-    Rates([usize; 2]),
+    Rates(Rates),
+}
+
+#[derive(Clone, Copy)]
+struct Rates {
+    /// The first temporary of the viscous fluxes, and that of the Euler fluxes at the faces.
+    viscous: usize,
+    faces: usize,
+    /// Whether the point is known to lie on no bounded face.
+    is_interior: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -77,9 +85,9 @@ impl Pass for Evaluation<'_> {
                 flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
             }
             Part::AtFaces => flux.at_face().into(),
-            Part::Rates(temporaries) if Some(axis) != flow.axes().last() => self.rates(&flux, temporaries).into(),
-            Part::Rates(temporaries) => {
-                let next = self.advanced(point, self.rates(&flux, temporaries));
+            Part::Rates(rates) if Some(axis) != flow.axes().last() => self.rates(&flux, rates).into(),
+            Part::Rates(rates) => {
+                let next = self.advanced(point, self.rates(&flux, rates));
                 if self.with_speed && self.stage == 2 {
                     let rate = flux.space.limiting_rate(&next);
                     point.speed(rate);
@@ -93,14 +101,26 @@ impl Pass for Evaluation<'_> {
 
 impl Evaluation<'_> {
     /// Those of this axis and the earlier ones.
-    fn rates<R: Real>(&self, flux: &Flux<impl Point<Real = R>>, [viscous, faces]: [usize; 2]) -> Components<R> {
+    fn rates<R: Real>(
+        &self,
+        flux: &Flux<impl Point<Real = R>>,
+        Rates { viscous, faces, is_interior }: Rates,
+    ) -> Components<R> {
         let (Self { flow, axis, stage, .. }, point) = (*self, flux.space.point);
         let inverse = flux.space.inverse_volume(axis, 0);
-        let inviscid = flux.gain([-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance)))));
+        let fluxes = [-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance))));
+        let inviscid = flux.gain(fluxes, is_interior);
+        let viscous_flux = |n: usize, distance| point.load(viscous + n - 1, along(axis, distance));
         from_fn(|n| {
             let mut gain = inviscid[n];
             if flow.settings.reynolds.is_some() && n > 0 {
-                gain = gain + viscous::slope(flow.settings.radius(), |at| point.load(viscous + n - 1, along(axis, at)));
+                gain = gain + viscous::slope(flow.settings.radius(), |distance| viscous_flux(n, distance));
+                if n == ENERGY
+                    && !is_interior
+                    && let Some(heat) = flux.leaked_heat(viscous_flux)
+                {
+                    gain = gain - heat;
+                }
             }
             match flow.axes().next() == Some(axis) {
                 true => inverse * gain,
@@ -136,9 +156,12 @@ impl Flow {
         let viscous = |_| Link::new(vec![trace(0, Part::ViscousFluxes)], 0, self.slots.viscous, true);
         let along = |axis| {
             let (points, faces) = (trace(axis, Part::AtPoints), trace(axis, Part::AtFaces));
-            let last = trace(axis, Part::Rates([TEMPORARY + points.stores - 4, TEMPORARY + points.stores]));
+            let (viscous, first_face) = (TEMPORARY + points.stores - 4, TEMPORARY + points.stores);
+            let [last, interior] = [false, true]
+                .map(|is_interior| trace(axis, Part::Rates(Rates { viscous, faces: first_face, is_interior })));
             let is_last = Some(axis) == self.axes().last();
             Link::new(vec![points, faces, last], axis, if is_last { result } else { rates }, is_last)
+                .with_interior(interior, &self.geometry)
         };
         self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)).collect()
     }

@@ -4,7 +4,7 @@
 use super::gas::{COMPONENTS, Gas, State};
 use super::space::Space;
 use super::stages::Timing;
-use super::{Flow, on_walls};
+use super::{Condition, Flow, on_walls};
 use crate::grid::chain::{Link, TEMPORARY};
 use crate::grid::{Pass, Point, Pooling, Step, Traced};
 use crate::math::formula::number::{Count, Finite};
@@ -158,8 +158,12 @@ impl Evaluation<'_> {
 }
 
 impl Flow {
+    pub(super) fn has_walls(&self) -> bool {
+        self.faces().any(|(face, ..)| face.has(Condition::is_wall))
+    }
+
     pub(super) fn has_viscous_walls(&self) -> bool {
-        self.settings.reynolds.is_some() && self.faces().any(|(face, ..)| face.has_wall())
+        self.settings.reynolds.is_some() && self.has_walls()
     }
 
     pub(super) fn sampling_links(&self, precision: Precision) -> Vec<Link> {

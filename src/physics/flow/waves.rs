@@ -1,6 +1,6 @@
 //! The waves of the Euler equations across one face.
 
-use super::gas::{Components, Gas, dot};
+use super::gas::{Components, Gas, State, dot};
 use super::sparse::{Part, Sparse};
 use crate::math::Real;
 use std::array::from_fn;
@@ -27,6 +27,16 @@ pub struct Waves<R> {
 }
 
 impl<R: Real> Waves<R> {
+    /// At the mean of two states for which a shock between them is a single wave (Roe, J. Comput. Phys. 43, 357, 1981).
+    pub fn roe_mean(gas: Gas<R>, [first, second]: [State<R>; 2], normal: Sparse<R>) -> Self {
+        let share = R::of(1.0) / (R::of(1.0) + (first.density / second.density).sqrt());
+        let jump: [R; 3] = from_fn(|a| second.velocity[a] - first.velocity[a]);
+        let temperature = share.mul_add(second.temperature - first.temperature, first.temperature);
+        let mixing = R::of(0.5) * gas.excess * share * (R::of(1.0) - share) * dot(jump, jump);
+        let velocity = from_fn(|a| share.mul_add(jump[a], first.velocity[a]));
+        Self { gas, velocity, sound: gas.sound.mul_add(temperature, mixing).sqrt(), normal }
+    }
+
     /// Of one wave, where the gas has the speed `across` the face and this speed of `sound`.
     pub fn speed(wave: usize, across: R, sound: R) -> R {
         match wave {

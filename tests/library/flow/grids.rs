@@ -141,6 +141,24 @@ fn formulas_arrays_and_plot3d_files_give_the_same_flow() {
 }
 
 #[test]
+fn a_plot3d_grid_with_a_blanked_hole_is_refused() {
+    let (sandbox, (sizes, all)) = (Sandbox::new(), coordinates(0));
+    let flags: Vec<u32> = (0..all.len() / 3).map(|number| u32::from(number != 3 + 12 * (2 + 10))).collect();
+    let words = sizes.iter().map(usize::to_string).chain(all.iter().map(f64::to_string));
+    let text = words.chain(flags.iter().map(u32::to_string)).collect::<Vec<_>>().join("\n");
+    let sizes = sizes.map(|size| size as u32);
+    let binary: [&[u8]; 3] = [bytemuck::cast_slice(&sizes), bytemuck::cast_slice(&all), bytemuck::cast_slice(&flags)];
+    sandbox.write(
+        "case.toml",
+        &format!("physics = 'flow'\ngrid = {{ points = {POINTS:?}, plot3d = 'grid.xyz' }}\ntime.steps = 1"),
+    );
+    for bytes in [text.into_bytes(), binary.concat()] {
+        std::fs::write(sandbox.path("grid.xyz"), bytes).unwrap();
+        sandbox.solver("case.toml").fails(2, &["grid.xyz", "[3, 2, 1] is blanked"]);
+    }
+}
+
+#[test]
 fn probes_and_planes_find_their_points_and_a_snapshot_starts_another_run() {
     let sandbox = Sandbox::new();
     sandbox.write(

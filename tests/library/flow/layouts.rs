@@ -19,6 +19,9 @@ const CURVED: &str = "--set grid.x=x+0.3*sin(y/3)*sin(2*pi*z/23) --set grid.y=y+
     --set boundary.x=[{kind='inflow',profile=true,turbulence={intensity=0.01,length=9}},{kind='outflow',p=0.7,sponge={points=6,profile=true}}]";
 const STRETCHED: &str =
     "--set grid.y=y+0.02*y^2 --set grid.z=z+sin(2*pi*z/23) --set flow.scheme=central --set time.cfl=0.2";
+/// Walls with slip, a far field, and jumps at an outflow, on a curved grid.
+const INVISCID: &str = "--set grid.x=x+0.3*sin(y/3)*sin(2*pi*z/23) --set grid.y=y+0.01*x^2 --set flow={scheme='hybrid'} \
+    --set boundary.x=['outflow',{kind='far-field',u=0.3}] --set boundary.z=['wall','outflow']";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -33,7 +36,8 @@ fn results(sandbox: &Sandbox, job: &mut Command) -> Results {
 
 #[test]
 fn any_cut_gives_the_same_bits_with_walls_and_without() {
-    for keys in ["", "--set boundary={} --set flow={scheme='hybrid'} --set precision=f32", CURVED, STRETCHED] {
+    for keys in ["", "--set boundary={} --set flow={scheme='hybrid'} --set precision=f32", CURVED, STRETCHED, INVISCID]
+    {
         let (sandbox, case) = (sandbox(), format!("case.toml {keys}"));
         let expected = results(&sandbox, &mut sandbox.solver(&format!("{case} --devices {} --threads 1", devices(1))));
         assert!(expected.len() >= 4);
@@ -91,7 +95,7 @@ fn mapped_grids_give_the_bits_of_the_cpu_on_a_gpu() {
         "--set flow.scheme=hybrid --set precision=f32",
         "--set flow.variants=opencfd-scu --set flow.scheme=weno7-symbo-limited",
     ];
-    let keys = others.into_iter().map(|more| format!("{CURVED} {more}")).chain([STRETCHED.into()]);
+    let keys = others.into_iter().map(|more| format!("{CURVED} {more}")).chain([STRETCHED, INVISCID].map(String::from));
     check_against_the_cpu(keys.map(|keys| (keys, None)).collect());
 }
 

@@ -19,6 +19,8 @@ fn mistakes_are_named() {
         ("boundary.x = { kind = 'inflow', u = 'sin(s)' }", &["boundary.x", "unknown name `s`"]),
         ("boundary.x = { kind = 'inflow', u = 'noise()' }", &["boundary.x", "noise"]),
         ("boundary.x = { kind = 'wall', where = 'y > 1' }", &["`where` and `otherwise`"]),
+        ("boundary.x = 'far-field'", &["boundary.x", "free stream"]),
+        ("boundary.x = 'farfield'", &["boundary.x", "far-field"]),
         ("grid.x = 'sin(x)'", &["grid.x", "must rise"]),
         ("grid.x = 'log(x)'", &["grid.x", "not finite"]),
         ("grid.z = 'z'", &["grid.z", "only one point"]),

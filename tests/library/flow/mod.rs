@@ -1,5 +1,7 @@
 //! Compressible flow.
 
+mod bodies;
+mod echoes;
 mod faces;
 mod files;
 mod grids;
@@ -10,7 +12,10 @@ mod opencfd;
 mod reference;
 mod shocks;
 mod smooth;
+mod walls;
 
+use crate::common::{Run, Sandbox, devices};
+use slabwise::ndarray::ArrayD;
 use slabwise::{Case, Simulation};
 
 const SCHEMES: [&str; 8] = ["weno5", "weno7", "weno7-symbo", "upwind7", "omp6", "nnd2", "central", "hybrid"];
@@ -23,6 +28,38 @@ const WAVY: &str =
 
 fn flow(keys: &str) -> Case {
     Case::from_toml(&format!("physics = 'flow'\n{keys}")).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// A run of the solver that has ended well.
+struct Job(Sandbox);
+
+impl Job {
+    /// The `case` may leave out its physics.
+    fn run(case: &str, arguments: &str) -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.write("case.toml", case);
+        let arguments = format!("case.toml --set physics=flow --output out --devices {} {arguments}", devices(1));
+        sandbox.solver(&arguments).succeeds();
+        Self(sandbox)
+    }
+
+    /// Of the series.
+    fn column(&self, name: &str) -> Vec<f64> {
+        self.0.column("out", name)
+    }
+
+    fn last(&self, column: &str) -> f64 {
+        *self.column(column).last().unwrap()
+    }
+
+    fn largest(&self, column: &str) -> f64 {
+        self.column(column).into_iter().max_by(f64::total_cmp).unwrap()
+    }
+
+    /// Of the last snapshot.
+    fn field(&self, name: &str) -> ArrayD<f64> {
+        files::last(&self.0.path("out/snapshots"), name)
+    }
 }
 
 /// Steps until the time has passed `end`.

@@ -1,0 +1,47 @@
+//! A far field: the ghosts hold the solution of the Riemann problem between the flow and the free stream beyond it.
+//!
+//! So the waves that come in are the free stream's, and those that leave are the flow's, whether the gas enters or
+//! leaves, and at any Mach number. For small waves these are the usual conditions on the Riemann invariants.
+
+use super::conditions::Given;
+use super::faces::Line;
+use super::gas::{Gas, State, smaller};
+use super::sparse::{Part, Sparse};
+use crate::grid::Point;
+use crate::math::Real;
+
+impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+    /// The ghost that lies so many points `beyond` a far field.
+    pub(super) fn far_field_ghost(&self, free_stream: &Given, beyond: i32) -> State<R> {
+        let (gas, normal) = (Gas::read(self.space.point), self.outward_normal());
+        let inner = self.extrapolated(beyond);
+        let outer = free_stream.state(&self.space, self.offset(-beyond), self.time());
+        let [inner_speed, outer_speed] = [inner, outer].map(|state| normal.dot(state.velocity));
+        let [inner_pressure, outer_pressure] = [inner, outer].map(|state| state.pressure(&gas));
+        // γ + 1 times one pressure, and γ − 1 times another, as in the Rankine-Hugoniot relations.
+        let blend = |first: R, second: R| gas.excess.mul_add(first + second, first + first);
+
+        // A wave's impedance is its jump in pressure over its jump in velocity. The one that leaves is taken as a
+        // shock up to the flow's pressure, so that a shock that has left sends nothing back.
+        let inner_impedance = inner.density * inner.sound_speed(&gas);
+        let outer_impedance = (R::of(0.5) * outer.density * blend(inner_pressure, outer_pressure)).sqrt();
+        let mismatch = (inner_speed - outer_speed).mul_add(outer_impedance, outer_pressure - inner_pressure);
+        let slowing = mismatch / (inner_impedance + outer_impedance);
+        let least_pressure = R::of(0.1) * smaller(inner_pressure, outer_pressure);
+        let (pressure, speed) =
+            (slowing.mul_add(inner_impedance, inner_pressure).larger(least_pressure), inner_speed - slowing);
+
+        // Entropy and the velocity along the face come with the gas.
+        let upwind = State::select(speed.less(R::of(0.0)), outer, inner);
+        let density = upwind.density * blend(pressure, upwind.pressure(&gas)) / blend(upwind.pressure(&gas), pressure);
+        let gained = speed - normal.dot(upwind.velocity);
+        let subsonic = State {
+            density,
+            velocity: normal.mul_add(gained, Sparse(upwind.velocity.map(Part::Value))).dense(),
+            temperature: pressure / (gas.gas_constant * density),
+        };
+        let all_come_in = outer.density.mul_add(outer_speed, outer_impedance).less(R::of(0.0));
+        let all_leave = inner.sound_speed(&gas).less(inner_speed);
+        State::select(all_come_in, outer, State::select(all_leave, inner, subsonic))
+    }
+}

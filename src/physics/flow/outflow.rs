@@ -1,0 +1,198 @@
+//! An outflow: a face through which waves leave, and of whose other side nothing is known.
+//!
+//! Three things keep waves from coming back. The rates at the face lose the waves that would come in across it. The
+//! rates along the face lose a part that would make an incoming wave of an oblique one, or of a vortex. And while a
+//! shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
+
+use super::conditions::{Condition, Face};
+use super::faces::Line;
+use super::gas::{Components, ENERGY, Gas, State, dot, smaller};
+use super::inviscid::{Flux, euler};
+use super::reconstruction::minmod;
+use super::sparse::{Part, Sparse};
+use super::stages::Timing;
+use super::viscous::slope;
+use super::waves::{FAST, SLOW, Waves, compose};
+use crate::grid::Point;
+use crate::math::Real;
+use std::array::from_fn;
+
+/// Of the pressure towards that of the face (Rudy and Strikwerda, J. Comput. Phys. 36, 55, 1980).
+const RELAXATION: f64 = 0.28;
+/// A ratio of the pressures at the last two points beyond which a shock is passing.
+const SHOCK: f64 = 1.2;
+/// Beyond this ratio the shock is so strong that splitting its rates into small waves could leave a negative pressure.
+const STRONG_SHOCK: f64 = 5.0;
+/// The points over which the schemes spread a shock.
+const SHOCK_WIDTH: i32 = 3;
+/// How fast the state at the face is drawn to the Rankine-Hugoniot relations, over the rate `(|u| + c) / h`; the
+/// relative jump in pressure at which half of that rate is reached; and the jump below which nothing is done.
+/// The first two gave the least echo of shocks from Mach 1.05 to 30.
+const SHOCK_RATE: f64 = 0.6;
+const HALF_RATE_JUMP: f64 = 0.1;
+const LEAST_JUMP: f64 = 1e-3;
+
+impl<R: Real, P: Point<Real = R>> Line<'_, P> {
+    /// The flow continued so many points `beyond` the face, with a limited slope.
+    pub(super) fn extrapolated(&self, beyond: i32) -> State<R> {
+        let gas = Gas::read(self.space.point);
+        let continued = from_fn(|field| {
+            let [last, inner, innermost] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
+            let rise = R::of(beyond.into()) * minmod(last - inner, inner - innermost);
+            last + if let 0 | ENERGY = field { rise.larger(R::of(-0.5) * last) } else { rise }
+        });
+        State::from_primitives(continued, &gas)
+    }
+
+    /// The state on an outflow after a stage.
+    ///
+    /// Leaving out the incoming waves point by point takes the face through a shock's profile along an isentrope,
+    /// which ends beside the true state. So the jump to the gas behind the shock is split into waves at Roe's mean
+    /// state, where a shock is a single wave, and the face is drawn towards that gas in the waves that come in.
+    /// That holds for a shock that meets the face head-on, so the rate falls quickly with the shock's angle.
+    pub(super) fn behind_shock(&self) -> State<R> {
+        let (gas, zero) = (Gas::read(self.space.point), R::of(0.0));
+        let (own, behind) = (self.state(0), self.state(SHOCK_WIDTH));
+        let [own_pressure, pressure_behind] = [own, behind].map(|state| state.pressure(&gas));
+        let jump = (pressure_behind - own_pressure) / own_pressure;
+        let Timing { dt, weight, .. } = Timing::read(self.space.point);
+        let courant = weight * dt * self.space.fastest(self.axis, &own) * self.space.inverse_volume(self.axis, 0);
+        let strength = jump * jump / jump.mul_add(jump, R::of(HALF_RATE_JUMP.powi(2)));
+        let waves = Waves::roe_mean(gas, [own, behind], self.outward_normal());
+        let kick: [R; 3] = from_fn(|a| behind.velocity[a] - own.velocity[a]);
+        let cosine = waves.normal.dot(kick) / dot(kick, kick).larger(R::of(1e-30)).sqrt();
+        // The 16th power of the cosine is a half at 17 degrees.
+        let head_on = (0..4).fold(cosine, |power, _| power * power);
+        let share = R::of(SHOCK_RATE) * courant * strength * head_on;
+
+        let (start, goal, across) = (own.conserved(&gas), behind.conserved(&gas), waves.normal.dot(waves.velocity));
+        let incoming = waves.sum(from_fn(|wave| {
+            let amplitude = waves.amplitude(wave, from_fn(|n| goal[n] - start[n]));
+            R::select(Waves::speed(wave, across, waves.sound).less(zero), amplitude, zero)
+        }));
+        let drawn = State::from_conserved(from_fn(|n| share.mul_add(incoming[n], start[n])), &gas);
+        let kept = smaller(drawn.density / own.density, drawn.temperature / own.temperature);
+        // Setting the faces at a restart takes no time, and changes no bit.
+        let margins = [courant, jump - R::of(LEAST_JUMP), kept - R::of(0.5)];
+        State::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, own)
+    }
+}
+
+impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
+    /// The `gain` of a cell from the fluxes along this axis, less what would come in through an outflow.
+    pub(super) fn without_incoming(&self, gain: Components<R>) -> Components<R> {
+        self.space.flow.axes().fold(gain, |gain, axis| {
+            let Some(opening) = self.opening(axis) else { return gain };
+            let incoming =
+                if axis == self.axis { self.incoming_across(opening, gain) } else { self.incoming_along(opening) };
+            let is_open = R::of(0.0).less(opening.outward.abs());
+            from_fn(|n| R::select(is_open, gain[n] - incoming[n], gain[n]))
+        })
+    }
+
+    /// There is none if neither face across `axis` has an outflow.
+    fn opening(&self, axis: usize) -> Option<Opening<R>> {
+        let (space, zero) = (&self.space, R::of(0.0));
+        let (pressure, now) = (self.state_at(0).pressure(&self.gas), Timing::read(space.point).now);
+        let faces = space.flow.faces().filter(|&(face, own, _)| own == axis && face.has(Condition::is_outflow));
+        faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&Face, usize, usize)| {
+            let own = face.choose((space, now), |condition| match condition {
+                Condition::Outflow { pressure: wanted } => {
+                    let lack = wanted.as_ref().map_or(zero, |wanted| space.value(wanted, [0; 3], now) - pressure);
+                    vec![R::of(if side == 0 { -1.0 } else { 1.0 }), lack]
+                }
+                _ => vec![zero; 2],
+            });
+            let is_here = space.distance(axis, side).less(R::of(0.5));
+            Some(Opening {
+                axis,
+                outward: R::select(is_here, own[0], other.map_or(zero, |other| other.outward)),
+                lack: other.map_or(own[1], |other| R::select(is_here, own[1], other.lack)),
+            })
+        })
+    }
+
+    /// The waves in the `gain` that come in across the face (Thompson, J. Comput. Phys. 68, 1, 1987).
+    fn incoming_across(&self, opening: Opening<R>, gain: Components<R>) -> Components<R> {
+        let (space, axis, gas, state, zero) = (&self.space, self.axis, self.gas, self.state_at(0), R::of(0.0));
+        let pressure = state.pressure(&gas);
+        let [below, above] = [-1, 1].map(|distance| self.state_at(distance).pressure(&gas));
+        let inner = R::select(opening.outward.less(zero), above, below);
+        let is_within = |ratio: f64| inner.larger(pressure).less(R::of(ratio) * smaller(inner, pressure));
+        let outward = R::select(is_within(STRONG_SHOCK), opening.outward, zero);
+
+        let area = space.area(axis, 0);
+        let waves = Waves { gas, velocity: state.velocity, sound: state.sound_speed(&gas), normal: area.unit() };
+        let (across, sound) = (waves.normal.dot(state.velocity), waves.sound);
+        let physical = self.without_widening(gain);
+        let subsonic = (R::of(1.0) - across * across / (sound * sound)).larger(zero);
+        let rate = RELAXATION / 2.0 / space.flow.geometry.intervals(axis) as f64;
+        let drawn = area.length().times(R::of(rate) * subsonic * opening.lack / sound).value();
+        // A shock outruns sound, so it can leave even against a supersonic stream.
+        let leaving = R::select(is_within(SHOCK), outward * across, (outward * across).larger(R::of(-0.5) * sound));
+        waves.sum(from_fn(|wave| {
+            let amplitude = waves.amplitude(wave, physical);
+            let (speed, unwanted) = match wave {
+                FAST => (outward.mul_add(sound, leaving), amplitude - drawn),
+                SLOW => ((-outward).mul_add(sound, leaving), amplitude - drawn),
+                _ => (leaving, amplitude),
+            };
+            R::select(speed.less(zero), unwanted, zero)
+        }))
+    }
+
+    /// The part of the gain along a face that feeds the incoming sound wave wrongly.
+    ///
+    /// That wave is fed by `β rho c² div u`, where the divergence is along the face. The equations have β = 1. With
+    /// the Mach number M across the face, sound at an angle θ to its normal leaves without an echo if
+    /// β = (1 + M cos θ) / (1 + cos θ), which for small angles is the condition of Engquist and Majda (Math. Comp. 31,
+    /// 629, 1977). A vortex does if β = M (Giles, AIAA J. 28, 2050, 1990).
+    ///
+    /// As much of the divergence counts as sound as the change of pressure along the face can explain, and θ is the
+    /// direction in which the velocity changes. The rest counts as a vortex as far as the gas moves out of the face
+    /// rather than along it.
+    fn incoming_along(&self, opening: Opening<R>) -> Components<R> {
+        let (gas, state, area, zero) = (self.gas, self.state_at(0), self.space.area(self.axis, 0), R::of(0.0));
+        let (sound, normal) = (state.sound_speed(&gas), self.space.area(opening.axis, 0).unit());
+        let velocity_slope = from_fn(|a| slope(1, |distance| self.state_at(distance).velocity[a]));
+        let pressure_slope = slope(1, |distance| self.state_at(distance).pressure(&gas));
+        let divergence = area.dot(velocity_slope);
+        let most_acoustic = area.length().times(pressure_slope.abs() / (state.density * sound)).value();
+        let acoustic = smaller(divergence, most_acoustic).larger(-most_acoustic);
+        let push = opening.outward * normal.dot(velocity_slope);
+        let push = R::select(pressure_slope.less(zero), -push, push).larger(zero);
+        // cos θ / (1 + cos θ)
+        let obliquity = push / (push + dot(velocity_slope, velocity_slope).larger(R::of(1e-30)).sqrt());
+
+        let leaving = (opening.outward * normal.dot(state.velocity)).larger(zero);
+        let squared_speed = dot(state.velocity, state.velocity).larger(R::of(1e-30));
+        let vortical = leaving * leaving / squared_speed * (divergence - acoustic);
+        let subsonic = (R::of(1.0) - leaving / sound).larger(zero);
+        let amplitude = R::of(-0.5) * state.density * subsonic * obliquity.mul_add(acoustic, vortical);
+        let heat = amplitude * sound * sound * gas.inverse_excess;
+        compose(state.velocity, amplitude, normal.times(-opening.outward * sound * amplitude), heat)
+    }
+
+    /// Without what a uniform stream would gain as the faces differ, for which the other axes make up.
+    fn without_widening(&self, gain: Components<R>) -> Components<R> {
+        if !self.space.is_curved() {
+            return gain;
+        }
+        let change = |a: usize| match self.space.area(self.axis, 0).0[a] {
+            Part::Zero => Part::Zero,
+            _ => Part::Value(slope(self.settings().metric_radius(), |at| self.space.area(self.axis, at).dense()[a])),
+        };
+        let lost = euler(&self.gas, &self.state_at(0), Sparse(from_fn(change)));
+        from_fn(|n| gain[n] + lost[n])
+    }
+}
+
+/// The outflows across one axis, as a point sees them.
+#[derive(Clone, Copy)]
+struct Opening<R> {
+    axis: usize,
+    /// −1 on an outflow at the low face, 1 on one at the high face, and 0 at all other points.
+    outward: R,
+    /// What the pressure lacks of the one that the face is given.
+    lack: R,
+}
