@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, and runs every test that this machine can.
 # Tests that need a GPU, root, or the reference data in SLABWISE_REFERENCE, are otherwise reported as ignored.
-# With --mpich it builds against a private copy of Debian's MPICH, and runs the test programs that start several
-# ranks. Arguments after it go to `cargo test` and choose others.
+# With --mpich it builds against a private copy of Debian's MPICH, and runs the test program `cluster`.
+# Arguments after that option go to `cargo test` and choose other tests.
 set -euo pipefail
 # shellcheck source=launch/prepare.sh
 source "$(dirname "$0")/prepare.sh"
@@ -16,16 +16,13 @@ cd "$repository"
 cargo_test() { cargo test --release --locked --no-fail-fast "$@"; }
 
 prepare_build
-use_quick_test_builds
-programs=()
 case "${1:-}" in
 "") ;;
 --mpich)
   use_mpich
   shift
-  (($#)) || mapfile -t programs < <(grep -rlE '\.(mpirun|mpirun_through|launcher)\(' tests | cut -d/ -f2 | sed 's/\.rs$//' |
-    grep -vx common | sort -u)
-  cargo_test "${programs[@]/#/--test=}" "$@"
+  (($#)) || set -- --test=cluster
+  cargo_test "$@"
   exit
   ;;
 *) fail "the only option is --mpich" ;;
@@ -39,34 +36,33 @@ prepare_python 'numpy>=1.26,<3' 'h5py>=3.10,<4' 'xarray>=2024.1' 'h5netcdf>=1.3,
   'MDAnalysis>=2.7,<3' 'ase>=3.23,<4'
 prepare_nvrtc
 
-ignored_tests() { cargo_test --quiet "$@" --ignored --list | sed -n 's/: test$//p'; }
+# The reasons in `#[ignore = "..."]` that hold on this machine.
+unmet=()
+has_gpu || unmet+=("needs a GPU")
+[[ ${SLABWISE_TEST_HALO:-} == cuda-aware ]] || unmet+=("needs a GPU and a CUDA-aware MPI")
+[[ -n ${SLABWISE_REFERENCE:-} ]] || unmet+=("needs SLABWISE_REFERENCE")
+[[ -n ${SLABWISE_TEST_SLURM:-} ]] || unmet+=("needs SLABWISE_TEST_SLURM")
+can_make_hosts || unmet+=("needs root, network namespaces and Open MPI")
+UNMET=$(printf '... ignored, %s\n' "${unmet[@]:-nothing}")
+export UNMET
 
-cargo_test --no-run
-cannot_run=$(
-  has_gpu || ignored_tests --tests -- on_a_gpu
-  [[ -n ${SLABWISE_REFERENCE:-} ]] || { ignored_tests --test reference -- && ignored_tests --tests -- reference; }
-  [[ -n ${SLABWISE_TEST_SLURM:-} ]] || ignored_tests --test slurm --
-  can_make_hosts || ignored_tests --test cluster_tools --
-)
-skipped=()
-for name in $cannot_run; do
-  skipped+=(--skip "$name")
-done
-
-# Many tests wait for other processes, so two programs run at a time. Each prints its report when it ends.
+# Runs all tests of one program but those whose needs are unmet, and prints its report when it ends.
 run_program() {
-  local report status=0 start=$SECONDS
-  report=$(cargo_test "$@" 2>&1) || status=1
-  printf '%s\n%s took %s s\n' "$report" "$1" $((SECONDS - start))
+  local report status=0 start=$SECONDS marked left_out skipped
+  mapfile -t marked < <(cargo_test --quiet "$@" -- --ignored --list 2>/dev/null | sed -n 's/: test$//p')
+  # A marked test that is asked for by name prints its reason, and does not run.
+  left_out=$(cargo_test "$@" -- --exact none "${marked[@]}" 2>/dev/null | grep -F "$UNMET") || true
+  mapfile -t skipped < <(awk 'NF { print "--skip=" $2 }' <<<"$left_out")
+  report=$(cargo_test "$@" -- --include-ignored --exact "${skipped[@]}" 2>&1) || status=1
+  printf '%s\n%s\n%s took %s s\n' "$report" "$left_out" "$1" $((SECONDS - start))
   return $status
 }
 export -f cargo_test run_program
-{
-  printf '%s\n' --lib --doc
-  find tests -maxdepth 2 \( -name main.rs -o -not -path 'tests/*/*' -name '*.rs' \) | cut -d/ -f2 | sed 's/^/--test=/; s/\.rs$//' | sort
-} | xargs -P 2 -I PROGRAM bash -c 'run_program "$@"' - PROGRAM -- --include-ignored --exact "${skipped[@]}"
-if [[ -n $cannot_run ]]; then
-  echo "These tests cannot run here:"
-  mapfile -t names <<<"$cannot_run"
-  cargo_test --tests -- --exact "${names[@]}" 2>/dev/null | grep '\.\.\. ignored'
-fi
+
+# The unit tests compile the whole crate again, and need little speed.
+unit_tests=(--lib "${unoptimised[@]}")
+cargo_test --no-run --test='*'
+cargo_test --no-run "${unit_tests[@]}"
+cargo_test --doc
+# Many tests wait for other processes, so two programs run at a time.
+printf '%s\n' --test={cli,library,cluster} "${unit_tests[*]}" | xargs -P 2 -L 1 bash -c 'run_program "$@"' -
