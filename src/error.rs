@@ -102,8 +102,8 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 
 /// The end of a message about an unknown `word`: the nearest of the `known` ones, or nothing if none is near.
 ///
-/// A word is near if one or two slips of typing lead to it, or if it is an abbreviation or the long form. Letter case
-/// does not count.
+/// A word is near if one or two slips of typing lead to it, or if it is an abbreviation, the long form, or the first
+/// word of a name with hyphens. Letter case does not count.
 pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LONGEST_COMPARED: usize = 64;
     const SHORTEST_WITH_TWO_SLIPS: usize = 7;
@@ -122,7 +122,9 @@ pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str
             _ => 1,
         };
         let slips = strsim::osa_distance(&word, &lowered);
-        let is_near = slips <= most_slips || abbreviates(&word, &lowered) || abbreviates(&lowered, &word);
+        let is_first_word = lowered.split('-').next() == Some(&word);
+        let is_near =
+            slips <= most_slips || is_first_word || abbreviates(&word, &lowered) || abbreviates(&lowered, &word);
         is_near.then(|| (name, slips, strsim::jaro_winkler(&word, &lowered)))
     });
     let nearest = near.min_by(|(_, slips, likeness), (_, other_slips, other_likeness)| {

@@ -1,11 +1,16 @@
 //! How a case differs from the one that wrote a checkpoint, and which differences a resumed run can take.
 
 use super::{Case, resolve};
+use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::output::checkpoint::{Change, Header, Settings};
+use crate::output::checksum_of_input;
 use crate::physics;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// In place of `file`, the last part of the key that stands for a file's content.
+const CHECKSUM: &str = ".checksum";
 
 impl Case {
     /// Each value of the resolved case, by its dotted key.
@@ -13,29 +18,62 @@ impl Case {
         flattened(&resolve::resolved(self))
     }
 
+    /// The same, with the checksum of each file that the case names. A file that is gone has the one that it has among
+    /// the `earlier` settings of the run. Every rank calls this.
+    pub(crate) fn settings_with_inputs(&self, comm: &Communicator, earlier: &Settings) -> Result<Settings> {
+        let mut resumed = self.clone();
+        resumed.recall_ancestor(earlier);
+        let mut settings = resumed.settings();
+        for (key, value) in settings.clone() {
+            let (files, mut checksums) = (files_in(&key, &value), Vec::new());
+            for path in &files {
+                let (path, is_folder) =
+                    comm.on_root(|| Ok(same_state_in(path, earlier)).map(|own| (own.clone(), own.is_dir())))?;
+                checksums.push(if is_folder { Some("another run".into()) } else { checksum_of_input(comm, &path)? });
+            }
+            let key = format!("{}{CHECKSUM}", key.strip_suffix(".file").unwrap_or(&key));
+            let found = checksums.into_iter().collect::<Option<Vec<_>>>().map(|all| all.join(", ").into());
+            if let Some(value) = found.or_else(|| earlier.get(&key).cloned()).filter(|_| !files.is_empty()) {
+                settings.insert(key, value);
+            }
+        }
+        Ok(settings)
+    }
+
     /// Takes the file to which `initial.from` led when the run began.
-    pub(crate) fn recall_ancestor(&mut self, earlier: &Header) {
-        if let Some(file) = earlier.case.get("initial.from").and_then(Value::as_str) {
+    pub(crate) fn recall_ancestor(&mut self, earlier: &Settings) {
+        if let Some(file) = earlier.get("initial.from").and_then(Value::as_str) {
             self.pin_ancestor(file.as_ref());
         }
     }
 
-    /// What has changed since `earlier` was written, unless the run cannot go on from there.
-    pub(crate) fn changes_since(&self, earlier: &Header) -> Result<Vec<Change>> {
-        let mut resumed = self.clone();
-        resumed.recall_ancestor(earlier);
-        let (settings, step) = (resumed.settings(), earlier.position.clock.step);
-        let keys: BTreeSet<_> = settings.keys().chain(earlier.case.keys()).collect();
-        let change = |key: &String| {
-            let (from, to) = (earlier.case.get(key).cloned(), settings.get(key).cloned());
-            (from != to).then(|| Change { step, key: key.clone(), from, to })
+    /// How the settings `now` of this case differ from those `then`. A key that only `now` has is no change unless the
+    /// user has given it: it is a default that a later version has added, or a checksum that an earlier one lacked.
+    pub(crate) fn changes_between(&self, then: &Settings, now: &Settings, step: u64) -> Vec<Change> {
+        let given = flattened(&self.document.table);
+        let is_within = |key: &str, table: &str| {
+            key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let changes: Vec<_> = keys.into_iter().filter_map(change).collect();
+        let is_given = |key: &str| given.keys().any(|own| is_within(key, own) && (own == key || own.contains('.')));
+        let mut changes = Change::between(then, now, step);
+        changes.retain(|change| change.from.is_some() || (is_given(&change.key) && !change.key.ends_with(CHECKSUM)));
+        // The files of a list of tables may move too. Their checksums are a key of their own.
+        changes.retain(|change| change.from.as_ref().map(without_paths) != change.to.as_ref().map(without_paths));
+        changes
+    }
+
+    /// The present settings, and what has changed since `earlier` was written, unless the run cannot go on from there.
+    /// Every rank calls this.
+    pub(crate) fn changes_since(&self, comm: &Communicator, earlier: &Header) -> Result<(Settings, Vec<Change>)> {
+        let clock = earlier.position.clock;
+        let settings = self.with_stored_defaults(&earlier.case, clock.dt)?.settings_with_inputs(comm, &earlier.case)?;
+        let changes = self.changes_between(&earlier.case, &settings, clock.step);
         let refusal = |Change { key, from, to, .. }: &Change| {
-            // A key on one side only may be a default that a later version has added, but [initial] lists every field.
-            // Shear has moved the boundaries since time 0.
+            // Most keys may come and go, but not those of the start. Shear has moved the boundaries since time 0.
             let is_listed = key.starts_with("initial.") || key == "mhd.shear";
-            let is_refused = if from.is_some() && to.is_some() { self.is_fixed(key) } else { is_listed };
+            // The running means hold no sample from before the old start, and cannot give up those before the new one.
+            let is_past = key == "flow.statistics.start" && to.as_ref().and_then(Value::as_f64) < Some(clock.time);
+            let is_refused = if from.is_some() && to.is_some() { self.is_fixed(key) || is_past } else { is_listed };
             let shown = |value: &Option<Value>, absent: &str| value.as_ref().map_or(absent.into(), Value::to_string);
             let (from, to, place) = (shown(from, "none"), shown(to, "not given"), self.document.place(key));
             is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
@@ -60,7 +98,7 @@ impl Case {
             ));
         }
         if refusals.is_empty() {
-            return Ok(changes);
+            return Ok((settings, changes));
         }
         Err(Error::input(format!(
             "{}\na resumed run can change [time], [output] and coefficients; for anything else, start a new run \
@@ -69,34 +107,65 @@ impl Case {
         )))
     }
 
-    /// How many of its fields a resumed run takes from the checkpoint with this header.
-    pub(crate) fn fields_to_resume(&self, earlier: &Header) -> usize {
-        match &self.physics {
-            // Means that are yet to start hold nothing of the past.
-            physics::Settings::Flow(own)
-                if own.statistics.as_ref().is_none_or(|own| own.start.0 >= earlier.position.clock.time) =>
-            {
-                self.physics.shown_fields().len()
-            }
-            physics::Settings::Mhd(_) => self.physics.shown_fields().len(),
-            _ => earlier.fields.len(),
+    /// How many of its fields a resumed run takes from the checkpoint with this header, after these `changes`.
+    pub(crate) fn fields_to_resume(&self, earlier: &Header, changes: &[Change]) -> usize {
+        let state = self.physics.shown_fields().len();
+        let physics::Settings::Flow(flow) = &self.physics else {
+            return if matches!(self.physics, physics::Settings::Mhd(_)) { state } else { earlier.fields.len() };
+        };
+        // Means that are yet to start hold nothing of the past.
+        if flow.statistics.as_ref().is_none_or(|own| own.start.0 >= earlier.position.clock.time) {
+            return state;
         }
+        let is_of_flow =
+            |key: &str| self.physics.depends_on(key) && !key.starts_with("flow.statistics") && !key.ends_with(".file");
+        let Some(change) = changes.iter().find(|change| is_of_flow(&change.key)) else { return earlier.fields.len() };
+        tracing::warn!("the running means start anew, since {change}");
+        state
     }
 
     fn is_fixed(&self, key: &str) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
             ("time" | "output" | "constants", _) => false,
-            // Files move, and are not read again.
+            // Files move. Their checksums must stay.
             ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
-            ("grid", rest) => !rest.ends_with(".file"),
+            // The header has a checksum of the coordinates themselves.
+            ("grid", rest) => !["file", "checksum"].iter().any(|end| rest.ends_with(end)),
             (table, rest) if table == self.physics.name() => self.physics.is_switch(rest),
             _ => true,
         }
     }
 }
 
+/// The files that the `value` of a resolved case's `key` names, itself or within a list of tables.
+fn files_in(key: &str, value: &Value) -> Vec<PathBuf> {
+    match value {
+        Value::String(path) if key.rsplit('.').next() == Some("file") || key == "initial.from" => vec![path.into()],
+        Value::Array(items) => items.iter().flat_map(|item| files_in("", item)).collect(),
+        Value::Object(table) => table.iter().flat_map(|(name, item)| files_in(name, item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn without_paths(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_paths).collect(),
+        Value::Object(table) => {
+            table.iter().filter(|(name, _)| *name != "file").map(|(name, item)| (name, without_paths(item))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// If `from` is a folder, its file for the state that the `earlier` settings started from. A folder that has moved has it.
+fn same_state_in(from: &Path, earlier: &Settings) -> PathBuf {
+    let file = earlier.get("initial.from").and_then(Value::as_str).map(Path::new);
+    let within = file.and_then(|file| file.strip_prefix(file.parent()?.parent()?).ok());
+    within.map(|name| from.join(name)).filter(|moved| moved.is_file()).unwrap_or_else(|| from.into())
+}
+
 /// Each value of a case, by its dotted key.
-pub(super) fn flattened(case: &toml::Table) -> Settings {
+pub(crate) fn flattened(case: &toml::Table) -> Settings {
     let mut settings = Settings::new();
     flatten("", serde_json::to_value(case).expect("TOML fits in JSON"), &mut settings);
     settings

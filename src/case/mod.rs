@@ -6,7 +6,7 @@ mod array;
 mod astaroth;
 pub(crate) mod atom_files;
 mod builtin;
-mod changes;
+pub(crate) mod changes;
 mod columns;
 mod custom;
 mod document;

@@ -158,8 +158,14 @@ fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case>
         warnings.push(format!("{place}: initial: not used, as the switches leave these fields out: {names}"));
     }
     if let physics::Settings::Wave(own) = &physics
-        && let Some(number) = own.survey.silent_source(&geometry, &own.storage.walls)
+        && let silent @ [number, ..] = &own.survey.silent_sources(&geometry, &own.storage.walls)[..]
     {
+        // A line of sources may well end on such a face.
+        if silent.len() == own.survey.sources.len() {
+            let cause =
+                "every source lies on a fixed face, where u stays 0; move it into the grid, or make the face a mirror";
+            return Err(refusal("wave.sources", cause));
+        }
         let place = document.place("wave.sources");
         warnings.push(format!("{place}: wave.sources[{number}]: it lies on a fixed face, and so is silent"));
     }

@@ -56,7 +56,7 @@ pub struct JobArguments {
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
-/// A case, and the folder of the run whose own copy it is, if that run is to go on.
+/// A case, and its folder if that is not the usual one: that of the run whose own copy it is, or of a later stage.
 type Found = (Input, Option<PathBuf>);
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
@@ -114,6 +114,14 @@ impl JobArguments {
         })
     }
 
+    pub fn earlier(&self) -> Earlier {
+        match self {
+            Self { resume: true, .. } => Earlier::Resume,
+            Self { overwrite: true, .. } => Earlier::Overwrite,
+            _ => Earlier::Refuse,
+        }
+    }
+
     fn carry_out(
         &self,
         input: &Input,
@@ -122,12 +130,11 @@ impl JobArguments {
         placement: &Placement,
         limits: &Limits,
     ) -> Result<ExitCode> {
-        let earlier = match self {
-            Self { resume: true, .. } => Earlier::Resume,
-            Self { overwrite: true, .. } => Earlier::Overwrite,
-            _ => Earlier::Refuse,
+        let earlier = |path: &Path| match self.earlier() {
+            Earlier::Overwrite => comm.on_root(|| Earlier::of_overwrite(path)),
+            other => Ok(other),
         };
-        let destination = folder.map(|path| Destination { path, earlier });
+        let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;
         let work = || match (input, &destination) {
             (Input::Grid(case), _) => job::run(case, comm, placement, destination.as_ref(), limits),
             (Input::Particles(script), Some(destination)) => md::run(script, comm, placement, destination, limits),

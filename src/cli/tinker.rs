@@ -9,6 +9,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
 use crate::run::amoeba::analysis::{self, Analysis, Names};
+use crate::run::amoeba::stages;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -143,7 +144,8 @@ impl Files {
                 let mut recipe = comm.agree(lower(&command))?;
                 // A folder that the user has chosen gets all results.
                 recipe.beside.take_if(|_| job.output.is_some());
-                Ok((Input::Amoeba(recipe.into()), None))
+                let folder = stages::choose(comm, &mut recipe, job.earlier())?;
+                Ok((Input::Amoeba(recipe.into()), folder))
             },
         )
     }

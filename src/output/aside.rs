@@ -17,17 +17,18 @@ pub fn final_name(name: &str) -> Option<&str> {
     name.strip_prefix('.')?.strip_suffix(SUFFIX)
 }
 
-/// Renames the draft of `path` if it was `written`, and otherwise removes it.
-pub fn settle(path: &Path, written: Result<()>) -> Result<()> {
-    let draft = draft_of(path);
-    let settled = written.and_then(|()| fs::rename(&draft, path).or_system(cannot_write(path)));
-    settled.inspect_err(|_| drop(fs::remove_file(&draft)))
+/// Writes the draft of `path`.
+pub fn write_draft(path: &Path, content: &[u8]) -> Result<()> {
+    // Without the sync, a crash could leave the new name with no content.
+    let write = |mut file: File| file.write_all(content).and_then(|()| file.sync_data());
+    File::create(draft_of(path)).and_then(write).or_system(cannot_write(path))
 }
 
-pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    // Without the sync, a crash could leave the new name with no content.
-    let write = |mut file: File| file.write_all(content.as_ref()).and_then(|()| file.sync_data());
-    settle(path, File::create(draft_of(path)).and_then(write).or_system(cannot_write(path)))
+/// Replaces the file at `path` without asking the record, so it is for the record's own file.
+pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    let draft = draft_of(path);
+    let rename = |()| fs::rename(&draft, path).or_system(cannot_write(path));
+    write_draft(path, content).and_then(rename).inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// Makes the names in a folder outlast a crash. Some file systems need no such call, and refuse it.

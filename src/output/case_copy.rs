@@ -32,7 +32,7 @@ pub fn was_sealed(text: &str) -> bool {
     text.contains(&heading())
 }
 
-/// The names of the files of atoms that may belong to the run that has left a copy in `folder`.
+/// The names of the files of atoms that may belong to the run that has left a copy in `folder`, but no record.
 pub fn files_of_particles(folder: &Path) -> Result<&'static [&'static str]> {
     let of_case = |text: String| match text.lines().find(|line| line.starts_with("physics")) {
         _ if !was_sealed(&text) => None,

@@ -17,6 +17,26 @@ pub fn contribution(bytes: &[u8], following: u64) -> u32 {
     hasher.finalize()
 }
 
+/// What this rank's share of `total` bytes contributes. The ranks share them out in whole requests of `chunk` bytes,
+/// each of which `read` fills from an offset.
+pub fn own_share<E>(
+    comm: &Communicator,
+    total: u64,
+    chunk: usize,
+    mut read: impl FnMut(u64, &mut [u8]) -> Result<(), E>,
+) -> Result<u32, E> {
+    let (chunk, mut buffer) = (chunk as u64, Vec::new());
+    // Rounding up leaves a single request to rank 0.
+    let first_of =
+        |rank: usize| (u128::from(total.div_ceil(chunk)) * rank as u128).div_ceil(comm.size() as u128) as u64;
+    (first_of(comm.rank())..first_of(comm.rank() + 1)).try_fold(0, |all, request| {
+        let (start, end) = (request * chunk, total.min((request + 1) * chunk));
+        buffer.resize((end - start) as usize, 0);
+        read(start, &mut buffer)?;
+        Ok(all ^ contribution(&buffer, total - end))
+    })
+}
+
 /// The checksums of some arrays, from what each rank's parts contribute. Every rank calls this.
 pub fn combine(comm: &Communicator, own: &[u32]) -> Vec<u32> {
     let mut ones: Vec<_> =

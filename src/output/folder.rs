@@ -1,35 +1,54 @@
 //! The output folder: how a job takes it over, and what becomes of earlier results there.
 
-use super::inventory::{Inventory, Kind, foreign, text_of};
+use super::checkpoint::Settings;
+use super::destination::slurm_step;
+use super::inventory::{Inventory, Kind, text_of};
 use super::lease::{Lease, Vacancy};
-use super::{PROGRAM, Traces, aside, case_copy, names, table, xdmf};
+use super::record::Run;
+use super::{Destination, Earlier, PROGRAM, Record, RecordPosition, Traces, case_copy, names, table, xdmf};
 use crate::comm::Communicator;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Where the user wants the results.
-pub struct Destination {
-    pub path: PathBuf,
-    pub earlier: Earlier,
+/// What a job brings to its folder.
+pub struct Claim<'a> {
+    /// The text of the resolved case.
+    pub case: &'a str,
+    /// Its values, with the checksums of the files that it reads.
+    pub settings: Settings,
+    /// The files that must stay as they are.
+    pub inputs: &'a [PathBuf],
+    /// What the paths of files outside the folder count from.
+    pub working_directory: &'a Path,
+    /// Whether it is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
+    pub is_stage: bool,
+    /// A job without one starts afresh.
+    pub rewind: Option<Rewind<'a>>,
 }
 
-/// What to do about the results of an earlier run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Earlier {
-    Refuse,
-    Overwrite,
-    /// Go on from them, or move them aside if they have no checkpoint.
-    Resume,
+impl<'a> Claim<'a> {
+    /// For a run that writes only within its folder.
+    pub fn new(case: &'a str, settings: Settings, inputs: &'a [PathBuf], rewind: Option<Rewind<'a>>) -> Self {
+        Self { case, settings, inputs, working_directory: Path::new(""), is_stage: false, rewind }
+    }
 }
 
-/// The checkpoint to which a resumed run takes the folder back.
+/// The checkpoint to which a resumed run takes its files back.
 pub struct Rewind<'a> {
     pub step: u64,
-    /// The tables whose rows at that step were written only because the run ended there.
-    pub closed_tables: &'a [String],
-    /// Whether tables are cut back by their steps, which a script may have set back.
-    pub cuts_tables: bool,
+    /// Whether the case differs from the checkpoint's. What is taken back may then never be written again, so it moves
+    /// to `previous-N`.
+    pub has_changed: bool,
+    pub by: RewindBy<'a>,
+}
+
+pub enum RewindBy<'a> {
+    /// The steps in the names and rows of a grid's files. The `closed_tables` have a row at the checkpoint's step only
+    /// because the run ended there.
+    Steps { closed_tables: &'a [String] },
+    /// The order of the record, since a script can set its step back.
+    Record(RecordPosition),
 }
 
 /// A folder that this job has taken over.
@@ -37,136 +56,143 @@ pub struct Folder {
     pub path: PathBuf,
     /// The name that the resolved case gets.
     pub case_name: String,
+    /// The case and its inputs, as the job has started.
+    pub settings: Settings,
+    /// Only rank 0 may use it.
+    pub record: Record,
+    /// See [`Rewind::has_changed`].
+    pub has_changed: bool,
     /// Rank 0 holds it.
     lease: Option<Lease>,
 }
 
 impl Destination {
-    /// Refuses a folder that is in use, or in which a run would replace what it must not. Changes nothing.
-    pub fn check(&self, inputs: &[PathBuf]) -> Result<Vacancy> {
-        if self.path.to_str().is_none() {
-            return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
-        }
-        let vacancy = Vacancy::find(&self.path)?;
-        self.inventory(inputs).map(|_| vacancy)
-    }
-
-    fn inventory(&self, inputs: &[PathBuf]) -> Result<Inventory> {
-        let inventory = Inventory::of(&self.path, inputs)?;
-        if self.earlier == Earlier::Resume {
-            return inventory.dispensable(|kind| kind == Kind::OfParticles).map(|_| inventory);
-        }
-        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
-            return Err(Error::input(format!(
-                "{} holds the results of an earlier run; go on from them with --resume, replace them with \
-                 --overwrite, or choose another --output",
-                self.path.display()
-            )));
-        }
-        Ok(inventory)
-    }
-
-    /// Refuses a file of atoms that a run is about to write, unless an earlier one has.
-    pub fn check_of_particles(&self, path: &Path) -> Result<()> {
-        let is_ours = case_copy::files_of_particles(&self.path)?.iter().any(|name| path.ends_with(name));
-        if path.symlink_metadata().is_ok() && !is_ours { Err(foreign(path)) } else { Ok(()) }
-    }
-
-    /// What an earlier job left in `summary.json`.
-    pub fn earlier_summary<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
-    }
-
-    /// The folder of the run that has left the file `case` there, which may have been edited since.
-    pub fn around(case: &Path) -> Option<PathBuf> {
-        let folder = case.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        let results = [names::SUMMARY, names::SERIES, names::CHECKPOINTS.folder, names::SNAPSHOTS.folder];
-        let is_copy =
-            case_copy::could_be_named(case.file_name()?.to_str()?) && case_copy::was_sealed(&text_of(case, 256));
-        (is_copy && results.iter().any(|name| folder.join(name).exists())).then(|| folder.to_owned())
-    }
-
-    /// Takes the folder over, deals with earlier results, and writes the resolved `case` there.
-    /// Every rank calls this.
-    pub fn claim(
-        &self,
-        comm: &Communicator,
-        vacancy: &Vacancy,
-        (case, inputs): (&str, &[PathBuf]),
-        rewind: Option<Rewind>,
-    ) -> Result<Folder> {
-        let mut folder = Folder { path: self.path.clone(), case_name: String::new(), lease: None };
+    /// Takes the folder over, deals with earlier results, and writes the resolved case there. Every rank calls this.
+    pub fn claim(&self, comm: &Communicator, vacancy: &Vacancy, claim: Claim) -> Result<Folder> {
+        let has_changed = claim.rewind.as_ref().is_some_and(|rewind| rewind.has_changed);
+        let mut folder = Folder {
+            path: self.path.clone(),
+            case_name: String::new(),
+            settings: claim.settings.clone(),
+            record: Record::default(),
+            has_changed,
+            lease: None,
+        };
         folder.case_name = comm.on_root(|| {
             fs::create_dir_all(&self.path)
                 .or_input(format_args!("cannot create the folder {}", self.path.display()))?;
             folder.lease = Some(vacancy.take(&self.path)?);
-            let inventory = self.inventory(inputs)?;
-            remove(&inventory.dispensable(Kind::is_litter)?)?;
-            match rewind {
-                Some(rewind) => {
-                    folder.rewind(&inventory, &rewind).and_then(|()| folder.retire_cases(&inventory, case))?
-                }
-                None => folder.clear(&inventory, self.earlier)?,
+            folder.record = Record::load(&self.path, claim.working_directory)?;
+            let inventory = self.inventory(claim.inputs, &folder.record)?;
+            // The record tells by a draft that is still there that it never got its name, so the drafts go second.
+            folder.record.open()?;
+            for path in inventory.dispensable(Kind::is_litter)? {
+                fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
             }
-            let is_free = |name: &String| self.path.join(name).symlink_metadata().is_err();
-            let name = case_copy::names().find(is_free).expect("the names never end");
-            aside::write(&self.path.join(&name), case_copy::sealed(case)).map(|()| name)
+            match &claim.rewind {
+                Some(rewind) => folder.rewind(&inventory, rewind, self.is_finished())?,
+                None => folder.clear(&inventory, self, claim.is_stage)?,
+            }
+            folder.record.set_run(Run {
+                settings: claim.settings,
+                slurm_step: slurm_step(),
+                is_stage: claim.is_stage,
+            })?;
+            folder.write_case(&inventory, claim.case)
         })?;
         Ok(folder)
     }
 }
 
 impl Folder {
-    fn clear(&self, inventory: &Inventory, earlier: Earlier) -> Result<()> {
+    /// Makes way for a new run.
+    fn clear(&self, inventory: &Inventory, destination: &Destination, is_stage: bool) -> Result<()> {
         let results = inventory.dispensable(|kind| !kind.is_litter())?;
-        if earlier != Earlier::Resume || results.is_empty() {
-            return remove(&results);
+        let keeps = matches!(destination.earlier, Earlier::Resume | Earlier::SetAside);
+        // The new run would make these appends a second time: those of a run that was killed before its first checkpoint,
+        // and the frames of the stage that it repeats.
+        if (destination.earlier == Earlier::Resume && !destination.is_finished()) || is_stage {
+            self.record.rewind(&RecordPosition::default(), keeps)?;
         }
-        let moved = self.move_aside(&results)?;
-        tracing::warn!("there is no checkpoint, so the run starts afresh; earlier results are in {}", moved.display());
+        self.record.end_run(!keeps)?;
+        if !keeps {
+            return results.iter().try_for_each(|path| self.record.remove(path));
+        }
+        if let Some(moved) = self.set_aside(&results)? {
+            let cause = if destination.earlier == Earlier::Resume {
+                "there is no checkpoint"
+            } else {
+                "SLURM has requeued this job"
+            };
+            tracing::warn!("{cause}, so the run starts afresh; earlier results are in {}", moved.display());
+        }
         Ok(())
     }
 
     /// Leaves what an unbroken run had written when it reached the checkpoint.
-    fn rewind(&self, inventory: &Inventory, &Rewind { step, closed_tables, cuts_tables }: &Rewind) -> Result<()> {
+    fn rewind(
+        &self,
+        inventory: &Inventory,
+        &Rewind { step, has_changed, ref by }: &Rewind,
+        was_finished: bool,
+    ) -> Result<()> {
         let damaged = inventory.dispensable(|kind| matches!(kind, Kind::Checkpoint(own) if own > step))?;
         let later = inventory.dispensable(|kind| matches!(kind, Kind::Snapshot(own) if own > step))?;
-        remove(&inventory.dispensable(|kind| kind == Kind::Summary)?)?;
-        if !damaged.is_empty() {
-            tracing::warn!("the checkpoints that were skipped are now in {}", self.move_aside(&damaged)?.display());
+        for summary in inventory.dispensable(|kind| kind == Kind::Summary)? {
+            self.record.take_away(&summary, has_changed)?;
         }
+        if let Some(moved) = self.set_aside(&damaged)? {
+            tracing::warn!("the checkpoints that were skipped are now in {}", moved.display());
+        }
+        let closed_tables = match by {
+            RewindBy::Record(position) => {
+                if was_finished && has_changed {
+                    self.record.leave_last_files(position);
+                }
+                return self.record.rewind(position, has_changed);
+            }
+            RewindBy::Steps { closed_tables } => closed_tables,
+        };
         for (kind, path) in &inventory.files {
             let is_closed = closed_tables.iter().any(|name| path.ends_with(name));
             match kind {
-                Kind::Index => xdmf::cut_back(path, step)?,
-                Kind::Table if cuts_tables => table::cut_back(path, step + u64::from(!is_closed))?,
-                Kind::Traces => drop(Traces::cut_back(path, step)?),
+                Kind::Index => xdmf::cut_back(&self.record, path, step)?,
+                Kind::Table => table::cut_back(&self.record, path, step + u64::from(!is_closed), has_changed)?,
+                Kind::Traces => drop(Traces::cut_back(&self.record, path, step, has_changed)?),
                 _ => {}
             }
         }
-        remove(&later)
+        later.iter().try_for_each(|path| self.record.take_away(path, has_changed))
     }
 
-    /// Makes way for the resolved `case`. Earlier ones that differ from it have made part of the results.
-    fn retire_cases(&self, inventory: &Inventory, case: &str) -> Result<()> {
-        let (copies, sealed) = (inventory.dispensable(|kind| kind == Kind::CaseCopy)?, case_copy::sealed(case));
-        let (same, other): (Vec<_>, Vec<_>) = copies.into_iter().partition(|path| text_of(path, u64::MAX) == sealed);
-        if !other.is_empty() {
-            tracing::info!("the case of the job before is now in {}", self.move_aside(&other)?.display());
-        }
-        remove(&same)
+    /// Gives the folder that the `files` have moved to, if there are any.
+    fn set_aside(&self, files: &[PathBuf]) -> Result<Option<PathBuf>> {
+        files.iter().try_fold(None, |_, path| self.record.set_aside(path).map(Some))
     }
 
-    /// Moves some of the folder's files into a new folder within it, and gives that.
-    pub(super) fn move_aside(&self, files: &[PathBuf]) -> Result<PathBuf> {
-        let mut names = (1..).map(|number| self.path.join(format!("previous-{number}")));
-        let aside = names.find(|path| path.symlink_metadata().is_err()).expect("the names never end");
-        for file in files {
-            let target = aside.join(file.strip_prefix(&self.path).expect("the file is in the folder"));
-            let moved = fs::create_dir_all(target.parent().unwrap_or(&aside)).and_then(|()| fs::rename(file, &target));
-            moved.or_system(format_args!("cannot move {} to {}", file.display(), target.display()))?;
+    /// Gives the name of the file. An earlier case that differs has made part of the results, so it is kept. It stays in
+    /// place until the new one is whole, since a user may resume from it.
+    fn write_case(&self, inventory: &Inventory, case: &str) -> Result<String> {
+        let (mut copies, sealed) = (inventory.dispensable(|kind| kind == Kind::CaseCopy)?, case_copy::sealed(case));
+        copies.retain(|copy| copy.exists());
+        let is_free = |path: PathBuf| copies.contains(&path) || path.symlink_metadata().is_err();
+        let name = case_copy::names().find(|name| is_free(self.path.join(name))).expect("the names never end");
+        let path = self.path.join(&name);
+        for copy in &copies {
+            let is_replaced = *copy == path && self.record.proves(copy);
+            if text_of(copy, u64::MAX) != sealed {
+                let moved = if is_replaced { self.record.keep_copy(copy) } else { self.record.set_aside(copy) }?;
+                tracing::info!("the case of the job before is now in {}", moved.display());
+            } else if *copy != path {
+                self.record.remove(copy)?;
+            }
         }
-        Ok(aside)
+        self.record.write(&path, sealed).map(|()| name)
+    }
+
+    /// Enters the inputs that the job has read since its start in the record. Only rank 0 calls this.
+    pub fn set_settings(&self, settings: Settings) -> Result<()> {
+        self.record.set_run(Run { settings, ..self.record.run().unwrap_or_default() })
     }
 
     /// A rank may have nothing to write until the last checkpoint, when it would be too late to find this out.
@@ -187,7 +213,7 @@ impl Folder {
         }
         let path = self.path.join(names::STOP);
         tracing::warn!("{reason}, so {} is left to end a chain of jobs", path.display());
-        aside::write(&path, format!("{PROGRAM}: {reason}. The next job that is started removes this file.\n"))
+        self.record.write(&path, format!("{PROGRAM}: {reason}. The next job that is started removes this file.\n"))
     }
 
     /// Fails on rank 0 if the folder is no longer this job's.
@@ -195,15 +221,11 @@ impl Folder {
         self.lease.as_ref().map_or(Ok(()), Lease::check)
     }
 
-    /// `summary` must name the program in its first key.
+    /// For the end of a job. `summary` must name the program in its first key.
     pub fn write_summary(&self, summary: &impl serde::Serialize) -> Result<()> {
         self.check_held()?;
         let text = serde_json::to_string_pretty(summary).expect("a summary is plain data");
-        aside::write(&self.path.join(names::SUMMARY), text + "\n")
+        self.record.close()?;
+        self.record.write(&self.path.join(names::SUMMARY), text + "\n")
     }
-}
-
-pub(super) fn remove(files: &[impl AsRef<Path>]) -> Result<()> {
-    let remove = |path: &Path| fs::remove_file(path).or_system(format_args!("cannot remove {}", path.display()));
-    files.iter().map(AsRef::as_ref).try_for_each(remove)
 }

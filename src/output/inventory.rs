@@ -1,7 +1,7 @@
-//! Tells the files that runs have left in a folder from everything else there.
+//! The files in a folder that have the names of a run's results. The record says which of them the run has written.
 
 use super::names::{self, Numbered, entries};
-use super::{PROGRAM, aside, case_copy, opencfd, raw, table, traces, xdmf};
+use super::{PROGRAM, Record, aside, case_copy, opencfd, raw, table, traces, xdmf};
 use crate::error::{Error, Result};
 use std::collections::HashSet;
 use std::fs::File;
@@ -43,11 +43,11 @@ pub struct Inventory {
 
 impl Inventory {
     /// Refuses a folder in which another program's file has a name that a run needs.
-    pub fn of(folder: &Path, inputs: &[PathBuf]) -> Result<Self> {
+    pub fn of(folder: &Path, inputs: &[PathBuf], record: &Record) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
         let has_opencfd = opencfd::are_ours(folder);
-        let of_particles = case_copy::files_of_particles(folder)?;
+        let of_particles = files_of_particles(folder, record)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
@@ -121,6 +121,15 @@ impl Inventory {
             None => Ok(paths),
         }
     }
+}
+
+/// The names in `folder` that are the files of atoms of a case file's run. Those that a script names are the user's.
+pub fn files_of_particles(folder: &Path, record: &Record) -> Result<Vec<&'static str>> {
+    let Some(run) = record.run() else { return case_copy::files_of_particles(folder).map(Vec::from) };
+    let names = names::OF_PARTICLES.into_iter().chain(names::OF_AMOEBA);
+    let names =
+        names.filter(|_| !run.settings.contains_key("script.text")).chain([names::FAILED_DUMP, names::FAILED_XYZ]);
+    Ok(names.filter(|name| record.knows(&folder.join(name))).collect())
 }
 
 fn kind_at_top(name: &str) -> Option<Kind> {

@@ -6,7 +6,7 @@
 use super::image::Image;
 use super::rest::Rest;
 use super::xdmf::Xdmf;
-use super::{Frames, Series, aside, checkpoint, names, opencfd, raw};
+use super::{Frames, Record, Series, aside, checkpoint, names, opencfd, raw};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
 use crate::math::Precision;
@@ -23,6 +23,7 @@ pub enum Role {
 
 pub struct Ledger {
     folder: PathBuf,
+    record: Record,
     series: Vec<Page>,
     checkpoints_kept: usize,
     /// Small frames that came too fast for each to be synced.
@@ -40,9 +41,10 @@ struct Page {
 }
 
 impl Ledger {
-    pub fn open(folder: &Path, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
+    pub fn open(folder: &Path, record: &Record, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
         let mut ledger = Self {
             folder: folder.to_owned(),
+            record: record.clone(),
             series: Vec::new(),
             checkpoints_kept,
             unsynced: Vec::new(),
@@ -58,8 +60,8 @@ impl Ledger {
         let made = fs::create_dir_all(&path).or_system(aside::cannot_write(&path));
         self.series.push(Page { frames: frames.clone(), index: frames.open_index(folder), image: None });
         made.and_then(|()| match frames.series {
-            Series::Raw { steps } => raw::write_legend(folder, frames, steps),
-            Series::Opencfd => opencfd::write_legend(folder, frames),
+            Series::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
+            Series::Opencfd => opencfd::write_legend(folder, &self.record, frames),
             Series::Snapshots | Series::Stream(_) | Series::Failed { .. } => Ok(()),
         })
     }
@@ -69,7 +71,7 @@ impl Ledger {
         self.state.clone()?;
         let path = self.series[series].frames.path(&self.folder, clock.step);
         let written = self.write_whole(&path, series, clock, (arrays, precision));
-        self.state = aside::settle(&path, written).and_then(|()| self.list(series, clock));
+        self.state = self.record.publish(&path, written).and_then(|()| self.list(series, clock));
         self.state.clone()
     }
 
@@ -93,7 +95,7 @@ impl Ledger {
             self.state = match (self.state.clone(), *role) {
                 (Ok(()), Role::Frame(series)) => self.enter_frame(path, series, clock, checksums),
                 (Ok(()), Role::Checkpoint) => self.enter_checkpoint(path, checksums),
-                (lost, _) => aside::settle(path, lost),
+                (lost, _) => self.record.publish(path, lost),
             };
         }
         self.state.clone()
@@ -102,24 +104,28 @@ impl Ledger {
     fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
         let draft = aside::draft_of(path);
         let sealed = self.series[series].frames.seal(&draft, checksums).or_system(aside::cannot_write(path));
-        aside::settle(path, sealed.and_then(|()| sync(&draft)))?;
+        self.record.publish(path, sealed.and_then(|()| sync(&draft)))?;
         self.list(series, clock)
     }
 
     fn list(&mut self, series: usize, clock: Clock) -> Result<()> {
-        self.series[series].index.as_mut().map_or(Ok(()), |(index, files)| index.add(&files.path(clock.step), clock))
+        self.series[series]
+            .index
+            .as_mut()
+            .map_or(Ok(()), |(index, files)| index.add(&self.record, &files.path(clock.step), clock))
     }
 
     fn enter_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
         let seal = |()| checkpoint::seal(&aside::draft_of(path), checksums).or_system(aside::cannot_write(path));
-        aside::settle(path, self.secure_output().and_then(seal))?;
+        let sealed = self.secure_output().and_then(seal);
+        self.record.publish(path, sealed)?;
         aside::sync_folder(&self.folder.join(names::CHECKPOINTS.folder));
         self.prune(1)
     }
 
     /// Leaves the checkpoints that are to be kept, and `spare` more.
     pub fn prune(&self, spare: usize) -> Result<()> {
-        checkpoint::prune(&self.folder, self.checkpoints_kept.saturating_add(spare))
+        checkpoint::prune(&self.folder, &self.record, self.checkpoints_kept.saturating_add(spare))
     }
 
     fn secure_output(&mut self) -> Result<()> {
@@ -128,12 +134,12 @@ impl Ledger {
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
         self.series.iter().for_each(|page| aside::sync_folder(&page.frames.folder(&self.folder)));
         aside::sync_folder(&self.folder);
-        Ok(())
+        self.record.sync()
     }
 
     /// Brings the indexes up to date.
     pub fn flush(&mut self) -> Result<()> {
-        self.series.iter_mut().flat_map(|page| &mut page.index).try_for_each(|(index, _)| index.flush())
+        self.series.iter_mut().flat_map(|page| &mut page.index).try_for_each(|(index, _)| index.flush(&self.record))
     }
 }
 

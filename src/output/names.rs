@@ -27,8 +27,16 @@ pub const OF_PARTICLES: [&str; 4] = [DUMP, TRAJECTORY, RADIAL, LAST_STATE];
 pub const ARCHIVE: &str = "trajectory.arc";
 pub const FIRST_XYZ: &str = "initial.xyz";
 pub const LAST_XYZ: &str = "final.xyz";
+pub const FIRST_DYN: &str = "initial.dyn";
 pub const LAST_DYN: &str = "final.dyn";
 pub const OF_AMOEBA: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST_DYN];
+/// The state in which a run of atoms has failed.
+pub const FAILED_DUMP: &str = "failed.lammpstrj";
+pub const FAILED_XYZ: &str = "failed.xyz";
+/// The files that the run has read and written.
+pub const RECORD: &str = ".record/files.jsonl";
+/// Holds the versions of a script's files that its checkpoints need, once the script has replaced them.
+pub const REPLACED: &str = ".record/replaced";
 /// Stops a run, and ends a chain of jobs.
 pub const STOP: &str = "STOP";
 
@@ -77,6 +85,13 @@ pub fn failed_state(step: u64) -> String {
 
 pub(super) fn is_failed_state(name: &str) -> bool {
     name.strip_prefix(FAILED).and_then(|rest| SNAPSHOTS.step(rest)).is_some()
+}
+
+/// Whether a job of particles keeps this path within its folder for itself.
+pub fn is_reserved(path: &Path) -> bool {
+    let first = path.iter().next().unwrap_or_default().to_string_lossy();
+    let is_own_folder = [CHECKPOINTS.folder, RECORD].iter().any(|own| Path::new(own).starts_with(&*first));
+    is_own_folder || [SUMMARY, SERIES].contains(&&*first) || super::case_copy::could_be_named(&first)
 }
 
 pub fn opencfd_state(step: u64) -> String {

@@ -4,7 +4,7 @@
 
 use super::inventory::{foreign, text_of};
 use super::names::{self, entries};
-use super::{Destination, Frames, PROGRAM, aside};
+use super::{Destination, Frames, PROGRAM, Record};
 use crate::error::Result;
 use crate::grid::Clock;
 use serde_json::{Value, json};
@@ -38,9 +38,9 @@ pub(super) fn lay_out(frames: &Frames, path: &Path, clock: Clock) -> io::Result<
     Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
 }
 
-pub(super) fn write_legend(folder: &Path, frames: &Frames) -> Result<()> {
+pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames) -> Result<()> {
     let legend = json!({ "program": PROGRAM, "fields": frames.fields, "points": frames.lattice.points });
-    aside::write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
+    record.write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
 }
 
 pub(super) fn are_ours(folder: &Path) -> bool {

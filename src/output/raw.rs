@@ -4,7 +4,7 @@
 
 use super::inventory::{foreign, text_of};
 use super::names::{self, entries};
-use super::{Destination, Frames, PROGRAM, aside};
+use super::{Destination, Frames, PROGRAM, Record};
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -17,10 +17,10 @@ pub(super) fn number(file: &str) -> Option<u64> {
     file.strip_suffix(".dat")?.parse().ok().filter(|&number| name(number) == file)
 }
 
-pub(super) fn write_legend(folder: &Path, frames: &Frames, steps: u64) -> Result<()> {
+pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames, steps: u64) -> Result<()> {
     let shape = frames.geometry.array_shape();
     let legend = json!({ "program": PROGRAM, "steps": steps, "fields": frames.fields, "shape": shape, "dtype": "<f8" });
-    aside::write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))
+    record.write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))
 }
 
 /// The steps from one file to the next, if the files in `folder` are ours.

@@ -1,6 +1,7 @@
 //! The `series.csv` of a script, whose runs may have different columns and may set the step back.
 
-use super::{Folder, aside, names};
+use super::record::GrowingFile;
+use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
@@ -9,9 +10,10 @@ use std::path::PathBuf;
 /// Rank 0 alone holds it. A row leaves the columns that its run lacks empty.
 pub struct Rows {
     path: PathBuf,
+    record: Record,
     /// Those after the step. Their names need no quotes.
     columns: Vec<String>,
-    file: Option<File>,
+    file: Option<GrowingFile>,
     pub count: u64,
 }
 
@@ -19,10 +21,14 @@ impl Rows {
     /// Keeps the first `count` rows that an earlier job left.
     pub fn open(folder: &Folder, count: u64) -> Result<Self> {
         let path = folder.path.join(names::SERIES);
-        let mut rows = Self { path, columns: vec!["time".into(), "dt".into()], file: None, count };
+        let mut rows =
+            Self { path, record: folder.record.clone(), columns: vec!["time".into(), "dt".into()], file: None, count };
         if let Some(header) = rows.lines().next() {
             let header = header.or_system(aside::cannot_write(&rows.path))?;
             rows.columns = header.trim_end().split(',').skip(1).map(String::from).collect();
+            if folder.has_changed && rows.lines().skip(1).nth(count as usize).is_some() {
+                folder.record.keep_copy(&rows.path)?;
+            }
             rows.rewrite()?;
         } else {
             rows.count = 0;
@@ -45,12 +51,12 @@ impl Rows {
                 writeln!(draft, "{line}{}", ",".repeat(self.columns.len().saturating_sub(line.matches(',').count())))?;
                 count += 1;
             }
-            let file = draft.into_inner()?;
-            file.sync_data().map(|()| self.file = Some(file))
+            draft.into_inner()?.sync_data()
         };
         let copied = copy();
         self.count = count;
-        aside::settle(&self.path, copied.or_system(aside::cannot_write(&self.path)))
+        self.record.publish(&self.path, copied.or_system(aside::cannot_write(&self.path)))?;
+        self.record.extend(&self.path, 0).map(|file| self.file = Some(file))
     }
 
     /// The `values` include the time and dt. Seventeen digits give each back exactly.
@@ -70,12 +76,12 @@ impl Rows {
         let row = format!("{step}{}\n", self.columns.iter().map(cell).collect::<String>());
         self.count += 1;
         self.file
-            .iter()
-            .try_for_each(|mut file| file.write_all(row.as_bytes()))
+            .iter_mut()
+            .try_for_each(|file| file.write_all(row.as_bytes()))
             .or_system(aside::cannot_write(&self.path))
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.file.iter().try_for_each(File::sync_data).or_system(aside::cannot_write(&self.path))
+        self.file.iter().try_for_each(GrowingFile::sync).or_system(aside::cannot_write(&self.path))
     }
 }

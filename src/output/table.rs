@@ -1,9 +1,10 @@
 //! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the clock.
 
-use super::{Folder, aside};
+use super::record::GrowingFile;
+use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,13 +15,14 @@ pub(super) fn is_ours(start: &str) -> bool {
 /// An open file, which rank 0 alone holds.
 pub struct Table {
     path: PathBuf,
-    writer: csv::Writer<File>,
+    writer: csv::Writer<GrowingFile>,
     /// The step of the last row that an earlier job left.
     pub inherited: Option<u64>,
 }
 
 impl Table {
-    /// Goes on with the file `name`, or starts it. One with other columns is moved aside.
+    /// Goes on with the file `name`, or starts it. One with other columns is moved aside, but a series
+    /// that only gains columns at its end keeps its rows, with empty cells.
     pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
         let path = folder.path.join(name);
         let failure = &aside::cannot_write(&path);
@@ -33,17 +35,24 @@ impl Table {
         let mut inherited = None;
         if path.exists() {
             let found = Extent::of(&path, u64::MAX).or_system(failure)?;
-            if found.header.trim_start_matches('\u{feff}').trim_end() == header.trim_end() {
+            let gained = header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end());
+            if gained == Some("") {
+                inherited = found.last_step;
+            } else if let Some(gained) = gained.filter(|rest| name == names::SERIES && rest.starts_with(',')) {
+                let (earlier, cells) =
+                    (fs::read_to_string(&path).or_system(failure)?, ",".repeat(gained.matches(',').count()));
+                let rows = earlier.lines().skip(1).filter(|row| !row.is_empty()).map(|row| format!("{row}{cells}\n"));
+                folder.record.write(&path, rows.fold(header.clone(), |text, row| text + &row))?;
                 inherited = found.last_step;
             } else {
-                let moved = folder.move_aside(std::slice::from_ref(&path))?;
+                let moved = folder.record.set_aside(&path)?;
                 tracing::warn!("the columns of {name} have changed, so its earlier rows are in {}", moved.display());
             }
         }
         if !path.exists() {
-            aside::write(&path, &header)?;
+            folder.record.write(&path, &header)?;
         }
-        let writer = csv::Writer::from_writer(File::options().append(true).open(&path).or_system(failure)?);
+        let writer = csv::Writer::from_writer(folder.record.extend(&path, 0)?);
         Ok(Self { path, writer, inherited })
     }
 
@@ -58,15 +67,12 @@ impl Table {
     }
 }
 
-/// Removes the rows of step `first_removed` and later, and a row that was only half written.
-pub(super) fn cut_back(path: &Path, first_removed: u64) -> Result<()> {
-    let cut = || {
-        let Extent { bytes, ends_line, .. } = Extent::of(path, first_removed)?;
-        let mut file = File::options().append(true).open(path)?;
-        file.set_len(bytes)?;
-        if ends_line { Ok(()) } else { file.write_all(b"\n") }
-    };
-    cut().or_system(aside::cannot_write(path))
+/// Removes the rows of step `first_removed` and later, and a row that was only half written. With `keeps` they go to
+/// `previous-N`.
+pub(super) fn cut_back(record: &Record, path: &Path, first_removed: u64, keeps: bool) -> Result<()> {
+    let Extent { bytes, ends_line, .. } = Extent::of(path, first_removed).or_system(aside::cannot_write(path))?;
+    record.cut(path, bytes, keeps)?;
+    if ends_line { Ok(()) } else { record.extend(path, 0)?.write_all(b"\n").or_system(aside::cannot_write(path)) }
 }
 
 /// The start of a file, up to its last whole row before some step.
@@ -106,9 +112,10 @@ mod tests {
     use super::*;
 
     fn cut(text: &str, first_removed: u64) -> String {
-        let file = tempfile::NamedTempFile::new().unwrap();
+        let (folder, record) = Record::for_test();
+        let file = folder.path().join("series.csv");
         std::fs::write(&file, text).unwrap();
-        cut_back(file.path(), first_removed).unwrap();
+        cut_back(&record, &file, first_removed, false).unwrap();
         std::fs::read_to_string(&file).unwrap()
     }
 

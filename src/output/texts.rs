@@ -1,54 +1,82 @@
 //! The text files of a script: its logs, and what `print` and fixes write.
 
+use super::Record;
 use super::aside::cannot_write;
+use super::record::GrowingFile;
 use crate::error::{Context, Result};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// Rank 0 alone uses it.
-#[derive(Default)]
+///
+/// A stream is a file that a log or a fix has started and goes on writing, so all of it is this run's. Any other file
+/// that the script appends to may be shared with other jobs.
 pub struct Texts {
-    /// Those that a resumed job must cut back.
-    pub paths: BTreeSet<PathBuf>,
+    record: Record,
+    /// By their names in the record. Those of an earlier job have their length at its checkpoint, until they grow again.
+    streams: BTreeMap<String, Option<u64>>,
+    /// Those that have been written since the latest checkpoint.
+    unsynced: BTreeSet<PathBuf>,
     /// The latest that was written to.
-    open: Option<(PathBuf, File)>,
+    open: Option<GrowingFile>,
 }
 
 impl Texts {
-    /// Adds `text` to a file, or replaces its content.
-    pub fn write(&mut self, path: &Path, text: &str, appends: bool) -> Result<()> {
-        let (_, file) = match self.open.take().filter(|(open, _)| appends && open == path) {
-            Some(open) => self.open.insert(open),
-            None => {
-                let file = File::options().create(true).write(true).append(appends).truncate(!appends).open(path);
-                self.paths.insert(path.into());
-                self.open.insert((path.into(), file.or_input(cannot_write(path))?))
-            }
+    /// A resumed job has the lengths that its `streams` had at the checkpoint.
+    pub fn new(record: &Record, streams: impl IntoIterator<Item = (String, u64)>) -> Self {
+        let streams = streams.into_iter().map(|(name, length)| (name, Some(length))).collect();
+        Self { record: record.rewound(), streams, unsynced: BTreeSet::new(), open: None }
+    }
+
+    /// Makes `text` all that a file holds.
+    pub fn replace(&mut self, path: &Path, text: &str) -> Result<()> {
+        self.start_stream(path, text)?;
+        self.streams.remove(&self.record.name(path));
+        self.open = None;
+        Ok(())
+    }
+
+    /// The same for a file that this run goes on to fill.
+    pub fn start_stream(&mut self, path: &Path, text: &str) -> Result<()> {
+        self.unsynced.insert(path.into());
+        self.streams.insert(self.record.name(path), None);
+        self.open.insert(self.record.create(path, 0)?).write_all(text.as_bytes()).or_system(cannot_write(path))
+    }
+
+    /// Adds `text` to a file, when the run has made so many steps.
+    pub fn append(&mut self, path: &Path, text: &str, steps_made: u64) -> Result<()> {
+        let file = match self.open.take().filter(|open| open.path() == path) {
+            Some(open) => open,
+            None => self.reopen(path)?,
         };
+        let file = self.open.insert(file);
+        file.set_step(steps_made);
         file.write_all(text.as_bytes()).or_system(cannot_write(path))
     }
 
-    /// Makes all outlast a crash, and gives their lengths.
-    pub fn sync(&self) -> Result<Vec<(&Path, u64)>> {
-        let length = |path: &Path| match path.is_file() {
-            true => File::open(path).and_then(|file| file.sync_data().and(file.metadata())).map(|own| own.len()),
-            false => Ok(0),
-        };
-        self.paths.iter().map(|path| Ok((&**path, length(path).or_system(cannot_write(path))?))).collect()
+    fn reopen(&mut self, path: &Path) -> Result<GrowingFile> {
+        self.unsynced.insert(path.into());
+        let Some(inherited) = self.streams.get_mut(&self.record.name(path)) else { return self.record.append(path) };
+        // Another job may have started its own file under this name, as the tasks of a sweep do with `log.lammps`.
+        if let Some(length) = inherited.take().filter(|&length| !self.record.is_changed_before(path, length)) {
+            self.record.cut(path, length, false)?;
+        }
+        self.record.extend(path, 0)
     }
 
-    /// Takes back what a file has gained since it had this `length`.
-    pub fn cut_back(&mut self, path: &Path, length: u64) -> Result<()> {
-        self.paths.insert(path.into());
-        if path.metadata().is_ok_and(|file| file.is_file() && file.len() > length) {
-            File::options()
-                .write(true)
-                .open(path)
-                .and_then(|file| file.set_len(length))
-                .or_system(cannot_write(path))?;
+    /// Makes all outlast a crash, and gives the lengths of the streams.
+    pub fn sync(&mut self) -> Result<BTreeMap<String, u64>> {
+        self.open = None;
+        for path in std::mem::take(&mut self.unsynced).into_iter().filter(|path| path.is_file()) {
+            File::open(&path).and_then(|file| file.sync_data()).or_system(cannot_write(&path))?;
         }
-        Ok(())
+        let length = |name: &str| self.record.path(name).metadata().map_or(0, |found| found.len());
+        Ok(self
+            .streams
+            .iter()
+            .map(|(name, inherited)| (name.clone(), inherited.unwrap_or_else(|| length(name))))
+            .collect())
     }
 }

@@ -2,14 +2,15 @@
 //!
 //! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
 
-use super::{Folder, aside, names};
+use super::record::GrowingFile;
+use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
 use crate::grid::leapfrog::Sample;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::num::NonZeroU32;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// More than NumPy would take, which tells our files from others.
 const HEADER_BYTES: usize = 320;
@@ -36,8 +37,9 @@ pub(super) fn is_ours(path: &Path) -> bool {
 
 /// An open file, which rank 0 alone holds.
 pub struct Traces {
-    path: PathBuf,
     file: File,
+    /// A reader has none.
+    writer: Option<GrowingFile>,
     pub receivers: usize,
     pub samples: u64,
     /// The step after those that earlier jobs have left.
@@ -57,16 +59,17 @@ impl Traces {
         wanted.extend(positions.iter().flat_map(|own| &own[..dimensions]).flat_map(|place| place.to_le_bytes()));
         if fs::read(&legend).ok().as_ref() != Some(&wanted) {
             if path.exists() {
-                let earlier: Vec<_> = [&path, &legend].into_iter().filter(|path| path.exists()).cloned().collect();
-                let moved = folder.move_aside(&earlier)?;
+                folder.record.set_aside(&path)?;
+                let moved = folder.record.set_aside(&legend)?;
                 tracing::warn!("the receivers have changed, so their earlier traces are in {}", moved.display());
             }
-            aside::write(&legend, &wanted)?;
+            folder.record.write(&legend, &wanted)?;
         }
         if !path.exists() {
-            aside::write(&path, Self::header(positions.len(), 0))?;
+            let written = aside::write_draft(&path, &Self::header(positions.len(), 0));
+            folder.record.publish_with_header(&path, HEADER_BYTES as u64, written)?;
         }
-        Self::cut_back(&path, u64::MAX)
+        Self::cut_back(&folder.record, &path, u64::MAX, false)
     }
 
     fn header(receivers: usize, samples: u64) -> Vec<u8> {
@@ -78,7 +81,7 @@ impl Traces {
         let receivers = read_header(path).and_then(receivers).ok_or(io::ErrorKind::InvalidData)?.get() as usize;
         let file = options.open(path)?;
         let samples = (file.metadata()?.len() - HEADER_BYTES as u64) / Self::sample_bytes(receivers);
-        Ok(Self { path: path.to_owned(), file, receivers, samples, next_step: 0 })
+        Ok(Self { file, writer: None, receivers, samples, next_step: 0 })
     }
 
     pub fn to_read(path: &Path) -> io::Result<Self> {
@@ -92,15 +95,16 @@ impl Traces {
         Ok((f64::from_le_bytes(words[1]), words[2..].iter().copied().map(f64::from_le_bytes).collect()))
     }
 
-    /// Removes the samples after step `last`, and one that was only half written.
-    pub(super) fn cut_back(path: &Path, last: u64) -> Result<Self> {
-        let cut = || {
+    /// Removes the samples after step `last`, and one that was only half written. With `keeps` they go to `previous-N`.
+    pub(super) fn cut_back(record: &Record, path: &Path, last: u64, keeps: bool) -> Result<Self> {
+        let count = || {
             let mut traces = Self::with(path, File::options().read(true).write(true))?;
             (traces.samples, traces.next_step) = traces.count(last)?;
-            traces.write_header()?;
-            traces.file.set_len(traces.start_of(traces.samples)).map(|()| traces)
+            traces.write_header().map(|()| traces)
         };
-        cut().or_system(aside::cannot_write(path))
+        let traces = count().or_system(aside::cannot_write(path))?;
+        record.cut(path, traces.start_of(traces.samples), keeps)?;
+        Ok(Self { writer: Some(record.extend(path, HEADER_BYTES as u64)?), ..traces })
     }
 
     fn start_of(&self, sample: u64) -> u64 {
@@ -118,9 +122,11 @@ impl Traces {
             bytes.extend(step.to_le_bytes());
             bytes.extend([time].into_iter().chain(values).flat_map(|value| value.to_le_bytes()));
         }
-        self.file.write_all_at(&bytes, self.start_of(self.samples)).or_system(aside::cannot_write(&self.path))?;
+        let writer = self.writer.as_mut().expect("the traces are open for writing");
+        let failure = aside::cannot_write(writer.path());
+        writer.write_all(&bytes).or_system(&failure)?;
         self.samples += bytes.len() as u64 / Self::sample_bytes(self.receivers);
-        self.write_header().or_system(aside::cannot_write(&self.path))
+        self.write_header().or_system(failure)
     }
 
     /// The whole samples up to step `last`, and the step after theirs.
@@ -146,17 +152,18 @@ mod tests {
 
     #[test]
     fn a_file_that_ends_anywhere_after_the_kept_samples_is_cut_back_to_them() {
-        let file = tempfile::NamedTempFile::new().unwrap();
+        let (folder, record) = Record::for_test();
+        let file = folder.path().join(names::TRACES);
         let up_to = |last: u64| {
             fs::write(&file, Traces::header(2, 0)).unwrap();
             let samples = (0..=last).step_by(5).map(|step| Sample { step, time: 0.5, values: vec![1.0, 2.0] });
-            Traces::cut_back(file.path(), 0).unwrap().append(&samples.collect::<Vec<_>>()).unwrap();
+            Traces::cut_back(&record, &file, 0, false).unwrap().append(&samples.collect::<Vec<_>>()).unwrap();
             fs::read(&file).unwrap()
         };
         let (kept, longer) = (up_to(12), up_to(22));
         for (length, zeros) in (kept.len()..=longer.len()).flat_map(|length| [(length, 0), (length, 70)]) {
             fs::write(&file, [&longer[..length], &vec![0; zeros]].concat()).unwrap();
-            Traces::cut_back(file.path(), 12).unwrap();
+            Traces::cut_back(&record, &file, 12, false).unwrap();
             assert_eq!(fs::read(&file).unwrap(), kept);
         }
     }

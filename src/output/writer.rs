@@ -68,7 +68,7 @@ impl Writer {
     ) -> Result<Self> {
         let (comm, devices) = (fields.machine.comm.clone(), &fields.machine.devices);
         comm.agree(folder.check_reachable())?;
-        let ledger = (comm.rank() == 0).then(|| Ledger::open(&folder.path, &series, checkpoints_kept));
+        let ledger = (comm.rank() == 0).then(|| Ledger::open(&folder.path, &folder.record, &series, checkpoints_kept));
         Ok(Self {
             ledger: comm.agree(ledger.transpose())?.map(|ledger| Arc::new(Mutex::new(ledger))),
             background: comm.agree(Background::start())?,

@@ -1,7 +1,7 @@
 //! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
 
 use super::rest::Rest;
-use super::{Frames, PROGRAM, aside};
+use super::{Frames, PROGRAM, Record};
 use crate::error::Result;
 use crate::grid::{Clock, Geometry, Mapping};
 use crate::math::formula::AXES;
@@ -38,13 +38,13 @@ fn entries(path: &Path) -> Vec<(u64, String)> {
     std::fs::read_to_string(path).unwrap_or_default().split(GRID_START).skip(1).filter_map(entry).collect()
 }
 
-fn write<'a>(path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
-    aside::write(path, [header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
+fn write<'a>(record: &Record, path: &Path, entries: impl Iterator<Item = &'a String>) -> Result<()> {
+    record.write(path, [header(), entries.map(String::as_str).collect(), FOOTER.into()].concat())
 }
 
 /// Takes the snapshots after `step` off an index.
-pub fn cut_back(path: &Path, step: u64) -> Result<()> {
-    write(path, entries(path).iter().filter(|(own, _)| *own <= step).map(|(_, text)| text))
+pub fn cut_back(record: &Record, path: &Path, step: u64) -> Result<()> {
+    write(record, path, entries(path).iter().filter(|(own, _)| *own <= step).map(|(_, text)| text))
 }
 
 pub struct Xdmf {
@@ -66,15 +66,15 @@ impl Xdmf {
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
-    pub fn add(&mut self, snapshot: &str, clock: Clock) -> Result<()> {
+    pub fn add(&mut self, record: &Record, snapshot: &str, clock: Clock) -> Result<()> {
         self.grids.insert(clock.step, self.grid(snapshot, clock));
         self.behind = true;
-        if self.rest.is_over() { self.flush() } else { Ok(()) }
+        if self.rest.is_over() { self.flush(record) } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    pub fn flush(&mut self, record: &Record) -> Result<()> {
         if std::mem::take(&mut self.behind) {
-            self.rest.after(|| write(&self.path, self.grids.values()))?;
+            self.rest.after(|| write(record, &self.path, self.grids.values()))?;
         }
         Ok(())
     }

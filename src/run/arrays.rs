@@ -6,7 +6,7 @@ use super::storage;
 use crate::case::{Checkpoints, Schedule};
 use crate::error::{Error, Result};
 use crate::grid::{Clock, Lattice, Shares, Term};
-use crate::output::checkpoint::{Change, Header};
+use crate::output::checkpoint::{Change, Header, Settings};
 use crate::output::{Budget, Folder, Frames, Haste, Series, Writer};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,8 @@ pub struct Arrays {
     /// When the latest checkpoint was begun, or else the job's steps.
     saved_at: Instant,
     saved_step: Option<u64>,
+    /// The case and its inputs.
+    settings: Settings,
     changes: Vec<Change>,
 }
 
@@ -76,6 +78,7 @@ impl Arrays {
             checkpoint_alarm: Alarm::new(checkpoints.map(|own| own.schedule), Some(simulation.stepper.clock)),
             saved_at: Instant::now(),
             saved_step: resumed.map(|clock| clock.step),
+            settings: folder.settings.clone(),
             changes,
         })
     }
@@ -175,7 +178,7 @@ impl Arrays {
             ends: geometry.ends,
             mesh: case.grid().1,
             fields: storage::stored_fields(case),
-            case: case.settings(),
+            case: self.settings.clone(),
             changes: self.changes.clone(),
             closed_tables,
             invariants: simulation.health.drift.baselines().clone(),

@@ -13,7 +13,8 @@ use crate::case::Case;
 use crate::comm::Communicator;
 use crate::domain::Placement;
 use crate::error::{ErrorKind, Result};
-use crate::output::{Destination, Earlier};
+use crate::output::checkpoint::Settings;
+use crate::output::{Claim, Destination, Earlier};
 use std::time::{Duration, Instant};
 
 /// Runs `case` until it ends or has to stop. Without a `destination` no file is written. Every rank calls this.
@@ -32,6 +33,10 @@ pub fn run(
         Start::From(resumption) => Some(*resumption),
         Start::Afresh => comm.on_root(|| case.check_files()).map(|()| None)?,
     };
+    let stored = resumption.as_ref().map(|resumption| &resumption.checkpoint.header);
+    let continued =
+        stored.map(|header| case.with_stored_defaults(&header.case, header.position.clock.dt)).transpose()?;
+    let case = continued.as_ref().unwrap_or(case);
     if let Some((destination, steps)) = destination.zip(case.output.raw) {
         comm.on_root(|| destination.check_raw(steps, resumption.is_some()))?;
     }
@@ -58,15 +63,15 @@ pub fn run(
     let mut recorder = Recorder::new(&simulation, resumption.as_ref())?;
     let budget = destination.map(|_| storage::affordable(&simulation)).transpose()?;
 
+    let settings = match &resumption {
+        Some(resumption) => Some(resumption.settings.clone()),
+        None => destination.map(|_| simulation.case.settings_with_inputs(comm, &Settings::new())).transpose()?,
+    };
     destination.map_or(Ok(()), |destination| limits.check_overwrite(comm, destination))?;
     // All input has proved good, so earlier results can go.
     let claim = |(destination, vacancy): (&Destination, _)| {
-        destination.claim(
-            comm,
-            &vacancy,
-            (&simulation.case.resolved(), &inputs),
-            resumption.as_ref().map(Resumption::rewind),
-        )
+        let (case, rewind) = (simulation.case.resolved(), resumption.as_ref().map(Resumption::rewind));
+        destination.claim(comm, &vacancy, Claim::new(&case, settings.unwrap_or_default(), &inputs, rewind))
     };
     let folder = destination.zip(vacancy).map(claim).transpose()?;
     let opened =

@@ -4,11 +4,12 @@ use super::resumed::Resumed;
 use super::schedule::Moment;
 use super::summary::Layout;
 use crate::case::Case;
+use crate::case::changes::flattened;
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::grid::Clock;
-use crate::output::checkpoint::{Change, Checkpoint, Search};
-use crate::output::{Destination, Rewind};
+use crate::output::checkpoint::{Change, Checkpoint, Search, Settings};
+use crate::output::{Destination, Rewind, RewindBy};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -21,6 +22,8 @@ pub enum Start {
 
 pub struct Resumption {
     pub checkpoint: Checkpoint,
+    /// The case and its inputs.
+    pub settings: Settings,
     /// Of the case, in this job and all earlier ones.
     pub changes: Vec<Change>,
     pub resumed: Resumed,
@@ -46,25 +49,60 @@ impl Start {
     /// Changes nothing. Every rank calls this.
     pub fn find(comm: &Communicator, case: &Case, destination: &Destination) -> Result<Self> {
         let Search { found, skipped } = Search::of(comm, &destination.path)?.usable()?;
-        let changes = found.as_ref().map(|found| {
-            let place = format_args!("cannot resume from {}", found.path.display());
-            case.changes_since(&found.header).map_err(|error| error.at(place))
-        });
-        let changes = changes.transpose()?.unwrap_or_default();
         let earlier = comm.on_root(|| {
             let mut earlier: EarlierJob = destination.earlier_summary().unwrap_or_default();
             earlier.layout.remove("seats");
             Ok(earlier)
         })?;
-
-        if let Some(clock) = earlier.end_of(case).filter(|_| skipped.is_empty()) {
-            return Ok(Self::Finished(clock));
-        }
-        let Some(checkpoint) = found else { return Ok(Self::Afresh) };
-        let changes = checkpoint.header.changes.iter().cloned().chain(changes).collect();
+        let Some(checkpoint) = found else { return Self::without_checkpoint(comm, case, destination, &earlier) };
+        let place = format!("cannot resume from {}", checkpoint.path.display());
+        let (settings, new) = case.changes_since(comm, &checkpoint.header).map_err(|error| error.at(place))?;
         let resumed = Resumed { step: checkpoint.step(), checkpoint: checkpoint.path.clone(), skipped };
-        Ok(Self::From(Box::new(Resumption { checkpoint, changes, resumed, earlier })))
+
+        let finish = earlier.end_of(case).filter(|_| resumed.skipped.is_empty());
+        if finish.is_some() || Moment::end_of(case).has_come(checkpoint.header.position.clock) {
+            // The job that finished the run may have had a later case than the checkpoint's.
+            let latest = comm.on_root(|| destination.earlier_settings())?.filter(|_| finish.is_some());
+            let changes =
+                latest.map_or_else(|| new.clone(), |then| case.changes_between(&then, &settings, resumed.step));
+            match changes.iter().find(|change| needs_steps(change, finish.is_some())) {
+                Some(_) if finish.is_some_and(|end| end.step > resumed.step) => {}
+                Some(change) => return Err(resumed.too_late_for(change)),
+                None => {
+                    if let Some(clock) = finish {
+                        return Ok(Self::Finished(clock));
+                    }
+                }
+            }
+        }
+        let changes = checkpoint.header.changes.iter().cloned().chain(new).collect();
+        Ok(Self::From(Box::new(Resumption { checkpoint, settings, changes, resumed, earlier })))
     }
+
+    /// A run without checkpoints has finished if the job before has finished the same case.
+    fn without_checkpoint(
+        comm: &Communicator,
+        case: &Case,
+        destination: &Destination,
+        earlier: &EarlierJob,
+    ) -> Result<Self> {
+        let Some(clock) = earlier.end_of(case) else { return Ok(Self::Afresh) };
+        let of_case_copy = || destination.earlier_case().map(|table| flattened(&table));
+        let Some(then) = comm.on_root(|| Ok(destination.earlier_settings()?.or_else(of_case_copy)))? else {
+            return Ok(Self::Afresh);
+        };
+        let now = case.with_stored_defaults(&then, clock.dt)?.settings_with_inputs(comm, &then)?;
+        let changes = case.changes_between(&then, &now, clock.step);
+        Ok(if changes.iter().any(|change| needs_steps(change, true)) { Self::Afresh } else { Self::Finished(clock) })
+    }
+}
+
+/// Whether a job that takes no step would ignore this change. One that has yet to end its run writes the last output.
+fn needs_steps(change: &Change, is_finished: bool) -> bool {
+    // The checksum of a file is a key of its own, so its path does not matter.
+    let is_path = change.key.ends_with(".file") || change.key == "initial.from";
+    let is_applied = !is_finished && (change.key.starts_with("output.") || change.key == "time.max_drift");
+    change.affects_results() && !(change.is_of_end() || is_path || is_applied)
 }
 
 impl EarlierJob {
@@ -85,7 +123,9 @@ impl Resumption {
     }
 
     pub fn rewind(&self) -> Rewind<'_> {
-        Rewind { step: self.checkpoint.step(), closed_tables: &self.checkpoint.header.closed_tables, cuts_tables: true }
+        let by = RewindBy::Steps { closed_tables: &self.checkpoint.header.closed_tables };
+        let has_changed = self.new_changes().iter().any(|change| change.affects_results() && !change.is_of_end());
+        Rewind { step: self.checkpoint.step(), has_changed, by }
     }
 
     pub fn log(&self) {

@@ -96,13 +96,13 @@ impl Simulation {
 
     pub(super) fn resume(&mut self, resumption: &Resumption) -> Result<()> {
         resumption.log();
-        self.case.recall_ancestor(&resumption.checkpoint.header);
+        self.case.recall_ancestor(&resumption.checkpoint.header.case);
         self.stepper.fields.clear()?;
-        resumption
-            .checkpoint
-            .load(&mut self.stepper.fields, self.case.fields_to_resume(&resumption.checkpoint.header))?;
-        let changes = resumption.new_changes();
-        let has_changed = |key: &str| changes.iter().any(|change| change.key.strip_suffix(".file") == Some(key));
+        let (checkpoint, changes) = (&resumption.checkpoint, resumption.new_changes());
+        checkpoint.load(&mut self.stepper.fields, self.case.fields_to_resume(&checkpoint.header, changes))?;
+        let has_changed = |key: &str| {
+            changes.iter().any(|change| matches!(change.key.strip_prefix(key), Some(".file" | ".checksum")))
+        };
         self.case.fill_coefficients(&mut self.stepper.fields, has_changed)?;
         let is_same_model = !changes.iter().any(|change| self.case.physics.depends_on(&change.key));
         self.stepper.restore(resumption.checkpoint.header.position, is_same_model);

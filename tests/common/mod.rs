@@ -7,6 +7,7 @@
 // Each test program uses a part of this module.
 #![allow(dead_code, unused_imports)]
 
+pub mod kills;
 mod process;
 mod results;
 

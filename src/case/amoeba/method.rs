@@ -63,6 +63,10 @@ impl Method {
         }
     }
 
+    pub fn is_microcanonical(&self) -> bool {
+        self.heat.is_none() && self.piston.is_none()
+    }
+
     pub(super) fn has_thermostat(&self) -> bool {
         self.heat.is_some()
     }

@@ -6,6 +6,7 @@ mod choice;
 mod commands;
 mod identity;
 mod inheritance;
+mod inputs;
 mod keys;
 mod method;
 mod restart;
@@ -15,13 +16,14 @@ mod velocities;
 pub use commands::{Command, Ensemble};
 pub use identity::Identity;
 pub use inheritance::{Inheritance, Origin};
+pub use inputs::sift_changes;
 pub use keys::Format;
 pub use method::Method;
 pub use setup::{HOST_BYTES_PER_ATOM, Setup, arithmetic};
 
 use super::document::{Document, read, refusal};
 use super::resolve::{self, section};
-use super::{Checkpoints, Schedule};
+use super::{Checkpoints, MaxDrift, Schedule};
 use crate::error::{Result, suggestion};
 use crate::math::formula::number::{Count, with_constants};
 use crate::particles::Arithmetic;
@@ -45,6 +47,7 @@ pub struct Recipe {
     folder: PathBuf,
     keys: Amoeba,
     time: Option<Time>,
+    pub max_drift: MaxDrift,
     /// Without intervals, the key file gives them.
     series: Option<Schedule>,
     trajectory: Option<Trajectory>,
@@ -66,7 +69,9 @@ impl Recipe {
     fn validate(document: &Document) -> Result<Self> {
         let optional = |key: &str| document.table.get(key).cloned();
         let keys: Amoeba = read("amoeba", section(document, "amoeba")?)?;
-        let time: Option<Time> = optional("time").map(|table| read("time", table)).transpose()?;
+        let mut time = section(document, "time")?;
+        let max_drift = MaxDrift::take(&mut time)?;
+        let time: Option<Time> = optional("time").map(|_| read("time", time)).transpose()?;
         let keys::Output { series, trajectory, checkpoints } = read("output", section(document, "output")?)?;
         if keys.xyz.is_some() == keys.water.is_some() {
             return Err(refusal(
@@ -86,6 +91,7 @@ impl Recipe {
             folder: document.given_folder()?,
             keys,
             time,
+            max_drift,
             series: Schedule::read("output.series", series, Schedule::new(None, None))?,
             trajectory: Trajectory::read(trajectory)?,
             checkpoints: Checkpoints::read(checkpoints)?,

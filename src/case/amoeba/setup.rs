@@ -46,7 +46,7 @@ pub struct Setup {
     velocities: Option<Vec<[f64; 3]>>,
     temperature: f64,
     time: Option<Time>,
-    table: Table,
+    pub(super) table: Table,
 }
 
 /// Each rank holds the whole model.
@@ -110,6 +110,11 @@ impl Recipe {
             ("trajectory", or_false(trajectory.map(frames))),
             ("checkpoints", or_false(self.checkpoints.map(|own| own.table().into()))),
         ]);
+        let with_max_drift = |time: Time| {
+            let mut keys = Table::try_from(time).expect("it came from TOML");
+            keys.extend(self.max_drift.entry());
+            Value::from(keys)
+        };
         Ok(Setup {
             name: self.name.clone(),
             arithmetic,
@@ -132,7 +137,7 @@ impl Recipe {
                 ("precision", Some(plain(arithmetic))),
                 ("folder", Some(path_value(&self.folder))),
                 ("amoeba", Some(plain(keys))),
-                ("time", time.map(plain)),
+                ("time", time.map(with_max_drift)),
                 ("output", Some(output.into())),
             ]),
         })

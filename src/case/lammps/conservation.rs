@@ -14,7 +14,7 @@ pub struct ConservedEnergy {
 
 impl System {
     /// That of the run under way, at the cost of a row of the thermo table. There is none in a minimisation, nor with a
-    /// fix that does work which it keeps no account of. Every rank calls this.
+    /// thermostat or another fix that does work on the atoms. Every rank calls this.
     pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
         if self.clock.is_timeless || !self.fixes.iter().all(|fix| fix.conserves_energy()) {
             return Ok(None);

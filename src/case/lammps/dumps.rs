@@ -5,6 +5,8 @@ use super::language::words::{Words, undefined, unknown};
 use super::{Action, System};
 use crate::error::{Error, Result};
 use crate::output::atoms::{Column, DumpSettings, DumpStyle};
+use std::collections::HashMap;
+use std::path::Path;
 
 const STYLES: [&str; 6] = ["atom", "custom", "xyz", "dcd", "image", "movie"];
 
@@ -57,6 +59,20 @@ pub fn undump(system: &mut System, words: &mut Words) -> Result<()> {
     place(system, words).map(|place| drop(system.dumps.remove(place)))
 }
 
+/// Refuses two dumps that would write over each other in one file.
+pub fn check_files(dumps: &[Dump]) -> Result<()> {
+    let mut writers = HashMap::new();
+    for (id, settings) in dumps.iter().filter_map(|dump| Some((&dump.id, dump.settings.as_ref()?))) {
+        match writers.insert(Path::new(".").join(&settings.folder).join(&settings.name), (id, settings.append)) {
+            Some((other, appends)) if !(appends && settings.append) => {
+                return Err(Error::input(format!("the dumps `{other}` and `{id}` both write {}", settings.name)));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 fn place(system: &System, words: &mut Words) -> Result<usize> {
     let (id, ids) = (words.word("the dump's id")?, || system.dumps.iter().map(|dump| dump.id.as_str()));
     ids().position(|own| own == id).ok_or_else(|| undefined("dump", &id, ids()))
@@ -83,8 +99,8 @@ fn define(system: &mut System, words: &mut Words, id: Option<String>) -> Result<
         }
     };
     words.finish()?;
-    let path = style.is_some().then(|| system.output(&name)).transpose()?.unwrap_or_default();
-    let settings = style.map(|style| DumpSettings::new(&path.to_string_lossy(), group, style, every));
+    style.is_some().then(|| system.output(&name)).transpose()?;
+    let settings = style.map(|style| DumpSettings::new(&system.files.folders[1], &name, group, style, every));
     system.clock.career.dumps += 1;
     Ok(Dump {
         id: id.unwrap_or_default(),

@@ -2,14 +2,19 @@
 
 use super::System;
 use crate::error::{Context, Error, Result};
-use crate::output::identity;
+use crate::output::checkpoint::Settings;
+use crate::output::{checksum_of_input, identity, names};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 /// Of a file that a script names: the coefficients of a large force field take some megabytes.
 const MOST_BYTES: u64 = 16 << 20;
+
+/// The keys of a script's inputs among the settings of a run start with these.
+const FILE_KEY: &str = "inputs.";
+const ENVIRONMENT_KEY: &str = "environment.";
 
 /// Text on its way out.
 #[derive(Clone, Debug)]
@@ -29,9 +34,24 @@ pub enum Note {
         text: String,
         appends: bool,
     },
+    /// The head of a file that a fix goes on to fill.
+    Start {
+        path: PathBuf,
+        text: String,
+    },
 }
 
 impl Note {
+    /// The head of a fix's file, which the fix starts unless it `appends`.
+    pub fn opening(path: PathBuf, text: String, appends: bool) -> Self {
+        if appends { Self::Write { path, text, appends } } else { Self::Start { path, text } }
+    }
+
+    /// Whether it writes to a file other than the log.
+    pub fn writes_a_file(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::Start { .. })
+    }
+
     pub fn everywhere(text: String) -> Self {
         Self::Say { text, on_screen: true, in_log: true }
     }
@@ -41,7 +61,13 @@ impl Note {
 pub struct Files {
     /// Where relative paths count from, for reading and for writing.
     pub folders: [PathBuf; 2],
+    /// The output folder.
+    pub results: PathBuf,
     pub inputs: BTreeSet<PathBuf>,
+    /// Those that the present command has read.
+    pub latest_inputs: Vec<PathBuf>,
+    /// The names that the script has looked up in the environment.
+    pub environment: BTreeSet<String>,
     pub outputs: BTreeSet<PathBuf>,
     pub notes: Vec<Note>,
     /// Whether commands are repeated on the screen, and in the log.
@@ -51,25 +77,83 @@ pub struct Files {
 impl System {
     pub(super) fn input(&mut self, name: impl AsRef<Path>) -> PathBuf {
         let written = self.files.folders[1].join(&name);
-        if self.files.outputs.contains(&written) {
+        if self.has_written(&written) {
             return written;
         }
         let path = self.files.folders[0].join(name);
         self.files.inputs.insert(path.clone());
+        self.files.latest_inputs.push(path.clone());
         path
+    }
+
+    /// Whether the script itself has written the file.
+    pub(super) fn has_written(&self, path: &Path) -> bool {
+        self.files.outputs.contains(path)
+    }
+
+    /// The value of a variable of rank 0's environment. Every rank calls this.
+    pub(super) fn environment(&mut self, name: &str) -> Result<String> {
+        self.files.environment.insert(name.into());
+        self.comm.on_root(|| Ok(std::env::var(name).unwrap_or_default()))
+    }
+
+    /// That of an input file when this job first asked. Every rank calls this.
+    pub(super) fn checksum(&mut self, path: &Path) -> Result<Option<String>> {
+        if !self.journal.checksums.contains_key(path) {
+            self.journal.checksums.insert(path.into(), checksum_of_input(&self.comm, path)?);
+        }
+        Ok(self.journal.checksums[path].clone())
+    }
+
+    /// The checksums of the files that the script reads, and the values that it takes from the environment.
+    /// Every rank calls this.
+    pub fn inputs(&mut self) -> Result<Settings> {
+        let mut inputs = Settings::new();
+        for path in self
+            .files
+            .inputs
+            .clone()
+            .into_iter()
+            .filter(|path| Some(path) != self.journal.script.as_ref())
+            .collect::<Vec<_>>()
+        {
+            let name = path.strip_prefix(&self.files.folders[0]).unwrap_or(&path).display().to_string();
+            inputs.extend(self.checksum(&path)?.map(|checksum| (format!("{FILE_KEY}{name}"), checksum.into())));
+        }
+        for name in self.files.environment.clone() {
+            inputs.insert(format!("{ENVIRONMENT_KEY}{name}"), self.environment(&name)?.into());
+        }
+        Ok(inputs)
+    }
+
+    /// The present values of the inputs among some `earlier` settings. A file that is gone has not changed, and is
+    /// missed if the script still reads it. Every rank calls this.
+    pub fn inputs_among(&mut self, earlier: &Settings) -> Result<Settings> {
+        let mut inputs = Settings::new();
+        for (key, then) in earlier {
+            if let Some(name) = key.strip_prefix(FILE_KEY) {
+                let checksum = self.checksum(&self.files.folders[0].join(name))?;
+                inputs.insert(key.clone(), checksum.map_or_else(|| then.clone(), Into::into));
+            } else if let Some(name) = key.strip_prefix(ENVIRONMENT_KEY) {
+                inputs.insert(key.clone(), self.environment(name)?.into());
+            }
+        }
+        Ok(inputs)
     }
 
     /// Every rank calls this.
     pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
         let path = self.input(name);
-        self.comm.on_root(|| {
-            let mut bytes = Vec::new();
-            let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-            read.or_input(format_args!("cannot read {}", path.display()))?;
-            if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
-                return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
-            }
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        self.content_of(&path, |system| {
+            system.comm.on_root(|| {
+                let mut bytes = Vec::new();
+                let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+                read.or_input(format_args!("cannot read {}", path.display()))?;
+                if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
+                    return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
+                }
+                Ok(String::from_utf8_lossy(&bytes).into_owned())
+            })
         })
     }
 
@@ -106,6 +190,13 @@ impl Files {
         };
         if self.inputs.iter().any(replaces) {
             return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
+        }
+        let real = |folder: &Path| Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok();
+        let within = real(folder)
+            .zip(real(&self.results))
+            .and_then(|(own, results)| Some(own.strip_prefix(results).ok()?.join(&*name)));
+        if within.is_some_and(|own| names::is_reserved(&own)) {
+            return Err(Error::input("the run keeps a file of its own there; choose another name"));
         }
         if path.is_dir() {
             return Err(Error::input("it is a folder"));

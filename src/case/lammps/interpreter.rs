@@ -1,19 +1,17 @@
 //! The order in which commands are carried out: `include`, `jump`, `label`, `next`, `if` and `quit`.
 
-use super::commands;
 use super::files::{Files, Note};
-use super::journal::Memory;
 use super::language::lines::{self, Line, Text};
 use super::language::variables::{self, Variable};
 use super::language::words::{Words, lacking};
 use super::rehearsal::Guesses;
 use super::script::Script;
 use super::system::{Action, Mode, System};
+use super::{commands, dumps};
+use crate::case::atom_files::potential;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::output::Mark;
-use crate::particles::Roll;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -35,6 +33,8 @@ pub struct Interpreter {
     pub system: System,
     /// Of the latest command.
     pub place: String,
+    /// The text of that command, before its variables were put in.
+    pub(super) latest: String,
     pub(super) frames: Vec<Frame>,
     /// Whether `next` has used a variable up.
     pub(super) skips_jump: bool,
@@ -50,7 +50,9 @@ impl Interpreter {
     pub fn new(script: &Script, comm: &Communicator, results: &Path) -> Result<Self> {
         let folders = [script.folder.clone(), if script.writes_in_place { &script.folder } else { results }.into()];
         let inputs = script.path.iter().cloned().collect();
-        let mut system = System::new(comm, Files { folders, inputs, echo: [false, true], ..Files::default() });
+        let files = Files { folders, results: results.into(), inputs, echo: [false, true], ..Files::default() };
+        let mut system = System::new(comm, files);
+        system.journal.script.clone_from(&script.path);
         system.variables = script.variables.iter().map(|(name, all)| (name.clone(), Variable::index(all))).collect();
         system.passed_over.extend(script.passed_over.iter().cloned());
         system.molecules = script.molecules.clone();
@@ -62,6 +64,7 @@ impl Interpreter {
         Ok(Self {
             system,
             place: String::new(),
+            latest: String::new(),
             frames,
             skips_jump: false,
             guesses: Guesses::default(),
@@ -85,36 +88,6 @@ impl Interpreter {
         }
     }
 
-    /// Goes straight to the run that a checkpoint was made in, which becomes the next action.
-    pub fn resume(&mut self, memory: &Memory, roll: Roll, marks: BTreeMap<String, Vec<Mark>>) -> Result<()> {
-        memory.check()?;
-        self.system.start_replay(memory);
-        let mut log = None;
-        loop {
-            match self.next_action()? {
-                Some(Action::Notes(notes)) => {
-                    log = notes.into_iter().rfind(|own| matches!(own, Note::Log { .. })).or(log)
-                }
-                Some(run @ Action::Run(_)) if self.system.clock.career.runs == memory.career.runs => {
-                    self.system.action = Some(run);
-                    break;
-                }
-                Some(Action::Run(_)) => self.system.land().map_err(|error| error.at(&self.place))?,
-                Some(_) => {}
-                None => {
-                    let (then, now) = (memory.career.runs + 1, self.system.clock.career.runs);
-                    return Err(Error::input(format!(
-                        "cannot resume: the checkpoint is of run {then}, but the case has {now}"
-                    )));
-                }
-            }
-        }
-        if let Some(Note::Log { path, .. }) = log {
-            self.system.note(Note::Log { path, appends: true });
-        }
-        self.system.restore(memory, roll, marks).map_err(|error| error.at(&self.place))
-    }
-
     /// Carries one command out, if there is one.
     pub(super) fn step(&mut self) -> Result<bool> {
         while self.frames.pop_if(|frame| frame.next == frame.text.lines.len()).is_some() {}
@@ -125,6 +98,7 @@ impl Interpreter {
         self.system.engine.forget();
         self.system.journal.is_open = true;
         let result = self.execute(&text);
+        self.latest = text;
         self.system.journal.is_open = false;
         if matches!(self.system.action, Some(Action::Run(_))) {
             self.commands = 0;
@@ -133,7 +107,7 @@ impl Interpreter {
         result.map(|()| true).map_err(|error| error.at(&self.place))
     }
 
-    fn execute(&mut self, text: &str) -> Result<()> {
+    pub(super) fn execute(&mut self, text: &str) -> Result<()> {
         if self.commands > MOST_COMMANDS {
             return Err(Error::input(format!(
                 "{MOST_COMMANDS} commands have passed without a run; does a loop never end?"
@@ -148,7 +122,7 @@ impl Interpreter {
         if self.system.mode == Mode::Rehearsal {
             self.guesses.fill_in(&mut all);
         }
-        let mut words = Words::new(all);
+        let mut words = Words::new(&all);
         let Ok(name) = words.word("the command") else { return Ok(()) };
         let result = if CONTROL.contains(&name.as_str()) {
             self.control(&name, &mut words)
@@ -158,9 +132,31 @@ impl Interpreter {
                 self.system.recorded(&text.split_whitespace().collect::<Vec<_>>().join(" "), 0.0)?;
             }
             self.system.passed_over.extend(commands::PASSED_OVER.contains(&name.as_str()).then(|| name.clone()));
-            command(&mut self.system, &mut words)
+            self.system.files.latest_inputs.clear();
+            command(&mut self.system, &mut words).and_then(|()| self.enter_in_history(&all))
         };
+        if matches!(self.system.action, Some(Action::Run(_))) {
+            dumps::check_files(&self.system.dumps)?;
+        }
         result.and_then(|()| words.finish()).map_err(|error| error.at(&name))
+    }
+
+    /// For a command of these `words` that has just been carried out.
+    fn enter_in_history(&mut self, words: &[String]) -> Result<()> {
+        let system = &mut self.system;
+        if !system.keeps_history() {
+            return Ok(());
+        }
+        if words[0] == "fix" && system.mode == Mode::Replay {
+            let openings = system.files.notes.iter().filter(|note| note.writes_a_file()).cloned().collect();
+            system.journal.openings.insert(words[1].clone(), openings);
+        }
+        let mut content = String::new();
+        for path in std::mem::take(&mut system.files.latest_inputs) {
+            content.extend(system.checksum(&potential::find(&path))?.map(|checksum| format!(", with the {checksum}")));
+        }
+        system.journal.history.enter(words, &content, system.clock.career.runs, &system.variables);
+        Ok(())
     }
 
     fn control(&mut self, name: &str, words: &mut Words) -> Result<()> {
@@ -204,7 +200,7 @@ impl Interpreter {
             return Ok(text.clone());
         }
         let text = Text::new(lines::commands(name, &self.system.text_of_file(name)?)?);
-        self.known.extend((!self.system.files.outputs.contains(&path)).then(|| (path, text.clone())));
+        self.known.extend((!self.system.has_written(&path)).then(|| (path, text.clone())));
         Ok(text)
     }
 

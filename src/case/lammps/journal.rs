@@ -1,25 +1,40 @@
 //! How a script finds its way back to a checkpoint: it is replayed without atoms, and is told what it measured before.
 
 use super::clock::{Career, LAST_STEP};
+use super::files::Note;
+use super::history::History;
 use super::random::Marsaglia;
 use super::system::{Mode, System};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::output::Mark;
 use crate::particles::Roll;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default)]
 pub struct Journal {
     /// What each is, and the bits of its value.
     entries: Vec<(String, u64)>,
     replayed: usize,
+    /// What the script has read of files that it had written itself, and how many of those a replay has had.
+    own_files: Vec<Value>,
+    own_files_replayed: usize,
+    pub history: History,
+    /// In a replay, by id, what each fix has written when it was defined.
+    pub openings: BTreeMap<String, Vec<Note>>,
+    /// The file of the script, whose text is part of the case.
+    pub script: Option<PathBuf>,
+    /// Of the input files.
+    pub checksums: BTreeMap<PathBuf, Option<String>>,
     /// Whether a command is being carried out. What a run's outputs measure has no bearing on the script.
     pub is_open: bool,
 }
 
 /// What a checkpoint holds of a script, besides the atoms. Reals are bits, since JSON has no NaN.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Memory {
     pub career: Career,
     pub step: u64,
@@ -29,6 +44,14 @@ pub struct Memory {
     /// By id, the style and the state.
     fixes: BTreeMap<String, (String, Vec<u64>)>,
     stream: Option<Marsaglia>,
+    /// The first release had none of what follows.
+    #[serde(default)]
+    pub(super) history: Option<History>,
+    #[serde(default)]
+    own_files: Vec<Value>,
+    /// See [`History::observers`].
+    #[serde(default)]
+    pub(super) observers: BTreeMap<String, String>,
 }
 
 impl Memory {
@@ -44,9 +67,10 @@ impl Memory {
     }
 }
 
-fn departure(then: Option<&str>, now: &str) -> Error {
+pub(super) fn departure(then: Option<&str>, now: &str) -> Error {
     Error::input(format!(
-        "cannot resume: the checkpoint was made with `{}` where the case now has `{now:.200}`",
+        "cannot resume: the checkpoint was made with `{:.200}` where the case now has `{now:.200}`; that is another run, \
+         which needs another --output, or --overwrite",
         then.unwrap_or("its run")
     ))
 }
@@ -82,6 +106,51 @@ impl System {
         }
     }
 
+    /// What `read` makes of the file at `path`. A file that the script has written itself may hold something else by
+    /// the time of a replay, so that gets what was read before.
+    pub(super) fn content_of<T: Serialize + DeserializeOwned>(
+        &mut self,
+        path: &Path,
+        read: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        if !self.has_written(path) || !self.keeps_history() {
+            return read(self);
+        }
+        let journal = &mut self.journal;
+        if let Some(known) = journal.own_files.get(journal.own_files_replayed).filter(|_| self.mode == Mode::Replay) {
+            journal.own_files_replayed += 1;
+            return T::deserialize(known).or_input("cannot resume: the checkpoint's script has read another file here");
+        }
+        let content = read(self)?;
+        self.journal.own_files.push(serde_json::to_value(&content).expect("a file's content is plain data"));
+        self.journal.own_files_replayed += 1;
+        Ok(content)
+    }
+
+    pub(super) fn keeps_history(&self) -> bool {
+        self.mode != Mode::Rehearsal
+    }
+
+    /// Starts those fixes anew that measure something else than at the checkpoint of `memory`, and gives the heads of
+    /// their files. With `restarts_averages` the others forget their samples too.
+    pub(super) fn restart_observers(&mut self, memory: &Memory, restarts_averages: bool) -> Vec<Note> {
+        let (observers, mut openings) = (self.journal.history.observers(&self.variables), Vec::new());
+        for fix in self.fixes.iter_mut().filter(|fix| !fix.moves()) {
+            let key = format!("fix {}", fix.id);
+            let is_new = memory.history.is_some() && memory.observers.get(&key) != observers.get(&key);
+            if is_new {
+                openings.extend(self.journal.openings.remove(&fix.id).unwrap_or_default());
+            }
+            if (is_new || restarts_averages) && !std::mem::take(&mut fix.state).is_empty() {
+                tracing::warn!(
+                    "the average of fix {} starts anew, since the case has changed what it measures",
+                    fix.id
+                );
+            }
+        }
+        openings
+    }
+
     /// During a run.
     pub fn memory(&mut self) -> Memory {
         let bits = |state: &[f64]| state.iter().map(|value| value.to_bits()).collect();
@@ -93,6 +162,9 @@ impl System {
             journal: self.journal.entries.clone(),
             fixes: self.fixes.iter().map(|fix| (fix.id.clone(), (fix.command.clone(), bits(&fix.state)))).collect(),
             stream: self.stream.clone(),
+            history: Some(self.journal.history.clone()),
+            own_files: self.journal.own_files.clone(),
+            observers: self.journal.history.observers(&self.variables),
         }
     }
 
@@ -102,6 +174,7 @@ impl System {
 
     pub(super) fn start_replay(&mut self, memory: &Memory) {
         (self.mode, self.journal.entries) = (Mode::Replay, memory.journal.clone());
+        self.journal.own_files.clone_from(&memory.own_files);
     }
 
     /// Ends a replay that has reached the run of `memory`. The atoms and marks may be on any rank.

@@ -36,12 +36,12 @@ struct Output {
     series: Option<Value>,
     snapshots: Option<Value>,
     trajectory: Option<Value>,
-    rdf: Option<Radial>,
+    rdf: Option<Value>,
     #[serde(default)]
     msd: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Radial {
     steps: Option<Count>,
@@ -60,9 +60,9 @@ struct Lowering<'a> {
     molecules: Templates,
 }
 
-/// `output` is that table without its checkpoints.
-pub fn lower(document: &Document, constants: &Constants, output: Table) -> Result<(Vec<Line>, Templates)> {
-    let time = read("time", section(document, "time")?)?;
+/// `time` and `output` are those tables without the keys that no command stands for.
+pub fn lower(document: &Document, constants: &Constants, time: Table, output: Table) -> Result<(Vec<Line>, Templates)> {
+    let time = read("time", time)?;
     let mut own = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
     let (output, mut set_up): (Output, _) = (read("output", output)?, section(document, "md")?);
     let stages: Vec<Table> = set_up.remove("stage").map_or(Ok(Vec::new()), |list| read("md.stage", list))?;
@@ -209,7 +209,12 @@ impl Lowering<'_> {
         if let Some(steps) = self.interval("output.trajectory", trajectory, USUAL_INTERVAL)? {
             add("trajectory", format!("dump trajectory all dcd {steps} {}", names::TRAJECTORY));
         }
-        if let Some(Radial { steps, bins, cutoff, pairs, start: Whole(start) }) = &output.rdf {
+        let radial = match output.rdf.clone() {
+            None | Some(Value::Boolean(false)) => None,
+            Some(Value::Boolean(true)) => Some(Radial::default()),
+            Some(table) => Some(read("output.rdf", table)?),
+        };
+        if let Some(Radial { steps, bins, cutoff, pairs, start: Whole(start) }) = &radial {
             let (steps, bins) = (steps.map_or(USUAL_INTERVAL, |own| own.0), bins.map_or(100, |own| own.0));
             let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
             let cutoff = cutoff.map_or(String::new(), |own| format!(" cutoff {}", own.0));

@@ -1,10 +1,10 @@
 //! The check of a whole script before its first step: the rest of it is interpreted without atoms, runs or files.
 
+use super::Action;
 use super::interpreter::Interpreter;
 use super::lacks::{lacks, listed};
 use super::language::substitution::UNKNOWN;
 use super::language::words::{is_lack, is_malformed};
-use super::{Action, Note};
 use crate::error::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
@@ -43,7 +43,7 @@ impl Guesses {
     }
 
     fn may_explain(&self, error: &Error) -> bool {
-        self.is_in_command || (self.has_strayed && !is_malformed(error))
+        !is_lack(error) && (self.is_in_command || (self.has_strayed && !is_malformed(error)))
     }
 }
 
@@ -51,22 +51,23 @@ impl Guesses {
 pub struct Rehearsal {
     pub inputs: Vec<PathBuf>,
     pub outputs: BTreeSet<PathBuf>,
-    /// The text files among them that keep what they held before.
-    pub appended: BTreeSet<PathBuf>,
     /// In the whole script, if no measured value decides that.
     pub runs: u64,
+    /// Whether the pending run or a later one takes a step, whichever branches have been tried.
+    pub has_steps: bool,
     pub passed_over: BTreeSet<String>,
 }
 
 impl Interpreter {
-    /// Checks all that follows the `pending` action, and changes nothing.
+    /// Checks all that follows the `pending` action. The system only learns which inputs it is going to have.
     pub fn rehearse(&mut self, pending: Option<&Action>) -> Result<Rehearsal> {
-        let mut found = Rehearsal::default();
+        let mut found = Rehearsal { has_steps: true, ..Rehearsal::default() };
         // Unknown conditions first fail and then, in a second rehearsal, first hold.
         for turn in [0, 1] {
             let mut double = Self {
                 system: self.system.sketch(),
                 place: self.place.clone(),
+                latest: String::new(),
                 frames: self.frames.clone(),
                 skips_jump: self.skips_jump,
                 guesses: Guesses { turn, ..Guesses::default() },
@@ -74,8 +75,10 @@ impl Interpreter {
                 known: self.known.clone(),
             };
             double.system.action = double.system.action.take().or(pending.cloned());
-            double.go_through(&mut found.appended)?;
+            double.go_through()?;
             let system = double.system;
+            found.has_steps &= system.clock.career.steps > self.system.clock.career.steps;
+            self.system.files.environment.extend(system.files.environment);
             found.inputs.extend(system.files.inputs);
             found.outputs.extend(system.files.outputs);
             found.passed_over.extend(system.passed_over);
@@ -84,6 +87,7 @@ impl Interpreter {
                 break;
             }
         }
+        self.system.files.inputs.extend(found.inputs.iter().cloned());
         Ok(found)
     }
 
@@ -95,7 +99,7 @@ impl Interpreter {
         Ok((self.system.expected, self.system.forces.field.cutoff()))
     }
 
-    fn go_through(&mut self, appended: &mut BTreeSet<PathBuf>) -> Result<()> {
+    fn go_through(&mut self) -> Result<()> {
         let mut files = BTreeMap::new();
         for count in 0.. {
             // A long stretch without a run is followed up to the limit of the interpreter.
@@ -113,11 +117,7 @@ impl Interpreter {
                 clock.span[1] = clock.span[1].min(if run.goal.is_some() { clock.step + 1 } else { u64::MAX });
                 self.system.land()?;
             }
-            for note in self.system.take_notes() {
-                if let Note::Write { path, appends: true, .. } | Note::Log { path: Some(path), appends: true } = note {
-                    appended.insert(path);
-                }
-            }
+            self.system.take_notes();
             self.guesses.is_in_command = false;
             match self.step() {
                 Ok(true) => {}
@@ -125,13 +125,25 @@ impl Interpreter {
                 Ok(false) => return Ok(()),
                 // What follows a file that the script has yet to write cannot be known.
                 Err(error) if self.names_own_output(&error) => break,
-                Err(error) if self.guesses.may_explain(&error) && !is_lack(&error) => self.guesses.has_strayed = true,
+                Err(error) if self.guesses.may_explain(&error) || self.is_due_to_a_guessed_value(&error) => {
+                    self.guesses.has_strayed = true
+                }
                 Err(error) => return Err(self.with_other_lacks(error)),
             }
         }
         // Some commands may not have had their turn.
         let mut lacks = files.values().flat_map(|text| lacks(&text.lines, self.guesses.has_strayed));
         lacks.next().map_or(Ok(()), |first| Err(listed(Error::input(first), lacks)))
+    }
+
+    /// A guessed branch may have given a variable a value that the real run never has. The latest command's `error` is
+    /// a mistake of the script only if it stays the same with other values.
+    fn is_due_to_a_guessed_value(&mut self, error: &Error) -> bool {
+        if !self.guesses.has_strayed || !self.latest.contains('$') {
+            return false;
+        }
+        let Ok(text) = self.system.substituted_by(&self.latest, |_| "1".into()) else { return false };
+        self.execute(&text).err().is_none_or(|other| other.at(&self.place).to_string() != error.to_string())
     }
 
     fn names_own_output(&self, error: &Error) -> bool {

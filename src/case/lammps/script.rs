@@ -3,9 +3,9 @@
 use super::language::lines::{self, Text};
 use super::lowering;
 use super::molecule::Molecule;
-use crate::case::Checkpoints;
 use crate::case::document::{Document, read, refusal, shortened};
 use crate::case::resolve::{self, section};
+use crate::case::{Checkpoints, MaxDrift};
 use crate::error::{Context, Error, Result, suggestion};
 use crate::math::formula::number::with_constants;
 use crate::output::checkpoint::Settings;
@@ -21,15 +21,16 @@ pub struct Script {
     pub arithmetic: Arithmetic,
     pub checkpoints: Option<Checkpoints>,
     pub has_series: bool,
+    pub max_drift: MaxDrift,
     /// The options of its command line that affect only the speed of LAMMPS.
     pub passed_over: Vec<String>,
     /// The file that it came from.
     pub path: Option<PathBuf>,
     pub(super) text: Rc<Text>,
     /// What its relative paths count from.
-    pub(super) folder: PathBuf,
+    pub folder: PathBuf,
     /// Whether its files go there too, as in LAMMPS, and not into the output folder.
-    pub(super) writes_in_place: bool,
+    pub writes_in_place: bool,
     /// Those of `-var`.
     pub(super) variables: BTreeMap<String, Vec<String>>,
     pub(super) log: Option<String>,
@@ -72,20 +73,21 @@ impl Script {
 
     fn validate(document: &Document, constants: &crate::math::formula::Constants) -> Result<Self> {
         let is_embedded = document.table.contains_key("script");
-        let own: &[&str] = if is_embedded { &["script"] } else { &["constants", "md", "time"] };
-        let keys = [&["physics", "precision", "folder", "output"], own].concat();
+        let own: &[&str] = if is_embedded { &["script"] } else { &["constants", "md"] };
+        let keys = [&["physics", "precision", "folder", "time", "output"], own].concat();
         if let Some(key) = document.table.keys().find(|key| !keys.contains(&key.as_str())) {
             let advice = if is_embedded { "; a script takes `-var NAME VALUE`".into() } else { suggestion(key, keys) };
             return Err(refusal(key, format!("unknown key{advice}")));
         }
         let optional = |key: &str| document.table.get(key).cloned();
         let folder = document.given_folder()?;
-        let mut output = section(document, "output")?;
+        let (mut time, mut output) = (section(document, "time")?, section(document, "output")?);
         let mut script = Self {
             name: document.name.clone(),
             arithmetic: optional("precision").map(|word| read("precision", word)).transpose()?.unwrap_or_default(),
             checkpoints: Checkpoints::read(output.remove("checkpoints"))?,
             has_series: output.get("series").and_then(Value::as_bool) != Some(false),
+            max_drift: MaxDrift::take(&mut time)?,
             passed_over: Vec::new(),
             path: document.path.clone(),
             text: Rc::default(),
@@ -99,8 +101,11 @@ impl Script {
         script.table.insert("folder".into(), folder.to_string_lossy().as_ref().into());
         script.table.insert("precision".into(), Value::try_from(script.arithmetic).expect("it is a word"));
         if !is_embedded {
-            let (lines, molecules) = lowering::lower(document, constants, output)?;
+            let (lines, molecules) = lowering::lower(document, constants, time, output)?;
             return Ok(Self { text: Text::new(lines), molecules, ..script });
+        }
+        if let Some(key) = time.keys().next() {
+            return Err(refusal(&format!("time.{key}"), "unknown key; a script takes `-var NAME VALUE`"));
         }
         if let Some((key, _)) = output.iter().find(|(key, value)| *key != "series" || !value.is_bool()) {
             return Err(refusal(&format!("output.{key}"), "a script's own commands say what it writes, and when"));

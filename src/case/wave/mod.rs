@@ -2,6 +2,7 @@
 
 mod receivers;
 mod sources;
+mod stored;
 mod survey;
 
 use super::ancestor::Ancestor;

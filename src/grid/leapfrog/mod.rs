@@ -16,7 +16,7 @@ mod tiling;
 mod walls;
 
 pub use engine::{Batch, Engine, History};
-pub use fitting::{Fit, check_interval, dividing_step};
+pub use fitting::{Fit, check_interval, divides, dividing_step};
 pub use signals::{Cadence, Sample, Signals};
 pub use walls::{Wall, Walls};
 

@@ -5,6 +5,7 @@ use super::{AtomStyle, Format, Value};
 use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::error::Result;
+use crate::output::Record;
 use crate::particles::{Roll, Term};
 use std::path::Path;
 
@@ -12,14 +13,14 @@ use std::path::Path;
 pub fn write_data(
     comm: &Communicator,
     team: &Team,
-    path: &Path,
+    (record, path): (&Record, &Path),
     roll: &Roll,
     style: AtomStyle,
     title: &str,
     coefficients: &str,
 ) -> Result<()> {
     let (counts, rows) = (roll.counts(comm), Rows::new()?);
-    Sink::whole_file(comm, team, path, |sink| {
+    Sink::whole_file(comm, team, record, path, |sink| {
         sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
         sink.put(rows.header(roll, style, counts));
         if !coefficients.trim().is_empty() {

@@ -1,5 +1,6 @@
 //! The DCD format of CHARMM: Fortran records, each between two copies of its length.
 
+use super::concatenate::Outline;
 use super::sink::Sink;
 use super::{DumpSettings, Frame, Length};
 use crate::domain::Cell;
@@ -7,9 +8,13 @@ use crate::output::{PROGRAM, VERSION};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 /// The length of a record of coordinates is a signed 32-bit number.
 pub const MOST_ATOMS: u64 = i32::MAX as u64 / size_of::<f32>() as u64;
+
+/// The length of [`header`]: three records, of 84, 164 and 4 bytes.
+pub const HEADER_BYTES: u64 = 84 + 164 + 4 + 3 * 8;
 
 // Places among the 20 integers that follow the signature.
 const FRAMES: usize = 0;
@@ -68,6 +73,31 @@ pub fn write_frame(sink: &mut Sink, settings: &DumpSettings, frame: &Frame, atom
         });
         sink.put(length);
     }
+}
+
+/// That of any program's file with little-endian records.
+pub(super) fn outline(path: &Path) -> io::Result<Outline> {
+    let file = File::open(path)?;
+    let word_at = |offset: u64| {
+        let mut word = [0; 4];
+        file.read_exact_at(&mut word, offset).map(|()| u64::from(u32::from_le_bytes(word)))
+    };
+    const CONTROL_BYTES: u64 = 84;
+    if word_at(0)? != CONTROL_BYTES {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    // The titles follow the control words, and then the record of the number of atoms.
+    let count_start = CONTROL_BYTES + 8 + word_at(CONTROL_BYTES + 8)? + 8;
+    let has_cell = word_at(4 * (2 + HAS_CELL as u64))? != 0;
+    Ok(Outline { header_bytes: count_start + 12, atoms: word_at(count_start + 4)?, has_cell })
+}
+
+/// Makes the header count the frames that the file holds.
+pub(super) fn count_all_frames(path: &Path, Outline { header_bytes, atoms, has_cell }: Outline) -> io::Result<()> {
+    let frame_bytes = 3 * (4 * atoms + 8) + if has_cell { 6 * 8 + 8 } else { 0 };
+    let file = File::options().write(true).open(path)?;
+    let frames = file.metadata()?.len().saturating_sub(header_bytes) / frame_bytes;
+    file.write_all_at(&word(frames), 4 * (2 + FRAMES as u64))
 }
 
 /// Makes the header count the frames of `length`.

@@ -5,18 +5,26 @@ use super::{DumpSettings, DumpStyle, dcd, text, tinker};
 use crate::comm::{Communicator, Operation};
 use crate::device::host::Team;
 use crate::error::{Context, Error, Result};
+use crate::output::Record;
 use crate::output::aside::cannot_write;
+use crate::output::record::GrowingFile;
 use crate::particles::Roll;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{BufWriter, Write};
 use std::path::Path;
+
+const BUFFER_BYTES: usize = 1 << 16;
+/// In a file that other jobs may append to, a frame up to this size is one write, and so stays in one piece.
+const SHARED_BUFFER_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     /// A settled one.
     pub roll: &'a Roll,
     pub step: u64,
+    /// Since the start of the run, whatever has been done to `step`.
+    pub steps_made: u64,
     pub time: f64,
     pub dt: f64,
     /// For each extra column in turn, a value for each of `roll.atoms`.
@@ -26,8 +34,8 @@ pub struct Frame<'a> {
 /// How far a dump's file has got, which a checkpoint records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Length {
+    /// These two count what this dump has written.
     pub bytes: u64,
-    /// Those that this dump has written.
     pub frames: u64,
     /// Of the last frame.
     pub last_step: u64,
@@ -38,66 +46,82 @@ pub struct Length {
 pub struct Dump {
     /// They may change between frames, but for the path and the style.
     pub settings: DumpSettings,
-    file: Option<File>,
+    record: Record,
+    file: Option<GrowingFile>,
     /// Of the file that is open.
     length: Option<Length>,
 }
 
 impl Dump {
     /// It touches no file yet.
-    pub fn new(settings: DumpSettings) -> Self {
-        Self { settings, file: None, length: None }
+    pub fn new(settings: DumpSettings, record: &Record) -> Self {
+        Self { settings, record: record.rewound(), file: None, length: None }
     }
 
-    /// Creates the file, or empties it unless the dump appends. It does nothing again, or for a name with `*`.
+    /// Starts the file anew, unless the dump appends. It does nothing again, or for a name with `*`.
     pub fn open(&mut self, comm: &Communicator) -> Result<()> {
         if self.length.is_some() || self.settings.has_many_files() { Ok(()) } else { self.start_file(comm, 0) }
     }
 
+    fn header_bytes(&self) -> u64 {
+        if self.settings.style == DumpStyle::Dcd { dcd::HEADER_BYTES } else { 0 }
+    }
+
     fn start_file(&mut self, comm: &Communicator, step: u64) -> Result<()> {
-        let (path, append) = (self.settings.path_at(step), self.settings.append);
-        let bytes = comm.on_root(|| {
-            let file = File::options().create(true).write(true).append(append).truncate(!append).open(&path);
-            let file = self.file.insert(file.or_input(cannot_write(&path))?);
-            Ok(file.metadata().or_system(cannot_write(&path))?.len())
+        let path = self.settings.path_at(step);
+        comm.on_root(|| {
+            let file = match self.settings.append {
+                true => self.record.append(&path),
+                false => self.record.create(&path, self.header_bytes()),
+            };
+            file.map(|file| self.file = Some(file))
         })?;
-        self.length = Some(Length { bytes, ..Length::default() });
+        self.length = Some(Length::default());
         Ok(())
     }
 
-    /// In place of [`Self::open`]: cuts the file back to an earlier `length`, and goes on from there.
+    /// In place of [`Self::open`]: goes on from the `length` that the file had at a checkpoint.
     /// A file that has been removed starts anew.
     pub fn reopen(&mut self, comm: &Communicator, length: Length) -> Result<()> {
         if self.settings.has_many_files() {
+            self.length = Some(length);
             return Ok(());
         }
         let path = self.settings.path_at(0);
         self.length = comm.on_root(|| {
             let Some(found) = path.metadata().ok().filter(|found| found.is_file()) else { return Ok(None) };
-            if found.len() < length.bytes {
-                let (found, bytes) = (found.len(), length.bytes);
-                let cause = format!("it has {found} bytes, but had {bytes} at the checkpoint; move it away to go on");
-                return Err(Error::input(cause).at(path.display()));
+            if self.settings.append {
+                self.file = Some(self.record.append(&path)?);
+                return Ok(Some(length));
             }
-            self.file = Some(File::options().write(true).open(&path).or_input(cannot_write(&path))?);
-            self.cut(length).or_system(cannot_write(&path)).map(|()| Some(length))
+            let refusal = |cause: String| Error::input(format!("{cause}; move it away to go on")).at(path.display());
+            if found.len() < length.bytes {
+                return Err(refusal(format!(
+                    "it has {} bytes, but had {} at the checkpoint",
+                    found.len(),
+                    length.bytes
+                )));
+            }
+            if self.record.is_changed_before(&path, length.bytes) {
+                return Err(refusal("its frames are not those that this run has written".into()));
+            }
+            self.record.cut(&path, length.bytes, false)?;
+            self.file = Some(self.record.extend(&path, self.header_bytes())?);
+            self.count_frames(length).or_system(cannot_write(&path)).map(|()| Some(length))
         })?;
         self.open(comm)
     }
 
-    fn cut(&self, length: Length) -> std::io::Result<()> {
-        let Some(mut file) = self.file.as_ref() else { return Ok(()) };
-        file.set_len(length.bytes)?;
-        file.seek(SeekFrom::Start(length.bytes))?;
-        self.count_frames(file, length)
+    /// Mends the header of a DCD file that a resumed job has cut back to this `length`, and may not write to again.
+    pub fn recount(path: &Path, length: Length) -> Result<()> {
+        let is_cut_back = length.frames > 0 && path.metadata().is_ok_and(|found| found.len() == length.bytes);
+        let mend = || dcd::count_frames(&File::options().write(true).open(path)?, length);
+        if is_cut_back { mend().or_system(cannot_write(path)) } else { Ok(()) }
     }
 
-    fn count_frames(&self, file: &File, length: Length) -> std::io::Result<()> {
-        if self.settings.style == DumpStyle::Dcd && length.frames > 0 {
-            dcd::count_frames(file, length)
-        } else {
-            Ok(())
-        }
+    fn count_frames(&self, length: Length) -> std::io::Result<()> {
+        let file = self.file.as_ref().filter(|_| self.settings.style == DumpStyle::Dcd && length.frames > 0);
+        file.map_or(Ok(()), |file| dcd::count_frames(file.file(), length))
     }
 
     /// It is the same on all ranks.
@@ -107,8 +131,7 @@ impl Dump {
 
     /// Makes the frames so far outlast a crash of the node, before a checkpoint counts on them.
     pub fn sync(&self, comm: &Communicator) -> Result<()> {
-        let file = self.file.as_ref().filter(|file| file.metadata().is_ok_and(|found| found.is_file()));
-        comm.agree(file.map_or(Ok(()), File::sync_data).or_system(cannot_write(Path::new(&self.settings.path))))
+        comm.agree(self.file.iter().try_for_each(GrowingFile::sync).or_system(cannot_write(&self.settings.path_at(0))))
     }
 
     /// Adds a whole frame, or after an error none.
@@ -121,7 +144,11 @@ impl Dump {
         comm.all_reduce(&mut atoms, Operation::Sum);
         let after = Length { frames: before.frames + 1, last_step: frame.step, atoms: atoms[0] as u64, ..before };
 
-        let mut sink = Sink::new(comm, team, self.file.as_ref());
+        let start = self.file.as_ref().and_then(|file| file.file().metadata().ok()).map_or(0, |found| found.len());
+        let capacity = if settings.append { SHARED_BUFFER_BYTES } else { BUFFER_BYTES };
+        self.file.iter_mut().for_each(|file| file.set_step(frame.steps_made));
+        let mut buffered = self.file.as_mut().map(|file| BufWriter::with_capacity(capacity, file));
+        let mut sink = Sink::new(comm, team, buffered.as_mut().map(|file| file as &mut dyn Write));
         if settings.style == DumpStyle::Dcd {
             check_atoms(before, after.atoms).map_err(|error| error.at(path.display()))?;
             if before.frames == 0 {
@@ -136,10 +163,12 @@ impl Dump {
             }
             text::write_rows(&mut sink, settings, frame)?;
         }
-        let added =
-            sink.finish(&path, |file| self.count_frames(file, after)).inspect_err(|_| drop(self.cut(before)))?;
+        let added = sink.finish(&path);
+        // What a failed write has left in the buffer must not follow.
+        drop(buffered.map(BufWriter::into_parts));
+        let added = added.inspect_err(|_| self.file.iter_mut().for_each(|file| drop(file.take_back(start))))?;
         self.length = Some(Length { bytes: before.bytes + added, ..after });
-        Ok(())
+        comm.agree(self.count_frames(after).or_system(cannot_write(&path)))
     }
 }
 

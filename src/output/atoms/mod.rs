@@ -1,6 +1,7 @@
 //! The files of a particle system: the dumps and data files of LAMMPS, DCD trajectories, and Tinker's files.
 
 mod column;
+mod concatenate;
 mod data;
 mod dcd;
 mod dump;
@@ -14,6 +15,7 @@ mod text;
 pub mod tinker;
 
 pub use column::Column;
+pub use concatenate::{append_trajectory, recount_frames};
 pub use data::write_data;
 pub use dump::{Dump, Frame, Length};
 pub use format::{Format, Formats, Kind, Value};

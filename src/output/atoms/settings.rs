@@ -4,7 +4,7 @@ use super::tinker::Labels;
 use super::{Column, Format, Formats, Kind};
 use crate::error::{Error, Result};
 use crate::particles::Group;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A step has no more digits.
@@ -22,10 +22,10 @@ pub enum DumpStyle {
 
 #[derive(Clone, Debug)]
 pub struct DumpSettings {
+    /// The folder that `name` counts from. None of its characters has a meaning.
+    pub folder: PathBuf,
     /// With a `*`, which stands for the step, each frame has a file of its own.
-    pub path: String,
-    /// Whether no character of the path has such a meaning.
-    pub is_literal: bool,
+    pub name: String,
     pub group: Group,
     pub style: DumpStyle,
     /// The steps between frames, which a DCD header states.
@@ -50,10 +50,10 @@ pub struct DumpSettings {
 
 impl DumpSettings {
     /// With the defaults of LAMMPS.
-    pub fn new(path: &str, group: Group, style: DumpStyle, every: u64) -> Self {
+    pub fn new(folder: &Path, name: &str, group: Group, style: DumpStyle, every: u64) -> Self {
         Self {
-            path: path.into(),
-            is_literal: false,
+            folder: folder.into(),
+            name: name.into(),
             group,
             style,
             every,
@@ -74,11 +74,11 @@ impl DumpSettings {
     /// Whether they agree with each other and with the number of atom `types`. It touches no file.
     pub fn check(&self, types: usize) -> Result<()> {
         let refuse = |cause: String| Err(Error::input(cause));
-        let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.path.ends_with(end));
+        let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.name.ends_with(end));
         if let Some(end) = unsupported {
             return refuse(format!("compressed and binary dumps ({end}) are not supported; use text or the dcd style"));
         }
-        if self.path.contains('%') && !self.is_literal {
+        if self.name.contains('%') {
             return refuse("a file for each rank (`%` in the name) is not supported".into());
         }
         if self.style == DumpStyle::Dcd && (self.has_many_files() || self.append) {
@@ -94,12 +94,23 @@ impl DumpSettings {
     }
 
     pub fn has_many_files(&self) -> bool {
-        self.path.contains('*') && !self.is_literal
+        self.name.contains('*')
     }
 
     /// The file that takes the frame of this step.
     pub fn path_at(&self, step: u64) -> PathBuf {
-        self.path.replacen('*', &format!("{step:0digits$}", digits = self.pad), self.has_many_files().into()).into()
+        self.folder.join(self.name.replacen('*', &format!("{step:0digits$}", digits = self.pad), 1))
+    }
+
+    /// Frames can follow each other in one file only if this is the same for them.
+    pub fn frame_layout(&self) -> String {
+        let style = match self.style {
+            DumpStyle::Atom | DumpStyle::Custom(_) => "lammps",
+            DumpStyle::Xyz => "xyz",
+            DumpStyle::Dcd => "dcd",
+            DumpStyle::Tinker(_) => "arc",
+        };
+        self.columns().iter().fold(style.into(), |text, column| format!("{text} {}", column.name()))
     }
 
     pub fn columns(&self) -> Vec<Column> {

@@ -3,6 +3,7 @@
 use crate::comm::{Communicator, Parcel, chunk_bytes};
 use crate::device::host::Team;
 use crate::error::{Context, Result};
+use crate::output::Record;
 use crate::output::aside::{self, cannot_write};
 use std::fs::File;
 use std::io::{self, Write};
@@ -18,25 +19,32 @@ pub struct Sink<'a> {
     comm: &'a Communicator,
     team: &'a Team,
     /// On rank 0.
-    file: Option<&'a File>,
+    file: Option<&'a mut dyn Write>,
     result: io::Result<()>,
     /// The bytes so far.
     length: u64,
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a File>) -> Self {
+    pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a mut dyn Write>) -> Self {
         Self { comm, team, file, result: Ok(()), length: 0 }
     }
 
     /// Makes a file that appears with all that `fill` adds, or not at all.
-    pub fn whole_file(comm: &Communicator, team: &Team, path: &Path, fill: impl FnOnce(&mut Sink)) -> Result<()> {
+    pub fn whole_file(
+        comm: &Communicator,
+        team: &Team,
+        record: &Record,
+        path: &Path,
+        fill: impl FnOnce(&mut Sink),
+    ) -> Result<()> {
         let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
-        let file = comm.agree(file.or_input(cannot_write(path)))?;
-        let mut sink = Sink::new(comm, team, file.as_ref());
+        let mut file = comm.agree(file.or_input(cannot_write(path)))?;
+        let mut sink = Sink::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
         fill(&mut sink);
-        let written = sink.finish(path, File::sync_data).map(drop);
-        comm.on_root(|| aside::settle(path, written))
+        let written = sink.finish(path);
+        let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
+        comm.on_root(|| record.publish(path, written.and_then(sync)))
     }
 
     /// Adds bytes that all ranks know, once.
@@ -46,7 +54,7 @@ impl<'a> Sink<'a> {
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        if let (Some(mut file), Ok(())) = (self.file, &self.result) {
+        if let (Some(file), Ok(())) = (&mut self.file, &self.result) {
             self.result = file.write_all(bytes);
         }
     }
@@ -87,9 +95,9 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// Does `last` to the file if all went well, and gives the number of bytes added.
-    pub fn finish(self, path: &Path, last: impl FnOnce(&File) -> io::Result<()>) -> Result<u64> {
-        let result = self.result.and_then(|()| self.file.map_or(Ok(()), last));
+    /// Flushes the file if all went well, and gives the number of bytes added.
+    pub fn finish(self, path: &Path) -> Result<u64> {
+        let result = self.result.and_then(|()| self.file.map_or(Ok(()), Write::flush));
         self.comm.agree(result.or_system(cannot_write(path))).map(|()| self.length)
     }
 }

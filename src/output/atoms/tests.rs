@@ -3,6 +3,7 @@ use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::domain::Cell;
 use crate::error::Result;
+use crate::output::Record;
 use crate::particles::{Atom, Group, Roll};
 use std::fs;
 use std::path::Path;
@@ -19,32 +20,36 @@ fn roll() -> Roll {
 }
 
 fn settings(path: &Path, style: DumpStyle) -> DumpSettings {
-    DumpSettings::new(path.to_str().unwrap(), Group::ALL, style, 10)
+    DumpSettings::new(path.parent().unwrap(), path.file_name().unwrap().to_str().unwrap(), Group::ALL, style, 10)
 }
 
 fn write(dump: &mut Dump, roll: &Roll, step: u64) -> Result<()> {
-    let frame = Frame { roll, step, time: 0.5 * step as f64, dt: 0.5, extras: &[&[1.5, 2.5], &[-1.0, -2.0]] };
+    let frame =
+        Frame { roll, step, steps_made: step, time: 0.5 * step as f64, dt: 0.5, extras: &[&[1.5, 2.5], &[-1.0, -2.0]] };
     dump.write(&Communicator::single(), &Team::new(1)?, &frame)
 }
 
 #[test]
 fn a_custom_dump_has_the_layout_of_lammps() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, record) = Record::for_test();
     let names = ["id", "c_a", "element", "xu", "ysu", "zs", "iy", "v_b"];
     let columns = names.map(|name| Column::named(name).unwrap_or(Column::Extra(name.into())));
-    let mut dump = Dump::new(DumpSettings {
-        group: Group(1),
-        elements: Some(vec!["O".into(), "H".into()]),
-        formats: Formats {
-            by_column: [(1, Format::new("%.2f").unwrap())].into(),
-            integer: Format::new("%3d").ok(),
-            ..Formats::default()
+    let mut dump = Dump::new(
+        DumpSettings {
+            group: Group(1),
+            elements: Some(vec!["O".into(), "H".into()]),
+            formats: Formats {
+                by_column: [(1, Format::new("%.2f").unwrap())].into(),
+                integer: Format::new("%3d").ok(),
+                ..Formats::default()
+            },
+            time: true,
+            units: Some("real"),
+            pad: 4,
+            ..settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()))
         },
-        time: true,
-        units: Some("real"),
-        pad: 4,
-        ..settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()))
-    });
+        &record,
+    );
     write(&mut dump, &roll(), 25).unwrap();
     let expected = "ITEM: UNITS\nreal\nITEM: TIME\n12.5\nITEM: TIMESTEP\n25\nITEM: NUMBER OF ATOMS\n1
 ITEM: BOX BOUNDS xy xz yz pp pp ff
@@ -59,43 +64,43 @@ ITEM: ATOMS id c_a element xu ysu zs iy v_b
 
 #[test]
 fn a_reopened_dump_repeats_no_frame() {
-    let (folder, roll, comm) = (tempfile::tempdir().unwrap(), roll(), Communicator::single());
+    let ((folder, record), roll, comm) = (Record::for_test(), roll(), Communicator::single());
     for style in [DumpStyle::Atom, DumpStyle::Xyz, DumpStyle::Dcd] {
         let path = folder.path().join("dump");
         let settings = DumpSettings { units: Some("lj"), ..settings(&path, style) };
-        let mut dump = Dump::new(settings.clone());
+        let mut dump = Dump::new(settings.clone(), &record);
         let mut stages = Vec::new();
         for step in [0, 10, 20] {
             write(&mut dump, &roll, step).unwrap();
             stages.push((dump.length(), fs::read(&path).unwrap()));
         }
-        let mut resumed = Dump::new(settings.clone());
+        let mut resumed = Dump::new(settings.clone(), &record);
         resumed.reopen(&comm, stages[0].0).unwrap();
         assert_eq!(fs::read(&path).unwrap(), stages[0].1);
         write(&mut resumed, &roll, 10).unwrap();
         assert_eq!((resumed.length(), fs::read(&path).unwrap()), stages[1]);
-        let too_short = Dump::new(settings).reopen(&comm, stages[2].0).unwrap_err();
+        let too_short = Dump::new(settings, &record).reopen(&comm, stages[2].0).unwrap_err();
         assert!(too_short.to_string().contains("at the checkpoint"), "{too_short}");
     }
 }
 
 #[test]
 fn an_appending_dump_keeps_what_was_there() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, record) = Record::for_test();
     let path = folder.path().join("dump.xyz");
     fs::write(&path, "earlier\n").unwrap();
-    let mut dump = Dump::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) });
+    let mut dump = Dump::new(DumpSettings { append: true, ..settings(&path, DumpStyle::Xyz) }, &record);
     write(&mut dump, &roll(), 5).unwrap();
     let expected = "earlier\n2\n Atoms. Timestep: 5\n2 0.875 1.1875 6\n1 1 1 0\n";
     assert_eq!(fs::read_to_string(&path).unwrap(), expected);
-    assert_eq!(dump.length().bytes, expected.len() as u64);
+    assert_eq!(dump.length().bytes, (expected.len() - "earlier\n".len()) as u64);
 }
 
 #[test]
 fn a_dcd_file_counts_its_frames_and_keeps_its_atoms() {
-    let (folder, mut roll) = (tempfile::tempdir().unwrap(), roll());
+    let ((folder, record), mut roll) = (Record::for_test(), roll());
     let path = folder.path().join("dump.dcd");
-    let mut dump = Dump::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) });
+    let mut dump = Dump::new(DumpSettings { unwrap: true, ..settings(&path, DumpStyle::Dcd) }, &record);
     [30, 40].into_iter().for_each(|step| write(&mut dump, &roll, step).unwrap());
     roll.atoms.pop();
     assert!(write(&mut dump, &roll, 50).unwrap_err().to_string().contains("of 2 atoms cannot take a frame of 1"));
@@ -109,8 +114,8 @@ fn settings_that_disagree_are_refused() {
     let plain = settings(Path::new("dump"), DumpStyle::Atom);
     let line = |text| Formats { line: Format::line(text).unwrap(), ..Formats::default() };
     for (settings, cause) in [
-        (DumpSettings { path: "dump.gz".into(), ..plain.clone() }, "compressed"),
-        (DumpSettings { path: "dump.*".into(), style: DumpStyle::Dcd, ..plain.clone() }, "neither"),
+        (DumpSettings { name: "dump.gz".into(), ..plain.clone() }, "compressed"),
+        (DumpSettings { name: "dump.*".into(), style: DumpStyle::Dcd, ..plain.clone() }, "neither"),
         (DumpSettings { elements: Some(vec!["C".into()]), ..plain.clone() }, "1 names for 2"),
         (DumpSettings { formats: line("%d %d %g"), ..plain.clone() }, "3 conversions for 5"),
         (DumpSettings { formats: line("%d %d %d %g %g"), ..plain.clone() }, "of `xs`"),

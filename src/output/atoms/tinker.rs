@@ -5,6 +5,7 @@ use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::domain::Cell;
 use crate::error::Result;
+use crate::output::Record;
 use crate::particles::{Atom, Roll, Units};
 use std::io::Write;
 use std::path::Path;
@@ -48,12 +49,20 @@ impl Labels {
         });
     }
 
-    pub fn write_xyz(&self, comm: &Communicator, team: &Team, path: &Path, roll: &Roll) -> Result<()> {
-        Sink::whole_file(comm, team, path, |sink| self.write_frame(sink, roll, DIGITS))
+    pub fn write_xyz(&self, comm: &Communicator, team: &Team, record: &Record, path: &Path, roll: &Roll) -> Result<()> {
+        Sink::whole_file(comm, team, record, path, |sink| self.write_frame(sink, roll, DIGITS))
     }
 
     /// The `units` have femtoseconds, and the file has picoseconds.
-    pub fn write_dyn(&self, comm: &Communicator, team: &Team, path: &Path, roll: &Roll, units: &Units) -> Result<()> {
+    pub fn write_dyn(
+        &self,
+        comm: &Communicator,
+        team: &Team,
+        record: &Record,
+        path: &Path,
+        roll: &Roll,
+        units: &Units,
+    ) -> Result<()> {
         let line = |[x, y, z]: [f64; 3]| format!("{x:26.16e}{y:26.16e}{z:26.16e}\n");
         let acceleration = |atom: &Atom| atom.force.map(|force| 1e6 * force / (atom.mass * units.inertia));
         type Quantity<'a> = &'a (dyn Fn(&Atom) -> [f64; 3] + Sync);
@@ -63,7 +72,7 @@ impl Labels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        Sink::whole_file(comm, team, path, |sink| {
+        Sink::whole_file(comm, team, record, path, |sink| {
             let shape: String =
                 lattice(&roll.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             sink.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));

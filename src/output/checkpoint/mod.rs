@@ -18,8 +18,7 @@ mod tests;
 
 pub use read::{Checkpoint, Search};
 
-use super::folder::remove;
-use super::names;
+use super::{Record, names};
 use crate::error::Result;
 use crate::grid::{Ends, Geometry, Position};
 use crate::math::Precision;
@@ -27,7 +26,7 @@ use crate::physics::invariants::Baseline;
 use preamble::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -73,6 +72,33 @@ pub struct Change {
     pub key: String,
     pub from: Option<Value>,
     pub to: Option<Value>,
+}
+
+impl Change {
+    /// The keys whose values differ between the settings `then` and `now`, from this `step` on.
+    pub fn between(then: &Settings, now: &Settings, step: u64) -> Vec<Self> {
+        let keys: BTreeSet<_> = then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).collect();
+        let change =
+            |key: &String| Self { step, key: key.clone(), from: then.get(key).cloned(), to: now.get(key).cloned() };
+        keys.into_iter().map(change).collect()
+    }
+
+    /// Whether it can change what the run computes or writes. How often it saves itself, and on what ranks, cannot.
+    pub fn affects_results(&self) -> bool {
+        !self.key.starts_with("output.checkpoints") && self.key != "grid.ranks"
+    }
+
+    /// Whether it only says where the run ends.
+    pub fn is_of_end(&self) -> bool {
+        ["time.steps", "time.end"].contains(&self.key.as_str())
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let [from, to] = [&self.from, &self.to].map(|value| value.as_ref().map_or("nothing".into(), Value::to_string));
+        write!(out, "{} changes from {from:.100} to {to:.100}", self.key)
+    }
 }
 
 impl Header {
@@ -121,6 +147,6 @@ pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
 }
 
 /// Leaves only the `kept` newest in an output `folder`.
-pub(super) fn prune(folder: &Path, kept: usize) -> Result<()> {
-    remove(&names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).map(|(_, path)| path).collect::<Vec<_>>())
+pub(super) fn prune(folder: &Path, record: &Record, kept: usize) -> Result<()> {
+    names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).try_for_each(|(_, path)| record.remove(&path))
 }

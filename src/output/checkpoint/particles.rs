@@ -105,10 +105,10 @@ pub fn write(
     };
     let written = laid_out.and_then(|start| comm.agree(fill(start).or_system(failure)));
     comm.on_root(|| {
-        aside::settle(&path, written)?;
+        folder.record.publish(&path, written)?;
         aside::sync_folder(&parent);
         aside::sync_folder(&folder.path);
-        prune(&folder.path, kept)
+        prune(&folder.path, &folder.record, kept)
     })
 }
 

@@ -108,17 +108,9 @@ impl Checkpoint {
         self.file.read_exact_at(bytes, position).or_system("cannot read it")
     }
 
-    /// The ranks share an array out in whole requests.
     fn own_checksum(&self, comm: &Communicator, field: usize) -> Result<u32> {
-        let (total, chunk) = (self.header.array_bytes(), chunk_bytes() as u64);
-        let first_of = |rank: usize| (u128::from(total.div_ceil(chunk)) * rank as u128 / comm.size() as u128) as u64;
-        let mut buffer = Vec::new();
-        (first_of(comm.rank())..first_of(comm.rank() + 1)).try_fold(0, |all, request| {
-            let (start, end) = (request * chunk, total.min((request + 1) * chunk));
-            buffer.resize((end - start) as usize, 0);
-            self.read_at(field, start, &mut buffer)?;
-            Ok(all ^ checksum::contribution(&buffer, total - end))
-        })
+        let read = |offset: u64, bytes: &mut [u8]| self.read_at(field, offset, bytes);
+        checksum::own_share(comm, self.header.array_bytes(), chunk_bytes(), read)
     }
 
     /// Sets the first `count` of fields that have its grid, its precision and its names. Every rank calls this.

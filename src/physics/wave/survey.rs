@@ -44,9 +44,9 @@ impl Sampling {
 }
 
 impl Survey {
-    /// The number of the first source that lies where `u` is always 0.
-    pub fn silent_source(&self, geometry: &Geometry, walls: &Walls) -> Option<usize> {
-        self.sources.iter().position(|source| sinc::touches_nothing(source.position, geometry, walls))
+    /// The numbers of the sources that lie where `u` is always 0.
+    pub fn silent_sources(&self, geometry: &Geometry, walls: &Walls) -> Vec<usize> {
+        (0..self.sources.len()).filter(|&n| sinc::touches_nothing(self.sources[n].position, geometry, walls)).collect()
     }
 }
 

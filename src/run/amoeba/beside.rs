@@ -1,41 +1,74 @@
-//! Results where Tinker's users look for them, beside the coordinates. They replace nothing, and the output folder
-//! has them too, so a failure is only a warning.
+//! Results where Tinker's users look for them, beside the coordinates. The output folder has them too.
+//! Only rank 0 calls these.
 
-use crate::output::names;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use super::stages::dyn_beside;
+use crate::error::{Context, Result};
+use crate::output::atoms::{append_trajectory, recount_frames};
+use crate::output::{Folder, identity, names};
+use std::fs;
+use std::path::{Path, PathBuf};
 use tracing::{info, warn};
 
-/// Makes NAME.arc or NAME.dcd a symbolic link to the `trajectory`, which a resumed run cuts back and takes further.
+fn archive_beside(xyz: &Path, trajectory: &Path) -> PathBuf {
+    xyz.with_extension(trajectory.extension().unwrap_or_default())
+}
+
+/// Makes NAME.arc or NAME.dcd a symbolic link to the `trajectory`, unless there is such a file.
 pub fn link(xyz: &Path, trajectory: &Path) {
-    let name = xyz.with_extension(trajectory.extension().unwrap_or_default());
-    let linked = || {
+    let name = archive_beside(xyz, trajectory);
+    if name.exists() && identity(&name) != identity(trajectory) {
+        // The frames of an earlier attempt at this stage may just have been cut off.
+        recount_frames(&name);
+        return info!("the frames go to {}, and at the end they are added to {}", trajectory.display(), name.display());
+    }
+    let make = || {
         let (target, folder) = (fs::canonicalize(trajectory)?, fs::canonicalize(xyz)?.with_file_name(""));
-        if fs::canonicalize(&name).is_ok_and(|known| known == target) {
-            return Ok(());
-        }
         let is_here = !xyz.is_symlink();
         std::os::unix::fs::symlink(target.strip_prefix(folder).ok().filter(|_| is_here).unwrap_or(&target), &name)
     };
-    match linked() {
+    match if name.exists() { Ok(()) } else { make() } {
         Ok(()) => info!("{} is a link to {}", name.display(), trajectory.display()),
         Err(cause) => warn!("{} is left as it is ({cause}); the frames go to {}", name.display(), trajectory.display()),
     }
 }
 
-/// Copies the minimum in `folder` to the first version of NAME.xyz that is free.
-pub fn next_version(xyz: &Path, folder: &Path) {
-    let minimum = folder.join(names::LAST_XYZ);
-    for name in (2..).map(|version| xyz.with_extension(format!("xyz_{version}"))) {
-        let copy =
-            |mut file| io::copy(&mut File::open(&minimum)?, &mut file).inspect_err(|_| drop(fs::remove_file(&name)));
-        match File::create_new(&name).and_then(copy) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
-            Err(cause) => {
-                return warn!("cannot write {} ({cause}); the minimum is in {}", name.display(), minimum.display());
+/// For the end of a stage of dynamics: adds the frames of its `trajectory` to NAME.arc or NAME.dcd, unless that is one
+/// of its `inputs`, and leaves its last state in NAME.dyn.
+pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
+    if let Some(trajectory) = trajectory {
+        let name = archive_beside(xyz, trajectory);
+        let is_spoken_for =
+            inputs.iter().map(PathBuf::as_path).chain([trajectory]).any(|own| identity(own) == identity(&name));
+        if name.is_file() && !is_spoken_for {
+            // A link to the trajectory of an earlier stage becomes a copy, so that this stays as it is.
+            if fs::read_link(&name).is_ok_and(|target| target.file_name() == trajectory.file_name()) {
+                folder.record.replace_link_by_copy(&name)?;
             }
-            Ok(_) => return info!("the minimum is in {}", name.display()),
+            if !append_trajectory(&folder.record.rewound(), trajectory, &name)? {
+                warn!("{} holds other atoms, so the frames are only in {}", name.display(), trajectory.display());
+            }
         }
+    }
+    let restart = dyn_beside(xyz);
+    match folder.record.copy(&folder.path.join(names::LAST_DYN), &restart) {
+        Ok(()) => info!("the next `dynamic` goes on from {}", restart.display()),
+        // Without one, as in a folder that cannot be written, no later stage can start from the wrong state.
+        Err(error) if !restart.exists() => warn!("{error}; the last state is in {}", folder.path.display()),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+/// Copies the minimum in `folder` to the first version of NAME.xyz that is free. A job that `repeats_the_end` of the one
+/// before takes that job's version.
+pub fn next_version(folder: &Folder, xyz: &Path, repeats_the_end: bool) {
+    let minimum = folder.path.join(names::LAST_XYZ);
+    let mut versions = (2..).map(|version| xyz.with_extension(format!("xyz_{version}")));
+    let has_minimum = |name: &Path| folder.record.proves(name) && fs::read(name).ok() == fs::read(&minimum).ok();
+    let is_free = |name: &PathBuf| name.symlink_metadata().is_err() || (repeats_the_end && has_minimum(name));
+    let name = versions.find(is_free).expect("the versions never end");
+    match folder.record.copy(&minimum, &name).or_system("there is no copy beside the coordinates") {
+        Ok(()) => info!("the minimum is in {}", name.display()),
+        Err(error) => warn!("{error}; the minimum is in {}", minimum.display()),
     }
 }

@@ -4,6 +4,8 @@ pub mod analysis;
 mod beside;
 mod plan;
 mod recorder;
+mod resume;
+pub mod stages;
 mod system;
 
 pub use plan::plan;
@@ -15,12 +17,12 @@ use super::stop::{Limits, Reason};
 use crate::case::amoeba::{Identity, Recipe};
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
-use crate::error::{Error, Result};
-use crate::output::Destination;
+use crate::error::{Error, ErrorKind, Result};
+use crate::output::{Claim, Destination, names};
 use recorder::Recorder;
 use serde_json::json;
+use std::path::Path;
 use std::rc::Rc;
-use system::Bookmark;
 use tracing::{info, warn};
 
 /// The nanoseconds that a day simulates.
@@ -37,21 +39,23 @@ pub fn run(
     limits: &Limits,
 ) -> Result<Ending> {
     comm.on_root(|| destination.check(recipe.path.as_slice()))?;
-    let setup = comm.agree(recipe.load())?;
+    let mut setup = System::load(recipe, comm, destination)?;
+    let stage_of = comm.on_root(|| stages::coordinates(recipe, destination))?;
+    let inputs = recipe.inputs(comm, &setup)?;
+    if recipe.beside.is_some() {
+        setup.name_dyn(&destination.path.join(names::FIRST_DYN));
+    }
     let vacancy = comm.on_root(|| {
-        Recorder::files(&setup).try_for_each(|name| destination.check_of_particles(&destination.path.join(name)))?;
+        destination.check_of_particles(Recorder::files(&setup).map(|name| destination.path.join(name)))?;
         destination.check(&setup.files)
     })?;
     let (identity, settings) = (Identity::of(&setup.model), setup.settings());
-    let place = |earlier: &Bookmark| {
-        identity.check(&earlier.identity)?;
-        earlier.place(&setup)
-    };
-    let (saved, past) = match Start::find(comm, &settings, destination, place)? {
-        Start::Finished(ending) => return Ok(ending),
-        Start::From(saved, past) => (Some(*saved), *past),
-        Start::Afresh => (None, Past::default()),
-    };
+    let (saved, past) =
+        match resume::find_start(comm, destination, &setup, &identity, &inputs, recipe.beside.is_some())? {
+            Start::Finished(ending) => return Ok(ending),
+            Start::From(saved, past) => (Some(*saved), *past),
+            Start::Afresh => (None, Past::default()),
+        };
     let machine = Rc::new(Machine::new(comm, placement)?);
     atoms::log_opening(&setup.name, "amoeba", setup.arithmetic, &machine);
     setup.warnings.iter().for_each(|warning| warn!("{warning}"));
@@ -63,15 +67,41 @@ pub fn run(
 
     // All input has proved good, so earlier results can go.
     let career = system.career();
-    let folder = destination.claim(comm, &vacancy, (&setup.resolved(), &setup.files), past.rewind(career))?;
-    let mut driver = Driver::new(&machine, &folder, limits, setup.checkpoints, plan::checkpoint_bytes(&setup));
+    let (case, all_settings) = (setup.resolved(), settings.clone().into_iter().chain(inputs).collect());
+    let working_directory =
+        recipe.beside.as_ref().or(stage_of.as_ref()).map_or(Path::new(""), |xyz| stages::working_directory(xyz));
+    let claim = Claim::new(&case, all_settings, &setup.files, past.rewind(career));
+    let folder =
+        destination.claim(comm, &vacancy, Claim { working_directory, is_stage: stage_of.is_some(), ..claim })?;
+    let mut driver = Driver::new(&machine, &folder, limits, setup.checkpoints, plan::checkpoint_bytes(&setup))
+        .watching(recipe.max_drift.limit(), past.energy());
     let mut recorder = Recorder::open(system, identity, &folder, &past)?;
-    if let Some((xyz, name)) = recipe.beside.as_ref().zip(Recorder::trajectory(&setup)).filter(|_| comm.rank() == 0) {
-        beside::link(xyz, &folder.path.join(name));
+    let trajectory = Recorder::trajectory(&setup).map(|name| folder.path.join(name));
+    if let Some(xyz) = stage_of.as_ref().filter(|_| recipe.beside.is_some()) {
+        comm.on_root(|| {
+            trajectory.iter().for_each(|trajectory| beside::link(xyz, trajectory));
+            stages::begin(&folder, xyz, recipe.dyn_file())
+        })?;
     }
     let start_up = limits.started.elapsed();
 
     let outcome = go_on(&mut recorder, &mut driver, past.state.is_some());
+    // A minimisation that falls short has saved its lowest point.
+    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Solution)
+        && !(setup.method.is_none() && recorder.has_ended())
+    {
+        recorder.write_failed_state();
+    }
+    let leave_beside = || match (&stage_of, &recipe.beside) {
+        (Some(xyz), _) => beside::end_stage(&folder, xyz, trajectory.as_deref(), &setup.files),
+        (None, Some(xyz)) => {
+            beside::next_version(&folder, xyz, past.state.is_some());
+            Ok(())
+        }
+        (None, None) => Ok(()),
+    };
+    let outcome =
+        outcome.and_then(|stop| if stop.is_none() { comm.on_root(leave_beside).map(|()| stop) } else { Ok(stop) });
     let (system, account) = (&recorder.system, &driver.account);
     let subject = Subject {
         case: &setup.name,
@@ -93,9 +123,7 @@ pub fn run(
         info!("performance: {pace:.4} ns/day, {iterations:.2} dipole iterations per step");
     }
     let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.career() == career));
-    if outcome.and_then(|stop| written.map(|()| stop))?.is_none() && setup.method.is_none() && comm.rank() == 0 {
-        recipe.beside.iter().for_each(|xyz| beside::next_version(xyz, &folder.path));
-    }
+    outcome.and(written)?;
     Ok(summary.close())
 }
 

@@ -10,7 +10,7 @@ use crate::output::checkpoint::{Change, particles};
 use crate::output::{Folder, Rows, names};
 use crate::particles::Group;
 use crate::physics::amoeba::UNITS;
-use crate::run::atoms::{Course, Past, State};
+use crate::run::atoms::{Baseline, Course, Energy, Past, State, log_failed_state};
 use crate::run::stdout::show;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -70,8 +70,8 @@ impl<'a> Recorder<'a> {
             Arc::new(Labels { title: own.title, names: own.names, types: own.types, neighbors: own.neighbors });
         let open = |((every, format), name): ((u64, Format), &str)| {
             let style = if format == Format::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
-            let settings = DumpSettings::new(&folder.path.join(name).to_string_lossy(), Group::ALL, style, every);
-            let mut dump = Dump::new(DumpSettings { cell: own.cell.is_some(), is_literal: true, ..settings });
+            let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
+            let mut dump = Dump::new(DumpSettings { cell: own.cell.is_some(), ..settings }, &folder.record);
             match lengths.get(&(format as u64)) {
                 Some(&length) => dump.reopen(comm, length),
                 None => dump.open(comm),
@@ -79,7 +79,7 @@ impl<'a> Recorder<'a> {
             .map(|()| dump)
         };
         let trajectory = setup.trajectory.zip(Self::trajectory(setup)).map(open).transpose()?;
-        let (changes, latest) = (past.changes.clone(), Vec::new());
+        let (changes, latest) = (past.changes(), Vec::new());
         Ok(Self { system, identity, folder, changes, labels, series, trajectory, lengths, has_heading: false, latest })
     }
 
@@ -90,7 +90,13 @@ impl<'a> Recorder<'a> {
             self.system.method().is_some() && Self::files(self.system.setup).any(|name| name == names::FIRST_XYZ);
         let (machine, path) = (self.system.machine, self.folder.path.join(names::FIRST_XYZ));
         if is_wanted && !(is_resumed && machine.comm.on_root(|| Ok(path.exists()))?) {
-            self.labels.write_xyz(&machine.comm, &machine.team, &path, &self.system.whole()?)?;
+            self.labels.write_xyz(
+                &machine.comm,
+                &machine.team,
+                &self.folder.record.rewound(),
+                &path,
+                &self.system.whole()?,
+            )?;
         }
         Ok(())
     }
@@ -128,14 +134,29 @@ impl<'a> Recorder<'a> {
         })
     }
 
+    /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.
+    pub fn write_failed_state(&mut self) {
+        let (machine, path) = (self.system.machine, self.folder.path.join(names::FAILED_XYZ));
+        let write =
+            |roll| self.labels.write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path, &roll);
+        log_failed_state(self.system.whole().and_then(write), &path);
+    }
+
     /// Gives the path of the coordinates.
     pub fn last_state(&mut self) -> Result<PathBuf> {
         let (machine, roll, path) = (self.system.machine, self.system.whole()?, |name| self.folder.path.join(name));
         if self.system.method().is_some() {
-            self.labels.write_dyn(&machine.comm, &machine.team, &path(names::LAST_DYN), &roll, &UNITS)?;
+            self.labels.write_dyn(
+                &machine.comm,
+                &machine.team,
+                &self.folder.record.rewound(),
+                &path(names::LAST_DYN),
+                &roll,
+                &UNITS,
+            )?;
         }
         self.labels
-            .write_xyz(&machine.comm, &machine.team, &path(names::LAST_XYZ), &roll)
+            .write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path(names::LAST_XYZ), &roll)
             .map(|()| path(names::LAST_XYZ))
     }
 }
@@ -162,13 +183,24 @@ impl Course for Recorder<'_> {
         if let Some(dump) = self.trajectory.as_mut().filter(|own| has_moved && step.is_multiple_of(own.settings.every))
         {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
-            let frame = Frame { roll: &self.system.whole()?, step, time, dt: dt / UNITS.inertia.sqrt(), extras: &[] };
+            let frame = Frame {
+                roll: &self.system.whole()?,
+                step,
+                steps_made: step,
+                time,
+                dt: dt / UNITS.inertia.sqrt(),
+                extras: &[],
+            };
             dump.write(&machine.comm, &machine.team, &frame)?;
         }
         if self.has_row(step) { self.row() } else { Ok(()) }
     }
 
-    fn checkpoint(&mut self, kept: usize) -> Result<()> {
+    fn energy(&mut self) -> Result<Option<Energy>> {
+        self.system.conserved_energy()
+    }
+
+    fn checkpoint(&mut self, kept: usize, energy: Option<Baseline>) -> Result<()> {
         let (setup, comm, career) = (self.system.setup, &self.system.machine.comm, self.system.career());
         if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(setup.trajectory) {
             dump.sync(comm)?;
@@ -176,8 +208,19 @@ impl Course for Recorder<'_> {
         }
         let rows = comm.on_root(|| self.series.as_ref().map_or(Ok(u64::MAX), |own| own.sync().map(|()| own.count)))?;
         let (roll, marks, memory) = self.system.save(self.identity.clone())?;
-        let (case, changes, dumps) = (setup.settings(), self.changes.clone(), self.lengths.clone());
-        let state = State { memory, case, changes, rows, dumps, texts: BTreeMap::new() };
+        let record = Some(comm.on_root(|| self.folder.record.end_epoch(kept))?);
+        let (case, changes, dumps) = (self.folder.settings.clone(), self.changes.clone(), self.lengths.clone());
+        let state = State {
+            memory,
+            case,
+            changes,
+            rows,
+            dumps,
+            trajectories: BTreeMap::new(),
+            texts: BTreeMap::new(),
+            record,
+            energy,
+        };
         particles::write(comm, self.folder, (career, kept), (roll, &marks), &state)
     }
 }

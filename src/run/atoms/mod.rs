@@ -1,14 +1,16 @@
 //! What all jobs of particles have in common: the step loop, the search for a checkpoint, and the summary.
 
 mod driver;
+mod energy;
 mod plan;
 mod resume;
 mod summary;
 
 pub use driver::{Account, Course, Driver};
+pub use energy::{Baseline, Energy};
 pub use plan::{Estimate, Plan};
-pub use resume::{Past, Start, State};
-pub use summary::{Subject, Summary, log_layout, log_opening};
+pub use resume::{Past, Start, State, Trajectory};
+pub use summary::{Subject, Summary, log_failed_state, log_layout, log_opening};
 
 use crate::particles::{Arithmetic, Lists, Settings, Units};
 

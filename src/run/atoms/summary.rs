@@ -40,7 +40,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub status: Status,
     case: String,
-    /// By which `--resume` knows that a finished run has nothing left to do.
+    /// By which `--resume` knows the case of a finished run whose folder has no record.
     case_checksum: u32,
     physics: &'static str,
     precision: Arithmetic,
@@ -54,6 +54,8 @@ pub struct Summary {
     resumed: Option<Resumed>,
     /// Over all jobs of the run. All that follows is of this job alone.
     changes: Vec<Change>,
+    /// The largest, as a share of the kinetic and potential energies, in the runs that must conserve their sum.
+    energy_drift: Option<f64>,
     /// Of stepping alone, on the slowest rank.
     pub seconds_per_step: Option<f64>,
     wall_seconds: f64,
@@ -88,6 +90,14 @@ pub fn log_opening(case: &str, physics: &str, arithmetic: Arithmetic, machine: &
         info!("rank {rank} on {}: {}; {}", seat.host, seat.devices.join(", "), counted(seat.threads, "thread"));
     }
     log::choices(machine);
+}
+
+/// Says where the state of a failed solution is, or why it has not been `written` there.
+pub fn log_failed_state(written: Result<()>, path: &std::path::Path) {
+    match written {
+        Ok(()) => info!("the failed state is in {}", path.display()),
+        Err(cause) => tracing::warn!("the failed state is not saved: {cause}"),
+    }
 }
 
 /// Says only what differs from the run `before`.
@@ -139,8 +149,9 @@ impl Summary {
             time: subject.clock.time,
             dt: subject.clock.dt,
             particulars: subject.particulars,
+            changes: past.changes(),
             resumed: past.resumed,
-            changes: past.changes,
+            energy_drift: account.energy_drift,
             seconds_per_step: stepping.map(|seconds| seconds / account.steps as f64),
             wall_seconds: spread(wall).max,
             checkpoint_seconds: account.longest_checkpoint.map(|time| time.as_secs_f64()),
@@ -167,6 +178,9 @@ impl Summary {
             self.seconds_per_step.zip(self.throughput.as_ref())
         {
             info!("throughput: {:.4} ms per step, {rate:.3e} atom-steps per second", 1e3 * seconds);
+        }
+        if let Some(drift) = self.energy_drift {
+            info!("drift of the total energy: {drift:+.2e} of the kinetic and potential energies");
         }
         log::shares(self.wall_seconds, &self.phases);
         let Self { steps, time, status: Status { stop, .. }, phases, diagnostics, .. } = self;

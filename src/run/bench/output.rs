@@ -3,7 +3,7 @@
 use super::{Bench, Measurement};
 use crate::comm::Operation;
 use crate::error::{Context, Result};
-use crate::output::{Destination, Earlier};
+use crate::output::{Claim, Destination, Earlier};
 use crate::run::recorder::Recorder;
 use crate::run::schedule::Occasion;
 use crate::run::{Simulation, storage};
@@ -45,7 +45,11 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
 fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Destination) -> Result<(f64, f64)> {
     let comm = bench.comm;
     let vacancy = comm.on_root(|| destination.check(&[]))?;
-    let folder = destination.claim(comm, &vacancy, (&simulation.case.resolved(), &[]), None)?;
+    let folder = destination.claim(
+        comm,
+        &vacancy,
+        Claim::new(&simulation.case.resolved(), simulation.case.settings(), &[], None),
+    )?;
     let mut recorder = Recorder::new(&simulation, None)?;
     recorder.open(&simulation, &folder, storage::affordable(&simulation)?)?;
     let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);

@@ -18,7 +18,7 @@ wave = { speed = 1, order = 2 }
 time = { dt = 0.5, steps = 1 }
 "#;
 
-/// `tests/waves/against_devito.py` times the same.
+/// `tests/library/waves/against_devito.py` times the same.
 const VOLUME: &str = r#"
 physics = "wave"
 precision = "f32"

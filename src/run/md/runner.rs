@@ -7,7 +7,7 @@ use crate::domain::Machine;
 use crate::error::Result;
 use crate::grid::Clock;
 use crate::particles::{Goal, Minimizer};
-use crate::run::atoms::{Course, Driver, log_layout};
+use crate::run::atoms::{Baseline, Course, Driver, Energy, log_layout};
 use crate::run::stop::Reason;
 use std::rc::Rc;
 use std::time::Instant;
@@ -47,8 +47,8 @@ impl Runner<'_> {
         while let Some(own) = action {
             let system = &mut interpreter.system;
             let done = match own {
-                Action::Notes(notes) => self.recorder.print(notes).map(|()| None),
-                Action::WriteDump(dump) => self.recorder.write_dump(system, &dump).map(|()| None),
+                Action::Notes(notes) => self.recorder.print(notes, system.clock.career.steps).map(|()| None),
+                Action::WriteDump(dump) => self.recorder.dumps.write_once(system, &dump).map(|()| None),
                 Action::WriteData { path, coefficients } => {
                     self.recorder.write_data(system, &path, &coefficients).map(|()| None)
                 }
@@ -73,8 +73,8 @@ impl Runner<'_> {
         driver.account.statistics = statistics;
         let minimizer = |goal| system.drive(|own| Minimizer::new(own, Goal { most_iterations: last - start, ..goal }));
         let (minimizer, is_final) = (run.goal.map(minimizer).transpose()?, system.clock.career.runs + 1 == self.runs);
-        self.recorder.follow_dumps(system)?;
-        self.recorder.heading(system)?;
+        self.recorder.dumps.follow(system)?;
+        self.recorder.heading(system, is_resumed)?;
         let mut running = Running { system, recorder: &mut self.recorder, minimizer, criterion: None };
         if !is_resumed {
             driver.record(&mut running)?;
@@ -84,7 +84,7 @@ impl Runner<'_> {
         let stop = driver.drive(&mut running, atoms, last, is_final)?;
         let (has_row, Running { minimizer, criterion, .. }) = (running.has_row(), running);
         if stop.is_none() {
-            self.recorder.frames(system, minimizer.is_some())?;
+            self.recorder.dumps.write_due(system, minimizer.is_some())?;
             if !has_row {
                 self.recorder.row(system)?;
             }
@@ -98,7 +98,7 @@ impl Runner<'_> {
             let minimization = minimizer.as_ref().zip(criterion);
             text += &statement::report(system, seconds, atoms, minimization, &driver.account.statistics)?;
         }
-        self.recorder.print(vec![Note::everywhere(text)])?;
+        self.recorder.print(vec![Note::everywhere(text)], system.clock.career.steps)?;
         if stop.is_none() {
             system.land()?;
         }
@@ -136,13 +136,17 @@ impl Course for Running<'_, '_> {
     fn record(&mut self) -> Result<()> {
         if self.minimizer.is_none() {
             self.system.sample()?;
-            self.recorder.print(self.system.take_notes())?;
+            self.recorder.print(self.system.take_notes(), self.system.clock.career.steps)?;
         }
-        self.recorder.frames(self.system, false)?;
+        self.recorder.dumps.write_due(self.system, false)?;
         if self.has_row() { self.recorder.row(self.system) } else { Ok(()) }
     }
 
-    fn checkpoint(&mut self, kept: usize) -> Result<()> {
-        self.recorder.checkpoint(self.system, kept)
+    fn checkpoint(&mut self, kept: usize, energy: Option<Baseline>) -> Result<()> {
+        self.recorder.checkpoint(self.system, kept, energy)
+    }
+
+    fn energy(&mut self) -> Result<Option<Energy>> {
+        Ok(self.system.conserved_energy()?.map(|energy| Energy { total: energy.total, kinetic: energy.kinetic }))
     }
 }

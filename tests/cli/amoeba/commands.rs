@@ -42,6 +42,7 @@ fn dynamic_leaves_an_archive_whose_frames_have_the_energies_of_the_series() {
     let energies: Vec<_> = frames.lines().map(total).collect();
     assert!(largest_difference(&energies, &sandbox.column("out/trimer", "potential")[1..]) < 1e-3);
 
+    std::fs::remove_file(sandbox.path("trimer.dyn")).unwrap();
     solver(&sandbox, ALONE, "dynamic trimer 20 0.5 0.002 2 300").fails(2, &["--overwrite"]);
     solver(&sandbox, (2, 1), "out/trimer/case.toml --output again").succeeds();
     assert_eq!(sandbox.read("again/trajectory.arc"), sandbox.read("trimer.arc"));
@@ -49,7 +50,7 @@ fn dynamic_leaves_an_archive_whose_frames_have_the_energies_of_the_series() {
     std::fs::remove_file(sandbox.path("trimer.arc")).unwrap();
     sandbox.write("trimer.arc", "mine");
     solver(&sandbox, ALONE, "dynamic trimer 4 0.5 0.002 nve 300 --overwrite").succeeds().logged(&[
-        "trimer.arc is left as it is",
+        "trimer.arc holds other atoms",
         "the argument 300 is not used",
         "from rest",
     ]);

@@ -8,6 +8,8 @@ mod habits;
 mod mistakes;
 mod reference;
 mod restarts;
+mod seeds;
+mod stages;
 mod trajectories;
 
 use crate::common::{Run, Sandbox, devices};

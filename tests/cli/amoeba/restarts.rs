@@ -108,7 +108,7 @@ fn a_checkpoint_of_format_1_is_still_read() {
             sandbox.write(name, "");
             fs::write(sandbox.path(name), include_bytes!("format-1/step-000000005.ckpt")).unwrap();
         }
-        let arguments = "case.toml --resume --set time.steps=10 --set amoeba.parameters=water.prm";
+        let arguments = "case.toml --resume --set time.steps=10 --set amoeba.parameters=water.prm --set amoeba.seed=1";
         assert_eq!(solver(&sandbox, ALONE, arguments).succeeds().stderr.contains("resuming at step 5"), resumes);
         numbers_in(&sandbox.read("out/case/final.xyz"))
     });

@@ -2,8 +2,10 @@
 
 mod cases;
 mod derivatives;
+mod edits;
 mod ensembles;
 mod faults;
+mod kills;
 mod mistakes;
 mod reference;
 mod restarts;

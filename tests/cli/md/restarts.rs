@@ -1,6 +1,7 @@
 //! A resumed script goes on as an unbroken one does.
 
 use super::{ALONE, LIQUID, Layout, atoms, largest_difference, prepared, rows, solver};
+use crate::common::kills::assert_same_to_rounding;
 use crate::common::{Run, Sandbox, wait_for};
 use std::fs;
 
@@ -132,6 +133,30 @@ fn a_checkpoint_of_format_1_is_still_read() {
         atoms(&sandbox.read("last.dump"))
     });
     assert!(largest_difference(&unbroken, &resumed) < 1e-10);
+}
+
+/// The files are those of the first release after 4 steps. It kept no record of them.
+#[test]
+fn a_checkpoint_of_format_1_with_bonds_and_angles_goes_on_with_its_files() {
+    let stored: [(&str, &[u8]); 6] = [
+        ("in.test", include_bytes!("format-1/bonded/in.test")),
+        ("chain.data", include_bytes!("format-1/bonded/chain.data")),
+        ("film.dump", include_bytes!("format-1/bonded/film.dump")),
+        ("mean.txt", include_bytes!("format-1/bonded/mean.txt")),
+        ("out/test/series.csv", include_bytes!("format-1/bonded/series.csv")),
+        ("out/test/checkpoints/step-000000004.ckpt", include_bytes!("format-1/bonded/step-000000004.ckpt")),
+    ];
+    let [unbroken, resumed] = [2, stored.len()].map(|count| {
+        let sandbox = Sandbox::new();
+        for (name, bytes) in &stored[..count] {
+            sandbox.write(name, "");
+            fs::write(sandbox.path(name), bytes).unwrap();
+        }
+        let outcome = solver(&sandbox, (1, 2), "in.test --resume -var steps 12 -log none").succeeds();
+        assert_eq!(outcome.stderr.contains("resuming at step 4"), count > 2);
+        sandbox.outputs()
+    });
+    assert_same_to_rounding(&resumed, &unbroken, "a resume");
 }
 
 #[test]

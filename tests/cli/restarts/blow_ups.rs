@@ -41,7 +41,9 @@ fn finite_fields_whose_diagnostics_are_not_are_a_failure_whatever_is_written() {
     let sandbox = Sandbox::new();
     sandbox.write("bold.toml", &COARSE.replace("[13, 11, 17]", "[12, 10, 14]").replace("0.02", "0.01"));
     for output in ["{checkpoints={steps=1,keep=1}}", "{series=false,checkpoints=false}"] {
-        let case = format!("bold.toml --set time={{dt=1.2,steps=3}} --set output={output} --output out --overwrite");
+        let case = format!(
+            "bold.toml --set time={{dt=1.2,steps=3,max_drift=false}} --set output={output} --output out --overwrite"
+        );
         on(&sandbox, (2, 1), &case).fails(3, &["step 3: ", "has blown up"]);
         assert_eq!(steps_in(&sandbox, "out/checkpoints"), if output.contains("keep") { &[1, 2][..] } else { &[] });
     }
@@ -51,7 +53,9 @@ fn finite_fields_whose_diagnostics_are_not_are_a_failure_whatever_is_written() {
 fn a_step_that_collapses_is_a_failure_at_the_same_step_in_a_resumed_run() {
     let sandbox = Sandbox::new();
     sandbox.write("coarse.toml", COARSE);
-    let job = |arguments: &str| on(&sandbox, (1, 1), &format!("coarse.toml --output out --resume {arguments}"));
+    let job = |arguments: &str| {
+        on(&sandbox, (1, 1), &format!("coarse.toml --set time.max_drift=false --output out --resume {arguments}"))
+    };
     job("").fails(3, &["the time step has fallen to", "time.min_dt"]);
     let (error, step) = (sandbox.json("out/summary.json")["error"].clone(), last_step(&sandbox));
     assert!(steps_in(&sandbox, "out/checkpoints").iter().all(|&saved| saved < step));

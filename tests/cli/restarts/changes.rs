@@ -57,7 +57,7 @@ fn outputs_can_come_and_go_and_no_row_is_lost() {
                    --set output.streams={late={steps=6,stride=2}}";
     on(&sandbox, (1, 1), &format!("busy.toml {changes} --output out --resume")).succeeds();
     assert!(sandbox.column("out", "step").ends_with(&[36.0, 39.0, 45.0, 50.0]));
-    assert_eq!(sandbox.read("out/previous-2/probes.csv"), probes);
+    assert_eq!(sandbox.read("out/previous-1/probes.csv"), probes);
     assert!(sandbox.read("out/probes.csv").starts_with("step,time,probe,x,y,z,rho\n44,"));
     assert_eq!(sandbox.read("out/streams/late/late.xdmf").matches("<Time ").count(), 3);
     assert_eq!(sandbox.read("out/streams/movie/movie.xdmf").matches("<Time ").count(), 7);

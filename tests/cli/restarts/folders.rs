@@ -35,7 +35,7 @@ fn a_live_runs_folder_is_refused_and_a_killed_ones_is_not() {
     signal(process, libc::SIGKILL);
     job.finish();
     on(&sandbox, (1, 1), "stirred.toml --output out --resume").succeeds();
-    assert!(sandbox.files("out").keys().all(|name| !name.starts_with('.')));
+    assert!(sandbox.files("out").keys().all(|name| !name.starts_with(".running")));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! `SLABWISE_TEST_KILLS` sets their number.
 
 use super::{assert_same_results, latest_row, on, process_of, sandbox, traceable};
+use crate::common::kills::{Random, number_of_kills};
 use crate::common::{Run, Sandbox, signal, wait_for};
 use std::fs;
 use std::time::{Duration, Instant};
@@ -13,16 +14,6 @@ const LAYOUTS: [([usize; 3], usize); 7] =
 const KILLS_PER_RUN: u64 = 10;
 const STEPS_PER_KILL: u64 = 12;
 
-/// Knuth's linear congruential generator.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) % limit
-    }
-}
-
 fn has_draft(sandbox: &Sandbox, folder: &str) -> bool {
     let mut files = fs::read_dir(sandbox.path("out").join(folder)).into_iter().flatten().flatten();
     files.any(|file| file.path().extension().is_some_and(|extension| extension == "partial"))
@@ -30,7 +21,7 @@ fn has_draft(sandbox: &Sandbox, folder: &str) -> bool {
 
 #[test]
 fn a_run_that_is_killed_again_and_again_ends_with_the_files_of_an_unbroken_one() {
-    let kills = std::env::var("SLABWISE_TEST_KILLS").map_or(KILLS_PER_RUN, |count| count.parse().unwrap());
+    let kills = number_of_kills(KILLS_PER_RUN);
     let sandbox = sandbox();
     let case = format!(
         "busy.toml --set grid.points=[24,20,37] --set output.checkpoints={{steps=4,keep=2}} --set time.steps={}",

@@ -6,6 +6,7 @@ mod copies;
 mod damage;
 mod folders;
 mod formats;
+mod inputs;
 mod kills;
 mod remeshing;
 mod resuming;

@@ -128,7 +128,8 @@ fn a_job_that_was_killed_before_its_summary_is_only_completed() {
 fn without_a_checkpoint_it_starts_afresh_and_moves_results_aside() {
     let sandbox = sandbox();
     sandbox.solver("stirred.toml --set output.checkpoints=false --set time.steps=7 --output out").succeeds();
-    let before = sandbox.files("out");
+    let mut before = sandbox.files("out");
+    before.remove(".record/files.jsonl");
     sandbox.write("out/notes.txt", "theirs");
     sandbox.solver("stirred.toml --output out --resume").succeeds().logged(&["out/previous-1"]);
     assert!(sandbox.files("out/previous-1") == before);

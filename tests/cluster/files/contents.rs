@@ -10,12 +10,14 @@ fn a_run_leaves_these_files_and_no_others() {
     let names = |folder| sandbox.files(folder).into_keys().collect::<Vec<_>>().join(" ");
     assert_eq!(
         names("all"),
-        format!("case.toml checkpoints/step-000000010.ckpt run.xdmf series.csv {snapshots} summary.json")
+        format!(
+            ".record/files.jsonl case.toml checkpoints/step-000000010.ckpt run.xdmf series.csv {snapshots} summary.json"
+        )
     );
     sandbox
         .solver("stirred.toml --output few --set output={series=false,snapshots=false,checkpoints=false}")
         .succeeds();
-    assert_eq!(names("few"), "case.toml summary.json");
+    assert_eq!(names("few"), ".record/files.jsonl case.toml summary.json");
 }
 
 #[test]
@@ -65,7 +67,9 @@ fn the_resolved_case_repeats_the_run() {
     sandbox.solver("stirred.toml --set mhd.viscosity=0.1 --set precision=f32 --output first").succeeds();
     sandbox.solver("first/case.toml --output second").succeeds();
     let [mut first, mut second] = ["first", "second"].map(|folder| sandbox.files(folder));
-    assert!(first.remove("summary.json").is_some() && second.remove("summary.json").is_some());
+    for name in ["summary.json", ".record/files.jsonl"] {
+        assert!(first.remove(name).is_some() && second.remove(name).is_some());
+    }
     assert!(first == second);
 }
 

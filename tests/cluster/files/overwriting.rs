@@ -27,7 +27,7 @@ fn overwrite_removes_our_files_and_no_others() {
     assert!(theirs.iter().all(|&name| files.remove(name).is_some_and(|bytes| bytes == b"theirs")));
     assert_eq!(
         files.keys().collect::<Vec<_>>(),
-        ["case.toml", "checkpoints/step-000000010.ckpt", "series.csv", "summary.json"]
+        [".record/files.jsonl", "case.toml", "checkpoints/step-000000010.ckpt", "series.csv", "summary.json"]
     );
 }
 

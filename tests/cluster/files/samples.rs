@@ -108,8 +108,13 @@ fn strides_planes_and_probes_pick_their_points_from_the_whole_fields() {
 #[test]
 fn no_layout_and_no_size_of_request_changes_a_byte() {
     let sandbox = after_a_run();
-    let files =
-        |folder| sandbox.files(folder).into_iter().filter(|(name, _)| name != "summary.json").collect::<Vec<_>>();
+    let files = |folder| {
+        sandbox
+            .files(folder)
+            .into_iter()
+            .filter(|(name, _)| name != "summary.json" && !name.starts_with(".record"))
+            .collect::<Vec<_>>()
+    };
     for (ranks, cuts, blocks, bytes) in
         [(8, "[2,2,2]", 1, "2097152"), (3, "[1,1,3]", 2, "1000"), (4, "[2,2,1]", 2, "3000"), (2, "[2,1,1]", 3, "56")]
     {
@@ -136,7 +141,9 @@ fn the_plan_bounds_the_disk_that_they_take() {
     let (files, disk) = (sandbox.files("out"), &plan["disk"]);
     assert_eq!([&disk["streams"][1]["frame_bytes"], &disk["streams"][1]["frames"]], [8 * 7 * 13 * 2 * 4, 2]);
     assert!(disk["table_bytes"].as_u64().unwrap() >= (files["series.csv"].len() + files["probes.csv"].len()) as u64);
-    let taken = files.values().map(Vec::len).sum::<usize>() as f64;
+    let taken =
+        files.iter().filter(|(name, _)| !name.starts_with(".record")).map(|(_, bytes)| bytes.len()).sum::<usize>()
+            as f64;
     assert!((disk["total_bytes"].as_f64().unwrap() / taken - 1.0).abs() < 0.02, "{taken} bytes against {disk}");
 }
 

@@ -105,7 +105,7 @@ fn every_feature_gives_the_bits_of_the_cpu_on_a_gpu() {
             let spectra = files.remove("spectra.csv").map(|_| ["kinetic_energy", "magnetic_helicity"].map(column));
             (files, spectra)
         });
-        assert_same_files(&gpu.0, &cpu.0, &format!("{keys} on {devices}"));
+        assert_same_files(&gpu.0, &cpu.0, format!("{keys} on {devices}"));
         let tolerance = if keys.contains("f32") { 1e-3 } else { 1e-11 };
         for (found, expected) in gpu.1.iter().flatten().zip(cpu.1.iter().flatten()) {
             let peak = expected.iter().fold(0.0, |most, own| own.abs().max(most));

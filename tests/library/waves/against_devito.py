@@ -71,6 +71,8 @@ def our_traces(solver, source, receivers, margin, face):
         grid.origin = [{-SPACING * margin}, {-SPACING * margin}, 0]
         boundary = {{ x = "{face}", y = "{face}", z = ["fixed", "{face}"] }}
         time = {{ dt = {DT}, steps = {STEPS} }}
+        # Devito starts from two equal levels, whatever the source does at time 0.
+        initial.u_previous = "u"
         output = {{ series = false, snapshots = false, checkpoints = false }}
         [wave]
         speed.file = "speed.npy"

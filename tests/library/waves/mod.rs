@@ -7,6 +7,7 @@ mod green;
 mod reference;
 mod sampling;
 mod starts;
+mod stored;
 mod surveys;
 mod tables;
 mod tools;

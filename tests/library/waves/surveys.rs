@@ -101,9 +101,10 @@ fn mistakes_are_named_with_their_place() {
 }
 
 #[test]
-fn a_silent_source_gets_a_warning() {
-    let sandbox = Sandbox::new();
-    read(&sandbox, "sources = [{ position = [40, 2], ricker = 0.2 }]").unwrap();
+fn a_silent_source_is_refused_unless_others_sound() {
+    let (sandbox, silent) = (Sandbox::new(), "{ position = [40, 2], ricker = 0.05 }");
+    assert_refused(read(&sandbox, &format!("sources = [{silent}]")), &["wave.sources", "on a fixed face"]);
+    read(&sandbox, &format!("sources = [{silent}, {{ position = [20, 2], ricker = 0.05 }}]")).unwrap();
     let outcome = sandbox.solver(&format!("shot/case.toml --devices {}", devices(1))).succeeds();
     outcome.logged(&["wave.sources[0]: it lies on a fixed face"]);
 }

@@ -14,6 +14,7 @@ use crate::error::{Result, SentError};
 use crate::output::atoms::AtomStyle;
 use crate::particles::Roll;
 use sections::Reader;
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 #[derive(Clone, Debug)]
@@ -35,7 +36,7 @@ pub struct Labels {
     pub angles: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Section {
     Pair,
     PairIJ,
@@ -43,7 +44,7 @@ pub enum Section {
     Angle,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CoefficientLine {
     pub section: Section,
     /// The style that the comment after the section's name gives.

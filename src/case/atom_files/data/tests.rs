@@ -153,10 +153,11 @@ proptest! {
         tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
         rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 3..8),
     ) {
-        let (comm, file, roll) = (Communicator::single(), file(""), roll_of(style, tilt, &rows));
+        let (comm, (folder, record)) = (Communicator::single(), crate::output::Record::for_test());
+        let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
-        write_data(&comm, &Team::new(1)?, file.path(), &roll, style, "two\nlines", coefficients)?;
-        let mut data = read(&comm, file.path(), style, roll.cell.periodic)?;
+        write_data(&comm, &Team::new(1)?, (&record, path), &roll, style, "two\nlines", coefficients)?;
+        let mut data = read(&comm, path, style, roll.cell.periodic)?;
         // A mass goes by way of a density.
         for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);

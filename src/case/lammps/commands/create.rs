@@ -1,6 +1,6 @@
 //! `create_box` and `create_atoms`.
 
-use super::data::ROOM;
+use super::read_data::ROOM;
 use super::sites::{self, Scatter, Site, Space};
 use crate::case::lammps::System;
 use crate::case::lammps::language::words::{Words, lacking};

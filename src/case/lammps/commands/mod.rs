@@ -3,19 +3,20 @@
 mod bond_images;
 mod bonded;
 mod create;
-mod data;
 mod delete;
 mod group;
 mod labels;
 mod long_range;
 mod pair;
 mod passed_over;
+mod read_data;
 mod replicate;
 mod run;
 mod set;
 mod settings;
 mod sites;
 mod velocity;
+mod write_data;
 
 pub use bond_images::GuessedBond;
 pub use labels::Labels;
@@ -49,7 +50,7 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("dihedral_style", bonded::torsion_style),
     ("improper_style", bonded::torsion_style),
     ("special_bonds", bonded::special_bonds),
-    ("read_data", data::read_data),
+    ("read_data", read_data::read_data),
     ("lattice", lattice::lattice),
     ("region", region::region),
     ("create_box", create::create_box),
@@ -91,7 +92,7 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("run", run::run),
     ("print", settings::print),
     ("write_dump", dumps::write_dump),
-    ("write_data", data::write_data),
+    ("write_data", write_data::write_data),
 ];
 
 /// They decide which atoms there are, so a resumed script must have the same ones.

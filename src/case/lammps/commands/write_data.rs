@@ -1,70 +1,9 @@
-//! `read_data` and `write_data`.
+//! `write_data`.
 
-use super::{Labels, bonded, pair};
-use crate::case::atom_files::data::{self, CoefficientLine, Section};
 use crate::case::lammps::language::words::{Words, lacking};
 use crate::case::lammps::{Action, System};
-use crate::error::{Error, Result};
-use crate::particles::{MOST_TERM_TYPES, MOST_TYPES};
+use crate::error::Result;
 use crate::physics::md::{Bonds, Pair};
-
-/// Lists grow as they need to, so the room that these ask for is not needed.
-pub const ROOM: [&str; 5] = [
-    "extra/bond/per/atom",
-    "extra/angle/per/atom",
-    "extra/dihedral/per/atom",
-    "extra/improper/per/atom",
-    "extra/special/per/atom",
-];
-
-pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
-    let (name, mut takes_coefficients, mut more) = (words.word("the file")?, true, [0; 3]);
-    let keywords = [&["extra/atom/types", "extra/bond/types", "extra/angle/types", "nocoeff"], &ROOM[..]].concat();
-    while let Some(keyword) = words.keyword(&keywords)? {
-        match keywords.iter().position(|own| *own == keyword) {
-            Some(family @ ..3) => more[family] = words.whole("the number of types", 0)? as usize,
-            Some(3) => takes_coefficients = false,
-            _ => drop(words.whole(keyword, 0)?),
-        }
-    }
-    system.check_no_box()?;
-    let path = system.input(&name);
-    let mut data = data::read(&system.comm, &path, system.style, system.periodic)?;
-    let ([atoms, bonds, angles], roll) = (data.roll.counts(&system.comm), &mut data.roll);
-    (roll.bond_types, roll.angle_types) = (roll.bond_types + more[1], roll.angle_types + more[2]);
-    if roll.types() + more[0] > MOST_TYPES || roll.bond_types.max(roll.angle_types) > MOST_TERM_TYPES {
-        return Err(lacking(format_args!(
-            "having more than {MOST_TYPES} atom or {MOST_TERM_TYPES} bond or angle types"
-        )));
-    }
-    roll.masses.resize(roll.types() + more[0], None);
-    if !system.is_live() {
-        (roll.atoms, roll.bonds, roll.angles) = Default::default();
-    }
-    let numbered = |names: Vec<String>| names.into_iter().zip(0..).collect();
-    system.labels = Labels([data.labels.atoms, data.labels.bonds, data.labels.angles].map(numbered));
-    (system.roll, system.expected) = (Some(data.roll), atoms as f64);
-    system.has_torsions = data.dihedrals + data.impropers > 0;
-    for line in data.coefficients.iter().filter(|_| takes_coefficients) {
-        apply(system, line).map_err(|error| error.at(format_args!("{}:{}", path.display(), line.line)))?;
-    }
-    system.say(format_args!("Read {atoms} atoms, {bonds} bonds and {angles} angles from {name}"));
-    Ok(())
-}
-
-fn apply(system: &mut System, CoefficientLine { section, style_hint, words, .. }: &CoefficientLine) -> Result<()> {
-    let twice = words.first().filter(|_| *section == Section::Pair);
-    let words = &mut Words::new(twice.into_iter().chain(words));
-    let result = match section {
-        Section::Pair | Section::PairIJ => pair::pair_coeff(system, words),
-        Section::Bond => bonded::bond_coeff(system, words),
-        Section::Angle => bonded::angle_coeff(system, words),
-    };
-    result.and_then(|()| words.finish()).map_err(|error| {
-        let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));
-        Error::input(format!("{error}; these coefficients{hint} can be left out with `read_data ... nocoeff`"))
-    })
-}
 
 pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
     let name = words.word("the file")?.replacen('*', &system.clock.step.to_string(), 1);

@@ -72,7 +72,7 @@ pub fn define(system: &mut System, id: &str, _: Group, words: &mut Words) -> Res
     let usual = format!("# Time-averaged data for fix {id}\n{legend}");
     let head: String = usual.lines().zip(titles).map(|(usual, given)| given.unwrap_or(usual.into()) + "\n").collect();
     if let Some((path, appends)) = file.clone() {
-        system.note(Note::Write { path, text: head.clone(), appends });
+        system.note(Note::opening(path, head.clone(), appends));
     }
     let (path, overwrites) = (file.map(|(path, _)| path), overwrites.then_some(head));
     Ok(Rc::new(Average { every, repeats, period, start, inputs, extensive, rows, window, path, overwrites, format }))
@@ -129,7 +129,7 @@ impl Style for Average {
         if sample.len() != block {
             return Err(Error::input("its inputs must have the same length"));
         }
-        // A resumed script may have changed the length of its inputs.
+        // A checkpoint without a history may hold the means of inputs of another length.
         let held = state.get(MEANS).map_or(0, |&means| means.min(self.window.unwrap_or(1) as f64) as usize);
         if state.len() != block.saturating_mul(1 + held).saturating_add(BLOCKS) {
             state.clear();

@@ -44,7 +44,7 @@ pub trait Style {
         None
     }
 
-    /// Whether the energy of the atoms and of its reservoirs together stays the same under it.
+    /// Whether the energy of the atoms and of its reservoirs together must stay the same under it.
     fn conserves_energy(&self) -> bool {
         true
     }

@@ -69,10 +69,12 @@ impl Style for Baths {
         self.pressure.is_some()
     }
 
+    /// A thermostat takes up the heat of a drift, which then does no harm however long it goes on.
     /// A barostat on a group also stretches the atoms that it does not slow down.
     fn conserves_energy(&self) -> bool {
         let is_steady = |bath: &Bath| bath.target.start == bath.target.stop && bath.drag == 0.0;
-        self.temperature.iter().chain(&self.pressure).all(is_steady)
+        self.temperature.is_none()
+            && self.pressure.iter().all(is_steady)
             && (self.pressure.is_none() || self.group == Group::ALL)
     }
 }

@@ -27,7 +27,7 @@ pub fn define(system: &mut System, id: &str, _: Group, words: &mut Words) -> Res
         }
     }
     if let Some((path, appends)) = file.clone() {
-        system.note(Note::Write { path, text: title + "\n", appends });
+        system.note(Note::opening(path, title + "\n", appends));
     }
     Ok(Rc::new(Print { every, text, path: file.map(|(path, _)| path), on_screen }))
 }

@@ -27,6 +27,16 @@ impl Variable {
     pub fn index(values: &[String]) -> Self {
         Self::Index(values.iter().rev().cloned().collect())
     }
+
+    /// Its present value, or the formula that gives it.
+    pub fn definition(&self) -> String {
+        match self {
+            Self::Index(values) => values.last().cloned().unwrap_or_default(),
+            Self::Loop { value, .. } => value.to_string(),
+            Self::Text(text) | Self::Equal(text) | Self::Atom(text) => text.clone(),
+            Self::Formatted { of, format } => format!("v_{of} {format}"),
+        }
+    }
 }
 
 pub const STYLES: [&str; 9] = ["index", "loop", "string", "equal", "internal", "atom", "format", "getenv", "delete"];
@@ -52,7 +62,7 @@ pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
         "string" => Variable::Text(system.substituted(&words.word("the text")?)?),
         "getenv" => {
             let key = words.word("the name in the environment")?;
-            Variable::Text(system.comm.on_root(|| Ok(std::env::var(&key).unwrap_or_default()))?)
+            Variable::Text(system.environment(&key)?)
         }
         "format" => Variable::Formatted { of: words.word("the variable")?, format: words.word("the format")? },
         _ => {

@@ -27,6 +27,11 @@ pub struct Bookmark {
 }
 
 impl Bookmark {
+    /// Whether it is of dynamics, and not of a minimisation.
+    pub fn has_moved(&self) -> bool {
+        self.motion.is_some()
+    }
+
     /// Its step and time, and whether `setup` ends there or before.
     pub fn place(&self, setup: &Setup) -> Result<(u64, f64, bool)> {
         match (self.motion, setup.method) {

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::particles::{Group, Roll};
 use crate::physics::amoeba::UNITS;
 use crate::run::amoeba::analysis::terms;
+use crate::run::atoms::Energy;
 use serde_json::{Value, json};
 
 impl System<'_> {
@@ -54,6 +55,15 @@ impl System<'_> {
         values.push(("dipole_iterations", iterations as f64 / (step - row).max(1) as f64));
         self.motion.iter_mut().for_each(|motion| motion.since_row = [step, 0]);
         Ok(values)
+    }
+
+    /// That of dynamics at constant energy and volume. Other ensembles exchange energy, or take up its drift.
+    pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
+        if !self.method().is_some_and(|method| method.is_microcanonical()) {
+            return Ok(None);
+        }
+        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        Ok(Some(Energy { total: kinetic + self.dynamics().tally()?.energies.iter().sum::<f64>(), kinetic }))
     }
 
     /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless

@@ -1,0 +1,134 @@
+//! Where the user wants the results, and whether a job may write there. Nothing here changes a file.
+
+use super::checkpoint::Settings;
+use super::inventory::{Inventory, Kind, files_of_particles, foreign, text_of};
+use super::lease::Vacancy;
+use super::record::Run;
+use super::{Record, case_copy, names};
+use crate::error::{Error, Result};
+use std::path::{Path, PathBuf};
+
+pub struct Destination {
+    pub path: PathBuf,
+    pub earlier: Earlier,
+}
+
+/// What to do about the results of an earlier run.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Earlier {
+    Refuse,
+    Overwrite,
+    /// Go on from them, or move them aside if they have no checkpoint.
+    Resume,
+    /// Move them aside and start afresh.
+    SetAside,
+}
+
+/// What this process has in common with itself in a requeued SLURM job, and with no other command of that job: the job's
+/// number, and the arguments but for a time limit.
+pub(super) fn slurm_step() -> Option<String> {
+    let (job, mut arguments) = (std::env::var("SLURM_JOB_ID").ok()?, std::env::args_os().skip(1));
+    let mut words = vec![job];
+    while let Some(word) = arguments.next().map(|word| word.to_string_lossy().into_owned()) {
+        if word == "--walltime" {
+            arguments.next();
+        } else if !word.starts_with("--walltime=") {
+            words.push(word);
+        }
+    }
+    Some(words.join(" "))
+}
+
+impl Earlier {
+    /// What `--overwrite` means for the folder at `path`. SLURM runs a requeued job's script again from the top, and the
+    /// results there are then the job's own work so far.
+    pub fn of_overwrite(path: &Path) -> Result<Self> {
+        let restarts = std::env::var("SLURM_RESTART_COUNT").ok().and_then(|count| count.parse::<u32>().ok());
+        if restarts.unwrap_or(0) == 0 {
+            return Ok(Self::Overwrite);
+        }
+        if Record::load(path, Path::new(""))?.run().is_some_and(|run| run.slurm_step == slurm_step()) {
+            tracing::info!("SLURM has requeued this job, so it resumes its own run in spite of --overwrite");
+            return Ok(Self::Resume);
+        }
+        Ok(Self::SetAside)
+    }
+}
+
+impl Destination {
+    /// Refuses a folder that is in use, or in which a run would replace what it must not.
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<Vacancy> {
+        if self.path.to_str().is_none() {
+            return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
+        }
+        let vacancy = Vacancy::find(&self.path)?;
+        self.inventory(inputs, &self.record()?).map(|_| vacancy)
+    }
+
+    /// That of the earlier run, for questions about the files within the folder.
+    fn record(&self) -> Result<Record> {
+        Record::load(&self.path, Path::new(""))
+    }
+
+    pub(super) fn inventory(&self, inputs: &[PathBuf], record: &Record) -> Result<Inventory> {
+        let inventory = Inventory::of(&self.path, inputs, record)?;
+        if self.earlier == Earlier::Resume {
+            return inventory.dispensable(|kind| kind == Kind::OfParticles).map(|_| inventory);
+        }
+        if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
+            return Err(Error::input(format!(
+                "{} holds the results of an earlier run; go on from them with --resume, replace them with \
+                 --overwrite, or choose another --output",
+                self.path.display()
+            )));
+        }
+        Ok(inventory)
+    }
+
+    /// Refuses the files of atoms that a new run is about to write, unless they are an earlier run's or not there.
+    pub fn check_of_particles(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        // A folder with checkpoints is some run's, so what is in the way there can move to `previous-N`.
+        if !names::CHECKPOINTS.list(&self.path)?.is_empty() {
+            return Ok(());
+        }
+        let own = files_of_particles(&self.path, &self.record()?)?;
+        let is_foreign =
+            |path: &PathBuf| path.symlink_metadata().is_ok() && !own.iter().any(|name| path.ends_with(name));
+        paths.into_iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign(&path)))
+    }
+
+    /// What an earlier job left in `summary.json`.
+    pub fn earlier_summary<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(&text_of(&self.path.join(names::SUMMARY), u64::MAX)).ok()
+    }
+
+    /// Whether the latest job has finished its run.
+    pub fn is_finished(&self) -> bool {
+        self.earlier_summary::<serde_json::Value>().is_some_and(|summary| summary["status"] == "finished")
+    }
+
+    /// What the record says of the run, if the folder has one.
+    pub fn earlier_run(&self) -> Result<Option<Run>> {
+        Ok(self.record()?.run())
+    }
+
+    /// The case and the inputs of the latest job.
+    pub fn earlier_settings(&self) -> Result<Option<Settings>> {
+        Ok(self.earlier_run()?.map(|run| run.settings))
+    }
+
+    /// The resolved case that the latest job left, unless it has been edited.
+    pub fn earlier_case(&self) -> Option<toml::Table> {
+        let texts = case_copy::names().take(2).map(|name| text_of(&self.path.join(name), u64::MAX));
+        texts.filter(|text| case_copy::is_sealed(text)).last()?.parse().ok()
+    }
+
+    /// The folder of the run that has left the file `case` there, which may have been edited since.
+    pub fn around(case: &Path) -> Option<PathBuf> {
+        let folder = case.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let results = [names::SUMMARY, names::SERIES, names::CHECKPOINTS.folder, names::SNAPSHOTS.folder];
+        let is_copy =
+            case_copy::could_be_named(case.file_name()?.to_str()?) && case_copy::was_sealed(&text_of(case, 256));
+        (is_copy && results.iter().any(|name| folder.join(name).exists())).then(|| folder.to_owned())
+    }
+}

@@ -1,0 +1,141 @@
+//! The record in memory, kept in step with its journal.
+
+use super::journal::{self, Event, Journal, Run, Written};
+use super::version::Segment;
+use crate::error::{Context, Result};
+use crate::output::previous::Previous;
+use crate::output::{aside, names};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{self, Path, PathBuf};
+
+#[derive(Default)]
+pub struct Book {
+    /// The output folder and the working directory, as absolute paths.
+    pub folder: PathBuf,
+    working_directory: PathBuf,
+    /// A folder without a journal has none.
+    pub run: Option<Run>,
+    /// By [`Self::name`].
+    pub files: BTreeMap<String, Written>,
+    /// The files that this job has added to.
+    pub grown: BTreeSet<String>,
+    /// Open once the job has taken the folder over.
+    pub journal: Option<Journal>,
+    pub previous: Previous,
+    /// The epoch that writes belong to: one more than the checkpoints so far.
+    pub epoch: u64,
+    /// The number of appends so far to each shared file.
+    pub appends: BTreeMap<String, u64>,
+    /// The largest number that a replaced file has had.
+    pub last_replaced: u64,
+    /// How many files of others this job has moved out of its way.
+    pub displaced: usize,
+}
+
+impl Book {
+    pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
+        let absolute = |path: &Path| path::absolute(Path::new(".").join(path)).or_input(path.display());
+        let mut book = Self {
+            folder: absolute(folder)?,
+            working_directory: absolute(working_directory)?,
+            previous: Previous::new(folder),
+            epoch: 1,
+            ..Self::default()
+        };
+        let mut events = journal::read(&folder.join(names::RECORD))?.unwrap_or_default();
+        let last = events.pop().and_then(|last| book.as_it_happened(last));
+        events.into_iter().chain(last).for_each(|event| book.apply(event));
+        let replaced = book.files.values().flat_map(|written| &written.replaced);
+        book.last_replaced = replaced.map(|own| own.number).max().unwrap_or(0);
+        Ok(book)
+    }
+
+    /// A file's path from the output folder, or else `./` and its path from the working directory, or else its absolute
+    /// path. So either folder can be moved or copied between two jobs.
+    pub fn name(&self, path: &Path) -> String {
+        let path = path::absolute(path).unwrap_or_else(|_| path.into());
+        let inside = path.strip_prefix(&self.folder).ok().filter(|rest| !rest.starts_with("..")).map(Path::to_owned);
+        let near = || path.strip_prefix(&self.working_directory).ok().map(|rest| Path::new(".").join(rest));
+        inside.or_else(near).unwrap_or_else(|| path.clone()).to_string_lossy().into_owned()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        name.strip_prefix("./").map_or_else(|| self.folder.join(name), |rest| self.working_directory.join(rest))
+    }
+
+    /// As much of the journal's last event as a job got done before it was killed.
+    fn as_it_happened(&self, event: Event) -> Option<Event> {
+        match event {
+            Event::File { renames: Some(source), .. } if self.path(&source).exists() => None,
+            Event::Growth { name, segment, opening } => {
+                let segment = torn(&self.path(&name), segment, opening.as_bytes())?;
+                Some(Event::Growth { name, segment, opening })
+            }
+            event => Some(event),
+        }
+    }
+
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::Format(_) => {}
+            Event::Run(run) => self.run = Some(run),
+            Event::File { name, written: Some(written), .. } => drop(self.files.insert(name, written)),
+            Event::File { name, written: None, .. } => drop(self.files.remove(&name)),
+            Event::Growth { name, segment, .. } => self.files.entry(name).or_default().version.add(segment),
+        }
+    }
+
+    /// Writes `event` to the journal, and then tries to `carry_out` what it describes. Gives whether that succeeded.
+    pub fn attempt(&mut self, event: Event, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+        let journal = self.journal.as_mut().expect("the job has taken the folder over");
+        let has_happened = journal.announce(&event, carry_out)?;
+        if has_happened {
+            let is_bloated = journal.is_bloated();
+            self.apply(event);
+            if is_bloated {
+                self.save().map_err(io::Error::other)?;
+            }
+        }
+        Ok(has_happened)
+    }
+
+    /// Notes what has become of a file.
+    pub fn set(&mut self, name: &str, written: Option<Written>) -> Result<()> {
+        let noted = self.attempt(Event::File { name: name.into(), written, renames: None }, || Ok(true));
+        noted.map(drop).or_system(aside::cannot_write(&self.folder.join(names::RECORD)))
+    }
+
+    /// Writes the journal anew, with one event for each file.
+    pub fn save(&mut self) -> Result<()> {
+        let file = |(name, written): (&String, &Written)| Event::File {
+            name: name.clone(),
+            written: Some(written.clone()),
+            renames: None,
+        };
+        let events = self.run.clone().map(Event::Run).into_iter().chain(self.files.iter().map(file));
+        self.journal = Some(Journal::write(&self.folder.join(names::RECORD), events)?);
+        Ok(())
+    }
+
+    /// Whether the run has written every byte of the file at `path` from the offset `start` on.
+    pub fn proves(&self, path: &Path, start: u64) -> bool {
+        let has_no_bytes = path.metadata().is_ok_and(|found| found.is_file() && found.len() <= start);
+        has_no_bytes || self.files.get(&self.name(path)).is_some_and(|written| written.version.proves(path, start))
+    }
+}
+
+/// As much of `segment` as is in the file. If the file ends within it, that part must start with the `opening` bytes.
+fn torn(path: &Path, segment: Segment, opening: &[u8]) -> Option<Segment> {
+    let length = path.metadata().ok()?.len();
+    if length >= segment.end() {
+        // Another program may have appended in its place.
+        return segment.is_in(path).then_some(segment);
+    }
+    let written = length.checked_sub(segment.offset).filter(|&written| written > 0)?;
+    let mut found = vec![0; opening.len().min(written as usize)];
+    File::open(path).ok()?.read_exact_at(&mut found, segment.offset).ok()?;
+    opening.starts_with(&found).then(|| segment.shortened(path, length))
+}

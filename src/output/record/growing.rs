@@ -1,0 +1,125 @@
+//! A file that grows write by write, such as a table, a log or a trajectory.
+
+use super::Record;
+use super::journal::Event;
+use super::version::{Append, Segment};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+/// So much of each append to a shared file goes into the journal.
+const OPENING_BYTES: usize = 256;
+
+/// Each call of `write` is entered in the record before it is made, so buffer small ones.
+pub struct GrowingFile {
+    record: Record,
+    path: PathBuf,
+    /// Its name in the record. A device or a pipe has none.
+    name: Option<String>,
+    file: File,
+    access: Access,
+}
+
+#[derive(Clone, Copy)]
+enum Access {
+    /// This run alone writes it, and goes on at this offset.
+    Exclusive { end: u64, header_bytes: u64 },
+    /// Other programs may append to it too. The run has made so many steps.
+    Shared { step: u64 },
+}
+
+impl GrowingFile {
+    /// A file that this run alone writes has `header_bytes`, which may be 0. A shared one has none.
+    pub(super) fn open(record: &Record, path: &Path, header_bytes: Option<u64>) -> io::Result<Self> {
+        // Linux ignores the offset of a write to a file that appends, so a header could not be rewritten there.
+        let appends = header_bytes.unwrap_or(0) == 0;
+        let mut file = File::options().create(true).write(true).append(appends).truncate(false).open(path)?;
+        let name = file.metadata()?.is_file().then(|| record.name(path));
+        let access = match header_bytes.filter(|_| name.is_some()) {
+            Some(header_bytes) => Access::Exclusive { end: file.seek(SeekFrom::End(0))?, header_bytes },
+            None => Access::Shared { step: 0 },
+        };
+        record.book().grown.extend(name.clone());
+        Ok(Self { record: record.clone(), path: path.into(), name, file, access })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// For rewriting the header.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Tells a shared file how many steps the run has made, by which a resumed job knows what it has already written.
+    pub fn set_step(&mut self, steps_made: u64) {
+        if let Access::Shared { step } = &mut self.access {
+            *step = steps_made;
+        }
+    }
+
+    /// Takes the file back to a `length`, after a write has failed. It stays as it is if others have appended since.
+    pub fn take_back(&mut self, length: u64) -> crate::error::Result<()> {
+        if self.name.is_none() || !self.record.book().proves(&self.path, length) {
+            return Ok(());
+        }
+        if let Access::Exclusive { end, .. } = &mut self.access {
+            *end = self.file.seek(SeekFrom::Start(length)).unwrap_or(length);
+        }
+        self.record.cut(&self.path, length, false)
+    }
+
+    /// Makes what has been written outlast a crash of the node.
+    pub fn sync(&self) -> io::Result<()> {
+        if self.name.is_some() { self.file.sync_data() } else { Ok(()) }
+    }
+}
+
+impl Write for GrowingFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Some(name) = &self.name else { return self.file.write(bytes) };
+        let mut book = self.record.book();
+        let (offset, last_append, opening) = match self.access {
+            Access::Exclusive { end, header_bytes } if end < header_bytes => {
+                let written = self.file.write(&bytes[..bytes.len().min((header_bytes - end) as usize)])?;
+                self.access = Access::Exclusive { end: end + written as u64, header_bytes };
+                return Ok(written);
+            }
+            Access::Exclusive { end, .. } => (end, None, ""),
+            Access::Shared { step } => {
+                let append = Append { number: book.count_append(name), step };
+                if book.has_append(name, append) {
+                    return Ok(bytes.len());
+                }
+                let opening =
+                    bytes[..bytes.len().min(OPENING_BYTES)].utf8_chunks().next().map_or("", |own| own.valid());
+                (self.file.metadata()?.len(), Some(append), opening)
+            }
+        };
+        let epoch = self.record.epoch_of_writes(&book);
+        let growth = |offset: u64, bytes: &[u8]| {
+            let checksum = Some(crc32fast::hash(bytes));
+            let segment = Segment { offset, bytes: bytes.len() as u64, checksum, epoch, last_append };
+            Event::Growth { name: name.clone(), segment, opening: opening.into() }
+        };
+        let (mut written, mut end) = (0, 0);
+        let is_as_announced = book.attempt(growth(offset, bytes), || {
+            written = self.file.write(bytes)?;
+            end = if last_append.is_some() { self.file.stream_position()? } else { offset + written as u64 };
+            Ok(written == bytes.len() && end == offset + written as u64)
+        })?;
+        // The disk is filling up, or another program has appended at the same moment.
+        if !is_as_announced {
+            book.attempt(growth(end - written as u64, &bytes[..written]), || Ok(true))?;
+        }
+        if let Access::Exclusive { end: own, .. } = &mut self.access {
+            *own = end;
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! The record on disk: one line of JSON for each event, written before the event happens.
+//!
+//! One thing happens at a time, so after a kill only the last line can describe something that has not happened.
+
+use super::version::{Segment, Version};
+use crate::error::{Context, Error, Result};
+use crate::output::aside;
+use crate::output::checkpoint::Settings;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+
+/// The run that a folder belongs to, as its latest job had it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The resolved case, and the checksum of each file that the run has read.
+    pub settings: Settings,
+    /// The number of the SLURM job, and the command within it.
+    pub slurm_step: Option<String>,
+    /// Whether it is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
+    pub is_stage: bool,
+}
+
+/// A file that the run has written.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Written {
+    pub version: Version,
+    /// Earlier versions that a checkpoint may need back, the oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<Replaced>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Replaced {
+    pub version: Version,
+    /// The epoch in which it was replaced.
+    pub epoch: u64,
+    /// Its name in the folder of replaced files.
+    pub number: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Format(u32),
+    Run(Run),
+    /// All that is known of a file, or with `None` that it is gone.
+    File {
+        name: String,
+        written: Option<Written>,
+        /// A file that the event renames. While that exists, the event has not happened.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        renames: Option<String>,
+    },
+    Growth {
+        name: String,
+        segment: Segment,
+        /// The first bytes of an append to a shared file, which tell a torn one from another program's line.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        opening: String,
+    },
+}
+
+/// The events in the file at `path`, if there is one, up to the first line that a kill or a crash has torn.
+pub fn read(path: &Path) -> Result<Option<Vec<Event>>> {
+    let file = match File::open(path) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        opened => opened.or_input(format_args!("cannot read {}", path.display()))?,
+    };
+    let events = BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
+    let events: Vec<_> = events.collect();
+    match events.first() {
+        Some(Event::Format(FORMAT)) => Ok(Some(events)),
+        Some(Event::Format(other)) => {
+            Err(Error::input(format!("it has format {other}, but this version reads only {FORMAT}")).at(path.display()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The file, open for further events.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    bytes: u64,
+    /// The length that it had when it was last written whole.
+    compact_bytes: u64,
+}
+
+impl Journal {
+    /// Replaces the file by one that has just these `events`.
+    pub fn write(path: &Path, events: impl Iterator<Item = Event>) -> Result<Self> {
+        let text: Vec<_> = [Event::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
+        fs::create_dir_all(path.parent().unwrap_or(path)).or_system(aside::cannot_write(path))?;
+        aside::write(path, &text)?;
+        let file = File::options().append(true).open(path).or_system(aside::cannot_write(path))?;
+        Ok(Self { path: path.into(), file, bytes: text.len() as u64, compact_bytes: text.len() as u64 })
+    }
+
+    /// Adds `event`, and then tries to `carry_out` what it describes. Unless that succeeds, the event is taken back.
+    pub fn announce(&mut self, event: &Event, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+        let line = line(event);
+        let has_happened = self.file.write_all(&line).and_then(|()| carry_out());
+        match has_happened {
+            Ok(true) => self.bytes += line.len() as u64,
+            _ => self.file.set_len(self.bytes)?,
+        }
+        has_happened
+    }
+
+    /// Whether it has grown enough to be worth writing whole, with its events merged.
+    pub fn is_bloated(&self) -> bool {
+        self.bytes > 4 * self.compact_bytes + (4 << 20)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().or_system(aside::cannot_write(&self.path))
+    }
+}
+
+fn line(event: &Event) -> Vec<u8> {
+    let mut line = serde_json::to_vec(event).expect("an event is plain data");
+    line.push(b'\n');
+    line
+}

@@ -1,0 +1,318 @@
+//! The record of the files that a run has read and written, by path and content.
+//!
+//! Every write of a job goes through it, and it holds to one rule: bytes are cut or removed only if it shows that this
+//! run wrote them. Anything else that is in the way moves to `previous-N`. It lies in the output folder, and rank 0
+//! alone has it.
+
+mod book;
+mod growing;
+mod journal;
+mod rewind;
+#[cfg(test)]
+mod tests;
+mod version;
+
+pub use growing::GrowingFile;
+pub use journal::Run;
+pub use rewind::RecordPosition;
+
+use super::aside::{self, cannot_write};
+use super::previous;
+use crate::error::{Context, Result};
+use book::Book;
+use journal::{Event, Written};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+use version::Version;
+
+/// A handle, which threads can share. The default is for the other ranks, which never use it.
+#[derive(Clone, Default)]
+pub struct Record {
+    book: Arc<Mutex<Book>>,
+    /// Whether [`Self::rewind`] undoes the writes through this handle. Otherwise they have epoch 0, and whoever makes
+    /// them takes them back, by the steps in the files' rows or names.
+    is_rewound: bool,
+}
+
+impl Record {
+    /// Reads the record of an output `folder`, which need not have one. Changes nothing.
+    /// The files of a script count from its `working_directory`.
+    pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
+        Ok(Self { book: Arc::new(Mutex::new(Book::load(folder, working_directory)?)), is_rewound: false })
+    }
+
+    /// A handle for the files that [`Self::rewind`] is to take back.
+    pub fn rewound(&self) -> Self {
+        Self { is_rewound: true, ..self.clone() }
+    }
+
+    fn book(&self) -> MutexGuard<'_, Book> {
+        self.book.lock().expect("a panic ends the job")
+    }
+
+    fn epoch_of_writes(&self, book: &Book) -> u64 {
+        if self.is_rewound { book.epoch } else { 0 }
+    }
+
+    /// What the record calls a file. It stays the same when the run's folders are moved.
+    pub fn name(&self, path: &Path) -> String {
+        self.book().name(path)
+    }
+
+    /// The file that has a [`Self::name`].
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.book().path(name)
+    }
+
+    pub fn run(&self) -> Option<Run> {
+        self.book().run.clone()
+    }
+
+    /// Whether the run has written to this path, whatever has become of the file.
+    pub fn knows(&self, path: &Path) -> bool {
+        let book = self.book();
+        book.files.contains_key(&book.name(path))
+    }
+
+    /// Whether the run has written all that the file holds.
+    pub fn proves(&self, path: &Path) -> bool {
+        self.book().proves(path, 0)
+    }
+
+    /// Whether the bytes before the offset `end` are known not to be those that the run wrote.
+    pub fn is_changed_before(&self, path: &Path, end: u64) -> bool {
+        let book = self.book();
+        book.files.get(&book.name(path)).is_some_and(|written| written.version.is_changed_before(path, end))
+    }
+
+    /// Opens it for writing, once the job has the folder to itself.
+    pub(super) fn open(&self) -> Result<()> {
+        self.book().save()
+    }
+
+    /// Says which run the folder belongs to from now on.
+    pub fn set_run(&self, run: Run) -> Result<()> {
+        let mut book = self.book();
+        book.run = Some(run);
+        book.save()
+    }
+
+    /// Ends the earlier run. Nothing of it is taken back any more. If its files `may_be_replaced`, the new run does so
+    /// without keeping them.
+    pub(super) fn end_run(&self, may_be_replaced: bool) -> Result<()> {
+        let mut book = self.book();
+        book.drop_replaced(u64::MAX)?;
+        book.files.retain(|_, written| may_be_replaced && written.version.created.is_some());
+        book.files.values_mut().for_each(|written| written.version.leave_epochs());
+        book.save()
+    }
+
+    /// Exempts the files that a finished run has created outside its folder after `position` from the next rewind. They
+    /// are whole results, and stay until the changed case writes them again.
+    pub(super) fn leave_last_files(&self, position: &RecordPosition) {
+        let mut book = self.book();
+        let is_outside = |name: &str| name.starts_with("./") || name.starts_with('/');
+        for (_, Written { version, replaced }) in book.files.iter_mut().filter(|(name, _)| is_outside(name)) {
+            if version.created > Some(position.epoch) && replaced.iter().all(|own| own.epoch <= position.epoch) {
+                version.leave_epochs();
+                version.is_of_earlier_case = true;
+            }
+        }
+    }
+
+    /// Undoes what has been written through [`Self::rewound`] since a checkpoint.
+    pub(super) fn rewind(&self, position: &RecordPosition, has_changed: bool) -> Result<()> {
+        self.book().rewind(position, has_changed)
+    }
+
+    /// Ends the epoch, for a checkpoint that is about to be written. The `kept` newest checkpoints stay usable.
+    pub fn end_epoch(&self, kept: usize) -> Result<RecordPosition> {
+        let mut book = self.book();
+        let position = RecordPosition { epoch: book.epoch, appends: book.appends.clone() };
+        book.epoch += 1;
+        book.drop_replaced(position.epoch.saturating_sub(kept as u64))?;
+        book.journal.iter().try_for_each(journal::Journal::sync).map(|()| position)
+    }
+
+    /// Makes the entries so far outlast a crash of the node.
+    pub fn sync(&self) -> Result<()> {
+        self.book().journal.iter().try_for_each(journal::Journal::sync)
+    }
+
+    /// For the end of a job.
+    pub(super) fn close(&self) -> Result<()> {
+        let mut book = self.book();
+        for name in std::mem::take(&mut book.grown) {
+            let path = book.path(&name);
+            book.files.get_mut(&name).into_iter().for_each(|written| written.version.close(&path));
+        }
+        book.save()
+    }
+
+    /// Writes a file that appears whole or not at all.
+    pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+        self.publish(path, aside::write_draft(path, content.as_ref()))
+    }
+
+    /// The same for a copy of the file `source`.
+    pub fn copy(&self, source: &Path, path: &Path) -> Result<()> {
+        let copy = |mut draft: File| io::copy(&mut File::open(source)?, &mut draft).and_then(|_| draft.sync_data());
+        self.publish(path, File::create(aside::draft_of(path)).and_then(copy).or_system(cannot_write(path)))
+    }
+
+    /// Makes a symbolic link a file with the same content. No bytes are lost, and none become this run's.
+    pub fn replace_link_by_copy(&self, link: &Path) -> Result<()> {
+        previous::copy_from(link, 0, link).or_system(cannot_write(link))
+    }
+
+    /// Counts a file as one that the run has written, since its content is safe elsewhere.
+    pub fn adopt(&self, path: &Path) -> Result<()> {
+        let version = Version::of_whole_file(path, 0, 0).or_input(format_args!("cannot read {}", path.display()))?;
+        let mut book = self.book();
+        let name = book.name(path);
+        book.set(&name, Some(Written { version, replaced: Vec::new() }))
+    }
+
+    /// Gives the draft of `path` its name if it was `written`, and otherwise removes it.
+    pub fn publish(&self, path: &Path, written: Result<()>) -> Result<()> {
+        self.publish_with_header(path, 0, written)
+    }
+
+    /// The same for a file whose first `header_bytes` will be rewritten as it grows.
+    pub fn publish_with_header(&self, path: &Path, header_bytes: u64, written: Result<()>) -> Result<()> {
+        let draft = aside::draft_of(path);
+        let publish = |()| {
+            let epoch = self.epoch_of_writes(&self.book());
+            let version = Version::of_whole_file(&draft, header_bytes, epoch).or_system(cannot_write(path))?;
+            let mut book = self.book();
+            // Nothing is lost by replacing a file with its own content.
+            if epoch > 0 || !(path.is_file() && version.modified.is_none() && version.proves(path, 0)) {
+                self.make_way(&mut book, path)?;
+            }
+            let name = book.name(path);
+            let (written, renames) = (Some(book.succeeded_by(&name, version)), Some(book.name(&draft)));
+            let rename = || fs::rename(&draft, path).map(|()| true);
+            book.attempt(Event::File { name, written, renames }, rename).map(drop).or_system(cannot_write(path))
+        };
+        written.and_then(publish).inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    /// Starts a file that this run alone writes. Its first `header_bytes` may be rewritten as it grows.
+    pub fn create(&self, path: &Path, header_bytes: u64) -> Result<GrowingFile> {
+        if path.metadata().ok().is_none_or(|found| found.is_file()) {
+            let mut book = self.book();
+            self.make_way(&mut book, path)?;
+            if path.is_file() {
+                File::create(path).or_input(cannot_write(path))?;
+            }
+            let name = book.name(path);
+            let version = Version { created: Some(self.epoch_of_writes(&book)), header_bytes, ..Version::default() };
+            let written = book.succeeded_by(&name, version);
+            book.set(&name, Some(written))?;
+        }
+        self.extend(path, header_bytes)
+    }
+
+    /// Goes on at the end of a file that this run alone writes.
+    pub fn extend(&self, path: &Path, header_bytes: u64) -> Result<GrowingFile> {
+        GrowingFile::open(self, path, Some(header_bytes)).or_input(cannot_write(path))
+    }
+
+    /// Opens a file that other programs may append to as well.
+    pub fn append(&self, path: &Path) -> Result<GrowingFile> {
+        GrowingFile::open(self, path, None).or_input(cannot_write(path))
+    }
+
+    /// Afterwards, whatever is at `path` may be replaced.
+    fn make_way(&self, book: &mut Book, path: &Path) -> Result<()> {
+        if !path.is_file() {
+            return Ok(());
+        }
+        // A link stays, so that the new file goes where the user has pointed it.
+        let (name, target) = (book.name(path), previous::link_target(path));
+        if !book.proves(path, 0) {
+            return book.discard(&target, false, true);
+        }
+        let Some(version) = book.files.get(&name).map(|written| &written.version) else { return Ok(()) };
+        let first_epoch = version.segments.iter().map(|segment| segment.epoch).find(|&epoch| epoch > 0);
+        let is_in_checkpoint = self.is_rewound && first_epoch.is_some_and(|epoch| epoch < book.epoch);
+        if version.is_of_earlier_case {
+            let copy = book.previous.copy(&target)?;
+            tracing::info!("{} of the earlier case is now {}", path.display(), copy.display());
+        }
+        if is_in_checkpoint { book.keep_for_checkpoints(&name, &target) } else { Ok(()) }
+    }
+
+    /// Removes a file if the run has written it, and otherwise moves it to `previous-N`.
+    pub fn remove(&self, path: &Path) -> Result<()> {
+        self.take_away(path, false)
+    }
+
+    /// Removes a file as [`Self::remove`] does, or with `keeps` moves it to `previous-N` whoever has written it.
+    pub fn take_away(&self, path: &Path, keeps: bool) -> Result<()> {
+        let mut book = self.book();
+        let (name, is_own) = (book.name(path), keeps || book.proves(path, 0));
+        book.discard(path, is_own, keeps)?;
+        book.set(&name, None)
+    }
+
+    /// Moves a file to `previous-N`, and gives that folder.
+    pub fn set_aside(&self, path: &Path) -> Result<PathBuf> {
+        self.take_away(path, true).map(|()| self.book().previous.folder())
+    }
+
+    /// Puts a copy of a file into `previous-N`, and gives that folder.
+    pub fn keep_copy(&self, path: &Path) -> Result<PathBuf> {
+        let mut book = self.book();
+        book.previous.copy(path).map(|_| book.previous.folder())
+    }
+
+    /// Cuts a file to a `length`. What follows goes to `previous-N` with `keeps`, or if the run has not written it.
+    pub fn cut(&self, path: &Path, length: u64, keeps: bool) -> Result<()> {
+        if !path.metadata().is_ok_and(|found| found.is_file() && found.len() > length) {
+            return Ok(());
+        }
+        let mut book = self.book();
+        let (name, keeps) = (book.name(path), keeps || !book.proves(path, length));
+        let mut written = book.files.get(&name).cloned();
+        written.iter_mut().for_each(|written| written.version.cut(path, length));
+        book.cut_file(path, length, keeps)?;
+        book.set(&name, written)
+    }
+}
+
+impl Book {
+    /// The entry of a file once it has a new `version`.
+    fn succeeded_by(&self, name: &str, version: Version) -> Written {
+        Written { version, replaced: self.files.get(name).map_or(Vec::new(), |written| written.replaced.clone()) }
+    }
+
+    /// Removes a file that `is_own`, unless the caller `keeps` it. Any other goes to `previous-N`.
+    fn discard(&mut self, path: &Path, is_own: bool, keeps: bool) -> Result<()> {
+        if is_own && !keeps {
+            return match fs::remove_file(path) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+                removed => removed.or_system(format_args!("cannot remove {}", path.display())),
+            };
+        }
+        let Some(moved) = self.previous.take(path)?.filter(|_| !is_own) else { return Ok(()) };
+        const MOST_NAMED: usize = 5;
+        self.displaced += 1;
+        if self.displaced <= MOST_NAMED {
+            let others = if self.displaced == MOST_NAMED { "; any more such files go there too" } else { "" };
+            let (path, moved) = (path.display(), moved.display());
+            tracing::warn!("{path} is not known to be this run's, so it has been moved to {moved}{others}");
+        }
+        Ok(())
+    }
+
+    fn cut_file(&mut self, path: &Path, length: u64, keeps: bool) -> Result<()> {
+        if keeps {
+            let tail = self.previous.copy_tail(path, length)?;
+            tracing::info!("what {} had gained after the checkpoint is now in {}", path.display(), tail.display());
+        }
+        File::options().write(true).open(path).and_then(|file| file.set_len(length)).or_system(cannot_write(path))
+    }
+}

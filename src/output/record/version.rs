@@ -1,0 +1,162 @@
+//! What the record knows of one file: which of its bytes the run has written, and how to prove that they are still there.
+
+use crc32fast::Hasher;
+use serde::{Deserialize, Serialize};
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+/// Up to this size a file is read to prove it. For a larger one, an unchanged size and time of modification will do.
+const SMALL_FILE: u64 = 16 << 20;
+/// Writes are merged into segments of about this size at most, which bounds what must be read to check a file's end.
+const LONGEST_SEGMENT: u64 = 16 << 20;
+
+/// The content of a file from its creation until it is replaced.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Version {
+    /// The epoch in which the run created the file. It has none if the run has only appended to it.
+    pub created: Option<u64>,
+    /// The length of a header that the run rewrites in place, and that therefore has no checksum.
+    pub header_bytes: u64,
+    /// In the order of the file.
+    pub segments: Vec<Segment>,
+    /// When a large file was last modified, in seconds since 1970, if the run had finished with it by then.
+    pub modified: Option<i64>,
+    /// Whether a resumed job has changed the case since this was created.
+    pub is_of_earlier_case: bool,
+}
+
+/// Consecutive bytes that the run has written.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Segment {
+    pub offset: u64,
+    pub bytes: u64,
+    /// The CRC-32. A large file that many ranks have written has none.
+    pub checksum: Option<u32>,
+    pub epoch: u64,
+    /// In a file that others may append to as well, the last append within the segment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_append: Option<Append>,
+}
+
+/// One of a run's appends to a shared file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Append {
+    /// How many the run has made to this file, counting this one.
+    pub number: u64,
+    /// The steps that the run had made.
+    pub step: u64,
+}
+
+impl Segment {
+    pub fn end(&self) -> u64 {
+        self.offset + self.bytes
+    }
+
+    /// Whether the file at `path` holds these bytes.
+    pub fn is_in(&self, path: &Path) -> bool {
+        self.checksum.is_some() && self.checksum == checksum(path, self.offset, self.bytes)
+    }
+
+    /// Its part before the offset `end`, with the checksum of what the file holds there.
+    pub fn shortened(self, path: &Path, end: u64) -> Self {
+        let bytes = end - self.offset;
+        Self { bytes, checksum: checksum(path, self.offset, bytes), last_append: None, ..self }
+    }
+}
+
+impl Version {
+    /// Describes the finished file at `path`.
+    pub fn of_whole_file(path: &Path, header_bytes: u64, epoch: u64) -> io::Result<Self> {
+        let metadata = path.metadata()?;
+        let (offset, modified) = (header_bytes, modification_time(&metadata));
+        let bytes = metadata.len().saturating_sub(offset);
+        let checksum = modified.map_or_else(|| checksum(path, offset, bytes), |_| None);
+        let segments = vec![Segment { offset, bytes, checksum, epoch, last_append: None }];
+        Ok(Self { created: Some(epoch), header_bytes, segments, modified, is_of_earlier_case: false })
+    }
+
+    pub fn add(&mut self, new: Segment) {
+        self.modified = None;
+        let continues =
+            |last: &&mut Segment| (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_SEGMENT;
+        let last = self.segments.last_mut().filter(continues);
+        match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
+            Some((first, second, last)) => {
+                let mut both = Hasher::new_with_initial(first);
+                both.combine(&Hasher::new_with_initial_len(second, new.bytes));
+                let (bytes, checksum) = (last.bytes + new.bytes, Some(both.finalize()));
+                *last = Segment { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
+            }
+            None => self.segments.push(new),
+        }
+    }
+
+    /// Whether the run has written every byte that the file at `path` holds from the offset `start` on.
+    pub fn proves(&self, path: &Path, start: u64) -> bool {
+        let Ok(metadata) = path.metadata() else { return false };
+        let mut proven = start.max(self.header_bytes);
+        if self.modified.is_some() && self.modified == modification_time(&metadata) {
+            return self.segments.last().is_some_and(|last| last.end() == metadata.len());
+        }
+        for segment in &self.segments {
+            if proven < metadata.len() && segment.end() > proven {
+                if segment.offset > proven || !segment.is_in(path) {
+                    return false;
+                }
+                proven = segment.end();
+            }
+        }
+        metadata.is_file() && proven >= metadata.len()
+    }
+
+    /// Whether the last bytes that the run wrote before the offset `end` have since been changed.
+    pub fn is_changed_before(&self, path: &Path, end: u64) -> bool {
+        let last = self.segments.iter().rfind(|segment| segment.end() <= end);
+        last.is_some_and(|last| last.checksum.is_some() && !last.is_in(path))
+    }
+
+    /// Forgets what lies past the offset `end`. Call it before the file is cut there.
+    pub fn cut(&mut self, path: &Path, end: u64) {
+        self.modified = None;
+        self.segments.retain(|segment| segment.offset < end);
+        if let Some(last) = self.segments.pop_if(|last| last.end() > end).filter(|last| last.is_in(path)) {
+            self.segments.push(last.shortened(path, end));
+        }
+    }
+
+    /// Notes the time of a large file that the run has filled, so that proving it later needs no reading.
+    pub fn close(&mut self, path: &Path) {
+        let end =
+            self.segments.iter().try_fold(self.header_bytes, |end, next| (next.offset <= end).then(|| next.end()));
+        let metadata = path.metadata().ok().filter(|found| self.created.is_some() && Some(found.len()) == end);
+        self.modified = metadata.as_ref().and_then(modification_time);
+    }
+
+    /// Makes it no part of any epoch, so that no resumed job takes it back.
+    pub fn leave_epochs(&mut self) {
+        (self.created, self.is_of_earlier_case) = (self.created.map(|_| 0), false);
+        self.segments.iter_mut().for_each(|segment| (segment.epoch, segment.last_append) = (0, None));
+    }
+}
+
+fn modification_time(metadata: &Metadata) -> Option<i64> {
+    (metadata.len() > SMALL_FILE).then(|| metadata.mtime())
+}
+
+/// The CRC-32 of so many `bytes` of a file from `offset` on, if it has them.
+pub fn checksum(path: &Path, offset: u64, bytes: u64) -> Option<u32> {
+    // Opening a pipe would wait for a writer.
+    let mut file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    file.seek(SeekFrom::Start(offset)).ok()?;
+    let (mut hasher, mut buffer, mut left) = (Hasher::new(), vec![0; bytes.min(1 << 20) as usize], bytes);
+    while left > 0 {
+        let length = left.min(buffer.len() as u64) as usize;
+        file.read_exact(&mut buffer[..length]).ok()?;
+        hasher.update(&buffer[..length]);
+        left -= length as u64;
+    }
+    Some(hasher.finalize())
+}

@@ -1,0 +1,80 @@
+//! One `dynamic` goes on from the one before, and a killed one ends as an unbroken one does.
+
+use super::{ALONE, TRIMER, TRIMER_KEY, largest_difference, numbers_in, sandbox, solver};
+use crate::common::kills::check_kills;
+use crate::common::{Run, Sandbox};
+use std::process::Command;
+
+fn dynamic(sandbox: &Sandbox, arguments: &str) -> Command {
+    solver(sandbox, ALONE, &format!("dynamic trimer {arguments}"))
+}
+
+#[test]
+fn two_stages_give_the_trajectory_of_one_run_of_both_lengths() {
+    let sandbox = sandbox();
+    dynamic(&sandbox, "12 0.5 0.001 1 --output whole").succeeds();
+    assert!(!sandbox.path("trimer.dyn").exists());
+    dynamic(&sandbox, "4 0.5 0.001 1").succeeds();
+    let first = sandbox.files("out/trimer");
+    dynamic(&sandbox, "8 0.5 0.001 1").succeeds().logged(&["with the velocities of the .dyn file"]);
+    let check = || {
+        for (chained, whole) in [("trimer.arc", "whole/trajectory.arc"), ("trimer.dyn", "whole/final.dyn")] {
+            // The accelerations, which come last, have the errors of the dipoles.
+            let [found, expected] =
+                [chained, whole].map(|name| numbers_in(sandbox.read(name).split("Accel").next().unwrap()));
+            assert!(largest_difference(&found, &expected) < 1.5e-6, "{chained}");
+        }
+        assert!(sandbox.files("out/trimer") == first && !sandbox.path("out/trimer-stage-3").exists());
+    };
+    check();
+    for again in ["4 0.5 0.001 1 --resume", "8 0.5 0.001 1 --resume"] {
+        assert!(dynamic(&sandbox, again).succeeds().stdout.contains("already finished"));
+    }
+    dynamic(&sandbox, "8 0.5 0.002 1 --resume").fails(2, &["no step is left", "leave --resume out"]);
+    dynamic(&sandbox, "6 0.5 0.001 1 --overwrite").succeeds();
+    let mut from_within = solver(&sandbox, ALONE, "--resume --set time.steps=8");
+    from_within.current_dir(sandbox.path("out/trimer-stage-2")).succeeds();
+    check();
+    assert!(dynamic(&sandbox, "8 0.5 0.001 2 298 --resume").succeeds().stdout.contains("out/trimer-stage-3"));
+}
+
+#[test]
+fn a_second_stage_adds_to_a_dcd_file_and_keeps_the_users_own_start() {
+    let sandbox = sandbox();
+    sandbox.write("trimer.key", &format!("{TRIMER_KEY}dcd-archive"));
+    dynamic(&sandbox, "2 0.5 0.001 2 --output start").succeeds();
+    sandbox.write("trimer.dyn", &sandbox.read("start/final.dyn"));
+    for _ in 0..2 {
+        dynamic(&sandbox, "6 0.5 0.001 2").succeeds();
+    }
+    assert_eq!(sandbox.read("out/trimer/initial.dyn"), sandbox.read("start/final.dyn"));
+    let files = sandbox.files("");
+    let [both, first, second] =
+        ["trimer.dcd", "out/trimer/trajectory.dcd", "out/trimer-stage-2/trajectory.dcd"].map(|name| &files[name]);
+    assert_eq!([both[8], first[8]], [6, 3]);
+    assert!(both[276..] == [&first[276..], &second[276..]].concat());
+    assert!(files.keys().all(|name| !name.contains("previous")), "{:?}", files.keys());
+}
+
+#[test]
+fn other_coordinates_of_the_same_name_are_another_run() {
+    let sandbox = sandbox();
+    dynamic(&sandbox, "4 0.5 0.001 2 --resume").succeeds();
+    sandbox.write("other/trimer.xyz", &TRIMER.replace("1.60", "1.61"));
+    sandbox.write("other/trimer.key", TRIMER_KEY);
+    for steps in [4, 8] {
+        let other = format!("dynamic other/trimer {steps} 0.5 0.001 2 --resume");
+        solver(&sandbox, ALONE, &other).fails(2, &["cannot resume", "amoeba.xyz"]);
+    }
+}
+
+#[test]
+fn a_second_stage_that_is_killed_again_and_again() {
+    let job = |sandbox: &Sandbox| dynamic(sandbox, "24 0.5 0.001 2 --set output.checkpoints={steps=5} --resume");
+    let after_one_stage = || {
+        let sandbox = sandbox();
+        dynamic(&sandbox, "24 0.5 0.001 2 100").succeeds();
+        sandbox
+    };
+    check_kills(after_one_stage, job, 240);
+}
