@@ -60,7 +60,7 @@ run_program() {
 export -f cargo_test run_program
 
 # The unit tests compile the whole crate again, and need little speed.
-unit_tests=(--lib "${unoptimised[@]}")
+unit_tests=(--lib "${quick_build[@]}")
 cargo_test --no-run --test='*'
 cargo_test --no-run "${unit_tests[@]}"
 cargo_test --doc

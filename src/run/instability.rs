@@ -15,6 +15,8 @@ use crate::physics::invariants::SeriesRow;
 const GROWTH: f64 = 10.0;
 /// A range below this share of the largest first value of any field may be rounding or truncation error alone.
 const NEGLIGIBLE: f64 = 1e-3;
+/// Coarse patterns of three to five points may be real, as in spinodal decomposition. Those saturate below this range.
+const SATURATED: f64 = 10.0;
 /// Along fewer points, noise can look like a wave.
 const FEWEST_POINTS: usize = 16;
 
@@ -56,7 +58,8 @@ impl InstabilityMonitor {
             if axes.is_empty() || range <= GROWTH * self.sound_ranges[field] {
                 continue;
             }
-            if let Some(axis) = axis_of_short_waves(stepper, Differences { field, axes: &axes })? {
+            let most_correlation = if range > SATURATED { 0.3 } else { -0.5 };
+            if let Some(axis) = axis_of_short_waves(stepper, Differences { field, axes: &axes }, most_correlation)? {
                 let (index, size) = stepper.peak(&Term::stored(field))?;
                 return Err(Error::solution(format!(
                     "step {}: {} has grown to {size:.3e} at {} in waves of a few points along {}, so the scheme is \
@@ -73,15 +76,15 @@ impl InstabilityMonitor {
     }
 }
 
-/// The first axis along which waves of two to five points hold most of a field's variance.
-fn axis_of_short_waves(stepper: &mut Stepper, differences: Differences) -> Result<Option<usize>> {
+/// The first axis along which waves hold most of a field's variance, whose neighbours have at `most` this correlation.
+fn axis_of_short_waves(stepper: &mut Stepper, differences: Differences, most: f64) -> Result<Option<usize>> {
     let terms = Traced::of(&differences, stepper.fields.shape.precision);
     let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * differences.axes.len()]).collect();
     let sums = stepper.reduce(&Reducer::new(&stepper.fields, terms, moments)?)?;
     let variance = sums[1].sum - sums[0].sum.powi(2) / stepper.fields.geometry.count() as f64;
     let has_short_waves = |(_, squares): &(&usize, &[Statistics])| {
         let [nearest, next] = [0, 1].map(|distance| 1.0 - squares[distance].sum / (2.0 * variance));
-        nearest < 0.3 && next.abs() > 0.55
+        nearest < most && next.abs() > 0.55
     };
     Ok(differences.axes.iter().zip(sums[2..].chunks(2)).find(has_short_waves).map(|(&axis, _)| axis))
 }

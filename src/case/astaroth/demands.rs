@@ -29,7 +29,7 @@ struct Physics {
 /// The first that fits a key counts.
 #[rustfmt::skip]
 const PHYSICS: [Physics; 13] = [
-    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
+    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top_", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
     Physics { words: &["grav", "m_star", "m_sink", "lsink", "switch_accretion"], what: "gravity", key: "mhd.gravity", example: "[0,0,-1]" },
     Physics { words: &["shear"], what: "shear", key: "mhd.shear", example: "-1.5" },
     Physics { words: &["omega", "rotat", "coriolis"], what: "rotation", key: "mhd.rotation", example: "[0,0,1]" },
@@ -70,14 +70,16 @@ impl Demand {
         let mut demands = Vec::new();
         for name in settings.remaining() {
             let lower = name.to_lowercase();
-            let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+            let is_named = |words: &[&str]| words.iter().any(|word| format!("{lower}_").contains(word));
             let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
             if physics.is_none() && !is_named(&UNSUPPORTED) {
                 continue;
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
-            let is_placeholder =
-                f64::parse(&setting.value).is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)));
+            // Forced turbulence is what Astaroth's shock viscosity is used for, so there the usual value may be meant.
+            let is_placeholder = f64::parse(&setting.value)
+                .is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)))
+                && !(lower == "ac_nu_shock" && is_driven_to_shocks(document));
             if is_placeholder || is_neutral(&setting.value) {
                 continue;
             }
@@ -101,6 +103,11 @@ impl Demand {
         let open: Vec<_> = demands.iter().filter(is_open).map(|demand| demand.message.as_str()).collect();
         if open.is_empty() { Ok(()) } else { Err(Error::input(open.join("\n"))) }
     }
+}
+
+fn is_driven_to_shocks(document: &Document) -> bool {
+    let magnitude = state_of(document, "mhd.forcing.magnitude").and_then(|(value, _)| value.as_float());
+    magnitude.is_some_and(|magnitude| magnitude.abs() > super::PLACEHOLDER_MAGNITUDE)
 }
 
 /// The value of a dotted `key`, and where it was written.

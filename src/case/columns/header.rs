@@ -4,7 +4,8 @@ use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, wi
 use super::{Names, listed};
 use crate::error::{Error, Result};
 
-/// Quantities that no table is read for. A column with one of these names never stands in for another.
+/// Quantities of a gas that no profile is read for. A column with one of these names never stands in for another.
+/// A signal, which has two columns, may be any quantity.
 const OTHER_QUANTITIES: [&str; 9] = ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov"];
 /// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
 const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
@@ -22,10 +23,7 @@ pub struct Header {
 impl Header {
     fn new(cells: Vec<String>, wanted: &[Names]) -> Result<Self> {
         // A cell such as `rho_u` mentions two columns and names neither.
-        let is_name = |words: &Vec<String>| {
-            let is_sentence = words.len() > 4 || words.iter().any(|word| word == "is" || word == "are");
-            mentions(words, wanted).len() == 1 && !is_sentence
-        };
+        let is_name = |words: &Vec<String>| mentions(words, wanted).len() == 1 && !is_sentence(words);
         let candidates: Vec<_> = cells.iter().map(|cell| Some(words(cell)).filter(is_name)).collect();
         let find = |names: &Names| {
             // `x` comes before `x_error`, and a usual name before another.
@@ -64,7 +62,8 @@ impl Header {
     fn check_order(&self, wanted: &[Names]) -> Result<()> {
         let is_other = |column: usize| {
             let words = words(&self.cells[column]);
-            !mentions(&words, wanted).is_empty() || matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word))
+            let is_quantity = matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word));
+            !is_sentence(&words) && (!mentions(&words, wanted).is_empty() || (is_quantity && wanted.len() > 2))
         };
         let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |own| own == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
@@ -82,6 +81,10 @@ impl Header {
 fn words(cell: &str) -> Vec<String> {
     let name = cell.trim_start_matches(['(', '[']).split(['(', '[', '/']).next().unwrap_or_default();
     name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+fn is_sentence(words: &[String]) -> bool {
+    words.len() > 4 || words.iter().any(|word| word == "is" || word == "are")
 }
 
 /// The wanted columns that the `words` mention, in the order of their first mention.

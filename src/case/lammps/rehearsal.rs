@@ -51,8 +51,8 @@ impl Guesses {
 pub struct Rehearsal {
     pub inputs: Vec<PathBuf>,
     pub outputs: BTreeSet<PathBuf>,
-    /// In the whole script, if no measured value decides that.
-    pub runs: u64,
+    /// How many the whole script has, for each way through it that has been tried.
+    pub runs: Vec<u64>,
     /// Whether the pending run or a later one takes a step, whichever branches have been tried.
     pub has_steps: bool,
     pub passed_over: BTreeSet<String>,
@@ -82,7 +82,7 @@ impl Interpreter {
             found.inputs.extend(system.files.inputs);
             found.outputs.extend(system.files.outputs);
             found.passed_over.extend(system.passed_over);
-            found.runs = found.runs.max(system.clock.career.runs);
+            found.runs.push(system.clock.career.runs);
             if double.guesses.visits.is_empty() {
                 break;
             }

@@ -89,6 +89,36 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         flux
     }
 
+    /// The `flux` through the face above the point, less what a sliding wall does not drag along where another wall
+    /// scrapes it, as at the lid of a cavity.
+    ///
+    /// In Taylor's flow round such a corner, the gas in a half cell `d` cells from it has about `1 - 1 / (2 d)` of the
+    /// wall's speed. At the full speed, mass would pile up in the corner's point, which nothing can leave.
+    pub(super) fn along_scraped_walls(&self, flux: Components<R>) -> Components<R> {
+        let (space, one) = (&self.space, R::of(1.0));
+        let slides = |own: &Condition| {
+            matches!(own, Condition::Wall(wall)
+                if !wall.slips && if space.is_curved() { !wall.is_at_rest() } else { wall.moves_along(self.axis) })
+        };
+        let scrapes = |own: &Condition| matches!(own, Condition::Wall(wall) if wall.is_at_rest());
+        let lids = || space.flow.faces().filter(|&(face, axis, _)| axis != self.axis && face.has(slides));
+        let ends = || space.flow.faces().filter(|&(face, axis, _)| axis == self.axis && face.has(scrapes));
+        if lids().next().is_none() || ends().next().is_none() {
+            return flux;
+        }
+        let place = (space, Timing::read(space.point).now);
+        let near_ends = ends().fold(one, |share, (face, axis, side)| {
+            let cells = (space.distance(axis, side) + R::of(0.5 - side as f64)).abs();
+            R::select(face.holds(scrapes, place, R::of(0.0)), share - share * R::of(0.5) / cells, share)
+        });
+        let share = lids().fold(one, |share, (face, axis, side)| {
+            R::select(face.holds(slides, place, space.distance(axis, side)), near_ends, share)
+        });
+        let (left_behind, velocity) = ((one - share) * flux[0], self.state_at(0).velocity);
+        let [x, y, z] = from_fn(|a| flux[1 + a] - left_behind * velocity[a]);
+        [share * flux[0], x, y, z, share * flux[ENERGY]]
+    }
+
     /// The heat that central differences of the `viscous` fluxes let into a cell through an adiabatic face, where the
     /// grid is curved. Those fluxes are given by component and distance.
     pub(super) fn leaked_heat(&self, viscous: impl Fn(usize, i32) -> R) -> Option<R> {

@@ -102,7 +102,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let settings = self.settings();
         if settings.scheme == Scheme::Central {
             let flux = self.central(|distance| from_fn(|n| self.temporary(TEMPORARY + n, distance)));
-            return self.next_to_adiabatic_walls(flux);
+            return self.along_scraped_walls(self.next_to_adiabatic_walls(flux));
         }
         let mut flux = if self.is_split_at_faces() { self.frozen() } else { self.upwind() };
         if settings.scheme == Scheme::Hybrid {
@@ -110,7 +110,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
                 (self.is_smooth(), self.central(|distance| self.carried(&self.state_at(distance))));
             flux = from_fn(|n| R::select(is_smooth, central[n], flux[n]));
         }
-        flux = self.next_to_adiabatic_walls(flux);
+        flux = self.along_scraped_walls(self.next_to_adiabatic_walls(flux));
         if !settings.positivity {
             return flux;
         }

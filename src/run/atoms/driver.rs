@@ -75,8 +75,8 @@ impl<'a> Driver<'a> {
     }
 
     /// Gives the failure of a run whose energy has drifted too far.
-    fn check_energy(&mut self, course: &mut impl Course) -> Result<Option<Error>> {
-        let failure = course.energy()?.and_then(|energy| self.watch.check(energy, course.clock().step).err());
+    fn check_energy(&mut self, course: &mut impl Course, atoms: u64) -> Result<Option<Error>> {
+        let failure = course.energy()?.and_then(|energy| self.watch.check(energy, atoms, course.clock().step).err());
         self.account.energy_drift = self.watch.largest_drift;
         Ok(failure)
     }
@@ -99,7 +99,7 @@ impl<'a> Driver<'a> {
             let stop = look.stop.filter(|_| !has_ended);
             let is_checked =
                 is_watched && (step == start.step || has_ended || step.is_multiple_of(EnergyWatch::INTERVAL));
-            let drift_failure = if is_checked { self.check_energy(course)? } else { None };
+            let drift_failure = if is_checked { self.check_energy(course, atoms)? } else { None };
             let is_due =
                 look.checkpoint || (has_ended && is_final) || intervals.iter().any(|&own| step.is_multiple_of(own));
             if let Some(reason) = stop {

@@ -20,6 +20,12 @@ pub struct Baseline {
     scale: f64,
 }
 
+/// Verlet's energy swings by a tenth in a fast bond. Below this many atoms the swings do not average out, so the limit
+/// widens with the root of the number.
+const MANY_ATOMS: f64 = 100.0;
+/// Energies below this are rounding, in each of the unit systems.
+const LEAST_SCALE: f64 = 1e-12;
+
 #[derive(Default)]
 pub struct EnergyWatch {
     /// The share of the scale at which the run fails.
@@ -35,16 +41,17 @@ impl EnergyWatch {
     pub const INTERVAL: u64 = 1000;
 
     /// The first call of a run sets its baseline.
-    pub fn check(&mut self, Energy { total, kinetic }: Energy, step: u64) -> Result<()> {
+    pub fn check(&mut self, Energy { total, kinetic }: Energy, atoms: u64, step: u64) -> Result<()> {
         let size = kinetic + (total - kinetic).abs();
         if !size.is_finite() {
             return Ok(());
         }
         let baseline = self.baseline.get_or_insert(Baseline { step, total, scale: size });
         baseline.scale = baseline.scale.max(size);
-        let drift = (total - baseline.total) / baseline.scale.max(f64::MIN_POSITIVE);
+        let drift = (total - baseline.total) / baseline.scale.max(LEAST_SCALE);
         self.largest_drift = self.largest_drift.filter(|largest| largest.abs() > drift.abs()).or(Some(drift));
-        match self.limit.filter(|&limit| drift.abs() > limit) {
+        let widening = (MANY_ATOMS / atoms as f64).max(1.0).sqrt();
+        match self.limit.map(|limit| widening * limit).filter(|&limit| drift.abs() > limit) {
             None => Ok(()),
             Some(limit) => Err(Error::solution(format!(
                 "the total energy, which this run must conserve, has gone from {:.6e} at step {} to {total:.6e} at step \
@@ -53,7 +60,7 @@ impl EnergyWatch {
                 baseline.total,
                 baseline.step,
                 100.0 * drift.abs(),
-                (100.0 * limit) as f32
+                (1e6 * limit).round() / 1e4
             ))),
         }
     }

@@ -17,8 +17,8 @@ pub struct Runner<'a> {
     pub machine: &'a Rc<Machine>,
     pub recorder: Recorder<'a>,
     pub driver: Driver<'a>,
-    /// How many the script is expected to have.
-    pub runs: u64,
+    /// How many the script may have, as its conditions fall.
+    pub runs: Vec<u64>,
 }
 
 /// One that is under way.
@@ -72,7 +72,8 @@ impl Runner<'_> {
         log_layout(atoms, &statistics, &driver.account.statistics);
         driver.account.statistics = statistics;
         let minimizer = |goal| system.drive(|own| Minimizer::new(own, Goal { most_iterations: last - start, ..goal }));
-        let (minimizer, is_final) = (run.goal.map(minimizer).transpose()?, system.clock.career.runs + 1 == self.runs);
+        let minimizer = run.goal.map(minimizer).transpose()?;
+        let is_final = self.runs.contains(&(system.clock.career.runs + 1));
         self.recorder.dumps.follow(system)?;
         self.recorder.heading(system, is_resumed)?;
         let mut running = Running { system, recorder: &mut self.recorder, minimizer, criterion: None };

@@ -231,3 +231,19 @@ fn a_run_that_loses_an_atom_leaves_its_state() {
     script(&sandbox, "run 3\nset atom 5 vx 1000\nrun 50", "").fails(3, &["lost atom", "atom 5"]);
     assert_eq!(super::atoms(&sandbox.read("out/test/failed.lammpstrj")).len(), 108);
 }
+
+#[test]
+fn the_swings_of_one_fast_bond_and_energies_of_rounding_are_no_drift() {
+    let sandbox = Sandbox::new();
+    let data = "pair\n\n2 atoms\n1 bonds\n1 atom types\n1 bond types\n0 30 xlo xhi\n0 30 ylo yhi\n0 30 zlo zhi\n\n\
+                Atoms # bond\n\n1 1 1 10 10 10\n2 1 1 11.012 10 10\n\nBonds\n\n1 1 1 2\n";
+    sandbox.write("pair.data", data);
+    for (start, least) in [("set atom 1 vx 0.01\nset atom 2 vx -0.01", 0.05), ("", 0.0)] {
+        let commands = format!(
+            "units real\natom_style bond\nread_data pair.data\nmass 1 2\npair_style lj/cut 9\npair_coeff * * 0 1
+            bond_style harmonic\nbond_coeff 1 530 1.012\n{start}\nfix move all nve\nrun 9000"
+        );
+        super::run(&sandbox, ALONE, &commands);
+        assert!(sandbox.json("out/test/summary.json")["energy_drift"].as_f64().unwrap().abs() >= least);
+    }
+}

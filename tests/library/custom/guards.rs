@@ -77,3 +77,20 @@ fn a_potential_may_not_jump_but_other_fields_may() {
         ["'periodic'", "'odd'"].into_iter().for_each(|boundary| drop(ramp(rate, boundary).unwrap()));
     }
 }
+
+#[test]
+fn a_coarse_pattern_that_saturates_is_no_instability() {
+    // Swift and Hohenberg's stripes, with five points to a wave.
+    let settings = [
+        ("grid.spacing", "1.25"),
+        ("grid.points", "[80]"),
+        ("initial.u", "'1e-3 * cos(2 * pi * x / 6.25)'"),
+        ("custom.ddt", "{ u = '-0.5 * u - 2 * dxx(u) - dxx(dxx(u)) - u^3', v = 0 }"),
+        ("time", "{ dt = 0.02, steps = 1 }"),
+    ];
+    let mut simulation = start(&custom(&settings));
+    for _ in 0..20 {
+        simulation.step(100).unwrap();
+    }
+    assert!(crate::support::whole(&simulation, "u").iter().any(|u| u.abs() > 0.5));
+}

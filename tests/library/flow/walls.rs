@@ -115,3 +115,18 @@ fn the_series_has_the_pressure_and_the_friction_on_walls() {
         );
     }
 }
+
+/// Ghia, Ghia and Shin, J. Comput. Phys. 48, 387 (1982), have a least u of -0.21 on the centre line at Re = 100.
+#[test]
+fn a_lid_drives_the_vortex_of_a_cavity_and_piles_no_mass_into_its_corners() {
+    let case =
+        "grid = { points = [25, 25], size = 1 }\nflow = { mach = 0.3, reynolds = 100 }\ntime = { end = 8, cfl = 0.8 }
+        boundary = { x = 'wall', y = ['wall', { kind = 'wall', velocity = [1, 0, 0] }] }";
+    for scheme in ["central", "weno5"] {
+        let job = Job::run(case, &format!("--set flow.scheme={scheme}"));
+        let least = (0..25).map(|j| job.field("u")[[j, 12]]).fold(0.0, f64::min);
+        let (compression, leak) = (max_norm(job.field("rho") - 1.0), job.last("mass") / job.column("mass")[0] - 1.0);
+        println!("{scheme}: u reaches {least:.3}, rho is within {compression:.2} of 1, and mass drifts by {leak:.1e}");
+        assert!((least + 0.21).abs() < 0.025 && compression < 0.4 && leak.abs() < 1e-12);
+    }
+}

@@ -87,3 +87,11 @@ fn a_random_start_and_another_run_take_the_place_of_the_outflow() {
     job(&sandbox, PLAIN, "--set initial.from=first --output second").succeeds();
     assert_eq!(sandbox.column("second", "u_min")[0], 0.25);
 }
+
+#[test]
+fn the_usual_shock_viscosity_may_be_meant_in_a_forced_run() {
+    let text =
+        format!("{PLAIN}AC_nu_shock = 1\nAC_kmin = 0.8\nAC_kmax = 1.2\nAC_relhel = 1\nAC_forcing_magnitude = 0.08\n");
+    read(&format!("{text}AC_lforcing = False\nAC_topology = 2")).unwrap();
+    assert_refused(read(&format!("{text}AC_lforcing = True")), &["a.conf:4: AC_nu_shock", "mhd.shock_viscosity"]);
+}
