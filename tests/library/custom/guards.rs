@@ -85,7 +85,8 @@ fn a_coarse_pattern_that_saturates_is_no_instability() {
         ("grid.spacing", "1.25"),
         ("grid.points", "[80]"),
         ("initial.u", "'1e-3 * cos(2 * pi * x / 6.25)'"),
-        ("custom.ddt", "{ u = '-0.5 * u - 2 * dxx(u) - dxx(dxx(u)) - u^3', v = 0 }"),
+        ("custom.auxiliary", "{ curve = 'dxx(u)' }"),
+        ("custom.ddt", "{ u = '-0.5 * u - 2 * curve - dxx(curve) - u^3', v = 0 }"),
         ("time", "{ dt = 0.02, steps = 1 }"),
     ];
     let mut simulation = start(&custom(&settings));
