@@ -29,7 +29,7 @@ struct Physics {
 /// The first that fits a key counts.
 #[rustfmt::skip]
 const PHYSICS: [Physics; 13] = [
-    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top_", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
+    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
     Physics { words: &["grav", "m_star", "m_sink", "lsink", "switch_accretion"], what: "gravity", key: "mhd.gravity", example: "[0,0,-1]" },
     Physics { words: &["shear"], what: "shear", key: "mhd.shear", example: "-1.5" },
     Physics { words: &["omega", "rotat", "coriolis"], what: "rotation", key: "mhd.rotation", example: "[0,0,1]" },
@@ -69,8 +69,9 @@ impl Demand {
     pub fn of_remaining(settings: &mut Settings, document: &Document) -> Result<Vec<Self>> {
         let mut demands = Vec::new();
         for name in settings.remaining() {
-            let lower = name.to_lowercase();
-            let is_named = |words: &[&str]| words.iter().any(|word| format!("{lower}_").contains(word));
+            // The topology is that of the ranks, and no top face.
+            let lower = name.to_lowercase().replace("topology", "");
+            let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
             let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
             if physics.is_none() && !is_named(&UNSUPPORTED) {
                 continue;

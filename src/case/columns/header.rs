@@ -4,8 +4,7 @@ use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, wi
 use super::{Names, listed};
 use crate::error::{Error, Result};
 
-/// Quantities of a gas that no profile is read for. A column with one of these names never stands in for another.
-/// A signal, which has two columns, may be any quantity.
+/// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
 const OTHER_QUANTITIES: [&str; 9] = ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov"];
 /// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
 const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
@@ -63,7 +62,7 @@ impl Header {
         let is_other = |column: usize| {
             let words = words(&self.cells[column]);
             let is_quantity = matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word));
-            !is_sentence(&words) && (!mentions(&words, wanted).is_empty() || (is_quantity && wanted.len() > 2))
+            !mentions(&words, wanted).is_empty() || (is_quantity && !wanted[column].contains(&"value"))
         };
         let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |own| own == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {

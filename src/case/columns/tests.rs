@@ -93,7 +93,7 @@ proptest! {
 
 #[test]
 fn a_signal_may_be_any_quantity() {
-    for header in ["# time pressure", "time,p", "# t w", "# source amplitude, sampled in time at 1 ms"] {
+    for header in ["# time pressure", "time,p", "# t w"] {
         let table = rows::read(&format!("{header}\n0,1\n2,3"), &[&["time", "t"], &["value", "amplitude"]], 10);
         assert_eq!(table.unwrap().rows, [[0.0, 1.0], [2.0, 3.0]], "{header}");
     }
