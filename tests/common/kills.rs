@@ -35,9 +35,7 @@ impl Sandbox {
     /// All files in the working directory but those that say how a run was made.
     pub fn outputs(&self) -> Results {
         let is_bookkeeping = |part: &str| {
-            // A job that is killed after its summary leaves its empty mark, and one that finds the run finished writes nothing.
-            ["summary.json", "case.toml", "checkpoints", ".record"].contains(&part)
-                || ["previous-", ".running."].iter().any(|prefix| part.starts_with(prefix))
+            ["summary.json", "case.toml", "checkpoints", ".record"].contains(&part) || part.starts_with("previous-")
         };
         let mut files = self.files("");
         files.retain(|name, _| !name.split('/').any(is_bookkeeping));
