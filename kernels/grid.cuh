@@ -47,6 +47,14 @@ struct Launch {
     }
 };
 
+// A launch may start while the one before it runs, which hides its latency. This waits for that one to end, and lets
+// the next start.
+INLINE void take_turn() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // A point that reads its neighbours straight from memory, through the L1 cache.
 struct CachedPoint {
     const Launch& launch;

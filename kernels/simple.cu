@@ -5,6 +5,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
     const CachedPoint point(launch, blockIdx.x);
     Fastest fastest;
+    take_turn();
     if (point.exists()) {
         const auto& at = point.at;
         real result[RESULTS];

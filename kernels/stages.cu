@@ -93,6 +93,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     int corner[3];
     launch.corner(blockIdx.x, corner);
     Fastest fastest;
+    take_turn();
     compute<0>(launch, parameters, corner, fastest);
     fastest.report(launch);
 }

@@ -17,6 +17,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters) {
     constexpr Target targets[RESULTS] = TARGETS;
     const CachedPoint point(launch, blockIdx.x);
+    take_turn();
     if (!point.exists()) return;
     real result[RESULTS];
     evaluate(point, parameters, result);

@@ -61,14 +61,6 @@ INLINE bool is_kept(const Launch& launch, int field, const int (&at)[3]) {
     return field < MEMORY_X || in_layer(launch, field >= MEMORY_Y, field >= MEMORY_Y ? at[1] : at[0]);
 }
 
-// A launch may start while the one before it runs, which hides its latency. This waits for that one to end, and lets
-// the next start.
-INLINE void take_turn() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ Launch launch, const __grid_constant__ Parameters parameters, const __grid_constant__ Pass pass) {
     extern __shared__ real sheets[];

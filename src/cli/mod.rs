@@ -29,7 +29,7 @@ use std::process::{ExitCode, Termination};
 #[command(
     after_help = "Exit codes: 0 finished, 2 bad input, 3 the solution failed, 75 stopped early and resumable, 1 anything else."
 )]
-struct Arguments {
+struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -71,11 +71,11 @@ enum Command {
 /// The whole program, as built from `commit`.
 pub fn main(commit: &str) -> ExitCode {
     let version: &str = format!("{VERSION} (commit {commit}, {})", comm::library()).leak();
-    let definition = || Arguments::command().version(version);
+    let definition = || CommandLine::command().version(version);
     let given: Vec<_> = std::env::args_os().collect();
     let matches = definition().try_get_matches_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given)));
-    let command = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)) {
-        Ok(Arguments { command, run }) => command.unwrap_or(Command::Run(run)),
+    let command = match matches.and_then(|matches| CommandLine::from_arg_matches(&matches)) {
+        Ok(CommandLine { command, run }) => command.unwrap_or(Command::Run(run)),
         Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return alone(|| delivered(help.print())),
     };

@@ -1,4 +1,4 @@
-//! Where the user wants the results, and whether a job may write there. Nothing here changes a file.
+//! Where the user wants the results, and whether a job may write there. Nothing here changes a result.
 
 use super::checkpoint::Settings;
 use super::inventory::{Inventory, Kind, files_of_particles, foreign, text_of};
@@ -62,6 +62,10 @@ impl Destination {
             return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
         }
         let vacancy = Vacancy::find(&self.path)?;
+        // A job that is killed just after its summary leaves a mark, and no later job may need to take the folder over.
+        if self.is_finished() {
+            vacancy.remove_dead_marks(&self.path);
+        }
         self.inventory(inputs, &self.record()?).map(|_| vacancy)
     }
 

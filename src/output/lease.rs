@@ -60,13 +60,16 @@ impl Vacancy {
     pub(super) fn take(&self, folder: &Path) -> Result<Lease> {
         let own = Mark::own().name();
         let lease = Lease::new(folder.join(&own))?;
-        let others = marks(folder)?.into_iter().filter(|(name, _)| *name != own);
-        let (dead, new): (Vec<_>, Vec<_>) = others.partition(|(name, _)| self.dead_marks.contains(name));
-        if let Some((_, rival)) = new.first() {
+        let is_new = |name: &String| *name != own && !self.dead_marks.contains(name);
+        if let Some((_, rival)) = marks(folder)?.iter().find(|(name, _)| is_new(name)) {
             return Err(rival.refusal(folder));
         }
-        dead.iter().for_each(|(name, _)| drop(fs::remove_file(folder.join(name))));
+        self.remove_dead_marks(folder);
         Ok(lease)
+    }
+
+    pub(super) fn remove_dead_marks(&self, folder: &Path) {
+        self.dead_marks.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
     }
 }
 

@@ -104,7 +104,7 @@ impl Ledger {
     fn enter_frame(&mut self, path: &Path, series: usize, clock: Clock, checksums: &[u32]) -> Result<()> {
         let draft = aside::draft_of(path);
         let sealed = self.series[series].frames.seal(&draft, checksums).or_system(aside::cannot_write(path));
-        self.record.publish(path, sealed.and_then(|()| sync(&draft)))?;
+        self.record.publish_laid_out(path, sealed.and_then(|layout| sync(&draft).map(|()| layout)))?;
         self.list(series, clock)
     }
 

@@ -4,6 +4,7 @@
 //! then writes its share at their offsets, so serial HDF5 is enough.
 
 use super::names::{self, Numbered};
+use super::record::{KnownBytes, Layout};
 use super::xdmf::Xdmf;
 use super::{opencfd, raw, scales};
 use crate::comm::chunk_bytes;
@@ -107,17 +108,24 @@ impl Frames {
         matches!(self.series, Series::Snapshots | Series::Failed { .. })
     }
 
-    /// Completes a file whose arrays all ranks have written.
-    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<()> {
+    /// Completes a file whose arrays all ranks have written, and says where those lie.
+    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<Layout> {
+        let mut layout = Layout::default();
         if !self.is_hdf5() {
-            return Ok(());
+            return Ok(layout);
         }
         let file =
             File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).open_rw(path)?;
         for (name, &checksum) in self.fields.iter().zip(checksums) {
-            file.dataset(name)?.attr(CHECKSUM_ATTRIBUTE)?.write_scalar(&u64::from(checksum))?;
+            let dataset = file.dataset(name)?;
+            dataset.attr(CHECKSUM_ATTRIBUTE)?.write_scalar(&u64::from(checksum))?;
+            layout.known.extend(dataset.offset().map(|offset| KnownBytes {
+                offset,
+                bytes: dataset.storage_size(),
+                checksum,
+            }));
         }
-        file.close()
+        file.close().map(|()| layout)
     }
 
     /// The bytes between one plane of an array and the next.

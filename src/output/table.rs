@@ -1,6 +1,7 @@
 //! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the clock.
 
 use super::record::GrowingFile;
+use super::rest::Rest;
 use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
 use crate::grid::Clock;
@@ -16,6 +17,8 @@ pub(super) fn is_ours(start: &str) -> bool {
 pub struct Table {
     path: PathBuf,
     writer: csv::Writer<GrowingFile>,
+    /// Rows that come in quick succession go to the file together.
+    flush_rest: Rest,
     /// The step of the last row that an earlier job left.
     pub inherited: Option<u64>,
 }
@@ -53,7 +56,7 @@ impl Table {
             folder.record.write(&path, &header)?;
         }
         let writer = csv::Writer::from_writer(folder.record.extend(&path, 0)?);
-        Ok(Self { path, writer, inherited })
+        Ok(Self { path, writer, flush_rest: Rest::over(), inherited })
     }
 
     /// Each row has a label or none, and then its numbers. Seventeen digits give each back exactly.
@@ -63,7 +66,13 @@ impl Table {
             let start = [clock.step.to_string(), real(clock.time)].into_iter().chain(label.map(|n| n.to_string()));
             self.writer.write_record(start.chain(values.into_iter().map(real)))
         });
-        written.and_then(|()| Ok(self.writer.flush()?)).or_system(aside::cannot_write(&self.path))
+        written.or_system(aside::cannot_write(&self.path))?;
+        if self.flush_rest.is_over() { self.flush() } else { Ok(()) }
+    }
+
+    /// Writes the rows that are still held back.
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_rest.after(|| self.writer.flush()).or_system(aside::cannot_write(&self.path))
     }
 }
 

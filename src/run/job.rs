@@ -84,7 +84,7 @@ pub fn run(
     if let Some(error) = outcome.as_ref().err().filter(|error| error.kind() == ErrorKind::Solution) {
         recorder.record_failure(&mut simulation, error);
     }
-    let finished = recorder.finish();
+    let finished = recorder.finish(comm);
     let outcome = outcome.and_then(|stop| finished.map(|()| stop));
 
     let times = (start_up, limits.started.elapsed());

@@ -5,6 +5,7 @@ use super::arrays::Arrays;
 use super::resume::Resumption;
 use super::schedule::{Moment, Occasion};
 use super::tables::Tables;
+use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::output::{Budget, Folder};
 use std::time::{Duration, Instant};
@@ -52,9 +53,13 @@ impl<'a> Recorder<'a> {
         let is_saved = self.arrays.as_ref().is_some_and(|arrays| arrays.wants_checkpoint(clock, occasion));
         let is_checked = simulation.lacks_baseline() || simulation.next_drift_check() == clock.step;
         self.tables.record(simulation, is_last, is_last || is_saved || is_checked)?;
+        let failure = simulation.drift_failure()?;
+        if is_saved || failure.is_some() {
+            self.tables.flush(&simulation.stepper.fields.machine.comm)?;
+        }
         self.table_time += start.elapsed();
         let closed_tables = self.tables.closed();
-        let Some(failure) = simulation.drift_failure()? else {
+        let Some(failure) = failure else {
             return self.with_arrays(|arrays| arrays.record(simulation, occasion, closed_tables));
         };
         if failure.is_resumable {
@@ -72,8 +77,9 @@ impl<'a> Recorder<'a> {
     }
 
     /// Completes the files, however the run has ended.
-    pub fn finish(&mut self) -> Result<()> {
-        self.with_arrays(Arrays::finish)
+    pub fn finish(&mut self, comm: &Communicator) -> Result<()> {
+        let flushed = self.tables.flush(comm);
+        self.with_arrays(Arrays::finish).and(flushed)
     }
 
     fn with_arrays(&mut self, action: impl FnOnce(&mut Arrays) -> Result<()>) -> Result<()> {

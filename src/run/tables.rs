@@ -70,6 +70,11 @@ impl Tables {
         self.series.iter().chain(self.probes.iter().map(|own| &own.0)).chain(self.spectra.iter().map(|own| &own.0))
     }
 
+    fn sheets_mut(&mut self) -> impl Iterator<Item = &mut Sheet> {
+        let others = self.probes.iter_mut().map(|own| &mut own.0).chain(self.spectra.iter_mut().map(|own| &mut own.0));
+        self.series.iter_mut().chain(others)
+    }
+
     /// Every rank calls this.
     pub fn open(&mut self, simulation: &Simulation, folder: &Folder) -> Result<()> {
         let (comm, case) = (&simulation.stepper.fields.machine.comm, &simulation.case);
@@ -88,12 +93,16 @@ impl Tables {
             let open = || Traces::open(folder, receivers, case.geometry.dimensions);
             self.traces = comm.agree((comm.rank() == 0).then(open).transpose())?;
         }
-        let others = self.probes.iter_mut().map(|own| &mut own.0).chain(self.spectra.iter_mut().map(|own| &mut own.0));
-        for sheet in self.series.iter_mut().chain(others) {
+        for sheet in self.sheets_mut() {
             let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
             sheet.inherited = comm.on_root(open)?;
         }
         Ok(())
+    }
+
+    /// Brings the files up to date. Every rank calls this.
+    pub fn flush(&mut self, comm: &Communicator) -> Result<()> {
+        comm.agree(self.sheets_mut().flat_map(|sheet| &mut sheet.file).try_for_each(Table::flush))
     }
 
     pub fn next(&self) -> Moment {

@@ -172,7 +172,8 @@ impl Kernels {
         launch.stamp = order.stamp as i32;
         let mut arguments = [Argument::of(&launch), Argument::of(order.parameters.bytes(block.layout.shape.precision))];
         // SAFETY: these are the kernel's parameters. The region lies in the block, and `Chain::new` has checked the link.
-        unsafe { kernel.launch(stream, launch.tiles(), &mut arguments) }
+        // The kernel waits for its turn before it reads a field.
+        unsafe { kernel.launch_early(stream, launch.tiles(), &mut arguments) }
     }
 }
 

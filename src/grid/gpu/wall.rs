@@ -33,6 +33,7 @@ impl WallKernels {
         launch.stamp = order.stamp as i32;
         let mut arguments = [Argument::of(&launch), Argument::of(order.parameters.bytes(block.layout.shape.precision))];
         // SAFETY: these are the kernel's parameters. `Walls` has checked that the block has room around the plane.
-        unsafe { self.0[wall].launch(&block.stream, launch.tiles(), &mut arguments) }
+        // The kernel waits for its turn before it reads a field.
+        unsafe { self.0[wall].launch_early(&block.stream, launch.tiles(), &mut arguments) }
     }
 }

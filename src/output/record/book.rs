@@ -104,8 +104,12 @@ impl Book {
 
     /// Notes what has become of a file.
     pub fn set(&mut self, name: &str, written: Option<Written>) -> Result<()> {
-        let noted = self.attempt(Event::File { name: name.into(), written, renames: None }, || Ok(true));
-        noted.map(drop).or_system(aside::cannot_write(&self.folder.join(names::RECORD)))
+        self.note(Event::File { name: name.into(), written, renames: None })
+    }
+
+    /// Enters an event that needs no action.
+    pub fn note(&mut self, event: Event) -> Result<()> {
+        self.attempt(event, || Ok(true)).map(drop).or_system(aside::cannot_write(&self.folder.join(names::RECORD)))
     }
 
     /// Writes the journal anew, with one event for each file.

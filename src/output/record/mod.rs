@@ -15,6 +15,7 @@ mod version;
 pub use growing::GrowingFile;
 pub use journal::Run;
 pub use rewind::RecordPosition;
+pub use version::{KnownBytes, Layout};
 
 use super::aside::{self, cannot_write};
 use super::previous;
@@ -94,15 +95,16 @@ impl Record {
 
     /// Says which run the folder belongs to from now on.
     pub fn set_run(&self, run: Run) -> Result<()> {
-        let mut book = self.book();
-        book.run = Some(run);
-        book.save()
+        self.book().note(Event::Run(run))
     }
 
     /// Ends the earlier run. Nothing of it is taken back any more. If its files `may_be_replaced`, the new run does so
     /// without keeping them.
     pub(super) fn end_run(&self, may_be_replaced: bool) -> Result<()> {
         let mut book = self.book();
+        if book.files.is_empty() {
+            return Ok(());
+        }
         book.drop_replaced(u64::MAX)?;
         book.files.retain(|_, written| may_be_replaced && written.version.created.is_some());
         book.files.values_mut().for_each(|written| written.version.leave_epochs());
@@ -169,7 +171,8 @@ impl Record {
 
     /// Counts a file as one that the run has written, since its content is safe elsewhere.
     pub fn adopt(&self, path: &Path) -> Result<()> {
-        let version = Version::of_whole_file(path, 0, 0).or_input(format_args!("cannot read {}", path.display()))?;
+        let version = Version::of_whole_file(path, &Layout::default(), 0);
+        let version = version.or_input(format_args!("cannot read {}", path.display()))?;
         let mut book = self.book();
         let name = book.name(path);
         book.set(&name, Some(Written { version, replaced: Vec::new() }))
@@ -177,15 +180,15 @@ impl Record {
 
     /// Gives the draft of `path` its name if it was `written`, and otherwise removes it.
     pub fn publish(&self, path: &Path, written: Result<()>) -> Result<()> {
-        self.publish_with_header(path, 0, written)
+        self.publish_laid_out(path, written.map(|()| Layout::default()))
     }
 
-    /// The same for a file whose first `header_bytes` will be rewritten as it grows.
-    pub fn publish_with_header(&self, path: &Path, header_bytes: u64, written: Result<()>) -> Result<()> {
+    /// The same for a file whose writer knows something of its layout.
+    pub fn publish_laid_out(&self, path: &Path, written: Result<Layout>) -> Result<()> {
         let draft = aside::draft_of(path);
-        let publish = |()| {
+        let publish = |layout: Layout| {
             let epoch = self.epoch_of_writes(&self.book());
-            let version = Version::of_whole_file(&draft, header_bytes, epoch).or_system(cannot_write(path))?;
+            let version = Version::of_whole_file(&draft, &layout, epoch).or_system(cannot_write(path))?;
             let mut book = self.book();
             // Nothing is lost by replacing a file with its own content.
             if epoch > 0 || !(path.is_file() && version.modified.is_none() && version.proves(path, 0)) {

@@ -50,6 +50,45 @@ pub struct Append {
     pub step: u64,
 }
 
+/// What the writer of a whole file knows of it.
+#[derive(Default)]
+pub struct Layout {
+    /// See [`Version::header_bytes`].
+    pub header_bytes: u64,
+    /// The parts after the header that need not be read for the file's checksum.
+    pub known: Vec<KnownBytes>,
+}
+
+/// Consecutive bytes of a file, with their CRC-32.
+#[derive(Clone, Copy)]
+pub struct KnownBytes {
+    pub offset: u64,
+    pub bytes: u64,
+    pub checksum: u32,
+}
+
+impl Layout {
+    /// The CRC-32 of all that follows the header in the file at `path`, which has this `length`.
+    fn checksum(&self, path: &Path, length: u64) -> Option<u32> {
+        let (mut parts, mut whole, mut done) = (self.known.clone(), 0, self.header_bytes);
+        parts.sort_by_key(|part| part.offset);
+        for part in parts {
+            let gap = part.offset.checked_sub(done)?;
+            whole = if gap == 0 { whole } else { joined(whole, checksum(path, done, gap)?, gap) };
+            (whole, done) = (joined(whole, part.checksum, part.bytes), part.offset + part.bytes);
+        }
+        let rest = length.saturating_sub(done);
+        Some(joined(whole, checksum(path, done, rest)?, rest))
+    }
+}
+
+/// The CRC-32 of two runs of bytes, one after the other.
+fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
+    let mut both = Hasher::new_with_initial(first);
+    both.combine(&Hasher::new_with_initial_len(second, second_bytes));
+    both.finalize()
+}
+
 impl Segment {
     pub fn end(&self) -> u64 {
         self.offset + self.bytes
@@ -69,11 +108,11 @@ impl Segment {
 
 impl Version {
     /// Describes the finished file at `path`.
-    pub fn of_whole_file(path: &Path, header_bytes: u64, epoch: u64) -> io::Result<Self> {
-        let metadata = path.metadata()?;
+    pub fn of_whole_file(path: &Path, layout: &Layout, epoch: u64) -> io::Result<Self> {
+        let (metadata, header_bytes) = (path.metadata()?, layout.header_bytes);
         let (offset, modified) = (header_bytes, modification_time(&metadata));
         let bytes = metadata.len().saturating_sub(offset);
-        let checksum = modified.map_or_else(|| checksum(path, offset, bytes), |_| None);
+        let checksum = modified.map_or_else(|| layout.checksum(path, metadata.len()), |_| None);
         let segments = vec![Segment { offset, bytes, checksum, epoch, last_append: None }];
         Ok(Self { created: Some(epoch), header_bytes, segments, modified, is_of_earlier_case: false })
     }
@@ -85,9 +124,7 @@ impl Version {
         let last = self.segments.last_mut().filter(continues);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
             Some((first, second, last)) => {
-                let mut both = Hasher::new_with_initial(first);
-                both.combine(&Hasher::new_with_initial_len(second, new.bytes));
-                let (bytes, checksum) = (last.bytes + new.bytes, Some(both.finalize()));
+                let (bytes, checksum) = (last.bytes + new.bytes, Some(joined(first, second, new.bytes)));
                 *last = Segment { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
             }
             None => self.segments.push(new),

@@ -64,7 +64,7 @@ fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Desti
         Ok(slowest)
     };
     let timed = run_to(first_timed).and_then(|_| run_to(first_timed + TIMED_INTERVALS * INTERVAL));
-    recorder.finish()?;
+    recorder.finish(comm)?;
     let [all, paused] = timed?.map(|nanoseconds| 1e-9 * nanoseconds as f64 / TIMED_INTERVALS as f64);
     Ok((all / INTERVAL as f64, paused))
 }

@@ -53,6 +53,20 @@ fn a_job_on_another_host_counts_as_live_while_it_touches_its_mark() {
 }
 
 #[test]
+fn the_mark_of_a_job_that_was_killed_after_its_summary_goes() {
+    let sandbox = sandbox();
+    let job = on(&sandbox, (1, 1), ENDLESS).start();
+    wait_for_step(&sandbox, 3);
+    let mut names = fs::read_dir(sandbox.path("out")).unwrap().map(|entry| entry.unwrap().file_name());
+    let mark = format!("out/{}", names.find(|name| name.to_string_lossy().starts_with(".running")).unwrap().display());
+    drop(job);
+    sandbox.solver("stirred.toml --output out --overwrite").succeeds();
+    sandbox.write(&mark, "");
+    assert!(sandbox.solver("stirred.toml --output out --resume").succeeds().stdout.contains("already finished"));
+    assert!(!sandbox.path(&mark).exists());
+}
+
+#[test]
 fn a_job_whose_folder_was_taken_from_it_ends_and_writes_no_summary_there() {
     let sandbox = sandbox();
     let job = on(&sandbox, (2, 1), ENDLESS).start();
