@@ -25,6 +25,25 @@ pub struct Wall {
 }
 
 impl Wall {
+    /// Keeps the order of the `walls`, and puts two in one group if they can be filled at the same time.
+    pub fn groups(walls: Vec<Self>) -> Vec<Vec<Self>> {
+        let mut groups: Vec<Vec<Self>> = Vec::new();
+        for wall in walls {
+            match groups.last_mut() {
+                Some(group) if group.len() == 1 && group[0].is_opposite(&wall) => group.push(wall),
+                _ => groups.push(vec![wall]),
+            }
+        }
+        groups
+    }
+
+    /// Whether both follow the same pass, and lie so far apart along one axis that they touch no common point.
+    fn is_opposite(&self, other: &Self) -> bool {
+        let [low, high] = if self.layer < other.layer { [self, other] } else { [other, self] };
+        let are_apart = low.layer + low.reach()[1] + high.reach()[0] < high.layer;
+        self.axis == other.axis && self.targets[0].0 == other.targets[0].0 && are_apart
+    }
+
     /// How far it reads or writes below the layer, and above it.
     fn reach(&self) -> [usize; 2] {
         let read = self.values.graph.inputs().filter_map(|access| match access {
@@ -63,7 +82,8 @@ impl Wall {
 
 /// A model's walls, ready to be filled on each of this rank's blocks.
 pub struct Walls {
-    walls: Vec<Wall>,
+    /// See [`Wall::groups`].
+    groups: Vec<Vec<Wall>>,
     /// By block; the CPU has none.
     kernels: Vec<Option<Arc<WallKernels>>>,
 }
@@ -72,23 +92,28 @@ impl Walls {
     /// Every rank calls this.
     pub fn new(fields: &Fields, walls: Vec<Wall>) -> Result<Self> {
         if walls.is_empty() {
-            return Ok(Self { walls, kernels: Vec::new() });
+            return Ok(Self { groups: Vec::new(), kernels: Vec::new() });
         }
         // The back ends read and write without checking bounds.
         assert!(walls.iter().all(|wall| wall.fits(fields.shape.fields, fields.cut.ghosts)), "a wall must fit");
-        let kernels = fields.per_gpu(|_, gpu| WallKernels::new(gpu, fields.shape, &walls, &fields.machine.team))?;
-        Ok(Self { walls, kernels })
+        let groups = Wall::groups(walls);
+        let kernels = fields.per_gpu(|_, gpu| WallKernels::new(gpu, fields.shape, &groups, &fields.machine.team))?;
+        Ok(Self { groups, kernels })
     }
 
     /// Fills, in the newer arrays, the walls of the fields that were `stored`.
     pub fn fill(&self, fields: &Fields, stored: Range<usize>, order: Order) -> Result<()> {
         for (block, kernels) in fields.blocks.iter().zip(&self.kernels) {
-            let walls = self.walls.iter().enumerate().filter(|(_, wall)| stored.contains(&wall.targets[0].0));
-            for (number, wall) in walls {
-                match (wall.plane(block), kernels) {
-                    (None, _) => {}
-                    (Some(plane), Some(kernels)) => kernels.launch(number, block, &plane, order)?,
-                    (Some(plane), None) => cpu::fill_wall(&fields.machine, block, wall, &plane, order),
+            let groups = self.groups.iter().enumerate().filter(|(_, group)| stored.contains(&group[0].targets[0].0));
+            for (number, group) in groups {
+                let planes = [0, 1].map(|n| group.get(n).and_then(|wall| wall.plane(block)));
+                match kernels {
+                    Some(kernels) => kernels.launch(number, block, planes, order)?,
+                    None => {
+                        for (wall, plane) in group.iter().zip(planes) {
+                            plane.iter().for_each(|plane| cpu::fill_wall(&fields.machine, block, wall, plane, order));
+                        }
+                    }
                 }
             }
         }

@@ -35,7 +35,8 @@ fn sources(
         let chosen = if pass.has_speed() { &variants[..] } else { &variants[..1] };
         all.extend(chosen.iter().map(|variant| (format!("{variant}-{number}"), variant.source(shape, 272, pass))));
     }
-    all.extend(equations.walls(precision).iter().map(|wall| (format!("wall-{}", wall.axis), wall_source(shape, wall))));
+    let groups = crate::grid::Wall::groups(equations.walls(precision));
+    all.extend(groups.iter().map(|group| (format!("wall-{}", group[0].axis), wall_source(shape, group))));
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
@@ -162,7 +163,10 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
         let last_stage = links[2 * links.len() / 3..]
             .iter()
             .map(|link| Threads::all(link, shape, gpu.1)[0].source(link, shape, 272));
-        let walls = flow.walls(precision).into_iter().take(3).map(|wall| wall_source(shape, &wall));
+        let walls = crate::grid::Wall::groups(flow.walls(precision))
+            .into_iter()
+            .take(3)
+            .map(|group| wall_source(shape, &group));
         compile(&last_stage.chain(walls).map(|source| (keys.into(), source)).collect::<Vec<_>>(), gpu);
     }
 }
