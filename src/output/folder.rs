@@ -89,14 +89,18 @@ impl Destination {
             for path in inventory.dispensable(Kind::is_litter)? {
                 fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
             }
+            let (was_finished, earlier) = (self.is_finished(), folder.record.run().filter(|_| claim.rewind.is_some()));
+            let Run { settings, mut finished_with, is_stage, .. } = earlier.unwrap_or_default();
+            finished_with.extend((was_finished && is_stage).then_some(settings));
             match &claim.rewind {
-                Some(rewind) => folder.rewind(&inventory, rewind, self.is_finished())?,
+                Some(rewind) => folder.rewind(&inventory, rewind, was_finished)?,
                 None => folder.clear(&inventory, self, claim.is_stage)?,
             }
             folder.record.set_run(Run {
                 settings: claim.settings,
                 slurm_step: slurm_step(),
                 is_stage: claim.is_stage,
+                finished_with,
             })?;
             folder.write_case(&inventory, claim.case)
         })?;

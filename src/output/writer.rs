@@ -1,8 +1,8 @@
 //! Writes snapshots, streams and checkpoints while stepping goes on.
 //!
-//! The main thread copies each array to host memory and hands it to the background. Later the ranks
-//! agree that all have written their shares, and rank 0's background gives the files their names.
-//! A small frame is rank 0's alone, and all its file work is left to the background.
+//! The main thread copies each array to host memory and hands it to a thread that writes. Later the ranks agree that all
+//! have written their shares, and a second thread of rank 0 gives the files their names. A small frame is rank 0's alone,
+//! and all its file work is left to that second thread.
 
 use super::background::{Background, Promise};
 use super::checkpoint::Header;
@@ -34,7 +34,8 @@ pub struct Writer {
     folder: PathBuf,
     series: Vec<Frames>,
     slots: Slots,
-    background: Background,
+    array_thread: Background,
+    ledger_thread: Background,
     /// Rank 0 has it.
     ledger: Option<Arc<Mutex<Ledger>>>,
     writing: VecDeque<Capture>,
@@ -71,7 +72,8 @@ impl Writer {
         let ledger = (comm.rank() == 0).then(|| Ledger::open(&folder.path, &folder.record, &series, checkpoints_kept));
         Ok(Self {
             ledger: comm.agree(ledger.transpose())?.map(|ledger| Arc::new(Mutex::new(ledger))),
-            background: comm.agree(Background::start())?,
+            array_thread: comm.agree(Background::start())?,
+            ledger_thread: comm.agree(Background::start())?,
             slots: Slots::new(devices.iter().find(|device| device.gpu().is_some()).unwrap_or(&Device::Cpu), budget),
             folder: folder.path.clone(),
             comm,
@@ -122,13 +124,13 @@ impl Writer {
                     self.comm.agree(self.slots.take(shares.bytes(), is_stream, haste == Haste::StepsFollow))?;
                 shares.gather(view, term, slot.buffer())?;
                 let drafts = drafts.clone();
-                capture.arrays.push(self.background.run(move || {
+                capture.arrays.push(self.array_thread.run(move || {
                     let bytes = slot.buffer().bytes();
                     drafts.iter().try_for_each(|draft| draft.write(array, share, bytes))?;
                     Ok(checked_in.map_or(0, |stored| share.checksum(stored, bytes)))
                 }));
             }
-            capture.synced = Some(self.background.run(move || drafts.iter().try_for_each(Draft::sync)));
+            capture.synced = Some(self.array_thread.run(move || drafts.iter().try_for_each(Draft::sync)));
             Ok(())
         });
         self.open_checkpoints += usize::from(checkpoint.is_some());
@@ -226,6 +228,7 @@ impl Writer {
     /// Waits for all files, however the run has ended. After a failure only their drafts are removed.
     pub fn finish(&mut self) -> Result<()> {
         let settled = if self.has_failed { Ok(()) } else { self.settle(true) };
+        self.array_thread.run(|| ()).wait();
         std::mem::take(&mut self.writing).into_iter().for_each(|capture| self.abandon(capture));
         let flush = self.with_ledger(Ledger::flush);
         settled.and(self.comm.on_root(|| flush.wait()))
@@ -276,14 +279,14 @@ impl Writer {
         Ok(())
     }
 
-    /// Queues `task` behind this rank's writes. Ranks without the ledger only wait their turn.
+    /// Queues `task` behind the earlier ones. Ranks without the ledger have nothing to do.
     fn with_ledger<T: Default + Send + 'static>(
         &self,
         task: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static,
     ) -> Promise<Result<T>> {
         let ledger = self.ledger.clone();
         let run = move |ledger: Arc<Mutex<Ledger>>| task(&mut ledger.lock().expect("one thread uses the ledger"));
-        self.background.run(move || ledger.map_or(Ok(T::default()), run))
+        self.ledger_thread.run(move || ledger.map_or(Ok(T::default()), run))
     }
 
     fn abandon(&self, capture: Capture) {

@@ -45,7 +45,20 @@ const PHYSICS: [Physics; 13] = [
 ];
 
 /// Parts of the names of keys for which no key of a case stands.
-const UNSUPPORTED: [&str; 5] = ["coordinate_system", "nonequidistant", "lagrangian", "dimension_inactive", "radiat"];
+const UNSUPPORTED: [&str; 9] = [
+    "coordinate_system",
+    "nonequidistant",
+    "lagrangian",
+    "dimension_inactive",
+    "radiat",
+    "hall_",
+    "ambipolar",
+    "alpha_effect",
+    "diffrho",
+];
+
+/// The starts of the names of switches for terms that are on here, so that it is `False` which asks for other physics.
+const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupw"];
 
 /// The values that all of Astaroth's sample files carry for modules that it is shipped without.
 const PLACEHOLDERS: [(&str, f64); 3] = [("ac_nu_shock", 1.0), ("ac_m_sink_msun", 1.0), ("ac_scaling_factor", 1.0)];
@@ -73,7 +86,8 @@ impl Demand {
             let lower = name.to_lowercase().replace("topology", "");
             let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
             let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
-            if physics.is_none() && !is_named(&UNSUPPORTED) {
+            let is_on = ALWAYS_ON.iter().any(|start| lower.starts_with(start));
+            if physics.is_none() && !is_named(&UNSUPPORTED) && !is_on {
                 continue;
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
@@ -81,8 +95,12 @@ impl Demand {
             let is_placeholder = f64::parse(&setting.value)
                 .is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)))
                 && !(lower == "ac_nu_shock" && is_driven_to_shocks(document));
-            if is_placeholder || is_neutral(&setting.value) {
+            if is_placeholder || is_neutral(&setting.value) != is_on {
                 continue;
+            }
+            if is_on {
+                let advice = "remove the line, and switch the term off with --set, as in --set mhd.magnetic=false";
+                return Err(Error::input(advice).at(setting.place));
             }
             let Some(Physics { what, key, example, .. }) = physics else {
                 return Err(Error::input("this solver has no such physics or grid; remove the line to run without it")

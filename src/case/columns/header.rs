@@ -5,7 +5,10 @@ use super::{Names, listed};
 use crate::error::{Error, Result};
 
 /// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
-const OTHER_QUANTITIES: [&str; 9] = ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov"];
+const OTHER_QUANTITIES: [&str; 13] =
+    ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov", "id", "index", "name", "station"];
+/// These are often joined to the name of an axis, as in `XCOORD` and `posy`.
+const AFFIXES: [&str; 9] = ["coord", "coordinate", "pos", "position", "loc", "rec", "rcv", "utm", "r"];
 /// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
 const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
 /// The most lines above the first row that may name the columns.
@@ -79,7 +82,22 @@ impl Header {
 /// The runs of letters in lower case, up to a unit or a divisor: `Rec_X (m)` has `rec` and `x`.
 fn words(cell: &str) -> Vec<String> {
     let name = cell.trim_start_matches(['(', '[']).split(['(', '[', '/']).next().unwrap_or_default();
-    name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    let runs = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    runs.flat_map(|run| with_axis_apart(&run.to_lowercase(), run)).collect()
+}
+
+/// A `word`, or its two parts if it joins an axis to one of the [`AFFIXES`], or is `written` as `GroupX` is.
+fn with_axis_apart(word: &str, written: &str) -> Vec<String> {
+    let is_camel = |axis: &str| {
+        written
+            .strip_suffix(&axis.to_uppercase())
+            .is_some_and(|stem| stem.len() > 2 && stem.ends_with(char::is_lowercase))
+    };
+    let parts = |axis: &str| {
+        let stem = word.strip_suffix(axis).filter(|stem| *stem != "r").or(word.strip_prefix(axis));
+        stem.filter(|stem| AFFIXES.contains(stem) || is_camel(axis)).map(|stem| vec![stem.into(), axis.into()])
+    };
+    ["x", "y", "z"].into_iter().find_map(parts).unwrap_or_else(|| vec![word.into()])
 }
 
 fn is_sentence(words: &[String]) -> bool {

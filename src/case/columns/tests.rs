@@ -31,6 +31,10 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "name,x,y\n#1,1.5,-2\n# gone,7,8\n\"#A\",30,40\n",
         "# name x y\n#1 1.5 -2\n#2 30 40\n",
         "id,name,x,y\n1,Well #3,1.5,-2\n2,#4,30,40 # moved\n",
+        "PosY,PosX\n-2,1.5\n40,30\n",
+        "YCOORD XCOORD\n-2 1.5\n40 30\n",
+        "zr,xr\n-2,1.5\n40,30\n",
+        "GroupY;GroupX\n-2;1.5\n40;30\n",
         // Titles and units.
         "2024 survey, line 3\n\nstation name;x;y;x_error\n;m;m;m\nA;1.5;-2;1\nB;30;40;1\n",
         "x y\n--- ---\n1.5 -2\n30 40\n",
@@ -57,6 +61,7 @@ fn what_is_ambiguous_is_refused_with_its_line() {
         ("1 2\n\n3\n", "line 3: there are 1 columns here, but 2 above"),
         ("x,y,X\n1,2,3\n", "line 1: the header names two columns `x`"),
         ("y z\n1 2\n", "line 1: the header has no column `x`"),
+        ("x,id\n1,2\n", "line 1: the header has no column `y`"),
         ("x p\n1 2\n", "line 1: the header has no column `y`"),
         ("# y is the depth, x is the offset\n1 2\n", "line 2: the text above mentions (y, x)"),
         ("# x y\n1 2\n# y x\n3 4\n", "line 3: this names the columns in another order"),

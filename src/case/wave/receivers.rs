@@ -1,12 +1,13 @@
 //! `[wave.receivers]`: where the traces are taken, and how often.
 
 use super::survey::{Position, Site, entries, resolved, rows};
-use crate::case::columns::Names;
+use crate::case::columns::{Columns, Names};
 use crate::case::document::{read, refusal};
 use crate::error::Result;
 use crate::math::formula::number::{Count, Positive};
 use crate::physics::wave::{Sampling, Survey};
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 use std::path::PathBuf;
 use toml::Value;
 
@@ -38,12 +39,18 @@ struct Line {
 
 /// The second axis of a plane is often the depth.
 fn column_names(dimensions: usize) -> &'static [Names<'static>] {
-    const X: Names = &["x", "rx", "gx", "easting"];
+    const X: Names = &["x", "rx", "gx", "easting", "lon", "longitude"];
     match dimensions {
         1 => &[X],
-        2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth"]],
-        _ => &[X, &["y", "ry", "gy", "northing"], &["z", "rz", "depth"]],
+        2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth", "lat", "latitude"]],
+        _ => &[X, &["y", "ry", "gy", "northing", "lat", "latitude"], &["z", "rz", "depth"]],
     }
+}
+
+/// Whether a table whose x and y are `found` has the depth in a third column, and 0 for y.
+fn lies_in_xz_plane(file: &Path, found: &[[f64; 3]]) -> bool {
+    let has_depth = |all: Columns<3>| all.rows.iter().any(|[_, _, z]| *z != 0.0);
+    found.iter().all(|[_, y, _]| *y == 0.0) && Columns::read(file, column_names(3), MOST_RECEIVERS).is_ok_and(has_depth)
 }
 
 impl Site<'_> {
@@ -63,7 +70,13 @@ impl Site<'_> {
         if let Some(file) = &mut keys.file {
             let (key, wanted) = (format!("{KEY}.file"), column_names(self.geometry.dimensions));
             *file = self.absolute(&key, file)?;
-            positions.extend(rows((&key, file), (wanted, MOST_RECEIVERS), |row| self.check_inside(row))?);
+            let found = rows((&key, file), (wanted, MOST_RECEIVERS), |row| self.check_inside(row))?;
+            if self.geometry.dimensions == 2 && lies_in_xz_plane(file, &found) {
+                let cause =
+                    "its y is 0 and its z is not, so either may be the grid's second axis; remove the other column";
+                return Err(refusal(&key, format!("{}: {cause}", file.display())));
+            }
+            positions.extend(found);
             survey.files.push(file.clone());
         }
         if !(1..=MOST_RECEIVERS).contains(&positions.len()) {

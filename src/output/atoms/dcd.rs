@@ -92,6 +92,13 @@ pub(super) fn outline(path: &Path) -> io::Result<Outline> {
     Ok(Outline { header_bytes: count_start + 12, atoms: word_at(count_start + 4)?, has_cell })
 }
 
+/// The steps between frames, and the length of a step.
+pub(super) fn spacing(path: &Path) -> io::Result<(u64, f64)> {
+    let mut words = [[0; 4]; 2 + 20];
+    File::open(path)?.read_exact_at(words.as_flattened_mut(), 0)?;
+    Ok((u32::from_le_bytes(words[2 + INTERVAL]).into(), f32::from_le_bytes(words[2 + TIME_STEP]).into()))
+}
+
 /// Makes the header count the frames that the file holds.
 pub(super) fn count_all_frames(path: &Path, Outline { header_bytes, atoms, has_cell }: Outline) -> io::Result<()> {
     let frame_bytes = 3 * (4 * atoms + 8) + if has_cell { 6 * 8 + 8 } else { 0 };

@@ -89,7 +89,16 @@ impl Dump {
         }
         let path = self.settings.path_at(0);
         self.length = comm.on_root(|| {
-            let Some(found) = path.metadata().ok().filter(|found| found.is_file()) else { return Ok(None) };
+            let Some(found) = path.metadata().ok().filter(|found| found.is_file()) else {
+                if length.frames > 0 && !path.exists() {
+                    tracing::warn!(
+                        "{} is gone, so it starts anew without the frames up to step {}",
+                        path.display(),
+                        length.last_step
+                    );
+                }
+                return Ok(None);
+            };
             if self.settings.append {
                 self.file = Some(self.record.append(&path)?);
                 return Ok(Some(length));
@@ -110,6 +119,16 @@ impl Dump {
             self.count_frames(length).or_system(cannot_write(&path)).map(|()| Some(length))
         })?;
         self.open(comm)
+    }
+
+    /// Whether the header of its DCD file states another time between frames than it now has, with a `new_dt` or the
+    /// one before. Those frames have no times of their own, so the file cannot go on.
+    pub fn is_respaced(&self, comm: &Communicator, new_dt: Option<f64>) -> Result<bool> {
+        let differs = |(every, dt): (u64, f64)| {
+            (self.settings.every as f64 * new_dt.unwrap_or(dt) / (every as f64 * dt) - 1.0).abs() > 1e-6
+        };
+        let is_dcd = self.settings.style == DumpStyle::Dcd;
+        comm.on_root(|| Ok(is_dcd && dcd::spacing(&self.settings.path_at(0)).is_ok_and(differs)))
     }
 
     /// Mends the header of a DCD file that a resumed job has cut back to this `length`, and may not write to again.

@@ -23,6 +23,8 @@ pub struct Run {
     pub slurm_step: Option<String>,
     /// Whether it is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
     pub is_stage: bool,
+    /// The settings with which such a stage has finished, before later jobs took it further.
+    pub finished_with: Vec<Settings>,
 }
 
 /// A file that the run has written.

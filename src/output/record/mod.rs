@@ -24,6 +24,7 @@ use book::Book;
 use journal::{Event, Written};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use version::Version;
@@ -208,6 +209,10 @@ impl Record {
             let mut book = self.book();
             self.make_way(&mut book, path)?;
             if path.is_file() {
+                // A new file leaves the old content to a hard link, such as a backup's.
+                if path.metadata().is_ok_and(|found| found.nlink() > 1) {
+                    fs::remove_file(previous::link_target(path)).or_input(cannot_write(path))?;
+                }
                 File::create(path).or_input(cannot_write(path))?;
             }
             let name = book.name(path);

@@ -4,6 +4,7 @@ mod central;
 mod closures;
 mod conditions;
 mod diagnostics;
+mod duct;
 mod face_metrics;
 mod faces;
 mod far_field;

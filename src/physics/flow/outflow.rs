@@ -91,19 +91,22 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     }
 
     /// There is none if neither face across `axis` has an outflow.
-    fn opening(&self, axis: usize) -> Option<Opening<R>> {
+    pub(super) fn opening(&self, axis: usize) -> Option<Opening<R>> {
         let (space, zero) = (&self.space, R::of(0.0));
         let (pressure, now) = (self.state_at(0).pressure(&self.gas), Timing::read(space.point).now);
         let faces = space.flow.faces().filter(|&(face, own, _)| own == axis && face.has(Condition::is_outflow));
         faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&Face, usize, usize)| {
             let own = face.choose((space, now), |condition| match condition {
                 Condition::Outflow { pressure: wanted } => {
-                    let lack = wanted.as_ref().map_or(zero, |wanted| space.value(wanted, [0; 3], now) - pressure);
+                    let lack = match wanted {
+                        Some(wanted) => space.value(wanted, [0; 3], now) - pressure,
+                        None => self.lack_at_exit(axis, side).unwrap_or(zero),
+                    };
                     vec![R::of(if side == 0 { -1.0 } else { 1.0 }), lack]
                 }
                 _ => vec![zero; 2],
             });
-            let is_here = space.distance(axis, side).less(R::of(0.5));
+            let is_here = self.off_duct_walls(axis, space.distance(axis, side)).less(R::of(0.5));
             Some(Opening {
                 axis,
                 outward: R::select(is_here, own[0], other.map_or(zero, |other| other.outward)),
@@ -189,10 +192,10 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
 
 /// The outflows across one axis, as a point sees them.
 #[derive(Clone, Copy)]
-struct Opening<R> {
-    axis: usize,
+pub(super) struct Opening<R> {
+    pub axis: usize,
     /// −1 on an outflow at the low face, 1 on one at the high face, and 0 at all other points.
-    outward: R,
+    pub outward: R,
     /// What the pressure lacks of the one that the face is given.
     lack: R,
 }

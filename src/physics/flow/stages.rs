@@ -111,10 +111,12 @@ impl Evaluation<'_> {
         let fluxes = [-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance))));
         let inviscid = flux.gain(fluxes, is_interior);
         let viscous_flux = |n: usize, distance| point.load(viscous + n - 1, along(axis, distance));
+        let friction = |n| viscous::slope(flow.settings.radius(), |distance| viscous_flux(n, distance));
+        let inviscid = if is_interior { inviscid } else { flux.balanced_at_exit(inviscid, friction) };
         from_fn(|n| {
             let mut gain = inviscid[n];
             if flow.settings.reynolds.is_some() && n > 0 {
-                gain = gain + viscous::slope(flow.settings.radius(), |distance| viscous_flux(n, distance));
+                gain = gain + friction(n);
                 if n == ENERGY
                     && !is_interior
                     && let Some(heat) = flux.leaked_heat(viscous_flux)

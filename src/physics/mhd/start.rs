@@ -15,7 +15,7 @@ const JUMP: &str = "its curl would be a false sheet of magnetic field there; giv
                     mhd.imposed_field = [bx, by, bz], and only the rest as a potential that is periodic";
 const ON_CONDUCTOR: &str = "a conducting wall holds it at 0, so its curl would be a false sheet of magnetic field \
                             there; give the uniform part of the field as mhd.imposed_field = [bx, by, bz], and only the \
-                            rest as a potential that is 0 on the wall";
+                            rest as a potential that is 0 on the wall (subtracting a constant changes no field)";
 const ON_NORMAL_FIELD: &str = "a normal-field wall has no magnetic field along it, and no potential across it; give the \
                                uniform part of the field as mhd.imposed_field = [bx, by, bz], or make the wall a conductor";
 const THROUGH_WALL: &str = "no gas passes a wall; give a velocity that is 0 on it, or make the axis periodic (for gas \

@@ -13,7 +13,7 @@ fn archive_beside(xyz: &Path, trajectory: &Path) -> PathBuf {
     xyz.with_extension(trajectory.extension().unwrap_or_default())
 }
 
-/// Makes NAME.arc or NAME.dcd a symbolic link to the `trajectory`, unless there is such a file.
+/// Makes NAME.arc or NAME.dcd a symbolic link to the `trajectory` while the stage runs, unless there is such a file.
 pub fn link(xyz: &Path, trajectory: &Path) {
     let name = archive_beside(xyz, trajectory);
     if name.exists() && identity(&name) != identity(trajectory) {
@@ -37,11 +37,16 @@ pub fn link(xyz: &Path, trajectory: &Path) {
 pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
     if let Some(trajectory) = trajectory {
         let name = archive_beside(xyz, trajectory);
+        let is_own = identity(&name) == identity(trajectory);
         let is_spoken_for =
-            inputs.iter().map(PathBuf::as_path).chain([trajectory]).any(|own| identity(own) == identity(&name));
+            (is_own && !name.is_symlink()) || inputs.iter().any(|input| identity(input) == identity(&name));
         if name.is_file() && !is_spoken_for {
-            // A link to the trajectory of an earlier stage becomes a copy, so that this stays as it is.
-            if fs::read_link(&name).is_ok_and(|target| target.file_name() == trajectory.file_name()) {
+            // A link to the trajectory of this stage or an earlier one becomes a file, which its user can rename or keep.
+            if is_own {
+                fs::remove_file(&name)
+                    .and_then(|()| fs::File::create(&name))
+                    .or_system(format_args!("cannot write {}", name.display()))?;
+            } else if fs::read_link(&name).is_ok_and(|target| target.file_name() == trajectory.file_name()) {
                 folder.record.replace_link_by_copy(&name)?;
             }
             if !append_trajectory(&folder.record.rewound(), trajectory, &name)? {

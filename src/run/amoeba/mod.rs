@@ -50,6 +50,10 @@ pub fn run(
         destination.check(&setup.files)
     })?;
     let (identity, settings) = (Identity::of(&setup.model), setup.settings());
+    let all_settings = settings.clone().into_iter().chain(inputs.clone()).collect();
+    if let Some(ending) = stages::earlier_ending(comm, destination, &all_settings)? {
+        return Ok(ending);
+    }
     let (saved, past) =
         match resume::find_start(comm, destination, &setup, &identity, &inputs, recipe.beside.is_some())? {
             Start::Finished(ending) => return Ok(ending),
@@ -67,7 +71,7 @@ pub fn run(
 
     // All input has proved good, so earlier results can go.
     let career = system.career();
-    let (case, all_settings) = (setup.resolved(), settings.clone().into_iter().chain(inputs).collect());
+    let case = setup.resolved();
     let working_directory =
         recipe.beside.as_ref().or(stage_of.as_ref()).map_or(Path::new(""), |xyz| stages::working_directory(xyz));
     let claim = Claim::new(&case, all_settings, &setup.files, past.rewind(career));

@@ -6,7 +6,9 @@
 use crate::case::amoeba::Recipe;
 use crate::comm::Communicator;
 use crate::error::Result;
+use crate::output::checkpoint::Settings;
 use crate::output::{Destination, Earlier, Folder, Record, names};
+use crate::run::ending::Ending;
 use std::path::{Path, PathBuf};
 
 /// The arguments by which a command finds its own stage again.
@@ -40,12 +42,11 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
     }
     let records =
         stages.iter().map(|folder| Record::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
-    let arguments_of = |record: &Record| {
-        let settings = record.run().unwrap_or_default().settings;
-        ARGUMENTS.map(|key| settings.get(key).and_then(|value| value.as_f64()))
-    };
+    let arguments_of = |record: &Record| arguments_in(&record.run().unwrap_or_default().settings);
     let given = ARGUMENTS.map(|key| recipe.number(key));
-    let alike = records.iter().rposition(|record| arguments_of(record) == given);
+    let once_had =
+        |record: &Record| record.run().unwrap_or_default().finished_with.iter().any(|own| arguments_in(own) == given);
+    let alike = records.iter().rposition(|record| arguments_of(record) == given || once_had(record));
     // More steps take the last stage further, whatever else changes. With no more, another method can only mean the next.
     let ([steps, method @ ..], [last_steps, last_method @ ..]) = (given, arguments_of(&records[stages.len() - 1]));
     if earlier == Earlier::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method {
@@ -58,6 +59,22 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
         false => earlier == Earlier::Resume,
     };
     Ok((stages[chosen].clone(), is_chained))
+}
+
+/// The ending of a command with these `settings` that has finished before, and whose stage a later one has taken further.
+/// Every rank calls this.
+pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Ending>> {
+    let run = comm
+        .on_root(|| destination.earlier_run())?
+        .filter(|_| destination.earlier == Earlier::Resume)
+        .unwrap_or_default();
+    let is_past = run.finished_with.contains(settings) && run.settings != *settings;
+    let [steps, dt, ..] = arguments_in(settings);
+    Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Ending::already_finished(steps as u64, steps * dt)))
+}
+
+fn arguments_in(settings: &Settings) -> [Option<f64>; 4] {
+    ARGUMENTS.map(|key| settings.get(key).and_then(|value| value.as_f64()))
 }
 
 /// If this job is a stage, the coordinates beside which it leaves its results. It may be resumed by its folder's case.

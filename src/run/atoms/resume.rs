@@ -3,7 +3,7 @@
 use super::Baseline;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::output::atoms::Length;
+use crate::output::atoms::{Dump, Length};
 use crate::output::checkpoint::particles::{self, Saved};
 use crate::output::checkpoint::{Change, Search, Settings};
 use crate::output::{Destination, Earlier, RecordPosition, Rewind, RewindBy};
@@ -65,6 +65,12 @@ impl<M> Default for Past<M> {
 }
 
 impl<M> Past<M> {
+    /// Whether a `dump` can go on in its file, with steps of `dt`. Every rank calls this.
+    pub fn continues(&self, comm: &Communicator, dump: &Dump, dt: f64) -> Result<bool> {
+        let new_dt = self.new_changes.iter().any(|change| change.key == "time.dt").then_some(dt);
+        Ok(self.new_changes.is_empty() || !dump.is_respaced(comm, new_dt)?)
+    }
+
     /// Of the case, in this job and all earlier ones.
     pub fn changes(&self) -> Vec<Change> {
         self.state.iter().flat_map(|state| &state.changes).chain(&self.new_changes).cloned().collect()

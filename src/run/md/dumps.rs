@@ -5,7 +5,7 @@ use crate::domain::Machine;
 use crate::error::Result;
 use crate::output::atoms::{Dump, DumpSettings, Frame, Length};
 use crate::output::{Folder, Record};
-use crate::run::atoms::{State, Trajectory};
+use crate::run::atoms::{Past, State, Trajectory};
 use std::collections::BTreeMap;
 
 /// Every rank calls its methods.
@@ -29,7 +29,7 @@ impl<'a> Dumps<'a> {
 
     /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint of this
     /// `state`. They need not be the dumps that the checkpoint had.
-    pub fn resume(&mut self, system: &System, state: &State<Memory>) -> Result<()> {
+    pub fn resume(&mut self, system: &System, state: &State<Memory>, past: &Past<Memory>) -> Result<()> {
         let comm = &self.machine.comm;
         self.files.clone_from(&state.trajectories);
         comm.on_root(|| {
@@ -43,7 +43,8 @@ impl<'a> Dumps<'a> {
                 Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
                 None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
             };
-            length.map_or(Ok(()), |length| dump.reopen(comm, length))?;
+            let goes_on = past.continues(comm, &dump, system.clock.dt)?;
+            length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
         Ok(())

@@ -65,7 +65,7 @@ impl<'a> Recorder<'a> {
             }
         })?;
         let mut dumps = Dumps::new(machine, folder);
-        past.state.iter().try_for_each(|state| dumps.resume(system, state))?;
+        past.state.iter().try_for_each(|state| dumps.resume(system, state, past))?;
         Ok(Self {
             script,
             machine,

@@ -39,6 +39,37 @@ fn two_stages_give_the_trajectory_of_one_run_of_both_lengths() {
 }
 
 #[test]
+fn a_script_whose_second_command_takes_the_first_further_can_be_repeated() {
+    let sandbox = sandbox();
+    let script = || {
+        ["4 0.5 0.001 2 100", "10 0.5 0.001 2 300"].map(|own| dynamic(&sandbox, &format!("{own} --resume")).succeeds())
+    };
+    script();
+    let files = sandbox.files("");
+    assert!(script().iter().all(|outcome| outcome.stdout.contains("already finished")));
+    assert!(sandbox.files("") == files && files["trimer.arc"] == files["out/trimer/trajectory.arc"]);
+}
+
+#[test]
+fn a_renamed_archive_outlasts_its_run() {
+    let sandbox = sandbox();
+    dynamic(&sandbox, "4 0.5 0.001 2 100").succeeds();
+    let cold = sandbox.read("out/trimer/trajectory.arc");
+    std::fs::rename(sandbox.path("trimer.arc"), sandbox.path("cold.arc")).unwrap();
+    std::fs::remove_file(sandbox.path("trimer.dyn")).unwrap();
+    dynamic(&sandbox, "6 0.5 0.001 2 300 --overwrite").succeeds();
+    assert!(
+        sandbox.read("cold.arc") == cold && sandbox.read("trimer.arc") == sandbox.read("out/trimer/trajectory.arc")
+    );
+}
+
+#[test]
+fn a_first_stage_that_is_killed_again_and_again() {
+    let job = |sandbox: &Sandbox| dynamic(sandbox, "24 0.5 0.001 2 --set output.checkpoints={steps=5} --resume");
+    check_kills(sandbox, job, 240);
+}
+
+#[test]
 fn a_second_stage_adds_to_a_dcd_file_and_keeps_the_users_own_start() {
     let sandbox = sandbox();
     sandbox.write("trimer.key", &format!("{TRIMER_KEY}dcd-archive"));

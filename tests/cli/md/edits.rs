@@ -38,6 +38,29 @@ fn a_trajectory_stays_whichever_outputs_come_and_go() {
 }
 
 #[test]
+fn a_dcd_file_never_mixes_two_spacings() {
+    let sandbox = Sandbox::new();
+    let melt = |steps: u64, every: u64, dt: f64| {
+        let keys = format!("--set time.steps={steps} --set output.trajectory={{steps={every}}} --set time.dt={dt}");
+        solver(&sandbox, ALONE, &format!("{MELT} {keys}")).succeeds();
+        frames_of_dcd(&sandbox)
+    };
+    assert_eq!([melt(40, 10, 0.004), melt(80, 20, 0.002), melt(100, 5, 0.002), melt(110, 5, 0.001)], [5, 7, 4, 2]);
+    let files = sandbox.files("out");
+    assert_eq!(["previous-2", "previous-3"].map(|folder| files[&format!("{folder}/trajectory.dcd")][8]), [7, 4]);
+}
+
+#[test]
+fn a_hard_link_keeps_the_dump_of_an_overwritten_run() {
+    let sandbox = Sandbox::new();
+    script(&sandbox, "dump a all atom 10 a.dump\nrun 20", "").succeeds();
+    std::fs::hard_link(sandbox.path("a.dump"), sandbox.path("backup.dump")).unwrap();
+    script(&sandbox, "dump a all atom 5 a.dump\nrun 5", "--overwrite").succeeds();
+    assert_eq!(steps_of_frames(&sandbox, "backup.dump"), [0, 10, 20]);
+    assert_eq!(steps_of_frames(&sandbox, "a.dump"), [0, 5]);
+}
+
+#[test]
 fn a_dump_is_known_by_its_file() {
     let sandbox = Sandbox::new();
     let resume = |commands: &str| script(&sandbox, commands, "--resume").succeeds();

@@ -1,6 +1,7 @@
 //! Compressible flow.
 
 mod bodies;
+mod ducts;
 mod echoes;
 mod faces;
 mod files;

@@ -51,11 +51,14 @@ fn each_kind_of_physics_is_refused_unless_it_is_off() {
         ("AC_hflux", "1e-6", "boundary"),
         ("AC_init_ampl_uu", "1.8", "initial"),
         ("AC_init_type", "INIT_TYPE_ABC_FLOW", "initial"),
+        ("AC_hall_term", "0.1", "remove the line"),
         ("AC_nonequidistant_grid", "{F, F, T}", "remove the line"),
     ] {
         assert_refused(read(&format!("{PLAIN}{key} = {value}")), &[&format!("a.conf:4: {key}"), cure]);
         assert!(read(&format!("{PLAIN}{key} = 0")).unwrap().warnings().is_empty(), "{key}");
     }
+    assert_refused(read(&format!("{PLAIN}AC_lmagnetic = False")), &["a.conf:4", "mhd.magnetic=false"]);
+    assert!(read(&format!("{PLAIN}AC_lmagnetic = True")).unwrap().warnings().is_empty());
     let sandbox = Sandbox::new();
     let text = format!("{PLAIN}AC_gravz = -1\nAC_init_type = INIT_TYPE_XWAVE");
     job(&sandbox, &text, "--set mhd.gravity=[0,0,-1] --output out").fails(2, &["AC_init_type"]);

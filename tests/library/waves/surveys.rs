@@ -70,6 +70,7 @@ fn points_lines_and_files_give_traces_in_that_order_at_whole_steps() {
 fn mistakes_are_named_with_their_place() {
     let sandbox = Sandbox::new();
     sandbox.write("shot/far.csv", "x,y\n1,2\n\n41,2\n");
+    sandbox.write("shot/deep.csv", "x,y,z\n1,0,2\n3,0,2\n");
     sandbox.write("shot/back.csv", "0,1\n2,1\n1,0\n");
     sandbox.write("shot/bare.txt", "1\nnan\n");
     save(&sandbox, "shot/wide.npy", &[2, 3], [1.0; 6]);
@@ -90,6 +91,7 @@ fn mistakes_are_named_with_their_place() {
         (source("file = 'back.csv'"), ["back.csv: line 3", "1 follows 2"]),
         (source("file = 'bare.txt'"), ["bare.txt: line 1", "give their `interval`"]),
         (source("file = 'bare.txt', interval = 1"), ["bare.txt: line 2", "not finite"]),
+        ("receivers.file = 'deep.csv'".into(), ["deep.csv", "its y is 0 and its z is not"]),
         ("receivers.file = 'far.csv'".into(), ["far.csv: line 4", "x = 41 is outside"]),
         ("receivers.file = 'wide.npy'".into(), ["[2, 3]", "(x, y)"]),
         ("receivers.interval = 1".into(), ["wave.receivers", "give from 1 to 100000"]),
