@@ -57,8 +57,8 @@ const UNSUPPORTED: [&str; 9] = [
     "diffrho",
 ];
 
-/// The starts of the names of switches for terms that are on here, so that it is `False` which asks for other physics.
-const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupw"];
+/// The switches of terms that are on here, so that it is `False` which asks for other physics.
+const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupwind"];
 
 /// The values that all of Astaroth's sample files carry for modules that it is shipped without.
 const PLACEHOLDERS: [(&str, f64); 3] = [("ac_nu_shock", 1.0), ("ac_m_sink_msun", 1.0), ("ac_scaling_factor", 1.0)];
@@ -86,7 +86,7 @@ impl Demand {
             let lower = name.to_lowercase().replace("topology", "");
             let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
             let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
-            let is_on = ALWAYS_ON.iter().any(|start| lower.starts_with(start));
+            let is_on = ALWAYS_ON.contains(&lower.split("__mod__").next().unwrap_or_default());
             if physics.is_none() && !is_named(&UNSUPPORTED) && !is_on {
                 continue;
             }
@@ -99,7 +99,8 @@ impl Demand {
                 continue;
             }
             if is_on {
-                let advice = "remove the line, and switch the term off with --set, as in --set mhd.magnetic=false";
+                let advice = "this switches a term off; remove the line, and for a term that can be left out add \
+                              --set mhd.magnetic=false or --set mhd.upwind=false";
                 return Err(Error::input(advice).at(setting.place));
             }
             let Some(Physics { what, key, example, .. }) = physics else {

@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 const OTHER_QUANTITIES: [&str; 13] =
     ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov", "id", "index", "name", "station"];
 /// These are often joined to the name of an axis, as in `XCOORD` and `posy`.
-const AFFIXES: [&str; 9] = ["coord", "coordinate", "pos", "position", "loc", "rec", "rcv", "utm", "r"];
+const AFFIXES: [&str; 11] =
+    ["coord", "coordinate", "pos", "position", "loc", "rec", "rcv", "receiver", "group", "utm", "r"];
 /// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
 const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
 /// The most lines above the first row that may name the columns.
@@ -83,19 +84,14 @@ impl Header {
 fn words(cell: &str) -> Vec<String> {
     let name = cell.trim_start_matches(['(', '[']).split(['(', '[', '/']).next().unwrap_or_default();
     let runs = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    runs.flat_map(|run| with_axis_apart(&run.to_lowercase(), run)).collect()
+    runs.flat_map(|run| with_axis_apart(&run.to_lowercase())).collect()
 }
 
-/// A `word`, or its two parts if it joins an axis to one of the [`AFFIXES`], or is `written` as `GroupX` is.
-fn with_axis_apart(word: &str, written: &str) -> Vec<String> {
-    let is_camel = |axis: &str| {
-        written
-            .strip_suffix(&axis.to_uppercase())
-            .is_some_and(|stem| stem.len() > 2 && stem.ends_with(char::is_lowercase))
-    };
+/// A `word`, or its two parts if it joins an axis to one of the [`AFFIXES`].
+fn with_axis_apart(word: &str) -> Vec<String> {
     let parts = |axis: &str| {
         let stem = word.strip_suffix(axis).filter(|stem| *stem != "r").or(word.strip_prefix(axis));
-        stem.filter(|stem| AFFIXES.contains(stem) || is_camel(axis)).map(|stem| vec![stem.into(), axis.into()])
+        stem.filter(|stem| AFFIXES.contains(stem)).map(|stem| vec![stem.into(), axis.into()])
     };
     ["x", "y", "z"].into_iter().find_map(parts).unwrap_or_else(|| vec![word.into()])
 }

@@ -35,6 +35,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "YCOORD XCOORD\n-2 1.5\n40 30\n",
         "zr,xr\n-2,1.5\n40,30\n",
         "GroupY;GroupX\n-2;1.5\n40;30\n",
+        "x_m,y_m,lat,lon,SourceX\n1.5,-2,47,8,0\n30,40,47,8,0\n",
         // Titles and units.
         "2024 survey, line 3\n\nstation name;x;y;x_error\n;m;m;m\nA;1.5;-2;1\nB;30;40;1\n",
         "x y\n--- ---\n1.5 -2\n30 40\n",

@@ -1,5 +1,6 @@
 //! `[flow]`, and what `[initial]` means for a flow.
 
+mod ducts;
 mod faces;
 pub mod profile;
 mod statics;
@@ -65,6 +66,9 @@ pub fn settings(
             return Err(refusal(&reader.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
         }
         settings.faces[axis] = Some(both);
+    }
+    for axis in 0..3 {
+        settings.is_duct[axis] = ducts::is_subsonic_duct(&settings, &Ground { geometry, mesh }, axis)?;
     }
     Ok((settings, particulars))
 }

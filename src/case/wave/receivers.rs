@@ -39,11 +39,11 @@ struct Line {
 
 /// The second axis of a plane is often the depth.
 fn column_names(dimensions: usize) -> &'static [Names<'static>] {
-    const X: Names = &["x", "rx", "gx", "easting", "lon", "longitude"];
+    const X: Names = &["x", "rx", "gx", "easting"];
     match dimensions {
         1 => &[X],
-        2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth", "lat", "latitude"]],
-        _ => &[X, &["y", "ry", "gy", "northing", "lat", "latitude"], &["z", "rz", "depth"]],
+        2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth"]],
+        _ => &[X, &["y", "ry", "gy", "northing"], &["z", "rz", "depth"]],
     }
 }
 

@@ -209,8 +209,7 @@ impl Record {
             let mut book = self.book();
             self.make_way(&mut book, path)?;
             if path.is_file() {
-                // A new file leaves the old content to a hard link, such as a backup's.
-                if path.metadata().is_ok_and(|found| found.nlink() > 1) {
+                if has_other_names(path) {
                     fs::remove_file(previous::link_target(path)).or_input(cannot_write(path))?;
                 }
                 File::create(path).or_input(cannot_write(path))?;
@@ -291,6 +290,11 @@ impl Record {
     }
 }
 
+/// Whether a file has a hard link, such as a backup's. That must keep its content, so the file is not changed in place.
+fn has_other_names(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.nlink() > 1)
+}
+
 impl Book {
     /// The entry of a file once it has a new `version`.
     fn succeeded_by(&self, name: &str, version: Version) -> Written {
@@ -320,6 +324,9 @@ impl Book {
         if keeps {
             let tail = self.previous.copy_tail(path, length)?;
             tracing::info!("what {} had gained after the checkpoint is now in {}", path.display(), tail.display());
+        }
+        if has_other_names(path) {
+            previous::copy_from(path, 0, &previous::link_target(path)).or_system(cannot_write(path))?;
         }
         File::options().write(true).open(path).and_then(|file| file.set_len(length)).or_system(cannot_write(path))
     }

@@ -70,6 +70,11 @@ impl Condition {
         matches!(self, Self::Wall(_))
     }
 
+    /// The state of an inflow.
+    pub fn inflow(&self) -> Option<&Given> {
+        if let Self::Inflow { state, .. } = self { Some(state) } else { None }
+    }
+
     pub fn is_outflow(&self) -> bool {
         matches!(self, Self::Outflow { .. })
     }

@@ -1,11 +1,10 @@
-//! The ends of a duct, whose friction needs the pressure to fall along it.
+//! The ends of a subsonic duct, whose friction needs the pressure to fall along it.
 //!
 //! A subsonic inlet cannot set the pressure as well as the flow: the face would hold it against the gas inside, and let
 //! in too little. So it keeps the given mass flux and temperature, and its density follows from the conservation of mass
 //! (Poinsot and Lele, J. Comput. Phys. 101, 104, 1992). The exit sets the level of the pressure.
 
-use super::Settings;
-use super::conditions::{Condition, Face};
+use super::conditions::Condition;
 use super::faces::Line;
 use super::gas::{Components, Gas, State};
 use super::inviscid::Flux;
@@ -19,36 +18,18 @@ use std::array::from_fn;
 /// Below this Mach number across an exit, the inlet's flow has not arrived there.
 const LEAST_MACH: f64 = 1e-3;
 
-impl Settings {
-    /// Whether the gas flows along `axis` between solid or periodic faces, some of which are walls without slip, and can
-    /// leave at one end.
-    fn is_duct(&self, axis: usize) -> bool {
-        let sides = || (0..3).filter(|&other| other != axis).flat_map(|other| self.conditions(other));
-        let is_exit = |own: &Condition| !own.is_solid() && !matches!(own, Condition::Inflow { .. });
-        sides().all(Condition::is_solid) && sides().any(|own| !own.slips()) && self.conditions(axis).any(is_exit)
-    }
-
-    /// Those of both faces across `axis`.
-    fn conditions(&self, axis: usize) -> impl Iterator<Item = &Condition> {
-        self.faces[axis].iter().flatten().flat_map(Face::conditions)
-    }
-}
-
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// The state on an inflow, or so many points `beyond` it. Outside a duct it is the one that is `given_at` that place.
-    pub(super) fn at_inlet(&self, given_at: impl Fn(i32) -> State<R>, beyond: i32) -> State<R> {
-        let given = given_at(beyond);
-        if !self.space.flow.settings.is_duct(self.axis) {
+    /// The state on an inflow, or so many points `beyond` it. Outside a duct it is the one that is `given` there.
+    pub(super) fn at_inlet(&self, given: State<R>, beyond: i32) -> State<R> {
+        if !self.space.flow.settings.is_duct[self.axis] {
             return given;
         }
-        let (gas, face, given_on_face) = (Gas::read(self.space.point), self.state(0), given_at(0));
+        let gas = Gas::read(self.space.point);
         let density = match beyond {
-            0 => face.density,
+            0 => self.state(0).density,
             _ => self.extrapolated(beyond).pressure(&gas) / (gas.gas_constant * given.temperature),
         };
-        let compressed = State { density, velocity: given.velocity.map(|own| own * given.density / density), ..given };
-        let speed = self.outward_normal().dot(given_on_face.velocity).abs();
-        State::select(speed.less(given_on_face.sound_speed(&gas)), compressed, given)
+        State { density, velocity: given.velocity.map(|own| own * given.density / density), ..given }
     }
 }
 
@@ -57,7 +38,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     /// given by component, and balances the fall of the pressure, which [`Self::without_incoming`] has taken for a wave.
     /// If only one of the two were left out, the pressure would rise.
     pub(super) fn balanced_at_exit(&self, gain: Components<R>, friction: impl Fn(usize) -> R) -> Components<R> {
-        let along = self.space.flow.axes().find(|&axis| self.settings().is_duct(axis));
+        let along = self.space.flow.axes().find(|&axis| self.settings().is_duct[axis]);
         let Some(Opening { axis, outward, .. }) = along.and_then(|axis| self.opening(axis)) else { return gain };
         let (gas, state, zero) = (self.gas, self.state_at(0), R::of(0.0));
         let normal = self.space.area(axis, 0).unit().times(outward);
@@ -68,16 +49,16 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         from_fn(|n| R::select(is_subsonic_exit, gain[n] - incoming[n], gain[n]))
     }
 
-    /// What the pressure lacks of the one that a duct's inflow is given, where gas leaves through the face on this `side`
-    /// of `axis`. It serves an outflow that has no pressure of its own, whose level would otherwise creep.
+    /// For an outflow that has no pressure of its own, on this `side` of `axis`: what the pressure lacks of the one that the
+    /// duct's inflow is given, if that is lower. Friction would make the level creep up, but a nozzle may expand the gas.
     pub(super) fn lack_at_exit(&self, axis: usize, side: usize) -> Option<R> {
-        let mut conditions = self.settings().conditions(axis).filter(|_| self.settings().is_duct(axis));
         let inflow =
-            conditions.find_map(|own| if let Condition::Inflow { state, .. } = own { Some(state) } else { None })?;
+            self.settings().conditions(axis).find_map(Condition::inflow).filter(|_| self.settings().is_duct[axis])?;
         let (gas, state, zero) = (&self.gas, self.state_at(0), R::of(0.0));
         let wanted = inflow.state(&self.space, [0; 3], Timing::read(self.space.point).now).pressure(gas);
-        // The inflow's formulas need have no value at the exit.
-        let lack = R::select(zero.less(wanted), wanted - state.pressure(gas), zero);
+        // The comparison also fails where the inflow's formulas have no value at the exit.
+        let lack = wanted - state.pressure(gas);
+        let lack = R::select(lack.less(zero), lack, zero);
         let leaving = R::of(if side == 0 { -1.0 } else { 1.0 }) * self.space.area(axis, 0).unit().dot(state.velocity);
         Some(R::select((R::of(LEAST_MACH) * state.sound_speed(gas)).less(leaving), lack, zero))
     }
@@ -86,7 +67,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
     /// along them.
     pub(super) fn off_duct_walls(&self, axis: usize, distance: R) -> R {
         let (space, now) = (&self.space, Timing::read(self.space.point).now);
-        let sides = space.flow.faces().filter(|&(_, across, _)| across != axis && self.settings().is_duct(axis));
+        let sides = space.flow.faces().filter(|&(_, across, _)| across != axis && self.settings().is_duct[axis]);
         sides.fold(distance, |distance, (face, across, side)| {
             let is_on_wall = face.holds(|own| !own.slips(), (space, now), space.distance(across, side));
             R::select(is_on_wall, R::of(1.0), distance)

@@ -102,11 +102,9 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     fn filled(&self, condition: &Condition, beyond: i32) -> State<R> {
         match (condition, beyond) {
             (Condition::Inflow { state, turbulence }, _) => {
-                let given_at = |beyond: i32| {
-                    let mean = state.state(&self.space, self.offset(-beyond), self.time());
-                    turbulence.as_ref().map_or(mean, |turbulence| turbulence.added_to(mean, &self.space, self.time()))
-                };
-                self.at_inlet(given_at, beyond)
+                let mean = state.state(&self.space, self.offset(-beyond), self.time());
+                let given = turbulence.as_ref().map_or(mean, |own| own.added_to(mean, &self.space, self.time()));
+                self.at_inlet(given, beyond)
             }
             (Condition::Extrapolation, _) => self.state(0),
             (Condition::FarField { free_stream }, _) => self.far_field_ghost(free_stream, beyond),

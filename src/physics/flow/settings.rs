@@ -1,7 +1,7 @@
 //! The `[flow]` table of a case.
 
 use super::statistics::{self, Statistics};
-use super::{FIELDS, Face, Filter, Profile};
+use super::{Condition, FIELDS, Face, Filter, Profile};
 use crate::error::{Error, Result};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,9 @@ pub struct Settings {
     /// By axis, the low and the high face of a bounded one.
     #[serde(skip)]
     pub faces: [Option<[Face; 2]>; 3],
+    /// By axis, whether the gas flows along it through a subsonic [duct](super::duct).
+    #[serde(skip)]
+    pub is_duct: [bool; 3],
 }
 
 impl Default for Settings {
@@ -72,6 +75,7 @@ impl Default for Settings {
             form: Form::default(),
             periods: [0.0; 3],
             faces: Default::default(),
+            is_duct: [false; 3],
         }
     }
 }
@@ -153,6 +157,11 @@ impl Settings {
         matches!(self.scheme, Scheme::Central | Scheme::Hybrid) && !(is_uniform && repeats)
     }
 
+    /// Those of both faces across `axis`.
+    pub fn conditions(&self, axis: usize) -> impl Iterator<Item = &Condition> {
+        self.faces[axis].iter().flatten().flat_map(Face::conditions)
+    }
+
     /// How far a pass reads.
     pub fn depth(&self) -> usize {
         let is_narrow = matches!(self.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
@@ -175,6 +184,6 @@ impl Settings {
         let present =
             [self.reynolds.is_some(), self.mass_flux.is_some(), self.statistics.is_some(), self.profile.is_some()];
         let method = (viscosity, viscous_order, scheme, characteristic, positivity, variants, self.splitting_epsilon.0);
-        (present, method, form, periods, self.faces.clone(), self.filters.clone())
+        (present, method, form, periods, self.is_duct, self.faces.clone(), self.filters.clone())
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Recorder<'a> {
             let style = if format == Format::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
             let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
             let mut dump = Dump::new(DumpSettings { cell: own.cell.is_some(), ..settings }, &folder.record);
-            let goes_on = setup.method.map_or(Ok(true), |method| past.continues(comm, &dump, method.dt))?;
+            let goes_on = setup.method.map_or(Ok(true), |method| past.continues(comm, &dump, method.dt, None))?;
             match lengths.get(&(format as u64)).filter(|_| goes_on) {
                 Some(&length) => dump.reopen(comm, length),
                 None => dump.open(comm),

@@ -46,6 +46,9 @@ pub struct State<M> {
 pub struct Trajectory {
     pub length: Length,
     pub frame_layout: String,
+    /// The steps between frames.
+    #[serde(default)]
+    pub every: u64,
 }
 
 /// What a job inherits.
@@ -65,10 +68,12 @@ impl<M> Default for Past<M> {
 }
 
 impl<M> Past<M> {
-    /// Whether a `dump` can go on in its file, with steps of `dt`. Every rank calls this.
-    pub fn continues(&self, comm: &Communicator, dump: &Dump, dt: f64) -> Result<bool> {
+    /// Whether a `dump` can go on in its file, with steps of `dt`. The checkpoint may know the steps that it had
+    /// between frames, which a script can change on its own. Every rank calls this.
+    pub fn continues(&self, comm: &Communicator, dump: &Dump, dt: f64, earlier_every: Option<u64>) -> Result<bool> {
         let new_dt = self.new_changes.iter().any(|change| change.key == "time.dt").then_some(dt);
-        Ok(self.new_changes.is_empty() || !dump.is_respaced(comm, new_dt)?)
+        let is_as_before = new_dt.is_none() && earlier_every == Some(dump.settings.every);
+        Ok(self.new_changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 
     /// Of the case, in this job and all earlier ones.

@@ -43,7 +43,7 @@ impl<'a> Dumps<'a> {
                 Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
                 None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
             };
-            let goes_on = past.continues(comm, &dump, system.clock.dt)?;
+            let goes_on = past.continues(comm, &dump, system.clock.dt, self.files.get(&name).map(|file| file.every))?;
             length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
@@ -128,7 +128,7 @@ fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
 }
 
 fn trajectory(dump: &Dump) -> Trajectory {
-    Trajectory { length: dump.length(), frame_layout: dump.settings.frame_layout() }
+    Trajectory { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
 fn write_frame(machine: &Machine, system: &mut System, wanted: &lammps::Dump, dump: &mut Dump) -> Result<()> {

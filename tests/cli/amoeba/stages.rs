@@ -51,13 +51,17 @@ fn a_script_whose_second_command_takes_the_first_further_can_be_repeated() {
 }
 
 #[test]
-fn a_renamed_archive_outlasts_its_run() {
+fn a_renamed_or_linked_archive_outlasts_its_run() {
     let sandbox = sandbox();
     dynamic(&sandbox, "4 0.5 0.001 2 100").succeeds();
     let cold = sandbox.read("out/trimer/trajectory.arc");
     std::fs::rename(sandbox.path("trimer.arc"), sandbox.path("cold.arc")).unwrap();
     std::fs::remove_file(sandbox.path("trimer.dyn")).unwrap();
+    dynamic(&sandbox, "8 0.5 0.001 2 200 --overwrite").succeeds();
+    let warm = sandbox.read("trimer.arc");
+    std::fs::hard_link(sandbox.path("trimer.arc"), sandbox.path("warm.arc")).unwrap();
     dynamic(&sandbox, "6 0.5 0.001 2 300 --overwrite").succeeds();
+    assert_eq!(sandbox.read("warm.arc"), warm);
     assert!(
         sandbox.read("cold.arc") == cold && sandbox.read("trimer.arc") == sandbox.read("out/trimer/trajectory.arc")
     );

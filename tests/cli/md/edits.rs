@@ -51,6 +51,16 @@ fn a_dcd_file_never_mixes_two_spacings() {
 }
 
 #[test]
+fn a_dcd_file_whose_script_changes_its_interval_goes_on() {
+    let sandbox = Sandbox::new();
+    for steps in [40, 80] {
+        let commands = format!("dump d all dcd 10 t.dcd\nrun 40\ndump_modify d every 20\nrun {steps}");
+        script(&sandbox, &commands, "--resume").succeeds();
+    }
+    assert_eq!(sandbox.files("")["t.dcd"][8], 9);
+}
+
+#[test]
 fn a_hard_link_keeps_the_dump_of_an_overwritten_run() {
     let sandbox = Sandbox::new();
     script(&sandbox, "dump a all atom 10 a.dump\nrun 20", "").succeeds();

@@ -32,3 +32,19 @@ fn a_duct_carries_its_mass_flux_to_any_exit() {
         assert!((flux - 1.0).abs() < 0.01 && (friction - 1.0).abs() < 0.05 && (pressure - 1.0).abs() < 0.05);
     }
 }
+
+#[test]
+fn an_inflow_with_only_a_pressure_is_refused() {
+    let ends = "boundary.x = [{ kind = 'inflow', p = 12 }, { kind = 'outflow', p = 11 }]";
+    let refused = slabwise::Case::from_toml(&format!("physics = 'flow'\n{DUCT}\n{ends}"));
+    assert!(refused.is_err_and(|error| error.to_string().contains("its pressure drives no flow")));
+}
+
+#[test]
+fn a_supersonic_stream_sets_the_pressure_of_its_boundary_layer() {
+    let nozzle = "grid = { points = [21, 13], size = [2, 1], y = 'y * (1 + 0.4 * x)' }\ninitial.u = 'tanh((1 + 0.4 * x - y) / 0.2)'
+        boundary = { x = [{ kind = 'inflow', u = 'tanh((1 - y) / 0.2)' }, 'outflow'], y = ['symmetry', 'wall'] }
+        flow = { mach = 2, reynolds = 500 }\ntime = { cfl = 0.5, end = 2 }";
+    let density = Job::run(nozzle, "").field("rho");
+    assert!((0..13).all(|j| density[[j, 0]] == 1.0) && density[[8, 20]] < 0.8);
+}

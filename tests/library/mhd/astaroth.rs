@@ -59,6 +59,7 @@ fn each_kind_of_physics_is_refused_unless_it_is_off() {
     }
     assert_refused(read(&format!("{PLAIN}AC_lmagnetic = False")), &["a.conf:4", "mhd.magnetic=false"]);
     assert!(read(&format!("{PLAIN}AC_lmagnetic = True")).unwrap().warnings().is_empty());
+    assert!(read(&format!("{PLAIN}AC_ldensity_nolog = False")).is_ok());
     let sandbox = Sandbox::new();
     let text = format!("{PLAIN}AC_gravz = -1\nAC_init_type = INIT_TYPE_XWAVE");
     job(&sandbox, &text, "--set mhd.gravity=[0,0,-1] --output out").fails(2, &["AC_init_type"]);
