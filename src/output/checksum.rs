@@ -12,9 +12,14 @@ use crc32fast::Hasher;
 
 /// What `bytes` contribute to the checksum of an array in which `following` more come after them.
 pub fn contribution(bytes: &[u8], following: u64) -> u32 {
-    let mut hasher = Hasher::new_with_initial(crc32fast::hash(bytes));
-    hasher.combine(&Hasher::new_with_initial_len(0, following));
-    hasher.finalize()
+    joined(crc32fast::hash(bytes), 0, following)
+}
+
+/// The CRC-32 of two runs of bytes, one after the other, from the CRC-32 of each.
+pub fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
+    let mut both = Hasher::new_with_initial(first);
+    both.combine(&Hasher::new_with_initial_len(second, second_bytes));
+    both.finalize()
 }
 
 /// What this rank's share of `total` bytes contributes. The ranks share them out in whole requests of `chunk` bytes,

@@ -4,7 +4,7 @@
 //! then writes its share at their offsets, so serial HDF5 is enough.
 
 use super::names::{self, Numbered};
-use super::record::{KnownBytes, Layout};
+use super::record::{FileLayout, KnownBytes};
 use super::xdmf::Xdmf;
 use super::{opencfd, raw, scales};
 use crate::comm::chunk_bytes;
@@ -109,8 +109,8 @@ impl Frames {
     }
 
     /// Completes a file whose arrays all ranks have written, and says where those lie.
-    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<Layout> {
-        let mut layout = Layout::default();
+    pub(super) fn seal(&self, path: &Path, checksums: &[u32]) -> hdf5_metno::Result<FileLayout> {
+        let mut layout = FileLayout::default();
         if !self.is_hdf5() {
             return Ok(layout);
         }

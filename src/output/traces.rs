@@ -2,7 +2,7 @@
 //!
 //! The header has a fixed length, and counts a record only once that is written. So a reader always finds a whole file.
 
-use super::record::{GrowingFile, Layout};
+use super::record::{FileLayout, GrowingFile};
 use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
 use crate::grid::leapfrog::Sample;
@@ -67,7 +67,7 @@ impl Traces {
         }
         if !path.exists() {
             let written = aside::write_draft(&path, &Self::header(positions.len(), 0));
-            let layout = Layout { header_bytes: HEADER_BYTES as u64, known: Vec::new() };
+            let layout = FileLayout { header_bytes: HEADER_BYTES as u64, known: Vec::new() };
             folder.record.publish_laid_out(&path, written.map(|()| layout))?;
         }
         Self::cut_back(&folder.record, &path, u64::MAX, false)

@@ -228,6 +228,7 @@ impl Writer {
     /// Waits for all files, however the run has ended. After a failure only their drafts are removed.
     pub fn finish(&mut self) -> Result<()> {
         let settled = if self.has_failed { Ok(()) } else { self.settle(true) };
+        // The writes that are still queued must end before their drafts are removed.
         self.array_thread.run(|| ()).wait();
         std::mem::take(&mut self.writing).into_iter().for_each(|capture| self.abandon(capture));
         let flush = self.with_ledger(Ledger::flush);

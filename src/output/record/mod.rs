@@ -15,7 +15,7 @@ mod version;
 pub use growing::GrowingFile;
 pub use journal::Run;
 pub use rewind::RecordPosition;
-pub use version::{KnownBytes, Layout};
+pub use version::{FileLayout, KnownBytes};
 
 use super::aside::{self, cannot_write};
 use super::previous;
@@ -172,7 +172,7 @@ impl Record {
 
     /// Counts a file as one that the run has written, since its content is safe elsewhere.
     pub fn adopt(&self, path: &Path) -> Result<()> {
-        let version = Version::of_whole_file(path, &Layout::default(), 0);
+        let version = Version::of_whole_file(path, &FileLayout::default(), 0);
         let version = version.or_input(format_args!("cannot read {}", path.display()))?;
         let mut book = self.book();
         let name = book.name(path);
@@ -181,13 +181,13 @@ impl Record {
 
     /// Gives the draft of `path` its name if it was `written`, and otherwise removes it.
     pub fn publish(&self, path: &Path, written: Result<()>) -> Result<()> {
-        self.publish_laid_out(path, written.map(|()| Layout::default()))
+        self.publish_laid_out(path, written.map(|()| FileLayout::default()))
     }
 
     /// The same for a file whose writer knows something of its layout.
-    pub fn publish_laid_out(&self, path: &Path, written: Result<Layout>) -> Result<()> {
+    pub fn publish_laid_out(&self, path: &Path, written: Result<FileLayout>) -> Result<()> {
         let draft = aside::draft_of(path);
-        let publish = |layout: Layout| {
+        let publish = |layout: FileLayout| {
             let epoch = self.epoch_of_writes(&self.book());
             let version = Version::of_whole_file(&draft, &layout, epoch).or_system(cannot_write(path))?;
             let mut book = self.book();

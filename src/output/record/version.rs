@@ -1,5 +1,6 @@
 //! What the record knows of one file: which of its bytes the run has written, and how to prove that they are still there.
 
+use crate::output::checksum::joined;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};
@@ -50,9 +51,9 @@ pub struct Append {
     pub step: u64,
 }
 
-/// What the writer of a whole file knows of it.
+/// The header of a finished file, and the parts whose checksums its writer already has.
 #[derive(Default)]
-pub struct Layout {
+pub struct FileLayout {
     /// See [`Version::header_bytes`].
     pub header_bytes: u64,
     /// The parts after the header that need not be read for the file's checksum.
@@ -67,7 +68,7 @@ pub struct KnownBytes {
     pub checksum: u32,
 }
 
-impl Layout {
+impl FileLayout {
     /// The CRC-32 of all that follows the header in the file at `path`, which has this `length`.
     fn checksum(&self, path: &Path, length: u64) -> Option<u32> {
         let (mut parts, mut whole, mut done) = (self.known.clone(), 0, self.header_bytes);
@@ -80,13 +81,6 @@ impl Layout {
         let rest = length.saturating_sub(done);
         Some(joined(whole, checksum(path, done, rest)?, rest))
     }
-}
-
-/// The CRC-32 of two runs of bytes, one after the other.
-fn joined(first: u32, second: u32, second_bytes: u64) -> u32 {
-    let mut both = Hasher::new_with_initial(first);
-    both.combine(&Hasher::new_with_initial_len(second, second_bytes));
-    both.finalize()
 }
 
 impl Segment {
@@ -108,7 +102,7 @@ impl Segment {
 
 impl Version {
     /// Describes the finished file at `path`.
-    pub fn of_whole_file(path: &Path, layout: &Layout, epoch: u64) -> io::Result<Self> {
+    pub fn of_whole_file(path: &Path, layout: &FileLayout, epoch: u64) -> io::Result<Self> {
         let (metadata, header_bytes) = (path.metadata()?, layout.header_bytes);
         let (offset, modified) = (header_bytes, modification_time(&metadata));
         let bytes = metadata.len().saturating_sub(offset);

@@ -51,7 +51,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
 
     /// For an outflow that has no pressure of its own, on this `side` of `axis`: what the pressure lacks of the one that the
     /// duct's inflow is given, if that is lower. Friction would make the level creep up, but a nozzle may expand the gas.
-    pub(super) fn lack_at_exit(&self, axis: usize, side: usize) -> Option<R> {
+    pub(super) fn pressure_deficit_at_exit(&self, axis: usize, side: usize) -> Option<R> {
         let inflow =
             self.settings().conditions(axis).find_map(Condition::inflow).filter(|_| self.settings().is_duct[axis])?;
         let (gas, state, zero) = (&self.gas, self.state_at(0), R::of(0.0));

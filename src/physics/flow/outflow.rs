@@ -100,7 +100,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
                 Condition::Outflow { pressure: wanted } => {
                     let lack = match wanted {
                         Some(wanted) => space.value(wanted, [0; 3], now) - pressure,
-                        None => self.lack_at_exit(axis, side).unwrap_or(zero),
+                        None => self.pressure_deficit_at_exit(axis, side).unwrap_or(zero),
                     };
                     vec![R::of(if side == 0 { -1.0 } else { 1.0 }), lack]
                 }
