@@ -1,7 +1,8 @@
 //! The one error type, and the exit code that goes with each kind.
 
 use serde::{Deserialize, Serialize};
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
 
 /// Whose fault an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,74 +16,145 @@ pub enum ErrorKind {
     System,
 }
 
-/// A failure, with a message that names its cause and place.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    kind: ErrorKind,
+/// Why an error arose. Code that reacts to an error asks for this, and never reads the message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Cause {
+    /// The input is malformed, whatever values it is given: a word is missing, or is not of the right form.
+    Syntax,
+    /// The input is well formed, but a value is wrong or contradicts another.
+    Value,
+    /// The input asks for a feature of another code that Slabwise lacks.
+    Unsupported,
+    /// An input file cannot be opened.
+    MissingFile(PathBuf),
+    /// The job needs more memory than the machine has.
+    OutOfMemory,
+    /// The solution failed.
+    Solution,
+    /// The file system, the driver or MPI failed.
+    System,
+}
+
+/// A failure. Its text has the form `place: key: message`.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+/// The members of an [`Error`]. They travel between ranks by themselves, which keeps serde out of the public interface.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Details {
+    cause: Cause,
+    /// What stands before the message, the innermost first.
+    prefixes: Vec<Prefix>,
     message: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Prefix {
+    /// A key of a case, such as `mhd.viscosity`.
+    Key(String),
+    /// A place in the input, such as `case.toml:12`.
+    Place(String),
+    /// Any other circumstance: the rank, the command, or what was being done.
+    Context(String),
 }
 
 /// The result of everything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    pub(crate) fn new(cause: Cause, message: impl Display) -> Self {
+        Self(Box::new(Details { cause, prefixes: Vec::new(), message: message.to_string() }))
+    }
+
+    /// A wrong value in the input.
     pub(crate) fn input(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Input, message: message.to_string() }
+        Self::new(Cause::Value, message)
     }
 
     pub(crate) fn solution(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Solution, message: message.to_string() }
+        Self::new(Cause::Solution, message)
     }
 
     pub(crate) fn system(message: impl Display) -> Self {
-        Self { kind: ErrorKind::System, message: message.to_string() }
+        Self::new(Cause::System, message)
     }
 
-    /// Puts the place before the cause.
-    pub(crate) fn at(self, place: impl Display) -> Self {
-        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+    /// Says in what circumstance the error arose.
+    pub(crate) fn at(self, context: impl Display) -> Self {
+        self.prefixed(Prefix::Context(context.to_string()))
+    }
+
+    /// Names the key of the case that is at fault, from which the case's document can find the place.
+    pub(crate) fn at_key(self, key: impl Display) -> Self {
+        self.prefixed(Prefix::Key(key.to_string()))
+    }
+
+    /// Names the file and the line, or the option, that is at fault.
+    pub(crate) fn at_place(self, place: impl Display) -> Self {
+        self.prefixed(Prefix::Place(place.to_string()))
+    }
+
+    fn prefixed(mut self, prefix: Prefix) -> Self {
+        self.0.prefixes.push(prefix);
+        self
+    }
+
+    /// Appends `text`, which brings its own punctuation, to the message.
+    pub(crate) fn followed_by(mut self, text: impl Display) -> Self {
+        self.0.message += &text.to_string();
+        self
+    }
+
+    pub(crate) fn cause(&self) -> &Cause {
+        &self.0.cause
+    }
+
+    /// The key of the case that is at fault, such as `mhd.viscosity`, if one is.
+    pub fn key(&self) -> Option<&str> {
+        self.0.prefixes.iter().rev().find_map(|prefix| if let Prefix::Key(key) = prefix { Some(&**key) } else { None })
+    }
+
+    /// Where the fault stands in the input, such as `case.toml:12`, if that is known.
+    pub fn place(&self) -> Option<&str> {
+        self.0.prefixes.iter().find_map(|prefix| if let Prefix::Place(place) = prefix { Some(&**place) } else { None })
     }
 
     /// Whose fault this is.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        match self.0.cause {
+            Cause::Solution => ErrorKind::Solution,
+            Cause::System => ErrorKind::System,
+            _ => ErrorKind::Input,
+        }
     }
 
     pub(crate) fn exit_code(&self) -> u8 {
-        match self.kind {
+        match self.kind() {
             ErrorKind::System => 1,
             ErrorKind::Input => 2,
             ErrorKind::Solution => 3,
         }
     }
-}
 
-/// An [`Error`] on its way to other ranks. It keeps serde out of the public interface.
-#[derive(Serialize, Deserialize)]
-pub(crate) enum SentError {
-    Input(String),
-    Solution(String),
-    System(String),
-}
-
-impl SentError {
-    pub(crate) fn new(error: Error) -> Self {
-        match error.kind {
-            ErrorKind::Input => Self::Input(error.message),
-            ErrorKind::Solution => Self::Solution(error.message),
-            ErrorKind::System => Self::System(error.message),
-        }
+    pub(crate) fn into_details(self) -> Details {
+        *self.0
     }
 
-    pub(crate) fn received(self) -> Error {
-        match self {
-            Self::Input(message) => Error::input(message),
-            Self::Solution(message) => Error::solution(message),
-            Self::System(message) => Error::system(message),
-        }
+    pub(crate) fn from_details(details: Details) -> Self {
+        Self(Box::new(details))
     }
 }
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Prefix::Key(text) | Prefix::Place(text) | Prefix::Context(text) in self.0.prefixes.iter().rev() {
+            write!(formatter, "{text}: ")?;
+        }
+        formatter.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// Turns another library's error into ours, after a phrase that says what was being done.
 pub(crate) trait Context<T> {

@@ -32,19 +32,29 @@ mod case;
 // For the binary. It is no part of the interface, and may change in any release.
 #[doc(hidden)]
 pub mod cli;
+mod codegen;
 mod comm;
 mod device;
 mod domain;
 mod error;
+mod fft;
+mod forcefield;
 mod grid;
+mod input;
+mod job;
+mod lammps;
 mod math;
 mod output;
 mod particles;
 mod physics;
-mod run;
+mod simulation;
+#[cfg(test)]
+mod testing;
+mod tinker;
+mod tools;
 
 pub use case::Case;
 pub use comm::Communicator;
 pub use error::{Error, ErrorKind, Result};
 pub use ndarray;
-pub use run::{Halo, Options, Reductions, Simulation};
+pub use simulation::{Halo, Options, Reductions, Simulation};

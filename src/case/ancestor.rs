@@ -1,12 +1,12 @@
 //! `initial.from`: another run's state as the start of this one.
 
-use super::array::Snapshot;
-use super::document::{Document, read};
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Context, Error, Result};
 use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry};
+use crate::input::array::Snapshot;
+use crate::input::document::{Document, read};
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, Header, Search};
 use crate::output::names;

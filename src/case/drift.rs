@@ -1,7 +1,7 @@
 //! `time.max_drift`: the share by which a conserved total may drift before the run fails.
 
-use super::document::{is_wanted, read};
 use crate::error::Result;
+use crate::input::document::{is_wanted, read};
 use crate::math::formula::number::Positive;
 use toml::{Table, Value};
 
@@ -17,7 +17,7 @@ impl MaxDrift {
     const DEFAULT: f64 = 0.05;
 
     /// Takes the key out of the table `[time]`.
-    pub(super) fn take(time: &mut Table) -> Result<Self> {
+    pub(crate) fn take(time: &mut Table) -> Result<Self> {
         match time.remove(Self::KEY) {
             None => Ok(Self::Default),
             Some(given) if !is_wanted(&given) || given.as_float() == Some(f64::INFINITY) => Ok(Self::Off),
@@ -34,7 +34,7 @@ impl MaxDrift {
     }
 
     /// Its line in the resolved case. The default has none, so that resuming an older run records no change.
-    pub(super) fn entry(self) -> Option<(String, Value)> {
+    pub(crate) fn entry(self) -> Option<(String, Value)> {
         match self {
             Self::Default => None,
             Self::Given(limit) => Some((Self::KEY.into(), limit.into())),

@@ -1,42 +1,23 @@
 //! The validated case, and the readers that lower every input format to it.
 
-pub mod amoeba;
-mod ancestor;
-mod array;
-mod astaroth;
-pub(crate) mod atom_files;
+pub mod ancestor;
 mod builtin;
 pub(crate) mod changes;
-mod columns;
-mod custom;
-mod document;
 mod drift;
-mod duration;
-mod flow;
-mod grid;
-mod initial;
-pub mod lammps;
-mod mesh;
-mod mhd;
-mod opencfd;
-mod output;
+pub mod import;
+pub mod output;
 mod remesh;
-mod resolve;
+pub mod resolve;
 mod samples;
 mod source;
 mod spectra;
 mod start;
 #[cfg(test)]
 mod tests;
-mod text;
 mod time;
-pub mod tinker;
-mod vectors;
-mod wave;
 
 pub use builtin::{BUILTINS, builtin};
 pub use drift::MaxDrift;
-pub use duration::{duration, on_a_clock};
 pub use output::{Checkpoints, Output, Schedule};
 pub use source::{Input, Source};
 pub use time::Time;
@@ -45,12 +26,13 @@ use crate::domain::{Region, Wanted};
 use crate::error::Result;
 use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry, Locator, Mapping, Stepper};
+use crate::input::document::Document;
+use crate::input::initial::Initial;
+use crate::input::{grid, mesh};
 use crate::math::Precision;
 use crate::math::formula::Constants;
 use crate::physics;
 use ancestor::Ancestor;
-use document::Document;
-use initial::Initial;
 use std::path::{Path, PathBuf};
 
 /// What to simulate: the equations, the grid, the initial state and the step.
@@ -77,11 +59,11 @@ pub struct Case {
     constants: Constants,
     faces: grid::Faces,
     initial: Vec<Initial>,
-    ancestor: Option<Ancestor>,
+    pub(crate) ancestor: Option<Ancestor>,
     /// What `[initial]` gives of an old time level, unless that comes from the ancestor.
     history: Option<History>,
     particulars: resolve::Particulars,
-    document: Document,
+    pub(crate) document: Document,
 }
 
 impl Case {

@@ -1,16 +1,16 @@
 //! `[output]`: what a run writes, and when.
 
-use super::document::{is_wanted, read, refusal};
 use super::resolve::table;
 use super::samples::{Probes, Sampler, Stream};
 use super::spectra::Spectra;
 use crate::error::Result;
+use crate::input::document::{is_wanted, read, refusal};
 use crate::math::formula::number::{Count, Positive};
 use serde::Deserialize;
 use std::time::Duration;
 use toml::{Table, Value};
 
-pub(super) const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
+pub(crate) const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
 const LAST_STATE_ONLY: Schedule = Schedule { steps: None, time: None };
 
 /// `None` stands for an output that is switched off.
@@ -44,7 +44,7 @@ pub struct Checkpoints {
 }
 
 impl Output {
-    pub(super) fn read(given: Table, sampler: &Sampler, usual_series: Schedule) -> Result<Self> {
+    pub(crate) fn read(given: Table, sampler: &Sampler, usual_series: Schedule) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -71,7 +71,7 @@ impl Output {
         })
     }
 
-    pub(super) fn table(&self) -> Table {
+    pub(crate) fn table(&self) -> Table {
         let or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
         let streams: Table = self.streams.iter().map(|stream| (stream.name.clone(), stream.table().into())).collect();
         table([
@@ -101,7 +101,7 @@ impl Schedule {
         Self { steps: Some(steps), time: None }
     }
 
-    pub(super) fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
+    pub(crate) fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
         Self { steps: steps.map(|steps| steps.0), time: time.map(|time| time.0) }
     }
 
@@ -114,7 +114,7 @@ impl Schedule {
         self != LAST_STATE_ONLY
     }
 
-    pub(super) fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
+    pub(crate) fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -128,7 +128,7 @@ impl Schedule {
         }
     }
 
-    pub(super) fn table(self) -> Table {
+    pub(crate) fn table(self) -> Table {
         table([("steps", self.steps.map(integer)), ("time", self.time.map(Value::from))])
     }
 }
@@ -136,7 +136,7 @@ impl Schedule {
 impl Checkpoints {
     pub const DEFAULT: Self = Self { schedule: LAST_STATE_ONLY, wall: Some(Duration::from_secs(3600)), keep: 3 };
 
-    pub(super) fn read(given: Option<Value>) -> Result<Option<Self>> {
+    pub(crate) fn read(given: Option<Value>) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -158,14 +158,14 @@ impl Checkpoints {
         };
         let duration = |value: Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            super::duration(&text).map_err(|error| error.at(format_args!("{KEY}.wall")))
+            crate::input::duration::duration(&text).map_err(|error| error.at(format_args!("{KEY}.wall")))
         };
         let schedule = Schedule::new(steps, time);
         let wall = wall.map(duration).transpose()?.or(Self::DEFAULT.wall.filter(|_| !schedule.repeats()));
         Ok(Some(Self { schedule, wall, keep: keep.map_or(Self::DEFAULT.keep, |keep| keep.0 as usize) }))
     }
 
-    pub(super) fn table(self) -> Table {
+    pub(crate) fn table(self) -> Table {
         let wall = self.wall.map(|wall| humantime::format_duration(wall).to_string().into());
         let mut keys = self.schedule.table();
         keys.extend(table([("wall", wall), ("keep", Some(integer(self.keep as u64)))]));
@@ -173,6 +173,6 @@ impl Checkpoints {
     }
 }
 
-pub(super) fn integer(count: u64) -> Value {
+pub(crate) fn integer(count: u64) -> Value {
     Value::Integer(count as i64)
 }

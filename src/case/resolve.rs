@@ -1,19 +1,26 @@
 //! From a document to a validated case, and back to the text of a case file.
 
 use super::ancestor::Ancestor;
-use super::document::{Document, read, refusal};
-use super::grid::Faces;
-use super::initial::Initial;
-use super::mesh::{self, Ground, Mesh};
+use super::import::astaroth;
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
-use super::{Case, MaxDrift, Output, Time, astaroth, custom, flow, grid, initial, mhd, wave};
+use super::{Case, MaxDrift, Output, Time};
 use crate::error::{Result, suggestion};
 use crate::grid::leapfrog::History;
 use crate::grid::{Geometry, Pace};
+use crate::input::document::{Document, read, refusal};
+use crate::input::grid::Faces;
+use crate::input::initial::Initial;
+use crate::input::mesh;
+use crate::input::mesh::{Ground, Mesh};
+use crate::input::{grid, initial};
 use crate::math::formula::number::{Finite, with_constants};
 use crate::math::formula::{Constants, Formula, syntax};
 use crate::physics;
+use crate::physics::custom::input as custom;
+use crate::physics::flow::input as flow;
+use crate::physics::mhd::input as mhd;
+use crate::physics::wave::input as wave;
 use std::path::PathBuf;
 use toml::{Table, Value};
 

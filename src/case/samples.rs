@@ -1,12 +1,13 @@
 //! `[output.streams]` and `[output.probes]`: chosen fields at chosen points.
 
-use super::document::{is_wanted, read, refusal};
-use super::grid::{self, axes};
-use super::mesh::{Ground, Mesh};
 use super::output::{EVERY_TENTH_STEP, Schedule, integer};
 use super::resolve::table;
 use crate::error::{Result, suggestion};
 use crate::grid::{Geometry, INDICES, Lattice, Mapping};
+use crate::input::document::{is_wanted, read, refusal};
+use crate::input::grid;
+use crate::input::grid::axes;
+use crate::input::mesh::{Ground, Mesh};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Finite, Positive, Whole};

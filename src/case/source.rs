@@ -1,10 +1,13 @@
 //! The text of a case, before it is parsed.
 
-use super::amoeba::Recipe;
-use super::document::Document;
-use super::lammps::{self, Script};
-use super::{BUILTINS, Case, astaroth, builtin, opencfd, resolve, text};
+use super::import::{astaroth, opencfd};
+use super::{BUILTINS, Case, builtin, resolve};
 use crate::error::{Context, Error, Result};
+use crate::input::document::Document;
+use crate::input::text;
+use crate::lammps;
+use crate::lammps::Script;
+use crate::tinker::case::Recipe;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::fs::File;

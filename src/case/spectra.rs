@@ -1,11 +1,11 @@
 //! `[output.spectra]`: when spectra are taken, and along which axes.
 
-use super::document::{read, refusal};
-use super::grid;
 use super::output::Schedule;
 use super::samples::Sampler;
 use crate::error::Result;
 use crate::grid::Shells;
+use crate::input::document::{read, refusal};
+use crate::input::grid;
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Positive};
 use serde::Deserialize;

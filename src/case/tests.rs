@@ -1,7 +1,7 @@
 use super::*;
 use crate::grid::Pace;
+use crate::testing::repeatable;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 const CONF: &str = "*
  * a comment that has lost its start = 3
@@ -162,11 +162,6 @@ fn assert_sound(read: Result<Case>) {
         Ok(case) => assert_eq!(Case::from_toml(&case.resolved()).unwrap().resolved(), case.resolved()),
         Err(error) => assert_eq!(error.exit_code(), 2),
     }
-}
-
-/// The same cases in every run.
-pub(super) fn repeatable() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
 
 proptest! {

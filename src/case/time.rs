@@ -1,10 +1,10 @@
 //! `[time]`: how a run steps, and when it ends.
 
-use super::document::{read, refusal};
 use super::output::integer;
 use super::resolve::table;
 use crate::error::Result;
 use crate::grid::Pace;
+use crate::input::document::{read, refusal};
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -26,7 +26,7 @@ pub struct Time {
 }
 
 impl Time {
-    pub(super) fn read(given: Table) -> Result<Self> {
+    pub(crate) fn read(given: Table) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -61,7 +61,7 @@ impl Time {
         })
     }
 
-    pub(super) fn table(&self) -> Table {
+    pub(crate) fn table(&self) -> Table {
         table([
             match self.pace {
                 Pace::Fixed(dt) => ("dt", Some(dt.into())),

@@ -4,7 +4,8 @@ use super::console::{print, print_once};
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
-use crate::run::bench::{self, Measurement, WORKLOADS};
+use crate::tools::bench;
+use crate::tools::bench::{Measurement, WORKLOADS};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,7 +1,7 @@
 //! `solver completions`.
 
 use crate::error::Result;
-use crate::run::stdout::delivered;
+use crate::job::stdout::delivered;
 use clap_complete::Shell;
 use std::io::{self, Write};
 

@@ -2,7 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::run::stdout::delivered;
+use crate::job::stdout::delivered;
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};

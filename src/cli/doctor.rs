@@ -4,7 +4,7 @@ use super::console::print_report;
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::run::doctor::examine;
+use crate::tools::doctor::examine;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,7 +1,7 @@
 //! `solver manual`.
 
 use crate::error::{Context, Result};
-use crate::run::stdout::delivered;
+use crate::job::stdout::delivered;
 use std::path::PathBuf;
 use std::{fs, io};
 

@@ -18,8 +18,8 @@ mod verify;
 
 use crate::comm::{self, Communicator, launcher_rank};
 use crate::error::{Error, Result};
+use crate::job::stdout::delivered;
 use crate::output::VERSION;
-use crate::run::stdout::delivered;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::process::{ExitCode, Termination};
 

@@ -3,7 +3,7 @@
 use crate::comm::Communicator;
 use crate::domain::Placement;
 use crate::error::Result;
-use crate::run::{Halo, Options};
+use crate::simulation::{Halo, Options};
 use std::time::Duration;
 
 #[derive(clap::Args)]

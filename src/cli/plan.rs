@@ -6,8 +6,9 @@ use super::placement::PlacementArguments;
 use crate::case::Input;
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
-use crate::run::plan::{Cluster, Plan, measured};
-use crate::run::{amoeba, md};
+use crate::lammps::job as md;
+use crate::tinker::job as amoeba;
+use crate::tools::plan::{Cluster, Plan, measured};
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
 

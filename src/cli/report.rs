@@ -2,7 +2,7 @@
 
 use super::console::print;
 use crate::error::Result;
-use crate::run::report;
+use crate::tools::report;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use super::console::print;
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::run::verify::checks;
+use crate::tools::verify::checks;
 
 #[derive(clap::Args)]
 pub struct Arguments {

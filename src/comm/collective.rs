@@ -3,7 +3,7 @@
 use super::message::{Request, count};
 use super::{Communicator, chunk_bytes};
 use crate::device::{cache, timeline};
-use crate::error::{Result, SentError};
+use crate::error::{Error, Result};
 use mpi::ffi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -146,7 +146,7 @@ impl Communicator {
             return result;
         }
         let own = result.err().filter(|_| self.rank() == first);
-        let error = self.broadcast(first, own.map(SentError::new)).received();
+        let error = Error::from_details(self.broadcast(first, own.map(Error::into_details)));
         Err(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
     }
 
@@ -171,7 +171,8 @@ impl Communicator {
         if self.size() == 1 {
             return action();
         }
-        self.broadcast(0, (self.rank() == 0).then(|| action().map_err(SentError::new))).map_err(SentError::received)
+        self.broadcast(0, (self.rank() == 0).then(|| action().map_err(Error::into_details)))
+            .map_err(Error::from_details)
     }
 }
 

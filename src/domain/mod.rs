@@ -4,7 +4,6 @@ mod arrangement;
 mod cell;
 mod cost;
 mod decomposition;
-pub mod fft;
 mod machine;
 mod partition;
 mod region;

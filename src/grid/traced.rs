@@ -1,9 +1,9 @@
 //! A pass as an expression graph over named accesses to the grid.
 
 use super::{Pass, Point};
-use crate::math::graph::{Builder, Graph};
+use crate::codegen::graph::{Builder, Graph};
+use crate::codegen::trace::{Trace, record};
 use crate::math::real::with_float;
-use crate::math::trace::{Trace, record};
 use crate::math::{Float, Precision};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};

@@ -4,14 +4,10 @@ pub mod chebyshev;
 pub mod elementary;
 pub mod exact_sum;
 pub mod formula;
-pub mod gradient;
-pub mod graph;
-pub mod interpreter;
 pub mod lanes;
 pub mod pieces;
 pub mod random;
 pub mod real;
-pub mod trace;
 pub mod twin;
 pub mod vector;
 

@@ -1,9 +1,9 @@
 //! Arrays on a device that grow.
 
 use super::backend::Bound;
+use crate::codegen::interpreter::BATCH;
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::Result;
-use crate::math::interpreter::BATCH;
 
 /// Several planes of equal records. The CPU reads whole batches of rows, so there is room for a whole number of them.
 pub struct Array {

@@ -5,7 +5,7 @@ use super::program::{Sketch, Target, Value};
 use super::shape::{FIRST_LINK, ID, POSITION, VELOCITY};
 use super::system::{Block, System};
 use super::topology::ID_SHIFT;
-use crate::error::{Error, Result, SentError};
+use crate::error::{Error, Result};
 use crate::math::Real;
 
 #[derive(Clone, Copy)]
@@ -24,8 +24,8 @@ pub fn report(sketch: &Sketch<f64>, checks: impl IntoIterator<Item = (Fault, Val
 /// The first message that a block of any rank has. Some block must have one, and every rank calls this.
 fn first(system: &System, message: impl Fn(&Block) -> Option<Result<String>>) -> Error {
     let own = system.blocks.iter().find_map(message).map(|message| message.map_or_else(|error| error, Error::solution));
-    let all = system.machine.comm.all_gather(own.map(SentError::new));
-    all.into_iter().flatten().next().expect("a block has reported it").received()
+    let all = system.machine.comm.all_gather(own.map(Error::into_details));
+    Error::from_details(all.into_iter().flatten().next().expect("a block has reported it"))
 }
 
 /// An atom's id, position and speed.

@@ -2,7 +2,7 @@
 
 use super::program::{Input, Program, Sketch, Target};
 use super::registry::Slot;
-use crate::math::graph::Node;
+use crate::codegen::graph::Node;
 
 /// The most sums that a pass gathers for one atom, and the most totals that it takes over all.
 pub const MOST_SUMS: usize = 32;

@@ -2,8 +2,9 @@
 
 use super::registry::{Slot, Table};
 use super::{Direct, Group};
-use crate::math::graph::{Id, Node};
-use crate::math::trace::{self, Trace};
+use crate::codegen::graph::{Id, Node};
+use crate::codegen::trace;
+use crate::codegen::trace::Trace;
 use crate::math::{Float, Precision, Real, Vector};
 use std::cell::RefCell;
 use std::collections::BTreeMap;

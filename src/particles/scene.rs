@@ -5,8 +5,8 @@ use super::interactions::{Account, GATHERED_ENERGY, GATHERED_FORCE, GATHERED_VIR
 use super::pass::{Loop, Over};
 use super::program::{Input, Program, Sketch};
 use super::registry::{Slot, Table};
+use crate::codegen::trace::Trace;
 use crate::math::real::with_float;
-use crate::math::trace::Trace;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
 

@@ -1,13 +1,11 @@
 //! The equations, each with its parameters, its step limit and its diagnostics.
 
-pub mod amoeba;
 pub mod custom;
 mod diagnostics;
 pub mod flow;
 pub mod invariants;
 #[cfg(test)]
 mod kernel_tests;
-pub mod md;
 pub mod mhd;
 pub mod wave;
 

@@ -2,8 +2,29 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 12] =
-    ["cli", "run", "case", "output", "physics", "grid", "particles", "domain", "comm", "device", "math", "error"];
+const LAYERS: [&str; 21] = [
+    "cli",
+    "tools",
+    "lammps",
+    "tinker",
+    "job",
+    "simulation",
+    "case",
+    "output",
+    "physics",
+    "forcefield",
+    "input",
+    "grid",
+    "particles",
+    "fft",
+    "domain",
+    "comm",
+    "device",
+    "codegen",
+    "math",
+    "error",
+    "testing",
+];
 
 /// Each file's layer, its path, and its code without comments. The roots of the crates have no layer.
 fn sources() -> Vec<(usize, String, String)> {

@@ -3,12 +3,12 @@
 
 use super::Tile;
 use super::script::{Code, Operand, Script};
+use crate::codegen::interpreter::{BATCH, Batch};
 use crate::domain::Region;
 use crate::grid::layout::Layout;
 use crate::grid::status::{SPEED, speed_word};
 use crate::grid::traced::Access;
 use crate::grid::{Program, Traced};
-use crate::math::interpreter::{BATCH, Batch};
 use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, prefetch};
 use crate::math::real::with_float;
 use crate::math::{Float, Precision};

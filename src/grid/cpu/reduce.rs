@@ -1,6 +1,7 @@
 //! Reductions on the CPU. Their terms are interpreted, so a new diagnostic costs no compile time.
 
 use super::Tiling;
+use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
 use crate::grid::layout::Layout;
@@ -9,7 +10,6 @@ use crate::grid::traced::Access;
 use crate::grid::{Machine, Parameters, Traced};
 use crate::math::Float;
 use crate::math::exact_sum::Scale;
-use crate::math::interpreter::{BATCH, Batch, evaluate};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
 

@@ -3,9 +3,9 @@
 //! That machine holds one value in registers, and each instruction replaces it. A value goes to a slot in memory
 //! only if something other than the next instruction needs it, and slots are used again as soon as they are free.
 
+use crate::codegen::graph::{Graph, Id, Node, Operation};
 use crate::grid::Traced;
 use crate::grid::traced::Access;
-use crate::math::graph::{Graph, Id, Node, Operation};
 use std::ops::Range;
 
 /// What becomes of the held value `h`, given the operands `a`, `b` and so on.

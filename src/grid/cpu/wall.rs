@@ -1,13 +1,13 @@
 //! Fills a wall on the CPU. Its points are gathered into batches, whichever way it faces.
 
 use super::Tile;
+use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
 use crate::grid::sweep::Order;
 use crate::grid::traced::Access;
 use crate::grid::{Machine, Wall};
 use crate::math::Float;
-use crate::math::interpreter::{BATCH, Batch, evaluate};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
 

@@ -4,8 +4,8 @@
 //! highest of them is the present one, and is carried in registers until it is used. No operation
 //! changes, so neither does any bit of a result.
 
+use crate::codegen::graph::{Builder, Graph, Id, Node};
 use crate::grid::traced::Access;
-use crate::math::graph::{Builder, Graph, Id, Node};
 
 /// The new graph's outputs are the old ones, and then the next value of each [`Access::Carried`].
 pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
@@ -57,10 +57,10 @@ impl Retimed {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::codegen::interpreter::{BATCH, Batch, evaluate};
     use crate::grid::operators::{RADIUS, Stencil};
     use crate::grid::{Pass, Point, Traced};
     use crate::math::Precision;
-    use crate::math::interpreter::{BATCH, Batch, evaluate};
     use crate::math::random::Key;
 
     struct Operators;

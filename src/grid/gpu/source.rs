@@ -1,9 +1,9 @@
 //! CUDA source from an expression graph and a skeleton. Only numbers are ever spliced in.
 
+use crate::codegen::graph::{Graph, Node};
 use crate::grid::traced::Access;
 use crate::grid::{Parameters, Shape};
 use crate::math::Precision;
-use crate::math::graph::{Graph, Node};
 use std::fmt::Write;
 
 /// A translation unit, as the top of `kernels/grid.cuh` describes it.

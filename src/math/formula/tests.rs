@@ -1,6 +1,5 @@
 use super::*;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 fn value(text: &str) -> Result<f64> {
     Formula::constant(text, &Constants::from([("k".into(), 2.0), ("Lx".into(), 5.0)]))
@@ -72,7 +71,7 @@ fn trees() -> impl Strategy<Value = (String, f64)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::testing::repeatable())]
 
     #[test]
     fn printed_trees_keep_their_value((text, expected) in trees()) {

@@ -194,7 +194,6 @@ fn take<'a>(text: &mut &'a str, allowed: &str) -> &'a str {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     #[test]
     fn values_come_out_as_in_c() {
@@ -221,7 +220,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::testing::repeatable())]
         #[test]
         fn well_formed_formats_show_any_number(text in "%[-+ 0]?([1-9][0-9]?)?(\\.[0-9]{1,2})?[feg]") {
             prop_assert!(Format::new(&text).unwrap().text(Value::Float(f64::MIN)).contains('-'));

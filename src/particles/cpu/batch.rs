@@ -3,7 +3,8 @@
 use super::memory::Shared;
 use super::sites::{Code, Exact, Fixed, Site, Sites};
 use super::tape::{Register, Step};
-use crate::math::interpreter::{self, BATCH, Batch};
+use crate::codegen::interpreter;
+use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::Lanes;
 use crate::math::random::Key;
 use crate::math::{Float, Real};

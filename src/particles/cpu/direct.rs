@@ -4,7 +4,7 @@ use super::batch::Rows;
 use super::loops::{Listed, ROW_MASK};
 use super::memory::Shared;
 use super::sites::{Exact, Fixed, Site};
-use crate::math::interpreter::BATCH;
+use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{self, Job, Lanes, Width};
 use crate::math::twin::Twin;
 use crate::math::vector::each_axis;

@@ -4,7 +4,7 @@ use super::batch::Rows;
 use super::memory::Shared;
 use super::sites::{Exact, Fixed, Site, Sites};
 use super::tape::Tape;
-use crate::math::interpreter::Batch;
+use crate::codegen::interpreter::Batch;
 use crate::math::lanes::{Job, Lanes};
 use crate::particles::backend::Status;
 use crate::particles::pass::MOST_SUMS;

@@ -1,7 +1,7 @@
 //! The kept lists of a batch of atoms on the CPU.
 
+use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::Float;
-use crate::math::interpreter::{BATCH, Batch};
 use crate::particles::pass::NOTES;
 
 pub struct Kept {

@@ -5,7 +5,7 @@ use super::finish::lower;
 use super::loops::Listed;
 use super::memory::Shared;
 use super::sites::{Code, Exact, Fixed, Site, Sites};
-use crate::math::interpreter::BATCH;
+use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes};
 use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS, Search, Status};
 use crate::particles::shape::{FIRST_LINK, Shape};

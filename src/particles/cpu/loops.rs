@@ -4,7 +4,7 @@ use super::batch::Rows;
 use super::kept::Kept;
 use super::sites::{Exact, Fixed, Site};
 use super::tape::{Item, Tape};
-use crate::math::interpreter::{BATCH, Batch};
+use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::{Float, Real};
 use crate::particles::backend::LABEL_SHIFT;

@@ -1,7 +1,7 @@
 //! A program as steps on registers, each of which holds a batch of rows.
 
 use super::Direct;
-use crate::math::graph::{Node, Operation};
+use crate::codegen::graph::{Node, Operation};
 use crate::particles::pass::NOTES;
 use crate::particles::program::{Input, Place, Program, Target, sources};
 use crate::particles::registry::Table;

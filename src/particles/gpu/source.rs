@@ -1,7 +1,7 @@
 //! CUDA source for a block's kernels. Only numbers are ever spliced in.
 
+use crate::codegen::graph::{Id, Node, Operation};
 use crate::device::KernelSource;
-use crate::math::graph::{Id, Node, Operation};
 use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS};
 use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
 use crate::particles::program::{Input, Place, Program, Target};

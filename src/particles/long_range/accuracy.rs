@@ -3,8 +3,9 @@
 //! The estimates for the cutoffs in space and in waves are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
 
 use crate::comm::Communicator;
-use crate::domain::{Cell, fft};
+use crate::domain::Cell;
 use crate::error::{Error, Result};
+use crate::fft;
 use crate::particles::Roll;
 use crate::particles::mesh::splines::Aliases;
 use std::f64::consts::{PI, TAU};

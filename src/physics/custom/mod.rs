@@ -5,6 +5,7 @@
 mod calculus;
 mod expressions;
 mod faces;
+pub mod input;
 mod lowering;
 mod passes;
 mod scope;

@@ -12,6 +12,7 @@ mod filter;
 mod frozen;
 mod gas;
 mod half_cells;
+pub mod input;
 mod inviscid;
 mod on_walls;
 mod outflow;

@@ -5,6 +5,7 @@ mod diagnostics;
 mod equations;
 mod forcing;
 mod formulas;
+pub mod input;
 mod invariants;
 mod options;
 mod passes;

@@ -19,6 +19,7 @@ macro_rules! with_differences {
 mod diagnostics;
 mod dispersion;
 mod equations;
+pub mod input;
 mod layer;
 mod sinc;
 mod sources;

@@ -1,0 +1,138 @@
+//! Keys that ask for physics which the file does not describe in full, or which this solver spells otherwise.
+//!
+//! Astaroth compiles its equations and its boundary conditions in, so a key only shows that they were wanted. Each such
+//! key is refused until an override gives the key of the case that stands for it.
+
+use super::syntax::{Literal, Settings};
+use crate::error::{Error, Result};
+use crate::input::document::Document;
+use toml::Value;
+
+/// A refusal, which giving one key of the case lifts.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    key: String,
+    /// The key's value and place before any override.
+    as_imported: Option<(Value, String)>,
+    message: String,
+}
+
+/// A piece of physics, with the parts of the names of Astaroth's keys that show it, in lower case.
+struct Physics {
+    words: &'static [&'static str],
+    what: &'static str,
+    /// The key of the case that gives it, and an example of its value.
+    key: &'static str,
+    example: &'static str,
+}
+
+/// The first that fits a key counts.
+#[rustfmt::skip]
+const PHYSICS: [Physics; 13] = [
+    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
+    Physics { words: &["grav", "m_star", "m_sink", "lsink", "switch_accretion"], what: "gravity", key: "mhd.gravity", example: "[0,0,-1]" },
+    Physics { words: &["shear"], what: "shear", key: "mhd.shear", example: "-1.5" },
+    Physics { words: &["omega", "rotat", "coriolis"], what: "rotation", key: "mhd.rotation", example: "[0,0,1]" },
+    Physics { words: &["hyper"], what: "hyperdiffusion", key: "mhd.hyperdiffusion", example: "{velocity=1e-9}" },
+    Physics { words: &["shock"], what: "shock viscosity", key: "mhd.shock_viscosity", example: "2" },
+    Physics { words: &["b_ext", "bext", "imposed", "_b0"], what: "a uniform magnetic field", key: "mhd.imposed_field", example: "[0,0,0.1]" },
+    Physics { words: &["hcond", "chi_", "kappa"], what: "heat conduction", key: "mhd.conductivity", example: "1e-3" },
+    Physics { words: &["cool", "heat", "lumin"], what: "heating or cooling", key: "mhd.sources", example: "{cooling='0.01*rho^2'}" },
+    Physics { words: &["entropy", "ltemperature"], what: "an energy equation", key: "mhd.entropy", example: "true" },
+    Physics { words: &["cs20"], what: "a reference sound speed", key: "mhd.sound_speed", example: "0.3" },
+    Physics { words: &["scalar"], what: "a passive scalar", key: "mhd.scalar", example: "true" },
+    Physics { words: &["init_", "ampl_", "angl_", "lnrho_", "scaling_factor"], what: "an initial state", key: "initial", example: "{ux='0.1*sin(y)'}" },
+];
+
+/// Parts of the names of keys for which no key of a case stands.
+const UNSUPPORTED: [&str; 9] = [
+    "coordinate_system",
+    "nonequidistant",
+    "lagrangian",
+    "dimension_inactive",
+    "radiat",
+    "hall_",
+    "ambipolar",
+    "alpha_effect",
+    "diffrho",
+];
+
+/// The switches of terms that are on here, so that it is `False` which asks for other physics.
+const ALWAYS_ON: [&str; 4] = ["ac_lhydro", "ac_ldensity", "ac_lmagnetic", "ac_lupwind"];
+
+/// The values that all of Astaroth's sample files carry for modules that it is shipped without.
+const PLACEHOLDERS: [(&str, f64); 3] = [("ac_nu_shock", 1.0), ("ac_m_sink_msun", 1.0), ("ac_scaling_factor", 1.0)];
+
+/// Whether a value asks for nothing: 0, false, or a word for the usual choice.
+pub fn is_neutral(text: &str) -> bool {
+    let mut items = text.trim_matches(['{', '}', '[', ']']).split(',').map(str::trim);
+    items.all(|item| {
+        let is_usual = ["periodic", "cartesian"].iter().any(|word| item.to_lowercase().contains(word));
+        is_usual || f64::parse(item) == Some(0.0) || bool::parse(item) == Some(false)
+    })
+}
+
+impl Demand {
+    /// The setting at `place` needs the case's `key`, as the `advice` says.
+    pub fn new(document: &Document, key: &str, place: &str, advice: &str) -> Self {
+        Self { key: key.into(), as_imported: state_of(document, key), message: format!("{place}: {advice}") }
+    }
+
+    /// Takes from the `settings` all that ask for physics.
+    pub fn of_remaining(settings: &mut Settings, document: &Document) -> Result<Vec<Self>> {
+        let mut demands = Vec::new();
+        for name in settings.remaining() {
+            // The topology is that of the ranks, and no top face.
+            let lower = name.to_lowercase().replace("topology", "");
+            let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+            let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
+            let is_on = ALWAYS_ON.contains(&lower.split("__mod__").next().unwrap_or_default());
+            if physics.is_none() && !is_named(&UNSUPPORTED) && !is_on {
+                continue;
+            }
+            let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
+            // Forced turbulence is what Astaroth's shock viscosity is used for, so there the usual value may be meant.
+            let is_placeholder = f64::parse(&setting.value)
+                .is_some_and(|value| PLACEHOLDERS.contains(&(&lower, value)))
+                && !(lower == "ac_nu_shock" && is_driven_to_shocks(document));
+            if is_placeholder || is_neutral(&setting.value) != is_on {
+                continue;
+            }
+            if is_on {
+                let advice = "this switches a term off; remove the line, and for a term that can be left out add \
+                              --set mhd.magnetic=false or --set mhd.upwind=false";
+                return Err(Error::input(advice).at(setting.place));
+            }
+            let Some(Physics { what, key, example, .. }) = physics else {
+                return Err(Error::input("this solver has no such physics or grid; remove the line to run without it")
+                    .at(setting.place));
+            };
+            let advice = format!(
+                "this asks for {what}, which the file does not describe in full; give it with --set, as in \
+                 --set \"{key}={example}\", or remove the line to run without it"
+            );
+            demands.push(Self::new(document, key, &setting.place, &advice));
+        }
+        Ok(demands)
+    }
+
+    /// One error, with a line for each of the `demands` that no override has met.
+    pub fn check_all(demands: &[Self], document: &Document) -> Result<()> {
+        let is_open =
+            |demand: &&Self| state_of(document, &demand.key).is_none_or(|now| Some(now) == demand.as_imported);
+        let open: Vec<_> = demands.iter().filter(is_open).map(|demand| demand.message.as_str()).collect();
+        if open.is_empty() { Ok(()) } else { Err(Error::input(open.join("\n"))) }
+    }
+}
+
+fn is_driven_to_shocks(document: &Document) -> bool {
+    let magnitude = state_of(document, "mhd.forcing.magnitude").and_then(|(value, _)| value.as_float());
+    magnitude.is_some_and(|magnitude| magnitude.abs() > super::PLACEHOLDER_MAGNITUDE)
+}
+
+/// The value of a dotted `key`, and where it was written.
+fn state_of(document: &Document, key: &str) -> Option<(Value, String)> {
+    let mut names = key.split('.');
+    let outermost = document.table.get(names.next()?)?;
+    Some((names.try_fold(outermost, |table, name| table.get(name))?.clone(), document.place(key).into()))
+}

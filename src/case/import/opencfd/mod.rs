@@ -1,0 +1,216 @@
+//! Lowers an `opencfd-scu.in`, and the files beside it, to the keys of a case file.
+
+mod events;
+mod plate;
+mod syntax;
+
+use crate::case::resolve;
+use crate::case::resolve::table;
+use crate::error::{Context, Error, Result, suggestion};
+use crate::grid::Geometry;
+use crate::input::array;
+use crate::input::array::records;
+use crate::input::document::{Document, file_value, refusal};
+use crate::math::formula::AXES;
+use crate::output::names;
+use crate::physics::flow::FIELDS;
+use std::io::Read;
+use std::path::PathBuf;
+use syntax::{Line, Lines};
+use toml::Value;
+
+const NUMBERS: [(&str, &str); 6] = [
+    ("RE", "flow.reynolds"),
+    ("AMA", "flow.mach"),
+    ("GAMMA", "flow.gamma"),
+    ("PR", "flow.prandtl"),
+    ("DT", "time.dt"),
+    ("END_TIME", "time.end"),
+];
+
+const SCHEMES: [(&str, &str); 9] = [
+    ("UP7", "upwind7"),
+    ("WENO5", "weno5"),
+    ("WENO7", "weno7"),
+    ("WENO7_SYMBO", "weno7-symbo"),
+    ("WENO7_SYMBO_LIM", "weno7-symbo-limited"),
+    ("NND2", "nnd2"),
+    ("OMP6_HR", "omp6-robust"),
+    ("OMP6_LD", "omp6"),
+    ("OMP6_CD8", "omp6-central"),
+];
+
+struct Lowering<'a> {
+    lines: Lines,
+    document: &'a mut Document,
+    points: [usize; 3],
+    periodic: [bool; 3],
+}
+
+/// Lowers the `text` and applies the `overrides`, each of which is `table.key=VALUE`.
+pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Result<()> {
+    let points = |document: &Document| document.table.get("grid")?.get("points").cloned();
+    lower(text, document)?;
+    let imported = points(document);
+    document.assign_all(overrides)?;
+    // The binary files do not hold their shape, so another one with as many points would be read without complaint.
+    let values = ["grid", "initial"].into_iter().filter_map(|key| document.table.get(key)?.as_table());
+    if points(document) != imported && values.flat_map(toml::Table::values).any(Value::is_table) {
+        let message = "the mesh and the initial state fit only GRID_3D; for another grid, write a case with its \
+                       coordinates and with initial.from";
+        return Err(document.locate(refusal("grid.points", message)));
+    }
+    Ok(())
+}
+
+/// The keys that it leaves alone change no result here: those of the layout, the closures that ghosts replace, and what
+/// only things that are refused or absent would read.
+fn lower(text: &str, document: &mut Document) -> Result<()> {
+    let mut lines = Lines::parse(text, &document.label)?;
+    let size = lines.need("GRID_3D")?;
+    let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
+    if points.iter().any(|own| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(own))
+        || points.iter().map(|&own| own as f64).product::<f64>() > 2e14
+    {
+        return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));
+    }
+    document.imply("physics", "flow")?;
+    document.insert("grid.points", points.to_vec().into(), size.place)?;
+    let mut lowering = Lowering { lines, document, points: points.map(|own| own as usize), periodic };
+    lowering.method()?;
+    lowering.events()?;
+    let mesh = lowering.mesh()?;
+    let has_profile = lowering.faces(&mesh)?;
+    lowering.start(has_profile)?;
+    // If the last of two values is bad in itself, that is the more useful message.
+    lowering.lines.conflict.map_or(Ok(()), |conflict| resolve::case(document.clone()).and(Err(conflict)))
+}
+
+/// What an `Opencfd.msg` holds: an int32, or digits that someone has typed. No int32 of a step reads as digits.
+fn saved_step(path: &std::path::Path) -> Result<i32> {
+    let mut bytes = Vec::new();
+    array::plain_file(path)?.take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
+    let typed = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().parse().ok();
+    let step = typed.or_else(|| bytes.try_into().ok().map(i32::from_le_bytes));
+    step.ok_or_else(|| Error::input("it must hold just a step, as an int32 or in digits"))
+}
+
+impl Lowering<'_> {
+    fn set(&mut self, key: &str, value: impl Into<Value>, line: &Line) -> Result<()> {
+        self.document.insert(key, value.into(), line.place.clone())
+    }
+
+    fn warn(&mut self, message: impl std::fmt::Display) {
+        self.document.warnings.push(format!("{}: {message}", self.document.label));
+    }
+
+    /// The file with this `name` in the case's folder, if it is there.
+    fn beside(&self, name: &str) -> Option<PathBuf> {
+        Some(self.document.folder().join(name)).filter(|path| path.exists())
+    }
+
+    fn flags<const N: usize>(&mut self, key: &str) -> Result<[bool; N]> {
+        self.lines.take(key).map_or(Ok([false; N]), |line| line.flags())
+    }
+
+    fn method(&mut self) -> Result<()> {
+        for (key, value, what) in
+            [("TEST", 1, "TEST = 1, for which there is `solver bench`,"), ("INIT_STAT", 0, "INIT_STAT = 0")]
+        {
+            if let Some(line) = self.lines.take(key)
+                && line.flags()? == [value == 1]
+            {
+                return Err(line.unsupported(what));
+            }
+        }
+        for (theirs, ours) in NUMBERS {
+            let line = self.lines.need(theirs)?;
+            self.set(ours, line.reals::<1>()?[0], &line)?;
+        }
+        for (theirs, ours) in [("T_REF", "flow.reference_temperature"), ("EPSL_SW", "flow.splitting_epsilon")] {
+            if let Some(line) = self.lines.take(theirs)
+                && let [value] = line.reals()?
+                && (value > 0.0 || theirs == "EPSL_SW")
+            {
+                self.set(ours, value.abs(), &line)?;
+            }
+        }
+        let line = self.lines.need("SCHEME_INVIS")?;
+        let word = line.word()?;
+        let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
+            let (names, nearest) = (SCHEMES.map(|own| own.0).join(", "), suggestion(&word, SCHEMES.map(|own| own.0)));
+            return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
+        };
+        self.set("flow.scheme", *scheme, &line)?;
+        let ([is_wanted], is_possible) = (self.flags("CHARTERIC")?, word.contains("SYMBO"));
+        if is_wanted && !is_possible {
+            self.warn(format!("CHARTERIC has no effect on {word}, as in OpenCFD-SCU"));
+        }
+        let line = self.lines.need("SCHEME_VIS")?;
+        match line.word()?.as_str() {
+            "CD6" => self.set("flow.viscous_order", 6, &line),
+            "CD8" => self.set("flow.viscous_order", 8, &line),
+            other => Err(line.refusal(format!("must be CD6 or CD8, not `{other:.40}`"))),
+        }?;
+        self.document.imply("flow.characteristic", is_wanted && is_possible)?;
+        self.document.imply("flow.variants", "opencfd-scu")?;
+        self.document.imply("flow.positivity", false)?;
+        self.document.imply("time.land_on_end", false)
+    }
+
+    /// Gives the file.
+    fn mesh(&mut self) -> Result<PathBuf> {
+        let with_metrics = self.beside("OCFD3d-Jacobi.dat");
+        if with_metrics.is_some() {
+            self.warn("the metrics are worked out from the coordinates in OCFD3d-Jacobi.dat; its own are not read");
+        }
+        let missing = || Error::input("there is no OCFD3d-Mesh.dat beside it").at(&self.document.label);
+        let path = with_metrics.or_else(|| self.beside("OCFD3d-Mesh.dat")).ok_or_else(missing)?;
+        for axis in (0..3).filter(|&axis| self.points[axis] > 1).collect::<Vec<_>>() {
+            self.document.imply(&format!("grid.{}", AXES[axis]), file_value(&path))?;
+        }
+        let one_sided = self.flags::<3>("JAC_BOUND")?;
+        self.document.imply("grid.spacing", 1)?;
+        self.document.imply("grid.one_sided", one_sided.to_vec()).map(|()| path)
+    }
+
+    /// Gives whether the case has a profile.
+    fn faces(&mut self, mesh: &std::path::Path) -> Result<bool> {
+        let open = |is_non_reflecting: bool| {
+            Value::from(table([("kind", Some("outflow".into())), ("non_reflecting", Some(is_non_reflecting.into()))]))
+        };
+        let mut faces = self.flags::<6>("NON_REFLETION")?.map(open);
+        let line = self.lines.take("IBC");
+        let has_profile = match line.as_ref().map(Line::integers).transpose()?.zip(line) {
+            Some(([124], line)) => return Err(line.unsupported("IBC = 124, the blunt cone or lifting body,")),
+            Some(([108], line)) => self.plate(&line, mesh, &mut faces)?,
+            _ => false,
+        };
+        let bounded: Vec<_> = (0..3).filter(|&axis| !self.periodic[axis]).collect();
+        for axis in bounded {
+            self.document.imply(&format!("boundary.{}", AXES[axis]), faces[2 * axis..][..2].to_vec())?;
+        }
+        Ok(has_profile)
+    }
+
+    fn start(&mut self, has_profile: bool) -> Result<()> {
+        let saved = self.beside("Opencfd.msg").map(|path| saved_step(&path).map_err(|error| error.at(path.display())));
+        let name = saved.transpose()?.and_then(|step| step.try_into().ok()).map(names::opencfd_state);
+        let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
+            (Some(path), _) => path,
+            (None, None) if has_profile => {
+                self.warn("there is no opencfd.dat, so the flow starts as the inflow's profile");
+                return Ok(());
+            }
+            (None, name) => {
+                let name = name.map_or("opencfd.dat".into(), |name| format!("{name}, which Opencfd.msg names,"));
+                return Err(Error::input(format!("there is no {name} beside it")).at(&self.document.label));
+            }
+        };
+        let clock = array::plain_file(&path).and_then(|file| records::clock(&file));
+        let (step, time) = clock.map_err(|error| error.at(path.display()))?;
+        self.document.imply("time.first_step", step as i64)?;
+        self.document.imply("time.start", time)?;
+        FIELDS.iter().try_for_each(|field| self.document.imply(&format!("initial.{field}"), file_value(&path)))
+    }
+}

@@ -1,0 +1,101 @@
+//! `IBC = 108`: a plate or a ramp under a given profile, with a strip that blows and sucks.
+
+use super::Lowering;
+use super::syntax::Line;
+use crate::case::resolve::table;
+use crate::domain::Region;
+use crate::error::{Error, Result};
+use crate::input::array;
+use crate::input::document::file_value;
+use crate::math::random::Key;
+use crate::physics::flow::input::profile;
+use std::f64::consts::{PI, TAU};
+use std::path::Path;
+use toml::Value;
+
+const MOST_MODES: i64 = 64;
+/// Each mode is this much weaker than the one before.
+const FALL: f64 = 1.25;
+
+fn face<const N: usize>(kind: &str, keys: [(&str, Option<Value>); N]) -> toml::Table {
+    table([("kind", Some(kind.into()))].into_iter().chain(keys))
+}
+
+/// `count` modes whose weights add up to 1, given the angle of each.
+fn modes(count: i64, angle: impl Fn(f64) -> String) -> String {
+    let weight = |mode: i64| FALL.powi(-(mode as i32));
+    let total: f64 = (1..=count).map(weight).sum();
+    let terms: Vec<_> =
+        (1..=count).map(|mode| format!("{:?} * sin({})", weight(mode) / total, angle(mode as f64))).collect();
+    if terms.is_empty() { "1".into() } else { format!("({})", terms.join(" + ")) }
+}
+
+impl Lowering<'_> {
+    /// Sets three of the six `faces`, and gives whether the case has a profile.
+    pub(super) fn plate(&mut self, choice: &Line, mesh: &Path, faces: &mut [Value; 6]) -> Result<bool> {
+        if self.periodic[0] || self.periodic[1] {
+            return Err(choice.refusal("a plate needs IPERIODIC = 0 along i and j"));
+        }
+        let (counts, numbers) = (self.lines.need("BC_NPARA")?, self.lines.need("BC_RPARA")?);
+        let [across, in_time, reads_profile, is_slanted] = counts.integers()?;
+        let [temperature, amplitude, begin, end, frequency, wall_begin, top_begin, span] = numbers.reals()?;
+        if is_slanted != 0 {
+            return Err(counts.unsupported("a fourth number other than 0"));
+        }
+        if across.abs().max(in_time) > MOST_MODES {
+            return Err(counts.refusal(format!("there may be at most {MOST_MODES} modes")));
+        }
+        if amplitude != 0.0 && across != 0 && span <= 0.0 {
+            return Err(numbers.refusal("the span, which is the eighth number, must be positive"));
+        }
+
+        let [nx, ny, _] = self.points;
+        let row = |j: usize| {
+            let x = array::packed(mesh, ("x", self.points), |_| Err(Error::input("it is not a mesh of OpenCFD-SCU")));
+            x.and_then(|x| x.read(&Region::sized([0, j, 0], [nx, 1, 1]))).map_err(|error| error.at(mesh.display()))
+        };
+        let (bottom, top) = (row(0)?, row(ny - 1)?);
+
+        let blowing = (amplitude != 0.0 && begin < end).then(|| {
+            let angle = format!("({:?} * (x - ({begin:?})))", 10.0 * PI / (begin - end));
+            let phase = |mode: f64| TAU * Key::new(0).with(mode as u64).uniform();
+            let spanwise = match across {
+                ..0 => format!("sin({:?} * z)", -TAU * across as f64 / span),
+                _ => modes(across, |mode| format!("{:?} * z + {:?}", TAU * mode / span, mode * phase(mode))),
+            };
+            let pulses = modes(if frequency > 0.0 { in_time } else { 0 }, |mode| format!("{:?} * t", mode * frequency));
+            let streamwise = format!("{:?} * sin({angle}) * (1 - cos({angle}))", amplitude * 4.0 / 27f64.sqrt());
+            format!("(x >= {begin:?}) * (x <= {end:?}) * {streamwise} * {spanwise} * {pulses}").into()
+        });
+        let mut wall = face("wall", [("temperature", (temperature > 0.0).then(|| temperature.into())), ("v", blowing)]);
+        if bottom.iter().any(|&x| x < wall_begin) {
+            wall.extend([
+                ("where".into(), format!("x >= {wall_begin:?}").into()),
+                ("otherwise".into(), "symmetry".into()),
+            ]);
+        }
+        faces[2] = wall.into();
+
+        let mut outer = [0.0, 1.0, 1.0, 0.0, 1.0];
+        faces[0] = face("inflow", [("u", Some(1.into()))]).into();
+        if reads_profile == 1 {
+            let path = self
+                .beside("flow1d-inlet.dat")
+                .ok_or_else(|| counts.refusal("there is no flow1d-inlet.dat to read"))?;
+            outer = profile::rows(&path, Some(ny))?[ny - 1];
+            self.set("flow.profile", file_value(&path), &counts)?;
+            self.document.imply("flow.profile.by_index", true)?;
+            faces[0] = face("inflow", [("profile", Some(true.into()))]).into();
+        }
+        let [_, rho, u, v, heat] = outer.map(|own| Some(own.into()));
+        let mut held = face("inflow", [("rho", rho), ("u", u), ("v", v), ("t", heat)]);
+        if let Some(first @ 1..) = top.as_slice().and_then(|top| top.iter().rposition(|&x| x <= top_begin)) {
+            held.extend([
+                ("where".into(), format!("index_x >= {first}").into()),
+                ("otherwise".into(), faces[3].clone()),
+            ]);
+        }
+        faces[3] = held.into();
+        Ok(reads_profile == 1)
+    }
+}

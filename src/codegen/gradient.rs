@@ -1,0 +1,97 @@
+//! Derivatives of traced values, by the chain rule from the result backwards.
+
+use super::graph::{Id, Node, Operation};
+use super::trace::{Trace, with_recording};
+use crate::math::{Float, Real};
+
+/// The `value`, whose derivatives are these slopes, each by an earlier value, whatever operations it came from.
+pub fn with_slopes<F>(value: Trace<F>, slopes: &[(Trace<F>, Trace<F>)]) -> Trace<F> {
+    let slopes = slopes.iter().map(|(by, slope)| (by.id(), slope.id())).collect();
+    with_recording(|graph| graph.slopes.insert(value.id(), slopes));
+    value
+}
+
+/// The derivatives of `result` by values that are taken to be independent. A value that a `select` passes over must
+/// still have finite derivatives.
+pub fn gradient<F: Float>(result: Trace<F>, by: &[Trace<F>]) -> Vec<Trace<F>> {
+    let (nodes, slopes) = with_recording(|graph| (graph.nodes().to_vec(), graph.slopes.clone()));
+    let is_free = |id: Id| by.iter().any(|value| value.id() == id);
+    let mut depends = vec![false; nodes.len()];
+    for (id, node) in nodes.iter().enumerate() {
+        depends[id] = is_free(id)
+            || match slopes.get(&id) {
+                Some(slopes) => slopes.iter().any(|&(by, _)| depends[by]),
+                None => node.operands().iter().any(|&operand| depends[operand]),
+            };
+    }
+
+    let (zero, one) = (Trace::of(0.0), Trace::of(1.0));
+    let mut sums: Vec<Option<Trace<F>>> = vec![None; nodes.len()];
+    sums[result.id()] = Some(one);
+    for id in (0..=result.id()).rev().filter(|&id| depends[id] && !is_free(id)) {
+        let (Some(sum), Node::Apply(operation, operands)) = (sums[id], &nodes[id]) else { continue };
+        let mut add = |to: Trace<F>, a: Trace<F>, b: Trace<F>| {
+            let (a, b) = if a.id() == one.id() { (b, a) } else { (a, b) };
+            sums[to.id()] = depends[to.id()].then(|| match (sums[to.id()], b.id() == one.id()) {
+                (None, true) => a,
+                (None, false) => a * b,
+                (Some(earlier), true) => earlier + a,
+                (Some(earlier), false) => a.mul_add(b, earlier),
+            });
+        };
+        if let Some(slopes) = slopes.get(&id) {
+            slopes.iter().for_each(|&(by, slope)| add(Trace::at(by), sum, Trace::at(slope)));
+            continue;
+        }
+        let (value, [a, b, c]) = (Trace::at(id), [0, 1, 2].map(|n| Trace::at(operands[n % operands.len()])));
+        let parts = match operation {
+            Operation::Add => vec![(a, sum, one), (b, sum, one)],
+            Operation::Sub => vec![(a, sum, one), (b, -sum, one)],
+            Operation::Neg => vec![(a, -sum, one)],
+            Operation::Mul => vec![(a, sum, b), (b, sum, a)],
+            Operation::MulAdd => vec![(a, sum, b), (b, sum, a), (c, sum, one)],
+            Operation::Div => vec![(a, sum, one / b), (b, -(sum * value), one / b)],
+            Operation::Sqrt => vec![(a, sum * Trace::of(0.5), one / value)],
+            Operation::Abs => vec![(a, Real::select(a.less(zero), -sum, sum), one)],
+            Operation::Select => vec![(b, Real::select(a, sum, zero), one), (c, Real::select(a, zero, sum), one)],
+            Operation::Less | Operation::ShiftToExponent | Operation::ShiftFromExponent => {
+                unreachable!("a function that works on bits must state its slopes")
+            }
+        };
+        parts.into_iter().for_each(|(to, a, b)| add(to, a, b));
+    }
+    by.iter().map(|value| sums[value.id()].unwrap_or(zero)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codegen::interpreter::{BATCH, Batch, evaluate};
+    use crate::codegen::trace::record;
+    use crate::math::elementary::exp;
+
+    fn mixture<R: Real>([x, y]: [R; 2], grown: R) -> R {
+        R::select(x.less(y), (x * x).mul_add(y, -y / x), (x - y).abs().sqrt()) * (y - x).abs() + grown * x
+    }
+
+    #[test]
+    fn derivatives_equal_differences() {
+        let graph = record::<f64>(|| {
+            let inputs @ [_, y] = [0, 1].map(Trace::input);
+            gradient(mixture(inputs, with_slopes(exp(y), &[(y, exp(y))])), &inputs)
+        });
+        for point in [[0.7, 1.3], [2.0, -0.4]] {
+            let mut values = vec![Batch([0.0; BATCH]); graph.nodes.len()];
+            evaluate::<f64, _>(&graph, &mut values, |&input, batch| batch.fill(point[input]));
+            for (input, &output) in graph.outputs.iter().enumerate() {
+                let [above, below] = [1e-6, -1e-6].map(|step| {
+                    let mut moved = point;
+                    moved[input] += step;
+                    mixture(moved, moved[1].exp())
+                });
+                let (found, expected) = (values[output].0[0], (above - below) / 2e-6);
+                assert!((found - expected).abs() < 1e-8, "{found} against {expected} at {point:?}");
+            }
+        }
+    }
+}

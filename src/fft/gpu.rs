@@ -1,0 +1,154 @@
+//! The transforms along one axis on a GPU: the plan of `kernels/fft.cu`, its tables and its launch.
+
+use super::lines::Lines;
+use super::{Direction, Work};
+use crate::device::{Argument, Buffer, Device, Gpu, Kernel, KernelSource, Stream, Window};
+use crate::error::Result;
+use crate::math::real::with_float;
+use crate::math::{Precision, Real};
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+/// A butterfly's points must fit in a thread's registers.
+const LARGEST_RADIX: usize = 16;
+const CACHE_LINE_BYTES: usize = 128;
+const FEWEST_THREADS: usize = 128;
+/// It leaves each 128 registers. One line alone may need more threads.
+const MOST_THREADS: usize = 512;
+/// What every supported GPU gives a thread block.
+const MOST_SHARED_BYTES: usize = 64 << 10;
+
+/// It mirrors `Launch` in `kernels/fft.cu`.
+#[repr(C)]
+struct Launch {
+    values: usize,
+    twiddles: usize,
+    factors: usize,
+    lines: u32,
+    sign: i32,
+}
+
+/// The fewest factors of `length` up to `largest`, as even as can be, from the largest down.
+fn radices(length: usize, largest: usize) -> Option<Vec<usize>> {
+    if length == 1 {
+        return Some(Vec::new());
+    }
+    let firsts = (2..=largest).filter(|&first| length.is_multiple_of(first));
+    let choices = firsts.filter_map(|first| Some([vec![first], radices(length / first, first)?].concat()));
+    choices.min_by_key(|choice| (choice.len(), std::cmp::Reverse(choice[choice.len() - 1])))
+}
+
+/// exp(-2 pi i power / order), from an angle within half a turn, which is rounded less.
+fn root(order: usize, power: usize) -> [f64; 2] {
+    let nearest = if 2 * power > order { power as f64 - order as f64 } else { power as f64 };
+    let (sine, cosine) = (-TAU * nearest / order as f64).sin_cos();
+    [cosine, sine]
+}
+
+pub struct Plan {
+    lines: Lines,
+    precision: Precision,
+    radices: Vec<usize>,
+    /// The lines of a thread block.
+    batch: usize,
+}
+
+impl Plan {
+    pub fn new(lines: Lines, precision: Precision) -> Self {
+        let radices = radices(lines.length, LARGEST_RADIX).expect("the length has no large prime factor");
+        let mut plan = Self { lines, precision, radices, batch: CACHE_LINE_BYTES / (2 * precision.bytes()) };
+        while plan.threads() < FEWEST_THREADS {
+            plan.batch *= 2;
+        }
+        while plan.batch > 1 && (plan.threads() > MOST_THREADS || plan.shared_bytes() > MOST_SHARED_BYTES) {
+            plan.batch /= 2;
+        }
+        plan
+    }
+
+    /// One for each butterfly of the stage with the most, which is the last.
+    fn threads(&self) -> usize {
+        self.batch * self.lines.length / self.radices[self.radices.len() - 1]
+    }
+
+    /// The points between two gaps in shared memory. Runs of an odd length need none.
+    fn padded_run(&self) -> usize {
+        let (first, whole) = (self.radices[0], self.batch * self.lines.length);
+        if self.lines.stride == 1 && first.is_multiple_of(2) { first } else { whole }
+    }
+
+    fn shared_bytes(&self) -> usize {
+        let points = self.batch * self.lines.length;
+        (points + (points - 1) / self.padded_run()) * 2 * self.precision.bytes()
+    }
+
+    pub fn source(&self) -> KernelSource {
+        let (threads, Lines { length, stride, .. }) = (self.threads(), self.lines);
+        let real = if self.precision == Precision::F64 { "double" } else { "float" };
+        let constants = [
+            ("LENGTH", length),
+            ("STRIDE", stride),
+            ("BATCH", self.batch),
+            ("THREADS", threads),
+            ("PADDED_RUN", self.padded_run()),
+        ];
+        let constants = constants.map(|(name, value)| format!("constexpr unsigned {name} = {value};\n")).concat();
+        let radices = self.radices.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+        let roots = (1..=self.radices[0]).flat_map(|order| (0..order).map(move |power| root(order, power)));
+        let roots: String = roots.map(|[re, im]| format!("{{real({re:e}), real({im:e})}}, ")).collect();
+        let kernel = include_str!("../../kernels/fft.cu");
+        let text =
+            format!("using real = {real};\n{constants}#define RADICES {radices}\n#define ROOTS {{{roots}}}\n{kernel}");
+        KernelSource { text, threads, shared_bytes: self.shared_bytes() }
+    }
+
+    /// Each stage's part of the table starts at its span.
+    pub fn twiddles(&self) -> Vec<u8> {
+        let mut table = vec![root(1, 0)];
+        for &radix in &self.radices {
+            let span = table.len();
+            table.extend((span..span * radix).map(|place| root(span * radix, place / span * (place % span))));
+        }
+        let parts = table.as_flattened().iter();
+        with_float!(self.precision, Stored => parts.flat_map(|&part| Stored::of(part).to_ne_bytes()).collect())
+    }
+}
+
+pub struct Pass {
+    kernel: Kernel,
+    twiddles: Buffer,
+    lines: usize,
+    batch: usize,
+}
+
+impl Pass {
+    pub fn new(gpu: &Arc<Gpu>, lines: Lines, precision: Precision) -> Result<Self> {
+        let (plan, device) = (Plan::new(lines, precision), Device::Gpu(gpu.clone()));
+        let table = plan.twiddles();
+        let (twiddles, extent) = (Buffer::on(&device, table.len())?, [table.len(), 1, 1]);
+        Stream::new(&device)?.upload((&twiddles, Window::packed(extent)), &table, extent)?;
+        Ok(Self { kernel: Kernel::new(gpu, &plan.source())?, twiddles, lines: lines.count, batch: plan.batch })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.twiddles.bytes()
+    }
+
+    /// # Safety
+    /// `buffer` must be memory of this GPU that holds the lines, and so must any factors.
+    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, work: Work) -> Result<()> {
+        let (sign, factors) = match work {
+            Work::Transform(direction) => (if direction == Direction::Forward { 1 } else { -1 }, 0),
+            Work::Filter(factors) => (1, factors.address()),
+        };
+        let launch = Launch {
+            values: buffer.address(),
+            twiddles: self.twiddles.address(),
+            factors,
+            lines: self.lines as u32,
+            sign,
+        };
+        // SAFETY: this is the kernel's parameter, and the kernel waits for the one before it.
+        unsafe { self.kernel.launch_early(stream, self.lines.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
+    }
+}

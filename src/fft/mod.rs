@@ -1,0 +1,185 @@
+//! A three-dimensional complex Fourier transform over all blocks.
+//!
+//! In real space a block holds whole z planes, which it transforms along x and y. One exchange then gives it whole
+//! y rows of every plane, which it transforms along z. Values are interleaved as (re, im), with x fastest.
+
+mod array;
+mod cpu;
+mod gpu;
+mod lines;
+mod shares;
+#[cfg(test)]
+mod tests;
+
+pub use lines::{LONGEST, good_length};
+
+use crate::comm::{End, Exchange, Route, Side};
+use crate::device::{Buffer, Stream};
+use crate::domain::Machine;
+use crate::error::{Error, Result};
+use crate::math::Precision;
+use array::Array;
+use shares::Shares;
+use std::ops::Range;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Forward,
+    Backward,
+}
+
+/// What is done to lines.
+#[derive(Clone, Copy)]
+enum Work<'a> {
+    Transform(Direction),
+    /// Forward, times these factors, and backward.
+    Filter(&'a Buffer),
+}
+
+pub struct Fft {
+    machine: Rc<Machine>,
+    shares: Shares,
+    precision: Precision,
+    /// The mesh of each local block, and then the spectrum of each, unless one block has everything.
+    arrays: Vec<Array>,
+    /// By [`Direction`], if there are several blocks.
+    transposes: Vec<Exchange>,
+}
+
+impl Fft {
+    /// The mesh and the spectrum start as zeros. Every rank calls this.
+    pub fn new(machine: &Rc<Machine>, points: [usize; 3], precision: Precision) -> Result<Self> {
+        if let Some(length) = points.iter().find(|&&length| length > LONGEST || !lines::is_good(length)) {
+            let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
+            return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
+        }
+        let shares = Shares::new(points, &machine.roster().devices, machine.comm.rank());
+        // The axis that is cut, and those that are transformed.
+        let cuts: &[_] = if shares.blocks() == 1 { &[(2, 0..3)] } else { &[(2, 0..2), (1, 2..3)] };
+        let (arrays, transposes) = machine.once_per_model(shares.range(1, shares.own.start).len(), || {
+            let mut arrays = Vec::new();
+            for (cut, axes) in cuts {
+                for (device, block) in machine.devices.iter().zip(shares.own.clone()) {
+                    arrays.push(Array::new(device, &machine.team, shares.size(*cut, block), axes.clone(), precision)?);
+                }
+            }
+            let transpose = |direction| {
+                Exchange::new(
+                    &machine.comm,
+                    &arrays,
+                    &shares.transfers(direction, 2 * precision.bytes()),
+                    machine.route,
+                )
+            };
+            let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| shares.blocks() > 1);
+            let transposes = directions.map(transpose).collect::<Result<_>>()?;
+            Ok((arrays, transposes))
+        })?;
+        Ok(Self { machine: machine.clone(), shares, precision, arrays, transposes })
+    }
+
+    /// The z planes that a block holds in real space. Blocks are numbered rank by rank, device by device.
+    pub fn planes(&self, global_block: usize) -> Range<usize> {
+        self.shares.range(2, global_block)
+    }
+
+    /// The y rows that a block holds in wave space.
+    pub fn rows(&self, global_block: usize) -> Range<usize> {
+        self.shares.range(1, global_block)
+    }
+
+    /// Laid out as `[z of its planes][y][x]`. Without planes it has room for one point.
+    pub fn mesh(&self, local_block: usize) -> &Buffer {
+        self.arrays[local_block].buffer()
+    }
+
+    /// Laid out as `[z][y of its rows][x]`. With one block in all it is the mesh.
+    pub fn spectrum(&self, local_block: usize) -> &Buffer {
+        self.arrays[self.first_spectrum() + local_block].buffer()
+    }
+
+    fn first_spectrum(&self) -> usize {
+        self.arrays.len() - self.shares.own.len()
+    }
+
+    /// What it takes of a block's device memory.
+    pub fn bytes(&self, local_block: usize) -> usize {
+        let blocks = self.shares.own.len();
+        let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(Array::bytes).sum();
+        let packs_on_device =
+            self.machine.route == Route::CudaAware || self.machine.devices[local_block].gpu().is_none();
+        let transfers = self.shares.transfers(Direction::Forward, 2 * self.precision.bytes());
+        let messages = transfers.iter().filter_map(|transfer| match (transfer.from, transfer.to) {
+            (End::Here(site), End::Rank(_)) | (End::Rank(_), End::Here(site)) if packs_on_device => {
+                (site.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
+            }
+            _ => None,
+        });
+        arrays + self.transposes.len() * messages.sum::<usize>()
+    }
+
+    /// Queues the sums of the mesh times exp(-i k x) into the spectrum, on each local block's stream, and spoils the
+    /// mesh. Every rank calls this, while no other exchange is under way.
+    pub fn forward(&mut self, streams: &[&Stream]) -> Result<()> {
+        self.transform(streams, Direction::Forward, [0, self.first_spectrum()])
+    }
+
+    /// As [`Self::forward`], from the spectrum to the mesh with exp(i k x). It does not divide by the number of points.
+    pub fn backward(&mut self, streams: &[&Stream]) -> Result<()> {
+        self.transform(streams, Direction::Backward, [self.first_spectrum(), 0])
+    }
+
+    /// Forward and backward, with each wave times a real factor in between. A local block's `factors` lie on its
+    /// device, laid out as its spectrum. There must be more than one z plane.
+    pub fn filter(&mut self, streams: &[&Stream], factors: &[&Buffer]) -> Result<()> {
+        let spectra = self.first_spectrum();
+        let fits = |(block, own): (usize, &&Buffer)| 2 * own.bytes() >= self.spectrum(block).bytes();
+        assert!(self.shares.points[2] > 1 && factors.iter().enumerate().all(fits));
+        let mut steps = || {
+            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Forward))?;
+            self.transpose(streams, Direction::Forward)?;
+            self.for_each(streams, spectra..spectra + streams.len(), |block| Work::Filter(factors[block]))?;
+            self.transpose(streams, Direction::Backward)?;
+            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Backward))
+        };
+        let result = steps();
+        self.machine.comm.or_abort(result)
+    }
+
+    /// From the arrays that start at `from` to those at `to`.
+    fn transform(&mut self, streams: &[&Stream], direction: Direction, [from, to]: [usize; 2]) -> Result<()> {
+        let mut steps = || {
+            self.for_each(streams, from..from + streams.len(), |_| Work::Transform(direction))?;
+            self.transpose(streams, direction)?;
+            self.for_each(streams, to..if to == from { to } else { to + streams.len() }, |_| Work::Transform(direction))
+        };
+        let result = steps();
+        self.machine.comm.or_abort(result)
+    }
+
+    fn transpose(&mut self, streams: &[&Stream], direction: Direction) -> Result<()> {
+        let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
+        let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
+        with_streams().enumerate().try_for_each(|(site, (_, stream))| exchange.mark(site, stream))?;
+        exchange.start(&self.arrays)?;
+        exchange.finish(&self.arrays)?;
+        with_streams().try_for_each(|(array, stream)| array.hold_back(stream))
+    }
+
+    fn for_each<'a>(
+        &mut self,
+        streams: &[&Stream],
+        arrays: Range<usize>,
+        work: impl Fn(usize) -> Work<'a>,
+    ) -> Result<()> {
+        assert_eq!(streams.len(), self.shares.own.len(), "each local block needs a stream");
+        // GPUs get their work before this thread turns to that of the CPU.
+        for on_gpu in [true, false] {
+            let arrays = self.arrays[arrays.clone()].iter_mut().enumerate();
+            let mut arrays = arrays.filter(|(_, array)| array.device().gpu().is_some() == on_gpu);
+            arrays.try_for_each(|(block, array)| array.transform(streams[block], &self.machine.team, work(block)))?;
+        }
+        Ok(())
+    }
+}

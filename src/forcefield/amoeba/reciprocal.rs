@@ -1,0 +1,318 @@
+//! Particle-mesh Ewald for multipoles and induced dipoles (Sagui, Pedersen and Darden, J. Chem. Phys. 120, 73, 2004),
+//! with the self terms. The Coulomb constant is left out.
+
+use super::coupling::both;
+use super::geometry::Point;
+use super::poles::{Poles, products};
+use super::{Ewald, Polarization, Splitting};
+use crate::codegen::gradient::gradient;
+use crate::error::Result;
+use crate::math::{Matrix, Precision, Real, Vector};
+use crate::particles::interactions::TENSOR;
+use crate::particles::mesh::splines::weights;
+use crate::particles::mesh::{Design, Mesh, Sweep, derivatives, place_of, powers};
+use crate::particles::pass::Pass;
+use crate::particles::program::{Sketch, Value};
+use crate::particles::registry::{Slot, Table};
+use crate::particles::{System, Weight};
+use std::f64::consts::{PI, TAU};
+
+/// Sources are spread in 32 bits for dipoles to this tolerance, and with up to so many points to an angstrom. The
+/// quadrupoles on a finer mesh could overflow.
+const TIGHTEST_ROUGH: f64 = 1e-6;
+const FINEST_ROUGH: f64 = 2.0;
+
+/// Tinker's: one over the squared modulus of the spline's transform, which its aliases correct.
+fn sharpening(wave: f64, count: usize, order: usize) -> f64 {
+    let modulus = |wave: f64| {
+        let parts =
+            (0..).zip(weights(0.0, order, 0)).map(|(j, weight)| (TAU * wave * f64::from(j) / count as f64, weight));
+        let [cos, sin] = parts
+            .fold([0.0; 2], |[cos, sin], (angle, weight)| [cos + weight * angle.cos(), sin + weight * angle.sin()]);
+        cos * cos + sin * sin
+    };
+    let aliases = |power: usize| {
+        (-50..=50).map(|j| (wave / (wave + f64::from(j) * count as f64)).powi(power as i32)).sum::<f64>()
+    };
+    let squared =
+        Some(modulus(wave)).filter(|&own| own >= 1e-7).unwrap_or(0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)));
+    (if wave == 0.0 { 1.0 } else { aliases(order) / aliases(2 * order) }).powi(2) / squared
+}
+
+/// The coefficients of a multipole in the mesh's coordinates, whose gradients are the `axes`.
+fn source(poles: &Poles<Value>, axes: Matrix<Value>) -> Vec<Value> {
+    let Poles { charge, dipole: Vector([x, y, z]), quadrupole: [xx, yy, zz, xy, xz, yz] } = poles.along(axes);
+    vec![charge, x, y, z, xx, xy + xy, xz + xz, yy, yz + yz, zz]
+}
+
+fn source_of_dipole(dipole: Point, axes: Matrix<Value>) -> Vec<Value> {
+    [Value::of(0.0)].into_iter().chain(axes.times(dipole).0).collect()
+}
+
+/// The Cartesian vector of derivatives by the mesh's coordinates.
+fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> Point {
+    (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
+}
+
+/// A mesh, and the potential of the permanent multipoles on it.
+struct Sum {
+    mesh: Mesh,
+    alpha: Slot,
+    spread: Sweep,
+    gather: Sweep,
+}
+
+impl Sum {
+    fn new(
+        system: &mut System,
+        points: [usize; 3],
+        Splitting { alpha, order }: Splitting,
+        (tolerance, drift): (f64, f64),
+    ) -> Result<Self> {
+        let precision = system.shape.precision();
+        let is_coarse =
+            points.iter().zip(system.cell().widths()).all(|(&count, across)| count as f64 <= FINEST_ROUGH * across);
+        let design = Design {
+            points,
+            order,
+            precision,
+            sets: 2,
+            highest: 3,
+            largest_source: 1.0,
+            is_rough: precision == Precision::F32 && tolerance >= TIGHTEST_ROUGH && is_coarse,
+            splitting: alpha,
+            strength: 1.0,
+            sharpening,
+            drift,
+        };
+        let mesh = Mesh::new(system, design)?;
+        Ok(Self {
+            alpha: system.registry.allot(&[alpha]),
+            spread: mesh.spreader(system, 2, 1)?,
+            gather: mesh.gatherer(system, 3, 1)?,
+            mesh,
+        })
+    }
+
+    /// A dipole's field at its own place.
+    fn own_field(&self, sketch: &Sketch<f64>) -> Value {
+        let alpha = sketch.parameter(self.alpha);
+        Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
+    }
+}
+
+/// The sweeps for both sets of induced dipoles.
+struct Induced {
+    is_mutual: bool,
+    spread: Sweep,
+    fields: Sweep,
+    all: Sweep,
+    /// For the virial, once it is wanted.
+    mixtures: Option<Sweep>,
+}
+
+pub struct Reciprocal {
+    /// That of the permanent term comes first and that of polarization last. Mostly they are one.
+    sums: Vec<Sum>,
+    has_permanent: bool,
+    induced: Option<Induced>,
+}
+
+/// What an atom gets of the sums.
+pub struct Share {
+    pub force: Point,
+    /// The derivatives by its dipole and quadrupole.
+    pub turning: Vec<Value>,
+    /// Those of the permanent term and of polarization.
+    pub energies: [Value; 2],
+    /// What comes of the multipoles' keeping their size under a strain.
+    pub virial: [Value; 6],
+}
+
+impl Reciprocal {
+    /// Every rank calls this, and the methods that take the system.
+    pub fn new(
+        system: &mut System,
+        ewald: &Ewald,
+        has_permanent: bool,
+        polarization: Option<&Polarization>,
+        drift: f64,
+    ) -> Result<Self> {
+        let is_mutual = polarization.map(|own| own.is_mutual);
+        let tolerance = polarization.filter(|own| own.is_mutual).map_or(f64::INFINITY, |own| own.tolerance);
+        let mut splittings: Vec<_> =
+            has_permanent.then_some(ewald.permanent).into_iter().chain(is_mutual.map(|_| ewald.polarization)).collect();
+        splittings.dedup();
+        let sums: Vec<_> = splittings
+            .into_iter()
+            .map(|own| Sum::new(system, ewald.points, own, (tolerance, drift)))
+            .collect::<Result<_>>()?;
+        let induced = is_mutual.zip(sums.last()).map(|(is_mutual, Sum { mesh, .. })| -> Result<_> {
+            Ok(Induced {
+                is_mutual,
+                spread: mesh.spreader(system, 1, 2)?,
+                fields: mesh.gatherer(system, 1, 2)?,
+                all: mesh.gatherer(system, 3, 2)?,
+                mixtures: None,
+            })
+        });
+        Ok(Self { induced: induced.transpose()?, sums, has_permanent })
+    }
+
+    pub fn meshes(&mut self) -> impl Iterator<Item = &mut Mesh> {
+        self.sums.iter_mut().map(|sum| &mut sum.mesh)
+    }
+
+    pub fn bytes(&self, block: usize) -> usize {
+        self.sums.iter().map(|sum| sum.mesh.bytes(block)).sum()
+    }
+
+    fn polarized(&self) -> (&Sum, &Induced) {
+        self.sums.last().zip(self.induced.as_ref()).expect("there is polarization")
+    }
+
+    /// Notes the atom's stencils, and its multipole for [`Self::solve_permanent`].
+    pub fn place(&self, sketch: &Sketch<f64>, poles: &Poles<Value>) {
+        for Sum { mesh, spread, .. } in &self.sums {
+            sketch.own(spread.table).store_all(0, source(poles, mesh.gradients(sketch)));
+        }
+        Mesh::place(sketch, self.sums.iter().map(|sum| &sum.mesh));
+    }
+
+    /// Notes its dipoles for [`Self::solve_induced`].
+    pub fn place_dipoles(&self, sketch: &Sketch<f64>, dipoles: [Point; 2]) {
+        let (Sum { mesh, .. }, Induced { spread, .. }) = self.polarized();
+        sketch
+            .own(spread.table)
+            .store_all(0, dipoles.into_iter().flat_map(|dipole| source_of_dipole(dipole, mesh.gradients(sketch))));
+    }
+
+    pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
+        self.sums.iter_mut().try_for_each(|Sum { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
+    }
+
+    /// Finds the fields of the dipoles, or all that their forces need if they are the `last`.
+    pub fn solve_induced(&mut self, system: &mut System, last: bool) -> Result<()> {
+        let Some((Sum { mesh, .. }, induced)) = self.sums.last_mut().zip(self.induced.as_ref()) else { return Ok(()) };
+        mesh.solve(system, &induced.spread, if last { &induced.all } else { &induced.fields })
+    }
+
+    /// At the atom, whose own permanent `dipole` is given.
+    pub fn permanent_field(&self, sketch: &Sketch<f64>, dipole: Point) -> Point {
+        let (sum, _) = self.polarized();
+        (-cartesian(sketch.own(sum.gather.table).vector(1).0, sum.mesh.gradients(sketch)))
+            .plus(dipole, sum.own_field(sketch))
+    }
+
+    /// Of one `set`, in which the atom has this `dipole`.
+    pub fn induced_field(&self, sketch: &Sketch<f64>, set: usize, dipole: Point) -> Point {
+        let (sum, Induced { fields, .. }) = self.polarized();
+        let slopes = sketch.own(fields.table).vector(set * derivatives(1) + 1).0;
+        (-cartesian(slopes, sum.mesh.gradients(sketch))).plus(dipole, sum.own_field(sketch))
+    }
+
+    pub fn share(&self, sketch: &Sketch<f64>, poles: &Poles<Value>, dipoles: Option<[Point; 2]>) -> Share {
+        let (axes, zero, half) = (self.sums[0].mesh.gradients(sketch), Value::of(0.0), Value::of(0.5));
+        let potential = |sweep: &Sweep, set: usize| {
+            Vec::from_iter((0..derivatives(3)).map(|n| sketch.own(sweep.table).get(set * derivatives(3) + n)))
+        };
+        // Each is a source, the potential that it lies in, and the part of their product that is each energy.
+        let (mut pairs, mut own_energies) = (Vec::new(), [zero; 2]);
+        if self.has_permanent {
+            let alpha = sketch.parameter(self.sums[0].alpha);
+            let sizes = [
+                (1.0, poles.charge * poles.charge),
+                (2.0 / 3.0, poles.dipole.squared()),
+                (8.0 / 5.0, poles.contracted(poles)),
+            ];
+            own_energies[0] = alpha
+                * sizes.into_iter().rfold(zero, |sum, (factor, size)| {
+                    sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
+                });
+            pairs.push((source(poles, axes), potential(&self.sums[0].gather, 0), [0.5, 0.0]));
+        }
+        if let Some([d, p]) = dipoles {
+            let ((sum, induced), mean) = (self.polarized(), (d + p) * half);
+            let halves =
+                [0, 1].map(|set| Vec::from_iter(potential(&induced.all, set).into_iter().map(|part| part * half)));
+            pairs.push((
+                source(poles, axes),
+                halves[0].iter().zip(&halves[1]).map(|(&d, &p)| d + p).collect(),
+                [0.0, 0.5],
+            ));
+            pairs.push((source_of_dipole(mean, axes), potential(&sum.gather, 0), [0.0, 0.5]));
+            own_energies[1] = -sum.own_field(sketch) * mean.dot(poles.dipole);
+            if induced.is_mutual {
+                pairs.extend(
+                    [p, d]
+                        .into_iter()
+                        .zip(halves)
+                        .map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])),
+                );
+                own_energies[1] = own_energies[1] - sum.own_field(sketch) * half * d.dot(p);
+            }
+        }
+        let product = |source: &[Value], potential: &[Value], more: [usize; 3]| {
+            products(
+                source
+                    .iter()
+                    .zip(powers(2))
+                    .map(|(&part, power)| (part, potential[place_of([0, 1, 2].map(|a| power[a] + more[a]))])),
+            )
+        };
+        let sum = |more: [usize; 3], weight: &dyn Fn([f64; 2]) -> f64| {
+            products(
+                pairs
+                    .iter()
+                    .map(|(source, potential, parts)| (product(source, potential, more), Value::of(weight(*parts)))),
+            )
+        };
+        let slopes = gradient(
+            sum([0; 3], &|_| 1.0) + own_energies[1],
+            &[&poles.parts()[1..], axes.0.map(|axis| axis.0).as_flattened()].concat(),
+        );
+        let (turning, by_axes) = slopes.split_at(Poles::<f64>::PARTS - 1);
+        Share {
+            force: -cartesian([[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|more| sum(more, &|_| 1.0)), axes),
+            turning: turning.into(),
+            energies: [0, 1].map(|term| sum([0; 3], &|parts| parts[term]) + own_energies[term]),
+            virial: TENSOR.map(|[a, b]| products((0..3).map(|axis| (by_axes[3 * axis + a], axes[axis][b])))),
+        }
+    }
+
+    /// What comes of the waves' changing under a strain, from the tables of poles and of dipoles.
+    ///
+    /// With M for the multipoles, and m and D for the mean and half the difference of the two sets, the energy of
+    /// polarization is that of M + m, less those of M and D. Without mutual fields m stands for D.
+    pub fn virial(&mut self, system: &mut System, poles: Table, dipoles: Option<Table>) -> Result<[f64; 6]> {
+        let mut virial = [0.0; 6];
+        let mut add = |sign: f64, parts: Option<[f64; 6]>| {
+            virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
+        };
+        if let Some(Sum { mesh, spread, .. }) = self.sums.first_mut().filter(|_| self.has_permanent) {
+            add(1.0, mesh.spread(system, spread, Weight::WithVirial)?);
+        }
+        if let Some(((Sum { mesh, .. }, induced), dipoles)) =
+            self.sums.last_mut().zip(self.induced.as_mut()).zip(dipoles)
+        {
+            let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
+            for is_whole in [true, false] {
+                let pass = system.compile(Pass::plain(|sketch| {
+                    let (own, [d, p], half) =
+                        (Poles::from_parts(sketch.own(poles).first()), both(&sketch.own(dipoles)), Value::of(0.5));
+                    let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
+                    let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
+                    let sets =
+                        if is_whole { [Poles { dipole: own.dipole + mean, ..own }, nothing] } else { [own, second] };
+                    sketch
+                        .own(mixtures.table)
+                        .store_all(0, sets.iter().flat_map(|set| source(set, mesh.gradients(sketch))));
+                }))?;
+                system.run(pass)?;
+                add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Weight::WithVirial)?);
+            }
+            induced.mixtures = Some(mixtures);
+        }
+        Ok(virial)
+    }
+}

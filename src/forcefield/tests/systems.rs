@@ -1,0 +1,118 @@
+//! Small systems that between them have every kind of interaction.
+
+use crate::domain::Cell;
+use crate::forcefield::*;
+use crate::math::random::Key;
+use crate::particles::{Atom, Method, Reciprocal, Roll, Term};
+
+/// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
+pub fn roll(side: u64) -> Roll {
+    let length = 1.1 * side as f64;
+    let cell = Cell {
+        low: [-1.0, 0.5, 2.0],
+        high: [length - 1.0, 0.5 + 1.05 * length, 2.0 + 1.1 * length],
+        tilt: Some([0.6, -0.4, 0.5]),
+        periodic: [true; 3],
+    };
+    let mut roll = Roll::new(cell, 3);
+    (roll.masses, roll.bond_types, roll.angle_types) = (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
+    for n in 0..side.pow(3) {
+        let noise = |stream: u64| [0, 1, 2].map(|axis| Key::new(n).with(3 * stream + axis).uniform() - 0.5);
+        let place = [n % side, n / side % side, n / side / side];
+        let position = cell.cartesian([0, 1, 2].map(|a| (place[a] as f64 + 0.12 * noise(0)[a]) / side as f64));
+        let (charge, groups) = ([0.5, -0.3, -0.6, 0.4][n as usize % 4], 1 + 2 * u32::from(n % 5 != 0));
+        roll.atoms.push(Atom {
+            velocity: noise(1).map(|v| 3.0 * v),
+            charge,
+            groups,
+            ..Atom::new(n + 1, n as u32 % 3, position)
+        });
+        roll.bonds.extend((n % 4 >= 1).then(|| Term { atoms: [n, n + 1], kind: n % 2 }));
+        roll.angles.extend((n % 4 >= 2).then(|| Term { atoms: [n - 1, n, n + 1], kind: 0 }));
+    }
+    roll
+}
+
+fn lennard_jones(coulomb: Option<Coulomb>) -> Option<Pair> {
+    let like = |kind: usize| {
+        (
+            [kind; 2],
+            Coefficients {
+                epsilon: 1.0 - 0.2 * kind as f64,
+                sigma: 1.0 - 0.04 * kind as f64,
+                ..Coefficients::default()
+            },
+        )
+    };
+    let unlike = ([0, 2], Coefficients { epsilon: 1.3, sigma: 0.9, lj_cutoff: Some(1.7), coulomb_cutoff: None });
+    Some(Pair::Cut(Cut {
+        lj_cutoff: Some(2.1),
+        coulomb,
+        given: [like(0), like(1), like(2), unlike].into(),
+        shift: true,
+        ..Cut::default()
+    }))
+}
+
+pub fn molecules(reciprocal: Option<Reciprocal>) -> ForceField {
+    ForceField {
+        pair: lennard_jones(Some(Coulomb { cutoff: 2.1, long: reciprocal.is_some() })),
+        bonds: Some(Bonds::Harmonic(
+            [(60.0, 1.05), (40.0, 1.15)].map(|(stiffness, rest)| Some(Spring { stiffness, rest })).into(),
+        )),
+        angles: Some(vec![Some(Spring { stiffness: 3.0, rest: 160.0 })]),
+        special: Special { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
+        reciprocal,
+        dielectric: 1.5,
+    }
+}
+
+pub fn summed(accuracy: f64, on_mesh: bool) -> Option<Reciprocal> {
+    Some(Reciprocal {
+        accuracy,
+        splitting: None,
+        method: if on_mesh { Method::Mesh { points: None, order: None } } else { Method::Ewald { waves: None } },
+    })
+}
+
+pub fn polymer() -> ForceField {
+    let bonds = Bonds::Fene(vec![Some(Fene { stiffness: 10.0, longest: 1.6, epsilon: 1.0, sigma: 1.0 }); 2]);
+    ForceField {
+        pair: lennard_jones(None),
+        bonds: Some(bonds),
+        special: Special { lj: [0.0, 1.0, 1.0], coulomb: [0.0; 3] },
+        ..ForceField::default()
+    }
+}
+
+fn alloy() -> ForceField {
+    let table =
+        |step: f64, curve: &dyn Fn(f64) -> f64| (0..400).map(|n| curve(f64::from(n) * step)).collect::<Vec<_>>();
+    let fading = |size: f64, power: i32| table(0.005, &|r| size * (1.0 - r / 1.99).max(0.0).powi(power));
+    let eam = Eam {
+        density_step: 0.01,
+        distance_step: 0.005,
+        cutoff: 1.99,
+        largest_density: 3.99,
+        embedding: [1.0, 1.4].map(|size| table(0.01, &|density| size * (0.2 * density * density - density))).into(),
+        density: vec![fading(1.0, 3), fading(2.0, 4)],
+        pair: vec![fading(200.0, 8), fading(250.0, 8), fading(150.0, 7)],
+        elements: vec![1, 0, 1],
+    };
+    ForceField {
+        pair: Some(Pair::Eam(eam)),
+        special: Special { lj: [1.0; 3], coulomb: [1.0; 3] },
+        ..ForceField::default()
+    }
+}
+
+pub fn fields() -> [(&'static str, ForceField); 6] {
+    [
+        ("polymer", polymer()),
+        ("bonds alone", ForceField { pair: None, ..molecules(None) }),
+        ("cut", molecules(None)),
+        ("ewald", molecules(summed(1e-4, false))),
+        ("mesh", molecules(summed(1e-4, true))),
+        ("alloy", alloy()),
+    ]
+}

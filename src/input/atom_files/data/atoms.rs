@@ -1,0 +1,137 @@
+//! The rows of a data file that name atoms.
+
+use super::frame::LARGEST_IMAGE;
+use super::header::Family;
+use super::sections::{Reader, check_columns};
+use crate::error::{Error, Result};
+use crate::input::atom_files::lines::{integer, positive, real, vector};
+use crate::output::atoms::AtomStyle;
+use crate::particles::{Atom, LARGEST_ID, Term};
+
+/// Other styles of LAMMPS, whose rows could pass for those of ours.
+const FOREIGN_STYLES: [&str; 12] =
+    ["amoeba", "body", "dipole", "dpd", "electron", "ellipsoid", "hybrid", "line", "peri", "spin", "template", "tri"];
+
+/// Which ids a rank keeps while it reads, before the largest is known.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub rank: u64,
+    pub ranks: u64,
+}
+
+impl Share {
+    fn has(self, id: u64) -> bool {
+        id % self.ranks == self.rank
+    }
+}
+
+fn id(word: &str) -> Result<u64> {
+    integer(word, "an atom's id", 1..=LARGEST_ID)
+}
+
+impl Reader {
+    /// Whether the comment after `Atoms` allows the columns to be those of the style.
+    pub fn check_style(&self, hint: &str) -> Result<()> {
+        let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
+        let other = AtomStyle::named(name).is_some_and(|named| named.columns() != self.style.columns());
+        if other || FOREIGN_STYLES.contains(&name) {
+            return Err(Error::input(format!("the file is for atom_style {name}, not {}", self.style.name())));
+        }
+        Ok(())
+    }
+
+    pub fn atom(&mut self, words: &[&str]) -> Result<()> {
+        let (style, names) = (self.style, self.style.columns());
+        let has_images = words.len() == names.len() + 3;
+        if !has_images && words.len() != names.len() {
+            let (found, style, names) = (words.len(), style.name(), names.join(" "));
+            let cause = format!(
+                "the row has {found} columns, but atom_style {style} has `{names}`, then 3 image flags or none"
+            );
+            return Err(Error::input(cause));
+        }
+        if *self.has_images.get_or_insert(has_images) != has_images {
+            return Err(Error::input("all rows of `Atoms` must have image flags, or none"));
+        }
+        let mut atom = Atom::new(id(words[0])?, 0, [0.0; 3]);
+        if !self.share.has(atom.id) {
+            return Ok(());
+        }
+        let (words, flags) = words.split_at(names.len());
+        let (properties, position) = words.split_at(names.len() - 3);
+        for (&name, word) in names.iter().zip(properties) {
+            match name {
+                "mol" => atom.molecule = integer(word, "a molecule's id", -(LARGEST_ID as i64)..=LARGEST_ID as i64)?,
+                "type" => atom.kind = self.kind(Family::Atom, word)? as u32,
+                "q" => atom.charge = real(word, "a charge")?,
+                "diameter" => atom.diameter = real(word, "a diameter")?,
+                "density" => atom.mass = positive(word, "a density")? * AtomStyle::sphere_volume(atom.diameter),
+                _ => {}
+            }
+        }
+        if style == AtomStyle::Sphere && !(atom.diameter >= 0.0 && atom.mass.is_normal()) {
+            return Err(Error::input("a diameter may not be negative, and must give a finite mass above 0"));
+        }
+        for (image, word) in atom.image.iter_mut().zip(flags) {
+            *image = integer(word, "an image flag", -LARGEST_IMAGE..=LARGEST_IMAGE)?;
+        }
+        (atom.position, atom.image) = self.frame.place(vector(position, "a coordinate")?, atom.image)?;
+        self.roll.atoms.push(atom);
+        Ok(())
+    }
+
+    pub fn sort_atoms(&mut self) -> Result<()> {
+        self.roll.atoms.sort_unstable_by_key(|atom| atom.id);
+        match self.roll.atoms.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            Some(pair) => Err(Error::input(format!("`Atoms`, which ends here, has the id {} twice", pair[0].id))),
+            None => Ok(()),
+        }
+    }
+
+    /// The place of an atom, if it is this rank's to keep.
+    fn place(&self, id: u64) -> Result<Option<usize>> {
+        if !self.share.has(id) {
+            return Ok(None);
+        }
+        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.share.ranks) as usize);
+        if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
+            return Ok(Some(without_gaps));
+        }
+        let place = atoms.binary_search_by_key(&id, |atom| atom.id);
+        place.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
+    }
+
+    /// Spheres do not turn here, so their spins are only checked.
+    pub fn velocity(&mut self, words: &[&str]) -> Result<()> {
+        let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
+        check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
+        if let Some(place) = self.place(id(words[0])?)? {
+            self.roll.atoms[place].velocity = self.frame.direction(vector(&words[1..], "a velocity")?);
+            words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub fn term(&mut self, family: Family, words: &[&str]) -> Result<()> {
+        check_columns(words, &["id", "type", "atom1", "atom2", "atom3", "atom4"][..2 + family.members()])?;
+        integer(words[0], "the row's id", 0..=u64::MAX)?;
+        let (kind, mut members) = (self.kind(family, words[1])? as u64, [0; 4]);
+        for (place, word) in words[2..].iter().enumerate() {
+            let id = id(word)?;
+            if members.contains(&id) {
+                return Err(Error::input(format!("the {} has atom {id} twice", family.name())));
+            }
+            self.place(id)?;
+            members[place] = id;
+        }
+        let [first, second, third, _] = members;
+        match family {
+            Family::Bond if self.share.has(first) => self.roll.bonds.push(Term { atoms: [first, second], kind }),
+            Family::Angle if self.share.has(first) => {
+                self.roll.angles.push(Term { atoms: [first, second, third], kind })
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

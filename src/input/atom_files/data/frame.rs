@@ -1,0 +1,70 @@
+//! The cell of a data file, and how the file's coordinates come to lie in it.
+
+use crate::domain::Cell;
+use crate::error::{Error, Result};
+use crate::input::vectors::{cross, dot};
+
+/// It leaves room in 32 bits for the turns of a run.
+pub const LARGEST_IMAGE: i32 = 1 << 29;
+
+type Vector = [f64; 3];
+
+fn unit(a: Vector) -> Vector {
+    a.map(|component| component / dot(a, a).sqrt())
+}
+
+pub struct Frame {
+    pub cell: Cell,
+    /// The cell's axes in the file's coordinates, where those differ.
+    axes: Option<[Vector; 3]>,
+}
+
+impl Frame {
+    pub fn upright(cell: Cell) -> Result<Self> {
+        if !(cell.volume().is_normal() && cell.widths().iter().all(|width| width.is_normal())) {
+            return Err(Error::input("the box above this line is too large, too small or too flat"));
+        }
+        Ok(Self { cell, axes: None })
+    }
+
+    /// Turns a cell with any edges about its origin, until the first lies along x and the second in the xy plane.
+    pub fn turned([a, b, c]: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
+        if dot(cross(a, b), c) <= 0.0 {
+            return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
+        }
+        let (x, z) = (unit(a), unit(cross(a, b)));
+        let axes = [x, cross(z, x), z];
+        let [a, b, c] = [a, b, c].map(|edge| axes.map(|axis| dot(axis, edge)));
+        let high = [origin[0] + a[0], origin[1] + b[1], origin[2] + c[2]];
+        let cell = Cell { low: origin, high, tilt: Some([b[0], c[0], c[1]]), periodic };
+        Ok(Self { axes: Some(axes), ..Self::upright(cell)? })
+    }
+
+    pub fn direction(&self, given: Vector) -> Vector {
+        self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
+    }
+
+    /// The position inside the cell, and its image flags. Those of a fixed axis become 0, as in LAMMPS.
+    pub fn place(&self, mut position: Vector, mut image: [i32; 3]) -> Result<(Vector, [i32; 3])> {
+        let cell = &self.cell;
+        if self.axes.is_some() {
+            let offset = self.direction([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));
+            position = [0, 1, 2].map(|axis| cell.low[axis] + offset[axis]);
+        }
+        let fractional = cell.fractional(position);
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            if !cell.periodic[axis] {
+                image[axis] = 0;
+                if !cell.spans(position, axis) {
+                    return Err(Error::input(format!(
+                        "the atom lies outside the box along {name}, which is not periodic"
+                    )));
+                }
+            } else if fractional[axis].is_nan() || fractional[axis].abs() > LARGEST_IMAGE.into() {
+                return Err(Error::input(format!("the atom lies over {LARGEST_IMAGE} box lengths away along {name}")));
+            }
+        }
+        cell.wrap(&mut position, &mut image);
+        Ok((position, image))
+    }
+}

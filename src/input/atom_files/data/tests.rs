@@ -1,0 +1,169 @@
+use super::*;
+use crate::device::host::Team;
+use crate::domain::Cell;
+use crate::input::atom_files::tests::{damaged, file};
+use crate::output::atoms::write_data;
+use crate::particles::{Atom, Term};
+use proptest::prelude::*;
+
+const CHAIN: &str = "4 atoms in a title
+4 atoms\n2 bonds\n1 angles\n1 dihedrals
+2 atom types\n1 bond types\n1 angle types\n1 dihedral types\n2 extra bond per atom
+0 4 xlo xhi\n0 4 ylo yhi\n-2 2 zlo zhi
+
+Atom Type Labels\n\n2 H\n1 O
+
+Masses\n\nO 16 # oxygen\n2 1.0D0
+
+PairIJ Coeffs # lj/cut\n\n1 1 0.1 3\nO H 0 1\n2 2 0 1
+
+BondBond Coeffs\n\n1 0 1 1
+
+Atoms # full
+
+9 1 H 0.4 4 1 0 0 0 0
+1 1 1 -0.8 -0.5 9 1 2 0 5
+2 1 2 0.4 1 1 -2 0 0 0
+3 2 2 0 2 2 0 0 0 0
+
+Angles\n\n1 1 2 1 9
+
+Bonds\n\n1 1 9 1\n2 1 1 2
+
+Dihedrals\n\n1 1 3 2 1 9
+
+Velocities\n\n3 0 0 0\n9 1 2 3\n1 0 0 0\n2 0 0 0
+";
+
+fn read_text(text: &str, style: AtomStyle) -> Result<Data> {
+    read(&Communicator::single(), file(text).path(), style, [true, true, false])
+}
+
+#[test]
+fn every_section_arrives_however_the_file_was_saved() {
+    let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
+    let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
+    for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
+        let Data { roll, labels, coefficients, dihedrals, .. } = read_text(text, AtomStyle::Full).unwrap();
+        let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
+        assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
+        assert_eq!((last.id, last.kind, last.position, last.image), (9, 1, [0.0, 1.0, 0.0], [1, 0, 0]));
+        assert_eq!((last.velocity, &roll.masses[..], dihedrals), ([1.0, 2.0, 3.0], &[Some(16.0), Some(1.0)][..], 1));
+        assert_eq!(roll.bonds, [[1, 2], [9, 1]].map(|atoms| Term { atoms, kind: 0 }));
+        assert_eq!(roll.angles, [Term { atoms: [2, 1, 9], kind: 0 }]);
+        assert_eq!(labels.atoms, ["O", "H"]);
+        assert_eq!((coefficients.len(), coefficients[1].style_hint.as_deref()), (3, Some("lj/cut")));
+        assert_eq!(coefficients[1].words, ["1", "2", "0", "1"]);
+    }
+}
+
+#[test]
+fn a_cell_of_any_vectors_is_turned_with_its_atoms() {
+    let text = "\n1 atoms\n1 atom types\n0 2 0 avec\n0 1 3 bvec\n4 0 1 cvec\n1 1 1 abc origin\n
+Atoms\n\n1 1 3 2.5 2\n\nVelocities\n\n1 7 8 9";
+    let roll = read_text(text, AtomStyle::Atomic).unwrap().roll;
+    assert_eq!(roll.cell.edges(), [[2.0, 0.0, 0.0], [1.0, 3.0, 0.0], [0.0, 1.0, 4.0]]);
+    assert_eq!((roll.atoms[0].position, roll.atoms[0].velocity), ([2.5, 2.0, 3.0], [8.0, 9.0, 7.0]));
+}
+
+#[test]
+fn mistakes_are_named_with_their_line() {
+    for (right, wrong, expected) in [
+        ("4 atoms\n", "9000000000000000 atoms\n", ":42: the section ends after 4 of the 9000000000000000 rows"),
+        ("4 atoms\n", "3 atoms\n", ":40: `Atoms` has more rows than the header says"),
+        ("2 atom types", "5000 atom types", ":6: `atom types` must be a whole number from 0 to 4096"),
+        (
+            "2 atom types",
+            "2 atom typs",
+            ":6: `2 atom typs` has no header keyword; the nearest valid one is `atom types`",
+        ),
+        ("0 4 xlo", "4 4 xlo", ":11: the first of `xlo xhi` must be less"),
+        ("# full", "# sphere", ":35: the file is for atom_style sphere, not full"),
+        ("9 1 H 0.4", "9 1 H", ":37: the row has 9 columns"),
+        ("9 1 H 0.4", "9 1 3 0.4", ":37: the atom type `3` is neither"),
+        ("9 1 H 0.4", "9 1 H NaN", ":37: a charge must be a finite number"),
+        ("9 1 H 0.4", "2 1 H 0.4", ":40: `Atoms`, which ends here, has the id 2 twice"),
+        ("1 1 -2 0", "1 1 -2.5 0", ":39: the atom lies outside the box along z"),
+        ("2 2 0 0 0 0", "2 2 0", ":40: all rows of `Atoms` must have image flags"),
+        ("2 1 1 2", "2 1 1 4", ":49: `Atoms` has no atom 4"),
+        ("1 1 3 2 1 9", "1 1 3 2 1 3", ":53: the dihedral has atom 3 twice"),
+        ("Angles\n\n1 1 2 1 9", "\n\n", ":60: the file ends without `Angles`"),
+        ("Masses", "Mases", ":20: `Mases` is not a supported section; the nearest valid one is `Masses`"),
+        ("1 0 0 0\n2 0 0 0\n", "", ":58: the file ends after 2 of the 4 rows of `Velocities`"),
+        ("Masses", &" ".repeat(2 << 20), ":20: a line may have at most 1 MiB"),
+    ] {
+        let message = read_text(&CHAIN.replace(right, wrong), AtomStyle::Full).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+    let message = read_text(CHAIN, AtomStyle::Bond).unwrap_err().to_string();
+    assert!(message.ends_with(":4: atom_style bond has no angles"), "{message}");
+}
+
+#[test]
+#[ignore = "needs SLABWISE_REFERENCE"]
+fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
+    let folder = Path::new(&std::env::var_os("SLABWISE_REFERENCE").unwrap()).join("md/foreign_data");
+    let table = std::fs::read_to_string(folder.join("expected.txt")).unwrap();
+    assert!(table.lines().count() > 8);
+    for row in table.lines().skip(1) {
+        let (words, comm): (Vec<_>, _) = (row.split_whitespace().collect(), Communicator::single());
+        let data = read(&comm, &folder.join(words[0]), AtomStyle::named(words[1]).unwrap(), [true; 3]).unwrap();
+        let (roll, cell) = (&data.roll, data.roll.cell);
+        let sum = |axis: usize| roll.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
+        let means = [0, 1, 2].map(|axis| sum(axis) / roll.atoms.len() as f64);
+        let counts = roll.counts(&comm).into_iter().chain([data.dihedrals]).map(|count| count as f64);
+        let found = counts.chain(cell.lengths()).chain(cell.tilt.unwrap_or_default()).chain(means);
+        for (found, expected) in found.zip(&words[2..]) {
+            assert!((found - expected.parse::<f64>().unwrap()).abs() < 1e-10, "{found} for {expected} in {row}");
+        }
+    }
+}
+
+/// With what `style` has of an atom for each of the `rows`.
+fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll {
+    let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
+    let (mut roll, is_sphere) = (Roll::new(cell, 2), style == AtomStyle::Sphere);
+    roll.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
+    [roll.bond_types, roll.angle_types] = [style.has_bonds(), style.has_angles()].map(usize::from);
+    for (n, &[x, y, z, u, v, w, charge, mass, diameter]) in (1..).zip(rows) {
+        let [mass, diameter] = if is_sphere { [mass, diameter] } else { [0.0; 2] };
+        let (charge, molecule) = (charge * f64::from(style.has_charges()), i64::from(style.has_bonds()));
+        let (atom, image) = (Atom::new(n * n, n as u32 % 2, cell.cartesian([x, y, z])), [n as i32, -1, 0]);
+        roll.atoms.push(Atom { velocity: [u, v, w], image, charge, molecule, mass, diameter, ..atom });
+    }
+    roll.bonds.extend(style.has_bonds().then_some(Term { atoms: [4, 1], kind: 0 }));
+    roll.angles.extend(style.has_angles().then_some(Term { atoms: [1, 9, 4], kind: 0 }));
+    roll
+}
+
+proptest! {
+    #![proptest_config(crate::testing::repeatable())]
+
+    #[test]
+    fn a_damaged_file_is_sound_or_refused(text in damaged(CHAIN)) {
+        if let Ok(Data { roll, .. }) = read_text(&text, AtomStyle::Full) {
+            prop_assert!(roll.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
+            prop_assert!(roll.atoms.iter().all(|atom| (atom.kind as usize) < roll.types()));
+        }
+    }
+
+    #[test]
+    fn what_is_written_is_read_back(
+        style in prop::sample::select(AtomStyle::ALL.to_vec()),
+        tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
+        rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 3..8),
+    ) {
+        let (comm, (folder, record)) = (Communicator::single(), crate::output::Record::for_test());
+        let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
+        let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
+        write_data(&comm, &Team::new(1)?, (&record, path), &roll, style, "two\nlines", coefficients)?;
+        let mut data = read(&comm, path, style, roll.cell.periodic)?;
+        // A mass goes by way of a density.
+        for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
+            prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
+        }
+        let contents = |r: &Roll| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.bonds, &r.angles));
+        prop_assert_eq!(contents(&data.roll), contents(&roll));
+        prop_assert_eq!(data.coefficients.len(), 2);
+    }
+}

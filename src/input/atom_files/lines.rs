@@ -1,0 +1,163 @@
+//! A text file, line by line, and the numbers in it.
+
+use crate::error::{Context, Error, Result};
+use crate::input::text;
+use crate::input::text::LONGEST_LINE;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+const LONGEST_QUOTE: usize = 60;
+
+/// They may end with LF, CR LF or CR.
+pub struct Lines<R = BufReader<File>> {
+    reader: R,
+    pub name: String,
+    pub line: String,
+    /// From 1.
+    pub number: usize,
+    follows_return: bool,
+    /// Whether the present line is also the next.
+    is_held: bool,
+}
+
+impl Lines {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let file = File::open(path).or_input(format_args!("cannot read {name}"))?;
+        Ok(Self::new(&name, BufReader::with_capacity(1 << 16, file)))
+    }
+}
+
+impl<R: BufRead> Lines<R> {
+    pub fn new(name: &str, reader: R) -> Self {
+        Self { reader, name: name.into(), line: String::new(), number: 0, follows_return: false, is_held: false }
+    }
+
+    /// Goes to the next line, if there is one.
+    pub fn next_line(&mut self) -> Result<bool> {
+        if std::mem::take(&mut self.is_held) {
+            return Ok(true);
+        }
+        let mut bytes = std::mem::take(&mut self.line).into_bytes();
+        bytes.clear();
+        let mut has_ended = false;
+        while !has_ended && bytes.len() <= LONGEST_LINE {
+            let buffer = self.reader.fill_buf().or_input("cannot read it")?;
+            let Some(&first) = buffer.first() else { break };
+            let start = usize::from(self.follows_return && first == b'\n');
+            let end = buffer[start..].iter().position(|byte| matches!(byte, b'\n' | b'\r')).map(|end| start + end);
+            bytes.extend(&buffer[start..end.unwrap_or(buffer.len())]);
+            (has_ended, self.follows_return) = (end.is_some(), end.is_some_and(|end| buffer[end] == b'\r'));
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            self.reader.consume(used);
+        }
+        if !has_ended && bytes.is_empty() {
+            return Ok(false);
+        }
+        self.number += 1;
+        if bytes.contains(&0) {
+            return Err(Error::input("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
+        }
+        text::check_length(bytes.len())?;
+        self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        if self.line.starts_with('\u{feff}') {
+            self.line.remove(0);
+        }
+        Ok(true)
+    }
+
+    /// Goes to the next line that has more than a comment, if there is one.
+    pub fn next_content(&mut self) -> Result<bool> {
+        while self.next_line()? {
+            if !self.content().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Passes the `count` lines with which a file starts, whatever they hold, and gives the first that is not blank.
+    /// A blank one is among them only if numbers would be lost otherwise.
+    pub fn titles(&mut self, count: usize) -> Result<String> {
+        let mut titles = Vec::new();
+        while titles.len() < count && self.next_line()? {
+            let has_number = self.content().split_whitespace().next().and_then(text::real).is_some();
+            if has_number && self.number > count {
+                self.is_held = true;
+                break;
+            }
+            titles.extend((!self.line.trim().is_empty()).then(|| self.line.clone()));
+        }
+        Ok(titles.into_iter().next().unwrap_or_default())
+    }
+
+    /// The line without its comment. It is empty at the end of the file.
+    pub fn content(&self) -> &str {
+        self.line.split_once('#').map_or(&*self.line, |(content, _)| content).trim()
+    }
+
+    pub fn words(&self) -> Vec<&str> {
+        let mut words = Vec::with_capacity(10);
+        words.extend(self.content().split_whitespace());
+        words
+    }
+
+    /// The first word of the comment.
+    pub fn hint(&self) -> Option<&str> {
+        self.line.split_once('#')?.1.split_whitespace().next()
+    }
+
+    /// Puts the file and the present line before an error.
+    pub fn locate(&self, error: Error) -> Error {
+        match self.number {
+            0 => error.at(&self.name),
+            number => error.at(format_args!("{}:{number}", self.name)),
+        }
+    }
+}
+
+/// Whether the `words` start with those of `phrase`, in any letter case.
+pub fn spells(words: &[&str], phrase: &str) -> bool {
+    let mut words = words.iter();
+    phrase.split(' ').all(|wanted| words.next().is_some_and(|word| word.eq_ignore_ascii_case(wanted)))
+}
+
+/// The entry of a `table` whose name is just these `words`, in any letter case.
+pub fn heading<T: Copy>(words: &[&str], table: &[(&'static str, T)]) -> Option<(&'static str, T)> {
+    table.iter().copied().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len())
+}
+
+/// Short enough for a message.
+pub fn quoted(text: &str) -> String {
+    let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_QUOTE));
+    format!("`{}{}`", shown.replace(char::is_control, " "), if rest.is_empty() { "" } else { "..." })
+}
+
+/// Fortran's `1.0D-3` will do.
+pub fn real(word: &str, what: &str) -> Result<f64> {
+    text::real(word).ok_or_else(|| Error::input(format!("{what} must be a finite number, not {}", quoted(word))))
+}
+
+pub fn positive(word: &str, what: &str) -> Result<f64> {
+    match real(word, what)? {
+        value if value > 0.0 => Ok(value),
+        _ => Err(Error::input(format!("{what} must be positive, not {}", quoted(word)))),
+    }
+}
+
+/// The first three of the `words`.
+pub fn vector(words: &[&str], what: &str) -> Result<[f64; 3]> {
+    Ok([real(words[0], what)?, real(words[1], what)?, real(words[2], what)?])
+}
+
+pub fn integer<T>(word: &str, what: &str, range: RangeInclusive<T>) -> Result<T>
+where
+    T: std::str::FromStr + PartialOrd + std::fmt::Display,
+{
+    word.parse().ok().filter(|value| range.contains(value)).ok_or_else(|| {
+        let (least, most) = (range.start(), range.end());
+        Error::input(format!("{what} must be a whole number from {least} to {most}, not {}", quoted(word)))
+    })
+}

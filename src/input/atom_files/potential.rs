@@ -1,0 +1,231 @@
+//! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
+
+use super::axis::Axis;
+use super::lines::{Lines, integer, positive, quoted, real};
+use crate::error::{Error, Result};
+use crate::forcefield::Eam;
+use std::path::{Path, PathBuf};
+
+/// The interpolation needs 5, and regridding drops one.
+const FEWEST_POINTS: usize = 6;
+const MOST_POINTS: usize = 1 << 20;
+const MOST_ELEMENTS: usize = 128;
+/// In the tables of all pairs of elements.
+const MOST_VALUES: usize = 1 << 25;
+/// Hartree times Bohr radius in eV angstrom, to the digits with which funcfl tables were fitted.
+const CHARGE_SQUARED: f64 = 27.2 * 0.529;
+
+#[derive(Clone, Debug)]
+pub struct Potential {
+    pub eam: Eam,
+    /// By type.
+    pub masses: Vec<f64>,
+    /// Each file that has a `UNITS:` tag, and the units that it names.
+    pub units: Vec<(PathBuf, String)>,
+}
+
+/// Where the potential is: at `path`, or else by its name in a folder of `LAMMPS_POTENTIALS`.
+pub fn find(path: &Path) -> PathBuf {
+    let folders = std::env::var_os("LAMMPS_POTENTIALS").filter(|_| !path.exists());
+    let mut places = folders.iter().flat_map(std::env::split_paths).filter_map(|at| Some(at.join(path.file_name()?)));
+    places.find(|place| place.is_file()).unwrap_or_else(|| path.into())
+}
+
+/// `pair_style eam`, from a file for each type.
+pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
+    let (paths, elements) = distinct(files.iter().map(AsRef::as_ref));
+    if paths.len() > MOST_ELEMENTS {
+        return Err(Error::input(format!("a potential may have at most {MOST_ELEMENTS} elements")));
+    }
+    let mut units = Vec::new();
+    let files = paths.iter().map(|path| read(path, 1, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
+    let densities = Axis::common(files.iter().map(|file| file.grid.densities));
+    let distances = Axis::common(files.iter().map(|file| file.grid.distances));
+    check_size(files.len(), distances)?;
+    let largest = |of: fn(&Grid) -> f64| files.iter().map(|file| of(&file.grid)).fold(0.0, f64::max);
+    let charges: Vec<_> = files.iter().map(|file| distances.sample(&file.charge, file.grid.distances)).collect();
+    let pair =
+        |(a, b): (usize, usize)| charges[a].iter().zip(&charges[b]).map(|(a, b)| CHARGE_SQUARED * a * b).collect();
+    let masses = elements.iter().map(|&element| files[element].mass).collect();
+    let eam = Eam {
+        density_step: densities.step,
+        distance_step: distances.step,
+        cutoff: largest(|grid| grid.cutoff),
+        largest_density: largest(|grid| grid.densities.end()),
+        embedding: files.iter().map(|file| densities.sample(&file.embedding, file.grid.densities)).collect(),
+        density: files.iter().map(|file| distances.sample(&file.density, file.grid.distances)).collect(),
+        pair: pairs(files.len()).map(pair).collect(),
+        elements,
+    };
+    Ok(Potential { eam, masses, units })
+}
+
+/// `pair_style eam/alloy`, with the name of each type's element. Only those elements are kept.
+pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
+    let mut units = Vec::new();
+    let (eam, masses) = read(path, 3, &mut units, |lines| {
+        let listed = element_names(lines)?;
+        let place = |name: &str| {
+            let absent =
+                || Error::input(format!("the file has no element {}, only {}", quoted(name), listed.join(" ")));
+            let exact = listed.iter().position(|listed| listed == name);
+            exact.or_else(|| listed.iter().position(|listed| listed.eq_ignore_ascii_case(name))).ok_or_else(absent)
+        };
+        let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let grid = Grid::read(lines)?;
+        check_size(listed.len(), grid.distances)?;
+        let (mut masses, mut embedding, mut density) = (Vec::new(), Vec::new(), Vec::new());
+        for name in &listed {
+            masses.push(mass(lines)?);
+            embedding.push(table(lines, grid.densities, &format!("the embedding energy of {name}"))?);
+            density.push(table(lines, grid.distances, &format!("the density of {name}"))?);
+        }
+        let pair = |(a, b): (usize, usize)| {
+            table(lines, grid.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
+        };
+        let pair = pairs(listed.len()).map(pair).collect::<Result<Vec<_>>>()?;
+        if lines.next_content()? && lines.words().iter().all(|word| real(word, "").is_ok()) {
+            return Err(Error::input("numbers follow the last table, as in a file for eam/fs or adp, not eam/alloy"));
+        }
+        let (used, elements) = distinct(places.iter().copied());
+        let between = |a: usize, b: usize| pair[a.max(b) * (a.max(b) + 1) / 2 + a.min(b)].clone();
+        let eam = Eam {
+            density_step: grid.densities.step,
+            distance_step: grid.distances.step,
+            cutoff: grid.cutoff,
+            largest_density: grid.densities.end(),
+            embedding: used.iter().map(|&place| embedding[place].clone()).collect(),
+            density: used.iter().map(|&place| density[place].clone()).collect(),
+            pair: pairs(used.len()).map(|(a, b)| between(used[a], used[b])).collect(),
+            elements,
+        };
+        Ok((eam, places.iter().map(|&place| masses[place]).collect()))
+    })?;
+    Ok(Potential { eam, masses, units })
+}
+
+/// The different ones among the `items`, and the place of each item among those.
+fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> (Vec<T>, Vec<usize>) {
+    let (mut different, mut places) = (Vec::new(), Vec::new());
+    for item in items {
+        let place = different.iter().position(|known| *known == item);
+        places.push(place.unwrap_or(different.len()));
+        different.extend(place.is_none().then_some(item));
+    }
+    (different, places)
+}
+
+fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..elements).flat_map(|a| (0..=a).map(move |b| (a, b)))
+}
+
+fn check_size(elements: usize, Axis { points, .. }: Axis) -> Result<()> {
+    if pairs(elements).count() * points <= MOST_VALUES {
+        return Ok(());
+    }
+    Err(Error::input(format!("the pairs of {elements} elements at {points} distances make more than 2^25 values")))
+}
+
+/// Notes the `units` of the first of so many `titles`, and leaves the `rest` to read the others.
+fn read<T>(
+    path: &Path,
+    titles: usize,
+    units: &mut Vec<(PathBuf, String)>,
+    rest: impl FnOnce(&mut Lines) -> Result<T>,
+) -> Result<T> {
+    let path = find(path);
+    let mut lines = Lines::open(&path)?;
+    let result = lines.titles(titles).and_then(|title| {
+        let tag = title.split_whitespace().skip_while(|&word| word != "UNITS:").nth(1);
+        units.extend(tag.map(|tag| (path, tag.to_lowercase())));
+        rest(&mut lines)
+    });
+    result.map_err(|error| lines.locate(error))
+}
+
+/// The next line, which must have at least `count` words.
+fn line<'a>(lines: &'a mut Lines, count: usize, what: &str) -> Result<Vec<&'a str>> {
+    if !lines.next_content()? {
+        return Err(Error::input(format!("the file ends before {what}")));
+    }
+    let words = lines.words();
+    if words.len() < count {
+        return Err(Error::input(format!("expected {what}, not {}", quoted(lines.content()))));
+    }
+    Ok(words)
+}
+
+fn element_names(lines: &mut Lines) -> Result<Vec<String>> {
+    let words = line(lines, 2, "the number of elements and their names")?;
+    let count = integer(words[0], "the number of elements on the fourth line of a setfl file", 1..=MOST_ELEMENTS)?;
+    if words.len() != count + 1 {
+        return Err(Error::input(format!("{count} elements have {} names", words.len() - 1)));
+    }
+    Ok(words[1..].iter().map(|&name| name.into()).collect())
+}
+
+fn mass(lines: &mut Lines) -> Result<f64> {
+    let words = line(lines, 2, "an element's atomic number and mass")?;
+    if words[0].parse::<u32>().is_err() {
+        let cause = "the file may have another eam style, or tables longer than it says";
+        return Err(Error::input(format!("expected an element's atomic number, not {}; {cause}", quoted(words[0]))));
+    }
+    positive(words[1], "an element's mass")
+}
+
+/// As in LAMMPS, a table starts on a new line, and what follows its last value on a line is passed over.
+fn table(lines: &mut Lines, axis: Axis, what: &str) -> Result<Vec<f64>> {
+    let mut values = Vec::new();
+    while values.len() < axis.points {
+        if !lines.next_content()? {
+            let (found, points) = (values.len(), axis.points);
+            return Err(Error::input(format!("the file ends after {found} of the {points} values of {what}")));
+        }
+        for word in lines.content().split_whitespace().take(axis.points - values.len()) {
+            values.push(real(word, what)?);
+        }
+    }
+    Ok(values)
+}
+
+struct Funcfl {
+    mass: f64,
+    grid: Grid,
+    embedding: Vec<f64>,
+    /// The effective charge, of which the pair energy is a product.
+    charge: Vec<f64>,
+    density: Vec<f64>,
+}
+
+impl Funcfl {
+    fn read(lines: &mut Lines) -> Result<Self> {
+        let (mass, grid) = (mass(lines)?, Grid::read(lines)?);
+        let embedding = table(lines, grid.densities, "the embedding energy")?;
+        let charge = table(lines, grid.distances, "the effective charge")?;
+        Ok(Self { mass, grid, embedding, charge, density: table(lines, grid.distances, "the density")? })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Grid {
+    densities: Axis,
+    distances: Axis,
+    cutoff: f64,
+}
+
+impl Grid {
+    fn read(lines: &mut Lines) -> Result<Self> {
+        let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
+        let axis = |words: &[&str], points, step| -> Result<_> {
+            Ok(Axis {
+                points: integer(words[0], points, FEWEST_POINTS..=MOST_POINTS)?,
+                step: positive(words[1], step)?,
+            })
+        };
+        let (densities, distances) = (axis(&words, "Nrho", "drho")?, axis(&words[2..], "Nr", "dr")?);
+        if !(densities.end() + distances.end()).is_finite() {
+            return Err(Error::input("drho or dr is too large"));
+        }
+        Ok(Self { densities, distances, cutoff: positive(words[4], "the cutoff")? })
+    }
+}

@@ -1,0 +1,115 @@
+//! Parts the lines of a table into cells.
+
+use csv::{ReaderBuilder, StringRecord, Terminator};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Delimiter {
+    Semicolon = b';' as isize,
+    Tab = b'\t' as isize,
+    Comma = b',' as isize,
+    /// Any run of spaces and tabs.
+    Blanks = b' ' as isize,
+}
+
+impl Delimiter {
+    /// A line that two of them fit alike is taken for the earlier, as commas may be decimal ones.
+    pub const ALL: [Self; 4] = [Self::Semicolon, Self::Tab, Self::Comma, Self::Blanks];
+
+    /// The one that most of the last rows have. Titles and headers may have another.
+    pub fn of_table(lines: &[&str]) -> Self {
+        const VOTERS: usize = 25;
+        let rows = || lines.iter().filter(|line| !is_comment(line)).map(|line| without_remark(line));
+        let votes: Vec<_> = rows().rev().take(4 * VOTERS).filter_map(Self::of_row).take(VOTERS).collect();
+        let count = |own: &Self| votes.iter().filter(|&vote| vote == own).count();
+        let has_spaced_numbers =
+            |cell: &str| cell.trim().contains(' ') && cell.split_whitespace().all(|word| word.parse::<f64>().is_ok());
+        match votes.iter().copied().rev().max_by_key(count) {
+            Some(Self::Tab) if rows().flat_map(|row| row.split('\t')).any(has_spaced_numbers) => Self::Blanks,
+            chosen => chosen.unwrap_or(Self::Blanks),
+        }
+    }
+
+    /// The one that sets the most numbers apart. Blanks are the last resort, as names may hold them.
+    fn of_row(line: &str) -> Option<Self> {
+        let numbers = |own: &Self| {
+            let cells = own.split(line);
+            let is_clean = |cell: &&String| cell.replacen(',', ".", 1).parse::<f64>().is_ok() || number(cell).is_some();
+            if cells.len() > 1 || *own == Self::Blanks { cells.iter().filter(is_clean).count() } else { 0 }
+        };
+        let marked = Self::ALL[..3].iter().copied().rev().max_by_key(numbers);
+        marked.into_iter().chain([Self::Blanks]).find(|own| numbers(own) > 0)
+    }
+
+    /// The cells of a single line.
+    pub fn split(self, line: &str) -> Vec<String> {
+        let mut cells = Vec::new();
+        let Ok(()) = self.for_each_record::<std::convert::Infallible>([line], |_, found| {
+            cells = found.into_iter().map(String::from).collect();
+            Ok(())
+        });
+        cells
+    }
+
+    /// Hands `take` the cells of each record, and the index of the line on which it starts.
+    pub fn for_each_record<'a, E>(
+        self,
+        lines: impl IntoIterator<Item = &'a str>,
+        mut take: impl FnMut(usize, Vec<&str>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut text: String = lines.into_iter().flat_map(|line| [line, "\n"]).collect();
+        if self == Self::Blanks {
+            text = text.replace(|letter: char| letter != '\n' && letter.is_whitespace(), " ");
+        }
+        let mut format = ReaderBuilder::new();
+        format.delimiter(self as u8).terminator(Terminator::Any(b'\n')).has_headers(false).flexible(true);
+        let (mut reader, mut record) = (format.from_reader(text.as_bytes()), StringRecord::new());
+        while reader.read_record(&mut record).expect("the text is UTF-8, in memory, and of any width") {
+            // A record's own position is that of the empty lines before it. Its end is exact, and counts from 1.
+            let lines_spanned = 1 + record.as_slice().matches('\n').count();
+            let index = (reader.position().line() as usize - 1).saturating_sub(lines_spanned);
+            let cells = record.iter().filter(|cell| self != Self::Blanks || !(cell.is_empty() || is_unit(cell)));
+            take(index, cells.map(|cell| cell.trim().trim_matches('"').trim()).collect())?;
+        }
+        Ok(())
+    }
+}
+
+/// A unit in brackets, as in `x [m]`.
+pub fn is_unit(word: &str) -> bool {
+    word.starts_with(['(', '[']) && word.ends_with([')', ']']) && !word[1..].starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// What a spreadsheet leaves in place of a number. It is no comment, or its row would be lost.
+fn is_failure(text: &str) -> bool {
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].iter().any(|own| text.starts_with(own))
+}
+
+pub fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#') && !is_failure(line.trim_start())
+}
+
+/// Where a comment starts in this text.
+pub fn comment_start(text: &str) -> Option<usize> {
+    text.find('#').filter(|&start| !is_failure(&text[start..]))
+}
+
+/// Without a comment that follows a number. A `#` after a word may belong to a name.
+pub fn without_remark(line: &str) -> &str {
+    let follows_number =
+        |before: &&str| before.rsplit([' ', '\t', ',', ';']).find(|own| !own.is_empty()).is_some_and(is_numeric);
+    comment_start(line).map(|start| &line[..start]).filter(follows_number).unwrap_or(line)
+}
+
+pub fn number(cell: &str) -> Option<f64> {
+    cell.parse().ok().or_else(|| crate::input::text::real(cell))
+}
+
+/// Whether it is meant as a number, so that a mistyped row is not taken for a title.
+pub fn is_numeric(cell: &str) -> bool {
+    let digits = cell.trim_start_matches(['+', '-', '.', '\u{2212}']);
+    cell.parse::<f64>().is_ok() || digits.starts_with(|c: char| c.is_ascii_digit()) || is_failure(cell)
+}
+
+pub fn count_numeric(cells: &[impl AsRef<str>]) -> usize {
+    cells.iter().filter(|cell| is_numeric(cell.as_ref())).count()
+}

@@ -1,0 +1,215 @@
+//! A case as a table of values, each of which remembers where it was written.
+
+mod folding;
+mod values;
+
+pub use values::{file_of, file_value, is_wanted, read, refusal};
+
+use crate::case::import::astaroth::Deferred;
+use crate::error::{Context, Error, Result, suggestion};
+use folding::Folding;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+/// Setting one of a pair removes the other.
+const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing", "size"]];
+const DEEPEST_KEY: usize = 8;
+/// In bytes, with the names of the tables that hold it.
+const LONGEST_KEY: usize = 256;
+const MOST_KEYS: usize = 100_000;
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub name: String,
+    pub label: String,
+    pub path: Option<PathBuf>,
+    pub table: Table,
+    pub warnings: Vec<String>,
+    /// What an Astaroth configuration leaves open until all overrides are known.
+    pub deferred: Option<Deferred>,
+    /// By dotted key.
+    places: BTreeMap<String, String>,
+}
+
+impl Document {
+    pub fn empty(name: String, label: String, path: Option<PathBuf>) -> Self {
+        Self { name, label, path, table: Table::new(), warnings: Vec::new(), deferred: None, places: BTreeMap::new() }
+    }
+
+    /// Takes the values of a TOML text.
+    pub fn parse(&mut self, text: &str) -> Result<()> {
+        let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let line = |offset: usize| breaks.partition_point(|&end| end < offset);
+        let label = self.label.clone();
+        let place = |offset: usize| format!("{label}:{}", line(offset) + 1);
+        let syntax = |error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let excerpt = text.lines().nth(line(offset)).unwrap_or_default().trim();
+            Error::input(format!("{}\n    {excerpt:.100}", error.message())).at(place(offset))
+        };
+        let spanned = DeTable::parse(text).map_err(syntax)?;
+        check_keys(spanned.get_ref(), 0, &mut 0).map_err(|(offset, rule)| Error::input(rule).at(place(offset)))?;
+        let table: Table = text.parse().map_err(syntax)?;
+        let folding = Folding::of(&table);
+        self.remember(folding, "", spanned.get_ref(), &place);
+        self.table = folding.table("", table).map_err(|error| self.locate(error))?;
+        Ok(())
+    }
+
+    fn remember(&mut self, folding: Folding, parent: &str, table: &DeTable, place: &dyn Fn(usize) -> String) {
+        for (name, value) in table {
+            let key = join(parent, &folding.name(parent, name.get_ref()));
+            if let DeValue::Table(inner) = value.get_ref() {
+                self.remember(folding, &key, inner, place);
+            }
+            if let (DeValue::Array(stages), "md.stage") = (value.get_ref(), key.as_str()) {
+                for (number, stage) in stages.iter().enumerate() {
+                    let key = format!("{key}[{number}]");
+                    stage.get_ref().as_table().into_iter().for_each(|own| self.remember(folding, &key, own, place));
+                    self.places.insert(key, place(stage.span().start));
+                }
+            }
+            self.places.insert(key, place(name.span().start));
+        }
+    }
+
+    /// Applies each `table.key=VALUE` of the command line.
+    pub fn assign_all(&mut self, assignments: &[String]) -> Result<()> {
+        let declared = self.constant_names();
+        for assignment in assignments {
+            let place = format!("--set {assignment:.100}");
+            match assignment.split_once('=') {
+                Some((key, value)) => self.set(key, value, place)?,
+                None => return Err(Error::input("expected table.key=VALUE").at(place)),
+            }
+        }
+        // A new constant that no formula uses is a misspelt old one.
+        let is_idle =
+            |name: &String| !declared.contains(name) && !self.table.values().any(|value| mentions(value, name));
+        let Some(idle) = self.constant_names().into_iter().find(is_idle) else { return Ok(()) };
+        let nearest = suggestion(&idle, declared.iter().map(String::as_str));
+        Err(self.locate(refusal(&join("constants", &idle), format!("the case has no such constant{nearest}"))))
+    }
+
+    fn constant_names(&self) -> BTreeSet<String> {
+        self.table.get("constants").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect()
+    }
+
+    /// `value` is TOML, or else a bare string.
+    pub fn set(&mut self, key: &str, value: &str, place: String) -> Result<()> {
+        let value = value.trim();
+        self.insert(key, value.parse().unwrap_or_else(|_| value.into()), place)
+    }
+
+    pub fn insert(&mut self, key: &str, value: Value, place: String) -> Result<()> {
+        let names: Vec<_> = key.split('.').map(str::trim).collect();
+        if names.contains(&"") || names.len() > DEEPEST_KEY {
+            return Err(Error::input("expected a key such as time.steps").at(place));
+        }
+        let folding = Folding::of(&self.table);
+        let (mut table, mut parent) = (&mut self.table, String::new());
+        for name in &names[..names.len() - 1] {
+            let name = folding.name(&parent, name);
+            parent = join(&parent, &name);
+            let entry = table.entry(name).or_insert(false.into());
+            if !entry.is_table() {
+                *entry = Table::new().into();
+                self.places.insert(parent.clone(), place.clone());
+            }
+            table = entry.as_table_mut().expect("it was made a table");
+        }
+        let name = folding.name(&parent, names[names.len() - 1]);
+        let key = join(&parent, &name);
+        for [owner, first, second] in ALTERNATIVES {
+            if parent == owner && (name == first || name == second) {
+                table.remove(if name == first { second } else { first });
+            }
+        }
+        table.insert(name, folding.value(&key, value).map_err(|error| error.at(&place))?);
+        let inside = format!("{key}.");
+        self.places.retain(|known, _| !known.starts_with(&inside));
+        self.places.insert(key, place);
+        Ok(())
+    }
+
+    /// Sets a key that no line of an imported file stands for.
+    pub fn imply(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        self.insert(key, value.into(), self.label.clone())
+    }
+
+    /// The absolute path of the `file` that `key` names.
+    pub fn path_of(&self, key: &str, file: impl AsRef<Path>) -> Result<PathBuf> {
+        std::path::absolute(self.folder().join(file)).or_input(key)
+    }
+
+    /// The folder that relative paths count from.
+    pub fn folder(&self) -> &Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
+    }
+
+    /// The same for a case that may have a key `folder`. It is absolute.
+    pub fn given_folder(&self) -> Result<PathBuf> {
+        let given = self.table.get("folder").map(|own| read::<PathBuf>("folder", own.clone())).transpose()?;
+        let folder = given.map_or(self.folder().into(), |given| self.folder().join(given));
+        std::path::absolute(folder).or_input("cannot find the working directory")
+    }
+
+    /// Where `key` was written, or else the nearest table that holds it.
+    pub fn place(&self, key: &str) -> &str {
+        let holders = std::iter::successors(Some(key), |key| key.rfind(['.', '[']).map(|end| &key[..end]));
+        holders.filter_map(|key| self.places.get(key)).next().unwrap_or(&self.label)
+    }
+
+    /// Puts the place before a message that starts with its key.
+    pub fn locate(&self, error: Error) -> Error {
+        let message = error.to_string();
+        let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
+        error.at(self.place(key))
+    }
+}
+
+/// Adds the keys of a `table`, whose own name has this `length`, to the `count`. An error is an offset in the text and
+/// the limit that is passed there.
+fn check_keys(table: &DeTable, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
+    fn within(value: &DeValue, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
+        match value {
+            DeValue::Table(table) => check_keys(table, length, count),
+            DeValue::Array(list) => list.iter().try_for_each(|item| within(item.get_ref(), length, count)),
+            _ => Ok(()),
+        }
+    }
+    table.iter().try_for_each(|(name, value)| {
+        let (length, offset) = (length + name.get_ref().len(), name.span().start);
+        *count += 1;
+        if length > LONGEST_KEY {
+            return Err((offset, format!("a key may have at most {LONGEST_KEY} bytes, with the names of its tables")));
+        }
+        if *count > MOST_KEYS {
+            return Err((offset, format!("a case may have at most {MOST_KEYS} keys")));
+        }
+        within(value.get_ref(), length + ".".len(), count)
+    })
+}
+
+/// An absolute path as seen from the working directory, if it lies within that, which makes messages shorter.
+pub fn shortened(path: &Path) -> PathBuf {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).into()
+}
+
+/// Whether `name` is a word of some string in `value`.
+fn mentions(value: &Value, name: &str) -> bool {
+    match value {
+        Value::String(text) => text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word.strip_prefix("v_") == Some(name) || word == name),
+        Value::Array(list) => list.iter().any(|item| mentions(item, name)),
+        Value::Table(table) => table.values().any(|item| mentions(item, name)),
+        _ => false,
+    }
+}
+
+fn join(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
+}

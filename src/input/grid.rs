@@ -1,0 +1,173 @@
+//! `[grid]` and `[boundary]`.
+
+use super::document::{read, refusal};
+use crate::case::resolve;
+use crate::domain::Wanted;
+use crate::error::Result;
+use crate::grid::{Geometry, INDICES};
+use crate::math::formula::AXES;
+use crate::math::formula::number::{Count, Finite, Positive};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::f64::consts::TAU;
+use toml::{Table, Value};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grid {
+    points: Vec<Count>,
+    spacing: Option<Value>,
+    size: Option<Value>,
+    origin: Option<Value>,
+    ranks: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Boundary {
+    x: Option<Value>,
+    y: Option<Value>,
+    z: Option<Value>,
+}
+
+/// By axis, what the case says of its low and its high face, unless the axis is periodic.
+/// Each physics reads these for itself.
+pub type Faces = [Option<[Value; 2]>; 3];
+
+pub fn geometry(table: Table, faces: &Faces) -> Result<(Geometry, Wanted)> {
+    let grid: Grid = read("grid", table)?;
+    let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
+    let mut geometry = Geometry::unit(dimensions, points);
+    geometry.ends.bounded = [0, 1, 2].map(|axis| faces[axis].is_some() && points[axis] > 1);
+    if let Some(axis) = (dimensions..3).find(|&axis| faces[axis].is_some()) {
+        return Err(refusal(&format!("boundary.{}", AXES[axis]), "the grid does not have this axis"));
+    }
+    let intervals = [0, 1, 2].map(|axis| geometry.intervals(axis));
+    let divided = |axis: usize, size: f64| size / intervals[axis] as f64;
+    let (key, spacing): (_, Vec<f64>) = match (grid.spacing, grid.size) {
+        (Some(_), Some(_)) => return Err(refusal("grid.size", "give either size or spacing, not both")),
+        (Some(spacing), None) => {
+            ("grid.spacing", per_axis("grid.spacing", spacing, dimensions)?.iter().map(|&Positive(h)| h).collect())
+        }
+        (None, size) => {
+            let size = per_axis("grid.size", size.unwrap_or(TAU.into()), dimensions)?;
+            ("grid.size", size.iter().enumerate().map(|(axis, &Positive(size))| divided(axis, size)).collect())
+        }
+    };
+    if let Some(extreme) = spacing.iter().find(|&&h| !(h * h).is_normal()) {
+        return Err(refusal(key, format!("a spacing of {extreme:e} cannot be squared; choose other units")));
+    }
+    let origin: Vec<Finite> = per_axis("grid.origin", grid.origin.unwrap_or(0.into()), dimensions)?;
+    for axis in 0..dimensions {
+        (geometry.spacing[axis], geometry.origin[axis]) = (spacing[axis], origin[axis].0);
+    }
+    Ok((geometry, grid.ranks.map_or(Ok([None; 3]), |given| ranks(given, dimensions))?))
+}
+
+fn points(given: &[Count]) -> Result<[usize; 3]> {
+    let refuse = |message: String| Err(refusal("grid.points", message));
+    if !(1..=3).contains(&given.len()) {
+        return refuse(format!("needs one, two or three entries, not {}", given.len()));
+    }
+    if let Some(Count(many)) = given.iter().find(|count| count.0 > Geometry::MOST_POINTS_PER_AXIS) {
+        return refuse(format!("an axis may have at most {} points, not {many}", Geometry::MOST_POINTS_PER_AXIS));
+    }
+    match given.iter().fold(1u64, |all, count| all.saturating_mul(count.0)) {
+        1 => refuse("some axis must have more than one point".into()),
+        all if all > Geometry::MOST_POINTS => {
+            refuse(format!("a grid may have at most 2^{} points", Geometry::MOST_POINTS.ilog2()))
+        }
+        _ => Ok([0, 1, 2].map(|axis| given.get(axis).map_or(1, |count| count.0 as usize))),
+    }
+}
+
+/// A list with one entry per axis, or one value for all.
+pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
+    match value.as_array().map(Vec::len) {
+        None => Ok(vec![read(key, value)?; dimensions]),
+        Some(length) => check_entries(key, length, dimensions).and_then(|()| read(key, value)),
+    }
+}
+
+fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
+    match length == dimensions {
+        true => Ok(()),
+        false => Err(refusal(key, format!("has {length} entries, but grid.points has {dimensions}"))),
+    }
+}
+
+/// From a coordinate for each axis that the grid has. The others are 0.
+pub fn position(key: &str, given: &[Finite], geometry: &Geometry) -> Result<[f64; 3]> {
+    check_entries(key, given.len(), geometry.dimensions)?;
+    Ok([0, 1, 2].map(|axis| given.get(axis).map_or(0.0, |place| place.0)))
+}
+
+/// That of central differences.
+pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
+    match given.map_or(default, |order| order.0) {
+        order @ (2 | 4 | 6 | 8) => Ok(order),
+        order => Err(refusal(key, format!("must be 2, 4, 6 or 8, not {order}"))),
+    }
+}
+
+/// Marks the axes with these `names`.
+pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3]> {
+    let is_named =
+        |name: &String, axis: usize| [AXES[axis], INDICES[axis]].contains(&name.trim().to_lowercase().as_str());
+    match names.iter().find(|name| !(0..geometry.dimensions).any(|axis| is_named(name, axis))) {
+        Some(name) => Err(refusal(key, format!("the grid has no axis `{name:.40}`"))),
+        None => Ok([0, 1, 2].map(|axis| names.iter().any(|name| is_named(name, axis)))),
+    }
+}
+
+/// The ranks along each axis: a count, or `"auto"`.
+fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
+    let key = "grid.ranks";
+    let is_auto = |value: &Value| value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("auto"));
+    if !given.is_array() && !is_auto(&given) {
+        return Err(refusal(key, "must be \"auto\", or a list with a count or \"auto\" for each axis"));
+    }
+    let mut wanted = [None; 3];
+    for (axis, value) in per_axis::<Value>(key, given, dimensions)?.into_iter().enumerate() {
+        if !is_auto(&value) {
+            wanted[axis] = Some(read::<Count>(key, value)?.0 as usize);
+        }
+    }
+    Ok(wanted)
+}
+
+pub fn faces(table: Table) -> Result<Faces> {
+    let Boundary { x, y, z } = read("boundary", table)?;
+    let mut faces = Faces::default();
+    for (axis, value) in [x, y, z].into_iter().enumerate() {
+        let key = format!("boundary.{}", AXES[axis]);
+        let ends: [Value; 2] = match value {
+            Some(Value::Array(ends)) => {
+                ends.try_into().map_err(|_| refusal(&key, "give one value for both ends, or [low, high]"))?
+            }
+            Some(both) => [both.clone(), both],
+            None => continue,
+        };
+        faces[axis] =
+            match ends.each_ref().map(|end| end.as_str().is_some_and(|word| word.eq_ignore_ascii_case("periodic"))) {
+                [true, true] => None,
+                [false, false] => Some(ends),
+                _ => return Err(refusal(&key, "an axis is periodic at both ends or at neither")),
+            };
+    }
+    Ok(faces)
+}
+
+pub fn table(geometry: &Geometry) -> Table {
+    let axes = ..geometry.dimensions;
+    resolve::table([
+        ("points", Some(geometry.points.map(|count| count as i64)[axes].to_vec().into())),
+        ("spacing", Some(geometry.spacing[axes].to_vec().into())),
+        ("origin", Some(geometry.origin[axes].to_vec().into())),
+    ])
+}
+
+pub fn boundary_table(geometry: &Geometry, faces: &Faces) -> Table {
+    let entry = |axis: usize| faces[axis].clone().map_or("periodic".into(), |ends| Value::Array(ends.into()));
+    resolve::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
+}

@@ -1,0 +1,82 @@
+//! One coordinate of a grid's own points.
+
+use crate::domain::{Global, Region};
+use crate::error::{Error, Result};
+use crate::grid::Geometry;
+use crate::input::array;
+use crate::input::array::Packed;
+use crate::math::formula::{AXES, Constants, Formula};
+use ndarray::{Array3, s};
+use std::path::Path;
+use std::sync::Arc;
+
+/// An array has one point along an axis that it does not vary on, and may repeat the first point of a periodic one.
+#[derive(Clone, Debug)]
+pub enum Coordinate {
+    Uniform,
+    /// In the uniform coordinates.
+    Formula(Formula),
+    File(Packed),
+    Memory(Arc<Array3<f64>>),
+}
+
+/// Whether an array may have so many points along `axis`.
+pub fn fits(geometry: &Geometry, axis: usize, points: usize) -> bool {
+    points == geometry.points[axis] || (geometry.active()[axis] && points == geometry.intervals(axis) + 1)
+}
+
+impl Coordinate {
+    pub fn formula(text: &str, constants: &Constants) -> Result<Self> {
+        Formula::parse(text, constants).map(Self::Formula)
+    }
+
+    /// From a `.npy` file, or a mesh of OpenCFD-SCU.
+    pub fn open(path: &Path, own: usize, geometry: &Geometry) -> Result<Self> {
+        let points = |shape: &[usize]| {
+            let points = match *shape {
+                [length] => [0, 1, 2].map(|axis| if axis == own { length } else { 1 }),
+                [ny, nx] => [nx, ny, 1],
+                [nz, ny, nx] => [nx, ny, nz],
+                _ => [0; 3],
+            };
+            if (0..3).all(|axis| points[axis] == 1 || fits(geometry, axis, points[axis])) {
+                return Ok(points);
+            }
+            let (wanted, axis, length) = (geometry.array_shape(), AXES[own], geometry.points[own]);
+            Err(Error::input(format!(
+                "the array has the shape {shape:?}, but the grid needs {wanted:?}, or [{length}] for a stretched {axis}"
+            )))
+        };
+        array::packed(path, (AXES[own], geometry.points), points).map(Self::File)
+    }
+
+    /// Those that it has values for, unless it has them everywhere.
+    pub fn points(&self) -> Option<[usize; 3]> {
+        match self {
+            Self::File(array) => Some(array.points),
+            Self::Memory(array) => Some([2, 1, 0].map(|axis| array.shape()[axis])),
+            Self::Uniform | Self::Formula(_) => None,
+        }
+    }
+
+    /// A uniform one counts as not varying.
+    pub fn varies_along(&self, axis: usize, geometry: &Geometry) -> bool {
+        match self {
+            Self::Formula(formula) => geometry.active()[axis] && formula.varies_along(axis),
+            _ => self.points().is_some_and(|points| points[axis] > 1),
+        }
+    }
+
+    /// As coordinate number `own`, in a box of points that it has.
+    pub fn values(&self, own: usize, geometry: &Geometry, region: &Region<Global>) -> Result<Array3<f64>> {
+        let stored = self.points().map_or(*region, |points| region.clamped(&Region::sized([0; 3], points)));
+        let span = |axis: usize| stored.start[axis] as usize..stored.end[axis] as usize;
+        let values = match self {
+            Self::Uniform => geometry.points_of(region).coordinates[own].clone(),
+            Self::Formula(formula) => return Ok(formula.evaluate(&geometry.points_of(region), own as u64)),
+            Self::File(array) => array.read(&stored)?,
+            Self::Memory(array) => array.slice(s![span(2), span(1), span(0)]).to_owned(),
+        };
+        Ok(values.broadcast(region.shape()).expect("each axis is whole or 1").as_standard_layout().into_owned())
+    }
+}

@@ -1,0 +1,12 @@
+//! Readers that know no physics: documents with places, text, arrays, meshes and data files.
+
+pub mod array;
+pub mod atom_files;
+pub mod columns;
+pub mod document;
+pub mod duration;
+pub mod grid;
+pub mod initial;
+pub mod mesh;
+pub mod text;
+pub mod vectors;

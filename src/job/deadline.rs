@@ -1,0 +1,103 @@
+//! When a job must have ended, and how long before that it has to stop stepping.
+
+use crate::input::duration::on_a_clock;
+use std::env;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
+/// Bytes per second and host at which checkpoints are taken to be written until one has been timed.
+const ASSUMED_RATE: f64 = 100e6;
+
+pub struct Deadline {
+    end: Instant,
+    /// For the summary and the end of MPI.
+    reserve: Duration,
+    assumed_checkpoint: Duration,
+    /// From when on a checkpoint is worth writing only to time it.
+    trial: Option<Instant>,
+    last_look: Instant,
+    longest_gap: Duration,
+}
+
+impl Deadline {
+    /// For a job whose steps start at `now`, and whose checkpoints take `bytes_per_host`.
+    pub fn new(now: Instant, end: Instant, bytes_per_host: f64) -> Self {
+        let budget = end.saturating_duration_since(now);
+        Self {
+            end,
+            reserve: (budget / 100).clamp(Duration::from_millis(250), Duration::from_secs(60)),
+            assumed_checkpoint: Duration::from_secs_f64(bytes_per_host / ASSUMED_RATE).min(budget / 5),
+            trial: Some(now + budget / 4),
+            last_look: now,
+            longest_gap: Duration::ZERO,
+        }
+    }
+
+    /// Whether another stretch of steps might leave too little time. The margin has room for a
+    /// file that is still being written, and then for a checkpoint that takes twice its usual time.
+    pub fn is_near(&mut self, now: Instant, checkpoint_time: Option<Duration>) -> bool {
+        self.longest_gap = self.longest_gap.max(now - std::mem::replace(&mut self.last_look, now));
+        now + self.longest_gap + 3 * checkpoint_time.unwrap_or(self.assumed_checkpoint) + self.reserve >= self.end
+    }
+
+    /// True once, if a quarter of the time has passed and no checkpoint has been timed.
+    pub fn wants_measurement(&mut self, now: Instant, checkpoint_time: Option<Duration>) -> bool {
+        self.trial.take_if(|trial| *trial <= now).is_some() && checkpoint_time.is_none()
+    }
+}
+
+/// The time that SLURM still gives this job, if it is SLURM's and has a limit.
+pub fn left_under_slurm() -> Option<Duration> {
+    // SLURM sets this from version 23.02 on.
+    if let Some(end) =
+        env::var("SLURM_JOB_END_TIME").ok().and_then(|seconds| seconds.parse().ok()).filter(|&end| end > 0)
+    {
+        return Some(
+            Duration::from_secs(u64::min(end, 1 << 40)).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?),
+        );
+    }
+    let job = env::var("SLURM_JOB_ID").ok()?;
+    let mut squeue = Command::new("squeue");
+    let answer = squeue.args(["--noheader", "--format=%L", &format!("--jobs={job}")]).stdin(Stdio::null()).output();
+    let answer = answer.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+    // The first task of an array has the number of the whole, and so a line for each task.
+    let lines = || answer.lines().map(str::trim);
+    let left = lines().filter_map(|line| on_a_clock(line).or_else(|| on_a_clock(&format!("0:{line}")))).min();
+    if left.is_none() && !lines().any(|line| line == "UNLIMITED") {
+        tracing::warn!("squeue does not say when job {job} ends; give --walltime so that it stops in time");
+    }
+    left
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds left when a 12-hour job that looks every `gap` seconds stops.
+    fn left(gap: usize, bytes: f64, checkpoint_time: Option<u64>) -> u64 {
+        let start = Instant::now();
+        let at = |second: u64| start + Duration::from_secs(second);
+        let (mut deadline, measured) =
+            (Deadline::new(start, at(43_200), bytes), checkpoint_time.map(Duration::from_secs));
+        43_200 - (0..).step_by(gap).find(|&second| deadline.is_near(at(second), measured)).unwrap()
+    }
+
+    #[test]
+    fn the_margin_follows_the_measured_checkpoint_and_the_length_of_a_step() {
+        assert_eq!(left(1, 1e10, None), 1 + 3 * 100 + 60);
+        assert_eq!(left(1, 1e10, Some(5)), 1 + 3 * 5 + 60);
+        assert_eq!(left(1, 1e10, Some(900)), 1 + 3 * 900 + 60);
+        assert_eq!(left(600, 1e10, Some(5)), 600);
+    }
+
+    #[test]
+    fn a_checkpoint_is_timed_before_even_the_largest_guess_stops_the_job() {
+        let start = Instant::now();
+        let at = |second: u64| start + Duration::from_secs(second);
+        let mut deadline = Deadline::new(start, at(1000), 1e15);
+        let running = (0..1000).map_while(|second| {
+            (!deadline.is_near(at(second), None)).then(|| (second, deadline.wants_measurement(at(second), None)))
+        });
+        assert_eq!(running.filter(|(_, trial)| *trial).collect::<Vec<_>>(), [(250, true)]);
+    }
+}

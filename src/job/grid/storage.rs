@@ -1,0 +1,235 @@
+//! The host memory and the disk that a case's output takes, counted for runs and plans alike.
+
+use crate::case::{Case, Schedule};
+use crate::domain::Decomposition;
+use crate::error::Result;
+use crate::grid::footprint::check_host;
+use crate::grid::{Lattice, Mapping, Pace, Shares, View};
+use crate::math::Precision;
+use crate::math::formula::AXES;
+use crate::output::{Budget, Frames, Series, Traces};
+use crate::simulation::Simulation;
+use bytesize::ByteSize;
+use serde::Serialize;
+use std::fmt;
+
+pub fn stored_fields(case: &Case) -> Vec<String> {
+    case.physics.fields().into_iter().map(String::from).collect()
+}
+
+pub fn shown_fields(case: &Case) -> Vec<String> {
+    case.physics.shown_fields().into_iter().map(String::from).collect()
+}
+
+/// With the coordinates, if the grid is curved.
+pub fn placed(case: &Case, mut fields: Vec<String>) -> Vec<String> {
+    if matches!(case.mapping(), Mapping::Curved) {
+        fields.retain(|name| !AXES.contains(&name.as_str()));
+        fields.extend(AXES.map(String::from));
+    }
+    fields
+}
+
+pub fn state_bytes(case: &Case) -> u64 {
+    (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
+}
+
+/// A `series` whose files hold what a snapshot does.
+pub fn snapshot_frames(case: &Case, series: Series) -> Frames {
+    Frames {
+        series,
+        geometry: case.geometry,
+        mapping: case.mapping(),
+        lattice: Lattice::whole(&case.geometry),
+        fields: placed(case, shown_fields(case)),
+        precision: case.precision,
+    }
+}
+
+/// The streams, the files for other programs and the snapshots, as far as the case has them.
+pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
+    let frames = |series, lattice, fields, precision| Frames {
+        series,
+        geometry: case.geometry,
+        mapping: case.mapping(),
+        lattice,
+        fields,
+        precision,
+    };
+    let streams = case.output.streams.iter().map(|own| {
+        (
+            own.schedule,
+            frames(Series::Stream(own.name.clone()), own.lattice, placed(case, own.fields.clone()), own.precision),
+        )
+    });
+    let whole = |series, fields, precision| frames(series, Lattice::whole(&case.geometry), fields, precision);
+    let usual = case.physics.usual_fields().into_iter().map(String::from).collect();
+    let raw =
+        case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, usual, Precision::F64)));
+    let snapshots = case.output.snapshots.map(|schedule| (schedule, snapshot_frames(case, Series::Snapshots)));
+    let opencfd = case.output.opencfd.map(|own| (own, whole(Series::Opencfd, shown_fields(case), Precision::F64)));
+    streams.chain(raw).chain(opencfd).chain(snapshots).collect()
+}
+
+/// Each rank's buffers. They hold a copy of the state only if something is written while steps go on.
+fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
+    let (output, shape) = (&case.output, case.physics.shape(case.precision));
+    let element = case.precision.bytes();
+    let sizes = |lattice: &Lattice| -> Vec<usize> {
+        Shares::by_rank(cut, lattice, element)
+            .iter()
+            .map(|share| share.map_or(0, |own| own.volume() * element))
+            .collect()
+    };
+    let streams: Vec<_> = output.streams.iter().map(|stream| sizes(&stream.lattice)).collect();
+    let state_repeats = output.checkpoints.is_some()
+        || output.raw.is_some()
+        || [output.snapshots, output.opencfd].into_iter().flatten().any(Schedule::repeats);
+    let repeating: Vec<_> = series(case).into_iter().filter(|(schedule, _)| schedule.repeats()).collect();
+    let budget = |(rank, state)| {
+        let scratch =
+            if streams.is_empty() { 0 } else { View::scratch_bytes(shape, &cut.slab(rank).grown(cut.ghosts)) };
+        let budget = Budget::new(case.physics.fields().len(), state, streams.iter().map(|sizes| sizes[rank]), scratch);
+        let small = repeating.iter().filter_map(|(_, frames)| frames.small_bytes(case.precision));
+        let budget = budget.with_small_frames(small.filter(|_| rank == 0));
+        if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
+    };
+    let states = sizes(&Lattice::whole(&case.geometry)).into_iter().zip(sizes(&Lattice::with_layers(&case.geometry)));
+    states.map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
+}
+
+/// The most that one rank holds for output.
+pub fn host_bytes(case: &Case, cut: &Decomposition) -> u64 {
+    budgets(case, cut).iter().map(Budget::bytes).max().unwrap_or(0)
+}
+
+/// This rank's buffers, as far as the hosts have room for them. Every rank calls this.
+pub fn affordable(simulation: &Simulation) -> Result<Budget> {
+    let (machine, cut) = (&simulation.stepper.fields.machine, &simulation.stepper.fields.cut);
+    let budget = budgets(&simulation.case, cut)[machine.comm.rank()];
+    let advice = "so fields are written one at a time while the steps wait";
+    let Err(shortage) = check_host(machine, budget.bytes(), "writing in the background", advice) else {
+        return Ok(budget);
+    };
+    let budget = budget.one_at_a_time();
+    check_host(machine, budget.bytes(), "writing a field", "ask for more memory, or use more nodes")?;
+    tracing::warn!("{shortage}");
+    Ok(budget)
+}
+
+/// Counts are upper bounds, and unknown if they depend on the steps that `cfl` will choose.
+#[derive(Serialize)]
+pub struct Disk {
+    snapshot_bytes: u64,
+    snapshots: Option<u64>,
+    checkpoint_bytes: u64,
+    /// Those that are kept, and the one being written.
+    checkpoints: u64,
+    streams: Vec<StreamFiles>,
+    /// Of the series, the probes and the spectra.
+    table_bytes: Option<u64>,
+    trace_bytes: Option<u64>,
+    total_bytes: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct StreamFiles {
+    name: String,
+    frame_bytes: u64,
+    frames: Option<u64>,
+}
+
+impl Disk {
+    pub fn of(case: &Case) -> Result<Self> {
+        /// Seventeen digits with their signs, their exponent and a comma.
+        const CELL_BYTES: usize = 25;
+        let (output, state) = (&case.output, state_bytes(case));
+        let count = |schedule: Option<Schedule>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
+        let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
+        let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
+
+        let files = |(schedule, frames): (Schedule, Frames)| {
+            let name = match frames.series {
+                Series::Snapshots | Series::Failed { .. } => return None,
+                Series::Stream(name) => name,
+                Series::Raw { .. } => "raw data".into(),
+                Series::Opencfd => "OpenCFD-SCU data".into(),
+            };
+            let frame_bytes = (frames.lattice.count() * frames.fields.len() * frames.precision.bytes()) as u64;
+            Some(StreamFiles { name, frame_bytes, frames: count(Some(schedule)) })
+        };
+        let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
+        let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
+        let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
+        let spectra_cells = output.spectra.map_or(0, |own| own.shells.count() * (4 + own.count));
+        let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
+        let table_bytes = sum(&[
+            times(rows(output.series), (series_cells * CELL_BYTES) as u64),
+            times(rows(output.probes.as_ref().map(|own| own.schedule)), (probe_cells * CELL_BYTES) as u64),
+            times(rows(output.spectra.map(|own| own.schedule)), (spectra_cells * CELL_BYTES) as u64),
+        ]);
+        let (snapshots, checkpoints) =
+            (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
+        let snapshot_bytes =
+            (case.geometry.count() * placed(case, shown_fields(case)).len() * case.precision.bytes()) as u64;
+        let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
+        let mut parts =
+            vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes, trace_bytes];
+        parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
+        let total_bytes = sum(&parts);
+        Ok(Self {
+            snapshot_bytes,
+            snapshots,
+            checkpoint_bytes: state,
+            checkpoints,
+            streams,
+            table_bytes,
+            trace_bytes,
+            total_bytes,
+        })
+    }
+}
+
+/// An upper bound on the length of the traces, if the case gives one.
+fn most_samples(case: &Case) -> Option<u64> {
+    let Some(survey) = case.physics.survey().filter(|survey| !survey.receivers.is_empty()) else { return Some(0) };
+    let steps =
+        if let Pace::Fixed(dt) = case.time.pace { survey.sampling.steps(dt) } else { survey.sampling.steps(f64::MAX) };
+    most_outputs(case, Schedule::every(steps))
+}
+
+/// An upper bound on how often `schedule` falls due, if the case gives one.
+fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
+    // A quotient that rounding has lifted just past a whole number is that number.
+    let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
+    let (first, start) = case.time.first;
+    let (mut steps, mut end) =
+        (case.time.steps.map(|last| last.saturating_sub(first)), case.time.end.map(|end| end - start));
+    if let Pace::Fixed(dt) = case.time.pace {
+        steps = steps.into_iter().chain(end.map(|end| intervals(end, dt))).min();
+        end = end.into_iter().chain(steps.map(|steps| steps as f64 * dt)).reduce(f64::min);
+    }
+    let by_step = schedule.steps.map_or(Some(0), |interval| Some(steps?.div_ceil(interval)));
+    let by_time = schedule.time.map_or(Some(0), |interval| Some(intervals(end?, interval)));
+    let after_first = by_step.zip(by_time).map(|(by_step, by_time)| by_step.saturating_add(by_time));
+    after_first.into_iter().chain(steps).min().map(|count| count.saturating_add(1))
+}
+
+/// The lines of a plan, after their label.
+impl fmt::Display for Disk {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let frames = self.streams.iter().map(|own| (format!("frame of {}", own.name), own.frame_bytes, own.frames));
+        let states = [
+            ("snapshot".to_owned(), self.snapshot_bytes, self.snapshots),
+            ("checkpoint".to_owned(), self.checkpoint_bytes, Some(self.checkpoints)),
+        ];
+        for (kind, bytes, count) in states.into_iter().chain(frames).filter(|(.., count)| *count != Some(0)) {
+            let count = count.map_or(String::new(), |count| format!(", for up to {count}"));
+            write!(out, "{} per {kind}{count}\n{:15}", ByteSize(bytes), "")?;
+        }
+        match self.total_bytes {
+            Some(bytes) => write!(out, "{} in all, with the tables", ByteSize(bytes)),
+            None => write!(out, "the total depends on the steps that `cfl` chooses"),
+        }
+    }
+}

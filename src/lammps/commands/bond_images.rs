@@ -1,0 +1,218 @@
+//! Which periodic image of its partner a bond leads to.
+//!
+//! In a run that is the nearest one. `replicate` must know it too, and image flags do not always tell: a data file may
+//! have none, and no flags can fit all bonds of a chain, sheet or framework that closes on itself through a face.
+
+use super::replicate::of_all_ranks;
+use crate::domain::Cell;
+use crate::error::{Error, Result};
+use crate::input::vectors::dot;
+use crate::lammps::System;
+use bytemuck::{Pod, Zeroable};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// A number of periods along each edge of the cell.
+pub type Shift = [i64; 3];
+
+/// The part of a period that a bond must span for any doubt to arise. An atom that is bonded to several images of one
+/// partner has bonds of a third of a period, as in graphene, or more.
+const LEAST_DOUBTFUL_SPAN: f64 = 0.3;
+/// The `kind` of an [`Arm`] of an angle.
+const OF_ANGLE: u64 = u64::MAX;
+
+/// Two atoms that a bond joins, or that follow each other in an angle.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arm {
+    /// The lower id first.
+    atoms: [u64; 2],
+    /// The type of the bond, from 0.
+    kind: u64,
+    /// From the first atom to the second, as their image flags have it.
+    vector: [f64; 3],
+}
+
+/// A bond for which `replicate` had to choose between two images before its type had coefficients.
+#[derive(Clone, Copy)]
+pub struct GuessedBond {
+    atoms: [u64; 2],
+    kind: u64,
+    chosen_length: f64,
+    other_length: f64,
+}
+
+/// The arms that close a periodic structure: each leads from one copy of the cell into another.
+#[derive(Default)]
+pub struct Closures(HashMap<[u64; 2], Shift>);
+
+impl Closures {
+    /// From the copy of the cell that has the atom `from` to the one that has its partner `to`.
+    pub fn shift(&self, from: u64, to: u64) -> Shift {
+        let shift = self.0.get(&[from.min(to), from.max(to)]).copied().unwrap_or_default();
+        if from < to { shift } else { shift.map(|periods| -periods) }
+    }
+}
+
+/// An atom in a walk along all arms.
+#[derive(Clone, Copy)]
+struct Reached {
+    /// The lowest id in its molecule, where the walk has started.
+    start: u64,
+    /// The sum of the shifts on the way.
+    shift: Shift,
+}
+
+fn length(vector: [f64; 3]) -> f64 {
+    dot(vector, vector).sqrt()
+}
+
+/// The periods along each edge that a `vector` spans.
+fn periods(cell: &Cell, vector: [f64; 3]) -> [f64; 3] {
+    let gradients = cell.reciprocal();
+    [0, 1, 2].map(|axis| if cell.periodic[axis] { dot(gradients[axis], vector) } else { 0.0 })
+}
+
+fn sum(first: Shift, second: Shift) -> Shift {
+    [0, 1, 2].map(|axis| first[axis] + second[axis])
+}
+
+/// Walks through each molecule. The second atom of each arm is taken with its shift.
+fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
+    let mut partners = BTreeMap::<u64, Vec<(u64, Shift)>>::new();
+    for (&Arm { atoms: [first, second], .. }, &shift) in arms.iter().zip(shifts) {
+        partners.entry(first).or_default().push((second, shift));
+        partners.entry(second).or_default().push((first, shift.map(|periods| -periods)));
+    }
+    let mut reached = HashMap::new();
+    for &start in partners.keys() {
+        let mut waiting = vec![(start, Shift::default())];
+        while let Some((atom, shift)) = waiting.pop() {
+            reached.entry(atom).or_insert_with(|| {
+                waiting.extend(partners[&atom].iter().map(|&(partner, step)| (partner, sum(shift, step))));
+                Reached { start, shift }
+            });
+        }
+    }
+    reached
+}
+
+/// Every rank calls these.
+impl System {
+    /// Each arm is on one rank.
+    fn arms(&self) -> Result<Vec<Arm>> {
+        let roll = self.roll()?;
+        let of_bonds = roll.bonds.iter().map(|bond| (bond.atoms, bond.kind));
+        let of_angles =
+            roll.angles.iter().flat_map(|angle| [0, 2].map(|end| ([angle.atoms[end], angle.atoms[1]], OF_ANGLE)));
+        let arm = |([a, b], kind): ([u64; 2], u64)| Arm { atoms: [a.min(b), a.max(b)], kind, vector: [0.0; 3] };
+        let mut arms: Vec<_> = of_bonds.chain(of_angles).map(arm).collect();
+        for (end, sign) in [(0, -1.0), (1, 1.0)] {
+            arms = self.comm.deliver(arms, |arm| roll.home(arm.atoms[end]));
+            for arm in &mut arms {
+                let atom = &roll.atoms[roll.place(arm.atoms[end]).expect("the roll is settled")];
+                let position = roll.cell.unwrapped(atom.position, atom.image);
+                (0..3).for_each(|axis| arm.vector[axis] += sign * position[axis]);
+            }
+        }
+        Ok(arms)
+    }
+
+    /// Before the cell is repeated so many times along each edge, mends the image flags of the molecules that they
+    /// would tear, and finds the arms that no flags can mend. With `takes_nearest`, no long bond is meant.
+    pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
+        let cell = self.cell()?;
+        let [repeated, kept] = [true, false]
+            .map(|wanted| Cell { periodic: [0, 1, 2].map(|a| cell.periodic[a] && (counts[a] > 1) == wanted), ..cell });
+        let is_doubtful = |arm: &Arm| periods(&repeated, arm.vector).iter().any(|own| own.abs() > LEAST_DOUBTFUL_SPAN);
+        let own_arms = self.arms()?;
+        let [_, doubtful] = self.counted(own_arms.iter().filter(|arm| is_doubtful(arm)).count());
+        if doubtful == 0 {
+            return Ok(Closures::default());
+        }
+        let mut arms = of_all_ranks(&self.comm, &own_arms);
+        arms.sort_unstable_by_key(|arm| (arm.atoms, arm.kind));
+        let is_repeated = |pair: &&[Arm]| {
+            let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.shortest(pair[0].vector));
+            same && pair[0].kind == pair[1].kind
+                && pair[0].kind != OF_ANGLE
+                && is_doubtful(&Arm { vector: shortest, ..pair[0] })
+        };
+        if let Some([Arm { atoms: [first, second], .. }, _]) = arms.windows(2).find(is_repeated) {
+            return Err(Error::input(format!(
+                "atom {first} has several bonds to atom {second}, and nothing says to which image each leads; \
+                 start from a cell in which every bond spans less than half of the box"
+            )));
+        }
+        arms.dedup_by_key(|arm| arm.atoms);
+
+        // A structure is periodic if the nearest images lead around a loop and into another copy of the cell.
+        let nearest: Vec<Shift> =
+            arms.iter().map(|arm| periods(&repeated, arm.vector).map(|own| -own.round() as i64)).collect();
+        let reached = walk(&arms, &nearest);
+        let closes =
+            |(arm, shift): &(&Arm, &Shift)| sum(reached[&arm.atoms[0]].shift, **shift) != reached[&arm.atoms[1]].shift;
+        let periodic: HashSet<_> =
+            arms.iter().zip(&nearest).filter(closes).map(|(arm, _)| reached[&arm.atoms[0]].start).collect();
+
+        let (mut closures, mut mends) = (Closures::default(), vec![Shift::default(); arms.len()]);
+        for (number, (arm, &shift)) in arms.iter().zip(&nearest).enumerate().filter(|(_, (_, shift))| **shift != [0; 3])
+        {
+            if periodic.contains(&reached[&arm.atoms[0]].start) {
+                closures.0.insert(arm.atoms, shift);
+            } else if takes_nearest || self.is_torn(arm, [kept, cell].map(|cell| length(cell.shortest(arm.vector)))) {
+                mends[number] = shift;
+            }
+        }
+        let mended = walk(&arms, &mends);
+        for atom in &mut self.roll_mut()?.atoms {
+            let shift = mended.get(&atom.id).map_or([0; 3], |reached| reached.shift);
+            (0..3).for_each(|axis| atom.image[axis] += shift[axis] as i32);
+        }
+        Ok(closures)
+    }
+
+    /// Whether an arm that spans over half of the box has wrong image flags. It may also be that long, in a molecule
+    /// that is given alone in a tight box.
+    fn is_torn(&mut self, &Arm { atoms, kind, .. }: &Arm, [given, nearest]: [f64; 2]) -> bool {
+        if let Some(rest) = self.forces.field.bond_length(kind as usize) {
+            return (nearest - rest).abs() < (given - rest).abs();
+        }
+        let is_torn = given >= 2.0 * nearest;
+        let [chosen_length, other_length] = if is_torn { [nearest, given] } else { [given, nearest] };
+        self.guessed_bonds.push(GuessedBond { atoms, kind, chosen_length, other_length });
+        is_torn
+    }
+
+    /// Before a run, refuses bonds whose coefficients show that they lead to another image than they are meant to.
+    pub(super) fn check_bond_lengths(&mut self) -> Result<()> {
+        let guessed = std::mem::take(&mut self.guessed_bonds);
+        let (roll, field) = (self.roll()?, &self.forces.field);
+        for GuessedBond { atoms: [first, second], kind, chosen_length, other_length } in guessed {
+            if field
+                .bond_length(kind as usize)
+                .is_some_and(|rest| (other_length - rest).abs() < (chosen_length - rest).abs())
+            {
+                return Err(Error::input(format!(
+                    "`replicate` took the bond between the atoms {first} and {second} to be {chosen_length:.4} long, \
+                     but another image at {other_length:.4} suits its coefficients better; give `bond_coeff` before \
+                     `replicate`"
+                )));
+            }
+        }
+        let longest = (0..roll.bond_types).filter_map(|kind| field.bond_length(kind)).fold(0.0, f64::max);
+        if (0..3).all(|axis| !roll.cell.periodic[axis] || longest <= 0.5 * roll.cell.widths()[axis]) {
+            return Ok(());
+        }
+        let too_long = self.arms()?.into_iter().find_map(|Arm { atoms: [first, second], kind, vector }| {
+            let (rest, nearest) = (field.bond_length(kind as usize)?, roll.cell.shortest(vector));
+            let is_too_long = periods(&roll.cell, nearest).iter().any(|own| own.abs() * rest > 0.5 * length(nearest));
+            is_too_long.then(|| {
+                Error::input(format!(
+                    "the bond between the atoms {first} and {second} spans more than half of the box at its length of \
+                     {rest}, so it would pull on the wrong periodic image; use a larger box, or `replicate` this one"
+                ))
+            })
+        });
+        self.comm.agree(too_long.map_or(Ok(()), Err))
+    }
+}

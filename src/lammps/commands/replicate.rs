@@ -1,0 +1,115 @@
+//! `replicate`.
+
+use super::bond_images::{Closures, Shift};
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::lammps::System;
+use crate::lammps::language::words::Words;
+use crate::particles::{Atom, LARGEST_ID, Term};
+use bytemuck::Pod;
+
+pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
+    let counts = words.three(|words| words.integer("a number of copies", 1..=1 << 20))?.map(|count| count as u64);
+    let mut takes_nearest = false;
+    while let Some(keyword) = words.keyword(&["bbox", "bond/periodic"])? {
+        takes_nearest |= keyword == "bond/periodic";
+    }
+    let (copies, last_id) = (counts.iter().product::<u64>(), system.roll()?.largest_id(&system.comm));
+    system.expect(system.expected * copies as f64)?;
+    if last_id.saturating_mul(copies) > LARGEST_ID || !system.marks.is_empty() {
+        return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
+    }
+    let last_molecule = system.largest_molecule()?;
+    let tiling = Tiling { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
+    let (comm, roll) = (system.comm.clone(), system.roll_mut()?);
+    let old = roll.cell;
+    roll.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
+    roll.cell.tilt = old.tilt.map(|[xy, xz, yz]| [xy * counts[1] as f64, xz * counts[2] as f64, yz * counts[2] as f64]);
+
+    let cell = roll.cell;
+    let atom = |original: &Atom, copy: u64| {
+        // Unwrapped, so that a molecule across a face stays whole.
+        let position =
+            old.moved(old.unwrapped(original.position, original.image), tiling.place(copy).map(|own| own as f64));
+        let mut atom = Atom { id: original.id + copy * last_id, position, image: [0; 3], ..*original };
+        atom.molecule += if atom.molecule > 0 { copy as i64 * last_molecule } else { 0 };
+        cell.wrap(&mut atom.position, &mut atom.image);
+        atom
+    };
+    roll.atoms = multiplied(&comm, &roll.atoms, copies, atom);
+    roll.bonds = multiplied(&comm, &roll.bonds, copies, |bond, copy| tiling.term(bond, copy));
+    roll.angles = multiplied(&comm, &roll.angles, copies, |angle, copy| tiling.term(angle, copy));
+    system.settle()?;
+    system.engine.forget();
+    let atoms = system.atoms()?;
+    system.say(format_args!("Replicated to {atoms} atoms"));
+    Ok(())
+}
+
+/// How the copies of the cell are numbered and joined.
+struct Tiling {
+    counts: [u64; 3],
+    /// The ids of one copy exceed those of the one before by this.
+    last_id: u64,
+    closures: Closures,
+}
+
+impl Tiling {
+    fn place(&self, copy: u64) -> Shift {
+        let [nx, ny, _] = self.counts;
+        [copy % nx, copy / nx % ny, copy / nx / ny].map(|periods| periods as i64)
+    }
+
+    /// The number of the copy at a `place`, which may lie beyond the new cell.
+    fn copy_at(&self, place: Shift) -> u64 {
+        let [x, y, z] = [0, 1, 2].map(|axis| place[axis].rem_euclid(self.counts[axis] as i64) as u64);
+        (z * self.counts[1] + y) * self.counts[0] + x
+    }
+
+    /// The copy of a bond or an angle whose first atom is in this `copy` of the cell.
+    fn term<const N: usize>(&self, term: &Term<N>, mut copy: u64) -> Term<N> {
+        let mut before = term.atoms[0];
+        let member = |id: u64| {
+            let shift = self.closures.shift(std::mem::replace(&mut before, id), id);
+            if shift != [0; 3] {
+                copy = self.copy_at([0, 1, 2].map(|axis| self.place(copy)[axis] + shift[axis]));
+            }
+            id + copy * self.last_id
+        };
+        Term { atoms: term.atoms.map(member), ..*term }
+    }
+}
+
+impl System {
+    /// As the command. Every rank calls this.
+    pub fn replicate(&mut self, counts: [usize; 3]) -> Result<()> {
+        replicate(self, &mut Words::new(counts.map(|count| count.to_string())))
+    }
+}
+
+/// The records of all ranks, in the order of the ranks. Every rank calls this.
+pub fn of_all_ranks<T: Pod>(comm: &Communicator, own: &[T]) -> Vec<T> {
+    let mut all = Vec::new();
+    for (root, count) in comm.all_gather(own.len()).into_iter().enumerate() {
+        let mut part = if root == comm.rank() { own.to_vec() } else { vec![T::zeroed(); count] };
+        comm.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut part));
+        all.append(&mut part);
+    }
+    all
+}
+
+/// This rank's share of the copies of all ranks' `originals`. With many copies it makes whole ones, which are then
+/// nearly all at home already.
+fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: impl Fn(&T, u64) -> T) -> Vec<T> {
+    let (rank, size) = (comm.rank() as u64, comm.size() as u64);
+    let (mut whole, mut numbers) = (Vec::new(), 0..copies);
+    if copies >= 4 * size {
+        whole = of_all_ranks(comm, originals);
+        let first = |rank: u64| (u128::from(copies) * u128::from(rank) / u128::from(size)) as u64;
+        numbers = first(rank)..first(rank + 1);
+    }
+    let originals = if copies >= 4 * size { &whole } else { originals };
+    let mut all = Vec::with_capacity(originals.len() * (numbers.end - numbers.start) as usize);
+    numbers.take_while(|_| !originals.is_empty()).for_each(|n| all.extend(originals.iter().map(|own| copy(own, n))));
+    all
+}

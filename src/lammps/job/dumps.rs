@@ -1,0 +1,141 @@
+//! The open dumps of a script, and how a resumed job finds their files again.
+
+use crate::domain::Machine;
+use crate::error::Result;
+use crate::job::particles::{Past, State, Trajectory};
+use crate::lammps;
+use crate::lammps::{Memory, System};
+use crate::output::atoms::{Dump, DumpSettings, Frame, Length};
+use crate::output::{Folder, Record};
+use std::collections::BTreeMap;
+
+/// Every rank calls its methods.
+pub struct Dumps<'a> {
+    machine: &'a Machine,
+    record: Record,
+    /// By their serial numbers, each with the record's name of its file.
+    open: BTreeMap<u64, (String, Dump)>,
+    /// All files of dumps at the latest checkpoint, by those names. A later job may switch a dump on again.
+    files: BTreeMap<String, Trajectory>,
+}
+
+impl<'a> Dumps<'a> {
+    pub fn new(machine: &'a Machine, folder: &Folder) -> Self {
+        Self { machine, record: folder.record.clone(), open: BTreeMap::new(), files: BTreeMap::new() }
+    }
+
+    fn name_of(&self, settings: &DumpSettings) -> Result<String> {
+        self.machine.comm.on_root(|| Ok(self.record.name(&settings.path_at(0))))
+    }
+
+    /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint of this
+    /// `state`. They need not be the dumps that the checkpoint had.
+    pub fn resume(&mut self, system: &System, state: &State<Memory>, past: &Past<Memory>) -> Result<()> {
+        let comm = &self.machine.comm;
+        self.files.clone_from(&state.trajectories);
+        comm.on_root(|| {
+            let mut of_dcd = self.files.iter().filter(|(_, file)| file.frame_layout.starts_with("dcd"));
+            of_dcd.try_for_each(|(name, file)| Dump::recount(&self.record.path(name), file.length))
+        })?;
+        for (serial, settings) in defined(system) {
+            let (name, mut dump) = (self.name_of(&settings)?, Dump::new(settings, &self.record));
+            let is_alike = |file: &&Trajectory| file.frame_layout == dump.settings.frame_layout();
+            let length = match &state.record {
+                Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
+                None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
+            };
+            let goes_on = past.continues(comm, &dump, system.clock.dt, self.files.get(&name).map(|file| file.every))?;
+            length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
+            self.open.insert(serial, (name, dump));
+        }
+        Ok(())
+    }
+
+    /// For a checkpoint from before the record, which names no dump's file: cuts the file back, and gives its length. The
+    /// serial numbers hold while the script has as many dumps. Otherwise a file is known only by still having its length.
+    fn cut_unrecorded(
+        &self,
+        system: &System,
+        state: &State<Memory>,
+        serial: u64,
+        settings: &DumpSettings,
+    ) -> Result<Option<Length>> {
+        let path = settings.path_at(0);
+        let length = match system.clock.career.dumps == state.memory.career.dumps {
+            true => state.dumps.get(&serial),
+            false => state.dumps.values().find(|length| path.metadata().is_ok_and(|found| found.len() == length.bytes)),
+        };
+        let cut = |length: &Length| self.record.cut(&path, length.bytes, false).map(|()| *length);
+        length.filter(|_| !settings.has_many_files()).map(cut).transpose()
+    }
+
+    /// Opens the dumps that the script has defined since the last run, and closes those that it has dropped.
+    pub fn follow(&mut self, system: &System) -> Result<()> {
+        let is_dropped = |serial: &u64| system.dumps.iter().all(|dump| dump.serial != *serial);
+        for (_, (name, dump)) in self.open.extract_if(.., |serial, _| is_dropped(serial)) {
+            dump.sync(&self.machine.comm)?;
+            self.files.insert(name, trajectory(&dump));
+        }
+        for (serial, settings) in defined(system) {
+            if !self.open.contains_key(&serial) {
+                self.open.insert(serial, (self.name_of(&settings)?, Dump::new(settings.clone(), &self.record)));
+            }
+            let (_, dump) = self.open.get_mut(&serial).expect("it has just been added");
+            dump.settings = settings;
+            dump.open(&self.machine.comm)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the frames that are due, or with `is_forced` those of all dumps, but never two of one step.
+    pub fn write_due(&mut self, system: &mut System, is_forced: bool) -> Result<()> {
+        let step = system.clock.step;
+        for wanted in system.dumps.clone() {
+            let Some((_, dump)) = self.open.get_mut(&wanted.serial) else { continue };
+            let Length { frames, last_step, .. } = dump.length();
+            let is_due =
+                is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && wanted.starts_at_once);
+            if is_due && step >= wanted.delay && (frames == 0 || last_step != step) {
+                write_frame(self.machine, system, &wanted, dump)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For `write_dump`.
+    pub fn write_once(&self, system: &mut System, wanted: &lammps::Dump) -> Result<()> {
+        let Some(settings) = wanted.settings.clone() else { return Ok(()) };
+        write_frame(self.machine, system, wanted, &mut Dump::new(settings, &self.record))
+    }
+
+    /// The steps between the frames of each.
+    pub fn intervals(&self) -> impl Iterator<Item = u64> {
+        self.open.values().map(|(_, dump)| dump.settings.every)
+    }
+
+    /// Makes the frames so far outlast a crash, and gives what a checkpoint must hold of them.
+    pub fn sync(&mut self) -> Result<BTreeMap<String, Trajectory>> {
+        for (name, dump) in self.open.values() {
+            dump.sync(&self.machine.comm)?;
+            self.files.insert(name.clone(), trajectory(dump));
+        }
+        Ok(self.files.clone())
+    }
+}
+
+/// Those that write a file, with their serial numbers.
+fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
+    system.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
+}
+
+fn trajectory(dump: &Dump) -> Trajectory {
+    Trajectory { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
+}
+
+fn write_frame(machine: &Machine, system: &mut System, wanted: &lammps::Dump, dump: &mut Dump) -> Result<()> {
+    let (extras, clock) = (wanted.extras(system)?, system.clock);
+    let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
+    let (step, steps_made) = (clock.step, clock.career.steps);
+    let frame = Frame { roll: system.present()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
+    dump.write(&machine.comm, &machine.team, &frame)
+}

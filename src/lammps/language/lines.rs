@@ -1,0 +1,122 @@
+//! From the text of a script to its commands, and from a command to its words.
+
+use crate::error::{Error, Result};
+use crate::input::text::lines;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// In bytes, with its continuations and after variables have been put in.
+pub const LONGEST_LINE: usize = 1 << 16;
+/// In all the files that are open at a time.
+pub const MOST_LINES: usize = 500_000;
+const TRIPLE: &str = "\"\"\"";
+
+/// One command, without its comment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    /// The file and the number of its first line.
+    pub place: String,
+    pub text: String,
+}
+
+/// The commands of a file, or of a branch.
+#[derive(Default)]
+pub struct Text {
+    pub lines: Vec<Line>,
+    /// By name, where each stands among the lines. As in LAMMPS, the first of a name counts.
+    pub labels: HashMap<String, usize>,
+}
+
+impl Text {
+    pub fn new(lines: Vec<Line>) -> Rc<Self> {
+        let label = |(place, line): (usize, &Line)| {
+            let mut words = line.text.split_whitespace();
+            let name = words.next().filter(|&word| word == "label").and_then(|_| words.next())?;
+            words.next().is_none().then(|| (name.into(), place))
+        };
+        Rc::new(Self { labels: lines.iter().enumerate().rev().filter_map(label).collect(), lines })
+    }
+}
+
+pub fn too_long() -> Error {
+    Error::input(format!("a command may have at most {LONGEST_LINE} bytes"))
+}
+
+pub fn too_many() -> Error {
+    Error::input(format!("a file and those that include it may have at most {MOST_LINES} commands"))
+}
+
+/// The commands of the file that messages call `label`.
+pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
+    let (mut commands, mut joined, mut first) = (Vec::new(), String::new(), None);
+    let mut is_quoted = false;
+    // The empty line at the end completes a command whose last line has `&`.
+    for (number, line) in (1..).zip(lines(text).chain([""])) {
+        let start = *first.get_or_insert(number);
+        let place = || format!("{label:.300}:{start}");
+        let continued = line.trim_end().strip_suffix('&');
+        joined.push_str(continued.unwrap_or(line));
+        if joined.len() > LONGEST_LINE {
+            return Err(too_long().at(place()));
+        }
+        is_quoted ^= line.matches(TRIPLE).count() % 2 == 1;
+        match (continued, is_quoted) {
+            (Some(_), _) => {}
+            (None, true) => joined.push('\n'),
+            (None, false) => {
+                let text = without_comment(&joined).trim();
+                commands.extend((!text.is_empty()).then(|| Line { place: place(), text: text.into() }));
+                if commands.len() > MOST_LINES {
+                    return Err(too_many().at(place()));
+                }
+                (joined, first) = (String::new(), None);
+            }
+        }
+    }
+    match first {
+        Some(start) => Err(Error::input(format!("{label}:{start}: the triple quotes are never closed"))),
+        None => Ok(commands),
+    }
+}
+
+fn opening_quote(text: &str) -> Option<&'static str> {
+    [TRIPLE, "\"", "'"].into_iter().find(|quote| text.starts_with(quote))
+}
+
+/// The first place from `start` on at which `wanted` stands outside quotes.
+pub fn find_unquoted(text: &str, mut start: usize, wanted: char) -> Option<usize> {
+    loop {
+        start += text[start..].find([wanted, '"', '\''])?;
+        let Some(quote) = opening_quote(&text[start..]) else { return Some(start) };
+        start += text[start + quote.len()..].find(quote)? + 2 * quote.len();
+    }
+}
+
+pub fn without_comment(text: &str) -> &str {
+    &text[..find_unquoted(text, 0, '#').unwrap_or(text.len())]
+}
+
+/// Quotes make one word of what they enclose.
+pub fn split(text: &str) -> Result<Vec<String>> {
+    let (mut words, mut rest) = (Vec::new(), text.trim_start());
+    while !rest.is_empty() {
+        let (word, after) = match opening_quote(rest) {
+            Some(quote) => {
+                rest[quote.len()..].split_once(quote).ok_or_else(|| Error::input("a quote is never closed"))?
+            }
+            None => rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len())),
+        };
+        if after.starts_with(|letter: char| !letter.is_whitespace()) {
+            return Err(Error::input("a space must follow a closing quote"));
+        }
+        words.push(word.into());
+        rest = after.trim_start();
+    }
+    Ok(words)
+}
+
+/// As one word of a command, in which no variable is put in.
+pub fn quoted(word: &str) -> String {
+    let quote = ["'", "\""].into_iter().find(|quote| !word.contains(quote)).unwrap_or(TRIPLE);
+    format!("{quote}{word}{quote}")
+}

@@ -1,0 +1,230 @@
+//! From the tables `[md]`, `[time]` and `[output]` of a case file to the commands that say the same.
+
+use super::clock::LAST_STEP;
+use super::commands::COMMANDS;
+use super::language::lines::{self, Line};
+use super::molecule::Molecule;
+use crate::case::Schedule;
+use crate::case::resolve::section;
+use crate::error::{Result, suggestion};
+use crate::input::document::{Document, read, refusal};
+use crate::math::formula::Constants;
+use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
+use crate::output::names;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use toml::{Table, Value};
+
+/// `[time]` and `steps` take their place, or they have none.
+const NOT_KEYS: [&str; 3] = ["clear", "reset_timestep", "run"];
+const USUAL_INTERVAL: u64 = 100;
+
+type Templates = BTreeMap<String, Rc<Molecule>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Time {
+    dt: Option<Positive>,
+    steps: Option<Whole>,
+    end: Option<NonNegative>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Output {
+    series: Option<Value>,
+    snapshots: Option<Value>,
+    trajectory: Option<Value>,
+    rdf: Option<Value>,
+    #[serde(default)]
+    msd: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Radial {
+    steps: Option<Count>,
+    bins: Option<Count>,
+    cutoff: Option<Positive>,
+    #[serde(default)]
+    pairs: Vec<[Count; 2]>,
+    #[serde(default)]
+    start: Whole,
+}
+
+struct Lowering<'a> {
+    document: &'a Document,
+    time: Time,
+    lines: Vec<Line>,
+    molecules: Templates,
+}
+
+/// `time` and `output` are those tables without the keys that no command stands for.
+pub fn lower(document: &Document, constants: &Constants, time: Table, output: Table) -> Result<(Vec<Line>, Templates)> {
+    let time = read("time", time)?;
+    let mut own = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
+    let (output, mut set_up): (Output, _) = (read("output", output)?, section(document, "md")?);
+    let stages: Vec<Table> = set_up.remove("stage").map_or(Ok(Vec::new()), |list| read("md.stage", list))?;
+    let by_end = own.time.end.map(|end| own.steps_in("time.end", end.0)).transpose()?;
+    let last = own.time.steps.map(|steps| steps.0).into_iter().chain(by_end).min();
+
+    constants.iter().for_each(|(name, value)| own.add("constants", format!("variable {name} equal {value:e}")));
+    let series = own.interval("output.series", output.series.clone(), USUAL_INTERVAL)?;
+    own.add("output.series", format!("thermo {}", series.unwrap_or(0)));
+    let named = stages.into_iter().enumerate().map(|(number, stage)| (format!("md.stage[{number}]"), stage));
+    let tables: Vec<_> = [("md".to_owned(), set_up)].into_iter().chain(named).collect();
+    let (count, mut step, mut columns) = (tables.len(), 0, "step temp pe etotal press vol".to_owned());
+    let mut outputs = Some(own.outputs(&output)?);
+    for (number, (key, mut table)) in tables.into_iter().enumerate() {
+        let given = table.remove("steps").map(|steps| read::<Whole>(&format!("{key}.steps"), steps)).transpose()?;
+        let stop = match (given, last) {
+            (Some(Whole(steps)), _) => Some(step + steps),
+            (None, None) if number + 1 == count && step == 0 && !table.contains_key("minimize") => {
+                return Err(refusal("time", "nothing ends the run; give time.steps or time.end"));
+            }
+            (None, last) => last.filter(|_| number + 1 == count),
+        };
+        if let Some(style) = table.get("thermo_style").and_then(Value::as_str) {
+            columns = style.trim().strip_prefix("custom").unwrap_or(&columns).trim().into();
+        }
+        let later = own.before_run(&key, &mut table, step, number == 0)?;
+        if let Some(stop) = stop {
+            own.lines.extend(outputs.take().into_iter().flatten());
+            if output.msd {
+                own.add("output.msd", format!("thermo_style custom {columns} c_msd[4]"));
+                own.add("output.msd", "thermo_modify colname -1 msd".into());
+                own.command(&key, "thermo_modify", table.get("thermo_modify"))?;
+            }
+            let end = stop.min(last.unwrap_or(stop));
+            own.add(&key, format!("run {end} upto stop {stop}"));
+            step = end;
+        }
+        later.iter().try_for_each(|name| own.command(&key, name, table.get(*name)))?;
+        if stop.is_some() && Some(step) == last {
+            break;
+        }
+    }
+    if output.snapshots.as_ref().and_then(Value::as_bool) != Some(false) {
+        own.add("output.snapshots", format!("write_data {} nocoeff", names::LAST_STATE));
+    }
+    Ok((own.lines, own.molecules))
+}
+
+impl Lowering<'_> {
+    fn line(&self, key: &str, text: String) -> Line {
+        Line { place: self.document.place(key).into(), text }
+    }
+
+    fn add(&mut self, key: &str, text: String) {
+        self.lines.push(self.line(key, text));
+    }
+
+    fn steps_in(&self, key: &str, time: f64) -> Result<u64> {
+        let dt = self.time.dt.ok_or_else(|| refusal(key, "a time needs time.dt"))?.0;
+        // A quotient that rounding has lifted just past a whole number is that number.
+        Ok((time / dt * (1.0 - 1e-12)).ceil().min(LAST_STEP as f64) as u64)
+    }
+
+    /// The steps between outputs, if there are any. `usual` is 0 for none.
+    fn interval(&self, key: &str, given: Option<Value>, usual: u64) -> Result<Option<u64>> {
+        let Some(Schedule { steps, time }) = Schedule::read(key, given, Schedule::every(usual))? else {
+            return Ok(None);
+        };
+        let by_time = time.map(|time| self.steps_in(key, time)).transpose()?;
+        Ok(steps.into_iter().chain(by_time).min().filter(|&steps| steps > 0))
+    }
+
+    /// Adds the commands of a table that come before its run, and gives the names of those that come after.
+    fn before_run(&mut self, key: &str, table: &mut Table, step: u64, is_first: bool) -> Result<Vec<&'static str>> {
+        let names = || COMMANDS.iter().map(|own| own.0);
+        let known = || names().filter(|name| !NOT_KEYS.contains(name)).chain(["commands", "steps"]);
+        if let Some(name) = table.keys().find(|name| !known().any(|own| own == *name)) {
+            return Err(refusal(&format!("{key}.{name}"), format!("unknown key{}", suggestion(name, known()))));
+        }
+        if let Some(templates) = table.get("molecule").and_then(Value::as_table).cloned() {
+            table.remove("molecule");
+            for (name, template) in templates {
+                self.molecules.insert(name.clone(), Rc::new(read(&format!("{key}.molecule.{name}"), template)?));
+            }
+        }
+        for name in names().take_while(|name| *name != "run") {
+            match (name, self.time.dt) {
+                ("timestep", Some(_)) if table.contains_key(name) => {
+                    return Err(refusal(&format!("{key}.timestep"), "give either this or time.dt"));
+                }
+                ("timestep", Some(Positive(dt))) if is_first => self.add("time.dt", format!("timestep {dt:e}")),
+                // The iterations of a minimisation do not count as steps.
+                ("minimize", _) if table.contains_key(name) => {
+                    self.add(key, "variable time_of_stage equal $(time)".into());
+                    self.command(key, name, table.get(name))?;
+                    self.add(key, format!("reset_timestep {step} time $(v_time_of_stage)"));
+                }
+                _ => self.command(key, name, table.get(name))?,
+            }
+        }
+        self.command(key, "commands", table.get("commands"))?;
+        Ok(names().skip_while(|name| *name != "run").collect())
+    }
+
+    /// A list stands for the command several times over.
+    fn command(&mut self, table: &str, name: &str, value: Option<&Value>) -> Result<()> {
+        let key = format!("{table}.{name}");
+        let all = value.map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        for arguments in all {
+            let arguments = match arguments {
+                Value::String(text) => text.clone(),
+                Value::Integer(_) | Value::Float(_) => arguments.to_string(),
+                other => {
+                    return Err(refusal(
+                        &key,
+                        format!("must be a string, a number or a list of them, not {other:.60}"),
+                    ));
+                }
+            };
+            let text = match name {
+                "commands" => arguments,
+                "print" if !arguments.starts_with(['"', '\'']) => format!("print {}", lines::quoted(&arguments)),
+                _ => format!("{name} {}", arguments.replace('\n', " ")),
+            };
+            for line in lines::commands(&key, &text)? {
+                self.add(&key, line.text);
+            }
+        }
+        Ok(())
+    }
+
+    /// The commands that start the outputs.
+    fn outputs(&self, output: &Output) -> Result<Vec<Line>> {
+        let mut lines = Vec::new();
+        let mut add = |key: &str, text: String| lines.push(self.line(&format!("output.{key}"), text));
+        if let Some(steps) = self.interval("output.snapshots", output.snapshots.clone(), 0)? {
+            add(
+                "snapshots",
+                format!("dump snapshots all custom {steps} {} id type x y z ix iy iz vx vy vz", names::DUMP),
+            );
+            add("snapshots", "dump_modify snapshots format float %.17g".into());
+        }
+        let trajectory = output.trajectory.clone().or(Some(false.into()));
+        if let Some(steps) = self.interval("output.trajectory", trajectory, USUAL_INTERVAL)? {
+            add("trajectory", format!("dump trajectory all dcd {steps} {}", names::TRAJECTORY));
+        }
+        let radial = match output.rdf.clone() {
+            None | Some(Value::Boolean(false)) => None,
+            Some(Value::Boolean(true)) => Some(Radial::default()),
+            Some(table) => Some(read("output.rdf", table)?),
+        };
+        if let Some(Radial { steps, bins, cutoff, pairs, start: Whole(start) }) = &radial {
+            let (steps, bins) = (steps.map_or(USUAL_INTERVAL, |own| own.0), bins.map_or(100, |own| own.0));
+            let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
+            let cutoff = cutoff.map_or(String::new(), |own| format!(" cutoff {}", own.0));
+            add("rdf", format!("compute rdf all rdf {bins}{pairs}{cutoff}"));
+            let options = format!("mode vector ave running start {start} overwrite file {}", names::RADIAL);
+            add("rdf", format!("fix rdf all ave/time {steps} 1 {steps} c_rdf[*] {options}"));
+        }
+        if output.msd {
+            add("msd", "compute msd all msd com yes".into());
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,150 @@
+//! A case of molecular dynamics: the commands of a script or of a case file, and how they are to be run.
+
+use super::language::lines::{self, Text};
+use super::lowering;
+use super::molecule::Molecule;
+use crate::case::resolve::{self, section};
+use crate::case::{Checkpoints, MaxDrift};
+use crate::error::{Context, Error, Result, suggestion};
+use crate::input::document::{Document, read, refusal, shortened};
+use crate::math::formula::number::with_constants;
+use crate::output::checkpoint::Settings;
+use crate::particles::Arithmetic;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use toml::{Table, Value};
+
+pub struct Script {
+    pub name: String,
+    pub arithmetic: Arithmetic,
+    pub checkpoints: Option<Checkpoints>,
+    pub has_series: bool,
+    pub max_drift: MaxDrift,
+    /// The options of its command line that affect only the speed of LAMMPS.
+    pub passed_over: Vec<String>,
+    /// The file that it came from.
+    pub path: Option<PathBuf>,
+    pub(super) text: Rc<Text>,
+    /// What its relative paths count from.
+    pub folder: PathBuf,
+    /// Whether its files go there too, as in LAMMPS, and not into the output folder.
+    pub writes_in_place: bool,
+    /// Those of `-var`.
+    pub(super) variables: BTreeMap<String, Vec<String>>,
+    pub(super) log: Option<String>,
+    pub(super) molecules: BTreeMap<String, Rc<Molecule>>,
+    table: Table,
+}
+
+/// `[script]`: a whole script, with what its command line said.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Embedded {
+    text: String,
+    /// What messages call it.
+    file: Option<String>,
+    /// Each is a name and a value. A name that comes again gains a value.
+    #[serde(default)]
+    variables: Vec<[String; 2]>,
+    log: Option<String>,
+}
+
+/// Makes `document` the case that runs the script `text` from the working directory.
+pub fn embedded(text: &str, document: &mut Document) -> Result<()> {
+    let here = std::env::current_dir().or_input("cannot find the working directory")?;
+    let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());
+    [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)]
+        .into_iter()
+        .try_for_each(|(key, value)| document.imply(key, value))
+}
+
+impl Script {
+    pub(crate) fn new(document: &Document) -> Result<Self> {
+        let resolve = || {
+            let constants = resolve::constants(section(document, "constants")?)?;
+            with_constants(&constants, || Self::validate(document, &constants))
+        };
+        resolve().map_err(
+            |error| if error.to_string().starts_with(&document.label) { error } else { document.locate(error) },
+        )
+    }
+
+    fn validate(document: &Document, constants: &crate::math::formula::Constants) -> Result<Self> {
+        let is_embedded = document.table.contains_key("script");
+        let own: &[&str] = if is_embedded { &["script"] } else { &["constants", "md"] };
+        let keys = [&["physics", "precision", "folder", "time", "output"], own].concat();
+        if let Some(key) = document.table.keys().find(|key| !keys.contains(&key.as_str())) {
+            let advice = if is_embedded { "; a script takes `-var NAME VALUE`".into() } else { suggestion(key, keys) };
+            return Err(refusal(key, format!("unknown key{advice}")));
+        }
+        let optional = |key: &str| document.table.get(key).cloned();
+        let folder = document.given_folder()?;
+        let (mut time, mut output) = (section(document, "time")?, section(document, "output")?);
+        let mut script = Self {
+            name: document.name.clone(),
+            arithmetic: optional("precision").map(|word| read("precision", word)).transpose()?.unwrap_or_default(),
+            checkpoints: Checkpoints::read(output.remove("checkpoints"))?,
+            has_series: output.get("series").and_then(Value::as_bool) != Some(false),
+            max_drift: MaxDrift::take(&mut time)?,
+            passed_over: Vec::new(),
+            path: document.path.clone(),
+            text: Rc::default(),
+            folder: shortened(&folder),
+            writes_in_place: is_embedded,
+            variables: BTreeMap::new(),
+            log: None,
+            molecules: BTreeMap::new(),
+            table: document.table.clone(),
+        };
+        script.table.insert("folder".into(), folder.to_string_lossy().as_ref().into());
+        script.table.insert("precision".into(), Value::try_from(script.arithmetic).expect("it is a word"));
+        if !is_embedded {
+            let (lines, molecules) = lowering::lower(document, constants, time, output)?;
+            return Ok(Self { text: Text::new(lines), molecules, ..script });
+        }
+        if let Some(key) = time.keys().next() {
+            return Err(refusal(&format!("time.{key}"), "unknown key; a script takes `-var NAME VALUE`"));
+        }
+        if let Some((key, _)) = output.iter().find(|(key, value)| *key != "series" || !value.is_bool()) {
+            return Err(refusal(&format!("output.{key}"), "a script's own commands say what it writes, and when"));
+        }
+        let Embedded { text, file, variables, log } = read("script", section(document, "script")?)?;
+        variables.into_iter().for_each(|[name, value]| script.variables.entry(name).or_default().push(value));
+        script.log = Some(log.unwrap_or("log.lammps".into())).filter(|name| name != "none");
+        script.text = Text::new(lines::commands(file.as_deref().unwrap_or("script"), &text)?);
+        if script.text.lines.is_empty() {
+            return Err(Error::input("the script has no command").at(&document.label));
+        }
+        Ok(script)
+    }
+
+    /// A case file that repeats the run from any folder.
+    pub fn resolved(&self) -> String {
+        self.table.to_string()
+    }
+
+    /// By dotted key, all that could make two jobs of a run differ. A checksum stands for the text of a script.
+    pub fn settings(&self) -> Settings {
+        fn add(all: &mut Settings, key: String, value: &Value) {
+            match value {
+                Value::Table(table) => table.iter().for_each(|(name, own)| add(all, format!("{key}.{name}"), own)),
+                _ if ["folder", "script.file"].contains(&key.as_str()) => {}
+                _ if key == "script.text" => {
+                    let checksum = crc32fast::hash(value.as_str().unwrap_or_default().as_bytes());
+                    all.insert(key, format!("checksum {checksum:08x}").into());
+                }
+                _ => drop(all.insert(key, serde_json::to_value(value).unwrap_or_default())),
+            }
+        }
+        let mut all = Settings::new();
+        self.table.iter().for_each(|(key, value)| add(&mut all, key.clone(), value));
+        all
+    }
+
+    /// Whether a file of this name in the output folder is one that `[output]` asks for.
+    pub fn is_own_file(&self, name: &Path) -> bool {
+        !self.writes_in_place && crate::output::names::OF_PARTICLES.iter().any(|own| name.ends_with(own))
+    }
+}

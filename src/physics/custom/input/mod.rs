@@ -1,0 +1,159 @@
+//! `[custom]`: a system of equations as formulas.
+
+mod boundary;
+mod names;
+
+use crate::case::resolve::{Particulars, section};
+use crate::error::Result;
+use crate::grid::Geometry;
+use crate::input::document::{Document, read, refusal};
+use crate::input::grid;
+use crate::input::grid::Faces;
+use crate::input::initial::Initial;
+use crate::math::formula::number::{Count, Finite};
+use crate::math::formula::{AXES, Constants, Formula};
+use crate::physics::custom::{Entry, System, Text, respelt};
+use names::Names;
+use serde::Deserialize;
+use toml::{Table, Value};
+
+const DEFAULT_ORDER: u64 = 6;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    fields: Vec<String>,
+    order: Option<Count>,
+    step_limit: Option<Value>,
+    /// One that follows the solution is a step limit, so it is moved here.
+    #[serde(rename = "time.dt")]
+    dt: Option<Value>,
+    #[serde(default)]
+    define: Table,
+    #[serde(default)]
+    auxiliary: Table,
+    #[serde(default)]
+    coefficients: Table,
+    #[serde(default)]
+    ddt: Table,
+    #[serde(default)]
+    diagnostics: Table,
+    #[serde(default)]
+    conserved: Vec<String>,
+}
+
+/// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
+pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
+    let mut document = given.clone();
+    let keys: Keys = read("custom", section(given, "custom")?)?;
+    let boundary = boundary::by_axis(section(given, "boundary")?)?;
+    let (geometry, _) = grid::geometry(section(given, "grid")?, &grid::faces(boundary.clone())?)?;
+    document.table.insert("boundary".into(), boundary.into());
+
+    let mut names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
+    let coefficients = document.table["custom"].get_mut("coefficients").and_then(Value::as_table_mut);
+    for (name, value) in coefficients.into_iter().flatten() {
+        names.expand(&format!("custom.coefficients.{name}"), value)?;
+    }
+    let mut initial = Table::new();
+    for (name, mut value) in section(given, "initial")? {
+        if !name.eq_ignore_ascii_case("from") {
+            names.expand(&format!("initial.{name}"), &mut value)?;
+        }
+        let field = respelt(&name, keys.fields.iter().map(String::as_str).chain(["from"])).unwrap_or(&name);
+        if initial.insert(field.into(), value).is_some() {
+            return Err(refusal(&format!("initial.{name}"), "the key is given twice, in different letter cases"));
+        }
+    }
+    document.table.insert("initial".into(), initial.into());
+
+    let (time, place) = (section(given, "time")?, given.place("time.dt").to_owned());
+    if let Some(text) = time.get("dt").and_then(Value::as_str).filter(|_| !time.contains_key("cfl")) {
+        let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), geometry.spacing[axis]));
+        if let Ok(dt) = Formula::constant(text, &spacings.chain(constants.clone()).collect()) {
+            return document.insert("time.dt", dt.into(), place).map(|()| document);
+        }
+        let custom = section(&document, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
+        document.table.insert("custom".into(), Value::Table(custom.collect()));
+        document.insert("time.cfl", 1.into(), place)?;
+    } else if !time.contains_key("dt") && !time.contains_key("cfl") {
+        document.insert("time.cfl", 1.into(), place)?;
+    }
+    Ok(document)
+}
+
+/// From a document that is [`spelt_out`].
+pub fn system(
+    document: &Document,
+    faces: &Faces,
+    geometry: &Geometry,
+    constants: &Constants,
+) -> Result<(System, Particulars)> {
+    let mut table = section(document, "custom")?;
+    let keys: Keys = read("custom", table.clone())?;
+    let order = grid::order("custom.order", keys.order, DEFAULT_ORDER)?;
+    if keys.fields.is_empty() {
+        return Err(refusal("custom.fields", "give at least one field"));
+    }
+    let limit =
+        keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
+    let coefficient = |(name, value): (&String, &Value)| {
+        Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document)
+    };
+    let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+    let text = Text {
+        fields: keys.fields,
+        order: order as usize,
+        coefficients: entries(
+            "coefficients",
+            keys.coefficients.into_iter().map(|(name, value)| (name, value.as_str().unwrap_or_default().into())),
+        )?,
+        define: entries("define", keys.define)?,
+        auxiliary: entries("auxiliary", keys.auxiliary)?,
+        ddt: entries("ddt", keys.ddt)?,
+        step_limit: limit.map(|(table, name, value)| entry(table, name.into(), &value)).transpose()?,
+        diagnostics: entries("diagnostics", keys.diagnostics)?,
+        conserved: keys.conserved,
+        faces: boundary::rules(faces)?,
+    };
+    let system = System::new(&text, constants, geometry)?;
+    if text.step_limit.is_none() && !section(document, "time")?.contains_key("dt") {
+        let message =
+            "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
+        return Err(refusal("time", message));
+    }
+
+    table.insert("order".into(), Value::Integer(order as i64));
+    if let Some(limit) = table.remove("time.dt") {
+        table.insert("step_limit".into(), limit);
+    }
+    if !coefficients.is_empty() {
+        table.insert("coefficients".into(), Value::Table(coefficients.iter().map(Initial::entry).collect()));
+    }
+    Ok((system, Particulars { coefficients, ..Particulars::of(table) }))
+}
+
+fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {
+    given.into_iter().map(|(name, value)| entry(&format!("custom.{table}"), name, &value)).collect()
+}
+
+fn entry(table: &str, name: String, value: &Value) -> Result<Entry> {
+    let key = format!("{table}.{name}");
+    Ok(Entry { text: formula(&key, value)?, key, name })
+}
+
+/// A number stands for itself, and a list for a vector.
+fn formula(key: &str, value: &Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Integer(_) | Value::Float(_) => read(key, value.clone()).map(|Finite(number)| format!("{number:?}")),
+        Value::Array(list) => {
+            let components = list.iter().map(|component| formula(key, component)).collect::<Result<Vec<_>>>()?;
+            Ok(format!("[{}]", components.join(", ")))
+        }
+        Value::Table(keys) if keys.contains_key("file") => {
+            Err(refusal(key, "a field from a file belongs in [custom.coefficients]"))
+        }
+        _ => Err(refusal(key, "must be a formula in quotes, a number, or a list of those for a vector")),
+    }
+}

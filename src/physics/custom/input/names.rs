@@ -1,0 +1,62 @@
+//! The names of a system in the formulas that are evaluated once, before it runs.
+
+use crate::error::Result;
+use crate::grid::Geometry;
+use crate::input::document::refusal;
+use crate::math::formula::functions::{RANDOM, named};
+use crate::math::formula::syntax::{self, Token};
+use crate::math::formula::{AXES, Constants};
+use std::collections::HashMap;
+use toml::{Table, Value};
+
+/// Of all formulas together, in all rounds of writing out.
+const MOST_BYTES: usize = 8 << 20;
+
+pub struct Names {
+    /// The text that each stands for.
+    meanings: HashMap<String, String>,
+    /// In bytes, so far.
+    written: usize,
+}
+
+impl Names {
+    /// The entries of the `tables`, the spacings, and the time at the start.
+    pub fn new(tables: [&Table; 2], constants: &Constants, geometry: &Geometry) -> Self {
+        let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), format!("{:?}", geometry.spacing[axis])));
+        let given = tables.into_iter().flatten().filter_map(|(name, value)| {
+            let text = super::formula(name, value).ok()?;
+            // In another field's formula it would draw other numbers.
+            let is_random =
+                |(token, _): &(Token, _)| matches!(token, Token::Call(name, _) if named(RANDOM, name).is_some());
+            (!syntax::tokens(&text).ok()?.iter().any(is_random)).then(|| (name.clone(), format!("({text})")))
+        });
+        let all = spacings.chain([("t".into(), "0".into())]).chain(given);
+        Self { meanings: all.filter(|(name, _)| !constants.contains_key(name)).collect(), written: 0 }
+    }
+
+    /// Writes the names out, if `value` is a formula. One that then breaks a limit is left for its reader to refuse.
+    pub fn expand(&mut self, key: &str, value: &mut Value) -> Result<()> {
+        let Value::String(text) = value else { return Ok(()) };
+        while let Some(longer) = self.expanded_once(text) {
+            self.written += longer.len();
+            if self.written > MOST_BYTES {
+                return Err(refusal(key, "writing out the defined names takes over 8 MiB; does one name itself?"));
+            }
+            *text = longer;
+        }
+        Ok(())
+    }
+
+    fn expanded_once(&self, text: &str) -> Option<String> {
+        let (mut expanded, mut done) = (String::new(), 0);
+        for (token, place) in syntax::tokens(text).ok()? {
+            if let Token::Name(name) = token
+                && let Some(meaning) = self.meanings.get(name).filter(|_| expanded.len() <= syntax::LONGEST)
+            {
+                expanded.extend([&text[done..place.position], meaning]);
+                done = place.position + name.len();
+            }
+        }
+        (done > 0).then(|| expanded + &text[done..])
+    }
+}

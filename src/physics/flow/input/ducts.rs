@@ -1,0 +1,80 @@
+//! Finds the axes along which a flow is a subsonic duct, whose ends need their own treatment.
+
+use crate::domain::{Global, Region};
+use crate::error::Result;
+use crate::input::document::refusal;
+use crate::input::mesh::Ground;
+use crate::math::formula::{AXES, FaceFormula};
+use crate::physics::flow::{Condition, Face, Given, Heat, Settings};
+use ndarray::Array3;
+
+/// An inflow is sampled on at most this many lines of its face, and at these times: the second is past any ramp.
+const MOST_LINES: usize = 32;
+const TIMES: [f64; 2] = [0.0, 1e6];
+
+/// Whether gas flows along `axis` between solid or periodic faces, some of which are walls without slip, can leave at
+/// one end, and enters nowhere at the speed of sound. Under a supersonic stream the subsonic part of a boundary layer has
+/// the pressure of that stream, so there the inflow must set it.
+pub fn is_subsonic_duct(settings: &Settings, ground: &Ground, axis: usize) -> Result<bool> {
+    let sides = || (0..3).filter(|&other| other != axis).flat_map(|other| settings.conditions(other));
+    let is_exit = |own: &Condition| !own.is_solid() && own.inflow().is_none();
+    let has_friction = sides().all(Condition::is_solid) && sides().any(|own| !own.slips());
+    if !(has_friction && settings.conditions(axis).any(is_exit)) {
+        return Ok(false);
+    }
+    let mut inflows = settings.conditions(axis).filter_map(Condition::inflow).peekable();
+    if let Some(&first) = inflows.peek()
+        && inflows.all(is_at_rest)
+    {
+        if matches!(first, Given::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.constant().is_some()) {
+            let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
+                          of the wanted mass flux, and the pressure will follow";
+            return Err(refusal(&format!("boundary.{}", AXES[axis]), advice));
+        }
+        return Ok(false);
+    }
+    let points = ground.geometry.points;
+    let across = if axis == 2 { 1 } else { 2 };
+    for (side, face) in settings.faces[axis].iter().flatten().enumerate() {
+        let layer = (side * (points[axis] - 1)) as i64;
+        let plane = Region::sized([0; 3], points).along(axis, layer, layer + 1);
+        for line in (0..points[across] as i64).step_by(points[across].div_ceil(MOST_LINES)) {
+            if enters_supersonic(settings, ground, face, &plane.along(across, line, line + 1))? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn is_at_rest(given: &Given) -> bool {
+    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|own| own.constant() == Some(0.0)))
+}
+
+/// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
+fn enters_supersonic(settings: &Settings, ground: &Ground, face: &Face, line: &Region<Global>) -> Result<bool> {
+    let (places, mach) = (ground.coordinates(line)?, settings.mach.0);
+    let layer: Option<Array3<_>> = settings.profile.as_ref().map(|own| ground.profile(own, line)).transpose()?;
+    let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
+        let place = places.each_ref().map(|own| own[[k, j, i]]);
+        let index = [(0, i), (1, j), (2, k)].map(|(axis, n)| line.start[axis] as f64 + n as f64);
+        let value = |formula: &FaceFormula| formula.over([place, index], time);
+        let part = face.parts.iter().find(|(place, _)| value(place).abs() > 0.0);
+        let (velocity, temperature) = match part.map_or(&face.rest, |(_, condition)| condition).inflow() {
+            None => return false,
+            Some(Given::Profile) => {
+                let [_, u, v, w, temperature] = layer.as_ref().expect("the face has asked for it")[[k, j, i]];
+                ([u, v, w], temperature)
+            }
+            Some(Given::Formulas { density, velocity, heat }) => {
+                let temperature = match heat {
+                    Heat::Temperature(temperature) => value(temperature),
+                    Heat::Pressure(pressure) => settings.gamma.0 * mach * mach * value(pressure) / value(density),
+                };
+                (velocity.each_ref().map(value), temperature)
+            }
+        };
+        velocity.iter().map(|own| (own * mach).powi(2)).sum::<f64>() >= temperature
+    };
+    Ok(ndarray::indices(line.shape()).into_iter().flat_map(|index| TIMES.map(|time| (index, time))).any(is_supersonic))
+}

@@ -1,0 +1,204 @@
+//! What `[boundary]` means for a flow.
+
+use crate::error::{Result, suggestion};
+use crate::input::document::{read, refusal};
+use crate::math::formula::number::{Count, Finite, Positive, Whole};
+use crate::math::formula::{Constants, FaceFormula};
+use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence, Wall};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+/// Of one face.
+const MOST_PARTS: usize = 16;
+const KINDS: [&str; 5] = ["symmetry", "outflow", "inflow", "far-field", "wall"];
+const STATE_KEYS: [&str; 8] = ["rho", "u", "v", "w", "velocity", "T", "p", "profile"];
+
+pub struct Reader<'a> {
+    pub key: String,
+    pub axis: usize,
+    pub constants: &'a Constants,
+    pub has_profile: bool,
+    pub is_viscous: bool,
+}
+
+impl Reader<'_> {
+    pub fn face(&self, mut given: Value) -> Result<Face> {
+        let (mut parts, mut sponge) = (Vec::new(), None);
+        loop {
+            let mut table = match given {
+                Value::String(kind) => Table::from_iter([("kind".into(), kind.into())]),
+                other => read(&self.key, other)?,
+            };
+            if parts.is_empty() {
+                sponge = table.remove("sponge").map(|keys| self.inner("sponge").sponge(keys)).transpose()?;
+            }
+            match (self.formula(&mut table, "where")?, table.remove("otherwise")) {
+                (None, None) => return Ok(Face { parts, rest: self.condition(table)?, sponge }),
+                _ if parts.len() == MOST_PARTS => {
+                    return Err(refusal(&self.key, format!("a face may have {MOST_PARTS} parts")));
+                }
+                (Some(place), Some(rest)) => {
+                    parts.push((place, self.condition(table)?));
+                    given = rest;
+                }
+                _ => return Err(refusal(&self.key, "a part of a face needs both `where` and `otherwise`")),
+            }
+        }
+    }
+
+    fn inner(&self, name: &str) -> Self {
+        Self { key: format!("{}.{name}", self.key), ..*self }
+    }
+
+    fn take<T: serde::de::DeserializeOwned>(&self, table: &mut Table, name: &str) -> Result<Option<T>> {
+        table.remove(name).map(|value| read(&self.inner(name).key, value)).transpose()
+    }
+
+    fn condition(&self, mut table: Table) -> Result<Condition> {
+        let missing = || refusal(&self.key, format!("`kind` is missing: {}", KINDS.join(", ")));
+        let kind = self.take::<String>(&mut table, "kind")?.ok_or_else(missing)?.trim().to_lowercase();
+        let (condition, keys): (_, &[_]) = match kind.as_str() {
+            "symmetry" => (Condition::Symmetry, &[]),
+            "outflow" if self.take(&mut table, "non_reflecting")? == Some(false) => {
+                self.exclude(&table, "non_reflecting = false", &["p", "pressure"])?;
+                (Condition::Extrapolation, &["sponge"])
+            }
+            "outflow" => {
+                let pressure = self.positive(&mut table, ["p", "pressure"])?;
+                (Condition::Outflow { pressure }, &["p", "sponge", "non_reflecting"])
+            }
+            "wall" => {
+                let (velocity, temperature) =
+                    (self.velocity(&mut table)?, self.positive(&mut table, ["t", "temperature"])?);
+                (Condition::Wall(Wall { velocity, temperature, slips: !self.is_viscous }), &["velocity", "temperature"])
+            }
+            "far-field" if table.is_empty() => {
+                let example = r#"{ kind = "far-field", u = 1 }"#;
+                return Err(refusal(&self.key, format!("a far field needs the free stream's state, as in {example}")));
+            }
+            "far-field" => (Condition::FarField { free_stream: self.state(&mut table)? }, &STATE_KEYS),
+            "inflow" => {
+                let turbulence = table.remove("turbulence").map(|keys| self.inner("turbulence").turbulence(keys));
+                let (state, turbulence) = (self.state(&mut table)?, turbulence.transpose()?);
+                (Condition::Inflow { state, turbulence }, &[&STATE_KEYS[..], &["turbulence"]].concat())
+            }
+            _ => {
+                let (nearest, all) = (suggestion(&kind, KINDS), KINDS.join(", "));
+                return Err(refusal(
+                    &self.key,
+                    format!("`{kind}` is no face of a flow{nearest}; they are periodic, {all}"),
+                ));
+            }
+        };
+        self.finish(&table, &kind, keys).map(|()| condition)
+    }
+
+    fn finish(&self, rest: &Table, kind: &str, keys: &[&str]) -> Result<()> {
+        let Some(name) = rest.keys().next() else { return Ok(()) };
+        let nearest = suggestion(name, keys.iter().copied().filter(|key| key != name));
+        Err(refusal(&self.key, format!("`{name}` is given twice, or is no key of {kind}{nearest}")))
+    }
+
+    fn exclude(&self, table: &Table, choice: &str, names: &[&str]) -> Result<()> {
+        match names.iter().find(|name| table.contains_key(&name.to_lowercase())) {
+            Some(name) => Err(refusal(&self.key, format!("give either `{choice}` or `{name}`, not both"))),
+            None => Ok(()),
+        }
+    }
+
+    fn state(&self, table: &mut Table) -> Result<Given> {
+        if self.take(table, "profile")? == Some(true) {
+            self.exclude(table, "profile = true", &STATE_KEYS)?;
+            let missing = || refusal(&self.key, "`profile = true` needs the table [flow.profile]");
+            return self.has_profile.then_some(Given::Profile).ok_or_else(missing);
+        }
+        let one = || FaceFormula::number(1.0);
+        let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
+            (Some(_), Some(_)) => return Err(refusal(&self.key, "give either p or T, not both")),
+            (_, Some(pressure)) => Heat::Pressure(pressure),
+            (temperature, None) => Heat::Temperature(temperature.unwrap_or_else(one)),
+        };
+        let density = self.positive(table, ["rho", "density"])?.unwrap_or_else(one);
+        Ok(Given::Formulas { density, velocity: self.velocity(table)?, heat })
+    }
+
+    fn sponge(&self, given: Value) -> Result<Sponge> {
+        let mut table: Table = read(&self.key, given)?;
+        let missing = || refusal(&self.key, "the key `points` is missing");
+        let points = self.take::<Count>(&mut table, "points")?.ok_or_else(missing)?.0 as usize;
+        let strength = self.take::<Positive>(&mut table, "strength")?.map_or(12.0, |own| own.0);
+        if table.is_empty() {
+            return Err(refusal(&self.key, "give the state towards which it draws the flow, or `profile = true`"));
+        }
+        let sponge = Sponge { points, strength, state: self.state(&mut table)? };
+        self.finish(&table, "a sponge", &[&STATE_KEYS[..], &["points", "strength"]].concat()).map(|()| sponge)
+    }
+
+    fn turbulence(&self, given: Value) -> Result<Turbulence> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            intensity: Value,
+            correlation: Option<Value>,
+            length: Positive,
+            speed: Option<Finite>,
+            seed: Option<Whole>,
+        }
+        let Keys { intensity, correlation, length, speed, seed } = read(&self.key, given)?;
+        let [intensities, correlations] = ["intensity", "correlation"].map(|name| self.inner(name).key);
+        let list = intensity.as_array().cloned().unwrap_or_else(|| vec![intensity; 3]);
+        let correlation = self.parse(&correlations, correlation.unwrap_or(0.into()))?;
+        if let Some(value) = correlation.constant().filter(|value| value.abs() > 1.0) {
+            return Err(refusal(&correlations, format!("must lie between -1 and 1, not {value}")));
+        }
+        Ok(Turbulence {
+            intensity: self.vector(&intensities, list)?,
+            correlation,
+            length: length.0,
+            speed: speed.map_or(1.0, |speed| speed.0),
+            axis: self.axis,
+            seed: seed.map_or(0, |seed| seed.0),
+        })
+    }
+
+    /// From a list, or from `u`, `v` and `w`.
+    fn velocity(&self, table: &mut Table) -> Result<[FaceFormula; 3]> {
+        let list = self.take(table, "velocity")?;
+        let list = list.unwrap_or_else(|| ["u", "v", "w"].map(|name| table.remove(name).unwrap_or(0.into())).into());
+        self.vector(&self.inner("velocity").key, list)
+    }
+
+    fn vector(&self, key: &str, list: Vec<Value>) -> Result<[FaceFormula; 3]> {
+        if list.len() > 3 {
+            return Err(refusal(key, format!("has {} entries, but at most 3 are needed", list.len())));
+        }
+        let [u, v, w] = [0, 1, 2].map(|axis| self.parse(key, list.get(axis).cloned().unwrap_or(0.into())));
+        Ok([u?, v?, w?])
+    }
+
+    /// Under either of two `names`.
+    fn positive(&self, table: &mut Table, names: [&str; 2]) -> Result<Option<FaceFormula>> {
+        let name = names[usize::from(!table.contains_key(names[0]))];
+        let formula = self.formula(table, name)?;
+        match formula.as_ref().and_then(FaceFormula::constant).filter(|value| *value <= 0.0) {
+            Some(value) => Err(refusal(&self.inner(name).key, format!("must be positive, not {value}"))),
+            None => Ok(formula),
+        }
+    }
+
+    fn formula(&self, table: &mut Table, name: &str) -> Result<Option<FaceFormula>> {
+        table.remove(name).map(|given| self.parse(&self.inner(name).key, given)).transpose()
+    }
+
+    fn parse(&self, key: &str, given: Value) -> Result<FaceFormula> {
+        formula(key, given, self.constants)
+    }
+}
+
+/// A number, or a formula in place and time.
+pub fn formula(key: &str, given: Value, constants: &Constants) -> Result<FaceFormula> {
+    match given {
+        Value::String(text) => FaceFormula::parse(&text, constants).map_err(|error| error.at(key)),
+        other => read(key, other).map(|Finite(value)| FaceFormula::number(value)),
+    }
+}

@@ -1,0 +1,156 @@
+//! `[flow]`, and what `[initial]` means for a flow.
+
+mod ducts;
+mod faces;
+pub mod profile;
+mod statics;
+
+use crate::case::ancestor::Ancestor;
+use crate::case::resolve::{Particulars, section};
+use crate::error::Result;
+use crate::grid::{Geometry, Mapping};
+use crate::input::document::{Document, is_wanted, read, refusal};
+use crate::input::grid::{Faces, axes};
+use crate::input::initial::{Initial, check_names};
+use crate::input::mesh::{Ground, Mesh};
+use crate::math::formula::number::{Count, NonNegative, Positive};
+use crate::math::formula::{AXES, Constants};
+use crate::physics::flow::{FIELDS, Filter, Form, Settings};
+use toml::{Table, Value};
+
+pub const MOST_FILTERS: usize = 16;
+
+pub fn settings(
+    document: &Document,
+    faces: &Faces,
+    Ground { geometry, mesh }: Ground,
+    constants: &Constants,
+) -> Result<(Settings, Particulars)> {
+    let mut given = section(document, "flow")?;
+    let [layer, filters] = ["profile", "filter"].map(|key| given.remove(key).filter(is_wanted));
+    if let Some(has_means) = given.get("statistics").and_then(Value::as_bool) {
+        given.remove("statistics");
+        given.extend(has_means.then(|| ("statistics".to_owned(), Table::new().into())));
+    }
+    let mut settings: Settings = read("flow", given)?;
+    settings.check()?;
+    let mut particulars = Particulars::of(Table::try_from(&settings).expect("the settings came from TOML"));
+    settings.periods = Mesh::periods(&geometry, mesh);
+    settings.form = match mesh.map(|mesh| &mesh.mapping) {
+        Some(Mapping::Curved) => Form::Curved { active: geometry.active() },
+        Some(Mapping::Stretched(lines)) => Form::Rectilinear { stretched: lines.each_ref().map(Option::is_some) },
+        _ => Form::default(),
+    };
+    if let Some(layer) = layer {
+        let (profile, keys) = profile::profile(layer, &settings, &geometry, document)?;
+        settings.profile = Some(profile.into());
+        particulars.table.insert("profile".into(), Value::try_from(&keys).expect("the keys came from TOML"));
+        particulars.files.extend(keys.file.map(|file| ("flow.profile".into(), file)));
+    }
+    if let Some(filters) = filters {
+        let mut list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
+        list.retain(is_wanted);
+        if list.len() > MOST_FILTERS {
+            return Err(refusal("flow.filter", format!("a case may have at most {MOST_FILTERS}")));
+        }
+        settings.filters = list.into_iter().map(|own| filter(own, &geometry, constants)).collect::<Result<_>>()?;
+        particulars.table.insert("filter".into(), filters);
+    }
+    for (axis, ends) in faces.iter().enumerate() {
+        let Some([low, high]) = ends.clone() else { continue };
+        let key = format!("boundary.{}", AXES[axis]);
+        let (has_profile, is_viscous) = (settings.profile.is_some(), settings.reynolds.is_some());
+        let reader = faces::Reader { key, axis, constants, has_profile, is_viscous };
+        let both = [reader.face(low)?, reader.face(high)?];
+        if let Some(sponge) = both.iter().flat_map(|face| &face.sponge).find(|own| own.points > geometry.points[axis]) {
+            return Err(refusal(&reader.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
+        }
+        settings.faces[axis] = Some(both);
+    }
+    for axis in 0..3 {
+        settings.is_duct[axis] = ducts::is_subsonic_duct(&settings, &Ground { geometry, mesh }, axis)?;
+    }
+    Ok((settings, particulars))
+}
+
+fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Filter> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Keys {
+        steps: Option<Count>,
+        end: Option<NonNegative>,
+        strength: Option<Positive>,
+        threshold: Option<Positive>,
+        axes: Option<Vec<String>>,
+        r#where: Option<Value>,
+    }
+    let keys: Keys = read("flow.filter", if given.as_bool().is_some() { Table::new().into() } else { given })?;
+    let filter = Filter {
+        steps: keys.steps.map_or(1, |steps| steps.0),
+        end: keys.end.map_or(f64::INFINITY, |end| end.0),
+        strength: keys.strength.map_or(1.0, |strength| strength.0),
+        threshold: keys.threshold.map_or(1e-5, |threshold| threshold.0),
+        axes: keys.axes.map_or(Ok([true; 3]), |names| axes("flow.filter.axes", &names, geometry))?,
+        place: faces::formula("flow.filter.where", keys.r#where.unwrap_or(1.into()), constants)?,
+    };
+    match filter.strength {
+        2.0.. => {
+            Err(refusal("flow.filter.strength", "must be below 2, or the filter would amplify the shortest waves"))
+        }
+        _ if (0..3).any(|axis| filter.axes[axis] && geometry.active()[axis]) => Ok(filter),
+        _ => Err(refusal("flow.filter.axes", "give an axis that has more than one point")),
+    }
+}
+
+/// The stream that running means get, unless the case has one of that name.
+pub fn statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut Table) -> Result<()> {
+    let Some(statistics) = &settings.statistics else { return Ok(()) };
+    if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].iter().all(|own| *own) {
+        return Err(refusal("flow.statistics.axes", "leave at least one axis out; the series has integrals over all"));
+    }
+    let mut keys = output.get("snapshots").and_then(Value::as_table).cloned().unwrap_or_default();
+    keys.insert("fields".into(), settings.fields()[FIELDS.len()..].to_vec().into());
+    keys.insert("average".into(), statistics.axes.clone().into());
+    if let Some(streams) = output.entry("streams").or_insert(Table::new().into()).as_table_mut() {
+        let given = streams.entry("statistics").or_insert(Table::new().into());
+        if let Some(given) = given.as_table_mut() {
+            keys.retain(|name, _| {
+                !given.contains_key(name) && (given.is_empty() || ["fields", "average"].contains(&name))
+            });
+            given.extend(keys);
+        }
+    }
+    Ok(())
+}
+
+/// One entry per field. The last may be the pressure.
+pub fn initial(
+    (mut given, settings): (Table, &Settings),
+    ancestor: Option<&mut Ancestor>,
+    document: &Document,
+    constants: &Constants,
+) -> Result<Vec<Initial>> {
+    // The document has its keys in lower case.
+    given.remove("t").and_then(|temperature| given.insert("T".into(), temperature));
+    check_names(&given, &[&FIELDS[..], &["p"]].concat(), "rho u v w, and T or p")?;
+    let mut names = FIELDS;
+    if given.contains_key("p") {
+        if given.contains_key("T") {
+            return Err(refusal("initial.p", "give either p or T, not both"));
+        }
+        names[4] = "p";
+    }
+    if let Some(ancestor) = ancestor.filter(|_| given.contains_key(names[4])) {
+        ancestor.overridden.push("T".into());
+    }
+    let read_one = |(name, default): (&str, i64)| {
+        let (key, layer) = (format!("initial.{name}"), settings.profile.as_ref().filter(|_| name != "p"));
+        let given =
+            given.remove(name).filter(|own| !(layer.is_some() && own.as_str().is_some_and(Initial::is_profile)));
+        match (given, layer) {
+            (None, Some(layer)) => Ok(Initial::profile(&key, name, layer.clone())),
+            (given, _) => Initial::read(&key, name, given.unwrap_or(default.into()), constants, document),
+        }
+    };
+    names.into_iter().zip([1, 0, 0, 0, 1]).map(read_one).collect()
+}

@@ -1,0 +1,62 @@
+//! `[flow.profile]`
+
+use crate::error::{Error, Result};
+use crate::grid::Geometry;
+use crate::input::columns::Columns;
+use crate::input::document::{Document, read, refusal};
+use crate::math::formula::number::Positive;
+use crate::physics::flow::{Profile, Settings};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use toml::Value;
+
+const KEY: &str = "flow.profile";
+const MOST_ROWS: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keys {
+    pub file: Option<PathBuf>,
+    by_index: Option<bool>,
+    displacement_thickness: Option<Positive>,
+    wall_temperature: Option<Positive>,
+}
+
+pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document: &Document) -> Result<(Profile, Keys)> {
+    let mut keys: Keys = read(KEY, given)?;
+    if !geometry.ends.bounded[1] {
+        return Err(refusal(KEY, "it lies over the low face of y, so the case needs boundary.y"));
+    }
+    let profile = match &mut keys {
+        Keys { file: Some(file), by_index, displacement_thickness: None, wall_temperature: None } => {
+            *file = document.path_of(KEY, &file)?;
+            let by_index = (*by_index == Some(true)).then_some(geometry.points[1]);
+            let rows = rows(file, by_index).map_err(|error| error.at("flow.profile.file"))?;
+            Profile::Table { rows, is_by_index: by_index.is_some() }
+        }
+        Keys { file: None, by_index: None, displacement_thickness: Some(thickness), wall_temperature } => {
+            let reynolds = settings.reynolds.ok_or_else(|| refusal(KEY, "a boundary layer needs flow.reynolds"))?;
+            Profile::laminar(settings, reynolds.0, thickness.0, wall_temperature.map(|own| own.0))
+                .ok_or_else(|| refusal(KEY, "no similarity solution was found for this gas and this wall"))?
+        }
+        _ => return Err(refusal(KEY, "give either `file`, or `displacement_thickness` and maybe `wall_temperature`")),
+    };
+    Ok((profile, keys))
+}
+
+/// Height, `rho`, `u`, `v` and `T`. There may have to be one for each of so many `indices`.
+pub fn rows(path: &Path, indices: Option<usize>) -> Result<Vec<[f64; 5]>> {
+    let names: [&[_]; 5] = [&["y"], &["rho", "d", "density", "dens"], &["u"], &["v"], &["t", "temperature", "temp"]];
+    let columns = Columns::<5>::read(path, &names, MOST_ROWS)?;
+    let (rows, refuse) = (&columns.rows, |message: String| Err(Error::input(message).at(path.display())));
+    if let Some(row) = rows.iter().position(|row| row[1] <= 0.0 || row[4] <= 0.0) {
+        return refuse(format!("{}: rho and T must be positive", columns.place(row)));
+    }
+    match (indices, (1..rows.len()).find(|&row| rows[row][0] <= rows[row - 1][0])) {
+        (Some(count), _) if rows.len() < count => {
+            refuse(format!("it has {} rows, but the grid has {count}", rows.len()))
+        }
+        (None, Some(row)) => refuse(format!("{}: y must rise from row to row", columns.place(row))),
+        _ => Ok(rows[..indices.unwrap_or(rows.len())].to_vec()),
+    }
+}

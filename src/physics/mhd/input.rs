@@ -1,0 +1,77 @@
+//! `[mhd]`, and the walls that `[boundary]` gives it.
+
+use crate::case::resolve::{Particulars, section};
+use crate::error::{Result, suggestion};
+use crate::input::document::{Document, is_wanted, read, refusal};
+use crate::input::grid::Faces;
+use crate::math::formula::AXES;
+use crate::physics::mhd::{Settings, Wall};
+use toml::{Table, Value};
+
+/// Each stands for a wall with the default conditions, but for the velocity that it names.
+const WORDS: [&str; 3] = ["wall", "stress-free", "no-slip"];
+/// `false` leaves these out, so that `--set` can switch them off.
+const OPTIONAL: [&str; 10] = [
+    "imposed_field",
+    "gravity",
+    "rotation",
+    "shear",
+    "shock_viscosity",
+    "forcing",
+    "hyperdiffusion",
+    "scalar",
+    "sources",
+    "derived",
+];
+
+pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particulars)> {
+    let mut keys = section(document, "mhd")?;
+    keys.retain(|key, value| !OPTIONAL.contains(&key) || is_wanted(value));
+    for name in ["hyperdiffusion", "sources", "derived"] {
+        if let Some(Value::Table(entries)) = keys.get_mut(name) {
+            entries.retain(|_, value| is_wanted(value));
+            if entries.is_empty() {
+                keys.remove(name);
+            }
+        }
+    }
+    if keys.get("shear").is_some_and(Value::is_bool) {
+        return Err(refusal("mhd.shear", "needs the rate S of its flow S x along y, as in --set mhd.shear=-1.5"));
+    }
+    if let Some(scalar) = keys.get_mut("scalar").filter(|value| value.is_bool()) {
+        *scalar = Table::new().into();
+    }
+    let mut settings: Settings = read("mhd", keys)?;
+    for (axis, ends) in faces.iter().enumerate() {
+        let Some(ends) = ends else { continue };
+        let [low, high] = [0, 1].map(|side| wall(&format!("boundary.{}[{side}]", AXES[axis]), &ends[side]));
+        settings.walls[axis] = Some([low?, high?]);
+    }
+    let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
+    Ok((settings, Particulars::of(table)))
+}
+
+fn wall(key: &str, given: &Value) -> Result<Wall> {
+    let spelt = |word: &str| word.trim().to_lowercase().replace(['_', ' '], "-");
+    let mut keys = given.as_table().cloned().unwrap_or_else(|| Table::from_iter([("kind".into(), given.clone())]));
+    let kind = keys.remove("kind").unwrap_or(WORDS[0].into());
+    match kind.as_str().map(spelt).unwrap_or_default().as_str() {
+        "wall" => {}
+        word if WORDS.contains(&word) => drop(keys.entry("velocity").or_insert(word.into())),
+        word if word.starts_with("shear") => {
+            return Err(refusal(key, "leave x periodic and give the rate mhd.shear, which makes it shearing-periodic"));
+        }
+        word => {
+            let choices = r#""periodic", "wall", "stress-free", "no-slip" or a table like { magnetic = "conductor" }"#;
+            let (kind, nearest) = (kind.to_string(), suggestion(word, WORDS.into_iter().chain(["periodic"])));
+            return Err(refusal(key, format!("must be {choices}, not {kind:.40}{nearest}")));
+        }
+    }
+    for name in ["velocity", "magnetic"] {
+        if let Some(Value::String(word)) = keys.get_mut(name) {
+            *word = spelt(word);
+        }
+    }
+    keys.retain(|_, value| is_wanted(value));
+    read(key, keys)
+}

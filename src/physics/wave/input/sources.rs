@@ -1,0 +1,113 @@
+//! `[[wave.sources]]`: a position and a signal for each.
+
+use super::survey::{Position, Site, entries, resolved, rows};
+use crate::error::{Error, Result};
+use crate::input::columns::Names;
+use crate::input::document::{read, refusal};
+use crate::math::formula::TimeFormula;
+use crate::math::formula::number::{Finite, Positive};
+use crate::physics::wave::{Signal, Source, Survey};
+use serde::{Deserialize, Serialize};
+use std::collections::hash_map::{Entry, HashMap};
+use std::path::{Path, PathBuf};
+use toml::Value;
+
+const MOST_SOURCES: usize = 10_000;
+const MOST_SAMPLES: usize = 4_000_000;
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    position: Position,
+    amplitude: Option<Finite>,
+    ricker: Option<Value>,
+    formula: Option<String>,
+    file: Option<PathBuf>,
+    /// Between the values of a file that has no times.
+    interval: Option<Positive>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Ricker {
+    frequency: Positive,
+    delay: Option<Finite>,
+}
+
+impl Site<'_> {
+    /// Adds them to `survey`, and gives their keys with the defaults filled in.
+    pub(super) fn sources(&self, given: Value, survey: &mut Survey) -> Result<Value> {
+        const KEY: &str = "wave.sources";
+        let (given, mut known) = (entries(KEY, given), HashMap::new());
+        if given.len() > MOST_SOURCES {
+            return Err(refusal(KEY, format!("a case may have at most {MOST_SOURCES}")));
+        }
+        let source = |(key, given): (String, Value)| {
+            let mut keys: Keys = read(&key, given)?;
+            let position = self.position(&format!("{key}.position"), &keys.position)?;
+            if keys.interval.is_some() && keys.file.is_none() {
+                return Err(refusal(&format!("{key}.interval"), "this is the time between the values of a `file`"));
+            }
+            let signal = match (&mut keys.ricker, &keys.formula, &mut keys.file) {
+                (Some(given), None, None) => ricker(&format!("{key}.ricker"), given)?,
+                (None, Some(text), None) => self.formula(text).map_err(|error| error.at(format!("{key}.formula")))?,
+                (None, None, Some(file)) => {
+                    let (key, interval) = (format!("{key}.file"), keys.interval.map(|interval| interval.0));
+                    *file = self.absolute(&key, file)?;
+                    survey.files.push(file.clone());
+                    match known.entry((file.clone(), interval.map(f64::to_bits))) {
+                        Entry::Occupied(signal) => Signal::clone(signal.get()),
+                        Entry::Vacant(place) => place.insert(samples(&key, file, interval)?).clone(),
+                    }
+                }
+                _ => return Err(refusal(&key, "give one of `ricker` (its peak frequency), `formula` and `file`")),
+            };
+            survey.sources.push(Source { position, amplitude: keys.amplitude.get_or_insert(Finite(1.0)).0, signal });
+            Ok(resolved(keys))
+        };
+        given.into_iter().map(source).collect::<Result<_>>().map(Value::Array)
+    }
+
+    fn formula(&self, text: &str) -> Result<Signal> {
+        let formula = TimeFormula::parse(text, self.constants)?;
+        match formula.at(0.0) {
+            start if start.is_finite() => Ok(Signal::Formula(formula)),
+            start => Err(Error::input(format!("it is {start} at t = 0"))),
+        }
+    }
+}
+
+/// From a frequency or a table, which it completes.
+fn ricker(key: &str, given: &mut Value) -> Result<Signal> {
+    let mut keys = match given.clone() {
+        table @ Value::Table(_) => read(key, table)?,
+        frequency => Ricker { frequency: read(key, frequency)?, delay: None },
+    };
+    let frequency = keys.frequency.0;
+    let delay = keys.delay.get_or_insert(Finite(Signal::RICKER_DELAY / frequency)).0;
+    *given = resolved(keys);
+    Ok(Signal::Ricker { frequency, delay })
+}
+
+fn samples(key: &str, path: &Path, interval: Option<f64>) -> Result<Signal> {
+    const TIMED: &[Names] = &[&["time", "t"], &["value", "amplitude"]];
+    let samples: Vec<_> = if let Some(interval) = interval {
+        let values = rows((key, path), (&TIMED[1..], MOST_SAMPLES), |_| Ok(()))?;
+        values.iter().enumerate().map(|(number, row)| [number as f64 * interval, row[0]]).collect()
+    } else {
+        let mut latest = f64::NEG_INFINITY;
+        let rises = |[time, ..]: [f64; 3]| match std::mem::replace(&mut latest, time) {
+            before if before < time => Ok(()),
+            before => Err(Error::input(format!("the times must rise, but {time} follows {before}"))),
+        };
+        let advise = |error: Error| match error.to_string() {
+            text if text.ends_with("(time, value)") => Error::input(text + "; for values alone, give their `interval`"),
+            _ => error,
+        };
+        rows((key, path), (TIMED, MOST_SAMPLES), rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
+    };
+    if samples.len() < 2 {
+        return Err(refusal(key, format!("{}: a signal needs two rows or more", path.display())));
+    }
+    Ok(Signal::Samples(samples.into()))
+}

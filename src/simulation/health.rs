@@ -1,0 +1,101 @@
+//! The diagnostics of a simulation, and the failures that they reveal: a blow-up, an instability or a drift.
+
+use super::Simulation;
+use super::drift::{Baselines, DriftMonitor};
+use super::instability::InstabilityMonitor;
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::grid::Reducer;
+use crate::physics::invariants::SeriesRow;
+use crate::physics::{Diagnostics, Settings};
+
+/// What is known of the diagnostics since the fields or the case were last set from outside.
+pub struct Health {
+    pub drift: DriftMonitor,
+    instability: InstabilityMonitor,
+    /// The step of the latest row.
+    measured_at: Option<u64>,
+}
+
+/// The columns of the series, ready to be reduced.
+pub struct SeriesMeter {
+    diagnostics: Diagnostics,
+    reducer: Reducer,
+}
+
+/// A run's end by a drift beyond `time.max_drift`.
+pub struct DriftFailure {
+    pub error: Error,
+    /// Whether the state is worth a checkpoint, from which a run with a larger limit goes on.
+    pub is_resumable: bool,
+}
+
+impl Health {
+    pub fn new(case: &Case, inherited: Baselines) -> Self {
+        let drift = DriftMonitor::new(case.physics.invariants(&case.geometry), inherited);
+        Self { drift, instability: InstabilityMonitor::default(), measured_at: None }
+    }
+}
+
+impl Simulation {
+    /// Compiles the reduction of the series, unless that is done. Every rank calls this.
+    pub(crate) fn prepare_series(&mut self) -> Result<()> {
+        if self.series.is_none() {
+            let diagnostics = self.equations.series(self.case.precision);
+            self.series = Some(SeriesMeter { reducer: diagnostics.reducer(&self.stepper.fields)?, diagnostics });
+        }
+        Ok(())
+    }
+
+    /// The present row of the series, which the monitors see too. Fails if the solution has blown up.
+    /// Every rank calls this.
+    pub(crate) fn measure(&mut self) -> Result<SeriesRow> {
+        self.prepare_series()?;
+        let Self { case, stepper, series, health, .. } = self;
+        let SeriesMeter { diagnostics, reducer } = series.as_ref().expect("it was just prepared");
+        let (step, values) = (stepper.clock.step, diagnostics.values(&stepper.reduce(reducer)?));
+        if let Err(error) = diagnostics.check(&values, step) {
+            let place = stepper.largest_value(&case.physics.shown_fields())?;
+            return Err(Error::solution(format!("{error} ({place})")));
+        }
+        let row = SeriesRow(diagnostics.names().into_iter().map(String::from).zip(values).collect());
+        health.measured_at = Some(step);
+        health.drift.observe(step, &row);
+        if let (Settings::Custom(system), Some(_)) = (&case.physics, case.max_drift.limit()) {
+            health.instability.check(system, &row, stepper)?;
+        }
+        Ok(row)
+    }
+
+    fn is_monitored(&self) -> bool {
+        !self.health.drift.is_idle() || matches!(self.case.physics, Settings::Custom(_))
+    }
+
+    /// Whether the monitors have yet to see the state that they compare with.
+    pub(crate) fn lacks_baseline(&self) -> bool {
+        self.is_monitored() && self.health.measured_at.is_none()
+    }
+
+    /// The step, from the present one on, at which the monitors next need a row whatever the output's schedule.
+    pub(crate) fn next_drift_check(&self) -> u64 {
+        let earliest = self.steps() + u64::from(self.health.measured_at == Some(self.steps()));
+        let next = earliest.checked_next_multiple_of(self.case.physics.steps_between_drift_checks());
+        next.filter(|_| self.is_monitored()).unwrap_or(u64::MAX)
+    }
+
+    /// The failure, if the latest row has an invariant beyond the limit. Every rank calls this.
+    pub(crate) fn drift_failure(&mut self) -> Result<Option<DriftFailure>> {
+        let Some(breach) = self.case.max_drift.limit().and_then(|limit| self.health.drift.breach(limit)) else {
+            return Ok(None);
+        };
+        let place = self.stepper.least_resolved_place(&*self.equations)?;
+        let advice = match breach.has_blown_up {
+            true => {
+                "the solution has blown up; try shorter steps, more viscosity or other diffusion, or more points".into()
+            }
+            false => format!("{}; or accept the error, and resume with a larger time.max_drift", breach.cure),
+        };
+        let error = Error::solution(format!("step {}: {}; {place}; {advice}", self.steps(), breach.cause));
+        Ok(Some(DriftFailure { error, is_resumable: !breach.has_blown_up }))
+    }
+}

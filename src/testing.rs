@@ -1,0 +1,8 @@
+//! What the unit tests of all folders share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Makes a property test draw the same cases in every run.
+pub fn repeatable() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}

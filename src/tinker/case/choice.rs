@@ -1,0 +1,255 @@
+//! The choice of a method: what the case says, or else the key file, or else Tinker's default.
+
+use super::Inheritance;
+use super::keys::{Amoeba, Barostat, Integrator, Thermostat};
+use super::method::{Heat, Method, PICOSECOND, Piston};
+use crate::error::{Error, Result};
+use crate::input::document::refusal;
+use crate::math::formula::number::{Count, Positive, Whole};
+use crate::tinker::files::{Control, Given};
+
+/// In femtoseconds.
+const USUAL_INNER_STEP: f64 = 0.5;
+/// Tinker's coupling times in picoseconds. Those of Nose-Hoover are periods of oscillation, and longer.
+const TAU_TEMPERATURE: f64 = 0.2;
+const TAU_PRESSURE: f64 = 2.0;
+const NOSE_HOOVER_TAU_TEMPERATURE: f64 = 1.0;
+const NOSE_HOOVER_TAU_PRESSURE: f64 = 10.0;
+/// That of water, per atmosphere.
+const COMPRESSIBILITY: f64 = 4.6e-5;
+/// Tinker's steps between trials of the volume, and between removals of the momentum.
+const VOLUME_INTERVAL: u64 = 25;
+const INERTIA_INTERVAL: u64 = 100;
+/// The least number of times that the cell is rescaled while the volume of water relaxes.
+const RESCALINGS_PER_RELAXATION: f64 = 40.0;
+
+/// Fills in the `keys` that a case has left open.
+pub struct Choice<'a> {
+    pub keys: &'a mut Amoeba,
+    pub control: &'a Control,
+    pub inheritance: Inheritance,
+    pub atoms: usize,
+    /// Gains a line for each method that stands in for another.
+    pub notes: &'a mut Vec<String>,
+}
+
+fn word(given: &Option<Given<String>>) -> Option<&str> {
+    given.as_ref().map(|given| given.value.as_str())
+}
+
+fn lacking(keyword: &str, Given { value, place }: &Given<String>, known: &str) -> Error {
+    Error::input(format!("`{keyword} {value:.40}` is not supported; there are {known}")).at(place)
+}
+
+impl Choice<'_> {
+    pub fn method(mut self, dt: f64) -> Result<Method> {
+        let (is_chain_named, is_piston_named) = (
+            self.keys.thermostat == Some(Thermostat::NoseHoover) || self.names_nose_hoover(&self.control.thermostat),
+            self.keys.barostat == Some(Barostat::NoseHoover) || self.names_nose_hoover(&self.control.barostat),
+        );
+        let (inner_steps, barostat) = (self.inner_steps(dt)?, self.barostat()?);
+        let heat = self.heat(barostat, is_chain_named)?;
+        let piston = barostat.zip(self.keys.pressure).map(|(kind, pressure)| match kind {
+            Barostat::Bussi => self.rescaling(pressure.0, dt),
+            Barostat::MonteCarlo => self.monte_carlo(pressure.0),
+            Barostat::NoseHoover => {
+                Piston::NoseHoover { pressure: pressure.0, tau: self.tau_pressure(is_piston_named) }
+            }
+        });
+        let usual_interval = (!self.inheritance.has_first_defaults).then_some(INERTIA_INTERVAL);
+        let interval = self.keys.remove_inertia.or(self.control.remove_inertia.or(usual_interval).map(Whole));
+        self.keys.remove_inertia = interval;
+        let remove_inertia = interval.map_or(0, |steps| steps.0);
+        Ok(Method { dt, inner_steps, heat, piston, remove_inertia, seed: self.inheritance.seed })
+    }
+
+    fn names_nose_hoover(&self, given: &Option<Given<String>>) -> bool {
+        [given, &self.control.integrator].into_iter().any(|given| word(given) == Some("nose-hoover"))
+    }
+
+    /// Nose-Hoover has its own default only if it is named. As a stand-in it takes that of the method it replaces.
+    fn tau_pressure(&mut self, is_nose_hoover: bool) -> f64 {
+        let is_long = is_nose_hoover && !self.inheritance.has_first_defaults;
+        let tau = self.control.tau_pressure.unwrap_or(if is_long { NOSE_HOOVER_TAU_PRESSURE } else { TAU_PRESSURE });
+        self.keys.tau_pressure.get_or_insert(Positive(PICOSECOND * tau)).0
+    }
+
+    fn rescaling(&mut self, pressure: f64, dt: f64) -> Piston {
+        let (tau, usual) = (self.tau_pressure(false), self.control.compressibility.unwrap_or(COMPRESSIBILITY));
+        let compressibility = self.keys.compress.get_or_insert(Positive(usual)).0;
+        let relaxation = tau * (COMPRESSIBILITY / compressibility);
+        let every = ((relaxation / RESCALINGS_PER_RELAXATION / dt).round() as u64).clamp(1, VOLUME_INTERVAL);
+        Piston::Bussi { pressure, tau, compressibility, every }
+    }
+
+    fn monte_carlo(&mut self, pressure: f64) -> Piston {
+        let control = self.control;
+        if let Some(given) = control.volume_scale.as_ref().filter(|own| own.value == "atomic") {
+            self.notes
+                .push(format!("{}: trials of the volume move bonded atoms together, not each alone", given.place));
+        }
+        // Tinker's 100 cubic angstrom suit 1,000 atoms, and fluctuations grow as the root of their number.
+        let growth = if self.inheritance.has_first_defaults { 1.0 } else { (self.atoms as f64 / 1e3).sqrt().max(1.0) };
+        let usual_move = control.volume_move.unwrap_or((100.0 * growth).round());
+        Piston::MonteCarlo {
+            pressure,
+            every: self.keys.volume_trial.get_or_insert(Count(control.volume_trial.unwrap_or(VOLUME_INTERVAL))).0,
+            largest_change: self.keys.volume_move.get_or_insert(Positive(usual_move)).0,
+        }
+    }
+
+    fn stand_in(&mut self, ours: &str, keyword: &str, Given { value, place }: &Given<String>) {
+        self.notes.push(format!("{place}: {ours} stands in for `{keyword} {value}`"));
+    }
+
+    fn integrator(&mut self) -> Result<Integrator> {
+        let Some(given) = &self.control.integrator else {
+            if self.keys.xyz.is_some() && self.keys.inner_steps.is_none() {
+                self.notes.push("velocity Verlet stands in for Beeman, the default integrator of Tinker".into());
+            }
+            return Ok(Integrator::Verlet);
+        };
+        let (integrator, ours) = match given.value.as_str() {
+            "verlet" | "nose-hoover" => (Integrator::Verlet, None),
+            "respa" | "vrespa" => (Integrator::Respa, None),
+            "beeman" | "bussi" | "stochastic" | "baoab" | "obabo" => (Integrator::Verlet, Some("velocity Verlet")),
+            "brespa" | "srespa" | "baoabrespa" => (Integrator::Respa, Some("RESPA with velocity Verlet")),
+            _ => {
+                return Err(lacking(
+                    "integrator",
+                    given,
+                    "verlet, beeman, respa, stochastic, baoab, baoabrespa and nose-hoover",
+                ));
+            }
+        };
+        let friction =
+            if self.is_stochastic() && self.keys.temperature.is_some() { " with Langevin forces" } else { "" };
+        ours.into_iter().for_each(|ours| self.stand_in(&format!("{ours}{friction}"), "integrator", given));
+        Ok(integrator)
+    }
+
+    fn is_stochastic(&self) -> bool {
+        matches!(word(&self.control.integrator), Some("stochastic" | "baoab" | "obabo" | "srespa" | "baoabrespa"))
+    }
+
+    fn inner_steps(&mut self, dt: f64) -> Result<u64> {
+        let is_split = self.keys.inner_steps.is_some_and(|steps| steps.0 > 1);
+        let given = self.keys.integrator.or(is_split.then_some(Integrator::Respa));
+        let integrator = given.map_or_else(|| self.integrator(), Ok)?;
+        self.keys.integrator = Some(integrator);
+        if integrator == Integrator::Verlet {
+            return if is_split {
+                Err(refusal("amoeba.inner_steps", "this is for integrator = \"respa\""))
+            } else {
+                Ok(1)
+            };
+        }
+        // Some releases of Tinker take a count, and others a time.
+        let (inner, short) = (self.control.respa_inner.as_ref(), self.control.short_step.as_ref());
+        let fitted = |time: f64| (dt / time * (1.0 - 1e-9)).ceil();
+        let steps = match inner.map(|given| given.value) {
+            Some(count) if count >= 2.0 && count.fract() == 0.0 => count,
+            Some(time) => fitted(time),
+            None => fitted(short.map_or(USUAL_INNER_STEP, |given| PICOSECOND * given.value)),
+        };
+        const MOST: u64 = 1000;
+        let key_line = inner.or(short).filter(|_| self.keys.inner_steps.is_none());
+        let steps = self.keys.inner_steps.get_or_insert(Count(steps as u64)).0;
+        if (1..=MOST).contains(&steps) {
+            return Ok(steps);
+        }
+        let cause = format!("a step may have 1 to {MOST} inner ones, not {steps}");
+        Err(match key_line {
+            Some(given) => Error::input(cause).at(&given.place),
+            None => refusal("amoeba.inner_steps", cause),
+        })
+    }
+
+    fn barostat(&mut self) -> Result<Option<Barostat>> {
+        let (control, has_heat) = (self.control, self.keys.temperature.is_some());
+        if self.keys.pressure.is_none() {
+            return self
+                .keys
+                .barostat
+                .map_or(Ok(None), |_| Err(refusal("amoeba.barostat", "it needs amoeba.pressure")));
+        }
+        if let Some(Given { value, place }) = &control.pressure_shape {
+            return Err(
+                Error::input(format!("`{value}` pressure is not supported; the cell keeps its shape")).at(place)
+            );
+        }
+        let sets_trials = self.keys.volume_move.is_some() || self.keys.volume_trial.is_some();
+        let (usual, ours) = match has_heat {
+            false => (Barostat::NoseHoover, "Nose-Hoover"),
+            true if sets_trials || self.inheritance.has_first_defaults => (Barostat::MonteCarlo, "Monte Carlo"),
+            true => (Barostat::Bussi, "stochastic cell rescaling"),
+        };
+        let kind = match (self.keys.barostat, &control.barostat) {
+            (Some(Barostat::MonteCarlo | Barostat::Bussi), _) if !has_heat => {
+                return Err(refusal("amoeba.barostat", "this barostat needs amoeba.temperature"));
+            }
+            (Some(kind), _) => kind,
+            _ if word(&control.integrator) == Some("nose-hoover") => Barostat::NoseHoover,
+            (None, Some(given)) => match given.value.as_str() {
+                "nose-hoover" => Barostat::NoseHoover,
+                "montecarlo" if has_heat => Barostat::MonteCarlo,
+                "bussi" if usual == Barostat::Bussi => usual,
+                "montecarlo" | "berendsen" | "bussi" | "langevin" => {
+                    self.stand_in(ours, "barostat", given);
+                    usual
+                }
+                _ => return Err(lacking("barostat", given, "montecarlo, nose-hoover, berendsen and bussi")),
+            },
+            (None, None) if usual == Barostat::Bussi => usual,
+            (None, None) => {
+                let note = format!("{ours} stands in for the default barostat of Tinker");
+                self.notes.extend(self.keys.xyz.as_ref().map(|_| note));
+                usual
+            }
+        };
+        Ok(Some(*self.keys.barostat.insert(kind)))
+    }
+
+    fn heat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<Heat>> {
+        const KEY: &str = "amoeba.thermostat";
+        let Some(Positive(temperature)) = self.keys.temperature else {
+            return self.keys.thermostat.map_or(Ok(None), |_| Err(refusal(KEY, "it needs amoeba.temperature")));
+        };
+        let (control, is_chained) = (self.control, barostat == Some(Barostat::NoseHoover));
+        let (usual, ours) =
+            if is_chained { (Thermostat::NoseHoover, "Nose-Hoover") } else { (Thermostat::Bussi, "Bussi") };
+        let kind = match (self.keys.thermostat, &control.thermostat) {
+            (Some(Thermostat::Bussi), _) if is_chained => {
+                return Err(refusal(KEY, "the barostat nose-hoover needs nose-hoover or langevin here"));
+            }
+            (Some(kind), _) => kind,
+            // An integrator that brings its own thermostat must not hide one that we lack, such as a quantum bath.
+            (None, Some(given))
+                if !["bussi", "berendsen", "andersen", "nose-hoover", "langevin"].contains(&&*given.value) =>
+            {
+                return Err(lacking("thermostat", given, "bussi, nose-hoover, berendsen and andersen"));
+            }
+            _ if self.is_stochastic() => Thermostat::Langevin,
+            _ if word(&control.integrator) == Some("nose-hoover") => Thermostat::NoseHoover,
+            (None, Some(given)) => match given.value.as_str() {
+                "nose-hoover" => Thermostat::NoseHoover,
+                "langevin" => Thermostat::Langevin,
+                "bussi" if !is_chained => Thermostat::Bussi,
+                _ => {
+                    self.stand_in(ours, "thermostat", given);
+                    usual
+                }
+            },
+            (None, None) => usual,
+        };
+        let tau = match kind {
+            Thermostat::Langevin => 1.0 / control.friction.unwrap_or(1.0).max(1e-9),
+            Thermostat::NoseHoover if is_chain_named && !self.inheritance.has_first_defaults => {
+                control.tau_temperature.unwrap_or(NOSE_HOOVER_TAU_TEMPERATURE)
+            }
+            _ => control.tau_temperature.unwrap_or(TAU_TEMPERATURE),
+        };
+        self.keys.thermostat = Some(kind);
+        Ok(Some(Heat { kind, temperature, tau: self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau)).0 }))
+    }
+}

@@ -1,0 +1,84 @@
+//! The files of a case by their content, and which of its changes a resumed run can take.
+
+use super::{Recipe, Setup, path_value};
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::input::document::shortened;
+use crate::output::checkpoint::{Change, Settings};
+use crate::output::checksum_of_input;
+use std::path::{Path, PathBuf};
+
+const CHECKSUM: &str = ".checksum";
+/// The keys of the files that hold the start of a run.
+const START_FILES: [&str; 2] = ["amoeba.xyz", "amoeba.dyn"];
+
+impl Recipe {
+    pub fn has_dynamics(&self) -> bool {
+        self.time.is_some()
+    }
+
+    /// The number that the case gives for a key `table.name`.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        let (table, name) = key.split_once('.')?;
+        let value = self.document.table.get(table)?.get(name)?;
+        value.as_float().or(value.as_integer().map(|whole| whole as f64))
+    }
+
+    /// The file of the coordinates, from the working directory.
+    pub fn xyz_file(&self) -> Option<PathBuf> {
+        Some(shortened(&self.folder).join(self.keys.xyz.as_ref()?))
+    }
+
+    pub fn dyn_file(&self) -> Option<&Path> {
+        self.keys.restart.as_deref()
+    }
+
+    pub fn start_from(&mut self, dyn_file: Option<PathBuf>) {
+        self.keys.restart = dyn_file;
+    }
+
+    /// The checksums of the files that `setup` has been loaded from. Those of the start go by their keys and the others
+    /// by their names, so all can move. Every rank calls this.
+    pub fn inputs(&self, comm: &Communicator, setup: &Setup) -> Result<Settings> {
+        let start_files =
+            [&self.keys.xyz, &self.keys.restart].map(|own| Some(shortened(&self.folder).join(own.as_ref()?)));
+        let mut inputs = Settings::new();
+        for path in setup.files.iter().filter(|path| Some(*path) != self.path.as_ref()) {
+            let key = match start_files.iter().position(|own| own.as_ref() == Some(path)) {
+                Some(place) => START_FILES[place].to_owned(),
+                None => format!("inputs.{}", path.file_name().unwrap_or_default().display()),
+            };
+            inputs.extend(checksum_of_input(comm, path)?.map(|checksum| (key + CHECKSUM, checksum.into())));
+        }
+        Ok(inputs)
+    }
+}
+
+impl Setup {
+    /// Makes the resolved case name a `copy` of its `.dyn` file, if it has one.
+    pub fn name_dyn(&mut self, copy: &Path) {
+        self.table["amoeba"].get_mut("dyn").into_iter().for_each(|name| *name = path_value(copy));
+    }
+}
+
+/// Drops the `changes` since the settings `then` that are none, and refuses those of the start, which lies in the past.
+/// The minimisation is part of the start once the dynamics `has_begun`.
+pub fn sift_changes(changes: &mut Vec<Change>, then: &Settings, has_begun: bool) -> Result<()> {
+    // The first release kept no checksums, so a path is all that it knows of the coordinates.
+    let has_checksums = then.keys().any(|key| key.ends_with(CHECKSUM));
+    changes.retain(|Change { key, from, to, .. }| match key.as_str() {
+        "amoeba.xyz" => !has_checksums,
+        "amoeba.dyn" | "amoeba.key" => from.is_none() || to.is_none(),
+        _ => has_checksums || !key.ends_with(CHECKSUM),
+    });
+    // By default the first temperature follows the thermostat's.
+    let has_new_temperature = changes.iter().any(|change| change.key == "amoeba.temperature");
+    let is_of_start = |Change { key, from, to, .. }: &&Change| match key.as_str() {
+        "amoeba.initial_temperature" => has_begun && !has_new_temperature,
+        "amoeba.seed" => has_begun && from.is_some() && to.is_some(),
+        key if key.starts_with("amoeba.minimize") => has_begun,
+        key => START_FILES.iter().any(|start| key.starts_with(start)),
+    };
+    let advice = "which is the start of another run; that needs another --output, or --overwrite";
+    changes.iter().find(is_of_start).map_or(Ok(()), |change| Err(Error::input(format!("{change}, {advice}"))))
+}

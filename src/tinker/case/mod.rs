@@ -1,0 +1,139 @@
+//! A case of AMOEBA, from a case file or from the arguments of Tinker's programs.
+//!
+//! A [`Recipe`] is what the case says. Loading it reads Tinker's files, on each rank, and gives a [`Setup`].
+
+mod choice;
+mod commands;
+mod identity;
+mod inheritance;
+mod inputs;
+mod keys;
+mod method;
+mod restart;
+mod setup;
+mod velocities;
+
+pub use commands::{Command, Ensemble};
+pub use identity::Identity;
+pub use inheritance::{Inheritance, Origin};
+pub use inputs::sift_changes;
+pub use keys::Format;
+pub use method::Method;
+pub use setup::{HOST_BYTES_PER_ATOM, Setup, arithmetic};
+
+use crate::case::resolve;
+use crate::case::resolve::section;
+use crate::case::{Checkpoints, MaxDrift, Schedule};
+use crate::error::{Result, suggestion};
+use crate::input::document::{Document, read, refusal};
+use crate::math::formula::number::{Count, with_constants};
+use crate::particles::Arithmetic;
+use keys::{Amoeba, Time, Trajectory};
+use std::path::{Path, PathBuf};
+use toml::{Table, Value};
+
+const KEYS: [&str; 7] = ["physics", "precision", "folder", "constants", "amoeba", "time", "output"];
+
+#[derive(Clone)]
+pub struct Recipe {
+    pub name: String,
+    /// The file that it came from.
+    pub path: Option<PathBuf>,
+    /// For Tinker's programs, the coordinate file beside which their users look for the result.
+    pub beside: Option<PathBuf>,
+    /// Whether it stands for one of those.
+    is_command: bool,
+    arithmetic: Arithmetic,
+    /// What its relative paths count from. It is absolute.
+    folder: PathBuf,
+    keys: Amoeba,
+    time: Option<Time>,
+    pub max_drift: MaxDrift,
+    /// Without intervals, the key file gives them.
+    series: Option<Schedule>,
+    trajectory: Option<Trajectory>,
+    checkpoints: Option<Checkpoints>,
+    document: Document,
+}
+
+impl Recipe {
+    pub(crate) fn new(document: Document) -> Result<Self> {
+        let resolve = || {
+            if let Some(key) = document.table.keys().find(|key| !KEYS.contains(&key.as_str())) {
+                return Err(refusal(key, format!("unknown key{}", suggestion(key, KEYS))));
+            }
+            with_constants(&resolve::constants(section(&document, "constants")?)?, || Self::validate(&document))
+        };
+        resolve().map_err(|error| document.locate(error))
+    }
+
+    fn validate(document: &Document) -> Result<Self> {
+        let optional = |key: &str| document.table.get(key).cloned();
+        let keys: Amoeba = read("amoeba", section(document, "amoeba")?)?;
+        let mut time = section(document, "time")?;
+        let max_drift = MaxDrift::take(&mut time)?;
+        let time: Option<Time> = optional("time").map(|_| read("time", time)).transpose()?;
+        let keys::Output { series, trajectory, checkpoints } = read("output", section(document, "output")?)?;
+        if keys.xyz.is_some() == keys.water.is_some() {
+            return Err(refusal(
+                "amoeba",
+                "give either `xyz`, a file of coordinates, or `water`, a number of molecules",
+            ));
+        }
+        if time.map_or(keys.minimize.is_none(), |time| time.steps.is_none() && time.end.is_none()) {
+            return Err(refusal("time", "nothing ends the run; give time.steps or time.end"));
+        }
+        Ok(Self {
+            name: document.name.clone(),
+            path: document.path.clone(),
+            beside: None,
+            is_command: false,
+            arithmetic: optional("precision").map(|word| read("precision", word)).transpose()?.unwrap_or_default(),
+            folder: document.given_folder()?,
+            keys,
+            time,
+            max_drift,
+            series: Schedule::read("output.series", series, Schedule::new(None, None))?,
+            trajectory: Trajectory::read(trajectory)?,
+            checkpoints: Checkpoints::read(checkpoints)?,
+            document: document.clone(),
+        })
+    }
+
+    /// The case as it was given, to be run from any folder.
+    pub fn text(&self) -> String {
+        let mut table: Table = self.document.table.clone();
+        table.insert("folder".into(), path_value(&self.folder));
+        table.to_string()
+    }
+
+    /// The same, with so many times the copies along each edge.
+    pub fn multiplied(&self, factors: [usize; 3]) -> Self {
+        let (mut own, copies) = (self.clone(), self.copies());
+        own.keys.replicate = Some([0, 1, 2].map(|axis| Count(copies[axis].saturating_mul(factors[axis]) as u64)));
+        own
+    }
+
+    /// A part of the system that is quick to load, and how many times the whole is larger.
+    pub fn sample(&self) -> (Self, f64) {
+        const MOLECULES: u64 = 4000;
+        const COPIES: u64 = 3;
+        let mut own = self.clone();
+        own.keys.water = self.keys.water.map(|molecules| Count(molecules.0.min(MOLECULES)));
+        own.keys.replicate = self.keys.replicate.map(|copies| copies.map(|count| Count(count.0.min(COPIES))));
+        own.keys.restart.take_if(|_| own.keys.water != self.keys.water);
+        let size = |own: &Self| {
+            own.copies().iter().fold(own.keys.water.map_or(1.0, |own| own.0 as f64), |all, &count| all * count as f64)
+        };
+        let times = size(self) / size(&own);
+        (own, times)
+    }
+
+    fn copies(&self) -> [usize; 3] {
+        self.keys.replicate.map_or([1; 3], |copies| copies.map(|count| count.0 as usize))
+    }
+}
+
+fn path_value(path: &Path) -> Value {
+    path.to_string_lossy().as_ref().into()
+}

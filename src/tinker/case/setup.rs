@@ -1,0 +1,312 @@
+//! A case with its files read and its defaults filled in.
+
+use super::choice::Choice;
+use super::keys::{Amoeba, Format, KeyFile, Minimization, Time, Trajectory};
+use super::restart::Restart;
+use super::{Inheritance, Method, Origin, Recipe, path_value, velocities};
+use crate::case::resolve::table;
+use crate::case::{Checkpoints, Schedule, changes};
+use crate::device::host;
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::{Model, UNITS};
+use crate::input::document::{refusal, shortened};
+use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
+use crate::output::checkpoint::Settings;
+use crate::particles::Arithmetic;
+use crate::tinker::files as tinker;
+use crate::tinker::files::{Assigned, Geometry, Keywords};
+use bytesize::ByteSize;
+use std::path::{Path, PathBuf};
+use toml::{Table, Value};
+
+const USUAL_INTERVAL: u64 = 100;
+
+pub struct Setup {
+    pub name: String,
+    pub arithmetic: Arithmetic,
+    /// With the positions and the cell at the start.
+    pub geometry: Geometry,
+    pub model: Model,
+    /// It has its limit of iterations.
+    pub minimization: Option<Minimization>,
+    /// There is none if the case only minimises.
+    pub method: Option<Method>,
+    /// What later jobs of the run must be given, if it has dynamics.
+    pub inheritance: Option<Inheritance>,
+    /// Whether molecules are written where they have got to, and not moved back into the cell.
+    pub unwraps: bool,
+    /// The intervals of the series in steps. It is empty if there is to be no `series.csv`.
+    pub series: Vec<u64>,
+    /// The steps between frames.
+    pub trajectory: Option<(u64, Format)>,
+    pub checkpoints: Option<Checkpoints>,
+    /// All that it has read.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+    /// Those of a `.dyn` file, unless a temperature is to replace them.
+    velocities: Option<Vec<[f64; 3]>>,
+    temperature: f64,
+    time: Option<Time>,
+    pub(super) table: Table,
+}
+
+/// Each rank holds the whole model.
+pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
+
+impl Recipe {
+    /// For benchmarks and studies, which give the same atoms the same velocities each time.
+    pub fn load(&self) -> Result<Setup> {
+        self.load_from(Origin::Fixed)
+    }
+
+    /// Reads Tinker's files, and checks all that can be checked without a device.
+    pub fn load_from(&self, origin: Origin) -> Result<Setup> {
+        let (mut keys, mut files) = (self.keys.clone(), Vec::from_iter(self.path.clone()));
+        let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
+        let Assigned { model, control, mut warnings, .. } = assigned;
+        warnings.extend(self.document.warnings.iter().cloned());
+        let locate =
+            |error: Error| if error.to_string().starts_with("amoeba.") { self.document.locate(error) } else { error };
+        if keys.pressure.is_some() && geometry.cell.is_none() {
+            return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
+        }
+        let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
+        if let Some(message) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
+            return Err(Error::input(message));
+        }
+        let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
+        let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
+        let inheritance = time.map(|_| origin.settle(&mut keys, control.random_seed));
+        let choose = |inheritance| {
+            let atoms = model.sites.len();
+            Choice { keys: &mut keys, control: &control, inheritance, atoms, notes: &mut warnings }.method(dt)
+        };
+        let method = inheritance.map(choose).transpose().map_err(locate)?;
+        if let Some(own) = &mut keys.minimize {
+            own.iterations.get_or_insert(Whole(control.most_iterations.unwrap_or(1_000_000)));
+        }
+        let velocities = velocities.filter(|_| keys.initial_temperature.is_none());
+        if velocities.is_none() && method.is_some() {
+            keys.initial_temperature.get_or_insert(NonNegative(keys.temperature.map_or(0.0, |own| own.0)));
+        }
+
+        let printout = control.printout.unwrap_or(if method.is_some() { USUAL_INTERVAL } else { 1 }).max(1);
+        let usual_series =
+            Schedule { time: self.trajectory.and_then(|own| own.schedule().time), ..Schedule::every(printout) };
+        let series = self.series.map(|own| if own.repeats() { own } else { usual_series });
+        let is_omitted = method.is_none() || (control.omits_coordinates && self.is_command);
+        let trajectory = self.trajectory.filter(|_| !is_omitted).map(|own| {
+            let usual = if control.is_dcd { Format::Dcd } else { Format::Arc };
+            (own.schedule().in_steps(dt).into_iter().min().unwrap_or(USUAL_INTERVAL), own.format.unwrap_or(usual))
+        });
+        let unsaved = control.saves.iter().filter(|_| method.is_some());
+        warnings.extend(unsaved.map(|own| format!("{}: the files of `{}` are not written", own.place, own.value)));
+
+        let arithmetic = arithmetic(&model, self.arithmetic, &mut warnings);
+        let or_false = |given: Option<Value>| given.or(Some(false.into()));
+        let frames =
+            |(steps, format)| plain(Trajectory { steps: Some(Count(steps)), time: None, format: Some(format) });
+        let output = table([
+            ("series", or_false(series.map(|own| own.table().into()))),
+            ("trajectory", or_false(trajectory.map(frames))),
+            ("checkpoints", or_false(self.checkpoints.map(|own| own.table().into()))),
+        ]);
+        let with_max_drift = |time: Time| {
+            let mut keys = Table::try_from(time).expect("it came from TOML");
+            keys.extend(self.max_drift.entry());
+            Value::from(keys)
+        };
+        Ok(Setup {
+            name: self.name.clone(),
+            arithmetic,
+            geometry,
+            model,
+            minimization: keys.minimize,
+            method,
+            inheritance,
+            unwraps: control.unwraps,
+            series: series.map_or(Vec::new(), |own| own.in_steps(dt)),
+            trajectory,
+            checkpoints: self.checkpoints,
+            files,
+            warnings,
+            velocities,
+            temperature: keys.initial_temperature.map_or(0.0, |own| own.0),
+            time,
+            table: table([
+                ("physics", Some("amoeba".into())),
+                ("precision", Some(plain(arithmetic))),
+                ("folder", Some(path_value(&self.folder))),
+                ("amoeba", Some(plain(keys))),
+                ("time", time.map(with_max_drift)),
+                ("output", Some(output.into())),
+            ]),
+        })
+    }
+
+    /// No keyword turns on Tinker-HP's collective variables, but a file beside the coordinates does.
+    fn refusal_of_colvars(&self) -> Option<String> {
+        let path = shortened(&self.folder).join(self.keys.xyz.as_ref()?).with_extension("colvars");
+        let cause =
+            "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
+        path.exists().then(|| format!("{}: {cause}", path.display()))
+    }
+
+    /// The atoms, their velocities if a file has them, and their parameters. It names the key file that it has found.
+    #[expect(clippy::type_complexity)]
+    fn system(
+        &self,
+        keys: &mut Amoeba,
+        files: &mut Vec<PathBuf>,
+    ) -> Result<(Geometry, Option<Vec<[f64; 3]>>, Assigned)> {
+        let (folder, copies) = (shortened(&self.folder), self.copies());
+        let located = |key: &'static str| move |error: Error| self.document.locate(error.at(key));
+        let times = copies.iter().map(|&count| count as f64).product::<f64>();
+        let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |own| own.0));
+        let mut geometry = match &xyz {
+            Some(path) => Geometry::read(path)?,
+            None => check_room(3.0 * molecules as f64)
+                .and_then(|()| tinker::water(molecules as usize))
+                .map_err(located("amoeba.water"))?,
+        };
+        check_room(times * geometry.positions.len() as f64).map_err(located("amoeba.replicate"))?;
+
+        let key = match (&keys.key, &xyz) {
+            (Some(KeyFile::Named(path)), _) => Some(folder.join(path)),
+            (Some(KeyFile::Sought(false)), _) | (_, None) => None,
+            (_, Some(xyz)) => tinker::find_key(xyz, None)?,
+        };
+        let from_folder = |path: &Path| {
+            let path = std::path::absolute(path).unwrap_or(path.into());
+            KeyFile::Named(path.strip_prefix(&self.folder).unwrap_or(&path).into())
+        };
+        keys.key = Some(key.as_deref().map_or(KeyFile::Sought(false), from_folder));
+        let parameters = keys.parameters.iter().map(Keywords::parameters_line);
+        let ewald = (xyz.is_none() && key.is_none()).then(|| "ewald".into());
+        let lines = keys.keywords.iter().cloned().chain(parameters).chain(ewald).collect::<Vec<_>>().join("\n");
+        let label = format!("{}: amoeba.keywords", self.document.place("amoeba.keywords"));
+        let mut keywords =
+            Keywords::read(key.as_deref(), Some((&*label, &*lines)).filter(|_| !lines.is_empty()), &folder)?;
+        if xyz.is_none() {
+            keywords = keywords.or_water();
+        }
+        (geometry.cell, keywords.copies) = (keywords.cell(&geometry)?, Some(copies));
+
+        let restart_file = keys.restart.as_ref().map(|path| folder.join(path));
+        let restart =
+            restart_file.as_ref().map(|path| Restart::read(path, geometry.positions.len(), geometry.cell.is_some()));
+        let restart = restart.transpose()?.map(|Restart { cell, positions, velocities }| {
+            (Geometry { cell, positions, ..geometry.clone() }, velocities)
+        });
+        let tiled = |own: Geometry| {
+            if times > 1.0 { own.replicate(copies).map_err(located("amoeba.replicate")) } else { Ok(own) }
+        };
+        let mut geometry = tiled(geometry)?;
+        let assigned = tinker::assign(&geometry, &keywords)?;
+        if times > 1.0 && !assigned.model.restraints.is_empty() {
+            return Err(located("amoeba.replicate")(Error::input("a system with restraints cannot be copied")));
+        }
+        geometry.cell = assigned.cell;
+        files.extend(xyz.into_iter().chain(restart_file).chain(assigned.files.iter().cloned()));
+        match restart {
+            Some((moved, velocities)) => Ok((tiled(moved)?, Some(velocities.repeat(times as usize)), assigned)),
+            None => Ok((geometry, None, assigned)),
+        }
+    }
+}
+
+fn plain(value: impl serde::Serialize) -> Value {
+    Value::try_from(value).expect("it came from TOML")
+}
+
+fn check_room(atoms: f64) -> Result<()> {
+    let (needed, free) = (ByteSize((atoms * HOST_BYTES_PER_ATOM) as u64), ByteSize(host::free_memory()));
+    let refusal = || {
+        Error::input(format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free"))
+    };
+    if needed <= free { Ok(()) } else { Err(refusal()) }
+}
+
+/// That in which `model` is computed, if this one is `wanted`.
+pub fn arithmetic(model: &Model, wanted: Arithmetic, warnings: &mut Vec<String>) -> Arithmetic {
+    let is_endless = model.van_der_waals.iter().any(|own| own.cutoff.is_none())
+        || model.electrostatics.iter().any(|own| own.cutoff.is_none());
+    if wanted == Arithmetic::Mixed && is_endless {
+        warnings.push("mixed precision needs cutoffs, so this system is computed in f64".into());
+        return Arithmetic::F64;
+    }
+    wanted
+}
+
+impl Setup {
+    /// A case file that repeats the run from any folder.
+    pub fn resolved(&self) -> String {
+        self.table.to_string()
+    }
+
+    /// By dotted key, all that could make two jobs of a run differ. A drawn seed does not, since jobs inherit it.
+    pub fn settings(&self) -> Settings {
+        let mut all = changes::flattened(&self.table);
+        all.remove("folder");
+        if all.remove("amoeba.seed_is_drawn").is_some() {
+            all.remove("amoeba.seed");
+        }
+        all
+    }
+
+    /// The step at which a run ends that has had the present length of step since this step and time.
+    pub fn last_step(&self, (step, time): (u64, f64)) -> u64 {
+        let Some(Time { dt: Some(Positive(dt)), steps, end }) = self.time else { return 0 };
+        // A quotient that rounding has lifted just past a whole number is that number.
+        let by_end = end.map(|end| step + ((end.0 * (1.0 - 1e-12) - time) / dt).ceil().min((1u64 << 53) as f64) as u64);
+        steps.map(|steps| steps.0).into_iter().chain(by_end).min().unwrap_or(0)
+    }
+
+    /// The degrees of freedom that hold no heat.
+    pub fn constraints(&self) -> u64 {
+        let momenta = match self.model.sites.len() {
+            _ if !self.model.restraints.is_empty() => 0,
+            atoms if atoms == 1 || self.geometry.cell.is_some() => 3,
+            2 => 5,
+            _ => 6,
+        };
+        self.method.map_or(momenta, |method| method.constraints(momenta))
+    }
+
+    /// Those of all atoms when they start to move from these `positions`.
+    pub fn velocities(&self, positions: &[[f64; 3]]) -> Vec<[f64; 3]> {
+        let seed = self.method.map_or(0, |method| method.seed);
+        let (sites, constraints) = (&self.model.sites, self.constraints());
+        match &self.velocities {
+            None => velocities::maxwell(sites, positions, self.temperature, constraints, seed),
+            // Without a cell, the forces give the atoms no spin that they do not start with.
+            Some(given) if constraints > 3 && self.method.and_then(|own| self.inertia_interval(own)).is_some() => {
+                velocities::without_inertia(given, sites, positions, true)
+            }
+            Some(given) => given.clone(),
+        }
+    }
+
+    /// The steps between removals of the total momentum. Friction and restraints exchange it, and so it stays.
+    pub fn inertia_interval(&self, method: Method) -> Option<u64> {
+        let is_isolated = self.model.restraints.is_empty() && self.constraints() > 0;
+        Some(method.remove_inertia).filter(|&steps| steps > 0 && is_isolated)
+    }
+
+    /// The line of the log on the seed, if the run has a use for one.
+    pub fn describe_seed(&self) -> Option<String> {
+        let is_used = self.temperature > 0.0 || self.method?.has_thermostat();
+        let Inheritance { seed, is_drawn, .. } = self.inheritance.filter(|_| is_used)?;
+        let advice = format!(", drawn at random; `randomseed {seed}` or the run's case.toml repeats the run");
+        Some(format!("random seed: {seed}{}", if is_drawn { &advice } else { "" }))
+    }
+
+    /// In words.
+    pub fn start(&self) -> String {
+        match self.velocities {
+            Some(_) => "with the velocities of the .dyn file".into(),
+            None if self.temperature == 0.0 => "from rest".into(),
+            None => format!("with Maxwell's velocities at {} K", self.temperature),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Maxwell's velocities, which depend on the seed and on each atom's number alone.
+
+use crate::forcefield::amoeba::{Site, UNITS};
+use crate::math::Vector;
+use crate::math::random::Key;
+
+/// Keeps its random numbers apart from others with the same seed.
+const STREAM: u64 = 0x3a7e11;
+
+/// They have no momentum, and with more than 3 `constraints` no angular momentum. The other degrees of freedom have
+/// exactly the `temperature`.
+pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constraints: u64, seed: u64) -> Vec<[f64; 3]> {
+    let key = Key::new(seed).with(STREAM);
+    let draw = |(id, site): (u64, &Site)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
+    let drawn: Vec<_> = (1..).zip(sites).map(draw).collect();
+    let velocities = without_inertia(&drawn, sites, positions, constraints > 3);
+    let twice_kinetic: f64 =
+        sites.iter().zip(&velocities).map(|(site, &own)| UNITS.inertia * site.mass * Vector(own).squared()).sum();
+    let wanted = (3 * sites.len() as u64).saturating_sub(constraints) as f64 * UNITS.boltzmann * temperature;
+    let factor = if twice_kinetic > 1e-12 { (wanted / twice_kinetic).sqrt() } else { 0.0 };
+    velocities.into_iter().map(|velocity| (Vector(velocity) * factor).0).collect()
+}
+
+/// The `given` velocities less that of the centre of mass and, if it `stops_spin`, less the rotation about that.
+pub fn without_inertia(given: &[[f64; 3]], sites: &[Site], positions: &[[f64; 3]], stops_spin: bool) -> Vec<[f64; 3]> {
+    let (atoms, zero) = (0..sites.len(), Vector([0.0; 3]));
+    let weighted =
+        |part: &dyn Fn(usize) -> Vector<f64>| atoms.clone().fold(zero, |sum, n| sum.plus(part(n), sites[n].mass));
+    let per_mass = 1.0 / sites.iter().map(|site| site.mass).sum::<f64>();
+    let drift = weighted(&|n| Vector(given[n])) * per_mass;
+    let mut velocities: Vec<_> = given.iter().map(|&velocity| Vector(velocity) - drift).collect();
+    if stops_spin {
+        let center = weighted(&|n| Vector(positions[n])) * per_mass;
+        let arm = |n: usize| Vector(positions[n]) - center;
+        let unit = |axis: usize| Vector([0, 1, 2].map(|own| f64::from(own == axis)));
+        // A little more on the diagonal gives the inertia of a linear molecule an inverse.
+        let row = |axis| weighted(&|n| (unit(axis) * (arm(n).squared() + 1e-9)).plus(arm(n), -arm(n)[axis]));
+        let ([a, b, c], spin) = ([0, 1, 2].map(row), weighted(&|n| arm(n).cross(velocities[n])));
+        let rate = Vector([b.cross(c), c.cross(a), a.cross(b)].map(|row| row.dot(spin) / a.dot(b.cross(c))));
+        atoms.clone().for_each(|n| velocities[n] = velocities[n] - rate.cross(arm(n)));
+    }
+    velocities.into_iter().map(|velocity| velocity.0).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_free_molecule_neither_drifts_nor_turns_and_has_its_temperature() {
+        let places = [[0.3, 0.1, 0.2], [1.1, 0.7, -0.2], [-0.4, 0.9, 0.3], [2.0, -1.0, 0.5]];
+        for (count, constraints) in [(2, 5), (4, 6)] {
+            let sites = &[16.0, 1.0, 2.0, 12.0].map(|mass| Site { mass, ..Site::default() })[..count];
+            let velocities = maxwell(sites, &places[..count], 300.0, constraints, 7);
+            let (mut momentum, mut spin, mut kinetic) = (Vector([0.0; 3]), Vector([0.0; 3]), 0.0);
+            for ((site, place), velocity) in sites.iter().zip(places).zip(velocities.into_iter().map(Vector)) {
+                (momentum, spin) =
+                    (momentum.plus(velocity, site.mass), spin.plus(Vector(place).cross(velocity), site.mass));
+                kinetic += UNITS.inertia * site.mass * velocity.squared();
+            }
+            assert!(momentum.squared() < 1e-18 && spin.squared() < 1e-15, "{count}");
+            assert!((kinetic / UNITS.boltzmann / (3 * count as u64 - constraints) as f64 - 300.0).abs() < 1e-9);
+        }
+    }
+}

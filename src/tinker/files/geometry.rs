@@ -1,0 +1,236 @@
+//! Coordinates and bonds, from an `.xyz` file or an archive of several.
+
+use super::cell::{FARTHEST, centered, from_lattice};
+use super::text::{Lines, is_numeric, words};
+use crate::domain::Cell;
+use crate::error::{Error, ErrorKind, Result};
+use crate::forcefield::amoeba::Index;
+use crate::input::atom_files::lines::{integer, quoted, real, vector};
+use crate::math::Vector;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+pub const MOST_ATOMS: usize = 50_000_000;
+/// As in Tinker.
+const MOST_BONDS: usize = 8;
+/// In angstrom. No chemical bond is this long.
+const OVERLONG_BOND: f64 = 5.0;
+
+/// One frame of an `.xyz` or `.arc` file, in angstrom.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Geometry {
+    /// The file, for messages.
+    pub origin: String,
+    pub title: String,
+    pub names: Vec<String>,
+    pub types: Vec<u32>,
+    pub positions: Vec<[f64; 3]>,
+    /// By atom, those that it is bonded to, in ascending order.
+    pub neighbors: Vec<Vec<Index>>,
+    /// Centred on the origin.
+    pub cell: Option<Cell>,
+}
+
+impl Geometry {
+    /// The first frame.
+    pub fn read(path: &Path) -> Result<Self> {
+        Frames::open(path)?.frame()
+    }
+
+    /// The `error` of computing the first forces, or in its place the overlong bond that has caused it. Bonded partners
+    /// must lie within a few cutoffs of each other.
+    pub fn blame_long_bond(&self, error: Error) -> Error {
+        let length = |a: usize, b: usize| {
+            let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
+            Vector(self.cell.map_or(difference.0, |cell| cell.shortest(difference.0))).squared().sqrt()
+        };
+        let bonds =
+            self.neighbors.iter().enumerate().flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
+        let longest =
+            bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a, b)).max_by(|a, b| a.0.total_cmp(&b.0));
+        match longest {
+            Some((length, a, b)) if length > OVERLONG_BOND && error.kind() == ErrorKind::Solution => {
+                Error::input(format!(
+                    "the bond between atoms {} and {} is {length:.2} angstrom long, too long for its forces to be computed; \
+                 correct their coordinates or their bonds",
+                    a + 1,
+                    b + 1
+                ))
+            }
+            _ => error,
+        }
+    }
+
+    /// Copies along the edges of the cell.
+    pub fn replicate(&self, counts: [usize; 3]) -> Result<Self> {
+        let cell = self.cell.ok_or_else(|| Error::input("only a periodic cell can be replicated").at(&self.origin))?;
+        let atoms = self.positions.len();
+        if !(1..=MOST_ATOMS).contains(&counts.iter().fold(atoms, |total, &count| total.saturating_mul(count))) {
+            return Err(Error::input(format!("{counts:?} copies of {atoms} atoms must make 1 to {MOST_ATOMS} atoms")));
+        }
+        let [nx, ny, nz] = counts;
+        let lengths = [0, 1, 2].map(|axis| cell.lengths()[axis] * counts[axis] as f64);
+        let tilt = cell.tilt.map(|[xy, xz, yz]| [xy * ny as f64, xz * nz as f64, yz * nz as f64]);
+        let (origin, title) = (self.origin.clone(), self.title.clone());
+        let mut whole = Self { origin, title, cell: Some(centered(lengths, tilt)), ..Self::default() };
+        let fractions: Vec<_> = self.positions.iter().map(|&position| cell.fractional(position)).collect();
+        for copy in (0..nx * ny * nz).map(|copy| [copy % nx, copy / nx % ny, copy / (nx * ny)]) {
+            let shift = [0, 1, 2].map(|axis| copy[axis] as f64 - (counts[axis] - 1) as f64 / 2.0);
+            whole.names.extend_from_slice(&self.names);
+            whole.types.extend(&self.types);
+            whole.positions.extend(self.positions.iter().map(|&position| cell.moved(position, shift)));
+            for (own, neighbors) in fractions.iter().zip(&self.neighbors) {
+                // A bond through a face of the cell ends in the next copy.
+                let partner = |&other: &Index| {
+                    let turns = |axis: usize| (own[axis] - fractions[other as usize][axis]).round() as i64;
+                    let [x, y, z] =
+                        [0, 1, 2].map(|a| (copy[a] as i64 + turns(a)).rem_euclid(counts[a] as i64) as usize);
+                    ((x + nx * (y + ny * z)) * atoms) as Index + other
+                };
+                let mut partners: Vec<_> = neighbors.iter().map(partner).collect();
+                partners.sort_unstable();
+                whole.neighbors.push(partners);
+            }
+        }
+        Ok(whole)
+    }
+
+    /// Adds the atom of a line, with its bonds by the numbers of the file, and gives its own number.
+    fn push(&mut self, line: &str) -> Result<u32> {
+        let mut fields = Vec::with_capacity(6 + MOST_BONDS);
+        fields.extend(words(line));
+        if fields.len() < 6 {
+            let line = quoted(line.trim());
+            return Err(Error::input(format!("an atom needs its number, name, x, y, z and type, not just {line}")));
+        }
+        let number = integer(fields[0], "an atom's number", 1..=u32::MAX)?;
+        let position = vector(&fields[2..], "a coordinate")?;
+        if position.iter().any(|x| x.abs() > FARTHEST) {
+            return Err(Error::input(format!("atom {number} is more than {FARTHEST} angstrom from the origin")));
+        }
+        self.types.push(integer(fields[5], "an atom's type", 0..=u32::MAX)?);
+        let bonded = fields[6..].iter().map(|field| integer(field, "a bonded atom's number", 0..=u32::MAX));
+        let mut bonded = bonded.collect::<Result<Vec<_>>>()?;
+        bonded.retain(|&other| other != 0);
+        if bonded.len() > MOST_BONDS {
+            return Err(Error::input(format!("atom {number} has more than {MOST_BONDS} bonds")));
+        }
+        self.names.push(fields[1].into());
+        self.positions.push(position);
+        self.neighbors.push(bonded);
+        Ok(number)
+    }
+
+    /// Turns the numbers in the bonds into places. The `labels` are each atom's number and line.
+    fn connect(&mut self, labels: &[(u32, usize)]) -> Result<()> {
+        let fault = |atom: usize, what: String| {
+            let (number, line) = labels[atom];
+            Error::input(format!("{}:{line}: atom {number} {what}", self.origin))
+        };
+        let mut places = HashMap::new();
+        if !(1..).zip(labels).all(|(place, &(number, _))| place == number) {
+            for (atom, &(number, _)) in labels.iter().enumerate() {
+                if let Some(first) = places.insert(number, atom) {
+                    return Err(fault(atom, format!("is already on line {}", labels[first].1)));
+                }
+            }
+        }
+        for (atom, bonded) in self.neighbors.iter_mut().enumerate() {
+            for other in bonded.iter_mut() {
+                let place = if places.is_empty() { Some(*other as usize - 1) } else { places.get(other).copied() };
+                *other = match place.filter(|&place| place < labels.len()) {
+                    None => return Err(fault(atom, format!("is bonded to atom {other}, which is not in the file"))),
+                    Some(place) if place == atom => return Err(fault(atom, "is bonded to itself".into())),
+                    Some(place) => place as Index,
+                };
+            }
+            bonded.sort_unstable();
+            if let Some(pair) = bonded.windows(2).find(|pair| pair[0] == pair[1]) {
+                return Err(fault(atom, format!("lists its bond to atom {} twice", labels[pair[0] as usize].0)));
+            }
+        }
+        for (atom, bonded) in self.neighbors.iter().enumerate() {
+            if let Some(&other) = bonded.iter().find(|&&k| !self.neighbors[k as usize].contains(&(atom as Index))) {
+                let (other, line) = labels[other as usize];
+                let what = format!("has a one-sided bond to atom {other}, which does not list it on line {line}");
+                return Err(fault(atom, what));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The frames of an archive. They end after an error.
+pub struct Frames<R = BufReader<File>> {
+    lines: Lines<R>,
+    /// Whether the present line starts one.
+    has_more: bool,
+}
+
+impl Frames {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::new(Lines::open(path)?)
+    }
+}
+
+impl<R: BufRead> Frames<R> {
+    pub(super) fn new(mut lines: Lines<R>) -> Result<Self> {
+        match lines.advance()? {
+            true => Ok(Self { lines, has_more: true }),
+            false => Err(Error::input("the file is empty").at(lines.name)),
+        }
+    }
+
+    fn frame(&mut self) -> Result<Geometry> {
+        self.has_more = false;
+        let lines = &mut self.lines;
+        let mut head = words(&lines.line);
+        let count = integer(head.next().unwrap_or_default(), "the number of atoms", 1..=MOST_ATOMS);
+        let (count, start) = (count.map_err(|error| lines.locate(error))?, lines.number);
+        let mut geometry = Geometry { origin: lines.name.clone(), title: head.rest().into(), ..Geometry::default() };
+        let mut has_line = lines.advance()?;
+        if has_line && is_cell(&lines.line) {
+            geometry.cell = cell(&lines.line).map_err(|error| lines.locate(error))?;
+            has_line = lines.advance()?;
+        }
+        let mut labels = Vec::new();
+        while labels.len() < count {
+            if !has_line {
+                let message = format!("the file ends after {} of the {count} atoms of line {start}", labels.len());
+                return Err(lines.locate(Error::input(message)));
+            }
+            labels.push((geometry.push(&lines.line).map_err(|error| lines.locate(error))?, lines.number));
+            has_line = lines.advance()?;
+        }
+        if has_line && Geometry::default().push(&lines.line).is_ok_and(|number| number > labels[count - 1].0) {
+            return Err(lines.locate(Error::input(format!("there are more atoms than the {count} of line {start}"))));
+        }
+        geometry.connect(&labels)?;
+        self.has_more = has_line;
+        Ok(geometry)
+    }
+}
+
+impl<R: BufRead> Iterator for Frames<R> {
+    type Item = Result<Geometry>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.has_more.then(|| self.frame())
+    }
+}
+
+/// An atom has a name in second place, which may be such as `1HB`.
+fn is_cell(line: &str) -> bool {
+    words(line).take(2).all(|word| is_numeric(word) && (word.contains('.') || word.parse::<f64>().is_ok()))
+}
+
+fn cell(line: &str) -> Result<Option<Cell>> {
+    let mut lattice = words(line).map(|word| real(word, "a cell's length or angle")).collect::<Result<Vec<_>>>()?;
+    if lattice.len() == 3 {
+        lattice.extend([90.0; 3]);
+    }
+    let expected = "expected a cell's three lengths and three angles, or an atom's number and name";
+    from_lattice(lattice.try_into().map_err(|_| Error::input(expected))?)
+}

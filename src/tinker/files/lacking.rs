@@ -1,0 +1,197 @@
+//! The features of Tinker, Tinker9 and Tinker-HP that we lack. A line that asks for one is refused, unless it would
+//! change nothing in this system.
+
+use super::record::Record;
+use super::system::{KeyedBy, System};
+use super::text::{is_numeric, words};
+use super::vocabulary::Kind;
+use crate::input::atom_files::lines::real;
+
+/// The results that a feature changes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Energy,
+    /// Minimisation and dynamics.
+    Motion,
+    Dynamics,
+}
+
+/// When a line has an effect.
+#[derive(Clone, Copy)]
+enum Effect {
+    Always,
+    /// If the system has all of the types or classes that it starts with, and some constant after them is not 0.
+    Constants(usize, KeyedBy),
+    /// If the system has all of the van der Waals types or classes that it starts with.
+    Replacement(usize),
+    /// If it is the last line of its keyword, and one of its values is not 0.
+    UnlessZero,
+    /// If it is the last line of its keyword, and its value is none of these.
+    Unless(&'static [&'static str]),
+    /// If it is the last line of its keyword, its value is not 1, and there are atoms to switch.
+    Lambda,
+    /// If the lines of its keyword list some atoms, but not all.
+    Selection,
+    /// If the key has this keyword too.
+    With(&'static str),
+    /// If the key has `integrator stochastic`.
+    Stochastic,
+}
+
+pub struct Feature {
+    name: &'static str,
+    /// The keywords that ask for it.
+    pub words: &'static str,
+    /// The term without which it does nothing.
+    pub term: Option<&'static str>,
+    pub kind: Kind,
+    pub scope: Scope,
+    effect: Effect,
+}
+
+impl Feature {
+    /// One that only a key file can ask for.
+    const fn setting(name: &'static str, words: &'static str) -> Self {
+        Self { name, words, term: None, kind: Kind::Setting, scope: Scope::Energy, effect: Effect::Always }
+    }
+
+    /// One that a parameter file can ask for too.
+    const fn record(name: &'static str, words: &'static str) -> Self {
+        Self { kind: Kind::Numbers, ..Self::setting(name, words) }
+    }
+
+    const fn of_term(self, term: &'static str) -> Self {
+        Self { term: Some(term), ..self }
+    }
+
+    const fn changing(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    const fn when(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    const fn by_class(self, classes: usize) -> Self {
+        self.when(Effect::Constants(classes, KeyedBy::Class))
+    }
+}
+
+pub const FEATURES: &[Feature] = &[
+    Feature::record("HIPPO's Pauli repulsion", "repulsion xrepulsion").of_term("repulsionterm").by_class(1),
+    Feature::record("HIPPO's dispersion", "dispersion").of_term("dispersionterm").by_class(1),
+    Feature::record("charge penetration (HIPPO, AMOEBA+)", "chgpen").by_class(1),
+    Feature::record("charge transfer (HIPPO, AMOEBA+)", "chgtrn").of_term("chgtrnterm").by_class(1),
+    Feature::record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
+    Feature::record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
+    Feature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
+    Feature { kind: Kind::Flag, ..Feature::setting("a single set of induced dipoles", "d-equals-p") }
+        .of_term("polarizeterm"),
+    Feature::setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Effect::Selection),
+    // The other values choose among solvers that converge to the same dipoles.
+    Feature::setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
+        .of_term("polarizeterm")
+        .when(Effect::Unless(&["1", "2", "5"])),
+    Feature::record("a model of point charges", "charge")
+        .of_term("chargeterm")
+        .when(Effect::Constants(1, KeyedBy::Type)),
+    Feature::record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
+        .of_term("dipoleterm")
+        .when(Effect::Constants(2, KeyedBy::Type)),
+    Feature::record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
+    Feature::record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
+    Feature::record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
+    Feature::record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
+    Feature::record("a ligand field", "metal").of_term("metalterm"),
+    Feature::record("a special van der Waals law", "vdw14").of_term("vdwterm").when(Effect::Replacement(1)),
+    Feature::record("a special van der Waals law", "hbond").of_term("vdwterm").when(Effect::Replacement(2)),
+    Feature::record("a term of MM3", "electneg").by_class(3),
+    Feature::record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
+    Feature::setting("a pi system", "pisystem"),
+    Feature::setting("a neural network potential", "mlpot nnterm").when(Effect::Unless(&["none"])),
+    Feature::setting("implicit solvent", "solvate").of_term("solvateterm"),
+    Feature::record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
+    Feature::record("an external field", "external-field").when(Effect::UnlessZero),
+    Feature::setting(
+        "a restraint other than `restrain-position`",
+        "restrain-distance restrain-angle restrain-torsion restrain-groups restrain-plane restrain-backbone \
+        enforce-chirality basin wall",
+    )
+    .of_term("restrainterm"),
+    Feature::setting("a constraint", "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane"),
+    Feature::setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane")
+        .changing(Scope::Motion),
+    Feature::setting("holding atoms still", "active").when(Effect::Selection),
+    Feature::setting("holding atoms still", "inactive active-sphere sphere"),
+    Feature::setting("weights on the energies of groups", "group-select group-inter group-intra"),
+    Feature::setting(
+        "an alchemical change",
+        "lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda",
+    )
+    .when(Effect::Lambda),
+    Feature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(Effect::Lambda),
+    Feature::setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
+    Feature::setting("this kind of boundary", "octahedron dodecahedron"),
+    Feature::setting("this kind of boundary", "ewald-boundary").when(Effect::With("ewald")),
+    Feature::setting("a smoothed or biased potential", "smoothing deform metadynamics"),
+    Feature::setting("a biased potential", "plumed colvars").changing(Scope::Dynamics),
+    Feature::setting("steered dynamics", "cvsmd cfsmd").changing(Scope::Dynamics),
+    Feature::setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2")
+        .changing(Scope::Dynamics),
+    Feature::setting("a quantum thermal bath", "qtb adqtb").changing(Scope::Dynamics),
+    Feature::setting("path integrals", "nbeads").changing(Scope::Dynamics).when(Effect::Unless(&["1"])),
+    Feature::setting("a count of its own of the degrees of freedom", "degrees-freedom")
+        .changing(Scope::Dynamics)
+        .when(Effect::UnlessZero),
+    Feature::setting("friction by exposed area", "friction-scaling").changing(Scope::Dynamics).when(Effect::Stochastic),
+];
+
+/// The message for the first line that asks for a feature of this `scope`, if there is one.
+pub fn refusal(system: &System, scope: Scope) -> Option<String> {
+    let is_on = |feature: &&Feature| feature.term.is_none_or(|term| system.switches.is_on(term));
+    FEATURES.iter().filter(|feature| feature.scope == scope).filter(is_on).find_map(|feature| {
+        let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
+        let first = records.filter(|record| feature.effect.holds(system, record)).min_by_key(|own| own.order())?;
+        Some(first.error(format_args!("asks for {}, which is not supported", feature.name)).to_string())
+    })
+}
+
+impl Effect {
+    fn holds(self, system: &System, record: &Record) -> bool {
+        let keywords = system.keywords;
+        let is_last = keywords.last(record.word).is_some_and(|last| last.order() == record.order());
+        let numbers = || words(&record.text).take_while(|word| is_numeric(word)).map(|word| real(word, "").ok());
+        let is_zero_from = |first: usize| numbers().skip(first).all(|number| number == Some(0.0));
+        match self {
+            Self::Always => true,
+            Self::Constants(count, keyed_by) => system.may_use(record, count, keyed_by) && !is_zero_from(count),
+            Self::Replacement(count) => {
+                [KeyedBy::Class, KeyedBy::Type].into_iter().any(|keyed_by| system.may_use(record, count, keyed_by))
+            }
+            Self::UnlessZero => is_last && !is_zero_from(0),
+            Self::Unless(harmless) => is_last && record.option().is_none_or(|value| !harmless.contains(&&*value)),
+            Self::Lambda => {
+                let has_ligand = ["ligand", "ligand1", "ligand2"].into_iter().any(|word| keywords.has(word));
+                let has_bonds = record.word != "tors-lambda" || keywords.has("rotatable-bond");
+                is_last && has_ligand && has_bonds && numbers().next() != Some(Some(1.0))
+            }
+            Self::Selection => !selects_all(keywords.all(record.word), system.masses.len()),
+            Self::With(word) => keywords.has(word),
+            Self::Stochastic => keywords.last("integrator").and_then(Record::option).as_deref() == Some("stochastic"),
+        }
+    }
+}
+
+/// Whether lists of atom numbers hold all `atoms`. A negative number opens a range that the next number closes.
+fn selects_all(records: &[Record], atoms: usize) -> bool {
+    let mut is_listed = vec![false; atoms];
+    for record in records {
+        let mut numbers = words(&record.text).map_while(|word| word.parse::<isize>().ok());
+        while let Some(first) = numbers.next() {
+            let last = if first < 0 { numbers.next().unwrap_or(first) } else { first };
+            let range = is_listed.iter_mut().take(last.unsigned_abs()).skip(first.unsigned_abs().saturating_sub(1));
+            range.for_each(|is_listed| *is_listed = true);
+        }
+    }
+    !is_listed.contains(&false)
+}

@@ -1,0 +1,89 @@
+//! Tinker's coordinate, key and parameter files, and the AMOEBA model that they describe.
+//! Each rank reads them for itself.
+
+mod cell;
+mod control;
+mod geometry;
+mod keywords;
+mod lacking;
+mod multipoles;
+mod paths;
+mod polarization;
+mod ranges;
+mod record;
+mod restraints;
+mod rings;
+mod spelling;
+mod switches;
+mod system;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod torsion_torsions;
+mod torsions;
+mod valence;
+mod van_der_waals;
+mod vocabulary;
+mod water;
+
+pub use cell::{FARTHEST, from_lattice};
+pub use control::{Control, Given};
+pub use geometry::{Frames, Geometry};
+pub use keywords::Keywords;
+pub use paths::{describe_files, find_key, find_xyz, latest};
+pub use water::water;
+
+use crate::domain::Cell;
+use crate::error::Result;
+use crate::forcefield::amoeba::{Electrostatics, Model, Site, UNITS};
+use std::path::PathBuf;
+use system::System;
+
+/// A geometry's parameters.
+#[derive(Clone, Debug)]
+pub struct Assigned {
+    pub model: Model,
+    pub cell: Option<Cell>,
+    pub control: Control,
+    /// The key and parameter files.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
+    let system = System::new(geometry, keywords)?;
+    let mut sites: Vec<_> = system.masses.iter().map(|&mass| Site { mass, ..Site::default() }).collect();
+    let model = Model {
+        valence: valence::assign(&system)?,
+        van_der_waals: van_der_waals::assign(&system, &mut sites)?,
+        electrostatics: electrostatics(&system, &mut sites)?,
+        restraints: restraints::assign(&system)?,
+        neighbors: geometry.neighbors.clone(),
+        sites,
+    };
+    Ok(Assigned {
+        model,
+        cell: system.cell,
+        control: Control::read(&system)?,
+        files: keywords.files.clone(),
+        warnings: system.warnings.into_inner(),
+    })
+}
+
+fn electrostatics(system: &System, sites: &mut [Site]) -> Result<Option<Electrostatics>> {
+    let keywords = system.keywords;
+    let has_permanent = system.switches.is_on("multipoleterm");
+    (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);
+    if !(has_permanent || system.switches.is_on("polarizeterm")) || !system.has_records("multipole") {
+        return Ok(None);
+    }
+    multipoles::assign(system, sites)?;
+    let (cutoff, ewald) = ranges::electrostatic(system)?;
+    let polarization = polarization::assign(system, sites, cutoff)?;
+    let electric = keywords.positive("electric")?.unwrap_or(UNITS.coulomb);
+    let coulomb = electric / keywords.positive("dielectric")?.unwrap_or(1.0);
+    let scales = keywords.scales("mpole", 12, "scale", [0.0, 0.0, 1.0, 1.0])?;
+    let is_needed = has_permanent || polarization.is_some();
+    Ok(is_needed.then_some(Electrostatics { coulomb, cutoff, ewald, has_permanent, scales, polarization }))
+}

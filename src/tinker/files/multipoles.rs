@@ -1,0 +1,127 @@
+//! Permanent multipoles, and the atoms that define their frames.
+
+use super::record::{Record, Values};
+use super::system::{KeyedBy, System};
+use super::text::{is_numeric, words};
+use crate::error::Result;
+use crate::forcefield::amoeba::{Frame, Index, Multipole, Site};
+use std::collections::HashMap;
+
+/// In angstrom.
+const BOHR: f64 = 0.529_177_210_544;
+
+type Axes = [Option<Index>; 3];
+
+#[derive(Clone, Copy)]
+struct Definition {
+    frame: Frame,
+    /// The types of Z, X and Y, or for one atom their numbers. 0 stands for none.
+    axes: [u32; 3],
+    multipole: Multipole,
+}
+
+pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
+    let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
+    let singles: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
+    records.sort_by_key(|record| std::cmp::Reverse(record.layer));
+    let mut by_type: HashMap<_, Vec<_>> = HashMap::new();
+    for record in records {
+        let mut values = record.values();
+        let kind = values.class()?;
+        by_type.entry(kind).or_default().push(definition(&mut values)?);
+    }
+    let mut by_atom = HashMap::new();
+    for record in singles {
+        let mut values = record.values();
+        let (atom, definition) = (values.atom(sites.len())?, definition(&mut values)?);
+        let [z, x, y] = definition.axes;
+        let is_valid = |(place, &number): (usize, &u32)| {
+            number == 0 || (number as usize <= sites.len() && ![atom + 1, z, x][..=place].contains(&number))
+        };
+        if ![z, x, y].iter().enumerate().all(is_valid) {
+            return Err(record.error(format_args!("needs different atoms from 1 to {} for its frame", sites.len())));
+        }
+        by_atom.insert(atom, (definition, definition.axes.map(|number| number.checked_sub(1))));
+    }
+    let mut bare = Vec::new();
+    for (atom, site) in system.atoms().zip(sites) {
+        let definitions = by_type.get(&system.kind(atom)).map_or(&[][..], Vec::as_slice);
+        let Some((definition, axes)) = by_atom.get(&atom).copied().or_else(|| search(system, atom, definitions)) else {
+            if definitions.is_empty() {
+                bare.push(atom);
+                continue;
+            }
+            // A type that has records is meant to have a multipole, so its bonds or its records are wrong.
+            return Err(match system.neighbors(atom).is_empty() {
+                true => system.missing("multipole", &[atom]),
+                false => system.error(format!(
+                    "no `multipole` record has a frame that fits {}, which is bonded to {}",
+                    system.describe(&[atom]),
+                    system.describe(system.neighbors(atom))
+                )),
+            });
+        };
+        (site.multipole, site.frame, site.axes) = (definition.multipole, definition.frame, axes);
+        match site.frame {
+            Frame::None => site.axes = [None; 3],
+            Frame::ZOnly => site.axes[1..].fill(None),
+            Frame::Bisector => site.axes[2] = None,
+            _ => {}
+        }
+    }
+    system.warn_of_bare("multipole", &bare);
+    Ok(())
+}
+
+/// Tinker's four passes: X and Y bonded to the site, or bonded to Z, or Z alone, or no frame.
+fn search(system: &System, atom: Index, definitions: &[Definition]) -> Option<(Definition, Axes)> {
+    let bonded = system.neighbors(atom);
+    let with_x = |[kz, kx, ky]: [u32; 3], is_beyond: bool| {
+        bonded.iter().filter(|&&z| system.kind(z) == kz).find_map(|&z| {
+            let pool = system.others(if is_beyond { z } else { atom }, [atom, z]);
+            let pool = pool.filter(|other| !(is_beyond && bonded.contains(other)));
+            pool.clone().filter(|&x| system.kind(x) == kx).find_map(|x| {
+                let y = pool.clone().find(|&y| y != x && system.kind(y) == ky);
+                (ky == 0 || y.is_some()).then_some([Some(z), Some(x), y])
+            })
+        })
+    };
+    let fit = |pass: usize, types @ [kz, kx, _]: [u32; 3]| match pass {
+        0 | 1 => with_x(types, pass == 1),
+        2 => bonded.iter().find(|&&z| kx == 0 && system.kind(z) == kz).map(|&z| [Some(z), None, None]),
+        _ => (kz == 0).then_some([None; 3]),
+    };
+    (0..4).find_map(|pass| definitions.iter().find_map(|one| Some((*one, fit(pass, one.axes)?))))
+}
+
+/// What follows the type.
+fn definition(values: &mut Values) -> Result<Definition> {
+    let record = values.record;
+    // Up to three numbers for the frame stand between the type and the charge.
+    let count = words(&record.text).take_while(|word| is_numeric(word)).count().saturating_sub(2);
+    let mut axes = [0; 3];
+    for axis in axes.iter_mut().take(count) {
+        *axis = values.whole("a number of the frame", -i32::MAX..=i32::MAX)?;
+    }
+    let frame = match axes.map(i32::signum) {
+        [-1, -1, -1] => Frame::ThreeFold,
+        [1, -1, -1] => Frame::ZBisect,
+        [-1, -1 | 1, _] | [1, -1, _] => Frame::Bisector,
+        [1, 1, _] => Frame::ZThenX,
+        [1, 0, _] => Frame::ZOnly,
+        [0, 0 | 1, _] => Frame::None,
+        _ => return Err(record.error("needs both a Z and an X atom for a frame with negative numbers")),
+    };
+    let charge = values.real("the charge")?;
+    let [dipole, first, second, third, ..] = &record.rows[..] else {
+        return Err(record.error("must be followed by a line for the dipole and three for the quadrupole"));
+    };
+    let ([xx], [xy, yy], [xz, yz, zz]) = (row(first)?, row(second)?, row(third)?);
+    let quadrupole = [xx, yy, zz, xy, xz, yz].map(|moment| moment * BOHR * BOHR / 3.0);
+    let multipole = Multipole { charge, dipole: row(dipole)?.map(|moment| moment * BOHR), quadrupole };
+    Ok(Definition { frame, axes: axes.map(i32::unsigned_abs), multipole })
+}
+
+fn row<const N: usize>(row: &Record) -> Result<[f64; N]> {
+    row.values().reals("a component of a moment")
+}

@@ -1,0 +1,132 @@
+//! Polarizabilities, their damping and groups, and the settings of the solver.
+
+use super::record::Values;
+use super::system::{KeyedBy, System};
+use super::table::{Table, reversed};
+use super::van_der_waals::MOST_CLASSES;
+use crate::error::Result;
+use crate::forcefield::amoeba::{Index, Polarization, Site};
+use std::collections::{HashMap, HashSet};
+
+#[derive(Default)]
+struct Definition {
+    polarizability: f64,
+    thole: f64,
+    /// The types that are in the same group if bonded.
+    partners: Vec<u32>,
+}
+
+/// The preconditioner reaches no further than the `cutoff`.
+pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Result<Option<Polarization>> {
+    let keywords = system.keywords;
+    if !system.switches.is_on("polarizeterm") || !system.has_records("polarize") {
+        return Ok(None);
+    }
+    let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
+    let (singles, types): (Vec<_>, Vec<_>) =
+        system.usable("polarize", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
+    let table = Table::new(types, reversed, definition)?;
+    let mut by_atom = HashMap::new();
+    for record in singles {
+        let mut values = record.values();
+        by_atom.insert(values.atom(sites.len())?, definition(&mut values)?);
+    }
+    let specials = Table::new(system.usable("polpair", 2, KeyedBy::Type), reversed, |values| {
+        let thole = values.not_negative("Thole's constant")?;
+        refuse_direct_damping(values).map(|()| thole)
+    })?;
+    let special_types: HashSet<_> = specials.classes().flatten().collect();
+
+    // Atoms share a class if they are damped alike.
+    let (mut places, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
+    let (unpolarizable, mut bare) = (Definition::default(), Vec::new());
+    for (atom, site) in system.atoms().zip(sites.iter_mut()) {
+        let (kind, of_type) = (system.kind(atom), table.last([system.kind(atom)])?);
+        let own = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
+            bare.push(atom);
+            &unpolarizable
+        });
+        let class = (own.polarizability > 0.0).then_some((own.thole, special_types.get(&kind).copied()));
+        site.polarizability = own.polarizability;
+        site.thole_class = *places.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
+            classes.push(class);
+            classes.len() as u32 - 1
+        });
+        partners.push(of_type.map_or(&[][..], |definition| &definition.partners));
+    }
+    system.warn_of_bare("polarize", &bare);
+    if classes.len() > MOST_CLASSES {
+        return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
+    }
+    let mut thole = vec![0.0; classes.len().pow(2)];
+    for (place, constant) in thole.iter_mut().enumerate() {
+        if let (Some((first, a)), Some((second, b))) = (classes[place / classes.len()], classes[place % classes.len()])
+        {
+            let special = a.zip(b).map_or(Ok(None), |(a, b)| specials.last([a, b]))?.copied();
+            *constant = special.unwrap_or(if first * second == 0.0 { first.max(second) } else { first.min(second) });
+        }
+    }
+    group(system, &partners, sites);
+    let near_cutoff =
+        if keywords.has("usolve-diagonal") { 0.0 } else { keywords.not_negative("usolve-cutoff")?.unwrap_or(4.5) };
+    let polarization = Polarization {
+        is_mutual,
+        classes: classes.len(),
+        thole,
+        polar_scales: keywords.scales("polar", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
+        intra_scales: keywords.scales("polar", 12, "intra", [0.0, 0.0, 0.5, 1.0])?,
+        direct_scales: keywords.scales("direct", 11, "scale", [0.0, 1.0, 1.0, 1.0])?,
+        mutual_scales: keywords.scales("mutual", 11, "scale", [1.0; 4])?,
+        tolerance: keywords.positive("polar-eps")?.unwrap_or(1e-6),
+        most_iterations: keywords.whole("polar-iter", 1..=1_000_000)?.unwrap_or(100),
+        predicts: keywords.last("polar-predict").is_none_or(|record| record.option().as_deref() != Some("none")),
+        near_cutoff: near_cutoff.min(cutoff.unwrap_or(f64::INFINITY)),
+    };
+    Ok(classes.iter().any(Option::is_some).then_some(polarization))
+}
+
+/// What follows the type. A damping constant is told from a type by not being a whole number above 0.
+fn definition(values: &mut Values) -> Result<Definition> {
+    let has_constant = |values: &mut Values| {
+        values.has_number() && !values.peek().is_some_and(|word| word.parse().is_ok_and(|kind: u32| kind > 0))
+    };
+    let polarizability = values.not_negative("the polarizability")?;
+    let thole = if has_constant(values) { values.not_negative("Thole's constant")? } else { 0.0 };
+    if has_constant(values) {
+        refuse_direct_damping(values)?;
+    }
+    let partners = std::iter::from_fn(|| values.has_number().then(|| values.class())).collect::<Result<_>>()?;
+    Ok(Definition { polarizability, thole, partners })
+}
+
+fn refuse_direct_damping(values: &mut Values) -> Result<()> {
+    match values.optional("a damping constant")? {
+        Some(constant) if constant != 0.0 => Err(values
+            .record
+            .error("asks for a damping of its own for the direct field (AMOEBA+), which is not supported")),
+        _ => Ok(()),
+    }
+}
+
+/// The groups are the connected components under the bonds between partners.
+fn group(system: &System, partners: &[&[u32]], sites: &mut [Site]) {
+    let lists = |atom: Index, other: Index| partners[atom as usize].contains(&system.kind(other));
+    if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
+        let atoms = system.describe(&bond);
+        system.warn(format!(
+            "{atoms} share a polarization group, though only one `polarize` record lists the other type"
+        ));
+    }
+    let mut reached = Vec::new();
+    for lowest in system.atoms() {
+        reached.extend((sites[lowest as usize].group == lowest).then_some(lowest));
+        while let Some(atom) = reached.pop() {
+            for &other in system.neighbors(atom) {
+                if sites[other as usize].group > lowest && (lists(atom, other) || lists(other, atom)) {
+                    sites[other as usize].group = lowest;
+                    reached.push(other);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A line of a key or parameter file, and its values.
+
+use super::text::{Words, is_numeric, words};
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::Index;
+use crate::input::atom_files::lines::{integer, positive, quoted, real};
+use std::fmt::Display;
+use std::iter::Peekable;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+/// Where a line stands. The later ones win.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Layer {
+    Parameters,
+    Key,
+    Extra,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub word: &'static str,
+    /// What follows the keyword.
+    pub text: String,
+    /// The lines of numbers below a `multipole` or `tortors`.
+    pub rows: Vec<Record>,
+    pub file: Arc<str>,
+    pub line: usize,
+    pub layer: Layer,
+    /// How many parameter files were read before its own.
+    pub file_number: usize,
+}
+
+impl Record {
+    pub fn order(&self) -> (Layer, usize, usize) {
+        (self.layer, self.file_number, self.line)
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    /// An error whose message starts with the place and the keyword.
+    pub fn error(&self, what: impl Display) -> Error {
+        Error::input(format!("{}: `{}` {what}", self.place(), self.word))
+    }
+
+    pub fn values(&self) -> Values<'_> {
+        self.values_of(&self.text)
+    }
+
+    /// The values in a `part` of the text.
+    pub fn values_of<'a>(&'a self, part: &'a str) -> Values<'a> {
+        Values { record: self, words: words(part).peekable() }
+    }
+
+    /// The values of a keyword that takes one number, which a decimal comma would cut short.
+    pub fn single(&self) -> Result<Values<'_>> {
+        let first = self.text.split_whitespace().next().unwrap_or_default();
+        match first.split_once(',') {
+            Some((whole, fraction)) if is_numeric(whole) && is_numeric(fraction) => {
+                Err(self.error(format_args!("needs a decimal point in {}", quoted(first))))
+            }
+            _ => Ok(self.values()),
+        }
+    }
+
+    /// The first value, in lower case.
+    pub fn option(&self) -> Option<String> {
+        words(&self.text).next().map(str::to_lowercase)
+    }
+
+    /// The first value, which must be one of the `choices`.
+    pub fn choice(&self, choices: &[&'static str]) -> Result<&'static str> {
+        let option = self.values().word("a value")?;
+        choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(option)).ok_or_else(|| {
+            self.error(format_args!("{} is not supported; it may be {}", quoted(option), choices.join(", ")))
+        })
+    }
+
+    /// Whether a negative number makes this the record of one atom, not of a type.
+    pub fn is_for_one_atom(&self) -> bool {
+        words(&self.text).next().is_some_and(|word| word.starts_with('-'))
+    }
+}
+
+pub struct Values<'a> {
+    pub record: &'a Record,
+    words: Peekable<Words<'a>>,
+}
+
+impl<'a> Values<'a> {
+    pub fn peek(&mut self) -> Option<&'a str> {
+        self.words.peek().copied()
+    }
+
+    /// Text after the last number is a comment.
+    pub fn has_number(&mut self) -> bool {
+        self.peek().is_some_and(is_numeric)
+    }
+
+    pub fn word(&mut self, what: &str) -> Result<&'a str> {
+        self.words.next().ok_or_else(|| self.record.error(format_args!("lacks {what}")))
+    }
+
+    fn parse<T>(&mut self, what: &str, parse: impl FnOnce(&str, &str) -> Result<T>) -> Result<T> {
+        let Record { word, .. } = self.record;
+        parse(self.word(what)?, what).map_err(|error| error.at(format_args!("{}: `{word}`", self.record.place())))
+    }
+
+    pub fn real(&mut self, what: &str) -> Result<f64> {
+        self.parse(what, real)
+    }
+
+    pub fn reals<const N: usize>(&mut self, what: &str) -> Result<[f64; N]> {
+        self.several(|values| values.real(what))
+    }
+
+    pub fn optional(&mut self, what: &str) -> Result<Option<f64>> {
+        self.has_number().then(|| self.real(what)).transpose()
+    }
+
+    pub fn positive(&mut self, what: &str) -> Result<f64> {
+        self.parse(what, positive)
+    }
+
+    pub fn not_negative(&mut self, what: &str) -> Result<f64> {
+        match self.real(what)? {
+            value if value < 0.0 => Err(self.record.error(format_args!("cannot have {value:?} as {what}"))),
+            value => Ok(value),
+        }
+    }
+
+    pub fn whole<T: std::str::FromStr + PartialOrd + Display>(
+        &mut self,
+        what: &str,
+        range: RangeInclusive<T>,
+    ) -> Result<T> {
+        self.parse(what, |word, what| integer(word, what, range))
+    }
+
+    pub fn class(&mut self) -> Result<u32> {
+        self.whole("a type or class", 0..=u32::MAX)
+    }
+
+    /// One of so many `atoms`, whatever the sign.
+    pub fn atom(&mut self, atoms: usize) -> Result<Index> {
+        let number = |word: &str, what: &str| integer(word.strip_prefix('-').unwrap_or(word), what, 1..=atoms);
+        Ok(self.parse("an atom's number", number)? as Index - 1)
+    }
+
+    pub fn several<const N: usize, T: Copy + Default>(
+        &mut self,
+        mut one: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<[T; N]> {
+        let mut all = [T::default(); N];
+        for value in &mut all {
+            *value = one(self)?;
+        }
+        Ok(all)
+    }
+}

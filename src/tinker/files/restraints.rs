@@ -1,0 +1,80 @@
+//! The forms of `restrain-position`.
+
+use super::geometry::MOST_ATOMS;
+use super::record::Values;
+use super::system::System;
+use crate::error::Result;
+use crate::forcefield::amoeba::Restraint;
+
+/// In kcal/mol per square angstrom, for a constant that is absent or 0.
+const STIFFNESS: f64 = 100.0;
+const MOST_PER_ATOM: usize = 8;
+/// Stands for nothing between two commas, which in Fortran leaves a value at its default.
+const EMPTY: &str = "~";
+
+pub fn assign(system: &System) -> Result<Vec<Restraint>> {
+    let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
+    for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
+        let fields = record
+            .text
+            .trim_start_matches([',', ' ', '\t'])
+            .split(',')
+            .map(|field| if field.trim().is_empty() { EMPTY } else { field });
+        let text = Vec::from_iter(fields).join(" ");
+        let mut values = record.values_of(&text);
+        if record.is_for_one_atom() {
+            // -FIRST LAST [K [RADIUS]], where they are. As in Tinker, the range may run past the last atom.
+            let (first, last) = (values.atom(positions.len())?, values.atom(MOST_ATOMS)?);
+            if last < first {
+                return Err(record.error(format_args!(
+                    "has a range that runs back from {} to {}",
+                    first + 1,
+                    last + 1
+                )));
+            }
+            let [stiffness, radius] = well(&mut values)?;
+            let atoms = (first..=last).zip(&positions[first as usize..]);
+            restraints.extend(atoms.map(|(atom, &position)| Restraint {
+                atom,
+                position,
+                axes: [true; 3],
+                stiffness,
+                radius,
+            }));
+        } else {
+            // ATOM [X Y Z [K [RADIUS]]], or ATOM AXIS [COORDINATE [K [RADIUS]]].
+            let atom = values.atom(positions.len())?;
+            let letter = values.peek().unwrap_or_default();
+            let mut axes = ["x", "y", "z"].map(|axis| axis.eq_ignore_ascii_case(letter));
+            match axes.contains(&true) {
+                true => _ = values.word("an axis")?,
+                false => axes = [true; 3],
+            }
+            let mut position = positions[atom as usize];
+            for axis in (0..3).filter(|&axis| axes[axis]) {
+                if has_number(&mut values) {
+                    position[axis] = values.real("a coordinate")?;
+                }
+            }
+            let [stiffness, radius] = well(&mut values)?;
+            restraints.push(Restraint { atom, position, axes, stiffness, radius });
+        }
+        if restraints.len() > MOST_PER_ATOM * positions.len() {
+            return Err(record.error(format_args!("makes more than {MOST_PER_ATOM} restraints for each atom")));
+        }
+    }
+    Ok(restraints)
+}
+
+/// An empty field is passed over.
+fn has_number(values: &mut Values) -> bool {
+    let is_empty = values.peek() == Some(EMPTY) && values.word("").is_ok();
+    !is_empty && values.has_number()
+}
+
+/// The force constant and the radius of the flat bottom.
+fn well(values: &mut Values) -> Result<[f64; 2]> {
+    let mut next = |what| if has_number(values) { values.not_negative(what) } else { Ok(0.0) };
+    let (stiffness, radius) = (next("the force constant")?, next("the radius")?);
+    Ok([if stiffness == 0.0 { STIFFNESS } else { stiffness }, radius])
+}

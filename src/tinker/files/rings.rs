@@ -1,0 +1,78 @@
+//! The records that stand in for the ordinary ones in rings of three to five atoms.
+
+use super::record::Values;
+use super::system::System;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::Index;
+
+const LARGEST: usize = 5;
+
+pub struct Ringed<'a, const N: usize, T> {
+    system: &'a System<'a>,
+    word: &'static str,
+    ordinary: Table<'a, N, T>,
+    /// By size, for those that have records.
+    rings: Vec<(usize, Table<'a, N, T>)>,
+    has_all_sizes: bool,
+}
+
+impl<'a, const N: usize, T> Ringed<'a, N, T> {
+    pub fn read(system: &'a System, word: &'static str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
+        let table = |size| Ok((size, Table::read(system.keywords, &format!("{word}{size}"), &parse)?));
+        let mut rings = (N.max(3)..=LARGEST).map(table).collect::<Result<Vec<_>>>()?;
+        let has_all_sizes = rings.iter().all(|(_, table)| !table.is_empty());
+        rings.retain(|(_, table)| !table.is_empty());
+        Ok(Self { system, word, ordinary: Table::read(system.keywords, word, parse)?, rings, has_all_sizes })
+    }
+
+    /// What `search` finds in the table for a chain of atoms.
+    ///
+    /// Tinker's manual has a ring's records apply as soon as there are any, but the program uses them only if there
+    /// are some for every size. We follow the program. Where it would stop for want of an ordinary record, we take the
+    /// ring's.
+    pub fn find<V>(&self, chain: [Index; N], search: impl Fn(&Table<N, T>) -> Result<Option<V>>) -> Result<Option<V>> {
+        let Some((size, table)) = self.ring(chain) else { return search(&self.ordinary) };
+        let of_ring = search(table)?;
+        if self.has_all_sizes {
+            return Ok(of_ring);
+        }
+        let ordinary = search(&self.ordinary)?;
+        if ordinary.is_some() && of_ring.is_some() {
+            let word = self.word;
+            self.system.warn(format!(
+                "as in Tinker, `{word}{size}` records yield to `{word}` records unless there are some for every size of \
+                 ring up to {LARGEST}"
+            ));
+        }
+        Ok(ordinary.or(of_ring))
+    }
+
+    /// The error for a chain that has no record.
+    pub fn missing(&self, chain: [Index; N]) -> Error {
+        let size = self.ring(chain).map(|(size, _)| size.to_string()).unwrap_or_default();
+        self.system.missing(&format!("{}{size}", self.word), &chain)
+    }
+
+    fn ring(&self, chain: [Index; N]) -> Option<&(usize, Table<'a, N, T>)> {
+        self.rings.first()?;
+        let smallest = (N.max(3)..=LARGEST).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
+        self.rings.iter().find(|(size, _)| *size == smallest)
+    }
+}
+
+/// Whether a `path` along bonds goes on to a ring of this size.
+fn closes(system: &System, path: &mut Vec<Index>, size: usize) -> bool {
+    let ahead = system.neighbors(path[path.len() - 1]);
+    if path.len() == size {
+        return ahead.contains(&path[0]);
+    }
+    ahead.iter().any(|next| {
+        !path.contains(next) && {
+            path.push(*next);
+            let is_closed = closes(system, path, size);
+            path.pop();
+            is_closed
+        }
+    })
+}

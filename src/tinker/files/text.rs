@@ -1,0 +1,56 @@
+//! The words of Fortran's free format.
+
+pub use crate::input::atom_files::lines::Lines;
+
+use crate::error::Result;
+use std::io::BufRead;
+
+impl<R: BufRead> Lines<R> {
+    /// Goes to the next line that has a word of this format, if there is one. An error has its place.
+    pub fn advance(&mut self) -> Result<bool> {
+        while self.next_line().map_err(|error| self.locate(error))? {
+            if words(&self.line).next().is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The words before any comment.
+pub struct Words<'a>(&'a str);
+
+pub fn words(text: &str) -> Words<'_> {
+    Words(text)
+}
+
+impl<'a> Words<'a> {
+    /// What follows the last word, as it is written.
+    pub fn rest(&self) -> &'a str {
+        self.0.trim()
+    }
+}
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        // Old DOS editors end a file with control-Z.
+        let is_gap = |c: char| c.is_whitespace() || c == ',' || c == '\x1a';
+        let text = self.0.trim_start_matches(is_gap);
+        // A negative number that fills its column touches the one before. An exponent has no point.
+        let starts_column = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
+        let is_end = |&(at, c): &(usize, char)| {
+            is_gap(c) || c == '#' || c == '!' || (c == '-' && at > 0 && starts_column(&text[at + 1..]))
+        };
+        let word;
+        (word, self.0) = text.split_at(text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at));
+        (!word.is_empty()).then_some(word)
+    }
+}
+
+/// Whether a word is meant as a number, well formed or not.
+pub fn is_numeric(word: &str) -> bool {
+    let digits = word.trim_start_matches(['+', '-', '\u{2212}', '.']);
+    digits.starts_with(|c: char| c.is_ascii_digit()) || word.parse::<f64>().is_ok()
+}

@@ -1,0 +1,83 @@
+//! Tables of the energy over two neighbouring dihedrals.
+
+use super::record::Values;
+use super::system::{KeyedBy, System};
+use super::table::{Table, reversed};
+use super::valence::unit;
+use crate::error::Result;
+use crate::forcefield::amoeba::{Index, Surface, TorsionTorsion, Valence};
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+const MOST_POINTS: usize = 361;
+/// In degrees: a table's angles have one decimal.
+const ROUNDING: f64 = 0.051;
+/// In kcal/mol, between the energies at -180 and 180 degrees.
+const LARGEST_SEAM: f64 = 1e-4;
+
+pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
+    let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
+    let table = Table::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
+    let mut places = HashMap::new();
+    for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
+        for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
+            let classes = system.classes(atoms);
+            let Some(entry) = table.entries(classes).first() else { continue };
+            let given = entry.value()?;
+            let surface = *places.entry(entry.classes).or_insert_with(|| {
+                let energies = given.energies.iter().map(|energy| unit * energy).collect();
+                valence.surfaces.push(Surface { energies, ..*given });
+                valence.surfaces.len() - 1
+            });
+            let atoms = if entry.classes == classes { atoms } else { reversed(atoms) };
+            valence.torsion_torsions.push(TorsionTorsion { atoms, chiral: chiral(system, [b, c, d]), surface });
+        }
+    }
+    Ok(())
+}
+
+/// Of two further neighbours of the middle atom, that with the higher atomic number, or else the higher type.
+fn chiral(system: &System, [b, c, d]: [Index; 3]) -> Option<Index> {
+    let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
+    let rank = |atom: Index| (system.atomic_numbers[atom as usize], system.kind(atom));
+    match rank(first).cmp(&rank(second)) {
+        Ordering::Greater => Some(first),
+        Ordering::Less => Some(second),
+        Ordering::Equal => None,
+    }
+}
+
+fn surface(values: &mut Values) -> Result<Surface> {
+    let record = values.record;
+    let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
+    let mut triples = Vec::new();
+    for row in &record.rows {
+        let mut values = row.values();
+        while triples.len() < nx * ny && values.has_number() {
+            triples.push(values.reals::<3>("two angles and an energy")?);
+        }
+    }
+    if triples.len() < nx * ny {
+        return Err(record.error(format_args!("has only {} of its {nx} by {ny} points", triples.len())));
+    }
+    let reaches = [0, 1].map(|axis| triples.iter().map(|triple| triple[axis].abs()).fold(0.0, f64::max).min(180.0));
+    let place = |angle: f64, axis: usize| {
+        let (reach, step) = (reaches[axis], 2.0 * reaches[axis] / (points[axis] - 1) as f64);
+        let place = ((angle + reach) / step).round();
+        (angle.abs() <= reach && (place * step - reach - angle).abs() < ROUNDING).then_some(place as usize)
+    };
+    let mut energies = vec![None; nx * ny];
+    for &[phi, psi, energy] in &triples {
+        if let (Some(x), Some(y)) = (place(phi, 0), place(psi, 1)) {
+            energies[x + nx * y] = Some(energy);
+        }
+    }
+    let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
+        return Err(record.error("is supported only with angles that go evenly from minus to plus at most 180 degrees"));
+    };
+    let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
+    if reaches == [180.0; 2] && seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {
+        return Err(record.error("must have the same energies at -180 and at 180 degrees"));
+    }
+    Ok(Surface { points, reaches, energies })
+}

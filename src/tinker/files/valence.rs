@@ -1,0 +1,167 @@
+//! Bonds, angles and the terms that go with an angle.
+
+use super::record::Values;
+use super::rings::Ringed;
+use super::system::System;
+use super::table::Table;
+use super::{torsion_torsions, torsions};
+use crate::error::Result;
+use crate::forcefield::amoeba::{Bend, Index, OutOfPlane, Stretch, StretchBend, Valence};
+use std::collections::HashSet;
+
+pub fn assign(system: &System) -> Result<Valence> {
+    let (keywords, shapes) = (system.keywords, Shapes::read(system)?);
+    let mut valence = Valence {
+        bond_series: series(system, "bond")?,
+        angle_series: series(system, "angle")?,
+        urey_bradley_series: series(system, "urey")?,
+        out_of_plane_series: series(system, "opbend")?,
+        is_allinger: keywords.choice("opbendtype", &["w-d-c", "allinger"])? == "allinger",
+        ..Valence::default()
+    };
+    if let Some(unit) = unit(system, "bondterm", "bondunit", 0)? {
+        keywords.choice("bondtype", &["harmonic"])?;
+        let scaled = |bond: Stretch| Stretch { stiffness: unit * bond.stiffness, ..bond };
+        valence.bonds = system.bonds().map(|atoms| shapes.bond(atoms).map(scaled)).collect::<Result<_>>()?;
+    }
+    if let Some(unit) = unit(system, "angleterm", "angleunit", 2)? {
+        let scaled = |angle: Bend| Bend { stiffness: unit * angle.stiffness, ..angle };
+        valence.angles = system.angles().map(|atoms| shapes.angle(atoms).map(scaled)).collect::<Result<_>>()?;
+    }
+    valence.stretch_bends = stretch_bends(system, &shapes)?;
+    valence.urey_bradleys = urey_bradleys(system)?;
+    valence.out_of_plane = out_of_plane(system)?;
+    torsions::assign(system, &shapes, &mut valence)?;
+    torsion_torsions::assign(system, &mut valence)?;
+    Ok(valence)
+}
+
+/// The factor on the constants of a term that is on, for angles in radians.
+/// Tinker's own factor is for an energy in this `power` of an angle in degrees.
+pub fn unit(system: &System, term: &str, word: &str, power: i32) -> Result<Option<f64>> {
+    let factor = system.keywords.real(word)?.map_or(1.0, |unit| unit * 1f64.to_degrees().powi(power));
+    Ok(system.switches.is_on(term).then_some(factor))
+}
+
+fn series<const N: usize>(system: &System, term: &str) -> Result<[f64; N]> {
+    let mut series = [0.0; N];
+    for (coefficient, power) in series.iter_mut().zip(["cubic", "quartic", "pentic", "sextic"]) {
+        *coefficient = system.keywords.real(&format!("{term}-{power}"))?.unwrap_or(0.0);
+    }
+    Ok(series)
+}
+
+/// A force constant, and the angles at rest for 0, 1 and 2 further hydrogens on the apex.
+type Angle = (f64, [f64; 3]);
+
+/// The records of bonds and angles, whose values at rest the cross terms need too.
+pub struct Shapes<'a> {
+    system: &'a System<'a>,
+    bonds: Ringed<'a, 2, [f64; 2]>,
+    angles: Ringed<'a, 3, Angle>,
+    in_plane: Table<'a, 3, Angle>,
+    fourier: Table<'a, 3, ()>,
+}
+
+impl<'a> Shapes<'a> {
+    fn read(system: &'a System) -> Result<Self> {
+        let angle = |values: &mut Values| {
+            let (stiffness, first) = (values.real("the force constant")?, values.real("the angle")?);
+            let others = values.several(|values| Ok(values.optional("an angle")?.unwrap_or(0.0)))?;
+            Ok((stiffness, if others == [0.0; 2] { [first; 3] } else { [first, others[0], others[1]] }))
+        };
+        Ok(Self {
+            system,
+            bonds: Ringed::read(system, "bond", spring)?,
+            angles: Ringed::read(system, "angle", angle)?,
+            in_plane: Table::read(system.keywords, "anglep", angle)?,
+            fourier: Table::read(system.keywords, "anglef", |_| Ok(()))?,
+        })
+    }
+
+    pub fn bond(&self, atoms: [Index; 2]) -> Result<Stretch> {
+        let found = self.bonds.find(atoms, |table| Ok(table.first(self.system.classes(atoms))?.copied()))?;
+        found.map(|[stiffness, rest]| Stretch { atoms, stiffness, rest }).ok_or_else(|| self.bonds.missing(atoms))
+    }
+
+    pub fn angle(&self, atoms @ [a, b, c]: [Index; 3]) -> Result<Bend> {
+        let (system, classes) = (self.system, self.system.classes(atoms));
+        let others = system.others(b, [a, c]);
+        let hydrogens = others.clone().filter(|&other| system.atomic_numbers[other as usize] == 1).count();
+        let search = |table: &Table<3, Angle>| {
+            for entry in table.entries(classes) {
+                let &(stiffness, rests) = entry.value()?;
+                let rest = rests[hydrogens.min(2)];
+                if rest != 0.0 {
+                    return Ok(Some(Bend { atoms, plane: None, stiffness, rest }));
+                }
+            }
+            Ok(None)
+        };
+        if let Some(angle) = self.angles.find(atoms, search)? {
+            return Ok(angle);
+        }
+        if system.neighbors(b).len() == 3
+            && let Some(angle) = search(&self.in_plane)?
+        {
+            return Ok(Bend { plane: others.last(), ..angle });
+        }
+        Err(match self.fourier.entries(classes).first() {
+            Some(entry) => {
+                let atoms = system.describe(&atoms);
+                entry.record.error(format_args!("asks for a Fourier angle on {atoms}, which is not supported"))
+            }
+            None => self.angles.missing(atoms),
+        })
+    }
+}
+
+fn spring(values: &mut Values) -> Result<[f64; 2]> {
+    Ok([values.real("the force constant")?, values.not_negative("the length")?])
+}
+
+fn stretch_bends(system: &System, shapes: &Shapes) -> Result<Vec<StretchBend>> {
+    let Some(unit) = unit(system, "strbndterm", "strbndunit", 1)? else { return Ok(Vec::new()) };
+    let table = Table::read(system.keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
+    let mut terms = Vec::new();
+    for atoms @ [a, b, c] in system.angles() {
+        let classes = system.classes(atoms);
+        if let Some(entry) = table.entries(classes).first() {
+            let [first, last] = entry.value()?.map(|coupling| unit * coupling);
+            let couplings = if entry.classes == classes { [first, last] } else { [last, first] };
+            let lengths = [shapes.bond([a, b])?.rest, shapes.bond([b, c])?.rest];
+            terms.push(StretchBend { atoms, couplings, lengths, angle: shapes.angle(atoms)?.rest });
+        }
+    }
+    Ok(terms)
+}
+
+fn urey_bradleys(system: &System) -> Result<Vec<Stretch>> {
+    let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? else { return Ok(Vec::new()) };
+    let table = Table::read(system.keywords, "ureybrad", spring)?;
+    let mut terms = Vec::new();
+    for atoms @ [a, _, c] in system.angles() {
+        if let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? {
+            terms.push(Stretch { atoms: [a, c], stiffness: unit * stiffness, rest });
+        }
+    }
+    Ok(terms)
+}
+
+fn out_of_plane(system: &System) -> Result<Vec<OutOfPlane>> {
+    let Some(unit) = unit(system, "opbendterm", "opbendunit", 2)? else { return Ok(Vec::new()) };
+    let mirror = |[e, b, a, c]: [u32; 4]| [e, b, c, a];
+    let table = Table::new(system.keywords.all("opbend"), mirror, |values| values.real("the force constant"))?;
+    let centers: HashSet<_> = table.classes().map(|classes| classes[1]).collect();
+    let mut terms = Vec::new();
+    for b in system.atoms().filter(|&b| system.neighbors(b).len() == 3 && centers.contains(&system.classes([b])[0])) {
+        for atoms in system.neighbors(b).iter().filter_map(|&e| system.other_two(b, e).map(|[a, c]| [e, b, a, c])) {
+            let exact @ [end, center, ..] = system.classes(atoms);
+            let entry =
+                [exact, [end, center, 0, 0], [0, center, 0, 0]].iter().find_map(|&key| table.entries(key).first());
+            let stiffness = unit * entry.ok_or_else(|| system.missing("opbend", &atoms))?.value()?;
+            terms.push(OutOfPlane { atoms, stiffness });
+        }
+    }
+    Ok(terms)
+}

@@ -1,0 +1,89 @@
+//! The sites of the buffered 14-7 law, and the combining rules.
+
+use super::ranges;
+use super::record::Values;
+use super::system::System;
+use super::table::Table;
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::{Site, VanDerWaals};
+use std::collections::HashMap;
+
+/// For a table by pairs of them.
+pub const MOST_CLASSES: usize = 2048;
+
+pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>> {
+    let keywords = system.keywords;
+    if !system.switches.is_on("vdwterm") || !system.has_records("vdw") {
+        return Ok(None);
+    }
+    let law = "there is no `vdwtype buffered-14-7`, and Tinker's default, lennard-jones, is not supported";
+    let source = &keywords.all("vdw")[0].file;
+    keywords.last("vdwtype").ok_or_else(|| Error::input(law).at(source))?.choice(&["buffered-14-7"])?;
+    let is_by_type = keywords.choice("vdwindex", &["class", "type"])? == "type";
+    let to_minimum =
+        if keywords.choice("radiustype", &["r-min", "sigma"])? == "sigma" { 2f64.powf(1.0 / 6.0) } else { 1.0 };
+    let to_diameter = if keywords.choice("radiussize", &["radius", "diameter"])? == "radius" { 2.0 } else { 1.0 };
+    let size_rule = keywords.choice("radiusrule", &["arithmetic", "geometric", "cubic-mean"])?;
+    let depth_rule = keywords.choice("epsilonrule", &["geometric", "arithmetic", "harmonic", "hhg", "w-h"])?;
+    let well =
+        |values: &mut Values| Ok([to_minimum * values.not_negative("the size")?, values.real("the depth")?.abs()]);
+    let singles = Table::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
+    let specials = Table::read(keywords, "vdwpair", well)?;
+
+    let (mut places, mut wells, mut bare) = (HashMap::new(), Vec::new(), Vec::new());
+    for (atom, site) in system.atoms().zip(sites) {
+        let class = if is_by_type { system.kind(atom) } else { system.classes[atom as usize] };
+        let ([size, depth], factor) = singles.last([class])?.copied().unwrap_or_else(|| {
+            bare.push(atom);
+            ([0.0; 2], None)
+        });
+        site.vdw_class = *places.entry(class).or_insert_with(|| {
+            wells.push((class, [to_diameter * size, depth]));
+            wells.len() as u32 - 1
+        });
+        if let (&[parent], Some(factor)) = (system.neighbors(atom), factor.filter(|&factor| factor != 0.0)) {
+            site.reduction = Some((parent, factor));
+        }
+    }
+    system.warn_of_bare("vdw", &bare);
+    if wells.len() > MOST_CLASSES {
+        return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} van der Waals classes")));
+    }
+    let mut pairs = Vec::with_capacity(wells.len().pow(2));
+    for (&(a, first), &(b, second)) in wells.iter().flat_map(|first| wells.iter().map(move |second| (first, second))) {
+        let [size, depth] = specials.last([a, b])?.copied().unwrap_or(combine(first, second, size_rule, depth_rule));
+        pairs.push(if size > 0.0 && depth > 0.0 { [size, depth] } else { [1.0, 0.0] });
+    }
+    Ok(Some(VanDerWaals {
+        classes: wells.len(),
+        pairs,
+        buffers: [
+            keywords.not_negative("delta-halgren")?.unwrap_or(0.07),
+            keywords.not_negative("gamma-halgren")?.unwrap_or(0.12),
+        ],
+        scales: keywords.scales("vdw", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
+        cutoff: ranges::van_der_waals(system)?,
+        has_tail: keywords.has("vdw-correction") && system.cell.is_some(),
+    }))
+}
+
+/// The distance and depth of the minimum between unlike atoms. One without a size does not interact.
+fn combine([r, e]: [f64; 2], [s, f]: [f64; 2], size_rule: &str, depth_rule: &str) -> [f64; 2] {
+    if r * s == 0.0 || e + f == 0.0 {
+        return [0.0; 2];
+    }
+    let size = match size_rule {
+        "arithmetic" => (r + s) / 2.0,
+        "geometric" => (r * s).sqrt(),
+        _ => (r.powi(3) + s.powi(3)) / (r * r + s * s),
+    };
+    let depth = match depth_rule {
+        "arithmetic" => (e + f) / 2.0,
+        "geometric" => (e * f).sqrt(),
+        "harmonic" => 2.0 * e * f / (e + f),
+        "hhg" => 4.0 * e * f / (e.sqrt() + f.sqrt()).powi(2),
+        // Waldman and Hagler's.
+        _ => 2.0 * (e * f).sqrt() * (r * s).powi(3) / (r.powi(6) + s.powi(6)),
+    };
+    [size, depth]
+}

@@ -1,0 +1,60 @@
+//! The built-in box of water.
+
+use super::cell::centered;
+use super::geometry::{Geometry, MOST_ATOMS};
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba::{Index, UNITS};
+use crate::math::random::Key;
+use crate::math::vector::Vector;
+
+pub const PARAMETERS: &str = include_str!("../../../launch/cases/water.prm");
+
+/// In g/cm^3.
+const DENSITY: f64 = 0.997;
+/// Those of the parameters.
+const MASS: f64 = 15.995 + 2.0 * 1.008;
+const BOND: f64 = 0.9572;
+const ANGLE: f64 = 108.5;
+/// Towards four of a site's eight nearest neighbours, none of which has the opposite direction among its four.
+const DONATIONS: [[f64; 3]; 4] = [[1.0, 1.0, 1.0], [1.0, -1.0, -1.0], [-1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]];
+/// The most that is added to a component of one of them.
+const JITTER: f64 = 0.3;
+
+/// A cube of water at 0.997 g/cm^3, for [`super::Keywords::or_water`].
+///
+/// The oxygens are on a body-centred lattice with evenly spread vacancies. Each molecule points its hydrogens roughly
+/// along two random [`DONATIONS`], so that a hydrogen never faces another.
+pub fn water(molecules: usize) -> Result<Geometry> {
+    if !(1..=MOST_ATOMS / 3).contains(&molecules) {
+        return Err(Error::input(format!("a box of water has 1 to {} molecules, not {molecules}", MOST_ATOMS / 3)));
+    }
+    let edge = libm::cbrt(molecules as f64 * MASS * UNITS.density / DENSITY);
+    let (mut counts, mut turn) = ([1; 3], 0);
+    while 2 * counts.iter().product::<usize>() < molecules {
+        counts[turn % 3] += 1;
+        turn += 1;
+    }
+    let [nx, ny, nz] = counts;
+    let (across, along) = libm::sincos((ANGLE / 2.0).to_radians());
+    let unit = |vector: Vector<f64>| Vector(vector.0.map(|x| x / vector.squared().sqrt()));
+    let (origin, title) = ("the built-in water box".into(), format!("{molecules} water molecules"));
+    let mut water = Geometry { origin, title, cell: Some(centered([edge; 3], None)), ..Geometry::default() };
+    for molecule in 0..molecules {
+        let (site, key) = (molecule * (2 * nx * ny * nz) / molecules, Key::new(molecule as u64));
+        let (cube, offset) =
+            ([site / 2 % nx, site / 2 / nx % ny, site / 2 / (nx * ny)], 0.25 + 0.5 * (site % 2) as f64);
+        let oxygen = Vector([0, 1, 2].map(|a| edge * ((cube[a] as f64 + offset) / counts[a] as f64 - 0.5)));
+        let first = key.with(4).below(4);
+        let [u, v] = [first, (first + 1 + key.with(5).below(3)) % 4].map(|way| {
+            let jitter = |axis: usize| JITTER * (2.0 * key.with(way).with(axis as u64).uniform() - 1.0);
+            unit(Vector([0, 1, 2].map(|axis| DONATIONS[way as usize][axis] + jitter(axis))))
+        });
+        let (middle, side) = (oxygen.plus(unit(u.plus(v, 1.0)), BOND * along), unit(u.plus(v, -1.0)));
+        let own = 3 * molecule as Index;
+        water.positions.extend([oxygen.0, middle.plus(side, BOND * across).0, middle.plus(side, -BOND * across).0]);
+        water.neighbors.extend([vec![own + 1, own + 2], vec![own], vec![own]]);
+        water.names.extend(["O", "H", "H"].map(String::from));
+        water.types.extend([1, 2, 2]);
+    }
+    Ok(water)
+}

@@ -1,0 +1,181 @@
+//! The energies, forces and dipoles of single configurations.
+
+use super::system::{gathered, settings};
+use crate::comm::Communicator;
+use crate::domain::{Cell, Machine, Placement};
+use crate::error::Result;
+use crate::forcefield::amoeba;
+use crate::forcefield::amoeba::{Model, TERMS};
+use crate::job::ending::as_map;
+use crate::particles::{Arithmetic, Tally};
+use crate::tinker::case::arithmetic;
+use crate::tinker::files as tinker;
+use crate::tinker::files::{Assigned, Frames, Geometry, Keywords};
+use serde::Serialize;
+use std::path::Path;
+use std::rc::Rc;
+
+/// What Tinker calls the [`TERMS`].
+const TITLES: [&str; TERMS.len()] = [
+    "Bond Stretching",
+    "Angle Bending",
+    "Stretch-Bend",
+    "Urey-Bradley",
+    "Out-of-Plane Bend",
+    "Torsional Angle",
+    "Pi-Orbital Torsion",
+    "Stretch-Torsion",
+    "Angle-Torsion",
+    "Torsion-Torsion",
+    "Van der Waals",
+    "Atomic Multipoles",
+    "Polarization",
+    "Geometric Restraints",
+];
+
+/// In kcal/mol, angstrom and elementary charges, with the atoms in the order of their file.
+#[derive(Serialize)]
+pub struct Analysis {
+    /// The total, and then the terms that the model has.
+    #[serde(serialize_with = "as_map")]
+    pub energy: Vec<(&'static str, f64)>,
+    pub forces: Vec<[f64; 3]>,
+    pub induced_dipoles: Vec<[f64; 3]>,
+    induced_dipoles_p: Vec<[f64; 3]>,
+    /// The derivative of the energy by the strain.
+    virial: [[f64; 3]; 3],
+    #[serde(serialize_with = "as_map")]
+    term_counts: Vec<(&'static str, usize)>,
+    pcg_iterations: u64,
+}
+
+/// By term, whether the model has it, and how often unless it is one of pairs.
+fn counts(
+    Model { valence: own, van_der_waals, electrostatics, restraints, .. }: &Model,
+) -> [Option<Option<usize>>; TERMS.len()] {
+    let (listed, paired) =
+        (|count: usize| (count > 0).then_some(Some(count)), |is_there: bool| is_there.then_some(None));
+    TERMS.map(|(name, _)| match name {
+        "bond" => listed(own.bonds.len()),
+        "angle" => listed(own.angles.len()),
+        "stretch_bend" => listed(own.stretch_bends.len()),
+        "urey_bradley" => listed(own.urey_bradleys.len()),
+        "out_of_plane" => listed(own.out_of_plane.len()),
+        "torsion" => listed(own.torsions.len()),
+        "pi_torsion" => listed(own.pi_torsions.len()),
+        "stretch_torsion" => listed(own.stretch_torsions.len()),
+        "angle_torsion" => listed(own.angle_torsions.len()),
+        "torsion_torsion" => listed(own.torsion_torsions.len()),
+        "vdw" => paired(van_der_waals.is_some()),
+        "multipole" => paired(electrostatics.iter().any(|own| own.has_permanent)),
+        "polarization" => paired(electrostatics.iter().any(|own| own.polarization.is_some())),
+        _ => listed(restraints.len()),
+    })
+}
+
+/// The energies of those that the model has.
+pub(super) fn terms(model: &Model, tally: &Tally) -> Vec<(&'static str, f64)> {
+    let present = TERMS.into_iter().zip(counts(model)).filter(|(_, count)| count.is_some());
+    present.map(|((name, account), _)| (name, tally.energies[account as usize])).collect()
+}
+
+impl Analysis {
+    /// Every rank calls this, and gets the same.
+    pub fn of(
+        machine: &Rc<Machine>,
+        model: &Model,
+        positions: &[[f64; 3]],
+        cell: Option<Cell>,
+        arithmetic: Arithmetic,
+    ) -> Result<Self> {
+        let (comm, atoms) = (&machine.comm, positions.len());
+        let mut roll = amoeba::roll(comm, model, positions, cell)?;
+        let mut dynamics = amoeba::start(machine, model, &settings(arithmetic), (&roll, None), Vec::new())?;
+        let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.tally()?);
+        dynamics.collect(&mut roll)?;
+        let dipoles = dynamics.dipoles(&roll)?;
+        let [induced_dipoles, induced_dipoles_p] =
+            [0, 1].map(|set| gathered(comm, atoms, dipoles.iter().map(|own| own[set])));
+        let [xx, yy, zz, xy, xz, yz] = tally.virial.map(|part| 0.0 - part);
+        let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
+        let listed = TERMS.into_iter().zip(counts(model)).filter_map(|((name, _), count)| Some((name, count??)));
+        Ok(Self {
+            energy: [vec![("total", tally.energies.iter().sum())], terms(model, &tally)].concat(),
+            forces: gathered(comm, atoms, roll.atoms.iter().map(|atom| atom.force)),
+            induced_dipoles,
+            induced_dipoles_p,
+            virial: [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]],
+            term_counts: listed.chain((in_plane > 0).then_some(("angle_in_plane", in_plane))).collect(),
+            pcg_iterations,
+        })
+    }
+
+    pub fn energy_table(&self) -> String {
+        let head = format!(
+            "\n Total Potential Energy : {:24.8} Kcal/mole\n\n Energy Component Breakdown : {:>20} {:>16}\n",
+            self.energy[0].1, "Kcal/mole", "Interactions"
+        );
+        let row = |(&(name, _), title): (&(&str, _), &str)| {
+            let (_, energy) = self.energy.iter().find(|own| own.0 == name)?;
+            let count = self.term_counts.iter().find(|own| own.0 == name).map(|own| format!(" {:16}", own.1));
+            Some(format!("\n {title:28} {energy:20.8}{}", count.unwrap_or_default()))
+        };
+        head + &TERMS.iter().zip(TITLES).filter_map(row).collect::<String>()
+    }
+
+    pub fn virial_table(&self) -> String {
+        let rows = ["Internal Virial Tensor :", "", ""].into_iter().zip(self.virial);
+        rows.map(|(title, [x, y, z])| format!("\n {title:28} {x:15.6} {y:15.6} {z:15.6}")).collect()
+    }
+}
+
+/// The names of the files to analyse, as a user gives them.
+pub struct Names<'a> {
+    pub xyz: &'a Path,
+    pub key: Option<&'a Path>,
+    /// A parameter file in place of the key file's.
+    pub parameters: Option<&'a str>,
+}
+
+/// Hands `report` the number and the analysis of each frame of a file. Every rank calls this.
+pub fn run(
+    names: Names,
+    wanted: Arithmetic,
+    comm: &Communicator,
+    placement: &Placement,
+    mut report: impl FnMut(usize, Analysis) -> Result<()>,
+) -> Result<()> {
+    let open = || {
+        let (file, line) = (tinker::find_xyz(names.xyz)?, names.parameters.map(Keywords::parameters_line));
+        let (key, extra) = (tinker::find_key(&file, names.key)?, line.as_deref().map(|line| ("--parameters", line)));
+        let keywords = Keywords::read(key.as_deref(), extra, Path::new(""))?;
+        Ok((Frames::open(&file)?, keywords, file))
+    };
+    let (mut frames, keywords, file) = comm.agree(open())?;
+    tracing::info!("{}", tinker::describe_files(&[&[file], &keywords.files[..]].concat()));
+    let (machine, mut known, mut number) =
+        (Rc::new(Machine::new(comm, placement)?), None::<(Geometry, Assigned, _)>, 0);
+    while let Some(mut frame) = comm.agree(frames.next().transpose())? {
+        number += 1;
+        // As in Tinker, the first frame fixes the mesh and the places of the restraints.
+        known.take_if(|(first, ..)| {
+            (&first.types, &first.neighbors, first.cell.is_some())
+                != (&frame.types, &frame.neighbors, frame.cell.is_some())
+        });
+        let (_, assigned, arithmetic) = match &mut known {
+            Some(known) => known,
+            none => {
+                let mut assigned = comm.agree(tinker::assign(&frame, &keywords))?;
+                let arithmetic = arithmetic(&assigned.model, wanted, &mut assigned.warnings);
+                assigned.warnings.iter().filter(|_| number == 1).for_each(|warning| tracing::warn!("{warning}"));
+                none.insert((frame.clone(), assigned, arithmetic))
+            }
+        };
+        frame.cell = comm.agree(keywords.cell(&frame))?;
+        let analysis = Analysis::of(&machine, &assigned.model, &frame.positions, frame.cell, *arithmetic)
+            .map_err(|error| frame.blame_long_bond(error));
+        let place = if number == 1 { frame.origin } else { format!("{}, frame {number}", frame.origin) };
+        report(number, analysis.map_err(|error| error.at(place))?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! One `dynamic` after another, as in Tinker: each goes on from `NAME.dyn`, replaces it, and adds to `NAME.arc`.
+//!
+//! Each such stage is a run with a folder of its own: `out/NAME`, `out/NAME-stage-2` and so on. Since it replaces the
+//! `.dyn` file that it has started from, it keeps a copy, from which it is resumed or repeated.
+
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::job::ending::Ending;
+use crate::output::checkpoint::Settings;
+use crate::output::{Destination, Earlier, Folder, Record, names};
+use crate::tinker::case::Recipe;
+use std::path::{Path, PathBuf};
+
+/// The arguments by which a command finds its own stage again.
+const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "amoeba.pressure"];
+
+/// The folder of the stage that the command of `recipe` stands for, which is then made to start where that stage does.
+/// Only a `dynamic` that writes beside its coordinates has one. Every rank calls this.
+pub fn choose(comm: &Communicator, recipe: &mut Recipe, earlier: Earlier) -> Result<Option<PathBuf>> {
+    let Some(xyz) = recipe.beside.clone().filter(|_| recipe.has_dynamics()) else { return Ok(None) };
+    let (folder, is_chained) = comm.on_root(|| find(recipe, &xyz, earlier))?;
+    if is_chained && recipe.dyn_file().is_none_or(|path| path == dyn_beside(&xyz)) {
+        let copy = folder.join(names::FIRST_DYN);
+        recipe.start_from(comm.on_root(|| Ok(Some(copy).filter(|path| path.exists())))?);
+    }
+    Ok(Some(folder))
+}
+
+/// The stage's folder, and whether it keeps the start that it had before.
+fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)> {
+    let folder_of = |number: usize| match number {
+        1 => Path::new("out").join(&recipe.name),
+        _ => Path::new("out").join(format!("{}-stage-{number}", recipe.name)),
+    };
+    let has_run = |folder: &PathBuf| [names::RECORD, names::SUMMARY].iter().any(|name| folder.join(name).exists());
+    let stages: Vec<_> = (1..).map(folder_of).take_while(has_run).collect();
+    let (Some(last), restart) = (stages.last(), dyn_beside(xyz)) else { return Ok((folder_of(1), false)) };
+    let next = folder_of(stages.len() + 1);
+    let may_go_on = restart.exists() && Destination { path: last.clone(), earlier }.is_finished();
+    if earlier == Earlier::Refuse {
+        return Ok((if may_go_on { next } else { last.clone() }, false));
+    }
+    let records =
+        stages.iter().map(|folder| Record::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
+    let arguments_of = |record: &Record| arguments_in(&record.run().unwrap_or_default().settings);
+    let given = ARGUMENTS.map(|key| recipe.number(key));
+    let once_had =
+        |record: &Record| record.run().unwrap_or_default().finished_with.iter().any(|own| arguments_in(own) == given);
+    let alike = records.iter().rposition(|record| arguments_of(record) == given || once_had(record));
+    // More steps take the last stage further, whatever else changes. With no more, another method can only mean the next.
+    let ([steps, method @ ..], [last_steps, last_method @ ..]) = (given, arguments_of(&records[stages.len() - 1]));
+    if earlier == Earlier::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method {
+        return Ok((next, false));
+    }
+    let chosen = alike.unwrap_or(stages.len() - 1);
+    // A `.dyn` file that no stage has left is the user's new start, and so is its removal for `--overwrite`.
+    let is_chained = match restart.exists() {
+        true => [chosen, stages.len() - 1].iter().any(|&stage| records[stage].proves(&restart)),
+        false => earlier == Earlier::Resume,
+    };
+    Ok((stages[chosen].clone(), is_chained))
+}
+
+/// The ending of a command with these `settings` that has finished before, and whose stage a later one has taken further.
+/// Every rank calls this.
+pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Ending>> {
+    let run = comm
+        .on_root(|| destination.earlier_run())?
+        .filter(|_| destination.earlier == Earlier::Resume)
+        .unwrap_or_default();
+    let is_past = run.finished_with.contains(settings) && run.settings != *settings;
+    let [steps, dt, ..] = arguments_in(settings);
+    Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Ending::already_finished(steps as u64, steps * dt)))
+}
+
+fn arguments_in(settings: &Settings) -> [Option<f64>; 4] {
+    ARGUMENTS.map(|key| settings.get(key).and_then(|value| value.as_f64()))
+}
+
+/// If this job is a stage, the coordinates beside which it leaves its results. It may be resumed by its folder's case.
+pub fn coordinates(recipe: &Recipe, destination: &Destination) -> Result<Option<PathBuf>> {
+    match &recipe.beside {
+        Some(xyz) => Ok(recipe.has_dynamics().then(|| xyz.clone())),
+        None if destination.earlier == Earlier::Resume => {
+            Ok(destination.earlier_run()?.filter(|run| run.is_stage).and(recipe.xyz_file()))
+        }
+        None => Ok(None),
+    }
+}
+
+/// What the record's names of the files beside `xyz` count from.
+pub fn working_directory(xyz: &Path) -> &Path {
+    xyz.parent().unwrap_or(Path::new(""))
+}
+
+pub fn dyn_beside(xyz: &Path) -> PathBuf {
+    let path = xyz.with_extension("dyn");
+    crate::tinker::files::latest(&path).unwrap_or(path)
+}
+
+/// Keeps the `.dyn` file that a stage has read, if it `starts` from one. Only rank 0 calls this.
+pub fn begin(folder: &Folder, xyz: &Path, starts: Option<&Path>) -> Result<()> {
+    let (copy, restart) = (folder.path.join(names::FIRST_DYN), dyn_beside(xyz));
+    match starts {
+        Some(start) if start == copy => {}
+        Some(start) => folder.record.copy(start, &copy)?,
+        None if copy.exists() => folder.record.remove(&copy)?,
+        None => {}
+    }
+    // With that copy, or as the end of a stage that is being repeated, it may be replaced.
+    let may_be_replaced = starts.is_none_or(|start| start == copy || start == restart);
+    if restart.is_file() && may_be_replaced { folder.record.adopt(&restart) } else { Ok(()) }
+}

@@ -1,0 +1,98 @@
+//! What a system shows of itself: rows of the series, frames, and how its minimisation has ended.
+
+use super::{Motion, System};
+use crate::error::Result;
+use crate::forcefield::amoeba::UNITS;
+use crate::job::particles::Energy;
+use crate::particles::{Group, Roll};
+use crate::tinker::job::analysis::terms;
+use serde_json::{Value, json};
+
+impl System<'_> {
+    /// How the minimisation has ended and, if it has fallen short, whether that was for want of a lower energy.
+    pub fn verdict(&self) -> (String, Option<bool>) {
+        let (iterations, gradient) = (self.descent.0, self.descent.1.unwrap_or(f64::NAN));
+        let state = format!("after {iterations} iterations the rms gradient is {} kcal/mol/A", gradient as f32);
+        match (self.is_converged(), iterations >= self.last) {
+            (true, _) => (format!("the minimisation has converged: {state}"), None),
+            (_, true) => (format!("the minimisation has reached its limit: {state}"), Some(false)),
+            _ => {
+                let advice = "ask for a larger one, or lower polar-eps and use f64";
+                (format!("the minimisation finds no lower energy: {state}; {advice}"), Some(true))
+            }
+        }
+    }
+
+    /// For the summary.
+    pub fn particulars(&self) -> Vec<(&'static str, Value)> {
+        let (iterations, gradient) = self.descent;
+        let of = |own| json!({ "iterations": iterations, "rms_gradient": own, "converged": self.is_converged() });
+        gradient.map(|own| ("minimization", of(own))).into_iter().collect()
+    }
+
+    /// A row of the series.
+    pub fn measure(&mut self) -> Result<Vec<(&'static str, f64)>> {
+        let (model, tally) = (&self.setup.model, self.dynamics().tally()?);
+        let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));
+        let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
+            return Ok(
+                [vec![("potential", potential), ("rms_gradient", self.descent.1.unwrap_or(f64::NAN))], terms].concat()
+            );
+        };
+        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
+        let mut values =
+            [vec![("total", kinetic + potential), ("kinetic", kinetic), ("potential", potential)], terms].concat();
+        values.push(("temperature", 2.0 * kinetic / (freedom * UNITS.boltzmann)));
+        if self.setup.geometry.cell.is_some() {
+            let (volume, mass) =
+                (self.dynamics().cell().volume(), model.sites.iter().map(|site| site.mass).sum::<f64>());
+            let pressure = UNITS.pressure * (2.0 * kinetic + tally.virial[..3].iter().sum::<f64>()) / (3.0 * volume);
+            values.extend([("pressure", pressure), ("volume", volume), ("density", UNITS.density * mass / volume)]);
+        }
+        let reservoirs: f64 = self.dynamics().fixes().iter().map(|fix| fix.energy()).sum();
+        values.extend(method.conserves().then_some(("conserved", kinetic + potential + reservoirs - gained)));
+        values.push(("dipole_iterations", iterations as f64 / (step - row).max(1) as f64));
+        self.motion.iter_mut().for_each(|motion| motion.since_row = [step, 0]);
+        Ok(values)
+    }
+
+    /// That of dynamics at constant energy and volume. Other ensembles exchange energy, or take up its drift.
+    pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
+        if !self.method().is_some_and(|method| method.is_microcanonical()) {
+            return Ok(None);
+        }
+        let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        Ok(Some(Energy { total: kinetic + self.dynamics().tally()?.energies.iter().sum::<f64>(), kinetic }))
+    }
+
+    /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
+    /// the key says `unwrap-coords`.
+    pub fn whole(&mut self) -> Result<Roll> {
+        let (mut positions, model) = (self.positions()?, &self.setup.model);
+        let (mut roll, mut is_seen, mut members) = (self.roll.clone(), vec![false; positions.len()], Vec::new());
+        for first in 0..positions.len() {
+            members.clear();
+            members.extend((!std::mem::replace(&mut is_seen[first], true)).then_some(first));
+            let (mut next, mut mass, mut moment) = (0, 0.0, [0.0; 3]);
+            while let Some(&atom) = members.get(next) {
+                let bonded = model.neighbors[atom].iter().map(|&other| other as usize);
+                members.extend(bonded.filter(|&other| !std::mem::replace(&mut is_seen[other], true)));
+                moment = [0, 1, 2].map(|a| moment[a] + model.sites[atom].mass * positions[atom][a]);
+                (next, mass) = (next + 1, mass + model.sites[atom].mass);
+            }
+            let center = moment.map(|moment| moment / mass);
+            let inside = if self.setup.unwraps { center } else { roll.cell.shortest(center) };
+            for &atom in &members {
+                positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
+            }
+        }
+        // Those of RESPA are weighted.
+        let has_forces = self.method().is_none_or(|method| method.inner_steps == 1);
+        for atom in &mut roll.atoms {
+            (atom.position, atom.image) = (positions[atom.id as usize - 1], [0; 3]);
+            atom.force = if has_forces { atom.force } else { [0.0; 3] };
+        }
+        Ok(roll)
+    }
+}

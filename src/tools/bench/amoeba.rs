@@ -1,0 +1,112 @@
+//! The workloads of AMOEBA: a protein in water, and water alone. They are cases, and step as a run does.
+
+use super::{Bench, Measurement, md};
+use crate::case::{Input, Source};
+use crate::domain::Machine;
+use crate::error::{Context, Error, Result};
+use crate::particles::Arithmetic;
+use crate::tinker::case::{Method, Recipe};
+use crate::tinker::files::Geometry;
+use crate::tinker::job::{System, nanoseconds_per_day};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+const CASE: &str = r#"
+physics = "amoeba"
+time = { dt = 1, steps = 1e9 }
+
+[amoeba]
+integrator = "verlet"
+temperature = 295
+thermostat = "bussi"
+seed = 1
+keywords = [
+    "ewald", "ewald-cutoff 7", "ewald-alpha 0.54459", "pewald-alpha 0.54459", "pme-order 5", "ppme-order 5",
+    "vdw-cutoff 9", "polarization mutual", "polar-eps 0.00001", "polar-predict",
+]
+"#;
+
+/// A system in Tinker's files that the command line names.
+pub(super) struct Named {
+    xyz: PathBuf,
+    atoms: usize,
+    is_water: bool,
+}
+
+impl Named {
+    /// Unless `path` is neither a coordinate file nor a folder, which stands for the one such file in it.
+    pub fn find(path: &Path) -> Result<Option<Self>> {
+        let is_xyz = |path: &Path| path.extension().is_some_and(|end| end.to_string_lossy().starts_with("xyz"));
+        let xyz = if path.is_dir() {
+            let entries = path.read_dir().or_input(path.display())?.flatten().map(|entry| entry.path());
+            let all: Result<[_; 1], _> = entries.filter(|path| is_xyz(path)).collect::<Vec<_>>().try_into();
+            let [xyz] = all
+                .map_err(|all| Error::input(format!("it has {} .xyz files, not one", all.len())).at(path.display()))?;
+            xyz
+        } else if is_xyz(path) {
+            path.into()
+        } else {
+            return Ok(None);
+        };
+        let bonded = Geometry::read(&xyz)?.neighbors;
+        let is_water = bonded.chunks(3).all(|molecule| molecule.iter().map(Vec::len).sum::<usize>() == 4);
+        Ok(Some(Self { xyz, atoms: bonded.len(), is_water }))
+    }
+
+    fn key(&self) -> String {
+        format!("amoeba.xyz={}", toml::Value::from(self.xyz.to_string_lossy().as_ref()))
+    }
+}
+
+pub(super) fn protein(bench: &Bench, arithmetic: Arithmetic) -> Result<Measurement> {
+    let named = bench.systems.iter().min_by_key(|named| named.is_water).expect("the workload needs it");
+    measure(bench, vec![named.key()], arithmetic)
+}
+
+/// The product of the size counts molecules. A box from a file is tiled to about as many.
+pub(super) fn water(bench: &Bench) -> Result<Measurement> {
+    let molecules: f64 = bench.points.iter().map(|&count| count as f64).product();
+    let Some(named) = bench.systems.iter().find(|named| named.is_water) else {
+        let relaxed = "amoeba.minimize={ gradient = 5, iterations = 20 }".into();
+        return measure(bench, vec![format!("amoeba.water={molecules:e}"), relaxed], Arithmetic::Mixed);
+    };
+    let wanted = 3.0 * molecules / named.atoms as f64;
+    let side = wanted.cbrt().floor().max(1.0);
+    let tilings = [0, 1, 2, 3].map(|longer| [0, 1, 2].map(|axis| side + f64::from(axis < longer)));
+    let miss = |copies: &[f64; 3]| (copies.iter().product::<f64>() - wanted).abs();
+    let copies = tilings.into_iter().min_by(|a, b| miss(a).total_cmp(&miss(b))).unwrap_or_default();
+    measure(bench, vec![named.key(), format!("amoeba.replicate={copies:?}")], Arithmetic::Mixed)
+}
+
+fn recipe(overrides: &[String]) -> Result<Recipe> {
+    let Input::Amoeba(recipe) = Source::text("bench", CASE).input(overrides)? else { unreachable!("it says amoeba") };
+    Ok(*recipe)
+}
+
+/// A thermostat takes the atoms to their temperature, and then they go on at constant energy.
+fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) -> Result<Measurement> {
+    let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
+    let (warm_up, steps) = if machine.has_gpu() { (1000, 100) } else { (20, 10) };
+    overrides.extend([
+        format!("amoeba.tau_temperature={}", warm_up / 20),
+        format!("precision={}", serde_json::json!(arithmetic)),
+    ]);
+    let setup = bench.comm.agree(recipe(&overrides).and_then(|recipe| recipe.load()))?;
+    let mut system = System::new(&machine, &setup)?;
+    system.relax()?;
+    system.advance(warm_up)?;
+    system.switch_to(Method::plain(1.0))?;
+    // The predictor fills its history.
+    system.advance(2 * steps)?;
+    system.measure()?;
+    let measurement = md::time(&machine, &mut system, setup.arithmetic, steps, System::advance, System::dynamics)?;
+    let (row, pace) = (system.measure()?, nanoseconds_per_day(1.0, measurement.seconds_per_step));
+    let value = |name: &str| row.iter().find(|own| own.0 == name).map_or(f64::NAN, |own| own.1);
+    let mesh =
+        setup.model.electrostatics.iter().flat_map(|own| own.ewald).map(|own| own.points.iter().product::<usize>());
+    Ok(measurement
+        .with("ns_per_day", pace)
+        .with("dipole_iterations_per_step", value("dipole_iterations"))
+        .with("temperature", value("temperature"))
+        .with("mesh_points", mesh.sum::<usize>() as f64))
+}

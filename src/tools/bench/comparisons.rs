@@ -1,0 +1,126 @@
+//! What the layout and the options cost, mostly on the case of MHD. A ratio comes from two timings in one job.
+
+use super::timing::CASE;
+use super::{Bench, Measurement};
+use crate::case::{Case, builtin};
+use crate::comm::Communicator;
+use crate::device::selection::{Choice, Request};
+use crate::domain::{Machine, Placement};
+use crate::error::{Context, Error, Result};
+use crate::grid::Fields;
+use crate::math::lanes::Width;
+use crate::simulation::Simulation;
+use std::process::Command;
+use std::time::Instant;
+
+fn slowdown(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
+    let ratio = measured.seconds_per_step / baseline.seconds_per_step;
+    measured.with(name, ratio)
+}
+
+fn speedup(measured: Measurement, name: &str, baseline: &Measurement) -> Measurement {
+    let ratio = baseline.seconds_per_step / measured.seconds_per_step;
+    measured.with(name, ratio)
+}
+
+fn on_cpu<'a>(bench: &Bench<'a>, threads: usize, width: Width) -> Bench<'a> {
+    let devices = Request::List(vec![Choice::Cpu]);
+    Bench { placement: Placement { devices, threads: Some(threads), width, ..bench.placement }, ..*bench }
+}
+
+fn on_first_gpu<'a>(bench: &Bench<'a>, blocks: usize) -> Result<Bench<'a>> {
+    let first =
+        Machine::new(bench.comm, &bench.placement)?.devices.iter().find_map(|device| Some(device.gpu()?.ordinal));
+    let devices = Request::List(vec![Choice::Gpu(first.expect("the workload needs a GPU")); blocks]);
+    Ok(Bench { placement: Placement { devices, ..bench.placement }, ..*bench })
+}
+
+pub(super) fn chosen_step(bench: &Bench) -> Result<Measurement> {
+    Ok(slowdown(bench.measure(&["time.cfl=0.01"])?, "times_fixed_step", &bench.measure(&[])?))
+}
+
+pub(super) fn split(bench: &Bench) -> Result<Measurement> {
+    let split = on_first_gpu(bench, 4)?.measure(&[])?;
+    Ok(slowdown(split, "times_one_block", &on_first_gpu(bench, 1)?.measure(&[])?))
+}
+
+pub(super) fn simd(bench: &Bench) -> Result<Measurement> {
+    let scalar = on_cpu(bench, 1, Width::Scalar).measure(&[])?;
+    Ok(speedup(on_cpu(bench, 1, Width::Widest).measure(&[])?, "speedup_over_scalar", &scalar))
+}
+
+pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
+    let one = on_cpu(bench, 1, Width::Widest).measure(&[])?;
+    Ok(speedup(on_cpu(bench, 2, Width::Widest).measure(&[])?, "speedup_over_one_thread", &one))
+}
+
+/// The built-in case of that name, with the state, the step and the coefficients of the others.
+pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
+    let given: toml::Table = CASE.parse().expect("the case is TOML");
+    let coefficients =
+        given["mhd"].as_table().into_iter().flatten().map(|(name, value)| format!("constants.{name}={value}"));
+    let tables = ["initial", "time", "output"].map(|key| format!("{key}={}", given[key]));
+    let case = Case::new(
+        builtin("mhd-custom")?.source(),
+        &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>(),
+    )?;
+    let typed = bench.time(&mut bench.warmed_up(&case)?)?;
+    Ok(slowdown(typed, "times_built_in", &bench.measure(&[])?))
+}
+
+/// What the driver counts as taken, beyond the bare context.
+pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<Simulation>) -> Result<Measurement> {
+    let bench = on_first_gpu(bench, 1)?;
+    let machine = Machine::new(bench.comm, &bench.placement)?;
+    let gpu = machine.devices[0].gpu().expect("the device is a GPU");
+    let free = gpu.free_memory()?;
+    let mut simulation = start(&bench)?;
+    let taken = free.saturating_sub(gpu.free_memory()?);
+    Ok(bench.time(&mut simulation)?.with("bytes_per_point", taken as f64 / simulation.case.geometry.count() as f64))
+}
+
+/// The halo time is what a step takes beyond one in which each rank's share is a domain of its own.
+pub(super) fn overlap(bench: &Bench) -> Result<Measurement> {
+    let start =
+        |overlap: bool| Bench { placement: Placement { overlap, ..bench.placement.clone() }, ..*bench }.start(&[]);
+    let without = bench.time(&mut start(false)?)?.seconds_per_step;
+    let mut simulation = start(true)?;
+    let with = bench.time(&mut simulation)?;
+
+    let Fields { machine, cut, .. } = &simulation.stepper.fields;
+    let (placement, points) = (machine.alone(usize::MAX), cut.slab(bench.comm.rank()).size());
+    drop(simulation);
+    let mut apart =
+        bench.comm.agree(Bench { comm: &Communicator::single(), placement, points, ..*bench }.start(&[]))?;
+    let apart = bench.time(&mut apart)?.seconds_per_step;
+
+    let hidden = (without - with.seconds_per_step) / (without - apart);
+    Ok(with.with("seconds_without_overlap", without).with("seconds_without_halos", apart).with("share_hidden", hidden))
+}
+
+pub(super) fn start_up(bench: &Bench) -> Result<Measurement> {
+    let measurement = bench.measure(&[])?;
+    let folder = tempfile::tempdir().or_system("cannot make a temporary folder")?;
+    std::fs::write(folder.path().join("case.toml"), CASE).or_system("cannot write a temporary case")?;
+    let mut solver = Command::new(std::env::current_exe().or_system("cannot find the solver")?);
+    solver.current_dir(folder.path()).args(["run", "case.toml", "--overwrite", "--set", &bench.grid()]);
+    solver.args(["--devices", &bench.placement.devices.to_string(), "--threads", &measurement.threads.to_string()]);
+    let mut seconds = || {
+        let start = Instant::now();
+        let output = solver.output().or_system("cannot start the solver")?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        output.status.success().then(|| start.elapsed().as_secs_f64()).ok_or_else(|| Error::system(log.trim_end()))
+    };
+    // The first run fills the cache.
+    seconds()?;
+    Ok(measurement.with("seconds_for_process", seconds()?))
+}
+
+pub(super) fn ranks(bench: &Bench) -> Result<Measurement> {
+    let all = on_cpu(bench, 1, Width::Widest);
+    let alone = Bench { comm: &Communicator::single(), ..on_cpu(bench, 1, Width::Widest) };
+    let one_rank = bench.comm.on_root(|| Ok(alone.measure(&[])?.seconds_per_step))?;
+    let measurement = all.measure(&[])?;
+    let ratio = one_rank / measurement.seconds_per_step;
+    Ok(measurement.with("speedup_over_one_rank", ratio))
+}

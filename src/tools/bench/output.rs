@@ -1,0 +1,71 @@
+//! What snapshots cost the steps that go on while they are written.
+
+use super::{Bench, Measurement};
+use crate::comm::Operation;
+use crate::error::{Context, Result};
+use crate::job::grid::recorder::Recorder;
+use crate::job::grid::storage;
+use crate::job::schedule::Occasion;
+use crate::output::{Claim, Destination, Earlier};
+use crate::simulation::Simulation;
+use std::path::PathBuf;
+use std::time::Instant;
+use tempfile::TempDir;
+
+const INTERVAL: u64 = 1000;
+/// After one that is not timed, in which the buffers are allocated.
+const TIMED_INTERVALS: u64 = 3;
+const STEPS_PER_LOOK: u64 = 50;
+
+impl Bench<'_> {
+    /// It lies in the working directory, as it is that file system which matters, and goes when rank 0 drops it.
+    pub(super) fn scratch_folder(&self) -> Result<(Option<TempDir>, PathBuf)> {
+        let mut scratch = None;
+        let path = self.comm.on_root(|| {
+            let folder = tempfile::Builder::new().prefix("bench-output-").tempdir_in(".");
+            Ok(scratch.insert(folder.or_system("cannot make a folder in the working directory")?).path().to_owned())
+        })?;
+        Ok((scratch, path))
+    }
+}
+
+pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
+    let (_scratch, path) = bench.scratch_folder()?;
+    let destination = Destination { path, earlier: Earlier::Overwrite };
+    let mut simulation = bench.start(&["output.series=false"])?;
+    let mut measurement = bench.time(&mut simulation)?;
+    let (without, _) = time_intervals(bench, simulation, &destination)?;
+    let simulation = bench.start(&["output.series=false", &format!("output.snapshots.steps={INTERVAL}")])?;
+    let (with, pause) = time_intervals(bench, simulation, &destination)?;
+    measurement.ns_per_point *= with / measurement.seconds_per_step;
+    measurement.seconds_per_step = with;
+    Ok(measurement.with("times_no_output", with / without).with("seconds_paused_per_snapshot", pause))
+}
+
+/// The seconds per step with all pauses, and the seconds of pause per interval.
+fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Destination) -> Result<(f64, f64)> {
+    let comm = bench.comm;
+    let vacancy = comm.on_root(|| destination.check(&[]))?;
+    let folder = destination.claim(
+        comm,
+        &vacancy,
+        Claim::new(&simulation.case.resolved(), simulation.case.settings(), &[], None),
+    )?;
+    let mut recorder = Recorder::new(&simulation, None)?;
+    recorder.open(&simulation, &folder, storage::affordable(&simulation)?)?;
+    let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);
+    let mut run_to = |step: u64| -> Result<[i64; 2]> {
+        let (start, paused) = (Instant::now(), recorder.array_time);
+        while simulation.steps() < step {
+            recorder.record(&mut simulation, Occasion::Passing { checkpoint: false })?;
+            simulation.step(STEPS_PER_LOOK - simulation.steps() % STEPS_PER_LOOK)?;
+        }
+        let mut slowest = [start.elapsed(), recorder.array_time - paused].map(|time| time.as_nanos() as i64);
+        comm.all_reduce(&mut slowest, Operation::Max);
+        Ok(slowest)
+    };
+    let timed = run_to(first_timed).and_then(|_| run_to(first_timed + TIMED_INTERVALS * INTERVAL));
+    recorder.finish(comm)?;
+    let [all, paused] = timed?.map(|nanoseconds| 1e-9 * nanoseconds as f64 / TIMED_INTERVALS as f64);
+    Ok((all / INTERVAL as f64, paused))
+}

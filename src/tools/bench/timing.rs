@@ -1,0 +1,97 @@
+//! The case that the benchmarks run, and how its steps are timed.
+
+use super::{Bench, Measurement};
+use crate::case::{Case, Source};
+use crate::comm::{Communicator, Operation};
+use crate::error::Result;
+use crate::simulation::Simulation;
+use std::time::Duration;
+
+/// Every term is on, and every field varies along every axis.
+pub const CASE: &str = r#"
+physics = "mhd"
+grid.size = ["2*pi", "2*pi", "2*pi"]
+time = { dt = 1e-4, steps = 1 }
+output = { snapshots = false, checkpoints = false }
+mhd = { viscosity = 2e-3, bulk_viscosity = 1e-3, resistivity = 2e-3, conductivity = 2e-3 }
+
+[initial]
+lnrho = "0.1 * sin(x + 1) * cos(y) * sin(2*z)"
+ux = "0.2 * sin(x) * cos(y + 2) * cos(z)"
+uy = "0.2 * cos(2*x) * sin(y) * cos(z + 3)"
+uz = "0.2 * cos(x + 4) * cos(2*y) * sin(z)"
+ax = "0.1 * cos(x) * sin(y + 5) * sin(z)"
+ay = "0.1 * sin(x) * cos(2*y) * sin(z + 6)"
+az = "0.1 * sin(x + 7) * sin(y) * cos(2*z)"
+ss = "0.1 * cos(2*x) * sin(y + 8) * cos(z)"
+"#;
+
+impl Bench<'_> {
+    pub(super) fn grid(&self) -> String {
+        format!("grid.points={:?}", self.points)
+    }
+
+    /// The case with some `table.key=VALUE` changed, after its first steps.
+    pub(super) fn start(&self, changes: &[&str]) -> Result<Simulation> {
+        let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
+        self.warmed_up(&Case::new(Source::text("bench", CASE), &overrides)?)
+    }
+
+    pub(super) fn warmed_up(&self, case: &Case) -> Result<Simulation> {
+        let mut simulation = Simulation::placed(case, self.comm, &self.placement)?;
+        simulation.step(2)?;
+        Ok(simulation)
+    }
+
+    pub(super) fn time(&self, simulation: &mut Simulation) -> Result<Measurement> {
+        let seconds_per_step = seconds_per_step(self.comm, simulation)?;
+        let fields = &simulation.stepper.fields;
+        Ok(Measurement {
+            workload: "",
+            device: fields.machine.seats[0].devices[0].clone(),
+            precision: fields.shape.precision.name(),
+            size: self.points,
+            seconds_per_step,
+            ns_per_point: 1e9 * seconds_per_step / fields.geometry.count() as f64,
+            ranks: self.comm.size(),
+            blocks: fields.cut.blocks(),
+            threads: fields.machine.seats[0].threads,
+            kernel: simulation.stepper.kernel(),
+            figures: Default::default(),
+        })
+    }
+
+    pub(super) fn measure(&self, changes: &[&str]) -> Result<Measurement> {
+        self.time(&mut self.start(changes)?)
+    }
+}
+
+/// The median of several stretches of steps, each as long as its slowest rank took.
+pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Result<f64> {
+    const SECONDS_PER_STRETCH: f64 = 0.25;
+    let steps_per_pass = simulation.stepper.fields.cut.steps_per_pass as u64;
+    let mut stretch = |steps: u64| -> Result<f64> {
+        comm.barrier();
+        simulation.stepper.timers = Default::default();
+        simulation.step(steps)?;
+        Ok(slowest(comm, simulation.stepper.timers.stepping) / steps as f64)
+    };
+    let passes = SECONDS_PER_STRETCH / (steps_per_pass as f64 * stretch(steps_per_pass)?);
+    let steps = steps_per_pass * passes.ceil().min(1000.0) as u64;
+    median(|| stretch(steps))
+}
+
+pub(super) const STRETCHES: usize = 5;
+
+pub(super) fn median(mut stretch: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let mut times = (0..STRETCHES).map(|_| stretch()).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[STRETCHES / 2])
+}
+
+/// The seconds of the rank that took longest. Every rank calls this.
+pub(super) fn slowest(comm: &Communicator, own: Duration) -> f64 {
+    let mut nanoseconds = [own.as_nanos() as i64];
+    comm.all_reduce(&mut nanoseconds, Operation::Max);
+    1e-9 * nanoseconds[0] as f64
+}

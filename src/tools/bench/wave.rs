@@ -1,0 +1,70 @@
+//! The workloads of waves.
+
+use super::{Bench, Measurement};
+use crate::case::{Case, Source, builtin};
+use crate::error::Result;
+use crate::job::grid::life as job;
+use crate::job::stop::Limits;
+use crate::output::{Destination, Earlier};
+use std::time::Instant;
+
+const PLANE: &str = r#"
+physics = "wave"
+grid.spacing = 1
+boundary = { x = "mirror", y = "mirror" }
+initial.u = "sin(0.1 * x + 1) * cos(0.07 * y)"
+initial.u_previous = "u"
+wave = { speed = 1, order = 2 }
+time = { dt = 0.5, steps = 1 }
+"#;
+
+/// `tests/library/waves/against_devito.py` times the same.
+const VOLUME: &str = r#"
+physics = "wave"
+precision = "f32"
+grid.spacing = 1
+boundary = { x = "fixed", y = "fixed", z = "fixed" }
+initial.u = "sin(0.1 * x) * sin(0.07 * y) * sin(0.13 * z)"
+initial.u_previous = "u"
+wave = { speed = "2 + sin(0.02 * x) * cos(0.03 * y) * cos(0.05 * z)", order = 8 }
+time = { dt = 0.1, steps = 1 }
+"#;
+
+pub(super) fn plane(bench: &Bench) -> Result<Measurement> {
+    steps(bench, &case(bench, Source::text("bench", PLANE))?).map(with_rate)
+}
+
+pub(super) fn volume(bench: &Bench) -> Result<Measurement> {
+    steps(bench, &case(bench, Source::text("bench", VOLUME))?).map(with_rate)
+}
+
+/// A job with its files, from its first step to its end.
+pub(super) fn small(bench: &Bench) -> Result<Measurement> {
+    let case = case(bench, builtin("wave-pulse")?.source())?;
+    let stepping = steps(bench, &case)?;
+    let (_scratch, path) = bench.scratch_folder()?;
+    let destination = Destination { path, earlier: Earlier::Refuse };
+    let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
+    let ending = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)?;
+    let with_start_up = limits.started.elapsed().as_secs_f64();
+    let start_up = ending.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
+    let seconds = with_start_up - start_up;
+    let (seconds_per_step, count) = (seconds / ending.step as f64, case.geometry.count() as f64);
+    let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
+    let phases = ending.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
+    Ok(phases.fold(whole.with("seconds", seconds), |all, (phase, own)| all.with(&format!("seconds_{phase}"), own.max)))
+}
+
+fn case(bench: &Bench, source: Source) -> Result<Case> {
+    let axes = if bench.points[2] == 1 { 2 } else { 3 };
+    Case::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
+}
+
+fn steps(bench: &Bench, case: &Case) -> Result<Measurement> {
+    bench.time(&mut bench.warmed_up(case)?)
+}
+
+fn with_rate(measurement: Measurement) -> Measurement {
+    let rate = 1.0 / measurement.ns_per_point;
+    measurement.with("giga_point_steps_per_second", rate)
+}

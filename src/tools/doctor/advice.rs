@@ -1,0 +1,196 @@
+//! What looks wrong in an examination, and what to do about it.
+
+use super::{Examination, Rank, Seen};
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// InfiniBand and Slingshot give several times this bandwidth, and PCIe 3 more than that to the host.
+const SLOW_NETWORK: f64 = 2e9;
+const SLOW_HOST_LINK: f64 = 8e9;
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub problem: String,
+    pub advice: &'static str,
+}
+
+/// A problem, if the examination shows it.
+type Symptom = fn(&Examination) -> Option<String>;
+
+const CHECKS: &[(Symptom, &str)] = &[
+    (
+        |found| found.error.clone(),
+        "a run with these options would stop here; the rest was examined without what failed",
+    ),
+    (idle_processors, "start the job with `mpirun --bind-to none`, or `srun --cpus-per-task=N`"),
+    (too_many_threads, "start fewer ranks on each node, or lower --threads"),
+    (shared_gpu, "start no more ranks on a node than it has GPUs, or run them under MPS"),
+    (mixed_gpus, "all blocks are equally large, so the slowest sets the pace: ask the scheduler for one model"),
+    (uneven_nodes, "give all nodes as many ranks and devices (`--ntasks-per-node`), so that any axis can be cut"),
+    (no_peer_access, "give each rank GPUs of one PCIe switch or NVLink group, or start one rank per GPU"),
+    (slow_host_link, "bind each rank to the cores nearest its GPU, and check the link's width with nvidia-smi"),
+    (not_cuda_aware, "staged halos work; for direct ones load an MPI built with CUDA, as docs/clusters.md describes"),
+    (slow_network, "MPI may be using TCP: load the site's MPI, and see docs/clusters.md for UCX"),
+    (one_card, "Cray MPICH gives a rank one network card, so start one rank per GPU"),
+    (no_cache, "set SLABWISE_CACHE to a writable folder, or every job compiles and tunes anew"),
+];
+
+pub fn findings(found: &Examination) -> Vec<Finding> {
+    CHECKS.iter().filter_map(|&(symptom, advice)| Some(Finding { problem: symptom(found)?, advice })).collect()
+}
+
+impl Examination {
+    pub(super) fn by_host(&self) -> BTreeMap<&str, Vec<&Rank>> {
+        let mut hosts = BTreeMap::<_, Vec<_>>::new();
+        self.ranks.iter().for_each(|rank| hosts.entry(rank.host.as_str()).or_default().push(rank));
+        hosts
+    }
+
+    /// Each with its rank.
+    fn gpus(&self) -> impl Iterator<Item = (usize, &Seen)> {
+        let all = self.ranks.iter().enumerate().flat_map(|(n, rank)| rank.devices.iter().map(move |seen| (n, seen)));
+        all.filter(|(_, seen)| seen.uuid.is_some())
+    }
+}
+
+fn threads(ranks: &[&Rank]) -> usize {
+    ranks.iter().map(|rank| rank.threads).sum()
+}
+
+/// Half may be the second threads of cores, which are as well left alone.
+fn idle_processors(found: &Examination) -> Option<String> {
+    let is_bound =
+        |ranks: &[&Rank]| 2 * ranks.iter().map(|rank| rank.processors).sum::<usize>() < ranks[0].node_processors;
+    let (host, ranks) = found.by_host().into_iter().find(|(_, ranks)| found.gpus().count() == 0 && is_bound(ranks))?;
+    let (used, all) = (threads(&ranks), ranks[0].node_processors);
+    Some(format!("the ranks on {host} are bound so that they compute on {used} of its {all} processors"))
+}
+
+fn too_many_threads(found: &Examination) -> Option<String> {
+    let crowded = |ranks: &Vec<&Rank>| {
+        let sharers: Vec<_> = ranks.iter().copied().filter(|rank| rank.affinity == ranks[0].affinity).collect();
+        Some((threads(&sharers), ranks[0].processors)).filter(|(threads, processors)| threads > processors)
+    };
+    let (host, (threads, processors)) =
+        found.by_host().iter().find_map(|(host, ranks)| Some((*host, crowded(ranks)?)))?;
+    Some(format!("{threads} threads share {processors} processor(s) on {host}"))
+}
+
+fn shared_gpu(found: &Examination) -> Option<String> {
+    let mut owners = BTreeMap::new();
+    found.gpus().find_map(|(rank, seen)| {
+        let first = *owners.entry(&seen.uuid).or_insert(rank);
+        (first != rank).then(|| format!("ranks {first} and {rank} share {}", seen.name))
+    })
+}
+
+fn mixed_gpus(found: &Examination) -> Option<String> {
+    let by_speed = |a: &(usize, &Seen), b: &(usize, &Seen)| a.1.memory_bandwidth.total_cmp(&b.1.memory_bandwidth);
+    let ((rank, slowest), (_, fastest)) = (found.gpus().min_by(by_speed)?, found.gpus().max_by(by_speed)?);
+    let share = slowest.memory_bandwidth / fastest.memory_bandwidth;
+    (share < 0.75)
+        .then(|| format!("{} of rank {rank} has {:.0}% of the fastest GPU's bandwidth", slowest.name, 100.0 * share))
+}
+
+fn uneven_nodes(found: &Examination) -> Option<String> {
+    let hosts = found.by_host();
+    let counts = hosts.values().flat_map(|ranks| ranks.iter().map(|rank| (ranks.len(), rank.devices.len())));
+    (counts.collect::<BTreeSet<_>>().len() > 1).then(|| "nodes differ in their ranks, or ranks in their devices".into())
+}
+
+fn no_peer_access(found: &Examination) -> Option<String> {
+    let (rank, seen) = found.gpus().find(|(_, seen)| seen.peer.is_some_and(|(_, direct)| !direct))?;
+    Some(format!("{} of rank {rank} has no peer access to the next, so halos go through the host", seen.name))
+}
+
+fn slow_host_link(found: &Examination) -> Option<String> {
+    found.gpus().find_map(|(rank, seen)| {
+        let rate = seen.host_bandwidth.filter(|&rate| rate < SLOW_HOST_LINK)?;
+        Some(format!("{} of rank {rank} reaches the host at only {:.1} GB/s", seen.name, 1e-9 * rate))
+    })
+}
+
+fn not_cuda_aware(found: &Examination) -> Option<String> {
+    let claim = found.cuda_aware.as_ref().filter(|_| found.ranks.len() > 1 && found.gpus().count() > 0)?;
+    let works = found.links.iter().any(|link| link.route == "cuda-aware");
+    let cause = if claim.aware == Some(true) { "it fails the check" } else { &claim.reason };
+    (!works).then(|| format!("MPI takes no GPU addresses: {cause}"))
+}
+
+fn slow_network(found: &Examination) -> Option<String> {
+    let best = found.links.iter().filter(|link| !link.same_host).map(|link| link.link.bandwidth).reduce(f64::max)?;
+    (best < SLOW_NETWORK).then(|| format!("the link between hosts carries only {:.3} GB/s", 1e-9 * best))
+}
+
+fn one_card(found: &Examination) -> Option<String> {
+    let applies = found.mpi.contains("CRAY") && found.by_host().len() > 1 && found.gpus().count() > found.ranks.len();
+    applies.then(|| "several GPUs of a rank share one network card".into())
+}
+
+fn no_cache(found: &Examination) -> Option<String> {
+    found.cache_error.as_ref().map(|cause| format!("kernels cannot be cached: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::{Claim, Link};
+    use crate::tools::doctor::RankLink;
+
+    /// Two nodes, each with one rank that has two GPUs.
+    fn healthy() -> Examination {
+        let gpu = |uuid: String| Seen {
+            uuid: Some(uuid),
+            memory_bandwidth: 3e12,
+            host_bandwidth: Some(50e9),
+            peer: Some((200e9, true)),
+            ..Seen::default()
+        };
+        let rank = |host: &str| Rank {
+            host: host.into(),
+            processors: 32,
+            node_processors: 64,
+            threads: 32,
+            devices: vec![gpu(format!("{host}0")), gpu(format!("{host}1"))],
+            ..Rank::default()
+        };
+        let link =
+            RankLink { rank: 1, same_host: false, route: "cuda-aware", link: Link { latency: 4e-6, bandwidth: 20e9 } };
+        let cuda_aware = Some(Claim { aware: Some(true), reason: "it says so".into() });
+        Examination { ranks: vec![rank("a"), rank("b")], links: vec![link], cuda_aware, ..Examination::default() }
+    }
+
+    #[test]
+    fn each_fault_gives_its_own_finding_and_no_other() {
+        type Fault = fn(&mut Examination);
+        let table: [(Fault, &str); CHECKS.len()] = [
+            (|found| found.error = Some("no NVRTC".into()), "no NVRTC"),
+            (
+                |found| {
+                    found
+                        .ranks
+                        .iter_mut()
+                        .for_each(|rank| (rank.processors, rank.threads, rank.devices) = (1, 1, vec![]))
+                },
+                "1 of its 64 processors",
+            ),
+            (|found| found.ranks[1].threads = 33, "33 threads share 32 processor(s) on b"),
+            (|found| found.ranks[1].devices[1].uuid = Some("a0".into()), "ranks 0 and 1 share"),
+            (|found| found.ranks[1].devices[0].memory_bandwidth = 1.5e12, "rank 1 has 50%"),
+            (|found| found.ranks[0].devices.truncate(1), "differ"),
+            (|found| found.ranks[1].devices[0].peer = Some((9e9, false)), "no peer access"),
+            (|found| found.ranks[0].devices[0].host_bandwidth = Some(3e9), "only 3.0 GB/s"),
+            (|found| found.links[0].route = "staged", "fails the check"),
+            (|found| found.links[0].link.bandwidth = 1e8, "only 0.100 GB/s"),
+            (|found| found.mpi = "CRAY MPICH".into(), "one network card"),
+            (|found| found.cache_error = Some("read-only".into()), "read-only"),
+        ];
+        assert!(findings(&healthy()).is_empty());
+        for (fault, expected) in table {
+            let mut found = healthy();
+            fault(&mut found);
+            let problems: Vec<_> = findings(&found).into_iter().map(|finding| finding.problem).collect();
+            assert!(problems.len() == 1 && problems[0].contains(expected), "{expected}: {problems:?}");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a case would take on some layout, counted without allocating any of it.
+
+mod prediction;
+mod survey;
+
+pub use prediction::Cluster;
+pub use survey::measured;
+
+use crate::case::Case;
+use crate::domain::Decomposition;
+use crate::error::Result;
+use crate::grid::footprint::{FILE_BUFFERS, Footprint};
+use crate::job::grid::storage;
+use crate::job::grid::storage::Disk;
+use crate::job::log::{counted, product};
+use crate::math::Precision;
+use crate::math::formula::AXES;
+use bytesize::ByteSize;
+use prediction::Prediction;
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Serialize)]
+pub struct Plan {
+    case: String,
+    physics: &'static str,
+    precision: Precision,
+    points: Vec<usize>,
+    total_points: u64,
+    layout: Layout,
+    memory: Memory,
+    halo: Halo,
+    disk: Disk,
+    prediction: Prediction,
+}
+
+#[derive(Serialize)]
+struct Layout {
+    ranks: usize,
+    devices_per_rank: usize,
+    blocks: usize,
+    /// The ranks along each axis, those of one node, and the points of the largest block.
+    rank_grid: Vec<usize>,
+    node_tile: Vec<usize>,
+    largest_block: Vec<usize>,
+    /// The axis along which a rank's share is cut among its devices.
+    cut_axis: &'static str,
+    thinnest_block: usize,
+    thickest_block: usize,
+}
+
+#[derive(Serialize)]
+struct Memory {
+    /// On the device that holds most, with its message buffers.
+    device_bytes: u64,
+    all_devices_bytes: u64,
+    /// On the rank that needs most besides its devices: buffers for files and staged halos.
+    host_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Halo {
+    /// What all blocks receive.
+    bytes_per_step: u64,
+    /// The part of that which comes from another rank.
+    bytes_per_step_between_ranks: u64,
+}
+
+impl Plan {
+    pub fn new(case: &Case, cluster: Cluster) -> Result<Self> {
+        let Cluster { ranks, devices_per_rank, .. } = cluster;
+        let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
+        let load = shape.load(&geometry);
+        let cut = Decomposition::new(&load, &cluster.counts().roster(), case.ranks)?;
+        let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
+        let blocks: Vec<_> = (0..cut.blocks()).map(|block| Footprint::of(&cut, shape, block)).collect();
+        let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
+        let total = |count| bytes(count).fold(0, u64::saturating_add);
+        let on_device = |block: &Footprint| block.arrays + block.messages;
+        let spectra = case.output.spectra.map_or(0, |own| own.shells.bytes_per_block(&cut, case.precision) as u64);
+        let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
+        let passes = case.physics.equations(&geometry)?.stages() as u64;
+        let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
+        Ok(Self {
+            case: case.name.clone(),
+            physics: case.physics.name(),
+            precision: case.precision,
+            points: geometry.points[..geometry.dimensions].to_vec(),
+            total_points: geometry.count() as u64,
+            layout: Layout {
+                ranks,
+                devices_per_rank,
+                blocks: cut.blocks(),
+                rank_grid: arrangement.ranks[axes].to_vec(),
+                node_tile: arrangement.tile[axes].to_vec(),
+                largest_block: cut.largest_block()[axes].to_vec(),
+                cut_axis: AXES[cut.axis],
+                thinnest_block: geometry.points[cut.axis] / arrangement.blocks[cut.axis],
+                thickest_block: geometry.points[cut.axis].div_ceil(arrangement.blocks[cut.axis]),
+            },
+            memory: Memory {
+                device_bytes: bytes(on_device).max().unwrap_or(0) + spectra,
+                all_devices_bytes: total(on_device).saturating_add(spectra.saturating_mul(cut.blocks() as u64)),
+                host_bytes: (FILE_BUFFERS + staged.max().unwrap_or(0)) as u64 + storage::host_bytes(case, &cut),
+            },
+            halo: Halo {
+                bytes_per_step: per_step(total(|block| block.halos)),
+                bytes_per_step_between_ranks: per_step(total(|block| block.remote_halos)),
+            },
+            disk: Disk::of(case)?,
+            prediction: Prediction::new(case, (passes as usize, cut.steps_per_pass), cluster)?,
+        })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { case, physics, precision, points, layout, memory, halo, disk, .. } = self;
+        writeln!(out, "case           {case}: {physics} in {} on {} points", precision.name(), product(points))?;
+        let (ranks, devices) = (counted(layout.ranks, "rank"), counted(layout.devices_per_rank, "device"));
+        let (cut, tile) = (product(&layout.rank_grid), product(&layout.node_tile));
+        writeln!(out, "layout         {ranks} with {devices} each, cut as {cut}, of which {tile} on a node")?;
+        writeln!(out, "blocks         {} of up to {} points", layout.blocks, product(&layout.largest_block))?;
+        let (each, all) = (ByteSize(memory.device_bytes), ByteSize(memory.all_devices_bytes));
+        writeln!(out, "device memory  {each} on the fullest device, {all} on all")?;
+        writeln!(out, "host memory    {} per rank, besides that of CPU devices", ByteSize(memory.host_bytes))?;
+        let (all, remote) = (ByteSize(halo.bytes_per_step), ByteSize(halo.bytes_per_step_between_ranks));
+        writeln!(out, "halos          {all} per step, of which {remote} between ranks")?;
+        write!(out, "disk           {disk}\n{}", self.prediction)
+    }
+}

@@ -1,0 +1,207 @@
+//! The time per step that the halo model predicts, on one layout and on larger ones.
+
+use crate::case::Case;
+use crate::domain::{Arrangement, Cost, Counts, Load, Rates, Wanted};
+use crate::error::Result;
+use crate::grid::{Pace, Stepper};
+use crate::job::log::{counted, product};
+use crate::physics::Settings;
+use serde::Serialize;
+use std::fmt;
+
+/// Larger layouts are listed up to this many devices, and down to this efficiency.
+const MOST_DEVICES: usize = 4096;
+const LEAST_EFFICIENCY: f64 = 0.1;
+/// Another layout is recommended if it takes less than this share of the time.
+const WORTH_SAYING: f64 = 0.95;
+
+/// The machine that a plan is for. What is left out is taken from [`Rates::nominal`].
+#[derive(Clone, Copy)]
+pub struct Cluster {
+    pub ranks: usize,
+    pub devices_per_rank: usize,
+    pub ranks_per_node: usize,
+    pub cards_per_node: Option<usize>,
+    /// For a whole step on one device.
+    pub seconds_per_point: Option<f64>,
+    pub bandwidth: Option<f64>,
+    pub latency: Option<f64>,
+    pub staged: bool,
+    pub overlap: bool,
+}
+
+#[derive(Serialize)]
+pub struct Prediction {
+    #[serde(flatten)]
+    asked: Row,
+    assumptions: Assumptions,
+    advice: Vec<String>,
+    /// The layout that was asked for, and then with the ranks doubled again and again.
+    scaling: Vec<Row>,
+}
+
+#[derive(Clone, Serialize)]
+struct Row {
+    ranks: usize,
+    devices: usize,
+    rank_grid: Vec<usize>,
+    seconds_per_step: f64,
+    /// Against devices that never wait and compute nothing twice.
+    efficiency: f64,
+    /// The part of a step in which the devices wait.
+    waiting_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct Assumptions {
+    ns_per_point: f64,
+    /// Whether that is the rate of an H100, rather than given or measured.
+    nominal_rate: bool,
+    bytes_per_second_per_card: f64,
+    latency_seconds: f64,
+    cards_per_node: usize,
+    ranks_per_node: usize,
+    halo: &'static str,
+    overlap: bool,
+}
+
+struct Model<'a> {
+    case: &'a Case,
+    load: Load,
+    rates: Rates,
+    /// Per step.
+    passes: f64,
+    /// Of one pass, whose halos are so many times as deep.
+    steps: usize,
+    overlap: bool,
+}
+
+impl Cluster {
+    pub fn counts(&self) -> Counts {
+        Counts::uniform(self.ranks, self.devices_per_rank, self.ranks_per_node)
+    }
+}
+
+impl Model<'_> {
+    fn row(&self, arrangement: &Arrangement) -> Row {
+        let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
+        let cost = Cost::of(&Load { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
+        let computing = cost.rims + cost.core;
+        let pass = if self.overlap { cost.seconds() } else { computing + cost.transfer };
+        // The ranks agree on failures and on the step, up a tree and down again.
+        let steps_per_agreement = if let Pace::Fixed(_) = self.case.time.pace { Stepper::STEPS_UNCHECKED } else { 1 };
+        let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
+        let seconds_per_step = self.passes * pass + agreement;
+        let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;
+        Row {
+            ranks,
+            devices,
+            rank_grid: arrangement.ranks[..self.case.geometry.dimensions].to_vec(),
+            seconds_per_step,
+            efficiency: ideal / seconds_per_step,
+            waiting_seconds: self.passes * (pass - computing) + agreement,
+        }
+    }
+
+    /// With the cut that a run takes.
+    fn usual(&self, cluster: Cluster, wanted: Wanted) -> Result<Row> {
+        Arrangement::usual(&self.load, &cluster.counts(), wanted).map(|arrangement| self.row(&arrangement))
+    }
+
+    fn advice(&self, cluster: Cluster, asked: &Row) -> Vec<String> {
+        let is_faster = |row: &Row| row.seconds_per_step < WORTH_SAYING * asked.seconds_per_step;
+        let best = Arrangement::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
+        let recut = best.map(|best| self.row(&best)).ok().filter(is_faster).map(|row| {
+            format!("grid.ranks = {:?} would be faster: {}", row.rank_grid, milliseconds(row.seconds_per_step))
+        });
+        let Cluster { ranks, devices_per_rank: devices, ranks_per_node, .. } = cluster;
+        let apart = Cluster {
+            ranks: ranks * devices,
+            devices_per_rank: 1,
+            ranks_per_node: ranks_per_node * devices,
+            ..cluster
+        };
+        let split = self.usual(apart, [None; 3]).ok().filter(|row| devices > 1 && is_faster(row));
+        let split =
+            split.map(|row| format!("one rank per GPU would be faster: {}", milliseconds(row.seconds_per_step)));
+        recut.into_iter().chain(split).collect()
+    }
+}
+
+impl Prediction {
+    /// So many `passes` make so many `steps`.
+    pub fn new(case: &Case, (passes, steps): (usize, usize), cluster: Cluster) -> Result<Self> {
+        let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
+        let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
+        if let Settings::Wave(wave) = &case.physics {
+            // What the benchmarks of waves move through an H100's memory.
+            const BYTES_PER_SECOND: f64 = 2.2e12;
+            nominal.seconds_per_point =
+                wave.storage.bytes_per_step(case.physics.shape(case.precision)) / BYTES_PER_SECOND;
+        }
+        let rates = Rates {
+            seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),
+            bandwidth: cluster.bandwidth.unwrap_or(nominal.bandwidth),
+            latency: cluster.latency.unwrap_or(nominal.latency),
+            cards_per_node: cluster.cards_per_node.unwrap_or(nominal.cards_per_node),
+            staged: cluster.staged,
+        };
+        let model = Model { case, load, rates, passes, steps, overlap: cluster.overlap };
+        let asked = model.usual(cluster, case.ranks)?;
+        let larger = (1..).map_while(|doublings| {
+            let ranks = cluster.ranks << doublings;
+            let fills_nodes = ranks < cluster.ranks_per_node || ranks.is_multiple_of(cluster.ranks_per_node);
+            model.usual(Cluster { ranks, ..cluster }, [None; 3]).ok().filter(|_| fills_nodes)
+        });
+        let larger = larger.take_while(|row| row.devices <= MOST_DEVICES && row.efficiency >= LEAST_EFFICIENCY);
+        Ok(Self {
+            assumptions: Assumptions {
+                ns_per_point: 1e9 * passes * rates.seconds_per_point,
+                nominal_rate: cluster.seconds_per_point.is_none(),
+                bytes_per_second_per_card: rates.bandwidth,
+                latency_seconds: rates.latency,
+                cards_per_node: rates.cards_per_node,
+                ranks_per_node: cluster.ranks_per_node,
+                halo: if cluster.staged { "staged" } else { "cuda-aware" },
+                overlap: cluster.overlap,
+            },
+            advice: model.advice(cluster, &asked),
+            scaling: [asked.clone()].into_iter().chain(larger).collect(),
+            asked,
+        })
+    }
+}
+
+fn milliseconds(seconds: f64) -> String {
+    format!("{:.3} ms per step", 1e3 * seconds)
+}
+
+impl fmt::Display for Prediction {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { asked, assumptions: assumed, advice, scaling } = self;
+        let (time, efficiency) = (milliseconds(asked.seconds_per_step), 100.0 * asked.efficiency);
+        writeln!(out, "prediction     {time} at {efficiency:.0}% efficiency; from a model, not a measurement")?;
+        let source = if assumed.nominal_rate { ", as on an H100" } else { "" };
+        writeln!(out, "  assuming     {:.3} ns per point and step on one device{source}", assumed.ns_per_point)?;
+        writeln!(
+            out,
+            "               nodes with {} and {} of {:.3} GB/s; a latency of {:.1} us; {} halos, {}",
+            counted(assumed.ranks_per_node, "rank"),
+            counted(assumed.cards_per_node, "network card"),
+            1e-9 * assumed.bytes_per_second_per_card,
+            1e6 * assumed.latency_seconds,
+            assumed.halo,
+            if assumed.overlap { "overlapped" } else { "not overlapped" }
+        )?;
+        advice.iter().try_for_each(|line| writeln!(out, "  advice       {line}"))?;
+        write!(
+            out,
+            "\n{:>8} {:>8} {:>14} {:>13} {:>11}  (predicted)",
+            "ranks", "devices", "cut", "ms per step", "efficiency"
+        )?;
+        scaling.iter().try_for_each(|Row { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
+            let (cut, time, percent) = (product(rank_grid), 1e3 * seconds_per_step, 100.0 * efficiency);
+            write!(out, "\n{ranks:>8} {devices:>8} {cut:>14} {time:>13.3} {percent:>10.0}%")
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! `plan --measure`: the rates of the machine at hand, for a prediction on a larger one.
+
+use super::Cluster;
+use crate::case::Case;
+use crate::comm::{Communicator, Route};
+use crate::domain::{Arrangement, Cost, Counts, Machine, Placement, Rates};
+use crate::error::Result;
+use crate::simulation::Simulation;
+use crate::tools::bench;
+
+/// The longest edge of the trial block, on a GPU and on the CPU. Larger ones run at the same rate.
+const EDGES: [usize; 2] = [256, 128];
+
+/// Fills in the rates that `cluster` leaves out. Every rank calls this.
+pub fn measured(case: &Case, mut cluster: Cluster, comm: &Communicator, placement: &Placement) -> Result<Cluster> {
+    let machine = Machine::new(comm, placement)?;
+    cluster.staged = machine.route == Route::Staged;
+    let [near, far] = machine.partners_of_first();
+    match far.or(near) {
+        Some(other) => {
+            let link = machine.link(other, machine.route)?;
+            cluster.bandwidth.get_or_insert(link.bandwidth);
+            cluster.latency.get_or_insert(link.latency);
+            if far.is_none() {
+                tracing::warn!("all ranks are on one host, so the link between two of them stands for the network");
+            }
+        }
+        None => tracing::info!("the network is not measured, as that takes ranks on two hosts"),
+    }
+    if cluster.seconds_per_point.is_none() {
+        cluster.seconds_per_point = Some(seconds_per_point(case, &cluster, &machine)?);
+    }
+    Ok(cluster)
+}
+
+/// Each rank steps a block of the plan's shape as a domain of its own, on its first device.
+fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Result<f64> {
+    let shape = case.physics.shape(case.precision);
+    let load = shape.load(&case.geometry);
+    let mut size = load.part(Arrangement::usual(&load, &cluster.counts(), case.ranks)?.blocks);
+    while size.iter().product::<usize>() > EDGES[usize::from(!machine.has_gpu())].pow(3) {
+        let longest = size.iter_mut().max().expect("there are axes");
+        *longest = longest.div_ceil(2);
+    }
+    let trial = case.stand_in(size)?;
+
+    let started = Simulation::placed(&trial, &Communicator::single(), &machine.alone(1));
+    let mut simulation = machine.comm.agree(started.and_then(|mut trial| trial.step(1).map(|()| trial)))?;
+    let seconds = bench::seconds_per_step(&machine.comm, &mut simulation)?;
+    // The model charges for whole tiles, so the rate is per point of those.
+    let (load, alone) = (shape.load(&trial.geometry), Counts::uniform(1, 1, 1));
+    let unit = Rates { seconds_per_point: 1.0, ..Rates::nominal(&load, 1) };
+    Ok(seconds / Cost::of(&load, &Arrangement::usual(&load, &alone, [None; 3])?, &unit).seconds())
+}

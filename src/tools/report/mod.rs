@@ -1,0 +1,44 @@
+//! `report.html`: one page of plots about a run or a scaling study, which needs no other file and no script.
+//!
+//! It knows no physics: it draws whatever columns, fields and phases the folder's files hold.
+
+mod axis;
+mod canvas;
+mod chart;
+mod fields;
+mod heat_map;
+mod of_run;
+mod of_study;
+mod page;
+mod series;
+mod snapshot;
+mod spectra;
+mod text;
+mod traces;
+
+use super::scale::Study;
+use crate::error::{Context, Error, Result};
+use crate::job::write_whole;
+use crate::output::PROGRAM;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// Writes the page into `folder`, and gives its path.
+pub fn write(folder: &Path) -> Result<PathBuf> {
+    fs::read_dir(folder).or_input(format_args!("cannot read the folder {}", folder.display()))?;
+    let path = folder.join("report.html");
+    if path.symlink_metadata().is_ok() && !is_ours(&path) {
+        return Err(Error::input(format!("{} was not written by {PROGRAM}, and is never replaced", path.display())));
+    }
+    let page = if Study::is_in(folder) { of_study::page(&Study::open(folder)?)? } else { of_run::page(folder)? };
+    write_whole(&path, &page.finish()).map(|()| path)
+}
+
+fn is_ours(path: &Path) -> bool {
+    let signature = page::signature();
+    let mut start = vec![0; signature.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == signature.as_bytes()
+}

@@ -1,0 +1,181 @@
+//! The page about a scaling study, which may still be going on.
+
+use super::axis::{Axis, range};
+use super::chart::{Bar, Chart, Curve, Style, bars};
+use super::page::Page;
+use super::text::{duration, grid, grouped, number, percent, time_unit};
+use crate::error::{Error, Result};
+use crate::job::log::counted;
+use crate::tools::scale::table;
+use crate::tools::scale::table::Row;
+use crate::tools::scale::trial::PHASES;
+use crate::tools::scale::{Mode, Study};
+
+const SIZE: (f64, f64) = (450.0, 320.0);
+
+/// The rows of a study, the baseline first.
+struct Results<'a> {
+    rows: &'a [Row],
+    mode: Mode,
+    /// Whether the plots count GPUs, as they do where those grow in step with the ranks.
+    by_gpus: bool,
+}
+
+pub fn page(study: &Study) -> Result<Page> {
+    let rows = table::rows(study);
+    let (Some(base), Some(last)) = (rows.first(), rows.last()) else {
+        return Err(Error::input(format!("no trial of the study in {} has been timed", study.folder.display())));
+    };
+    let (mode, uneven) = (study.settings.mode, table::uneven_hardware(&rows));
+    let results = Results { rows: &rows, mode, by_gpus: base.gpus > 0 && uneven.is_none() };
+    let unit = if study.has_atoms { "Atoms" } else { "Points" };
+    let (kind, growth) = match mode {
+        Mode::Strong if study.has_atoms => ("Strong", format!("{} atoms", grouped(base.points as i64))),
+        Mode::Strong => ("Strong", format!("A fixed grid of {} points", points(base))),
+        Mode::Weak => {
+            ("Weak", format!("{} {} per rank", grouped((base.points / base.ranks) as i64), unit.to_lowercase()))
+        }
+    };
+    let span = format!("{} to {}", results.count(base), results.counted(last));
+    let mut page =
+        Page::new(&format!("{kind} scaling of {}", study.name), &format!("{growth}, on {span}: {}.", base.device));
+    let at = results.counted(last);
+    page.facts([
+        (format!("Efficiency on {at}"), percent(last.efficiency)),
+        (format!("{} over {}", results.speedup_name(), results.counted(base)), format!("{:.2}×", last.speedup)),
+        (format!("Time per step on {at}"), duration(last.seconds_per_step)),
+        (format!("{unit} per second on {at}"), number(last.points_per_second, 3)),
+    ]);
+    table::caveats(study, &rows).iter().for_each(|caveat| page.warning(&format!("Note: {caveat}.")));
+
+    page.named_figures(&[
+        ("speed-up", results.speedup()),
+        ("efficiency", results.efficiency()),
+        ("time-per-step", results.time_per_step()),
+        ("phases", results.phases()),
+    ]);
+    page.section("Measurements", |page| {
+        results.table(page);
+        Ok(())
+    });
+    page.section("Method", |page| {
+        page.paragraph(&results.method(study));
+        page.listing("The case", &study.case);
+        Ok(())
+    });
+    Ok(page)
+}
+
+fn points(row: &Row) -> String {
+    let lengths = [row.nx, row.ny, row.nz];
+    grid(&lengths[..1 + lengths.iter().rposition(|&length| length > 1).unwrap_or(0)])
+}
+
+impl Results<'_> {
+    fn count(&self, row: &Row) -> usize {
+        if self.by_gpus { row.gpus } else { row.ranks }
+    }
+
+    fn counted(&self, row: &Row) -> String {
+        counted(self.count(row), if self.by_gpus { "GPU" } else { "rank" })
+    }
+
+    fn speedup_name(&self) -> &'static str {
+        if self.mode == Mode::Weak { "Scaled speed-up" } else { "Speed-up" }
+    }
+
+    /// Plots a `figure` of the throughput, given as a multiple of the baseline's, against the count.
+    fn chart(&self, title: &str, y_name: &str, y: fn((f64, f64)) -> Axis, figure: impl Fn(&Row, f64) -> f64) -> String {
+        let x = |row: &Row| self.count(row) as f64;
+        let curve = |name: &str, style, speedup: &dyn Fn(&Row) -> f64| {
+            let points = self.rows.iter().map(|row| (x(row), figure(row, speedup(row)))).collect();
+            Curve { name: name.into(), points, style }
+        };
+        let curves = vec![
+            curve("ideal", Style::Reference, &|row| row.ranks as f64 / self.rows[0].ranks as f64),
+            curve("measured", Style::Measured, &|row| row.speedup),
+        ];
+        let spread = |row: &Row| {
+            let at = |seconds: f64| figure(row, row.speedup * row.seconds_per_step / seconds);
+            (x(row), at(row.seconds_per_step_min), at(row.seconds_per_step_max))
+        };
+        let spreads: Vec<_> = self.rows.iter().map(spread).collect();
+        let values =
+            curves[0].points.iter().map(|point| point.1).chain(spreads.iter().flat_map(|ends| [ends.1, ends.2]));
+        let y = (y(range(values).unwrap_or((1.0, 1.0))), y_name.into());
+        let counts: Vec<_> = self.rows.iter().map(x).collect();
+        let x = (Axis::counts(&counts), if self.by_gpus { "GPUs" } else { "MPI ranks" }.into());
+        Chart { title: title.into(), size: SIZE, x, y, curves, spreads }.draw()
+    }
+
+    fn speedup(&self) -> String {
+        let y_name = format!("throughput relative to {}", self.counted(&self.rows[0]));
+        self.chart(self.speedup_name(), &y_name, by_factors, |_, speedup| speedup)
+    }
+
+    fn efficiency(&self) -> String {
+        let from_zero = |(_, most)| Axis::linear((0.0, 1.1 * most), 5);
+        let figure = |row: &Row, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
+        self.chart("Parallel efficiency", "per cent", from_zero, figure)
+    }
+
+    fn time_per_step(&self) -> String {
+        let (size, unit) = time_unit(self.rows.iter().map(|row| row.seconds_per_step).fold(f64::INFINITY, f64::min));
+        let y = if self.mode == Mode::Weak { |(_, most)| Axis::linear((0.0, 1.1 * most), 5) } else { by_factors };
+        self.chart("Time per step", unit, y, |row, speedup| row.seconds_per_step * row.speedup / speedup / size)
+    }
+
+    fn phases(&self) -> String {
+        let bar = |row: &Row| {
+            let seconds = [row.computing_seconds, row.halo_wait_seconds, row.agreement_seconds];
+            let parts = seconds.map(|part| part / seconds.iter().sum::<f64>()).to_vec();
+            Bar { name: self.counted(row), parts, spread: None, remark: duration(row.seconds_per_step) }
+        };
+        let names = PHASES.map(|name| name.replace('_', " "));
+        bars("Shares of a step", SIZE, &names, &self.rows.iter().map(bar).collect::<Vec<_>>())
+    }
+
+    fn table(&self, page: &mut Page) {
+        let has_gpus = self.rows[0].gpus > 0;
+        let (hardware, cost) = if has_gpus { ("GPUs", "GPU-hours") } else { ("Threads", "Core-hours") };
+        let cells = |row: &Row| {
+            let (devices, hours) = if has_gpus { (row.gpus, row.gpu_hours) } else { (row.threads, row.core_hours) };
+            let counts = [row.ranks, row.nodes, devices].map(|count| grouped(count as i64));
+            let spread = (row.seconds_per_step_max - row.seconds_per_step_min) / row.seconds_per_step;
+            let timing = [points(row), duration(row.seconds_per_step), percent(spread)];
+            let scaling = [format!("{:.2}", row.speedup), percent(row.efficiency)];
+            [&counts[..], &timing, &scaling, &[duration(3600.0 * row.run_hours), number(hours, 3)]].concat()
+        };
+        let header = [
+            "Ranks",
+            "Nodes",
+            hardware,
+            "Size",
+            "Time per step",
+            "Spread",
+            self.speedup_name(),
+            "Efficiency",
+            "Whole run",
+            cost,
+        ];
+        page.table(&header, &self.rows.iter().map(cells).collect::<Vec<_>>());
+    }
+
+    fn method(&self, study: &Study) -> String {
+        let (steps, warm_up, baseline) = (study.settings.steps, study.warm_up_steps(), self.counted(&self.rows[0]));
+        let repeats = self.rows.iter().map(|row| row.repeats);
+        let (fewest, most) = (repeats.clone().min().unwrap_or(0), repeats.max().unwrap_or(0));
+        format!(
+            "Each trial took {warm_up} steps to warm up and then timed {steps} on the slowest rank, without output. \
+             Points are the median of {}; whiskers, and the spread in the table, reach from the fastest to the slowest. \
+             Speed-up is the throughput over that of {baseline}, the smallest count that was timed. \
+             Efficiency is the speed-up over the growth in ranks. \
+             The time and cost of the whole run are those of the case's steps at the measured rate.",
+            if fewest == most { counted(most, "trial") } else { format!("{fewest} to {most} trials") }
+        )
+    }
+}
+
+fn by_factors((least, most): (f64, f64)) -> Axis {
+    Axis::logarithmic((least / 1.25, most * 1.25))
+}

@@ -1,0 +1,79 @@
+//! Trials as SLURM jobs, one for each count of ranks.
+
+use super::launcher::{Launcher, text_of};
+use super::{Study, Template};
+use crate::error::{Context, Error, Result};
+use crate::job::log::counted;
+use crate::job::write_whole;
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use tracing::info;
+
+/// Gives the job of each of the `counts`. One that is still in the queue is not submitted again.
+pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &Launcher) -> Result<Vec<String>> {
+    let note = |ranks| study.trial(ranks).join("job.id");
+    let queue = if counts.iter().any(|&ranks| note(ranks).exists()) { queue()? } else { BTreeSet::new() };
+    let job_of = |&ranks: &usize| {
+        if let Some(job) = fs::read_to_string(note(ranks)).ok().filter(|job| queue.contains(job)) {
+            info!("{}: job {job} is still in the queue", counted(ranks, "rank"));
+            return Ok(job);
+        }
+        let script = study.trial(ranks).join("job.sh");
+        write_whole(&script, &template.script(study, ranks, launcher)?)?;
+        let log = literal(&text_of(&study.log(ranks))?);
+        let answer = ask(Command::new("sbatch").args(["--parsable", "--output", &log, "--error", &log]).arg(&script))?;
+        // A site's filter may print lines of its own, and a federation adds `;cluster`.
+        let job = answer.lines().last().unwrap_or_default().split(';').next().unwrap_or_default().trim().to_owned();
+        write_whole(&note(ranks), &job)?;
+        info!("{}: submitted job {job}", counted(ranks, "rank"));
+        Ok(job)
+    };
+    counts.iter().map(job_of).collect()
+}
+
+/// A pattern for `--output` that stands for just this path. In one with a backslash, `%` means nothing.
+fn literal(path: &str) -> String {
+    if path.contains('\\') { path.replace('\\', "\\\\") } else { path.replace('%', "%%") }
+}
+
+/// Returns when none of the `jobs` is in the queue.
+pub fn wait(mut jobs: Vec<String>) -> Result<()> {
+    // The controller serves the whole site, so a long wait asks it seldom.
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+    let mut pause = Duration::from_millis(500);
+    if !jobs.is_empty() {
+        info!("waiting; the jobs go on if this is interrupted, and the same command finds them again");
+    }
+    while !jobs.is_empty() {
+        std::thread::sleep(pause);
+        pause = pause.mul_f64(1.15).min(LONGEST_PAUSE);
+        let queue = queue()?;
+        jobs.retain(|job| queue.contains(job));
+    }
+    Ok(())
+}
+
+/// This user's jobs that have not ended.
+fn queue() -> Result<BTreeSet<String>> {
+    let mut squeue = Command::new("squeue");
+    // The user's own defaults could hide a job.
+    for filter in ["STATES", "PARTITION", "ACCOUNT", "QOS", "NAMES", "USERS"] {
+        squeue.env_remove(format!("SQUEUE_{filter}"));
+    }
+    Ok(ask(squeue.args(["--me", "--all", "--noheader", "--format=%i"]))?.split_whitespace().map(String::from).collect())
+}
+
+fn ask(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().or_input(format_args!("--slurm: cannot start {program}"))?;
+    if !output.status.success() {
+        let complaint = String::from_utf8_lossy(&output.stderr).replace(&format!("{program}: error: "), "");
+        return Err(Error::system(format!(
+            "{program} failed: {}\nThe same command goes on from here.",
+            complaint.trim()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,202 @@
+//! A study's folder: its settings in `study.json`, and under `trials/` a folder for each count of ranks.
+
+use super::trial::Outcome;
+use super::{grids, table};
+use crate::case::Input;
+use crate::error::{Context, Error, Result};
+use crate::job::log::counted;
+use crate::job::write_whole;
+use crate::output::{PROGRAM, names};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const NAME: &str = "study.json";
+const TRIALS: &str = "trials";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Strong,
+    Weak,
+}
+
+/// What all trials of a study must have in common. The names are those of the options.
+#[derive(Serialize, Deserialize)]
+pub struct Settings {
+    pub mode: Mode,
+    pub steps: u64,
+    pub ranks_per_node: Option<usize>,
+    pub devices: String,
+    pub threads: Option<usize>,
+    pub halo: String,
+    pub no_overlap: bool,
+    pub slurm: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Study {
+    program: String,
+    pub name: String,
+    pub settings: Settings,
+    pub repeats: usize,
+    /// Each rank gets this part of a node at every count, so that twice the ranks have twice the hardware.
+    pub shares_per_node: usize,
+    /// Those of a node, if the trials run where the study was started. A rank that is bound sees fewer.
+    pub processors: Option<usize>,
+    pub case: String,
+    /// Whether atoms stand in the place of points.
+    pub has_atoms: bool,
+    /// Absolute.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl Study {
+    /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
+    pub fn new(
+        folder: &Path,
+        input: &Input,
+        settings: Settings,
+        wanted_repeats: Option<usize>,
+        shares_per_node: usize,
+    ) -> Result<Self> {
+        let absolute = std::path::absolute(folder).or_input("--output")?;
+        let (name, case) = grids::subject(input);
+        let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
+        let mut study = Self {
+            program: PROGRAM.into(),
+            name,
+            settings,
+            repeats,
+            shares_per_node,
+            processors,
+            case,
+            has_atoms: !matches!(input, Input::Grid(_)),
+            folder: absolute,
+        };
+        let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));
+        if !Self::is_in(folder) {
+            let needed = [table::NAME, TRIALS, names::SUMMARY, names::SERIES];
+            let taken = needed.into_iter().find(|name| folder.join(name).symlink_metadata().is_ok());
+            return taken.map_or(Ok(study), |name| refusal(format!("holds a {name} that belongs to no study")));
+        }
+        let earlier = Self::open(folder)?;
+        if earlier.has_timings() {
+            if let Some(difference) = earlier.difference(&study) {
+                return refusal(format!("holds a study {difference}"));
+            }
+            study.shares_per_node = earlier.shares_per_node;
+            study.repeats = wanted_repeats.unwrap_or(earlier.repeats);
+        }
+        Ok(study)
+    }
+
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(NAME).symlink_metadata().is_ok()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(NAME);
+        let failure = format!("cannot read the study {}", path.display());
+        let study = serde_json::from_slice(&fs::read(&path).or_input(&failure)?).or_input(&failure)?;
+        Ok(Self { folder: folder.into(), ..study })
+    }
+
+    fn difference(&self, other: &Self) -> Option<String> {
+        if self.case != other.case {
+            return Some("of another case".into());
+        }
+        let [was, is] = [self, other].map(|study| serde_json::to_value(&study.settings).expect("plain data"));
+        let (key, old) = was.as_object()?.iter().find(|&(key, old)| is[key] != *old)?;
+        Some(format!("with {} = {old}, not {}", key.replace('_', "-"), is[key]).replace("null", "unset"))
+    }
+
+    /// Writes the settings, and the case for each count of ranks. No other command can have the study while the
+    /// result lives.
+    pub fn save(&self, cases: &[(usize, String)]) -> Result<fs::File> {
+        let create = |path: &Path| {
+            fs::create_dir_all(path).or_input(format_args!("cannot create the folder {}", path.display()))
+        };
+        create(&self.folder)?;
+        let lock = fs::File::open(&self.folder).or_input(self.folder.display())?;
+        // Any other error means a file system without locks.
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::input(format!("{} is in use by another `solver scale`", self.folder.display())));
+        }
+        // Where no count has run, the case or the settings were at fault, and may have been mended.
+        if !self.has_timings() {
+            self.counts().into_iter().for_each(|ranks| drop(fs::remove_file(self.record(ranks, 1))));
+        }
+        write_whole(&self.folder.join(NAME), &serde_json::to_string_pretty(self).expect("plain data"))?;
+        for (ranks, text) in cases {
+            create(&self.trial(*ranks))?;
+            write_whole(&self.trial(*ranks).join("case.toml"), text)?;
+        }
+        Ok(lock)
+    }
+
+    pub fn trial(&self, ranks: usize) -> PathBuf {
+        self.folder.join(TRIALS).join(format!("ranks-{ranks:05}"))
+    }
+
+    pub fn log(&self, ranks: usize) -> PathBuf {
+        self.trial(ranks).join("log.txt")
+    }
+
+    pub fn record(&self, ranks: usize, repeat: usize) -> PathBuf {
+        self.trial(ranks).join(format!("repeat-{repeat}.json"))
+    }
+
+    /// Every count that has been asked for so far, in order.
+    pub fn counts(&self) -> Vec<usize> {
+        let count = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("ranks-")?.parse().ok();
+        let entries = fs::read_dir(self.folder.join(TRIALS)).into_iter().flatten().flatten();
+        let mut counts: Vec<_> = entries.filter_map(count).collect();
+        counts.sort();
+        counts
+    }
+
+    /// A record that cannot be read counts as not taken.
+    pub fn outcome(&self, ranks: usize, repeat: usize) -> Option<Outcome> {
+        serde_json::from_slice(&fs::read(self.record(ranks, repeat)).ok()?).ok()
+    }
+
+    /// Why `ranks` cannot hold the case, if a trial has found that.
+    fn misfit(&self, ranks: usize) -> Option<String> {
+        match self.outcome(ranks, 1)? {
+            Outcome::DoesNotFit { reason } => Some(reason),
+            Outcome::Timed(_) => None,
+        }
+    }
+
+    /// A line for each count that cannot run the case.
+    pub fn misfits(&self) -> Vec<String> {
+        let line = |ranks| Some(format!("{} cannot run the case: {}", counted(ranks, "rank"), self.misfit(ranks)?));
+        self.counts().into_iter().filter_map(line).collect()
+    }
+
+    fn has_timings(&self) -> bool {
+        self.counts().into_iter().any(|ranks| matches!(self.outcome(ranks, 1), Some(Outcome::Timed(_))))
+    }
+
+    pub fn missing_repeats(&self, ranks: usize) -> Vec<usize> {
+        let repeats = if self.misfit(ranks).is_some() { 0 } else { self.repeats };
+        (1..=repeats).filter(|&repeat| self.outcome(ranks, repeat).is_none()).collect()
+    }
+
+    pub fn is_done(&self, ranks: usize) -> bool {
+        self.missing_repeats(ranks).is_empty()
+    }
+
+    /// The nodes that `ranks` take, and the most ranks on one of them.
+    pub fn spread(&self, ranks: usize) -> (usize, usize) {
+        let per_node = self.settings.ranks_per_node.unwrap_or(ranks).min(ranks);
+        (ranks.div_ceil(per_node), per_node)
+    }
+
+    /// The steps that a trial takes before those that it times.
+    pub fn warm_up_steps(&self) -> u64 {
+        (self.settings.steps / 5).max(3)
+    }
+}

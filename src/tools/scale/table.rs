@@ -1,0 +1,152 @@
+//! `scaling.csv`: a row for each count of ranks that has been timed.
+
+use super::Study;
+use super::trial::{Outcome, Timing};
+use crate::error::{Context, Result};
+use crate::job::log::{counted, product};
+use crate::job::write_whole;
+use serde::Serialize;
+
+pub const NAME: &str = "scaling.csv";
+
+#[derive(Serialize)]
+pub struct Row {
+    pub ranks: usize,
+    pub seconds_per_step: f64,
+    pub speedup: f64,
+    pub efficiency: f64,
+    pub gpu_hours: f64,
+    pub core_hours: f64,
+    pub run_hours: f64,
+    pub computing_seconds: f64,
+    pub halo_wait_seconds: f64,
+    pub agreement_seconds: f64,
+    pub start_up_seconds: f64,
+    pub repeats: usize,
+    pub seconds_per_step_min: f64,
+    pub seconds_per_step_max: f64,
+    pub nodes: usize,
+    pub gpus: usize,
+    pub threads: usize,
+    pub nx: usize,
+    pub ny: usize,
+    pub nz: usize,
+    pub points: usize,
+    pub points_per_second: f64,
+    #[serde(skip)]
+    pub device: String,
+    #[serde(skip)]
+    is_crowded: bool,
+}
+
+/// The baseline is the first.
+pub fn rows(study: &Study) -> Vec<Row> {
+    let mut rows: Vec<_> =
+        study.counts().into_iter().filter_map(|ranks| Row::of(ranks, timings(study, ranks))).collect();
+    let Some(&Row { ranks: baseline, points_per_second: base_rate, .. }) = rows.first() else { return rows };
+    for row in &mut rows {
+        // By throughput, one definition serves strong and weak studies.
+        row.speedup = row.points_per_second / base_rate;
+        row.efficiency = row.speedup * baseline as f64 / row.ranks as f64;
+    }
+    rows
+}
+
+/// Brings the file up to date with the trials, and gives its rows.
+pub fn gather(study: &Study) -> Result<Vec<Row>> {
+    let (rows, mut writer) = (rows(study), csv::Writer::from_writer(Vec::new()));
+    if !rows.is_empty() {
+        rows.iter().try_for_each(|row| writer.serialize(row)).or_system(NAME)?;
+        write_whole(&study.folder.join(NAME), &String::from_utf8_lossy(&writer.into_inner().or_system(NAME)?))?;
+    }
+    Ok(rows)
+}
+
+fn timings(study: &Study, ranks: usize) -> Vec<Timing> {
+    let timed = |repeat| match study.outcome(ranks, repeat)? {
+        Outcome::Timed(timing) => Some(timing),
+        Outcome::DoesNotFit { .. } => None,
+    };
+    (1..).map_while(timed).collect()
+}
+
+impl Row {
+    /// All times are those of the median repeat, or the mean of the middle two, so that the phases add up.
+    fn of(ranks: usize, mut repeats: Vec<Timing>) -> Option<Self> {
+        repeats.sort_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
+        let (fastest, slowest) = (repeats.first()?, repeats.last()?);
+        let middle = [(repeats.len() - 1) / 2, repeats.len() / 2].map(|index| &repeats[index]);
+        let median = |figure: fn(&Timing) -> f64| f64::midpoint(figure(middle[0]), figure(middle[1]));
+        let &Timing { points: [nx, ny, nz], nodes, gpus, threads, steps_of_case, .. } = fastest;
+        let seconds_per_step = median(|timing| timing.seconds_per_step);
+        let run_hours = steps_of_case * seconds_per_step / 3600.0;
+        Some(Self {
+            ranks,
+            seconds_per_step,
+            speedup: 1.0,
+            efficiency: 1.0,
+            gpu_hours: gpus as f64 * run_hours,
+            core_hours: threads as f64 * run_hours,
+            run_hours,
+            computing_seconds: median(|timing| timing.phases[0]),
+            halo_wait_seconds: median(|timing| timing.phases[1]),
+            agreement_seconds: median(|timing| timing.phases[2]),
+            start_up_seconds: median(|timing| timing.start_up_seconds),
+            repeats: repeats.len(),
+            seconds_per_step_min: fastest.seconds_per_step,
+            seconds_per_step_max: slowest.seconds_per_step,
+            nodes,
+            gpus,
+            threads,
+            nx,
+            ny,
+            nz,
+            points: nx * ny * nz,
+            points_per_second: (nx * ny * nz) as f64 / seconds_per_step,
+            device: fastest.device.clone(),
+            is_crowded: fastest.is_crowded,
+        })
+    }
+
+    fn hardware(&self) -> String {
+        let parts = [(self.gpus, "GPU"), (self.threads, "thread")].into_iter().filter(|&(count, _)| count > 0);
+        parts.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+/// The main columns, for a terminal.
+pub fn text(study: &Study, rows: &[Row]) -> String {
+    let line = |row: &Row| {
+        let Row { ranks, seconds_per_step, speedup, efficiency, .. } = row;
+        let grid = if study.has_atoms { counted(row.points, "atom") } else { product(&[row.nx, row.ny, row.nz]) };
+        let hardware = row.hardware();
+        format!("\n{ranks:>6} {seconds_per_step:>17.4e} {speedup:>8.2} {efficiency:>11.3}  {grid} on {hardware}")
+    };
+    " ranks  seconds_per_step  speedup  efficiency".to_owned() + &rows.iter().map(line).collect::<String>()
+}
+
+/// What the reader of the table must know.
+pub fn caveats(study: &Study, rows: &[Row]) -> Vec<String> {
+    let unfinished = study.counts().into_iter().filter(|&ranks| !study.is_done(ranks));
+    let unfinished = unfinished.map(|ranks| {
+        format!(
+            "the trials on {} are not complete; to leave them out, remove {}",
+            counted(ranks, "rank"),
+            study.trial(ranks).strip_prefix(&study.folder).expect("trials lie in their study").display()
+        )
+    });
+    let crowded = rows.iter().filter(|row| row.is_crowded);
+    let crowded = crowded.map(|row| format!("{} had fewer processors than threads", counted(row.ranks, "rank")));
+    study.misfits().into_iter().chain(unfinished).chain(crowded).chain(uneven_hardware(rows)).collect()
+}
+
+/// A warning if the hardware has not grown in step with the ranks, as the efficiency assumes.
+pub fn uneven_hardware(rows: &[Row]) -> Option<String> {
+    let base = rows.first()?;
+    let grows = |row: &&Row| {
+        [row.gpus, row.threads].map(|n| n * base.ranks) == [base.gpus, base.threads].map(|n| n * row.ranks)
+    };
+    let odd = rows.iter().find(|row| !grows(row))?;
+    let describe = |row: &Row| format!("{} had {}", counted(row.ranks, "rank"), row.hardware());
+    Some(format!("{} but {}, so the efficiency is per rank, not per device", describe(base), describe(odd)))
+}

@@ -1,0 +1,81 @@
+//! The systems that check AMOEBA: an ion beside a polarizable atom, and a small box of water.
+
+use crate::case::{Input, Source};
+use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
+use crate::error::Result;
+use crate::forcefield::amoeba::{Electrostatics, Model, Multipole, Polarization, Site, UNITS};
+use crate::particles::Arithmetic;
+use crate::tinker::job::System;
+use crate::tinker::job::analysis::Analysis;
+use std::rc::Rc;
+
+/// Hot, so that lists are built again.
+const WATER: &str = r#"
+physics = "amoeba"
+time = { dt = 1, steps = 10 }
+
+[amoeba]
+water = 64
+keywords = ["ewald", "ewald-cutoff 4.5", "vdw-cutoff 4.5", "usolve-cutoff 3", "polar-eps 0.0000000001"]
+initial_temperature = 1500
+"#;
+
+/// The largest relative error of the dipole a q / r^2 that a charge induces, of the energy -a q^2 / (2 r^4), and of
+/// the force.
+pub fn induction_error(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<f64> {
+    const DIRECTION: [f64; 3] = [2.0 / 7.0, 3.0 / 7.0, 6.0 / 7.0];
+    let (charge, polarizability, distance) = (2.0, 1.5, 3.5f64);
+    let ion = Site { mass: 1.0, multipole: Multipole { charge, ..Multipole::default() }, ..Site::default() };
+    let polarization = Polarization {
+        is_mutual: true,
+        classes: 1,
+        thole: vec![0.0],
+        polar_scales: [1.0; 4],
+        intra_scales: [1.0; 4],
+        direct_scales: [1.0; 4],
+        mutual_scales: [1.0; 4],
+        tolerance: 1e-6,
+        most_iterations: 20,
+        predicts: false,
+        near_cutoff: 0.0,
+    };
+    let electrostatics = Electrostatics {
+        coulomb: UNITS.coulomb,
+        cutoff: Some(9.0),
+        ewald: None,
+        has_permanent: true,
+        scales: [1.0; 4],
+        polarization: Some(polarization),
+    };
+    let model = Model {
+        sites: vec![ion, Site { mass: 1.0, polarizability, group: 1, ..Site::default() }],
+        neighbors: vec![Vec::new(); 2],
+        electrostatics: Some(electrostatics),
+        ..Model::default()
+    };
+    let positions = [[0.0; 3], DIRECTION.map(|part| part * distance)];
+    let found = Analysis::of(&Rc::new(Machine::new(comm, placement)?), &model, &positions, None, arithmetic)?;
+    let field = charge / distance.powi(2);
+    let energy = -0.5 * UNITS.coulomb * polarizability * field * field;
+    let along = |a: usize| {
+        [found.induced_dipoles[1][a] / (polarizability * field), found.forces[1][a] / (4.0 * energy / distance)]
+            .map(|ratio| ratio / DIRECTION[a])
+    };
+    let ratios = (0..3).flat_map(along).chain([found.energy[0].1 / energy]);
+    Ok(ratios.map(|ratio| (ratio - 1.0).abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN))
+}
+
+/// The energies and the virial per atom, after some steps.
+pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<Vec<f64>> {
+    let tolerance = if arithmetic == Arithmetic::Mixed { "0.00001" } else { "0.0000000001" };
+    let source = Source::text("verify", &WATER.replace("0.0000000001", tolerance));
+    let Input::Amoeba(recipe) = source.input(&[format!("precision={}", serde_json::json!(arithmetic))])? else {
+        unreachable!("it says amoeba")
+    };
+    let (machine, setup) = (Rc::new(Machine::new(comm, placement)?), comm.agree(recipe.load())?);
+    let mut system = System::new(&machine, &setup)?;
+    system.advance(system.last)?;
+    let tally = system.dynamics().tally()?;
+    Ok(tally.energies.into_iter().chain(tally.virial).map(|total| total / system.atoms() as f64).collect())
+}

@@ -1,0 +1,75 @@
+//! The systems that check molecular dynamics: a crystal of ions, at rest and shaken.
+
+use crate::comm::Communicator;
+use crate::domain::{Cell, Machine, Placement};
+use crate::error::Result;
+use crate::forcefield as md;
+use crate::forcefield::{Bonds, Coefficients, Coulomb, Cut, ForceField, Pair, Spring};
+use crate::job::particles as atoms;
+use crate::math::random::Key;
+use crate::particles::{
+    Account, Arithmetic, Atom, Dynamics, Group, Lists, Method, Reciprocal, Roll, Term, Units, Verlet,
+};
+use std::rc::Rc;
+
+/// Of rock salt.
+const MADELUNG: f64 = 1.747_564_594_633_182;
+const SIDE: u64 = 8;
+
+/// With unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
+fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement: &Placement) -> Result<Dynamics> {
+    let mut roll = Roll::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
+    (roll.masses, roll.bond_types) = (vec![Some(1.0), Some(1.5)], 1);
+    for n in (comm.rank() as u64..SIDE.pow(3)).step_by(comm.size()) {
+        let place = [n % SIDE, n / SIDE % SIDE, n / SIDE / SIDE];
+        let kind = (place.iter().sum::<u64>() % 2) as u32;
+        let velocity = [0, 1, 2].map(|axis| f64::from(shaken) * Key::new(n).with(axis).normal());
+        roll.atoms.push(Atom {
+            velocity,
+            charge: 1.0 - 2.0 * f64::from(kind),
+            ..Atom::new(n + 1, kind, place.map(|index| index as f64))
+        });
+        roll.bonds.extend((shaken && n % 2 == 1).then(|| Term { atoms: [n, n + 1], kind: 0 }));
+    }
+    roll.settle(comm)?;
+    let given =
+        [0, 1].map(|kind| ([kind; 2], Coefficients { epsilon: 0.5, sigma: 0.9, ..Coefficients::default() })).into();
+    let field = ForceField {
+        pair: Some(Pair::Cut(Cut {
+            lj_cutoff: Some(2.5),
+            coulomb: Some(Coulomb { cutoff: 3.5, long: true }),
+            given,
+            ..Cut::default()
+        })),
+        bonds: Some(Bonds::Harmonic(vec![Some(Spring { stiffness: 50.0, rest: 1.0 })])),
+        reciprocal: Some(Reciprocal {
+            accuracy: if shaken { 1e-4 } else { 1e-8 },
+            splitting: None,
+            method: Method::Mesh { points: None, order: None },
+        }),
+        ..ForceField::default()
+    };
+    let settings = atoms::settings(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
+    md::start(
+        &Rc::new(Machine::new(comm, placement)?),
+        &field,
+        &settings,
+        &roll,
+        vec![Box::new(Verlet { group: Group::ALL })],
+    )
+}
+
+pub fn madelung_error(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<f64> {
+    let energies = crystal(arithmetic, false, comm, placement)?.tally()?.energies;
+    Ok(((energies[Account::Coulomb as usize] + energies[Account::LongRange as usize]) * 2.0 / SIDE.pow(3) as f64
+        + MADELUNG)
+        .abs())
+}
+
+/// The energies, virial and kinetic tensor per atom, after some steps and list builds.
+pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<Vec<f64>> {
+    let mut dynamics = crystal(arithmetic, true, comm, placement)?;
+    dynamics.advance(20)?;
+    let (tally, kinetic) = (dynamics.tally()?, dynamics.kinetic(Group::ALL)?);
+    Ok(tally.energies.into_iter().chain(tally.virial).chain(kinetic).map(|total| total / SIDE.pow(3) as f64).collect())
+}
