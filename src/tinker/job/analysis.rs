@@ -1,6 +1,5 @@
 //! The energies, forces and dipoles of single configurations.
 
-use super::system::{gathered, settings};
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
@@ -8,9 +7,11 @@ use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::{Model, TERMS};
 use crate::job::ending::as_map;
 use crate::particles::{Arithmetic, Tally};
+use crate::simulation::gather_vectors;
 use crate::tinker::case::arithmetic;
 use crate::tinker::files as tinker;
 use crate::tinker::files::{Assigned, Frames, Geometry, Keywords};
+use crate::tinker::simulation::engine_settings;
 use serde::Serialize;
 use std::path::Path;
 use std::rc::Rc;
@@ -74,7 +75,7 @@ fn counts(
 }
 
 /// The energies of those that the model has.
-pub(super) fn terms(model: &Model, tally: &Tally) -> Vec<(&'static str, f64)> {
+pub fn terms(model: &Model, tally: &Tally) -> Vec<(&'static str, f64)> {
     let present = TERMS.into_iter().zip(counts(model)).filter(|(_, count)| count.is_some());
     present.map(|((name, account), _)| (name, tally.energies[account as usize])).collect()
 }
@@ -88,20 +89,20 @@ impl Analysis {
         cell: Option<Cell>,
         arithmetic: Arithmetic,
     ) -> Result<Self> {
-        let (comm, atoms) = (&machine.comm, positions.len());
+        let comm = &machine.comm;
         let mut roll = amoeba::roll(comm, model, positions, cell)?;
-        let mut dynamics = amoeba::start(machine, model, &settings(arithmetic), (&roll, None), Vec::new())?;
+        let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), (&roll, None), Vec::new())?;
         let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.tally()?);
         dynamics.collect(&mut roll)?;
         let dipoles = dynamics.dipoles(&roll)?;
         let [induced_dipoles, induced_dipoles_p] =
-            [0, 1].map(|set| gathered(comm, atoms, dipoles.iter().map(|own| own[set])));
+            [0, 1].map(|set| gather_vectors(comm, dipoles.iter().map(|sets| sets[set]).collect()));
         let [xx, yy, zz, xy, xz, yz] = tally.virial.map(|part| 0.0 - part);
         let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
         let listed = TERMS.into_iter().zip(counts(model)).filter_map(|((name, _), count)| Some((name, count??)));
         Ok(Self {
             energy: [vec![("total", tally.energies.iter().sum())], terms(model, &tally)].concat(),
-            forces: gathered(comm, atoms, roll.atoms.iter().map(|atom| atom.force)),
+            forces: gather_vectors(comm, roll.atoms.iter().map(|atom| atom.force).collect()),
             induced_dipoles,
             induced_dipoles_p,
             virial: [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]],

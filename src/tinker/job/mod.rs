@@ -2,16 +2,16 @@
 
 pub mod analysis;
 mod beside;
+mod loading;
 mod plan;
 mod recorder;
 mod resume;
 pub mod stages;
-mod system;
 
 pub use plan::plan;
-pub use system::System;
 
 use super::case::{Identity, Recipe};
+use super::simulation::AmoebaSimulation;
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::{Error, ErrorKind, Result};
@@ -40,12 +40,13 @@ pub fn run(
     limits: &Limits,
 ) -> Result<Ending> {
     comm.on_root(|| destination.check(recipe.path.as_slice()))?;
-    let mut setup = System::load(recipe, comm, destination)?;
+    let mut setup = loading::load(recipe, comm, destination)?;
     let stage_of = comm.on_root(|| stages::coordinates(recipe, destination))?;
     let inputs = recipe.inputs(comm, &setup)?;
     if recipe.beside.is_some() {
         setup.name_dyn(&destination.path.join(names::FIRST_DYN));
     }
+    let setup = Rc::new(setup);
     let vacancy = comm.on_root(|| {
         destination.check_of_particles(Recorder::files(&setup).map(|name| destination.path.join(name)))?;
         destination.check(&setup.files)
@@ -65,13 +66,13 @@ pub fn run(
     atoms::log_opening(&setup.name, "amoeba", setup.arithmetic, &machine);
     setup.warnings.iter().for_each(|warning| warn!("{warning}"));
     let system = match saved {
-        Some(saved) => System::resume(&machine, &setup, saved),
-        None => System::new(&machine, &setup),
+        Some(saved) => AmoebaSimulation::resume(&machine, &setup, saved),
+        None => AmoebaSimulation::new(&machine, &setup),
     }?;
     limits.check_overwrite(comm, destination)?;
 
     // All input has proved good, so earlier results can go.
-    let career = system.career();
+    let career = system.total_steps();
     let case = setup.resolved();
     let working_directory =
         recipe.beside.as_ref().or(stage_of.as_ref()).map_or(Path::new(""), |xyz| stages::working_directory(xyz));
@@ -123,18 +124,18 @@ pub fn run(
     let mut summary = Summary::gather(subject, &machine, account, past, &outcome, (start_up, limits.started.elapsed()));
     if let Some((method, seconds)) = system.method().zip(summary.seconds_per_step) {
         let (pace, iterations) =
-            (nanoseconds_per_day(method.dt, seconds), system.iterations as f64 / account.steps as f64);
+            (nanoseconds_per_day(method.dt, seconds), system.dipole_iterations as f64 / account.steps as f64);
         summary.particulars.extend([("ns_per_day", json!(pace)), ("dipole_iterations_per_step", json!(iterations))]);
         info!("performance: {pace:.4} ns/day, {iterations:.2} dipole iterations per step");
     }
-    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.career() == career));
+    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.total_steps() == career));
     outcome.and(written)?;
     Ok(summary.close())
 }
 
 /// A job that `is_resumed` has had the outputs of its present step. Gives the reason if it has stopped early.
 fn go_on(recorder: &mut Recorder, driver: &mut Driver, is_resumed: bool) -> Result<Option<Reason>> {
-    let (setup, mut is_recorded) = (recorder.system.setup, is_resumed && !recorder.system.is_fresh);
+    let (setup, mut is_recorded) = (recorder.system.setup.clone(), is_resumed && !recorder.system.is_fresh);
     let mut shortfall = None;
     if recorder.system.method().is_none() {
         let stop = pursue(recorder, driver, is_recorded, setup.method.is_none())?;
@@ -151,7 +152,7 @@ fn go_on(recorder: &mut Recorder, driver: &mut Driver, is_resumed: bool) -> Resu
             // Speeds are those of the dynamics.
             (driver.account, is_recorded) =
                 (Account { statistics: driver.account.statistics.clone(), ..Account::default() }, false);
-            recorder.system.set_moving()?;
+            recorder.system.start_dynamics()?;
         }
     }
     if let Some(method) = recorder.system.method() {

@@ -1,6 +1,5 @@
 //! All that a job of AMOEBA writes: its table, series, trajectory, checkpoints and last state.
 
-use super::system::{Bookmark, System};
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
 use crate::grid::Clock;
@@ -12,6 +11,7 @@ use crate::output::checkpoint::{Change, particles};
 use crate::output::{Folder, Rows, names};
 use crate::particles::Group;
 use crate::tinker::case::{Format, Identity, Setup};
+use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ const PRINTED: [(&str, &str, usize); 7] = [
 
 /// Every rank calls its methods.
 pub struct Recorder<'a> {
-    pub system: System<'a>,
+    pub system: AmoebaSimulation,
     identity: Identity,
     folder: &'a Folder,
     changes: Vec<Change>,
@@ -58,8 +58,13 @@ impl<'a> Recorder<'a> {
     }
 
     /// Takes the files of an earlier job back to its checkpoint.
-    pub fn open(system: System<'a>, identity: Identity, folder: &'a Folder, past: &Past<Bookmark>) -> Result<Self> {
-        let (setup, comm, mut series) = (system.setup, &system.machine.comm, None);
+    pub fn open(
+        system: AmoebaSimulation,
+        identity: Identity,
+        folder: &'a Folder,
+        past: &Past<AmoebaCheckpoint>,
+    ) -> Result<Self> {
+        let (setup, comm, mut series) = (&system.setup, &system.machine.comm, None);
         let (rows, lengths) = past.state.as_ref().map(|own| (own.rows, own.dumps.clone())).unwrap_or_default();
         comm.on_root(|| {
             series = (!setup.series.is_empty()).then(|| Rows::open(folder, rows)).transpose()?;
@@ -88,15 +93,15 @@ impl<'a> Recorder<'a> {
     pub fn begin(&mut self, is_resumed: bool) -> Result<()> {
         self.has_heading = false;
         let is_wanted =
-            self.system.method().is_some() && Self::files(self.system.setup).any(|name| name == names::FIRST_XYZ);
-        let (machine, path) = (self.system.machine, self.folder.path.join(names::FIRST_XYZ));
+            self.system.method().is_some() && Self::files(&self.system.setup).any(|name| name == names::FIRST_XYZ);
+        let (machine, path) = (self.system.machine.clone(), self.folder.path.join(names::FIRST_XYZ));
         if is_wanted && !(is_resumed && machine.comm.on_root(|| Ok(path.exists()))?) {
             self.labels.write_xyz(
                 &machine.comm,
                 &machine.team,
                 &self.folder.record.rewound(),
                 &path,
-                &self.system.whole()?,
+                &self.system.whole_molecules()?,
             )?;
         }
         Ok(())
@@ -137,15 +142,16 @@ impl<'a> Recorder<'a> {
 
     /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.
     pub fn write_failed_state(&mut self) {
-        let (machine, path) = (self.system.machine, self.folder.path.join(names::FAILED_XYZ));
+        let (machine, path) = (self.system.machine.clone(), self.folder.path.join(names::FAILED_XYZ));
         let write =
             |roll| self.labels.write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path, &roll);
-        log_failed_state(self.system.whole().and_then(write), &path);
+        log_failed_state(self.system.whole_molecules().and_then(write), &path);
     }
 
     /// Gives the path of the coordinates.
     pub fn last_state(&mut self) -> Result<PathBuf> {
-        let (machine, roll, path) = (self.system.machine, self.system.whole()?, |name| self.folder.path.join(name));
+        let (machine, roll, path) =
+            (self.system.machine.clone(), self.system.whole_molecules()?, |name| self.folder.path.join(name));
         if self.system.method().is_some() {
             self.labels.write_dyn(
                 &machine.comm,
@@ -172,20 +178,20 @@ impl Course for Recorder<'_> {
     }
 
     fn advance(&mut self, steps: u64) -> Result<()> {
-        let (setup, step) = (self.system.setup, self.clock().step);
+        let (setup, step) = (&self.system.setup, self.clock().step);
         let intervals = setup.series.iter().copied().chain(setup.trajectory.map(|own| own.0));
         self.system.advance(intervals.map(|every| every - step % every).fold(steps, u64::min))
     }
 
     /// As in Tinker, the first state is no frame.
     fn record(&mut self) -> Result<()> {
-        let (Clock { step, time, dt }, machine) = (self.clock(), self.system.machine);
+        let (Clock { step, time, dt }, machine) = (self.clock(), self.system.machine.clone());
         let has_moved = step > 0 && self.system.method().is_some();
         if let Some(dump) = self.trajectory.as_mut().filter(|own| has_moved && step.is_multiple_of(own.settings.every))
         {
             // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
             let frame = Frame {
-                roll: &self.system.whole()?,
+                roll: &self.system.whole_molecules()?,
                 step,
                 steps_made: step,
                 time,
@@ -202,7 +208,7 @@ impl Course for Recorder<'_> {
     }
 
     fn checkpoint(&mut self, kept: usize, energy: Option<Baseline>) -> Result<()> {
-        let (setup, comm, career) = (self.system.setup, &self.system.machine.comm, self.system.career());
+        let (setup, comm, career) = (&self.system.setup, &self.system.machine.comm.clone(), self.system.total_steps());
         if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(setup.trajectory) {
             dump.sync(comm)?;
             self.lengths.insert(format as u64, dump.length());

@@ -1,6 +1,5 @@
 //! What `--resume` makes of the output folder of a job of AMOEBA.
 
-use super::system::Bookmark;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::job::particles::{Start, State};
@@ -8,6 +7,7 @@ use crate::output::Destination;
 use crate::output::checkpoint::particles::Saved;
 use crate::output::checkpoint::{Change, Settings};
 use crate::tinker::case::{Identity, Setup, sift_changes};
+use crate::tinker::simulation::AmoebaCheckpoint;
 
 /// For a case with these `inputs`. One that `is_command` could be a later stage. Every rank calls this.
 pub fn find_start(
@@ -17,8 +17,9 @@ pub fn find_start(
     identity: &Identity,
     inputs: &Settings,
     is_command: bool,
-) -> Result<Start<Bookmark>> {
-    let step_of = |earlier: &Bookmark| identity.check(&earlier.identity).and_then(|()| Ok(earlier.place(setup)?.0));
+) -> Result<Start<AmoebaCheckpoint>> {
+    let step_of =
+        |earlier: &AmoebaCheckpoint| identity.check(&earlier.identity).and_then(|()| Ok(earlier.place(setup)?.0));
     let (saved, mut past) = match Start::find(comm, &setup.settings(), destination, |_| Ok(inputs.clone()), step_of)? {
         Start::From(saved, past) => (saved, past),
         other => return Ok(other),

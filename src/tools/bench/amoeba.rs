@@ -7,7 +7,8 @@ use crate::error::{Context, Error, Result};
 use crate::particles::Arithmetic;
 use crate::tinker::case::{Method, Recipe};
 use crate::tinker::files::Geometry;
-use crate::tinker::job::{System, nanoseconds_per_day};
+use crate::tinker::job::nanoseconds_per_day;
+use crate::tinker::simulation::AmoebaSimulation;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -91,15 +92,22 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
         format!("amoeba.tau_temperature={}", warm_up / 20),
         format!("precision={}", serde_json::json!(arithmetic)),
     ]);
-    let setup = bench.comm.agree(recipe(&overrides).and_then(|recipe| recipe.load()))?;
-    let mut system = System::new(&machine, &setup)?;
+    let setup = Rc::new(bench.comm.agree(recipe(&overrides).and_then(|recipe| recipe.load()))?);
+    let mut system = AmoebaSimulation::new(&machine, &setup)?;
     system.relax()?;
     system.advance(warm_up)?;
     system.switch_to(Method::plain(1.0))?;
     // The predictor fills its history.
     system.advance(2 * steps)?;
     system.measure()?;
-    let measurement = md::time(&machine, &mut system, setup.arithmetic, steps, System::advance, System::dynamics)?;
+    let measurement = md::time(
+        &machine,
+        &mut system,
+        setup.arithmetic,
+        steps,
+        AmoebaSimulation::advance,
+        AmoebaSimulation::dynamics,
+    )?;
     let (row, pace) = (system.measure()?, nanoseconds_per_day(1.0, measurement.seconds_per_step));
     let value = |name: &str| row.iter().find(|own| own.0 == name).map_or(f64::NAN, |own| own.1);
     let mesh =

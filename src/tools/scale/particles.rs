@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lammps::{Action, Interpreter, Run, Script};
 use crate::particles::{Dynamics, Minimizer};
 use crate::tinker::case::Recipe;
-use crate::tinker::job::System;
+use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -55,8 +55,8 @@ pub fn measure(study: &Study, script: &Script, comm: &Communicator, placement: &
 pub fn measure_amoeba(study: &Study, recipe: &Recipe, comm: &Communicator, placement: &Placement) -> Result<Outcome> {
     let (start, machine) = (Instant::now(), Rc::new(Machine::new(comm, placement)?));
     let copies = grown([1; 3], [true; 3], if study.settings.mode == Mode::Weak { comm.size() } else { 1 });
-    let setup = comm.agree(recipe.multiplied(copies).load())?;
-    let mut system = match System::new(&machine, &setup) {
+    let setup = Rc::new(comm.agree(recipe.multiplied(copies).load())?);
+    let mut system = match AmoebaSimulation::new(&machine, &setup) {
         Err(error) if error.kind() == ErrorKind::Input => return Ok(Outcome::DoesNotFit { reason: error.to_string() }),
         started => started?,
     };

@@ -6,8 +6,8 @@ use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::forcefield::amoeba::{Electrostatics, Model, Multipole, Polarization, Site, UNITS};
 use crate::particles::Arithmetic;
-use crate::tinker::job::System;
 use crate::tinker::job::analysis::Analysis;
+use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
 
 /// Hot, so that lists are built again.
@@ -74,7 +74,7 @@ pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement
         unreachable!("it says amoeba")
     };
     let (machine, setup) = (Rc::new(Machine::new(comm, placement)?), comm.agree(recipe.load())?);
-    let mut system = System::new(&machine, &setup)?;
+    let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
     let tally = system.dynamics().tally()?;
     Ok(tally.energies.into_iter().chain(tally.virial).map(|total| total / system.atoms() as f64).collect())

@@ -1,6 +1,5 @@
 //! The setup of a job: its case, with a seed that is new or else that of the run which it resumes.
 
-use super::{Bookmark, System};
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::job::particles::State;
@@ -8,24 +7,23 @@ use crate::output::checkpoint::particles;
 use crate::output::{Destination, Earlier};
 use crate::tinker::case::{Inheritance, Origin, Recipe, Setup};
 use crate::tinker::files::describe_files;
+use crate::tinker::simulation::AmoebaCheckpoint;
 use std::path::Path;
 use tracing::info;
 
-impl System<'_> {
-    /// Loads `recipe` for a job in `destination`, and logs the files that were read and the seed. Every rank calls this.
-    pub fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> Result<Setup> {
-        let earlier = if destination.earlier == Earlier::Resume { inheritance(comm, &destination.path)? } else { None };
-        let origin = comm.on_root(|| Ok(earlier.map_or_else(Origin::draw, Origin::Earlier)))?;
-        let setup = comm.agree(recipe.load_from(origin))?;
-        let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
-        files.into_iter().chain(setup.describe_seed()).for_each(|line| info!("{line}"));
-        Ok(setup)
-    }
+/// Loads `recipe` for a job in `destination`, and logs the files that were read and the seed. Every rank calls this.
+pub fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> Result<Setup> {
+    let earlier = if destination.earlier == Earlier::Resume { inheritance(comm, &destination.path)? } else { None };
+    let origin = comm.on_root(|| Ok(earlier.map_or_else(Origin::draw, Origin::Earlier)))?;
+    let setup = comm.agree(recipe.load_from(origin))?;
+    let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
+    files.into_iter().chain(setup.describe_seed()).for_each(|line| info!("{line}"));
+    Ok(setup)
 }
 
 /// From the newest checkpoint in `folder`, or from the resolved case of a job that has left none.
 fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>> {
-    if let Some(saved) = particles::search::<State<Bookmark>>(comm, folder)?.found {
+    if let Some(saved) = particles::search::<State<AmoebaCheckpoint>>(comm, folder)?.found {
         return Ok(saved.state.memory.inheritance.or_else(|| Inheritance::of_settings(&saved.state.case)));
     }
     comm.on_root(|| {

@@ -1,6 +1,6 @@
-//! What a system shows of itself: rows of the series, frames, and how its minimisation has ended.
+//! What can be measured of an AMOEBA simulation: rows of the series, frames, and how its minimisation has ended.
 
-use super::{Motion, System};
+use super::{AmoebaSimulation, Motion};
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::Energy;
@@ -8,10 +8,11 @@ use crate::particles::{Group, Roll};
 use crate::tinker::job::analysis::terms;
 use serde_json::{Value, json};
 
-impl System<'_> {
-    /// How the minimisation has ended and, if it has fallen short, whether that was for want of a lower energy.
+impl AmoebaSimulation {
+    /// A sentence on how the minimisation has ended. If it has not converged, the flag says whether it was stuck,
+    /// finding no lower energy, or had merely used up its iterations.
     pub fn verdict(&self) -> (String, Option<bool>) {
-        let (iterations, gradient) = (self.descent.0, self.descent.1.unwrap_or(f64::NAN));
+        let (iterations, gradient) = (self.minimizer_iterations, self.rms_gradient.unwrap_or(f64::NAN));
         let state = format!("after {iterations} iterations the rms gradient is {} kcal/mol/A", gradient as f32);
         match (self.is_converged(), iterations >= self.last) {
             (true, _) => (format!("the minimisation has converged: {state}"), None),
@@ -23,21 +24,31 @@ impl System<'_> {
         }
     }
 
-    /// For the summary.
+    /// The entry of `summary.json` on the minimisation, if this job has made one.
     pub fn particulars(&self) -> Vec<(&'static str, Value)> {
-        let (iterations, gradient) = self.descent;
-        let of = |own| json!({ "iterations": iterations, "rms_gradient": own, "converged": self.is_converged() });
-        gradient.map(|own| ("minimization", of(own))).into_iter().collect()
+        let (iterations, converged) = (self.minimizer_iterations, self.is_converged());
+        let entry = |gradient| json!({ "iterations": iterations, "rms_gradient": gradient, "converged": converged });
+        self.rms_gradient.map(|gradient| ("minimization", entry(gradient))).into_iter().collect()
     }
 
-    /// A row of the series.
+    /// A row of the series. The next row's mean of the dipole iterations counts from here.
     pub fn measure(&mut self) -> Result<Vec<(&'static str, f64)>> {
-        let (model, tally) = (&self.setup.model, self.dynamics().tally()?);
+        let values = self.thermo()?;
+        self.motion.iter_mut().for_each(|motion| motion.since_row = [motion.step, 0]);
+        Ok(values)
+    }
+
+    /// The energies and the other thermodynamic values at the present step, named as in the series.
+    pub fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
+        let (setup, tally) = (self.setup.clone(), self.dynamics().tally()?);
+        let model = &setup.model;
         let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));
         let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
-            return Ok(
-                [vec![("potential", potential), ("rms_gradient", self.descent.1.unwrap_or(f64::NAN))], terms].concat()
-            );
+            return Ok([
+                vec![("potential", potential), ("rms_gradient", self.rms_gradient.unwrap_or(f64::NAN))],
+                terms,
+            ]
+            .concat());
         };
         let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
         let freedom = (3 * self.atoms()).saturating_sub(self.setup.constraints()).max(1) as f64;
@@ -53,11 +64,10 @@ impl System<'_> {
         let reservoirs: f64 = self.dynamics().fixes().iter().map(|fix| fix.energy()).sum();
         values.extend(method.conserves().then_some(("conserved", kinetic + potential + reservoirs - gained)));
         values.push(("dipole_iterations", iterations as f64 / (step - row).max(1) as f64));
-        self.motion.iter_mut().for_each(|motion| motion.since_row = [step, 0]);
         Ok(values)
     }
 
-    /// That of dynamics at constant energy and volume. Other ensembles exchange energy, or take up its drift.
+    /// The total energy, if the ensemble is NVE. A thermostat or a barostat exchanges energy, or takes up its drift.
     pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
         if !self.method().is_some_and(|method| method.is_microcanonical()) {
             return Ok(None);
@@ -68,9 +78,9 @@ impl System<'_> {
 
     /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless
     /// the key says `unwrap-coords`.
-    pub fn whole(&mut self) -> Result<Roll> {
-        let (mut positions, model) = (self.positions()?, &self.setup.model);
-        let (mut roll, mut is_seen, mut members) = (self.roll.clone(), vec![false; positions.len()], Vec::new());
+    pub fn whole_molecules(&mut self) -> Result<Roll> {
+        let (mut positions, model) = (self.unwrapped_positions()?, &self.setup.model);
+        let (mut roll, mut is_seen, mut members) = (self.md.atoms().clone(), vec![false; positions.len()], Vec::new());
         for first in 0..positions.len() {
             members.clear();
             members.extend((!std::mem::replace(&mut is_seen[first], true)).then_some(first));
@@ -87,7 +97,7 @@ impl System<'_> {
                 positions[atom] = [0, 1, 2].map(|a| positions[atom][a] + (inside[a] - center[a]));
             }
         }
-        // Those of RESPA are weighted.
+        // RESPA's forces are a weighted sum, and not those of the potential.
         let has_forces = self.method().is_none_or(|method| method.inner_steps == 1);
         for atom in &mut roll.atoms {
             (atom.position, atom.image) = (positions[atom.id as usize - 1], [0; 3]);

@@ -1,0 +1,194 @@
+//! The state of a molecular dynamics run: the atoms on the hosts, and their dynamics on the devices.
+//!
+//! LAMMPS scripts and Tinker's commands both drive this type. The front end supplies the force field and the fixes.
+
+use crate::comm::Communicator;
+use crate::domain::Cell;
+use crate::error::Result;
+use crate::particles::{Atom, Dynamics, Goal, Group, Minimizer, Roll, Tally, Units};
+
+/// Atoms that go through any number of runs and minimisations. Every rank calls each method that takes `&mut self`.
+pub struct MdSimulation {
+    comm: Communicator,
+    atoms: Roll,
+    /// The dynamics outlasts its run, for per-atom energies and pair distances that are asked for afterwards.
+    dynamics: Option<Dynamics>,
+    minimizer: Option<Minimizer>,
+    stop_criterion: Option<&'static str>,
+    is_running: bool,
+    /// Whether the devices have moved the atoms since `atoms` was last brought up to date.
+    host_is_stale: bool,
+    /// The energies and the virial at the end of the latest run.
+    final_tally: Option<Tally>,
+}
+
+/// A copy has the host's atoms as they were last downloaded, and nothing on the devices.
+impl Clone for MdSimulation {
+    fn clone(&self) -> Self {
+        Self { final_tally: self.final_tally.clone(), ..Self::new(&self.comm, self.atoms.clone()) }
+    }
+}
+
+impl MdSimulation {
+    pub fn new(comm: &Communicator, atoms: Roll) -> Self {
+        Self {
+            comm: comm.clone(),
+            atoms,
+            dynamics: None,
+            minimizer: None,
+            stop_criterion: None,
+            is_running: false,
+            host_is_stale: false,
+            final_tally: None,
+        }
+    }
+
+    /// This rank's atoms. During a run their positions and velocities may be old: see [`Self::current_atoms`].
+    pub fn atoms(&self) -> &Roll {
+        &self.atoms
+    }
+
+    /// This rank's atoms at the present step. They are downloaded if the devices have moved them.
+    pub fn current_atoms(&mut self) -> Result<&Roll> {
+        if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.host_is_stale) {
+            dynamics.collect(&mut self.atoms)?;
+            self.host_is_stale = false;
+        }
+        Ok(&self.atoms)
+    }
+
+    /// This rank's atoms, to be changed between runs. The devices see the change at the next [`Self::start`].
+    pub fn atoms_mut(&mut self) -> &mut Roll {
+        &mut self.atoms
+    }
+
+    /// Begins a run with the dynamics that `build` makes of the host's atoms. The previous one frees its memory first.
+    pub fn start(&mut self, build: impl FnOnce(&Roll) -> Result<Dynamics>) -> Result<()> {
+        self.release_devices();
+        self.dynamics = Some(build(&self.atoms)?);
+        (self.is_running, self.host_is_stale) = (true, true);
+        Ok(())
+    }
+
+    /// Makes the run that has just started a minimisation.
+    pub fn start_minimizer(&mut self, goal: Goal) -> Result<()> {
+        self.minimizer = Some(self.drive(|dynamics| Minimizer::new(dynamics, goal))?);
+        Ok(())
+    }
+
+    /// Takes `steps` steps, or one iteration of a minimisation.
+    pub fn advance(&mut self, steps: u64) -> Result<()> {
+        let dynamics = self.dynamics.as_mut().expect("a run has started");
+        self.host_is_stale = true;
+        match &mut self.minimizer {
+            Some(minimizer) => minimizer.iterate(dynamics).map(|criterion| self.stop_criterion = criterion),
+            None => dynamics.advance(steps),
+        }
+    }
+
+    /// Lets `work` move the atoms on the devices.
+    pub fn drive<T>(&mut self, work: impl FnOnce(&mut Dynamics) -> Result<T>) -> Result<T> {
+        self.host_is_stale = true;
+        work(self.dynamics.as_mut().expect("a run has started"))
+    }
+
+    /// Ends the run. The host then has the final atoms, and [`Self::tally`] gives the final energies.
+    pub fn finish(&mut self) -> Result<()> {
+        self.current_atoms()?;
+        self.final_tally = self.tally()?;
+        self.is_running = false;
+        Ok(())
+    }
+
+    /// Frees the devices, whose copy of the atoms is useless once the host has moved, added or removed some.
+    pub fn release_devices(&mut self) {
+        (self.minimizer, self.stop_criterion, self.dynamics) = (None, None, None);
+        (self.is_running, self.host_is_stale) = (false, false);
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_running
+    }
+
+    /// The dynamics of the present or the latest run.
+    pub fn dynamics(&self) -> Option<&Dynamics> {
+        self.dynamics.as_ref()
+    }
+
+    /// The same dynamics, for measurements. Work that moves atoms goes through [`Self::drive`].
+    pub fn dynamics_mut(&mut self) -> Option<&mut Dynamics> {
+        self.dynamics.as_mut()
+    }
+
+    /// This rank's atoms with the dynamics, for a per-atom measurement. The atoms are not downloaded.
+    pub fn atoms_and_dynamics(&mut self) -> (&Roll, Option<&mut Dynamics>) {
+        (&self.atoms, self.dynamics.as_mut())
+    }
+
+    /// The minimiser, if the present or the latest run is a minimisation.
+    pub fn minimizer(&self) -> Option<&Minimizer> {
+        self.minimizer.as_ref()
+    }
+
+    /// Why the minimiser has stopped, if it has.
+    pub fn stop_criterion(&self) -> Option<&'static str> {
+        self.stop_criterion
+    }
+
+    /// The present cell, which a barostat changes during a run.
+    pub fn cell(&self) -> Cell {
+        self.dynamics.as_ref().filter(|_| self.is_running).map_or(self.atoms.cell, |dynamics| *dynamics.cell())
+    }
+
+    /// The energies and the virial at the present step, or at the end of the latest run if there has been one.
+    pub fn tally(&mut self) -> Result<Option<Tally>> {
+        match self.dynamics.as_mut().filter(|_| self.is_running) {
+            Some(dynamics) => dynamics.tally().map(Some),
+            None => Ok(self.final_tally.clone()),
+        }
+    }
+
+    /// The sum of m v_a v_b over `group` in units of energy, ordered as by [`dyad`].
+    pub fn kinetic(&mut self, group: Group, units: &Units) -> Result<[f64; 6]> {
+        if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
+            return dynamics.kinetic(group);
+        }
+        let members = self.atoms.atoms.iter().filter(|atom| group.has(atom));
+        let terms = members.map(|atom| dyad(atom.velocity, self.atoms.mass(atom)));
+        Ok(sum_in_rank_order(&self.comm, terms).map(|sum| sum * units.inertia))
+    }
+
+    /// A `vector` of each atom at the present step, in the order of the ids. Every rank gets those of all atoms.
+    pub fn gather(&mut self, vector: impl Fn(&Roll, &Atom) -> [f64; 3]) -> Result<Vec<[f64; 3]>> {
+        self.current_atoms()?;
+        Ok(gather_vectors(&self.comm, self.atoms.atoms.iter().map(|atom| vector(&self.atoms, atom)).collect()))
+    }
+}
+
+/// The `local` vectors of all ranks, one rank after the other. Every rank calls this.
+pub fn gather_vectors(comm: &Communicator, mut local: Vec<[f64; 3]>) -> Vec<[f64; 3]> {
+    let counts = comm.all_gather(local.len());
+    let longest = counts.iter().copied().fold(1, usize::max);
+    local.resize(longest, [0.0; 3]);
+    let padded = comm.gather_floats(local.as_flattened());
+    padded.as_chunks().0.chunks(longest).zip(counts).flat_map(|(share, count)| &share[..count]).copied().collect()
+}
+
+/// The totals of every rank's `terms`. They are added one rank after the other, as LAMMPS adds them on a single rank,
+/// so that no bit depends on the number of ranks. Every rank calls this.
+pub fn sum_in_rank_order<const N: usize>(comm: &Communicator, mut terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
+    let mut totals = [0.0; N];
+    for rank in 0..comm.size() {
+        if rank == comm.rank() {
+            terms.by_ref().for_each(|term| (0..N).for_each(|n| totals[n] += term[n]));
+        }
+        comm.broadcast_bytes(rank, bytemuck::cast_slice_mut(&mut totals));
+    }
+    totals
+}
+
+/// The products `factor` v_a v_b for xx, yy, zz, xy, xz and yz, which is the order of the virial.
+pub fn dyad(vector: [f64; 3], factor: f64) -> [f64; 6] {
+    let [x, y, z] = vector;
+    [x * x, y * y, z * z, x * y, x * z, y * z].map(|product| factor * product)
+}

@@ -1,0 +1,251 @@
+//! An AMOEBA case on its devices: a minimisation, dynamics, or one after the other. It writes no files.
+
+mod checkpoint;
+mod measure;
+
+pub use checkpoint::AmoebaCheckpoint;
+
+use crate::domain::{Cell, Machine};
+use crate::error::{Error, Result};
+use crate::forcefield::amoeba;
+use crate::forcefield::amoeba::UNITS;
+use crate::grid::Clock;
+use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Memory, Roll, Settings};
+use crate::simulation::MdSimulation;
+use crate::tinker::case::{Method, Setup};
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
+
+/// The furthest that the minimiser moves an atom along an axis in one iteration, in angstrom.
+const LONGEST_MOVE: f64 = 0.2;
+
+/// How far the dynamics has got. Checkpoints store it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Motion {
+    method: Method,
+    step: u64,
+    /// The step and the time at which the time step got its present length.
+    origin: (u64, f64),
+    /// The cell at step 0, for which the Ewald sum is set up.
+    first_cell: Cell,
+    /// The step of the latest row of the series, and the iterations of the dipole solver since then.
+    since_row: [u64; 2],
+    /// The energy that the atoms have gained between steps, from moves of the volume and removals of their momentum.
+    #[serde(default)]
+    gained: f64,
+}
+
+impl Motion {
+    fn time(&self) -> f64 {
+        let (step, time) = self.origin;
+        time + (self.step - step) as f64 * self.method.dt
+    }
+
+    /// The same moment, from which the run goes on by `method`.
+    fn continued_by(self, method: Method) -> Self {
+        let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
+        Self { method, origin, gained: if method == self.method { self.gained } else { 0.0 }, ..self }
+    }
+}
+
+/// The atoms of a [`Setup`], which are minimised first if it says so. Every rank calls the methods.
+pub struct AmoebaSimulation {
+    pub machine: Rc<Machine>,
+    pub setup: Rc<Setup>,
+    pub md: MdSimulation,
+    /// The steps between removals of the total momentum, and the pass that removes it.
+    inertia: Option<(u64, InertiaRemover)>,
+    /// The iterations of the minimiser, in all jobs of the run.
+    minimizer_iterations: u64,
+    /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
+    rms_gradient: Option<f64>,
+    /// This is `None` during the minimisation.
+    motion: Option<Motion>,
+    /// The iteration that ends the minimisation, or the step that ends the dynamics.
+    pub last: u64,
+    /// Whether the present phase has begun in this job, and was not resumed.
+    pub is_fresh: bool,
+    /// The iterations of the dipole solver in this job's steps.
+    pub dipole_iterations: u64,
+}
+
+/// The engine's settings for forces alone, in Tinker's units.
+pub fn engine_settings(arithmetic: Arithmetic) -> Settings {
+    crate::job::particles::settings(UNITS, arithmetic, UNITS.dt, Lists::with_skin(UNITS.skin))
+}
+
+/// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have
+/// gained between steps.
+fn take_steps(dynamics: &mut Dynamics, inertia: Option<(u64, InertiaRemover)>, steps: u64) -> Result<f64> {
+    let (end, work, mut removed) = (dynamics.step() + steps, dynamics.work_of_volume_moves(), 0.0);
+    if let Some((every, remover)) = inertia {
+        for due in ((dynamics.step() + 1).next_multiple_of(every)..=end).step_by(every as usize) {
+            dynamics.advance(due - dynamics.step())?;
+            removed += remover.remove(dynamics)?;
+        }
+    }
+    dynamics.advance(end - dynamics.step())?;
+    Ok(dynamics.work_of_volume_moves() - work - removed)
+}
+
+impl AmoebaSimulation {
+    /// Puts the atoms on the devices, at the start of the minimisation or else of the dynamics.
+    pub fn new(machine: &Rc<Machine>, setup: &Rc<Setup>) -> Result<Self> {
+        let atoms = amoeba::roll(&machine.comm, &setup.model, &setup.geometry.positions, setup.geometry.cell)?;
+        let mut simulation = Self::on_host(machine, setup, atoms);
+        simulation.begin().map_err(|error| setup.geometry.blame_long_bond(error))?;
+        Ok(simulation)
+    }
+
+    fn on_host(machine: &Rc<Machine>, setup: &Rc<Setup>, atoms: Roll) -> Self {
+        Self {
+            machine: machine.clone(),
+            setup: setup.clone(),
+            md: MdSimulation::new(&machine.comm, atoms),
+            inertia: None,
+            minimizer_iterations: 0,
+            rms_gradient: None,
+            motion: None,
+            last: 0,
+            is_fresh: true,
+            dipole_iterations: 0,
+        }
+    }
+
+    /// Starts or continues the minimisation, or starts the dynamics if the case has none.
+    fn begin(&mut self) -> Result<()> {
+        let (setup, done) = (&self.setup, self.minimizer_iterations);
+        let Some(wanted) = setup.minimization else { return self.start_dynamics() };
+        self.last = wanted.iterations.map_or(0, |most| most.0).max(done);
+        let settings = Settings { step: done, minimizing: true, ..engine_settings(setup.arithmetic) };
+        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, (atoms, None), Vec::new()))?;
+        self.md.start_minimizer(Goal {
+            energy_tolerance: 0.0,
+            force_tolerance: wanted.gradient.0 * (self.atoms() as f64).sqrt(),
+            most_iterations: self.last - done,
+            most_evaluations: u64::MAX,
+            conjugate: true,
+            longest_move: LONGEST_MOVE,
+        })?;
+        self.read_minimizer();
+        Ok(())
+    }
+
+    /// Ends the minimisation, if there is one, and gives the atoms their velocities.
+    pub fn start_dynamics(&mut self) -> Result<()> {
+        let method = self.setup.method.ok_or_else(|| Error::input("the case has no [time], and so no steps"))?;
+        let positions = self.unwrapped_positions()?;
+        let velocities = self.setup.velocities(&positions);
+        self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
+        self.is_fresh = true;
+        let first_cell = self.md.atoms().cell;
+        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 }, None)
+    }
+
+    /// Goes through the minimisation without any output, if there is one, to the start of the dynamics.
+    pub fn relax(&mut self) -> Result<()> {
+        if self.motion.is_some() {
+            return Ok(());
+        }
+        while !self.has_ended() {
+            self.advance(1)?;
+        }
+        self.start_dynamics()
+    }
+
+    /// Goes on from the present positions and velocities by another method.
+    pub fn switch_to(&mut self, method: Method) -> Result<()> {
+        self.md.current_atoms()?;
+        self.launch(self.motion.expect("the dynamics has started").continued_by(method), None)
+    }
+
+    /// Sets the devices up for `motion`. A resumed run has `saved` its checkpoint and the history of its dipoles.
+    fn launch(&mut self, motion: Motion, saved: Option<(&AmoebaCheckpoint, Memory)>) -> Result<()> {
+        let (Motion { method, step, .. }, setup, (checkpoint, history)) = (motion, &self.setup, saved.unzip());
+        self.motion = Some(motion);
+        self.last = setup.last_step(motion.origin).max(step);
+        let settings = Settings {
+            dt: method.dt,
+            step,
+            ramp: [0, self.last],
+            resumed: checkpoint.map(|checkpoint| checkpoint.age_of_lists),
+            first_cell: checkpoint.map(|_| motion.first_cell),
+            inner_steps: method.inner_steps,
+            monte_carlo: method.volume_moves(),
+            ..engine_settings(setup.arithmetic)
+        };
+        let mut fixes = method.fixes(setup.constraints());
+        let states = checkpoint.iter().flat_map(|checkpoint| &checkpoint.fixes);
+        fixes.iter_mut().zip(states).for_each(|(fix, state)| fix.restore(state));
+        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, (atoms, history), fixes))?;
+        self.inertia = self.md.drive(|dynamics| {
+            if let Some(mobility) = method.volume_mobility() {
+                dynamics.rescale_cell(mobility)?;
+            }
+            setup.inertia_interval(method).map(|every| Ok((every, InertiaRemover::new(dynamics)?))).transpose()
+        })?;
+        Ok(())
+    }
+
+    /// The dynamics, for measurements.
+    pub fn dynamics(&mut self) -> &mut Dynamics {
+        self.md.dynamics_mut().expect("the atoms are on the devices")
+    }
+
+    /// The number of atoms on all ranks.
+    pub fn atoms(&self) -> u64 {
+        self.setup.model.sites.len() as u64
+    }
+
+    /// The method of the dynamics, or `None` during the minimisation.
+    pub fn method(&self) -> Option<Method> {
+        self.motion.map(|motion| motion.method)
+    }
+
+    /// The step and the time. During the minimisation the step counts iterations, and the time is 0.
+    pub fn clock(&self) -> Clock {
+        let moving = |motion: Motion| Clock { step: motion.step, time: motion.time(), dt: motion.method.dt };
+        self.motion.map_or(Clock { step: self.minimizer_iterations, time: 0.0, dt: 0.0 }, moving)
+    }
+
+    /// The minimiser's iterations plus the steps so far. Checkpoints are numbered by this.
+    pub fn total_steps(&self) -> u64 {
+        self.minimizer_iterations + self.motion.map_or(0, |motion| motion.step)
+    }
+
+    /// Whether the present phase, the minimisation or the dynamics, is over.
+    pub fn has_ended(&self) -> bool {
+        let is_minimized = self.motion.is_none() && (self.md.stop_criterion().is_some() || self.is_converged());
+        self.clock().step >= self.last || is_minimized
+    }
+
+    fn is_converged(&self) -> bool {
+        self.rms_gradient.zip(self.setup.minimization).is_some_and(|(gradient, wanted)| gradient <= wanted.gradient.0)
+    }
+
+    /// Takes `steps` steps, or one iteration of the minimiser.
+    pub fn advance(&mut self, steps: u64) -> Result<()> {
+        let Some(motion) = &mut self.motion else { return self.md.advance(1).map(|()| self.read_minimizer()) };
+        self.md.drive(|dynamics| {
+            let before = dynamics.statistics().iterations;
+            let gained = take_steps(dynamics, self.inertia, steps);
+            motion.step = dynamics.step();
+            motion.gained += gained?;
+            let iterations = dynamics.statistics().iterations - before;
+            motion.since_row[1] += iterations;
+            self.dipole_iterations += iterations;
+            Ok(())
+        })
+    }
+
+    fn read_minimizer(&mut self) {
+        self.minimizer_iterations = self.dynamics().step();
+        self.rms_gradient =
+            self.md.minimizer().map(|minimizer| minimizer.force_norms[1] / (self.atoms() as f64).sqrt());
+    }
+
+    /// The positions of all atoms, unwrapped by their image flags.
+    fn unwrapped_positions(&mut self) -> Result<Vec<[f64; 3]>> {
+        self.md.gather(|atoms, atom| atoms.cell.unwrapped(atom.position, atom.image))
+    }
+}
