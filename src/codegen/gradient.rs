@@ -2,20 +2,21 @@
 
 use super::graph::{Id, Node, Operation};
 use super::trace::{Trace, with_recording};
-use crate::math::{Float, Real};
+use crate::math::Real;
 
 /// The `value`, whose derivatives are these slopes, each by an earlier value, whatever operations it came from.
-pub fn with_slopes<F>(value: Trace<F>, slopes: &[(Trace<F>, Trace<F>)]) -> Trace<F> {
-    let slopes = slopes.iter().map(|(by, slope)| (by.id(), slope.id())).collect();
-    with_recording(|graph| graph.slopes.insert(value.id(), slopes));
+pub fn with_slopes(value: Trace, slopes: &[(Trace, Trace)]) -> Trace {
+    let slopes = slopes.iter().map(|(by, slope)| (by.0, slope.0)).collect();
+    with_recording(|recording| recording.graph.slopes.insert(value.0, slopes));
     value
 }
 
 /// The derivatives of `result` by values that are taken to be independent. A value that a `select` passes over must
 /// still have finite derivatives.
-pub fn gradient<F: Float>(result: Trace<F>, by: &[Trace<F>]) -> Vec<Trace<F>> {
-    let (nodes, slopes) = with_recording(|graph| (graph.nodes().to_vec(), graph.slopes.clone()));
-    let is_free = |id: Id| by.iter().any(|value| value.id() == id);
+pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
+    let (nodes, slopes) =
+        with_recording(|recording| (recording.graph.nodes().to_vec(), recording.graph.slopes.clone()));
+    let is_free = |id: Id| by.iter().any(|value| value.0 == id);
     let mut depends = vec![false; nodes.len()];
     for (id, node) in nodes.iter().enumerate() {
         depends[id] = is_free(id)
@@ -26,13 +27,13 @@ pub fn gradient<F: Float>(result: Trace<F>, by: &[Trace<F>]) -> Vec<Trace<F>> {
     }
 
     let (zero, one) = (Trace::of(0.0), Trace::of(1.0));
-    let mut sums: Vec<Option<Trace<F>>> = vec![None; nodes.len()];
-    sums[result.id()] = Some(one);
-    for id in (0..=result.id()).rev().filter(|&id| depends[id] && !is_free(id)) {
+    let mut sums: Vec<Option<Trace>> = vec![None; nodes.len()];
+    sums[result.0] = Some(one);
+    for id in (0..=result.0).rev().filter(|&id| depends[id] && !is_free(id)) {
         let (Some(sum), Node::Apply(operation, operands)) = (sums[id], &nodes[id]) else { continue };
-        let mut add = |to: Trace<F>, a: Trace<F>, b: Trace<F>| {
-            let (a, b) = if a.id() == one.id() { (b, a) } else { (a, b) };
-            sums[to.id()] = depends[to.id()].then(|| match (sums[to.id()], b.id() == one.id()) {
+        let mut add = |to: Trace, a: Trace, b: Trace| {
+            let (a, b) = if a.0 == one.0 { (b, a) } else { (a, b) };
+            sums[to.0] = depends[to.0].then(|| match (sums[to.0], b.0 == one.0) {
                 (None, true) => a,
                 (None, false) => a * b,
                 (Some(earlier), true) => earlier + a,
@@ -40,10 +41,10 @@ pub fn gradient<F: Float>(result: Trace<F>, by: &[Trace<F>]) -> Vec<Trace<F>> {
             });
         };
         if let Some(slopes) = slopes.get(&id) {
-            slopes.iter().for_each(|&(by, slope)| add(Trace::at(by), sum, Trace::at(slope)));
+            slopes.iter().for_each(|&(by, slope)| add(Trace(by), sum, Trace(slope)));
             continue;
         }
-        let (value, [a, b, c]) = (Trace::at(id), [0, 1, 2].map(|n| Trace::at(operands[n % operands.len()])));
+        let (value, [a, b, c]) = (Trace(id), [0, 1, 2].map(|n| Trace(operands[n % operands.len()])));
         let parts = match operation {
             Operation::Add => vec![(a, sum, one), (b, sum, one)],
             Operation::Sub => vec![(a, sum, one), (b, -sum, one)],
@@ -60,7 +61,7 @@ pub fn gradient<F: Float>(result: Trace<F>, by: &[Trace<F>]) -> Vec<Trace<F>> {
         };
         parts.into_iter().for_each(|(to, a, b)| add(to, a, b));
     }
-    by.iter().map(|value| sums[value.id()].unwrap_or(zero)).collect()
+    by.iter().map(|value| sums[value.0].unwrap_or(zero)).collect()
 }
 
 #[cfg(test)]
@@ -76,7 +77,7 @@ mod tests {
 
     #[test]
     fn derivatives_equal_differences() {
-        let graph = record::<f64>(|| {
+        let graph = record(crate::math::Precision::F64, || {
             let inputs @ [_, y] = [0, 1].map(Trace::input);
             gradient(mixture(inputs, with_slopes(exp(y), &[(y, exp(y))])), &inputs)
         });

@@ -1,72 +1,64 @@
-//! The `Real` that computes nothing and records a [`Graph`].
+//! The tracer: a `Real` that computes nothing, and records the operations on it as a [`Graph`].
 
 use super::graph::{Builder, Graph, Id, Node, Operation};
-use crate::math::{Float, Precision, Real};
+use crate::math::{Precision, Real};
 use std::cell::RefCell;
-use std::marker::PhantomData;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+pub(super) struct Recording {
+    pub graph: Builder<usize>,
+    precision: Precision,
+}
+
 thread_local! {
-    /// `Real::of` has no argument that could carry the graph.
-    static RECORDING: RefCell<Option<Builder<usize>>> = RefCell::default();
+    /// The recording is global to the thread, since `Real::of` has no argument that could carry it.
+    static RECORDING: RefCell<Option<Recording>> = RefCell::default();
 }
 
-/// A value of precision `F` in the graph that this thread is recording.
+/// A value in the graph that this thread is recording.
 #[derive(Clone, Copy)]
-pub struct Trace<F>(Id, PhantomData<F>);
+pub struct Trace(pub(super) Id);
 
-/// The graph of the values that `compute` returns, over the numbered inputs that it used.
-pub fn record<F>(compute: impl FnOnce() -> Vec<Trace<F>>) -> Graph<usize> {
-    let outer = RECORDING.replace(Some(Builder::default()));
+/// Runs `compute`, and returns the graph that leads from its numbered inputs to the values that it returns.
+/// Constants are rounded to `precision`.
+pub fn record(precision: Precision, compute: impl FnOnce() -> Vec<Trace>) -> Graph<usize> {
+    let outer = RECORDING.replace(Some(Recording { graph: Builder::default(), precision }));
     let outputs = compute().iter().map(|value| value.0).collect();
-    RECORDING.replace(outer).expect("it was begun above").finish(outputs)
+    RECORDING.replace(outer).expect("it was begun above").graph.finish(outputs)
 }
 
-pub(super) fn with_recording<T>(work: impl FnOnce(&mut Builder<usize>) -> T) -> T {
-    RECORDING.with_borrow_mut(|graph| work(graph.as_mut().expect("a traced value is made within its recording")))
+pub(super) fn with_recording<T>(work: impl FnOnce(&mut Recording) -> T) -> T {
+    RECORDING.with_borrow_mut(|slot| work(slot.as_mut().expect("a traced value is made within its recording")))
 }
 
-// Equations are inlined into one function, which would take minutes to compile if these were inlined too.
-#[inline(never)]
-fn recorded(node: Node<usize>) -> Id {
-    with_recording(|graph| graph.add(node))
-}
-
-#[inline(never)]
-fn constant(value: f64) -> Id {
-    recorded(Node::Constant(value.to_bits()))
-}
-
-#[inline(never)]
-fn applied(operation: Operation, operands: [Id; 3], count: usize) -> Id {
-    recorded(Node::Apply(operation, operands[..count].into()))
-}
-
-impl<F> Trace<F> {
+// The methods of `Trace` are never inlined. An equation calls them thousands of times, and would take minutes to compile.
+impl Trace {
     pub fn input(number: usize) -> Self {
-        Self(recorded(Node::Input(number)), PhantomData)
+        Self::new(Node::Input(number))
     }
 
-    pub(super) fn at(id: Id) -> Self {
-        Self(id, PhantomData)
+    #[inline(never)]
+    fn new(node: Node<usize>) -> Self {
+        Self(with_recording(|recording| recording.graph.add(node)))
     }
 
-    pub(super) fn id(&self) -> Id {
-        self.0
-    }
-
+    #[inline(never)]
     fn apply(operation: Operation, operands: &[Self]) -> Self {
-        let id = |n: usize| operands[n.min(operands.len() - 1)].0;
-        Self(applied(operation, [id(0), id(1), id(2)], operands.len()), PhantomData)
+        Self::new(Node::Apply(operation, operands.iter().map(|operand| operand.0).collect()))
     }
 }
 
-impl<F: Float> Real for Trace<F> {
-    const PRECISION: Precision = F::PRECISION;
+impl Real for Trace {
     type Mask = Self;
 
+    #[inline(never)]
+    fn precision() -> Precision {
+        with_recording(|recording| recording.precision)
+    }
+    #[inline(never)]
     fn of(value: f64) -> Self {
-        Self(constant(F::of(value).widen()), PhantomData)
+        let rounded = if Self::precision() == Precision::F32 { f64::from(value as f32) } else { value };
+        Self::new(Node::Constant(rounded.to_bits()))
     }
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self::apply(Operation::MulAdd, &[self, factor, addend])
@@ -93,7 +85,7 @@ impl<F: Float> Real for Trace<F> {
 
 macro_rules! binary {
     ($($operator:ident $method:ident),*) => {$(
-        impl<F> $operator for Trace<F> {
+        impl $operator for Trace {
             type Output = Self;
             fn $method(self, other: Self) -> Self {
                 Self::apply(Operation::$operator, &[self, other])
@@ -103,7 +95,7 @@ macro_rules! binary {
 }
 binary!(Add add, Sub sub, Mul mul, Div div);
 
-impl<F> Neg for Trace<F> {
+impl Neg for Trace {
     type Output = Self;
     fn neg(self) -> Self {
         Self::apply(Operation::Neg, &[self])

@@ -48,7 +48,7 @@ fn harmonic_angle<R: Real>([stiffness, rest]: [R; 2], arms: [Vector<R>; 2]) -> (
     )
 }
 
-fn if_present(sketch: &Sketch<f64>, value: Value) -> Value {
+fn if_present(sketch: &Sketch, value: Value) -> Value {
     Value::select(sketch.get(Input::Label).less(Value::of(0.0)), Value::of(0.0), value)
 }
 

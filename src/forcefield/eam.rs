@@ -50,7 +50,7 @@ impl Curves {
         let place = smaller(x * per_unit, points - one);
         let interval = smaller(floor(place.larger(Real::of(0.0))), points - Real::of(2.0));
         let row = if let Some(curve) = curve { curve.mul_add(points, interval) } else { interval };
-        let [value, slope, second, third] = match S::R::PRECISION {
+        let [value, slope, second, third] = match S::R::precision() {
             Precision::F64 => cubic(scene.two_rows(self.table, row)),
             Precision::F32 => scene.entries(self.table, row),
         };
@@ -89,7 +89,8 @@ struct Law {
 impl Law {
     #[inline(always)]
     fn element<S: Scene>(&self, scene: &S, kind: Input) -> Option<S::R> {
-        let [element] = scene.entries(self.elements?[usize::from(S::R::PRECISION == Precision::F64)], scene.get(kind));
+        let [element] =
+            scene.entries(self.elements?[usize::from(S::R::precision() == Precision::F64)], scene.get(kind));
         Some(element)
     }
 
@@ -102,7 +103,7 @@ impl Law {
         (squared.less(limit), [Real::select(squared.less(limit), squared * inverse, cutoff), inverse])
     }
 
-    fn embed(self, sketch: &Sketch<f64>) -> Value {
+    fn embed(self, sketch: &Sketch) -> Value {
         let density = sketch.get(Input::Gathered(GATHERED_OTHER));
         let [energy, slope] = self.embedding.at(sketch, self.element(sketch, Input::Column(TYPE)), density);
         let excess = (density - sketch.parameter(self.limits.plus(2))).larger(Value::of(0.0));
@@ -155,8 +156,7 @@ pub fn add(interactions: &mut Interactions, eam: &Eam, precision: Precision) {
             .then(|| [precision, Precision::F64].map(|precision| registry.constant(precision, &elements))),
         limits: registry.allot(&[eam.cutoff * eam.cutoff, eam.cutoff, eam.largest_density, 1.0]),
     };
-    let embedding =
-        Program::record::<f64>(|sketch| sketch.add_energy(Account::VanDerWaals, sketch.column(OWN_ENERGY), 1.0));
+    let embedding = Program::record(|sketch| sketch.add_energy(Account::VanDerWaals, sketch.column(OWN_ENERGY), 1.0));
     interactions.cutoffs = vec![eam.cutoff; eam.elements.len().pow(2)];
     interactions.preparation = Some(Preparation {
         gather: Loop::over_neighbors(Densities(law), precision),

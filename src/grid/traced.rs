@@ -3,8 +3,7 @@
 use super::{Pass, Point};
 use crate::codegen::graph::{Builder, Graph};
 use crate::codegen::trace::{Trace, record};
-use crate::math::real::with_float;
-use crate::math::{Float, Precision};
+use crate::math::Precision;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -37,19 +36,15 @@ pub struct Traced {
 
 impl Traced {
     pub fn of(pass: &impl Pass, precision: Precision) -> Self {
-        with_float!(precision, F => Self::over::<F>(pass))
-    }
-
-    fn over<F: Float>(pass: &impl Pass) -> Self {
-        let mut tracer = Tracer::<F> { inputs: RefCell::default(), stored: BTreeMap::new(), speed: None };
-        let graph = record(|| {
+        let mut tracer = Tracer { inputs: RefCell::default(), stored: BTreeMap::new(), speed: None };
+        let graph = record(precision, || {
             pass.evaluate(&mut tracer);
             tracer.stored.values().copied().chain(tracer.speed).collect()
         });
         assert!(tracer.stored.keys().copied().eq(0..tracer.stored.len()), "a pass stores each of its outputs");
         let names: HashMap<usize, Access> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
         let (graph, stores) = (graph.map_inputs(|n| names[n]), tracer.stored.len());
-        Self { graph, first: 0, stores, in_place: false, precision: F::PRECISION }
+        Self { graph, first: 0, stores, in_place: false, precision }
     }
 
     /// The pass that stores only these of its `outputs`.
@@ -92,40 +87,40 @@ impl Traced {
     }
 }
 
-struct Tracer<F> {
+struct Tracer {
     inputs: RefCell<HashMap<Access, usize>>,
-    stored: BTreeMap<usize, Trace<F>>,
-    speed: Option<Trace<F>>,
+    stored: BTreeMap<usize, Trace>,
+    speed: Option<Trace>,
 }
 
-impl<F> Tracer<F> {
+impl Tracer {
     #[inline(never)]
-    fn input(&self, access: Access) -> Trace<F> {
+    fn input(&self, access: Access) -> Trace {
         let mut inputs = self.inputs.borrow_mut();
         let next = inputs.len();
         Trace::input(*inputs.entry(access).or_insert(next))
     }
 }
 
-impl<F: Float> Point for Tracer<F> {
-    type Real = Trace<F>;
+impl Point for Tracer {
+    type Real = Trace;
 
-    fn load(&self, field: usize, offset: [i32; 3]) -> Trace<F> {
+    fn load(&self, field: usize, offset: [i32; 3]) -> Trace {
         self.input(Access::Field { field, offset })
     }
-    fn previous(&self, field: usize) -> Trace<F> {
+    fn previous(&self, field: usize) -> Trace {
         self.input(Access::Previous(field))
     }
-    fn parameter(&self, slot: usize) -> Trace<F> {
+    fn parameter(&self, slot: usize) -> Trace {
         self.input(Access::Parameter(slot))
     }
-    fn index(&self, axis: usize) -> Trace<F> {
+    fn index(&self, axis: usize) -> Trace {
         self.input(Access::Index(axis))
     }
-    fn store(&mut self, output: usize, value: Trace<F>) {
+    fn store(&mut self, output: usize, value: Trace) {
         self.stored.insert(output, value);
     }
-    fn speed(&mut self, value: Trace<F>) {
+    fn speed(&mut self, value: Trace) {
         self.speed = Some(value);
     }
 }

@@ -18,7 +18,7 @@ const INVERSE_FACTORIAL: [f64; 22] = {
 /// Adding this rounds a small number to an integer, which lands in the lowest bits of the sum.
 #[inline(always)]
 fn rounder<R: Real>() -> f64 {
-    1.5 * (1u64 << R::PRECISION.mantissa_bits()) as f64
+    1.5 * (1u64 << R::precision().mantissa_bits()) as f64
 }
 
 /// The sum over `i < terms` of `z^i / (first + 2 i)!`.
@@ -38,7 +38,7 @@ pub(super) fn alternate_terms<R: Real>(z: R, first: usize, terms: usize) -> R {
 #[inline(always)]
 pub fn exp_pair<R: Real>(x: R) -> (R, R) {
     // The second number is what rounding took from ln 2.
-    let (bias, ln_2_rest, largest, terms) = match R::PRECISION {
+    let (bias, ln_2_rest, largest, terms) = match R::precision() {
         Precision::F64 => (1023.0, 2.319_046_813_846_299_6e-17, 708.0, 6),
         Precision::F32 => (127.0, LN_2 - f64::from(LN_2 as f32), 87.0, 3),
     };
@@ -69,7 +69,7 @@ pub fn exp<R: Real>(x: R) -> R {
 /// Whole turns are removed exactly; half of the rest is small enough for Taylor's series.
 #[inline(always)]
 pub fn sin_cos_of_turns<R: Real>(turns: R) -> (R, R) {
-    let terms = match R::PRECISION {
+    let terms = match R::precision() {
         Precision::F64 => 11,
         Precision::F32 => 7,
     };

@@ -35,6 +35,10 @@ pub trait Lanes: Real {
 /// A loop that can run over any lanes. Its `run` must be `#[inline(always)]`.
 pub trait Job<F: Float> {
     type Output;
+    /// Whether `solver bench` times this loop against its scalar form, which then needs a copy that is compiled with
+    /// the processor's fused multiply-add. Other loops use the portable copy under [`Width::Scalar`].
+    const IS_TIMED_AS_SCALAR: bool = false;
+
     fn run<L: Lanes<Element = F>>(self) -> Self::Output;
 }
 
@@ -47,7 +51,7 @@ pub enum Width {
     /// At most 256 bits, which lets a machine with AVX-512 test the AVX2 path.
     #[cfg(test)]
     Narrow,
-    /// One number at a time, with the processor's fused multiply-add: the benchmark's baseline.
+    /// One number at a time.
     Scalar,
 }
 
@@ -75,12 +79,13 @@ impl Width {
         #[cfg(target_arch = "x86_64")]
         match (self, level.as_avx512(), level.as_avx2()) {
             (Self::Widest, Some(avx512), _) => return run_wide(avx512, job),
-            (Self::Scalar, _, Some(avx2)) => {
+            (Self::Scalar, _, Some(avx2)) if J::IS_TIMED_AS_SCALAR => {
                 return avx2.vectorize(
                     #[inline(always)]
                     || job.run::<F>(),
                 );
             }
+            (Self::Scalar, ..) => {}
             (_, _, Some(avx2)) => return run_wide(avx2, job),
             _ => {}
         }
@@ -149,9 +154,12 @@ impl<S: Simd, F: Float> Lanes for Wide<S, F> {
 }
 
 impl<S: Simd, F: Float> Real for Wide<S, F> {
-    const PRECISION: Precision = F::PRECISION;
     type Mask = <F::Vector<S> as SimdBase<S>>::Mask;
 
+    #[inline(always)]
+    fn precision() -> Precision {
+        F::PRECISION
+    }
     #[inline(always)]
     fn of(value: f64) -> Self {
         Self::splat(F::of(value))

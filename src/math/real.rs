@@ -56,14 +56,16 @@ pub(crate) use with_float;
 /// A scalar, a set of SIMD lanes, or a tracer.
 ///
 /// Every operation is one correctly rounded IEEE 754 operation, so all three give the same bits.
-/// Every function over `Real` must be `#[inline(always)]`: one that is not is compiled without
-/// the instruction set of its caller, and is then tens of times slower.
+///
+/// A function over `Real` that runs in SIMD lanes must be `#[inline(always)]`. Otherwise it is compiled without the
+/// instruction set of its caller, and is tens of times slower. A function that is only traced needs no such attribute.
 pub trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
 {
-    const PRECISION: Precision;
+    /// The result of a comparison.
     type Mask: Copy;
 
+    fn precision() -> Precision;
     /// A constant, rounded to the precision.
     fn of(value: f64) -> Self;
     /// `self * factor + addend`, rounded once.
@@ -85,6 +87,7 @@ pub trait Real:
 
 /// A stored number: `f64` or `f32`.
 pub trait Float: Real<Mask = bool> + fearless_simd::SimdFloatElement + bytemuck::Pod + Send + Sync {
+    const PRECISION: Precision;
     /// The widest vector of this type that an instruction set has.
     type Vector<S: fearless_simd::Simd>: fearless_simd::SimdFloat<S, Element = Self>;
 
@@ -94,9 +97,12 @@ pub trait Float: Real<Mask = bool> + fearless_simd::SimdFloatElement + bytemuck:
 macro_rules! scalar {
     ($float:ident, $precision:ident, $vector:ident) => {
         impl Real for $float {
-            const PRECISION: Precision = Precision::$precision;
             type Mask = bool;
 
+            #[inline(always)]
+            fn precision() -> Precision {
+                Self::PRECISION
+            }
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as $float
@@ -132,6 +138,7 @@ macro_rules! scalar {
         }
 
         impl Float for $float {
+            const PRECISION: Precision = Precision::$precision;
             type Vector<S: fearless_simd::Simd> = S::$vector;
 
             #[inline(always)]

@@ -27,9 +27,12 @@ macro_rules! operators {
 operators! { Add add(other); Sub sub(other); Mul mul(other); Div div(other); Neg neg(); }
 
 impl<L: Real> Real for Twin<L> {
-    const PRECISION: Precision = L::PRECISION;
     type Mask = (L::Mask, L::Mask);
 
+    #[inline(always)]
+    fn precision() -> Precision {
+        L::precision()
+    }
     each! { mul_add(factor, addend); abs(); sqrt(); shift_to_exponent(); shift_from_exponent(onto); }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ pub enum Fault {
 }
 
 /// Each check is a fault and the mask of the atoms that are free of it. A later one overrides an earlier one.
-pub fn report(sketch: &Sketch<f64>, checks: impl IntoIterator<Item = (Fault, Value)>) {
+pub fn report(sketch: &Sketch, checks: impl IntoIterator<Item = (Fault, Value)>) {
     let code = |code, (fault, is_free): (Fault, Value)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
     sketch.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), code));
 }

@@ -22,27 +22,27 @@ pub struct Forces {
     pub builds: u64,
 }
 
-pub fn gathered<const N: usize>(sketch: &Sketch<f64>, first: usize) -> [Value; N] {
+pub fn gathered<const N: usize>(sketch: &Sketch, first: usize) -> [Value; N] {
     std::array::from_fn(|n| sketch.get(Input::Gathered(first + n)))
 }
 
-pub fn gathered_energy(sketch: &Sketch<f64>) -> Value {
+pub fn gathered_energy(sketch: &Sketch) -> Value {
     let [first, rest @ ..] = gathered::<ACCOUNTS>(sketch, GATHERED_ENERGY);
     rest.into_iter().fold(first, |sum, energy| sum + energy)
 }
 
-pub fn gathered_virial(sketch: &Sketch<f64>) -> [Value; 6] {
+pub fn gathered_virial(sketch: &Sketch) -> [Value; 6] {
     gathered(sketch, GATHERED_VIRIAL)
 }
 
 impl Forces {
     /// A pass over all interactions.
-    pub fn pass(&self, finish: impl FnOnce(&Sketch<f64>)) -> Pass {
+    pub fn pass(&self, finish: impl FnOnce(&Sketch)) -> Pass {
         Pass::new(self.loops.iter().map(|(_, each)| each), finish)
     }
 
     /// What such a pass finds, with so much `weight` on the forces of the response.
-    pub fn gathered(&self, sketch: &Sketch<f64>, weight: u64) -> Vector<Value> {
+    pub fn gathered(&self, sketch: &Sketch, weight: u64) -> Vector<Value> {
         let force = Vector(gathered(sketch, GATHERED_FORCE));
         match self.response {
             Some(_) if weight > 0 => force.plus(Vector(gathered(sketch, GATHERED_SLOW)), Value::of(weight as f64)),

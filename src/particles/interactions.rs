@@ -86,7 +86,7 @@ pub struct Preparation {
     pub scalar: Box<Scalar>,
 }
 
-type Scalar = dyn Fn(&Sketch<f64>) -> Value;
+type Scalar = dyn Fn(&Sketch) -> Value;
 
 #[derive(Default)]
 pub struct Interactions<'a> {

@@ -102,7 +102,7 @@ impl Dynamics {
     pub fn shares(&mut self, roll: &Roll, parts: &[Part]) -> Result<Vec<Share>> {
         self.together(|Self { system, forces, .. }| {
             // The spare columns take the id, the energy and the virial.
-            let of = |wanted: &[Part], finish: &dyn Fn(&Sketch<f64>)| {
+            let of = |wanted: &[Part], finish: &dyn Fn(&Sketch)| {
                 Pass::new(forces.loops.iter().filter(|(part, _)| wanted.contains(part)).map(|(_, each)| each), finish)
             };
             let all = system.compile(of(parts, &|sketch| {
@@ -156,7 +156,7 @@ impl Dynamics {
                     shape.publish(sketch, sketch.vector(POSITION), Some(scalar), |column| sketch.column(column));
                 }))
             });
-            let program = Program::record::<f64>(|sketch| {
+            let program = Program::record(|sketch| {
                 let ([a, b, c, d, cutoff, per_length], distance) =
                     (sketch.parameters(slots), sketch.offset(0).squared().sqrt());
                 let (own, other) = (sketch.get(Input::OwnType), sketch.get(Input::OtherType));

@@ -46,12 +46,12 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub fn plain(finish: impl FnOnce(&Sketch<f64>)) -> Self {
+    pub fn plain(finish: impl FnOnce(&Sketch)) -> Self {
         Self::new([], finish)
     }
 
     /// The loops compute only what `finish` asks for.
-    pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&Sketch<f64>)) -> Self {
+    pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&Sketch)) -> Self {
         let mut finish = Program::record(finish);
         let wanted = |target| match target {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),

@@ -5,12 +5,12 @@ use super::{Direct, Group};
 use crate::codegen::graph::{Id, Node};
 use crate::codegen::trace;
 use crate::codegen::trace::Trace;
-use crate::math::{Float, Precision, Real, Vector};
+use crate::math::{Precision, Real, Vector};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-/// A traced f64.
-pub type Value = Trace<f64>;
+/// A traced number.
+pub type Value = Trace;
 
 /// An entry of a table, in the row that a node gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,21 +116,25 @@ pub fn sources(node: &Node<Input>) -> &[Id] {
 }
 
 impl Program {
-    pub fn record<F: Float>(draw: impl FnOnce(&Sketch<F>)) -> Self {
+    pub fn record(draw: impl FnOnce(&Sketch)) -> Self {
+        Self::record_in(Precision::F64, draw)
+    }
+
+    pub fn record_in(precision: Precision, draw: impl FnOnce(&Sketch)) -> Self {
         let sketch = Sketch {
             inputs: RefCell::default(),
             rows: RefCell::default(),
             outputs: RefCell::default(),
             running: RefCell::default(),
         };
-        let graph = trace::record(|| {
+        let graph = trace::record(precision, || {
             draw(&sketch);
             sketch.running.borrow().iter().for_each(|(&number, &sum)| sketch.put(Target::Running(number), sum));
             sketch.rows.borrow().iter().copied().chain(sketch.outputs.borrow().iter().map(|output| output.1)).collect()
         });
         let (rows, values) = graph.outputs.split_at(sketch.rows.borrow().len());
         let mut program = Self {
-            single: F::PRECISION == Precision::F32,
+            single: precision == Precision::F32,
             direct: None,
             nodes: graph.map_inputs(|&number| sketch.inputs.borrow()[number]).nodes,
             outputs: sketch.outputs.take().iter().map(|output| output.0).zip(values.iter().copied()).collect(),
@@ -196,22 +200,22 @@ impl Program {
 }
 
 /// A program that is being traced.
-pub struct Sketch<F> {
+pub struct Sketch {
     inputs: RefCell<Vec<Input>>,
-    rows: RefCell<Vec<Trace<F>>>,
-    outputs: RefCell<Vec<(Target, Trace<F>)>>,
-    running: RefCell<BTreeMap<usize, Trace<F>>>,
+    rows: RefCell<Vec<Trace>>,
+    outputs: RefCell<Vec<(Target, Trace)>>,
+    running: RefCell<BTreeMap<usize, Trace>>,
 }
 
 /// A row of a table.
-pub struct Line<'a, F> {
-    sketch: &'a Sketch<F>,
+pub struct Line<'a> {
+    sketch: &'a Sketch,
     table: Table,
     row: Id,
 }
 
-impl<F: Float> Sketch<F> {
-    pub fn get(&self, input: Input) -> Trace<F> {
+impl Sketch {
+    pub fn get(&self, input: Input) -> Trace {
         let mut inputs = self.inputs.borrow_mut();
         let known = inputs.iter().position(|&known| known == input);
         Trace::input(known.unwrap_or_else(|| {
@@ -220,32 +224,32 @@ impl<F: Float> Sketch<F> {
         }))
     }
 
-    pub fn put(&self, target: Target, value: Trace<F>) {
+    pub fn put(&self, target: Target, value: Trace) {
         self.outputs.borrow_mut().push((target, value));
     }
 
-    pub fn parameter(&self, slot: Slot) -> Trace<F> {
+    pub fn parameter(&self, slot: Slot) -> Trace {
         self.get(Input::Parameter(slot.0))
     }
 
-    pub fn parameters<const N: usize>(&self, first: Slot) -> [Trace<F>; N] {
+    pub fn parameters<const N: usize>(&self, first: Slot) -> [Trace; N] {
         std::array::from_fn(|n| self.parameter(first.plus(n)))
     }
 
-    pub fn column(&self, column: usize) -> Trace<F> {
+    pub fn column(&self, column: usize) -> Trace {
         self.get(Input::Column(column))
     }
 
-    pub fn vector(&self, first_column: usize) -> Vector<Trace<F>> {
+    pub fn vector(&self, first_column: usize) -> Vector<Trace> {
         Vector([0, 1, 2].map(|axis| self.column(first_column + axis)))
     }
 
-    pub fn put_vector(&self, first_column: usize, vector: Vector<Trace<F>>) {
+    pub fn put_vector(&self, first_column: usize, vector: Vector<Trace>) {
         (0..3).for_each(|axis| self.put(Target::Column(first_column + axis), vector[axis]));
     }
 
     /// `then` for an atom of the group, and else `otherwise`.
-    pub fn within(&self, group: Group, then: Trace<F>, otherwise: Trace<F>) -> Trace<F> {
+    pub fn within(&self, group: Group, then: Trace, otherwise: Trace) -> Trace {
         if group == Group::ALL {
             then
         } else {
@@ -254,55 +258,55 @@ impl<F: Float> Sketch<F> {
     }
 
     /// The row that is the whole part of `index`, or the nearest that the table has.
-    pub fn line(&self, table: Table, index: Trace<F>) -> Line<'_, F> {
+    pub fn line(&self, table: Table, index: Trace) -> Line<'_> {
         self.rows.borrow_mut().push(index);
         Line { sketch: self, table, row: self.rows.borrow().len() - 1 }
     }
 
     /// The atom's row of a table that has one for each.
-    pub fn own(&self, table: Table) -> Line<'_, F> {
+    pub fn own(&self, table: Table) -> Line<'_> {
         self.line(table, self.get(Input::Row))
     }
 
     /// That of the neighbour, or of the first member of the term.
-    pub fn other(&self, table: Table) -> Line<'_, F> {
+    pub fn other(&self, table: Table) -> Line<'_> {
         self.line(table, self.get(Input::RowOf(0)))
     }
 
     /// In a loop, adds `a * b` to what the pass gathers under this `number`.
-    pub fn add(&self, number: usize, a: Trace<F>, b: Trace<F>) {
+    pub fn add(&self, number: usize, a: Trace, b: Trace) {
         let mut running = self.running.borrow_mut();
         let sum = running.entry(number).or_insert_with(|| self.get(Input::Running(number)));
         *sum = a.mul_add(b, *sum);
     }
 }
 
-impl<F: Float> Line<'_, F> {
+impl Line<'_> {
     fn place(&self, entry: usize) -> Place {
         Place { table: self.table, row: self.row, entry }
     }
 
-    pub fn get(&self, entry: usize) -> Trace<F> {
+    pub fn get(&self, entry: usize) -> Trace {
         self.sketch.get(Input::Entry(self.place(entry)))
     }
 
-    pub fn first<const N: usize>(&self) -> [Trace<F>; N] {
+    pub fn first<const N: usize>(&self) -> [Trace; N] {
         std::array::from_fn(|entry| self.get(entry))
     }
 
-    pub fn vector(&self, first: usize) -> Vector<Trace<F>> {
+    pub fn vector(&self, first: usize) -> Vector<Trace> {
         Vector([0, 1, 2].map(|axis| self.get(first + axis)))
     }
 
-    pub fn store_all(&self, first: usize, values: impl IntoIterator<Item = Trace<F>>) {
+    pub fn store_all(&self, first: usize, values: impl IntoIterator<Item = Trace>) {
         (first..).zip(values).for_each(|(entry, value)| self.store(entry, value));
     }
 
-    pub fn store(&self, entry: usize, value: Trace<F>) {
+    pub fn store(&self, entry: usize, value: Trace) {
         self.sketch.put(Target::Store(self.place(entry)), value);
     }
 
-    pub fn deposit(&self, entry: usize, value: Trace<F>) {
+    pub fn deposit(&self, entry: usize, value: Trace) {
         self.sketch.put(Target::Deposit(self.place(entry)), value);
     }
 }
@@ -310,7 +314,7 @@ impl<F: Float> Line<'_, F> {
 /// For numbers below 2^51, or 2^22 in f32.
 #[inline(always)]
 pub fn floor<R: Real>(x: R) -> R {
-    let rounder = R::of(1.5 * (1u64 << R::PRECISION.mantissa_bits()) as f64);
+    let rounder = R::of(1.5 * (1u64 << R::precision().mantissa_bits()) as f64);
     let nearest = (x + rounder) - rounder;
     R::select(x.less(nearest), nearest - R::of(1.0), nearest)
 }

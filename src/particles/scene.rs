@@ -6,9 +6,8 @@ use super::pass::{Loop, Over};
 use super::program::{Input, Program, Sketch};
 use super::registry::{Slot, Table};
 use crate::codegen::trace::Trace;
-use crate::math::real::with_float;
 use crate::math::vector::each_axis;
-use crate::math::{Float, Precision, Real, Vector};
+use crate::math::{Precision, Real, Vector};
 
 pub trait Scene {
     type R: Real;
@@ -66,19 +65,19 @@ pub fn parameters<S: Scene, const N: usize>(scene: &S, first: Slot) -> [S::R; N]
     values
 }
 
-impl<F: Float> Scene for Sketch<F> {
-    type R = Trace<F>;
+impl Scene for Sketch {
+    type R = Trace;
 
-    fn parameter(&self, slot: Slot) -> Trace<F> {
+    fn parameter(&self, slot: Slot) -> Trace {
         self.parameter(slot)
     }
-    fn get(&self, input: Input) -> Trace<F> {
+    fn get(&self, input: Input) -> Trace {
         self.get(input)
     }
-    fn entries<const N: usize>(&self, table: Table, index: Trace<F>) -> [Trace<F>; N] {
+    fn entries<const N: usize>(&self, table: Table, index: Trace) -> [Trace; N] {
         self.line(table, index).first()
     }
-    fn add(&self, number: usize, a: Trace<F>, b: Trace<F>) {
+    fn add(&self, number: usize, a: Trace, b: Trace) {
         self.add(number, a, b);
     }
 }
@@ -94,7 +93,7 @@ pub trait PairLaw: Send + Sync + 'static {
 
 impl Loop {
     pub fn over_neighbors(law: impl PairLaw, precision: Precision) -> Self {
-        let program = with_float!(precision, F => Program::record::<F>(|sketch| law.draw(sketch)));
+        let program = Program::record_in(precision, |sketch| law.draw(sketch));
         Self { over: Over::Neighbors, program: Program { direct: Some(Direct::of(law)), ..program } }
     }
 }

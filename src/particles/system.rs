@@ -35,7 +35,7 @@ impl Shape {
     /// Makes the atom's next site. Without a `scalar` that is its charge. `column` reads its columns.
     pub fn publish(
         &self,
-        sketch: &Sketch<f64>,
+        sketch: &Sketch,
         position: Vector<Value>,
         scalar: Option<Value>,
         column: impl Fn(usize) -> Value,

@@ -23,11 +23,11 @@ const CURVATURE: usize = 32;
 const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
 
-pub fn vectors(state: &Line<f64>, first: usize) -> [Point; 2] {
+pub fn vectors(state: &Line, first: usize) -> [Point; 2] {
     [0, 3].map(|set| state.vector(first + set))
 }
 
-pub fn store(line: &Line<f64>, first: usize, vectors: [Point; 2]) {
+pub fn store(line: &Line, first: usize, vectors: [Point; 2]) {
     line.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
 }
 
@@ -59,19 +59,19 @@ impl Tables {
         })
     }
 
-    pub fn publish(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>, dipoles: [Point; 2]) {
+    pub fn publish(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>, dipoles: [Point; 2]) {
         store(&sketch.own(self.dipoles), 0, dipoles);
         reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(sketch, dipoles));
     }
 
     /// mu_d.mu_p / 2 alpha, of the solution.
-    pub fn work(&self, sketch: &Sketch<f64>) -> Value {
+    pub fn work(&self, sketch: &Sketch) -> Value {
         let [d, p] = both(&sketch.own(self.dipoles));
         quotient(Value::of(0.5) * d.dot(p), sketch.own(self.state).get(POLARIZABILITY))
     }
 
     /// (1 / alpha - T) times the published dipoles, less all else that the loops have gathered.
-    pub fn image(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>) -> [Point; 2] {
+    pub fn image(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>) -> [Point; 2] {
         let (dipoles, alpha) = (both(&sketch.own(self.dipoles)), sketch.own(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
             let near = Vector(gathered(sketch, 3 * set));
@@ -82,7 +82,7 @@ impl Tables {
     }
 
     /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    pub fn judge(&self, sketch: &Sketch<f64>, residuals: [Point; 2], iterations: Value) {
+    pub fn judge(&self, sketch: &Sketch, residuals: [Point; 2], iterations: Value) {
         let state = sketch.own(self.state);
         let alpha = state.get(POLARIZABILITY);
         let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));
@@ -94,7 +94,7 @@ impl Tables {
     }
 
     /// Its totals are r.r, r.z and z.A z, for one set after the other.
-    pub fn multiply(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>) {
+    pub fn multiply(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>) {
         let (state, images) = (sketch.own(self.state), self.image(sketch, reciprocal));
         store(&state, NEW_IMAGE, images);
         for (set, z) in both(&sketch.own(self.dipoles)).into_iter().enumerate() {
@@ -105,7 +105,7 @@ impl Tables {
         }
     }
 
-    pub fn update(&self, sketch: &Sketch<f64>, totals: [Value; 6], tolerance: Value) {
+    pub fn update(&self, sketch: &Sketch, totals: [Value; 6], tolerance: Value) {
         let (state, z) = (sketch.own(self.state), both(&sketch.own(self.dipoles)));
         let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
         let is_active =

@@ -7,8 +7,7 @@ use super::scaling::{DIRECT, MULTIPOLE, MUTUAL, POLAR};
 use super::sites::UNDAMPED;
 use crate::codegen::gradient::gradient;
 use crate::codegen::trace::Trace;
-use crate::math::real::with_float;
-use crate::math::{Float, Precision, Real, Vector};
+use crate::math::{Precision, Real, Vector};
 use crate::particles::interactions::{Account, GATHERED_ENERGY};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Line, Program, Sketch, Target};
@@ -41,11 +40,11 @@ pub struct Coupling {
 }
 
 /// Both sets of dipoles in a row.
-pub fn both<F: Float>(line: &Line<F>) -> [Vector<Trace<F>>; 2] {
+pub fn both(line: &Line) -> [Vector<Trace>; 2] {
     [0, 3].map(|first| line.vector(first))
 }
 
-fn add_fields<F: Float>(sketch: &Sketch<F>, fields: [Vector<Trace<F>>; 2]) {
+fn add_fields(sketch: &Sketch, fields: [Vector<Trace>; 2]) {
     fields
         .iter()
         .flat_map(|field| field.0)
@@ -58,7 +57,7 @@ macro_rules! over {
     ($coupling:ident, $list:expr, $draw:ident($($argument:expr),*)) => {
         Loop {
             over: Over::Kept($list),
-            program: with_float!($coupling.precision, F => Program::record::<F>(|sketch| $coupling.$draw(sketch, $($argument),*))),
+            program: Program::record_in($coupling.precision, |sketch| $coupling.$draw(sketch, $($argument),*)),
         }
     };
 }
@@ -92,7 +91,7 @@ impl Coupling {
     }
 
     /// Makes a loop over neighbours keep the lists.
-    pub fn keep<F: Float>(&self, sketch: &Sketch<F>) {
+    pub fn keep(&self, sketch: &Sketch) {
         for list in [WITHIN].into_iter().chain((self.is_mutual == Some(true)).then_some(NEAR)) {
             sketch
                 .put(Target::Keep(list), sketch.offset(0).squared().less(sketch.parameter(self.constants.plus(list))));
@@ -117,33 +116,33 @@ impl Coupling {
         over!(self, WITHIN, draw_forces(dipoles))
     }
 
-    fn scale<F: Float>(&self, sketch: &Sketch<F>, which: usize) -> Trace<F> {
+    fn scale(&self, sketch: &Sketch, which: usize) -> Trace {
         sketch.line(self.scales, sketch.get(Input::Label)).get(which)
     }
 
     /// For the permanent term (0) or for polarization (1).
-    fn radial<F: Float>(&self, sketch: &Sketch<F>, term: usize) -> Radial<F> {
+    fn radial(&self, sketch: &Sketch, term: usize) -> Radial {
         Radial::new(sketch.offset(0).squared(), self.alphas.map(|alphas| sketch.parameter(alphas[term])))
     }
 
-    fn damped<F: Float>(&self, sketch: &Sketch<F>, radial: &Radial<F>, which: usize) -> [Trace<F>; 4] {
+    fn damped(&self, sketch: &Sketch, radial: &Radial, which: usize) -> [Trace; 4] {
         let [[.., own_hardness, own_class], [.., hardness, class]] =
             [sketch.own(self.poles), sketch.other(self.poles)].map(|line| line.first::<POLES>());
         let thole = sketch.line(self.thole, own_class.mul_add(sketch.parameter(self.constants.plus(2)), class)).get(0);
         radial.damped(self.scale(sketch, which), thole * own_hardness * hardness)
     }
 
-    fn note<F: Float>(&self, sketch: &Sketch<F>, radial: &Radial<F>) -> [Trace<F>; 4] {
+    fn note(&self, sketch: &Sketch, radial: &Radial) -> [Trace; 4] {
         let mutual = self.damped(sketch, radial, MUTUAL);
         (0..2).for_each(|number| sketch.put(Target::Note(number), mutual[number]));
         mutual
     }
 
-    fn note_near<F: Float>(&self, sketch: &Sketch<F>) {
+    fn note_near(&self, sketch: &Sketch) {
         self.note(sketch, &Radial::new(sketch.offset(0).squared(), None));
     }
 
-    fn draw_first_fields<F: Float>(&self, sketch: &Sketch<F>, dipoles: Table) {
+    fn draw_first_fields(&self, sketch: &Sketch, dipoles: Table) {
         let (r, radial) = (sketch.offset(0), self.radial(sketch, 1));
         let other = End::new(Poles::from_parts(sketch.other(self.poles).first()), r);
         let mut fields = [DIRECT, POLAR].map(|which| other.field_of_neighbor(&self.damped(sketch, &radial, which)));
@@ -154,7 +153,7 @@ impl Coupling {
         add_fields(sketch, fields);
     }
 
-    fn draw_mutual_field<F: Float>(&self, sketch: &Sketch<F>, dipoles: Table) {
+    fn draw_mutual_field(&self, sketch: &Sketch, dipoles: Table) {
         let (r, [b1, b2]) = (sketch.offset(0), [0, 1].map(|number| sketch.get(Input::Note(number))));
         for (set, dipole) in both(&sketch.other(dipoles)).into_iter().enumerate() {
             for axis in 0..3 {
@@ -166,7 +165,7 @@ impl Coupling {
 
     /// The energy of polarization is -(mu_d.E_p + mu_p.E_d + mu_d.T mu_p - mu_d.mu_p / alpha) / 2, which is stationary
     /// in the dipoles.
-    fn draw_forces<F: Float>(&self, sketch: &Sketch<F>, dipoles: Option<Table>) {
+    fn draw_forces(&self, sketch: &Sketch, dipoles: Option<Table>) {
         let (r, zero, half) = (sketch.offset(0), Trace::of(0.0), Trace::of(0.5));
         let [own, other] =
             [sketch.own(self.poles), sketch.other(self.poles)].map(|line| Poles::from_parts(line.first()));

@@ -4,7 +4,7 @@ use super::scaling::VDW;
 use super::{Model, VanDerWaals};
 use crate::codegen::gradient::gradient;
 use crate::codegen::trace::Trace;
-use crate::math::{Float, Precision, Real};
+use crate::math::{Precision, Real};
 use crate::particles::interactions::Account;
 use crate::particles::program::{Input, Sketch};
 use crate::particles::registry::{Registry, Slot, Table};
@@ -88,7 +88,7 @@ impl Dispersion {
     }
 
     /// Adds the force on the atom's site, and half of the energy and the virial.
-    pub fn draw<F: Float>(&self, sketch: &Sketch<F>) {
+    pub fn draw(&self, sketch: &Sketch) {
         let ([delta, gamma, start, per_width, classes], own, other) =
             (sketch.parameters(self.constants), sketch.own(self.shifts), sketch.other(self.shifts));
         let offset = sketch.offset(0) + (other.vector(0) - own.vector(0));

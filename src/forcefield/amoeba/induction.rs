@@ -117,7 +117,7 @@ impl Induction {
     }
 
     /// Publishes the first guess, in a pass that runs after [`Predictor::arm`].
-    pub fn guess(&self, sketch: &Sketch<f64>, reciprocal: Option<&Reciprocal>, polarizability: Value) {
+    pub fn guess(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>, polarizability: Value) {
         sketch.own(self.tables.state).store(POLARIZABILITY, polarizability);
         self.tables.publish(
             sketch,
@@ -196,7 +196,7 @@ impl Induction {
 
     fn failure(&self, system: &mut System, squares: f64, iterations: u64) -> Result<Error> {
         let (state, zero, sought) = (self.tables.state, || Value::of(0.0), self.slots.plus(1));
-        let mut totals = |finish: &dyn Fn(&Sketch<f64>, Value), value: f64| {
+        let mut totals = |finish: &dyn Fn(&Sketch, Value), value: f64| {
             system.registry.set(sought, &[value]);
             let pass = system.compile(Pass::plain(|sketch| {
                 let ([d, p], infinity) =
@@ -215,7 +215,7 @@ impl Induction {
             },
             worst,
         )?[0];
-        let place = |sketch: &Sketch<f64>, _| {
+        let place = |sketch: &Sketch, _| {
             let is_it = (sketch.column(ID) - sketch.parameter(sought)).abs().less(Value::of(0.5));
             (0..3).for_each(|axis| {
                 sketch.put(Target::Sum(axis), Value::select(is_it, sketch.column(POSITION + axis), zero()))

@@ -12,7 +12,6 @@ use super::sites::{self, PULLS, STANCE, Sites};
 use crate::codegen::gradient::gradient;
 use crate::domain::Partition;
 use crate::error::Result;
-use crate::math::real::with_float;
 use crate::math::{Real, Vector};
 use crate::particles::interactions::{GATHERED_ENERGY, GATHERED_FORCE, GATHERED_VIRIAL, TENSOR};
 use crate::particles::pass::{Loop, Over, Pass};
@@ -103,7 +102,7 @@ impl Parts {
     }
 
     fn passes(&self, system: &mut System, tallies: bool) -> Result<Passes> {
-        let leave = |sketch: &Sketch<f64>, first: usize, numbers: &[usize]| {
+        let leave = |sketch: &Sketch, first: usize, numbers: &[usize]| {
             sketch.own(self.sums).store_all(first, numbers.iter().map(|&number| sketch.get(Input::Gathered(number))));
         };
         let force = Vec::from_iter(GATHERED_FORCE..GATHERED_FORCE + 3);
@@ -111,10 +110,10 @@ impl Parts {
             let energies = accounts.iter().map(|&account| GATHERED_ENERGY + account as usize);
             Vec::from_iter((GATHERED_VIRIAL..GATHERED_VIRIAL + 6).chain(energies).filter(|_| tallies))
         };
-        let program = with_float!(system.shape.precision(), F => Program::record::<F>(|sketch| {
+        let program = Program::record_in(system.shape.precision(), |sketch| {
             self.dispersion.inspect(|dispersion| dispersion.draw(sketch));
             self.coupling.inspect(|coupling| coupling.keep(sketch));
-        }));
+        });
         let sift = system.compile(Pass::new([&Loop { over: Over::Neighbors, program }], |sketch| {
             leave(sketch, SITE_FORCE, &force);
             leave(sketch, VDW_TALLY, &tally(&ACCOUNTS[..1]));
@@ -134,7 +133,7 @@ impl Parts {
     }
 
     /// Adds the mesh's part, and turns all into forces on the atom's handles.
-    fn finish(&self, sketch: &Sketch<f64>, tallies: bool) {
+    fn finish(&self, sketch: &Sketch, tallies: bool) {
         let (sums, stance) = (sketch.own(self.sums), self.sites.stance(sketch, sketch.own(self.stances).first()));
         // The energy to first order in the arms, at a fixed place of the atom.
         let (mut whole, mut energy) = (sums.vector(SITE_FORCE), -sums.vector(SITE_FORCE).dot(stance.shift()));

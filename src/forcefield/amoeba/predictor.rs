@@ -71,7 +71,7 @@ impl Predictor {
         system.bind_columns(self.next, self.first_column + COLUMNS * self.place(0));
     }
 
-    pub fn guess(&self, sketch: &Sketch<f64>) -> [Point; 2] {
+    pub fn guess(&self, sketch: &Sketch) -> [Point; 2] {
         [0, 3].map(|set| {
             let add = |sum: Point, place| {
                 sum.plus(
@@ -84,7 +84,7 @@ impl Predictor {
     }
 
     /// A pass that does this must be followed by [`Self::count`].
-    pub fn remember(&self, sketch: &Sketch<f64>, dipoles: [Point; 2]) {
+    pub fn remember(&self, sketch: &Sketch, dipoles: [Point; 2]) {
         sketch.own(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
     }
 

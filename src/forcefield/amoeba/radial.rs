@@ -6,7 +6,7 @@ use crate::codegen::gradient::with_slopes;
 use crate::codegen::trace::Trace;
 use crate::math::chebyshev;
 use crate::math::elementary::exp;
-use crate::math::{Float, Precision, Real};
+use crate::math::{Precision, Real};
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.
@@ -14,7 +14,7 @@ const COUNT: usize = 6;
 
 /// erfc(x), given exp(-x^2). The rest is t times a polynomial in t = 1 / (1 + x / 3), fitted up to where erfc is nothing.
 fn erfc<R: Real>(x: R, gaussian: R) -> R {
-    let (largest, tolerance) = if R::PRECISION == Precision::F64 { (6.0, 1e-15) } else { (4.5, 3e-8) };
+    let (largest, tolerance) = if R::precision() == Precision::F64 { (6.0, 1e-15) } else { (4.5, 3e-8) };
     let half = 0.5 - 0.5 / (1.0 + largest / 3.0);
     let rest = |place: f64| {
         let t = 1.0 - half + half * place;
@@ -28,15 +28,15 @@ fn erfc<R: Real>(x: R, gaussian: R) -> R {
 }
 
 #[derive(Clone, Copy)]
-pub struct Radial<F> {
-    squared: Trace<F>,
+pub struct Radial {
+    squared: Trace,
     /// (2n - 1)!! / r^(2n + 1), and the same with erfc(alpha r) / r in place of 1 / r.
-    bare: [Trace<F>; COUNT],
-    screened: [Trace<F>; COUNT],
+    bare: [Trace; COUNT],
+    screened: [Trace; COUNT],
 }
 
-impl<F: Float> Radial<F> {
-    pub fn new(squared: Trace<F>, alpha: Option<Trace<F>>) -> Self {
+impl Radial {
+    pub fn new(squared: Trace, alpha: Option<Trace>) -> Self {
         let inverse = Trace::of(1.0) / squared.sqrt();
         let (mut bare, odd) = ([inverse; COUNT], |n: usize| Trace::of((2 * n - 1) as f64));
         (1..COUNT).for_each(|n| bare[n] = bare[n - 1] * (odd(n) * (inverse * inverse)));
@@ -54,19 +54,19 @@ impl<F: Float> Radial<F> {
     }
 
     /// Those from `first` on, where each lacks so much of the bare one. The last serves only as a derivative.
-    fn lacking<const N: usize>(&self, first: usize, lacks: [Trace<F>; N]) -> [Trace<F>; N] {
+    fn lacking<const N: usize>(&self, first: usize, lacks: [Trace; N]) -> [Trace; N] {
         let all: [_; N] = std::array::from_fn(|n| (-lacks[n]).mul_add(self.bare[first + n], self.screened[first + n]));
         all.windows(2).for_each(|pair| _ = with_slopes(pair[0], &[(self.squared, Trace::of(-0.5) * pair[1])]));
         all
     }
 
     /// From B_0 on.
-    pub fn weighted(&self, scale: Trace<F>) -> [Trace<F>; COUNT] {
+    pub fn weighted(&self, scale: Trace) -> [Trace; COUNT] {
         self.lacking(0, [Trace::of(1.0) - scale; COUNT])
     }
 
     /// From B_1 on. The `strength` is the Thole constant over the root of the product of the polarizabilities.
-    pub fn damped(&self, scale: Trace<F>, strength: Trace<F>) -> [Trace<F>; 4] {
+    pub fn damped(&self, scale: Trace, strength: Trace) -> [Trace; 4] {
         let (one, most) = (Trace::of(1.0), Trace::of(60.0));
         let w = strength * self.squared * (self.squared * self.bare[0]);
         let w = Real::select(w.less(most), w, most);

@@ -95,7 +95,7 @@ impl Sum {
     }
 
     /// A dipole's field at its own place.
-    fn own_field(&self, sketch: &Sketch<f64>) -> Value {
+    fn own_field(&self, sketch: &Sketch) -> Value {
         let alpha = sketch.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
     }
@@ -172,7 +172,7 @@ impl Reciprocal {
     }
 
     /// Notes the atom's stencils, and its multipole for [`Self::solve_permanent`].
-    pub fn place(&self, sketch: &Sketch<f64>, poles: &Poles<Value>) {
+    pub fn place(&self, sketch: &Sketch, poles: &Poles<Value>) {
         for Sum { mesh, spread, .. } in &self.sums {
             sketch.own(spread.table).store_all(0, source(poles, mesh.gradients(sketch)));
         }
@@ -180,7 +180,7 @@ impl Reciprocal {
     }
 
     /// Notes its dipoles for [`Self::solve_induced`].
-    pub fn place_dipoles(&self, sketch: &Sketch<f64>, dipoles: [Point; 2]) {
+    pub fn place_dipoles(&self, sketch: &Sketch, dipoles: [Point; 2]) {
         let (Sum { mesh, .. }, Induced { spread, .. }) = self.polarized();
         sketch
             .own(spread.table)
@@ -198,20 +198,20 @@ impl Reciprocal {
     }
 
     /// At the atom, whose own permanent `dipole` is given.
-    pub fn permanent_field(&self, sketch: &Sketch<f64>, dipole: Point) -> Point {
+    pub fn permanent_field(&self, sketch: &Sketch, dipole: Point) -> Point {
         let (sum, _) = self.polarized();
         (-cartesian(sketch.own(sum.gather.table).vector(1).0, sum.mesh.gradients(sketch)))
             .plus(dipole, sum.own_field(sketch))
     }
 
     /// Of one `set`, in which the atom has this `dipole`.
-    pub fn induced_field(&self, sketch: &Sketch<f64>, set: usize, dipole: Point) -> Point {
+    pub fn induced_field(&self, sketch: &Sketch, set: usize, dipole: Point) -> Point {
         let (sum, Induced { fields, .. }) = self.polarized();
         let slopes = sketch.own(fields.table).vector(set * derivatives(1) + 1).0;
         (-cartesian(slopes, sum.mesh.gradients(sketch))).plus(dipole, sum.own_field(sketch))
     }
 
-    pub fn share(&self, sketch: &Sketch<f64>, poles: &Poles<Value>, dipoles: Option<[Point; 2]>) -> Share {
+    pub fn share(&self, sketch: &Sketch, poles: &Poles<Value>, dipoles: Option<[Point; 2]>) -> Share {
         let (axes, zero, half) = (self.sums[0].mesh.gradients(sketch), Value::of(0.0), Value::of(0.5));
         let potential = |sweep: &Sweep, set: usize| {
             Vec::from_iter((0..derivatives(3)).map(|n| sketch.own(sweep.table).get(set * derivatives(3) + n)))

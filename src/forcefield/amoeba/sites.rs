@@ -72,7 +72,7 @@ pub struct Sites {
 pub struct Stance<'a> {
     /// To Z, X, Y and the parent, or 0.
     pub arms: [Point; ARMS],
-    pub constants: Line<'a, f64>,
+    pub constants: Line<'a>,
 }
 
 impl Sites {
@@ -100,13 +100,13 @@ impl Sites {
         Loop { over: Over::Terms(self.own), program }
     }
 
-    pub fn stance<'a>(&self, sketch: &'a Sketch<f64>, numbers: [Value; STANCE]) -> Stance<'a> {
+    pub fn stance<'a>(&self, sketch: &'a Sketch, numbers: [Value; STANCE]) -> Stance<'a> {
         let arms = std::array::from_fn(|arm| Vector(numbers.as_chunks().0[arm]));
         Stance { arms, constants: sketch.line(self.types, numbers[STANCE - 1]) }
     }
 
     /// The stance that [`Self::look_around`] has just found, which it also stores in the table.
-    pub fn note_stance<'a>(&self, sketch: &'a Sketch<f64>, stances: Table) -> Stance<'a> {
+    pub fn note_stance<'a>(&self, sketch: &'a Sketch, stances: Table) -> Stance<'a> {
         sketch.own(stances).store_all(0, gathered::<STANCE>(sketch, 0));
         self.stance(sketch, gathered(sketch, 0))
     }

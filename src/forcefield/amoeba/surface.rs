@@ -52,7 +52,7 @@ impl Patches {
     }
 
     /// At two angles from -180 to 180 degrees.
-    pub fn energy(&self, sketch: &Sketch<f64>, constants: &[Value], angles: [Value; 2]) -> Value {
+    pub fn energy(&self, sketch: &Sketch, constants: &[Value], angles: [Value; 2]) -> Value {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));
             let place = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;

@@ -18,7 +18,7 @@ use crate::particles::shape::POSITION;
 const RADIANS: f64 = std::f64::consts::PI / 180.0;
 
 /// Of a term's members and constants.
-type Energy<'a> = &'a dyn Fn(&Sketch<f64>, &[Point], &[Value]) -> Value;
+type Energy<'a> = &'a dyn Fn(&Sketch, &[Point], &[Value]) -> Value;
 
 /// x^2 (1 + c_0 x + c_1 x^2 + ...)
 fn well(x: Value, series: &[Value]) -> Value {
@@ -105,7 +105,7 @@ impl Builder<'_, '_> {
         let [series, out_of_plane] =
             [valence.angle_series, valence.out_of_plane_series].map(|series| self.interactions.registry.allot(&series));
         let constants = |term: &super::Bend| vec![term.stiffness * RADIANS * RADIANS, term.rest];
-        let bend = |sketch: &Sketch<f64>, angle, constants: &[Value]| {
+        let bend = |sketch: &Sketch, angle, constants: &[Value]| {
             constants[0] * well(angle - constants[1], &sketch.parameters::<4>(series))
         };
 

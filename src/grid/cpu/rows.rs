@@ -132,6 +132,7 @@ struct Rows<'a, T> {
 
 impl<F: Float, T: Pass> Job<F> for Rows<'_, T> {
     type Output = ();
+    const IS_TIMED_AS_SCALAR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {

@@ -65,12 +65,12 @@ impl Function {
 }
 
 fn by_precision<R: Real, T>(double: T, single: T) -> T {
-    if R::PRECISION == Precision::F64 { double } else { single }
+    if R::precision() == Precision::F64 { double } else { single }
 }
 
 /// From here on all numbers are whole.
 fn all_whole<R: Real>() -> f64 {
-    (1u64 << R::PRECISION.mantissa_bits()) as f64
+    (1u64 << R::precision().mantissa_bits()) as f64
 }
 
 /// What the precision leaves out of a constant, which is `rest` more than its `double`.

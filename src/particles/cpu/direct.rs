@@ -79,7 +79,7 @@ struct Pairs<'a, L> {
 #[inline(always)]
 fn kind_and_scalar<L: Lanes>(rows: &Rows, row: usize) -> (f64, f64) {
     let (exact, fixed) = (|| rows.site::<Exact>(row), || rows.site::<Fixed>(row));
-    match L::PRECISION {
+    match L::precision() {
         Precision::F64 => ((exact().kind(rows.code) as i32).into(), exact().scalar(rows.code)),
         Precision::F32 => ((fixed().kind(rows.code) as i32).into(), fixed().scalar(rows.code)),
     }
@@ -92,7 +92,7 @@ impl<L: Lanes> Pairs<'_, L> {
         let (bound, zero, last) = (self.rows.constants[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
         assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= bound.rows as usize);
         let (mut indices, mut starts) = ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES]);
-        match L::PRECISION {
+        match L::precision() {
             // This leaves a whole number in the lowest bits, sooner than a conversion.
             Precision::F64 => (index + L::of((1u64 << 52) as f64)).store(&mut indices),
             Precision::F32 => {
@@ -100,7 +100,7 @@ impl<L: Lanes> Pairs<'_, L> {
             }
         }
         for lane in 0..L::COUNT {
-            let row = match L::PRECISION {
+            let row = match L::precision() {
                 Precision::F64 => indices[lane].widen().to_bits() as u32,
                 // SAFETY: the number is within the range of the type.
                 Precision::F32 => (unsafe { indices[lane].widen().to_int_unchecked::<i32>() }) as u32,
@@ -209,7 +209,7 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
     let (lengths, own, zero) = (&listed.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
     let (mut exact, mut fixed) = (Vector([zero; 3]), [[0; MOST_LANES]; 3]);
     for (axis, fixed) in fixed.iter_mut().enumerate() {
-        match L::PRECISION {
+        match L::precision() {
             Precision::F64 => exact.0[axis] = each_lane!(lane => rows.site::<Exact>(own + lane).0[axis]),
             Precision::F32 => (0..L::COUNT).for_each(|lane| fixed[lane] = rows.site::<Fixed>(own + lane).0[axis]),
         }
@@ -226,7 +226,7 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
         (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
     for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
         let entries = &entries[first..first + L::COUNT];
-        pairs.offset = each_axis!(a => match L::PRECISION {
+        pairs.offset = each_axis!(a => match L::precision() {
             Precision::F64 => each_lane!(lane => rows.site::<Exact>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
             Precision::F32 => unit * each_lane!(lane => {
                 (rows.site::<Fixed>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()

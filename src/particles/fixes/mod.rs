@@ -116,7 +116,7 @@ impl Ramp {
 /// An atom within a step.
 #[derive(Clone, Copy)]
 pub struct Moving<'a> {
-    pub(super) sketch: &'a Sketch<f64>,
+    pub(super) sketch: &'a Sketch,
     /// The first parameter of the fix at work.
     pub(super) slot: Slot,
     pub position: Vector<Value>,

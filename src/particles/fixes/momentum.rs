@@ -57,13 +57,13 @@ pub struct MomentumRemoval {
 impl MomentumRemoval {
     pub fn new(system: &mut System, wanted: Momentum) -> Result<Self> {
         let slots = system.registry.allot(&[0.0; 10]);
-        let parameter = |sketch: &Sketch<f64>, number: usize| Vector(sketch.parameters(slots.plus(3 * number)));
-        let unwrapped = |sketch: &Sketch<f64>| {
+        let parameter = |sketch: &Sketch, number: usize| Vector(sketch.parameters(slots.plus(3 * number)));
+        let unwrapped = |sketch: &Sketch| {
             let (edges, image) = (FRAME.edges(sketch), sketch.vector(IMAGE));
             (0..3).fold(sketch.vector(POSITION), |position, edge| position.plus(edges[edge], image[edge]))
         };
-        let arm = |sketch: &Sketch<f64>| unwrapped(sketch) - parameter(sketch, 0);
-        let sum_by_mass = |sketch: &Sketch<f64>, terms: &[Value]| {
+        let arm = |sketch: &Sketch| unwrapped(sketch) - parameter(sketch, 0);
+        let sum_by_mass = |sketch: &Sketch, terms: &[Value]| {
             let mass = sketch.within(wanted.group, sketch.column(MASS), Value::of(0.0));
             terms.iter().enumerate().for_each(|(number, &term)| sketch.put(Target::Sum(number), mass * term));
         };

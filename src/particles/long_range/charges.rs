@@ -52,7 +52,7 @@ impl Charges {
             Mesh::place(sketch, [&mesh]);
             sketch.own(spread.table).store(0, sketch.column(CHARGE));
         }))?;
-        let force = |sketch: &Sketch<f64>| {
+        let force = |sketch: &Sketch| {
             let ([_, slopes @ ..], gradients) = (sketch.own(gather.table).first::<4>(), mesh.gradients(sketch));
             (gradients[0] * slopes[0]).plus(gradients[1], slopes[1]).plus(gradients[2], slopes[2])
                 * -sketch.column(CHARGE)

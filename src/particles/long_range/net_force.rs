@@ -24,7 +24,7 @@ pub struct NetForce {
 
 impl NetForce {
     /// `force` is that of the mesh on an atom.
-    pub fn new(system: &mut System, force: impl FnOnce(&Sketch<f64>) -> Vector<Value>) -> Result<Self> {
+    pub fn new(system: &mut System, force: impl FnOnce(&Sketch) -> Vector<Value>) -> Result<Self> {
         let sum = system.compile(Pass::plain(|sketch| {
             let parts = force(sketch).0.into_iter().chain([sketch.column(MASS)]);
             parts.enumerate().for_each(|(number, part)| sketch.put(Target::Sum(number), part));
@@ -39,7 +39,7 @@ impl NetForce {
     }
 
     /// Takes the atom's share off its force.
-    pub fn subtract(&self, sketch: &Sketch<f64>) {
+    pub fn subtract(&self, sketch: &Sketch) {
         let [x, y, z, total_mass] = match self.slots {
             Some(slots) => sketch.parameters::<SUMS>(slots),
             None => sketch.line(TOTALS, Value::of(0.0)).first(),

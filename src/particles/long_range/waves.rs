@@ -44,7 +44,7 @@ impl Waves {
 
         let table = system.registry.table(Element::F64, size_of::<Row>() / size_of::<f64>());
         let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
-        let over_atoms = Program::record::<f64>(|sketch| {
+        let over_atoms = Program::record(|sketch| {
             let (wave, atom) =
                 (sketch.line(table, sketch.get(Input::Row)), sketch.line(COLUMNS, sketch.get(Input::Label)));
             let (sin, cos) =
@@ -57,7 +57,7 @@ impl Waves {
                     sketch.line(table, sketch.get(Input::Row)).store(FACTORS + part, sketch.get(Input::Gathered(part)))
                 });
             }))?;
-        let over_waves = Program::record::<f64>(|sketch| {
+        let over_waves = Program::record(|sketch| {
             let ([x, y, z, of_cos, of_sin], charge) =
                 (sketch.line(table, sketch.get(Input::Label)).first(), sketch.column(CHARGE));
             let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(sketch.vector(POSITION)));

@@ -173,13 +173,13 @@ impl Mesh {
     }
 
     /// Notes the atom's stencil on each of the `meshes`, as a pass must before any sweep at new positions.
-    pub fn place<'a>(sketch: &Sketch<f64>, meshes: impl IntoIterator<Item = &'a Self>) {
+    pub fn place<'a>(sketch: &Sketch, meshes: impl IntoIterator<Item = &'a Self>) {
         let fits = meshes.into_iter().flat_map(|mesh| mesh.names.place(sketch, mesh.form));
         faults::report(sketch, fits.map(|fits| (Fault::TooFast, fits)));
     }
 
     /// Those of the mesh's coordinates, which count points.
-    pub fn gradients(&self, sketch: &Sketch<f64>) -> Matrix<Value> {
+    pub fn gradients(&self, sketch: &Sketch) -> Matrix<Value> {
         self.names.gradients(sketch)
     }
 

@@ -30,13 +30,13 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn gradients(&self, sketch: &Sketch<f64>) -> Matrix<Value> {
+    pub fn gradients(&self, sketch: &Sketch) -> Matrix<Value> {
         let points = sketch.parameters::<3>(self.constants);
         Vector([0, 1, 2].map(|axis| FRAME.reciprocal(sketch)[axis] * points[axis]))
     }
 
     /// Says by axis whether the stencil lies in the brick.
-    pub fn place(&self, sketch: &Sketch<f64>, Form { order, stored, .. }: Form) -> [Value; 3] {
+    pub fn place(&self, sketch: &Sketch, Form { order, stored, .. }: Form) -> [Value; 3] {
         let (points, brick) =
             (sketch.parameters::<3>(self.constants), sketch.line(self.brick, Value::of(0.0)).first::<6>());
         let (fractional, row) = (FRAME.fractional(sketch, sketch.vector(POSITION)), sketch.own(self.stencils));
@@ -57,7 +57,7 @@ impl Names {
     }
 
     /// The indices of a row's point in the box of a pass.
-    fn point(&self, sketch: &Sketch<f64>) -> [Value; 3] {
+    fn point(&self, sketch: &Sketch) -> [Value; 3] {
         let [nx, ny, _, x, y, z] = sketch.parameters(self.piece);
         let (line, i) = divide(sketch.get(Input::Row), nx);
         let (k, j) = divide(line, ny);
@@ -86,7 +86,7 @@ impl Names {
     }
 
     /// The potential of a wave of size 1, and its parts of the virial.
-    fn factor(&self, sketch: &Sketch<f64>) -> (Value, [Value; 6]) {
+    fn factor(&self, sketch: &Sketch) -> (Value, [Value; 6]) {
         let ([strength, spread], point, zero) =
             (sketch.parameters(self.constants.plus(4)), self.point(sketch), Value::of(0.0));
         let [[i, x], [j, y], [k, z]] = [0, 1, 2].map(|a| sketch.line(self.axes[a], point[a]).first());

@@ -166,7 +166,7 @@ struct Candidate<R> {
 /// The mean of the rises, under the weights `ideal / roughness^power`.
 fn blend<R: Real>(candidates: &[Candidate<R>], power: u32) -> R {
     let raised = |value: R| if power == 2 { value * value } else { value };
-    let (sum, total) = if R::PRECISION == Precision::F32 {
+    let (sum, total) = if R::precision() == Precision::F32 {
         // Products of roughnesses would overflow.
         let smoothest = candidates.iter().map(|own| own.roughness).reduce(smaller).expect("there are some");
         candidates.iter().fold((R::of(0.0), R::of(0.0)), |(sum, total), own| {

@@ -69,7 +69,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         let change = self.along_other_slip_faces(normal).times(-excess).dense();
         // What rounding has left stays, so that a restart, which sets the faces again, changes no bit.
         let speed = dot(state.velocity, state.velocity).sqrt() + state.sound_speed(&Gas::read(self.space.point));
-        let noise = R::of(16.0 * 0.5f64.powi(R::PRECISION.mantissa_bits() as i32)) * speed;
+        let noise = R::of(16.0 * 0.5f64.powi(R::precision().mantissa_bits() as i32)) * speed;
         from_fn(|a| R::select(excess.abs().less(noise), state.velocity[a], state.velocity[a] + change[a]))
     }
 
