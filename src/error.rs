@@ -36,11 +36,11 @@ pub(crate) enum Cause {
 }
 
 /// A failure. Its text has the form `place: key: message`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Error(Box<Details>);
 
 /// The members of an [`Error`]. They travel between ranks by themselves, which keeps serde out of the public interface.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Details {
     cause: Cause,
     /// What stands before the message, the innermost first.
@@ -48,7 +48,7 @@ pub(crate) struct Details {
     message: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Prefix {
     /// A key of a case, such as `mhd.viscosity`.
     Key(String),

@@ -1,9 +1,10 @@
 //! The files that a script reads and writes, and the text that it prints.
 
 use super::System;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::output::checkpoint::Settings;
 use crate::output::{checksum_of_input, identity, names};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -66,6 +67,8 @@ pub struct Files {
     pub inputs: BTreeSet<PathBuf>,
     /// Those that the present command has read.
     pub latest_inputs: Vec<PathBuf>,
+    /// Whether the present command has read a file with the name of one that the script writes.
+    pub has_read_output: bool,
     /// The names that the script has looked up in the environment.
     pub environment: BTreeSet<String>,
     pub outputs: BTreeSet<PathBuf>,
@@ -77,6 +80,7 @@ pub struct Files {
 impl System {
     pub(super) fn input(&mut self, name: impl AsRef<Path>) -> PathBuf {
         let written = self.files.folders[1].join(&name);
+        self.files.has_read_output |= self.files.outputs.iter().any(|output| may_name(output, &written));
         if self.has_written(&written) {
             return written;
         }
@@ -148,7 +152,10 @@ impl System {
             system.comm.on_root(|| {
                 let mut bytes = Vec::new();
                 let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-                read.or_input(format_args!("cannot read {}", path.display()))?;
+                read.map_err(|reason| {
+                    Error::new(Cause::MissingFile(path.clone()), reason)
+                        .at(format_args!("cannot read {}", path.display()))
+                })?;
                 if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
                     return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
                 }
@@ -177,15 +184,22 @@ impl System {
     }
 }
 
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// Whether `file` has the name of `output`, in which a `*` stands for any step. Their folders are not compared.
+fn may_name(output: &Path, file: &Path) -> bool {
+    let (pattern, name) = (file_name(output), file_name(file));
+    let step = pattern.split_once('*').and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
+    pattern == name || step.is_some_and(|step| step.parse::<u64>().is_ok())
+}
+
 impl Files {
     fn check_output(&self, path: &Path) -> Result<()> {
-        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default().to_string_lossy());
+        let (folder, name) = (path.parent().unwrap_or(path), file_name(path));
         let replaces = |input: &PathBuf| {
-            // A `*` stands for any step.
-            let own = input.file_name().unwrap_or_default().to_string_lossy();
-            let step = name.split_once('*').and_then(|(start, end)| own.strip_prefix(start)?.strip_suffix(end));
-            let is_step = step.is_some_and(|step| step.parse::<u64>().is_ok());
-            let written = folder.join(if is_step { &*own } else { &*name });
+            let written = if may_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
             written.is_file() && identity(&written) == identity(input)
         };
         if self.inputs.iter().any(replaces) {

@@ -29,6 +29,7 @@ pub struct Frame {
     is_file: bool,
 }
 
+#[derive(Clone)]
 pub struct Interpreter {
     pub system: System,
     /// Of the latest command.
@@ -73,6 +74,14 @@ impl Interpreter {
         })
     }
 
+    /// Makes `text` the script from here on, in place of any commands that are left. Messages call it `label`.
+    pub fn replace_text(&mut self, label: &str, text: &str) -> Result<()> {
+        self.frames = vec![Frame { text: Text::new(lines::commands(label, text)?), next: 0, is_file: true }];
+        (self.skips_jump, self.commands, self.system.action) = (false, 0, None);
+        self.known.clear();
+        Ok(())
+    }
+
     /// Carries commands out until there is something for the caller to do, or the script ends.
     pub fn next_action(&mut self) -> Result<Option<Action>> {
         loop {
@@ -104,7 +113,7 @@ impl Interpreter {
             self.commands = 0;
             self.known.clear();
         }
-        result.map(|()| true).map_err(|error| error.at(&self.place))
+        result.map(|()| true).map_err(|error| error.at_place(&self.place))
     }
 
     pub(super) fn execute(&mut self, text: &str) -> Result<()> {

@@ -4,29 +4,30 @@ use super::interpreter::CONTROL;
 use super::language::lines::{self, Line};
 use super::{commands, computes, dumps, fixes};
 use crate::error::{Error, Result};
-use std::collections::BTreeSet;
 
 const MOST_LISTED: usize = 30;
 
 /// One error that lists the `others` under the `first`.
-pub fn listed(first: Error, others: impl Iterator<Item = String>) -> Error {
-    let mut seen = BTreeSet::from([first.to_string()]);
-    let others = others.filter(|other| seen.insert(other.clone())).take(MOST_LISTED);
-    Error::input(others.fold(first.to_string(), |all, other| format!("{all}\n       {other}")))
+pub fn listed(first: Error, others: impl Iterator<Item = Error>) -> Error {
+    let mut seen = vec![first.clone()];
+    for other in others {
+        if seen.len() > MOST_LISTED {
+            break;
+        }
+        seen.extend((!seen.contains(&other)).then_some(other));
+    }
+    seen[1..].iter().fold(first, |all, other| all.followed_by(format_args!("\n       {other}")))
 }
 
 /// A message for each command or style that is unknown whatever the variables hold.
-pub fn lacks(lines: &[Line], within_branches: bool) -> impl Iterator<Item = String> {
+pub fn lacks(lines: &[Line], within_branches: bool) -> impl Iterator<Item = Error> {
     let of_line = move |line: &Line| {
         let words = lines::split(&line.text).unwrap_or_default();
         let has_branches = within_branches && words.first().is_some_and(|name| name == "if");
         let is_command = |pair: &&[String]| pair[0] != "elif" && !["elif", "else"].contains(&pair[1].as_str());
         let branches = words.windows(2).skip(2).filter(|_| has_branches).filter(is_command);
         let commands = branches.map(|pair| lines::split(&pair[1]).unwrap_or_default()).chain([words.clone()]);
-        commands
-            .filter_map(|words| check(&words).err())
-            .map(|error| error.at(&line.place).to_string())
-            .collect::<Vec<_>>()
+        commands.filter_map(|words| check(&words).err()).map(|error| error.at_place(&line.place)).collect::<Vec<_>>()
     };
     lines.iter().flat_map(of_line)
 }

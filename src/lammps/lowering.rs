@@ -187,7 +187,7 @@ impl Lowering<'_> {
                 "print" if !arguments.starts_with(['"', '\'']) => format!("print {}", lines::quoted(&arguments)),
                 _ => format!("{name} {}", arguments.replace('\n', " ")),
             };
-            for line in lines::commands(&key, &text)? {
+            for line in lines::commands(&format!("{}: {key}", self.document.place(&key)), &text)? {
                 self.add(&key, line.text);
             }
         }

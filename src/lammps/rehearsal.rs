@@ -4,8 +4,8 @@ use super::Action;
 use super::interpreter::Interpreter;
 use super::lacks::{lacks, listed};
 use super::language::substitution::UNKNOWN;
-use super::language::words::{is_lack, is_malformed};
-use crate::error::{Error, Result};
+use super::language::variables::Variable;
+use crate::error::{Cause, Error, Result};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use std::rc::Rc;
 const MOST_COMMANDS: u64 = 100_000;
 
 /// What a rehearsal has had to assume about the results of runs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Guesses {
     /// Whether the latest command had an unknown argument.
     is_in_command: bool,
@@ -43,7 +43,11 @@ impl Guesses {
     }
 
     fn may_explain(&self, error: &Error) -> bool {
-        !is_lack(error) && (self.is_in_command || (self.has_strayed && !is_malformed(error)))
+        match error.cause() {
+            Cause::Unsupported => false,
+            Cause::Syntax => self.is_in_command,
+            _ => self.is_in_command || self.has_strayed,
+        }
     }
 }
 
@@ -118,14 +122,17 @@ impl Interpreter {
                 self.system.land()?;
             }
             self.system.take_notes();
-            self.guesses.is_in_command = false;
+            (self.guesses.is_in_command, self.system.files.has_read_output) = (false, false);
             match self.step() {
                 Ok(true) => {}
                 Ok(false) if self.guesses.has_strayed => break,
                 Ok(false) => return Ok(()),
                 // What follows a file that the script has yet to write cannot be known.
-                Err(error) if self.names_own_output(&error) => break,
-                Err(error) if self.guesses.may_explain(&error) || self.is_due_to_a_guessed_value(&error) => {
+                Err(_) if self.system.files.has_read_output => break,
+                Err(error)
+                    if self.guesses.may_explain(&error)
+                        || (self.guesses.has_strayed && self.is_due_to_a_guessed_value(&error)) =>
+                {
                     self.guesses.has_strayed = true
                 }
                 Err(error) => return Err(self.with_other_lacks(error)),
@@ -133,36 +140,29 @@ impl Interpreter {
         }
         // Some commands may not have had their turn.
         let mut lacks = files.values().flat_map(|text| lacks(&text.lines, self.guesses.has_strayed));
-        lacks.next().map_or(Ok(()), |first| Err(listed(Error::input(first), lacks)))
+        lacks.next().map_or(Ok(()), |first| Err(listed(first, lacks)))
     }
 
     /// A guessed branch may have given a variable a value that the real run never has. The latest command's `error` is
     /// a mistake of the script only if it stays the same with other values.
     fn is_due_to_a_guessed_value(&mut self, error: &Error) -> bool {
-        if !self.guesses.has_strayed || !self.latest.contains('$') {
-            return false;
-        }
-        let Ok(text) = self.system.substituted_by(&self.latest, |_| "1".into()) else { return false };
-        self.execute(&text).err().is_none_or(|other| other.at(&self.place).to_string() != error.to_string())
-    }
-
-    fn names_own_output(&self, error: &Error) -> bool {
-        let message = error.to_string();
-        let is_read = ["read_data: ", "include: ", "jump: ", "molecule: ", "pair_coeff: "]
-            .iter()
-            .any(|own| message.contains(own));
-        let names = |path: &PathBuf| {
-            let path = path.to_string_lossy();
-            path.split('*').all(|part| message.contains(part))
+        let differs = |value: &str| {
+            let stand_ins = self.system.variables.keys().map(|name| (name.clone(), Variable::Equal(value.into())));
+            let stand_ins = stand_ins.collect();
+            let variables = std::mem::replace(&mut self.system.variables, stand_ins);
+            let text = self.system.substituted_by(&self.latest, Some(value));
+            let outcome = text.and_then(|text| self.execute(&text));
+            self.system.variables = variables;
+            outcome.err().is_none_or(|other| other.at_place(&self.place) != *error)
         };
-        is_read && self.system.files.outputs.iter().any(names)
+        ["1", "2"].into_iter().any(differs)
     }
 
     /// Adds to an error about something that is lacking all else in the open files that is, to be mended at one go.
     pub(super) fn with_other_lacks(&self, error: Error) -> Error {
         let mut seen = HashSet::new();
         let open = self.frames.iter().filter(|frame| seen.insert(Rc::as_ptr(&frame.text)));
-        match is_lack(&error) {
+        match *error.cause() == Cause::Unsupported {
             true => listed(error, open.flat_map(|frame| lacks(&frame.text.lines, false))),
             false => error,
         }

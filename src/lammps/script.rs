@@ -66,9 +66,7 @@ impl Script {
             let constants = resolve::constants(section(document, "constants")?)?;
             with_constants(&constants, || Self::validate(document, &constants))
         };
-        resolve().map_err(
-            |error| if error.to_string().starts_with(&document.label) { error } else { document.locate(error) },
-        )
+        resolve().map_err(|error| if error.place().is_some() { error } else { document.locate(error) })
     }
 
     fn validate(document: &Document, constants: &crate::math::formula::Constants) -> Result<Self> {
@@ -115,7 +113,7 @@ impl Script {
         script.log = Some(log.unwrap_or("log.lammps".into())).filter(|name| name != "none");
         script.text = Text::new(lines::commands(file.as_deref().unwrap_or("script"), &text)?);
         if script.text.lines.is_empty() {
-            return Err(Error::input("the script has no command").at(&document.label));
+            return Err(Error::input("the script has no command").at_place(&document.label));
         }
         Ok(script)
     }

@@ -80,6 +80,32 @@ fn a_rehearsal_refuses_nothing_for_what_it_has_guessed() {
 }
 
 #[test]
+fn a_dry_run_forgives_what_a_guessed_branch_may_have_caused_and_nothing_else() {
+    let dry_run = |good: &str, bad: &str, then: &str| {
+        let script = format!(
+            "region box block 0 9 0 9 0 9\ncreate_box 1 box\nmass 1 1\nrun 0\nif '$(pe) < 0' then '{good}' else '{bad}'\n{then}"
+        );
+        interpreter(&script).unwrap().rehearse(None).map(drop)
+    };
+    for (good, bad, then) in [
+        ("variable d equal 0.002", "variable d equal 0", "timestep ${d}"),
+        ("variable d equal 3", "variable d equal 1", "dimension $d"),
+        ("variable s string nve", "variable s string none", "fix move all $s"),
+        ("variable e equal 1", "variable e equal none", "print '$(2*v_e)'"),
+        ("variable e equal 1", "variable e equal none", "thermo_style custom v_e\nrun 0"),
+        ("labelmap atom 1 Ar", "print none", "mass Ar 1"),
+        ("thermo_style custom pe", "print none", "thermo_modify colname pe energy"),
+        ("reset_timestep 0", "reset_timestep 9", "run $(5-step)"),
+    ] {
+        dry_run(good, bad, then).unwrap();
+    }
+    for mistake in ["timestep -1", "fix bath all nvt temp $d $d", "fix move all shake $d", "print '$(v_d*atom)'"] {
+        let error = dry_run("variable d equal 1", "variable d equal 2", mistake).unwrap_err();
+        assert_eq!(error.place(), Some("in:6"), "{error}");
+    }
+}
+
+#[test]
 fn a_rehearsal_finds_a_loop_that_never_ends_and_never_runs() {
     let script = format!("{}label again\njump SELF again", "variable a equal 1\n".repeat(1000));
     let error = interpreter(&script).unwrap().rehearse(None).map(drop).unwrap_err();

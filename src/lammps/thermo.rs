@@ -103,7 +103,7 @@ pub fn thermo_modify(system: &mut System, words: &mut Words) -> Result<()> {
 /// By its keyword, or by its number from either end.
 fn column(columns: &[String], words: &mut Words) -> Result<usize> {
     let count = columns.len() as i64;
-    words.parsed("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
+    words.defined("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
         Ok(number) if number != 0 && (-count..=count).contains(&number) => {
             Some(if number < 0 { count + number } else { number - 1 } as usize)
         }

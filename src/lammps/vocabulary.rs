@@ -31,5 +31,5 @@ pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a s
 /// The same, with a list of the `known` ones if they are few.
 fn refusal(what: &str, word: &str, known: &[&str]) -> Error {
     let error = unknown(what, word, known.iter().copied());
-    if known.len() > MOST_LISTED { error } else { Error::input(format!("{error} (supported: {})", known.join(" "))) }
+    if known.len() > MOST_LISTED { error } else { error.followed_by(format_args!(" (supported: {})", known.join(" "))) }
 }

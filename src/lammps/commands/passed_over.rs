@@ -1,6 +1,6 @@
 //! The commands that tune LAMMPS and change no result. Their few keywords that do change one are refused.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, lacking};
 
@@ -36,7 +36,7 @@ fn timer(_: &mut System, words: &mut Words) -> Result<()> {
     while words.take("timeout") {
         if !["off", "unlimited"].contains(&words.word("the time")?.as_str()) {
             let refusal = lacking("`timeout`, which cuts runs short,");
-            return Err(Error::input(format!("{refusal}; the option --walltime stops a job so that it can resume")));
+            return Err(refusal.followed_by("; the option --walltime stops a job so that it can resume"));
         }
         words.until(&["timeout"]);
     }

@@ -61,6 +61,8 @@ impl Value {
 pub struct Effort {
     depth: usize,
     visits: usize,
+    /// Whether the error on its way out names a variable already.
+    has_named_variable: bool,
 }
 
 type Operator = (&'static str, u8, fn([f64; 3]) -> f64);
@@ -86,8 +88,9 @@ const OPERATORS: [Operator; 15] = [
 
 impl System {
     pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let Effort { depth, visits } = self.effort;
-        self.effort = Effort { depth: depth + 1, visits: if depth == 0 { 0 } else { visits + 1 } };
+        let Effort { depth, visits, .. } = self.effort;
+        self.effort =
+            Effort { depth: depth + 1, visits: if depth == 0 { 0 } else { visits + 1 }, has_named_variable: false };
         let result = match self.effort {
             Effort { depth: DEEPEST.., .. } | Effort { visits: MOST_VISITS.., .. } => Err(Error::input(format!(
                 "formulas are nested more than {DEEPEST} deep, or name each other without end"
@@ -105,7 +108,7 @@ impl System {
     }
 
     /// Every rank calls this.
-    pub(super) fn scalar(&mut self, formula: &str) -> Result<f64> {
+    pub fn scalar(&mut self, formula: &str) -> Result<f64> {
         self.evaluate(formula)?.one(formula)
     }
 

@@ -91,7 +91,7 @@ impl System {
             }
         });
         self.is_for_each_atom = outer;
-        value.map_err(|error| match error.to_string().starts_with("variable ") {
+        value.map_err(|error| match std::mem::replace(&mut self.effort.has_named_variable, true) {
             true => error,
             false => error.at(format_args!("variable {name}")),
         })

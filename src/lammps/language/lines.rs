@@ -1,5 +1,6 @@
 //! From the text of a script to its commands, and from a command to its words.
 
+use super::words::malformed;
 use crate::error::{Error, Result};
 use crate::input::text::lines;
 use std::collections::HashMap;
@@ -57,7 +58,7 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
         let continued = line.trim_end().strip_suffix('&');
         joined.push_str(continued.unwrap_or(line));
         if joined.len() > LONGEST_LINE {
-            return Err(too_long().at(place()));
+            return Err(too_long().at_place(place()));
         }
         is_quoted ^= line.matches(TRIPLE).count() % 2 == 1;
         match (continued, is_quoted) {
@@ -67,14 +68,14 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
                 let text = without_comment(&joined).trim();
                 commands.extend((!text.is_empty()).then(|| Line { place: place(), text: text.into() }));
                 if commands.len() > MOST_LINES {
-                    return Err(too_many().at(place()));
+                    return Err(too_many().at_place(place()));
                 }
                 (joined, first) = (String::new(), None);
             }
         }
     }
     match first {
-        Some(start) => Err(Error::input(format!("{label}:{start}: the triple quotes are never closed"))),
+        Some(start) => Err(malformed("the triple quotes are never closed").at_place(format_args!("{label}:{start}"))),
         None => Ok(commands),
     }
 }
@@ -101,13 +102,11 @@ pub fn split(text: &str) -> Result<Vec<String>> {
     let (mut words, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let (word, after) = match opening_quote(rest) {
-            Some(quote) => {
-                rest[quote.len()..].split_once(quote).ok_or_else(|| Error::input("a quote is never closed"))?
-            }
+            Some(quote) => rest[quote.len()..].split_once(quote).ok_or_else(|| malformed("a quote is never closed"))?,
             None => rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len())),
         };
         if after.starts_with(|letter: char| !letter.is_whitespace()) {
-            return Err(Error::input("a space must follow a closing quote"));
+            return Err(malformed("a space must follow a closing quote"));
         }
         words.push(word.into());
         rest = after.trim_start();

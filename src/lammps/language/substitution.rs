@@ -20,11 +20,11 @@ pub fn bracketed(text: &str, [open, close]: [char; 2]) -> Result<usize> {
 impl System {
     /// `text` with the values of its variables, except within quotes.
     pub(in crate::lammps) fn substituted(&mut self, text: &str) -> Result<String> {
-        self.substituted_by(text, |value| value)
+        self.substituted_by(text, None)
     }
 
-    /// The same, with what `put` makes of each value.
-    pub(in crate::lammps) fn substituted_by(&mut self, text: &str, put: fn(String) -> String) -> Result<String> {
+    /// The same, with a `stand_in` for every value if one is given.
+    pub(in crate::lammps) fn substituted_by(&mut self, text: &str, stand_in: Option<&str>) -> Result<String> {
         let (mut text, mut start) = (text.to_owned(), 0);
         // A value is searched again, so one that names itself would never end.
         for _ in 0..LONGEST_LINE / 16 {
@@ -44,7 +44,7 @@ impl System {
                 Some(letter) => (letter.len_utf8(), self.text_of(&rest[..letter.len_utf8()])?),
                 None => return Err(Error::input("a variable's name must follow `$`")),
             };
-            text.replace_range(dollar..dollar + 1 + length, &put(value));
+            text.replace_range(dollar..dollar + 1 + length, stand_in.unwrap_or(&value));
             if text.len() > LONGEST_LINE {
                 return Err(too_long());
             }

@@ -1,31 +1,24 @@
 //! The arguments of a command, taken one by one.
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Cause, Error, Result, suggestion};
 use crate::output::atoms::{Format, Formats, Kind};
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-const LACKING: &str = "is not supported";
-
 /// The error for a `word` that is none of the `known` ones. `what` is such as `the fix style`.
 pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    Error::input(format!("{what} `{word:.60}` {LACKING}{}", suggestion(word, known)))
+    lacking(format_args!("{what} `{word:.60}`")).followed_by(suggestion(word, known))
 }
 
 /// The error for a feature that LAMMPS has.
 pub fn lacking(feature: impl Display) -> Error {
-    Error::input(format!("{feature} {LACKING}"))
+    Error::new(Cause::Unsupported, format_args!("{feature} is not supported"))
 }
 
-/// Whether an error comes from [`unknown`] or [`lacking`], and so does not depend on what a run measures.
-pub fn is_lack(error: &Error) -> bool {
-    error.to_string().contains(LACKING)
-}
-
-/// Whether an error is about the form of an argument, and so does not depend on the commands before.
-pub fn is_malformed(error: &Error) -> bool {
-    [" is missing", ", not `"].iter().any(|phrase| error.to_string().contains(phrase))
+/// The error for a command that is wrong whatever the commands before it have set up.
+pub fn malformed(message: impl Display) -> Error {
+    Error::new(Cause::Syntax, message)
 }
 
 /// The error for a name that the script should have defined.
@@ -50,6 +43,13 @@ pub fn span(word: &str, all: RangeInclusive<u64>) -> Option<RangeInclusive<u64>>
     (!word.is_empty() && all.contains(&first) && all.contains(&last) && first <= last).then_some(first..=last)
 }
 
+fn refusal(cause: Cause, what: &str, wanted: &str, word: &str) -> Error {
+    match word.starts_with("v_") {
+        true => lacking(format_args!("`{word:.60}` as {what}, which would vary during a run,")),
+        false => Error::new(cause, format_args!("{what} must be {wanted}, not `{word:.60}`")),
+    }
+}
+
 pub struct Words(VecDeque<String>);
 
 impl Words {
@@ -72,7 +72,7 @@ impl Words {
 
     /// `what` is such as `the cutoff`.
     pub fn word(&mut self, what: &str) -> Result<String> {
-        self.0.pop_front().ok_or_else(|| Error::input(format!("{what} is missing")))
+        self.0.pop_front().ok_or_else(|| malformed(format_args!("{what} is missing")))
     }
 
     pub fn rest(&mut self) -> Vec<String> {
@@ -94,12 +94,16 @@ impl Words {
         self.parsed(what, "made of letters, digits and `_`", |word| is_name(word).then(|| word.into()))
     }
 
+    /// The next word as `parse` reads it. `wanted` describes the words that it accepts, such as `yes or no`.
     pub fn parsed<T>(&mut self, what: &str, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
         let word = self.word(what)?;
-        parse(&word).ok_or_else(|| match word.starts_with("v_") {
-            true => lacking(format_args!("`{word:.60}` as {what}, which would vary during a run,")),
-            false => Error::input(format!("{what} must be {wanted}, not `{word:.60}`")),
-        })
+        parse(&word).ok_or_else(|| refusal(Cause::Syntax, what, wanted, &word))
+    }
+
+    /// Like [`Self::parsed`], where earlier commands decide which words are valid, as they do for a type or a column.
+    pub fn defined<T>(&mut self, what: &str, wanted: &str, find: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+        let word = self.word(what)?;
+        find(&word).ok_or_else(|| refusal(Cause::Value, what, wanted, &word))
     }
 
     pub fn number(&mut self, what: &str) -> Result<f64> {
