@@ -154,6 +154,7 @@ impl System {
     pub fn present(&mut self) -> Result<&Roll> {
         if let (true, Some(dynamics), Some(roll)) = (self.engine.is_ahead, &mut self.engine.dynamics, &mut self.roll) {
             dynamics.collect(roll)?;
+            dynamics.collect_columns(roll)?;
             self.engine.is_ahead = false;
         }
         self.roll()

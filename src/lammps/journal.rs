@@ -6,7 +6,6 @@ use super::history::History;
 use super::random::Marsaglia;
 use super::system::{Mode, System};
 use crate::error::{Context, Error, Result};
-use crate::output::Mark;
 use crate::particles::Roll;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -168,22 +167,13 @@ impl System {
         }
     }
 
-    pub fn marks(&self) -> &BTreeMap<String, Vec<Mark>> {
-        &self.marks
-    }
-
     pub(super) fn start_replay(&mut self, memory: &Memory) {
         (self.mode, self.journal.entries) = (Mode::Replay, memory.journal.clone());
         self.journal.own_files.clone_from(&memory.own_files);
     }
 
-    /// Ends a replay that has reached the run of `memory`. The atoms and marks may be on any rank.
-    pub(super) fn restore(
-        &mut self,
-        memory: &Memory,
-        saved: Roll,
-        mut marks: BTreeMap<String, Vec<Mark>>,
-    ) -> Result<()> {
+    /// Ends a replay that has reached the run of `memory`. The atoms and their columns may be on any rank.
+    pub(super) fn restore(&mut self, memory: &Memory, mut saved: Roll) -> Result<()> {
         if let Some((then, _)) = self.journal.entries.get(self.journal.replayed) {
             return Err(departure(Some(then), "run"));
         }
@@ -195,10 +185,12 @@ impl System {
             return Err(departure(Some(&types(&saved)), &types(roll)));
         }
         (roll.atoms, roll.bonds, roll.angles) = (saved.atoms, saved.bonds, saved.angles);
-        self.engine.first_cell = Some(std::mem::replace(&mut roll.cell, saved.cell));
-        for (id, own) in &mut self.marks {
-            *own = marks.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
+        for (id, column) in &mut roll.columns {
+            *column = saved.columns.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
         }
+        // The columns of fixes have a space in their names. The others belong to computes that the script has lost.
+        roll.columns.extend(saved.columns.into_iter().filter(|(name, _)| name.contains(' ')));
+        self.engine.first_cell = Some(std::mem::replace(&mut roll.cell, saved.cell));
         for fix in &mut self.fixes {
             let state = memory.fixes.get(&fix.id).filter(|(command, _)| *command == fix.command);
             fix.state = state.into_iter().flat_map(|(_, bits)| bits).map(|&bits| f64::from_bits(bits)).collect();

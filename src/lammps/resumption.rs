@@ -5,7 +5,6 @@ use super::journal::{Memory, departure};
 use super::{Action, Interpreter, Note};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::Change;
-use crate::output::checkpoint::particles::Marks;
 use crate::particles::Roll;
 use serde_json::Value;
 
@@ -25,13 +24,13 @@ pub struct Replay {
 impl Interpreter {
     /// Goes straight to the run that a checkpoint was made in, which becomes the next action. A checkpoint without a
     /// history cannot tell whether its averages fit the script, so the caller says if it `doubts_averages`.
-    pub fn resume(&mut self, memory: &Memory, roll: Roll, marks: Marks, doubts_averages: bool) -> Result<Replay> {
+    pub fn resume(&mut self, memory: &Memory, roll: Roll, doubts_averages: bool) -> Result<Replay> {
         memory.check()?;
         self.system.start_replay(memory);
         self.replay_to_run(memory.career.runs)?;
         let is_past_end = self.system.clock.span[1] < memory.step;
         let edits = memory.history.as_ref().map(|then| self.system.journal.history.edits_since(then));
-        self.system.restore(memory, roll, marks).map_err(|error| error.at(&self.place))?;
+        self.system.restore(memory, roll).map_err(|error| error.at(&self.place))?;
 
         let restarts_averages = edits.as_ref().map_or(doubts_averages, Edits::change_the_motion);
         let Edits { applied, removed, added } = edits.unwrap_or_default();

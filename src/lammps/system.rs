@@ -18,7 +18,6 @@ use super::region::Region;
 use super::thermo::Thermo;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::output::Mark;
 use crate::output::atoms::AtomStyle;
 use crate::particles::{Goal, Group, Lists, Roll, Units};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -83,8 +82,6 @@ pub struct System {
     pub(super) expected: f64,
     /// Whether the data file had dihedrals or impropers, which are not kept.
     pub(super) has_torsions: bool,
-    /// By compute, where the atoms at home here were when it was defined, in the order of their ids.
-    pub(super) marks: BTreeMap<String, Vec<Mark>>,
     pub(super) labels: Labels,
     pub(super) lattice: Lattice,
     pub(super) regions: BTreeMap<String, Rc<Region>>,
@@ -130,7 +127,6 @@ impl System {
             guessed_bonds: Vec::new(),
             expected: 0.0,
             has_torsions: false,
-            marks: BTreeMap::new(),
             labels: Labels::default(),
             lattice: Lattice::none(1.0),
             regions: BTreeMap::new(),
@@ -168,12 +164,15 @@ impl System {
 
     /// A copy for a rehearsal.
     pub(super) fn sketch(&mut self) -> Self {
-        let atoms = self.roll.as_mut().map(|own| (take(&mut own.atoms), take(&mut own.bonds), take(&mut own.angles)));
-        let bulk = (take(&mut self.marks), take(&mut self.journal));
+        let atoms = self
+            .roll
+            .as_mut()
+            .map(|own| (take(&mut own.atoms), take(&mut own.bonds), take(&mut own.angles), take(&mut own.columns)));
+        let journal = take(&mut self.journal);
         let sketch = Self { mode: Mode::Rehearsal, ..self.clone() };
-        (self.marks, self.journal) = bulk;
+        self.journal = journal;
         if let Some((roll, atoms)) = self.roll.as_mut().zip(atoms) {
-            (roll.atoms, roll.bonds, roll.angles) = atoms;
+            (roll.atoms, roll.bonds, roll.angles, roll.columns) = atoms;
         }
         sketch
     }
@@ -205,13 +204,7 @@ impl System {
     pub(super) fn settle(&mut self) -> Result<()> {
         self.engine.discard();
         self.counts = KnownCounts::default();
-        let (comm, roll) = (&self.comm, self.roll.as_mut().ok_or_else(no_box)?);
-        roll.settle(comm)?;
-        for marks in self.marks.values_mut() {
-            *marks = comm.deliver(take(marks), |mark| roll.home(mark.id));
-            marks.sort_unstable_by_key(|mark| mark.id);
-        }
-        Ok(())
+        self.roll.as_mut().ok_or_else(no_box)?.settle(&self.comm)
     }
 
     /// The largest id of a molecule, or 0. Every rank calls this.

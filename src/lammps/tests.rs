@@ -119,8 +119,7 @@ fn a_script_does_not_resume_at_a_step_that_no_run_reaches() {
         "journal": [], "fixes": {},
     });
     let roll = Roll::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
-    let resumed =
-        interpreter("run 1").unwrap().resume(&serde_json::from_value(memory).unwrap(), roll, [].into(), false);
+    let resumed = interpreter("run 1").unwrap().resume(&serde_json::from_value(memory).unwrap(), roll, false);
     assert!(resumed.unwrap_err().to_string().contains("steps or runs above 2^53"));
 }
 

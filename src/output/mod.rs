@@ -30,7 +30,6 @@ mod traces;
 mod writer;
 mod xdmf;
 
-pub use checkpoint::particles::Mark;
 pub use destination::{Destination, Earlier};
 pub use folder::{Claim, Folder, Rewind, RewindBy};
 pub use inputs::checksum_of_input;

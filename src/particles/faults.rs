@@ -2,7 +2,7 @@
 
 use super::backend::{MOST_NEIGHBORS, Status};
 use super::program::{Sketch, Target, Value};
-use super::shape::{FIRST_LINK, ID, POSITION, VELOCITY};
+use super::shape::{ID, POSITION, VELOCITY};
 use super::system::{Block, System};
 use super::topology::ID_SHIFT;
 use crate::error::{Error, Result};
@@ -80,7 +80,7 @@ pub fn of_step(system: &System, halt: u64) -> Error {
 pub fn of_missing_partner(system: &System) -> Error {
     let describe = |block: &Block| {
         let values = block.store.row(&system.shape, (block.status.missing >> 8) as usize)?;
-        let partner = values[FIRST_LINK + usize::from(block.status.missing as u8)] as u64 >> ID_SHIFT;
+        let partner = values[system.shape.first_link() + usize::from(block.status.missing as u8)] as u64 >> ID_SHIFT;
         Ok(format!(
             "at step {}, {} shares a bonded term with atom {partner}, which is more than {:?} away",
             system.step,

@@ -2,24 +2,21 @@
 
 use super::interactions::{ACCOUNTS, GATHERED_ENERGY, GATHERED_FORCE, GATHERED_SLOW, GATHERED_VIRIAL, Part, Tally};
 use super::long_range::{Solver, Weight};
-use super::neighbors::Neighbors;
+use super::neighbors::ghosts::Ghosts;
 use super::pass::{Loop, Pass};
 use super::program::{Input, Sketch, Value};
 use super::response::Response;
 use super::system::{Compiled, System};
+use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
 
 pub struct Forces {
-    pub neighbors: Neighbors,
     pub preparation: Option<Compiled>,
     pub loops: Vec<(Part, Loop)>,
     pub long_range: Option<Solver>,
     pub response: Option<Box<dyn Response>>,
     pub tail: [f64; 2],
-    /// The step and the cell's volume at which the lists were built.
-    pub built: (u64, f64),
-    pub builds: u64,
 }
 
 pub fn gathered<const N: usize>(sketch: &Sketch, first: usize) -> [Value; N] {
@@ -51,36 +48,29 @@ impl Forces {
     }
 
     /// Adapts to new lists. Every rank calls this.
-    pub fn follow(&mut self, system: &mut System) -> Result<()> {
-        let partition = &self.neighbors.balancer.partition;
+    pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
         self.long_range.iter_mut().try_for_each(|solver| solver.follow(system, partition))?;
         self.response.iter_mut().try_for_each(|response| response.follow(system, partition))
     }
 
-    /// Gets ready for such a pass at new positions, with new lists or the old ones. Every rank calls this.
-    pub fn prepare(&mut self, system: &mut System, rebuild: bool, weight: Weight) -> Result<()> {
-        if rebuild {
-            self.neighbors.rebuild(system)?;
-            self.follow(system)?;
-            (self.built, self.builds) = ((system.step, system.cell().volume()), self.builds + 1);
-        } else {
-            self.neighbors.ghosts.refresh(system)?;
-        }
-        if let Some(preparation) = self.preparation {
-            system.run(preparation)?;
-            self.neighbors.ghosts.refresh(system)?;
-        }
-        self.response.iter_mut().try_for_each(|response| response.solve(system, &mut self.neighbors.ghosts, weight))?;
-        self.long_range.iter_mut().try_for_each(|solver| solver.solve_for_forces(system, weight))
+    /// Whether other passes must come between new positions and such a pass.
+    pub fn has_stages(&self) -> bool {
+        self.preparation.is_some() || !self.allows_look_ahead()
     }
 
-    /// The square of the distance from its anchor beyond which an atom calls for new lists. A barostat moves the
-    /// anchors too, and so shrinks or widens the skin.
-    pub fn threshold(&self, system: &System, skin: f64) -> f64 {
-        let (reach, strain) = (&self.neighbors.reach, (system.cell().volume() / self.built.1).cbrt() - 1.0);
-        // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
-        let half = 0.5 * (skin + (reach.longest * strain).min(reach.shortest * strain));
-        if half < 0.0 { -1.0 } else { half * half }
+    /// Whether steps can be queued without waiting for the devices.
+    pub fn allows_look_ahead(&self) -> bool {
+        self.long_range.is_none() && self.response.is_none()
+    }
+
+    /// Runs those passes. The ghosts must have their new positions. Every rank calls this.
+    pub fn run_stages(&mut self, system: &mut System, ghosts: &mut Ghosts, weight: Weight) -> Result<()> {
+        if let Some(preparation) = self.preparation {
+            system.run(preparation)?;
+            ghosts.refresh(system)?;
+        }
+        self.response.iter_mut().try_for_each(|response| response.solve(system, ghosts, weight))?;
+        self.long_range.iter_mut().try_for_each(|solver| solver.solve_for_forces(system, weight))
     }
 
     /// What no atom has a share in: the tail, the virial of the latest long-range sum that gave one, and the latest

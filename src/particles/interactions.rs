@@ -1,11 +1,12 @@
 //! The forces on atoms, as a physics describes them to the particle layer.
 
+use super::integrate::monte_carlo::Leaders;
 use super::long_range::LongRange;
-use super::monte_carlo::Leaders;
 use super::pass::Loop;
 use super::program::{Sketch, Value};
 use super::registry::Registry;
-use super::response::{Memory, Responder};
+use super::response::Responder;
+use super::shape::NamedColumns;
 use super::topology::Bonding;
 use serde::{Deserialize, Serialize};
 
@@ -105,9 +106,8 @@ pub struct Interactions<'a> {
     /// In place of the roll's bonds and angles, and of `special`.
     pub bonding: Option<Bonding>,
     pub responder: Option<Responder<'a>>,
-    /// How many vectors the response remembers of each atom, and their values if it goes on from an earlier run.
-    pub remembered: usize,
-    pub memory: Memory,
+    /// The per-atom state of the force terms.
+    pub columns: NamedColumns,
     /// A Monte Carlo barostat needs them.
     pub leaders: Option<Leaders>,
 }

@@ -98,6 +98,11 @@ impl Dynamics {
         self.together(|dynamics| transfer::collect(&dynamics.system, roll))
     }
 
+    /// Copies the named columns of the fixes and force terms into `roll`, for a checkpoint or a later run.
+    pub fn collect_columns(&mut self, roll: &mut Roll) -> Result<()> {
+        self.together(|dynamics| transfer::collect_columns(&dynamics.system, roll))
+    }
+
     /// For each atom of `roll`.
     pub fn shares(&mut self, roll: &Roll, parts: &[Part]) -> Result<Vec<Share>> {
         self.together(|Self { system, forces, .. }| {
@@ -139,12 +144,12 @@ impl Dynamics {
     /// A histogram of the distances up to `cutoff` from each atom with one of the first `types` to its neighbours with
     /// one of the second, both in `group`.
     pub fn distances(&mut self, group: Group, types: [Range<usize>; 2], cutoff: f64, bins: usize) -> Result<Vec<u64>> {
-        if cutoff + self.settings.lists.skin > self.forces.neighbors.reach.shortest {
+        if cutoff + self.settings.lists.skin > self.neighbors.reach.shortest {
             return Err(Error::input(format!(
                 "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
             )));
         }
-        self.together(|Self { system, forces, counting: Counting(table, slots), .. }| {
+        self.together(|Self { system, neighbors, forces, counting: Counting(table, slots), .. }| {
             let (table, slots, shape, zero, one) =
                 (*table, *slots, system.shape.clone(), || Value::of(0.0), || Value::of(1.0));
             let [[a, b], [c, d]] = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
@@ -161,7 +166,7 @@ impl Dynamics {
                     (sketch.parameters(slots), sketch.offset(0).squared().sqrt());
                 let (own, other) = (sketch.get(Input::OwnType), sketch.get(Input::OtherType));
                 let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
-                let counts = choose(sketch.get(Input::Label), &forces.neighbors.reach.counted.map(Value::of));
+                let counts = choose(sketch.get(Input::Label), &neighbors.reach.counted.map(Value::of));
                 let in_group = counts * sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
                 sketch.line(table, distance * per_length).deposit(
                     0,
@@ -177,10 +182,11 @@ impl Dynamics {
                 histograms.push(histogram);
             }
             system.run(flag?)?;
-            forces.neighbors.ghosts.refresh(system)?;
+            neighbors.ghosts.refresh(system)?;
             system.run(count)?;
             system.run(restore?)?;
-            forces.prepare(system, false, Weight::Plain)?;
+            neighbors.ghosts.refresh(system)?;
+            forces.run_stages(system, &mut neighbors.ghosts, Weight::Plain)?;
             let (mut all, mut own) = (vec![0; bins], vec![0i64; bins]);
             for (histogram, block) in histograms.iter().zip(&system.blocks) {
                 histogram.download(&block.store.stream, &mut own, [0, 0], bins)?;
@@ -192,7 +198,7 @@ impl Dynamics {
     }
 
     pub fn statistics(&mut self) -> Statistics {
-        let (system, balancer) = (&self.system, &self.forces.neighbors.balancer);
+        let (system, balancer) = (&self.system, &self.neighbors.balancer);
         let blocks = system.by_block(|number| {
             let (block, Forces { long_range, response, .. }) = (&system.blocks[number], &self.forces);
             let mesh: usize = long_range
@@ -207,7 +213,7 @@ impl Dynamics {
             [0, 1, 2].map(|part| blocks.iter().map(|block| block[part] as u64).collect());
         let [x, y, z] = balancer.partition.ranks;
         Statistics {
-            list_builds: self.forces.builds,
+            list_builds: self.neighbors.builds,
             dangerous_builds: self.dangerous_builds,
             rebalances: balancer.rebalances,
             solutions: self.progress().solutions,

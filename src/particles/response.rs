@@ -1,8 +1,8 @@
 //! Forces that need more than loops over an atom's surroundings, since the atoms respond to each other.
 
-use super::ghosts::Ghosts;
 use super::interactions::{Part, Tally};
 use super::long_range::Weight;
+use super::neighbors::ghosts::Ghosts;
 use super::pass::Loop;
 use super::shape::ID;
 use super::system::System;
@@ -28,7 +28,7 @@ pub trait Response {
 
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
-    /// As in [`Memory`].
+    /// The steps that the predictor of the dipoles has seen.
     pub steps: u64,
     /// The first of the columns with the present dipoles, if there are any.
     pub dipoles: Option<usize>,
@@ -40,31 +40,14 @@ pub struct Progress {
 pub type Responder<'a> =
     Box<dyn FnOnce(&mut System, &mut Ghosts, &mut Vec<(Part, Loop)>) -> Result<Box<dyn Response>> + 'a>;
 
-/// What such forces remember of earlier steps.
-#[derive(Clone, Debug, Default)]
-pub struct Memory {
-    /// How many steps they have seen.
-    pub steps: u64,
-    /// Each list has a vector for each atom of the roll. Their number depends on the model and on nothing else.
-    pub lists: Vec<Vec<[f64; 3]>>,
-}
-
 impl Dynamics {
     pub(super) fn progress(&self) -> Progress {
         self.forces.response.as_ref().map(|response| response.progress()).unwrap_or_default()
     }
 
-    /// For a checkpoint. It costs many steps.
-    pub fn memory(&mut self, roll: &Roll) -> Result<Memory> {
-        let lists = self
-            .system
-            .shape
-            .remembered
-            .clone()
-            .step_by(3)
-            .map(|first| self.vectors(roll, first))
-            .collect::<Result<_>>()?;
-        Ok(Memory { steps: self.progress().steps, lists })
+    /// The steps that the predictor of the dipoles has seen, for a checkpoint.
+    pub fn predicted_steps(&self) -> u64 {
+        self.progress().steps
     }
 
     /// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization.

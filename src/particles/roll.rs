@@ -6,6 +6,7 @@ use crate::comm::{Communicator, Operation};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use bytemuck::{Pod, Zeroable};
+use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 /// Devices hold ids as `f64`.
@@ -72,6 +73,14 @@ unsafe impl<const N: usize> Zeroable for Term<N> {}
 // SAFETY: as above, so it has no padding.
 unsafe impl<const N: usize> Pod for Term<N> {}
 
+/// One atom's entry in a named column.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct AtomVector {
+    pub id: u64,
+    pub value: [f64; 3],
+}
+
 #[derive(Clone, Debug)]
 pub struct Roll {
     pub cell: Cell,
@@ -84,6 +93,9 @@ pub struct Roll {
     /// Once settled, those whose first atom is at home here, in its order.
     pub bonds: Vec<Term<2>>,
     pub angles: Vec<Term<3>>,
+    /// Per-atom state of fixes, force terms and computes, by name. Once settled, each column has the entries of the
+    /// atoms at home here, in the order of their ids. Atoms may lack an entry, and entries may outlive their atoms.
+    pub columns: BTreeMap<String, Vec<AtomVector>>,
     ids_per_rank: u64,
     last_rank: usize,
 }
@@ -99,6 +111,7 @@ impl Roll {
             atoms,
             bonds,
             angles,
+            columns: BTreeMap::new(),
             ids_per_rank: LARGEST_ID,
             last_rank: 0,
         }
@@ -157,6 +170,10 @@ impl Roll {
         self.bonds.sort_unstable();
         self.angles = comm.deliver(std::mem::take(&mut self.angles), |angle| home(angle.atoms[0]));
         self.angles.sort_unstable();
+        for column in self.columns.values_mut() {
+            *column = comm.deliver(std::mem::take(column), |vector| home(vector.id));
+            column.sort_unstable_by_key(|vector| vector.id);
+        }
 
         let members =
             self.bonds.iter().flat_map(|bond| bond.atoms).chain(self.angles.iter().flat_map(|angle| angle.atoms));

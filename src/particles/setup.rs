@@ -1,18 +1,18 @@
 //! From a roll and its interactions to a system that is ready to step.
 
 use super::backend::MOST_NEIGHBORS;
-use super::balance::Balancer;
-use super::fixes::Fix;
 use super::forces::Forces;
-use super::integrator::Integrator;
+use super::integrate::fixes::Fix;
+use super::integrate::integrator::Integrator;
+use super::integrate::minimize::MINIMIZER_COLUMNS;
+use super::integrate::monte_carlo::Trials;
 use super::interactions::{Interactions, Treatment};
-use super::long_range::{Solver, Weight};
-use super::minimize::MINIMIZER_COLUMNS;
-use super::monte_carlo::Trials;
+use super::long_range::Solver;
 use super::neighbors::Neighbors;
+use super::neighbors::balance::Balancer;
+use super::neighbors::search::Reach;
 use super::pass::{Over, Pass};
 use super::registry::Registry;
-use super::search::Reach;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
 use super::system::System;
@@ -49,7 +49,7 @@ fn set_up(
     interactions: Interactions,
     settings: &Settings,
     roll: &Roll,
-    fixes: Vec<Box<dyn Fix>>,
+    mut fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
     let Interactions {
         mut registry,
@@ -62,8 +62,7 @@ fn set_up(
         tail,
         bonding,
         responder,
-        remembered,
-        memory,
+        columns: mut named,
         leaders,
     } = interactions;
     let (comm, cell) = (&machine.comm, roll.cell);
@@ -72,17 +71,21 @@ fn set_up(
 
     let acting = [BONDS, ANGLES].map(|family| loops.iter().any(|(_, each)| each.over == Over::Terms(family)));
     let weighted = special.map(|treatment| treatment != Treatment::Plain);
-    let topology =
-        Topology::new(comm, roll, bonding.map_or_else(|| Bonding::of_roll(comm, roll, weighted, acting), Ok)?)?;
-    let remembered = topology.columns().end..topology.columns().end + 3 * remembered;
-    let columns = remembered.end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
+    fixes.iter_mut().for_each(|fix| fix.add_columns(&mut named));
+    let topology = Topology::new(
+        comm,
+        roll,
+        named.end(),
+        bonding.map_or_else(|| Bonding::of_roll(comm, roll, weighted, acting), Ok)?,
+    )?;
+    let columns = topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
     let shape = Shape {
         arithmetic: settings.arithmetic,
         types: roll.types(),
         charged,
         links: topology.links,
         families: topology.families.clone(),
-        remembered,
+        named,
         columns,
     };
 
@@ -99,7 +102,7 @@ fn set_up(
     let farthest = if reach.longest > 0.0 { reach.longest } else { cell.lengths().into_iter().fold(0.0, f64::max) };
     let integrator = Integrator::new(&mut system, roll, fixes, settings, farthest)?;
     let balancer = Balancer::new(&system, roll);
-    transfer::load(&mut system, (roll, &memory), &topology, &balancer.partition, settings.resumed.is_some())?;
+    transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
     let mut neighbors = Neighbors::new(&mut system, balancer, reach, room, settings.resumed.is_some())?;
 
     let shape = system.shape.clone();
@@ -120,22 +123,11 @@ fn set_up(
     });
     let long_range = long_range.map(|wanted| Solver::new(&mut system, &wanted, settings, &mut loops)).transpose()?;
     let response = responder.map(|make| make(&mut system, &mut neighbors.ghosts, &mut loops)).transpose()?;
-    let built = (settings.step.wrapping_sub(settings.resumed.unwrap_or(0)), cell.volume());
-    let mut forces = Forces {
-        neighbors,
-        preparation: preparation.transpose()?,
-        loops,
-        long_range,
-        response,
-        tail,
-        built,
-        builds: 0,
-    };
-    forces.follow(&mut system)?;
-    forces.prepare(&mut system, false, Weight::Plain)?;
+    neighbors.built.0 = settings.step.wrapping_sub(settings.resumed.unwrap_or(0));
+    let forces = Forces { preparation: preparation.transpose()?, loops, long_range, response, tail };
     let trials =
         settings.monte_carlo.map(|wanted| Trials::new(&mut system, wanted, leaders.expect("its physics has them")));
-    Dynamics::begin(system, forces, integrator, trials.transpose()?, *settings)
+    Dynamics::begin(system, neighbors, forces, integrator, trials.transpose()?, *settings)
 }
 
 fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, special: [Treatment; 3]) -> Reach {

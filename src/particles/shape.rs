@@ -18,11 +18,40 @@ pub const TYPE: usize = 17;
 pub const MASS: usize = 18;
 pub const GROUPS: usize = 19;
 pub const CHARGE: usize = 20;
-/// Links are followed by terms, those by what the forces remember, and that by a minimiser's vectors.
-pub const FIRST_LINK: usize = 21;
+/// The [`NamedColumns`] start here. Links follow them, then bonded terms, and then the minimiser's vectors.
+const FIRST_NAMED: usize = 21;
 
 /// Those that new lists make void, and that a sort therefore leaves behind.
 pub const RENEWED: Range<usize> = FORCE..TYPE;
+
+/// The per-atom state that fixes and force terms have asked for: a vector of three columns under each name.
+///
+/// The columns migrate and are sorted with their atoms. They start from the values of the same name in
+/// [`Roll::columns`](super::Roll::columns), or from 0, and reach checkpoints and later runs by way of it.
+#[derive(Clone, Debug, Default)]
+pub struct NamedColumns {
+    names: Vec<String>,
+}
+
+impl NamedColumns {
+    /// Adds a vector, and returns its first column. Vectors that are added one after another are adjacent.
+    /// The `name` must hold a space, as in `dipoles 001`, which keeps it apart from the ids of a script's computes.
+    pub fn add(&mut self, name: String) -> usize {
+        assert!(name.contains(' ') && !self.names.contains(&name), "`{name}` cannot name another column");
+        self.names.push(name);
+        self.end() - 3
+    }
+
+    /// The name and the first column of each vector.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.names.iter().map(String::as_str).zip((FIRST_NAMED..).step_by(3))
+    }
+
+    /// The column after the last named one.
+    pub fn end(&self) -> usize {
+        FIRST_NAMED + 3 * self.names.len()
+    }
+}
 
 /// The terms with one number of members.
 #[derive(Clone, Debug)]
@@ -40,11 +69,16 @@ pub struct Shape {
     pub charged: bool,
     pub links: usize,
     pub families: Vec<Family>,
-    pub remembered: Range<usize>,
+    pub named: NamedColumns,
     pub columns: usize,
 }
 
 impl Shape {
+    /// The column of an atom's first link to a bonded partner.
+    pub fn first_link(&self) -> usize {
+        self.named.end()
+    }
+
     pub fn is_mixed(&self) -> bool {
         self.arithmetic == Arithmetic::Mixed
     }

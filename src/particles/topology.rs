@@ -4,7 +4,7 @@
 //! as its type and the link of each member.
 
 use super::backend::LABEL_SHIFT;
-use super::shape::{FIRST_LINK, Family};
+use super::shape::Family;
 use super::{Roll, Term};
 use crate::comm::{Communicator, Operation};
 use crate::error::{Error, Result};
@@ -25,6 +25,7 @@ pub const BONDS: usize = 0;
 pub const ANGLES: usize = 1;
 
 pub struct Topology {
+    first_link: usize,
     pub links: usize,
     pub families: Vec<Family>,
     /// For each atom of the roll, its columns from the first link on.
@@ -142,7 +143,12 @@ impl Bonding {
 
 impl Topology {
     /// Every rank calls this.
-    pub fn new(comm: &Communicator, roll: &Roll, Bonding { labels: mut mentions, families }: Bonding) -> Result<Self> {
+    pub fn new(
+        comm: &Communicator,
+        roll: &Roll,
+        first_link: usize,
+        Bonding { labels: mut mentions, families }: Bonding,
+    ) -> Result<Self> {
         let families: Vec<_> =
             families.into_iter().map(|terms| (terms.members, terms.name, ByAtom::new(terms.records))).collect();
         for (members, _, terms) in &families {
@@ -169,8 +175,12 @@ impl Topology {
         let needed = ByAtom(links.0.iter().copied().filter(|link| link[1] == 0).collect());
         needed.most(comm, OWN_LINK as usize, "partners in its bonded terms")?;
 
-        let mut topology =
-            Self { links: links.most(comm, MOST_LINKS, "bonded partners")?, families: Vec::new(), values: Vec::new() };
+        let mut topology = Self {
+            first_link,
+            links: links.most(comm, MOST_LINKS, "bonded partners")?,
+            families: Vec::new(),
+            values: Vec::new(),
+        };
         for (members, name, terms) in &families {
             let first = topology.columns().end;
             topology
@@ -191,7 +201,7 @@ impl Topology {
                 let number = |member: u32| {
                     links.iter().position(|link| link[2] == member).map_or(OWN_LINK, |number| number as u64)
                 };
-                for (value, term) in row[family.columns.start - FIRST_LINK..].iter_mut().zip(terms) {
+                for (value, term) in row[family.columns.start - first_link..].iter_mut().zip(terms) {
                     let members = term[2..2 + family.members].iter().rev();
                     *value =
                         members.fold(u64::from(term[1]) + 1, |code, &member| code << LINK_BITS | number(member)) as f64;
@@ -202,7 +212,7 @@ impl Topology {
     }
 
     pub fn columns(&self) -> Range<usize> {
-        FIRST_LINK..self.families.last().map_or(FIRST_LINK + self.links, |family| family.columns.end)
+        self.first_link..self.families.last().map_or(self.first_link + self.links, |family| family.columns.end)
     }
 
     /// Those of the atom at this place in the roll.

@@ -1,9 +1,9 @@
 //! Atoms on their way between the roll and the devices, through bounded buffers.
 
-use super::shape::{ANCHOR, CHARGE, FIRST_LINK, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, TYPE, VELOCITY};
+use super::shape::{ANCHOR, CHARGE, FORCE, GROUPS, ID, IMAGE, MASS, POSITION, TYPE, VELOCITY};
 use super::system::System;
 use super::topology::Topology;
-use super::{Memory, Roll};
+use super::{AtomVector, Roll};
 use crate::comm::Operation;
 use crate::domain::Partition;
 use crate::error::Result;
@@ -14,7 +14,7 @@ const ROWS_AT_ONCE: usize = 1 << 16;
 /// `at_anchors` puts it where its lists were built, and its position in place of the anchor.
 pub fn load(
     system: &mut System,
-    (roll, memory): (&Roll, &Memory),
+    roll: &Roll,
     topology: &Topology,
     partition: &Partition,
     at_anchors: bool,
@@ -28,7 +28,9 @@ pub fn load(
         });
         places[owner.flatten().unwrap_or(place % boxes.len())].push(place);
     }
-    let (columns, remembered) = (system.shape.columns, system.shape.remembered.clone());
+    let (columns, first_link) = (system.shape.columns, system.shape.first_link());
+    let named: Vec<_> =
+        system.shape.named.iter().filter_map(|(name, first)| Some((first, roll.columns.get(name)?))).collect();
     for (block, places) in system.blocks.iter_mut().zip(places) {
         let store = &mut block.store;
         store.reserve_atoms(places.len())?;
@@ -55,8 +57,12 @@ pub fn load(
                     (CHARGE, atom.charge),
                 ];
                 scalars.into_iter().for_each(|(column, value)| put(column, &[value]));
-                put(FIRST_LINK, topology.values(place));
-                remembered.clone().step_by(3).zip(&memory.lists).for_each(|(first, list)| put(first, &list[place]));
+                put(first_link, topology.values(place));
+                for &(first, vectors) in &named {
+                    if let Ok(found) = vectors.binary_search_by_key(&atom.id, |vector| vector.id) {
+                        put(first, &vectors[found].value);
+                    }
+                }
             }
             let to = (&store.columns.buffer, store.columns.window(0, store.owned));
             store.stream.upload(to, bytemuck::cast_slice(values), [places.len() * size_of::<f64>(), columns, 1])?;
@@ -100,6 +106,19 @@ where
             records.extend((0..rows).map(|row| std::array::from_fn(|column| values[column * rows + row])));
         }
         comm.deliver(records, |record: &[f64; N]| roll.home(record[0] as u64)).iter().for_each(&mut arrive);
+    }
+    Ok(())
+}
+
+/// Copies the named columns into `roll`. Every rank calls this.
+pub fn collect_columns(system: &System, roll: &mut Roll) -> Result<()> {
+    for (name, first) in system.shape.named.iter() {
+        let mut vectors = Vec::with_capacity(roll.atoms.len());
+        send_home(system, roll, (false, [ID, first, first + 1, first + 2]), |&[id, value @ ..]| {
+            vectors.push(AtomVector { id: id as u64, value })
+        })?;
+        vectors.sort_unstable_by_key(|vector| vector.id);
+        roll.columns.insert(name.into(), vectors);
     }
     Ok(())
 }

@@ -57,6 +57,14 @@ impl MdSimulation {
         Ok(&self.atoms)
     }
 
+    /// The present atoms with the named columns of the fixes and force terms, as a checkpoint or a later run needs them.
+    pub fn atoms_with_columns(&mut self) -> Result<&Roll> {
+        if let Some(dynamics) = self.dynamics.as_mut().filter(|_| self.is_running) {
+            dynamics.collect_columns(&mut self.atoms)?;
+        }
+        self.current_atoms()
+    }
+
     /// This rank's atoms, to be changed between runs. The devices see the change at the next [`Self::start`].
     pub fn atoms_mut(&mut self) -> &mut Roll {
         &mut self.atoms
@@ -94,7 +102,7 @@ impl MdSimulation {
 
     /// Ends the run. The host then has the final atoms, and [`Self::tally`] gives the final energies.
     pub fn finish(&mut self) -> Result<()> {
-        self.current_atoms()?;
+        self.atoms_with_columns()?;
         self.final_tally = self.tally()?;
         self.is_running = false;
         Ok(())

@@ -26,7 +26,7 @@ use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::particles::interactions::{Interactions, Part};
-use crate::particles::{Account, Arithmetic, Atom, Dynamics, Fix, Memory, Roll, Settings, Units};
+use crate::particles::{Account, Arithmetic, Atom, Dynamics, Fix, Roll, Settings, Units};
 use nonbonded::{Nonbonded, Plan};
 use sites::Sites;
 use std::rc::Rc;
@@ -80,13 +80,15 @@ pub fn roll(comm: &Communicator, model: &Model, positions: &[[f64; 3]], cell: Op
     roll.settle(comm).map(|()| roll)
 }
 
-/// Puts the atoms on the devices and computes their forces. A resumed run has the `memory` of its predictor.
+/// Puts the atoms on the devices and computes their forces. In a resumed run, the columns of `roll` hold the dipoles
+/// of the last of the `predicted` steps that the predictor has seen.
 /// Every rank calls this.
 pub fn start(
     machine: &Rc<Machine>,
     model: &Model,
     settings: &Settings,
-    (roll, memory): (&Roll, Option<Memory>),
+    roll: &Roll,
+    predicted: u64,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
     let (mut interactions, mut settings, cutoff) = (Interactions::default(), *settings, cutoff(model));
@@ -97,25 +99,21 @@ pub fn start(
     interactions.bonding.get_or_insert_default();
     valence::add(&mut interactions, model, roll);
     interactions.leaders = settings.monte_carlo.map(|_| leaders::add(&mut interactions, model, roll));
-    if let Some(own) = model.electrostatics.as_ref().and_then(|own| own.polarization.as_ref()) {
-        interactions.remembered =
-            2 * if own.is_mutual && own.predicts && !settings.minimizing { predictor::DEPTH } else { 1 };
-    }
+    let depth = match model.electrostatics.as_ref().and_then(|own| own.polarization.as_ref()) {
+        Some(own) if own.is_mutual && own.predicts && !settings.minimizing => predictor::DEPTH,
+        polarization => polarization.is_some().into(),
+    };
+    let first_column = interactions.columns.end();
+    (0..2 * depth).for_each(|number| _ = interactions.columns.add(format!("dipoles {number:03}")));
     // A run that has been told to predict in another way starts again.
-    interactions.memory = memory.filter(|memory| memory.lists.len() == interactions.remembered).unwrap_or_default();
+    let steps = if roll.columns.len() == 2 * depth { predicted } else { 0 };
+    let history = predictor::History { first_column, depth, steps };
     if let Some(cutoff) = cutoff {
         let (sites, scales) = (
             Sites::add(&mut interactions, model, roll),
             scaling::add(&mut interactions, model, roll, settings.arithmetic.precision())?,
         );
-        let plan = Plan {
-            model,
-            sites,
-            scales,
-            farthest: NO_CUTOFF,
-            skin: settings.lists.skin,
-            steps: interactions.memory.steps,
-        };
+        let plan = Plan { model, sites, scales, farthest: NO_CUTOFF, skin: settings.lists.skin, history };
         interactions.cutoffs = vec![cutoff];
         interactions.tail = model.van_der_waals.as_ref().map_or([0.0; 2], |own| own.tail(model));
         interactions.responder = Some(Box::new(|system, ghosts, loops| {

@@ -6,7 +6,7 @@ use super::coupling::{Coupling, GATHERED_TURNING, POLES, both};
 use super::dispersion::Dispersion;
 use super::induction::Induction;
 use super::poles::{Poles, products};
-use super::predictor::Predictor;
+use super::predictor::{History, Predictor};
 use super::reciprocal::Reciprocal;
 use super::sites::{self, PULLS, STANCE, Sites};
 use crate::codegen::gradient::gradient;
@@ -40,8 +40,7 @@ pub struct Plan<'a> {
     /// The distance that stands for no cutoff, and the skin of the lists.
     pub farthest: f64,
     pub skin: f64,
-    /// Those that the predictor has seen.
-    pub steps: u64,
+    pub history: History,
 }
 
 /// Those that follow the atoms' stances, in their order.
@@ -178,7 +177,7 @@ impl Parts {
 impl Nonbonded {
     /// Also gives the loop that fetches its forces. Every rank calls this.
     pub fn new(system: &mut System, ghosts: &mut Ghosts, plan: Plan) -> Result<(Self, Loop)> {
-        let Plan { model, sites, scales, farthest, skin, steps } = plan;
+        let Plan { model, sites, scales, farthest, skin, history } = plan;
         let (element, setting) = (Element::of(system.shape.precision()), (system.shape.precision(), farthest));
         let (mut dispersion, mut coupling, mut reciprocal, mut induction, mut background) =
             (None, None, None, None, 0.0);
@@ -197,7 +196,7 @@ impl Nonbonded {
             }
             if let Some(own) = &own.polarization {
                 let count = model.sites.iter().filter(|site| site.polarizability > 0.0).count().max(1) as f64;
-                let memory = (Tables::new(system, ghosts)?, Predictor::new(system, steps));
+                let memory = (Tables::new(system, ghosts)?, Predictor::new(system, history));
                 induction = Some(Induction::new(system, (own, count), memory, coupling, reciprocal.as_ref())?);
             }
         }

@@ -22,6 +22,16 @@ fn weights(steps: usize) -> impl Iterator<Item = f64> {
     })
 }
 
+/// The ring of earlier dipoles in the atoms' named columns.
+#[derive(Clone, Copy)]
+pub struct History {
+    pub first_column: usize,
+    /// The steps that the ring has room for.
+    pub depth: usize,
+    /// The steps that have been written to it, up to the present one.
+    pub steps: u64,
+}
+
 pub struct Predictor {
     depth: usize,
     first_column: usize,
@@ -35,13 +45,11 @@ pub struct Predictor {
 }
 
 impl Predictor {
-    /// The columns hold what is left of so many earlier `steps`, up to the present one.
-    pub fn new(system: &mut System, steps: u64) -> Self {
-        let (columns, registry) = (&system.shape.remembered, &mut system.registry);
-        let depth = columns.len() / COLUMNS;
+    pub fn new(system: &mut System, History { first_column, depth, steps }: History) -> Self {
+        let registry = &mut system.registry;
         Self {
             depth,
-            first_column: columns.start,
+            first_column,
             weights: registry.allot(&vec![0.0; depth]),
             next: registry.table(Element::F64, 1),
             steps,

@@ -19,7 +19,7 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
             _ => &mut takes_molecules,
         } = words.yes(keyword)?;
     }
-    if compresses && !system.style.has_bonds() && !system.marks.is_empty() {
+    if compresses && !system.style.has_bonds() && !system.roll()?.columns.is_empty() {
         return Err(Error::input("a compute msd knows atoms by their ids; add `compress no`"));
     }
     let is_chosen = |atom: &Atom| group.has(atom) && region.as_ref().is_none_or(|own| own.has(atom.position));

@@ -16,7 +16,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     }
     let (copies, last_id) = (counts.iter().product::<u64>(), system.roll()?.largest_id(&system.comm));
     system.expect(system.expected * copies as f64)?;
-    if last_id.saturating_mul(copies) > LARGEST_ID || !system.marks.is_empty() {
+    if last_id.saturating_mul(copies) > LARGEST_ID || !system.roll()?.columns.is_empty() {
         return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
     }
     let last_molecule = system.largest_molecule()?;

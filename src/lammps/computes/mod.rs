@@ -132,7 +132,7 @@ pub fn uncompute(system: &mut System, words: &mut Words) -> Result<()> {
     system.compute(&id)?;
     system.computes.remove(&id);
     system.groups_of_computes.remove(&id);
-    system.marks.remove(&id);
+    system.roll_mut().into_iter().for_each(|roll| drop(roll.columns.remove(&id)));
     Ok(())
 }
 

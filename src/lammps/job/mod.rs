@@ -52,7 +52,7 @@ pub fn run(
             let is_averaged =
                 |change: &Change| ["md.", "constants.", "output.rdf"].iter().any(|own| change.key.starts_with(own));
             let doubts_averages = past.new_changes.iter().any(is_averaged);
-            replay = interpreter.resume(&saved.state.memory, saved.roll, saved.marks, doubts_averages)?;
+            replay = interpreter.resume(&saved.state.memory, saved.roll, doubts_averages)?;
             past.new_changes.extend(replay.changes.iter().cloned());
         }
         Start::Afresh => {}

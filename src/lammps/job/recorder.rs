@@ -146,7 +146,7 @@ impl<'a> Recorder<'a> {
         let (memory, changes, dumps) = (system.memory(), self.changes.clone(), BTreeMap::new());
         let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
         system.present()?;
-        particles::write(comm, self.folder, (system.clock.career.steps, kept), (system.roll()?, system.marks()), &state)
+        particles::write(comm, self.folder, (system.clock.career.steps, kept), system.roll()?, &state)
     }
 
     /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.

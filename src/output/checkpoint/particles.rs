@@ -1,6 +1,6 @@
 //! The checkpoints of particle systems. They start as those of grids do, but with the signature `SLABATOM`.
 //!
-//! The sections follow: atoms, bonds, angles, and then each list of marks. Their records lie as in memory, in the
+//! The sections follow: atoms, bonds, angles, and then each named column. Their records lie as in memory, in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
 use super::preamble::{Format, Opened, damaged};
@@ -9,11 +9,10 @@ use crate::comm::{Communicator, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Context, Error, Result};
 use crate::output::{Folder, aside, checksum, names};
-use crate::particles::{Atom, Group, LARGEST_ID, MOST_TYPES, Roll, Term};
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use crate::particles::{Atom, AtomVector, Group, LARGEST_ID, MOST_TYPES, Roll, Term};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -21,21 +20,13 @@ use std::path::{Path, PathBuf};
 const FORMAT: Format = Format { signature: b"SLABATOM", version: 1 };
 const _: () = assert!(size_of::<Atom>() == 160, "another record needs another version of the format");
 
-/// A position that belongs to an atom, such as where it has started from.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Mark {
-    pub id: u64,
-    pub position: [f64; 3],
-}
-
 #[derive(Serialize, Deserialize)]
 struct Header<T> {
     step: u64,
     cell: Cell,
     /// Of atoms, bonds and angles.
     types: [usize; 3],
-    /// The names of the lists.
+    /// The names of the columns.
     marks: Vec<String>,
     /// The count and the checksum of each.
     sections: Vec<(u64, u32)>,
@@ -49,19 +40,16 @@ impl<T> Header<T> {
     }
 }
 
-/// Lists of marks, by name.
-pub type Marks = BTreeMap<String, Vec<Mark>>;
-
 /// A file whose every byte has been checked. Each rank has a part of the records, which may not be at home there.
 pub struct Saved<T> {
     pub path: PathBuf,
     pub roll: Roll,
-    pub marks: Marks,
     pub state: T,
 }
 
 fn record_bytes(section: usize) -> u64 {
-    *[size_of::<Atom>(), size_of::<Term<2>>(), size_of::<Term<3>>()].get(section).unwrap_or(&size_of::<Mark>()) as u64
+    *[size_of::<Atom>(), size_of::<Term<2>>(), size_of::<Term<3>>()].get(section).unwrap_or(&size_of::<AtomVector>())
+        as u64
 }
 
 /// Writes the checkpoint of a `step`, with all else that the caller needs as its `state`, and then leaves only the
@@ -70,13 +58,13 @@ pub fn write(
     comm: &Communicator,
     folder: &Folder,
     (step, kept): (u64, usize),
-    (roll, marks): (&Roll, &Marks),
+    roll: &Roll,
     state: &impl Serialize,
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
     let (draft, failure) = (aside::draft_of(&path), &aside::cannot_write(&path));
     let of_roll: [&[u8]; 3] = [cast_slice(&roll.atoms), cast_slice(&roll.bonds), cast_slice(&roll.angles)];
-    let parts: Vec<_> = of_roll.into_iter().chain(marks.values().map(|own| cast_slice(own))).collect();
+    let parts: Vec<_> = of_roll.into_iter().chain(roll.columns.values().map(|own| cast_slice(own))).collect();
     let lengths = comm.all_gather(parts.iter().map(|part| part.len() as u64).collect::<Vec<_>>());
     let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|own| own[section]).sum::<u64>();
     let shares =
@@ -85,7 +73,8 @@ pub fn write(
     let sections =
         checksums.into_iter().enumerate().map(|(n, own)| (sum(&lengths, n) / record_bytes(n), own)).collect();
     let types = [roll.types(), roll.bond_types, roll.angle_types];
-    let header = Header { step, cell: roll.cell, types, marks: marks.keys().cloned().collect(), sections, state };
+    let header =
+        Header { step, cell: roll.cell, types, marks: roll.columns.keys().cloned().collect(), sections, state };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -133,8 +122,8 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     [_, roll.bond_types, roll.angle_types] = header.types;
     (roll.atoms, roll.bonds, roll.angles) = (reader.share("atoms")?, reader.share("bonds")?, reader.share("angles")?);
     comm.agree(check_records(&roll))?;
-    let marks = header.marks.into_iter().map(|name| Ok((name, reader.share("marks")?))).collect::<Result<_>>()?;
-    Ok((header.step, Saved { path: path.into(), roll, marks, state: header.state }))
+    roll.columns = header.marks.into_iter().map(|name| Ok((name, reader.share("marks")?))).collect::<Result<_>>()?;
+    Ok((header.step, Saved { path: path.into(), roll, state: header.state }))
 }
 
 /// A checksum is also right for what was wrong when it was written.

@@ -8,7 +8,7 @@ use super::sites::{Code, Exact, Fixed, Site, Sites};
 use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes};
 use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS, Search, Status};
-use crate::particles::shape::{FIRST_LINK, Shape};
+use crate::particles::shape::Shape;
 use crate::particles::topology::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
 use std::mem::offset_of;
 
@@ -105,8 +105,9 @@ impl Listing<'_> {
         let mut wanted = 0u64;
         for (number, link) in links.iter_mut().enumerate() {
             // SAFETY: the store has these columns, and nothing writes them.
-            *link =
-                unsafe { *Shared::<f64>::at(search.columns).get((FIRST_LINK + number) * search.pitch + row) } as u64;
+            *link = unsafe {
+                *Shared::<f64>::at(search.columns).get((self.shape.first_link() + number) * search.pitch + row)
+            } as u64;
             if *link & NEEDED != 0 {
                 wanted |= 1 << number;
             }

@@ -29,7 +29,7 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
         ("POSITION", shape::POSITION),
         ("ID", shape::ID),
         ("GROUPS", shape::GROUPS),
-        ("FIRST_LINK", shape::FIRST_LINK),
+        ("FIRST_LINK", shape.first_link()),
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));

@@ -16,7 +16,7 @@ use super::array::Array;
 use super::backend::Bound;
 use super::faults::{self, Fault};
 use super::long_range::Weight;
-use super::post::{Message, Post};
+use super::neighbors::post::{Message, Post};
 use super::program::{Sketch, Value};
 use super::registry::{Element, Table};
 use super::setup::check_memory;

@@ -91,7 +91,7 @@ impl Analysis {
     ) -> Result<Self> {
         let comm = &machine.comm;
         let mut roll = amoeba::roll(comm, model, positions, cell)?;
-        let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), (&roll, None), Vec::new())?;
+        let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &roll, 0, Vec::new())?;
         let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.tally()?);
         dynamics.collect(&mut roll)?;
         let dipoles = dynamics.dipoles(&roll)?;

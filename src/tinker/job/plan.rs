@@ -3,8 +3,7 @@
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::{Estimate, Plan};
-use crate::output::Mark;
-use crate::particles::{Arithmetic, Atom};
+use crate::particles::{Arithmetic, Atom, AtomVector};
 use crate::tinker::case::{HOST_BYTES_PER_ATOM, Recipe, Setup};
 use std::f64::consts::PI;
 
@@ -17,7 +16,7 @@ const HISTORY: usize = 32;
 
 pub(super) fn checkpoint_bytes(setup: &Setup) -> f64 {
     let predicts = setup.model.electrostatics.iter().flat_map(|own| &own.polarization).any(|own| own.predicts);
-    (setup.model.sites.len() * (size_of::<Atom>() + usize::from(predicts) * HISTORY * size_of::<Mark>())) as f64
+    (setup.model.sites.len() * (size_of::<Atom>() + usize::from(predicts) * HISTORY * size_of::<AtomVector>())) as f64
 }
 
 /// It checks the case and its files on the way.

@@ -214,7 +214,7 @@ impl Course for Recorder<'_> {
             self.lengths.insert(format as u64, dump.length());
         }
         let rows = comm.on_root(|| self.series.as_ref().map_or(Ok(u64::MAX), |own| own.sync().map(|()| own.count)))?;
-        let (roll, marks, memory) = self.system.save(self.identity.clone())?;
+        let (roll, memory) = self.system.save(self.identity.clone())?;
         let record = Some(comm.on_root(|| self.folder.record.end_epoch(kept))?);
         let (case, changes, dumps) = (self.folder.settings.clone(), self.changes.clone(), self.lengths.clone());
         let state = State {
@@ -228,6 +228,6 @@ impl Course for Recorder<'_> {
             record,
             energy,
         };
-        particles::write(comm, self.folder, (career, kept), (roll, &marks), &state)
+        particles::write(comm, self.folder, (career, kept), roll, &state)
     }
 }

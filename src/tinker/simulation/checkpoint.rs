@@ -4,9 +4,8 @@ use super::{AmoebaSimulation, Motion};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::job::particles::State;
-use crate::output::Mark;
-use crate::output::checkpoint::particles::{Marks, Saved};
-use crate::particles::{Memory, Roll};
+use crate::output::checkpoint::particles::Saved;
+use crate::particles::Roll;
 use crate::tinker::case::{Identity, Inheritance, Setup};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -22,7 +21,7 @@ pub struct AmoebaCheckpoint {
     motion: Option<Motion>,
     pub(super) age_of_lists: u64,
     /// The steps that the dipole predictor has seen.
-    predicted: u64,
+    pub(super) predicted: u64,
     /// The state of each fix, such as a thermostat's chain.
     pub(super) fixes: Vec<Vec<f64>>,
 }
@@ -48,11 +47,11 @@ impl AmoebaCheckpoint {
 impl AmoebaSimulation {
     /// Puts the atoms of a checkpoint on the devices.
     pub fn resume(machine: &Rc<Machine>, setup: &Rc<Setup>, saved: Saved<State<AmoebaCheckpoint>>) -> Result<Self> {
-        let Saved { path, mut roll, marks, state: State { memory: checkpoint, .. } } = saved;
+        let Saved { path, mut roll, state: State { memory: checkpoint, .. } } = saved;
         roll.settle(&machine.comm)?;
         let counts = [roll.counts(&machine.comm)[0], roll.largest_id(&machine.comm)];
-        let is_whole =
-            counts == [setup.model.sites.len() as u64; 2] && marks.values().all(|list| list.len() == roll.atoms.len());
+        let is_whole = counts == [setup.model.sites.len() as u64; 2]
+            && roll.columns.values().all(|list| list.len() == roll.atoms.len());
         let damage = || Error::input("its atoms are not those of its header").at_place(path.display());
         machine.comm.agree(is_whole.then_some(()).ok_or_else(damage))?;
         let minimizer_iterations = checkpoint.minimizer_iterations;
@@ -60,30 +59,25 @@ impl AmoebaSimulation {
         let Some((motion, method)) = checkpoint.motion.zip(setup.method) else {
             return simulation.begin().map(|()| simulation);
         };
-        let lists = marks.into_values().map(|marks| marks.iter().map(|mark| mark.position).collect()).collect();
         // The saved forces, dipoles and thermostats are valid only for the method that made them.
-        let saved = (motion.method == method).then_some((&checkpoint, Memory { steps: checkpoint.predicted, lists }));
+        let saved = (motion.method == method).then_some(&checkpoint);
         simulation.launch(motion.continued_by(method), saved).map(|()| simulation)
     }
 
-    /// The contents of a checkpoint: the atoms, the history of their dipoles, and all else.
-    pub fn save(&mut self, identity: Identity) -> Result<(&Roll, Marks, AmoebaCheckpoint)> {
-        self.md.current_atoms()?;
+    /// The contents of a checkpoint: the atoms with the history of their dipoles, and all else.
+    pub fn save(&mut self, identity: Identity) -> Result<(&Roll, AmoebaCheckpoint)> {
+        self.md.atoms_with_columns()?;
         let (roll, dynamics) = self.md.atoms_and_dynamics();
         let dynamics = dynamics.expect("the atoms are on the devices");
-        let Memory { steps, lists } = self.motion.map(|_| dynamics.memory(roll)).transpose()?.unwrap_or_default();
-        let marked =
-            |list: Vec<_>| roll.atoms.iter().zip(list).map(|(atom, position)| Mark { id: atom.id, position }).collect();
-        let marks = lists.into_iter().enumerate().map(|(number, list)| (format!("dipoles {number:03}"), marked(list)));
         let checkpoint = AmoebaCheckpoint {
             identity,
             inheritance: self.setup.inheritance,
             minimizer_iterations: self.minimizer_iterations,
             motion: self.motion,
             age_of_lists: dynamics.age_of_lists(),
-            predicted: steps,
+            predicted: dynamics.predicted_steps(),
             fixes: dynamics.fixes().iter().map(|fix| fix.state()).collect(),
         };
-        Ok((roll, marks.collect(), checkpoint))
+        Ok((roll, checkpoint))
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::UNITS;
 use crate::grid::Clock;
-use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Memory, Roll, Settings};
+use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Roll, Settings};
 use crate::simulation::MdSimulation;
 use crate::tinker::case::{Method, Setup};
 use serde::{Deserialize, Serialize};
@@ -118,7 +118,7 @@ impl AmoebaSimulation {
         let Some(wanted) = setup.minimization else { return self.start_dynamics() };
         self.last = wanted.iterations.map_or(0, |most| most.0).max(done);
         let settings = Settings { step: done, minimizing: true, ..engine_settings(setup.arithmetic) };
-        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, (atoms, None), Vec::new()))?;
+        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, 0, Vec::new()))?;
         self.md.start_minimizer(Goal {
             energy_tolerance: 0.0,
             force_tolerance: wanted.gradient.0 * (self.atoms() as f64).sqrt(),
@@ -159,9 +159,9 @@ impl AmoebaSimulation {
         self.launch(self.motion.expect("the dynamics has started").continued_by(method), None)
     }
 
-    /// Sets the devices up for `motion`. A resumed run has `saved` its checkpoint and the history of its dipoles.
-    fn launch(&mut self, motion: Motion, saved: Option<(&AmoebaCheckpoint, Memory)>) -> Result<()> {
-        let (Motion { method, step, .. }, setup, (checkpoint, history)) = (motion, &self.setup, saved.unzip());
+    /// Sets the devices up for `motion`. A resumed run has its `checkpoint`.
+    fn launch(&mut self, motion: Motion, checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
+        let (Motion { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
         self.last = setup.last_step(motion.origin).max(step);
         let settings = Settings {
@@ -177,7 +177,9 @@ impl AmoebaSimulation {
         let mut fixes = method.fixes(setup.constraints());
         let states = checkpoint.iter().flat_map(|checkpoint| &checkpoint.fixes);
         fixes.iter_mut().zip(states).for_each(|(fix, state)| fix.restore(state));
-        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, (atoms, history), fixes))?;
+        let predicted = checkpoint.map_or(0, |checkpoint| checkpoint.predicted);
+        self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, predicted, fixes))?;
+        self.md.atoms_mut().columns.clear();
         self.inertia = self.md.drive(|dynamics| {
             if let Some(mobility) = method.volume_mobility() {
                 dynamics.rescale_cell(mobility)?;

@@ -39,7 +39,7 @@ fn begin(
     let (machine, mut roll) =
         (Rc::new(Machine::new(&comm, &placement).unwrap()), roll(&comm, model, positions, cell).unwrap());
     let mut dynamics =
-        start(&machine, model, &settings, (&roll, None), vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
+        start(&machine, model, &settings, &roll, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
     dynamics.collect(&mut roll).unwrap();
     (dynamics, roll)
 }

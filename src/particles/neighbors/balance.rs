@@ -1,11 +1,11 @@
 //! Moves the cuts so that all blocks take equally long.
 
-use super::Roll;
-use super::shape::POSITION;
-use super::system::System;
 use crate::device::Window;
 use crate::domain::{Cell, Partition, Sample, arrangement};
 use crate::error::Result;
+use crate::particles::Roll;
+use crate::particles::shape::POSITION;
+use crate::particles::system::System;
 
 const SAMPLES: usize = 1 << 13;
 /// How much longer than the mean the slowest block may take.

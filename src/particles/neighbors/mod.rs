@@ -1,19 +1,26 @@
 //! New neighbour lists: atoms are wrapped, migrate and are sorted, and then get their ghosts and lists.
 
+pub mod balance;
+pub mod ghosts;
+mod migration;
+mod picker;
+pub mod post;
+pub mod search;
+
 use super::backend::{Bins, MOST_NEIGHBORS, Status};
-use super::balance::Balancer;
 use super::faults::{self, Fault};
 use super::frame::FRAME;
-use super::ghosts::Ghosts;
-use super::migration::Migration;
 use super::pass::Pass;
 use super::program::{Input, Target, Value, floor};
 use super::registry::{PROBES, SPARE_COLUMNS};
-use super::search::{self, Reach};
 use super::shape::{ANCHOR, ID, IMAGE, POSITION, RENEWED};
 use super::system::{Block, Compiled, System};
 use crate::error::Result;
 use crate::math::{Real, Vector};
+use balance::Balancer;
+use ghosts::Ghosts;
+use migration::Migration;
+use search::Reach;
 
 /// The ghost layer grows by this factor until all bonded partners are in it,
 const GROWTH: f64 = 1.25;
@@ -27,6 +34,9 @@ pub struct Neighbors {
     pub balancer: Balancer,
     pub ghosts: Ghosts,
     pub reach: Reach,
+    /// The step and the cell's volume at which the lists were built.
+    pub built: (u64, f64),
+    pub builds: u64,
     migration: Option<Migration>,
     widest: f64,
     /// By block, the entries that each list has room for.
@@ -97,6 +107,8 @@ impl Neighbors {
             balancer,
             ghosts: Ghosts::new(system)?,
             reach,
+            built: (system.step, system.cell().volume()),
+            builds: 0,
             migration: migration(system)?,
             widest: (MOST_GROWTH * system.width).max(LONGEST_BOND),
             room: vec![room; system.blocks.len()],
@@ -122,7 +134,18 @@ impl Neighbors {
             self.balancer.update(system)?;
         }
         self.gather(system)?;
-        self.list(system)
+        self.list(system)?;
+        (self.built, self.builds) = ((system.step, system.cell().volume()), self.builds + 1);
+        Ok(())
+    }
+
+    /// The square of the distance from its anchor beyond which an atom calls for new lists. A barostat moves the
+    /// anchors too, and so shrinks or widens the skin.
+    pub fn threshold(&self, system: &System, skin: f64) -> f64 {
+        let (reach, strain) = (&self.reach, (system.cell().volume() / self.built.1).cbrt() - 1.0);
+        // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
+        let half = 0.5 * (skin + (reach.longest * strain).min(reach.shortest * strain));
+        if half < 0.0 { -1.0 } else { half * half }
     }
 
     fn bins(&self, system: &System, block: usize) -> Bins {

@@ -1,18 +1,19 @@
 //! The fixes of a run, made into passes.
 
-use super::faults::{self, Fault};
 use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
-use super::forces::{Forces, gathered_virial};
-use super::frame::FRAME;
-use super::pass::Pass;
-use super::program::{Target, Value};
-use super::registry::Slot;
-use super::shape::{ANCHOR, FORCE, MASS, POSITION, VELOCITY};
-use super::system::System;
 use super::watches::Watches;
-use super::{Roll, Settings};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
+use crate::particles::faults;
+use crate::particles::faults::Fault;
+use crate::particles::forces::{Forces, gathered_virial};
+use crate::particles::frame::FRAME;
+use crate::particles::pass::Pass;
+use crate::particles::program::{Target, Value};
+use crate::particles::registry::Slot;
+use crate::particles::shape::{ANCHOR, FORCE, MASS, POSITION, VELOCITY};
+use crate::particles::system::System;
+use crate::particles::{Roll, Settings};
 
 pub struct Integrator {
     pub fixes: Vec<Box<dyn Fix>>,

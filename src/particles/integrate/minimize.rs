@@ -1,16 +1,17 @@
 //! Energy minimisation by Polak-Ribiere conjugate gradients or steepest descent.
 
-use super::Dynamics;
-use super::faults::{self, Fault};
-use super::forces::gathered_energy;
-use super::long_range::Weight;
-use super::pass::Pass;
-use super::program::{Target, Value};
-use super::registry::Slot;
-use super::shape::{ANCHOR, FORCE, POSITION};
-use super::system::Compiled;
 use crate::error::Result;
 use crate::math::Real;
+use crate::particles::Dynamics;
+use crate::particles::faults;
+use crate::particles::faults::Fault;
+use crate::particles::forces::gathered_energy;
+use crate::particles::long_range::Weight;
+use crate::particles::pass::Pass;
+use crate::particles::program::{Target, Value};
+use crate::particles::registry::Slot;
+use crate::particles::shape::{ANCHOR, FORCE, POSITION};
+use crate::particles::system::Compiled;
 
 /// The direction of the search, and the force at its start.
 pub const MINIMIZER_COLUMNS: usize = 6;
@@ -182,12 +183,14 @@ impl Minimizer {
         Ok(true)
     }
 
-    fn go_to(&mut self, Dynamics { system, forces, settings, tally, .. }: &mut Dynamics, place: f64) -> Result<()> {
+    fn go_to(&mut self, dynamics: &mut Dynamics, place: f64) -> Result<()> {
+        let Dynamics { system, neighbors, settings, tally, .. } = dynamics;
         *tally = None;
-        system.registry.set(self.slots, &[place - self.here.place, forces.threshold(system, settings.lists.skin)]);
+        system.registry.set(self.slots, &[place - self.here.place, neighbors.threshold(system, settings.lists.skin)]);
         system.run(self.shift)?;
         let rebuild = system.look(None)?.halt.is_some();
-        forces.prepare(system, rebuild, Weight::WithEnergy)?;
+        dynamics.prepare_forces(rebuild, Weight::WithEnergy)?;
+        let Dynamics { system, forces, .. } = dynamics;
         let [energy, descent, squared, overlap, ..] = system.totals(self.evaluate)?;
         self.here = Point {
             place,

@@ -1,13 +1,13 @@
 //! The removal of the total momentum, which the forces of a mesh do not keep exactly.
 
-use super::Dynamics;
-use super::pass::Pass;
-use super::program::Target;
-use super::registry::Slot;
-use super::shape::{MASS, VELOCITY};
-use super::system::Compiled;
 use crate::error::Result;
 use crate::math::Vector;
+use crate::particles::Dynamics;
+use crate::particles::pass::Pass;
+use crate::particles::program::Target;
+use crate::particles::registry::Slot;
+use crate::particles::shape::{MASS, VELOCITY};
+use crate::particles::system::Compiled;
 
 /// The passes for one [`Dynamics`]. Every rank calls the methods.
 #[derive(Clone, Copy)]

@@ -14,11 +14,12 @@ pub use momentum::{Momentum, MomentumRemoval, angular_velocity};
 pub use nose_hoover::{Bath, NoseHoover};
 pub use verlet::Verlet;
 
-use super::program::{Input, Sketch, Value};
-use super::registry::Slot;
-use super::{Group, Units};
 use crate::domain::Cell;
 use crate::math::Vector;
+use crate::particles::program::{Input, Sketch, Value};
+use crate::particles::registry::Slot;
+use crate::particles::shape::NamedColumns;
+use crate::particles::{Group, Units};
 
 /// The numbers that a fix may pass to its arithmetic.
 pub const PARAMETERS: usize = 4;
@@ -29,6 +30,9 @@ pub trait Fix {
     fn integrates(&self) -> Option<Group> {
         None
     }
+
+    /// Asks for the per-atom columns that hold its state, before a run is set up.
+    fn add_columns(&mut self, _columns: &mut NamedColumns) {}
 
     /// What a checkpoint must hold of it.
     fn state(&self) -> Vec<f64> {

@@ -1,10 +1,10 @@
 //! Messages between blocks, of lengths that change.
 
-use super::array::Array;
-use super::system::System;
 use crate::comm::{End, Exchange, Port, Side, Site, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
+use crate::particles::array::Array;
+use crate::particles::system::System;
 use std::collections::BTreeMap;
 
 /// By block of this rank, the other blocks of all ranks that it has records for or gets some from, and how many.

@@ -1,42 +1,44 @@
 //! The steps of a particle system.
 
 use super::fixes::{Fix, MomentumRemoval};
-use super::forces::Forces;
 use super::integrator::{Integrator, Stage};
-use super::interactions::Tally;
-use super::long_range::Weight;
 use super::monte_carlo::Trials;
-use super::observe::Counting;
-use super::system::{Compiled, System};
-use super::{Lists, Settings};
 use crate::domain::Cell;
 use crate::error::{ErrorKind, Result};
+use crate::particles::forces::Forces;
+use crate::particles::interactions::Tally;
+use crate::particles::long_range::Weight;
+use crate::particles::neighbors::Neighbors;
+use crate::particles::observe::Counting;
+use crate::particles::system::{Compiled, System};
+use crate::particles::{Lists, Settings};
 
 /// A particle system on the devices, for one run. Every rank calls each method that takes `&mut self`,
 /// and gets the same result or error.
 pub struct Dynamics {
-    pub(super) system: System,
-    pub(super) forces: Forces,
-    pub(super) integrator: Integrator,
-    pub(super) trials: Option<Trials>,
+    pub(in crate::particles) system: System,
+    pub(in crate::particles) neighbors: Neighbors,
+    pub(in crate::particles) forces: Forces,
+    pub(in crate::particles) integrator: Integrator,
+    pub(in crate::particles) trials: Option<Trials>,
     removals: Vec<MomentumRemoval>,
-    pub(super) settings: Settings,
+    pub(in crate::particles) settings: Settings,
     /// By stage, once compiled.
     passes: [Option<Compiled>; 7],
     /// That of the present positions, once known.
-    pub(super) tally: Option<Tally>,
+    pub(in crate::particles) tally: Option<Tally>,
     /// Found with the tally: see [`Self::continuous_potential`].
-    pub(super) energy_at_cutoffs: f64,
-    pub(super) counting: Counting,
-    pub(super) dangerous_builds: u64,
+    pub(in crate::particles) energy_at_cutoffs: f64,
+    pub(in crate::particles) counting: Counting,
+    pub(in crate::particles) dangerous_builds: u64,
     /// The age that the last lists reached.
     lifetime: u64,
 }
 
 impl Dynamics {
-    /// The forces must have been prepared.
-    pub(super) fn begin(
+    pub(in crate::particles) fn begin(
         mut system: System,
+        neighbors: Neighbors,
         forces: Forces,
         integrator: Integrator,
         trials: Option<Trials>,
@@ -48,6 +50,7 @@ impl Dynamics {
         let mut dynamics = Self {
             counting,
             system,
+            neighbors,
             forces,
             integrator,
             trials,
@@ -59,6 +62,8 @@ impl Dynamics {
             dangerous_builds: 0,
             lifetime: 0,
         };
+        dynamics.forces.follow(&mut dynamics.system, &dynamics.neighbors.balancer.partition)?;
+        dynamics.prepare_forces(false, Weight::Plain)?;
         if settings.resumed.is_none() {
             dynamics.run(Stage::Setup)?;
         }
@@ -96,7 +101,7 @@ impl Dynamics {
 
     /// The steps since the lists were built.
     pub fn age_of_lists(&self) -> u64 {
-        self.system.step.wrapping_sub(self.forces.built.0)
+        self.system.step.wrapping_sub(self.neighbors.built.0)
     }
 
     /// How long this rank has waited for messages, and for the other ranks to agree.
@@ -107,7 +112,7 @@ impl Dynamics {
     /// Those of the kernels that a GPU would have needed so far.
     #[cfg(test)]
     pub fn kernel_sources(&self) -> Vec<String> {
-        use super::gpu::source::{fixed, of_pass};
+        use crate::particles::gpu::source::{fixed, of_pass};
         let shape = &self.system.shape;
         fixed(shape)
             .into_iter()
@@ -144,11 +149,23 @@ impl Dynamics {
     }
 
     /// Ranks agree on faults of the input and the solution as they find them. Any other ends the job.
-    pub(super) fn together<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(in crate::particles) fn together<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         match work(self) {
             Err(error) if error.kind() == ErrorKind::System => self.system.machine.comm.or_abort(Err(error)),
             result => result,
         }
+    }
+
+    /// Gets ready for the force pass at new positions, with new lists or the old ones.
+    pub(in crate::particles) fn prepare_forces(&mut self, rebuild: bool, weight: Weight) -> Result<()> {
+        let Self { system, neighbors, forces, .. } = self;
+        if rebuild {
+            neighbors.rebuild(system)?;
+            forces.follow(system, &neighbors.balancer.partition)?;
+        } else {
+            neighbors.ghosts.refresh(system)?;
+        }
+        forces.run_stages(system, &mut neighbors.ghosts, weight)
     }
 
     fn may_rebuild(&self, age: u64) -> bool {
@@ -166,21 +183,21 @@ impl Dynamics {
         }
     }
 
-    pub(super) fn run(&mut self, stage: Stage) -> Result<Compiled> {
+    pub(in crate::particles) fn run(&mut self, stage: Stage) -> Result<Compiled> {
         let (pass, age) = (self.pass(stage)?, self.age_of_lists());
         let threshold = if self.may_rebuild(age + 1) {
-            self.forces.threshold(&self.system, self.settings.lists.skin)
+            self.neighbors.threshold(&self.system, self.settings.lists.skin)
         } else {
             f64::INFINITY
         };
         self.integrator.arm(&mut self.system, threshold);
         let timed =
             age == 0 && self.system.all_blocks() > 1 && matches!(stage, Stage::Setup | Stage::Close | Stage::Through);
-        self.forces.neighbors.balancer.is_timed |= timed;
+        self.neighbors.balancer.is_timed |= timed;
         self.system.run_timed(pass, timed)?;
         if matches!(stage, Stage::Open | Stage::Through) {
             for _ in 1..self.settings.inner_steps {
-                self.forces.neighbors.ghosts.refresh(&mut self.system)?;
+                self.neighbors.ghosts.refresh(&mut self.system)?;
                 self.run(Stage::Inner)?;
             }
             self.system.step += 1;
@@ -202,8 +219,7 @@ impl Dynamics {
     /// lists would have ended; if a pass calls for lists before that, the later ones do nothing and are queued again.
     fn stretch(&mut self, end: u64) -> Result<()> {
         let (check, answers) = (self.settings.lists.check, self.integrator.has_feedback());
-        let looks_ahead =
-            self.system.all_blocks() == 1 && self.forces.long_range.is_none() && self.forces.response.is_none();
+        let looks_ahead = self.system.all_blocks() == 1 && self.forces.allows_look_ahead();
         let mut cell = *self.system.cell();
         self.integrator.feed_back(self.system.step + 1, |fix, moment, seen| fix.before_step(moment, seen, &mut cell));
         self.system.set_cell(cell);
@@ -223,11 +239,7 @@ impl Dynamics {
                         u64::from(self.lifetime > 1 && !(1..self.lifetime).any(|age| self.may_rebuild(age)));
                 }
             }
-            self.forces.prepare(
-                &mut self.system,
-                rebuild,
-                if self.integrator.moves_cell { Weight::WithVirial } else { Weight::Plain },
-            )?;
+            self.prepare_forces(rebuild, if self.integrator.moves_cell { Weight::WithVirial } else { Weight::Plain })?;
             if answers {
                 self.watch(Stage::Close, Some(self.forces.unshared(&self.system).virial[..3].iter().sum()))?;
                 self.integrator.feed_back(self.system.step, |fix, moment, seen| fix.after_step(moment, seen));

@@ -5,12 +5,12 @@
 //! few more sums in the passes that a step has anyway.
 
 use super::fixes::{Feedback, Fix, Moving, Seen};
-use super::pass::MOST_SUMS;
-use super::program::{Target, Value};
-use super::{Group, Roll};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
+use crate::particles::pass::MOST_SUMS;
+use crate::particles::program::{Target, Value};
+use crate::particles::{Group, Roll};
 
 /// The totals of a pass are the trace of the virial, the gain from the kicks, and from here on two for each watch.
 const FIRST_WATCH: usize = 2;

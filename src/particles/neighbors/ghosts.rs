@@ -1,15 +1,15 @@
 //! The ghosts of each block: which atoms and periodic images they are, and their sites and rows of shared tables
 //! in each step.
 
-use super::array::Array;
-use super::backend::{Bound, Cargo, MOST_ROWS, Packing, Zone};
 use super::picker::Picker;
 use super::post::{Post, Traffic};
-use super::registry::{Element, Table};
-use super::store::{RECORD, Store};
-use super::system::{Block, System};
 use crate::domain::{Bounds, Cell, Partition};
 use crate::error::{Error, Result};
+use crate::particles::array::Array;
+use crate::particles::backend::{Bound, Cargo, MOST_ROWS, Packing, Zone};
+use crate::particles::registry::{Element, Table};
+use crate::particles::store::{RECORD, Store};
+use crate::particles::system::{Block, System};
 
 const MOST_IMAGES: f64 = 1e5;
 

@@ -1,11 +1,11 @@
 //! The bins and distances with which a block's lists are built.
 
-use super::backend::{Bins, Search};
 use super::ghosts::layers;
-use super::registry::Table;
-use super::store::Store;
-use super::system::System;
 use crate::domain::{Bounds, Cell};
+use crate::particles::backend::{Bins, Search};
+use crate::particles::registry::Table;
+use crate::particles::store::Store;
+use crate::particles::system::System;
 
 /// How far the lists reach.
 pub struct Reach {

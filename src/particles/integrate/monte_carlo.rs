@@ -4,21 +4,21 @@
 //! Atoms move with their *leaders*, whose positions are scaled with the cell, so that stiff bonds keep their lengths.
 
 use super::cell_rescaling::CellRescaling;
-use super::forces::gathered;
-use super::frame::FRAME;
 use super::integrator::Stage;
-use super::long_range::Weight;
-use super::pass::{Loop, Over, Pass};
-use super::program::{Program, Target, Value};
-use super::registry::Slot;
-use super::scene::Scene;
-use super::shape::{ANCHOR, POSITION};
-use super::system::{Compiled, System};
-use super::{Dynamics, MonteCarlo};
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
+use crate::particles::forces::gathered;
+use crate::particles::frame::FRAME;
+use crate::particles::long_range::Weight;
+use crate::particles::pass::{Loop, Over, Pass};
+use crate::particles::program::{Program, Target, Value};
+use crate::particles::registry::Slot;
+use crate::particles::scene::Scene;
+use crate::particles::shape::{ANCHOR, POSITION};
+use crate::particles::system::{Compiled, System};
+use crate::particles::{Dynamics, MonteCarlo};
 
 /// Keeps its random numbers apart from others with the same seed.
 const STREAM: u64 = 0x701;
@@ -87,20 +87,20 @@ impl Dynamics {
                 Some(rescaling) => rescaling.volume_change(self, &trials, key.with(2))?.clamp(-largest, largest),
                 None => largest * (2.0 * key.with(0).uniform() - 1.0),
             };
-            let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.forces.builds);
+            let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.neighbors.builds);
             new.dilate(growth.cbrt());
             let before: f64 = self.tally()?.energies.iter().sum();
             let rebuild = self.stretch_to(&trials, new)?;
-            self.forces.prepare(&mut self.system, rebuild, Weight::Plain)?;
+            self.prepare_forces(rebuild, Weight::Plain)?;
             let work = self.tally()?.energies.iter().sum::<f64>() - before;
             let enthalpy = work + wanted.pressure * change / units.pressure;
             let odds = trials.leaders.count as f64 * growth.ln() - enthalpy / (units.boltzmann * wanted.temperature);
             let is_taken = trials.rescaling.is_some() || key.with(1).uniform().ln() < odds;
             let rebuild = !is_taken && self.stretch_to(&trials, old)?;
             // The old forces stay in their columns until lists are built.
-            let has_lost_forces = !is_taken && (rebuild || self.forces.builds > builds);
+            let has_lost_forces = !is_taken && (rebuild || self.neighbors.builds > builds);
             if has_lost_forces {
-                self.forces.prepare(&mut self.system, rebuild, Weight::Plain)?;
+                self.prepare_forces(rebuild, Weight::Plain)?;
             }
             if is_taken || has_lost_forces {
                 self.run(Stage::Setup)?;
@@ -116,7 +116,7 @@ impl Dynamics {
     fn stretch_to(&mut self, trials: &Trials, cell: Cell) -> Result<bool> {
         let strain = cell.lengths()[0] / self.system.cell().lengths()[0] - 1.0;
         self.system.set_cell(cell);
-        let threshold = self.forces.threshold(&self.system, self.settings.lists.skin);
+        let threshold = self.neighbors.threshold(&self.system, self.settings.lists.skin);
         self.system.registry.set(trials.slots, &[strain, threshold]);
         self.system.run(trials.stretch)?;
         self.tally = None;

@@ -9,17 +9,17 @@
 //! trial, so P is the pressure of the N leaders, N kT / V - dU/dV. It is free of the vibrations of bonds to hydrogen, and
 //! therefore one move can stand for many steps.
 
-use super::Dynamics;
-use super::forces::gathered;
-use super::interactions::GATHERED_SLOW;
 use super::monte_carlo::Trials;
-use super::pass::{Loop, Over, Pass};
-use super::program::{Program, Target, Value};
-use super::scene::Scene;
-use super::system::Compiled;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
+use crate::particles::Dynamics;
+use crate::particles::forces::gathered;
+use crate::particles::interactions::GATHERED_SLOW;
+use crate::particles::pass::{Loop, Over, Pass};
+use crate::particles::program::{Program, Target, Value};
+use crate::particles::scene::Scene;
+use crate::particles::system::Compiled;
 
 /// The numbers under which the way from an atom to its leader is gathered, beside the forces.
 const GATHERED_OFFSET: usize = GATHERED_SLOW + 3;

@@ -1,11 +1,11 @@
 //! Picks the atoms that go to other blocks, for good or as ghosts.
 
-use super::array::Array;
-use super::backend::{Selection, Zone};
 use super::post::Traffic;
-use super::system::{Block, System};
 use crate::domain::Bounds;
 use crate::error::Result;
+use crate::particles::array::Array;
+use crate::particles::backend::{Selection, Zone};
+use crate::particles::system::{Block, System};
 
 pub struct Picker {
     /// By block, on the host and on its device.

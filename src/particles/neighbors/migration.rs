@@ -1,17 +1,17 @@
 //! Hands atoms to the blocks that they have moved into, however far away those are.
 
-use super::array::Array;
-use super::backend::Zone;
-use super::pass::Pass;
 use super::picker::Picker;
 use super::post::{Post, Traffic};
-use super::program::{Input, Value};
-use super::registry::{COLUMNS, Element, PICKS, Slot, Table};
-use super::shape::ID;
-use super::system::{Compiled, System};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::Real;
+use crate::particles::array::Array;
+use crate::particles::backend::Zone;
+use crate::particles::pass::Pass;
+use crate::particles::program::{Input, Value};
+use crate::particles::registry::{COLUMNS, Element, PICKS, Slot, Table};
+use crate::particles::shape::ID;
+use crate::particles::system::{Compiled, System};
 
 pub struct Migration {
     picker: Picker,
