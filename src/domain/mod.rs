@@ -2,6 +2,7 @@
 
 mod arrangement;
 mod cell;
+mod clock;
 mod cost;
 mod decomposition;
 mod machine;
@@ -10,6 +11,7 @@ mod region;
 
 pub use arrangement::{Arrangement, Counts, Roster, Wanted};
 pub use cell::Cell;
+pub use clock::Clock;
 pub use cost::{Cost, Load, Rates};
 pub use decomposition::Decomposition;
 pub use machine::{Machine, Placement, Seat};

@@ -44,7 +44,7 @@ pub use sample::{Term, View};
 pub use shares::Shares;
 pub use sheared_waves::sheared_offset;
 pub use spectra::{Shells, Spectrometer, Spectrum};
-pub use stepper::{Clock, Locator, Model, Pace, Position, Step, Stepper, Timers};
+pub use stepper::{Locator, Model, Pace, Position, Step, Stepper, Timers};
 pub use sweep::Program;
 pub use traced::Traced;
 pub use walls::Wall;

@@ -1,7 +1,7 @@
 //! How far a run has come: a bar on a terminal, and occasional lines in a batch log.
 
 use super::schedule::Moment;
-use crate::grid::Clock;
+use crate::domain::Clock;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::{Duration, Instant};
 

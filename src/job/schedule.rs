@@ -1,7 +1,7 @@
 //! When things fall due.
 
 use crate::case::{Case, Schedule};
-use crate::grid::Clock;
+use crate::domain::Clock;
 
 /// A step or a time, whichever the run reaches first.
 #[derive(Clone, Copy, Debug, PartialEq)]

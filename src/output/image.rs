@@ -6,8 +6,8 @@
 use super::draft::converted;
 use super::snapshot::checksum_mark;
 use super::{Frames, aside};
+use crate::domain::Clock;
 use crate::error::{Context, Result};
-use crate::grid::Clock;
 use crate::math::Precision;
 use std::fs::{self, File};
 use std::io::{self, Write};

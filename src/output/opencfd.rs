@@ -5,8 +5,8 @@
 use super::inventory::{foreign, text_of};
 use super::names::{self, entries};
 use super::{Destination, Frames, PROGRAM, Record};
+use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::Clock;
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io;

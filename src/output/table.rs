@@ -3,8 +3,8 @@
 use super::record::GrowingFile;
 use super::rest::Rest;
 use super::{Folder, Record, aside, names};
+use crate::domain::Clock;
 use crate::error::{Context, Result};
-use crate::grid::Clock;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};

@@ -2,8 +2,9 @@
 
 use super::rest::Rest;
 use super::{Frames, PROGRAM, Record};
+use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::{Clock, Geometry, Mapping};
+use crate::grid::{Geometry, Mapping};
 use crate::math::formula::AXES;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! The length of a step that meets the end of the run and the times of the receivers' samples.
 
+use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::grid::Clock;
 
 /// The relative error that rounding may leave in a step.
 const ROUNDING: f64 = 1e-14;

@@ -4,9 +4,10 @@
 //! passes of a flat grid fill no ghosts at walls. The others keep the old level as the older array's `u`.
 
 use super::{Engine, History, PREVIOUS, Scheme, U};
+use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::grid::{Clock, Fields, Parameters};
+use crate::grid::{Fields, Parameters};
 use ndarray::Array3;
 
 impl Engine {

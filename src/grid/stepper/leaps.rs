@@ -1,6 +1,7 @@
 //! Stepping by a leapfrog, whose steps all have one length.
 
-use super::{Clock, Model, Pace, Stepper};
+use super::{Model, Pace, Stepper};
+use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::grid::leapfrog::{Batch, Cadence, Engine, Fit, History, Sample, Scheme, Speeds, check_interval};
 use crate::grid::{Moment, Reducer};

@@ -6,7 +6,7 @@ mod model;
 mod places;
 mod stages;
 
-pub use clock::{Clock, Pace, Position};
+pub use clock::{Pace, Position};
 pub use model::{Model, Step};
 pub use places::Locator;
 
@@ -14,6 +14,7 @@ use super::leapfrog::History;
 use super::status::{Fault, Status};
 use super::sweep::Passes;
 use super::{Fields, Parameters, Reducer, View};
+use crate::domain::Clock;
 use crate::error::{Error, Result};
 use leaps::Leaps;
 use std::time::{Duration, Instant};

@@ -1,6 +1,7 @@
 //! Stepping by the stages of a Runge-Kutta scheme, whose steps may each have their own length.
 
-use super::{Clock, Model, Pace, Step, Stepper};
+use super::{Model, Pace, Step, Stepper};
+use crate::domain::Clock;
 use crate::error::{Error, Result};
 use crate::grid::chain::Chain;
 use crate::grid::status::{STAMPS, Status};

@@ -2,8 +2,9 @@
 
 use super::storage;
 use crate::case::{Checkpoints, Schedule};
+use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::grid::{Clock, Lattice, Shares, Term};
+use crate::grid::{Lattice, Shares, Term};
 use crate::job::schedule::{Alarm, Moment, Occasion};
 use crate::output::checkpoint::{Change, Header, Settings};
 use crate::output::{Budget, Folder, Frames, Haste, Series, Writer};

@@ -2,8 +2,9 @@
 
 use crate::case::Schedule;
 use crate::comm::Communicator;
+use crate::domain::Clock;
 use crate::error::Result;
-use crate::grid::{Clock, Spectrometer, Term};
+use crate::grid::{Spectrometer, Term};
 use crate::job::log::counted;
 use crate::job::schedule::{Alarm, Moment};
 use crate::math::formula::AXES;

@@ -2,9 +2,8 @@
 
 use super::energy::{Baseline, Energy, EnergyWatch};
 use crate::case::Checkpoints;
-use crate::domain::Machine;
+use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
-use crate::grid::Clock;
 use crate::job::progress::Progress;
 use crate::job::schedule::Moment;
 use crate::job::stop::{Limits, Lookout, Reason};

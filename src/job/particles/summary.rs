@@ -2,9 +2,8 @@
 
 use super::Account;
 use super::resume::{self, Past};
-use crate::domain::Machine;
+use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::grid::Clock;
 use crate::job::ending::{Ending, Spread, Status, as_map, host_bytes};
 use crate::job::log;
 use crate::job::log::{RANKS_LISTED, counted};

@@ -2,9 +2,8 @@
 
 use super::recorder::Recorder;
 use super::statement;
-use crate::domain::Machine;
+use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::grid::Clock;
 use crate::job::particles::{Baseline, Course, Driver, Energy, log_layout};
 use crate::job::stop::Reason;
 use crate::lammps::{Action, Interpreter, Note, Run, Script, System};

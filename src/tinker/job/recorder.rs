@@ -1,8 +1,8 @@
 //! All that a job of AMOEBA writes: its table, series, trajectory, checkpoints and last state.
 
+use crate::domain::Clock;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
-use crate::grid::Clock;
 use crate::job::particles::{Baseline, Course, Energy, Past, State, log_failed_state};
 use crate::job::stdout::show;
 use crate::output::atoms::tinker::Labels;

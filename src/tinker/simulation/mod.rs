@@ -5,11 +5,10 @@ mod measure;
 
 pub use checkpoint::AmoebaCheckpoint;
 
-use crate::domain::{Cell, Machine};
+use crate::domain::{Cell, Clock, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::UNITS;
-use crate::grid::Clock;
 use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Roll, Settings};
 use crate::simulation::MdSimulation;
 use crate::tinker::case::{Method, Setup};
