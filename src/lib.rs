@@ -56,5 +56,5 @@ mod tools;
 pub use case::Case;
 pub use comm::Communicator;
 pub use error::{Error, ErrorKind, Result};
-pub use ndarray;
 pub use simulation::{Halo, Options, Reductions, Simulation};
+pub use {mpi, ndarray};

@@ -1,5 +1,8 @@
 //! What the unit tests of all folders share.
 
+#[path = "../tests/common/ranks.rs"]
+pub mod ranks;
+
 use proptest::test_runner::{Config, RngSeed};
 
 /// Makes a property test draw the same cases in every run.

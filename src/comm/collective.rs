@@ -18,8 +18,8 @@ pub enum Operation {
 
 impl Communicator {
     fn complete(&self, mut request: Request) {
-        timeline::on_host("wait for ranks", || self.wait_until(|| Ok(request.is_done())))
-            .expect("testing a request cannot fail");
+        let waited = timeline::on_host("wait for ranks", || self.wait_until(|| Ok(request.is_done())));
+        self.or_abort(waited).expect("only an exchange with another rank can fail here");
     }
 
     /// Combines `values`, element by element, over the ranks.

@@ -1,8 +1,15 @@
 //! Non-blocking MPI calls on raw addresses, which may be a GPU's.
 //!
-//! MPI's default error handler stays in place, so a call that returns has succeeded.
+//! MPI's errors are fatal on our communicator, so a call that returns has succeeded.
 
+use super::abort::abort;
+use crate::error::Error;
 use mpi::ffi;
+
+/// The tag of the watchdog's reports: the largest that every MPI has.
+pub const WATCHDOG_TAG: i32 = 32767;
+/// The tag of a shuffle's parcels. Exchanges use all tags below it.
+pub const SHUFFLE_TAG: i32 = WATCHDOG_TAG - 1;
 
 /// An operation that MPI has begun. Its memory must stay alive and untouched until it is done.
 pub struct Request(Option<ffi::MPI_Request>);
@@ -10,7 +17,7 @@ pub struct Request(Option<ffi::MPI_Request>);
 /// The other end of a message.
 #[derive(Clone, Copy)]
 pub struct Peer {
-    pub world: ffi::MPI_Comm,
+    pub communicator: ffi::MPI_Comm,
     pub rank: usize,
     pub tag: i32,
 }
@@ -37,7 +44,7 @@ impl Request {
                 ffi::RSMPI_UINT8_T,
                 to.rank as i32,
                 to.tag,
-                to.world,
+                to.communicator,
                 request,
             )
         })
@@ -54,13 +61,13 @@ impl Request {
                 ffi::RSMPI_UINT8_T,
                 from.rank as i32,
                 from.tag,
-                from.world,
+                from.communicator,
                 request,
             )
         })
     }
 
-    /// Asking is also what makes MPI move data.
+    /// Whether the operation is complete. Many MPI libraries move data only during such calls.
     pub fn is_done(&mut self) -> bool {
         if let Some(handle) = &mut self.0 {
             let mut done = 0;
@@ -72,6 +79,17 @@ impl Request {
     }
 }
 
+impl Drop for Request {
+    /// MPI cannot take a send back, and may write to a buffer until its request is done. The buffer is about to be
+    /// freed, so ending the job is the only safe course.
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            abort(&Error::system("a rank gave up while its messages were under way"));
+        }
+    }
+}
+
+/// A number of elements as MPI's 32-bit count.
 pub fn count(elements: usize) -> i32 {
     elements.try_into().expect("messages are cut into chunks")
 }

@@ -16,7 +16,7 @@ mod world;
 
 pub use collective::Operation;
 pub use cuda_aware::{Claim, library};
-pub use exchange::{End, Exchange, Port, Side, Site, Transfer};
+pub use exchange::{End, Exchange, InFlight, Port, Side, Site, Transfer};
 pub use launch::check_launcher;
 pub use probe::{Link, Partners, Probe};
 pub use route::Route;

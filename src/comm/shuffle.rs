@@ -4,11 +4,8 @@
 //! ranks share, so the first parcel still under way heads its two queues, and nothing can deadlock.
 
 use super::Communicator;
-use super::message::{Peer, Request};
+use super::message::{Peer, Request, SHUFFLE_TAG};
 use crate::error::Result;
-
-/// Just below the watchdog's.
-const TAG: i32 = 32766;
 
 /// One message, as its sender or its receiver lists it. Both list a pair's parcels in one order.
 pub struct Parcel<T> {
@@ -17,16 +14,17 @@ pub struct Parcel<T> {
     pub label: T,
 }
 
-/// One direction's parcels, the last first, and the one under way.
+/// The parcels that travel in one direction, one at a time.
 struct Queue<T> {
+    /// The next parcel is the last in the list.
     waiting: Vec<Parcel<T>>,
     moving: Option<(Parcel<T>, Request)>,
-    /// As words for the alignment.
+    /// Room for the longest parcel. It is a list of words, so that it is aligned for any number type.
     buffer: Vec<u64>,
 }
 
 impl<T> Queue<T> {
-    /// By the distance from sender to receiver, so that ranks do not all start with the same peer.
+    /// Orders the parcels by the `distance` in ranks from sender to receiver, so that ranks do not all start with the same peer.
     fn new(mut waiting: Vec<Parcel<T>>, distance: impl Fn(usize) -> usize) -> Self {
         waiting.sort_by_key(|parcel| distance(parcel.peer));
         waiting.reverse();
@@ -62,7 +60,7 @@ impl Communicator {
     ) -> Result<()> {
         let Some(world) = &self.world else { return Ok(()) };
         let (rank, size) = (self.rank(), self.size());
-        let peer = |rank| Peer { world: world.handle, rank, tag: TAG };
+        let peer = |rank| Peer { communicator: world.handle, rank, tag: SHUFFLE_TAG };
         let mut outgoing = Queue::new(outgoing, |to| (to + size - rank) % size);
         let mut incoming = Queue::new(incoming, |from| (rank + size - from) % size);
         let mut result = Ok(());
@@ -80,7 +78,7 @@ impl Communicator {
             if let Some(parcel) = outgoing.take_next() {
                 let bytes = outgoing.bytes(&parcel);
                 result = result.clone().and_then(|()| pack(&parcel.label, bytes));
-                // SAFETY: as for receiving.
+                // SAFETY: the buffer is next filled once the request is done, and the wait lasts until then.
                 let request = unsafe { Request::send(peer(parcel.peer), bytes.as_ptr() as usize, parcel.bytes) };
                 outgoing.moving = Some((parcel, request));
             }

@@ -5,14 +5,11 @@
 //! outlives that roll call, rank 0 is itself stalled, and rank 1 says so.
 
 use super::abort::abort;
-use super::message::{Peer, Request};
+use super::message::{Peer, Request, WATCHDOG_TAG};
 use crate::error::Error;
 use mpi::ffi;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
-
-/// The largest tag that every MPI has. Halos count theirs up from 0.
-const TAG: i32 = 32767;
 
 pub struct Watchdog {
     world: ffi::MPI_Comm,
@@ -22,7 +19,7 @@ pub struct Watchdog {
 }
 
 /// One wait under the watchdog.
-pub struct Vigil<'a> {
+pub struct WatchedWait<'a> {
     watchdog: &'a Watchdog,
     last_tick: Option<Instant>,
     waited: Duration,
@@ -38,20 +35,22 @@ impl Watchdog {
         self.timeout.set(timeout);
     }
 
-    pub fn vigil(&self) -> Vigil<'_> {
-        Vigil { watchdog: self, last_tick: None, waited: Duration::ZERO, reported: false }
+    pub fn watch(&self) -> WatchedWait<'_> {
+        WatchedWait { watchdog: self, last_tick: None, waited: Duration::ZERO, reported: false }
     }
 
+    /// Tells rank 0 that this rank is alive and waiting.
     fn report(&self) {
-        // SAFETY: the message is empty.
-        unsafe { Request::send(Peer { world: self.world, rank: 0, tag: TAG }, 0, 0) }.is_done();
+        // SAFETY: the message is empty, so it has no memory, and its request may be left unfinished.
+        let request = unsafe { Request::send(Peer { communicator: self.world, rank: 0, tag: WATCHDOG_TAG }, 0, 0) };
+        std::mem::ManuallyDrop::new(request).is_done();
     }
 
     fn silent_ranks(&self) -> Vec<usize> {
         let has_reported = |rank: usize| {
             let mut found = 0;
             // SAFETY: the call writes one integer.
-            unsafe { ffi::MPI_Iprobe(rank as i32, TAG, self.world, &mut found, ffi::RSMPI_STATUS_IGNORE) };
+            unsafe { ffi::MPI_Iprobe(rank as i32, WATCHDOG_TAG, self.world, &mut found, ffi::RSMPI_STATUS_IGNORE) };
             found != 0
         };
         (1..self.size).filter(|&rank| !has_reported(rank)).collect()
@@ -70,7 +69,8 @@ impl Watchdog {
     }
 }
 
-impl Vigil<'_> {
+impl WatchedWait<'_> {
+    /// Counts the time since the last call, and ends the job if the wait has become too long.
     pub fn tick(&mut self) {
         let now = Instant::now();
         // A long gap means that this process was suspended too, which is nobody's stall.

@@ -1,10 +1,12 @@
 //! The set of ranks, and the start and end of MPI.
 
 use super::abort::{abort, end_job_on_panic};
+use super::exchange::Traffic;
 use super::watchdog::Watchdog;
 use crate::error::{Error, Result};
+use mpi::environment::{Universe, is_finalized, is_initialized};
 use mpi::ffi;
-use mpi::traits::{AsRaw, Communicator as _};
+use mpi::traits::AsRaw;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -29,8 +31,8 @@ pub fn launcher_rank() -> usize {
 
 /// The processes that share a simulation.
 ///
-/// MPI starts once per process, so make one communicator and lend it to each simulation.
-/// MPI ends when the last clone is dropped. A communicator stays on the thread that made it.
+/// MPI starts once per process, so make one communicator and lend it to each simulation. A program that starts MPI
+/// itself uses [`Communicator::from_raw`]. A communicator stays on the thread that made it.
 #[derive(Clone)]
 pub struct Communicator {
     pub(super) world: Option<Rc<World>>,
@@ -38,10 +40,22 @@ pub struct Communicator {
     size: usize,
 }
 
+/// What the clones of a communicator share, if it has MPI.
 pub(super) struct World {
     pub handle: ffi::MPI_Comm,
     pub watchdog: Watchdog,
-    _universe: mpi::environment::Universe,
+    pub traffic: Traffic,
+    /// MPI itself, if Slabwise has started it; dropping this ends MPI. Otherwise `handle` is a duplicate of the host's.
+    universe: Option<Universe>,
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if self.universe.is_none() && !is_finalized() {
+            // SAFETY: MPI is running, and nothing else frees the duplicate or uses it after this.
+            unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+        }
+    }
 }
 
 impl fmt::Debug for Communicator {
@@ -59,6 +73,7 @@ impl Communicator {
     /// All the ranks that `mpirun` or `srun` started, or this process alone if neither did.
     ///
     /// Under a launcher this starts MPI, and from then on a panic on any thread ends the whole job.
+    /// MPI ends when the last clone is dropped.
     ///
     /// # Errors
     /// If this process has started MPI before.
@@ -69,13 +84,55 @@ impl Communicator {
         if !std::env::vars_os().any(|(name, _)| from_launcher(&name)) {
             return Ok(Self::single());
         }
-        let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)
-            .ok_or_else(|| Error::system("MPI starts once per process: clone the first communicator"))?;
-        let ranks = universe.world();
-        let (rank, size) = (ranks.rank() as usize, ranks.size() as usize);
-        end_job_on_panic(rank);
-        let watchdog = Watchdog::new(ranks.as_raw(), rank, size);
-        Ok(Self { world: Some(Rc::new(World { handle: ranks.as_raw(), watchdog, _universe: universe })), rank, size })
+        let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).ok_or_else(|| {
+            Error::system("MPI starts once per process: clone the first communicator, or use Communicator::from_raw")
+        })?;
+        let comm = Self::over(universe.world().as_raw(), Some(universe));
+        end_job_on_panic(comm.rank);
+        Ok(comm)
+    }
+
+    /// The ranks of `host`, a communicator of an MPI that the calling program has started. All of them call this.
+    ///
+    /// Slabwise works on a duplicate of `host`, so its messages never match the program's own. It neither starts nor
+    /// ends MPI, and leaves panics to the program. A stalled rank or a failed transfer still aborts the job.
+    ///
+    /// # Errors
+    /// If MPI is not running, or `host` is the null communicator or an intercommunicator.
+    ///
+    /// # Safety
+    /// `host` must be a valid handle. The calling thread must be one that may call MPI, and MPI must keep running for
+    /// as long as the result, or a simulation made with it, is used.
+    pub unsafe fn from_raw(host: ffi::MPI_Comm) -> Result<Self> {
+        if !is_initialized() || is_finalized() {
+            return Err(Error::input("MPI is not running; Communicator::world starts it"));
+        }
+        // SAFETY: MPI is running, the caller vouches for `host`, and each call writes only the variable that it is given.
+        let duplicate = unsafe {
+            let (mut duplicate, mut is_inter) = (ffi::RSMPI_COMM_NULL, 0);
+            if host != ffi::RSMPI_COMM_NULL {
+                ffi::MPI_Comm_test_inter(host, &mut is_inter);
+            }
+            if host == ffi::RSMPI_COMM_NULL || is_inter != 0 || ffi::MPI_Comm_dup(host, &mut duplicate) != 0 {
+                return Err(Error::input("the handle is not that of an intracommunicator that MPI can duplicate"));
+            }
+            // A duplicate inherits its error handler, and some hosts have errors returned.
+            ffi::MPI_Comm_set_errhandler(duplicate, ffi::RSMPI_ERRORS_ARE_FATAL);
+            duplicate
+        };
+        Ok(Self::over(duplicate, None))
+    }
+
+    fn over(handle: ffi::MPI_Comm, universe: Option<Universe>) -> Self {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: both callers pass a live communicator, and each call writes one integer.
+        unsafe {
+            ffi::MPI_Comm_rank(handle, &mut rank);
+            ffi::MPI_Comm_size(handle, &mut size);
+        }
+        let (rank, size) = (rank as usize, size as usize);
+        let (watchdog, traffic) = (Watchdog::new(handle, rank, size), Traffic::new(handle, size));
+        Self { world: Some(Rc::new(World { handle, watchdog, traffic, universe })), rank, size }
     }
 
     /// This process's number, from 0.
@@ -88,7 +145,7 @@ impl Communicator {
         self.size
     }
 
-    /// Whether a launcher started this process, so that MPI is running.
+    /// Whether MPI is running under this communicator.
     pub(crate) fn has_mpi(&self) -> bool {
         self.world.is_some()
     }
@@ -100,28 +157,33 @@ impl Communicator {
         }
     }
 
-    /// Polls until `done`, under the watchdog.
+    /// Moves the messages of all exchanges in flight as far as they can go now.
+    pub(super) fn progress(&self) -> Result<()> {
+        self.world.as_ref().map_or(Ok(()), |world| world.traffic.progress())
+    }
+
+    /// Polls until `done`, under the watchdog. Exchanges in flight make progress meanwhile.
     pub(crate) fn wait_until(&self, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
-        let mut vigil = self.world.as_ref().map(|world| world.watchdog.vigil());
-        // MPI moves a fragment per poll, so little may come between two.
+        let mut watched = self.world.as_ref().map(|world| world.watchdog.watch());
+        // MPI moves one fragment per poll, so the loop does little else.
         const POLLS_PER_YIELD: usize = 32;
         let mut polls = 0usize;
-        while !done()? {
+        while !self.progress().and_then(|()| done())? {
             polls += 1;
             if !polls.is_multiple_of(POLLS_PER_YIELD) {
                 continue;
             }
             // Ranks may outnumber cores, and the one waited for may need this core.
             std::thread::yield_now();
-            if let Some(vigil) = &mut vigil {
-                vigil.tick();
+            if let Some(watched) = &mut watched {
+                watched.tick();
             }
         }
         Ok(())
     }
 
-    /// For an error in the middle of an exchange, when the other ranks cannot be brought to agree:
-    /// ends the job, unless this rank is alone.
+    /// Ends the job if `result` is an error, unless this rank is alone. This serves in the middle of an exchange, when
+    /// the other ranks cannot be brought to agree on an error.
     pub(crate) fn or_abort<T>(&self, result: Result<T>) -> Result<T> {
         match result {
             Err(error) if self.size > 1 => abort(&error.at(format_args!("rank {}", self.rank))),

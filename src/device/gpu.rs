@@ -55,6 +55,24 @@ fn uuid(ordinal: i32) -> Result<String> {
     Ok(format!("{:032x}", u128::from_be_bytes(bytemuck::cast(uuid.bytes))))
 }
 
+/// The optional features of a GPU that kernels use.
+#[derive(Clone, Copy)]
+pub struct Capabilities {
+    /// Threads can copy from global to shared memory without waiting (`cp.async`).
+    pub async_copy: bool,
+    /// The tensor memory accelerator can copy a whole tile to shared memory.
+    pub bulk_copy: bool,
+    /// A kernel can start before the one ahead of it on its stream has ended (programmatic dependent launch).
+    pub early_launch: bool,
+}
+
+impl Capabilities {
+    /// `architecture` is the compute capability as one number: 90 for an H100.
+    pub fn of(architecture: u32) -> Self {
+        Self { async_copy: architecture >= 80, bulk_copy: architecture >= 90, early_launch: architecture >= 90 }
+    }
+}
+
 /// An open GPU: its primary context and its properties.
 pub struct Gpu {
     handle: sys::CUdevice,

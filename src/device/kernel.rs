@@ -1,6 +1,6 @@
 //! A kernel loaded on a GPU, and its launch.
 
-use super::{Gpu, Stream, checked, compiler};
+use super::{Capabilities, Gpu, Stream, checked, compiler};
 use crate::error::Result;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
@@ -103,7 +103,7 @@ impl Kernel {
     /// # Safety
     /// Also, the kernel must run `griddepcontrol.wait` before it touches what the earlier one does.
     pub unsafe fn launch_early(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
-        if self.gpu.architecture < 90 || blocks == 0 {
+        if !Capabilities::of(self.gpu.architecture).early_launch || blocks == 0 {
             // SAFETY: as the caller says.
             return unsafe { self.launch(stream, blocks, arguments) };
         }

@@ -3,7 +3,10 @@
 use super::{Device, Gpu, checked};
 use crate::error::{Error, Result};
 use cudarc::driver::{result, sys};
+use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 /// A box of bytes: `[bytes per row, rows, layers]`.
 pub type Extent = [usize; 3];
@@ -22,6 +25,7 @@ impl Window {
         Self { offset: 0, row_pitch: bytes, layer_pitch: bytes * rows }
     }
 
+    /// The window of the box that starts at this offset within the present one.
     pub fn moved(self, [bytes, rows, layers]: Extent) -> Self {
         Self { offset: self.offset + bytes + rows * self.row_pitch + layers * self.layer_pitch, ..self }
     }
@@ -32,6 +36,7 @@ impl Window {
     }
 }
 
+/// Where a buffer's memory is.
 pub(super) enum Place {
     Host,
     /// Host memory that GPUs copy to and from without the CPU.
@@ -40,13 +45,22 @@ pub(super) enum Place {
 }
 
 /// Bytes that devices, copy engines and MPI reach by address.
+///
+/// Streams write to a buffer through a shared reference, so like a `Cell` it cannot be shared between threads.
 pub struct Buffer {
     address: usize,
     bytes: usize,
     pub(super) place: Place,
+    /// For a [`HostBuffer`](super::HostBuffer), the number of copies to or from it that no stream has waited for yet.
+    pub(super) queued_copies: Option<Arc<AtomicUsize>>,
+    not_sync: PhantomData<Cell<u8>>,
 }
 
 impl Buffer {
+    fn new(address: usize, bytes: usize, place: Place) -> Self {
+        Self { address, bytes, place, queued_copies: None, not_sync: PhantomData }
+    }
+
     /// Memory that `device` computes on. On a GPU it is a plain allocation: those from the
     /// stream-ordered pool work with neither CUDA-aware MPI nor ordinary peer access.
     pub fn on(device: &Device, bytes: usize) -> Result<Self> {
@@ -54,7 +68,7 @@ impl Buffer {
         gpu.bind()?;
         // SAFETY: GPU memory is only ever read by copies and kernels, for which any bytes will do.
         let address = checked(&format!("allocating {bytes} bytes"), unsafe { result::malloc_sync(bytes) })?;
-        Ok(Self { address: address as usize, bytes, place: Place::Gpu(gpu.clone()) })
+        Ok(Self::new(address as usize, bytes, Place::Gpu(gpu.clone())))
     }
 
     /// Host memory for copies to and from `device`.
@@ -68,7 +82,7 @@ impl Buffer {
             pinned.cast::<u8>().write_bytes(0, bytes);
             pinned as usize
         };
-        Ok(Self { address, bytes, place: Place::Pinned(gpu.clone()) })
+        Ok(Self::new(address, bytes, Place::Pinned(gpu.clone())))
     }
 
     fn host(bytes: usize) -> Result<Self> {
@@ -81,7 +95,7 @@ impl Buffer {
         }
         // SAFETY: advice about our own mapping. A stencil touches too many small pages for the TLB.
         unsafe { libc::madvise(mapping, bytes, libc::MADV_HUGEPAGE) };
-        Ok(Self { address: mapping as usize, bytes, place: Place::Host })
+        Ok(Self::new(mapping as usize, bytes, Place::Host))
     }
 
     pub fn address(&self) -> usize {

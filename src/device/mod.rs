@@ -16,7 +16,7 @@ mod tensor_map;
 pub mod timeline;
 pub mod tuner;
 
-pub use gpu::{Gpu, discover, driver_version};
+pub use gpu::{Capabilities, Gpu, discover, driver_version};
 pub use host_buffer::HostBuffer;
 pub use kernel::{Argument, Kernel, KernelSource};
 pub use memory::{Buffer, Extent, Window};

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 const WORD: usize = size_of::<u32>();
 const THREADS: usize = 1024;
-/// Enough to fill the link to the host, while the other multiprocessors go on computing.
+/// This many thread blocks fill the link to the host, while the other multiprocessors go on computing.
 const MOST_BLOCKS: usize = 8;
 
-/// It mirrors `Strided` in `kernels/pack.cu`.
+/// A box as `Strided` in `kernels/pack.cu` has it: its first address, and its pitches in words.
 #[repr(C)]
 struct Strided {
     first: usize,
@@ -43,11 +43,12 @@ impl Packer {
         bytes < LONG_ROW && bytes.is_multiple_of(WORD) && rows * layers > 1
     }
 
-    /// As [`Stream::copy`], for a box that suits, between this GPU's memory and pinned memory.
+    /// Does what [`Stream::copy`] does, for a box that [`Self::suits`], between this GPU's memory and pinned memory.
     pub fn copy(&self, stream: &Stream, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
         let ends = [to, from].map(|(buffer, window)| {
             let Window { offset, row_pitch, layer_pitch } = window;
             assert!(window.end(extent) <= buffer.bytes() && !matches!(buffer.place, Place::Host));
+            assert!(buffer.queued_copies.is_none(), "only a stream counts the copies of a host buffer");
             assert!([offset, row_pitch, layer_pitch].iter().all(|bytes| bytes.is_multiple_of(WORD)));
             Strided { first: buffer.address() + offset, row: row_pitch / WORD, layer: layer_pitch / WORD }
         });

@@ -7,10 +7,16 @@ use super::{Buffer, Device, Extent, Gpu, Window, checked};
 use crate::error::Result;
 use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 use cudarc::driver::{DriverError, result};
+use std::cell::RefCell;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub struct Stream(Option<(Arc<Gpu>, sys::CUstream)>);
+pub struct Stream {
+    on_gpu: Option<(Arc<Gpu>, sys::CUstream)>,
+    /// A host buffer's counter for each copy of it that was queued since the stream was last synchronized.
+    host_copies: RefCell<Vec<Arc<AtomicUsize>>>,
+}
 
 pub struct Event(Option<(Arc<Gpu>, sys::CUevent)>);
 
@@ -51,26 +57,30 @@ impl Stream {
     }
 
     fn with_priority(device: &Device, priority: i32) -> Result<Self> {
-        let Device::Gpu(gpu) = device else { return Ok(Self(None)) };
-        gpu.bind()?;
-        let handle = result::stream::create_with_priority(result::stream::StreamKind::NonBlocking, priority);
-        Ok(Self(Some((gpu.clone(), checked("creating a stream", handle)?))))
+        let create = |gpu: &Arc<Gpu>| {
+            gpu.bind()?;
+            let handle = result::stream::create_with_priority(result::stream::StreamKind::NonBlocking, priority);
+            Ok((gpu.clone(), checked("creating a stream", handle)?))
+        };
+        Ok(Self { on_gpu: device.gpu().map(create).transpose()?, host_copies: RefCell::default() })
     }
 
     pub(super) fn gpu(&self) -> Option<&Arc<Gpu>> {
-        self.0.as_ref().map(|(gpu, _)| gpu)
+        self.on_gpu.as_ref().map(|(gpu, _)| gpu)
     }
 
     /// Makes a driver call on this stream, if it is a GPU's.
     pub(super) fn call(&self, doing: &str, call: impl FnOnce(sys::CUstream) -> Result<(), DriverError>) -> Result<()> {
-        let Some((gpu, handle)) = &self.0 else { return Ok(()) };
+        let Some((gpu, handle)) = &self.on_gpu else { return Ok(()) };
         gpu.bind()?;
         checked(doing, call(*handle))
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle lives as long as `self`.
-        self.call("computing", |stream| unsafe { result::stream::synchronize(stream) })
+        self.call("computing", |stream| unsafe { result::stream::synchronize(stream) })?;
+        self.host_copies.borrow_mut().drain(..).for_each(|count| _ = count.fetch_sub(1, Ordering::Release));
+        Ok(())
     }
 
     /// Makes `event`, which belongs to the same device, happen after the work queued so far.
@@ -83,7 +93,7 @@ impl Stream {
     /// Holds back later work until the latest recording of `event` has happened.
     pub fn wait(&self, event: &Event) -> Result<()> {
         let Some((_, handle)) = event.0 else { return Ok(()) };
-        if self.0.is_none() {
+        if self.on_gpu.is_none() {
             return event.synchronize();
         }
         let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
@@ -107,6 +117,12 @@ impl Stream {
 
     /// Queues a copy between two boxes that share no byte.
     pub fn copy(&self, to: (&Buffer, Window), from: (&Buffer, Window), extent: Extent) -> Result<()> {
+        for (host, other) in [(to.0, from.0), (from.0, to.0)] {
+            if let (Some(count), Place::Gpu(_)) = (&host.queued_copies, &other.place) {
+                count.fetch_add(1, Ordering::Relaxed);
+                self.host_copies.borrow_mut().push(count.clone());
+            }
+        }
         self.transfer(&End::of(to, extent), &End::of(from, extent), extent)
     }
 
@@ -132,7 +148,7 @@ impl Stream {
             copy_on_host(to, from, extent);
             return Ok(());
         }
-        assert!(self.0.is_some(), "a copy to or from a GPU needs a GPU's stream");
+        assert!(self.on_gpu.is_some(), "a copy to or from a GPU needs a GPU's stream");
         self.call("copying", |stream| copy_with_gpu(to, from, extent, stream))?;
         // Nothing else keeps ordinary host memory alive and unchanged until the copy has run.
         if matches!(to.place, Place::Host) || matches!(from.place, Place::Host) { self.synchronize() } else { Ok(()) }

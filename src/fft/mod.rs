@@ -162,8 +162,8 @@ impl Fft {
         let Some(exchange) = self.transposes.get_mut(direction as usize) else { return Ok(()) };
         let with_streams = || self.arrays.iter().zip(streams.iter().cycle());
         with_streams().enumerate().try_for_each(|(site, (_, stream))| exchange.mark(site, stream))?;
-        exchange.start(&self.arrays)?;
-        exchange.finish(&self.arrays)?;
+        let in_flight = exchange.start(&self.arrays)?;
+        exchange.finish(in_flight, &self.arrays)?;
         with_streams().try_for_each(|(array, stream)| array.hold_back(stream))
     }
 

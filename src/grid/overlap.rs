@@ -70,7 +70,7 @@ pub fn overlapped(
         }
         block.join()?;
     }
-    exchange.start(blocks)?;
+    let in_flight = exchange.start(blocks)?;
     let mut polled = Ok(false);
     for own @ (_, block) in on(false).filter(is_split) {
         compute(own, Part::Core, &block.stream, &mut || {
@@ -80,5 +80,5 @@ pub fn overlapped(
         })?;
     }
     polled?;
-    exchange.finish(blocks)
+    exchange.finish(in_flight, blocks)
 }

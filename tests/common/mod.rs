@@ -9,11 +9,13 @@
 
 pub mod kills;
 mod process;
+pub mod ranks;
 mod results;
 
 pub use process::{Outcome, Run, Running, signal, wait_for};
 pub use results::{Results, assert_same_files, max_norm};
 
+pub use ranks::LAUNCHER_SETTINGS;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -26,16 +28,6 @@ pub const STIRRED: &str = include_str!("stirred.toml");
 
 /// Custom equations with every kind of boundary, and with auxiliary and coefficient fields.
 pub const WALLED: &str = include_str!("walled.toml");
-
-/// Lets Open MPI 4 and 5 run as root and with more ranks than cores. Other MPIs need nothing.
-pub const LAUNCHER_SETTINGS: [(&str, &str); 6] = [
-    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
-];
 
 pub fn binary() -> String {
     env::var("SLABWISE_TEST_SOLVER").unwrap_or(env!("CARGO_BIN_EXE_solver").into())

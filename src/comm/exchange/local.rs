@@ -29,7 +29,7 @@ impl Local {
     }
 
     /// The same transfer, between other boxes of its blocks.
-    pub fn aimed(self, from: Site, to: Site, extent: Extent) -> Self {
+    pub fn redirected(self, from: Site, to: Site, extent: Extent) -> Self {
         Self { from, to, extent, ..self }
     }
 
@@ -41,7 +41,7 @@ impl Local {
         self.stream.record(&self.done)
     }
 
-    /// The receiver must not read too early, nor the sender overwrite.
+    /// Makes both blocks wait for the copy: the receiver must not read too early, nor the sender overwrite.
     pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
         [self.from, self.to].iter().try_for_each(|site| sides[site.block].stream().wait(&self.done))
     }

@@ -1,19 +1,22 @@
-//! The one transport between blocks. It moves boxes of bytes, by a route picked for each pair.
+//! The one transport between blocks. It moves boxes of bytes, by a route picked for each pair of blocks.
 //!
-//! An exchange has three moments. `mark` says that a block's outgoing data is queued, `start` and
-//! `poll` move it while the devices go on computing, and `finish` holds later work back until all
-//! of it has arrived.
+//! An exchange takes three calls. `mark` says that the work which writes a block's outgoing data is queued. `start`
+//! begins the transfers, which run while the devices go on computing. `finish` holds later work back until all data has
+//! arrived. Several exchanges may be in flight at once, if all ranks start them in the same order.
 
+mod in_flight;
 mod local;
 mod remote;
 
-use super::message::Peer;
 use super::{Communicator, Route};
 use crate::device::{Buffer, Device, Event, Extent, Stream, Window, timeline};
 use crate::error::Result;
+pub(super) use in_flight::Traffic;
 use local::Local;
-use remote::{Direction, Packers, Remote};
+use remote::{Direction, MessageName, Packers, Remote};
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// A box in one of this rank's blocks.
@@ -23,6 +26,7 @@ pub struct Site {
     pub window: Window,
 }
 
+/// The sender or the receiver of a transfer.
 #[derive(Clone, Copy)]
 pub enum End {
     Here(Site),
@@ -45,7 +49,7 @@ pub trait Side {
     fn buffer(&self) -> &Buffer;
 }
 
-/// A side that borrows its parts.
+/// A [`Side`] that borrows its device, stream and buffer.
 pub struct Port<'a>(pub &'a Device, pub &'a Stream, pub &'a Buffer);
 
 impl Side for Port<'_> {
@@ -62,42 +66,50 @@ impl Side for Port<'_> {
 
 /// Two events on a block's stream.
 struct Marks {
-    /// Its outgoing data is written, and nothing reads its ghosts any more.
+    /// The block's outgoing data is written, and nothing reads its ghosts any more.
     ready: Event,
-    /// It has nothing left to compute.
+    /// The block has nothing left to compute.
     idle: Event,
 }
+
+/// The messages of one exchange. The communicator shares them while they are in flight, to keep them moving.
+type Messages = Rc<RefCell<Vec<Remote>>>;
 
 pub struct Exchange {
     comm: Communicator,
     marks: Vec<Marks>,
     local: Vec<Local>,
-    remote: Vec<Remote>,
+    remote: Messages,
 }
+
+/// Proof that an exchange has started, which [`Exchange::finish`] takes back.
+#[must_use = "an exchange that has started must be finished"]
+pub struct InFlight(Messages);
 
 impl Exchange {
     pub fn new(comm: &Communicator, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<Self> {
         let marks =
             sides.iter().map(|side| Ok(Marks { ready: Event::new(side.device())?, idle: Event::new(side.device())? }));
         let mut exchange =
-            Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: vec![] };
+            Self { comm: comm.clone(), marks: marks.collect::<Result<_>>()?, local: vec![], remote: Rc::default() };
         exchange.redirect(sides, transfers, route)?;
         let mut packers = Packers::default();
-        exchange.remote.iter_mut().try_for_each(|remote| remote.find_packer(&mut packers))?;
+        exchange.remote.borrow_mut().iter_mut().try_for_each(|remote| remote.find_packer(&mut packers))?;
         Ok(exchange)
     }
 
-    /// Gives it other transfers among the same sides. Those between the same ends as before keep their streams and,
-    /// if these are large enough, their buffers.
+    /// Replaces the transfers by others among the same sides. A transfer between the same ends as before keeps its
+    /// stream, and its buffer if that is large enough.
     pub fn redirect(&mut self, sides: &[impl Side], transfers: &[Transfer], route: Route) -> Result<()> {
-        let (mut local, mut remote) = (std::mem::take(&mut self.local), std::mem::take(&mut self.remote));
-        let mut tags = HashMap::new();
+        self.assert_idle();
+        let (mut local, mut remote) = (std::mem::take(&mut self.local), self.remote.take());
+        let mut counts = HashMap::new();
         for &Transfer { from, to, extent } in transfers {
             let (direction, site, rank) = match (from, to) {
                 (End::Here(from), End::Here(to)) => {
                     let known = local.iter().position(|local| local.blocks() == [from.block, to.block]);
                     self.local.push(match known {
-                        Some(known) => local.swap_remove(known).aimed(from, to, extent),
+                        Some(known) => local.swap_remove(known).redirected(from, to, extent),
                         None => Local::new(sides, from, to, extent, self.local.len())?,
                     });
                     continue;
@@ -106,26 +118,30 @@ impl Exchange {
                 (End::Rank(rank), End::Here(site)) => (Direction::In, site, rank),
                 (End::Rank(_), End::Rank(_)) => continue,
             };
-            let tag = *tags.entry((direction, rank)).and_modify(|tag| *tag += 1).or_insert(0);
-            let peer = Peer { world: self.comm.world.as_ref().expect("another rank means MPI").handle, rank, tag };
-            let known = remote.iter().position(|remote| remote.ends() == (direction, site.block, rank, tag));
-            self.remote.push(match known {
-                Some(known) => remote.swap_remove(known).aimed(site, extent, route)?,
-                None => Remote::new(sides[site.block].device(), direction, site, peer, extent, route)?,
-            });
+            let number = *counts.entry((direction, rank)).and_modify(|count| *count += 1).or_insert(0);
+            let name = MessageName { direction, block: site.block, rank, number };
+            let message = match remote.iter().position(|remote| remote.name == name) {
+                Some(known) => remote.swap_remove(known).redirected(site, extent, route)?,
+                None => Remote::new(sides[site.block].device(), name, site, extent, route)?,
+            };
+            self.remote.borrow_mut().push(message);
         }
         Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.local.is_empty() && self.remote.is_empty()
+        self.local.is_empty() && self.remote.borrow().is_empty()
+    }
+
+    fn assert_idle(&self) {
+        assert_eq!(Rc::strong_count(&self.remote), 1, "the exchange is still in flight");
     }
 
     /// A whole exchange, after the work that the sides have queued and before any more.
     pub fn run(&mut self, sides: &[impl Side]) -> Result<()> {
         sides.iter().enumerate().try_for_each(|(block, side)| self.mark(block, side.stream()))?;
-        self.start(sides)?;
-        self.finish(sides).map(drop)
+        let in_flight = self.start(sides)?;
+        self.finish(in_flight, sides).map(drop)
     }
 
     /// Says that everything `block` sends is queued on its `stream`.
@@ -134,34 +150,50 @@ impl Exchange {
     }
 
     /// Begins all transfers, once every block is marked.
-    pub fn start(&mut self, sides: &[impl Side]) -> Result<()> {
-        self.remote.iter_mut().try_for_each(|remote| remote.start(sides, &self.marks))?;
-        self.local.iter().try_for_each(|local| local.start(sides, &self.marks))
+    pub fn start(&mut self, sides: &[impl Side]) -> Result<InFlight> {
+        self.assert_idle();
+        if let Some(world) = &self.comm.world {
+            for message in self.remote.borrow_mut().iter_mut().filter(|message| !message.is_empty()) {
+                let peer = world.traffic.next_peer(message.name);
+                message.start(peer, sides, &self.marks)?;
+            }
+            world.traffic.add(&self.remote);
+        }
+        self.local.iter().try_for_each(|local| local.start(sides, &self.marks))?;
+        Ok(InFlight(self.remote.clone()))
     }
 
-    /// Moves each message as far as it can go now. True when the host has nothing left to do.
+    /// Moves the messages of all exchanges in flight as far as they can go now, and queues the unpacking of what has
+    /// arrived for this one. Returns true when the host has nothing left to do for this exchange.
     pub fn poll(&mut self, sides: &[impl Side]) -> Result<bool> {
-        self.remote.iter_mut().try_fold(true, |done, remote| Ok(remote.poll(sides)? && done))
+        self.comm.progress()?;
+        self.unpack_arrived(sides)
+    }
+
+    fn unpack_arrived(&self, sides: &[impl Side]) -> Result<bool> {
+        self.remote.borrow_mut().iter_mut().try_fold(true, |done, message| Ok(message.unpack_arrived(sides)? && done))
     }
 
     /// Completes the exchange. Returns how long all devices sat idle, waiting for other ranks.
-    pub fn finish(&mut self, sides: &[impl Side]) -> Result<Duration> {
+    pub fn finish(&mut self, in_flight: InFlight, sides: &[impl Side]) -> Result<Duration> {
+        assert!(Rc::ptr_eq(&in_flight.0, &self.remote), "another exchange was started");
         let mut idle_since = None;
-        if !self.remote.is_empty() {
+        if !self.remote.borrow().is_empty() {
             sides.iter().zip(&self.marks).try_for_each(|(side, marks)| side.stream().record(&marks.idle))?;
             let start = Instant::now();
-            self.comm.clone().wait_until(|| {
+            self.comm.wait_until(|| {
                 let all_idle =
                     |marks: &[Marks]| marks.iter().try_fold(true, |all, marks| Ok(all && marks.idle.has_happened()?));
                 if idle_since.is_none() && all_idle(&self.marks)? {
                     idle_since = Some(Instant::now());
                 }
-                self.poll(sides)
+                self.unpack_arrived(sides)
             })?;
             timeline::since(start, "host", "drive transfers");
             idle_since.inspect(|&since| timeline::since(since, "all devices", "wait for halos"));
         }
-        self.remote.iter().try_for_each(|remote| remote.finish(sides))?;
+        self.comm.world.iter().for_each(|world| world.traffic.remove(&self.remote));
+        self.remote.borrow().iter().try_for_each(|remote| remote.finish(sides))?;
         self.local.iter().try_for_each(|local| local.finish(sides))?;
         Ok(idle_since.map_or(Duration::ZERO, |since| since.elapsed()))
     }

@@ -14,7 +14,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
 use std::time::Instant;
 
-/// By GPU.
+/// The packing kernel of each GPU, by its ordinal.
 pub type Packers = BTreeMap<usize, Rc<Packer>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,32 +23,47 @@ pub enum Direction {
     In,
 }
 
+/// What tells a message from the others of its exchange.
+#[derive(Clone, Copy, PartialEq)]
+pub struct MessageName {
+    pub direction: Direction,
+    pub block: usize,
+    /// The rank at the other end.
+    pub rank: usize,
+    /// The place of the message among those of its direction and rank.
+    pub number: usize,
+}
+
+/// A piece of the box, which is one MPI message.
 struct Chunk {
     extent: Extent,
     in_block: Window,
     in_packed: Window,
-    /// Follows its packing or unpacking.
+    /// Happens once the chunk has been packed or unpacked.
     copied: Event,
     request: Request,
 }
 
 pub struct Remote {
+    pub name: MessageName,
     device: Device,
-    direction: Direction,
-    block: usize,
-    peer: Peer,
+    /// The other end, with the tag that the latest start has drawn.
+    peer: Option<Peer>,
+    /// The chunks stand before `packed`, so that their requests are dropped before the memory that MPI uses.
+    chunks: Vec<Chunk>,
     packed: Buffer,
     stream: Stream,
     packer: Option<Rc<Packer>>,
-    /// Its name in a timeline.
+    /// The name of this message's lane in a timeline.
     lane: String,
     /// When MPI was given the first chunk.
     began: Instant,
-    chunks: Vec<Chunk>,
-    /// Chunks handed to MPI, always in order, since that is how MPI matches them.
+    /// The number of chunks handed to MPI. They are handed over in order, since that is how MPI matches them.
     posted: usize,
-    /// Chunks that MPI is done with.
+    /// The number of chunks that MPI is done with.
     completed: usize,
+    /// The number of incoming chunks whose unpacking is queued.
+    unpacked: usize,
 }
 
 fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
@@ -58,7 +73,7 @@ fn allocate(device: &Device, bytes: usize, route: Route) -> Result<Buffer> {
     }
 }
 
-/// They take over the events of `earlier` ones.
+/// Cuts a box into chunks, which take over the events of the `earlier` chunks.
 fn chunks(device: &Device, site: Site, extent: Extent, mut earlier: Vec<Chunk>) -> Result<Vec<Chunk>> {
     let chunk = |(start, size)| {
         let (in_block, in_packed) = (site.window.moved(start), Window::packed(extent).moved(start));
@@ -69,46 +84,37 @@ fn chunks(device: &Device, site: Site, extent: Extent, mut earlier: Vec<Chunk>) 
 }
 
 impl Remote {
-    pub fn new(
-        device: &Device,
-        direction: Direction,
-        site: Site,
-        peer: Peer,
-        extent: Extent,
-        route: Route,
-    ) -> Result<Self> {
-        let packed = allocate(device, extent.iter().product(), route)?;
-        let chunks = chunks(device, site, extent, Vec::new())?;
-        let stream = Stream::urgent(device)?;
-        let towards = if direction == Direction::Out { "to" } else { "from" };
+    pub fn new(device: &Device, name: MessageName, site: Site, extent: Extent, route: Route) -> Result<Self> {
+        let towards = if name.direction == Direction::Out { "to" } else { "from" };
         Ok(Self {
-            packer: None,
-            lane: format!("device {} {towards} rank {} ({})", site.block, peer.rank, peer.tag),
-            began: Instant::now(),
+            name,
             device: device.clone(),
-            direction,
-            block: site.block,
-            peer,
-            packed,
-            stream,
-            chunks,
+            peer: None,
+            packed: allocate(device, extent.iter().product(), route)?,
+            chunks: chunks(device, site, extent, Vec::new())?,
+            stream: Stream::urgent(device)?,
+            packer: None,
+            lane: format!("device {} {towards} rank {} ({})", name.block, name.rank, name.number),
+            began: Instant::now(),
             posted: 0,
             completed: 0,
+            unpacked: 0,
         })
     }
 
-    pub fn ends(&self) -> (Direction, usize, usize, i32) {
-        (self.direction, self.block, self.peer.rank, self.peer.tag)
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
     }
 
     /// The same transfer, of another box of its block.
-    pub fn aimed(mut self, site: Site, extent: Extent, route: Route) -> Result<Self> {
+    pub fn redirected(mut self, site: Site, extent: Extent, route: Route) -> Result<Self> {
         self.stream.synchronize()?;
         let bytes: usize = extent.iter().product();
         if bytes > self.packed.bytes() {
             self.packed = allocate(&self.device, bytes + bytes / 4, route)?;
         }
-        Ok(Self { chunks: chunks(&self.device, site, extent, self.chunks)?, packer: None, ..self })
+        let chunks = chunks(&self.device, site, extent, self.chunks)?;
+        Ok(Self { chunks, packer: None, posted: 0, completed: 0, unpacked: 0, ..self })
     }
 
     pub fn find_packer(&mut self, packers: &mut Packers) -> Result<()> {
@@ -122,8 +128,8 @@ impl Remote {
 
     /// Queues the packing or unpacking of a chunk.
     fn copy(&self, chunk: &Chunk, sides: &[impl Side]) -> Result<()> {
-        let (packed, block) = ((&self.packed, chunk.in_packed), (sides[self.block].buffer(), chunk.in_block));
-        let (name, to, from) = match self.direction {
+        let (packed, block) = ((&self.packed, chunk.in_packed), (sides[self.name.block].buffer(), chunk.in_block));
+        let (name, to, from) = match self.name.direction {
             Direction::Out => ("pack", packed, block),
             Direction::In => ("unpack", block, packed),
         };
@@ -134,16 +140,18 @@ impl Remote {
         self.stream.record(&chunk.copied)
     }
 
-    pub fn start(&mut self, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
-        (self.posted, self.completed) = (0, 0);
-        self.stream.wait(&marks[self.block].ready)?;
-        if self.direction == Direction::Out {
+    pub fn start(&mut self, peer: Peer, sides: &[impl Side], marks: &[Marks]) -> Result<()> {
+        (self.peer, self.posted, self.completed, self.unpacked) = (Some(peer), 0, 0, 0);
+        self.stream.wait(&marks[self.name.block].ready)?;
+        if self.name.direction == Direction::Out {
             self.chunks.iter().try_for_each(|chunk| self.copy(chunk, sides))?;
         }
         Ok(())
     }
 
-    pub fn poll(&mut self, sides: &[impl Side]) -> Result<bool> {
+    /// Hands MPI the chunks that are ready, and counts those that it is done with.
+    pub fn progress(&mut self) -> Result<()> {
+        let Some(peer) = self.peer else { return Ok(()) };
         // MPI does not wait for streams. A chunk may be sent once it is packed, and received once
         // the last exchange's has been unpacked.
         while let Some(chunk) = self.chunks.get_mut(self.posted) {
@@ -157,32 +165,36 @@ impl Remote {
             self.device.gpu().map_or(Ok(()), |gpu| gpu.bind())?;
             let (address, bytes) = (self.packed.address() + chunk.in_packed.offset, chunk.extent.iter().product());
             // SAFETY: the chunk lies in `packed`, and no copy touches it until the request is done.
-            // An exchange ends with all requests done, or with the job aborted.
+            // The request is dropped before `packed`, and ends the job if it is not done by then.
             chunk.request = unsafe {
-                match self.direction {
-                    Direction::Out => Request::send(self.peer, address, bytes),
-                    Direction::In => Request::receive(self.peer, address, bytes),
+                match self.name.direction {
+                    Direction::Out => Request::send(peer, address, bytes),
+                    Direction::In => Request::receive(peer, address, bytes),
                 }
             };
             self.posted += 1;
         }
         while self.completed < self.posted && self.chunks[self.completed].request.is_done() {
             if self.completed + 1 == self.chunks.len() {
-                timeline::since(
-                    self.began,
-                    &self.lane,
-                    if self.direction == Direction::Out { "send" } else { "receive" },
-                );
-            }
-            if self.direction == Direction::In {
-                self.copy(&self.chunks[self.completed], sides)?;
+                let activity = if self.name.direction == Direction::Out { "send" } else { "receive" };
+                timeline::since(self.began, &self.lane, activity);
             }
             self.completed += 1;
+        }
+        Ok(())
+    }
+
+    /// Queues the unpacking of the chunks that have arrived. Returns true when MPI is done with all chunks.
+    pub fn unpack_arrived(&mut self, sides: &[impl Side]) -> Result<bool> {
+        while self.name.direction == Direction::In && self.unpacked < self.completed {
+            self.copy(&self.chunks[self.unpacked], sides)?;
+            self.unpacked += 1;
         }
         Ok(self.completed == self.chunks.len())
     }
 
+    /// Holds back the block's later work until the last chunk has been packed or unpacked.
     pub fn finish(&self, sides: &[impl Side]) -> Result<()> {
-        self.chunks.last().map_or(Ok(()), |last| sides[self.block].stream().wait(&last.copied))
+        self.chunks.last().map_or(Ok(()), |last| sides[self.name.block].stream().wait(&last.copied))
     }
 }

@@ -128,7 +128,7 @@ impl Post {
         }
         let sides = mailboxes(system, buffers);
         sides.iter().enumerate().try_for_each(|(number, side)| self.0.mark(number, side.stream()))?;
-        self.0.start(&sides)?;
-        self.0.finish(&sides).map(|idle| system.waits[0].update(|waited| waited + idle))
+        let in_flight = self.0.start(&sides)?;
+        self.0.finish(in_flight, &sides).map(|idle| system.waits[0].update(|waited| waited + idle))
     }
 }

@@ -1,22 +1,25 @@
 //! Trouble on one rank ends the whole job soon, and a slow or idle rank changes nothing.
 
+use crate::common::ranks::{is_rank, run_this_test};
 use crate::common::{Outcome, Run, STIRRED, Sandbox, devices, signal, wait_for};
+use slabwise::mpi::{
+    self,
+    collective::SystemOperation,
+    topology::Color,
+    traits::{AsRaw, Communicator as _, CommunicatorCollectives},
+};
 use slabwise::ndarray::Array3;
 use slabwise::{Case, Communicator, Options, Simulation};
 use std::time::{Duration, Instant};
 
-const IS_RANK: &str = "SLABWISE_TEST_IS_RANK";
-
 /// Starts the calling test again under `mpirun`, where each rank runs `body` and exits.
 fn on_ranks(ranks: usize, body: impl FnOnce(&Communicator)) -> Outcome {
-    if std::env::var_os(IS_RANK).is_some() {
+    if is_rank() {
         body(&Communicator::world().unwrap());
         println!("this rank has come to the end");
         std::process::exit(0);
     }
-    let (sandbox, test) = (Sandbox::new(), std::thread::current().name().unwrap().to_owned());
-    let mut launcher = sandbox.launcher(ranks);
-    launcher.env(IS_RANK, "1").arg(std::env::current_exe().unwrap()).args([&test, "--exact", "--nocapture"]).finish()
+    run_this_test(&mut Sandbox::new().launcher(ranks)).finish()
 }
 
 fn succeeds_on_ranks(ranks: usize, body: impl FnOnce(&Communicator)) {
@@ -36,6 +39,36 @@ fn assert_same_fields(found: &Simulation, expected: &Simulation) {
             [found, expected].map(|run| run.read_field(field, .., .., ..).unwrap().mapv(f64::to_bits));
         assert!(found == expected, "{field} differs");
     }
+}
+
+#[test]
+fn simulations_borrow_the_halves_of_an_mpi_that_their_host_has_started() {
+    if !is_rank() {
+        let outcome = run_this_test(&mut Sandbox::new().launcher(4)).succeeds();
+        return assert_eq!(outcome.stdout.matches("the host has counted 4 ranks").count(), 4, "{outcome}");
+    }
+    let universe = mpi::initialize().unwrap();
+    let world = universe.world();
+    let half = world.split_by_color(Color::with_value(world.rank() % 2)).unwrap();
+    // SAFETY: the handles are valid, and MPI outlives the simulation.
+    let (comm, null) =
+        unsafe { (Communicator::from_raw(half.as_raw()), Communicator::from_raw(mpi::ffi::RSMPI_COMM_NULL)) };
+    let comm = comm.unwrap();
+    assert!(null.is_err() && Communicator::world().is_err());
+    assert_eq!((comm.rank(), comm.size()), (world.rank() as usize / 2, 2));
+
+    // The halves take different numbers of steps, so they cannot be sharing collectives.
+    let steps = 2 + world.rank() as u64 % 2;
+    let (mut shared, mut alone) = (stirred(&comm, 1, true), stirred(&Communicator::single(), 1, true));
+    shared.step(steps).unwrap();
+    alone.step(steps).unwrap();
+    assert_same_fields(&shared, &alone);
+    drop((shared, comm));
+
+    assert!(std::panic::catch_unwind(|| panic!("the host handles its own panics")).is_err());
+    let mut count = 0;
+    world.all_reduce_into(&1, &mut count, SystemOperation::sum());
+    println!("the host has counted {count} ranks");
 }
 
 /// Ghosts are allocated as NaN, so one that is read before it has arrived shows.

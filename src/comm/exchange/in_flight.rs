@@ -1,0 +1,92 @@
+//! The exchanges that this rank has in flight: their MPI tags, and the one place that polls them all.
+
+use super::Messages;
+use super::remote::MessageName;
+use crate::comm::message::{Peer, SHUFFLE_TAG};
+use crate::error::Result;
+use mpi::ffi;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub struct Traffic {
+    communicator: ffi::MPI_Comm,
+    /// The tag of the next message, by the other rank and then by direction.
+    next_tags: Vec<[Cell<i32>; 2]>,
+    in_flight: RefCell<Vec<Messages>>,
+}
+
+impl Traffic {
+    pub fn new(communicator: ffi::MPI_Comm, ranks: usize) -> Self {
+        Self { communicator, next_tags: vec![Default::default(); ranks], in_flight: RefCell::default() }
+    }
+
+    /// The other end of a message that is being started, with a tag that no other message in flight has.
+    ///
+    /// Sender and receiver both count the messages between them, and so arrive at the same tag without talking. The
+    /// count wraps round after 32,766 messages, far more than are ever in flight between two ranks.
+    pub(super) fn next_peer(&self, message: MessageName) -> Peer {
+        let next = &self.next_tags[message.rank][message.direction as usize];
+        let tag = next.replace((next.get() + 1) % SHUFFLE_TAG);
+        Peer { communicator: self.communicator, rank: message.rank, tag }
+    }
+
+    pub(super) fn add(&self, messages: &Messages) {
+        self.in_flight.borrow_mut().push(messages.clone());
+    }
+
+    pub(super) fn remove(&self, messages: &Messages) {
+        self.in_flight.borrow_mut().retain(|other| !Rc::ptr_eq(other, messages));
+    }
+
+    /// Hands MPI each chunk that is ready, and notes each that has arrived. Every wait calls this, so a rank that waits
+    /// for one exchange, or for a collective, never holds up another exchange.
+    pub fn progress(&self) -> Result<()> {
+        let in_flight = self.in_flight.borrow();
+        in_flight.iter().try_for_each(|messages| messages.borrow_mut().iter_mut().try_for_each(|one| one.progress()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::comm::{Communicator, End, Exchange, Port, Route, Site, Transfer};
+    use crate::device::{Buffer, Device, Stream, Window};
+    use crate::testing::ranks::{LAUNCHER_SETTINGS, is_rank, run_this_test};
+
+    /// Each message has several chunks, and is too long for MPI to send before its receive is posted.
+    #[test]
+    fn two_exchanges_in_flight_may_be_finished_in_any_order() {
+        if !is_rank() {
+            let mut launcher = std::process::Command::new("mpirun");
+            let output = run_this_test(launcher.envs(LAUNCHER_SETTINGS).args(["-n", "2"])).output().unwrap();
+            return assert_eq!(
+                String::from_utf8_lossy(&output.stdout).matches("both arrived").count(),
+                2,
+                "{output:?}"
+            );
+        }
+        let (comm, stream) = (Communicator::world().unwrap(), Stream::new(&Device::Cpu).unwrap());
+        comm.set_stall_timeout(std::time::Duration::from_secs(30));
+        let (rank, other, extent) = (comm.rank(), 1 - comm.rank(), [5 << 20, 1, 1]);
+        let [sent, received] = [0, 1].map(|n| Site { block: 0, window: Window::packed(extent).moved([0, n, 0]) });
+        let transfers = [(End::Here(sent), End::Rank(other)), (End::Rank(other), End::Here(received))]
+            .map(|(from, to)| Transfer { from, to, extent });
+        let buffers = [0, 1].map(|_| Buffer::on(&Device::Cpu, 2 * extent[0]).unwrap());
+        let sides = |number: usize| [Port(&Device::Cpu, &stream, &buffers[number])];
+        let label = |rank: usize, number: usize| (1 + 2 * rank + number) as u8;
+
+        let mut started = [0, 1].map(|number| {
+            stream.fill(&buffers[number], label(rank, number)).unwrap();
+            let mut exchange = Exchange::new(&comm, &sides(number), &transfers, Route::Staged).unwrap();
+            (number, exchange.start(&sides(number)).unwrap(), exchange)
+        });
+        assert!(comm.world.as_ref().unwrap().traffic.next_tags[other].iter().all(|next| next.get() == 2));
+        started.rotate_left(rank);
+        for (number, in_flight, mut exchange) in started {
+            exchange.finish(in_flight, &sides(number)).unwrap();
+            let mut found = vec![0; extent[0]];
+            stream.download(&mut found, (&buffers[number], received.window), extent).unwrap();
+            assert!(found == vec![label(other, number); extent[0]]);
+        }
+        println!("both arrived");
+    }
+}
