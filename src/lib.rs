@@ -28,6 +28,7 @@
 
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
+mod api;
 mod case;
 // For the binary. It is no part of the interface, and may change in any release.
 #[doc(hidden)]
@@ -53,8 +54,7 @@ mod testing;
 mod tinker;
 mod tools;
 
-pub use case::Case;
+pub use api::{Case, Halo, Options, Reductions, Simulation};
 pub use comm::Communicator;
 pub use error::{Error, ErrorKind, Result};
-pub use simulation::{Halo, Options, Reductions, Simulation};
 pub use {mpi, ndarray};

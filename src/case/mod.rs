@@ -19,7 +19,7 @@ mod time;
 pub use builtin::{BUILTINS, builtin};
 pub use drift::MaxDrift;
 pub use output::{Checkpoints, Output, Schedule};
-pub use source::{Input, Source};
+pub use source::Source;
 pub use time::Time;
 
 use crate::domain::{Region, Wanted};
@@ -35,14 +35,7 @@ use crate::physics;
 use ancestor::Ancestor;
 use std::path::{Path, PathBuf};
 
-/// What to simulate: the equations, the grid, the initial state and the step.
-///
-/// ```
-/// let mut case = slabwise::Case::builtin("orszag-tang")?;
-/// case.set("grid.points", "[128, 128]")?;
-/// assert!(case.set("mhd.viscosity", "-1").is_err());
-/// # Ok::<(), slabwise::Error>(())
-/// ```
+/// A valid case on a grid: the equations, the grid, the initial state and the step.
 #[derive(Clone, Debug)]
 pub struct Case {
     pub(crate) name: String,
@@ -67,34 +60,12 @@ pub struct Case {
 }
 
 impl Case {
-    /// Reads a case file, an Astaroth configuration if the name ends in `.conf`, or an `opencfd-scu.in`.
-    ///
-    /// # Errors
-    /// If the file, or an array that it names, cannot be read or is not valid.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Source::read(path.as_ref())?, &[])
-    }
-
     /// Reads the text of a case file. Its paths count from the working directory.
-    ///
-    /// # Errors
-    /// As for [`Case::read`].
     pub fn from_toml(text: &str) -> Result<Self> {
         Self::new(Source::text("case", text), &[])
     }
 
-    /// One of the cases that `solver cases` lists.
-    ///
-    /// # Errors
-    /// If there is none of that name.
-    pub fn builtin(name: &str) -> Result<Self> {
-        Self::new(builtin(name)?.source(), &[])
-    }
-
     /// Overrides one key, such as `mhd.viscosity`. `value` is TOML, or else a bare string.
-    ///
-    /// # Errors
-    /// If the case would not be valid. It is then left as it was.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let mut document = self.document.clone();
         document.set(key, value, format!("set {key}={value}"))?;
@@ -102,20 +73,10 @@ impl Case {
         Ok(())
     }
 
-    /// What the case holds that will have no effect, such as the unused keys of an `astaroth.conf`.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
     /// Each of the `overrides` is `table.key=VALUE`.
     pub(crate) fn new(source: Source, overrides: &[String]) -> Result<Self> {
-        let case = Self::unchecked(source, overrides)?;
+        let case = resolve::case(source.document(overrides)?)?;
         case.check_files().map(|()| case)
-    }
-
-    /// Without a look at the files of the initial state, which a resumed run does not need.
-    pub(crate) fn unchecked(source: Source, overrides: &[String]) -> Result<Self> {
-        resolve::case(source.document(overrides)?)
     }
 
     pub(crate) fn check_files(&self) -> Result<()> {

@@ -1,13 +1,10 @@
 //! The text of a case, before it is parsed.
 
 use super::import::{astaroth, opencfd};
-use super::{BUILTINS, Case, builtin, resolve};
-use crate::error::{Context, Error, Result};
+use super::{BUILTINS, builtin};
+use crate::error::{Cause, Context, Error, Result};
 use crate::input::document::Document;
 use crate::input::text;
-use crate::lammps;
-use crate::lammps::Script;
-use crate::tinker::case::Recipe;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -17,33 +14,16 @@ use std::path::{Path, PathBuf};
 /// Arrays belong in files of their own, so no case comes near this.
 const MOST_BYTES: usize = 1 << 20;
 
-/// One rank reads this and sends it to the others, so that all parse the same text.
+/// The text of a case. One rank reads it and sends it to the others, so that all parse the same text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     name: String,
-    /// What messages call it.
+    /// What messages call the source.
     label: String,
-    /// Absolute.
+    /// The absolute path of the file, if there is one.
     path: Option<PathBuf>,
     text: String,
     is_script: bool,
-}
-
-/// What a source turns out to hold.
-pub enum Input {
-    Grid(Box<Case>),
-    Particles(Box<Script>),
-    Amoeba(Box<Recipe>),
-}
-
-impl Input {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Grid(case) => &case.name,
-            Self::Particles(script) => &script.name,
-            Self::Amoeba(recipe) => &recipe.name,
-        }
-    }
 }
 
 impl Source {
@@ -85,24 +65,16 @@ impl Source {
         self.is_script
     }
 
-    /// Each of the `overrides` is `table.key=VALUE`. The files of a grid's initial state are not looked at.
-    pub fn input(self, overrides: &[String]) -> Result<Input> {
-        let document = self.document(overrides)?;
-        match document.table.get("physics").and_then(toml::Value::as_str) {
-            Some("md") => Script::new(&document).map(|script| Input::Particles(script.into())),
-            Some("amoeba") => Recipe::new(document).map(|recipe| Input::Amoeba(recipe.into())),
-            _ => resolve::case(document).map(|case| Input::Grid(case.into())),
-        }
-    }
-
-    pub(super) fn read(path: &Path) -> Result<Self> {
+    /// Reads a file, and tells from its name and content whether it is a script.
+    pub fn read(path: &Path) -> Result<Self> {
         let label = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.or_input(format_args!("cannot read the case {label}"))?;
+        let missing = |error| Error::new(Cause::MissingFile(path.into()), error);
+        read.map_err(|error| missing(error).at(format_args!("cannot read the case {label}")))?;
         let absolute = std::path::absolute(path).or_input(&label)?;
         if absolute.to_str().is_none() {
-            return Err(Error::input("the path of a case must be valid UTF-8").at(absolute.display()));
+            return Err(Error::input("the path of a case must be valid UTF-8").at_place(absolute.display()));
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let text = String::from_utf8_lossy(&bytes).into_owned();
@@ -118,7 +90,7 @@ impl Source {
     fn looks_like_script(&self) -> bool {
         let has_key = |key: &str| {
             let mut keys = text::lines(&self.text).filter_map(|line| line.split_once('='));
-            keys.any(|(own, _)| own.trim().eq_ignore_ascii_case(key))
+            keys.any(|(name, _)| name.trim().eq_ignore_ascii_case(key))
         };
         match self.extension().as_deref() {
             Some("toml" | "conf") => false,
@@ -127,25 +99,28 @@ impl Source {
         }
     }
 
-    pub(super) fn document(self, overrides: &[String]) -> Result<Document> {
+    /// Parses the text, and applies the `overrides`, each of which is `table.key=VALUE`.
+    pub fn document(self, overrides: &[String]) -> Result<Document> {
         if matches!(self.extension().as_deref(), Some("xyz" | "arc" | "key")) {
             let advice = "Tinker's files are for `solver analyze`, `solver dynamic` and `solver minimize`";
-            return Err(Error::input(advice).at(self.label));
+            return Err(Error::input(advice).at_place(self.label));
         }
         if self.text.contains('\0') {
             return Err(Error::input(
                 "this is not UTF-8 text; a case is a .toml, a .conf or an .in file, or a LAMMPS script",
             )
-            .at(self.label));
+            .at_place(self.label));
         }
         if self.text.len() > MOST_BYTES {
-            return Err(Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at(self.label));
+            return Err(
+                Error::input("a case file may have at most 1 MiB; put arrays in .npy files").at_place(self.label)
+            );
         }
         let extension = self.extension();
         let text = &self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut document = Document::empty(self.name, self.label, self.path);
         match extension.as_deref() {
-            _ if self.is_script => lammps::embedded(text, &mut document),
+            _ if self.is_script => embed_script(text, &mut document),
             Some("conf") => astaroth::lower(text, &mut document),
             Some("in") => return opencfd::import(text, overrides, &mut document).map(|()| document),
             _ => document.parse(text),
@@ -153,4 +128,13 @@ impl Source {
         document.assign_all(overrides)?;
         Ok(document)
     }
+}
+
+/// Makes `document` the case that runs the LAMMPS script `text` from the working directory.
+fn embed_script(text: &str, document: &mut Document) -> Result<()> {
+    let here = std::env::current_dir().or_input("cannot find the working directory")?;
+    let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());
+    [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)]
+        .into_iter()
+        .try_for_each(|(key, value)| document.imply(key, value))
 }

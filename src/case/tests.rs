@@ -37,7 +37,7 @@ AC_array = [1.0, -2.0]
 fn imported(text: &str) -> Result<Case> {
     let file = tempfile::Builder::new().suffix(".conf").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
-    Case::read(&file)
+    Case::new(Source::read(file.path())?, &[])
 }
 
 fn overridden(name: &str, overrides: &[&str]) -> Result<Case> {
@@ -101,7 +101,8 @@ fn names_are_not_written_out_without_end() {
 
 #[test]
 fn a_resolved_case_resolves_to_itself() {
-    let builtins = BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::builtin(known.name));
+    let builtins =
+        BUILTINS.iter().filter(|known| known.text.contains("[grid]")).map(|known| Case::new(known.source(), &[]));
     for case in builtins.chain([imported(CONF)]).map(Result::unwrap) {
         let again = Case::from_toml(&case.resolved()).unwrap();
         assert_eq!((again.geometry, again.time, &again.output), (case.geometry, case.time, &case.output));

@@ -1,9 +1,11 @@
 //! The options that LAMMPS has, which start with one dash.
 
-use crate::case::{Input, Source};
+use crate::api::front_ends::{self, Input};
+use crate::case::Source;
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// They choose an accelerator package, or concern its messages.
 const PASSED_OVER: [&str; 10] =
@@ -32,7 +34,7 @@ impl ScriptArguments {
     }
 
     /// Reads a case, with these options and the `overrides` of `--set`.
-    pub fn input(&self, source: Source, overrides: &[String]) -> Result<Input> {
+    pub fn input(&self, source: Source, overrides: &[String]) -> Result<Arc<dyn Input>> {
         let pairs: Vec<_> = self.variables.chunks(2).map(<[_]>::to_vec).collect();
         let variables = (!pairs.is_empty()).then(|| format!("script.variables={}", toml::Value::from(pairs)));
         let log = self.log.as_deref().map(|name| format!("script.log={}", toml::Value::from(name)));
@@ -40,11 +42,7 @@ impl ScriptArguments {
         if !own.is_empty() && !source.is_script() {
             return Err(Error::input("-var and -log are for LAMMPS scripts; a case file takes --set"));
         }
-        let mut input = source.input(&[overrides, &own].concat())?;
-        if let Input::Particles(script) = &mut input {
-            script.passed_over.clone_from(&self.passed_over);
-        }
-        Ok(input)
+        front_ends::read(source.document(&[overrides, &own].concat())?, &self.passed_over)
     }
 }
 

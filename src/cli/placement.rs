@@ -1,9 +1,9 @@
 //! The options that say how to use the machine, which several subcommands share.
 
+use crate::api::{Halo, Options};
 use crate::comm::Communicator;
 use crate::domain::Placement;
 use crate::error::Result;
-use crate::simulation::{Halo, Options};
 use std::time::Duration;
 
 #[derive(clap::Args)]

@@ -1,14 +1,12 @@
 //! `solver plan`.
 
-use super::console::print_report;
+use super::console::print_once;
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
-use crate::case::Input;
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
-use crate::lammps::job as md;
-use crate::tinker::job as amoeba;
-use crate::tools::plan::{Cluster, Plan, measured};
+use crate::job::grid::plan::Cluster;
+use crate::tools::plan::measured;
 use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
 
@@ -76,17 +74,9 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     }
     let placement = arguments.placement.apply(comm)?;
     let source = comm.on_root(|| arguments.lammps.source(arguments.case.as_deref()))?;
-    let case = match comm.agree(arguments.lammps.input(source, &arguments.overrides))? {
-        Input::Grid(case) => comm.agree(case.check_files()).map(|()| *case)?,
-        _ if arguments.measure => {
-            return Err(Error::input("--measure is for grids; `solver bench lj` times molecular dynamics"));
-        }
-        Input::Particles(script) => {
-            return print_report(comm, &md::plan(&script, comm, ranks, devices_per_rank)?, json);
-        }
-        Input::Amoeba(recipe) => return print_report(comm, &amoeba::plan(&recipe, ranks, devices_per_rank)?, json),
-    };
-    case.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let input = comm.agree(arguments.lammps.input(source, &arguments.overrides))?;
+    comm.agree(input.check_files())?;
+    input.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let given = Cluster {
         ranks,
         devices_per_rank,
@@ -98,6 +88,6 @@ pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
         staged: placement.route != Some(Route::CudaAware),
         overlap: placement.overlap,
     };
-    let plan = Plan::new(&case, if arguments.measure { measured(&case, given, comm, &placement)? } else { given })?;
-    print_report(comm, &plan, json)
+    let plan = input.plan(comm, if arguments.measure { measured(&*input, given, comm, &placement)? } else { given })?;
+    print_once(comm, if json { plan.json } else { plan.text })
 }

@@ -3,20 +3,19 @@
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
 use super::{console, demo};
-use crate::case::{Input, Source};
+use crate::api::front_ends::Input;
+use crate::case::Source;
 use crate::comm::{Communicator, check_launcher, launcher_rank};
 use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::input::duration::duration;
 use crate::job::ending::Ending;
-use crate::job::grid::life as job;
 use crate::job::stop::{Limits, Reason, Signals};
 use crate::job::trace::traced;
-use crate::lammps::job as md;
 use crate::output::{Destination, Earlier, names};
-use crate::tinker::job as amoeba;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
@@ -60,7 +59,7 @@ pub struct JobArguments {
 const STOPPED: u8 = 75;
 
 /// A case, and its folder if that is not the usual one: that of the run whose own copy it is, or of a later stage.
-type Found = (Input, Option<PathBuf>);
+type Found = (Arc<dyn Input>, Option<PathBuf>);
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     let local = || Some(Path::new("case.toml")).filter(|path| path.symlink_metadata().is_ok());
@@ -113,7 +112,7 @@ impl JobArguments {
             let (input, home) = find(comm, &placement)?;
             let folder =
                 self.output.clone().or(home).or_else(|| has_folder.then(|| Path::new("out").join(input.name())));
-            self.carry_out(&input, folder, comm, &placement, &Limits { started, walltime: self.walltime, signals })
+            self.carry_out(&*input, folder, comm, &placement, &Limits { started, walltime: self.walltime, signals })
         })
     }
 
@@ -127,7 +126,7 @@ impl JobArguments {
 
     fn carry_out(
         &self,
-        input: &Input,
+        input: &dyn Input,
         folder: Option<PathBuf>,
         comm: &Communicator,
         placement: &Placement,
@@ -138,12 +137,10 @@ impl JobArguments {
             other => Ok(other),
         };
         let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;
-        let work = || match (input, &destination) {
-            (Input::Grid(case), _) => job::run(case, comm, placement, destination.as_ref(), limits),
-            (Input::Particles(script), Some(destination)) => md::run(script, comm, placement, destination, limits),
-            (Input::Amoeba(recipe), Some(destination)) => amoeba::run(recipe, comm, placement, destination, limits),
-            (_, None) => Err(Error::input("the demo has no particles; try `solver lj-melt`")),
-        };
+        if destination.is_none() && input.grid().is_none() {
+            return Err(Error::input("the demo has no particles; try `solver lj-melt`"));
+        }
+        let work = || input.run(comm, placement, destination.as_ref(), limits);
         let ending = traced(self.trace.as_deref(), comm, work)?;
 
         let folder = destination.as_ref().map(|destination| destination.path.as_path());

@@ -2,13 +2,10 @@
 
 use super::console::print;
 use super::lammps::ScriptArguments;
-use crate::case::Input;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::Request;
 use crate::error::{Error, Result};
-use crate::lammps::job as md;
-use crate::tinker::job as amoeba;
 use crate::tools::scale::{Campaign, Launcher, Mode, Settings, Study, Template, Venue, table, trial};
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
@@ -120,14 +117,7 @@ pub fn trial(arguments: &TrialArguments, comm: &Communicator) -> Result<()> {
 impl Arguments {
     fn campaign(&self) -> Result<Campaign> {
         let case = self.lammps.input(self.lammps.source(self.case.as_deref())?, &self.overrides)?;
-        let name = match &case {
-            Input::Grid(case) => {
-                case.warnings.iter().for_each(|warning| warn!("{warning}"));
-                case.check_files().map(|()| &case.name)?
-            }
-            Input::Particles(script) => md::plan(script, &Communicator::single(), 1, 1).map(|_| &script.name)?,
-            Input::Amoeba(recipe) => amoeba::plan(recipe, 1, 1).map(|_| &recipe.name)?,
-        };
+        case.warnings().iter().for_each(|warning| warn!("{warning}"));
         let mut counts = self.ranks.clone();
         counts.sort();
         counts.dedup();
@@ -140,7 +130,7 @@ impl Arguments {
         let ranks_per_node = self.ranks_per_node.or(template.ranks_per_node()).or(on_cluster.then_some(1));
 
         let (mode, word) = if self.weak { (Mode::Weak, "weak") } else { (Mode::Strong, "strong") };
-        let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{name}-{word}")));
+        let folder = self.output.clone().unwrap_or_else(|| Path::new("out").join(format!("{}-{word}", case.name())));
         let settings = Settings {
             mode,
             steps: self.steps,
@@ -152,10 +142,10 @@ impl Arguments {
             slurm: self.slurm,
         };
         let shares_per_node = ranks_per_node.unwrap_or(counts[counts.len() - 1]);
-        let mut study = Study::new(&folder, &case, settings, self.repeats, shares_per_node)?;
+        let mut study = Study::new(&folder, &*case, settings, self.repeats, shares_per_node)?;
         study.processors = (!on_cluster).then(host::processors);
         trial::placement(&study, None)?;
         let venue = if self.slurm { Venue::Slurm { template, waits: !self.no_wait } } else { Venue::Here };
-        Campaign::new(study, &case, &counts, launcher, venue)
+        Campaign::new(study, &*case, &counts, launcher, venue)
     }
 }

@@ -3,7 +3,6 @@
 use super::console::print;
 use super::placement::PlacementArguments;
 use super::run::JobArguments;
-use crate::case::Input;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
@@ -146,7 +145,7 @@ impl Files {
                 // A folder that the user has chosen gets all results.
                 recipe.beside.take_if(|_| job.output.is_some());
                 let folder = stages::choose(comm, &mut recipe, job.earlier())?;
-                Ok((Input::Amoeba(recipe.into()), folder))
+                Ok((std::sync::Arc::new(recipe), folder))
             },
         )
     }

@@ -41,7 +41,7 @@ pub use interpreter::Interpreter;
 pub use journal::Memory;
 pub use rehearsal::Rehearsal;
 pub use resumption::Replay;
-pub use script::{Script, embedded};
+pub use script::Script;
 pub use system::{Action, Run, System};
 
 use computes::Values;

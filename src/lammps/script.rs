@@ -5,7 +5,7 @@ use super::lowering;
 use super::molecule::Molecule;
 use crate::case::resolve::{self, section};
 use crate::case::{Checkpoints, MaxDrift};
-use crate::error::{Context, Error, Result, suggestion};
+use crate::error::{Error, Result, suggestion};
 use crate::input::document::{Document, read, refusal, shortened};
 use crate::math::formula::number::with_constants;
 use crate::output::checkpoint::Settings;
@@ -49,15 +49,6 @@ struct Embedded {
     #[serde(default)]
     variables: Vec<[String; 2]>,
     log: Option<String>,
-}
-
-/// Makes `document` the case that runs the script `text` from the working directory.
-pub fn embedded(text: &str, document: &mut Document) -> Result<()> {
-    let here = std::env::current_dir().or_input("cannot find the working directory")?;
-    let (file, here) = (document.label.clone(), here.to_string_lossy().into_owned());
-    [("physics", "md"), ("folder", &here), ("script.file", &file), ("script.text", text)]
-        .into_iter()
-        .try_for_each(|(key, value)| document.imply(key, value))
 }
 
 impl Script {

@@ -2,7 +2,7 @@
 
 use super::language::lines;
 use super::{Action, Interpreter, Note};
-use crate::case::{Input, Source};
+use crate::case::Source;
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
@@ -12,9 +12,7 @@ use proptest::prelude::*;
 use std::path::Path;
 
 fn interpreter(text: &str) -> Result<Interpreter> {
-    let Input::Particles(script) = Source::text("in", text).into_script().input(&["script.log=none".into()])? else {
-        panic!("a script has particles")
-    };
+    let script = super::Script::new(&Source::text("in", text).into_script().document(&["script.log=none".into()])?)?;
     Interpreter::new(&script, &Communicator::single(), Path::new(""))
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 21] = [
+const LAYERS: [&str; 22] = [
     "cli",
     "tools",
+    "api",
     "lammps",
     "tinker",
     "job",
@@ -59,6 +60,7 @@ fn folders_use_only_those_below_them() {
         let above_tests = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
         for used in names_after(&code, "crate::").chain(names_after(above_tests, &up_to_root)) {
             assert!(LAYERS[layer..].contains(&used), "{file} uses `crate::{used}`, which is not a layer below it");
+            assert!((LAYERS[layer], used) != ("lammps", "tinker"), "{file}: the front ends do not use each other");
         }
     }
 }

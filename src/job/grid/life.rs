@@ -50,7 +50,10 @@ pub fn run(
     let mut simulation = Simulation::allocated(case, comm, placement)?;
     log::opening(&simulation);
     match &resumption {
-        Some(resumption) => simulation.resume(resumption)?,
+        Some(resumption) => {
+            resumption.log();
+            simulation.resume(&resumption.checkpoint, resumption.new_changes())?
+        }
         None => {
             if let Some(file) = case.initialize(&mut simulation.stepper)? {
                 simulation.case.pin_ancestor(&file);

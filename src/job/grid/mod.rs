@@ -2,6 +2,7 @@
 
 pub mod arrays;
 pub mod life;
+pub mod plan;
 pub mod recorder;
 pub mod resume;
 pub mod storage;

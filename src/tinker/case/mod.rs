@@ -53,7 +53,7 @@ pub struct Recipe {
     series: Option<Schedule>,
     trajectory: Option<Trajectory>,
     checkpoints: Option<Checkpoints>,
-    document: Document,
+    pub document: Document,
 }
 
 impl Recipe {

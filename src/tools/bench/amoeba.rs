@@ -1,7 +1,7 @@
 //! The workloads of AMOEBA: a protein in water, and water alone. They are cases, and step as a run does.
 
 use super::{Bench, Measurement, md};
-use crate::case::{Input, Source};
+use crate::case::Source;
 use crate::domain::Machine;
 use crate::error::{Context, Error, Result};
 use crate::particles::Arithmetic;
@@ -79,11 +79,6 @@ pub(super) fn water(bench: &Bench) -> Result<Measurement> {
     measure(bench, vec![named.key(), format!("amoeba.replicate={copies:?}")], Arithmetic::Mixed)
 }
 
-fn recipe(overrides: &[String]) -> Result<Recipe> {
-    let Input::Amoeba(recipe) = Source::text("bench", CASE).input(overrides)? else { unreachable!("it says amoeba") };
-    Ok(*recipe)
-}
-
 /// A thermostat takes the atoms to their temperature, and then they go on at constant energy.
 fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) -> Result<Measurement> {
     let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
@@ -92,7 +87,8 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
         format!("amoeba.tau_temperature={}", warm_up / 20),
         format!("precision={}", serde_json::json!(arithmetic)),
     ]);
-    let setup = Rc::new(bench.comm.agree(recipe(&overrides).and_then(|recipe| recipe.load()))?);
+    let recipe = Source::text("bench", CASE).document(&overrides).and_then(Recipe::new);
+    let setup = Rc::new(bench.comm.agree(recipe.and_then(|recipe| recipe.load()))?);
     let mut system = AmoebaSimulation::new(&machine, &setup)?;
     system.relax()?;
     system.advance(warm_up)?;

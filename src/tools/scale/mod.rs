@@ -3,9 +3,7 @@
 //! A study lives in its folder, so whatever has been timed stays timed. Each count of ranks is one
 //! launch of [`trial`], here or in a SLURM job.
 
-mod grids;
 mod launcher;
-mod particles;
 mod script;
 mod slurm;
 mod study;
@@ -16,7 +14,7 @@ pub use launcher::Launcher;
 pub use script::Template;
 pub use study::{Mode, Settings, Study};
 
-use crate::case::Input;
+use crate::api::front_ends::Input;
 use crate::device::host;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
@@ -42,10 +40,10 @@ pub struct Campaign {
 
 impl Campaign {
     /// Checks all that can be checked without a launch. Writes nothing.
-    pub fn new(study: Study, case: &Input, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
+    pub fn new(study: Study, case: &dyn Input, counts: &[usize], launcher: Launcher, venue: Venue) -> Result<Self> {
         let with_case = |&ranks: &usize| {
-            let text = grids::case_for(case, study.settings.mode, ranks);
-            Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?))
+            let text = case.trial_case(ranks, study.settings.mode == Mode::Weak);
+            Ok((ranks, text.map_err(|error| error.at(counted(ranks, "rank")))?.unwrap_or_else(|| study.case.clone())))
         };
         let cases = counts.iter().map(with_case).collect::<Result<_>>()?;
         Ok(Self { study, cases, launcher, venue })

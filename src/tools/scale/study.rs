@@ -1,8 +1,8 @@
 //! A study's folder: its settings in `study.json`, and under `trials/` a folder for each count of ranks.
 
+use super::table;
 use super::trial::Outcome;
-use super::{grids, table};
-use crate::case::Input;
+use crate::api::front_ends::Input;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
 use crate::job::write_whole;
@@ -56,23 +56,23 @@ impl Study {
     /// The study that `folder` holds or will hold. Refuses one whose trials could not be compared with these.
     pub fn new(
         folder: &Path,
-        input: &Input,
+        input: &dyn Input,
         settings: Settings,
         wanted_repeats: Option<usize>,
         shares_per_node: usize,
     ) -> Result<Self> {
         let absolute = std::path::absolute(folder).or_input("--output")?;
-        let (name, case) = grids::subject(input);
+        let case = input.study_case(settings.mode == Mode::Weak)?;
         let (repeats, processors) = (wanted_repeats.unwrap_or(3), None);
         let mut study = Self {
             program: PROGRAM.into(),
-            name,
+            name: input.name().into(),
             settings,
             repeats,
             shares_per_node,
             processors,
             case,
-            has_atoms: !matches!(input, Input::Grid(_)),
+            has_atoms: input.grid().is_none(),
             folder: absolute,
         };
         let refusal = |why: String| Err(Error::input(format!("{} {why}; choose another --output", folder.display())));

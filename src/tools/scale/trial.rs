@@ -1,21 +1,22 @@
 //! What the ranks of a study do: warm up, time some steps, and write one small record.
 
-use super::{Study, particles, table};
-use crate::case::{Case, Input, Source};
+use super::{Mode, Study, table};
+use crate::api::Options;
+use crate::api::front_ends;
+use crate::api::front_ends::trial::{StepTimes, Trial, TrialResult};
+use crate::case::Source;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::{Choice, Request};
 use crate::domain::{Machine, Placement};
-use crate::error::{Error, ErrorKind, Result};
-use crate::job::log;
+use crate::error::{Error, Result};
 use crate::job::log::counted;
 use crate::job::write_whole;
 use crate::output::VERSION;
-use crate::simulation::{Options, Simulation};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The parts of a step.
 pub const PHASES: [&str; 3] = ["computing", "halo_wait", "agreement"];
@@ -64,17 +65,16 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
     study.folder = folder.into();
     let (source, repeats) =
         comm.on_root(|| Ok((Source::find(&study.trial(ranks).join("case.toml"))?, study.missing_repeats(ranks))))?;
-    let mut input = comm.agree(source.input(&[]))?;
-    if let Input::Grid(case) = &mut input {
-        comm.agree(case.check_files())?;
-        case.name.clone_from(&study.name);
-    }
+    let input = comm.agree(source.document(&[]).and_then(|document| front_ends::read(document, &[])))?;
+    comm.agree(input.check_files())?;
     let placement = share_of_node(&study, comm, comm.agree(placement(&study, devices))?)?;
+    let (is_weak, steps) = (study.settings.mode == Mode::Weak, study.settings.steps);
+    let trial =
+        Trial { name: &study.name, comm, placement: &placement, is_weak, warm_up_steps: study.warm_up_steps(), steps };
     for repeat in repeats {
-        let outcome = match &input {
-            Input::Grid(case) => measure(&study, case, comm, &placement)?,
-            Input::Particles(script) => particles::measure(&study, script, comm, &placement)?,
-            Input::Amoeba(recipe) => particles::measure_amoeba(&study, recipe, comm, &placement)?,
+        let outcome = match input.time_trial(&trial)? {
+            TrialResult::Timed(times) => Outcome::Timed(Timing::gather(&Machine::new(comm, &placement)?, times, steps)),
+            TrialResult::DoesNotFit(error) => Outcome::DoesNotFit { reason: error.to_string() },
         };
         comm.on_root(|| {
             write_whole(&study.record(ranks, repeat), &serde_json::to_string_pretty(&outcome).expect("plain data"))?;
@@ -117,51 +117,15 @@ fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -
     Ok(placement)
 }
 
-fn measure(study: &Study, case: &Case, comm: &Communicator, placement: &Placement) -> Result<Outcome> {
-    let start = Instant::now();
-    let mut simulation = match Simulation::allocated(case, comm, placement) {
-        // The case and the devices have each proved good, so it is the two together that fail.
-        Err(error) if error.kind() == ErrorKind::Input => return Ok(Outcome::DoesNotFit { reason: error.to_string() }),
-        allocated => allocated?,
-    };
-    case.initialize(&mut simulation.stepper)?;
-    log::opening(&simulation);
-    simulation.prepare()?;
-    let start_up = start.elapsed();
-    simulation.step(study.warm_up_steps())?;
-
-    comm.barrier();
-    simulation.stepper.timers = Default::default();
-    simulation.step(study.settings.steps)?;
-    let (stepper, timers) = (&simulation.stepper, simulation.stepper.timers);
-    let stepping =
-        Stepping { total: timers.stepping, waits: [timers.halo_wait, timers.agreement], steps: study.settings.steps };
-    let steps_to_end = case.time.end.map_or(f64::INFINITY, |end| (end / stepper.clock.dt).round());
-    let steps_of_case = steps_to_end.min(case.time.steps.unwrap_or(u64::MAX) as f64);
-    Ok(Outcome::Timed(Timing::gather(&stepper.fields.machine, case.geometry.points, stepping, start_up, steps_of_case)))
-}
-
-/// What the timed steps took on this rank.
-pub(super) struct Stepping {
-    pub total: Duration,
-    /// For halos, and for the other ranks' agreement.
-    pub waits: [Duration; 2],
-    pub steps: u64,
-}
-
 impl Timing {
-    pub(super) fn gather(
-        machine: &Machine,
-        points: [usize; 3],
-        stepping: Stepping,
-        start_up: Duration,
-        steps_of_case: f64,
-    ) -> Self {
-        let (Stepping { total, waits: [halo_wait, agreement], .. }, steps) = (&stepping, stepping.steps as f64);
+    /// Joins the `times` that all ranks took for `steps` steps. Every rank calls this.
+    fn gather(machine: &Machine, times: StepTimes, steps: u64) -> Self {
+        let (StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }, steps) =
+            (times, steps as f64);
         let of_ranks = |own: Duration| machine.comm.all_gather(own.as_secs_f64()).into_iter();
         let slowest = |own| of_ranks(own).fold(0.0, f64::max);
         let mean = |own| of_ranks(own).sum::<f64>() / machine.comm.size() as f64;
-        let computing = total.saturating_sub(*halo_wait + *agreement);
+        let computing = stepping.saturating_sub(halo_wait + agreement);
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
         let uuids = machine.comm.all_gather(gpus.iter().map(|gpu| gpu.uuid.clone()).collect::<Vec<_>>());
@@ -171,14 +135,14 @@ impl Timing {
         let crowded = machine.comm.all_gather(sharers * own_threads > host::processors());
         Self {
             version: VERSION.into(),
-            points,
+            points: size,
             nodes: machine.hosts(),
             gpus: uuids.iter().flatten().collect::<BTreeSet<_>>().len(),
             threads: machine.comm.all_gather(own_threads).into_iter().sum(),
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.seats[0].devices[0].clone(), |gpu| gpu.name.clone()),
-            seconds_per_step: slowest(*total) / steps,
-            phases: [computing, *halo_wait, *agreement].map(|own| mean(own) / steps),
+            seconds_per_step: slowest(stepping) / steps,
+            phases: [computing, halo_wait, agreement].map(|own| mean(own) / steps),
             start_up_seconds: slowest(start_up),
             steps_of_case,
         }

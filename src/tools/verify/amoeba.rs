@@ -1,11 +1,12 @@
 //! The systems that check AMOEBA: an ion beside a polarizable atom, and a small box of water.
 
-use crate::case::{Input, Source};
+use crate::case::Source;
 use crate::comm::Communicator;
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::forcefield::amoeba::{Electrostatics, Model, Multipole, Polarization, Site, UNITS};
 use crate::particles::Arithmetic;
+use crate::tinker::case::Recipe;
 use crate::tinker::job::analysis::Analysis;
 use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
@@ -70,9 +71,7 @@ pub fn induction_error(arithmetic: Arithmetic, comm: &Communicator, placement: &
 pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<Vec<f64>> {
     let tolerance = if arithmetic == Arithmetic::Mixed { "0.00001" } else { "0.0000000001" };
     let source = Source::text("verify", &WATER.replace("0.0000000001", tolerance));
-    let Input::Amoeba(recipe) = source.input(&[format!("precision={}", serde_json::json!(arithmetic))])? else {
-        unreachable!("it says amoeba")
-    };
+    let recipe = Recipe::new(source.document(&[format!("precision={}", serde_json::json!(arithmetic))])?)?;
     let (machine, setup) = (Rc::new(Machine::new(comm, placement)?), comm.agree(recipe.load())?);
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;

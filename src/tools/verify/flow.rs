@@ -1,12 +1,11 @@
 //! The cases that check compressible flow.
 
-use super::{Subject, finished, largest_difference, state};
+use super::{Subject, error_at_end};
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::domain::Placement;
 use crate::error::Result;
 use crate::math::Precision;
-use crate::simulation::Simulation;
 
 /// Twice the halo's depth and one more, so that every block has an interior.
 const LAYERS_PER_BLOCK: usize = 9;
@@ -22,22 +21,20 @@ pub const SUBJECT: Subject = Subject {
 
 /// A uniform stream carries density along at uniform pressure.
 fn entropy_wave_error(precision: Precision, blocks: usize, comm: &Communicator, placement: &Placement) -> Result<f64> {
-    let mut case = Case::from_toml(&format!(
+    let case = Case::from_toml(&format!(
         r#"
         physics = "flow"
         precision = "{}"
-        constants.time = 0
+        constants.t = 0
         grid = {{ points = [24, 24, {}], spacing = "2 * pi / 24" }}
-        initial = {{ rho = "1 + 0.1 * sin(x + y + z - 0.6 * time)", u = 0.5, v = -0.2, w = 0.3, p = 1 }}
+        initial = {{ rho = "1 + 0.1 * sin(x + y + z - 0.6 * t)", u = 0.5, v = -0.2, w = 0.3, p = 1 }}
         flow.scheme = "upwind7"
         time = {{ dt = 0.01, steps = 10 }}
         "#,
         precision.name(),
         (LAYERS_PER_BLOCK * blocks).next_multiple_of(24),
     ))?;
-    let computed = finished(&case, comm, placement)?;
-    case.set("constants.time", &format!("{:?}", computed.time()))?;
-    Ok(largest_difference(&state(&computed)?, &state(&Simulation::placed(&case, comm, placement)?)?))
+    error_at_end(case.clone(), &case.physics.fields(), comm, placement)
 }
 
 /// Every kind of face, and values that differ at every point.

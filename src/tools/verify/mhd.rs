@@ -1,6 +1,6 @@
 //! The cases that check MHD.
 
-use super::{Subject, finished, largest_difference, state};
+use super::{Subject, error_at_end};
 use crate::case::{Case, builtin};
 use crate::comm::Communicator;
 use crate::domain::Placement;
@@ -29,12 +29,8 @@ fn wave_error(precision: Precision, blocks: usize, comm: &Communicator, placemen
         format!("grid.spacing=2 * pi / {n}"),
         "time={ dt = 0.01, steps = 30 }".into(),
     ];
-    let mut case = Case::new(builtin("alfven-wave")?.source(), &overrides)?;
-    let mut simulation = finished(&case, comm, placement)?;
-    let computed = state(&simulation)?;
-    case.set("constants.t", &format!("{:?}", simulation.time()))?;
-    case.initialize(&mut simulation.stepper)?;
-    Ok(largest_difference(&computed, &state(&simulation)?))
+    let case = Case::new(builtin("alfven-wave")?.source(), &overrides)?;
+    error_at_end(case.clone(), &case.physics.fields(), comm, placement)
 }
 
 /// Every term is on and every point differs, so that no misplaced value can go unseen.

@@ -7,6 +7,7 @@ mod md;
 mod mhd;
 mod wave;
 
+use crate::api::Simulation;
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::device::selection::{Choice, Request};
@@ -14,7 +15,7 @@ use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::math::Precision;
 use crate::particles::Arithmetic;
-use crate::simulation::Simulation;
+use crate::simulation;
 use ndarray::Array3;
 
 const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT];
@@ -112,14 +113,28 @@ fn trials() -> impl Iterator<Item = (&'static Subject, Precision)> {
     SUBJECTS.iter().flat_map(|subject| [(subject, Precision::F64), (subject, Precision::F32)])
 }
 
+/// The simulation of `case` after all its steps.
 fn finished(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Simulation> {
-    let mut simulation = Simulation::placed(case, comm, placement)?;
-    simulation.step(case.time.steps.expect("these cases count steps"))?;
-    Ok(simulation)
+    let mut grid = simulation::Simulation::placed(case, comm, placement)?;
+    grid.step(case.time.steps.expect("these cases count steps"))?;
+    Ok(Simulation::around(grid))
+}
+
+/// The largest error of the `fields` at the end of a `case` whose initial formulas are exact at any time. They take the
+/// time from the constant `t`.
+fn error_at_end(mut case: Case, fields: &[&str], comm: &Communicator, placement: &Placement) -> Result<f64> {
+    let computed = finished(&case, comm, placement)?;
+    case.set("constants.t", &format!("{:?}", computed.time()))?;
+    let exact = Simulation::around(simulation::Simulation::placed(&case, comm, placement)?);
+    Ok(largest_difference(&read_fields(&computed, fields)?, &read_fields(&exact, fields)?))
+}
+
+fn read_fields(simulation: &Simulation, names: &[&str]) -> Result<State> {
+    names.iter().map(|name| simulation.read_field(name, .., .., ..)).collect()
 }
 
 fn state(simulation: &Simulation) -> Result<State> {
-    simulation.case.physics.fields().into_iter().map(|field| simulation.read_field(field, .., .., ..)).collect()
+    read_fields(simulation, &simulation.grid.case.physics.fields())
 }
 
 /// The state, and the traces if there are any.
@@ -140,8 +155,8 @@ fn largest_gap<'a>(first: impl IntoIterator<Item = &'a f64>, second: impl IntoIt
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Options;
     use crate::math::lanes::Width;
-    use crate::simulation::Options;
 
     #[test]
     fn a_value_that_is_not_a_number_passes_no_check() {

@@ -1,12 +1,11 @@
 //! The cases that check waves.
 
-use super::{Subject, finished, largest_difference};
+use super::{Subject, error_at_end};
 use crate::case::Case;
 use crate::comm::Communicator;
 use crate::domain::Placement;
 use crate::error::Result;
 use crate::math::Precision;
-use crate::simulation::Simulation;
 
 /// Twice the reach of order 8 and one more.
 const LAYERS_PER_BLOCK: usize = 9;
@@ -22,7 +21,7 @@ pub const SUBJECT: Subject = Subject {
 
 /// Between mirror, fixed and periodic faces. Its frequency is that of leapfrog with exact derivatives.
 fn standing_error(precision: Precision, blocks: usize, comm: &Communicator, placement: &Placement) -> Result<f64> {
-    let mut case = Case::from_toml(&format!(
+    let case = Case::from_toml(&format!(
         r#"
         physics = "wave"
         precision = "{}"
@@ -38,11 +37,7 @@ fn standing_error(precision: Precision, blocks: usize, comm: &Communicator, plac
         precision.name(),
         (LAYERS_PER_BLOCK * blocks).next_multiple_of(24),
     ))?;
-    let computed = finished(&case, comm, placement)?;
-    case.set("constants.t", &format!("{:?}", computed.time()))?;
-    let exact = Simulation::placed(&case, comm, placement)?;
-    let u = |simulation: Simulation| simulation.read_field("u", .., .., ..).map(|u| vec![u]);
-    Ok(largest_difference(&u(computed)?, &u(exact)?))
+    error_at_end(case, &["u"], comm, placement)
 }
 
 /// Every kind of face, a source and receivers next to them, and values that differ at every point.

@@ -1,10 +1,8 @@
 //! What a case would take on some layout, counted without allocating any of it.
 
 mod prediction;
-mod survey;
 
 pub use prediction::Cluster;
-pub use survey::measured;
 
 use crate::case::Case;
 use crate::domain::Decomposition;

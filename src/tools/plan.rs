@@ -1,10 +1,11 @@
-//! `plan --measure`: the rates of the machine at hand, for a prediction on a larger one.
+//! `plan --measure`: the rates of the present machine, for a prediction on a larger one.
 
-use super::Cluster;
+use crate::api::front_ends::Input;
 use crate::case::Case;
 use crate::comm::{Communicator, Route};
 use crate::domain::{Arrangement, Cost, Counts, Machine, Placement, Rates};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::job::grid::plan::Cluster;
 use crate::simulation::Simulation;
 use crate::tools::bench;
 
@@ -12,7 +13,14 @@ use crate::tools::bench;
 const EDGES: [usize; 2] = [256, 128];
 
 /// Fills in the rates that `cluster` leaves out. Every rank calls this.
-pub fn measured(case: &Case, mut cluster: Cluster, comm: &Communicator, placement: &Placement) -> Result<Cluster> {
+pub fn measured(
+    input: &dyn Input,
+    mut cluster: Cluster,
+    comm: &Communicator,
+    placement: &Placement,
+) -> Result<Cluster> {
+    let misuse = || Error::input("--measure is for grids; `solver bench lj` times molecular dynamics");
+    let case = input.grid().ok_or_else(misuse)?;
     let machine = Machine::new(comm, placement)?;
     cluster.staged = machine.route == Route::Staged;
     let [near, far] = machine.partners_of_first();

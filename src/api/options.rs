@@ -8,7 +8,7 @@ use std::str::FromStr;
 /// More threads than any node has cores can only be a slip.
 const MOST_THREADS: usize = 4096;
 
-/// How a [`Simulation`](crate::Simulation) uses the machine. Nothing here changes a result.
+/// How a simulation uses the machine. Nothing here changes a result on a grid, or one of atoms beyond rounding.
 ///
 /// ```
 /// let mut options = slabwise::Options::default();
@@ -50,10 +50,10 @@ impl Default for Options {
 impl Options {
     pub(crate) fn placement(&self) -> Result<Placement> {
         if let Some(threads) = self.threads.filter(|threads| !(1..=MOST_THREADS).contains(threads)) {
-            return Err(Error::input(format!("threads: must be from 1 to {MOST_THREADS}, not {threads}")));
+            return Err(Error::input(format!("must be from 1 to {MOST_THREADS}, not {threads}")).at_key("threads"));
         }
         Ok(Placement {
-            devices: self.devices.parse().map_err(|error: Error| error.at("devices"))?,
+            devices: self.devices.parse().map_err(|error: Error| error.at_key("devices"))?,
             threads: self.threads,
             route: match self.halo {
                 Halo::Auto => None,

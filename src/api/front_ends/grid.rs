@@ -1,0 +1,117 @@
+//! The front end for cases on a grid, whatever their physics.
+
+use super::trial::{StepTimes, Trial, TrialResult, grown};
+use super::{FrontEnd, Input, PlanReport};
+use crate::case::{Case, resolve};
+use crate::comm::Communicator;
+use crate::domain::{Arrangement, Counts, Placement};
+use crate::error::{Error, Result};
+use crate::input::document::Document;
+use crate::job::ending::Ending;
+use crate::job::grid::plan::{Cluster, Plan};
+use crate::job::log;
+use crate::job::stop::Limits;
+use crate::output::Destination;
+use crate::simulation::Simulation;
+use std::sync::Arc;
+use std::time::Instant;
+use toml::{Table, Value};
+
+pub(super) const FRONT_END: FrontEnd =
+    FrontEnd { takes: |_| true, read: |document, _| Ok(Arc::new(resolve::case(document)?)) };
+
+impl Input for Case {
+    fn document(&self) -> &Document {
+        &self.document
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn check_files(&self) -> Result<()> {
+        Case::check_files(self)
+    }
+
+    fn grid(&self) -> Option<&Case> {
+        Some(self)
+    }
+
+    fn run(
+        &self,
+        comm: &Communicator,
+        placement: &Placement,
+        destination: Option<&Destination>,
+        limits: &Limits,
+    ) -> Result<Ending> {
+        crate::job::grid::life::run(self, comm, placement, destination, limits)
+    }
+
+    fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {
+        Plan::new(self, cluster).map(PlanReport::of)
+    }
+
+    fn study_case(&self, _: bool) -> Result<String> {
+        self.check_files().map(|()| timed_part(self).to_string())
+    }
+
+    fn trial_case(&self, ranks: usize, is_weak: bool) -> Result<Option<String>> {
+        let mut table = timed_part(self);
+        if is_weak && ranks > 1 {
+            let refusal = |need: &str| Error::input(format!("a weak study grows the grid, so {need}"));
+            if let Some(key) = self.array_keys().first() {
+                return Err(refusal(&format!("{key} needs formulas in place of arrays")));
+            }
+            // The spacing stays, and so the step stays stable.
+            let can_grow = [0, 1, 2]
+                .map(|axis| self.geometry.active()[axis] && self.mesh.as_ref().is_none_or(|mesh| mesh.can_grow(axis)));
+            if can_grow == [false; 3] {
+                return Err(refusal("it needs an axis that is neither stretched nor curved"));
+            }
+            let points = grown(self.geometry.points, can_grow, ranks).map(|length| length as i64);
+            table["grid"]["points"] = Value::from(points[..self.geometry.dimensions].to_vec());
+        }
+        let text = table.to_string();
+        let case = Case::new(crate::case::Source::text(&self.name, &text), &[])?;
+        let load = case.physics.shape(case.precision).load(&case.geometry);
+        Arrangement::usual(&load, &Counts::uniform(ranks, 1, 1), case.ranks)?;
+        Ok(Some(text))
+    }
+
+    fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
+        let began = Instant::now();
+        let mut simulation = match Simulation::allocated(self, trial.comm, trial.placement) {
+            Ok(simulation) => simulation,
+            Err(error) => return TrialResult::of_failed_start(error),
+        };
+        self.initialize(&mut simulation.stepper)?;
+        simulation.case.name = trial.name.into();
+        log::opening(&simulation);
+        simulation.prepare()?;
+        let start_up = began.elapsed();
+        simulation.step(trial.warm_up_steps)?;
+
+        trial.comm.barrier();
+        simulation.stepper.timers = Default::default();
+        simulation.step(trial.steps)?;
+        let (timers, dt) = (simulation.stepper.timers, simulation.stepper.clock.dt);
+        let steps_to_end = self.time.end.map_or(f64::INFINITY, |end| (end / dt).round());
+        Ok(TrialResult::Timed(StepTimes {
+            size: self.geometry.points,
+            start_up,
+            stepping: timers.stepping,
+            halo_wait: timers.halo_wait,
+            agreement: timers.agreement,
+            steps_of_case: steps_to_end.min(self.time.steps.unwrap_or(u64::MAX) as f64),
+        }))
+    }
+}
+
+/// The resolved case without what a trial has no use for: its output, and its cuts among one number of ranks.
+fn timed_part(case: &Case) -> Table {
+    let mut table: Table = case.resolved().parse().expect("a resolved case is TOML");
+    table["output"] = toml::toml! { series = false snapshots = false checkpoints = false }.into();
+    table["grid"].as_table_mut().expect("a case has a grid").remove("ranks");
+    table["time"].as_table_mut().expect("a case has a step").retain(|key, _| key != "first_step");
+    table
+}

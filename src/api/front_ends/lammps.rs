@@ -1,0 +1,104 @@
+//! The front end for LAMMPS scripts, and for the case files of molecular dynamics.
+
+use super::trial::{Trial, TrialResult};
+use super::{FrontEnd, Input, PlanReport};
+use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
+use crate::error::{Error, Result};
+use crate::input::document::Document;
+use crate::job::ending::Ending;
+use crate::job::grid::plan::Cluster;
+use crate::job::stop::Limits;
+use crate::lammps::{Action, Interpreter, Run, Script, job};
+use crate::output::Destination;
+use crate::particles::Minimizer;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(super) const FRONT_END: FrontEnd = FrontEnd {
+    takes: |physics| physics == "md",
+    read: |document, options| {
+        let case = ScriptCase { document, ignored_options: options.to_vec() };
+        case.script()?;
+        Ok(Arc::new(case))
+    },
+};
+
+/// A valid script. It is kept as its keys, which unlike a [`Script`] can be shared between threads.
+struct ScriptCase {
+    document: Document,
+    ignored_options: Vec<String>,
+}
+
+impl ScriptCase {
+    fn script(&self) -> Result<Script> {
+        let mut script = Script::new(&self.document)?;
+        script.passed_over.clone_from(&self.ignored_options);
+        Ok(script)
+    }
+}
+
+impl Input for ScriptCase {
+    fn document(&self) -> &Document {
+        &self.document
+    }
+
+    fn run(
+        &self,
+        comm: &Communicator,
+        placement: &Placement,
+        destination: Option<&Destination>,
+        limits: &Limits,
+    ) -> Result<Ending> {
+        job::run(&self.script()?, comm, placement, destination.expect("only the demo has no folder"), limits)
+    }
+
+    fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport> {
+        job::plan(&self.script()?, comm, cluster.ranks, cluster.devices_per_rank).map(PlanReport::of)
+    }
+
+    fn study_case(&self, _: bool) -> Result<String> {
+        let script = self.script()?;
+        job::plan(&script, &Communicator::single(), 1, 1).map(|_| script.resolved())
+    }
+
+    /// Times the first run that has steps.
+    fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
+        let (script, began) = (self.script()?, Instant::now());
+        let machine = Rc::new(Machine::new(trial.comm, trial.placement)?);
+        let mut interpreter = Interpreter::new(&script, trial.comm, self.document.folder())?;
+        let run = reach_run(&mut interpreter, &script, &machine).map_err(|error| error.at(trial.name))?;
+        let system = &mut interpreter.system;
+        if trial.copies() != [1; 3] {
+            system.replicate(trial.copies())?;
+        }
+        let [first, last] = system.clock.span;
+        system.clock.ramp[1] = system.clock.ramp[1].max(first + trial.warm_up_steps + trial.steps);
+        match system.launch(&machine, script.arithmetic, &Run { continues: false, ..run }, None) {
+            Ok(()) => trial.time_atoms(system.dynamics(), began, last - first),
+            Err(error) => TrialResult::of_failed_start(error),
+        }
+    }
+}
+
+/// Carries out all that comes before that run.
+fn reach_run(interpreter: &mut Interpreter, script: &Script, machine: &Rc<Machine>) -> Result<Run> {
+    loop {
+        let action =
+            interpreter.next_action()?.ok_or_else(|| Error::input("the case has no run with steps to time"))?;
+        let (Action::Run(run), system) = (action, &mut interpreter.system) else { continue };
+        if run.goal.is_none() && system.clock.span[1] > system.clock.span[0] {
+            return Ok(run);
+        }
+        system.launch(machine, script.arithmetic, &run, None)?;
+        if let Some(goal) = run.goal {
+            system.drive(|dynamics| {
+                let mut minimizer = Minimizer::new(dynamics, goal)?;
+                while minimizer.iterate(dynamics)?.is_none() {}
+                Ok(())
+            })?;
+        }
+        system.land()?;
+    }
+}

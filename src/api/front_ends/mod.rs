@@ -1,0 +1,99 @@
+//! The table of front ends, and all that the command line, the tools and the public types ask of a case.
+//!
+//! A front end reads the cases of its physics into an [`Input`]. A new one is a file here and a line of [`FRONT_ENDS`].
+
+mod grid;
+mod lammps;
+mod tinker;
+pub mod trial;
+
+use crate::case;
+use crate::comm::Communicator;
+use crate::domain::Placement;
+use crate::error::Result;
+use crate::input::document::Document;
+use crate::job::ending::Ending;
+use crate::job::grid::plan::Cluster;
+use crate::job::stop::Limits;
+use crate::output::Destination;
+use serde::Serialize;
+use std::fmt::Display;
+use std::sync::Arc;
+use trial::{Trial, TrialResult};
+
+/// The first front end that takes a case's physics reads it. The grid's takes any, and refuses those that are unknown.
+const FRONT_ENDS: [FrontEnd; 3] = [lammps::FRONT_END, tinker::FRONT_END, grid::FRONT_END];
+
+struct FrontEnd {
+    /// Whether the front end takes this value of the key `physics`.
+    takes: fn(physics: &str) -> bool,
+    read: fn(Document, lammps_options: &[String]) -> Result<Arc<dyn Input>>,
+}
+
+/// Validates a case, without a look at the files that it names. The `lammps_options` are those options of the command
+/// line that affect only the speed of LAMMPS, which a run of a script warns of.
+pub fn read(document: Document, lammps_options: &[String]) -> Result<Arc<dyn Input>> {
+    let physics = document.table.get("physics").and_then(toml::Value::as_str).unwrap_or_default();
+    let front_end = FRONT_ENDS.iter().find(|front_end| (front_end.takes)(physics)).expect("the last takes any");
+    (front_end.read)(document, lammps_options)
+}
+
+/// A valid case. Every rank calls the methods that take a communicator.
+pub trait Input: Send + Sync {
+    /// The keys of the case, from which it can be read again.
+    fn document(&self) -> &Document;
+
+    fn name(&self) -> &str {
+        &self.document().name
+    }
+
+    /// What the case holds that will have no effect.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
+    /// Checks the headers of the arrays that the case starts from. A resumed run does not need them.
+    fn check_files(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The case, if it is one for a grid.
+    fn grid(&self) -> Option<&case::Case> {
+        None
+    }
+
+    /// Runs the whole job, with its files.
+    fn run(
+        &self,
+        comm: &Communicator,
+        placement: &Placement,
+        destination: Option<&Destination>,
+        limits: &Limits,
+    ) -> Result<Ending>;
+
+    /// What the case would need on `cluster`, for `solver plan`.
+    fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport>;
+
+    /// Checks that a scaling study can time the case, and returns the text of the case that it times.
+    fn study_case(&self, is_weak: bool) -> Result<String>;
+
+    /// The text of the case for a trial on `ranks`, if it differs from that of the study.
+    fn trial_case(&self, _ranks: usize, _is_weak: bool) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Sets the case up, warms it up and times some steps. It writes no files.
+    fn time_trial(&self, trial: &Trial) -> Result<TrialResult>;
+}
+
+/// A plan in the two forms that `solver plan` prints.
+pub struct PlanReport {
+    pub text: String,
+    pub json: String,
+}
+
+impl PlanReport {
+    fn of(plan: impl Serialize + Display) -> Self {
+        Self { text: plan.to_string(), json: serde_json::to_string_pretty(&plan).expect("a plan is plain data") }
+    }
+}

@@ -1,0 +1,61 @@
+//! The front end for AMOEBA cases, which Tinker's commands are lowered to.
+
+use super::trial::{Trial, TrialResult};
+use super::{FrontEnd, Input, PlanReport};
+use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
+use crate::error::{Error, Result};
+use crate::input::document::Document;
+use crate::job::ending::Ending;
+use crate::job::grid::plan::Cluster;
+use crate::job::stop::Limits;
+use crate::output::Destination;
+use crate::tinker::case::Recipe;
+use crate::tinker::job;
+use crate::tinker::simulation::AmoebaSimulation;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(super) const FRONT_END: FrontEnd =
+    FrontEnd { takes: |physics| physics == "amoeba", read: |document, _| Ok(Arc::new(Recipe::new(document)?)) };
+
+impl Input for Recipe {
+    fn document(&self) -> &Document {
+        &self.document
+    }
+
+    fn run(
+        &self,
+        comm: &Communicator,
+        placement: &Placement,
+        destination: Option<&Destination>,
+        limits: &Limits,
+    ) -> Result<Ending> {
+        job::run(self, comm, placement, destination.expect("only the demo has no folder"), limits)
+    }
+
+    fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {
+        job::plan(self, cluster.ranks, cluster.devices_per_rank).map(PlanReport::of)
+    }
+
+    fn study_case(&self, is_weak: bool) -> Result<String> {
+        let setup = self.sample().0.load()?;
+        if setup.method.is_none() || (is_weak && setup.geometry.cell.is_none()) {
+            return Err(Error::input("a study needs a [time], and a weak one a cell to replicate"));
+        }
+        Ok(self.text())
+    }
+
+    fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
+        let (began, machine) = (Instant::now(), Rc::new(Machine::new(trial.comm, trial.placement)?));
+        let setup = trial.comm.agree(self.multiplied(trial.copies()).load())?;
+        let mut simulation = match AmoebaSimulation::new(&machine, &Rc::new(setup)) {
+            Ok(simulation) => simulation,
+            Err(error) => return TrialResult::of_failed_start(error),
+        };
+        simulation.relax()?;
+        let steps_of_case = simulation.last;
+        trial.time_atoms(simulation.dynamics(), began, steps_of_case)
+    }
+}

@@ -1,0 +1,117 @@
+//! What a scaling study asks a front end to time, and what it gets back.
+
+use crate::comm::Communicator;
+use crate::domain::Placement;
+use crate::error::{Error, ErrorKind, Result};
+use crate::particles::Dynamics;
+use std::time::{Duration, Instant};
+
+/// One timing of a case on all ranks of `comm`.
+pub struct Trial<'a> {
+    /// The name of the study's case, for messages.
+    pub name: &'a str,
+    pub comm: &'a Communicator,
+    pub placement: &'a Placement,
+    /// Whether each rank gets the whole system of the case.
+    pub is_weak: bool,
+    pub warm_up_steps: u64,
+    pub steps: u64,
+}
+
+pub enum TrialResult {
+    Timed(StepTimes),
+    /// The case and the devices are each valid, but the case is too large for the devices or too small to be cut
+    /// among them.
+    DoesNotFit(Error),
+}
+
+/// What a trial took on this rank.
+pub struct StepTimes {
+    /// The points along each axis, or else the number of atoms, 1 and 1.
+    pub size: [usize; 3],
+    pub start_up: Duration,
+    /// The time of the timed steps, which includes the two waits.
+    pub stepping: Duration,
+    pub halo_wait: Duration,
+    /// The wait for the other ranks to agree on failures and on the next step.
+    pub agreement: Duration,
+    /// How many steps the whole case would take at the trial's last time step.
+    pub steps_of_case: f64,
+}
+
+impl TrialResult {
+    /// The result of a trial in which a valid case could not be put on the devices.
+    pub(super) fn of_failed_start(error: Error) -> Result<Self> {
+        if error.kind() == ErrorKind::Input { Ok(Self::DoesNotFit(error)) } else { Err(error) }
+    }
+}
+
+impl Trial<'_> {
+    /// The copies of a particle system along each edge of its cell.
+    pub(super) fn copies(&self) -> [usize; 3] {
+        grown([1; 3], [true; 3], if self.is_weak { self.comm.size() } else { 1 })
+    }
+
+    /// Times a run of atoms, whose set-up `began` at that instant.
+    pub(super) fn time_atoms(
+        &self,
+        dynamics: &mut Dynamics,
+        began: Instant,
+        steps_of_case: u64,
+    ) -> Result<TrialResult> {
+        let start_up = began.elapsed();
+        dynamics.advance(self.warm_up_steps)?;
+        let atoms = dynamics.statistics().atoms.iter().sum::<u64>() as usize;
+        self.comm.barrier();
+        let (start, waited) = (Instant::now(), dynamics.waits());
+        dynamics.advance(self.steps)?;
+        let (stepping, steps_of_case) = (start.elapsed(), steps_of_case as f64);
+        let [halo_wait, agreement] = [0, 1].map(|kind| dynamics.waits()[kind] - waited[kind]);
+        let size = [atoms, 1, 1];
+        Ok(TrialResult::Timed(StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }))
+    }
+}
+
+/// Multiplies one rank's `points` by `ranks`. The prime factors go to z, y and x in turn, the largest first.
+pub(super) fn grown(mut points: [usize; 3], can_grow: [bool; 3], ranks: usize) -> [usize; 3] {
+    let axes: Vec<_> = (0..3).rev().filter(|&axis| can_grow[axis]).collect();
+    for (factor, &axis) in prime_factors(ranks).into_iter().rev().zip(axes.iter().cycle()) {
+        points[axis] *= factor;
+    }
+    points
+}
+
+fn prime_factors(mut number: usize) -> Vec<usize> {
+    let (mut factors, mut candidate) = (Vec::new(), 2);
+    while number > 1 {
+        if number.is_multiple_of(candidate) {
+            factors.push(candidate);
+            number /= candidate;
+        } else {
+            candidate += 1;
+        }
+    }
+    factors
+}
+
+#[cfg(test)]
+mod tests {
+    use super::grown;
+
+    #[test]
+    fn z_y_and_x_grow_in_turn() {
+        let expected = [(1, [8, 9, 10]), (2, [8, 9, 20]), (4, [8, 18, 20]), (8, [16, 18, 20]), (16, [16, 18, 40])];
+        for (ranks, points) in expected.into_iter().chain([(6, [8, 18, 30]), (7, [8, 9, 70])]) {
+            assert_eq!(grown([8, 9, 10], [true; 3], ranks), points);
+        }
+    }
+
+    #[test]
+    fn each_rank_keeps_its_points_and_absent_axes_stay_absent() {
+        for (points, ranks) in [[5, 1, 1], [5, 7, 1], [5, 1, 7], [3, 5, 7]].into_iter().zip([12, 360, 97, 4096]) {
+            let all = grown(points, points.map(|length| length > 1), ranks);
+            assert_eq!(all.iter().product::<usize>(), ranks * points.iter().product::<usize>());
+            assert_eq!(all.map(|length| length > 1), points.map(|length| length > 1));
+        }
+    }
+}
