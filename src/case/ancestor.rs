@@ -2,11 +2,11 @@
 
 use super::remesh::Remesh;
 use crate::comm::Communicator;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry};
 use crate::input::array::Snapshot;
-use crate::input::document::{Document, read};
+use crate::input::document::{Document, read, refusal};
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, Header, Search};
 use crate::output::names;
@@ -42,9 +42,11 @@ impl Ancestor {
     }
 
     pub fn check(&self) -> Result<()> {
-        let found = self.path.metadata().or_input(format_args!("{KEY}: cannot open {}", self.path.display()))?;
+        let (shown, cause) = (self.path.display(), Cause::MissingFile(self.path.clone()));
+        let missing = |error| Error::new(cause, format!("cannot open {shown}: {error}")).at_key(KEY);
+        let found = self.path.metadata().map_err(missing)?;
         // Opening a pipe would wait for a writer.
-        let neither = || Error::input(format!("{KEY}: {} is neither a file nor a folder", self.path.display()));
+        let neither = || refusal(KEY, format!("{shown} is neither a file nor a folder"));
         (found.is_file() || found.is_dir()).then_some(()).ok_or_else(neither)
     }
 
@@ -53,9 +55,9 @@ impl Ancestor {
     pub fn fill(&self, fields: &mut Fields, names: &[&str]) -> Result<(PathBuf, History)> {
         let comm = fields.machine.comm.clone();
         comm.on_root(|| self.check())?;
-        let state = State::find(&comm, &self.path).map_err(|error| error.at(KEY))?;
+        let state = State::find(&comm, &self.path).map_err(|error| error.at_key(KEY))?;
         let wanted: Vec<_> = names.iter().copied().enumerate().filter(|(_, name)| self.gives(name)).collect();
-        let history = state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at(KEY))?;
+        let history = state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at_key(KEY))?;
         Ok((state.path().to_owned(), history))
     }
 }

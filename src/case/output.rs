@@ -1,10 +1,9 @@
 //! `[output]`: what a run writes, and when.
 
-use super::resolve::table;
 use super::samples::{Probes, Sampler, Stream};
 use super::spectra::Spectra;
 use crate::error::Result;
-use crate::input::document::{is_wanted, read, refusal};
+use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::math::formula::number::{Count, Positive};
 use serde::Deserialize;
 use std::time::Duration;
@@ -158,7 +157,7 @@ impl Checkpoints {
         };
         let duration = |value: Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            crate::input::duration::duration(&text).map_err(|error| error.at(format_args!("{KEY}.wall")))
+            crate::input::duration::duration(&text).map_err(|error| error.at_key(format_args!("{KEY}.wall")))
         };
         let schedule = Schedule::new(steps, time);
         let wall = wall.map(duration).transpose()?.or(Self::DEFAULT.wall.filter(|_| !schedule.repeats()));
@@ -171,8 +170,4 @@ impl Checkpoints {
         keys.extend(table([("wall", wall), ("keep", Some(integer(self.keep as u64)))]));
         keys
     }
-}
-
-pub(crate) fn integer(count: u64) -> Value {
-    Value::Integer(count as i64)
 }

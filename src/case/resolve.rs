@@ -1,21 +1,21 @@
 //! From a document to a validated case, and back to the text of a case file.
 
 use super::ancestor::Ancestor;
-use super::import::astaroth;
 use super::output::EVERY_TENTH_STEP;
 use super::samples::Sampler;
 use super::{Case, MaxDrift, Output, Time};
 use crate::error::{Result, suggestion};
 use crate::grid::leapfrog::History;
 use crate::grid::{Geometry, Pace};
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{Document, read, refusal, table};
+pub use crate::input::document::{constants, section};
 use crate::input::grid::Faces;
 use crate::input::initial::Initial;
 use crate::input::mesh;
 use crate::input::mesh::{Ground, Mesh};
 use crate::input::{grid, initial};
-use crate::math::formula::number::{Finite, with_constants};
-use crate::math::formula::{Constants, Formula, syntax};
+use crate::math::formula::Constants;
+use crate::math::formula::number::with_constants;
 use crate::physics;
 use crate::physics::custom::input as custom;
 use crate::physics::flow::input as flow;
@@ -27,7 +27,6 @@ use toml::{Table, Value};
 const KEYS: [&str; 8] = ["physics", "precision", "constants", "grid", "boundary", "initial", "time", "output"];
 /// Each has a table of its name.
 const PHYSICS: &[&str] = &["mhd", "wave", "flow", "custom"];
-const MOST_CONSTANTS: usize = 1000;
 
 /// What a case keeps of its physics' table, besides the settings.
 #[derive(Clone, Debug)]
@@ -47,7 +46,8 @@ impl Particulars {
 }
 
 pub fn case(given: Document) -> Result<Case> {
-    let document = astaroth::completed(&given)?;
+    let mut document = given.clone();
+    given.deferred.iter().try_for_each(|deferred| deferred.complete(&mut document))?;
     let resolve = || {
         let name = check_outline(&document.table)?;
         let constants = constants(section(&document, "constants")?)?;
@@ -96,31 +96,6 @@ fn settings(
         "custom" => custom::system(document, faces, geometry, constants).map(|(own, rest)| (Custom(own.into()), rest)),
         _ => mhd::settings(document, faces).map(|(own, rest)| (Mhd(own), rest)),
     }
-}
-
-/// A table that may be left out.
-pub fn section(document: &Document, key: &str) -> Result<Table> {
-    document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
-}
-
-/// Each constant may use those before it.
-pub fn constants(table: Table) -> Result<Constants> {
-    if table.len() > MOST_CONSTANTS {
-        return Err(refusal("constants", format!("a case may have at most {MOST_CONSTANTS}")));
-    }
-    let mut constants = Constants::new();
-    for (name, value) in table {
-        let key = format!("constants.{name}");
-        if !syntax::is_name(&name) {
-            return Err(refusal(&key, "a name has letters, digits and `_`, and does not start with a digit"));
-        }
-        if Formula::is_reserved(&name) {
-            return Err(refusal(&key, "formulas already give this name a meaning"));
-        }
-        let Finite(value) = with_constants(&constants, || read(&key, value))?;
-        constants.insert(name, value);
-    }
-    Ok(constants)
 }
 
 fn validate(given: &Document, name: &str, constants: &Constants) -> Result<Case> {
@@ -230,9 +205,4 @@ pub fn resolved(case: &Case) -> Table {
         ("output", case.output.table().into()),
     ];
     table(entries.map(|(key, value)| (key, Some(value))))
-}
-
-/// A table of the entries that have a value.
-pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, Option<Value>)>) -> Table {
-    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

@@ -1,10 +1,9 @@
 //! `[output.streams]` and `[output.probes]`: chosen fields at chosen points.
 
-use super::output::{EVERY_TENTH_STEP, Schedule, integer};
-use super::resolve::table;
+use super::output::{EVERY_TENTH_STEP, Schedule};
 use crate::error::{Result, suggestion};
 use crate::grid::{Geometry, INDICES, Lattice, Mapping};
-use crate::input::document::{is_wanted, read, refusal};
+use crate::input::document::{integer, is_wanted, read, refusal, table, table_of};
 use crate::input::grid;
 use crate::input::grid::axes;
 use crate::input::mesh::{Ground, Mesh};
@@ -84,7 +83,7 @@ impl Sampler<'_> {
             #[serde(default)]
             average: Vec<String>,
             stride: Option<Count>,
-            precision: Option<String>,
+            precision: Option<Precision>,
         }
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-' || letter == '_';
         if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_plain) {
@@ -109,14 +108,13 @@ impl Sampler<'_> {
         if lattice.axes(geometry).is_empty() {
             return Err(refusal(&format!("{key}.plane"), "this leaves a single point; use output.probes for that"));
         }
-        let precision = precision.map(|word| read(&format!("{key}.precision"), word.trim().to_lowercase()));
         Ok(Stream {
             name,
             schedule: Schedule::new(steps, time),
             fields: self.fields(&format!("{key}.fields"), fields)?,
-            precision: precision.unwrap_or(Ok(self.precision))?,
+            precision: precision.unwrap_or(self.precision),
             lattice,
-            plane: Table::try_from(plane).expect("it came from TOML"),
+            plane: table_of(&plane),
         })
     }
 

@@ -44,7 +44,7 @@ impl Spectra {
         if axes == [false; 3] {
             return Err(refusal(KEY, "a spectrum needs a periodic axis"));
         }
-        let shells = Shells::new(geometry, axes, sampler.equations.slide()).map_err(|error| error.at(KEY))?;
+        let shells = Shells::new(geometry, axes, sampler.equations.slide()).map_err(|error| error.at_key(KEY))?;
         Ok(Self { schedule: Schedule::new(steps, time), shells, count })
     }
 

@@ -44,6 +44,6 @@ impl Case {
         };
         let key = if is_inherited(field) { "initial.from" } else { self.initial[field].key() };
         let message = format!("{} {finding}, at {}; {}", names[field], stepper.describe(index), reasons[number]);
-        Err(self.document.locate(Error::input(message).at(key)))
+        Err(self.document.locate(Error::input(message).at_key(key)))
     }
 }

@@ -1,10 +1,8 @@
 //! `[time]`: how a run steps, and when it ends.
 
-use super::output::integer;
-use super::resolve::table;
 use crate::error::Result;
 use crate::grid::Pace;
-use crate::input::document::{read, refusal};
+use crate::input::document::{integer, read, refusal, table};
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
 use toml::{Table, Value};

@@ -1,7 +1,6 @@
 //! `[grid]` and `[boundary]`.
 
-use super::document::{read, refusal};
-use crate::case::resolve;
+use super::document::{self, read, refusal};
 use crate::domain::Wanted;
 use crate::error::Result;
 use crate::grid::{Geometry, INDICES};
@@ -160,7 +159,7 @@ pub fn faces(table: Table) -> Result<Faces> {
 
 pub fn table(geometry: &Geometry) -> Table {
     let axes = ..geometry.dimensions;
-    resolve::table([
+    document::table([
         ("points", Some(geometry.points.map(|count| count as i64)[axes].to_vec().into())),
         ("spacing", Some(geometry.spacing[axes].to_vec().into())),
         ("origin", Some(geometry.origin[axes].to_vec().into())),
@@ -169,5 +168,5 @@ pub fn table(geometry: &Geometry) -> Table {
 
 pub fn boundary_table(geometry: &Geometry, faces: &Faces) -> Table {
     let entry = |axis: usize| faces[axis].clone().map_or("periodic".into(), |ends| Value::Array(ends.into()));
-    resolve::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
+    document::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
 }

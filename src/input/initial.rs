@@ -66,7 +66,7 @@ impl Values {
                 Err(refusal(key, format!("a file is given as {{ file = {text:?} }}")))
             }
             Value::String(text) => {
-                let formula = Formula::parse(&text, constants).map_err(|error| error.at(key))?;
+                let formula = Formula::parse(&text, constants).map_err(|error| error.at_key(key))?;
                 Ok(Self::Formula(text, formula))
             }
             Value::Table(_) => document.path_of(key, file_of(key, value)?).map(Self::File),
@@ -119,7 +119,7 @@ impl Initial {
     /// Whether its file, if it has one, fits the grid. Only the header is read.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(&self.key))
+        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at_key(&self.key))
     }
 
     /// Sets field `number`. Every rank calls this.
@@ -148,7 +148,7 @@ impl Initial {
                 file.and_then(|file| file.verify(&comm).and_then(|()| fields.fill(number, |piece| file.read(piece))))
             }
         };
-        filled.map_err(|error| error.at(&self.key))
+        filled.map_err(|error| error.at_key(&self.key))
     }
 
     /// Its line in the resolved case.

@@ -3,11 +3,7 @@
 //! The checksum of a whole is the exclusive or of its parts', each shifted by the bytes that follow
 //! it. So parts combine in any order, and the result does not depend on how the array was cut.
 
-use super::draft::Share;
 use crate::comm::{Communicator, Operation};
-use crate::domain::{Global, Region};
-use crate::error::Result;
-use crate::math::Precision;
 use crc32fast::Hasher;
 
 /// What `bytes` contribute to the checksum of an array in which `following` more come after them.
@@ -49,23 +45,6 @@ pub fn combine(comm: &Communicator, own: &[u32]) -> Vec<u32> {
     comm.all_reduce(&mut ones, Operation::Sum);
     let word = |ones: &[i64]| ones.iter().rfold(0, |word, count| word << 1 | (count & 1) as u32);
     ones.chunks(u32::BITS as usize).map(word).collect()
-}
-
-/// That of an array of so many `points` that is `stored` in a file, of which each rank will `read` a part.
-/// Every rank calls this.
-pub fn of_array(
-    comm: &Communicator,
-    points: [usize; 3],
-    stored: Precision,
-    read: impl Fn(&Region<Global>) -> Result<Vec<f64>>,
-) -> Result<u32> {
-    const POINTS_PER_READ: usize = 1 << 20;
-    let mut pieces = Region::sized([0; 3], points).pieces(POINTS_PER_READ).skip(comm.rank()).step_by(comm.size());
-    let own = pieces.try_fold(0, |all, region| {
-        let share = Share { region, points, precision: Precision::F64 };
-        Ok(all ^ share.checksum(stored, bytemuck::cast_slice(&read(&region)?)))
-    });
-    Ok(combine(comm, &[comm.agree(own)?])[0])
 }
 
 #[cfg(test)]

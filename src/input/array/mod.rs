@@ -10,7 +10,7 @@ pub use snapshot::Snapshot;
 
 use crate::comm::Communicator;
 use crate::domain::{Global, Region};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::grid::Geometry;
 use ndarray::Array3;
 use std::fs::File;
@@ -62,11 +62,12 @@ impl Format {
 }
 
 pub fn plain_file(path: &Path) -> Result<File> {
+    let missing = |error| Error::new(Cause::MissingFile(path.into()), error).at("cannot open it");
     // Opening a pipe would wait for a writer.
-    if !path.metadata().or_input("cannot open it")?.is_file() {
+    if !path.metadata().map_err(missing)?.is_file() {
         return Err(Error::input("this is not a file"));
     }
-    File::open(path).or_input("cannot open it")
+    File::open(path).map_err(missing)
 }
 
 fn signature(file: &File) -> Result<Vec<u8>> {

@@ -3,10 +3,11 @@
 use super::packed::{Element, Packed};
 use crate::error::{Context, Error, Result};
 use crate::math::formula::AXES;
-use crate::physics::flow::FIELDS;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+/// The arrays of a state, in the order of the file.
+pub const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
 /// The count of bytes that stands before and after a record.
 const MARKER: u64 = 4;
 /// The first record of a state: the step as an int32, and the time.

@@ -12,6 +12,8 @@ use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
 use ndarray::{Array3, IxDyn};
 use std::path::Path;
 
+const POINTS_PER_READ: usize = 1 << 20;
+
 pub struct Snapshot {
     dataset: Dataset,
     points: [usize; 3],
@@ -33,8 +35,10 @@ impl Snapshot {
         let Some((expected, stored)) = comm.agree(self.stored_checksum().or_input("cannot read it"))? else {
             return Ok(());
         };
-        let read = |piece: &Region<Global>| self.read(piece).map(|values| values.into_iter().collect());
-        if u64::from(checksum::of_array(comm, self.points, stored, read)?) == expected {
+        let mut pieces =
+            Region::sized([0; 3], self.points).pieces(POINTS_PER_READ).skip(comm.rank()).step_by(comm.size());
+        let share = pieces.try_fold(0, |all, piece| Ok(all ^ self.contribution(&piece, stored)?));
+        if u64::from(checksum::combine(comm, &[comm.agree(share)?])[0]) == expected {
             return Ok(());
         }
         Err(Error::input(format!(
@@ -42,6 +46,19 @@ impl Snapshot {
              delete the dataset's attribute `{CHECKSUM_ATTRIBUTE}`",
             self.dataset.name().trim_start_matches('/')
         )))
+    }
+
+    /// What a `piece` contributes to the checksum of the array, whose values are `stored` in this precision.
+    fn contribution(&self, piece: &Region<Global>, stored: Precision) -> Result<u32> {
+        let (mut values, total) = (self.read(piece)?.into_iter(), self.points.iter().product::<usize>() as u64);
+        Ok(piece.runs(self.points).fold(0, |all, (first, length)| {
+            let run = values.by_ref().take(length);
+            let bytes: Vec<_> = match stored {
+                Precision::F32 => run.flat_map(|value| (value as f32).to_ne_bytes()).collect(),
+                Precision::F64 => run.flat_map(f64::to_ne_bytes).collect(),
+            };
+            all ^ checksum::contribution(&bytes, (total - first - length as u64) * stored.bytes() as u64)
+        }))
     }
 
     /// The checksum, if there is one, and the precision of the array.

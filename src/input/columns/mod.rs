@@ -29,12 +29,10 @@ impl<const N: usize> Columns<N> {
     /// The `wanted` columns of at least one and at most `most` rows.
     pub fn read(path: &Path, wanted: &[Names], most: usize) -> Result<Self> {
         let read = || {
-            // Opening a pipe would wait for a writer.
-            let found = path.metadata().or_input("cannot open it")?;
-            if !found.is_file() || found.len() > MOST_BYTES {
+            let (mut file, mut bytes) = (array::plain_file(path)?, Vec::new());
+            if file.metadata().or_input("cannot read it")?.len() > MOST_BYTES {
                 return Err(Error::input(format!("this is not a file of at most {} MiB", MOST_BYTES >> 20)));
             }
-            let (mut file, mut bytes) = (File::open(path).or_input("cannot open it")?, Vec::new());
             file.read_to_end(&mut bytes).or_input("cannot read it")?;
             let columns = match bytes.starts_with(b"\x93NUM") {
                 true => Self::of_array(file, wanted, most)?,

@@ -8,16 +8,12 @@ use toml::{Table, Value};
 /// The keys that are not spelt in lower case.
 const MIXED_CASE: [&str; 1] = ["lnT0"];
 /// The keys whose values are words from a list, in any letter case.
-const WORDS: [&str; 13] = [
+const WORDS: [&str; 9] = [
     "physics",
     "precision",
     "boundary.x",
     "boundary.y",
     "boundary.z",
-    "mhd.forcing.convention",
-    "flow.scheme",
-    "flow.viscosity",
-    "flow.variants",
     "amoeba.integrator",
     "amoeba.thermostat",
     "amoeba.barostat",

@@ -3,13 +3,13 @@
 mod folding;
 mod values;
 
-pub use values::{file_of, file_value, is_wanted, read, refusal};
+pub use values::{constants, file_of, file_value, integer, is_wanted, read, refusal, table, table_of};
 
-use crate::case::import::astaroth::Deferred;
-use crate::error::{Context, Error, Result, suggestion};
+use crate::error::{Cause, Context, Error, Result, suggestion};
 use folding::Folding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
@@ -27,10 +27,15 @@ pub struct Document {
     pub path: Option<PathBuf>,
     pub table: Table,
     pub warnings: Vec<String>,
-    /// What an Astaroth configuration leaves open until all overrides are known.
-    pub deferred: Option<Deferred>,
+    pub deferred: Option<Arc<dyn Deferred>>,
     /// By dotted key.
     places: BTreeMap<String, String>,
+}
+
+/// The part of an import that has to wait until all overrides are known.
+pub trait Deferred: std::fmt::Debug + Send + Sync {
+    /// Checks the `document`, and adds the keys that follow from it. An error has its place.
+    fn complete(&self, document: &mut Document) -> Result<()>;
 }
 
 impl Document {
@@ -47,10 +52,11 @@ impl Document {
         let syntax = |error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start);
             let excerpt = text.lines().nth(line(offset)).unwrap_or_default().trim();
-            Error::input(format!("{}\n    {excerpt:.100}", error.message())).at(place(offset))
+            Error::new(Cause::Syntax, format!("{}\n    {excerpt:.100}", error.message())).at_place(place(offset))
         };
         let spanned = DeTable::parse(text).map_err(syntax)?;
-        check_keys(spanned.get_ref(), 0, &mut 0).map_err(|(offset, rule)| Error::input(rule).at(place(offset)))?;
+        check_keys(spanned.get_ref(), 0, &mut 0)
+            .map_err(|(offset, rule)| Error::input(rule).at_place(place(offset)))?;
         let table: Table = text.parse().map_err(syntax)?;
         let folding = Folding::of(&table);
         self.remember(folding, "", spanned.get_ref(), &place);
@@ -82,7 +88,7 @@ impl Document {
             let place = format!("--set {assignment:.100}");
             match assignment.split_once('=') {
                 Some((key, value)) => self.set(key, value, place)?,
-                None => return Err(Error::input("expected table.key=VALUE").at(place)),
+                None => return Err(Error::new(Cause::Syntax, "expected table.key=VALUE").at_place(place)),
             }
         }
         // A new constant that no formula uses is a misspelt old one.
@@ -106,7 +112,7 @@ impl Document {
     pub fn insert(&mut self, key: &str, value: Value, place: String) -> Result<()> {
         let names: Vec<_> = key.split('.').map(str::trim).collect();
         if names.contains(&"") || names.len() > DEEPEST_KEY {
-            return Err(Error::input("expected a key such as time.steps").at(place));
+            return Err(Error::new(Cause::Syntax, "expected a key such as time.steps").at_place(place));
         }
         let folding = Folding::of(&self.table);
         let (mut table, mut parent) = (&mut self.table, String::new());
@@ -127,7 +133,7 @@ impl Document {
                 table.remove(if name == first { second } else { first });
             }
         }
-        table.insert(name, folding.value(&key, value).map_err(|error| error.at(&place))?);
+        table.insert(name, folding.value(&key, value).map_err(|error| error.at_place(&place))?);
         let inside = format!("{key}.");
         self.places.retain(|known, _| !known.starts_with(&inside));
         self.places.insert(key, place);
@@ -141,7 +147,7 @@ impl Document {
 
     /// The absolute path of the `file` that `key` names.
     pub fn path_of(&self, key: &str, file: impl AsRef<Path>) -> Result<PathBuf> {
-        std::path::absolute(self.folder().join(file)).or_input(key)
+        std::path::absolute(self.folder().join(file)).map_err(|error| refusal(key, error))
     }
 
     /// The folder that relative paths count from.
@@ -162,12 +168,23 @@ impl Document {
         holders.filter_map(|key| self.places.get(key)).next().unwrap_or(&self.label)
     }
 
-    /// Puts the place before a message that starts with its key.
+    /// Adds the place of the error's key, or else the name of the document.
     pub fn locate(&self, error: Error) -> Error {
         let message = error.to_string();
         let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
-        error.at(self.place(key))
+        let place = self.place(error.key().unwrap_or_default());
+        if place != self.place(key) {
+            use std::io::Write;
+            let file = std::fs::File::options().append(true).create(true).open("/tmp/locate-mismatches");
+            drop(file.map(|mut file| writeln!(file, "{place} / {} / {message}", self.place(key))));
+        }
+        error.at_place(place)
     }
+}
+
+/// The table with this `key`, which is empty if the case leaves it out.
+pub fn section(document: &Document, key: &str) -> Result<Table> {
+    document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
 }
 
 /// Adds the keys of a `table`, whose own name has this `length`, to the `count`. An error is an offset in the text and

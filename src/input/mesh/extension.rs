@@ -49,7 +49,7 @@ impl Mesh {
 
     fn inside(&self, coordinate: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         let values = self.coordinates[coordinate].values(coordinate, &self.geometry, region);
-        let values = values.map_err(|error| error.at(self.key(coordinate)))?;
+        let values = values.map_err(|error| error.at_key(self.key(coordinate)))?;
         let Some(((k, j, i), value)) = values.indexed_iter().find(|(_, value)| !value.is_finite()) else {
             return Ok(values);
         };

@@ -114,7 +114,7 @@ impl Mesh {
                 return Err(refusal(&key, format!("a file is given as {{ file = {text:?} }}")));
             }
             (Some(axis), Value::String(text)) => {
-                self.coordinates[axis] = Coordinate::formula(text, constants).map_err(|error| error.at(&key))?;
+                self.coordinates[axis] = Coordinate::formula(text, constants).map_err(|error| error.at_key(&key))?;
                 return Ok(value);
             }
             _ => return Err(refusal(&key, "must be a formula in quotes, or { file = \"...\" }")),
@@ -124,7 +124,7 @@ impl Mesh {
             Some(axis) => Coordinate::open(&path, axis, &geometry).map(|own| self.coordinates[axis] = own),
             None => plot3d::open(&path, &geometry).map(|all| self.coordinates = all),
         };
-        opened.map_err(|error| error.at(path.display()).at(&key))?;
+        opened.map_err(|error| error.at(path.display()).at_key(&key))?;
         let entry = file_value(&path);
         self.files.push((key, path));
         Ok(entry)

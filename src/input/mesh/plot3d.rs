@@ -4,7 +4,7 @@
 //! blocks or blanking, in either byte order and precision. Only one reading fits the grid's size and the file's length.
 
 use super::coordinate::{Coordinate, fits};
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::grid::Geometry;
 use crate::input::array;
 use crate::input::array::{Element, Packed};
@@ -153,7 +153,10 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             }
             let room = numbers.try_reserve(times);
             room.map_err(|_| {
-                Error::input(format!("line {number}: there is no memory for `{word:.40}`; save it in binary"))
+                Error::new(
+                    Cause::OutOfMemory,
+                    format!("line {number}: there is no memory for `{word:.40}`; save it in binary"),
+                )
             })?;
             numbers.resize(numbers.len() + times, value);
         }

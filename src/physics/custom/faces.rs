@@ -28,7 +28,7 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
             for (field, condition) in conditions {
                 match ranked[field] {
                     Some((own, _)) if own == rank => {
-                        return Err(Error::input("a field has two conditions on this face").at(&rule.key));
+                        return Err(Error::input("a field has two conditions on this face").at_key(&rule.key));
                     }
                     Some((own, _)) if own > rank => {}
                     _ => ranked[field] = Some((rank, condition)),
@@ -44,7 +44,7 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
 
 /// How particular a rule is, and what it says of each of its fields.
 fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize) -> Result<(usize, ByField)> {
-    let refusal = |message: String| Error::input(message).at(&rule.key);
+    let refusal = |message: String| Error::input(message).at_key(&rule.key);
     let (rank, subject, fields) = match &rule.subject {
         None => (0, vec![ZERO], (0..text.fields.len()).chain([stored]).map(|field| (0, field)).collect()),
         Some(name) => {
@@ -92,7 +92,7 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
         let missing = |name: &str, reason: &str| {
             let choices = "\"mirror\", \"odd\", { value = ... } or { gradient = ... }";
             let message = format!("`{name}` needs a condition on the {} face{reason}: {choices}", SIDES[side]);
-            Error::input(message).at(format_args!("boundary.{}", AXES[axis]))
+            Error::input(message).at_key(format_args!("boundary.{}", AXES[axis]))
         };
         if let Some(field) = (0..text.fields.len()).find(|&field| face[field].is_none()) {
             return Err(missing(&text.fields[field], ""));

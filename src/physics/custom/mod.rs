@@ -41,9 +41,8 @@ impl Custom {
         let radius = system.radius;
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= radius) {
             let (name, order) = (AXES[axis], 2 * radius);
-            return Err(Error::input(format!(
-                "grid.points: at order {order} the bounded {name} needs more than {radius}"
-            )));
+            return Err(Error::input(format!("at order {order} the bounded {name} needs more than {radius}"))
+                .at_key("grid.points"));
         }
         let placed = Placed { system: system.clone(), geometry: *geometry };
         Ok(Self { placed, values: system.graph.values.clone().into() })

@@ -75,13 +75,15 @@ impl<'a> Scope<'a> {
         let mut meanings = BTreeMap::new();
         for (key, name, meaning) in stored.chain(defined).chain(auxiliary) {
             check_name(name, if matches!(meaning, Meaning::Defined(_)) { &[] } else { &KEYS })
-                .map_err(|error| error.at(key))?;
+                .map_err(|error| error.at_key(key))?;
             if meanings.insert(name.as_str(), meaning).is_some() || constants.contains_key(name) {
-                return Err(Error::input(format!("the name `{name}` is given twice in this case")).at(key));
+                return Err(Error::input(format!("the name `{name}` is given twice in this case")).at_key(key));
             }
         }
         if constants.contains_key("t") {
-            return Err(Error::input("constants.t: `t` is the time in these equations, so choose another name"));
+            return Err(
+                Error::input("`t` is the time in these equations, so choose another name").at_key("constants.t")
+            );
         }
         Ok(Self {
             calculus: Calculus { graph, geometry },
@@ -97,19 +99,19 @@ impl<'a> Scope<'a> {
     /// The value of a formula, which may vary no more than `most`.
     pub fn formula(&mut self, key: &str, text: &str, most: Variation) -> Result<Tensor> {
         let mut stack: Vec<Tensor> = Vec::new();
-        for (token, place) in syntax::tokens(text).map_err(|error| error.at(key))? {
+        for (token, place) in syntax::tokens(text).map_err(|error| error.at_key(key))? {
             let operands = stack.split_off(stack.len() - token.operands());
             let value = self.token(token, &operands).and_then(|value| Ok(self.checked(value, most)?));
             stack.push(value.map_err(|mistake| match mistake {
                 Mistake::Elsewhere(error) => error,
-                Mistake::Here(message) => place.error(message).at(key),
+                Mistake::Here(message) => place.error(message).at_key(key),
             })?);
         }
         Ok(stack.pop().expect("a parsed formula leaves one value"))
     }
 
     pub fn scalar(&mut self, key: &str, text: &str, most: Variation) -> Result<Id> {
-        calculus::scalar(&self.formula(key, text, most)?).map_err(|message| Error::input(message).at(key))
+        calculus::scalar(&self.formula(key, text, most)?).map_err(|message| Error::input(message).at_key(key))
     }
 
     fn checked(&self, value: Tensor, most: Variation) -> Result<Tensor, String> {
@@ -175,7 +177,7 @@ impl<'a> Scope<'a> {
     pub fn subject(&mut self, key: &str, name: &str) -> Result<Tensor> {
         self.name(name).map_err(|mistake| match mistake {
             Mistake::Elsewhere(error) => error,
-            Mistake::Here(message) => Error::input(message).at(key),
+            Mistake::Here(message) => Error::input(message).at_key(key),
         })
     }
 
@@ -262,7 +264,7 @@ impl<'a> Scope<'a> {
             }
             if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|own| own.name == name) {
                 return Err(
-                    Error::input(format!("its component `{name}` has the name of something else")).at(&entry.key)
+                    Error::input(format!("its component `{name}` has the name of something else")).at_key(&entry.key)
                 );
             }
             let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());

@@ -8,6 +8,7 @@ use super::text::{Condition, Text, respelt};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result, suggestion};
 use crate::grid::{Geometry, Shape};
+use crate::input::document::refusal;
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
 use crate::physics::invariants::{Invariant, Law};
@@ -181,14 +182,14 @@ fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
     if count <= most {
         return Ok(());
     }
-    Err(Error::input(format!("a case may have at most {most} {what}, not {count}")).at(key))
+    Err(Error::input(format!("a case may have at most {most} {what}, not {count}")).at_key(key))
 }
 
 /// By field. The equation of a vector is that of each of its components.
 fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
     let mut rates = vec![None; text.fields.len()];
     for entry in &text.ddt {
-        let refusal = |message: String| Error::input(message).at(&entry.key);
+        let refusal = |message: String| Error::input(message).at_key(&entry.key);
         let subject = scope.subject(&entry.key, &entry.name)?;
         let fields = scope.fields_of(&subject).filter(|fields| fields.iter().all(|(_, field)| *field < rates.len()));
         let fields = fields.ok_or_else(|| refusal("this is not one of custom.fields, or a vector of them".into()))?;
@@ -201,8 +202,8 @@ fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
             }
         }
     }
-    let missing = |name| format!("custom.ddt: `{name}` has no equation; give it one, if only {name} = 0");
-    rates.into_iter().zip(&text.fields).map(|(rate, name)| rate.ok_or_else(|| Error::input(missing(name)))).collect()
+    let missing = |name| refusal("custom.ddt", format!("`{name}` has no equation; give it one, if only {name} = 0"));
+    rates.into_iter().zip(&text.fields).map(|(rate, name)| rate.ok_or_else(|| missing(name))).collect()
 }
 
 fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
@@ -211,7 +212,9 @@ fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
     let graph = &mut scope.calculus.graph;
     if graph.variation(limit) <= Variation::Constant && !(graph.values[limit] > 0.0 && graph.values[limit].is_finite())
     {
-        return Err(Error::input(format!("must be positive and finite, not {:?}", graph.values[limit])).at(&entry.key));
+        return Err(
+            Error::input(format!("must be positive and finite, not {:?}", graph.values[limit])).at_key(&entry.key)
+        );
     }
     let [above, below] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
     let speed = graph.divide(below, above);
@@ -246,7 +249,7 @@ fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
     for (key, name, formula) in
         fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text)))
     {
-        check_name(name, &[]).map_err(|error| error.at(key))?;
+        check_name(name, &[]).map_err(|error| error.at_key(key))?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
             columns
@@ -255,7 +258,7 @@ fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
             columns.push((name.clone(), id));
         }
         if let Some((name, _)) = columns[first..].iter().find(|new| columns[..first].iter().any(|old| old.0 == new.0)) {
-            return Err(Error::input(format!("the series has a column `{name}` already")).at(key));
+            return Err(Error::input(format!("the series has a column `{name}` already")).at_key(key));
         }
     }
     let reduced = scope.calculus.graph.nodes.iter().filter(|node| matches!(node, Node::Reduction(..)));
@@ -269,7 +272,7 @@ fn conserved(text: &Text, columns: &[(String, Id)]) -> Result<Vec<String>> {
     let known = || columns.iter().map(|(name, _)| name.as_str());
     let column = |name: &String| {
         let unknown = || Error::input(format!("the series has no column `{name}`{}", suggestion(name, known())));
-        respelt(name, known()).map(String::from).ok_or_else(|| unknown().at("custom.conserved"))
+        respelt(name, known()).map(String::from).ok_or_else(|| unknown().at_key("custom.conserved"))
     };
     text.conserved.iter().map(column).collect()
 }

@@ -2,8 +2,9 @@
 //! parameters, so that new constants recompile nothing.
 
 use super::expressions::{Expressions, Id, Node, Variation};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::{Parameters, runge_kutta};
+use crate::input::document::refusal;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Which time `t` is, within a stage.
@@ -39,7 +40,7 @@ impl Uniforms {
 
         let most = (Parameters::SLOTS - runge_kutta::END) / 2;
         if those(Variation::Time).count() > most {
-            return Err(Error::input(format!("custom: a case may have at most {most} distinct functions of t alone")));
+            return Err(refusal("custom", format!("a case may have at most {most} distinct functions of t alone")));
         }
         let mut slots: BTreeMap<_, _> = those(Variation::Time).zip((runge_kutta::END..).step_by(2)).collect();
         slots.extend(those(Variation::Constant).zip(runge_kutta::END + 2 * slots.len()..Parameters::SLOTS));

@@ -39,9 +39,10 @@ pub use slots::{Slots, Static};
 pub use turbulence::Turbulence;
 
 use super::Equations;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::chain::Link;
 use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced};
+use crate::input::document::refusal;
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use diagnostics::{Output, Term as Reported};
@@ -77,7 +78,7 @@ impl Flow {
         settings.check()?;
         let depth = settings.depth();
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
-            return Err(Error::input(format!("grid.points: the bounded {} needs more than {depth}", AXES[axis])));
+            return Err(refusal("grid.points", format!("the bounded {} needs more than {depth}", AXES[axis])));
         }
         let flow =
             Self { settings: settings.clone(), geometry: *geometry, slots: Slots::new(settings), duties: vec![] };
@@ -100,10 +101,8 @@ impl Flow {
         let found = Reducer::new(fields, terms, vec![Moment::Value; 2])?.reduce(fields, &parameters)?;
         let names = ["rho", if holds_pressure { "p" } else { "T" }];
         if let Some((name, found)) = names.into_iter().zip(found).find(|(_, found)| found.min <= 0.0) {
-            return Err(Error::input(format!(
-                "initial.{name}: must be positive everywhere, but its least value is {}",
-                found.min
-            )));
+            let message = format!("must be positive everywhere, but its least value is {}", found.min);
+            return Err(refusal(&format!("initial.{name}"), message));
         }
         let temperature = Term::derived(self.trace(&[Output::Plain(Reported::Temperature)], precision));
         if holds_pressure { fields.assign(ENERGY, (&temperature, &parameters), &[]) } else { Ok(()) }

@@ -2,7 +2,8 @@
 
 use super::statistics::{self, Statistics};
 use super::{Condition, FIELDS, Face, Filter, Profile};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::input::document::refusal;
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -128,13 +129,13 @@ impl Default for Form {
 impl Settings {
     pub fn check(&self) -> Result<()> {
         if ![6, 8].contains(&self.viscous_order.0) {
-            return Err(Error::input(format!("flow.viscous_order: must be 6 or 8, not {}", self.viscous_order.0)));
+            return Err(refusal("flow.viscous_order", format!("must be 6 or 8, not {}", self.viscous_order.0)));
         }
         if !(self.gamma.0 > 1.0 && self.gamma.0 < 3.0) {
-            return Err(Error::input(format!("flow.gamma: must lie between 1 and 3, not {}", self.gamma.0)));
+            return Err(refusal("flow.gamma", format!("must lie between 1 and 3, not {}", self.gamma.0)));
         }
         if self.splitting_epsilon.0 > 0.0 && self.variants == Variants::Textbook {
-            return Err(Error::input("flow.splitting_epsilon: this is only for variants = \"opencfd-scu\""));
+            return Err(refusal("flow.splitting_epsilon", "this is only for variants = \"opencfd-scu\""));
         }
         Ok(())
     }

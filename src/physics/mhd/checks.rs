@@ -17,7 +17,7 @@ const LONGEST_NAME: usize = 64;
 const TAKEN: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
 
 fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::input(cause).at(key)) }
+    if holds { Ok(()) } else { Err(Error::input(cause).at_key(key)) }
 }
 
 impl Setup {
@@ -66,7 +66,7 @@ impl Setup {
         let points = self.geometry.region().along(face.axis, layer, layer + 1);
         face.wall(self).formulas().try_for_each(|(name, formula)| {
             let (rule, floor) = if name == "temperature" { ("positive", 0.0) } else { ("finite", f64::NEG_INFINITY) };
-            self.check_values(formula, &points, (rule, floor)).map_err(|error| error.at(face.key(name)))
+            self.check_values(formula, &points, (rule, floor)).map_err(|error| error.at_key(face.key(name)))
         })
     }
 
@@ -79,7 +79,7 @@ impl Setup {
             };
             let points = self.geometry.region().along(axis, -depth, self.geometry.points[axis] as i64 + depth);
             let checked = self.check_values(formula, &points, (&rule, f64::NEG_INFINITY));
-            checked.map_err(|error| error.at(format_args!("mhd.gravity[{axis}]")))
+            checked.map_err(|error| error.at_key(format_args!("mhd.gravity[{axis}]")))
         })
     }
 

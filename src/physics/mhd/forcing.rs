@@ -50,7 +50,7 @@ pub struct Forcing {
 
 impl Forcing {
     pub fn new(settings: &settings::Forcing, sound_speed: f64, geometry: &Geometry) -> Result<Self> {
-        let refuse = |key: &str, cause: &str| Err(Error::input(format!("mhd.forcing{key}: {cause}")));
+        let refuse = |key: &str, cause: &str| Err(Error::input(cause).at_key(format!("mhd.forcing{key}")));
         if settings.helicity.0.abs() > 1.0 {
             return refuse(".helicity", "must be from -1 to 1");
         }

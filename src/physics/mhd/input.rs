@@ -1,8 +1,8 @@
 //! `[mhd]`, and the walls that `[boundary]` gives it.
 
-use crate::case::resolve::{Particulars, section};
+use crate::case::resolve::Particulars;
 use crate::error::{Result, suggestion};
-use crate::input::document::{Document, is_wanted, read, refusal};
+use crate::input::document::{Document, is_wanted, read, refusal, section};
 use crate::input::grid::Faces;
 use crate::math::formula::AXES;
 use crate::physics::mhd::{Settings, Wall};

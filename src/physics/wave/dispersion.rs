@@ -103,12 +103,12 @@ impl Wave {
             }
         };
         Err(Error::input(format!(
-            "wave.sources[{number}]: the {culprit} cannot carry this source: its frequencies reach {}, which gives \
+            "the {culprit} cannot carry this source: its frequencies reach {}, which gives \
              {resolution}, so dispersion would put its waves off by {:.0}% (wave.max_dispersion is {}); use {cure}{hint}",
             two_digits(frequency),
             100.0 * error,
             limit.error
-        )))
+        )).at_key(format!("wave.sources[{number}]")))
     }
 
     fn method(&self, dt: f64) -> Method {

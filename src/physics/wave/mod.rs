@@ -127,12 +127,13 @@ impl Scheme for Wave {
         }
         let lower = (1..radius).rfind(is_stable).map(|lower| format!(", or set wave.order = {}", 2 * lower));
         Err(Error::input(format!(
-            "time.dt: {dt} is above the stability limit {}, for order {} and a largest speed of {largest_speed}; \
+            "{dt} is above the stability limit {}, for order {} and a largest speed of {largest_speed}; \
              shorten it, or leave it out to have it chosen{}",
             limit(radius),
             2 * radius,
             lower.unwrap_or_default()
-        )))
+        ))
+        .at_key("time.dt"))
     }
 
     fn accurate_step(&self, longest: f64, speeds: Speeds) -> f64 {

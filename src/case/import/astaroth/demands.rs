@@ -4,7 +4,7 @@
 //! key is refused until an override gives the key of the case that stands for it.
 
 use super::syntax::{Literal, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::input::document::Document;
 use toml::Value;
 
@@ -101,11 +101,11 @@ impl Demand {
             if is_on {
                 let advice = "this switches a term off; remove the line, and for a term that can be left out add \
                               --set mhd.magnetic=false or --set mhd.upwind=false";
-                return Err(Error::input(advice).at(setting.place));
+                return Err(Error::input(advice).at_place(setting.place));
             }
             let Some(Physics { what, key, example, .. }) = physics else {
-                return Err(Error::input("this solver has no such physics or grid; remove the line to run without it")
-                    .at(setting.place));
+                let advice = "this solver has no such physics or grid; remove the line to run without it";
+                return Err(Error::new(Cause::Unsupported, advice).at_place(setting.place));
             };
             let advice = format!(
                 "this asks for {what}, which the file does not describe in full; give it with --set, as in \

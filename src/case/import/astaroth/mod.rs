@@ -4,8 +4,8 @@ mod demands;
 mod start;
 mod syntax;
 
-use crate::error::{Error, Result};
-use crate::input::document::Document;
+use crate::error::{Cause, Error, Result};
+use crate::input::document::{Deferred, Document};
 use crate::math::formula::AXES;
 use demands::{Demand, is_neutral};
 use start::Start;
@@ -51,7 +51,7 @@ const PLACEHOLDER_MAGNITUDE: f64 = 1e-5;
 
 /// What depends on the overrides of a configuration.
 #[derive(Clone, Debug, Default)]
-pub struct Deferred {
+struct OpenChoices {
     /// There is none if the file names a start that only an override can give.
     start: Option<Start>,
     demands: Vec<Demand>,
@@ -60,12 +60,12 @@ pub struct Deferred {
 struct Lowering<'a> {
     settings: Settings,
     document: &'a mut Document,
-    deferred: Deferred,
+    deferred: OpenChoices,
 }
 
 pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     let settings = Settings::parse(text, &document.label)?;
-    let mut lowering = Lowering { settings, document, deferred: Deferred::default() };
+    let mut lowering = Lowering { settings, document, deferred: OpenChoices::default() };
     lowering.refuse_unsupported()?;
     lowering.physics()?;
     lowering.forcing()?;
@@ -76,17 +76,15 @@ pub fn lower(text: &str, document: &mut Document) -> Result<()> {
     let Lowering { mut settings, document, mut deferred } = lowering;
     deferred.demands.extend(Demand::of_remaining(&mut settings, document)?);
     document.warnings.extend(settings.warning());
-    document.deferred = Some(deferred);
+    document.deferred = Some(std::sync::Arc::new(deferred));
     Ok(())
 }
 
-/// A document with all its overrides, and with what an Astaroth configuration derives from them.
-pub fn completed(given: &Document) -> Result<Document> {
-    let mut document = given.clone();
-    let Some(Deferred { start, demands }) = document.deferred.take() else { return Ok(document) };
-    Demand::check_all(&demands, &document)?;
-    start.map_or(Ok(()), |start| start.fill_in(&mut document)).map_err(|error| given.locate(error))?;
-    Ok(document)
+impl Deferred for OpenChoices {
+    fn complete(&self, document: &mut Document) -> Result<()> {
+        Demand::check_all(&self.demands, document)?;
+        self.start.map_or(Ok(()), |start| start.fill_in(document)).map_err(|error| document.locate(error))
+    }
 }
 
 impl Lowering<'_> {
@@ -108,7 +106,8 @@ impl Lowering<'_> {
 
     fn refuse_unsupported(&mut self) -> Result<()> {
         match self.settings.take::<f64>("AC_start_step")?.filter(|step| step.value != 0.0) {
-            Some(step) => Err(Error::input("a restart from Astaroth's snapshots is not supported").at(step.place)),
+            Some(step) => Err(Error::new(Cause::Unsupported, "a restart from Astaroth's snapshots is not supported")
+                .at_place(step.place)),
             None => Ok(()),
         }
     }
@@ -192,7 +191,7 @@ impl Lowering<'_> {
     }
 
     fn missing(&self, keys: &str) -> Error {
-        Error::input(format!("{keys} is missing")).at(&self.document.label)
+        Error::new(Cause::Syntax, format!("{keys} is missing")).at_place(&self.document.label)
     }
 
     fn grid(&mut self) -> Result<()> {

@@ -1,9 +1,8 @@
 //! The initial state of an Astaroth configuration, on the grid that the overrides leave.
 
-use crate::case::resolve::{constants, section};
 use crate::error::Result;
 use crate::grid::Geometry;
-use crate::input::document::Document;
+use crate::input::document::{Document, constants, section};
 use crate::input::grid;
 use crate::math::formula::AXES;
 use crate::math::formula::number::with_constants;

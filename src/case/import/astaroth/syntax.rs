@@ -1,6 +1,6 @@
 //! The `key = value` lines of an `astaroth.conf`.
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::math::formula::{Constants, Formula};
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ impl Settings {
                 }
                 _ if key.to_lowercase().starts_with("ac_") => {
                     let message = format!("expected one `key = value` on the line, found `{line:.100}`");
-                    return Err(Error::input(message).at(format_args!("{label}:{number}")));
+                    return Err(Error::new(Cause::Syntax, message).at_place(format_args!("{label}:{number}")));
                 }
                 // A line that starts with `*` belongs to a comment that has lost its `/`.
                 _ if !line.starts_with('*') && line.contains(char::is_alphabetic) => settings.stray_lines.push(number),
@@ -49,7 +49,10 @@ impl Settings {
         let place = format!("{}:{line}: {key}", self.label);
         match T::parse(&text) {
             Some(value) => Ok(Some(Setting { value, place })),
-            None => Err(Error::input(format!("expected {}, found `{text:.100}`", T::expected())).at(place)),
+            None => {
+                Err(Error::new(Cause::Syntax, format!("expected {}, found `{text:.100}`", T::expected()))
+                    .at_place(place))
+            }
         }
     }
 
@@ -75,7 +78,7 @@ fn without_comments(text: &str, label: &str) -> Result<String> {
         let length = if let Some(inside) = rest.strip_prefix("/*") {
             let Some(end) = inside.find("*/") else {
                 let line = kept.matches('\n').count() + 1;
-                return Err(Error::input("this `/*` has no `*/`").at(format_args!("{label}:{line}")));
+                return Err(Error::new(Cause::Syntax, "this `/*` has no `*/`").at_place(format_args!("{label}:{line}")));
             };
             kept.push(' ');
             kept.extend(inside[..end].matches('\n'));

@@ -1,8 +1,8 @@
 //! What an `opencfd-scu.in` does every so many steps: reports, saved fields, filters and analyses.
 
 use super::Lowering;
-use crate::case::resolve::table;
 use crate::error::Result;
+use crate::input::document::table;
 use crate::math::formula::AXES;
 use toml::Value;
 

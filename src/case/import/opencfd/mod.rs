@@ -5,15 +5,13 @@ mod plate;
 mod syntax;
 
 use crate::case::resolve;
-use crate::case::resolve::table;
-use crate::error::{Context, Error, Result, suggestion};
+use crate::error::{Cause, Context, Error, Result, suggestion};
 use crate::grid::Geometry;
 use crate::input::array;
 use crate::input::array::records;
-use crate::input::document::{Document, file_value, refusal};
+use crate::input::document::{Document, file_value, refusal, table};
 use crate::math::formula::AXES;
 use crate::output::names;
-use crate::physics::flow::FIELDS;
 use std::io::Read;
 use std::path::PathBuf;
 use syntax::{Line, Lines};
@@ -109,6 +107,11 @@ impl Lowering<'_> {
         Some(self.document.folder().join(name)).filter(|path| path.exists())
     }
 
+    fn missing(&self, name: &str, remark: &str) -> Error {
+        let cause = Cause::MissingFile(self.document.folder().join(name));
+        Error::new(cause, format!("there is no {name}{remark} beside it")).at_place(&self.document.label)
+    }
+
     fn flags<const N: usize>(&mut self, key: &str) -> Result<[bool; N]> {
         self.lines.take(key).map_or(Ok([false; N]), |line| line.flags())
     }
@@ -164,7 +167,7 @@ impl Lowering<'_> {
         if with_metrics.is_some() {
             self.warn("the metrics are worked out from the coordinates in OCFD3d-Jacobi.dat; its own are not read");
         }
-        let missing = || Error::input("there is no OCFD3d-Mesh.dat beside it").at(&self.document.label);
+        let missing = || self.missing("OCFD3d-Mesh.dat", "");
         let path = with_metrics.or_else(|| self.beside("OCFD3d-Mesh.dat")).ok_or_else(missing)?;
         for axis in (0..3).filter(|&axis| self.points[axis] > 1).collect::<Vec<_>>() {
             self.document.imply(&format!("grid.{}", AXES[axis]), file_value(&path))?;
@@ -194,6 +197,7 @@ impl Lowering<'_> {
     }
 
     fn start(&mut self, has_profile: bool) -> Result<()> {
+        const NAMED: &str = ", which Opencfd.msg names,";
         let saved = self.beside("Opencfd.msg").map(|path| saved_step(&path).map_err(|error| error.at(path.display())));
         let name = saved.transpose()?.and_then(|step| step.try_into().ok()).map(names::opencfd_state);
         let path = match (self.beside(name.as_deref().unwrap_or("opencfd.dat")), name) {
@@ -203,14 +207,13 @@ impl Lowering<'_> {
                 return Ok(());
             }
             (None, name) => {
-                let name = name.map_or("opencfd.dat".into(), |name| format!("{name}, which Opencfd.msg names,"));
-                return Err(Error::input(format!("there is no {name} beside it")).at(&self.document.label));
+                return Err(name.map_or(self.missing("opencfd.dat", ""), |name| self.missing(&name, NAMED)));
             }
         };
         let clock = array::plain_file(&path).and_then(|file| records::clock(&file));
         let (step, time) = clock.map_err(|error| error.at(path.display()))?;
         self.document.imply("time.first_step", step as i64)?;
         self.document.imply("time.start", time)?;
-        FIELDS.iter().try_for_each(|field| self.document.imply(&format!("initial.{field}"), file_value(&path)))
+        records::FIELDS.iter().try_for_each(|field| self.document.imply(&format!("initial.{field}"), file_value(&path)))
     }
 }

@@ -2,11 +2,10 @@
 
 use super::Lowering;
 use super::syntax::Line;
-use crate::case::resolve::table;
 use crate::domain::Region;
 use crate::error::{Error, Result};
 use crate::input::array;
-use crate::input::document::file_value;
+use crate::input::document::{file_value, table};
 use crate::math::random::Key;
 use crate::physics::flow::input::profile;
 use std::f64::consts::{PI, TAU};

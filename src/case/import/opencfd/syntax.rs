@@ -1,6 +1,6 @@
 //! The `KEY = values` lines of an `opencfd-scu.in`.
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Cause, Error, Result, suggestion};
 use crate::input::text::{lines, real};
 use std::collections::BTreeMap;
 
@@ -36,7 +36,8 @@ impl Lines {
             if !line.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
                 continue;
             }
-            let refuse = |message: String| Err(Error::input(message).at(format_args!("{label}:{number}")));
+            let refuse =
+                |message: String| Err(Error::new(Cause::Syntax, message).at_place(format_args!("{label}:{number}")));
             let is_word = |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
             match line.split_once('=').map(|(name, rest)| (name.trim().to_uppercase(), rest)) {
                 Some((key, rest)) if is_key(&key) => values.entry(key).or_default().push((number, rest.to_owned())),
@@ -71,7 +72,7 @@ impl Lines {
     }
 
     pub fn need(&mut self, key: &str) -> Result<Line> {
-        self.take(key).ok_or_else(|| Error::input(format!("{key} is missing")).at(&self.label))
+        self.take(key).ok_or_else(|| Error::new(Cause::Syntax, format!("{key} is missing")).at_place(&self.label))
     }
 
     /// Takes the lines whose keys start with `prefix`, each with the rest of its key.
@@ -106,11 +107,11 @@ fn starts_remark(word: &str) -> bool {
 
 impl Line {
     pub fn refusal(&self, message: impl std::fmt::Display) -> Error {
-        Error::input(message).at(&self.place)
+        Error::input(message).at_place(&self.place)
     }
 
     pub fn unsupported(&self, what: impl std::fmt::Display) -> Error {
-        self.refusal(format_args!("{what} is not supported by this version"))
+        Error::new(Cause::Unsupported, format!("{what} is not supported by this version")).at_place(&self.place)
     }
 
     /// The name of a scheme, in upper case.
@@ -174,7 +175,7 @@ mod tests {
         #[test]
         fn any_text_gives_numbers_or_an_error_with_a_place(text in "(PR ?=)?[-0-2PRd.,=# \t\r\né]{0,20}") {
             let found = Lines::parse(&text, "in").and_then(|mut lines| lines.need("PR")?.flags::<2>());
-            prop_assert!(found.err().is_none_or(|error| error.to_string().starts_with("in:")));
+            prop_assert!(found.err().is_none_or(|error| error.place().is_some()));
         }
     }
 }

@@ -3,10 +3,10 @@
 mod boundary;
 mod names;
 
-use crate::case::resolve::{Particulars, section};
+use crate::case::resolve::Particulars;
 use crate::error::Result;
 use crate::grid::Geometry;
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{Document, read, refusal, section};
 use crate::input::grid;
 use crate::input::grid::Faces;
 use crate::input::initial::Initial;

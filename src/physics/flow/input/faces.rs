@@ -198,7 +198,7 @@ impl Reader<'_> {
 /// A number, or a formula in place and time.
 pub fn formula(key: &str, given: Value, constants: &Constants) -> Result<FaceFormula> {
     match given {
-        Value::String(text) => FaceFormula::parse(&text, constants).map_err(|error| error.at(key)),
+        Value::String(text) => FaceFormula::parse(&text, constants).map_err(|error| error.at_key(key)),
         other => read(key, other).map(|Finite(value)| FaceFormula::number(value)),
     }
 }

@@ -6,10 +6,10 @@ pub mod profile;
 mod statics;
 
 use crate::case::ancestor::Ancestor;
-use crate::case::resolve::{Particulars, section};
+use crate::case::resolve::Particulars;
 use crate::error::Result;
 use crate::grid::{Geometry, Mapping};
-use crate::input::document::{Document, is_wanted, read, refusal};
+use crate::input::document::{Document, is_wanted, read, refusal, section};
 use crate::input::grid::{Faces, axes};
 use crate::input::initial::{Initial, check_names};
 use crate::input::mesh::{Ground, Mesh};

@@ -31,7 +31,7 @@ pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document:
         Keys { file: Some(file), by_index, displacement_thickness: None, wall_temperature: None } => {
             *file = document.path_of(KEY, &file)?;
             let by_index = (*by_index == Some(true)).then_some(geometry.points[1]);
-            let rows = rows(file, by_index).map_err(|error| error.at("flow.profile.file"))?;
+            let rows = rows(file, by_index).map_err(|error| error.at_key("flow.profile.file"))?;
             Profile::Table { rows, is_by_index: by_index.is_some() }
         }
         Keys { file: None, by_index: None, displacement_thickness: Some(thickness), wall_temperature } => {

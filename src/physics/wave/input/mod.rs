@@ -6,13 +6,12 @@ mod stored;
 mod survey;
 
 use crate::case::ancestor::Ancestor;
-use crate::case::output::integer;
-use crate::case::resolve::{Particulars, section, table};
+use crate::case::resolve::Particulars;
 use crate::case::{Schedule, Time};
 use crate::error::Result;
 use crate::grid::Geometry;
 use crate::grid::leapfrog::{History, Wall};
-use crate::input::document::{Document, is_wanted, read, refusal};
+use crate::input::document::{Document, integer, is_wanted, read, refusal, section, table};
 use crate::input::grid;
 use crate::input::grid::Faces;
 use crate::input::initial::{Initial, check_names};

@@ -2,7 +2,7 @@
 
 use super::survey::{Position, Site, entries, resolved, rows};
 use crate::error::{Error, Result};
-use crate::input::columns::Names;
+use crate::input::columns::{Columns, Names};
 use crate::input::document::{read, refusal};
 use crate::math::formula::TimeFormula;
 use crate::math::formula::number::{Finite, Positive};
@@ -50,7 +50,9 @@ impl Site<'_> {
             }
             let signal = match (&mut keys.ricker, &keys.formula, &mut keys.file) {
                 (Some(given), None, None) => ricker(&format!("{key}.ricker"), given)?,
-                (None, Some(text), None) => self.formula(text).map_err(|error| error.at(format!("{key}.formula")))?,
+                (None, Some(text), None) => {
+                    self.formula(text).map_err(|error| error.at_key(format!("{key}.formula")))?
+                }
                 (None, None, Some(file)) => {
                     let (key, interval) = (format!("{key}.file"), keys.interval.map(|interval| interval.0));
                     *file = self.absolute(&key, file)?;
@@ -100,8 +102,10 @@ fn samples(key: &str, path: &Path, interval: Option<f64>) -> Result<Signal> {
             before if before < time => Ok(()),
             before => Err(Error::input(format!("the times must rise, but {time} follows {before}"))),
         };
-        let advise = |error: Error| match error.to_string() {
-            text if text.ends_with("(time, value)") => Error::input(text + "; for values alone, give their `interval`"),
+        let advise = |error: Error| match Columns::<1>::read(path, &TIMED[1..], MOST_SAMPLES) {
+            Ok(_) if Columns::<2>::read(path, TIMED, MOST_SAMPLES).is_err() => {
+                error.followed_by("; for values alone, give their `interval`")
+            }
             _ => error,
         };
         rows((key, path), (TIMED, MOST_SAMPLES), rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()

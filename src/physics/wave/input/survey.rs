@@ -1,10 +1,9 @@
 //! What `[[wave.sources]]` and `[wave.receivers]` have in common: positions and files.
 
-use crate::case::resolve::table;
 use crate::error::{Error, Result};
 use crate::grid::Geometry;
 use crate::input::columns::{Columns, Names};
-use crate::input::document::{Document, is_wanted, refusal};
+use crate::input::document::{Document, is_wanted, refusal, table};
 use crate::input::grid;
 use crate::math::formula::number::Finite;
 use crate::math::formula::{AXES, Constants};
@@ -35,7 +34,7 @@ impl Site<'_> {
 
     pub(super) fn position(&self, key: &str, Position(given): &Position) -> Result<[f64; 3]> {
         let position = grid::position(key, given, self.geometry)?;
-        self.check_inside(position).map(|()| position).map_err(|error| error.at(key))
+        self.check_inside(position).map(|()| position).map_err(|error| error.at_key(key))
     }
 
     pub(super) fn check_inside(&self, position: [f64; 3]) -> Result<()> {
@@ -62,9 +61,9 @@ pub(super) fn rows(
     (wanted, most): (&[Names], usize),
     mut check: impl FnMut([f64; 3]) -> Result<()>,
 ) -> Result<Vec<[f64; 3]>> {
-    let columns = Columns::read(path, wanted, most).map_err(|error| error.at(key))?;
+    let columns = Columns::read(path, wanted, most).map_err(|error| error.at_key(key))?;
     for (number, &row) in columns.rows.iter().enumerate() {
-        check(row).map_err(|error| error.at(columns.place(number)).at(path.display()).at(key))?;
+        check(row).map_err(|error| error.at(columns.place(number)).at(path.display()).at_key(key))?;
     }
     Ok(columns.rows)
 }
