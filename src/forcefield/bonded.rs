@@ -3,12 +3,12 @@
 use super::{Bonds, Spring};
 use crate::math::formula::Function;
 use crate::math::{Precision, Real, Vector};
+use crate::particles::BondedKind;
 use crate::particles::frame::FRAME;
 use crate::particles::interactions::{Account, Interactions, Part};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Program, Sketch, Value, choose};
 use crate::particles::scene::Scene;
-use crate::particles::topology::{ANGLES, BONDS};
 
 /// The energy of a type's coefficients at a squared distance, and its derivative over the distance.
 type BondLaw = fn([Value; 4], Value) -> [Value; 2];
@@ -71,7 +71,7 @@ pub fn add_bonds(interactions: &mut Interactions, bonds: &Bonds) {
         sketch.add_energy(Account::Bonds, energy, 0.5);
         sketch.add_central(offset, pull);
     });
-    interactions.loops.push((Part::Bonds, Loop { over: Over::Terms(BONDS), program }));
+    interactions.loops.push((Part::Bonds, Loop { over: Over::Terms(BondedKind::Bond as usize), program }));
 }
 
 pub fn add_angles(interactions: &mut Interactions, types: &[Option<Spring>]) {
@@ -89,5 +89,5 @@ pub fn add_angles(interactions: &mut Interactions, types: &[Option<Spring>]) {
         sketch.add_virial(arms[0], first, 1.0 / 3.0);
         sketch.add_virial(arms[1], last, 1.0 / 3.0);
     });
-    interactions.loops.push((Part::Angles, Loop { over: Over::Terms(ANGLES), program }));
+    interactions.loops.push((Part::Angles, Loop { over: Over::Terms(BondedKind::Angle as usize), program }));
 }

@@ -1,7 +1,7 @@
 //! A force field as its user states it. Types count from 0.
 
 use crate::error::{Error, Result};
-use crate::particles::{Reciprocal, Roll};
+use crate::particles::{BondedKind, Reciprocal, Roll};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug)]
@@ -173,11 +173,13 @@ impl ForceField {
             None => {}
         }
         match &self.bonds {
-            Some(Bonds::Harmonic(given)) => all_given("bond_coeff", given, roll.bond_types)?,
-            Some(Bonds::Fene(given)) => all_given("bond_coeff", given, roll.bond_types)?,
+            Some(Bonds::Harmonic(given)) => all_given("bond_coeff", given, roll.topology[BondedKind::Bond].types)?,
+            Some(Bonds::Fene(given)) => all_given("bond_coeff", given, roll.topology[BondedKind::Bond].types)?,
             None => {}
         }
-        self.angles.iter().try_for_each(|given| all_given("angle_coeff", given, roll.angle_types))?;
+        self.angles
+            .iter()
+            .try_for_each(|given| all_given("angle_coeff", given, roll.topology[BondedKind::Angle].types))?;
         match (long, self.reciprocal.is_some()) {
             (true, false) => Err(Error::input("a pair style with coul/long needs a kspace_style")),
             (false, true) => Err(Error::input("a kspace_style needs a pair style with coul/long")),

@@ -15,7 +15,7 @@ use crate::comm::Communicator;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::particles::interactions::{Interactions, Treatment};
-use crate::particles::{Dynamics, Fix, LongRange, Roll, Settings};
+use crate::particles::{BondedKind, Dynamics, Fix, LongRange, Roll, Settings};
 use std::rc::Rc;
 
 /// Puts the atoms on the devices and computes their forces. Every rank calls this.
@@ -37,7 +37,7 @@ fn interactions(
 ) -> Result<Interactions<'static>> {
     field.check(roll)?;
     let precision = settings.arithmetic.precision();
-    let (mut interactions, has_bonds) = (Interactions::default(), roll.counts(comm)[1] > 0);
+    let (mut interactions, has_bonds) = (Interactions::default(), roll.topology[BondedKind::Bond].count(comm) > 0);
     let special = if has_bonds { field.special } else { Special { lj: [1.0; 3], coulomb: [1.0; 3] } };
     // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.
     interactions.special =

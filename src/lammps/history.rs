@@ -14,6 +14,9 @@ pub struct History {
     /// By what each sets, such as `fix bath` or `pair_coeff 1 2`.
     in_force: BTreeMap<String, Command>,
     spent: Vec<Command>,
+    /// The checksums of the dihedrals and impropers of each data file. A checkpoint of format 1 has none to compare.
+    #[serde(default)]
+    tuples: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,8 +68,8 @@ impl History {
             }
             "run" | "minimize" => Some(RUN.into()),
             "pair_coeff" | "dump_modify" => Some(key(3)),
-            "fix" | "compute" | "dump" | "mass" | "bond_coeff" | "angle_coeff" => Some(key(2)),
-            _ if name.ends_with("_modify") => Some(key(2)),
+            "fix" | "compute" | "dump" | "mass" => Some(key(2)),
+            _ if name.ends_with("_coeff") || name.ends_with("_modify") => Some(key(2)),
             _ if name.ends_with("_style") => {
                 let coefficients = name.replace("_style", "_coeff ");
                 let is_new_style =
@@ -84,6 +87,11 @@ impl History {
     pub fn enter_data(&mut self, atoms: String, coefficients: String, runs: u64) {
         self.enter_as(None, Command { runs, text: atoms, moves_atoms: true });
         self.enter_as(Some("read_data".into()), Command { runs, text: coefficients, moves_atoms: true });
+    }
+
+    /// Enters the `checksum` of a data file's tuples of one kind.
+    pub fn enter_tuples(&mut self, checksum: String) {
+        self.tuples.push(checksum);
     }
 
     fn enter_as(&mut self, key: Option<String>, command: Command) {
@@ -138,7 +146,12 @@ impl History {
         let both = |key: &String| (then.in_force.get(key).cloned(), self.in_force.get(key).cloned());
         let text = |command: &Option<Command>| command.as_ref().map(|own| own.text.clone());
         let applied = keys.into_iter().map(both).filter(|(old, new)| text(old) != text(new)).collect();
-        Edits { applied, removed: then.spent_but_not_in(self), added: self.spent_but_not_in(then) }
+        let (mut removed, mut added) = (then.spent_but_not_in(self), self.spent_but_not_in(then));
+        for (old, new) in then.tuples.iter().zip(&self.tuples).filter(|(old, new)| old != new) {
+            removed.push(Command { runs: 0, text: old.clone(), moves_atoms: true });
+            added.push(Command { runs: 0, text: new.clone(), moves_atoms: true });
+        }
+        Edits { applied, removed, added }
     }
 
     fn spent_but_not_in(&self, other: &Self) -> Vec<Command> {

@@ -6,7 +6,7 @@ use super::history::History;
 use super::random::Marsaglia;
 use super::system::{Mode, System};
 use crate::error::{Context, Error, Result};
-use crate::particles::Roll;
+use crate::particles::{BondedKind, Roll, TypeFamily};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -178,13 +178,23 @@ impl System {
             return Err(departure(Some(then), "run"));
         }
         let roll = self.roll_mut()?;
-        let types = |roll: &Roll| {
-            format!("{} atom, {} bond and {} angle types", roll.types(), roll.bond_types, roll.angle_types)
-        };
-        if types(roll) != types(&saved) {
-            return Err(departure(Some(&types(&saved)), &types(roll)));
+        for family in TypeFamily::all() {
+            let [then, now] =
+                [&saved, &*roll].map(|roll| format!("{} {} types", roll.type_count(family), family.name()));
+            match family {
+                _ if then == now => {}
+                TypeFamily::Bonded(kind)
+                    if saved.type_count(family) == 0 && !BondedKind::OF_FIRST_RELEASE.contains(&kind) =>
+                {
+                    tracing::warn!(
+                        "the run goes on without its {}, which checkpoints of format 1 did not keep",
+                        kind.plural()
+                    )
+                }
+                _ => return Err(departure(Some(&then), &now)),
+            }
         }
-        (roll.atoms, roll.bonds, roll.angles) = (saved.atoms, saved.bonds, saved.angles);
+        (roll.atoms, roll.topology) = (saved.atoms, saved.topology);
         for (id, column) in &mut roll.columns {
             *column = saved.columns.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
         }

@@ -3,6 +3,7 @@
 use super::System;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
+use crate::particles::BondedKind;
 use crate::particles::{Account, Group};
 use Account::{Angles, Bonds, Coulomb, LongRange, VanDerWaals};
 use Measure::{Count, Energy, Extensive, Intensive, OfCell, OfClock, Pressure, Step};
@@ -38,8 +39,10 @@ const KEYWORDS: &[Keyword] = &[
     Keyword("tpcpu", "T/CPU", Intensive(|own| Ok(rate(own) * own.clock.dt))),
     Keyword("cpuremain", "CPULeft", Intensive(seconds_left)),
     Keyword("atoms", "Atoms", Count(|own| Ok(own.atoms()? as f64))),
-    Keyword("bonds", "Bonds", Count(|own| Ok(own.roll()?.counts(&own.comm)[1] as f64))),
-    Keyword("angles", "Angles", Count(|own| Ok(own.roll()?.counts(&own.comm)[2] as f64))),
+    Keyword("bonds", "Bonds", Count(|own| Ok(own.roll()?.topology[BondedKind::Bond].count(&own.comm) as f64))),
+    Keyword("angles", "Angles", Count(|own| Ok(own.roll()?.topology[BondedKind::Angle].count(&own.comm) as f64))),
+    Keyword("dihedrals", "Diheds", Count(|own| Ok(own.roll()?.topology[BondedKind::Dihedral].count(&own.comm) as f64))),
+    Keyword("impropers", "Impros", Count(|own| Ok(own.roll()?.topology[BondedKind::Improper].count(&own.comm) as f64))),
     Keyword("temp", "Temp", Intensive(|own| scalar(own, &own.thermo.temperature.clone()))),
     Keyword("press", "Press", Intensive(|own| scalar(own, &own.thermo.pressure.clone()))),
     Keyword("pe", "PotEng", Extensive(potential)),

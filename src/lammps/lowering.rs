@@ -145,7 +145,8 @@ impl Lowering<'_> {
         if let Some(templates) = table.get("molecule").and_then(Value::as_table).cloned() {
             table.remove("molecule");
             for (name, template) in templates {
-                self.molecules.insert(name.clone(), Rc::new(read(&format!("{key}.molecule.{name}"), template)?));
+                self.molecules
+                    .insert(name.clone(), Rc::new(Molecule::of_case(&format!("{key}.molecule.{name}"), template)?));
             }
         }
         for name in names().take_while(|name| *name != "run") {

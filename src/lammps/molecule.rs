@@ -1,147 +1,178 @@
-//! `molecule`: a template that `create_atoms` makes copies of.
+//! `molecule`: a template that `create_atoms` makes copies of, from a molecule file or from a table of a case.
 
 use super::System;
-use super::language::words::{Words, lacking, unknown};
-use crate::error::{Error, Result};
+use super::language::words::{Words, unknown};
+use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::lines::{Lines, heading};
-use crate::particles::Roll;
+use crate::input::document::{read, refusal};
+use crate::particles::{BondedKind, BondedTuple, Roll, Topology, TypeFamily};
 use serde::Deserialize;
 
-/// Atoms and types count from 1.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Molecule {
     pub positions: Vec<[f64; 3]>,
-    /// Without them, all are 1.
+    /// The atoms' types, from 1. If there are none, all are 1.
     #[serde(default)]
     pub types: Vec<u32>,
     #[serde(default)]
     pub charges: Vec<f64>,
-    /// Each is its type and its atoms.
-    #[serde(default)]
-    pub bonds: Vec<[u64; 3]>,
-    #[serde(default)]
-    pub angles: Vec<[u64; 4]>,
+    /// The members of the tuples are the numbers of the molecule's atoms, from 1.
+    #[serde(skip)]
+    pub topology: Topology,
 }
 
 impl Molecule {
-    /// Whether it suits the types of `roll`, when its own are raised by `offset`.
+    /// Reads the `table` at `key` of a case. Each row of `bonds`, `angles` and so on is a type and then the atoms.
+    pub fn of_case(key: &str, table: toml::Value) -> Result<Self> {
+        let known = || ["positions", "types", "charges"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural));
+        let mut names = table.as_table().into_iter().flat_map(|table| table.keys());
+        if let Some(name) = names.find(|name| !known().any(|known| known == *name)) {
+            return Err(refusal(&format!("{key}.{name}"), format!("unknown key{}", suggestion(name, known()))));
+        }
+        let mut molecule: Self = read(key, table.clone())?;
+        for group in &mut molecule.topology.groups {
+            let Some(rows) = table.get(group.kind.plural()) else { continue };
+            let (key, arity) = (format!("{key}.{}", group.kind.plural()), group.kind.arity());
+            for (place, row) in read::<Vec<Vec<u64>>>(&key, rows.clone())?.iter().enumerate() {
+                if row.len() != 1 + arity {
+                    return Err(refusal(&format!("{key}[{place}]"), format!("give a type and {arity} atoms")));
+                }
+                group.tuples.push(BondedTuple::new(row[0].wrapping_sub(1), &row[1..]));
+            }
+        }
+        Ok(molecule)
+    }
+
+    /// Checks that the molecule suits the types of `roll`, when its atom types are raised by `offset`.
     pub fn check(&self, roll: &Roll, offset: u32) -> Result<()> {
         let atoms = self.positions.len();
-        let fits = |terms: &mut dyn Iterator<Item = &[u64]>, types: usize| {
-            let within = |number: &u64, most: usize| (1..=most as u64).contains(number);
-            terms.filter(|own| !within(&own[0], types) || !own[1..].iter().all(|atom| within(atom, atoms))).count() == 0
-        };
+        if atoms == 0 || [self.types.len(), self.charges.len()].iter().any(|&count| count != 0 && count != atoms) {
+            return Err(Error::input(
+                "each atom of a molecule needs a position, and a type and a charge if any has one",
+            ));
+        }
+        if self.positions.iter().flatten().chain(&self.charges).any(|value| !value.is_finite()) {
+            return Err(Error::input("the positions and charges of a molecule must be finite"));
+        }
         let is_known = |kind: &u32| (1..=roll.types() as u64).contains(&(u64::from(*kind) + u64::from(offset)));
-        Err(Error::input(match () {
-            () if atoms == 0 || [self.types.len(), self.charges.len()].iter().any(|&own| own != 0 && own != atoms) => {
-                "each atom of a molecule needs a position, and a type and a charge if any has one"
+        if !self.types.iter().chain(self.types.is_empty().then_some(&1)).all(is_known) {
+            return Err(Error::input("the molecule has an atom type that the box lacks"));
+        }
+        for group in &self.topology.groups {
+            let fits = |tuple: &BondedTuple| {
+                let known_members = tuple.members().iter().filter(|&&member| member <= atoms as u64).count();
+                known_members == group.kind.arity() && tuple.kind < roll.topology[group.kind].types as u64
+            };
+            if !group.tuples.iter().all(fits) {
+                let name = group.kind.name();
+                let article = if name.starts_with(['a', 'i']) { "an" } else { "a" };
+                return Err(Error::input(format!(
+                    "{article} {name} of the molecule names an atom that it lacks, or a type beyond the box's `{name}/types`"
+                )));
             }
-            () if self.positions.iter().flatten().chain(&self.charges).any(|own| !own.is_finite()) => {
-                "the positions and charges of a molecule must be finite"
-            }
-            () if !self.types.iter().chain(self.types.is_empty().then_some(&1)).all(is_known) => {
-                "the molecule has an atom type that the box lacks"
-            }
-            () if !fits(&mut self.bonds.iter().map(|own| &own[..]), roll.bond_types) => {
-                "a bond of the molecule names an atom that it lacks, or a type beyond the box's `bond/types`"
-            }
-            () if !fits(&mut self.angles.iter().map(|own| &own[..]), roll.angle_types) => {
-                "an angle of the molecule names an atom that it lacks, or a type beyond the box's `angle/types`"
-            }
-            () => return Ok(()),
-        }))
+        }
+        Ok(())
     }
 }
 
-#[derive(Clone, Copy)]
-enum Section {
+/// What a section of a molecule file holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
     Positions,
     Types,
     Charges,
-    Bonds,
-    Angles,
-    /// It follows from the bonds.
+    Tuples(BondedKind),
+    /// The 1-2, 1-3 and 1-4 neighbours. They are skipped, since they follow from the bonds.
     Special,
 }
 
-const SECTIONS: [(&str, Section); 7] = [
-    ("Coords", Section::Positions),
-    ("Types", Section::Types),
-    ("Charges", Section::Charges),
-    ("Bonds", Section::Bonds),
-    ("Angles", Section::Angles),
-    ("Special Bond Counts", Section::Special),
-    ("Special Bonds", Section::Special),
-];
+fn sections() -> Vec<(String, Content)> {
+    let of_atoms = [("Coords", Content::Positions), ("Types", Content::Types), ("Charges", Content::Charges)];
+    let special = ["Special Bond Counts", "Special Bonds"].map(|name| (name, Content::Special));
+    let others = of_atoms.into_iter().chain(special).map(|(name, content)| (name.to_owned(), content));
+    others.chain(BondedKind::ALL.map(|kind| (kind.title() + "s", Content::Tuples(kind)))).collect()
+}
+
+/// The rows of a molecule file. They may come in any order, so each keeps its number.
+#[derive(Default)]
+struct MoleculeFile {
+    /// The header's numbers of atoms, bonds and so on, by [`TypeFamily::index`].
+    counts: [u64; TypeFamily::COUNT],
+    rows: Vec<(u64, Content, Vec<f64>)>,
+}
+
+impl MoleculeFile {
+    fn read(system: &System, lines: &mut Lines<&[u8]>) -> Result<Self> {
+        let (mut file, sections, mut section) = (Self::default(), sections(), None);
+        let counted = Vec::from_iter(["atoms"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural)).zip(0..));
+        lines.titles(1)?;
+        while lines.next_content()? {
+            let given = lines.words();
+            if given[0].starts_with(char::is_alphabetic) {
+                let refusal = || unknown("the section", &given.join(" "), sections.iter().map(|(name, _)| &**name));
+                section = Some(heading(&given, &sections).ok_or_else(refusal)?.1);
+                continue;
+            }
+            // Letter case matters only in the labels of types, which a header does not have.
+            let words = &mut Words::new(
+                given.iter().map(|&word| if section.is_some() { word.into() } else { word.to_lowercase() }),
+            );
+            let number = words.whole("the first number", 0)?;
+            let Some(content) = section else {
+                file.counts[words.choice("the header line", &counted)?] = number;
+                continue;
+            };
+            let values = match content {
+                Content::Positions => words.vector("a value")?.into(),
+                Content::Charges => vec![words.number("a value")?],
+                Content::Types => vec![system.labels.kind(TypeFamily::Atom, words, usize::MAX)? as f64],
+                Content::Tuples(kind) => {
+                    let mut values = vec![system.labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as f64];
+                    (0..kind.arity())
+                        .try_for_each(|_| words.whole("an atom", 1).map(|atom| values.push(atom as f64)))?;
+                    values
+                }
+                Content::Special => continue,
+            };
+            file.rows.push((number, content, values));
+        }
+        file.rows.sort_unstable_by_key(|(number, ..)| *number);
+        Ok(file)
+    }
+
+    fn molecule(&self) -> Result<Molecule> {
+        let mut molecule = Molecule::default();
+        for (name, section) in sections() {
+            let rows = Vec::from_iter(self.rows.iter().filter(|(_, content, _)| *content == section));
+            let count = match section {
+                Content::Tuples(kind) => self.counts[TypeFamily::Bonded(kind).index()],
+                Content::Charges | Content::Special if rows.is_empty() => continue,
+                _ => self.counts[0],
+            };
+            if !rows.iter().map(|(number, ..)| *number).eq(1..=count) {
+                return Err(Error::input(format!("`{name}` must have the rows 1 to {count}; is the file cut short?")));
+            }
+            for (.., values) in rows {
+                match section {
+                    Content::Positions => molecule.positions.push([values[0], values[1], values[2]]),
+                    Content::Types => molecule.types.push((values[0] + 1.0) as u32),
+                    Content::Tuples(kind) => {
+                        let members = Vec::from_iter(values[1..].iter().map(|&atom| atom as u64));
+                        molecule.topology[kind].tuples.push(BondedTuple::new(values[0] as u64, &members));
+                    }
+                    _ => molecule.charges.push(values[0]),
+                }
+            }
+        }
+        Ok(molecule)
+    }
+}
 
 pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let (id, name) = (words.name("the molecule's id")?, words.word("the file")?);
     let text = system.text_of_file(&name)?;
-    let (mut counts, mut section) = ([0; 3], None);
-    // Rows may come in any order, so each keeps its number.
-    let mut rows: [Vec<(u64, [f64; 4])>; 6] = Default::default();
-    let mut read = |given: &[&str]| {
-        if given[0].starts_with(char::is_alphabetic) {
-            let found = heading(given, &SECTIONS);
-            section = Some(found.ok_or_else(|| unknown("the section", &given.join(" "), SECTIONS.map(|own| own.0)))?.1);
-            return Ok(());
-        }
-        // Letter case matters only in the labels of types, which a header does not have.
-        let mut words =
-            Words::new(given.iter().map(|&word| if section.is_some() { word.into() } else { word.to_lowercase() }));
-        let number = words.whole("the first number", 0)?;
-        let Some(section) = section else {
-            return match words.one_of("the header line", &["atoms", "bonds", "angles", "dihedrals", "impropers"])? {
-                "dihedrals" | "impropers" if number > 0 => Err(lacking("a molecule with dihedrals or impropers")),
-                name => {
-                    ["atoms", "bonds", "angles"]
-                        .iter()
-                        .zip(&mut counts)
-                        .filter(|own| *own.0 == name)
-                        .for_each(|own| *own.1 = number);
-                    Ok(())
-                }
-            };
-        };
-        let mut row = [0.0; 4];
-        for (place, value) in row.iter_mut().enumerate().take([3, 1, 1, 3, 4, 0][section as usize]) {
-            *value = match (section, place) {
-                (Section::Positions | Section::Charges, _) => words.number("a value")?,
-                (Section::Types, _) => (system.labels.kind(0, &mut words, usize::MAX)? + 1) as f64,
-                (_, 0) => (system.labels.kind(section as usize - 2, &mut words, usize::MAX)? + 1) as f64,
-                _ => words.whole("an atom", 1)? as f64,
-            };
-        }
-        rows[section as usize].push((number, row));
-        Ok(())
-    };
     let mut lines = Lines::new(&name, text.as_bytes());
-    let mut read_all = || -> Result<()> {
-        lines.titles(1)?;
-        while lines.next_content()? {
-            read(&lines.words())?;
-        }
-        Ok(())
-    };
-    read_all().map_err(|error| lines.locate(error))?;
-    let [atoms, bonds, angles] = counts;
-    for ((rows, count), (section, _)) in rows.iter_mut().zip([atoms, atoms, atoms, bonds, angles]).zip(SECTIONS) {
-        rows.sort_by_key(|row| row.0);
-        if !(rows.iter().map(|row| row.0).eq(1..=count) || (rows.is_empty() && section == "Charges")) {
-            return Err(Error::input(format!(
-                "{name}: `{section}` must have the rows 1 to {count}; is the file cut short?"
-            )));
-        }
-    }
-    let of = |section: Section| rows[section as usize].iter().map(|row| row.1);
-    let molecule = Molecule {
-        positions: of(Section::Positions).map(|[x, y, z, _]| [x, y, z]).collect(),
-        types: of(Section::Types).map(|row| row[0] as u32).collect(),
-        charges: of(Section::Charges).map(|row| row[0]).collect(),
-        bonds: of(Section::Bonds).map(|[kind, a, b, _]| [kind, a, b].map(|own| own as u64)).collect(),
-        angles: of(Section::Angles).map(|row| row.map(|own| own as u64)).collect(),
-    };
-    system.molecules.insert(id, molecule.into());
+    let file = MoleculeFile::read(system, &mut lines).map_err(|error| lines.locate(error))?;
+    system.molecules.insert(id, file.molecule().map_err(|error| error.at_place(&name))?.into());
     Ok(())
 }

@@ -80,8 +80,6 @@ pub struct System {
     pub(super) guessed_bonds: Vec<GuessedBond>,
     /// About how many atoms the commands have made, or would have in a live system.
     pub(super) expected: f64,
-    /// Whether the data file had dihedrals or impropers, which are not kept.
-    pub(super) has_torsions: bool,
     pub(super) labels: Labels,
     pub(super) lattice: Lattice,
     pub(super) regions: BTreeMap<String, Rc<Region>>,
@@ -126,7 +124,6 @@ impl System {
             counts: KnownCounts::default(),
             guessed_bonds: Vec::new(),
             expected: 0.0,
-            has_torsions: false,
             labels: Labels::default(),
             lattice: Lattice::none(1.0),
             regions: BTreeMap::new(),
@@ -164,15 +161,15 @@ impl System {
 
     /// A copy for a rehearsal.
     pub(super) fn sketch(&mut self) -> Self {
-        let atoms = self
-            .roll
-            .as_mut()
-            .map(|own| (take(&mut own.atoms), take(&mut own.bonds), take(&mut own.angles), take(&mut own.columns)));
+        let atoms = self.roll.as_mut().map(|roll| {
+            let types = roll.topology.types_alone();
+            (take(&mut roll.atoms), std::mem::replace(&mut roll.topology, types), take(&mut roll.columns))
+        });
         let journal = take(&mut self.journal);
         let sketch = Self { mode: Mode::Rehearsal, ..self.clone() };
         self.journal = journal;
         if let Some((roll, atoms)) = self.roll.as_mut().zip(atoms) {
-            (roll.atoms, roll.bonds, roll.angles, roll.columns) = atoms;
+            (roll.atoms, roll.topology, roll.columns) = atoms;
         }
         sketch
     }

@@ -2,6 +2,7 @@
 
 mod array;
 mod backend;
+mod bonded;
 mod cpu;
 mod faults;
 mod forces;
@@ -28,6 +29,7 @@ pub mod topology;
 mod transfer;
 mod units;
 
+pub use bonded::{BondedGroup, BondedKind, BondedTuple, Topology, TypeFamily};
 use cpu::Direct;
 pub use forces::gathered;
 pub use integrate::dynamics::Dynamics;
@@ -42,7 +44,7 @@ pub use long_range::{LongRange, Method, Reciprocal, Weight};
 pub use neighbors::ghosts::Ghosts;
 pub use observe::Statistics;
 pub use response::{Progress, Response};
-pub use roll::{Atom, AtomVector, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll, Term};
+pub use roll::{Atom, AtomVector, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll};
 pub use settings::{Arithmetic, Lists, MonteCarlo, Settings};
 pub use system::{Compiled, System};
 pub use units::Units;

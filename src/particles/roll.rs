@@ -2,6 +2,7 @@
 //!
 //! Each rank is the home of one range of ids, whatever the atoms' positions, so that files can be written in order.
 
+use super::{Topology, TypeFamily};
 use crate::comm::{Communicator, Operation};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
@@ -59,20 +60,6 @@ impl Atom {
     }
 }
 
-/// A bond or an angle, whose apex is in the middle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(C)]
-pub struct Term<const N: usize> {
-    pub atoms: [u64; N],
-    /// Its type, from 0.
-    pub kind: u64,
-}
-
-// SAFETY: it is `N + 1` integers of one size.
-unsafe impl<const N: usize> Zeroable for Term<N> {}
-// SAFETY: as above, so it has no padding.
-unsafe impl<const N: usize> Pod for Term<N> {}
-
 /// One atom's entry in a named column.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -86,13 +73,10 @@ pub struct Roll {
     pub cell: Cell,
     /// By type, where given.
     pub masses: Vec<Option<f64>>,
-    pub bond_types: usize,
-    pub angle_types: usize,
     /// Once settled, those at home here, by id.
     pub atoms: Vec<Atom>,
-    /// Once settled, those whose first atom is at home here, in its order.
-    pub bonds: Vec<Term<2>>,
-    pub angles: Vec<Term<3>>,
+    /// Once settled, each group has the tuples whose first atom is at home here, in order.
+    pub topology: Topology,
     /// Per-atom state of fixes, force terms and computes, by name. Once settled, each column has the entries of the
     /// atoms at home here, in the order of their ids. Atoms may lack an entry, and entries may outlive their atoms.
     pub columns: BTreeMap<String, Vec<AtomVector>>,
@@ -102,23 +86,16 @@ pub struct Roll {
 
 impl Roll {
     pub fn new(cell: Cell, types: usize) -> Self {
-        let (atoms, bonds, angles) = Default::default();
-        Self {
-            cell,
-            masses: vec![None; types],
-            bond_types: 0,
-            angle_types: 0,
-            atoms,
-            bonds,
-            angles,
-            columns: BTreeMap::new(),
-            ids_per_rank: LARGEST_ID,
-            last_rank: 0,
-        }
+        let (atoms, topology, columns) = Default::default();
+        Self { cell, masses: vec![None; types], atoms, topology, columns, ids_per_rank: LARGEST_ID, last_rank: 0 }
     }
 
     pub fn types(&self) -> usize {
         self.masses.len()
+    }
+
+    pub fn type_count(&self, family: TypeFamily) -> usize {
+        if let TypeFamily::Bonded(kind) = family { self.topology[kind].types } else { self.types() }
     }
 
     /// Not a number, if neither the atom nor its type has one.
@@ -142,11 +119,11 @@ impl Roll {
             ..self.atoms.partition_point(|atom| atom.id <= *ids.end())
     }
 
-    /// The atoms, bonds and angles of all ranks. Every rank calls this.
-    pub fn counts(&self, comm: &Communicator) -> [u64; 3] {
-        let mut counts = [self.atoms.len(), self.bonds.len(), self.angles.len()].map(|count| count as i64);
-        comm.all_reduce(&mut counts, Operation::Sum);
-        counts.map(|count| count as u64)
+    /// The number of atoms on all ranks. Every rank calls this.
+    pub fn atom_count(&self, comm: &Communicator) -> u64 {
+        let mut count = [self.atoms.len() as i64];
+        comm.all_reduce(&mut count, Operation::Sum);
+        count[0] as u64
     }
 
     /// Every rank calls this.
@@ -166,23 +143,23 @@ impl Roll {
         let home = |id: u64| ((id.saturating_sub(1) / per_rank) as usize).min(comm.size() - 1);
         self.atoms = comm.deliver(std::mem::take(&mut self.atoms), |atom| home(atom.id));
         self.atoms.sort_unstable_by_key(|atom| atom.id);
-        self.bonds = comm.deliver(std::mem::take(&mut self.bonds), |bond| home(bond.atoms[0]));
-        self.bonds.sort_unstable();
-        self.angles = comm.deliver(std::mem::take(&mut self.angles), |angle| home(angle.atoms[0]));
-        self.angles.sort_unstable();
         for column in self.columns.values_mut() {
             *column = comm.deliver(std::mem::take(column), |vector| home(vector.id));
             column.sort_unstable_by_key(|vector| vector.id);
         }
-
-        let members =
-            self.bonds.iter().flat_map(|bond| bond.atoms).chain(self.angles.iter().flat_map(|angle| angle.atoms));
-        let absent =
-            comm.deliver(members.collect(), |&id| home(id)).into_iter().filter(|&id| self.place(id).is_none()).min();
+        let mut members = Vec::new();
+        for group in self.topology.groups.iter_mut().filter(|group| group.types > 0) {
+            group.tuples = comm.deliver(std::mem::take(&mut group.tuples), |tuple| home(tuple.first()));
+            group.tuples.sort_unstable();
+            members.extend(group.tuples.iter().flat_map(|tuple| tuple.members()));
+        }
+        let absent = comm.deliver(members, |&id| home(id)).into_iter().filter(|&id| self.place(id).is_none()).min();
         let twice = self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id);
         comm.agree(match (twice, absent) {
             (Some(pair), _) => Err(Error::input(format!("two atoms have the id {}", pair[0].id))),
-            (_, Some(id)) => Err(Error::input(format!("a bond or angle names atom {id}, which does not exist"))),
+            (_, Some(id)) => {
+                Err(Error::input(format!("a bond, angle, dihedral or improper names atom {id}, which does not exist")))
+            }
             _ => Ok(()),
         })
     }

@@ -16,8 +16,8 @@ use super::registry::Registry;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
 use super::system::System;
-use super::topology::{ANGLES, BONDS, Bonding, Topology};
-use super::{Dynamics, Lists, Roll, Settings, transfer};
+use super::topology::{Bonding, Terms, Topology, special_labels};
+use super::{BondedKind, Dynamics, Lists, Roll, Settings, transfer};
 use crate::device::{Device, host};
 use crate::domain::Machine;
 use crate::error::{Error, ErrorKind, Result};
@@ -69,15 +69,17 @@ fn set_up(
     let massless = roll.atoms.iter().find(|atom| roll.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
-    let acting = [BONDS, ANGLES].map(|family| loops.iter().any(|(_, each)| each.over == Over::Terms(family)));
     let weighted = special.map(|treatment| treatment != Treatment::Plain);
     fixes.iter_mut().for_each(|fix| fix.add_columns(&mut named));
-    let topology = Topology::new(
-        comm,
-        roll,
-        named.end(),
-        bonding.map_or_else(|| Bonding::of_roll(comm, roll, weighted, acting), Ok)?,
-    )?;
+    let of_roll = || {
+        let terms = |kind: BondedKind| match loops.iter().any(|(_, each)| each.over == Over::Terms(kind as usize)) {
+            true => Terms::of_group(comm, roll, kind),
+            false => Ok(Terms { members: kind.arity(), name: kind.plural(), records: Vec::new() }),
+        };
+        let families = BondedKind::OF_FIRST_RELEASE.into_iter().map(terms).collect::<Result<_>>()?;
+        Ok(Bonding { labels: special_labels(comm, roll, weighted)?, families })
+    };
+    let topology = Topology::new(comm, roll, named.end(), bonding.map_or_else(of_roll, Ok)?)?;
     let columns = topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
     let shape = Shape {
         arithmetic: settings.arithmetic,
@@ -90,7 +92,7 @@ fn set_up(
     };
 
     let reach = reach(&mut registry, &cutoffs, roll.types(), settings.lists, special);
-    let atoms = roll.counts(comm)[0] as f64;
+    let atoms = roll.atom_count(comm) as f64;
     let width = if reach.longest > 0.0 { reach.longest } else { (cell.volume() / atoms.max(1.0)).cbrt().min(4.0) };
     let expected = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
     let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);

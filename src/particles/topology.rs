@@ -5,7 +5,7 @@
 
 use super::backend::LABEL_SHIFT;
 use super::shape::Family;
-use super::{Roll, Term};
+use super::{BondedKind, Roll};
 use crate::comm::{Communicator, Operation};
 use crate::error::{Error, Result};
 use std::ops::Range;
@@ -19,10 +19,6 @@ pub const LINK_BITS: u32 = 6;
 pub const OWN_LINK: u64 = (1 << LINK_BITS) - 1;
 pub const MOST_MEMBERS: usize = 6;
 const MOST_TERMS: usize = 256;
-
-/// The numbers of the families of a roll's own terms.
-pub const BONDS: usize = 0;
-pub const ANGLES: usize = 1;
 
 pub struct Topology {
     first_link: usize,
@@ -83,8 +79,8 @@ where
     }
 }
 
-/// `[atom, partner]` for those that 1, 2 and 3 bonds lead to, as far as `depth`.
-fn reached(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<2>>> {
+/// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along so many bonds joins.
+fn bonded_neighbors(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
         let mut level = match (levels.first(), levels.last()) {
@@ -92,11 +88,11 @@ fn reached(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<
                 let onward = first.0.iter().flat_map(|&[via, atom]| last.of(via).iter().map(move |far| [atom, far[1]]));
                 ByAtom::gather(comm, roll, onward.filter(|[atom, partner]| atom != partner))
             }
-            _ => ByAtom::gather(
-                comm,
-                roll,
-                roll.bonds.iter().map(|bond| bond.atoms.map(|id| id as u32)).flat_map(|[a, b]| [[a, b], [b, a]]),
-            ),
+            _ => {
+                let bonds = roll.topology[BondedKind::Bond].tuples.iter();
+                let ends = bonds.map(|bond| [0, 1].map(|end| bond.members()[end] as u32));
+                ByAtom::gather(comm, roll, ends.flat_map(|[a, b]| [[a, b], [b, a]]))
+            }
         };
         level.0.dedup();
         level.most(comm, MOST_LINKS, "bonded partners")?;
@@ -105,40 +101,41 @@ fn reached(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<
     Ok(levels)
 }
 
+/// Refuses ids that do not fit a link, if there are tuples of this `kind`. Every rank calls this.
+fn check_ids(comm: &Communicator, roll: &Roll, kind: BondedKind) -> Result<()> {
+    if roll.topology[kind].count(comm) > 0 && roll.largest_id(comm) > u32::MAX.into() {
+        return Err(Error::input(format!("in a system with bonds, ids must be at most {}", u32::MAX)));
+    }
+    Ok(())
+}
+
 impl Terms {
-    /// Gives each term to all its members. Every rank calls this.
-    fn of_roll<const N: usize>(comm: &Communicator, roll: &Roll, name: &'static str, terms: &[Term<N>]) -> Self {
-        let record = |term: &Term<N>, id: u64| {
-            let mut parts = [id, term.kind].into_iter().chain(term.atoms);
-            std::array::from_fn(|_| parts.next().unwrap_or(0) as u32)
-        };
-        let records = terms.iter().flat_map(|term| term.atoms.map(|id| record(term, id)));
-        Self { members: N, name, records: ByAtom::gather(comm, roll, records).0 }
+    /// Gives each tuple of one `kind` to the homes of all its members. Every rank calls this.
+    pub fn of_group(comm: &Communicator, roll: &Roll, kind: BondedKind) -> Result<Self> {
+        check_ids(comm, roll, kind)?;
+        let records = roll.topology[kind].tuples.iter().flat_map(|tuple| {
+            tuple.members().iter().map(|&id| {
+                let mut parts = [id, tuple.kind].into_iter().chain(tuple.members().iter().copied());
+                std::array::from_fn(|_| parts.next().unwrap_or(0) as u32)
+            })
+        });
+        Ok(Self { members: kind.arity(), name: kind.plural(), records: ByAtom::gather(comm, roll, records).0 })
     }
 }
 
-impl Bonding {
-    /// A label is the number of bonds between a pair, for those numbers that are `weighted`. `acting` says which
-    /// families have forces. Every rank calls this.
-    pub fn of_roll(comm: &Communicator, roll: &Roll, weighted: [bool; 3], acting: [bool; 2]) -> Result<Self> {
-        let [_, bonds, angles] = roll.counts(comm);
-        if bonds + angles > 0 && roll.largest_id(comm) > u32::MAX.into() {
-            return Err(Error::input(format!("in a system with bonds, ids must be at most {}", u32::MAX)));
-        }
-        let families = vec![
-            Terms::of_roll(comm, roll, "bonds", if acting[BONDS] { &roll.bonds[..] } else { &[] }),
-            Terms::of_roll(comm, roll, "angles", if acting[ANGLES] { &roll.angles[..] } else { &[] }),
-        ];
-        let (depth, mut labels) =
-            (weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1), Vec::new());
-        for (level, rank) in reached(comm, roll, depth)?.iter().zip(1..) {
-            labels.extend(level.0.iter().map(|&[atom, partner]| [atom, partner, rank]));
-        }
-        labels.sort_unstable();
-        labels.dedup_by_key(|&mut [atom, partner, _]| (atom, partner));
-        labels.retain(|label| weighted[label[2] as usize - 1]);
-        Ok(Self { labels, families })
+/// The [`Bonding::labels`] of LAMMPS's special neighbours. A label is the least number of bonds between two atoms, and
+/// is given only if 1-2, 1-3 or 1-4 pairs of that sort are `weighted`. Every rank calls this.
+pub fn special_labels(comm: &Communicator, roll: &Roll, weighted: [bool; 3]) -> Result<Vec<[u32; 3]>> {
+    check_ids(comm, roll, BondedKind::Bond)?;
+    let depth = weighted.iter().rposition(|&weighted| weighted).map_or(0, |last| last + 1);
+    let mut labels = Vec::new();
+    for (level, bonds) in bonded_neighbors(comm, roll, depth)?.iter().zip(1..) {
+        labels.extend(level.0.iter().map(|&[atom, partner]| [atom, partner, bonds]));
     }
+    labels.sort_unstable();
+    labels.dedup_by_key(|&mut [atom, partner, _]| (atom, partner));
+    labels.retain(|label| weighted[label[2] as usize - 1]);
+    Ok(labels)
 }
 
 impl Topology {

@@ -207,7 +207,7 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
         atom.position =
             roll.cell.cartesian([0, 1, 2].map(|axis| crate::math::random::Key::new(atom.id).with(9 + axis).uniform()));
     }
-    roll.bonds.clear();
+    roll.topology = roll.topology.types_alone();
     let with = |reciprocal| {
         let given = (0..3).map(|kind| ([kind; 2], Coefficients::default())).collect();
         let pair = Some(Pair::Cut(Cut { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..Cut::default() }));

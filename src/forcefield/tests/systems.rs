@@ -3,7 +3,7 @@
 use crate::domain::Cell;
 use crate::forcefield::*;
 use crate::math::random::Key;
-use crate::particles::{Atom, Method, Reciprocal, Roll, Term};
+use crate::particles::{Atom, BondedKind::*, BondedTuple, Method, Reciprocal, Roll};
 
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
 pub fn roll(side: u64) -> Roll {
@@ -15,7 +15,8 @@ pub fn roll(side: u64) -> Roll {
         periodic: [true; 3],
     };
     let mut roll = Roll::new(cell, 3);
-    (roll.masses, roll.bond_types, roll.angle_types) = (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
+    (roll.masses, roll.topology[Bond].types, roll.topology[Angle].types) =
+        (vec![Some(1.0), Some(2.0), Some(0.7)], 2, 1);
     for n in 0..side.pow(3) {
         let noise = |stream: u64| [0, 1, 2].map(|axis| Key::new(n).with(3 * stream + axis).uniform() - 0.5);
         let place = [n % side, n / side % side, n / side / side];
@@ -27,8 +28,8 @@ pub fn roll(side: u64) -> Roll {
             groups,
             ..Atom::new(n + 1, n as u32 % 3, position)
         });
-        roll.bonds.extend((n % 4 >= 1).then(|| Term { atoms: [n, n + 1], kind: n % 2 }));
-        roll.angles.extend((n % 4 >= 2).then(|| Term { atoms: [n - 1, n, n + 1], kind: 0 }));
+        roll.topology[Bond].tuples.extend((n % 4 >= 1).then(|| BondedTuple::new(n % 2, &[n, n + 1])));
+        roll.topology[Angle].tuples.extend((n % 4 >= 2).then(|| BondedTuple::new(0, &[n - 1, n, n + 1])));
     }
     roll
 }

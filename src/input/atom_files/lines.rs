@@ -125,8 +125,9 @@ pub fn spells(words: &[&str], phrase: &str) -> bool {
 }
 
 /// The entry of a `table` whose name is just these `words`, in any letter case.
-pub fn heading<T: Copy>(words: &[&str], table: &[(&'static str, T)]) -> Option<(&'static str, T)> {
-    table.iter().copied().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len())
+pub fn heading<'a, T: Copy>(words: &[&str], table: &'a [(String, T)]) -> Option<(&'a str, T)> {
+    let found = table.iter().find(|(name, _)| spells(words, name) && name.split(' ').count() == words.len());
+    found.map(|(name, value)| (name.as_str(), *value))
 }
 
 /// Short enough for a message.

@@ -8,6 +8,7 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::dot;
 use crate::lammps::System;
+use crate::particles::BondedKind;
 use bytemuck::{Pod, Zeroable};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -17,10 +18,10 @@ pub type Shift = [i64; 3];
 /// The part of a period that a bond must span for any doubt to arise. An atom that is bonded to several images of one
 /// partner has bonds of a third of a period, as in graphene, or more.
 const LEAST_DOUBTFUL_SPAN: f64 = 0.3;
-/// The `kind` of an [`Arm`] of an angle.
-const OF_ANGLE: u64 = u64::MAX;
+/// The `kind` of an [`Arm`] that comes from an angle or a dihedral.
+const NOT_A_BOND: u64 = u64::MAX;
 
-/// Two atoms that a bond joins, or that follow each other in an angle.
+/// Two atoms that a bond joins, or that follow each other in an angle or a dihedral.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arm {
@@ -41,7 +42,7 @@ pub struct GuessedBond {
     other_length: f64,
 }
 
-/// The arms that close a periodic structure: each leads from one copy of the cell into another.
+/// The arms of the structures that close on themselves through a face, each with the copy of the cell that it leads to.
 #[derive(Default)]
 pub struct Closures(HashMap<[u64; 2], Shift>);
 
@@ -50,6 +51,12 @@ impl Closures {
     pub fn shift(&self, from: u64, to: u64) -> Shift {
         let shift = self.0.get(&[from.min(to), from.max(to)]).copied().unwrap_or_default();
         if from < to { shift } else { shift.map(|periods| -periods) }
+    }
+
+    /// The one of the `members` that an arm joins to each of the others, if they are in a periodic structure.
+    pub fn center(&self, members: &[u64]) -> Option<u64> {
+        let are_joined = |a: u64, b: u64| a == b || self.0.contains_key(&[a.min(b), a.max(b)]);
+        members.iter().copied().find(|&center| members.iter().all(|&other| are_joined(center, other)))
     }
 }
 
@@ -101,11 +108,15 @@ impl System {
     /// Each arm is on one rank.
     fn arms(&self) -> Result<Vec<Arm>> {
         let roll = self.roll()?;
-        let of_bonds = roll.bonds.iter().map(|bond| (bond.atoms, bond.kind));
-        let of_angles =
-            roll.angles.iter().flat_map(|angle| [0, 2].map(|end| ([angle.atoms[end], angle.atoms[1]], OF_ANGLE)));
-        let arm = |([a, b], kind): ([u64; 2], u64)| Arm { atoms: [a.min(b), a.max(b)], kind, vector: [0.0; 3] };
-        let mut arms: Vec<_> = of_bonds.chain(of_angles).map(arm).collect();
+        let mut arms = Vec::new();
+        for group in roll.topology.groups.iter().filter(|group| group.kind.is_chain()) {
+            for tuple in &group.tuples {
+                let kind = if group.kind == BondedKind::Bond { tuple.kind } else { NOT_A_BOND };
+                let arm =
+                    |ends: &[u64]| Arm { atoms: [ends[0].min(ends[1]), ends[0].max(ends[1])], kind, vector: [0.0; 3] };
+                arms.extend(tuple.members().windows(2).map(arm));
+            }
+        }
         for (end, sign) in [(0, -1.0), (1, 1.0)] {
             arms = self.comm.deliver(arms, |arm| roll.home(arm.atoms[end]));
             for arm in &mut arms {
@@ -134,7 +145,7 @@ impl System {
         let is_repeated = |pair: &&[Arm]| {
             let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.shortest(pair[0].vector));
             same && pair[0].kind == pair[1].kind
-                && pair[0].kind != OF_ANGLE
+                && pair[0].kind != NOT_A_BOND
                 && is_doubtful(&Arm { vector: shortest, ..pair[0] })
         };
         if let Some([Arm { atoms: [first, second], .. }, _]) = arms.windows(2).find(is_repeated) {
@@ -155,11 +166,12 @@ impl System {
             arms.iter().zip(&nearest).filter(closes).map(|(arm, _)| reached[&arm.atoms[0]].start).collect();
 
         let (mut closures, mut mends) = (Closures::default(), vec![Shift::default(); arms.len()]);
-        for (number, (arm, &shift)) in arms.iter().zip(&nearest).enumerate().filter(|(_, (_, shift))| **shift != [0; 3])
-        {
+        for (number, (arm, &shift)) in arms.iter().zip(&nearest).enumerate() {
             if periodic.contains(&reached[&arm.atoms[0]].start) {
                 closures.0.insert(arm.atoms, shift);
-            } else if takes_nearest || self.is_torn(arm, [kept, cell].map(|cell| length(cell.shortest(arm.vector)))) {
+            } else if shift != [0; 3]
+                && (takes_nearest || self.is_torn(arm, [kept, cell].map(|cell| length(cell.shortest(arm.vector)))))
+            {
                 mends[number] = shift;
             }
         }
@@ -199,7 +211,8 @@ impl System {
                 )));
             }
         }
-        let longest = (0..roll.bond_types).filter_map(|kind| field.bond_length(kind)).fold(0.0, f64::max);
+        let longest =
+            (0..roll.topology[BondedKind::Bond].types).filter_map(|kind| field.bond_length(kind)).fold(0.0, f64::max);
         if (0..3).all(|axis| !roll.cell.periodic[axis] || longest <= 0.5 * roll.cell.widths()[axis]) {
             return Ok(());
         }

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::forcefield::{Bonds, Fene, Special, Spring};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
+use crate::particles::{BondedKind, TypeFamily};
 use std::ops::Range;
 
 pub fn bond_style(system: &mut System, words: &mut Words) -> Result<()> {
@@ -34,7 +35,7 @@ fn spring(words: &mut Words, rest: &str) -> Result<Spring> {
 }
 
 pub fn bond_coeff(system: &mut System, words: &mut Words) -> Result<()> {
-    let types = system.types(1, words)?;
+    let types = system.types(TypeFamily::Bonded(BondedKind::Bond), words)?;
     match &mut system.forces.field.bonds {
         Some(Bonds::Harmonic(all)) => assign(all, types, spring(words, "r0")?),
         Some(Bonds::Fene(all)) => {
@@ -48,7 +49,7 @@ pub fn bond_coeff(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn angle_coeff(system: &mut System, words: &mut Words) -> Result<()> {
-    let types = system.types(2, words)?;
+    let types = system.types(TypeFamily::Bonded(BondedKind::Angle), words)?;
     let all = system.forces.field.angles.as_mut().ok_or_else(|| Error::input("an angle_style must come first"))?;
     spring(words, "theta0").map(|given| assign(all, types, given))
 }

@@ -1,6 +1,6 @@
 //! `create_box` and `create_atoms`.
 
-use super::read_data::ROOM;
+use super::read_data::type_keywords;
 use super::sites::{self, Scatter, Site, Space};
 use crate::device::host;
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::lammps::molecule::Molecule;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::system::named;
 use crate::output::atoms::AtomStyle;
-use crate::particles::{Atom, Group, MOST_TERM_TYPES, MOST_TYPES, Roll, Term};
+use crate::particles::{Atom, Group, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
 use bytesize::ByteSize;
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
@@ -20,13 +20,14 @@ pub fn create_box(system: &mut System, words: &mut Words) -> Result<()> {
     system.check_no_box()?;
     let types = words.integer("the number of types", 1..=MOST_TYPES as i64)? as usize;
     let mut roll = Roll::new(system.region(&words.word("the region")?)?.cell(system.periodic)?, types);
-    let keywords = [&["bond/types", "angle/types", "dihedral/types", "improper/types"], &ROOM[..]].concat();
-    while let Some(keyword) = words.keyword(&keywords)? {
-        let count = words.integer(keyword, 0..=MOST_TERM_TYPES as i64)? as usize;
-        match keyword {
-            "bond/types" => system.check_carried("bonds").map(|()| roll.bond_types = count)?,
-            "angle/types" => system.check_carried("angles").map(|()| roll.angle_types = count)?,
-            _ => {}
+    let keywords = type_keywords("");
+    let keywords = Vec::from_iter(keywords.iter().map(|(name, kind)| (name.as_str(), *kind)));
+    while let Some(keyword) = words.peek().map(str::to_owned) {
+        let kind = words.choice("the keyword", &keywords)?;
+        let count = words.integer(&keyword, 0..=MOST_TERM_TYPES as i64)? as usize;
+        if let Some(kind) = kind.filter(|_| count > 0) {
+            system.check_carried(kind.plural())?;
+            roll.topology[kind].types = count;
         }
     }
     system.roll = Some(roll);
@@ -41,7 +42,7 @@ enum Turns {
 }
 
 pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
-    let kind = if words.take("0") { 0 } else { system.kind(0, words)? as u32 + 1 };
+    let kind = if words.take("0") { 0 } else { system.kind(TypeFamily::Atom, words)? as u32 + 1 };
     let style = words.one_of("the style", &["box", "region", "single", "random"])?;
     let mut point = (style == "single").then(|| words.vector("the position")).transpose()?;
     let mut scatter = match style {
@@ -62,7 +63,7 @@ pub fn create_atoms(system: &mut System, words: &mut Words) -> Result<()> {
             }
             ("basis", _) => {
                 let site = words.integer("the site", 1..=kinds.len() as i64)? as usize - 1;
-                kinds[site] = system.kind(0, words)? as u32 + 1;
+                kinds[site] = system.kind(TypeFamily::Atom, words)? as u32 + 1;
             }
             ("units", _) => units = system.lattice.units(words)?,
             ("remap", _) => remaps = words.yes(keyword)?,
@@ -164,7 +165,7 @@ fn copy(
     let center = [0, 1, 2].map(|axis| molecule.positions.iter().map(|own| own[axis]).sum::<f64>() / count as f64);
     let last = system.largest_molecule()?;
     let (has_ids, roll) = (system.style.has_bonds(), system.roll_mut()?);
-    let (old_bonds, old_angles) = (roll.bonds.len(), roll.angles.len());
+    let old_counts = roll.topology.groups.each_ref().map(|group| group.tuples.len());
     for ((site, _), number) in sites.iter().zip(last + before as i64 + 1..) {
         let (axis, angle) = turn();
         let (sine, cosine) = angle.sin_cos();
@@ -179,16 +180,13 @@ fn copy(
             roll.cell.wrap(&mut atom.position, &mut atom.image);
             roll.atoms.push(atom);
         }
-        let member = |place: u64| id + place - 1;
-        roll.bonds
-            .extend(molecule.bonds.iter().map(|&[kind, a, b]| Term { atoms: [a, b].map(member), kind: kind - 1 }));
-        roll.angles.extend(
-            molecule.angles.iter().map(|&[kind, a, b, c]| Term { atoms: [a, b, c].map(member), kind: kind - 1 }),
-        );
+        for group in &mut roll.topology.groups {
+            let originals = molecule.topology[group.kind].tuples.iter();
+            group.tuples.extend(originals.map(|tuple| tuple.renumbered(|place| id + place - 1)));
+        }
         id += count as u64;
     }
-    roll.bonds[old_bonds..].sort_unstable();
-    roll.angles[old_angles..].sort_unstable();
+    roll.topology.groups.iter_mut().zip(old_counts).for_each(|(group, old)| group.tuples[old..].sort_unstable());
     Ok(())
 }
 

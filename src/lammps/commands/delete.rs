@@ -36,8 +36,7 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
             let lost = members.iter().filter(|&&id| gone.contains(&(id as i64))).count();
             lost == 0 || (lost < members.len() && !takes_terms)
         };
-        roll.bonds.retain(|bond| stays(&bond.atoms));
-        roll.angles.retain(|angle| stays(&angle.atoms));
+        roll.topology.groups.iter_mut().for_each(|group| group.tuples.retain(|tuple| stays(tuple.members())));
     }
     if compresses && !has_bonds {
         compress(system, goes)?

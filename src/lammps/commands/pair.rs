@@ -1,11 +1,12 @@
 //! `pair_style`, `pair_coeff` and `pair_modify`.
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::forcefield::{Coefficients, Coulomb, Cut, Eam, Mixing, Pair};
 use crate::input::atom_files::potential;
 use crate::input::atom_files::potential::Potential;
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, lacking};
+use crate::particles::TypeFamily;
 use std::path::PathBuf;
 
 /// On each rank, with the copies that rehearsals make.
@@ -42,18 +43,21 @@ fn optional_cutoff(words: &mut Words, is_allowed: bool) -> Result<Option<f64>> {
 }
 
 pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
-    let (firsts, seconds) = (system.types(0, words)?, system.types(0, words)?);
+    let (firsts, seconds) = (system.types(TypeFamily::Atom, words)?, system.types(TypeFamily::Atom, words)?);
     let is_one = firsts.len() == 1 && seconds.len() == 1;
     let pairs =
         firsts.flat_map(|a| seconds.clone().filter(move |&b| is_one || a <= b).map(move |b| [a.min(b), a.max(b)]));
     if pairs.clone().next().is_none() {
         return Err(Error::input("the first types must not all be above the second"));
     }
-    let types = system.type_count(0)?;
+    let types = system.roll()?.types();
     if let Some(Pair::Cut(cut)) = &system.forces.field.pair {
         let new = pairs.clone().count().min((types * (types + 1) / 2).saturating_sub(cut.given.len()));
         if let Some(shortage) = system.shortage((new * BYTES_PER_PAIR * system.comm.size()) as f64) {
-            return Err(Error::input(format!("{new} pairs of types {shortage}; give like pairs only, to be mixed")));
+            return Err(Error::new(
+                Cause::OutOfMemory,
+                format!("{new} pairs of types {shortage}; give like pairs only, to be mixed"),
+            ));
         }
     }
     match (&mut system.forces.field.pair, system.forces.pair_style) {

@@ -3,47 +3,52 @@
 use super::{Labels, bonded, pair};
 use crate::comm::Communicator;
 use crate::domain::Cell;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::atom_files::data;
 use crate::input::atom_files::data::{CoefficientLine, Section};
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, lacking};
-use crate::particles::{Atom, MOST_TERM_TYPES, MOST_TYPES, Roll};
-use bytemuck::{bytes_of, cast_slice};
+use crate::particles::{Atom, BondedKind, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
+use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-/// Lists grow as they need to, so the room that these ask for is not needed.
-pub const ROOM: [&str; 5] = [
-    "extra/bond/per/atom",
-    "extra/angle/per/atom",
-    "extra/dihedral/per/atom",
-    "extra/improper/per/atom",
-    "extra/special/per/atom",
-];
+/// The keywords `{prefix}bond/types` and so on, each with its kind, and the keywords `extra/bond/per/atom` and so on.
+/// The latter reserve memory in LAMMPS, and have no effect here.
+pub fn type_keywords(prefix: &str) -> Vec<(String, Option<BondedKind>)> {
+    let types = BondedKind::ALL.map(|kind| (format!("{prefix}{}/types", kind.name()), Some(kind)));
+    let lists = BondedKind::ALL.map(BondedKind::name).into_iter().chain(["special"]);
+    types.into_iter().chain(lists.map(|list| (format!("extra/{list}/per/atom"), None))).collect()
+}
 
-/// All of a data file but its atoms, bonds and angles, which is what a replay needs of it.
+/// What a replay needs of a data file: everything but the atoms and the bonded tuples. Checkpoints store it.
 #[derive(Clone, Serialize, Deserialize)]
 struct Outline {
     cell: Cell,
     masses: Vec<Option<f64>>,
-    bond_types: usize,
-    angle_types: usize,
-    /// Of atoms, bonds and angles.
-    counts: [u64; 3],
-    labels: [Vec<String>; 3],
+    /// The numbers of bonded types, as `bond_types` and so on.
+    #[serde(flatten)]
+    types: serde_json::Map<String, serde_json::Value>,
+    /// The numbers of atoms, bonds and so on. These and the `labels` are by [`TypeFamily::index`].
+    counts: Vec<u64>,
+    labels: Vec<Vec<String>>,
     coefficients: Vec<CoefficientLine>,
-    has_torsions: bool,
+}
+
+fn types_key(kind: BondedKind) -> String {
+    format!("{}_types", kind.name())
 }
 
 pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
-    let (name, mut takes_coefficients, mut more) = (words.word("the file")?, true, [0; 3]);
-    let keywords = [&["extra/atom/types", "extra/bond/types", "extra/angle/types", "nocoeff"], &ROOM[..]].concat();
-    while let Some(keyword) = words.keyword(&keywords)? {
-        match keywords.iter().position(|own| *own == keyword) {
-            Some(family @ ..3) => more[family] = words.whole("the number of types", 0)? as usize,
-            Some(3) => takes_coefficients = false,
-            _ => drop(words.whole(keyword, 0)?),
+    let (name, mut takes_coefficients, mut extra_types) = (words.word("the file")?, true, [0; TypeFamily::COUNT]);
+    let keywords = type_keywords("extra/");
+    let keywords = keywords.iter().map(|(name, kind)| (name.as_str(), kind.map(TypeFamily::Bonded)));
+    let keywords = Vec::from_iter(keywords.chain([("extra/atom/types", Some(TypeFamily::Atom)), ("nocoeff", None)]));
+    while let Some(keyword) = words.peek().map(str::to_owned) {
+        match words.choice("the keyword", &keywords)? {
+            Some(family) => extra_types[family.index()] = words.whole("the number of types", 0)? as usize,
+            None if keyword == "nocoeff" => takes_coefficients = false,
+            None => drop(words.whole(&keyword, 0)?),
         }
     }
     system.check_no_box()?;
@@ -53,7 +58,11 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
         read = Some(roll);
         Ok(outline)
     })?;
-    outline.coefficients.retain(|_| takes_coefficients);
+    // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
+    outline.coefficients.retain(|line| match line.section {
+        Section::Bonded(kind) if kind.arity() > 3 => false,
+        _ => takes_coefficients,
+    });
     if let Some(roll) = read.as_ref().filter(|_| system.keeps_history() && !system.has_written(&path)) {
         let (atoms, coefficients) = (checksum_of_atoms(&system.comm, roll), outline.checksum_of_coefficients());
         system.journal.history.enter_data(
@@ -61,39 +70,58 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
             format!("read_data of masses and coefficients with the checksum {coefficients:08x}"),
             system.clock.career.runs,
         );
+        for kind in BondedKind::ALL.into_iter().filter(|kind| !BondedKind::OF_FIRST_RELEASE.contains(kind)) {
+            let checksum =
+                system.comm.all_gather(checksum_of_tuples(roll, kind)).into_iter().fold(0, u32::wrapping_add);
+            system
+                .journal
+                .history
+                .enter_tuples(format!("read_data of {} with the checksum {checksum:08x}", kind.plural()));
+        }
     }
 
     let mut roll = read.filter(|_| system.is_live()).unwrap_or_else(|| Roll::new(outline.cell, 0));
-    (roll.masses, roll.bond_types, roll.angle_types) =
-        (outline.masses, outline.bond_types + more[1], outline.angle_types + more[2]);
-    if roll.types() + more[0] > MOST_TYPES || roll.bond_types.max(roll.angle_types) > MOST_TERM_TYPES {
+    roll.masses = outline.masses;
+    for (group, extra) in roll.topology.groups.iter_mut().zip(&extra_types[1..]) {
+        group.types =
+            outline.types.get(&types_key(group.kind)).and_then(|types| types.as_u64()).unwrap_or(0) as usize + extra;
+    }
+    if roll.types() + extra_types[0] > MOST_TYPES
+        || roll.topology.groups.iter().any(|group| group.types > MOST_TERM_TYPES)
+    {
         return Err(lacking(format_args!(
-            "having more than {MOST_TYPES} atom or {MOST_TERM_TYPES} bond or angle types"
+            "having more than {MOST_TYPES} atom or {MOST_TERM_TYPES} bond, angle, dihedral or improper types"
         )));
     }
-    roll.masses.resize(roll.types() + more[0], None);
-    let [atoms, bonds, angles] = outline.counts;
-    system.labels = Labels(outline.labels.map(|names| names.into_iter().zip(0..).collect()));
-    (system.roll, system.expected, system.has_torsions) = (Some(roll), atoms as f64, outline.has_torsions);
+    roll.masses.resize(roll.types() + extra_types[0], None);
+    system.labels = Labels::default();
+    system
+        .labels
+        .0
+        .iter_mut()
+        .zip(outline.labels)
+        .for_each(|(labels, names)| labels.extend(names.into_iter().zip(0..)));
+    (system.roll, system.expected) = (Some(roll), outline.counts[0] as f64);
     for line in &outline.coefficients {
-        apply(system, line).map_err(|error| error.at(format_args!("{}:{}", path.display(), line.line)))?;
+        apply(system, line).map_err(|error| error.at_place(format_args!("{}:{}", path.display(), line.line)))?;
     }
-    system.say(format_args!("Read {atoms} atoms, {bonds} bonds and {angles} angles from {name}"));
+    let counted = TypeFamily::all().zip(outline.counts).filter(|&(family, count)| count > 0 || family.index() < 3);
+    let counted = Vec::from_iter(counted.map(|(family, count)| format!("{count} {}s", family.name())));
+    let (last, others) = counted.split_last().expect("the atoms are counted");
+    system.say(format_args!("Read {} and {last} from {name}", others.join(", ")));
     Ok(())
 }
 
 fn read_file(system: &System, path: &Path) -> Result<(Outline, Roll)> {
-    let data::Data { roll, labels, coefficients, dihedrals, impropers } =
-        data::read(&system.comm, path, system.style, system.periodic)?;
+    let data::Data { roll, labels, coefficients } = data::read(&system.comm, path, system.style, system.periodic)?;
+    let (comm, groups) = (&system.comm, roll.topology.groups.iter());
     let outline = Outline {
         cell: roll.cell,
         masses: roll.masses.clone(),
-        bond_types: roll.bond_types,
-        angle_types: roll.angle_types,
-        counts: roll.counts(&system.comm),
-        labels: [labels.atoms, labels.bonds, labels.angles],
+        types: groups.clone().map(|group| (types_key(group.kind), group.types.into())).collect(),
+        counts: [roll.atom_count(comm)].into_iter().chain(groups.map(|group| group.count(comm))).collect(),
+        labels: labels.into(),
         coefficients,
-        has_torsions: dihedrals + impropers > 0,
     };
     Ok((outline, roll))
 }
@@ -103,6 +131,16 @@ impl Outline {
         let lines: Vec<_> = self.coefficients.iter().map(|line| (line.section, &line.words)).collect();
         crc32fast::hash(serde_json::json!([self.masses, lines]).to_string().as_bytes())
     }
+}
+
+/// A checksum of this rank's tuples of one `kind`, in any order.
+fn checksum_of_tuples(roll: &Roll, kind: BondedKind) -> u32 {
+    let checksums = roll.topology[kind].tuples.iter().map(|tuple| {
+        let mut checksum = crc32fast::Hasher::new();
+        tuple.words().for_each(|word| checksum.update(&word.to_le_bytes()));
+        checksum.finalize()
+    });
+    checksums.fold(0, u32::wrapping_add)
 }
 
 /// Of the cell, the atoms and their bonds, in any order and on any ranks. Reals are rounded, so that the last bits of
@@ -115,7 +153,7 @@ fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
         let numbers = [atom.id, atom.molecule as u64, atom.kind.into()];
         crc32fast::hash(&[cast_slice(&numbers), &rounded([place, atom.velocity, others].as_flattened())[..]].concat())
     };
-    let bonds = roll.bonds.iter().map(bytes_of).chain(roll.angles.iter().map(bytes_of)).map(crc32fast::hash);
+    let bonds = BondedKind::OF_FIRST_RELEASE.map(|kind| checksum_of_tuples(roll, kind));
     let own = roll.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
     let cell =
         crc32fast::hash(&rounded([roll.cell.low, roll.cell.high, roll.cell.tilt.unwrap_or_default()].as_flattened()));
@@ -127,11 +165,11 @@ fn apply(system: &mut System, CoefficientLine { section, style_hint, words, .. }
     let words = &mut Words::new(twice.into_iter().chain(words));
     let result = match section {
         Section::Pair | Section::PairIJ => pair::pair_coeff(system, words),
-        Section::Bond => bonded::bond_coeff(system, words),
-        Section::Angle => bonded::angle_coeff(system, words),
+        Section::Bonded(BondedKind::Bond) => bonded::bond_coeff(system, words),
+        Section::Bonded(_) => bonded::angle_coeff(system, words),
     };
     result.and_then(|()| words.finish()).map_err(|error| {
         let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));
-        Error::input(format!("{error}; these coefficients{hint} can be left out with `read_data ... nocoeff`"))
+        error.followed_by(format_args!("; these coefficients{hint} can be left out with `read_data ... nocoeff`"))
     })
 }

@@ -5,7 +5,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
-use crate::particles::{Atom, LARGEST_ID, Term};
+use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID};
 use bytemuck::Pod;
 
 pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
@@ -37,8 +37,9 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
         atom
     };
     roll.atoms = multiplied(&comm, &roll.atoms, copies, atom);
-    roll.bonds = multiplied(&comm, &roll.bonds, copies, |bond, copy| tiling.term(bond, copy));
-    roll.angles = multiplied(&comm, &roll.angles, copies, |angle, copy| tiling.term(angle, copy));
+    for group in roll.topology.groups.iter_mut().filter(|group| group.types > 0) {
+        group.tuples = multiplied(&comm, &group.tuples, copies, |tuple, copy| tiling.tuple(group.kind, tuple, copy));
+    }
     system.settle()?;
     system.engine.forget();
     let atoms = system.atoms()?;
@@ -66,17 +67,20 @@ impl Tiling {
         (z * self.counts[1] + y) * self.counts[0] + x
     }
 
-    /// The copy of a bond or an angle whose first atom is in this `copy` of the cell.
-    fn term<const N: usize>(&self, term: &Term<N>, mut copy: u64) -> Term<N> {
-        let mut before = term.atoms[0];
-        let member = |id: u64| {
-            let shift = self.closures.shift(std::mem::replace(&mut before, id), id);
-            if shift != [0; 3] {
-                copy = self.copy_at([0, 1, 2].map(|axis| self.place(copy)[axis] + shift[axis]));
+    /// The copy of a `tuple` whose first atom is in this `copy` of the cell. Each further member is found by following
+    /// the bonds that lead to it: along the chain, or through the central atom of an improper.
+    fn tuple(&self, kind: BondedKind, tuple: &BondedTuple, mut copy: u64) -> BondedTuple {
+        let center = if kind.is_chain() { None } else { self.closures.center(tuple.members()) };
+        let mut previous = tuple.first();
+        tuple.renumbered(|id| {
+            for next in center.into_iter().chain([id]) {
+                let shift = self.closures.shift(std::mem::replace(&mut previous, next), next);
+                if shift != [0; 3] {
+                    copy = self.copy_at([0, 1, 2].map(|axis| self.place(copy)[axis] + shift[axis]));
+                }
             }
             id + copy * self.last_id
-        };
-        Term { atoms: term.atoms.map(member), ..*term }
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use crate::lammps::language::words::{Words, span};
 use crate::lammps::random::Park;
 use crate::math::random::Key;
 use crate::output::atoms::AtomStyle;
-use crate::particles::{Atom, LARGEST_ID};
+use crate::particles::{Atom, BondedKind, LARGEST_ID, TypeFamily};
 
 const KEYWORDS: [&str; 16] = [
     "type",
@@ -32,7 +32,7 @@ pub fn mass(system: &mut System, words: &mut Words) -> Result<()> {
     if system.style == AtomStyle::Sphere {
         return Err(Error::input("each sphere has its own mass; use `set ... mass`"));
     }
-    let (types, mass) = (system.types(0, words)?, words.positive("the mass")?);
+    let (types, mass) = (system.types(TypeFamily::Atom, words)?, words.positive("the mass")?);
     system.roll_mut().map(|roll| roll.masses[types].fill(Some(mass)))
 }
 
@@ -41,10 +41,9 @@ impl System {
     pub(in crate::lammps) fn check_carried(&self, property: &str) -> Result<()> {
         let is_carried = match property {
             "charge" => self.style.has_charges(),
-            "mol" | "bonds" => self.style.has_bonds(),
-            "angles" => self.style.has_angles(),
+            "mol" => self.style.has_bonds(),
             "mass" | "diameter" | "density" => self.style == AtomStyle::Sphere,
-            _ => true,
+            _ => BondedKind::ALL.iter().all(|&kind| kind.plural() != property || self.style.allows(kind)),
         };
         let refusal = || Error::input(format!("the atoms of atom_style {} carry no `{property}`", self.style.name()));
         is_carried.then_some(()).ok_or_else(refusal)
@@ -86,7 +85,9 @@ fn selection(system: &System, words: &mut Words) -> Result<Vec<usize>> {
     match words.one_of("the style", &["atom", "type", "mol", "group", "region"])? {
         "atom" => numbers(words).and_then(|ids| Ok(system.roll()?.places(ids).collect())),
         "mol" => numbers(words).and_then(|ids| places(&|atom| ids.contains(&(atom.molecule as u64)))),
-        "type" => system.types(0, words).and_then(|types| places(&|atom| types.contains(&(atom.kind as usize)))),
+        "type" => system
+            .types(TypeFamily::Atom, words)
+            .and_then(|types| places(&|atom| types.contains(&(atom.kind as usize)))),
         "group" => system.group(&words.word("the group")?).and_then(|group| places(&|atom| group.has(atom))),
         _ => system.region(&words.word("the region")?).and_then(|region| places(&|atom| region.has(atom.position))),
     }
@@ -98,7 +99,7 @@ pub fn set(system: &mut System, words: &mut Words) -> Result<()> {
         system.check_carried(keyword)?;
         match keyword {
             "type" if !words.peek().is_some_and(|word| word.starts_with("v_")) => {
-                let (kind, roll) = (system.kind(0, words)? as u32, system.roll_mut()?);
+                let (kind, roll) = (system.kind(TypeFamily::Atom, words)? as u32, system.roll_mut()?);
                 places.iter().for_each(|&place| roll.atoms[place].kind = kind);
             }
             "type/fraction" | "type/ratio" | "type/subset" => retype(system, keyword, &places, words)?,
@@ -148,7 +149,7 @@ fn change(atom: &mut Atom, keyword: &str, value: f64, types: usize) -> Result<()
 
 /// Gives a random part of the atoms a new type: each by chance, or an exact number of them.
 fn retype(system: &mut System, keyword: &str, places: &[usize], words: &mut Words) -> Result<()> {
-    let (kind, [_, all]) = (system.kind(0, words)? as u32, system.counted(places.len()));
+    let (kind, [_, all]) = (system.kind(TypeFamily::Atom, words)? as u32, system.counted(places.len()));
     let amount = match keyword {
         "type/subset" => words.whole("the count", 0)? as f64,
         _ => words

@@ -2,8 +2,9 @@
 
 use crate::error::Result;
 use crate::forcefield::{Bonds, Pair};
-use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::language::words::Words;
 use crate::lammps::{Action, System};
+use crate::particles::BondedKind;
 
 pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
     let name = words.word("the file")?.replacen('*', &system.clock.step.to_string(), 1);
@@ -15,9 +16,6 @@ pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
             "types" => drop(words.one_of("the form of types", &["numeric"])?),
             _ => {}
         }
-    }
-    if system.has_torsions {
-        return Err(lacking("writing the dihedrals and impropers of the data file back"));
     }
     system.roll()?;
     let coefficients = if has_coefficients { coefficients(system, has_all_pairs)? } else { String::new() };
@@ -59,16 +57,18 @@ fn coefficients(system: &System, has_all_pairs: bool) -> Result<String> {
     }
     text += &match &field.bonds {
         Some(Bonds::Harmonic(all)) => {
-            by_type("Bond Coeffs # harmonic", all, roll.bond_types, |own| format!("{} {}", own.stiffness, own.rest))
+            by_type("Bond Coeffs # harmonic", all, roll.topology[BondedKind::Bond].types, |own| {
+                format!("{} {}", own.stiffness, own.rest)
+            })
         }
-        Some(Bonds::Fene(all)) => by_type("Bond Coeffs # fene", all, roll.bond_types, |own| {
+        Some(Bonds::Fene(all)) => by_type("Bond Coeffs # fene", all, roll.topology[BondedKind::Bond].types, |own| {
             format!("{} {} {} {}", own.stiffness, own.longest, own.epsilon, own.sigma)
         }),
         None => String::new(),
     };
     let angles = field.angles.as_deref().unwrap_or_default();
     Ok(text
-        + &by_type("Angle Coeffs # harmonic", angles, roll.angle_types, |own| {
+        + &by_type("Angle Coeffs # harmonic", angles, roll.topology[BondedKind::Angle].types, |own| {
             format!("{} {}", own.stiffness, own.rest)
         }))
 }

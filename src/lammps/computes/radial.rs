@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
 use crate::particles::Group;
+use crate::particles::TypeFamily;
 use std::cell::Cell;
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -28,7 +29,7 @@ pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> 
     let bins = words.integer("the number of bins", 1..=MOST_BINS)? as usize;
     let mut pairs = Vec::new();
     while words.peek().is_some_and(|word| word != "cutoff") {
-        pairs.push([system.types(0, words)?, system.types(0, words)?]);
+        pairs.push([system.types(TypeFamily::Atom, words)?, system.types(TypeFamily::Atom, words)?]);
     }
     if pairs.is_empty() {
         pairs.push([0..system.roll()?.types(), 0..system.roll()?.types()]);

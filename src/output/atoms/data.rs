@@ -6,7 +6,7 @@ use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::error::Result;
 use crate::output::Record;
-use crate::particles::{Roll, Term};
+use crate::particles::{BondedGroup, Roll};
 use std::path::Path;
 
 /// Writes a settled `roll`. The `coefficients` are whole sections, or nothing. Every rank calls this.
@@ -19,18 +19,18 @@ pub fn write_data(
     title: &str,
     coefficients: &str,
 ) -> Result<()> {
-    let (counts, rows) = (roll.counts(comm), Rows::new()?);
+    let (atoms, rows) = (roll.atom_count(comm), Rows::new()?);
+    let counts = roll.topology.groups.each_ref().map(|group| group.count(comm));
     Sink::whole_file(comm, team, record, path, |sink| {
         sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
-        sink.put(rows.header(roll, style, counts));
+        sink.put(rows.header(roll, style, atoms, &counts));
         if !coefficients.trim().is_empty() {
             sink.put(format!("\n{}\n", coefficients.trim()));
         }
-        if counts[0] > 0 {
+        if atoms > 0 {
             rows.atoms(sink, roll, style);
         }
-        rows.terms(sink, comm, "Bonds", &roll.bonds);
-        rows.terms(sink, comm, "Angles", &roll.angles);
+        roll.topology.groups.iter().for_each(|group| rows.tuples(sink, comm, group));
     })
 }
 
@@ -54,12 +54,10 @@ impl Rows {
     }
 
     /// And the masses, which a data file has for all types or for none.
-    fn header(&self, roll: &Roll, style: AtomStyle, [atoms, bonds, angles]: [u64; 3]) -> Vec<u8> {
+    fn header(&self, roll: &Roll, style: AtomStyle, atoms: u64, tuple_counts: &[u64]) -> Vec<u8> {
         let mut text = format!("{atoms} atoms\n{} atom types\n", roll.types());
-        for (name, count, types) in [("bond", bonds, roll.bond_types), ("angle", angles, roll.angle_types)] {
-            if types > 0 {
-                text += &format!("{count} {name}s\n{types} {name} types\n");
-            }
+        for (group, count) in roll.topology.groups.iter().zip(tuple_counts).filter(|(group, _)| group.types > 0) {
+            text += &format!("{count} {}\n{} {} types\n", group.kind.plural(), group.types, group.kind.name());
         }
         let (cell, mut text) = (&roll.cell, (text + "\n").into_bytes());
         for (axis, names) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
@@ -99,15 +97,16 @@ impl Rows {
         });
     }
 
-    fn terms<const N: usize>(&self, sink: &mut Sink, comm: &Communicator, section: &str, terms: &[Term<N>]) {
-        let counts = comm.all_gather(terms.len());
+    fn tuples(&self, sink: &mut Sink, comm: &Communicator, group: &BondedGroup) {
+        let counts = comm.all_gather(group.tuples.len());
         if counts.iter().all(|&count| count == 0) {
             return;
         }
         let first = 1 + counts[..comm.rank()].iter().sum::<usize>();
-        sink.put(format!("\n{section}\n\n"));
-        sink.rows(terms.len(), |place, text| {
-            let numbers = [(first + place) as u64, terms[place].kind + 1].into_iter().chain(terms[place].atoms);
+        sink.put(format!("\n{}s\n\n", group.kind.title()));
+        sink.rows(group.tuples.len(), |place, text| {
+            let tuple = &group.tuples[place];
+            let numbers = [(first + place) as u64, tuple.kind + 1].into_iter().chain(tuple.members().iter().copied());
             self.row(numbers.map(|number| Value::Integer(number as i64)), text);
         });
     }

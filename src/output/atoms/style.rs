@@ -1,5 +1,6 @@
 //! What each atom of a system carries.
 
+use crate::particles::BondedKind;
 use std::f64::consts::PI;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,18 +31,17 @@ impl AtomStyle {
         matches!(self, Self::Charge | Self::Full)
     }
 
-    /// And with them molecule ids.
+    /// Whether atoms can be bonded, and so have molecule ids.
     pub fn has_bonds(self) -> bool {
-        self == Self::Bond || self.has_angles()
+        self.allows(BondedKind::Bond)
     }
 
-    pub fn has_angles(self) -> bool {
-        self == Self::Angle || self.has_dihedrals()
-    }
-
-    /// And impropers.
-    pub fn has_dihedrals(self) -> bool {
-        matches!(self, Self::Molecular | Self::Full)
+    pub fn allows(self, kind: BondedKind) -> bool {
+        match self {
+            Self::Bond => kind.arity() <= 2,
+            Self::Angle => kind.arity() <= 3,
+            _ => matches!(self, Self::Molecular | Self::Full),
+        }
     }
 
     /// Those of a data file's `Atoms` section, without the image flags.

@@ -1,6 +1,6 @@
 //! The checkpoints of particle systems. They start as those of grids do, but with the signature `SLABATOM`.
 //!
-//! The sections follow: atoms, bonds, angles, and then each named column. Their records lie as in memory, in the
+//! The sections follow: the atoms, each bonded group, and then each named column. Their records are in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
 
 use super::preamble::{Format, Opened, damaged};
@@ -9,7 +9,7 @@ use crate::comm::{Communicator, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Context, Error, Result};
 use crate::output::{Folder, aside, checksum, names};
-use crate::particles::{Atom, AtomVector, Group, LARGEST_ID, MOST_TYPES, Roll, Term};
+use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, LARGEST_ID, MOST_TYPES, Roll};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,15 +17,18 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-const FORMAT: Format = Format { signature: b"SLABATOM", version: 1 };
+const FORMAT: Format = Format { signature: b"SLABATOM", version: 2 };
 const _: () = assert!(size_of::<Atom>() == 160, "another record needs another version of the format");
 
 #[derive(Serialize, Deserialize)]
 struct Header<T> {
     step: u64,
     cell: Cell,
-    /// Of atoms, bonds and angles.
-    types: [usize; 3],
+    /// The bonded groups that have a section. Format 1 has no such list, and always has bonds and angles.
+    #[serde(default = "groups_of_format_1")]
+    groups: Vec<BondedKind>,
+    /// The number of atom types, and then the number of types of each of the `groups`.
+    types: Vec<usize>,
     /// The names of the columns.
     marks: Vec<String>,
     /// The count and the checksum of each.
@@ -33,10 +36,17 @@ struct Header<T> {
     state: T,
 }
 
+fn groups_of_format_1() -> Vec<BondedKind> {
+    BondedKind::OF_FIRST_RELEASE.into()
+}
+
 impl<T> Header<T> {
     fn is_sound(&self) -> bool {
         let has_volume = self.cell.lengths().iter().chain(&self.cell.widths()).all(|own| own.is_normal() && *own > 0.0);
-        self.sections.len() == 3 + self.marks.len() && self.types[0] <= MOST_TYPES && has_volume
+        self.types.len() == 1 + self.groups.len()
+            && self.sections.len() == self.types.len() + self.marks.len()
+            && self.types[0] <= MOST_TYPES
+            && has_volume
     }
 }
 
@@ -47,9 +57,10 @@ pub struct Saved<T> {
     pub state: T,
 }
 
-fn record_bytes(section: usize) -> u64 {
-    *[size_of::<Atom>(), size_of::<Term<2>>(), size_of::<Term<3>>()].get(section).unwrap_or(&size_of::<AtomVector>())
-        as u64
+/// The size of one record of the `section` with this number, in a file with these bonded `groups`.
+fn record_bytes(groups: &[BondedKind], section: usize) -> u64 {
+    let Some(group) = section.checked_sub(1) else { return size_of::<Atom>() as u64 };
+    groups.get(group).map_or(size_of::<AtomVector>(), |kind| (kind.arity() + 1) * size_of::<u64>()) as u64
 }
 
 /// Writes the checkpoint of a `step`, with all else that the caller needs as its `state`, and then leaves only the
@@ -63,18 +74,23 @@ pub fn write(
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
     let (draft, failure) = (aside::draft_of(&path), &aside::cannot_write(&path));
-    let of_roll: [&[u8]; 3] = [cast_slice(&roll.atoms), cast_slice(&roll.bonds), cast_slice(&roll.angles)];
-    let parts: Vec<_> = of_roll.into_iter().chain(roll.columns.values().map(|own| cast_slice(own))).collect();
+    let typed = Vec::from_iter(roll.topology.groups.iter().filter(|group| group.types > 0));
+    let groups = Vec::from_iter(typed.iter().map(|group| group.kind));
+    let tuples: Vec<Vec<u64>> =
+        typed.iter().map(|group| group.tuples.iter().flat_map(BondedTuple::words).collect()).collect();
+    let mut parts: Vec<&[u8]> = vec![cast_slice(&roll.atoms)];
+    parts.extend(tuples.iter().map(|words| cast_slice::<_, u8>(words)));
+    parts.extend(roll.columns.values().map(|list| cast_slice::<_, u8>(list)));
     let lengths = comm.all_gather(parts.iter().map(|part| part.len() as u64).collect::<Vec<_>>());
     let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|own| own[section]).sum::<u64>();
     let shares =
         parts.iter().enumerate().map(|(n, part)| checksum::contribution(part, sum(&lengths[comm.rank() + 1..], n)));
     let checksums = checksum::combine(comm, &shares.collect::<Vec<_>>());
     let sections =
-        checksums.into_iter().enumerate().map(|(n, own)| (sum(&lengths, n) / record_bytes(n), own)).collect();
-    let types = [roll.types(), roll.bond_types, roll.angle_types];
+        checksums.into_iter().enumerate().map(|(n, own)| (sum(&lengths, n) / record_bytes(&groups, n), own)).collect();
+    let types = [roll.types()].into_iter().chain(typed.iter().map(|group| group.types)).collect();
     let header =
-        Header { step, cell: roll.cell, types, marks: roll.columns.keys().cloned().collect(), sections, state };
+        Header { step, cell: roll.cell, groups, types, marks: roll.columns.keys().cloned().collect(), sections, state };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -109,7 +125,11 @@ pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Pat
 fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {
     let (header, start) = comm.on_root(|| {
         let Opened { header, start, length, .. } = FORMAT.open::<Header<T>>(path)?;
-        let bytes = header.sections.iter().enumerate().map(|(n, (count, _))| count.saturating_mul(record_bytes(n)));
+        let bytes = header
+            .sections
+            .iter()
+            .enumerate()
+            .map(|(n, (count, _))| count.saturating_mul(record_bytes(&header.groups, n)));
         match bytes.fold(start, u64::saturating_add) {
             expected if expected != length => Err(damaged(format!("it has {length} bytes in place of {expected}"))),
             _ if !header.is_sound() => Err(damaged("its header contradicts itself")),
@@ -119,10 +139,15 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
     let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
     let mut reader = Reader { comm, file, start, sections: header.sections.into_iter() };
     let mut roll = Roll::new(header.cell, header.types[0]);
-    [_, roll.bond_types, roll.angle_types] = header.types;
-    (roll.atoms, roll.bonds, roll.angles) = (reader.share("atoms")?, reader.share("bonds")?, reader.share("angles")?);
+    roll.atoms = reader.share("atoms", 1)?;
+    for (&kind, &types) in header.groups.iter().zip(&header.types[1..]) {
+        let (arity, group) = (kind.arity(), &mut roll.topology[kind]);
+        let words: Vec<u64> = reader.share(kind.plural(), arity + 1)?;
+        group.types = types;
+        group.tuples = words.chunks(arity + 1).map(|words| BondedTuple::new(words[arity], &words[..arity])).collect();
+    }
     comm.agree(check_records(&roll))?;
-    roll.columns = header.marks.into_iter().map(|name| Ok((name, reader.share("marks")?))).collect::<Result<_>>()?;
+    roll.columns = header.marks.into_iter().map(|name| Ok((name, reader.share("marks", 1)?))).collect::<Result<_>>()?;
     Ok((header.step, Saved { path: path.into(), roll, state: header.state }))
 }
 
@@ -135,9 +160,15 @@ fn check_records(roll: &Roll) -> Result<()> {
     if let Some(atom) = roll.atoms.iter().find(|atom| !is_sound(atom)) {
         return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
     }
-    let are_known = roll.bonds.iter().all(|bond| bond.kind < roll.bond_types as u64)
-        && roll.angles.iter().all(|angle| angle.kind < roll.angle_types as u64);
-    are_known.then_some(()).ok_or_else(|| damaged("a bond or an angle has a type that its header lacks"))
+    for group in &roll.topology.groups {
+        let is_sound =
+            |tuple: &BondedTuple| tuple.kind < group.types as u64 && tuple.members().len() == group.kind.arity();
+        if !group.tuples.iter().all(is_sound) {
+            let tuples = group.kind.plural();
+            return Err(damaged(format!("one of its {tuples} has the atom 0, or a type that its header lacks")));
+        }
+    }
+    Ok(())
 }
 
 struct Reader<'a> {
@@ -149,16 +180,16 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// This rank's part of the next section.
-    fn share<T: Pod>(&mut self, name: &str) -> Result<Vec<T>> {
-        let ((count, expected), size) = (self.sections.next().unwrap_or_default(), size_of::<T>() as u64);
+    /// This rank's part of the next section, each of whose records is `width` values.
+    fn share<T: Pod>(&mut self, name: &str, width: usize) -> Result<Vec<T>> {
+        let ((count, expected), size) = (self.sections.next().unwrap_or_default(), (width * size_of::<T>()) as u64);
         let bound = |rank: usize| count.min(count.div_ceil(self.comm.size() as u64) * rank as u64);
         let (first, end) = (bound(self.comm.rank()), bound(self.comm.rank() + 1));
         let mut records = Vec::new();
-        let room = records.try_reserve_exact((end - first) as usize);
+        let room = records.try_reserve_exact((end - first) as usize * width);
         self.comm
             .agree(room.map_err(|_| Error::input(format!("there is no memory for its {name}; use more nodes"))))?;
-        records.resize((end - first) as usize, T::zeroed());
+        records.resize((end - first) as usize * width, T::zeroed());
         let (bytes, offsets) = (cast_slice_mut(&mut records), (self.start + first * size..).step_by(chunk_bytes()));
         let read =
             bytes.chunks_mut(chunk_bytes()).zip(offsets).try_for_each(|(own, at)| self.file.read_exact_at(own, at));

@@ -17,6 +17,7 @@ const PIECE: u64 = 1 << 16;
 
 pub struct Format {
     pub signature: &'static [u8; 8],
+    /// The version that is written. Earlier ones are read as well.
     pub version: u32,
 }
 
@@ -76,8 +77,9 @@ impl Format {
         if checksum.finalize() != expected {
             return Err(damaged("the checksum of its header is wrong"));
         }
-        if version != self.version {
-            return Err(Error::input(format!("it has format {version}, but this version reads only {}", self.version)));
+        if !(1..=self.version).contains(&version) {
+            let known = Vec::from_iter((1..=self.version).map(|known| known.to_string())).join(" and ");
+            return Err(Error::input(format!("it has format {version}, but this version reads only {known}")));
         }
         let header =
             serde_json::from_slice(&take(PREFIX_BYTES as u64, text_bytes)?).or_system("its header cannot be read")?;

@@ -3,7 +3,7 @@
 use super::*;
 use crate::comm::Communicator;
 use crate::domain::{Cell, Region};
-use crate::particles::{Atom, Term};
+use crate::particles::Atom;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -17,7 +17,7 @@ fn folder_with(signature: &'static [u8; 8], header: &Value, rest: &[u8]) -> temp
 }
 
 /// Why a checkpoint of this atom and these bonds is skipped.
-fn faults(edge: f64, atom: Atom, bonds: &[Term<2>]) -> Vec<String> {
+fn faults(edge: f64, atom: Atom, bonds: &[[u64; 3]]) -> Vec<String> {
     let parts: [&[u8]; 2] = [bytemuck::bytes_of(&atom), bytemuck::cast_slice(bonds)];
     let sections = [(1, crc32fast::hash(parts[0])), (bonds.len(), crc32fast::hash(parts[1])), (0, 0)];
     let cell = Cell { low: [0.0; 3], high: [edge; 3], tilt: None, periodic: [true; 3] };
@@ -28,7 +28,7 @@ fn faults(edge: f64, atom: Atom, bonds: &[Term<2>]) -> Vec<String> {
 
 #[test]
 fn records_that_no_run_could_take_are_damage() {
-    let (atom, bond) = (Atom::new(1, 0, [0.5; 3]), |kind| [Term { atoms: [1, 2], kind }]);
+    let (atom, bond) = (Atom::new(1, 0, [0.5; 3]), |kind| [[1, 2, kind]]);
     assert_eq!(faults(1.0, atom, &bond(0)), [""; 0]);
     for (found, phrase) in [
         (faults(-1.0, atom, &[]), "its header contradicts itself"),

@@ -49,7 +49,7 @@ impl AmoebaSimulation {
     pub fn resume(machine: &Rc<Machine>, setup: &Rc<Setup>, saved: Saved<State<AmoebaCheckpoint>>) -> Result<Self> {
         let Saved { path, mut roll, state: State { memory: checkpoint, .. } } = saved;
         roll.settle(&machine.comm)?;
-        let counts = [roll.counts(&machine.comm)[0], roll.largest_id(&machine.comm)];
+        let counts = [roll.atom_count(&machine.comm), roll.largest_id(&machine.comm)];
         let is_whole = counts == [setup.model.sites.len() as u64; 2]
             && roll.columns.values().all(|list| list.len() == roll.atoms.len());
         let damage = || Error::input("its atoms are not those of its header").at_place(path.display());

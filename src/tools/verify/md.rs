@@ -8,7 +8,7 @@ use crate::forcefield::{Bonds, Coefficients, Coulomb, Cut, ForceField, Pair, Spr
 use crate::job::particles as atoms;
 use crate::math::random::Key;
 use crate::particles::{
-    Account, Arithmetic, Atom, Dynamics, Group, Lists, Method, Reciprocal, Roll, Term, Units, Verlet,
+    Account, Arithmetic, Atom, BondedKind, BondedTuple, Dynamics, Group, Lists, Method, Reciprocal, Roll, Units, Verlet,
 };
 use std::rc::Rc;
 
@@ -19,7 +19,7 @@ const SIDE: u64 = 8;
 /// With unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
 fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement: &Placement) -> Result<Dynamics> {
     let mut roll = Roll::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
-    (roll.masses, roll.bond_types) = (vec![Some(1.0), Some(1.5)], 1);
+    (roll.masses, roll.topology[BondedKind::Bond].types) = (vec![Some(1.0), Some(1.5)], 1);
     for n in (comm.rank() as u64..SIDE.pow(3)).step_by(comm.size()) {
         let place = [n % SIDE, n / SIDE % SIDE, n / SIDE / SIDE];
         let kind = (place.iter().sum::<u64>() % 2) as u32;
@@ -29,7 +29,7 @@ fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement:
             charge: 1.0 - 2.0 * f64::from(kind),
             ..Atom::new(n + 1, kind, place.map(|index| index as f64))
         });
-        roll.bonds.extend((shaken && n % 2 == 1).then(|| Term { atoms: [n, n + 1], kind: 0 }));
+        roll.topology[BondedKind::Bond].tuples.extend((shaken && n % 2 == 1).then(|| BondedTuple::new(0, &[n, n + 1])));
     }
     roll.settle(comm)?;
     let given =

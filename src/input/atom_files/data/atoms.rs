@@ -1,12 +1,11 @@
 //! The rows of a data file that name atoms.
 
 use super::frame::LARGEST_IMAGE;
-use super::header::Family;
 use super::sections::{Reader, check_columns};
 use crate::error::{Error, Result};
 use crate::input::atom_files::lines::{integer, positive, real, vector};
 use crate::output::atoms::AtomStyle;
-use crate::particles::{Atom, LARGEST_ID, Term};
+use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
 
 /// Other styles of LAMMPS, whose rows could pass for those of ours.
 const FOREIGN_STYLES: [&str; 12] =
@@ -62,7 +61,7 @@ impl Reader {
         for (&name, word) in names.iter().zip(properties) {
             match name {
                 "mol" => atom.molecule = integer(word, "a molecule's id", -(LARGEST_ID as i64)..=LARGEST_ID as i64)?,
-                "type" => atom.kind = self.kind(Family::Atom, word)? as u32,
+                "type" => atom.kind = self.kind(TypeFamily::Atom, word)? as u32,
                 "q" => atom.charge = real(word, "a charge")?,
                 "diameter" => atom.diameter = real(word, "a diameter")?,
                 "density" => atom.mass = positive(word, "a density")? * AtomStyle::sphere_volume(atom.diameter),
@@ -112,25 +111,20 @@ impl Reader {
         Ok(())
     }
 
-    pub fn term(&mut self, family: Family, words: &[&str]) -> Result<()> {
-        check_columns(words, &["id", "type", "atom1", "atom2", "atom3", "atom4"][..2 + family.members()])?;
+    pub fn tuple(&mut self, kind: BondedKind, words: &[&str]) -> Result<()> {
+        check_columns(words, &["id", "type", "atom1", "atom2", "atom3", "atom4"][..2 + kind.arity()])?;
         integer(words[0], "the row's id", 0..=u64::MAX)?;
-        let (kind, mut members) = (self.kind(family, words[1])? as u64, [0; 4]);
+        let (tuple_type, mut members) = (self.kind(TypeFamily::Bonded(kind), words[1])? as u64, [0; 4]);
         for (place, word) in words[2..].iter().enumerate() {
             let id = id(word)?;
             if members.contains(&id) {
-                return Err(Error::input(format!("the {} has atom {id} twice", family.name())));
+                return Err(Error::input(format!("the {} has atom {id} twice", kind.name())));
             }
             self.place(id)?;
             members[place] = id;
         }
-        let [first, second, third, _] = members;
-        match family {
-            Family::Bond if self.share.has(first) => self.roll.bonds.push(Term { atoms: [first, second], kind }),
-            Family::Angle if self.share.has(first) => {
-                self.roll.angles.push(Term { atoms: [first, second, third], kind })
-            }
-            _ => {}
+        if self.share.has(members[0]) {
+            self.roll.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
         }
         Ok(())
     }

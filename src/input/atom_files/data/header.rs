@@ -5,38 +5,12 @@ use crate::domain::Cell;
 use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::lines::{Lines, integer, quoted, real, spells, vector};
 use crate::output::atoms::AtomStyle;
-use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES};
-
-/// What has a count and types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Atom,
-    Bond,
-    Angle,
-    Dihedral,
-    Improper,
-}
-
-impl Family {
-    pub const ALL: [Self; 5] = [Self::Atom, Self::Bond, Self::Angle, Self::Dihedral, Self::Improper];
-
-    pub fn name(self) -> &'static str {
-        ["atom", "bond", "angle", "dihedral", "improper"][self as usize]
-    }
-
-    pub fn members(self) -> usize {
-        [1, 2, 3, 4, 4][self as usize]
-    }
-
-    fn is_in(self, style: AtomStyle) -> bool {
-        [true, style.has_bonds(), style.has_angles(), style.has_dihedrals(), style.has_dihedrals()][self as usize]
-    }
-}
+use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, TypeFamily};
 
 #[derive(Clone, Copy)]
 enum Key {
-    Count(Family),
-    Types(Family),
+    Count(TypeFamily),
+    Types(TypeFamily),
     /// Room to set aside, which lists that grow have no use for.
     Extra,
     /// Of things that no supported atom style has.
@@ -47,21 +21,8 @@ enum Key {
     Vector(usize),
 }
 
-const KEYS: [(&str, Key); 28] = [
-    ("atoms", Key::Count(Family::Atom)),
-    ("bonds", Key::Count(Family::Bond)),
-    ("angles", Key::Count(Family::Angle)),
-    ("dihedrals", Key::Count(Family::Dihedral)),
-    ("impropers", Key::Count(Family::Improper)),
-    ("atom types", Key::Types(Family::Atom)),
-    ("bond types", Key::Types(Family::Bond)),
-    ("angle types", Key::Types(Family::Angle)),
-    ("dihedral types", Key::Types(Family::Dihedral)),
-    ("improper types", Key::Types(Family::Improper)),
-    ("extra bond per atom", Key::Extra),
-    ("extra angle per atom", Key::Extra),
-    ("extra dihedral per atom", Key::Extra),
-    ("extra improper per atom", Key::Extra),
+/// The keywords that belong to no [`TypeFamily`].
+const OTHER_KEYS: [(&str, Key); 14] = [
     ("extra special per atom", Key::Extra),
     ("ellipsoids", Key::Foreign),
     ("lines", Key::Foreign),
@@ -78,11 +39,22 @@ const KEYS: [(&str, Key); 28] = [
     ("abc origin", Key::Vector(3)),
 ];
 
-/// The arrays of counts and types are by [`Family`].
+fn keys() -> Vec<(String, Key)> {
+    let mut keys = Vec::new();
+    for family in TypeFamily::all() {
+        let name = family.name();
+        keys.extend([(format!("{name}s"), Key::Count(family)), (format!("{name} types"), Key::Types(family))]);
+        keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), Key::Extra)));
+    }
+    keys.extend(OTHER_KEYS.map(|(name, key)| (name.into(), key)));
+    keys
+}
+
+/// The counts and the numbers of types are by [`TypeFamily::index`].
 #[derive(Default)]
 pub struct Header {
-    pub counts: [u64; 5],
-    pub types: [usize; 5],
+    pub counts: [u64; TypeFamily::COUNT],
+    pub types: [usize; TypeFamily::COUNT],
     bounds: [Option<[f64; 2]>; 3],
     tilt: Option<[f64; 3]>,
     vectors: [Option<[f64; 3]>; 4],
@@ -91,7 +63,7 @@ pub struct Header {
 impl Header {
     /// Stops at the name of the first section, or at the end of the file.
     pub fn read(lines: &mut Lines, style: AtomStyle) -> Result<Self> {
-        let mut header = Self::default();
+        let (mut header, keys) = (Self::default(), keys());
         lines.titles(1)?;
         while lines.next_content()? {
             let words = lines.words();
@@ -100,15 +72,17 @@ impl Header {
             if numbers.is_empty() {
                 break;
             }
-            let found = KEYS.iter().find(|(key, _)| spells(name, key));
-            let Some(&(name, key)) = found else {
-                let nearest =
-                    if name.is_empty() { String::new() } else { suggestion(&name.join(" "), KEYS.map(|key| key.0)) };
+            let Some((name, key)) = keys.iter().find(|(key, _)| spells(name, key)) else {
+                let nearest = if name.is_empty() {
+                    String::new()
+                } else {
+                    suggestion(&name.join(" "), keys.iter().map(|key| &*key.0))
+                };
                 return Err(Error::input(format!("{} has no header keyword{nearest}", quoted(lines.content()))));
             };
-            header.set(name, key, numbers, style)?;
+            header.set(name, *key, numbers, style)?;
         }
-        if header.types[Family::Atom as usize] == 0 {
+        if header.types[TypeFamily::Atom.index()] == 0 {
             return Err(Error::input("the header ends without `atom types`; the first line of a data file is a title"));
         }
         Ok(header)
@@ -128,11 +102,12 @@ impl Header {
             1.. if !allowed => Err(Error::input(format!("atom_style {} has no {name}", style.name()))),
             count => Ok(count),
         };
+        let is_allowed = |family| !matches!(family, TypeFamily::Bonded(kind) if !style.allows(kind));
         match key {
-            Key::Count(family) => self.counts[family as usize] = count(LARGEST_ID, family.is_in(style))?,
+            Key::Count(family) => self.counts[family.index()] = count(LARGEST_ID, is_allowed(family))?,
             Key::Types(family) => {
-                let most = if family == Family::Atom { MOST_TYPES } else { MOST_TERM_TYPES };
-                self.types[family as usize] = count(most as u64, family.is_in(style))? as usize;
+                let most = if family == TypeFamily::Atom { MOST_TYPES } else { MOST_TERM_TYPES };
+                self.types[family.index()] = count(most as u64, is_allowed(family))? as usize;
             }
             Key::Extra | Key::Foreign => drop(count(LARGEST_ID, matches!(key, Key::Extra))?),
             Key::Bounds(axis) => match [real(numbers[0], what)?, real(numbers[1], what)?] {

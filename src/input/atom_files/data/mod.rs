@@ -1,5 +1,5 @@
 //! LAMMPS data files. Every rank streams the whole file, and keeps the atoms whose id leaves its number as the
-//! remainder, with the bonds and angles that start at them.
+//! remainder, with the bonded tuples that start at them.
 
 mod atoms;
 mod frame;
@@ -12,7 +12,7 @@ use super::lines::Lines;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::output::atoms::AtomStyle;
-use crate::particles::Roll;
+use crate::particles::{BondedKind, Roll, TypeFamily};
 use sections::Reader;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -21,27 +21,17 @@ use std::path::Path;
 pub struct Data {
     /// Settled.
     pub roll: Roll,
-    pub labels: Labels,
+    /// By [`TypeFamily::index`], a name for every type, or none at all.
+    pub labels: [Vec<String>; TypeFamily::COUNT],
     pub coefficients: Vec<CoefficientLine>,
-    /// These are checked, but not kept.
-    pub dihedrals: u64,
-    pub impropers: u64,
-}
-
-/// Each has a name for every type, or is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels {
-    pub atoms: Vec<String>,
-    pub bonds: Vec<String>,
-    pub angles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Section {
     Pair,
     PairIJ,
-    Bond,
-    Angle,
+    #[serde(untagged)]
+    Bonded(BondedKind),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@ use crate::device::host::Team;
 use crate::domain::Cell;
 use crate::input::atom_files::tests::{damaged, file};
 use crate::output::atoms::write_data;
-use crate::particles::{Atom, Term};
+use crate::particles::{Atom, BondedTuple};
 use proptest::prelude::*;
 
 const CHAIN: &str = "4 atoms in a title
@@ -44,14 +44,16 @@ fn every_section_arrives_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", CHAIN.replace('\n', " \r\n\r\n").replace(' ', "\t"));
     let lowered = CHAIN.replace("4 atoms in a title", "\nA title");
     for text in [CHAIN, CHAIN.trim_end(), &lowered, &windows, &CHAIN.replace('\n', "\r"), &CHAIN.to_uppercase()] {
-        let Data { roll, labels, coefficients, dihedrals, .. } = read_text(text, AtomStyle::Full).unwrap();
+        let Data { roll, labels, coefficients } = read_text(text, AtomStyle::Full).unwrap();
         let [first, _, _, last] = roll.atoms[..] else { panic!("{:?}", roll.atoms) };
         assert_eq!((first.id, first.charge, first.position, first.image), (1, -0.8, [3.5, 1.0, 1.0], [1, 2, 0]));
         assert_eq!((last.id, last.kind, last.position, last.image), (9, 1, [0.0, 1.0, 0.0], [1, 0, 0]));
-        assert_eq!((last.velocity, &roll.masses[..], dihedrals), ([1.0, 2.0, 3.0], &[Some(16.0), Some(1.0)][..], 1));
-        assert_eq!(roll.bonds, [[1, 2], [9, 1]].map(|atoms| Term { atoms, kind: 0 }));
-        assert_eq!(roll.angles, [Term { atoms: [2, 1, 9], kind: 0 }]);
-        assert_eq!(labels.atoms, ["O", "H"]);
+        assert_eq!((last.velocity, &roll.masses[..]), ([1.0, 2.0, 3.0], &[Some(16.0), Some(1.0)][..]));
+        let tuples =
+            roll.topology.groups.iter().map(|group| Vec::from_iter(group.tuples.iter().map(BondedTuple::members)));
+        let expected: [&[&[u64]]; 4] = [&[&[1, 2], &[9, 1]], &[&[2, 1, 9]], &[&[3, 2, 1, 9]], &[]];
+        assert_eq!(Vec::from_iter(tuples), expected);
+        assert_eq!(labels[0], ["O", "H"]);
         assert_eq!((coefficients.len(), coefficients[1].style_hint.as_deref()), (3, Some("lj/cut")));
         assert_eq!(coefficients[1].words, ["1", "2", "0", "1"]);
     }
@@ -111,7 +113,10 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
         let (roll, cell) = (&data.roll, data.roll.cell);
         let sum = |axis: usize| roll.atoms.iter().map(|a| cell.unwrapped(a.position, a.image)[axis]).sum::<f64>();
         let means = [0, 1, 2].map(|axis| sum(axis) / roll.atoms.len() as f64);
-        let counts = roll.counts(&comm).into_iter().chain([data.dihedrals]).map(|count| count as f64);
+        let counts = [roll.atom_count(&comm)]
+            .into_iter()
+            .chain(roll.topology.groups[..3].iter().map(|group| group.count(&comm)))
+            .map(|count| count as f64);
         let found = counts.chain(cell.lengths()).chain(cell.tilt.unwrap_or_default()).chain(means);
         for (found, expected) in found.zip(&words[2..]) {
             assert!((found - expected.parse::<f64>().unwrap()).abs() < 1e-10, "{found} for {expected} in {row}");
@@ -124,15 +129,15 @@ fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll 
     let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
     let (mut roll, is_sphere) = (Roll::new(cell, 2), style == AtomStyle::Sphere);
     roll.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
-    [roll.bond_types, roll.angle_types] = [style.has_bonds(), style.has_angles()].map(usize::from);
     for (n, &[x, y, z, u, v, w, charge, mass, diameter]) in (1..).zip(rows) {
         let [mass, diameter] = if is_sphere { [mass, diameter] } else { [0.0; 2] };
         let (charge, molecule) = (charge * f64::from(style.has_charges()), i64::from(style.has_bonds()));
         let (atom, image) = (Atom::new(n * n, n as u32 % 2, cell.cartesian([x, y, z])), [n as i32, -1, 0]);
         roll.atoms.push(Atom { velocity: [u, v, w], image, charge, molecule, mass, diameter, ..atom });
     }
-    roll.bonds.extend(style.has_bonds().then_some(Term { atoms: [4, 1], kind: 0 }));
-    roll.angles.extend(style.has_angles().then_some(Term { atoms: [1, 9, 4], kind: 0 }));
+    for group in roll.topology.groups.iter_mut().filter(|group| style.allows(group.kind)) {
+        (group.types, group.tuples) = (2, vec![BondedTuple::new(1, &[4, 1, 16, 9][..group.kind.arity()])]);
+    }
     roll
 }
 
@@ -151,7 +156,7 @@ proptest! {
     fn what_is_written_is_read_back(
         style in prop::sample::select(AtomStyle::ALL.to_vec()),
         tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
-        rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 3..8),
+        rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 4..8),
     ) {
         let (comm, (folder, record)) = (Communicator::single(), crate::output::Record::for_test());
         let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
@@ -162,7 +167,7 @@ proptest! {
         for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
             prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
         }
-        let contents = |r: &Roll| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.bonds, &r.angles));
+        let contents = |r: &Roll| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
         prop_assert_eq!(contents(&data.roll), contents(&roll));
         prop_assert_eq!(data.coefficients.len(), 2);
     }
