@@ -7,7 +7,7 @@ use crate::error::{Result, suggestion};
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::number::Finite;
 use crate::math::formula::syntax::{Token, tokens};
-use crate::math::formula::{AXES, Constants, Formula, Points};
+use crate::math::formula::{AXES, Constants, Formula, Points, Variables};
 use crate::physics;
 use crate::physics::flow::{FIELDS, Profile};
 use ndarray::Array3;
@@ -66,7 +66,7 @@ impl Values {
                 Err(refusal(key, format!("a file is given as {{ file = {text:?} }}")))
             }
             Value::String(text) => {
-                let formula = Formula::parse(&text, constants).map_err(|error| error.at_key(key))?;
+                let formula = Formula::parse(&text, constants, Variables::Coordinates).map_err(|error| error.at_key(key))?;
                 Ok(Self::Formula(text, formula))
             }
             Value::Table(_) => document.path_of(key, file_of(key, value)?).map(Self::File),

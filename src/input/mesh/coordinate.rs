@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::grid::Geometry;
 use crate::input::array;
 use crate::input::array::Packed;
-use crate::math::formula::{AXES, Constants, Formula};
+use crate::math::formula::{AXES, Constants, Formula, Variables};
 use ndarray::{Array3, s};
 use std::path::Path;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ pub fn fits(geometry: &Geometry, axis: usize, points: usize) -> bool {
 
 impl Coordinate {
     pub fn formula(text: &str, constants: &Constants) -> Result<Self> {
-        Formula::parse(text, constants).map(Self::Formula)
+        Formula::parse(text, constants, Variables::Coordinates).map(Self::Formula)
     }
 
     /// From a `.npy` file, or a mesh of OpenCFD-SCU.

@@ -2,24 +2,17 @@
 
 mod evaluate;
 pub mod functions;
-mod in_time;
 pub mod number;
-mod on_face;
 mod parse;
 mod real;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
-mod traced;
 
 pub use evaluate::Points;
 pub use functions::Function;
-pub use in_time::TimeFormula;
-pub use on_face::FaceFormula;
-pub use traced::{TracedFormula, Variables};
 
 use crate::error::Result;
-use parse::Varies;
 use std::collections::BTreeMap;
 
 /// The names that a case defines for its formulas.
@@ -28,14 +21,44 @@ pub type Constants = BTreeMap<String, f64>;
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// A parsed formula in x, y and z, as instructions for a stack machine.
-#[derive(Clone, Debug)]
-pub struct Formula(Vec<Instruction>);
+/// The variables that a formula may use, besides the constants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variables {
+    None,
+    /// x, y and z. Only such a formula may draw random numbers.
+    Coordinates,
+    /// t
+    Time,
+    /// x, y, z, t, and the three indices of a point on a face.
+    OnFace,
+    /// Variables that a physics names, such as its fields.
+    Named(&'static [&'static str]),
+}
+
+impl Variables {
+    /// The names, in the order in which the variables are numbered.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::None => &[],
+            Self::Coordinates => &AXES,
+            Self::Time => &["t"],
+            Self::OnFace => &["x", "y", "z", "t", "index_x", "index_y", "index_z"],
+            Self::Named(names) => names,
+        }
+    }
+}
+
+/// A parsed formula, as instructions for a stack machine.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Formula {
+    code: Vec<Instruction>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Instruction {
     Number(f64),
-    Coordinate(usize),
+    /// A variable, by its place in [`Variables::names`].
+    Variable(usize),
     Call(Function),
     /// The `call`-th random function of the formula.
     Random {
@@ -55,18 +78,32 @@ pub enum Distribution {
 }
 
 impl Formula {
-    /// Parses a formula in the coordinates and `constants`.
-    pub fn parse(text: &str, constants: &Constants) -> Result<Self> {
-        parse::parse(text, constants, Varies::ByPoint).map(Self)
+    pub fn parse(text: &str, constants: &Constants, variables: Variables) -> Result<Self> {
+        parse::parse(text, constants, variables).map(|code| Self { code })
+    }
+
+    pub fn number(value: f64) -> Self {
+        Self { code: vec![Instruction::Number(value)] }
     }
 
     /// The value of a formula in `constants` alone.
     pub fn constant(text: &str, constants: &Constants) -> Result<f64> {
-        parse::parse(text, constants, Varies::Never).map(|code| evaluate::constant(&code))
+        Self::parse(text, constants, Variables::None).map(|formula| formula.value(&[]))
     }
 
+    /// The value of this formula, if it depends on nothing.
+    pub fn as_constant(&self) -> Option<f64> {
+        self.code.iter().all(|step| matches!(step, Instruction::Number(_) | Instruction::Call(_))).then(|| self.value(&[]))
+    }
+
+    /// The numbers of the variables that the formula reads, in the order of their use.
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        self.code.iter().filter_map(|step| if let Instruction::Variable(number) = step { Some(*number) } else { None })
+    }
+
+    /// Whether a formula in the coordinates changes along an `axis`.
     pub fn varies_along(&self, axis: usize) -> bool {
-        self.0.iter().any(|own| *own == Instruction::Coordinate(axis) || matches!(own, Instruction::Random { .. }))
+        self.code.iter().any(|step| *step == Instruction::Variable(axis) || matches!(step, Instruction::Random { .. }))
     }
 
     /// Whether formulas give `name` a meaning of their own.

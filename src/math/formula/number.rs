@@ -19,8 +19,8 @@ pub fn with_constants<T>(constants: &Constants, read: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Those of the innermost [`with_constants`].
-pub(super) fn known_constants<T>(read: impl FnOnce(&Constants) -> T) -> T {
+/// Lends `read` the constants of the innermost [`with_constants`].
+pub fn known_constants<T>(read: impl FnOnce(&Constants) -> T) -> T {
     CONSTANTS.with_borrow(read)
 }
 
@@ -39,7 +39,7 @@ impl Visitor<'_> for AnyNumber {
         Ok(value as f64)
     }
     fn visit_str<E: de::Error>(self, text: &str) -> Result<f64, E> {
-        CONSTANTS.with_borrow(|constants| Formula::constant(text, constants)).map_err(E::custom)
+        known_constants(|constants| Formula::constant(text, constants)).map_err(E::custom)
     }
 }
 

@@ -2,31 +2,15 @@
 
 use super::functions::{FUNCTIONS, RANDOM, named};
 use super::syntax::{Place, Token, tokens};
-use super::{AXES, Constants, Instruction};
+use super::{AXES, Constants, Formula, Instruction, Variables};
 use crate::error::{Error, Result, suggestion};
 
-/// What a formula may vary with.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Varies {
-    Never,
-    /// With the coordinates and with random numbers.
-    ByPoint,
-    /// With `t`, which is then the only coordinate.
-    InTime,
-    /// With the coordinates, and with `t` and the indices as four more.
-    OnFace,
-    /// With these variables.
-    With(&'static [&'static str]),
-}
-
-const ON_FACE: [&str; 7] = ["x", "y", "z", "t", "index_x", "index_y", "index_z"];
-
-pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<Instruction>> {
-    if matches!(varies, Varies::InTime | Varies::OnFace) && constants.contains_key("t") {
+pub fn parse(text: &str, constants: &Constants, variables: Variables) -> Result<Vec<Instruction>> {
+    if matches!(variables, Variables::Time | Variables::OnFace) && constants.contains_key("t") {
         return Err(Error::input("`t` is the time here, so constants.t needs another name"));
     }
-    let mut parser = Parser { constants, varies, code: Vec::new(), random_calls: 0 };
-    // Where the code of each operand starts that is still to be used.
+    let mut parser = Parser { constants, variables, code: Vec::new(), random_calls: 0 };
+    // For each operand on the stack, the place where its code starts.
     let mut starts = Vec::new();
     for (token, place) in tokens(text)? {
         let start = starts.drain(starts.len() - token.operands()..).next().unwrap_or(parser.code.len());
@@ -45,53 +29,44 @@ pub fn parse(text: &str, constants: &Constants, varies: Varies) -> Result<Vec<In
 
 struct Parser<'a> {
     constants: &'a Constants,
-    varies: Varies,
+    variables: Variables,
     code: Vec<Instruction>,
     random_calls: u64,
 }
 
 impl Parser<'_> {
-    /// A constant as it is spelt, then a built-in name, then the one constant that differs in case.
+    /// Looks a name up: first among the constants, then among the variables, and last among the constants in any letter case.
     fn name(&self, name: &str, place: Place) -> Result<Instruction> {
         let lower = name.to_lowercase();
         let mut alike = self.constants.iter().filter(|(known, _)| known.eq_ignore_ascii_case(name));
-        let variables = if let Varies::With(names) = self.varies { names } else { &[] };
-        // Where there are fields, `T` is never the time.
-        let among = |names: &[&str]| names.iter().position(|&own| own == name || (own == lower && lower != "t"));
-        if variables.contains(&name) && self.constants.contains_key(name) {
+        let variables = self.variables.names();
+        // Names may be typed in any letter case, but `T` may be a temperature wherever there is more than the time.
+        let is_any_case = lower != "t" || self.variables == Variables::Time;
+        if matches!(self.variables, Variables::Named(_)) && variables.contains(&name) && self.constants.contains_key(name) {
             Err(place.error(format!("`{name}` is a variable here, so constants.{name} needs another name")))
         } else if let Some(&value) = self.constants.get(name) {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
-        } else if let Some(number) = among(variables) {
-            Ok(Instruction::Coordinate(number))
-        } else if lower == "t" && self.varies == Varies::InTime {
-            Ok(Instruction::Coordinate(0))
-        } else if let (Varies::OnFace, Some(axis)) = (self.varies, among(&ON_FACE)) {
-            Ok(Instruction::Coordinate(axis))
-        } else if let Some(axis) = AXES.iter().position(|&axis| axis == lower) {
-            self.require_pointwise(name, place).map(|()| Instruction::Coordinate(axis))
+        } else if let Some(number) = variables.iter().position(|&known| known == name || (is_any_case && known == lower)) {
+            Ok(Instruction::Variable(number))
+        } else if AXES.contains(&lower.as_str()) {
+            Err(self.not_pointwise(name, place))
         } else if let (Some((_, &value)), None) = (alike.next(), alike.next()) {
             Ok(Instruction::Number(value))
         } else {
-            let coordinates: &[_] = match self.varies {
-                Varies::Never => &[],
-                Varies::ByPoint => &AXES,
-                Varies::InTime => &["t"],
-                Varies::OnFace => &ON_FACE,
-                Varies::With(names) => names,
-            };
-            let known = self.constants.keys().map(String::as_str).chain(coordinates.iter().copied()).chain(["pi"]);
+            let known = self.constants.keys().map(String::as_str).chain(variables.iter().copied()).chain(["pi"]);
             Err(place.error(format!("unknown name `{name}`{}", suggestion(name, known))))
         }
     }
 
-    /// The code of its `count` arguments begins at `start`.
+    /// The instruction that calls a function. The code of its `count` arguments begins at `start`.
     fn call(&mut self, name: &str, count: usize, start: usize, place: Place) -> Result<Instruction> {
         if let Some(distribution) = named(RANDOM, name) {
-            self.require_pointwise(name, place)?;
-            let seed = seed(count, &self.code.split_off(start));
+            if self.variables != Variables::Coordinates {
+                return Err(self.not_pointwise(name, place));
+            }
+            let seed = seed(count, self.code.split_off(start));
             let seed = seed.ok_or_else(|| place.error("a seed is one constant whole number, 0 or more"))?;
             self.random_calls += 1;
             return Ok(Instruction::Random { distribution, seed, call: self.random_calls - 1 });
@@ -106,24 +81,23 @@ impl Parser<'_> {
         Ok(Instruction::Call(function))
     }
 
-    fn require_pointwise(&self, name: &str, place: Place) -> Result<()> {
-        let needed = match self.varies {
-            Varies::ByPoint => return Ok(()),
-            Varies::Never => "a constant",
-            Varies::InTime => "a formula in t",
-            Varies::OnFace => "a formula in x, y, z and t",
-            Varies::With(_) => "a formula without noise",
+    /// The error for a coordinate or a random function where the formula may not have one.
+    fn not_pointwise(&self, name: &str, place: Place) -> Error {
+        let needed = match self.variables {
+            Variables::None => "a constant",
+            Variables::Time => "a formula in t",
+            Variables::OnFace => "a formula in x, y, z and t",
+            Variables::Coordinates | Variables::Named(_) => "a formula without noise",
         };
-        Err(place.error(format!("`{name}` varies from point to point, but {needed} is needed here")))
+        place.error(format!("`{name}` varies from point to point, but {needed} is needed here"))
     }
 }
 
-/// From the `code` of a random function's `count` arguments.
-fn seed(count: usize, code: &[Instruction]) -> Option<u64> {
-    let is_constant = code.iter().all(|own| matches!(own, Instruction::Number(_) | Instruction::Call(_)));
+/// The seed of a random function, from the `code` of its `count` arguments.
+fn seed(count: usize, code: Vec<Instruction>) -> Option<u64> {
     let seed = match count {
         0 => 0.0,
-        1 if is_constant => super::evaluate::constant(code),
+        1 => Formula { code }.as_constant()?,
         _ => return None,
     };
     (seed >= 0.0 && seed.fract() == 0.0).then_some(seed as u64)

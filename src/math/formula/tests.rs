@@ -46,7 +46,7 @@ fn mistakes_are_named_and_marked() {
 fn noise_is_independent_in_each_call_and_keyed_on_the_global_index() {
     let evaluate = |text, start, length, stream| {
         let points = Points::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
-        Formula::parse(text, &Constants::new()).unwrap().evaluate(&points, stream).into_raw_vec_and_offset().0
+        Formula::parse(text, &Constants::new(), Variables::Coordinates).unwrap().evaluate(&points, stream).into_raw_vec_and_offset().0
     };
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
     assert_eq!(evaluate("noise(3)", 0, 20, 0)[5..], evaluate("noise(3)", 5, 15, 0));
@@ -81,7 +81,7 @@ proptest! {
     #[test]
     fn any_text_is_evaluated_or_refused_with_a_mark(text in "([-+*/^(),<=.eé xk0-9]|sin\\(|if\\(|noise\\(){0,24}") {
         let points = Points::rectilinear([0; 3], [vec![0.0, 1.0], vec![0.0], vec![0.0]]);
-        match Formula::parse(&text, &Constants::new()) {
+        match Formula::parse(&text, &Constants::new(), Variables::Coordinates) {
             Ok(formula) => prop_assert_eq!(formula.evaluate(&points, 0).len(), 2),
             Err(error) => prop_assert!(error.to_string().ends_with('^')),
         }

@@ -6,13 +6,13 @@ use super::space::Space;
 use super::turbulence::Turbulence;
 use crate::grid::Point;
 use crate::math::Real;
-use crate::math::formula::FaceFormula;
+use crate::math::formula::Formula;
 use std::array::from_fn;
 
 /// Each of the `parts` holds where its formula is not 0 and no earlier one holds. The `rest` holds elsewhere.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Face {
-    pub parts: Vec<(FaceFormula, Condition)>,
+    pub parts: Vec<(Formula, Condition)>,
     pub rest: Condition,
     pub sponge: Option<Sponge>,
 }
@@ -24,7 +24,7 @@ pub enum Condition {
     Extrapolation,
     /// Waves leave and none come in, but for one that may draw the pressure towards a value.
     Outflow {
-        pressure: Option<FaceFormula>,
+        pressure: Option<Formula>,
     },
     Inflow {
         state: Given,
@@ -39,16 +39,16 @@ pub enum Condition {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wall {
-    pub velocity: [FaceFormula; 3],
+    pub velocity: [Formula; 3],
     /// Without it the wall is adiabatic.
-    pub temperature: Option<FaceFormula>,
+    pub temperature: Option<Formula>,
     /// Whether the gas has no viscosity, so that the wall sets only the velocity across it.
     pub slips: bool,
 }
 
 impl Wall {
     pub fn moves_along(&self, axis: usize) -> bool {
-        self.velocity[axis].constant() != Some(0.0)
+        self.velocity[axis].as_constant() != Some(0.0)
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -98,14 +98,14 @@ impl Condition {
 /// A state that the case prescribes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Given {
-    Formulas { density: FaceFormula, velocity: [FaceFormula; 3], heat: Heat },
+    Formulas { density: Formula, velocity: [Formula; 3], heat: Heat },
     Profile,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Heat {
-    Temperature(FaceFormula),
-    Pressure(FaceFormula),
+    Temperature(Formula),
+    Pressure(Formula),
 }
 
 /// The last `points` before a face, in which the flow is drawn towards a `state`.
@@ -170,7 +170,7 @@ impl Given {
         let Self::Formulas { density, velocity, heat } = self else {
             return State::of(from_fn(|field| space.stored(Static::Profile(field), offset).unwrap_or(R::of(0.0))));
         };
-        let value = |formula: &FaceFormula| space.value(formula, offset, time);
+        let value = |formula: &Formula| space.value(formula, offset, time);
         let temperature = match heat {
             Heat::Temperature(temperature) => value(temperature),
             Heat::Pressure(pressure) => value(pressure) / (Gas::read(space.point).gas_constant * value(density)),

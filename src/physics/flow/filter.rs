@@ -7,7 +7,7 @@ use super::stages::Timing;
 use super::{Condition, Face, Flow};
 use crate::grid::chain::{Link, TEMPORARY};
 use crate::grid::{Pass, Point, Step, Traced};
-use crate::math::formula::FaceFormula;
+use crate::math::formula::Formula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
@@ -26,7 +26,7 @@ pub struct Filter {
     pub threshold: f64,
     pub axes: [bool; 3],
     /// Where this is not 0.
-    pub place: FaceFormula,
+    pub place: Formula,
 }
 
 impl Filter {

@@ -9,7 +9,7 @@ use super::slots::Static;
 use super::sparse::{Part, Sparse};
 use crate::grid::{Parameters, Point, parameters};
 use crate::math::Real;
-use crate::math::formula::{FaceFormula, Function};
+use crate::math::formula::{Formula, Function};
 use std::array::from_fn;
 
 parameters! {
@@ -120,8 +120,9 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         from_fn(|axis| self.stored(Static::Coordinate(axis), offset).unwrap_or_else(|| uniform(axis)))
     }
 
-    pub fn value(&self, formula: &FaceFormula, offset: [i32; 3], time: R) -> R {
-        formula.over([self.coordinates(offset), self.indices(offset)], time)
+    pub fn value(&self, formula: &Formula, offset: [i32; 3], time: R) -> R {
+        let variables = [&self.coordinates(offset)[..], &[time], &self.indices(offset)].concat();
+        formula.over(&|number| variables[number])
     }
 
     /// The points between this one and the face on one `side` of a bounded `axis`.

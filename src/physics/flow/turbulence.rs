@@ -5,7 +5,7 @@ use super::gas::{Gas, State, weighted};
 use super::space::Space;
 use crate::grid::Point;
 use crate::math::Real;
-use crate::math::formula::{FaceFormula, Function};
+use crate::math::formula::{Formula, Function};
 use crate::math::random::Key;
 use std::array::from_fn;
 use std::f64::consts::TAU;
@@ -17,9 +17,9 @@ const RANGE: [f64; 2] = [0.4, 4.0];
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turbulence {
     /// The root mean squares of u, v and w.
-    pub intensity: [FaceFormula; 3],
+    pub intensity: [Formula; 3],
     /// Of u and v.
-    pub correlation: FaceFormula,
+    pub correlation: Formula,
     /// The wavelength of those eddies, and the speed at which they drift along `axis`.
     pub length: f64,
     pub speed: f64,
@@ -79,7 +79,7 @@ impl Turbulence {
             Function::Sin.over([angle; 3])
         };
         let [a, b, c]: [R; 3] = from_fn(|n| weighted(modes.iter().map(|mode| (mode.amplitude[n], wave(mode)))));
-        let value = |formula: &FaceFormula| space.value(formula, [0; 3], time);
+        let value = |formula: &Formula| space.value(formula, [0; 3], time);
         let correlation = value(&self.correlation);
         let unit = [a, correlation.mul_add(a, (R::of(1.0) - correlation * correlation).sqrt() * b), c];
         let eddies: [R; 3] = from_fn(|n| value(&self.intensity[n]) * unit[n]);

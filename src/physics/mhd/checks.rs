@@ -1,7 +1,7 @@
 //! Keys that do not go together. Each error starts with the key at fault.
 
 use super::Setup;
-use super::formulas::{Formula, PLACE};
+use super::term_formula::{PLACE, TermFormula};
 use super::sources::POWERS;
 use super::walls::Face;
 use crate::domain::{Global, Region};
@@ -85,7 +85,7 @@ impl Setup {
 
     /// That a formula of the place is finite and above a `floor`, at an even sample of the `points` with their ends.
     /// One that varies in time is left to the steps.
-    fn check_values(&self, formula: &Formula, points: &Region<Global>, (rule, floor): (&str, f64)) -> Result<()> {
+    fn check_values(&self, formula: &TermFormula, points: &Region<Global>, (rule, floor): (&str, f64)) -> Result<()> {
         let uses = |name: &str| formula.names().any(|own| own == name);
         if uses("t") {
             return Ok(());
@@ -134,7 +134,7 @@ impl Setup {
     }
 
     /// Gravity and walls are also worked out among the ghosts, where they cannot read fields.
-    fn check_formula(&self, key: &str, formula: &Formula) -> Result<()> {
+    fn check_formula(&self, key: &str, formula: &TermFormula) -> Result<()> {
         let (named, reads_fields) =
             (self.terms.named(), key.starts_with("mhd.sources") || key.starts_with("mhd.derived"));
         formula.names().filter(|name| !PLACE.contains(name)).try_for_each(|name| {

@@ -4,25 +4,9 @@ use super::Setup;
 use super::equations::State;
 use super::options::Numbers;
 use crate::grid::{Parameters, Point, parameters};
-use crate::math::formula::{AXES, Function, TracedFormula, Variables};
+use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
-
-/// The place and the time, and then the stored and the derived fields under any switches.
-#[derive(Clone, Debug)]
-pub struct Names;
-
-impl Variables for Names {
-    #[rustfmt::skip]
-    const NAMES: &[&str] = &[
-        "x", "y", "z", "t", "lnrho", "ux", "uy", "uz", "ax", "ay", "az", "ss", "cc", "rho", "T", "p", "u", "divu",
-        "b", "bx", "by", "bz", "j", "jx", "jy", "jz", "vorticity", "vorticity_x", "vorticity_y", "vorticity_z",
-    ];
-}
-
-pub const PLACE: &[&str] = Names::NAMES.split_at(4).0;
-
-pub type Formula = TracedFormula<Names>;
 
 parameters! {
     pub struct Times from Numbers::END => {
@@ -83,12 +67,12 @@ impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
         })
     }
 
-    pub fn formula(&self, formula: &Formula) -> R {
+    pub fn formula(&self, formula: &TermFormula) -> R {
         self.formula_at(formula, each_axis!(a => self.index(a)))
     }
 
     /// With the coordinates of these `indices`.
-    pub fn formula_at(&self, formula: &Formula, indices: Vector<R>) -> R {
+    pub fn formula_at(&self, formula: &TermFormula, indices: Vector<R>) -> R {
         let number = self.setup.settings.formulas().iter().position(|(_, own)| std::ptr::eq(*own, formula));
         if let Some(number) = number.filter(|_| formula.constant().is_some()) {
             return self.parameter(Times::END + number);

@@ -15,6 +15,7 @@ mod shell;
 mod shock;
 mod sources;
 mod start;
+mod term_formula;
 mod walls;
 
 pub use settings::Settings;

@@ -1,7 +1,7 @@
 //! The `[mhd]` table of a case.
 
 use super::equations::Terms;
-use super::formulas::Formula;
+use super::term_formula::TermFormula;
 use super::walls::{Face, Wall};
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive, Whole};
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct Settings {
     pub imposed_field: Option<[Finite; 3]>,
     /// An acceleration.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gravity: Option<[Formula; 3]>,
+    pub gravity: Option<[TermFormula; 3]>,
     /// The angular velocity of the frame.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rotation: Option<[Finite; 3]>,
@@ -47,10 +47,10 @@ pub struct Settings {
     pub scalar: Option<Scalar>,
     /// What is added to the rate of a field, and `heating` and `cooling` per unit volume.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub sources: BTreeMap<String, Formula>,
+    pub sources: BTreeMap<String, TermFormula>,
     /// Further fields for streams and probes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub derived: BTreeMap<String, Formula>,
+    pub derived: BTreeMap<String, TermFormula>,
     /// By axis and side, from `[boundary]`.
     #[serde(skip)]
     pub walls: [Option<[Wall; 2]>; 3],
@@ -129,7 +129,7 @@ impl Settings {
     }
 
     /// The formulas that steps depend on, with their keys.
-    pub(in crate::physics) fn formulas(&self) -> Vec<(String, &Formula)> {
+    pub(in crate::physics) fn formulas(&self) -> Vec<(String, &TermFormula)> {
         let gravity = self.gravity.iter().flatten().enumerate().map(|(n, own)| (format!("mhd.gravity[{n}]"), own));
         let sources = self.sources.iter().map(|(name, own)| (format!("mhd.sources.{name}"), own));
         let mut all: Vec<_> = gravity.chain(sources).collect();

@@ -5,7 +5,8 @@
 
 use super::Setup;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
-use super::formulas::{Formula, Site};
+use super::formulas::Site;
+use super::term_formula::TermFormula;
 use super::options::Numbers;
 use crate::grid::operators::RADIUS;
 use crate::grid::{Geometry, Point};
@@ -21,11 +22,11 @@ use serde::Deserialize;
 pub struct Wall {
     pub velocity: Slip,
     pub magnetic: Material,
-    pub temperature: Option<Formula>,
+    pub temperature: Option<TermFormula>,
     /// The heat that enters the box, per unit area and time.
-    pub flux: Option<Formula>,
+    pub flux: Option<TermFormula>,
     /// Without a value, none of the scalar passes.
-    pub scalar: Option<Formula>,
+    pub scalar: Option<TermFormula>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -53,7 +54,7 @@ impl Wall {
         (self.velocity, self.magnetic)
     }
 
-    pub(super) fn formulas(&self) -> impl Iterator<Item = (&str, &Formula)> {
+    pub(super) fn formulas(&self) -> impl Iterator<Item = (&str, &TermFormula)> {
         let all = [("temperature", &self.temperature), ("flux", &self.flux), ("scalar", &self.scalar)];
         all.into_iter().filter_map(|(name, own)| Some((name, own.as_ref()?)))
     }
@@ -149,7 +150,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         self.site.load(field, self.offset(n))
     }
 
-    fn formula(&self, formula: &Formula, n: i32) -> R {
+    fn formula(&self, formula: &TermFormula, n: i32) -> R {
         let offset = Vector(self.offset(n).map(|own| R::of(own.into())));
         self.site.formula_at(formula, self.site.wrapped_indices() + offset)
     }

@@ -1,6 +1,6 @@
 //! Point sources: `f = amplitude signal(t) δ(x - position)`.
 
-use crate::math::formula::TimeFormula;
+use crate::math::formula::Formula;
 use std::f64::consts::PI;
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub enum Signal {
         frequency: f64,
         delay: f64,
     },
-    Formula(TimeFormula),
+    Formula(Formula),
     /// Two or more rising times with their values, joined by straight lines. Outside them the signal is 0.
     Samples(Arc<[[f64; 2]]>),
 }
@@ -38,7 +38,7 @@ impl Signal {
                 let square = (PI * frequency * (time - delay)).powi(2);
                 (1.0 - 2.0 * square) * libm::exp(-square)
             }
-            Self::Formula(formula) => formula.at(time),
+            Self::Formula(formula) => formula.value(&[time]),
             Self::Samples(samples) => {
                 const ROUNDING: f64 = 1e-6;
                 let next = samples.partition_point(|&[own, _]| own <= time).clamp(1, samples.len() - 1);

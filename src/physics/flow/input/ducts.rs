@@ -4,7 +4,7 @@ use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::input::document::refusal;
 use crate::input::mesh::Ground;
-use crate::math::formula::{AXES, FaceFormula};
+use crate::math::formula::{AXES, Formula};
 use crate::physics::flow::{Condition, Face, Given, Heat, Settings};
 use ndarray::Array3;
 
@@ -26,7 +26,7 @@ pub fn is_subsonic_duct(settings: &Settings, ground: &Ground, axis: usize) -> Re
     if let Some(&first) = inflows.peek()
         && inflows.all(is_at_rest)
     {
-        if matches!(first, Given::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.constant().is_some()) {
+        if matches!(first, Given::Formulas { heat: Heat::Pressure(pressure), .. } if pressure.as_constant().is_some()) {
             let advice = "this inflow holds the gas at rest, so its pressure drives no flow; give it the velocity \
                           of the wanted mass flux, and the pressure will follow";
             return Err(refusal(&format!("boundary.{}", AXES[axis]), advice));
@@ -48,7 +48,7 @@ pub fn is_subsonic_duct(settings: &Settings, ground: &Ground, axis: usize) -> Re
 }
 
 fn is_at_rest(given: &Given) -> bool {
-    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|own| own.constant() == Some(0.0)))
+    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|own| own.as_constant() == Some(0.0)))
 }
 
 /// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
@@ -58,7 +58,8 @@ fn enters_supersonic(settings: &Settings, ground: &Ground, face: &Face, line: &R
     let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
         let place = places.each_ref().map(|own| own[[k, j, i]]);
         let index = [(0, i), (1, j), (2, k)].map(|(axis, n)| line.start[axis] as f64 + n as f64);
-        let value = |formula: &FaceFormula| formula.over([place, index], time);
+        let variables = [&place[..], &[time], &index].concat();
+        let value = |formula: &Formula| formula.over(&|number| variables[number]);
         let part = face.parts.iter().find(|(place, _)| value(place).abs() > 0.0);
         let (velocity, temperature) = match part.map_or(&face.rest, |(_, condition)| condition).inflow() {
             None => return false,

@@ -3,7 +3,7 @@
 use crate::error::{Result, suggestion};
 use crate::input::document::{read, refusal};
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
-use crate::math::formula::{Constants, FaceFormula};
+use crate::math::formula::{Constants, Formula, Variables};
 use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence, Wall};
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -112,7 +112,7 @@ impl Reader<'_> {
             let missing = || refusal(&self.key, "`profile = true` needs the table [flow.profile]");
             return self.has_profile.then_some(Given::Profile).ok_or_else(missing);
         }
-        let one = || FaceFormula::number(1.0);
+        let one = || Formula::number(1.0);
         let heat = match (self.positive(table, ["t", "temperature"])?, self.positive(table, ["p", "pressure"])?) {
             (Some(_), Some(_)) => return Err(refusal(&self.key, "give either p or T, not both")),
             (_, Some(pressure)) => Heat::Pressure(pressure),
@@ -148,7 +148,7 @@ impl Reader<'_> {
         let [intensities, correlations] = ["intensity", "correlation"].map(|name| self.inner(name).key);
         let list = intensity.as_array().cloned().unwrap_or_else(|| vec![intensity; 3]);
         let correlation = self.parse(&correlations, correlation.unwrap_or(0.into()))?;
-        if let Some(value) = correlation.constant().filter(|value| value.abs() > 1.0) {
+        if let Some(value) = correlation.as_constant().filter(|value| value.abs() > 1.0) {
             return Err(refusal(&correlations, format!("must lie between -1 and 1, not {value}")));
         }
         Ok(Turbulence {
@@ -162,13 +162,13 @@ impl Reader<'_> {
     }
 
     /// From a list, or from `u`, `v` and `w`.
-    fn velocity(&self, table: &mut Table) -> Result<[FaceFormula; 3]> {
+    fn velocity(&self, table: &mut Table) -> Result<[Formula; 3]> {
         let list = self.take(table, "velocity")?;
         let list = list.unwrap_or_else(|| ["u", "v", "w"].map(|name| table.remove(name).unwrap_or(0.into())).into());
         self.vector(&self.inner("velocity").key, list)
     }
 
-    fn vector(&self, key: &str, list: Vec<Value>) -> Result<[FaceFormula; 3]> {
+    fn vector(&self, key: &str, list: Vec<Value>) -> Result<[Formula; 3]> {
         if list.len() > 3 {
             return Err(refusal(key, format!("has {} entries, but at most 3 are needed", list.len())));
         }
@@ -177,28 +177,28 @@ impl Reader<'_> {
     }
 
     /// Under either of two `names`.
-    fn positive(&self, table: &mut Table, names: [&str; 2]) -> Result<Option<FaceFormula>> {
+    fn positive(&self, table: &mut Table, names: [&str; 2]) -> Result<Option<Formula>> {
         let name = names[usize::from(!table.contains_key(names[0]))];
         let formula = self.formula(table, name)?;
-        match formula.as_ref().and_then(FaceFormula::constant).filter(|value| *value <= 0.0) {
+        match formula.as_ref().and_then(Formula::as_constant).filter(|value| *value <= 0.0) {
             Some(value) => Err(refusal(&self.inner(name).key, format!("must be positive, not {value}"))),
             None => Ok(formula),
         }
     }
 
-    fn formula(&self, table: &mut Table, name: &str) -> Result<Option<FaceFormula>> {
+    fn formula(&self, table: &mut Table, name: &str) -> Result<Option<Formula>> {
         table.remove(name).map(|given| self.parse(&self.inner(name).key, given)).transpose()
     }
 
-    fn parse(&self, key: &str, given: Value) -> Result<FaceFormula> {
+    fn parse(&self, key: &str, given: Value) -> Result<Formula> {
         formula(key, given, self.constants)
     }
 }
 
 /// A number, or a formula in place and time.
-pub fn formula(key: &str, given: Value, constants: &Constants) -> Result<FaceFormula> {
+pub fn formula(key: &str, given: Value, constants: &Constants) -> Result<Formula> {
     match given {
-        Value::String(text) => FaceFormula::parse(&text, constants).map_err(|error| error.at_key(key)),
-        other => read(key, other).map(|Finite(value)| FaceFormula::number(value)),
+        Value::String(text) => Formula::parse(&text, constants, Variables::OnFace).map_err(|error| error.at_key(key)),
+        other => read(key, other).map(|Finite(value)| Formula::number(value)),
     }
 }

@@ -4,7 +4,7 @@ use super::survey::{Position, Site, entries, resolved, rows};
 use crate::error::{Error, Result};
 use crate::input::columns::{Columns, Names};
 use crate::input::document::{read, refusal};
-use crate::math::formula::TimeFormula;
+use crate::math::formula::{Formula, Variables};
 use crate::math::formula::number::{Finite, Positive};
 use crate::physics::wave::{Signal, Source, Survey};
 use serde::{Deserialize, Serialize};
@@ -71,8 +71,8 @@ impl Site<'_> {
     }
 
     fn formula(&self, text: &str) -> Result<Signal> {
-        let formula = TimeFormula::parse(text, self.constants)?;
-        match formula.at(0.0) {
+        let formula = Formula::parse(text, self.constants, Variables::Time)?;
+        match formula.value(&[0.0]) {
             start if start.is_finite() => Ok(Signal::Formula(formula)),
             start => Err(Error::input(format!("it is {start} at t = 0"))),
         }
