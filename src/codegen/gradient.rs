@@ -1,18 +1,19 @@
-//! Derivatives of traced values, by the chain rule from the result backwards.
+//! Reverse-mode automatic differentiation of traced values.
 
 use super::graph::{Id, Node, Operation};
 use super::trace::{Trace, with_recording};
 use crate::math::Real;
 
-/// The `value`, whose derivatives are these slopes, each by an earlier value, whatever operations it came from.
+/// Returns `value`, and states its derivatives, so that [`gradient`] does not look at the operations that made it. Each
+/// of the `slopes` is an earlier value, and the derivative with respect to it.
 pub fn with_slopes(value: Trace, slopes: &[(Trace, Trace)]) -> Trace {
     let slopes = slopes.iter().map(|(by, slope)| (by.0, slope.0)).collect();
     with_recording(|recording| recording.graph.slopes.insert(value.0, slopes));
     value
 }
 
-/// The derivatives of `result` by values that are taken to be independent. A value that a `select` passes over must
-/// still have finite derivatives.
+/// The derivatives of `result` with respect to the values `by`, which are taken to be independent. The branch that a
+/// `select` does not take must still have finite derivatives.
 pub fn gradient(result: Trace, by: &[Trace]) -> Vec<Trace> {
     let (nodes, slopes) =
         with_recording(|recording| (recording.graph.nodes().to_vec(), recording.graph.slopes.clone()));

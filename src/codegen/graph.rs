@@ -24,7 +24,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Its CUDA expression, in which node 7 is called `v7`.
+    /// The operation as a CUDA expression, in which node 7 is called `v7`.
     pub fn in_cuda(self, operands: &[Id]) -> String {
         let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
         match self {
@@ -72,18 +72,19 @@ impl<I> Node<I> {
     }
 }
 
-/// Nodes over inputs of type `I`, all of which some output needs.
+/// An expression graph over inputs of type `I`. Every node is needed by some output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Graph<I> {
     pub nodes: Vec<Node<I>>,
     pub outputs: Vec<Id>,
 }
 
-/// A graph in the making, in which equal nodes are one.
+/// Builds a graph, and merges equal nodes (common subexpression elimination).
 pub struct Builder<I> {
     nodes: Vec<Node<I>>,
     known: HashMap<Node<I>, Id>,
-    /// For some nodes, each node that they vary with, and the derivative by it.
+    /// Derivatives that are stated rather than derived: for a node, each node that it depends on, with the node of the
+    /// derivative.
     pub slopes: HashMap<Id, Vec<(Id, Id)>>,
 }
 

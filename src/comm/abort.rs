@@ -14,7 +14,8 @@ pub(super) fn abort(error: &Error) -> ! {
     std::process::abort()
 }
 
-/// Unwinding would finalize MPI, which waits for ranks that are waiting for this one.
+/// Makes a panic abort the job. Unwinding would finalize MPI, which waits for ranks that are themselves waiting for
+/// this one.
 pub(super) fn end_job_on_panic(rank: usize) {
     let main_thread = std::thread::current().id();
     let report = std::panic::take_hook();

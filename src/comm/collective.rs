@@ -26,16 +26,16 @@ impl Communicator {
     pub(crate) fn all_reduce(&self, values: &mut [i64], operation: Operation) {
         const AT_ONCE: usize = 1024;
         let Some(world) = &self.world else { return };
-        let mut own = [0; AT_ONCE];
+        let mut local = [0; AT_ONCE];
         for chunk in values.chunks_mut(AT_ONCE) {
-            own[..chunk.len()].copy_from_slice(chunk);
+            local[..chunk.len()].copy_from_slice(chunk);
             // SAFETY: both arrays hold `chunk.len()` values and outlive the request.
             self.complete(Request::begin(|request| unsafe {
                 let operation = match operation {
                     Operation::Max => ffi::RSMPI_MAX,
                     Operation::Sum => ffi::RSMPI_SUM,
                 };
-                let (from, to) = (own.as_ptr().cast(), chunk.as_mut_ptr().cast());
+                let (from, to) = (local.as_ptr().cast(), chunk.as_mut_ptr().cast());
                 ffi::MPI_Iallreduce(from, to, count(chunk.len()), ffi::RSMPI_INT64_T, operation, world.handle, request)
             }));
         }
@@ -62,7 +62,8 @@ impl Communicator {
         received
     }
 
-    /// The sums over the ranks, which add them in one order. Any rank may have a NaN or an infinity.
+    /// Sums `values` over the ranks. All ranks add in the same order, and so get the same bits. A value may be NaN or
+    /// infinite.
     pub(crate) fn sum(&self, values: &mut [f64]) {
         if self.size() > 1 {
             let all = self.gather_floats(values);
@@ -71,21 +72,21 @@ impl Communicator {
         }
     }
 
-    /// The `values` of each rank in turn. All must pass as many.
+    /// Gathers the `values` of all ranks, in the order of the ranks. Each must pass the same number of them.
     pub(crate) fn gather_floats(&self, values: &[f64]) -> Vec<f64> {
         let mut all = vec![0.0; values.len() * self.size()];
         self.gather_bytes(bytemuck::cast_slice(values), bytemuck::cast_slice_mut(&mut all));
         all
     }
 
-    fn gather_bytes(&self, own: &[u8], all: &mut [u8]) {
-        let Some(world) = &self.world else { return all.copy_from_slice(own) };
-        assert_eq!(all.len(), own.len() * self.size());
+    fn gather_bytes(&self, local: &[u8], all: &mut [u8]) {
+        let Some(world) = &self.world else { return all.copy_from_slice(local) };
+        assert_eq!(all.len(), local.len() * self.size());
         // SAFETY: `all` has room for `own.len()` bytes from each rank; both outlive the request.
         self.complete(Request::begin(|request| unsafe {
-            let (length, kind) = (count(own.len()), ffi::RSMPI_UINT8_T);
+            let (length, kind) = (count(local.len()), ffi::RSMPI_UINT8_T);
             ffi::MPI_Iallgather(
-                own.as_ptr().cast(),
+                local.as_ptr().cast(),
                 length,
                 kind,
                 all.as_mut_ptr().cast(),
@@ -128,13 +129,13 @@ impl Communicator {
         if self.world.is_none() {
             return vec![value];
         }
-        let mut own = encode(&value);
-        let mut longest = [own.len() as i64];
+        let mut local = encode(&value);
+        let mut longest = [local.len() as i64];
         self.all_reduce(&mut longest, Operation::Max);
-        own.resize(longest[0] as usize, b' ');
-        let mut all = vec![0u8; own.len() * self.size()];
-        self.gather_bytes(&own, &mut all);
-        all.chunks(own.len()).map(decode).collect()
+        local.resize(longest[0] as usize, b' ');
+        let mut all = vec![0u8; local.len() * self.size()];
+        self.gather_bytes(&local, &mut all);
+        all.chunks(local.len()).map(decode).collect()
     }
 
     /// If any rank has an error, gives all of them the one of the lowest such rank.
@@ -145,13 +146,13 @@ impl Communicator {
         if first == self.size() {
             return result;
         }
-        let own = result.err().filter(|_| self.rank() == first);
-        let error = Error::from_details(self.broadcast(first, own.map(Error::into_details)));
+        let local = result.err().filter(|_| self.rank() == first);
+        let error = Error::from_details(self.broadcast(first, local.map(Error::into_details)));
         Err(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
     }
 
-    /// Runs `work` on every rank, but first on the lowest rank with each of the `kinds`, which then
-    /// hands on the kernels that it has compiled and the choices that it has tuned.
+    /// Runs `work` on every rank, but first on the lowest rank that has each of the `kinds` of GPU. That rank then
+    /// sends the others the kernels that it has compiled and the variants that it has chosen.
     pub(crate) fn leaders_first<T>(&self, kinds: Vec<String>, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (mut work, mut result, mut seen) = (Some(work), None, HashSet::new());
         for (rank, kinds) in self.all_gather(kinds).into_iter().enumerate() {

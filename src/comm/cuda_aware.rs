@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use std::ffi::c_int;
 
-/// These libraries, by a word of their version text, take GPU addresses when a variable says so.
+/// The libraries that take GPU addresses only when a variable says so: a word of each one's version text, and its
+/// variable.
 const SWITCHES: [(&str, &str); 3] =
     [("CRAY", "MPICH_GPU_SUPPORT_ENABLED"), ("INTEL", "I_MPI_OFFLOAD"), ("MVAPICH", "MV2_USE_CUDA")];
 
@@ -22,7 +23,7 @@ pub fn library() -> String {
 }
 
 impl Claim {
-    /// Call this after MPI has started.
+    /// Asks the MPI library of this process, which must have been started.
     pub fn of_this_mpi() -> Self {
         Self::new(&library(), |name| std::env::var(name).ok(), query)
     }
@@ -36,11 +37,11 @@ impl Claim {
         }
         let upper = library.to_uppercase();
         if let Some((word, switch)) = SWITCHES.iter().find(|(word, _)| upper.contains(word)) {
-            // MVAPICH renamed its switch in version 3, so only the others are off without theirs.
+            // MVAPICH renamed its variable in version 3, so an unset variable means "no" only for the others.
             let unset = claim((*word != "MVAPICH").then_some(false), format!("{switch}=1 is not set"));
             return by_switch(switch).unwrap_or(unset);
         }
-        // There the query ends the process.
+        // In MPICH 3, the query ends the process.
         let is_old_mpich = upper.strip_prefix("MPICH VERSION: ").is_some_and(|version| version.starts_with("3."));
         match if is_old_mpich { None } else { query() } {
             Some(aware) => {

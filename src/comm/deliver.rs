@@ -4,8 +4,8 @@ use super::{Communicator, Parcel, chunk_bytes};
 use bytemuck::Pod;
 
 impl Communicator {
-    /// Sends each of the `records` to the rank that `address` names, and gives those that all ranks have sent here:
-    /// its own first, then the others' in no set order. Every rank calls this.
+    /// Sends each of the `records` to the rank that `address` names. Returns the records for this rank: first those
+    /// that it had, and then the other ranks' in no set order. Every rank calls this.
     pub(crate) fn deliver<T: Pod>(&self, mut records: Vec<T>, address: impl Fn(&T) -> usize) -> Vec<T> {
         if self.size() == 1 {
             return records;

@@ -25,7 +25,8 @@ impl Partners {
     }
 }
 
-/// One kind of exchange.
+/// An exchange to be timed: from which device, by which route, and between which ranks. A rank without `partners` only
+/// waits.
 pub struct Probe<'a> {
     pub comm: &'a Communicator,
     pub device: &'a Device,
@@ -33,7 +34,7 @@ pub struct Probe<'a> {
     pub partners: Option<Partners>,
 }
 
-/// What an exchange takes between two ranks, in seconds and in bytes per second each way.
+/// The latency between two ranks in seconds, and their bandwidth in bytes per second in each direction.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Link {
     pub latency: f64,
@@ -86,7 +87,8 @@ impl Probe<'_> {
         Ok(1e-9 * times[trials / 2] as f64)
     }
 
-    /// Messages grow until they take long enough to time. Every rank calls this.
+    /// Measures the latency and the bandwidth, with messages that grow until they take long enough to time. Every rank
+    /// calls this.
     pub fn link(&self) -> Result<Link> {
         const LONG_ENOUGH: f64 = 0.05;
         const MOST_BYTES: usize = 16 << 20;

@@ -22,8 +22,8 @@ impl Route {
         }
     }
 
-    /// The route that is `wanted` if it works, or else the faster of those that do; and the reason.
-    /// Every rank calls this, and gets the same.
+    /// Returns the `wanted` route if it works, or the faster working route if none is wanted, with the reason for the
+    /// log. Every rank calls this, and gets the same answer.
     pub fn choose(comm: &Communicator, devices: &[Device], wanted: Option<Self>) -> Result<(Self, String)> {
         let gpus: Vec<_> = devices.iter().filter(|device| device.gpu().is_some()).collect();
         if gpus.is_empty() || comm.size() == 1 {
@@ -53,7 +53,8 @@ impl Route {
         }
     }
 
-    /// Sends a pattern round the ring of ranks from each GPU in turn. Gives the lowest bandwidth.
+    /// Sends a pattern round the ring of ranks from each GPU in turn, and returns the lowest bandwidth in bytes per
+    /// second.
     fn check(self, comm: &Communicator, gpus: &[&Device]) -> Result<f64> {
         const BYTES: usize = 8 << 20;
         let mut most = [gpus.len() as i64];
@@ -66,7 +67,7 @@ impl Route {
 }
 
 impl Claim {
-    /// That of the least confident rank. Every rank calls this.
+    /// The answer of the rank that is least sure that its MPI is CUDA-aware. Every rank calls this.
     pub fn of_all(comm: &Communicator) -> Self {
         let claims = comm.all_gather(Self::of_this_mpi());
         let confidence = |claim: &&Self| claim.aware.map_or(1, |aware| 2 * u8::from(aware));
@@ -74,7 +75,8 @@ impl Claim {
     }
 }
 
-/// An MPI that is not CUDA-aware after all reads a GPU's address as the host's, which is fatal.
+/// Runs `work` with a handler that explains a segmentation fault. An MPI that is not CUDA-aware causes one when it
+/// takes a GPU's address for the host's.
 fn explaining_a_crash<T>(work: impl FnOnce() -> T) -> T {
     extern "C" fn explain(_: c_int) {
         const TEXT: &str = "error: MPI crashed on a GPU's address, so it is not CUDA-aware; use `--halo staged`\n";

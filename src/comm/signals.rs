@@ -2,7 +2,8 @@
 
 use libc::{SIG_BLOCK, SIG_UNBLOCK, c_int};
 
-/// Until this is dropped, the signals stay pending. Make it before any thread, so that all inherit the mask.
+/// Blocks signals, which stay pending until this guard is dropped. Make it before any thread, so that all threads
+/// inherit the mask.
 pub struct HeldSignals(&'static [c_int]);
 
 impl HeldSignals {

@@ -1,9 +1,9 @@
-//! How fast copies are on a device, to it, and between two.
+//! Measures the bandwidth of copies within a device, between it and the host, and between two devices.
 
 use super::{Buffer, Device, Stream, Window, tuner};
 use crate::error::Result;
 
-/// Well beyond any cache.
+/// The size of a copy, which is well beyond any cache.
 const BYTES: usize = 128 << 20;
 
 /// Bytes per second from `from` to `to`, on a stream of `device`.
@@ -21,8 +21,8 @@ pub fn within(device: &Device) -> Result<f64> {
 
 /// Bytes per second between the device and pinned memory, in the slower direction.
 pub fn with_host(device: &Device) -> Result<f64> {
-    let (own, host) = (Buffer::on(device, BYTES)?, Buffer::staging(device, BYTES)?);
-    Ok(copying(device, &own, &host)?.min(copying(device, &host, &own)?))
+    let (on_device, host) = (Buffer::on(device, BYTES)?, Buffer::staging(device, BYTES)?);
+    Ok(copying(device, &on_device, &host)?.min(copying(device, &host, &on_device)?))
 }
 
 /// Bytes per second from one GPU to another, and whether they go directly.

@@ -1,14 +1,14 @@
-//! An optional store of compiled kernels and tuning choices. Whatever goes wrong is only a miss.
+//! The user's cache of compiled kernels and tuning choices. Any failure to read or write it counts as a miss.
 //!
-//! An entry is a checksum, its whole key, then its value. It is written aside and renamed.
-//! The process also keeps the entries that it has used, and ranks pass those on to each other.
+//! An entry is a file with a checksum, the whole key, and the value. It is written under a temporary name and then
+//! renamed. The process also keeps in memory the entries that it has used, and ranks pass those on to each other.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
-/// By key, a value and whether other ranks have yet to hear of it.
+/// The entries in memory: for each key its value, and whether it has yet to be sent to the other ranks.
 type Known = BTreeMap<String, (Vec<u8>, bool)>;
 
 fn known() -> MutexGuard<'static, Known> {
@@ -27,7 +27,7 @@ pub(super) fn get_or_make<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E
     Ok(value)
 }
 
-/// The entries that this process has come by since it was last asked.
+/// The entries that this process has made or read since the last call, for the other ranks.
 pub fn take_news() -> Vec<(String, Vec<u8>)> {
     let mut known = known();
     let news = known
@@ -36,7 +36,7 @@ pub fn take_news() -> Vec<(String, Vec<u8>)> {
     news.collect()
 }
 
-/// Takes in another rank's news.
+/// Adds the entries that another rank got from [`take_news`].
 pub fn learn(news: Vec<(String, Vec<u8>)>) {
     known().extend(news.into_iter().map(|(key, value)| (key, (value, false))));
 }

@@ -30,14 +30,14 @@ pub fn compile_cached(source: &str, architecture: u32) -> Result<Vec<u8>> {
     })
 }
 
-/// Contraction is off, so a kernel fuses exactly the operations that the CPU fuses.
-/// Without the last option, NVRTC 13.0 takes a generic lambda for host code.
+/// NVRTC's options. Contraction into fused multiply-adds is off, so a kernel fuses exactly the operations that the CPU
+/// fuses. Without `-default-device`, NVRTC 13.0 takes a generic lambda for host code.
 fn options(architecture: u32) -> [String; 4] {
     [&format!("--gpu-architecture=sm_{architecture}"), "--fmad=false", "--std=c++17", "-default-device"]
         .map(String::from)
 }
 
-/// Gives machine code rather than PTX, which an older driver would refuse.
+/// Compiles to machine code. PTX would not do, since a driver refuses the PTX of a newer compiler.
 pub fn compile(source: &str, architecture: u32) -> Result<Vec<u8>> {
     version()?;
     let text = CString::new(source).or_system("kernel source")?;

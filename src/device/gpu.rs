@@ -91,7 +91,7 @@ pub struct Gpu {
 
 // SAFETY: the driver allows a context to be used from any thread, and every use binds it first.
 unsafe impl Send for Gpu {}
-// SAFETY: as above; the other fields never change.
+// SAFETY: the driver's calls are thread-safe, and the other members never change.
 unsafe impl Sync for Gpu {}
 
 impl Gpu {

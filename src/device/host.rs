@@ -13,7 +13,7 @@ pub fn affinity() -> String {
     process_status("Cpus_allowed_list:")
 }
 
-/// The bytes of a core's second cache, or 0 if they are not known.
+/// The size of a core's L2 cache in bytes, or 0 if it is not known.
 pub fn own_cache() -> usize {
     static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     // SAFETY: the call only reads a setting.
@@ -34,11 +34,12 @@ fn process_status(key: &str) -> String {
     status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().into()
 }
 
+/// The number of processors that this process may use.
 pub fn processors() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Those that the rank may not use included.
+/// The number of processors of the whole node, including those that this rank may not use.
 pub fn node_processors() -> usize {
     // SAFETY: the call only reads a setting.
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
@@ -60,15 +61,16 @@ pub fn end_with_this_thread(child: &mut std::process::Command) {
 pub fn free_memory() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };
     system.refresh_memory();
-    let own = sysinfo::Pid::from_u32(std::process::id());
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
-    let group = system.process(own).and_then(sysinfo::Process::cgroup_limits);
+    let process = sysinfo::Pid::from_u32(std::process::id());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, ProcessRefreshKind::nothing());
+    let group = system.process(process).and_then(sysinfo::Process::cgroup_limits);
     group
         .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss))
         .min(system.available_memory())
         .min(free_addresses())
 }
 
+/// The address space that is left under `ulimit -v`, in bytes.
 fn free_addresses() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the call only writes to `limit`, which it leaves as it is if it fails.
@@ -113,7 +115,7 @@ impl Team {
         }
     }
 
-    /// `transform` of each item, in order.
+    /// Applies `transform` to the items in parallel, and returns the results in the items' order.
     pub fn map<T: Sync, U: Send + Sync>(&self, items: &[T], transform: impl Fn(&T) -> U + Sync) -> Vec<U> {
         let results: Vec<_> = items.iter().map(|_| std::sync::OnceLock::new()).collect();
         self.for_each(items.len(), |n| drop(results[n].set(transform(&items[n]))), || {});

@@ -37,13 +37,13 @@ pub struct Kernel {
     registers: usize,
     /// Local memory per thread, which is what the registers could not hold.
     spilled_bytes: usize,
-    /// Thread blocks that fit on one multiprocessor.
+    /// The number of thread blocks that fit on one multiprocessor.
     resident: usize,
 }
 
 // SAFETY: modules and functions may be used from any thread that binds their context.
 unsafe impl Send for Kernel {}
-// SAFETY: as above; nothing in a kernel changes after `new`.
+// SAFETY: the driver's calls are thread-safe, and nothing in a kernel changes after `new`.
 unsafe impl Sync for Kernel {}
 
 impl Kernel {
@@ -74,7 +74,7 @@ impl Kernel {
         }
     }
 
-    /// Thread blocks that the whole GPU runs at once.
+    /// The number of thread blocks that the whole GPU runs at once.
     pub fn wave(&self) -> usize {
         self.resident * self.gpu.multiprocessors
     }
@@ -97,14 +97,15 @@ impl Kernel {
         })
     }
 
-    /// As [`Self::launch`], but on compute capability 9.0 and later the kernel may start before the one ahead of it
-    /// in the stream has ended.
+    /// Launches like [`Self::launch`], but lets the kernel start before the one ahead of it in the stream has ended, on
+    /// GPUs that can (compute capability 9.0 and later).
     ///
     /// # Safety
-    /// Also, the kernel must run `griddepcontrol.wait` before it touches what the earlier one does.
+    /// The conditions of [`Self::launch`] hold, and the kernel must run `griddepcontrol.wait` before it touches memory
+    /// that the earlier kernel uses.
     pub unsafe fn launch_early(&self, stream: &Stream, blocks: usize, arguments: &mut [Argument]) -> Result<()> {
         if !Capabilities::of(self.gpu.architecture).early_launch || blocks == 0 {
-            // SAFETY: as the caller says.
+            // SAFETY: the caller vouches for the arguments.
             return unsafe { self.launch(stream, blocks, arguments) };
         }
         let mut early = sys::CUlaunchAttribute {
@@ -125,7 +126,8 @@ impl Kernel {
                 attrs: &mut early,
                 numAttrs: 1,
             };
-            // SAFETY: as for `launch`.
+            // SAFETY: `Argument` is a transparent pointer, `early` outlives the call, and the caller vouches for the
+            // rest.
             unsafe {
                 sys::cuLaunchKernelEx(
                     &configuration,

@@ -1,4 +1,4 @@
-//! Which devices each rank gets: pure functions of the request and of what the ranks see.
+//! Assigns devices to ranks. These are pure functions of `--devices` and of what each rank sees of its node.
 
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 const MOST_DEVICES: usize = 256;
 
+/// One device of a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     Cpu,
@@ -71,7 +72,7 @@ impl fmt::Display for Request {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct View {
     pub host: String,
-    /// UUIDs by ordinal, or why the GPUs cannot be used.
+    /// The GPUs' UUIDs by ordinal, or the reason why the GPUs cannot be used.
     pub gpus: Result<Vec<String>, String>,
     /// The processors that the rank may run on.
     pub affinity: String,
@@ -114,7 +115,7 @@ pub fn assign(request: &Request, views: &[View]) -> Result<Vec<Vec<Choice>>> {
     }
 }
 
-/// Ranks of a node that see the same GPUs divide them, and share them if there are too few.
+/// Divides the GPUs among the ranks of a node that see the same ones. Ranks share GPUs if there are too few.
 fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
     let mut groups: HashMap<(&str, BTreeSet<&String>), Vec<usize>> = HashMap::new();
     for (rank, view) in views.iter().enumerate() {
@@ -125,7 +126,7 @@ fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
         let gpus = seen[ranks[0]];
         for (place, &rank) in ranks.iter().enumerate() {
             let [first, end] = [place, place + 1].map(|cut| cut * gpus.len() / ranks.len());
-            let ordinal = |uuid| seen[rank].iter().position(|own| own == uuid).map(Choice::Gpu);
+            let ordinal = |uuid| seen[rank].iter().position(|visible| visible == uuid).map(Choice::Gpu);
             choices[rank] = gpus[first..end.max(first + 1)].iter().filter_map(ordinal).collect();
         }
     }
@@ -134,8 +135,8 @@ fn divide(views: &[View], seen: &[&[String]]) -> Vec<Vec<Choice>> {
 
 /// A rank's share of the `processors` in its affinity mask.
 pub fn threads(views: &[View], rank: usize, processors: usize) -> usize {
-    let own = &views[rank];
-    let sharers = views.iter().filter(|view| view.host == own.host && view.affinity == own.affinity).count();
+    let this = &views[rank];
+    let sharers = views.iter().filter(|view| view.host == this.host && view.affinity == this.affinity).count();
     (processors / sharers).max(1)
 }
 

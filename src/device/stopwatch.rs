@@ -26,7 +26,7 @@ impl Stopwatch {
         self.events.as_ref().map_or(Ok(()), |[_, end]| stream.record(end))
     }
 
-    /// Between the latest start and stop, for which it waits.
+    /// The time between the latest start and stop. This waits until the device has reached the stop.
     pub fn seconds(&self) -> Result<f64> {
         self.events.as_ref().map_or(Ok(self.seconds), |[start, end]| end.since(start))
     }

@@ -12,12 +12,14 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// A queue of work on one device.
 pub struct Stream {
     on_gpu: Option<(Arc<Gpu>, sys::CUstream)>,
     /// A host buffer's counter for each copy of it that was queued since the stream was last synchronized.
     host_copies: RefCell<Vec<Arc<AtomicUsize>>>,
 }
 
+/// A point in a stream, for which the host or another stream can wait.
 pub struct Event(Option<(Arc<Gpu>, sys::CUevent)>);
 
 /// One end of a copy, checked to lie within its allocation.
@@ -51,7 +53,7 @@ impl Stream {
         Self::with_priority(device, 0)
     }
 
-    /// A stream whose work goes before the waiting thread blocks of ordinary ones.
+    /// A stream of high priority: its work starts before the waiting thread blocks of ordinary streams.
     pub fn urgent(device: &Device) -> Result<Self> {
         Self::with_priority(device, -1)
     }

@@ -9,8 +9,8 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt::Display;
 use std::time::Instant;
 
-/// Something that went on from `start` to `end`, in seconds since the record began.
-/// The spans of one lane follow each other, or nest.
+/// An activity, with its start and its end in seconds since the record began. A lane is one row of the timeline; its
+/// spans follow each other or nest.
 pub struct Span<Times = [f64; 2]> {
     pub lane: String,
     pub name: &'static str,
@@ -26,7 +26,7 @@ struct Record {
     began: Instant,
     room: usize,
     spans: Vec<Span<Times>>,
-    /// By GPU, an event and when it happened.
+    /// For each GPU, an event and the host's time when it happened, which relates the two clocks.
     origins: BTreeMap<usize, (Event, Instant)>,
 }
 
@@ -34,7 +34,7 @@ thread_local! {
     static RECORD: RefCell<Option<Record>> = const { RefCell::new(None) };
 }
 
-/// Records the next `room` spans.
+/// Starts a record that holds at most `room` spans.
 pub fn begin(room: usize) {
     RECORD.set(Some(Record { began: Instant::now(), room, spans: Vec::new(), origins: BTreeMap::new() }));
 }

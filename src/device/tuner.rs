@@ -4,8 +4,9 @@ use super::{Gpu, Stream, cache, compiler};
 use crate::error::Result;
 use std::time::Instant;
 
-/// The place of the best of the `names`, by the seconds that `measure` gives for each.
-/// `problem` must hold everything that the times depend on, other than the GPU and compiler.
+/// Returns the index of the fastest of the kernel variants `names`. `measure` times them all, and is called only if the
+/// cache has no choice. `problem` must describe everything that the times depend on, other than the GPU and the
+/// compiler.
 pub fn fastest(
     gpu: &Gpu,
     problem: &str,

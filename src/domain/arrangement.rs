@@ -1,41 +1,42 @@
-//! How many ranks and blocks lie along each axis.
+//! The process grid: how many ranks and blocks lie along each axis, and how that is chosen.
 
 use super::{Cost, Load, Rates};
 use crate::error::{Error, Result};
 use crate::math::formula::AXES;
 
-/// Another shape must be predicted to take less than this share of the time of slabs.
+/// Slabs are kept unless another shape is predicted to take less than this fraction of their time.
 const WORTH_LEAVING_SLABS: f64 = 0.95;
 
-/// The ranks along each axis, where the case gives them.
+/// The number of ranks along each axis, as far as the case's `grid.ranks` gives it.
 pub type Wanted = [Option<usize>; 3];
 
-/// The ranks of a job.
+/// The devices and the node of each rank of a job.
 #[derive(Clone, Debug)]
 pub struct Roster {
-    /// By rank, how many devices it has
+    /// The number of devices of each rank.
     pub devices: Vec<usize>,
-    /// and the first rank of its node.
+    /// The node of each rank, which is named by its lowest rank.
     pub nodes: Vec<usize>,
 }
 
-/// What an arrangement depends on in a [`Roster`].
+/// The totals of a job's ranks and devices, from which its process grid is chosen.
 #[derive(Clone, Copy, Debug)]
 pub struct Counts {
     pub ranks: usize,
     pub blocks: usize,
-    /// Whether all ranks have as many devices.
+    /// Whether all ranks have the same number of devices.
     pub even: bool,
-    /// 1 if nodes differ.
+    /// The ranks on each node, or 1 if the nodes differ.
     pub ranks_per_node: usize,
 }
 
+/// The numbers of ranks and blocks along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arrangement {
     pub ranks: [usize; 3],
-    /// The ranks of one node.
+    /// The ranks of one node form a box of this shape.
     pub tile: [usize; 3],
-    /// A rank's share is cut among its devices along the last axis.
+    /// A rank's slab is cut among its devices along the grid's last axis.
     pub blocks: [usize; 3],
 }
 
@@ -54,7 +55,7 @@ impl Roster {
 }
 
 impl Counts {
-    /// Nodes are filled in turn.
+    /// The counts of a job whose nodes are all alike, and are filled with ranks one after another.
     pub fn uniform(ranks: usize, devices_per_rank: usize, ranks_per_node: usize) -> Self {
         let ranks_per_node = Some(ranks_per_node.min(ranks)).filter(|&count| ranks.is_multiple_of(count)).unwrap_or(1);
         Self { ranks, blocks: ranks * devices_per_rank, even: true, ranks_per_node }
@@ -67,13 +68,13 @@ impl Counts {
 }
 
 impl Arrangement {
-    /// The one that a run takes. It rests on nominal rates, so that it is the same on any machine.
+    /// The process grid that a run uses. It is chosen at nominal rates, so that it is the same on any machine.
     pub fn usual(load: &Load, counts: &Counts, wanted: Wanted) -> Result<Self> {
         let devices_per_node = counts.ranks_per_node * counts.blocks / counts.ranks;
         Self::fastest(load, counts, wanted, &Rates::nominal(load, devices_per_node))
     }
 
-    /// Slabs, unless another shape is clearly faster at these `rates`.
+    /// Chooses slabs, unless another shape is clearly faster at these `rates`.
     pub fn fastest(load: &Load, counts: &Counts, wanted: Wanted, rates: &Rates) -> Result<Self> {
         let axis = load.last_axis();
         let allowed = |ranks: &[usize; 3]| {
@@ -88,10 +89,10 @@ impl Arrangement {
         };
         let fitting = shapes.iter().filter(|shape| shape.too_thin(load).is_none());
         let best = fitting.min_by(|a, b| seconds(a).total_cmp(&seconds(b)));
-        best.copied().ok_or_else(|| Error::input(refusal(load, counts, wanted, &shapes)))
+        best.copied().ok_or_else(|| refusal(load, counts, wanted, &shapes))
     }
 
-    /// A node's ranks form the tile that exchanges least with other nodes.
+    /// Lays out these `ranks`. Those of a node form the tile that exchanges the fewest bytes with other nodes.
     fn new(load: &Load, counts: &Counts, ranks: [usize; 3]) -> Self {
         let (mut blocks, axis) = (ranks, load.last_axis());
         blocks[axis] = ranks[axis] * counts.blocks / counts.ranks;
@@ -109,7 +110,7 @@ impl Arrangement {
         self.blocks.iter().product::<usize>() / self.ranks.iter().product::<usize>()
     }
 
-    /// Where the rank lies that is `number`th when ranks are listed node by node.
+    /// The position in the process grid of the `number`th rank, when ranks are listed node by node.
     pub fn place(&self, number: usize) -> [usize; 3] {
         let unravel = |n: usize, [nx, ny, _]: [usize; 3]| [n % nx, n / nx % ny, n / nx / ny];
         let per_node: usize = self.tile.iter().product();
@@ -117,17 +118,18 @@ impl Arrangement {
         [0, 1, 2].map(|axis| node[axis] * self.tile[axis] + within[axis])
     }
 
+    /// An axis along which the blocks are thinner than the halo, if there is one.
     fn too_thin(&self, load: &Load) -> Option<usize> {
         (0..3).rfind(|&axis| self.blocks[axis] > most_blocks(load)[axis])
     }
 }
 
-/// A block must be as thick as the halo.
+/// The most blocks along each axis, given that a block must be as thick as the halo.
 fn most_blocks(load: &Load) -> [usize; 3] {
     load.points.map(|length| (length / load.depth).max(1))
 }
 
-/// Every way to write `count` as a product of three, those with most along z first.
+/// Every way to write `count` as a product of factors along x, y and z. The largest factors along z come first.
 fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
     let divisors = |n: usize| {
         let small = (1..=n.isqrt()).filter(move |&d| n.is_multiple_of(d));
@@ -136,8 +138,8 @@ fn factors(count: usize) -> impl Iterator<Item = [usize; 3]> {
     divisors(count).flat_map(move |x| divisors(count / x).map(move |y| [x, y, count / x / y]))
 }
 
-/// Why none of the `shapes` that are `wanted` will do.
-fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement]) -> String {
+/// The error that says why none of the `shapes`, which are all that `wanted` allows, fits the grid.
+fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement]) -> Error {
     let (most, last, ranks) = (most_blocks(load), load.last_axis(), counts.ranks);
     let rule = format!("a block must be as thick as the halo ({})", load.depth);
     let too_many = |axis: usize, blocks: usize| {
@@ -148,33 +150,34 @@ fn refusal(load: &Load, counts: &Counts, wanted: Wanted, shapes: &[Arrangement])
     };
     let Some(first) = shapes.first() else {
         let product = wanted.iter().flatten().fold(1usize, |all, &count| all.saturating_mul(count));
-        return match counts.even || product != ranks {
-            true => format!("grid.ranks: its counts make {product} rank(s), but the job has {ranks}"),
+        let message = match counts.even || product != ranks {
+            true => format!("its counts make {product} rank(s), but the job has {ranks}"),
             false => {
-                format!("grid.ranks: only {} can be cut while ranks have different numbers of devices", AXES[last])
+                format!("only {} can be cut while ranks have different numbers of devices", AXES[last])
             }
         };
+        return Error::input(message).at_key("grid.ranks");
     };
     if wanted != [None; 3] {
         let axis = first.too_thin(load).expect("no shape fits");
-        return format!("grid.ranks: {}", too_many(axis, first.blocks[axis]));
+        return Error::input(too_many(axis, first.blocks[axis])).at_key("grid.ranks");
     }
     let mut room = most;
     room[last] /= counts.blocks / ranks;
     if counts.even && room[last] == 0 && most.iter().product::<usize>() > most[last] {
-        return format!("{} (devices per rank); use more ranks instead", too_many(last, counts.blocks / ranks));
+        return Error::input(too_many(last, counts.blocks / ranks) + " (devices per rank); use more ranks instead");
     }
     if !counts.even || room.iter().product::<usize>() <= room[last] {
-        return format!("{} (ranks times devices per rank)", too_many(last, counts.blocks));
+        return Error::input(too_many(last, counts.blocks) + " (ranks times devices per rank)");
     }
     let fits = |count: &usize| factors(*count).any(|shape| (0..3).all(|axis| shape[axis] <= room[axis]));
     let largest = (1..=ranks.min(room.iter().product())).rfind(fits).unwrap_or(1);
     let [nx, ny, nz] = load.points;
-    format!(
+    Error::input(format!(
         "{nx} x {ny} x {nz} points cannot be cut among {ranks} ranks with {} device(s) each: {rule}; \
          the largest count below that which works is {largest} ranks",
         counts.blocks / ranks
-    )
+    ))
 }
 
 #[cfg(test)]

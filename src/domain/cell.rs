@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
     pub low: [f64; 3],
-    /// `low` + (lx, ly, lz)
+    /// The corner `low` + (lx, ly, lz).
     pub high: [f64; 3],
-    /// xy, xz and yz, if the cell was declared triclinic. They may be 0.
+    /// The tilt factors xy, xz and yz, if the cell was declared triclinic. They may be 0.
     pub tilt: Option<[f64; 3]>,
     pub periodic: [bool; 3],
 }
 
 impl Cell {
-    /// More than rounding does to a fractional coordinate, and less than any distance that is meant.
+    /// A tolerance on fractional coordinates: more than their rounding error, and less than any physical distance.
     pub const ROUNDING: f64 = 1e-13;
 
-    /// lx, ly and lz.
+    /// The lengths lx, ly and lz.
     pub fn lengths(&self) -> [f64; 3] {
         [0, 1, 2].map(|axis| self.high[axis] - self.low[axis])
     }
@@ -27,7 +27,7 @@ impl Cell {
         self.lengths().iter().product()
     }
 
-    /// A, B and C.
+    /// The edge vectors A, B and C.
     pub fn edges(&self) -> [[f64; 3]; 3] {
         let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
         [[lx, 0.0, 0.0], [xy, ly, 0.0], [xz, yz, lz]]
@@ -42,7 +42,7 @@ impl Cell {
         [lengths[0], lengths[1], lengths[2], angle(1, 2), angle(0, 2), angle(0, 1)]
     }
 
-    /// The gradient of each fractional coordinate.
+    /// The reciprocal vectors, without the factor 2 pi: the gradient of each fractional coordinate.
     pub fn reciprocal(&self) -> [[f64; 3]; 3] {
         let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
         [
@@ -57,7 +57,7 @@ impl Cell {
         self.reciprocal().map(|[x, y, z]| 1.0 / (x * x + y * y + z * z).sqrt())
     }
 
-    /// The coordinates in which the cell reaches from 0 to 1.
+    /// The fractional coordinates of a position, in which the cell reaches from 0 to 1.
     pub fn fractional(&self, position: [f64; 3]) -> [f64; 3] {
         self.reciprocal().map(|gradient| (0..3).map(|a| gradient[a] * (position[a] - self.low[a])).sum())
     }
@@ -94,7 +94,7 @@ impl Cell {
         }
     }
 
-    /// Brings a position into the cell along the periodic axes, and counts that in its `image`.
+    /// Brings a position into the cell along the periodic axes, and adds the crossings to its `image` flags.
     pub fn wrap(&self, position: &mut [f64; 3], image: &mut [i32; 3]) {
         let is_outside = [0, 1, 2].map(|axis| self.periodic[axis] && !self.spans(*position, axis));
         if !is_outside.contains(&true) {
@@ -117,7 +117,7 @@ impl Cell {
         (0..3).for_each(|axis| image[axis] = image[axis].saturating_add(turns[axis] as i32));
     }
 
-    /// The image of a `difference` whose fractional coordinates are smallest.
+    /// The minimum image of a `difference` of positions: the one whose fractional coordinates are smallest.
     pub fn shortest(&self, difference: [f64; 3]) -> [f64; 3] {
         let fractional = Self { low: [0.0; 3], high: self.lengths(), ..*self }.fractional(difference);
         self.moved(difference, [0, 1, 2].map(|axis| if self.periodic[axis] { -fractional[axis].round() } else { 0.0 }))
@@ -141,7 +141,7 @@ mod tests {
     fn a_point_within_rounding_of_any_face_is_wrapped_to_the_inside() {
         for case in 0..20_000 {
             let draw = |stream: u64| [0, 1, 2].map(|axis| Key::new(case).with(stream).with(axis).uniform() - 0.5);
-            let low = draw(0).map(|own| 20.0 * own * (case % 3) as f64);
+            let low = draw(0).map(|random| 20.0 * random * (case % 3) as f64);
             let high = [0, 1, 2].map(|axis| low[axis] + 7.0 + 8.0 * draw(1)[axis]);
             let cell = Cell { low, high, tilt: (case % 2 == 0).then(|| draw(2)), periodic: [true; 3] };
             let start = cell.cartesian([0, 1, 2].map(|axis| (9.0 * draw(3)[axis]).round() + 1e-15 * draw(4)[axis]));

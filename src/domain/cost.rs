@@ -1,38 +1,39 @@
 //! The halo model: how long one pass takes on a given arrangement of ranks.
 //!
-//! A block computes its rims, and then its core while the halos travel. The legs of their journey
-//! work on different chunks at once, so the slowest leg sets the time. `docs/prediction.md` has the rest.
+//! A block first computes its boundary regions, and then its interior while the halos travel. Packing, MPI and
+//! unpacking work on different chunks at once, so the slowest of them sets the time. See `docs/prediction.md`.
 
 use super::Arrangement;
 
-/// The points that a GPU computes together. Rims are made of whole tiles.
+/// The tile of points that one thread block computes. Boundary regions are made of whole tiles.
 const TILE: [usize; 3] = [32, 8, 1];
-/// What the start of a march along z costs, in planes.
+/// The cost of starting the marching kernel, as a number of planes along z.
 const START_IN_PLANES: usize = 2;
 
-/// What is being cut.
+/// The grid that is to be cut into blocks, and what its stencils need.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
     pub points: [usize; 3],
     /// The index of the first point.
     pub start: [i64; 3],
-    /// The other axes are periodic.
+    /// Whether each axis ends in faces, rather than being periodic.
     pub bounded: [bool; 3],
     /// How far stencils reach.
     pub depth: usize,
     /// The most steps that a pass may take between two exchanges.
     pub most_steps: usize,
-    /// Of all fields at one point, and of those that halos carry.
+    /// The bytes of all fields at one point.
     pub point_bytes: usize,
+    /// The bytes per point of the fields that halos carry.
     pub halo_bytes: usize,
 }
 
 /// The speeds of a cluster, in seconds and bytes per second.
 #[derive(Clone, Copy, Debug)]
 pub struct Rates {
-    /// One pass, on one device.
+    /// The time that one device takes for one point in one pass.
     pub seconds_per_point: f64,
-    /// Of one network card, in each direction.
+    /// The bandwidth of one network card, in each direction.
     pub bandwidth: f64,
     pub latency: f64,
     pub cards_per_node: usize,
@@ -40,6 +41,7 @@ pub struct Rates {
     pub staged: bool,
 }
 
+/// The seconds that the parts of one pass take on one block.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
     pub rims: f64,
@@ -67,7 +69,7 @@ impl Load {
         [0, 1, 2].map(|axis| self.points[axis].div_ceil(parts[axis]))
     }
 
-    /// The bytes that such a part receives from the others in one pass.
+    /// The bytes that the largest part receives from the others in one pass.
     pub fn halo_bytes(&self, parts: [usize; 3]) -> f64 {
         let (size, ghosts) = (self.part(parts), self.ghosts());
         let volume = |grows: &dyn Fn(usize) -> bool| {
@@ -78,16 +80,17 @@ impl Load {
 }
 
 impl Rates {
-    /// Between a GPU and pinned memory: PCIe 4 with 16 lanes.
+    /// The bandwidth between a GPU and pinned memory: PCIe 4 with 16 lanes.
     const HOST_LINK: f64 = 25e9;
-    /// Between two ranks of a node, which one core copies through shared memory.
+    /// The bandwidth between two ranks of a node, where one core copies through shared memory.
     const SHARED_MEMORY: f64 = 10e9;
-    /// Between two GPUs of a node: NVLink.
+    /// The bandwidth between two GPUs of a node: NVLink.
     const PEER_LINK: f64 = 100e9;
-    /// The host's calls to pack, send, receive and unpack one message.
+    /// The time of the host's calls to pack, send, receive and unpack one message.
     const SECONDS_PER_MESSAGE: f64 = 15e-6;
 
-    /// H100s, each with a card of 200 Gb/s. A pass takes about as long per byte whatever its fields are.
+    /// The rates of H100s, each with a network card of 200 Gb/s. A pass takes about the same time per byte for any
+    /// physics.
     pub fn nominal(load: &Load, devices_per_node: usize) -> Self {
         const SECONDS_PER_BYTE: f64 = 1.31e-12;
         Self {
@@ -101,14 +104,14 @@ impl Rates {
 }
 
 impl Cost {
-    /// Of the largest block.
+    /// The cost of the largest block.
     pub fn of(load: &Load, arrangement: &Arrangement, rates: &Rates) -> Self {
         let (size, ghosts) = (load.part(arrangement.blocks), load.ghosts());
         let tile = if load.last_axis() == 2 { TILE } else { [1; 3] };
-        let rim = |a: usize| if arrangement.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
-        let core = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * rim(axis)));
+        let boundary_depth = |a: usize| if arrangement.blocks[a] > 1 { ghosts[a].next_multiple_of(tile[a]) } else { 0 };
+        let core = [0, 1, 2].map(|axis| size[axis].saturating_sub(2 * boundary_depth(axis)));
         let work = |size: [usize; 3]| (0..3).map(|a| size[a].next_multiple_of(tile[a]) as f64).product::<f64>();
-        let marches = if rim(2) > 0 && work(core) > 0.0 { 3 } else { usize::from(rim(2) > 0) };
+        let marches = if boundary_depth(2) > 0 && work(core) > 0.0 { 3 } else { usize::from(boundary_depth(2) > 0) };
         let all = work([size[0], size[1], size[2] + marches * START_IN_PLANES]);
         Self {
             rims: rates.seconds_per_point * (all - work(core)),

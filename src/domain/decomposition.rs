@@ -10,18 +10,18 @@ use std::ops::Range;
 #[derive(Clone, Debug)]
 pub struct Decomposition {
     pub load: Load,
-    /// The steps that a pass may take, for which the ghosts are deep enough.
+    /// The number of steps that one pass may take, for which the ghost layers are deep enough.
     pub steps_per_pass: usize,
     /// Ghost layers on each side. An axis that the grid lacks has none.
     pub ghosts: [usize; 3],
     /// The last axis that the grid has.
     pub axis: usize,
     pub arrangement: Arrangement,
-    /// Each rank's first block, and then the number of blocks.
+    /// The number of each rank's first block, followed by the total number of blocks.
     first_block: Vec<usize>,
-    /// Where each block lies among the others,
+    /// The position of each block in the process grid.
     places: Vec<[usize; 3]>,
-    /// and the block at each place, with x fastest.
+    /// The number of the block at each position, with x fastest.
     numbers: Vec<usize>,
 }
 
@@ -52,8 +52,8 @@ impl Decomposition {
             // Only slabs can differ in their number of devices.
             let is_slab = arrangement.ranks[axis] == by_node.len();
             place[axis] = if is_slab { earlier } else { place[axis] * roster.devices[rank] };
-            for (block, own) in places.iter_mut().enumerate().take(first_block[rank + 1]).skip(first_block[rank]) {
-                (*own, numbers[ravel(place, arrangement.blocks)]) = (place, block);
+            for (block, slot) in places.iter_mut().enumerate().take(first_block[rank + 1]).skip(first_block[rank]) {
+                (*slot, numbers[ravel(place, arrangement.blocks)]) = (place, block);
                 place[axis] += 1;
             }
             earlier += roster.devices[rank];
@@ -109,12 +109,13 @@ impl Decomposition {
 
     /// The pairs of blocks of which `rank` has one or both, in an order that all ranks share.
     pub fn pairs_of(&self, rank: usize) -> impl Iterator<Item = (usize, usize)> {
-        let own = self.blocks_of(rank);
-        let partners = move |block| if own.contains(&block) { 0..self.blocks() } else { own.clone() };
+        let local = self.blocks_of(rank);
+        let partners = move |block| if local.contains(&block) { 0..self.blocks() } else { local.clone() };
         (0..self.blocks()).flat_map(move |from| partners(from).map(move |to| (from, to)))
     }
 
-    /// A box of `block` as one end of a transfer, for a `rank` whose blocks are the sides from `first` on.
+    /// A `window` of `block` as one end of a transfer, as `rank` sees it. That rank's blocks are the sides of the
+    /// exchange from the number `first` on.
     pub fn end(&self, rank: usize, first: usize, block: usize, window: Window) -> End {
         match self.rank_of(block) {
             owner if owner == rank => End::Here(Site { block: first + block - self.first_block[rank], window }),
@@ -122,12 +123,13 @@ impl Decomposition {
         }
     }
 
-    /// Along these axes a block has neighbours; along the others it fills its ghosts itself.
+    /// Whether each axis is cut. Along a cut axis a block has neighbours; along the others it fills its ghosts itself.
     pub fn cut_axes(&self) -> [bool; 3] {
         self.arrangement.blocks.map(|count| count > 1)
     }
 
-    /// The blocks around `block`, each with the periodic shift that puts it there. A bounded end has none.
+    /// The blocks around `block`, each with the periodic shift that puts it there. There are none beyond a bounded
+    /// face.
     fn neighbours(&self, block: usize) -> impl Iterator<Item = (usize, [i64; 3])> {
         let (counts, cut) = (self.arrangement.blocks, self.cut_axes());
         let sides = (0..27).map(|n| [n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1]);
@@ -144,23 +146,23 @@ impl Decomposition {
     /// The halos that `block` receives. Along uncut axes they include the sender's own ghosts,
     /// which supplies the edges.
     pub fn halos_to(&self, block: usize) -> impl Iterator<Item = Halo> {
-        let own = self.block(block);
+        let local = self.block(block);
         let cut = self.cut_axes();
         let wrapped = [0, 1, 2].map(|axis| if cut[axis] { 0 } else { self.ghosts[axis] });
         self.neighbours(block).filter_map(move |(from, shift)| {
             let image = self.block(from).shifted(shift);
-            let common = image.grown(wrapped).intersection(&own.grown(self.ghosts))?;
-            Some(Halo { from, to: block, source: common.within(&image), target: common.within(&own) })
+            let common = image.grown(wrapped).intersection(&local.grown(self.ghosts))?;
+            Some(Halo { from, to: block, source: common.within(&image), target: common.within(&local) })
         })
     }
 
     /// The halos that `rank` sends or receives, in an order that all ranks share.
     pub fn halos_of(&self, rank: usize) -> Vec<Halo> {
-        let own = self.blocks_of(rank);
-        let around = own.clone().flat_map(|block| self.neighbours(block)).map(|(block, _)| block);
-        let receivers: std::collections::BTreeSet<usize> = own.clone().chain(around).collect();
+        let local = self.blocks_of(rank);
+        let around = local.clone().flat_map(|block| self.neighbours(block)).map(|(block, _)| block);
+        let receivers: std::collections::BTreeSet<usize> = local.clone().chain(around).collect();
         let halos = receivers.into_iter().flat_map(|block| self.halos_to(block));
-        halos.filter(|halo| own.contains(&halo.from) || own.contains(&halo.to)).collect()
+        halos.filter(|halo| local.contains(&halo.from) || local.contains(&halo.to)).collect()
     }
 }
 
@@ -196,12 +198,13 @@ mod tests {
             let cut = Decomposition::new(&load(points), &roster, ranks.map(Some)).unwrap();
             assert_eq!((0..cut.ranks()).map(|rank| cut.slab(rank).volume()).sum::<usize>(), cut.domain().volume());
             for block in 0..cut.blocks() {
-                let (own, halos) = (cut.block(block), cut.halos_to(block).collect::<Vec<_>>());
-                let filled_alone = own.grown(cut.cut_axes().map(|cut| if cut { 0 } else { 3 })).volume();
+                let (local, halos) = (cut.block(block), cut.halos_to(block).collect::<Vec<_>>());
+                let filled_alone = local.grown(cut.cut_axes().map(|cut| if cut { 0 } else { 3 })).volume();
                 let received: usize = halos.iter().map(|halo| halo.target.volume()).sum();
-                assert_eq!(received, own.grown(cut.ghosts).volume() - filled_alone);
+                assert_eq!(received, local.grown(cut.ghosts).volume() - filled_alone);
                 for halo in halos {
-                    let (from, to) = (halo.source.shifted(cut.block(halo.from).start), halo.target.shifted(own.start));
+                    let (from, to) =
+                        (halo.source.shifted(cut.block(halo.from).start), halo.target.shifted(local.start));
                     assert!((0..3).all(|a| (from.start[a] - to.start[a]) % points[a] as i64 == 0), "{halo:?}");
                 }
             }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub struct Placement {
     pub devices: Request,
     pub threads: Option<usize>,
-    /// Without one, the faster of those that work.
+    /// The route of halos between ranks. `None` chooses the faster of those that work.
     pub route: Option<Route>,
     pub overlap: bool,
     pub width: Width,
@@ -36,14 +36,14 @@ pub struct Machine {
     /// This rank's devices, one per block.
     pub devices: Vec<Device>,
     pub team: Team,
-    /// By rank.
+    /// Where each rank runs.
     pub seats: Vec<Seat>,
     pub route: Route,
     pub reason_for_route: String,
 }
 
 impl Machine {
-    /// Every rank calls this.
+    /// Opens this rank's devices, starts its threads and chooses the route. Every rank calls this.
     pub fn new(comm: &Communicator, placement: &Placement) -> Result<Self> {
         let gpus = if placement.devices.may_use_gpus() { discover() } else { Ok(Vec::new()) };
         let gpus = gpus.map_err(|cause| cause.to_string());
@@ -65,7 +65,7 @@ impl Machine {
         self.seats.iter().map(|seat| &seat.host).collect::<HashSet<_>>().len()
     }
 
-    /// Of all ranks.
+    /// The number of blocks of all ranks together.
     pub fn blocks(&self) -> usize {
         self.seats.iter().map(|seat| seat.devices.len()).sum()
     }
@@ -76,21 +76,22 @@ impl Machine {
         Roster { nodes: nodes.collect(), devices: self.seats.iter().map(|seat| seat.devices.len()).collect() }
     }
 
-    /// See [`Communicator::leaders_first`]. Kernels depend on the model of GPU, and on `variety`.
+    /// Runs `work` first on one rank per model of GPU and `variety`, so that the other ranks need not compile or tune
+    /// the same kernels. See [`Communicator::leaders_first`].
     pub fn once_per_model<T>(&self, variety: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let gpus = self.devices.iter().filter_map(Device::gpu);
         self.comm
             .leaders_first(gpus.map(|gpu| format!("{} {} {variety}", gpu.name, gpu.multiprocessors)).collect(), work)
     }
 
-    /// How a simulation of this rank alone gets up to `count` of its devices, and its threads.
+    /// The placement for a simulation on this rank alone, with up to `count` of its devices and all its threads.
     pub fn alone(&self, count: usize) -> Placement {
         let choice = |device: &Device| device.gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
         let devices = Request::List(self.devices.iter().take(count).map(choice).collect());
         Placement { devices, threads: Some(self.team.threads()), ..self.placement }
     }
 
-    /// A rank on the host of rank 0, and one on another host, where there are such.
+    /// Another rank on the host of rank 0, and a rank on another host, as far as they exist.
     pub fn partners_of_first(&self) -> [Option<usize>; 2] {
         [true, false].map(|same| (1..self.seats.len()).find(|&n| (self.seats[n].host == self.seats[0].host) == same))
     }

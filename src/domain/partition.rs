@@ -1,15 +1,15 @@
 //! How a particle system's cell is cut into blocks of equal load.
 //!
-//! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. Each slab
-//! is cut along y, and each such bar along x, at places of its own.
+//! Ranks get slabs along z, or bricks once slabs would be thin, and their devices cut these along z again. The cuts are
+//! staggered: each slab chooses its own cuts along y, and each of the resulting bars its own along x.
 
 use crate::comm::{Communicator, Operation};
 use std::ops::Range;
 
-/// The lowest and highest fractional coordinates of a box, which holds the first but not the second.
+/// The lower and the upper corner of a box, in fractional coordinates. The upper faces do not belong to it.
 pub type Bounds = [[f64; 3]; 2];
 
-/// A fractional position that stands for so many atoms.
+/// A position in fractional coordinates that stands for `weight` atoms.
 pub struct Sample {
     pub position: [f64; 3],
     pub weight: f64,
@@ -19,12 +19,12 @@ pub struct Sample {
 pub struct Partition {
     /// The ranks along each axis.
     pub ranks: [usize; 3],
-    /// By block.
+    /// The box of each block.
     pub boxes: Vec<Bounds>,
 }
 
-/// Slabs, unless a block would be thinner than its two ghost layers and bricks have fewer ghosts.
-/// `widths` are those of the cell, in ghost layers.
+/// The number of ranks along each axis: slabs, unless a block would be thinner than its two ghost layers and bricks
+/// have fewer ghosts. `widths` are the cell's, in units of the ghost layer's depth.
 pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] {
     let devices = blocks as f64 / ranks as f64;
     if widths[2] >= 2.0 * blocks as f64 {
@@ -39,9 +39,9 @@ pub fn arrangement(ranks: usize, blocks: usize, widths: [f64; 3]) -> [usize; 3] 
 }
 
 impl Partition {
-    /// Gives each block its part of the `shares` of the atoms that all ranks' `samples` stand for.
-    /// A share of 0 gives a box without volume.
-    /// `firsts` has each rank's first block, and then the number of blocks. Every rank calls this.
+    /// Cuts the cell so that the atoms of the blocks are in proportion to `shares`, going by the `samples` of all
+    /// ranks. A share of 0 gives a box without volume. `firsts` has the number of each rank's first block, followed by
+    /// the total number of blocks. Every rank calls this.
     pub fn new(comm: &Communicator, ranks: [usize; 3], firsts: &[usize], shares: &[f64], samples: &[Sample]) -> Self {
         let of_ranks = |count: usize| firsts.iter().copied().step_by(count).collect();
         let levels: [(usize, Vec<usize>); 4] = [
@@ -87,7 +87,7 @@ impl Partition {
         Self { ranks, boxes: groups.into_iter().map(|group| group.1).collect() }
     }
 
-    /// A block's box, without an end where the cell has its faces, so that rounding leaves no atom without a block.
+    /// A block's box, extended to infinity at the cell's faces, so that rounding leaves no atom without a block.
     pub fn open_box(&self, block: usize) -> Bounds {
         let open = |end: f64| match end {
             ..=0.0 => f64::NEG_INFINITY,
@@ -100,6 +100,7 @@ impl Partition {
 
 const BINS: usize = 1024;
 
+/// For each group of blocks, the histogram of all ranks' samples along an `axis` of the group's box.
 fn histograms<'a>(
     comm: &Communicator,
     groups: &[(Range<usize>, Bounds)],
@@ -117,7 +118,7 @@ fn histograms<'a>(
     counts
 }
 
-/// The part of its range below which a histogram has this `fraction` of its counts.
+/// The position, from 0 to 1, below which a histogram has this `fraction` of its counts.
 fn quantile(histogram: &[i64], fraction: f64) -> f64 {
     let mut left = fraction * histogram.iter().sum::<i64>() as f64;
     for (bin, &count) in histogram.iter().enumerate() {

@@ -65,12 +65,12 @@ impl<Frame: Copy> Region<Frame> {
         parts
     }
 
-    /// How many tiles of this `size` cover the box.
+    /// The number of tiles of this `size` that cover the box.
     pub fn tile_count(&self, size: [usize; 3]) -> usize {
         (0..3).map(|a| self.size()[a].div_ceil(size[a])).product()
     }
 
-    /// One of those tiles, which are numbered with x fastest. The last along an axis may be smaller.
+    /// The tile with this `number`, counted with x fastest. The last tile along an axis may be smaller.
     pub fn tile(&self, size: [usize; 3], number: usize) -> Self {
         let [nx, ny, _] = [0, 1, 2].map(|a| self.size()[a].div_ceil(size[a]));
         let place = [number % nx, number / nx % ny, number / nx / ny];
@@ -123,7 +123,7 @@ impl<Frame: Copy> Region<Frame> {
 }
 
 impl Region<Global> {
-    /// The same points as `block` counts them.
+    /// The same points, in the local indices of `block`.
     pub fn within(&self, block: &Self) -> Region<Local> {
         Region::new(self.start, self.end).shifted(block.start.map(|index| -index))
     }

@@ -66,7 +66,8 @@ impl Values {
                 Err(refusal(key, format!("a file is given as {{ file = {text:?} }}")))
             }
             Value::String(text) => {
-                let formula = Formula::parse(&text, constants, Variables::Coordinates).map_err(|error| error.at_key(key))?;
+                let formula =
+                    Formula::parse(&text, constants, Variables::Coordinates).map_err(|error| error.at_key(key))?;
                 Ok(Self::Formula(text, formula))
             }
             Value::Table(_) => document.path_of(key, file_of(key, value)?).map(Self::File),

@@ -1,8 +1,9 @@
-//! Polynomials that stand in for smooth functions.
+//! Polynomial approximations of smooth functions.
 
 use std::f64::consts::PI;
 
-/// The coefficients, lowest first, of the Chebyshev series of a function from -1 to 1, cut off at the `tolerance`.
+/// Fits a function on [-1, 1] by its Chebyshev series, up to the first term that is smaller than `tolerance`. Returns
+/// the coefficients of the powers of x, lowest first.
 pub fn fit(function: impl Fn(f64) -> f64, tolerance: f64) -> Vec<f64> {
     const NODES: usize = 64;
     let angle = |node: usize, degree: usize| PI * ((2 * node + 1) * degree % (4 * NODES)) as f64 / (2 * NODES) as f64;

@@ -15,7 +15,7 @@ const INVERSE_FACTORIAL: [f64; 22] = {
     table
 };
 
-/// Adding this rounds a small number to an integer, which lands in the lowest bits of the sum.
+/// The number whose addition rounds a small number to an integer, which lands in the lowest bits of the sum.
 #[inline(always)]
 fn rounder<R: Real>() -> f64 {
     1.5 * (1u64 << R::precision().mantissa_bits()) as f64
@@ -37,7 +37,7 @@ pub(super) fn alternate_terms<R: Real>(z: R, first: usize, terms: usize) -> R {
 /// Beyond the normal range (|x| > 708, or 87 in f32) the results are infinity and 0.
 #[inline(always)]
 pub fn exp_pair<R: Real>(x: R) -> (R, R) {
-    // The second number is what rounding took from ln 2.
+    // `ln_2_rest` is the rounding error of ln 2 in this precision.
     let (bias, ln_2_rest, largest, terms) = match R::precision() {
         Precision::F64 => (1023.0, 2.319_046_813_846_299_6e-17, 708.0, 6),
         Precision::F32 => (127.0, LN_2 - f64::from(LN_2 as f32), 87.0, 3),

@@ -4,12 +4,12 @@ use super::{Float, Precision, Real};
 use fearless_simd::{Level, Select, Simd, SimdBase, SimdFloat};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-/// The most lanes that any instruction set has.
+/// The most lanes that a vector has in any instruction set.
 pub const MOST_LANES: usize = 16;
 
 pub const CACHE_LINE: usize = 64;
 
-/// Asks for a line of memory to be brought into the core's second cache. Any address will do.
+/// Prefetches a cache line into the L2 cache. Any address will do.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub fn prefetch<T>(address: *const T) {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-/// A place in the space of random numbers, reached by naming a seed and then counters.
+/// The key of a random number, made by hashing a seed and then any number of counters.
 #[derive(Clone, Copy, Debug)]
 pub struct Key(u64);
 
@@ -19,17 +19,17 @@ impl Key {
         Self(z ^ (z >> 31))
     }
 
-    /// Uniform in [0, 1).
+    /// A uniform number in [0, 1).
     pub fn uniform(self) -> f64 {
         (self.0 >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    /// Uniform among the integers below `count`.
+    /// A uniform integer below `count`.
     pub fn below(self, count: u64) -> u64 {
         ((u128::from(self.0) * u128::from(count)) >> 64) as u64
     }
 
-    /// Normal with mean 0 and variance 1, by Box and Muller's transform.
+    /// A normal number with mean 0 and variance 1, by the Box-Muller transform.
     pub fn normal(self) -> f64 {
         (-2.0 * (1.0 - self.with(0).uniform()).ln()).sqrt() * (TAU * self.with(1).uniform()).cos()
     }

@@ -1,4 +1,4 @@
-//! Two vectors as one. Their operations alternate, so a processor works on one while the other waits for a result.
+//! Two SIMD vectors that act as one. Their operations alternate, which hides the latency of a long chain of operations.
 
 use super::lanes::Lanes;
 use super::{Precision, Real};

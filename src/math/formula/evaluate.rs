@@ -2,8 +2,8 @@
 
 use super::functions::Function;
 use super::{Distribution, Formula, Instruction};
-use crate::math::random::Key;
 use crate::math::Real;
+use crate::math::random::Key;
 use ndarray::{Array3, Zip};
 
 /// A box of grid points.
@@ -49,29 +49,29 @@ impl Formula {
 
     /// The value over any `Real`, where `variable` gives each variable by its number. Constant parts are folded in f64.
     pub fn over<R: Real>(&self, variable: &dyn Fn(usize) -> R) -> R {
-    let mut stack: Vec<(R, Option<f64>)> = Vec::new();
-    let known = |value: f64| (R::of(value), Some(value));
-    for instruction in &self.code {
-        let value = match *instruction {
-            Instruction::Number(value) => known(value),
-            Instruction::Variable(number) => (variable(number), None),
-            Instruction::Call(function) => {
-                let (mut arguments, first) = ([known(0.0); 3], stack.len() - function.arguments());
-                arguments.iter_mut().zip(stack.drain(first..)).for_each(|(to, from)| *to = from);
-                let values = arguments.map(|argument| argument.0);
-                match (function, arguments.map(|argument| argument.1)) {
-                    (_, [Some(a), Some(b), Some(c)]) => known(function.value([a, b, c])),
-                    (Function::Power, [_, Some(power @ (2.0 | 3.0 | 4.0)), _]) => {
-                        ((1..power as usize).fold(values[0], |product, _| product * values[0]), None)
+        let mut stack: Vec<(R, Option<f64>)> = Vec::new();
+        let known = |value: f64| (R::of(value), Some(value));
+        for instruction in &self.code {
+            let value = match *instruction {
+                Instruction::Number(value) => known(value),
+                Instruction::Variable(number) => (variable(number), None),
+                Instruction::Call(function) => {
+                    let (mut arguments, first) = ([known(0.0); 3], stack.len() - function.arguments());
+                    arguments.iter_mut().zip(stack.drain(first..)).for_each(|(to, from)| *to = from);
+                    let values = arguments.map(|argument| argument.0);
+                    match (function, arguments.map(|argument| argument.1)) {
+                        (_, [Some(a), Some(b), Some(c)]) => known(function.value([a, b, c])),
+                        (Function::Power, [_, Some(power @ (2.0 | 3.0 | 4.0)), _]) => {
+                            ((1..power as usize).fold(values[0], |product, _| product * values[0]), None)
+                        }
+                        _ => (function.over(values), None),
                     }
-                    _ => (function.over(values), None),
                 }
-            }
-            Instruction::Random { .. } => unreachable!("only a formula in the coordinates has noise"),
-        };
-        stack.push(value);
-    }
-    stack[0].0
+                Instruction::Random { .. } => unreachable!("only a formula in the coordinates has noise"),
+            };
+            stack.push(value);
+        }
+        stack[0].0
     }
 
     /// The values of a formula in the coordinates, with shape (nz, ny, nx). Different `stream`s draw independent noise.

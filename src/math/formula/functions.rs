@@ -71,7 +71,7 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
 pub const RANDOM: &[(&str, Distribution)] =
     &[("noise", Distribution::Noise), ("rand", Distribution::Uniform), ("randn", Distribution::Normal)];
 
-/// What a `table` has under this `name`, in any letter case.
+/// Looks a `name` up in a `table`, in any letter case.
 pub fn named<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
     table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|entry| entry.1)
 }
@@ -86,7 +86,7 @@ impl Function {
         }
     }
 
-    /// Arguments beyond its own are not looked at.
+    /// The value in f64. A function of fewer than three arguments ignores the rest.
     #[inline]
     pub fn value(self, [a, b, c]: [f64; 3]) -> f64 {
         match self {

@@ -93,7 +93,10 @@ impl Formula {
 
     /// The value of this formula, if it depends on nothing.
     pub fn as_constant(&self) -> Option<f64> {
-        self.code.iter().all(|step| matches!(step, Instruction::Number(_) | Instruction::Call(_))).then(|| self.value(&[]))
+        self.code
+            .iter()
+            .all(|step| matches!(step, Instruction::Number(_) | Instruction::Call(_)))
+            .then(|| self.value(&[]))
     }
 
     /// The numbers of the variables that the formula reads, in the order of their use.

@@ -42,13 +42,18 @@ impl Parser<'_> {
         let variables = self.variables.names();
         // Names may be typed in any letter case, but `T` may be a temperature wherever there is more than the time.
         let is_any_case = lower != "t" || self.variables == Variables::Time;
-        if matches!(self.variables, Variables::Named(_)) && variables.contains(&name) && self.constants.contains_key(name) {
+        if matches!(self.variables, Variables::Named(_))
+            && variables.contains(&name)
+            && self.constants.contains_key(name)
+        {
             Err(place.error(format!("`{name}` is a variable here, so constants.{name} needs another name")))
         } else if let Some(&value) = self.constants.get(name) {
             Ok(Instruction::Number(value))
         } else if lower == "pi" {
             Ok(Instruction::Number(std::f64::consts::PI))
-        } else if let Some(number) = variables.iter().position(|&known| known == name || (is_any_case && known == lower)) {
+        } else if let Some(number) =
+            variables.iter().position(|&known| known == name || (is_any_case && known == lower))
+        {
             Ok(Instruction::Variable(number))
         } else if AXES.contains(&lower.as_str()) {
             Err(self.not_pointwise(name, place))

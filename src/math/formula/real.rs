@@ -9,7 +9,7 @@ use crate::math::{Precision, Real};
 use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, LOG10_E, PI, SQRT_2, TAU};
 
 impl Function {
-    /// As [`Function::value`].
+    /// The function over any `Real`, with the same meaning as [`Function::value`].
     pub fn over<R: Real>(self, [a, b, c]: [R; 3]) -> R {
         let (one, half) = (R::of(1.0), R::of(0.5));
         match self {
@@ -55,7 +55,7 @@ impl Function {
             Self::Round => signed(floor(a.abs()) + (one - below(a.abs() - floor(a.abs()), half)), a),
             Self::Atan2 => atan2(a, b),
             Self::Hypot => hypot(a, b),
-            // The last is for equal numbers, and keeps a NaN.
+            // The last choice serves equal numbers, and keeps a NaN.
             Self::Min => R::select(a.less(b), a, R::select(b.less(a), b, a.mul_add(half, b * half))),
             Self::Max => R::select(a.less(b), b, R::select(b.less(a), a, a.mul_add(half, b * half))),
             Self::Mod => a - b * floor(a / b),
@@ -68,12 +68,12 @@ fn by_precision<R: Real, T>(double: T, single: T) -> T {
     if R::precision() == Precision::F64 { double } else { single }
 }
 
-/// From here on all numbers are whole.
+/// The magnitude from which all floating-point numbers are whole.
 fn all_whole<R: Real>() -> f64 {
     (1u64 << R::precision().mantissa_bits()) as f64
 }
 
-/// What the precision leaves out of a constant, which is `rest` more than its `double`.
+/// The rounding error of a constant in `R`'s precision. The exact constant is `double + rest`.
 fn rounded_off<R: Real>(double: f64, rest: f64) -> R {
     R::of(by_precision::<R, _>(rest, double - f64::from(double as f32)))
 }
@@ -104,7 +104,7 @@ fn floor<R: Real>(x: R) -> R {
 /// With `x = 2^n m` and `s = (m - 1) / (m + 1)`, `ln x = n ln 2 + 2 atanh s`.
 fn ln<R: Real>(x: R) -> R {
     let (zero, one, infinity) = (R::of(0.0), R::of(1.0), R::of(f64::INFINITY));
-    // This brings subnormal numbers, and the largest, well into the normal range.
+    // Scaling brings subnormal numbers, and the largest ones, well into the normal range.
     let shift = R::select(x.less(one), R::of(60.0), R::of(-60.0));
     let scaled = x * R::select(x.less(one), R::of(2f64.powi(60)), R::of(2f64.powi(-60)));
     let biased = R::of(all_whole::<R>() + by_precision::<R, _>(1023.0, 127.0));
@@ -117,7 +117,7 @@ fn ln<R: Real>(x: R) -> R {
     R::select(zero.less(x), R::select(x.less(infinity), value, x), beyond)
 }
 
-/// `ln(1 + x)`, with what the sum has lost put back.
+/// `ln(1 + x)`, corrected for the rounding error of `1 + x`.
 fn ln_1p<R: Real>(x: R) -> R {
     let sum = R::of(1.0) + x;
     ln(sum) + (x - (sum - R::of(1.0))) / sum
@@ -132,26 +132,26 @@ fn power<R: Real>(base: R, exponent: R) -> R {
     R::select(base.less(zero), sign * size, size)
 }
 
-/// One step of Newton's method mends the error of the power.
+/// The cube root as a power, refined by one step of Newton's method.
 fn cbrt<R: Real>(x: R) -> R {
     let third = R::of(1.0 / 3.0);
     let root = exp(third * ln(x.abs()));
     R::select(R::of(0.0).less(x.abs()), signed((x.abs() / (root * root) - root).mul_add(third, root), x), x)
 }
 
-/// Whole quarter turns are removed, and Taylor's series take the rest.
+/// The sine and the cosine. Whole quarter turns are removed, and Taylor's series take the rest.
 fn sin_cos<R: Real>(x: R) -> (R, R) {
     let n = nearest(x * R::of(FRAC_2_PI));
     let r = (-n).mul_add(rounded_off(FRAC_PI_2, 6.123_233_995_736_766e-17), (-n).mul_add(R::of(FRAC_PI_2), x));
     let (minus_square, terms) = (-(r * r), by_precision::<R, _>(9, 5));
     let (sin, cos) = (r * alternate_terms(minus_square, 1, terms), alternate_terms(minus_square, 0, terms));
-    // From -2 to 2.
+    // The quadrant is a whole number from -2 to 2.
     let quarters = nearest(n * R::of(0.25)).mul_add(R::of(-4.0), n);
     let (turned_sin, turned_cos) = (quarters * (R::of(2.0) - quarters.abs()), R::of(1.0) - quarters.abs());
     (sin.mul_add(turned_cos, cos * turned_sin), cos.mul_add(turned_cos, -(sin * turned_sin)))
 }
 
-/// The smaller of two sizes over the larger, and the larger.
+/// The ratio of the smaller to the larger of two magnitudes, and the larger magnitude.
 fn ratio<R: Real>(x: R, y: R) -> (R, R) {
     let is_steep = x.abs().less(y.abs());
     let (low, high) = (R::select(is_steep, x, y).abs(), R::select(is_steep, y, x).abs());
@@ -163,7 +163,7 @@ fn hypot<R: Real>(x: R, y: R) -> R {
     high * ratio.mul_add(ratio, R::of(1.0)).sqrt()
 }
 
-/// Taylor's series takes the angle from the nearest axis or diagonal.
+/// The angle of a point, as the nearest axis or diagonal plus a Taylor series for the rest.
 fn atan2<R: Real>(y: R, x: R) -> R {
     let (zero, one, (ratio, _)) = (R::of(0.0), R::of(1.0), ratio(x, y));
     let is_diagonal = R::of(SQRT_2 - 1.0).less(ratio);

@@ -2,18 +2,18 @@
 
 use super::AXES;
 use super::functions::{Function, OPERATORS};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 pub const LONGEST: usize = 100_000;
 const DEEPEST: usize = 200;
 
-/// Each takes its operands from those before it.
+/// A token in postfix order, which takes its operands from the tokens before it.
 #[derive(Clone, Copy, Debug)]
 pub enum Token<'a> {
     Number(f64),
     Name(&'a str),
     Operator(Function),
-    /// With the number of its arguments.
+    /// A call of a function, with the number of its arguments.
     Call(&'a str, usize),
     /// `[a, b, c]`, with its length.
     List(usize),
@@ -40,7 +40,7 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    /// The message, then the text around here with a mark under it.
+    /// An error whose `message` is followed by an excerpt of the formula, with a mark under this place.
     pub fn error(self, message: impl std::fmt::Display) -> Error {
         const CONTEXT: usize = 50;
         let on_one_line = |c: char| if c.is_control() { ' ' } else { c };
@@ -49,7 +49,7 @@ impl Place<'_> {
         let shown = column.min(CONTEXT);
         let excerpt: String =
             before.chars().skip(column - shown).chain(after.chars().take(CONTEXT)).map(on_one_line).collect();
-        Error::input(format!("{message}\n    {excerpt}\n    {:shown$}^", ""))
+        Error::new(Cause::Syntax, format!("{message}\n    {excerpt}\n    {:shown$}^", ""))
     }
 }
 
@@ -115,7 +115,9 @@ impl<'a> Parser<'a> {
         let Some(operators) = OPERATORS.get(level) else { return self.signed_power() };
         self.operators(level + 1)?;
         let mut count = 0;
-        while let Some((place, function)) = operators.iter().find_map(|own| Some((self.accept(own.0)?, own.1))) {
+        while let Some((place, function)) =
+            operators.iter().find_map(|&(symbol, function)| Some((self.accept(symbol)?, function)))
+        {
             count += 1;
             if level == 0 && count > 1 {
                 return Err(place.error("comparisons cannot be chained: write `(a < x) * (x < b)`"));
@@ -182,7 +184,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Counts the formulas before `end`.
+    /// Parses formulas that are separated by commas up to the bracket `end`, and returns their number.
     fn list(&mut self, end: &str) -> Result<usize> {
         let mut length = 0;
         while if length == 0 { !self.rest().starts_with(end) } else { self.accept(",").is_some() } {

@@ -46,7 +46,11 @@ fn mistakes_are_named_and_marked() {
 fn noise_is_independent_in_each_call_and_keyed_on_the_global_index() {
     let evaluate = |text, start, length, stream| {
         let points = Points::rectilinear([start, 0, 0], [vec![0.0; length], vec![0.0], vec![0.0]]);
-        Formula::parse(text, &Constants::new(), Variables::Coordinates).unwrap().evaluate(&points, stream).into_raw_vec_and_offset().0
+        Formula::parse(text, &Constants::new(), Variables::Coordinates)
+            .unwrap()
+            .evaluate(&points, stream)
+            .into_raw_vec_and_offset()
+            .0
     };
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
     assert_eq!(evaluate("noise(3)", 0, 20, 0)[5..], evaluate("noise(3)", 5, 15, 0));

@@ -1,8 +1,8 @@
 //! Keys that do not go together. Each error starts with the key at fault.
 
 use super::Setup;
-use super::term_formula::{PLACE, TermFormula};
 use super::sources::POWERS;
+use super::term_formula::{PLACE, TermFormula};
 use super::walls::Face;
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result, suggestion};

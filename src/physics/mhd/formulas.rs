@@ -3,6 +3,7 @@
 use super::Setup;
 use super::equations::State;
 use super::options::Numbers;
+use super::term_formula::TermFormula;
 use crate::grid::{Parameters, Point, parameters};
 use crate::math::formula::{AXES, Function};
 use crate::math::vector::each_axis;

@@ -6,8 +6,8 @@
 use super::Setup;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
 use super::formulas::Site;
-use super::term_formula::TermFormula;
 use super::options::Numbers;
+use super::term_formula::TermFormula;
 use crate::grid::operators::RADIUS;
 use crate::grid::{Geometry, Point};
 use crate::math::elementary::exp;
