@@ -93,7 +93,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let campaign = arguments.campaign()?;
     let study = &campaign.study;
     if arguments.dry_run {
-        return print(campaign.rehearse()?);
+        return print(campaign.dry_run()?);
     }
     if study.shares_per_node > 1 {
         info!("each rank gets 1/{} of a node at every count", study.shares_per_node);

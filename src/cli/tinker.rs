@@ -122,7 +122,7 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
 }
 
 pub fn dynamic(Dynamic { files, steps, dt_fs, save_ps, ensemble, targets, job }: &Dynamic) -> ExitCode {
-    files.run(job, |command| command.dynamic((*steps, *dt_fs, *save_ps), *ensemble, targets))
+    files.run(job, |command| command.dynamic(*steps, *dt_fs, *save_ps, *ensemble, targets))
 }
 
 pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {

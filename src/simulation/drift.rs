@@ -3,17 +3,17 @@
 use crate::physics::invariants::{Baseline, Invariant, SeriesRow};
 use std::collections::BTreeMap;
 
-/// Per step. Truncation errors build up slowly, so a faster drift is an instability.
+/// The largest relative drift in one step. Truncation errors build up slowly, so a faster drift is an instability.
 const FASTEST_DRIFT: f64 = 0.01;
 
-/// By the name of the invariant.
+/// The first and the latest value of each invariant, by its name.
 pub type Baselines = BTreeMap<String, Baseline>;
 
-/// It sees only global sums, so all ranks come to the same verdict.
+/// The monitor sees only global sums, so all ranks come to the same verdict.
 pub struct DriftMonitor {
     invariants: Vec<Invariant>,
     baselines: Baselines,
-    /// Those of a checkpoint, until the first row after it.
+    /// The baselines of a checkpoint, until the first row after it.
     inherited: Baselines,
     /// The step of the latest row.
     observed_at: u64,
@@ -80,7 +80,8 @@ impl DriftMonitor {
 
     /// The first invariant that is beyond the `limit` in the latest row.
     pub fn breach(&self, limit: f64) -> Option<Breach> {
-        let is_beyond = |limit: f64| move |(own, baseline): &(&Invariant, &Baseline)| own.drift(baseline).abs() > limit;
+        let is_beyond =
+            |limit: f64| move |(invariant, baseline): &(&Invariant, &Baseline)| invariant.drift(baseline).abs() > limit;
         let blown_up = self.measured().find(is_beyond(limit + 1.0));
         let (invariant, baseline) = blown_up.or_else(|| self.measured().find(is_beyond(limit)))?;
         let (Baseline { step, first, latest }, drift) = (baseline, invariant.drift(baseline));
@@ -97,7 +98,7 @@ impl DriftMonitor {
     }
 }
 
-/// Such as `-5.31%`, or `+2.1e-7%`.
+/// Formats a share, such as `-5.31%`, or `+2.1e-7%`.
 pub fn percentage(share: f64) -> String {
     match 100.0 * share {
         0.0 => "0%".into(),

@@ -9,7 +9,7 @@ use crate::grid::Reducer;
 use crate::physics::invariants::SeriesRow;
 use crate::physics::{Diagnostics, Settings};
 
-/// What is known of the diagnostics since the fields or the case were last set from outside.
+/// What the monitors have seen since the fields or the case were last set from outside.
 pub struct Health {
     pub drift: DriftMonitor,
     instability: InstabilityMonitor,

@@ -22,11 +22,12 @@ const FEWEST_POINTS: usize = 16;
 
 #[derive(Default)]
 pub struct InstabilityMonitor {
-    /// By evolved field, its range when it was last found sound.
+    /// The range of each evolved field when it was last found free of grid-scale waves.
     sound_ranges: Vec<f64>,
 }
 
-/// A field twice, and then its differences over one and two points along each of some axes.
+/// A pass that stores a field twice, for its mean and its mean square, and then its differences over one and two points
+/// along each of the `axes`.
 struct Differences<'a> {
     field: usize,
     axes: &'a [usize],
@@ -34,7 +35,8 @@ struct Differences<'a> {
 
 impl Pass for Differences<'_> {
     fn evaluate<P: Point>(&self, point: &mut P) {
-        let at = |axis, distance: i32| point.load(self.field, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
+        let at =
+            |axis, distance: i32| point.load(self.field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
         let differences = self.axes.iter().flat_map(|&axis| [at(axis, 1) - at(axis, 0), at(axis, 1) - at(axis, -1)]);
         let outputs: Vec<_> = [at(0, 0); 2].into_iter().chain(differences).collect();
         outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
@@ -76,7 +78,8 @@ impl InstabilityMonitor {
     }
 }
 
-/// The first axis along which waves hold most of a field's variance, whose neighbours have at `most` this correlation.
+/// The first axis along which short waves hold most of a field's variance: neighbours have a correlation below `most`,
+/// and points two apart a strong one, which noise lacks.
 fn axis_of_short_waves(stepper: &mut Stepper, differences: Differences, most: f64) -> Result<Option<usize>> {
     let terms = Traced::of(&differences, stepper.fields.shape.precision);
     let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * differences.axes.len()]).collect();

@@ -2,20 +2,20 @@
 
 use super::Inheritance;
 use super::keys::{Amoeba, Barostat, Integrator, Thermostat};
-use super::method::{Heat, Method, PICOSECOND, Piston};
-use crate::error::{Error, Result};
+use super::method::{HeatBath, Method, PICOSECOND, PressureBath};
+use crate::error::{Cause, Error, Result};
 use crate::input::document::refusal;
 use crate::math::formula::number::{Count, Positive, Whole};
 use crate::tinker::files::{Control, Given};
 
-/// In femtoseconds.
+/// The default inner step of RESPA, in femtoseconds.
 const USUAL_INNER_STEP: f64 = 0.5;
-/// Tinker's coupling times in picoseconds. Those of Nose-Hoover are periods of oscillation, and longer.
+/// Tinker's coupling times in picoseconds. The Nose-Hoover times are periods of oscillation, and longer.
 const TAU_TEMPERATURE: f64 = 0.2;
 const TAU_PRESSURE: f64 = 2.0;
 const NOSE_HOOVER_TAU_TEMPERATURE: f64 = 1.0;
 const NOSE_HOOVER_TAU_PRESSURE: f64 = 10.0;
-/// That of water, per atmosphere.
+/// The isothermal compressibility of water, per atmosphere.
 const COMPRESSIBILITY: f64 = 4.6e-5;
 /// Tinker's steps between trials of the volume, and between removals of the momentum.
 const VOLUME_INTERVAL: u64 = 25;
@@ -23,13 +23,13 @@ const INERTIA_INTERVAL: u64 = 100;
 /// The least number of times that the cell is rescaled while the volume of water relaxes.
 const RESCALINGS_PER_RELAXATION: f64 = 40.0;
 
-/// Fills in the `keys` that a case has left open.
-pub struct Choice<'a> {
+/// Chooses the method, and writes each choice into the `keys` that the case has left open.
+pub struct MethodChooser<'a> {
     pub keys: &'a mut Amoeba,
     pub control: &'a Control,
     pub inheritance: Inheritance,
     pub atoms: usize,
-    /// Gains a line for each method that stands in for another.
+    /// The warnings, which gain a line wherever a method of ours stands in for one of Tinker's.
     pub notes: &'a mut Vec<String>,
 }
 
@@ -37,11 +37,12 @@ fn word(given: &Option<Given<String>>) -> Option<&str> {
     given.as_ref().map(|given| given.value.as_str())
 }
 
-fn lacking(keyword: &str, Given { value, place }: &Given<String>, known: &str) -> Error {
-    Error::input(format!("`{keyword} {value:.40}` is not supported; there are {known}")).at(place)
+fn unsupported(keyword: &str, Given { value, place }: &Given<String>, known: &str) -> Error {
+    Error::new(Cause::Unsupported, format!("`{keyword} {value:.40}` is not supported; there are {known}"))
+        .at_place(place)
 }
 
-impl Choice<'_> {
+impl MethodChooser<'_> {
     pub fn method(mut self, dt: f64) -> Result<Method> {
         let (is_chain_named, is_piston_named) = (
             self.keys.thermostat == Some(Thermostat::NoseHoover) || self.names_nose_hoover(&self.control.thermostat),
@@ -53,7 +54,7 @@ impl Choice<'_> {
             Barostat::Bussi => self.rescaling(pressure.0, dt),
             Barostat::MonteCarlo => self.monte_carlo(pressure.0),
             Barostat::NoseHoover => {
-                Piston::NoseHoover { pressure: pressure.0, tau: self.tau_pressure(is_piston_named) }
+                PressureBath::NoseHoover { pressure: pressure.0, tau: self.tau_pressure(is_piston_named) }
             }
         });
         let usual_interval = (!self.inheritance.has_first_defaults).then_some(INERTIA_INTERVAL);
@@ -67,31 +68,33 @@ impl Choice<'_> {
         [given, &self.control.integrator].into_iter().any(|given| word(given) == Some("nose-hoover"))
     }
 
-    /// Nose-Hoover has its own default only if it is named. As a stand-in it takes that of the method it replaces.
+    /// The barostat's coupling time in femtoseconds. Nose-Hoover has its longer default only if it was asked for by
+    /// name; as a stand-in it takes the default of the barostat that it replaces.
     fn tau_pressure(&mut self, is_nose_hoover: bool) -> f64 {
         let is_long = is_nose_hoover && !self.inheritance.has_first_defaults;
         let tau = self.control.tau_pressure.unwrap_or(if is_long { NOSE_HOOVER_TAU_PRESSURE } else { TAU_PRESSURE });
         self.keys.tau_pressure.get_or_insert(Positive(PICOSECOND * tau)).0
     }
 
-    fn rescaling(&mut self, pressure: f64, dt: f64) -> Piston {
+    /// Stochastic cell rescaling, often enough to resolve the relaxation of the volume.
+    fn rescaling(&mut self, pressure: f64, dt: f64) -> PressureBath {
         let (tau, usual) = (self.tau_pressure(false), self.control.compressibility.unwrap_or(COMPRESSIBILITY));
         let compressibility = self.keys.compress.get_or_insert(Positive(usual)).0;
         let relaxation = tau * (COMPRESSIBILITY / compressibility);
         let every = ((relaxation / RESCALINGS_PER_RELAXATION / dt).round() as u64).clamp(1, VOLUME_INTERVAL);
-        Piston::Bussi { pressure, tau, compressibility, every }
+        PressureBath::Bussi { pressure, tau, compressibility, every }
     }
 
-    fn monte_carlo(&mut self, pressure: f64) -> Piston {
+    fn monte_carlo(&mut self, pressure: f64) -> PressureBath {
         let control = self.control;
-        if let Some(given) = control.volume_scale.as_ref().filter(|own| own.value == "atomic") {
+        if let Some(given) = control.volume_scale.as_ref().filter(|given| given.value == "atomic") {
             self.notes
                 .push(format!("{}: trials of the volume move bonded atoms together, not each alone", given.place));
         }
         // Tinker's 100 cubic angstrom suit 1,000 atoms, and fluctuations grow as the root of their number.
         let growth = if self.inheritance.has_first_defaults { 1.0 } else { (self.atoms as f64 / 1e3).sqrt().max(1.0) };
         let usual_move = control.volume_move.unwrap_or((100.0 * growth).round());
-        Piston::MonteCarlo {
+        PressureBath::MonteCarlo {
             pressure,
             every: self.keys.volume_trial.get_or_insert(Count(control.volume_trial.unwrap_or(VOLUME_INTERVAL))).0,
             largest_change: self.keys.volume_move.get_or_insert(Positive(usual_move)).0,
@@ -115,7 +118,7 @@ impl Choice<'_> {
             "beeman" | "bussi" | "stochastic" | "baoab" | "obabo" => (Integrator::Verlet, Some("velocity Verlet")),
             "brespa" | "srespa" | "baoabrespa" => (Integrator::Respa, Some("RESPA with velocity Verlet")),
             _ => {
-                return Err(lacking(
+                return Err(unsupported(
                     "integrator",
                     given,
                     "verlet, beeman, respa, stochastic, baoab, baoabrespa and nose-hoover",
@@ -132,6 +135,7 @@ impl Choice<'_> {
         matches!(word(&self.control.integrator), Some("stochastic" | "baoab" | "obabo" | "srespa" | "baoabrespa"))
     }
 
+    /// The inner steps of RESPA in a step of `dt`, or 1 for velocity Verlet.
     fn inner_steps(&mut self, dt: f64) -> Result<u64> {
         let is_split = self.keys.inner_steps.is_some_and(|steps| steps.0 > 1);
         let given = self.keys.integrator.or(is_split.then_some(Integrator::Respa));
@@ -160,7 +164,7 @@ impl Choice<'_> {
         }
         let cause = format!("a step may have 1 to {MOST} inner ones, not {steps}");
         Err(match key_line {
-            Some(given) => Error::input(cause).at(&given.place),
+            Some(given) => Error::input(cause).at_place(&given.place),
             None => refusal("amoeba.inner_steps", cause),
         })
     }
@@ -174,9 +178,11 @@ impl Choice<'_> {
                 .map_or(Ok(None), |_| Err(refusal("amoeba.barostat", "it needs amoeba.pressure")));
         }
         if let Some(Given { value, place }) = &control.pressure_shape {
-            return Err(
-                Error::input(format!("`{value}` pressure is not supported; the cell keeps its shape")).at(place)
-            );
+            return Err(Error::new(
+                Cause::Unsupported,
+                format!("`{value}` pressure is not supported; the cell keeps its shape"),
+            )
+            .at_place(place));
         }
         let sets_trials = self.keys.volume_move.is_some() || self.keys.volume_trial.is_some();
         let (usual, ours) = match has_heat {
@@ -198,7 +204,7 @@ impl Choice<'_> {
                     self.stand_in(ours, "barostat", given);
                     usual
                 }
-                _ => return Err(lacking("barostat", given, "montecarlo, nose-hoover, berendsen and bussi")),
+                _ => return Err(unsupported("barostat", given, "montecarlo, nose-hoover, berendsen and bussi")),
             },
             (None, None) if usual == Barostat::Bussi => usual,
             (None, None) => {
@@ -210,7 +216,8 @@ impl Choice<'_> {
         Ok(Some(*self.keys.barostat.insert(kind)))
     }
 
-    fn heat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<Heat>> {
+    /// The thermostat, if the case has a temperature.
+    fn heat(&mut self, barostat: Option<Barostat>, is_chain_named: bool) -> Result<Option<HeatBath>> {
         const KEY: &str = "amoeba.thermostat";
         let Some(Positive(temperature)) = self.keys.temperature else {
             return self.keys.thermostat.map_or(Ok(None), |_| Err(refusal(KEY, "it needs amoeba.temperature")));
@@ -227,7 +234,7 @@ impl Choice<'_> {
             (None, Some(given))
                 if !["bussi", "berendsen", "andersen", "nose-hoover", "langevin"].contains(&&*given.value) =>
             {
-                return Err(lacking("thermostat", given, "bussi, nose-hoover, berendsen and andersen"));
+                return Err(unsupported("thermostat", given, "bussi, nose-hoover, berendsen and andersen"));
             }
             _ if self.is_stochastic() => Thermostat::Langevin,
             _ if word(&control.integrator) == Some("nose-hoover") => Thermostat::NoseHoover,
@@ -250,6 +257,10 @@ impl Choice<'_> {
             _ => control.tau_temperature.unwrap_or(TAU_TEMPERATURE),
         };
         self.keys.thermostat = Some(kind);
-        Ok(Some(Heat { kind, temperature, tau: self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau)).0 }))
+        Ok(Some(HeatBath {
+            kind,
+            temperature,
+            tau: self.keys.tau_temperature.get_or_insert(Positive(PICOSECOND * tau)).0,
+        }))
     }
 }

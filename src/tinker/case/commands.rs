@@ -31,14 +31,14 @@ impl FromStr for Ensemble {
     }
 }
 
-/// What both programs take.
+/// The arguments that `dynamic` and `minimize` both take.
 pub struct Command<'a> {
     pub xyz: &'a Path,
     pub key: Option<&'a Path>,
     /// A parameter file in place of the key file's.
     pub parameters: Option<&'a str>,
     pub precision: &'a str,
-    /// Each is `table.key=VALUE`.
+    /// The values of `--set`, each of which is `table.key=VALUE`.
     pub overrides: &'a [String],
 }
 
@@ -46,8 +46,9 @@ pub struct Command<'a> {
 type Entry = (&'static str, Value, &'static str);
 
 impl Command<'_> {
-    /// The `targets` are the temperature, the pressure or both, as the ensemble has them.
-    pub fn dynamic(&self, (steps, dt, save): (u64, f64, f64), ensemble: Ensemble, targets: &[f64]) -> Result<Recipe> {
+    /// The case of `dynamic`, with steps of `dt` femtoseconds and a frame every `save` picoseconds. The `targets` are
+    /// the temperature, the pressure or both, as the ensemble has them.
+    pub fn dynamic(&self, steps: u64, dt: f64, save: f64, ensemble: Ensemble, targets: &[f64]) -> Result<Recipe> {
         const TEMPERATURE: (&str, f64, &str) = ("amoeba.temperature", 298.0, "T");
         const PRESSURE: (&str, f64, &str) = ("amoeba.pressure", 1.0, "ENSEMBLE");
         let (held, advice): (&[_], _) = match ensemble {
@@ -83,7 +84,7 @@ impl Command<'_> {
 
     pub fn minimize(&self, gradient: f64) -> Result<Recipe> {
         let xyz = tinker::find_xyz(self.xyz)?;
-        // Each round reads a later version, and so has a folder of its own.
+        // A repeated `minimize` reads the next version, such as NAME.xyz_2, and so gets a folder of its own.
         let version = xyz.extension().and_then(|end| end.to_str()?.strip_prefix("xyz")).unwrap_or_default();
         self.recipe(
             &xyz,
@@ -96,7 +97,7 @@ impl Command<'_> {
         let name = format!("{}{suffix}", xyz.file_stem().unwrap_or_default().display());
         let key = tinker::find_key(xyz, self.key)?;
         if let Some(path) = [xyz].into_iter().chain(key.as_deref()).find(|path| path.to_str().is_none()) {
-            return Err(Error::input("a path must be valid UTF-8").at(path.display()));
+            return Err(Error::input("a path must be valid UTF-8").at_place(path.display()));
         }
         let mut document = Document::empty(name, xyz.display().to_string(), None);
         let common = [

@@ -10,55 +10,56 @@ use std::hash::{BuildHasher, RandomState};
 /// TOML's readers and the Langevin kernel hold whole numbers exactly up to here.
 const SEEDS: u64 = 1 << 53;
 
+/// The seed and the defaults that each job of a run hands to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inheritance {
     pub seed: u64,
-    /// A drawn seed is no part of the settings by which two jobs are compared.
+    /// Whether the seed was drawn at random. It is then no part of the settings by which two jobs are compared.
     pub is_drawn: bool,
     /// Whether the run was begun by version 0.1, whose default methods it then keeps.
     pub has_first_defaults: bool,
 }
 
-/// Where a job gets what its case leaves open.
+/// Where a job gets its seed, if the case gives none.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Origin {
     /// The seed is 1, so that benchmarks and studies repeat.
     Fixed,
     /// A new run, with this seed.
     Drawn(u64),
-    /// The run goes on.
+    /// A resumed run, with the seed of its earlier jobs.
     Earlier(Inheritance),
 }
 
 impl Origin {
-    /// From the operating system's entropy. One rank draws for all. The seed is small enough for Tinker's `randomseed`.
+    /// Draws a seed from the operating system's entropy, small enough for Tinker's `randomseed`. One rank draws for all.
     pub fn draw() -> Self {
         Self::Drawn(1 + RandomState::new().hash_one(()) % (i32::MAX as u64))
     }
 
-    /// Settles the seed of the `keys`. The key file may have a `random_seed`.
-    pub(super) fn settle(self, keys: &mut Amoeba, random_seed: Option<u64>) -> Inheritance {
+    /// Chooses the seed and writes it into `keys`. The case's seed comes first, then the key file's `random_seed`.
+    pub(super) fn choose_seed(self, keys: &mut Amoeba, random_seed: Option<u64>) -> Inheritance {
         let given = keys.seed.map(|seed| seed.0).or(random_seed.map(|seed| seed % SEEDS));
         let new = |seed, is_drawn| Inheritance { seed, is_drawn, has_first_defaults: false };
-        let own = match (self, given) {
+        let chosen = match (self, given) {
             (Self::Earlier(run), Some(seed)) if seed != run.seed => Inheritance { seed, is_drawn: false, ..run },
             (Self::Earlier(run), _) => run,
             (_, Some(seed)) => new(seed, keys.seed_is_drawn == Some(true)),
             (Self::Drawn(seed), None) => new(seed, true),
             (Self::Fixed, None) => new(1, false),
         };
-        (keys.seed, keys.seed_is_drawn) = (Some(Whole(own.seed)), own.is_drawn.then_some(true));
-        own
+        (keys.seed, keys.seed_is_drawn) = (Some(Whole(chosen.seed)), chosen.is_drawn.then_some(true));
+        chosen
     }
 }
 
 impl Inheritance {
-    /// That of the job which has written this resolved case, unless it had no dynamics.
+    /// The inheritance of the job that wrote this resolved case, unless that had no dynamics.
     pub fn of_case(text: &str) -> Option<Self> {
         Self::of_settings(&flattened(&text.parse().ok()?))
     }
 
-    /// The same from the values of such a case, by their dotted keys.
+    /// The inheritance that the values of a resolved case show, given by their dotted keys.
     pub fn of_settings(settings: &Settings) -> Option<Self> {
         Some(Self {
             seed: settings.get("amoeba.seed")?.as_u64()?,

@@ -1,4 +1,4 @@
-//! The files of a case by their content, and which of its changes a resumed run can take.
+//! The checksums of a case's files, and which changes of the case a resumed run can take.
 
 use super::{Recipe, Setup, path_value};
 use crate::comm::Communicator;
@@ -24,7 +24,7 @@ impl Recipe {
         value.as_float().or(value.as_integer().map(|whole| whole as f64))
     }
 
-    /// The file of the coordinates, from the working directory.
+    /// The path of the coordinate file, as seen from the working directory.
     pub fn xyz_file(&self) -> Option<PathBuf> {
         Some(shortened(&self.folder).join(self.keys.xyz.as_ref()?))
     }
@@ -37,14 +37,14 @@ impl Recipe {
         self.keys.restart = dyn_file;
     }
 
-    /// The checksums of the files that `setup` has been loaded from. Those of the start go by their keys and the others
-    /// by their names, so all can move. Every rank calls this.
+    /// The checksums of the files that `setup` has been loaded from. The `.xyz` and `.dyn` files are listed
+    /// under their keys and the others under their names, so all can move. Every rank calls this.
     pub fn inputs(&self, comm: &Communicator, setup: &Setup) -> Result<Settings> {
         let start_files =
-            [&self.keys.xyz, &self.keys.restart].map(|own| Some(shortened(&self.folder).join(own.as_ref()?)));
+            [&self.keys.xyz, &self.keys.restart].map(|name| Some(shortened(&self.folder).join(name.as_ref()?)));
         let mut inputs = Settings::new();
         for path in setup.files.iter().filter(|path| Some(*path) != self.path.as_ref()) {
-            let key = match start_files.iter().position(|own| own.as_ref() == Some(path)) {
+            let key = match start_files.iter().position(|start| start.as_ref() == Some(path)) {
                 Some(place) => START_FILES[place].to_owned(),
                 None => format!("inputs.{}", path.file_name().unwrap_or_default().display()),
             };
@@ -61,8 +61,8 @@ impl Setup {
     }
 }
 
-/// Drops the `changes` since the settings `then` that are none, and refuses those of the start, which lies in the past.
-/// The minimisation is part of the start once the dynamics `has_begun`.
+/// Drops the `changes` since the checkpoint's settings `then` that merely move a file, and refuses changes of the
+/// initial state. The minimisation is part of that state once the dynamics `has_begun`.
 pub fn sift_changes(changes: &mut Vec<Change>, then: &Settings, has_begun: bool) -> Result<()> {
     // The first release kept no checksums, so a path is all that it knows of the coordinates.
     let has_checksums = then.keys().any(|key| key.ends_with(CHECKSUM));

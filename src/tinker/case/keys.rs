@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use toml::Value;
 
+/// The table `[amoeba]`.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Amoeba {
@@ -28,7 +29,7 @@ pub struct Amoeba {
     pub pressure: Option<Finite>,
     pub barostat: Option<Barostat>,
     pub tau_pressure: Option<Positive>,
-    /// Per atmosphere.
+    /// The compressibility, per atmosphere.
     pub compress: Option<Positive>,
     pub volume_move: Option<Positive>,
     pub volume_trial: Option<Count>,
@@ -36,7 +37,7 @@ pub struct Amoeba {
     /// The steps between removals of the total momentum, or 0 for none.
     pub remove_inertia: Option<Whole>,
     pub seed: Option<Whole>,
-    /// A resolved case says so of a seed that the user did not choose.
+    /// A resolved case sets this if its seed was drawn at random.
     pub seed_is_drawn: Option<bool>,
     pub minimize: Option<Minimization>,
 }
@@ -45,7 +46,7 @@ pub struct Amoeba {
 #[serde(untagged, expecting = "must be the name of a file, or false")]
 pub enum KeyFile {
     Named(PathBuf),
-    /// Whether one is looked for.
+    /// Whether a key file is looked for beside the coordinates.
     Sought(bool),
 }
 
@@ -75,7 +76,7 @@ pub enum Barostat {
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Minimization {
-    /// The root mean square over the atoms, in kcal/mol/angstrom.
+    /// The rms gradient over the atoms at which the minimisation ends, in kcal/mol/angstrom.
     pub gradient: Positive,
     pub iterations: Option<Whole>,
 }

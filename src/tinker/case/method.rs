@@ -4,17 +4,19 @@ use super::keys::Thermostat;
 use crate::particles::{self, Bussi, Fix, Group, Langevin, MonteCarlo, NoseHoover, Ramp, Verlet};
 use serde::{Deserialize, Serialize};
 
-/// In femtoseconds.
+/// One picosecond, in femtoseconds.
 pub const PICOSECOND: f64 = 1e3;
-/// The thermostats of a Nose-Hoover chain.
+/// The length of a Nose-Hoover chain.
 const CHAIN: usize = 3;
 
+/// The method of the dynamics, with times in femtoseconds. Checkpoints store it under these names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Method {
     pub dt: f64,
+    /// The steps of the bonded terms within each step, which is 1 without RESPA.
     pub inner_steps: u64,
-    pub(super) heat: Option<Heat>,
-    pub(super) piston: Option<Piston>,
+    pub(super) heat: Option<HeatBath>,
+    pub(super) piston: Option<PressureBath>,
     /// The steps between removals of the total momentum, or 0 for none.
     #[serde(default)]
     pub(super) remove_inertia: u64,
@@ -22,15 +24,15 @@ pub struct Method {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Heat {
+pub(super) struct HeatBath {
     pub kind: Thermostat,
     pub temperature: f64,
     pub tau: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Piston {
-    /// Stochastic cell rescaling, once in so many steps.
+pub(super) enum PressureBath {
+    /// Stochastic cell rescaling, once in `every` steps.
     Bussi {
         pressure: f64,
         tau: f64,
@@ -54,7 +56,8 @@ impl Method {
         Self { dt, inner_steps: 1, heat: None, piston: None, remove_inertia: 0, seed: 1 }
     }
 
-    /// The degrees of freedom that hold no heat, of a system that keeps so many `momenta` at zero by itself.
+    /// The degrees of freedom that the temperature leaves out, if the forces conserve `momenta` components of linear
+    /// and angular momentum. Langevin forces conserve none.
     pub(super) fn constraints(&self, momenta: u64) -> u64 {
         match self.heat.map(|heat| heat.kind) {
             Some(Thermostat::Langevin) => 0,
@@ -79,29 +82,30 @@ impl Method {
     /// The moves of the volume between steps. They are Monte Carlo trials unless there is a [`Self::volume_mobility`].
     pub fn volume_moves(&self) -> Option<MonteCarlo> {
         let (pressure, every, largest_change) = match self.piston? {
-            Piston::MonteCarlo { pressure, every, largest_change } => (pressure, every, largest_change),
-            Piston::Bussi { pressure, every, .. } => (pressure, every, f64::INFINITY),
-            Piston::NoseHoover { .. } => return None,
+            PressureBath::MonteCarlo { pressure, every, largest_change } => (pressure, every, largest_change),
+            PressureBath::Bussi { pressure, every, .. } => (pressure, every, f64::INFINITY),
+            PressureBath::NoseHoover { .. } => return None,
         };
         Some(MonteCarlo { pressure, temperature: self.heat?.temperature, every, largest_change, seed: self.seed })
     }
 
-    /// For stochastic cell rescaling, d ln V / dt for each atmosphere of excess pressure.
+    /// The rate d ln V / dt of stochastic cell rescaling, for each atmosphere of excess pressure.
     pub fn volume_mobility(&self) -> Option<f64> {
-        let Piston::Bussi { tau, compressibility, .. } = self.piston? else { return None };
+        let PressureBath::Bussi { tau, compressibility, .. } = self.piston? else { return None };
         Some(compressibility / tau)
     }
 
+    /// The engine's fixes for this method. `constraints` is as from [`Self::constraints`].
     pub fn fixes(&self, constraints: u64) -> Vec<Box<dyn Fix>> {
         let (group, seed, steady) =
             (Group::ALL, self.seed, |value, damping| Ramp { start: value, stop: value, damping });
         let of_kind = |kind| self.heat.filter(|heat| heat.kind == kind).map(|heat| steady(heat.temperature, heat.tau));
         let chain = of_kind(Thermostat::NoseHoover).map(|target| particles::Bath { target, length: CHAIN, drag: 0.0 });
         let piston = self.piston.and_then(|piston| match piston {
-            Piston::NoseHoover { pressure, tau } => {
+            PressureBath::NoseHoover { pressure, tau } => {
                 Some(particles::Bath { target: steady(pressure, tau), length: chain.map_or(0, |_| CHAIN), drag: 0.0 })
             }
-            Piston::MonteCarlo { .. } | Piston::Bussi { .. } => None,
+            PressureBath::MonteCarlo { .. } | PressureBath::Bussi { .. } => None,
         });
         let mover: Box<dyn Fix> = match of_kind(Thermostat::Bussi) {
             Some(target) => Box::new(Bussi::new(target, constraints as f64, seed)),
@@ -120,21 +124,21 @@ impl std::fmt::Display for Method {
             1 => write!(out, "velocity Verlet with steps of {} fs", self.dt)?,
             inner => write!(out, "RESPA with steps of {} fs, and {inner} inner ones for the bonded terms", self.dt)?,
         }
-        if let Some(Heat { kind, temperature, tau }) = self.heat {
+        if let Some(HeatBath { kind, temperature, tau }) = self.heat {
             let name = ["Bussi", "Langevin", "Nose-Hoover"][kind as usize];
             write!(out, "; {name} thermostat at {temperature} K, tau {} fs", tau as f32)?;
         }
         match self.piston {
-            Some(Piston::Bussi { pressure, tau, compressibility, every }) => write!(
+            Some(PressureBath::Bussi { pressure, tau, compressibility, every }) => write!(
                 out,
                 "; Bussi barostat at {pressure} atm, tau {} fs, compressibility {compressibility:e} per atm, every \
                  {every} steps",
                 tau as f32
             ),
-            Some(Piston::MonteCarlo { pressure, every, .. }) => {
+            Some(PressureBath::MonteCarlo { pressure, every, .. }) => {
                 write!(out, "; Monte Carlo barostat at {pressure} atm, every {every} steps")
             }
-            Some(Piston::NoseHoover { pressure, tau }) => {
+            Some(PressureBath::NoseHoover { pressure, tau }) => {
                 write!(out, "; Nose-Hoover barostat at {pressure} atm, tau {} fs", tau as f32)
             }
             None => Ok(()),

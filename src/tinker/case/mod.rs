@@ -34,22 +34,23 @@ use toml::{Table, Value};
 
 const KEYS: [&str; 7] = ["physics", "precision", "folder", "constants", "amoeba", "time", "output"];
 
+/// An AMOEBA case as it was written, before any of Tinker's files is read.
 #[derive(Clone)]
 pub struct Recipe {
     pub name: String,
-    /// The file that it came from.
+    /// The case file, if there is one.
     pub path: Option<PathBuf>,
-    /// For Tinker's programs, the coordinate file beside which their users look for the result.
+    /// The coordinate file beside which the results are also left, as users of Tinker's programs expect.
     pub beside: Option<PathBuf>,
-    /// Whether it stands for one of those.
+    /// Whether the case stands for `solver dynamic` or `solver minimize`.
     is_command: bool,
     arithmetic: Arithmetic,
-    /// What its relative paths count from. It is absolute.
+    /// The absolute folder that relative paths count from.
     folder: PathBuf,
     keys: Amoeba,
     time: Option<Time>,
     pub max_drift: MaxDrift,
-    /// Without intervals, the key file gives them.
+    /// When rows of the series are written. A schedule without intervals takes the key file's `printout`.
     series: Option<Schedule>,
     trajectory: Option<Trajectory>,
     checkpoints: Option<Checkpoints>,
@@ -107,26 +108,29 @@ impl Recipe {
         table.to_string()
     }
 
-    /// The same, with so many times the copies along each edge.
+    /// This case with its copies along each edge of the cell multiplied by `factors`.
     pub fn multiplied(&self, factors: [usize; 3]) -> Self {
-        let (mut own, copies) = (self.clone(), self.copies());
-        own.keys.replicate = Some([0, 1, 2].map(|axis| Count(copies[axis].saturating_mul(factors[axis]) as u64)));
-        own
+        let (mut recipe, copies) = (self.clone(), self.copies());
+        recipe.keys.replicate = Some([0, 1, 2].map(|axis| Count(copies[axis].saturating_mul(factors[axis]) as u64)));
+        recipe
     }
 
     /// A part of the system that is quick to load, and how many times the whole is larger.
     pub fn sample(&self) -> (Self, f64) {
         const MOLECULES: u64 = 4000;
         const COPIES: u64 = 3;
-        let mut own = self.clone();
-        own.keys.water = self.keys.water.map(|molecules| Count(molecules.0.min(MOLECULES)));
-        own.keys.replicate = self.keys.replicate.map(|copies| copies.map(|count| Count(count.0.min(COPIES))));
-        own.keys.restart.take_if(|_| own.keys.water != self.keys.water);
-        let size = |own: &Self| {
-            own.copies().iter().fold(own.keys.water.map_or(1.0, |own| own.0 as f64), |all, &count| all * count as f64)
+        let mut recipe = self.clone();
+        recipe.keys.water = self.keys.water.map(|molecules| Count(molecules.0.min(MOLECULES)));
+        recipe.keys.replicate = self.keys.replicate.map(|copies| copies.map(|count| Count(count.0.min(COPIES))));
+        recipe.keys.restart.take_if(|_| recipe.keys.water != self.keys.water);
+        let size = |recipe: &Self| {
+            recipe
+                .copies()
+                .iter()
+                .fold(recipe.keys.water.map_or(1.0, |molecules| molecules.0 as f64), |all, &count| all * count as f64)
         };
-        let times = size(self) / size(&own);
-        (own, times)
+        let times = size(self) / size(&recipe);
+        (recipe, times)
     }
 
     fn copies(&self) -> [usize; 3] {

@@ -9,15 +9,16 @@ use std::io::BufRead;
 use std::path::Path;
 
 pub struct Restart {
-    /// If the system has one.
+    /// The cell, if the system is periodic.
     pub cell: Option<Cell>,
     pub positions: Vec<[f64; 3]>,
-    /// Per femtosecond.
+    /// The velocities in angstrom per femtosecond.
     pub velocities: Vec<[f64; 3]>,
 }
 
 impl Restart {
-    /// The accelerations are not read, since they follow from the positions.
+    /// Reads the file of a system with that many `atoms`. The accelerations are not read,
+    /// since they follow from the positions.
     pub fn read(path: &Path, atoms: usize, has_cell: bool) -> Result<Self> {
         let mut lines = Lines::open(path)?;
         Self::of(&mut lines, atoms, has_cell).map_err(|error| lines.locate(error))
@@ -37,7 +38,7 @@ impl Restart {
             near if near.iter().all(|x| x.abs() <= FARTHEST) => Ok(near),
             _ => Err(Error::input(format!("the atom is more than {FARTHEST} angstrom from the origin"))),
         };
-        let velocity = |words: &[&str]| triple(words).map(|own| own.map(|part| part / PICOSECOND));
+        let velocity = |words: &[&str]| triple(words).map(|parts| parts.map(|part| part / PICOSECOND));
         Ok(Self {
             cell: has_cell.then(cell).transpose()?,
             positions: section(lines, "atomic positions", atoms, position)?,
@@ -46,7 +47,7 @@ impl Restart {
     }
 }
 
-/// What `row` makes of the words of each of the `count` lines below a `heading`.
+/// Checks a `heading`, and parses each of the `count` lines below it with `row`.
 fn section<T>(
     lines: &mut Lines<impl BufRead>,
     heading: &str,
@@ -98,7 +99,7 @@ mod tests {
 
         #[test]
         fn a_damaged_file_is_refused_or_has_its_atom_within_reach(text in damaged(TEXT)) {
-            prop_assert!(read(&text).ok().is_none_or(|own| own.positions[0].iter().all(|x| x.abs() <= FARTHEST)));
+            prop_assert!(read(&text).ok().is_none_or(|restart| restart.positions[0].iter().all(|x| x.abs() <= FARTHEST)));
         }
     }
 }

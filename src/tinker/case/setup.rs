@@ -1,12 +1,12 @@
 //! A case with its files read and its defaults filled in.
 
-use super::choice::Choice;
+use super::choice::MethodChooser;
 use super::keys::{Amoeba, Format, KeyFile, Minimization, Time, Trajectory};
 use super::restart::Restart;
 use super::{Inheritance, Method, Origin, Recipe, path_value, velocities};
 use crate::case::{Checkpoints, Schedule, changes};
 use crate::device::host;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::{Model, UNITS};
 use crate::input::document::{refusal, shortened, table};
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
@@ -18,42 +18,45 @@ use bytesize::ByteSize;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
+/// The default number of steps between rows of the series, and between frames.
 const USUAL_INTERVAL: u64 = 100;
 
+/// All that a simulation of an AMOEBA case needs.
 pub struct Setup {
     pub name: String,
     pub arithmetic: Arithmetic,
-    /// With the positions and the cell at the start.
+    /// The atoms and their bonds, with the positions and the cell at the start.
     pub geometry: Geometry,
     pub model: Model,
-    /// It has its limit of iterations.
+    /// The minimisation before the dynamics, with its limit of iterations filled in.
     pub minimization: Option<Minimization>,
-    /// There is none if the case only minimises.
+    /// The method of the dynamics, or `None` if the case only minimises.
     pub method: Option<Method>,
     /// What later jobs of the run must be given, if it has dynamics.
     pub inheritance: Option<Inheritance>,
     /// Whether molecules are written where they have got to, and not moved back into the cell.
     pub unwraps: bool,
-    /// The intervals of the series in steps. It is empty if there is to be no `series.csv`.
+    /// The intervals of the series in steps, of which there are none if no `series.csv` is wanted.
     pub series: Vec<u64>,
-    /// The steps between frames.
+    /// The steps between frames, and their format.
     pub trajectory: Option<(u64, Format)>,
     pub checkpoints: Option<Checkpoints>,
-    /// All that it has read.
+    /// All files that were read.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
-    /// Those of a `.dyn` file, unless a temperature is to replace them.
+    /// The velocities of a `.dyn` file, unless an initial temperature replaces them.
     velocities: Option<Vec<[f64; 3]>>,
     temperature: f64,
     time: Option<Time>,
+    /// The resolved case.
     pub(super) table: Table,
 }
 
-/// Each rank holds the whole model.
+/// The size of the model, all of which each rank holds.
 pub const HOST_BYTES_PER_ATOM: f64 = 600.0;
 
 impl Recipe {
-    /// For benchmarks and studies, which give the same atoms the same velocities each time.
+    /// Loads the case with a fixed default seed, so that benchmarks and studies repeat.
     pub fn load(&self) -> Result<Setup> {
         self.load_from(Origin::Fixed)
     }
@@ -64,51 +67,50 @@ impl Recipe {
         let (geometry, velocities, assigned) = self.system(&mut keys, &mut files)?;
         let Assigned { model, control, mut warnings, .. } = assigned;
         warnings.extend(self.document.warnings.iter().cloned());
-        let locate =
-            |error: Error| if error.to_string().starts_with("amoeba.") { self.document.locate(error) } else { error };
+        let locate = |error: Error| if error.key().is_some() { self.document.locate(error) } else { error };
         if keys.pressure.is_some() && geometry.cell.is_none() {
             return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
         }
         let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
         if let Some(message) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
-            return Err(Error::input(message));
+            return Err(Error::new(Cause::Unsupported, message));
         }
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
-        let inheritance = time.map(|_| origin.settle(&mut keys, control.random_seed));
+        let inheritance = time.map(|_| origin.choose_seed(&mut keys, control.random_seed));
         let choose = |inheritance| {
             let atoms = model.sites.len();
-            Choice { keys: &mut keys, control: &control, inheritance, atoms, notes: &mut warnings }.method(dt)
+            MethodChooser { keys: &mut keys, control: &control, inheritance, atoms, notes: &mut warnings }.method(dt)
         };
         let method = inheritance.map(choose).transpose().map_err(locate)?;
-        if let Some(own) = &mut keys.minimize {
-            own.iterations.get_or_insert(Whole(control.most_iterations.unwrap_or(1_000_000)));
+        if let Some(minimization) = &mut keys.minimize {
+            minimization.iterations.get_or_insert(Whole(control.most_iterations.unwrap_or(1_000_000)));
         }
         let velocities = velocities.filter(|_| keys.initial_temperature.is_none());
         if velocities.is_none() && method.is_some() {
-            keys.initial_temperature.get_or_insert(NonNegative(keys.temperature.map_or(0.0, |own| own.0)));
+            keys.initial_temperature.get_or_insert(NonNegative(keys.temperature.map_or(0.0, |kelvin| kelvin.0)));
         }
 
         let printout = control.printout.unwrap_or(if method.is_some() { USUAL_INTERVAL } else { 1 }).max(1);
         let usual_series =
-            Schedule { time: self.trajectory.and_then(|own| own.schedule().time), ..Schedule::every(printout) };
-        let series = self.series.map(|own| if own.repeats() { own } else { usual_series });
+            Schedule { time: self.trajectory.and_then(|frames| frames.schedule().time), ..Schedule::every(printout) };
+        let series = self.series.map(|schedule| if schedule.repeats() { schedule } else { usual_series });
         let is_omitted = method.is_none() || (control.omits_coordinates && self.is_command);
-        let trajectory = self.trajectory.filter(|_| !is_omitted).map(|own| {
+        let trajectory = self.trajectory.filter(|_| !is_omitted).map(|frames| {
             let usual = if control.is_dcd { Format::Dcd } else { Format::Arc };
-            (own.schedule().in_steps(dt).into_iter().min().unwrap_or(USUAL_INTERVAL), own.format.unwrap_or(usual))
+            (frames.schedule().in_steps(dt).into_iter().min().unwrap_or(USUAL_INTERVAL), frames.format.unwrap_or(usual))
         });
         let unsaved = control.saves.iter().filter(|_| method.is_some());
-        warnings.extend(unsaved.map(|own| format!("{}: the files of `{}` are not written", own.place, own.value)));
+        warnings.extend(unsaved.map(|line| format!("{}: the files of `{}` are not written", line.place, line.value)));
 
         let arithmetic = arithmetic(&model, self.arithmetic, &mut warnings);
         let or_false = |given: Option<Value>| given.or(Some(false.into()));
         let frames =
             |(steps, format)| plain(Trajectory { steps: Some(Count(steps)), time: None, format: Some(format) });
         let output = table([
-            ("series", or_false(series.map(|own| own.table().into()))),
+            ("series", or_false(series.map(|keys| keys.table().into()))),
             ("trajectory", or_false(trajectory.map(frames))),
-            ("checkpoints", or_false(self.checkpoints.map(|own| own.table().into()))),
+            ("checkpoints", or_false(self.checkpoints.map(|keys| keys.table().into()))),
         ]);
         let with_max_drift = |time: Time| {
             let mut keys = Table::try_from(time).expect("it came from TOML");
@@ -124,13 +126,13 @@ impl Recipe {
             method,
             inheritance,
             unwraps: control.unwraps,
-            series: series.map_or(Vec::new(), |own| own.in_steps(dt)),
+            series: series.map_or(Vec::new(), |schedule| schedule.in_steps(dt)),
             trajectory,
             checkpoints: self.checkpoints,
             files,
             warnings,
             velocities,
-            temperature: keys.initial_temperature.map_or(0.0, |own| own.0),
+            temperature: keys.initial_temperature.map_or(0.0, |kelvin| kelvin.0),
             time,
             table: table([
                 ("physics", Some("amoeba".into())),
@@ -151,7 +153,8 @@ impl Recipe {
         path.exists().then(|| format!("{}: {cause}", path.display()))
     }
 
-    /// The atoms, their velocities if a file has them, and their parameters. It names the key file that it has found.
+    /// Reads the atoms, their velocities if a file has them, and their parameters. The key file that is found is entered
+    /// in `keys`, and all that are read in `files`.
     #[expect(clippy::type_complexity)]
     fn system(
         &self,
@@ -159,9 +162,9 @@ impl Recipe {
         files: &mut Vec<PathBuf>,
     ) -> Result<(Geometry, Option<Vec<[f64; 3]>>, Assigned)> {
         let (folder, copies) = (shortened(&self.folder), self.copies());
-        let located = |key: &'static str| move |error: Error| self.document.locate(error.at(key));
+        let located = |key: &'static str| move |error: Error| self.document.locate(error.at_key(key));
         let times = copies.iter().map(|&count| count as f64).product::<f64>();
-        let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |own| own.0));
+        let (xyz, molecules) = (keys.xyz.as_ref().map(|path| folder.join(path)), keys.water.map_or(0, |count| count.0));
         let mut geometry = match &xyz {
             Some(path) => Geometry::read(path)?,
             None => check_room(3.0 * molecules as f64)
@@ -197,8 +200,8 @@ impl Recipe {
         let restart = restart.transpose()?.map(|Restart { cell, positions, velocities }| {
             (Geometry { cell, positions, ..geometry.clone() }, velocities)
         });
-        let tiled = |own: Geometry| {
-            if times > 1.0 { own.replicate(copies).map_err(located("amoeba.replicate")) } else { Ok(own) }
+        let tiled = |geometry: Geometry| {
+            if times > 1.0 { geometry.replicate(copies).map_err(located("amoeba.replicate")) } else { Ok(geometry) }
         };
         let mut geometry = tiled(geometry)?;
         let assigned = tinker::assign(&geometry, &keywords)?;
@@ -221,15 +224,16 @@ fn plain(value: impl serde::Serialize) -> Value {
 fn check_room(atoms: f64) -> Result<()> {
     let (needed, free) = (ByteSize((atoms * HOST_BYTES_PER_ATOM) as u64), ByteSize(host::free_memory()));
     let refusal = || {
-        Error::input(format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free"))
+        let message = format!("each rank needs about {needed} for the parameters of {atoms} atoms, and {free} is free");
+        Error::new(Cause::OutOfMemory, message)
     };
     if needed <= free { Ok(()) } else { Err(refusal()) }
 }
 
-/// That in which `model` is computed, if this one is `wanted`.
+/// The arithmetic in which `model` is computed: the `wanted` one, unless that is mixed and the model has no cutoff.
 pub fn arithmetic(model: &Model, wanted: Arithmetic, warnings: &mut Vec<String>) -> Arithmetic {
-    let is_endless = model.van_der_waals.iter().any(|own| own.cutoff.is_none())
-        || model.electrostatics.iter().any(|own| own.cutoff.is_none());
+    let is_endless = model.van_der_waals.iter().any(|vdw| vdw.cutoff.is_none())
+        || model.electrostatics.iter().any(|multipoles| multipoles.cutoff.is_none());
     if wanted == Arithmetic::Mixed && is_endless {
         warnings.push("mixed precision needs cutoffs, so this system is computed in f64".into());
         return Arithmetic::F64;
@@ -243,7 +247,7 @@ impl Setup {
         self.table.to_string()
     }
 
-    /// By dotted key, all that could make two jobs of a run differ. A drawn seed does not, since jobs inherit it.
+    /// All values that could make two jobs of a run differ, by dotted key. A drawn seed is left out, as jobs inherit it.
     pub fn settings(&self) -> Settings {
         let mut all = changes::flattened(&self.table);
         all.remove("folder");
@@ -253,15 +257,15 @@ impl Setup {
         all
     }
 
-    /// The step at which a run ends that has had the present length of step since this step and time.
-    pub fn last_step(&self, (step, time): (u64, f64)) -> u64 {
+    /// The step at which the run ends, if its time step has had the present length since `step` and `time`.
+    pub fn last_step(&self, step: u64, time: f64) -> u64 {
         let Some(Time { dt: Some(Positive(dt)), steps, end }) = self.time else { return 0 };
         // A quotient that rounding has lifted just past a whole number is that number.
         let by_end = end.map(|end| step + ((end.0 * (1.0 - 1e-12) - time) / dt).ceil().min((1u64 << 53) as f64) as u64);
         steps.map(|steps| steps.0).into_iter().chain(by_end).min().unwrap_or(0)
     }
 
-    /// The degrees of freedom that hold no heat.
+    /// The degrees of freedom that the temperature leaves out, since their momenta are conserved.
     pub fn constraints(&self) -> u64 {
         let momenta = match self.model.sites.len() {
             _ if !self.model.restraints.is_empty() => 0,
@@ -272,14 +276,16 @@ impl Setup {
         self.method.map_or(momenta, |method| method.constraints(momenta))
     }
 
-    /// Those of all atoms when they start to move from these `positions`.
+    /// The velocities of all atoms when the dynamics starts from these `positions`.
     pub fn velocities(&self, positions: &[[f64; 3]]) -> Vec<[f64; 3]> {
         let seed = self.method.map_or(0, |method| method.seed);
         let (sites, constraints) = (&self.model.sites, self.constraints());
         match &self.velocities {
             None => velocities::maxwell(sites, positions, self.temperature, constraints, seed),
             // Without a cell, the forces give the atoms no spin that they do not start with.
-            Some(given) if constraints > 3 && self.method.and_then(|own| self.inertia_interval(own)).is_some() => {
+            Some(given)
+                if constraints > 3 && self.method.and_then(|method| self.inertia_interval(method)).is_some() =>
+            {
                 velocities::without_inertia(given, sites, positions, true)
             }
             Some(given) => given.clone(),
@@ -300,7 +306,7 @@ impl Setup {
         Some(format!("random seed: {seed}{}", if is_drawn { &advice } else { "" }))
     }
 
-    /// In words.
+    /// Where the first velocities come from, in words.
     pub fn start(&self) -> String {
         match self.velocities {
             Some(_) => "with the velocities of the .dyn file".into(),

@@ -4,18 +4,21 @@ use crate::forcefield::amoeba::{Site, UNITS};
 use crate::math::Vector;
 use crate::math::random::Key;
 
-/// Keeps its random numbers apart from others with the same seed.
+/// Keeps the random numbers of the velocities apart from others with the same seed.
 const STREAM: u64 = 0x3a7e11;
 
-/// They have no momentum, and with more than 3 `constraints` no angular momentum. The other degrees of freedom have
-/// exactly the `temperature`.
+/// Draws velocities without momentum and, with more than 3 `constraints`, without angular momentum. They are scaled so
+/// that the other degrees of freedom have exactly the `temperature`.
 pub fn maxwell(sites: &[Site], positions: &[[f64; 3]], temperature: f64, constraints: u64, seed: u64) -> Vec<[f64; 3]> {
     let key = Key::new(seed).with(STREAM);
     let draw = |(id, site): (u64, &Site)| [0, 1, 2].map(|axis| key.with(id).with(axis).normal() / site.mass.sqrt());
     let drawn: Vec<_> = (1..).zip(sites).map(draw).collect();
     let velocities = without_inertia(&drawn, sites, positions, constraints > 3);
-    let twice_kinetic: f64 =
-        sites.iter().zip(&velocities).map(|(site, &own)| UNITS.inertia * site.mass * Vector(own).squared()).sum();
+    let twice_kinetic: f64 = sites
+        .iter()
+        .zip(&velocities)
+        .map(|(site, &velocity)| UNITS.inertia * site.mass * Vector(velocity).squared())
+        .sum();
     let wanted = (3 * sites.len() as u64).saturating_sub(constraints) as f64 * UNITS.boltzmann * temperature;
     let factor = if twice_kinetic > 1e-12 { (wanted / twice_kinetic).sqrt() } else { 0.0 };
     velocities.into_iter().map(|velocity| (Vector(velocity) * factor).0).collect()
@@ -32,7 +35,7 @@ pub fn without_inertia(given: &[[f64; 3]], sites: &[Site], positions: &[[f64; 3]
     if stops_spin {
         let center = weighted(&|n| Vector(positions[n])) * per_mass;
         let arm = |n: usize| Vector(positions[n]) - center;
-        let unit = |axis: usize| Vector([0, 1, 2].map(|own| f64::from(own == axis)));
+        let unit = |axis: usize| Vector([0, 1, 2].map(|other| f64::from(other == axis)));
         // A little more on the diagonal gives the inertia of a linear molecule an inverse.
         let row = |axis| weighted(&|n| (unit(axis) * (arm(n).squared() + 1e-9)).plus(arm(n), -arm(n)[axis]));
         let ([a, b, c], spin) = ([0, 1, 2].map(row), weighted(&|n| arm(n).cross(velocities[n])));

@@ -36,7 +36,7 @@ impl AmoebaCheckpoint {
     pub fn place(&self, setup: &Setup) -> Result<(u64, f64, bool)> {
         match (self.motion, setup.method) {
             (Some(motion), Some(method)) => {
-                Ok((motion.step, motion.time(), motion.step >= setup.last_step(motion.continued_by(method).origin)))
+                Ok((motion.step, motion.time(), motion.step >= motion.continued_by(method).last_step(setup)))
             }
             (Some(_), None) => Err(Error::input("it is of dynamics, and this case only minimises")),
             (None, _) => Ok((self.minimizer_iterations, 0.0, false)),

@@ -40,6 +40,12 @@ impl Motion {
         time + (self.step - step) as f64 * self.method.dt
     }
 
+    /// The step at which `setup` ends the dynamics.
+    fn last_step(&self, setup: &Setup) -> u64 {
+        let (step, time) = self.origin;
+        setup.last_step(step, time)
+    }
+
     /// The same moment, from which the run goes on by `method`.
     fn continued_by(self, method: Method) -> Self {
         let origin = if method.dt == self.method.dt { self.origin } else { (self.step, self.time()) };
@@ -162,7 +168,7 @@ impl AmoebaSimulation {
     fn launch(&mut self, motion: Motion, checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
         let (Motion { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
-        self.last = setup.last_step(motion.origin).max(step);
+        self.last = motion.last_step(setup).max(step);
         let settings = Settings {
             dt: method.dt,
             step,

@@ -1,6 +1,6 @@
 //! What looks wrong in an examination, and what to do about it.
 
-use super::{Examination, Rank, Seen};
+use super::{DeviceReport, Examination, RankReport};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,34 +40,34 @@ pub fn findings(found: &Examination) -> Vec<Finding> {
 }
 
 impl Examination {
-    pub(super) fn by_host(&self) -> BTreeMap<&str, Vec<&Rank>> {
+    pub(super) fn by_host(&self) -> BTreeMap<&str, Vec<&RankReport>> {
         let mut hosts = BTreeMap::<_, Vec<_>>::new();
         self.ranks.iter().for_each(|rank| hosts.entry(rank.host.as_str()).or_default().push(rank));
         hosts
     }
 
-    /// Each with its rank.
-    fn gpus(&self) -> impl Iterator<Item = (usize, &Seen)> {
-        let all = self.ranks.iter().enumerate().flat_map(|(n, rank)| rank.devices.iter().map(move |seen| (n, seen)));
-        all.filter(|(_, seen)| seen.uuid.is_some())
+    /// Each GPU, with the number of its rank.
+    fn gpus(&self) -> impl Iterator<Item = (usize, &DeviceReport)> {
+        let all = self.ranks.iter().enumerate().flat_map(|(n, rank)| rank.devices.iter().map(move |gpu| (n, gpu)));
+        all.filter(|(_, gpu)| gpu.uuid.is_some())
     }
 }
 
-fn threads(ranks: &[&Rank]) -> usize {
+fn threads(ranks: &[&RankReport]) -> usize {
     ranks.iter().map(|rank| rank.threads).sum()
 }
 
-/// Half may be the second threads of cores, which are as well left alone.
+/// Up to half of the processors may be idle without harm, since they may be the second hardware threads of cores.
 fn idle_processors(found: &Examination) -> Option<String> {
     let is_bound =
-        |ranks: &[&Rank]| 2 * ranks.iter().map(|rank| rank.processors).sum::<usize>() < ranks[0].node_processors;
+        |ranks: &[&RankReport]| 2 * ranks.iter().map(|rank| rank.processors).sum::<usize>() < ranks[0].node_processors;
     let (host, ranks) = found.by_host().into_iter().find(|(_, ranks)| found.gpus().count() == 0 && is_bound(ranks))?;
     let (used, all) = (threads(&ranks), ranks[0].node_processors);
     Some(format!("the ranks on {host} are bound so that they compute on {used} of its {all} processors"))
 }
 
 fn too_many_threads(found: &Examination) -> Option<String> {
-    let crowded = |ranks: &Vec<&Rank>| {
+    let crowded = |ranks: &Vec<&RankReport>| {
         let sharers: Vec<_> = ranks.iter().copied().filter(|rank| rank.affinity == ranks[0].affinity).collect();
         Some((threads(&sharers), ranks[0].processors)).filter(|(threads, processors)| threads > processors)
     };
@@ -78,14 +78,15 @@ fn too_many_threads(found: &Examination) -> Option<String> {
 
 fn shared_gpu(found: &Examination) -> Option<String> {
     let mut owners = BTreeMap::new();
-    found.gpus().find_map(|(rank, seen)| {
-        let first = *owners.entry(&seen.uuid).or_insert(rank);
-        (first != rank).then(|| format!("ranks {first} and {rank} share {}", seen.name))
+    found.gpus().find_map(|(rank, gpu)| {
+        let first = *owners.entry(&gpu.uuid).or_insert(rank);
+        (first != rank).then(|| format!("ranks {first} and {rank} share {}", gpu.name))
     })
 }
 
 fn mixed_gpus(found: &Examination) -> Option<String> {
-    let by_speed = |a: &(usize, &Seen), b: &(usize, &Seen)| a.1.memory_bandwidth.total_cmp(&b.1.memory_bandwidth);
+    let by_speed =
+        |a: &(usize, &DeviceReport), b: &(usize, &DeviceReport)| a.1.memory_bandwidth.total_cmp(&b.1.memory_bandwidth);
     let ((rank, slowest), (_, fastest)) = (found.gpus().min_by(by_speed)?, found.gpus().max_by(by_speed)?);
     let share = slowest.memory_bandwidth / fastest.memory_bandwidth;
     (share < 0.75)
@@ -99,14 +100,14 @@ fn uneven_nodes(found: &Examination) -> Option<String> {
 }
 
 fn no_peer_access(found: &Examination) -> Option<String> {
-    let (rank, seen) = found.gpus().find(|(_, seen)| seen.peer.is_some_and(|(_, direct)| !direct))?;
-    Some(format!("{} of rank {rank} has no peer access to the next, so halos go through the host", seen.name))
+    let (rank, gpu) = found.gpus().find(|(_, gpu)| gpu.peer.is_some_and(|(_, direct)| !direct))?;
+    Some(format!("{} of rank {rank} has no peer access to the next, so halos go through the host", gpu.name))
 }
 
 fn slow_host_link(found: &Examination) -> Option<String> {
-    found.gpus().find_map(|(rank, seen)| {
-        let rate = seen.host_bandwidth.filter(|&rate| rate < SLOW_HOST_LINK)?;
-        Some(format!("{} of rank {rank} reaches the host at only {:.1} GB/s", seen.name, 1e-9 * rate))
+    found.gpus().find_map(|(rank, gpu)| {
+        let rate = gpu.host_bandwidth.filter(|&rate| rate < SLOW_HOST_LINK)?;
+        Some(format!("{} of rank {rank} reaches the host at only {:.1} GB/s", gpu.name, 1e-9 * rate))
     })
 }
 
@@ -139,20 +140,20 @@ mod tests {
 
     /// Two nodes, each with one rank that has two GPUs.
     fn healthy() -> Examination {
-        let gpu = |uuid: String| Seen {
+        let gpu = |uuid: String| DeviceReport {
             uuid: Some(uuid),
             memory_bandwidth: 3e12,
             host_bandwidth: Some(50e9),
             peer: Some((200e9, true)),
-            ..Seen::default()
+            ..DeviceReport::default()
         };
-        let rank = |host: &str| Rank {
+        let rank = |host: &str| RankReport {
             host: host.into(),
             processors: 32,
             node_processors: 64,
             threads: 32,
             devices: vec![gpu(format!("{host}0")), gpu(format!("{host}1"))],
-            ..Rank::default()
+            ..RankReport::default()
         };
         let link =
             RankLink { rank: 1, same_host: false, route: "cuda-aware", link: Link { latency: 4e-6, bandwidth: 20e9 } };

@@ -10,11 +10,11 @@ use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use serde::{Deserialize, Serialize};
 
-/// Bandwidths are in bytes per second, and latencies in seconds.
+/// All that `solver doctor` finds. Bandwidths are in bytes per second, and latencies in seconds.
 #[derive(Default, Serialize)]
 pub struct Examination {
     mpi: String,
-    /// Unknown unless a launcher has started the job, as MPI is not running then.
+    /// Whether MPI claims to take GPU addresses. Without a launcher MPI is not running, and this is unknown.
     cuda_aware: Option<Claim>,
     /// The versions of the driver and of NVRTC.
     cuda: Option<[String; 2]>,
@@ -23,7 +23,7 @@ pub struct Examination {
     /// The route that `run` takes with the same options, and why.
     halo: &'static str,
     halo_reason: String,
-    ranks: Vec<Rank>,
+    ranks: Vec<RankReport>,
     links: Vec<RankLink>,
     /// What would stop a run. The rest is then examined on the CPU.
     pub error: Option<String>,
@@ -31,29 +31,29 @@ pub struct Examination {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Rank {
+struct RankReport {
     host: String,
-    /// The processors that it may run on, their number, and the node's.
+    /// The processors that the rank may run on, their number, and the node's.
     affinity: String,
     processors: usize,
     node_processors: usize,
     threads: usize,
-    devices: Vec<Seen>,
+    devices: Vec<DeviceReport>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Seen {
+struct DeviceReport {
     name: String,
-    /// A GPU's.
+    /// Only a GPU has a UUID.
     uuid: Option<String>,
     free_bytes: u64,
     memory_bandwidth: f64,
     host_bandwidth: Option<f64>,
-    /// To the rank's next GPU, and whether there is peer access.
+    /// The bandwidth to the rank's next GPU, and whether there is peer access.
     peer: Option<(f64, bool)>,
 }
 
-/// From rank 0 to another.
+/// The link from rank 0 to another rank.
 #[derive(Serialize)]
 struct RankLink {
     rank: usize,
@@ -63,7 +63,7 @@ struct RankLink {
     link: Link,
 }
 
-/// Every rank calls this.
+/// Measures the devices and the links that a run with this `placement` would use. Every rank calls this.
 pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination> {
     let (machine, error) = match Machine::new(comm, placement) {
         Ok(machine) => (machine, None),
@@ -91,15 +91,15 @@ pub fn examine(comm: &Communicator, placement: &Placement) -> Result<Examination
     Ok(examination)
 }
 
-/// The ranks of a node take turns, so that each has the node's links to itself.
-fn ranks(machine: &Machine) -> Result<Vec<Rank>> {
+/// Examines all ranks. The ranks of a node take turns, so that each measures the node's links alone.
+fn ranks(machine: &Machine) -> Result<Vec<RankReport>> {
     let (comm, nodes) = (&machine.comm, machine.roster().nodes);
     let own_turn = nodes[..comm.rank()].iter().filter(|&&node| node == nodes[comm.rank()]).count();
     let mut devices = Vec::new();
     for turn in 0..=comm.all_gather(own_turn).into_iter().max().unwrap_or(0) {
-        devices.extend(comm.agree(if turn == own_turn { seen(machine) } else { Ok(Vec::new()) })?);
+        devices.extend(comm.agree(if turn == own_turn { examine_devices(machine) } else { Ok(Vec::new()) })?);
     }
-    Ok(comm.all_gather(Rank {
+    Ok(comm.all_gather(RankReport {
         host: host::name(),
         affinity: host::affinity(),
         processors: host::processors(),
@@ -109,12 +109,12 @@ fn ranks(machine: &Machine) -> Result<Vec<Rank>> {
     }))
 }
 
-fn seen(machine: &Machine) -> Result<Vec<Seen>> {
+fn examine_devices(machine: &Machine) -> Result<Vec<DeviceReport>> {
     let (devices, names) = (&machine.devices, &machine.seats[machine.comm.rank()].devices);
     let one = |(number, device): (usize, &Device)| {
         let is_other_gpu = |next: &&Device| next.gpu().zip(device.gpu()).is_some_and(|(a, b)| a.ordinal != b.ordinal);
         let next = Some(&devices[(number + 1) % devices.len()]).filter(is_other_gpu);
-        Ok(Seen {
+        Ok(DeviceReport {
             name: names[number].clone(),
             uuid: device.gpu().map(|gpu| gpu.uuid.clone()),
             free_bytes: device.gpu().map_or_else(|| Ok(host::free_memory()), |gpu| gpu.free_memory())?,

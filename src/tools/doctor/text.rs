@@ -1,6 +1,6 @@
 //! An examination as lines for people.
 
-use super::{Examination, RankLink, Seen};
+use super::{DeviceReport, Examination, RankLink};
 use crate::job::log::{RANKS_LISTED, counted};
 use bytesize::ByteSize;
 use std::fmt;
@@ -50,7 +50,7 @@ impl fmt::Display for Examination {
     }
 }
 
-impl fmt::Display for Seen {
+impl fmt::Display for DeviceReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}: {} free, memory {}", self.name, ByteSize(self.free_bytes), rate(self.memory_bandwidth))?;
         let Some(host) = self.host_bandwidth else { return out.write_str(" on one thread") };

@@ -9,10 +9,16 @@ pub fn is_drawable(value: f64) -> bool {
     value.abs() <= LARGEST
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub low: f64,
+    pub high: f64,
+}
+
 /// The least and the greatest of the values that can be drawn.
-pub fn range(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
-    let each = values.into_iter().filter(|&value| is_drawable(value)).map(|value| (value, value));
-    each.reduce(|(low, high), (value, _)| (low.min(value), high.max(value)))
+pub fn range(values: impl IntoIterator<Item = f64>) -> Option<Span> {
+    let each = values.into_iter().filter(|&value| is_drawable(value)).map(|value| Span { low: value, high: value });
+    each.reduce(|all, next| Span { low: all.low.min(next.low), high: all.high.max(next.high) })
 }
 
 #[derive(Clone)]
@@ -21,13 +27,13 @@ pub struct Axis {
     high: f64,
     is_logarithmic: bool,
     pub ticks: Vec<(f64, String)>,
-    /// What makes a value of a label, such as `×10⁻⁹ + 1.5`. Empty if the labels are the values.
+    /// The factor and the offset that turn a label into its value, such as `×10⁻⁹ + 1.5`, or else nothing.
     pub note: String,
 }
 
 impl Axis {
-    /// From just `low` to `high`, with about `count` ticks.
-    pub fn linear((low, high): (f64, f64), count: usize) -> Self {
+    /// A linear axis from exactly `low` to `high`, with about `count` ticks.
+    pub fn linear(low: f64, high: f64, count: usize) -> Self {
         if high - low < 1.0 / LARGEST {
             let margin = low.abs().max(1.0);
             let ticks = vec![(low, number(low, 6))];
@@ -52,8 +58,8 @@ impl Axis {
         Self { low, high, is_logarithmic: false, ticks, note }
     }
 
-    /// For positive values.
-    pub fn logarithmic((low, high): (f64, f64)) -> Self {
+    /// A logarithmic axis between two positive values.
+    pub fn logarithmic(low: f64, high: f64) -> Self {
         let (first, last) = (decade(low), decade(high) + 1);
         let stride = (last - first) / 7 + 1;
         let multiples: &[f64] = match high / low {
@@ -67,12 +73,12 @@ impl Axis {
         };
         let in_decade = |power| multiples.iter().map(move |&times| (times * 10f64.powi(power), label(times, power)));
         let ticks = (first..=last).filter(|power| power % stride == 0).flat_map(in_decade);
-        Self::with_ticks((low, high), ticks.filter(|(value, _)| (low..=high).contains(value)).collect())
+        Self::with_ticks(low, high, ticks.filter(|(value, _)| (low..=high).contains(value)).collect())
     }
 
     /// A logarithmic axis that marks as many of the ascending `counts` as have room.
     pub fn counts(counts: &[f64]) -> Self {
-        let mut axis = Self::with_ticks((counts[0] / 1.15, counts[counts.len() - 1] * 1.15), Vec::new());
+        let mut axis = Self::with_ticks(counts[0] / 1.15, counts[counts.len() - 1] * 1.15, Vec::new());
         for &count in counts {
             if axis.ticks.last().is_none_or(|&(last, _)| axis.place(count) - axis.place(last) > 0.075) {
                 axis.ticks.push((count, count.to_string()));
@@ -81,11 +87,11 @@ impl Axis {
         axis
     }
 
-    fn with_ticks((low, high): (f64, f64), ticks: Vec<(f64, String)>) -> Self {
+    fn with_ticks(low: f64, high: f64, ticks: Vec<(f64, String)>) -> Self {
         Self { low, high, is_logarithmic: true, ticks, note: String::new() }
     }
 
-    /// From 0 at the low end to 1 at the high one. It is not finite for a value that has no place.
+    /// Where `value` lies, from 0 at the low end to 1 at the high one. It is not finite for a value that cannot be drawn.
     pub fn place(&self, value: f64) -> f64 {
         let [low, high, at] = [self.low, self.high, value].map(|v| if self.is_logarithmic { v.ln() } else { v });
         if is_drawable(value) { (at - low) / (high - low) } else { f64::NAN }
@@ -121,12 +127,12 @@ mod tests {
 
     #[test]
     fn labels_are_round_and_short() {
-        assert_eq!(labels(&Axis::linear((-0.3, 0.5), 4)), "−0.2 0.0 0.2 0.4 []");
-        assert_eq!(labels(&Axis::linear((0.0, 4.1e-9), 4)), "0 1 2 3 4 [×10⁻⁹]");
-        assert_eq!(labels(&Axis::linear((1.5 - 1.1e-12, 1.5 + 2.1e-12), 3)), "−1 0 1 2 [×10⁻¹² + 1.5]");
-        assert_eq!(labels(&Axis::linear((7.0, 7.0), 4)), "7 []");
-        assert_eq!(labels(&Axis::logarithmic((3e-5, 0.2))), "10⁻⁴ 10⁻³ 10⁻² 10⁻¹ []");
-        assert_eq!(labels(&Axis::logarithmic((0.9, 12.0))), "1 2 5 10 []");
+        assert_eq!(labels(&Axis::linear(-0.3, 0.5, 4)), "−0.2 0.0 0.2 0.4 []");
+        assert_eq!(labels(&Axis::linear(0.0, 4.1e-9, 4)), "0 1 2 3 4 [×10⁻⁹]");
+        assert_eq!(labels(&Axis::linear(1.5 - 1.1e-12, 1.5 + 2.1e-12, 3)), "−1 0 1 2 [×10⁻¹² + 1.5]");
+        assert_eq!(labels(&Axis::linear(7.0, 7.0, 4)), "7 []");
+        assert_eq!(labels(&Axis::logarithmic(3e-5, 0.2)), "10⁻⁴ 10⁻³ 10⁻² 10⁻¹ []");
+        assert_eq!(labels(&Axis::logarithmic(0.9, 12.0)), "1 2 5 10 []");
     }
 
     proptest! {
@@ -135,7 +141,7 @@ mod tests {
         #[test]
         fn any_range_has_a_few_ticks_within_it(low in -9.0..9.0f64, size in -295..295, width in -17.0..3.0f64) {
             let low = low * 10f64.powi(size);
-            let axis = Axis::linear((low, low + low.abs() * 10f64.powf(width)), 4);
+            let axis = Axis::linear(low, low + low.abs() * 10f64.powf(width), 4);
             prop_assert!((1..=8).contains(&axis.ticks.len()), "{}", labels(&axis));
             for (value, label) in &axis.ticks {
                 prop_assert!((-1e-6..=1.0 + 1e-6).contains(&axis.place(*value)) && label.chars().count() < 16);

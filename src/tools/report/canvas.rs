@@ -27,7 +27,7 @@ impl Area {
         self.top + (1.0 - place) * self.height
     }
 
-    /// As the attributes of an element.
+    /// The area as the attributes of an SVG element.
     pub fn attributes(self) -> String {
         let Self { left, top, width, height } = self;
         format!(r#"x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}""#)
@@ -52,15 +52,15 @@ impl Canvas {
         self.0.push('\n');
     }
 
-    /// `anchor` is `start`, `middle` or `end`.
-    pub fn text(&mut self, (x, y): (f64, f64), anchor: &str, colour: &str, text: &str) {
+    /// Adds a text, whose `anchor` is `start`, `middle` or `end`.
+    pub fn text(&mut self, x: f64, y: f64, anchor: &str, colour: &str, text: &str) {
         if !text.is_empty() {
             let text = escaped(text);
             self.add(&format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}" fill="{colour}">{text}</text>"#));
         }
     }
 
-    pub fn line(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), colour: &str) {
+    pub fn line(&mut self, x1: f64, y1: f64, x2: f64, y2: f64, colour: &str) {
         self.add(&format!(r#"<path d="M{x1:.1} {y1:.1}L{x2:.1} {y2:.1}" stroke="{colour}"/>"#));
     }
 
@@ -73,21 +73,21 @@ impl Canvas {
     }
 
     /// Draws the frame, with the ticks and the name of each axis.
-    pub fn axes(&mut self, area: Area, (x, x_name): (&Axis, &str), (y, y_name): (&Axis, &str)) {
+    pub fn axes(&mut self, area: Area, x: &Axis, x_name: &str, y: &Axis, y_name: &str) {
         let (left, bottom) = (area.left, area.y(0.0));
         for (value, label) in &x.ticks {
             let at = area.x(x.place(*value));
-            self.line((at, bottom), (at, bottom + 4.0), MUTED);
-            self.text((at, bottom + 17.0), "middle", MUTED, label);
+            self.line(at, bottom, at, bottom + 4.0, MUTED);
+            self.text(at, bottom + 17.0, "middle", MUTED, label);
         }
         for (value, label) in &y.ticks {
             let at = area.y(y.place(*value));
-            self.line((left - 4.0, at), (left, at), MUTED);
-            self.text((left - 7.0, at + 4.0), "end", MUTED, label);
+            self.line(left - 4.0, at, left, at, MUTED);
+            self.text(left - 7.0, at + 4.0, "end", MUTED, label);
         }
         let x_name = if x.note.is_empty() { x_name.into() } else { format!("{x_name} ({})", x.note) };
-        self.text((area.x(0.5), bottom + 34.0), "middle", INK, &x_name);
-        self.text((left, area.top - 5.0), "start", MUTED, &y.note);
+        self.text(area.x(0.5), bottom + 34.0, "middle", INK, &x_name);
+        self.text(left, area.top - 5.0, "start", MUTED, &y.note);
         if !y_name.is_empty() {
             let place = format!("translate(12 {:.1}) rotate(-90)", area.y(0.5));
             self.add(&format!(r#"<text transform="{place}" text-anchor="middle">{}</text>"#, escaped(y_name)));
@@ -98,18 +98,18 @@ impl Canvas {
     pub fn grid_lines(&mut self, area: Area, x: &Axis, y: &Axis) {
         const FAINT: &str = "#e6e9ed";
         for at in x.ticks.iter().map(|(value, _)| area.x(x.place(*value))) {
-            self.line((at, area.top), (at, area.y(0.0)), FAINT);
+            self.line(at, area.top, at, area.y(0.0), FAINT);
         }
         for at in y.ticks.iter().map(|(value, _)| area.y(y.place(*value))) {
-            self.line((area.left, at), (area.x(1.0), at), FAINT);
+            self.line(area.left, at, area.x(1.0), at, FAINT);
         }
     }
 
-    /// A row that ends at `right`: each entry's name, after a stroke with its attributes.
-    pub fn legend(&mut self, (mut right, y): (f64, f64), entries: &[(&str, String)]) {
+    /// Adds a legend in one row that ends at `right`. Each entry is a name, and the SVG attributes of its stroke.
+    pub fn legend(&mut self, mut right: f64, y: f64, entries: &[(&str, String)]) {
         for (name, stroke) in entries.iter().rev() {
             right -= LETTER * name.chars().count() as f64;
-            self.text((right, y), "start", INK, name);
+            self.text(right, y, "start", INK, name);
             self.add(&format!(r#"<path d="M{:.1} {:.1}h15" {stroke}/>"#, right - 19.0, y - 4.0));
             right -= 25.0;
         }

@@ -1,13 +1,13 @@
 //! Plots of curves, and of bars.
 
-use super::axis::{Axis, range};
+use super::axis::{Axis, Span, range};
 use super::canvas::{Area, COLOURS, Canvas, INK, LETTER, MUTED, label_width};
 
 pub enum Style {
     Plain,
-    /// With a mark at each point.
+    /// A line with a mark at each point.
     Measured,
-    /// Dashed, for what would be ideal.
+    /// A dashed line, for what would be ideal.
     Reference,
 }
 
@@ -28,20 +28,20 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// With axes that fit the curves. Values that are never negative and span three decades get a
-    /// logarithmic one, if that is allowed. There is no chart if nothing can be drawn.
+    /// A chart whose axes fit the curves. Values that are never negative and span three decades get a
+    /// logarithmic axis, if that is allowed. There is no chart if nothing can be drawn.
     pub fn fitted(title: &str, x_name: &str, curves: Vec<Curve>, may_be_logarithmic: bool) -> Option<Self> {
         let points = || curves.iter().flat_map(|curve| &curve.points);
-        let (x, (low, high)) = (range(points().map(|point| point.0))?, range(points().map(|point| point.1))?);
+        let (x, Span { low, high }) = (range(points().map(|point| point.0))?, range(points().map(|point| point.1))?);
         let positive = |curve: &Curve| range(curve.points.iter().map(|point| point.1).filter(|&y| y > 0.0));
         let y = match curves.last().and_then(positive) {
-            Some((least, most)) if may_be_logarithmic && low >= 0.0 && most > 1e3 * least => {
-                let floor = curves.iter().filter_map(positive).map(|ends| ends.0).fold(least, f64::min);
-                Axis::logarithmic((floor / 2.0, high * 2.0))
+            Some(Span { low: least, high: most }) if may_be_logarithmic && low >= 0.0 && most > 1e3 * least => {
+                let floor = curves.iter().filter_map(positive).map(|span| span.low).fold(least, f64::min);
+                Axis::logarithmic(floor / 2.0, high * 2.0)
             }
-            _ => Axis::linear((low - 0.04 * (high - low), high + 0.04 * (high - low)), 4),
+            _ => Axis::linear(low - 0.04 * (high - low), high + 0.04 * (high - low), 4),
         };
-        let (x, y) = ((Axis::linear(x, 4), x_name.into()), (y, String::new()));
+        let (x, y) = ((Axis::linear(x.low, x.high, 4), x_name.into()), (y, String::new()));
         Some(Self { title: title.into(), size: (340.0, 235.0), x, y, curves, spreads: Vec::new() })
     }
 
@@ -52,7 +52,7 @@ impl Chart {
         let position = |(across, up)| (area.x(x.place(across)), area.y(y.place(up)));
         let mut canvas = Canvas::new(*width, *height, &self.title);
         canvas.grid_lines(area, x, y);
-        canvas.axes(area, (x, x_name), (y, y_name));
+        canvas.axes(area, x, x_name, y, y_name);
 
         let (mut legend, mut colours) = (Vec::new(), COLOURS.into_iter().cycle());
         for Curve { name, points, style } in &self.curves {
@@ -79,23 +79,23 @@ impl Chart {
         if legend.len() > 1 {
             // Beside the title if there is room, as the line below it may hold the axis' note.
             let letters = self.title.len() + legend.iter().map(|(name, _)| name.len() + 4).sum::<usize>();
-            canvas.legend((area.x(1.0), if LETTER * (letters + 4) as f64 > *width { 31.0 } else { 14.0 }), &legend);
+            canvas.legend(area.x(1.0), if LETTER * (letters + 4) as f64 > *width { 31.0 } else { 14.0 }, &legend);
         }
         canvas.finish()
     }
 }
 
-/// A bar's lengths are shares of the full length.
+/// One horizontal bar, whose lengths are shares of the full length.
 pub struct Bar {
     pub name: String,
-    /// Stacked.
+    /// The lengths of the parts, which are stacked.
     pub parts: Vec<f64>,
     pub spread: Option<(f64, f64)>,
     pub remark: String,
 }
 
 /// Horizontal bars, with a legend if their parts have `names`.
-pub fn bars(title: &str, (width, least_height): (f64, f64), names: &[String], bars: &[Bar]) -> String {
+pub fn bars(title: &str, width: f64, least_height: f64, names: &[String], bars: &[Bar]) -> String {
     let room =
         |text: fn(&Bar) -> &str| LETTER * bars.iter().map(|bar| text(bar).chars().count()).max().unwrap_or(0) as f64;
     let (left, right) = (room(|bar| &bar.name) + 12.0, room(|bar| &bar.remark) + 12.0);
@@ -105,8 +105,8 @@ pub fn bars(title: &str, (width, least_height): (f64, f64), names: &[String], ba
     for (row, bar) in bars.iter().enumerate() {
         let full = Area { left, top: top + pitch * row as f64, width: width - left - right, height: 0.7 * pitch };
         let (middle, mut start) = (full.y(0.5), 0.0);
-        canvas.text((left - 8.0, middle + 4.0), "end", INK, &bar.name);
-        canvas.text((width - 2.0, middle + 4.0), "end", MUTED, &bar.remark);
+        canvas.text(left - 8.0, middle + 4.0, "end", INK, &bar.name);
+        canvas.text(width - 2.0, middle + 4.0, "end", MUTED, &bar.remark);
         canvas.rectangle(full, "#eef1f4");
         for (share, colour) in bar.parts.iter().zip(COLOURS.into_iter().cycle()) {
             canvas.rectangle(Area { left: full.x(start), width: share * full.width, ..full }, colour);
@@ -118,6 +118,6 @@ pub fn bars(title: &str, (width, least_height): (f64, f64), names: &[String], ba
         }
     }
     let strokes = COLOURS.map(|colour| format!(r#"stroke="{colour}" stroke-width="9""#));
-    canvas.legend((width - right, 33.0), &names.iter().map(String::as_str).zip(strokes).collect::<Vec<_>>());
+    canvas.legend(width - right, 33.0, &names.iter().map(String::as_str).zip(strokes).collect::<Vec<_>>());
     canvas.finish()
 }

@@ -1,6 +1,6 @@
 //! The pictures of a run's snapshots and streams.
 
-use super::axis::range;
+use super::axis::{Span, range};
 use super::chart::{Chart, Curve, Style};
 use super::heat_map;
 use super::page::Page;
@@ -11,7 +11,7 @@ use crate::output::names;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// In a row, before the search for a sound file ends.
+/// The search for a sound file ends after this many unreadable ones in a row.
 const MOST_UNREADABLE: usize = 10;
 
 pub fn show(page: &mut Page, folder: &Path) {
@@ -76,14 +76,19 @@ fn show_files(page: &mut Page, files: &[PathBuf]) -> Result<()> {
         }
         stride = slices.iter().flat_map(|(_, slice)| &slice.axes).map(|axis| axis.stride).fold(stride, usize::max);
         match range(slices.iter().flat_map(|(_, slice)| slice.values.iter().copied())) {
-            Some((low, high)) if low == high => uniform.push(format!("{name} = {}", number(low, 6))),
+            Some(Span { low, high }) if low == high => uniform.push(format!("{name} = {}", number(low, 6))),
             _ if last.dimensions() == 0 => {}
             _ if last.dimensions() == 1 => figures.extend(profiles(name, &slices)),
             overall => figures.extend(slices.iter().map(|(label, slice)| {
                 // The planes of a volume share their colours, while a field may grow from one time to the next.
-                let own =
-                    range(slice.values.iter().copied()).filter(|(low, high)| last.dimensions() == 2 && low < high);
-                heat_map::draw(&format!("{name} at {label}"), slice, own.or(overall).unwrap_or_default())
+                let of_slice =
+                    range(slice.values.iter().copied()).filter(|span| last.dimensions() == 2 && span.low < span.high);
+                heat_map::draw(
+                    &format!("{name} at {label}"),
+                    slice,
+                    of_slice.or(overall).unwrap_or_default(),
+                    heat_map::MOST_ELONGATION,
+                )
             })),
         }
     }

@@ -1,27 +1,19 @@
 //! A plane of a field as a picture, with its axes and a colour bar.
 
-use super::axis::{Axis, is_drawable};
+use super::axis::{Axis, Span, is_drawable};
 use super::canvas::{Area, Canvas, MUTED, label_width};
 use super::page::data_address;
 use super::snapshot::Slice;
 
 const WIDTH: f64 = 340.0;
-/// The colours of values. One more marks what is not finite.
+/// The number of colours for values. One more marks what is not finite.
 const LEVELS: u8 = 255;
 /// A longer and thinner plane is stretched to this shape.
-const MOST_ELONGATION: f64 = 4.0;
+pub const MOST_ELONGATION: f64 = 4.0;
 
-/// Draws a slice with two axes, whose values range from `low` to `high`.
-pub fn draw(title: &str, slice: &Slice, range: (f64, f64)) -> String {
-    draw_within(MOST_ELONGATION, title, slice, range)
-}
-
-/// The same for axes of different units.
-pub fn draw_square(title: &str, slice: &Slice, range: (f64, f64)) -> String {
-    draw_within(1.0, title, slice, range)
-}
-
-fn draw_within(elongation: f64, title: &str, slice: &Slice, (low, high): (f64, f64)) -> String {
+/// Draws a slice with two axes, whose values range from `low` to `high`. No side of the picture is more than
+/// `elongation` times as long as the other.
+pub fn draw(title: &str, slice: &Slice, Span { low, high }: Span, elongation: f64) -> String {
     let [up, across] = [0, 1].map(|axis| &slice.axes[axis]);
     let [(bottom, top), (left, right)] = [up, across].map(|axis| axis.cell_edges());
     let shape = ((top - bottom) / (right - left)).clamp(1.0 / elongation, elongation);
@@ -30,7 +22,8 @@ fn draw_within(elongation: f64, title: &str, slice: &Slice, (low, high): (f64, f
     // White stands for zero where both signs matter.
     let reach = high.max(-low);
     let is_signed = high.min(-low) > 0.2 * reach;
-    let scale = Axis::linear(if is_signed { (-reach, reach) } else { (low, high) }, upright_ticks);
+    let scale =
+        if is_signed { Axis::linear(-reach, reach, upright_ticks) } else { Axis::linear(low, high, upright_ticks) };
     let colour = |level: u8| match f64::from(level) / f64::from(LEVELS - 1) {
         share if is_signed => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
         share => colorous::VIRIDIS.eval_continuous(share).into_array(),
@@ -41,28 +34,28 @@ fn draw_within(elongation: f64, title: &str, slice: &Slice, (low, high): (f64, f
         false => LEVELS,
     };
 
-    let y = Axis::linear((bottom, top), upright_ticks);
+    let y = Axis::linear(bottom, top, upright_ticks);
     let margin = label_width(&y).max(32.0) + 14.0;
     let room = WIDTH - margin - 22.0 - label_width(&scale).max(48.0);
     let height = (room * shape).min(1.5 * room);
     let area = Area { left: margin, top: 38.0, width: height / shape, height };
-    let x = Axis::linear((left, right), if shape > 2.0 { 2 } else { 4 });
+    let x = Axis::linear(left, right, if shape > 2.0 { 2 } else { 4 });
 
     let mut canvas = Canvas::new(WIDTH, area.y(0.0) + 40.0, title);
     let columns = across.coordinates.len();
     let rows_from_top: Vec<u8> = slice.values.chunks(columns).rev().flatten().map(level).collect();
     canvas.add(&picture(area, columns, &rows_from_top, &palette));
-    canvas.axes(area, (&x, across.name), (&y, up.name));
+    canvas.axes(area, &x, across.name, &y, up.name);
 
     let bar = Area { left: area.x(1.0) + 10.0, width: 12.0, ..area };
     canvas.add(&picture(bar, 1, &(0..LEVELS).rev().collect::<Vec<_>>(), &palette));
     canvas.outline(bar);
     for (value, label) in &scale.ticks {
         let at = bar.y(scale.place(*value));
-        canvas.line((bar.x(1.0), at), (bar.x(1.0) + 3.0, at), MUTED);
-        canvas.text((bar.x(1.0) + 5.0, at + 4.0), "start", MUTED, label);
+        canvas.line(bar.x(1.0), at, bar.x(1.0) + 3.0, at, MUTED);
+        canvas.text(bar.x(1.0) + 5.0, at + 4.0, "start", MUTED, label);
     }
-    canvas.text((bar.x(1.0) + 40.0, area.top - 8.0), "end", MUTED, &scale.note);
+    canvas.text(bar.x(1.0) + 40.0, area.top - 8.0, "end", MUTED, &scale.note);
     canvas.finish()
 }
 

@@ -1,18 +1,18 @@
 //! `report.html`: one page of plots about a run or a scaling study, which needs no other file and no script.
 //!
-//! It knows no physics: it draws whatever columns, fields and phases the folder's files hold.
+//! The report knows no physics: it draws whatever columns, fields and phases the folder's files hold.
 
 mod axis;
 mod canvas;
 mod chart;
 mod fields;
 mod heat_map;
-mod of_run;
-mod of_study;
 mod page;
+mod run;
 mod series;
 mod snapshot;
 mod spectra;
+mod study;
 mod text;
 mod traces;
 
@@ -31,7 +31,7 @@ pub fn write(folder: &Path) -> Result<PathBuf> {
     if path.symlink_metadata().is_ok() && !is_ours(&path) {
         return Err(Error::input(format!("{} was not written by {PROGRAM}, and is never replaced", path.display())));
     }
-    let page = if Study::is_in(folder) { of_study::page(&Study::open(folder)?)? } else { of_run::page(folder)? };
+    let page = if Study::is_in(folder) { study::page(&Study::open(folder)?)? } else { run::page(folder)? };
     write_whole(&path, &page.finish()).map(|()| path)
 }
 

@@ -10,7 +10,7 @@ pub fn signature() -> String {
     format!("<!DOCTYPE html>\n<!-- Written by {PROGRAM}. -->\n")
 }
 
-/// An address that holds its content.
+/// A `data:` URL, which holds its content.
 pub fn data_address(media_type: &str, content: &[u8]) -> String {
     format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(content))
 }
@@ -28,7 +28,7 @@ impl Page {
         ))
     }
 
-    /// A part that fails says why, and costs the reader none of the others.
+    /// Adds a section. If `fill` fails, the section shows the error, and the rest of the page is still made.
     pub fn section(&mut self, heading: &str, fill: impl FnOnce(&mut Self) -> Result<()>) {
         self.0 += &format!("<section><h2>{}</h2>\n", escaped(heading));
         if let Err(error) = fill(self) {
@@ -56,13 +56,13 @@ impl Page {
         self.0 += &format!("<dl>{}</dl>\n", facts.into_iter().map(fact).collect::<String>());
     }
 
-    /// SVG images, `columns` to a row.
+    /// Adds SVG images, `columns` to a row.
     pub fn figures(&mut self, columns: usize, images: &[String]) {
         let figures: String = images.iter().map(|image| format!("<figure>{image}</figure>\n")).collect();
         self.0 += &format!("<div class=\"figures by-{columns}\">\n{figures}</div>\n");
     }
 
-    /// SVG images, each with a link that saves it under its name.
+    /// Adds SVG images, each with a link that saves it under its name.
     pub fn named_figures(&mut self, images: &[(&str, String)]) {
         let with_link = |(name, image): &(&str, String)| {
             let address = data_address("image/svg+xml", image.as_bytes());

@@ -20,7 +20,7 @@ type Point = (f64, f64);
 #[derive(Clone, Default)]
 struct Envelope {
     runs: Vec<[Point; 2]>,
-    /// A run has two to this power of rows.
+    /// Each run holds 2^doublings rows.
     doublings: u32,
     rows: u64,
 }
@@ -104,9 +104,11 @@ fn read(file: impl Read) -> Result<Vec<(String, Envelope)>> {
             // A live run may be in the middle of this row.
             _ if records.peek().is_none() && record.len() <= header.len() => break,
             Ok(values) => {
-                return Err(Error::input(format!("{} values for {} columns", values.len(), header.len())).at(place()));
+                return Err(
+                    Error::input(format!("{} values for {} columns", values.len(), header.len())).at_place(place())
+                );
             }
-            Err(text) => return Err(Error::input(format!("`{text:.40}` is not a number")).at(place())),
+            Err(text) => return Err(Error::input(format!("`{text:.40}` is not a number")).at_place(place())),
         };
         for (index, envelope) in envelopes.iter_mut().enumerate() {
             // No step has led to the first row.

@@ -19,7 +19,7 @@ pub struct Snapshot {
 }
 
 pub struct Slice {
-    /// The slowest first.
+    /// The axes of the slice, the slowest first.
     pub axes: Vec<Samples>,
     pub values: Vec<f64>,
 }
@@ -31,7 +31,8 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// A picture's pixels are equally large, so a stretched axis gets `count` even places. Gives the sample for each.
+    /// Replaces a stretched axis by `count` evenly spaced places, since pixels are equally large. Returns the index of
+    /// the nearest sample for each place.
     fn even_out(&mut self, count: usize) -> Vec<usize> {
         let (given, last) = (self.coordinates.clone(), self.coordinates.len() - 1);
         let place =
@@ -70,7 +71,7 @@ impl Snapshot {
         Ok(Self { time: file.attr("time")?.read_scalar()?, fields, axes })
     }
 
-    /// The axes that have more than one point.
+    /// The number of axes that have more than one point.
     pub fn dimensions(&self) -> usize {
         self.axes.iter().filter(|(_, coordinates)| coordinates.size() > 1).count()
     }

@@ -1,6 +1,6 @@
 //! The plots of `spectra.csv`: the energies at the end, and each spectrum at a few times.
 
-use super::axis::{Axis, range};
+use super::axis::{Axis, Span, range};
 use super::canvas::COLOURS;
 use super::chart::{Chart, Curve, Style};
 use super::page::Page;
@@ -13,26 +13,26 @@ const LEADING: [&str; 4] = ["step", "time", "shell", "k"];
 const TIME: usize = 1;
 const K: usize = 3;
 const MOST_COLUMNS: usize = 64;
-/// Between half as many times and so many are held, evenly spread.
+/// The most times that are kept. When there are more, every second one is dropped.
 const MOST_TIMES: usize = 64;
 /// A plot goes down to this share of its peak.
 const DEPTH: f64 = 1e-12;
 
 /// The rows of one time.
-type Rows = Vec<Vec<f64>>;
+type Spectra = Vec<Vec<f64>>;
 
 pub fn show(page: &mut Page, path: &Path) -> Result<()> {
     let (names, times) = read(path).map_err(|error| error.at(path.display()))?;
     let Some(last) = times.last() else { return Ok(()) };
-    let curve = |name: String, rows: &Rows, column: usize| {
+    let curve = |name: String, rows: &Spectra, column: usize| {
         let points = rows.iter().filter(|row| row[K] > 0.0).map(|row| (row[K], row[column].abs())).collect();
         Curve { name, points, style: Style::Plain }
     };
-    let when = |rows: &Rows| format!("t = {}", number(rows[0][TIME], 3));
+    let when = |rows: &Spectra| format!("t = {}", number(rows[0][TIME], 3));
     let columns = || names.iter().enumerate().skip(LEADING.len());
     let energies = columns().filter_map(|(n, name)| Some(curve(name.strip_suffix("_energy")?.into(), last, n)));
     let mut figures = vec![("spectra".to_owned(), draw(&format!("energy at {}", when(last)), energies.collect()))];
-    // Each is a third as far into the run as the next, as growth comes early.
+    // Each chosen time is a third as far into the run as the next, as growth comes early.
     let mut chosen: Vec<_> =
         (0..COLOURS.len() as u32).rev().map(|n| (times.len() - 1).div_ceil(3usize.pow(n))).collect();
     chosen.dedup();
@@ -50,21 +50,21 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
 
 fn draw(title: &str, mut curves: Vec<Curve>) -> Option<String> {
     let points = |curves: &[Curve]| curves.iter().flat_map(|curve| curve.points.clone()).collect::<Vec<_>>();
-    let (_, peak) = range(points(&curves).iter().map(|point| point.1)).filter(|ends| (DEPTH * ends.1).is_normal())?;
+    let peak = range(points(&curves).iter().map(|point| point.1)).filter(|span| (DEPTH * span.high).is_normal())?.high;
     curves
         .iter_mut()
         .flat_map(|curve| &mut curve.points)
-        .filter(|own| own.1 < DEPTH * peak)
-        .for_each(|own| own.1 = f64::NAN);
-    let (first, last) = range(points(&curves).iter().map(|point| point.0).filter(|k| k.is_normal()))?;
-    let (floor, _) = range(points(&curves).iter().map(|point| point.1))?;
-    let x = (Axis::logarithmic((first / 1.1, last * 1.1)), "k".into());
-    let y = (Axis::logarithmic((floor / 2.0, peak * 2.0)), String::new());
+        .filter(|(_, value)| *value < DEPTH * peak)
+        .for_each(|(_, value)| *value = f64::NAN);
+    let Span { low: first, high: last } = range(points(&curves).iter().map(|point| point.0).filter(|k| k.is_normal()))?;
+    let floor = range(points(&curves).iter().map(|point| point.1))?.low;
+    let x = (Axis::logarithmic(first / 1.1, last * 1.1), "k".into());
+    let y = (Axis::logarithmic(floor / 2.0, peak * 2.0), String::new());
     Some(Chart { title: title.into(), size: (510.0, 340.0), x, y, curves, spreads: Vec::new() }.draw())
 }
 
 /// The names of the columns, and some of the times, among them the first and the last.
-fn read(path: &Path) -> Result<(Vec<String>, Vec<Rows>)> {
+fn read(path: &Path) -> Result<(Vec<String>, Vec<Spectra>)> {
     let mut reader =
         csv::ReaderBuilder::new().flexible(true).trim(csv::Trim::All).from_path(path).or_input("cannot read it")?;
     let names: Vec<_> = reader.headers().or_input("line 1")?.iter().map(str::to_lowercase).collect();
@@ -72,7 +72,7 @@ fn read(path: &Path) -> Result<(Vec<String>, Vec<Rows>)> {
         let rule = format!("line 1 must name up to {MOST_COLUMNS} columns, starting with {}", LEADING.join(","));
         return Err(Error::input(rule));
     }
-    let mut times: Vec<(usize, Rows)> = Vec::new();
+    let mut times: Vec<(usize, Spectra)> = Vec::new();
     let (mut records, mut stride) = (reader.into_records().peekable(), 1);
     while let Some(record) = records.next() {
         let record = record.or_input("cannot read it")?;
@@ -88,12 +88,12 @@ fn read(path: &Path) -> Result<(Vec<String>, Vec<Rows>)> {
         match times.last_mut() {
             Some((_, rows)) if rows[0][0] == row[0] => rows.push(row),
             latest => {
-                let number = latest.map_or(0, |own| own.0 + 1);
+                let number = latest.map_or(0, |(number, _)| *number + 1);
                 stride *= 1 + usize::from(number == MOST_TIMES * stride);
-                times.retain(|own| own.0 % stride == 0);
+                times.retain(|(number, _)| number % stride == 0);
                 times.push((number, vec![row]));
             }
         }
     }
-    Ok((names, times.into_iter().map(|own| own.1).collect()))
+    Ok((names, times.into_iter().map(|(_, rows)| rows).collect()))
 }

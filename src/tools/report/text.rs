@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-/// Text that stays text, in an element or a quoted attribute.
+/// Escapes text for an HTML element or a quoted attribute.
 pub fn escaped(text: &str) -> Cow<'_, str> {
     html_escape::encode_quoted_attribute(text)
 }
 
-/// With at most `digits` significant digits, such as `0.0125`, `4,096` or `3.2×10⁻⁷`.
+/// Formats a value with at most `digits` significant digits, such as `0.0125`, `4,096` or `3.2×10⁻⁷`.
 pub fn number(value: f64, digits: usize) -> String {
     let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     let scientific = format!("{rounded:e}");
@@ -19,7 +19,7 @@ pub fn number(value: f64, digits: usize) -> String {
     text.replace('-', "−")
 }
 
-/// Such as `1,048,576`.
+/// Formats a whole number with commas, such as `1,048,576`.
 pub fn grouped(whole: i64) -> String {
     match whole.abs() {
         ..1000 => whole.to_string(),
@@ -33,7 +33,7 @@ pub fn power_of_ten(exponent: i32) -> String {
     "10".chars().chain(exponent.to_string().chars().map(raised)).collect()
 }
 
-/// The seconds in the unit that suits a time of about `seconds`, and its name.
+/// The unit that suits a time of about `seconds`: its length in seconds, and its name.
 pub fn time_unit(seconds: f64) -> (f64, &'static str) {
     let units = [(1e-3, 1e-6, "µs"), (1.0, 1e-3, "ms"), (120.0, 1.0, "s"), (7200.0, 60.0, "min")];
     units.into_iter().find(|unit| seconds < unit.0).map_or((3600.0, "h"), |(_, size, name)| (size, name))
@@ -48,7 +48,7 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
-/// Such as `64 × 64 × 128`.
+/// Formats the size of a grid, such as `64 × 64 × 128`.
 pub fn grid(points: &[usize]) -> String {
     crate::job::log::product(points).replace('x', "×")
 }

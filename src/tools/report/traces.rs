@@ -1,6 +1,6 @@
 //! The traces of a wave's receivers: a few as curves, and many as a picture.
 
-use super::axis::range;
+use super::axis::{Span, range};
 use super::chart::{Chart, Curve, Style};
 use super::heat_map;
 use super::page::Page;
@@ -34,7 +34,9 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         };
         let chart = Chart::fitted("u", "time", numbers.iter().map(curve).collect(), false);
         page.figures(2, chart.map(|chart| chart.draw()).as_slice());
-    } else if let Some((low, high)) = range(values.iter().copied()).filter(|(low, high)| low < high && samples > 1) {
+    } else if let Some(Span { low, high }) =
+        range(values.iter().copied()).filter(|span| span.low < span.high && samples > 1)
+    {
         // Each trace gets the same height, or the nearest would outshine the rest.
         let mut peaks = vec![1e-6 * high.max(-low); numbers.len()];
         for row in values.chunks(numbers.len()) {
@@ -44,7 +46,8 @@ pub fn show(page: &mut Page, path: &Path) -> Result<()> {
         let numbers = numbers.into_iter().map(|number| number as f64).collect();
         let axes = [("time", times), ("receiver", numbers)];
         let axes = axes.map(|(name, coordinates)| Samples { name, coordinates, stride: 1 }).into();
-        page.figures(2, &[heat_map::draw_square("u over each trace's peak", &Slice { axes, values }, (-1.0, 1.0))]);
+        let (slice, span) = (Slice { axes, values }, Span { low: -1.0, high: 1.0 });
+        page.figures(2, &[heat_map::draw("u over each trace's peak", &slice, span, 1.0)]);
     }
     Ok(())
 }

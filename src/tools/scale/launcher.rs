@@ -29,20 +29,22 @@ impl Launcher {
         Path::new(&self.0[0]).ends_with("srun")
     }
 
+    /// The whole command that starts the trial on `ranks`. A launcher without placeholders gets `-n` added.
     pub(super) fn command(&self, study: &Study, ranks: usize) -> Result<Vec<String>> {
         let values = placeholders(study, ranks);
         let mut words: Vec<_> = self.0.iter().map(|word| fill(word, &values)).collect();
         if words == self.0 {
             words.pop_if(|last| ["-n", "-np"].contains(&last.as_str()));
             words.extend(["-n".into(), ranks.to_string()]);
-            words.extend(study.settings.ranks_per_node.into_iter().flat_map(|_| self.spreading(study.spread(ranks))));
+            words.extend(study.settings.ranks_per_node.into_iter().flat_map(|_| self.spreading(study, ranks)));
         }
         words.push(solver()?);
         Ok([words, trial_arguments(study, ranks)?].concat())
     }
 
-    /// Each family of launchers has its own option for the ranks on a node.
-    fn spreading(&self, (nodes, per_node): (usize, usize)) -> [String; 2] {
+    /// The options that set the ranks on each node, which each family of launchers spells differently.
+    fn spreading(&self, study: &Study, ranks: usize) -> [String; 2] {
+        let (nodes, per_node) = study.spread(ranks);
         if self.is_srun() {
             return [format!("--nodes={nodes}"), format!("--ntasks-per-node={per_node}")];
         }

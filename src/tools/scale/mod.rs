@@ -32,7 +32,7 @@ pub enum Venue {
 /// A study with the counts of ranks that are asked for now.
 pub struct Campaign {
     pub study: Study,
-    /// Each count with the text of its case.
+    /// Each count of ranks, with the text of its case.
     cases: Vec<(usize, String)>,
     launcher: Launcher,
     venue: Venue,
@@ -54,7 +54,7 @@ impl Campaign {
     }
 
     /// The commands or job scripts that [`Self::run`] would start.
-    pub fn rehearse(&self) -> Result<String> {
+    pub fn dry_run(&self) -> Result<String> {
         let describe = |&(ranks, _): &(usize, String)| {
             let heading = format!("# {}", counted(ranks, "rank"));
             Ok(match &self.venue {
@@ -68,7 +68,7 @@ impl Campaign {
         Ok(self.cases.iter().map(describe).collect::<Result<Vec<_>>>()?.join("\n"))
     }
 
-    /// Takes the trials that are missing. Gives whether the study has come to its end.
+    /// Takes the trials that are missing. Returns whether the study is complete.
     pub fn run(&self) -> Result<bool> {
         let _lock = self.study.save(&self.cases)?;
         let pending = self.pending();

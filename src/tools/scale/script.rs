@@ -9,7 +9,7 @@ use std::path::Path;
 
 const MOST_BYTES: u64 = 1 << 20;
 const COMMAND: &str = "{command}";
-/// Whole nodes, so that no other job disturbs the timing.
+/// The default template asks for whole nodes, so that no other job disturbs the timing.
 const DEFAULT: &str = "#!/bin/bash\n#SBATCH --exclusive\n#SBATCH --time=30\n";
 
 pub struct Template {
@@ -29,12 +29,12 @@ impl Template {
         let mut text = String::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text));
         if read.or_input(format_args!("cannot read the template {}", path.display()))? as u64 > MOST_BYTES {
-            return Err(Error::input("a template may have at most 1 MiB").at(path.display()));
+            return Err(Error::input("a template may have at most 1 MiB").at_place(path.display()));
         }
         Ok(Self::new(&text))
     }
 
-    /// `sbatch` wants Unix line ends, and an interpreter on the first line.
+    /// Splits `text` after its last directive. `sbatch` wants Unix line ends, and an interpreter on the first line.
     fn new(text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n").replace('\r', "\n");
         let interpreter = if text.starts_with("#!") { "" } else { "#!/bin/bash\n" };

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use tracing::info;
 
-/// Gives the job of each of the `counts`. One that is still in the queue is not submitted again.
+/// Submits a job for each of the `counts`, and returns their ids. A job that is still queued is not submitted again.
 pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &Launcher) -> Result<Vec<String>> {
     let note = |ranks| study.trial(ranks).join("job.id");
     let queue = if counts.iter().any(|&ranks| note(ranks).exists()) { queue()? } else { BTreeSet::new() };
@@ -33,7 +33,7 @@ pub fn submit(study: &Study, counts: &[usize], template: &Template, launcher: &L
     counts.iter().map(job_of).collect()
 }
 
-/// A pattern for `--output` that stands for just this path. In one with a backslash, `%` means nothing.
+/// A pattern for `--output` that stands for just this path. In a pattern with a backslash, `%` means nothing.
 fn literal(path: &str) -> String {
     if path.contains('\\') { path.replace('\\', "\\\\") } else { path.replace('%', "%%") }
 }

@@ -40,14 +40,14 @@ pub struct Study {
     pub name: String,
     pub settings: Settings,
     pub repeats: usize,
-    /// Each rank gets this part of a node at every count, so that twice the ranks have twice the hardware.
+    /// Each rank gets one of this many shares of a node at every count, so that twice the ranks have twice the hardware.
     pub shares_per_node: usize,
-    /// Those of a node, if the trials run where the study was started. A rank that is bound sees fewer.
+    /// The processors of a node, if the trials run where the study was started. A bound rank sees fewer.
     pub processors: Option<usize>,
     pub case: String,
     /// Whether atoms stand in the place of points.
     pub has_atoms: bool,
-    /// Absolute.
+    /// The absolute path of the study's folder.
     #[serde(skip)]
     pub folder: PathBuf,
 }
@@ -157,7 +157,7 @@ impl Study {
         counts
     }
 
-    /// A record that cannot be read counts as not taken.
+    /// The outcome of one trial. A record that cannot be read counts as not taken.
     pub fn outcome(&self, ranks: usize, repeat: usize) -> Option<Outcome> {
         serde_json::from_slice(&fs::read(self.record(ranks, repeat)).ok()?).ok()
     }

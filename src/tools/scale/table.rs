@@ -39,7 +39,7 @@ pub struct Row {
     is_crowded: bool,
 }
 
-/// The baseline is the first.
+/// The rows of all counts that have been timed. The first is the baseline.
 pub fn rows(study: &Study) -> Vec<Row> {
     let mut rows: Vec<_> =
         study.counts().into_iter().filter_map(|ranks| Row::of(ranks, timings(study, ranks))).collect();
@@ -71,7 +71,8 @@ fn timings(study: &Study, ranks: usize) -> Vec<Timing> {
 }
 
 impl Row {
-    /// All times are those of the median repeat, or the mean of the middle two, so that the phases add up.
+    /// The row of one count. Its times are those of the median repeat, or the mean of the middle two,
+    /// so that the phases add up.
     fn of(ranks: usize, mut repeats: Vec<Timing>) -> Option<Self> {
         repeats.sort_by(|a, b| a.seconds_per_step.total_cmp(&b.seconds_per_step));
         let (fastest, slowest) = (repeats.first()?, repeats.last()?);

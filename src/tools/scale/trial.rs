@@ -31,17 +31,17 @@ pub enum Outcome {
 #[derive(Serialize, Deserialize)]
 pub struct Timing {
     pub version: String,
-    /// Or the atoms, and 1 and 1.
+    /// The points along each axis, or else the number of atoms, 1 and 1.
     pub points: [usize; 3],
     pub nodes: usize,
     pub gpus: usize,
-    /// Of the ranks that compute on the CPU.
+    /// The threads of all ranks that compute on the CPU.
     pub threads: usize,
     /// Whether some ranks had more threads between them than processors.
     pub is_crowded: bool,
     /// The kind of the first rank's first device.
     pub device: String,
-    /// On the slowest rank.
+    /// The time of the slowest rank.
     pub seconds_per_step: f64,
     /// The seconds per step in each of the [`PHASES`], as means over the ranks.
     pub phases: [f64; 3],
@@ -52,7 +52,7 @@ pub struct Timing {
 
 /// Takes the repeats that the study in `folder` lacks for `ranks`. Every rank calls this.
 ///
-/// A job script's `devices` count where the study leaves the choice open.
+/// The `devices` of a job script apply if the study leaves the choice open.
 pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicator) -> Result<()> {
     if comm.size() != ranks {
         let advice = "it must belong to the MPI that the solver was built with";
@@ -98,19 +98,20 @@ pub fn placement(study: &Study, fallback: Option<&str>) -> Result<Placement> {
         .placement()
 }
 
-/// Left alone, one rank would take the whole node, and two ranks be no faster than it.
+/// Limits each rank to its share of the node. Otherwise one rank would take it all, and two would be no faster.
 /// What the user or SLURM has allotted to each rank stays as it is.
 fn share_of_node(study: &Study, comm: &Communicator, mut placement: Placement) -> Result<Placement> {
     let is_allotted = |variable| std::env::var_os(variable).is_some();
     let machine = Machine::new(comm, &placement)?;
-    let own = &machine.seats[comm.rank()];
+    let own_seat = &machine.seats[comm.rank()];
     if placement.threads.is_none() && !is_allotted("SLURM_CPUS_PER_TASK") {
-        placement.threads =
-            Some((study.processors.unwrap_or_else(host::processors) / study.shares_per_node).clamp(1, own.threads));
+        placement.threads = Some(
+            (study.processors.unwrap_or_else(host::processors) / study.shares_per_node).clamp(1, own_seat.threads),
+        );
     }
     if machine.has_gpu() && !matches!(placement.devices, Request::List(_)) && !is_allotted("SLURM_GPUS_PER_TASK") {
         let on_node: usize =
-            machine.seats.iter().filter(|seat| seat.host == own.host).map(|seat| seat.devices.len()).sum();
+            machine.seats.iter().filter(|seat| seat.host == own_seat.host).map(|seat| seat.devices.len()).sum();
         let gpus = machine.devices.iter().filter_map(|device| Some(Choice::Gpu(device.gpu()?.ordinal)));
         placement.devices = Request::List(gpus.take((on_node / study.shares_per_node).max(1)).collect());
     }
@@ -122,9 +123,9 @@ impl Timing {
     fn gather(machine: &Machine, times: StepTimes, steps: u64) -> Self {
         let (StepTimes { size, start_up, stepping, halo_wait, agreement, steps_of_case }, steps) =
             (times, steps as f64);
-        let of_ranks = |own: Duration| machine.comm.all_gather(own.as_secs_f64()).into_iter();
-        let slowest = |own| of_ranks(own).fold(0.0, f64::max);
-        let mean = |own| of_ranks(own).sum::<f64>() / machine.comm.size() as f64;
+        let of_ranks = |time: Duration| machine.comm.all_gather(time.as_secs_f64()).into_iter();
+        let slowest = |time| of_ranks(time).fold(0.0, f64::max);
+        let mean = |time| of_ranks(time).sum::<f64>() / machine.comm.size() as f64;
         let computing = stepping.saturating_sub(halo_wait + agreement);
 
         let gpus: Vec<_> = machine.devices.iter().filter_map(|device| device.gpu()).collect();
@@ -142,7 +143,7 @@ impl Timing {
             is_crowded: crowded.contains(&true),
             device: gpus.first().map_or_else(|| machine.seats[0].devices[0].clone(), |gpu| gpu.name.clone()),
             seconds_per_step: slowest(stepping) / steps,
-            phases: [computing, halo_wait, agreement].map(|own| mean(own) / steps),
+            phases: [computing, halo_wait, agreement].map(|time| mean(time) / steps),
             start_up_seconds: slowest(start_up),
             steps_of_case,
         }

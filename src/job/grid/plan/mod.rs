@@ -1,4 +1,4 @@
-//! What a case would take on some layout, counted without allocating any of it.
+//! `solver plan` for a grid: what a case would take on some layout, counted without allocating any of it.
 
 mod prediction;
 
@@ -49,18 +49,18 @@ struct Layout {
 
 #[derive(Serialize)]
 struct Memory {
-    /// On the device that holds most, with its message buffers.
+    /// The memory of the fullest device, with its message buffers.
     device_bytes: u64,
     all_devices_bytes: u64,
-    /// On the rank that needs most besides its devices: buffers for files and staged halos.
+    /// The most that a rank needs besides its devices: buffers for files and staged halos.
     host_bytes: u64,
 }
 
 #[derive(Serialize)]
 struct Halo {
-    /// What all blocks receive.
+    /// The bytes that all blocks receive.
     bytes_per_step: u64,
-    /// The part of that which comes from another rank.
+    /// The part of those bytes that comes from another rank.
     bytes_per_step_between_ranks: u64,
 }
 
@@ -75,7 +75,8 @@ impl Plan {
         let bytes = |count: fn(&Footprint) -> usize| blocks.iter().map(move |block| count(block) as u64);
         let total = |count| bytes(count).fold(0, u64::saturating_add);
         let on_device = |block: &Footprint| block.arrays + block.messages;
-        let spectra = case.output.spectra.map_or(0, |own| own.shells.bytes_per_block(&cut, case.precision) as u64);
+        let spectra =
+            case.output.spectra.map_or(0, |spectra| spectra.shells.bytes_per_block(&cut, case.precision) as u64);
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
         let passes = case.physics.equations(&geometry)?.stages() as u64;
         let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
@@ -106,7 +107,7 @@ impl Plan {
                 bytes_per_step_between_ranks: per_step(total(|block| block.remote_halos)),
             },
             disk: Disk::of(case)?,
-            prediction: Prediction::new(case, (passes as usize, cut.steps_per_pass), cluster)?,
+            prediction: Prediction::new(case, passes as usize, cut.steps_per_pass, cluster)?,
         })
     }
 }

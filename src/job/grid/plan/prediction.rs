@@ -22,7 +22,7 @@ pub struct Cluster {
     pub devices_per_rank: usize,
     pub ranks_per_node: usize,
     pub cards_per_node: Option<usize>,
-    /// For a whole step on one device.
+    /// The time per point of a whole step on one device.
     pub seconds_per_point: Option<f64>,
     pub bandwidth: Option<f64>,
     pub latency: Option<f64>,
@@ -33,20 +33,20 @@ pub struct Cluster {
 #[derive(Serialize)]
 pub struct Prediction {
     #[serde(flatten)]
-    asked: Row,
+    asked: LayoutTime,
     assumptions: Assumptions,
     advice: Vec<String>,
     /// The layout that was asked for, and then with the ranks doubled again and again.
-    scaling: Vec<Row>,
+    scaling: Vec<LayoutTime>,
 }
 
 #[derive(Clone, Serialize)]
-struct Row {
+struct LayoutTime {
     ranks: usize,
     devices: usize,
     rank_grid: Vec<usize>,
     seconds_per_step: f64,
-    /// Against devices that never wait and compute nothing twice.
+    /// The efficiency against devices that never wait and compute nothing twice.
     efficiency: f64,
     /// The part of a step in which the devices wait.
     waiting_seconds: f64,
@@ -55,7 +55,7 @@ struct Row {
 #[derive(Serialize)]
 struct Assumptions {
     ns_per_point: f64,
-    /// Whether that is the rate of an H100, rather than given or measured.
+    /// Whether `ns_per_point` is the rate of an H100, rather than given or measured.
     nominal_rate: bool,
     bytes_per_second_per_card: f64,
     latency_seconds: f64,
@@ -65,13 +65,13 @@ struct Assumptions {
     overlap: bool,
 }
 
-struct Model<'a> {
+struct CostModel<'a> {
     case: &'a Case,
     load: Load,
     rates: Rates,
-    /// Per step.
+    /// The passes over the grid in one step.
     passes: f64,
-    /// Of one pass, whose halos are so many times as deep.
+    /// The steps that one pass takes, which multiply the depth of its halos.
     steps: usize,
     overlap: bool,
 }
@@ -82,8 +82,8 @@ impl Cluster {
     }
 }
 
-impl Model<'_> {
-    fn row(&self, arrangement: &Arrangement) -> Row {
+impl CostModel<'_> {
+    fn row(&self, arrangement: &Arrangement) -> LayoutTime {
         let (ranks, devices) = (arrangement.ranks.iter().product(), arrangement.blocks.iter().product());
         let cost = Cost::of(&Load { depth: self.steps * self.load.depth, ..self.load }, arrangement, &self.rates);
         let computing = cost.rims + cost.core;
@@ -93,7 +93,7 @@ impl Model<'_> {
         let agreement = 2.0 * (ranks as f64).log2().ceil() * self.rates.latency / steps_per_agreement as f64;
         let seconds_per_step = self.passes * pass + agreement;
         let ideal = self.passes * self.rates.seconds_per_point * self.case.geometry.count() as f64 / devices as f64;
-        Row {
+        LayoutTime {
             ranks,
             devices,
             rank_grid: arrangement.ranks[..self.case.geometry.dimensions].to_vec(),
@@ -103,13 +103,13 @@ impl Model<'_> {
         }
     }
 
-    /// With the cut that a run takes.
-    fn usual(&self, cluster: Cluster, wanted: Wanted) -> Result<Row> {
+    /// The row of `cluster` with the cut that a run would take.
+    fn usual(&self, cluster: Cluster, wanted: Wanted) -> Result<LayoutTime> {
         Arrangement::usual(&self.load, &cluster.counts(), wanted).map(|arrangement| self.row(&arrangement))
     }
 
-    fn advice(&self, cluster: Cluster, asked: &Row) -> Vec<String> {
-        let is_faster = |row: &Row| row.seconds_per_step < WORTH_SAYING * asked.seconds_per_step;
+    fn advice(&self, cluster: Cluster, asked: &LayoutTime) -> Vec<String> {
+        let is_faster = |row: &LayoutTime| row.seconds_per_step < WORTH_SAYING * asked.seconds_per_step;
         let best = Arrangement::fastest(&self.load, &cluster.counts(), [None; 3], &self.rates);
         let recut = best.map(|best| self.row(&best)).ok().filter(is_faster).map(|row| {
             format!("grid.ranks = {:?} would be faster: {}", row.rank_grid, milliseconds(row.seconds_per_step))
@@ -129,8 +129,8 @@ impl Model<'_> {
 }
 
 impl Prediction {
-    /// So many `passes` make so many `steps`.
-    pub fn new(case: &Case, (passes, steps): (usize, usize), cluster: Cluster) -> Result<Self> {
+    /// The prediction for a case that takes `passes` passes over the grid for `steps` steps.
+    pub fn new(case: &Case, passes: usize, steps: usize, cluster: Cluster) -> Result<Self> {
         let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
         let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         if let Settings::Wave(wave) = &case.physics {
@@ -146,7 +146,7 @@ impl Prediction {
             cards_per_node: cluster.cards_per_node.unwrap_or(nominal.cards_per_node),
             staged: cluster.staged,
         };
-        let model = Model { case, load, rates, passes, steps, overlap: cluster.overlap };
+        let model = CostModel { case, load, rates, passes, steps, overlap: cluster.overlap };
         let asked = model.usual(cluster, case.ranks)?;
         let larger = (1..).map_while(|doublings| {
             let ranks = cluster.ranks << doublings;
@@ -199,7 +199,7 @@ impl fmt::Display for Prediction {
             "\n{:>8} {:>8} {:>14} {:>13} {:>11}  (predicted)",
             "ranks", "devices", "cut", "ms per step", "efficiency"
         )?;
-        scaling.iter().try_for_each(|Row { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
+        scaling.iter().try_for_each(|LayoutTime { ranks, devices, rank_grid, seconds_per_step, efficiency, .. }| {
             let (cut, time, percent) = (product(rank_grid), 1e3 * seconds_per_step, 100.0 * efficiency);
             write!(out, "\n{ranks:>8} {devices:>8} {cut:>14} {time:>13.3} {percent:>10.0}%")
         })

@@ -25,7 +25,7 @@ pub fn page(folder: &Path) -> Result<Page> {
     if !(summary_file.is_file() || series_file.is_file() || folder.join(names::SNAPSHOTS.folder).is_dir()) {
         return Err(Error::input(format!("{} holds neither a run nor a scaling study", folder.display())));
     }
-    // As plain JSON, since each physics and each version has keys of its own.
+    // The summary is read as plain JSON, since each physics and each version has keys of its own.
     let read = || {
         let failure = format!("cannot read {}", summary_file.display());
         let text = fs::read_to_string(&summary_file).or_input(&failure)?;
@@ -114,6 +114,6 @@ fn phases(page: &mut Page, summary: &Value) -> Result<()> {
     page.paragraph(
         "Means over the ranks, with whiskers from the least to the most. Of several jobs, this is the last.",
     );
-    page.figures(1, &[bars(&format!("Shares of {}", duration(wall)), (700.0, 0.0), &[], &phases)]);
+    page.figures(1, &[bars(&format!("Shares of {}", duration(wall)), 700.0, 0.0, &[], &phases)]);
     Ok(())
 }

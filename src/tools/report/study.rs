@@ -1,6 +1,6 @@
 //! The page about a scaling study, which may still be going on.
 
-use super::axis::{Axis, range};
+use super::axis::{Axis, Span, range};
 use super::chart::{Bar, Chart, Curve, Style, bars};
 use super::page::Page;
 use super::text::{duration, grid, grouped, number, percent, time_unit};
@@ -11,7 +11,8 @@ use crate::tools::scale::table::Row;
 use crate::tools::scale::trial::PHASES;
 use crate::tools::scale::{Mode, Study};
 
-const SIZE: (f64, f64) = (450.0, 320.0);
+const WIDTH: f64 = 450.0;
+const HEIGHT: f64 = 320.0;
 
 /// The rows of a study, the baseline first.
 struct Results<'a> {
@@ -84,8 +85,8 @@ impl Results<'_> {
         if self.mode == Mode::Weak { "Scaled speed-up" } else { "Speed-up" }
     }
 
-    /// Plots a `figure` of the throughput, given as a multiple of the baseline's, against the count.
-    fn chart(&self, title: &str, y_name: &str, y: fn((f64, f64)) -> Axis, figure: impl Fn(&Row, f64) -> f64) -> String {
+    /// Plots `figure` against the count of ranks or GPUs, once for the measured speed-up and once for the ideal one.
+    fn chart(&self, title: &str, y_name: &str, y: fn(Span) -> Axis, figure: impl Fn(&Row, f64) -> f64) -> String {
         let x = |row: &Row| self.count(row) as f64;
         let curve = |name: &str, style, speedup: &dyn Fn(&Row) -> f64| {
             let points = self.rows.iter().map(|row| (x(row), figure(row, speedup(row)))).collect();
@@ -102,10 +103,10 @@ impl Results<'_> {
         let spreads: Vec<_> = self.rows.iter().map(spread).collect();
         let values =
             curves[0].points.iter().map(|point| point.1).chain(spreads.iter().flat_map(|ends| [ends.1, ends.2]));
-        let y = (y(range(values).unwrap_or((1.0, 1.0))), y_name.into());
+        let y = (y(range(values).unwrap_or(Span { low: 1.0, high: 1.0 })), y_name.into());
         let counts: Vec<_> = self.rows.iter().map(x).collect();
         let x = (Axis::counts(&counts), if self.by_gpus { "GPUs" } else { "MPI ranks" }.into());
-        Chart { title: title.into(), size: SIZE, x, y, curves, spreads }.draw()
+        Chart { title: title.into(), size: (WIDTH, HEIGHT), x, y, curves, spreads }.draw()
     }
 
     fn speedup(&self) -> String {
@@ -114,14 +115,13 @@ impl Results<'_> {
     }
 
     fn efficiency(&self) -> String {
-        let from_zero = |(_, most)| Axis::linear((0.0, 1.1 * most), 5);
         let figure = |row: &Row, speedup| 100.0 * speedup * self.rows[0].ranks as f64 / row.ranks as f64;
         self.chart("Parallel efficiency", "per cent", from_zero, figure)
     }
 
     fn time_per_step(&self) -> String {
         let (size, unit) = time_unit(self.rows.iter().map(|row| row.seconds_per_step).fold(f64::INFINITY, f64::min));
-        let y = if self.mode == Mode::Weak { |(_, most)| Axis::linear((0.0, 1.1 * most), 5) } else { by_factors };
+        let y = if self.mode == Mode::Weak { from_zero } else { by_factors };
         self.chart("Time per step", unit, y, |row, speedup| row.seconds_per_step * row.speedup / speedup / size)
     }
 
@@ -132,7 +132,7 @@ impl Results<'_> {
             Bar { name: self.counted(row), parts, spread: None, remark: duration(row.seconds_per_step) }
         };
         let names = PHASES.map(|name| name.replace('_', " "));
-        bars("Shares of a step", SIZE, &names, &self.rows.iter().map(bar).collect::<Vec<_>>())
+        bars("Shares of a step", WIDTH, HEIGHT, &names, &self.rows.iter().map(bar).collect::<Vec<_>>())
     }
 
     fn table(&self, page: &mut Page) {
@@ -176,6 +176,10 @@ impl Results<'_> {
     }
 }
 
-fn by_factors((least, most): (f64, f64)) -> Axis {
-    Axis::logarithmic((least / 1.25, most * 1.25))
+fn from_zero(span: Span) -> Axis {
+    Axis::linear(0.0, 1.1 * span.high, 5)
+}
+
+fn by_factors(span: Span) -> Axis {
+    Axis::logarithmic(span.low / 1.25, span.high * 1.25)
 }
