@@ -1,4 +1,4 @@
-//! The flux of the schemes `central` and `hybrid`: its split form, its damping, and the sensor of shocks.
+//! The flux of the schemes `central` and `hybrid`: its split form, its artificial dissipation, and the shock sensor.
 
 use super::gas::{Components, ENERGY, State, weighted};
 use super::inviscid::{Flux, centred};
@@ -9,12 +9,13 @@ use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// Density, the three velocities, total enthalpy and pressure.
+/// The quantities that the split form averages: density, the three velocities, total enthalpy and pressure.
 pub type Carried<R> = [R; 6];
 const PRESSURE: usize = 5;
 
-/// The rates at which a sawtooth in pressure is damped, and one in velocity or entropy, over the rate `(|u| + c) / h`.
-/// That of `upwind7` is 0.91. At a low Mach number the errors in pressure grow with the second and fall with the first.
+/// The rates at which the dissipation damps a grid-scale sawtooth in pressure, and one in velocity or entropy, in units
+/// of `(|u| + c) / h`. For comparison, `upwind7` damps both at 0.91. At a low Mach number, errors in pressure fall with
+/// the first rate and grow with the second.
 const PRESSURE_DAMPING: f64 = 1.0;
 const OTHER_DAMPING: f64 = 0.25;
 
@@ -24,7 +25,8 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         [state.density, u, v, w, state.total_enthalpy(gas), state.pressure(gas)]
     }
 
-    /// The flux through the face above the point, from what is `carried` at each distance from the point.
+    /// The flux through the face above the point. `carried` gives the averaged quantities at each distance from the
+    /// point.
     pub(super) fn central(&self, carried: impl Fn(i32) -> Carried<R>) -> Components<R> {
         let flux = self.split_form(&carried);
         if !self.settings().is_damped(self.axis) {
@@ -52,17 +54,17 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         flux
     }
 
-    /// A flux that damps the shortest waves, which central differences do not see: neither the split form nor the
-    /// viscous terms would remove those that faces and changes of the spacing make.
+    /// The artificial dissipation. Central differences do not see the shortest waves, so neither the split form nor the
+    /// viscous terms would remove those that boundaries and changes of the spacing produce.
     ///
-    /// It is the difference of order `2 radius + 1` across the face, so its error is of a higher order than the split
-    /// form's. It is taken of density, velocity and pressure, so that a contact stays one.
+    /// The dissipation is the difference of order `2 radius + 1` across the face, so its error is of a higher order
+    /// than the split form's. It acts on density, velocity and pressure, so that a contact discontinuity stays one.
     fn damping(&self, carried: impl Fn(i32) -> Carried<R>) -> Components<R> {
         let radius = self.settings().radius() as i32;
         let order = 2 * radius + 1;
         let binomial = |k: i32| (0..k).fold(1.0, |product, n| product * f64::from(order - n) / f64::from(n + 1));
         let scale = OTHER_DAMPING / 2f64.powi(order + 1);
-        let fall = |n: usize| {
+        let difference = |n: usize| {
             let term = |m: i32| (scale * (-1f64).powi(m) * binomial(radius - m), carried(-m)[n] - carried(m + 1)[n]);
             weighted((0..=radius).map(term))
         };
@@ -71,12 +73,13 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let squared_sound = (self.gas.excess + R::of(1.0)) * mean(PRESSURE) / density;
         let speed = area.length().mul_add(squared_sound.sqrt(), Part::Value(area.dot(velocity).abs())).value();
         let ratio = PRESSURE_DAMPING / OTHER_DAMPING;
-        let mass = R::of(ratio - 1.0).mul_add(fall(PRESSURE) / squared_sound, fall(0));
-        let momentum = Sparse(from_fn(|a| Part::Value(fall(1 + a)))).times(speed * density);
-        compose(velocity, speed * mass, momentum, R::of(ratio) * self.gas.inverse_excess * speed * fall(PRESSURE))
+        let mass = R::of(ratio - 1.0).mul_add(difference(PRESSURE) / squared_sound, difference(0));
+        let momentum = Sparse(from_fn(|a| Part::Value(difference(1 + a)))).times(speed * density);
+        compose(velocity, speed * mass, momentum, R::of(ratio) * self.gas.inverse_excess * speed * difference(PRESSURE))
     }
 
-    /// Whether the second differences of density and temperature are small at all points near the face.
+    /// The shock sensor: whether the second differences of density and temperature are small at all points near the
+    /// face.
     pub(super) fn is_smooth(&self) -> R::Mask {
         let excess = |(field, centre): (usize, i32)| {
             let at = |distance| self.state_at(centre + distance).fields()[field];

@@ -1,4 +1,4 @@
-//! What bounded faces change of the rates at the points on them and near them.
+//! Boundary closures: how walls, outflows and sponges change the rates at the points on and near them.
 
 use super::conditions::{Condition, Sponge};
 use super::gas::{Components, smaller};
@@ -9,14 +9,14 @@ use crate::math::Real;
 use std::array::from_fn;
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    /// What a cell gains from the Euler fluxes through its faces `below` and `above`.
-    /// A point that `is_interior` lies on no bounded face.
+    /// The cell's gain of mass, momentum and energy from the Euler fluxes through its faces `below` and `above`. A
+    /// point that `is_interior` lies on no bounded face.
     pub fn gain(&self, [below, above]: [Components<R>; 2], is_interior: bool) -> Components<R> {
         let faces = || self.space.flow.faces().filter(|&(_, axis, _)| axis == self.axis);
         let mut gain = from_fn(|n| below[n] - above[n]);
         if !is_interior {
             for (face, _, side) in faces().filter(|(face, ..)| face.has(Condition::is_solid)) {
-                gain = self.in_half_cell((face, side), [above, below][side], gain);
+                gain = self.in_half_cell(face, side, [above, below][side], gain);
             }
             gain = self.without_incoming(gain);
         }
@@ -28,14 +28,15 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         gain
     }
 
-    /// The rate rises with the square of the depth, and never outruns the fastest wave, so the step stays stable.
+    /// Adds a sponge's relaxation to the `gain`. Its rate rises with the square of the depth into the sponge, and never
+    /// exceeds that of the fastest wave, so the step stays stable.
     fn damped(&self, gain: Components<R>, sponge: &Sponge, distance: R) -> Components<R> {
         let (state, points) = (self.state_at(0), sponge.points as f64);
         let depth = R::of(-1.0 / points).mul_add(distance, R::of(1.0)).larger(R::of(0.0));
         let rate = smaller(R::of(sponge.strength / points) * depth * depth, R::of(1.0))
             * self.space.fastest(self.axis, &state);
         let wanted = sponge.state.state(&self.space, [0; 3], Timing::read(self.space.point).now);
-        let (own, wanted) = (state.conserved(&self.gas), wanted.conserved(&self.gas));
-        from_fn(|n| R::select(distance.less(R::of(points)), rate.mul_add(wanted[n] - own[n], gain[n]), gain[n]))
+        let (present, wanted) = (state.conserved(&self.gas), wanted.conserved(&self.gas));
+        from_fn(|n| R::select(distance.less(R::of(points)), rate.mul_add(wanted[n] - present[n], gain[n]), gain[n]))
     }
 }

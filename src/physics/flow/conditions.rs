@@ -1,4 +1,4 @@
-//! What a case says of each bounded face.
+//! The boundary conditions of a flow, as the case gives them for each bounded face.
 
 use super::gas::{Gas, State};
 use super::slots::Static;
@@ -9,7 +9,8 @@ use crate::math::Real;
 use crate::math::formula::Formula;
 use std::array::from_fn;
 
-/// Each of the `parts` holds where its formula is not 0 and no earlier one holds. The `rest` holds elsewhere.
+/// The conditions on one face. Each of the `parts` holds where its formula is not 0 and no earlier part holds. The
+/// condition `rest` holds everywhere else.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Face {
     pub parts: Vec<(Formula, Condition)>,
@@ -22,7 +23,7 @@ pub enum Condition {
     Symmetry,
     /// The ghosts repeat the last point.
     Extrapolation,
-    /// Waves leave and none come in, but for one that may draw the pressure towards a value.
+    /// A non-reflecting outflow: waves leave and none come in, except one that may relax the pressure towards a value.
     Outflow {
         pressure: Option<Formula>,
     },
@@ -40,7 +41,7 @@ pub enum Condition {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wall {
     pub velocity: [Formula; 3],
-    /// Without it the wall is adiabatic.
+    /// The wall is adiabatic if it has no temperature.
     pub temperature: Option<Formula>,
     /// Whether the gas has no viscosity, so that the wall sets only the velocity across it.
     pub slips: bool,
@@ -55,7 +56,7 @@ impl Wall {
         (0..3).all(|axis| !self.moves_along(axis))
     }
 
-    /// Whether it holds the gas and conducts no heat, so that only the gas sets its temperature.
+    /// Whether the wall is a no-slip wall that conducts no heat, so that the gas alone sets its temperature.
     pub fn is_insulated(&self) -> bool {
         self.temperature.is_none() && !self.slips
     }
@@ -79,17 +80,17 @@ impl Condition {
         matches!(self, Self::Outflow { .. })
     }
 
-    /// Whether it is a wall or a plane of symmetry.
+    /// Whether the condition is a wall or a plane of symmetry.
     pub fn is_solid(&self) -> bool {
         matches!(self, Self::Symmetry | Self::Wall(_))
     }
 
-    /// Whether it is solid and has no friction.
+    /// Whether the condition is a plane of symmetry or a wall without friction.
     pub fn slips(&self) -> bool {
         matches!(self, Self::Symmetry | Self::Wall(Wall { slips: true, .. }))
     }
 
-    /// Whether it is solid and conducts no heat.
+    /// Whether the condition is a plane of symmetry or a wall that conducts no heat.
     pub fn is_adiabatic(&self) -> bool {
         self.is_solid() && !matches!(self, Self::Wall(wall) if wall.is_isothermal())
     }
@@ -108,7 +109,7 @@ pub enum Heat {
     Pressure(Formula),
 }
 
-/// The last `points` before a face, in which the flow is drawn towards a `state`.
+/// A sponge layer: the last `points` before a face, in which the flow relaxes towards a `state`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sponge {
     pub points: usize,
@@ -128,28 +129,30 @@ impl Face {
 
     /// Whether the whole face reflects the flow as a mirror does.
     pub fn is_mirror(&self) -> bool {
-        self.conditions().all(|own| own.slips() && !matches!(own, Condition::Wall(wall) if !wall.is_at_rest()))
+        self.conditions().all(|condition| condition.slips() && !matches!(condition, Condition::Wall(wall) if !wall.is_at_rest()))
     }
 
-    /// The values `under` the condition that holds at the point.
+    /// Evaluates `under` for each condition of the face, and selects the values of the one that holds at the point.
     pub(super) fn choose<R: Real>(
         &self,
-        place: (&Space<impl Point<Real = R>>, R),
+        space: &Space<impl Point<Real = R>>,
+        time: R,
         under: impl Fn(&Condition) -> Vec<R>,
     ) -> Vec<R> {
-        self.choose_at([0; 3], place, under)
+        self.choose_at([0; 3], space, time, under)
     }
 
-    /// The same, for the condition that holds at an `offset` from the point.
+    /// Like [`Self::choose`], but selects by the condition that holds at an `offset` from the point.
     pub(super) fn choose_at<R: Real>(
         &self,
         offset: [i32; 3],
-        (space, time): (&Space<impl Point<Real = R>>, R),
+        space: &Space<impl Point<Real = R>>,
+        time: R,
         under: impl Fn(&Condition) -> Vec<R>,
     ) -> Vec<R> {
         self.parts.iter().rev().fold(under(&self.rest), |rest, (place, condition)| {
             let holds = R::of(0.0).less(space.value(place, offset, time).abs());
-            under(condition).into_iter().zip(rest).map(|(own, rest)| R::select(holds, own, rest)).collect()
+            under(condition).into_iter().zip(rest).map(|(value, rest)| R::select(holds, value, rest)).collect()
         })
     }
 
@@ -157,11 +160,12 @@ impl Face {
     pub(super) fn holds<R: Real>(
         &self,
         test: impl Fn(&Condition) -> bool,
-        place: (&Space<impl Point<Real = R>>, R),
+        space: &Space<impl Point<Real = R>>,
+        time: R,
         distance: R,
     ) -> R::Mask {
-        let reach = |own: &Condition| vec![R::of(if test(own) { 0.5 } else { -0.5 })];
-        distance.less(self.choose(place, reach)[0])
+        let reach = |condition: &Condition| vec![R::of(if test(condition) { 0.5 } else { -0.5 })];
+        distance.less(self.choose(space, time, reach)[0])
     }
 }
 

@@ -1,8 +1,9 @@
 //! The ends of a subsonic duct, whose friction needs the pressure to fall along it.
 //!
-//! A subsonic inlet cannot set the pressure as well as the flow: the face would hold it against the gas inside, and let
-//! in too little. So it keeps the given mass flux and temperature, and its density follows from the conservation of mass
-//! (Poinsot and Lele, J. Comput. Phys. 101, 104, 1992). The exit sets the level of the pressure.
+//! A subsonic inlet cannot set the pressure as well as the mass flux: the face would hold that pressure against the gas
+//! inside, and let in too little. So the inlet keeps the given mass flux and temperature, and its density follows from
+//! the conservation of mass (Poinsot and Lele, J. Comput. Phys. 101, 104, 1992). The exit sets the level of the
+//! pressure.
 
 use super::conditions::Condition;
 use super::faces::Line;
@@ -19,7 +20,7 @@ use std::array::from_fn;
 const LEAST_MACH: f64 = 1e-3;
 
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// The state on an inflow, or so many points `beyond` it. Outside a duct it is the one that is `given` there.
+    /// The state on an inflow, or at the ghost `beyond` points outside it. Except in a duct, this is the `given` state.
     pub(super) fn at_inlet(&self, given: State<R>, beyond: i32) -> State<R> {
         if !self.space.flow.settings.is_duct[self.axis] {
             return given;
@@ -29,14 +30,14 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             0 => self.state(0).density,
             _ => self.extrapolated(beyond).pressure(&gas) / (gas.gas_constant * given.temperature),
         };
-        State { density, velocity: given.velocity.map(|own| own * given.density / density), ..given }
+        State { density, velocity: given.velocity.map(|speed| speed * given.density / density), ..given }
     }
 }
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    /// The `gain` of a cell on a duct's outflow, less the incoming sound that its gain by `friction` would make. That is
-    /// given by component, and balances the fall of the pressure, which [`Self::without_incoming`] has taken for a wave.
-    /// If only one of the two were left out, the pressure would rise.
+    /// Corrects the `gain` of a cell on a duct's outflow for `friction`, which gives each component of the viscous
+    /// gain. Friction balances the pressure gradient, which [`Self::without_incoming`] has removed as an incoming sound
+    /// wave. So the part of the friction that looks like that wave is removed too, or the pressure would rise.
     pub(super) fn balanced_at_exit(&self, gain: Components<R>, friction: impl Fn(usize) -> R) -> Components<R> {
         let along = self.space.flow.axes().find(|&axis| self.settings().is_duct[axis]);
         let Some(Opening { axis, outward, .. }) = along.and_then(|axis| self.opening(axis)) else { return gain };
@@ -49,27 +50,28 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         from_fn(|n| R::select(is_subsonic_exit, gain[n] - incoming[n], gain[n]))
     }
 
-    /// For an outflow that has no pressure of its own, on this `side` of `axis`: what the pressure lacks of the one that the
-    /// duct's inflow is given, if that is lower. Friction would make the level creep up, but a nozzle may expand the gas.
+    /// For an outflow without a given pressure, on this `side` of `axis`: the inflow's pressure minus the local one, if
+    /// that is negative, and else 0. This stops friction from raising the pressure level, but lets a nozzle expand the
+    /// gas.
     pub(super) fn pressure_deficit_at_exit(&self, axis: usize, side: usize) -> Option<R> {
         let inflow =
             self.settings().conditions(axis).find_map(Condition::inflow).filter(|_| self.settings().is_duct[axis])?;
         let (gas, state, zero) = (&self.gas, self.state_at(0), R::of(0.0));
         let wanted = inflow.state(&self.space, [0; 3], Timing::read(self.space.point).now).pressure(gas);
         // The comparison also fails where the inflow's formulas have no value at the exit.
-        let lack = wanted - state.pressure(gas);
-        let lack = R::select(lack.less(zero), lack, zero);
+        let deficit = wanted - state.pressure(gas);
+        let deficit = R::select(deficit.less(zero), deficit, zero);
         let leaving = R::of(if side == 0 { -1.0 } else { 1.0 }) * self.space.area(axis, 0).unit().dot(state.velocity);
-        Some(R::select((R::of(LEAST_MACH) * state.sound_speed(gas)).less(leaving), lack, zero))
+        Some(R::select((R::of(LEAST_MACH) * state.sound_speed(gas)).less(leaving), deficit, zero))
     }
 
-    /// The point's `distance` from a face across `axis`, or 1 on the walls of a duct. Those hold the gas, so no wave runs
-    /// along them.
+    /// The point's `distance` from a face across `axis`, or 1 if it lies on a duct's no-slip wall. The gas is at rest
+    /// there, so the outflow's treatment of waves must not apply.
     pub(super) fn off_duct_walls(&self, axis: usize, distance: R) -> R {
         let (space, now) = (&self.space, Timing::read(self.space.point).now);
         let sides = space.flow.faces().filter(|&(_, across, _)| across != axis && self.settings().is_duct[axis]);
         sides.fold(distance, |distance, (face, across, side)| {
-            let is_on_wall = face.holds(|own| !own.slips(), (space, now), space.distance(across, side));
+            let is_on_wall = face.holds(|condition| !condition.slips(), space, now, space.distance(across, side));
             R::select(is_on_wall, R::of(1.0), distance)
         })
     }

@@ -16,7 +16,7 @@ use std::array::from_fn;
 const SMOOTH_CHANGE: f64 = 0.3;
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    /// The normal of the face, as long as the face is large.
+    /// The area vector of the face: its normal, whose length is the face's area.
     pub(super) fn face_area(&self) -> Sparse<R> {
         let area = |distance| self.space.area(self.axis, distance);
         if !self.is_split_at_faces() {
@@ -29,7 +29,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         }))
     }
 
-    /// 1 where the grid is smooth at the face, and 0 at a kink.
+    /// A weight that is 1 where the grid is smooth at the face, and 0 at a kink.
     pub(super) fn grid_smoothness(&self) -> R {
         let [below, above] = [0, 1].map(|distance| self.space.area(self.axis, distance).dense());
         let (change, face) = (from_fn(|a| above[a] - below[a]), self.face_area().dense());
@@ -39,11 +39,11 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
 
     /// The metrics with which the face's flux weighs the point at a `distance`.
     pub(super) fn smoothed_area(&self, distance: i32) -> Sparse<R> {
-        let own = self.space.area(self.axis, distance);
+        let at_point = self.space.area(self.axis, distance);
         if !self.is_split_at_faces() {
-            return own;
+            return at_point;
         }
         let smoothness = self.grid_smoothness();
-        own.mul_add(smoothness, self.face_area().times(R::of(1.0) - smoothness))
+        at_point.mul_add(smoothness, self.face_area().times(R::of(1.0) - smoothness))
     }
 }

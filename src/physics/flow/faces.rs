@@ -55,7 +55,7 @@ impl Pass for Filling<'_> {
         let Self { flow, axis, side, first, task, .. } = *self;
         let line = Line { space: Space { flow, point: &*point }, axis, side, first };
         let at = |beyond: i32| {
-            self.face.choose((&line.space, line.time()), |condition| {
+            self.face.choose(&line.space, line.time(), |condition| {
                 let all = match first == flow.slots.viscous {
                     true => line.ghost_fluxes(condition, beyond).to_vec(),
                     false if task.applies_to(condition) => line.filled(condition, beyond).fields().to_vec(),

@@ -11,7 +11,7 @@ use crate::grid::Point;
 use crate::math::Real;
 
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// The ghost that lies so many points `beyond` a far field.
+    /// The state of the ghost `beyond` points outside a far field.
     pub(super) fn far_field_ghost(&self, free_stream: &Given, beyond: i32) -> State<R> {
         let (gas, normal) = (Gas::read(self.space.point), self.outward_normal());
         let inner = self.extrapolated(beyond);

@@ -14,7 +14,7 @@ use crate::grid::chain::TEMPORARY;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// The temporaries of a point.
+/// The numbers of a point's temporaries.
 const FLUX: usize = TEMPORARY;
 const SOUND: usize = FLUX + 5;
 const PRESSURE: usize = SOUND + 1;
@@ -22,7 +22,7 @@ const ENERGY: usize = PRESSURE + 1;
 const RESERVE: usize = ENERGY + 1;
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    /// The `reserve` is that for a speed of 1.
+    /// A point's temporaries. `reserve` is the [`reserve`](super::positivity::reserve) for a wave speed of 1.
     pub(super) fn for_frozen(&self, state: &State<R>, reserve: Option<R>) -> Vec<R> {
         let gas = &self.gas;
         let mut all = euler(gas, state, self.space.area(self.axis, 0)).to_vec();
@@ -36,12 +36,13 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         [mass, x, y, z, self.temporary(ENERGY, distance)]
     }
 
+    /// The flux through the face above the point, with the metrics frozen at that face.
     pub(super) fn frozen(&self) -> Components<R> {
         let (waves, settings) = (self.waves(SOUND), self.settings());
         let (radius, normal, half) = (settings.metric_radius(), waves.normal, R::of(0.5));
         let smoothness = self.grid_smoothness();
         let across = |distance| normal.dot(self.state_at(distance).velocity);
-        // Of one wave or component: the state, and the flux for a pressure of 1 that does not move with it.
+        // For wave or component `n`, this gives the conserved state and the flux that a pressure of 1 adds.
         let parts = |n: usize, distance: i32| match (settings.characteristic, n) {
             (true, ENTROPY | FAST | SLOW) => {
                 let work = across(distance) - normal.dot(waves.velocity);
@@ -76,7 +77,8 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         from_fn(|n| size.mul_add(dissipation[n], central(n)))
     }
 
-    /// The flux of first order, and the [`reserve`](super::positivity::reserve) of the point on each side.
+    /// The first-order Lax-Friedrichs flux, and the [`reserve`](super::positivity::reserve) of the point on each side
+    /// of the face.
     pub(super) fn lax_friedrichs(&self) -> (Components<R>, [R; 2]) {
         let area = self.face_area();
         let fastest = [0, 1].map(|side| {

@@ -7,7 +7,8 @@ use crate::grid::{Point, parameters};
 use crate::math::Real;
 use crate::math::formula::Function;
 
-/// Density, the three velocities, and temperature; or mass, the three momenta, and energy.
+/// The number of components of a state: density, the three velocities and temperature; or mass, the three momenta and
+/// energy.
 pub const COMPONENTS: usize = 5;
 pub const ENERGY: usize = 4;
 pub type Components<R> = [R; COMPONENTS];
@@ -21,15 +22,15 @@ parameters! {
         half_inverse_gamma,
         /// `p = gas_constant rho T`
         gas_constant,
-        /// At constant volume.
+        /// The specific heat at constant volume.
         heat_capacity,
         /// `c² = sound T`
         sound,
-        /// At T = 1.
+        /// The dynamic viscosity at T = 1.
         viscosity,
-        /// Over the viscosity.
+        /// The thermal conductivity divided by the viscosity.
         conductivity,
-        /// The largest diffusivity, over the kinematic viscosity.
+        /// The largest diffusivity divided by the kinematic viscosity.
         diffusivity,
         /// Sutherland's constant, or the exponent of the power law.
         law,
@@ -75,7 +76,7 @@ impl<R: Real> Gas<R> {
 
 /// The offset of a point at `distance` along `axis`.
 pub fn along(axis: usize, distance: i32) -> [i32; 3] {
-    [0, 1, 2].map(|own| if own == axis { distance } else { 0 })
+    [0, 1, 2].map(|other| if other == axis { distance } else { 0 })
 }
 
 pub fn dot<R: Real>(a: [R; 3], b: [R; 3]) -> R {
@@ -86,7 +87,7 @@ pub fn smaller<R: Real>(a: R, b: R) -> R {
     R::select(b.less(a), b, a)
 }
 
-/// The sum of the products, leaving out the weights that are 0.
+/// The sum of weights times values, in which no operation is spent on a weight of 0 or a leading 1.
 pub fn weighted<R: Real>(terms: impl IntoIterator<Item = (f64, R)>) -> R {
     let add = |sum: Option<R>, (weight, value): (f64, R)| match (sum, weight) {
         (_, 0.0) => sum,
@@ -127,7 +128,7 @@ impl<R: Real> State<R> {
         Self::of(std::array::from_fn(|n| R::select(mask, then.fields()[n], otherwise.fields()[n])))
     }
 
-    /// From the fields that start at `first`.
+    /// Loads a state from the five fields that start at the field `first`.
     pub fn load(point: &impl Point<Real = R>, first: usize, offset: [i32; 3]) -> Self {
         Self::of(std::array::from_fn(|n| point.load(first + n, offset)))
     }
@@ -138,18 +139,18 @@ impl<R: Real> State<R> {
         Self { density, velocity, temperature: R::of(-0.5).mul_add(dot(velocity, [x, y, z]), energy) * inverse }
     }
 
-    /// A density or a temperature that is not positive becomes NaN, so that it is found.
+    /// Turns a density or a temperature that is not positive into NaN, so that the check for finite values finds it.
     pub fn checked(self) -> Self {
         let positive = |value: R| R::select(R::of(0.0).less(value), value, R::of(f64::NAN));
         Self { density: positive(self.density), temperature: positive(self.temperature), ..self }
     }
 
-    /// Per unit mass.
+    /// The kinetic energy per unit mass.
     pub fn kinetic_energy(&self) -> R {
         R::of(0.5) * dot(self.velocity, self.velocity)
     }
 
-    /// Per unit mass.
+    /// The total enthalpy per unit mass.
     pub fn total_enthalpy(&self, gas: &Gas<R>) -> R {
         (gas.heat_capacity + gas.gas_constant).mul_add(self.temperature, self.kinetic_energy())
     }

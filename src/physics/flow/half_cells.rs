@@ -13,11 +13,12 @@ use crate::math::Real;
 use std::array::from_fn;
 
 impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
-    /// The `gain` of a cell, or that of its inner half on a solid part of the `face`. `inner` is the flux between the
-    /// face's point and the next.
+    /// Replaces the `gain` of a cell by that of its inner half, if its point lies on a solid part of the `face`.
+    /// `inner` is the flux between that point and the next one inside.
     pub(super) fn in_half_cell(
         &self,
-        (face, side): (&Face, usize),
+        face: &Face,
+        side: usize,
         inner: Components<R>,
         gain: Components<R>,
     ) -> Components<R> {
@@ -36,8 +37,8 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             let energy = if moves { energy - dot(state.velocity, taken) } else { energy };
             [mass, x - taken[0], y - taken[1], z - taken[2], energy]
         };
-        let on_face = face.choose((&self.space, Timing::read(self.space.point).now), |condition| match condition {
-            // The wall sets all else.
+        let on_face = face.choose(&self.space, Timing::read(self.space.point).now, |condition| match condition {
+            // An isothermal wall sets velocity and temperature, so only the mass needs its half cell.
             Condition::Wall(wall) if wall.is_isothermal() => [&half_cell(Some(wall))[..1], &gain[1..]].concat(),
             Condition::Wall(wall) if is_curved || wall.is_insulated() || wall.moves_along(self.axis) => {
                 half_cell(Some(wall)).into()
@@ -49,16 +50,16 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         from_fn(|n| R::select(is_here, on_face[n], gain[n]))
     }
 
-    /// The `flux` through the face above the point, with another flux of energy between an adiabatic wall without
-    /// slip and the first points off it.
+    /// Replaces the energy part of the `flux` between an adiabatic no-slip wall and the first points off it.
     ///
-    /// No gas flows along such a wall, so its points keep whatever the fluxes across it leave there. Where the boundary
-    /// layer is unresolved, those bring mass and energy in unlike shares, and too little conduction undoes that: the
-    /// temperature would run away. So here mass carries the total enthalpy of the side that it comes from, and the
-    /// two sides mix at the speed across the wall. In a resolved layer that speed is of second order in the spacing.
+    /// No gas flows along such a wall, so its points keep whatever the wall-normal fluxes leave there. Where the
+    /// boundary layer is unresolved, those fluxes bring mass and energy in the wrong ratio, and conduction is too weak
+    /// to undo that: the temperature would run away. So here the mass carries the total enthalpy of its upwind side,
+    /// and the two sides mix at the wall-normal speed. In a resolved layer that speed is of second order in the
+    /// spacing.
     pub(super) fn next_to_adiabatic_walls(&self, mut flux: Components<R>) -> Components<R> {
         let (space, gas, zero) = (&self.space, &self.gas, R::of(0.0));
-        let is_insulated = |own: &Condition| matches!(own, Condition::Wall(wall) if wall.is_insulated());
+        let is_insulated = |condition: &Condition| matches!(condition, Condition::Wall(wall) if wall.is_insulated());
         for (face, axis, side) in
             space.flow.faces().filter(|&(face, axis, _)| axis == self.axis && face.has(is_insulated))
         {
@@ -69,17 +70,17 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
             let sides = [0, 1].map(|distance| self.state_at(distance));
             let mixing = first.larger(second) * smaller(sides[0].density, sides[1].density);
             let carried = |wall: &Wall| {
-                // Total enthalpy is that in the frame of a wall that slides.
+                // At a sliding wall, the total enthalpy is taken in the wall's frame.
                 let frame = (!wall.is_at_rest()).then(|| area.unit().flattened(sides[side].velocity));
                 let [below, above] = sides.map(|state| {
                     let velocity = frame.map_or(state.velocity, |frame| from_fn(|a| state.velocity[a] - frame[a]));
                     State { velocity, ..state }.total_enthalpy(gas)
                 });
-                let own = mass.mul_add(R::select(mass.less(zero), above, below), mixing * (below - above));
-                frame.map_or(own, |frame| own + dot(frame, [x, y, z]) - R::of(0.5) * mass * dot(frame, frame))
+                let enthalpy = mass.mul_add(R::select(mass.less(zero), above, below), mixing * (below - above));
+                frame.map_or(enthalpy, |frame| enthalpy + dot(frame, [x, y, z]) - R::of(0.5) * mass * dot(frame, frame))
             };
-            let place = (space, Timing::read(space.point).now);
-            let chosen = face.choose_at(along(axis, at_wall), place, |condition| match condition {
+            let now = Timing::read(space.point).now;
+            let chosen = face.choose_at(along(axis, at_wall), space, now, |condition| match condition {
                 Condition::Wall(wall) if wall.is_insulated() => vec![carried(wall)],
                 _ => vec![energy],
             });
@@ -89,52 +90,51 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         flux
     }
 
-    /// The `flux` through the face above the point, less what a sliding wall does not drag along where another wall
-    /// scrapes it, as at the lid of a cavity.
+    /// Reduces the `flux` along a sliding wall near a corner with a wall at rest, as at the lid of a cavity.
     ///
     /// In Taylor's flow round such a corner, the gas in a half cell `d` cells from it has about `1 - 1 / (2 d)` of the
     /// wall's speed. At the full speed, mass would pile up in the corner's point, which nothing can leave.
     pub(super) fn along_scraped_walls(&self, flux: Components<R>) -> Components<R> {
         let (space, one) = (&self.space, R::of(1.0));
-        let slides = |own: &Condition| {
-            matches!(own, Condition::Wall(wall)
+        let slides = |condition: &Condition| {
+            matches!(condition, Condition::Wall(wall)
                 if !wall.slips && if space.is_curved() { !wall.is_at_rest() } else { wall.moves_along(self.axis) })
         };
-        let scrapes = |own: &Condition| matches!(own, Condition::Wall(wall) if wall.is_at_rest());
+        let scrapes = |condition: &Condition| matches!(condition, Condition::Wall(wall) if wall.is_at_rest());
         let lids = || space.flow.faces().filter(|&(face, axis, _)| axis != self.axis && face.has(slides));
         let ends = || space.flow.faces().filter(|&(face, axis, _)| axis == self.axis && face.has(scrapes));
         if lids().next().is_none() || ends().next().is_none() {
             return flux;
         }
-        let place = (space, Timing::read(space.point).now);
+        let now = Timing::read(space.point).now;
         let near_ends = ends().fold(one, |share, (face, axis, side)| {
             let cells = (space.distance(axis, side) + R::of(0.5 - side as f64)).abs();
-            R::select(face.holds(scrapes, place, R::of(0.0)), share - share * R::of(0.5) / cells, share)
+            R::select(face.holds(scrapes, space, now, R::of(0.0)), share - share * R::of(0.5) / cells, share)
         });
         let share = lids().fold(one, |share, (face, axis, side)| {
-            R::select(face.holds(slides, place, space.distance(axis, side)), near_ends, share)
+            R::select(face.holds(slides, space, now, space.distance(axis, side)), near_ends, share)
         });
         let (left_behind, velocity) = ((one - share) * flux[0], self.state_at(0).velocity);
         let [x, y, z] = from_fn(|a| flux[1 + a] - left_behind * velocity[a]);
         [share * flux[0], x, y, z, share * flux[ENERGY]]
     }
 
-    /// The heat that central differences of the `viscous` fluxes let into a cell through an adiabatic face, where the
-    /// grid is curved. Those fluxes are given by component and distance.
+    /// The heat that central differences of the viscous fluxes let into a cell through an adiabatic face of a curved
+    /// grid. `viscous` gives those fluxes by component and distance.
     pub(super) fn leaked_heat(&self, viscous: impl Fn(usize, i32) -> R) -> Option<R> {
         let (space, radius, zero) = (&self.space, self.settings().radius(), R::of(0.0));
         let both_sides = |n| centred(radius, |at| viscous(n, at)) + centred(radius, |at| viscous(n, at - 1));
         let faces =
             space.flow.faces().filter(|&(face, axis, _)| axis == self.axis && face.has(Condition::is_adiabatic));
         let leak = |(face, axis, side): (&Face, usize, usize)| {
-            let heat = face.choose((space, Timing::read(space.point).now), |condition| match condition {
+            let heat = face.choose(space, Timing::read(space.point).now, |condition| match condition {
                 Condition::Wall(wall) if !wall.is_at_rest() => {
                     vec![both_sides(ENERGY) - dot(self.state_at(0).velocity, from_fn(|a| both_sides(1 + a)))]
                 }
                 _ => vec![both_sides(ENERGY)],
             })[0];
-            let place = (space, Timing::read(space.point).now);
-            let is_here = face.holds(Condition::is_adiabatic, place, space.distance(axis, side));
+            let now = Timing::read(space.point).now;
+            let is_here = face.holds(Condition::is_adiabatic, space, now, space.distance(axis, side));
             R::select(is_here, if side == 0 { -heat } else { heat }, zero)
         };
         faces.filter(|_| space.is_curved()).map(leak).reduce(R::add)

@@ -1,4 +1,5 @@
-//! The Euler flux along one axis: prepared at each point, and put together at the face above it.
+//! The Euler flux along one axis. A first stage computes temporaries at each point, and a second combines them into the
+//! flux through the face above the point.
 
 use super::gas::{Components, Gas, State, along, weighted};
 use super::positivity;
@@ -13,13 +14,14 @@ use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// The temporaries of a point, if the scheme splits its flux there.
+/// The numbers of a point's temporaries, in schemes that split the flux at points.
 const FORWARD: usize = TEMPORARY;
 const BACKWARD: usize = FORWARD + 5;
 const SOUND: usize = BACKWARD + 5;
 const RESERVE: usize = SOUND + 1;
 
-/// In sound speeds, the width over which the splitting is rounded off, which keeps it smooth where a wave turns.
+/// The entropy fix: the range of wave speeds, in units of the speed of sound, over which the splitting is smoothed
+/// around 0.
 const ROUNDING: f64 = 0.1;
 
 pub struct Flux<'a, P: Point> {
@@ -30,7 +32,7 @@ pub struct Flux<'a, P: Point> {
     pub axis: usize,
 }
 
-/// The value at the face whose differences are the central derivative of this `radius`.
+/// The numerical flux at a face whose differences give the central derivative of this `radius`.
 pub fn centred<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
     let weights = first_derivative(radius);
     weighted((0..radius).map(|n| (weights[n..].iter().sum(), at(n as i32 + 1) + at(-(n as i32)))))
@@ -75,16 +77,16 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         self.split(&state, sound).concat().into_iter().chain(needs_sound.then_some(sound)).chain(reserve).collect()
     }
 
-    /// Steger and Warming, J. Comput. Phys. 40, 263 (1981): the parts that go forward and backward.
+    /// The forward and the backward part of the flux, as split by Steger and Warming, J. Comput. Phys. 40, 263 (1981).
     fn split(&self, state: &State<R>, sound: R) -> [Components<R>; 2] {
         let (gas, area) = (&self.gas, self.space.area(self.axis, 0));
         let (speed, acoustic) = (area.dot(state.velocity), area.length().times(sound).value());
         let speeds = [speed, speed - acoustic, speed + acoustic];
-        let sizes = speeds.map(|own| match (self.settings().variants, self.settings().splitting_epsilon.0) {
-            (Variants::Textbook, _) => own.mul_add(own, R::of(ROUNDING * ROUNDING) * acoustic * acoustic).sqrt(),
-            (Variants::OpencfdScu, 0.0) => own.abs(),
+        let sizes = speeds.map(|wave_speed| match (self.settings().variants, self.settings().splitting_epsilon.0) {
+            (Variants::Textbook, _) => wave_speed.mul_add(wave_speed, R::of(ROUNDING * ROUNDING) * acoustic * acoustic).sqrt(),
+            (Variants::OpencfdScu, 0.0) => wave_speed.abs(),
             (Variants::OpencfdScu, epsilon) => {
-                own.mul_add(own, R::of(epsilon * epsilon) * self.space.epsilon_scale(self.axis)).sqrt()
+                wave_speed.mul_add(wave_speed, R::of(epsilon * epsilon) * self.space.epsilon_scale(self.axis)).sqrt()
             }
         });
         let share = R::of(0.5) * gas.half_inverse_gamma * state.density;
@@ -125,7 +127,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         positivity::limited(flux, first_order, sides)
     }
 
-    /// At the face, given the temporary that is the speed of `sound`.
+    /// The eigenvectors at the face. `sound` is the number of the temporary that holds the speed of sound.
     pub(super) fn waves(&self, sound: usize) -> Waves<R> {
         let mean = |of: &dyn Fn(i32) -> R| R::of(0.5) * (of(0) + of(1));
         Waves {
@@ -136,7 +138,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         }
     }
 
-    /// The value at the face of what moves `forward`, or else backward, which is the mirror image.
+    /// The reconstructed value at the face of a flux that moves forward, or else backward, which is the mirror image.
     pub(super) fn reconstructed(&self, is_forward: bool, at: impl Fn(i32) -> R) -> R {
         let line = Line(from_fn(|node| at(if is_forward { node as i32 - 3 } else { 4 - node as i32 })));
         line.face(self.settings().scheme, self.settings().variants, self.space.epsilon_scale(self.axis))
@@ -147,7 +149,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let [forward, backward]: [Components<R>; 2] = [FORWARD, BACKWARD].map(|first| {
             from_fn(|n| {
                 self.reconstructed(first == FORWARD, |distance| {
-                    let flux: Components<R> = from_fn(|own| self.temporary(first + own, distance));
+                    let flux: Components<R> = from_fn(|component| self.temporary(first + component, distance));
                     waves.as_ref().map_or(flux[n], |waves| waves.amplitude(n, flux))
                 })
             })

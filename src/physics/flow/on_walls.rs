@@ -1,5 +1,5 @@
 //! Friction, pressure and heat flux on walls, from one-sided differences of second order, and the forces that they add
-//! up to. They are 0 elsewhere.
+//! up to. All are 0 at points that lie on no wall.
 
 use super::conditions::Condition;
 use super::gas::{Gas, along, dot, weighted};
@@ -11,7 +11,7 @@ use crate::grid::Point;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// Like the central differences, it does not see the shortest wave.
+/// The weights of the one-sided first derivative. Like a central difference, it gives 0 for the shortest wave.
 const ONE_SIDED: [f64; 4] = [-1.0, 0.5, 1.0, -0.5];
 
 pub const NAMES: [&str; 6] =
@@ -33,17 +33,17 @@ pub const FORCES: [&str; 9] = [
 /// Each face with a wall: its axis, its side, and whether the point lies on that wall.
 fn walls<R: Real>(space: &Space<impl Point<Real = R>>) -> Vec<(usize, usize, R::Mask)> {
     let faces = space.flow.faces().filter(|(face, ..)| face.has(Condition::is_wall));
-    let place = (space, Timing::read(space.point).time);
+    let time = Timing::read(space.point).time;
     faces
-        .map(|(face, axis, side)| (axis, side, face.holds(Condition::is_wall, place, space.distance(axis, side))))
+        .map(|(face, axis, side)| (axis, side, face.holds(Condition::is_wall, space, time, space.distance(axis, side))))
         .collect()
 }
 
-/// In the order of the [`NAMES`], for the state that lasts.
+/// The wall quantities of the state at the end of a step, in the order of [`NAMES`].
 pub fn values<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 6] {
     walls(space).into_iter().fold([R::of(0.0); 6], |elsewhere, (axis, side, is_here)| {
-        let own = on_face(space, axis, side);
-        from_fn(|n| R::select(is_here, own[n], elsewhere[n]))
+        let on_wall = on_face(space, axis, side);
+        from_fn(|n| R::select(is_here, on_wall[n], elsewhere[n]))
     })
 }
 
@@ -55,8 +55,8 @@ pub fn forces<R: Real>(space: &Space<impl Point<Real = R>>) -> [R; 9] {
         let area = space.area(axis, 0).times(R::of(2.0) * space.inverse_volume(axis, 0));
         let pushed = area.times(if side == 0 { -pressure } else { pressure }).dense();
         let dragged = [x, y, z].map(|stress| stress * area.length().value());
-        let own = [from_fn(|a| pushed[a] + dragged[a]), pushed, dragged];
-        from_fn(|n| R::select(is_here, sum[n] + own[n / 3][n % 3], sum[n]))
+        let on_wall = [from_fn(|a| pushed[a] + dragged[a]), pushed, dragged];
+        from_fn(|n| R::select(is_here, sum[n] + on_wall[n / 3][n % 3], sum[n]))
     })
 }
 
@@ -71,8 +71,8 @@ fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usiz
         true => area.dot(from_fn(|a| inner(&|offset| space.coordinates(offset)[a]))) * space.inverse_volume(axis, 0),
         false => R::of(inward.into()),
     };
-    let own_slope = |field, own| (own == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
-    let gradients = Gradients::with(space, 0, own_slope);
+    let normal_slope = |field, along_axis| (along_axis == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
+    let gradients = Gradients::with(space, 0, normal_slope);
     let (normal, sign) = (area.unit(), R::of(inward.into()));
     let traction @ [x, y, z] = normal.flattened(from_fn(|i| sign * normal.dot(from_fn(|j| gradients.stress(i, j)))));
     let heat = sign * normal.dot(from_fn(|a| gradients.conduction(&gas, a)));
@@ -81,9 +81,9 @@ fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usiz
     let friction = if space.is_curved() && space.flow.geometry.active()[downstream] {
         // Across a period the coordinates jump, but the faces do not.
         let others = [1, 2].map(|turn| (downstream + turn) % 3);
-        let [b, c] = others.map(|own| match space.flow.geometry.active()[own] {
-            true => space.area(own, 0).dense(),
-            false => Sparse::axis(own).dense(),
+        let [b, c] = others.map(|other| match space.flow.geometry.active()[other] {
+            true => space.area(other, 0).dense(),
+            false => Sparse::axis(other).dense(),
         });
         let line: [R; 3] = from_fn(|a| b[(a + 1) % 3] * c[(a + 2) % 3] - b[(a + 2) % 3] * c[(a + 1) % 3]);
         let size = dot(line, line).sqrt();

@@ -1,8 +1,8 @@
-//! An outflow: a face through which waves leave, and of whose other side nothing is known.
+//! A non-reflecting outflow: a face through which waves leave, and beyond which nothing is known of the flow.
 //!
-//! Three things keep waves from coming back. The rates at the face lose the waves that would come in across it. The
-//! rates along the face lose a part that would make an incoming wave of an oblique one, or of a vortex. And while a
-//! shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
+//! Three measures keep waves from coming back. The rates at the face lose the characteristic waves that would enter
+//! across it. The rates along the face lose the part that would turn an oblique wave or a vortex into an entering one.
+//! And while a shock passes, which is no small wave, the state at the face is held to the Rankine-Hugoniot relations.
 
 use super::conditions::{Condition, Face};
 use super::faces::Line;
@@ -17,7 +17,8 @@ use crate::grid::Point;
 use crate::math::Real;
 use std::array::from_fn;
 
-/// Of the pressure towards that of the face (Rudy and Strikwerda, J. Comput. Phys. 36, 55, 1980).
+/// The coefficient with which the pressure relaxes towards that of the face (Rudy and Strikwerda, J. Comput. Phys. 36,
+/// 55, 1980).
 const RELAXATION: f64 = 0.28;
 /// A ratio of the pressures at the last two points beyond which a shock is passing.
 const SHOCK: f64 = 1.2;
@@ -25,15 +26,16 @@ const SHOCK: f64 = 1.2;
 const STRONG_SHOCK: f64 = 5.0;
 /// The points over which the schemes spread a shock.
 const SHOCK_WIDTH: i32 = 3;
-/// How fast the state at the face is drawn to the Rankine-Hugoniot relations, over the rate `(|u| + c) / h`; the
-/// relative jump in pressure at which half of that rate is reached; and the jump below which nothing is done.
-/// The first two gave the least echo of shocks from Mach 1.05 to 30.
+/// The rate at which the state at the face relaxes to the Rankine-Hugoniot relations, in units of `(|u| + c) / h`. This
+/// rate and the next constant gave the least echo for shocks from Mach 1.05 to 30.
 const SHOCK_RATE: f64 = 0.6;
+/// The relative jump in pressure at which half of that rate is reached.
 const HALF_RATE_JUMP: f64 = 0.1;
+/// The relative jump in pressure below which nothing is done.
 const LEAST_JUMP: f64 = 1e-3;
 
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// The flow continued so many points `beyond` the face, with a limited slope.
+    /// The flow extrapolated to the ghost `beyond` points outside the face, with a limited slope.
     pub(super) fn extrapolated(&self, beyond: i32) -> State<R> {
         let gas = Gas::read(self.space.point);
         let continued = from_fn(|field| {
@@ -52,29 +54,29 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     /// That holds for a shock that meets the face head-on, so the rate falls quickly with the shock's angle.
     pub(super) fn behind_shock(&self) -> State<R> {
         let (gas, zero) = (Gas::read(self.space.point), R::of(0.0));
-        let (own, behind) = (self.state(0), self.state(SHOCK_WIDTH));
-        let [own_pressure, pressure_behind] = [own, behind].map(|state| state.pressure(&gas));
+        let (on_face, behind) = (self.state(0), self.state(SHOCK_WIDTH));
+        let [own_pressure, pressure_behind] = [on_face, behind].map(|state| state.pressure(&gas));
         let jump = (pressure_behind - own_pressure) / own_pressure;
         let Timing { dt, weight, .. } = Timing::read(self.space.point);
-        let courant = weight * dt * self.space.fastest(self.axis, &own) * self.space.inverse_volume(self.axis, 0);
+        let courant = weight * dt * self.space.fastest(self.axis, &on_face) * self.space.inverse_volume(self.axis, 0);
         let strength = jump * jump / jump.mul_add(jump, R::of(HALF_RATE_JUMP.powi(2)));
-        let waves = Waves::roe_mean(gas, [own, behind], self.outward_normal());
-        let kick: [R; 3] = from_fn(|a| behind.velocity[a] - own.velocity[a]);
+        let waves = Waves::roe_mean(gas, [on_face, behind], self.outward_normal());
+        let kick: [R; 3] = from_fn(|a| behind.velocity[a] - on_face.velocity[a]);
         let cosine = waves.normal.dot(kick) / dot(kick, kick).larger(R::of(1e-30)).sqrt();
         // The 16th power of the cosine is a half at 17 degrees.
         let head_on = (0..4).fold(cosine, |power, _| power * power);
         let share = R::of(SHOCK_RATE) * courant * strength * head_on;
 
-        let (start, goal, across) = (own.conserved(&gas), behind.conserved(&gas), waves.normal.dot(waves.velocity));
+        let (start, goal, across) = (on_face.conserved(&gas), behind.conserved(&gas), waves.normal.dot(waves.velocity));
         let incoming = waves.sum(from_fn(|wave| {
             let amplitude = waves.amplitude(wave, from_fn(|n| goal[n] - start[n]));
             R::select(Waves::speed(wave, across, waves.sound).less(zero), amplitude, zero)
         }));
         let drawn = State::from_conserved(from_fn(|n| share.mul_add(incoming[n], start[n])), &gas);
-        let kept = smaller(drawn.density / own.density, drawn.temperature / own.temperature);
+        let kept = smaller(drawn.density / on_face.density, drawn.temperature / on_face.temperature);
         // Setting the faces at a restart takes no time, and changes no bit.
         let margins = [courant, jump - R::of(LEAST_JUMP), kept - R::of(0.5)];
-        State::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, own)
+        State::select(zero.less(margins.into_iter().reduce(smaller).expect("there are three")), drawn, on_face)
     }
 }
 
@@ -90,27 +92,27 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         })
     }
 
-    /// There is none if neither face across `axis` has an outflow.
+    /// The outflows across `axis`, or `None` if neither of its faces has one.
     pub(super) fn opening(&self, axis: usize) -> Option<Opening<R>> {
         let (space, zero) = (&self.space, R::of(0.0));
         let (pressure, now) = (self.state_at(0).pressure(&self.gas), Timing::read(space.point).now);
-        let faces = space.flow.faces().filter(|&(face, own, _)| own == axis && face.has(Condition::is_outflow));
+        let faces = space.flow.faces().filter(|&(face, across, _)| across == axis && face.has(Condition::is_outflow));
         faces.fold(None, |other: Option<Opening<R>>, (face, _, side): (&Face, usize, usize)| {
-            let own = face.choose((space, now), |condition| match condition {
+            let chosen = face.choose(space, now, |condition| match condition {
                 Condition::Outflow { pressure: wanted } => {
-                    let lack = match wanted {
+                    let deficit = match wanted {
                         Some(wanted) => space.value(wanted, [0; 3], now) - pressure,
                         None => self.pressure_deficit_at_exit(axis, side).unwrap_or(zero),
                     };
-                    vec![R::of(if side == 0 { -1.0 } else { 1.0 }), lack]
+                    vec![R::of(if side == 0 { -1.0 } else { 1.0 }), deficit]
                 }
                 _ => vec![zero; 2],
             });
             let is_here = self.off_duct_walls(axis, space.distance(axis, side)).less(R::of(0.5));
             Some(Opening {
                 axis,
-                outward: R::select(is_here, own[0], other.map_or(zero, |other| other.outward)),
-                lack: other.map_or(own[1], |other| R::select(is_here, own[1], other.lack)),
+                outward: R::select(is_here, chosen[0], other.map_or(zero, |other| other.outward)),
+                deficit: other.map_or(chosen[1], |other| R::select(is_here, chosen[1], other.deficit)),
             })
         })
     }
@@ -130,7 +132,7 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let physical = self.without_widening(gain);
         let subsonic = (R::of(1.0) - across * across / (sound * sound)).larger(zero);
         let rate = RELAXATION / 2.0 / space.flow.geometry.intervals(axis) as f64;
-        let drawn = area.length().times(R::of(rate) * subsonic * opening.lack / sound).value();
+        let drawn = area.length().times(R::of(rate) * subsonic * opening.deficit / sound).value();
         // A shock outruns sound, so it can leave even against a supersonic stream.
         let leaving = R::select(is_within(SHOCK), outward * across, (outward * across).larger(R::of(-0.5) * sound));
         waves.sum(from_fn(|wave| {
@@ -176,7 +178,8 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         compose(state.velocity, amplitude, normal.times(-opening.outward * sound * amplitude), heat)
     }
 
-    /// Without what a uniform stream would gain as the faces differ, for which the other axes make up.
+    /// Removes from the `gain` what a uniform stream would gain because the cell's two faces differ in area. The other
+    /// axes make up for that part.
     fn without_widening(&self, gain: Components<R>) -> Components<R> {
         if !self.space.is_curved() {
             return gain;
@@ -196,6 +199,6 @@ pub(super) struct Opening<R> {
     pub axis: usize,
     /// −1 on an outflow at the low face, 1 on one at the high face, and 0 at all other points.
     pub outward: R,
-    /// What the pressure lacks of the one that the face is given.
-    lack: R,
+    /// The face's given pressure minus the local one.
+    deficit: R,
 }

@@ -12,13 +12,14 @@ use std::array::from_fn;
 /// The share of the first-order density and pressure that must be left.
 const FLOOR: f64 = 0.02;
 
-/// `s`, from a point's `fastest` wave along the axis and its Courant number. Above the limit it is larger than the
-/// step warrants, so that smooth flows stay untouched.
+/// The speed `s` of the header, from a point's `fastest` wave along the axis and its Courant number. Beyond a Courant
+/// number of 0.475 it is larger than the step warrants, so that smooth flows stay untouched.
 pub fn reserve<R: Real>(fastest: R, courant: R) -> R {
     fastest / smaller(courant + courant, R::of(0.95)).larger(R::of(1e-3))
 }
 
-/// Each of the `sides` has the conserved state of a point and its [`reserve`].
+/// Blends `flux` with the `first_order` flux as far as positivity needs. `sides` has the conserved state and the
+/// [`reserve`] of the point on each side of the face.
 pub fn limited<R: Real>(
     flux: Components<R>,
     first_order: Components<R>,
@@ -28,12 +29,12 @@ pub fn limited<R: Real>(
         let (state, reserve) = sides[side];
         from_fn(|n| reserve.mul_add(state[n], if side == 0 { -flux[n] } else { flux[n] }))
     };
-    // Both are concave, so that a blend has at least the blend of their values.
+    // Density and internal energy are concave in the state, so a blend has at least the blend of their values.
     let density = |state: Components<R>| state[0];
     let heat =
         |state @ [mass, x, y, z, _]: Components<R>| state[ENERGY] - R::of(0.5) * dot([x, y, z], [x, y, z]) / mass;
     [&density as &dyn Fn(_) -> R, &heat].into_iter().fold(flux, |flux, measure| {
-        // On either side, the share of the way from first order that may be gone is a fraction.
+        // On each side, `room / fall` is the largest weight that the high-order flux may have.
         let [(room, fall), (other_room, other_fall)] = [0, 1].map(|side| {
             let safe = measure(left_by(first_order, side));
             let room = (R::of(1.0 - FLOOR) * safe).larger(R::of(1e-30));

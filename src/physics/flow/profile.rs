@@ -7,18 +7,19 @@ use super::similarity::Similarity;
 pub enum Profile {
     /// Rows of height, `rho`, `u`, `v` and `T`. The heights rise, unless there is a row for each index.
     Table { rows: Vec<[f64; 5]>, is_by_index: bool },
-    /// It has come the distance `run` from the leading edge at the low face of x.
+    /// A laminar layer that has grown over the distance `run` from the leading edge to the low face of x.
     Laminar { layer: Similarity, run: f64, reynolds: f64 },
 }
 
 impl Profile {
-    /// The one whose displacement `thickness` is given at the low face of x.
+    /// The laminar layer with this displacement `thickness` at the low face of x.
     pub fn laminar(settings: &Settings, reynolds: f64, thickness: f64, wall: Option<f64>) -> Option<Self> {
         let layer = Similarity::new(settings, wall)?;
         Some(Self::Laminar { run: reynolds * (thickness / layer.displacement).powi(2), layer, reynolds })
     }
 
-    /// The five fields at the point with this `index` along y, at a `height` and so far `downstream`.
+    /// The five fields at the point with this `index` along y, which lies at `height` above the wall and `downstream`
+    /// of the low face of x.
     pub fn at(&self, index: usize, height: f64, downstream: f64) -> [f64; 5] {
         match self {
             Self::Table { rows, is_by_index } => {
@@ -36,7 +37,7 @@ impl Profile {
     }
 }
 
-/// Linear between two rows, and constant beyond the ends.
+/// Interpolates `rows` by their first column: linear between two rows, and constant beyond the ends.
 fn between<const N: usize>(rows: &[[f64; N]], place: f64) -> [f64; N] {
     match rows.partition_point(|row| row[0] <= place) {
         0 => rows[0],

@@ -1,4 +1,5 @@
-//! The value at the face between the points 0 and 1 of a flux that moves towards higher indices.
+//! Upwind reconstruction: the value, at the face between the points 0 and 1, of a flux that moves towards higher
+//! indices.
 
 use super::gas::{smaller, weighted};
 use super::settings::{Scheme, Variants};
@@ -22,23 +23,24 @@ impl<R: Real> Line<R> {
         }
     }
 
-    /// A sum over the points from `first` on, less `own` times the point 0. The weights must add up to `own`. It is
-    /// taken over differences, so that it is exactly 0 for a constant.
-    fn sum(&self, first: i32, weights: &[f64], scale: f64, own: f64) -> R {
+    /// The sum of `weights / scale` times the values from the point `first` on, minus `total` times the value at point
+    /// 0. The scaled weights must add up to `total`. The sum is taken over differences, so it is exactly 0 for a
+    /// constant.
+    fn sum(&self, first: i32, weights: &[f64], scale: f64, total: f64) -> R {
         let beyond = |point: i32| {
             let later = (first..).zip(weights).filter(|(other, _)| *other > point).map(|(_, weight)| weight);
-            (later.sum::<f64>() - if point < 0 { own * scale } else { 0.0 }) / scale
+            (later.sum::<f64>() - if point < 0 { total * scale } else { 0.0 }) / scale
         };
         let points = first.min(0)..(first + weights.len() as i32 - 1).max(0);
         weighted(points.map(|point| (beyond(point), self.difference(1, point))))
     }
 
-    /// What a linear scheme adds to the value at the point 0.
+    /// The face value of a linear scheme, minus the value at point 0.
     fn rise(&self, first: i32, weights: &[f64], scale: f64) -> R {
         self.sum(first, weights, scale, 1.0)
     }
 
-    /// `epsilon_scale` multiplies WENO's epsilon.
+    /// The reconstructed value at the face. `epsilon_scale` multiplies WENO's epsilon.
     pub fn face(&self, scheme: Scheme, variants: Variants, epsilon_scale: R) -> R {
         self.at(0)
             + match scheme {
@@ -57,7 +59,7 @@ impl<R: Real> Line<R> {
             }
     }
 
-    /// Jiang and Shu, J. Comput. Phys. 126, 202 (1996).
+    /// Fifth-order WENO of Jiang and Shu, J. Comput. Phys. 126, 202 (1996).
     fn weno5(&self, epsilon: R) -> R {
         const PARABOLAS: [[f64; 3]; 3] = [[2.0, -7.0, 11.0], [-1.0, 5.0, 2.0], [2.0, 5.0, -1.0]];
         let parabola = |(first, (weights, ideal)): (i32, ([f64; 3], f64))| {
@@ -65,13 +67,14 @@ impl<R: Real> Line<R> {
             // The slope at the point 0.
             let slope = R::of(-0.5 - f64::from(first + i32::from(first < 0)))
                 .mul_add(curvature, self.difference(1, first + i32::from(first < 0)));
-            let roughness = (R::of(13.0 / 12.0) * curvature).mul_add(curvature, slope.mul_add(slope, epsilon));
-            Candidate { ideal, roughness, rise: self.rise(first, &weights, 6.0) }
+            let indicator = (R::of(13.0 / 12.0) * curvature).mul_add(curvature, slope.mul_add(slope, epsilon));
+            Candidate { ideal, indicator, rise: self.rise(first, &weights, 6.0) }
         };
         blend(&(-2..).zip(PARABOLAS.into_iter().zip([0.1, 0.6, 0.3])).map(parabola).collect::<Vec<_>>(), 2)
     }
 
-    /// The cubic through the points from `first` on: its first three derivatives at the point 0, and its rise.
+    /// The cubic through four points from `first` on: its first three derivatives at point 0, and its face value minus
+    /// the value at point 0.
     fn cubic(&self, first: i32, variants: Variants) -> ([R; 3], R) {
         const SLOPES: [[f64; 4]; 5] = [
             [-2.0, 9.0, -18.0, 11.0],
@@ -96,38 +99,40 @@ impl<R: Real> Line<R> {
         ([self.sum(first, &SLOPES[number], 6.0, 0.0), second, third], self.rise(first, &FACES[number], 12.0))
     }
 
-    /// `D1² + 13/12 D2² + weight D3²`, plus epsilon.
-    fn roughness([first, second, third]: [R; 3], weight: f64, epsilon: R) -> R {
+    /// The smoothness indicator `D1² + 13/12 D2² + weight D3²` of a cubic with the derivatives D1, D2 and D3, plus
+    /// epsilon.
+    fn indicator([first, second, third]: [R; 3], weight: f64, epsilon: R) -> R {
         let lower = (R::of(13.0 / 12.0) * second).mul_add(second, first.mul_add(first, epsilon));
         (R::of(weight) * third).mul_add(third, lower)
     }
 
-    /// Balsara and Shu, J. Comput. Phys. 160, 405 (2000).
+    /// Seventh-order WENO of Balsara and Shu, J. Comput. Phys. 160, 405 (2000).
     fn weno7(&self, variants: Variants, epsilon: R) -> R {
         let candidate = |(first, ideal): (i32, f64)| {
             let (derivatives, rise) = self.cubic(first, variants);
-            let squares = Self::roughness(derivatives, 1043.0 / 960.0, epsilon);
-            Candidate { ideal, roughness: (R::of(1.0 / 12.0) * derivatives[0]).mul_add(derivatives[2], squares), rise }
+            let squares = Self::indicator(derivatives, 1043.0 / 960.0, epsilon);
+            Candidate { ideal, indicator: (R::of(1.0 / 12.0) * derivatives[0]).mul_add(derivatives[2], squares), rise }
         };
         blend(&(-3..).zip([1.0, 12.0, 18.0, 4.0]).map(candidate).collect::<Vec<_>>(), 2)
     }
 
-    /// Martín, Taylor, Wu and Weirs, J. Comput. Phys. 220, 270 (2006). With a `limit`, the weights are the ideal ones
-    /// where all cubics vary by less than that, and about alike (Wu and Martín, AIAA J. 45, 879, 2007).
+    /// The bandwidth-optimised WENO of Martín, Taylor, Wu and Weirs, J. Comput. Phys. 220, 270 (2006). With a `limit`,
+    /// the ideal weights are used where the total variations of all stencils are below it and within a factor of 5 of
+    /// each other (Wu and Martín, AIAA J. 45, 879, 2007).
     fn symbo(&self, variants: Variants, epsilon: R, limit: Option<R>) -> R {
         const IDEAL: [f64; 5] = [0.040195483373, 0.249380000671, 0.480268625626, 0.200977547673, 0.029178342658];
         let candidate = |(first, ideal): (i32, f64)| {
             let (derivatives, rise) = self.cubic(first, variants);
-            Candidate { ideal, roughness: Self::roughness(derivatives, 781.0 / 720.0, epsilon), rise }
+            Candidate { ideal, indicator: Self::indicator(derivatives, 781.0 / 720.0, epsilon), rise }
         };
         let mut all: Vec<_> = (-3..).zip(IDEAL).map(candidate).collect();
         // The downwind cubic counts only where all are smooth.
-        all[4].roughness = all.iter().map(|own| own.roughness).reduce(R::larger).expect("there are five");
+        all[4].indicator = all.iter().map(|stencil| stencil.indicator).reduce(R::larger).expect("there are five");
         let Some(limit) = limit else { return blend(&all, 1) };
         let variation = |first: i32| (first..first + 3).map(|at| self.difference(1, at).abs()).reduce(R::add);
         let [least, most] = [smaller, R::larger]
             .map(|pick: fn(R, R) -> R| (-3..2).filter_map(variation).reduce(pick).expect("there are five"));
-        let ideal = weighted(all.iter().map(|own| (own.ideal, own.rise)));
+        let ideal = weighted(all.iter().map(|stencil| (stencil.ideal, stencil.rise)));
         R::select(most.less(smaller(limit, R::of(5.0) * least)), ideal, blend(&all, 1))
     }
 
@@ -151,35 +156,38 @@ impl<R: Real> Line<R> {
     }
 }
 
-/// The one nearer to 0, or 0 if their signs differ.
+/// The argument that is nearer to 0, or 0 if their signs differ.
 pub fn minmod<R: Real>(a: R, b: R) -> R {
     smaller(a, b).larger(smaller(a.larger(b), R::of(0.0)))
 }
 
+/// One of WENO's candidate stencils, with its ideal weight.
 struct Candidate<R> {
     ideal: f64,
-    /// With its epsilon.
-    roughness: R,
+    /// The smoothness indicator, with epsilon added.
+    indicator: R,
+    /// The stencil's face value minus the value at point 0.
     rise: R,
 }
 
-/// The mean of the rises, under the weights `ideal / roughness^power`.
+/// The mean of the candidates' values under the nonlinear weights `ideal / indicator^power`.
 fn blend<R: Real>(candidates: &[Candidate<R>], power: u32) -> R {
     let raised = |value: R| if power == 2 { value * value } else { value };
     let (sum, total) = if R::precision() == Precision::F32 {
-        // Products of roughnesses would overflow.
-        let smoothest = candidates.iter().map(|own| own.roughness).reduce(smaller).expect("there are some");
-        candidates.iter().fold((R::of(0.0), R::of(0.0)), |(sum, total), own| {
-            let weight = R::of(own.ideal) * raised(smoothest / own.roughness);
-            (weight.mul_add(own.rise, sum), total + weight)
+        // Products of smoothness indicators would overflow in f32.
+        let smoothest = candidates.iter().map(|stencil| stencil.indicator).reduce(smaller).expect("there are some");
+        candidates.iter().fold((R::of(0.0), R::of(0.0)), |(sum, total), stencil| {
+            let weight = R::of(stencil.ideal) * raised(smoothest / stencil.indicator);
+            (weight.mul_add(stencil.rise, sum), total + weight)
         })
     } else {
-        // Both are kept over the common denominator `product`, which saves all divisions but one.
-        let Candidate { ideal, roughness, rise } = candidates[0];
-        let start = (R::of(ideal) * rise, R::of(ideal), raised(roughness));
-        let (sum, total, _) = candidates[1..].iter().fold(start, |(sum, total, product), own| {
-            let (weight, factor) = (R::of(own.ideal) * product, raised(own.roughness));
-            (weight.mul_add(own.rise, sum * factor), total.mul_add(factor, weight), product * factor)
+        // The sum and the total weight are kept over the common denominator `product`, which saves all divisions but
+        // one.
+        let Candidate { ideal, indicator, rise } = candidates[0];
+        let start = (R::of(ideal) * rise, R::of(ideal), raised(indicator));
+        let (sum, total, _) = candidates[1..].iter().fold(start, |(sum, total, product), stencil| {
+            let (weight, factor) = (R::of(stencil.ideal) * product, raised(stencil.indicator));
+            (weight.mul_add(stencil.rise, sum * factor), total.mul_add(factor, weight), product * factor)
         });
         (sum, total)
     };

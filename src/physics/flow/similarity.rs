@@ -14,13 +14,13 @@ const POINTS: usize = 4000;
 
 #[derive(Clone, Debug)]
 pub struct Similarity {
-    /// `y √Re_x / x`, and there `u`, `v √Re_x` and `T`.
+    /// Rows of the scaled height `y √Re_x / x`, and of `u`, `v √Re_x` and `T` at that height.
     pub rows: Vec<[f64; 4]>,
     /// The displacement thickness times `√Re_x / x`.
     pub displacement: f64,
 }
 
-/// From the wall to each point, by the trapezoid rule.
+/// The integral from the wall to each point, by the trapezoid rule.
 fn integral(of: impl Fn(usize) -> f64) -> Vec<f64> {
     let add = |sum: &mut f64, n: usize| {
         *sum += if n == 0 { 0.0 } else { 0.5 * STEP * (of(n - 1) + of(n)) };
@@ -30,19 +30,19 @@ fn integral(of: impl Fn(usize) -> f64) -> Vec<f64> {
 }
 
 impl Similarity {
-    /// Without a temperature the `wall` is adiabatic. There is none if the iteration does not settle.
+    /// Solves for a `wall` at this temperature, or an adiabatic one. Returns `None` if the iteration does not converge.
     pub fn new(settings: &Settings, wall: Option<f64>) -> Option<Self> {
         let (gas, prandtl, last) = (Gas { viscosity: 1.0, ..Gas::new(settings) }, settings.prandtl.0, POINTS - 1);
         let heating = gas.excess * settings.mach.0.powi(2);
         let mut speed: Vec<_> = (0..POINTS).map(|n| libm::tanh(0.5 * STEP * n as f64)).collect();
         let mut temperature = vec![1.0; POINTS];
         for _ in 0..1000 {
-            let c: Vec<_> = temperature.iter().map(|&own| gas.viscosity_at(settings.viscosity, own) / own).collect();
+            let c: Vec<_> = temperature.iter().map(|&local| gas.viscosity_at(settings.viscosity, local) / local).collect();
             let stream = integral(|n| speed[n]);
             let decay = integral(|n| stream[n] / c[n]);
             let rising = integral(|n| libm::exp(-decay[n]) / c[n]);
             let source = |n: usize| heating * (libm::exp(-decay[n]) / rising[last]).powi(2) / c[n];
-            // C T' / Pr, as far as friction causes it.
+            // The part of C T' / Pr that viscous heating causes.
             let mut conducted = vec![0.0; POINTS];
             for n in 1..POINTS {
                 let kept = libm::exp(prandtl * (decay[n - 1] - decay[n]));
@@ -59,7 +59,7 @@ impl Similarity {
                     *value = f64::midpoint(*value, wanted);
                 }
             }
-            if change < 1e-12 && temperature.iter().all(|own| own.is_finite()) {
+            if change < 1e-12 && temperature.iter().all(|local| local.is_finite()) {
                 let (height, root) = (integral(|n| temperature[n]), std::f64::consts::SQRT_2);
                 let rise = |n: usize| (speed[n] * height[n] - temperature[n] * stream[n]) / root;
                 let rows = (0..POINTS).map(|n| [root * height[n], speed[n], rise(n), temperature[n]]).collect();

@@ -1,16 +1,17 @@
-//! Which field holds what. Those that a checkpoint holds come first, and those that no step changes last.
+//! The numbers of a flow's fields. The fields that a checkpoint holds come first, and those that no step changes come
+//! last.
 
 use super::gas::COMPONENTS;
 use super::settings::{Form, Settings};
 use super::viscous;
 
-/// What is worked out once, at every point and ghost.
+/// A quantity that is computed once, at every point and ghost, and that no step changes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Static {
     Coordinate(usize),
-    /// Along a stretched axis.
+    /// The inverse of the spacing along a stretched axis.
     InverseSpacing(usize),
-    /// A component of the normal of the face across an axis, which is as long as the face is large.
+    /// A component of the area vector of the face across an axis.
     Area {
         axis: usize,
         component: usize,
@@ -53,8 +54,8 @@ impl Slots {
         self.first_static + self.statics.len()
     }
 
-    /// Its field, if the case has it.
+    /// The field that holds a static quantity, if the case needs it.
     pub fn of(&self, wanted: Static) -> Option<usize> {
-        self.statics.iter().position(|own| *own == wanted).map(|number| self.first_static + number)
+        self.statics.iter().position(|stored| *stored == wanted).map(|number| self.first_static + number)
     }
 }

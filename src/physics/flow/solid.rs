@@ -15,32 +15,32 @@ use std::array::from_fn;
 impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     /// Whether a point of the face on this `side` of `axis` lies on a [`SHARP_EDGE`].
     pub(super) fn is_sharp_edge(&self, axis: usize, side: usize) -> R::Mask {
-        let [own, inner] = [0, 1 - 2 * side as i32].map(|distance| self.area(axis, distance).length().value());
-        own.less(R::of(SHARP_EDGE) * inner)
+        let [on_face, inner] = [0, 1 - 2 * side as i32].map(|distance| self.area(axis, distance).length().value());
+        on_face.less(R::of(SHARP_EDGE) * inner)
     }
 
     /// The unit normal of the face on this `side` of `axis`. A sharp edge has none, and gets 0.
     pub(super) fn wall_normal(&self, axis: usize, side: usize) -> Sparse<R> {
         let normal = self.area(axis, 0).unit();
         Sparse(normal.0.map(|part| match part {
-            Part::Value(own) => Part::Value(R::select(self.is_sharp_edge(axis, side), R::of(0.0), own)),
+            Part::Value(component) => Part::Value(R::select(self.is_sharp_edge(axis, side), R::of(0.0), component)),
             known => known,
         }))
     }
 }
 
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// The state on a wall, or without one on a plane of symmetry.
+    /// The state on a `wall`, or on a plane of symmetry if there is none.
     pub(super) fn on_solid(&self, wall: Option<&Wall>) -> State<R> {
-        let (own, gas) = (self.state(0), Gas::read(self.space.point));
+        let (on_face, gas) = (self.state(0), Gas::read(self.space.point));
         let value = |formula| self.space.value(formula, [0; 3], self.time());
         let given = wall.map_or([R::of(0.0); 3], |wall| wall.velocity.each_ref().map(value));
         let slips = wall.is_none_or(|wall| wall.slips);
-        let velocity = if slips { self.slipping(own, given) } else { given };
+        let velocity = if slips { self.slipping(on_face, given) } else { given };
 
-        // The kinetic energy that a stage gave the point and that the wall takes away stays as heat. Not so at the
+        // The kinetic energy that the wall takes from the point after a stage becomes heat. This does not apply at the
         // start, which takes no time, nor on an edge where two faces set different velocities in turn.
-        let lost: [R; 3] = from_fn(|a| own.velocity[a] - velocity[a]);
+        let lost: [R; 3] = from_fn(|a| on_face.velocity[a] - velocity[a]);
         let (zero, moves) = (R::of(0.0), wall.is_some_and(|wall| !wall.is_at_rest()));
         let mean_slip = from_fn(|a| R::of(0.5).mul_add(lost[a], velocity[a] - given[a]));
         let heat = R::select(zero.less(Timing::read(self.space.point).dt), dot(lost, mean_slip), zero);
@@ -50,16 +50,16 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             _ => moves && other.is_solid(),
         };
         let heat = self.other_faces().fold(heat, |heat, (face, axis, side)| {
-            R::select(face.holds(differs, (&self.space, self.time()), self.space.distance(axis, side)), zero, heat)
+            R::select(face.holds(differs, &self.space, self.time(), self.space.distance(axis, side)), zero, heat)
         });
-        let adiabatic = own.temperature + heat / gas.heat_capacity;
+        let adiabatic = on_face.temperature + heat / gas.heat_capacity;
         let temperature = match wall.and_then(|wall| wall.temperature.as_ref()).map(value) {
             // Without conduction, a wall's temperature is only that of the gas that it blows in.
             Some(wanted) if slips => R::select(self.outward_normal().dot(given).less(R::of(0.0)), wanted, adiabatic),
             Some(wanted) => wanted,
             None => adiabatic,
         };
-        State { density: own.density, velocity, temperature }
+        State { density: on_face.density, velocity, temperature }
     }
 
     /// The velocity of the `state`, with its part across the face replaced by that of the wall's `velocity`.
@@ -67,7 +67,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         let normal = self.space.wall_normal(self.axis, self.side);
         let excess = normal.dot(from_fn(|a| state.velocity[a] - velocity[a]));
         let change = self.along_other_slip_faces(normal).times(-excess).dense();
-        // What rounding has left stays, so that a restart, which sets the faces again, changes no bit.
+        // A velocity across the face that is mere rounding stays, so that a restart, which sets the faces again,
+        // changes no bit.
         let speed = dot(state.velocity, state.velocity).sqrt() + state.sound_speed(&Gas::read(self.space.point));
         let noise = R::of(16.0 * 0.5f64.powi(R::precision().mantissa_bits() as i32)) * speed;
         from_fn(|a| R::select(excess.abs().less(noise), state.velocity[a], state.velocity[a] + change[a]))
@@ -87,8 +88,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         };
         let mut orthogonal: Vec<[R; 3]> = Vec::new();
         for (face, axis, side) in others {
-            let is_on = face.holds(Condition::slips, (&self.space, self.time()), self.space.distance(axis, side));
-            let other = self.space.area(axis, 0).unit().dense().map(|own| R::select(is_on, own, R::of(0.0)));
+            let is_on = face.holds(Condition::slips, &self.space, self.time(), self.space.distance(axis, side));
+            let other = self.space.area(axis, 0).unit().dense().map(|component| R::select(is_on, component, R::of(0.0)));
             orthogonal.push(orthogonal.iter().fold(other, without));
         }
         let direction = orthogonal.iter().fold(normal.dense(), without);
@@ -99,7 +100,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         self.space.flow.faces().filter(|&(_, axis, _)| axis != self.axis)
     }
 
-    /// The ghost that lies so many points `beyond` a face with slip.
+    /// The state of the ghost `beyond` points outside a face with slip. `blows` says whether gas may pass through the
+    /// face.
     pub(super) fn slip_ghost(&self, beyond: i32, blows: bool) -> State<R> {
         let normal = self.space.wall_normal(self.axis, self.side);
         let mut image = self.state(beyond);
@@ -113,11 +115,11 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     /// Whether the face is flat and the grid's lines meet it at right angles, as far as its metrics show.
     fn is_flat_and_square(&self) -> R::Mask {
-        let [own, inner] = [0, 1].map(|depth| self.space.area(self.axis, self.offset(depth)[self.axis]));
-        let change = from_fn(|a| inner.dense()[a] - own.dense()[a]);
+        let [on_face, inner] = [0, 1].map(|depth| self.space.area(self.axis, self.offset(depth)[self.axis]));
+        let change = from_fn(|a| inner.dense()[a] - on_face.dense()[a]);
         let others = self.space.flow.axes().filter(|&axis| axis != self.axis);
-        let cosines = others.map(|axis| own.unit().dot(self.space.area(axis, 0).unit().dense()));
-        let bend = dot(change, change) / own.dot(own.dense());
+        let cosines = others.map(|axis| on_face.unit().dot(self.space.area(axis, 0).unit().dense()));
+        let bend = dot(change, change) / on_face.dot(on_face.dense());
         cosines.fold(bend, |sum, cosine| cosine.mul_add(cosine, sum)).less(R::of(1e-10))
     }
 
@@ -128,8 +130,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     fn continued(&self, image: State<R>, beyond: i32, normal: Sparse<R>) -> State<R> {
         let gas = Gas::read(self.space.point);
         let slope: Components<R> = from_fn(|field| {
-            let [own, first, second] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
-            let (near, far) = (first - own, second - first);
+            let [on_face, first, second] = [0, 1, 2].map(|depth| self.state(depth).primitives(&gas)[field]);
+            let (near, far) = (first - on_face, second - first);
             minmod(R::of(1.5).mul_add(near, R::of(-0.5) * far), R::of(2.0) * minmod(near, far))
         });
         let [u, v, w] = normal.flattened([slope[1], slope[2], slope[3]]);
@@ -141,12 +143,12 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         State::from_primitives(continued, &gas)
     }
 
-    /// The ghost that lies so many points `beyond` a wall without slip.
+    /// The state of the ghost `beyond` points outside a no-slip wall.
     pub(super) fn no_slip_ghost(&self, beyond: i32, is_isothermal: bool) -> State<R> {
-        let (own, image) = (self.state(0), self.state(beyond));
-        let velocity = from_fn(|a| own.velocity[a].mul_add(R::of(2.0), -image.velocity[a]));
+        let (on_face, image) = (self.state(0), self.state(beyond));
+        let velocity = from_fn(|a| on_face.velocity[a].mul_add(R::of(2.0), -image.velocity[a]));
         // ln T is odd about an isothermal wall, so T stays positive. The pressure is even.
-        let ratio = if is_isothermal { own.temperature / image.temperature } else { R::of(1.0) };
+        let ratio = if is_isothermal { on_face.temperature / image.temperature } else { R::of(1.0) };
         State { density: image.density / (ratio * ratio), velocity, temperature: image.temperature * (ratio * ratio) }
     }
 }

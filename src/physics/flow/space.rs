@@ -15,7 +15,7 @@ use std::array::from_fn;
 parameters! {
     pub struct Spacing from Gas::END => {
         inverse_x, inverse_y, inverse_z,
-        /// What multiplies WENO's epsilon along each axis.
+        /// The factor on WENO's epsilon along each axis.
         epsilon_x, epsilon_y, epsilon_z,
     }
 }
@@ -34,7 +34,7 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         matches!(self.flow.settings.form, Form::Curved { .. })
     }
 
-    /// Of the face across `axis`, at `distance` along that.
+    /// The area vector of the face across `axis`, at the point that lies `distance` along that axis.
     pub fn area(&self, axis: usize, distance: i32) -> Sparse<R> {
         if !self.is_curved() {
             return Sparse::axis(axis);
@@ -43,11 +43,12 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         Sparse(from_fn(|component| part(component).map_or(Part::Zero, Part::Value)))
     }
 
-    /// What turns a difference of fluxes along `axis` into a rate, at `distance` along that.
+    /// The factor that turns a difference of fluxes along `axis` into a rate, at the point that lies `distance` along
+    /// it.
     pub fn inverse_volume(&self, axis: usize, distance: i32) -> R {
         let Spacing { inverse_x, inverse_y, inverse_z, .. } = Spacing::read(self.point);
         let stored = [Static::InverseVolume, Static::InverseSpacing(axis)];
-        let stored = stored.into_iter().find_map(|own| self.stored(own, along(axis, distance)));
+        let stored = stored.into_iter().find_map(|quantity| self.stored(quantity, along(axis, distance)));
         stored.unwrap_or([inverse_x, inverse_y, inverse_z][axis])
     }
 
@@ -59,18 +60,18 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
     /// The part of the cell that lies in the box, in cells of the unmapped grid.
     pub fn weight(&self) -> R {
         let geometry = &self.flow.geometry;
-        let scaled = |weight, own: &Static| {
-            let unmapped: f64 = match *own {
+        let scaled = |weight, quantity: &Static| {
+            let unmapped: f64 = match *quantity {
                 Static::InverseVolume => geometry.spacing.iter().product(),
                 Static::InverseSpacing(axis) => geometry.spacing[axis],
                 _ => return weight,
             };
-            weight / (R::of(unmapped) * self.stored(*own, [0; 3]).expect("it is among them"))
+            weight / (R::of(unmapped) * self.stored(*quantity, [0; 3]).expect("it is among them"))
         };
         self.flow.slots.statics.iter().fold(geometry.share_of_cell(self.point, [[true; 2]; 3]), scaled)
     }
 
-    /// From the derivatives with respect to the indices.
+    /// The Cartesian gradient, from the derivatives with respect to the indices that `slope` gives for each axis.
     pub fn gradient(&self, slope: impl Fn(usize) -> R) -> [R; 3] {
         let add = |sum, axis| self.area(axis, 0).mul_add(self.inverse_volume(axis, 0) * slope(axis), sum);
         self.flow.axes().fold(Sparse([Part::Zero; 3]), add).dense()
@@ -88,7 +89,7 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         self.flow.axes().fold(R::of(0.0), add)
     }
 
-    /// A step is stable up to its inverse.
+    /// The inverse of the longest stable step at this point, with convection and diffusion.
     pub fn limiting_rate(&self, state: &State<R>) -> R {
         // The first derivative of order 8 multiplies a wave by up to 1.731, and the scheme damps rates up to 2.51.
         const DIFFUSION: f64 = 1.731 * 1.731 / 2.51;
@@ -104,7 +105,7 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         (R::of(DIFFUSION) * self.flow.axes().fold(R::of(0.0), add)).mul_add(diffusivity, convective)
     }
 
-    /// Along a periodic axis a ghost has the index of its image.
+    /// The global indices of the point at an `offset`. Along a periodic axis, a ghost has the index of its image.
     fn indices(&self, offset: [i32; 3]) -> [R; 3] {
         let geometry = &self.flow.geometry;
         from_fn(|axis| {
@@ -125,7 +126,7 @@ impl<R: Real, P: Point<Real = R>> Space<'_, P> {
         formula.over(&|number| variables[number])
     }
 
-    /// The points between this one and the face on one `side` of a bounded `axis`.
+    /// The distance, in points, from this point to the face on one `side` of a bounded `axis`.
     pub fn distance(&self, axis: usize, side: usize) -> R {
         let index = self.point.index(axis);
         if side == 0 { index } else { R::of((self.flow.geometry.points[axis] - 1) as f64) - index }

@@ -16,7 +16,7 @@ impl<R: Real> Part<R> {
         match self {
             Zero => Zero,
             One => Value(factor),
-            Value(own) => Value(own * factor),
+            Value(number) => Value(number * factor),
         }
     }
 
@@ -26,7 +26,7 @@ impl<R: Real> Part<R> {
             (Zero, _) => addend,
             (_, Zero) => self.times(factor),
             (One, _) => Value(factor + addend.value()),
-            (Value(own), _) => Value(own.mul_add(factor, addend.value())),
+            (Value(number), _) => Value(number.mul_add(factor, addend.value())),
         }
     }
 
@@ -34,7 +34,7 @@ impl<R: Real> Part<R> {
         match self {
             Zero => R::of(0.0),
             One => R::of(1.0),
-            Value(own) => own,
+            Value(number) => number,
         }
     }
 }
@@ -44,7 +44,7 @@ pub struct Sparse<R>(pub [Part<R>; 3]);
 
 impl<R: Real> Sparse<R> {
     pub fn axis(axis: usize) -> Self {
-        Self(from_fn(|own| if own == axis { One } else { Zero }))
+        Self(from_fn(|other| if other == axis { One } else { Zero }))
     }
 
     fn as_axis(self) -> Option<usize> {
@@ -72,10 +72,10 @@ impl<R: Real> Sparse<R> {
         Self(from_fn(|a| self.0[a].mul_add(factor, addend.0[a])))
     }
 
-    /// Of two normals along one axis of the grid.
+    /// The mean of two area vectors of faces across the same axis.
     pub fn mean(self, other: Self) -> Self {
         Self(from_fn(|a| match (self.0[a], other.0[a]) {
-            (Value(own), Value(other)) => Value(R::of(0.5) * (own + other)),
+            (Value(number), Value(other)) => Value(R::of(0.5) * (number + other)),
             (same, _) => same,
         }))
     }
@@ -88,7 +88,7 @@ impl<R: Real> Sparse<R> {
         if self.as_axis().is_some() { self } else { self.times(R::of(1.0) / self.length().value()) }
     }
 
-    /// Two unit vectors across this unit vector, and across each other.
+    /// Two unit vectors that are perpendicular to this unit vector and to each other.
     pub fn tangents(self) -> [Self; 2] {
         if let Some(axis) = self.as_axis() {
             return [1, 2].map(|turn| Self::axis((axis + turn) % 3));
@@ -110,12 +110,12 @@ impl<R: Real> Sparse<R> {
         [first, Self(from_fn(cross))]
     }
 
-    /// The image of a `vector` in the plane across this unit vector.
+    /// The mirror image of a `vector` in the plane that is perpendicular to this unit vector.
     pub fn mirrored(self, vector: [R; 3]) -> [R; 3] {
         self.mul_add(R::of(-2.0) * self.dot(vector), Self(vector.map(Value))).dense()
     }
 
-    /// The part of a `vector` that lies in that plane.
+    /// The projection of a `vector` onto the plane that is perpendicular to this unit vector.
     pub fn flattened(self, vector: [R; 3]) -> [R; 3] {
         self.mul_add(-self.dot(vector), Self(vector.map(Value))).dense()
     }

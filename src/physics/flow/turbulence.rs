@@ -11,16 +11,16 @@ use std::array::from_fn;
 use std::f64::consts::TAU;
 
 const MODES: u64 = 48;
-/// The least and the largest wave number, in those of the eddies that hold most energy.
+/// The least and the largest wave number, in units of that of the most energetic eddies.
 const RANGE: [f64; 2] = [0.4, 4.0];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turbulence {
     /// The root mean squares of u, v and w.
     pub intensity: [Formula; 3],
-    /// Of u and v.
+    /// The correlation coefficient of u and v.
     pub correlation: Formula,
-    /// The wavelength of those eddies, and the speed at which they drift along `axis`.
+    /// The wavelength of the most energetic eddies, and the speed at which the eddies drift along `axis`.
     pub length: f64,
     pub speed: f64,
     pub axis: usize,
@@ -34,11 +34,11 @@ struct Mode {
 }
 
 impl Turbulence {
-    /// They fit the `periods`, and together give each active component a variance of 1.
+    /// The Fourier modes. They fit the domain's `periods`, and together give each active component a variance of 1.
     fn modes(&self, periods: [f64; 3], active: [bool; 3]) -> Vec<Mode> {
         let direction = |key: Key, mask: [bool; 3]| {
             let all: [f64; 3] = from_fn(|a| if mask[a] { key.with(a as u64).normal() } else { 0.0 });
-            all.map(|own| own / all.iter().map(|own| own * own).sum::<f64>().sqrt())
+            all.map(|part| part / all.iter().map(|part| part * part).sum::<f64>().sqrt())
         };
         let mode = |number: u64| {
             let key = Key::new(self.seed).with(number);
@@ -57,7 +57,7 @@ impl Turbulence {
         let mut modes: Vec<_> = (0..MODES).map(mode).collect();
         // The components are made uncorrelated, one after another.
         for (a, b) in (0..3).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-            let covariance: f64 = modes.iter().map(|own| own.amplitude[a] * own.amplitude[b] / 2.0).sum();
+            let covariance: f64 = modes.iter().map(|drawn| drawn.amplitude[a] * drawn.amplitude[b] / 2.0).sum();
             for Mode { amplitude, .. } in &mut modes {
                 amplitude[a] = match a == b {
                     true => amplitude[a] / covariance.sqrt().max(f64::MIN_POSITIVE),
@@ -68,7 +68,8 @@ impl Turbulence {
         modes
     }
 
-    /// The temperature follows by the strong Reynolds analogy, at constant pressure. Ghosts have the face's eddies.
+    /// Adds the eddies to the `mean` state. The temperature follows from the strong Reynolds analogy, at constant
+    /// pressure. Ghosts get the same eddies as the face.
     pub(super) fn added_to<R: Real>(&self, mean: State<R>, space: &Space<impl Point<Real = R>>, time: R) -> State<R> {
         let (flow, gas) = (space.flow, Gas::read(space.point));
         let mut place = space.coordinates([0; 3]);

@@ -12,7 +12,7 @@ use std::array::from_fn;
 pub const FLUXES: usize = 9;
 pub const STRESSES: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [1, 2], [0, 2], [0, 1]];
 
-/// Which of them are the fluxes of the three momenta and of energy along `axis`.
+/// The numbers of the stored fluxes of the three momenta and of energy along `axis`.
 pub fn fluxes_along(axis: usize) -> [usize; 4] {
     from_fn(|n| match n {
         3 => STRESSES.len() + axis,
@@ -21,12 +21,12 @@ pub fn fluxes_along(axis: usize) -> [usize; 4] {
     })
 }
 
-/// Those four through a face with this `area`.
+/// The viscous fluxes of the three momenta and of energy through a face with this `area`.
 pub fn through<R: Real>(area: Sparse<R>, flux: impl Fn(usize) -> R) -> [R; 4] {
     from_fn(|n| area.dot(from_fn(|axis| flux(fluxes_along(axis)[n]))))
 }
 
-/// The derivative at unit spacing of what has the values `at` each distance.
+/// The central derivative at unit spacing, from the values that `at` gives at each distance.
 pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
     weighted((1..=radius).rev().map(|m| (first_derivative(radius)[m - 1], at(m as i32) - at(-(m as i32)))))
 }
@@ -34,28 +34,28 @@ pub fn slope<R: Real>(radius: usize, at: impl Fn(i32) -> R) -> R {
 /// A state with its derivatives.
 pub struct Gradients<R> {
     pub state: State<R>,
-    /// By field and axis.
+    /// The derivative of each field along each axis.
     pub of: [[R; 3]; 5],
     pub viscosity: R,
 }
 
 impl<R: Real> Gradients<R> {
-    /// Of the state that starts at the field `first`.
+    /// The gradients of the state that starts at the field `first`.
     pub fn new(space: &Space<impl Point<Real = R>>, first: usize) -> Self {
         Self::with(space, first, |_, _| None)
     }
 
-    /// With slopes of its `own` for some fields and axes.
-    pub fn with(space: &Space<impl Point<Real = R>>, first: usize, own: impl Fn(usize, usize) -> Option<R>) -> Self {
+    /// Like [`Self::new`], but `replacement` may give the derivative of a field with respect to an index.
+    pub fn with(space: &Space<impl Point<Real = R>>, first: usize, replacement: impl Fn(usize, usize) -> Option<R>) -> Self {
         let (point, settings) = (space.point, &space.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
-        let gradient = |field| space.gradient(|axis| own(field, axis).unwrap_or_else(|| central(field, axis)));
+        let gradient = |field| space.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));
         let state = State::load(point, first, [0; 3]);
         let viscosity = Gas::read(point).viscosity_at(settings.viscosity, state.temperature);
         Self { state, of: from_fn(|field| gradient(first + field)), viscosity }
     }
 
-    /// Of the velocity's `component` along `axis`.
+    /// The derivative of the velocity's `component` along `axis`.
     pub fn shear(&self, component: usize, axis: usize) -> R {
         self.of[1 + component][axis]
     }

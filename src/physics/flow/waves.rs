@@ -1,11 +1,11 @@
-//! The waves of the Euler equations across one face.
+//! The characteristic waves of the Euler equations across one face.
 
 use super::gas::{Components, Gas, State, dot};
 use super::sparse::{Part, Sparse};
 use crate::math::Real;
 use std::array::from_fn;
 
-/// Their places among the components. The two shear waves lie between those of sound.
+/// The numbers of the entropy wave and the two sound waves. The two shear waves are numbers 2 and 3.
 pub const ENTROPY: usize = 0;
 pub const FAST: usize = 1;
 pub const SLOW: usize = 4;
@@ -22,12 +22,13 @@ pub struct Waves<R> {
     pub gas: Gas<R>,
     pub velocity: [R; 3],
     pub sound: R,
-    /// Of length 1.
+    /// The unit normal of the face.
     pub normal: Sparse<R>,
 }
 
 impl<R: Real> Waves<R> {
-    /// At the mean of two states for which a shock between them is a single wave (Roe, J. Comput. Phys. 43, 357, 1981).
+    /// The eigenvectors at Roe's mean of two states, for which a shock between them is a single wave (J. Comput. Phys.
+    /// 43, 357, 1981).
     pub fn roe_mean(gas: Gas<R>, [first, second]: [State<R>; 2], normal: Sparse<R>) -> Self {
         let share = R::of(1.0) / (R::of(1.0) + (first.density / second.density).sqrt());
         let jump: [R; 3] = from_fn(|a| second.velocity[a] - first.velocity[a]);
@@ -37,7 +38,7 @@ impl<R: Real> Waves<R> {
         Self { gas, velocity, sound: gas.sound.mul_add(temperature, mixing).sqrt(), normal }
     }
 
-    /// Of one wave, where the gas has the speed `across` the face and this speed of `sound`.
+    /// The speed of one wave, where the gas has the velocity `across` the face and this speed of `sound`.
     pub fn speed(wave: usize, across: R, sound: R) -> R {
         match wave {
             FAST => across + sound,
@@ -46,7 +47,7 @@ impl<R: Real> Waves<R> {
         }
     }
 
-    /// Of one wave in a flux, or in a conserved state.
+    /// The amplitude of one wave in a flux or a conserved state: the product with its left eigenvector.
     pub fn amplitude(&self, wave: usize, [mass, x, y, z, energy]: Components<R>) -> R {
         let velocity = self.velocity;
         let relative: [R; 3] = from_fn(|a| (-velocity[a]).mul_add(mass, [x, y, z][a]));
@@ -57,7 +58,8 @@ impl<R: Real> Waves<R> {
         self.acoustic(wave, Part::Value(mass), self.normal.dot(relative), internal)
     }
 
-    /// Of a wave other than shear, from the mass, the momentum across the face and the energy in the moving frame.
+    /// The amplitude of a sound or entropy wave, from the mass, the normal momentum and the energy in the frame of the
+    /// gas.
     pub fn acoustic(&self, wave: usize, mass: Part<R>, push: R, internal: R) -> R {
         let half_inverse = R::of(0.5) / self.sound;
         let half = internal * ((self.gas.excess + self.gas.excess) * half_inverse * half_inverse);
@@ -68,7 +70,7 @@ impl<R: Real> Waves<R> {
         }
     }
 
-    /// What has these amplitudes.
+    /// The flux or conserved state that has these amplitudes: the sum of the right eigenvectors.
     pub fn sum(&self, [entropy, fast, first, second, slow]: Components<R>) -> Components<R> {
         let (sound, tangents) = (self.sound, self.normal.tangents());
         let extra = tangents[1].mul_add(second, tangents[0].mul_add(first, self.normal.times(sound * (fast - slow))));

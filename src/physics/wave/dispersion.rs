@@ -1,4 +1,4 @@
-//! Whether the grid and the step can carry the sources.
+//! Predicts the numerical dispersion of the sources' waves, to choose the step and to refuse a grid that is too coarse.
 //!
 //! A plane wave with the wave vector k has the frequency `ω = c |k|`. On the grid it has the frequency ω' of
 //! `sin(ω' dt / 2) = c K dt / 2`, where `-K²` is what the differences make of the Laplacian's `-|k|²`. After a time τ its
@@ -14,9 +14,9 @@ use rustfft::FftPlanner;
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-/// However short a run is, its waves are followed over so many spacings.
+/// However short a run is, its waves are taken to travel at least this many grid spacings.
 const SHORTEST_PATH: f64 = 40.0;
-/// Where no face absorbs, waves are followed over at most so many diagonals of the grid, and otherwise over one.
+/// Waves are taken to travel at most this many diagonals of the grid if no face absorbs, and otherwise one.
 const CROSSINGS_OF_A_CLOSED_BOX: f64 = 10.0;
 /// The share of the limit that a chosen step may add to the grid's own error.
 const SHARE_OF_THE_STEP: f64 = 1.0 / 8.0;
@@ -25,7 +25,7 @@ const SHARE_OF_THE_GRID: f64 = 1.0 / 3.0;
 /// The squared error of a wave that has lost all relation to the true one.
 const UNRELATED: f64 = 2.0;
 
-/// The error that the sources' waves may get, and the length of the run in which they must stay below it.
+/// The largest relative error that dispersion may cause, and the length of the run, in time or in steps.
 #[derive(Clone, Copy, Debug)]
 pub struct DispersionLimit {
     pub error: f64,
@@ -38,20 +38,20 @@ pub struct DispersionLimit {
 struct Method {
     geometry: Geometry,
     radius: usize,
-    /// 0 leaves the error of the grid alone.
+    /// The time step. With 0, only the error of the spatial differences counts.
     dt: f64,
 }
 
-/// The waves of all sources in one run.
-struct Forecast {
-    /// With the numbers of their sources.
+/// The spectra of all sources, and how far their waves travel in one run.
+struct ErrorModel {
+    /// Each spectrum with the number of its source.
     spectra: Vec<(usize, Spectrum)>,
-    /// At the slowest and at the fastest speed.
-    journeys: [Journey; 2],
+    /// The path at the slowest speed, and that at the fastest.
+    paths: [Path; 2],
 }
 
 #[derive(Clone, Copy)]
-struct Journey {
+struct Path {
     speed: f64,
     distance: f64,
 }
@@ -60,25 +60,26 @@ impl Wave {
     /// The longest step up to `longest` that adds little to the error of the grid.
     pub(super) fn step_for_sources(&self, longest: f64, speeds: Speeds) -> f64 {
         let Some(limit) = self.dispersion_limit else { return longest };
-        // `time.steps` has no say, so that a run can be extended by more steps of the same length.
+        // `time.steps` is ignored, so that a run can be extended by more steps of the same length.
         let duration = limit.end.unwrap_or(diagonal(&self.geometry) / speeds.slowest);
-        Forecast::new(self, speeds, duration).accurate_step(self.method(longest), limit.error)
+        ErrorModel::new(self, speeds, duration).accurate_step(self.method(longest), limit.error)
     }
 
-    /// Refuses a source whose waves would be off by more than the limit, and says what would carry it.
+    /// Refuses a source whose waves would be wrong by more than the limit, and says what step, spacing or order would
+    /// do.
     pub(super) fn check_dispersion(&self, dt: f64, speeds: Speeds) -> Result<()> {
         let Some(limit) = self.dispersion_limit else { return Ok(()) };
         let duration = limit.end.unwrap_or(limit.steps.unwrap_or(0) as f64 * dt);
-        let (forecast, method) = (Forecast::new(self, speeds, duration), self.method(dt));
-        let Some((error, (number, spectrum))) = forecast.worst(method).filter(|(error, _)| *error > limit.error) else {
+        let (model, method) = (ErrorModel::new(self, speeds, duration), self.method(dt));
+        let Some((error, (number, spectrum))) = model.worst(method).filter(|(error, _)| *error > limit.error) else {
             return Ok(());
         };
         let advised_step = |method: Method| {
             let stable = equations::longest_stride(&method.geometry, method.radius) / speeds.fastest;
-            let dt = forecast.accurate_step(Method { dt: dt.min(stable), ..method }, limit.error);
+            let dt = model.accurate_step(Method { dt: dt.min(stable), ..method }, limit.error);
             self.signals.interval().map_or(two_digits(dt).to_string(), |interval| dividing_step(interval, dt))
         };
-        let error_of_grid = |method: Method| forecast.error(Method { dt: 0.0, ..method });
+        let error_of_grid = |method: Method| model.error(Method { dt: 0.0, ..method });
         let frequency = spectrum.highest_frequency();
         let (culprit, resolution, cure) = if error_of_grid(method) <= 0.5 * limit.error {
             let resolution = format!("{} steps per period", two_digits(1.0 / (frequency * dt)));
@@ -89,7 +90,7 @@ impl Wave {
             let is_fine = |method: &Method| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
             let finer = shrinking(spacing).map(|spacing| method.refined(two_digits(spacing))).find(is_fine);
             let finer = finer.map(|finer| (format!("grid.spacing = {}", largest_spacing(&finer.geometry)), finer));
-            let higher = Some(Method { radius: 4, ..method }).filter(is_fine).map(|own| ("wave.order = 8".into(), own));
+            let higher = Some(Method { radius: 4, ..method }).filter(is_fine).map(|eighth| ("wave.order = 8".into(), eighth));
             let cures = finer.into_iter().chain(higher);
             let cures = cures.map(|(key, method)| format!("{key} with time.dt = {}, or ", advised_step(method)));
             let resolution =
@@ -116,13 +117,13 @@ impl Wave {
     }
 }
 
-impl Forecast {
+impl ErrorModel {
     fn new(wave: &Wave, Speeds { slowest, fastest }: Speeds, duration: f64) -> Self {
         let geometry = &wave.geometry;
         let is_open = (0..3).any(|axis| wave.storage.walls.absorbs(axis));
         let longest = diagonal(geometry) * if is_open { 1.0 } else { CROSSINGS_OF_A_CLOSED_BOX };
         let shortest = SHORTEST_PATH * largest_spacing(geometry);
-        let journey = |speed: f64| Journey { speed, distance: (speed * duration).min(longest).max(shortest) };
+        let path = |speed: f64| Path { speed, distance: (speed * duration).min(longest).max(shortest) };
         let (fade, interval) = (shortest / slowest, 0.25 * largest_spacing(geometry) / slowest);
         let signals = audible_signals(wave.signals.survey());
         // Many signals share a budget of samples, so that the analysis stays a small part of the start-up.
@@ -130,7 +131,7 @@ impl Forecast {
         let window = Window { duration: duration.max(fade), fade, interval, most_samples };
         let mut planner = FftPlanner::new();
         let spectra = signals.into_iter().map(|(number, signal)| (number, Spectrum::of(signal, window, &mut planner)));
-        Self { spectra: spectra.collect(), journeys: [slowest, fastest].map(journey) }
+        Self { spectra: spectra.collect(), paths: [slowest, fastest].map(path) }
     }
 
     /// The largest error of any source, with that source.
@@ -141,7 +142,7 @@ impl Forecast {
             let place = (band - lowest) as usize;
             known.resize(known.len().max(place + 1), None);
             *known[place].get_or_insert_with(|| {
-                let errors = self.journeys.map(|journey| method.squared_error(angular_frequency(band), journey));
+                let errors = self.paths.map(|path| method.squared_error(angular_frequency(band), path));
                 errors[0].max(errors[1])
             })
         };
@@ -164,7 +165,7 @@ impl Forecast {
 }
 
 impl Method {
-    /// With no spacing above `largest`.
+    /// The same method on a grid with no spacing above `largest`.
     fn refined(mut self, largest: f64) -> Self {
         self.geometry.spacing = self.geometry.spacing.map(|spacing| spacing.min(largest));
         self
@@ -172,18 +173,18 @@ impl Method {
 
     /// The grid slows a wave most along its coarsest axis, and least where the phase changes alike from point to point
     /// along all axes. The step speeds up all waves alike, so the net error is largest in one of these directions.
-    fn squared_error(&self, frequency: f64, journey: Journey) -> f64 {
-        let wavenumber = frequency / journey.speed;
+    fn squared_error(&self, frequency: f64, path: Path) -> f64 {
+        let wavenumber = frequency / path.speed;
         let axes = self.geometry.spacings().count() as f64;
         let inverse_squares: f64 = self.geometry.spacings().map(|spacing| spacing.powi(-2)).sum();
         let along_axis = wavenumber * largest_spacing(&self.geometry);
         let along_diagonal = wavenumber / inverse_squares.sqrt();
         let phases = if axes > 1.0 { &[along_axis, along_diagonal][..] } else { &[along_axis] };
-        phases.iter().map(|&phase| self.squared_error_at(frequency, phase, journey)).fold(0.0, f64::max)
+        phases.iter().map(|&phase| self.squared_error_at(frequency, phase, path)).fold(0.0, f64::max)
     }
 
-    /// For a wave whose `phase` changes by so much from one point to the next.
-    fn squared_error_at(&self, frequency: f64, phase: f64, Journey { speed, distance }: Journey) -> f64 {
+    /// The squared relative error of a wave whose phase changes by `phase` from one point to the next.
+    fn squared_error_at(&self, frequency: f64, phase: f64, Path { speed, distance }: Path) -> f64 {
         if phase >= PI || frequency * self.dt >= PI {
             return UNRELATED;
         }
@@ -199,12 +200,13 @@ impl Method {
     }
 }
 
-/// With the numbers of their sources. Neighbours that share a file count once.
+/// The signals whose amplitude is not 0, each with the number of its source. Consecutive sources that share a file
+/// count once.
 fn audible_signals(survey: &Survey) -> Vec<(usize, &Signal)> {
     let audible = survey.sources.iter().enumerate().filter(|(_, source)| source.amplitude != 0.0);
     let mut signals: Vec<_> = audible.map(|(number, source)| (number, &source.signal)).collect();
-    signals.dedup_by(|(_, own), (_, other)| match (own, other) {
-        (Signal::Samples(own), Signal::Samples(other)) => Arc::ptr_eq(own, other),
+    signals.dedup_by(|(_, first), (_, other)| match (first, other) {
+        (Signal::Samples(first), Signal::Samples(other)) => Arc::ptr_eq(first, other),
         _ => false,
     });
     signals
@@ -223,7 +225,7 @@ fn shrinking(start: f64) -> impl Iterator<Item = f64> {
     std::iter::successors(Some(start), |value| Some(0.93 * value)).take(190)
 }
 
-/// Rounded down to two significant digits, for a message.
+/// Rounds down to two significant digits, for a message.
 fn two_digits(value: f64) -> f64 {
     let exponent = value.log10().floor() - 1.0;
     format!("{}e{exponent}", (value / 10f64.powf(exponent) * (1.0 + 1e-12)).floor()).parse().unwrap_or(value)

@@ -7,9 +7,9 @@ use crate::grid::leapfrog::{Wall, Walls};
 use std::collections::{BTreeMap, HashMap};
 use std::f64::consts::PI;
 
-/// The points to each side.
+/// The number of points on each side of a position.
 const RADIUS: i64 = 4;
-/// The shape of the window that is best for waves of four points or longer.
+/// The shape parameter of the Kaiser window that is best for waves of four points or longer.
 const KAISER: f64 = 6.31;
 /// The share of a spacing by which rounding may leave a position off a grid point.
 pub const TOLERANCE: f64 = 1e-8;
@@ -34,6 +34,7 @@ fn taps(place: f64) -> Vec<(i64, f64)> {
     taps.into_iter().map(|(index, weight)| (index, weight / sum)).collect()
 }
 
+/// Whether a position is a receiver, which reads the field, or a source, which drives it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Read,
@@ -42,13 +43,13 @@ pub enum Role {
 
 /// The weights of several positions on the stored points.
 pub struct Stencils {
-    /// Distinct, in the order in which the positions first touch them.
+    /// The distinct grid points, in the order in which the positions first touch them.
     pub points: Vec<[i64; 3]>,
     stencils: Vec<Stencil>,
 }
 
 struct Stencil {
-    /// Along each axis. A point's weight is a product of three.
+    /// The weights along each axis. A point's weight is the product of three.
     weights: [Vec<f64>; 3],
     /// The number of each point, with x running fastest.
     slots: Vec<u32>,
@@ -56,11 +57,11 @@ struct Stencil {
 
 impl Stencils {
     pub fn new(positions: impl Iterator<Item = [f64; 3]>, geometry: &Geometry, walls: &Walls, role: Role) -> Self {
-        // One look-up serves a run of so many points along x.
+        // One look-up in the hash map serves a run of this many points along x.
         const RUN: i64 = 16;
         let (mut points, mut runs) = (Vec::new(), HashMap::new());
         let stencil = |position: [f64; 3]| {
-            let taps = [0, 1, 2].map(|axis| folded(position[axis], axis, (geometry, walls), role));
+            let taps = [0, 1, 2].map(|axis| folded(position[axis], axis, geometry, walls, role));
             let [x, y, z] = taps.each_ref().map(|taps| taps.keys().copied().collect::<Vec<_>>());
             let mut slots = Vec::with_capacity(x.len() * y.len() * z.len());
             for (j, k) in z.iter().flat_map(|&k| y.iter().map(move |&j| (j, k))) {
@@ -89,12 +90,13 @@ impl Stencils {
     }
 }
 
+/// Whether all of a position's weights fall on points that a boundary holds at 0.
 pub fn touches_nothing(position: [f64; 3], geometry: &Geometry, walls: &Walls) -> bool {
-    (0..3).any(|axis| folded(position[axis], axis, (geometry, walls), Role::Read).is_empty())
+    (0..3).any(|axis| folded(position[axis], axis, geometry, walls, Role::Read).is_empty())
 }
 
-/// The weights along one axis. What lies beyond a face goes to the point that it is an image of.
-fn folded(coordinate: f64, axis: usize, (geometry, walls): (&Geometry, &Walls), role: Role) -> BTreeMap<i64, f64> {
+/// The weights along one axis, by index. A weight beyond a face is folded back onto the point whose image it is.
+fn folded(coordinate: f64, axis: usize, geometry: &Geometry, walls: &Walls, role: Role) -> BTreeMap<i64, f64> {
     if !geometry.active()[axis] {
         return [(0, 1.0)].into();
     }

@@ -27,7 +27,7 @@ impl Signal {
     /// The default delay of a Ricker wavelet in periods, with which it starts at 1e-8 of its peak.
     pub const RICKER_DELAY: f64 = 1.5;
 
-    /// Whether it is 0 at t = 0, or as small as a Ricker wavelet with the default delay.
+    /// Whether the signal is 0 at t = 0, or as small as a Ricker wavelet with the default delay.
     pub fn starts_from_silence(&self) -> bool {
         self.at(0.0).abs() <= if matches!(self, Self::Ricker { .. }) { 2e-8 } else { 0.0 }
     }
@@ -41,7 +41,7 @@ impl Signal {
             Self::Formula(formula) => formula.value(&[time]),
             Self::Samples(samples) => {
                 const ROUNDING: f64 = 1e-6;
-                let next = samples.partition_point(|&[own, _]| own <= time).clamp(1, samples.len() - 1);
+                let next = samples.partition_point(|&[sampled, _]| sampled <= time).clamp(1, samples.len() - 1);
                 let ([start, first], [end, second]) = (samples[next - 1], samples[next]);
                 let share = (time - start) / (end - start);
                 if (-ROUNDING..=1.0 + ROUNDING).contains(&share) { first + share * (second - first) } else { 0.0 }

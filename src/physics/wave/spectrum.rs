@@ -9,9 +9,9 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 const BANDS_PER_OCTAVE: f64 = 16.0;
 /// A band with less than this share of the energy is left out.
 const NEGLIGIBLE_SHARE: f64 = 1e-9;
-/// Samples follow a signal if straight lines between them miss less than this share of its energy.
+/// Samples resolve a signal if straight lines between them miss less than this share of its energy.
 const INTERPOLATION_ERROR: f64 = 1e-3;
-/// A Ricker wavelet is below 1e-15 of its peak beyond so many periods from it.
+/// A Ricker wavelet is below 1e-15 of its peak beyond this many periods from the peak.
 const RICKER_HALF_WIDTH: f64 = 2.0;
 const RICKER_SAMPLES: usize = 256;
 
@@ -25,15 +25,15 @@ pub fn angular_frequency(band: i32) -> f64 {
 pub struct Window {
     /// From t = 0 to this time the signal counts in full.
     pub duration: f64,
-    /// It then fades out over this time, as cutting it off would add frequencies that it does not have.
+    /// The signal then fades out over this time, as cutting it off would add frequencies that it does not have.
     pub fade: f64,
-    /// Between samples, unless the signal needs closer ones.
+    /// The time between samples, unless the signal needs closer ones.
     pub interval: f64,
-    /// Of a signal that needs more samples, only the start is analysed.
+    /// The limit on the number of samples. Only the start of a longer signal is analysed.
     pub most_samples: usize,
 }
 
-/// Rising bands, each with its share of the signal's energy. A silent signal has none.
+/// The bands in rising order, each with its share of the signal's energy. A silent signal has none.
 pub struct Spectrum(pub Vec<(i32, f64)>);
 
 impl Spectrum {
@@ -72,7 +72,7 @@ impl Spectrum {
     }
 }
 
-/// Evenly spaced values that follow the signal, and the time between them.
+/// Evenly spaced samples that resolve the signal, and the time between them.
 fn samples(signal: &Signal, window: Window) -> (Vec<f64>, f64) {
     let Window { fade, most_samples, .. } = window;
     let duration = window.duration.min(window.interval * most_samples as f64 - fade);
@@ -99,7 +99,7 @@ fn samples(signal: &Signal, window: Window) -> (Vec<f64>, f64) {
         let interval = (end - start) / count as f64;
         let at = |place: f64| faded(start + place * interval);
         let values: Vec<_> = (0..=count).map(|n| at(n as f64)).collect();
-        if count == most_samples || follows(&values, at) {
+        if count == most_samples || is_resolved(&values, at) {
             // The fade would make a short pulse out of the rising flank of one that comes after the run.
             let (during, after): (Vec<_>, Vec<_>) =
                 (0..=count).map(|n| start + n as f64 * interval).partition(|&time| time <= duration);
@@ -115,7 +115,7 @@ fn samples(signal: &Signal, window: Window) -> (Vec<f64>, f64) {
 
 /// Whether straight lines between the `values` predict the signal `at` places between them. Values that are all 0 may
 /// have missed a short pulse.
-fn follows(values: &[f64], at: impl Fn(f64) -> f64) -> bool {
+fn is_resolved(values: &[f64], at: impl Fn(f64) -> f64) -> bool {
     // No multiple of the golden section is a whole number, so no aliased frequency matches there too.
     const OFFSET: f64 = 0.381_966_011_250_105;
     let miss = |(n, pair): (usize, &[f64])| (at(n as f64 + OFFSET) - pair[0] - OFFSET * (pair[1] - pair[0])).powi(2);
