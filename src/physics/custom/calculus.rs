@@ -1,4 +1,4 @@
-//! Vectors and matrices, and the operators of formulas on them, in terms of scalars.
+//! Vector calculus for typed equations: it expands vectors, matrices and operators such as `curl` into scalar nodes.
 
 use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation, ZERO};
 use crate::grid::Geometry;
@@ -7,7 +7,7 @@ use crate::math::formula::{AXES, Function};
 /// A scalar, the three components of a vector, or the nine of a matrix, row by row.
 pub type Tensor = Vec<Id>;
 
-/// A refusal is a message about the call.
+/// A value, or a message that says what is wrong with the call.
 type Outcome<T = Tensor> = Result<T, String>;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +36,7 @@ pub enum Operator {
 use Derivative::{First, Mixed, Second, Upwinding};
 use Operator::*;
 
-/// `min` and `max` are these only with one argument.
+/// The operators by name. `min` and `max` are reductions over the grid only when they have one argument.
 #[rustfmt::skip]
 pub const OPERATORS: &[(&str, Operator)] = &[
     ("dx", Partial(First(0))), ("dy", Partial(First(1))), ("dz", Partial(First(2))),
@@ -66,7 +66,7 @@ pub fn scalar(tensor: &[Id]) -> Outcome<Id> {
     }
 }
 
-/// Components that are not given are 0.
+/// Builds a vector from up to three scalars. Components that are not given are 0.
 pub fn vector(components: &[Tensor]) -> Outcome {
     if !(1..=3).contains(&components.len()) {
         return Err(format!("a vector has up to 3 components, not {}", components.len()));
@@ -74,13 +74,13 @@ pub fn vector(components: &[Tensor]) -> Outcome {
     (0..3).map(|axis| components.get(axis).map_or(Ok(ZERO), |component| scalar(component))).collect()
 }
 
-/// Of a matrix, a row.
+/// A component of a vector, or a row of a matrix.
 pub fn component(tensor: &[Id], axis: usize) -> Outcome {
     let length = tensor.len() / 3;
     if length == 0 { Err("a scalar has no components".into()) } else { Ok(tensor[axis * length..][..length].into()) }
 }
 
-/// Component `n` of a `value` that is meant for `subject`. A plain 0 suits any.
+/// Component `n` of a `value` that must have the shape of `subject`. A plain 0 suits any shape.
 pub fn component_for(subject: &[Id], value: &[Id], n: usize) -> Outcome<Id> {
     match value {
         [ZERO] => Ok(ZERO),
@@ -113,7 +113,8 @@ impl Calculus<'_> {
         self.graph.sum_of_products([[ONE, origin], [spacing, index]])
     }
 
-    /// Sums, products with a scalar, and `if` go component by component. Other functions take scalars.
+    /// Applies a function. Sums, products with a scalar, and `if` act component by component; all other functions take
+    /// scalars.
     pub fn function(&mut self, function: Function, arguments: &[Tensor]) -> Outcome {
         let is_pointwise = |id: &Id| (Variation::Place..Variation::Reduced).contains(&self.graph.variation(*id));
         let all = || arguments.iter().flatten();
@@ -166,12 +167,12 @@ impl Calculus<'_> {
         }
         Ok(match operator {
             Partial(kind) => self.partial(kind, last),
-            Laplace => self.over_axes(|own, axis| Ok(own.partial(Second(axis), last)))?,
+            Laplace => self.over_axes(|calculus, axis| Ok(calculus.partial(Second(axis), last)))?,
             Grad if last.len() == 9 => return Err("this takes a scalar or a vector, not a matrix".into()),
             Grad => self.along_axes(First, last),
             Div => {
                 let rows = if last.len() == 9 { last.clone() } else { self.as_vector(last)?.into() };
-                self.over_axes(|own, axis| Ok(own.partial(First(axis), &component(&rows, axis)?)))?
+                self.over_axes(|calculus, axis| Ok(calculus.partial(First(axis), &component(&rows, axis)?)))?
             }
             Curl => {
                 let of = self.as_vector(last)?;
@@ -202,7 +203,7 @@ impl Calculus<'_> {
         })
     }
 
-    /// On a line a scalar will do.
+    /// The components of a vector. On a one-dimensional grid a scalar counts as the x component.
     fn as_vector(&self, tensor: &[Id]) -> Outcome<[Id; 3]> {
         match *tensor {
             [x, y, z] => Ok([x, y, z]),
@@ -215,7 +216,7 @@ impl Calculus<'_> {
         of.iter().map(|&id| self.graph.derivative(kind, id)).collect()
     }
 
-    /// The axis is the first index of the result.
+    /// The derivatives of a tensor along each axis. The axis is the first index of the result.
     fn along_axes(&mut self, kind: fn(usize) -> Derivative, of: &[Id]) -> Tensor {
         (0..3).flat_map(|axis| self.partial(kind(axis), of)).collect()
     }
@@ -238,7 +239,7 @@ impl Calculus<'_> {
         (0..3).map(component).collect()
     }
 
-    /// Summed over the last index of `left` and the first of `right`.
+    /// The product of two tensors, summed over the last index of `left` and the first of `right`.
     fn contracted(&mut self, left: &[Id], right: &[Id]) -> Tensor {
         let columns = right.len() / 3;
         let pairs = |n: usize| [0, 1, 2].map(|k| [left[n / columns * 3 + k], right[k * columns + n % columns]]);
@@ -286,7 +287,7 @@ impl Calculus<'_> {
         }
     }
 
-    /// The weights of the trapezoid rule.
+    /// Multiplies a node by the weights of the trapezoid rule along a bounded `axis`.
     fn halved_on_faces(&mut self, id: Id, axis: usize) -> Id {
         if !self.geometry.ends.bounded[axis] {
             return id;

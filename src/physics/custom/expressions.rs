@@ -32,9 +32,9 @@ pub enum Derivative {
     First(usize),
     Second(usize),
     Upwinding(usize),
-    /// By the axis that it lacks.
+    /// The mixed second derivative along the two axes other than this one.
     Mixed(usize),
-    /// It has three operands.
+    /// One component of the gradient of the divergence. The three operands are the vector's components.
     GradDiv(usize),
 }
 
@@ -46,7 +46,7 @@ pub enum Reduction {
     SumOfSquares,
 }
 
-/// The most that a node depends on.
+/// What a node depends on, in rising order. A node has the highest variation of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Variation {
     Literal,
@@ -60,12 +60,13 @@ pub enum Variation {
     Reduced,
 }
 
+/// What is known of a node.
 #[derive(Clone, Copy, Debug)]
 pub struct Facts {
     pub variation: Variation,
-    /// The passes over auxiliary fields that must come before it.
+    /// The number of passes over auxiliary fields that must run before the node can be computed.
     pub level: usize,
-    /// If it is a weighted sum of fields, the number of its terms.
+    /// The number of terms, if the node is a weighted sum of fields.
     terms: Option<u8>,
 }
 
@@ -73,7 +74,7 @@ pub struct Facts {
 pub struct Expressions {
     pub nodes: Vec<Node>,
     pub facts: Vec<Facts>,
-    /// Of the nodes that vary no more than constants do.
+    /// The value of each node that depends on constants alone.
     pub values: Vec<f64>,
     known: HashMap<Node, Id>,
     active: [bool; 3],
@@ -88,7 +89,7 @@ impl Node {
         }
     }
 
-    /// Of a call, given the `values` of the nodes before it.
+    /// The value of a call, given the `values` of the nodes before it. Other nodes give `None`.
     pub fn value(&self, values: &[f64]) -> Option<f64> {
         let Self::Call(function, operands) = self else { return None };
         Some(function.value([0, 1, 2].map(|n| values[operands[n % operands.len()]])))
@@ -96,10 +97,10 @@ impl Node {
 }
 
 impl Derivative {
-    /// Whether it reads other points along `axis`.
+    /// Whether the derivative reads neighbouring points along `axis`.
     pub fn crosses(self, axis: usize) -> bool {
         match self {
-            Self::First(own) | Self::Second(own) | Self::Upwinding(own) => own == axis,
+            Self::First(along) | Self::Second(along) | Self::Upwinding(along) => along == axis,
             Self::Mixed(lacking) => lacking != axis,
             Self::GradDiv(_) => true,
         }
@@ -155,15 +156,15 @@ impl Expressions {
         self.facts[id].variation
     }
 
-    /// Whether it is the same at all points, so that the host can work it out.
+    /// Whether a node has the same value at all points, so that the host can compute it.
     pub fn is_uniform(&self, id: Id) -> bool {
         self.variation(id) <= Variation::Time
     }
 
-    /// Its operands, if it is a call of this `function` that varies from point to point.
+    /// The operands of a node, if it is a call of this `function` that varies from point to point.
     pub fn operands_of<const N: usize>(&self, id: Id, function: Function) -> Option<[Id; N]> {
         match &self.nodes[id] {
-            Node::Call(own, operands) if *own == function && !self.is_uniform(id) => operands[..].try_into().ok(),
+            Node::Call(called, operands) if *called == function && !self.is_uniform(id) => operands[..].try_into().ok(),
             _ => None,
         }
     }
@@ -202,7 +203,8 @@ impl Expressions {
         }
     }
 
-    /// A uniform factor comes first, and takes in that of the other.
+    /// Multiplies two nodes. A uniform factor comes first in the product, and absorbs the uniform factor of the other
+    /// operand.
     pub fn multiply(&mut self, a: Id, b: Id) -> Id {
         let mut pair = [a, b];
         pair.sort_by_key(|&id| (!self.is_uniform(id), id));
@@ -235,7 +237,7 @@ impl Expressions {
         }
     }
 
-    /// `1 / id`, if that takes no division at each point.
+    /// The reciprocal of a node, if it can be had without a division at each point.
     fn free_reciprocal(&mut self, id: Id, depth: usize) -> Option<Id> {
         if self.is_uniform(id) {
             return Some(self.plain(Function::Divide, &[ONE, id]));
@@ -249,7 +251,7 @@ impl Expressions {
         Some(self.multiply(a, b))
     }
 
-    /// Small whole and half powers become products.
+    /// Raises to a power. Small whole and half-integer powers become products.
     fn power(&mut self, base: Id, exponent: Id) -> Id {
         const LARGEST: f64 = 64.0;
         let value = self.values[exponent];
@@ -270,7 +272,8 @@ impl Expressions {
         if value < 0.0 { self.divide(ONE, product) } else { product }
     }
 
-    /// That of a short weighted sum of fields is made of theirs, which other terms are likely to need too.
+    /// The derivative of a node. That of a short weighted sum of fields is built from the fields' own derivatives,
+    /// which other terms are likely to need too.
     pub fn derivative(&mut self, kind: Derivative, id: Id) -> Id {
         const LONGEST_SUM: u8 = 12;
         if self.is_uniform(id) || (0..3).any(|axis| kind.crosses(axis) && !self.active[axis]) {

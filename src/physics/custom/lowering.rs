@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 type Offset = [i32; 3];
 
-/// The nodes of a system around one point. It is only ever traced, so it needs no inlining.
+/// Evaluates the nodes of a system at one point and its neighbours. It is only ever traced, so it needs no inlining.
 pub struct Lowering<'a, P: Point> {
     system: &'a System,
     geometry: &'a Geometry,
@@ -26,7 +26,7 @@ pub struct Lowering<'a, P: Point> {
 
 /// How a node is computed from others.
 enum Recipe {
-    /// `a b + c`, with the first or the last negated.
+    /// A fused multiply-add `a b + c`. The flags say whether the product and the addend are negated.
     Fused([bool; 2]),
     /// `exp(-a)`, which comes almost free with `exp(a)`.
     Decay,
@@ -43,7 +43,8 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
         self.at(id, [0; 3])
     }
 
-    /// A long sum is a deep tree, so this keeps its own stack.
+    /// The value of a node at an `offset` from the point. A long sum is a deep tree, so this keeps a stack rather than
+    /// recurse.
     fn at(&self, root: Id, offset: [i32; 3]) -> R {
         let known = |id: Id| self.known.borrow().get(&(id, offset)).copied();
         let mut pending = vec![root];
@@ -70,7 +71,7 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
         known(root).expect("it was the last to be computed")
     }
 
-    /// A fused recipe has the addend as its first operand.
+    /// How a node is computed, and from which operands. A fused multiply-add has the addend as its first operand.
     fn recipe(&self, id: Id) -> (Recipe, Vec<Id>) {
         let graph = &self.system.graph;
         let (Node::Call(function, operands), false) = (&graph.nodes[id], graph.is_uniform(id)) else {
@@ -96,8 +97,8 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
         match graph.nodes[id] {
             Node::Field(field) => self.point.load(field, offset),
             Node::Index(axis) => {
-                let own = self.point.index(axis);
-                let index = if offset[axis] == 0 { own } else { own + R::of(offset[axis].into()) };
+                let centre = self.point.index(axis);
+                let index = if offset[axis] == 0 { centre } else { centre + R::of(offset[axis].into()) };
                 let period = R::of(self.geometry.points[axis] as f64);
                 // Beyond the end of a period a formula has the values of its start, as a field has.
                 let wraps = (self.wraps || offset[axis] != 0) && !self.geometry.ends.bounded[axis];
@@ -129,7 +130,7 @@ impl<'a, R: Real, P: Point<Real = R>> Lowering<'a, P> {
     }
 }
 
-/// Shows some nodes to the operators as if they were stored fields.
+/// Presents some nodes to the finite-difference operators as if they were stored fields.
 struct AsFields<'a, P: Point> {
     lowering: &'a Lowering<'a, P>,
     nodes: &'a [Id],

@@ -1,4 +1,4 @@
-//! The names of a system, and the way from a formula's text to its nodes.
+//! Resolves the names in a system's formulas, and turns each formula's text into nodes.
 
 use super::calculus::{self, Calculus, OPERATORS, Tensor};
 use super::expressions::{Expressions, Id, Node, Variation, ZERO};
@@ -12,9 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_NODES: usize = 50_000;
 const DEEPEST_NAMES: usize = 500;
-/// Formulas and the columns of tables give these a meaning,
+/// The names that have a meaning in formulas or as columns of tables.
 const RESERVED: [&str; 9] = ["x", "y", "z", "t", "pi", "step", "time", "dt", "probe"];
-/// and `[initial]` and `[boundary]`, whose keys are stored fields, these.
+/// The keys of `[initial]` and `[boundary]`, which a stored field therefore cannot be called.
 const KEYS: [&str; 6] = ["from", "value", "gradient", "low", "high", "default"];
 const BUILT_IN: [&str; 8] = ["x", "y", "z", "pi", "dx", "dy", "dz", "identity"];
 
@@ -24,7 +24,7 @@ enum Meaning<'a> {
     Known(Tensor),
     Defined(&'a Entry),
     Auxiliary(&'a Entry),
-    /// Its formula is being read.
+    /// The name's formula is being read, so a use of the name now would be circular.
     Pending,
 }
 
@@ -33,7 +33,7 @@ pub struct Auxiliary {
     pub name: String,
     pub key: String,
     pub formula: Id,
-    /// The node that reads it.
+    /// The node that reads the stored field.
     pub node: Id,
 }
 
@@ -41,9 +41,9 @@ pub struct Scope<'a> {
     pub calculus: Calculus<'a>,
     constants: &'a Constants,
     meanings: BTreeMap<&'a str, Meaning<'a>>,
-    /// The fields before the auxiliary ones.
+    /// The number of fields before the auxiliary ones.
     given_fields: usize,
-    /// In the order in which they were first needed.
+    /// The auxiliary fields, in the order in which formulas first needed them.
     pub auxiliary: Vec<Auxiliary>,
     /// The dotted keys of the constants and the names that formulas have needed.
     pub used: BTreeSet<String>,
@@ -160,7 +160,8 @@ impl<'a> Scope<'a> {
         outcome.map_err(|message| format!("`{name}`: {message}"))
     }
 
-    /// As it is spelt, or else the one name that differs in letter case. `T` is never the time.
+    /// The value of a name as it is spelt, or else of the one name that differs from it in letter case. `T` is never
+    /// the time.
     fn name(&mut self, name: &str) -> Result<Tensor, Mistake> {
         if let Some(value) = self.as_spelt(name)? {
             return Ok(value);
@@ -173,7 +174,7 @@ impl<'a> Scope<'a> {
         Ok(alike.flatten().ok_or(unknown)?)
     }
 
-    /// The value of a name that the key of a table uses, if it has one.
+    /// The value of the `name` that a `key` of a table refers to, such as the field of an equation.
     pub fn subject(&mut self, key: &str, name: &str) -> Result<Tensor> {
         self.name(name).map_err(|mistake| match mistake {
             Mistake::Elsewhere(error) => error,
@@ -181,7 +182,8 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Each component that is not 0 with its field, if they are all stored fields.
+    /// For each component of `subject` that is not 0, its index and its field. Returns `None` unless all are stored
+    /// fields.
     pub fn fields_of(&self, subject: &[Id]) -> Option<Vec<(usize, usize)>> {
         let field = |(n, &id): (usize, &Id)| match self.calculus.graph.nodes[id] {
             Node::Field(field) => Some((n, field)),
@@ -233,7 +235,7 @@ impl<'a> Scope<'a> {
         }))
     }
 
-    /// A name's formula is read when it is first needed, so the tables may have any order.
+    /// The value of a declared name. Its formula is read when it is first needed, so the tables may have any order.
     fn declared(&mut self, name: &str) -> Result<Tensor, Mistake> {
         let (entry, is_stored) = match &self.meanings[name] {
             Meaning::Known(value) => return Ok(value.clone()),
@@ -262,7 +264,7 @@ impl<'a> Scope<'a> {
             if formulas.len() > 1 && formula == ZERO {
                 return Ok(ZERO);
             }
-            if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|own| own.name == name) {
+            if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|field| field.name == name) {
                 return Err(
                     Error::input(format!("its component `{name}` has the name of something else")).at_key(&entry.key)
                 );
@@ -276,7 +278,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Of component `n` of a tensor that has `length` of them.
+/// The name of component `n` of a tensor that has `length` components.
 pub fn component_name(name: &str, length: usize, n: usize) -> String {
     match length {
         1 => name.into(),

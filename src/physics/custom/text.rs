@@ -1,4 +1,4 @@
-//! A system of equations as its case file has it.
+//! A system of typed equations as the case file gives it, before its formulas are parsed.
 
 /// One formula of a table.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub struct Text {
     /// The fields that have equations.
     pub fields: Vec<String>,
     pub order: usize,
-    /// Their values are set from outside. One that is not a formula has an empty text.
+    /// The coefficient fields, whose values the case sets. One that is not given by a formula has an empty text.
     pub coefficients: Vec<Entry>,
     pub define: Vec<Entry>,
     pub auxiliary: Vec<Entry>,
@@ -23,11 +23,11 @@ pub struct Text {
     pub diagnostics: Vec<Entry>,
     /// The columns of the series that the equations conserve.
     pub conserved: Vec<String>,
-    /// By axis and side. A periodic axis has none.
+    /// The boundary conditions, by axis and side. A periodic axis has none.
     pub faces: [[Vec<Rule>; 2]; 3],
 }
 
-/// What is said of one face.
+/// One boundary condition on one face.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub key: String,
@@ -41,7 +41,7 @@ pub struct Rule {
 pub enum Condition<F> {
     Value(F),
     Gradient(F),
-    /// The field goes on through the face with the slope that it has.
+    /// The field is extrapolated through the face with the slope that it has there.
     Extrapolate,
 }
 

@@ -7,18 +7,18 @@ use crate::grid::{Parameters, runge_kutta};
 use crate::input::document::refusal;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Which time `t` is, within a stage.
+/// The time that `t` stands for within a Runge-Kutta stage.
 #[derive(Clone, Copy)]
 pub enum Instant {
-    /// That of the fields that it reads, for their rates.
+    /// The time of the fields that the stage reads, which their rates use.
     Before,
-    /// That of the fields that it writes, for all else.
+    /// The time of the fields that the stage writes, which all other formulas use.
     After,
 }
 
 #[derive(Debug)]
 pub struct Uniforms {
-    /// One that changes with time has a slot for each [`Instant`].
+    /// The parameter slot of each uniform node. One that changes with time has two, one for each [`Instant`].
     slots: BTreeMap<Id, usize>,
     /// Constants for which no slot was left. They become part of the kernels.
     unslotted: Vec<Id>,
@@ -27,7 +27,8 @@ pub struct Uniforms {
 }
 
 impl Uniforms {
-    /// For the `roots` that passes compute, and the operands of all that varies from point to point.
+    /// Assigns slots to the uniform nodes that kernels read: those among the `roots`, and among the operands of nodes
+    /// that vary from point to point.
     pub fn new(graph: &Expressions, roots: impl Iterator<Item = Id>) -> Result<Self> {
         let is_on_device = |(id, node): &(Id, &Node)| {
             matches!(node, Node::Reduction(..))
@@ -66,7 +67,7 @@ impl Uniforms {
         self.timed.iter().for_each(|&id| values[id] = graph.nodes[id].value(values).unwrap_or(time));
     }
 
-    /// For the `times` before and after a stage.
+    /// Writes the parameters that change with time, for the `times` before and after a stage.
     pub fn write_times(&self, graph: &Expressions, times: [f64; 2], values: &mut [f64], parameters: &mut Parameters) {
         for (instant, time) in [Instant::Before, Instant::After].into_iter().zip(times) {
             self.advance(graph, time, values);

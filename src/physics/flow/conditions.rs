@@ -129,7 +129,8 @@ impl Face {
 
     /// Whether the whole face reflects the flow as a mirror does.
     pub fn is_mirror(&self) -> bool {
-        self.conditions().all(|condition| condition.slips() && !matches!(condition, Condition::Wall(wall) if !wall.is_at_rest()))
+        self.conditions()
+            .all(|condition| condition.slips() && !matches!(condition, Condition::Wall(wall) if !wall.is_at_rest()))
     }
 
     /// Evaluates `under` for each condition of the face, and selects the values of the one that holds at the point.

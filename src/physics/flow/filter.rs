@@ -91,8 +91,8 @@ impl Evaluation<'_> {
                 let gain = |n| {
                     let [below, above] = [-1, 0].map(|distance| temporary(FLUX + n, distance));
                     self.flow.faces().filter(solid).fold(below - above, |gain, (face, _, side)| {
-                        let place = (space, Timing::read(point).time);
-                        let is_here = face.holds(Condition::is_solid, place, space.distance(axis, side));
+                        let time = Timing::read(point).time;
+                        let is_here = face.holds(Condition::is_solid, space, time, space.distance(axis, side));
                         R::select(is_here, R::of(2.0) * [-above, below][side], gain)
                     })
                 };

@@ -83,7 +83,9 @@ impl<R: Real, P: Point<Real = R>> Flux<'_, P> {
         let (speed, acoustic) = (area.dot(state.velocity), area.length().times(sound).value());
         let speeds = [speed, speed - acoustic, speed + acoustic];
         let sizes = speeds.map(|wave_speed| match (self.settings().variants, self.settings().splitting_epsilon.0) {
-            (Variants::Textbook, _) => wave_speed.mul_add(wave_speed, R::of(ROUNDING * ROUNDING) * acoustic * acoustic).sqrt(),
+            (Variants::Textbook, _) => {
+                wave_speed.mul_add(wave_speed, R::of(ROUNDING * ROUNDING) * acoustic * acoustic).sqrt()
+            }
             (Variants::OpencfdScu, 0.0) => wave_speed.abs(),
             (Variants::OpencfdScu, epsilon) => {
                 wave_speed.mul_add(wave_speed, R::of(epsilon * epsilon) * self.space.epsilon_scale(self.axis)).sqrt()

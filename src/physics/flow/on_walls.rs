@@ -71,7 +71,8 @@ fn on_face<R: Real>(space: &Space<impl Point<Real = R>>, axis: usize, side: usiz
         true => area.dot(from_fn(|a| inner(&|offset| space.coordinates(offset)[a]))) * space.inverse_volume(axis, 0),
         false => R::of(inward.into()),
     };
-    let normal_slope = |field, along_axis| (along_axis == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
+    let normal_slope =
+        |field, along_axis| (along_axis == axis).then(|| inner(&|offset| point.load(field, offset)) / advance);
     let gradients = Gradients::with(space, 0, normal_slope);
     let (normal, sign) = (area.unit(), R::of(inward.into()));
     let traction @ [x, y, z] = normal.flattened(from_fn(|i| sign * normal.dot(from_fn(|j| gradients.stress(i, j)))));

@@ -37,7 +37,8 @@ impl Similarity {
         let mut speed: Vec<_> = (0..POINTS).map(|n| libm::tanh(0.5 * STEP * n as f64)).collect();
         let mut temperature = vec![1.0; POINTS];
         for _ in 0..1000 {
-            let c: Vec<_> = temperature.iter().map(|&local| gas.viscosity_at(settings.viscosity, local) / local).collect();
+            let c: Vec<_> =
+                temperature.iter().map(|&local| gas.viscosity_at(settings.viscosity, local) / local).collect();
             let stream = integral(|n| speed[n]);
             let decay = integral(|n| stream[n] / c[n]);
             let rising = integral(|n| libm::exp(-decay[n]) / c[n]);

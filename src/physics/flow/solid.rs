@@ -89,7 +89,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         let mut orthogonal: Vec<[R; 3]> = Vec::new();
         for (face, axis, side) in others {
             let is_on = face.holds(Condition::slips, &self.space, self.time(), self.space.distance(axis, side));
-            let other = self.space.area(axis, 0).unit().dense().map(|component| R::select(is_on, component, R::of(0.0)));
+            let other =
+                self.space.area(axis, 0).unit().dense().map(|component| R::select(is_on, component, R::of(0.0)));
             orthogonal.push(orthogonal.iter().fold(other, without));
         }
         let direction = orthogonal.iter().fold(normal.dense(), without);

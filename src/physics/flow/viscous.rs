@@ -46,7 +46,11 @@ impl<R: Real> Gradients<R> {
     }
 
     /// Like [`Self::new`], but `replacement` may give the derivative of a field with respect to an index.
-    pub fn with(space: &Space<impl Point<Real = R>>, first: usize, replacement: impl Fn(usize, usize) -> Option<R>) -> Self {
+    pub fn with(
+        space: &Space<impl Point<Real = R>>,
+        first: usize,
+        replacement: impl Fn(usize, usize) -> Option<R>,
+    ) -> Self {
         let (point, settings) = (space.point, &space.flow.settings);
         let central = |field, axis| slope(settings.radius(), |distance| point.load(field, along(axis, distance)));
         let gradient = |field| space.gradient(|axis| replacement(field, axis).unwrap_or_else(|| central(field, axis)));

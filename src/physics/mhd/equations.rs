@@ -36,6 +36,7 @@ impl Terms {
         groups.iter().filter(|(present, _)| *present).flat_map(|(_, names)| names.iter().copied()).collect()
     }
 
+    /// The number of fields that the Runge-Kutta stages advance.
     pub fn evolved(&self) -> usize {
         self.scalar_field() + usize::from(self.scalar)
     }
@@ -51,7 +52,7 @@ impl Terms {
 }
 
 parameters! {
-    /// The settings, in the combinations that the equations use.
+    /// The coefficients of `[mhd]`, in the combinations that the equations use.
     pub struct Coefficients from runge_kutta::END => {
         sound_speed_squared,
         inverse_cp,
@@ -60,7 +61,7 @@ parameters! {
         theta_per_lnrho,
         lnrho0,
         inverse_t0,
-        /// `cv T0`
+        /// The internal energy per unit mass at the reference temperature, `cv T0`.
         internal_energy,
         inverse_mu0,
         viscosity,
@@ -74,9 +75,9 @@ parameters! {
         imposed_x,
         imposed_y,
         imposed_z,
-        /// The speed that limits a step as the viscosities and the resistivity do.
+        /// The signal speed that would limit the step as much as the viscosities and the resistivity do.
         diffusive_speed,
-        /// The same for conduction, at unit density.
+        /// The signal speed that would limit the step as much as heat conduction does, at unit density.
         conductive_speed,
     }
 }
@@ -122,7 +123,8 @@ impl<R: Real> Coefficients<R> {
     }
 }
 
-/// The gas and the field at a point. What a switch turns off is 0, and is never used.
+/// The state of the gas and the magnetic field at a point. A quantity that the switches turn off is 0, and is never
+/// used.
 pub struct State<'a, P: Point> {
     terms: Terms,
     pub at: Stencil<'a, P>,
@@ -130,8 +132,9 @@ pub struct State<'a, P: Point> {
     pub velocity: Vector<P::Real>,
     pub magnetic_field: Vector<P::Real>,
     pub inverse_density: P::Real,
-    /// `T / T0` and its inverse.
-    pub warmth: (P::Real, P::Real),
+    /// The temperature ratio `T / T0`.
+    pub temperature_ratio: P::Real,
+    pub inverse_temperature_ratio: P::Real,
 }
 
 /// The time derivatives of the fields.
@@ -151,17 +154,32 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
         if terms.imposed_field {
             magnetic_field = magnetic_field + Vector([given.imposed_x, given.imposed_y, given.imposed_z]);
         }
-        let mut warmth = (R::of(1.0), R::of(1.0));
+        let mut ratios = (R::of(1.0), R::of(1.0));
         if terms.entropy {
             let compression = given.theta_of(lnrho);
-            warmth = exp_pair(at.value(terms.entropy_field()).mul_add(given.theta_per_entropy, compression));
+            ratios = exp_pair(at.value(terms.entropy_field()).mul_add(given.theta_per_entropy, compression));
         }
-        Self { terms, velocity: at.vector(VELOCITY), magnetic_field, inverse_density: exp(-lnrho), warmth, at, given }
+        let (velocity, inverse_density, (temperature_ratio, inverse_temperature_ratio)) =
+            (at.vector(VELOCITY), exp(-lnrho), ratios);
+        Self {
+            terms,
+            at,
+            given,
+            velocity,
+            magnetic_field,
+            inverse_density,
+            temperature_ratio,
+            inverse_temperature_ratio,
+        }
     }
 
     #[inline(always)]
     pub fn sound_speed_squared(&self) -> R {
-        if self.terms.entropy { self.given.sound_speed_squared * self.warmth.0 } else { self.given.sound_speed_squared }
+        if self.terms.entropy {
+            self.given.sound_speed_squared * self.temperature_ratio
+        } else {
+            self.given.sound_speed_squared
+        }
     }
 
     /// `mu0 j = grad div A - laplacian A`
@@ -170,6 +188,7 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
         self.at.grad_div(POTENTIAL) - laplacian_of_potential
     }
 
+    /// The right-hand sides of the continuity, momentum, induction and entropy equations, as `docs/mhd.md` gives them.
     #[inline(always)]
     pub fn rates(&self) -> Rates<R> {
         let Self { terms, at, given, velocity, magnetic_field, inverse_density, .. } = self;
@@ -194,7 +213,7 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
             potential: Vector([zero; 3]),
             entropy: zero,
         };
-        // Per unit mass.
+        // The viscous heating per unit mass.
         let mut heating = (given.bulk_viscosity * div_u).mul_add(div_u, given.viscosity * half_of_square(shear));
 
         if terms.upwind {
@@ -214,12 +233,14 @@ impl<'a, R: Real, P: Point<Real = R>> State<'a, P> {
             let laplacian_of_theta =
                 at.laplacian(entropy).mul_add(given.theta_per_entropy, at.laplacian(LNRHO) * given.theta_per_lnrho);
             let conduction = given.conductivity * *inverse_density * (laplacian_of_theta + grad_theta.squared());
-            rates.entropy = heating.mul_add(given.inverse_t0 * self.warmth.1, conduction) - u.dot(grad_entropy);
+            rates.entropy =
+                heating.mul_add(given.inverse_t0 * self.inverse_temperature_ratio, conduction) - u.dot(grad_entropy);
         }
         rates
     }
 
-    /// The flow speed, plus the fast magnetosonic speed, plus what stands for the largest diffusivity.
+    /// The speed that limits the step: the flow speed, plus the fast magnetosonic speed, plus the equivalent speed of
+    /// the largest diffusivity.
     #[inline(always)]
     pub fn signal_speed(&self) -> R {
         let Self { terms, given, inverse_density, .. } = self;

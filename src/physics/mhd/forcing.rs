@@ -13,7 +13,8 @@ use crate::math::{Real, Vector};
 use std::f64::consts::TAU;
 
 parameters! {
-    /// One step's change of velocity. Its angle is in turns: `phase`, plus `kx` for each index along x.
+    /// One step's change of velocity, `re cos(angle) - im sin(angle)`. The angle, in turns, is `phase` plus the product
+    /// of (kx, ky, kz) with the point's indices.
     pub struct Kick from Coefficients::END => { kx, ky, kz, phase, re_x, re_y, re_z, im_x, im_y, im_z, }
 }
 
@@ -26,7 +27,7 @@ impl<R: Real> Kick<R> {
     }
 }
 
-/// See [`settings::Mode`]. The phase is in turns.
+/// A forcing mode, as in [`settings::Mode`], but with its phase in turns.
 #[derive(Clone, Copy)]
 struct Wave {
     k: Vector<f64>,
@@ -44,7 +45,7 @@ pub struct Forcing {
     settings: settings::Forcing,
     geometry: Geometry,
     waves: Waves,
-    /// The kick's size, over the root of the step's length.
+    /// The size of the kick, divided by the square root of the time step.
     amplitude: f64,
 }
 
@@ -87,8 +88,8 @@ impl Forcing {
         Ok(Self { settings: settings.clone(), geometry: *geometry, waves, amplitude })
     }
 
-    /// A function of the step alone, so the forcing has no state to save.
-    /// When it ends, the next image of a shearing box has moved by `slide` times the box's length along y.
+    /// The kick of one step. It depends on the step alone, so the forcing has no state to save. `slide` is the shear
+    /// offset of a shearing box at the end of the step, in units of the box's length along y.
     pub fn kick(&self, step: Step, slide: f64) -> Kick<f64> {
         if step.time + step.dt <= self.settings.start.0 {
             return Kick::default();
@@ -130,7 +131,7 @@ impl Forcing {
     }
 }
 
-/// The nearest wave that is continuous from one image of the box to the next.
+/// The nearest wave vector that is shear-periodic at this shear offset.
 fn sheared(Vector([kx, ky, kz]): Vector<f64>, slide: f64) -> Vector<f64> {
     Vector([kx + sheared_offset(ky, slide), ky, kz])
 }

@@ -16,23 +16,23 @@ parameters! {
         coriolis_y,
         coriolis_z,
         shear,
-        /// `C h^2`
+        /// The coefficient of the shock viscosity times the squared spacing, `C h^2`.
         shock,
         scalar_diffusivity,
-        /// The hyperdiffusivities over `h^5`.
+        /// The hyperdiffusivities divided by `h^5`.
         hyper_density,
         hyper_velocity,
         hyper_magnetic,
         hyper_entropy,
         hyper_scalar,
-        /// The speed that limits a step as rotation, shear and hyperdiffusion do.
+        /// The signal speed that would limit the step as much as rotation, shear and hyperdiffusion do.
         steady_speed,
     }
 }
 
-/// The upwind operator is the sixth difference over so many spacings.
+/// The upwind operator is the sixth difference divided by this many spacings.
 const UPWIND_DIVISOR: f64 = 60.0;
-/// What the sixth difference multiplies the shortest wave by.
+/// The factor by which the sixth difference multiplies the shortest wave.
 const SIXTH_GAIN: f64 = 64.0;
 
 impl Numbers<f64> {
@@ -40,11 +40,11 @@ impl Numbers<f64> {
         let Setup { settings, geometry, .. } = setup;
         let (h, shear) = (geometry.smallest_spacing(), settings.shear.unwrap_or_default().0);
         let coriolis = Vector(settings.rotation.unwrap_or_default().map(|omega| 2.0 * omega.0));
-        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|own| own.unwrap_or(0.0));
+        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|given| given.unwrap_or(0.0));
         let largest = setup.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
         let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
         let [hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar] =
-            hyper.map(|own| own / h.powi(5));
+            hyper.map(|diffusivity| diffusivity / h.powi(5));
         Self {
             coriolis_x: coriolis[0],
             coriolis_y: coriolis[1],
@@ -64,21 +64,22 @@ impl Numbers<f64> {
 }
 
 impl<R: Real> Numbers<R> {
-    /// `-2 Omega x u`
+    /// The Coriolis acceleration `-2 Omega x u`.
     pub fn coriolis(&self, velocity: Vector<R>) -> Vector<R> {
         velocity.cross(Vector([self.coriolis_x, self.coriolis_y, self.coriolis_z]))
     }
 }
 
 impl Setup {
-    /// By evolved field: 0 for the density, and so on for the velocity, the potential, the entropy and the scalar.
+    /// The kind of each evolved field: 0 for the density, 1 the velocity, 2 the vector potential, 3 the entropy, and 4
+    /// the scalar.
     pub fn kinds(&self) -> Vec<usize> {
         let counts = [1, 3, 3 * usize::from(self.terms.magnetic), self.terms.entropy.into(), self.terms.scalar.into()];
         counts.into_iter().enumerate().flat_map(|(kind, count)| std::iter::repeat_n(kind, count)).collect()
     }
 }
 
-/// The rates of the evolved fields, in the making.
+/// The rates of the evolved fields, to which the optional terms add one after another.
 pub struct Sums<R>(pub Vec<R>);
 
 impl<R: Real> Sums<R> {
@@ -92,7 +93,7 @@ impl<R: Real> Sums<R> {
 }
 
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
-    /// Those of the evolved fields, with every term that the case has.
+    /// The rates of the evolved fields, with every term that the case has.
     pub fn rates(&self) -> Vec<R> {
         let (Setup { settings, terms, .. }, state, numbers) = (self.setup, self.state(), Numbers::read(self));
         let Rates { lnrho, velocity, potential, entropy } = state.rates();
@@ -119,13 +120,13 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         rates.0
     }
 
-    /// The rate of the entropy that comes of `heating` per unit mass.
+    /// The rate of change of the entropy that a `heating` per unit mass causes.
     pub fn entropy_from(&self, heating: R) -> R {
         let state = self.state();
-        heating * state.given.inverse_t0 * state.warmth.1
+        heating * state.given.inverse_t0 * state.inverse_temperature_ratio
     }
 
-    /// `-u.grad c + div(rho D grad c) / rho`
+    /// The rate of the passive scalar, `-u.grad c + div(rho D grad c) / rho`.
     fn scalar_rate(&self) -> R {
         let (State { at, velocity: u, .. }, field) = (self.state(), self.setup.terms.scalar_field());
         let diffusion = at.laplacian(field) + at.grad(LNRHO).dot(at.grad(field));
@@ -133,7 +134,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         if self.setup.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
     }
 
-    /// `S x`
+    /// The background shear flow along y, `S x`.
     fn shear_flow(&self) -> R {
         Numbers::read(self).shear * self.coordinate(0, self.index(0))
     }
@@ -162,9 +163,11 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     }
 
     fn add_hyperdiffusion(&self, rates: &mut Sums<R>) {
-        let (Setup { settings, geometry, .. }, at, own) = (self.setup, self.state().at, Numbers::read(self));
+        let (Setup { settings, geometry, .. }, at) = (self.setup, self.state().at);
+        let Numbers { hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar, .. } =
+            Numbers::read(self);
         let given = settings.hyperdiffusion.unwrap_or_default().by_kind();
-        let factors = [own.hyper_density, own.hyper_velocity, own.hyper_magnetic, own.hyper_entropy, own.hyper_scalar];
+        let factors = [hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar];
         let ratios =
             each_axis!(a => if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 });
         let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratios[a].powi(5)));
@@ -173,7 +176,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         }
     }
 
-    /// That of the plain equations, and what stands for each optional term.
+    /// The signal speed of the plain equations, plus an equivalent speed for each optional term.
     pub fn signal_speed(&self) -> R {
         let (Setup { settings, terms, geometry }, mut speed) = (self.setup, self.state().signal_speed());
         if !settings.has_options() {
@@ -186,11 +189,11 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         if terms.shock {
             speed = self.shock_viscosity().mul_add(R::of(runge_kutta::speed_per_diffusivity(geometry)), speed);
         }
-        let gravity = settings.gravity.iter().flatten().map(|own| self.formula(own));
+        let gravity = settings.gravity.iter().flatten().map(|component| self.formula(component));
         let accelerations = gravity.chain((VELOCITY..VELOCITY + 3).filter_map(|field| self.source(field)));
-        // A formula without a value is left to the step, which names the field and the place.
+        // A formula that is not finite is ignored here. The step itself then fails, and names the field and the place.
         let acceleration = accelerations.map(R::abs).reduce(R::add).map(|sum| finite_or(sum, R::of(0.0)));
-        // About what the gas gains by falling through a cell.
+        // This is about the speed that the gas gains by falling through one cell.
         let fall = acceleration.map(|acceleration| (acceleration * h).sqrt());
         let stiffness = self.stiffness().map(|rate| rate * h);
         fall.into_iter().chain(stiffness).fold(speed + Numbers::read(self).steady_speed, R::add)

@@ -1,4 +1,4 @@
-//! What can be worked out from the fields at a point, and its names.
+//! The quantities that are derived from the fields at a point, and their names.
 
 use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
 use super::formulas::Site;
@@ -11,12 +11,12 @@ use crate::math::vector::each_axis;
 #[derive(Clone, Copy)]
 pub enum Quantity {
     Field(usize),
-    /// Three fields, by the first.
+    /// A vector of three stored fields, given by the number of the first.
     Stored(usize),
     MagneticField,
     Vorticity,
     Current,
-    /// The vectors whose squares are the kinetic and the magnetic energy.
+    /// The vectors whose squares are the kinetic and the magnetic energy density.
     RootOfKinetic,
     RootOfMagnetic,
 }
@@ -34,9 +34,9 @@ pub enum Term {
     Temperature,
     Pressure,
     Divergence,
-    /// By its place in `[mhd.derived]`.
+    /// A user's formula, by its place in `[mhd.derived]`.
     Formula(usize),
-    /// A point's part in an integral.
+    /// A point's contribution to a volume integral.
     Integrand(Integrand),
     SignalSpeed,
 }
@@ -79,7 +79,7 @@ impl Terms {
 }
 
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
-    /// The part of the point's cell that lies within the walls.
+    /// The fraction of the point's cell that lies within the walls.
     pub fn share(&self) -> R {
         self.setup.geometry.share_of_cell(self, [[true; 2]; 3])
     }
@@ -103,7 +103,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             Integrand::ScalarMass => density * at.value(terms.scalar_field()),
             Integrand::KineticEnergy => half * density * u.squared(),
             Integrand::MagneticEnergy => half * given.inverse_mu0 * b.squared(),
-            Integrand::ThermalEnergy => density * given.internal_energy * state.warmth.0,
+            Integrand::ThermalEnergy => density * given.internal_energy * state.temperature_ratio,
             Integrand::KineticHelicity => u.dot(vector(Quantity::Vorticity)),
             Integrand::MagneticHelicity => at.vector(POTENTIAL).dot(at.curl(POTENTIAL)),
             Integrand::CrossHelicity => u.dot(*b),
@@ -119,7 +119,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             Term::ExpSquared(quantity) => each_axis!(a => exp(vector(quantity)[a])).squared(),
             Term::WithCurl(first, axis, length) => at.curl(first)[axis].mul_add(R::of(length), at.value(first + axis)),
             Term::Density => density,
-            Term::Temperature => state.warmth.0 / given.inverse_t0,
+            Term::Temperature => state.temperature_ratio / given.inverse_t0,
             Term::Pressure if terms.entropy => {
                 density * state.sound_speed_squared() / (given.theta_per_lnrho + R::of(1.0))
             }
@@ -128,8 +128,10 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             Term::Formula(number) => {
                 self.formula(self.setup.settings.derived.values().nth(number).expect("it is listed"))
             }
-            Term::Integrand(own) if self.setup.geometry.ends.bounded.contains(&true) => per_volume(own) * self.share(),
-            Term::Integrand(own) => per_volume(own),
+            Term::Integrand(integrand) if self.setup.geometry.ends.bounded.contains(&true) => {
+                per_volume(integrand) * self.share()
+            }
+            Term::Integrand(integrand) => per_volume(integrand),
             Term::SignalSpeed => self.signal_speed(),
         }
     }

@@ -5,15 +5,15 @@ pub struct Shell {
     squares: [i64; 2],
     /// The largest component along each axis.
     limits: [i64; 3],
-    /// For each x component, from the lowest, the vectors with that one or a lower one.
+    /// For each x component, from the lowest up, the number of vectors whose x component is no larger.
     counts: Vec<u64>,
 }
 
 impl Shell {
-    /// Counting takes time as the square of the radius.
+    /// The limit on the outer radius. The time for counting grows with its square.
     pub const LARGEST_RADIUS: f64 = 1024.0;
 
-    /// Leaves out the zero vector, and those that a grid of `points` cannot resolve.
+    /// The shell between two radii, without the zero vector and the vectors that a grid of `points` cannot resolve.
     pub fn new(inner: f64, outer: f64, points: [usize; 3]) -> Self {
         // A radius such as sqrt(2) takes in the vectors of that length.
         const ROUNDING: f64 = 1e-9;
@@ -33,7 +33,7 @@ impl Shell {
         self.counts[self.counts.len() - 1]
     }
 
-    /// The largest z component that goes with `x` and `y`, and how many do.
+    /// The largest z component of the shell's vectors with this `x` and `y`, and the number of those vectors.
     fn column(&self, x: i64, y: i64) -> (i64, u64) {
         let [least, greatest] = self.squares.map(|square| square - x * x - y * y);
         let lowest = if least > 0 { (least - 1).isqrt() + 1 } else { 0 };

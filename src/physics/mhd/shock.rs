@@ -8,11 +8,12 @@ use super::quantities::Term;
 use crate::grid::Point;
 use crate::math::Real;
 
-/// The passes and the fields that it adds to a stage.
+/// The number of passes, and of fields, that shock viscosity adds to a stage.
 pub const PASSES: usize = 2;
 
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
-    /// What one of the [`PASSES`] stores.
+    /// The field that a pass stores: the compression `max(-div u, 0)` in pass 0, and in pass 1 the viscosity, which is
+    /// the smoothed local maximum of the compression.
     pub fn shock_field(&self, pass: usize) -> R {
         if pass == 0 {
             return (-self.value(Term::Divergence)).larger(R::of(0.0));
@@ -23,7 +24,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         Numbers::read(self).shock * smoothed
     }
 
-    /// Combines the values at `centre` and its two neighbours, along each of so many first `axes` in turn.
+    /// Applies a three-point filter, `combine`, around `centre` along each of the first `axes` axes in turn.
     fn around(&self, axes: usize, centre: [i32; 3], value: &dyn Fn([i32; 3]) -> R, combine: fn([R; 3]) -> R) -> R {
         let Some(axis) = (0..axes).rfind(|&axis| self.setup.geometry.active()[axis]) else { return value(centre) };
         combine([-1, 0, 1].map(|distance| {

@@ -9,10 +9,10 @@ use crate::math::Real;
 /// The keys of `[mhd.sources]` that are powers per unit volume, with their signs.
 pub const POWERS: [(&str, f64); 2] = [("heating", 1.0), ("cooling", -1.0)];
 
-/// The share of a field's size over which a source is differenced. It leaves f32 four digits.
+/// The relative step of the finite difference that estimates a source's derivative. It leaves four digits in f32.
 const NUDGE: f64 = 1.0 / 1024.0;
 
-/// For a `value` that is not negative.
+/// Returns `value`, which must not be negative, if it is finite, and else `otherwise`.
 pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
     R::select(value.less(R::of(f64::INFINITY)), value, otherwise)
 }
@@ -21,7 +21,8 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// What the formulas add to the rate of a field.
     pub fn source(&self, field: usize) -> Option<R> {
         let Setup { settings, terms, .. } = self.setup;
-        let (name, given) = (terms.fields()[field], |key| settings.sources.get(key).map(|own| self.formula(own)));
+        let (name, given) =
+            (terms.fields()[field], |key| settings.sources.get(key).map(|formula| self.formula(formula)));
         let powers = POWERS.into_iter().filter(|_| name == "ss");
         let power = powers.filter_map(|(key, sign)| Some(given(key)? * R::of(sign))).reduce(R::add);
         let of_power = power.map(|power| self.entropy_from(power * self.state().inverse_density));
@@ -38,8 +39,10 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             let (source, unit) = (self.source(field)?, units[kinds[field]]);
             let slope = |other: usize| {
                 let step = (self.load(other, [0; 3]).abs() + unit) * R::of(NUDGE);
-                let change = |by: R| self.nudged(other, by).source(field).map_or(by, |own| (own - source).abs());
-                // The lesser, so that neither a jump in the formula counts nor a side on which it has no value.
+                let change =
+                    |by: R| self.nudged(other, by).source(field).map_or(by, |changed| (changed - source).abs());
+                // The smaller change counts, so that a jump in the formula does not, nor a side on which it has no
+                // value.
                 let (up, down) = (change(step), change(-step));
                 R::select(up.less(down), up, finite_or(down, up)) / step
             };
@@ -47,6 +50,6 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
             slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
         };
-        (0..kinds.len()).filter_map(rate).map(|own| finite_or(own, R::of(0.0))).reduce(R::larger)
+        (0..kinds.len()).filter_map(rate).map(|stiffness| finite_or(stiffness, R::of(0.0))).reduce(R::larger)
     }
 }

@@ -1,7 +1,7 @@
 //! Walls, which lie on the first and the last layer of an axis.
 //!
-//! A field that is fixed there is odd about the wall, and a free one is even. The temperature is continued so, and
-//! the pressure beyond the wall is what holds the gas there at rest.
+//! The ghosts of a field that the wall fixes are odd about the wall, and those of a free field are even. The
+//! temperature is continued in the same way, and the pressure beyond the wall follows from hydrostatic balance.
 
 use super::Setup;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
@@ -16,7 +16,7 @@ use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 use serde::Deserialize;
 
-/// No gas passes it. Without a temperature or a flux it is insulating.
+/// The conditions on one impermeable wall. Without a temperature or a heat flux it is insulating.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Wall {
@@ -25,7 +25,7 @@ pub struct Wall {
     pub temperature: Option<TermFormula>,
     /// The heat that enters the box, per unit area and time.
     pub flux: Option<TermFormula>,
-    /// Without a value, none of the scalar passes.
+    /// The value of the passive scalar. Without one, none of the scalar passes the wall.
     pub scalar: Option<TermFormula>,
 }
 
@@ -40,11 +40,11 @@ pub enum Slip {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Material {
-    /// The potential has no part along the wall, so its field has none across.
+    /// A perfect conductor: the tangential vector potential is 0, so the magnetic field has no normal component.
     #[default]
     #[serde(alias = "perfect-conductor")]
     Conductor,
-    /// The potential has no part across the wall, and its field none along.
+    /// The normal component of the vector potential is 0, and the magnetic field has no tangential one.
     #[serde(alias = "normal")]
     NormalField,
 }
@@ -56,25 +56,26 @@ impl Wall {
 
     pub(super) fn formulas(&self) -> impl Iterator<Item = (&str, &TermFormula)> {
         let all = [("temperature", &self.temperature), ("flux", &self.flux), ("scalar", &self.scalar)];
-        all.into_iter().filter_map(|(name, own)| Some((name, own.as_ref()?)))
+        all.into_iter().filter_map(|(name, formula)| Some((name, formula.as_ref()?)))
     }
 }
 
-/// One of the box's six, which has a wall.
+/// A face of the box that has a wall. `side` is 0 at the low end of the axis, and 1 at the high end.
 #[derive(Clone, Copy)]
 pub struct Face {
     pub axis: usize,
     pub side: usize,
 }
 
-/// By `m`, the weights at each distance that integrate a polynomial of degree 7 from `-m` to `m`, and their divisor.
+/// For `m` from 1 to 3, the weights at each distance that integrate a polynomial of degree 7 from `-m` to `m`, and
+/// their divisor.
 const QUADRATURES: [([f64; RADIUS + 1], f64); RADIUS] = [
     ([4688.0, 1503.0, -72.0, 5.0], 3780.0),
     ([664.0, 1224.0, 342.0, -8.0], 945.0),
     ([272.0, 27.0, 216.0, 41.0], 140.0),
 ];
 
-/// A ghost is no colder than this share of the wall, however steep the gradient.
+/// A ghost's temperature is at least this fraction of the wall's, however steep the gradient.
 const COLDEST: f64 = 0.1;
 
 impl Face {
@@ -87,17 +88,17 @@ impl Face {
         &setup.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
     }
 
-    /// That of one of its wall's conditions.
+    /// The case's key for one of the wall's conditions.
     pub fn key(self, name: &str) -> String {
         format!("boundary.{}[{}].{name}", AXES[self.axis], self.side)
     }
 
-    /// Its global index along the axis.
+    /// The global index of the wall along its axis.
     pub fn layer(self, geometry: &Geometry) -> usize {
         self.side * (geometry.points[self.axis] - 1)
     }
 
-    /// The distance along the axis of the point so many layers beyond the wall.
+    /// The offset along the axis of the point that lies this many `layers` beyond the wall.
     pub fn outwards(self, layers: i32) -> i32 {
         if self.side == 0 { -layers } else { layers }
     }
@@ -114,7 +115,8 @@ impl Face {
         }
     }
 
-    /// The value of a field so many `layers` beyond the wall, or on it if the wall [fixes](Self::fixes) that.
+    /// The value of a field this many `layers` beyond the wall. With 0 layers, it is the value that the wall
+    /// [fixes](Self::fixes).
     pub fn value<P: Point>(self, site: &Site<P>, field: usize, layers: i32) -> P::Real {
         let line = Line { site, face: self, wall: self.wall(site.setup) };
         let Wall { temperature, flux, scalar, .. } = line.wall;
@@ -134,7 +136,8 @@ impl Face {
     }
 }
 
-/// The points across a wall, by the layers `n` that they lie beyond it. Only those up to 0 can be loaded.
+/// The line of points across a wall. A point is named by the number `n` of layers that it lies beyond the wall, and
+/// only those with `n <= 0` can be loaded.
 struct Line<'a, P: Point> {
     site: &'a Site<'a, P>,
     face: Face,
@@ -151,7 +154,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     }
 
     fn formula(&self, formula: &TermFormula, n: i32) -> R {
-        let offset = Vector(self.offset(n).map(|own| R::of(own.into())));
+        let offset = Vector(self.offset(n).map(|distance| R::of(distance.into())));
         self.site.formula_at(formula, self.site.wrapped_indices() + offset)
     }
 
@@ -171,7 +174,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             self.load(terms.entropy_field(), n).mul_add(given.theta_per_entropy, given.theta_of(self.load(LNRHO, n)))
         };
         let (on_wall, image) = (exp(inside(0)), exp(inside(-n.abs())));
-        let warmth = match (&self.wall.temperature, &self.wall.flux) {
+        let temperature_ratio = match (&self.wall.temperature, &self.wall.flux) {
             (Some(_), _) if n > 0 => on_wall.mul_add(R::of(2.0), -image),
             (_, Some(flux)) if n > 0 => {
                 let gradient = self.formula(flux, 0) * given.inverse_t0 / given.conductivity;
@@ -179,7 +182,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
             }
             _ => return inside(-n.abs()),
         };
-        ln(warmth.larger(on_wall * R::of(COLDEST)))
+        ln(temperature_ratio.larger(on_wall * R::of(COLDEST)))
     }
 
     fn entropy(&self, theta: R, lnrho: R) -> R {
@@ -187,7 +190,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         (theta - given.theta_of(lnrho)) / given.theta_per_entropy
     }
 
-    /// Along the axis, by gravity and rotation.
+    /// The acceleration along the axis by gravity and rotation, if the case has either.
     fn acceleration(&self, n: i32) -> Option<R> {
         let (settings, axis) = (&self.site.setup.settings, self.face.axis);
         let velocity = each_axis!(a => self.reflected(VELOCITY + a, n));
@@ -195,7 +198,8 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         settings.gravity.iter().map(|gravity| self.formula(&gravity[axis], n)).chain(coriolis).reduce(R::add)
     }
 
-    /// With `ln p = lnrho + theta`, from `d ln p / dx = rho a / p` between the ghost and its image.
+    /// The `lnrho` of the `m`th ghost, from the hydrostatic balance `d ln p / dx = rho a / p` between the ghost and its
+    /// mirror image, where `ln p = lnrho + theta`.
     fn lnrho(&self, m: i32) -> R {
         let (Setup { terms, geometry, .. }, given) = (self.site.setup, self.site.state().given);
         let gamma = if terms.entropy { given.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };

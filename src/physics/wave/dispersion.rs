@@ -90,7 +90,8 @@ impl Wave {
             let is_fine = |method: &Method| error_of_grid(*method) <= SHARE_OF_THE_GRID * limit.error;
             let finer = shrinking(spacing).map(|spacing| method.refined(two_digits(spacing))).find(is_fine);
             let finer = finer.map(|finer| (format!("grid.spacing = {}", largest_spacing(&finer.geometry)), finer));
-            let higher = Some(Method { radius: 4, ..method }).filter(is_fine).map(|eighth| ("wave.order = 8".into(), eighth));
+            let higher =
+                Some(Method { radius: 4, ..method }).filter(is_fine).map(|eighth| ("wave.order = 8".into(), eighth));
             let cures = finer.into_iter().chain(higher);
             let cures = cures.map(|(key, method)| format!("{key} with time.dt = {}, or ", advised_step(method)));
             let resolution =
