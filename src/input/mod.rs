@@ -5,6 +5,7 @@ pub mod atom_files;
 pub mod columns;
 pub mod document;
 pub mod duration;
+pub mod fortran;
 pub mod grid;
 pub mod initial;
 pub mod mesh;

@@ -18,7 +18,7 @@ use super::region::Region;
 use super::thermo::Thermo;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::output::atoms::AtomStyle;
+use crate::input::atom_files::AtomStyle;
 use crate::particles::{Goal, Group, Lists, Roll, Units};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;

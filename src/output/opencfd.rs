@@ -7,14 +7,12 @@ use super::names::{self, entries};
 use super::{Destination, Frames, PROGRAM, Record};
 use crate::domain::Clock;
 use crate::error::Result;
+use crate::input::fortran::{self, MARKER, MARKERS};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-
-/// The bytes between two planes: the count that ends one record, and that which starts the next.
-pub(super) const GAP: u64 = 8;
 
 pub(super) fn step(file: &str) -> Option<u64> {
     file.strip_prefix("OCFD")?.strip_suffix(".dat")?.parse().ok().filter(|&step| names::opencfd_state(step) == file)
@@ -23,17 +21,14 @@ pub(super) fn step(file: &str) -> Option<u64> {
 /// Writes all but the values, and gives the offset at which each field starts.
 pub(super) fn lay_out(frames: &Frames, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
     let [nx, ny, nz] = frames.lattice.points.map(|points| points as u64);
-    let word = |value: u64| {
-        i32::try_from(value)
-            .map(i32::to_le_bytes)
-            .map_err(|_| io::Error::other(format!("the format cannot count to {value}")))
-    };
     let (file, plane) = (File::create(path)?, size_of::<f64>() as u64 * nx * ny);
-    let head = [&word(12)?[..], &word(clock.step)?, &clock.time.to_le_bytes(), &word(12)?].concat();
+    let head = fortran::record(&[&fortran::integer(clock.step)?[..], &clock.time.to_le_bytes()].concat());
     file.write_all_at(&head, 0)?;
-    let values = |record: u64| head.len() as u64 + record * (plane + GAP) + GAP / 2;
+    let values = |record: u64| head.len() as u64 + record * (plane + MARKERS) + MARKER;
     for start in (0..frames.fields.len() as u64 * nz).map(values) {
-        [start - GAP / 2, start + plane].into_iter().try_for_each(|place| file.write_all_at(&word(plane)?, place))?;
+        [start - MARKER, start + plane]
+            .into_iter()
+            .try_for_each(|place| file.write_all_at(&fortran::integer(plane)?, place))?;
     }
     Ok((0..frames.fields.len() as u64).map(|field| values(field * nz)).collect())
 }

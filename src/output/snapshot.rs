@@ -131,7 +131,7 @@ impl Frames {
 
     /// The bytes between one plane of an array and the next.
     pub(super) fn gap(&self) -> u64 {
-        if matches!(self.series, Series::Opencfd) { opencfd::GAP } else { 0 }
+        if matches!(self.series, Series::Opencfd) { crate::input::fortran::MARKERS } else { 0 }
     }
 
     /// Writes all but the fields' values, and gives the offset at which each field starts.

@@ -1,6 +1,6 @@
-//! A particle system on the hosts, where it is set up and written out.
+//! A particle system in the hosts' memory, where it is set up and from where it is written out.
 //!
-//! Each rank is the home of one range of ids, whatever the atoms' positions, so that files can be written in order.
+//! Each rank is the *home* of one range of ids, whatever the atoms' positions, so that files can be written in order.
 
 use super::{Topology, TypeFamily};
 use crate::comm::{Communicator, Operation};
@@ -10,11 +10,11 @@ use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-/// Devices hold ids as `f64`.
+/// Devices hold ids as `f64`, which has every whole number up to this.
 pub const LARGEST_ID: u64 = 1 << 53;
-/// A neighbour's type travels in the lowest bits of its record.
+/// The most atom types. On a device, a type is packed into the lowest bits of the atom's position record.
 pub const MOST_TYPES: usize = 4096;
-/// A term's type shares one number with the places of its members.
+/// The most types of a bonded kind. On a device, a tuple's type shares one `f64` with the links to its members.
 pub const MOST_TERM_TYPES: usize = 1 << 14;
 
 /// One of 32 sets of atoms, by its bit in [`Atom::groups`].
@@ -29,26 +29,29 @@ impl Group {
     }
 }
 
+/// One atom. Checkpoints store this record as it lies in memory.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Atom {
-    /// From 1.
+    /// The id, from 1.
     pub id: u64,
     pub molecule: i64,
-    /// It may lie a little outside the cell, since atoms are wrapped only when lists are built.
+    /// The position may lie a little outside the cell, since atoms are wrapped only when neighbour lists are built.
     pub position: [f64; 3],
     pub velocity: [f64; 3],
-    /// The latest, with what fixes have added.
+    /// The force of the latest step, with what fixes have added.
     pub force: [f64; 3],
-    /// The position at which the lists were last built.
+    /// The position at the last build of the neighbour lists.
     pub anchor: [f64; 3],
     pub charge: f64,
-    /// Its own, or 0 for that of its type.
+    /// The atom's own mass, or 0 if it has the mass of its type.
     pub mass: f64,
     pub diameter: f64,
+    /// The periods by which the unwrapped position exceeds `position`, along each edge of the cell.
     pub image: [i32; 3],
-    /// Its type, from 0.
+    /// The atom's type, from 0.
     pub kind: u32,
+    /// One bit for each [`Group`] that the atom is in.
     pub groups: u32,
     /// Fills the record to a multiple of 8 bytes.
     pub spare: u32,
@@ -71,11 +74,11 @@ pub struct AtomVector {
 #[derive(Clone, Debug)]
 pub struct Roll {
     pub cell: Cell,
-    /// By type, where given.
+    /// The mass of each atom type, where one has been given.
     pub masses: Vec<Option<f64>>,
-    /// Once settled, those at home here, by id.
+    /// After [`Self::settle`], the atoms whose home is this rank, sorted by id.
     pub atoms: Vec<Atom>,
-    /// Once settled, each group has the tuples whose first atom is at home here, in order.
+    /// After [`Self::settle`], each group has the tuples whose first atom is in `atoms`, sorted.
     pub topology: Topology,
     /// Per-atom state of fixes, force terms and computes, by name. Once settled, each column has the entries of the
     /// atoms at home here, in the order of their ids. Atoms may lack an entry, and entries may outlive their atoms.
@@ -98,22 +101,22 @@ impl Roll {
         if let TypeFamily::Bonded(kind) = family { self.topology[kind].types } else { self.types() }
     }
 
-    /// Not a number, if neither the atom nor its type has one.
+    /// The mass of an atom. It is NaN if neither the atom nor its type has one.
     pub fn mass(&self, atom: &Atom) -> f64 {
         if atom.mass > 0.0 { atom.mass } else { self.masses[atom.kind as usize].unwrap_or(f64::NAN) }
     }
 
-    /// The rank that holds this id, if there is such an atom. The range of the last rank has no end.
+    /// The home rank of an id, whether or not an atom has it. The range of the last rank has no end.
     pub fn home(&self, id: u64) -> usize {
         ((id.saturating_sub(1) / self.ids_per_rank) as usize).min(self.last_rank)
     }
 
-    /// The place in `atoms` of one that is at home here.
+    /// The index in `atoms` of the atom with this id, if this rank has it.
     pub fn place(&self, id: u64) -> Option<usize> {
         place_among(&self.atoms, id)
     }
 
-    /// The places in `atoms` of those with these `ids` that are at home here.
+    /// The indices in `atoms` of this rank's atoms with these `ids`.
     pub fn places(&self, ids: RangeInclusive<u64>) -> Range<usize> {
         self.atoms.partition_point(|atom| atom.id < *ids.start())
             ..self.atoms.partition_point(|atom| atom.id <= *ids.end())
@@ -126,17 +129,17 @@ impl Roll {
         count[0] as u64
     }
 
-    /// Every rank calls this.
+    /// The largest id on any rank, or 0 if there are no atoms. Every rank calls this.
     pub fn largest_id(&self, comm: &Communicator) -> u64 {
         largest_of_ranks(comm, self.atoms.iter().map(|atom| atom.id).max())
     }
 
-    /// The same of a settled roll, without a look at all atoms. Every rank calls this.
+    /// The largest id, without a search, if the atoms are sorted. Every rank calls this.
     pub fn last_id(&self, comm: &Communicator) -> u64 {
         largest_of_ranks(comm, self.atoms.last().map(|atom| atom.id))
     }
 
-    /// Sends atoms and terms home from whichever rank has them, and checks the ids. Every rank calls this.
+    /// Sends atoms, tuples and columns to their home ranks, sorts them, and checks the ids. Every rank calls this.
     pub fn settle(&mut self, comm: &Communicator) -> Result<()> {
         let per_rank = self.largest_id(comm).div_ceil(comm.size() as u64).max(1);
         (self.ids_per_rank, self.last_rank) = (per_rank, comm.size() - 1);
@@ -171,7 +174,7 @@ fn largest_of_ranks(comm: &Communicator, id: Option<u64>) -> u64 {
     largest[0] as u64
 }
 
-/// The `atoms` must be in the order of their ids.
+/// The index of the atom with this `id` among `atoms`, which must be sorted by id.
 pub(super) fn place_among(atoms: &[Atom], id: u64) -> Option<usize> {
     let without_gaps = id.wrapping_sub(atoms.first()?.id) as usize;
     match atoms.get(without_gaps) {

@@ -2,48 +2,43 @@
 
 use super::packed::{Element, Packed};
 use crate::error::{Context, Error, Result};
+use crate::input::fortran::{MARKER, MARKERS, bytes_at, integer_at};
 use crate::math::formula::AXES;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 /// The arrays of a state, in the order of the file.
 pub const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
-/// The count of bytes that stands before and after a record.
-const MARKER: u64 = 4;
 /// The first record of a state: the step as an int32, and the time.
 const CLOCK: u64 = 12;
 
 /// The array with this `name` of a state or of a mesh. More may follow the coordinates.
 pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result<Packed> {
     let (start, number, arrays) = match [&FIELDS[..], &AXES].map(|all| all.iter().position(|own| *own == name)) {
-        [Some(number), _] => (clock(&file).map(|_| CLOCK + 2 * MARKER)?, number, &[FIELDS.len()][..]),
+        [Some(number), _] => (clock(&file).map(|_| CLOCK + MARKERS)?, number, &[FIELDS.len()][..]),
         [_, Some(number)] => (0, number, &[3, 13][..]),
         _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
     };
     let plane = (size_of::<f64>() * nx * ny) as u64;
-    let (array, found) = (nz as u64 * (plane + 2 * MARKER), file.metadata().or_input("cannot read it")?.len());
+    let (array, found) = (nz as u64 * (plane + MARKERS), file.metadata().or_input("cannot read it")?.len());
     if !arrays.iter().any(|&count| found == start + count as u64 * array) {
         let needed = start + arrays[0] as u64 * array;
         return Err(Error::input(format!("it has {found} bytes, but {nx} x {ny} x {nz} points need {needed}")));
     }
-    let marked = u64::from(u32::from_le_bytes(bytes_at(&file, start)?));
+    let marked = integer_at(&file, start).or_input("it is cut short")?;
     if marked != plane {
         return Err(Error::input(format!("its planes have {marked} bytes, but {nx} x {ny} points need {plane}")));
     }
     let (offset, element) = (start + number as u64 * array + MARKER, Element::float(size_of::<f64>(), false));
-    Ok(Packed { file: file.into(), offset, points, element, is_transposed: false, gap: 2 * MARKER })
+    Ok(Packed { file: file.into(), offset, points, element, is_transposed: false, gap: MARKERS })
 }
 
 /// The step and the time of a state.
 pub fn clock(file: &File) -> Result<(u64, f64)> {
-    let (step, time) = (i32::from_le_bytes(bytes_at(file, MARKER)?), f64::from_le_bytes(bytes_at(file, 2 * MARKER)?));
-    if u64::from(u32::from_le_bytes(bytes_at(file, 0)?)) != CLOCK || step < 0 || !(time >= 0.0 && time.is_finite()) {
+    let read = || Ok::<_, std::io::Error>((integer_at(file, 0)?, bytes_at(file, MARKER)?, bytes_at(file, MARKER + 4)?));
+    let (length, step, time) = read().or_input("it is cut short")?;
+    let (step, time) = (i32::from_le_bytes(step), f64::from_le_bytes(time));
+    if length != CLOCK || step < 0 || !(time >= 0.0 && time.is_finite()) {
         return Err(Error::input("it does not start with a step and a time, as OpenCFD-SCU's states do"));
     }
     Ok((step as u64, time))
-}
-
-fn bytes_at<const N: usize>(file: &File, offset: u64) -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    file.read_exact_at(&mut bytes, offset).or_input("it is cut short").map(|()| bytes)
 }

@@ -12,13 +12,14 @@ impl Axis {
         (self.points - 1) as f64 * self.step
     }
 
-    /// The coarsest step over the longest range. Like that of LAMMPS, it stops one point short of the end.
+    /// An axis with the coarsest step and the longest range of the `axes`. As in LAMMPS, it stops one point short.
     pub fn common(axes: impl Iterator<Item = Self>) -> Self {
         let (step, end) = axes.fold((0.0, 0.0), |(step, end), axis| (axis.step.max(step), axis.end().max(end)));
         Self { points: (end / step).round() as usize, step }
     }
 
-    /// At these points, the cubic through the four nearest `values`, which lie on `given`. Past them it is constant.
+    /// Interpolates `values`, which lie on the axis `given`, to this axis by the cubic through the four nearest.
+    /// Past the last value the result is constant.
     pub fn sample(self, values: &[f64], given: Self) -> Vec<f64> {
         let at = |point: usize| {
             // Counting from 1 gives the place the same rounding as in LAMMPS.

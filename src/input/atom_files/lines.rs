@@ -1,6 +1,6 @@
-//! A text file, line by line, and the numbers in it.
+//! Reads a text file line by line, and parses the words of a line with errors that quote them.
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::input::text;
 use crate::input::text::LONGEST_LINE;
 use std::fs::File;
@@ -10,22 +10,24 @@ use std::path::Path;
 
 const LONGEST_QUOTE: usize = 60;
 
-/// They may end with LF, CR LF or CR.
+/// A reader that stands at one line of a file. Lines may end with LF, CR LF or CR.
 pub struct Lines<R = BufReader<File>> {
     reader: R,
     pub name: String,
     pub line: String,
-    /// From 1.
+    /// The number of the present line, from 1.
     pub number: usize,
     follows_return: bool,
-    /// Whether the present line is also the next.
+    /// Whether the next call of [`Self::next_line`] stays at the present line.
     is_held: bool,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let file = File::open(path).or_input(format_args!("cannot read {name}"))?;
+        let file = File::open(path).map_err(|reason| {
+            Error::new(Cause::MissingFile(path.into()), reason).at(format_args!("cannot read {name}"))
+        })?;
         Ok(Self::new(&name, BufReader::with_capacity(1 << 16, file)))
     }
 }
@@ -58,7 +60,10 @@ impl<R: BufRead> Lines<R> {
         }
         self.number += 1;
         if bytes.contains(&0) {
-            return Err(Error::input("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
+            return Err(Error::new(
+                Cause::Syntax,
+                "this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8",
+            ));
         }
         text::check_length(bytes.len())?;
         self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
@@ -78,8 +83,8 @@ impl<R: BufRead> Lines<R> {
         Ok(false)
     }
 
-    /// Passes the `count` lines with which a file starts, whatever they hold, and gives the first that is not blank.
-    /// A blank one is among them only if numbers would be lost otherwise.
+    /// Skips the `count` title lines with which a file starts, and returns the first that is not blank. Blank lines
+    /// count as titles only where a line of numbers would otherwise be taken for one.
     pub fn titles(&mut self, count: usize) -> Result<String> {
         let mut titles = Vec::new();
         while titles.len() < count && self.next_line()? {
@@ -112,8 +117,8 @@ impl<R: BufRead> Lines<R> {
     /// Puts the file and the present line before an error.
     pub fn locate(&self, error: Error) -> Error {
         match self.number {
-            0 => error.at(&self.name),
-            number => error.at(format_args!("{}:{number}", self.name)),
+            0 => error.at_place(&self.name),
+            number => error.at_place(format_args!("{}:{number}", self.name)),
         }
     }
 }
@@ -130,15 +135,16 @@ pub fn heading<'a, T: Copy>(words: &[&str], table: &'a [(String, T)]) -> Option<
     found.map(|(name, value)| (name.as_str(), *value))
 }
 
-/// Short enough for a message.
+/// `text` in backquotes, shortened to fit a message.
 pub fn quoted(text: &str) -> String {
     let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_QUOTE));
     format!("`{}{}`", shown.replace(char::is_control, " "), if rest.is_empty() { "" } else { "..." })
 }
 
-/// Fortran's `1.0D-3` will do.
+/// Parses a finite number, which may have Fortran's form `1.0D-3`. `what` names it in an error.
 pub fn real(word: &str, what: &str) -> Result<f64> {
-    text::real(word).ok_or_else(|| Error::input(format!("{what} must be a finite number, not {}", quoted(word))))
+    text::real(word)
+        .ok_or_else(|| Error::new(Cause::Syntax, format!("{what} must be a finite number, not {}", quoted(word))))
 }
 
 pub fn positive(word: &str, what: &str) -> Result<f64> {
@@ -148,7 +154,7 @@ pub fn positive(word: &str, what: &str) -> Result<f64> {
     }
 }
 
-/// The first three of the `words`.
+/// Parses the first three `words` as numbers.
 pub fn vector(words: &[&str], what: &str) -> Result<[f64; 3]> {
     Ok([real(words[0], what)?, real(words[1], what)?, real(words[2], what)?])
 }
@@ -159,6 +165,9 @@ where
 {
     word.parse().ok().filter(|value| range.contains(value)).ok_or_else(|| {
         let (least, most) = (range.start(), range.end());
-        Error::input(format!("{what} must be a whole number from {least} to {most}, not {}", quoted(word)))
+        Error::new(
+            if word.parse::<f64>().is_ok() { Cause::Value } else { Cause::Syntax },
+            format!("{what} must be a whole number from {least} to {most}, not {}", quoted(word)),
+        )
     })
 }

@@ -4,5 +4,8 @@ mod axis;
 pub mod data;
 pub mod lines;
 pub mod potential;
+mod style;
 #[cfg(test)]
 pub mod tests;
+
+pub use style::AtomStyle;

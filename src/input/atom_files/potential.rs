@@ -2,15 +2,15 @@
 
 use super::axis::Axis;
 use super::lines::{Lines, integer, positive, quoted, real};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::forcefield::Eam;
 use std::path::{Path, PathBuf};
 
-/// The interpolation needs 5, and regridding drops one.
+/// The spline needs 5 points in a table, and resampling drops one.
 const FEWEST_POINTS: usize = 6;
 const MOST_POINTS: usize = 1 << 20;
 const MOST_ELEMENTS: usize = 128;
-/// In the tables of all pairs of elements.
+/// The most values that the tables of all pairs of elements may have together.
 const MOST_VALUES: usize = 1 << 25;
 /// Hartree times Bohr radius in eV angstrom, to the digits with which funcfl tables were fitted.
 const CHARGE_SQUARED: f64 = 27.2 * 0.529;
@@ -18,20 +18,20 @@ const CHARGE_SQUARED: f64 = 27.2 * 0.529;
 #[derive(Clone, Debug)]
 pub struct Potential {
     pub eam: Eam,
-    /// By type.
+    /// The mass of each atom type.
     pub masses: Vec<f64>,
     /// Each file that has a `UNITS:` tag, and the units that it names.
     pub units: Vec<(PathBuf, String)>,
 }
 
-/// Where the potential is: at `path`, or else by its name in a folder of `LAMMPS_POTENTIALS`.
+/// Finds a potential file: at `path`, or else by its name in a folder of `LAMMPS_POTENTIALS`.
 pub fn find(path: &Path) -> PathBuf {
     let folders = std::env::var_os("LAMMPS_POTENTIALS").filter(|_| !path.exists());
     let mut places = folders.iter().flat_map(std::env::split_paths).filter_map(|at| Some(at.join(path.file_name()?)));
     places.find(|place| place.is_file()).unwrap_or_else(|| path.into())
 }
 
-/// `pair_style eam`, from a file for each type.
+/// Reads the potential of `pair_style eam` from one funcfl file for each type.
 pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
     let (paths, elements) = distinct(files.iter().map(AsRef::as_ref));
     if paths.len() > MOST_ELEMENTS {
@@ -39,28 +39,28 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
     }
     let mut units = Vec::new();
     let files = paths.iter().map(|path| read(path, 1, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
-    let densities = Axis::common(files.iter().map(|file| file.grid.densities));
-    let distances = Axis::common(files.iter().map(|file| file.grid.distances));
+    let densities = Axis::common(files.iter().map(|file| file.axes.densities));
+    let distances = Axis::common(files.iter().map(|file| file.axes.distances));
     check_size(files.len(), distances)?;
-    let largest = |of: fn(&Grid) -> f64| files.iter().map(|file| of(&file.grid)).fold(0.0, f64::max);
-    let charges: Vec<_> = files.iter().map(|file| distances.sample(&file.charge, file.grid.distances)).collect();
+    let largest = |of: fn(&TableAxes) -> f64| files.iter().map(|file| of(&file.axes)).fold(0.0, f64::max);
+    let charges: Vec<_> = files.iter().map(|file| distances.sample(&file.charge, file.axes.distances)).collect();
     let pair =
         |(a, b): (usize, usize)| charges[a].iter().zip(&charges[b]).map(|(a, b)| CHARGE_SQUARED * a * b).collect();
     let masses = elements.iter().map(|&element| files[element].mass).collect();
     let eam = Eam {
         density_step: densities.step,
         distance_step: distances.step,
-        cutoff: largest(|grid| grid.cutoff),
-        largest_density: largest(|grid| grid.densities.end()),
-        embedding: files.iter().map(|file| densities.sample(&file.embedding, file.grid.densities)).collect(),
-        density: files.iter().map(|file| distances.sample(&file.density, file.grid.distances)).collect(),
+        cutoff: largest(|axes| axes.cutoff),
+        largest_density: largest(|axes| axes.densities.end()),
+        embedding: files.iter().map(|file| densities.sample(&file.embedding, file.axes.densities)).collect(),
+        density: files.iter().map(|file| distances.sample(&file.density, file.axes.distances)).collect(),
         pair: pairs(files.len()).map(pair).collect(),
         elements,
     };
     Ok(Potential { eam, masses, units })
 }
 
-/// `pair_style eam/alloy`, with the name of each type's element. Only those elements are kept.
+/// Reads the potential of `pair_style eam/alloy`. `names` has the element of each type, and only those are kept.
 pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
     let mut units = Vec::new();
     let (eam, masses) = read(path, 3, &mut units, |lines| {
@@ -72,16 +72,16 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
             exact.or_else(|| listed.iter().position(|listed| listed.eq_ignore_ascii_case(name))).ok_or_else(absent)
         };
         let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
-        let grid = Grid::read(lines)?;
-        check_size(listed.len(), grid.distances)?;
+        let axes = TableAxes::read(lines)?;
+        check_size(listed.len(), axes.distances)?;
         let (mut masses, mut embedding, mut density) = (Vec::new(), Vec::new(), Vec::new());
         for name in &listed {
             masses.push(mass(lines)?);
-            embedding.push(table(lines, grid.densities, &format!("the embedding energy of {name}"))?);
-            density.push(table(lines, grid.distances, &format!("the density of {name}"))?);
+            embedding.push(table(lines, axes.densities, &format!("the embedding energy of {name}"))?);
+            density.push(table(lines, axes.distances, &format!("the density of {name}"))?);
         }
         let pair = |(a, b): (usize, usize)| {
-            table(lines, grid.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
+            table(lines, axes.distances, &format!("the pair energy of {} and {}", listed[a], listed[b]))
         };
         let pair = pairs(listed.len()).map(pair).collect::<Result<Vec<_>>>()?;
         if lines.next_content()? && lines.words().iter().all(|word| real(word, "").is_ok()) {
@@ -90,10 +90,10 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
         let (used, elements) = distinct(places.iter().copied());
         let between = |a: usize, b: usize| pair[a.max(b) * (a.max(b) + 1) / 2 + a.min(b)].clone();
         let eam = Eam {
-            density_step: grid.densities.step,
-            distance_step: grid.distances.step,
-            cutoff: grid.cutoff,
-            largest_density: grid.densities.end(),
+            density_step: axes.densities.step,
+            distance_step: axes.distances.step,
+            cutoff: axes.cutoff,
+            largest_density: axes.densities.end(),
             embedding: used.iter().map(|&place| embedding[place].clone()).collect(),
             density: used.iter().map(|&place| density[place].clone()).collect(),
             pair: pairs(used.len()).map(|(a, b)| between(used[a], used[b])).collect(),
@@ -104,7 +104,7 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
     Ok(Potential { eam, masses, units })
 }
 
-/// The different ones among the `items`, and the place of each item among those.
+/// The `items` without repeats, and the place of each item in that list.
 fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> (Vec<T>, Vec<usize>) {
     let (mut different, mut places) = (Vec::new(), Vec::new());
     for item in items {
@@ -126,7 +126,7 @@ fn check_size(elements: usize, Axis { points, .. }: Axis) -> Result<()> {
     Err(Error::input(format!("the pairs of {elements} elements at {points} distances make more than 2^25 values")))
 }
 
-/// Notes the `units` of the first of so many `titles`, and leaves the `rest` to read the others.
+/// Opens a file with this number of title lines, adds its `UNITS:` tag to `units`, and lets `rest` read what follows.
 fn read<T>(
     path: &Path,
     titles: usize,
@@ -146,11 +146,11 @@ fn read<T>(
 /// The next line, which must have at least `count` words.
 fn line<'a>(lines: &'a mut Lines, count: usize, what: &str) -> Result<Vec<&'a str>> {
     if !lines.next_content()? {
-        return Err(Error::input(format!("the file ends before {what}")));
+        return Err(Error::new(Cause::Syntax, format!("the file ends before {what}")));
     }
     let words = lines.words();
     if words.len() < count {
-        return Err(Error::input(format!("expected {what}, not {}", quoted(lines.content()))));
+        return Err(Error::new(Cause::Syntax, format!("expected {what}, not {}", quoted(lines.content()))));
     }
     Ok(words)
 }
@@ -168,7 +168,10 @@ fn mass(lines: &mut Lines) -> Result<f64> {
     let words = line(lines, 2, "an element's atomic number and mass")?;
     if words[0].parse::<u32>().is_err() {
         let cause = "the file may have another eam style, or tables longer than it says";
-        return Err(Error::input(format!("expected an element's atomic number, not {}; {cause}", quoted(words[0]))));
+        return Err(Error::new(
+            Cause::Syntax,
+            format!("expected an element's atomic number, not {}; {cause}", quoted(words[0])),
+        ));
     }
     positive(words[1], "an element's mass")
 }
@@ -179,7 +182,10 @@ fn table(lines: &mut Lines, axis: Axis, what: &str) -> Result<Vec<f64>> {
     while values.len() < axis.points {
         if !lines.next_content()? {
             let (found, points) = (values.len(), axis.points);
-            return Err(Error::input(format!("the file ends after {found} of the {points} values of {what}")));
+            return Err(Error::new(
+                Cause::Syntax,
+                format!("the file ends after {found} of the {points} values of {what}"),
+            ));
         }
         for word in lines.content().split_whitespace().take(axis.points - values.len()) {
             values.push(real(word, what)?);
@@ -190,30 +196,31 @@ fn table(lines: &mut Lines, axis: Axis, what: &str) -> Result<Vec<f64>> {
 
 struct Funcfl {
     mass: f64,
-    grid: Grid,
+    axes: TableAxes,
     embedding: Vec<f64>,
-    /// The effective charge, of which the pair energy is a product.
+    /// The effective charge Z(r). The pair energy is Z_a(r) Z_b(r) / r, in atomic units.
     charge: Vec<f64>,
     density: Vec<f64>,
 }
 
 impl Funcfl {
     fn read(lines: &mut Lines) -> Result<Self> {
-        let (mass, grid) = (mass(lines)?, Grid::read(lines)?);
-        let embedding = table(lines, grid.densities, "the embedding energy")?;
-        let charge = table(lines, grid.distances, "the effective charge")?;
-        Ok(Self { mass, grid, embedding, charge, density: table(lines, grid.distances, "the density")? })
+        let (mass, axes) = (mass(lines)?, TableAxes::read(lines)?);
+        let embedding = table(lines, axes.densities, "the embedding energy")?;
+        let charge = table(lines, axes.distances, "the effective charge")?;
+        Ok(Self { mass, axes, embedding, charge, density: table(lines, axes.distances, "the density")? })
     }
 }
 
+/// The line `Nrho drho Nr dr cutoff`.
 #[derive(Clone, Copy)]
-struct Grid {
+struct TableAxes {
     densities: Axis,
     distances: Axis,
     cutoff: f64,
 }
 
-impl Grid {
+impl TableAxes {
     fn read(lines: &mut Lines) -> Result<Self> {
         let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
         let axis = |words: &[&str], points, step| -> Result<_> {

@@ -9,7 +9,7 @@ pub fn file(text: &str) -> NamedTempFile {
     file
 }
 
-/// With a few stretches replaced by words that test limits.
+/// Copies of `text` in which a few stretches are replaced by words that test limits.
 pub fn damaged(text: &str) -> impl Strategy<Value = String> + use<> {
     let words = ["", "0", "-1", " ", "\n", "#", "nan", "1e308", "1e-308", "999999999999", "é", "\0", "Atoms", "avec"];
     let (edit, text) = ((0..text.len(), 0..6usize, prop::sample::select(words.to_vec())), text.to_string());

@@ -1,12 +1,12 @@
 //! `mass`, `set` and `displace_atoms`.
 
 use crate::error::{Error, Result};
+use crate::input::atom_files::AtomStyle;
 use crate::lammps::System;
 use crate::lammps::formula::Value;
 use crate::lammps::language::words::{Words, span};
 use crate::lammps::random::Park;
 use crate::math::random::Key;
-use crate::output::atoms::AtomStyle;
 use crate::particles::{Atom, BondedKind, LARGEST_ID, TypeFamily};
 
 const KEYWORDS: [&str; 16] = [

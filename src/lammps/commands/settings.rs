@@ -1,9 +1,9 @@
 //! The commands that set one thing each.
 
 use crate::error::{Error, Result};
+use crate::input::atom_files::AtomStyle;
 use crate::lammps::language::words::{Words, lacking};
 use crate::lammps::{Note, System};
-use crate::output::atoms::AtomStyle;
 use crate::particles::Units;
 
 pub fn clear(system: &mut System, _: &mut Words) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::job::particles::{Baseline, Past, State, log_failed_state};
 use crate::job::stdout::show;
 use crate::lammps;
 use crate::lammps::{Memory, Note, Rehearsal, Script, System};
-use crate::output::atoms::{Column, DumpSettings, DumpStyle, write_data};
+use crate::output::atoms::{Column, DataFileWriter, DumpSettings, DumpStyle};
 use crate::output::checkpoint::{Change, Settings, particles};
 use crate::output::{Folder, PROGRAM, Rows, Texts, VERSION, names};
 use crate::particles::Group;
@@ -146,7 +146,7 @@ impl<'a> Recorder<'a> {
         let (memory, changes, dumps) = (system.memory(), self.changes.clone(), BTreeMap::new());
         let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
         system.present()?;
-        particles::write(comm, self.folder, (system.clock.career.steps, kept), system.roll()?, &state)
+        particles::write(comm, self.folder, system.clock.career.steps, kept, system.roll()?, &state)
     }
 
     /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.
@@ -161,7 +161,7 @@ impl<'a> Recorder<'a> {
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {
         let (step, units) = (system.clock.step, system.units.name);
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
-        let file = (&self.folder.record.rewound(), path);
-        write_data(&system.comm, &self.machine.team, file, system.roll()?, system.style, &title, coefficients)
+        let writer = DataFileWriter { roll: system.roll()?, style: system.style, title: &title, coefficients };
+        writer.write(&system.comm, &self.machine.team, &self.folder.record.rewound(), path)
     }
 }

@@ -1,9 +1,9 @@
-//! The columns of a dump.
+//! The columns of a text dump: their names in LAMMPS, and their values for an atom.
 
 use super::{Kind, Value};
 use crate::particles::{Atom, Roll};
 
-/// The numbers are axes.
+/// A per-atom quantity. The number in a variant is the axis of a vector's component.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Column {
     Id,
@@ -21,12 +21,12 @@ pub enum Column {
     Image(usize),
     Velocity(usize),
     Force(usize),
-    /// One whose values come with each frame, by its heading.
+    /// A compute, fix or variable with this heading, whose values the caller passes with each frame.
     Extra(String),
 }
 
 impl Column {
-    /// All but the extra ones.
+    /// Every column but [`Self::Extra`].
     pub fn all() -> impl Iterator<Item = Self> {
         use Column::*;
         let vectors = [Position, Scaled, Unwrapped, ScaledUnwrapped, Image, Velocity, Force];
@@ -34,7 +34,6 @@ impl Column {
         [Id, Molecule, Type, Element, Mass, Charge, Diameter, Radius].into_iter().chain(components)
     }
 
-    /// Any but an extra one.
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|column| column.name() == name)
     }
@@ -68,7 +67,7 @@ impl Column {
         }
     }
 
-    /// `elements` are by type. `extra` is called for an extra column alone.
+    /// The value for `atom`. `elements` has a name for each type, and `extra` gives the value of an extra column.
     pub(super) fn value<'a>(
         &self,
         roll: &Roll,

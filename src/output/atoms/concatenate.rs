@@ -8,13 +8,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-/// Gives whether it has done so, which it does not if the two have different numbers of atoms.
+/// Appends the frames of `source` to `target`. Returns false, and appends nothing, if their frames differ in size.
 pub fn append_trajectory(record: &Record, source: &Path, target: &Path) -> Result<bool> {
     let is_dcd = source.extension().is_some_and(|extension| extension == "dcd");
-    let outline = |path: &Path| if is_dcd { dcd::outline(path).ok() } else { outline_of_archive(path) };
-    let Some(added) = outline(source) else { return Ok(true) };
+    let header = |path: &Path| if is_dcd { dcd::read_header(path).ok() } else { read_archive_header(path) };
+    let Some(added) = header(source) else { return Ok(true) };
     let is_empty = target.metadata().is_ok_and(|found| found.len() == 0);
-    let earlier = outline(target).filter(|own| (own.atoms, own.has_cell) == (added.atoms, added.has_cell));
+    let earlier = header(target).filter(|found| (found.atoms, found.has_cell) == (added.atoms, added.has_cell));
     if earlier.is_none() && !is_empty {
         return Ok(false);
     }
@@ -24,7 +24,7 @@ pub fn append_trajectory(record: &Record, source: &Path, target: &Path) -> Resul
         frames.seek(SeekFrom::Start(if is_empty { 0 } else { added.header_bytes }))?;
         io::copy(&mut frames, &mut writer)?;
         writer.flush()?;
-        earlier.filter(|_| is_dcd).map_or(Ok(()), |outline| dcd::count_all_frames(target, outline))?;
+        earlier.filter(|_| is_dcd).map_or(Ok(()), |header| dcd::count_all_frames(target, header))?;
         writer.get_ref().sync()
     };
     append().or_system(cannot_write(target)).map(|()| true)
@@ -32,12 +32,12 @@ pub fn append_trajectory(record: &Record, source: &Path, target: &Path) -> Resul
 
 /// Makes the header of a DCD file count the frames that it holds. Any other file, or one that is read-only, stays as it is.
 pub fn recount_frames(path: &Path) {
-    let _ = dcd::outline(path).and_then(|outline| dcd::count_all_frames(path, outline));
+    let _ = dcd::read_header(path).and_then(|header| dcd::count_all_frames(path, header));
 }
 
 /// What the start of a trajectory says of its frames.
 #[derive(Clone, Copy)]
-pub(super) struct Outline {
+pub(super) struct TrajectoryHeader {
     /// The bytes before the first frame.
     pub header_bytes: u64,
     pub atoms: u64,
@@ -45,9 +45,9 @@ pub(super) struct Outline {
     pub has_cell: bool,
 }
 
-/// An archive has no header, and each frame starts with its number of atoms.
-fn outline_of_archive(path: &Path) -> Option<Outline> {
+/// A Tinker archive has no header of its own, and each frame starts with its number of atoms.
+fn read_archive_header(path: &Path) -> Option<TrajectoryHeader> {
     let line = BufReader::new(File::open(path).ok()?.take(1 << 16)).split(b'\n').next()?.ok()?;
     let atoms = String::from_utf8_lossy(&line).split_whitespace().next()?.parse().ok()?;
-    Some(Outline { header_bytes: 0, atoms, has_cell: false })
+    Some(TrajectoryHeader { header_bytes: 0, atoms, has_cell: false })
 }

@@ -1,45 +1,50 @@
-//! A LAMMPS data file, with enough digits to give every number back.
+//! Writes a LAMMPS data file, with enough digits to give every number back exactly.
 
-use super::sink::Sink;
-use super::{AtomStyle, Format, Value};
+use super::sink::OrderedWriter;
+use super::{Format, Value};
 use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::error::Result;
+use crate::input::atom_files::AtomStyle;
 use crate::output::Record;
 use crate::particles::{BondedGroup, Roll};
 use std::path::Path;
 
-/// Writes a settled `roll`. The `coefficients` are whole sections, or nothing. Every rank calls this.
-pub fn write_data(
-    comm: &Communicator,
-    team: &Team,
-    (record, path): (&Record, &Path),
-    roll: &Roll,
-    style: AtomStyle,
-    title: &str,
-    coefficients: &str,
-) -> Result<()> {
-    let (atoms, rows) = (roll.atom_count(comm), Rows::new()?);
-    let counts = roll.topology.groups.each_ref().map(|group| group.count(comm));
-    Sink::whole_file(comm, team, record, path, |sink| {
-        sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
-        sink.put(rows.header(roll, style, atoms, &counts));
-        if !coefficients.trim().is_empty() {
-            sink.put(format!("\n{}\n", coefficients.trim()));
-        }
-        if atoms > 0 {
-            rows.atoms(sink, roll, style);
-        }
-        roll.topology.groups.iter().for_each(|group| rows.tuples(sink, comm, group));
-    })
+pub struct DataFileWriter<'a> {
+    /// The atoms, which must be at their home ranks.
+    pub roll: &'a Roll,
+    pub style: AtomStyle,
+    pub title: &'a str,
+    /// The sections of coefficients with their headings, or nothing.
+    pub coefficients: &'a str,
 }
 
-struct Rows {
+impl DataFileWriter<'_> {
+    /// Every rank calls this.
+    pub fn write(self, comm: &Communicator, team: &Team, record: &Record, path: &Path) -> Result<()> {
+        let Self { roll, style, title, coefficients } = self;
+        let (atoms, rows) = (roll.atom_count(comm), RowFormatter::new()?);
+        let counts = roll.topology.groups.each_ref().map(|group| group.count(comm));
+        OrderedWriter::whole_file(comm, team, record, path, |sink| {
+            sink.put(format!("{}\n\n", title.replace(['\n', '\r'], " ")));
+            sink.put(rows.header(roll, style, atoms, &counts));
+            if !coefficients.trim().is_empty() {
+                sink.put(format!("\n{}\n", coefficients.trim()));
+            }
+            if atoms > 0 {
+                rows.atoms(sink, roll, style);
+            }
+            roll.topology.groups.iter().for_each(|group| rows.tuples(sink, comm, group));
+        })
+    }
+}
+
+struct RowFormatter {
     integer: Format,
     float: Format,
 }
 
-impl Rows {
+impl RowFormatter {
     fn new() -> Result<Self> {
         Ok(Self { integer: Format::new("%d")?, float: Format::new("%.17g")? })
     }
@@ -53,7 +58,7 @@ impl Rows {
         text.push(b'\n');
     }
 
-    /// And the masses, which a data file has for all types or for none.
+    /// The header and the masses, which a data file has for all types or for none.
     fn header(&self, roll: &Roll, style: AtomStyle, atoms: u64, tuple_counts: &[u64]) -> Vec<u8> {
         let mut text = format!("{atoms} atoms\n{} atom types\n", roll.types());
         for (group, count) in roll.topology.groups.iter().zip(tuple_counts).filter(|(group, _)| group.types > 0) {
@@ -75,7 +80,7 @@ impl Rows {
         text
     }
 
-    fn atoms(&self, sink: &mut Sink, roll: &Roll, style: AtomStyle) {
+    fn atoms(&self, sink: &mut OrderedWriter, roll: &Roll, style: AtomStyle) {
         let is_sphere = style == AtomStyle::Sphere;
         sink.put(format!("\nAtoms # {}\n\n", style.name()));
         sink.rows(roll.atoms.len(), |place, text| {
@@ -97,7 +102,7 @@ impl Rows {
         });
     }
 
-    fn tuples(&self, sink: &mut Sink, comm: &Communicator, group: &BondedGroup) {
+    fn tuples(&self, sink: &mut OrderedWriter, comm: &Communicator, group: &BondedGroup) {
         let counts = comm.all_gather(group.tuples.len());
         if counts.iter().all(|&count| count == 0) {
             return;

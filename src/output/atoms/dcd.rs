@@ -1,9 +1,10 @@
-//! The DCD format of CHARMM: Fortran records, each between two copies of its length.
+//! The DCD format of CHARMM, in Fortran records: a header, and for each frame the cell and all x, all y and all z.
 
-use super::concatenate::Outline;
-use super::sink::Sink;
+use super::concatenate::TrajectoryHeader;
+use super::sink::OrderedWriter;
 use super::{DumpSettings, Frame, Length};
 use crate::domain::Cell;
+use crate::input::fortran::{self, MARKER, MARKERS, bytes_at, integer_at, record};
 use crate::output::{PROGRAM, VERSION};
 use std::fs::File;
 use std::io;
@@ -13,10 +14,12 @@ use std::path::Path;
 /// The length of a record of coordinates is a signed 32-bit number.
 pub const MOST_ATOMS: u64 = i32::MAX as u64 / size_of::<f32>() as u64;
 
-/// The length of [`header`]: three records, of 84, 164 and 4 bytes.
-pub const HEADER_BYTES: u64 = 84 + 164 + 4 + 3 * 8;
+/// The length of [`header`]: the records of the control words, the titles and the number of atoms.
+pub const HEADER_BYTES: u64 = CONTROL_BYTES + 164 + 4 + 3 * MARKERS;
+/// The first record holds a signature and 20 control words.
+const CONTROL_BYTES: u64 = 84;
 
-// Places among the 20 integers that follow the signature.
+// The places of the control words that are used.
 const FRAMES: usize = 0;
 const FIRST_STEP: usize = 1;
 const INTERVAL: usize = 2;
@@ -25,14 +28,14 @@ const TIME_STEP: usize = 9;
 const HAS_CELL: usize = 10;
 const CHARMM_VERSION: usize = 19;
 
-/// Steps that the format cannot hold become the largest that it can.
+/// A number as an int32. A step that the format cannot hold becomes the largest that it can.
 fn word(number: u64) -> [u8; 4] {
-    i32::try_from(number).unwrap_or(i32::MAX).to_le_bytes()
+    fortran::integer(number).unwrap_or(i32::MAX.to_le_bytes())
 }
 
-fn record(content: &[u8]) -> Vec<u8> {
-    let length = word(content.len() as u64);
-    [&length, content, &length].concat()
+/// The offset of the control word at `place`, after the marker and the signature.
+fn offset(place: usize) -> u64 {
+    MARKER + 4 * (1 + place as u64)
 }
 
 pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
@@ -48,7 +51,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
     records.map(record).concat()
 }
 
-/// a, cos gamma, b, cos beta, cos alpha and c.
+/// The cell in CHARMM's order: a, cos gamma, b, cos beta, cos alpha and c.
 fn shape(cell: &Cell) -> [f64; 6] {
     let edges = cell.edges();
     let dot = |a: usize, b: usize| (0..3).map(|axis| edges[a][axis] * edges[b][axis]).sum::<f64>();
@@ -56,7 +59,7 @@ fn shape(cell: &Cell) -> [f64; 6] {
     [a, dot(0, 1) / (a * b), b, dot(0, 2) / (a * c), dot(1, 2) / (b * c), c]
 }
 
-pub fn write_frame(sink: &mut Sink, settings: &DumpSettings, frame: &Frame, atoms: u64) {
+pub fn write_frame(sink: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame, atoms: u64) {
     let (roll, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
     if settings.cell {
         sink.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
@@ -75,41 +78,41 @@ pub fn write_frame(sink: &mut Sink, settings: &DumpSettings, frame: &Frame, atom
     }
 }
 
-/// That of any program's file with little-endian records.
-pub(super) fn outline(path: &Path) -> io::Result<Outline> {
+/// Reads the header of a DCD file that any program has written, if its records are little-endian.
+pub(super) fn read_header(path: &Path) -> io::Result<TrajectoryHeader> {
     let file = File::open(path)?;
-    let word_at = |offset: u64| {
-        let mut word = [0; 4];
-        file.read_exact_at(&mut word, offset).map(|()| u64::from(u32::from_le_bytes(word)))
-    };
-    const CONTROL_BYTES: u64 = 84;
-    if word_at(0)? != CONTROL_BYTES {
+    if integer_at(&file, 0)? != CONTROL_BYTES {
         return Err(io::ErrorKind::InvalidData.into());
     }
     // The titles follow the control words, and then the record of the number of atoms.
-    let count_start = CONTROL_BYTES + 8 + word_at(CONTROL_BYTES + 8)? + 8;
-    let has_cell = word_at(4 * (2 + HAS_CELL as u64))? != 0;
-    Ok(Outline { header_bytes: count_start + 12, atoms: word_at(count_start + 4)?, has_cell })
+    let count_start = CONTROL_BYTES + MARKERS + integer_at(&file, CONTROL_BYTES + MARKERS)? + MARKERS;
+    let has_cell = integer_at(&file, offset(HAS_CELL))? != 0;
+    Ok(TrajectoryHeader {
+        header_bytes: count_start + 4 + MARKERS,
+        atoms: integer_at(&file, count_start + MARKER)?,
+        has_cell,
+    })
 }
 
-/// The steps between frames, and the length of a step.
+/// The number of steps between frames and the time step, as the header states them.
 pub(super) fn spacing(path: &Path) -> io::Result<(u64, f64)> {
-    let mut words = [[0; 4]; 2 + 20];
-    File::open(path)?.read_exact_at(words.as_flattened_mut(), 0)?;
-    Ok((u32::from_le_bytes(words[2 + INTERVAL]).into(), f32::from_le_bytes(words[2 + TIME_STEP]).into()))
+    let file = File::open(path)?;
+    Ok((integer_at(&file, offset(INTERVAL))?, f32::from_le_bytes(bytes_at(&file, offset(TIME_STEP))?).into()))
 }
 
 /// Makes the header count the frames that the file holds.
-pub(super) fn count_all_frames(path: &Path, Outline { header_bytes, atoms, has_cell }: Outline) -> io::Result<()> {
-    let frame_bytes = 3 * (4 * atoms + 8) + if has_cell { 6 * 8 + 8 } else { 0 };
+pub(super) fn count_all_frames(
+    path: &Path,
+    TrajectoryHeader { header_bytes, atoms, has_cell }: TrajectoryHeader,
+) -> io::Result<()> {
+    let frame_bytes = 3 * (4 * atoms + MARKERS) + if has_cell { 6 * 8 + MARKERS } else { 0 };
     let file = File::options().write(true).open(path)?;
     let frames = file.metadata()?.len().saturating_sub(header_bytes) / frame_bytes;
-    file.write_all_at(&word(frames), 4 * (2 + FRAMES as u64))
+    file.write_all_at(&word(frames), offset(FRAMES))
 }
 
 /// Makes the header count the frames of `length`.
 pub fn count_frames(file: &File, length: Length) -> io::Result<()> {
-    // The record's length and the signature come first.
-    let write = |place: usize, number| file.write_all_at(&word(number), 4 * (2 + place as u64));
-    write(FRAMES, length.frames).and_then(|()| write(LAST_STEP, length.last_step))
+    file.write_all_at(&word(length.frames), offset(FRAMES))?;
+    file.write_all_at(&word(length.last_step), offset(LAST_STEP))
 }

@@ -1,6 +1,6 @@
-//! A dump's file from frame to frame, and across a restart.
+//! Writes the frames of a dump, and continues its file after a restart.
 
-use super::sink::Sink;
+use super::sink::OrderedWriter;
 use super::{DumpSettings, DumpStyle, dcd, text, tinker};
 use crate::comm::{Communicator, Operation};
 use crate::device::host::Team;
@@ -20,10 +20,10 @@ const SHARED_BUFFER_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
-    /// A settled one.
+    /// The atoms, which must be at their home ranks.
     pub roll: &'a Roll,
     pub step: u64,
-    /// Since the start of the run, whatever has been done to `step`.
+    /// The steps taken since the job first started. Unlike `step`, this count is never reset.
     pub steps_made: u64,
     pub time: f64,
     pub dt: f64,
@@ -34,31 +34,31 @@ pub struct Frame<'a> {
 /// How far a dump's file has got, which a checkpoint records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Length {
-    /// These two count what this dump has written.
+    /// The bytes and frames that this dump has written, without any that were in the file before.
     pub bytes: u64,
     pub frames: u64,
-    /// Of the last frame.
+    /// The step and the number of atoms of the last frame.
     pub last_step: u64,
     pub atoms: u64,
 }
 
-/// Every rank calls the methods that take a communicator. Rank 0 alone touches the file.
+/// The writer of one dump. Every rank calls the methods that take a communicator, and rank 0 alone touches the file.
 pub struct Dump {
-    /// They may change between frames, but for the path and the style.
+    /// All settings but the path and the style may change between frames.
     pub settings: DumpSettings,
     record: Record,
     file: Option<GrowingFile>,
-    /// Of the file that is open.
+    /// The length of the file, once it is open.
     length: Option<Length>,
 }
 
 impl Dump {
-    /// It touches no file yet.
+    /// Makes the writer, and touches no file yet.
     pub fn new(settings: DumpSettings, record: &Record) -> Self {
         Self { settings, record: record.rewound(), file: None, length: None }
     }
 
-    /// Starts the file anew, unless the dump appends. It does nothing again, or for a name with `*`.
+    /// Opens the file, and empties it unless the dump appends. Does nothing if it is open, or if its name has a `*`.
     pub fn open(&mut self, comm: &Communicator) -> Result<()> {
         if self.length.is_some() || self.settings.has_many_files() { Ok(()) } else { self.start_file(comm, 0) }
     }
@@ -80,7 +80,7 @@ impl Dump {
         Ok(())
     }
 
-    /// In place of [`Self::open`]: goes on from the `length` that the file had at a checkpoint.
+    /// Opens the file in a resumed job, and cuts it back to the `length` that it had at the checkpoint.
     /// A file that has been removed starts anew.
     pub fn reopen(&mut self, comm: &Communicator, length: Length) -> Result<()> {
         if self.settings.has_many_files() {
@@ -103,7 +103,8 @@ impl Dump {
                 self.file = Some(self.record.append(&path)?);
                 return Ok(Some(length));
             }
-            let refusal = |cause: String| Error::input(format!("{cause}; move it away to go on")).at(path.display());
+            let refusal =
+                |cause: String| Error::input(format!("{cause}; move it away to go on")).at_place(path.display());
             if found.len() < length.bytes {
                 return Err(refusal(format!(
                     "it has {} bytes, but had {} at the checkpoint",
@@ -121,8 +122,8 @@ impl Dump {
         self.open(comm)
     }
 
-    /// Whether the header of its DCD file states another time between frames than it now has, with a `new_dt` or the
-    /// one before. Those frames have no times of their own, so the file cannot go on.
+    /// Whether this is a DCD dump whose header states another time between frames than the settings and `new_dt` give
+    /// (`None`: the same time step). DCD frames carry no times, so such a file cannot be continued.
     pub fn is_respaced(&self, comm: &Communicator, new_dt: Option<f64>) -> Result<bool> {
         let differs = |(every, dt): (u64, f64)| {
             (self.settings.every as f64 * new_dt.unwrap_or(dt) / (every as f64 * dt) - 1.0).abs() > 1e-6
@@ -143,7 +144,7 @@ impl Dump {
         file.map_or(Ok(()), |file| dcd::count_frames(file.file(), length))
     }
 
-    /// It is the same on all ranks.
+    /// How far the file has got, which is the same on all ranks.
     pub fn length(&self) -> Length {
         self.length.unwrap_or_default()
     }
@@ -153,10 +154,10 @@ impl Dump {
         comm.agree(self.file.iter().try_for_each(GrowingFile::sync).or_system(cannot_write(&self.settings.path_at(0))))
     }
 
-    /// Adds a whole frame, or after an error none.
+    /// Appends a frame. After an error, no part of it stays in the file.
     pub fn write(&mut self, comm: &Communicator, team: &Team, frame: &Frame) -> Result<()> {
         let path = self.settings.path_at(frame.step);
-        self.settings.check(frame.roll.types()).map_err(|error| error.at(path.display()))?;
+        self.settings.check(frame.roll.types()).map_err(|error| error.at_place(path.display()))?;
         if self.settings.has_many_files() { self.start_file(comm, frame.step) } else { self.open(comm) }?;
         let (settings, before) = (&self.settings, self.length());
         let mut atoms = [frame.roll.atoms.iter().filter(|atom| settings.group.has(atom)).count() as i64];
@@ -167,9 +168,9 @@ impl Dump {
         let capacity = if settings.append { SHARED_BUFFER_BYTES } else { BUFFER_BYTES };
         self.file.iter_mut().for_each(|file| file.set_step(frame.steps_made));
         let mut buffered = self.file.as_mut().map(|file| BufWriter::with_capacity(capacity, file));
-        let mut sink = Sink::new(comm, team, buffered.as_mut().map(|file| file as &mut dyn Write));
+        let mut sink = OrderedWriter::new(comm, team, buffered.as_mut().map(|file| file as &mut dyn Write));
         if settings.style == DumpStyle::Dcd {
-            check_atoms(before, after.atoms).map_err(|error| error.at(path.display()))?;
+            check_atoms(before, after.atoms).map_err(|error| error.at_place(path.display()))?;
             if before.frames == 0 {
                 sink.put(dcd::header(settings, frame, after.atoms));
             }
@@ -183,7 +184,7 @@ impl Dump {
             text::write_rows(&mut sink, settings, frame)?;
         }
         let added = sink.finish(&path);
-        // What a failed write has left in the buffer must not follow.
+        // Dropping the writer itself would flush what a failed write has left in its buffer.
         drop(buffered.map(BufWriter::into_parts));
         let added = added.inspect_err(|_| self.file.iter_mut().for_each(|file| drop(file.take_back(start))))?;
         self.length = Some(Length { bytes: before.bytes + added, ..after });

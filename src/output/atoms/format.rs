@@ -4,11 +4,18 @@ use crate::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::Write;
+use std::sync::LazyLock;
 
 /// The most digits of a width or a precision.
 const MOST_DIGITS: usize = 2;
 /// The longest result is that of `%.99f`: a sign, 309 digits, a point and 99 more.
 const MOST_BYTES: usize = 512;
+
+/// The address of the C locale, which is never freed. A host program may have set a locale with a decimal comma.
+static C_LOCALE: LazyLock<usize> = LazyLock::new(|| {
+    // SAFETY: the name ends with a NUL, and a null base asks for a new object.
+    unsafe { libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), std::ptr::null_mut()) as usize }
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -30,17 +37,17 @@ pub struct Format {
     before: String,
     after: String,
     kind: Kind,
-    /// Put together from checked parts: it is all that `snprintf` sees.
+    /// The conversion alone, put together from checked parts. `snprintf` sees no other text of the user's.
     conversion: CString,
     left_aligned: bool,
     width: usize,
     precision: Option<usize>,
 }
 
-/// What `format` has said of the columns of a dump or a thermo table. Each of these goes before those below it.
+/// The formats that the keyword `format` has given to a dump or a thermo table. Earlier members override later ones.
 #[derive(Clone, Debug, Default)]
 pub struct Formats {
-    /// From 0.
+    /// The formats of single columns, which count from 0.
     pub by_column: BTreeMap<usize, Format>,
     pub integer: Option<Format>,
     pub float: Option<Format>,
@@ -48,7 +55,7 @@ pub struct Formats {
 }
 
 impl Formats {
-    /// That of the column at `place`, which has this `name` and holds values of this `kind`.
+    /// The format of the column at `place`, which has this `name` and values of this `kind`. `usual` is the default.
     pub fn choose(&self, place: usize, name: &str, kind: Kind, usual: &str) -> Result<Format> {
         let by_kind = match kind {
             Kind::Integer => self.integer.as_ref(),
@@ -64,10 +71,10 @@ impl Formats {
 impl Format {
     /// The format of one value, such as `%12.6f`, `%8ld` or `T=%g`.
     pub fn new(text: &str) -> Result<Self> {
-        Self::parse(text).map_err(|cause| Error::input(format!("the format `{text}` {cause}")))
+        Self::parse(text).map_err(|cause| Error::input(format_args!("the format `{text}` {cause}")))
     }
 
-    /// As [`Self::new`], for values of this `kind`.
+    /// The format of one value, which must suit values of this `kind`.
     pub fn of(kind: Kind, text: &str) -> Result<Self> {
         let format = Self::new(text)?;
         format.check(kind).map_err(|error| error.at(format_args!("the format `{text}`")))?;
@@ -121,7 +128,7 @@ impl Format {
         })
     }
 
-    /// Whether it can show values of this `kind`. That of a float also shows integers.
+    /// Checks that the format can show values of this `kind`. A format for reals also shows integers.
     fn check(&self, kind: Kind) -> Result<()> {
         match (kind, self.kind) {
             (Kind::Integer, Kind::Text) => Err(Error::input("an integer needs %d")),
@@ -131,7 +138,7 @@ impl Format {
         }
     }
 
-    /// Adds `value` to `text`. One that [`Self::check`] would refuse comes out in full.
+    /// Appends `value` to `text`. A value that does not suit the conversion is written with all its digits.
     pub fn write(&self, value: Value, text: &mut Vec<u8>) {
         text.extend_from_slice(self.before.as_bytes());
         let (width, most) = (self.width, self.precision.filter(|_| self.kind == Kind::Text).unwrap_or(usize::MAX));
@@ -159,13 +166,19 @@ impl Format {
     fn print(&self, value: Value, text: &mut Vec<u8>) -> std::io::Result<()> {
         let mut digits = [0u8; MOST_BYTES];
         let (to, conversion) = (digits.as_mut_ptr().cast(), self.conversion.as_ptr());
-        // SAFETY: the conversion takes one argument, of the type that its kind stands for, and the length is bounded.
+        // SAFETY: the locale is valid for ever, and is set for this thread alone. The conversion takes one argument, of
+        // the type that its kind stands for, and `to` has room for `MOST_BYTES`.
         let length = unsafe {
-            match (value, self.kind) {
-                (Value::Integer(value), Kind::Integer) => libc::snprintf(to, MOST_BYTES, conversion, value),
-                (Value::Float(value), Kind::Float) => libc::snprintf(to, MOST_BYTES, conversion, value),
+            let previous = libc::uselocale(*C_LOCALE as libc::locale_t);
+            let length = match value {
+                Value::Integer(value) if self.kind == Kind::Integer => {
+                    libc::snprintf(to, MOST_BYTES, conversion, value)
+                }
+                Value::Float(value) if self.kind == Kind::Float => libc::snprintf(to, MOST_BYTES, conversion, value),
                 _ => unreachable!("numbers are converted to the format's kind"),
-            }
+            };
+            libc::uselocale(previous);
+            length
         };
         text.write_all(&digits[..length as usize])
     }
@@ -209,6 +222,15 @@ mod tests {
         }
         let line = Format::line("id %d  x=%.1f nm").unwrap();
         assert_eq!([line[0].text(Value::Integer(1)), line[1].text(Value::Float(2.0))], ["id 1", "x=2.0 nm"]);
+    }
+
+    #[test]
+    fn the_locale_of_the_caller_is_restored() {
+        // SAFETY: a null locale only asks for the present one.
+        let present = || unsafe { libc::uselocale(std::ptr::null_mut()) };
+        let before = present();
+        assert_eq!(Format::new("%.1f").unwrap().text(Value::Float(0.5)), "0.5");
+        assert_eq!(present(), before);
     }
 
     #[test]

@@ -8,7 +8,6 @@ mod dump;
 mod format;
 mod settings;
 mod sink;
-mod style;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -16,8 +15,7 @@ pub mod tinker;
 
 pub use column::Column;
 pub use concatenate::{append_trajectory, recount_frames};
-pub use data::write_data;
+pub use data::DataFileWriter;
 pub use dump::{Dump, Frame, Length};
 pub use format::{Format, Formats, Kind, Value};
 pub use settings::{DumpSettings, DumpStyle};
-pub use style::AtomStyle;

@@ -2,12 +2,12 @@
 
 use super::tinker::Labels;
 use super::{Column, Format, Formats, Kind};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::particles::Group;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// A step has no more digits.
+/// No step has more digits than this.
 const LONGEST_PAD: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,15 +16,15 @@ pub enum DumpStyle {
     Custom(Vec<Column>),
     Xyz,
     Dcd,
-    /// An archive of Tinker.
+    /// A Tinker archive (`.arc`), whose frames repeat these names, types and bonds.
     Tinker(Arc<Labels>),
 }
 
 #[derive(Clone, Debug)]
 pub struct DumpSettings {
-    /// The folder that `name` counts from. None of its characters has a meaning.
+    /// The folder to which `name` is relative. A `*` or `%` in it is an ordinary character.
     pub folder: PathBuf,
-    /// With a `*`, which stands for the step, each frame has a file of its own.
+    /// The file's name. With a `*`, which stands for the step, each frame has a file of its own.
     pub name: String,
     pub group: Group,
     pub style: DumpStyle,
@@ -32,12 +32,12 @@ pub struct DumpSettings {
     pub every: u64,
     pub formats: Formats,
     pub append: bool,
-    /// By type. The default is the type's number in the xyz style, and otherwise C.
+    /// The element of each type. The default is the type's number in the xyz style, and otherwise C.
     pub elements: Option<Vec<String>>,
-    /// For the atom style.
+    /// Whether the `atom` style writes scaled positions, and whether it adds image flags.
     pub scale: bool,
     pub image: bool,
-    /// For the DCD style.
+    /// Whether the DCD style writes unwrapped positions, and whether it writes the cell.
     pub unwrap: bool,
     pub cell: bool,
     pub header: bool,
@@ -49,7 +49,7 @@ pub struct DumpSettings {
 }
 
 impl DumpSettings {
-    /// With the defaults of LAMMPS.
+    /// Settings with the defaults of LAMMPS.
     pub fn new(folder: &Path, name: &str, group: Group, style: DumpStyle, every: u64) -> Self {
         Self {
             folder: folder.into(),
@@ -71,15 +71,18 @@ impl DumpSettings {
         }
     }
 
-    /// Whether they agree with each other and with the number of atom `types`. It touches no file.
+    /// Checks that the settings agree with each other and with the number of atom `types`, without touching a file.
     pub fn check(&self, types: usize) -> Result<()> {
         let refuse = |cause: String| Err(Error::input(cause));
+        let lacking = |cause: String| Err(Error::new(Cause::Unsupported, cause));
         let unsupported = [".gz", ".zst", ".bin", ".lammpsbin"].into_iter().find(|&end| self.name.ends_with(end));
         if let Some(end) = unsupported {
-            return refuse(format!("compressed and binary dumps ({end}) are not supported; use text or the dcd style"));
+            return lacking(format!(
+                "compressed and binary dumps ({end}) are not supported; use text or the dcd style"
+            ));
         }
         if self.name.contains('%') {
-            return refuse("a file for each rank (`%` in the name) is not supported".into());
+            return lacking("a file for each rank (`%` in the name) is not supported".into());
         }
         if self.style == DumpStyle::Dcd && (self.has_many_files() || self.append) {
             return refuse("a dcd dump can have neither `*` in its name nor `append yes`".into());
@@ -102,7 +105,7 @@ impl DumpSettings {
         self.folder.join(self.name.replacen('*', &format!("{step:0digits$}", digits = self.pad), 1))
     }
 
-    /// Frames can follow each other in one file only if this is the same for them.
+    /// A description of the style and the columns. Frames can share a file only if they have the same one.
     pub fn frame_layout(&self) -> String {
         let style = match self.style {
             DumpStyle::Atom | DumpStyle::Custom(_) => "lammps",
@@ -134,7 +137,7 @@ impl DumpSettings {
         self.elements.clone().unwrap_or_else(|| (1..=types).map(default).collect())
     }
 
-    /// That of each column.
+    /// The printf format of each column.
     pub(super) fn column_formats(&self) -> Result<Vec<Format>> {
         let columns = self.columns();
         let (count, conversions) = (columns.len(), self.formats.line.len());

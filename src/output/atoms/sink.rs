@@ -14,18 +14,18 @@ use std::path::Path;
 const ROWS_PER_PIECE: usize = 2048;
 const PIECES_PER_THREAD: usize = 8;
 
-/// Every rank calls its methods. An error waits for [`Self::finish`], so that no rank is left behind.
-pub struct Sink<'a> {
+/// Every rank calls all methods of the writer. An error waits for [`Self::finish`], so that no rank is left behind.
+pub struct OrderedWriter<'a> {
     comm: &'a Communicator,
     team: &'a Team,
-    /// On rank 0.
+    /// Only rank 0 has the file.
     file: Option<&'a mut dyn Write>,
     result: io::Result<()>,
-    /// The bytes so far.
+    /// The number of bytes that all ranks have added.
     length: u64,
 }
 
-impl<'a> Sink<'a> {
+impl<'a> OrderedWriter<'a> {
     pub fn new(comm: &'a Communicator, team: &'a Team, file: Option<&'a mut dyn Write>) -> Self {
         Self { comm, team, file, result: Ok(()), length: 0 }
     }
@@ -36,11 +36,11 @@ impl<'a> Sink<'a> {
         team: &Team,
         record: &Record,
         path: &Path,
-        fill: impl FnOnce(&mut Sink),
+        fill: impl FnOnce(&mut OrderedWriter),
     ) -> Result<()> {
         let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
         let mut file = comm.agree(file.or_input(cannot_write(path)))?;
-        let mut sink = Sink::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
+        let mut sink = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
         fill(&mut sink);
         let written = sink.finish(path);
         let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
@@ -59,7 +59,7 @@ impl<'a> Sink<'a> {
         }
     }
 
-    /// Adds what `row` makes of each number below each rank's `count`.
+    /// Adds `count` rows of this rank, after the rows of the lower ranks. `row` appends the text of the row with a number.
     pub fn rows(&mut self, count: usize, row: impl Fn(usize, &mut Vec<u8>) + Sync) {
         let pieces: Vec<_> =
             (0..count).step_by(ROWS_PER_PIECE).map(|first| first..count.min(first + ROWS_PER_PIECE)).collect();
@@ -78,8 +78,8 @@ impl<'a> Sink<'a> {
         }
         for (sender, length) in comm.all_gather(length).into_iter().enumerate() {
             self.length += length as u64;
-            let parcels = |own: usize, peer: usize| {
-                let length = if comm.rank() == own && own != peer { length } else { 0 };
+            let parcels = |rank: usize, peer: usize| {
+                let length = if comm.rank() == rank && rank != peer { length } else { 0 };
                 let parcel = |first: usize| Parcel { peer, bytes: chunk_bytes().min(length - first), label: first };
                 (0..length).step_by(chunk_bytes()).map(parcel).collect()
             };

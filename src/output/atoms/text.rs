@@ -1,11 +1,11 @@
-//! A frame of a text dump.
+//! Formats one frame of a dump in the styles `atom`, `custom` and `xyz`.
 
-use super::sink::Sink;
+use super::sink::OrderedWriter;
 use super::{DumpSettings, DumpStyle, Format, Frame, Value};
 use crate::domain::Cell;
 use crate::error::Result;
 
-/// What stands before the rows of `atoms` atoms.
+/// The lines before the rows of a frame with this number of `atoms`.
 pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file: bool) -> Result<String> {
     let (step, time) = (frame.step, Value::Float(frame.time));
     if settings.style == DumpStyle::Xyz {
@@ -24,7 +24,7 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64, first_of_file:
     Ok(format!("{text}ITEM: TIMESTEP\n{step}\nITEM: NUMBER OF ATOMS\n{atoms}\n{bounds}ITEM: ATOMS {names}\n"))
 }
 
-/// For a triclinic cell, those of the upright box around it, each with one tilt.
+/// The item `BOX BOUNDS`. For a triclinic cell it has the bounds of the orthogonal box around it, each with one tilt.
 fn bounds(cell: &Cell) -> Result<String> {
     let (format, edges) = (Format::new("%.16e")?, cell.edges());
     let faces = cell.periodic.map(|periodic| if periodic { "pp" } else { "ff" }).join(" ");
@@ -38,7 +38,7 @@ fn bounds(cell: &Cell) -> Result<String> {
     Ok(text)
 }
 
-pub fn write_rows(sink: &mut Sink, settings: &DumpSettings, frame: &Frame) -> Result<()> {
+pub fn write_rows(sink: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame) -> Result<()> {
     let (roll, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
     let elements = settings.element_names(roll.types());
     sink.rows(roll.atoms.len(), |place, text| {

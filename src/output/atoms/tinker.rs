@@ -1,6 +1,6 @@
-//! Tinker's coordinate files, archives and restart files.
+//! Writes Tinker's coordinate files, archives and restart files.
 
-use super::sink::Sink;
+use super::sink::OrderedWriter;
 use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::domain::Cell;
@@ -10,17 +10,18 @@ use crate::particles::{Atom, Roll, Units};
 use std::io::Write;
 use std::path::Path;
 
-/// After the point. A minimum needs more than Tinker's 6 to keep its small gradient.
+/// The decimals of a coordinate in an archive, as in Tinker.
 pub(super) const DIGITS_IN_ARCHIVES: usize = 6;
+/// The decimals in an `.xyz` file. With only 6, a minimised structure would lose its small gradient.
 const DIGITS: usize = 10;
 
-/// All of a frame but its positions and its cell.
+/// Everything in a frame but the positions and the cell. The lists are by atom.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Labels {
     pub title: String,
     pub names: Vec<String>,
     pub types: Vec<u32>,
-    /// From 0.
+    /// The atoms that each is bonded to, numbered from 0.
     pub neighbors: Vec<Vec<u32>>,
 }
 
@@ -28,13 +29,13 @@ fn lattice(cell: &Cell) -> Option<[f64; 6]> {
     (cell.periodic == [true; 3]).then(|| cell.lattice())
 }
 
-/// Every rank calls these, with a settled roll of these atoms.
+/// Every rank calls these methods, with the same atoms as the labels describe, at their home ranks.
 impl Labels {
     fn heading(&self) -> String {
         format!("{:6}  {}", self.names.len(), self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     }
 
-    pub(super) fn write_frame(&self, sink: &mut Sink, roll: &Roll, digits: usize) {
+    pub(super) fn write_frame(&self, sink: &mut OrderedWriter, roll: &Roll, digits: usize) {
         let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
         sink.put(self.heading());
         if let Some(lattice) = lattice(&roll.cell) {
@@ -42,18 +43,18 @@ impl Labels {
         }
         sink.rows(roll.atoms.len(), |place, text| {
             let Atom { id, position, .. } = roll.atoms[place];
-            let (own, [x, y, z]) = (id as usize - 1, position.map(real));
-            let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[own], self.types[own]);
-            self.neighbors[own].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
+            let (index, [x, y, z]) = (id as usize - 1, position.map(real));
+            let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[index], self.types[index]);
+            self.neighbors[index].iter().for_each(|neighbor| drop(write!(text, " {:5}", neighbor + 1)));
             text.push(b'\n');
         });
     }
 
     pub fn write_xyz(&self, comm: &Communicator, team: &Team, record: &Record, path: &Path, roll: &Roll) -> Result<()> {
-        Sink::whole_file(comm, team, record, path, |sink| self.write_frame(sink, roll, DIGITS))
+        OrderedWriter::whole_file(comm, team, record, path, |sink| self.write_frame(sink, roll, DIGITS))
     }
 
-    /// The `units` have femtoseconds, and the file has picoseconds.
+    /// Writes a `.dyn` restart file. Its unit of time is the picosecond, and that of `units` the femtosecond.
     pub fn write_dyn(
         &self,
         comm: &Communicator,
@@ -72,7 +73,7 @@ impl Labels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        Sink::whole_file(comm, team, record, path, |sink| {
+        OrderedWriter::whole_file(comm, team, record, path, |sink| {
             let shape: String =
                 lattice(&roll.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
             sink.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));

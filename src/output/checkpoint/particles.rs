@@ -1,4 +1,5 @@
-//! The checkpoints of particle systems. They start as those of grids do, but with the signature `SLABATOM`.
+//! Writes and reads the checkpoints of particle systems. They have the preamble of all checkpoints, with the
+//! signature `SLABATOM`.
 //!
 //! The sections follow: the atoms, each bonded group, and then each named column. Their records are in the
 //! order of the ids, so the file does not depend on the layout. The header has each one's count and CRC-32.
@@ -7,7 +8,7 @@ use super::preamble::{Format, Opened, damaged};
 use super::{Search, prune};
 use crate::comm::{Communicator, chunk_bytes};
 use crate::domain::Cell;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use crate::output::{Folder, aside, checksum, names};
 use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, LARGEST_ID, MOST_TYPES, Roll};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -30,8 +31,9 @@ struct Header<T> {
     /// The number of atom types, and then the number of types of each of the `groups`.
     types: Vec<usize>,
     /// The names of the columns.
-    marks: Vec<String>,
-    /// The count and the checksum of each.
+    #[serde(rename = "marks")]
+    columns: Vec<String>,
+    /// The number of records and the CRC-32 of each section.
     sections: Vec<(u64, u32)>,
     state: T,
 }
@@ -42,15 +44,16 @@ fn groups_of_format_1() -> Vec<BondedKind> {
 
 impl<T> Header<T> {
     fn is_sound(&self) -> bool {
-        let has_volume = self.cell.lengths().iter().chain(&self.cell.widths()).all(|own| own.is_normal() && *own > 0.0);
+        let has_volume =
+            self.cell.lengths().iter().chain(&self.cell.widths()).all(|length| length.is_normal() && *length > 0.0);
         self.types.len() == 1 + self.groups.len()
-            && self.sections.len() == self.types.len() + self.marks.len()
+            && self.sections.len() == self.types.len() + self.columns.len()
             && self.types[0] <= MOST_TYPES
             && has_volume
     }
 }
 
-/// A file whose every byte has been checked. Each rank has a part of the records, which may not be at home there.
+/// A checkpoint that has been read and checked. Each rank has a part of the records, not yet at their home ranks.
 pub struct Saved<T> {
     pub path: PathBuf,
     pub roll: Roll,
@@ -68,7 +71,8 @@ fn record_bytes(groups: &[BondedKind], section: usize) -> u64 {
 pub fn write(
     comm: &Communicator,
     folder: &Folder,
-    (step, kept): (u64, usize),
+    step: u64,
+    kept: usize,
     roll: &Roll,
     state: &impl Serialize,
 ) -> Result<()> {
@@ -82,15 +86,22 @@ pub fn write(
     parts.extend(tuples.iter().map(|words| cast_slice::<_, u8>(words)));
     parts.extend(roll.columns.values().map(|list| cast_slice::<_, u8>(list)));
     let lengths = comm.all_gather(parts.iter().map(|part| part.len() as u64).collect::<Vec<_>>());
-    let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|own| own[section]).sum::<u64>();
+    let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|lengths| lengths[section]).sum::<u64>();
     let shares =
         parts.iter().enumerate().map(|(n, part)| checksum::contribution(part, sum(&lengths[comm.rank() + 1..], n)));
     let checksums = checksum::combine(comm, &shares.collect::<Vec<_>>());
     let sections =
-        checksums.into_iter().enumerate().map(|(n, own)| (sum(&lengths, n) / record_bytes(&groups, n), own)).collect();
+        checksums.into_iter().enumerate().map(|(n, crc)| (sum(&lengths, n) / record_bytes(&groups, n), crc)).collect();
     let types = [roll.types()].into_iter().chain(typed.iter().map(|group| group.types)).collect();
-    let header =
-        Header { step, cell: roll.cell, groups, types, marks: roll.columns.keys().cloned().collect(), sections, state };
+    let header = Header {
+        step,
+        cell: roll.cell,
+        groups,
+        types,
+        columns: roll.columns.keys().cloned().collect(),
+        sections,
+        state,
+    };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -117,9 +128,9 @@ pub fn write(
     })
 }
 
-/// Every rank calls this.
+/// Finds and reads the newest sound checkpoint in an output `folder`. Every rank calls this.
 pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Path) -> Result<Search<Saved<T>>> {
-    Search::by(comm, folder, |path| read(comm, path).map_err(|error| error.at(path.display())))
+    Search::by(comm, folder, |path| read(comm, path).map_err(|error| error.at_place(path.display())))
 }
 
 fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {
@@ -137,24 +148,28 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
         }
     })?;
     let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
-    let mut reader = Reader { comm, file, start, sections: header.sections.into_iter() };
+    let mut reader = SectionReader { comm, file, start, sections: header.sections.into_iter() };
     let mut roll = Roll::new(header.cell, header.types[0]);
-    roll.atoms = reader.share("atoms", 1)?;
+    roll.atoms = reader.next_section("atoms", 1)?;
     for (&kind, &types) in header.groups.iter().zip(&header.types[1..]) {
         let (arity, group) = (kind.arity(), &mut roll.topology[kind]);
-        let words: Vec<u64> = reader.share(kind.plural(), arity + 1)?;
+        let words: Vec<u64> = reader.next_section(kind.plural(), arity + 1)?;
         group.types = types;
         group.tuples = words.chunks(arity + 1).map(|words| BondedTuple::new(words[arity], &words[..arity])).collect();
     }
     comm.agree(check_records(&roll))?;
-    roll.columns = header.marks.into_iter().map(|name| Ok((name, reader.share("marks", 1)?))).collect::<Result<_>>()?;
+    roll.columns = header
+        .columns
+        .into_iter()
+        .map(|name| Ok((name, reader.next_section("per-atom columns", 1)?)))
+        .collect::<Result<_>>()?;
     Ok((header.step, Saved { path: path.into(), roll, state: header.state }))
 }
 
-/// A checksum is also right for what was wrong when it was written.
+/// Refuses records that no run could use. A checksum only shows that they are as they were written.
 fn check_records(roll: &Roll) -> Result<()> {
     let is_sound = |atom: &&Atom| {
-        let is_finite = atom.position.iter().chain(&atom.velocity).all(|own| own.is_finite());
+        let is_finite = atom.position.iter().chain(&atom.velocity).all(|value| value.is_finite());
         (1..=LARGEST_ID).contains(&atom.id) && (atom.kind as usize) < roll.types() && Group::ALL.has(atom) && is_finite
     };
     if let Some(atom) = roll.atoms.iter().find(|atom| !is_sound(atom)) {
@@ -171,28 +186,29 @@ fn check_records(roll: &Roll) -> Result<()> {
     Ok(())
 }
 
-struct Reader<'a> {
+struct SectionReader<'a> {
     comm: &'a Communicator,
     file: File,
-    /// Of the next section.
+    /// The offset of the next section in the file.
     start: u64,
     sections: std::vec::IntoIter<(u64, u32)>,
 }
 
-impl Reader<'_> {
+impl SectionReader<'_> {
     /// This rank's part of the next section, each of whose records is `width` values.
-    fn share<T: Pod>(&mut self, name: &str, width: usize) -> Result<Vec<T>> {
+    fn next_section<T: Pod>(&mut self, name: &str, width: usize) -> Result<Vec<T>> {
         let ((count, expected), size) = (self.sections.next().unwrap_or_default(), (width * size_of::<T>()) as u64);
         let bound = |rank: usize| count.min(count.div_ceil(self.comm.size() as u64) * rank as u64);
         let (first, end) = (bound(self.comm.rank()), bound(self.comm.rank() + 1));
         let mut records = Vec::new();
         let room = records.try_reserve_exact((end - first) as usize * width);
-        self.comm
-            .agree(room.map_err(|_| Error::input(format!("there is no memory for its {name}; use more nodes"))))?;
+        self.comm.agree(room.map_err(|_| {
+            Error::new(Cause::OutOfMemory, format!("there is no memory for its {name}; use more nodes"))
+        }))?;
         records.resize((end - first) as usize * width, T::zeroed());
         let (bytes, offsets) = (cast_slice_mut(&mut records), (self.start + first * size..).step_by(chunk_bytes()));
         let read =
-            bytes.chunks_mut(chunk_bytes()).zip(offsets).try_for_each(|(own, at)| self.file.read_exact_at(own, at));
+            bytes.chunks_mut(chunk_bytes()).zip(offsets).try_for_each(|(chunk, at)| self.file.read_exact_at(chunk, at));
         self.comm.agree(read.or_system("cannot read it"))?;
         self.start += count * size;
         match checksum::combine(self.comm, &[checksum::contribution(bytes, (count - end) * size)]) == [expected] {

@@ -72,8 +72,8 @@ impl Recipe {
             return Err(locate(refusal("amoeba.pressure", "a constant pressure needs a periodic cell")));
         }
         let of_dynamics = control.refusal_of_dynamics.clone().or_else(|| self.refusal_of_colvars());
-        if let Some(message) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
-            return Err(Error::new(Cause::Unsupported, message));
+        if let Some(error) = control.refusal_of_motion.clone().or(of_dynamics.filter(|_| self.time.is_some())) {
+            return Err(error);
         }
         let dt = self.time.and_then(|time| time.dt).map_or(UNITS.dt, |dt| dt.0);
         let time = self.time.map(|time| Time { dt: Some(Positive(dt)), ..time });
@@ -146,11 +146,11 @@ impl Recipe {
     }
 
     /// No keyword turns on Tinker-HP's collective variables, but a file beside the coordinates does.
-    fn refusal_of_colvars(&self) -> Option<String> {
+    fn refusal_of_colvars(&self) -> Option<Error> {
         let path = shortened(&self.folder).join(self.keys.xyz.as_ref()?).with_extension("colvars");
         let cause =
             "Tinker-HP would bias the dynamics by this file, which is not supported; move it away to run without";
-        path.exists().then(|| format!("{}: {cause}", path.display()))
+        path.exists().then(|| Error::new(Cause::Unsupported, cause).at_place(path.display()))
     }
 
     /// Reads the atoms, their velocities if a file has them, and their parameters. The key file that is found is entered

@@ -3,7 +3,7 @@
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 
-/// In angstrom, for an edge and for a coordinate.
+/// The limit of an edge of the cell and of a coordinate, in angstrom.
 pub const FARTHEST: f64 = 1e6;
 
 /// The cell about the origin with these a, b, c, alpha, beta and gamma. A length of 0 stands for the largest,

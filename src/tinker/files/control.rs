@@ -1,10 +1,10 @@
 //! What a key file says about dynamics and minimisation.
 
-use super::lacking::{self, Scope};
-use super::record::Record;
-use super::system::System;
+use super::record::KeywordLine;
+use super::structure::Structure;
+use super::unsupported::{self, Scope};
 use super::vocabulary::SAVES;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A value, and the file and line that gave it.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,7 +13,7 @@ pub struct Given<T> {
     pub place: String,
 }
 
-/// Words are in lower case, and times in picoseconds.
+/// FortranThe settings of a run. Words are in lower case, and times in picoseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Control {
     pub integrator: Option<Given<String>>,
@@ -21,20 +21,20 @@ pub struct Control {
     pub barostat: Option<Given<String>>,
     pub tau_temperature: Option<f64>,
     pub tau_pressure: Option<f64>,
-    /// Per picosecond.
+    /// The friction of stochastic dynamics, per picosecond.
     pub friction: Option<f64>,
-    /// Per atmosphere.
+    /// The isothermal compressibility, per atmosphere.
     pub compressibility: Option<f64>,
     pub random_seed: Option<u64>,
-    /// In femtoseconds.
+    /// The inner step of RESPA, in femtoseconds.
     pub respa_inner: Option<Given<f64>>,
     /// Tinker-HP's inner step, `dshort`.
     pub short_step: Option<Given<f64>>,
-    /// In cubic angstrom.
+    /// The largest change of the volume in a trial of the Monte Carlo barostat, in cubic angstrom.
     pub volume_move: Option<f64>,
     /// The mean number of steps between trials.
     pub volume_trial: Option<u64>,
-    /// `molecular` or `atomic`.
+    /// What a volume trial moves: `molecular` or `atomic`.
     pub volume_scale: Option<Given<String>>,
     /// `aniso`, `semi` or the keyword of a frozen axis, where the cell is to change its shape.
     pub pressure_shape: Option<Given<String>>,
@@ -49,29 +49,29 @@ pub struct Control {
     pub omits_coordinates: bool,
     /// Whether molecules are written where they have got to, and not moved back into the cell.
     pub unwraps: bool,
-    /// Why the atoms cannot be moved at all, and why not by dynamics, as the key asks for what we lack.
-    pub refusal_of_motion: Option<String>,
-    pub refusal_of_dynamics: Option<String>,
+    /// The error for any job that moves atoms, and the error for dynamics, if the key asks for an unsupported feature.
+    pub refusal_of_motion: Option<Error>,
+    pub refusal_of_dynamics: Option<Error>,
     /// Keywords that ask for further files, such as `save-velocity`.
     pub saves: Vec<Given<String>>,
 }
 
 impl Control {
-    pub(super) fn read(system: &System) -> Result<Self> {
+    pub(super) fn read(system: &Structure) -> Result<Self> {
         let keywords = system.keywords;
-        let given = |record: &Record, value: &str| Given { value: value.to_lowercase(), place: record.place() };
+        let given = |record: &KeywordLine, value: &str| Given { value: value.to_lowercase(), place: record.place() };
         let named =
             |word| keywords.last(word).map(|record| Ok(given(record, record.values().word("a name")?))).transpose();
         let flagged = |word, value| keywords.last(word).map(|record| given(record, value));
         let count = |word, least| keywords.whole(word, least..=i64::MAX as u64);
         let shape = named("pressure")?.filter(|shape: &Given<String>| !shape.value.starts_with("iso"));
         let frozen_axis =
-            ["freeze-a-axis", "freeze-b-axis", "freeze-c-axis"].into_iter().find_map(|own| flagged(own, own));
+            ["freeze-a-axis", "freeze-b-axis", "freeze-c-axis"].into_iter().find_map(|word| flagged(word, word));
         let placed = |word| -> Result<_> {
             let found = keywords.positive(word)?.zip(keywords.last(word));
             Ok(found.map(|(value, record)| Given { value, place: record.place() }))
         };
-        let order = |word| keywords.last(word).map(Record::order);
+        let order = |word| keywords.last(word).map(KeywordLine::order);
         Ok(Self {
             integrator: named("integrator")?,
             thermostat: named("thermostat")?,
@@ -97,8 +97,8 @@ impl Control {
             is_dcd: order("dcd-archive") > order("archive"),
             omits_coordinates: keywords.has("no-coord"),
             unwraps: keywords.has("unwrap-coords"),
-            refusal_of_motion: lacking::refusal(system, Scope::Motion),
-            refusal_of_dynamics: lacking::refusal(system, Scope::Dynamics),
+            refusal_of_motion: unsupported::refusal(system, Scope::Motion),
+            refusal_of_dynamics: unsupported::refusal(system, Scope::Dynamics),
             saves: SAVES.split(' ').filter_map(|word| flagged(word, word)).collect(),
         })
     }

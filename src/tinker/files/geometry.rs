@@ -3,7 +3,7 @@
 use super::cell::{FARTHEST, centered, from_lattice};
 use super::text::{Lines, is_numeric, words};
 use crate::domain::Cell;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::forcefield::amoeba::Index;
 use crate::input::atom_files::lines::{integer, quoted, real, vector};
 use crate::math::Vector;
@@ -13,9 +13,9 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub const MOST_ATOMS: usize = 50_000_000;
-/// As in Tinker.
+/// The most bonds of one atom, as in Tinker.
 const MOST_BONDS: usize = 8;
-/// In angstrom. No chemical bond is this long.
+/// A length in angstrom that no chemical bond has.
 const OVERLONG_BOND: f64 = 5.0;
 
 /// One frame of an `.xyz` or `.arc` file, in angstrom.
@@ -27,20 +27,20 @@ pub struct Geometry {
     pub names: Vec<String>,
     pub types: Vec<u32>,
     pub positions: Vec<[f64; 3]>,
-    /// By atom, those that it is bonded to, in ascending order.
+    /// The atoms that each atom is bonded to, in ascending order.
     pub neighbors: Vec<Vec<Index>>,
-    /// Centred on the origin.
+    /// The periodic cell, if the frame has one. It is centred on the origin.
     pub cell: Option<Cell>,
 }
 
 impl Geometry {
-    /// The first frame.
+    /// Reads the first frame of a file.
     pub fn read(path: &Path) -> Result<Self> {
         Frames::open(path)?.frame()
     }
 
-    /// The `error` of computing the first forces, or in its place the overlong bond that has caused it. Bonded partners
-    /// must lie within a few cutoffs of each other.
+    /// Replaces an `error` in the first forces by one that names an overlong bond, if there is one. The devices find
+    /// bonded partners only within a few cutoffs of each other.
     pub fn blame_long_bond(&self, error: Error) -> Error {
         let length = |a: usize, b: usize| {
             let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
@@ -63,9 +63,10 @@ impl Geometry {
         }
     }
 
-    /// Copies along the edges of the cell.
+    /// Repeats the cell and its atoms `counts` times along each edge.
     pub fn replicate(&self, counts: [usize; 3]) -> Result<Self> {
-        let cell = self.cell.ok_or_else(|| Error::input("only a periodic cell can be replicated").at(&self.origin))?;
+        let cell =
+            self.cell.ok_or_else(|| Error::input("only a periodic cell can be replicated").at_place(&self.origin))?;
         let atoms = self.positions.len();
         if !(1..=MOST_ATOMS).contains(&counts.iter().fold(atoms, |total, &count| total.saturating_mul(count))) {
             return Err(Error::input(format!("{counts:?} copies of {atoms} atoms must make 1 to {MOST_ATOMS} atoms")));
@@ -81,10 +82,10 @@ impl Geometry {
             whole.names.extend_from_slice(&self.names);
             whole.types.extend(&self.types);
             whole.positions.extend(self.positions.iter().map(|&position| cell.moved(position, shift)));
-            for (own, neighbors) in fractions.iter().zip(&self.neighbors) {
+            for (fraction, neighbors) in fractions.iter().zip(&self.neighbors) {
                 // A bond through a face of the cell ends in the next copy.
                 let partner = |&other: &Index| {
-                    let turns = |axis: usize| (own[axis] - fractions[other as usize][axis]).round() as i64;
+                    let turns = |axis: usize| (fraction[axis] - fractions[other as usize][axis]).round() as i64;
                     let [x, y, z] =
                         [0, 1, 2].map(|a| (copy[a] as i64 + turns(a)).rem_euclid(counts[a] as i64) as usize);
                     ((x + nx * (y + ny * z)) * atoms) as Index + other
@@ -103,7 +104,10 @@ impl Geometry {
         fields.extend(words(line));
         if fields.len() < 6 {
             let line = quoted(line.trim());
-            return Err(Error::input(format!("an atom needs its number, name, x, y, z and type, not just {line}")));
+            return Err(Error::new(
+                Cause::Syntax,
+                format!("an atom needs its number, name, x, y, z and type, not just {line}"),
+            ));
         }
         let number = integer(fields[0], "an atom's number", 1..=u32::MAX)?;
         let position = vector(&fields[2..], "a coordinate")?;
@@ -123,11 +127,11 @@ impl Geometry {
         Ok(number)
     }
 
-    /// Turns the numbers in the bonds into places. The `labels` are each atom's number and line.
+    /// Turns the atom numbers in the bonds into indices, and checks the bonds. The `labels` are each atom's number and line.
     fn connect(&mut self, labels: &[(u32, usize)]) -> Result<()> {
         let fault = |atom: usize, what: String| {
             let (number, line) = labels[atom];
-            Error::input(format!("{}:{line}: atom {number} {what}", self.origin))
+            Error::input(format!("atom {number} {what}")).at_place(format_args!("{}:{line}", self.origin))
         };
         let mut places = HashMap::new();
         if !(1..).zip(labels).all(|(place, &(number, _))| place == number) {
@@ -162,10 +166,10 @@ impl Geometry {
     }
 }
 
-/// The frames of an archive. They end after an error.
+/// An iterator over the frames of an archive, which ends after an error.
 pub struct Frames<R = BufReader<File>> {
     lines: Lines<R>,
-    /// Whether the present line starts one.
+    /// Whether the present line starts a frame.
     has_more: bool,
 }
 
@@ -179,7 +183,7 @@ impl<R: BufRead> Frames<R> {
     pub(super) fn new(mut lines: Lines<R>) -> Result<Self> {
         match lines.advance()? {
             true => Ok(Self { lines, has_more: true }),
-            false => Err(Error::input("the file is empty").at(lines.name)),
+            false => Err(Error::input("the file is empty").at_place(lines.name)),
         }
     }
 
@@ -221,7 +225,7 @@ impl<R: BufRead> Iterator for Frames<R> {
     }
 }
 
-/// An atom has a name in second place, which may be such as `1HB`.
+/// Whether a line gives a cell. The second word of an atom's line is a name, though it may start with a digit (`1HB`).
 fn is_cell(line: &str) -> bool {
     words(line).take(2).all(|word| is_numeric(word) && (word.contains('.') || word.parse::<f64>().is_ok()))
 }

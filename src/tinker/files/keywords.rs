@@ -3,12 +3,12 @@
 use super::cell::from_lattice;
 use super::geometry::Geometry;
 use super::paths::{find_parameters, latest};
-use super::record::{Layer, Record};
+use super::record::{KeywordLine, Layer};
 use super::spelling::objection;
 use super::text::{Lines, is_numeric, words};
-use super::vocabulary::{KEYWORDS, Kind, is_record, look_up};
+use super::vocabulary::{KEYWORDS, KeywordKind, is_record, look_up};
 use crate::domain::Cell;
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Cause, Error, Result, suggestion};
 use crate::input::atom_files::lines::quoted;
 use std::collections::HashMap;
 use std::io::BufRead;
@@ -21,15 +21,15 @@ const MOST_NAMED: usize = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Keywords {
-    /// By keyword, in the order in which they override each other.
-    records: HashMap<&'static str, Vec<Record>>,
+    /// The lines of each keyword. A later one overrides an earlier one.
+    records: HashMap<&'static str, Vec<KeywordLine>>,
     /// The first words that Tinker does not know either, and their places.
     unknown: Vec<(String, String)>,
     /// The names of the parameter files, for messages.
     pub(super) parameters: Vec<String>,
     /// The key file, and then the parameter files.
     pub files: Vec<PathBuf>,
-    /// Along each edge, of the cell that a `pme-grid` was meant for.
+    /// The number of copies along each edge, if the cell for which `pme-grid` was given has been replicated.
     pub copies: Option<[usize; 3]>,
 }
 
@@ -87,19 +87,19 @@ impl Keywords {
                 (*value, place) = (record.single()?.not_negative("its value")?, record.place());
             }
         }
-        from_lattice(lattice).map_err(|error| error.at(place))
+        from_lattice(lattice).map_err(|error| error.at_place(place))
     }
 
     pub(super) fn add(&mut self, mut lines: Lines<impl BufRead>, layer: Layer) -> Result<()> {
         let (file, file_number): (Arc<str>, _) = (lines.name.as_str().into(), self.parameters.len());
-        let (mut records, mut takes_rows) = (Vec::<Record>::new(), false);
+        let (mut records, mut takes_rows) = (Vec::<KeywordLine>::new(), false);
         while lines.advance()? {
             if lines.number > MOST_LINES {
                 return Err(lines.locate(Error::input(format!("the file may have at most {MOST_LINES} lines"))));
             }
             let mut values = words(&lines.line);
             let (first, line) = (values.next().unwrap_or_default(), lines.number);
-            let record = |word, text: &str| Record {
+            let record = |word, text: &str| KeywordLine {
                 word,
                 text: text.into(),
                 rows: vec![],
@@ -114,14 +114,16 @@ impl Keywords {
             }
             takes_rows = false;
             match look_up(first) {
-                Some((_, Kind::Ignored)) => {}
+                Some((_, KeywordKind::Ignored)) => {}
                 Some((word, kind)) if layer != Layer::Parameters || is_record(kind, values.rest()) => {
                     takes_rows = matches!(word, "multipole" | "tortors");
                     records.push(record(word, values.rest()));
                 }
                 None if layer != Layer::Parameters && first.contains(char::is_alphabetic) => {
                     if let Some(cure) = objection(first, values.rest()) {
-                        return Err(lines.locate(Error::input(format!("{} is no keyword; {cure}", quoted(first)))));
+                        return Err(
+                            lines.locate(Error::new(Cause::Syntax, format!("{} is no keyword; {cure}", quoted(first))))
+                        );
                     }
                     let word = first.to_lowercase();
                     if self.unknown.len() <= MOST_NAMED && self.unknown.iter().all(|(known, _)| *known != word) {
@@ -132,7 +134,7 @@ impl Keywords {
             }
         }
         records.into_iter().for_each(|record| self.records.entry(record.word).or_default().push(record));
-        self.records.values_mut().for_each(|records| records.sort_by_key(Record::order));
+        self.records.values_mut().for_each(|records| records.sort_by_key(KeywordLine::order));
         if layer == Layer::Parameters {
             self.parameters.push(lines.name);
         }
@@ -148,12 +150,12 @@ impl Keywords {
         Vec::from_iter((!named.is_empty()).then(|| format!("unknown keywords are ignored: {}", named.join(", "))))
     }
 
-    pub(super) fn all(&self, word: &str) -> &[Record] {
+    pub(super) fn all(&self, word: &str) -> &[KeywordLine] {
         assert!(KEYWORDS.contains_key(word), "`{word}` is not in the vocabulary");
         self.records.get(word).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn last(&self, word: &str) -> Option<&Record> {
+    pub(super) fn last(&self, word: &str) -> Option<&KeywordLine> {
         self.all(word).last()
     }
 
@@ -177,12 +179,13 @@ impl Keywords {
         self.last(word).map(|record| record.single()?.whole("its value", range)).transpose()
     }
 
-    /// The first of the `choices` is the default.
+    /// The value of a keyword, which must be one of the `choices`. The first of them is the default.
     pub(super) fn choice(&self, word: &str, choices: &[&'static str]) -> Result<&'static str> {
         self.last(word).map_or(Ok(choices[0]), |record| record.choice(choices))
     }
 
-    /// The factors `TERM-12-KIND` to `TERM-15-KIND`, if 12 is the `first`. One above 1 is a divisor.
+    /// Overrides the default `scales` by four keywords such as `vdw-12-scale` to `vdw-15-scale`, where `first` is 12.
+    /// A value above 1 is a divisor.
     pub(super) fn scales(&self, term: &str, first: u32, kind: &str, mut scales: [f64; 4]) -> Result<[f64; 4]> {
         for (rank, scale) in (first..).zip(&mut scales) {
             if let Some(value) = self.not_negative(&format!("{term}-{rank}-{kind}"))? {
@@ -194,14 +197,18 @@ impl Keywords {
 }
 
 /// The file of a `parameters` line, unless that says `none`.
-fn named_file(record: &Record, folder: &Path) -> Result<Option<PathBuf>> {
+fn named_file(record: &KeywordLine, folder: &Path) -> Result<Option<PathBuf>> {
     let in_quotes = ['"', '\''].iter().find_map(|&mark| record.text.strip_prefix(mark)?.split(mark).next());
     let name =
         in_quotes.or(record.text.split_whitespace().next()).ok_or_else(|| record.error("lacks a file's name"))?;
     match find_parameters(name, folder).or_else(|| find_parameters(&name.replace('\\', "/"), folder)) {
         None if !name.eq_ignore_ascii_case("none") => {
             let path = folder.join(name);
-            Err(record.error(format_args!("names {}, but there is no such file, with or without .prm", path.display())))
+            let cause = Cause::MissingFile(path.clone());
+            Err(record.error_of(
+                cause,
+                format_args!("names {}, but there is no such file, with or without .prm", path.display()),
+            ))
         }
         found => Ok(found),
     }

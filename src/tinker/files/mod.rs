@@ -3,25 +3,25 @@
 
 mod cell;
 mod control;
+mod cutoffs;
 mod geometry;
 mod keywords;
-mod lacking;
 mod multipoles;
 mod paths;
 mod polarization;
-mod ranges;
 mod record;
 mod restraints;
 mod rings;
 mod spelling;
+mod structure;
 mod switches;
-mod system;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 mod torsion_torsions;
 mod torsions;
+mod unsupported;
 mod valence;
 mod van_der_waals;
 mod vocabulary;
@@ -38,9 +38,9 @@ use crate::domain::Cell;
 use crate::error::Result;
 use crate::forcefield::amoeba::{Electrostatics, Model, Site, UNITS};
 use std::path::PathBuf;
-use system::System;
+use structure::Structure;
 
-/// A geometry's parameters.
+/// The model and the settings that the key and parameter files give to a geometry.
 #[derive(Clone, Debug)]
 pub struct Assigned {
     pub model: Model,
@@ -52,7 +52,7 @@ pub struct Assigned {
 }
 
 pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
-    let system = System::new(geometry, keywords)?;
+    let system = Structure::new(geometry, keywords)?;
     let mut sites: Vec<_> = system.masses.iter().map(|&mass| Site { mass, ..Site::default() }).collect();
     let model = Model {
         valence: valence::assign(&system)?,
@@ -71,7 +71,7 @@ pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
     })
 }
 
-fn electrostatics(system: &System, sites: &mut [Site]) -> Result<Option<Electrostatics>> {
+fn electrostatics(system: &Structure, sites: &mut [Site]) -> Result<Option<Electrostatics>> {
     let keywords = system.keywords;
     let has_permanent = system.switches.is_on("multipoleterm");
     (0..).zip(sites.iter_mut()).for_each(|(atom, site)| site.group = atom);
@@ -79,7 +79,7 @@ fn electrostatics(system: &System, sites: &mut [Site]) -> Result<Option<Electros
         return Ok(None);
     }
     multipoles::assign(system, sites)?;
-    let (cutoff, ewald) = ranges::electrostatic(system)?;
+    let (cutoff, ewald) = cutoffs::electrostatic(system)?;
     let polarization = polarization::assign(system, sites, cutoff)?;
     let electric = keywords.positive("electric")?.unwrap_or(UNITS.coulomb);
     let coulomb = electric / keywords.positive("dielectric")?.unwrap_or(1.0);

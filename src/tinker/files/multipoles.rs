@@ -1,13 +1,13 @@
 //! Permanent multipoles, and the atoms that define their frames.
 
-use super::record::{Record, Values};
-use super::system::{KeyedBy, System};
+use super::record::{KeywordLine, Values};
+use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
 use crate::error::Result;
 use crate::forcefield::amoeba::{Frame, Index, Multipole, Site};
 use std::collections::HashMap;
 
-/// In angstrom.
+/// The Bohr radius, in angstrom.
 const BOHR: f64 = 0.529_177_210_544;
 
 type Axes = [Option<Index>; 3];
@@ -15,12 +15,12 @@ type Axes = [Option<Index>; 3];
 #[derive(Clone, Copy)]
 struct Definition {
     frame: Frame,
-    /// The types of Z, X and Y, or for one atom their numbers. 0 stands for none.
+    /// The types of the frame's Z, X and Y atoms, or their numbers in the record of a single atom. 0 stands for none.
     axes: [u32; 3],
     multipole: Multipole,
 }
 
-pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
+pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<()> {
     let mut records: Vec<_> = system.usable("multipole", 1, KeyedBy::Type).collect();
     let singles: Vec<_> = records.extract_if(.., |record| record.is_for_one_atom()).collect();
     records.sort_by_key(|record| std::cmp::Reverse(record.layer));
@@ -43,12 +43,12 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
         }
         by_atom.insert(atom, (definition, definition.axes.map(|number| number.checked_sub(1))));
     }
-    let mut bare = Vec::new();
+    let mut unassigned = Vec::new();
     for (atom, site) in system.atoms().zip(sites) {
         let definitions = by_type.get(&system.kind(atom)).map_or(&[][..], Vec::as_slice);
         let Some((definition, axes)) = by_atom.get(&atom).copied().or_else(|| search(system, atom, definitions)) else {
             if definitions.is_empty() {
-                bare.push(atom);
+                unassigned.push(atom);
                 continue;
             }
             // A type that has records is meant to have a multipole, so its bonds or its records are wrong.
@@ -69,12 +69,13 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<()> {
             _ => {}
         }
     }
-    system.warn_of_bare("multipole", &bare);
+    system.warn_of_unassigned("multipole", &unassigned);
     Ok(())
 }
 
-/// Tinker's four passes: X and Y bonded to the site, or bonded to Z, or Z alone, or no frame.
-fn search(system: &System, atom: Index, definitions: &[Definition]) -> Option<(Definition, Axes)> {
+/// Finds the definition that fits an atom, and the atoms of its frame. As in Tinker there are four passes: for X and Y
+/// bonded to the atom itself, for X and Y bonded to Z, for Z alone, and for no frame.
+fn search(system: &Structure, atom: Index, definitions: &[Definition]) -> Option<(Definition, Axes)> {
     let bonded = system.neighbors(atom);
     let with_x = |[kz, kx, ky]: [u32; 3], is_beyond: bool| {
         bonded.iter().filter(|&&z| system.kind(z) == kz).find_map(|&z| {
@@ -94,7 +95,7 @@ fn search(system: &System, atom: Index, definitions: &[Definition]) -> Option<(D
     (0..4).find_map(|pass| definitions.iter().find_map(|one| Some((*one, fit(pass, one.axes)?))))
 }
 
-/// What follows the type.
+/// Reads what follows the type in a `multipole` record, and converts its moments from Bohr to angstrom.
 fn definition(values: &mut Values) -> Result<Definition> {
     let record = values.record;
     // Up to three numbers for the frame stand between the type and the charge.
@@ -122,6 +123,6 @@ fn definition(values: &mut Values) -> Result<Definition> {
     Ok(Definition { frame, axes: axes.map(i32::unsigned_abs), multipole })
 }
 
-fn row<const N: usize>(row: &Record) -> Result<[f64; N]> {
+fn row<const N: usize>(row: &KeywordLine) -> Result<[f64; N]> {
     row.values().reals("a component of a moment")
 }

@@ -1,13 +1,13 @@
 //! Which file a name stands for. Tinker never overwrites `name.xyz`: it goes on to `name.xyz_2`.
 //! A name without an extension stands for the last of these versions, and any other name for that very file.
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use std::path::{Path, PathBuf};
 
 /// The coordinate file that `name` stands for, in which `.xyz` or `.arc` is optional.
 pub fn find_xyz(name: &Path) -> Result<PathBuf> {
     let found = find(name, "xyz").or_else(|| find(name, "arc"));
-    found.ok_or_else(|| Error::input(format!("there is no coordinate file {}", name.display())))
+    found.ok_or_else(|| missing("coordinate", name))
 }
 
 /// The line of the log that names the `files` that were read, and any later version that was passed over.
@@ -24,7 +24,7 @@ pub fn find_key(xyz: &Path, explicit: Option<&Path>) -> Result<Option<PathBuf>> 
     let Some(name) = explicit else {
         return Ok(latest(&xyz.with_extension("key")).or_else(|| latest(&xyz.with_file_name("tinker.key"))));
     };
-    find(name, "key").map(Some).ok_or_else(|| Error::input(format!("there is no key file {}", name.display())))
+    find(name, "key").map(Some).ok_or_else(|| missing("key", name))
 }
 
 /// The parameter file of this name, from `folder` or else from the working folder.
@@ -34,16 +34,20 @@ pub fn find_parameters(name: &str, folder: &Path) -> Option<PathBuf> {
     find(&folder.join(&name), "prm").or_else(|| find(&name, "prm"))
 }
 
+fn missing(kind: &str, name: &Path) -> Error {
+    Error::new(Cause::MissingFile(name.into()), format_args!("there is no {kind} file {}", name.display()))
+}
+
 fn find(name: &Path, extension: &str) -> Option<PathBuf> {
     is_readable(name).then(|| name.into()).or_else(|| latest(&name.with_added_extension(extension)))
 }
 
-/// A pipe counts too.
+/// Whether there is a file or a pipe at `path`.
 fn is_readable(path: &Path) -> bool {
     path.exists() && !path.is_dir()
 }
 
-/// The last in an unbroken row of versions.
+/// The last of `path`, `path_2`, `path_3` and so on, up to the first that is missing.
 pub fn latest(path: &Path) -> Option<PathBuf> {
     let version = |number: u32| {
         let mut name = path.as_os_str().to_owned();

@@ -1,8 +1,8 @@
 //! Polarizabilities, their damping and groups, and the settings of the solver.
 
 use super::record::Values;
-use super::system::{KeyedBy, System};
-use super::table::{Table, reversed};
+use super::structure::{KeyedBy, Structure};
+use super::table::{ParameterTable, reversed};
 use super::van_der_waals::MOST_CLASSES;
 use crate::error::Result;
 use crate::forcefield::amoeba::{Index, Polarization, Site};
@@ -12,12 +12,12 @@ use std::collections::{HashMap, HashSet};
 struct Definition {
     polarizability: f64,
     thole: f64,
-    /// The types that are in the same group if bonded.
+    /// The types of the bonded neighbours that share the atom's polarization group.
     partners: Vec<u32>,
 }
 
-/// The preconditioner reaches no further than the `cutoff`.
-pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Result<Option<Polarization>> {
+/// Gives the `sites` their polarizabilities and groups. The preconditioner reaches no further than the `cutoff`.
+pub fn assign(system: &Structure, sites: &mut [Site], cutoff: Option<f64>) -> Result<Option<Polarization>> {
     let keywords = system.keywords;
     if !system.switches.is_on("polarizeterm") || !system.has_records("polarize") {
         return Ok(None);
@@ -25,13 +25,13 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
     let is_mutual = keywords.choice("polarization", &["mutual", "direct"])? == "mutual";
     let (singles, types): (Vec<_>, Vec<_>) =
         system.usable("polarize", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
-    let table = Table::new(types, reversed, definition)?;
+    let table = ParameterTable::new(types, reversed, definition)?;
     let mut by_atom = HashMap::new();
     for record in singles {
         let mut values = record.values();
         by_atom.insert(values.atom(sites.len())?, definition(&mut values)?);
     }
-    let specials = Table::new(system.usable("polpair", 2, KeyedBy::Type), reversed, |values| {
+    let specials = ParameterTable::new(system.usable("polpair", 2, KeyedBy::Type), reversed, |values| {
         let thole = values.not_negative("Thole's constant")?;
         refuse_direct_damping(values).map(|()| thole)
     })?;
@@ -39,22 +39,22 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
 
     // Atoms share a class if they are damped alike.
     let (mut places, mut classes, mut partners) = (HashMap::new(), Vec::new(), Vec::with_capacity(sites.len()));
-    let (unpolarizable, mut bare) = (Definition::default(), Vec::new());
+    let (unpolarizable, mut unassigned) = (Definition::default(), Vec::new());
     for (atom, site) in system.atoms().zip(sites.iter_mut()) {
         let (kind, of_type) = (system.kind(atom), table.last([system.kind(atom)])?);
-        let own = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
-            bare.push(atom);
+        let given = by_atom.get(&atom).or(of_type).unwrap_or_else(|| {
+            unassigned.push(atom);
             &unpolarizable
         });
-        let class = (own.polarizability > 0.0).then_some((own.thole, special_types.get(&kind).copied()));
-        site.polarizability = own.polarizability;
+        let class = (given.polarizability > 0.0).then_some((given.thole, special_types.get(&kind).copied()));
+        site.polarizability = given.polarizability;
         site.thole_class = *places.entry(class.map(|(thole, kind)| (thole.to_bits(), kind))).or_insert_with(|| {
             classes.push(class);
             classes.len() as u32 - 1
         });
         partners.push(of_type.map_or(&[][..], |definition| &definition.partners));
     }
-    system.warn_of_bare("polarize", &bare);
+    system.warn_of_unassigned("polarize", &unassigned);
     if classes.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} different Thole constants")));
     }
@@ -85,7 +85,8 @@ pub fn assign(system: &System, sites: &mut [Site], cutoff: Option<f64>) -> Resul
     Ok(classes.iter().any(Option::is_some).then_some(polarization))
 }
 
-/// What follows the type. A damping constant is told from a type by not being a whole number above 0.
+/// Reads what follows the type of a `polarize` record. A damping constant is told from a type by
+/// not being a whole number above 0.
 fn definition(values: &mut Values) -> Result<Definition> {
     let has_constant = |values: &mut Values| {
         values.has_number() && !values.peek().is_some_and(|word| word.parse().is_ok_and(|kind: u32| kind > 0))
@@ -103,13 +104,13 @@ fn refuse_direct_damping(values: &mut Values) -> Result<()> {
     match values.optional("a damping constant")? {
         Some(constant) if constant != 0.0 => Err(values
             .record
-            .error("asks for a damping of its own for the direct field (AMOEBA+), which is not supported")),
+            .unsupported("asks for a damping of its own for the direct field (AMOEBA+), which is not supported")),
         _ => Ok(()),
     }
 }
 
-/// The groups are the connected components under the bonds between partners.
-fn group(system: &System, partners: &[&[u32]], sites: &mut [Site]) {
+/// Finds the polarization groups, which are the connected components under the bonds between `partners`.
+fn group(system: &Structure, partners: &[&[u32]], sites: &mut [Site]) {
     let lists = |atom: Index, other: Index| partners[atom as usize].contains(&system.kind(other));
     if let Some(bond) = system.bonds().find(|&[a, b]| lists(a, b) != lists(b, a)) {
         let atoms = system.describe(&bond);

@@ -1,7 +1,7 @@
 //! A line of a key or parameter file, and its values.
 
-use super::text::{Words, is_numeric, words};
-use crate::error::{Error, Result};
+use super::text::{FortranWords, is_numeric, words};
+use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::Index;
 use crate::input::atom_files::lines::{integer, positive, quoted, real};
 use std::fmt::Display;
@@ -9,29 +9,31 @@ use std::iter::Peekable;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-/// Where a line stands. The later ones win.
+/// The source of a line. Each layer overrides those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Layer {
     Parameters,
     Key,
+    /// Lines from the case file or the command line.
     Extra,
 }
 
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct KeywordLine {
     pub word: &'static str,
     /// What follows the keyword.
     pub text: String,
     /// The lines of numbers below a `multipole` or `tortors`.
-    pub rows: Vec<Record>,
+    pub rows: Vec<KeywordLine>,
     pub file: Arc<str>,
     pub line: usize,
     pub layer: Layer,
-    /// How many parameter files were read before its own.
+    /// The number of parameter files that were read before the line's own.
     pub file_number: usize,
 }
 
-impl Record {
+impl KeywordLine {
+    /// The sort key of lines: a later line, which overrides an earlier one, has a greater key.
     pub fn order(&self) -> (Layer, usize, usize) {
         (self.layer, self.file_number, self.line)
     }
@@ -42,24 +44,33 @@ impl Record {
 
     /// An error whose message starts with the place and the keyword.
     pub fn error(&self, what: impl Display) -> Error {
-        Error::input(format!("{}: `{}` {what}", self.place(), self.word))
+        self.error_of(Cause::Value, what)
+    }
+
+    /// An error for a line that asks for what is not supported.
+    pub fn unsupported(&self, what: impl Display) -> Error {
+        self.error_of(Cause::Unsupported, what)
+    }
+
+    pub fn error_of(&self, cause: Cause, what: impl Display) -> Error {
+        Error::new(cause, format_args!("`{}` {what}", self.word)).at_place(self.place())
     }
 
     pub fn values(&self) -> Values<'_> {
         self.values_of(&self.text)
     }
 
-    /// The values in a `part` of the text.
+    /// A reader of the values in a `part` of the line's text.
     pub fn values_of<'a>(&'a self, part: &'a str) -> Values<'a> {
         Values { record: self, words: words(part).peekable() }
     }
 
-    /// The values of a keyword that takes one number, which a decimal comma would cut short.
+    /// The values of a keyword that takes one number. A decimal comma is refused, as it would cut the number short.
     pub fn single(&self) -> Result<Values<'_>> {
         let first = self.text.split_whitespace().next().unwrap_or_default();
         match first.split_once(',') {
             Some((whole, fraction)) if is_numeric(whole) && is_numeric(fraction) => {
-                Err(self.error(format_args!("needs a decimal point in {}", quoted(first))))
+                Err(self.error_of(Cause::Syntax, format_args!("needs a decimal point in {}", quoted(first))))
             }
             _ => Ok(self.values()),
         }
@@ -74,7 +85,7 @@ impl Record {
     pub fn choice(&self, choices: &[&'static str]) -> Result<&'static str> {
         let option = self.values().word("a value")?;
         choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(option)).ok_or_else(|| {
-            self.error(format_args!("{} is not supported; it may be {}", quoted(option), choices.join(", ")))
+            self.unsupported(format_args!("{} is not supported; it may be {}", quoted(option), choices.join(", ")))
         })
     }
 
@@ -85,8 +96,8 @@ impl Record {
 }
 
 pub struct Values<'a> {
-    pub record: &'a Record,
-    words: Peekable<Words<'a>>,
+    pub record: &'a KeywordLine,
+    words: Peekable<FortranWords<'a>>,
 }
 
 impl<'a> Values<'a> {
@@ -94,18 +105,18 @@ impl<'a> Values<'a> {
         self.words.peek().copied()
     }
 
-    /// Text after the last number is a comment.
+    /// Whether a number comes next. Text after the last number is a comment.
     pub fn has_number(&mut self) -> bool {
         self.peek().is_some_and(is_numeric)
     }
 
     pub fn word(&mut self, what: &str) -> Result<&'a str> {
-        self.words.next().ok_or_else(|| self.record.error(format_args!("lacks {what}")))
+        self.words.next().ok_or_else(|| self.record.error_of(Cause::Syntax, format_args!("lacks {what}")))
     }
 
     fn parse<T>(&mut self, what: &str, parse: impl FnOnce(&str, &str) -> Result<T>) -> Result<T> {
-        let Record { word, .. } = self.record;
-        parse(self.word(what)?, what).map_err(|error| error.at(format_args!("{}: `{word}`", self.record.place())))
+        let KeywordLine { word, .. } = self.record;
+        parse(self.word(what)?, what).map_err(|error| error.at(format_args!("`{word}`")).at_place(self.record.place()))
     }
 
     pub fn real(&mut self, what: &str) -> Result<f64> {
@@ -143,7 +154,7 @@ impl<'a> Values<'a> {
         self.whole("a type or class", 0..=u32::MAX)
     }
 
-    /// One of so many `atoms`, whatever the sign.
+    /// Reads the number of an atom, from 1 to `atoms` and with any sign, and returns its index from 0.
     pub fn atom(&mut self, atoms: usize) -> Result<Index> {
         let number = |word: &str, what: &str| integer(word.strip_prefix('-').unwrap_or(word), what, 1..=atoms);
         Ok(self.parse("an atom's number", number)? as Index - 1)

@@ -1,18 +1,18 @@
-//! The forms of `restrain-position`.
+//! Reads the lines of `restrain-position`, which tie atoms to points with flat-bottomed harmonic wells.
 
 use super::geometry::MOST_ATOMS;
 use super::record::Values;
-use super::system::System;
+use super::structure::Structure;
 use crate::error::Result;
 use crate::forcefield::amoeba::Restraint;
 
-/// In kcal/mol per square angstrom, for a constant that is absent or 0.
+/// The force constant in kcal/mol per square angstrom, if a line gives none or 0.
 const STIFFNESS: f64 = 100.0;
 const MOST_PER_ATOM: usize = 8;
-/// Stands for nothing between two commas, which in Fortran leaves a value at its default.
+/// The word that replaces an empty field between two commas, which in Fortran leaves a value at its default.
 const EMPTY: &str = "~";
 
-pub fn assign(system: &System) -> Result<Vec<Restraint>> {
+pub fn assign(system: &Structure) -> Result<Vec<Restraint>> {
     let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
     for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
         let fields = record
@@ -23,7 +23,7 @@ pub fn assign(system: &System) -> Result<Vec<Restraint>> {
         let text = Vec::from_iter(fields).join(" ");
         let mut values = record.values_of(&text);
         if record.is_for_one_atom() {
-            // -FIRST LAST [K [RADIUS]], where they are. As in Tinker, the range may run past the last atom.
+            // -FIRST LAST [K [RADIUS]] ties atoms to their positions. As in Tinker, LAST may be past the last atom.
             let (first, last) = (values.atom(positions.len())?, values.atom(MOST_ATOMS)?);
             if last < first {
                 return Err(record.error(format_args!(
@@ -66,7 +66,7 @@ pub fn assign(system: &System) -> Result<Vec<Restraint>> {
     Ok(restraints)
 }
 
-/// An empty field is passed over.
+/// Whether a number comes next. An empty field is consumed, and is no number.
 fn has_number(values: &mut Values) -> bool {
     let is_empty = values.peek() == Some(EMPTY) && values.word("").is_ok();
     !is_empty && values.has_number()

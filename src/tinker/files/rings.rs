@@ -1,29 +1,29 @@
 //! The records that stand in for the ordinary ones in rings of three to five atoms.
 
 use super::record::Values;
-use super::system::System;
-use super::table::Table;
+use super::structure::Structure;
+use super::table::ParameterTable;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::Index;
 
-const LARGEST: usize = 5;
+const LARGEST_RING: usize = 5;
 
-pub struct Ringed<'a, const N: usize, T> {
-    system: &'a System<'a>,
+pub struct RingTables<'a, const N: usize, T> {
+    system: &'a Structure<'a>,
     word: &'static str,
-    ordinary: Table<'a, N, T>,
-    /// By size, for those that have records.
-    rings: Vec<(usize, Table<'a, N, T>)>,
+    ordinary: ParameterTable<'a, N, T>,
+    /// The ring sizes that have records, each with its table.
+    rings: Vec<(usize, ParameterTable<'a, N, T>)>,
     has_all_sizes: bool,
 }
 
-impl<'a, const N: usize, T> Ringed<'a, N, T> {
-    pub fn read(system: &'a System, word: &'static str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
-        let table = |size| Ok((size, Table::read(system.keywords, &format!("{word}{size}"), &parse)?));
-        let mut rings = (N.max(3)..=LARGEST).map(table).collect::<Result<Vec<_>>>()?;
+impl<'a, const N: usize, T> RingTables<'a, N, T> {
+    pub fn read(system: &'a Structure, word: &'static str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
+        let table = |size| Ok((size, ParameterTable::read(system.keywords, &format!("{word}{size}"), &parse)?));
+        let mut rings = (N.max(3)..=LARGEST_RING).map(table).collect::<Result<Vec<_>>>()?;
         let has_all_sizes = rings.iter().all(|(_, table)| !table.is_empty());
         rings.retain(|(_, table)| !table.is_empty());
-        Ok(Self { system, word, ordinary: Table::read(system.keywords, word, parse)?, rings, has_all_sizes })
+        Ok(Self { system, word, ordinary: ParameterTable::read(system.keywords, word, parse)?, rings, has_all_sizes })
     }
 
     /// What `search` finds in the table for a chain of atoms.
@@ -31,7 +31,11 @@ impl<'a, const N: usize, T> Ringed<'a, N, T> {
     /// Tinker's manual has a ring's records apply as soon as there are any, but the program uses them only if there
     /// are some for every size. We follow the program. Where it would stop for want of an ordinary record, we take the
     /// ring's.
-    pub fn find<V>(&self, chain: [Index; N], search: impl Fn(&Table<N, T>) -> Result<Option<V>>) -> Result<Option<V>> {
+    pub fn find<V>(
+        &self,
+        chain: [Index; N],
+        search: impl Fn(&ParameterTable<N, T>) -> Result<Option<V>>,
+    ) -> Result<Option<V>> {
         let Some((size, table)) = self.ring(chain) else { return search(&self.ordinary) };
         let of_ring = search(table)?;
         if self.has_all_sizes {
@@ -42,7 +46,7 @@ impl<'a, const N: usize, T> Ringed<'a, N, T> {
             let word = self.word;
             self.system.warn(format!(
                 "as in Tinker, `{word}{size}` records yield to `{word}` records unless there are some for every size of \
-                 ring up to {LARGEST}"
+                 ring up to {LARGEST_RING}"
             ));
         }
         Ok(ordinary.or(of_ring))
@@ -54,15 +58,15 @@ impl<'a, const N: usize, T> Ringed<'a, N, T> {
         self.system.missing(&format!("{}{size}", self.word), &chain)
     }
 
-    fn ring(&self, chain: [Index; N]) -> Option<&(usize, Table<'a, N, T>)> {
+    fn ring(&self, chain: [Index; N]) -> Option<&(usize, ParameterTable<'a, N, T>)> {
         self.rings.first()?;
-        let smallest = (N.max(3)..=LARGEST).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
+        let smallest = (N.max(3)..=LARGEST_RING).find(|&size| closes(self.system, &mut chain.to_vec(), size))?;
         self.rings.iter().find(|(size, _)| *size == smallest)
     }
 }
 
 /// Whether a `path` along bonds goes on to a ring of this size.
-fn closes(system: &System, path: &mut Vec<Index>, size: usize) -> bool {
+fn closes(system: &Structure, path: &mut Vec<Index>, size: usize) -> bool {
     let ahead = system.neighbors(path[path.len() - 1]);
     if path.len() == size {
         return ahead.contains(&path[0]);

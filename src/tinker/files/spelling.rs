@@ -4,7 +4,7 @@
 //! line that is evidently meant as such a keyword, and only warn of the others.
 
 use super::text::{is_numeric, words};
-use super::vocabulary::{KEYWORDS, Kind, OPTIONS, SAVES, look_up, normalized};
+use super::vocabulary::{KEYWORDS, KeywordKind, OPTIONS, SAVES, look_up, normalized};
 
 /// The keywords that we read, and that leave the energy and the ensemble as they are.
 const HARMLESS: &str = "printout archive dcd-archive no-coord list-buffer maxiter polar-iter polar-predict \
@@ -13,7 +13,7 @@ const HARMLESS: &str = "printout archive dcd-archive no-coord list-buffer maxite
 const FAMILIES: [&str; 3] = ["restrain-", "rattle-", "freeze-"];
 /// The settings that stand alone on their line, and have no hyphen to tell them from a heading.
 const BARE: &str = "ewald truncate rattle octahedron dodecahedron";
-/// Values that no sentence has as its second and last word, besides [`OPTIONS`].
+/// Values of settings, besides [`OPTIONS`]. A line of two words that ends with one of them is not prose.
 const VALUES: &str = "none only water verlet beeman respa stochastic baoab bussi berendsen andersen montecarlo langevin \
     nose-hoover";
 /// Longer words are no keywords, and are not compared.
@@ -38,7 +38,7 @@ pub fn objection(first: &str, rest: &str) -> Option<String> {
     let (slips, is_physical, nearest) = KEYWORDS.keys().copied().map(rank).min()?;
     let values: Vec<_> = words(rest).collect();
     let looks_like_keyword = match values[..] {
-        [] => KEYWORDS[nearest] == Kind::Flag || is_among(BARE, nearest) || nearest.contains('-'),
+        [] => KEYWORDS[nearest] == KeywordKind::Flag || is_among(BARE, nearest) || nearest.contains('-'),
         [value] if is_among(OPTIONS, value) || is_among(VALUES, value) => true,
         _ => values.iter().all(|value| is_numeric(value)),
     };
@@ -54,6 +54,7 @@ pub fn objection(first: &str, rest: &str) -> Option<String> {
     is_of_family.then(|| format!("it seems to ask for a restraint or a constraint; remove it, {CURE}"))
 }
 
+/// Whether a keyword can change the energy or the ensemble.
 fn matters(keyword: &str) -> bool {
-    !(matches!(KEYWORDS[keyword], Kind::Ignored) || is_among(HARMLESS, keyword) || is_among(SAVES, keyword))
+    !(matches!(KEYWORDS[keyword], KeywordKind::Ignored) || is_among(HARMLESS, keyword) || is_among(SAVES, keyword))
 }

@@ -1,4 +1,4 @@
-//! Which terms are on.
+//! The keywords such as `bondterm none` and `vdwterm only`, which switch terms of the energy on and off.
 
 use super::keywords::Keywords;
 use super::vocabulary::{NONBONDED_TERMS, OTHER_TERMS, VALENCE_TERMS};

@@ -1,11 +1,11 @@
 //! The records of one keyword, by their types or classes.
 
 use super::keywords::Keywords;
-use super::record::{Layer, Record, Values};
+use super::record::{KeywordLine, Layer, Values};
 use crate::error::Result;
 use std::collections::HashMap;
 
-pub struct Table<'a, const N: usize, T> {
+pub struct ParameterTable<'a, const N: usize, T> {
     entries: HashMap<[u32; N], Vec<Entry<'a, N, T>>>,
     /// The other order in which a record matches.
     mirror: fn([u32; N]) -> [u32; N],
@@ -13,7 +13,7 @@ pub struct Table<'a, const N: usize, T> {
 
 pub struct Entry<'a, const N: usize, T> {
     pub classes: [u32; N],
-    pub record: &'a Record,
+    pub record: &'a KeywordLine,
     /// A fault in a parameter file matters only if the record is needed.
     value: Result<T>,
 }
@@ -29,14 +29,14 @@ pub fn reversed<const N: usize, T>(mut chain: [T; N]) -> [T; N] {
     chain
 }
 
-impl<'a, const N: usize, T> Table<'a, N, T> {
-    /// Records that match in either direction. `parse` reads what follows the classes.
+impl<'a, const N: usize, T> ParameterTable<'a, N, T> {
+    /// Reads the records of a keyword that match a chain in either direction. `parse` reads what follows the classes.
     pub fn read(keywords: &'a Keywords, word: &str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
         Self::new(keywords.all(word), reversed, parse)
     }
 
     pub fn new(
-        records: impl IntoIterator<Item = &'a Record>,
+        records: impl IntoIterator<Item = &'a KeywordLine>,
         mirror: fn([u32; N]) -> [u32; N],
         parse: impl Fn(&mut Values) -> Result<T>,
     ) -> Result<Self> {
@@ -66,17 +66,17 @@ impl<'a, const N: usize, T> Table<'a, N, T> {
         self.entries.keys().copied()
     }
 
-    /// The last that a key file has, or else all of the parameter file.
+    /// The records for these `classes`: the last one in a key file, or else all those of the parameter files.
     pub fn entries(&self, classes: [u32; N]) -> &[Entry<'a, N, T>] {
         self.entries.get(&classes.min((self.mirror)(classes))).map_or(&[], Vec::as_slice)
     }
 
-    /// Of two bonded records in a parameter file, Tinker takes the first.
+    /// The first record for these `classes`, which is the one that Tinker takes for a bonded term.
     pub fn first(&self, classes: [u32; N]) -> Result<Option<&T>> {
         self.entries(classes).first().map(Entry::value).transpose()
     }
 
-    /// Of two others, it takes the last.
+    /// The last record for these `classes`, which is the one that Tinker takes for any other term.
     pub fn last(&self, classes: [u32; N]) -> Result<Option<&T>> {
         self.entries(classes).last().map(Entry::value).transpose()
     }

@@ -1,4 +1,4 @@
-//! The words of Fortran's free format.
+//! Splits a line of one of Tinker's files into words, as Fortran's free format does.
 
 pub use crate::input::atom_files::lines::Lines;
 
@@ -17,21 +17,21 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-/// The words before any comment.
-pub struct Words<'a>(&'a str);
+/// An iterator over the words of a line, up to any comment.
+pub struct FortranWords<'a>(&'a str);
 
-pub fn words(text: &str) -> Words<'_> {
-    Words(text)
+pub fn words(text: &str) -> FortranWords<'_> {
+    FortranWords(text)
 }
 
-impl<'a> Words<'a> {
-    /// What follows the last word, as it is written.
+impl<'a> FortranWords<'a> {
+    /// The text that follows the words taken so far, as it is written.
     pub fn rest(&self) -> &'a str {
         self.0.trim()
     }
 }
 
-impl<'a> Iterator for Words<'a> {
+impl<'a> Iterator for FortranWords<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {

@@ -1,8 +1,8 @@
-//! Tables of the energy over two neighbouring dihedrals.
+//! Reads and assigns `tortors` records: tables of the energy over two neighbouring dihedrals.
 
 use super::record::Values;
-use super::system::{KeyedBy, System};
-use super::table::{Table, reversed};
+use super::structure::{KeyedBy, Structure};
+use super::table::{ParameterTable, reversed};
 use super::valence::unit;
 use crate::error::Result;
 use crate::forcefield::amoeba::{Index, Surface, TorsionTorsion, Valence};
@@ -10,14 +10,14 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 const MOST_POINTS: usize = 361;
-/// In degrees: a table's angles have one decimal.
+/// How far an angle may be from its grid point, in degrees. A table's angles have one decimal.
 const ROUNDING: f64 = 0.051;
-/// In kcal/mol, between the energies at -180 and 180 degrees.
+/// The largest difference between the energies at -180 and at 180 degrees, in kcal/mol.
 const LARGEST_SEAM: f64 = 1e-4;
 
-pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
+pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
     let Some(unit) = unit(system, "tortorterm", "tortorunit", 0)? else { return Ok(()) };
-    let table = Table::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
+    let table = ParameterTable::new(system.usable("tortors", 5, KeyedBy::Class), reversed, surface)?;
     let mut places = HashMap::new();
     for [b, c, d] in system.angles().take_while(|_| !table.is_empty()) {
         for atoms in system.others(b, [c, d]).flat_map(|a| system.others(d, [a, b, c]).map(move |e| [a, b, c, d, e])) {
@@ -36,8 +36,9 @@ pub fn assign(system: &System, valence: &mut Valence) -> Result<()> {
     Ok(())
 }
 
-/// Of two further neighbours of the middle atom, that with the higher atomic number, or else the higher type.
-fn chiral(system: &System, [b, c, d]: [Index; 3]) -> Option<Index> {
+/// The atom that marks the chirality of the middle atom: of its two further neighbours, the one with the higher
+/// atomic number, or else the higher type.
+fn chiral(system: &Structure, [b, c, d]: [Index; 3]) -> Option<Index> {
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
     let rank = |atom: Index| (system.atomic_numbers[atom as usize], system.kind(atom));
     match rank(first).cmp(&rank(second)) {
@@ -73,7 +74,9 @@ fn surface(values: &mut Values) -> Result<Surface> {
         }
     }
     let Some(energies) = energies.into_iter().collect::<Option<Vec<_>>>() else {
-        return Err(record.error("is supported only with angles that go evenly from minus to plus at most 180 degrees"));
+        return Err(
+            record.unsupported("is supported only with angles that go evenly from minus to plus at most 180 degrees")
+        );
     };
     let mut seams = (0..nx).map(|x| (x, x + nx * (ny - 1))).chain((0..ny).map(|y| (nx * y, nx * y + nx - 1)));
     if reaches == [180.0; 2] && seams.any(|(low, high)| (energies[low] - energies[high]).abs() > LARGEST_SEAM) {

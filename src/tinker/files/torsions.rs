@@ -1,18 +1,18 @@
-//! Torsions, their couplings to bonds and angles, and pi-torsions.
+//! Assigns parameters to torsions, their couplings to bonds and angles, and pi-torsions.
 
 use super::record::Values;
-use super::rings::Ringed;
-use super::system::System;
-use super::table::{Entry, Table, reversed};
-use super::valence::{Shapes, unit};
+use super::rings::RingTables;
+use super::structure::Structure;
+use super::table::{Entry, ParameterTable, reversed};
+use super::valence::{BondAngleTables, unit};
 use crate::error::Result;
 use crate::forcefield::amoeba::{AngleTorsion, Index, PiTorsion, StretchTorsion, Torsion, Valence};
 
 /// The amplitude and phase for each periodicity.
 type Series = [[f64; 2]; 6];
 
-pub fn assign(system: &System, shapes: &Shapes, valence: &mut Valence) -> Result<()> {
-    let table = Ringed::read(system, "torsion", series)?;
+pub fn assign(system: &Structure, tables: &BondAngleTables, valence: &mut Valence) -> Result<()> {
+    let table = RingTables::read(system, "torsion", series)?;
     let series =
         |atoms| table.find(atoms, |table| search(table, system.classes(atoms)))?.ok_or_else(|| table.missing(atoms));
     let phases = |atoms| series(atoms).map(|series: Series| [0, 1, 2].map(|n| series[n][1]));
@@ -22,18 +22,18 @@ pub fn assign(system: &System, shapes: &Shapes, valence: &mut Valence) -> Result
     }
     if let Some(unit) = unit(system, "strtorterm", "strtorunit", 0)? {
         for (atoms @ [a, b, c, d], couplings) in coupled(system, "strtors", unit)? {
-            let lengths = [shapes.bond([a, b])?.rest, shapes.bond([b, c])?.rest, shapes.bond([c, d])?.rest];
+            let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest, tables.bond([c, d])?.rest];
             valence.stretch_torsions.push(StretchTorsion { atoms, couplings, lengths, phases: phases(atoms)? });
         }
     }
     if let Some(unit) = unit(system, "angtorterm", "angtorunit", 1)? {
         for (atoms @ [a, b, c, d], couplings) in coupled(system, "angtors", unit)? {
-            let angles = [shapes.angle([a, b, c])?.rest, shapes.angle([b, c, d])?.rest];
+            let angles = [tables.angle([a, b, c])?.rest, tables.angle([b, c, d])?.rest];
             valence.angle_torsions.push(AngleTorsion { atoms, couplings, angles, phases: phases(atoms)? });
         }
     }
     if let Some(unit) = unit(system, "pitorsterm", "pitorsunit", 0)? {
-        let table = Table::read(system.keywords, "pitors", |values| values.real("the force constant"))?;
+        let table = ParameterTable::read(system.keywords, "pitors", |values| values.real("the force constant"))?;
         for [a, b] in system.bonds() {
             if let (Some([p, q]), Some([r, s])) = (system.other_two(a, b), system.other_two(b, a))
                 && let Some(stiffness) = table.first(system.classes([a, b]))?
@@ -45,8 +45,8 @@ pub fn assign(system: &System, shapes: &Shapes, valence: &mut Valence) -> Result
     Ok(())
 }
 
-/// Each chain of four different atoms, once.
-fn chains(system: &System) -> impl Iterator<Item = [Index; 4]> {
+/// Every chain of four different bonded atoms, in one of its two directions.
+fn chains(system: &Structure) -> impl Iterator<Item = [Index; 4]> {
     system.bonds().flat_map(move |[b, c]| {
         system.others(b, [c]).flat_map(move |a| system.others(c, [a, b]).map(move |d| [a, b, c, d]))
     })
@@ -64,8 +64,10 @@ fn series(values: &mut Values) -> Result<Series> {
     Ok(series)
 }
 
-/// An exact match, or else the first with class 0 at one end, or else one with 0 at both.
-fn search(table: &Table<4, Series>, [a, b, c, d]: [u32; 4]) -> Result<Option<Series>> {
+/// The record for a chain of these classes: an exact match, or else the first with the wildcard 0 at one end, or else
+/// one with wildcards at both.
+fn search(table: &ParameterTable<4, Series>, classes: [u32; 4]) -> Result<Option<Series>> {
+    let [a, b, c, d] = classes;
     let first = |classes| table.entries(classes).first();
     let one_end = || {
         [[0, b, c, d], [a, b, c, 0]]
@@ -80,9 +82,9 @@ fn search(table: &Table<4, Series>, [a, b, c, d]: [u32; 4]) -> Result<Option<Ser
 /// A chain in the direction of its record, and three constants for each of its `N` bonds or angles.
 type Coupled<const N: usize> = ([Index; 4], [[f64; 3]; N]);
 
-fn coupled<const N: usize>(system: &System, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
+fn coupled<const N: usize>(system: &Structure, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
     let constants = |values: &mut Values| values.several(|values| values.reals("a force constant"));
-    let table: Table<4, [[f64; 3]; N]> = Table::read(system.keywords, word, constants)?;
+    let table: ParameterTable<4, [[f64; 3]; N]> = ParameterTable::read(system.keywords, word, constants)?;
     let mut terms = Vec::new();
     for atoms in chains(system).take_while(|_| !table.is_empty()) {
         let classes = system.classes(atoms);

@@ -1,16 +1,16 @@
-//! Bonds, angles and the terms that go with an angle.
+//! Assigns parameters to bonds, angles, stretch-bends, Urey-Bradley terms and out-of-plane bends.
 
 use super::record::Values;
-use super::rings::Ringed;
-use super::system::System;
-use super::table::Table;
+use super::rings::RingTables;
+use super::structure::Structure;
+use super::table::ParameterTable;
 use super::{torsion_torsions, torsions};
 use crate::error::Result;
 use crate::forcefield::amoeba::{Bend, Index, OutOfPlane, Stretch, StretchBend, Valence};
 use std::collections::HashSet;
 
-pub fn assign(system: &System) -> Result<Valence> {
-    let (keywords, shapes) = (system.keywords, Shapes::read(system)?);
+pub fn assign(system: &Structure) -> Result<Valence> {
+    let (keywords, tables) = (system.keywords, BondAngleTables::read(system)?);
     let mut valence = Valence {
         bond_series: series(system, "bond")?,
         angle_series: series(system, "angle")?,
@@ -22,28 +22,28 @@ pub fn assign(system: &System) -> Result<Valence> {
     if let Some(unit) = unit(system, "bondterm", "bondunit", 0)? {
         keywords.choice("bondtype", &["harmonic"])?;
         let scaled = |bond: Stretch| Stretch { stiffness: unit * bond.stiffness, ..bond };
-        valence.bonds = system.bonds().map(|atoms| shapes.bond(atoms).map(scaled)).collect::<Result<_>>()?;
+        valence.bonds = system.bonds().map(|atoms| tables.bond(atoms).map(scaled)).collect::<Result<_>>()?;
     }
     if let Some(unit) = unit(system, "angleterm", "angleunit", 2)? {
         let scaled = |angle: Bend| Bend { stiffness: unit * angle.stiffness, ..angle };
-        valence.angles = system.angles().map(|atoms| shapes.angle(atoms).map(scaled)).collect::<Result<_>>()?;
+        valence.angles = system.angles().map(|atoms| tables.angle(atoms).map(scaled)).collect::<Result<_>>()?;
     }
-    valence.stretch_bends = stretch_bends(system, &shapes)?;
+    valence.stretch_bends = stretch_bends(system, &tables)?;
     valence.urey_bradleys = urey_bradleys(system)?;
     valence.out_of_plane = out_of_plane(system)?;
-    torsions::assign(system, &shapes, &mut valence)?;
+    torsions::assign(system, &tables, &mut valence)?;
     torsion_torsions::assign(system, &mut valence)?;
     Ok(valence)
 }
 
-/// The factor on the constants of a term that is on, for angles in radians.
-/// Tinker's own factor is for an energy in this `power` of an angle in degrees.
-pub fn unit(system: &System, term: &str, word: &str, power: i32) -> Result<Option<f64>> {
+/// The factor that converts a term's constants for angles in radians, or `None` if the term is switched off.
+/// Tinker's own factor, the keyword `word`, is for an energy in this `power` of an angle in degrees.
+pub fn unit(system: &Structure, term: &str, word: &str, power: i32) -> Result<Option<f64>> {
     let factor = system.keywords.real(word)?.map_or(1.0, |unit| unit * 1f64.to_degrees().powi(power));
     Ok(system.switches.is_on(term).then_some(factor))
 }
 
-fn series<const N: usize>(system: &System, term: &str) -> Result<[f64; N]> {
+fn series<const N: usize>(system: &Structure, term: &str) -> Result<[f64; N]> {
     let mut series = [0.0; N];
     for (coefficient, power) in series.iter_mut().zip(["cubic", "quartic", "pentic", "sextic"]) {
         *coefficient = system.keywords.real(&format!("{term}-{power}"))?.unwrap_or(0.0);
@@ -55,16 +55,16 @@ fn series<const N: usize>(system: &System, term: &str) -> Result<[f64; N]> {
 type Angle = (f64, [f64; 3]);
 
 /// The records of bonds and angles, whose values at rest the cross terms need too.
-pub struct Shapes<'a> {
-    system: &'a System<'a>,
-    bonds: Ringed<'a, 2, [f64; 2]>,
-    angles: Ringed<'a, 3, Angle>,
-    in_plane: Table<'a, 3, Angle>,
-    fourier: Table<'a, 3, ()>,
+pub struct BondAngleTables<'a> {
+    system: &'a Structure<'a>,
+    bonds: RingTables<'a, 2, [f64; 2]>,
+    angles: RingTables<'a, 3, Angle>,
+    in_plane: ParameterTable<'a, 3, Angle>,
+    fourier: ParameterTable<'a, 3, ()>,
 }
 
-impl<'a> Shapes<'a> {
-    fn read(system: &'a System) -> Result<Self> {
+impl<'a> BondAngleTables<'a> {
+    fn read(system: &'a Structure) -> Result<Self> {
         let angle = |values: &mut Values| {
             let (stiffness, first) = (values.real("the force constant")?, values.real("the angle")?);
             let others = values.several(|values| Ok(values.optional("an angle")?.unwrap_or(0.0)))?;
@@ -72,10 +72,10 @@ impl<'a> Shapes<'a> {
         };
         Ok(Self {
             system,
-            bonds: Ringed::read(system, "bond", spring)?,
-            angles: Ringed::read(system, "angle", angle)?,
-            in_plane: Table::read(system.keywords, "anglep", angle)?,
-            fourier: Table::read(system.keywords, "anglef", |_| Ok(()))?,
+            bonds: RingTables::read(system, "bond", spring)?,
+            angles: RingTables::read(system, "angle", angle)?,
+            in_plane: ParameterTable::read(system.keywords, "anglep", angle)?,
+            fourier: ParameterTable::read(system.keywords, "anglef", |_| Ok(()))?,
         })
     }
 
@@ -88,7 +88,7 @@ impl<'a> Shapes<'a> {
         let (system, classes) = (self.system, self.system.classes(atoms));
         let others = system.others(b, [a, c]);
         let hydrogens = others.clone().filter(|&other| system.atomic_numbers[other as usize] == 1).count();
-        let search = |table: &Table<3, Angle>| {
+        let search = |table: &ParameterTable<3, Angle>| {
             for entry in table.entries(classes) {
                 let &(stiffness, rests) = entry.value()?;
                 let rest = rests[hydrogens.min(2)];
@@ -109,7 +109,7 @@ impl<'a> Shapes<'a> {
         Err(match self.fourier.entries(classes).first() {
             Some(entry) => {
                 let atoms = system.describe(&atoms);
-                entry.record.error(format_args!("asks for a Fourier angle on {atoms}, which is not supported"))
+                entry.record.unsupported(format_args!("asks for a Fourier angle on {atoms}, which is not supported"))
             }
             None => self.angles.missing(atoms),
         })
@@ -120,25 +120,25 @@ fn spring(values: &mut Values) -> Result<[f64; 2]> {
     Ok([values.real("the force constant")?, values.not_negative("the length")?])
 }
 
-fn stretch_bends(system: &System, shapes: &Shapes) -> Result<Vec<StretchBend>> {
+fn stretch_bends(system: &Structure, tables: &BondAngleTables) -> Result<Vec<StretchBend>> {
     let Some(unit) = unit(system, "strbndterm", "strbndunit", 1)? else { return Ok(Vec::new()) };
-    let table = Table::read(system.keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
+    let table = ParameterTable::read(system.keywords, "strbnd", |values| values.reals::<2>("a force constant"))?;
     let mut terms = Vec::new();
     for atoms @ [a, b, c] in system.angles() {
         let classes = system.classes(atoms);
         if let Some(entry) = table.entries(classes).first() {
             let [first, last] = entry.value()?.map(|coupling| unit * coupling);
             let couplings = if entry.classes == classes { [first, last] } else { [last, first] };
-            let lengths = [shapes.bond([a, b])?.rest, shapes.bond([b, c])?.rest];
-            terms.push(StretchBend { atoms, couplings, lengths, angle: shapes.angle(atoms)?.rest });
+            let lengths = [tables.bond([a, b])?.rest, tables.bond([b, c])?.rest];
+            terms.push(StretchBend { atoms, couplings, lengths, angle: tables.angle(atoms)?.rest });
         }
     }
     Ok(terms)
 }
 
-fn urey_bradleys(system: &System) -> Result<Vec<Stretch>> {
+fn urey_bradleys(system: &Structure) -> Result<Vec<Stretch>> {
     let Some(unit) = unit(system, "ureybradterm", "ureyunit", 0)? else { return Ok(Vec::new()) };
-    let table = Table::read(system.keywords, "ureybrad", spring)?;
+    let table = ParameterTable::read(system.keywords, "ureybrad", spring)?;
     let mut terms = Vec::new();
     for atoms @ [a, _, c] in system.angles() {
         if let Some(&[stiffness, rest]) = table.first(system.classes(atoms))? {
@@ -148,10 +148,10 @@ fn urey_bradleys(system: &System) -> Result<Vec<Stretch>> {
     Ok(terms)
 }
 
-fn out_of_plane(system: &System) -> Result<Vec<OutOfPlane>> {
+fn out_of_plane(system: &Structure) -> Result<Vec<OutOfPlane>> {
     let Some(unit) = unit(system, "opbendterm", "opbendunit", 2)? else { return Ok(Vec::new()) };
     let mirror = |[e, b, a, c]: [u32; 4]| [e, b, c, a];
-    let table = Table::new(system.keywords.all("opbend"), mirror, |values| values.real("the force constant"))?;
+    let table = ParameterTable::new(system.keywords.all("opbend"), mirror, |values| values.real("the force constant"))?;
     let centers: HashSet<_> = table.classes().map(|classes| classes[1]).collect();
     let mut terms = Vec::new();
     for b in system.atoms().filter(|&b| system.neighbors(b).len() == 3 && centers.contains(&system.classes([b])[0])) {

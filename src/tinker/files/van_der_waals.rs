@@ -1,24 +1,27 @@
-//! The sites of the buffered 14-7 law, and the combining rules.
+//! Assigns the parameters of Halgren's buffered 14-7 potential, and combines them for unlike pairs.
 
-use super::ranges;
+use super::cutoffs;
 use super::record::Values;
-use super::system::System;
-use super::table::Table;
-use crate::error::{Error, Result};
+use super::structure::Structure;
+use super::table::ParameterTable;
+use crate::error::{Cause, Error, Result};
 use crate::forcefield::amoeba::{Site, VanDerWaals};
 use std::collections::HashMap;
 
-/// For a table by pairs of them.
+/// The most van der Waals or Thole classes. A table has an entry for each pair of them.
 pub const MOST_CLASSES: usize = 2048;
 
-pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>> {
+pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<Option<VanDerWaals>> {
     let keywords = system.keywords;
     if !system.switches.is_on("vdwterm") || !system.has_records("vdw") {
         return Ok(None);
     }
     let law = "there is no `vdwtype buffered-14-7`, and Tinker's default, lennard-jones, is not supported";
     let source = &keywords.all("vdw")[0].file;
-    keywords.last("vdwtype").ok_or_else(|| Error::input(law).at(source))?.choice(&["buffered-14-7"])?;
+    keywords
+        .last("vdwtype")
+        .ok_or_else(|| Error::new(Cause::Unsupported, law).at_place(source))?
+        .choice(&["buffered-14-7"])?;
     let is_by_type = keywords.choice("vdwindex", &["class", "type"])? == "type";
     let to_minimum =
         if keywords.choice("radiustype", &["r-min", "sigma"])? == "sigma" { 2f64.powf(1.0 / 6.0) } else { 1.0 };
@@ -27,14 +30,15 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
     let depth_rule = keywords.choice("epsilonrule", &["geometric", "arithmetic", "harmonic", "hhg", "w-h"])?;
     let well =
         |values: &mut Values| Ok([to_minimum * values.not_negative("the size")?, values.real("the depth")?.abs()]);
-    let singles = Table::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
-    let specials = Table::read(keywords, "vdwpair", well)?;
+    let singles =
+        ParameterTable::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
+    let specials = ParameterTable::read(keywords, "vdwpair", well)?;
 
-    let (mut places, mut wells, mut bare) = (HashMap::new(), Vec::new(), Vec::new());
+    let (mut places, mut wells, mut unassigned) = (HashMap::new(), Vec::new(), Vec::new());
     for (atom, site) in system.atoms().zip(sites) {
         let class = if is_by_type { system.kind(atom) } else { system.classes[atom as usize] };
         let ([size, depth], factor) = singles.last([class])?.copied().unwrap_or_else(|| {
-            bare.push(atom);
+            unassigned.push(atom);
             ([0.0; 2], None)
         });
         site.vdw_class = *places.entry(class).or_insert_with(|| {
@@ -45,7 +49,7 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
             site.reduction = Some((parent, factor));
         }
     }
-    system.warn_of_bare("vdw", &bare);
+    system.warn_of_unassigned("vdw", &unassigned);
     if wells.len() > MOST_CLASSES {
         return Err(system.error(format!("the atoms may have at most {MOST_CLASSES} van der Waals classes")));
     }
@@ -62,13 +66,14 @@ pub fn assign(system: &System, sites: &mut [Site]) -> Result<Option<VanDerWaals>
             keywords.not_negative("gamma-halgren")?.unwrap_or(0.12),
         ],
         scales: keywords.scales("vdw", 12, "scale", [0.0, 0.0, 1.0, 1.0])?,
-        cutoff: ranges::van_der_waals(system)?,
+        cutoff: cutoffs::van_der_waals(system)?,
         has_tail: keywords.has("vdw-correction") && system.cell.is_some(),
     }))
 }
 
-/// The distance and depth of the minimum between unlike atoms. One without a size does not interact.
-fn combine([r, e]: [f64; 2], [s, f]: [f64; 2], size_rule: &str, depth_rule: &str) -> [f64; 2] {
+/// The distance and depth of the minimum of an unlike pair, from those of the like pairs. A size of 0 stays 0.
+fn combine(first: [f64; 2], second: [f64; 2], size_rule: &str, depth_rule: &str) -> [f64; 2] {
+    let ([r, e], [s, f]) = (first, second);
     if r * s == 0.0 || e + f == 0.0 {
         return [0.0; 2];
     }
@@ -82,7 +87,7 @@ fn combine([r, e]: [f64; 2], [s, f]: [f64; 2], size_rule: &str, depth_rule: &str
         "geometric" => (e * f).sqrt(),
         "harmonic" => 2.0 * e * f / (e + f),
         "hhg" => 4.0 * e * f / (e.sqrt() + f.sqrt()).powi(2),
-        // Waldman and Hagler's.
+        // The rule of Waldman and Hagler.
         _ => 2.0 * (e * f).sqrt() * (r * s).powi(3) / (r.powi(6) + s.powi(6)),
     };
     [size, depth]

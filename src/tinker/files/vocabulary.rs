@@ -1,20 +1,20 @@
 //! Tinker's keywords, by what we do with them.
 
-use super::lacking::FEATURES;
+use super::unsupported::FEATURES;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    /// Of the force field, with numbers.
+pub enum KeywordKind {
+    /// A keyword of the force field that takes numbers.
     Numbers,
-    /// Of the force field, with a word.
+    /// A keyword of the force field that takes a word.
     Choice,
-    /// Of the force field, and needs no value.
+    /// A keyword of the force field that needs no value.
     Flag,
-    /// Counts in a key file only.
+    /// A keyword that counts in a key file, but not in a parameter file.
     Setting,
-    /// Changes no result here.
+    /// A keyword that changes no result here.
     Ignored,
 }
 
@@ -81,7 +81,7 @@ const IGNORED: [&str; 5] = [
     usolve-accel lights fft-package openmp-threads cuda-device gpu-package pme-procs run-mode nosymmetry no-symmetry \
     nlupdate dd-cutoff virnum virialterm iel-scf polar-sor polar-aspc pcg-guess pcg-noguess pcg-precond pcg-noprecond pcg-peek angmax cappa fctmin \
     hguess intmax lbfgs-vectors newhess nextiter slopemax steepest-descent stepmax stepmin beeman-mixing collision",
-    // For Tinker's other programs.
+    // Settings of Tinker's other programs.
     "hess-cutoff hessian-cutoff diverge gammamin reduce saddlepoint trial-distance trial-distribution idump vib-roots \
     vib-tolerance fit-angle fit-bond fit-opbend fit-strbnd fit-torsion fit-urey fix-angle fix-bond fix-dipole \
     fix-monopole fix-opbend fix-quadrupole fix-strbnd fix-torsion fix-urey fix-chgpen fix-atom-dipole potential-atoms \
@@ -101,7 +101,7 @@ const IGNORED: [&str; 5] = [
     tcg-noguess tcg-peek diffuse-charge diffuse-torsion diffuse-vdw group group-molecule exfld-freq piatom pibond \
     pibond4 pibond5 apbs-agrid apbs-bcfl apbs-cgcent apbs-cgrid apbs-dime apbs-fgcent apbs-fgrid apbs-gcent apbs-ion \
     apbs-mg-auto apbs-mg-manual apbs-pdie apbs-sdens apbs-sdie apbs-smin apbs-srad apbs-srfm apbs-swin",
-    // Those of Tinker-HP and Tinker9, whose features are refused or have a stand-in.
+    // Settings of Tinker-HP and Tinker9, whose features are refused or have a stand-in.
     "dinter polar-algshort vdwshort-cutoff ewaldshort-cutoff mpoleshort-cutoff chgshort-cutoff repulsshort-cutoff \
     dispshort-cutoff dewaldshort-cutoff chgtrnshort-cutoff tcgorder tcgguess tcgpeek tcgprec tcgomega tcgomegafit \
     frictionpiston masspiston ml-model mlpot-cutoff nnp smdk smdk2 smdvel smdfor smddir smdatoms omegacut omegamax \
@@ -111,33 +111,38 @@ const IGNORED: [&str; 5] = [
     bound-vdw-lambda bound-ele-lambda vdw-sc-alpha vdw-sc-exp vdw-sc-k vdw-sc-s vdw-sc-t",
 ];
 
-pub static KEYWORDS: LazyLock<BTreeMap<&str, Kind>> = LazyLock::new(|| {
-    let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, Kind::Flag));
-    let lists = [(NUMBERS, Kind::Numbers), (CHOICES, Kind::Choice), (SETTINGS, Kind::Setting), (SAVES, Kind::Setting)];
-    let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, Kind::Ignored)));
+pub static KEYWORDS: LazyLock<BTreeMap<&str, KeywordKind>> = LazyLock::new(|| {
+    let flags = [VALENCE_TERMS, NONBONDED_TERMS, OTHER_TERMS, "vdw-correction"].map(|words| (words, KeywordKind::Flag));
+    let lists = [
+        (NUMBERS, KeywordKind::Numbers),
+        (CHOICES, KeywordKind::Choice),
+        (SETTINGS, KeywordKind::Setting),
+        (SAVES, KeywordKind::Setting),
+    ];
+    let lists = lists.into_iter().chain(flags).chain(IGNORED.map(|words| (words, KeywordKind::Ignored)));
     let lists = lists.chain(FEATURES.iter().map(|feature| (feature.words, feature.kind)));
     lists.flat_map(|(words, kind)| words.split(' ').map(move |word| (word, kind))).collect()
 });
 
-/// In lower case, and with hyphens for underscores, which Tinker takes alike.
+/// `word` in lower case and with hyphens for underscores, since Tinker accepts either.
 pub fn normalized(word: &str) -> String {
     word.to_ascii_lowercase().replace('_', "-")
 }
 
-/// A keyword under its usual name.
-pub fn look_up(word: &str) -> Option<(&'static str, Kind)> {
+/// The usual name and the kind of a keyword, which may be given by an alias.
+pub fn look_up(word: &str) -> Option<(&'static str, KeywordKind)> {
     let word = normalized(word);
     let word = ALIASES.iter().find(|(alias, _)| *alias == word).map_or(&*word, |(_, usual)| usual);
     KEYWORDS.get_key_value(word).map(|(&word, &kind)| (word, kind))
 }
 
 /// Whether a line of a parameter file is a record, and not prose that begins with a keyword.
-pub fn is_record(kind: Kind, text: &str) -> bool {
+pub fn is_record(kind: KeywordKind, text: &str) -> bool {
     let mut values = super::text::words(text);
     match (kind, values.next()) {
-        (Kind::Flag, _) => true,
-        (Kind::Numbers, Some(first)) => super::text::is_numeric(first),
-        (Kind::Choice, Some(first)) => {
+        (KeywordKind::Flag, _) => true,
+        (KeywordKind::Numbers, Some(first)) => super::text::is_numeric(first),
+        (KeywordKind::Choice, Some(first)) => {
             let is_option = OPTIONS.split(' ').any(|option| option.eq_ignore_ascii_case(first));
             let is_plain = first.contains(char::is_lowercase) && !first.contains(|c: char| c == '-' || c.is_numeric());
             is_option || !is_plain || (values.next().is_none() && first.ends_with(char::is_alphabetic))

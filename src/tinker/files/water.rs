@@ -9,21 +9,22 @@ use crate::math::vector::Vector;
 
 pub const PARAMETERS: &str = include_str!("../../../launch/cases/water.prm");
 
-/// In g/cm^3.
+/// The density, in g/cm^3.
 const DENSITY: f64 = 0.997;
-/// Those of the parameters.
+/// A molecule's mass in g/mol, bond length in angstrom and angle in degrees, as in the parameters.
 const MASS: f64 = 15.995 + 2.0 * 1.008;
 const BOND: f64 = 0.9572;
 const ANGLE: f64 = 108.5;
-/// Towards four of a site's eight nearest neighbours, none of which has the opposite direction among its four.
-const DONATIONS: [[f64; 3]; 4] = [[1.0, 1.0, 1.0], [1.0, -1.0, -1.0], [-1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]];
-/// The most that is added to a component of one of them.
+/// The directions in which hydrogens can point: towards four of a site's eight nearest neighbours,
+/// none of which has the opposite direction among its four.
+const HYDROGEN_DIRECTIONS: [[f64; 3]; 4] = [[1.0, 1.0, 1.0], [1.0, -1.0, -1.0], [-1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]];
+/// The largest random number that is added to a component of one of the [`HYDROGEN_DIRECTIONS`].
 const JITTER: f64 = 0.3;
 
 /// A cube of water at 0.997 g/cm^3, for [`super::Keywords::or_water`].
 ///
 /// The oxygens are on a body-centred lattice with evenly spread vacancies. Each molecule points its hydrogens roughly
-/// along two random [`DONATIONS`], so that a hydrogen never faces another.
+/// along two random [`HYDROGEN_DIRECTIONS`], so that a hydrogen never faces another.
 pub fn water(molecules: usize) -> Result<Geometry> {
     if !(1..=MOST_ATOMS / 3).contains(&molecules) {
         return Err(Error::input(format!("a box of water has 1 to {} molecules, not {molecules}", MOST_ATOMS / 3)));
@@ -47,12 +48,12 @@ pub fn water(molecules: usize) -> Result<Geometry> {
         let first = key.with(4).below(4);
         let [u, v] = [first, (first + 1 + key.with(5).below(3)) % 4].map(|way| {
             let jitter = |axis: usize| JITTER * (2.0 * key.with(way).with(axis as u64).uniform() - 1.0);
-            unit(Vector([0, 1, 2].map(|axis| DONATIONS[way as usize][axis] + jitter(axis))))
+            unit(Vector([0, 1, 2].map(|axis| HYDROGEN_DIRECTIONS[way as usize][axis] + jitter(axis))))
         });
         let (middle, side) = (oxygen.plus(unit(u.plus(v, 1.0)), BOND * along), unit(u.plus(v, -1.0)));
-        let own = 3 * molecule as Index;
+        let index = 3 * molecule as Index;
         water.positions.extend([oxygen.0, middle.plus(side, BOND * across).0, middle.plus(side, -BOND * across).0]);
-        water.neighbors.extend([vec![own + 1, own + 2], vec![own], vec![own]]);
+        water.neighbors.extend([vec![index + 1, index + 2], vec![index], vec![index]]);
         water.names.extend(["O", "H", "H"].map(String::from));
         water.types.extend([1, 2, 2]);
     }

@@ -228,6 +228,6 @@ impl Course for Recorder<'_> {
             record,
             energy,
         };
-        particles::write(comm, self.folder, (career, kept), roll, &state)
+        particles::write(comm, self.folder, career, kept, roll, &state)
     }
 }

@@ -1,24 +1,24 @@
-//! The rows of a data file that name atoms.
+//! Reads the rows of a data file that name atoms: `Atoms`, `Velocities`, `Bonds` and so on.
 
-use super::frame::LARGEST_IMAGE;
-use super::sections::{Reader, check_columns};
-use crate::error::{Error, Result};
+use super::cell::LARGEST_IMAGE;
+use super::sections::{SectionReader, check_columns};
+use crate::error::{Cause, Error, Result};
+use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{integer, positive, real, vector};
-use crate::output::atoms::AtomStyle;
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
 
-/// Other styles of LAMMPS, whose rows could pass for those of ours.
+/// Atom styles of LAMMPS that are not supported, and whose rows could be mistaken for those of one that is.
 const FOREIGN_STYLES: [&str; 12] =
     ["amoeba", "body", "dipole", "dpd", "electron", "ellipsoid", "hybrid", "line", "peri", "spin", "template", "tri"];
 
-/// Which ids a rank keeps while it reads, before the largest is known.
+/// The ids that a rank keeps while it reads. Home ranks cannot be used yet, as they depend on the largest id.
 #[derive(Clone, Copy)]
-pub struct Share {
+pub struct KeptIds {
     pub rank: u64,
     pub ranks: u64,
 }
 
-impl Share {
+impl KeptIds {
     fn has(self, id: u64) -> bool {
         id % self.ranks == self.rank
     }
@@ -28,8 +28,8 @@ fn id(word: &str) -> Result<u64> {
     integer(word, "an atom's id", 1..=LARGEST_ID)
 }
 
-impl Reader {
-    /// Whether the comment after `Atoms` allows the columns to be those of the style.
+impl SectionReader {
+    /// Refuses a `hint`, the comment after `Atoms`, that names a style with other columns than the script's.
     pub fn check_style(&self, hint: &str) -> Result<()> {
         let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
         let other = AtomStyle::named(name).is_some_and(|named| named.columns() != self.style.columns());
@@ -47,13 +47,13 @@ impl Reader {
             let cause = format!(
                 "the row has {found} columns, but atom_style {style} has `{names}`, then 3 image flags or none"
             );
-            return Err(Error::input(cause));
+            return Err(Error::new(Cause::Syntax, cause));
         }
         if *self.has_images.get_or_insert(has_images) != has_images {
             return Err(Error::input("all rows of `Atoms` must have image flags, or none"));
         }
         let mut atom = Atom::new(id(words[0])?, 0, [0.0; 3]);
-        if !self.share.has(atom.id) {
+        if !self.kept.has(atom.id) {
             return Ok(());
         }
         let (words, flags) = words.split_at(names.len());
@@ -74,7 +74,7 @@ impl Reader {
         for (image, word) in atom.image.iter_mut().zip(flags) {
             *image = integer(word, "an image flag", -LARGEST_IMAGE..=LARGEST_IMAGE)?;
         }
-        (atom.position, atom.image) = self.frame.place(vector(position, "a coordinate")?, atom.image)?;
+        (atom.position, atom.image) = self.file_cell.place(vector(position, "a coordinate")?, atom.image)?;
         self.roll.atoms.push(atom);
         Ok(())
     }
@@ -87,12 +87,12 @@ impl Reader {
         }
     }
 
-    /// The place of an atom, if it is this rank's to keep.
+    /// The place of an atom in this rank's list, or `None` if another rank keeps it.
     fn place(&self, id: u64) -> Result<Option<usize>> {
-        if !self.share.has(id) {
+        if !self.kept.has(id) {
             return Ok(None);
         }
-        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.share.ranks) as usize);
+        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.kept.ranks) as usize);
         if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
             return Ok(Some(without_gaps));
         }
@@ -100,12 +100,12 @@ impl Reader {
         place.map(Some).map_err(|_| Error::input(format!("`Atoms` has no atom {id}")))
     }
 
-    /// Spheres do not turn here, so their spins are only checked.
+    /// Reads a row of `Velocities`. Spheres do not rotate here, so their angular velocities are only checked.
     pub fn velocity(&mut self, words: &[&str]) -> Result<()> {
         let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
         check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
         if let Some(place) = self.place(id(words[0])?)? {
-            self.roll.atoms[place].velocity = self.frame.direction(vector(&words[1..], "a velocity")?);
+            self.roll.atoms[place].velocity = self.file_cell.direction(vector(&words[1..], "a velocity")?);
             words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
         }
         Ok(())
@@ -123,7 +123,7 @@ impl Reader {
             self.place(id)?;
             members[place] = id;
         }
-        if self.share.has(members[0]) {
+        if self.kept.has(members[0]) {
             self.roll.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
         }
         Ok(())

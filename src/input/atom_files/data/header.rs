@@ -1,23 +1,23 @@
 //! The counts and the box at the top of a data file.
 
-use super::frame::Frame;
+use super::cell::FileCell;
 use crate::domain::Cell;
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Cause, Error, Result, suggestion};
+use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{Lines, integer, quoted, real, spells, vector};
-use crate::output::atoms::AtomStyle;
 use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, TypeFamily};
 
 #[derive(Clone, Copy)]
 enum Key {
     Count(TypeFamily),
     Types(TypeFamily),
-    /// Room to set aside, which lists that grow have no use for.
+    /// A line such as `extra bond per atom`, which reserves memory in LAMMPS and has no effect here.
     Extra,
-    /// Of things that no supported atom style has.
+    /// A count of things that no supported atom style has, such as ellipsoids.
     Foreign,
     Bounds(usize),
     Tilt,
-    /// Three edges, and then the origin.
+    /// One of the three edges of a general triclinic cell, or its origin.
     Vector(usize),
 }
 
@@ -61,7 +61,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// Stops at the name of the first section, or at the end of the file.
+    /// Reads up to the heading of the first section, or to the end of the file.
     pub fn read(lines: &mut Lines, style: AtomStyle) -> Result<Self> {
         let (mut header, keys) = (Self::default(), keys());
         lines.titles(1)?;
@@ -78,7 +78,10 @@ impl Header {
                 } else {
                     suggestion(&name.join(" "), keys.iter().map(|key| &*key.0))
                 };
-                return Err(Error::input(format!("{} has no header keyword{nearest}", quoted(lines.content()))));
+                return Err(Error::new(
+                    Cause::Syntax,
+                    format!("{} has no header keyword{nearest}", quoted(lines.content())),
+                ));
             };
             header.set(name, *key, numbers, style)?;
         }
@@ -96,7 +99,10 @@ impl Header {
             _ => 1,
         };
         if numbers.len() != expected {
-            return Err(Error::input(format!("{what} follows {} numbers, but takes {expected}", numbers.len())));
+            return Err(Error::new(
+                Cause::Syntax,
+                format!("{what} follows {} numbers, but takes {expected}", numbers.len()),
+            ));
         }
         let count = |most: u64, allowed: bool| match integer(numbers[0], what, 0..=most)? {
             1.. if !allowed => Err(Error::input(format!("atom_style {} has no {name}", style.name()))),
@@ -120,17 +126,17 @@ impl Header {
         Ok(())
     }
 
-    /// What is not given has the default of LAMMPS.
-    pub fn frame(&self, periodic: [bool; 3]) -> Result<Frame> {
+    /// The cell that the header describes, with LAMMPS's defaults for what it leaves out.
+    pub fn file_cell(&self, periodic: [bool; 3]) -> Result<FileCell> {
         if self.vectors == [None; 4] {
             let [low, high] = [0, 1].map(|end| self.bounds.map(|bounds| bounds.unwrap_or([-0.5, 0.5])[end]));
-            return Frame::upright(Cell { low, high, tilt: self.tilt, periodic });
+            return FileCell::restricted(Cell { low, high, tilt: self.tilt, periodic });
         }
         if self.bounds != [None; 3] || self.tilt.is_some() {
             return Err(Error::input("the header above this line gives the box both by bounds and by vectors"));
         }
         let edges = [0, 1, 2].map(|edge| self.vectors[edge].unwrap_or([0, 1, 2].map(|axis| f64::from(axis == edge))));
-        Frame::turned(edges, self.vectors[3].unwrap_or_default(), periodic)
+        FileCell::general(edges, self.vectors[3].unwrap_or_default(), periodic)
     }
 }
 

@@ -1,8 +1,8 @@
-//! LAMMPS data files. Every rank streams the whole file, and keeps the atoms whose id leaves its number as the
-//! remainder, with the bonded tuples that start at them.
+//! Reads LAMMPS data files. Every rank streams the whole file. It keeps the atoms whose id modulo the number of ranks
+//! is its own rank, with the bonded tuples that start at them, and at the end sends them to their home ranks.
 
 mod atoms;
-mod frame;
+mod cell;
 mod header;
 mod sections;
 #[cfg(test)]
@@ -11,21 +11,22 @@ mod tests;
 use super::lines::Lines;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::output::atoms::AtomStyle;
+use crate::input::atom_files::AtomStyle;
 use crate::particles::{BondedKind, Roll, TypeFamily};
-use sections::Reader;
+use sections::SectionReader;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 #[derive(Clone, Debug)]
 pub struct Data {
-    /// Settled.
+    /// The atoms and the topology, at their home ranks.
     pub roll: Roll,
     /// By [`TypeFamily::index`], a name for every type, or none at all.
     pub labels: [Vec<String>; TypeFamily::COUNT],
     pub coefficients: Vec<CoefficientLine>,
 }
 
+/// A section of coefficients. Checkpoints and their checksums have these names, and `Bond` and so on for the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Section {
     Pair,
@@ -39,21 +40,21 @@ pub struct CoefficientLine {
     pub section: Section,
     /// The style that the comment after the section's name gives.
     pub style_hint: Option<String>,
-    /// In the file, from 1.
+    /// The number of the line in the file, from 1.
     pub line: usize,
     /// The type (two for `PairIJ`) as a number from 1, also where the file has a label, and then the coefficients.
     pub words: Vec<String>,
 }
 
-/// Every rank calls this.
+/// Reads a data file for atoms of this `style`, in a box with these `periodic` axes. Every rank calls this.
 pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<Data> {
     let mut lines = comm.agree(Lines::open(path))?;
-    let share = atoms::Share { rank: comm.rank() as u64, ranks: comm.size() as u64 };
-    let data = Reader::read(&mut lines, style, periodic, share).map_err(|error| lines.locate(error));
+    let kept = atoms::KeptIds { rank: comm.rank() as u64, ranks: comm.size() as u64 };
+    let data = SectionReader::read(&mut lines, style, periodic, kept).map_err(|error| lines.locate(error));
     // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
     let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
     let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);
     let mut data = first.map_or(data, |(_, error)| Err(Error::from_details(error)))?;
-    data.roll.settle(comm).map_err(|error| error.at(path.display()))?;
+    data.roll.settle(comm).map_err(|error| error.at_place(path.display()))?;
     Ok(data)
 }

@@ -1,24 +1,24 @@
-//! The sections of a data file, and those among them that describe types.
+//! Reads a data file section by section. The rows of masses, labels and coefficients are parsed here too.
 
-use super::atoms::Share;
-use super::frame::Frame;
+use super::atoms::KeptIds;
+use super::cell::FileCell;
 use super::header::{Header, starts_with_letter};
 use super::{CoefficientLine, Data, Section};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Cause, Error, Result, suggestion};
+use crate::input::atom_files::AtomStyle;
 use crate::input::atom_files::lines::{Lines, heading, integer, positive, quoted};
-use crate::output::atoms::AtomStyle;
 use crate::particles::{BondedKind, Roll, TypeFamily};
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Content {
-    /// The atoms, the bonds and so on.
+    /// The rows of `Atoms`, `Bonds` and so on.
     Members(TypeFamily),
     Velocities,
     Masses,
     Labels(TypeFamily),
-    /// Those that no supported style takes have no [`Section`].
+    /// Coefficients by type. The cross terms, which no supported style takes, have no [`Section`] and are skipped.
     Coefficients(TypeFamily, Option<Section>),
 }
 
@@ -64,32 +64,32 @@ fn section(words: &[&str]) -> Option<(&'static str, Content)> {
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
-pub struct Reader {
+pub struct SectionReader {
     pub style: AtomStyle,
-    pub share: Share,
-    pub frame: Frame,
+    pub kept: KeptIds,
+    pub file_cell: FileCell,
     pub roll: Roll,
     /// Whether the first row of `Atoms` has image flags.
     pub has_images: Option<bool>,
     header: Header,
     /// By family, the type of each label.
     labels: [HashMap<String, usize>; TypeFamily::COUNT],
-    /// The family and the type of each label.
+    /// The family and the number of each type that has a label.
     labelled: HashSet<(usize, usize)>,
     coefficients: Vec<CoefficientLine>,
     seen: Vec<&'static str>,
 }
 
-impl Reader {
-    /// After an error, `lines` stands at its place.
-    pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], share: Share) -> Result<Data> {
+impl SectionReader {
+    /// Reads the whole file. After an error, `lines` stands at the line that is at fault.
+    pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], kept: KeptIds) -> Result<Data> {
         let header = Header::read(lines, style)?;
-        let frame = header.frame(periodic)?;
-        let mut roll = Roll::new(frame.cell, header.types[TypeFamily::Atom.index()]);
+        let file_cell = header.file_cell(periodic)?;
+        let mut roll = Roll::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
         roll.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
         let (labels, labelled, coefficients, seen) = Default::default();
         let mut reader =
-            Self { style, share, frame, roll, has_images: None, header, labels, labelled, coefficients, seen };
+            Self { style, kept, file_cell, roll, has_images: None, header, labels, labelled, coefficients, seen };
         while !lines.content().is_empty() {
             reader.section(lines)?;
             lines.next_content()?;
@@ -106,7 +106,10 @@ impl Reader {
             let words = lines.words();
             if words.is_empty() || section(&words).is_some() {
                 let what = if words.is_empty() { "the file" } else { "the section" };
-                return Err(Error::input(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
+                return Err(Error::new(
+                    Cause::Syntax,
+                    format!("{what} ends after {row} of the {rows} rows of `{name}`"),
+                ));
             }
             match content {
                 Content::Members(TypeFamily::Atom) => self.atom(&words),
@@ -150,7 +153,7 @@ impl Reader {
         }
     }
 
-    /// Whether a section may start here.
+    /// Checks that a section may start here, and notes that it has been seen.
     fn admit(&mut self, name: &'static str, content: Content, hint: Option<&str>) -> Result<()> {
         if self.seen.contains(&name) {
             return Err(Error::input(format!("this is the second section `{name}`")));
@@ -200,10 +203,11 @@ impl Reader {
         Ok(())
     }
 
-    /// A row of coefficients, with numbers for its types.
+    /// A row of coefficients, in which labels of types are replaced by their numbers.
     fn numbered(&self, family: TypeFamily, section: Option<Section>, words: &[&str]) -> Result<Vec<String>> {
         let types = if section == Some(Section::PairIJ) { 2 } else { 1 };
-        let (types, rest) = words.split_at_checked(types).ok_or_else(|| Error::input("the row needs two types"))?;
+        let (types, rest) =
+            words.split_at_checked(types).ok_or_else(|| Error::new(Cause::Syntax, "the row needs two types"))?;
         let types = types.iter().map(|word| Ok((self.kind(family, word)? + 1).to_string()));
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
@@ -213,9 +217,10 @@ impl Reader {
             let (&Content::Members(family), count) = (content, self.rows(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
                 let family = family.name();
-                return Err(Error::input(format!(
-                    "the file ends without `{name}`, but its header has {count} {family}s"
-                )));
+                return Err(Error::new(
+                    Cause::Syntax,
+                    format!("the file ends without `{name}`, but its header has {count} {family}s"),
+                ));
             }
         }
         let labels = self.labels.map(|labels| {
@@ -231,5 +236,8 @@ pub fn check_columns(words: &[&str], names: &[&str]) -> Result<()> {
     if words.len() == names.len() {
         return Ok(());
     }
-    Err(Error::input(format!("the row has {} columns, but needs {}: {}", words.len(), names.len(), names.join(" "))))
+    Err(Error::new(
+        Cause::Syntax,
+        format!("the row has {} columns, but needs {}: {}", words.len(), names.len(), names.join(" ")),
+    ))
 }

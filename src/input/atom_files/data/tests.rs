@@ -1,9 +1,6 @@
 use super::*;
-use crate::device::host::Team;
-use crate::domain::Cell;
 use crate::input::atom_files::tests::{damaged, file};
-use crate::output::atoms::write_data;
-use crate::particles::{Atom, BondedTuple};
+use crate::particles::BondedTuple;
 use proptest::prelude::*;
 
 const CHAIN: &str = "4 atoms in a title
@@ -124,23 +121,6 @@ fn reference_files_of_other_programs_are_read_as_lammps_reads_them() {
     }
 }
 
-/// With what `style` has of an atom for each of the `rows`.
-fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll {
-    let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
-    let (mut roll, is_sphere) = (Roll::new(cell, 2), style == AtomStyle::Sphere);
-    roll.masses = [0.1, 1e-7].map(|mass| (!is_sphere).then_some(mass)).into();
-    for (n, &[x, y, z, u, v, w, charge, mass, diameter]) in (1..).zip(rows) {
-        let [mass, diameter] = if is_sphere { [mass, diameter] } else { [0.0; 2] };
-        let (charge, molecule) = (charge * f64::from(style.has_charges()), i64::from(style.has_bonds()));
-        let (atom, image) = (Atom::new(n * n, n as u32 % 2, cell.cartesian([x, y, z])), [n as i32, -1, 0]);
-        roll.atoms.push(Atom { velocity: [u, v, w], image, charge, molecule, mass, diameter, ..atom });
-    }
-    for group in roll.topology.groups.iter_mut().filter(|group| style.allows(group.kind)) {
-        (group.types, group.tuples) = (2, vec![BondedTuple::new(1, &[4, 1, 16, 9][..group.kind.arity()])]);
-    }
-    roll
-}
-
 proptest! {
     #![proptest_config(crate::testing::repeatable())]
 
@@ -150,25 +130,5 @@ proptest! {
             prop_assert!(roll.atoms.iter().all(|atom| atom.position.iter().all(|x| x.is_finite())));
             prop_assert!(roll.atoms.iter().all(|atom| (atom.kind as usize) < roll.types()));
         }
-    }
-
-    #[test]
-    fn what_is_written_is_read_back(
-        style in prop::sample::select(AtomStyle::ALL.to_vec()),
-        tilt in prop::option::of([-1.0..1.0, -1.0..1.0, -1.0..1.0]),
-        rows in prop::collection::vec(prop::array::uniform9(0.01..0.99), 4..8),
-    ) {
-        let (comm, (folder, record)) = (Communicator::single(), crate::output::Record::for_test());
-        let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
-        let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
-        write_data(&comm, &Team::new(1)?, (&record, path), &roll, style, "two\nlines", coefficients)?;
-        let mut data = read(&comm, path, style, roll.cell.periodic)?;
-        // A mass goes by way of a density.
-        for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {
-            prop_assert!((std::mem::replace(&mut found.mass, given.mass) - given.mass).abs() < 1e-15);
-        }
-        let contents = |r: &Roll| format!("{:?}", (r.cell, &r.masses, &r.atoms, &r.topology));
-        prop_assert_eq!(contents(&data.roll), contents(&roll));
-        prop_assert_eq!(data.coefficients.len(), 2);
     }
 }

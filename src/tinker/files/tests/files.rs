@@ -195,17 +195,19 @@ fn lines_without_an_effect_are_accepted() {
 fn what_we_lack_is_refused_by_name_unless_its_term_is_off() {
     let mut seen = std::collections::HashSet::new();
     let context = "a-axis 20\newald\nligand 1\nrotatable-bond 1 2\nintegrator stochastic";
-    for feature in lacking::FEATURES {
+    for feature in unsupported::FEATURES {
         for word in feature.words.split(' ') {
             assert!(seen.insert(word));
             let values = if word == "polar-alg" { "3" } else { "2 1 1 2 3" };
             let result = dimer(&format!("\n{} {values}\n{context}", word.to_uppercase()));
-            let message = match feature.scope {
-                lacking::Scope::Energy => result.err().map(|error| error.to_string()),
-                lacking::Scope::Motion => result.unwrap().control.refusal_of_motion,
-                lacking::Scope::Dynamics => result.unwrap().control.refusal_of_dynamics,
+            let error = match feature.scope {
+                unsupported::Scope::Energy => result.err(),
+                unsupported::Scope::Motion => result.unwrap().control.refusal_of_motion,
+                unsupported::Scope::Dynamics => result.unwrap().control.refusal_of_dynamics,
             };
-            assert!(message.is_some_and(|own| own.contains(&format!("in.key:2: `{word}` asks for"))), "{word}");
+            let error = error.expect(word);
+            assert_eq!((error.cause(), error.place()), (&crate::error::Cause::Unsupported, Some("in.key:2")));
+            assert!(error.to_string().contains(&format!("`{word}` asks for")), "{error}");
             let is_accepted = |term| dimer(&format!("{word} {values}\n{context}\n{term} none")).is_ok();
             assert!(feature.term.is_none_or(is_accepted), "{word}");
         }

@@ -16,7 +16,7 @@ fn is_hippo(folder: &Path) -> bool {
     folder.file_name().unwrap().to_string_lossy().starts_with("hippo")
 }
 
-/// Whether it has a lambda below 1, or a restraint other than one on a position.
+/// Whether the key has a lambda below 1, or a restraint other than one on a position.
 fn is_for_free_energies(folder: &Path) -> bool {
     ["lambda", "restraints"].iter().any(|start| folder.file_name().unwrap().to_string_lossy().starts_with(start))
 }

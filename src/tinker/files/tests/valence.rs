@@ -11,7 +11,7 @@ fn chain(types: &[u32]) -> Geometry {
     molecule(types, &(1..types.len()).map(|atom| [atom, atom + 1]).collect::<Vec<_>>())
 }
 
-/// With one more atom on the first.
+/// A ring, with one more atom bonded to its first.
 fn ring(size: usize) -> Geometry {
     let bonds: Vec<_> = (1..=size).map(|atom| [atom, atom % size + 1]).chain([[1, size + 1]]).collect();
     molecule(&vec![1; size + 1], &bonds)

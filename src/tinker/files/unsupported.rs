@@ -1,63 +1,65 @@
 //! The features of Tinker, Tinker9 and Tinker-HP that we lack. A line that asks for one is refused, unless it would
 //! change nothing in this system.
 
-use super::record::Record;
-use super::system::{KeyedBy, System};
+use super::record::KeywordLine;
+use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
-use super::vocabulary::Kind;
+use super::vocabulary::KeywordKind;
+use crate::error::Error;
 use crate::input::atom_files::lines::real;
 
 /// The results that a feature changes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
+    /// Every result.
     Energy,
     /// Minimisation and dynamics.
     Motion,
     Dynamics,
 }
 
-/// When a line has an effect.
+/// The condition under which a line with a feature's keyword has an effect.
 #[derive(Clone, Copy)]
 enum Effect {
     Always,
-    /// If the system has all of the types or classes that it starts with, and some constant after them is not 0.
+    /// The line starts with this many types or classes, all of which the system has, and a constant after them is not 0.
     Constants(usize, KeyedBy),
-    /// If the system has all of the van der Waals types or classes that it starts with.
+    /// The line starts with this many van der Waals types or classes, all of which the system has.
     Replacement(usize),
-    /// If it is the last line of its keyword, and one of its values is not 0.
+    /// The line is the last of its keyword, and one of its values is not 0.
     UnlessZero,
-    /// If it is the last line of its keyword, and its value is none of these.
+    /// The line is the last of its keyword, and its value is none of these.
     Unless(&'static [&'static str]),
-    /// If it is the last line of its keyword, its value is not 1, and there are atoms to switch.
+    /// The line is the last of its keyword, its value is not 1, and there are atoms to switch.
     Lambda,
-    /// If the lines of its keyword list some atoms, but not all.
+    /// The lines of the keyword list some atoms, but not all.
     Selection,
-    /// If the key has this keyword too.
+    /// The key file has this keyword too.
     With(&'static str),
-    /// If the key has `integrator stochastic`.
+    /// The key file has `integrator stochastic`.
     Stochastic,
 }
 
 pub struct Feature {
     name: &'static str,
-    /// The keywords that ask for it.
+    /// The keywords that ask for the feature, separated by spaces.
     pub words: &'static str,
-    /// The term without which it does nothing.
+    /// The switch, such as `polarizeterm`, without which the feature does nothing.
     pub term: Option<&'static str>,
-    pub kind: Kind,
+    pub kind: KeywordKind,
     pub scope: Scope,
     effect: Effect,
 }
 
 impl Feature {
-    /// One that only a key file can ask for.
+    /// A feature that only a key file can ask for.
     const fn setting(name: &'static str, words: &'static str) -> Self {
-        Self { name, words, term: None, kind: Kind::Setting, scope: Scope::Energy, effect: Effect::Always }
+        Self { name, words, term: None, kind: KeywordKind::Setting, scope: Scope::Energy, effect: Effect::Always }
     }
 
-    /// One that a parameter file can ask for too.
+    /// A feature that a parameter file can ask for too.
     const fn record(name: &'static str, words: &'static str) -> Self {
-        Self { kind: Kind::Numbers, ..Self::setting(name, words) }
+        Self { kind: KeywordKind::Numbers, ..Self::setting(name, words) }
     }
 
     const fn of_term(self, term: &'static str) -> Self {
@@ -85,7 +87,7 @@ pub const FEATURES: &[Feature] = &[
     Feature::record("charge flux (HIPPO, AMOEBA+)", "bndcflux").of_term("chgflxterm").by_class(2),
     Feature::record("charge flux (HIPPO, AMOEBA+)", "angcflux").of_term("chgflxterm").by_class(3),
     Feature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
-    Feature { kind: Kind::Flag, ..Feature::setting("a single set of induced dipoles", "d-equals-p") }
+    Feature { kind: KeywordKind::Flag, ..Feature::setting("a single set of induced dipoles", "d-equals-p") }
         .of_term("polarizeterm"),
     Feature::setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Effect::Selection),
     // The other values choose among solvers that converge to the same dipoles.
@@ -146,18 +148,19 @@ pub const FEATURES: &[Feature] = &[
     Feature::setting("friction by exposed area", "friction-scaling").changing(Scope::Dynamics).when(Effect::Stochastic),
 ];
 
-/// The message for the first line that asks for a feature of this `scope`, if there is one.
-pub fn refusal(system: &System, scope: Scope) -> Option<String> {
+/// The error for the first line that asks for a feature of this `scope`, if there is one.
+pub fn refusal(system: &Structure, scope: Scope) -> Option<Error> {
     let is_on = |feature: &&Feature| feature.term.is_none_or(|term| system.switches.is_on(term));
     FEATURES.iter().filter(|feature| feature.scope == scope).filter(is_on).find_map(|feature| {
         let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
-        let first = records.filter(|record| feature.effect.holds(system, record)).min_by_key(|own| own.order())?;
-        Some(first.error(format_args!("asks for {}, which is not supported", feature.name)).to_string())
+        let first =
+            records.filter(|record| feature.effect.holds(system, record)).min_by_key(|record| record.order())?;
+        Some(first.unsupported(format_args!("asks for {}, which is not supported", feature.name)))
     })
 }
 
 impl Effect {
-    fn holds(self, system: &System, record: &Record) -> bool {
+    fn holds(self, system: &Structure, record: &KeywordLine) -> bool {
         let keywords = system.keywords;
         let is_last = keywords.last(record.word).is_some_and(|last| last.order() == record.order());
         let numbers = || words(&record.text).take_while(|word| is_numeric(word)).map(|word| real(word, "").ok());
@@ -177,13 +180,15 @@ impl Effect {
             }
             Self::Selection => !selects_all(keywords.all(record.word), system.masses.len()),
             Self::With(word) => keywords.has(word),
-            Self::Stochastic => keywords.last("integrator").and_then(Record::option).as_deref() == Some("stochastic"),
+            Self::Stochastic => {
+                keywords.last("integrator").and_then(KeywordLine::option).as_deref() == Some("stochastic")
+            }
         }
     }
 }
 
 /// Whether lists of atom numbers hold all `atoms`. A negative number opens a range that the next number closes.
-fn selects_all(records: &[Record], atoms: usize) -> bool {
+fn selects_all(records: &[KeywordLine], atoms: usize) -> bool {
     let mut is_listed = vec![false; atoms];
     for record in records {
         let mut numbers = words(&record.text).map_while(|word| word.parse::<isize>().ok());

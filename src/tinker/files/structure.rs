@@ -2,20 +2,20 @@
 
 use super::geometry::Geometry;
 use super::keywords::Keywords;
-use super::lacking::{self, Scope};
-use super::record::{Record, Values};
+use super::record::{KeywordLine, Values};
 use super::switches::Switches;
-use super::table::{Table, reversed};
+use super::table::{ParameterTable, reversed};
 use super::text::words;
+use super::unsupported::{self, Scope};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::Index;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 
-/// In g/mol, if `heavy-hydrogen` gives none.
+/// The mass of a hydrogen in g/mol under `heavy-hydrogen`, if that keyword gives none.
 const HEAVY_HYDROGEN: f64 = 4.0;
-/// In angstrom: the last digit of a coordinate file.
+/// The last digit of a coordinate file, in angstrom.
 const RESOLUTION: f64 = 1e-6;
 /// The most types that one warning names.
 const MOST_NAMED: usize = 10;
@@ -27,7 +27,7 @@ pub enum KeyedBy {
     Class,
 }
 
-pub struct System<'a> {
+pub struct Structure<'a> {
     pub geometry: &'a Geometry,
     pub keywords: &'a Keywords,
     pub switches: Switches,
@@ -40,7 +40,7 @@ pub struct System<'a> {
     present: HashSet<(KeyedBy, u32)>,
 }
 
-impl<'a> System<'a> {
+impl<'a> Structure<'a> {
     pub fn new(geometry: &'a Geometry, keywords: &'a Keywords) -> Result<Self> {
         let switches = Switches::read(keywords)?;
         let (cell, warnings) = (keywords.cell(geometry)?, keywords.warnings().into());
@@ -50,8 +50,8 @@ impl<'a> System<'a> {
             Self { geometry, keywords, switches, cell, classes, atomic_numbers, masses, warnings, present };
         system.define_atoms()?;
         system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
-        if let Some(message) = lacking::refusal(&system, Scope::Energy) {
-            return Err(Error::input(message));
+        if let Some(error) = unsupported::refusal(&system, Scope::Energy) {
+            return Err(error);
         }
         system.refuse_coincidence().map(|()| system)
     }
@@ -59,7 +59,7 @@ impl<'a> System<'a> {
     fn define_atoms(&mut self) -> Result<()> {
         let (singles, types): (Vec<_>, Vec<_>) =
             self.usable("atom", 1, KeyedBy::Type).partition(|record| record.is_for_one_atom());
-        let table = Table::new(types, reversed, definition)?;
+        let table = ParameterTable::new(types, reversed, definition)?;
         for (atom, &kind) in (0..).zip(&self.geometry.types) {
             let &(class, atomic_number, mass) = table.last([kind])?.ok_or_else(|| self.missing("atom", &[atom]))?;
             self.classes.push(class.unwrap_or(kind));
@@ -93,7 +93,7 @@ impl<'a> System<'a> {
                 masses[atom] -= share - std::mem::replace(&mut masses[hydrogen], share);
             }
         }
-        // What is still light, as in a methyl group, takes from an atom one or two bonds away.
+        // An atom that is still light, as in a methyl group, takes mass from an atom one or two bonds away.
         for atom in 0..masses.len() {
             let lack = heaviest - masses[atom];
             let can_give = |&other: &usize| lack > 0.0 && masses[other] > heaviest + lack;
@@ -124,13 +124,13 @@ impl<'a> System<'a> {
 
     /// Whether the system has all of the `count` types or classes that a record starts with. The wildcard 0, the
     /// number of a single atom and a malformed number all count as present.
-    pub fn may_use(&self, record: &Record, count: usize, keyed_by: KeyedBy) -> bool {
+    pub fn may_use(&self, record: &KeywordLine, count: usize, keyed_by: KeyedBy) -> bool {
         let is_absent = |number: u32| number != 0 && !self.present.contains(&(keyed_by, number));
         record.is_for_one_atom() || !words(&record.text).take(count).any(|word| word.parse().is_ok_and(is_absent))
     }
 
-    /// The records of a keyword that it [may use](Self::may_use).
-    pub fn usable(&self, word: &str, count: usize, keyed_by: KeyedBy) -> impl Iterator<Item = &'a Record> {
+    /// The records of a keyword that the structure [may use](Self::may_use).
+    pub fn usable(&self, word: &str, count: usize, keyed_by: KeyedBy) -> impl Iterator<Item = &'a KeywordLine> {
         self.keywords.all(word).iter().filter(move |record| self.may_use(record, count, keyed_by))
     }
 
@@ -161,12 +161,12 @@ impl<'a> System<'a> {
         others.next().zip(others.next()).filter(|_| others.next().is_none()).map(Into::into)
     }
 
-    /// Each once, with the lower atom first.
+    /// Every bond once, with the lower atom first.
     pub fn bonds(&self) -> impl Iterator<Item = [Index; 2]> {
         self.atoms().flat_map(|a| self.neighbors(a).iter().filter(move |&&b| a < b).map(move |&b| [a, b]))
     }
 
-    /// Each once, with the lower end first.
+    /// Every angle once, with the lower end first and the apex in the middle.
     pub fn angles(&self) -> impl Iterator<Item = [Index; 3]> {
         self.atoms().flat_map(|b| {
             let ends = self.neighbors(b);
@@ -184,7 +184,7 @@ impl<'a> System<'a> {
     }
 
     pub fn error(&self, message: String) -> Error {
-        Error::input(message).at(&self.geometry.origin)
+        Error::input(message).at_place(&self.geometry.origin)
     }
 
     pub fn missing(&self, word: &str, atoms: &[Index]) -> Error {
@@ -197,7 +197,7 @@ impl<'a> System<'a> {
 
     /// As in Tinker, `atoms` without a record of a nonbonded term have no part in it. Since a mistyped record looks
     /// the same, the warning names the first atom of each type.
-    pub fn warn_of_bare(&self, word: &str, atoms: &[Index]) {
+    pub fn warn_of_unassigned(&self, word: &str, atoms: &[Index]) {
         let mut by_type = BTreeMap::new();
         atoms.iter().for_each(|&atom| by_type.entry(self.kind(atom)).or_insert((atom, 0)).1 += 1);
         let describe = |&(first, count): &(Index, usize)| match count {
@@ -211,14 +211,15 @@ impl<'a> System<'a> {
         }
     }
 
-    /// Each warning is given once.
+    /// Adds a warning, unless it has been given before.
     pub fn warn(&self, warning: String) {
         if !self.warnings.borrow().contains(&warning) {
             self.warnings.borrow_mut().push(warning);
         }
     }
 
-    /// A force field may do without a whole nonbonded term, but a file that was cut short looks the same.
+    /// Whether there are records of a nonbonded term. Their absence is allowed, but gets a warning, since a file that
+    /// was cut short looks the same.
     pub fn has_records(&self, word: &str) -> bool {
         if !self.keywords.has(word) {
             self.warn(format!("there are no `{word}` records, so the energy lacks their term"));

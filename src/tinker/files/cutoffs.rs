@@ -2,22 +2,22 @@
 
 use super::cell::FARTHEST;
 use super::keywords::Keywords;
-use super::record::Record;
-use super::system::System;
+use super::record::KeywordLine;
+use super::structure::Structure;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::{Ewald, Splitting};
 
-/// Tinker's defaults in a cell, in angstrom.
+/// Tinker's default cutoffs in a periodic cell, in angstrom.
 const PLAIN_CUTOFF: f64 = 9.0;
 const EWALD_CUTOFF: f64 = 7.0;
-/// Per angstrom.
+/// The default density of the PME grid, in points per angstrom.
 const GRID_DENSITY: f64 = 1.2;
 const FEWEST_POINTS: usize = 16;
 const MOST_POINTS: usize = 2048;
 
-/// Where the taper starts and ends.
-pub fn van_der_waals(system: &System) -> Result<Option<[f64; 2]>> {
+/// The distances at which the taper of the van der Waals term starts and ends, if the term has a cutoff.
+pub fn van_der_waals(system: &Structure) -> Result<Option<[f64; 2]>> {
     let Some(cutoff) = cutoff(system, "vdw-cutoff", PLAIN_CUTOFF)? else { return Ok(None) };
     let taper = specific(system, "vdw-taper", "taper").map(|record| record.single()?.not_negative("its value"));
     let start = match taper.transpose()?.unwrap_or(0.9) {
@@ -28,7 +28,8 @@ pub fn van_der_waals(system: &System) -> Result<Option<[f64; 2]>> {
     Ok(Some([start, cutoff]))
 }
 
-pub fn electrostatic(system: &System) -> Result<(Option<f64>, Option<Ewald>)> {
+/// The cutoff of the multipoles, and the Ewald sum if there is one.
+pub fn electrostatic(system: &Structure) -> Result<(Option<f64>, Option<Ewald>)> {
     let keywords = system.keywords;
     let Some(record) = keywords.last("ewald") else { return Ok((cutoff(system, "mpole-cutoff", PLAIN_CUTOFF)?, None)) };
     let (Some(cell), Some(cutoff)) = (system.cell, cutoff(system, "ewald-cutoff", EWALD_CUTOFF)?) else {
@@ -45,21 +46,21 @@ pub fn electrostatic(system: &System) -> Result<(Option<f64>, Option<Ewald>)> {
     Ok((Some(cutoff), Some(Ewald { points: grid(record, keywords, &cell)?, permanent, polarization })))
 }
 
-/// The later of the line for one term and that for all, as in Tinker.
-fn specific<'a>(system: &System<'a>, word: &str, general: &str) -> Option<&'a Record> {
+/// The line with the keyword for one term or with the `general` one for all terms. As in Tinker, the later counts.
+fn specific<'a>(system: &Structure<'a>, word: &str, general: &str) -> Option<&'a KeywordLine> {
     match (system.keywords.last(word), system.keywords.last(general)) {
-        (Some(own), Some(all)) if all.order() > own.order() => {
-            if all.layer == own.layer {
-                let (place, line) = (own.place(), all.line);
+        (Some(specific), Some(all)) if all.order() > specific.order() => {
+            if all.layer == specific.layer {
+                let (place, line) = (specific.place(), all.line);
                 system.warn(format!("{place}: as in Tinker, the `{general}` of line {line} replaces this `{word}`"));
             }
             Some(all)
         }
-        (own, all) => own.or(all),
+        (specific, all) => specific.or(all),
     }
 }
 
-fn cutoff(system: &System, word: &str, default: f64) -> Result<Option<f64>> {
+fn cutoff(system: &Structure, word: &str, default: f64) -> Result<Option<f64>> {
     let record = specific(system, word, "cutoff");
     let given = record.map(|record| record.single()?.positive("its value")).transpose()?;
     let Some(cell) = system.cell else { return Ok(given.filter(|&cutoff| cutoff < FARTHEST)) };
@@ -71,9 +72,10 @@ fn cutoff(system: &System, word: &str, default: f64) -> Result<Option<f64>> {
             record.map_or((word, system.geometry.origin.clone()), |record| (record.word, record.place()));
         let (whose, largest) = (if given.is_some() { "the" } else { "the default" }, (largest * 1e3).floor() / 1e3);
         return Err(Error::input(format!(
-            "{place}: the box is {width:.3} angstrom between opposite faces, less than twice {whose} `{word}` of \
+            "the box is {width:.3} angstrom between opposite faces, less than twice {whose} `{word}` of \
              {cutoff:?}; the largest cutoff that fits is {largest}"
-        )));
+        ))
+        .at_place(place));
     }
     Ok(Some(cutoff))
 }
@@ -87,7 +89,8 @@ fn default_alpha(cutoff: f64) -> f64 {
     (0..64).fold((0.0, 32.0), halve).0 / cutoff
 }
 
-fn grid(ewald: &Record, keywords: &Keywords, cell: &Cell) -> Result<[usize; 3]> {
+/// The points of the PME grid along each edge: the next even products of 2, 3 and 5 from what is asked for.
+fn grid(ewald: &KeywordLine, keywords: &Keywords, cell: &Cell) -> Result<[usize; 3]> {
     let mut least = [0, 1, 2].map(|axis| (GRID_DENSITY * cell.lattice()[axis] - 1e-8) as usize + 1);
     if let Some(record) = keywords.last("pme-grid") {
         let mut values = record.values();

@@ -1,4 +1,4 @@
-//! What each atom of a system carries.
+//! LAMMPS's atom styles, which say what properties atoms have and which columns a data file gives them.
 
 use crate::particles::BondedKind;
 use std::f64::consts::PI;
@@ -44,7 +44,7 @@ impl AtomStyle {
         }
     }
 
-    /// Those of a data file's `Atoms` section, without the image flags.
+    /// The columns of a data file's `Atoms` section, without the image flags.
     pub fn columns(self) -> &'static [&'static str] {
         match self {
             Self::Atomic => &["id", "type", "x", "y", "z"],
@@ -55,7 +55,7 @@ impl AtomStyle {
         }
     }
 
-    /// The mass of a sphere over its density. For a point, the density stands for the mass.
+    /// The volume of a sphere. For a point particle it is 1, so that its density is its mass.
     pub fn sphere_volume(diameter: f64) -> f64 {
         if diameter > 0.0 { PI / 6.0 * diameter.powi(3) } else { 1.0 }
     }

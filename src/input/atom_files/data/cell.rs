@@ -4,7 +4,7 @@ use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::{cross, dot};
 
-/// It leaves room in 32 bits for the turns of a run.
+/// The largest image flag in a file. The limit leaves room in 32 bits for the crossings of a run.
 pub const LARGEST_IMAGE: i32 = 1 << 29;
 
 type Vector = [f64; 3];
@@ -13,22 +13,24 @@ fn unit(a: Vector) -> Vector {
     a.map(|component| component / dot(a, a).sqrt())
 }
 
-pub struct Frame {
+pub struct FileCell {
     pub cell: Cell,
     /// The cell's axes in the file's coordinates, where those differ.
     axes: Option<[Vector; 3]>,
 }
 
-impl Frame {
-    pub fn upright(cell: Cell) -> Result<Self> {
+impl FileCell {
+    /// A cell in LAMMPS's restricted form, with edge a along x and edge b in the xy plane.
+    pub fn restricted(cell: Cell) -> Result<Self> {
         if !(cell.volume().is_normal() && cell.widths().iter().all(|width| width.is_normal())) {
             return Err(Error::input("the box above this line is too large, too small or too flat"));
         }
         Ok(Self { cell, axes: None })
     }
 
-    /// Turns a cell with any edges about its origin, until the first lies along x and the second in the xy plane.
-    pub fn turned([a, b, c]: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
+    /// Rotates a general triclinic cell about its origin, until edge a lies along x and edge b in the xy plane.
+    pub fn general(edges: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
+        let [a, b, c] = edges;
         if dot(cross(a, b), c) <= 0.0 {
             return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
         }
@@ -37,14 +39,16 @@ impl Frame {
         let [a, b, c] = [a, b, c].map(|edge| axes.map(|axis| dot(axis, edge)));
         let high = [origin[0] + a[0], origin[1] + b[1], origin[2] + c[2]];
         let cell = Cell { low: origin, high, tilt: Some([b[0], c[0], c[1]]), periodic };
-        Ok(Self { axes: Some(axes), ..Self::upright(cell)? })
+        Ok(Self { axes: Some(axes), ..Self::restricted(cell)? })
     }
 
+    /// Rotates a vector of the file as the cell was rotated.
     pub fn direction(&self, given: Vector) -> Vector {
         self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
     }
 
-    /// The position inside the cell, and its image flags. Those of a fixed axis become 0, as in LAMMPS.
+    /// Wraps a position of the file into the cell, and updates its image flags. As in LAMMPS, the flag of an axis that
+    /// is not periodic becomes 0.
     pub fn place(&self, mut position: Vector, mut image: [i32; 3]) -> Result<(Vector, [i32; 3])> {
         let cell = &self.cell;
         if self.axes.is_some() {
