@@ -61,6 +61,7 @@ pub struct Case {
 
 impl Case {
     /// Reads the text of a case file. Its paths count from the working directory.
+    #[cfg(test)]
     pub fn from_toml(text: &str) -> Result<Self> {
         Self::new(Source::text("case", text), &[])
     }

@@ -1,7 +1,8 @@
 //! What can be measured of an AMOEBA simulation: rows of the series, frames, and how its minimisation has ended.
 
 use super::{AmoebaSimulation, Motion};
-use crate::error::Result;
+use crate::domain::Clock;
+use crate::error::{Error, Result, suggestion};
 use crate::forcefield::amoeba::UNITS;
 use crate::job::particles::Energy;
 use crate::particles::{Group, Roll};
@@ -38,8 +39,18 @@ impl AmoebaSimulation {
         Ok(values)
     }
 
+    /// One column of the series at the present step, by its `name`.
+    pub fn value(&mut self, name: &str) -> Result<f64> {
+        let Clock { step, time, dt } = self.clock();
+        let row = [vec![("step", step as f64), ("time", time), ("dt", dt)], self.thermo()?].concat();
+        row.iter().find(|(column, _)| *column == name).map(|&(_, value)| value).ok_or_else(|| {
+            let nearest = suggestion(name, row.iter().map(|&(column, _)| column));
+            Error::input(format!("the series of this case has no column `{name}`{nearest}"))
+        })
+    }
+
     /// The energies and the other thermodynamic values at the present step, named as in the series.
-    pub fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
+    fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
         let (setup, tally) = (self.setup.clone(), self.dynamics().tally()?);
         let model = &setup.model;
         let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));

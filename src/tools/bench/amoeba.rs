@@ -1,5 +1,6 @@
 //! The workloads of AMOEBA: a protein in water, and water alone. They are cases, and step as a run does.
 
+use super::timing::STRETCHES;
 use super::{Bench, Measurement, md};
 use crate::case::Source;
 use crate::domain::Machine;
@@ -28,14 +29,14 @@ keywords = [
 "#;
 
 /// A system in Tinker's files that the command line names.
-pub(super) struct Named {
+pub(super) struct TinkerSystem {
     xyz: PathBuf,
     atoms: usize,
     is_water: bool,
 }
 
-impl Named {
-    /// Unless `path` is neither a coordinate file nor a folder, which stands for the one such file in it.
+impl TinkerSystem {
+    /// The system at `path`, if that is a coordinate file or a folder. A folder stands for the one such file in it.
     pub fn find(path: &Path) -> Result<Option<Self>> {
         let is_xyz = |path: &Path| path.extension().is_some_and(|end| end.to_string_lossy().starts_with("xyz"));
         let xyz = if path.is_dir() {
@@ -64,7 +65,7 @@ pub(super) fn protein(bench: &Bench, arithmetic: Arithmetic) -> Result<Measureme
     measure(bench, vec![named.key()], arithmetic)
 }
 
-/// The product of the size counts molecules. A box from a file is tiled to about as many.
+/// The product of `bench.points` is the number of molecules. A box from a file is tiled to about as many.
 pub(super) fn water(bench: &Bench) -> Result<Measurement> {
     let molecules: f64 = bench.points.iter().map(|&count| count as f64).product();
     let Some(named) = bench.systems.iter().find(|named| named.is_water) else {
@@ -95,22 +96,19 @@ fn measure(bench: &Bench, mut overrides: Vec<String>, arithmetic: Arithmetic) ->
     system.switch_to(Method::plain(1.0))?;
     // The predictor fills its history.
     system.advance(2 * steps)?;
-    system.measure()?;
-    let measurement = md::time(
-        &machine,
-        &mut system,
-        setup.arithmetic,
-        steps,
-        AmoebaSimulation::advance,
-        AmoebaSimulation::dynamics,
-    )?;
-    let (row, pace) = (system.measure()?, nanoseconds_per_day(1.0, measurement.seconds_per_step));
-    let value = |name: &str| row.iter().find(|own| own.0 == name).map_or(f64::NAN, |own| own.1);
-    let mesh =
-        setup.model.electrostatics.iter().flat_map(|own| own.ewald).map(|own| own.points.iter().product::<usize>());
+    let earlier_iterations = system.dynamics().statistics().iterations;
+    let measurement = system.md.drive(|dynamics| md::time(&machine, dynamics, setup.arithmetic, steps))?;
+    let iterations = system.dynamics().statistics().iterations - earlier_iterations;
+    let pace = nanoseconds_per_day(1.0, measurement.seconds_per_step);
+    let mesh = setup
+        .model
+        .electrostatics
+        .iter()
+        .flat_map(|multipoles| multipoles.ewald)
+        .map(|ewald| ewald.points.iter().product::<usize>());
     Ok(measurement
         .with("ns_per_day", pace)
-        .with("dipole_iterations_per_step", value("dipole_iterations"))
-        .with("temperature", value("temperature"))
+        .with("dipole_iterations_per_step", iterations as f64 / (STRETCHES as u64 * steps) as f64)
+        .with("temperature", system.value("temperature")?)
         .with("mesh_points", mesh.sum::<usize>() as f64))
 }

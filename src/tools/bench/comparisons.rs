@@ -54,7 +54,7 @@ pub(super) fn threads(bench: &Bench) -> Result<Measurement> {
     Ok(speedup(on_cpu(bench, 2, Width::Widest).measure(&[])?, "speedup_over_one_thread", &one))
 }
 
-/// The built-in case of that name, with the state, the step and the coefficients of the others.
+/// Times the built-in case `mhd-custom` with the state, the step and the coefficients of the workload `mhd`.
 pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
     let given: toml::Table = CASE.parse().expect("the case is TOML");
     let coefficients =
@@ -64,11 +64,10 @@ pub(super) fn typed(bench: &Bench) -> Result<Measurement> {
         builtin("mhd-custom")?.source(),
         &coefficients.chain(tables).chain([bench.grid()]).collect::<Vec<_>>(),
     )?;
-    let typed = bench.time(&mut bench.warmed_up(&case)?)?;
-    Ok(slowdown(typed, "times_built_in", &bench.measure(&[])?))
+    Ok(slowdown(bench.measure_case(&case)?, "times_built_in", &bench.measure(&[])?))
 }
 
-/// What the driver counts as taken, beyond the bare context.
+/// Measures the GPU memory that the driver counts as taken, beyond that of the bare context.
 pub(super) fn memory(bench: &Bench, start: fn(&Bench) -> Result<Simulation>) -> Result<Measurement> {
     let bench = on_first_gpu(bench, 1)?;
     let machine = Machine::new(bench.comm, &bench.placement)?;

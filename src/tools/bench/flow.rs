@@ -5,10 +5,10 @@ use crate::case::{Case, builtin};
 use crate::error::Result;
 
 pub(super) fn weno5(bench: &Bench) -> Result<Measurement> {
-    bench.time(&mut bench.warmed_up(&vortex(bench)?)?)
+    bench.measure_case(&vortex(bench)?)
 }
 
-/// A grid that is curved along every axis, and OpenCFD-SCU's details.
+/// Times the vortex on a grid that is curved along every axis, with the details of OpenCFD-SCU's schemes.
 pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measurement> {
     let mut case = vortex(bench)?;
     let keys = [
@@ -21,7 +21,7 @@ pub(super) fn curved(bench: &Bench, is_characteristic: bool) -> Result<Measureme
         ("flow.characteristic", &is_characteristic.to_string()),
     ];
     keys.into_iter().try_for_each(|(key, value)| case.set(key, value))?;
-    bench.time(&mut bench.warmed_up(&case)?)
+    bench.measure_case(&case)
 }
 
 /// Taylor-Green at Mach 1.25 with a fixed step, component by component and without the limiter.

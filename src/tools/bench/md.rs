@@ -1,4 +1,4 @@
-//! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. A size counts fcc cells.
+//! The workloads of molecular dynamics: `in.lj` and `in.eam` of LAMMPS, with more atoms. Their size counts fcc cells.
 
 use super::timing::{STRETCHES, median, slowest};
 use super::{Bench, Measurement};
@@ -78,7 +78,7 @@ fn crystal(bench: &Bench, melt: &Melt) -> Result<Roll> {
     roll.settle(comm).map(|()| roll)
 }
 
-/// The crystal melts before it is timed.
+/// Lets the crystal melt, and then times it.
 fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurement> {
     const STEPS: u64 = 100;
     let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
@@ -88,42 +88,28 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     let field = ForceField { pair: Some(pair), ..ForceField::default() };
     let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
     dynamics.advance(STEPS)?;
-    let measurement = time(&machine, &mut dynamics, arithmetic, STEPS, Dynamics::advance, |own| own)?;
+    let measurement = time(&machine, &mut dynamics, arithmetic, STEPS)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_atom_steps_per_second", rate))
 }
 
-/// The median of several stretches of so many `steps` of a `system`.
-pub(super) fn time<S>(
+/// Times several stretches of `steps` steps, and takes their median.
+pub(super) fn time(
     machine: &Machine,
-    system: &mut S,
+    dynamics: &mut Dynamics,
     arithmetic: Arithmetic,
     steps: u64,
-    advance: fn(&mut S, u64) -> Result<()>,
-    dynamics: fn(&mut S) -> &mut Dynamics,
 ) -> Result<Measurement> {
-    let (comm, earlier_builds) = (&machine.comm, dynamics(system).statistics().list_builds);
+    let (comm, earlier_builds) = (&machine.comm, dynamics.statistics().list_builds);
     let stretch = || {
         comm.barrier();
         let start = Instant::now();
-        advance(system, steps).map(|()| slowest(comm, start.elapsed()) / steps as f64)
+        dynamics.advance(steps).map(|()| slowest(comm, start.elapsed()) / steps as f64)
     };
-    let (seconds_per_step, statistics) = (median(stretch)?, dynamics(system).statistics());
+    let (seconds_per_step, statistics) = (median(stretch)?, dynamics.statistics());
     let (atoms, builds) = (statistics.atoms.iter().sum::<u64>() as f64, statistics.list_builds - earlier_builds);
-    let measurement = Measurement {
-        workload: "",
-        device: machine.seats[0].devices[0].clone(),
-        precision: if arithmetic == Arithmetic::Mixed { "mixed" } else { "f64" },
-        size: [atoms as usize, 1, 1],
-        seconds_per_step,
-        ns_per_point: 1e9 * seconds_per_step / atoms,
-        ranks: comm.size(),
-        blocks: statistics.atoms.len(),
-        threads: machine.seats[0].threads,
-        kernel: None,
-        figures: Default::default(),
-    };
-    Ok(measurement
+    let precision = if arithmetic == Arithmetic::Mixed { "mixed" } else { "f64" };
+    Ok(Measurement::new(machine, precision, [atoms as usize, 1, 1], seconds_per_step)
         .with("steps_per_list", (STRETCHES as u64 * steps) as f64 / builds.max(1) as f64)
         .with("bytes_per_atom", statistics.device_bytes.iter().sum::<u64>() as f64 / atoms))
 }

@@ -1,4 +1,4 @@
-//! Benchmarks. Each times whole steps through the code that a run uses, without set-up.
+//! `solver bench`. Each workload times whole steps through the code that a run uses, without set-up.
 
 mod amoeba;
 mod comparisons;
@@ -28,6 +28,7 @@ pub struct Workload {
     measure: fn(&Bench) -> Result<Measurement>,
 }
 
+/// What a workload cannot run without.
 #[derive(Clone, Copy)]
 enum Need {
     Gpu,
@@ -42,8 +43,9 @@ struct Bench<'a> {
     comm: &'a Communicator,
     placement: Placement,
     points: [usize; 3],
+    /// The EAM potential that the command line names.
     file: Option<&'a Path>,
-    systems: &'a [amoeba::Named],
+    systems: &'a [amoeba::TinkerSystem],
 }
 
 #[derive(Serialize)]
@@ -64,6 +66,23 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    /// The time of a step of a grid of `size`, or of `size[0]` atoms.
+    fn new(machine: &Machine, precision: &'static str, size: [usize; 3], seconds_per_step: f64) -> Self {
+        Self {
+            workload: "",
+            device: machine.seats[0].devices[0].clone(),
+            precision,
+            size,
+            seconds_per_step,
+            ns_per_point: 1e9 * seconds_per_step / size.iter().product::<usize>() as f64,
+            ranks: machine.comm.size(),
+            blocks: machine.blocks(),
+            threads: machine.seats[0].threads,
+            kernel: None,
+            figures: Map::new(),
+        }
+    }
+
     fn with(mut self, name: &str, figure: f64) -> Self {
         self.figures.insert(name.into(), figure.into());
         self
@@ -71,7 +90,9 @@ impl Measurement {
 }
 
 impl Need {
-    fn unmet(self, has_gpu: bool, ranks: usize, [has_file, has_system]: [bool; 2]) -> Option<&'static str> {
+    /// What is missing on `bench`, in words.
+    fn unmet(self, bench: &Bench, has_gpu: bool) -> Option<&'static str> {
+        let (ranks, has_file, has_system) = (bench.comm.size(), bench.file.is_some(), !bench.systems.is_empty());
         match self {
             Self::Gpu => (!has_gpu).then_some("a GPU"),
             Self::OneRank => (ranks > 1).then_some("a single rank"),
@@ -86,7 +107,7 @@ impl Need {
 }
 
 /// Measures the workloads with these `names`, or without names all that this job can run.
-/// A name that has a dot or a slash is a file or a folder that one needs, and `points` replaces their grids.
+/// A name that has a dot or a slash is a file or a folder that a workload needs, and `points` replaces their grids.
 /// Every rank calls this.
 pub fn run(
     names: &[String],
@@ -100,7 +121,7 @@ pub fn run(
     let (paths, names): (Vec<_>, Vec<_>) = names.iter().partition(is_path);
     let (mut files, mut systems) = (Vec::new(), Vec::new());
     for path in paths {
-        match comm.agree(amoeba::Named::find(path.as_ref()))? {
+        match comm.agree(amoeba::TinkerSystem::find(path.as_ref()))? {
             Some(system) => systems.push(system),
             None => files.push(path),
         }
@@ -119,26 +140,17 @@ pub fn run(
     };
     let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
     let has_gpu = Machine::new(comm, placement)?.has_gpu();
+    let mut bench = Bench { comm, file, systems: &systems, placement: placement.clone(), points: [0; 3] };
     let mut chosen = Vec::new();
     for workload in if names.is_empty() { WORKLOADS.iter().collect() } else { named } {
-        match workload
-            .needs
-            .iter()
-            .find_map(|need| need.unmet(has_gpu, comm.size(), [file.is_some(), !systems.is_empty()]))
-        {
+        match workload.needs.iter().find_map(|need| need.unmet(&bench, has_gpu)) {
             Some(need) if names.is_empty() => tracing::info!("leaving out {}, which needs {need}", workload.name),
             Some(need) => return Err(Error::input(format!("the workload {} needs {need}", workload.name))),
             None => chosen.push(workload),
         }
     }
     for workload in chosen {
-        let bench = Bench {
-            comm,
-            file,
-            systems: &systems,
-            placement: placement.clone(),
-            points: points.unwrap_or(workload.points[usize::from(!has_gpu)]),
-        };
+        bench.points = points.unwrap_or(workload.points[usize::from(!has_gpu)]);
         let measurement = (workload.measure)(&bench).map_err(|error| error.at(workload.name))?;
         report(Measurement { workload: workload.name, ..measurement })?;
     }

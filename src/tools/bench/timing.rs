@@ -31,7 +31,7 @@ impl Bench<'_> {
         format!("grid.points={:?}", self.points)
     }
 
-    /// The case with some `table.key=VALUE` changed, after its first steps.
+    /// The simulation of the MHD case with some `table.key=VALUE` changed, after its first steps.
     pub(super) fn start(&self, changes: &[&str]) -> Result<Simulation> {
         let overrides: Vec<_> = changes.iter().map(|change| change.to_string()).chain([self.grid()]).collect();
         self.warmed_up(&Case::new(Source::text("bench", CASE), &overrides)?)
@@ -46,21 +46,16 @@ impl Bench<'_> {
     pub(super) fn time(&self, simulation: &mut Simulation) -> Result<Measurement> {
         let seconds_per_step = seconds_per_step(self.comm, simulation)?;
         let fields = &simulation.stepper.fields;
-        Ok(Measurement {
-            workload: "",
-            device: fields.machine.seats[0].devices[0].clone(),
-            precision: fields.shape.precision.name(),
-            size: self.points,
-            seconds_per_step,
-            ns_per_point: 1e9 * seconds_per_step / fields.geometry.count() as f64,
-            ranks: self.comm.size(),
-            blocks: fields.cut.blocks(),
-            threads: fields.machine.seats[0].threads,
-            kernel: simulation.stepper.kernel(),
-            figures: Default::default(),
-        })
+        let measurement =
+            Measurement::new(&fields.machine, fields.shape.precision.name(), self.points, seconds_per_step);
+        Ok(Measurement { kernel: simulation.stepper.kernel(), ..measurement })
     }
 
+    pub(super) fn measure_case(&self, case: &Case) -> Result<Measurement> {
+        self.time(&mut self.warmed_up(case)?)
+    }
+
+    /// Times the MHD case with some `table.key=VALUE` changed.
     pub(super) fn measure(&self, changes: &[&str]) -> Result<Measurement> {
         self.time(&mut self.start(changes)?)
     }
@@ -83,15 +78,16 @@ pub fn seconds_per_step(comm: &Communicator, simulation: &mut Simulation) -> Res
 
 pub(super) const STRETCHES: usize = 5;
 
+/// The median time of [`STRETCHES`] calls of `stretch`.
 pub(super) fn median(mut stretch: impl FnMut() -> Result<f64>) -> Result<f64> {
     let mut times = (0..STRETCHES).map(|_| stretch()).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
+    times.sort_unstable_by(f64::total_cmp);
     Ok(times[STRETCHES / 2])
 }
 
 /// The seconds of the rank that took longest. Every rank calls this.
-pub(super) fn slowest(comm: &Communicator, own: Duration) -> f64 {
-    let mut nanoseconds = [own.as_nanos() as i64];
+pub(super) fn slowest(comm: &Communicator, time: Duration) -> f64 {
+    let mut nanoseconds = [time.as_nanos() as i64];
     comm.all_reduce(&mut nanoseconds, Operation::Max);
     1e-9 * nanoseconds[0] as f64
 }

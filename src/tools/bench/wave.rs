@@ -31,17 +31,17 @@ time = { dt = 0.1, steps = 1 }
 "#;
 
 pub(super) fn plane(bench: &Bench) -> Result<Measurement> {
-    steps(bench, &case(bench, Source::text("bench", PLANE))?).map(with_rate)
+    measure(bench, PLANE)
 }
 
 pub(super) fn volume(bench: &Bench) -> Result<Measurement> {
-    steps(bench, &case(bench, Source::text("bench", VOLUME))?).map(with_rate)
+    measure(bench, VOLUME)
 }
 
 /// A job with its files, from its first step to its end.
 pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let case = case(bench, builtin("wave-pulse")?.source())?;
-    let stepping = steps(bench, &case)?;
+    let stepping = bench.measure_case(&case)?;
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: Earlier::Refuse };
     let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
@@ -60,11 +60,8 @@ fn case(bench: &Bench, source: Source) -> Result<Case> {
     Case::new(source, &[format!("grid.points={:?}", &bench.points[..axes])])
 }
 
-fn steps(bench: &Bench, case: &Case) -> Result<Measurement> {
-    bench.time(&mut bench.warmed_up(case)?)
-}
-
-fn with_rate(measurement: Measurement) -> Measurement {
+fn measure(bench: &Bench, text: &str) -> Result<Measurement> {
+    let measurement = bench.measure_case(&case(bench, Source::text("bench", text))?)?;
     let rate = 1.0 / measurement.ns_per_point;
-    measurement.with("giga_point_steps_per_second", rate)
+    Ok(measurement.with("giga_point_steps_per_second", rate))
 }

@@ -1,17 +1,24 @@
 //! The systems that check AMOEBA: an ion beside a polarizable atom, and a small box of water.
 
+use super::{Limits, Setting, Subject};
 use crate::case::Source;
-use crate::comm::Communicator;
-use crate::domain::{Machine, Placement};
+use crate::domain::Machine;
 use crate::error::Result;
 use crate::forcefield::amoeba::{Electrostatics, Model, Multipole, Polarization, Site, UNITS};
-use crate::particles::Arithmetic;
 use crate::tinker::case::Recipe;
 use crate::tinker::job::analysis::Analysis;
 use crate::tinker::simulation::AmoebaSimulation;
 use std::rc::Rc;
 
-/// Hot, so that lists are built again.
+pub(super) const SUBJECT: Subject = Subject {
+    physics: "amoeba",
+    solution: "the dipole that an ion induces",
+    error: induction_error,
+    results: totals,
+    limits: [Limits::of_atoms("f64", 1e-11, 1e-8), Limits::of_atoms("mixed", 1e-5, 1e-3)],
+};
+
+/// The water is hot, so that the neighbour lists are built again.
 const WATER: &str = r#"
 physics = "amoeba"
 time = { dt = 1, steps = 10 }
@@ -24,7 +31,7 @@ initial_temperature = 1500
 
 /// The largest relative error of the dipole a q / r^2 that a charge induces, of the energy -a q^2 / (2 r^4), and of
 /// the force.
-pub fn induction_error(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<f64> {
+fn induction_error(setting: &Setting) -> Result<f64> {
     const DIRECTION: [f64; 3] = [2.0 / 7.0, 3.0 / 7.0, 6.0 / 7.0];
     let (charge, polarizability, distance) = (2.0, 1.5, 3.5f64);
     let ion = Site { mass: 1.0, multipole: Multipole { charge, ..Multipole::default() }, ..Site::default() };
@@ -56,7 +63,13 @@ pub fn induction_error(arithmetic: Arithmetic, comm: &Communicator, placement: &
         ..Model::default()
     };
     let positions = [[0.0; 3], DIRECTION.map(|part| part * distance)];
-    let found = Analysis::of(&Rc::new(Machine::new(comm, placement)?), &model, &positions, None, arithmetic)?;
+    let found = Analysis::of(
+        &Rc::new(Machine::new(setting.comm, setting.placement)?),
+        &model,
+        &positions,
+        None,
+        setting.arithmetic(),
+    )?;
     let field = charge / distance.powi(2);
     let energy = -0.5 * UNITS.coulomb * polarizability * field * field;
     let along = |a: usize| {
@@ -68,11 +81,12 @@ pub fn induction_error(arithmetic: Arithmetic, comm: &Communicator, placement: &
 }
 
 /// The energies and the virial per atom, after some steps.
-pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<Vec<f64>> {
-    let tolerance = if arithmetic == Arithmetic::Mixed { "0.00001" } else { "0.0000000001" };
+fn totals(setting: &Setting) -> Result<Vec<f64>> {
+    let tolerance = if setting.precision == "mixed" { "0.00001" } else { "0.0000000001" };
     let source = Source::text("verify", &WATER.replace("0.0000000001", tolerance));
-    let recipe = Recipe::new(source.document(&[format!("precision={}", serde_json::json!(arithmetic))])?)?;
-    let (machine, setup) = (Rc::new(Machine::new(comm, placement)?), comm.agree(recipe.load())?);
+    let recipe = Recipe::new(source.document(&[format!("precision={}", setting.precision)])?)?;
+    let (machine, setup) =
+        (Rc::new(Machine::new(setting.comm, setting.placement)?), setting.comm.agree(recipe.load())?);
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
     let tally = system.dynamics().tally()?;

@@ -1,31 +1,26 @@
 //! The cases that check typed equations.
 
-use super::{Subject, finished};
-use crate::case::Case;
-use crate::comm::Communicator;
-use crate::domain::Placement;
+use super::{Limits, Setting, Subject};
 use crate::error::Result;
-use crate::math::Precision;
 
 /// Twice the halo's depth and one more, so that every block has an interior.
 const LAYERS_PER_BLOCK: usize = 7;
 
-pub const SUBJECT: Subject = Subject {
+pub(super) const SUBJECT: Subject = Subject {
     physics: "custom",
     solution: "exact heat flow between walls",
     error: heat_error,
     // The truncation error is 6e-10, and f32 rounds each of the 90 stages by up to 6e-8.
-    limits: [1e-9, 5e-6],
-    rough_case,
+    limits: Limits::of_grid(1e-9, 5e-6),
+    results: rough_results,
 };
 
 /// One mode decays between a wall at a fixed temperature and an insulated one.
-fn heat_error(precision: Precision, blocks: usize, comm: &Communicator, placement: &Placement) -> Result<f64> {
+fn heat_error(setting: &Setting) -> Result<f64> {
     const POINTS_PER_WAVELENGTH: usize = 32;
-    let case = Case::from_toml(&format!(
+    let case = setting.case(&format!(
         r#"
         physics = "custom"
-        precision = "{}"
         grid = {{ points = [25, {}], spacing = "2 * pi / {POINTS_PER_WAVELENGTH}" }}
         boundary.x = [{{ value = 1 }}, "mirror"]
         initial.T = "1 + 0.1 * sin(x) * cos(y)"
@@ -35,18 +30,16 @@ fn heat_error(precision: Precision, blocks: usize, comm: &Communicator, placemen
         ddt.T = "laplace(T)"
         define.error = "abs(T - 1 - 0.1 * exp(-2 * t) * sin(x) * cos(y))"
         "#,
-        precision.name(),
-        (LAYERS_PER_BLOCK * blocks).next_multiple_of(POINTS_PER_WAVELENGTH),
+        (LAYERS_PER_BLOCK * setting.blocks).next_multiple_of(POINTS_PER_WAVELENGTH),
     ))?;
-    Ok(finished(&case, comm, placement)?.reduce("error")?.max)
+    Ok(setting.finished(&case)?.reduce("error")?.max)
 }
 
-/// It has walls, a coefficient and an auxiliary field, and every point differs.
-fn rough_case(precision: Precision, blocks: usize) -> Result<Case> {
-    Case::from_toml(&format!(
+/// The case has walls, a coefficient and an auxiliary field, and every point differs.
+fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
+    let case = setting.case(&format!(
         r#"
         physics = "custom"
-        precision = "{}"
         grid = {{ points = [37, 19, {}], spacing = [0.17, 0.33, 0.27] }}
         boundary = {{ x = [{{ value = "0.1 * sin(y + t)" }}, "mirror"], z = ["odd", {{ gradient = "0.1 * x" }}] }}
         initial = {{ u = "0.1 * noise()", v = "0.1 * noise()" }}
@@ -58,7 +51,7 @@ fn rough_case(precision: Precision, blocks: usize) -> Result<Case> {
         auxiliary.w = "k * laplace(u) + ln(2 + v)"
         ddt = {{ u = "dz(w) - upwind([u, v, 1], u)", v = "k * dxz(u * v) - dy(w) + cos(t + z)" }}
         "#,
-        precision.name(),
-        LAYERS_PER_BLOCK * blocks + 10,
-    ))
+        LAYERS_PER_BLOCK * setting.blocks + 10,
+    ))?;
+    setting.final_state(&case)
 }

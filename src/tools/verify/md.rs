@@ -1,23 +1,32 @@
 //! The systems that check molecular dynamics: a crystal of ions, at rest and shaken.
 
-use crate::comm::Communicator;
-use crate::domain::{Cell, Machine, Placement};
+use super::{Limits, Setting, Subject};
+use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use crate::forcefield as md;
 use crate::forcefield::{Bonds, Coefficients, Coulomb, Cut, ForceField, Pair, Spring};
 use crate::job::particles as atoms;
 use crate::math::random::Key;
 use crate::particles::{
-    Account, Arithmetic, Atom, BondedKind, BondedTuple, Dynamics, Group, Lists, Method, Reciprocal, Roll, Units, Verlet,
+    Account, Atom, BondedKind, BondedTuple, Dynamics, Group, Lists, Method, Reciprocal, Roll, Units, Verlet,
 };
 use std::rc::Rc;
 
-/// Of rock salt.
+pub(super) const SUBJECT: Subject = Subject {
+    physics: "md",
+    solution: "the Madelung constant",
+    error: madelung_error,
+    results: totals,
+    limits: [Limits::of_atoms("f64", 1e-7, 1e-11), Limits::of_atoms("mixed", 1e-5, 1e-4)],
+};
+
+/// The Madelung constant of rock salt.
 const MADELUNG: f64 = 1.747_564_594_633_182;
 const SIDE: u64 = 8;
 
-/// With unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
-fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement: &Placement) -> Result<Dynamics> {
+/// A crystal of unit charges a unit apart. If `shaken`, they move, and pairs of them are bonded.
+fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
+    let (Setting { comm, placement, .. }, arithmetic) = (*setting, setting.arithmetic());
     let mut roll = Roll::new(Cell { low: [0.0; 3], high: [SIDE as f64; 3], tilt: None, periodic: [true; 3] }, 2);
     (roll.masses, roll.topology[BondedKind::Bond].types) = (vec![Some(1.0), Some(1.5)], 1);
     for n in (comm.rank() as u64..SIDE.pow(3)).step_by(comm.size()) {
@@ -59,16 +68,16 @@ fn crystal(arithmetic: Arithmetic, shaken: bool, comm: &Communicator, placement:
     )
 }
 
-pub fn madelung_error(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<f64> {
-    let energies = crystal(arithmetic, false, comm, placement)?.tally()?.energies;
+fn madelung_error(setting: &Setting) -> Result<f64> {
+    let energies = crystal(setting, false)?.tally()?.energies;
     Ok(((energies[Account::Coulomb as usize] + energies[Account::LongRange as usize]) * 2.0 / SIDE.pow(3) as f64
         + MADELUNG)
         .abs())
 }
 
 /// The energies, virial and kinetic tensor per atom, after some steps and list builds.
-pub fn totals(arithmetic: Arithmetic, comm: &Communicator, placement: &Placement) -> Result<Vec<f64>> {
-    let mut dynamics = crystal(arithmetic, true, comm, placement)?;
+fn totals(setting: &Setting) -> Result<Vec<f64>> {
+    let mut dynamics = crystal(setting, true)?;
     dynamics.advance(20)?;
     let (tally, kinetic) = (dynamics.tally()?, dynamics.kinetic(Group::ALL)?);
     Ok(tally.energies.into_iter().chain(tally.virial).chain(kinetic).map(|total| total / SIDE.pow(3) as f64).collect())

@@ -1,4 +1,4 @@
-//! Checks that this machine's ranks and devices compute the right numbers.
+//! `solver verify`: checks that this machine's ranks and devices compute the right numbers.
 
 mod amoeba;
 mod custom;
@@ -8,55 +8,59 @@ mod mhd;
 mod wave;
 
 use crate::api::Simulation;
-use crate::case::Case;
+use crate::case::{Case, Source};
 use crate::comm::Communicator;
 use crate::device::selection::{Choice, Request};
 use crate::domain::{Machine, Placement};
 use crate::error::Result;
-use crate::math::Precision;
 use crate::particles::Arithmetic;
 use crate::simulation;
-use ndarray::Array3;
 
-const SUBJECTS: &[Subject] = &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT];
+const SUBJECTS: &[Subject] =
+    &[mhd::SUBJECT, wave::SUBJECT, flow::SUBJECT, custom::SUBJECT, md::SUBJECT, amoeba::SUBJECT];
 
-/// How one physics is checked. Its cases are sized for a number of blocks.
+/// How one physics is checked.
 struct Subject {
     physics: &'static str,
+    /// The name of an exact solution, and the largest difference from it.
     solution: &'static str,
-    /// The largest difference from that solution.
-    error: fn(Precision, usize, &Communicator, &Placement) -> Result<f64>,
-    /// Of that error, in f64 and in f32.
-    limits: [f64; 2],
-    rough_case: fn(Precision, usize) -> Result<Case>,
+    error: fn(&Setting) -> Result<f64>,
+    /// The numbers that a case with many features ends with, which are compared between layouts.
+    results: fn(&Setting) -> Result<Vec<f64>>,
+    limits: [Limits; 2],
 }
 
-const PARTICLES: [Particles; 2] = [
-    Particles {
-        physics: "md",
-        solution: "the Madelung constant",
-        error: md::madelung_error,
-        totals: md::totals,
-        limits: [[1e-7, 1e-11], [1e-5, 1e-4]],
-    },
-    Particles {
-        physics: "amoeba",
-        solution: "the dipole that an ion induces",
-        error: amoeba::induction_error,
-        totals: amoeba::totals,
-        limits: [[1e-11, 1e-8], [1e-5, 1e-3]],
-    },
-];
+/// The largest differences that pass in one precision: from the exact solution, the CPU and a single block.
+#[derive(Clone, Copy)]
+struct Limits {
+    precision: &'static str,
+    exact: f64,
+    cpu: f64,
+    single_block: f64,
+}
 
-/// How a physics of particles is checked.
-struct Particles {
-    physics: &'static str,
-    solution: &'static str,
-    error: fn(Arithmetic, &Communicator, &Placement) -> Result<f64>,
-    /// After some steps.
-    totals: fn(Arithmetic, &Communicator, &Placement) -> Result<Vec<f64>>,
-    /// Of the error and of the differences between totals, in f64 and in mixed precision.
-    limits: [[f64; 2]; 2],
+impl Limits {
+    /// A grid has the same bits on any layout.
+    const fn of_grid(exact_in_f64: f64, exact_in_f32: f64) -> [Self; 2] {
+        [
+            Self { precision: "f64", exact: exact_in_f64, cpu: 1e-12, single_block: 0.0 },
+            Self { precision: "f32", exact: exact_in_f32, cpu: 1e-5, single_block: 0.0 },
+        ]
+    }
+
+    const fn of_atoms(precision: &'static str, exact: f64, rounding: f64) -> Self {
+        Self { precision, exact, cpu: rounding, single_block: rounding }
+    }
+}
+
+/// Where, and in what precision, a subject's cases run.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    comm: &'a Communicator,
+    placement: &'a Placement,
+    precision: &'static str,
+    /// The number of blocks that the grids are sized for.
+    blocks: usize,
 }
 
 pub struct Check {
@@ -65,91 +69,79 @@ pub struct Check {
     pub detail: String,
 }
 
-type State = Vec<Array3<f64>>;
-
 /// Hands `report` each check as it ends. Every rank calls this, and gets the same checks.
 pub fn checks(comm: &Communicator, placement: &Placement, mut report: impl FnMut(Check)) -> Result<()> {
     let machine = Machine::new(comm, placement)?;
-    let blocks = machine.blocks();
     let first_device = machine.devices[0].gpu().map_or(Choice::Cpu, |gpu| Choice::Gpu(gpu.ordinal));
-    let alone = |device| Placement { devices: Request::List(vec![device]), ..placement.clone() };
-
-    let mut check = |subject: [&str; 2], against: &str, difference: f64, limit: f64| {
-        let detail = match limit {
-            0.0 if difference == 0.0 => "the same bits".into(),
-            _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
+    for (subject, limits) in SUBJECTS.iter().flat_map(|subject| subject.limits.map(|limits| (subject, limits))) {
+        let setting = Setting { comm, placement, precision: limits.precision, blocks: machine.blocks() };
+        let mut check = |against: &str, difference: f64, limit: f64| {
+            let detail = match limit {
+                0.0 if difference == 0.0 => "the same bits".into(),
+                _ => format!("largest difference {difference:.1e}, limit {limit:.0e}"),
+            };
+            let name = format!("{} {} against {against}", subject.physics, limits.precision);
+            report(Check { name, passed: difference <= limit, detail });
         };
-        report(Check { name: format!("{} against {against}", subject.join(" ")), passed: difference <= limit, detail });
-    };
-    for (subject, precision) in trials() {
-        let mut check =
-            |against, difference, limit| check([subject.physics, precision.name()], against, difference, limit);
-        let which = usize::from(precision == Precision::F32);
-        check(subject.solution, (subject.error)(precision, blocks, comm, placement)?, subject.limits[which]);
+        check(subject.solution, (subject.error)(&setting)?, limits.exact);
 
-        let (case, cpu_limit) = ((subject.rough_case)(precision, blocks)?, [1e-12, 1e-5][which]);
-        let spread = results(finished(&case, comm, placement)?)?;
-        for (against, device, limit) in [("the CPU", Choice::Cpu, cpu_limit), ("a single block", first_device, 0.0)] {
-            let single = || results(finished(&case, &Communicator::single(), &alone(device))?);
-            check(against, comm.on_root(|| Ok(largest_difference(&spread, &single()?)))?, limit);
-        }
-    }
-    for (subject, which) in PARTICLES.iter().flat_map(|subject| [(subject, 0), (subject, 1)]) {
-        let (arithmetic, name) = [(Arithmetic::F64, "f64"), (Arithmetic::Mixed, "mixed")][which];
-        let ([exact_limit, limit], name) = (subject.limits[which], [subject.physics, name]);
-        check(name, subject.solution, (subject.error)(arithmetic, comm, placement)?, exact_limit);
-        let spread = (subject.totals)(arithmetic, comm, placement)?;
-        for (against, device) in [("the CPU", Choice::Cpu), ("a single block", first_device)] {
-            let single = || (subject.totals)(arithmetic, &Communicator::single(), &alone(device));
-            // As bits, since ranks share their values as JSON, which has no NaN.
-            let bits = comm.on_root(|| Ok(largest_gap(&spread, &single()?).to_bits()))?;
-            check(name, against, f64::from_bits(bits), limit);
+        let spread = (subject.results)(&setting)?;
+        for (against, device, limit) in
+            [("the CPU", Choice::Cpu, limits.cpu), ("a single block", first_device, limits.single_block)]
+        {
+            let placement = &Placement { devices: Request::List(vec![device]), ..placement.clone() };
+            let alone = || (subject.results)(&Setting { comm: &Communicator::single(), placement, ..setting });
+            // Ranks share their values as JSON, which has no NaN, so the difference travels as bits.
+            let bits = comm.on_root(|| Ok(largest_difference(&spread, &alone()?).to_bits()))?;
+            check(against, f64::from_bits(bits), limit);
         }
     }
     Ok(())
 }
 
-fn trials() -> impl Iterator<Item = (&'static Subject, Precision)> {
-    SUBJECTS.iter().flat_map(|subject| [(subject, Precision::F64), (subject, Precision::F32)])
+impl Setting<'_> {
+    fn arithmetic(&self) -> Arithmetic {
+        if self.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 }
+    }
+
+    /// Reads a grid's case file in this precision.
+    fn case(&self, text: &str) -> Result<Case> {
+        Case::new(Source::text("verify", text), &[format!("precision={}", self.precision)])
+    }
+
+    /// The simulation of `case` after all its steps.
+    fn finished(&self, case: &Case) -> Result<Simulation> {
+        let mut grid = simulation::Simulation::placed(case, self.comm, self.placement)?;
+        grid.step(case.time.steps.expect("these cases count steps"))?;
+        Ok(Simulation::around(grid))
+    }
+
+    /// All fields at the end of `case`, and the traces if there are any.
+    fn final_state(&self, case: &Case) -> Result<Vec<f64>> {
+        let mut simulation = self.finished(case)?;
+        let (_, traces) = simulation.take_traces();
+        Ok(values(&simulation, &case.physics.fields())?.into_iter().chain(traces).collect())
+    }
+
+    /// The largest error of the `fields` at the end of a `case` whose initial formulas are exact at any time. They take
+    /// the time from the constant `t`.
+    fn error_at_end(&self, case: &Case, fields: &[&str]) -> Result<f64> {
+        let (computed, mut later) = (self.finished(case)?, case.clone());
+        later.set("constants.t", &format!("{:?}", computed.time()))?;
+        let exact = Simulation::around(simulation::Simulation::placed(&later, self.comm, self.placement)?);
+        Ok(largest_difference(&values(&computed, fields)?, &values(&exact, fields)?))
+    }
 }
 
-/// The simulation of `case` after all its steps.
-fn finished(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Simulation> {
-    let mut grid = simulation::Simulation::placed(case, comm, placement)?;
-    grid.step(case.time.steps.expect("these cases count steps"))?;
-    Ok(Simulation::around(grid))
+fn values(simulation: &Simulation, fields: &[&str]) -> Result<Vec<f64>> {
+    let mut all = Vec::new();
+    fields.iter().try_for_each(|name| simulation.read_field(name, .., .., ..).map(|field| all.extend(field)))?;
+    Ok(all)
 }
 
-/// The largest error of the `fields` at the end of a `case` whose initial formulas are exact at any time. They take the
-/// time from the constant `t`.
-fn error_at_end(mut case: Case, fields: &[&str], comm: &Communicator, placement: &Placement) -> Result<f64> {
-    let computed = finished(&case, comm, placement)?;
-    case.set("constants.t", &format!("{:?}", computed.time()))?;
-    let exact = Simulation::around(simulation::Simulation::placed(&case, comm, placement)?);
-    Ok(largest_difference(&read_fields(&computed, fields)?, &read_fields(&exact, fields)?))
-}
-
-fn read_fields(simulation: &Simulation, names: &[&str]) -> Result<State> {
-    names.iter().map(|name| simulation.read_field(name, .., .., ..)).collect()
-}
-
-fn state(simulation: &Simulation) -> Result<State> {
-    read_fields(simulation, &simulation.grid.case.physics.fields())
-}
-
-/// The state, and the traces if there are any.
-fn results(mut simulation: Simulation) -> Result<State> {
-    let traces = simulation.take_traces().1.insert_axis(ndarray::Axis(0));
-    Ok([state(&simulation)?, vec![traces]].concat())
-}
-
-fn largest_difference(first: &State, second: &State) -> f64 {
-    largest_gap(first.iter().flatten(), second.iter().flatten())
-}
-
-/// It is NaN if any value is, so that the check fails.
-fn largest_gap<'a>(first: impl IntoIterator<Item = &'a f64>, second: impl IntoIterator<Item = &'a f64>) -> f64 {
-    first.into_iter().zip(second).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap_or(0.0)
+/// The difference is NaN if any value is, or if there is none, so that the check fails.
+fn largest_difference(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN)
 }
 
 #[cfg(test)]
@@ -160,18 +152,20 @@ mod tests {
 
     #[test]
     fn a_value_that_is_not_a_number_passes_no_check() {
-        assert!(largest_gap(&[f64::NAN, 1.0], &[0.0, 3.0]).is_nan());
+        assert!(largest_difference(&[f64::NAN, 1.0], &[0.0, 3.0]).is_nan());
     }
 
     #[test]
     fn every_simd_width_gives_the_same_bits() {
-        for (subject, precision) in trials() {
-            let case = (subject.rough_case)(precision, 1).unwrap();
-            let [widest, narrow, scalar] = [Width::Widest, Width::Narrow, Width::Scalar].map(|width| {
-                let on_cpu = Options { devices: "cpu".into(), ..Options::default() }.placement().unwrap();
-                state(&finished(&case, &Communicator::single(), &Placement { width, ..on_cpu }).unwrap()).unwrap()
-            });
-            assert!(widest == scalar && narrow == scalar);
+        let on_cpu = Options { devices: "cpu".into(), ..Options::default() }.placement().unwrap();
+        for subject in SUBJECTS.iter().filter(|subject| subject.limits[0].single_block == 0.0) {
+            for Limits { precision, .. } in subject.limits {
+                let [widest, narrow, scalar] = [Width::Widest, Width::Narrow, Width::Scalar].map(|width| {
+                    let (comm, placement) = (&Communicator::single(), &Placement { width, ..on_cpu.clone() });
+                    (subject.results)(&Setting { comm, placement, precision, blocks: 1 }).unwrap()
+                });
+                assert!(widest == scalar && narrow == scalar);
+            }
         }
     }
 }

@@ -1,30 +1,25 @@
 //! The cases that check waves.
 
-use super::{Subject, error_at_end};
-use crate::case::Case;
-use crate::comm::Communicator;
-use crate::domain::Placement;
+use super::{Limits, Setting, Subject};
 use crate::error::Result;
-use crate::math::Precision;
 
-/// Twice the reach of order 8 and one more.
+/// Twice the halo's depth and one more, so that every block has an interior.
 const LAYERS_PER_BLOCK: usize = 9;
 
-pub const SUBJECT: Subject = Subject {
+pub(super) const SUBJECT: Subject = Subject {
     physics: "wave",
     solution: "an exact standing wave",
     error: standing_error,
     // The truncation error is 2e-8, and f32 adds up the roundings of 30 steps twice over.
-    limits: [1e-7, 1e-5],
-    rough_case,
+    limits: Limits::of_grid(1e-7, 1e-5),
+    results: rough_results,
 };
 
-/// Between mirror, fixed and periodic faces. Its frequency is that of leapfrog with exact derivatives.
-fn standing_error(precision: Precision, blocks: usize, comm: &Communicator, placement: &Placement) -> Result<f64> {
-    let case = Case::from_toml(&format!(
+/// A standing wave between mirror, fixed and periodic faces. Its frequency is that of leapfrog with exact derivatives.
+fn standing_error(setting: &Setting) -> Result<f64> {
+    let case = setting.case(&format!(
         r#"
         physics = "wave"
-        precision = "{}"
         constants = {{ t = 0, dt = 0.05, omega = "2 / dt * asin(1.5 * sqrt(3) * dt / 2)" }}
         grid = {{ points = [19, 25, {}], spacing = "2 * pi / 24" }}
         boundary = {{ x = ["mirror", "fixed"], y = ["fixed", "fixed"] }}
@@ -34,19 +29,17 @@ fn standing_error(precision: Precision, blocks: usize, comm: &Communicator, plac
         u = "cos(x) * sin(y) * sin(z + 1) * cos(omega * t + 1)"
         u_previous = "cos(x) * sin(y) * sin(z + 1) * cos(omega * (t - dt) + 1)"
         "#,
-        precision.name(),
-        (LAYERS_PER_BLOCK * blocks).next_multiple_of(24),
+        (LAYERS_PER_BLOCK * setting.blocks).next_multiple_of(24),
     ))?;
-    error_at_end(case, &["u"], comm, placement)
+    setting.error_at_end(&case, &["u"])
 }
 
-/// Every kind of face, a source and receivers next to them, and values that differ at every point.
-fn rough_case(precision: Precision, blocks: usize) -> Result<Case> {
-    let layers = LAYERS_PER_BLOCK * blocks + 10;
-    Case::from_toml(&format!(
+/// The case has every kind of face, a source and receivers next to them, and values that differ at every point.
+fn rough_results(setting: &Setting) -> Result<Vec<f64>> {
+    let layers = LAYERS_PER_BLOCK * setting.blocks + 10;
+    let case = setting.case(&format!(
         r#"
         physics = "wave"
-        precision = "{}"
         grid = {{ points = [37, 19, {layers}], spacing = [0.9, 1.1, 1] }}
         boundary = {{ x = ["mirror", "absorbing"], y = ["absorbing", "fixed"] }}
         initial = {{ u = "0.1 * noise()", u_previous = "0.1 * noise()" }}
@@ -59,6 +52,6 @@ fn rough_case(precision: Precision, blocks: usize) -> Result<Case> {
         sources = [{{ position = [1.3, 18.2, 0.4], ricker = 1 }}]
         receivers.lines = [{{ from = [0, 0.5, 0], to = [32, 19, {layers}], count = 11 }}]
         "#,
-        precision.name(),
-    ))
+    ))?;
+    setting.final_state(&case)
 }
