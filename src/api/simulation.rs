@@ -61,7 +61,7 @@ impl Simulation {
         let mut grid = simulation::Simulation::allocated(case, communicator, &placement)?;
         case.initialize(&mut grid.stepper)?;
         case.check_start(&mut grid.stepper)?;
-        grid.settle().map(|()| Self::around(grid))
+        grid.prepare().map(|()| Self::around(grid))
     }
 
     /// Gives the public calls to a simulation that a tool has set up.
@@ -154,7 +154,7 @@ impl Simulation {
             (key.trim().to_lowercase().starts_with("initial"), "the initial state"),
             (case.precision != old.precision, "the precision"),
             ((case.grid(), case.ranks) != (old.grid(), old.ranks), "the grid"),
-            (!case.physics.has_same_terms(&old.physics), "which terms the equations have"),
+            (!case.physics.has_same_terms(&*old.physics), "which terms the equations have"),
             (case.physics.receivers().len() != old.physics.receivers().len(), "the number of receivers"),
             (discriminant(&case.time.pace) != discriminant(&old.time.pace), "the choice between time.dt and time.cfl"),
         ];
@@ -163,12 +163,12 @@ impl Simulation {
         }
         let (old, position) = (old.clone(), self.grid.stepper.position());
         // Some values prove bad only once the fields have them.
-        self.grid.adopt(case, key).and_then(|()| self.grid.settle()).or_else(|error| {
+        self.grid.adopt(case, key).and_then(|()| self.grid.prepare()).or_else(|error| {
             self.grid.adopt(old, key)?;
             if let Some(position) = position {
                 self.grid.stepper.restore(position, true);
             }
-            self.grid.settle().and(Err(error))
+            self.grid.prepare().and(Err(error))
         })
     }
 
@@ -177,7 +177,7 @@ impl Simulation {
     /// # Errors
     /// If the case has no such field or vector.
     pub fn reduce(&mut self, name: &str) -> Result<Reductions> {
-        self.grid.settle()?;
+        self.grid.prepare()?;
         let (quantity, reducer) = match self.reducers.entry(name.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {

@@ -3,9 +3,10 @@
 use super::{Case, resolve};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
+use crate::input::reader::EarlierRun;
 use crate::output::checkpoint::{Change, Header, Settings};
 use crate::output::checksum_of_input;
-use crate::physics;
+use crate::physics::{Feature, PhysicsEntry};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -47,6 +48,16 @@ impl Case {
         }
     }
 
+    /// The case with which a run goes on from the `earlier` settings and the step `dt`. It differs from this one only if
+    /// its physics takes the defaults that the run began with.
+    pub(crate) fn with_stored_defaults(&self, earlier: &Settings, dt: f64) -> Result<Self> {
+        if !PhysicsEntry::find(self.physics.name()).is_some_and(|entry| entry.has(Feature::StoredDefaults)) {
+            return Ok(self.clone());
+        }
+        let case = resolve::resumed_case(self.document.clone(), Some(EarlierRun { settings: earlier, dt }))?;
+        Ok(Self { initial_from: self.initial_from.clone(), ..case })
+    }
+
     /// How the settings `now` of this case differ from those `then`. A key that only `now` has is no change unless the
     /// user has given it: it is a default that a later version has added, or a checksum that an earlier one lacked.
     pub(crate) fn changes_between(&self, then: &Settings, now: &Settings, step: u64) -> Vec<Change> {
@@ -69,11 +80,7 @@ impl Case {
         let settings = self.with_stored_defaults(&earlier.case, clock.dt)?.settings_with_inputs(comm, &earlier.case)?;
         let changes = self.changes_between(&earlier.case, &settings, clock.step);
         let refusal = |Change { key, from, to, .. }: &Change| {
-            // Most keys may come and go, but not those of the start. Shear has moved the boundaries since time 0.
-            let is_listed = key.starts_with("initial.") || key == "mhd.shear";
-            // The running means hold no sample from before the old start, and cannot give up those before the new one.
-            let is_past = key == "flow.statistics.start" && to.as_ref().and_then(Value::as_f64) < Some(clock.time);
-            let is_refused = if from.is_some() && to.is_some() { self.is_fixed(key) || is_past } else { is_listed };
+            let is_refused = self.refuses_change(key, from.is_none() || to.is_none(), clock.time);
             let shown = |value: &Option<Value>, absent: &str| value.as_ref().map_or(absent.into(), Value::to_string);
             let (from, to, place) = (shown(from, "none"), shown(to, "not given"), self.document.place(key));
             is_refused.then(|| format!("{place}: {key} is {to}, but the checkpoint has {from}"))
@@ -83,12 +90,7 @@ impl Case {
             refusals.push(format!("{}: the points lie elsewhere than in the checkpoint", self.document.place("grid")));
         }
         let held: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
-        let has_state = match self.physics {
-            // Running means and shock viscosity may come and go.
-            physics::Settings::Flow(_) | physics::Settings::Mhd(_) => held.starts_with(&self.physics.shown_fields()),
-            _ => held == self.physics.fields(),
-        };
-        if refusals.is_empty() && !has_state {
+        if refusals.is_empty() && !self.physics.can_resume_from(&held) {
             let own = changes.iter().map(|change| change.key.as_str()).filter(|key| self.physics.depends_on(key));
             refusals.push(format!(
                 "the checkpoint has the fields {} on {:?} points, which the change of [{}] does not keep",
@@ -109,29 +111,21 @@ impl Case {
 
     /// How many of its fields a resumed run takes from the checkpoint with this header, after these `changes`.
     pub(crate) fn fields_to_resume(&self, earlier: &Header, changes: &[Change]) -> usize {
-        let state = self.physics.shown_fields().len();
-        let physics::Settings::Flow(flow) = &self.physics else {
-            return if matches!(self.physics, physics::Settings::Mhd(_)) { state } else { earlier.fields.len() };
-        };
-        // Means that are yet to start hold nothing of the past.
-        if flow.statistics.as_ref().is_none_or(|own| own.start.0 >= earlier.position.clock.time) {
-            return state;
-        }
-        let is_of_flow =
-            |key: &str| self.physics.depends_on(key) && !key.starts_with("flow.statistics") && !key.ends_with(".file");
-        let Some(change) = changes.iter().find(|change| is_of_flow(&change.key)) else { return earlier.fields.len() };
-        tracing::warn!("the running means start anew, since {change}");
-        state
+        let changes: Vec<_> = changes.iter().map(|change| (&*change.key, change.to_string())).collect();
+        self.physics.fields_to_resume(earlier.fields.len(), earlier.position.clock.time, &changes)
     }
 
-    fn is_fixed(&self, key: &str) -> bool {
+    /// See [`Physics::refuses_change`](crate::physics::Physics::refuses_change), but `key` is any of the resolved case.
+    fn refuses_change(&self, key: &str, comes_or_goes: bool, time: f64) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
+            (table, rest) if table == self.physics.name() => self.physics.refuses_change(rest, comes_or_goes, time),
+            // Most keys may come and go, but not the initial values.
+            _ if comes_or_goes => key.starts_with("initial."),
             ("time" | "output" | "constants", _) => false,
-            // Files move. Their checksums must stay.
+            // Files may move. Their checksums must stay.
             ("initial", rest) => rest != "from" && !rest.ends_with(".file"),
             // The header has a checksum of the coordinates themselves.
             ("grid", rest) => !["file", "checksum"].iter().any(|end| rest.ends_with(end)),
-            (table, rest) if table == self.physics.name() => self.physics.is_switch(rest),
             _ => true,
         }
     }

@@ -1,6 +1,6 @@
 //! `[output]`: what a run writes, and when.
 
-use super::samples::{Probes, Sampler, Stream};
+use super::samples::{Probes, SampleReader, Stream};
 use super::spectra::Spectra;
 use crate::error::Result;
 use crate::input::document::{integer, is_wanted, read, refusal, table};
@@ -43,7 +43,7 @@ pub struct Checkpoints {
 }
 
 impl Output {
-    pub(crate) fn read(given: Table, sampler: &Sampler, usual_series: Schedule) -> Result<Self> {
+    pub(crate) fn read(given: Table, samples: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -59,12 +59,12 @@ impl Output {
         let Keys { series, snapshots, checkpoints, streams, probes, spectra, raw, opencfd } = read("output", given)?;
         let snapshots = Schedule::read("output.snapshots", snapshots, LAST_STATE_ONLY)?;
         Ok(Self {
-            series: Schedule::read("output.series", series, usual_series)?,
+            series: Schedule::read("output.series", series, EVERY_TENTH_STEP)?,
             snapshots,
             checkpoints: Checkpoints::read(checkpoints)?,
-            streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| sampler.streams(streams))?,
-            probes: probes.filter(is_wanted).map(|probes| sampler.probes(probes)).transpose()?,
-            spectra: spectra.filter(is_wanted).map(|spectra| Spectra::read(spectra, sampler)).transpose()?,
+            streams: streams.filter(is_wanted).map_or(Ok(Vec::new()), |streams| samples.streams(streams))?,
+            probes: probes.filter(is_wanted).map(|probes| samples.probes(probes)).transpose()?,
+            spectra: spectra.filter(is_wanted).map(|spectra| Spectra::read(spectra, samples)).transpose()?,
             raw: raw.filter(is_wanted).map(|raw| raw_interval(raw, snapshots)).transpose()?,
             opencfd: Schedule::read("output.opencfd", opencfd.or(Some(false.into())), LAST_STATE_ONLY)?,
         })

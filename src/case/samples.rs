@@ -6,7 +6,7 @@ use crate::grid::{Geometry, INDICES, Lattice, Mapping};
 use crate::input::document::{integer, is_wanted, read, refusal, table, table_of};
 use crate::input::grid;
 use crate::input::grid::axes;
-use crate::input::mesh::{Ground, Mesh};
+use crate::input::mesh::{MappedGrid, Mesh};
 use crate::math::Precision;
 use crate::math::formula::AXES;
 use crate::math::formula::number::{Count, Finite, Positive, Whole};
@@ -52,15 +52,15 @@ struct Plane {
 }
 
 /// What there is to choose from.
-pub struct Sampler<'a> {
-    pub ground: Ground<'a>,
+pub struct SampleReader<'a> {
+    pub grid: MappedGrid<'a>,
     pub equations: &'a dyn Equations,
     /// The fields that are taken if none are given.
     pub usual: Vec<&'a str>,
     pub precision: Precision,
 }
 
-impl Sampler<'_> {
+impl SampleReader<'_> {
     pub fn streams(&self, given: Value) -> Result<Vec<Stream>> {
         const KEY: &str = "output.streams";
         let given: Table = read(KEY, given)?;
@@ -91,7 +91,7 @@ impl Sampler<'_> {
             return Err(refusal(key, rule));
         }
         let Keys { steps, time, fields, plane, average, stride, precision } = read(key, given)?;
-        let (geometry, layers) = (&self.ground.geometry, self.layers(&format!("{key}.plane"), &plane)?);
+        let (geometry, layers) = (&self.grid.geometry, self.layers(&format!("{key}.plane"), &plane)?);
         let stride = stride.map_or(1, |stride| stride.0.min(Geometry::MOST_POINTS_PER_AXIS) as usize);
         let (means, averaged) = (format!("{key}.average"), axes(&format!("{key}.average"), &average, geometry)?);
         let lattice = match averaged {
@@ -120,7 +120,7 @@ impl Sampler<'_> {
 
     fn layers(&self, key: &str, &Plane { x, y, z, i, j, k }: &Plane) -> Result<[Option<usize>; 3]> {
         let [x, y, z] = [0, 1, 2].map(|axis| {
-            let (points, by_index) = (self.ground.geometry.points[axis], format!("{key}.{}", INDICES[axis]));
+            let (points, by_index) = (self.grid.geometry.points[axis], format!("{key}.{}", INDICES[axis]));
             match ([x, y, z][axis], [i, j, k][axis]) {
                 (Some(_), Some(_)) => Err(refusal(&by_index, format!("give either this or {}", AXES[axis]))),
                 (Some(place), None) => self.nearest(&format!("{key}.{}", AXES[axis]), axis, place.0).map(Some),
@@ -147,7 +147,7 @@ impl Sampler<'_> {
             return Err(refusal("output.probes.points", format!("give from 1 to {MOST_PROBES} points")));
         }
         let positions: Vec<Vec<f64>> = points.iter().map(|point| point.iter().map(|place| place.0).collect()).collect();
-        let (Ground { geometry, mesh }, key) = (self.ground, |number| format!("output.probes.points[{number}]"));
+        let (MappedGrid { geometry, mesh }, key) = (self.grid, |number| format!("output.probes.points[{number}]"));
         let position = |(number, given): (usize, &Vec<Finite>)| grid::position(&key(number), given, &geometry);
         let padded = points.iter().enumerate().map(position).collect::<Result<Vec<_>>>()?;
         let curved = mesh.filter(|mesh| matches!(mesh.mapping, Mapping::Curved));
@@ -176,7 +176,7 @@ impl Sampler<'_> {
 
     /// The index of the layer nearest to `place`. The upper end of a periodic axis is its lower end again.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
-        let (Ground { geometry, mesh }, name) = (self.ground, AXES[axis]);
+        let (MappedGrid { geometry, mesh }, name) = (self.grid, AXES[axis]);
         if axis >= geometry.dimensions {
             return Err(refusal(key, format!("the grid has no axis {name}")));
         }

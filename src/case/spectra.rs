@@ -1,7 +1,7 @@
 //! `[output.spectra]`: when spectra are taken, and along which axes.
 
 use super::output::Schedule;
-use super::samples::Sampler;
+use super::samples::SampleReader;
 use crate::error::Result;
 use crate::grid::Shells;
 use crate::input::document::{read, refusal};
@@ -22,7 +22,7 @@ pub struct Spectra {
 }
 
 impl Spectra {
-    pub(super) fn read(given: Value, sampler: &Sampler) -> Result<Self> {
+    pub(super) fn read(given: Value, samples: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -31,10 +31,7 @@ impl Spectra {
             axes: Option<Vec<String>>,
         }
         let Keys { steps, time, axes } = read(KEY, if given.is_bool() { Table::new().into() } else { given })?;
-        let (geometry, count) = (&sampler.ground.geometry, sampler.equations.spectra(sampler.precision).len());
-        if count == 0 {
-            return Err(refusal(KEY, "only physics = \"mhd\" has spectra"));
-        }
+        let (geometry, count) = (&samples.grid.geometry, samples.equations.spectra(samples.precision).len());
         let periodic = [0, 1, 2].map(|a| geometry.active()[a] && !geometry.ends.bounded[a]);
         let key = &format!("{KEY}.axes");
         let axes = axes.map_or(Ok(periodic), |names| grid::axes(key, &names, geometry))?;
@@ -44,7 +41,7 @@ impl Spectra {
         if axes == [false; 3] {
             return Err(refusal(KEY, "a spectrum needs a periodic axis"));
         }
-        let shells = Shells::new(geometry, axes, sampler.equations.slide()).map_err(|error| error.at_key(KEY))?;
+        let shells = Shells::new(geometry, axes, samples.equations.slide()).map_err(|error| error.at_key(KEY))?;
         Ok(Self { schedule: Schedule::new(steps, time), shells, count })
     }
 

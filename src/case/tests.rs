@@ -61,7 +61,7 @@ fn an_astaroth_configuration_lowers_with_one_warning() {
     );
     let every = |steps| Some(Schedule { steps: Some(steps), time: None });
     assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));
-    let physics::Settings::Mhd(mhd) = &case.physics else { panic!("{:?}", case.physics) };
+    let mhd: &crate::physics::mhd::Settings = case.physics.downcast().unwrap();
     assert_eq!((mhd.entropy, mhd.upwind, mhd.resistivity.0, mhd.mu0.0), (false, true, 5e-3, 1.0));
     assert!(case.resolved().contains("convention = \"astaroth\"\n\n[mhd.forcing.hold]\nsteps = 2\n\n"));
     assert!(matches!(&case.warnings[..], [one] if one.ends_with("not used: AC_chi, AC_array")), "{:?}", case.warnings);

@@ -3,11 +3,10 @@
 use crate::error::Result;
 use crate::grid::Pace;
 use crate::input::document::{integer, read, refusal, table};
+use crate::input::grid::DEFAULT_CFL;
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
 use toml::{Table, Value};
-
-const DEFAULT_CFL: f64 = 0.4;
 
 /// At least one of `steps` and `end` is given, and the first reached ends the run.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 use std::f64::consts::TAU;
 use toml::{Table, Value};
 
+/// The Courant number of a case that gives neither `time.cfl` nor `time.dt`.
+pub const DEFAULT_CFL: f64 = 0.4;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Grid {

@@ -9,5 +9,6 @@ pub mod fortran;
 pub mod grid;
 pub mod initial;
 pub mod mesh;
+pub mod reader;
 pub mod text;
 pub mod vectors;

@@ -2,9 +2,6 @@
 //!
 //! A run watches these totals, and fails when one has drifted by more than `time.max_drift`.
 
-use super::flow::{self, Condition};
-use super::{Settings, wave};
-use crate::grid::Geometry;
 use serde::{Deserialize, Serialize};
 
 /// A total that the exact solution keeps.
@@ -68,63 +65,4 @@ impl Invariant {
             Law::AtMost(factor) => ((latest.total / factor - first.total) / first.scale).max(0.0),
         }
     }
-}
-
-impl Settings {
-    pub fn invariants(&self, geometry: &Geometry) -> Vec<Invariant> {
-        match self {
-            Self::Mhd(settings) => settings.invariants(),
-            Self::Wave(settings) => of_wave(settings, geometry),
-            Self::Flow(settings) => of_flow(settings, geometry),
-            Self::Custom(system) => system.invariants(),
-        }
-    }
-
-    /// The most steps between two measurements of the invariants, which makes their cost a few thousandths of a run.
-    pub fn steps_between_drift_checks(&self) -> u64 {
-        match self {
-            Self::Wave(_) => 20_000,
-            _ => 500,
-        }
-    }
-}
-
-/// Without sources, a wave keeps its energy between reflecting faces, and loses it through absorbing ones.
-fn of_wave(settings: &wave::Settings, geometry: &Geometry) -> Vec<Invariant> {
-    if !settings.survey.sources.is_empty() {
-        return Vec::new();
-    }
-    // The series leaves out the absorbing layers. Each of their planes starts as a copy of its face, and may send the
-    // energy of that face into the grid.
-    let (law, cure) = match geometry.ends.layers.as_flattened().iter().sum::<usize>() {
-        0 => (Law::Conserved, "try precision = \"f64\", or another time.cfl"),
-        planes => (Law::AtMost(1.0 + planes as f64), "try a larger wave.absorbing_width, or a smaller time.cfl"),
-    };
-    vec![Invariant::sum_of("energy", &["energy"], law, cure)]
-}
-
-/// A box that no gas enters or leaves keeps its mass, and its energy too unless it is heated or driven.
-fn of_flow(settings: &flow::Settings, geometry: &Geometry) -> Vec<Invariant> {
-    const CURE: &str =
-        "the grid does not resolve the flow at its walls; try more points there, or a lower flow.reynolds";
-    let is_curved = matches!(settings.form, flow::Form::Curved { .. });
-    let (mut keeps_mass, mut keeps_energy) = (true, settings.mass_flux.is_none());
-    for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
-        for face in settings.faces[axis].iter().flatten() {
-            keeps_mass &= face.sponge.is_none();
-            for condition in face.conditions() {
-                match condition {
-                    Condition::Symmetry => {}
-                    Condition::Wall(wall) => {
-                        keeps_mass &= if is_curved { wall.is_at_rest() } else { !wall.moves_along(axis) };
-                        keeps_energy &= wall.is_at_rest() && !wall.is_isothermal();
-                    }
-                    _ => keeps_mass = false,
-                }
-            }
-        }
-    }
-    let totals = [("mass", keeps_mass), ("energy", keeps_mass && keeps_energy)];
-    let kept = totals.into_iter().filter(|&(_, is_kept)| is_kept);
-    kept.map(|(name, _)| Invariant::sum_of(name, &[name], Law::Conserved, CURE)).collect()
 }

@@ -1,7 +1,7 @@
 //! Every kernel that a physics can ask for must compile. This needs NVRTC, but no GPU.
 
 use super::custom::{Condition, Entry, Rule, System, Text};
-use super::{Settings, flow, mhd, wave};
+use super::{Physics, flow, mhd, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{KernelSource, Packer, compiler};
 use crate::grid::Model;
@@ -22,7 +22,7 @@ const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 
 /// Each variant of the last stage, the first variant of the others, the walls, the reductions and the packing.
 fn sources(
-    settings: &Settings,
+    settings: &dyn Physics,
     geometry: Geometry,
     precision: Precision,
     gpu: (u32, usize),
@@ -56,7 +56,7 @@ fn nvrtc_compiles_every_kernel_variant() {
         (FEWEST_TERMS, [8, 1, 1], Precision::F64, TURING),
     ];
     for (settings, points, precision, gpu) in table {
-        compile(&sources(&Settings::Mhd(toml::from_str(settings).unwrap()), grid(points), precision, gpu), gpu);
+        compile(&sources(&toml::from_str::<mhd::Settings>(settings).unwrap(), grid(points), precision, gpu), gpu);
     }
 }
 
@@ -69,7 +69,6 @@ fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_a_seam_and_spectra() {
     let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
     settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
     let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
-    let settings = Settings::Mhd(settings);
     // The first two stages have nothing that the last lacks, and the other variants are those of the plain equations.
     let mut all = sources(&settings, geometry, Precision::F64, HOPPER);
     let is_new = |name: &str| !name.starts_with("marching") || name.ends_with("-1") || name.ends_with("-2");
@@ -113,7 +112,7 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
         };
         let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
         let system = System::new(&text, &Default::default(), &geometry).unwrap();
-        compile(&sources(&Settings::Custom(system.into()), geometry, precision, gpu), gpu);
+        compile(&sources(&std::sync::Arc::new(system), geometry, precision, gpu), gpu);
     }
 }
 

@@ -1,7 +1,11 @@
-//! The equations, each with its parameters, its step limit and its diagnostics.
+//! The physics that run on grids. Each is a folder or a file here, and a line of [`PHYSICS`].
+//!
+//! A [`PhysicsEntry`] reads a case's keys into a [`Physics`]. On a given grid, that makes the [`Equations`] which are
+//! stepped. `docs/adding-a-physics.md` goes through an example.
 
 pub mod custom;
 mod diagnostics;
+mod entry;
 pub mod flow;
 pub mod invariants;
 #[cfg(test)]
@@ -10,24 +14,154 @@ pub mod mhd;
 pub mod wave;
 
 pub use diagnostics::Diagnostics;
+pub use entry::{Feature, PhysicsEntry};
 
 use crate::error::Result;
-use crate::grid::{Geometry, Model, Pooling, Shape, Spectrum, Term, leapfrog, operators};
+use crate::grid::{EndRule, Fields, Geometry, Model, Pooling, Shape, Spectrum, Term};
+use crate::input::initial::InitialState;
+use crate::input::mesh::MappedGrid;
+use crate::input::reader::CaseReader;
 use crate::math::Precision;
+use invariants::Invariant;
+use std::any::Any;
 use std::sync::Arc;
+use toml::Table;
 
-/// A physics on a given grid.
+/// Every value that the key `physics` of a grid's case can have.
+pub const PHYSICS: &[PhysicsEntry] = &[mhd::ENTRY, wave::ENTRY, flow::ENTRY, custom::ENTRY];
+
+/// A condition on an initial field at the ends of an axis, with the reason and the cure that a refusal gives.
+pub type StartRule = (EndRule, &'static str);
+
+/// A physics with the settings that a case gives it.
+pub trait Physics: Any + std::fmt::Debug + Send + Sync {
+    /// The name of its [`PhysicsEntry`].
+    fn name(&self) -> &'static str;
+    /// The names of the stored fields, in order.
+    fn fields(&self) -> Vec<&str>;
+    /// How a block stores the fields and their ghosts.
+    fn shape(&self, precision: Precision) -> Shape;
+    /// Refuses a grid that does not suit the settings.
+    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>>;
+    /// Whether the two differ in numbers alone, so that the kernels of one serve the other.
+    fn has_same_terms(&self, other: &dyn Physics) -> bool;
+
+    /// The first stored fields, which `[initial]` gives and snapshots hold. The rest serve the method.
+    fn shown_fields(&self) -> Vec<&str> {
+        self.fields()
+    }
+
+    /// The fields that raw files hold, and streams and probes by default.
+    fn usual_fields(&self) -> Vec<&str> {
+        self.shown_fields()
+    }
+
+    /// Reads the `given` keys of `[initial]`, all but `from`.
+    fn read_initial(&self, reader: &mut CaseReader, given: Table) -> Result<InitialState> {
+        InitialState::read(reader, given, &self.shown_fields())
+    }
+
+    /// Adds defaults of its own to the keys of `[output]`, before they are read.
+    fn add_default_output(&self, _: &CaseReader, _output: &mut Table) -> Result<()> {
+        Ok(())
+    }
+
+    /// Computes the stored fields that no step changes, such as metrics. Every rank calls this.
+    fn fill_static_fields(&self, _: MappedGrid, _: &mut Fields) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks or converts the fields once they hold the `InitialState`. Every rank calls this.
+    fn finish_start(&self, _: &InitialState, _: &mut Fields) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the initial fields must do at faces and across periods. `is_inherited` tells by a field's number whether
+    /// it comes from another run.
+    fn start_rules(&self, _: &Geometry, _is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+        Vec::new()
+    }
+
+    /// The totals of the series whose drift a run watches.
+    fn invariants(&self, _: &Geometry) -> Vec<Invariant> {
+        Vec::new()
+    }
+
+    /// The most steps between two measurements of the invariants, which should cost a few thousandths of a run.
+    fn steps_between_drift_checks(&self) -> u64 {
+        500
+    }
+
+    /// If the stable step is not known, the axes along which the shown fields are watched for grid-scale waves.
+    fn instability_axes(&self) -> Option<[bool; 3]> {
+        None
+    }
+
+    /// The positions at which traces are recorded.
+    fn receivers(&self) -> &[[f64; 3]] {
+        &[]
+    }
+
+    /// How often the receivers record.
+    fn sampling(&self) -> wave::Sampling {
+        wave::Sampling::default()
+    }
+
+    /// Whether a change of this dotted key of the resolved case can change the steps.
+    fn depends_on(&self, key: &str) -> bool {
+        key.split('.').next() == Some(self.name())
+    }
+
+    /// Whether a run that is resumed at `time` refuses a change of `key`, which is named within the physics' table.
+    /// A key that `comes_or_goes` is missing from the checkpoint or from the case.
+    fn refuses_change(&self, _key: &str, _comes_or_goes: bool, _time: f64) -> bool {
+        false
+    }
+
+    /// Whether a checkpoint that holds the fields with these names has all that a run needs to go on.
+    fn can_resume_from(&self, held: &[&str]) -> bool {
+        held == self.fields()
+    }
+
+    /// How many of the `held` fields of a checkpoint at `time` are loaded. Each of the `changes` is a dotted key that
+    /// differs from the checkpoint's, and the words in which a warning says so.
+    fn fields_to_resume(&self, held: usize, _time: f64, _changes: &[(&str, String)]) -> usize {
+        held
+    }
+
+    /// Settings as costly as these that any grid and step pass, for timings whose results nobody reads.
+    /// `None` means that these will do.
+    fn for_timing(&self) -> Option<Arc<dyn Physics>> {
+        None
+    }
+
+    /// The memory traffic of one point in one step, if `solver plan` cannot tell the cost of a step from the shape.
+    fn bytes_per_point_step(&self, _: Precision) -> Option<f64> {
+        None
+    }
+}
+
+impl dyn Physics {
+    pub fn downcast<T: Physics>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+/// A physics on a given grid: the steps of its [`Model`], and what can be measured of its fields.
 pub trait Equations: Model {
     /// The columns of the time series.
     fn series(&self, precision: Precision) -> Diagnostics;
-    /// `min`, `max`, `sum`, `rms` and `rms_exp` of a field or a vector.
+    /// `min`, `max`, `sum`, `rms` and `rms_exp` of the field or the vector with this `name`.
     fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics>;
-    /// What streams and probes can show besides the stored fields.
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)>;
-    /// The Courant number beyond which steps grow no longer, as they would be unstable.
+    /// The stability limit of the Courant number. A larger `time.cfl` is cut down to it.
     fn largest_cfl(&self) -> f64;
 
-    /// What `output.spectra` writes.
+    /// What streams and probes can show besides the stored fields.
+    fn derived(&self, _: Precision) -> Vec<(String, Term)> {
+        Vec::new()
+    }
+
+    /// What `output.spectra` writes, for a physics with [`Feature::Spectra`].
     fn spectra(&self, _: Precision) -> Vec<Spectrum> {
         Vec::new()
     }
@@ -43,116 +177,5 @@ pub trait Equations: Model {
         let mut all: Vec<_> = stored.chain(self.derived(precision)).collect();
         all.iter_mut().for_each(|(name, term)| term.pooling = self.pooling(name));
         all
-    }
-}
-
-/// What a case says of its physics.
-#[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "a case has one")]
-pub enum Settings {
-    Mhd(mhd::Settings),
-    Wave(wave::Settings),
-    Flow(flow::Settings),
-    Custom(Arc<custom::System>),
-}
-
-impl Settings {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Mhd(_) => "mhd",
-            Self::Wave(_) => "wave",
-            Self::Flow(_) => "flow",
-            Self::Custom(_) => "custom",
-        }
-    }
-
-    /// The stored fields, in order.
-    pub fn fields(&self) -> Vec<&str> {
-        match self {
-            Self::Mhd(settings) => settings.terms().fields(),
-            Self::Wave(settings) => settings.fields(),
-            Self::Flow(settings) => settings.fields(),
-            Self::Custom(system) => system.fields(),
-        }
-    }
-
-    /// The first of them, which `[initial]` gives and snapshots hold. The rest are the method's own.
-    pub fn shown_fields(&self) -> Vec<&str> {
-        match self {
-            Self::Mhd(settings) => self.fields()[..settings.terms().evolved()].into(),
-            Self::Flow(_) => flow::FIELDS.into(),
-            Self::Wave(_) => self.fields()[..=leapfrog::PREVIOUS].into(),
-            Self::Custom(system) => system.fields()[..system.evolved()].into(),
-        }
-    }
-
-    /// Those that raw files hold, and streams and probes by default.
-    pub fn usual_fields(&self) -> Vec<&str> {
-        match self {
-            Self::Wave(_) => vec![self.fields()[leapfrog::U]],
-            Self::Mhd(_) | Self::Flow(_) => self.shown_fields(),
-            _ => self.fields(),
-        }
-    }
-
-    /// The sources and the receivers of a wave.
-    pub fn survey(&self) -> Option<&wave::Survey> {
-        if let Self::Wave(settings) = self { Some(&settings.survey) } else { None }
-    }
-
-    /// Their positions.
-    pub fn receivers(&self) -> &[[f64; 3]] {
-        self.survey().map_or(&[], |survey| &survey.receivers)
-    }
-
-    /// Whether this key of its table chooses the equations, which a resumed run cannot change.
-    pub fn is_switch(&self, key: &str) -> bool {
-        match self {
-            Self::Mhd(_) => ["entropy", "magnetic", "upwind", "shear"].contains(&key),
-            Self::Wave(_) => ["order", "absorbing_width"].contains(&key),
-            Self::Flow(_) => false,
-            Self::Custom(system) => system.is_switch(key),
-        }
-    }
-
-    /// Whether a change of this dotted key of the resolved case can change the steps.
-    pub fn depends_on(&self, key: &str) -> bool {
-        match self {
-            Self::Custom(system) => system.depends_on(key),
-            Self::Mhd(settings) if key.starts_with("constants.") => !settings.formulas().is_empty(),
-            _ => key.split('.').next() == Some(self.name()),
-        }
-    }
-
-    pub fn shape(&self, precision: Precision) -> Shape {
-        match self {
-            Self::Mhd(_) => Shape::new(self.fields().len(), precision, operators::RADIUS),
-            Self::Wave(settings) => settings.storage.shape(precision, settings.steps_per_pass),
-            Self::Flow(settings) => flow::shape(settings, precision),
-            Self::Custom(system) => Shape::new(self.fields().len(), precision, system.radius()),
-        }
-    }
-
-    /// An error starts with the key at fault.
-    pub fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
-        match self {
-            Self::Mhd(settings) => Ok(Box::new(mhd::Mhd::new(settings, geometry)?)),
-            Self::Wave(settings) => Ok(Box::new(wave::Wave::new(settings, geometry))),
-            Self::Flow(settings) => Ok(Box::new(flow::Flow::new(settings, geometry)?)),
-            Self::Custom(system) => Ok(Box::new(custom::Custom::new(system, geometry)?)),
-        }
-    }
-
-    /// Whether the two differ in numbers alone, so that one's kernels serve the other.
-    pub fn has_same_terms(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Mhd(own), Self::Mhd(other)) => own.has_same_terms(other),
-            (Self::Wave(own), Self::Wave(other)) => {
-                (own.storage, own.steps_per_pass) == (other.storage, other.steps_per_pass)
-            }
-            (Self::Flow(own), Self::Flow(other)) => own.terms() == other.terms(),
-            (Self::Custom(own), Self::Custom(other)) => own.has_same_terms(other),
-            _ => false,
-        }
     }
 }

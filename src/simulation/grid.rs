@@ -8,7 +8,7 @@ use crate::domain::{Machine, Placement};
 use crate::error::Result;
 use crate::grid::{Fields, Stepper, Term};
 use crate::output::checkpoint::{Change, Checkpoint};
-use crate::physics::{Equations, Settings};
+use crate::physics::Equations;
 use std::collections::HashMap;
 
 /// The state of a case, spread over the ranks and their devices. Every rank calls the methods.
@@ -26,12 +26,7 @@ impl Simulation {
     pub fn placed(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let mut simulation = Self::allocated(case, comm, placement)?;
         case.initialize(&mut simulation.stepper)?;
-        simulation.settle().map(|()| simulation)
-    }
-
-    /// Brings walls, auxiliary fields and old time levels up to date with what was set from outside.
-    pub fn settle(&mut self) -> Result<()> {
-        if matches!(&self.case.physics, Settings::Mhd(own) if own.is_plain_box()) { Ok(()) } else { self.prepare() }
+        simulation.prepare().map(|()| simulation)
     }
 
     /// Allocates the fields, and leaves them without values.
@@ -103,7 +98,7 @@ impl Simulation {
         }
     }
 
-    /// Compiles and tunes, so that the first step costs what the others do.
+    /// Compiles and tunes, and brings walls, auxiliary fields and old time levels up to date with what was set.
     pub fn prepare(&mut self) -> Result<()> {
         self.stepper.prepare(&*self.equations)
     }

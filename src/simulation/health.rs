@@ -6,8 +6,8 @@ use super::instability::InstabilityMonitor;
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::grid::Reducer;
+use crate::physics::Diagnostics;
 use crate::physics::invariants::SeriesRow;
-use crate::physics::{Diagnostics, Settings};
 
 /// What the monitors have seen since the fields or the case were last set from outside.
 pub struct Health {
@@ -61,14 +61,14 @@ impl Simulation {
         let row = SeriesRow(diagnostics.names().into_iter().map(String::from).zip(values).collect());
         health.measured_at = Some(step);
         health.drift.observe(step, &row);
-        if let (Settings::Custom(system), Some(_)) = (&case.physics, case.max_drift.limit()) {
-            health.instability.check(system, &row, stepper)?;
+        if let Some(axes) = case.max_drift.limit().and(case.physics.instability_axes()) {
+            health.instability.check(&case.physics.shown_fields(), axes, &row, stepper)?;
         }
         Ok(row)
     }
 
     fn is_monitored(&self) -> bool {
-        !self.health.drift.is_idle() || matches!(self.case.physics, Settings::Custom(_))
+        !self.health.drift.is_idle() || self.case.physics.instability_axes().is_some()
     }
 
     /// Whether the monitors have yet to see the state that they compare with.

@@ -8,7 +8,6 @@
 use crate::error::{Error, Result};
 use crate::grid::{Moment, Pass, Point, Reducer, Statistics, Stepper, Term, Traced};
 use crate::math::formula::AXES;
-use crate::physics::custom::System;
 use crate::physics::invariants::SeriesRow;
 
 /// The growth of a field's range after which it is examined.
@@ -44,9 +43,9 @@ impl Pass for Differences<'_> {
 }
 
 impl InstabilityMonitor {
-    /// Fails if a field has grown into grid-scale waves by the step of this `row`. Every rank calls this.
-    pub fn check(&mut self, system: &System, row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
-        let names = &system.fields()[..system.evolved()];
+    /// Fails if one of the first fields, which have these `names`, has grown into grid-scale waves along a `watched`
+    /// axis by the step of this `row`. Every rank calls this.
+    pub fn check(&mut self, names: &[&str], watched: [bool; 3], row: &SeriesRow, stepper: &mut Stepper) -> Result<()> {
         let bounds = |name: &&str| ["min", "max"].map(|end| row.value(&format!("{name}_{end}")));
         let ranges = names.iter().map(bounds).map(|[min, max]| max - min);
         if self.sound_ranges.is_empty() {
@@ -55,7 +54,7 @@ impl InstabilityMonitor {
             return Ok(());
         }
         let points = stepper.fields.geometry.points;
-        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && system.differentiates_along(a)).collect();
+        let axes: Vec<_> = (0..3).filter(|&a| points[a] >= FEWEST_POINTS && watched[a]).collect();
         for (field, range) in ranges.enumerate() {
             if axes.is_empty() || range <= GROWTH * self.sound_ranges[field] {
                 continue;

@@ -3,11 +3,11 @@
 mod cells;
 mod coordinate;
 mod extension;
-mod ground;
+mod mapped_grid;
 mod plot3d;
 mod search;
 
-pub use ground::Ground;
+pub use mapped_grid::MappedGrid;
 
 use super::document::{Document, file_of, file_value, read, refusal};
 use crate::domain::Region;
@@ -39,8 +39,7 @@ pub struct Mesh {
     pub mapping: Mapping,
     /// Its keys in the resolved case.
     pub table: Table,
-    /// With their keys.
-    pub files: Vec<(String, PathBuf)>,
+    pub files: Vec<PathBuf>,
     /// Of some of its points, by which a resumed run knows it again.
     pub checksum: u32,
 }
@@ -126,7 +125,7 @@ impl Mesh {
         };
         opened.map_err(|error| error.at(path.display()).at_key(&key))?;
         let entry = file_value(&path);
-        self.files.push((key, path));
+        self.files.push(path);
         Ok(entry)
     }
 

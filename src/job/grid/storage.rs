@@ -192,9 +192,10 @@ impl Disk {
 
 /// An upper bound on the length of the traces, if the case gives one.
 fn most_samples(case: &Case) -> Option<u64> {
-    let Some(survey) = case.physics.survey().filter(|survey| !survey.receivers.is_empty()) else { return Some(0) };
-    let steps =
-        if let Pace::Fixed(dt) = case.time.pace { survey.sampling.steps(dt) } else { survey.sampling.steps(f64::MAX) };
+    if case.physics.receivers().is_empty() {
+        return Some(0);
+    }
+    let steps = case.physics.sampling().steps(if let Pace::Fixed(dt) = case.time.pace { dt } else { f64::MAX });
     most_outputs(case, Schedule::every(steps))
 }
 

@@ -10,7 +10,7 @@ use crate::job::schedule::{Alarm, Moment};
 use crate::math::formula::AXES;
 use crate::output::{Folder, Table, Traces, names};
 use crate::physics::invariants::SeriesRow;
-use crate::physics::wave::{Sampling, Survey};
+use crate::physics::wave::Sampling;
 use crate::simulation::Simulation;
 
 pub struct Tables {
@@ -79,11 +79,11 @@ impl Tables {
     /// Every rank calls this.
     pub fn open(&mut self, simulation: &Simulation, folder: &Folder) -> Result<()> {
         let (comm, case) = (&simulation.stepper.fields.machine.comm, &simulation.case);
-        if let Some(Survey { receivers, sampling, .. }) = case.physics.survey().filter(|own| !own.receivers.is_empty())
-        {
+        let (receivers, sampling) = (case.physics.receivers(), case.physics.sampling());
+        if !receivers.is_empty() {
             let dt = simulation.stepper.clock.dt;
             let steps = sampling.steps(dt);
-            if let Sampling::Interval(wanted) = *sampling
+            if let Sampling::Interval(wanted) = sampling
                 && (steps as f64 * dt / wanted - 1.0).abs() > 1e-9
             {
                 tracing::warn!(

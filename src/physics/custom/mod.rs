@@ -3,9 +3,10 @@
 //! The [`Text`] of a case becomes a [`System`], whose graph of scalars is traced as the built-in equations are.
 
 mod calculus;
+mod entry;
 mod expressions;
 mod faces;
-pub mod input;
+mod input;
 mod lowering;
 mod passes;
 mod scope;
@@ -14,10 +15,11 @@ mod system;
 mod text;
 mod uniforms;
 
+pub use entry::ENTRY;
 pub use system::System;
 pub use text::{Condition, Entry, Rule, Text, respelt};
 
-use super::{Diagnostics, Equations};
+use super::{Diagnostics, Equations, Physics};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::runge_kutta::Stage;
 use crate::grid::{

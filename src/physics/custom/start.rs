@@ -9,6 +9,7 @@ use super::expressions::{Derivative, Id, Node, Variation};
 use super::text::Condition;
 use crate::grid::{EndCondition, EndRule, Geometry};
 use crate::math::formula::Function;
+use crate::physics::StartRule;
 
 const JUMP: &str = "the equations use its gradient nonlinearly, so they would make a false spike of the jump; keep the \
                     field periodic and add its mean gradient in the equations, or give the axis boundary conditions";
@@ -25,8 +26,7 @@ enum Dependence {
 }
 
 impl System {
-    /// Each rule comes with its reason and its cure.
-    pub fn start_rules(&self, geometry: &Geometry) -> Vec<(EndRule, &'static str)> {
+    pub(super) fn rules_at_ends(&self, geometry: &Geometry) -> Vec<StartRule> {
         let mut rules = Vec::new();
         for (field, axis) in (0..self.evolved()).flat_map(|field| (0..3).map(move |axis| (field, axis))) {
             if !geometry.active()[axis] || !self.is_potential(field, axis) {

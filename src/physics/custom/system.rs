@@ -11,7 +11,6 @@ use crate::grid::{Geometry, Shape};
 use crate::input::document::refusal;
 use crate::math::formula::syntax::{Token, tokens};
 use crate::math::formula::{Constants, Function};
-use crate::physics::invariants::{Invariant, Law};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -40,11 +39,11 @@ pub struct System {
     /// The columns of the series. Those of the fields' ranges come first.
     pub(super) columns: Vec<(String, Id)>,
     /// The names of the columns that the equations conserve.
-    conserved: Vec<String>,
+    pub(super) conserved: Vec<String>,
     /// What can be looked at by its name: as one number, and in its components.
     pub(super) named: Vec<(String, Id, Tensor)>,
     /// The dotted keys of the constants and the names that bear on the steps.
-    used: BTreeSet<String>,
+    pub(super) used: BTreeSet<String>,
 }
 
 impl System {
@@ -127,52 +126,9 @@ impl System {
         })
     }
 
-    pub fn fields(&self) -> Vec<&str> {
-        self.fields.iter().map(String::as_str).collect()
-    }
-
     /// How many of the first fields have equations.
     pub fn evolved(&self) -> usize {
         self.rates.len()
-    }
-
-    pub fn radius(&self) -> usize {
-        self.radius
-    }
-
-    pub(in crate::physics) fn invariants(&self) -> Vec<Invariant> {
-        const CURE: &str = "try more points, a shorter step, or the equations in conservation form";
-        self.conserved.iter().map(|name| Invariant::sum_of(name, &[name], Law::Conserved, CURE)).collect()
-    }
-
-    /// Whether any formula takes a derivative along `axis`.
-    pub fn differentiates_along(&self, axis: usize) -> bool {
-        self.graph.nodes.iter().any(|node| matches!(node, Node::Derivative(kind, _) if kind.crosses(axis)))
-    }
-
-    /// Whether a change of this dotted key of the case can change the steps.
-    pub fn depends_on(&self, key: &str) -> bool {
-        self.used.contains(key) || key == "custom.step_limit" || key.starts_with("custom.coefficients.")
-    }
-
-    /// Whether this key of `[custom]` chooses the equations, which a resumed run cannot change.
-    pub fn is_switch(&self, key: &str) -> bool {
-        match key.split_once('.').unwrap_or((key, "")) {
-            ("define", name) => {
-                let is_number = |id: &Id| self.graph.variation(*id) <= Variation::Constant;
-                self.used.contains(&format!("custom.{key}"))
-                    && !self.named.iter().any(|(own, _, value)| own == name && value.iter().all(is_number))
-            }
-            (table, _) => ["fields", "order", "auxiliary", "ddt"].contains(&table),
-        }
-    }
-
-    /// Whether the kernels of one serve the other.
-    pub fn has_same_terms(&self, other: &Self) -> bool {
-        let roots = |own: &Self| (own.radius, own.rates.clone(), own.levels.clone(), own.speed, own.faces.clone());
-        (&self.graph.nodes, &self.fields, &self.named) == (&other.graph.nodes, &other.fields, &other.named)
-            && roots(self) == roots(other)
-            && self.uniforms.unslotted(&self.graph) == other.uniforms.unslotted(&other.graph)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::math::elementary::exp;
 use crate::math::formula::AXES;
 use crate::math::{Precision, Real};
 use crate::physics::diagnostics::Report;
-use crate::physics::{Diagnostics, Equations};
+use crate::physics::{Diagnostics, Equations, Physics};
 
 #[derive(Clone, Copy)]
 pub enum Term {

@@ -5,6 +5,7 @@ mod closures;
 mod conditions;
 mod diagnostics;
 mod duct;
+mod entry;
 mod face_metrics;
 mod faces;
 mod far_field;
@@ -32,13 +33,14 @@ mod viscous;
 mod waves;
 
 pub use conditions::{Condition, Face, Given, Heat, Sponge, Wall};
+pub use entry::ENTRY;
 pub use filter::Filter;
 pub use profile::Profile;
 pub use settings::{Form, Settings, Variants};
-pub use slots::{Slots, Static};
+use slots::{Slots, Static};
 pub use turbulence::Turbulence;
 
-use super::Equations;
+use super::{Equations, Physics};
 use crate::error::Result;
 use crate::grid::chain::Link;
 use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced};

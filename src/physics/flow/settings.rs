@@ -1,7 +1,7 @@
 //! The `[flow]` table of a case.
 
-use super::statistics::{self, Statistics};
-use super::{Condition, FIELDS, Face, Filter, Profile};
+use super::statistics::Statistics;
+use super::{Condition, Face, Filter, Profile};
 use crate::error::Result;
 use crate::input::document::refusal;
 use crate::math::formula::number::{Count, Finite, NonNegative, Positive};
@@ -13,7 +13,6 @@ use std::sync::Arc;
 pub struct Settings {
     pub mach: Positive,
     /// Without it the gas has no viscosity and conducts no heat.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reynolds: Option<Positive>,
     pub prandtl: Positive,
     pub gamma: Positive,
@@ -31,9 +30,7 @@ pub struct Settings {
     /// With OpenCFD-SCU's variants, the width over which the splitting is rounded off.
     pub splitting_epsilon: NonNegative,
     /// The mean of `rho u` that a force along x holds.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub mass_flux: Option<Finite>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub statistics: Option<Statistics>,
     #[serde(skip)]
     pub filters: Vec<Filter>,
@@ -138,11 +135,6 @@ impl Settings {
             return Err(refusal("flow.splitting_epsilon", "this is only for variants = \"opencfd-scu\""));
         }
         Ok(())
-    }
-
-    /// Those that last from step to step.
-    pub fn fields(&self) -> Vec<&'static str> {
-        FIELDS.into_iter().chain(self.statistics.iter().flat_map(|_| statistics::names())).collect()
     }
 
     /// The half-width of the central differences.

@@ -4,6 +4,7 @@
 use super::gas::COMPONENTS;
 use super::settings::{Form, Settings};
 use super::viscous;
+use crate::physics::Physics;
 
 /// A quantity that is computed once, at every point and ghost, and that no step changes.
 #[derive(Clone, Copy, Debug, PartialEq)]

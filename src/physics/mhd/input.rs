@@ -1,11 +1,13 @@
 //! `[mhd]`, and the walls that `[boundary]` gives it.
 
-use crate::case::resolve::Particulars;
+use super::settings::Settings;
+use super::walls::Wall;
 use crate::error::{Result, suggestion};
-use crate::input::document::{Document, is_wanted, read, refusal, section};
-use crate::input::grid::Faces;
+use crate::input::document::{is_wanted, read, refusal, table_of};
+use crate::input::reader::CaseReader;
 use crate::math::formula::AXES;
-use crate::physics::mhd::{Settings, Wall};
+use crate::physics::Physics;
+use std::sync::Arc;
 use toml::{Table, Value};
 
 /// Each stands for a wall with the default conditions, but for the velocity that it names.
@@ -24,8 +26,8 @@ const OPTIONAL: [&str; 10] = [
     "derived",
 ];
 
-pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particulars)> {
-    let mut keys = section(document, "mhd")?;
+pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
+    let mut keys = reader.section("mhd")?;
     keys.retain(|key, value| !OPTIONAL.contains(&key) || is_wanted(value));
     for name in ["hyperdiffusion", "sources", "derived"] {
         if let Some(Value::Table(entries)) = keys.get_mut(name) {
@@ -42,13 +44,13 @@ pub fn settings(document: &Document, faces: &Faces) -> Result<(Settings, Particu
         *scalar = Table::new().into();
     }
     let mut settings: Settings = read("mhd", keys)?;
-    for (axis, ends) in faces.iter().enumerate() {
+    for (axis, ends) in reader.faces.iter().enumerate() {
         let Some(ends) = ends else { continue };
         let [low, high] = [0, 1].map(|side| wall(&format!("boundary.{}[{side}]", AXES[axis]), &ends[side]));
         settings.walls[axis] = Some([low?, high?]);
     }
-    let table = Table::try_from(settings.resolved()).expect("the settings came from TOML");
-    Ok((settings, Particulars::of(table)))
+    reader.input.table = table_of(&settings.resolved());
+    Ok(Arc::new(settings))
 }
 
 fn wall(key: &str, given: &Value) -> Result<Wall> {

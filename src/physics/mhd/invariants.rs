@@ -11,7 +11,7 @@ const CURE_OF_SCALAR: &str =
     "the grid does not resolve the scalar; use more points, or raise mhd.scalar.diffusivity or mhd.viscosity";
 
 impl Settings {
-    pub(in crate::physics) fn invariants(&self) -> Vec<Invariant> {
+    pub(super) fn kept_totals(&self) -> Vec<Invariant> {
         let keeps_mass = !self.has_source("lnrho");
         let keeps_scalar = keeps_mass
             && self.scalar.is_some()

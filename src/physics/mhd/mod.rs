@@ -2,10 +2,11 @@
 
 mod checks;
 mod diagnostics;
+mod entry;
 mod equations;
 mod forcing;
 mod formulas;
-pub mod input;
+mod input;
 mod invariants;
 mod options;
 mod passes;
@@ -18,8 +19,8 @@ mod start;
 mod term_formula;
 mod walls;
 
+pub use entry::ENTRY;
 pub use settings::Settings;
-pub use walls::Wall;
 
 use super::{Diagnostics, Equations};
 use crate::error::Result;

@@ -18,7 +18,7 @@ pub struct Settings {
     pub gamma: Positive,
     pub cp: Positive,
     pub lnrho0: Finite,
-    #[serde(rename = "lnT0", alias = "lnt0", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "lnT0", alias = "lnt0")]
     pub ln_t0: Option<Finite>,
     pub mu0: Positive,
     pub viscosity: NonNegative,
@@ -26,24 +26,16 @@ pub struct Settings {
     pub resistivity: NonNegative,
     pub conductivity: NonNegative,
     /// A uniform field, which no periodic vector potential can give.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub imposed_field: Option<[Finite; 3]>,
     /// An acceleration.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gravity: Option<[TermFormula; 3]>,
     /// The angular velocity of the frame.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rotation: Option<[Finite; 3]>,
     /// The fields ride on a flow along y, whose speed is this times x.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub shear: Option<Finite>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub shock_viscosity: Option<NonNegative>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub forcing: Option<Forcing>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hyperdiffusion: Option<Hyperdiffusion>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scalar: Option<Scalar>,
     /// What is added to the rate of a field, and `heating` and `cooling` per unit volume.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -99,7 +91,7 @@ impl Settings {
         Self { ln_t0: Some(Finite(self.reference_ln_temperature())), ..self.clone() }
     }
 
-    pub(in crate::physics) fn terms(&self) -> Terms {
+    pub(super) fn terms(&self) -> Terms {
         let Self { entropy, magnetic, upwind, .. } = *self;
         Terms {
             entropy,
@@ -112,10 +104,6 @@ impl Settings {
         }
     }
 
-    pub fn with_every_field() -> Self {
-        Self { scalar: Some(Scalar::default()), ..Self::default() }
-    }
-
     /// Whether the equations have terms that the compiled stage lacks.
     pub(super) fn has_options(&self) -> bool {
         let Terms { scalar, shock, .. } = self.terms();
@@ -123,13 +111,8 @@ impl Settings {
         is_on.contains(&true) || self.hyperdiffusion.is_some() || !self.sources.is_empty()
     }
 
-    /// Whether the halos are all that a pass needs besides the evolved fields.
-    pub fn is_plain_box(&self) -> bool {
-        !self.has_options() && self.walls.iter().all(Option::is_none)
-    }
-
     /// The formulas that steps depend on, with their keys.
-    pub(in crate::physics) fn formulas(&self) -> Vec<(String, &TermFormula)> {
+    pub(super) fn formulas(&self) -> Vec<(String, &TermFormula)> {
         let gravity = self.gravity.iter().flatten().enumerate().map(|(n, own)| (format!("mhd.gravity[{n}]"), own));
         let sources = self.sources.iter().map(|(name, own)| (format!("mhd.sources.{name}"), own));
         let mut all: Vec<_> = gravity.chain(sources).collect();
@@ -156,7 +139,7 @@ impl Settings {
     }
 
     /// The rate of shear counts as a term, since the box's images have slid by it ever since time 0.
-    pub(in crate::physics) fn has_same_terms(&self, other: &Self) -> bool {
+    pub(super) fn has_same_kernels(&self, other: &Self) -> bool {
         let outline = |own: &Self| {
             let hyperdiffusion = own.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
             let walls = own.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(Wall::kinds)));
@@ -199,9 +182,7 @@ pub struct Forcing {
     pub magnitude: Finite,
     #[serde(default)]
     pub helicity: Finite,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kmin: Option<NonNegative>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kmax: Option<Positive>,
     #[serde(default)]
     pub seed: Whole,
@@ -210,9 +191,7 @@ pub struct Forcing {
     pub start: Finite,
     #[serde(default)]
     pub convention: Convention,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
 }
 
@@ -229,9 +208,7 @@ pub enum Convention {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hold {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Count>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<Positive>,
 }
 

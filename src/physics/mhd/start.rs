@@ -7,6 +7,7 @@ use super::Settings;
 use super::equations::{POTENTIAL, VELOCITY};
 use super::walls::Material;
 use crate::grid::{EndCondition, EndRule, Geometry};
+use crate::physics::StartRule;
 
 /// A flow into a wall at a lower Mach number is a perturbation, which the wall may take off.
 const NEGLIGIBLE_MACH: f64 = 0.02;
@@ -24,12 +25,8 @@ const SHEARED: &str = "a shearing box starts plainly periodic, which one that ha
                        Ly / (|S| Lx); resume that run to such a time.end first";
 
 impl Settings {
-    /// Each rule comes with its reason and its cure. The fields for which `is_inherited` holds come from another run.
-    pub fn start_rules(
-        &self,
-        geometry: &Geometry,
-        is_inherited: impl Fn(usize) -> bool,
-    ) -> Vec<(EndRule, &'static str)> {
+    /// The fields for which `is_inherited` holds come from another run.
+    pub(super) fn rules_at_ends(&self, geometry: &Geometry, is_inherited: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
         let (mut rules, terms) = (Vec::new(), self.terms());
         let vector_of = |field: usize| {
             let vectors = [Some(VELOCITY), terms.magnetic.then_some(POTENTIAL)].into_iter().flatten();

@@ -18,17 +18,17 @@ macro_rules! with_differences {
 
 mod diagnostics;
 mod dispersion;
+mod entry;
 mod equations;
-pub mod input;
+mod input;
 mod layer;
 mod sinc;
 mod sources;
 mod spectrum;
-mod start;
 mod survey;
 
 pub use dispersion::DispersionLimit;
-pub use sinc::TOLERANCE;
+pub use entry::ENTRY;
 pub use sources::{Signal, Source};
 pub use survey::{Sampling, Survey};
 
@@ -63,15 +63,6 @@ impl Settings {
             survey: Survey::default(),
             dispersion_limit: None,
         }
-    }
-
-    /// Lets any grid and step pass, for a timing whose results nobody reads.
-    pub fn waive_accuracy(&mut self) {
-        (self.dispersion_limit, self.survey.rounds_interval) = (None, true);
-    }
-
-    pub fn fields(&self) -> Vec<&'static str> {
-        fields(&self.storage)
     }
 }
 

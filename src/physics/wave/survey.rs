@@ -1,10 +1,9 @@
 //! The sources and the receivers of a case, and how the stepper drives and hears them.
 
-use super::sinc::{self, Role, Stencils};
+use super::sinc::{Role, Stencils};
 use super::sources::Source;
 use crate::grid::Geometry;
 use crate::grid::leapfrog::{Signals, Walls};
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, Default)]
@@ -15,8 +14,6 @@ pub struct Survey {
     pub sampling: Sampling,
     /// Whether an interval is rounded down to whole steps. Otherwise the step has to divide it.
     pub rounds_interval: bool,
-    /// Those that it was read from.
-    pub files: Vec<PathBuf>,
 }
 
 /// From one sample of the traces to the next.
@@ -40,13 +37,6 @@ impl Sampling {
             // A quotient that rounding has left just short of a whole number is that number.
             Self::Interval(interval) => (interval / dt * (1.0 + 1e-9)).clamp(1.0, 1e15) as u64,
         }
-    }
-}
-
-impl Survey {
-    /// The numbers of the sources that lie where `u` is always 0.
-    pub fn silent_sources(&self, geometry: &Geometry, walls: &Walls) -> Vec<usize> {
-        (0..self.sources.len()).filter(|&n| sinc::touches_nothing(self.sources[n].position, geometry, walls)).collect()
     }
 }
 

@@ -5,7 +5,6 @@ use crate::domain::{Arrangement, Cost, Counts, Load, Rates, Wanted};
 use crate::error::Result;
 use crate::grid::{Pace, Stepper};
 use crate::job::log::{counted, product};
-use crate::physics::Settings;
 use serde::Serialize;
 use std::fmt;
 
@@ -133,11 +132,10 @@ impl Prediction {
     pub fn new(case: &Case, passes: usize, steps: usize, cluster: Cluster) -> Result<Self> {
         let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
         let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
-        if let Settings::Wave(wave) = &case.physics {
+        if let Some(bytes) = case.physics.bytes_per_point_step(case.precision) {
             // What the benchmarks of waves move through an H100's memory.
             const BYTES_PER_SECOND: f64 = 2.2e12;
-            nominal.seconds_per_point =
-                wave.storage.bytes_per_step(case.physics.shape(case.precision)) / BYTES_PER_SECOND;
+            nominal.seconds_per_point = bytes / BYTES_PER_SECOND;
         }
         let rates = Rates {
             seconds_per_point: cluster.seconds_per_point.map_or(nominal.seconds_per_point, |step| step / passes),

@@ -3,18 +3,18 @@
 mod boundary;
 mod names;
 
-use crate::case::resolve::Particulars;
 use crate::error::Result;
-use crate::grid::Geometry;
 use crate::input::document::{Document, read, refusal, section};
 use crate::input::grid;
-use crate::input::grid::Faces;
-use crate::input::initial::Initial;
+use crate::input::initial::FieldInput;
+use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite};
 use crate::math::formula::{AXES, Constants, Formula};
+use crate::physics::Physics;
 use crate::physics::custom::{Entry, System, Text, respelt};
 use names::Names;
 use serde::Deserialize;
+use std::sync::Arc;
 use toml::{Table, Value};
 
 const DEFAULT_ORDER: u64 = 6;
@@ -43,11 +43,10 @@ struct Keys {
 }
 
 /// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
-pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
-    let mut document = given.clone();
-    let keys: Keys = read("custom", section(given, "custom")?)?;
-    let boundary = boundary::by_axis(section(given, "boundary")?)?;
-    let (geometry, _) = grid::geometry(section(given, "grid")?, &grid::faces(boundary.clone())?)?;
+pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
+    let keys: Keys = read("custom", section(document, "custom")?)?;
+    let boundary = boundary::by_axis(section(document, "boundary")?)?;
+    let (geometry, _) = grid::geometry(section(document, "grid")?, &grid::faces(boundary.clone())?)?;
     document.table.insert("boundary".into(), boundary.into());
 
     let mut names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
@@ -56,7 +55,7 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
         names.expand(&format!("custom.coefficients.{name}"), value)?;
     }
     let mut initial = Table::new();
-    for (name, mut value) in section(given, "initial")? {
+    for (name, mut value) in section(document, "initial")? {
         if !name.eq_ignore_ascii_case("from") {
             names.expand(&format!("initial.{name}"), &mut value)?;
         }
@@ -67,29 +66,24 @@ pub fn spelt_out(given: &Document, constants: &Constants) -> Result<Document> {
     }
     document.table.insert("initial".into(), initial.into());
 
-    let (time, place) = (section(given, "time")?, given.place("time.dt").to_owned());
+    let (time, place) = (section(document, "time")?, document.place("time.dt").to_owned());
     if let Some(text) = time.get("dt").and_then(Value::as_str).filter(|_| !time.contains_key("cfl")) {
         let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), geometry.spacing[axis]));
         if let Ok(dt) = Formula::constant(text, &spacings.chain(constants.clone()).collect()) {
-            return document.insert("time.dt", dt.into(), place).map(|()| document);
+            return document.insert("time.dt", dt.into(), place);
         }
-        let custom = section(&document, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
+        let custom = section(document, "custom")?.into_iter().chain([("time.dt".into(), text.into())]);
         document.table.insert("custom".into(), Value::Table(custom.collect()));
         document.insert("time.cfl", 1.into(), place)?;
     } else if !time.contains_key("dt") && !time.contains_key("cfl") {
         document.insert("time.cfl", 1.into(), place)?;
     }
-    Ok(document)
+    Ok(())
 }
 
-/// From a document that is [`spelt_out`].
-pub fn system(
-    document: &Document,
-    faces: &Faces,
-    geometry: &Geometry,
-    constants: &Constants,
-) -> Result<(System, Particulars)> {
-    let mut table = section(document, "custom")?;
+/// Reads `[custom]` from a document that has been through [`normalize`].
+pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
+    let mut table = reader.section("custom")?;
     let keys: Keys = read("custom", table.clone())?;
     let order = grid::order("custom.order", keys.order, DEFAULT_ORDER)?;
     if keys.fields.is_empty() {
@@ -97,9 +91,8 @@ pub fn system(
     }
     let limit =
         keys.dt.map(|value| ("time", "dt", value)).or(keys.step_limit.map(|value| ("custom", "step_limit", value)));
-    let coefficient = |(name, value): (&String, &Value)| {
-        Initial::read(&format!("custom.coefficients.{name}"), name, value.clone(), constants, document)
-    };
+    let coefficient =
+        |(name, value): (&String, &Value)| FieldInput::read(reader, "custom.coefficients", name, value.clone());
     let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
     let text = Text {
         fields: keys.fields,
@@ -114,10 +107,10 @@ pub fn system(
         step_limit: limit.map(|(table, name, value)| entry(table, name.into(), &value)).transpose()?,
         diagnostics: entries("diagnostics", keys.diagnostics)?,
         conserved: keys.conserved,
-        faces: boundary::rules(faces)?,
+        faces: boundary::rules(&reader.faces)?,
     };
-    let system = System::new(&text, constants, geometry)?;
-    if text.step_limit.is_none() && !section(document, "time")?.contains_key("dt") {
+    let system = System::new(&text, reader.constants, &reader.geometry)?;
+    if text.step_limit.is_none() && !reader.section("time")?.contains_key("dt") {
         let message =
             "nothing sets the step; give time.dt, or a formula for the longest stable one as custom.step_limit";
         return Err(refusal("time", message));
@@ -128,9 +121,10 @@ pub fn system(
         table.insert("step_limit".into(), limit);
     }
     if !coefficients.is_empty() {
-        table.insert("coefficients".into(), Value::Table(coefficients.iter().map(Initial::entry).collect()));
+        table.insert("coefficients".into(), Value::Table(coefficients.iter().map(FieldInput::entry).collect()));
     }
-    Ok((system, Particulars { coefficients, ..Particulars::of(table) }))
+    (reader.input.table, reader.input.coefficients) = (table, coefficients);
+    Ok(Arc::new(Arc::new(system)))
 }
 
 fn entries(table: &str, given: impl IntoIterator<Item = (String, Value)>) -> Result<Vec<Entry>> {

@@ -3,7 +3,7 @@
 use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::input::document::refusal;
-use crate::input::mesh::Ground;
+use crate::input::mesh::MappedGrid;
 use crate::math::formula::{AXES, Formula};
 use crate::physics::flow::{Condition, Face, Given, Heat, Settings};
 use ndarray::Array3;
@@ -15,7 +15,7 @@ const TIMES: [f64; 2] = [0.0, 1e6];
 /// Whether gas flows along `axis` between solid or periodic faces, some of which are walls without slip, can leave at
 /// one end, and enters nowhere at the speed of sound. Under a supersonic stream the subsonic part of a boundary layer has
 /// the pressure of that stream, so there the inflow must set it.
-pub fn is_subsonic_duct(settings: &Settings, ground: &Ground, axis: usize) -> Result<bool> {
+pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> Result<bool> {
     let sides = || (0..3).filter(|&other| other != axis).flat_map(|other| settings.conditions(other));
     let is_exit = |own: &Condition| !own.is_solid() && own.inflow().is_none();
     let has_friction = sides().all(Condition::is_solid) && sides().any(|own| !own.slips());
@@ -33,13 +33,13 @@ pub fn is_subsonic_duct(settings: &Settings, ground: &Ground, axis: usize) -> Re
         }
         return Ok(false);
     }
-    let points = ground.geometry.points;
+    let points = grid.geometry.points;
     let across = if axis == 2 { 1 } else { 2 };
     for (side, face) in settings.faces[axis].iter().flatten().enumerate() {
         let layer = (side * (points[axis] - 1)) as i64;
         let plane = Region::sized([0; 3], points).along(axis, layer, layer + 1);
         for line in (0..points[across] as i64).step_by(points[across].div_ceil(MOST_LINES)) {
-            if enters_supersonic(settings, ground, face, &plane.along(across, line, line + 1))? {
+            if enters_supersonic(settings, grid, face, &plane.along(across, line, line + 1))? {
                 return Ok(false);
             }
         }
@@ -52,9 +52,9 @@ fn is_at_rest(given: &Given) -> bool {
 }
 
 /// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
-fn enters_supersonic(settings: &Settings, ground: &Ground, face: &Face, line: &Region<Global>) -> Result<bool> {
-    let (places, mach) = (ground.coordinates(line)?, settings.mach.0);
-    let layer: Option<Array3<_>> = settings.profile.as_ref().map(|own| ground.profile(own, line)).transpose()?;
+fn enters_supersonic(settings: &Settings, grid: MappedGrid, face: &Face, line: &Region<Global>) -> Result<bool> {
+    let (places, mach) = (grid.coordinates(line)?, settings.mach.0);
+    let layer: Option<Array3<_>> = settings.profile.as_ref().map(|profile| profile.on(grid, line)).transpose()?;
     let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
         let place = places.each_ref().map(|own| own[[k, j, i]]);
         let index = [(0, i), (1, j), (2, k)].map(|(axis, n)| line.start[axis] as f64 + n as f64);

@@ -13,7 +13,7 @@ const MOST_PARTS: usize = 16;
 const KINDS: [&str; 5] = ["symmetry", "outflow", "inflow", "far-field", "wall"];
 const STATE_KEYS: [&str; 8] = ["rho", "u", "v", "w", "velocity", "T", "p", "profile"];
 
-pub struct Reader<'a> {
+pub struct FaceReader<'a> {
     pub key: String,
     pub axis: usize,
     pub constants: &'a Constants,
@@ -21,7 +21,7 @@ pub struct Reader<'a> {
     pub is_viscous: bool,
 }
 
-impl Reader<'_> {
+impl FaceReader<'_> {
     pub fn face(&self, mut given: Value) -> Result<Face> {
         let (mut parts, mut sponge) = (Vec::new(), None);
         loop {

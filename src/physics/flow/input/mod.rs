@@ -3,49 +3,41 @@
 mod ducts;
 mod faces;
 pub mod profile;
-mod statics;
+pub mod statics;
 
-use crate::case::ancestor::Ancestor;
-use crate::case::resolve::Particulars;
 use crate::error::Result;
 use crate::grid::{Geometry, Mapping};
-use crate::input::document::{Document, is_wanted, read, refusal, section};
-use crate::input::grid::{Faces, axes};
-use crate::input::initial::{Initial, check_names};
-use crate::input::mesh::{Ground, Mesh};
+use crate::input::document::{is_wanted, read, refusal};
+use crate::input::grid::axes;
+use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
+use crate::input::mesh::Mesh;
+use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, NonNegative, Positive};
 use crate::math::formula::{AXES, Constants};
+use crate::physics::Physics;
 use crate::physics::flow::{FIELDS, Filter, Form, Settings};
+use std::sync::Arc;
 use toml::{Table, Value};
 
 pub const MOST_FILTERS: usize = 16;
 
-pub fn settings(
-    document: &Document,
-    faces: &Faces,
-    Ground { geometry, mesh }: Ground,
-    constants: &Constants,
-) -> Result<(Settings, Particulars)> {
-    let mut given = section(document, "flow")?;
+pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
+    let (geometry, constants, mut given) = (reader.geometry, reader.constants, reader.section("flow")?);
     let [layer, filters] = ["profile", "filter"].map(|key| given.remove(key).filter(is_wanted));
     if let Some(has_means) = given.get("statistics").and_then(Value::as_bool) {
         given.remove("statistics");
         given.extend(has_means.then(|| ("statistics".to_owned(), Table::new().into())));
     }
-    let mut settings: Settings = read("flow", given)?;
+    let mut settings: Settings = reader.settings("flow", given)?;
     settings.check()?;
-    let mut particulars = Particulars::of(Table::try_from(&settings).expect("the settings came from TOML"));
-    settings.periods = Mesh::periods(&geometry, mesh);
-    settings.form = match mesh.map(|mesh| &mesh.mapping) {
+    settings.periods = Mesh::periods(&geometry, reader.mesh.as_ref());
+    settings.form = match reader.mesh.as_ref().map(|mesh| &mesh.mapping) {
         Some(Mapping::Curved) => Form::Curved { active: geometry.active() },
         Some(Mapping::Stretched(lines)) => Form::Rectilinear { stretched: lines.each_ref().map(Option::is_some) },
         _ => Form::default(),
     };
     if let Some(layer) = layer {
-        let (profile, keys) = profile::profile(layer, &settings, &geometry, document)?;
-        settings.profile = Some(profile.into());
-        particulars.table.insert("profile".into(), Value::try_from(&keys).expect("the keys came from TOML"));
-        particulars.files.extend(keys.file.map(|file| ("flow.profile".into(), file)));
+        settings.profile = Some(profile::profile(reader, layer, &settings)?.into());
     }
     if let Some(filters) = filters {
         let mut list = filters.as_array().cloned().unwrap_or_else(|| vec![filters.clone()]);
@@ -54,23 +46,23 @@ pub fn settings(
             return Err(refusal("flow.filter", format!("a case may have at most {MOST_FILTERS}")));
         }
         settings.filters = list.into_iter().map(|own| filter(own, &geometry, constants)).collect::<Result<_>>()?;
-        particulars.table.insert("filter".into(), filters);
+        reader.input.table.insert("filter".into(), filters);
     }
-    for (axis, ends) in faces.iter().enumerate() {
+    for (axis, ends) in reader.faces.iter().enumerate() {
         let Some([low, high]) = ends.clone() else { continue };
         let key = format!("boundary.{}", AXES[axis]);
         let (has_profile, is_viscous) = (settings.profile.is_some(), settings.reynolds.is_some());
-        let reader = faces::Reader { key, axis, constants, has_profile, is_viscous };
-        let both = [reader.face(low)?, reader.face(high)?];
+        let end = faces::FaceReader { key, axis, constants, has_profile, is_viscous };
+        let both = [end.face(low)?, end.face(high)?];
         if let Some(sponge) = both.iter().flat_map(|face| &face.sponge).find(|own| own.points > geometry.points[axis]) {
-            return Err(refusal(&reader.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
+            return Err(refusal(&end.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
         }
         settings.faces[axis] = Some(both);
     }
     for axis in 0..3 {
-        settings.is_duct[axis] = ducts::is_subsonic_duct(&settings, &Ground { geometry, mesh }, axis)?;
+        settings.is_duct[axis] = ducts::is_subsonic_duct(&settings, reader.grid(), axis)?;
     }
-    Ok((settings, particulars))
+    Ok(Arc::new(settings))
 }
 
 fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Filter> {
@@ -103,7 +95,7 @@ fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Fi
 }
 
 /// The stream that running means get, unless the case has one of that name.
-pub fn statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut Table) -> Result<()> {
+pub fn add_statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut Table) -> Result<()> {
     let Some(statistics) = &settings.statistics else { return Ok(()) };
     if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].iter().all(|own| *own) {
         return Err(refusal("flow.statistics.axes", "leave at least one axis out; the series has integrals over all"));
@@ -123,13 +115,8 @@ pub fn statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut 
     Ok(())
 }
 
-/// One entry per field. The last may be the pressure.
-pub fn initial(
-    (mut given, settings): (Table, &Settings),
-    ancestor: Option<&mut Ancestor>,
-    document: &Document,
-    constants: &Constants,
-) -> Result<Vec<Initial>> {
+/// Reads `rho`, `u`, `v`, `w`, and `T` or `p`. With `[flow.profile]`, a field that is left out takes that profile.
+pub fn initial(settings: &Settings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
     // The document has its keys in lower case.
     given.remove("t").and_then(|temperature| given.insert("T".into(), temperature));
     check_names(&given, &[&FIELDS[..], &["p"]].concat(), "rho u v w, and T or p")?;
@@ -140,17 +127,15 @@ pub fn initial(
         }
         names[4] = "p";
     }
-    if let Some(ancestor) = ancestor.filter(|_| given.contains_key(names[4])) {
-        ancestor.overridden.push("T".into());
-    }
-    let read_one = |(name, default): (&str, i64)| {
-        let (key, layer) = (format!("initial.{name}"), settings.profile.as_ref().filter(|_| name != "p"));
-        let given =
-            given.remove(name).filter(|own| !(layer.is_some() && own.as_str().is_some_and(Initial::is_profile)));
-        match (given, layer) {
-            (None, Some(layer)) => Ok(Initial::profile(&key, name, layer.clone())),
-            (given, _) => Initial::read(&key, name, given.unwrap_or(default.into()), constants, document),
+    // A pressure stands in the field of the temperature until the flow starts.
+    let explicit = given.keys().map(|name| if name == "p" { "T".into() } else { name.clone() }).collect();
+    let is_profile = |value: &Value| value.as_str().is_some_and(|word| word.trim().eq_ignore_ascii_case("profile"));
+    let field = |(name, default): (&str, i64)| match (given.remove(name), &settings.profile) {
+        (value, Some(profile)) if name != "p" && value.as_ref().is_none_or(is_profile) => {
+            Ok(FieldInput::initial(name, FieldValues::Generated("profile", profile.clone())))
         }
+        (value, _) => FieldInput::read(reader, "initial", name, value.unwrap_or(default.into())),
     };
-    names.into_iter().zip([1, 0, 0, 0, 1]).map(read_one).collect()
+    let fields = names.into_iter().zip([1, 0, 0, 0, 1]).map(field).collect::<Result<_>>()?;
+    Ok(InitialState { fields, explicit, ..InitialState::default() })
 }

@@ -1,9 +1,9 @@
 //! `[flow.profile]`
 
 use crate::error::{Error, Result};
-use crate::grid::Geometry;
 use crate::input::columns::Columns;
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{read, refusal, table_of};
+use crate::input::reader::CaseReader;
 use crate::math::formula::number::Positive;
 use crate::physics::flow::{Profile, Settings};
 use serde::{Deserialize, Serialize};
@@ -15,22 +15,22 @@ const MOST_ROWS: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Keys {
-    pub file: Option<PathBuf>,
+struct Keys {
+    file: Option<PathBuf>,
     by_index: Option<bool>,
     displacement_thickness: Option<Positive>,
     wall_temperature: Option<Positive>,
 }
 
-pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document: &Document) -> Result<(Profile, Keys)> {
+pub fn profile(reader: &mut CaseReader, given: Value, settings: &Settings) -> Result<Profile> {
     let mut keys: Keys = read(KEY, given)?;
-    if !geometry.ends.bounded[1] {
+    if !reader.geometry.ends.bounded[1] {
         return Err(refusal(KEY, "it lies over the low face of y, so the case needs boundary.y"));
     }
     let profile = match &mut keys {
         Keys { file: Some(file), by_index, displacement_thickness: None, wall_temperature: None } => {
-            *file = document.path_of(KEY, &file)?;
-            let by_index = (*by_index == Some(true)).then_some(geometry.points[1]);
+            *file = reader.document.path_of(KEY, &file)?;
+            let by_index = (*by_index == Some(true)).then_some(reader.geometry.points[1]);
             let rows = rows(file, by_index).map_err(|error| error.at_key("flow.profile.file"))?;
             Profile::Table { rows, is_by_index: by_index.is_some() }
         }
@@ -41,7 +41,9 @@ pub fn profile(given: Value, settings: &Settings, geometry: &Geometry, document:
         }
         _ => return Err(refusal(KEY, "give either `file`, or `displacement_thickness` and maybe `wall_temperature`")),
     };
-    Ok((profile, keys))
+    reader.input.table.insert("profile".into(), table_of(&keys).into());
+    reader.input.files.extend(keys.file);
+    Ok(profile)
 }
 
 /// Height, `rho`, `u`, `v` and `T`. There may have to be one for each of so many `indices`.

@@ -1,31 +1,28 @@
-//! `[wave]`, and what `[boundary]` and `[initial]` mean for waves.
+//! Reads `[wave]`, and what `[boundary]` and `[initial]` mean for waves.
 
 mod receivers;
 mod sources;
-mod stored;
 mod survey;
 
-use crate::case::ancestor::Ancestor;
-use crate::case::resolve::Particulars;
-use crate::case::{Schedule, Time};
+use super::{DispersionLimit, Sampling, Settings, Survey, Wave};
 use crate::error::Result;
-use crate::grid::Geometry;
-use crate::grid::leapfrog::{History, Wall};
-use crate::input::document::{Document, integer, is_wanted, read, refusal, section, table};
-use crate::input::grid;
-use crate::input::grid::Faces;
-use crate::input::initial::{Initial, check_names};
-use crate::math::formula::number::{Count, Positive};
-use crate::math::formula::{AXES, Constants, Formula};
-use crate::physics::wave::{DispersionLimit, Settings};
+use crate::grid::leapfrog::{History, Scheme, Wall, divides};
+use crate::input::document::{integer, is_wanted, read, refusal, table};
+use crate::input::grid::{self, Faces};
+use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
+use crate::input::reader::CaseReader;
+use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
+use crate::math::formula::{AXES, Constants, Formula, Variables};
+use crate::physics::Physics;
 use serde::Deserialize;
-use survey::Site;
+use std::sync::Arc;
 use toml::{Table, Value};
 
-const USUAL_ORDER: u64 = 8;
+const DEFAULT_ORDER: u64 = 8;
 /// Ordinary surveys, with ten points per peak wavelength at order 8, are predicted at 0.05 to 0.1.
-const USUAL_MAX_DISPERSION: f64 = 0.15;
-const USUAL_WIDTH: u64 = 20;
+const DEFAULT_MAX_DISPERSION: f64 = 0.15;
+/// The default and the largest width of an absorbing layer, in points.
+const DEFAULT_WIDTH: u64 = 20;
 const WIDEST: u64 = 1000;
 
 #[derive(Deserialize)]
@@ -41,103 +38,131 @@ struct Keys {
     receivers: Option<Value>,
 }
 
-/// Adds the absorbing layers to the `geometry`.
-pub fn settings(
-    document: &Document,
-    faces: &Faces,
-    geometry: &mut Geometry,
-    constants: &Constants,
-) -> Result<(Settings, Particulars)> {
-    let keys: Keys = read("wave", section(document, "wave")?)?;
-    let order = grid::order("wave.order", keys.order, USUAL_ORDER)?;
-    let max_dispersion = Some(keys.max_dispersion.unwrap_or(USUAL_MAX_DISPERSION.into())).filter(is_wanted);
+/// The keys of `[time]` that bear on the settings of waves. The case checks that table as a whole.
+#[derive(Deserialize)]
+pub struct TimeKeys {
+    dt: Option<Positive>,
+    cfl: Option<Positive>,
+    end: Option<NonNegative>,
+    pub steps: Option<Whole>,
+}
+
+impl TimeKeys {
+    pub fn read(reader: &CaseReader) -> Result<Self> {
+        read("time", reader.section("time")?)
+    }
+
+    /// Whether the resumed run has chosen its step by the same `dt` or `cfl`.
+    fn has_stored_step(&self, reader: &CaseReader) -> bool {
+        match self.dt {
+            Some(Positive(dt)) => reader.stored("time.dt") == Some(dt.into()),
+            None => reader.stored("time.cfl") == Some(self.cfl.map_or(grid::DEFAULT_CFL, |cfl| cfl.0).into()),
+        }
+    }
+}
+
+/// Reads `[wave]`, and adds the absorbing layers to the reader's geometry.
+pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
+    let mut given = reader.section("wave")?;
+    // No new default may change a run that has begun.
+    if let Some(order) = reader.stored("wave.order") {
+        given.entry("order").or_insert(order);
+        given.entry("max_dispersion").or_insert(reader.stored("wave.max_dispersion").unwrap_or(false.into()));
+    }
+    let keys: Keys = read("wave", given)?;
+    let order = grid::order("wave.order", keys.order, DEFAULT_ORDER)?;
+    let max_dispersion = Some(keys.max_dispersion.unwrap_or(DEFAULT_MAX_DISPERSION.into())).filter(is_wanted);
     let max_dispersion = max_dispersion.map(|given| read::<Positive>("wave.max_dispersion", given)).transpose()?;
-    let width = keys.absorbing_width.map_or(USUAL_WIDTH, |own| own.0);
+    let width = keys.absorbing_width.map_or(DEFAULT_WIDTH, |width| width.0);
     if width > WIDEST {
         return Err(refusal("wave.absorbing_width", format!("may be at most {WIDEST} points, not {width}")));
     }
-    let walls = walls(faces)?;
-    for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
-        geometry.ends.layers[axis] = walls[axis].map(|wall| if wall == Wall::Absorbing { width as usize } else { 0 });
+    let (walls, ends) = (walls(&reader.faces)?, &mut reader.geometry.ends);
+    for axis in (0..3).filter(|&axis| ends.bounded[axis]) {
+        ends.layers[axis] = walls[axis].map(|wall| if wall == Wall::Absorbing { width as usize } else { 0 });
     }
 
     let given = keys.speed.unwrap_or(1.into());
-    let model = Initial::read("wave.speed", "speed", given.clone(), constants, document)?;
-    let varies = given.is_table() || given.as_str().is_some_and(|text| Formula::constant(text, constants).is_err());
+    let model = FieldInput::read(reader, "wave", "speed", given.clone())?;
+    let is_constant = |text| Formula::constant(text, reader.constants).is_ok();
+    let varies = given.is_table() || !given.as_str().is_none_or(is_constant);
     let speed = (!varies).then(|| read("wave.speed", given).map(|Positive(speed)| speed)).transpose()?;
-    let mut table = table([
+    let mut survey = Survey::default();
+    let sources = keys.sources.filter(is_wanted).map(|given| sources::add(reader, given, &mut survey)).transpose()?;
+    let receivers = keys.receivers.filter(is_wanted).map(|given| receivers::add(reader, given, &mut survey));
+    let receivers = receivers.transpose()?;
+    reader.input.table = table([
         ("speed", Some(speed.map_or_else(|| model.entry().1, Value::from))),
         ("order", Some(integer(order))),
-        ("max_dispersion", Some(max_dispersion.map_or(false.into(), |own| own.0.into()))),
+        ("max_dispersion", Some(max_dispersion.map_or(false.into(), |limit| limit.0.into()))),
         ("absorbing_width", Some(integer(width))),
-        ("steps_per_pass", keys.steps_per_pass.map(|own| integer(own.0))),
+        ("steps_per_pass", keys.steps_per_pass.map(|steps| integer(steps.0))),
+        ("sources", sources),
+        ("receivers", receivers),
     ]);
-    let steps_per_pass = keys.steps_per_pass.map(|own| own.0 as usize);
-    let site = Site { geometry, constants, document };
-    let (survey, survey_keys) = site.survey(keys.sources, keys.receivers)?;
-    table.extend(survey_keys);
-    let mut length_of_run = section(document, "time")?;
-    length_of_run.retain(|key, _| key == "end" || key == "steps");
-    let Time { end, steps, .. } = Time::read(length_of_run)?;
-    let dispersion_limit = max_dispersion.map(|Positive(error)| DispersionLimit { error, end, steps });
-    let settings =
-        Settings { steps_per_pass, survey, dispersion_limit, ..Settings::new(speed, order as usize, walls, geometry) };
-    Ok((
-        settings,
-        Particulars { coefficients: varies.then_some(model).into_iter().collect(), ..Particulars::of(table) },
-    ))
-}
+    reader.input.coefficients.extend(varies.then_some(model));
 
-/// A row of the series costs as much as tens of steps, or hundreds on a small grid.
-pub fn usual_series(time: &Time) -> Schedule {
-    Schedule { steps: Some(time.steps.map_or(0, |steps| steps / 1000).max(100)), time: None }
+    let time = TimeKeys::read(reader)?;
+    // A run of version 0.1.0 may have an interval that is no multiple of its step. Its traces go on as they began.
+    if let (Sampling::Interval(interval), Some(earlier)) = (survey.sampling, reader.earlier)
+        && reader.stored("wave.receivers.interval") == Some(interval.into())
+    {
+        survey.rounds_interval = time.has_stored_step(reader) && !divides(earlier.dt, interval);
+    }
+    let (end, steps) = (time.end.map(|end| end.0), time.steps.map(|steps| steps.0));
+    let settings = Settings {
+        steps_per_pass: keys.steps_per_pass.map(|steps| steps.0 as usize),
+        survey,
+        dispersion_limit: max_dispersion.map(|Positive(error)| DispersionLimit { error, end, steps }),
+        ..Settings::new(speed, order as usize, walls, &reader.geometry)
+    };
+    if let Some((Positive(dt), speed)) = time.dt.zip(speed) {
+        Wave::new(&settings, &reader.geometry).check_step(dt, speed, reader.precision)?;
+    }
+    sources::check_silent(reader, &settings)?;
+    Ok(Arc::new(settings))
 }
 
 fn walls(faces: &Faces) -> Result<[[Wall; 2]; 3]> {
     let mut walls = [[Wall::Periodic; 2]; 3];
     for (axis, ends) in faces.iter().enumerate() {
         for (side, end) in ends.iter().flatten().enumerate() {
-            let key = format!("boundary.{}", AXES[axis]);
-            walls[axis][side] = read(&key, read::<String>(&key, end.clone())?.to_lowercase())?;
+            walls[axis][side] = read(&format!("boundary.{}", AXES[axis]), end.clone())?;
         }
     }
     Ok(walls)
 }
 
-/// Whether this value of `initial.u_previous` asks for a copy of `u`.
-fn names_u(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.trim() == "u")
-}
-
-/// The values of `u` and, if they are given, those for the old level, with what they mean. Otherwise `u` starts at
-/// rest, unless both levels come from an `ancestor`.
-pub fn initial(
-    (mut given, settings): (Table, &Settings),
-    ancestor: Option<&mut Ancestor>,
-    document: &Document,
-    constants: &Constants,
-) -> Result<(Vec<Initial>, Option<History>)> {
+/// Reads `u`, and `u_previous` or `velocity` for the old time level. Without either, `u` starts at rest.
+pub fn initial(settings: &Settings, reader: &CaseReader, mut given: Table) -> Result<InitialState> {
     const NAMES: [&str; 3] = ["u", "u_previous", "velocity"];
     check_names(&given, &NAMES, "u, and u_previous or velocity")?;
-    let is_copy = given.get("u_previous").is_some_and(names_u) && !constants.contains_key("u");
+    // The two time levels belong together, so another run gives both or at most `u`.
+    let explicit = given.keys().cloned().chain((!given.is_empty()).then(|| "u_previous".into())).collect();
+    let text_of_u = given.get("u_previous").and_then(Value::as_str).filter(|text| text.trim() == "u").map(String::from);
+    // Checkpoints of version 0.1.0 have no key for an old level that repeats `u`.
+    if text_of_u.is_some() && reader.stored("wave.order").is_some() && reader.stored("initial.u_previous").is_none() {
+        given.remove("u_previous");
+    }
+    let copy = text_of_u.filter(|_| !reader.constants.contains_key("u"));
     // Where nothing accelerates, a start at rest is a copy, which spares a pass over the grid.
     let is_still = given.get("u").is_none_or(|u| u.as_float() == Some(0.0) || u.as_integer() == Some(0))
         && settings.survey.sources.iter().all(|source| source.signal.starts_from_silence());
     let (old_level, history) = match NAMES.map(|name| given.contains_key(name)) {
         [_, true, true] => return Err(refusal("initial.velocity", "give either velocity or u_previous, not both")),
-        [_, true, _] => (Some("u_previous"), if is_copy { History::Repeated } else { History::Step }),
+        [_, true, _] => (Some("u_previous"), if copy.is_some() { History::Repeated } else { History::Step }),
         [_, _, true] => (Some("velocity"), History::Velocity),
         _ => (None, if is_still { History::Repeated } else { History::Unchanged }),
     };
-    let is_inherited = ancestor.is_some() && given.is_empty();
-    if let Some(ancestor) = ancestor.filter(|_| !is_inherited) {
-        ancestor.overridden.push("u_previous".into());
-    }
-    // The stepper makes the copy. Until then the formula `u` stands for 0.
-    let placeholder = Constants::from([("u".into(), 0.0)]);
-    let read_one = |name: &str| {
-        let constants = if is_copy && name == "u_previous" { &placeholder } else { constants };
-        Initial::read(&format!("initial.{name}"), name, given.remove(name).unwrap_or(0.into()), constants, document)
+    let field = |name: &str| match copy.clone().filter(|_| name == "u_previous") {
+        // The stepper makes the copy. Until then the formula `u` stands for 0.
+        Some(text) => Formula::parse(&text, &Constants::from([("u".into(), 0.0)]), Variables::Coordinates)
+            .map(|zero| FieldInput::initial(name, FieldValues::Formula(text, zero))),
+        None => FieldInput::read(reader, "initial", name, given.remove(name).unwrap_or(0.into())),
     };
-    Ok((["u"].into_iter().chain(old_level).map(read_one).collect::<Result<_>>()?, (!is_inherited).then_some(history)))
+    Ok(InitialState {
+        fields: ["u"].into_iter().chain(old_level).map(field).collect::<Result<_>>()?,
+        explicit,
+        history,
+    })
 }

@@ -1,14 +1,15 @@
 //! `[wave.receivers]`: where the traces are taken, and how often.
 
-use super::survey::{Position, Site, entries, resolved, rows};
+use super::survey::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
+use crate::grid::Geometry;
 use crate::input::columns::{Columns, Names};
-use crate::input::document::{read, refusal};
-use crate::math::formula::number::{Count, Positive};
+use crate::input::document::{read, refusal, table_of};
+use crate::input::reader::CaseReader;
+use crate::math::formula::number::{Count, Finite, Positive};
 use crate::physics::wave::{Sampling, Survey};
 use serde::{Deserialize, Serialize};
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use toml::Value;
 
 const KEY: &str = "wave.receivers";
@@ -17,7 +18,7 @@ const MOST_RECEIVERS: usize = 100_000;
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
-    points: Option<Vec<Position>>,
+    points: Option<Vec<Vec<Finite>>>,
     #[serde(alias = "line")]
     lines: Option<Value>,
     file: Option<PathBuf>,
@@ -31,9 +32,9 @@ struct Keys {
 #[serde(deny_unknown_fields)]
 struct Line {
     #[serde(alias = "start")]
-    from: Position,
+    from: Vec<Finite>,
     #[serde(alias = "end")]
-    to: Position,
+    to: Vec<Finite>,
     count: Count,
 }
 
@@ -53,55 +54,53 @@ fn lies_in_xz_plane(file: &Path, found: &[[f64; 3]]) -> bool {
     found.iter().all(|[_, y, _]| *y == 0.0) && Columns::read(file, column_names(3), MOST_RECEIVERS).is_ok_and(has_depth)
 }
 
-impl Site<'_> {
-    /// Adds the points, the lines and the file to `survey` in this order, and gives the keys with the defaults filled in.
-    pub(super) fn receivers(&self, given: Value, survey: &mut Survey) -> Result<Value> {
-        if !given.is_table() {
-            return Err(refusal(KEY, "must be one table, [wave.receivers], with `points`, `lines` or a `file`"));
-        }
-        let mut keys: Keys = read(KEY, given)?;
-        let point = |(number, given)| self.position(&format!("{KEY}.points[{number}]"), given);
-        let mut positions = keys.points.iter().flatten().enumerate().map(point).collect::<Result<Vec<_>>>()?;
-        if let Some(given) = keys.lines.take() {
-            let lines = entries(&format!("{KEY}.lines"), given).into_iter();
-            let lines = lines.map(|(key, given)| self.line(&key, given, &mut positions));
-            keys.lines = Some(Value::Array(lines.collect::<Result<_>>()?));
-        }
-        if let Some(file) = &mut keys.file {
-            let (key, wanted) = (format!("{KEY}.file"), column_names(self.geometry.dimensions));
-            *file = self.absolute(&key, file)?;
-            let found = rows((&key, file), (wanted, MOST_RECEIVERS), |row| self.check_inside(row))?;
-            if self.geometry.dimensions == 2 && lies_in_xz_plane(file, &found) {
-                let cause =
-                    "its y is 0 and its z is not, so either may be the grid's second axis; remove the other column";
-                return Err(refusal(&key, format!("{}: {cause}", file.display())));
-            }
-            positions.extend(found);
-            survey.files.push(file.clone());
-        }
-        if !(1..=MOST_RECEIVERS).contains(&positions.len()) {
-            return Err(refusal(KEY, format!("give from 1 to {MOST_RECEIVERS} as `points`, `lines` or a `file`")));
-        }
-        survey.receivers = positions.into();
-        survey.sampling = match (keys.interval, keys.steps) {
-            (Some(_), Some(_)) => return Err(refusal(&format!("{KEY}.steps"), "give either steps or interval")),
-            (Some(interval), None) => Sampling::Interval(interval.0),
-            (None, _) => Sampling::Steps(keys.steps.get_or_insert(Count(1)).0),
-        };
-        Ok(resolved(keys))
+/// Adds the points, the lines and the file to `survey` in this order, and gives the keys with the defaults filled in.
+pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
+    let geometry = reader.geometry;
+    if !given.is_table() {
+        return Err(refusal(KEY, "must be one table, [wave.receivers], with `points`, `lines` or a `file`"));
     }
+    let mut keys: Keys = read(KEY, given)?;
+    let point = |(number, given): (usize, &Vec<Finite>)| position(&format!("{KEY}.points[{number}]"), given, &geometry);
+    let mut positions = keys.points.iter().flatten().enumerate().map(point).collect::<Result<Vec<_>>>()?;
+    if let Some(given) = keys.lines.take() {
+        let lines = entries(&format!("{KEY}.lines"), given).into_iter();
+        let lines = lines.map(|(key, given)| line(&key, given, geometry, &mut positions));
+        keys.lines = Some(Value::Array(lines.collect::<Result<_>>()?));
+    }
+    if let Some(file) = &mut keys.file {
+        let (key, wanted) = (format!("{KEY}.file"), column_names(geometry.dimensions));
+        add_file(reader, &key, file)?;
+        let found = rows(file, wanted, MOST_RECEIVERS, |row| check_inside(row, &geometry));
+        let found = found.map_err(|error| error.at_key(&key))?;
+        if geometry.dimensions == 2 && lies_in_xz_plane(file, &found) {
+            let cause = "its y is 0 and its z is not, so either may be the grid's second axis; remove the other column";
+            return Err(refusal(&key, format!("{}: {cause}", file.display())));
+        }
+        positions.extend(found);
+    }
+    if !(1..=MOST_RECEIVERS).contains(&positions.len()) {
+        return Err(refusal(KEY, format!("give from 1 to {MOST_RECEIVERS} as `points`, `lines` or a `file`")));
+    }
+    survey.receivers = positions.into();
+    survey.sampling = match (keys.interval, keys.steps) {
+        (Some(_), Some(_)) => return Err(refusal(&format!("{KEY}.steps"), "give either steps or interval")),
+        (Some(interval), None) => Sampling::Interval(interval.0),
+        (None, _) => Sampling::Steps(keys.steps.get_or_insert(Count(1)).0),
+    };
+    Ok(table_of(&keys).into())
+}
 
-    fn line(&self, key: &str, given: Value, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
-        let line: Line = read(key, given)?;
-        let from = self.position(&format!("{key}.from"), &line.from)?;
-        let to = self.position(&format!("{key}.to"), &line.to)?;
-        let count = line.count.0 as usize;
-        if count < 2 || positions.len() + count > MOST_RECEIVERS {
-            let rule = format!("a line has 2 receivers or more, and a case at most {MOST_RECEIVERS}");
-            return Err(refusal(&format!("{key}.count"), rule));
-        }
-        let along = |n: usize, axis: usize| from[axis] + (to[axis] - from[axis]) * n as f64 / (count - 1) as f64;
-        positions.extend((0..count - 1).map(|n| [0, 1, 2].map(|axis| along(n, axis))).chain([to]));
-        Ok(resolved(line))
+fn line(key: &str, given: Value, geometry: Geometry, positions: &mut Vec<[f64; 3]>) -> Result<Value> {
+    let line: Line = read(key, given)?;
+    let from = position(&format!("{key}.from"), &line.from, &geometry)?;
+    let to = position(&format!("{key}.to"), &line.to, &geometry)?;
+    let count = line.count.0 as usize;
+    if count < 2 || positions.len() + count > MOST_RECEIVERS {
+        let rule = format!("a line has 2 receivers or more, and a case at most {MOST_RECEIVERS}");
+        return Err(refusal(&format!("{key}.count"), rule));
     }
+    let along = |n: usize, axis: usize| from[axis] + (to[axis] - from[axis]) * n as f64 / (count - 1) as f64;
+    positions.extend((0..count - 1).map(|n| [0, 1, 2].map(|axis| along(n, axis))).chain([to]));
+    Ok(table_of(&line).into())
 }

@@ -1,24 +1,26 @@
 //! `[[wave.sources]]`: a position and a signal for each.
 
-use super::survey::{Position, Site, entries, resolved, rows};
+use super::survey::{add_file, entries, position, rows};
 use crate::error::{Error, Result};
 use crate::input::columns::{Columns, Names};
-use crate::input::document::{read, refusal};
+use crate::input::document::{read, refusal, table_of};
+use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
-use crate::math::formula::{Formula, Variables};
-use crate::physics::wave::{Signal, Source, Survey};
+use crate::math::formula::{Constants, Formula, Variables};
+use crate::physics::wave::{Settings, Signal, Source, Survey, sinc};
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
 use toml::Value;
 
+const KEY: &str = "wave.sources";
 const MOST_SOURCES: usize = 10_000;
 const MOST_SAMPLES: usize = 4_000_000;
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
-    position: Position,
+    position: Vec<Finite>,
     amplitude: Option<Finite>,
     ricker: Option<Value>,
     formula: Option<String>,
@@ -34,49 +36,62 @@ struct Ricker {
     delay: Option<Finite>,
 }
 
-impl Site<'_> {
-    /// Adds them to `survey`, and gives their keys with the defaults filled in.
-    pub(super) fn sources(&self, given: Value, survey: &mut Survey) -> Result<Value> {
-        const KEY: &str = "wave.sources";
-        let (given, mut known) = (entries(KEY, given), HashMap::new());
-        if given.len() > MOST_SOURCES {
-            return Err(refusal(KEY, format!("a case may have at most {MOST_SOURCES}")));
+/// Adds them to `survey`, and gives their keys with the defaults filled in.
+pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
+    let geometry = reader.geometry;
+    let (given, mut known) = (entries(KEY, given), HashMap::new());
+    if given.len() > MOST_SOURCES {
+        return Err(refusal(KEY, format!("a case may have at most {MOST_SOURCES}")));
+    }
+    let source = |(key, given): (String, Value)| {
+        let mut keys: Keys = read(&key, given)?;
+        let position = position(&format!("{key}.position"), &keys.position, &geometry)?;
+        if keys.interval.is_some() && keys.file.is_none() {
+            return Err(refusal(&format!("{key}.interval"), "this is the time between the values of a `file`"));
         }
-        let source = |(key, given): (String, Value)| {
-            let mut keys: Keys = read(&key, given)?;
-            let position = self.position(&format!("{key}.position"), &keys.position)?;
-            if keys.interval.is_some() && keys.file.is_none() {
-                return Err(refusal(&format!("{key}.interval"), "this is the time between the values of a `file`"));
+        let signal = match (&mut keys.ricker, &keys.formula, &mut keys.file) {
+            (Some(given), None, None) => ricker(&format!("{key}.ricker"), given)?,
+            (None, Some(text), None) => {
+                formula(text, reader.constants).map_err(|error| error.at_key(format!("{key}.formula")))?
             }
-            let signal = match (&mut keys.ricker, &keys.formula, &mut keys.file) {
-                (Some(given), None, None) => ricker(&format!("{key}.ricker"), given)?,
-                (None, Some(text), None) => {
-                    self.formula(text).map_err(|error| error.at_key(format!("{key}.formula")))?
-                }
-                (None, None, Some(file)) => {
-                    let (key, interval) = (format!("{key}.file"), keys.interval.map(|interval| interval.0));
-                    *file = self.absolute(&key, file)?;
-                    survey.files.push(file.clone());
-                    match known.entry((file.clone(), interval.map(f64::to_bits))) {
-                        Entry::Occupied(signal) => Signal::clone(signal.get()),
-                        Entry::Vacant(place) => place.insert(samples(&key, file, interval)?).clone(),
+            (None, None, Some(file)) => {
+                let (key, interval) = (format!("{key}.file"), keys.interval.map(|interval| interval.0));
+                add_file(reader, &key, file)?;
+                match known.entry((file.clone(), interval.map(f64::to_bits))) {
+                    Entry::Occupied(signal) => Signal::clone(signal.get()),
+                    Entry::Vacant(place) => {
+                        place.insert(samples(file, interval).map_err(|error| error.at_key(key))?).clone()
                     }
                 }
-                _ => return Err(refusal(&key, "give one of `ricker` (its peak frequency), `formula` and `file`")),
-            };
-            survey.sources.push(Source { position, amplitude: keys.amplitude.get_or_insert(Finite(1.0)).0, signal });
-            Ok(resolved(keys))
+            }
+            _ => return Err(refusal(&key, "give one of `ricker` (its peak frequency), `formula` and `file`")),
         };
-        given.into_iter().map(source).collect::<Result<_>>().map(Value::Array)
-    }
+        survey.sources.push(Source { position, amplitude: keys.amplitude.get_or_insert(Finite(1.0)).0, signal });
+        Ok(table_of(&keys).into())
+    };
+    given.into_iter().map(source).collect::<Result<_>>().map(Value::Array)
+}
 
-    fn formula(&self, text: &str) -> Result<Signal> {
-        let formula = Formula::parse(text, self.constants, Variables::Time)?;
-        match formula.value(&[0.0]) {
-            start if start.is_finite() => Ok(Signal::Formula(formula)),
-            start => Err(Error::input(format!("it is {start} at t = 0"))),
-        }
+fn formula(text: &str, constants: &Constants) -> Result<Signal> {
+    let formula = Formula::parse(text, constants, Variables::Time)?;
+    match formula.value(&[0.0]) {
+        start if start.is_finite() => Ok(Signal::Formula(formula)),
+        start => Err(Error::input(format!("it is {start} at t = 0"))),
     }
+}
+
+/// Warns of a source on a fixed face, where `u` stays 0. A line of sources may well end there, but not all may lie there.
+pub fn check_silent(reader: &mut CaseReader, settings: &Settings) -> Result<()> {
+    let (sources, geometry) = (&settings.survey.sources, reader.geometry);
+    let is_silent = |source: &Source| sinc::touches_nothing(source.position, &geometry, &settings.storage.walls);
+    let Some(number) = sources.iter().position(is_silent) else { return Ok(()) };
+    if sources.iter().all(is_silent) {
+        let cause =
+            "every source lies on a fixed face, where u stays 0; move it into the grid, or make the face a mirror";
+        return Err(refusal(KEY, cause));
+    }
+    reader.warn(&format!("{KEY}[{number}]"), "it lies on a fixed face, and so is silent".into());
+    Ok(())
 }
 
 /// From a frequency or a table, which it completes.
@@ -87,14 +102,14 @@ fn ricker(key: &str, given: &mut Value) -> Result<Signal> {
     };
     let frequency = keys.frequency.0;
     let delay = keys.delay.get_or_insert(Finite(Signal::RICKER_DELAY / frequency)).0;
-    *given = resolved(keys);
+    *given = table_of(&keys).into();
     Ok(Signal::Ricker { frequency, delay })
 }
 
-fn samples(key: &str, path: &Path, interval: Option<f64>) -> Result<Signal> {
+fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
     const TIMED: &[Names] = &[&["time", "t"], &["value", "amplitude"]];
     let samples: Vec<_> = if let Some(interval) = interval {
-        let values = rows((key, path), (&TIMED[1..], MOST_SAMPLES), |_| Ok(()))?;
+        let values = rows(path, &TIMED[1..], MOST_SAMPLES, |_| Ok(()))?;
         values.iter().enumerate().map(|(number, row)| [number as f64 * interval, row[0]]).collect()
     } else {
         let mut latest = f64::NEG_INFINITY;
@@ -108,10 +123,10 @@ fn samples(key: &str, path: &Path, interval: Option<f64>) -> Result<Signal> {
             }
             _ => error,
         };
-        rows((key, path), (TIMED, MOST_SAMPLES), rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
+        rows(path, TIMED, MOST_SAMPLES, rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
     };
     if samples.len() < 2 {
-        return Err(refusal(key, format!("{}: a signal needs two rows or more", path.display())));
+        return Err(Error::input("a signal needs two rows or more").at(path.display()));
     }
     Ok(Signal::Samples(samples.into()))
 }

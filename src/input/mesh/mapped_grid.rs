@@ -8,12 +8,12 @@ use ndarray::Array3;
 
 /// Where the points of a grid lie, whether it is mapped or not.
 #[derive(Clone, Copy)]
-pub struct Ground<'a> {
+pub struct MappedGrid<'a> {
     pub geometry: Geometry,
     pub mesh: Option<&'a Mesh>,
 }
 
-impl Ground<'_> {
+impl MappedGrid<'_> {
     pub fn coordinates(&self, region: &Region<Global>) -> Result<[Array3<f64>; 3]> {
         let uniform = |axis: usize| {
             let index = |(k, j, i)| region.start[axis] + [i, j, k][axis] as i64;

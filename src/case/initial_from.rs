@@ -8,8 +8,9 @@ use crate::grid::{Fields, Geometry};
 use crate::input::array::Snapshot;
 use crate::input::document::{Document, read, refusal};
 use crate::math::formula::AXES;
-use crate::output::checkpoint::{Checkpoint, Header, Search};
+use crate::output::checkpoint::{Checkpoint, Search};
 use crate::output::names;
+use crate::physics::PhysicsEntry;
 use ndarray::Array3;
 use std::path::{Path, PathBuf};
 use toml::Table;
@@ -17,11 +18,9 @@ use toml::Table;
 const KEY: &str = "initial.from";
 
 #[derive(Clone, Debug)]
-pub struct Ancestor {
+pub struct InitialFromRun {
     /// Absolute: a run's folder, a checkpoint or a snapshot.
     pub path: PathBuf,
-    /// The fields to which `[initial]` gives values of their own.
-    pub overridden: Vec<String>,
 }
 
 enum State {
@@ -29,16 +28,11 @@ enum State {
     Snapshot(PathBuf),
 }
 
-impl Ancestor {
+impl InitialFromRun {
     /// Takes the key out of the table `[initial]`.
-    pub fn read(initial: &mut Table, document: &Document) -> Result<Option<Self>> {
+    pub fn take(initial: &mut Table, document: &Document) -> Result<Option<Self>> {
         let Some(given) = initial.remove("from") else { return Ok(None) };
-        let path = document.path_of(KEY, read::<PathBuf>(KEY, given)?)?;
-        Ok(Some(Self { path, overridden: initial.keys().cloned().collect() }))
-    }
-
-    pub fn gives(&self, field: &str) -> bool {
-        !self.overridden.iter().any(|name| name == field)
+        Ok(Some(Self { path: document.path_of(KEY, read::<PathBuf>(KEY, given)?)? }))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -50,14 +44,13 @@ impl Ancestor {
         (found.is_file() || found.is_dir()).then_some(()).ok_or_else(neither)
     }
 
-    /// Sets those of the fields with these `names` that it gives, and returns the file that it has read, with
-    /// what that has of an old time level. Every rank calls this.
-    pub fn fill(&self, fields: &mut Fields, names: &[&str]) -> Result<(PathBuf, History)> {
+    /// Sets the `wanted` fields, each given by its number and name. Returns the file that was read, and what its old
+    /// time level holds. Every rank calls this.
+    pub fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<(PathBuf, History)> {
         let comm = fields.machine.comm.clone();
         comm.on_root(|| self.check())?;
         let state = State::find(&comm, &self.path).map_err(|error| error.at_key(KEY))?;
-        let wanted: Vec<_> = names.iter().copied().enumerate().filter(|(_, name)| self.gives(name)).collect();
-        let history = state.fill(fields, &wanted).map_err(|error| error.at(state.path().display()).at_key(KEY))?;
+        let history = state.fill(fields, wanted).map_err(|error| error.at(state.path().display()).at_key(KEY))?;
         Ok((state.path().to_owned(), history))
     }
 }
@@ -124,8 +117,11 @@ impl State {
         if !cuts.is_empty() {
             tracing::warn!("{KEY}: this grid has fewer axes, so it takes only the values at {}", cuts.join(", "));
         }
-        if let Self::Checkpoint(checkpoint) = self {
-            warn_of_shear(&checkpoint.header);
+        if let Self::Checkpoint(checkpoint) = self
+            && let Some(entry) =
+                checkpoint.header.case.get("physics").and_then(|name| PhysicsEntry::find(name.as_str()?))
+        {
+            (entry.warn_of_new_start)(&checkpoint.header.case, &geometry, checkpoint.header.position.clock.time);
         }
         if !missing.is_empty() {
             tracing::warn!(
@@ -150,22 +146,5 @@ impl State {
             Self::Snapshot(path) => comm.agree(Snapshot::step_length(path))?,
         };
         Ok(dt.filter(|dt| *dt > 0.0).map_or(History::Step, History::Lag))
-    }
-}
-
-/// A new run starts at time 0, when a shearing box is plainly periodic.
-fn warn_of_shear(header: &Header) {
-    let (geometry, time) = (header.geometry(), header.position.clock.time);
-    let shear = header.case.get("mhd.shear").and_then(|rate| rate.as_f64());
-    let Some(shear) = shear.filter(|_| geometry.active()[1] && !geometry.ends.bounded[0]) else { return };
-    let period = geometry.length(1) / (shear.abs() * geometry.length(0));
-    let turns = time / period;
-    // A hundredth of a spacing does no harm.
-    if (turns - turns.round()).abs() * geometry.points[1] as f64 > 0.01 {
-        tracing::warn!(
-            "{KEY}: that shearing box is not periodic at its time {time}, so its fields will jump at the ends of x; \
-             resume it to time.end = {} first",
-            turns.ceil() * period
-        );
     }
 }

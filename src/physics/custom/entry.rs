@@ -1,0 +1,83 @@
+//! The line of typed equations in the table of physics, and what they tell a case.
+
+use super::expressions::{Id, Node, Variation};
+use super::{Custom, System, input};
+use crate::error::Result;
+use crate::grid::{Geometry, Shape};
+use crate::math::Precision;
+use crate::physics::invariants::{Invariant, Law};
+use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
+use std::sync::Arc;
+
+pub const ENTRY: PhysicsEntry = PhysicsEntry {
+    features: &[Feature::BoundedFaces],
+    normalize: input::normalize,
+    ..PhysicsEntry::new("custom", input::system)
+};
+
+/// The passes of a system share it with the case, as its graph may be large.
+impl Physics for Arc<System> {
+    fn name(&self) -> &'static str {
+        ENTRY.name
+    }
+
+    fn fields(&self) -> Vec<&str> {
+        self.fields.iter().map(String::as_str).collect()
+    }
+
+    fn shape(&self, precision: Precision) -> Shape {
+        Shape::new(self.fields.len(), precision, self.radius)
+    }
+
+    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+        Ok(Box::new(Custom::new(self, geometry)?))
+    }
+
+    fn has_same_terms(&self, other: &dyn Physics) -> bool {
+        let Some(other) = other.downcast::<Self>() else { return false };
+        (&self.graph.nodes, &self.fields, &self.named) == (&other.graph.nodes, &other.fields, &other.named)
+            && (self.radius, &self.rates, &self.levels) == (other.radius, &other.rates, &other.levels)
+            && (self.speed, &self.faces) == (other.speed, &other.faces)
+            && self.uniforms.unslotted(&self.graph) == other.uniforms.unslotted(&other.graph)
+    }
+
+    fn shown_fields(&self) -> Vec<&str> {
+        self.fields()[..self.evolved()].into()
+    }
+
+    fn usual_fields(&self) -> Vec<&str> {
+        self.fields()
+    }
+
+    fn start_rules(&self, geometry: &Geometry, _: &dyn Fn(usize) -> bool) -> Vec<StartRule> {
+        self.rules_at_ends(geometry)
+    }
+
+    fn invariants(&self, _: &Geometry) -> Vec<Invariant> {
+        const CURE: &str = "try more points, a shorter step, or the equations in conservation form";
+        self.conserved.iter().map(|name| Invariant::sum_of(name, &[name], Law::Conserved, CURE)).collect()
+    }
+
+    /// The axes along which some formula takes a derivative.
+    fn instability_axes(&self) -> Option<[bool; 3]> {
+        let is_along = |node: &Node, axis| matches!(node, Node::Derivative(kind, _) if kind.crosses(axis));
+        Some([0, 1, 2].map(|axis| self.graph.nodes.iter().any(|node| is_along(node, axis))))
+    }
+
+    fn depends_on(&self, key: &str) -> bool {
+        self.used.contains(key) || key == "custom.step_limit" || key.starts_with("custom.coefficients.")
+    }
+
+    /// The keys that choose the equations are fixed. A defined name is one of them unless it stands for a number.
+    fn refuses_change(&self, key: &str, comes_or_goes: bool, _: f64) -> bool {
+        match key.split_once('.').unwrap_or((key, "")) {
+            _ if comes_or_goes => false,
+            ("define", defined) => {
+                let is_number = |id: &Id| self.graph.variation(*id) <= Variation::Constant;
+                self.used.contains(&format!("custom.{key}"))
+                    && !self.named.iter().any(|(name, _, value)| name == defined && value.iter().all(is_number))
+            }
+            (table, _) => ["fields", "order", "auxiliary", "ddt"].contains(&table),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Compressible flow's line of the table of physics, and what it tells a case.
+
+use super::statistics;
+use super::{Condition, FIELDS, Flow, Form, Settings, input};
+use crate::error::Result;
+use crate::grid::{Fields, Geometry, Shape};
+use crate::input::initial::InitialState;
+use crate::input::mesh::MappedGrid;
+use crate::input::reader::CaseReader;
+use crate::math::Precision;
+use crate::physics::invariants::{Invariant, Law};
+use crate::physics::{Equations, Feature, Physics, PhysicsEntry};
+use toml::Table;
+
+pub const ENTRY: PhysicsEntry = PhysicsEntry {
+    features: &[Feature::BoundedFaces, Feature::MappedGrids, Feature::StartTime, Feature::OpenCfdFiles],
+    ..PhysicsEntry::new("flow", input::settings)
+};
+
+const CURE_OF_DRIFT: &str =
+    "the grid does not resolve the flow at its walls; try more points there, or a lower flow.reynolds";
+
+impl Physics for Settings {
+    fn name(&self) -> &'static str {
+        ENTRY.name
+    }
+
+    /// The fields that last from step to step: the state, and the running means.
+    fn fields(&self) -> Vec<&str> {
+        FIELDS.into_iter().chain(self.statistics.iter().flat_map(|_| statistics::names())).collect()
+    }
+
+    fn shape(&self, precision: Precision) -> Shape {
+        super::shape(self, precision)
+    }
+
+    fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
+        Ok(Box::new(Flow::new(self, geometry)?))
+    }
+
+    fn has_same_terms(&self, other: &dyn Physics) -> bool {
+        other.downcast().map(Self::terms) == Some(self.terms())
+    }
+
+    fn shown_fields(&self) -> Vec<&str> {
+        FIELDS.into()
+    }
+
+    fn read_initial(&self, reader: &mut CaseReader, given: Table) -> Result<InitialState> {
+        input::initial(self, reader, given)
+    }
+
+    fn add_default_output(&self, reader: &CaseReader, output: &mut Table) -> Result<()> {
+        input::add_statistics_stream(self, &reader.geometry, output)
+    }
+
+    fn fill_static_fields(&self, grid: MappedGrid, fields: &mut Fields) -> Result<()> {
+        input::statics::fill(self, grid, fields)
+    }
+
+    fn finish_start(&self, initial: &InitialState, fields: &mut Fields) -> Result<()> {
+        Flow::new(self, &fields.geometry)?.start(fields, initial.fields.iter().any(|values| values.field == "p"))
+    }
+
+    /// A box that no gas enters or leaves keeps its mass, and its energy too unless it is heated or driven.
+    fn invariants(&self, geometry: &Geometry) -> Vec<Invariant> {
+        let is_curved = matches!(self.form, Form::Curved { .. });
+        let (mut keeps_mass, mut keeps_energy) = (true, self.mass_flux.is_none());
+        for axis in (0..3).filter(|&axis| geometry.ends.bounded[axis]) {
+            keeps_mass &= self.faces[axis].iter().flatten().all(|face| face.sponge.is_none());
+            for condition in self.conditions(axis) {
+                match condition {
+                    Condition::Symmetry => {}
+                    Condition::Wall(wall) => {
+                        keeps_mass &= if is_curved { wall.is_at_rest() } else { !wall.moves_along(axis) };
+                        keeps_energy &= wall.is_at_rest() && !wall.is_isothermal();
+                    }
+                    _ => keeps_mass = false,
+                }
+            }
+        }
+        let totals = [("mass", keeps_mass), ("energy", keeps_mass && keeps_energy)];
+        let kept = totals.into_iter().filter(|&(_, is_kept)| is_kept);
+        kept.map(|(name, _)| Invariant::sum_of(name, &[name], Law::Conserved, CURE_OF_DRIFT)).collect()
+    }
+
+    /// The running means hold no sample from before the old start, and cannot give up those before the new one.
+    fn refuses_change(&self, key: &str, comes_or_goes: bool, time: f64) -> bool {
+        key == "statistics.start" && !comes_or_goes && self.has_means_at(time)
+    }
+
+    /// The running means may come and go.
+    fn can_resume_from(&self, held: &[&str]) -> bool {
+        held.starts_with(&FIELDS)
+    }
+
+    /// The running means go on unless the flow itself has changed.
+    fn fields_to_resume(&self, held: usize, time: f64, changes: &[(&str, String)]) -> usize {
+        let is_of_flow =
+            |key: &str| self.depends_on(key) && !key.starts_with("flow.statistics") && !key.ends_with(".file");
+        if self.has_means_at(time) {
+            let Some((_, change)) = changes.iter().find(|(key, _)| is_of_flow(key)) else { return held };
+            tracing::warn!("the running means start anew, since {change}");
+        }
+        FIELDS.len()
+    }
+}
+
+impl Settings {
+    fn has_means_at(&self, time: f64) -> bool {
+        self.statistics.as_ref().is_some_and(|means| means.start.0 < time)
+    }
+}
