@@ -1,8 +1,16 @@
 //! A force field as its user states it. Types count from 0.
 
+use super::bonded::{fene, harmonic_angle, harmonic_bond};
+use super::manybody::EamTerm;
+use super::pair::LjCoulombTerm;
+pub use super::pair::{Coefficients, Coulomb, LjCoulomb as Cut, Mixing};
+use crate::domain::Machine;
 use crate::error::{Error, Result};
-use crate::particles::{BondedKind, Reciprocal, Roll};
-use std::collections::BTreeMap;
+pub use crate::particles::SpecialBonds as Special;
+use crate::particles::{
+    self, BondedEnergy, BondedKind, BondedPotential, Dynamics, EwaldSum, Fix, ForceTerm, Reciprocal, Roll, Settings,
+};
+use std::rc::Rc;
 
 #[derive(Clone, Debug)]
 pub struct ForceField {
@@ -21,60 +29,10 @@ impl Default for ForceField {
     }
 }
 
-/// The weights of the pair terms of atoms 1, 2 and 3 bonds apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Special {
-    pub lj: [f64; 3],
-    pub coulomb: [f64; 3],
-}
-
-impl Special {
-    /// Whether atoms `rank + 1` bonds apart are no pair at all.
-    pub fn excludes(&self, rank: usize) -> bool {
-        self.lj[rank] == 0.0 && self.coulomb[rank] == 0.0
-    }
-}
-
 #[derive(Clone, Debug)]
 pub enum Pair {
     Cut(Cut),
     Eam(Eam),
-}
-
-/// Lennard-Jones and Coulomb terms, of which either may be absent.
-#[derive(Clone, Debug, Default)]
-pub struct Cut {
-    /// The default cutoff of the Lennard-Jones term, if there is one.
-    pub lj_cutoff: Option<f64>,
-    pub coulomb: Option<Coulomb>,
-    /// By the two types, the lower first. Unlike pairs that are absent are mixed.
-    pub given: BTreeMap<[usize; 2], Coefficients>,
-    pub mixing: Mixing,
-    pub shift: bool,
-    pub tail: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Coulomb {
-    pub cutoff: f64,
-    /// Whether it is the real-space part of an Ewald sum.
-    pub long: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Coefficients {
-    pub epsilon: f64,
-    pub sigma: f64,
-    pub lj_cutoff: Option<f64>,
-    pub coulomb_cutoff: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mixing {
-    #[default]
-    Geometric,
-    Arithmetic,
-    SixthPower,
 }
 
 /// Tables of an embedded-atom potential. They start at 0, and have at least 5 points each.
@@ -117,34 +75,47 @@ pub struct Fene {
     pub sigma: f64,
 }
 
-impl Cut {
-    /// Those of two types, given or mixed, with both cutoffs filled in. That of an absent term is 0.
-    pub fn between(&self, a: usize, b: usize) -> Option<Coefficients> {
-        let given = |a: usize, b: usize| {
-            let given = self.given.get(&[a.min(b), a.max(b)])?;
-            let lj_cutoff = self.lj_cutoff.map_or(0.0, |default| given.lj_cutoff.unwrap_or(default));
-            let coulomb_cutoff = self.coulomb.map_or(0.0, |coulomb| given.coulomb_cutoff.unwrap_or(coulomb.cutoff));
-            Some(Coefficients { lj_cutoff: Some(lj_cutoff), coulomb_cutoff: Some(coulomb_cutoff), ..*given })
-        };
-        given(a, b).or_else(|| {
-            let (a, b) = (given(a, a)?, given(b, b)?);
-            let length = |a: f64, b: f64| match self.mixing {
-                _ if a == b => a,
-                Mixing::Geometric => (a * b).sqrt(),
-                Mixing::Arithmetic => 0.5 * (a + b),
-                Mixing::SixthPower => (0.5 * (a.powi(6) + b.powi(6))).powf(1.0 / 6.0),
-            };
-            let sigma = length(a.sigma, b.sigma);
-            let weakened = self.mixing == Mixing::SixthPower && sigma > 0.0;
-            let weakening = if weakened { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
-            Some(Coefficients {
-                epsilon: (a.epsilon * b.epsilon).sqrt() * weakening,
-                sigma,
-                lj_cutoff: Some(length(a.lj_cutoff?, b.lj_cutoff?)),
-                coulomb_cutoff: Some(length(a.coulomb_cutoff?, b.coulomb_cutoff?)),
-            })
-        })
+/// Puts the atoms on the devices and computes their forces. Every rank calls this.
+pub fn start(
+    machine: &Rc<Machine>,
+    field: &ForceField,
+    settings: &Settings,
+    roll: &Roll,
+    fixes: Vec<Box<dyn Fix>>,
+) -> Result<Dynamics> {
+    field.check(roll)?;
+    let (mut terms, mut sum) = (Vec::<Box<dyn ForceTerm>>::new(), None);
+    match &field.pair {
+        Some(Pair::Cut(law)) => {
+            if let Some((wanted, coulomb)) = field.reciprocal.zip(law.coulomb) {
+                sum = Some(EwaldSum::new(&machine.comm, roll, settings, wanted, coulomb.cutoff, field.dielectric)?);
+            }
+            let splitting = sum.map(|sum| sum.splitting);
+            terms.push(Box::new(LjCoulombTerm { law, dielectric: field.dielectric, splitting }));
+        }
+        Some(Pair::Eam(tables)) => terms.push(Box::new(EamTerm(tables))),
+        None => {}
     }
+    let mut add =
+        |kind, coefficients, energy: BondedEnergy| terms.push(Box::new(BondedPotential { kind, coefficients, energy }));
+    match &field.bonds {
+        Some(Bonds::Harmonic(types)) => add(
+            BondedKind::Bond,
+            types.iter().flatten().map(|bond| vec![bond.stiffness, bond.rest]).collect(),
+            harmonic_bond,
+        ),
+        Some(Bonds::Fene(types)) => {
+            let row = |bond: &Fene| vec![bond.stiffness, bond.longest, bond.epsilon, bond.sigma];
+            add(BondedKind::Bond, types.iter().flatten().map(row).collect(), fene)
+        }
+        None => {}
+    }
+    if let Some(types) = &field.angles {
+        let row = |angle: &Spring| vec![angle.stiffness, angle.rest.to_radians()];
+        add(BondedKind::Angle, types.iter().flatten().map(row).collect(), harmonic_angle);
+    }
+    terms.extend(sum.map(|sum| Box::new(sum) as _));
+    Dynamics::new(machine, &particles::ForceField { special: field.special, terms }, settings, roll, fixes)
 }
 
 impl ForceField {
@@ -201,10 +172,7 @@ impl ForceField {
     /// The distance beyond which no pair term acts.
     pub fn cutoff(&self) -> f64 {
         match &self.pair {
-            Some(Pair::Cut(cut)) => {
-                let given = cut.given.keys().filter_map(|&[a, b]| cut.between(a, b));
-                given.flat_map(|given| [given.lj_cutoff, given.coulomb_cutoff]).flatten().fold(0.0, f64::max)
-            }
+            Some(Pair::Cut(cut)) => cut.cutoff(),
             Some(Pair::Eam(eam)) => eam.cutoff,
             None => 0.0,
         }

@@ -5,7 +5,9 @@ use super::system::{Mode, Run, System};
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield as md;
-use crate::particles::{Arithmetic, Dynamics, Group, Lists, Part, Roll, Settings, Share, Tally};
+use crate::particles::{
+    Arithmetic, Category, Dynamics, EnergyVirial, Group, Lists, PerAtomEnergyVirial, Roll, Settings,
+};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -26,7 +28,7 @@ pub struct Engine {
     /// Whether the roll is behind the devices.
     is_ahead: bool,
     /// That of the end of the latest run.
-    tally: Option<Tally>,
+    tally: Option<EnergyVirial>,
     /// Whether a rehearsal has skipped a barostat's steps.
     pub cell_is_unknown: bool,
     /// That with which a resumed run began.
@@ -40,7 +42,12 @@ pub struct Engine {
 /// A copy has nothing on the devices.
 impl Clone for Engine {
     fn clone(&self) -> Self {
-        Self { is_valid: self.is_valid, tally: self.tally, cell_is_unknown: self.cell_is_unknown, ..Self::default() }
+        Self {
+            is_valid: self.is_valid,
+            tally: self.tally.clone(),
+            cell_is_unknown: self.cell_is_unknown,
+            ..Self::default()
+        }
     }
 }
 
@@ -59,7 +66,7 @@ impl Engine {
 
     /// In a rehearsal, as if a run were under way.
     pub fn pretend(&mut self) {
-        (self.is_valid, self.tally) = (true, Some(Tally::default()));
+        (self.is_valid, self.tally) = (true, Some(EnergyVirial::default()));
     }
 
     fn running(&mut self) -> Option<&mut Dynamics> {
@@ -180,8 +187,8 @@ impl System {
         Ok(*self.engine.censuses.entry(group).or_insert(Census { atoms, mass }))
     }
 
-    pub(super) fn tally(&mut self) -> Result<Tally> {
-        let latest = self.engine.tally;
+    pub(super) fn tally(&mut self) -> Result<EnergyVirial> {
+        let latest = self.engine.tally.clone();
         self.engine.running().map_or(latest.ok_or_else(not_computed), Dynamics::tally)
     }
 
@@ -196,7 +203,7 @@ impl System {
         Ok(self.sum(terms).map(|sum| sum * self.units.inertia))
     }
 
-    pub(super) fn shares(&mut self, parts: &[Part]) -> Result<Vec<Share>> {
+    pub(super) fn shares(&mut self, parts: &[Category]) -> Result<Vec<PerAtomEnergyVirial>> {
         match (self.engine.valid()?, &self.roll) {
             (Some(dynamics), Some(roll)) => dynamics.shares(roll, parts),
             _ => Ok(Vec::new()),

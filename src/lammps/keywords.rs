@@ -4,8 +4,7 @@ use super::System;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::particles::BondedKind;
-use crate::particles::{Account, Group};
-use Account::{Angles, Bonds, Coulomb, LongRange, VanDerWaals};
+use crate::particles::Group;
 use Measure::{Count, Energy, Extensive, Intensive, OfCell, OfClock, Pressure, Step};
 
 type Probe = fn(&mut System) -> Result<f64>;
@@ -20,7 +19,8 @@ enum Measure {
     Intensive(Probe),
     /// It is divided by the number of atoms under `norm yes`, as the next is.
     Extensive(Probe),
-    Energy(&'static [Account]),
+    /// The sum of the energies with these names.
+    Energy(&'static [&'static str]),
     Pressure(usize),
 }
 
@@ -48,15 +48,15 @@ const KEYWORDS: &[Keyword] = &[
     Keyword("pe", "PotEng", Extensive(potential)),
     Keyword("ke", "KinEng", Extensive(kinetic)),
     Keyword("etotal", "TotEng", Extensive(total)),
-    Keyword("evdwl", "E_vdwl", Energy(&[VanDerWaals])),
-    Keyword("ecoul", "E_coul", Energy(&[Coulomb])),
-    Keyword("epair", "E_pair", Energy(&[VanDerWaals, Coulomb, LongRange])),
-    Keyword("ebond", "E_bond", Energy(&[Bonds])),
-    Keyword("eangle", "E_angle", Energy(&[Angles])),
-    Keyword("edihed", "E_dihed", Energy(&[])),
-    Keyword("eimp", "E_impro", Energy(&[])),
-    Keyword("emol", "E_mol", Energy(&[Bonds, Angles])),
-    Keyword("elong", "E_long", Energy(&[LongRange])),
+    Keyword("evdwl", "E_vdwl", Energy(&["vdw"])),
+    Keyword("ecoul", "E_coul", Energy(&["coulomb"])),
+    Keyword("epair", "E_pair", Energy(&["vdw", "coulomb", "kspace"])),
+    Keyword("ebond", "E_bond", Energy(&["bond"])),
+    Keyword("eangle", "E_angle", Energy(&["angle"])),
+    Keyword("edihed", "E_dihed", Energy(&["dihedral"])),
+    Keyword("eimp", "E_impro", Energy(&["improper"])),
+    Keyword("emol", "E_mol", Energy(&["bond", "angle", "dihedral", "improper"])),
+    Keyword("elong", "E_long", Energy(&["kspace"])),
     Keyword("etail", "E_tail", Extensive(|own| Ok(own.tally()?.tail))),
     Keyword("enthalpy", "Enthalpy", Extensive(enthalpy)),
     Keyword("ecouple", "Ecouple", Extensive(|own| Ok(own.energy_of_reservoirs()))),
@@ -117,9 +117,9 @@ impl System {
             OfCell(value) => Ok(value(&self.cell()?)),
             Count(probe) | Intensive(probe) => self.measured(name, probe),
             Extensive(probe) => self.measured(name, |system| Ok(probe(system)? / system.divisor()?)),
-            Energy(accounts) => self.measured(name, |system| {
-                let energies = system.tally()?.energies;
-                Ok(accounts.iter().fold(0.0, |sum, &own| sum + energies[own as usize]) / system.divisor()?)
+            Energy(names) => self.measured(name, |system| {
+                let totals = system.tally()?;
+                Ok(names.iter().fold(0.0, |sum, name| sum + totals.named(name)) / system.divisor()?)
             }),
             Pressure(component) => {
                 self.measured(name, |system| system.scalar(&format!("c_{}[{}]", system.thermo.pressure, component + 1)))
@@ -145,7 +145,7 @@ fn scalar(system: &mut System, compute: &str) -> Result<f64> {
 }
 
 fn potential(system: &mut System) -> Result<f64> {
-    Ok(system.tally()?.energies.iter().sum())
+    Ok(system.tally()?.total())
 }
 
 fn kinetic(system: &mut System) -> Result<f64> {

@@ -2,6 +2,7 @@
 
 pub mod chebyshev;
 pub mod elementary;
+pub mod erf;
 pub mod exact_sum;
 pub mod formula;
 pub mod lanes;

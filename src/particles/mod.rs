@@ -5,21 +5,16 @@ mod backend;
 mod bonded;
 mod cpu;
 mod faults;
-mod forces;
+pub mod forces;
 pub mod frame;
 mod gpu;
 mod integrate;
-pub mod interactions;
-mod long_range;
-pub mod mesh;
 mod neighbors;
 mod observe;
 pub mod pass;
 pub mod program;
 pub mod registry;
-mod response;
 mod roll;
-pub mod scene;
 mod settings;
 mod setup;
 pub mod shape;
@@ -31,7 +26,10 @@ mod units;
 
 pub use bonded::{BondedGroup, BondedKind, BondedTuple, Topology, TypeFamily};
 use cpu::Direct;
-pub use forces::gathered;
+pub use forces::{
+    BondedEnergy, BondedPotential, Category, EnergyTerm, EnergyVirial, EwaldSum, ForceBuilder, ForceField, ForceStage,
+    ForceTerm, Members, Method, PerAtomEnergyVirial, Reciprocal, SpecialBonds, Wanted, gathered,
+};
 pub use integrate::dynamics::Dynamics;
 pub use integrate::fixes::{
     Bath, Bussi, Fix, Langevin, Momentum, NoseHoover, OffsetLangevin, Ramp, Verlet, angular_velocity,
@@ -39,11 +37,8 @@ pub use integrate::fixes::{
 pub use integrate::inertia::InertiaRemover;
 pub use integrate::minimize::{Goal, Minimizer};
 pub use integrate::monte_carlo::Leaders;
-pub use interactions::{Account, Part, Share, Tally};
-pub use long_range::{LongRange, Method, Reciprocal, Weight};
 pub use neighbors::ghosts::Ghosts;
 pub use observe::Statistics;
-pub use response::{Progress, Response};
 pub use roll::{Atom, AtomVector, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll};
 pub use settings::{Arithmetic, Lists, MonteCarlo, Settings};
 pub use system::{Compiled, System};

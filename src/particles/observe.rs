@@ -2,19 +2,20 @@
 
 use super::array::Array;
 use super::backend::Bound;
-use super::forces::{Forces, gathered, gathered_energy, gathered_virial};
-use super::interactions::{ACCOUNTS, GATHERED_AT_CUTOFFS, GATHERED_ENERGY, Part, Share, TENSOR, Tally};
-use super::long_range::Weight;
+use super::forces::context::{AT_CUTOFFS_SUM, ForceContext};
+use super::forces::{
+    Category, EnergyVirial, ForceStage, Forces, PerAtomEnergyVirial, TENSOR, Wanted, gathered, gathered_virial,
+};
 use super::pass::{Loop, Over, Pass};
-use super::program::{Input, Program, Sketch, Target, Value, choose};
+use super::program::{Input, Line, Program, Sketch, Target, Value, choose};
 use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
 use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::{Dynamics, Group, Roll, transfer};
 use crate::comm::Operation;
 use crate::error::{Error, Result};
 use crate::math::Real;
-use crate::particles::scene::Scene;
 use serde::Serialize;
+use std::any::Any;
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -49,44 +50,62 @@ impl Counting {
 }
 
 impl Dynamics {
-    /// It costs about one step, or nothing if repeated at the same step.
-    pub fn tally(&mut self) -> Result<Tally> {
-        if let Some(known) = self.tally {
-            return Ok(known);
+    /// The energies and the virial. They cost about one step, or nothing if they are known at this step.
+    pub fn tally(&mut self) -> Result<EnergyVirial> {
+        if let Some(known) = &self.tally {
+            return Ok(known.clone());
         }
         self.together(|Self { system, forces, tally, energy_at_cutoffs, .. }| {
-            forces.long_range.iter_mut().try_for_each(|solver| solver.solve(system, Weight::WithVirial))?;
-            forces.response.iter_mut().try_for_each(|response| response.measure(system))?;
-            let pass = system.compile(forces.pass(|sketch| {
-                let parts = gathered::<ACCOUNTS>(sketch, GATHERED_ENERGY).into_iter().chain(gathered_virial(sketch));
-                let parts = parts.chain(gathered::<1>(sketch, GATHERED_AT_CUTOFFS));
-                parts.enumerate().for_each(|(number, part)| sketch.put(Target::Sum(number), part));
+            forces.measure_stages(system, Wanted::Virial)?;
+            let pass = system.compile(forces.pass(|kernel| {
+                let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered_virial(kernel));
+                (0..)
+                    .zip(sums.chain(forces.gathered_energies(kernel)))
+                    .for_each(|(n, sum)| kernel.put(Target::Sum(n), sum));
             }))?;
-            let (totals, mut all) = (system.totals(pass)?, forces.unshared(system));
-            all.energies.iter_mut().chain(&mut all.virial).zip(totals).for_each(|(all, total)| *all += total);
-            *energy_at_cutoffs = totals[ACCOUNTS + TENSOR.len()];
-            Ok(*tally.insert(all))
+            let ([at_cutoffs, totals @ ..], mut all) = (system.totals(pass)?, forces.unshared(system.cell().volume()));
+            let (virial, energies) = totals.split_at(TENSOR.len());
+            all.virial.iter_mut().zip(virial).for_each(|(sum, total)| *sum += total);
+            forces.energies.iter().zip(energies).for_each(|(&term, &energy)| all.add(term, energy));
+            *energy_at_cutoffs = at_cutoffs;
+            Ok(tally.insert(all).clone())
         })
     }
 
-    /// The potential energy that the forces and the virial are derivatives of. Unlike that of the tally, it does not
-    /// jump when a pair crosses its cutoff, and its tail is the one that pushes on a barostat. It costs a tally.
+    /// The potential energy that the forces and the virial are derivatives of. Unlike the reported one, it does not jump
+    /// when a pair crosses its cutoff, and its tail correction is the one that pushes on a barostat.
     pub fn continuous_potential(&mut self) -> Result<f64> {
-        let (tally, [_, tail_virial]) = (self.tally()?, self.forces.tail);
-        Ok(tally.energies.iter().sum::<f64>() - self.energy_at_cutoffs - tally.tail
-            + tail_virial / self.cell().volume())
+        let (totals, tail_virial) = (self.tally()?, self.forces.tails.iter().map(|tail| tail.virial).sum::<f64>());
+        Ok(totals.total() - self.energy_at_cutoffs - totals.tail + tail_virial / self.cell().volume())
+    }
+
+    /// The first stage of the forces that has the type `S`.
+    pub fn force_stage<S: ForceStage>(&self) -> Option<&S> {
+        self.forces.stages.iter().find_map(|stage| (&**stage as &dyn Any).downcast_ref())
+    }
+
+    /// For each atom of `roll`, the vector in the three columns from `first` on. It costs many steps.
+    pub fn vectors(&mut self, roll: &Roll, first: usize) -> Result<Vec<[f64; 3]>> {
+        let mut vectors = vec![[0.0; 3]; roll.atoms.len()];
+        let columns = [ID, first, first + 1, first + 2];
+        self.together(|dynamics| {
+            transfer::send_home(&dynamics.system, roll, (false, columns), |&[id, vector @ ..]| {
+                vectors[roll.place(id as u64).expect("the atom came from this roll")] = vector
+            })
+        })?;
+        Ok(vectors)
     }
 
     /// The sum of m v_a v_b in units of energy, ordered as the virial. It costs far less than a step.
     pub fn kinetic(&mut self, group: Group) -> Result<[f64; 6]> {
         self.together(|Self { system, settings, .. }| {
-            let pass = system.compile(Pass::plain(|sketch| {
+            let pass = system.compile(Pass::plain(|kernel| {
                 let (mass, velocity) =
-                    (sketch.within(group, sketch.column(MASS), Value::of(0.0)), sketch.vector(VELOCITY));
+                    (kernel.within(group, kernel.column(MASS), Value::of(0.0)), kernel.vector(VELOCITY));
                 TENSOR
                     .iter()
                     .enumerate()
-                    .for_each(|(part, &[a, b])| sketch.put(Target::Sum(part), mass * velocity[a] * velocity[b]));
+                    .for_each(|(part, &[a, b])| kernel.put(Target::Sum(part), mass * velocity[a] * velocity[b]));
             }))?;
             let totals = system.totals(pass)?;
             Ok(std::array::from_fn(|part| settings.units.inertia * totals[part]))
@@ -103,38 +122,37 @@ impl Dynamics {
         self.together(|dynamics| transfer::collect_columns(&dynamics.system, roll))
     }
 
-    /// For each atom of `roll`.
-    pub fn shares(&mut self, roll: &Roll, parts: &[Part]) -> Result<Vec<Share>> {
+    /// The share of each atom of `roll` in the energy and the virial of these `categories`.
+    pub fn shares(&mut self, roll: &Roll, categories: &[Category]) -> Result<Vec<PerAtomEnergyVirial>> {
         self.together(|Self { system, forces, .. }| {
             // The spare columns take the id, the energy and the virial.
-            let of = |wanted: &[Part], finish: &dyn Fn(&Sketch)| {
-                Pass::new(forces.loops.iter().filter(|(part, _)| wanted.contains(part)).map(|(_, each)| each), finish)
+            let pass_of = |forces: &Forces, chosen: &[Category], finish: &dyn Fn(&Sketch, Line)| {
+                let loops = forces.loops.iter().filter(|(category, _)| chosen.contains(category));
+                Pass::new(loops.map(|(_, each)| each), |kernel| finish(kernel, kernel.own(SPARE_COLUMNS)))
             };
-            let all = system.compile(of(parts, &|sketch| {
-                let line = sketch.line(SPARE_COLUMNS, sketch.get(Input::Row));
-                let values = [sketch.column(ID), gathered_energy(sketch)].into_iter().chain(gathered_virial(sketch));
-                values.enumerate().for_each(|(column, value)| line.store(column, value));
+            let all = system.compile(pass_of(forces, categories, &|kernel, row| {
+                let values = [kernel.column(ID), forces.gathered_energy(kernel)];
+                row.store_all(0, values.into_iter().chain(gathered_virial(kernel)));
             }))?;
             system.run(all)?;
-            let long_range = forces.long_range.as_mut().filter(|_| parts.contains(&Part::LongRange));
-            if let Some(solver) = long_range {
-                for part in 0..TENSOR.len() {
-                    solver.solve(system, Weight::Virial(part))?;
-                    let one = system.compile(of(&[Part::LongRange], &|sketch| {
-                        let line = sketch.line(SPARE_COLUMNS, sketch.get(Input::Row));
-                        line.store(2 + part, line.get(2 + part) + gathered_energy(sketch));
+            if categories.contains(&Category::Kspace) && forces.loops.iter().any(|(of, _)| *of == Category::Kspace) {
+                for component in 0..TENSOR.len() {
+                    forces.measure_stages(system, Wanted::VirialShare(component))?;
+                    let one = system.compile(pass_of(forces, &[Category::Kspace], &|kernel, row| {
+                        row.store(2 + component, row.get(2 + component) + forces.gathered_energy(kernel));
                     }))?;
                     system.run(one)?;
                 }
-                solver.solve(system, Weight::Plain)?;
+                forces.measure_stages(system, Wanted::Forces)?;
             }
-            let mut shares = vec![Share::default(); roll.atoms.len()];
+            let mut shares = vec![PerAtomEnergyVirial::default(); roll.atoms.len()];
             transfer::send_home(
                 system,
                 roll,
                 (true, std::array::from_fn(|column| column)),
                 |&[id, energy, virial @ ..]: &[f64; 8]| {
-                    shares[roll.place(id as u64).expect("the atom came from this roll")] = Share { energy, virial };
+                    shares[roll.place(id as u64).expect("the atom came from this roll")] =
+                        PerAtomEnergyVirial { energy, virial };
                 },
             )?;
             Ok(shares)
@@ -156,19 +174,19 @@ impl Dynamics {
             system.registry.set(slots, &[a, b, c, d, cutoff, bins as f64 / cutoff]);
             // For this pass, a site's scalar says whether it is in the group.
             let [flag, restore] = [true, false].map(|flag| {
-                system.compile(Pass::plain(|sketch| {
-                    let scalar = if flag { sketch.within(group, one(), zero()) } else { sketch.column(CHARGE) };
-                    shape.publish(sketch, sketch.vector(POSITION), Some(scalar), |column| sketch.column(column));
+                system.compile(Pass::plain(|kernel| {
+                    let scalar = if flag { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
+                    shape.publish(kernel, kernel.vector(POSITION), Some(scalar), |column| kernel.column(column));
                 }))
             });
-            let program = Program::record(|sketch| {
+            let program = Program::record(|kernel| {
                 let ([a, b, c, d, cutoff, per_length], distance) =
-                    (sketch.parameters(slots), sketch.offset(0).squared().sqrt());
-                let (own, other) = (sketch.get(Input::OwnType), sketch.get(Input::OtherType));
+                    (kernel.parameters(slots), kernel.offset(0).squared().sqrt());
+                let (own, other) = (kernel.get(Input::OwnType), kernel.get(Input::OtherType));
                 let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
-                let counts = choose(sketch.get(Input::Label), &neighbors.reach.counted.map(Value::of));
-                let in_group = counts * sketch.get(Input::OwnScalar) * sketch.get(Input::OtherScalar);
-                sketch.line(table, distance * per_length).deposit(
+                let counts = choose(kernel.get(Input::Label), &neighbors.reach.counted.map(Value::of));
+                let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
+                kernel.line(table, distance * per_length).deposit(
                     0,
                     conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero())),
                 );
@@ -186,7 +204,7 @@ impl Dynamics {
             system.run(count)?;
             system.run(restore?)?;
             neighbors.ghosts.refresh(system)?;
-            forces.run_stages(system, &mut neighbors.ghosts, Weight::Plain)?;
+            forces.run_stages(system, &mut neighbors.ghosts, Wanted::Forces)?;
             let (mut all, mut own) = (vec![0; bins], vec![0i64; bins]);
             for (histogram, block) in histograms.iter().zip(&system.blocks) {
                 histogram.download(&block.store.stream, &mut own, [0, 0], bins)?;
@@ -200,30 +218,26 @@ impl Dynamics {
     pub fn statistics(&mut self) -> Statistics {
         let (system, balancer) = (&self.system, &self.neighbors.balancer);
         let blocks = system.by_block(|number| {
-            let (block, Forces { long_range, response, .. }) = (&system.blocks[number], &self.forces);
-            let mesh: usize = long_range
-                .iter()
-                .map(|own| own.bytes(number))
-                .chain(response.iter().map(|own| own.bytes(number)))
-                .sum();
-            [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + mesh]
+            let block = &system.blocks[number];
+            let of_stages: usize = self.forces.stages.iter().map(|stage| stage.bytes(number)).sum();
+            [block.store.owned, block.store.ghosts, block.store.bytes() + block.backend.bytes() + of_stages]
                 .map(|count| count as f64)
         });
         let [atoms, ghosts, device_bytes] =
             [0, 1, 2].map(|part| blocks.iter().map(|block| block[part] as u64).collect());
         let [x, y, z] = balancer.partition.ranks;
-        Statistics {
+        let mut statistics = Statistics {
             list_builds: self.neighbors.builds,
             dangerous_builds: self.dangerous_builds,
             rebalances: balancer.rebalances,
-            solutions: self.progress().solutions,
-            iterations: self.progress().iterations,
             volumes: self.trials.map_or([0; 2], |trials| trials.counts),
             atoms,
             ghosts,
             device_bytes,
             layout: format!("{x} x {y} x {z} ranks, {} block(s), ghosts within {}", blocks.len(), system.width as f32),
-            long_range: self.forces.long_range.as_ref().map(|solver| solver.description.clone()),
-        }
+            ..Statistics::default()
+        };
+        self.forces.stages.iter().for_each(|stage| stage.report(&mut statistics));
+        statistics
     }
 }

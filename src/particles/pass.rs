@@ -1,8 +1,9 @@
 //! What one launch does for each row: loops that gather sums, and a program that uses them.
 
 use super::program::{Input, Program, Sketch, Target};
-use super::registry::Slot;
+use super::registry::{Registry, Slot};
 use crate::codegen::graph::Node;
+use crate::math::Precision;
 
 /// The most sums that a pass gathers for one atom, and the most totals that it takes over all.
 pub const MOST_SUMS: usize = 32;
@@ -30,6 +31,20 @@ pub struct Loop {
 }
 
 impl Loop {
+    /// Traces one `turn` of a loop in f64.
+    pub fn new(over: Over, turn: &dyn Fn(&Sketch)) -> Self {
+        Self::in_precision(over, Precision::F64, turn)
+    }
+
+    pub fn in_precision(over: Over, precision: Precision, turn: &dyn Fn(&Sketch)) -> Self {
+        Self { over, program: Program::record_in(precision, turn) }
+    }
+
+    /// A loop of one turn, for what an atom adds to its sums by itself.
+    pub fn once(registry: &mut Registry, turn: &dyn Fn(&Sketch)) -> Self {
+        Self::new(Over::Turns(registry.allot(&[1.0])), turn)
+    }
+
     /// A bit for each list that it keeps.
     pub fn kept(&self) -> u32 {
         self.program.targets().map(|target| if let Target::Keep(list) = target { 1 << list } else { 0 }).sum()

@@ -1,43 +1,38 @@
-//! From a roll and its interactions to a system that is ready to step.
+//! From a roll and a force field to a system that is ready to step.
 
 use super::backend::MOST_NEIGHBORS;
-use super::forces::Forces;
+use super::forces::{ForceBuilder, ForceField, Treatment};
 use super::integrate::fixes::Fix;
 use super::integrate::integrator::Integrator;
 use super::integrate::minimize::MINIMIZER_COLUMNS;
 use super::integrate::monte_carlo::Trials;
-use super::interactions::{Interactions, Treatment};
-use super::long_range::Solver;
 use super::neighbors::Neighbors;
 use super::neighbors::balance::Balancer;
 use super::neighbors::search::Reach;
-use super::pass::{Over, Pass};
+use super::pass::Pass;
 use super::registry::Registry;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
 use super::system::System;
-use super::topology::{Bonding, Terms, Topology, special_labels};
-use super::{BondedKind, Dynamics, Lists, Roll, Settings, transfer};
+use super::topology::Topology;
+use super::{Dynamics, Lists, Roll, Settings, transfer};
 use crate::device::{Device, host};
 use crate::domain::Machine;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::math::Precision;
 use bytesize::ByteSize;
 use std::rc::Rc;
-
-/// The tables and kept lists of a response about double the memory.
-const WITH_RESPONSE: f64 = 2.0;
 
 impl Dynamics {
     /// Puts the atoms on the devices and computes their forces. Every rank calls this.
     pub fn new(
         machine: &Rc<Machine>,
-        interactions: Interactions,
+        field: &ForceField,
         settings: &Settings,
         roll: &Roll,
         fixes: Vec<Box<dyn Fix>>,
     ) -> Result<Self> {
-        match set_up(machine, interactions, settings, roll, fixes) {
+        match set_up(machine, field, settings, roll, fixes) {
             Err(error) if error.kind() == ErrorKind::System => machine.comm.or_abort(Err(error)),
             result => result,
         }
@@ -46,57 +41,46 @@ impl Dynamics {
 
 fn set_up(
     machine: &Rc<Machine>,
-    interactions: Interactions,
+    field: &ForceField,
     settings: &Settings,
     roll: &Roll,
     mut fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    let Interactions {
-        mut registry,
-        cutoffs,
-        special,
-        charged,
-        preparation,
-        mut loops,
-        long_range,
-        tail,
-        bonding,
-        responder,
-        columns: mut named,
-        leaders,
-    } = interactions;
     let (comm, cell) = (&machine.comm, roll.cell);
+    let ForceBuilder {
+        mut registry,
+        columns: mut named,
+        bonding,
+        reads_charges,
+        leaders,
+        memory_factor,
+        cutoffs,
+        treatments,
+        pending,
+        ..
+    } = ForceBuilder::of(field, comm, settings, roll)?;
     let massless = roll.atoms.iter().find(|atom| roll.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
-    let weighted = special.map(|treatment| treatment != Treatment::Plain);
     fixes.iter_mut().for_each(|fix| fix.add_columns(&mut named));
-    let of_roll = || {
-        let terms = |kind: BondedKind| match loops.iter().any(|(_, each)| each.over == Over::Terms(kind as usize)) {
-            true => Terms::of_group(comm, roll, kind),
-            false => Ok(Terms { members: kind.arity(), name: kind.plural(), records: Vec::new() }),
-        };
-        let families = BondedKind::OF_FIRST_RELEASE.into_iter().map(terms).collect::<Result<_>>()?;
-        Ok(Bonding { labels: special_labels(comm, roll, weighted)?, families })
-    };
-    let topology = Topology::new(comm, roll, named.end(), bonding.map_or_else(of_roll, Ok)?)?;
+    let topology = Topology::new(comm, roll, named.end(), bonding)?;
     let columns = topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
     let shape = Shape {
         arithmetic: settings.arithmetic,
         types: roll.types(),
-        charged,
+        charged: reads_charges,
         links: topology.links,
         families: topology.families.clone(),
         named,
         columns,
     };
 
-    let reach = reach(&mut registry, &cutoffs, roll.types(), settings.lists, special);
+    let reach = reach(&mut registry, &cutoffs, roll.types(), settings.lists, treatments);
     let atoms = roll.atom_count(comm) as f64;
     let width = if reach.longest > 0.0 { reach.longest } else { (cell.volume() / atoms.max(1.0)).cbrt().min(4.0) };
     let expected = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
     let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);
-    let bytes = atoms * bytes_per_atom(&shape, room) * if responder.is_some() { WITH_RESPONSE } else { 1.0 };
+    let bytes = atoms * bytes_per_atom(&shape, room) * memory_factor;
     comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
     let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
@@ -116,17 +100,8 @@ fn set_up(
         }))?;
         system.run(back_from_anchors)?;
     }
-    let preparation = preparation.map(|preparation| {
-        system.compile(Pass::new([&preparation.gather], |sketch| {
-            shape.publish(sketch, sketch.vector(POSITION), Some((preparation.scalar)(sketch)), |column| {
-                sketch.column(column)
-            });
-        }))
-    });
-    let long_range = long_range.map(|wanted| Solver::new(&mut system, &wanted, settings, &mut loops)).transpose()?;
-    let response = responder.map(|make| make(&mut system, &mut neighbors.ghosts, &mut loops)).transpose()?;
+    let forces = pending.finish(&mut system, &mut neighbors.ghosts)?;
     neighbors.built.0 = settings.step.wrapping_sub(settings.resumed.unwrap_or(0));
-    let forces = Forces { preparation: preparation.transpose()?, loops, long_range, response, tail };
     let trials =
         settings.monte_carlo.map(|wanted| Trials::new(&mut system, wanted, leaders.expect("its physics has them")));
     Dynamics::begin(system, neighbors, forces, integrator, trials.transpose()?, *settings)
@@ -167,12 +142,15 @@ pub(super) fn check_memory(machine: &Machine, what: &str, bytes: f64) -> Result<
     for device in machine.devices.iter().filter(|device| device.gpu().is_some() == machine.has_gpu()) {
         let free = if let Device::Gpu(gpu) = device { gpu.free_memory()? } else { host::free_memory() };
         if needed > free as f64 {
-            return Err(Error::input(format!(
-                "{what} need {} on each of {blocks} device(s), and {} is free; about {} such devices would hold them",
-                ByteSize(needed as u64),
-                ByteSize(free),
-                (1.2 * needed * blocks as f64 / free as f64).ceil()
-            )));
+            return Err(Error::new(
+                Cause::OutOfMemory,
+                format!(
+                    "{what} need {} on each of {blocks} device(s), and {} is free; about {} such devices would hold them",
+                    ByteSize(needed as u64),
+                    ByteSize(free),
+                    (1.2 * needed * blocks as f64 / free as f64).ceil()
+                ),
+            ));
         }
     }
     Ok(())

@@ -5,7 +5,7 @@
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::particles::{Atom, Dynamics, Goal, Group, Minimizer, Roll, Tally, Units};
+use crate::particles::{Atom, Dynamics, EnergyVirial, Goal, Group, Minimizer, Roll, Units};
 
 /// Atoms that go through any number of runs and minimisations. Every rank calls each method that takes `&mut self`.
 pub struct MdSimulation {
@@ -19,7 +19,7 @@ pub struct MdSimulation {
     /// Whether the devices have moved the atoms since `atoms` was last brought up to date.
     host_is_stale: bool,
     /// The energies and the virial at the end of the latest run.
-    final_tally: Option<Tally>,
+    final_tally: Option<EnergyVirial>,
 }
 
 /// A copy has the host's atoms as they were last downloaded, and nothing on the devices.
@@ -149,7 +149,7 @@ impl MdSimulation {
     }
 
     /// The energies and the virial at the present step, or at the end of the latest run if there has been one.
-    pub fn tally(&mut self) -> Result<Option<Tally>> {
+    pub fn tally(&mut self) -> Result<Option<EnergyVirial>> {
         match self.dynamics.as_mut().filter(|_| self.is_running) {
             Some(dynamics) => dynamics.tally().map(Some),
             None => Ok(self.final_tally.clone()),

@@ -2,10 +2,10 @@
 //! J. Comput. Appl. Math. 25, 153, 1989), for both sets of induced dipoles.
 
 use super::coupling::both;
-use super::geometry::Point;
 use super::reciprocal::Reciprocal;
 use crate::error::Result;
 use crate::math::{Real, Vector};
+use crate::particles::forces::geometry::TracedVector;
 use crate::particles::program::{Line, Sketch, Target, Value};
 use crate::particles::registry::{Element, Table};
 use crate::particles::{Ghosts, System, gathered};
@@ -23,11 +23,11 @@ const CURVATURE: usize = 32;
 const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
 
-pub fn vectors(state: &Line, first: usize) -> [Point; 2] {
+pub fn vectors(state: &Line, first: usize) -> [TracedVector; 2] {
     [0, 3].map(|set| state.vector(first + set))
 }
 
-pub fn store(line: &Line, first: usize, vectors: [Point; 2]) {
+pub fn store(line: &Line, first: usize, vectors: [TracedVector; 2]) {
     line.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
 }
 
@@ -59,54 +59,54 @@ impl Tables {
         })
     }
 
-    pub fn publish(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>, dipoles: [Point; 2]) {
-        store(&sketch.own(self.dipoles), 0, dipoles);
-        reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(sketch, dipoles));
+    pub fn publish(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>, dipoles: [TracedVector; 2]) {
+        store(&kernel.own(self.dipoles), 0, dipoles);
+        reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(kernel, dipoles));
     }
 
     /// mu_d.mu_p / 2 alpha, of the solution.
-    pub fn work(&self, sketch: &Sketch) -> Value {
-        let [d, p] = both(&sketch.own(self.dipoles));
-        quotient(Value::of(0.5) * d.dot(p), sketch.own(self.state).get(POLARIZABILITY))
+    pub fn work(&self, kernel: &Sketch) -> Value {
+        let [d, p] = both(&kernel.own(self.dipoles));
+        quotient(Value::of(0.5) * d.dot(p), kernel.own(self.state).get(POLARIZABILITY))
     }
 
     /// (1 / alpha - T) times the published dipoles, less all else that the loops have gathered.
-    pub fn image(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>) -> [Point; 2] {
-        let (dipoles, alpha) = (both(&sketch.own(self.dipoles)), sketch.own(self.state).get(POLARIZABILITY));
+    pub fn image(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>) -> [TracedVector; 2] {
+        let (dipoles, alpha) = (both(&kernel.own(self.dipoles)), kernel.own(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
-            let near = Vector(gathered(sketch, 3 * set));
+            let near = Vector(gathered(kernel, 3 * set));
             let field =
-                reciprocal.map_or(near, |reciprocal| near + reciprocal.induced_field(sketch, set, dipoles[set]));
+                reciprocal.map_or(near, |reciprocal| near + reciprocal.induced_field(kernel, set, dipoles[set]));
             (-field).plus(dipoles[set], quotient(Value::of(1.0), alpha))
         })
     }
 
     /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    pub fn judge(&self, sketch: &Sketch, residuals: [Point; 2], iterations: Value) {
-        let state = sketch.own(self.state);
+    pub fn judge(&self, kernel: &Sketch, residuals: [TracedVector; 2], iterations: Value) {
+        let state = kernel.own(self.state);
         let alpha = state.get(POLARIZABILITY);
         let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));
         store(&state, RESIDUAL, residuals);
-        store(&sketch.own(self.corrections), 0, residuals.map(|residual| residual * alpha));
+        store(&kernel.own(self.corrections), 0, residuals.map(|residual| residual * alpha));
         state.store(ITERATIONS, iterations);
-        (0..2).for_each(|set| sketch.put(Target::Sum(set), residuals[set].squared()));
-        sketch.put(Target::Largest(2), iterations);
+        (0..2).for_each(|set| kernel.put(Target::Sum(set), residuals[set].squared()));
+        kernel.put(Target::Largest(2), iterations);
     }
 
     /// Its totals are r.r, r.z and z.A z, for one set after the other.
-    pub fn multiply(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>) {
-        let (state, images) = (sketch.own(self.state), self.image(sketch, reciprocal));
+    pub fn multiply(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>) {
+        let (state, images) = (kernel.own(self.state), self.image(kernel, reciprocal));
         store(&state, NEW_IMAGE, images);
-        for (set, z) in both(&sketch.own(self.dipoles)).into_iter().enumerate() {
+        for (set, z) in both(&kernel.own(self.dipoles)).into_iter().enumerate() {
             let residual = vectors(&state, RESIDUAL)[set];
             (3 * set..)
                 .zip([residual.squared(), residual.dot(z), z.dot(images[set])])
-                .for_each(|(number, part)| sketch.put(Target::Sum(number), part));
+                .for_each(|(number, part)| kernel.put(Target::Sum(number), part));
         }
     }
 
-    pub fn update(&self, sketch: &Sketch, totals: [Value; 6], tolerance: Value) {
-        let (state, z) = (sketch.own(self.state), both(&sketch.own(self.dipoles)));
+    pub fn update(&self, kernel: &Sketch, totals: [Value; 6], tolerance: Value) {
+        let (state, z) = (kernel.own(self.state), both(&kernel.own(self.dipoles)));
         let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
         let is_active =
             Value::select(totals[0].larger(totals[3]).less(tolerance), Value::of(0.0), one).larger(one - done);
@@ -129,6 +129,6 @@ impl Tables {
         (0..)
             .zip([SOLUTION, DIRECTION, IMAGE])
             .for_each(|(part, first)| store(&state, first, parts.map(|set| set[part])));
-        self.judge(sketch, parts.map(|set| set[3]), done + is_active);
+        self.judge(kernel, parts.map(|set| set[3]), done + is_active);
     }
 }

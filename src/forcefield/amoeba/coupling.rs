@@ -8,11 +8,10 @@ use super::sites::UNDAMPED;
 use crate::codegen::gradient::gradient;
 use crate::codegen::trace::Trace;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::interactions::{Account, GATHERED_ENERGY};
+use crate::particles::forces::context::{ForceContext, VIRIAL_SUM};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Line, Program, Sketch, Target};
 use crate::particles::registry::{Registry, Slot, Table};
-use crate::particles::scene::Scene;
 
 /// The kept lists: the pairs within the cutoff, and those of the preconditioner.
 const WITHIN: usize = 0;
@@ -21,8 +20,10 @@ const NEAR: usize = 1;
 /// A row of the table of poles has a multipole in the laboratory's frame, and then its atom's hardness and Thole class.
 pub const POLES: usize = Poles::<f64>::PARTS + 2;
 
-/// The derivatives by the atom's dipole and quadrupole are gathered in place of the energies of bonded terms.
-pub const GATHERED_TURNING: usize = GATHERED_ENERGY + Account::Polarization as usize + 1;
+/// The accumulators of the loop of forces, after the force and the virial: the permanent energy and that of
+/// polarization, and then the derivatives by the atom's dipole and quadrupole.
+pub const ENERGY_SUM: usize = VIRIAL_SUM + 6;
+pub const TORQUE_SUM: usize = ENERGY_SUM + 2;
 
 #[derive(Clone, Copy)]
 pub struct Coupling {
@@ -44,12 +45,12 @@ pub fn both(line: &Line) -> [Vector<Trace>; 2] {
     [0, 3].map(|first| line.vector(first))
 }
 
-fn add_fields(sketch: &Sketch, fields: [Vector<Trace>; 2]) {
+fn add_fields(kernel: &Sketch, fields: [Vector<Trace>; 2]) {
     fields
         .iter()
         .flat_map(|field| field.0)
         .enumerate()
-        .for_each(|(number, part)| sketch.add(number, part, Trace::of(1.0)));
+        .for_each(|(number, part)| kernel.add(number, part, Trace::of(1.0)));
 }
 
 /// The loop of a method over a kept list.
@@ -57,7 +58,7 @@ macro_rules! over {
     ($coupling:ident, $list:expr, $draw:ident($($argument:expr),*)) => {
         Loop {
             over: Over::Kept($list),
-            program: Program::record_in($coupling.precision, |sketch| $coupling.$draw(sketch, $($argument),*)),
+            program: Program::record_in($coupling.precision, |kernel| $coupling.$draw(kernel, $($argument),*)),
         }
     };
 }
@@ -91,10 +92,10 @@ impl Coupling {
     }
 
     /// Makes a loop over neighbours keep the lists.
-    pub fn keep(&self, sketch: &Sketch) {
+    pub fn keep(&self, kernel: &Sketch) {
         for list in [WITHIN].into_iter().chain((self.is_mutual == Some(true)).then_some(NEAR)) {
-            sketch
-                .put(Target::Keep(list), sketch.offset(0).squared().less(sketch.parameter(self.constants.plus(list))));
+            kernel
+                .put(Target::Keep(list), kernel.offset(0).squared().less(kernel.parameter(self.constants.plus(list))));
         }
     }
 
@@ -116,73 +117,73 @@ impl Coupling {
         over!(self, WITHIN, draw_forces(dipoles))
     }
 
-    fn scale(&self, sketch: &Sketch, which: usize) -> Trace {
-        sketch.line(self.scales, sketch.get(Input::Label)).get(which)
+    fn scale(&self, kernel: &Sketch, which: usize) -> Trace {
+        kernel.line(self.scales, kernel.get(Input::Label)).get(which)
     }
 
     /// For the permanent term (0) or for polarization (1).
-    fn radial(&self, sketch: &Sketch, term: usize) -> Radial {
-        Radial::new(sketch.offset(0).squared(), self.alphas.map(|alphas| sketch.parameter(alphas[term])))
+    fn radial(&self, kernel: &Sketch, term: usize) -> Radial {
+        Radial::new(kernel.offset(0).squared(), self.alphas.map(|alphas| kernel.parameter(alphas[term])))
     }
 
-    fn damped(&self, sketch: &Sketch, radial: &Radial, which: usize) -> [Trace; 4] {
+    fn damped(&self, kernel: &Sketch, radial: &Radial, which: usize) -> [Trace; 4] {
         let [[.., own_hardness, own_class], [.., hardness, class]] =
-            [sketch.own(self.poles), sketch.other(self.poles)].map(|line| line.first::<POLES>());
-        let thole = sketch.line(self.thole, own_class.mul_add(sketch.parameter(self.constants.plus(2)), class)).get(0);
-        radial.damped(self.scale(sketch, which), thole * own_hardness * hardness)
+            [kernel.own(self.poles), kernel.other(self.poles)].map(|line| line.first::<POLES>());
+        let thole = kernel.line(self.thole, own_class.mul_add(kernel.parameter(self.constants.plus(2)), class)).get(0);
+        radial.damped(self.scale(kernel, which), thole * own_hardness * hardness)
     }
 
-    fn note(&self, sketch: &Sketch, radial: &Radial) -> [Trace; 4] {
-        let mutual = self.damped(sketch, radial, MUTUAL);
-        (0..2).for_each(|number| sketch.put(Target::Note(number), mutual[number]));
+    fn note(&self, kernel: &Sketch, radial: &Radial) -> [Trace; 4] {
+        let mutual = self.damped(kernel, radial, MUTUAL);
+        (0..2).for_each(|number| kernel.put(Target::Note(number), mutual[number]));
         mutual
     }
 
-    fn note_near(&self, sketch: &Sketch) {
-        self.note(sketch, &Radial::new(sketch.offset(0).squared(), None));
+    fn note_near(&self, kernel: &Sketch) {
+        self.note(kernel, &Radial::new(kernel.offset(0).squared(), None));
     }
 
-    fn draw_first_fields(&self, sketch: &Sketch, dipoles: Table) {
-        let (r, radial) = (sketch.offset(0), self.radial(sketch, 1));
-        let other = End::new(Poles::from_parts(sketch.other(self.poles).first()), r);
-        let mut fields = [DIRECT, POLAR].map(|which| other.field_of_neighbor(&self.damped(sketch, &radial, which)));
+    fn draw_first_fields(&self, kernel: &Sketch, dipoles: Table) {
+        let (r, radial) = (kernel.offset(0), self.radial(kernel, 1));
+        let other = End::new(Poles::from_parts(kernel.other(self.poles).first()), r);
+        let mut fields = [DIRECT, POLAR].map(|which| other.field_of_neighbor(&self.damped(kernel, &radial, which)));
         if self.is_mutual == Some(true) {
-            let (mutual, dipoles) = (self.note(sketch, &radial), both(&sketch.other(dipoles)));
+            let (mutual, dipoles) = (self.note(kernel, &radial), both(&kernel.other(dipoles)));
             fields = [0, 1].map(|set| fields[set] + field_of_dipole(dipoles[set], r, &mutual));
         }
-        add_fields(sketch, fields);
+        add_fields(kernel, fields);
     }
 
-    fn draw_mutual_field(&self, sketch: &Sketch, dipoles: Table) {
-        let (r, [b1, b2]) = (sketch.offset(0), [0, 1].map(|number| sketch.get(Input::Note(number))));
-        for (set, dipole) in both(&sketch.other(dipoles)).into_iter().enumerate() {
+    fn draw_mutual_field(&self, kernel: &Sketch, dipoles: Table) {
+        let (r, [b1, b2]) = (kernel.offset(0), [0, 1].map(|number| kernel.get(Input::Note(number))));
+        for (set, dipole) in both(&kernel.other(dipoles)).into_iter().enumerate() {
             for axis in 0..3 {
-                sketch.add(3 * set + axis, r[axis], dipole.dot(r) * b2);
-                sketch.add(3 * set + axis, dipole[axis], -b1);
+                kernel.add(3 * set + axis, r[axis], dipole.dot(r) * b2);
+                kernel.add(3 * set + axis, dipole[axis], -b1);
             }
         }
     }
 
     /// The energy of polarization is -(mu_d.E_p + mu_p.E_d + mu_d.T mu_p - mu_d.mu_p / alpha) / 2, which is stationary
     /// in the dipoles.
-    fn draw_forces(&self, sketch: &Sketch, dipoles: Option<Table>) {
-        let (r, zero, half) = (sketch.offset(0), Trace::of(0.0), Trace::of(0.5));
+    fn draw_forces(&self, kernel: &Sketch, dipoles: Option<Table>) {
+        let (r, zero, half) = (kernel.offset(0), Trace::of(0.0), Trace::of(0.5));
         let [own, other] =
-            [sketch.own(self.poles), sketch.other(self.poles)].map(|line| Poles::from_parts(line.first()));
+            [kernel.own(self.poles), kernel.other(self.poles)].map(|line| Poles::from_parts(line.first()));
         let [i, k] = [own, other].map(|poles| End::new(poles, r));
         let permanent = if self.has_permanent {
-            i.energy(&k, &self.radial(sketch, 0).weighted(self.scale(sketch, MULTIPOLE)))
+            i.energy(&k, &self.radial(kernel, 0).weighted(self.scale(kernel, MULTIPOLE)))
         } else {
             zero
         };
         let doubled = dipoles.map_or(zero, |dipoles| {
             let (radial, [at_i, at_k]) =
-                (self.radial(sketch, 1), [sketch.own(dipoles), sketch.other(dipoles)].map(|line| both(&line)));
+                (self.radial(kernel, 1), [kernel.own(dipoles), kernel.other(dipoles)].map(|line| both(&line)));
             let in_fields = |set: usize, which| {
-                let damped = self.damped(sketch, &radial, which);
+                let damped = self.damped(kernel, &radial, which);
                 k.energy_of_dipole(1.0, at_i[set], &damped) + i.energy_of_dipole(-1.0, at_k[set], &damped)
             };
-            let [b1, b2, ..] = self.damped(sketch, &radial, MUTUAL);
+            let [b1, b2, ..] = self.damped(kernel, &radial, MUTUAL);
             let along = products([0, 1].map(|set| (at_i[set].dot(r), at_k[1 - set].dot(r))));
             let mutual = products([(at_i[0].dot(at_k[1]) + at_i[1].dot(at_k[0]), b1), (-along, b2)]);
             let direct = in_fields(0, POLAR) + in_fields(1, DIRECT);
@@ -190,10 +191,10 @@ impl Coupling {
         });
         let slopes = gradient(doubled.mul_add(half, permanent), &[&r.0, &own.parts()[1..]].concat());
         let force = Vector([0, 1, 2].map(|axis| slopes[axis]));
-        sketch.add_force(force, Trace::of(1.0));
-        sketch.add_virial(r, force, -0.5);
-        sketch.add_energy(Account::Coulomb, permanent, 0.5);
-        sketch.add_energy(Account::Polarization, doubled, 0.25);
-        (GATHERED_TURNING..).zip(&slopes[3..]).for_each(|(number, &slope)| sketch.add(number, slope, Trace::of(1.0)));
+        kernel.add_force(force, Trace::of(1.0));
+        kernel.add_virial(r, force, -0.5);
+        kernel.add(ENERGY_SUM, permanent, half);
+        kernel.add(ENERGY_SUM + 1, doubled, Trace::of(0.25));
+        (TORQUE_SUM..).zip(&slopes[3..]).for_each(|(number, &slope)| kernel.add(number, slope, Trace::of(1.0)));
     }
 }

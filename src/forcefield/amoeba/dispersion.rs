@@ -1,14 +1,16 @@
 //! The buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), with its taper and its tail.
 
+use super::coupling::ENERGY_SUM;
 use super::scaling::VDW;
 use super::{Model, VanDerWaals};
 use crate::codegen::gradient::gradient;
 use crate::codegen::trace::Trace;
+use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::math::{Precision, Real};
-use crate::particles::interactions::Account;
+use crate::particles::forces::TailCorrection;
+use crate::particles::forces::context::ForceContext;
 use crate::particles::program::{Input, Sketch};
 use crate::particles::registry::{Registry, Slot, Table};
-use crate::particles::scene::Scene;
 use std::f64::consts::TAU;
 
 /// Where Tinker ends the integral of the tail.
@@ -35,9 +37,9 @@ impl VanDerWaals {
         [start, 1.0 / (end - start).max(1e-9)]
     }
 
-    /// As [`Interactions::tail`](crate::particles::interactions::Interactions), by Tinker's midpoint rule.
-    pub(super) fn tail(&self, model: &Model) -> [f64; 2] {
-        let Some([start, _]) = self.cutoff.filter(|_| self.has_tail) else { return [0.0; 2] };
+    /// The correction for what the taper leaves out, by Tinker's midpoint rule.
+    pub(super) fn tail(&self, model: &Model) -> Option<TailCorrection> {
+        let [start, _] = self.cutoff.filter(|_| self.has_tail)?;
         let mut counts = vec![0.0; self.classes];
         model.sites.iter().for_each(|site| counts[site.vdw_class as usize] += 1.0);
         let (intervals, mut sums) = ((2.0 * (TAIL_END - start)).floor(), [0.0; 2]);
@@ -55,7 +57,7 @@ impl VanDerWaals {
                 sums = [sums[0] + weight * left_out * energy * r * r, sums[1] - weight * slope * r * r * r / 3.0];
             }
         }
-        sums
+        Some(TailCorrection { term: VAN_DER_WAALS, energy: sums[0], virial: sums[1] })
     }
 }
 
@@ -88,18 +90,18 @@ impl Dispersion {
     }
 
     /// Adds the force on the atom's site, and half of the energy and the virial.
-    pub fn draw(&self, sketch: &Sketch) {
+    pub fn draw(&self, kernel: &Sketch) {
         let ([delta, gamma, start, per_width, classes], own, other) =
-            (sketch.parameters(self.constants), sketch.own(self.shifts), sketch.other(self.shifts));
-        let offset = sketch.offset(0) + (other.vector(0) - own.vector(0));
+            (kernel.parameters(self.constants), kernel.own(self.shifts), kernel.other(self.shifts));
+        let offset = kernel.offset(0) + (other.vector(0) - own.vector(0));
         let inverse = Trace::of(1.0) / offset.squared().sqrt();
         let (distance, [per_minimum, depth]) =
-            (offset.squared() * inverse, sketch.line(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
+            (offset.squared() * inverse, kernel.line(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
         let (shape, depth) = (
             law(distance * per_minimum, [delta, gamma]) * taper(distance, [start, per_width]),
-            depth * sketch.line(self.scales, sketch.get(Input::Label)).get(VDW),
+            depth * kernel.line(self.scales, kernel.get(Input::Label)).get(VDW),
         );
-        sketch.add_energy(Account::VanDerWaals, depth * shape, 0.5);
-        sketch.add_central(offset, depth * inverse * gradient(shape, &[distance])[0]);
+        kernel.add(ENERGY_SUM, depth * shape, Trace::of(0.5));
+        kernel.add_central(offset, depth * inverse * gradient(shape, &[distance])[0]);
     }
 }

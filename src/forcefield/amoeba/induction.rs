@@ -54,47 +54,47 @@ impl Induction {
     ) -> Result<Self> {
         let slots = system.registry.allot(&[count * (own.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
         let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| own.is_mutual));
-        let first_residual = system.compile(Pass::new(&coupling.first_fields(tables.dipoles), |sketch| {
+        let first_residual = system.compile(Pass::new(&coupling.first_fields(tables.dipoles), |kernel| {
             let far =
-                reciprocal.map(|reciprocal| reciprocal.permanent_field(sketch, sketch.own(coupling.poles).vector(1)));
-            store(&sketch.own(tables.state), SOLUTION, both(&sketch.own(tables.dipoles)));
+                reciprocal.map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own(coupling.poles).vector(1)));
+            store(&kernel.own(tables.state), SOLUTION, both(&kernel.own(tables.dipoles)));
             tables.judge(
-                sketch,
-                tables.image(sketch, mutual).map(|image| far.map_or(-image, |far| far - image)),
+                kernel,
+                tables.image(kernel, mutual).map(|image| far.map_or(-image, |far| far - image)),
                 Value::of(0.0),
             );
         }))?;
         let mut iteration = || -> Result<_> {
-            let precondition = Pass::new([&coupling.mutual_field(tables.corrections, true)], |sketch| {
-                let state = sketch.own(tables.state);
+            let precondition = Pass::new([&coupling.mutual_field(tables.corrections, true)], |kernel| {
+                let state = kernel.own(tables.state);
                 let smoothed =
-                    |set: usize| Vector(gathered(sketch, 3 * set)).plus(vectors(&state, RESIDUAL)[set], Value::of(2.0));
-                tables.publish(sketch, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
+                    |set: usize| Vector(gathered(kernel, 3 * set)).plus(vectors(&state, RESIDUAL)[set], Value::of(2.0));
+                tables.publish(kernel, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
             });
-            let multiply = Pass::new([&coupling.mutual_field(tables.dipoles, false)], |sketch| {
-                tables.multiply(sketch, reciprocal)
+            let multiply = Pass::new([&coupling.mutual_field(tables.dipoles, false)], |kernel| {
+                tables.multiply(kernel, reciprocal)
             });
-            let update = Pass::plain(|sketch| {
+            let update = Pass::plain(|kernel| {
                 let totals = if is_lone {
-                    sketch.line(TOTALS, Value::of(0.0)).first()
+                    kernel.line(TOTALS, Value::of(0.0)).first()
                 } else {
-                    sketch.parameters(slots.plus(1))
+                    kernel.parameters(slots.plus(1))
                 };
-                tables.update(sketch, totals, sketch.parameter(slots));
+                tables.update(kernel, totals, kernel.parameter(slots));
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
         let iteration = own.is_mutual.then(&mut iteration).transpose()?;
         // The last residual is not wasted. Without iterations, this gives the dipoles of the direct field.
         let [plain, remembering] = [false, true].map(|remembers| {
-            system.compile(Pass::plain(|sketch| {
-                let state = sketch.own(tables.state);
+            system.compile(Pass::plain(|kernel| {
+                let state = kernel.own(tables.state);
                 let dipoles = [0, 1].map(|set| {
                     vectors(&state, SOLUTION)[set].plus(vectors(&state, RESIDUAL)[set], state.get(POLARIZABILITY))
                 });
-                tables.publish(sketch, reciprocal, dipoles);
+                tables.publish(kernel, reciprocal, dipoles);
                 if remembers {
-                    predictor.remember(sketch, dipoles);
+                    predictor.remember(kernel, dipoles);
                 }
             }))
         });
@@ -117,12 +117,12 @@ impl Induction {
     }
 
     /// Publishes the first guess, in a pass that runs after [`Predictor::arm`].
-    pub fn guess(&self, sketch: &Sketch, reciprocal: Option<&Reciprocal>, polarizability: Value) {
-        sketch.own(self.tables.state).store(POLARIZABILITY, polarizability);
+    pub fn guess(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>, polarizability: Value) {
+        kernel.own(self.tables.state).store(POLARIZABILITY, polarizability);
         self.tables.publish(
-            sketch,
+            kernel,
             reciprocal,
-            if self.predicts { self.predictor.guess(sketch) } else { [Vector([Value::of(0.0); 3]); 2] },
+            if self.predicts { self.predictor.guess(kernel) } else { [Vector([Value::of(0.0); 3]); 2] },
         );
     }
 
@@ -198,27 +198,27 @@ impl Induction {
         let (state, zero, sought) = (self.tables.state, || Value::of(0.0), self.slots.plus(1));
         let mut totals = |finish: &dyn Fn(&Sketch, Value), value: f64| {
             system.registry.set(sought, &[value]);
-            let pass = system.compile(Pass::plain(|sketch| {
+            let pass = system.compile(Pass::plain(|kernel| {
                 let ([d, p], infinity) =
-                    (vectors(&sketch.own(state), RESIDUAL).map(Vector::squared), Value::of(f64::INFINITY));
-                finish(sketch, Value::select((d + p).less(infinity), d.larger(p), infinity));
+                    (vectors(&kernel.own(state), RESIDUAL).map(Vector::squared), Value::of(f64::INFINITY));
+                finish(kernel, Value::select((d + p).less(infinity), d.larger(p), infinity));
             }))?;
             system.totals(pass)
         };
-        let worst = totals(&|sketch, square| sketch.put(Target::Largest(0), square), 0.0)?[0];
+        let worst = totals(&|kernel, square| kernel.put(Target::Largest(0), square), 0.0)?[0];
         let id = totals(
-            &|sketch, square| {
-                sketch.put(
+            &|kernel, square| {
+                kernel.put(
                     Target::Largest(0),
-                    Value::select(square.less(sketch.parameter(sought)), zero(), sketch.column(ID)),
+                    Value::select(square.less(kernel.parameter(sought)), zero(), kernel.column(ID)),
                 )
             },
             worst,
         )?[0];
-        let place = |sketch: &Sketch, _| {
-            let is_it = (sketch.column(ID) - sketch.parameter(sought)).abs().less(Value::of(0.5));
+        let place = |kernel: &Sketch, _| {
+            let is_it = (kernel.column(ID) - kernel.parameter(sought)).abs().less(Value::of(0.5));
             (0..3).for_each(|axis| {
-                sketch.put(Target::Sum(axis), Value::select(is_it, sketch.column(POSITION + axis), zero()))
+                kernel.put(Target::Sum(axis), Value::select(is_it, kernel.column(POSITION + axis), zero()))
             });
         };
         let [x, y, z, ..] = totals(&place, id)?.map(|part| part as f32);

@@ -1,9 +1,8 @@
 //! The atoms that others move with when a barostat changes the volume between steps.
 
-use super::terms::Collector;
 use super::{Index, Model, Stretch};
-use crate::particles::interactions::Interactions;
-use crate::particles::{Leaders, Roll};
+use crate::particles::forces::TermCollector;
+use crate::particles::{ForceBuilder, Leaders};
 
 /// A molecule follows the first of its atoms that has all others within this many bonds.
 const REACH: usize = 3;
@@ -25,13 +24,13 @@ fn molecule(model: &Model, atom: Index, reach: usize) -> Option<Vec<Index>> {
 }
 
 /// In any other molecule, an atom with one bond follows its neighbour.
-pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll) -> Leaders {
+pub fn add(builder: &mut ForceBuilder, model: &Model) -> Leaders {
     let mut leaders = vec![None; model.sites.len()];
     for atom in 0..model.sites.len() as Index {
         let members = leaders[atom as usize].is_none().then(|| molecule(model, atom, REACH)).flatten();
         members.into_iter().flatten().for_each(|member| leaders[member as usize] = Some(atom));
     }
-    let (mut collector, mut count) = (Collector::new(roll, "leaders", 1), 0);
+    let (mut collector, mut count) = (TermCollector::new(builder.roll, "leaders", 1), 0);
     for ((atom, leader), neighbors) in (0..).zip(&mut leaders).zip(&model.neighbors) {
         let leader = *leader.get_or_insert(if let [only] = neighbors[..] { only } else { atom });
         collector.add(&[atom], &[leader], &[0.0]);
@@ -41,5 +40,5 @@ pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll) -> Leade
     let is_stretched = |bond: &&Stretch| leaders[bond.atoms[0] as usize] != leaders[bond.atoms[1] as usize];
     let stretched = model.valence.bonds.iter().filter(is_stretched);
     let stiffness = stretched.map(|bond| 2.0 * bond.stiffness * (bond.rest / 3.0).powi(2)).sum();
-    Leaders { family: collector.finish(interactions).expect("there are atoms").0, count, stiffness }
+    Leaders { family: collector.finish(builder).expect("there are atoms").number, count, stiffness }
 }

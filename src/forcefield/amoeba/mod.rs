@@ -15,7 +15,6 @@ mod reciprocal;
 mod scaling;
 mod sites;
 mod surface;
-mod terms;
 #[cfg(test)]
 mod tests;
 mod valence;
@@ -25,8 +24,7 @@ pub use model::*;
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
-use crate::particles::interactions::{Interactions, Part};
-use crate::particles::{Account, Arithmetic, Atom, Dynamics, Fix, Roll, Settings, Units};
+use crate::particles::{Arithmetic, Atom, Dynamics, Fix, ForceBuilder, ForceField, ForceTerm, Roll, Settings, Units};
 use nonbonded::{Nonbonded, Plan};
 use sites::Sites;
 use std::rc::Rc;
@@ -44,21 +42,21 @@ pub const UNITS: Units = Units {
 };
 
 /// The parts of the energy, by the names that users see.
-pub const TERMS: [(&str, Account); 14] = [
-    ("bond", Account::Bonds),
-    ("angle", Account::Angles),
-    ("stretch_bend", Account::StretchBends),
-    ("urey_bradley", Account::UreyBradleys),
-    ("out_of_plane", Account::OutOfPlane),
-    ("torsion", Account::Torsions),
-    ("pi_torsion", Account::PiTorsions),
-    ("stretch_torsion", Account::StretchTorsions),
-    ("angle_torsion", Account::AngleTorsions),
-    ("torsion_torsion", Account::TorsionTorsions),
-    ("vdw", Account::VanDerWaals),
-    ("multipole", Account::Coulomb),
-    ("polarization", Account::Polarization),
-    ("restraint", Account::Restraints),
+pub const TERMS: [&str; 14] = [
+    "bond",
+    "angle",
+    "stretch_bend",
+    "urey_bradley",
+    "out_of_plane",
+    "torsion",
+    "pi_torsion",
+    "stretch_torsion",
+    "angle_torsion",
+    "torsion_torsion",
+    "vdw",
+    "multipole",
+    "polarization",
+    "restraint",
 ];
 
 /// How far a system without a cell may spread from where it starts.
@@ -91,44 +89,68 @@ pub fn start(
     predicted: u64,
     fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    let (mut interactions, mut settings, cutoff) = (Interactions::default(), *settings, cutoff(model));
-    if cutoff == Some(NO_CUTOFF) {
+    let mut settings = *settings;
+    if cutoff(model) == Some(NO_CUTOFF) {
+        if model.sites.len() > MOST_WITHOUT_CUTOFF {
+            return Err(Error::input(format!(
+                "{} atoms need a cell or a `cutoff`: without, the limit is {MOST_WITHOUT_CUTOFF}",
+                model.sites.len()
+            )));
+        }
         // Fixed-point positions would be too coarse, and the lists are good for ever.
         (settings.arithmetic, settings.lists.skin) = (Arithmetic::F64, NO_CUTOFF);
     }
-    interactions.bonding.get_or_insert_default();
-    valence::add(&mut interactions, model, roll);
-    interactions.leaders = settings.monte_carlo.map(|_| leaders::add(&mut interactions, model, roll));
-    let depth = match model.electrostatics.as_ref().and_then(|own| own.polarization.as_ref()) {
-        Some(own) if own.is_mutual && own.predicts && !settings.minimizing => predictor::DEPTH,
-        polarization => polarization.is_some().into(),
-    };
-    let first_column = interactions.columns.end();
-    (0..2 * depth).for_each(|number| _ = interactions.columns.add(format!("dipoles {number:03}")));
-    // A run that has been told to predict in another way starts again.
-    let steps = if roll.columns.len() == 2 * depth { predicted } else { 0 };
-    let history = predictor::History { first_column, depth, steps };
-    if let Some(cutoff) = cutoff {
-        let (sites, scales) = (
-            Sites::add(&mut interactions, model, roll),
-            scaling::add(&mut interactions, model, roll, settings.arithmetic.precision())?,
-        );
-        let plan = Plan { model, sites, scales, farthest: NO_CUTOFF, skin: settings.lists.skin, history };
-        interactions.cutoffs = vec![cutoff];
-        interactions.tail = model.van_der_waals.as_ref().map_or([0.0; 2], |own| own.tail(model));
-        interactions.responder = Some(Box::new(|system, ghosts, loops| {
-            let (nonbonded, fetch) = Nonbonded::new(system, ghosts, plan)?;
-            loops.push((Part::Pairs, fetch));
-            Ok(Box::new(nonbonded))
-        }));
+    let terms: Vec<Box<dyn ForceTerm>> =
+        vec![Box::new(valence::ValenceTerm(model)), Box::new(NonbondedTerm { model, predicted })];
+    Dynamics::new(machine, &ForceField { terms, ..ForceField::default() }, &settings, roll, fixes)
+}
+
+/// The steps that the predictor of the dipoles has seen, for a checkpoint.
+pub fn predicted_steps(dynamics: &Dynamics) -> u64 {
+    dynamics.force_stage().and_then(Nonbonded::predictor).map_or(0, |predictor| predictor.steps)
+}
+
+/// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization. Every rank calls this.
+pub fn dipoles(dynamics: &mut Dynamics, roll: &Roll) -> Result<Vec<[[f64; 3]; 2]>> {
+    let latest = dynamics.force_stage().and_then(Nonbonded::predictor).map(|predictor| predictor.latest_column());
+    let Some(first) = latest else { return Ok(vec![[[0.0; 3]; 2]; roll.atoms.len()]) };
+    Ok(dynamics.vectors(roll, first)?.into_iter().zip(dynamics.vectors(roll, first + 3)?).map(Into::into).collect())
+}
+
+struct NonbondedTerm<'a> {
+    model: &'a Model,
+    predicted: u64,
+}
+
+impl ForceTerm for NonbondedTerm<'_> {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        let Some((model, cutoff)) = cutoff(self.model).map(|cutoff| (self.model, cutoff)) else { return Ok(()) };
+        let depth = match model.electrostatics.as_ref().and_then(|term| term.polarization.as_ref()) {
+            Some(term) if term.is_mutual && term.predicts && !builder.settings.minimizing => predictor::DEPTH,
+            polarization => polarization.is_some().into(),
+        };
+        let first_column = builder.columns.end();
+        (0..2 * depth).for_each(|number| _ = builder.columns.add(format!("dipoles {number:03}")));
+        // A run that has been told to predict in another way starts again.
+        let steps = if builder.roll.columns.len() == 2 * depth { self.predicted } else { 0 };
+        let plan = Plan {
+            van_der_waals: model.van_der_waals.clone(),
+            electrostatics: model.electrostatics.clone(),
+            net_charge: model.sites.iter().map(|site| site.multipole.charge).sum(),
+            polarizable_atoms: model.sites.iter().filter(|site| site.polarizability > 0.0).count(),
+            sites: Sites::add(builder, model),
+            scales: scaling::add(builder, model)?,
+            farthest: NO_CUTOFF,
+            skin: builder.settings.lists.skin,
+            history: predictor::History { first_column, depth, steps },
+        };
+        builder.list_pairs(&|_, _| cutoff);
+        model.van_der_waals.iter().filter_map(|term| term.tail(model)).for_each(|tail| builder.add_tail(tail));
+        // The tables and pruned lists of the stage about double the memory.
+        builder.memory_factor += 1.0;
+        builder.add_stage(|setup| Ok(Box::new(Nonbonded::new(setup, plan)?)));
+        Ok(())
     }
-    if cutoff == Some(NO_CUTOFF) && model.sites.len() > MOST_WITHOUT_CUTOFF {
-        return Err(Error::input(format!(
-            "{} atoms need a cell or a `cutoff`: without, the limit is {MOST_WITHOUT_CUTOFF}",
-            model.sites.len()
-        )));
-    }
-    Dynamics::new(machine, interactions, &settings, roll, fixes)
 }
 
 /// The distance between atoms beyond which they do not interact, unless none do.

@@ -1,7 +1,7 @@
-//! Point multipoles, and the energy and field of a pair of them in terms of radial functions B_n.
+//! TracedVector multipoles, and the energy and field of a pair of them in terms of radial functions B_n.
 
 use crate::math::{Real, Vector};
-use crate::particles::interactions::TENSOR;
+use crate::particles::forces::TENSOR;
 
 /// The operator q + d.grad + Q : grad grad.
 #[derive(Clone, Copy)]

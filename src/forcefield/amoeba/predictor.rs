@@ -1,8 +1,8 @@
 //! The first guess at the dipoles, from those of earlier steps, which each atom keeps in a ring of columns.
 
-use super::geometry::Point;
 use crate::math::{Real, Vector};
 use crate::particles::System;
+use crate::particles::forces::geometry::TracedVector;
 use crate::particles::program::{Sketch, Value};
 use crate::particles::registry::{Element, Slot, Table};
 
@@ -79,12 +79,12 @@ impl Predictor {
         system.bind_columns(self.next, self.first_column + COLUMNS * self.place(0));
     }
 
-    pub fn guess(&self, sketch: &Sketch) -> [Point; 2] {
+    pub fn guess(&self, kernel: &Sketch) -> [TracedVector; 2] {
         [0, 3].map(|set| {
-            let add = |sum: Point, place| {
+            let add = |sum: TracedVector, place| {
                 sum.plus(
-                    sketch.vector(self.first_column + COLUMNS * place + set),
-                    sketch.parameter(self.weights.plus(place)),
+                    kernel.vector(self.first_column + COLUMNS * place + set),
+                    kernel.parameter(self.weights.plus(place)),
                 )
             };
             (0..self.depth).fold(Vector([Value::of(0.0); 3]), add)
@@ -92,8 +92,8 @@ impl Predictor {
     }
 
     /// A pass that does this must be followed by [`Self::count`].
-    pub fn remember(&self, sketch: &Sketch, dipoles: [Point; 2]) {
-        sketch.own(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
+    pub fn remember(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
+        kernel.own(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
     }
 
     pub fn count(&mut self, system: &System) {

@@ -4,28 +4,13 @@
 
 use crate::codegen::gradient::with_slopes;
 use crate::codegen::trace::Trace;
-use crate::math::chebyshev;
+use crate::math::Real;
 use crate::math::elementary::exp;
-use crate::math::{Precision, Real};
+use crate::math::erf::erfc_from_gaussian;
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.
 const COUNT: usize = 6;
-
-/// erfc(x), given exp(-x^2). The rest is t times a polynomial in t = 1 / (1 + x / 3), fitted up to where erfc is nothing.
-fn erfc<R: Real>(x: R, gaussian: R) -> R {
-    let (largest, tolerance) = if R::precision() == Precision::F64 { (6.0, 1e-15) } else { (4.5, 3e-8) };
-    let half = 0.5 - 0.5 / (1.0 + largest / 3.0);
-    let rest = |place: f64| {
-        let t = 1.0 - half + half * place;
-        let x = 3.0 * (1.0 / t - 1.0);
-        libm::erfc(x) * (x * x).exp() / t
-    };
-    let t = R::of(1.0) / x.mul_add(R::of(1.0 / 3.0), R::of(1.0));
-    let place = t.mul_add(R::of(1.0 / half), R::of(1.0 - 1.0 / half));
-    let series = chebyshev::fit(rest, tolerance).into_iter().rev().map(R::of);
-    gaussian * t * series.reduce(|sum, part| sum.mul_add(place, part)).expect("it has terms")
-}
 
 #[derive(Clone, Copy)]
 pub struct Radial {
@@ -43,7 +28,7 @@ impl Radial {
         let mut screened = bare;
         if let Some(alpha) = alpha {
             let gaussian = exp(-(alpha * alpha) * squared);
-            screened[0] = erfc(alpha * (squared * inverse), gaussian) * inverse;
+            screened[0] = erfc_from_gaussian(alpha * (squared * inverse), gaussian) * inverse;
             let mut factor = Trace::of(2.0 / PI.sqrt()) * alpha;
             for n in 1..COUNT {
                 screened[n] = odd(n).mul_add(screened[n - 1], factor * gaussian) * (inverse * inverse);
@@ -73,19 +58,5 @@ impl Radial {
         let cubic = w.mul_add(Trace::of(9.0 / 35.0), Trace::of(18.0 / 35.0));
         let tails = [one, one + w, (w * w).mul_add(Trace::of(0.6), one + w), (w * w).mul_add(cubic, one + w)];
         self.lacking(1, tails.map(|tail| (scale * exp(-w)).mul_add(tail, one - scale)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_error_function_is_right_to_rounding() {
-        for x in (0..2000).map(|n| f64::from(n) / 100.0) {
-            let (exact, gaussian) = (libm::erfc(x), (-x * x).exp());
-            assert!((erfc(x, gaussian) - exact).abs() < 1e-14 * gaussian + 1e-20, "{x}");
-            assert!((f64::from(erfc(x as f32, gaussian as f32)) - exact).abs() < 4e-7 * gaussian + 1e-10, "{x}");
-        }
     }
 }

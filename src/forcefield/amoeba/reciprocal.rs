@@ -2,19 +2,19 @@
 //! with the self terms. The Coulomb constant is left out.
 
 use super::coupling::both;
-use super::geometry::Point;
 use super::poles::{Poles, products};
 use super::{Ewald, Polarization, Splitting};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
-use crate::particles::interactions::TENSOR;
-use crate::particles::mesh::splines::weights;
-use crate::particles::mesh::{Design, Mesh, Sweep, derivatives, place_of, powers};
+use crate::particles::forces::TENSOR;
+use crate::particles::forces::geometry::TracedVector;
+use crate::particles::forces::mesh::splines::weights;
+use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivatives, place_of, powers};
 use crate::particles::pass::Pass;
 use crate::particles::program::{Sketch, Value};
 use crate::particles::registry::{Slot, Table};
-use crate::particles::{System, Weight};
+use crate::particles::{System, Wanted};
 use std::f64::consts::{PI, TAU};
 
 /// Sources are spread in 32 bits for dipoles to this tolerance, and with up to so many points to an angstrom. The
@@ -23,7 +23,7 @@ const TIGHTEST_ROUGH: f64 = 1e-6;
 const FINEST_ROUGH: f64 = 2.0;
 
 /// Tinker's: one over the squared modulus of the spline's transform, which its aliases correct.
-fn sharpening(wave: f64, count: usize, order: usize) -> f64 {
+fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let modulus = |wave: f64| {
         let parts =
             (0..).zip(weights(0.0, order, 0)).map(|(j, weight)| (TAU * wave * f64::from(j) / count as f64, weight));
@@ -45,21 +45,21 @@ fn source(poles: &Poles<Value>, axes: Matrix<Value>) -> Vec<Value> {
     vec![charge, x, y, z, xx, xy + xy, xz + xz, yy, yz + yz, zz]
 }
 
-fn source_of_dipole(dipole: Point, axes: Matrix<Value>) -> Vec<Value> {
+fn source_of_dipole(dipole: TracedVector, axes: Matrix<Value>) -> Vec<Value> {
     [Value::of(0.0)].into_iter().chain(axes.times(dipole).0).collect()
 }
 
 /// The Cartesian vector of derivatives by the mesh's coordinates.
-fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> Point {
+fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> TracedVector {
     (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
 }
 
 /// A mesh, and the potential of the permanent multipoles on it.
 struct Sum {
-    mesh: Mesh,
+    mesh: ParticleMesh,
     alpha: Slot,
-    spread: Sweep,
-    gather: Sweep,
+    spread: MeshTransfer,
+    gather: MeshTransfer,
 }
 
 impl Sum {
@@ -72,20 +72,20 @@ impl Sum {
         let precision = system.shape.precision();
         let is_coarse =
             points.iter().zip(system.cell().widths()).all(|(&count, across)| count as f64 <= FINEST_ROUGH * across);
-        let design = Design {
+        let design = MeshSettings {
             points,
             order,
             precision,
             sets: 2,
             highest: 3,
             largest_source: 1.0,
-            is_rough: precision == Precision::F32 && tolerance >= TIGHTEST_ROUGH && is_coarse,
+            is_32_bit: precision == Precision::F32 && tolerance >= TIGHTEST_ROUGH && is_coarse,
             splitting: alpha,
             strength: 1.0,
-            sharpening,
+            deconvolution,
             drift,
         };
-        let mesh = Mesh::new(system, design)?;
+        let mesh = ParticleMesh::new(system, design)?;
         Ok(Self {
             alpha: system.registry.allot(&[alpha]),
             spread: mesh.spreader(system, 2, 1)?,
@@ -95,8 +95,8 @@ impl Sum {
     }
 
     /// A dipole's field at its own place.
-    fn own_field(&self, sketch: &Sketch) -> Value {
-        let alpha = sketch.parameter(self.alpha);
+    fn own_field(&self, kernel: &Sketch) -> Value {
+        let alpha = kernel.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
     }
 }
@@ -104,11 +104,11 @@ impl Sum {
 /// The sweeps for both sets of induced dipoles.
 struct Induced {
     is_mutual: bool,
-    spread: Sweep,
-    fields: Sweep,
-    all: Sweep,
+    spread: MeshTransfer,
+    fields: MeshTransfer,
+    all: MeshTransfer,
     /// For the virial, once it is wanted.
-    mixtures: Option<Sweep>,
+    mixtures: Option<MeshTransfer>,
 }
 
 pub struct Reciprocal {
@@ -120,7 +120,7 @@ pub struct Reciprocal {
 
 /// What an atom gets of the sums.
 pub struct Share {
-    pub force: Point,
+    pub force: TracedVector,
     /// The derivatives by its dipole and quadrupole.
     pub turning: Vec<Value>,
     /// Those of the permanent term and of polarization.
@@ -159,7 +159,7 @@ impl Reciprocal {
         Ok(Self { induced: induced.transpose()?, sums, has_permanent })
     }
 
-    pub fn meshes(&mut self) -> impl Iterator<Item = &mut Mesh> {
+    pub fn meshes(&mut self) -> impl Iterator<Item = &mut ParticleMesh> {
         self.sums.iter_mut().map(|sum| &mut sum.mesh)
     }
 
@@ -172,19 +172,19 @@ impl Reciprocal {
     }
 
     /// Notes the atom's stencils, and its multipole for [`Self::solve_permanent`].
-    pub fn place(&self, sketch: &Sketch, poles: &Poles<Value>) {
+    pub fn place(&self, kernel: &Sketch, poles: &Poles<Value>) {
         for Sum { mesh, spread, .. } in &self.sums {
-            sketch.own(spread.table).store_all(0, source(poles, mesh.gradients(sketch)));
+            kernel.own(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
         }
-        Mesh::place(sketch, self.sums.iter().map(|sum| &sum.mesh));
+        ParticleMesh::place(kernel, self.sums.iter().map(|sum| &sum.mesh));
     }
 
     /// Notes its dipoles for [`Self::solve_induced`].
-    pub fn place_dipoles(&self, sketch: &Sketch, dipoles: [Point; 2]) {
+    pub fn place_dipoles(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
         let (Sum { mesh, .. }, Induced { spread, .. }) = self.polarized();
-        sketch
+        kernel
             .own(spread.table)
-            .store_all(0, dipoles.into_iter().flat_map(|dipole| source_of_dipole(dipole, mesh.gradients(sketch))));
+            .store_all(0, dipoles.into_iter().flat_map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel))));
     }
 
     pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
@@ -198,28 +198,28 @@ impl Reciprocal {
     }
 
     /// At the atom, whose own permanent `dipole` is given.
-    pub fn permanent_field(&self, sketch: &Sketch, dipole: Point) -> Point {
+    pub fn permanent_field(&self, kernel: &Sketch, dipole: TracedVector) -> TracedVector {
         let (sum, _) = self.polarized();
-        (-cartesian(sketch.own(sum.gather.table).vector(1).0, sum.mesh.gradients(sketch)))
-            .plus(dipole, sum.own_field(sketch))
+        (-cartesian(kernel.own(sum.gather.table).vector(1).0, sum.mesh.gradients(kernel)))
+            .plus(dipole, sum.own_field(kernel))
     }
 
     /// Of one `set`, in which the atom has this `dipole`.
-    pub fn induced_field(&self, sketch: &Sketch, set: usize, dipole: Point) -> Point {
+    pub fn induced_field(&self, kernel: &Sketch, set: usize, dipole: TracedVector) -> TracedVector {
         let (sum, Induced { fields, .. }) = self.polarized();
-        let slopes = sketch.own(fields.table).vector(set * derivatives(1) + 1).0;
-        (-cartesian(slopes, sum.mesh.gradients(sketch))).plus(dipole, sum.own_field(sketch))
+        let slopes = kernel.own(fields.table).vector(set * derivatives(1) + 1).0;
+        (-cartesian(slopes, sum.mesh.gradients(kernel))).plus(dipole, sum.own_field(kernel))
     }
 
-    pub fn share(&self, sketch: &Sketch, poles: &Poles<Value>, dipoles: Option<[Point; 2]>) -> Share {
-        let (axes, zero, half) = (self.sums[0].mesh.gradients(sketch), Value::of(0.0), Value::of(0.5));
-        let potential = |sweep: &Sweep, set: usize| {
-            Vec::from_iter((0..derivatives(3)).map(|n| sketch.own(sweep.table).get(set * derivatives(3) + n)))
+    pub fn share(&self, kernel: &Sketch, poles: &Poles<Value>, dipoles: Option<[TracedVector; 2]>) -> Share {
+        let (axes, zero, half) = (self.sums[0].mesh.gradients(kernel), Value::of(0.0), Value::of(0.5));
+        let potential = |sweep: &MeshTransfer, set: usize| {
+            Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(sweep.table).get(set * derivatives(3) + n)))
         };
         // Each is a source, the potential that it lies in, and the part of their product that is each energy.
         let (mut pairs, mut own_energies) = (Vec::new(), [zero; 2]);
         if self.has_permanent {
-            let alpha = sketch.parameter(self.sums[0].alpha);
+            let alpha = kernel.parameter(self.sums[0].alpha);
             let sizes = [
                 (1.0, poles.charge * poles.charge),
                 (2.0 / 3.0, poles.dipole.squared()),
@@ -241,7 +241,7 @@ impl Reciprocal {
                 [0.0, 0.5],
             ));
             pairs.push((source_of_dipole(mean, axes), potential(&sum.gather, 0), [0.0, 0.5]));
-            own_energies[1] = -sum.own_field(sketch) * mean.dot(poles.dipole);
+            own_energies[1] = -sum.own_field(kernel) * mean.dot(poles.dipole);
             if induced.is_mutual {
                 pairs.extend(
                     [p, d]
@@ -249,7 +249,7 @@ impl Reciprocal {
                         .zip(halves)
                         .map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])),
                 );
-                own_energies[1] = own_energies[1] - sum.own_field(sketch) * half * d.dot(p);
+                own_energies[1] = own_energies[1] - sum.own_field(kernel) * half * d.dot(p);
             }
         }
         let product = |source: &[Value], potential: &[Value], more: [usize; 3]| {
@@ -290,26 +290,26 @@ impl Reciprocal {
             virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
         };
         if let Some(Sum { mesh, spread, .. }) = self.sums.first_mut().filter(|_| self.has_permanent) {
-            add(1.0, mesh.spread(system, spread, Weight::WithVirial)?);
+            add(1.0, mesh.spread(system, spread, Wanted::Virial)?);
         }
         if let Some(((Sum { mesh, .. }, induced), dipoles)) =
             self.sums.last_mut().zip(self.induced.as_mut()).zip(dipoles)
         {
             let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
             for is_whole in [true, false] {
-                let pass = system.compile(Pass::plain(|sketch| {
+                let pass = system.compile(Pass::plain(|kernel| {
                     let (own, [d, p], half) =
-                        (Poles::from_parts(sketch.own(poles).first()), both(&sketch.own(dipoles)), Value::of(0.5));
+                        (Poles::from_parts(kernel.own(poles).first()), both(&kernel.own(dipoles)), Value::of(0.5));
                     let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
                     let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
                     let sets =
                         if is_whole { [Poles { dipole: own.dipole + mean, ..own }, nothing] } else { [own, second] };
-                    sketch
+                    kernel
                         .own(mixtures.table)
-                        .store_all(0, sets.iter().flat_map(|set| source(set, mesh.gradients(sketch))));
+                        .store_all(0, sets.iter().flat_map(|set| source(set, mesh.gradients(kernel))));
                 }))?;
                 system.run(pass)?;
-                add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Weight::WithVirial)?);
+                add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Wanted::Virial)?);
             }
             induced.mixtures = Some(mixtures);
         }

@@ -1,11 +1,9 @@
 //! The weights on pairs that are close along bonds or share a polarization group, as labels in the neighbour lists.
 
-use super::terms::at_home;
 use super::{Index, Model};
 use crate::error::{Error, Result};
-use crate::math::Precision;
-use crate::particles::Roll;
-use crate::particles::interactions::Interactions;
+use crate::particles::ForceBuilder;
+use crate::particles::forces::TermCollector;
 use crate::particles::registry::Table;
 use crate::particles::topology::{MOST_LINKS, NEEDED};
 use std::collections::BTreeMap;
@@ -56,7 +54,7 @@ fn within<Next: Iterator<Item = Index>>(
 }
 
 /// Labels the partners of the atoms at home here, and gives the table of the labels.
-pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll, precision: Precision) -> Result<Table> {
+pub fn add(builder: &mut ForceBuilder, model: &Model) -> Result<Table> {
     let mut rows = vec![scales(model, FAR, FAR)];
     let labels: [[u32; FAR + 1]; FAR + 1] = std::array::from_fn(|rank| {
         std::array::from_fn(|groups_apart| {
@@ -93,8 +91,7 @@ pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll, precisio
     let bonded = |atom: Index| model.neighbors[atom as usize].iter().copied();
     let group = |atom: Index| model.sites[atom as usize].group;
 
-    let labelled = &mut interactions.bonding.get_or_insert_default().labels;
-    for atom in at_home(roll) {
+    for atom in TermCollector::at_home(builder.roll) {
         let mut partners: BTreeMap<_, _> =
             within(atom, FAR, bonded)[1..].iter().map(|&(other, bonds)| (other, [bonds - 1, FAR])).collect();
         for (near, apart) in group_depth
@@ -106,7 +103,8 @@ pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll, precisio
                 .for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
         }
         let all = partners.into_iter().map(|(other, [rank, apart])| [atom + 1, other + 1, labels[rank][apart]]);
-        labelled.extend(all.filter(|label| label[2] != 0));
+        builder.bonding.labels.extend(all.filter(|label| label[2] != 0));
     }
-    Ok(interactions.registry.constant(precision, &rows))
+    let precision = builder.precision();
+    Ok(builder.registry.constant(precision, &rows))
 }

@@ -3,17 +3,16 @@
 //! The forces on those come to at most five atoms, which are the atom's *handles*: Z, X, Y, the parent of the site, and
 //! itself. It leaves their shares in a table, and each fetches its own.
 
-use super::geometry::{Point, if_left_handed, unit};
 use super::poles::Poles;
-use super::terms::Collector;
 use super::{Frame, Index, Model, Site};
 use crate::math::{Real, Vector};
-use crate::particles::interactions::{GATHERED_SLOW, Interactions};
+use crate::particles::forces::TermCollector;
+use crate::particles::forces::context::{ForceContext, SLOW_FORCE_SUM};
+use crate::particles::forces::geometry::{TracedVector, handedness, unit};
 use crate::particles::pass::{Loop, Over};
 use crate::particles::program::{Input, Line, Program, Sketch, Value, choose};
 use crate::particles::registry::Table;
-use crate::particles::scene::Scene;
-use crate::particles::{Roll, gathered};
+use crate::particles::{ForceBuilder, gathered};
 
 /// The handles besides the atom itself.
 pub const ARMS: usize = 4;
@@ -71,14 +70,16 @@ pub struct Sites {
 
 pub struct Stance<'a> {
     /// To Z, X, Y and the parent, or 0.
-    pub arms: [Point; ARMS],
+    pub arms: [TracedVector; ARMS],
     pub constants: Line<'a>,
 }
 
 impl Sites {
-    pub fn add(interactions: &mut Interactions, model: &Model, roll: &Roll) -> Self {
-        let (mut own, mut pulled) =
-            (Collector::new(roll, "frames", ARMS), Collector::new(roll, "frames that rest on it", 1));
+    pub fn add(builder: &mut ForceBuilder, model: &Model) -> Self {
+        let (mut own, mut pulled) = (
+            TermCollector::new(builder.roll, "frames", ARMS),
+            TermCollector::new(builder.roll, "frames that rest on it", 1),
+        );
         for (atom, site) in (0..).zip(&model.sites) {
             let ([z, x, y], parent) = (site.axes, site.reduction.map(|own| own.0));
             own.add(&[atom], &[z, x, y, parent].map(|handle: Option<Index>| handle.unwrap_or(atom)), &constants(site));
@@ -86,42 +87,41 @@ impl Sites {
                 pulled.add(handle.as_slice(), &[atom], &[number as f64]);
             }
         }
-        let [(own, types), (pulled, handles)] =
-            [own, pulled].map(|family| family.finish(interactions).expect("there are atoms"));
-        Self { own, pulled, types, handles }
+        let [own, pulled] = [own, pulled].map(|family| family.finish(builder).expect("there are atoms"));
+        Self { own: own.number, pulled: pulled.number, types: own.coefficients, handles: pulled.coefficients }
     }
 
     /// It gathers the numbers of a stance.
     pub fn look_around(&self) -> Loop {
-        let program = Program::record(|sketch| {
-            let parts = (0..ARMS).flat_map(|arm| sketch.offset(arm).0).chain([sketch.get(Input::Label)]);
-            parts.enumerate().for_each(|(number, part)| sketch.add(number, part, Value::of(1.0)));
+        let program = Program::record(|kernel| {
+            let parts = (0..ARMS).flat_map(|arm| kernel.offset(arm).0).chain([kernel.get(Input::Label)]);
+            parts.enumerate().for_each(|(number, part)| kernel.add(number, part, Value::of(1.0)));
         });
         Loop { over: Over::Terms(self.own), program }
     }
 
-    pub fn stance<'a>(&self, sketch: &'a Sketch, numbers: [Value; STANCE]) -> Stance<'a> {
+    pub fn stance<'a>(&self, kernel: &'a Sketch, numbers: [Value; STANCE]) -> Stance<'a> {
         let arms = std::array::from_fn(|arm| Vector(numbers.as_chunks().0[arm]));
-        Stance { arms, constants: sketch.line(self.types, numbers[STANCE - 1]) }
+        Stance { arms, constants: kernel.line(self.types, numbers[STANCE - 1]) }
     }
 
     /// The stance that [`Self::look_around`] has just found, which it also stores in the table.
-    pub fn note_stance<'a>(&self, sketch: &'a Sketch, stances: Table) -> Stance<'a> {
-        sketch.own(stances).store_all(0, gathered::<STANCE>(sketch, 0));
-        self.stance(sketch, gathered(sketch, 0))
+    pub fn note_stance<'a>(&self, kernel: &'a Sketch, stances: Table) -> Stance<'a> {
+        kernel.own(stances).store_all(0, gathered::<STANCE>(kernel, 0));
+        self.stance(kernel, gathered(kernel, 0))
     }
 
     /// It gathers the forces that atoms have left for their handles.
     pub fn fetch(&self, pulls: Table) -> Loop {
-        let program = Program::record(|sketch| {
-            let (kind, all) = (sketch.get(Input::Label), sketch.other(pulls).first::<PULLS>());
+        let program = Program::record(|kernel| {
+            let (kind, all) = (kernel.get(Input::Label), kernel.other(pulls).first::<PULLS>());
             for axis in 0..3 {
                 let pull = choose(
-                    sketch.line(self.handles, kind).get(0),
+                    kernel.line(self.handles, kind).get(0),
                     &Vec::from_iter(all[axis..].iter().copied().step_by(3)),
                 );
-                sketch.add(
-                    GATHERED_SLOW + axis,
+                kernel.add(
+                    SLOW_FORCE_SUM + axis,
                     Value::select(kind.less(Value::of(0.0)), Value::of(0.0), pull),
                     Value::of(1.0),
                 );
@@ -133,7 +133,7 @@ impl Sites {
 
 impl Stance<'_> {
     /// From the atom to its van der Waals site.
-    pub fn shift(&self) -> Point {
+    pub fn shift(&self) -> TracedVector {
         self.arms[3] * self.constants.get(SHIFT)
     }
 
@@ -150,7 +150,7 @@ impl Stance<'_> {
         let (z, hint) =
             (unit(blend(Z_WEIGHTS, [zero, zero, one])), blend(X_WEIGHTS, [one - lies_along_x, lies_along_x, zero]));
         let x = unit(hint.plus(z, -hint.dot(z)));
-        let hand = if_left_handed([-to_y, to_z - to_y, to_x - to_y], -1.0, 1.0).larger(self.constants.get(MIRRORED));
+        let hand = handedness(-to_y, to_z - to_y, to_x - to_y).larger(self.constants.get(MIRRORED));
         let y = z.cross(x) * hand;
         Poles::from_parts(self.constants.first())
             .along(Vector([0, 1, 2].map(|axis| Vector([x[axis], y[axis], z[axis]]))))

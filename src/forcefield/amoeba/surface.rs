@@ -52,7 +52,7 @@ impl Patches {
     }
 
     /// At two angles from -180 to 180 degrees.
-    pub fn energy(&self, sketch: &Sketch, constants: &[Value], angles: [Value; 2]) -> Value {
+    pub fn energy(&self, kernel: &Sketch, constants: &[Value], angles: [Value; 2]) -> Value {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));
             let place = angles[axis].mul_add(constants[3 + axis], Value::of(0.5)) * cells;
@@ -60,7 +60,7 @@ impl Patches {
                 with_slopes(Value::select(place.less(cells), floor(place).larger(Value::of(0.0)), cells - one), &[]);
             (cell, place - cell)
         });
-        let patch: [Value; 16] = sketch.line(self.table, i.mul_add(constants[2], j) + constants[0]).first();
+        let patch: [Value; 16] = kernel.line(self.table, i.mul_add(constants[2], j) + constants[0]).first();
         let cubic =
             |parts: &[Value], at: Value| parts[3].mul_add(at, parts[2]).mul_add(at, parts[1]).mul_add(at, parts[0]);
         cubic(&[0, 4, 8, 12].map(|first| cubic(&patch[first..], y)), x)

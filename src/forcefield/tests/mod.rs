@@ -1,14 +1,14 @@
 mod systems;
 
-use super::*;
+use super::manybody::EamTerm;
+use super::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
+use crate::comm::Communicator;
 use crate::device::compiler;
 use crate::device::selection::{Choice, Request};
-use crate::domain::Placement;
+use crate::domain::{Machine, Placement};
 use crate::math::lanes::Width;
-use crate::particles::{
-    Arithmetic, Bath, Goal, Group, Langevin, Lists, Method, Minimizer, NoseHoover, Part, Ramp, Reciprocal, Units,
-    Verlet,
-};
+use crate::particles::*;
+use std::rc::Rc;
 use systems::*;
 
 const CPU: &[Choice] = &[Choice::Cpu];
@@ -28,13 +28,7 @@ const SETTINGS: Settings = Settings {
 const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
 const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };
 
-fn begin(
-    devices: &[Choice],
-    field: &ForceField,
-    settings: Settings,
-    roll: &Roll,
-    fixes: Vec<Box<dyn Fix>>,
-) -> Dynamics {
+fn begin(devices: &[Choice], field: &Field, settings: Settings, roll: &Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
     let placement = Placement {
         devices: Request::List(devices.into()),
         threads: Some(2),
@@ -44,7 +38,18 @@ fn begin(
     };
     let (comm, mut roll) = (Communicator::single(), roll.clone());
     roll.settle(&comm).unwrap();
-    start(&Rc::new(Machine::new(&comm, &placement).unwrap()), field, &settings, &roll, fixes).unwrap()
+    let dielectric = field.dielectric.unwrap_or(1.0);
+    let cutoff = field.pair.iter().find_map(|law| law.coulomb).map_or(2.1, |coulomb| coulomb.cutoff);
+    let sum = |&wanted: &Reciprocal| EwaldSum::new(&comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
+    let sums = Vec::from_iter(field.sums.iter().map(sum));
+    let splitting = sums.first().map(|sum| sum.splitting);
+    let mut terms: Vec<Box<dyn ForceTerm>> = Vec::new();
+    terms.extend(field.pair.iter().map(|law| Box::new(LjCoulombTerm { law, dielectric, splitting }) as _));
+    terms.extend(field.bonded.iter().map(|term| Box::new(term.clone()) as _));
+    terms.extend(sums.into_iter().map(|sum| Box::new(sum) as _));
+    terms.extend(field.eams.iter().map(|tables| Box::new(EamTerm(tables)) as _));
+    let machine = Rc::new(Machine::new(&comm, &placement).unwrap());
+    Dynamics::new(&machine, &ForceField { special: field.special, terms }, &settings, &roll, fixes).unwrap()
 }
 
 fn collected(dynamics: &mut Dynamics, roll: &Roll) -> Roll {
@@ -54,7 +59,7 @@ fn collected(dynamics: &mut Dynamics, roll: &Roll) -> Roll {
 }
 
 fn energy(dynamics: &mut Dynamics) -> f64 {
-    dynamics.tally().unwrap().energies.iter().sum()
+    dynamics.tally().unwrap().total()
 }
 
 fn forces(roll: &Roll) -> Vec<f64> {
@@ -84,7 +89,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
         ("ewald", fixed(Method::Ewald { waves: Some([6; 3]) })),
         ("mesh", fixed(Method::Mesh { points: Some([12, 15, 16]), order: Some(5) })),
     ];
-    for (name, field) in fields().into_iter().filter(|(_, field)| field.reciprocal.is_none()).chain(sums) {
+    for (name, field) in fields().into_iter().filter(|(_, field)| field.sums.is_empty()).chain(sums) {
         let mut dynamics = begin(CPU, &field, SETTINGS, &roll, vec![]);
         let slope = |change: &dyn Fn(&mut Roll, f64)| {
             let [above, below] = [STEP, -STEP].map(|step| {
@@ -103,8 +108,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
             });
             assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
         }
-        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(crate::particles::interactions::TENSOR)
-        {
+        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(forces::TENSOR) {
             let slope = slope(&|roll, step| {
                 let strained = |mut x: [f64; 3]| {
                     x[a] += step * x[b];
@@ -123,7 +127,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
 /// All that can be seen after some steps.
 fn outcome(
     devices: &[Choice],
-    field: &ForceField,
+    field: &Field,
     settings: Settings,
     fixes: Vec<Box<dyn Fix>>,
     stretches: &[u64],
@@ -140,10 +144,9 @@ fn outcome(
     for &steps in stretches {
         dynamics.advance(steps).unwrap();
         let counts = dynamics.distances(Group(1), [0..3, 1..3], 0.95, 2).unwrap();
-        let (tally, shares) = (
-            dynamics.tally().unwrap(),
-            dynamics.shares(&roll, &[Part::Pairs, Part::Bonds, Part::Angles, Part::LongRange]).unwrap(),
-        );
+        let tally = dynamics.tally().unwrap();
+        let shares =
+            dynamics.shares(&roll, &Vec::from_iter(tally.energies.iter().map(|(term, _)| term.category))).unwrap();
         let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
         assert!(
             distance(&summed, &tally.virial) < 1e-7
@@ -152,7 +155,8 @@ fn outcome(
         let state = collected(&mut dynamics, &roll);
         seen = tally
             .energies
-            .into_iter()
+            .iter()
+            .map(|&(_, energy)| energy)
             .chain(tally.virial)
             .chain(dynamics.kinetic(Group(1)).unwrap())
             .map(|total| total / 512.0)
@@ -201,6 +205,28 @@ fn atoms_on_a_gpu_follow_those_on_the_cpu() {
 }
 
 #[test]
+fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
+    let (empty, mut softer) = (Field { special: alloy().special, ..Field::default() }, alloy());
+    softer.eams[0].embedding.iter_mut().flatten().for_each(|energy| *energy *= 0.3);
+    let mesh = |accuracy| Field { sums: Vec::from_iter(summed(accuracy, true)), ..empty.clone() };
+    let parts = [Field { pair: molecules(summed(1e-3, true)).pair, ..mesh(1e-3) }, mesh(1e-4), alloy(), softer];
+    let (sums, eams) =
+        (parts.iter().flat_map(|part| part.sums.clone()), parts.iter().flat_map(|part| part.eams.clone()));
+    let whole = Field { sums: sums.collect(), eams: eams.collect(), ..parts[0].clone() };
+    let roll = roll(4);
+    let measure = |devices: &[Choice], field: &Field| {
+        let mut dynamics = begin(devices, field, SETTINGS, &roll, vec![]);
+        let totals = dynamics.tally().unwrap();
+        [&forces(&collected(&mut dynamics, &roll))[..], &totals.virial, &[totals.total()]].concat()
+    };
+    let add = |sum: Vec<f64>, part: Vec<f64>| sum.iter().zip(part).map(|(a, b)| a + b).collect();
+    let expected = parts.iter().map(|part| measure(CPU, part)).reduce(add).unwrap();
+    for devices in [CPU, &[Choice::Cpu; 3]] {
+        assert!(distance(&measure(devices, &whole), &expected) < 1e-9);
+    }
+}
+
+#[test]
 fn a_mesh_meets_its_accuracy_for_random_charges() {
     let mut roll = roll(8);
     for atom in &mut roll.atoms {
@@ -208,11 +234,18 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
             roll.cell.cartesian([0, 1, 2].map(|axis| crate::math::random::Key::new(atom.id).with(9 + axis).uniform()));
     }
     roll.topology = roll.topology.types_alone();
-    let with = |reciprocal| {
+    let with = |reciprocal: Option<Reciprocal>| {
         let given = (0..3).map(|kind| ([kind; 2], Coefficients::default())).collect();
-        let pair = Some(Pair::Cut(Cut { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..Cut::default() }));
+        let pair =
+            Some(LjCoulomb { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..LjCoulomb::default() });
         forces(&collected(
-            &mut begin(CPU, &ForceField { pair, reciprocal, ..ForceField::default() }, SETTINGS, &roll, vec![]),
+            &mut begin(
+                CPU,
+                &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() },
+                SETTINGS,
+                &roll,
+                vec![],
+            ),
             &roll,
         ))
     };
@@ -240,7 +273,7 @@ fn a_barostat_conserves_its_extended_energy() {
 #[test]
 fn the_continuous_energy_is_conserved_although_pairs_cross_their_cutoffs() {
     let mut field = molecules(None);
-    let Some(Pair::Cut(cut)) = &mut field.pair else { panic!("molecules have cut pair terms") };
+    let cut = field.pair.as_mut().unwrap();
     (cut.shift, cut.tail) = (false, true);
     let mut dynamics = begin(CPU, &field, Settings { dt: 0.0005, ..SETTINGS }, &roll(8), pressed());
     let mut look = |steps| {
@@ -272,7 +305,7 @@ fn cuts_follow_a_droplet() {
     (roll.cell.low, roll.cell.high, roll.cell.periodic) = ([-30.0; 3], [40.0; 3], [false, true, true]);
     roll.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
     let (field, verlet) =
-        (ForceField { bonds: None, ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
+        (Field { bonded: Vec::new(), ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
     let [mut one, mut four] = [1, 4].map(|blocks| begin(&vec![Choice::Cpu; blocks], &field, SETTINGS, &roll, verlet()));
     let [a, b] = [&mut one, &mut four]
         .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &roll))).unwrap());

@@ -1,9 +1,22 @@
 //! Small systems that between them have every kind of interaction.
 
 use crate::domain::Cell;
-use crate::forcefield::*;
+use crate::forcefield::Eam;
+use crate::forcefield::bonded::{fene, harmonic_angle, harmonic_bond};
+use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb};
 use crate::math::random::Key;
-use crate::particles::{Atom, BondedKind::*, BondedTuple, Method, Reciprocal, Roll};
+use crate::particles::{Atom, BondedKind::*, BondedPotential, BondedTuple, Method, Reciprocal, Roll, SpecialBonds};
+
+/// The parameters from which a test makes the terms of a force field.
+#[derive(Clone, Default)]
+pub struct Field {
+    pub pair: Option<LjCoulomb>,
+    pub eams: Vec<Eam>,
+    pub bonded: Vec<BondedPotential>,
+    pub sums: Vec<Reciprocal>,
+    pub special: SpecialBonds,
+    pub dielectric: Option<f64>,
+}
 
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
 pub fn roll(side: u64) -> Roll {
@@ -34,7 +47,7 @@ pub fn roll(side: u64) -> Roll {
     roll
 }
 
-fn lennard_jones(coulomb: Option<Coulomb>) -> Option<Pair> {
+fn lennard_jones(coulomb: Option<Coulomb>) -> Option<LjCoulomb> {
     let like = |kind: usize| {
         (
             [kind; 2],
@@ -46,25 +59,27 @@ fn lennard_jones(coulomb: Option<Coulomb>) -> Option<Pair> {
         )
     };
     let unlike = ([0, 2], Coefficients { epsilon: 1.3, sigma: 0.9, lj_cutoff: Some(1.7), coulomb_cutoff: None });
-    Some(Pair::Cut(Cut {
+    Some(LjCoulomb {
         lj_cutoff: Some(2.1),
         coulomb,
         given: [like(0), like(1), like(2), unlike].into(),
         shift: true,
-        ..Cut::default()
-    }))
+        ..LjCoulomb::default()
+    })
 }
 
-pub fn molecules(reciprocal: Option<Reciprocal>) -> ForceField {
-    ForceField {
+pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
+    let bonds = vec![vec![60.0, 1.05], vec![40.0, 1.15]];
+    Field {
         pair: lennard_jones(Some(Coulomb { cutoff: 2.1, long: reciprocal.is_some() })),
-        bonds: Some(Bonds::Harmonic(
-            [(60.0, 1.05), (40.0, 1.15)].map(|(stiffness, rest)| Some(Spring { stiffness, rest })).into(),
-        )),
-        angles: Some(vec![Some(Spring { stiffness: 3.0, rest: 160.0 })]),
-        special: Special { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
-        reciprocal,
-        dielectric: 1.5,
+        bonded: vec![
+            BondedPotential { kind: Bond, coefficients: bonds, energy: harmonic_bond },
+            BondedPotential { kind: Angle, coefficients: vec![vec![3.0, 160f64.to_radians()]], energy: harmonic_angle },
+        ],
+        special: SpecialBonds { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
+        sums: Vec::from_iter(reciprocal),
+        dielectric: Some(1.5),
+        eams: Vec::new(),
     }
 }
 
@@ -76,17 +91,17 @@ pub fn summed(accuracy: f64, on_mesh: bool) -> Option<Reciprocal> {
     })
 }
 
-pub fn polymer() -> ForceField {
-    let bonds = Bonds::Fene(vec![Some(Fene { stiffness: 10.0, longest: 1.6, epsilon: 1.0, sigma: 1.0 }); 2]);
-    ForceField {
+pub fn polymer() -> Field {
+    let bonds = BondedPotential { kind: Bond, coefficients: vec![vec![10.0, 1.6, 1.0, 1.0]; 2], energy: fene };
+    Field {
         pair: lennard_jones(None),
-        bonds: Some(bonds),
-        special: Special { lj: [0.0, 1.0, 1.0], coulomb: [0.0; 3] },
-        ..ForceField::default()
+        bonded: vec![bonds],
+        special: SpecialBonds { lj: [0.0, 1.0, 1.0], coulomb: [0.0; 3] },
+        ..Field::default()
     }
 }
 
-fn alloy() -> ForceField {
+pub fn alloy() -> Field {
     let table =
         |step: f64, curve: &dyn Fn(f64) -> f64| (0..400).map(|n| curve(f64::from(n) * step)).collect::<Vec<_>>();
     let fading = |size: f64, power: i32| table(0.005, &|r| size * (1.0 - r / 1.99).max(0.0).powi(power));
@@ -100,17 +115,13 @@ fn alloy() -> ForceField {
         pair: vec![fading(200.0, 8), fading(250.0, 8), fading(150.0, 7)],
         elements: vec![1, 0, 1],
     };
-    ForceField {
-        pair: Some(Pair::Eam(eam)),
-        special: Special { lj: [1.0; 3], coulomb: [1.0; 3] },
-        ..ForceField::default()
-    }
+    Field { eams: vec![eam], special: SpecialBonds { lj: [1.0; 3], coulomb: [1.0; 3] }, ..Field::default() }
 }
 
-pub fn fields() -> [(&'static str, ForceField); 6] {
+pub fn fields() -> [(&'static str, Field); 6] {
     [
         ("polymer", polymer()),
-        ("bonds alone", ForceField { pair: None, ..molecules(None) }),
+        ("bonds alone", Field { pair: None, ..molecules(None) }),
         ("cut", molecules(None)),
         ("ewald", molecules(summed(1e-4, false))),
         ("mesh", molecules(summed(1e-4, true))),

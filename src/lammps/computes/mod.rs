@@ -19,7 +19,7 @@ use super::commands::unsuffixed;
 use super::language::words::Words;
 use super::vocabulary::look_up;
 use crate::error::{Error, Result};
-use crate::particles::{Group, Part};
+use crate::particles::{BondedKind, Category, Group};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -136,10 +136,17 @@ pub fn uncompute(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-const PARTS: [Part; 4] = [Part::Pairs, Part::Bonds, Part::Angles, Part::LongRange];
+const PARTS: [Category; 6] = [
+    Category::Pair,
+    Category::Bonded(BondedKind::Bond),
+    Category::Bonded(BondedKind::Angle),
+    Category::Kspace,
+    Category::Bonded(BondedKind::Dihedral),
+    Category::Bonded(BondedKind::Improper),
+];
 
 /// The interactions that the keywords name, which are all without any, and whether `ke` is among them.
-fn parts(words: &mut Words, more: &[&'static str]) -> Result<(Vec<Part>, bool)> {
+fn parts(words: &mut Words, more: &[&'static str]) -> Result<(Vec<Category>, bool)> {
     let known = [&["pair", "bond", "angle", "kspace", "dihedral", "improper", "fix"], more].concat();
     let given = std::iter::from_fn(|| words.keyword(&known).transpose()).collect::<Result<Vec<_>>>()?;
     let has = |word: &str| given.is_empty() || given.contains(&word);

@@ -4,10 +4,10 @@ use super::{Compute, Values, parts};
 use crate::error::{Error, Result};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
-use crate::particles::{Account, Group, Part};
+use crate::particles::{Category, Group};
 use std::rc::Rc;
 
-pub struct Potential(pub Vec<Part>);
+pub struct Potential(pub Vec<Category>);
 
 pub fn define(_: &mut System, _: &str, group: Group, words: &mut Words) -> Result<Rc<dyn Compute>> {
     if group != Group::ALL {
@@ -18,13 +18,7 @@ pub fn define(_: &mut System, _: &str, group: Group, words: &mut Words) -> Resul
 
 impl Compute for Potential {
     fn values(&self, system: &mut System) -> Result<Values> {
-        let energies = system.tally()?.energies;
-        let energy = |part: &Part| match part {
-            Part::Pairs => energies[Account::VanDerWaals as usize] + energies[Account::Coulomb as usize],
-            Part::Bonds => energies[Account::Bonds as usize],
-            Part::Angles => energies[Account::Angles as usize],
-            Part::LongRange => energies[Account::LongRange as usize],
-        };
-        Ok(Values::extensive(self.0.iter().fold(0.0, |sum, part| sum + energy(part))))
+        let totals = system.tally()?;
+        Ok(Values::extensive(self.0.iter().fold(0.0, |sum, &category| sum + totals.of(category))))
     }
 }

@@ -4,10 +4,10 @@ use super::{Compute, column, parts};
 use crate::error::Result;
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
-use crate::particles::{Group, Part};
+use crate::particles::{Category, Group};
 use std::rc::Rc;
 
-struct PotentialOfAtoms(Group, Vec<Part>);
+struct PotentialOfAtoms(Group, Vec<Category>);
 
 pub fn define(_: &mut System, _: &str, group: Group, words: &mut Words) -> Result<Rc<dyn Compute>> {
     Ok(Rc::new(PotentialOfAtoms(group, parts(words, &[])?.0)))

@@ -4,13 +4,13 @@ use super::{Compute, PARTS, Temperature, Values, parts};
 use crate::error::{Error, Result};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
-use crate::particles::{Group, Part};
+use crate::particles::{Category, Group};
 use std::rc::Rc;
 
 pub struct Pressure {
     /// It gives the kinetic part, if that counts.
     temperature: Option<Temperature>,
-    parts: Vec<Part>,
+    parts: Vec<Category>,
 }
 
 pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> Result<Rc<dyn Compute>> {
@@ -30,7 +30,7 @@ impl Pressure {
     fn virial(&self, system: &mut System) -> Result<[f64; 6]> {
         let whole = system.tally()?.virial;
         // The tail belongs to the pairs, and atoms have no share in it.
-        let has_pairs = self.parts.contains(&Part::Pairs);
+        let has_pairs = self.parts.contains(&Category::Pair);
         let summed: Vec<_> = PARTS.into_iter().filter(|part| self.parts.contains(part) != has_pairs).collect();
         let shares = if summed.is_empty() { Vec::new() } else { system.shares(&summed)? };
         let sum = system.sum(shares.iter().map(|share| share.virial));

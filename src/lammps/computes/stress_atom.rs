@@ -5,12 +5,12 @@ use crate::error::Result;
 use crate::lammps::System;
 use crate::lammps::engine::dyad;
 use crate::lammps::language::words::Words;
-use crate::particles::{Group, Part};
+use crate::particles::{Category, Group};
 use std::rc::Rc;
 
 struct Stress {
     group: Group,
-    parts: Vec<Part>,
+    parts: Vec<Category>,
     is_kinetic: bool,
 }
 

@@ -10,10 +10,9 @@ use crate::math::twin::Twin;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
 use crate::particles::backend::LABEL_SHIFT;
-use crate::particles::interactions::{GATHERED_FORCE, GATHERED_OTHER};
+use crate::particles::forces::context::{FORCE_SUM, ForceContext, PairLaw};
 use crate::particles::program::Input;
 use crate::particles::registry::{Slot, Table};
-use crate::particles::scene::{PairLaw, Scene};
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -27,7 +26,7 @@ type Run = dyn Fn(Width, &mut Rows, &Listed) + Send + Sync;
 pub struct Direct(Arc<Run>);
 
 impl Direct {
-    pub const SUMS: [usize; 4] = [GATHERED_FORCE, GATHERED_FORCE + 1, GATHERED_FORCE + 2, GATHERED_OTHER];
+    pub const SUMS: [usize; 3] = [FORCE_SUM, FORCE_SUM + 1, FORCE_SUM + 2];
 
     pub fn of(law: impl PairLaw) -> Self {
         Self(Arc::new(move |width, rows, listed| {
@@ -119,7 +118,7 @@ impl<L: Lanes> Pairs<'_, L> {
     }
 }
 
-impl<L: Lanes> Scene for Pairs<'_, L> {
+impl<L: Lanes> ForceContext for Pairs<'_, L> {
     type R = L;
 
     #[inline(always)]
@@ -220,7 +219,7 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
         offset: exact,
         own_type: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).0),
         own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).1),
-        sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero), Cell::new(zero)],
+        sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero)],
     };
     let (mut left, far, unit) =
         (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
@@ -234,7 +233,7 @@ fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: u
         });
         (pairs.entries, pairs.offset.0[0], left) =
             (entries, L::select(zero.less(left), pairs.offset[0], far), left - L::of(1.0));
-        law.draw(&pairs);
+        law.accumulate(&pairs);
     }
     pairs.sums
 }

@@ -14,15 +14,11 @@ use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
 use crate::particles::Dynamics;
+use crate::particles::forces::context::ForceContext;
 use crate::particles::forces::gathered;
-use crate::particles::interactions::GATHERED_SLOW;
 use crate::particles::pass::{Loop, Over, Pass};
 use crate::particles::program::{Program, Target, Value};
-use crate::particles::scene::Scene;
 use crate::particles::system::Compiled;
-
-/// The numbers under which the way from an atom to its leader is gathered, beside the forces.
-const GATHERED_OFFSET: usize = GATHERED_SLOW + 3;
 
 #[derive(Clone, Copy)]
 pub struct CellRescaling {
@@ -37,13 +33,14 @@ impl Dynamics {
     pub fn rescale_cell(&mut self, mobility: f64) -> Result<()> {
         self.together(|Self { system, forces, trials, .. }| {
             let trials = trials.as_mut().expect("its settings have moves of the volume");
+            let offset_sum = forces.first_free_sum();
             let program = Program::record(|sketch| {
-                (0..3).for_each(|axis| sketch.add(GATHERED_OFFSET + axis, sketch.offset(0)[axis], Value::of(1.0)));
+                (0..3).for_each(|axis| sketch.add(offset_sum + axis, sketch.offset(0)[axis], Value::of(1.0)));
             });
             let to_leader = Loop { over: Over::Terms(trials.leaders.family), program };
             let loops = forces.loops.iter().map(|(_, each)| each).chain([&to_leader]);
             let virial_excess = system.compile(Pass::new(loops, |sketch| {
-                sketch.put(Target::Sum(0), Vector(gathered(sketch, GATHERED_OFFSET)).dot(forces.gathered(sketch, 1)));
+                sketch.put(Target::Sum(0), Vector(gathered(sketch, offset_sum)).dot(forces.gathered(sketch, 1)));
             }))?;
             trials.rescaling = Some(CellRescaling { mobility, virial_excess });
             Ok(())

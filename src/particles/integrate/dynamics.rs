@@ -5,9 +5,9 @@ use super::integrator::{Integrator, Stage};
 use super::monte_carlo::Trials;
 use crate::domain::Cell;
 use crate::error::{ErrorKind, Result};
+use crate::particles::forces::EnergyVirial;
 use crate::particles::forces::Forces;
-use crate::particles::interactions::Tally;
-use crate::particles::long_range::Weight;
+use crate::particles::forces::Wanted;
 use crate::particles::neighbors::Neighbors;
 use crate::particles::observe::Counting;
 use crate::particles::system::{Compiled, System};
@@ -26,7 +26,7 @@ pub struct Dynamics {
     /// By stage, once compiled.
     passes: [Option<Compiled>; 7],
     /// That of the present positions, once known.
-    pub(in crate::particles) tally: Option<Tally>,
+    pub(in crate::particles) tally: Option<EnergyVirial>,
     /// Found with the tally: see [`Self::continuous_potential`].
     pub(in crate::particles) energy_at_cutoffs: f64,
     pub(in crate::particles) counting: Counting,
@@ -62,8 +62,8 @@ impl Dynamics {
             dangerous_builds: 0,
             lifetime: 0,
         };
-        dynamics.forces.follow(&mut dynamics.system, &dynamics.neighbors.balancer.partition)?;
-        dynamics.prepare_forces(false, Weight::Plain)?;
+        dynamics.forces.lists_rebuilt(&mut dynamics.system, &dynamics.neighbors.balancer.partition)?;
+        dynamics.prepare_forces(false, Wanted::Forces)?;
         if settings.resumed.is_none() {
             dynamics.run(Stage::Setup)?;
         }
@@ -157,15 +157,15 @@ impl Dynamics {
     }
 
     /// Gets ready for the force pass at new positions, with new lists or the old ones.
-    pub(in crate::particles) fn prepare_forces(&mut self, rebuild: bool, weight: Weight) -> Result<()> {
+    pub(in crate::particles) fn prepare_forces(&mut self, rebuild: bool, wanted: Wanted) -> Result<()> {
         let Self { system, neighbors, forces, .. } = self;
         if rebuild {
             neighbors.rebuild(system)?;
-            forces.follow(system, &neighbors.balancer.partition)?;
+            forces.lists_rebuilt(system, &neighbors.balancer.partition)?;
         } else {
             neighbors.ghosts.refresh(system)?;
         }
-        forces.run_stages(system, &mut neighbors.ghosts, weight)
+        forces.run_stages(system, &mut neighbors.ghosts, wanted)
     }
 
     fn may_rebuild(&self, age: u64) -> bool {
@@ -239,9 +239,9 @@ impl Dynamics {
                         u64::from(self.lifetime > 1 && !(1..self.lifetime).any(|age| self.may_rebuild(age)));
                 }
             }
-            self.prepare_forces(rebuild, if self.integrator.moves_cell { Weight::WithVirial } else { Weight::Plain })?;
+            self.prepare_forces(rebuild, if self.integrator.moves_cell { Wanted::Virial } else { Wanted::Forces })?;
             if answers {
-                self.watch(Stage::Close, Some(self.forces.unshared(&self.system).virial[..3].iter().sum()))?;
+                self.watch(Stage::Close, Some(self.forces.unshared_virial(self.cell().volume())[..3].iter().sum()))?;
                 self.integrator.feed_back(self.system.step, |fix, moment, seen| fix.after_step(moment, seen));
                 return self.watch(Stage::Answer, None);
             }

@@ -5,8 +5,7 @@ use crate::math::Real;
 use crate::particles::Dynamics;
 use crate::particles::faults;
 use crate::particles::faults::Fault;
-use crate::particles::forces::gathered_energy;
-use crate::particles::long_range::Weight;
+use crate::particles::forces::Wanted;
 use crate::particles::pass::Pass;
 use crate::particles::program::{Target, Value};
 use crate::particles::registry::Slot;
@@ -88,7 +87,7 @@ impl Minimizer {
                 let force = forces.gathered(sketch, 1);
                 sketch.put_vector(FORCE, force);
                 let sums = [
-                    gathered_energy(sketch),
+                    forces.gathered_energy(sketch),
                     force.dot(sketch.vector(direction)),
                     force.squared(),
                     force.dot(sketch.vector(start)),
@@ -189,12 +188,12 @@ impl Minimizer {
         system.registry.set(self.slots, &[place - self.here.place, neighbors.threshold(system, settings.lists.skin)]);
         system.run(self.shift)?;
         let rebuild = system.look(None)?.halt.is_some();
-        dynamics.prepare_forces(rebuild, Weight::WithEnergy)?;
+        dynamics.prepare_forces(rebuild, Wanted::Energy)?;
         let Dynamics { system, forces, .. } = dynamics;
         let [energy, descent, squared, overlap, ..] = system.totals(self.evaluate)?;
         self.here = Point {
             place,
-            energy: energy + forces.unshared(system).energies.iter().sum::<f64>(),
+            energy: energy + forces.unshared(system.cell().volume()).total(),
             descent,
             squared,
             overlap,

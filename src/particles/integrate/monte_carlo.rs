@@ -9,13 +9,13 @@ use crate::domain::Cell;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
+use crate::particles::forces::Wanted;
+use crate::particles::forces::context::ForceContext;
 use crate::particles::forces::gathered;
 use crate::particles::frame::FRAME;
-use crate::particles::long_range::Weight;
 use crate::particles::pass::{Loop, Over, Pass};
 use crate::particles::program::{Program, Target, Value};
 use crate::particles::registry::Slot;
-use crate::particles::scene::Scene;
 use crate::particles::shape::{ANCHOR, POSITION};
 use crate::particles::system::{Compiled, System};
 use crate::particles::{Dynamics, MonteCarlo};
@@ -89,10 +89,10 @@ impl Dynamics {
             };
             let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.neighbors.builds);
             new.dilate(growth.cbrt());
-            let before: f64 = self.tally()?.energies.iter().sum();
+            let before = self.tally()?.total();
             let rebuild = self.stretch_to(&trials, new)?;
-            self.prepare_forces(rebuild, Weight::Plain)?;
-            let work = self.tally()?.energies.iter().sum::<f64>() - before;
+            self.prepare_forces(rebuild, Wanted::Forces)?;
+            let work = self.tally()?.total() - before;
             let enthalpy = work + wanted.pressure * change / units.pressure;
             let odds = trials.leaders.count as f64 * growth.ln() - enthalpy / (units.boltzmann * wanted.temperature);
             let is_taken = trials.rescaling.is_some() || key.with(1).uniform().ln() < odds;
@@ -100,7 +100,7 @@ impl Dynamics {
             // The old forces stay in their columns until lists are built.
             let has_lost_forces = !is_taken && (rebuild || self.neighbors.builds > builds);
             if has_lost_forces {
-                self.prepare_forces(rebuild, Weight::Plain)?;
+                self.prepare_forces(rebuild, Wanted::Forces)?;
             }
             if is_taken || has_lost_forces {
                 self.run(Stage::Setup)?;

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::{Model, TERMS};
 use crate::job::ending::as_map;
-use crate::particles::{Arithmetic, Tally};
+use crate::particles::{Arithmetic, EnergyVirial};
 use crate::simulation::gather_vectors;
 use crate::tinker::case::arithmetic;
 use crate::tinker::files as tinker;
@@ -56,7 +56,7 @@ fn counts(
 ) -> [Option<Option<usize>>; TERMS.len()] {
     let (listed, paired) =
         (|count: usize| (count > 0).then_some(Some(count)), |is_there: bool| is_there.then_some(None));
-    TERMS.map(|(name, _)| match name {
+    TERMS.map(|name| match name {
         "bond" => listed(own.bonds.len()),
         "angle" => listed(own.angles.len()),
         "stretch_bend" => listed(own.stretch_bends.len()),
@@ -75,9 +75,9 @@ fn counts(
 }
 
 /// The energies of those that the model has.
-pub fn terms(model: &Model, tally: &Tally) -> Vec<(&'static str, f64)> {
+pub fn terms(model: &Model, tally: &EnergyVirial) -> Vec<(&'static str, f64)> {
     let present = TERMS.into_iter().zip(counts(model)).filter(|(_, count)| count.is_some());
-    present.map(|((name, account), _)| (name, tally.energies[account as usize])).collect()
+    present.map(|(name, _)| (name, tally.named(name))).collect()
 }
 
 impl Analysis {
@@ -94,14 +94,14 @@ impl Analysis {
         let mut dynamics = amoeba::start(machine, model, &engine_settings(arithmetic), &roll, 0, Vec::new())?;
         let (pcg_iterations, tally) = (dynamics.statistics().iterations, dynamics.tally()?);
         dynamics.collect(&mut roll)?;
-        let dipoles = dynamics.dipoles(&roll)?;
+        let dipoles = amoeba::dipoles(&mut dynamics, &roll)?;
         let [induced_dipoles, induced_dipoles_p] =
             [0, 1].map(|set| gather_vectors(comm, dipoles.iter().map(|sets| sets[set]).collect()));
         let [xx, yy, zz, xy, xz, yz] = tally.virial.map(|part| 0.0 - part);
         let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
-        let listed = TERMS.into_iter().zip(counts(model)).filter_map(|((name, _), count)| Some((name, count??)));
+        let listed = TERMS.into_iter().zip(counts(model)).filter_map(|(name, count)| Some((name, count??)));
         Ok(Self {
-            energy: [vec![("total", tally.energies.iter().sum())], terms(model, &tally)].concat(),
+            energy: [vec![("total", tally.total())], terms(model, &tally)].concat(),
             forces: gather_vectors(comm, roll.atoms.iter().map(|atom| atom.force).collect()),
             induced_dipoles,
             induced_dipoles_p,
@@ -116,7 +116,7 @@ impl Analysis {
             "\n Total Potential Energy : {:24.8} Kcal/mole\n\n Energy Component Breakdown : {:>20} {:>16}\n",
             self.energy[0].1, "Kcal/mole", "Interactions"
         );
-        let row = |(&(name, _), title): (&(&str, _), &str)| {
+        let row = |(&name, title): (&&str, &str)| {
             let (_, energy) = self.energy.iter().find(|own| own.0 == name)?;
             let count = self.term_counts.iter().find(|own| own.0 == name).map(|own| format!(" {:16}", own.1));
             Some(format!("\n {title:28} {energy:20.8}{}", count.unwrap_or_default()))

@@ -75,7 +75,7 @@ impl AmoebaSimulation {
             minimizer_iterations: self.minimizer_iterations,
             motion: self.motion,
             age_of_lists: dynamics.age_of_lists(),
-            predicted: dynamics.predicted_steps(),
+            predicted: crate::forcefield::amoeba::predicted_steps(dynamics),
             fixes: dynamics.fixes().iter().map(|fix| fix.state()).collect(),
         };
         Ok((roll, checkpoint))

@@ -53,7 +53,7 @@ impl AmoebaSimulation {
     fn thermo(&mut self) -> Result<Vec<(&'static str, f64)>> {
         let (setup, tally) = (self.setup.clone(), self.dynamics().tally()?);
         let model = &setup.model;
-        let (potential, terms) = (tally.energies.iter().sum(), terms(model, &tally));
+        let (potential, terms) = (tally.total(), terms(model, &tally));
         let Some(Motion { method, step, since_row: [row, iterations], gained, .. }) = self.motion else {
             return Ok([
                 vec![("potential", potential), ("rms_gradient", self.rms_gradient.unwrap_or(f64::NAN))],
@@ -84,7 +84,7 @@ impl AmoebaSimulation {
             return Ok(None);
         }
         let kinetic = 0.5 * self.dynamics().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
-        Ok(Some(Energy { total: kinetic + self.dynamics().tally()?.energies.iter().sum::<f64>(), kinetic }))
+        Ok(Some(Energy { total: kinetic + self.dynamics().tally()?.total(), kinetic }))
     }
 
     /// The atoms as Tinker writes them: each molecule is whole, and has its centre of mass in the cell unless

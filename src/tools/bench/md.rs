@@ -4,18 +4,20 @@ use super::timing::{STRETCHES, median, slowest};
 use super::{Bench, Measurement};
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
-use crate::forcefield as md;
-use crate::forcefield::{Coefficients, Cut, ForceField, Pair};
+use crate::forcefield::manybody::EamTerm;
+use crate::forcefield::pair::{Coefficients, LjCoulomb, LjCoulombTerm};
 use crate::input::atom_files::potential;
 use crate::job::particles as atoms;
 use crate::math::random::Key;
-use crate::particles::{Arithmetic, Atom, Dynamics, Group, Lists, Roll, Settings, Units, Verlet};
+use crate::particles::{
+    Arithmetic, Atom, Dynamics, ForceField, ForceTerm, Group, Lists, Roll, Settings, Units, Verlet,
+};
 use std::rc::Rc;
 use std::time::Instant;
 
 /// A crystal, and how it is heated and stepped.
-struct Melt {
-    pair: Pair,
+struct Melt<'a> {
+    pair: Box<dyn ForceTerm + 'a>,
     lattice_constant: f64,
     mass: f64,
     temperature: f64,
@@ -25,8 +27,9 @@ struct Melt {
 
 pub(super) fn lennard_jones(bench: &Bench, arithmetic: Arithmetic) -> Result<Measurement> {
     let given = [([0, 0], Coefficients { epsilon: 1.0, sigma: 1.0, ..Coefficients::default() })].into();
+    let law = LjCoulomb { lj_cutoff: Some(2.5), given, ..LjCoulomb::default() };
     let melt = Melt {
-        pair: Pair::Cut(Cut { lj_cutoff: Some(2.5), given, ..Cut::default() }),
+        pair: Box::new(LjCoulombTerm { law: &law, dielectric: 1.0, splitting: None }),
         lattice_constant: (4.0f64 / 0.8442).cbrt(),
         mass: 1.0,
         temperature: 1.44,
@@ -40,7 +43,7 @@ pub(super) fn copper(bench: &Bench) -> Result<Measurement> {
     let file = bench.file.expect("the workload needs it");
     let potential = bench.comm.agree(potential::funcfl(&[file]))?;
     let melt = Melt {
-        pair: Pair::Eam(potential.eam),
+        pair: Box::new(EamTerm(&potential.eam)),
         lattice_constant: 3.615,
         mass: potential.masses[0],
         temperature: 1600.0,
@@ -85,8 +88,8 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     let machine = Rc::new(Machine::new(comm, &bench.placement)?);
     let Melt { pair, units, lists, .. } = melt;
     let settings = Settings { ramp: [0, STEPS], ..atoms::settings(units, arithmetic, 0.005, lists) };
-    let field = ForceField { pair: Some(pair), ..ForceField::default() };
-    let mut dynamics = md::start(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
+    let field = ForceField { terms: vec![pair], ..ForceField::default() };
+    let mut dynamics = Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
     dynamics.advance(STEPS)?;
     let measurement = time(&machine, &mut dynamics, arithmetic, STEPS)?;
     let rate = 1.0 / measurement.ns_per_point;

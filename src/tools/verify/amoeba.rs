@@ -90,5 +90,11 @@ fn totals(setting: &Setting) -> Result<Vec<f64>> {
     let mut system = AmoebaSimulation::new(&machine, &Rc::new(setup))?;
     system.advance(system.last)?;
     let tally = system.dynamics().tally()?;
-    Ok(tally.energies.into_iter().chain(tally.virial).map(|total| total / system.atoms() as f64).collect())
+    Ok(tally
+        .energies
+        .iter()
+        .map(|&(_, energy)| energy)
+        .chain(tally.virial)
+        .map(|total| total / system.atoms() as f64)
+        .collect())
 }

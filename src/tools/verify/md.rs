@@ -3,12 +3,13 @@
 use super::{Limits, Setting, Subject};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
-use crate::forcefield as md;
-use crate::forcefield::{Bonds, Coefficients, Coulomb, Cut, ForceField, Pair, Spring};
+use crate::forcefield::bonded::harmonic_bond;
+use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
 use crate::job::particles as atoms;
 use crate::math::random::Key;
 use crate::particles::{
-    Account, Atom, BondedKind, BondedTuple, Dynamics, Group, Lists, Method, Reciprocal, Roll, Units, Verlet,
+    Atom, BondedKind, BondedPotential, BondedTuple, Category, Dynamics, EwaldSum, ForceField, Group, Lists, Method,
+    Reciprocal, Roll, Units, Verlet,
 };
 use std::rc::Rc;
 
@@ -43,36 +44,22 @@ fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
     roll.settle(comm)?;
     let given =
         [0, 1].map(|kind| ([kind; 2], Coefficients { epsilon: 0.5, sigma: 0.9, ..Coefficients::default() })).into();
-    let field = ForceField {
-        pair: Some(Pair::Cut(Cut {
-            lj_cutoff: Some(2.5),
-            coulomb: Some(Coulomb { cutoff: 3.5, long: true }),
-            given,
-            ..Cut::default()
-        })),
-        bonds: Some(Bonds::Harmonic(vec![Some(Spring { stiffness: 50.0, rest: 1.0 })])),
-        reciprocal: Some(Reciprocal {
-            accuracy: if shaken { 1e-4 } else { 1e-8 },
-            splitting: None,
-            method: Method::Mesh { points: None, order: None },
-        }),
-        ..ForceField::default()
-    };
+    let coulomb = Coulomb { cutoff: 3.5, long: true };
+    let law = LjCoulomb { lj_cutoff: Some(2.5), coulomb: Some(coulomb), given, ..LjCoulomb::default() };
+    let (accuracy, method) = (if shaken { 1e-4 } else { 1e-8 }, Method::Mesh { points: None, order: None });
     let settings = atoms::settings(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
-    md::start(
-        &Rc::new(Machine::new(comm, placement)?),
-        &field,
-        &settings,
-        &roll,
-        vec![Box::new(Verlet { group: Group::ALL })],
-    )
+    let mesh =
+        EwaldSum::new(comm, &roll, &settings, Reciprocal { accuracy, splitting: None, method }, coulomb.cutoff, 1.0)?;
+    let pairs = LjCoulombTerm { law: &law, dielectric: 1.0, splitting: Some(mesh.splitting) };
+    let bonds = BondedPotential { kind: BondedKind::Bond, coefficients: vec![vec![50.0, 1.0]], energy: harmonic_bond };
+    let field = ForceField { terms: vec![Box::new(pairs), Box::new(bonds), Box::new(mesh)], ..ForceField::default() };
+    let machine = Rc::new(Machine::new(comm, placement)?);
+    Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])
 }
 
 fn madelung_error(setting: &Setting) -> Result<f64> {
-    let energies = crystal(setting, false)?.tally()?.energies;
-    Ok(((energies[Account::Coulomb as usize] + energies[Account::LongRange as usize]) * 2.0 / SIDE.pow(3) as f64
-        + MADELUNG)
-        .abs())
+    let totals = crystal(setting, false)?.tally()?;
+    Ok(((totals.named("coulomb") + totals.of(Category::Kspace)) * 2.0 / SIDE.pow(3) as f64 + MADELUNG).abs())
 }
 
 /// The energies, virial and kinetic tensor per atom, after some steps and list builds.
@@ -80,5 +67,12 @@ fn totals(setting: &Setting) -> Result<Vec<f64>> {
     let mut dynamics = crystal(setting, true)?;
     dynamics.advance(20)?;
     let (tally, kinetic) = (dynamics.tally()?, dynamics.kinetic(Group::ALL)?);
-    Ok(tally.energies.into_iter().chain(tally.virial).chain(kinetic).map(|total| total / SIDE.pow(3) as f64).collect())
+    Ok(tally
+        .energies
+        .iter()
+        .map(|&(_, energy)| energy)
+        .chain(tally.virial)
+        .chain(kinetic)
+        .map(|total| total / SIDE.pow(3) as f64)
+        .collect())
 }

@@ -6,8 +6,8 @@ use crate::device::selection::{Choice, Request};
 use crate::domain::Placement;
 use crate::math::lanes::Width;
 use crate::math::random::Key;
-use crate::particles::interactions::TENSOR;
-use crate::particles::{Group, InertiaRemover, Lists, MonteCarlo, Tally, Verlet};
+use crate::particles::forces::TENSOR;
+use crate::particles::{EnergyVirial, Group, InertiaRemover, Lists, MonteCarlo, Verlet};
 use molecule::{CELL, POSITIONS, model, terms};
 
 const SETTINGS: Settings = Settings {
@@ -44,12 +44,8 @@ fn begin(
     (dynamics, roll)
 }
 
-fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> Tally {
+fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVirial {
     begin(1, model, SETTINGS, positions, cell).0.tally().unwrap()
-}
-
-fn total(tally: Tally) -> f64 {
-    tally.energies.iter().sum()
 }
 
 /// Along one direction in which all atoms move, and under one strain with all six parts.
@@ -60,8 +56,8 @@ fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
     let positions = POSITIONS.map(|position| position.map(|x| x + 0.0137));
     let (mut dynamics, roll) = begin(2, model, SETTINGS, &positions, cell);
     let direction = |atom: usize, axis: usize| Key::new(5).with((3 * atom + axis) as u64).normal();
-    let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> Tally| {
-        let fall = |step: f64| total(energy(-step)) - total(energy(step));
+    let agrees = |what: &str, expected: f64, energy: &dyn Fn(f64) -> EnergyVirial| {
+        let fall = |step: f64| energy(-step).total() - energy(step).total();
         let found = (8.0 * fall(STEP) - fall(2.0 * STEP)) / (12.0 * STEP);
         assert!(
             expected.abs() > 1e-3 && (found - expected).abs() < 1e-7 * (1.0 + expected.abs()),
@@ -102,12 +98,10 @@ fn forces_and_virials_are_derivatives_of_each_term() {
     for (cell, skipped) in [(None, 0), (Some(CELL), 10)] {
         let whole = model(cell.is_some());
         for (name, model) in terms(&whole).into_iter().skip(skipped) {
-            let (energies, account) =
-                (tally(&model, &POSITIONS, cell).energies, TERMS.iter().find(|term| term.0 == name).unwrap().1);
-            assert!(
-                (0..energies.len()).all(|n| (energies[n] != 0.0) == (n == account as usize)),
-                "{name}: {energies:?}"
-            );
+            let energies = tally(&model, &POSITIONS, cell).energies;
+            let present =
+                Vec::from_iter(energies.iter().filter(|(_, energy)| *energy != 0.0).map(|(term, _)| term.name));
+            assert!(TERMS.contains(&name) && present == [name], "{name}: {energies:?}");
             check_derivatives(name, &model, cell);
         }
     }
@@ -123,18 +117,17 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
         (ewald.permanent, ewald.polarization) = (splittings[permanent], splittings[polarization]);
         model
     };
-    let [first, second, both] =
-        [with(0, 0), with(1, 1), with(0, 1)].map(|model| tally(&model, &POSITIONS, Some(CELL)).energies);
-    for (alone, account) in [(first, Account::Coulomb), (second, Account::Polarization)] {
-        assert!((both[account as usize] - alone[account as usize]).abs() < 1e-10);
-        assert!((first[account as usize] - second[account as usize]).abs() > 1e-5);
+    let [first, second, both] = [with(0, 0), with(1, 1), with(0, 1)].map(|model| tally(&model, &POSITIONS, Some(CELL)));
+    for (alone, name) in [(&first, "multipole"), (&second, "polarization")] {
+        assert!((both.named(name) - alone.named(name)).abs() < 1e-10);
+        assert!((first.named(name) - second.named(name)).abs() > 1e-5);
     }
     check_derivatives("both", &with(0, 1), Some(CELL));
 }
 
 fn energy_after(dynamics: &mut Dynamics, steps: u64) -> f64 {
     dynamics.advance(steps).unwrap();
-    total(dynamics.tally().unwrap()) + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
+    dynamics.tally().unwrap().total() + 0.5 * dynamics.kinetic(Group::ALL).unwrap()[..3].iter().sum::<f64>()
 }
 
 #[test]

@@ -10,28 +10,28 @@ mod passes;
 pub mod splines;
 mod stencil;
 
-pub use stencil::{Sweep, derivatives, place_of, powers};
+pub use stencil::{MeshTransfer, derivatives, place_of, powers};
 
-use super::array::Array;
-use super::backend::Bound;
-use super::faults::{self, Fault};
-use super::long_range::Weight;
-use super::neighbors::post::{Message, Post};
-use super::program::{Sketch, Value};
-use super::registry::{Element, Table};
-use super::setup::check_memory;
-use super::system::{Compiled, System};
+use super::Wanted;
 use crate::device::{Buffer, Stream, Window};
 use crate::domain::{Cell, Partition};
 use crate::error::Result;
 use crate::fft::Fft;
 use crate::math::{Matrix, Precision};
+use crate::particles::array::Array;
+use crate::particles::backend::Bound;
+use crate::particles::faults::{self, Fault};
+use crate::particles::neighbors::post::{Message, Post};
+use crate::particles::program::{Sketch, Value};
+use crate::particles::registry::{Element, Table};
+use crate::particles::setup::check_memory;
+use crate::particles::system::{Compiled, System};
 use bricks::{Brick, Piece, window};
 use passes::Names;
 use stencil::{Form, Launch};
 
 #[derive(Clone, Copy)]
-pub struct Design {
+pub struct MeshSettings {
     pub points: [usize; 3],
     pub order: usize,
     pub precision: Precision,
@@ -41,20 +41,20 @@ pub struct Design {
     pub highest: usize,
     pub largest_source: f64,
     /// Whether 28 bits of that are enough, and no point gets more than 8 of it. Otherwise they are 48 and 2^15.
-    pub is_rough: bool,
+    pub is_32_bit: bool,
     pub splitting: f64,
     /// The factor on the potential.
     pub strength: f64,
     /// The factor on a wave, from its signed number, the points along its axis and the order.
-    pub sharpening: fn(f64, usize, usize) -> f64,
+    pub deconvolution: fn(f64, usize, usize) -> f64,
     /// How far an atom can move between list builds.
     pub drift: f64,
 }
 
-impl Design {
+impl MeshSettings {
     /// The integer for a source of 1.
     fn scale(&self) -> f64 {
-        (1u64 << if self.is_rough { 28 } else { 48 }) as f64 / self.largest_source
+        (1u64 << if self.is_32_bit { 28 } else { 48 }) as f64 / self.largest_source
     }
 }
 
@@ -71,10 +71,10 @@ struct Share {
     factors: Array,
 }
 
-pub struct Mesh {
+pub struct ParticleMesh {
     fft: Fft,
     names: Names,
-    design: Design,
+    design: MeshSettings,
     /// What all its sweeps have in common.
     form: Form,
     /// By block of all ranks.
@@ -98,11 +98,11 @@ fn streams(system: &System) -> Vec<&Stream> {
     system.blocks.iter().map(|block| &block.store.stream).collect()
 }
 
-impl Mesh {
+impl ParticleMesh {
     /// Every rank calls this, and the other methods that take the system.
-    pub fn new(system: &mut System, design: Design) -> Result<Self> {
-        let Design { points, order, precision, sets, highest, .. } = design;
-        let count = if design.is_rough { Element::I32 } else { Element::I64 };
+    pub fn new(system: &mut System, design: MeshSettings) -> Result<Self> {
+        let MeshSettings { points, order, precision, sets, highest, .. } = design;
+        let count = if design.is_32_bit { Element::I32 } else { Element::I64 };
         let bytes = points.iter().product::<usize>() * (sets * count.bytes() + 3 * precision.bytes());
         let what = format!("{} points of the Ewald mesh", points.map(|count| count.to_string()).join(" x "));
         system.machine.comm.agree(check_memory(&system.machine, &what, bytes as f64))?;
@@ -112,7 +112,7 @@ impl Mesh {
         let ([x, y, z], registry) = (points.map(|count| count as f64), &mut system.registry);
         let axes = points.map(|count| {
             let wave = |n: usize| if 2 * n < count { n as f64 } else { n as f64 - count as f64 };
-            let rows: Vec<_> = (0..count).map(wave).map(|n| [n, (design.sharpening)(n, count, order)]).collect();
+            let rows: Vec<_> = (0..count).map(wave).map(|n| [n, (design.deconvolution)(n, count, order)]).collect();
             registry.constant(Precision::F64, &rows)
         });
         let spread = 0.25 / design.splitting.powi(2);
@@ -152,35 +152,35 @@ impl Mesh {
             to_complex: system.compile(names.to_complex())?,
             note_factors: system.compile(names.note_factors())?,
             cell: None,
-            with_virial: system.compile(names.multiply(Weight::WithVirial))?,
+            with_virial: system.compile(names.multiply(Wanted::Virial))?,
         })
     }
 
     /// For sources with derivatives up to the `highest`, which is at most 2.
-    pub fn spreader(&self, system: &mut System, highest: usize, sets: usize) -> Result<Sweep> {
+    pub fn spreader(&self, system: &mut System, highest: usize, sets: usize) -> Result<MeshTransfer> {
         self.sweep(system, Form { spreads: true, highest, sets, ..self.form })
     }
 
     /// For derivatives up to the `highest`, which is 1 or 3.
-    pub fn gatherer(&self, system: &mut System, highest: usize, sets: usize) -> Result<Sweep> {
+    pub fn gatherer(&self, system: &mut System, highest: usize, sets: usize) -> Result<MeshTransfer> {
         self.sweep(system, Form { spreads: false, highest, sets, ..self.form })
     }
 
-    fn sweep(&self, system: &mut System, form: Form) -> Result<Sweep> {
+    fn sweep(&self, system: &mut System, form: Form) -> Result<MeshTransfer> {
         let width = form.sets * derivatives(form.highest);
         let table = system.atom_table(Element::of(form.precision), width)?;
-        Sweep::new(system, table, Form { width, ..form })
+        MeshTransfer::new(system, table, Form { width, ..form })
     }
 
     /// Notes the atom's stencil on each of the `meshes`, as a pass must before any sweep at new positions.
-    pub fn place<'a>(sketch: &Sketch, meshes: impl IntoIterator<Item = &'a Self>) {
-        let fits = meshes.into_iter().flat_map(|mesh| mesh.names.place(sketch, mesh.form));
-        faults::report(sketch, fits.map(|fits| (Fault::TooFast, fits)));
+    pub fn place<'a>(kernel: &Sketch, meshes: impl IntoIterator<Item = &'a Self>) {
+        let fits = meshes.into_iter().flat_map(|mesh| mesh.names.place(kernel, mesh.form));
+        faults::report(kernel, fits.map(|fits| (Fault::TooFast, fits)));
     }
 
     /// Those of the mesh's coordinates, which count points.
-    pub fn gradients(&self, sketch: &Sketch) -> Matrix<Value> {
-        self.names.gradients(sketch)
+    pub fn gradients(&self, kernel: &Sketch) -> Matrix<Value> {
+        self.names.gradients(kernel)
     }
 
     /// The memory of one block.
@@ -190,8 +190,8 @@ impl Mesh {
             + [counts, arrivals, slab, potentials, factors].iter().map(|array| array.buffer.bytes()).sum::<usize>()
     }
 
-    pub fn follow(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
-        let Design { points, order, drift, .. } = self.design;
+    pub fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        let MeshSettings { points, order, drift, .. } = self.design;
         let (count, complex) = (self.names.counts.record(), self.names.waves.record());
         let margins = system.cell().widths().map(|across| drift / across + 1e-9);
         let bricks: Vec<_> =
@@ -241,7 +241,7 @@ impl Mesh {
     }
 
     /// Gives the atoms the derivatives of the potential of the sources.
-    pub fn solve(&mut self, system: &mut System, sources: &Sweep, derivatives: &Sweep) -> Result<()> {
+    pub fn solve(&mut self, system: &mut System, sources: &MeshTransfer, derivatives: &MeshTransfer) -> Result<()> {
         if self.cell.replace(*system.cell()) != Some(*system.cell()) {
             for (block, share) in self.shares.iter_mut().enumerate() {
                 let (store, waves) =
@@ -256,22 +256,19 @@ impl Mesh {
         self.interpolate(system, derivatives)
     }
 
-    /// The first half of that, wave by wave. Gives the virial, if the `weight` asks for it.
-    pub fn spread(&mut self, system: &mut System, sweep: &Sweep, weight: Weight) -> Result<Option<[f64; 6]>> {
+    /// The first half of that, wave by wave. Gives the virial, if the `wanted` asks for it.
+    pub fn spread(&mut self, system: &mut System, sweep: &MeshTransfer, wanted: Wanted) -> Result<Option<[f64; 6]>> {
         self.add_sources(system, sweep)?;
         self.fft.forward(&streams(system))?;
-        let multiply = if weight == Weight::WithVirial {
-            self.with_virial
-        } else {
-            system.compile(self.names.multiply(weight))?
-        };
+        let multiply =
+            if wanted == Wanted::Virial { self.with_virial } else { system.compile(self.names.multiply(wanted))? };
         self.over_waves(system, multiply)?;
-        let totals = (weight == Weight::WithVirial).then(|| system.look(Some(multiply))).transpose()?;
+        let totals = (wanted == Wanted::Virial).then(|| system.look(Some(multiply))).transpose()?;
         Ok(totals.map(|report| std::array::from_fn(|part| report.totals[part])))
     }
 
     /// The second half.
-    pub fn gather(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
+    pub fn gather(&mut self, system: &mut System, sweep: &MeshTransfer) -> Result<()> {
         self.fft.backward(&streams(system))?;
         self.interpolate(system, sweep)
     }
@@ -286,14 +283,14 @@ impl Mesh {
         Ok(())
     }
 
-    fn interpolate(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
+    fn interpolate(&mut self, system: &mut System, sweep: &MeshTransfer) -> Result<()> {
         self.posts[1].send(system, |block| [self.fft.mesh(block), &self.shares[block].potentials.buffer])?;
         self.run(system, sweep, |block| {
             if self.add_piece.is_some() { &self.shares[block].potentials.buffer } else { self.fft.mesh(block) }
         })
     }
 
-    fn run<'a>(&self, system: &System, sweep: &Sweep, brick: impl Fn(usize) -> &'a Buffer) -> Result<()> {
+    fn run<'a>(&self, system: &System, sweep: &MeshTransfer, brick: impl Fn(usize) -> &'a Buffer) -> Result<()> {
         system.gpus_first().try_for_each(|block| {
             let store = &system.blocks[block].store;
             let launch = Launch {
@@ -310,7 +307,7 @@ impl Mesh {
     }
 
     /// Leaves them in the mesh of the transform.
-    fn add_sources(&mut self, system: &mut System, sweep: &Sweep) -> Result<()> {
+    fn add_sources(&mut self, system: &mut System, sweep: &MeshTransfer) -> Result<()> {
         self.run(system, sweep, |block| &self.shares[block].counts.buffer)?;
         let (names, [nx, ny, _]) = (self.names, self.design.points);
         self.posts[0].send(system, |block| [&self.shares[block].counts.buffer, &self.shares[block].arrivals.buffer])?;

@@ -6,10 +6,10 @@
 
 use crate::error::Result;
 use crate::math::{Real, Vector};
+use crate::particles::forces::context::ForceContext;
 use crate::particles::pass::Pass;
 use crate::particles::program::{Sketch, Target, Value};
 use crate::particles::registry::{Slot, TOTALS};
-use crate::particles::scene::Scene;
 use crate::particles::shape::MASS;
 use crate::particles::system::{Compiled, System};
 
@@ -23,13 +23,13 @@ pub struct NetForce {
 }
 
 impl NetForce {
-    /// `force` is that of the mesh on an atom.
-    pub fn new(system: &mut System, force: impl FnOnce(&Sketch) -> Vector<Value>) -> Result<Self> {
-        let sum = system.compile(Pass::plain(|sketch| {
-            let parts = force(sketch).0.into_iter().chain([sketch.column(MASS)]);
-            parts.enumerate().for_each(|(number, part)| sketch.put(Target::Sum(number), part));
+    /// `force` gives the force of the mesh on an atom. Unless its stage `is_last`, other passes may overwrite the totals.
+    pub fn new(system: &mut System, is_last: bool, force: impl FnOnce(&Sketch) -> Vector<Value>) -> Result<Self> {
+        let sum = system.compile(Pass::plain(|kernel| {
+            let parts = force(kernel).0.into_iter().chain([kernel.column(MASS)]);
+            parts.enumerate().for_each(|(number, part)| kernel.put(Target::Sum(number), part));
         }))?;
-        Ok(Self { sum, slots: (system.all_blocks() > 1).then(|| system.registry.allot(&[0.0; SUMS])) })
+        Ok(Self { sum, slots: (system.all_blocks() > 1 || !is_last).then(|| system.registry.allot(&[0.0; SUMS])) })
     }
 
     /// No other pass with totals may come between this and the pass that sums up the forces. Every rank calls this.
@@ -39,11 +39,11 @@ impl NetForce {
     }
 
     /// Takes the atom's share off its force.
-    pub fn subtract(&self, sketch: &Sketch) {
+    pub fn subtract(&self, kernel: &Sketch) {
         let [x, y, z, total_mass] = match self.slots {
-            Some(slots) => sketch.parameters::<SUMS>(slots),
-            None => sketch.line(TOTALS, Value::of(0.0)).first(),
+            Some(slots) => kernel.parameters::<SUMS>(slots),
+            None => kernel.line(TOTALS, Value::of(0.0)).first(),
         };
-        sketch.add_force(Vector([x, y, z]), -sketch.column(MASS) / total_mass);
+        kernel.add_force(Vector([x, y, z]), -kernel.column(MASS) / total_mass);
     }
 }

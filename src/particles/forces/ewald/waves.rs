@@ -1,16 +1,16 @@
 //! The plain Ewald sum: every atom meets every wave.
 
 use super::accuracy::periods;
-use super::{LongRange, Weight, kernel};
+use super::{EwaldSum, influence};
 use crate::error::Result;
 use crate::math::elementary::sin_cos_of_turns;
 use crate::math::{Real, Vector};
 use crate::particles::array::Array;
-use crate::particles::interactions::Account;
+use crate::particles::forces::context::{EnergySum, ForceContext};
+use crate::particles::forces::{Category, StageSetup, Wanted};
 use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Program, Value};
+use crate::particles::program::{Input, Value};
 use crate::particles::registry::{COLUMNS, Element, Slot, Table};
-use crate::particles::scene::Scene;
 use crate::particles::shape::{CHARGE, POSITION};
 use crate::particles::system::{Compiled, System};
 use std::f64::consts::TAU;
@@ -19,8 +19,8 @@ use std::f64::consts::TAU;
 type Row = [f64; 6];
 const FACTORS: usize = 3;
 
-pub struct Waves {
-    wanted: LongRange,
+pub struct WaveSum {
+    sum: EwaldSum,
     /// One of each opposite pair, in turns per edge.
     numbers: Vec<[f64; 3]>,
     rows: Vec<Row>,
@@ -31,10 +31,11 @@ pub struct Waves {
     structure: Compiled,
 }
 
-impl Waves {
+impl WaveSum {
     /// As in LAMMPS, the waves are those within the `most` along each axis, and no longer than the longest such.
-    pub fn new(system: &mut System, wanted: &LongRange, most: [usize; 3]) -> Result<(Self, Loop)> {
-        let (cell, [i, j, k]) = (wanted.cell, most.map(|most| most as i32));
+    pub fn new(setup: &mut StageSetup, sum: &EwaldSum, most: [usize; 3], energy: EnergySum) -> Result<Self> {
+        let system = &mut *setup.system;
+        let (cell, [i, j, k]) = (sum.cell, most.map(|most| most as i32));
         let longest = (0..3).map(|axis| most[axis] as f64 / periods(&cell)[axis]).fold(0.0, f64::max);
         let all = (0..=i)
             .flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])))
@@ -44,25 +45,24 @@ impl Waves {
 
         let table = system.registry.table(Element::F64, size_of::<Row>() / size_of::<f64>());
         let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
-        let over_atoms = Program::record(|sketch| {
+        let over_atoms = Loop::new(Over::Turns(atoms), &|kernel| {
             let (wave, atom) =
-                (sketch.line(table, sketch.get(Input::Row)), sketch.line(COLUMNS, sketch.get(Input::Label)));
+                (kernel.line(table, kernel.get(Input::Row)), kernel.line(COLUMNS, kernel.get(Input::Label)));
             let (sin, cos) =
                 sin_cos_of_turns(Vector(wave.first()).dot(Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)))));
-            (0..).zip([cos, sin]).for_each(|(number, part)| sketch.add(number, part, atom.get(CHARGE)));
+            (0..).zip([cos, sin]).for_each(|(number, part)| kernel.add(number, part, atom.get(CHARGE)));
         });
-        let structure =
-            system.compile(Pass::new([&Loop { over: Over::Turns(atoms), program: over_atoms }], |sketch| {
-                (0..2).for_each(|part| {
-                    sketch.line(table, sketch.get(Input::Row)).store(FACTORS + part, sketch.get(Input::Gathered(part)))
-                });
-            }))?;
-        let over_waves = Program::record(|sketch| {
+        let structure = system.compile(Pass::new([&over_atoms], |kernel| {
+            (0..2).for_each(|part| {
+                kernel.line(table, kernel.get(Input::Row)).store(FACTORS + part, kernel.get(Input::Gathered(part)))
+            });
+        }))?;
+        let over_waves = Loop::new(Over::Turns(waves), &|kernel| {
             let ([x, y, z, of_cos, of_sin], charge) =
-                (sketch.line(table, sketch.get(Input::Label)).first(), sketch.column(CHARGE));
-            let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(sketch.vector(POSITION)));
-            sketch.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
-            sketch.add_energy(Account::LongRange, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
+                (kernel.line(table, kernel.get(Input::Label)).first(), kernel.column(CHARGE));
+            let (sin, cos) = sin_cos_of_turns(Vector([x, y, z]).dot(kernel.vector(POSITION)));
+            kernel.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
+            kernel.add_energy(energy, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
         });
         let tables = system
             .machine
@@ -71,10 +71,8 @@ impl Waves {
             .map(|device| Array::new(device, size_of::<Row>(), 1))
             .collect::<Result<_>>()?;
         let rows = vec![Row::default(); numbers.len()];
-        Ok((
-            Self { wanted: *wanted, numbers, rows, tables, table, atoms, structure },
-            Loop { over: Over::Turns(waves), program: over_waves },
-        ))
+        setup.loops.push((Category::Kspace, over_waves));
+        Ok(Self { sum: *sum, numbers, rows, tables, table, atoms, structure })
     }
 
     pub fn count(&self) -> usize {
@@ -82,7 +80,7 @@ impl Waves {
     }
 
     /// Gives the virial.
-    pub fn solve(&mut self, system: &mut System, weight: Weight) -> Result<[f64; 6]> {
+    pub fn solve(&mut self, system: &mut System, wanted: Wanted) -> Result<[f64; 6]> {
         let (reciprocal, count) = (system.cell().reciprocal(), self.count());
         self.rows
             .iter_mut()
@@ -102,15 +100,15 @@ impl Waves {
         }
         system.machine.comm.sum(sums.as_flattened_mut());
 
-        let (strength, mut virial) = (2.0 * self.wanted.coulomb / system.cell().volume(), [0.0; 6]);
+        let (strength, mut virial) = (2.0 * self.sum.coulomb / system.cell().volume(), [0.0; 6]);
         for (row, [cos, sin]) in self.rows.iter_mut().zip(sums) {
             let (potential, parts) =
-                kernel(Vector([row[0], row[1], row[2]]) * TAU, 0.25 / self.wanted.splitting.powi(2));
+                influence(Vector([row[0], row[1], row[2]]) * TAU, 0.25 / self.sum.splitting.powi(2));
             virial
                 .iter_mut()
                 .zip(parts)
                 .for_each(|(sum, part)| *sum += 0.5 * strength * potential * (cos * cos + sin * sin) * part);
-            let factor = strength * potential * if let Weight::Virial(part) = weight { parts[part] } else { 1.0 };
+            let factor = strength * potential * if let Wanted::VirialShare(part) = wanted { parts[part] } else { 1.0 };
             (row[FACTORS], row[FACTORS + 1]) = (factor * cos, factor * sin);
         }
         self.upload(system).map(|()| virial)

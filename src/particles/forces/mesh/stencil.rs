@@ -86,7 +86,7 @@ impl Form {
             &constants,
             &format!(
                 "using real = {real};\nusing Count = {count};\n{}",
-                include_str!("../../../kernels/particles/stencil.cu")
+                include_str!("../../../../kernels/particles/stencil.cu")
             ),
         )
     }
@@ -97,7 +97,7 @@ impl Form {
 }
 
 /// One way to spread or to gather.
-pub struct Sweep {
+pub struct MeshTransfer {
     /// The sources or the derivatives of each atom.
     pub table: Table,
     form: Form,
@@ -105,7 +105,7 @@ pub struct Sweep {
     kernels: Vec<Option<Kernel>>,
 }
 
-impl Sweep {
+impl MeshTransfer {
     pub(super) fn new(system: &mut System, table: Table, form: Form) -> Result<Self> {
         let source = form.source(&system.shape);
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();

@@ -6,8 +6,8 @@ use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::fft;
-use crate::particles::Roll;
-use crate::particles::mesh::splines::Aliases;
+use crate::particles::forces::mesh::splines::Aliases;
+use crate::particles::{Roll, Settings};
 use std::f64::consts::{PI, TAU};
 
 const MOST_WAVES: f64 = 2e7;
@@ -38,7 +38,7 @@ pub enum Resolution {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct LongRange {
+pub struct EwaldSum {
     pub splitting: f64,
     /// The Coulomb constant over the dielectric constant.
     pub(super) coulomb: f64,
@@ -54,16 +54,17 @@ pub fn periods(cell: &Cell) -> [f64; 3] {
     cell.edges().map(|[x, y, z]| (x * x + y * y + z * z).sqrt())
 }
 
-impl LongRange {
-    /// For the atoms of `roll` in this `cell`, and pairs that are cut off at `cutoff`. Every rank calls this.
+impl EwaldSum {
+    /// Chooses the parameters for the atoms of `roll`, and a real-space part that ends at `cutoff`. Every rank calls this.
     pub fn new(
         comm: &Communicator,
-        (roll, cell): (&Roll, &Cell),
+        roll: &Roll,
+        settings: &Settings,
         wanted: Reciprocal,
         cutoff: f64,
-        coulomb: f64,
         dielectric: f64,
     ) -> Result<Self> {
+        let (cell, coulomb) = (&settings.first_cell.unwrap_or(roll.cell), settings.units.coulomb);
         let charges = || roll.atoms.iter().map(|atom| atom.charge);
         let mut sums = [roll.atoms.len() as f64, charges().sum(), charges().map(|charge| charge * charge).sum()];
         comm.sum(&mut sums);

@@ -46,7 +46,7 @@ impl Aliases {
 
 /// The factor on a wave that undoes spreading and interpolation, with the least error in the energy
 /// (Ballenegger and others, J. Chem. Phys. 128, 034109, 2008).
-pub fn sharpening(turns: f64, order: usize) -> f64 {
+pub fn deconvolution(turns: f64, order: usize) -> f64 {
     let angle = std::f64::consts::PI * turns;
     let inverse = if turns == 0.0 { 1.0 } else { (angle / angle.sin()).powi(2 * order as i32) };
     inverse / (1.0 + Aliases::of(turns, order).power).powi(2)

@@ -1,0 +1,89 @@
+//! Pair potentials: Lennard-Jones and Coulomb terms within cutoffs. Atom types count from 0.
+
+mod lj_coulomb;
+
+pub use lj_coulomb::LjCoulombTerm;
+
+use crate::particles::{Category, EnergyTerm};
+use std::collections::BTreeMap;
+
+/// The pair energy that is not electrostatic: LAMMPS's `evdwl`.
+pub const VAN_DER_WAALS: EnergyTerm = EnergyTerm { name: "vdw", category: Category::Pair };
+/// The electrostatic energy of the pairs within their cutoff: LAMMPS's `ecoul`.
+pub const COULOMB: EnergyTerm = EnergyTerm { name: "coulomb", category: Category::Pair };
+
+/// The parameters of E = 4 epsilon ((sigma / r)^12 - (sigma / r)^6) + C q q' / r, of which either term may be absent.
+#[derive(Clone, Debug, Default)]
+pub struct LjCoulomb {
+    /// The default cutoff of the Lennard-Jones term, if there is that term.
+    pub lj_cutoff: Option<f64>,
+    pub coulomb: Option<Coulomb>,
+    /// The coefficients by the two types, the lower first. Those of unlike pairs that are absent are mixed.
+    pub given: BTreeMap<[usize; 2], Coefficients>,
+    pub mixing: Mixing,
+    /// Whether the Lennard-Jones energy is shifted to 0 at its cutoff.
+    pub shift: bool,
+    /// Whether the energy and the pressure get a tail correction.
+    pub tail: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Coulomb {
+    pub cutoff: f64,
+    /// Whether the term is the real-space part of an Ewald sum.
+    pub long: bool,
+}
+
+/// The coefficients of one pair of types. A cutoff that is absent is the default one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Coefficients {
+    pub epsilon: f64,
+    pub sigma: f64,
+    pub lj_cutoff: Option<f64>,
+    pub coulomb_cutoff: Option<f64>,
+}
+
+/// The mixing rules of LAMMPS's `pair_modify mix`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mixing {
+    #[default]
+    Geometric,
+    Arithmetic,
+    SixthPower,
+}
+
+impl LjCoulomb {
+    /// The coefficients of two types, given or mixed, with both cutoffs filled in. The cutoff of an absent term is 0.
+    pub fn between(&self, a: usize, b: usize) -> Option<Coefficients> {
+        let given = |a: usize, b: usize| {
+            let given = self.given.get(&[a.min(b), a.max(b)])?;
+            let lj_cutoff = self.lj_cutoff.map_or(0.0, |default| given.lj_cutoff.unwrap_or(default));
+            let coulomb_cutoff = self.coulomb.map_or(0.0, |coulomb| given.coulomb_cutoff.unwrap_or(coulomb.cutoff));
+            Some(Coefficients { lj_cutoff: Some(lj_cutoff), coulomb_cutoff: Some(coulomb_cutoff), ..*given })
+        };
+        given(a, b).or_else(|| {
+            let (a, b) = (given(a, a)?, given(b, b)?);
+            let length = |a: f64, b: f64| match self.mixing {
+                _ if a == b => a,
+                Mixing::Geometric => (a * b).sqrt(),
+                Mixing::Arithmetic => 0.5 * (a + b),
+                Mixing::SixthPower => (0.5 * (a.powi(6) + b.powi(6))).powf(1.0 / 6.0),
+            };
+            let sigma = length(a.sigma, b.sigma);
+            let weakened = self.mixing == Mixing::SixthPower && sigma > 0.0;
+            let weakening = if weakened { (a.sigma * b.sigma).powi(3) / sigma.powi(6) } else { 1.0 };
+            Some(Coefficients {
+                epsilon: (a.epsilon * b.epsilon).sqrt() * weakening,
+                sigma,
+                lj_cutoff: Some(length(a.lj_cutoff?, b.lj_cutoff?)),
+                coulomb_cutoff: Some(length(a.coulomb_cutoff?, b.coulomb_cutoff?)),
+            })
+        })
+    }
+
+    /// The distance beyond which no pair interacts.
+    pub fn cutoff(&self) -> f64 {
+        let given = self.given.keys().filter_map(|&[a, b]| self.between(a, b));
+        given.flat_map(|given| [given.lj_cutoff, given.coulomb_cutoff]).flatten().fold(0.0, f64::max)
+    }
+}

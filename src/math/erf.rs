@@ -1,0 +1,75 @@
+//! The error function in three forms, each made for what its user already has and can afford.
+
+use super::chebyshev;
+use super::{Precision, Real};
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+/// erfc(x) for x >= 0, for pairs of multipoles, which need the `gaussian` exp(-x^2) anyway. The remaining factor is t
+/// times a polynomial in t = 1 / (1 + x / 3), fitted up to where erfc is below the rounding error.
+pub fn erfc_from_gaussian<R: Real>(x: R, gaussian: R) -> R {
+    let (largest, tolerance) = if R::precision() == Precision::F64 { (6.0, 1e-15) } else { (4.5, 3e-8) };
+    let half = 0.5 - 0.5 / (1.0 + largest / 3.0);
+    let rest = |place: f64| {
+        let t = 1.0 - half + half * place;
+        let x = 3.0 * (1.0 / t - 1.0);
+        libm::erfc(x) * (x * x).exp() / t
+    };
+    let t = R::of(1.0) / x.mul_add(R::of(1.0 / 3.0), R::of(1.0));
+    let place = t.mul_add(R::of(1.0 / half), R::of(1.0 - 1.0 / half));
+    let series = chebyshev::fit(rest, tolerance).into_iter().rev().map(R::of);
+    gaussian * t * series.reduce(|sum, part| sum.mul_add(place, part)).expect("it has terms")
+}
+
+/// Beyond this x^2, erf(x) is 1 in f64.
+pub const LARGEST_SQUARE: f64 = 36.0;
+
+/// erf(x) / x, and its derivative divided by x, at the `square` of x.
+fn erf_over_x(square: f64) -> [f64; 2] {
+    // The series of exp(x^2) erf(x) has no terms that cancel.
+    let (mut term, mut later) = (2.0 / 3.0, 0.0);
+    for n in 2..200 {
+        later += term;
+        term *= 2.0 * square / f64::from(2 * n + 1);
+    }
+    let gaussian = FRAC_2_SQRT_PI * (-square).exp();
+    [gaussian * (1.0 + square * later), -gaussian * later]
+}
+
+/// Polynomials for both of those, for pairs of charges. Both are smooth everywhere, so one Chebyshev fit serves excluded
+/// pairs too, and needs no exponential. The coefficients come lowest first, for a variable that goes from -1 to 1 as x^2
+/// goes from 0 to `largest`.
+pub fn fit_erf_over_x(largest: f64, tolerance: f64) -> [Vec<f64>; 2] {
+    [0, 1].map(|which| chebyshev::fit(|place| erf_over_x(0.5 * largest * (1.0 + place))[which], tolerance))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fit_is_the_error_function() {
+        for largest in [1.0, 10.0, LARGEST_SQUARE] {
+            let [energy, slope] = fit_erf_over_x(largest, 1e-15);
+            for square in (1..=100).map(|n| largest * f64::from(n) / 100.0) {
+                let (at, ratio) = (
+                    |fit: &[f64]| fit.iter().rfold(0.0, |sum, part| sum * (2.0 * square / largest - 1.0) + part),
+                    libm::erf(square.sqrt()) / square.sqrt(),
+                );
+                assert!((at(&energy) - ratio).abs() < 1e-13, "{square}");
+                assert!((at(&slope) - (FRAC_2_SQRT_PI * (-square).exp() - ratio) / square).abs() < 1e-13, "{square}");
+            }
+        }
+    }
+
+    #[test]
+    fn erfc_from_a_gaussian_is_right_to_rounding() {
+        for x in (0..2000).map(|n| f64::from(n) / 100.0) {
+            let (exact, gaussian) = (libm::erfc(x), (-x * x).exp());
+            assert!((erfc_from_gaussian(x, gaussian) - exact).abs() < 1e-14 * gaussian + 1e-20, "{x}");
+            assert!(
+                (f64::from(erfc_from_gaussian(x as f32, gaussian as f32)) - exact).abs() < 4e-7 * gaussian + 1e-10,
+                "{x}"
+            );
+        }
+    }
+}

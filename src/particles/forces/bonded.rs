@@ -1,0 +1,205 @@
+//! Bonded terms. A style states only its energy, which is traced and differentiated to give the forces and the virial.
+//!
+//! Each member of a term computes all of it, and keeps its own force and an equal share of the energy and the virial. No
+//! force is therefore sent to another atom.
+
+use super::context::ForceContext;
+use super::geometry::{TracedVector, dihedral_of_bonds};
+use super::{Category, EnergyTerm, ForceBuilder, ForceTerm};
+use crate::codegen::gradient::{gradient, with_slopes};
+use crate::error::Result;
+use crate::math::formula::Function;
+use crate::math::{Precision, Real, Vector};
+use crate::particles::frame::FRAME;
+use crate::particles::pass::{Loop, Over};
+use crate::particles::program::{Input, Sketch, Value, choose};
+use crate::particles::registry::Table;
+use crate::particles::topology::Terms;
+use crate::particles::{BondedKind, Roll};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ops::Range;
+
+/// The energy of one term, from the geometry of its members and the coefficients of its type.
+pub type BondedEnergy = fn(members: &Members, coefficients: &[Value]) -> Value;
+
+/// A force term over the bonds, angles, dihedrals or impropers of the topology.
+#[derive(Clone)]
+pub struct BondedPotential {
+    pub kind: BondedKind,
+    /// A row for each type.
+    pub coefficients: Vec<Vec<f64>>,
+    pub energy: BondedEnergy,
+}
+
+impl ForceTerm for BondedPotential {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        let Some(first) = self.coefficients.first() else { return Ok(()) };
+        let terms = Terms::of_group(builder.comm, builder.roll, self.kind)?;
+        let family = builder.add_family(terms, first.len(), &self.coefficients.concat());
+        let term = EnergyTerm { name: self.kind.name(), category: Category::Bonded(self.kind) };
+        builder.add_bonded(term, TermFamily { takes_nearest_images: true, ..family }, &self.energy);
+        Ok(())
+    }
+}
+
+/// The atoms of one bonded term, numbered from 0. An energy must take all its geometry from these methods.
+pub struct Members<'a> {
+    pub kernel: &'a Sketch,
+    family: TermFamily,
+    /// The vectors between two members that the energy has asked for, by which it is differentiated.
+    vectors: RefCell<Vec<([usize; 2], TracedVector)>>,
+}
+
+impl Members<'_> {
+    /// The vector from one member to another, in a term of more than two.
+    pub fn between(&self, from: usize, to: usize) -> TracedVector {
+        assert!(self.family.members > 2, "the energy of two atoms depends only on their distance");
+        let mut vectors = self.vectors.borrow_mut();
+        let known = vectors.iter().find(|(ends, _)| *ends == [from, to]).map(|&(_, vector)| vector);
+        known.unwrap_or_else(|| {
+            let vector = self.kernel.offset(to) - self.kernel.offset(from);
+            let vector = if self.family.takes_nearest_images { FRAME.shortest(self.kernel, vector) } else { vector };
+            vectors.push(([from, to], vector));
+            vector
+        })
+    }
+
+    /// In a term of two members, the vector from the atom to the other one. Its own offset is 0.
+    fn to_partner(&self) -> TracedVector {
+        self.kernel.offset(0) + self.kernel.offset(1)
+    }
+
+    pub fn squared_distance(&self, from: usize, to: usize) -> Value {
+        if self.family.members == 2 { self.to_partner() } else { self.between(from, to) }.squared()
+    }
+
+    /// The distance between two members. It gives no force if they coincide.
+    pub fn distance(&self, from: usize, to: usize) -> Value {
+        let (squared, zero) = (self.squared_distance(from, to), Value::of(0.0));
+        let slope = Value::select(zero.less(squared), Value::of(0.5) / squared.sqrt(), zero);
+        with_slopes(squared.sqrt(), &[(squared, slope)])
+    }
+
+    /// The angle at `apex` in radians. A straight angle has no plane to bend in, and gives no force.
+    pub fn angle(&self, first: usize, apex: usize, last: usize) -> Value {
+        let ([a, b], zero) = ([first, last].map(|end| self.between(apex, end)), Value::of(0.0));
+        let (normal, along) = (a.cross(b), a.dot(b));
+        let across = normal.squared().sqrt();
+        let inverse = Value::select(zero.less(across), Value::of(1.0) / across, zero);
+        let slopes = [a.cross(normal) * (inverse / a.squared()), normal.cross(b) * (inverse / b.squared())];
+        let slopes = Vec::from_iter(a.0.into_iter().chain(b.0).zip(slopes.into_iter().flat_map(|slope| slope.0)));
+        with_slopes(Function::Atan2.over([across, along, along]), &slopes)
+    }
+
+    /// The cosine and the sine of the dihedral angle of a `chain` of four members. Trans is 180 degrees.
+    pub fn dihedral(&self, chain: [usize; 4]) -> [Value; 2] {
+        let [first, middle, last] = [0, 1, 2].map(|bond| self.between(chain[bond], chain[bond + 1]));
+        dihedral_of_bonds(first, middle, last)
+    }
+
+    /// Adds the force that `energy` gives the atom, and its `share` of the virial. `mask` makes a value 0 for no term.
+    fn add_derivatives(&self, energy: Value, share: f64, mask: &dyn Fn(Value) -> Value) {
+        let kernel = self.kernel;
+        if self.family.members == 2 {
+            let by_squared = gradient(energy, &[self.squared_distance(0, 1)])[0];
+            return kernel.add_central(self.to_partner(), mask(by_squared + by_squared));
+        }
+        let vectors = self.vectors.borrow();
+        let slopes = gradient(energy, &Vec::from_iter(vectors.iter().flat_map(|(_, vector)| vector.0)));
+        let mut by_member: Vec<Option<TracedVector>> = vec![None; self.family.members];
+        for (&([from, to], vector), &slope) in vectors.iter().zip(slopes.as_chunks().0) {
+            kernel.add_virial(vector, Vector(slope.map(mask)), -share);
+            by_member[to] = Some(by_member[to].map_or(Vector(slope), |sum| sum + Vector(slope)));
+            by_member[from] = Some(by_member[from].map_or(-Vector(slope), |sum| sum - Vector(slope)));
+        }
+        let along =
+            |axis: usize| Vec::from_iter(by_member.iter().map(|sum| sum.map_or(Value::of(0.0), |sum| sum[axis])));
+        let slope = [0, 1, 2].map(|axis| mask(choose(kernel.get(Input::Role), &along(axis))));
+        kernel.add_force(Vector(slope), Value::of(-1.0));
+    }
+}
+
+/// Bonded terms of one form, over which a loop can go.
+#[derive(Clone, Copy)]
+pub struct TermFamily {
+    /// The number for [`Over::Terms`].
+    pub number: usize,
+    /// A row for each type.
+    pub coefficients: Table,
+    pub members: usize,
+    /// How many of the members compute each term. The others must feel no force from it.
+    pub holders: usize,
+    /// Whether a vector between two members is taken to its nearest image. In a small cell, the image of a member that is
+    /// nearest to the computing atom need not be the bonded one.
+    pub takes_nearest_images: bool,
+}
+
+impl ForceBuilder<'_> {
+    /// Gives the atoms a family of `terms`, whose types have rows of `width` `coefficients`.
+    fn add_family(&mut self, terms: Terms, width: usize, coefficients: &[f64]) -> TermFamily {
+        let (number, members) = (self.bonding.families.len(), terms.members);
+        self.bonding.families.push(terms);
+        let coefficients = self.registry.constant_of_width(Precision::F64, width, coefficients);
+        TermFamily { number, coefficients, members, holders: members, takes_nearest_images: false }
+    }
+
+    /// Adds the loop that gives the terms of a `family` this `energy`, which is reported as `term`.
+    pub fn add_bonded(&mut self, term: EnergyTerm, family: TermFamily, energy: &dyn Fn(&Members, &[Value]) -> Value) {
+        let (sum, share) = (self.energy(term), 1.0 / family.holders as f64);
+        let each = Loop::new(Over::Terms(family.number), &|kernel| {
+            let (kind, zero) = (kernel.get(Input::Label), Value::of(0.0));
+            let (row, members) =
+                (kernel.line(family.coefficients, kind), Members { kernel, family, vectors: RefCell::default() });
+            let energy = energy(&members, &Vec::from_iter((0..family.coefficients.width).map(|entry| row.get(entry))));
+            let mask = |value| Value::select(kind.less(zero), zero, value);
+            kernel.add_energy(sum, mask(energy), share);
+            members.add_derivatives(energy, share, &mask);
+        });
+        self.add_loop(term.category, each);
+    }
+}
+
+/// Collects a family from terms that each have their own coefficients, in a model that every rank holds whole.
+///
+/// Atoms are numbered from 0, as their id less 1. Terms with equal coefficients get one type, the same on all ranks.
+pub struct TermCollector {
+    terms: Terms,
+    at_home: Range<u32>,
+    types: HashMap<Vec<u64>, u32>,
+    coefficients: Vec<f64>,
+}
+
+impl TermCollector {
+    /// `name` is the plural by which messages call the terms.
+    pub fn new(roll: &Roll, name: &'static str, members: usize) -> Self {
+        let terms = Terms { members, name, records: Vec::new() };
+        Self { terms, at_home: Self::at_home(roll), types: HashMap::new(), coefficients: Vec::new() }
+    }
+
+    /// The numbers of the atoms whose home is this rank. Their ids must have no gaps.
+    pub fn at_home(roll: &Roll) -> Range<u32> {
+        let first = roll.atoms.first().map_or(0, |atom| atom.id - 1) as u32;
+        first..first + roll.atoms.len() as u32
+    }
+
+    /// Adds a term with these `members`, which its `holders` compute.
+    pub fn add(&mut self, holders: &[u32], members: &[u32], coefficients: &[f64]) {
+        let key: &[u64] = bytemuck::cast_slice(coefficients);
+        let kind = self.types.get(key).copied().unwrap_or_else(|| {
+            self.coefficients.extend(coefficients);
+            self.types.insert(key.into(), self.types.len() as u32);
+            self.types.len() as u32 - 1
+        });
+        for holder in holders.iter().filter(|holder| self.at_home.contains(holder)) {
+            let mut parts = [holder + 1, kind].into_iter().chain(members.iter().map(|member| member + 1));
+            self.terms.records.push(std::array::from_fn(|_| parts.next().unwrap_or(0)));
+        }
+    }
+
+    /// Gives the atoms the family, unless it has no terms.
+    pub fn finish(self, builder: &mut ForceBuilder) -> Option<TermFamily> {
+        let width = self.coefficients.len().checked_div(self.types.len())?;
+        Some(builder.add_family(self.terms, width, &self.coefficients))
+    }
+}

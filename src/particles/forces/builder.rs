@@ -1,0 +1,180 @@
+//! How the terms of a force field declare what they need of the engine, before the atoms are on the devices.
+
+use super::context::EnergySum;
+use super::{Category, EnergyTerm, ForceStage, Forces, TailCorrection};
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::math::Precision;
+use crate::particles::pass::{Loop, MOST_SUMS};
+use crate::particles::registry::Registry;
+use crate::particles::shape::NamedColumns;
+use crate::particles::topology::{Bonding, special_labels};
+use crate::particles::{BondedKind, Ghosts, Leaders, Roll, Settings, System};
+
+/// One part of a force field, such as a pair style, a bond style or an Ewald sum.
+pub trait ForceTerm {
+    /// Declares its energies, per-atom state, cutoffs and bonded terms, and adds its loops and stages. Every rank calls this.
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()>;
+}
+
+/// The potential energy of a system, as a sum of terms.
+#[derive(Default)]
+pub struct ForceField<'a> {
+    pub special: SpecialBonds,
+    /// Their stages run in this order.
+    pub terms: Vec<Box<dyn ForceTerm + 'a>>,
+}
+
+/// The weights of the pair terms between atoms that are 1, 2 and 3 bonds apart: LAMMPS's `special_bonds`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SpecialBonds {
+    pub lj: [f64; 3],
+    pub coulomb: [f64; 3],
+}
+
+impl SpecialBonds {
+    /// Whether atoms that are `index + 1` bonds apart have no pair interaction at all.
+    pub fn excludes(&self, index: usize) -> bool {
+        self.lj[index] == 0.0 && self.coulomb[index] == 0.0
+    }
+}
+
+/// How the neighbour lists hold the pairs that are some number of bonds apart. Where terms differ, the last variant wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Treatment {
+    Plain,
+    /// Listed, with that number of bonds as their label.
+    Weighted,
+    /// Left out of the lists.
+    Dropped,
+    /// Listed and labelled although their weight is 0, since an Ewald sum must subtract their reciprocal part.
+    Excluded,
+}
+
+/// What a stage is made with, once the atoms are on the devices.
+pub struct StageSetup<'a> {
+    pub system: &'a mut System,
+    pub ghosts: &'a mut Ghosts,
+    /// The loops of the force pass, to which the stage adds those that read its results.
+    pub loops: &'a mut Vec<(Category, Loop)>,
+    /// Whether the force pass follows the stage directly.
+    pub is_last: bool,
+}
+
+type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn ForceStage>>>;
+
+/// What the terms of a force field have declared so far.
+pub struct ForceBuilder<'a> {
+    pub comm: &'a Communicator,
+    pub roll: &'a Roll,
+    pub settings: &'a Settings,
+    /// The force field's weights, or all 1 in a system without bonds.
+    pub special: SpecialBonds,
+    pub registry: Registry,
+    /// Per-atom state that migrates with its atom and enters checkpoints.
+    pub columns: NamedColumns,
+    /// The families of bonded terms, and the labels of pairs in the neighbour lists.
+    pub bonding: Bonding,
+    /// Whether some loop reads the scalar that travels with each position as the atom's charge.
+    pub reads_charges: bool,
+    /// The atoms that others move with when a barostat changes the volume between steps.
+    pub leaders: Option<Leaders>,
+    /// The factor by which the tables of the stages raise the memory per atom.
+    pub memory_factor: f64,
+    /// By pair of types. It is empty if no pairs interact.
+    pub(in crate::particles) cutoffs: Vec<f64>,
+    /// For pairs 1, 2 and 3 bonds apart.
+    pub(in crate::particles) treatments: [Treatment; 3],
+    pub(in crate::particles) pending: PendingForces,
+}
+
+/// A force field whose stages wait for the atoms to be on the devices.
+#[derive(Default)]
+pub struct PendingForces {
+    forces: Forces,
+    stages: Vec<StageFactory>,
+}
+
+impl<'a> ForceBuilder<'a> {
+    /// Builds all terms of a `field`. Every rank calls this.
+    pub fn of(field: &ForceField, comm: &'a Communicator, settings: &'a Settings, roll: &'a Roll) -> Result<Self> {
+        let has_bonds = roll.topology[BondedKind::Bond].count(comm) > 0;
+        let special = if has_bonds { field.special } else { SpecialBonds { lj: [1.0; 3], coulomb: [1.0; 3] } };
+        let mut builder = Self {
+            comm,
+            roll,
+            settings,
+            special,
+            registry: Registry::default(),
+            columns: NamedColumns::default(),
+            bonding: Bonding::default(),
+            reads_charges: false,
+            leaders: None,
+            memory_factor: 1.0,
+            cutoffs: Vec::new(),
+            // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.
+            treatments: [0, 1, 2].map(|n| if special.excludes(n) { Treatment::Dropped } else { Treatment::Plain }),
+            pending: PendingForces::default(),
+        };
+        field.terms.iter().try_for_each(|term| term.build(&mut builder))?;
+        let labelled = builder.treatments.map(|treatment| treatment != Treatment::Plain);
+        builder.bonding.labels.extend(special_labels(comm, roll, labelled)?);
+        Ok(builder)
+    }
+
+    /// The precision of pair forces.
+    pub fn precision(&self) -> Precision {
+        self.settings.arithmetic.precision()
+    }
+
+    /// The accumulator in which loops sum the energy `term`. Only the energies that are asked for take one.
+    pub fn energy(&mut self, term: EnergyTerm) -> EnergySum {
+        let forces = &mut self.pending.forces;
+        let number = forces.energies.iter().position(|&known| known == term).unwrap_or_else(|| {
+            forces.energies.push(term);
+            forces.energies.len() - 1
+        });
+        assert!(forces.first_free_sum() + 3 <= MOST_SUMS, "no accumulator is left for the energy `{}`", term.name);
+        EnergySum(number as u8)
+    }
+
+    /// Makes the neighbour lists hold the pairs within the `cutoff` of their two types.
+    pub fn list_pairs(&mut self, cutoff: &dyn Fn(usize, usize) -> f64) {
+        let types = self.roll.types();
+        self.cutoffs.resize(types * types, 0.0);
+        for (pair, longest) in self.cutoffs.iter_mut().enumerate() {
+            *longest = longest.max(cutoff(pair / types, pair % types));
+        }
+    }
+
+    /// Asks for these `treatments` of the pairs that are 1, 2 and 3 bonds apart.
+    pub fn treat_special_pairs(&mut self, treatments: [Treatment; 3]) {
+        self.treatments = [0, 1, 2].map(|n| self.treatments[n].max(treatments[n]));
+    }
+
+    /// Adds a loop to the force pass.
+    pub fn add_loop(&mut self, category: Category, each: Loop) {
+        self.pending.forces.loops.push((category, each));
+    }
+
+    pub fn add_tail(&mut self, tail: TailCorrection) {
+        self.pending.forces.tails.push(tail);
+    }
+
+    /// Adds a stage, which `make` makes on every rank once the atoms are on the devices.
+    pub fn add_stage(&mut self, make: impl FnOnce(StageSetup) -> Result<Box<dyn ForceStage>> + 'static) {
+        self.pending.stages.push(Box::new(make));
+    }
+}
+
+impl PendingForces {
+    /// Makes the stages. Every rank calls this.
+    pub fn finish(self, system: &mut System, ghosts: &mut Ghosts) -> Result<Forces> {
+        let (mut forces, count) = (self.forces, self.stages.len());
+        for (number, make) in (1..).zip(self.stages) {
+            let stage = make(StageSetup { system, ghosts, loops: &mut forces.loops, is_last: number == count })?;
+            forces.stages.push(stage);
+        }
+        Ok(forces)
+    }
+}

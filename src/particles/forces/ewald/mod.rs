@@ -1,0 +1,135 @@
+//! The reciprocal-space part of the Ewald sum of point charges, wave by wave or on a mesh.
+//!
+//! With the splitting parameter g and the structure factor S(k) = sum q exp(i k.x), its energy over the Coulomb constant is
+//! (2 pi / V) sum exp(-k^2 / 4 g^2) |S(k)|^2 / k^2 - (g / sqrt(pi)) sum q^2 - pi (sum q)^2 / (2 V g^2).
+//! The second term is the self energy. The last is that of the uniform background which cancels a net charge. It goes as
+//! 1 / V, so each diagonal component of its virial equals it.
+
+mod accuracy;
+mod charges;
+mod net_force;
+mod waves;
+
+pub use accuracy::{EwaldSum, Method, Reciprocal};
+
+use super::context::{EnergySum, ForceContext};
+use super::{Category, EnergyTerm, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, StageSetup, TENSOR, Wanted};
+use crate::domain::Partition;
+use crate::error::Result;
+use crate::math::elementary::exp;
+use crate::math::{Real, Vector};
+use crate::particles::frame::FRAME;
+use crate::particles::pass::Loop;
+use crate::particles::registry::Slot;
+use crate::particles::shape::CHARGE;
+use crate::particles::{Ghosts, Settings, Statistics, System};
+use accuracy::Resolution;
+use charges::ChargeMesh;
+use std::f64::consts::PI;
+use waves::WaveSum;
+
+impl ForceTerm for EwaldSum {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        let (sum, settings) = (*self, *builder.settings);
+        let energy = builder.energy(EnergyTerm { name: "kspace", category: Category::Kspace });
+        builder.add_stage(move |setup| Ok(Box::new(EwaldStage::new(setup, &sum, &settings, energy)?)));
+        Ok(())
+    }
+}
+
+/// The influence function 4 pi exp(-k^2 / 4 g^2) / k^2 of a `wave`, and the factors that turn that wave's energy into
+/// each component of its virial. `spread` is 1 / 4 g^2.
+pub(super) fn influence<R: Real>(wave: Vector<R>, spread: R) -> (R, [R; 6]) {
+    let inverse = R::of(1.0) / wave.squared();
+    let slope = R::of(-2.0) * (inverse + spread);
+    let factors = TENSOR.map(|[a, b]| (wave[a] * wave[b]).mul_add(slope, R::of(f64::from(a == b))));
+    (R::of(4.0 * PI) * exp(-wave.squared() * spread) * inverse, factors)
+}
+
+enum Summation {
+    Waves(Box<WaveSum>),
+    Mesh(Box<ChargeMesh>),
+}
+
+struct EwaldStage {
+    summation: Summation,
+    /// The factor on an atom's q^2 in the self energy, and on its q / V in the energy of the background.
+    coefficients: [f64; 2],
+    /// Those coefficients, as far as they count in what was last wanted.
+    slots: Slot,
+    net_charge: f64,
+    /// It has only a virial, since the energy is summed per atom.
+    totals: EnergyVirial,
+    description: String,
+}
+
+impl EwaldStage {
+    fn new(mut setup: StageSetup, sum: &EwaldSum, settings: &Settings, energy: EnergySum) -> Result<Self> {
+        let EwaldSum { splitting, coulomb, net_charge, .. } = *sum;
+        let (summation, resolution) = match sum.resolution {
+            Resolution::Waves(most) => {
+                let waves = WaveSum::new(&mut setup, sum, most, energy)?;
+                let resolution = format!("{} wave vectors up to {most:?}", waves.count());
+                (Summation::Waves(waves.into()), resolution)
+            }
+            Resolution::Mesh { points: points @ [x, y, z], order } => (
+                Summation::Mesh(ChargeMesh::new(&mut setup, sum, points, order, settings, energy)?.into()),
+                format!("a mesh of {x} x {y} x {z} with splines of order {order}"),
+            ),
+        };
+        let coefficients =
+            [-coulomb * splitting / PI.sqrt(), -coulomb * PI * net_charge / (2.0 * splitting * splitting)];
+        let slots = setup.system.registry.allot(&coefficients);
+        let corrections = Loop::once(&mut setup.system.registry, &|kernel| {
+            let ([of_self, of_background], charge) = (kernel.parameters(slots), kernel.column(CHARGE));
+            kernel.add_energy(energy, charge * of_self.mul_add(charge, of_background / FRAME.volume(kernel)), 1.0);
+        });
+        setup.loops.push((Category::Kspace, corrections));
+        let description = format!("Ewald splitting {:?}, {resolution}", splitting as f32);
+        Ok(Self { summation, coefficients, slots, net_charge, totals: EnergyVirial::default(), description })
+    }
+}
+
+impl ForceStage for EwaldStage {
+    fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        let Summation::Mesh(charges) = &mut self.summation else { return Ok(()) };
+        charges.mesh.lists_rebuilt(system, partition)
+    }
+
+    fn run(&mut self, system: &mut System, _: &mut Ghosts, wanted: Wanted) -> Result<()> {
+        self.measure(system, wanted)?;
+        let Summation::Mesh(charges) = &self.summation else { return Ok(()) };
+        charges.net_force.iter().try_for_each(|net_force| net_force.measure(system))
+    }
+
+    fn measure(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
+        let [_, background] = self.coefficients;
+        let counted = match wanted {
+            Wanted::VirialShare(..3) => [0.0, background],
+            Wanted::VirialShare(_) => [0.0; 2],
+            _ => self.coefficients,
+        };
+        system.registry.set(self.slots, &counted);
+        let virial = match &mut self.summation {
+            Summation::Waves(waves) => Some(waves.solve(system, wanted)?),
+            Summation::Mesh(mesh) => mesh.solve(system, wanted)?,
+        };
+        if let Some(mut virial) = virial.filter(|_| wanted == Wanted::Virial) {
+            virial[..3].iter_mut().for_each(|part| *part += background * self.net_charge / system.cell().volume());
+            self.totals.virial = virial;
+        }
+        Ok(())
+    }
+
+    fn totals(&self) -> Option<&EnergyVirial> {
+        Some(&self.totals)
+    }
+
+    fn bytes(&self, block: usize) -> usize {
+        if let Summation::Mesh(charges) = &self.summation { charges.mesh.bytes(block) } else { 0 }
+    }
+
+    fn report(&self, statistics: &mut Statistics) {
+        statistics.long_range = Some(self.description.clone());
+    }
+}

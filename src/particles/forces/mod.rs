@@ -1,0 +1,167 @@
+//! The forces on atoms. A force field is a list of [`ForceTerm`]s, each of which adds loops to the one *force pass* that
+//! sums up an atom's force, and perhaps a [`ForceStage`] that runs before that pass.
+
+mod bonded;
+mod builder;
+pub mod context;
+mod energy;
+mod ewald;
+pub mod geometry;
+pub mod mesh;
+
+pub use bonded::{BondedEnergy, BondedPotential, Members, TermCollector, TermFamily};
+pub use builder::{ForceBuilder, ForceField, ForceTerm, SpecialBonds, StageSetup, Treatment};
+pub use energy::{Category, EnergyTerm, EnergyVirial, PerAtomEnergyVirial, TENSOR};
+pub use ewald::{EwaldSum, Method, Reciprocal};
+
+use super::pass::{Loop, Pass};
+use super::program::{Input, Sketch, Target, Value};
+use super::{Ghosts, Statistics, System};
+use crate::domain::Partition;
+use crate::error::Result;
+use crate::math::{Real, Vector};
+use context::{FIRST_ENERGY_SUM, FORCE_SUM, SLOW_FORCE_SUM, VIRIAL_SUM};
+use std::any::Any;
+
+/// What a stage must compute.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Forces,
+    /// The forces, and the energies of [`ForceStage::totals`].
+    Energy,
+    /// The forces, those energies, and the virial.
+    Virial,
+    /// The loops of [`Category::Kspace`] shall give, in place of an atom's energy, its share of this component of the virial.
+    VirialShare(usize),
+}
+
+/// Work between new positions and the force pass, such as EAM's densities, a mesh sum or an iterative solver. It leaves
+/// per-atom results for its loops in that pass. Every rank calls the methods that take the system.
+pub trait ForceStage: Any {
+    /// Adapts to atoms that have migrated, and to cuts that may have moved.
+    fn lists_rebuilt(&mut self, _system: &mut System, _partition: &Partition) -> Result<()> {
+        Ok(())
+    }
+    /// Does the work for new positions, which the ghosts already have.
+    fn run(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()>;
+    /// Computes what is `wanted` for the positions of the latest run. It must not change the trajectory.
+    fn measure(&mut self, _system: &mut System, _wanted: Wanted) -> Result<()> {
+        Ok(())
+    }
+    /// The energies and the virial that its loops do not sum per atom, from the latest call that wanted them.
+    fn totals(&self) -> Option<&EnergyVirial> {
+        None
+    }
+    /// Whether the host may queue its work for steps that a list build then cancels.
+    fn allows_look_ahead(&self) -> bool {
+        false
+    }
+    /// The device memory that it holds on one block, apart from per-atom tables.
+    fn bytes(&self, _block: usize) -> usize {
+        0
+    }
+    /// Adds what the summary of a run says of it.
+    fn report(&self, _statistics: &mut Statistics) {}
+}
+
+/// The correction for the pairs beyond a cutoff, in a uniform fluid. Both parts are multiplied by the volume.
+#[derive(Clone, Copy)]
+pub struct TailCorrection {
+    pub term: EnergyTerm,
+    pub energy: f64,
+    /// Each diagonal component of the virial.
+    pub virial: f64,
+}
+
+/// A force field as it runs on the devices.
+#[derive(Default)]
+pub struct Forces {
+    pub(super) stages: Vec<Box<dyn ForceStage>>,
+    pub(super) loops: Vec<(Category, Loop)>,
+    /// The energies that the loops sum, in the order of their accumulators.
+    pub(super) energies: Vec<EnergyTerm>,
+    pub(super) tails: Vec<TailCorrection>,
+}
+
+/// The `N` accumulators from `first` on, as the loops of a pass have left them.
+pub fn gathered<const N: usize>(kernel: &Sketch, first: usize) -> [Value; N] {
+    std::array::from_fn(|n| kernel.get(Input::Gathered(first + n)))
+}
+
+/// The atom's share of the virial, in a force pass.
+pub fn gathered_virial(kernel: &Sketch) -> [Value; 6] {
+    gathered(kernel, VIRIAL_SUM)
+}
+
+impl Forces {
+    /// A force pass: the loops of all terms, and then `finish`. It may be launched on any range of atoms.
+    pub fn pass(&self, finish: impl FnOnce(&Sketch)) -> Pass {
+        Pass::new(self.loops.iter().map(|(_, each)| each), finish)
+    }
+
+    /// The force on the atom in such a pass, with the slow forces of r-RESPA counted `slow_weight` times.
+    pub fn gathered(&self, kernel: &Sketch, slow_weight: u64) -> Vector<Value> {
+        let [fast, slow] = [FORCE_SUM, SLOW_FORCE_SUM].map(|first| Vector(gathered(kernel, first)));
+        let mut targets = self.loops.iter().flat_map(|(_, each)| each.program.targets());
+        let has_slow = slow_weight > 0 && targets.any(|target| target == Target::Running(SLOW_FORCE_SUM));
+        if has_slow { fast.plus(slow, Value::of(slow_weight as f64)) } else { fast }
+    }
+
+    /// The atom's share of each of the `energies` in such a pass.
+    pub(super) fn gathered_energies(&self, kernel: &Sketch) -> impl Iterator<Item = Value> {
+        (FIRST_ENERGY_SUM..self.first_free_sum()).map(move |number| kernel.get(Input::Gathered(number)))
+    }
+
+    /// The atom's share of the potential energy in such a pass.
+    pub fn gathered_energy(&self, kernel: &Sketch) -> Value {
+        self.gathered_energies(kernel).reduce(|sum, energy| sum + energy).unwrap_or(Value::of(0.0))
+    }
+
+    /// The first of at least three accumulators that no loop of the force field uses.
+    pub fn first_free_sum(&self) -> usize {
+        FIRST_ENERGY_SUM + self.energies.len()
+    }
+
+    /// Tells the stages of a list build. Every rank calls this.
+    pub fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        self.stages.iter_mut().try_for_each(|stage| stage.lists_rebuilt(system, partition))
+    }
+
+    /// Whether other passes must come between new positions and a force pass.
+    pub fn has_stages(&self) -> bool {
+        !self.stages.is_empty()
+    }
+
+    /// Whether steps can be queued without waiting for the devices.
+    pub fn allows_look_ahead(&self) -> bool {
+        self.stages.iter().all(|stage| stage.allows_look_ahead())
+    }
+
+    /// Runs the stages in order. The ghosts must have their new positions. Every rank calls this.
+    pub fn run_stages(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()> {
+        self.stages.iter_mut().try_for_each(|stage| stage.run(system, ghosts, wanted))
+    }
+
+    pub(super) fn measure_stages(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
+        self.stages.iter_mut().try_for_each(|stage| stage.measure(system, wanted))
+    }
+
+    /// The virial that is not summed per atom: that of the stages, and of the tail corrections in a cell of this `volume`.
+    pub fn unshared_virial(&self, volume: f64) -> [f64; 6] {
+        let tail = self.tails.iter().map(|tail| tail.virial / volume).sum();
+        let of_stages = self.stages.iter().filter_map(|stage| stage.totals());
+        of_stages.fold([tail, tail, tail, 0.0, 0.0, 0.0], |sum, more| std::array::from_fn(|n| sum[n] + more.virial[n]))
+    }
+
+    /// The same virial, with the energies that are not summed per atom.
+    pub fn unshared(&self, volume: f64) -> EnergyVirial {
+        let mut all = EnergyVirial { virial: self.unshared_virial(volume), ..EnergyVirial::default() };
+        let of_stages = self.stages.iter().filter_map(|stage| stage.totals()).flat_map(|totals| &totals.energies);
+        of_stages.for_each(|&(term, energy)| all.add(term, energy));
+        for tail in &self.tails {
+            all.add(tail.term, tail.energy / volume);
+            all.tail += tail.energy / volume;
+        }
+        all
+    }
+}
