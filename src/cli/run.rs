@@ -9,9 +9,8 @@ use crate::comm::{Communicator, check_launcher, launcher_rank};
 use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::input::duration::duration;
-use crate::job::ending::Ending;
-use crate::job::stop::{Limits, Reason, Signals};
 use crate::job::trace::traced;
+use crate::job::{Ending, JobContext, Limits, Signals, StopReason};
 use crate::output::{Destination, Earlier, names};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -137,11 +136,8 @@ impl JobArguments {
             other => Ok(other),
         };
         let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;
-        if destination.is_none() && input.grid().is_none() {
-            return Err(Error::input("the demo has no particles; try `solver lj-melt`"));
-        }
-        let work = || input.run(comm, placement, destination.as_ref(), limits);
-        let ending = traced(self.trace.as_deref(), comm, work)?;
+        let context = JobContext { comm, placement, destination: destination.as_ref(), limits };
+        let ending = traced(self.trace.as_deref(), comm, || input.run(&context))?;
 
         let folder = destination.as_ref().map(|destination| destination.path.as_path());
         console::print_once(comm, last_line(&ending, folder))?;
@@ -154,7 +150,7 @@ fn last_line(Ending { step, time, has_run, stop, diagnostics, .. }: &Ending, fol
     let state = stop.map_or(finished.into(), |reason| format!("stopped by {}", reason.name()));
     let rest = folder.map_or_else(|| demo::results(diagnostics), |own| format!("results are in {}", own.display()));
     let advice = match stop {
-        Some(Reason::StopFile) => format!("; remove {} there, and go on with --resume", names::STOP),
+        Some(StopReason::StopFile) => format!("; remove {} there, and go on with --resume", names::STOP),
         Some(_) => "; go on with --resume".into(),
         None => String::new(),
     };

@@ -14,6 +14,6 @@ pub use cell::Cell;
 pub use clock::Clock;
 pub use cost::{Cost, Load, Rates};
 pub use decomposition::Decomposition;
-pub use machine::{Machine, Placement, Seat};
+pub use machine::{Machine, Placement};
 pub use partition::{Bounds, Partition, Sample, arrangement};
 pub use region::{Global, Local, Region};

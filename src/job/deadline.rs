@@ -10,17 +10,18 @@ const ASSUMED_RATE: f64 = 100e6;
 
 pub struct Deadline {
     end: Instant,
-    /// For the summary and the end of MPI.
+    /// The time that is kept free for the summary and the end of MPI.
     reserve: Duration,
     assumed_checkpoint: Duration,
-    /// From when on a checkpoint is worth writing only to time it.
+    /// From this moment on, a checkpoint is worth writing just to time it.
     trial: Option<Instant>,
+    /// When the step loop last asked, and the longest time between two of its questions.
     last_look: Instant,
     longest_gap: Duration,
 }
 
 impl Deadline {
-    /// For a job whose steps start at `now`, and whose checkpoints take `bytes_per_host`.
+    /// The deadline of a job whose steps start `now`, and whose checkpoints have this size.
     pub fn new(now: Instant, end: Instant, bytes_per_host: f64) -> Self {
         let budget = end.saturating_duration_since(now);
         Self {
@@ -33,14 +34,15 @@ impl Deadline {
         }
     }
 
-    /// Whether another stretch of steps might leave too little time. The margin has room for a
-    /// file that is still being written, and then for a checkpoint that takes twice its usual time.
-    pub fn is_near(&mut self, now: Instant, checkpoint_time: Option<Duration>) -> bool {
+    /// Whether another stretch of steps might leave too little time. After the stretch there must be room for the
+    /// `output` of its last step, for a file that is still being written, and for a checkpoint of twice its usual time.
+    pub fn is_near(&mut self, now: Instant, output: Duration, checkpoint_time: Option<Duration>) -> bool {
         self.longest_gap = self.longest_gap.max(now - std::mem::replace(&mut self.last_look, now));
-        now + self.longest_gap + 3 * checkpoint_time.unwrap_or(self.assumed_checkpoint) + self.reserve >= self.end
+        now + self.longest_gap + output + 3 * checkpoint_time.unwrap_or(self.assumed_checkpoint) + self.reserve
+            >= self.end
     }
 
-    /// True once, if a quarter of the time has passed and no checkpoint has been timed.
+    /// Asks once for a checkpoint, if a quarter of the time has passed and none has been timed.
     pub fn wants_measurement(&mut self, now: Instant, checkpoint_time: Option<Duration>) -> bool {
         self.trial.take_if(|trial| *trial <= now).is_some() && checkpoint_time.is_none()
     }
@@ -79,7 +81,7 @@ mod tests {
         let at = |second: u64| start + Duration::from_secs(second);
         let (mut deadline, measured) =
             (Deadline::new(start, at(43_200), bytes), checkpoint_time.map(Duration::from_secs));
-        43_200 - (0..).step_by(gap).find(|&second| deadline.is_near(at(second), measured)).unwrap()
+        43_200 - (0..).step_by(gap).find(|&second| deadline.is_near(at(second), Duration::ZERO, measured)).unwrap()
     }
 
     #[test]
@@ -96,7 +98,8 @@ mod tests {
         let at = |second: u64| start + Duration::from_secs(second);
         let mut deadline = Deadline::new(start, at(1000), 1e15);
         let running = (0..1000).map_while(|second| {
-            (!deadline.is_near(at(second), None)).then(|| (second, deadline.wants_measurement(at(second), None)))
+            (!deadline.is_near(at(second), Duration::ZERO, None))
+                .then(|| (second, deadline.wants_measurement(at(second), None)))
         });
         assert_eq!(running.filter(|(_, trial)| *trial).collect::<Vec<_>>(), [(250, true)]);
     }

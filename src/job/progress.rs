@@ -1,29 +1,35 @@
 //! How far a run has come: a bar on a terminal, and occasional lines in a batch log.
 
-use super::schedule::Moment;
+use super::schedule::DueAt;
 use crate::domain::Clock;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::{Duration, Instant};
 
 const TICKS: u64 = 10_000;
+/// Without a bar, the first line comes after this time, and the gaps then double up to the longest.
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 pub struct Progress {
     first: Clock,
-    end: Moment,
+    end: DueAt,
     bar: ProgressBar,
     start: Instant,
     next_line: Duration,
 }
 
 impl Progress {
-    pub fn new(first: Clock, end: Moment, has_terminal: bool) -> Self {
+    pub fn new(first: Clock, end: DueAt, shows_bar: bool) -> Self {
         let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}, {eta} left").expect("it is valid");
-        let wanted = has_terminal && tracing::enabled!(tracing::Level::INFO);
+        let wanted = shows_bar && tracing::enabled!(tracing::Level::INFO);
         let bar = if wanted { ProgressBar::new(TICKS) } else { ProgressBar::hidden() };
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         Self { first, end, bar, start: Instant::now(), next_line: FIRST_LINE }
+    }
+
+    /// Removes the bar, so that a line can be logged.
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
     }
 
     pub fn show(&mut self, clock @ Clock { step, time, dt }: Clock) {

@@ -1,8 +1,8 @@
 //! The reasons to stop a job early, and how all ranks come to act on one at the same step.
 
+use super::LoopTimers;
 use super::deadline::{self, Deadline};
 use crate::comm::{Communicator, HeldSignals, Operation};
-use crate::domain::Machine;
 use crate::error::{Context, Error, Result};
 use crate::output::{Destination, Earlier, Folder};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
@@ -11,12 +11,12 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// How often the run loop looks up from its steps, if they are short enough.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+/// How often the step loop asks whether to stop, if its steps are short enough.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Of several, the greatest is reported.
+/// Why a job stops before the end of its run. Of several reasons, the last in this list is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
+pub enum StopReason {
     Walltime,
     Usr1,
     Terminate,
@@ -24,7 +24,7 @@ pub enum Reason {
     StopFile,
 }
 
-impl Reason {
+impl StopReason {
     const ALL: [Self; 5] = [Self::Walltime, Self::Usr1, Self::Terminate, Self::Interrupt, Self::StopFile];
 
     pub fn name(self) -> &'static str {
@@ -32,25 +32,26 @@ impl Reason {
     }
 }
 
-impl serde::Serialize for Reason {
+impl serde::Serialize for StopReason {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
 }
 
-/// The first signal that this process has had. By default none is listened for.
+/// The first signal that this process has had. The default listens for none.
 #[derive(Clone, Default)]
-pub struct Signals(Arc<OnceLock<(Reason, Instant)>>);
+pub struct Signals(Arc<OnceLock<(StopReason, Instant)>>);
 
 impl Signals {
     const HEEDED: [i32; 3] = [SIGTERM, SIGINT, SIGUSR1];
 
-    /// For the time before [`Self::listen`] can be called.
+    /// Blocks the signals until [`Self::listen`] can be called.
     pub fn hold() -> HeldSignals {
         HeldSignals::new(&Self::HEEDED)
     }
 
-    /// Call it once MPI has started, since MPICH sets a handler of its own.
+    /// Starts a thread that notes signals. A second Ctrl-C ends the process at once.
+    /// Call this after MPI has started, since MPICH sets a handler of its own.
     pub fn listen() -> Result<Self> {
         // Wrappers such as `timeout` deliver one signal twice, which is not a user who insists.
         const ECHO: Duration = Duration::from_secs(1);
@@ -61,12 +62,12 @@ impl Signals {
         let listen = move || {
             for signal in arrivals.forever() {
                 let reason = match signal {
-                    SIGINT => Reason::Interrupt,
-                    SIGTERM => Reason::Terminate,
-                    _ => Reason::Usr1,
+                    SIGINT => StopReason::Interrupt,
+                    SIGTERM => StopReason::Terminate,
+                    _ => StopReason::Usr1,
                 };
                 let (earlier, since) = first.get_or_init(|| (reason, Instant::now()));
-                if [reason, *earlier] == [Reason::Interrupt; 2] && since.elapsed() > ECHO {
+                if [reason, *earlier] == [StopReason::Interrupt; 2] && since.elapsed() > ECHO {
                     let _ = emulate_default_handler(signal);
                 }
             }
@@ -74,12 +75,12 @@ impl Signals {
         thread::Builder::new().name("signals".into()).spawn(listen).or_system(FAILURE).map(|_| signals)
     }
 
-    fn received(&self) -> Option<Reason> {
+    fn received(&self) -> Option<StopReason> {
         self.0.get().map(|(reason, _)| *reason)
     }
 }
 
-/// What may end a job before its run has finished. It applies only to a job that has a folder.
+/// What may end a job before its run has finished. A job without a folder heeds none of it.
 pub struct Limits {
     /// When the process began.
     pub started: Instant,
@@ -88,18 +89,19 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// For a job that is about to destroy earlier results: a signal may be the user taking the command back.
-    /// Every rank calls this.
-    pub(crate) fn check_overwrite(&self, comm: &Communicator, destination: &Destination) -> Result<()> {
+    /// Fails if a signal has come before `--overwrite` has destroyed anything, as the user may be taking the command
+    /// back. Every rank calls this.
+    pub(super) fn check_overwrite(&self, comm: &Communicator, destination: &Destination) -> Result<()> {
         if destination.earlier != Earlier::Overwrite {
             return Ok(());
         }
-        let refusal =
-            |reason: Reason| Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()));
+        let refusal = |reason: StopReason| {
+            Error::system(format!("stopped by {} while starting; nothing was changed", reason.name()))
+        };
         comm.agree(self.signals.received().map(refusal).map_or(Ok(()), Err))
     }
 
-    /// For a job whose checkpoints take `bytes_per_host`.
+    /// The deadline that `--walltime` or SLURM sets, for a job whose checkpoints have this size.
     fn deadline(&self, bytes_per_host: f64) -> Option<Deadline> {
         let (end, source) = match self.walltime {
             Some(walltime) => (self.started + walltime, "--walltime"),
@@ -112,66 +114,73 @@ impl Limits {
     }
 }
 
-/// What the ranks have agreed on between two stretches of steps. It changes no result.
-pub struct Look {
-    pub stop: Option<Reason>,
-    /// Whether the wall clock calls for a checkpoint.
-    pub checkpoint: bool,
-    /// The steps to take before the next look.
-    pub stretch: u64,
+/// The steps between two pauses of the step loop, and the time that they took on this rank.
+#[derive(Clone, Copy, Default)]
+pub struct Stretch {
+    pub steps: u64,
+    pub took: Duration,
 }
 
-/// Watches what lies outside the simulation. Only rank 0 heeds its clock and the folder.
-pub struct Lookout<'a> {
-    comm: Communicator,
-    signals: Signals,
+/// What the ranks have agreed on at a pause. None of it changes a result.
+pub struct Decision {
+    pub stop: Option<StopReason>,
+    /// Whether the wall clock calls for a checkpoint.
+    pub wants_checkpoint: bool,
+    /// The most steps that the next stretch may have.
+    pub steps: u64,
+}
+
+/// Watches for signals, the time limit, a `STOP` file and the loss of the folder. Only rank 0 looks at the last three.
+pub struct StopMonitor<'a> {
+    comm: &'a Communicator,
+    signals: &'a Signals,
     folder: Option<&'a Folder>,
     deadline: Option<Deadline>,
     folder_seen: Option<Instant>,
 }
 
-impl<'a> Lookout<'a> {
-    /// A checkpoint has about so many `bytes`.
-    pub fn new(machine: &Machine, limits: &Limits, folder: Option<&'a Folder>, bytes: f64) -> Self {
-        let watches_time = machine.comm.rank() == 0 && folder.is_some();
-        let deadline = watches_time.then(|| limits.deadline(bytes / machine.hosts() as f64)).flatten();
-        Self { comm: machine.comm.clone(), signals: limits.signals.clone(), folder, deadline, folder_seen: None }
+impl<'a> StopMonitor<'a> {
+    pub fn new(
+        comm: &'a Communicator,
+        limits: &'a Limits,
+        folder: Option<&'a Folder>,
+        checkpoint_bytes_per_host: f64,
+    ) -> Self {
+        let folder = folder.filter(|_| comm.rank() == 0);
+        let deadline = folder.and_then(|_| limits.deadline(checkpoint_bytes_per_host));
+        Self { comm, signals: &limits.signals, folder, deadline, folder_seen: None }
     }
 
-    /// The latest `steps` took `took`, and checkpoints have taken up to `checkpoint_time`.
-    /// The next is due at `next_checkpoint`. Every rank calls this.
-    pub fn look(
-        &mut self,
-        (steps, took): (u64, Duration),
-        checkpoint_time: Option<Duration>,
-        next_checkpoint: Option<Instant>,
-    ) -> Result<Look> {
-        let (mut stop, mut checkpoint, mut held) = (self.signals.received(), false, Ok(()));
-        if let Some(folder) = self.folder.filter(|_| self.comm.rank() == 0) {
+    /// Agrees on what follows the `latest` stretch, in one collective call. The wall clock next calls for a checkpoint at
+    /// `checkpoint_at`. Every rank calls this.
+    pub fn decide(&mut self, latest: Stretch, timers: &LoopTimers, checkpoint_at: Option<Instant>) -> Result<Decision> {
+        let (mut stop, mut wants_checkpoint, mut held) = (self.signals.received(), false, Ok(()));
+        if let Some(folder) = self.folder {
             let now = Instant::now();
-            checkpoint = next_checkpoint.is_some_and(|due| due <= now);
+            wants_checkpoint = checkpoint_at.is_some_and(|due| due <= now);
             if let Some(deadline) = &mut self.deadline {
-                stop = stop.max(deadline.is_near(now, checkpoint_time).then_some(Reason::Walltime));
-                checkpoint |= deadline.wants_measurement(now, checkpoint_time);
+                let is_near = deadline.is_near(now, timers.longest_observation, timers.longest_checkpoint);
+                stop = stop.max(is_near.then_some(StopReason::Walltime));
+                wants_checkpoint |= deadline.wants_measurement(now, timers.longest_checkpoint);
             }
             // Each question costs a parallel file system a round trip.
-            if self.folder_seen.is_none_or(|seen| now - seen >= BETWEEN_LOOKS) {
+            if self.folder_seen.is_none_or(|seen| now - seen >= POLL_INTERVAL) {
                 self.folder_seen = Some(now);
-                stop = stop.max(folder.has_stop_file().then_some(Reason::StopFile));
+                stop = stop.max(folder.has_stop_file().then_some(StopReason::StopFile));
                 held = folder.check_held();
             }
         }
-        let own_stop = stop.map_or(-1, |reason| reason as i64);
-        let mut words = [took.as_nanos() as i64, own_stop, checkpoint.into(), held.is_err().into()];
+        let stop = stop.map_or(-1, |reason| reason as i64);
+        let mut words = [latest.took.as_nanos() as i64, stop, wants_checkpoint.into(), held.is_err().into()];
         self.comm.all_reduce(&mut words, Operation::Max);
-        let [slowest, stop, checkpoint, is_lost] = words;
+        let [slowest, stop, wants_checkpoint, is_lost] = words;
         if is_lost != 0 {
             self.comm.agree(held)?;
         }
-        Ok(Look {
-            stop: usize::try_from(stop).ok().map(|number| Reason::ALL[number]),
-            checkpoint: checkpoint != 0,
-            stretch: (steps * BETWEEN_LOOKS.as_nanos() as u64 / slowest.max(1) as u64).max(1),
+        Ok(Decision {
+            stop: usize::try_from(stop).ok().map(|number| StopReason::ALL[number]),
+            wants_checkpoint: wants_checkpoint != 0,
+            steps: (latest.steps * POLL_INTERVAL.as_nanos() as u64 / slowest.max(1) as u64).max(1),
         })
     }
 }

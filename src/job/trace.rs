@@ -19,7 +19,7 @@ const MOST_SPANS: [usize; 2] = [1 << 21, 1 << 16];
 /// Every rank calls this.
 pub fn traced<T>(path: Option<&Path>, comm: &Communicator, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let Some(path) = path else { return work() };
-    let at_path = |error: Error| error.at(format_args!("--trace {}", path.display()));
+    let at_path = |error: Error| error.at_place(format_args!("--trace {}", path.display()));
     comm.on_root(|| check(path)).map_err(at_path)?;
     let room = (MOST_SPANS[0] / comm.size()).min(MOST_SPANS[1]);
     // The ranks' clocks start together, to within the time of a collective.

@@ -1,11 +1,15 @@
-//! Files that appear whole or not at all: each is written under a hidden name and then renamed.
+//! Files that appear whole or not at all: each is written as a draft under a hidden name, synced, and then renamed.
 
 use crate::error::{Context, Result};
 use std::fs::{self, File};
-use std::io::Write;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const SUFFIX: &str = ".partial";
+
+/// Writes the content of a file.
+pub type Fill<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
 
 /// Where the file for `path` lies while it is being written.
 pub fn draft_of(path: &Path) -> PathBuf {
@@ -17,18 +21,27 @@ pub fn final_name(name: &str) -> Option<&str> {
     name.strip_prefix('.')?.strip_suffix(SUFFIX)
 }
 
-/// Writes the draft of `path`.
-pub fn write_draft(path: &Path, content: &[u8]) -> Result<()> {
-    // Without the sync, a crash could leave the new name with no content.
-    let write = |mut file: File| file.write_all(content).and_then(|()| file.sync_data());
-    File::create(draft_of(path)).and_then(write).or_system(cannot_write(path))
+/// Without the sync, a crash just after the renaming could leave the new name with no content.
+fn create_synced(draft: &Path, fill: Fill) -> io::Result<()> {
+    let mut file = File::create(draft)?;
+    fill(&mut file).and_then(|()| file.sync_data())
 }
 
-/// Replaces the file at `path` without asking the record, so it is for the record's own file.
-pub fn write(path: &Path, content: &[u8]) -> Result<()> {
-    let draft = draft_of(path);
-    let rename = |()| fs::rename(&draft, path).or_system(cannot_write(path));
-    write_draft(path, content).and_then(rename).inspect_err(|_| drop(fs::remove_file(&draft)))
+/// Writes the draft of `path`, which [`Record::publish`](super::Record::publish) then renames.
+pub fn write_draft(path: &Path, fill: Fill) -> Result<()> {
+    create_synced(&draft_of(path), fill).or_system(cannot_write(path))
+}
+
+/// Replaces the file at `path` by way of this `draft`, without asking the record.
+pub fn replace(path: &Path, draft: &Path, fill: Fill) -> io::Result<()> {
+    create_synced(draft, fill).and_then(|()| fs::rename(draft, path)).inspect_err(|_| drop(fs::remove_file(draft)))
+}
+
+/// Replaces a small file outside any job's record. Each writer has a draft with a random name, so that a reader finds one
+/// whole version or another even if several processes write at once.
+pub fn write_whole(path: &Path, text: &str) -> Result<()> {
+    let draft = draft_of(&path.with_extension(format!("{:016x}", RandomState::new().hash_one(path))));
+    replace(path, &draft, &mut |file| file.write_all(text.as_bytes())).or_system(cannot_write(path))
 }
 
 /// Makes the names in a folder outlast a crash. Some file systems need no such call, and refuse it.

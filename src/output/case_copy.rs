@@ -34,10 +34,11 @@ pub fn was_sealed(text: &str) -> bool {
 
 /// The names of the files of atoms that may belong to the run that has left a copy in `folder`, but no record.
 pub fn files_of_particles(folder: &Path) -> Result<&'static [&'static str]> {
-    let of_case = |text: String| match text.lines().find(|line| line.starts_with("physics")) {
-        _ if !was_sealed(&text) => None,
-        Some(line) if line.contains("amoeba") => Some(&OF_AMOEBA[..]),
-        _ => text.contains("\n[md").then_some(&OF_PARTICLES[..]),
+    let of_case = |text: String| {
+        let case = text.parse::<toml::Table>().ok().filter(|_| was_sealed(&text))?;
+        let is_amoeba = case.get("physics").and_then(toml::Value::as_str) == Some("amoeba");
+        // A LAMMPS script has the physics `md` too, but names its own files, and has no table `[md]`.
+        if is_amoeba { Some(&OF_AMOEBA[..]) } else { case.contains_key("md").then_some(&OF_PARTICLES[..]) }
     };
     let mut copies = entries(folder)?.into_iter().filter(|(name, _)| could_be_named(name));
     Ok(copies.find_map(|(_, path)| of_case(text_of(&path, u64::MAX))).unwrap_or_default())

@@ -1,6 +1,5 @@
 //! Where the user wants the results, and whether a job may write there. Nothing here changes a result.
 
-use super::checkpoint::Settings;
 use super::inventory::{Inventory, Kind, files_of_particles, foreign, text_of};
 use super::lease::Vacancy;
 use super::record::Run;
@@ -90,15 +89,15 @@ impl Destination {
     }
 
     /// Refuses the files of atoms that a new run is about to write, unless they are an earlier run's or not there.
-    pub fn check_of_particles(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    pub(super) fn check_atom_files(&self, paths: &[PathBuf], record: &Record) -> Result<()> {
         // A folder with checkpoints is some run's, so what is in the way there can move to `previous-N`.
-        if !names::CHECKPOINTS.list(&self.path)?.is_empty() {
+        if paths.is_empty() || !names::CHECKPOINTS.list(&self.path)?.is_empty() {
             return Ok(());
         }
-        let own = files_of_particles(&self.path, &self.record()?)?;
+        let own = files_of_particles(&self.path, record)?;
         let is_foreign =
-            |path: &PathBuf| path.symlink_metadata().is_ok() && !own.iter().any(|name| path.ends_with(name));
-        paths.into_iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign(&path)))
+            |path: &&PathBuf| path.symlink_metadata().is_ok() && !own.iter().any(|name| path.ends_with(name));
+        paths.iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign(path)))
     }
 
     /// What an earlier job left in `summary.json`.
@@ -114,11 +113,6 @@ impl Destination {
     /// What the record says of the run, if the folder has one.
     pub fn earlier_run(&self) -> Result<Option<Run>> {
         Ok(self.record()?.run())
-    }
-
-    /// The case and the inputs of the latest job.
-    pub fn earlier_settings(&self) -> Result<Option<Settings>> {
-        Ok(self.earlier_run()?.map(|run| run.settings))
     }
 
     /// The resolved case that the latest job left, unless it has been edited.

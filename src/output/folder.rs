@@ -9,44 +9,40 @@ use super::{Destination, Earlier, PROGRAM, Record, RecordPosition, Traces, case_
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// What a job brings to its folder.
-pub struct Claim<'a> {
+/// What a job says of itself when it takes its folder over.
+#[derive(Default)]
+pub struct Claim {
     /// The text of the resolved case.
-    pub case: &'a str,
-    /// Its values, with the checksums of the files that it reads.
+    pub case: String,
+    /// The values of the case, with the checksums of the files that it reads.
     pub settings: Settings,
-    /// The files that must stay as they are.
-    pub inputs: &'a [PathBuf],
-    /// What the paths of files outside the folder count from.
-    pub working_directory: &'a Path,
-    /// Whether it is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
+    /// The files that the job reads, which must stay as they are.
+    pub inputs: Vec<PathBuf>,
+    /// The files of atoms that the job will write in the folder. None may replace another program's file.
+    pub atom_files: Vec<PathBuf>,
+    /// The folder from which the record names files that lie outside the output folder.
+    pub working_directory: PathBuf,
+    /// Whether the job is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
     pub is_stage: bool,
-    /// A job without one starts afresh.
-    pub rewind: Option<Rewind<'a>>,
-}
-
-impl<'a> Claim<'a> {
-    /// For a run that writes only within its folder.
-    pub fn new(case: &'a str, settings: Settings, inputs: &'a [PathBuf], rewind: Option<Rewind<'a>>) -> Self {
-        Self { case, settings, inputs, working_directory: Path::new(""), is_stage: false, rewind }
-    }
+    /// The checkpoint that the job goes on from. A job without one starts afresh.
+    pub rewind: Option<Rewind>,
 }
 
 /// The checkpoint to which a resumed run takes its files back.
-pub struct Rewind<'a> {
+pub struct Rewind {
     pub step: u64,
     /// Whether the case differs from the checkpoint's. What is taken back may then never be written again, so it moves
     /// to `previous-N`.
     pub has_changed: bool,
-    pub by: RewindBy<'a>,
+    pub by: RewindBy,
 }
 
-pub enum RewindBy<'a> {
+pub enum RewindBy {
     /// The steps in the names and rows of a grid's files. The `closed_tables` have a row at the checkpoint's step only
     /// because the run ended there.
-    Steps { closed_tables: &'a [String] },
+    Steps { closed_tables: Vec<String> },
     /// The order of the record, since a script can set its step back.
     Record(RecordPosition),
 }
@@ -82,8 +78,9 @@ impl Destination {
             fs::create_dir_all(&self.path)
                 .or_input(format_args!("cannot create the folder {}", self.path.display()))?;
             folder.lease = Some(vacancy.take(&self.path)?);
-            folder.record = Record::load(&self.path, claim.working_directory)?;
-            let inventory = self.inventory(claim.inputs, &folder.record)?;
+            folder.record = Record::load(&self.path, &claim.working_directory)?;
+            self.check_atom_files(&claim.atom_files, &folder.record)?;
+            let inventory = self.inventory(&claim.inputs, &folder.record)?;
             // The record tells by a draft that is still there that it never got its name, so the drafts go second.
             folder.record.open()?;
             for path in inventory.dispensable(Kind::is_litter)? {
@@ -102,7 +99,7 @@ impl Destination {
                 is_stage: claim.is_stage,
                 finished_with,
             })?;
-            folder.write_case(&inventory, claim.case)
+            folder.write_case(&inventory, &claim.case)
         })?;
         Ok(folder)
     }

@@ -20,7 +20,6 @@ mod previous;
 mod raw;
 mod record;
 mod rest;
-mod rows;
 mod scales;
 mod slots;
 mod snapshot;
@@ -30,18 +29,18 @@ mod traces;
 mod writer;
 mod xdmf;
 
+pub use aside::write_whole;
 pub use destination::{Destination, Earlier};
 pub use folder::{Claim, Folder, Rewind, RewindBy};
 pub use inputs::checksum_of_input;
 pub use inventory::identity;
 pub use record::{Record, RecordPosition};
-pub use rows::Rows;
 pub use slots::Budget;
 pub use snapshot::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, Frames, Series};
 pub use table::Table;
 pub use texts::Texts;
 pub use traces::Traces;
-pub use writer::{Haste, Writer};
+pub use writer::{DeviceArrays, Haste, Writer};
 
 /// Our files carry this name, by which a later run tells them from the user's.
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");

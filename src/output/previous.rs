@@ -66,10 +66,9 @@ impl Previous {
 /// Copies what follows the offset `start`. The copy appears whole or not at all.
 pub fn copy_from(source: &Path, start: u64, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target.parent().unwrap_or(target))?;
-    let (mut original, draft) = (File::open(source)?, aside::draft_of(target));
+    let mut original = File::open(source)?;
     original.seek(SeekFrom::Start(start))?;
-    let copied = File::create(&draft).and_then(|mut copy| io::copy(&mut original, &mut copy).and(copy.sync_data()));
-    copied.and_then(|()| fs::rename(&draft, target)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    aside::replace(target, &aside::draft_of(target), &mut |copy| io::copy(&mut original, copy).map(drop))
 }
 
 /// Renames a file, also from one file system to another.

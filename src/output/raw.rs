@@ -42,7 +42,7 @@ impl Destination {
             let folder = self.path.join(names::RAW);
             let cause =
                 format!("the files in {} are numbered by {earlier} steps, so it cannot change", folder.display());
-            return Err(Error::input(cause).at("output.raw.steps"));
+            return Err(Error::input(cause).at_key("output.raw.steps"));
         }
         Ok(())
     }

@@ -1,79 +1,170 @@
-//! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the clock.
+//! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the step and the time.
 
 use super::record::GrowingFile;
 use super::rest::Rest;
 use super::{Folder, Record, aside, names};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+/// Whether a file that starts with this text is a table that Slabwise has written.
 pub(super) fn is_ours(start: &str) -> bool {
     start.trim_start_matches('\u{feff}').starts_with("step,time,")
 }
 
-/// An open file, which rank 0 alone holds.
+/// An open CSV file, which only rank 0 holds.
+///
+/// A grid's table has fixed columns, and a resumed run cuts it back by the step. The series of particles gains columns as
+/// a script's runs ask for them, and is cut back by the number of rows, since a script can set its step back.
 pub struct Table {
     path: PathBuf,
-    writer: csv::Writer<GrowingFile>,
+    record: Record,
+    /// The columns after the step and the time.
+    columns: Vec<String>,
+    /// The series of particles has no file until it has a row.
+    writer: Option<csv::Writer<GrowingFile>>,
     /// Rows that come in quick succession go to the file together.
     flush_rest: Rest,
-    /// The step of the last row that an earlier job left.
-    pub inherited: Option<u64>,
+    /// The number of rows in a series of particles.
+    rows: u64,
+    /// The step of the last row that an earlier job left in a grid's table.
+    pub inherited_step: Option<u64>,
 }
 
 impl Table {
-    /// Goes on with the file `name`, or starts it. One with other columns is moved aside, but a series
-    /// that only gains columns at its end keeps its rows, with empty cells.
-    pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
-        let path = folder.path.join(name);
-        let failure = &aside::cannot_write(&path);
-        let mut header = csv::Writer::from_writer(Vec::new());
-        header
-            .write_record(["step", "time"].into_iter().chain(columns.iter().map(String::as_str)))
-            .or_system(failure)?;
-        let header = String::from_utf8_lossy(&header.into_inner().or_system(failure)?).into_owned();
-
-        let mut inherited = None;
-        if path.exists() {
-            let found = Extent::of(&path, u64::MAX).or_system(failure)?;
-            let gained = header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end());
-            if gained == Some("") {
-                inherited = found.last_step;
-            } else if let Some(gained) = gained.filter(|rest| name == names::SERIES && rest.starts_with(',')) {
-                let (earlier, cells) =
-                    (fs::read_to_string(&path).or_system(failure)?, ",".repeat(gained.matches(',').count()));
-                let rows = earlier.lines().skip(1).filter(|row| !row.is_empty()).map(|row| format!("{row}{cells}\n"));
-                folder.record.write(&path, rows.fold(header.clone(), |text, row| text + &row))?;
-                inherited = found.last_step;
-            } else {
-                let moved = folder.record.set_aside(&path)?;
-                tracing::warn!("the columns of {name} have changed, so its earlier rows are in {}", moved.display());
-            }
-        }
-        if !path.exists() {
-            folder.record.write(&path, &header)?;
-        }
-        let writer = csv::Writer::from_writer(folder.record.extend(&path, 0)?);
-        Ok(Self { path, writer, flush_rest: Rest::over(), inherited })
+    fn unopened(folder: &Folder, name: &str, columns: Vec<String>) -> Self {
+        let (path, record) = (folder.path.join(name), folder.record.clone());
+        Self { path, record, columns, writer: None, flush_rest: Rest::over(), rows: 0, inherited_step: None }
     }
 
-    /// Each row has a label or none, and then its numbers. Seventeen digits give each back exactly.
-    pub fn append(&mut self, clock: Clock, rows: impl IntoIterator<Item = (Option<usize>, Vec<f64>)>) -> Result<()> {
-        let real = |value: f64| format!("{value:.16e}");
-        let written = rows.into_iter().try_for_each(|(label, values)| {
-            let start = [clock.step.to_string(), real(clock.time)].into_iter().chain(label.map(|n| n.to_string()));
-            self.writer.write_record(start.chain(values.into_iter().map(real)))
+    /// Goes on with a grid's table `name`, or starts it. A file with other columns is moved aside, but a series that only
+    /// gains columns at its end keeps its rows, with empty cells.
+    pub fn open(folder: &Folder, name: &str, columns: &[String]) -> Result<Self> {
+        let mut table = Self::unopened(folder, name, columns.to_vec());
+        let (path, failure) = (&folder.path.join(name), &aside::cannot_write(&table.path));
+        if path.exists() {
+            let (found, header) = (Extent::of(path, u64::MAX).or_system(failure)?, table.header().or_system(failure)?);
+            match header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end()) {
+                Some("") => {
+                    table.inherited_step = found.last_step;
+                    return table.go_to_end().map(|()| table);
+                }
+                Some(gained) if name == names::SERIES && gained.starts_with(',') => {
+                    table.inherited_step = found.last_step
+                }
+                _ => {
+                    let moved = folder.record.set_aside(path)?;
+                    tracing::warn!(
+                        "the columns of {name} have changed, so its earlier rows are in {}",
+                        moved.display()
+                    );
+                }
+            }
+        }
+        table.rewrite(u64::MAX).map(|()| table)
+    }
+
+    /// Opens the series of a job of particles, and keeps the first `kept_rows` that an earlier job left.
+    pub fn open_particle_series(folder: &Folder, kept_rows: u64) -> Result<Self> {
+        let mut table = Self::unopened(folder, names::SERIES, vec!["dt".into()]);
+        let Some(header) = lines(&table.path).next() else { return Ok(table) };
+        let header = header.or_system(aside::cannot_write(&table.path))?;
+        table.columns = header.trim_end().split(',').skip(2).map(String::from).collect();
+        if folder.has_changed && lines(&table.path).skip(1).nth(kept_rows as usize).is_some() {
+            folder.record.keep_copy(&table.path)?;
+        }
+        table.rewrite(kept_rows).map(|()| table)
+    }
+
+    fn header(&self) -> io::Result<String> {
+        let mut header = csv::Writer::from_writer(Vec::new());
+        header.write_record(["step", "time"].into_iter().chain(self.columns.iter().map(String::as_str)))?;
+        header.flush().map(|()| String::from_utf8_lossy(header.get_ref()).into_owned())
+    }
+
+    /// Replaces the file by one with the present header and its first `kept_rows`, padded with empty cells.
+    fn rewrite(&mut self, kept_rows: u64) -> Result<()> {
+        let (commas, mut rows) = (self.columns.len() + 1, 0);
+        let written = aside::write_draft(&self.path, &mut |draft| {
+            let mut draft = BufWriter::new(draft);
+            draft.write_all(self.header()?.as_bytes())?;
+            for line in lines(&self.path).skip(1).take(kept_rows as usize) {
+                let line = line?;
+                writeln!(draft, "{line}{}", ",".repeat(commas.saturating_sub(line.matches(',').count())))?;
+                rows += 1;
+            }
+            draft.flush()
         });
-        written.or_system(aside::cannot_write(&self.path))?;
+        self.rows = rows;
+        self.record.publish(&self.path, written)?;
+        self.go_to_end()
+    }
+
+    fn go_to_end(&mut self) -> Result<()> {
+        self.record.extend(&self.path, 0).map(|file| self.writer = Some(csv::Writer::from_writer(file)))
+    }
+
+    /// Adds a grid's `rows`. If they are numbered, each gets its index in the first column after the time.
+    pub fn append(&mut self, clock: Clock, rows: Vec<Vec<f64>>, is_numbered: bool) -> Result<()> {
+        for (index, values) in rows.into_iter().enumerate() {
+            let label = is_numbered.then(|| index.to_string());
+            self.write_row(clock, label.into_iter().chain(values.into_iter().map(cell)).collect())?;
+        }
         if self.flush_rest.is_over() { self.flush() } else { Ok(()) }
+    }
+
+    /// Adds a row to the series of particles. A new name adds a column, and columns without a value stay empty.
+    pub fn append_named(&mut self, clock: Clock, values: &[(String, f64)]) -> Result<()> {
+        let known = self.columns.len();
+        for (name, _) in values {
+            if name != "step" && name != "time" && !self.columns.contains(name) {
+                self.columns.push(name.clone());
+            }
+        }
+        if self.writer.is_none() || self.columns.len() > known {
+            self.rewrite(self.rows)?;
+        }
+        let value_in = |column: &String| match column.as_str() {
+            "dt" => Some(clock.dt),
+            _ => values.iter().find(|(name, _)| name == column).map(|(_, value)| *value),
+        };
+        self.write_row(
+            clock,
+            self.columns.iter().map(|column| value_in(column).map_or(String::new(), cell)).collect(),
+        )?;
+        self.rows += 1;
+        self.flush()
+    }
+
+    fn write_row(&mut self, clock: Clock, cells: Vec<String>) -> Result<()> {
+        let row = [clock.step.to_string(), cell(clock.time)].into_iter().chain(cells);
+        self.writer.as_mut().expect("the file is open").write_record(row).or_system(aside::cannot_write(&self.path))
     }
 
     /// Writes the rows that are still held back.
     pub fn flush(&mut self) -> Result<()> {
-        self.flush_rest.after(|| self.writer.flush()).or_system(aside::cannot_write(&self.path))
+        let flushed = self.flush_rest.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
+        flushed.or_system(aside::cannot_write(&self.path))
     }
+
+    /// Makes the series of particles outlast a crash of the node, and gives its number of rows.
+    pub fn sync(&self) -> Result<u64> {
+        let synced = self.writer.iter().try_for_each(|writer| writer.get_ref().sync());
+        synced.or_system(aside::cannot_write(&self.path)).map(|()| self.rows)
+    }
+}
+
+/// Seventeen significant digits give every f64 back exactly.
+fn cell(value: f64) -> String {
+    format!("{value:.16e}")
+}
+
+/// The lines of a file that are not empty. A missing file has none.
+fn lines(path: &Path) -> impl Iterator<Item = io::Result<String>> + use<> {
+    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).lines());
+    lines.filter(|line| !line.as_ref().is_ok_and(String::is_empty))
 }
 
 /// Removes the rows of step `first_removed` and later, and a row that was only half written. With `keeps` they go to

@@ -66,7 +66,7 @@ impl Traces {
             folder.record.write(&legend, &wanted)?;
         }
         if !path.exists() {
-            let written = aside::write_draft(&path, &Self::header(positions.len(), 0));
+            let written = aside::write_draft(&path, &mut |draft| draft.write_all(&Self::header(positions.len(), 0)));
             let layout = FileLayout { header_bytes: HEADER_BYTES as u64, known: Vec::new() };
             folder.record.publish_laid_out(&path, written.map(|()| layout))?;
         }

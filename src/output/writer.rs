@@ -29,6 +29,17 @@ pub enum Haste {
     Last,
 }
 
+/// The arrays of one step, as they lie on the devices.
+#[derive(Clone, Copy)]
+pub struct DeviceArrays<'a> {
+    pub view: View<'a>,
+    pub clock: Clock,
+    /// The points that are wanted, and this rank's share of them.
+    pub shares: &'a Shares,
+    /// The stored or derived fields that are wanted.
+    pub terms: &'a [Term],
+}
+
 /// Every rank makes the same calls.
 pub struct Writer {
     comm: Communicator,
@@ -99,18 +110,19 @@ impl Writer {
         self.series[series].path(&self.folder, step)
     }
 
-    /// Starts to write `terms` to a frame of one of the `series`, to a checkpoint, or to both.
+    /// Starts to write `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
     pub fn capture(
         &mut self,
-        (view, clock): (View, Clock),
-        (shares, terms): (&Shares, &[Term]),
-        (series, checkpoint): (Option<usize>, Option<&Header>),
+        arrays: DeviceArrays,
+        series: Option<usize>,
+        checkpoint: Option<&Header>,
         haste: Haste,
     ) -> Result<()> {
+        let DeviceArrays { view, clock, shares, terms } = arrays;
         let precision = view.fields.shape.precision;
         let small = series.and_then(|series| Some((series, self.series[series].small_bytes(precision)?)));
-        if let (Some(small), None) = (small, checkpoint) {
-            return self.capture_small((view, clock), (shares, terms), small);
+        if let (Some((series, bytes)), None) = (small, checkpoint) {
+            return self.capture_small(arrays, series, bytes);
         }
         let mut capture = Capture { files: Vec::new(), clock, start: Instant::now(), arrays: Vec::new(), synced: None };
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
@@ -143,12 +155,9 @@ impl Writer {
         queued
     }
 
-    fn capture_small(
-        &mut self,
-        (view, clock): (View, Clock),
-        (shares, terms): (&Shares, &[Term]),
-        (series, bytes): (usize, usize),
-    ) -> Result<()> {
+    /// Copies a frame of this many `bytes`, which is rank 0's alone, and leaves all work on its file to a thread.
+    fn capture_small(&mut self, arrays: DeviceArrays, series: usize, bytes: usize) -> Result<()> {
+        let DeviceArrays { view, clock, shares, terms } = arrays;
         while self.naming.len() >= Budget::small_frames(bytes) {
             let oldest = self.naming.pop_front().expect("some are waiting");
             self.await_name(oldest)?;

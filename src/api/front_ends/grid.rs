@@ -4,14 +4,11 @@ use super::trial::{StepTimes, Trial, TrialResult, grown};
 use super::{FrontEnd, Input, PlanReport};
 use crate::case::{Case, resolve};
 use crate::comm::Communicator;
-use crate::domain::{Arrangement, Counts, Placement};
+use crate::domain::{Arrangement, Counts};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
-use crate::job::ending::Ending;
 use crate::job::grid::plan::{Cluster, Plan};
-use crate::job::log;
-use crate::job::stop::Limits;
-use crate::output::Destination;
+use crate::job::{self, Ending, JobContext, log};
 use crate::simulation::Simulation;
 use std::sync::Arc;
 use std::time::Instant;
@@ -37,14 +34,8 @@ impl Input for Case {
         Some(self)
     }
 
-    fn run(
-        &self,
-        comm: &Communicator,
-        placement: &Placement,
-        destination: Option<&Destination>,
-        limits: &Limits,
-    ) -> Result<Ending> {
-        crate::job::grid::life::run(self, comm, placement, destination, limits)
+    fn run(&self, context: &JobContext) -> Result<Ending> {
+        job::run(self, context)
     }
 
     fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {

@@ -3,14 +3,12 @@
 use super::trial::{Trial, TrialResult};
 use super::{FrontEnd, Input, PlanReport};
 use crate::comm::Communicator;
-use crate::domain::{Machine, Placement};
+use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::input::document::Document;
-use crate::job::ending::Ending;
 use crate::job::grid::plan::Cluster;
-use crate::job::stop::Limits;
+use crate::job::{Ending, JobContext};
 use crate::lammps::{Action, Interpreter, Run, Script, job};
-use crate::output::Destination;
 use crate::particles::Minimizer;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -44,14 +42,8 @@ impl Input for ScriptCase {
         &self.document
     }
 
-    fn run(
-        &self,
-        comm: &Communicator,
-        placement: &Placement,
-        destination: Option<&Destination>,
-        limits: &Limits,
-    ) -> Result<Ending> {
-        job::run(&self.script()?, comm, placement, destination.expect("only the demo has no folder"), limits)
+    fn run(&self, context: &JobContext) -> Result<Ending> {
+        crate::job::run(&self.script()?, context)
     }
 
     fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport> {

@@ -9,13 +9,10 @@ pub mod trial;
 
 use crate::case;
 use crate::comm::Communicator;
-use crate::domain::Placement;
 use crate::error::Result;
 use crate::input::document::Document;
-use crate::job::ending::Ending;
 use crate::job::grid::plan::Cluster;
-use crate::job::stop::Limits;
-use crate::output::Destination;
+use crate::job::{Ending, JobContext};
 use serde::Serialize;
 use std::fmt::Display;
 use std::sync::Arc;
@@ -63,13 +60,7 @@ pub trait Input: Send + Sync {
     }
 
     /// Runs the whole job, with its files.
-    fn run(
-        &self,
-        comm: &Communicator,
-        placement: &Placement,
-        destination: Option<&Destination>,
-        limits: &Limits,
-    ) -> Result<Ending>;
+    fn run(&self, context: &JobContext) -> Result<Ending>;
 
     /// What the case would need on `cluster`, for `solver plan`.
     fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport>;

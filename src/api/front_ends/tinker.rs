@@ -3,13 +3,11 @@
 use super::trial::{Trial, TrialResult};
 use super::{FrontEnd, Input, PlanReport};
 use crate::comm::Communicator;
-use crate::domain::{Machine, Placement};
+use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::input::document::Document;
-use crate::job::ending::Ending;
 use crate::job::grid::plan::Cluster;
-use crate::job::stop::Limits;
-use crate::output::Destination;
+use crate::job::{Ending, JobContext};
 use crate::tinker::case::Recipe;
 use crate::tinker::job;
 use crate::tinker::simulation::AmoebaSimulation;
@@ -25,14 +23,8 @@ impl Input for Recipe {
         &self.document
     }
 
-    fn run(
-        &self,
-        comm: &Communicator,
-        placement: &Placement,
-        destination: Option<&Destination>,
-        limits: &Limits,
-    ) -> Result<Ending> {
-        job::run(self, comm, placement, destination.expect("only the demo has no folder"), limits)
+    fn run(&self, context: &JobContext) -> Result<Ending> {
+        crate::job::run(self, context)
     }
 
     fn plan(&self, _: &Communicator, cluster: Cluster) -> Result<PlanReport> {

@@ -22,7 +22,7 @@ pub fn shown_fields(case: &Case) -> Vec<String> {
 }
 
 /// With the coordinates, if the grid is curved.
-pub fn placed(case: &Case, mut fields: Vec<String>) -> Vec<String> {
+pub fn with_coordinates(case: &Case, mut fields: Vec<String>) -> Vec<String> {
     if matches!(case.mapping(), Mapping::Curved) {
         fields.retain(|name| !AXES.contains(&name.as_str()));
         fields.extend(AXES.map(String::from));
@@ -41,7 +41,7 @@ pub fn snapshot_frames(case: &Case, series: Series) -> Frames {
         geometry: case.geometry,
         mapping: case.mapping(),
         lattice: Lattice::whole(&case.geometry),
-        fields: placed(case, shown_fields(case)),
+        fields: with_coordinates(case, shown_fields(case)),
         precision: case.precision,
     }
 }
@@ -59,7 +59,12 @@ pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
     let streams = case.output.streams.iter().map(|own| {
         (
             own.schedule,
-            frames(Series::Stream(own.name.clone()), own.lattice, placed(case, own.fields.clone()), own.precision),
+            frames(
+                Series::Stream(own.name.clone()),
+                own.lattice,
+                with_coordinates(case, own.fields.clone()),
+                own.precision,
+            ),
         )
     });
     let whole = |series, fields, precision| frames(series, Lattice::whole(&case.geometry), fields, precision);
@@ -171,7 +176,7 @@ impl Disk {
         let (snapshots, checkpoints) =
             (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
         let snapshot_bytes =
-            (case.geometry.count() * placed(case, shown_fields(case)).len() * case.precision.bytes()) as u64;
+            (case.geometry.count() * with_coordinates(case, shown_fields(case)).len() * case.precision.bytes()) as u64;
         let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
         let mut parts =
             vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes, trace_bytes];

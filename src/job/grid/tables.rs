@@ -1,82 +1,89 @@
-//! The outputs that get rows: the series, the probes, the spectra and the traces.
+//! The observers of a grid that write rows: the series, the probes, the spectra and the receivers' traces.
 
 use crate::case::Schedule;
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::{Spectrometer, Term};
+use crate::job::DueAt;
 use crate::job::log::counted;
-use crate::job::schedule::{Alarm, Moment};
+use crate::job::schedule::Trigger;
 use crate::math::formula::AXES;
 use crate::output::{Folder, Table, Traces, names};
 use crate::physics::invariants::SeriesRow;
 use crate::physics::wave::Sampling;
 use crate::simulation::Simulation;
 
-pub struct Tables {
-    series: Option<Sheet>,
-    probes: Option<(Sheet, Vec<[usize; 3]>, Vec<Term>)>,
-    spectra: Option<(Sheet, Spectrometer)>,
-    /// Rank 0 has it, if there are receivers.
+/// Every rank calls the methods.
+pub struct TableObservers {
+    /// The series comes first, so that no other row is written of a solution that has blown up.
+    tables: Vec<TableObserver>,
+    /// Rank 0 has the file of traces, if there are receivers.
     traces: Option<Traces>,
     /// The latest row of the series, by name.
     pub latest: Vec<(String, f64)>,
 }
 
-/// One file, and when it gets its rows.
-struct Sheet {
+/// One CSV file: what it holds, and when it gets its rows.
+struct TableObserver {
     name: &'static str,
+    /// The columns after the step and the time.
     columns: Vec<String>,
-    alarm: Alarm,
-    /// Rank 0 has it.
+    content: Content,
+    trigger: Trigger,
+    /// Only rank 0 has the file.
     file: Option<Table>,
     /// The step of the last row that an earlier job left.
-    inherited: Option<u64>,
-    /// Whether its last row is there only because the run has ended.
+    inherited_step: Option<u64>,
+    /// Whether the last row is there only because the run has ended.
     is_closed: bool,
 }
 
-impl Tables {
-    /// A run that has `resumed` at some clock has written what was due then. Every rank calls this.
-    pub fn new(simulation: &Simulation, resumed: Option<Clock>) -> Result<Self> {
+enum Content {
+    /// One row of the physics' diagnostics.
+    Series,
+    /// A row for each probe, with the values of these fields.
+    Probes(Vec<Term>),
+    /// A row for each shell of wave numbers.
+    Spectra(Spectrometer),
+}
+
+impl TableObservers {
+    /// Opens no file yet. A run that `is_resumed` has written what was due at its present step.
+    pub fn new(simulation: &Simulation, is_resumed: bool) -> Result<Self> {
         let Simulation { case, equations, stepper, .. } = simulation;
-        let sheet = |name, schedule: Schedule, columns: Vec<&str>| Sheet {
-            name,
-            columns: columns.into_iter().map(String::from).collect(),
-            alarm: Alarm::new(Some(schedule), resumed),
-            file: None,
-            inherited: None,
-            is_closed: false,
+        let mut tables = Vec::new();
+        let mut add = |name, schedule: Schedule, columns: Vec<&str>, content| {
+            let trigger = Trigger::new(Some(schedule), is_resumed.then_some(stepper.clock));
+            let columns = columns.into_iter().map(String::from).collect();
+            tables.push(TableObserver {
+                name,
+                columns,
+                content,
+                trigger,
+                file: None,
+                inherited_step: None,
+                is_closed: false,
+            });
         };
-        let diagnostics = equations.series(case.precision);
-        let series = case
-            .output
-            .series
-            .map(|schedule| sheet(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat()));
-        let probes = case.output.probes.as_ref().map(|probes| {
+        if let Some(schedule) = case.output.series {
+            let diagnostics = equations.series(case.precision);
+            add(names::SERIES, schedule, [vec!["dt"], diagnostics.names()].concat(), Content::Series);
+        }
+        if let Some(probes) = &case.output.probes {
             let place = ["probe"].into_iter().chain(AXES.into_iter().take(case.geometry.dimensions));
             let columns = place.chain(probes.fields.iter().map(String::as_str)).collect();
-            (sheet(names::PROBES, probes.schedule, columns), probes.points.clone(), simulation.terms(&probes.fields))
-        });
-        let spectra = case.output.spectra.map(|own| {
-            let all = equations.spectra(case.precision);
-            let columns = ["shell", "k"].into_iter().chain(all.iter().map(|spectrum| spectrum.name)).collect();
-            Ok((sheet(names::SPECTRA, own.schedule, columns), Spectrometer::new(&stepper.fields, &all, own.shells)?))
-        });
-        let spectra = spectra.transpose()?;
-        Ok(Self { series, probes, spectra, traces: None, latest: Vec::new() })
+            add(names::PROBES, probes.schedule, columns, Content::Probes(simulation.terms(&probes.fields)));
+        }
+        if let Some(wanted) = case.output.spectra {
+            let spectra = equations.spectra(case.precision);
+            let columns = ["shell", "k"].into_iter().chain(spectra.iter().map(|spectrum| spectrum.name)).collect();
+            let meter = Spectrometer::new(&stepper.fields, &spectra, wanted.shells)?;
+            add(names::SPECTRA, wanted.schedule, columns, Content::Spectra(meter));
+        }
+        Ok(Self { tables, traces: None, latest: Vec::new() })
     }
 
-    fn sheets(&self) -> impl Iterator<Item = &Sheet> {
-        self.series.iter().chain(self.probes.iter().map(|own| &own.0)).chain(self.spectra.iter().map(|own| &own.0))
-    }
-
-    fn sheets_mut(&mut self) -> impl Iterator<Item = &mut Sheet> {
-        let others = self.probes.iter_mut().map(|own| &mut own.0).chain(self.spectra.iter_mut().map(|own| &mut own.0));
-        self.series.iter_mut().chain(others)
-    }
-
-    /// Every rank calls this.
     pub fn open(&mut self, simulation: &Simulation, folder: &Folder) -> Result<()> {
         let (comm, case) = (&simulation.stepper.fields.machine.comm, &simulation.case);
         let (receivers, sampling) = (case.physics.receivers(), case.physics.sampling());
@@ -94,80 +101,71 @@ impl Tables {
             let open = || Traces::open(folder, receivers, case.geometry.dimensions);
             self.traces = comm.agree((comm.rank() == 0).then(open).transpose())?;
         }
-        for sheet in self.sheets_mut() {
-            let open = || Ok(sheet.file.insert(Table::open(folder, sheet.name, &sheet.columns)?).inherited);
-            sheet.inherited = comm.on_root(open)?;
+        for table in &mut self.tables {
+            let open = || Ok(table.file.insert(Table::open(folder, table.name, &table.columns)?).inherited_step);
+            table.inherited_step = comm.on_root(open)?;
         }
         Ok(())
     }
 
-    /// Brings the files up to date. Every rank calls this.
+    /// Writes the rows that the files still hold back.
     pub fn flush(&mut self, comm: &Communicator) -> Result<()> {
-        comm.agree(self.sheets_mut().flat_map(|sheet| &mut sheet.file).try_for_each(Table::flush))
+        comm.agree(self.tables.iter_mut().flat_map(|table| &mut table.file).try_for_each(Table::flush))
     }
 
-    pub fn next(&self) -> Moment {
-        self.sheets().map(|sheet| sheet.alarm.next).fold(Moment::NEVER, Moment::or_sooner)
+    /// When the next row falls due.
+    pub fn next(&self) -> DueAt {
+        DueAt::soonest(self.tables.iter().map(|table| &table.trigger))
     }
 
     /// The names of the files whose last rows a longer run would not have.
     pub fn closed(&self) -> Vec<String> {
-        self.sheets().filter(|sheet| sheet.is_closed).map(|sheet| sheet.name.into()).collect()
+        self.tables.iter().filter(|table| table.is_closed).map(|table| table.name.into()).collect()
     }
 
-    /// Writes the rows that are due now. Fails if the diagnostics show a blow-up. They are measured for a row of
-    /// the series, and if the state `must_be_sound`. Every rank calls this.
-    pub fn record(&mut self, simulation: &mut Simulation, is_last: bool, must_be_sound: bool) -> Result<()> {
-        let (stepper, geometry) = (&mut simulation.stepper, simulation.case.geometry);
-        let (clock, comm) = (stepper.clock, stepper.fields.machine.comm.clone());
+    /// Writes the rows that are due now. The diagnostics are measured for a row of the series, and also if the caller
+    /// `wants_diagnostics`. This fails if they show a blow-up.
+    pub fn observe(&mut self, simulation: &mut Simulation, is_last: bool, wants_diagnostics: bool) -> Result<()> {
+        let (clock, comm) = (simulation.stepper.clock, simulation.stepper.fields.machine.comm.clone());
         if !simulation.case.physics.receivers().is_empty() {
-            let samples = stepper.take_samples();
+            let samples = simulation.stepper.take_samples();
             comm.agree(self.traces.as_mut().map_or(Ok(()), |traces| traces.append(&samples)))?;
         }
-        let due = self.series.as_mut().and_then(|sheet| sheet.rings(clock, is_last).then_some(sheet));
-        if due.is_some() || must_be_sound {
-            let SeriesRow(row) = simulation.measure()?;
-            if let Some(sheet) = due {
-                let values = std::iter::once(clock.dt).chain(row.iter().map(|(_, value)| *value));
-                sheet.append(&comm, clock, [(None, values.collect())])?;
-                self.latest = row;
+        let series = self.tables.first().filter(|table| matches!(table.content, Content::Series));
+        if wants_diagnostics && !series.is_some_and(|series| is_last || series.trigger.next.has_come(clock)) {
+            simulation.measure()?;
+        }
+        for table in &mut self.tables {
+            if !table.fires(clock, is_last) {
+                continue;
             }
-        }
-        let stepper = &mut simulation.stepper;
-        if let Some((sheet, points, terms)) = &mut self.probes
-            && sheet.rings(clock, is_last)
-        {
-            let values = stepper.view()?.probe(points, terms)?;
-            let row = |(number, (place, values)): (usize, (&[f64; 3], &[f64]))| {
-                (Some(number), [&place[..geometry.dimensions], values].concat())
+            let rows = match &mut table.content {
+                Content::Series => {
+                    SeriesRow(self.latest) = simulation.measure()?;
+                    vec![[clock.dt].into_iter().chain(self.latest.iter().map(|(_, value)| *value)).collect()]
+                }
+                Content::Probes(terms) => {
+                    let probes = simulation.case.output.probes.as_ref().expect("the table is of the case's probes");
+                    let values = simulation.stepper.view()?.probe(&probes.points, terms)?;
+                    let places = probes.places.iter().map(|place| &place[..simulation.case.geometry.dimensions]);
+                    places.zip(values.chunks(terms.len())).map(|(place, values)| [place, values].concat()).collect()
+                }
+                Content::Spectra(meter) => {
+                    let shells = meter.measure(simulation.stepper.view()?)?.into_iter().enumerate();
+                    shells.map(|(shell, values)| [vec![shell as f64 * meter.shells.width], values].concat()).collect()
+                }
             };
-            let places = simulation.case.output.probes.iter().flat_map(|probes| &probes.places);
-            sheet.append(&comm, clock, places.zip(values.chunks(terms.len())).enumerate().map(row))?;
-        }
-        if let Some((sheet, meter)) = &mut self.spectra
-            && sheet.rings(clock, is_last)
-        {
-            let (values, width) = (meter.measure(stepper.view()?)?, meter.shells.width);
-            let row = |(shell, values): (usize, Vec<f64>)| (Some(shell), [vec![shell as f64 * width], values].concat());
-            sheet.append(&comm, clock, values.into_iter().enumerate().map(row))?;
+            let is_numbered = !matches!(table.content, Content::Series);
+            let file = table.file.as_mut().filter(|_| table.inherited_step != Some(clock.step));
+            comm.agree(file.map_or(Ok(()), |file| file.append(clock, rows, is_numbered)))?;
         }
         Ok(())
     }
 }
 
-impl Sheet {
-    fn rings(&mut self, clock: Clock, is_last: bool) -> bool {
-        self.is_closed = is_last && !self.alarm.next.has_come(clock) && self.inherited != Some(clock.step);
-        self.alarm.rings(clock, is_last)
-    }
-
-    fn append(
-        &mut self,
-        comm: &Communicator,
-        clock: Clock,
-        rows: impl IntoIterator<Item = (Option<usize>, Vec<f64>)>,
-    ) -> Result<()> {
-        let file = self.file.as_mut().filter(|_| self.inherited != Some(clock.step));
-        comm.agree(file.map_or(Ok(()), |file| file.append(clock, rows)))
+impl TableObserver {
+    fn fires(&mut self, clock: Clock, is_last: bool) -> bool {
+        self.is_closed = is_last && !self.trigger.next.has_come(clock) && self.inherited_step != Some(clock.step);
+        self.trigger.fires(clock, is_last)
     }
 }

@@ -1,67 +1,93 @@
-//! The watch on the energy of atoms that are to conserve it.
+//! Fails a run of particles whose total energy drifts, when its ensemble should conserve it.
 
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::job::{DueAt, Occasion, Pause, Segment};
+use crate::simulation::health::DriftFailure;
 use serde::{Deserialize, Serialize};
 
-/// The kinetic and the potential energy of all atoms, with that of a barostat.
+/// The steps between two checks, each of which costs about as much as a step.
+const INTERVAL: u64 = 1000;
+/// Runs of fewer steps are not checked, since that would slow a script's loop of very short runs.
+const SHORTEST_RUN: u64 = 50;
+/// Verlet's energy swings by a tenth in a fast bond. Below this many atoms the swings do not average out, so the limit
+/// widens as 1 / sqrt(atoms).
+const MANY_ATOMS: f64 = 100.0;
+/// Energies below this are rounding errors, in each of the unit systems.
+const LEAST_SCALE: f64 = 1e-12;
+
+/// The energy of all atoms. The total includes that of a barostat.
 #[derive(Clone, Copy)]
 pub struct Energy {
     pub total: f64,
     pub kinetic: f64,
 }
 
-/// What the drift of a run is measured from and against.
+/// The total energy at the start of a run, and the scale against which its drift is measured.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Baseline {
+pub struct EnergyBaseline {
     step: u64,
     total: f64,
-    /// The largest sum so far of the kinetic energy and the magnitude of the potential one. The total itself may be
-    /// near 0.
+    /// The largest value so far of kinetic + |potential|. The total itself is no scale, as it may be near 0.
     scale: f64,
 }
 
-/// Verlet's energy swings by a tenth in a fast bond. Below this many atoms the swings do not average out, so the limit
-/// widens with the root of the number.
-const MANY_ATOMS: f64 = 100.0;
-/// Energies below this are rounding, in each of the unit systems.
-const LEAST_SCALE: f64 = 1e-12;
-
 #[derive(Default)]
-pub struct EnergyWatch {
-    /// The share of the scale at which the run fails.
-    pub limit: Option<f64>,
-    /// That of the present run, which its checkpoints hold.
-    pub baseline: Option<Baseline>,
-    /// The drift of largest magnitude that any run of this job has shown, as a share of its scale.
-    pub largest_drift: Option<f64>,
+pub struct EnergyMonitor {
+    /// The drift at which a run fails, as a fraction of the scale.
+    limit: Option<f64>,
+    /// The baseline of the present run, which its checkpoints hold.
+    pub baseline: Option<EnergyBaseline>,
+    /// The drift of largest magnitude in any run of this job, as a fraction of its scale.
+    pub(super) largest_drift: Option<f64>,
+    /// The first step of the present run, unless that run is too short to be checked.
+    first_step: Option<u64>,
+    atoms: u64,
 }
 
-impl EnergyWatch {
-    /// The steps between two checks, each of which costs about as much as a step.
-    pub const INTERVAL: u64 = 1000;
+impl EnergyMonitor {
+    /// The first run of a resumed job may go on with the `baseline` of its checkpoint.
+    pub fn new(limit: Option<f64>, baseline: Option<EnergyBaseline>) -> Self {
+        Self { limit, baseline, ..Self::default() }
+    }
 
-    /// The first call of a run sets its baseline.
-    pub fn check(&mut self, Energy { total, kinetic }: Energy, atoms: u64, step: u64) -> Result<()> {
-        let size = kinetic + (total - kinetic).abs();
-        if !size.is_finite() {
-            return Ok(());
-        }
-        let baseline = self.baseline.get_or_insert(Baseline { step, total, scale: size });
+    pub fn begin_segment(&mut self, segment: &Segment, step: u64) {
+        let is_checked = self.baseline.is_some() || segment.end.step - step >= SHORTEST_RUN;
+        (self.first_step, self.atoms) = (is_checked.then_some(step), segment.size);
+    }
+
+    pub fn end_segment(&mut self) {
+        self.baseline = None;
+    }
+
+    /// The first periodic check after this `step`.
+    pub fn next(&self, step: u64) -> DueAt {
+        DueAt::step((step + 1).next_multiple_of(INTERVAL))
+    }
+
+    /// Whether the caller has to measure the energy at this `step`, for [`Self::check`].
+    pub fn is_due(&self, step: u64, pause: Pause) -> bool {
+        self.first_step
+            .is_some_and(|first| step == first || pause.occasion == Occasion::End || step.is_multiple_of(INTERVAL))
+    }
+
+    /// The first check of a run sets its baseline.
+    pub fn check(&mut self, Energy { total, kinetic }: Energy, step: u64) -> Option<DriftFailure> {
+        let size = Some(kinetic + (total - kinetic).abs()).filter(|size| size.is_finite())?;
+        let baseline = self.baseline.get_or_insert(EnergyBaseline { step, total, scale: size });
         baseline.scale = baseline.scale.max(size);
         let drift = (total - baseline.total) / baseline.scale.max(LEAST_SCALE);
         self.largest_drift = self.largest_drift.filter(|largest| largest.abs() > drift.abs()).or(Some(drift));
-        let widening = (MANY_ATOMS / atoms as f64).max(1.0).sqrt();
-        match self.limit.map(|limit| widening * limit).filter(|&limit| drift.abs() > limit) {
-            None => Ok(()),
-            Some(limit) => Err(Error::solution(format!(
-                "the total energy, which this run must conserve, has gone from {:.6e} at step {} to {total:.6e} at step \
-                 {step}: {:.1}% of the kinetic and potential energies, where time.max_drift allows {}%. Shorten the time \
-                 step, or minimise first if atoms overlap. To go on regardless, resume with --set time.max_drift=false",
-                baseline.total,
-                baseline.step,
-                100.0 * drift.abs(),
-                (1e6 * limit).round() / 1e4
-            ))),
-        }
+        let widening = (MANY_ATOMS / self.atoms as f64).max(1.0).sqrt();
+        let limit = self.limit.map(|limit| widening * limit).filter(|&limit| drift.abs() > limit)?;
+        let error = Error::solution(format!(
+            "the total energy, which this run must conserve, has gone from {:.6e} at step {} to {total:.6e} at step \
+             {step}: {:.1}% of the kinetic and potential energies, where time.max_drift allows {}%. Shorten the time \
+             step, or minimise first if atoms overlap. To go on regardless, resume with --set time.max_drift=false",
+            baseline.total,
+            baseline.step,
+            100.0 * drift.abs(),
+            (1e6 * limit).round() / 1e4
+        ));
+        Some(DriftFailure { error, is_resumable: true })
     }
 }

@@ -1,168 +1,134 @@
-//! What `--resume` makes of the output folder of a job of particles.
+//! What a checkpoint of particles holds besides the atoms, and how a job finds the one to go on from.
 
-use super::Baseline;
+use super::EnergyBaseline;
 use crate::comm::Communicator;
+use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::job::ending::Ending;
-use crate::job::resumed::Resumed;
+use crate::job::{EarlierJob, Resumption, Start};
 use crate::output::atoms::{Dump, Length};
 use crate::output::checkpoint::particles::{self, Saved};
 use crate::output::checkpoint::{Change, Search, Settings};
-use crate::output::{Destination, Earlier, RecordPosition, Rewind, RewindBy};
+use crate::output::{RecordPosition, Rewind, RewindBy};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::BTreeMap;
 
-/// What a checkpoint holds besides the atoms.
+/// What a checkpoint holds besides the atoms. The names of the members are part of the file format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State<M> {
-    /// What the physics keeps.
+    /// The front end's own state, such as a script's variables or a thermostat's chain.
     pub memory: M,
-    /// With the checksums of its input files.
+    /// The values of the case, with the checksums of its input files.
     pub case: Settings,
     /// What resumed jobs have changed of the case so far.
     pub changes: Vec<Change>,
-    /// Of the series.
+    /// The number of rows in the series.
     pub rows: u64,
-    /// AMOEBA's trajectories, by their formats. A script's checkpoint without a `record` has its dumps here, by their
-    /// serial numbers.
+    /// The lengths of AMOEBA's trajectories, by format. A script's checkpoint without a `record` has the lengths of its
+    /// dumps here, by serial number.
     pub dumps: BTreeMap<u64, Length>,
-    /// The dumps of a script, open or closed, by the record's names of their files.
+    /// The dumps of a script, open or closed, by the names that their files have in the record.
     #[serde(default)]
     pub trajectories: BTreeMap<String, Trajectory>,
-    /// The lengths of a script's logs and of its fixes' files, by the same names.
+    /// The lengths of a script's logs and of its fixes' files, by the same kind of name.
     pub texts: BTreeMap<String, u64>,
-    /// The first release kept no record of its files.
+    /// The checkpoint's place in the record of files. Version 0.1.0 kept no record.
     #[serde(default)]
     pub record: Option<RecordPosition>,
     /// What the drift of the energy is measured from, in a run that must conserve it.
     #[serde(default)]
-    pub energy: Option<Baseline>,
+    pub energy: Option<EnergyBaseline>,
 }
 
-/// How far a dump's file has got.
+/// How far a dump's file had got at a checkpoint.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trajectory {
     pub length: Length,
+    /// The style and the columns of a frame. Only a dump with the same ones can go on in the file.
     pub frame_layout: String,
     /// The steps between frames.
     #[serde(default)]
     pub every: u64,
 }
 
-/// What a job inherits.
-pub struct Past<M> {
-    pub state: Option<State<M>>,
-    /// Those that this job makes to the case.
-    pub new_changes: Vec<Change>,
-    pub resumed: Option<Resumed>,
-    /// How the job before has ended, if it has finished the run.
-    pub finish: Option<Ending>,
+/// All that a job of particles inherits, but for the atoms.
+pub struct ResumeState<M> {
+    pub state: State<M>,
+    pub resumption: Resumption,
+    /// Where the job before has ended, if it has finished the run.
+    pub finished_at: Option<Clock>,
 }
 
-impl<M> Default for Past<M> {
-    fn default() -> Self {
-        Self { state: None, new_changes: Vec::new(), resumed: None, finish: None }
-    }
-}
-
-impl<M> Past<M> {
-    /// Whether a `dump` can go on in its file, with steps of `dt`. The checkpoint may know the steps that it had
-    /// between frames, which a script can change on its own. Every rank calls this.
+impl<M> ResumeState<M> {
+    /// Whether a `dump` can go on in its file, with steps of `dt`. The checkpoint may know the steps that the dump had
+    /// between frames, which a script can change without a change of the case. Every rank calls this.
     pub fn continues(&self, comm: &Communicator, dump: &Dump, dt: f64, earlier_every: Option<u64>) -> Result<bool> {
-        let new_dt = self.new_changes.iter().any(|change| change.key == "time.dt").then_some(dt);
+        let changes = &self.resumption.new_changes;
+        let new_dt = changes.iter().any(|change| change.key == "time.dt").then_some(dt);
         let is_as_before = new_dt.is_none() && earlier_every == Some(dump.settings.every);
-        Ok(self.new_changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
+        Ok(changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 
-    /// Of the case, in this job and all earlier ones.
-    pub fn changes(&self) -> Vec<Change> {
-        self.state.iter().flat_map(|state| &state.changes).chain(&self.new_changes).cloned().collect()
+    /// How the files are taken back to the checkpoint, whose name has this `step`. The series is cut back when it is opened.
+    pub fn rewind(&self, step: u64) -> Rewind {
+        let has_changed = self.resumption.new_changes.iter().any(Change::affects_results);
+        Rewind { step, has_changed, by: RewindBy::Record(self.state.record.clone().unwrap_or_default()) }
     }
 
-    /// How a resumed job takes its files back to this `step`. The recorders cut back their own tables.
-    pub fn rewind(&self, step: u64) -> Option<Rewind<'static>> {
-        let has_changed = self.new_changes.iter().any(Change::affects_results);
-        let by = RewindBy::Record(self.state.as_ref()?.record.clone().unwrap_or_default());
-        Some(Rewind { step, has_changed, by })
+    /// What the drift of the energy is measured from, unless a change of the case may have altered the energy.
+    pub fn energy_baseline(&self) -> Option<EnergyBaseline> {
+        self.state.energy.filter(|_| self.change_of_physics().is_none())
     }
 
-    /// What the drift of the energy is measured from, unless a change may have altered the energy.
-    pub fn energy(&self) -> Option<Baseline> {
-        let keeps_energy =
-            |change: &Change| !change.affects_results() || change.is_of_end() || change.key == "time.max_drift";
-        self.state.as_ref()?.energy.filter(|_| self.new_changes.iter().all(keeps_energy))
-    }
-
-    pub fn log(&self, time: f64) {
-        self.resumed.iter().for_each(|resumed| resumed.log(time, &self.new_changes));
+    /// The first change that this job makes to what is computed or written, other than to the run's end or drift limit.
+    pub fn change_of_physics(&self) -> Option<&Change> {
+        let mut changes = self.resumption.new_changes.iter();
+        changes.find(|change| change.affects_results() && !change.is_of_end() && change.key != "time.max_drift")
     }
 }
 
-pub enum Start<M> {
-    Afresh,
-    From(Box<Saved<State<M>>>, Box<Past<M>>),
-    /// Nothing is left to do.
-    Finished(Ending),
-}
-
-/// From the summary of the last job, unless that was killed.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct EarlierJob {
-    status: String,
-    steps: u64,
-    time: f64,
-    case_checksum: u32,
-}
-
-/// Of a case without its inputs.
-pub fn checksum(case: &Settings) -> u32 {
+/// The checksum of a case's values, without those of its inputs.
+pub(super) fn checksum(case: &Settings) -> u32 {
     crc32fast::hash(json!(case).to_string().as_bytes())
 }
 
-impl<M: Clone + Serialize + DeserializeOwned> Start<M> {
-    /// `inputs` gives the present values of the inputs that some earlier settings have, and `step_of` the step of a
-    /// checkpoint, or else refuses it. Changes nothing. Every rank calls this.
-    pub fn find(
-        comm: &Communicator,
-        case: &Settings,
-        destination: &Destination,
-        mut inputs: impl FnMut(&Settings) -> Result<Settings>,
-        step_of: impl FnOnce(&M) -> Result<u64>,
-    ) -> Result<Self> {
-        if destination.earlier != Earlier::Resume {
-            return Ok(Self::Afresh);
-        }
-        let mut changes_since = |then: &Settings, step: u64| {
-            let now = case.clone().into_iter().chain(inputs(then)?).collect();
-            Ok::<_, Error>(Change::between(then, &now, step))
-        };
-        let earlier: EarlierJob = comm.on_root(|| Ok(destination.earlier_summary().unwrap_or_default()))?;
-        let finish = (earlier.status == "finished").then(|| Ending::already_finished(earlier.steps, earlier.time));
-        let latest_changes = comm.on_root(|| destination.earlier_settings())?.map(|then| changes_since(&then, 0));
-        let latest_changes = latest_changes.transpose()?;
-        let is_same_run = latest_changes
-            .as_ref()
-            .map_or(earlier.case_checksum == checksum(case), |changes| !changes.iter().any(Change::affects_results));
-        let finish = match finish {
-            Some(ending) if is_same_run => return Ok(Self::Finished(ending)),
-            finish => finish,
-        };
-
-        let Search { found, skipped } = particles::search::<State<M>>(comm, &destination.path)?.usable()?;
-        let Some(saved) = found else { return Ok(Self::Afresh) };
-        let refused = |error: Error| error.at(format_args!("cannot resume from {}", saved.path.display()));
-        let step = step_of(&saved.state.memory).map_err(refused)?;
-        let mut new_changes = changes_since(&saved.state.case, step)?;
-        // A job that has written files after the checkpoint may have had yet another case, or have read further inputs.
-        let is_new = |change: &Change| new_changes.iter().all(|known| known.key != change.key);
-        let since: Vec<_> = latest_changes.into_iter().flatten().filter(is_new).collect();
-        new_changes.extend(since.into_iter().map(|change| Change { step, ..change }));
-        let finish = finish.filter(|_| skipped.is_empty());
-        let resumed = Some(Resumed { step, checkpoint: saved.path.clone(), skipped });
-        let past = Past { state: Some(saved.state.clone()), new_changes, resumed, finish };
-        Ok(Self::From(saved.into(), past.into()))
+/// Finds where a job of this `case` starts, and changes no file. Every rank calls this.
+///
+/// `inputs` gives the present checksums of the input files that some earlier settings name. `step_of` gives the step of a
+/// checkpoint, or refuses it.
+pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
+    comm: &Communicator,
+    earlier: Option<EarlierJob>,
+    case: &Settings,
+    inputs: &mut dyn FnMut(&Settings) -> Result<Settings>,
+    step_of: &dyn Fn(&M) -> Result<u64>,
+) -> Result<Start<(Saved<State<M>>, ResumeState<M>)>> {
+    let Some(earlier) = earlier else { return Ok(Start::Afresh) };
+    let mut changes_since = |then: &Settings, step: u64| {
+        let mut now = case.clone();
+        now.extend(inputs(then)?);
+        Ok::<_, Error>(Change::between(then, &now, step))
+    };
+    let since_last_job = earlier.settings.as_ref().map(|then| changes_since(then, 0)).transpose()?;
+    let is_same_run = match &since_last_job {
+        Some(changes) => !changes.iter().any(Change::affects_results),
+        None => earlier.summary.case_checksum == checksum(case),
+    };
+    if let Some(end) = earlier.finished_at().filter(|_| is_same_run) {
+        return Ok(Start::Finished(end));
     }
+
+    let Search { found, skipped } = particles::search::<State<M>>(comm, &earlier.destination.path)?.usable()?;
+    let Some(saved) = found else { return Ok(Start::Afresh) };
+    let (checkpoint, state) = (saved.path.clone(), saved.state.clone());
+    let step = step_of(&state.memory).map_err(|error| Resumption::refusal(&checkpoint, error))?;
+    let mut new_changes = changes_since(&state.case, step)?;
+    // A job that has written files after the checkpoint may have had yet another case, or have read further inputs.
+    let is_new = |change: &Change| new_changes.iter().all(|known| known.key != change.key);
+    let further: Vec<_> = since_last_job.into_iter().flatten().filter(is_new).collect();
+    new_changes.extend(further.into_iter().map(|change| Change { step, ..change }));
+    let finished_at = earlier.finished_at().filter(|_| skipped.is_empty());
+    let resumption = Resumption { step, checkpoint, skipped, earlier_changes: state.changes.clone(), new_changes };
+    Ok(Start::From((saved, ResumeState { state, resumption, finished_at })))
 }

@@ -2,36 +2,37 @@
 
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{Past, State, Trajectory};
+use crate::job::particles::{ResumeState, State, Trajectory};
 use crate::lammps;
 use crate::lammps::{Memory, System};
 use crate::output::atoms::{Dump, DumpSettings, Frame, Length};
 use crate::output::{Folder, Record};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-/// Every rank calls its methods.
-pub struct Dumps<'a> {
-    machine: &'a Machine,
+/// Every rank calls the methods.
+pub struct OpenDumps {
+    machine: Rc<Machine>,
     record: Record,
-    /// By their serial numbers, each with the record's name of its file.
+    /// The open dumps by serial number, each with the name that its file has in the record.
     open: BTreeMap<u64, (String, Dump)>,
     /// All files of dumps at the latest checkpoint, by those names. A later job may switch a dump on again.
     files: BTreeMap<String, Trajectory>,
 }
 
-impl<'a> Dumps<'a> {
-    pub fn new(machine: &'a Machine, folder: &Folder) -> Self {
-        Self { machine, record: folder.record.clone(), open: BTreeMap::new(), files: BTreeMap::new() }
+impl OpenDumps {
+    pub fn new(machine: &Rc<Machine>, folder: &Folder) -> Self {
+        Self { machine: machine.clone(), record: folder.record.clone(), open: BTreeMap::new(), files: BTreeMap::new() }
     }
 
     fn name_of(&self, settings: &DumpSettings) -> Result<String> {
         self.machine.comm.on_root(|| Ok(self.record.name(&settings.path_at(0))))
     }
 
-    /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint of this
-    /// `state`. They need not be the dumps that the checkpoint had.
-    pub fn resume(&mut self, system: &System, state: &State<Memory>, past: &Past<Memory>) -> Result<()> {
-        let comm = &self.machine.comm;
+    /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint.
+    /// They need not be the dumps that the checkpoint had.
+    pub fn resume(&mut self, system: &System, resumed: &ResumeState<Memory>) -> Result<()> {
+        let (comm, state) = (&self.machine.comm, &resumed.state);
         self.files.clone_from(&state.trajectories);
         comm.on_root(|| {
             let mut of_dcd = self.files.iter().filter(|(_, file)| file.frame_layout.starts_with("dcd"));
@@ -44,15 +45,16 @@ impl<'a> Dumps<'a> {
                 Some(_) => self.files.get(&name).filter(is_alike).map(|file| file.length),
                 None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
             };
-            let goes_on = past.continues(comm, &dump, system.clock.dt, self.files.get(&name).map(|file| file.every))?;
+            let goes_on =
+                resumed.continues(comm, &dump, system.clock.dt, self.files.get(&name).map(|file| file.every))?;
             length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
         Ok(())
     }
 
-    /// For a checkpoint from before the record, which names no dump's file: cuts the file back, and gives its length. The
-    /// serial numbers hold while the script has as many dumps. Otherwise a file is known only by still having its length.
+    /// Cuts a dump's file back to a checkpoint of version 0.1.0, and gives its length. Such a checkpoint has only serial
+    /// numbers, which hold if the script has as many dumps as before. Otherwise a file is known by still having its length.
     fn cut_unrecorded(
         &self,
         system: &System,
@@ -96,19 +98,19 @@ impl<'a> Dumps<'a> {
             let is_due =
                 is_forced || step.is_multiple_of(dump.settings.every) || (frames == 0 && wanted.starts_at_once);
             if is_due && step >= wanted.delay && (frames == 0 || last_step != step) {
-                write_frame(self.machine, system, &wanted, dump)?;
+                write_frame(&self.machine, system, &wanted, dump)?;
             }
         }
         Ok(())
     }
 
-    /// For `write_dump`.
+    /// Writes the one frame of a `write_dump` command.
     pub fn write_once(&self, system: &mut System, wanted: &lammps::Dump) -> Result<()> {
         let Some(settings) = wanted.settings.clone() else { return Ok(()) };
-        write_frame(self.machine, system, wanted, &mut Dump::new(settings, &self.record))
+        write_frame(&self.machine, system, wanted, &mut Dump::new(settings, &self.record))
     }
 
-    /// The steps between the frames of each.
+    /// The steps between the frames of each open dump.
     pub fn intervals(&self) -> impl Iterator<Item = u64> {
         self.open.values().map(|(_, dump)| dump.settings.every)
     }
@@ -123,7 +125,7 @@ impl<'a> Dumps<'a> {
     }
 }
 
-/// Those that write a file, with their serial numbers.
+/// The script's dumps that write a file, with their serial numbers.
 fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
     system.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
 }

@@ -1,172 +1,217 @@
-//! The life of a job of particles: a set-up, and then the runs of its script.
+//! The job of a LAMMPS script. Each `run` or `minimize` is a segment, and the other commands are carried out between them.
 
 mod dumps;
 mod plan;
+mod prepare;
 mod recorder;
-mod runner;
 mod statement;
 
 pub use plan::plan;
 
-use super::{Action, Interpreter, Memory, Note, Rehearsal, Replay, Script};
-use crate::comm::Communicator;
-use crate::domain::{Machine, Placement};
-use crate::error::{Error, ErrorKind, Result};
-use crate::job::ending::{Ending, conclude};
-use crate::job::particles as atoms;
-use crate::job::particles::{Driver, Past, Start, Subject, Summary};
-use crate::job::stop::Limits;
-use crate::output::checkpoint::Change;
-use crate::output::{Claim, Destination};
-use crate::particles::Atom;
-use recorder::Recorder;
-use runner::Runner;
+use super::{Action, Interpreter, Note, Run, Script};
+use crate::domain::{Clock, Machine};
+use crate::error::{Error, Result};
+use crate::job::particles::{self, Energy, EnergyMonitor, ParticleSummary};
+use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
+use crate::particles::{Goal, Minimizer, Statistics};
+use crate::simulation::health::DriftFailure;
+use recorder::ScriptRecorder;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-/// The lines of a set-up that wait until the script has proved good.
-const MOST_HELD: usize = 10_000;
-/// The commands that a warning is given for, of a loop that may have thousands.
-const MOST_NAMED: usize = 5;
-
-/// Runs `script` until it ends or has to stop. Every rank calls this.
-pub fn run(
-    script: &Script,
-    comm: &Communicator,
-    placement: &Placement,
-    destination: &Destination,
-    limits: &Limits,
-) -> Result<Ending> {
-    comm.on_root(|| destination.check(script.path.as_slice()))?;
-    let mut interpreter = Interpreter::new(script, comm, &destination.path)?;
-    let (mut past, mut replay) = (Past::default(), Replay::default());
-    let inputs = |earlier: &_| interpreter.system.inputs_among(earlier);
-    match Start::find(comm, &script.settings(), destination, inputs, |memory: &Memory| Ok(memory.step))? {
-        Start::Finished(ending) => return Ok(ending),
-        Start::From(saved, known) => {
-            past = *known;
-            if let Some(change) = past.new_changes.iter().find(|change| change.key.contains("md.molecule.")) {
-                return Err(Error::input(format!(
-                    "cannot resume: {change}, and the checkpoint's atoms were made from that"
-                )));
-            }
-            let is_averaged =
-                |change: &Change| ["md.", "constants.", "output.rdf"].iter().any(|own| change.key.starts_with(own));
-            let doubts_averages = past.new_changes.iter().any(is_averaged);
-            replay = interpreter.resume(&saved.state.memory, saved.roll, doubts_averages)?;
-            past.new_changes.extend(replay.changes.iter().cloned());
-        }
-        Start::Afresh => {}
-    }
-    let machine = Rc::new(Machine::new(comm, placement)?);
-    atoms::log_opening(&script.name, "md", script.arithmetic, &machine);
-
-    let (held, first) = set_up(&mut interpreter)?;
-    let rehearsal = interpreter.rehearse(first.as_ref())?;
-    if let Some(ending) = check_changes(script, &mut past, &replay, &rehearsal)? {
-        return Ok(ending);
-    }
-    past.log(interpreter.system.clock.time());
-    for command in replay.unwritten.iter().take(MOST_NAMED) {
-        tracing::warn!("`{command:.200}` comes before the checkpoint, so it writes nothing in this run");
-    }
-    let vacancy = comm.on_root(|| {
-        destination.check_of_particles(rehearsal.outputs.iter().filter(|path| script.is_own_file(path)).cloned())?;
-        destination.check(&rehearsal.inputs)
-    })?;
-    if !rehearsal.passed_over.is_empty() {
-        let names = Vec::from_iter(rehearsal.passed_over.iter().map(String::as_str)).join(", ");
-        tracing::warn!("passed over, as they affect only speed or pictures: {names}");
-    }
-    if let Some(Action::Run(run)) = &first {
-        let age = past.state.as_ref().filter(|_| run.goal.is_none()).map(|state| state.memory.age_of_lists);
-        let launched = interpreter.system.launch(&machine, script.arithmetic, run, age);
-        launched.map_err(|error| error.at(&interpreter.place))?;
-    }
-    let settings = recorder::settings(script, &mut interpreter.system)?;
-    limits.check_overwrite(comm, destination)?;
-
-    // All input has proved good, so earlier results can go.
-    let steps = interpreter.system.clock.career.steps;
-    let (case, inputs, working_directory) = (&script.resolved(), &rehearsal.inputs, &script.folder);
-    let claim = Claim { working_directory, ..Claim::new(case, settings.clone(), inputs, past.rewind(steps)) };
-    let folder = destination.claim(comm, &vacancy, claim)?;
-    let recorder = Recorder::open(script, &machine, &folder, &interpreter.system, &rehearsal, &past)?;
-    let bytes = interpreter.system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
-    let driver = Driver::new(&machine, &folder, limits, script.checkpoints, bytes)
-        .watching(script.max_drift.limit(), past.energy());
-    let mut runner = Runner { script, machine: &machine, recorder, driver, runs: rehearsal.runs };
-    let start_up = limits.started.elapsed();
-
-    let opened = runner.recorder.print([held, replay.openings].concat(), steps);
-    let outcome = opened.and_then(|()| runner.go_on(&mut interpreter, first, past.state.is_some()));
-    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Solution) {
-        runner.recorder.write_failed_state(&mut interpreter.system);
-    }
-    // A branch that the rehearsal did not take may have read further files.
-    let outcome = outcome.and_then(|stop| match recorder::settings(script, &mut interpreter.system)? {
-        all if all == settings => Ok(stop),
-        all => comm.on_root(|| folder.set_settings(all)).map(|()| stop),
-    });
-    let times = (start_up, limits.started.elapsed());
-    let system = &mut interpreter.system;
-    let subject = Subject {
-        case: &script.name,
-        settings: script.settings(),
-        physics: "md",
-        precision: script.arithmetic,
-        units: system.units.name,
-        atoms: system.atoms().unwrap_or(0),
-        clock: runner::clock(system),
-        // Those that have ended, with the minimisations.
-        particulars: vec![("runs", system.clock.career.runs.into())],
-        remainder: "between_runs",
-        diagnostics: runner.recorder.latest,
-    };
-    let summary = Summary::gather(subject, &machine, &runner.driver.account, past, &outcome, times);
-    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.clock.career.steps == steps));
-    outcome.and(written)?;
-    Ok(summary.close())
+struct ScriptJob<'a> {
+    script: &'a Script,
+    machine: Rc<Machine>,
+    interpreter: Interpreter,
+    recorder: ScriptRecorder<'a>,
+    /// What the set-up has left for the time when files can be written.
+    opening: Option<Opening>,
+    /// The number of runs in the script, for each way through its conditions that the dry run has tried.
+    run_counts: Vec<u64>,
+    run: ActiveRun,
+    energy: EnergyMonitor,
+    /// The counts of the latest run.
+    statistics: Statistics,
 }
 
-/// Refuses the changes of a resumed job that has no step left to apply them to. Only those after its last run can still
-/// have an effect. Gives the ending of a finished run whose case file merely ends sooner.
-fn check_changes(
-    script: &Script,
-    past: &mut Past<Memory>,
-    replay: &Replay,
-    rehearsal: &Rehearsal,
-) -> Result<Option<Ending>> {
-    let (Some(resumed), Some(state), false) = (&past.resumed, &past.state, rehearsal.has_steps) else {
-        return Ok(None);
-    };
-    let mut changes = past.new_changes.iter().filter(|change| change.affects_results());
-    if past.finish.is_some() && changes.clone().all(Change::is_of_end) {
-        return Ok(past.finish.take());
-    }
-    let is_ignored = |change: &&Change| match change.key.as_str() {
-        "command" | "precision" | "output.series" => true,
-        // Without a history, nothing shows where in the script a change acts.
-        _ => {
-            !change.is_of_end()
-                && (state.record.is_none() || (script.writes_in_place && replay.is_past_end && past.finish.is_some()))
+struct Opening {
+    /// What the commands before the first action have printed.
+    notes: Vec<Note>,
+    /// The first action that takes a step or writes a file. A run is on the devices already.
+    action: Option<Action>,
+    is_resumed: bool,
+}
+
+/// The `run` or `minimize` that is under way.
+#[derive(Default)]
+struct ActiveRun {
+    /// Whether the run ends with a report on its speed and its neighbour lists.
+    reports: bool,
+    atoms: u64,
+    first_step: u64,
+    /// When the output of the first step had been written. LAMMPS leaves that out of its loop time too.
+    began: Option<Instant>,
+    minimizer: Option<Minimizer>,
+    /// The stopping criterion that the minimiser has met.
+    criterion: Option<&'static str>,
+}
+
+impl ScriptJob<'_> {
+    /// Carries out one action of the script, and gives the segment if it is a run. The first run is launched already.
+    fn act(&mut self, action: Action, is_launched: bool, is_resumed: bool) -> Result<Option<Segment>> {
+        let system = &mut self.interpreter.system;
+        match action {
+            Action::Notes(notes) => self.recorder.print(notes, system.clock.career.steps)?,
+            Action::WriteDump(dump) => self.recorder.dumps.write_once(system, &dump)?,
+            Action::WriteData { path, coefficients } => self.recorder.write_data(system, &path, &coefficients)?,
+            Action::Run(run) => {
+                if !is_launched {
+                    system.launch(&self.machine, self.script.arithmetic, &run, None)?;
+                }
+                return self.begin_run(&run, is_resumed).map(Some);
+            }
         }
-    };
-    match (changes.rfind(is_ignored), replay.unwritten.first()) {
-        (Some(change), _) => Err(resumed.too_late_for(change)),
-        (None, Some(command)) => Err(resumed.too_late_for(format_args!("`{command:.200}` is new"))),
-        (None, None) => Ok(None),
+        Ok(None)
+    }
+
+    fn begin_run(&mut self, run: &Run, is_resumed: bool) -> Result<Segment> {
+        let system = &mut self.interpreter.system;
+        let (first_step, last_step, atoms) = (system.clock.step, system.clock.span[1], system.atoms()?);
+        let statistics = system.dynamics().statistics();
+        particles::log_layout(atoms, &statistics, &self.statistics);
+        self.statistics = statistics;
+        let goal = run.goal.map(|goal| Goal { most_iterations: last_step - first_step, ..goal });
+        let minimizer = goal.map(|goal| system.drive(|dynamics| Minimizer::new(dynamics, goal))).transpose()?;
+        self.run = ActiveRun { reports: run.reports, atoms, first_step, minimizer, ..ActiveRun::default() };
+        self.recorder.dumps.follow(system)?;
+        self.recorder.print_heading(system, is_resumed)?;
+        let is_final = self.run_counts.contains(&(system.clock.career.runs + 1));
+        let segment = particles::segment(atoms, last_step, is_resumed, is_final);
+        self.energy.begin_segment(&segment, first_step);
+        Ok(segment)
+    }
+
+    /// Whether the thermo table has a row at the present step, even if the run goes on.
+    fn has_row(&self) -> bool {
+        let (clock, every) = (self.interpreter.system.clock, self.interpreter.system.thermo.every);
+        clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
     }
 }
 
-/// Goes to the first action that takes a step or writes a file, and holds back what is printed until then.
-fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<Note>, Option<Action>)> {
-    let mut held = Vec::new();
-    loop {
-        match interpreter.next_action()? {
-            Some(Action::Notes(notes)) if held.len() < MOST_HELD && !notes.iter().any(Note::writes_a_file) => {
-                held.extend(notes);
+impl Job for ScriptJob<'_> {
+    fn next_segment(&mut self) -> Result<Option<Segment>> {
+        if let Some(Opening { notes, action, is_resumed }) = self.opening.take() {
+            self.recorder.print(notes, self.interpreter.system.clock.career.steps)?;
+            let Some(action) = action else {
+                return self.recorder.note_inputs(&mut self.interpreter.system).map(|()| None);
+            };
+            if let Some(segment) = self.act(action, true, is_resumed).map_err(|error| self.locate(error))? {
+                return Ok(Some(segment));
             }
-            first => return Ok((held, first)),
         }
+        while let Some(action) = self.interpreter.next_action()? {
+            if let Some(segment) = self.act(action, false, false).map_err(|error| self.locate(error))? {
+                return Ok(Some(segment));
+            }
+        }
+        self.recorder.note_inputs(&mut self.interpreter.system).map(|()| None)
+    }
+
+    fn clock(&self) -> Clock {
+        let clock = &self.interpreter.system.clock;
+        Clock { step: clock.step, time: clock.time(), dt: clock.dt }
+    }
+
+    fn has_ended(&self) -> bool {
+        let clock = &self.interpreter.system.clock;
+        if self.run.minimizer.is_some() { self.run.criterion.is_some() } else { clock.step == clock.span[1] }
+    }
+
+    fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
+        let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
+        if pause.is_new_step {
+            if self.run.minimizer.is_none() {
+                system.sample()?;
+                self.recorder.print(system.take_notes(), system.clock.career.steps)?;
+            }
+            self.recorder.dumps.write_due(system, false)?;
+            if has_row {
+                self.recorder.write_row(system)?;
+            }
+        }
+        self.run.began.get_or_insert_with(Instant::now);
+        let step = system.clock.step;
+        let energy = if self.energy.is_due(step, pause) { system.conserved_energy()? } else { None };
+        Ok(energy.and_then(|energy| self.energy.check(Energy { total: energy.total, kinetic: energy.kinetic }, step)))
+    }
+
+    fn save(&mut self, pause: Pause) -> Result<()> {
+        if pause.has_checkpoint {
+            self.recorder.checkpoint(&mut self.interpreter.system, self.energy.baseline)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn next_output(&self) -> DueAt {
+        let system = &self.interpreter.system;
+        self.energy.next(system.clock.step).or_sooner(DueAt::step(self.recorder.next_step(system)))
+    }
+
+    fn advance(&mut self, steps: u64, _: f64) -> Result<()> {
+        let system = &mut self.interpreter.system;
+        match &mut self.run.minimizer {
+            Some(minimizer) => self.run.criterion = system.drive(|dynamics| minimizer.iterate(dynamics))?,
+            None => system.drive(|dynamics| dynamics.advance(steps))?,
+        }
+        Ok(())
+    }
+
+    fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()> {
+        let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
+        let ActiveRun { reports, atoms, first_step, began, minimizer, criterion } = std::mem::take(&mut self.run);
+        self.energy.end_segment();
+        if !is_stopping {
+            self.recorder.dumps.write_due(system, minimizer.is_some())?;
+            if !has_row {
+                self.recorder.write_row(system)?;
+            }
+        }
+        // The loop time is to compare with that of LAMMPS, which writes no checkpoint unasked.
+        let seconds = began.map_or(0.0, |began| began.elapsed().saturating_sub(saving).as_secs_f64());
+        let timing = statement::LoopTiming { seconds, steps: system.clock.step - first_step, atoms };
+        self.statistics = system.dynamics().statistics();
+        let mut text = timing.line(system);
+        if reports {
+            text += &timing.report(system, minimizer.as_ref().zip(criterion), &self.statistics)?;
+        }
+        self.recorder.print(vec![Note::everywhere(text)], system.clock.career.steps)?;
+        if is_stopping { self.recorder.note_inputs(system) } else { system.land() }
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.at_place(&self.interpreter.place)
+    }
+
+    fn save_failed_state(&mut self, _: &Error) -> Result<Option<PathBuf>> {
+        self.recorder.write_failed_state(&mut self.interpreter.system).map(Some)
+    }
+
+    fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {
+        let (script, system) = (self.script, &mut self.interpreter.system);
+        (summary.case, summary.physics) = (script.name.clone(), "md");
+        summary.diagnostics = self.recorder.latest.clone();
+        summary.results.push(("runs", system.clock.career.runs.into()));
+        let particles = ParticleSummary {
+            settings: script.settings(),
+            precision: script.arithmetic,
+            units: system.units.name,
+            atoms: system.atoms().unwrap_or(0),
+            energy: &self.energy,
+            statistics: &self.statistics,
+            remainder: "between_runs",
+        };
+        particles.add_to(summary, &self.machine, timers);
     }
 }

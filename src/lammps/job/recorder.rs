@@ -1,43 +1,48 @@
-//! All that a job of particles writes: its table, log, series, dumps and checkpoints.
+//! All that a script's job writes: its thermo table, log, series, dumps and checkpoints.
 
-use super::dumps::Dumps;
-use crate::domain::Machine;
+use super::dumps::OpenDumps;
+use crate::case::Checkpoints;
+use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::{Baseline, Past, State, log_failed_state};
+use crate::job::particles::{EnergyBaseline, ResumeState, State};
 use crate::job::stdout::show;
 use crate::lammps;
 use crate::lammps::{Memory, Note, Rehearsal, Script, System};
 use crate::output::atoms::{Column, DataFileWriter, DumpSettings, DumpStyle};
 use crate::output::checkpoint::{Change, Settings, particles};
-use crate::output::{Folder, PROGRAM, Rows, Texts, VERSION, names};
+use crate::output::{Folder, PROGRAM, Table, Texts, VERSION, names};
 use crate::particles::Group;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-/// Every rank calls its methods.
-pub struct Recorder<'a> {
+/// Every rank calls the methods.
+pub struct ScriptRecorder<'a> {
     script: &'a Script,
-    machine: &'a Machine,
+    machine: Rc<Machine>,
     folder: &'a Folder,
+    /// The changes to the case so far, which every checkpoint holds.
     changes: Vec<Change>,
-    /// Rank 0 alone has these three.
-    series: Option<Rows>,
+    /// Only rank 0 has the series, the text files and the path of the log.
+    series: Option<Table>,
     texts: Texts,
     log: Option<PathBuf>,
-    /// Those that earlier jobs have left in the series, even if this one writes none.
+    /// The rows that earlier jobs have left in the series, even if this one writes none.
     inherited_rows: u64,
-    pub dumps: Dumps<'a>,
-    /// The last row of the table.
+    pub dumps: OpenDumps,
+    /// The latest row of the thermo table, by name.
     pub latest: Vec<(String, f64)>,
 }
 
-/// The case and all its inputs. Every rank calls this.
-pub fn settings(script: &Script, system: &mut System) -> Result<Settings> {
-    Ok(script.settings().into_iter().chain(system.inputs()?).collect())
+/// The values of the case, with the checksums of all files that the script has read. Every rank calls this.
+pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Settings> {
+    let mut settings = script.settings();
+    settings.extend(system.inputs()?);
+    Ok(settings)
 }
 
-/// For a checkpoint from before the record, which has only the lengths of the text files. Nothing shows who has written
-/// what follows them, so that moves to `previous-N`.
+/// Cuts the text files back to a checkpoint of version 0.1.0, which has only their lengths. Without a record nothing shows
+/// who has written the rest, so that moves to `previous-N`.
 fn cut_unrecorded_texts(state: &State<Memory>, folder: &Folder, rehearsal: &Rehearsal) -> Result<()> {
     rehearsal.outputs.iter().try_for_each(|path| {
         let name = path.strip_prefix(&folder.path).unwrap_or(path).to_string_lossy();
@@ -45,33 +50,33 @@ fn cut_unrecorded_texts(state: &State<Memory>, folder: &Folder, rehearsal: &Rehe
     })
 }
 
-impl<'a> Recorder<'a> {
-    /// Goes on with the files of an earlier job from its checkpoint, at which a resumed `system` stands.
+impl<'a> ScriptRecorder<'a> {
+    /// Opens the files. A `resumed` job goes on with those of its checkpoint, at which `system` stands.
     pub fn open(
         script: &'a Script,
-        machine: &'a Machine,
+        machine: &Rc<Machine>,
         folder: &'a Folder,
         system: &System,
         rehearsal: &Rehearsal,
-        past: &Past<Memory>,
+        resumed: Option<&ResumeState<Memory>>,
     ) -> Result<Self> {
-        let (mut series, inherited_rows) = (None, past.state.as_ref().map_or(0, |state| state.rows));
+        let (mut series, inherited_rows) = (None, resumed.map_or(0, |resumed| resumed.state.rows));
         let streams = machine.comm.on_root(|| {
-            series = script.has_series.then(|| Rows::open(folder, inherited_rows)).transpose()?;
-            match &past.state {
+            series = script.has_series.then(|| Table::open_particle_series(folder, inherited_rows)).transpose()?;
+            match resumed.map(|resumed| &resumed.state) {
                 Some(state) if state.record.is_none() => {
                     cut_unrecorded_texts(state, folder, rehearsal).map(|()| BTreeMap::new())
                 }
-                state => Ok(state.as_ref().map(|state| state.texts.clone()).unwrap_or_default()),
+                state => Ok(state.map(|state| state.texts.clone()).unwrap_or_default()),
             }
         })?;
-        let mut dumps = Dumps::new(machine, folder);
-        past.state.iter().try_for_each(|state| dumps.resume(system, state, past))?;
+        let mut dumps = OpenDumps::new(machine, folder);
+        resumed.map_or(Ok(()), |resumed| dumps.resume(system, resumed))?;
         Ok(Self {
             script,
-            machine,
+            machine: machine.clone(),
             folder,
-            changes: past.changes(),
+            changes: resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()),
             series,
             texts: Texts::new(&folder.record, streams),
             log: None,
@@ -81,12 +86,12 @@ impl<'a> Recorder<'a> {
         })
     }
 
-    /// Writes `notes` out, when the run has made so many steps.
+    /// Writes `notes` to the screen and to their files. `steps_made` counts the steps of all runs so far.
     pub fn print(&mut self, notes: Vec<Note>, steps_made: u64) -> Result<()> {
         if notes.is_empty() {
             return Ok(());
         }
-        self.machine.comm.on_root(|| notes.into_iter().try_for_each(|note| self.deliver(note, steps_made)))
+        self.machine.clone().comm.on_root(|| notes.into_iter().try_for_each(|note| self.deliver(note, steps_made)))
     }
 
     fn deliver(&mut self, note: Note, steps_made: u64) -> Result<()> {
@@ -109,22 +114,22 @@ impl<'a> Recorder<'a> {
     }
 
     /// Prints the heading of the thermo table. The log of a run that `is_resumed` has it already.
-    pub fn heading(&mut self, system: &mut System, is_resumed: bool) -> Result<()> {
+    pub fn print_heading(&mut self, system: &mut System, is_resumed: bool) -> Result<()> {
         let columns = system.thermo_columns();
         let heading = Note::Say { text: system.thermo.header(&columns), on_screen: true, in_log: !is_resumed };
         self.print(vec![heading], system.clock.career.steps)
     }
 
-    /// Adds a row to the table and to the series.
-    pub fn row(&mut self, system: &mut System) -> Result<()> {
+    /// Adds a row to the thermo table and to the series.
+    pub fn write_row(&mut self, system: &mut System) -> Result<()> {
         self.latest = system.thermo_row()?;
         let clock = system.clock;
         let seconds = if clock.step == clock.started.1 { 0.0 } else { clock.started.0.elapsed().as_secs_f64() };
         let text = system.thermo.text(&self.latest, clock.step, seconds)?;
-        let values = [vec![("time".into(), clock.time()), ("dt".into(), clock.dt)], self.latest.clone()].concat();
-        self.machine.comm.on_root(|| {
+        let now = Clock { step: clock.step, time: clock.time(), dt: clock.dt };
+        system.comm.on_root(|| {
             self.deliver(Note::everywhere(text), clock.career.steps)?;
-            self.series.iter_mut().try_for_each(|series| series.append(clock.step, &values))
+            self.series.iter_mut().try_for_each(|series| series.append_named(now, &self.latest))
         })
     }
 
@@ -136,11 +141,23 @@ impl<'a> Recorder<'a> {
         next.fold(system.next_sample(step + 1), u64::min)
     }
 
-    pub fn checkpoint(&mut self, system: &mut System, kept: usize, energy: Option<Baseline>) -> Result<()> {
-        let (comm, trajectories, case) = (&self.machine.comm, self.dumps.sync()?, settings(self.script, system)?);
+    /// Enters further input files in the record, which a branch that the dry run did not take may have read.
+    pub fn note_inputs(&self, system: &mut System) -> Result<()> {
+        let settings = settings_with_inputs(self.script, system)?;
+        if settings == self.folder.settings {
+            Ok(())
+        } else {
+            self.machine.comm.on_root(|| self.folder.set_settings(settings))
+        }
+    }
+
+    /// Puts all other files safely on disk, and then writes a checkpoint.
+    pub fn checkpoint(&mut self, system: &mut System, energy: Option<EnergyBaseline>) -> Result<()> {
+        let kept = self.script.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
+        let (comm, trajectories, case) =
+            (&self.machine.comm, self.dumps.sync()?, settings_with_inputs(self.script, system)?);
         let (rows, texts, record) = comm.on_root(|| {
-            self.series.iter().try_for_each(Rows::sync)?;
-            let rows = self.series.as_ref().map_or(self.inherited_rows, |series| series.count);
+            let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), Table::sync)?;
             Ok((rows, self.texts.sync()?, Some(self.folder.record.end_epoch(kept)?)))
         })?;
         let (memory, changes, dumps) = (system.memory(), self.changes.clone(), BTreeMap::new());
@@ -149,13 +166,13 @@ impl<'a> Recorder<'a> {
         particles::write(comm, self.folder, system.clock.career.steps, kept, system.roll()?, &state)
     }
 
-    /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.
-    pub fn write_failed_state(&self, system: &mut System) {
+    /// OpenDumps the atoms of a solution that has failed, and gives the file's path.
+    pub fn write_failed_state(&self, system: &mut System) -> Result<PathBuf> {
         const COLUMNS: [&str; 11] = ["id", "type", "x", "y", "z", "vx", "vy", "vz", "fx", "fy", "fz"];
         let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(Column::named).collect());
         let settings = Some(DumpSettings::new(&self.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
         let dump = lammps::Dump { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
-        log_failed_state(self.dumps.write_once(system, &dump), &self.folder.path.join(names::FAILED_DUMP));
+        self.dumps.write_once(system, &dump).map(|()| self.folder.path.join(names::FAILED_DUMP))
     }
 
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {

@@ -79,7 +79,8 @@ pub fn read(path: &Path) -> Result<Option<Vec<Event>>> {
     match events.first() {
         Some(Event::Format(FORMAT)) => Ok(Some(events)),
         Some(Event::Format(other)) => {
-            Err(Error::input(format!("it has format {other}, but this version reads only {FORMAT}")).at(path.display()))
+            Err(Error::input(format!("it has format {other}, but this version reads only {FORMAT}"))
+                .at_place(path.display()))
         }
         _ => Ok(None),
     }
@@ -99,7 +100,8 @@ impl Journal {
     pub fn write(path: &Path, events: impl Iterator<Item = Event>) -> Result<Self> {
         let text: Vec<_> = [Event::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
         fs::create_dir_all(path.parent().unwrap_or(path)).or_system(aside::cannot_write(path))?;
-        aside::write(path, &text)?;
+        aside::replace(path, &aside::draft_of(path), &mut |file| file.write_all(&text))
+            .or_system(aside::cannot_write(path))?;
         let file = File::options().append(true).open(path).or_system(aside::cannot_write(path))?;
         Ok(Self { path: path.into(), file, bytes: text.len() as u64, compact_bytes: text.len() as u64 })
     }

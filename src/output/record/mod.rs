@@ -23,7 +23,7 @@ use crate::error::{Context, Result};
 use book::Book;
 use journal::{Event, Written};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -156,13 +156,12 @@ impl Record {
 
     /// Writes a file that appears whole or not at all.
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        self.publish(path, aside::write_draft(path, content.as_ref()))
+        self.publish(path, aside::write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
     }
 
     /// The same for a copy of the file `source`.
     pub fn copy(&self, source: &Path, path: &Path) -> Result<()> {
-        let copy = |mut draft: File| io::copy(&mut File::open(source)?, &mut draft).and_then(|_| draft.sync_data());
-        self.publish(path, File::create(aside::draft_of(path)).and_then(copy).or_system(cannot_write(path)))
+        self.publish(path, aside::write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)))
     }
 
     /// Makes a symbolic link a file with the same content. No bytes are lost, and none become this run's.

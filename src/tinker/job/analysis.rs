@@ -5,7 +5,7 @@ use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::{Model, TERMS};
-use crate::job::ending::as_map;
+use crate::job::as_map;
 use crate::particles::{Arithmetic, EnergyVirial};
 use crate::simulation::gather_vectors;
 use crate::tinker::case::arithmetic;

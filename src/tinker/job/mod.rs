@@ -1,186 +1,181 @@
-//! The life of a job of AMOEBA: a minimisation, dynamics, or one after the other.
+//! The job of an AMOEBA case or a Tinker command. Its segments are a minimisation, dynamics, or one after the other.
 
 pub mod analysis;
 mod beside;
 mod loading;
 mod plan;
+mod prepare;
 mod recorder;
-mod resume;
 pub mod stages;
 
 pub use plan::plan;
 
-use super::case::{Identity, Recipe};
+use super::case::Recipe;
 use super::simulation::AmoebaSimulation;
-use crate::comm::Communicator;
-use crate::domain::{Machine, Placement};
-use crate::error::{Error, ErrorKind, Result};
-use crate::job::ending::{Ending, conclude};
-use crate::job::particles as atoms;
-use crate::job::particles::{Account, Course, Driver, Past, Start, Subject, Summary};
-use crate::job::stop::{Limits, Reason};
-use crate::output::{Claim, Destination, names};
-use recorder::Recorder;
+use crate::domain::Clock;
+use crate::error::{Error, Result};
+use crate::job::particles::{self, EnergyMonitor, ParticleSummary};
+use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
+use crate::output::names;
+use crate::particles::Statistics;
+use crate::simulation::health::DriftFailure;
+use recorder::AmoebaRecorder;
 use serde_json::json;
-use std::path::Path;
-use std::rc::Rc;
+use std::path::PathBuf;
+use std::time::Duration;
 use tracing::{info, warn};
 
-/// The nanoseconds that a day simulates.
+/// The nanoseconds that a day simulates, with steps of `dt` femtoseconds.
 pub fn nanoseconds_per_day(dt: f64, seconds_per_step: f64) -> f64 {
     86_400.0 * 1e-6 * dt / seconds_per_step
 }
 
-/// Runs `recipe` until it ends or has to stop. Every rank calls this.
-pub fn run(
-    recipe: &Recipe,
-    comm: &Communicator,
-    placement: &Placement,
-    destination: &Destination,
-    limits: &Limits,
-) -> Result<Ending> {
-    comm.on_root(|| destination.check(recipe.path.as_slice()))?;
-    let mut setup = loading::load(recipe, comm, destination)?;
-    let stage_of = comm.on_root(|| stages::coordinates(recipe, destination))?;
-    let inputs = recipe.inputs(comm, &setup)?;
-    if recipe.beside.is_some() {
-        setup.name_dyn(&destination.path.join(names::FIRST_DYN));
-    }
-    let setup = Rc::new(setup);
-    let vacancy = comm.on_root(|| {
-        destination.check_of_particles(Recorder::files(&setup).map(|name| destination.path.join(name)))?;
-        destination.check(&setup.files)
-    })?;
-    let (identity, settings) = (Identity::of(&setup.model), setup.settings());
-    let all_settings = settings.clone().into_iter().chain(inputs.clone()).collect();
-    if let Some(ending) = stages::earlier_ending(comm, destination, &all_settings)? {
-        return Ok(ending);
-    }
-    let (saved, past) =
-        match resume::find_start(comm, destination, &setup, &identity, &inputs, recipe.beside.is_some())? {
-            Start::Finished(ending) => return Ok(ending),
-            Start::From(saved, past) => (Some(*saved), *past),
-            Start::Afresh => (None, Past::default()),
-        };
-    let machine = Rc::new(Machine::new(comm, placement)?);
-    atoms::log_opening(&setup.name, "amoeba", setup.arithmetic, &machine);
-    setup.warnings.iter().for_each(|warning| warn!("{warning}"));
-    let system = match saved {
-        Some(saved) => AmoebaSimulation::resume(&machine, &setup, saved),
-        None => AmoebaSimulation::new(&machine, &setup),
-    }?;
-    limits.check_overwrite(comm, destination)?;
+struct AmoebaJob<'a> {
+    recipe: &'a Recipe,
+    simulation: AmoebaSimulation,
+    recorder: AmoebaRecorder<'a>,
+    /// If the job is a stage of `dynamic`, the coordinate file beside which it leaves its results.
+    stage_xyz: Option<PathBuf>,
+    is_resumed: bool,
+    /// Whether the job has begun its first segment.
+    has_begun: bool,
+    energy: EnergyMonitor,
+    /// The counts of the latest segment.
+    statistics: Statistics,
+}
 
-    // All input has proved good, so earlier results can go.
-    let career = system.total_steps();
-    let case = setup.resolved();
-    let working_directory =
-        recipe.beside.as_ref().or(stage_of.as_ref()).map_or(Path::new(""), |xyz| stages::working_directory(xyz));
-    let claim = Claim::new(&case, all_settings, &setup.files, past.rewind(career));
-    let folder =
-        destination.claim(comm, &vacancy, Claim { working_directory, is_stage: stage_of.is_some(), ..claim })?;
-    let mut driver = Driver::new(&machine, &folder, limits, setup.checkpoints, plan::checkpoint_bytes(&setup))
-        .watching(recipe.max_drift.limit(), past.energy());
-    let mut recorder = Recorder::open(system, identity, &folder, &past)?;
-    let trajectory = Recorder::trajectory(&setup).map(|name| folder.path.join(name));
-    if let Some(xyz) = stage_of.as_ref().filter(|_| recipe.beside.is_some()) {
-        comm.on_root(|| {
-            trajectory.iter().for_each(|trajectory| beside::link(xyz, trajectory));
-            stages::begin(&folder, xyz, recipe.dyn_file())
-        })?;
+impl AmoebaJob<'_> {
+    /// The segment of the phase that the simulation is in.
+    fn begin_phase(&mut self) -> Result<Segment> {
+        let simulation = &mut self.simulation;
+        let (atoms, is_resumed) = (simulation.atoms(), self.is_resumed && !simulation.is_fresh);
+        if let Some(method) = simulation.method() {
+            let start = if is_resumed { String::new() } else { format!("; starting {}", simulation.setup.start()) };
+            info!("dynamics: {method}{start}");
+        }
+        let statistics = simulation.dynamics().statistics();
+        particles::log_layout(atoms, &statistics, &self.statistics);
+        self.statistics = statistics;
+        self.recorder.begin_phase(simulation, is_resumed)?;
+        let segment = particles::segment(atoms, simulation.last, is_resumed, is_in_last_phase(simulation));
+        self.energy.begin_segment(&segment, simulation.clock().step);
+        Ok(segment)
     }
-    let start_up = limits.started.elapsed();
 
-    let outcome = go_on(&mut recorder, &mut driver, past.state.is_some());
-    // A minimisation that falls short has saved its lowest point.
-    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Solution)
-        && !(setup.method.is_none() && recorder.has_ended())
-    {
-        recorder.write_failed_state();
-    }
-    let leave_beside = || match (&stage_of, &recipe.beside) {
-        (Some(xyz), _) => beside::end_stage(&folder, xyz, trajectory.as_deref(), &setup.files),
-        (None, Some(xyz)) => {
-            beside::next_version(&folder, xyz, past.state.is_some());
+    /// Writes the last state, and puts the results beside the coordinates if Tinker would. A minimisation that was
+    /// stuck has a `shortfall`, which fails the job.
+    fn finish_run(&mut self, shortfall: Option<String>) -> Result<()> {
+        let path = self.recorder.write_last_state(&mut self.simulation)?;
+        if let Some(text) = shortfall {
+            return Err(Error::solution(format!("{text}; the lowest point is in {}", path.display())));
+        }
+        let (folder, setup) = (self.recorder.folder, &self.simulation.setup);
+        self.simulation.machine.comm.on_root(|| {
+            if let Some(xyz) = &self.stage_xyz {
+                let trajectory = recorder::trajectory_name(setup).map(|name| folder.path.join(name));
+                return beside::end_stage(folder, xyz, trajectory.as_deref(), &setup.files);
+            }
+            self.recipe.beside.iter().for_each(|xyz| beside::next_version(folder, xyz, self.is_resumed));
             Ok(())
-        }
-        (None, None) => Ok(()),
-    };
-    let outcome =
-        outcome.and_then(|stop| if stop.is_none() { comm.on_root(leave_beside).map(|()| stop) } else { Ok(stop) });
-    let (system, account) = (&recorder.system, &driver.account);
-    let subject = Subject {
-        case: &setup.name,
-        settings,
-        physics: "amoeba",
-        precision: setup.arithmetic,
-        units: "real",
-        atoms: system.atoms(),
-        clock: system.clock(),
-        particulars: system.particulars(),
-        remainder: "other",
-        diagnostics: recorder.latest.clone(),
-    };
-    let mut summary = Summary::gather(subject, &machine, account, past, &outcome, (start_up, limits.started.elapsed()));
-    if let Some((method, seconds)) = system.method().zip(summary.seconds_per_step) {
-        let (pace, iterations) =
-            (nanoseconds_per_day(method.dt, seconds), system.dipole_iterations as f64 / account.steps as f64);
-        summary.particulars.extend([("ns_per_day", json!(pace)), ("dipole_iterations_per_step", json!(iterations))]);
-        info!("performance: {pace:.4} ns/day, {iterations:.2} dipole iterations per step");
+        })
     }
-    let written = conclude(comm, &folder, &summary, summary.status.stop.filter(|_| system.total_steps() == career));
-    outcome.and(written)?;
-    Ok(summary.close())
 }
 
-/// A job that `is_resumed` has had the outputs of its present step. Gives the reason if it has stopped early.
-fn go_on(recorder: &mut Recorder, driver: &mut Driver, is_resumed: bool) -> Result<Option<Reason>> {
-    let (setup, mut is_recorded) = (recorder.system.setup.clone(), is_resumed && !recorder.system.is_fresh);
-    let mut shortfall = None;
-    if recorder.system.method().is_none() {
-        let stop = pursue(recorder, driver, is_recorded, setup.method.is_none())?;
-        if stop.is_some() {
-            return Ok(stop);
-        }
-        let (text, is_stuck) = recorder.system.verdict();
-        match (is_stuck, setup.method) {
-            (Some(true), None) => shortfall = Some(text),
-            (Some(_), _) => warn!("{text}"),
-            (None, _) => info!("{text}"),
-        }
-        if setup.method.is_some() {
-            // Speeds are those of the dynamics.
-            (driver.account, is_recorded) =
-                (Account { statistics: driver.account.statistics.clone(), ..Account::default() }, false);
-            recorder.system.start_dynamics()?;
-        }
-    }
-    if let Some(method) = recorder.system.method() {
-        let start = if is_recorded { String::new() } else { format!("; starting {}", setup.start()) };
-        info!("dynamics: {method}{start}");
-        let stop = pursue(recorder, driver, is_recorded, true)?;
-        if stop.is_some() {
-            return Ok(stop);
-        }
-    }
-    let path = recorder.last_state()?;
-    shortfall
-        .map_or(Ok(None), |text| Err(Error::solution(format!("{text}; the lowest point is in {}", path.display()))))
+/// Whether the simulation is in its dynamics, or in a minimisation that no dynamics follows.
+fn is_in_last_phase(simulation: &AmoebaSimulation) -> bool {
+    simulation.method().is_some() || simulation.setup.method.is_none()
 }
 
-fn pursue(recorder: &mut Recorder, driver: &mut Driver, is_recorded: bool, is_final: bool) -> Result<Option<Reason>> {
-    let (atoms, last, statistics) =
-        (recorder.system.atoms(), recorder.system.last, recorder.system.dynamics().statistics());
-    atoms::log_layout(atoms, &statistics, &driver.account.statistics);
-    driver.account.statistics = statistics;
-    recorder.begin(is_recorded)?;
-    if !is_recorded {
-        driver.record(recorder)?;
+impl Job for AmoebaJob<'_> {
+    fn next_segment(&mut self) -> Result<Option<Segment>> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            return self.begin_phase().map(Some);
+        }
+        let (is_last, mut shortfall) = (is_in_last_phase(&self.simulation), None);
+        if self.simulation.method().is_none() {
+            match self.simulation.verdict() {
+                (text, Some(true)) if is_last => shortfall = Some(text),
+                (text, Some(_)) => warn!("{text}"),
+                (text, None) => info!("{text}"),
+            }
+        }
+        if is_last {
+            return self.finish_run(shortfall).map(|()| None);
+        }
+        self.simulation.start_dynamics()?;
+        // The summary's speed is that of the dynamics.
+        Ok(Some(Segment { resets_timers: true, ..self.begin_phase()? }))
     }
-    let stop = driver.drive(recorder, atoms, last, is_final)?;
-    if stop.is_none() && !recorder.has_row(recorder.clock().step) {
-        recorder.row()?;
+
+    fn clock(&self) -> Clock {
+        self.simulation.clock()
     }
-    driver.account.statistics = recorder.system.dynamics().statistics();
-    Ok(stop)
+
+    fn has_ended(&self) -> bool {
+        self.simulation.has_ended()
+    }
+
+    fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
+        if pause.is_new_step {
+            self.recorder.observe(&mut self.simulation)?;
+        }
+        let step = self.clock().step;
+        let energy = if self.energy.is_due(step, pause) { self.simulation.conserved_energy()? } else { None };
+        Ok(energy.and_then(|energy| self.energy.check(energy, step)))
+    }
+
+    fn save(&mut self, pause: Pause) -> Result<()> {
+        if pause.has_checkpoint { self.recorder.checkpoint(&mut self.simulation, self.energy.baseline) } else { Ok(()) }
+    }
+
+    fn next_output(&self) -> DueAt {
+        let (setup, step) = (&self.simulation.setup, self.clock().step);
+        let intervals = setup.series.iter().copied().chain(setup.trajectory.map(|(every, _)| every));
+        intervals
+            .map(|every| DueAt::step((step + 1).next_multiple_of(every)))
+            .fold(self.energy.next(step), DueAt::or_sooner)
+    }
+
+    fn advance(&mut self, steps: u64, _: f64) -> Result<()> {
+        self.simulation.advance(steps)
+    }
+
+    fn end_segment(&mut self, is_stopping: bool, _: Duration) -> Result<()> {
+        self.energy.end_segment();
+        if !is_stopping && !recorder::has_row(&self.simulation) {
+            self.recorder.write_row(&mut self.simulation)?;
+        }
+        self.statistics = self.simulation.dynamics().statistics();
+        Ok(())
+    }
+
+    fn save_failed_state(&mut self, _: &Error) -> Result<Option<PathBuf>> {
+        // A minimisation that was stuck has saved its lowest point already.
+        let is_saved = self.simulation.setup.method.is_none() && self.has_ended();
+        (!is_saved).then(|| self.recorder.write_xyz(&mut self.simulation, names::FAILED_XYZ)).transpose()
+    }
+
+    fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {
+        let (simulation, setup) = (&self.simulation, &self.simulation.setup);
+        (summary.case, summary.physics) = (setup.name.clone(), "amoeba");
+        (summary.diagnostics, summary.results) = (self.recorder.latest.clone(), simulation.particulars());
+        let particles = ParticleSummary {
+            settings: setup.settings(),
+            precision: setup.arithmetic,
+            units: "real",
+            atoms: simulation.atoms(),
+            energy: &self.energy,
+            statistics: &self.statistics,
+            remainder: "other",
+        };
+        particles.add_to(summary, &simulation.machine, timers);
+        if let Some((method, seconds)) = simulation.method().zip(summary.seconds_per_step) {
+            let (speed, iterations) =
+                (nanoseconds_per_day(method.dt, seconds), simulation.dipole_iterations as f64 / timers.steps as f64);
+            summary.results.extend([("ns_per_day", json!(speed)), ("dipole_iterations_per_step", json!(iterations))]);
+            summary
+                .remarks
+                .insert(0, format!("performance: {speed:.4} ns/day, {iterations:.2} dipole iterations per step"));
+        }
+    }
 }

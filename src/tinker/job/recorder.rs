@@ -1,14 +1,16 @@
-//! All that a job of AMOEBA writes: its table, series, trajectory, checkpoints and last state.
+//! All that an AMOEBA job writes: its printed table, series, trajectory, checkpoints and last state.
 
+use super::is_in_last_phase;
+use crate::case::Checkpoints;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
-use crate::job::particles::{Baseline, Course, Energy, Past, State, log_failed_state};
+use crate::job::particles::{EnergyBaseline, ResumeState, State};
 use crate::job::stdout::show;
 use crate::output::atoms::tinker::Labels;
 use crate::output::atoms::{Dump, DumpSettings, DumpStyle, Frame, Length};
 use crate::output::checkpoint::{Change, particles};
-use crate::output::{Folder, Rows, names};
+use crate::output::{Folder, Table, names};
 use crate::particles::Group;
 use crate::tinker::case::{Format, Identity, Setup};
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
@@ -16,7 +18,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// The columns that are printed too, with their headings and digits.
+/// The columns of the series that are printed too: the name, the heading and the digits after the point.
 const PRINTED: [(&str, &str, usize); 7] = [
     ("total", "E Total", 4),
     ("potential", "E Potential", 4),
@@ -27,207 +29,157 @@ const PRINTED: [(&str, &str, usize); 7] = [
     ("rms_gradient", "G RMS", 6),
 ];
 
-/// Every rank calls its methods.
-pub struct Recorder<'a> {
-    pub system: AmoebaSimulation,
+/// Every rank calls the methods.
+pub struct AmoebaRecorder<'a> {
+    pub folder: &'a Folder,
+    /// The model's identity and the changes to the case so far, which every checkpoint holds.
     identity: Identity,
-    folder: &'a Folder,
     changes: Vec<Change>,
     labels: Arc<Labels>,
-    /// Rank 0 alone has it.
-    series: Option<Rows>,
+    /// Only rank 0 has the series.
+    series: Option<Table>,
     trajectory: Option<Dump>,
     /// How far the trajectory of each format had got at the latest checkpoint.
     lengths: BTreeMap<u64, Length>,
-    /// Whether the table of the present phase has begun.
+    /// Whether the printed table of the present phase has its heading.
     has_heading: bool,
-    /// The last row.
+    /// The latest row, by name.
     pub latest: Vec<(String, f64)>,
 }
 
-impl<'a> Recorder<'a> {
-    pub fn trajectory(setup: &Setup) -> Option<&'static str> {
-        setup.trajectory.map(|(_, format)| if format == Format::Dcd { names::TRAJECTORY } else { names::ARCHIVE })
-    }
+pub fn trajectory_name(setup: &Setup) -> Option<&'static str> {
+    setup.trajectory.map(|(_, format)| if format == Format::Dcd { names::TRAJECTORY } else { names::ARCHIVE })
+}
 
-    /// The files of atoms that it will write.
-    pub fn files(setup: &Setup) -> impl Iterator<Item = &'static str> {
-        let trajectory = Self::trajectory(setup);
-        let first = trajectory.filter(|&name| name == names::TRAJECTORY).map(|_| names::FIRST_XYZ);
-        [trajectory, first, Some(names::LAST_XYZ), setup.method.map(|_| names::LAST_DYN)].into_iter().flatten()
-    }
+/// The names of the files of atoms that a job will write.
+pub fn atom_files(setup: &Setup) -> impl Iterator<Item = &'static str> {
+    let trajectory = trajectory_name(setup);
+    let first = trajectory.filter(|&name| name == names::TRAJECTORY).map(|_| names::FIRST_XYZ);
+    [trajectory, first, Some(names::LAST_XYZ), setup.method.map(|_| names::LAST_DYN)].into_iter().flatten()
+}
 
-    /// Takes the files of an earlier job back to its checkpoint.
+/// Whether the table has a row at the present step, even if the phase goes on.
+pub fn has_row(simulation: &AmoebaSimulation) -> bool {
+    // A minimisation that leads up to dynamics is printed at this interval, and is no part of the series.
+    const ITERATIONS: [u64; 1] = [10];
+    let intervals = if is_in_last_phase(simulation) { &simulation.setup.series[..] } else { &ITERATIONS };
+    let step = simulation.clock().step;
+    step == 0 || intervals.iter().any(|&every| step.is_multiple_of(every))
+}
+
+impl<'a> AmoebaRecorder<'a> {
+    /// Opens the series and the trajectory. A `resumed` job takes them back to its checkpoint.
     pub fn open(
-        system: AmoebaSimulation,
+        simulation: &AmoebaSimulation,
         identity: Identity,
         folder: &'a Folder,
-        past: &Past<AmoebaCheckpoint>,
+        resumed: Option<&ResumeState<AmoebaCheckpoint>>,
     ) -> Result<Self> {
-        let (setup, comm, mut series) = (&system.setup, &system.machine.comm, None);
-        let (rows, lengths) = past.state.as_ref().map(|own| (own.rows, own.dumps.clone())).unwrap_or_default();
-        comm.on_root(|| {
-            series = (!setup.series.is_empty()).then(|| Rows::open(folder, rows)).transpose()?;
-            Ok(())
-        })?;
-        let own = setup.geometry.clone();
+        let (setup, comm) = (&simulation.setup, &simulation.machine.comm);
+        let (rows, lengths) =
+            resumed.map(|resumed| (resumed.state.rows, resumed.state.dumps.clone())).unwrap_or_default();
+        let has_series = comm.rank() == 0 && !setup.series.is_empty();
+        let series = comm.agree(has_series.then(|| Table::open_particle_series(folder, rows)).transpose())?;
+        let xyz = setup.geometry.clone();
         let labels =
-            Arc::new(Labels { title: own.title, names: own.names, types: own.types, neighbors: own.neighbors });
-        let open = |((every, format), name): ((u64, Format), &str)| {
+            Arc::new(Labels { title: xyz.title, names: xyz.names, types: xyz.types, neighbors: xyz.neighbors });
+        let mut trajectory = None;
+        if let Some(((every, format), name)) = setup.trajectory.zip(trajectory_name(setup)) {
             let style = if format == Format::Dcd { DumpStyle::Dcd } else { DumpStyle::Tinker(labels.clone()) };
             let settings = DumpSettings::new(&folder.path, name, Group::ALL, style, every);
-            let mut dump = Dump::new(DumpSettings { cell: own.cell.is_some(), ..settings }, &folder.record);
-            let goes_on = setup.method.map_or(Ok(true), |method| past.continues(comm, &dump, method.dt, None))?;
+            let dump =
+                trajectory.insert(Dump::new(DumpSettings { cell: xyz.cell.is_some(), ..settings }, &folder.record));
+            let continued = resumed.zip(setup.method);
+            let goes_on =
+                continued.map_or(Ok(true), |(resumed, method)| resumed.continues(comm, dump, method.dt, None))?;
             match lengths.get(&(format as u64)).filter(|_| goes_on) {
-                Some(&length) => dump.reopen(comm, length),
-                None => dump.open(comm),
+                Some(&length) => dump.reopen(comm, length)?,
+                None => dump.open(comm)?,
             }
-            .map(|()| dump)
-        };
-        let trajectory = setup.trajectory.zip(Self::trajectory(setup)).map(open).transpose()?;
-        let (changes, latest) = (past.changes(), Vec::new());
-        Ok(Self { system, identity, folder, changes, labels, series, trajectory, lengths, has_heading: false, latest })
+        }
+        let (changes, latest) = (resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()), Vec::new());
+        Ok(Self { folder, identity, changes, labels, series, trajectory, lengths, has_heading: false, latest })
     }
 
-    /// Before a phase. A DCD file says nothing of atoms and bonds, so it gets a coordinate file beside it.
-    pub fn begin(&mut self, is_resumed: bool) -> Result<()> {
+    /// Starts a new table. A DCD file says nothing of atoms and bonds, so dynamics writes a coordinate file beside it.
+    pub fn begin_phase(&mut self, simulation: &mut AmoebaSimulation, is_resumed: bool) -> Result<()> {
         self.has_heading = false;
-        let is_wanted =
-            self.system.method().is_some() && Self::files(&self.system.setup).any(|name| name == names::FIRST_XYZ);
-        let (machine, path) = (self.system.machine.clone(), self.folder.path.join(names::FIRST_XYZ));
-        if is_wanted && !(is_resumed && machine.comm.on_root(|| Ok(path.exists()))?) {
-            self.labels.write_xyz(
-                &machine.comm,
-                &machine.team,
-                &self.folder.record.rewound(),
-                &path,
-                &self.system.whole_molecules()?,
-            )?;
+        let is_wanted = simulation.method().is_some() && trajectory_name(&simulation.setup) == Some(names::TRAJECTORY);
+        let exists = || Ok(self.folder.path.join(names::FIRST_XYZ).exists());
+        if is_wanted && !(is_resumed && simulation.machine.comm.on_root(exists)?) {
+            self.write_xyz(simulation, names::FIRST_XYZ)?;
         }
         Ok(())
     }
 
-    /// A minimisation that leads up to dynamics is printed, but is no part of the series.
-    fn is_in_series(&self) -> bool {
-        self.system.method().is_some() || self.system.setup.method.is_none()
-    }
-
-    pub fn has_row(&self, step: u64) -> bool {
-        const ITERATIONS: [u64; 1] = [10];
-        let intervals = if self.is_in_series() { &self.system.setup.series[..] } else { &ITERATIONS };
-        step == 0 || intervals.iter().any(|&every| step.is_multiple_of(every))
-    }
-
-    /// Adds a row to the table and to the series.
-    pub fn row(&mut self) -> Result<()> {
-        let (values, Clock { step, time, dt }) = (self.system.measure()?, self.clock());
-        let printed =
-            PRINTED.iter().filter_map(|column| Some((column, values.iter().find(|own| own.0 == column.0)?.1)));
-        let is_moving = self.system.method().is_some();
-        let mut text = String::new();
-        if !std::mem::replace(&mut self.has_heading, true) {
-            let headings: String = printed.clone().map(|(column, _)| format!(" {:>14}", column.1)).collect();
-            text = format!("\n{:>10}{headings}\n", if is_moving { "MD Step" } else { "Iteration" });
+    /// Writes the frame and the row that are due at this step. As in Tinker, the first state is no frame.
+    pub fn observe(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
+        let Clock { step, time, dt } = simulation.clock();
+        let has_moved = step > 0 && simulation.method().is_some();
+        if let Some(dump) =
+            self.trajectory.as_mut().filter(|dump| has_moved && step.is_multiple_of(dump.settings.every))
+        {
+            // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
+            let (roll, dt) = (&simulation.whole_molecules()?, dt / UNITS.inertia.sqrt());
+            let frame = Frame { roll, step, steps_made: step, time, dt, extras: &[] };
+            dump.write(&simulation.machine.comm, &simulation.machine.team, &frame)?;
         }
-        text += &printed.fold(format!("{step:10}"), |row, (column, value)| format!("{row} {value:14.*}", column.2));
-        let moment = [("time", if is_moving { time } else { step as f64 }), ("dt", dt)];
-        let named: Vec<_> = moment.iter().chain(&values).map(|&(name, value)| (name.to_owned(), value)).collect();
-        let is_in_series = self.is_in_series();
-        self.latest = named[moment.len()..].to_vec();
-        self.system.machine.comm.on_root(|| {
-            show(&(text + "\n"))?;
-            self.series.iter_mut().filter(|_| is_in_series).try_for_each(|series| series.append(step, &named))
+        if has_row(simulation) { self.write_row(simulation) } else { Ok(()) }
+    }
+
+    /// Adds a row to the printed table and to the series.
+    pub fn write_row(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
+        let (values, Clock { step, time, dt }) = (simulation.measure()?, simulation.clock());
+        let is_moving = simulation.method().is_some();
+        let mut heading = format!("\n{:>10}", if is_moving { "MD Step" } else { "Iteration" });
+        let mut row = format!("{step:10}");
+        for (column, title, digits) in PRINTED {
+            if let Some((_, value)) = values.iter().find(|(name, _)| *name == column) {
+                heading += &format!(" {title:>14}");
+                row += &format!(" {value:14.digits$}");
+            }
+        }
+        let text =
+            if std::mem::replace(&mut self.has_heading, true) { row + "\n" } else { format!("{heading}\n{row}\n") };
+        self.latest = values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let clock = Clock { step, time: if is_moving { time } else { step as f64 }, dt };
+        let series = self.series.as_mut().filter(|_| is_in_last_phase(simulation));
+        simulation.machine.comm.on_root(|| {
+            show(&text)?;
+            series.map_or(Ok(()), |series| series.append_named(clock, &self.latest))
         })
     }
 
-    /// Saves the state in which the solution has failed. That failure stays the run's, so any other is only logged.
-    pub fn write_failed_state(&mut self) {
-        let (machine, path) = (self.system.machine.clone(), self.folder.path.join(names::FAILED_XYZ));
-        let write =
-            |roll| self.labels.write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path, &roll);
-        log_failed_state(self.system.whole_molecules().and_then(write), &path);
-    }
-
-    /// Gives the path of the coordinates.
-    pub fn last_state(&mut self) -> Result<PathBuf> {
-        let (machine, roll, path) =
-            (self.system.machine.clone(), self.system.whole_molecules()?, |name| self.folder.path.join(name));
-        if self.system.method().is_some() {
-            self.labels.write_dyn(
-                &machine.comm,
-                &machine.team,
-                &self.folder.record.rewound(),
-                &path(names::LAST_DYN),
-                &roll,
-                &UNITS,
-            )?;
-        }
-        self.labels
-            .write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path(names::LAST_XYZ), &roll)
-            .map(|()| path(names::LAST_XYZ))
-    }
-}
-
-impl Course for Recorder<'_> {
-    fn clock(&self) -> Clock {
-        self.system.clock()
-    }
-
-    fn has_ended(&self) -> bool {
-        self.system.has_ended()
-    }
-
-    fn advance(&mut self, steps: u64) -> Result<()> {
-        let (setup, step) = (&self.system.setup, self.clock().step);
-        let intervals = setup.series.iter().copied().chain(setup.trajectory.map(|own| own.0));
-        self.system.advance(intervals.map(|every| every - step % every).fold(steps, u64::min))
-    }
-
-    /// As in Tinker, the first state is no frame.
-    fn record(&mut self) -> Result<()> {
-        let (Clock { step, time, dt }, machine) = (self.clock(), self.system.machine.clone());
-        let has_moved = step > 0 && self.system.method().is_some();
-        if let Some(dump) = self.trajectory.as_mut().filter(|own| has_moved && step.is_multiple_of(own.settings.every))
-        {
-            // A DCD file has the unit of time that goes with kcal/mol, g/mol and angstrom.
-            let frame = Frame {
-                roll: &self.system.whole_molecules()?,
-                step,
-                steps_made: step,
-                time,
-                dt: dt / UNITS.inertia.sqrt(),
-                extras: &[],
-            };
-            dump.write(&machine.comm, &machine.team, &frame)?;
-        }
-        if self.has_row(step) { self.row() } else { Ok(()) }
-    }
-
-    fn energy(&mut self) -> Result<Option<Energy>> {
-        self.system.conserved_energy()
-    }
-
-    fn checkpoint(&mut self, kept: usize, energy: Option<Baseline>) -> Result<()> {
-        let (setup, comm, career) = (&self.system.setup, &self.system.machine.comm.clone(), self.system.total_steps());
+    /// Puts the trajectory and the series safely on disk, and then writes a checkpoint.
+    pub fn checkpoint(&mut self, simulation: &mut AmoebaSimulation, energy: Option<EnergyBaseline>) -> Result<()> {
+        let (setup, comm, steps) = (&simulation.setup, &simulation.machine.comm.clone(), simulation.total_steps());
+        let kept = setup.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
         if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(setup.trajectory) {
             dump.sync(comm)?;
             self.lengths.insert(format as u64, dump.length());
         }
-        let rows = comm.on_root(|| self.series.as_ref().map_or(Ok(u64::MAX), |own| own.sync().map(|()| own.count)))?;
-        let (roll, memory) = self.system.save(self.identity.clone())?;
+        let rows = comm.on_root(|| self.series.as_ref().map_or(Ok(u64::MAX), Table::sync))?;
+        let (roll, memory) = simulation.save(self.identity.clone())?;
         let record = Some(comm.on_root(|| self.folder.record.end_epoch(kept))?);
         let (case, changes, dumps) = (self.folder.settings.clone(), self.changes.clone(), self.lengths.clone());
-        let state = State {
-            memory,
-            case,
-            changes,
-            rows,
-            dumps,
-            trajectories: BTreeMap::new(),
-            texts: BTreeMap::new(),
-            record,
-            energy,
-        };
-        particles::write(comm, self.folder, career, kept, roll, &state)
+        let (trajectories, texts) = Default::default();
+        let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
+        particles::write(comm, self.folder, steps, kept, roll, &state)
+    }
+
+    /// Writes the last coordinates, and after dynamics the restart file. Gives the path of the coordinates.
+    pub fn write_last_state(&self, simulation: &mut AmoebaSimulation) -> Result<PathBuf> {
+        if simulation.method().is_some() {
+            let (roll, machine) = (simulation.whole_molecules()?, &simulation.machine);
+            let (record, path) = (self.folder.record.rewound(), self.folder.path.join(names::LAST_DYN));
+            self.labels.write_dyn(&machine.comm, &machine.team, &record, &path, &roll, &UNITS)?;
+        }
+        self.write_xyz(simulation, names::LAST_XYZ)
+    }
+
+    /// Writes the present coordinates to the file `name` of the folder, and gives its path.
+    pub fn write_xyz(&self, simulation: &mut AmoebaSimulation, name: &str) -> Result<PathBuf> {
+        let (roll, machine, path) = (simulation.whole_molecules()?, &simulation.machine, self.folder.path.join(name));
+        self.labels.write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path, &roll).map(|()| path)
     }
 }

@@ -4,8 +4,8 @@
 //! `.dyn` file that it has started from, it keeps a copy, from which it is resumed or repeated.
 
 use crate::comm::Communicator;
+use crate::domain::Clock;
 use crate::error::Result;
-use crate::job::ending::Ending;
 use crate::output::checkpoint::Settings;
 use crate::output::{Destination, Earlier, Folder, Record, names};
 use crate::tinker::case::Recipe;
@@ -63,14 +63,14 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
 
 /// The ending of a command with these `settings` that has finished before, and whose stage a later one has taken further.
 /// Every rank calls this.
-pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Ending>> {
+pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Clock>> {
     let run = comm
         .on_root(|| destination.earlier_run())?
         .filter(|_| destination.earlier == Earlier::Resume)
         .unwrap_or_default();
     let is_past = run.finished_with.contains(settings) && run.settings != *settings;
     let [steps, dt, ..] = arguments_in(settings);
-    Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Ending::already_finished(steps as u64, steps * dt)))
+    Ok(steps.zip(dt).filter(|_| is_past).map(|(steps, dt)| Clock { step: steps as u64, time: steps * dt, dt }))
 }
 
 fn arguments_in(settings: &Settings) -> [Option<f64>; 4] {

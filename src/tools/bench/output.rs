@@ -3,13 +3,12 @@
 use super::{Bench, Measurement};
 use crate::comm::Operation;
 use crate::error::{Context, Result};
-use crate::job::grid::recorder::Recorder;
-use crate::job::grid::storage;
-use crate::job::schedule::Occasion;
+use crate::job::grid::{ArrayObservers, storage};
+use crate::job::{Occasion, Pause};
 use crate::output::{Claim, Destination, Earlier};
 use crate::simulation::Simulation;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 const INTERVAL: u64 = 1000;
@@ -45,27 +44,25 @@ pub(super) fn measure(bench: &Bench) -> Result<Measurement> {
 /// The seconds per step with all pauses, and the seconds of pause per interval.
 fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Destination) -> Result<(f64, f64)> {
     let comm = bench.comm;
-    let vacancy = comm.on_root(|| destination.check(&[]))?;
-    let folder = destination.claim(
-        comm,
-        &vacancy,
-        Claim::new(&simulation.case.resolved(), simulation.case.settings(), &[], None),
-    )?;
-    let mut recorder = Recorder::new(&simulation, None)?;
-    recorder.open(&simulation, &folder, storage::affordable(&simulation)?)?;
+    let claim = Claim { case: simulation.case.resolved(), settings: simulation.case.settings(), ..Claim::default() };
+    let folder = destination.claim(comm, &comm.on_root(|| destination.check(&[]))?, claim)?;
+    let mut arrays = ArrayObservers::open(&simulation, &folder, storage::affordable(&simulation)?, None)?;
+    let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };
     let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);
     let mut run_to = |step: u64| -> Result<[i64; 2]> {
-        let (start, paused) = (Instant::now(), recorder.array_time);
+        let (start, mut paused) = (Instant::now(), Duration::ZERO);
         while simulation.steps() < step {
-            recorder.record(&mut simulation, Occasion::Passing { checkpoint: false })?;
+            let halted = Instant::now();
+            arrays.observe(&mut simulation, pause, Vec::new())?;
+            paused += halted.elapsed();
             simulation.step(STEPS_PER_LOOK - simulation.steps() % STEPS_PER_LOOK)?;
         }
-        let mut slowest = [start.elapsed(), recorder.array_time - paused].map(|time| time.as_nanos() as i64);
+        let mut slowest = [start.elapsed(), paused].map(|time| time.as_nanos() as i64);
         comm.all_reduce(&mut slowest, Operation::Max);
         Ok(slowest)
     };
     let timed = run_to(first_timed).and_then(|_| run_to(first_timed + TIMED_INTERVALS * INTERVAL));
-    recorder.finish(comm)?;
+    arrays.writer.finish()?;
     let [all, paused] = timed?.map(|nanoseconds| 1e-9 * nanoseconds as f64 / TIMED_INTERVALS as f64);
     Ok((all / INTERVAL as f64, paused))
 }

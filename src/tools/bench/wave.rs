@@ -3,8 +3,7 @@
 use super::{Bench, Measurement};
 use crate::case::{Case, Source, builtin};
 use crate::error::Result;
-use crate::job::grid::life as job;
-use crate::job::stop::Limits;
+use crate::job::{self, JobContext, Limits};
 use crate::output::{Destination, Earlier};
 use std::time::Instant;
 
@@ -45,7 +44,10 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: Earlier::Refuse };
     let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
-    let ending = job::run(&case, bench.comm, &bench.placement, Some(&destination), &limits)?;
+    let ending = job::run(
+        &case,
+        &JobContext { comm: bench.comm, placement: &bench.placement, destination: Some(&destination), limits: &limits },
+    )?;
     let with_start_up = limits.started.elapsed().as_secs_f64();
     let start_up = ending.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
     let seconds = with_start_up - start_up;

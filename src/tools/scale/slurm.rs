@@ -4,7 +4,7 @@ use super::launcher::{Launcher, text_of};
 use super::{Study, Template};
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
-use crate::job::write_whole;
+use crate::output::write_whole;
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Command, Stdio};

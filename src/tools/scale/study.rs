@@ -5,7 +5,7 @@ use super::trial::Outcome;
 use crate::api::front_ends::Input;
 use crate::error::{Context, Error, Result};
 use crate::job::log::counted;
-use crate::job::write_whole;
+use crate::output::write_whole;
 use crate::output::{PROGRAM, names};
 use serde::{Deserialize, Serialize};
 use std::fs;

@@ -4,7 +4,7 @@ use super::Study;
 use super::trial::{Outcome, Timing};
 use crate::error::{Context, Result};
 use crate::job::log::{counted, product};
-use crate::job::write_whole;
+use crate::output::write_whole;
 use serde::Serialize;
 
 pub const NAME: &str = "scaling.csv";

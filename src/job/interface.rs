@@ -1,0 +1,152 @@
+//! What the life of a job asks of a grid case, a LAMMPS script or a Tinker command.
+//!
+//! Every rank calls every method, in the same order, and gets the same result.
+
+use super::{DueAt, EarlierJob, Limits, LoopTimers, Resumption, Summary};
+use crate::case::Checkpoints;
+use crate::comm::Communicator;
+use crate::domain::{Clock, Placement};
+use crate::error::{Error, Result};
+use crate::output::{Claim, Destination, Folder, Writer};
+use crate::simulation::health::DriftFailure;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Where a job runs, where it writes, and what may stop it.
+pub struct JobContext<'a> {
+    pub comm: &'a Communicator,
+    pub placement: &'a Placement,
+    /// Without a destination no file is written. Only a grid can run so, as the demo does.
+    pub destination: Option<&'a Destination>,
+    pub limits: &'a Limits,
+}
+
+/// A case that a job can run.
+pub trait JobInput {
+    /// The input files that are known before [`Self::prepare`] has read any.
+    fn known_inputs(&self) -> Vec<PathBuf>;
+
+    /// Finds the checkpoint to go on from, checks all input, and puts the state on the devices. It must change no file.
+    /// There is an `earlier` job only under `--resume`.
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>>;
+}
+
+pub enum Preparation<'a> {
+    /// An earlier job has finished the run at this clock, and this one has nothing to add.
+    AlreadyFinished(Clock),
+    Ready(Box<PreparedJob<'a>>),
+}
+
+/// A job whose input has proved good, and which waits for its output folder.
+pub struct PreparedJob<'a> {
+    pub claim: Claim,
+    /// The checkpoint that the job goes on from, if it does.
+    pub resumption: Option<Resumption>,
+    pub checkpoints: Option<Checkpoints>,
+    /// An estimate, from which the job guesses how long before its time limit it has to stop.
+    pub checkpoint_bytes_per_host: f64,
+    pub open: Box<OpenJob<'a>>,
+}
+
+/// Opens a job's files in the folder that has been claimed for it.
+type OpenJob<'a> = dyn FnOnce(Option<&'a Folder>) -> Result<Box<dyn Job + 'a>> + 'a;
+
+/// A simulation with the observers that write its output. The methods stand in the order in which they are called.
+pub trait Job {
+    /// Does all that comes before the next segment of steps, such as a script's commands, and describes that segment.
+    /// Gives `None` once the run is complete.
+    fn next_segment(&mut self) -> Result<Option<Segment>>;
+
+    fn clock(&self) -> Clock;
+
+    /// Whether the present segment has reached its end, which a minimisation may do early.
+    fn has_ended(&self) -> bool;
+
+    /// Whether a checkpoint could hold the present state. If not, the next step will report why.
+    fn can_checkpoint(&self) -> bool {
+        true
+    }
+
+    /// Writes the rows and frames that are due at this step, and checks the quantities that must be conserved.
+    fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>>;
+
+    /// Writes the checkpoint if `pause` has one, and a grid's snapshots, which can share its copy of the state.
+    /// A checkpoint vouches for all output up to its step, which must be on disk before it is.
+    fn save(&mut self, pause: Pause) -> Result<()>;
+
+    /// The writer that goes on after [`Self::save`] has returned, if the job saves in the background.
+    fn background_writer(&self) -> Option<&Writer> {
+        None
+    }
+
+    /// When the next output or check falls due.
+    fn next_output(&self) -> DueAt;
+
+    /// Takes this many `steps`, or fewer if the simulated time reaches `until`. A minimiser makes one iteration.
+    fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
+
+    /// Writes what follows a segment that has ended, or that the job `is_stopping` in. Of the segment's time,
+    /// [`Self::save`] has taken `saving`.
+    fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()>;
+
+    /// Adds the place in the input to an error that has arisen within a segment.
+    fn locate(&self, error: Error) -> Error {
+        error
+    }
+
+    /// Writes the state in which the solution has failed with this `error`. Gives the file's path, if there is one.
+    fn save_failed_state(&mut self, error: &Error) -> Result<Option<PathBuf>>;
+
+    /// Completes the files, however the steps have ended.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fills in the parts of the summary that depend on the kind of case.
+    fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers);
+}
+
+/// Steps that follow one another unchanged: all those of a grid, or one `run` or `minimize` of particles.
+pub struct Segment {
+    pub end: DueAt,
+    /// The number of points or atoms.
+    pub size: u64,
+    /// Whether the segment starts from a checkpoint, so that the output of its first step has been written.
+    pub is_resumed: bool,
+    /// Whether all steps have one length, so that intervals of time are rounded to whole numbers of steps.
+    pub has_fixed_dt: bool,
+    pub final_checkpoint: FinalCheckpoint,
+    /// Whether a terminal gets a progress bar, which would be in the way of a thermo table.
+    pub shows_bar: bool,
+    /// Whether the summary's times and speeds leave the earlier segments out.
+    pub resets_timers: bool,
+}
+
+/// Whether the end of a segment gets a checkpoint, from which a later job can make the run longer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FinalCheckpoint {
+    Never,
+    /// Only if this job has taken a step in the segment.
+    AfterSteps,
+    Always,
+}
+
+/// A halt of the step loop, in which output is written.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub occasion: Occasion,
+    /// Whether the observers have yet to see this step, in this job or an earlier one.
+    pub is_new_step: bool,
+    /// Whether a checkpoint is to be written.
+    pub has_checkpoint: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// More steps follow.
+    Passing,
+    /// The job ends here, and another may go on.
+    Stop,
+    /// The segment has ended.
+    End,
+}

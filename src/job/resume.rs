@@ -1,0 +1,106 @@
+//! What `--resume` learns from the output folder, for any kind of case.
+
+use crate::comm::Communicator;
+use crate::domain::Clock;
+use crate::error::{Error, Result};
+use crate::output::checkpoint::{Change, Settings};
+use crate::output::{Destination, Earlier};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// The latest job in the folder of a run that is to be resumed. The folder may hold nothing yet.
+pub struct EarlierJob<'a> {
+    pub destination: &'a Destination,
+    /// A job that was killed has left no summary, and this then has only defaults.
+    pub(super) summary: EarlierSummary,
+    /// The job's case and the checksums of its inputs, unless the folder has no record.
+    pub(super) settings: Option<Settings>,
+}
+
+/// The keys of `summary.json` that a later job reads.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct EarlierSummary {
+    status: String,
+    steps: u64,
+    time: f64,
+    dt: f64,
+    pub case_checksum: u32,
+    pub physics: String,
+    pub precision: String,
+    pub points: Vec<usize>,
+    pub layout: Map<String, Value>,
+    pub changes: Vec<Change>,
+}
+
+impl<'a> EarlierJob<'a> {
+    /// Gives `None` unless the job resumes. Every rank calls this.
+    pub(super) fn read(comm: &Communicator, destination: Option<&'a Destination>) -> Result<Option<Self>> {
+        let Some(destination) = destination.filter(|folder| folder.earlier == Earlier::Resume) else { return Ok(None) };
+        let (summary, settings) = comm.on_root(|| {
+            let mut summary: EarlierSummary = destination.earlier_summary().unwrap_or_default();
+            summary.layout.remove("seats");
+            Ok((summary, destination.earlier_run()?.map(|run| run.settings)))
+        })?;
+        Ok(Some(Self { destination, summary, settings }))
+    }
+
+    /// Where the job has ended, if it has finished its run.
+    pub(super) fn finished_at(&self) -> Option<Clock> {
+        let EarlierSummary { ref status, steps, time, dt, .. } = self.summary;
+        (status == "finished").then_some(Clock { step: steps, time, dt })
+    }
+}
+
+/// Where a job starts.
+pub enum Start<T> {
+    Afresh,
+    From(T),
+    /// An earlier job has finished the run at this clock, and nothing is left to do.
+    Finished(Clock),
+}
+
+/// The checkpoint that a job goes on from. The summary shows this as `resumed`.
+#[derive(Clone, Serialize)]
+pub struct Resumption {
+    pub step: u64,
+    pub checkpoint: PathBuf,
+    /// What is wrong with each newer checkpoint.
+    pub skipped: Vec<String>,
+    /// The changes that earlier jobs have made to the case.
+    #[serde(skip)]
+    pub earlier_changes: Vec<Change>,
+    /// The changes that this job makes.
+    #[serde(skip)]
+    pub new_changes: Vec<Change>,
+}
+
+impl Resumption {
+    pub fn all_changes(&self) -> Vec<Change> {
+        [&self.earlier_changes[..], &self.new_changes].concat()
+    }
+
+    /// Logs the checkpoint, which has this simulated `time`, and the changes that this job makes.
+    pub fn log(&self, time: f64) {
+        self.skipped.iter().for_each(|damage| tracing::warn!("skipping {damage}"));
+        tracing::info!("resuming at step {}, time {time}, from {}", self.step, self.checkpoint.display());
+        self.new_changes.iter().for_each(|change| tracing::info!("{change}"));
+    }
+
+    /// Marks `error` as the reason why a job cannot go on from this `checkpoint`.
+    pub fn refusal(checkpoint: &Path, error: Error) -> Error {
+        error.at(format_args!("cannot resume from {}", checkpoint.display()))
+    }
+
+    /// The refusal of a `change` to a run that has no step left.
+    pub fn too_late_for(&self, change: &dyn Display) -> Error {
+        let message = format!(
+            "{change}, but the run has ended at step {} and no step is left to apply that to; \
+             make the run longer, or start another with --output or --overwrite",
+            self.step
+        );
+        Self::refusal(&self.checkpoint, Error::input(message))
+    }
+}

@@ -1,0 +1,178 @@
+//! `summary.json` and the last lines of the log: how a job has ended, where it ran, and where its time went.
+
+use super::{Resumption, StopReason};
+use crate::comm::Communicator;
+use crate::device::host;
+use crate::domain::{Clock, Machine};
+use crate::error::Result;
+use crate::output::checkpoint::Change;
+use crate::output::{Folder, PROGRAM, VERSION};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+/// The members are the keys of the file, in its order. [`Job::summarize`](super::Job::summarize) sets the public ones.
+#[derive(Default, Serialize)]
+pub struct Summary {
+    program: &'static str,
+    version: &'static str,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped_by: Option<StopReason>,
+    pub case: String,
+    pub physics: &'static str,
+    /// The keys that describe the problem, such as `precision` and `points`.
+    #[serde(flatten, serialize_with = "as_map")]
+    pub problem: Vec<(&'static str, Value)>,
+    steps: u64,
+    time: f64,
+    dt: f64,
+    resumed: Option<Resumption>,
+    /// The changes to the case, in all jobs of the run. The times and speeds below are of this job alone.
+    pub(super) changes: Vec<Change>,
+    /// The time of a step without output, on the slowest rank.
+    pub seconds_per_step: Option<f64>,
+    wall_seconds: f64,
+    /// The longest time from the start of a checkpoint until it was safely on disk.
+    pub(super) checkpoint_seconds: Option<f64>,
+    pub(super) throughput: Value,
+    pub(super) layout: Value,
+    /// The keys that only some kinds of case have, such as `kernel` or `energy_drift`.
+    #[serde(flatten, serialize_with = "as_map")]
+    pub results: Vec<(&'static str, Value)>,
+    #[serde(serialize_with = "as_map")]
+    phases: Vec<(&'static str, RankSpread)>,
+    memory: Value,
+    /// The last row of the series.
+    #[serde(serialize_with = "as_map")]
+    pub diagnostics: Vec<(String, f64)>,
+    /// The lines that close the log of a job that has not failed.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
+    /// This rank's time that belongs to no phase yet.
+    #[serde(skip)]
+    pub(super) unassigned: Duration,
+}
+
+/// What the caller of a job learns of its end.
+#[derive(Default)]
+pub struct Ending {
+    pub step: u64,
+    pub time: f64,
+    /// If not, an earlier job had finished the run, and nothing was changed.
+    pub has_run: bool,
+    pub stop: Option<StopReason>,
+    pub phases: Vec<(&'static str, RankSpread)>,
+    /// The last row of the series.
+    pub diagnostics: Vec<(String, f64)>,
+}
+
+impl Ending {
+    pub(super) fn already_finished(Clock { step, time, .. }: Clock) -> Self {
+        Self { step, time, ..Self::default() }
+    }
+}
+
+/// The least, mean and greatest value of a time over the ranks, in seconds.
+#[derive(Serialize)]
+pub struct RankSpread {
+    min: f64,
+    mean: f64,
+    pub max: f64,
+}
+
+impl RankSpread {
+    fn gather(comm: &Communicator, time: Duration) -> Self {
+        let values = comm.all_gather(time.as_secs_f64());
+        let fold = |pick: fn(f64, f64) -> f64| values.iter().copied().fold(values[0], pick);
+        Self { min: fold(f64::min), mean: values.iter().sum::<f64>() / values.len() as f64, max: fold(f64::max) }
+    }
+}
+
+/// Every rank calls the methods.
+impl Summary {
+    /// The part that all kinds of case share, for a job that has taken `start_up` of its `wall` time to start.
+    pub(super) fn new(
+        comm: &Communicator,
+        outcome: &Result<Option<StopReason>>,
+        clock: Clock,
+        resumed: Option<Resumption>,
+        start_up: Duration,
+        wall: Duration,
+    ) -> Self {
+        let (status, error, stopped_by) = match outcome {
+            Ok(None) => ("finished", None, None),
+            Ok(stop) => ("stopped", None, *stop),
+            Err(error) => ("failed", Some(error.to_string()), None),
+        };
+        Self {
+            program: PROGRAM,
+            version: VERSION,
+            status,
+            error,
+            stopped_by,
+            steps: clock.step,
+            time: clock.time,
+            dt: clock.dt,
+            changes: resumed.as_ref().map_or(Vec::new(), Resumption::all_changes),
+            resumed,
+            wall_seconds: RankSpread::gather(comm, wall).max,
+            phases: vec![("start_up", RankSpread::gather(comm, start_up))],
+            unassigned: wall.saturating_sub(start_up),
+            ..Self::default()
+        }
+    }
+
+    /// Assigns this rank's `time` to the phase `name`.
+    pub(super) fn add_phase(&mut self, comm: &Communicator, name: &'static str, time: Duration) {
+        self.phases.push((name, RankSpread::gather(comm, time)));
+        self.unassigned = self.unassigned.saturating_sub(time);
+    }
+
+    /// Sets and gives the seconds per step, if this rank has spent `stepping` on any `steps`.
+    pub(super) fn set_speed(&mut self, comm: &Communicator, steps: u64, stepping: Duration) -> Option<f64> {
+        self.seconds_per_step = (steps > 0).then_some(RankSpread::gather(comm, stepping).max / steps as f64);
+        self.seconds_per_step
+    }
+
+    /// Sets the layout and the memory. `device_bytes` is the memory of the fullest device.
+    pub(super) fn set_machine(&mut self, machine: &Machine, device_bytes: Option<u64>) {
+        self.layout = json!({
+            "ranks": machine.seats.len(),
+            "hosts": machine.hosts(),
+            "blocks": machine.blocks(),
+            "halo": machine.route.name(),
+            "seats": machine.seats,
+        });
+        let host_bytes = machine.comm.all_gather(host::peak_memory()).into_iter().max();
+        self.memory = json!({ "device_bytes": device_bytes, "host_bytes": host_bytes });
+    }
+
+    /// Writes the file. If the job was stopped before it took a step, this also leaves a `STOP` file, so that a chain of
+    /// SLURM jobs submits no further one, which would make no progress either.
+    pub(super) fn write(&self, comm: &Communicator, folder: &Folder, has_stepped: bool) -> Result<()> {
+        comm.on_root(|| {
+            folder.write_summary(self)?;
+            let Some(reason) = self.stopped_by.filter(|_| !has_stepped) else { return Ok(()) };
+            folder.end_chain(&format!("a job was stopped by {} before it made a step", reason.name()))
+        })
+    }
+
+    /// Logs the remarks and the share of each phase in the wall time.
+    pub(super) fn log_ending(self) -> Ending {
+        let Self { steps, time, stopped_by, wall_seconds, phases, diagnostics, remarks, .. } = self;
+        remarks.iter().for_each(|remark| tracing::info!("{remark}"));
+        let share = |(name, seconds): &(&str, RankSpread)| {
+            format!("{} {:.1}%", name.replace('_', " "), 100.0 * seconds.mean / wall_seconds)
+        };
+        tracing::info!("time: {wall_seconds:.2} s; {}", Vec::from_iter(phases.iter().map(share)).join(", "));
+        Ending { step: steps, time, has_run: true, stop: stopped_by, phases, diagnostics }
+    }
+}
+
+/// Serialises pairs as a JSON object, in their order.
+pub fn as_map<S: Serializer>(pairs: &[(impl Serialize, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+}

@@ -1,0 +1,149 @@
+//! All that a script's job does before it may touch a file: the replay up to a checkpoint, the set-up and the dry run.
+
+use super::recorder::{ScriptRecorder, settings_with_inputs};
+use super::{ActiveRun, Opening, ScriptJob};
+use crate::domain::{Clock, Machine};
+use crate::error::{Error, Result};
+use crate::job::particles::{self, EnergyMonitor, ResumeState};
+use crate::job::{EarlierJob, JobContext, JobInput, Preparation, PreparedJob, Start, log};
+use crate::lammps::{Action, Interpreter, Memory, Note, Rehearsal, Replay, Script};
+use crate::output::Claim;
+use crate::output::checkpoint::Change;
+use crate::particles::{Atom, Statistics};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// The most notes that the set-up holds back until the script has proved good.
+const MOST_HELD: usize = 10_000;
+/// The most commands that are warned of one by one, since a loop may have thousands.
+const MOST_NAMED: usize = 5;
+
+impl JobInput for Script {
+    fn known_inputs(&self) -> Vec<PathBuf> {
+        self.path.iter().cloned().collect()
+    }
+
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
+        let comm = context.comm;
+        let mut interpreter = Interpreter::new(self, comm, &particles::destination(context)?.path)?;
+        let (mut resumed, mut replay) = (None, Replay::default());
+        let inputs = &mut |earlier: &_| interpreter.system.inputs_among(earlier);
+        match particles::find_start(comm, earlier, &self.settings(), inputs, &|memory: &Memory| Ok(memory.step))? {
+            Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
+            Start::From((saved, state)) => {
+                let changes = &mut resumed.insert(state).resumption.new_changes;
+                if let Some(change) = changes.iter().find(|change| change.key.contains("md.molecule.")) {
+                    let refusal = format!("cannot resume: {change}, and the checkpoint's atoms were made from that");
+                    return Err(Error::input(refusal));
+                }
+                let is_averaged =
+                    |key: &str| ["md.", "constants.", "output.rdf"].iter().any(|table| key.starts_with(table));
+                let doubts_averages = changes.iter().any(|change| is_averaged(&change.key));
+                replay = interpreter.resume(&saved.state.memory, saved.roll, doubts_averages)?;
+                changes.extend(replay.changes.iter().cloned());
+            }
+            Start::Afresh => {}
+        }
+        let machine = Rc::new(Machine::new(comm, context.placement)?);
+        log::opening_of_particles(&self.name, "md", self.arithmetic, &machine);
+
+        let (held, action) = set_up(&mut interpreter)?;
+        let rehearsal = interpreter.rehearse(action.as_ref())?;
+        if let Some(resumed) = &resumed {
+            if let Some(clock) = check_changes(self, resumed, &replay, &rehearsal)? {
+                return Ok(Preparation::AlreadyFinished(clock));
+            }
+            resumed.resumption.log(interpreter.system.clock.time());
+        }
+        for command in replay.unwritten.iter().take(MOST_NAMED) {
+            tracing::warn!("`{command:.200}` comes before the checkpoint, so it writes nothing in this run");
+        }
+        if !rehearsal.passed_over.is_empty() {
+            let names = Vec::from_iter(rehearsal.passed_over.iter().map(String::as_str)).join(", ");
+            tracing::warn!("passed over, as they affect only speed or pictures: {names}");
+        }
+        if let Some(Action::Run(run)) = &action {
+            let age = resumed.as_ref().filter(|_| run.goal.is_none()).map(|resumed| resumed.state.memory.age_of_lists);
+            let launched = interpreter.system.launch(&machine, self.arithmetic, run, age);
+            launched.map_err(|error| error.at_place(&interpreter.place))?;
+        }
+
+        let system = &mut interpreter.system;
+        let checkpoint_bytes = system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
+        Ok(Preparation::Ready(Box::new(PreparedJob {
+            claim: Claim {
+                case: self.resolved(),
+                settings: settings_with_inputs(self, system)?,
+                inputs: rehearsal.inputs.clone(),
+                atom_files: rehearsal.outputs.iter().filter(|path| self.is_own_file(path)).cloned().collect(),
+                working_directory: self.folder.clone(),
+                is_stage: false,
+                rewind: resumed.as_ref().map(|resumed| resumed.rewind(system.clock.career.steps)),
+            },
+            resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
+            checkpoints: self.checkpoints,
+            checkpoint_bytes_per_host: checkpoint_bytes / machine.hosts() as f64,
+            open: Box::new(move |folder| {
+                let (folder, resumed) = (folder.expect("the job has a destination"), resumed.as_ref());
+                Ok(Box::new(ScriptJob {
+                    script: self,
+                    recorder: ScriptRecorder::open(self, &machine, folder, &interpreter.system, &rehearsal, resumed)?,
+                    machine,
+                    interpreter,
+                    opening: Some(Opening {
+                        notes: [held, replay.openings].concat(),
+                        action,
+                        is_resumed: resumed.is_some(),
+                    }),
+                    run_counts: rehearsal.runs,
+                    run: ActiveRun::default(),
+                    energy: EnergyMonitor::new(self.max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
+                    statistics: Statistics::default(),
+                }))
+            }),
+        })))
+    }
+}
+
+/// Refuses the changes of a resumed job that has no step left to apply them to: only commands after its last run can
+/// still have an effect. Gives the clock of a finished run whose case file merely ends sooner than before.
+fn check_changes(
+    script: &Script,
+    ResumeState { state, resumption, finished_at }: &ResumeState<Memory>,
+    replay: &Replay,
+    rehearsal: &Rehearsal,
+) -> Result<Option<Clock>> {
+    if rehearsal.has_steps {
+        return Ok(None);
+    }
+    let mut changes = resumption.new_changes.iter().filter(|change| change.affects_results());
+    if finished_at.is_some() && changes.clone().all(Change::is_of_end) {
+        return Ok(*finished_at);
+    }
+    let is_ignored = |change: &&Change| match change.key.as_str() {
+        "command" | "precision" | "output.series" => true,
+        // A checkpoint without a record has no history of commands either, so nothing shows where a change acts.
+        _ => {
+            !change.is_of_end()
+                && (state.record.is_none() || (script.writes_in_place && replay.is_past_end && finished_at.is_some()))
+        }
+    };
+    match (changes.rfind(is_ignored), replay.unwritten.first()) {
+        (Some(change), _) => Err(resumption.too_late_for(change)),
+        (None, Some(command)) => Err(resumption.too_late_for(&format_args!("`{command:.200}` is new"))),
+        (None, None) => Ok(None),
+    }
+}
+
+/// Interprets the script up to the first action that takes a step or writes a file, and holds back what it prints.
+fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<Note>, Option<Action>)> {
+    let mut held = Vec::new();
+    loop {
+        match interpreter.next_action()? {
+            Some(Action::Notes(notes)) if held.len() < MOST_HELD && !notes.iter().any(Note::writes_a_file) => {
+                held.extend(notes);
+            }
+            first => return Ok((held, first)),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! All that an AMOEBA job does before it may touch a file: it reads its input and finds where it starts.
+
+use super::recorder::{self, AmoebaRecorder};
+use super::{AmoebaJob, beside, loading, plan, stages};
+use crate::domain::{Clock, Machine};
+use crate::error::Result;
+use crate::job::particles::{self, EnergyMonitor, ResumeState};
+use crate::job::{EarlierJob, JobContext, JobInput, Preparation, PreparedJob, Resumption, Start, log};
+use crate::output::{Claim, names};
+use crate::particles::Statistics;
+use crate::tinker::case::{Identity, Recipe, Setup, sift_changes};
+use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+impl JobInput for Recipe {
+    fn known_inputs(&self) -> Vec<PathBuf> {
+        self.path.iter().cloned().collect()
+    }
+
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
+        let (comm, destination) = (context.comm, particles::destination(context)?);
+        let mut setup = loading::load(self, comm, destination)?;
+        let stage_xyz = comm.on_root(|| stages::coordinates(self, destination))?;
+        let inputs = self.inputs(comm, &setup)?;
+        if self.beside.is_some() {
+            setup.name_dyn(&destination.path.join(names::FIRST_DYN));
+        }
+        let (identity, mut settings) = (Identity::of(&setup.model), setup.settings());
+        settings.extend(inputs.clone());
+        if let Some(clock) = stages::earlier_ending(comm, destination, &settings)? {
+            return Ok(Preparation::AlreadyFinished(clock));
+        }
+        let step_of =
+            |saved: &AmoebaCheckpoint| identity.check(&saved.identity).and_then(|()| Ok(saved.place(&setup)?.0));
+        let (saved, mut resumed) =
+            match particles::find_start(comm, earlier, &setup.settings(), &mut |_| Ok(inputs.clone()), &step_of)? {
+                Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
+                Start::From((saved, resumed)) => (Some(saved), Some(resumed)),
+                Start::Afresh => (None, None),
+            };
+        if let Some(resumed) = &mut resumed
+            && let Some(clock) = check_changes(self, &setup, resumed)?
+        {
+            return Ok(Preparation::AlreadyFinished(clock));
+        }
+
+        let (machine, setup) = (Rc::new(Machine::new(comm, context.placement)?), Rc::new(setup));
+        log::opening_of_particles(&setup.name, "amoeba", setup.arithmetic, &machine);
+        setup.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let simulation = match saved {
+            Some(saved) => AmoebaSimulation::resume(&machine, &setup, saved),
+            None => AmoebaSimulation::new(&machine, &setup),
+        }?;
+
+        let xyz = self.beside.as_ref().or(stage_xyz.as_ref());
+        Ok(Preparation::Ready(Box::new(PreparedJob {
+            claim: Claim {
+                case: setup.resolved(),
+                settings,
+                inputs: setup.files.clone(),
+                atom_files: recorder::atom_files(&setup).map(|name| destination.path.join(name)).collect(),
+                working_directory: xyz.map_or(PathBuf::new(), |xyz| stages::working_directory(xyz).into()),
+                is_stage: stage_xyz.is_some(),
+                rewind: resumed.as_ref().map(|resumed| resumed.rewind(simulation.total_steps())),
+            },
+            resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
+            checkpoints: setup.checkpoints,
+            checkpoint_bytes_per_host: plan::checkpoint_bytes(&setup) / machine.hosts() as f64,
+            open: Box::new(move |folder| {
+                let (folder, resumed) = (folder.expect("the job has a destination"), resumed.as_ref());
+                let recorder = AmoebaRecorder::open(&simulation, identity, folder, resumed)?;
+                if let Some(xyz) = stage_xyz.as_ref().filter(|_| self.beside.is_some()) {
+                    machine.comm.on_root(|| {
+                        recorder::trajectory_name(&setup)
+                            .iter()
+                            .for_each(|name| beside::link(xyz, &folder.path.join(name)));
+                        stages::begin(folder, xyz, self.dyn_file())
+                    })?;
+                }
+                Ok(Box::new(AmoebaJob {
+                    recipe: self,
+                    simulation,
+                    recorder,
+                    stage_xyz,
+                    is_resumed: resumed.is_some(),
+                    has_begun: false,
+                    energy: EnergyMonitor::new(self.max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
+                    statistics: Statistics::default(),
+                }))
+            }),
+        })))
+    }
+}
+
+/// Refuses the changes that a resumed job cannot apply. Gives the clock of a finished run to which it adds nothing, and
+/// otherwise logs the checkpoint.
+fn check_changes(recipe: &Recipe, setup: &Setup, resumed: &mut ResumeState<AmoebaCheckpoint>) -> Result<Option<Clock>> {
+    let ResumeState { state, resumption, .. } = resumed;
+    let (_, time, has_ended) = state.memory.place(setup)?;
+    let sifted = sift_changes(&mut resumption.new_changes, &state.case, state.memory.has_moved());
+    sifted.map_err(|error| Resumption::refusal(&resumption.checkpoint, error))?;
+    if let Some(change) = resumed.change_of_physics().filter(|_| has_ended) {
+        let advice = if recipe.beside.is_some() { ", or leave --resume out to begin the next stage" } else { "" };
+        return Err(resumed.resumption.too_late_for(change).followed_by(advice));
+    }
+    let finished_at = resumed.finished_at.filter(|_| has_ended || resumed.resumption.new_changes.is_empty());
+    if finished_at.is_none() {
+        resumed.resumption.log(time);
+    }
+    Ok(finished_at)
+}
