@@ -3,33 +3,33 @@
 use super::{Case, resolve};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::input::reader::EarlierRun;
-use crate::output::checkpoint::{Change, Header, Settings};
+use crate::input::reader::{EarlierRun, StoredSettings};
+use crate::output::checkpoint::{Change, Header};
 use crate::output::checksum_of_input;
 use crate::physics::{Feature, PhysicsEntry};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
-/// In place of `file`, the last part of the key that stands for a file's content.
+/// The ending of the key that holds the checksum of a file. It replaces the ending `.file`.
 const CHECKSUM: &str = ".checksum";
 
 impl Case {
     /// Each value of the resolved case, by its dotted key.
-    pub(crate) fn settings(&self) -> Settings {
+    pub fn settings(&self) -> StoredSettings {
         flattened(&resolve::resolved(self))
     }
 
-    /// The same, with the checksum of each file that the case names. A file that is gone has the one that it has among
-    /// the `earlier` settings of the run. Every rank calls this.
-    pub(crate) fn settings_with_inputs(&self, comm: &Communicator, earlier: &Settings) -> Result<Settings> {
+    /// The [settings](Self::settings), with the checksum of each file that the case names. A file that is gone keeps
+    /// its checksum from the `earlier` settings of the run. Every rank calls this.
+    pub fn settings_with_inputs(&self, comm: &Communicator, earlier: &StoredSettings) -> Result<StoredSettings> {
         let mut resumed = self.clone();
         resumed.recall_ancestor(earlier);
         let mut settings = resumed.settings();
         for (key, value) in settings.clone() {
             let (files, mut checksums) = (files_in(&key, &value), Vec::new());
             for path in &files {
-                let (path, is_folder) =
-                    comm.on_root(|| Ok(same_state_in(path, earlier)).map(|own| (own.clone(), own.is_dir())))?;
+                let path = comm.on_root(|| Ok(same_state_in(path, earlier)))?;
+                let is_folder = comm.on_root(|| Ok(path.is_dir()))?;
                 checksums.push(if is_folder { Some("another run".into()) } else { checksum_of_input(comm, &path)? });
             }
             let key = format!("{}{CHECKSUM}", key.strip_suffix(".file").unwrap_or(&key));
@@ -41,8 +41,8 @@ impl Case {
         Ok(settings)
     }
 
-    /// Takes the file to which `initial.from` led when the run began.
-    pub(crate) fn recall_ancestor(&mut self, earlier: &Settings) {
+    /// Makes `initial.from` name the file to which it led when the run began.
+    pub fn recall_ancestor(&mut self, earlier: &StoredSettings) {
         if let Some(file) = earlier.get("initial.from").and_then(Value::as_str) {
             self.pin_ancestor(file.as_ref());
         }
@@ -50,7 +50,7 @@ impl Case {
 
     /// The case with which a run goes on from the `earlier` settings and the step `dt`. It differs from this one only if
     /// its physics takes the defaults that the run began with.
-    pub(crate) fn with_stored_defaults(&self, earlier: &Settings, dt: f64) -> Result<Self> {
+    pub fn with_stored_defaults(&self, earlier: &StoredSettings, dt: f64) -> Result<Self> {
         if !PhysicsEntry::find(self.physics.name()).is_some_and(|entry| entry.has(Feature::StoredDefaults)) {
             return Ok(self.clone());
         }
@@ -60,12 +60,12 @@ impl Case {
 
     /// How the settings `now` of this case differ from those `then`. A key that only `now` has is no change unless the
     /// user has given it: it is a default that a later version has added, or a checksum that an earlier one lacked.
-    pub(crate) fn changes_between(&self, then: &Settings, now: &Settings, step: u64) -> Vec<Change> {
+    pub fn changes_between(&self, then: &StoredSettings, now: &StoredSettings, step: u64) -> Vec<Change> {
         let given = flattened(&self.document.table);
         let is_within = |key: &str, table: &str| {
             key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let is_given = |key: &str| given.keys().any(|own| is_within(key, own) && (own == key || own.contains('.')));
+        let is_given = |key: &str| given.keys().any(|name| is_within(key, name) && (name == key || name.contains('.')));
         let mut changes = Change::between(then, now, step);
         changes.retain(|change| change.from.is_some() || (is_given(&change.key) && !change.key.ends_with(CHECKSUM)));
         // The files of a list of tables may move too. Their checksums are a key of their own.
@@ -73,9 +73,9 @@ impl Case {
         changes
     }
 
-    /// The present settings, and what has changed since `earlier` was written, unless the run cannot go on from there.
-    /// Every rank calls this.
-    pub(crate) fn changes_since(&self, comm: &Communicator, earlier: &Header) -> Result<(Settings, Vec<Change>)> {
+    /// The present settings, and what has changed since the checkpoint `earlier`. Fails if the run cannot go on from
+    /// that checkpoint. Every rank calls this.
+    pub fn changes_since(&self, comm: &Communicator, earlier: &Header) -> Result<(StoredSettings, Vec<Change>)> {
         let clock = earlier.position.clock;
         let settings = self.with_stored_defaults(&earlier.case, clock.dt)?.settings_with_inputs(comm, &earlier.case)?;
         let changes = self.changes_between(&earlier.case, &settings, clock.step);
@@ -91,13 +91,10 @@ impl Case {
         }
         let held: Vec<_> = earlier.fields.iter().map(String::as_str).collect();
         if refusals.is_empty() && !self.physics.can_resume_from(&held) {
-            let own = changes.iter().map(|change| change.key.as_str()).filter(|key| self.physics.depends_on(key));
-            refusals.push(format!(
-                "the checkpoint has the fields {} on {:?} points, which the change of [{}] does not keep",
-                held.join(" "),
-                earlier.points,
-                own.collect::<Vec<_>>().join(", ")
-            ));
+            let mut keys: Vec<_> = changes.iter().map(|change| change.key.as_str()).collect();
+            keys.retain(|key| self.physics.depends_on(key));
+            let (held, points, keys) = (held.join(" "), earlier.points, keys.join(", "));
+            refusals.push(format!("the checkpoint has the fields {held} on {points:?} points, which the change of [{keys}] does not keep"));
         }
         if refusals.is_empty() {
             return Ok((settings, changes));
@@ -109,13 +106,13 @@ impl Case {
         )))
     }
 
-    /// How many of its fields a resumed run takes from the checkpoint with this header, after these `changes`.
-    pub(crate) fn fields_to_resume(&self, earlier: &Header, changes: &[Change]) -> usize {
+    /// How many fields a resumed run loads from the checkpoint `earlier`, after these `changes`.
+    pub fn fields_to_resume(&self, earlier: &Header, changes: &[Change]) -> usize {
         let changes: Vec<_> = changes.iter().map(|change| (&*change.key, change.to_string())).collect();
         self.physics.fields_to_resume(earlier.fields.len(), earlier.position.clock.time, &changes)
     }
 
-    /// See [`Physics::refuses_change`](crate::physics::Physics::refuses_change), but `key` is any of the resolved case.
+    /// Whether a run that is resumed at `time` refuses a change of this dotted `key` of the resolved case.
     fn refuses_change(&self, key: &str, comes_or_goes: bool, time: f64) -> bool {
         match key.split_once('.').unwrap_or((key, "")) {
             (table, rest) if table == self.physics.name() => self.physics.refuses_change(rest, comes_or_goes, time),
@@ -151,21 +148,22 @@ fn without_paths(value: &Value) -> Value {
     }
 }
 
-/// If `from` is a folder, its file for the state that the `earlier` settings started from. A folder that has moved has it.
-fn same_state_in(from: &Path, earlier: &Settings) -> PathBuf {
+/// If `from` is a folder, the file in it that the run with the `earlier` settings started from, even if the folder has
+/// moved. Otherwise `from` itself.
+fn same_state_in(from: &Path, earlier: &StoredSettings) -> PathBuf {
     let file = earlier.get("initial.from").and_then(Value::as_str).map(Path::new);
     let within = file.and_then(|file| file.strip_prefix(file.parent()?.parent()?).ok());
     within.map(|name| from.join(name)).filter(|moved| moved.is_file()).unwrap_or_else(|| from.into())
 }
 
 /// Each value of a case, by its dotted key.
-pub(crate) fn flattened(case: &toml::Table) -> Settings {
-    let mut settings = Settings::new();
+pub fn flattened(case: &toml::Table) -> StoredSettings {
+    let mut settings = StoredSettings::new();
     flatten("", serde_json::to_value(case).expect("TOML fits in JSON"), &mut settings);
     settings
 }
 
-fn flatten(key: &str, value: Value, settings: &mut Settings) {
+fn flatten(key: &str, value: Value, settings: &mut StoredSettings) {
     match value {
         Value::Object(table) if !table.is_empty() => {
             let dot = if key.is_empty() { "" } else { "." };

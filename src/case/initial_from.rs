@@ -1,11 +1,11 @@
-//! `initial.from`: another run's state as the start of this one.
+//! Reads `initial.from`, which starts a run from the state of another.
 
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
 use crate::grid::leapfrog::History;
 use crate::grid::{Fields, Geometry};
-use crate::input::array::Snapshot;
+use crate::input::array::SnapshotField;
 use crate::input::document::{Document, read, refusal};
 use crate::math::formula::AXES;
 use crate::output::checkpoint::{Checkpoint, Search};
@@ -19,7 +19,7 @@ const KEY: &str = "initial.from";
 
 #[derive(Clone, Debug)]
 pub struct InitialFromRun {
-    /// Absolute: a run's folder, a checkpoint or a snapshot.
+    /// The absolute path of a run's folder, a checkpoint or a snapshot.
     pub path: PathBuf,
 }
 
@@ -56,7 +56,7 @@ impl InitialFromRun {
 }
 
 impl State {
-    /// Of a folder, the latest state that it holds.
+    /// The checkpoint or the snapshot at `path`, or the latest one in that folder. Every rank calls this.
     fn find(comm: &Communicator, path: &Path) -> Result<Self> {
         if !comm.on_root(|| Ok(path.is_dir()))? {
             return if Checkpoint::is_named(path) {
@@ -94,7 +94,7 @@ impl State {
     fn outline(&self) -> Result<(Geometry, Vec<String>)> {
         match self {
             Self::Checkpoint(checkpoint) => Ok((checkpoint.header.geometry(), checkpoint.header.fields.clone())),
-            Self::Snapshot(path) => Snapshot::outline(path),
+            Self::Snapshot(path) => SnapshotField::outline(path),
         }
     }
 
@@ -135,7 +135,7 @@ impl State {
                 fields.fill(number, |piece| remesh.values(piece, &|region| checkpoint.read(place, region)))
             }
             (Self::Snapshot(path), Some(_)) => {
-                let dataset = comm.agree(Snapshot::open(path, name, &geometry))?;
+                let dataset = comm.agree(SnapshotField::open(path, name, &geometry))?;
                 dataset.verify(&comm)?;
                 fields.fill(number, |piece| remesh.values(piece, &|region| dataset.read(region)))
             }
@@ -143,7 +143,7 @@ impl State {
         let dt = match self {
             _ if !missing.is_empty() => return Ok(History::Unchanged),
             Self::Checkpoint(checkpoint) => Some(checkpoint.header.position.clock.dt),
-            Self::Snapshot(path) => comm.agree(Snapshot::step_length(path))?,
+            Self::Snapshot(path) => comm.agree(SnapshotField::step_length(path))?,
         };
         Ok(dt.filter(|dt| *dt > 0.0).map_or(History::Step, History::Lag))
     }

@@ -1,11 +1,10 @@
-//! The validated case, and the readers that lower every input format to it.
+//! The case of a physics on a grid: how it is read and checked, how it starts, and what a resumed run may change.
 
 mod builtin;
-pub(crate) mod changes;
-mod drift;
+pub mod changes;
 pub mod import;
 mod initial_from;
-pub mod output;
+mod output;
 mod remesh;
 pub mod resolve;
 mod samples;
@@ -17,12 +16,11 @@ mod tests;
 mod time;
 
 pub use builtin::{BUILTINS, builtin};
-pub use drift::MaxDrift;
 pub use output::{Checkpoints, Output, Schedule};
 pub use source::Source;
-pub use time::Time;
+pub use time::{MaxDrift, Time};
 
-use crate::domain::{Region, Wanted};
+use crate::domain::Wanted;
 use crate::error::Result;
 use crate::grid::{Geometry, Locator, Mapping};
 use crate::input::document::Document;
@@ -39,23 +37,23 @@ use std::sync::Arc;
 /// A valid case on a grid: the equations, the grid, the initial state and the step.
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub(crate) name: String,
-    pub(crate) precision: Precision,
-    pub(crate) geometry: Geometry,
-    pub(crate) mesh: Option<mesh::Mesh>,
-    /// No part of the resolved case, which runs on any layout.
-    pub(crate) ranks: Wanted,
-    pub(crate) physics: Arc<dyn Physics>,
-    pub(crate) time: Time,
-    pub(crate) max_drift: MaxDrift,
-    pub(crate) output: Output,
-    pub(crate) warnings: Vec<String>,
+    pub name: String,
+    pub precision: Precision,
+    pub geometry: Geometry,
+    pub mesh: Option<mesh::Mesh>,
+    /// The ranks along each axis. They are left out of the resolved case, which runs on any layout.
+    pub ranks: Wanted,
+    pub physics: Arc<dyn Physics>,
+    pub time: Time,
+    pub max_drift: MaxDrift,
+    pub output: Output,
+    pub warnings: Vec<String>,
     constants: Constants,
-    faces: grid::Faces,
+    faces: grid::FaceValues,
     initial: InitialState,
     initial_from: Option<InitialFromRun>,
     input: PhysicsInput,
-    pub(crate) document: Document,
+    pub document: Document,
 }
 
 impl Case {
@@ -73,45 +71,43 @@ impl Case {
         Ok(())
     }
 
-    /// Each of the `overrides` is `table.key=VALUE`.
-    pub(crate) fn new(source: Source, overrides: &[String]) -> Result<Self> {
+    /// Reads a case and checks its files. Each of the `overrides` is `table.key=VALUE`.
+    pub fn new(source: Source, overrides: &[String]) -> Result<Self> {
         let case = resolve::case(source.document(overrides)?)?;
         case.check_files().map(|()| case)
     }
 
-    pub(crate) fn check_files(&self) -> Result<()> {
+    /// Refuses the files of the initial state and of coefficients unless they exist and fit the grid.
+    pub fn check_files(&self) -> Result<()> {
         let arrays = self.given_values().try_for_each(|values| values.check(&self.geometry));
         let run = self.initial_from.iter().try_for_each(InitialFromRun::check);
         arrays.and(run).map_err(|error| self.document.locate(error))
     }
 
     /// A case file with every default filled in, which repeats this case from any folder.
-    pub(crate) fn resolved(&self) -> String {
+    pub fn resolved(&self) -> String {
         resolve::resolved(self).to_string()
     }
 
     /// The case file, and the arrays and tables that it names.
-    pub(crate) fn input_files(&self) -> Vec<PathBuf> {
+    pub fn input_files(&self) -> Vec<PathBuf> {
         let arrays = self.given_values().filter_map(FieldInput::file);
         let others = self.mesh.iter().flat_map(|mesh| &mesh.files).chain(&self.input.files).cloned();
         self.document.path.as_deref().into_iter().chain(arrays).map(Path::to_owned).chain(others).collect()
     }
 
-    pub(crate) fn mapping(&self) -> Mapping {
+    pub fn mapping(&self) -> Mapping {
         self.mesh.as_ref().map_or(Mapping::Uniform, |mesh| mesh.mapping.clone())
     }
 
-    /// What finds the position of a point of a stretched or curved grid.
-    pub(crate) fn locator(&self) -> Option<Locator> {
-        let (geometry, mesh) = (self.geometry, self.mesh.clone()?);
-        Some(Box::new(move |index| {
-            let point = mesh::MappedGrid { geometry, mesh: Some(&mesh) }.coordinates(&Region::sized(index, [1; 3]));
-            point.ok().map(|coordinates| coordinates.map(|along| along[[0, 0, 0]]))
-        }))
+    /// A function from the index of a point to its position, if the grid is stretched or curved.
+    pub fn locator(&self) -> Option<Locator> {
+        let mesh = self.mesh.clone()?;
+        Some(Box::new(move |index| mesh.position(index).ok()))
     }
 
-    /// The grid, with what tells one mesh from another.
-    pub(crate) fn grid(&self) -> (Geometry, Option<u32>) {
+    /// The geometry, and the checksum of the mesh if there is one.
+    pub fn grid(&self) -> (Geometry, Option<u32>) {
         (self.geometry, self.mesh.as_ref().map(|mesh| mesh.checksum))
     }
 
@@ -121,12 +117,13 @@ impl Case {
     }
 
     /// The keys of the fields that come from files, which fit only this grid.
-    pub(crate) fn array_keys(&self) -> Vec<&str> {
+    pub fn array_keys(&self) -> Vec<&str> {
         self.given_values().filter(|values| values.file().is_some()).map(|values| &*values.key).collect()
     }
 
-    /// The same equations for a timing on so many `points`: what would come from a file is 1, and a mesh is even.
-    pub(crate) fn stand_in(&self, points: [usize; 3]) -> Result<Self> {
+    /// The same equations on a grid of this many `points`, for a timing. Values that would come from a file are 1, and
+    /// a mesh is evenly spaced.
+    pub fn stand_in(&self, points: [usize; 3]) -> Result<Self> {
         let mut case = self.clone();
         if self.initial_from.is_some() {
             case.set("initial", "{}")?;
@@ -142,8 +139,8 @@ impl Case {
         Ok(case)
     }
 
-    /// Makes `initial.from` name this `file`, if it names a folder that holds it. The folder's latest state may change.
-    pub(crate) fn pin_ancestor(&mut self, file: &Path) {
+    /// If `initial.from` names a folder, makes it name this `file` within, since the folder's latest state may change.
+    pub fn pin_ancestor(&mut self, file: &Path) {
         if let Some(run) = self.initial_from.as_mut().filter(|run| file.starts_with(&run.path)) {
             run.path = file.to_owned();
         }

@@ -1,4 +1,4 @@
-//! `[output]`: what a run writes, and when.
+//! Reads `[output]`: what a run writes, and when.
 
 use super::samples::{Probes, SampleReader, Stream};
 use super::spectra::Spectra;
@@ -9,10 +9,10 @@ use serde::Deserialize;
 use std::time::Duration;
 use toml::{Table, Value};
 
-pub(crate) const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
+pub const EVERY_TENTH_STEP: Schedule = Schedule { steps: Some(10), time: None };
 const LAST_STATE_ONLY: Schedule = Schedule { steps: None, time: None };
 
-/// `None` stands for an output that is switched off.
+/// The outputs of a run. `None` stands for one that is switched off.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     pub series: Option<Schedule>,
@@ -23,7 +23,7 @@ pub struct Output {
     pub spectra: Option<Spectra>,
     /// The steps from one raw file to the next.
     pub raw: Option<u64>,
-    /// Of the states in the format of OpenCFD-SCU.
+    /// When states are written in the format of OpenCFD-SCU.
     pub opencfd: Option<Schedule>,
 }
 
@@ -37,13 +37,13 @@ pub struct Schedule {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Checkpoints {
     pub schedule: Schedule,
-    /// The longest that a job runs without one.
+    /// The longest wall time that a job runs without a checkpoint.
     pub wall: Option<Duration>,
     pub keep: usize,
 }
 
 impl Output {
-    pub(crate) fn read(given: Table, samples: &SampleReader) -> Result<Self> {
+    pub fn read(given: Table, samples: &SampleReader) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -70,7 +70,7 @@ impl Output {
         })
     }
 
-    pub(crate) fn table(&self) -> Table {
+    pub fn table(&self) -> Table {
         let or_false = |given: Option<Table>| Some(given.map_or(false.into(), Value::Table));
         let streams: Table = self.streams.iter().map(|stream| (stream.name.clone(), stream.table().into())).collect();
         table([
@@ -86,7 +86,7 @@ impl Output {
     }
 }
 
-/// `true` stands for the interval of the `snapshots`.
+/// Reads `output.raw`, where `true` stands for the interval of the `snapshots`.
 fn raw_interval(given: Value, snapshots: Option<Schedule>) -> Result<u64> {
     const KEY: &str = "output.raw";
     match Schedule::read(KEY, Some(given), snapshots.unwrap_or(LAST_STATE_ONLY))? {
@@ -100,11 +100,11 @@ impl Schedule {
         Self { steps: Some(steps), time: None }
     }
 
-    pub(crate) fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
+    pub fn new(steps: Option<Count>, time: Option<Positive>) -> Self {
         Self { steps: steps.map(|steps| steps.0), time: time.map(|time| time.0) }
     }
 
-    /// The intervals of a run whose steps all have the length `dt`.
+    /// The intervals as numbers of steps, in a run whose steps all have the length `dt`.
     pub fn in_steps(self, dt: f64) -> Vec<u64> {
         self.steps.into_iter().chain(self.time.map(|time| ((time / dt).round() as u64).clamp(1, 1 << 53))).collect()
     }
@@ -113,7 +113,7 @@ impl Schedule {
         self != LAST_STATE_ONLY
     }
 
-    pub(crate) fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
+    pub fn read(key: &str, given: Option<Value>, default: Self) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -127,7 +127,7 @@ impl Schedule {
         }
     }
 
-    pub(crate) fn table(self) -> Table {
+    pub fn table(self) -> Table {
         table([("steps", self.steps.map(integer)), ("time", self.time.map(Value::from))])
     }
 }
@@ -135,7 +135,7 @@ impl Schedule {
 impl Checkpoints {
     pub const DEFAULT: Self = Self { schedule: LAST_STATE_ONLY, wall: Some(Duration::from_secs(3600)), keep: 3 };
 
-    pub(crate) fn read(given: Option<Value>) -> Result<Option<Self>> {
+    pub fn read(given: Option<Value>) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -145,15 +145,11 @@ impl Checkpoints {
             keep: Option<Count>,
         }
         const KEY: &str = "output.checkpoints";
+        const CHOICES: &str = r#"{ steps = N }, { wall = "30m" } or false"#;
         let Keys { steps, time, wall, keep } = match given.unwrap_or(true.into()) {
             Value::Boolean(wanted) => return Ok(wanted.then_some(Self::DEFAULT)),
             Value::Table(keys) => read(KEY, keys)?,
-            other => {
-                return Err(refusal(
-                    KEY,
-                    format!("must be {{ steps = N }}, {{ wall = \"30m\" }} or false, not {other}"),
-                ));
-            }
+            other => return Err(refusal(KEY, format!("must be {CHOICES}, not {other}"))),
         };
         let duration = |value: Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -164,7 +160,7 @@ impl Checkpoints {
         Ok(Some(Self { schedule, wall, keep: keep.map_or(Self::DEFAULT.keep, |keep| keep.0 as usize) }))
     }
 
-    pub(crate) fn table(self) -> Table {
+    pub fn table(self) -> Table {
         let wall = self.wall.map(|wall| humantime::format_duration(wall).to_string().into());
         let mut keys = self.schedule.table();
         keys.extend(table([("wall", wall), ("keep", Some(integer(self.keep as u64)))]));

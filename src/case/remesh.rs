@@ -5,15 +5,19 @@
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::grid::Geometry;
+use crate::input::mesh::{by_period, joined};
 use crate::math::formula::AXES;
-use ndarray::{Array3, Axis, concatenate};
+use ndarray::{Array3, Axis};
 
-/// The points of the interpolant: its order is that of the operators.
-const TAPS: i64 = 6;
+/// The number of nodes of the Lagrange polynomial, which gives it the sixth order of the operators.
+const NODES: i64 = 6;
 /// The most points of the source that are held at a time.
 const LARGEST_SOURCE: usize = 1 << 21;
-/// In source spacings. A point this near to one of the source's gets that one's value.
+/// A point this near to one of the source's, in spacings of the source, takes the value of that point.
 const COINCIDENT: f64 = 1e-7;
+
+/// Reads a box of the source.
+type ReadBox<'a> = &'a dyn Fn(&Region<Global>) -> Result<Array3<f64>>;
 
 pub struct Remesh {
     source: Geometry,
@@ -21,7 +25,7 @@ pub struct Remesh {
 }
 
 /// The weights of the source's points from `first` on, which may lie in other periods.
-struct Taps {
+struct Interpolant {
     first: i64,
     weights: Vec<f64>,
 }
@@ -54,94 +58,75 @@ impl Remesh {
         Ok(Self { source, target })
     }
 
-    /// A box of the target, given the means to `read` a box of the source.
+    /// Interpolates to a `piece` of the target grid.
     pub fn values(
         &self,
         piece: &Region<Global>,
-        read: &impl Fn(&Region<Global>) -> Result<Array3<f64>>,
+        read: ReadBox,
     ) -> Result<Array3<f64>> {
-        let along = |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| self.taps(axis, i as usize));
-        let taps = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
-        let start = taps.each_ref().map(|taps| taps.iter().map(|taps| taps.first).min().unwrap_or(0));
-        let end = taps.each_ref().map(|taps| taps.iter().map(Taps::end).max().unwrap_or(0));
+        let along = |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| self.nodes(axis, i as usize));
+        let nodes = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
+        let start = nodes.each_ref().map(|nodes| nodes.iter().map(|nodes| nodes.first).min().unwrap_or(0));
+        let end = nodes.each_ref().map(|nodes| nodes.iter().map(Interpolant::end).max().unwrap_or(0));
         let hull = Region::<Global>::new(start, end);
         // Rows are cut last, as files hold them in one run.
         let divisible = (0..3).filter(|&axis| piece.size()[axis] > 1).max_by_key(|&axis| (axis > 0, hull.size()[axis]));
         if let Some(axis) = divisible.filter(|_| hull.volume() > LARGEST_SOURCE) {
-            return joined(piece, axis, (piece.start[axis] + piece.end[axis]) / 2, |half| self.values(half, read));
+            let (first, middle, end) = (piece.start[axis], (piece.start[axis] + piece.end[axis]) / 2, piece.end[axis]);
+            let half = |start, end| self.values(&piece.along(axis, start, end), read);
+            return Ok(joined(axis, &[half(first, middle)?, half(middle, end)?]));
         }
         let source = self.periodic(&hull, read)?;
-        Ok((0..3).rev().fold(source, |values, axis| interpolated(values, Axis(2 - axis), &taps[axis], start[axis])))
+        Ok((0..3).rev().fold(source, |values, axis| interpolated(values, Axis(2 - axis), &nodes[axis], start[axis])))
     }
 
-    fn taps(&self, axis: usize, index: usize) -> Taps {
+    fn nodes(&self, axis: usize, index: usize) -> Interpolant {
         let Self { source, target } = self;
         if !source.active()[axis] {
-            return Taps { first: 0, weights: vec![1.0] };
+            return Interpolant { first: 0, weights: vec![1.0] };
         }
         let shift = ((target.origin[axis] - source.origin[axis]) / source.spacing[axis]) % source.points[axis] as f64;
         let place = shift + index as f64 * (target.spacing[axis] / source.spacing[axis]);
         if (place - place.round()).abs() < COINCIDENT {
-            return Taps { first: place.round() as i64, weights: vec![1.0] };
+            return Interpolant { first: place.round() as i64, weights: vec![1.0] };
         }
-        let (mut first, mut count) = (place.floor() as i64 + 1 - TAPS / 2, TAPS);
+        let (mut first, mut count) = (place.floor() as i64 + 1 - NODES / 2, NODES);
         if target.ends.bounded[axis] {
             count = count.min(source.points[axis] as i64);
             first = first.clamp(0, source.points[axis] as i64 - count);
         }
-        let factor = |own: i64, other: i64| (place - (first + other) as f64) / (own - other) as f64;
-        let weight = |own| (0..count).filter(|&other| other != own).map(|other| factor(own, other)).product();
-        Taps { first, weights: (0..count).map(weight).collect() }
+        let factor = |node: i64, other: i64| (place - (first + other) as f64) / (node - other) as f64;
+        let weight = |node| (0..count).filter(|&other| other != node).map(|other| factor(node, other)).product();
+        Interpolant { first, weights: (0..count).map(weight).collect() }
     }
 
-    /// A box of the source's periodic continuation.
-    fn periodic(
-        &self,
-        region: &Region<Global>,
-        read: &impl Fn(&Region<Global>) -> Result<Array3<f64>>,
-    ) -> Result<Array3<f64>> {
+    /// Reads a `region` of the source's periodic continuation.
+    fn periodic(&self, region: &Region<Global>, read: ReadBox) -> Result<Array3<f64>> {
         let points = self.source.points.map(|count| count as i64);
-        let period = |axis: usize, index: i64| index.div_euclid(points[axis]) * points[axis];
-        match (0..3).find(|&axis| period(axis, region.start[axis]) != period(axis, region.end[axis] - 1)) {
-            Some(axis) => {
-                let middle = period(axis, (region.start[axis] + region.end[axis]) / 2);
-                let seam = middle.max(period(axis, region.start[axis]) + points[axis]);
-                joined(region, axis, seam, |part| self.periodic(part, read))
-            }
-            None => read(&region.shifted([0, 1, 2].map(|axis| -period(axis, region.start[axis])))),
-        }
+        let leaves = |&axis: &usize| region.start[axis] < 0 || region.end[axis] > points[axis];
+        let Some(axis) = (0..3).find(leaves) else { return read(region) };
+        let parts = by_period(region, axis, points[axis]).map(|(_, part)| self.periodic(&part, read));
+        Ok(joined(axis, &parts.collect::<Result<Vec<_>>>()?))
     }
 }
 
-impl Taps {
+impl Interpolant {
     fn end(&self) -> i64 {
         self.first + self.weights.len() as i64
     }
 }
 
-/// The values of a box, from those of its parts below and above `seam`.
-fn joined(
-    region: &Region<Global>,
-    axis: usize,
-    seam: i64,
-    values: impl Fn(&Region<Global>) -> Result<Array3<f64>>,
-) -> Result<Array3<f64>> {
-    let low = values(&region.along(axis, region.start[axis], seam))?;
-    let high = values(&region.along(axis, seam, region.end[axis]))?;
-    Ok(concatenate(Axis(2 - axis), &[low.view(), high.view()]).expect("the parts match across the seam"))
-}
-
-/// `values` starts at the source's index `start` along `axis`.
-fn interpolated(values: Array3<f64>, axis: Axis, taps: &[Taps], start: i64) -> Array3<f64> {
-    let is_itself = |(taps, index): (&Taps, i64)| (taps.first, taps.end()) == (index, index + 1);
-    if taps.iter().zip(start..).all(is_itself) {
+/// Interpolates along one `axis`, on which `values` starts at the source's index `start`.
+fn interpolated(values: Array3<f64>, axis: Axis, nodes: &[Interpolant], start: i64) -> Array3<f64> {
+    let is_itself = |(nodes, index): (&Interpolant, i64)| (nodes.first, nodes.end()) == (index, index + 1);
+    if nodes.iter().zip(start..).all(is_itself) {
         return values;
     }
     let mut shape = values.raw_dim();
-    shape[axis.index()] = taps.len();
-    // Unlike 0, this leaves the bits of whatever is added to it.
+    shape[axis.index()] = nodes.len();
+    // Unlike +0, -0 leaves the bits of whatever is added to it.
     let mut result = Array3::from_elem(shape, -0.0);
-    for (mut layer, Taps { first, weights }) in result.axis_iter_mut(axis).zip(taps) {
+    for (mut layer, Interpolant { first, weights }) in result.axis_iter_mut(axis).zip(nodes) {
         for (&weight, index) in weights.iter().zip((first - start) as usize..) {
             layer.scaled_add(weight, &values.index_axis(axis, index));
         }

@@ -1,11 +1,10 @@
-//! `[output.streams]` and `[output.probes]`: chosen fields at chosen points.
+//! Reads `[output.streams]` and `[output.probes]`, which write chosen fields at chosen points.
 
 use super::output::{EVERY_TENTH_STEP, Schedule};
 use crate::error::{Result, suggestion};
 use crate::grid::{Geometry, INDICES, Lattice, Mapping};
 use crate::input::document::{integer, is_wanted, read, refusal, table, table_of};
-use crate::input::grid;
-use crate::input::grid::axes;
+use crate::input::grid::{self, axes};
 use crate::input::mesh::{MappedGrid, Mesh};
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -25,7 +24,7 @@ pub struct Stream {
     pub fields: Vec<String>,
     pub precision: Precision,
     pub lattice: Lattice,
-    /// As it was given.
+    /// The key `plane`, for the resolved case.
     plane: Table,
 }
 
@@ -33,13 +32,13 @@ pub struct Stream {
 pub struct Probes {
     pub schedule: Schedule,
     pub fields: Vec<String>,
-    /// The grid point nearest to each of the `positions`, and where that lies.
+    /// The index of the grid point nearest to each of the `positions`, and the position of that point.
     pub points: Vec<[usize; 3]>,
     pub places: Vec<[f64; 3]>,
     positions: Vec<Vec<f64>>,
 }
 
-/// By coordinates, or by indices.
+/// The planes to which a stream is cut, by coordinates or by indices.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Plane {
@@ -51,7 +50,7 @@ struct Plane {
     k: Option<Whole>,
 }
 
-/// What there is to choose from.
+/// The grid and the fields from which streams and probes choose.
 pub struct SampleReader<'a> {
     pub grid: MappedGrid<'a>,
     pub equations: &'a dyn Equations,
@@ -164,7 +163,7 @@ impl SampleReader<'_> {
         };
         let points = (0..positions.len()).map(nearest).collect::<Result<Vec<_>>>()?;
         let uniform = |point: [usize; 3]| Ok([0, 1, 2].map(|axis| geometry.coordinate(axis, point[axis])));
-        let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.place(point)));
+        let places = points.iter().map(|&point| mesh.map_or(uniform(point), |mesh| mesh.position(point)));
         Ok(Probes {
             schedule: Some(Schedule::new(steps, time)).filter(|given| given.repeats()).unwrap_or(EVERY_TENTH_STEP),
             fields: self.fields("output.probes.fields", fields)?,
@@ -174,7 +173,8 @@ impl SampleReader<'_> {
         })
     }
 
-    /// The index of the layer nearest to `place`. The upper end of a periodic axis is its lower end again.
+    /// The index of the plane across `axis` that is nearest to `place`. The upper end of a periodic axis is its lower
+    /// end.
     fn nearest(&self, key: &str, axis: usize, place: f64) -> Result<usize> {
         let (MappedGrid { geometry, mesh }, name) = (self.grid, AXES[axis]);
         if axis >= geometry.dimensions {
@@ -193,7 +193,7 @@ impl SampleReader<'_> {
             None => geometry.coordinate(axis, index),
         };
         let index = line.map_or((place - origin) / geometry.spacing[axis], |line| {
-            let below = line.partition_point(|&own| own <= place).clamp(1, last) - 1;
+            let below = line.partition_point(|&coordinate| coordinate <= place).clamp(1, last) - 1;
             below as f64 + (place - at(below)) / (at(below + 1) - at(below))
         });
         if !(0.0..=last as f64).contains(&index.round()) {

@@ -1,4 +1,4 @@
-//! `[output.spectra]`: when spectra are taken, and along which axes.
+//! Reads `[output.spectra]`: when spectra are taken, and along which axes.
 
 use super::output::Schedule;
 use super::samples::SampleReader;
@@ -17,7 +17,7 @@ const KEY: &str = "output.spectra";
 pub struct Spectra {
     pub schedule: Schedule,
     pub shells: Shells,
-    /// How many the physics has.
+    /// The number of spectra that the physics has.
     pub count: usize,
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 impl Case {
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
-    pub(crate) fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
+    pub fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
         stepper.start_at(self.time.first.0, self.time.first.1);
         let fields = stepper.fields_mut()?;
         fields.clear()?;
@@ -31,7 +31,7 @@ impl Case {
 
     /// Sets the fields that no step changes, but reads a coefficient's file only if its key `is_new`.
     /// Every rank calls this.
-    pub(crate) fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
+    pub fn fill_coefficients(&self, fields: &mut Fields, is_new: impl Fn(&str) -> bool) -> Result<()> {
         let grid = MappedGrid { geometry: self.geometry, mesh: self.mesh.as_ref() };
         let numbered = self.input.coefficients.iter().zip(self.physics.shown_fields().len()..);
         let mut wanted = numbered.filter(|(values, _)| values.file().is_none() || is_new(&values.key));
@@ -52,7 +52,7 @@ impl Case {
 
     /// Checks the physics' start rules on the fields as [`Self::initialize`] leaves them, before the walls are filled.
     /// Every rank calls this.
-    pub(crate) fn check_start(&self, stepper: &mut Stepper) -> Result<()> {
+    pub fn check_start(&self, stepper: &mut Stepper) -> Result<()> {
         let rules = self.physics.start_rules(&self.geometry, &|field| self.is_inherited(field));
         // The usual start, of zeros and noise, needs no pass over the grid.
         let may_break = |&EndRule { field, axis, condition, .. }: &EndRule| {

@@ -1,8 +1,8 @@
-//! `[time]`: how a run steps, and when it ends.
+//! Reads `[time]`: how a run steps, and when it ends.
 
 use crate::error::Result;
 use crate::grid::Pace;
-use crate::input::document::{integer, read, refusal, table};
+use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::input::grid::DEFAULT_CFL;
 use crate::math::formula::number::{NonNegative, Positive, Whole};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ pub struct Time {
     pub pace: Pace,
     /// The step and the time of the initial state.
     pub first: (u64, f64),
-    /// A step that `cfl` chooses below this is a failure.
+    /// The run fails if the Courant number leads to a step shorter than this.
     pub min_dt: Option<f64>,
     pub steps: Option<u64>,
     pub end: Option<f64>,
@@ -23,7 +23,7 @@ pub struct Time {
 }
 
 impl Time {
-    pub(crate) fn read(given: Table) -> Result<Self> {
+    pub fn read(given: Table) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Keys {
@@ -58,7 +58,7 @@ impl Time {
         })
     }
 
-    pub(crate) fn table(&self) -> Table {
+    pub fn table(&self) -> Table {
         table([
             match self.pace {
                 Pace::Fixed(dt) => ("dt", Some(dt.into())),
@@ -71,5 +71,44 @@ impl Time {
             ("end", self.end.map(Value::from)),
             ("land_on_end", Some(self.lands_on_end.into())),
         ])
+    }
+}
+
+/// `time.max_drift`: the share by which a conserved total may drift before the run fails.
+#[derive(Clone, Copy, Debug)]
+pub enum MaxDrift {
+    Default,
+    Given(f64),
+    Off,
+}
+
+impl MaxDrift {
+    const KEY: &str = "max_drift";
+    const DEFAULT: f64 = 0.05;
+
+    /// Takes the key out of the table `[time]`.
+    pub fn take(time: &mut Table) -> Result<Self> {
+        match time.remove(Self::KEY) {
+            None => Ok(Self::Default),
+            Some(given) if !is_wanted(&given) || given.as_float() == Some(f64::INFINITY) => Ok(Self::Off),
+            Some(given) => read("time.max_drift", given).map(|Positive(limit)| Self::Given(limit)),
+        }
+    }
+
+    pub fn limit(self) -> Option<f64> {
+        match self {
+            Self::Default => Some(Self::DEFAULT),
+            Self::Given(limit) => Some(limit),
+            Self::Off => None,
+        }
+    }
+
+    /// The entry in the resolved case. The default has none, so that resuming an older run records no change.
+    pub fn entry(self) -> Option<(String, Value)> {
+        match self {
+            Self::Default => None,
+            Self::Given(limit) => Some((Self::KEY.into(), limit.into())),
+            Self::Off => Some((Self::KEY.into(), false.into())),
+        }
     }
 }

@@ -17,7 +17,7 @@ pub fn duration(text: &str) -> Result<Duration> {
     }
 }
 
-/// `[days-]hours:minutes:seconds`
+/// Reads `[days-]hours:minutes:seconds`.
 pub fn on_a_clock(text: &str) -> Option<Duration> {
     let (days, rest) = text.split_once('-').unwrap_or(("0", text));
     let numbers = [days].into_iter().chain(rest.split(':')).map(|part| part.parse::<u32>().ok().map(u64::from));
@@ -51,10 +51,11 @@ mod tests {
         }
 
         #[test]
-        fn what_is_read_can_be_written_back(text in "([0-9]{1,12}(\\.5)?[-:hmsd ]){1,4}[0-9]{0,2}") {
-            if let Ok(length) = duration(&text) {
-                prop_assert_eq!(duration(&humantime::format_duration(length).to_string()).unwrap(), length);
-            }
+        fn what_is_read_can_be_written_back(text in "([0-9]{1,4}(\\.5)?[hmsd] ?){1,4}|([0-9]{1,12}[-:hmsd ]){1,4}[0-9]{0,2}") {
+            let length = duration(&text);
+            prop_assume!(length.is_ok());
+            let length = length.unwrap();
+            prop_assert_eq!(duration(&humantime::format_duration(length).to_string()).unwrap(), length);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `[grid]` and `[boundary]`.
+//! Reads `[grid]`, and which axes `[boundary]` leaves periodic.
 
 use super::document::{self, read, refusal};
 use crate::domain::Wanted;
@@ -34,9 +34,9 @@ struct Boundary {
 
 /// By axis, what the case says of its low and its high face, unless the axis is periodic.
 /// Each physics reads these for itself.
-pub type Faces = [Option<[Value; 2]>; 3];
+pub type FaceValues = [Option<[Value; 2]>; 3];
 
-pub fn geometry(table: Table, faces: &Faces) -> Result<(Geometry, Wanted)> {
+pub fn geometry(table: Table, faces: &FaceValues) -> Result<(Geometry, Wanted)> {
     let grid: Grid = read("grid", table)?;
     let (dimensions, points) = (grid.points.len(), points(&grid.points)?);
     let mut geometry = Geometry::unit(dimensions, points);
@@ -83,7 +83,7 @@ fn points(given: &[Count]) -> Result<[usize; 3]> {
     }
 }
 
-/// A list with one entry per axis, or one value for all.
+/// Reads a list with one entry per axis, or one value for all axes.
 pub fn per_axis<T: DeserializeOwned + Clone>(key: &str, value: Value, dimensions: usize) -> Result<Vec<T>> {
     match value.as_array().map(Vec::len) {
         None => Ok(vec![read(key, value)?; dimensions]),
@@ -98,13 +98,13 @@ fn check_entries(key: &str, length: usize, dimensions: usize) -> Result<()> {
     }
 }
 
-/// From a coordinate for each axis that the grid has. The others are 0.
+/// A position from one coordinate for each axis of the grid. Those of the other axes are 0.
 pub fn position(key: &str, given: &[Finite], geometry: &Geometry) -> Result<[f64; 3]> {
     check_entries(key, given.len(), geometry.dimensions)?;
     Ok([0, 1, 2].map(|axis| given.get(axis).map_or(0.0, |place| place.0)))
 }
 
-/// That of central differences.
+/// Checks the order of central differences.
 pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
     match given.map_or(default, |order| order.0) {
         order @ (2 | 4 | 6 | 8) => Ok(order),
@@ -112,7 +112,7 @@ pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
     }
 }
 
-/// Marks the axes with these `names`.
+/// By axis, whether it is among the `names`, as x, y, z or as i, j, k.
 pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3]> {
     let is_named =
         |name: &String, axis: usize| [AXES[axis], INDICES[axis]].contains(&name.trim().to_lowercase().as_str());
@@ -122,7 +122,7 @@ pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3
     }
 }
 
-/// The ranks along each axis: a count, or `"auto"`.
+/// Reads the ranks along each axis: a count, or `"auto"`.
 fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
     let key = "grid.ranks";
     let is_auto = |value: &Value| value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("auto"));
@@ -138,9 +138,9 @@ fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
     Ok(wanted)
 }
 
-pub fn faces(table: Table) -> Result<Faces> {
+pub fn faces(table: Table) -> Result<FaceValues> {
     let Boundary { x, y, z } = read("boundary", table)?;
-    let mut faces = Faces::default();
+    let mut faces = FaceValues::default();
     for (axis, value) in [x, y, z].into_iter().enumerate() {
         let key = format!("boundary.{}", AXES[axis]);
         let ends: [Value; 2] = match value {
@@ -169,7 +169,7 @@ pub fn table(geometry: &Geometry) -> Table {
     ])
 }
 
-pub fn boundary_table(geometry: &Geometry, faces: &Faces) -> Table {
+pub fn boundary_table(geometry: &Geometry, faces: &FaceValues) -> Table {
     let entry = |axis: usize| faces[axis].clone().map_or("periodic".into(), |ends| Value::Array(ends.into()));
     document::table((0..geometry.dimensions).map(|axis| (AXES[axis], Some(entry(axis)))))
 }

@@ -115,7 +115,7 @@ impl FieldInput {
     /// Refuses a file that does not fit the grid. Only its header is read.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at_key(&self.key))
+        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(path.display()).at_key(&self.key))
     }
 
     /// Sets the stored field with this `number`. Every rank calls this.
@@ -138,9 +138,8 @@ impl FieldInput {
                 fields.compute(number, |piece| source.values(&self.field, grid, piece))
             }
             FieldValues::File(path) => {
-                let comm = fields.machine.comm.clone();
-                let file = comm.agree(ArrayFile::open(path, &self.field, &geometry));
-                file.and_then(|file| file.verify(&comm).and_then(|()| fields.fill(number, |piece| file.read(piece))))
+                let file = ArrayFile::open(path, &self.field, &geometry).map_err(|error| error.at(path.display()));
+                fields.machine.comm.agree(file).and_then(|file| file.fill(fields, number, path))
             }
         };
         filled.map_err(|error| error.at_key(&self.key))

@@ -1,4 +1,4 @@
-//! Readers that know no physics: documents with places, text, arrays, meshes and data files.
+//! Readers that know no physics: documents that remember their lines, text, arrays, meshes and data files.
 
 pub mod array;
 pub mod atom_files;

@@ -1,7 +1,7 @@
 //! The view of a case from which a physics reads its own keys.
 
 use super::document::{Document, read, section, table_of};
-use super::grid::Faces;
+use super::grid::FaceValues;
 use super::initial::FieldInput;
 use super::mesh::{MappedGrid, Mesh};
 use crate::error::Result;
@@ -22,7 +22,7 @@ pub struct CaseReader<'a> {
     /// A physics may add absorbing layers to it.
     pub geometry: Geometry,
     pub mesh: Option<Mesh>,
-    pub faces: Faces,
+    pub faces: FaceValues,
     /// The run that is being resumed, if the physics takes defaults from it.
     pub earlier: Option<EarlierRun<'a>>,
     pub input: PhysicsInput,

@@ -1,11 +1,11 @@
-//! What all text files have in common, whichever program has saved them.
+//! Lines and numbers of text files, whichever program has saved them.
 
 use crate::error::{Error, Result};
 
-/// In bytes, in a file of data.
+/// The longest line of a data file, in bytes.
 pub const LONGEST_LINE: usize = 1 << 20;
 
-/// Without a byte-order mark. They may end with LF, CR LF or CR.
+/// The lines of a `text`, without a byte-order mark. They may end with LF, CR LF or CR.
 pub fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
 }

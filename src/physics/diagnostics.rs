@@ -1,4 +1,4 @@
-//! Named numbers that come from reducing terms over the grid.
+//! Named numbers, such as the columns of the series, that come from reducing terms over the grid.
 
 use crate::error::{Error, Result};
 use crate::grid::{Fields, Geometry, Moment, Reducer, Statistics, Traced};
@@ -15,14 +15,14 @@ pub enum Report {
     RootMean(&'static str, Moment),
 }
 
-/// One value per name, from what was found of each term.
+/// Computes one value per name from the reductions of the terms.
 type Finish = dyn Fn(&[Statistics]) -> Vec<f64>;
 
 pub struct Diagnostics {
     terms: Traced,
     moments: Vec<Moment>,
     names: Vec<String>,
-    /// So many of the first values are finite unless the solution has blown up.
+    /// How many of the first values are finite unless the solution has blown up.
     checked: usize,
     finish: Box<Finish>,
 }
@@ -48,12 +48,13 @@ impl Diagnostics {
             Report::RootMean(..) => vec![(sum / points).sqrt()],
         };
         let (names, moments) = (reports.iter().flat_map(names).collect(), reports.iter().map(moment).collect());
-        Self::computed((terms, moments), names, usize::MAX, move |all| {
+        Self::computed(terms, moments, names, usize::MAX, move |all| {
             reports.iter().zip(all).flat_map(values).collect()
         })
     }
 
-    /// What [`Equations::quantity`](super::Equations::quantity) gives, from a `trace` of a size and of `exp(2 f)`.
+    /// The columns of [`Equations::quantity`](super::Equations::quantity). The two outputs are the size of the quantity
+    /// `f`, and `exp(2 f)`; `trace` traces a list of them.
     pub(super) fn of_quantity<T: Clone>(
         geometry: &Geometry,
         [size, exp_squared]: [T; 2],
@@ -65,7 +66,8 @@ impl Diagnostics {
     }
 
     pub(super) fn computed(
-        (terms, moments): (Traced, Vec<Moment>),
+        terms: Traced,
+ moments: Vec<Moment>,
         names: Vec<String>,
         checked: usize,
         finish: impl Fn(&[Statistics]) -> Vec<f64> + 'static,
@@ -87,7 +89,7 @@ impl Diagnostics {
         Reducer::new(fields, terms.clone(), moments)
     }
 
-    /// Fields can be finite and yet so large that nothing can be computed from them.
+    /// Fails if one of the `values` is not finite, which happens even while huge fields still are.
     pub fn check(&self, values: &[f64], step: u64) -> Result<()> {
         let Some((name, value)) =
             self.names.iter().zip(values).take(self.checked).find(|(_, value)| !value.is_finite())

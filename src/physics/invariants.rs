@@ -16,7 +16,7 @@ pub struct Invariant {
 #[derive(Clone, Copy)]
 pub enum Law {
     Conserved,
-    /// It may fall, but never exceeds its first value times this factor.
+    /// The total may fall, but never exceeds its first value times this factor.
     AtMost(f64),
 }
 
@@ -27,7 +27,7 @@ pub struct Amount {
     pub scale: f64,
 }
 
-/// What is remembered of an invariant. Checkpoints store it.
+/// The first and the latest value of an invariant. Checkpoints store them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     /// The step at which `first` was measured.

@@ -1,4 +1,4 @@
-//! Readers that lower the input of other codes to the keys of a case.
+//! Readers that translate the input of other codes into the keys of a case.
 
 pub mod astaroth;
 pub mod opencfd;

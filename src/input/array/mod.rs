@@ -1,63 +1,46 @@
 //! Files that hold a field, of which each rank reads only its own boxes.
 
 mod npy;
-mod packed;
+mod binary;
 pub mod records;
 mod snapshot;
 
-pub use packed::{Element, Packed};
-pub use snapshot::Snapshot;
+pub use binary::{NumberFormat, BinaryArray};
+pub use snapshot::SnapshotField;
 
-use crate::comm::Communicator;
-use crate::domain::{Global, Region};
+use crate::domain::Region;
 use crate::error::{Cause, Context, Error, Result};
-use crate::grid::Geometry;
-use ndarray::Array3;
+use crate::grid::{Fields, Geometry};
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub struct ArrayFile {
-    path: PathBuf,
-    format: Format,
-}
-
-enum Format {
-    Packed(Packed),
-    Snapshot(Snapshot),
+/// The array of one field.
+pub enum ArrayFile {
+    BinaryArray(BinaryArray),
+    Snapshot(SnapshotField),
 }
 
 impl ArrayFile {
     /// Opens the array of `field`, which must have the grid's shape.
     pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
-        let format = Format::open(path, field, geometry).map_err(|error| error.at(path.display()))?;
-        Ok(Self { path: path.to_owned(), format })
-    }
-
-    /// Refuses an array that has a checksum and differs from it. Every rank calls this.
-    pub fn verify(&self, comm: &Communicator) -> Result<()> {
-        match &self.format {
-            Format::Packed(_) => Ok(()),
-            Format::Snapshot(dataset) => dataset.verify(comm).map_err(|error| error.at(self.path.display())),
-        }
-    }
-
-    pub fn read(&self, piece: &Region<Global>) -> Result<Array3<f64>> {
-        let values = match &self.format {
-            Format::Packed(array) => array.read(piece),
-            Format::Snapshot(dataset) => dataset.read(piece),
-        };
-        values.map_err(|error| error.at(self.path.display()))
-    }
-}
-
-impl Format {
-    fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
         if signature(&plain_file(path)?)? == b"\x89HDF" {
-            return Snapshot::open(path, field, geometry).map(Self::Snapshot);
+            return SnapshotField::open(path, field, geometry).map(Self::Snapshot);
         }
         let points = |shape: &[usize]| check_shape(shape, geometry).map(|()| geometry.points);
-        packed(path, (field, geometry.points), points).map(Self::Packed)
+        binary(path, field, geometry.points, points).map(Self::BinaryArray)
+    }
+
+    /// Sets the stored field with this `number`, unless the array differs from its checksum. Every rank calls this.
+    pub fn fill(&self, fields: &mut Fields, number: usize, path: &Path) -> Result<()> {
+        let named = |error: Error| error.at(path.display());
+        match self {
+            Self::BinaryArray(array) => fields.fill(number, |piece| array.read(piece).map_err(named)),
+            Self::Snapshot(dataset) => {
+                dataset.verify(&fields.machine.comm).map_err(named)?;
+                fields.fill(number, |piece| dataset.read(piece).map_err(named))
+            }
+        }
     }
 }
 
@@ -75,12 +58,12 @@ fn signature(file: &File) -> Result<Vec<u8>> {
     file.take(4).read_to_end(&mut bytes).or_input("cannot read it").map(|_| bytes)
 }
 
-/// A `.npy` file whose shape `points` accepts, or the array with this `name` in one of OpenCFD-SCU's for this `grid`.
-pub fn packed(
+/// Opens a `.npy` file, for which see [`npy::open`], or the array `name` in a file of OpenCFD-SCU for this `grid`.
+pub fn binary(
     path: &Path,
-    (name, grid): (&str, [usize; 3]),
+    name: &str, grid: [usize; 3],
     points: impl FnOnce(&[usize]) -> Result<[usize; 3]>,
-) -> Result<Packed> {
+) -> Result<BinaryArray> {
     let file = plain_file(path)?;
     match path.extension() {
         _ if signature(&file)? == b"\x93NUM" => npy::open(file, points),
@@ -98,7 +81,7 @@ pub fn table(file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) ->
     Ok(array.read(&Region::sized([0; 3], array.points))?.into_iter().collect())
 }
 
-/// Leading axes of length 1 make no difference.
+/// Refuses an array whose shape is not the grid's. Leading axes of length 1 make no difference.
 fn check_shape(found: &[usize], geometry: &Geometry) -> Result<()> {
     let wanted = geometry.array_shape();
     let trimmed = |shape: &[usize]| shape.iter().copied().skip_while(|&length| length == 1).collect::<Vec<_>>();

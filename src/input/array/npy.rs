@@ -1,6 +1,6 @@
-//! A NumPy array of any real type, byte order and axis order.
+//! Opens a NumPy array of any real type, byte order and axis order.
 
-use super::packed::{Element, Packed};
+use super::binary::{NumberFormat, BinaryArray};
 use crate::error::{Context, Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::fs::File;
@@ -8,21 +8,21 @@ use std::io::{Read, Seek};
 
 /// NumPy itself refuses longer headers.
 const LONGEST_HEADER: u32 = 10_000;
-/// That of plain numbers has two. The time that the parser takes doubles with each level of them.
+/// The header of plain numbers has two brackets. The time that the parser takes doubles with each level of them.
 const MOST_BRACKETS: usize = 6;
 
-/// `points` accepts a shape, and gives its lengths along x, y and z.
-pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<Packed> {
+/// The function `points` refuses the array's shape, or gives its lengths along x, y and z.
+pub fn open(mut file: File, points: impl FnOnce(&[usize]) -> Result<[usize; 3]>) -> Result<BinaryArray> {
     let start = file.rewind().or_input("cannot read it").and_then(|()| start(&file))?;
     let header = NpyHeader::from_reader(&start[..]).or_input("its .npy header is damaged")?;
     let element = element(&header.dtype())
         .ok_or_else(|| Error::input(format!("the array holds {}, not real numbers", header.dtype().descr())))?;
     let points = points(&header.shape().iter().map(|&length| length as usize).collect::<Vec<_>>())?;
     let (offset, is_transposed) = (start.len() as u64, header.order() == Order::Fortran);
-    Packed { file: file.into(), offset, points, element, is_transposed, gap: 0 }.whole()
+    BinaryArray { file: file.into(), offset, points, element, is_transposed, gap: 0 }.check_length()
 }
 
-/// The bytes before the values, if they are safe to parse.
+/// Reads the header, which is all bytes before the values, unless it would be unsafe to parse.
 fn start(file: &File) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(12 + u64::from(LONGEST_HEADER)).read_to_end(&mut bytes).or_input("cannot read it")?;
@@ -41,7 +41,7 @@ fn start(file: &File) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn element(dtype: &DType) -> Option<Element> {
+fn element(dtype: &DType) -> Option<NumberFormat> {
     let DType::Plain(plain) = dtype else { return None };
     let value: fn(u128) -> f64 = match (plain.type_char(), plain.size_field()) {
         (TypeChar::Bool | TypeChar::Uint, 1..=8) => |bits| bits as u64 as f64,
@@ -50,11 +50,11 @@ fn element(dtype: &DType) -> Option<Element> {
         (TypeChar::Int, 4) => |bits| (bits as i32).into(),
         (TypeChar::Int, 8) => |bits| bits as i64 as f64,
         (TypeChar::Float, 2) => |bits| half::f16::from_bits(bits as u16).into(),
-        (TypeChar::Float, bytes @ (4 | 8)) => Element::float(bytes as usize, false).value,
+        (TypeChar::Float, bytes @ (4 | 8)) => NumberFormat::float(bytes as usize, false).value,
         (TypeChar::Float, 16) => long_double,
         _ => return None,
     };
-    Some(Element { bytes: plain.size_field() as usize, big_endian: plain.endianness() == Endianness::Big, value })
+    Some(NumberFormat { bytes: plain.size_field() as usize, big_endian: plain.endianness() == Endianness::Big, value })
 }
 
 /// NumPy's `longdouble` is this machine's: x87 extended precision on x86-64, else IEEE binary128.

@@ -1,6 +1,6 @@
 //! OpenCFD-SCU's files: little-endian Fortran records, one for each plane of each array. They do not hold the grid's size.
 
-use super::packed::{Element, Packed};
+use super::binary::{NumberFormat, BinaryArray};
 use crate::error::{Context, Error, Result};
 use crate::input::fortran::{MARKER, MARKERS, bytes_at, integer_at};
 use crate::math::formula::AXES;
@@ -8,12 +8,12 @@ use std::fs::File;
 
 /// The arrays of a state, in the order of the file.
 pub const FIELDS: [&str; 5] = ["rho", "u", "v", "w", "T"];
-/// The first record of a state: the step as an int32, and the time.
+/// The bytes of a state's first record: the step as an int32, and the time.
 const CLOCK: u64 = 12;
 
-/// The array with this `name` of a state or of a mesh. More may follow the coordinates.
-pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result<Packed> {
-    let (start, number, arrays) = match [&FIELDS[..], &AXES].map(|all| all.iter().position(|own| *own == name)) {
+/// Opens the array `name` of a state or of a mesh. In a mesh, ten arrays of metrics may follow the coordinates.
+pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result<BinaryArray> {
+    let (start, number, arrays) = match [&FIELDS[..], &AXES].map(|all| all.iter().position(|known| *known == name)) {
         [Some(number), _] => (clock(&file).map(|_| CLOCK + MARKERS)?, number, &[FIELDS.len()][..]),
         [_, Some(number)] => (0, number, &[3, 13][..]),
         _ => return Err(Error::input(format!("OpenCFD-SCU's files have no field {name}"))),
@@ -28,8 +28,8 @@ pub fn open(file: File, name: &str, points @ [nx, ny, nz]: [usize; 3]) -> Result
     if marked != plane {
         return Err(Error::input(format!("its planes have {marked} bytes, but {nx} x {ny} points need {plane}")));
     }
-    let (offset, element) = (start + number as u64 * array + MARKER, Element::float(size_of::<f64>(), false));
-    Ok(Packed { file: file.into(), offset, points, element, is_transposed: false, gap: MARKERS })
+    let (offset, element) = (start + number as u64 * array + MARKER, NumberFormat::float(size_of::<f64>(), false));
+    Ok(BinaryArray { file: file.into(), offset, points, element, is_transposed: false, gap: MARKERS })
 }
 
 /// The step and the time of a state.

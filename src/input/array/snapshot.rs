@@ -1,4 +1,4 @@
-//! One field of an HDF5 snapshot.
+//! Reads the fields and the grid of an HDF5 snapshot.
 
 use super::check_shape;
 use crate::comm::Communicator;
@@ -14,12 +14,12 @@ use std::path::Path;
 
 const POINTS_PER_READ: usize = 1 << 20;
 
-pub struct Snapshot {
+pub struct SnapshotField {
     dataset: Dataset,
     points: [usize; 3],
 }
 
-impl Snapshot {
+impl SnapshotField {
     pub fn open(path: &Path, field: &str, geometry: &Geometry) -> Result<Self> {
         let file = open(path)?;
         let dataset = file.dataset(field).map_err(|_| {
@@ -76,7 +76,7 @@ impl Snapshot {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
-        let unmapped = |name: &str| file.attr(name).and_then(|own| own.read_raw::<f64>()).ok()?.try_into().ok();
+        let unmapped = |name: &str| file.attr(name).and_then(|attribute| attribute.read_raw::<f64>()).ok()?.try_into().ok();
         if let Some((origin, spacing)) = unmapped("unmapped_origin").zip(unmapped("unmapped_spacing")) {
             let shape = file.dataset("rho").or_input("it holds no whole flow")?.shape();
             let points = [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
@@ -102,7 +102,7 @@ impl Snapshot {
         Ok((geometry, fields))
     }
 
-    /// That of the step which led to a file, if it says.
+    /// The length of the step that led to a file, if the file has it.
     pub fn step_length(path: &Path) -> Result<Option<f64>> {
         Ok(open(path)?.attr("dt").and_then(|dt| dt.read_scalar()).ok())
     }

@@ -1,4 +1,4 @@
-//! Parts the lines of a table into cells.
+//! Splits the lines of a table into cells.
 
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
@@ -12,15 +12,15 @@ pub enum Delimiter {
 }
 
 impl Delimiter {
-    /// A line that two of them fit alike is taken for the earlier, as commas may be decimal ones.
+    /// If two delimiters fit a line alike, the earlier counts, as commas may be decimal ones.
     pub const ALL: [Self; 4] = [Self::Semicolon, Self::Tab, Self::Comma, Self::Blanks];
 
-    /// The one that most of the last rows have. Titles and headers may have another.
+    /// The delimiter that most of the last rows have. Titles and headers may have another.
     pub fn of_table(lines: &[&str]) -> Self {
         const VOTERS: usize = 25;
         let rows = || lines.iter().filter(|line| !is_comment(line)).map(|line| without_remark(line));
         let votes: Vec<_> = rows().rev().take(4 * VOTERS).filter_map(Self::of_row).take(VOTERS).collect();
-        let count = |own: &Self| votes.iter().filter(|&vote| vote == own).count();
+        let count = |delimiter: &Self| votes.iter().filter(|&vote| vote == delimiter).count();
         let has_spaced_numbers =
             |cell: &str| cell.trim().contains(' ') && cell.split_whitespace().all(|word| word.parse::<f64>().is_ok());
         match votes.iter().copied().rev().max_by_key(count) {
@@ -29,15 +29,15 @@ impl Delimiter {
         }
     }
 
-    /// The one that sets the most numbers apart. Blanks are the last resort, as names may hold them.
+    /// The delimiter that sets the most numbers apart. Blanks are the last resort, as names may hold them.
     fn of_row(line: &str) -> Option<Self> {
-        let numbers = |own: &Self| {
-            let cells = own.split(line);
+        let numbers = |delimiter: &Self| {
+            let cells = delimiter.split(line);
             let is_clean = |cell: &&String| cell.replacen(',', ".", 1).parse::<f64>().is_ok() || number(cell).is_some();
-            if cells.len() > 1 || *own == Self::Blanks { cells.iter().filter(is_clean).count() } else { 0 }
+            if cells.len() > 1 || *delimiter == Self::Blanks { cells.iter().filter(is_clean).count() } else { 0 }
         };
         let marked = Self::ALL[..3].iter().copied().rev().max_by_key(numbers);
-        marked.into_iter().chain([Self::Blanks]).find(|own| numbers(own) > 0)
+        marked.into_iter().chain([Self::Blanks]).find(|delimiter| numbers(delimiter) > 0)
     }
 
     /// The cells of a single line.
@@ -74,14 +74,14 @@ impl Delimiter {
     }
 }
 
-/// A unit in brackets, as in `x [m]`.
+/// Whether a word is a unit in brackets, as in `x [m]`.
 pub fn is_unit(word: &str) -> bool {
     word.starts_with(['(', '[']) && word.ends_with([')', ']']) && !word[1..].starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// What a spreadsheet leaves in place of a number. It is no comment, or its row would be lost.
 fn is_failure(text: &str) -> bool {
-    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].iter().any(|own| text.starts_with(own))
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].iter().any(|code| text.starts_with(code))
 }
 
 pub fn is_comment(line: &str) -> bool {
@@ -93,10 +93,10 @@ pub fn comment_start(text: &str) -> Option<usize> {
     text.find('#').filter(|&start| !is_failure(&text[start..]))
 }
 
-/// Without a comment that follows a number. A `#` after a word may belong to a name.
+/// A line without the comment that follows a number. A `#` after a word may belong to a name.
 pub fn without_remark(line: &str) -> &str {
     let follows_number =
-        |before: &&str| before.rsplit([' ', '\t', ',', ';']).find(|own| !own.is_empty()).is_some_and(is_numeric);
+        |before: &&str| before.rsplit([' ', '\t', ',', ';']).find(|word| !word.is_empty()).is_some_and(is_numeric);
     comment_start(line).map(|start| &line[..start]).filter(follows_number).unwrap_or(line)
 }
 
@@ -104,7 +104,7 @@ pub fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| crate::input::text::real(cell))
 }
 
-/// Whether it is meant as a number, so that a mistyped row is not taken for a title.
+/// Whether a cell is meant as a number, so that a mistyped row is not taken for a title.
 pub fn is_numeric(cell: &str) -> bool {
     let digits = cell.trim_start_matches(['+', '-', '.', '\u{2212}']);
     cell.parse::<f64>().is_ok() || digits.starts_with(|c: char| c.is_ascii_digit()) || is_failure(cell)

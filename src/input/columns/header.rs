@@ -1,34 +1,34 @@
-//! The lines above a table's first row, and which columns they name.
+//! Finds the header among the lines above a table's first row, and which columns it names.
 
 use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, without_remark};
-use super::{Names, listed};
+use super::{ColumnNames, listed};
 use crate::error::{Error, Result};
 
 /// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
 const OTHER_QUANTITIES: [&str; 13] =
     ["p", "pressure", "w", "mach", "e", "energy", "mu", "rhou", "rhov", "id", "index", "name", "station"];
-/// These are often joined to the name of an axis, as in `XCOORD` and `posy`.
+/// Words that are often joined to the name of an axis, as in `XCOORD` and `posy`.
 const AFFIXES: [&str; 11] =
     ["coord", "coordinate", "pos", "position", "loc", "rec", "rcv", "receiver", "group", "utm", "r"];
-/// A line with one of these is a sentence, such as `amplitude versus time`, whose order says nothing of the columns.
+/// A line with one of these words is a sentence, such as `amplitude versus time`, and does not list the columns.
 const PROSE: [&str; 5] = ["vs", "versus", "against", "of", "over"];
 /// The most lines above the first row that may name the columns.
 const MOST_LINES: usize = 1000;
 
 /// A line's cells, taken as the names of columns.
 #[derive(Clone)]
-pub struct Header {
+pub struct ColumnHeader {
     pub cells: Vec<String>,
     /// For each wanted column, the cell that names it.
     pub named: Vec<Option<usize>>,
 }
 
-impl Header {
-    fn new(cells: Vec<String>, wanted: &[Names]) -> Result<Self> {
+impl ColumnHeader {
+    fn new(cells: Vec<String>, wanted: &[ColumnNames]) -> Result<Self> {
         // A cell such as `rho_u` mentions two columns and names neither.
         let is_name = |words: &Vec<String>| mentions(words, wanted).len() == 1 && !is_sentence(words);
         let candidates: Vec<_> = cells.iter().map(|cell| Some(words(cell)).filter(is_name)).collect();
-        let find = |names: &Names| {
+        let find = |names: &ColumnNames| {
             // `x` comes before `x_error`, and a usual name before another.
             let rank = |words: &Vec<String>| {
                 Some((words.len() > 1, names.iter().position(|name| words.iter().any(|word| word == name))?))
@@ -36,9 +36,9 @@ impl Header {
             let mut found: Vec<_> = candidates
                 .iter()
                 .enumerate()
-                .filter_map(|(column, own)| Some((rank(own.as_ref()?)?, column)))
+                .filter_map(|(column, words)| Some((rank(words.as_ref()?)?, column)))
                 .collect();
-            found.sort();
+            found.sort_unstable();
             match found[..] {
                 [(first, _), (second, _), ..] if first == second => {
                     Err(Error::input(format!("the header names two columns `{}`", names[0])))
@@ -49,12 +49,12 @@ impl Header {
         Ok(Self { named: wanted.iter().map(find).collect::<Result<_>>()?, cells })
     }
 
-    /// The wanted columns, if it names them all.
+    /// The index of each wanted column, if the header names them all.
     pub fn chosen(&self) -> Option<Vec<usize>> {
         self.named.iter().copied().collect()
     }
 
-    /// Without the empty cells that align it.
+    /// The header without the empty cells that align it.
     pub fn squeezed(&self) -> Self {
         let place = |column: usize| self.cells[..column].iter().filter(|cell| !cell.is_empty()).count();
         let cells = self.cells.iter().filter(|cell| !cell.is_empty()).cloned().collect();
@@ -62,13 +62,13 @@ impl Header {
     }
 
     /// Refuses a header that names only some columns, unless it agrees with their usual order.
-    fn check_order(&self, wanted: &[Names]) -> Result<()> {
+    fn check_order(&self, wanted: &[ColumnNames]) -> Result<()> {
         let is_other = |column: usize| {
             let words = words(&self.cells[column]);
             let is_quantity = matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word));
             !mentions(&words, wanted).is_empty() || (is_quantity && !wanted[column].contains(&"value"))
         };
-        let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |own| own == place);
+        let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
             Some(missing) => Err(Error::input(format!(
                 "the header has no column `{}`; it must name {}",
@@ -101,7 +101,7 @@ fn is_sentence(words: &[String]) -> bool {
 }
 
 /// The wanted columns that the `words` mention, in the order of their first mention.
-fn mentions(words: &[String], wanted: &[Names]) -> Vec<usize> {
+fn mentions(words: &[String], wanted: &[ColumnNames]) -> Vec<usize> {
     let mut found = Vec::new();
     for column in words.iter().filter_map(|word| wanted.iter().position(|names| names.contains(&word.as_str()))) {
         if !found.contains(&column) {
@@ -122,20 +122,20 @@ fn listing(line: &str) -> Vec<String> {
 }
 
 /// The wanted columns in the order in which a comment lists them, if it is a header and nothing else.
-pub fn order_in_comment(line: &str, wanted: &[Names], width: usize) -> Option<Vec<usize>> {
+pub fn order_in_comment(line: &str, wanted: &[ColumnNames], width: usize) -> Option<Vec<usize>> {
     let words = listing(line);
     Some(mentions(&words, wanted)).filter(|order| order.len() == wanted.len() && words.len() <= width)
 }
 
-/// What stands above the first row.
+/// The titles, comments and header above a table's first row.
 pub struct Preamble<'a> {
     pub lines: &'a [&'a str],
-    wanted: &'a [Names<'a>],
+    wanted: &'a [ColumnNames<'a>],
     delimiter: Delimiter,
 }
 
 impl<'a> Preamble<'a> {
-    pub fn of(lines: &'a [&'a str], wanted: &'a [Names<'a>], delimiter: Delimiter) -> Self {
+    pub fn of(lines: &'a [&'a str], wanted: &'a [ColumnNames<'a>], delimiter: Delimiter) -> Self {
         let mut preamble = Self { lines, wanted, delimiter };
         let (mut header, mut first_doubtful) = (None, None);
         let written = lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty());
@@ -144,7 +144,7 @@ impl<'a> Preamble<'a> {
             let is_comment = is_comment(line) && (header.is_none() || line.trim_start()[1..].starts_with([' ', '\t']));
             let cells = if is_comment { Vec::new() } else { delimiter.split(without_remark(line)) };
             let (numeric, filled) = (count_numeric(&cells), cells.iter().filter(|cell| !cell.is_empty()).count());
-            let complete = preamble.readings(line).find(|own| own.as_ref().is_ok_and(|own| own.chosen().is_some()));
+            let complete = preamble.readings(line).find(|reading| reading.as_ref().is_ok_and(|header| header.chosen().is_some()));
             let is_row = match (complete, &header) {
                 (Some(Ok(complete)), _) if numeric < wanted.len() => {
                     (header, first_doubtful) = (Some(complete), None);
@@ -173,24 +173,24 @@ impl<'a> Preamble<'a> {
 
     /// The ways to read a line as a header. It may be a comment, follow a label such as Tecplot's `variables =`, and
     /// have another delimiter than the rows, as `numpy.savetxt` leaves it.
-    fn readings(&self, line: &str) -> impl Iterator<Item = Result<Header>> {
+    fn readings(&self, line: &str) -> impl Iterator<Item = Result<ColumnHeader>> {
         let text = line.trim_start_matches(' ').trim_start_matches(['#', '%', '!', '/']);
         let text = text.split_once(" # ").map_or(text, |(names, _)| names);
         let unlabelled = text.split_once(['=', ':']).map(|(_, names)| names);
         let is_possible = !mentions(&words_of_line(text), self.wanted).is_empty();
         let texts = [text].into_iter().chain(unlabelled).filter(move |_| is_possible);
         let delimiters = [self.delimiter].into_iter().chain(Delimiter::ALL);
-        let all = texts.flat_map(move |text| delimiters.clone().map(move |own| (own, own.split(text))));
+        let all = texts.flat_map(move |text| delimiters.clone().map(move |delimiter| (delimiter, delimiter.split(text))));
         let is_prose = |cell: &String| PROSE.contains(&cell.as_str()) || cell == "and";
-        all.filter(move |(own, cells)| {
-            count_numeric(cells) == 0 && !(*own == Delimiter::Blanks && cells.iter().any(is_prose))
+        all.filter(move |(delimiter, cells)| {
+            count_numeric(cells) == 0 && !(*delimiter == Delimiter::Blanks && cells.iter().any(is_prose))
         })
-        .map(|(_, cells)| Header::new(cells, self.wanted))
+        .map(|(_, cells)| ColumnHeader::new(cells, self.wanted))
     }
 
     /// The header that names all wanted columns of a table whose first row has one of these `widths`. Without one the
     /// columns are in their usual order, and nothing above them may say otherwise.
-    pub fn header(&self, widths: &[usize]) -> Result<Option<Header>> {
+    pub fn header(&self, widths: &[usize]) -> Result<Option<ColumnHeader>> {
         let mut partial = None;
         let mut misfit = None;
         for (index, line) in self.lines.iter().enumerate().rev() {
@@ -236,13 +236,13 @@ impl<'a> Preamble<'a> {
     }
 }
 
-/// Tecplot's `zone i=240`, which follows the names.
+/// Whether a line is like Tecplot's `zone i=240`, which follows the names of the columns.
 fn is_zone(line: &str) -> bool {
     line.contains('=') && line.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("zone"))
 }
 
 /// Tells a row such as `A,n/a,n/a`, which must not be skipped, from a line of units or dashes below the `header`.
-fn is_row_without_numbers(cells: &[String], header: &Header) -> bool {
+fn is_row_without_numbers(cells: &[String], header: &ColumnHeader) -> bool {
     const UNITS: [&str; 9] = ["m", "km", "cm", "mm", "ft", "s", "ms", "k", "pa"];
     let is_decoration = |cell: &String| {
         let unit = cell.split('/').next().unwrap_or_default().to_lowercase();

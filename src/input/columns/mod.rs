@@ -15,19 +15,19 @@ use std::path::Path;
 const MOST_BYTES: u64 = 64 << 20;
 
 /// The names by which a header may call a column, the usual one first.
-pub type Names<'a> = &'a [&'a str];
+pub type ColumnNames<'a> = &'a [&'a str];
 
 /// Up to `N` columns of finite numbers.
 #[derive(Debug)]
 pub struct Columns<const N: usize> {
     pub rows: Vec<[f64; N]>,
-    /// The line of each row, in a text.
+    /// The number of each row's line, if the file is a text.
     lines: Vec<usize>,
 }
 
 impl<const N: usize> Columns<N> {
-    /// The `wanted` columns of at least one and at most `most` rows.
-    pub fn read(path: &Path, wanted: &[Names], most: usize) -> Result<Self> {
+    /// Reads the `wanted` columns of a table, which must have from one to `most` rows.
+    pub fn read(path: &Path, wanted: &[ColumnNames], most: usize) -> Result<Self> {
         let read = || {
             let (mut file, mut bytes) = (array::plain_file(path)?, Vec::new());
             if file.metadata().or_input("cannot read it")?.len() > MOST_BYTES {
@@ -47,12 +47,12 @@ impl<const N: usize> Columns<N> {
         read().map_err(|error| error.at(path.display()))
     }
 
-    /// Names a row for a message.
+    /// ColumnNames a row for a message.
     pub fn place(&self, row: usize) -> String {
         self.lines.get(row).map_or(format!("row {row}"), |line| format!("line {line}"))
     }
 
-    fn of_array(file: File, wanted: &[Names], most: usize) -> Result<Self> {
+    fn of_array(file: File, wanted: &[ColumnNames], most: usize) -> Result<Self> {
         let rows = |shape: &[usize]| match *shape {
             [rows, ..] if rows > most => Err(too_long(most)),
             [rows] if wanted.len() == 1 => Ok(rows),
@@ -65,7 +65,7 @@ impl<const N: usize> Columns<N> {
     }
 }
 
-fn listed(wanted: &[Names]) -> String {
+fn listed(wanted: &[ColumnNames]) -> String {
     format!("({})", wanted.iter().map(|names| names[0]).collect::<Vec<_>>().join(", "))
 }
 

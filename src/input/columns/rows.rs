@@ -1,21 +1,21 @@
-//! The rows of a table in text.
+//! Reads the rows of a table in text.
 
 use super::cells::{Delimiter, comment_start, count_numeric, is_comment, is_numeric, number};
-use super::header::{Header, Preamble, order_in_comment};
-use super::{Columns, Names, listed, too_long};
+use super::header::{ColumnHeader, Preamble, order_in_comment};
+use super::{Columns, ColumnNames, listed, too_long};
 use crate::error::{Error, Result};
 use crate::input::text;
 
 /// Where the wanted numbers lie in a row.
-struct Layout {
+struct RowLayout {
     delimiter: Delimiter,
-    /// Without one, a row holds the wanted numbers in order and nothing else.
-    header: Option<Header>,
-    /// The wanted columns.
+    /// Without a header, a row holds the wanted numbers in order and nothing else.
+    header: Option<ColumnHeader>,
+    /// The index of each wanted column.
     chosen: Vec<usize>,
 }
 
-pub fn read<const N: usize>(text: &str, wanted: &[Names], most: usize) -> Result<Columns<N>> {
+pub fn read<const N: usize>(text: &str, wanted: &[ColumnNames], most: usize) -> Result<Columns<N>> {
     if text.contains('\0') {
         return Err(Error::input("this is neither a .npy file nor UTF-8 text"));
     }
@@ -26,7 +26,7 @@ pub fn read<const N: usize>(text: &str, wanted: &[Names], most: usize) -> Result
     let preamble = Preamble::of(&lines, wanted, delimiter);
     let (first, mut columns) = (preamble.lines.len(), Columns { rows: Vec::new(), lines: Vec::new() });
     let Some(first_row) = lines[first..].iter().find(|line| !line.trim().is_empty()) else { return Ok(columns) };
-    let layout = Layout::new(&preamble, &delimiter.split(first_row), delimiter, wanted)?;
+    let layout = RowLayout::new(&preamble, &delimiter.split(first_row), delimiter, wanted)?;
 
     let is_remark = |line: &str| is_comment(line) && line.trim_start()[1..].starts_with([' ', '\t', '#']);
     for (index, line) in lines.iter().enumerate().skip(first).filter(|(_, line)| is_comment(line)) {
@@ -52,7 +52,7 @@ pub fn read<const N: usize>(text: &str, wanted: &[Names], most: usize) -> Result
     Ok(columns)
 }
 
-/// A quoted cell may have several lines, but one that holds a row has swallowed it.
+/// Refuses a quoted cell that has swallowed a row. Others may have several lines.
 fn check_quotes(cells: &[&str], numbers_per_row: usize) -> Result<()> {
     let is_row = |line: &str| count_numeric(&line.split([' ', '\t', ',', ';']).collect::<Vec<_>>()) >= numbers_per_row;
     match cells.iter().flat_map(|cell| cell.lines().skip(1)).any(is_row) {
@@ -61,15 +61,15 @@ fn check_quotes(cells: &[&str], numbers_per_row: usize) -> Result<()> {
     }
 }
 
-impl Layout {
-    fn new(preamble: &Preamble, first_row: &[String], delimiter: Delimiter, wanted: &[Names]) -> Result<Self> {
+impl RowLayout {
+    fn new(preamble: &Preamble, first_row: &[String], delimiter: Delimiter, wanted: &[ColumnNames]) -> Result<Self> {
         let mut cells: Vec<_> = first_row.iter().map(String::as_str).collect();
         // The first cell may be a name that starts with `#`.
         cut_comment(&mut cells, 1.min(wanted.len() - 1));
         let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
         let other_width = if delimiter == Delimiter::Blanks { join_words(&cells).len() } else { first_row.len() };
         let header = preamble.header(&[cells.len(), filled, other_width])?;
-        let chosen = match header.as_ref().and_then(Header::chosen) {
+        let chosen = match header.as_ref().and_then(ColumnHeader::chosen) {
             Some(chosen) => chosen,
             None if filled != wanted.len() => {
                 let advice = if filled > wanted.len() { "without a header that names each, " } else { "" };
@@ -91,7 +91,7 @@ impl Layout {
     }
 
     /// Refuses a second header with another order, as joined files have.
-    fn check_comment(&self, line: &str, wanted: &[Names]) -> Result<()> {
+    fn check_comment(&self, line: &str, wanted: &[ColumnNames]) -> Result<()> {
         match order_in_comment(line, wanted, self.width()) {
             Some(order) if !order.iter().map(|&column| self.chosen[column]).is_sorted() => {
                 Err(Error::input("this names the columns in another order than the rows above have"))
@@ -100,8 +100,8 @@ impl Layout {
         }
     }
 
-    /// For a line that starts with `#` and no space. If it is a whole row whose first column is not read, its `#` may
-    /// belong to a name. `#7` is one, unless other rows start with a bare number.
+    /// Reads a line that starts with `#` and no space. If it is a whole row whose first column is not read, the `#` may
+    /// belong to a name. `#7` is taken for a name, unless other rows start with a bare number.
     fn row_or_comment<const N: usize>(&self, cells: Vec<&str>, has_numbered_rows: bool) -> Result<Option<[f64; N]>> {
         let name = cells.iter().find(|cell| !cell.is_empty()).copied().unwrap_or_default();
         match self.row(cells) {
@@ -113,7 +113,7 @@ impl Layout {
         }
     }
 
-    /// There is none if the cells are empty.
+    /// The wanted numbers of a row, or `None` if all its cells are empty.
     fn row<const N: usize>(&self, mut cells: Vec<&str>) -> Result<Option<[f64; N]>> {
         cut_comment(&mut cells, self.last_chosen());
         let filled = cells.iter().filter(|cell| !cell.is_empty()).count();

@@ -1,4 +1,4 @@
-//! Which keys and words of a case may be in any letter case.
+//! Brings the keys and words of a case to lower case, where they may be given in any letter case.
 
 use super::{join, refusal};
 use crate::error::Result;
@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 /// The keys that are not spelt in lower case.
 const MIXED_CASE: [&str; 1] = ["lnT0"];
-/// The keys whose values are words from a list, in any letter case.
+/// The keys whose values are words from a list and are not read as enums, which take any letter case by themselves.
 const WORDS: [&str; 9] = [
     "physics",
     "precision",
@@ -20,7 +20,7 @@ const WORDS: [&str; 9] = [
     "output.trajectory.format",
 ];
 
-/// Brings keys and words to lower case. Letter case matters only in the names that a case gives itself.
+/// Letter case matters only in the names that a case makes up: constants, molecules and the fields of typed equations.
 #[derive(Clone, Copy)]
 pub struct Folding {
     names_its_fields: bool,
@@ -33,14 +33,14 @@ impl Folding {
 
     pub fn name(self, parent: &str, name: &str) -> String {
         let lower = name.to_lowercase();
-        let is_own = match parent.split('.').collect::<Vec<_>>()[..] {
+        let is_made_up = match parent.split('.').collect::<Vec<_>>()[..] {
             ["constants"] | ["custom", _] | ["md", .., "molecule"] => true,
             ["boundary"] => self.names_its_fields && !AXES.contains(&lower.as_str()),
             ["initial"] | ["boundary", ..] => self.names_its_fields,
             _ => false,
         };
         match MIXED_CASE.into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            _ if is_own => name.into(),
+            _ if is_made_up => name.into(),
             Some(known) => known.into(),
             None => lower,
         }

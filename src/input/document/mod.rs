@@ -13,22 +13,23 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-/// Setting one of a pair removes the other.
+/// A table and two of its keys, of which setting one removes the other.
 const ALTERNATIVES: [[&str; 3]; 2] = [["time", "dt", "cfl"], ["grid", "spacing", "size"]];
 const DEEPEST_KEY: usize = 8;
-/// In bytes, with the names of the tables that hold it.
+/// The longest key in bytes, with the names of the tables that hold it.
 const LONGEST_KEY: usize = 256;
 const MOST_KEYS: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Document {
     pub name: String,
+    /// What messages call the whole document, such as the name of its file.
     pub label: String,
     pub path: Option<PathBuf>,
     pub table: Table,
     pub warnings: Vec<String>,
     pub deferred: Option<Arc<dyn Deferred>>,
-    /// By dotted key.
+    /// Where each dotted key was written, such as `case.toml:12` or `--set time.end=1`.
     places: BTreeMap<String, String>,
 }
 
@@ -43,7 +44,7 @@ impl Document {
         Self { name, label, path, table: Table::new(), warnings: Vec::new(), deferred: None, places: BTreeMap::new() }
     }
 
-    /// Takes the values of a TOML text.
+    /// Fills the document from a TOML text.
     pub fn parse(&mut self, text: &str) -> Result<()> {
         let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let line = |offset: usize| breaks.partition_point(|&end| end < offset);
@@ -73,7 +74,7 @@ impl Document {
             if let (DeValue::Array(stages), "md.stage") = (value.get_ref(), key.as_str()) {
                 for (number, stage) in stages.iter().enumerate() {
                     let key = format!("{key}[{number}]");
-                    stage.get_ref().as_table().into_iter().for_each(|own| self.remember(folding, &key, own, place));
+                    stage.get_ref().as_table().into_iter().for_each(|keys| self.remember(folding, &key, keys, place));
                     self.places.insert(key, place(stage.span().start));
                 }
             }
@@ -103,7 +104,7 @@ impl Document {
         self.table.get("constants").and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned().collect()
     }
 
-    /// `value` is TOML, or else a bare string.
+    /// Sets a dotted `key` that was given at `place`. `value` is TOML, or else a bare string.
     pub fn set(&mut self, key: &str, value: &str, place: String) -> Result<()> {
         let value = value.trim();
         self.insert(key, value.parse().unwrap_or_else(|_| value.into()), place)
@@ -155,9 +156,9 @@ impl Document {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("."))
     }
 
-    /// The same for a case that may have a key `folder`. It is absolute.
+    /// The absolute folder that relative paths count from, in a case that may have the key `folder`.
     pub fn given_folder(&self) -> Result<PathBuf> {
-        let given = self.table.get("folder").map(|own| read::<PathBuf>("folder", own.clone())).transpose()?;
+        let given = self.table.get("folder").map(|path| read::<PathBuf>("folder", path.clone())).transpose()?;
         let folder = given.map_or(self.folder().into(), |given| self.folder().join(given));
         std::path::absolute(folder).or_input("cannot find the working directory")
     }
@@ -170,14 +171,7 @@ impl Document {
 
     /// Adds the place of the error's key, or else the name of the document.
     pub fn locate(&self, error: Error) -> Error {
-        let message = error.to_string();
-        let key = message.split(": ").find(|part| !part.starts_with("rank ")).unwrap_or_default();
         let place = self.place(error.key().unwrap_or_default());
-        if place != self.place(key) {
-            use std::io::Write;
-            let file = std::fs::File::options().append(true).create(true).open("/tmp/locate-mismatches");
-            drop(file.map(|mut file| writeln!(file, "{place} / {} / {message}", self.place(key))));
-        }
         error.at_place(place)
     }
 }
@@ -187,8 +181,8 @@ pub fn section(document: &Document, key: &str) -> Result<Table> {
     document.table.get(key).map_or(Ok(Table::new()), |value| read(key, value.clone()))
 }
 
-/// Adds the keys of a `table`, whose own name has this `length`, to the `count`. An error is an offset in the text and
-/// the limit that is passed there.
+/// Refuses too many and too long keys. It adds those of a `table`, whose dotted name has this `length`, to the `count`.
+/// An error is an offset in the text, and a message.
 fn check_keys(table: &DeTable, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
     fn within(value: &DeValue, length: usize, count: &mut usize) -> Result<(), (usize, String)> {
         match value {

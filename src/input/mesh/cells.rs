@@ -12,7 +12,8 @@ use ndarray::{Array3, Axis};
 type Values<'a, T> = &'a dyn Fn(&Region<Global>) -> Result<Array3<T>>;
 
 impl Mesh {
-    /// From the `values` of boxes within the first period. Beyond an end that `repeats`, those at the end go on.
+    /// Extends `values`, which gives boxes within the first period, to any `region`. Along a bounded axis for which
+    /// `repeats` holds, the values at the ends are repeated.
     fn wrapped<T: Clone>(&self, region: &Region<Global>, repeats: [bool; 3], values: Values<T>) -> Result<Array3<T>> {
         let (geometry, grid) = (&self.geometry, self.geometry.region());
         let leaves = |axis: usize| region.start[axis] < 0 || region.end[axis] > grid.end[axis];
@@ -25,7 +26,7 @@ impl Mesh {
         }
         let (start, end) = (region.clamped(&grid).start[axis], region.clamped(&grid).end[axis]);
         let nearest: Vec<_> =
-            (region.start[axis]..region.end[axis]).map(|own| (own.clamp(start, end - 1) - start) as usize).collect();
+            (region.start[axis]..region.end[axis]).map(|index| (index.clamp(start, end - 1) - start) as usize).collect();
         Ok(self.wrapped(&region.along(axis, start, end), repeats, values)?.select(Axis(2 - axis), &nearest))
     }
 
@@ -35,11 +36,12 @@ impl Mesh {
 
     pub(super) fn raw_cells(&self, region: &Region<Global>, method: Method) -> Result<Array3<Cell>> {
         let around = method.surroundings(&self.geometry, region);
-        let [x, y, z] = [0, 1, 2].map(|own| self.extended(own, &around));
+        let [x, y, z] = [0, 1, 2].map(|coordinate| self.extended(coordinate, &around));
         Ok(method.cells(&self.geometry, region, &[x?, y?, z?]))
     }
 
-    /// With differences of this `radius`. See [`Method::is_closed`]. A ghost that is folded over has no volume.
+    /// The metrics of a `region`, from differences of this `radius`; see [`Method::is_closed`]. A ghost cell that is
+    /// folded over gets an infinite volume.
     pub fn cells(&self, region: &Region<Global>, radius: usize, is_closed: bool) -> Result<Array3<Cell>> {
         let (method, sign) = (Method { radius, is_closed, one_sided: self.one_sided }, self.handedness);
         self.wrapped(region, self.one_sided, &|part| {
@@ -57,11 +59,11 @@ impl Mesh {
         })
     }
 
-    /// Along a stretched `axis`, at the points of one line.
+    /// The spacings along a stretched `axis`, at the points of one line of the `region`.
     pub fn spacings(&self, axis: usize, region: &Region<Global>, radius: usize) -> Result<Array3<f64>> {
         let line = Region::sized([0; 3], [1; 3]).along(axis, region.start[axis], region.end[axis]);
-        let points = [0, 1, 2].map(|own| if own == axis { self.geometry.points[own] } else { 1 });
-        let spacing = [0, 1, 2].map(|own| if own == axis { self.geometry.spacing[own] } else { 1.0 });
+        let points = [0, 1, 2].map(|other| if other == axis { self.geometry.points[other] } else { 1 });
+        let spacing = [0, 1, 2].map(|other| if other == axis { self.geometry.spacing[other] } else { 1.0 });
         let alone = Self { geometry: crate::grid::Geometry { points, spacing, ..self.geometry }, ..self.clone() };
         Ok(alone.cells(&line, radius, false)?.map(|cell| cell.volume))
     }
@@ -76,12 +78,8 @@ impl Mesh {
     }
 
     fn folded(&self, index: [i64; 3]) -> Error {
-        let place = self.geometry.describe(index.map(|own| own as usize));
-        refusal(
-            "grid",
-            format!(
-                "the cell at {place} is folded over or flat; the grid must be smooth, and its lines must not cross"
-            ),
-        )
+        let place = self.geometry.describe(index.map(|along| along as usize));
+        let rule = "the grid must be smooth, and its lines must not cross";
+        refusal("grid", format!("the cell at {place} is folded over or flat; {rule}"))
     }
 }

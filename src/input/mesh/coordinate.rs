@@ -1,11 +1,10 @@
-//! One coordinate of a grid's own points.
+//! The source of one coordinate of a mesh, within the ends of the grid.
 
 use crate::domain::{Global, Region};
 use crate::error::{Error, Result};
 use crate::grid::Geometry;
-use crate::input::array;
-use crate::input::array::Packed;
-use crate::math::formula::{AXES, Constants, Formula, Variables};
+use crate::input::array::{self, BinaryArray};
+use crate::math::formula::{AXES, Formula};
 use ndarray::{Array3, s};
 use std::path::Path;
 use std::sync::Arc;
@@ -14,9 +13,9 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 pub enum Coordinate {
     Uniform,
-    /// In the uniform coordinates.
+    /// A formula of the uniform coordinates.
     Formula(Formula),
-    File(Packed),
+    File(BinaryArray),
     Memory(Arc<Array3<f64>>),
 }
 
@@ -26,15 +25,11 @@ pub fn fits(geometry: &Geometry, axis: usize, points: usize) -> bool {
 }
 
 impl Coordinate {
-    pub fn formula(text: &str, constants: &Constants) -> Result<Self> {
-        Formula::parse(text, constants, Variables::Coordinates).map(Self::Formula)
-    }
-
-    /// From a `.npy` file, or a mesh of OpenCFD-SCU.
-    pub fn open(path: &Path, own: usize, geometry: &Geometry) -> Result<Self> {
+    /// Opens the `coordinate` with this number in a `.npy` file, or in a mesh of OpenCFD-SCU.
+    pub fn open(path: &Path, coordinate: usize, geometry: &Geometry) -> Result<Self> {
         let points = |shape: &[usize]| {
             let points = match *shape {
-                [length] => [0, 1, 2].map(|axis| if axis == own { length } else { 1 }),
+                [length] => [0, 1, 2].map(|axis| if axis == coordinate { length } else { 1 }),
                 [ny, nx] => [nx, ny, 1],
                 [nz, ny, nx] => [nx, ny, nz],
                 _ => [0; 3],
@@ -42,15 +37,15 @@ impl Coordinate {
             if (0..3).all(|axis| points[axis] == 1 || fits(geometry, axis, points[axis])) {
                 return Ok(points);
             }
-            let (wanted, axis, length) = (geometry.array_shape(), AXES[own], geometry.points[own]);
+            let (wanted, axis, length) = (geometry.array_shape(), AXES[coordinate], geometry.points[coordinate]);
             Err(Error::input(format!(
                 "the array has the shape {shape:?}, but the grid needs {wanted:?}, or [{length}] for a stretched {axis}"
             )))
         };
-        array::packed(path, (AXES[own], geometry.points), points).map(Self::File)
+        array::binary(path, AXES[coordinate], geometry.points, points).map(Self::File)
     }
 
-    /// Those that it has values for, unless it has them everywhere.
+    /// The size of the array, if the coordinate comes from one.
     pub fn points(&self) -> Option<[usize; 3]> {
         match self {
             Self::File(array) => Some(array.points),
@@ -59,7 +54,7 @@ impl Coordinate {
         }
     }
 
-    /// A uniform one counts as not varying.
+    /// Whether the coordinate varies along `axis`. A uniform coordinate counts as not varying.
     pub fn varies_along(&self, axis: usize, geometry: &Geometry) -> bool {
         match self {
             Self::Formula(formula) => geometry.active()[axis] && formula.varies_along(axis),
@@ -67,13 +62,13 @@ impl Coordinate {
         }
     }
 
-    /// As coordinate number `own`, in a box of points that it has.
-    pub fn values(&self, own: usize, geometry: &Geometry, region: &Region<Global>) -> Result<Array3<f64>> {
+    /// The values in a `region` within the grid, if this is the source of the `coordinate` with that number.
+    pub fn values(&self, coordinate: usize, geometry: &Geometry, region: &Region<Global>) -> Result<Array3<f64>> {
         let stored = self.points().map_or(*region, |points| region.clamped(&Region::sized([0; 3], points)));
         let span = |axis: usize| stored.start[axis] as usize..stored.end[axis] as usize;
         let values = match self {
-            Self::Uniform => geometry.points_of(region).coordinates[own].clone(),
-            Self::Formula(formula) => return Ok(formula.evaluate(&geometry.points_of(region), own as u64)),
+            Self::Uniform => geometry.points_of(region).coordinates[coordinate].clone(),
+            Self::Formula(formula) => return Ok(formula.evaluate(&geometry.points_of(region), coordinate as u64)),
             Self::File(array) => array.read(&stored)?,
             Self::Memory(array) => array.slice(s![span(2), span(1), span(0)]).to_owned(),
         };

@@ -2,14 +2,13 @@
 //! its last point.
 
 use super::Mesh;
-use super::coordinate::Coordinate;
 use crate::domain::{Global, Region};
 use crate::error::Result;
 use crate::input::document::refusal;
 use crate::math::formula::AXES;
 use ndarray::{Array3, Axis, concatenate};
 
-/// The arrays of boxes that follow each other along `axis`, as one.
+/// Concatenates the arrays of boxes that follow each other along `axis`.
 pub fn joined<T: Clone>(axis: usize, parts: &[Array3<T>]) -> Array3<T> {
     concatenate(Axis(2 - axis), &parts.iter().map(|part| part.view()).collect::<Vec<_>>()).expect("the boxes fit")
 }
@@ -22,7 +21,7 @@ pub fn by_period(region: &Region<Global>, axis: usize, points: i64) -> impl Iter
 }
 
 impl Mesh {
-    /// A `coordinate` in any box.
+    /// The values of a `coordinate` in any box, which may reach beyond the ends of the grid.
     pub(super) fn extended(&self, coordinate: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         let geometry = &self.geometry;
         let leaves = |&axis: &usize| region.start[axis] < 0 || region.end[axis] > geometry.points[axis] as i64;
@@ -57,42 +56,42 @@ impl Mesh {
         Err(refusal(&self.key(coordinate), format!("the value {value} at {place} is not finite")))
     }
 
-    /// Three lines along each periodic axis must agree on them.
+    /// Finds what a period adds to each coordinate. Three lines along each periodic axis must agree on that.
     pub(super) fn find_shifts(&self) -> Result<[[f64; 3]; 3]> {
         let (geometry, mut shifts) = (&self.geometry, [[0.0; 3]; 3]);
         for axis in (0..3).filter(|&axis| geometry.active()[axis] && !geometry.ends.bounded[axis]) {
-            let starts = [0, 2, 5].map(|part| Region::sized(geometry.points.map(|own| part * (own - 1) / 5), [1; 3]));
-            let line = |own: usize, start: &Region<Global>| self.seam(own, axis, start);
-            let seams = (0..3).map(|own| starts.iter().map(|start| line(own, start)).collect());
-            let seams: Vec<Vec<(f64, f64)>> = seams.collect::<Result<_>>()?;
-            let step = seams.iter().flatten().fold(0.0, |most: f64, own| most.max(own.1));
-            for (own, lines) in seams.iter().enumerate() {
-                let shift = lines[0].0;
-                if let Some((other, _)) = lines.iter().find(|line| (line.0 - shift).abs() > 0.1 * step)
+            let starts = [0, 2, 5].map(|part| Region::sized(geometry.points.map(|count| part * (count - 1) / 5), [1; 3]));
+            let line = |coordinate: usize, start: &Region<Global>| self.period_shift(coordinate, axis, start);
+            let measured = (0..3).map(|coordinate| starts.iter().map(|start| line(coordinate, start)).collect());
+            let measured: Vec<Vec<(f64, f64)>> = measured.collect::<Result<_>>()?;
+            let step = measured.iter().flatten().fold(0.0, |most: f64, &(_, step)| most.max(step));
+            for (coordinate, lines) in measured.iter().enumerate() {
+                let (shift, _) = lines[0];
+                if let Some((other, _)) = lines.iter().find(|(other, _)| (other - shift).abs() > 0.1 * step)
                     && !self.one_sided[axis]
                 {
-                    let (name, along) = (AXES[own], AXES[axis]);
+                    let (name, along) = (AXES[coordinate], AXES[axis]);
                     let cause =
                         format!("a period along {along} adds {shift} to {name} on one line and {other} on another");
-                    return Err(refusal(&self.key(own), format!("{cause}; give boundary.{along}, or a periodic grid")));
+                    return Err(refusal(&self.key(coordinate), format!("{cause}; give boundary.{along}, or a periodic grid")));
                 }
-                shifts[axis][own] = if shift.abs() < 1e-6 * step { 0.0 } else { shift };
+                shifts[axis][coordinate] = if shift.abs() < 1e-6 * step { 0.0 } else { shift };
             }
         }
         Ok(shifts)
     }
 
     /// What a period adds to a `coordinate` on the line through `point`, and the first step along that line.
-    fn seam(&self, coordinate: usize, axis: usize, point: &Region<Global>) -> Result<(f64, f64)> {
-        let (own, points) = (&self.coordinates[coordinate], self.geometry.points[axis] as i64);
+    fn period_shift(&self, coordinate: usize, axis: usize, point: &Region<Global>) -> Result<(f64, f64)> {
+        let (source, points) = (&self.coordinates[coordinate], self.geometry.points[axis] as i64);
         let between = |start, end| self.inside(coordinate, &point.along(axis, start, end));
         let half = (points / 2).min(8);
         let first: Vec<_> = between(0, half.max(2))?.into_iter().collect();
         let step = (first[1] - first[0]).abs();
-        if matches!(own, Coordinate::Uniform) || own.points().is_none_or(|own| own[axis] as i64 != points) {
+        if source.points().is_none_or(|held| held[axis] as i64 != points) {
             return Ok((between(points, points + 1)?[[0; 3]] - first[0], step));
         }
-        // The shift is the one that makes the highest difference across the seam 0.
+        // The shift is the one that makes the highest-order finite difference across the periodic end 0.
         let values = between(points - half, points)?.into_iter().chain(first.iter().copied());
         let (mut weight, mut sum, mut before) = (1.0, 0.0, 0.0);
         for (n, value) in (0..2 * half).zip(values) {

@@ -1,4 +1,4 @@
-//! A grid with its mesh, if it has one.
+//! The coordinates of a grid that may have a mesh.
 
 use super::Mesh;
 use crate::domain::{Global, Region};
@@ -17,8 +17,8 @@ impl MappedGrid<'_> {
     pub fn coordinates(&self, region: &Region<Global>) -> Result<[Array3<f64>; 3]> {
         let uniform = |axis: usize| {
             let index = |(k, j, i)| region.start[axis] + [i, j, k][axis] as i64;
-            Array3::from_shape_fn(region.shape(), |own| {
-                self.geometry.origin[axis] + index(own) as f64 * self.geometry.spacing[axis]
+            Array3::from_shape_fn(region.shape(), |point| {
+                self.geometry.origin[axis] + index(point) as f64 * self.geometry.spacing[axis]
             })
         };
         let [x, y, z] =

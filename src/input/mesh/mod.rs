@@ -7,50 +7,52 @@ mod mapped_grid;
 mod plot3d;
 mod search;
 
+pub use extension::{by_period, joined};
 pub use mapped_grid::MappedGrid;
 
 use super::document::{Document, file_of, file_value, read, refusal};
 use crate::domain::Region;
 use crate::error::Result;
 use crate::grid::{Geometry, Mapping};
-use crate::math::formula::{AXES, Constants};
+use crate::math::formula::{AXES, Constants, Formula, Variables};
 use coordinate::Coordinate;
 use std::path::PathBuf;
 use toml::{Table, Value};
 
 const KEYS: [&str; 5] = ["x", "y", "z", "plot3d", "one_sided"];
 
-/// The keys of `[grid]` that are read here, taken out of that.
+/// Takes the keys that describe a mesh out of `[grid]`.
 pub fn take_keys(grid: &mut Table) -> Table {
     KEYS.into_iter().filter_map(|key| grid.remove_entry(key)).collect()
 }
 
-/// No rank holds more of a curved grid than the boxes that it asks for, unless the file is text.
+/// The coordinates of a mapped grid. No rank holds more of them than the boxes that it asks for, unless the file is
+/// text.
 #[derive(Clone, Debug)]
 pub struct Mesh {
     geometry: Geometry,
     coordinates: [Coordinate; 3],
-    /// By axis and coordinate, what one period adds.
+    /// `shifts[axis][coordinate]` is what one period along a periodic axis adds to the coordinate.
     shifts: [[f64; 3]; 3],
-    /// Along these axes the metrics look at no point beyond the ends.
+    /// By axis, whether the metrics take one-sided differences at the ends.
     one_sided: [bool; 3],
     /// 1, or -1 if the axes are left-handed.
     handedness: f64,
     pub mapping: Mapping,
-    /// Its keys in the resolved case.
+    /// The mesh's keys in the resolved case.
     pub table: Table,
     pub files: Vec<PathBuf>,
-    /// Of some of its points, by which a resumed run knows it again.
+    /// The checksum of some points, by which a resumed run recognises the mesh.
     pub checksum: u32,
 }
 
 impl Mesh {
-    /// One whose points lie where those of the unmapped grid do.
+    /// A mesh whose points lie where those of the unmapped grid do.
     pub fn even(geometry: Geometry) -> Self {
         Self {
             geometry,
             coordinates: std::array::from_fn(|_| Coordinate::Uniform),
-            shifts: [0, 1, 2].map(|axis| [0, 1, 2].map(|own| if own == axis { geometry.length(axis) } else { 0.0 })),
+            shifts: [0, 1, 2].map(|axis| [0, 1, 2].map(|coordinate| if coordinate == axis { geometry.length(axis) } else { 0.0 })),
             one_sided: [false; 3],
             handedness: 1.0,
             mapping: Mapping::Curved,
@@ -60,7 +62,7 @@ impl Mesh {
         }
     }
 
-    /// There is none if the grid is uniform.
+    /// Reads the `given` keys. A uniform grid has none, and no mesh.
     pub fn read(
         given: Table,
         geometry: &mut Geometry,
@@ -81,7 +83,7 @@ impl Mesh {
         }
         mesh.shifts = mesh.find_shifts()?;
         let is_line =
-            |own: usize| (0..3).all(|axis| axis == own || !mesh.coordinates[own].varies_along(axis, geometry));
+            |coordinate: usize| (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, geometry));
         if (0..3).all(is_line) {
             let [x, y, z] = [0, 1, 2].map(|axis| mesh.line(axis));
             mesh.mapping = Mapping::Stretched([x?, y?, z?]);
@@ -89,12 +91,12 @@ impl Mesh {
         mesh.handedness = mesh.find_handedness()?;
         // In f32, as the last bits of a formula's value may differ from one machine to another.
         let sample: Vec<_> =
-            mesh.sample()?.into_iter().map(|(_, place)| place.map(|own| (own + 1e-6) as f32)).collect();
+            mesh.sample()?.into_iter().map(|(_, place)| place.map(|value| (value + 1e-6) as f32)).collect();
         mesh.checksum = crc32fast::hash(bytemuck::cast_slice(&sample));
         Ok(Some(mesh))
     }
 
-    /// Gives the key's value in the resolved case.
+    /// Reads the key `grid.name`, and returns its value in the resolved case.
     fn take(&mut self, name: &str, value: Value, document: &Document, constants: &Constants) -> Result<Value> {
         let (key, geometry) = (format!("grid.{name}"), self.geometry);
         let axis = AXES.iter().position(|axis| *axis == name);
@@ -113,14 +115,15 @@ impl Mesh {
                 return Err(refusal(&key, format!("a file is given as {{ file = {text:?} }}")));
             }
             (Some(axis), Value::String(text)) => {
-                self.coordinates[axis] = Coordinate::formula(text, constants).map_err(|error| error.at_key(&key))?;
+                let formula = Formula::parse(text, constants, Variables::Coordinates);
+self.coordinates[axis] = Coordinate::Formula(formula.map_err(|error| error.at_key(&key))?);
                 return Ok(value);
             }
             _ => return Err(refusal(&key, "must be a formula in quotes, or { file = \"...\" }")),
         };
         let path = document.path_of(&key, file)?;
         let opened = match axis {
-            Some(axis) => Coordinate::open(&path, axis, &geometry).map(|own| self.coordinates[axis] = own),
+            Some(axis) => Coordinate::open(&path, axis, &geometry).map(|opened| self.coordinates[axis] = opened),
             None => plot3d::open(&path, &geometry).map(|all| self.coordinates = all),
         };
         opened.map_err(|error| error.at(path.display()).at_key(&key))?;
@@ -136,7 +139,7 @@ impl Mesh {
 
     /// Whether the grid stays valid if it gets more points along `axis`, at the same spacing.
     pub fn can_grow(&self, axis: usize) -> bool {
-        self.coordinates.iter().all(|own| matches!(own, Coordinate::Uniform) || !own.varies_along(axis, &self.geometry))
+        self.coordinates.iter().all(|source| matches!(source, Coordinate::Uniform) || !source.varies_along(axis, &self.geometry))
     }
 
     /// Along each coordinate, the length after which the grid repeats, or 0.
@@ -158,8 +161,8 @@ impl Mesh {
         let values: Vec<_> = self.extended(axis, &region)?.into_iter().collect();
         match values.windows(2).position(|pair| !(pair[1] - pair[0] > 0.0 && pair[1].is_finite())) {
             Some(index) => {
-                let (own, next) = (values[index], values[index + 1]);
-                Err(refusal(&self.key(axis), format!("must rise, but goes from {own} to {next} at index {index}")))
+                let (value, next) = (values[index], values[index + 1]);
+                Err(refusal(&self.key(axis), format!("must rise, but goes from {value} to {next} at index {index}")))
             }
             None => Ok(Some(values[..points].into())),
         }

@@ -1,4 +1,4 @@
-//! A Plot3D grid of one block, in two or three dimensions.
+//! Reads a Plot3D grid of one block, in two or three dimensions.
 //!
 //! The file does not say how it was written: as text or in binary, with or without Fortran's record markers, a count of
 //! blocks or blanking, in either byte order and precision. Only one reading fits the grid's size and the file's length.
@@ -6,8 +6,7 @@
 use super::coordinate::{Coordinate, fits};
 use crate::error::{Cause, Context, Error, Result};
 use crate::grid::Geometry;
-use crate::input::array;
-use crate::input::array::{Element, Packed};
+use crate::input::array::{self, NumberFormat, BinaryArray};
 use crate::input::text::{lines, real};
 use ndarray::Array3;
 use std::fs::File;
@@ -15,7 +14,7 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-/// Each rank reads a text whole.
+/// The most bytes of a grid in text, which each rank reads whole.
 const LONGEST_TEXT: u64 = 1 << 30;
 
 pub fn open(path: &std::path::Path, geometry: &Geometry) -> Result<[Coordinate; 3]> {
@@ -23,7 +22,7 @@ pub fn open(path: &std::path::Path, geometry: &Geometry) -> Result<[Coordinate; 
     let length = file.metadata().or_input("cannot read it")?.len();
     (&file).take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
     let mut all = if bytes.contains(&0) {
-        binary(file, (&bytes, length), geometry)?
+        binary(file, &bytes, length, geometry)?
     } else if length <= LONGEST_TEXT {
         file.read_to_end(&mut bytes).or_input("cannot read it")?;
         text(&String::from_utf8_lossy(&bytes), geometry)?
@@ -49,7 +48,8 @@ fn misfit(start: &[u64], geometry: &Geometry) -> Error {
     Error::input(format!("{found}, but one block of grid.points = {points:?} is needed"))
 }
 
-/// Blanking marks with 0 the points inside a body or under another block, which would here be filled with gas.
+/// The error for a blanked point. Plot3D marks with 0 the points inside a body or under another block, which would here
+/// be filled with gas.
 fn blanked(number: usize, [nx, ny, _]: [usize; 3]) -> Error {
     let index = [number % nx, number / nx % ny, number / nx / ny];
     Error::input(format!(
@@ -83,7 +83,7 @@ fn unmarked(mut words: &[u64]) -> Vec<u64> {
     if values.is_empty() { words.iter().take(4).copied().collect() } else { values }
 }
 
-fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Result<Vec<Coordinate>> {
+fn binary(file: File, start: &[u8], length: u64, geometry: &Geometry) -> Result<Vec<Coordinate>> {
     let words = |big_endian: bool| -> Vec<u64> {
         let word = |bytes: &[u8; 4]| if big_endian { u32::from_be_bytes(*bytes) } else { u32::from_le_bytes(*bytes) };
         start.as_chunks().0.iter().map(|bytes| word(bytes).into()).collect()
@@ -120,9 +120,9 @@ fn binary(file: File, (start, length): (&[u8], u64), geometry: &Geometry) -> Res
             if blanking > 0 {
                 check_blanking(&file, offset + volume * axes * bytes, points)?;
             }
-            let element = Element::float(bytes as usize, big_endian);
-            let first = Packed { file, offset, points, element, is_transposed: false, gap: 0 };
-            let array = |number| Coordinate::File(Packed { offset: offset + number * volume * bytes, ..first.clone() });
+            let element = NumberFormat::float(bytes as usize, big_endian);
+            let first = BinaryArray { file, offset, points, element, is_transposed: false, gap: 0 };
+            let array = |number| Coordinate::File(BinaryArray { offset: offset + number * volume * bytes, ..first.clone() });
             return Ok((0..axes).map(array).collect());
         }
     }
@@ -151,17 +151,12 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             if is_cut {
                 break 'lines;
             }
-            let room = numbers.try_reserve(times);
-            room.map_err(|_| {
-                Error::new(
-                    Cause::OutOfMemory,
-                    format!("line {number}: there is no memory for `{word:.40}`; save it in binary"),
-                )
-            })?;
+            let no_room = |_| Error::new(Cause::OutOfMemory, format!("there is no memory for `{word:.40}`; save it in binary"));
+            numbers.try_reserve(times).map_err(|error| no_room(error).at(format_args!("line {number}")))?;
             numbers.resize(numbers.len() + times, value);
         }
     }
-    let start: Vec<_> = numbers.iter().take(4).take_while(|own| own.fract() == 0.0).map(|&own| own as u64).collect();
+    let start: Vec<_> = numbers.iter().take(4).take_while(|number| number.fract() == 0.0).map(|&number| number as u64).collect();
     let mut needed = None;
     for (skipped, axes) in [(1, 3), (0, 3), (1, 2), (0, 2)] {
         let sizes = start.get(skipped..skipped + axes).filter(|_| skipped == 0 || start[0] == 1);
@@ -172,23 +167,17 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             // An array of nothing but zeros is the z of a plane.
             let flags = &values[axes * volume..];
             if let Some(hole) =
-                flags.iter().position(|&flag| flag == 0.0).filter(|_| flags.iter().any(|&own| own != 0.0))
+                flags.iter().position(|&flag| flag == 0.0).filter(|_| flags.iter().any(|&flag| flag != 0.0))
             {
                 return Err(blanked(hole, [nx, ny, nz]));
             }
-            let array = |own: &[f64]| Array3::from_shape_vec([nz, ny, nx], own.to_vec()).expect("it has that size");
-            return Ok(values.chunks(volume).take(axes).map(|own| Coordinate::Memory(array(own).into())).collect());
+            let array = |numbers: &[f64]| Array3::from_shape_vec([nz, ny, nx], numbers.to_vec()).expect("it has that size");
+            return Ok(values.chunks(volume).take(axes).map(|numbers| Coordinate::Memory(array(numbers).into())).collect());
         }
     }
-    Err(needed.map_or_else(
-        || misfit(&start, geometry),
-        |(found, needed)| {
-            Error::input(format!(
-                "it has {found}{} coordinates in place of {needed}",
-                if is_cut { " or more" } else { "" }
-            ))
-        },
-    ))
+    let Some((found, needed)) = needed else { return Err(misfit(&start, geometry)) };
+    let more = if is_cut { " or more" } else { "" };
+    Err(Error::input(format!("it has {found}{more} coordinates in place of {needed}")))
 }
 
 #[cfg(test)]
@@ -217,7 +206,7 @@ mod tests {
         let swapped = [4, 1, 4, 8, 5, 7, 8, 560, 0];
         for (words, header) in [(&swapped[..], "[1, 5, 7]"), (&[4, 2, 4, 16, 7, 5, 7, 5, 16], "[2, 7, 5, 7, 5]")] {
             let start: Vec<_> = words.iter().flat_map(|&word| u32::to_be_bytes(word)).collect();
-            let found = binary(tempfile::tempfile().unwrap(), (&start, 596), &Geometry::unit(2, [7, 5, 1]));
+            let found = binary(tempfile::tempfile().unwrap(), &start, 596, &Geometry::unit(2, [7, 5, 1]));
             assert!(found.unwrap_err().to_string().contains(header));
         }
     }
@@ -233,7 +222,7 @@ mod tests {
         #[test]
         fn any_bytes_give_an_error(start in prop::collection::vec(prop::sample::select(vec![0u8, 0, 0, 1, 2, 3, 4, 8]), 1..64)) {
             let empty = tempfile::tempfile().unwrap();
-            prop_assert!(binary(empty, (&start, start.len() as u64), &Geometry::unit(2, [3, 2, 1])).is_err());
+            prop_assert!(binary(empty, &start, start.len() as u64, &Geometry::unit(2, [3, 2, 1])).is_err());
         }
     }
 }

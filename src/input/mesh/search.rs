@@ -1,4 +1,4 @@
-//! The point of a curved grid that is nearest to a place.
+//! Finds the point of a curved grid that is nearest to a position.
 
 use super::Mesh;
 use crate::domain::Region;
@@ -6,22 +6,23 @@ use crate::error::Result;
 use crate::grid::metrics::Method;
 
 impl Mesh {
-    pub fn place(&self, point: [usize; 3]) -> Result<[f64; 3]> {
-        let [x, y, z] = [0, 1, 2].map(|own| self.extended(own, &Region::sized(point, [1; 3])).map(|one| one[[0; 3]]));
+    pub fn position(&self, point: [usize; 3]) -> Result<[f64; 3]> {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.extended(axis, &Region::sized(point, [1; 3])).map(|one| one[[0; 3]]));
         Ok([x?, y?, z?])
     }
 
-    /// Up to nine points along each axis, with their places.
+    /// Up to nine evenly spread points along each axis, each as its index and its position.
     pub(super) fn sample(&self) -> Result<Vec<([usize; 3], [f64; 3])>> {
         let points = self.geometry.points;
-        let counts = points.map(|own| own.min(9));
+        let counts = points.map(|count| count.min(9));
         let spread =
             |part: Region<_>| [0, 1, 2].map(|a| part.start[a] as usize * (points[a] - 1) / (counts[a] - 1).max(1));
         let all = Region::<crate::domain::Global>::sized([0; 3], counts).tiles([1; 3]).map(spread);
-        all.map(|point| Ok((point, self.place(point)?))).collect()
+        all.map(|point| Ok((point, self.position(point)?))).collect()
     }
 
-    /// For each of the `places`, the point within half a cell of it, unless it lies outside.
+    /// For each of the `places`, the index of the point within half a cell of it, or `None` if it lies outside the
+    /// grid.
     pub fn nearest(&self, places: &[[f64; 3]]) -> Result<Vec<Option<[usize; 3]>>> {
         /// Where the grid bends back on itself, the nearest sample may lead to the wrong side.
         const STARTS: usize = 8;
@@ -29,7 +30,7 @@ impl Mesh {
         let nearest = |wanted: &[f64; 3]| {
             let distance =
                 |place: &[f64; 3]| (0..3).filter(|&a| active[a]).map(|a| (place[a] - wanted[a]).powi(2)).sum::<f64>();
-            sample.sort_by(|own, other| distance(&own.1).total_cmp(&distance(&other.1)));
+            sample.sort_by(|(_, a), (_, b)| distance(a).total_cmp(&distance(b)));
             sample.iter().take(STARTS).find_map(|(start, _)| self.descend(*start, *wanted).transpose()).transpose()
         };
         places.iter().map(nearest).collect()
@@ -40,7 +41,7 @@ impl Mesh {
         let (geometry, method) = (&self.geometry, Method { radius: 1, is_closed: false, one_sided: [true; 3] });
         let mut longest = geometry.points.map(|points| points as f64 / 4.0);
         for round in 0..100 {
-            let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), method)?[[0; 3]], self.place(point)?);
+            let (cell, place) = (self.raw_cells(&Region::sized(point, [1; 3]), method)?[[0; 3]], self.position(point)?);
             let way =
                 |axis: usize| (0..3).map(|a| cell.areas[axis][a] * (wanted[a] - place[a])).sum::<f64>() / cell.volume;
             let steps = [0, 1, 2].map(|axis| if geometry.active()[axis] { way(axis) } else { 0.0 });
@@ -52,7 +53,7 @@ impl Mesh {
                 let step = steps[axis].clamp(-longest[axis] - 1.0, longest[axis] + 1.0);
                 ((point[axis] as f64 + step).round() as usize).min(geometry.points[axis] - 1)
             });
-            longest = longest.map(|own| 0.85 * own);
+            longest = longest.map(|step| 0.85 * step);
         }
         Ok(None)
     }

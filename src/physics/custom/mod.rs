@@ -119,7 +119,7 @@ impl Equations for Custom {
             }
             columns.iter().map(|&(_, id)| values[id]).collect()
         };
-        Diagnostics::computed((self.placed.trace(&outputs, precision), moments), names, of_fields, finish)
+        Diagnostics::computed(self.placed.trace(&outputs, precision), moments, names, of_fields, finish)
     }
 
     fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {

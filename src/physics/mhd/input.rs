@@ -1,4 +1,4 @@
-//! `[mhd]`, and the walls that `[boundary]` gives it.
+//! Reads `[mhd]`, and the walls that `[boundary]` gives it.
 
 use super::settings::Settings;
 use super::walls::Wall;
@@ -10,9 +10,9 @@ use crate::physics::Physics;
 use std::sync::Arc;
 use toml::{Table, Value};
 
-/// Each stands for a wall with the default conditions, but for the velocity that it names.
+/// The words for a wall. Each stands for the default conditions, but for the velocity condition that it names.
 const WORDS: [&str; 3] = ["wall", "stress-free", "no-slip"];
-/// `false` leaves these out, so that `--set` can switch them off.
+/// The keys that `false` leaves out, so that `--set` can switch their terms off.
 const OPTIONAL: [&str; 10] = [
     "imposed_field",
     "gravity",

@@ -3,7 +3,7 @@
 //! Astaroth compiles its equations and its boundary conditions in, so a key only shows that they were wanted. Each such
 //! key is refused until an override gives the key of the case that stands for it.
 
-use super::syntax::{Literal, Settings};
+use super::syntax::{Literal, Configuration};
 use crate::error::{Cause, Error, Result};
 use crate::input::document::Document;
 use toml::Value;
@@ -17,8 +17,9 @@ pub struct Demand {
     message: String,
 }
 
-/// A piece of physics, with the parts of the names of Astaroth's keys that show it, in lower case.
-struct Physics {
+/// Physics that a key of Astaroth may ask for.
+struct Hint {
+    /// Parts of the names of such keys, in lower case.
     words: &'static [&'static str],
     what: &'static str,
     /// The key of the case that gives it, and an example of its value.
@@ -26,22 +27,22 @@ struct Physics {
     example: &'static str,
 }
 
-/// The first that fits a key counts.
+/// The first hint that fits a key counts.
 #[rustfmt::skip]
-const PHYSICS: [Physics; 13] = [
-    Physics { words: &["bc_", "bound", "flux", "fbot", "2top", "_top", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
-    Physics { words: &["grav", "m_star", "m_sink", "lsink", "switch_accretion"], what: "gravity", key: "mhd.gravity", example: "[0,0,-1]" },
-    Physics { words: &["shear"], what: "shear", key: "mhd.shear", example: "-1.5" },
-    Physics { words: &["omega", "rotat", "coriolis"], what: "rotation", key: "mhd.rotation", example: "[0,0,1]" },
-    Physics { words: &["hyper"], what: "hyperdiffusion", key: "mhd.hyperdiffusion", example: "{velocity=1e-9}" },
-    Physics { words: &["shock"], what: "shock viscosity", key: "mhd.shock_viscosity", example: "2" },
-    Physics { words: &["b_ext", "bext", "imposed", "_b0"], what: "a uniform magnetic field", key: "mhd.imposed_field", example: "[0,0,0.1]" },
-    Physics { words: &["hcond", "chi_", "kappa"], what: "heat conduction", key: "mhd.conductivity", example: "1e-3" },
-    Physics { words: &["cool", "heat", "lumin"], what: "heating or cooling", key: "mhd.sources", example: "{cooling='0.01*rho^2'}" },
-    Physics { words: &["entropy", "ltemperature"], what: "an energy equation", key: "mhd.entropy", example: "true" },
-    Physics { words: &["cs20"], what: "a reference sound speed", key: "mhd.sound_speed", example: "0.3" },
-    Physics { words: &["scalar"], what: "a passive scalar", key: "mhd.scalar", example: "true" },
-    Physics { words: &["init_", "ampl_", "angl_", "lnrho_", "scaling_factor"], what: "an initial state", key: "initial", example: "{ux='0.1*sin(y)'}" },
+const HINTS: [Hint; 13] = [
+    Hint { words: &["bc_", "bound", "flux", "fbot", "2top", "_top", "bot_"], what: "a boundary condition", key: "boundary", example: "{z='wall'}" },
+    Hint { words: &["grav", "m_star", "m_sink", "lsink", "switch_accretion"], what: "gravity", key: "mhd.gravity", example: "[0,0,-1]" },
+    Hint { words: &["shear"], what: "shear", key: "mhd.shear", example: "-1.5" },
+    Hint { words: &["omega", "rotat", "coriolis"], what: "rotation", key: "mhd.rotation", example: "[0,0,1]" },
+    Hint { words: &["hyper"], what: "hyperdiffusion", key: "mhd.hyperdiffusion", example: "{velocity=1e-9}" },
+    Hint { words: &["shock"], what: "shock viscosity", key: "mhd.shock_viscosity", example: "2" },
+    Hint { words: &["b_ext", "bext", "imposed", "_b0"], what: "a uniform magnetic field", key: "mhd.imposed_field", example: "[0,0,0.1]" },
+    Hint { words: &["hcond", "chi_", "kappa"], what: "heat conduction", key: "mhd.conductivity", example: "1e-3" },
+    Hint { words: &["cool", "heat", "lumin"], what: "heating or cooling", key: "mhd.sources", example: "{cooling='0.01*rho^2'}" },
+    Hint { words: &["entropy", "ltemperature"], what: "an energy equation", key: "mhd.entropy", example: "true" },
+    Hint { words: &["cs20"], what: "a reference sound speed", key: "mhd.sound_speed", example: "0.3" },
+    Hint { words: &["scalar"], what: "a passive scalar", key: "mhd.scalar", example: "true" },
+    Hint { words: &["init_", "ampl_", "angl_", "lnrho_", "scaling_factor"], what: "an initial state", key: "initial", example: "{ux='0.1*sin(y)'}" },
 ];
 
 /// Parts of the names of keys for which no key of a case stands.
@@ -73,21 +74,21 @@ pub fn is_neutral(text: &str) -> bool {
 }
 
 impl Demand {
-    /// The setting at `place` needs the case's `key`, as the `advice` says.
+    /// A demand that the setting at `place` makes for the case's `key`. The `advice` is the message if it is not met.
     pub fn new(document: &Document, key: &str, place: &str, advice: &str) -> Self {
         Self { key: key.into(), as_imported: state_of(document, key), message: format!("{place}: {advice}") }
     }
 
-    /// Takes from the `settings` all that ask for physics.
-    pub fn of_remaining(settings: &mut Settings, document: &Document) -> Result<Vec<Self>> {
+    /// Takes the remaining `settings` that ask for physics, and gives their demands.
+    pub fn of_remaining(settings: &mut Configuration, document: &Document) -> Result<Vec<Self>> {
         let mut demands = Vec::new();
         for name in settings.remaining() {
             // The topology is that of the ranks, and no top face.
             let lower = name.to_lowercase().replace("topology", "");
             let is_named = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-            let physics = PHYSICS.iter().find(|physics| is_named(physics.words));
+            let hint = HINTS.iter().find(|hint| is_named(hint.words));
             let is_on = ALWAYS_ON.contains(&lower.split("__mod__").next().unwrap_or_default());
-            if physics.is_none() && !is_named(&UNSUPPORTED) && !is_on {
+            if hint.is_none() && !is_named(&UNSUPPORTED) && !is_on {
                 continue;
             }
             let setting = settings.take::<String>(&name)?.expect("the key is among the remaining ones");
@@ -103,7 +104,7 @@ impl Demand {
                               --set mhd.magnetic=false or --set mhd.upwind=false";
                 return Err(Error::input(advice).at_place(setting.place));
             }
-            let Some(Physics { what, key, example, .. }) = physics else {
+            let Some(Hint { what, key, example, .. }) = hint else {
                 let advice = "this solver has no such physics or grid; remove the line to run without it";
                 return Err(Error::new(Cause::Unsupported, advice).at_place(setting.place));
             };
@@ -116,7 +117,7 @@ impl Demand {
         Ok(demands)
     }
 
-    /// One error, with a line for each of the `demands` that no override has met.
+    /// Fails with a line for each of the `demands` that no override has met.
     pub fn check_all(demands: &[Self], document: &Document) -> Result<()> {
         let is_open =
             |demand: &&Self| state_of(document, &demand.key).is_none_or(|now| Some(now) == demand.as_imported);

@@ -1,4 +1,4 @@
-//! Lowers an `astaroth.conf` to the keys of a case file.
+//! Translates an `astaroth.conf` into the keys of a case file.
 
 mod demands;
 mod start;
@@ -9,7 +9,7 @@ use crate::input::document::{Deferred, Document};
 use crate::math::formula::AXES;
 use demands::{Demand, is_neutral};
 use start::Start;
-use syntax::{Setting, Settings};
+use syntax::{Setting, Configuration};
 use toml::Table;
 
 const COEFFICIENTS: [(&str, &str); 11] = [
@@ -49,22 +49,22 @@ const AMPLITUDES: [(&str, &str); 2] = [("AC_ampl_uu", "constants.ampl_uu"), ("AC
 /// The forcing magnitude in Astaroth's sample files that have no forcing.
 const PLACEHOLDER_MAGNITUDE: f64 = 1e-5;
 
-/// What depends on the overrides of a configuration.
+/// The parts of a configuration that depend on the overrides.
 #[derive(Clone, Debug, Default)]
 struct OpenChoices {
-    /// There is none if the file names a start that only an override can give.
+    /// `None` if the file names a start that only an override can give.
     start: Option<Start>,
     demands: Vec<Demand>,
 }
 
 struct Lowering<'a> {
-    settings: Settings,
+    settings: Configuration,
     document: &'a mut Document,
     deferred: OpenChoices,
 }
 
 pub fn lower(text: &str, document: &mut Document) -> Result<()> {
-    let settings = Settings::parse(text, &document.label)?;
+    let settings = Configuration::parse(text, &document.label)?;
     let mut lowering = Lowering { settings, document, deferred: OpenChoices::default() };
     lowering.refuse_unsupported()?;
     lowering.physics()?;
@@ -88,7 +88,7 @@ impl Deferred for OpenChoices {
 }
 
 impl Lowering<'_> {
-    /// Copies those of the numbers that are `meaningful`.
+    /// Copies numbers from Astaroth's keys to ours, which are the pairs of `keys`, if they are `meaningful`.
     fn copy(&mut self, keys: &[(&str, &str)], meaningful: fn(f64) -> bool) -> Result<()> {
         for (theirs, ours) in keys {
             if let Some(Setting { value, place }) = self.settings.take(theirs)?.filter(|found| meaningful(found.value))
@@ -170,7 +170,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// One key with three numbers, or else the three keys of 2019 that add an axis to `prefix`.
+    /// Reads `key` with three numbers, or else the three keys of Astaroth's 2019 format, which add an axis to `prefix`.
     fn triple(&mut self, key: &str, prefix: &str) -> Result<Option<Setting<[f64; 3]>>> {
         if let Some(triple) = self.settings.take(key)? {
             return Ok(Some(triple));

@@ -27,7 +27,7 @@ pub enum Start {
 }
 
 impl Start {
-    /// By a value of `AC_init_type`, unless that is one of Astaroth's other starts.
+    /// The start that a value of `AC_init_type` names, or `None` for those of Astaroth's that this solver lacks.
     pub fn named(name: &str) -> Option<Self> {
         match name.to_uppercase().as_str() {
             "INIT_TYPE_GAUSSIAN_RADIAL_EXPL" => Some(Self::Outflow),

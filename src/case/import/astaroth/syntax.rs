@@ -1,11 +1,11 @@
-//! The `key = value` lines of an `astaroth.conf`.
+//! Parses the `key = value` lines of an `astaroth.conf`.
 
 use crate::error::{Cause, Error, Result};
 use crate::math::formula::{Constants, Formula};
 use std::collections::BTreeMap;
 
 /// The settings that nothing has taken yet.
-pub struct Settings {
+pub struct Configuration {
     label: String,
     /// By key, in lower case: its last line, its spelling there, and its value.
     values: BTreeMap<String, (usize, String, String)>,
@@ -19,7 +19,7 @@ pub struct Setting<T> {
     pub place: String,
 }
 
-impl Settings {
+impl Configuration {
     pub fn parse(text: &str, label: &str) -> Result<Self> {
         let mut settings = Self { label: label.into(), values: BTreeMap::new(), stray_lines: Vec::new() };
         for (number, line) in (1..).zip(without_comments(text, label)?.lines()) {
@@ -59,11 +59,11 @@ impl Settings {
     /// The keys that nothing has taken, in the order of their lines.
     pub fn remaining(&self) -> Vec<String> {
         let mut keys: Vec<_> = self.values.values().map(|(line, key, _)| (line, key.clone())).collect();
-        keys.sort();
+        keys.sort_unstable();
         keys.into_iter().map(|(_, key)| key).collect()
     }
 
-    /// One message about all that was not taken.
+    /// One warning that lists all keys and lines that were not taken.
     pub fn warning(&self) -> Option<String> {
         let lines = self.stray_lines.iter().map(|line| format!("the text on line {line}"));
         let unused: Vec<_> = self.remaining().into_iter().chain(lines).collect();
@@ -94,7 +94,7 @@ fn without_comments(text: &str, label: &str) -> Result<String> {
     Ok(kept)
 }
 
-/// A kind of value.
+/// A type of value in a configuration.
 pub trait Literal: Sized {
     fn expected() -> String;
     fn parse(text: &str) -> Option<Self>;

@@ -1,4 +1,4 @@
-//! What an `opencfd-scu.in` does every so many steps: reports, saved fields, filters and analyses.
+//! Translates the periodic events of an `opencfd-scu.in`: reports, saved fields, filters and analyses.
 
 use super::Lowering;
 use crate::error::Result;
@@ -54,7 +54,7 @@ impl Lowering<'_> {
                     (bounds[2 * axis].max(margin), bounds[2 * axis + 1].min(self.points[axis] as i64 - margin));
                 format!("(index_{0} >= {first}) * (index_{0} < {end})", AXES[axis])
             };
-            let axes: Vec<_> = AXES.into_iter().zip([x, y, z]).filter(|own| own.1 == 1).map(|own| own.0).collect();
+            let axes: Vec<_> = (0..3).filter(|&axis| [x, y, z][axis] == 1).map(|axis| AXES[axis]).collect();
             let is_idle = axes.is_empty() || strength == 0.0;
             let keys: [(_, Value); 6] = [
                 ("steps", steps.into()),

@@ -1,4 +1,4 @@
-//! Lowers an `opencfd-scu.in`, and the files beside it, to the keys of a case file.
+//! Translates an `opencfd-scu.in`, and the files beside it, into the keys of a case file.
 
 mod events;
 mod plate;
@@ -7,8 +7,7 @@ mod syntax;
 use crate::case::resolve;
 use crate::error::{Cause, Context, Error, Result, suggestion};
 use crate::grid::Geometry;
-use crate::input::array;
-use crate::input::array::records;
+use crate::input::array::{self, records};
 use crate::input::document::{Document, file_value, refusal, table};
 use crate::math::formula::AXES;
 use crate::output::names;
@@ -45,7 +44,7 @@ struct Lowering<'a> {
     periodic: [bool; 3],
 }
 
-/// Lowers the `text` and applies the `overrides`, each of which is `table.key=VALUE`.
+/// Translates the `text` and applies the `overrides`, each of which is `table.key=VALUE`.
 pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Result<()> {
     let points = |document: &Document| document.table.get("grid")?.get("points").cloned();
     lower(text, document)?;
@@ -61,20 +60,20 @@ pub fn import(text: &str, overrides: &[String], document: &mut Document) -> Resu
     Ok(())
 }
 
-/// The keys that it leaves alone change no result here: those of the layout, the closures that ghosts replace, and what
-/// only things that are refused or absent would read.
+/// Some keys are not read, since they change no result here: the layout of the ranks, the boundary closures that ghost
+/// cells replace, and the parameters of features that are refused or absent.
 fn lower(text: &str, document: &mut Document) -> Result<()> {
     let mut lines = Lines::parse(text, &document.label)?;
     let size = lines.need("GRID_3D")?;
     let (points, periodic) = (size.integers::<3>()?, lines.need("IPERIODIC")?.flags()?);
-    if points.iter().any(|own| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(own))
-        || points.iter().map(|&own| own as f64).product::<f64>() > 2e14
+    if points.iter().any(|count| !(1..=Geometry::MOST_POINTS_PER_AXIS as i64).contains(count))
+        || points.iter().map(|&count| count as f64).product::<f64>() > 2e14
     {
         return Err(size.refusal("each axis needs from 1 to 2^24 points, and all have fewer than 2^48"));
     }
     document.imply("physics", "flow")?;
     document.insert("grid.points", points.to_vec().into(), size.place)?;
-    let mut lowering = Lowering { lines, document, points: points.map(|own| own as usize), periodic };
+    let mut lowering = Lowering { lines, document, points: points.map(|count| count as usize), periodic };
     lowering.method()?;
     lowering.events()?;
     let mesh = lowering.mesh()?;
@@ -84,7 +83,7 @@ fn lower(text: &str, document: &mut Document) -> Result<()> {
     lowering.lines.conflict.map_or(Ok(()), |conflict| resolve::case(document.clone()).and(Err(conflict)))
 }
 
-/// What an `Opencfd.msg` holds: an int32, or digits that someone has typed. No int32 of a step reads as digits.
+/// Reads the step in an `Opencfd.msg`: an int32, or digits that someone has typed. No int32 of a step reads as digits.
 fn saved_step(path: &std::path::Path) -> Result<i32> {
     let mut bytes = Vec::new();
     array::plain_file(path)?.take(64).read_to_end(&mut bytes).or_input("cannot read it")?;
@@ -141,7 +140,7 @@ impl Lowering<'_> {
         let line = self.lines.need("SCHEME_INVIS")?;
         let word = line.word()?;
         let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
-            let (names, nearest) = (SCHEMES.map(|own| own.0).join(", "), suggestion(&word, SCHEMES.map(|own| own.0)));
+            let (names, nearest) = (SCHEMES.map(|(name, _)| name).join(", "), suggestion(&word, SCHEMES.map(|(name, _)| name)));
             return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
         };
         self.set("flow.scheme", *scheme, &line)?;
@@ -161,7 +160,7 @@ impl Lowering<'_> {
         self.document.imply("time.land_on_end", false)
     }
 
-    /// Gives the file.
+    /// Sets the keys of the mesh, and returns the path of its file.
     fn mesh(&mut self) -> Result<PathBuf> {
         let with_metrics = self.beside("OCFD3d-Jacobi.dat");
         if with_metrics.is_some() {
@@ -177,7 +176,7 @@ impl Lowering<'_> {
         self.document.imply("grid.one_sided", one_sided.to_vec()).map(|()| path)
     }
 
-    /// Gives whether the case has a profile.
+    /// Sets `[boundary]`, and returns whether the case has an inflow profile.
     fn faces(&mut self, mesh: &std::path::Path) -> Result<bool> {
         let open = |is_non_reflecting: bool| {
             Value::from(table([("kind", Some("outflow".into())), ("non_reflecting", Some(is_non_reflecting.into()))]))

@@ -1,4 +1,4 @@
-//! `IBC = 108`: a plate or a ramp under a given profile, with a strip that blows and sucks.
+//! Translates `IBC = 108`: a plate or a ramp under a given inflow profile, with a strip of blowing and suction.
 
 use super::Lowering;
 use super::syntax::Line;
@@ -13,14 +13,14 @@ use std::path::Path;
 use toml::Value;
 
 const MOST_MODES: i64 = 64;
-/// Each mode is this much weaker than the one before.
+/// Each mode of the blowing is weaker than the one before by this factor.
 const FALL: f64 = 1.25;
 
 fn face<const N: usize>(kind: &str, keys: [(&str, Option<Value>); N]) -> toml::Table {
     table([("kind", Some(kind.into()))].into_iter().chain(keys))
 }
 
-/// `count` modes whose weights add up to 1, given the angle of each.
+/// The formula of a sum of `count` sines whose weights add up to 1. `angle` gives the argument of each.
 fn modes(count: i64, angle: impl Fn(f64) -> String) -> String {
     let weight = |mode: i64| FALL.powi(-(mode as i32));
     let total: f64 = (1..=count).map(weight).sum();
@@ -30,7 +30,7 @@ fn modes(count: i64, angle: impl Fn(f64) -> String) -> String {
 }
 
 impl Lowering<'_> {
-    /// Sets three of the six `faces`, and gives whether the case has a profile.
+    /// Sets three of the six `faces`, and returns whether the case has an inflow profile.
     pub(super) fn plate(&mut self, choice: &Line, mesh: &Path, faces: &mut [Value; 6]) -> Result<bool> {
         if self.periodic[0] || self.periodic[1] {
             return Err(choice.refusal("a plate needs IPERIODIC = 0 along i and j"));
@@ -50,7 +50,7 @@ impl Lowering<'_> {
 
         let [nx, ny, _] = self.points;
         let row = |j: usize| {
-            let x = array::packed(mesh, ("x", self.points), |_| Err(Error::input("it is not a mesh of OpenCFD-SCU")));
+            let x = array::binary(mesh, "x", self.points, |_| Err(Error::input("it is not a mesh of OpenCFD-SCU")));
             x.and_then(|x| x.read(&Region::sized([0, j, 0], [nx, 1, 1]))).map_err(|error| error.at(mesh.display()))
         };
         let (bottom, top) = (row(0)?, row(ny - 1)?);
@@ -86,7 +86,7 @@ impl Lowering<'_> {
             self.document.imply("flow.profile.by_index", true)?;
             faces[0] = face("inflow", [("profile", Some(true.into()))]).into();
         }
-        let [_, rho, u, v, heat] = outer.map(|own| Some(own.into()));
+        let [_, rho, u, v, heat] = outer.map(|value| Some(value.into()));
         let mut held = face("inflow", [("rho", rho), ("u", u), ("v", v), ("t", heat)]);
         if let Some(first @ 1..) = top.as_slice().and_then(|top| top.iter().rposition(|&x| x <= top_begin)) {
             held.extend([

@@ -1,4 +1,4 @@
-//! The `KEY = values` lines of an `opencfd-scu.in`.
+//! Parses the `KEY = values` lines of an `opencfd-scu.in`.
 
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::input::text::{lines, real};
@@ -9,7 +9,7 @@ const KEYS: &str = "GRID_3D PARALLEL_3D LAP MSG_BLOCK_SIZE STREAM TEST IPERIODIC
     SCHEME_INVIS SCHEME_VIS RE AMA GAMMA PR T_REF EPSL_SW DT END_TIME KSTEP_SHOW KSTEP_SAVE INIT_STAT IBC BC_NPARA \
     BC_RPARA CHARTERIC HY_DP_INTV HY_STYLE HY_SMOOTH_DP HY_PATCH_ZONE HY_ZONE# FILTER_NPARA# FILTER_RPARA# ANA_EVENT# \
     ANA_NPARA# ANA_RPARA#";
-/// The choice of scheme, for which the last line counts as it does in OpenCFD-SCU.
+/// The keys that choose the scheme. They may be repeated, and the last line counts, as it does in OpenCFD-SCU.
 const REPEATABLE: [&str; 3] = ["SCHEME_INVIS", "SCHEME_VIS", "CHARTERIC"];
 
 /// The lines that nothing has taken yet.
@@ -17,7 +17,7 @@ pub struct Lines {
     label: String,
     /// By key, in upper case: the number of each of its lines, and the rest of that line.
     values: BTreeMap<String, Vec<(usize, String)>>,
-    /// About the first key that was taken and has lines with different values.
+    /// The error for the first key that was taken and has lines with different values.
     pub conflict: Option<Error>,
 }
 
@@ -86,11 +86,11 @@ impl Lines {
 
 fn is_key(name: &str) -> bool {
     let is_numbered =
-        |stem: &str| name.strip_prefix(stem).is_some_and(|rest| rest.chars().all(|own| own.is_ascii_digit()));
+        |stem: &str| name.strip_prefix(stem).is_some_and(|rest| rest.chars().all(|letter| letter.is_ascii_digit()));
     KEYS.split(' ').any(|key| key.strip_suffix('#').map_or(key == name, is_numbered))
 }
 
-/// Those before a comment.
+/// The words of a line's values, up to a comment.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let values = ["#", "//", "!"].iter().fold(text, |text, mark| text.split(mark).next().unwrap_or(text));
     values.split_whitespace().map(|word| word.trim_end_matches([',', ';'])).filter(|word| !word.is_empty())
@@ -140,17 +140,17 @@ impl Line {
 
     pub fn integers<const N: usize>(&self) -> Result<[i64; N]> {
         let reals = self.reals::<N>()?;
-        match reals.iter().find(|own| own.fract() != 0.0 || own.abs() > i32::MAX.into()) {
+        match reals.iter().find(|value| value.fract() != 0.0 || value.abs() > i32::MAX.into()) {
             Some(value) => Err(self.refusal(format!("expected a whole number below 2^31, found {value:?}"))),
-            None => Ok(reals.map(|own| own as i64)),
+            None => Ok(reals.map(|value| value as i64)),
         }
     }
 
     pub fn flags<const N: usize>(&self) -> Result<[bool; N]> {
         let numbers = self.integers::<N>()?;
-        match numbers.iter().find(|own| !(0..=1).contains(*own)) {
+        match numbers.iter().find(|number| !(0..=1).contains(*number)) {
             Some(value) => Err(self.refusal(format!("expected 0 or 1, found {value}"))),
-            None => Ok(numbers.map(|own| own == 1)),
+            None => Ok(numbers.map(|number| number == 1)),
         }
     }
 }

@@ -1,9 +1,9 @@
-//! `[boundary]` for custom equations: conditions by face and by field, nested in either order.
+//! Reads `[boundary]` for typed equations: conditions by face and by field, nested in either order.
 
 use super::formula;
 use crate::error::{Result, suggestion};
 use crate::input::document::refusal;
-use crate::input::grid::Faces;
+use crate::input::grid::FaceValues;
 use crate::math::formula::AXES;
 use crate::physics::custom::{Condition, Rule};
 use toml::{Table, Value};
@@ -46,7 +46,7 @@ fn is_periodic(value: &Value) -> bool {
     }
 }
 
-pub fn rules(faces: &Faces) -> Result<[[Vec<Rule>; 2]; 3]> {
+pub fn rules(faces: &FaceValues) -> Result<[[Vec<Rule>; 2]; 3]> {
     let mut rules: [[Vec<Rule>; 2]; 3] = Default::default();
     for (axis, ends) in faces.iter().enumerate() {
         for (side, value) in ends.iter().flatten().enumerate() {
@@ -56,7 +56,7 @@ pub fn rules(faces: &Faces) -> Result<[[Vec<Rule>; 2]; 3]> {
     Ok(rules)
 }
 
-/// What `value` says of one `side`.
+/// The rules that `value` gives for one `side` of an axis. `subject` is the field that an outer key has named.
 fn gather(key: &str, value: &Value, side: usize, subject: Option<&str>) -> Result<Vec<Rule>> {
     let rule = |key: &str, condition| Ok(vec![Rule { key: key.into(), subject: subject.map(String::from), condition }]);
     match value {

@@ -1,4 +1,4 @@
-//! `[custom]`: a system of equations as formulas.
+//! Reads `[custom]`: a system of equations as formulas.
 
 mod boundary;
 mod names;
@@ -12,7 +12,7 @@ use crate::math::formula::number::{Count, Finite};
 use crate::math::formula::{AXES, Constants, Formula};
 use crate::physics::Physics;
 use crate::physics::custom::{Entry, System, Text, respelt};
-use names::Names;
+use names::NameExpander;
 use serde::Deserialize;
 use std::sync::Arc;
 use toml::{Table, Value};
@@ -25,7 +25,7 @@ struct Keys {
     fields: Vec<String>,
     order: Option<Count>,
     step_limit: Option<Value>,
-    /// One that follows the solution is a step limit, so it is moved here.
+    /// A `time.dt` that depends on the solution is a step limit, so [`normalize`] moves it here.
     #[serde(rename = "time.dt")]
     dt: Option<Value>,
     #[serde(default)]
@@ -42,14 +42,14 @@ struct Keys {
     conserved: Vec<String>,
 }
 
-/// Rewrites the other tables, for which this physics has spellings of its own, into those that all share.
+/// Rewrites `[boundary]`, `[initial]` and `[time]` from the spellings of typed equations into those of all physics.
 pub fn normalize(document: &mut Document, constants: &Constants) -> Result<()> {
     let keys: Keys = read("custom", section(document, "custom")?)?;
     let boundary = boundary::by_axis(section(document, "boundary")?)?;
     let (geometry, _) = grid::geometry(section(document, "grid")?, &grid::faces(boundary.clone())?)?;
     document.table.insert("boundary".into(), boundary.into());
 
-    let mut names = Names::new([&keys.define, &keys.coefficients], constants, &geometry);
+    let mut names = NameExpander::new([&keys.define, &keys.coefficients], constants, &geometry);
     let coefficients = document.table["custom"].get_mut("coefficients").and_then(Value::as_table_mut);
     for (name, value) in coefficients.into_iter().flatten() {
         names.expand(&format!("custom.coefficients.{name}"), value)?;
@@ -94,13 +94,11 @@ pub fn system(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     let coefficient =
         |(name, value): (&String, &Value)| FieldInput::read(reader, "custom.coefficients", name, value.clone());
     let coefficients: Vec<_> = keys.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+    let texts = keys.coefficients.into_iter().map(|(name, value)| (name, value.as_str().unwrap_or_default().into()));
     let text = Text {
         fields: keys.fields,
         order: order as usize,
-        coefficients: entries(
-            "coefficients",
-            keys.coefficients.into_iter().map(|(name, value)| (name, value.as_str().unwrap_or_default().into())),
-        )?,
+        coefficients: entries("coefficients", texts)?,
         define: entries("define", keys.define)?,
         auxiliary: entries("auxiliary", keys.auxiliary)?,
         ddt: entries("ddt", keys.ddt)?,
@@ -136,7 +134,7 @@ fn entry(table: &str, name: String, value: &Value) -> Result<Entry> {
     Ok(Entry { text: formula(&key, value)?, key, name })
 }
 
-/// A number stands for itself, and a list for a vector.
+/// The text of a formula, which may also be given as a number, or as a list for a vector.
 fn formula(key: &str, value: &Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text.clone()),

@@ -1,4 +1,5 @@
-//! The names of a system in the formulas that are evaluated once, before it runs.
+//! Writes out the names that a system defines in its initial values and coefficients, which are evaluated before it
+//! runs.
 
 use crate::error::Result;
 use crate::grid::Geometry;
@@ -9,23 +10,23 @@ use crate::math::formula::{AXES, Constants};
 use std::collections::HashMap;
 use toml::{Table, Value};
 
-/// Of all formulas together, in all rounds of writing out.
+/// The most bytes of all formulas together, over all rounds of expansion.
 const MOST_BYTES: usize = 8 << 20;
 
-pub struct Names {
-    /// The text that each stands for.
+pub struct NameExpander {
+    /// The text that each name stands for.
     meanings: HashMap<String, String>,
-    /// In bytes, so far.
+    /// The bytes written so far.
     written: usize,
 }
 
-impl Names {
-    /// The entries of the `tables`, the spacings, and the time at the start.
+impl NameExpander {
+    /// Knows the entries of the `tables`, the spacings `dx`, `dy` and `dz`, and the time `t` as 0.
     pub fn new(tables: [&Table; 2], constants: &Constants, geometry: &Geometry) -> Self {
         let spacings = (0..3).map(|axis| (format!("d{}", AXES[axis]), format!("{:?}", geometry.spacing[axis])));
         let given = tables.into_iter().flatten().filter_map(|(name, value)| {
             let text = super::formula(name, value).ok()?;
-            // In another field's formula it would draw other numbers.
+            // A random formula is left out, since in another field it would draw other numbers.
             let is_random =
                 |(token, _): &(Token, _)| matches!(token, Token::Call(name, _) if named(RANDOM, name).is_some());
             (!syntax::tokens(&text).ok()?.iter().any(is_random)).then(|| (name.clone(), format!("({text})")))
@@ -34,7 +35,7 @@ impl Names {
         Self { meanings: all.filter(|(name, _)| !constants.contains_key(name)).collect(), written: 0 }
     }
 
-    /// Writes the names out, if `value` is a formula. One that then breaks a limit is left for its reader to refuse.
+    /// Writes the names out, if `value` is a formula. A formula that gets too long is left for its parser to refuse.
     pub fn expand(&mut self, key: &str, value: &mut Value) -> Result<()> {
         let Value::String(text) = value else { return Ok(()) };
         while let Some(longer) = self.expanded_once(text) {

@@ -17,8 +17,8 @@ const TIMES: [f64; 2] = [0.0, 1e6];
 /// the pressure of that stream, so there the inflow must set it.
 pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> Result<bool> {
     let sides = || (0..3).filter(|&other| other != axis).flat_map(|other| settings.conditions(other));
-    let is_exit = |own: &Condition| !own.is_solid() && own.inflow().is_none();
-    let has_friction = sides().all(Condition::is_solid) && sides().any(|own| !own.slips());
+    let is_exit = |condition: &Condition| !condition.is_solid() && condition.inflow().is_none();
+    let has_friction = sides().all(Condition::is_solid) && sides().any(|condition| !condition.slips());
     if !(has_friction && settings.conditions(axis).any(is_exit)) {
         return Ok(false);
     }
@@ -48,7 +48,7 @@ pub fn is_subsonic_duct(settings: &Settings, grid: MappedGrid, axis: usize) -> R
 }
 
 fn is_at_rest(given: &Given) -> bool {
-    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|own| own.as_constant() == Some(0.0)))
+    matches!(given, Given::Formulas { velocity, .. } if velocity.iter().all(|part| part.as_constant() == Some(0.0)))
 }
 
 /// Whether an inflow of the `face` is given the speed of sound or more at a point of this `line`.
@@ -56,7 +56,7 @@ fn enters_supersonic(settings: &Settings, grid: MappedGrid, face: &Face, line: &
     let (places, mach) = (grid.coordinates(line)?, settings.mach.0);
     let layer: Option<Array3<_>> = settings.profile.as_ref().map(|profile| profile.on(grid, line)).transpose()?;
     let is_supersonic = |((k, j, i), time): ((usize, usize, usize), f64)| {
-        let place = places.each_ref().map(|own| own[[k, j, i]]);
+        let place = places.each_ref().map(|along| along[[k, j, i]]);
         let index = [(0, i), (1, j), (2, k)].map(|(axis, n)| line.start[axis] as f64 + n as f64);
         let variables = [&place[..], &[time], &index].concat();
         let value = |formula: &Formula| formula.over(&|number| variables[number]);
@@ -75,7 +75,7 @@ fn enters_supersonic(settings: &Settings, grid: MappedGrid, face: &Face, line: &
                 (velocity.each_ref().map(value), temperature)
             }
         };
-        velocity.iter().map(|own| (own * mach).powi(2)).sum::<f64>() >= temperature
+        velocity.iter().map(|part| (part * mach).powi(2)).sum::<f64>() >= temperature
     };
     Ok(ndarray::indices(line.shape()).into_iter().flat_map(|index| TIMES.map(|time| (index, time))).any(is_supersonic))
 }

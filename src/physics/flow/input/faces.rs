@@ -1,4 +1,4 @@
-//! What `[boundary]` means for a flow.
+//! Reads the faces of a flow from `[boundary]`.
 
 use crate::error::{Result, suggestion};
 use crate::input::document::{read, refusal};
@@ -8,7 +8,7 @@ use crate::physics::flow::{Condition, Face, Given, Heat, Sponge, Turbulence, Wal
 use serde::Deserialize;
 use toml::{Table, Value};
 
-/// Of one face.
+/// The most parts of one face that have a `where`.
 const MOST_PARTS: usize = 16;
 const KINDS: [&str; 5] = ["symmetry", "outflow", "inflow", "far-field", "wall"];
 const STATE_KEYS: [&str; 8] = ["rho", "u", "v", "w", "velocity", "T", "p", "profile"];
@@ -84,10 +84,8 @@ impl FaceReader<'_> {
             }
             _ => {
                 let (nearest, all) = (suggestion(&kind, KINDS), KINDS.join(", "));
-                return Err(refusal(
-                    &self.key,
-                    format!("`{kind}` is no face of a flow{nearest}; they are periodic, {all}"),
-                ));
+                let message = format!("`{kind}` is no face of a flow{nearest}; they are periodic, {all}");
+                return Err(refusal(&self.key, message));
             }
         };
         self.finish(&table, &kind, keys).map(|()| condition)
@@ -126,7 +124,7 @@ impl FaceReader<'_> {
         let mut table: Table = read(&self.key, given)?;
         let missing = || refusal(&self.key, "the key `points` is missing");
         let points = self.take::<Count>(&mut table, "points")?.ok_or_else(missing)?.0 as usize;
-        let strength = self.take::<Positive>(&mut table, "strength")?.map_or(12.0, |own| own.0);
+        let strength = self.take::<Positive>(&mut table, "strength")?.map_or(12.0, |strength| strength.0);
         if table.is_empty() {
             return Err(refusal(&self.key, "give the state towards which it draws the flow, or `profile = true`"));
         }
@@ -161,7 +159,7 @@ impl FaceReader<'_> {
         })
     }
 
-    /// From a list, or from `u`, `v` and `w`.
+    /// Takes the key `velocity`, or else `u`, `v` and `w`.
     fn velocity(&self, table: &mut Table) -> Result<[Formula; 3]> {
         let list = self.take(table, "velocity")?;
         let list = list.unwrap_or_else(|| ["u", "v", "w"].map(|name| table.remove(name).unwrap_or(0.into())).into());
@@ -176,7 +174,7 @@ impl FaceReader<'_> {
         Ok([u?, v?, w?])
     }
 
-    /// Under either of two `names`.
+    /// Takes a positive quantity that may have either of two `names`.
     fn positive(&self, table: &mut Table, names: [&str; 2]) -> Result<Option<Formula>> {
         let name = names[usize::from(!table.contains_key(names[0]))];
         let formula = self.formula(table, name)?;
@@ -195,7 +193,7 @@ impl FaceReader<'_> {
     }
 }
 
-/// A number, or a formula in place and time.
+/// Reads a number, or a formula of position and time.
 pub fn formula(key: &str, given: Value, constants: &Constants) -> Result<Formula> {
     match given {
         Value::String(text) => Formula::parse(&text, constants, Variables::OnFace).map_err(|error| error.at_key(key)),

@@ -1,4 +1,4 @@
-//! `[flow.profile]`
+//! Reads `[flow.profile]`: a boundary layer from a table, or the laminar similarity solution.
 
 use crate::error::{Error, Result};
 use crate::input::columns::Columns;
@@ -36,7 +36,7 @@ pub fn profile(reader: &mut CaseReader, given: Value, settings: &Settings) -> Re
         }
         Keys { file: None, by_index: None, displacement_thickness: Some(thickness), wall_temperature } => {
             let reynolds = settings.reynolds.ok_or_else(|| refusal(KEY, "a boundary layer needs flow.reynolds"))?;
-            Profile::laminar(settings, reynolds.0, thickness.0, wall_temperature.map(|own| own.0))
+            Profile::laminar(settings, reynolds.0, thickness.0, wall_temperature.map(|wall| wall.0))
                 .ok_or_else(|| refusal(KEY, "no similarity solution was found for this gas and this wall"))?
         }
         _ => return Err(refusal(KEY, "give either `file`, or `displacement_thickness` and maybe `wall_temperature`")),
@@ -46,7 +46,7 @@ pub fn profile(reader: &mut CaseReader, given: Value, settings: &Settings) -> Re
     Ok(profile)
 }
 
-/// Height, `rho`, `u`, `v` and `T`. There may have to be one for each of so many `indices`.
+/// Reads rows of height, `rho`, `u`, `v` and `T`. With `indices`, that many rows stand for the grid's points along y.
 pub fn rows(path: &Path, indices: Option<usize>) -> Result<Vec<[f64; 5]>> {
     let names: [&[_]; 5] = [&["y"], &["rho", "d", "density", "dens"], &["u"], &["v"], &["t", "temperature", "temp"]];
     let columns = Columns::<5>::read(path, &names, MOST_ROWS)?;

@@ -1,4 +1,4 @@
-//! The fields of a flow that no step changes: coordinates, metrics and the profile.
+//! Computes the fields of a flow that no step changes: coordinates, metrics and the profile.
 
 use crate::domain::{Global, Region};
 use crate::error::Result;
@@ -11,12 +11,12 @@ use ndarray::Array3;
 impl Profile {
     /// The five fields in a `region` of the `grid`. A height is the distance from the first point of the line along y.
     pub(super) fn on(&self, grid: MappedGrid, region: &Region<Global>) -> Result<Array3<[f64; 5]>> {
-        let (own, feet) = (grid.coordinates(region)?, grid.coordinates(&region.along(1, 0, 1))?);
+        let (points, feet) = (grid.coordinates(region)?, grid.coordinates(&region.along(1, 0, 1))?);
         let first = grid.coordinates(&Region::sized([0; 3], [1; 3]))?[0][[0; 3]];
         // A layer that grew along a period would jump at its end.
         let growth = f64::from(u8::from(grid.geometry.ends.bounded[0]));
         Ok(Array3::from_shape_fn(region.shape(), |(k, j, i)| {
-            let height = (0..3).map(|a| (own[a][[k, j, i]] - feet[a][[k, 0, i]]).powi(2)).sum::<f64>().sqrt();
+            let height = (0..3).map(|a| (points[a][[k, j, i]] - feet[a][[k, 0, i]]).powi(2)).sum::<f64>().sqrt();
             let index = (region.start[1] + j as i64).clamp(0, grid.geometry.points[1] as i64 - 1);
             self.at(index as usize, height, growth * (feet[0][[k, 0, i]] - first))
         }))
@@ -48,9 +48,9 @@ pub fn fill(settings: &Settings, grid: MappedGrid, fields: &mut Fields) -> Resul
                 let line = mesh().spacings(axis, region, radius)?;
                 Ok(line.broadcast(region.shape()).expect("it is one line of the box").mapv(f64::recip))
             }
-            (Static::Area { axis, component }, Some(cells), _) => Ok(cells.map(|own| own.areas[axis][component])),
-            (Static::InverseVolume, Some(cells), _) => Ok(cells.map(|own| own.volume.recip())),
-            (Static::Profile(field), _, Some(layer)) => Ok(layer.map(|own| own[field])),
+            (Static::Area { axis, component }, Some(cells), _) => Ok(cells.map(|cell| cell.areas[axis][component])),
+            (Static::InverseVolume, Some(cells), _) => Ok(cells.map(|cell| cell.volume.recip())),
+            (Static::Profile(field), _, Some(layer)) => Ok(layer.map(|state| state[field])),
             _ => unreachable!("the slots follow the settings"),
         };
         statics.iter().map(values).collect()

@@ -8,7 +8,7 @@ use super::{DispersionLimit, Sampling, Settings, Survey, Wave};
 use crate::error::Result;
 use crate::grid::leapfrog::{History, Scheme, Wall, divides};
 use crate::input::document::{integer, is_wanted, read, refusal, table};
-use crate::input::grid::{self, Faces};
+use crate::input::grid::{self, FaceValues};
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
@@ -123,7 +123,7 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
     Ok(Arc::new(settings))
 }
 
-fn walls(faces: &Faces) -> Result<[[Wall; 2]; 3]> {
+fn walls(faces: &FaceValues) -> Result<[[Wall; 2]; 3]> {
     let mut walls = [[Wall::Periodic; 2]; 3];
     for (axis, ends) in faces.iter().enumerate() {
         for (side, end) in ends.iter().flatten().enumerate() {

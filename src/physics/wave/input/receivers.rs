@@ -1,9 +1,9 @@
-//! `[wave.receivers]`: where the traces are taken, and how often.
+//! Reads `[wave.receivers]`: where the traces are recorded, and how often.
 
 use super::survey::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
 use crate::grid::Geometry;
-use crate::input::columns::{Columns, Names};
+use crate::input::columns::{Columns, ColumnNames};
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite, Positive};
@@ -27,7 +27,7 @@ struct Keys {
     steps: Option<Count>,
 }
 
-/// Evenly spaced, with one at each end.
+/// A line of evenly spaced receivers, with one at each end.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Line {
@@ -38,9 +38,9 @@ struct Line {
     count: Count,
 }
 
-/// The second axis of a plane is often the depth.
-fn column_names(dimensions: usize) -> &'static [Names<'static>] {
-    const X: Names = &["x", "rx", "gx", "easting"];
+/// The names of the columns of a file of receivers. The second axis of a plane is often the depth.
+fn column_names(dimensions: usize) -> &'static [ColumnNames<'static>] {
+    const X: ColumnNames = &["x", "rx", "gx", "easting"];
     match dimensions {
         1 => &[X],
         2 => &[X, &["y", "ry", "gy", "northing", "z", "rz", "depth"]],
@@ -54,7 +54,7 @@ fn lies_in_xz_plane(file: &Path, found: &[[f64; 3]]) -> bool {
     found.iter().all(|[_, y, _]| *y == 0.0) && Columns::read(file, column_names(3), MOST_RECEIVERS).is_ok_and(has_depth)
 }
 
-/// Adds the points, the lines and the file to `survey` in this order, and gives the keys with the defaults filled in.
+/// Adds the points, the lines and the file to `survey` in this order. Returns the keys with their defaults filled in.
 pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
     let geometry = reader.geometry;
     if !given.is_table() {

@@ -1,8 +1,8 @@
-//! `[[wave.sources]]`: a position and a signal for each.
+//! Reads `[[wave.sources]]`: a position and a signal for each source.
 
 use super::survey::{add_file, entries, position, rows};
 use crate::error::{Error, Result};
-use crate::input::columns::{Columns, Names};
+use crate::input::columns::{Columns, ColumnNames};
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
@@ -25,7 +25,7 @@ struct Keys {
     ricker: Option<Value>,
     formula: Option<String>,
     file: Option<PathBuf>,
-    /// Between the values of a file that has no times.
+    /// The time between the values of a file that has no times.
     interval: Option<Positive>,
 }
 
@@ -36,7 +36,7 @@ struct Ricker {
     delay: Option<Finite>,
 }
 
-/// Adds them to `survey`, and gives their keys with the defaults filled in.
+/// Adds the sources to `survey`. Returns their keys with the defaults filled in.
 pub fn add(reader: &mut CaseReader, given: Value, survey: &mut Survey) -> Result<Value> {
     let geometry = reader.geometry;
     let (given, mut known) = (entries(KEY, given), HashMap::new());
@@ -94,7 +94,7 @@ pub fn check_silent(reader: &mut CaseReader, settings: &Settings) -> Result<()> 
     Ok(())
 }
 
-/// From a frequency or a table, which it completes.
+/// Reads a Ricker wavelet from a frequency or a table, and leaves the table with its defaults in `given`.
 fn ricker(key: &str, given: &mut Value) -> Result<Signal> {
     let mut keys = match given.clone() {
         table @ Value::Table(_) => read(key, table)?,
@@ -107,7 +107,7 @@ fn ricker(key: &str, given: &mut Value) -> Result<Signal> {
 }
 
 fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
-    const TIMED: &[Names] = &[&["time", "t"], &["value", "amplitude"]];
+    const TIMED: &[ColumnNames] = &[&["time", "t"], &["value", "amplitude"]];
     let samples: Vec<_> = if let Some(interval) = interval {
         let values = rows(path, &TIMED[1..], MOST_SAMPLES, |_| Ok(()))?;
         values.iter().enumerate().map(|(number, row)| [number as f64 * interval, row[0]]).collect()

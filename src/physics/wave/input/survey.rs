@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::grid::Geometry;
-use crate::input::columns::{Columns, Names};
+use crate::input::columns::{Columns, ColumnNames};
 use crate::input::document::refusal;
 use crate::input::grid;
 use crate::input::reader::CaseReader;
@@ -39,7 +39,7 @@ pub fn add_file(reader: &mut CaseReader, key: &str, file: &mut PathBuf) -> Resul
 /// Reads the `wanted` columns of at `most` so many rows, and hands the rows to `check` one by one.
 pub fn rows(
     path: &Path,
-    wanted: &[Names],
+    wanted: &[ColumnNames],
     most: usize,
     mut check: impl FnMut([f64; 3]) -> Result<()>,
 ) -> Result<Vec<[f64; 3]>> {

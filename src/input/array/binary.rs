@@ -1,4 +1,4 @@
-//! An array that lies in a file as plain numbers, of which boxes are read.
+//! Reads boxes of an array that lies in a file as plain binary numbers.
 
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
@@ -8,12 +8,12 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
-pub struct Packed {
+pub struct BinaryArray {
     pub file: Arc<File>,
-    /// Where the values start.
+    /// The byte at which the values start.
     pub offset: u64,
     pub points: [usize; 3],
-    pub element: Element,
+    pub element: NumberFormat,
     /// Whether z is the fastest axis.
     pub is_transposed: bool,
     /// The bytes between one plane and the next.
@@ -21,13 +21,13 @@ pub struct Packed {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Element {
+pub struct NumberFormat {
     pub bytes: usize,
     pub big_endian: bool,
     pub value: fn(u128) -> f64,
 }
 
-impl Element {
+impl NumberFormat {
     /// An IEEE number of 4 or 8 `bytes`.
     pub fn float(bytes: usize, big_endian: bool) -> Self {
         let value: fn(u128) -> f64 =
@@ -41,9 +41,9 @@ impl Element {
     }
 }
 
-impl Packed {
+impl BinaryArray {
     /// Refuses a file that ends before the array does.
-    pub fn whole(self) -> Result<Self> {
+    pub fn check_length(self) -> Result<Self> {
         let found = self.file.metadata().or_input("cannot read it")?.len();
         let gaps = self.gap * self.points[2].saturating_sub(1) as u64;
         let needed = self.offset + (self.points.iter().product::<usize>() * self.element.bytes) as u64 + gaps;
@@ -61,7 +61,7 @@ impl Packed {
         }
     }
 
-    /// `piece` and `points` have the file's fastest axis first.
+    /// Reads a `piece` of an array of `points`, where both have the file's fastest axis first.
     fn read_stored(&self, piece: &Region<Global>, points: [usize; 3]) -> Result<Array3<f64>> {
         let (size, planes) = (self.element.bytes, if self.gap == 0 { piece.size()[2] } else { 1 });
         let (mut values, mut bytes) = (Vec::with_capacity(piece.volume()), Vec::new());
