@@ -94,7 +94,9 @@ impl Case {
             let mut keys: Vec<_> = changes.iter().map(|change| change.key.as_str()).collect();
             keys.retain(|key| self.physics.depends_on(key));
             let (held, points, keys) = (held.join(" "), earlier.points, keys.join(", "));
-            refusals.push(format!("the checkpoint has the fields {held} on {points:?} points, which the change of [{keys}] does not keep"));
+            refusals.push(format!(
+                "the checkpoint has the fields {held} on {points:?} points, which the change of [{keys}] does not keep"
+            ));
         }
         if refusals.is_empty() {
             return Ok((settings, changes));

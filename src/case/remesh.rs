@@ -59,11 +59,7 @@ impl Remesh {
     }
 
     /// Interpolates to a `piece` of the target grid.
-    pub fn values(
-        &self,
-        piece: &Region<Global>,
-        read: ReadBox,
-    ) -> Result<Array3<f64>> {
+    pub fn values(&self, piece: &Region<Global>, read: ReadBox) -> Result<Array3<f64>> {
         let along = |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| self.nodes(axis, i as usize));
         let nodes = [0, 1, 2].map(|axis| along(axis).collect::<Vec<_>>());
         let start = nodes.each_ref().map(|nodes| nodes.iter().map(|nodes| nodes.first).min().unwrap_or(0));

@@ -1,6 +1,7 @@
 //! Ranks: agreement on errors, collectives and transfers. Only this folder knows MPI.
 
 mod abort;
+pub mod checksum;
 mod collective;
 mod cuda_aware;
 mod deliver;

@@ -115,7 +115,9 @@ impl FieldInput {
     /// Refuses a file that does not fit the grid. Only its header is read.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
-        ArrayFile::open(path, &self.field, geometry).map(drop).map_err(|error| error.at(path.display()).at_key(&self.key))
+        ArrayFile::open(path, &self.field, geometry)
+            .map(drop)
+            .map_err(|error| error.at(path.display()).at_key(&self.key))
     }
 
     /// Sets the stored field with this `number`. Every rank calls this.

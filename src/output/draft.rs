@@ -1,7 +1,7 @@
 //! A file of arrays, into which each rank writes its share before the file gets its name.
 
-use super::{aside, checksum};
-use crate::comm::chunk_bytes;
+use super::aside;
+use crate::comm::{checksum, chunk_bytes};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Result};
 use crate::math::real::with_float;

@@ -1,7 +1,6 @@
 //! The content of a run's input files, by which a resumed job notices that one has changed.
 
-use super::checksum;
-use crate::comm::{Communicator, chunk_bytes};
+use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::error::{Context, Result};
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -10,6 +10,7 @@ use super::{opencfd, raw, scales};
 use crate::comm::chunk_bytes;
 use crate::domain::Clock;
 use crate::grid::{Geometry, Lattice, Mapping};
+use crate::input::array::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE};
 use crate::math::Precision;
 use crate::math::real::with_float;
 use hdf5_metno::dataset::{AllocTime, FillTime};
@@ -18,10 +19,6 @@ use hdf5_metno::{Dataset, File};
 use std::path::{Path, PathBuf};
 
 const FORMAT_VERSION: u32 = 1;
-/// Of each field: the CRC-32 of its array, as it is stored.
-pub const CHECKSUM_ATTRIBUTE: &str = "crc32";
-/// Of a file that holds a failed state: the error message.
-pub const FAILURE_ATTRIBUTE: &str = "failure";
 
 /// What stands for the checksum of a field, by its `number`, until the array is written. No coordinate has these bits.
 pub(super) fn checksum_mark(number: usize) -> u64 {

@@ -48,9 +48,7 @@ impl Diagnostics {
             Report::RootMean(..) => vec![(sum / points).sqrt()],
         };
         let (names, moments) = (reports.iter().flat_map(names).collect(), reports.iter().map(moment).collect());
-        Self::computed(terms, moments, names, usize::MAX, move |all| {
-            reports.iter().zip(all).flat_map(values).collect()
-        })
+        Self::computed(terms, moments, names, usize::MAX, move |all| reports.iter().zip(all).flat_map(values).collect())
     }
 
     /// The columns of [`Equations::quantity`](super::Equations::quantity). The two outputs are the size of the quantity
@@ -67,7 +65,7 @@ impl Diagnostics {
 
     pub(super) fn computed(
         terms: Traced,
- moments: Vec<Moment>,
+        moments: Vec<Moment>,
         names: Vec<String>,
         checked: usize,
         finish: impl Fn(&[Statistics]) -> Vec<f64> + 'static,

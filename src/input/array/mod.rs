@@ -1,12 +1,12 @@
 //! Files that hold a field, of which each rank reads only its own boxes.
 
-mod npy;
 mod binary;
+mod npy;
 pub mod records;
 mod snapshot;
 
-pub use binary::{NumberFormat, BinaryArray};
-pub use snapshot::SnapshotField;
+pub use binary::{BinaryArray, NumberFormat};
+pub use snapshot::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, SnapshotField};
 
 use crate::domain::Region;
 use crate::error::{Cause, Context, Error, Result};
@@ -61,7 +61,8 @@ fn signature(file: &File) -> Result<Vec<u8>> {
 /// Opens a `.npy` file, for which see [`npy::open`], or the array `name` in a file of OpenCFD-SCU for this `grid`.
 pub fn binary(
     path: &Path,
-    name: &str, grid: [usize; 3],
+    name: &str,
+    grid: [usize; 3],
     points: impl FnOnce(&[usize]) -> Result<[usize; 3]>,
 ) -> Result<BinaryArray> {
     let file = plain_file(path)?;

@@ -1,6 +1,6 @@
 //! Opens a NumPy array of any real type, byte order and axis order.
 
-use super::binary::{NumberFormat, BinaryArray};
+use super::binary::{BinaryArray, NumberFormat};
 use crate::error::{Context, Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use std::fs::File;

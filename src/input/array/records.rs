@@ -1,6 +1,6 @@
 //! OpenCFD-SCU's files: little-endian Fortran records, one for each plane of each array. They do not hold the grid's size.
 
-use super::binary::{NumberFormat, BinaryArray};
+use super::binary::{BinaryArray, NumberFormat};
 use crate::error::{Context, Error, Result};
 use crate::input::fortran::{MARKER, MARKERS, bytes_at, integer_at};
 use crate::math::formula::AXES;

@@ -1,17 +1,20 @@
 //! Reads the fields and the grid of an HDF5 snapshot.
 
 use super::check_shape;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, checksum};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, Result};
 use crate::grid::Geometry;
 use crate::math::Precision;
 use crate::math::formula::AXES;
-use crate::output::{CHECKSUM_ATTRIBUTE, FAILURE_ATTRIBUTE, checksum};
 use hdf5_metno::{Dataset, File, Hyperslab, SliceOrIndex};
 use ndarray::{Array3, IxDyn};
 use std::path::Path;
 
+/// The attribute of a dataset that holds the CRC-32 of its bytes, as they are stored.
+pub const CHECKSUM_ATTRIBUTE: &str = "crc32";
+/// The attribute of a file that holds the error with which its run has failed.
+pub const FAILURE_ATTRIBUTE: &str = "failure";
 const POINTS_PER_READ: usize = 1 << 20;
 
 pub struct SnapshotField {
@@ -76,7 +79,8 @@ impl SnapshotField {
         let file = open(path)?;
         let names = file.member_names().or_input("cannot read it")?;
         let (axes, fields): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| AXES.contains(&name.as_str()));
-        let unmapped = |name: &str| file.attr(name).and_then(|attribute| attribute.read_raw::<f64>()).ok()?.try_into().ok();
+        let unmapped =
+            |name: &str| file.attr(name).and_then(|attribute| attribute.read_raw::<f64>()).ok()?.try_into().ok();
         if let Some((origin, spacing)) = unmapped("unmapped_origin").zip(unmapped("unmapped_spacing")) {
             let shape = file.dataset("rho").or_input("it holds no whole flow")?.shape();
             let points = [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));

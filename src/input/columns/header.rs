@@ -68,7 +68,8 @@ impl ColumnHeader {
             let is_quantity = matches!(&words[..], [word] if OTHER_QUANTITIES.contains(&&**word));
             !mentions(&words, wanted).is_empty() || (is_quantity && !wanted[column].contains(&"value"))
         };
-        let fits = |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
+        let fits =
+            |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
             Some(missing) => Err(Error::input(format!(
                 "the header has no column `{}`; it must name {}",
@@ -144,7 +145,8 @@ impl<'a> Preamble<'a> {
             let is_comment = is_comment(line) && (header.is_none() || line.trim_start()[1..].starts_with([' ', '\t']));
             let cells = if is_comment { Vec::new() } else { delimiter.split(without_remark(line)) };
             let (numeric, filled) = (count_numeric(&cells), cells.iter().filter(|cell| !cell.is_empty()).count());
-            let complete = preamble.readings(line).find(|reading| reading.as_ref().is_ok_and(|header| header.chosen().is_some()));
+            let complete =
+                preamble.readings(line).find(|reading| reading.as_ref().is_ok_and(|header| header.chosen().is_some()));
             let is_row = match (complete, &header) {
                 (Some(Ok(complete)), _) if numeric < wanted.len() => {
                     (header, first_doubtful) = (Some(complete), None);
@@ -180,7 +182,8 @@ impl<'a> Preamble<'a> {
         let is_possible = !mentions(&words_of_line(text), self.wanted).is_empty();
         let texts = [text].into_iter().chain(unlabelled).filter(move |_| is_possible);
         let delimiters = [self.delimiter].into_iter().chain(Delimiter::ALL);
-        let all = texts.flat_map(move |text| delimiters.clone().map(move |delimiter| (delimiter, delimiter.split(text))));
+        let all =
+            texts.flat_map(move |text| delimiters.clone().map(move |delimiter| (delimiter, delimiter.split(text))));
         let is_prose = |cell: &String| PROSE.contains(&cell.as_str()) || cell == "and";
         all.filter(move |(delimiter, cells)| {
             count_numeric(cells) == 0 && !(*delimiter == Delimiter::Blanks && cells.iter().any(is_prose))

@@ -2,7 +2,7 @@
 
 use super::cells::{Delimiter, comment_start, count_numeric, is_comment, is_numeric, number};
 use super::header::{ColumnHeader, Preamble, order_in_comment};
-use super::{Columns, ColumnNames, listed, too_long};
+use super::{ColumnNames, Columns, listed, too_long};
 use crate::error::{Error, Result};
 use crate::input::text;
 

@@ -25,8 +25,9 @@ impl Mesh {
             return Ok(joined(axis, &parts.collect::<Result<Vec<_>>>()?));
         }
         let (start, end) = (region.clamped(&grid).start[axis], region.clamped(&grid).end[axis]);
-        let nearest: Vec<_> =
-            (region.start[axis]..region.end[axis]).map(|index| (index.clamp(start, end - 1) - start) as usize).collect();
+        let nearest: Vec<_> = (region.start[axis]..region.end[axis])
+            .map(|index| (index.clamp(start, end - 1) - start) as usize)
+            .collect();
         Ok(self.wrapped(&region.along(axis, start, end), repeats, values)?.select(Axis(2 - axis), &nearest))
     }
 

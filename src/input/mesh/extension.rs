@@ -60,7 +60,8 @@ impl Mesh {
     pub(super) fn find_shifts(&self) -> Result<[[f64; 3]; 3]> {
         let (geometry, mut shifts) = (&self.geometry, [[0.0; 3]; 3]);
         for axis in (0..3).filter(|&axis| geometry.active()[axis] && !geometry.ends.bounded[axis]) {
-            let starts = [0, 2, 5].map(|part| Region::sized(geometry.points.map(|count| part * (count - 1) / 5), [1; 3]));
+            let starts =
+                [0, 2, 5].map(|part| Region::sized(geometry.points.map(|count| part * (count - 1) / 5), [1; 3]));
             let line = |coordinate: usize, start: &Region<Global>| self.period_shift(coordinate, axis, start);
             let measured = (0..3).map(|coordinate| starts.iter().map(|start| line(coordinate, start)).collect());
             let measured: Vec<Vec<(f64, f64)>> = measured.collect::<Result<_>>()?;
@@ -73,7 +74,10 @@ impl Mesh {
                     let (name, along) = (AXES[coordinate], AXES[axis]);
                     let cause =
                         format!("a period along {along} adds {shift} to {name} on one line and {other} on another");
-                    return Err(refusal(&self.key(coordinate), format!("{cause}; give boundary.{along}, or a periodic grid")));
+                    return Err(refusal(
+                        &self.key(coordinate),
+                        format!("{cause}; give boundary.{along}, or a periodic grid"),
+                    ));
                 }
                 shifts[axis][coordinate] = if shift.abs() < 1e-6 * step { 0.0 } else { shift };
             }

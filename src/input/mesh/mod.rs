@@ -52,7 +52,8 @@ impl Mesh {
         Self {
             geometry,
             coordinates: std::array::from_fn(|_| Coordinate::Uniform),
-            shifts: [0, 1, 2].map(|axis| [0, 1, 2].map(|coordinate| if coordinate == axis { geometry.length(axis) } else { 0.0 })),
+            shifts: [0, 1, 2]
+                .map(|axis| [0, 1, 2].map(|coordinate| if coordinate == axis { geometry.length(axis) } else { 0.0 })),
             one_sided: [false; 3],
             handedness: 1.0,
             mapping: Mapping::Curved,
@@ -82,8 +83,9 @@ impl Mesh {
             mesh.table.insert(name, value);
         }
         mesh.shifts = mesh.find_shifts()?;
-        let is_line =
-            |coordinate: usize| (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, geometry));
+        let is_line = |coordinate: usize| {
+            (0..3).all(|axis| axis == coordinate || !mesh.coordinates[coordinate].varies_along(axis, geometry))
+        };
         if (0..3).all(is_line) {
             let [x, y, z] = [0, 1, 2].map(|axis| mesh.line(axis));
             mesh.mapping = Mapping::Stretched([x?, y?, z?]);
@@ -116,7 +118,7 @@ impl Mesh {
             }
             (Some(axis), Value::String(text)) => {
                 let formula = Formula::parse(text, constants, Variables::Coordinates);
-self.coordinates[axis] = Coordinate::Formula(formula.map_err(|error| error.at_key(&key))?);
+                self.coordinates[axis] = Coordinate::Formula(formula.map_err(|error| error.at_key(&key))?);
                 return Ok(value);
             }
             _ => return Err(refusal(&key, "must be a formula in quotes, or { file = \"...\" }")),
@@ -139,7 +141,9 @@ self.coordinates[axis] = Coordinate::Formula(formula.map_err(|error| error.at_ke
 
     /// Whether the grid stays valid if it gets more points along `axis`, at the same spacing.
     pub fn can_grow(&self, axis: usize) -> bool {
-        self.coordinates.iter().all(|source| matches!(source, Coordinate::Uniform) || !source.varies_along(axis, &self.geometry))
+        self.coordinates
+            .iter()
+            .all(|source| matches!(source, Coordinate::Uniform) || !source.varies_along(axis, &self.geometry))
     }
 
     /// Along each coordinate, the length after which the grid repeats, or 0.

@@ -6,7 +6,7 @@
 use super::coordinate::{Coordinate, fits};
 use crate::error::{Cause, Context, Error, Result};
 use crate::grid::Geometry;
-use crate::input::array::{self, NumberFormat, BinaryArray};
+use crate::input::array::{self, BinaryArray, NumberFormat};
 use crate::input::text::{lines, real};
 use ndarray::Array3;
 use std::fs::File;
@@ -122,7 +122,8 @@ fn binary(file: File, start: &[u8], length: u64, geometry: &Geometry) -> Result<
             }
             let element = NumberFormat::float(bytes as usize, big_endian);
             let first = BinaryArray { file, offset, points, element, is_transposed: false, gap: 0 };
-            let array = |number| Coordinate::File(BinaryArray { offset: offset + number * volume * bytes, ..first.clone() });
+            let array =
+                |number| Coordinate::File(BinaryArray { offset: offset + number * volume * bytes, ..first.clone() });
             return Ok((0..axes).map(array).collect());
         }
     }
@@ -151,12 +152,14 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             if is_cut {
                 break 'lines;
             }
-            let no_room = |_| Error::new(Cause::OutOfMemory, format!("there is no memory for `{word:.40}`; save it in binary"));
+            let no_room =
+                |_| Error::new(Cause::OutOfMemory, format!("there is no memory for `{word:.40}`; save it in binary"));
             numbers.try_reserve(times).map_err(|error| no_room(error).at(format_args!("line {number}")))?;
             numbers.resize(numbers.len() + times, value);
         }
     }
-    let start: Vec<_> = numbers.iter().take(4).take_while(|number| number.fract() == 0.0).map(|&number| number as u64).collect();
+    let start: Vec<_> =
+        numbers.iter().take(4).take_while(|number| number.fract() == 0.0).map(|&number| number as u64).collect();
     let mut needed = None;
     for (skipped, axes) in [(1, 3), (0, 3), (1, 2), (0, 2)] {
         let sizes = start.get(skipped..skipped + axes).filter(|_| skipped == 0 || start[0] == 1);
@@ -171,8 +174,13 @@ fn text(text: &str, geometry: &Geometry) -> Result<Vec<Coordinate>> {
             {
                 return Err(blanked(hole, [nx, ny, nz]));
             }
-            let array = |numbers: &[f64]| Array3::from_shape_vec([nz, ny, nx], numbers.to_vec()).expect("it has that size");
-            return Ok(values.chunks(volume).take(axes).map(|numbers| Coordinate::Memory(array(numbers).into())).collect());
+            let array =
+                |numbers: &[f64]| Array3::from_shape_vec([nz, ny, nx], numbers.to_vec()).expect("it has that size");
+            return Ok(values
+                .chunks(volume)
+                .take(axes)
+                .map(|numbers| Coordinate::Memory(array(numbers).into()))
+                .collect());
         }
     }
     let Some((found, needed)) = needed else { return Err(misfit(&start, geometry)) };

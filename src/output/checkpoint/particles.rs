@@ -6,10 +6,10 @@
 
 use super::preamble::{Format, Opened, damaged};
 use super::{Search, prune};
-use crate::comm::{Communicator, chunk_bytes};
+use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::domain::Cell;
 use crate::error::{Cause, Context, Error, Result};
-use crate::output::{Folder, aside, checksum, names};
+use crate::output::{Folder, aside, names};
 use crate::particles::{Atom, AtomVector, BondedKind, BondedTuple, Group, LARGEST_ID, MOST_TYPES, Roll};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use serde::de::DeserializeOwned;

@@ -2,7 +2,7 @@
 
 use super::preamble::{Opened, damaged};
 use super::{FORMAT, Header, WORD};
-use crate::comm::{Communicator, chunk_bytes};
+use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::device::{Device, HostBuffer};
 use crate::domain::{Global, Region};
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -10,7 +10,7 @@ use crate::grid::{Fields, Lattice, Shares};
 use crate::math::Float;
 use crate::math::real::with_float;
 use crate::output::draft::Share;
-use crate::output::{checksum, names};
+use crate::output::names;
 use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 use std::fs::File;

@@ -1,6 +1,6 @@
 //! What the record knows of one file: which of its bytes the run has written, and how to prove that they are still there.
 
-use crate::output::checksum::joined;
+use crate::comm::checksum::joined;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};

@@ -3,7 +3,7 @@
 //! Astaroth compiles its equations and its boundary conditions in, so a key only shows that they were wanted. Each such
 //! key is refused until an override gives the key of the case that stands for it.
 
-use super::syntax::{Literal, Configuration};
+use super::syntax::{Configuration, Literal};
 use crate::error::{Cause, Error, Result};
 use crate::input::document::Document;
 use toml::Value;

@@ -9,7 +9,7 @@ use crate::input::document::{Deferred, Document};
 use crate::math::formula::AXES;
 use demands::{Demand, is_neutral};
 use start::Start;
-use syntax::{Setting, Configuration};
+use syntax::{Configuration, Setting};
 use toml::Table;
 
 const COEFFICIENTS: [(&str, &str); 11] = [

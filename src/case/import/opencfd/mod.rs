@@ -140,7 +140,8 @@ impl Lowering<'_> {
         let line = self.lines.need("SCHEME_INVIS")?;
         let word = line.word()?;
         let Some((_, scheme)) = SCHEMES.iter().find(|(theirs, _)| *theirs == word) else {
-            let (names, nearest) = (SCHEMES.map(|(name, _)| name).join(", "), suggestion(&word, SCHEMES.map(|(name, _)| name)));
+            let (names, nearest) =
+                (SCHEMES.map(|(name, _)| name).join(", "), suggestion(&word, SCHEMES.map(|(name, _)| name)));
             return Err(line.refusal(format!("`{word:.40}` is not supported by this version{nearest}; it has {names}")));
         };
         self.set("flow.scheme", *scheme, &line)?;

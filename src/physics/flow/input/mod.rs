@@ -54,7 +54,9 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         let (has_profile, is_viscous) = (settings.profile.is_some(), settings.reynolds.is_some());
         let end = faces::FaceReader { key, axis, constants, has_profile, is_viscous };
         let both = [end.face(low)?, end.face(high)?];
-        if let Some(sponge) = both.iter().flat_map(|face| &face.sponge).find(|sponge| sponge.points > geometry.points[axis]) {
+        if let Some(sponge) =
+            both.iter().flat_map(|face| &face.sponge).find(|sponge| sponge.points > geometry.points[axis])
+        {
             return Err(refusal(&end.key, format!("a sponge of {} points is longer than the grid", sponge.points)));
         }
         settings.faces[axis] = Some(both);
@@ -97,7 +99,10 @@ fn filter(given: Value, geometry: &Geometry, constants: &Constants) -> Result<Fi
 /// Adds the stream `statistics` of the running means to `[output]`, or completes the one that the case gives.
 pub fn add_statistics_stream(settings: &Settings, geometry: &Geometry, output: &mut Table) -> Result<()> {
     let Some(statistics) = &settings.statistics else { return Ok(()) };
-    if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions].iter().all(|&is_averaged| is_averaged) {
+    if axes("flow.statistics.axes", &statistics.axes, geometry)?[..geometry.dimensions]
+        .iter()
+        .all(|&is_averaged| is_averaged)
+    {
         return Err(refusal("flow.statistics.axes", "leave at least one axis out; the series has integrals over all"));
     }
     let mut keys = output.get("snapshots").and_then(Value::as_table).cloned().unwrap_or_default();

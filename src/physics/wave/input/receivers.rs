@@ -3,7 +3,7 @@
 use super::survey::{add_file, check_inside, entries, position, rows};
 use crate::error::Result;
 use crate::grid::Geometry;
-use crate::input::columns::{Columns, ColumnNames};
+use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, Finite, Positive};

@@ -2,7 +2,7 @@
 
 use super::survey::{add_file, entries, position, rows};
 use crate::error::{Error, Result};
-use crate::input::columns::{Columns, ColumnNames};
+use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::grid::Geometry;
-use crate::input::columns::{Columns, ColumnNames};
+use crate::input::columns::{ColumnNames, Columns};
 use crate::input::document::refusal;
 use crate::input::grid;
 use crate::input::reader::CaseReader;

@@ -3,7 +3,7 @@
 //! The checksum of a whole is the exclusive or of its parts', each shifted by the bytes that follow
 //! it. So parts combine in any order, and the result does not depend on how the array was cut.
 
-use crate::comm::{Communicator, Operation};
+use super::{Communicator, Operation};
 use crc32fast::Hasher;
 
 /// What `bytes` contribute to the checksum of an array in which `following` more come after them.
