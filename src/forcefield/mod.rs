@@ -1,11 +1,7 @@
 //! The terms that force fields are made of, and the models that put them together.
 
 pub mod amoeba;
-pub mod bonded;
-mod field;
 pub mod manybody;
 pub mod pair;
 #[cfg(test)]
 mod tests;
-
-pub use field::*;

@@ -4,7 +4,6 @@ use super::computes::Values;
 use super::system::{Mode, Run, System};
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
-use crate::forcefield as md;
 use crate::particles::{
     Arithmetic, Category, Dynamics, EnergyVirial, Group, Lists, PerAtomEnergyVirial, Roll, Settings,
 };
@@ -108,7 +107,9 @@ impl System {
             monte_carlo: None,
         };
         let movers = self.fixes.iter().filter(|_| run.goal.is_none()).filter_map(|fix| fix.mover()).collect();
-        self.engine.dynamics = Some(md::start(machine, &self.forces.field, &settings, self.roll()?, movers)?);
+        let field = self.forces.force_field(&self.comm, self.roll()?, &settings)?;
+        self.engine.dynamics = Some(Dynamics::new(machine, &field, &settings, self.roll()?, movers)?);
+        drop(field);
         (self.engine.is_valid, self.engine.is_running) = (true, true);
         self.clock.started = (std::time::Instant::now(), self.clock.step);
         self.drive(|_| Ok(()))

@@ -177,6 +177,7 @@ impl System {
         if let Some((then, _)) = self.journal.entries.get(self.journal.replayed) {
             return Err(departure(Some(then), "run"));
         }
+        let has_style = BondedKind::ALL.map(|kind| self.forces.has_style(kind));
         let roll = self.roll_mut()?;
         for family in TypeFamily::all() {
             let [then, now] =
@@ -184,7 +185,9 @@ impl System {
             match family {
                 _ if then == now => {}
                 TypeFamily::Bonded(kind)
-                    if saved.type_count(family) == 0 && !BondedKind::OF_FIRST_RELEASE.contains(&kind) =>
+                    if saved.type_count(family) == 0
+                        && !BondedKind::OF_FIRST_RELEASE.contains(&kind)
+                        && !has_style[kind as usize] =>
                 {
                     tracing::warn!(
                         "the run goes on without its {}, which checkpoints of format 1 did not keep",

@@ -28,6 +28,7 @@ mod region;
 mod rehearsal;
 mod resumption;
 mod script;
+pub mod styles;
 mod sums;
 mod system;
 #[cfg(test)]

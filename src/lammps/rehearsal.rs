@@ -100,7 +100,7 @@ impl Interpreter {
         self.system = self.system.sketch();
         self.rehearse(None)?;
         while self.next_action()?.is_some_and(|action| !matches!(action, Action::Run(_))) {}
-        Ok((self.system.expected, self.system.forces.field.cutoff()))
+        Ok((self.system.expected, self.system.forces.cutoff()))
     }
 
     fn go_through(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! All that the commands of a script have set up.
 
 use super::clock::Clock;
-use super::commands::{Forces, GuessedBond, Labels};
+use super::commands::{GuessedBond, Labels};
 use super::computes::{self, Compute};
 use super::dumps::Dump;
 use super::engine::Engine;
@@ -15,6 +15,7 @@ use super::lattice::Lattice;
 use super::molecule::Molecule;
 use super::random::Marsaglia;
 use super::region::Region;
+use super::styles::ForceStyles;
 use super::thermo::Thermo;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
@@ -72,7 +73,7 @@ pub struct System {
     pub thermo: Thermo,
     pub dumps: Vec<Dump>,
     pub lists: Lists,
-    pub(super) forces: Forces,
+    pub(super) forces: ForceStyles,
     pub(super) periodic: [bool; 3],
     pub(super) roll: Option<Roll>,
     pub(super) counts: KnownCounts,
@@ -118,7 +119,7 @@ impl System {
             thermo: Thermo::default(),
             dumps: Vec::new(),
             lists: Lists::with_skin(units.skin),
-            forces: Forces::default(),
+            forces: ForceStyles::default(),
             periodic: [true; 3],
             roll: None,
             counts: KnownCounts::default(),

@@ -4,8 +4,8 @@
 //! Tables are interpolated as in LAMMPS, by cubics that meet the values and five-point slopes at the ends of each interval.
 
 use crate::error::Result;
-use crate::forcefield::Eam;
 use crate::forcefield::pair::VAN_DER_WAALS;
+use crate::input::atom_files::potential::EamTables;
 use crate::math::{Precision, Real};
 use crate::particles::forces::StageSetup;
 use crate::particles::forces::context::{EnergySum, ForceContext, PairLaw, parameters};
@@ -18,7 +18,7 @@ use crate::particles::{Category, Compiled, ForceBuilder, ForceStage, ForceTerm, 
 /// The accumulator of the density, in the stage's pass.
 const DENSITY_SUM: usize = 0;
 
-pub struct EamTerm<'a>(pub &'a Eam);
+pub struct EamTerm<'a>(pub &'a EamTables);
 
 impl ForceTerm for EamTerm<'_> {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {

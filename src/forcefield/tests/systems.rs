@@ -1,17 +1,21 @@
 //! Small systems that between them have every kind of interaction.
 
+use crate::codegen::gradient::with_slopes;
 use crate::domain::Cell;
-use crate::forcefield::Eam;
-use crate::forcefield::bonded::{fene, harmonic_angle, harmonic_bond};
 use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb};
+use crate::input::atom_files::potential::EamTables;
+use crate::math::Real;
+use crate::math::formula::Function;
 use crate::math::random::Key;
+use crate::particles::Members;
+use crate::particles::program::Value;
 use crate::particles::{Atom, BondedKind::*, BondedPotential, BondedTuple, Method, Reciprocal, Roll, SpecialBonds};
 
 /// The parameters from which a test makes the terms of a force field.
 #[derive(Clone, Default)]
 pub struct Field {
     pub pair: Option<LjCoulomb>,
-    pub eams: Vec<Eam>,
+    pub eams: Vec<EamTables>,
     pub bonded: Vec<BondedPotential>,
     pub sums: Vec<Reciprocal>,
     pub special: SpecialBonds,
@@ -73,8 +77,12 @@ pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
     Field {
         pair: lennard_jones(Some(Coulomb { cutoff: 2.1, long: reciprocal.is_some() })),
         bonded: vec![
-            BondedPotential { kind: Bond, coefficients: bonds, energy: harmonic_bond },
-            BondedPotential { kind: Angle, coefficients: vec![vec![3.0, 160f64.to_radians()]], energy: harmonic_angle },
+            BondedPotential { kind: Bond, coefficients: bonds, energy: |x, k| spring(x.distance(0, 1), k) },
+            BondedPotential {
+                kind: Angle,
+                coefficients: vec![vec![3.0, 160f64.to_radians()]],
+                energy: |x, k| spring(x.angle(0, 1, 2), k),
+            },
         ],
         special: SpecialBonds { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
         sums: Vec::from_iter(reciprocal),
@@ -91,8 +99,21 @@ pub fn summed(accuracy: f64, on_mesh: bool) -> Option<Reciprocal> {
     })
 }
 
+fn spring(x: Value, k: &[Value]) -> Value {
+    k[0] * (x - k[1]) * (x - k[1])
+}
+
+/// A FENE spring, and the repulsive part of the Lennard-Jones potential in reduced units.
+fn fene(atoms: &Members, k: &[Value]) -> Value {
+    let (squared, one) = (atoms.squared_distance(0, 1), Value::of(1.0));
+    let core = (Value::of(2.0) / (squared * squared * squared) - one).larger(Value::of(0.0));
+    let slack = one - squared / (k[1] * k[1]);
+    let logarithm = with_slopes(Function::Ln.over([slack; 3]), &[(slack, one / slack)]);
+    core * core - Value::of(0.5) * k[0] * k[1] * k[1] * logarithm
+}
+
 pub fn polymer() -> Field {
-    let bonds = BondedPotential { kind: Bond, coefficients: vec![vec![10.0, 1.6, 1.0, 1.0]; 2], energy: fene };
+    let bonds = BondedPotential { kind: Bond, coefficients: vec![vec![10.0, 1.6]; 2], energy: fene };
     Field {
         pair: lennard_jones(None),
         bonded: vec![bonds],
@@ -105,7 +126,7 @@ pub fn alloy() -> Field {
     let table =
         |step: f64, curve: &dyn Fn(f64) -> f64| (0..400).map(|n| curve(f64::from(n) * step)).collect::<Vec<_>>();
     let fading = |size: f64, power: i32| table(0.005, &|r| size * (1.0 - r / 1.99).max(0.0).powi(power));
-    let eam = Eam {
+    let eam = EamTables {
         density_step: 0.01,
         distance_step: 0.005,
         cutoff: 1.99,

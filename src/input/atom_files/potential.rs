@@ -3,7 +3,6 @@
 use super::axis::Axis;
 use super::lines::{Lines, integer, positive, quoted, real};
 use crate::error::{Cause, Error, Result};
-use crate::forcefield::Eam;
 use std::path::{Path, PathBuf};
 
 /// The spline needs 5 points in a table, and resampling drops one.
@@ -15,9 +14,27 @@ const MOST_VALUES: usize = 1 << 25;
 /// Hartree times Bohr radius in eV angstrom, to the digits with which funcfl tables were fitted.
 const CHARGE_SQUARED: f64 = 27.2 * 0.529;
 
+/// Tables of an embedded-atom potential. They start at 0, and have at least 5 points each.
+#[derive(Clone, Debug, Default)]
+pub struct EamTables {
+    pub density_step: f64,
+    pub distance_step: f64,
+    pub cutoff: f64,
+    /// Above this density the embedding energy goes on linearly.
+    pub largest_density: f64,
+    /// The embedding energy F of the density, by element.
+    pub embedding: Vec<Vec<f64>>,
+    /// What an atom adds to the density at a distance, by element.
+    pub density: Vec<Vec<f64>>,
+    /// The pair energy times the distance, for the elements (0, 0), (1, 0), (1, 1), (2, 0) and so on.
+    pub pair: Vec<Vec<f64>>,
+    /// The element of each type.
+    pub elements: Vec<usize>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Potential {
-    pub eam: Eam,
+    pub eam: EamTables,
     /// The mass of each atom type.
     pub masses: Vec<f64>,
     /// Each file that has a `UNITS:` tag, and the units that it names.
@@ -47,7 +64,7 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
     let pair =
         |(a, b): (usize, usize)| charges[a].iter().zip(&charges[b]).map(|(a, b)| CHARGE_SQUARED * a * b).collect();
     let masses = elements.iter().map(|&element| files[element].mass).collect();
-    let eam = Eam {
+    let eam = EamTables {
         density_step: densities.step,
         distance_step: distances.step,
         cutoff: largest(|axes| axes.cutoff),
@@ -89,7 +106,7 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
         }
         let (used, elements) = distinct(places.iter().copied());
         let between = |a: usize, b: usize| pair[a.max(b) * (a.max(b) + 1) / 2 + a.min(b)].clone();
-        let eam = Eam {
+        let eam = EamTables {
             density_step: axes.densities.step,
             distance_step: axes.distances.step,
             cutoff: axes.cutoff,

@@ -21,15 +21,15 @@ const LEAST_DOUBTFUL_SPAN: f64 = 0.3;
 /// The `kind` of an [`Arm`] that comes from an angle or a dihedral.
 const NOT_A_BOND: u64 = u64::MAX;
 
-/// Two atoms that a bond joins, or that follow each other in an angle or a dihedral.
+/// An edge of the molecular graph: two atoms that a bond joins, or that follow each other in an angle or a dihedral.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arm {
-    /// The lower id first.
+    /// The ids of the two atoms, the lower first.
     atoms: [u64; 2],
     /// The type of the bond, from 0.
     kind: u64,
-    /// From the first atom to the second, as their image flags have it.
+    /// The vector from the first atom to the second, between their unwrapped positions.
     vector: [f64; 3],
 }
 
@@ -47,7 +47,7 @@ pub struct GuessedBond {
 pub struct Closures(HashMap<[u64; 2], Shift>);
 
 impl Closures {
-    /// From the copy of the cell that has the atom `from` to the one that has its partner `to`.
+    /// The shift from the copy of the cell that has the atom `from` to the copy that has its partner `to`.
     pub fn shift(&self, from: u64, to: u64) -> Shift {
         let shift = self.0.get(&[from.min(to), from.max(to)]).copied().unwrap_or_default();
         if from < to { shift } else { shift.map(|periods| -periods) }
@@ -60,7 +60,7 @@ impl Closures {
     }
 }
 
-/// An atom in a walk along all arms.
+/// How a walk along the arms of a molecule has reached an atom.
 #[derive(Clone, Copy)]
 struct Reached {
     /// The lowest id in its molecule, where the walk has started.
@@ -83,7 +83,7 @@ fn sum(first: Shift, second: Shift) -> Shift {
     [0, 1, 2].map(|axis| first[axis] + second[axis])
 }
 
-/// Walks through each molecule. The second atom of each arm is taken with its shift.
+/// Walks through each molecule, and adds up the `shifts`. An arm's shift leads from its first atom to its second.
 fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
     let mut partners = BTreeMap::<u64, Vec<(u64, Shift)>>::new();
     for (&Arm { atoms: [first, second], .. }, &shift) in arms.iter().zip(shifts) {
@@ -103,9 +103,9 @@ fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
     reached
 }
 
-/// Every rank calls these.
+/// Every rank calls these methods.
 impl System {
-    /// Each arm is on one rank.
+    /// This rank's share of the arms. No arm is on two ranks.
     fn arms(&self) -> Result<Vec<Arm>> {
         let roll = self.roll()?;
         let mut arms = Vec::new();
@@ -128,19 +128,20 @@ impl System {
         Ok(arms)
     }
 
-    /// Before the cell is repeated so many times along each edge, mends the image flags of the molecules that they
-    /// would tear, and finds the arms that no flags can mend. With `takes_nearest`, no long bond is meant.
+    /// Prepares for `counts` copies of the cell along each edge: mends the image flags that would tear a molecule, and
+    /// finds the structures that no flags can keep whole. With `takes_nearest`, every bond leads to the nearest image.
     pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
         let cell = self.cell()?;
         let [repeated, kept] = [true, false]
             .map(|wanted| Cell { periodic: [0, 1, 2].map(|a| cell.periodic[a] && (counts[a] > 1) == wanted), ..cell });
-        let is_doubtful = |arm: &Arm| periods(&repeated, arm.vector).iter().any(|own| own.abs() > LEAST_DOUBTFUL_SPAN);
-        let own_arms = self.arms()?;
-        let [_, doubtful] = self.counted(own_arms.iter().filter(|arm| is_doubtful(arm)).count());
+        let is_doubtful =
+            |arm: &Arm| periods(&repeated, arm.vector).iter().any(|span| span.abs() > LEAST_DOUBTFUL_SPAN);
+        let local_arms = self.arms()?;
+        let [_, doubtful] = self.counted(local_arms.iter().filter(|arm| is_doubtful(arm)).count());
         if doubtful == 0 {
             return Ok(Closures::default());
         }
-        let mut arms = of_all_ranks(&self.comm, &own_arms);
+        let mut arms = of_all_ranks(&self.comm, &local_arms);
         arms.sort_unstable_by_key(|arm| (arm.atoms, arm.kind));
         let is_repeated = |pair: &&[Arm]| {
             let (same, shortest) = (pair[0].atoms == pair[1].atoms, repeated.shortest(pair[0].vector));
@@ -158,7 +159,7 @@ impl System {
 
         // A structure is periodic if the nearest images lead around a loop and into another copy of the cell.
         let nearest: Vec<Shift> =
-            arms.iter().map(|arm| periods(&repeated, arm.vector).map(|own| -own.round() as i64)).collect();
+            arms.iter().map(|arm| periods(&repeated, arm.vector).map(|span| -span.round() as i64)).collect();
         let reached = walk(&arms, &nearest);
         let closes =
             |(arm, shift): &(&Arm, &Shift)| sum(reached[&arm.atoms[0]].shift, **shift) != reached[&arm.atoms[1]].shift;
@@ -170,7 +171,8 @@ impl System {
             if periodic.contains(&reached[&arm.atoms[0]].start) {
                 closures.0.insert(arm.atoms, shift);
             } else if shift != [0; 3]
-                && (takes_nearest || self.is_torn(arm, [kept, cell].map(|cell| length(cell.shortest(arm.vector)))))
+                && (takes_nearest
+                    || self.is_torn(arm, length(kept.shortest(arm.vector)), length(cell.shortest(arm.vector))))
             {
                 mends[number] = shift;
             }
@@ -183,10 +185,11 @@ impl System {
         Ok(closures)
     }
 
-    /// Whether an arm that spans over half of the box has wrong image flags. It may also be that long, in a molecule
-    /// that is given alone in a tight box.
-    fn is_torn(&mut self, &Arm { atoms, kind, .. }: &Arm, [given, nearest]: [f64; 2]) -> bool {
-        if let Some(rest) = self.forces.field.bond_length(kind as usize) {
+    /// Whether an arm that spans over half of the box has wrong image flags, from its length as `given` and to the
+    /// `nearest` image. An arm can really be that long, in a molecule that is given alone in a tight box.
+    fn is_torn(&mut self, arm: &Arm, given: f64, nearest: f64) -> bool {
+        let Arm { atoms, kind, .. } = *arm;
+        if let Some(rest) = self.forces.bond_length(kind as usize) {
             return (nearest - rest).abs() < (given - rest).abs();
         }
         let is_torn = given >= 2.0 * nearest;
@@ -198,9 +201,9 @@ impl System {
     /// Before a run, refuses bonds whose coefficients show that they lead to another image than they are meant to.
     pub(super) fn check_bond_lengths(&mut self) -> Result<()> {
         let guessed = std::mem::take(&mut self.guessed_bonds);
-        let (roll, field) = (self.roll()?, &self.forces.field);
+        let (roll, forces) = (self.roll()?, &self.forces);
         for GuessedBond { atoms: [first, second], kind, chosen_length, other_length } in guessed {
-            if field
+            if forces
                 .bond_length(kind as usize)
                 .is_some_and(|rest| (other_length - rest).abs() < (chosen_length - rest).abs())
             {
@@ -212,13 +215,13 @@ impl System {
             }
         }
         let longest =
-            (0..roll.topology[BondedKind::Bond].types).filter_map(|kind| field.bond_length(kind)).fold(0.0, f64::max);
+            (0..roll.topology[BondedKind::Bond].types).filter_map(|kind| forces.bond_length(kind)).fold(0.0, f64::max);
         if (0..3).all(|axis| !roll.cell.periodic[axis] || longest <= 0.5 * roll.cell.widths()[axis]) {
             return Ok(());
         }
         let too_long = self.arms()?.into_iter().find_map(|Arm { atoms: [first, second], kind, vector }| {
-            let (rest, nearest) = (field.bond_length(kind as usize)?, roll.cell.shortest(vector));
-            let is_too_long = periods(&roll.cell, nearest).iter().any(|own| own.abs() * rest > 0.5 * length(nearest));
+            let (rest, nearest) = (forces.bond_length(kind as usize)?, roll.cell.shortest(vector));
+            let is_too_long = periods(&roll.cell, nearest).iter().any(|span| span.abs() * rest > 0.5 * length(nearest));
             is_too_long.then(|| {
                 Error::input(format!(
                     "the bond between the atoms {first} and {second} spans more than half of the box at its length of \

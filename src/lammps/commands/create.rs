@@ -203,7 +203,7 @@ impl System {
     }
 
     /// Part of a message, if the hosts together have no room for so many more `bytes`. Every rank calls this.
-    pub(super) fn shortage(&self, bytes: f64) -> Option<String> {
+    pub(in crate::lammps) fn shortage(&self, bytes: f64) -> Option<String> {
         /// Less than this is not worth asking about.
         const TRIFLE: f64 = 1e6;
         if bytes < TRIFLE {

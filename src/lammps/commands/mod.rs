@@ -1,13 +1,10 @@
 //! The table of commands.
 
 mod bond_images;
-mod bonded;
 mod create;
 mod delete;
 mod group;
 mod labels;
-mod long_range;
-mod pair;
 mod passed_over;
 mod read_data;
 mod replicate;
@@ -24,11 +21,12 @@ pub use passed_over::PASSED_OVER;
 
 use super::language::variables;
 use super::language::words::Words;
+use super::styles::{self, bonded, kspace, pair};
 use super::vocabulary::{look_up, one_of};
 use super::{System, computes, dumps, fixes, lattice, molecule, region, thermo};
 use crate::error::Result;
-use crate::forcefield::ForceField;
-use std::path::PathBuf;
+use crate::input::atom_files::AtomStyle;
+use crate::particles::BondedKind::{Angle, Bond, Dihedral, Improper};
 
 /// It must take all its arguments.
 type Command = fn(&mut System, &mut Words) -> Result<()>;
@@ -45,11 +43,11 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("atom_style", settings::atom_style),
     ("atom_modify", settings::atom_modify),
     ("pair_style", pair::pair_style),
-    ("bond_style", bonded::bond_style),
-    ("angle_style", bonded::angle_style),
-    ("dihedral_style", bonded::torsion_style),
-    ("improper_style", bonded::torsion_style),
-    ("special_bonds", bonded::special_bonds),
+    ("bond_style", |system, words| bonded::style(Bond, system, words)),
+    ("angle_style", |system, words| bonded::style(Angle, system, words)),
+    ("dihedral_style", |system, words| bonded::style(Dihedral, system, words)),
+    ("improper_style", |system, words| bonded::style(Improper, system, words)),
+    ("special_bonds", styles::special_bonds),
     ("read_data", read_data::read_data),
     ("lattice", lattice::lattice),
     ("region", region::region),
@@ -65,11 +63,13 @@ pub const COMMANDS: &[(&str, Command)] = &[
     ("displace_atoms", set::displace_atoms),
     ("pair_coeff", pair::pair_coeff),
     ("pair_modify", pair::pair_modify),
-    ("bond_coeff", bonded::bond_coeff),
-    ("angle_coeff", bonded::angle_coeff),
-    ("dielectric", long_range::dielectric),
-    ("kspace_style", long_range::kspace_style),
-    ("kspace_modify", long_range::kspace_modify),
+    ("bond_coeff", |system, words| bonded::coeff(Bond, system, words)),
+    ("angle_coeff", |system, words| bonded::coeff(Angle, system, words)),
+    ("dihedral_coeff", |system, words| bonded::coeff(Dihedral, system, words)),
+    ("improper_coeff", |system, words| bonded::coeff(Improper, system, words)),
+    ("dielectric", styles::dielectric),
+    ("kspace_style", kspace::kspace_style),
+    ("kspace_modify", kspace::kspace_modify),
     ("neighbor", settings::neighbor),
     ("neigh_modify", settings::neigh_modify),
     ("unfix", fixes::unfix),
@@ -111,38 +111,22 @@ pub const SHAPING: [&str; 10] = [
 
 const SUFFIXES: [&str; 7] = ["/kk/device", "/kk/host", "/kk", "/gpu", "/omp", "/opt", "/intel"];
 
-/// The force field, and what commands have said that it does not hold yet.
-#[derive(Clone, Default)]
-pub struct Forces {
-    pub field: ForceField,
-    pair_style: &'static str,
-    /// By type, for `pair_style eam`.
-    potentials: Vec<Option<PathBuf>>,
-}
-
 pub fn find(name: &str) -> Result<Command> {
     passed_over::find(name).map_or_else(|| look_up("the command", name, COMMANDS), Ok)
 }
 
 /// For the commands whose first argument is a style, whether it is known.
 pub fn check_style(command: &str, style: &str) -> Result<()> {
-    styles_of(command).map_or(Ok(()), |known| one_of("the style", unsuffixed(style), known).map(drop))
+    styles_of(command).map_or(Ok(()), |known| one_of("the style", unsuffixed(style), &known).map(drop))
 }
 
-fn styles_of(command: &str) -> Option<&'static [&'static str]> {
-    Some(match command {
-        "units" => &["lj", "real", "metal"],
-        "atom_style" => &["atomic", "charge", "bond", "angle", "molecular", "full", "sphere"],
-        "pair_style" => {
-            &["lj/cut", "lj/cut/coul/cut", "lj/cut/coul/long", "coul/cut", "coul/long", "eam", "eam/alloy", "none"]
-        }
-        "bond_style" => &["harmonic", "fene", "none"],
-        "angle_style" => &["harmonic", "none"],
-        "dihedral_style" | "improper_style" => &["none"],
-        "kspace_style" => &["ewald", "pppm", "none"],
-        "min_style" => &["cg", "sd"],
-        _ => return None,
-    })
+fn styles_of(command: &str) -> Option<Vec<&'static str>> {
+    match command {
+        "units" => Some(vec!["lj", "real", "metal"]),
+        "atom_style" => Some(AtomStyle::ALL.map(AtomStyle::name).into()),
+        "min_style" => Some(vec!["cg", "sd"]),
+        _ => styles::force_style_names(command),
+    }
 }
 
 /// Without the name of an accelerator package.
@@ -158,8 +142,8 @@ impl System {
         Ok(style.into())
     }
 
-    fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
-        one_of("the style", &self.style_word(words)?, styles_of(command).unwrap_or_default())
+    pub(super) fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
+        one_of("the style", &self.style_word(words)?, &styles_of(command).unwrap_or_default())
     }
 
     fn say(&mut self, line: impl std::fmt::Display) {

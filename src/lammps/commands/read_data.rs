@@ -1,6 +1,6 @@
-//! `read_data`.
+//! `read_data`: takes the box, the atoms, the topology and the coefficients from a data file.
 
-use super::{Labels, bonded, pair};
+use super::Labels;
 use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::Result;
@@ -8,6 +8,7 @@ use crate::input::atom_files::data;
 use crate::input::atom_files::data::{CoefficientLine, Section};
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::styles::{bonded, pair};
 use crate::particles::{Atom, BondedKind, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
@@ -60,7 +61,9 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
     outline.coefficients.retain(|line| match line.section {
-        Section::Bonded(kind) if kind.arity() > 3 => false,
+        Section::Bonded(kind) if !BondedKind::OF_FIRST_RELEASE.contains(&kind) && !system.forces.has_style(kind) => {
+            false
+        }
         _ => takes_coefficients,
     });
     if let Some(roll) = read.as_ref().filter(|_| system.keeps_history() && !system.has_written(&path)) {
@@ -143,8 +146,8 @@ fn checksum_of_tuples(roll: &Roll, kind: BondedKind) -> u32 {
     checksums.fold(0, u32::wrapping_add)
 }
 
-/// Of the cell, the atoms and their bonds, in any order and on any ranks. Reals are rounded, so that the last bits of
-/// another machine's arithmetic make no difference. Every rank calls this.
+/// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
+/// bits of another machine's arithmetic make no difference. Every rank calls this.
 fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
     let rounded =
         |values: &[f64]| values.iter().flat_map(|&value| (value as f32 + 0.0).to_le_bytes()).collect::<Vec<_>>();
@@ -154,19 +157,20 @@ fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
         crc32fast::hash(&[cast_slice(&numbers), &rounded([place, atom.velocity, others].as_flattened())[..]].concat())
     };
     let bonds = BondedKind::OF_FIRST_RELEASE.map(|kind| checksum_of_tuples(roll, kind));
-    let own = roll.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
+    let of_rank = roll.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
     let cell =
         crc32fast::hash(&rounded([roll.cell.low, roll.cell.high, roll.cell.tilt.unwrap_or_default()].as_flattened()));
-    comm.all_gather(own).into_iter().fold(cell, u32::wrapping_add)
+    comm.all_gather(of_rank).into_iter().fold(cell, u32::wrapping_add)
 }
 
-fn apply(system: &mut System, CoefficientLine { section, style_hint, words, .. }: &CoefficientLine) -> Result<()> {
-    let twice = words.first().filter(|_| *section == Section::Pair);
-    let words = &mut Words::new(twice.into_iter().chain(words));
+/// Carries out a row of coefficients as the command `pair_coeff`, `bond_coeff` and so on would.
+fn apply(system: &mut System, line: &CoefficientLine) -> Result<()> {
+    let CoefficientLine { section, style_hint, words, .. } = line;
+    let repeated_type = words.first().filter(|_| *section == Section::Pair);
+    let words = &mut Words::new(repeated_type.into_iter().chain(words));
     let result = match section {
         Section::Pair | Section::PairIJ => pair::pair_coeff(system, words),
-        Section::Bonded(BondedKind::Bond) => bonded::bond_coeff(system, words),
-        Section::Bonded(_) => bonded::angle_coeff(system, words),
+        Section::Bonded(kind) => bonded::coeff(*kind, system, words),
     };
     result.and_then(|()| words.finish()).map_err(|error| {
         let hint = style_hint.as_ref().map_or(String::new(), |style| format!(" are for the style {style}, and"));

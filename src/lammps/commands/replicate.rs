@@ -1,4 +1,4 @@
-//! `replicate`.
+//! `replicate`: repeats the box, with its atoms and its topology, along each edge.
 
 use super::bond_images::{Closures, Shift};
 use crate::comm::Communicator;
@@ -28,9 +28,9 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
 
     let cell = roll.cell;
     let atom = |original: &Atom, copy: u64| {
-        // Unwrapped, so that a molecule across a face stays whole.
-        let position =
-            old.moved(old.unwrapped(original.position, original.image), tiling.place(copy).map(|own| own as f64));
+        // The position is unwrapped first, so that a molecule across a face stays whole.
+        let position = old
+            .moved(old.unwrapped(original.position, original.image), tiling.place(copy).map(|periods| periods as f64));
         let mut atom = Atom { id: original.id + copy * last_id, position, image: [0; 3], ..*original };
         atom.molecule += if atom.molecule > 0 { copy as i64 * last_molecule } else { 0 };
         cell.wrap(&mut atom.position, &mut atom.image);
@@ -56,6 +56,7 @@ struct Tiling {
 }
 
 impl Tiling {
+    /// The position of a `copy` in the array of copies, with x running fastest.
     fn place(&self, copy: u64) -> Shift {
         let [nx, ny, _] = self.counts;
         [copy % nx, copy / nx % ny, copy / nx / ny].map(|periods| periods as i64)
@@ -85,25 +86,25 @@ impl Tiling {
 }
 
 impl System {
-    /// As the command. Every rank calls this.
+    /// Does what the command `replicate` does. Every rank calls this.
     pub fn replicate(&mut self, counts: [usize; 3]) -> Result<()> {
         replicate(self, &mut Words::new(counts.map(|count| count.to_string())))
     }
 }
 
 /// The records of all ranks, in the order of the ranks. Every rank calls this.
-pub fn of_all_ranks<T: Pod>(comm: &Communicator, own: &[T]) -> Vec<T> {
+pub fn of_all_ranks<T: Pod>(comm: &Communicator, records: &[T]) -> Vec<T> {
     let mut all = Vec::new();
-    for (root, count) in comm.all_gather(own.len()).into_iter().enumerate() {
-        let mut part = if root == comm.rank() { own.to_vec() } else { vec![T::zeroed(); count] };
+    for (root, count) in comm.all_gather(records.len()).into_iter().enumerate() {
+        let mut part = if root == comm.rank() { records.to_vec() } else { vec![T::zeroed(); count] };
         comm.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut part));
         all.append(&mut part);
     }
     all
 }
 
-/// This rank's share of the copies of all ranks' `originals`. With many copies it makes whole ones, which are then
-/// nearly all at home already.
+/// This rank's share of the `copies` of all ranks' `originals`. With many copies each rank makes whole ones, whose
+/// atoms are then nearly all at their home rank. With few, each rank copies its own originals.
 fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: impl Fn(&T, u64) -> T) -> Vec<T> {
     let (rank, size) = (comm.rank() as u64, comm.size() as u64);
     let (mut whole, mut numbers) = (Vec::new(), 0..copies);
@@ -114,6 +115,8 @@ fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: i
     }
     let originals = if copies >= 4 * size { &whole } else { originals };
     let mut all = Vec::with_capacity(originals.len() * (numbers.end - numbers.start) as usize);
-    numbers.take_while(|_| !originals.is_empty()).for_each(|n| all.extend(originals.iter().map(|own| copy(own, n))));
+    numbers
+        .take_while(|_| !originals.is_empty())
+        .for_each(|n| all.extend(originals.iter().map(|original| copy(original, n))));
     all
 }

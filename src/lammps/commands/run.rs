@@ -1,7 +1,6 @@
 //! `run` and `minimize`, and the commands about their steps.
 
 use crate::error::{Error, Result};
-use crate::forcefield::Pair;
 use crate::lammps::clock::LAST_STEP;
 use crate::lammps::language::words::Words;
 use crate::lammps::{Action, Run, System};
@@ -85,8 +84,8 @@ fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()>
         return Err(Error::input("the last step must be at most 2^53"));
     }
     system.check_masses()?;
-    system.forces.field.check(system.roll()?)?;
-    if matches!(&system.forces.field.pair, Some(Pair::Cut(cut)) if cut.coulomb.is_some()) {
+    system.forces.check(system.roll()?)?;
+    if system.forces.needs_charges() {
         system.check_carried("charge")?;
     }
     if run.goal.is_none() && !system.check_integrators()? && last > system.clock.step && system.is_live() {
@@ -96,7 +95,7 @@ fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()>
         system.continue_noise();
     }
     system.check_bond_lengths()?;
-    let cutoff = system.forces.field.cutoff();
+    let cutoff = system.forces.cutoff();
     system.computes.values().for_each(|compute| compute.follow_cutoff(cutoff));
     let mut sketch = system.sketch();
     sketch.engine.pretend();

@@ -43,7 +43,7 @@ pub fn define(system: &mut System, _: &str, group: Group, words: &mut Words) -> 
 
 impl Compute for Radial {
     fn values(&self, system: &mut System) -> Result<Values> {
-        let cutoff = self.cutoff.unwrap_or_else(|| system.forces.field.cutoff());
+        let cutoff = self.cutoff.unwrap_or_else(|| system.forces.cutoff());
         if cutoff <= 0.0 && system.is_live() {
             return Err(Error::input("compute rdf needs a pair style or a `cutoff`"));
         }

@@ -3,9 +3,9 @@
 use super::{Limits, Setting, Subject};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
-use crate::forcefield::bonded::harmonic_bond;
 use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
 use crate::job::particles as atoms;
+use crate::lammps::styles::bond::harmonic;
 use crate::math::random::Key;
 use crate::particles::{
     Atom, BondedKind, BondedPotential, BondedTuple, Category, Dynamics, EwaldSum, ForceField, Group, Lists, Method,
@@ -51,7 +51,8 @@ fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
     let mesh =
         EwaldSum::new(comm, &roll, &settings, Reciprocal { accuracy, splitting: None, method }, coulomb.cutoff, 1.0)?;
     let pairs = LjCoulombTerm { law: &law, dielectric: 1.0, splitting: Some(mesh.splitting) };
-    let bonds = BondedPotential { kind: BondedKind::Bond, coefficients: vec![vec![50.0, 1.0]], energy: harmonic_bond };
+    let bonds =
+        BondedPotential { kind: BondedKind::Bond, coefficients: vec![vec![50.0, 1.0]], energy: harmonic::STYLE.energy };
     let field = ForceField { terms: vec![Box::new(pairs), Box::new(bonds), Box::new(mesh)], ..ForceField::default() };
     let machine = Rc::new(Machine::new(comm, placement)?);
     Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])

@@ -1,28 +1,20 @@
-//! The energies of bonds and angles, in the form of [`BondedEnergy`](crate::particles::BondedEnergy).
+//! `bond_style fene`, the finitely extensible nonlinear elastic bond: E = -(K R0^2 / 2) ln(1 - (r / R0)^2), plus the
+//! Lennard-Jones potential up to its minimum, shifted to 0 there.
+//!
+//! As in LAMMPS, the spring gets no stiffer beyond 95% of R0. At twice R0 it breaks, with a force that is not a number.
 
 use crate::codegen::gradient::with_slopes;
+use crate::lammps::styles::bonded::BondedStyle;
+use crate::lammps::styles::bonded::Coefficient::{Any, Length, Positive};
 use crate::math::Real;
 use crate::math::formula::Function;
 use crate::particles::Members;
 use crate::particles::program::Value;
 
-/// E = K (r - r0)^2, with the coefficients K and r0.
-pub fn harmonic_bond(atoms: &Members, coefficients: &[Value]) -> Value {
-    let stretch = atoms.distance(0, 1) - coefficients[1];
-    coefficients[0] * stretch * stretch
-}
+pub const STYLE: BondedStyle =
+    BondedStyle { name: "fene", coefficients: &[Any("K"), Positive("R0"), Any("epsilon"), Length("sigma")], energy };
 
-/// E = K (theta - theta0)^2, with the coefficients K and theta0, in radians.
-pub fn harmonic_angle(atoms: &Members, coefficients: &[Value]) -> Value {
-    let bend = atoms.angle(0, 1, 2) - coefficients[1];
-    coefficients[0] * bend * bend
-}
-
-/// The finitely extensible nonlinear elastic bond, with the coefficients K, R0, epsilon and sigma:
-/// E = -(K R0^2 / 2) ln(1 - (r / R0)^2), plus the Lennard-Jones potential up to its minimum, shifted to 0 there.
-///
-/// As in LAMMPS, the spring gets no stiffer beyond 95% of R0. At twice R0 it breaks, with a force that is not a number.
-pub fn fene(atoms: &Members, coefficients: &[Value]) -> Value {
+fn energy(atoms: &Members, coefficients: &[Value]) -> Value {
     let [stiffness, longest, epsilon, sigma] = [0, 1, 2, 3].map(|n| coefficients[n]);
     let (squared, one) = (atoms.squared_distance(0, 1), Value::of(1.0));
     let slack = one - squared / (longest * longest);

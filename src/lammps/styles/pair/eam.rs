@@ -1,0 +1,78 @@
+//! The embedded-atom styles, whose coefficients are files of tables. The files give the atoms their masses too.
+
+use super::{PairStyle, TypePairs};
+use crate::error::{Error, Result};
+use crate::forcefield::manybody::EamTerm;
+use crate::input::atom_files::potential::{self, EamTables, Potential};
+use crate::lammps::System;
+use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::styles::force_field::check_types;
+use crate::particles::ForceTerm;
+use std::path::PathBuf;
+
+#[derive(Clone)]
+struct EamStyle {
+    tables: EamTables,
+    /// The funcfl file of each type, under `pair_style eam`. It is `None` if one setfl file has all types.
+    funcfl_files: Option<Vec<Option<PathBuf>>>,
+}
+
+/// `pair_style eam`, which takes `pair_coeff I I FILE` for each type.
+pub fn funcfl() -> Box<dyn PairStyle> {
+    Box::new(EamStyle { tables: EamTables::default(), funcfl_files: Some(Vec::new()) })
+}
+
+/// `pair_style eam/alloy`, which takes one `pair_coeff * * FILE ELEMENT...`.
+pub fn setfl() -> Box<dyn PairStyle> {
+    Box::new(EamStyle { tables: EamTables::default(), funcfl_files: None })
+}
+
+impl PairStyle for EamStyle {
+    fn read_coefficients(&mut self, system: &mut System, pairs: &TypePairs, words: &mut Words) -> Result<()> {
+        let (types, path) = (system.roll()?.types(), potential::find(&system.input(words.word("the potential file")?)));
+        system.files.inputs.insert(path.clone());
+        let Some(files) = &mut self.funcfl_files else {
+            let elements = words.rest();
+            if pairs.iter().count() != types * (types + 1) / 2 || elements.len() != types {
+                return Err(Error::input(format!(
+                    "give `* *`, the file, and the element of each of the {types} types"
+                )));
+            }
+            let Potential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
+            (self.tables, system.roll_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());
+            return Ok(());
+        };
+        let mass = checked(system, potential::funcfl(&[&path]))?.masses[0];
+        files.resize(types, None);
+        for [number, _] in pairs.iter().filter(|[a, b]| a == b) {
+            (files[number], system.roll_mut()?.masses[number]) = (Some(path.clone()), Some(mass));
+        }
+        // The tables cover the types up to the first that has no file yet.
+        let paths: Vec<_> = files.iter().map_while(Clone::clone).collect();
+        if !paths.is_empty() {
+            self.tables = checked(system, potential::funcfl(&paths))?.eam;
+        }
+        Ok(())
+    }
+
+    fn check(&self, types: usize) -> Result<()> {
+        check_types("pair", types, &|number| number < self.tables.elements.len())
+    }
+
+    fn cutoff(&self) -> f64 {
+        self.tables.cutoff
+    }
+
+    fn term(&self, _dielectric: f64, _splitting: Option<f64>) -> Box<dyn ForceTerm + '_> {
+        Box::new(EamTerm(&self.tables))
+    }
+}
+
+/// The `potential`, if every rank could read it and it is in the script's units.
+fn checked(system: &System, potential: Result<Potential>) -> Result<Potential> {
+    let potential = system.comm.agree(potential)?;
+    match potential.units.iter().find(|(_, units)| units != system.units.name) {
+        Some((path, units)) => Err(lacking(format_args!("converting {} from {units:.20} units", path.display()))),
+        None => Ok(potential),
+    }
+}

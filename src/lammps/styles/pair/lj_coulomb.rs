@@ -1,0 +1,103 @@
+//! The pair styles that are made of a Lennard-Jones term, a Coulomb term, or both.
+
+use super::{PairOption, PairStyle, TypePairs};
+use crate::error::{Cause, Error, Result};
+use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
+use crate::lammps::System;
+use crate::lammps::language::words::Words;
+use crate::lammps::styles::force_field::check_types;
+use crate::particles::ForceTerm;
+
+/// The memory that the coefficients of one pair of types take on each rank, with the copies that dry runs make.
+const BYTES_PER_PAIR: usize = 512;
+
+/// Whether the Coulomb term ends at its cutoff, or is the real-space part of an Ewald sum.
+#[derive(PartialEq)]
+pub enum CoulombRange {
+    Cut,
+    Long,
+}
+
+/// The cutoffs stay 0 until `pair_style` gives them.
+pub fn lennard_jones(coulomb: Option<CoulombRange>) -> Box<dyn PairStyle> {
+    Box::new(LjCoulomb { lj_cutoff: Some(0.0), coulomb: coulomb.map(coulomb_term), ..LjCoulomb::default() })
+}
+
+pub fn coulomb(range: CoulombRange) -> Box<dyn PairStyle> {
+    Box::new(LjCoulomb { coulomb: Some(coulomb_term(range)), ..LjCoulomb::default() })
+}
+
+fn coulomb_term(range: CoulombRange) -> Coulomb {
+    Coulomb { cutoff: 0.0, long: range == CoulombRange::Long }
+}
+
+fn optional_cutoff(words: &mut Words) -> Result<Option<f64>> {
+    words.peek().is_some().then(|| words.non_negative("the cutoff")).transpose()
+}
+
+impl PairStyle for LjCoulomb {
+    /// Reads the default cutoffs, which also replace those that `pair_coeff` has given to single pairs.
+    fn read_settings(&mut self, words: &mut Words) -> Result<()> {
+        let first = words.positive("the cutoff")?;
+        self.lj_cutoff = self.lj_cutoff.and(Some(first));
+        if let Some(coulomb) = &mut self.coulomb {
+            coulomb.cutoff = if self.lj_cutoff.is_some() { optional_cutoff(words)?.unwrap_or(first) } else { first };
+        }
+        self.given.values_mut().for_each(|given| (given.lj_cutoff, given.coulomb_cutoff) = (None, None));
+        Ok(())
+    }
+
+    fn read_coefficients(&mut self, system: &mut System, pairs: &TypePairs, words: &mut Words) -> Result<()> {
+        let types = system.roll()?.types();
+        let new = pairs.iter().count().min((types * (types + 1) / 2).saturating_sub(self.given.len()));
+        if let Some(shortage) = system.shortage((new * BYTES_PER_PAIR * system.comm.size()) as f64) {
+            let message = format!("{new} pairs of types {shortage}; give like pairs only, to be mixed");
+            return Err(Error::new(Cause::OutOfMemory, message));
+        }
+        let mut given = Coefficients::default();
+        if self.lj_cutoff.is_some() {
+            (given.epsilon, given.sigma) = (words.number("epsilon")?, words.non_negative("sigma")?);
+            given.lj_cutoff = optional_cutoff(words)?;
+        }
+        if self.coulomb.is_some_and(|coulomb| !coulomb.long) {
+            given.coulomb_cutoff = optional_cutoff(words)?.or(given.lj_cutoff);
+        }
+        self.given.extend(pairs.iter().map(|pair| (pair, given)));
+        Ok(())
+    }
+
+    fn modify(&mut self, option: PairOption) {
+        match option {
+            PairOption::Mix(rule) => self.mixing = rule,
+            PairOption::Shift(shift) => self.shift = shift,
+            PairOption::Tail(tail) => self.tail = tail,
+        }
+    }
+
+    fn check(&self, types: usize) -> Result<()> {
+        check_types("pair", types, &|number| self.between(number, number).is_some())?;
+        if self.shift && self.tail {
+            return Err(Error::input("pair_modify cannot have both `shift yes` and `tail yes`"));
+        }
+        Ok(())
+    }
+
+    fn cutoff(&self) -> f64 {
+        LjCoulomb::cutoff(self)
+    }
+
+    fn coulomb(&self) -> Option<Coulomb> {
+        self.coulomb
+    }
+
+    fn data_row(&self, a: usize, b: usize, with_cutoffs: bool) -> Option<String> {
+        let pair = self.lj_cutoff.and(self.between(a, b))?;
+        let coulomb_cutoff = pair.coulomb_cutoff.filter(|_| self.coulomb.is_some_and(|coulomb| !coulomb.long));
+        let cutoffs = [pair.lj_cutoff, coulomb_cutoff].into_iter().flatten().filter(|_| with_cutoffs);
+        Some(cutoffs.fold(format!("{} {}", pair.epsilon, pair.sigma), |row, cutoff| format!("{row} {cutoff}")))
+    }
+
+    fn term(&self, dielectric: f64, splitting: Option<f64>) -> Box<dyn ForceTerm + '_> {
+        Box::new(LjCoulombTerm { law: self, dielectric, splitting })
+    }
+}
