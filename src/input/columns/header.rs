@@ -1,7 +1,7 @@
 //! Finds the header among the lines above a table's first row, and which columns it names.
 
 use super::cells::{Delimiter, count_numeric, is_comment, is_numeric, is_unit, without_remark};
-use super::{ColumnNames, listed};
+use super::{ColumnNames, listed, misfit};
 use crate::error::{Error, Result};
 
 /// A column with one of these names stands in for no other, except for a signal's `value`, which may be any quantity.
@@ -71,11 +71,9 @@ impl ColumnHeader {
         let fits =
             |(place, named): (usize, &Option<usize>)| named.map_or_else(|| !is_other(place), |column| column == place);
         match self.named.iter().position(Option::is_none).filter(|_| !self.named.iter().enumerate().all(fits)) {
-            Some(missing) => Err(Error::input(format!(
-                "the header has no column `{}`; it must name {}",
-                wanted[missing][0],
-                listed(wanted)
-            ))),
+            Some(missing) => {
+                Err(misfit(format!("the header has no column `{}`; it must name", wanted[missing][0]), wanted))
+            }
             None => Ok(()),
         }
     }
@@ -195,7 +193,7 @@ impl<'a> Preamble<'a> {
     /// columns are in their usual order, and nothing above them may say otherwise.
     pub fn header(&self, widths: &[usize]) -> Result<Option<ColumnHeader>> {
         let mut partial = None;
-        let mut misfit = None;
+        let mut unfitting = None;
         for (index, line) in self.lines.iter().enumerate().rev() {
             let at_line = |error: Error| error.at(format_args!("line {}", index + 1));
             let is_plain = line.trim_start().starts_with(|c: char| c.is_alphabetic() || "\",;".contains(c));
@@ -213,7 +211,7 @@ impl<'a> Preamble<'a> {
                     Some(_) if fits => return Ok(Some(header)),
                     // The rows will show whether it fits them.
                     Some(_) if way == 0 && is_plain && self.delimiter != Delimiter::Blanks => {
-                        misfit.get_or_insert(header);
+                        unfitting.get_or_insert(header);
                     }
                     None if squeezed.cells.len() == self.wanted.len() && squeezed.named.iter().any(Option::is_some) => {
                         partial.get_or_insert_with(|| squeezed.check_order(self.wanted).map_err(at_line));
@@ -222,8 +220,8 @@ impl<'a> Preamble<'a> {
                 }
             }
         }
-        if misfit.is_some() {
-            return Ok(misfit);
+        if unfitting.is_some() {
+            return Ok(unfitting);
         }
         partial.transpose()?;
         let order = mentions(&self.lines.iter().flat_map(|line| listing(line)).collect::<Vec<_>>(), self.wanted);

@@ -7,7 +7,7 @@ mod rows;
 mod tests;
 
 use super::array;
-use crate::error::{Context, Error, Result};
+use crate::error::{Cause, Context, Error, Result};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -57,12 +57,17 @@ impl<const N: usize> Columns<N> {
             [rows, ..] if rows > most => Err(too_long(most)),
             [rows] if wanted.len() == 1 => Ok(rows),
             [rows, width] if width == wanted.len() => Ok(rows),
-            _ => Err(Error::input(format!("the array has the shape {shape:?}, but a row must be {}", listed(wanted)))),
+            _ => Err(misfit(format!("the array has the shape {shape:?}, but a row must be"), wanted)),
         };
         let values = array::table(file, |shape| Ok([wanted.len(), rows(shape)?, 1]))?;
         let row = |given: &[f64]| std::array::from_fn(|column| given.get(column).copied().unwrap_or(0.0));
         Ok(Self { rows: values.chunks(wanted.len()).map(row).collect(), lines: Vec::new() })
     }
+}
+
+/// The error for a table whose columns are not the `wanted` ones. No other error of a table has this cause.
+fn misfit(finding: String, wanted: &[ColumnNames]) -> Error {
+    Error::new(Cause::Syntax, format!("{finding} {}", listed(wanted)))
 }
 
 fn listed(wanted: &[ColumnNames]) -> String {

@@ -2,7 +2,7 @@
 
 use super::cells::{Delimiter, comment_start, count_numeric, is_comment, is_numeric, number};
 use super::header::{ColumnHeader, Preamble, order_in_comment};
-use super::{ColumnNames, Columns, listed, too_long};
+use super::{ColumnNames, Columns, misfit, too_long};
 use crate::error::{Error, Result};
 use crate::input::text;
 
@@ -73,8 +73,8 @@ impl RowLayout {
             Some(chosen) => chosen,
             None if filled != wanted.len() => {
                 let advice = if filled > wanted.len() { "without a header that names each, " } else { "" };
-                let message = format!("there are {filled} columns, but {advice}a row must be {}", listed(wanted));
-                return Err(Error::input(message).at(format_args!("line {}", preamble.lines.len() + 1)));
+                let error = misfit(format!("there are {filled} columns, but {advice}a row must be"), wanted);
+                return Err(error.at(format_args!("line {}", preamble.lines.len() + 1)));
             }
             None if delimiter == Delimiter::Tab => (0..filled).collect(),
             None => (0..cells.len()).filter(|&column| !cells[column].is_empty()).collect(),

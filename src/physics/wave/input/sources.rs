@@ -1,8 +1,8 @@
 //! Reads `[[wave.sources]]`: a position and a signal for each source.
 
 use super::survey::{add_file, entries, position, rows};
-use crate::error::{Error, Result};
-use crate::input::columns::{ColumnNames, Columns};
+use crate::error::{Cause, Error, Result};
+use crate::input::columns::ColumnNames;
 use crate::input::document::{read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Finite, Positive};
@@ -117,10 +117,8 @@ fn samples(path: &Path, interval: Option<f64>) -> Result<Signal> {
             before if before < time => Ok(()),
             before => Err(Error::input(format!("the times must rise, but {time} follows {before}"))),
         };
-        let advise = |error: Error| match Columns::<1>::read(path, &TIMED[1..], MOST_SAMPLES) {
-            Ok(_) if Columns::<2>::read(path, TIMED, MOST_SAMPLES).is_err() => {
-                error.followed_by("; for values alone, give their `interval`")
-            }
+        let advise = |error: Error| match error.cause() {
+            Cause::Syntax => error.followed_by("; for values alone, give their `interval`"),
             _ => error,
         };
         rows(path, TIMED, MOST_SAMPLES, rises).map_err(advise)?.iter().map(|row| [row[0], row[1]]).collect()
