@@ -2,6 +2,7 @@
 
 pub mod amoeba;
 pub mod manybody;
+pub mod multipole;
 pub mod pair;
 #[cfg(test)]
 mod tests;

@@ -1,32 +1,25 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
 
-mod conjugate;
-mod coupling;
-mod dispersion;
 mod geometry;
-mod induction;
 mod leaders;
 mod model;
 mod nonbonded;
-mod poles;
-mod predictor;
-mod radial;
-mod reciprocal;
 mod scaling;
-mod sites;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod thole;
 mod valence;
+mod van_der_waals;
 
 pub use model::*;
 
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine};
 use crate::error::{Error, Result};
-use crate::particles::{Arithmetic, Atom, Dynamics, Fix, ForceBuilder, ForceField, ForceTerm, Roll, Settings, Units};
-use nonbonded::{Nonbonded, Plan};
-use sites::Sites;
+use crate::forcefield::multipole::DipoleHistory;
+use crate::particles::{Arithmetic, Atom, Dynamics, Fix, ForceField, ForceTerm, Roll, Settings, Units};
+use nonbonded::{NonbondedStage, NonbondedTerm};
 use std::rc::Rc;
 
 /// Angstrom, femtosecond, kcal/mol, g/mol and atmosphere, with the digits of Tinker.
@@ -73,8 +66,8 @@ pub fn roll(comm: &Communicator, model: &Model, positions: &[[f64; 3]], cell: Op
     let [low, high] = [-OPEN_SPACE, OPEN_SPACE].map(|reach| middle.map(|middle| middle + reach));
     let mut roll = Roll::new(cell.unwrap_or(Cell { low, high, tilt: None, periodic: [false; 3] }), 1);
     let share = positions.len().div_ceil(comm.size());
-    let own = (1..).zip(positions.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
-    roll.atoms = own.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
+    let here = (1..).zip(positions.iter().zip(&model.sites)).skip(comm.rank() * share).take(share);
+    roll.atoms = here.map(|(id, (&position, site))| Atom { mass: site.mass, ..Atom::new(id, 0, position) }).collect();
     roll.settle(comm).map(|()| roll)
 }
 
@@ -107,50 +100,19 @@ pub fn start(
 
 /// The steps that the predictor of the dipoles has seen, for a checkpoint.
 pub fn predicted_steps(dynamics: &Dynamics) -> u64 {
-    dynamics.force_stage().and_then(Nonbonded::predictor).map_or(0, |predictor| predictor.steps)
+    history(dynamics).map_or(0, |history| history.steps)
 }
 
 /// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization. Every rank calls this.
 pub fn dipoles(dynamics: &mut Dynamics, roll: &Roll) -> Result<Vec<[[f64; 3]; 2]>> {
-    let latest = dynamics.force_stage().and_then(Nonbonded::predictor).map(|predictor| predictor.latest_column());
-    let Some(first) = latest else { return Ok(vec![[[0.0; 3]; 2]; roll.atoms.len()]) };
+    let Some(first) = history(dynamics).map(|history| history.column(1)) else {
+        return Ok(vec![[[0.0; 3]; 2]; roll.atoms.len()]);
+    };
     Ok(dynamics.vectors(roll, first)?.into_iter().zip(dynamics.vectors(roll, first + 3)?).map(Into::into).collect())
 }
 
-struct NonbondedTerm<'a> {
-    model: &'a Model,
-    predicted: u64,
-}
-
-impl ForceTerm for NonbondedTerm<'_> {
-    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
-        let Some((model, cutoff)) = cutoff(self.model).map(|cutoff| (self.model, cutoff)) else { return Ok(()) };
-        let depth = match model.electrostatics.as_ref().and_then(|term| term.polarization.as_ref()) {
-            Some(term) if term.is_mutual && term.predicts && !builder.settings.minimizing => predictor::DEPTH,
-            polarization => polarization.is_some().into(),
-        };
-        let first_column = builder.columns.end();
-        (0..2 * depth).for_each(|number| _ = builder.columns.add(format!("dipoles {number:03}")));
-        // A run that has been told to predict in another way starts again.
-        let steps = if builder.roll.columns.len() == 2 * depth { self.predicted } else { 0 };
-        let plan = Plan {
-            van_der_waals: model.van_der_waals.clone(),
-            electrostatics: model.electrostatics.clone(),
-            net_charge: model.sites.iter().map(|site| site.multipole.charge).sum(),
-            polarizable_atoms: model.sites.iter().filter(|site| site.polarizability > 0.0).count(),
-            sites: Sites::add(builder, model),
-            scales: scaling::add(builder, model)?,
-            farthest: NO_CUTOFF,
-            skin: builder.settings.lists.skin,
-            history: predictor::History { first_column, depth, steps },
-        };
-        builder.list_pairs(&|_, _| cutoff);
-        model.van_der_waals.iter().filter_map(|term| term.tail(model)).for_each(|tail| builder.add_tail(tail));
-        // The tables and pruned lists of the stage about double the memory.
-        builder.memory_factor += 1.0;
-        builder.add_stage(|setup| Ok(Box::new(Nonbonded::new(setup, plan)?)));
-        Ok(())
-    }
+fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {
+    Some(dynamics.force_stage::<NonbondedStage>()?.multipoles.as_ref()?.induction.as_ref()?.predictor.history)
 }
 
 /// The distance between atoms beyond which they do not interact, unless none do.
@@ -161,9 +123,9 @@ fn cutoff(model: &Model) -> Option<f64> {
         .filter_map(|site| site.reduction)
         .map(|(_, factor)| (1.0 - factor).abs() * LONGEST_BOND)
         .fold(0.0, f64::max);
-    let of_sites = model.van_der_waals.iter().map(|own| own.cutoff.map_or(NO_CUTOFF, |[_, end]| end + 2.0 * shift));
+    let of_sites = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + 2.0 * shift));
     of_sites
-        .chain(model.electrostatics.iter().map(|own| own.cutoff.unwrap_or(NO_CUTOFF)))
+        .chain(model.electrostatics.iter().map(|term| term.cutoff.unwrap_or(NO_CUTOFF)))
         .reduce(f64::max)
         .map(|cutoff| cutoff.min(NO_CUTOFF))
 }

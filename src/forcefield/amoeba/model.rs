@@ -1,5 +1,7 @@
 //! A molecular system with all of its AMOEBA parameters assigned, in kcal/mol, angstrom, elementary charges and degrees.
 
+use crate::forcefield::multipole::{Electrostatics, Frame, Multipole};
+
 /// An atom's place in its file, from 0.
 pub type Index = u32;
 
@@ -27,30 +29,10 @@ pub struct Site {
     /// Z, X and Y, as far as the frame has them. Only for chirality does Z-then-X have a Y.
     pub axes: [Option<Index>; 3],
     pub polarizability: f64,
-    /// Its row and column of [`Polarization::thole`].
+    /// Its row and column of the table of Thole's constants.
     pub thole_class: u32,
     /// The lowest atom of its polarization group.
     pub group: Index,
-}
-
-/// In the site's frame, as the operator q + d.grad + Q : grad grad.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Multipole {
-    pub charge: f64,
-    pub dipole: [f64; 3],
-    /// xx, yy, zz, xy, xz and yz.
-    pub quadrupole: [f64; 6],
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Frame {
-    #[default]
-    None,
-    ZOnly,
-    ZThenX,
-    Bisector,
-    ZBisect,
-    ThreeFold,
 }
 
 /// The bonded terms. Their constants include the unit factors of the parameter file, so that an energy is a constant
@@ -179,57 +161,6 @@ pub struct VanDerWaals {
     pub cutoff: Option<[f64; 2]>,
     /// It needs a cell.
     pub has_tail: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Electrostatics {
-    /// The Coulomb constant over the dielectric constant.
-    pub coulomb: f64,
-    /// Only without a cell may there be none.
-    pub cutoff: Option<f64>,
-    /// It needs a cell.
-    pub ewald: Option<Ewald>,
-    /// Whether the energy of the permanent multipoles with each other counts.
-    pub has_permanent: bool,
-    /// For 1-2 to 1-5 pairs.
-    pub scales: [f64; 4],
-    pub polarization: Option<Polarization>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Ewald {
-    pub points: [usize; 3],
-    pub permanent: Splitting,
-    pub polarization: Splitting,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Splitting {
-    pub alpha: f64,
-    /// Of the splines, from 4 to 12.
-    pub order: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Polarization {
-    /// Whether induced dipoles induce further ones.
-    pub is_mutual: bool,
-    pub classes: usize,
-    /// The damping constant by pair of classes, or 0 for no damping.
-    pub thole: Vec<f64>,
-    /// On the field that gives the energy, for 1-2 to 1-5 pairs in different groups, and in the same.
-    pub polar_scales: [f64; 4],
-    pub intra_scales: [f64; 4],
-    /// On the direct and on the mutual field, within a group and for groups 1, 2 and 3 bonds apart.
-    pub direct_scales: [f64; 4],
-    pub mutual_scales: [f64; 4],
-    /// On the rms residual of the field, times 4.803206802.
-    pub tolerance: f64,
-    pub most_iterations: u64,
-    /// Whether the first guess in dynamics is extrapolated from earlier steps.
-    pub predicts: bool,
-    /// That of the preconditioner, or 0 for a diagonal one.
-    pub near_cutoff: f64,
 }
 
 /// The energy stiffness (r - radius)^2 beyond the radius about a point.

@@ -1,316 +1,243 @@
-//! The passes from new positions to the van der Waals and electrostatic forces.
+//! AMOEBA's van der Waals and electrostatic forces, as one stage, since both act on an atom's bonded neighbours too.
 
-use super::conjugate::Tables;
-use super::coupling::{Coupling, ENERGY_SUM, POLES, TORQUE_SUM, both};
-use super::dispersion::Dispersion;
-use super::induction::Induction;
-use super::poles::{Poles, products};
-use super::predictor::{History, Predictor};
-use super::reciprocal::Reciprocal;
-use super::sites::{self, PULLS, STANCE, Sites};
-use super::{Electrostatics, VanDerWaals};
+use super::thole::Thole;
+use super::van_der_waals::VdwPairs;
+use super::{Model, NO_CUTOFF, scaling};
 use crate::codegen::gradient::gradient;
 use crate::domain::Partition;
 use crate::error::Result;
+use crate::forcefield::multipole::frames::{
+    FRAME_FORCES, FRAME_STATE, FramedAtom, Frames, LocalFrame, MODEL_CONSTANTS,
+};
+use crate::forcefield::multipole::real_space::ENERGY_SUM;
+use crate::forcefield::multipole::{DipoleHistory, MULTIPOLE, MultipoleSetup, MultipoleSolver, POLARIZATION, products};
 use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::math::{Real, Vector};
 use crate::particles::forces::context::{FORCE_SUM, VIRIAL_SUM};
-use crate::particles::forces::{StageSetup, TENSOR};
+use crate::particles::forces::geometry::TracedVector;
+use crate::particles::forces::{StageSetup, TENSOR, gathered};
 use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Program, Sketch, Target, Value};
-use crate::particles::registry::{Element, Slot, Table};
-use crate::particles::{Category, Compiled, EnergyTerm, EnergyVirial, ForceStage, Ghosts, Statistics, System, Wanted};
-use std::f64::consts::PI;
+use crate::particles::program::{Input, Sketch, Target, Value};
+use crate::particles::registry::{Element, Table};
+use crate::particles::{
+    Category, Compiled, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, Ghosts, Statistics, System, Wanted,
+};
 
-/// The columns in which loops leave their sums: the force on the van der Waals site, the electrostatic one on the atom,
-/// the derivatives by its multipole, and for each of the two loops the virial and then the energies.
-const SITE_FORCE: usize = 0;
-const FORCE: usize = 3;
-const TURNING: usize = 6;
-const VDW_TALLY: usize = 15;
-const PAIR_TALLY: usize = VDW_TALLY + 7;
-const SUMS: usize = PAIR_TALLY + 8;
+/// The model's constants of an atom: the part of the way to its parent at which its van der Waals site lies, that site's
+/// class, its polarizability, and its two damping parameters.
+const SHIFT: usize = MODEL_CONSTANTS;
+const VDW_CLASS: usize = SHIFT + 1;
+const POLARIZABILITY: usize = SHIFT + 2;
+const DAMPING: usize = SHIFT + 3;
 
-const MULTIPOLE: EnergyTerm = EnergyTerm { name: "multipole", category: Category::Pair };
-const POLARIZATION: EnergyTerm = EnergyTerm { name: "polarization", category: Category::Pair };
-
-/// What the set-up has found before the atoms are on the devices.
-pub struct Plan {
-    pub van_der_waals: Option<VanDerWaals>,
-    pub electrostatics: Option<Electrostatics>,
-    pub net_charge: f64,
-    pub polarizable_atoms: usize,
-    pub sites: Sites,
-    pub scales: Table,
-    /// The distance that stands for no cutoff, and the skin of the lists.
-    pub farthest: f64,
-    pub skin: f64,
-    pub history: History,
+pub struct NonbondedTerm<'a> {
+    pub model: &'a Model,
+    /// The steps that the predictor of the dipoles has seen before this run.
+    pub predicted: u64,
 }
 
-/// Those that follow the atoms' stances, in their order.
+impl ForceTerm for NonbondedTerm<'_> {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        let (model, sites) = (self.model, &self.model.sites);
+        let Some(cutoff) = super::cutoff(model) else { return Ok(()) };
+        builder.list_pairs(&|_, _| cutoff);
+        let atoms = sites.iter().map(|site| {
+            let ([z, x, y], (parent, factor)) = (site.axes, site.reduction.unzip());
+            let constants = [1.0 - factor.unwrap_or(1.0), site.vdw_class.into(), site.polarizability];
+            let model_constants = [&constants[..], &Thole::parameters(site)].concat();
+            FramedAtom { multipole: site.multipole, frame: site.frame, partners: [z, x, y, parent], model_constants }
+        });
+        let (frames, scales) = (Frames::add(builder, atoms), scaling::add(builder, model)?);
+        let van_der_waals = model.van_der_waals.as_ref().map(|term| VdwPairs::add(builder, model, term, scales));
+        let multipoles = model.electrostatics.as_ref().map(|term| MultipoleSetup {
+            parameters: term.clone(),
+            cutoff: term.cutoff.unwrap_or(NO_CUTOFF),
+            skin: builder.settings.lists.skin,
+            damping: Box::new(Thole::new(builder, term.polarization.as_ref())),
+            scales,
+            net_charge: sites.iter().map(|site| site.multipole.charge).sum(),
+            polarizable_atoms: sites.iter().filter(|site| site.polarizability > 0.0).count(),
+            history: DipoleHistory::add(builder, term.polarization.as_ref(), self.predicted),
+        });
+        // The tables and pruned lists of the stage about double the memory.
+        builder.memory_factor += 1.0;
+        builder.add_stage(move |setup| Ok(Box::new(NonbondedStage::new(setup, frames, van_der_waals, multipoles)?)));
+        Ok(())
+    }
+}
+
+/// The passes of a step, in their order. The induced dipoles are solved for before the `pairs`.
 #[derive(Clone, Copy)]
 struct Passes {
-    sift: Compiled,
+    orient: Compiled,
+    /// Sums the van der Waals pairs, and prunes the lists for the multipoles.
+    prune: Compiled,
     pairs: Option<Compiled>,
     finish: Compiled,
 }
 
-/// What the passes are made of.
-struct Parts {
-    sites: Sites,
-    dispersion: Option<Dispersion>,
-    coupling: Option<Coupling>,
-    reciprocal: Option<Reciprocal>,
-    induction: Option<Induction>,
-    coulomb: Slot,
-    stances: Table,
-    sums: Table,
-    pulls: Table,
+pub struct NonbondedStage {
+    frames: Frames,
+    /// The van der Waals pairs, and the table of each atom's and ghost's site: its shift and its class.
+    van_der_waals: Option<(VdwPairs, Table)>,
+    pub multipoles: Option<MultipoleSolver>,
+    /// Per-atom columns for the [`FRAME_STATE`], and for the accumulators of the van der Waals pairs.
+    frame_states: Table,
+    vdw_sums: Table,
+    /// The table that [`Frames::fetch`] reads.
+    frame_forces: Table,
+    /// The passes without and with the energies and the virial, once they are compiled.
+    passes: [Option<Passes>; 2],
+    totals: EnergyVirial,
 }
 
-pub struct Nonbonded {
-    parts: Parts,
-    orient: Compiled,
-    /// Without and, once wanted, with the tally.
-    plain: Passes,
-    tallying: Option<Passes>,
-    /// The energy of the net charge in its background, times the volume.
-    background: f64,
-    tally: EnergyVirial,
+/// The vector from an atom to its van der Waals site.
+fn shift(frame: &LocalFrame) -> TracedVector {
+    frame.arms[3] * frame.constants.get(SHIFT)
 }
 
-impl Parts {
-    fn dipoles(&self) -> Option<Table> {
-        self.induction.as_ref().map(|induction| induction.tables.dipoles)
-    }
-
-    fn orient(&self) -> Pass {
-        Pass::new([&self.sites.look_around()], |kernel| {
-            let stance = self.sites.note_stance(kernel, self.stances);
-            let constant = |entry| stance.constants.get(entry);
-            if let Some(Dispersion { shifts, .. }) = self.dispersion {
-                kernel.own(shifts).store_all(0, stance.shift().0.into_iter().chain([constant(sites::VDW_CLASS)]));
-            }
-            if let Some(Coupling { poles, .. }) = self.coupling {
-                kernel.own(poles).store_all(
-                    0,
-                    stance.poles().parts().into_iter().chain([sites::HARDNESS, sites::THOLE_CLASS].map(constant)),
-                );
-            }
-            self.reciprocal.iter().for_each(|reciprocal| reciprocal.place(kernel, &stance.poles()));
-            self.induction
-                .iter()
-                .for_each(|own| own.guess(kernel, self.reciprocal.as_ref(), constant(sites::POLARIZABILITY)));
-        })
-    }
-
-    fn passes(&self, system: &mut System, tallies: bool) -> Result<Passes> {
-        let leave = |kernel: &Sketch, first: usize, numbers: &[usize]| {
-            kernel.own(self.sums).store_all(first, numbers.iter().map(|&number| kernel.get(Input::Gathered(number))));
-        };
-        let force = Vec::from_iter(FORCE_SUM..FORCE_SUM + 3);
-        let tally = |energies: usize| Vec::from_iter((VIRIAL_SUM..ENERGY_SUM + energies).filter(|_| tallies));
-        let program = Program::record_in(system.shape.precision(), |kernel| {
-            self.dispersion.inspect(|dispersion| dispersion.draw(kernel));
-            self.coupling.inspect(|coupling| coupling.keep(kernel));
-        });
-        let sift = system.compile(Pass::new([&Loop { over: Over::Neighbors, program }], |kernel| {
-            leave(kernel, SITE_FORCE, &force);
-            leave(kernel, VDW_TALLY, &tally(1));
-        }))?;
-        let pairs = self.coupling.map(|coupling| {
-            system.compile(Pass::new([&coupling.forces(self.dipoles())], |kernel| {
-                leave(kernel, FORCE, &force);
-                leave(kernel, TURNING, &Vec::from_iter(TORQUE_SUM..TORQUE_SUM + 9));
-                leave(kernel, PAIR_TALLY, &tally(2));
-            }))
-        });
-        Ok(Passes {
-            sift,
-            pairs: pairs.transpose()?,
-            finish: system.compile(Pass::plain(|kernel| self.finish(kernel, tallies)))?,
-        })
-    }
-
-    /// Adds the mesh's part, and turns all into forces on the atom's handles.
-    fn finish(&self, kernel: &Sketch, tallies: bool) {
-        let (sums, stance) = (kernel.own(self.sums), self.sites.stance(kernel, kernel.own(self.stances).first()));
-        // The energy to first order in the arms, at a fixed place of the atom.
-        let (mut whole, mut energy) = (sums.vector(SITE_FORCE), -sums.vector(SITE_FORCE).dot(stance.shift()));
-        let mut totals = Vec::from_iter((0..7).map(|n| sums.get(VDW_TALLY + n)).chain([Value::of(0.0); 2]));
-        let shift_virial = TENSOR.map(|[a, b]| stance.shift()[a] * whole[b]);
-        if let Some(Coupling { poles, .. }) = self.coupling {
-            let (mut force, mut turning) = (sums.vector(FORCE), Vec::from_iter((0..9).map(|n| sums.get(TURNING + n))));
-            let mut tally = Vec::from_iter((0..8).map(|n| sums.get(PAIR_TALLY + n)));
-            if let Some(reciprocal) = &self.reciprocal {
-                let share = reciprocal.share(
-                    kernel,
-                    &Poles::from_parts(kernel.own(poles).first()),
-                    self.dipoles().map(|own| both(&kernel.own(own))),
-                );
-                force = force + share.force;
-                turning.iter_mut().zip(share.turning).for_each(|(sum, part)| *sum = *sum + part);
-                tally
-                    .iter_mut()
-                    .zip(share.virial.into_iter().chain(share.energies))
-                    .for_each(|(sum, part)| *sum = *sum + part);
-            }
-            self.induction.iter().for_each(|induction| tally[7] = tally[7] + induction.tables.work(kernel));
-            let coulomb = kernel.parameter(self.coulomb);
-            whole = whole.plus(force, coulomb);
-            energy =
-                coulomb.mul_add(products(turning.into_iter().zip(stance.poles().parts().into_iter().skip(1))), energy);
-            (0..6).chain(7..9).zip(tally).for_each(|(n, part)| totals[n] = coulomb.mul_add(part, totals[n]));
-        }
-        let slopes = gradient(energy, stance.arms.map(|arm| arm.0).as_flattened());
-        let pulls = Vec::from_iter(slopes.as_chunks().0.iter().map(|&slope| -Vector(slope)));
-        let rest = pulls.iter().fold(whole, |rest, &pull| rest - pull);
-        kernel.own(self.pulls).store_all(0, pulls.iter().chain([&rest]).flat_map(|pull| pull.0));
-        // The virial of the van der Waals pairs is that of the sites already.
-        for (part, [a, b]) in TENSOR.into_iter().enumerate() {
-            totals[part] = totals[part] + products(stance.arms.iter().zip(&pulls).map(|(arm, pull)| (arm[a], pull[b])))
-                - shift_virial[part];
-        }
-        (0..).zip(totals).filter(|_| tallies).for_each(|(number, total)| kernel.put(Target::Sum(number), total));
-    }
-}
-
-impl Nonbonded {
-    /// Also adds the loop that fetches its forces. Every rank calls this.
-    pub fn new(setup: StageSetup, plan: Plan) -> Result<Self> {
+impl NonbondedStage {
+    fn new(
+        setup: StageSetup,
+        frames: Frames,
+        pairs: Option<VdwPairs>,
+        multipoles: Option<MultipoleSetup>,
+    ) -> Result<Self> {
         let StageSetup { system, ghosts, loops, .. } = setup;
-        let Plan { sites, scales, farthest, skin, history, .. } = plan;
-        let (element, setting) = (Element::of(system.shape.precision()), (system.shape.precision(), farthest));
-        let (mut dispersion, mut coupling, mut reciprocal, mut induction, mut background) =
-            (None, None, None, None, 0.0);
-        if let Some(own) = &plan.van_der_waals {
-            let shifts = ghosts.table(system, element, 4)?;
-            dispersion = Some(Dispersion::new(&mut system.registry, own, setting, [scales, shifts]));
-        }
-        if let Some(own) = &plan.electrostatics {
-            let poles = ghosts.table(system, element, POLES)?;
-            let coupling = coupling.insert(Coupling::new(&mut system.registry, own, setting, [scales, poles]));
-            if let Some(ewald) = &own.ewald {
-                let charge = if own.has_permanent { plan.net_charge } else { 0.0 };
-                background = -own.coulomb * PI * charge * charge / (2.0 * ewald.permanent.alpha.powi(2));
-                reciprocal = Some(Reciprocal::new(system, ewald, own.has_permanent, own.polarization.as_ref(), skin)?);
-            }
-            if let Some(own) = &own.polarization {
-                let count = plan.polarizable_atoms.max(1) as f64;
-                let memory = (Tables::new(system, ghosts)?, Predictor::new(system, history));
-                induction = Some(Induction::new(system, (own, count), memory, coupling, reciprocal.as_ref())?);
-            }
-        }
-        let parts = Parts {
-            sites,
-            dispersion,
-            coupling,
-            reciprocal,
-            induction,
-            coulomb: system.registry.allot(&[plan.electrostatics.as_ref().map_or(0.0, |own| own.coulomb)]),
-            stances: system.atom_columns(STANCE)?,
-            sums: system.atom_columns(SUMS)?,
-            pulls: ghosts.table(system, element, PULLS)?,
+        let element = Element::of(system.shape.precision());
+        let stage = Self {
+            frames,
+            van_der_waals: pairs.zip(pairs.map(|_| ghosts.table(system, element, 4)).transpose()?),
+            multipoles: multipoles.map(|setup| MultipoleSolver::new(system, ghosts, setup)).transpose()?,
+            frame_states: system.atom_columns(FRAME_STATE)?,
+            vdw_sums: system.atom_columns(ENERGY_SUM + 1)?,
+            frame_forces: ghosts.table(system, element, FRAME_FORCES)?,
+            passes: [None; 2],
+            totals: EnergyVirial::default(),
         };
-        system.upload_constants()?;
-        let (orient, plain) = (system.compile(parts.orient())?, parts.passes(system, false)?);
-        loops.push((Category::Pair, sites.fetch(parts.pulls)));
-        Ok(Self { parts, orient, plain, tallying: None, background, tally: EnergyVirial::default() })
-    }
-
-    pub fn predictor(&self) -> Option<&Predictor> {
-        self.parts.induction.as_ref().map(|induction| &induction.predictor)
+        loops.push((Category::Pair, frames.fetch(stage.frame_forces)));
+        Ok(stage)
     }
 
     fn passes(&mut self, system: &mut System, wanted: Wanted) -> Result<Passes> {
-        match (wanted, self.tallying) {
-            (Wanted::Forces, _) => Ok(self.plain),
-            (_, Some(known)) => Ok(known),
-            (_, None) => Ok(*self.tallying.insert(self.parts.passes(system, true)?)),
+        let with_totals = wanted != Wanted::Forces;
+        if let Some(known) = self.passes[usize::from(with_totals)] {
+            return Ok(known);
+        }
+        let over_neighbors = Loop::in_precision(Over::Neighbors, system.shape.precision(), &|kernel| {
+            self.van_der_waals.inspect(|(pairs, sites)| pairs.accumulate(kernel, *sites));
+            self.multipoles.iter().for_each(|solver| solver.real_space.prune(kernel));
+        });
+        let prune = Pass::new([&over_neighbors], |kernel| {
+            let stored = if with_totals { ENERGY_SUM + 1 } else { VIRIAL_SUM };
+            kernel.own(self.vdw_sums).store_all(0, (0..stored).map(|sum| kernel.get(Input::Gathered(sum))));
+        });
+        let passes = Passes {
+            orient: system.compile(Pass::new([&self.frames.find_state()], |kernel| self.orient(kernel)))?,
+            prune: system.compile(prune)?,
+            pairs: self.multipoles.as_ref().map(|solver| system.compile(solver.pair_pass(with_totals))).transpose()?,
+            finish: system.compile(Pass::plain(|kernel| self.finish(kernel, with_totals)))?,
+        };
+        Ok(*self.passes[usize::from(with_totals)].insert(passes))
+    }
+
+    /// Stores the atom's frame, its van der Waals site, and its multipole in the laboratory frame.
+    fn orient(&self, kernel: &Sketch) {
+        let state = gathered(kernel, 0);
+        kernel.own(self.frame_states).store_all(0, state);
+        let frame = self.frames.of_state(kernel, state);
+        let constant = |entry| frame.constants.get(entry);
+        if let Some((_, sites)) = self.van_der_waals {
+            kernel.own(sites).store_all(0, shift(&frame).0.into_iter().chain([constant(VDW_CLASS)]));
+        }
+        if let Some(solver) = &self.multipoles {
+            solver.place(kernel, &frame.poles(), [DAMPING, DAMPING + 1].map(constant), constant(POLARIZABILITY));
         }
     }
 
-    /// From the dipoles on.
+    /// Turns the force on the van der Waals site and the torque on the multipole into forces on the atoms of the frame.
+    /// The totals of this pass are the virial, and then the van der Waals, permanent and polarization energies.
+    fn finish(&self, kernel: &Sketch, with_totals: bool) {
+        let (sums, frame) =
+            (kernel.own(self.vdw_sums), self.frames.of_state(kernel, kernel.own(self.frame_states).first()));
+        let on_site = sums.vector(FORCE_SUM);
+        // `energy` is the energy to first order in the arms, with the atom itself held in place.
+        let (mut whole, mut energy) = (on_site, -on_site.dot(shift(&frame)));
+        let mut totals = Vec::from_iter((VIRIAL_SUM..=ENERGY_SUM).map(|sum| sums.get(sum)).chain([Value::of(0.0); 2]));
+        if let Some(solver) = &self.multipoles {
+            let (atom, coulomb) = (solver.of_atom(kernel), kernel.parameter(solver.coulomb));
+            whole = whole.plus(atom.force, coulomb);
+            let poles = frame.poles().parts();
+            energy = coulomb.mul_add(products(atom.by_multipole.into_iter().zip(poles.into_iter().skip(1))), energy);
+            let parts = (0..6).chain(7..9).zip(atom.virial.into_iter().chain(atom.energies));
+            parts.for_each(|(n, part)| totals[n] = coulomb.mul_add(part, totals[n]));
+        }
+        let slopes = gradient(energy, frame.arms.map(|arm| arm.0).as_flattened());
+        let on_arms = Vec::from_iter(slopes.as_chunks().0.iter().map(|&slope| -Vector(slope)));
+        let on_atom = on_arms.iter().fold(whole, |rest, &force| rest - force);
+        kernel.own(self.frame_forces).store_all(0, on_arms.iter().chain([&on_atom]).flat_map(|force| force.0));
+        // The virial of the van der Waals pairs is that of the sites, so it has the shift's part already.
+        for (n, [a, b]) in TENSOR.into_iter().enumerate() {
+            let of_arms = products(frame.arms.iter().zip(&on_arms).map(|(arm, force)| (arm[a], force[b])));
+            totals[n] = totals[n] + of_arms - shift(&frame)[a] * on_site[b];
+        }
+        (0..).zip(totals).filter(|_| with_totals).for_each(|(number, total)| kernel.put(Target::Sum(number), total));
+    }
+
+    /// Runs the passes that follow the solution for the dipoles, and fetches the totals that are `wanted`.
     fn conclude(&mut self, system: &mut System, passes: Passes, wanted: Wanted) -> Result<()> {
         passes.pairs.into_iter().chain([passes.finish]).try_for_each(|pass| system.run(pass))?;
         if wanted == Wanted::Forces {
             return Ok(());
         }
-        let (totals, background) = (system.look(Some(passes.finish))?.totals, self.background / system.cell().volume());
-        let EnergyVirial { energies, virial, .. } = &mut self.tally;
-        virial.copy_from_slice(&totals[..6]);
-        energies.clear();
-        energies.extend([(VAN_DER_WAALS, totals[6]), (MULTIPOLE, totals[7] + background), (POLARIZATION, totals[8])]);
-        virial[..3].iter_mut().for_each(|part| *part += background);
-        let (dipoles, coulomb) = (self.parts.dipoles(), system.registry.values[self.parts.coulomb.0]);
-        if let Some((reciprocal, coupling)) =
-            self.parts.reciprocal.as_mut().zip(self.parts.coupling).filter(|_| wanted == Wanted::Virial)
-        {
-            virial
-                .iter_mut()
-                .zip(reciprocal.virial(system, coupling.poles, dipoles)?)
-                .for_each(|(sum, part)| *sum += coulomb * part);
-        }
-        Ok(())
+        let sums = system.look(Some(passes.finish))?.totals;
+        self.totals.virial.copy_from_slice(&sums[..6]);
+        self.totals.energies.clear();
+        self.totals.energies.extend([(VAN_DER_WAALS, sums[6]), (MULTIPOLE, sums[7]), (POLARIZATION, sums[8])]);
+        self.multipoles.iter_mut().try_for_each(|solver| solver.add_unshared(system, wanted, &mut self.totals))
     }
 }
 
-impl ForceStage for Nonbonded {
+impl ForceStage for NonbondedStage {
     fn lists_rebuilt(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
-        self.parts
-            .reciprocal
-            .iter_mut()
-            .flat_map(Reciprocal::meshes)
-            .try_for_each(|mesh| mesh.lists_rebuilt(system, partition))
+        self.multipoles.iter_mut().try_for_each(|solver| solver.lists_rebuilt(system, partition))
     }
 
     fn run(&mut self, system: &mut System, ghosts: &mut Ghosts, wanted: Wanted) -> Result<()> {
         let passes = self.passes(system, wanted)?;
-        let Parts { dispersion, coupling, reciprocal, induction, .. } = &mut self.parts;
+        // If a pruned list overflows, it gets more room and the work is repeated.
         loop {
-            induction.iter().for_each(|induction| induction.predictor.arm(system));
-            system.run(self.orient)?;
-            dispersion
-                .map(|own| own.shifts)
-                .into_iter()
-                .chain(coupling.map(|own| own.poles))
-                .try_for_each(|table| ghosts.share(system, table))?;
-            system.run(passes.sift)?;
-            reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_permanent(system))?;
-            let has_fitted = match induction {
-                Some(induction) => induction.solve(system, ghosts, reciprocal)?,
-                None => !system.look(None)?.has_overflowed,
-            };
-            if has_fitted {
+            self.multipoles.iter().for_each(|solver| solver.before_placing(system));
+            system.run(passes.orient)?;
+            self.van_der_waals.iter().try_for_each(|&(_, sites)| ghosts.share(system, sites))?;
+            self.multipoles.iter().try_for_each(|solver| ghosts.share(system, solver.real_space.poles))?;
+            system.run(passes.prune)?;
+            if self.multipoles.as_mut().map_or(Ok(true), |solver| solver.solve(system, ghosts))? {
                 break;
             }
             system.widen()?;
         }
         self.conclude(system, passes, wanted)?;
-        ghosts.share(system, self.parts.pulls)
+        ghosts.share(system, self.frame_forces)
     }
 
     fn measure(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {
-        if wanted != Wanted::Virial {
-            return Ok(());
-        }
-        let passes = self.passes(system, Wanted::Virial)?;
-        system.run(passes.sift)?;
-        self.conclude(system, passes, Wanted::Virial)
+        let passes = self.passes(system, wanted)?;
+        system.run(passes.prune)?;
+        self.conclude(system, passes, wanted)
     }
 
     fn totals(&self) -> Option<&EnergyVirial> {
-        Some(&self.tally)
-    }
-
-    fn report(&self, statistics: &mut Statistics) {
-        if let Some(induction) = &self.parts.induction {
-            (statistics.solutions, statistics.iterations) = (induction.solutions, induction.iterations);
-        }
+        Some(&self.totals)
     }
 
     fn bytes(&self, block: usize) -> usize {
-        self.parts.reciprocal.as_ref().map_or(0, |reciprocal| reciprocal.bytes(block))
+        self.multipoles.as_ref().map_or(0, |solver| solver.bytes(block))
+    }
+
+    fn report(&self, statistics: &mut Statistics) {
+        if let Some(induction) = self.multipoles.as_ref().and_then(|solver| solver.induction.as_ref()) {
+            (statistics.solutions, statistics.iterations) = (induction.solutions, induction.iterations);
+        }
     }
 }

@@ -2,17 +2,14 @@
 
 use super::{Index, Model};
 use crate::error::{Error, Result};
+use crate::forcefield::multipole::real_space::{DIRECT, MUTUAL, PERMANENT, POLAR};
 use crate::particles::ForceBuilder;
 use crate::particles::forces::TermCollector;
 use crate::particles::registry::Table;
 use crate::particles::topology::{MOST_LINKS, NEEDED};
 use std::collections::BTreeMap;
 
-/// The entries of a label's row.
-pub const MULTIPOLE: usize = 0;
-pub const DIRECT: usize = 1;
-pub const POLAR: usize = 2;
-pub const MUTUAL: usize = 3;
+/// The entry of a label's row that scales the van der Waals energy. It follows those of the multipoles.
 pub const VDW: usize = 4;
 
 /// Stands for more than 4 bonds between atoms, and for more than 3 between groups.
@@ -25,7 +22,7 @@ fn scales(model: &Model, rank: usize, groups_apart: usize) -> [f64; 8] {
         row[VDW] = pick(&own.scales, rank);
     }
     if let Some(own) = &model.electrostatics {
-        row[MULTIPOLE] = pick(&own.scales, rank);
+        row[PERMANENT] = pick(&own.scales, rank);
         if let Some(own) = &own.polarization {
             row[POLAR] = pick(if groups_apart == 0 { &own.intra_scales } else { &own.polar_scales }, rank);
             [row[DIRECT], row[MUTUAL]] =

@@ -6,7 +6,7 @@ use super::record::KeywordLine;
 use super::structure::Structure;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::forcefield::amoeba::{Ewald, Splitting};
+use crate::forcefield::multipole::{Ewald, Splitting};
 
 /// Tinker's default cutoffs in a periodic cell, in angstrom.
 const PLAIN_CUTOFF: f64 = 9.0;

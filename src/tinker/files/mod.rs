@@ -36,7 +36,8 @@ pub use water::water;
 
 use crate::domain::Cell;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Electrostatics, Model, Site, UNITS};
+use crate::forcefield::amoeba::{Model, Site, UNITS};
+use crate::forcefield::multipole::Electrostatics;
 use std::path::PathBuf;
 use structure::Structure;
 

@@ -4,7 +4,8 @@ use super::record::{KeywordLine, Values};
 use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
 use crate::error::Result;
-use crate::forcefield::amoeba::{Frame, Index, Multipole, Site};
+use crate::forcefield::amoeba::{Index, Site};
+use crate::forcefield::multipole::{Frame, Multipole};
 use std::collections::HashMap;
 
 /// The Bohr radius, in angstrom.

@@ -5,7 +5,8 @@ use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::van_der_waals::MOST_CLASSES;
 use crate::error::Result;
-use crate::forcefield::amoeba::{Index, Polarization, Site};
+use crate::forcefield::amoeba::{Index, Site};
+use crate::forcefield::multipole::Polarization;
 use std::collections::{HashMap, HashSet};
 
 #[derive(Default)]

@@ -4,6 +4,7 @@ use super::*;
 use crate::device::compiler;
 use crate::device::selection::{Choice, Request};
 use crate::domain::Placement;
+use crate::forcefield::multipole::Splitting;
 use crate::math::lanes::Width;
 use crate::math::random::Key;
 use crate::particles::forces::TENSOR;

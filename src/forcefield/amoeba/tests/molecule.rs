@@ -2,6 +2,7 @@
 
 use crate::domain::Cell;
 use crate::forcefield::amoeba::*;
+use crate::forcefield::multipole::*;
 use crate::math::random::Key;
 
 pub const POSITIONS: [[f64; 3]; 18] = [

@@ -1,7 +1,8 @@
 //! Pairs, frames, damping and cutoffs.
 
 use super::*;
-use crate::forcefield::amoeba::{Frame, Polarization, VanDerWaals};
+use crate::forcefield::amoeba::VanDerWaals;
+use crate::forcefield::multipole::{Frame, Polarization};
 
 fn van_der_waals(key: &str) -> VanDerWaals {
     dimer(key).unwrap().model.van_der_waals.unwrap()

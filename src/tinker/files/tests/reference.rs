@@ -1,6 +1,6 @@
 //! Tinker's own counts, frames and groups.
 
-use crate::forcefield::amoeba::Frame;
+use crate::forcefield::multipole::Frame;
 use crate::tinker::files::*;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};

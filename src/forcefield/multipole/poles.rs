@@ -58,7 +58,7 @@ pub fn products<R: Real>(pairs: impl IntoIterator<Item = (R, R)>) -> R {
 
 /// A multipole as one end of a pair, where r goes from the atom to its neighbour.
 #[derive(Clone, Copy)]
-pub struct End<R> {
+pub struct PairEnd<R> {
     poles: Poles<R>,
     r: Vector<R>,
     /// d.r, Q r and r.Q r
@@ -67,7 +67,7 @@ pub struct End<R> {
     b: R,
 }
 
-impl<R: Real> End<R> {
+impl<R: Real> PairEnd<R> {
     pub fn new(poles: Poles<R>, r: Vector<R>) -> Self {
         let p = poles.times(r);
         Self { poles, r, a: poles.dipole.dot(r), p, b: p.dot(r) }

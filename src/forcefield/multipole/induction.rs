@@ -5,10 +5,10 @@
 //! end. An iteration past the end changes nothing.
 
 use super::Polarization;
-use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, Tables, store, vectors};
-use super::coupling::{Coupling, both};
-use super::predictor::Predictor;
-use super::reciprocal::Reciprocal;
+use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, SolverTables, store, vectors};
+use super::predictor::{DipoleHistory, Predictor};
+use super::real_space::{NEAR, RealSpace, WITHIN_CUTOFF, both_sets};
+use super::reciprocal::ReciprocalSpace;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::pass::Pass;
@@ -21,7 +21,7 @@ use crate::particles::{Compiled, Ghosts, System, gathered};
 const DEBYE: f64 = 4.803_206_802;
 
 pub struct Induction {
-    pub tables: Tables,
+    pub tables: SolverTables,
     pub predictor: Predictor,
     is_mutual: bool,
     predicts: bool,
@@ -36,7 +36,7 @@ pub struct Induction {
     /// To precondition, to multiply and to update.
     iteration: Option<[Compiled; 3]>,
     /// Without and with remembering.
-    settle: [Compiled; 2],
+    finish: [Compiled; 2],
     /// The iterations of the last two solutions, and of all.
     recent: [u64; 2],
     pub iterations: u64,
@@ -47,31 +47,35 @@ impl Induction {
     /// Every rank calls this, and the other methods that take the system.
     pub fn new(
         system: &mut System,
-        (own, count): (&Polarization, f64),
-        (tables, predictor): (Tables, Predictor),
-        coupling: &Coupling,
-        reciprocal: Option<&Reciprocal>,
+        ghosts: &mut Ghosts,
+        wanted: &Polarization,
+        polarizable_atoms: usize,
+        history: DipoleHistory,
+        real_space: &RealSpace,
+        reciprocal: Option<&ReciprocalSpace>,
     ) -> Result<Self> {
-        let slots = system.registry.allot(&[count * (own.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| own.is_mutual));
-        let first_residual = system.compile(Pass::new(&coupling.first_fields(tables.dipoles), |kernel| {
+        let (tables, predictor) = (SolverTables::new(system, ghosts)?, Predictor::new(system, history));
+        let count = polarizable_atoms.max(1) as f64;
+        let slots = system.registry.allot(&[count * (wanted.tolerance / DEBYE).powi(2), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        let (is_lone, mutual) = (system.all_blocks() == 1, reciprocal.filter(|_| wanted.is_mutual));
+        let first_residual = system.compile(Pass::new(&real_space.first_fields(tables.dipoles), |kernel| {
             let far =
-                reciprocal.map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own(coupling.poles).vector(1)));
-            store(&kernel.own(tables.state), SOLUTION, both(&kernel.own(tables.dipoles)));
-            tables.judge(
+                reciprocal.map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own(real_space.poles).vector(1)));
+            store(&kernel.own(tables.state), SOLUTION, both_sets(&kernel.own(tables.dipoles)));
+            tables.store_residuals(
                 kernel,
-                tables.image(kernel, mutual).map(|image| far.map_or(-image, |far| far - image)),
+                tables.product(kernel, mutual).map(|product| far.map_or(-product, |far| far - product)),
                 Value::of(0.0),
             );
         }))?;
         let mut iteration = || -> Result<_> {
-            let precondition = Pass::new([&coupling.mutual_field(tables.corrections, true)], |kernel| {
+            let precondition = Pass::new([&real_space.mutual_field(tables.corrections, NEAR)], |kernel| {
                 let state = kernel.own(tables.state);
                 let smoothed =
                     |set: usize| Vector(gathered(kernel, 3 * set)).plus(vectors(&state, RESIDUAL)[set], Value::of(2.0));
                 tables.publish(kernel, reciprocal, [0, 1].map(|set| smoothed(set) * state.get(POLARIZABILITY)));
             });
-            let multiply = Pass::new([&coupling.mutual_field(tables.dipoles, false)], |kernel| {
+            let multiply = Pass::new([&real_space.mutual_field(tables.dipoles, WITHIN_CUTOFF)], |kernel| {
                 tables.multiply(kernel, reciprocal)
             });
             let update = Pass::plain(|kernel| {
@@ -84,7 +88,7 @@ impl Induction {
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
-        let iteration = own.is_mutual.then(&mut iteration).transpose()?;
+        let iteration = wanted.is_mutual.then(&mut iteration).transpose()?;
         // The last residual is not wasted. Without iterations, this gives the dipoles of the direct field.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
@@ -99,25 +103,25 @@ impl Induction {
             }))
         });
         Ok(Self {
-            is_resumed: own.is_mutual && own.predicts && !predictor.is_new(system),
+            is_resumed: wanted.is_mutual && wanted.predicts && !predictor.is_new_step(system),
             tables,
             predictor,
-            is_mutual: own.is_mutual,
-            predicts: own.is_mutual && own.predicts,
-            most_iterations: own.most_iterations,
+            is_mutual: wanted.is_mutual,
+            predicts: wanted.is_mutual && wanted.predicts,
+            most_iterations: wanted.most_iterations,
             count,
             slots,
             first_residual,
             iteration,
-            settle: [plain?, remembering?],
+            finish: [plain?, remembering?],
             recent: [0; 2],
             iterations: 0,
             solutions: 0,
         })
     }
 
-    /// Publishes the first guess, in a pass that runs after [`Predictor::arm`].
-    pub fn guess(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>, polarizability: Value) {
+    /// Publishes the first guess, in a pass that runs after [`Predictor::set_weights`].
+    pub fn guess(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, polarizability: Value) {
         kernel.own(self.tables.state).store(POLARIZABILITY, polarizability);
         self.tables.publish(
             kernel,
@@ -127,15 +131,15 @@ impl Induction {
     }
 
     /// Gives the published dipoles to the ghosts and the mesh.
-    fn spread(
+    fn share_dipoles(
         &self,
         system: &mut System,
         ghosts: &mut Ghosts,
-        reciprocal: &mut Option<Reciprocal>,
-        last: bool,
+        reciprocal: &mut Option<ReciprocalSpace>,
+        is_final: bool,
     ) -> Result<()> {
         ghosts.share(system, self.tables.dipoles)?;
-        reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, last))
+        reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
     }
 
     /// From the guess. It gives up, and says so, if the kept lists did not fit.
@@ -143,18 +147,18 @@ impl Induction {
         &mut self,
         system: &mut System,
         ghosts: &mut Ghosts,
-        reciprocal: &mut Option<Reciprocal>,
+        reciprocal: &mut Option<ReciprocalSpace>,
     ) -> Result<bool> {
         if self.is_resumed {
             self.is_resumed = system.look(None)?.has_overflowed;
             return if self.is_resumed {
                 Ok(false)
             } else {
-                self.spread(system, ghosts, reciprocal, true).map(|()| true)
+                self.share_dipoles(system, ghosts, reciprocal, true).map(|()| true)
             };
         }
         if self.is_mutual {
-            self.spread(system, ghosts, reciprocal, false)?;
+            self.share_dipoles(system, ghosts, reciprocal, false)?;
         }
         system.run(self.first_residual)?;
         let (expected, tolerance) = (self.recent[0].min(self.recent[1]), system.registry.values[self.slots.0]);
@@ -165,7 +169,7 @@ impl Induction {
             };
             ghosts.share(system, self.tables.corrections)?;
             system.run(precondition)?;
-            self.spread(system, ghosts, reciprocal, false)?;
+            self.share_dipoles(system, ghosts, reciprocal, false)?;
             system.run(multiply)?;
             if system.all_blocks() > 1 {
                 let totals = system.look(Some(multiply))?.totals;
@@ -184,14 +188,14 @@ impl Induction {
             }
         };
         let Some(iterations) = iterations else { return Ok(false) };
-        let remembers = self.predictor.is_new(system);
-        system.run(self.settle[usize::from(remembers)])?;
+        let remembers = self.predictor.is_new_step(system);
+        system.run(self.finish[usize::from(remembers)])?;
         if remembers {
-            self.predictor.count(system);
+            self.predictor.count_step(system);
         }
         self.recent = [iterations, self.recent[0]];
         (self.iterations, self.solutions) = (self.iterations + iterations, self.solutions + 1);
-        self.spread(system, ghosts, reciprocal, true).map(|()| true)
+        self.share_dipoles(system, ghosts, reciprocal, true).map(|()| true)
     }
 
     fn failure(&self, system: &mut System, squares: f64, iterations: u64) -> Result<Error> {
@@ -225,7 +229,7 @@ impl Induction {
         let measure = |squares: f64| DEBYE * (squares / self.count).sqrt();
         Ok(Error::solution(format!(
             "the induced dipoles at step {} have not converged in {iterations} iteration(s): the residual is {:.2e} and `polar-eps` is {:.2e}. \
-             The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with {:.2e}. Atoms may overlap there: minimise first or shorten the time step. \
+             The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with {:.2e}. Atoms may r_dot_z there: minimise first or shorten the time step. \
              If the residual is small, raise `polar-iter`",
             system.step,
             measure(squares),

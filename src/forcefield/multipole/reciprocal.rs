@@ -1,9 +1,9 @@
 //! Particle-mesh Ewald for multipoles and induced dipoles (Sagui, Pedersen and Darden, J. Chem. Phys. 120, 73, 2004),
 //! with the self terms. The Coulomb constant is left out.
 
-use super::coupling::both;
 use super::poles::{Poles, products};
-use super::{Ewald, Polarization, Splitting};
+use super::real_space::both_sets;
+use super::{AtomElectrostatics, Electrostatics, Ewald, Splitting};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
@@ -19,8 +19,8 @@ use std::f64::consts::{PI, TAU};
 
 /// Sources are spread in 32 bits for dipoles to this tolerance, and with up to so many points to an angstrom. The
 /// quadrupoles on a finer mesh could overflow.
-const TIGHTEST_ROUGH: f64 = 1e-6;
-const FINEST_ROUGH: f64 = 2.0;
+const TIGHTEST_FOR_32_BITS: f64 = 1e-6;
+const FINEST_FOR_32_BITS: f64 = 2.0;
 
 /// Tinker's: one over the squared modulus of the spline's transform, which its aliases correct.
 fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
@@ -34,8 +34,9 @@ fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let aliases = |power: usize| {
         (-50..=50).map(|j| (wave / (wave + f64::from(j) * count as f64)).powi(power as i32)).sum::<f64>()
     };
-    let squared =
-        Some(modulus(wave)).filter(|&own| own >= 1e-7).unwrap_or(0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)));
+    let squared = Some(modulus(wave))
+        .filter(|&squared| squared >= 1e-7)
+        .unwrap_or(0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)));
     (if wave == 0.0 { 1.0 } else { aliases(order) / aliases(2 * order) }).powi(2) / squared
 }
 
@@ -55,37 +56,34 @@ fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> TracedVector {
 }
 
 /// A mesh, and the potential of the permanent multipoles on it.
-struct Sum {
+struct EwaldMesh {
     mesh: ParticleMesh,
     alpha: Slot,
     spread: MeshTransfer,
     gather: MeshTransfer,
 }
 
-impl Sum {
-    fn new(
-        system: &mut System,
-        points: [usize; 3],
-        Splitting { alpha, order }: Splitting,
-        (tolerance, drift): (f64, f64),
-    ) -> Result<Self> {
-        let precision = system.shape.precision();
-        let is_coarse =
-            points.iter().zip(system.cell().widths()).all(|(&count, across)| count as f64 <= FINEST_ROUGH * across);
-        let design = MeshSettings {
+impl EwaldMesh {
+    fn new(system: &mut System, points: [usize; 3], splitting: Splitting, tolerance: f64, drift: f64) -> Result<Self> {
+        let (Splitting { alpha, order }, precision) = (splitting, system.shape.precision());
+        let is_coarse = points
+            .iter()
+            .zip(system.cell().widths())
+            .all(|(&count, across)| count as f64 <= FINEST_FOR_32_BITS * across);
+        let settings = MeshSettings {
             points,
             order,
             precision,
             sets: 2,
             highest: 3,
             largest_source: 1.0,
-            is_32_bit: precision == Precision::F32 && tolerance >= TIGHTEST_ROUGH && is_coarse,
+            is_32_bit: precision == Precision::F32 && tolerance >= TIGHTEST_FOR_32_BITS && is_coarse,
             splitting: alpha,
             strength: 1.0,
             deconvolution,
             drift,
         };
-        let mesh = ParticleMesh::new(system, design)?;
+        let mesh = ParticleMesh::new(system, settings)?;
         Ok(Self {
             alpha: system.registry.allot(&[alpha]),
             spread: mesh.spreader(system, 2, 1)?,
@@ -95,14 +93,14 @@ impl Sum {
     }
 
     /// A dipole's field at its own place.
-    fn own_field(&self, kernel: &Sketch) -> Value {
+    fn self_field(&self, kernel: &Sketch) -> Value {
         let alpha = kernel.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
     }
 }
 
 /// The sweeps for both sets of induced dipoles.
-struct Induced {
+struct DipoleTransfers {
     is_mutual: bool,
     spread: MeshTransfer,
     fields: MeshTransfer,
@@ -111,44 +109,28 @@ struct Induced {
     mixtures: Option<MeshTransfer>,
 }
 
-pub struct Reciprocal {
+pub struct ReciprocalSpace {
     /// That of the permanent term comes first and that of polarization last. Mostly they are one.
-    sums: Vec<Sum>,
+    meshes: Vec<EwaldMesh>,
     has_permanent: bool,
-    induced: Option<Induced>,
+    induced: Option<DipoleTransfers>,
 }
 
-/// What an atom gets of the sums.
-pub struct Share {
-    pub force: TracedVector,
-    /// The derivatives by its dipole and quadrupole.
-    pub turning: Vec<Value>,
-    /// Those of the permanent term and of polarization.
-    pub energies: [Value; 2],
-    /// What comes of the multipoles' keeping their size under a strain.
-    pub virial: [Value; 6],
-}
-
-impl Reciprocal {
+impl ReciprocalSpace {
     /// Every rank calls this, and the methods that take the system.
-    pub fn new(
-        system: &mut System,
-        ewald: &Ewald,
-        has_permanent: bool,
-        polarization: Option<&Polarization>,
-        drift: f64,
-    ) -> Result<Self> {
-        let is_mutual = polarization.map(|own| own.is_mutual);
-        let tolerance = polarization.filter(|own| own.is_mutual).map_or(f64::INFINITY, |own| own.tolerance);
+    pub fn new(system: &mut System, ewald: &Ewald, parameters: &Electrostatics, drift: f64) -> Result<Self> {
+        let (has_permanent, polarization) = (parameters.has_permanent, parameters.polarization.as_ref());
+        let is_mutual = polarization.map(|wanted| wanted.is_mutual);
+        let tolerance = polarization.filter(|wanted| wanted.is_mutual).map_or(f64::INFINITY, |wanted| wanted.tolerance);
         let mut splittings: Vec<_> =
             has_permanent.then_some(ewald.permanent).into_iter().chain(is_mutual.map(|_| ewald.polarization)).collect();
         splittings.dedup();
-        let sums: Vec<_> = splittings
+        let meshes: Vec<_> = splittings
             .into_iter()
-            .map(|own| Sum::new(system, ewald.points, own, (tolerance, drift)))
+            .map(|splitting| EwaldMesh::new(system, ewald.points, splitting, tolerance, drift))
             .collect::<Result<_>>()?;
-        let induced = is_mutual.zip(sums.last()).map(|(is_mutual, Sum { mesh, .. })| -> Result<_> {
-            Ok(Induced {
+        let induced = is_mutual.zip(meshes.last()).map(|(is_mutual, EwaldMesh { mesh, .. })| -> Result<_> {
+            Ok(DipoleTransfers {
                 is_mutual,
                 spread: mesh.spreader(system, 1, 2)?,
                 fields: mesh.gatherer(system, 1, 2)?,
@@ -156,80 +138,87 @@ impl Reciprocal {
                 mixtures: None,
             })
         });
-        Ok(Self { induced: induced.transpose()?, sums, has_permanent })
+        Ok(Self { induced: induced.transpose()?, meshes, has_permanent })
     }
 
     pub fn meshes(&mut self) -> impl Iterator<Item = &mut ParticleMesh> {
-        self.sums.iter_mut().map(|sum| &mut sum.mesh)
+        self.meshes.iter_mut().map(|sum| &mut sum.mesh)
     }
 
     pub fn bytes(&self, block: usize) -> usize {
-        self.sums.iter().map(|sum| sum.mesh.bytes(block)).sum()
+        self.meshes.iter().map(|sum| sum.mesh.bytes(block)).sum()
     }
 
-    fn polarized(&self) -> (&Sum, &Induced) {
-        self.sums.last().zip(self.induced.as_ref()).expect("there is polarization")
+    fn polarized(&self) -> (&EwaldMesh, &DipoleTransfers) {
+        self.meshes.last().zip(self.induced.as_ref()).expect("there is polarization")
     }
 
     /// Notes the atom's stencils, and its multipole for [`Self::solve_permanent`].
     pub fn place(&self, kernel: &Sketch, poles: &Poles<Value>) {
-        for Sum { mesh, spread, .. } in &self.sums {
+        for EwaldMesh { mesh, spread, .. } in &self.meshes {
             kernel.own(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
         }
-        ParticleMesh::place(kernel, self.sums.iter().map(|sum| &sum.mesh));
+        ParticleMesh::place(kernel, self.meshes.iter().map(|sum| &sum.mesh));
     }
 
     /// Notes its dipoles for [`Self::solve_induced`].
     pub fn place_dipoles(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
-        let (Sum { mesh, .. }, Induced { spread, .. }) = self.polarized();
+        let (EwaldMesh { mesh, .. }, DipoleTransfers { spread, .. }) = self.polarized();
         kernel
             .own(spread.table)
             .store_all(0, dipoles.into_iter().flat_map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel))));
     }
 
     pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
-        self.sums.iter_mut().try_for_each(|Sum { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
+        self.meshes.iter_mut().try_for_each(|EwaldMesh { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
     }
 
     /// Finds the fields of the dipoles, or all that their forces need if they are the `last`.
-    pub fn solve_induced(&mut self, system: &mut System, last: bool) -> Result<()> {
-        let Some((Sum { mesh, .. }, induced)) = self.sums.last_mut().zip(self.induced.as_ref()) else { return Ok(()) };
-        mesh.solve(system, &induced.spread, if last { &induced.all } else { &induced.fields })
+    pub fn solve_induced(&mut self, system: &mut System, is_final: bool) -> Result<()> {
+        let Some((EwaldMesh { mesh, .. }, induced)) = self.meshes.last_mut().zip(self.induced.as_ref()) else {
+            return Ok(());
+        };
+        mesh.solve(system, &induced.spread, if is_final { &induced.all } else { &induced.fields })
     }
 
     /// At the atom, whose own permanent `dipole` is given.
     pub fn permanent_field(&self, kernel: &Sketch, dipole: TracedVector) -> TracedVector {
         let (sum, _) = self.polarized();
         (-cartesian(kernel.own(sum.gather.table).vector(1).0, sum.mesh.gradients(kernel)))
-            .plus(dipole, sum.own_field(kernel))
+            .plus(dipole, sum.self_field(kernel))
     }
 
     /// Of one `set`, in which the atom has this `dipole`.
     pub fn induced_field(&self, kernel: &Sketch, set: usize, dipole: TracedVector) -> TracedVector {
-        let (sum, Induced { fields, .. }) = self.polarized();
+        let (sum, DipoleTransfers { fields, .. }) = self.polarized();
         let slopes = kernel.own(fields.table).vector(set * derivatives(1) + 1).0;
-        (-cartesian(slopes, sum.mesh.gradients(kernel))).plus(dipole, sum.own_field(kernel))
+        (-cartesian(slopes, sum.mesh.gradients(kernel))).plus(dipole, sum.self_field(kernel))
     }
 
-    pub fn share(&self, kernel: &Sketch, poles: &Poles<Value>, dipoles: Option<[TracedVector; 2]>) -> Share {
-        let (axes, zero, half) = (self.sums[0].mesh.gradients(kernel), Value::of(0.0), Value::of(0.5));
-        let potential = |sweep: &MeshTransfer, set: usize| {
-            Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(sweep.table).get(set * derivatives(3) + n)))
+    pub fn of_atom(
+        &self,
+        kernel: &Sketch,
+        poles: &Poles<Value>,
+        dipoles: Option<[TracedVector; 2]>,
+    ) -> AtomElectrostatics {
+        let (axes, zero, half) = (self.meshes[0].mesh.gradients(kernel), Value::of(0.0), Value::of(0.5));
+        let potential = |transfer: &MeshTransfer, set: usize| {
+            Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(transfer.table).get(set * derivatives(3) + n)))
         };
         // Each is a source, the potential that it lies in, and the part of their product that is each energy.
-        let (mut pairs, mut own_energies) = (Vec::new(), [zero; 2]);
+        let (mut pairs, mut self_energies) = (Vec::new(), [zero; 2]);
         if self.has_permanent {
-            let alpha = kernel.parameter(self.sums[0].alpha);
+            let alpha = kernel.parameter(self.meshes[0].alpha);
             let sizes = [
                 (1.0, poles.charge * poles.charge),
                 (2.0 / 3.0, poles.dipole.squared()),
                 (8.0 / 5.0, poles.contracted(poles)),
             ];
-            own_energies[0] = alpha
+            self_energies[0] = alpha
                 * sizes.into_iter().rfold(zero, |sum, (factor, size)| {
                     sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
                 });
-            pairs.push((source(poles, axes), potential(&self.sums[0].gather, 0), [0.5, 0.0]));
+            pairs.push((source(poles, axes), potential(&self.meshes[0].gather, 0), [0.5, 0.0]));
         }
         if let Some([d, p]) = dipoles {
             let ((sum, induced), mean) = (self.polarized(), (d + p) * half);
@@ -241,7 +230,7 @@ impl Reciprocal {
                 [0.0, 0.5],
             ));
             pairs.push((source_of_dipole(mean, axes), potential(&sum.gather, 0), [0.0, 0.5]));
-            own_energies[1] = -sum.own_field(kernel) * mean.dot(poles.dipole);
+            self_energies[1] = -sum.self_field(kernel) * mean.dot(poles.dipole);
             if induced.is_mutual {
                 pairs.extend(
                     [p, d]
@@ -249,7 +238,7 @@ impl Reciprocal {
                         .zip(halves)
                         .map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])),
                 );
-                own_energies[1] = own_energies[1] - sum.own_field(kernel) * half * d.dot(p);
+                self_energies[1] = self_energies[1] - sum.self_field(kernel) * half * d.dot(p);
             }
         }
         let product = |source: &[Value], potential: &[Value], more: [usize; 3]| {
@@ -268,14 +257,14 @@ impl Reciprocal {
             )
         };
         let slopes = gradient(
-            sum([0; 3], &|_| 1.0) + own_energies[1],
+            sum([0; 3], &|_| 1.0) + self_energies[1],
             &[&poles.parts()[1..], axes.0.map(|axis| axis.0).as_flattened()].concat(),
         );
-        let (turning, by_axes) = slopes.split_at(Poles::<f64>::PARTS - 1);
-        Share {
+        let (by_multipole, by_axes) = slopes.split_at(Poles::<f64>::PARTS - 1);
+        AtomElectrostatics {
             force: -cartesian([[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|more| sum(more, &|_| 1.0)), axes),
-            turning: turning.into(),
-            energies: [0, 1].map(|term| sum([0; 3], &|parts| parts[term]) + own_energies[term]),
+            by_multipole: std::array::from_fn(|n| by_multipole[n]),
+            energies: [0, 1].map(|term| sum([0; 3], &|parts| parts[term]) + self_energies[term]),
             virial: TENSOR.map(|[a, b]| products((0..3).map(|axis| (by_axes[3 * axis + a], axes[axis][b])))),
         }
     }
@@ -289,21 +278,24 @@ impl Reciprocal {
         let mut add = |sign: f64, parts: Option<[f64; 6]>| {
             virial.iter_mut().zip(parts.into_iter().flatten()).for_each(|(sum, part)| *sum += sign * part)
         };
-        if let Some(Sum { mesh, spread, .. }) = self.sums.first_mut().filter(|_| self.has_permanent) {
+        if let Some(EwaldMesh { mesh, spread, .. }) = self.meshes.first_mut().filter(|_| self.has_permanent) {
             add(1.0, mesh.spread(system, spread, Wanted::Virial)?);
         }
-        if let Some(((Sum { mesh, .. }, induced), dipoles)) =
-            self.sums.last_mut().zip(self.induced.as_mut()).zip(dipoles)
+        if let Some(((EwaldMesh { mesh, .. }, induced), dipoles)) =
+            self.meshes.last_mut().zip(self.induced.as_mut()).zip(dipoles)
         {
             let mixtures = induced.mixtures.take().map_or_else(|| mesh.spreader(system, 2, 2), Ok)?;
             for is_whole in [true, false] {
                 let pass = system.compile(Pass::plain(|kernel| {
-                    let (own, [d, p], half) =
-                        (Poles::from_parts(kernel.own(poles).first()), both(&kernel.own(dipoles)), Value::of(0.5));
+                    let (permanent, [d, p], half) =
+                        (Poles::from_parts(kernel.own(poles).first()), both_sets(&kernel.own(dipoles)), Value::of(0.5));
                     let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
                     let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
-                    let sets =
-                        if is_whole { [Poles { dipole: own.dipole + mean, ..own }, nothing] } else { [own, second] };
+                    let sets = if is_whole {
+                        [Poles { dipole: permanent.dipole + mean, ..permanent }, nothing]
+                    } else {
+                        [permanent, second]
+                    };
                     kernel
                         .own(mixtures.table)
                         .store_all(0, sets.iter().flat_map(|set| source(set, mesh.gradients(kernel))));

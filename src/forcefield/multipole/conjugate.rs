@@ -1,8 +1,8 @@
 //! What an atom holds and computes in conjugate gradients with one round of dot products (Chronopoulos and Gear,
 //! J. Comput. Appl. Math. 25, 153, 1989), for both sets of induced dipoles.
 
-use super::coupling::both;
-use super::reciprocal::Reciprocal;
+use super::real_space::both_sets;
+use super::reciprocal::ReciprocalSpace;
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::forces::geometry::TracedVector;
@@ -15,10 +15,10 @@ pub const SOLUTION: usize = 0;
 pub const RESIDUAL: usize = 6;
 const DIRECTION: usize = 12;
 /// The matrix times the direction, and times the preconditioned residual.
-const IMAGE: usize = 18;
-const NEW_IMAGE: usize = 24;
+const PRODUCT: usize = 18;
+const NEW_PRODUCT: usize = 24;
 /// r.z and p.A p of the last iteration.
-const OVERLAP: usize = 30;
+const R_DOT_Z: usize = 30;
 const CURVATURE: usize = 32;
 const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
@@ -27,8 +27,8 @@ pub fn vectors(state: &Line, first: usize) -> [TracedVector; 2] {
     [0, 3].map(|set| state.vector(first + set))
 }
 
-pub fn store(line: &Line, first: usize, vectors: [TracedVector; 2]) {
-    line.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
+pub fn store(row: &Line, first: usize, vectors: [TracedVector; 2]) {
+    row.store_all(first, vectors.into_iter().flat_map(|vector| vector.0));
 }
 
 fn if_positive(condition: Value, value: Value) -> Value {
@@ -41,14 +41,14 @@ fn quotient(a: Value, b: Value) -> Value {
 
 /// What its passes refer to.
 #[derive(Clone, Copy)]
-pub struct Tables {
+pub struct SolverTables {
     /// By atom and ghost: the dipoles whose field is wanted, and alpha times the residuals.
     pub dipoles: Table,
     pub corrections: Table,
     pub state: Table,
 }
 
-impl Tables {
+impl SolverTables {
     /// Every rank calls this.
     pub fn new(system: &mut System, ghosts: &mut Ghosts) -> Result<Self> {
         let element = Element::of(system.shape.precision());
@@ -59,20 +59,20 @@ impl Tables {
         })
     }
 
-    pub fn publish(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>, dipoles: [TracedVector; 2]) {
+    pub fn publish(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, dipoles: [TracedVector; 2]) {
         store(&kernel.own(self.dipoles), 0, dipoles);
         reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(kernel, dipoles));
     }
 
     /// mu_d.mu_p / 2 alpha, of the solution.
     pub fn work(&self, kernel: &Sketch) -> Value {
-        let [d, p] = both(&kernel.own(self.dipoles));
+        let [d, p] = both_sets(&kernel.own(self.dipoles));
         quotient(Value::of(0.5) * d.dot(p), kernel.own(self.state).get(POLARIZABILITY))
     }
 
     /// (1 / alpha - T) times the published dipoles, less all else that the loops have gathered.
-    pub fn image(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>) -> [TracedVector; 2] {
-        let (dipoles, alpha) = (both(&kernel.own(self.dipoles)), kernel.own(self.state).get(POLARIZABILITY));
+    pub fn product(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) -> [TracedVector; 2] {
+        let (dipoles, alpha) = (both_sets(&kernel.own(self.dipoles)), kernel.own(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
             let near = Vector(gathered(kernel, 3 * set));
             let field =
@@ -82,7 +82,7 @@ impl Tables {
     }
 
     /// Stores the residuals, and totals their squares and the iterations. An atom that cannot be polarized has none.
-    pub fn judge(&self, kernel: &Sketch, residuals: [TracedVector; 2], iterations: Value) {
+    pub fn store_residuals(&self, kernel: &Sketch, residuals: [TracedVector; 2], iterations: Value) {
         let state = kernel.own(self.state);
         let alpha = state.get(POLARIZABILITY);
         let residuals = residuals.map(|residual| Vector(residual.0.map(|part| if_positive(alpha, part))));
@@ -94,41 +94,41 @@ impl Tables {
     }
 
     /// Its totals are r.r, r.z and z.A z, for one set after the other.
-    pub fn multiply(&self, kernel: &Sketch, reciprocal: Option<&Reciprocal>) {
-        let (state, images) = (kernel.own(self.state), self.image(kernel, reciprocal));
-        store(&state, NEW_IMAGE, images);
-        for (set, z) in both(&kernel.own(self.dipoles)).into_iter().enumerate() {
+    pub fn multiply(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) {
+        let (state, products) = (kernel.own(self.state), self.product(kernel, reciprocal));
+        store(&state, NEW_PRODUCT, products);
+        for (set, z) in both_sets(&kernel.own(self.dipoles)).into_iter().enumerate() {
             let residual = vectors(&state, RESIDUAL)[set];
             (3 * set..)
-                .zip([residual.squared(), residual.dot(z), z.dot(images[set])])
+                .zip([residual.squared(), residual.dot(z), z.dot(products[set])])
                 .for_each(|(number, part)| kernel.put(Target::Sum(number), part));
         }
     }
 
     pub fn update(&self, kernel: &Sketch, totals: [Value; 6], tolerance: Value) {
-        let (state, z) = (kernel.own(self.state), both(&kernel.own(self.dipoles)));
+        let (state, z) = (kernel.own(self.state), both_sets(&kernel.own(self.dipoles)));
         let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
         let is_active =
             Value::select(totals[0].larger(totals[3]).less(tolerance), Value::of(0.0), one).larger(one - done);
         let parts = [0, 1].map(|set| {
-            let (overlap, earlier) = (totals[3 * set + 1], |column: usize| if_positive(done, state.get(column)));
-            let memory = quotient(overlap, earlier(OVERLAP + set));
-            let curvature = totals[3 * set + 2] - memory * memory * earlier(CURVATURE + set);
-            state.store(OVERLAP + set, overlap);
+            let (r_dot_z, earlier) = (totals[3 * set + 1], |column: usize| if_positive(done, state.get(column)));
+            let beta = quotient(r_dot_z, earlier(R_DOT_Z + set));
+            let curvature = totals[3 * set + 2] - beta * beta * earlier(CURVATURE + set);
+            state.store(R_DOT_Z + set, r_dot_z);
             state.store(CURVATURE + set, curvature);
-            let length = if_positive(is_active, quotient(overlap, curvature));
-            let [direction, image] = [(z[set], DIRECTION), (vectors(&state, NEW_IMAGE)[set], IMAGE)]
-                .map(|(new, first)| new.plus(Vector([0, 1, 2].map(|axis| earlier(first + 3 * set + axis))), memory));
+            let step = if_positive(is_active, quotient(r_dot_z, curvature));
+            let [direction, product] = [(z[set], DIRECTION), (vectors(&state, NEW_PRODUCT)[set], PRODUCT)]
+                .map(|(new, first)| new.plus(Vector([0, 1, 2].map(|axis| earlier(first + 3 * set + axis))), beta));
             [
-                vectors(&state, SOLUTION)[set].plus(direction, length),
+                vectors(&state, SOLUTION)[set].plus(direction, step),
                 direction,
-                image,
-                vectors(&state, RESIDUAL)[set].plus(image, -length),
+                product,
+                vectors(&state, RESIDUAL)[set].plus(product, -step),
             ]
         });
         (0..)
-            .zip([SOLUTION, DIRECTION, IMAGE])
+            .zip([SOLUTION, DIRECTION, PRODUCT])
             .for_each(|(part, first)| store(&state, first, parts.map(|set| set[part])));
-        self.judge(kernel, parts.map(|set| set[3]), done + is_active);
+        self.store_residuals(kernel, parts.map(|set| set[3]), done + is_active);
     }
 }

@@ -1,30 +1,28 @@
 //! The buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), with its taper and its tail.
 
-use super::coupling::ENERGY_SUM;
 use super::scaling::VDW;
-use super::{Model, VanDerWaals};
+use super::{Model, NO_CUTOFF, VanDerWaals};
 use crate::codegen::gradient::gradient;
-use crate::codegen::trace::Trace;
-use crate::forcefield::pair::VAN_DER_WAALS;
-use crate::math::{Precision, Real};
-use crate::particles::forces::TailCorrection;
-use crate::particles::forces::context::ForceContext;
-use crate::particles::program::{Input, Sketch};
-use crate::particles::registry::{Registry, Slot, Table};
+use crate::forcefield::{multipole::real_space::ENERGY_SUM, pair::VAN_DER_WAALS};
+use crate::math::Real;
+use crate::particles::ForceBuilder;
+use crate::particles::forces::{TailCorrection, context::ForceContext};
+use crate::particles::program::{Input, Sketch, Value};
+use crate::particles::registry::{Slot, Table};
 use std::f64::consts::TAU;
 
 /// Where Tinker ends the integral of the tail.
 const TAIL_END: f64 = 100.0;
 
 /// In depths of the well, at `ratio` times the distance of the minimum.
-fn law<R: Real>(ratio: R, [delta, gamma]: [R; 2]) -> R {
-    let (one, seventh) = (R::of(1.0), |x: R| (x * x * x) * (x * x * (x * x)));
+fn law<R: Real>(ratio: R, buffers: [R; 2]) -> R {
+    let ([delta, gamma], one, seventh) = (buffers, R::of(1.0), |x: R| (x * x * x) * (x * x * (x * x)));
     seventh((one + delta) * (one / (ratio + delta)))
         * (one + gamma).mul_add(one / (seventh(ratio) + gamma), R::of(-2.0))
 }
 
 /// It falls from 1 to 0 with two continuous derivatives.
-fn taper<R: Real>(distance: R, [start, per_width]: [R; 2]) -> R {
+fn taper<R: Real>(distance: R, start: R, per_width: R) -> R {
     let (t, one) = (((distance - start) * per_width).larger(R::of(0.0)), R::of(1.0));
     let t = R::select(t.less(one), t, one);
     (t * t * t).mul_add(t.mul_add(R::of(-6.0), R::of(15.0)).mul_add(t, R::of(-10.0)), one)
@@ -32,23 +30,23 @@ fn taper<R: Real>(distance: R, [start, per_width]: [R; 2]) -> R {
 
 impl VanDerWaals {
     /// Where the taper starts, and one over its width.
-    fn taper(&self, farthest: f64) -> [f64; 2] {
-        let [start, end] = self.cutoff.unwrap_or([farthest; 2]);
+    fn taper(&self) -> [f64; 2] {
+        let [start, end] = self.cutoff.unwrap_or([NO_CUTOFF; 2]);
         [start, 1.0 / (end - start).max(1e-9)]
     }
 
     /// The correction for what the taper leaves out, by Tinker's midpoint rule.
-    pub(super) fn tail(&self, model: &Model) -> Option<TailCorrection> {
+    fn tail(&self, model: &Model) -> Option<TailCorrection> {
         let [start, _] = self.cutoff.filter(|_| self.has_tail)?;
         let mut counts = vec![0.0; self.classes];
         model.sites.iter().for_each(|site| counts[site.vdw_class as usize] += 1.0);
         let (intervals, mut sums) = ((2.0 * (TAIL_END - start)).floor(), [0.0; 2]);
-        let (step, [delta, gamma], switch @ [_, per_width]) =
-            ((TAIL_END - start) / intervals, self.buffers, self.taper(0.0));
+        let (step, [delta, gamma], [_, per_width]) = ((TAIL_END - start) / intervals, self.buffers, self.taper());
         for (pair, &[minimum, depth]) in self.pairs.iter().enumerate().filter(|(_, pair)| pair[1] != 0.0) {
             let weight = TAU * counts[pair / self.classes] * counts[pair % self.classes] * depth * step;
             for r in (0..intervals as usize).map(|n| start + (n as f64 + 0.5) * step) {
-                let (ratio, t, left_out) = (r / minimum, ((r - start) * per_width).min(1.0), 1.0 - taper(r, switch));
+                let (ratio, t, left_out) =
+                    (r / minimum, ((r - start) * per_width).min(1.0), 1.0 - taper(r, start, per_width));
                 let (energy, buffered) = (law(ratio, self.buffers), ratio.powi(7) + gamma);
                 let core =
                     ((1.0 + delta) / (ratio + delta)).powi(7) * (1.0 + gamma) * ratio.powi(6) / (buffered * buffered);
@@ -62,46 +60,36 @@ impl VanDerWaals {
 }
 
 #[derive(Clone, Copy)]
-pub struct Dispersion {
-    /// The buffers, the taper and the number of classes.
+pub struct VdwPairs {
+    /// The two buffers, the start and the inverse width of the taper, and the number of classes.
     constants: Slot,
     /// By pair of classes, one over the distance of the minimum, and the depth.
     pairs: Table,
     scales: Table,
-    /// By atom and ghost, the shift of its site and its class.
-    pub shifts: Table,
 }
 
-impl Dispersion {
-    /// No pair is further apart than the `farthest`.
-    pub fn new(
-        registry: &mut Registry,
-        own: &VanDerWaals,
-        (precision, farthest): (Precision, f64),
-        [scales, shifts]: [Table; 2],
-    ) -> Self {
-        let rows: Vec<_> = own
-            .pairs
-            .iter()
-            .map(|&[minimum, depth]| if minimum > 0.0 { [1.0 / minimum, depth] } else { [1.0, 0.0] })
-            .collect();
-        let constants = registry.allot(&[&own.buffers[..], &own.taper(farthest), &[own.classes as f64]].concat());
-        Self { constants, pairs: registry.constant(precision, &rows), scales, shifts }
+impl VdwPairs {
+    /// Adds the tables of a `term`, and its tail correction.
+    pub fn add(builder: &mut ForceBuilder, model: &Model, term: &VanDerWaals, scales: Table) -> Self {
+        term.tail(model).into_iter().for_each(|tail| builder.add_tail(tail));
+        let row = |&[minimum, depth]: &[f64; 2]| if minimum > 0.0 { [1.0 / minimum, depth] } else { [1.0, 0.0] };
+        let (rows, precision) = (Vec::from_iter(term.pairs.iter().map(row)), builder.precision());
+        let constants = builder.registry.allot(&[&term.buffers[..], &term.taper(), &[term.classes as f64]].concat());
+        Self { constants, pairs: builder.registry.constant(precision, &rows), scales }
     }
 
-    /// Adds the force on the atom's site, and half of the energy and the virial.
-    pub fn draw(&self, kernel: &Sketch) {
-        let ([delta, gamma, start, per_width, classes], own, other) =
-            (kernel.parameters(self.constants), kernel.own(self.shifts), kernel.other(self.shifts));
+    /// Adds the force on the atom's site, and half of the energy and the virial. A row of `sites` has the vector from an
+    /// atom to its site, and the site's class.
+    pub fn accumulate(&self, kernel: &Sketch, sites: Table) {
+        let [delta, gamma, start, per_width, classes] = kernel.parameters(self.constants);
+        let (own, other) = (kernel.own(sites), kernel.other(sites));
         let offset = kernel.offset(0) + (other.vector(0) - own.vector(0));
-        let inverse = Trace::of(1.0) / offset.squared().sqrt();
+        let inverse = Value::of(1.0) / offset.squared().sqrt();
         let (distance, [per_minimum, depth]) =
             (offset.squared() * inverse, kernel.line(self.pairs, own.get(3).mul_add(classes, other.get(3))).first());
-        let (shape, depth) = (
-            law(distance * per_minimum, [delta, gamma]) * taper(distance, [start, per_width]),
-            depth * kernel.line(self.scales, kernel.get(Input::Label)).get(VDW),
-        );
-        kernel.add(ENERGY_SUM, depth * shape, Trace::of(0.5));
+        let shape = law(distance * per_minimum, [delta, gamma]) * taper(distance, start, per_width);
+        let depth = depth * kernel.line(self.scales, kernel.get(Input::Label)).get(VDW);
+        kernel.add(ENERGY_SUM, depth * shape, Value::of(0.5));
         kernel.add_central(offset, depth * inverse * gradient(shape, &[distance])[0]);
     }
 }

@@ -1,0 +1,120 @@
+//! The first guess at the dipoles, from those of earlier steps, which each atom keeps in a ring of columns.
+
+use super::Polarization;
+use crate::math::{Real, Vector};
+use crate::particles::forces::geometry::TracedVector;
+use crate::particles::program::{Sketch, Value};
+use crate::particles::registry::{Element, Slot, Table};
+use crate::particles::{ForceBuilder, System};
+
+/// The steps that it looks back on.
+const DEPTH: usize = 16;
+/// Those of both sets at one step.
+const COLUMNS: usize = 6;
+
+/// Of each of so many earlier steps, the latest first, in the always stable predictor (Kolafa, J. Comput. Chem. 25, 335,
+/// 2004). Its error is nearly the same forwards and backwards in time, and so drains no energy.
+fn weights(steps: usize) -> impl Iterator<Item = f64> {
+    let k = steps as f64;
+    (1..=steps).map(|j| j as f64).scan(0.0, move |weight, j| {
+        *weight =
+            if j == 1.0 { (4.0 * k - 2.0) / (k + 1.0) } else { -*weight * j / (j - 1.0) * (k - j + 1.0) / (k + j) };
+        Some(*weight)
+    })
+}
+
+/// The ring of earlier dipoles in the atoms' named columns.
+#[derive(Clone, Copy)]
+pub struct DipoleHistory {
+    first_column: usize,
+    /// The steps that the ring has room for.
+    depth: usize,
+    /// The steps that have been written to it, up to the present one.
+    pub steps: u64,
+}
+
+impl DipoleHistory {
+    /// Asks for the columns. In a resumed run they hold the last of `steps` earlier steps.
+    pub fn add(builder: &mut ForceBuilder, polarization: Option<&Polarization>, steps: u64) -> Self {
+        let predicts = |wanted: &Polarization| wanted.is_mutual && wanted.predicts && !builder.settings.minimizing;
+        let depth = polarization.map_or(0, |wanted| if predicts(wanted) { DEPTH } else { 1 });
+        let first_column = builder.columns.end();
+        (0..2 * depth).for_each(|number| _ = builder.columns.add(format!("dipoles {number:03}")));
+        // A run that has been told to predict in another way starts again.
+        Self { first_column, depth, steps: if builder.roll.columns.len() == 2 * depth { steps } else { 0 } }
+    }
+
+    /// The place in the ring of the dipoles of this `age`. The latest have the age 1, and the next to be written 0.
+    fn place(&self, age: usize) -> usize {
+        ((self.steps - age as u64) % self.depth as u64) as usize
+    }
+
+    /// The first column of the dipoles of this `age`.
+    pub fn column(&self, age: usize) -> usize {
+        self.first_column + COLUMNS * self.place(age)
+    }
+}
+
+pub struct Predictor {
+    pub history: DipoleHistory,
+    /// The weight of each place in the ring.
+    weights: Slot,
+    /// The table that stands for the place that is written next.
+    next: Table,
+    /// The step of the latest dipoles in the ring.
+    latest_step: u64,
+}
+
+impl Predictor {
+    pub fn new(system: &mut System, history: DipoleHistory) -> Self {
+        let (weights, next) =
+            (system.registry.allot(&vec![0.0; history.depth]), system.registry.table(Element::F64, 1));
+        Self { history, weights, next, latest_step: system.step }
+    }
+
+    /// Whether the ring lacks the present step. It has it at the start of a resumed run, and in a barostat's trial move.
+    pub fn is_new_step(&self, system: &System) -> bool {
+        self.history.steps == 0 || system.step != self.latest_step
+    }
+
+    /// Sets the parameters of [`Self::guess`], and the table of [`Self::remember`].
+    pub fn set_weights(&self, system: &mut System) {
+        let DipoleHistory { steps, depth, .. } = self.history;
+        let known = if self.is_new_step(system) { steps.min(depth as u64) as usize } else { 1 };
+        let mut all = [0.0; DEPTH];
+        (1..).zip(weights(known)).for_each(|(age, weight)| all[self.history.place(age)] = weight);
+        system.registry.set(self.weights, &all[..depth]);
+        system.bind_columns(self.next, self.history.column(0));
+    }
+
+    pub fn guess(&self, kernel: &Sketch) -> [TracedVector; 2] {
+        [0, 3].map(|set| {
+            let earlier = |place| kernel.vector(self.history.first_column + COLUMNS * place + set);
+            let add = |sum: TracedVector, place| sum.plus(earlier(place), kernel.parameter(self.weights.plus(place)));
+            (0..self.history.depth).fold(Vector([Value::of(0.0); 3]), add)
+        })
+    }
+
+    /// Writes the `dipoles` into the ring. Each launch of that pass must be followed by [`Self::count_step`].
+    pub fn remember(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
+        kernel.own(self.next).store_all(0, dipoles.into_iter().flat_map(|dipole| dipole.0));
+    }
+
+    pub fn count_step(&mut self, system: &System) {
+        (self.history.steps, self.latest_step) = (self.history.steps + 1, system.step);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_straight_line_is_followed() {
+        assert!(weights(1).eq([1.0]) && weights(3).eq([2.5, -2.0, 0.5]));
+        for steps in 2..=DEPTH {
+            let guess: f64 = (1..).zip(weights(steps)).map(|(age, weight)| weight * (3.0 - f64::from(age))).sum();
+            assert!((guess - 3.0).abs() < 1e-12);
+        }
+    }
+}
