@@ -36,14 +36,20 @@ fn data(([a, b], strain): ([usize; 2], f64), ((id, axis), shift): ((usize, usize
     };
     let bond = |n: usize| format!("{} 1 {} {}\n", n + 1, n / 2 * 3 + 1 + n % 2, n / 2 * 3 + 2 + n % 2);
     let angle = |n: usize| format!("{} 1 {} {} {}\n", n + 1, 3 * n + 1, 3 * n + 2, 3 * n + 3);
+    // Each dihedral ends at the next molecule along z.
+    let dihedral =
+        |n: usize| format!("{} 1 {} {} {} {}\n", n + 1, 3 * n + 1, 3 * n + 2, 3 * n + 3, (n + 9) % MOLECULES * 3 + 1);
     format!(
-        "chains\n\n{} atoms\n{} bonds\n{MOLECULES} angles\n2 atom types\n1 bond types\n1 angle types\n0 {lx} xlo xhi\n\
-         0 {ly} ylo yhi\n0 {lz} zlo zhi\n{xy} {xz} {yz} xy xz yz\n\nMasses\n\n1 1\n2 2\n\nAtoms\n\n{}\nBonds\n\n{}\nAngles\n\n{}",
+        "chains\n\n{} atoms\n{} bonds\n{MOLECULES} angles\n{MOLECULES} dihedrals\n2 atom types\n1 bond types\n\
+         1 angle types\n1 dihedral types\n0 {lx} xlo xhi\n\
+         0 {ly} ylo yhi\n0 {lz} zlo zhi\n{xy} {xz} {yz} xy xz yz\n\nMasses\n\n1 1\n2 2\n\nAtoms\n\n{}\nBonds\n\n{}\nAngles\n\n{}\n\
+         Dihedrals\n\n{}",
         3 * MOLECULES,
         2 * MOLECULES,
         (0..3 * MOLECULES).map(atom).collect::<String>(),
         (0..2 * MOLECULES).map(bond).collect::<String>(),
-        (0..MOLECULES).map(angle).collect::<String>()
+        (0..MOLECULES).map(angle).collect::<String>(),
+        (0..MOLECULES).map(dihedral).collect::<String>()
     )
 }
 
@@ -111,4 +117,5 @@ terms! {
     harmonic_bonds: "bond_style harmonic\nbond_coeff 1 50 1.1",
     fene_bonds: "bond_style fene\nbond_coeff 1 30 1.5 1 1",
     harmonic_angles: "angle_style harmonic\nangle_coeff 1 20 100",
+    opls_dihedrals: "dihedral_style opls\ndihedral_coeff 1 13 -4 7 2",
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod derivatives;
+mod dihedrals;
 mod edits;
 mod ensembles;
 mod faults;

@@ -221,11 +221,57 @@ fn a_script_reads_the_data_files_of_other_programs() {
         let [file, style, numbers] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         script += &format!(
             "clear\natom_style {style}\nread_data {file} nocoeff\nmass * 1
-            print 'found $(atoms) $(bonds) $(angles) $(lx) $(ly) $(lz) $(xy) $(xz) $(yz) &
+            print 'found $(atoms) $(bonds) $(angles) $(dihedrals) $(lx) $(ly) $(lz) $(xy) $(xz) $(yz) &
                 $(xcm(all,x)) $(xcm(all,y)) $(xcm(all,z))'\n"
         );
-        // Dihedrals are not kept.
-        wanted.extend(rows(numbers).iter().map(|row| [&row[..3], &row[4..]].concat()));
+        wanted.extend(rows(numbers));
     }
     assert!(largest_difference(&printed(&run(&sandbox, (3, 1), &script), "found"), &wanted) < TOLERANCE);
+}
+
+/// LAMMPS's own tests of single styles, at step 0 and after four steps, to their own relative tolerance.
+#[test]
+#[ignore = "needs SLABWISE_REFERENCE"]
+fn bonded_styles_pass_the_tests_of_lammps() {
+    let tests = [("bond", "harmonic"), ("bond", "fene"), ("angle", "harmonic"), ("dihedral", "opls")];
+    for ((kind, style), layout) in tests.into_iter().map(|test| (test, ALONE)).chain([(tests[3], (3, 2))]) {
+        let yaml = expected("styles", &format!("{kind}-{style}.yaml"));
+        // A value is the rest of its key's line, or the indented lines below it.
+        let numbers = |key: &str| {
+            let (first, rest) = yaml.split_once(&format!("\n{key}:")).unwrap().1.split_once('\n').unwrap();
+            let block = rest.lines().take_while(|line| line.starts_with(' '));
+            rows(&Vec::from_iter([first].into_iter().chain(block)).join("\n"))
+        };
+        let words = |row: &Vec<f64>| row.iter().map(|number| format!(" {number}")).collect::<String>();
+        let coefficients = Vec::from_iter(numbers(&format!("{kind}_coeff")).iter().map(words));
+        let stress = (1..=6).map(|n| format!(" $(c_virial[{n}]*vol/68568.415:%.17g)")).collect::<String>();
+        let report = |stage: &str| {
+            format!(
+                "print '{stage}_energy $(pe:%.17g)'\nprint '{stage}_stress{stress}'
+                write_dump all custom {stage}.dump id fx fy fz modify format float %.17g"
+            )
+        };
+        let script = format!(
+            "units real\natom_style full\nneigh_modify delay 2 every 2 check no\ntimestep 0.1\nread_data {} nocoeff
+            {kind}_style {style}\n{kind}_coeff{}\ncompute virial all pressure NULL {kind}
+            run 0\n{}\nfix move all nve\nrun 4\n{}",
+            folder("styles").join("data.fourmol").display(),
+            coefficients.join(&format!("\n{kind}_coeff")),
+            report("init"),
+            report("run")
+        );
+        let sandbox = Sandbox::new();
+        let outcome = run(&sandbox, layout, &script);
+        for stage in ["init", "run"] {
+            for quantity in ["energy", "stress", "forces"] {
+                let key = format!("{stage}_{quantity}");
+                let forces = || atoms(&sandbox.read(&format!("{stage}.dump")));
+                let (ours, theirs) =
+                    (if quantity == "forces" { forces() } else { printed(&outcome, &key) }, numbers(&key));
+                let error = largest_difference(&ours, &theirs) / max_norm(theirs.concat());
+                println!("{kind} {style} {key}: {error:e}");
+                assert!(error < numbers("epsilon")[0][0], "{kind} {style} {key}: {error:e}");
+            }
+        }
+    }
 }

@@ -1,3 +1,5 @@
 //! The table of dihedral styles. As in LAMMPS, the dihedral angle is 180 degrees in the trans conformation.
 
-pub const STYLES: &[super::bonded::BondedStyle] = &[];
+mod opls;
+
+pub const STYLES: &[super::bonded::BondedStyle] = &[opls::STYLE];
