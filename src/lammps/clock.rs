@@ -3,62 +3,68 @@
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
 
-/// Up to here an `f64` holds every step.
+/// The largest step. Up to here an `f64` holds every whole number.
 pub const LAST_STEP: u64 = 1 << 53;
 
-/// Counts that neither `reset_timestep` nor `clear` takes back.
+/// Counts over the whole script, which neither `reset_timestep` nor `clear` takes back. Checkpoints store them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Career {
-    /// Those that have ended, with the minimisations.
+pub struct Totals {
+    /// The runs and minimisations that have ended.
     pub runs: u64,
     pub steps: u64,
-    /// The dumps defined.
+    /// The dumps that have been defined.
     pub dumps: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Clock {
+pub struct ScriptClock {
     pub step: u64,
     pub dt: f64,
     /// The step and the time from which `dt` has held.
-    origin: (u64, f64),
+    origin_step: u64,
+    origin_time: f64,
     /// The first and the last step of the latest run.
     pub span: [u64; 2],
-    /// Whether that is a minimisation, after which the time is what it was before.
-    pub(super) is_timeless: bool,
-    /// The steps between which it ramps values.
+    /// Whether the latest run is a minimisation, after which the time is what it was before.
+    pub(super) is_minimizing: bool,
+    /// The steps between which the latest run ramps temperatures and other values: `run ... start ... stop ...`.
     pub ramp: [u64; 2],
-    /// When this job took it up, and at which step.
-    pub started: (Instant, u64),
-    pub career: Career,
-    /// Random forces are a function of the step plus this: the steps that `reset_timestep` has taken back since the
-    /// first run that had any. So they never repeat, and a run starts with those that the one before ended with.
+    /// When this job launched the latest run, and at which step.
+    launch_instant: Instant,
+    pub(super) launch_step: u64,
+    pub totals: Totals,
+    /// Random forces are a function of the step plus this offset: the steps that `reset_timestep` has taken back since
+    /// the first run that had any. So they never repeat, and a run starts with those that the one before ended with.
     pub(super) noise_offset: Option<u64>,
 }
 
-impl Clock {
+impl ScriptClock {
     pub(super) fn new(dt: f64) -> Self {
-        let (span, ramp, career, noise_offset) = Default::default();
+        let (step, origin_step, origin_time, span, is_minimizing, ramp, launch_step, totals, noise_offset) =
+            Default::default();
+        let launch_instant = Instant::now();
         Self {
-            step: 0,
+            step,
             dt,
-            origin: (0, 0.0),
+            origin_step,
+            origin_time,
             span,
-            is_timeless: false,
+            is_minimizing,
             ramp,
-            started: (Instant::now(), 0),
-            career,
+            launch_instant,
+            launch_step,
+            totals,
             noise_offset,
         }
     }
 
     pub fn time(&self) -> f64 {
-        self.origin.1 + (self.step - self.origin.0) as f64 * self.dt
+        self.origin_time + (self.step - self.origin_step) as f64 * self.dt
     }
 
-    /// Makes `time` that of the present step.
+    /// Makes `time` the time of the present step.
     pub(super) fn set_time(&mut self, time: f64) {
-        self.origin = (self.step, time);
+        (self.origin_step, self.origin_time) = (self.step, time);
     }
 
     /// Gives the present step another number.
@@ -68,19 +74,28 @@ impl Clock {
     }
 
     pub(super) fn move_to(&mut self, step: u64) {
-        self.career.steps += step.saturating_sub(self.step);
+        self.totals.steps += step.saturating_sub(self.step);
         self.step = step;
     }
 
     pub(super) fn end_run(&mut self) {
-        if self.is_timeless {
-            let origin = self.origin.0 as f64;
-            self.set_time(self.origin.1 + (self.span[0] as f64 - origin) * self.dt);
+        if self.is_minimizing {
+            self.set_time(self.origin_time + (self.span[0] as f64 - self.origin_step as f64) * self.dt);
         }
-        self.career.runs += 1;
+        self.totals.runs += 1;
     }
 
-    pub(super) fn share_of_ramp(&self) -> f64 {
+    /// How far the present step lies along the ramp, from 0 to 1.
+    pub(super) fn ramp_fraction(&self) -> f64 {
         (self.step.saturating_sub(self.ramp[0]) as f64 / (self.ramp[1] - self.ramp[0]).max(1) as f64).min(1.0)
+    }
+
+    pub(super) fn start_stopwatch(&mut self) {
+        (self.launch_instant, self.launch_step) = (Instant::now(), self.step);
+    }
+
+    /// This rank's wall time since the launch of the latest run, or 0 until that has taken a step.
+    pub(super) fn seconds(&self) -> f64 {
+        if self.step > self.launch_step { self.launch_instant.elapsed().as_secs_f64() } else { 0.0 }
     }
 }

@@ -1,26 +1,27 @@
 //! The files that a script reads and writes, and the text that it prints.
 
 use super::System;
+use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
 use crate::output::checkpoint::Settings;
 use crate::output::{checksum_of_input, identity, names};
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
 
-/// Of a file that a script names: the coefficients of a large force field take some megabytes.
-const MOST_BYTES: u64 = 16 << 20;
+/// The size limit of a text file that a script names. The coefficients of a large force field take some megabytes.
+const MAX_BYTES: u64 = 16 << 20;
 
-/// The keys of a script's inputs among the settings of a run start with these.
+/// The prefixes of the keys under which a checkpoint's settings hold the script's inputs.
 const FILE_KEY: &str = "inputs.";
 const ENVIRONMENT_KEY: &str = "environment.";
 
-/// Text on its way out.
+/// Text that the interpreter's caller is to print or write.
 #[derive(Clone, Debug)]
-pub enum Note {
-    Say {
+pub enum TextOutput {
+    Print {
         text: String,
         on_screen: bool,
         in_log: bool,
@@ -35,152 +36,149 @@ pub enum Note {
         text: String,
         appends: bool,
     },
-    /// The head of a file that a fix goes on to fill.
+    /// The heading of a new file, which a fix goes on to fill.
     Start {
         path: PathBuf,
         text: String,
     },
 }
 
-impl Note {
-    /// The head of a fix's file, which the fix starts unless it `appends`.
-    pub fn opening(path: PathBuf, text: String, appends: bool) -> Self {
-        if appends { Self::Write { path, text, appends } } else { Self::Start { path, text } }
-    }
-
-    /// Whether it writes to a file other than the log.
+impl TextOutput {
+    /// Whether the text goes to a file other than the log.
     pub fn writes_a_file(&self) -> bool {
         matches!(self, Self::Write { .. } | Self::Start { .. })
     }
 
     pub fn everywhere(text: String) -> Self {
-        Self::Say { text, on_screen: true, in_log: true }
+        Self::Print { text, on_screen: true, in_log: true }
     }
 }
 
+/// Keeps track of a script's files. Every rank calls the methods that take the communicator.
 #[derive(Clone, Default)]
 pub struct Files {
-    /// Where relative paths count from, for reading and for writing.
-    pub folders: [PathBuf; 2],
-    /// The output folder.
-    pub results: PathBuf,
-    pub inputs: BTreeSet<PathBuf>,
-    /// Those that the present command has read.
-    pub latest_inputs: Vec<PathBuf>,
+    /// The folders that relative paths count from, for reading and for writing.
+    pub(super) input_folder: PathBuf,
+    pub(super) output_folder: PathBuf,
+    /// The job's own folder, in which some names are reserved.
+    pub(super) job_folder: PathBuf,
+    /// The file of the script, whose text is part of the case and so needs no checksum.
+    pub(super) script: Option<PathBuf>,
+    pub(super) inputs: BTreeSet<PathBuf>,
+    /// The checksum that each input had when this job first asked.
+    pub(super) checksums: BTreeMap<PathBuf, Option<String>>,
+    /// The inputs that the present command has read.
+    pub(super) latest_inputs: Vec<PathBuf>,
     /// Whether the present command has read a file with the name of one that the script writes.
-    pub has_read_output: bool,
+    pub(super) has_read_output: bool,
     /// The names that the script has looked up in the environment.
-    pub environment: BTreeSet<String>,
-    pub outputs: BTreeSet<PathBuf>,
-    pub notes: Vec<Note>,
+    pub(super) environment: BTreeSet<String>,
+    pub(super) outputs: BTreeSet<PathBuf>,
+    pub(super) pending_text: Vec<TextOutput>,
     /// Whether commands are repeated on the screen, and in the log.
-    pub echo: [bool; 2],
+    pub(super) echo: [bool; 2],
 }
 
-impl System {
+impl Files {
+    /// The path of a file that a command is about to read.
     pub(super) fn input(&mut self, name: impl AsRef<Path>) -> PathBuf {
-        let written = self.files.folders[1].join(&name);
-        self.files.has_read_output |= self.files.outputs.iter().any(|output| may_name(output, &written));
+        let written = self.output_folder.join(&name);
+        self.has_read_output |= self.outputs.iter().any(|output| may_name(output, &written));
         if self.has_written(&written) {
             return written;
         }
-        let path = self.files.folders[0].join(name);
-        self.files.inputs.insert(path.clone());
-        self.files.latest_inputs.push(path.clone());
+        let path = self.input_folder.join(name);
+        self.inputs.insert(path.clone());
+        self.latest_inputs.push(path.clone());
         path
     }
 
     /// Whether the script itself has written the file.
     pub(super) fn has_written(&self, path: &Path) -> bool {
-        self.files.outputs.contains(path)
+        self.outputs.contains(path)
     }
 
-    /// The value of a variable of rank 0's environment. Every rank calls this.
-    pub(super) fn environment(&mut self, name: &str) -> Result<String> {
-        self.files.environment.insert(name.into());
-        self.comm.on_root(|| Ok(std::env::var(name).unwrap_or_default()))
+    /// The value of a variable in the environment of rank 0.
+    pub(super) fn environment(&mut self, comm: &Communicator, name: &str) -> Result<String> {
+        self.environment.insert(name.into());
+        comm.on_root(|| Ok(std::env::var(name).unwrap_or_default()))
     }
 
-    /// That of an input file when this job first asked. Every rank calls this.
-    pub(super) fn checksum(&mut self, path: &Path) -> Result<Option<String>> {
-        if !self.journal.checksums.contains_key(path) {
-            self.journal.checksums.insert(path.into(), checksum_of_input(&self.comm, path)?);
+    pub(super) fn checksum(&mut self, comm: &Communicator, path: &Path) -> Result<Option<String>> {
+        if !self.checksums.contains_key(path) {
+            self.checksums.insert(path.into(), checksum_of_input(comm, path)?);
         }
-        Ok(self.journal.checksums[path].clone())
+        Ok(self.checksums[path].clone())
     }
 
     /// The checksums of the files that the script reads, and the values that it takes from the environment.
-    /// Every rank calls this.
-    pub fn inputs(&mut self) -> Result<Settings> {
+    pub(super) fn input_settings(&mut self, comm: &Communicator) -> Result<Settings> {
         let mut inputs = Settings::new();
-        for path in self
-            .files
-            .inputs
-            .clone()
-            .into_iter()
-            .filter(|path| Some(path) != self.journal.script.as_ref())
-            .collect::<Vec<_>>()
-        {
-            let name = path.strip_prefix(&self.files.folders[0]).unwrap_or(&path).display().to_string();
-            inputs.extend(self.checksum(&path)?.map(|checksum| (format!("{FILE_KEY}{name}"), checksum.into())));
+        for path in Vec::from_iter(self.inputs.iter().filter(|&path| Some(path) != self.script.as_ref()).cloned()) {
+            let key = format!("{FILE_KEY}{}", path.strip_prefix(&self.input_folder).unwrap_or(&path).display());
+            inputs.extend(self.checksum(comm, &path)?.map(|checksum| (key, checksum.into())));
         }
-        for name in self.files.environment.clone() {
-            inputs.insert(format!("{ENVIRONMENT_KEY}{name}"), self.environment(&name)?.into());
+        for name in self.environment.clone() {
+            inputs.insert(format!("{ENVIRONMENT_KEY}{name}"), self.environment(comm, &name)?.into());
         }
         Ok(inputs)
     }
 
-    /// The present values of the inputs among some `earlier` settings. A file that is gone has not changed, and is
-    /// missed if the script still reads it. Every rank calls this.
-    pub fn inputs_among(&mut self, earlier: &Settings) -> Result<Settings> {
+    /// The present values of the inputs among some `earlier` settings. A file that is gone counts as unchanged, since
+    /// the script fails anyway if it still reads it.
+    pub(super) fn inputs_among(&mut self, comm: &Communicator, earlier: &Settings) -> Result<Settings> {
         let mut inputs = Settings::new();
         for (key, then) in earlier {
             if let Some(name) = key.strip_prefix(FILE_KEY) {
-                let checksum = self.checksum(&self.files.folders[0].join(name))?;
+                let checksum = self.checksum(comm, &self.input_folder.join(name))?;
                 inputs.insert(key.clone(), checksum.map_or_else(|| then.clone(), Into::into));
             } else if let Some(name) = key.strip_prefix(ENVIRONMENT_KEY) {
-                inputs.insert(key.clone(), self.environment(name)?.into());
+                inputs.insert(key.clone(), self.environment(comm, name)?.into());
             }
         }
         Ok(inputs)
     }
 
-    /// Every rank calls this.
-    pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
-        let path = self.input(name);
-        self.content_of(&path, |system| {
-            system.comm.on_root(|| {
-                let mut bytes = Vec::new();
-                let read = File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-                read.map_err(|reason| {
-                    Error::new(Cause::MissingFile(path.clone()), reason)
-                        .at(format_args!("cannot read {}", path.display()))
-                })?;
-                if bytes.len() as u64 > MOST_BYTES || bytes.contains(&0) {
-                    return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
-                }
-                Ok(String::from_utf8_lossy(&bytes).into_owned())
-            })
-        })
-    }
-
-    /// Refuses a file that has been read, or that has no folder. Every rank calls this.
-    pub(super) fn output(&mut self, name: &str) -> Result<PathBuf> {
-        let (path, files) = (self.files.folders[1].join(name), &self.files);
-        if !files.outputs.contains(&path) {
-            self.comm.on_root(|| files.check_output(&path)).map_err(|error| error.at(path.display()))?;
-            self.files.outputs.insert(path.clone());
+    /// The path of a file that a command is about to write. An input, or a file without a folder, is refused.
+    pub(super) fn output(&mut self, comm: &Communicator, name: &str) -> Result<PathBuf> {
+        let path = self.output_folder.join(name);
+        if !self.outputs.contains(&path) {
+            comm.on_root(|| self.check_output(&path)).map_err(|error| error.at(path.display()))?;
+            self.outputs.insert(path.clone());
         }
         Ok(path)
     }
 
-    pub(super) fn note(&mut self, note: Note) {
-        self.files.notes.push(note);
+    fn check_output(&self, path: &Path) -> Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        let replaces = |input: &PathBuf| {
+            let written = if may_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
+            written.is_file() && identity(&written) == identity(input)
+        };
+        if self.inputs.iter().any(replaces) {
+            return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
+        }
+        let real = |folder: &Path| Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok();
+        let within_job = || Some(real(folder)?.strip_prefix(real(&self.job_folder)?).ok()?.join(&*file_name(path)));
+        if within_job().is_some_and(|relative| names::is_reserved(&relative)) {
+            return Err(Error::input("the run keeps a file of its own there; choose another name"));
+        }
+        if path.is_dir() {
+            return Err(Error::input("it is a folder"));
+        }
+        match folder == self.output_folder || folder == Path::new("") || folder.is_dir() {
+            true => Ok(()),
+            false => Err(Error::input("its folder does not exist")),
+        }
     }
 
-    /// Those that the fixes of a run have made.
-    pub fn take_notes(&mut self) -> Vec<Note> {
-        std::mem::take(&mut self.files.notes)
+    pub(super) fn emit(&mut self, text: TextOutput) {
+        self.pending_text.push(text);
+    }
+
+    /// Hands out the text that commands and fixes have emitted so far.
+    pub fn take_text(&mut self) -> Vec<TextOutput> {
+        std::mem::take(&mut self.pending_text)
     }
 }
 
@@ -195,29 +193,20 @@ fn may_name(output: &Path, file: &Path) -> bool {
     pattern == name || step.is_some_and(|step| step.parse::<u64>().is_ok())
 }
 
-impl Files {
-    fn check_output(&self, path: &Path) -> Result<()> {
-        let (folder, name) = (path.parent().unwrap_or(path), file_name(path));
-        let replaces = |input: &PathBuf| {
-            let written = if may_name(path, input) { folder.join(&*file_name(input)) } else { path.into() };
-            written.is_file() && identity(&written) == identity(input)
+impl System {
+    /// The text of an input file, which rank 0 reads for all. Every rank calls this.
+    pub(super) fn text_of_file(&mut self, name: &str) -> Result<String> {
+        let path = self.script.files.input(name);
+        let read = || {
+            let mut bytes = Vec::new();
+            File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|reason| {
+                Error::new(Cause::MissingFile(path.clone()), reason).at(format_args!("cannot read {}", path.display()))
+            })?;
+            if bytes.len() as u64 > MAX_BYTES || bytes.contains(&0) {
+                return Err(Error::input("it must be UTF-8 text of at most 16 MiB").at(path.display()));
+            }
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
-        if self.inputs.iter().any(replaces) {
-            return Err(Error::input("it is an input of this run, and is never replaced; choose another name"));
-        }
-        let real = |folder: &Path| Path::new(".").join(folder).canonicalize().or_else(|_| path::absolute(folder)).ok();
-        let within = real(folder)
-            .zip(real(&self.results))
-            .and_then(|(own, results)| Some(own.strip_prefix(results).ok()?.join(&*name)));
-        if within.is_some_and(|own| names::is_reserved(&own)) {
-            return Err(Error::input("the run keeps a file of its own there; choose another name"));
-        }
-        if path.is_dir() {
-            return Err(Error::input("it is a folder"));
-        }
-        match folder == self.folders[1] || folder == Path::new("") || folder.is_dir() {
-            true => Ok(()),
-            false => Err(Error::input("its folder does not exist")),
-        }
+        self.content_of(&path, |system| system.comm.on_root(read))
     }
 }

@@ -1,72 +1,70 @@
-//! How a script finds its way back to a checkpoint: it is replayed without atoms, and is told what it measured before.
+//! The journal of a script, and what a checkpoint holds of it.
+//!
+//! A resumed job replays the script without atoms, and the journal gives it back each value that the script measured.
+//! The phrases that label those values are compared with a checkpoint's, so they are part of the file format.
 
-use super::clock::{Career, LAST_STEP};
-use super::files::Note;
+use super::clock::{LAST_STEP, Totals};
 use super::history::History;
 use super::random::Marsaglia;
-use super::system::{Mode, System};
+use super::{System, TextOutput};
 use crate::error::{Context, Error, Result};
-use crate::particles::{BondedKind, Roll, TypeFamily};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 #[derive(Clone, Default)]
 pub struct Journal {
-    /// What each is, and the bits of its value.
-    entries: Vec<(String, u64)>,
-    replayed: usize,
-    /// What the script has read of files that it had written itself, and how many of those a replay has had.
-    own_files: Vec<Value>,
-    own_files_replayed: usize,
+    /// The phrase of each measurement and the bits of its value, and how many of them a replay has taken.
+    pub entries: Vec<(String, u64)>,
+    pub entries_replayed: usize,
+    /// What the script has read from files that it had written itself, and how many of those readings lie behind it.
+    pub own_files: Vec<Value>,
+    pub own_files_read: usize,
     pub history: History,
-    /// In a replay, by id, what each fix has written when it was defined.
-    pub openings: BTreeMap<String, Vec<Note>>,
-    /// The file of the script, whose text is part of the case.
-    pub script: Option<PathBuf>,
-    /// Of the input files.
-    pub checksums: BTreeMap<PathBuf, Option<String>>,
-    /// Whether a command is being carried out. What a run's outputs measure has no bearing on the script.
-    pub is_open: bool,
+    /// By id, what each fix wrote to its file when it was defined.
+    pub fix_headings: BTreeMap<String, Vec<TextOutput>>,
 }
 
-/// What a checkpoint holds of a script, besides the atoms. Reals are bits, since JSON has no NaN.
+/// What a checkpoint holds of a script, besides the atoms. Reals are stored as bits, since JSON has no NaN.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Memory {
-    pub career: Career,
+pub struct ScriptCheckpoint {
+    #[serde(rename = "career")]
+    pub totals: Totals,
     pub step: u64,
     pub time: f64,
     pub age_of_lists: u64,
-    journal: Vec<(String, u64)>,
-    /// By id, the style and the state.
-    fixes: BTreeMap<String, (String, Vec<u64>)>,
-    stream: Option<Marsaglia>,
-    /// The first release had none of what follows.
+    pub journal: Vec<(String, u64)>,
+    /// By id, the signature and the state of each fix.
+    pub fixes: BTreeMap<String, (String, Vec<u64>)>,
+    #[serde(rename = "stream")]
+    pub random: Option<Marsaglia>,
+    /// Checkpoints of version 0.1.0 lack this and the members after it.
     #[serde(default)]
-    pub(super) history: Option<History>,
+    pub history: Option<History>,
     #[serde(default)]
-    own_files: Vec<Value>,
+    pub own_files: Vec<Value>,
     /// See [`History::observers`].
     #[serde(default)]
-    pub(super) observers: BTreeMap<String, String>,
+    pub observers: BTreeMap<String, String>,
 }
 
-impl Memory {
+impl ScriptCheckpoint {
     /// Refuses what no run could have left.
     pub(super) fn check(&self) -> Result<()> {
-        if [self.step, self.age_of_lists, self.career.runs].iter().any(|&count| count > LAST_STEP) {
+        if [self.step, self.age_of_lists, self.totals.runs].iter().any(|&count| count > LAST_STEP) {
             return Err(Error::input("cannot resume: the checkpoint has a count of steps or runs above 2^53"));
         }
-        if !self.stream.iter().all(Marsaglia::is_sound) {
+        if !self.random.iter().all(Marsaglia::is_valid) {
             return Err(Error::input("cannot resume: the checkpoint's state of the random numbers is not valid"));
         }
         Ok(())
     }
 }
 
-pub(super) fn departure(then: Option<&str>, now: &str) -> Error {
+/// The error for a script that `now` does something else than it did `then`, before its checkpoint.
+pub fn departure(then: Option<&str>, now: &str) -> Error {
     Error::input(format!(
         "cannot resume: the checkpoint was made with `{:.200}` where the case now has `{now:.200}`; that is another run, \
          which needs another --output, or --overwrite",
@@ -75,151 +73,54 @@ pub(super) fn departure(then: Option<&str>, now: &str) -> Error {
 }
 
 impl System {
-    /// Notes `value` down, or in a replay gives the one that was noted.
-    pub(super) fn recorded(&mut self, what: &str, value: f64) -> Result<f64> {
-        let journal = &mut self.journal;
-        match self.mode {
-            Mode::Live => journal.entries.push((what.into(), value.to_bits())),
-            Mode::Rehearsal => {}
-            Mode::Replay => {
-                let entry = journal.entries.get(journal.replayed);
-                journal.replayed += 1;
-                return match entry {
-                    Some((then, bits)) if then == what => Ok(f64::from_bits(*bits)),
-                    other => Err(departure(other.map(|(then, _)| then.as_str()), what)),
-                };
-            }
-        }
-        Ok(value)
-    }
-
-    /// A value that depends on the atoms. A rehearsal only tries whether `measure` fails.
-    pub(super) fn measured(&mut self, what: &str, measure: impl FnOnce(&mut Self) -> Result<f64>) -> Result<f64> {
-        let is_open = std::mem::take(&mut self.journal.is_open);
-        let value = if self.mode == Mode::Replay { Ok(0.0) } else { measure(self) };
-        self.journal.is_open = is_open;
-        match self.mode {
-            Mode::Rehearsal => value.map(|_| f64::NAN),
-            _ if is_open => self.recorded(what, value?),
-            _ => value,
-        }
-    }
-
     /// What `read` makes of the file at `path`. A file that the script has written itself may hold something else by
-    /// the time of a replay, so that gets what was read before.
+    /// the time of a replay, which therefore gets what was read the first time.
     pub(super) fn content_of<T: Serialize + DeserializeOwned>(
         &mut self,
         path: &Path,
         read: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        if !self.has_written(path) || !self.keeps_history() {
+        let Some(journal) = self.atoms.journal().filter(|_| self.script.files.has_written(path)) else {
             return read(self);
-        }
-        let journal = &mut self.journal;
-        if let Some(known) = journal.own_files.get(journal.own_files_replayed).filter(|_| self.mode == Mode::Replay) {
-            journal.own_files_replayed += 1;
+        };
+        journal.own_files_read += 1;
+        if let Some(known) = journal.own_files.get(journal.own_files_read - 1) {
             return T::deserialize(known).or_input("cannot resume: the checkpoint's script has read another file here");
         }
         let content = read(self)?;
-        self.journal.own_files.push(serde_json::to_value(&content).expect("a file's content is plain data"));
-        self.journal.own_files_replayed += 1;
+        let value = serde_json::to_value(&content).expect("a file's content is plain data");
+        self.atoms.journal().expect("it was there above").own_files.push(value);
         Ok(content)
     }
 
-    pub(super) fn keeps_history(&self) -> bool {
-        self.mode != Mode::Rehearsal
+    /// The history of the commands, for the checksums of the input file at `path`. There is none in a dry run, nor for
+    /// a file that the script has written itself.
+    pub(super) fn history_for(&mut self, path: &Path) -> Option<&mut History> {
+        self.atoms.journal().filter(|_| !self.script.files.has_written(path)).map(|journal| &mut journal.history)
     }
 
-    /// Starts those fixes anew that measure something else than at the checkpoint of `memory`, and gives the heads of
-    /// their files. With `restarts_averages` the others forget their samples too.
-    pub(super) fn restart_observers(&mut self, memory: &Memory, restarts_averages: bool) -> Vec<Note> {
-        let (observers, mut openings) = (self.journal.history.observers(&self.variables), Vec::new());
-        for fix in self.fixes.iter_mut().filter(|fix| !fix.moves()) {
-            let key = format!("fix {}", fix.id);
-            let is_new = memory.history.is_some() && memory.observers.get(&key) != observers.get(&key);
-            if is_new {
-                openings.extend(self.journal.openings.remove(&fix.id).unwrap_or_default());
-            }
-            if (is_new || restarts_averages) && !std::mem::take(&mut fix.state).is_empty() {
-                tracing::warn!(
-                    "the average of fix {} starts anew, since the case has changed what it measures",
-                    fix.id
-                );
-            }
+    /// The state of the script at the present step of a run.
+    pub(super) fn checkpoint(&mut self) -> ScriptCheckpoint {
+        let (age_of_lists, clock) = (self.dynamics().age_of_lists(), self.setup.clock);
+        let journal = self.atoms.journal().expect("a run has a journal");
+        let mut fixes = BTreeMap::new();
+        for fix in &self.setup.fixes {
+            fixes.insert(
+                fix.id.clone(),
+                (fix.signature.clone(), fix.state.iter().map(|value| value.to_bits()).collect()),
+            );
         }
-        openings
-    }
-
-    /// During a run.
-    pub fn memory(&mut self) -> Memory {
-        let bits = |state: &[f64]| state.iter().map(|value| value.to_bits()).collect();
-        Memory {
-            career: self.clock.career,
-            step: self.clock.step,
-            time: self.clock.time(),
-            age_of_lists: self.dynamics().age_of_lists(),
-            journal: self.journal.entries.clone(),
-            fixes: self.fixes.iter().map(|fix| (fix.id.clone(), (fix.command.clone(), bits(&fix.state)))).collect(),
-            stream: self.stream.clone(),
-            history: Some(self.journal.history.clone()),
-            own_files: self.journal.own_files.clone(),
-            observers: self.journal.history.observers(&self.variables),
+        ScriptCheckpoint {
+            totals: clock.totals,
+            step: clock.step,
+            time: clock.time(),
+            age_of_lists,
+            journal: journal.entries.clone(),
+            fixes,
+            random: self.script.random.clone(),
+            history: Some(journal.history.clone()),
+            own_files: journal.own_files.clone(),
+            observers: journal.history.observers(&self.script.variables),
         }
-    }
-
-    pub(super) fn start_replay(&mut self, memory: &Memory) {
-        (self.mode, self.journal.entries) = (Mode::Replay, memory.journal.clone());
-        self.journal.own_files.clone_from(&memory.own_files);
-    }
-
-    /// Ends a replay that has reached the run of `memory`. The atoms and their columns may be on any rank.
-    pub(super) fn restore(&mut self, memory: &Memory, mut saved: Roll) -> Result<()> {
-        if let Some((then, _)) = self.journal.entries.get(self.journal.replayed) {
-            return Err(departure(Some(then), "run"));
-        }
-        let has_style = BondedKind::ALL.map(|kind| self.forces.has_style(kind));
-        let roll = self.roll_mut()?;
-        for family in TypeFamily::all() {
-            let [then, now] =
-                [&saved, &*roll].map(|roll| format!("{} {} types", roll.type_count(family), family.name()));
-            match family {
-                _ if then == now => {}
-                TypeFamily::Bonded(kind)
-                    if saved.type_count(family) == 0
-                        && !BondedKind::OF_FIRST_RELEASE.contains(&kind)
-                        && !has_style[kind as usize] =>
-                {
-                    tracing::warn!(
-                        "the run goes on without its {}, which checkpoints of format 1 did not keep",
-                        kind.plural()
-                    )
-                }
-                _ => return Err(departure(Some(&then), &now)),
-            }
-        }
-        (roll.atoms, roll.topology) = (saved.atoms, saved.topology);
-        for (id, column) in &mut roll.columns {
-            *column = saved.columns.remove(id).ok_or_else(|| departure(None, &format!("compute {id}")))?;
-        }
-        // The columns of fixes have a space in their names. The others belong to computes that the script has lost.
-        roll.columns.extend(saved.columns.into_iter().filter(|(name, _)| name.contains(' ')));
-        self.engine.first_cell = Some(std::mem::replace(&mut roll.cell, saved.cell));
-        for fix in &mut self.fixes {
-            let state = memory.fixes.get(&fix.id).filter(|(command, _)| *command == fix.command);
-            fix.state = state.into_iter().flat_map(|(_, bits)| bits).map(|&bits| f64::from_bits(bits)).collect();
-        }
-        if memory.step < self.clock.step {
-            let steps = [memory.step, self.clock.step].map(|step| format!("a run at step {step}"));
-            return Err(departure(Some(&steps[0]), &steps[1]));
-        }
-        (self.mode, self.stream) = (Mode::Live, memory.stream.clone());
-        (self.clock.step, self.clock.career.steps) = (memory.step, memory.career.steps);
-        self.clock.span[1] = self.clock.span[1].max(memory.step);
-        // Only another `timestep` needs this, which would otherwise change the last bits of the time.
-        if self.clock.time() != memory.time {
-            self.clock.set_time(memory.time);
-        }
-        self.engine.forget();
-        self.settle()
     }
 }

@@ -1,13 +1,12 @@
 //! From the tables `[md]`, `[time]` and `[output]` of a case file to the commands that say the same.
 
 use super::clock::LAST_STEP;
-use super::commands::COMMANDS;
-use super::language::lines::{self, Line};
+use super::commands::{COMMANDS, Effect};
+use super::language::lines::{self, SourceLine};
 use super::molecule::Molecule;
 use crate::case::Schedule;
-use crate::case::resolve::section;
 use crate::error::{Result, suggestion};
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{Document, read, refusal, section};
 use crate::math::formula::Constants;
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
 use crate::output::names;
@@ -56,12 +55,17 @@ struct Radial {
 struct Lowering<'a> {
     document: &'a Document,
     time: Time,
-    lines: Vec<Line>,
+    lines: Vec<SourceLine>,
     molecules: Templates,
 }
 
 /// `time` and `output` are those tables without the keys that no command stands for.
-pub fn lower(document: &Document, constants: &Constants, time: Table, output: Table) -> Result<(Vec<Line>, Templates)> {
+pub fn lower(
+    document: &Document,
+    constants: &Constants,
+    time: Table,
+    output: Table,
+) -> Result<(Vec<SourceLine>, Templates)> {
     let time = read("time", time)?;
     let mut own = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
     let (output, mut set_up): (Output, _) = (read("output", output)?, section(document, "md")?);
@@ -112,8 +116,8 @@ pub fn lower(document: &Document, constants: &Constants, time: Table, output: Ta
 }
 
 impl Lowering<'_> {
-    fn line(&self, key: &str, text: String) -> Line {
-        Line { place: self.document.place(key).into(), text }
+    fn line(&self, key: &str, text: String) -> SourceLine {
+        SourceLine { place: self.document.place(key).into(), text }
     }
 
     fn add(&mut self, key: &str, text: String) {
@@ -137,7 +141,8 @@ impl Lowering<'_> {
 
     /// Adds the commands of a table that come before its run, and gives the names of those that come after.
     fn before_run(&mut self, key: &str, table: &mut Table, step: u64, is_first: bool) -> Result<Vec<&'static str>> {
-        let names = || COMMANDS.iter().map(|own| own.0);
+        let names =
+            || COMMANDS.iter().filter(|command| command.effect != Effect::PassedOver).map(|command| command.name);
         let known = || names().filter(|name| !NOT_KEYS.contains(name)).chain(["commands", "steps"]);
         if let Some(name) = table.keys().find(|name| !known().any(|own| own == *name)) {
             return Err(refusal(&format!("{key}.{name}"), format!("unknown key{}", suggestion(name, known()))));
@@ -196,7 +201,7 @@ impl Lowering<'_> {
     }
 
     /// The commands that start the outputs.
-    fn outputs(&self, output: &Output) -> Result<Vec<Line>> {
+    fn outputs(&self, output: &Output) -> Result<Vec<SourceLine>> {
         let mut lines = Vec::new();
         let mut add = |key: &str, text: String| lines.push(self.line(&format!("output.{key}"), text));
         if let Some(steps) = self.interval("output.snapshots", output.snapshots.clone(), 0)? {

@@ -1,48 +1,44 @@
-//! LAMMPS input scripts, and the case files that say the same things.
+//! The front end for LAMMPS input scripts, and for the case files that say the same things.
 //!
-//! An [`Interpreter`] carries commands out on a [`System`], and hands its caller each [`Action`] that
-//! takes steps or writes a file. Every rank interprets the whole script.
+//! An [`Interpreter`] carries commands out on a [`System`], and hands its caller each [`Action`] that takes steps or
+//! writes a file. Every rank interprets the whole script.
+//!
+//! The same commands run in three ways: live, in a dry run that checks the script before its first step, and in a
+//! replay that leads back to a checkpoint. [`Atoms`] hides which it is, so no command or style has to know.
 
-mod attributes;
+mod atoms;
 mod clock;
 mod commands;
-mod computes;
-mod conservation;
-mod dumps;
-mod engine;
+mod dry_run;
 mod files;
-mod fixes;
 mod formula;
 mod history;
 mod interpreter;
 pub mod job;
 mod journal;
-mod keywords;
-mod lacks;
 mod language;
-mod lattice;
 mod lowering;
 mod molecule;
 mod random;
-mod region;
-mod rehearsal;
-mod resumption;
+mod resume;
+mod running;
 mod script;
+mod setup;
 pub mod styles;
-mod sums;
 mod system;
 #[cfg(test)]
 mod tests;
 mod thermo;
 mod vocabulary;
 
-pub use dumps::Dump;
-pub use files::Note;
 pub use interpreter::Interpreter;
-pub use journal::Memory;
-pub use rehearsal::Rehearsal;
-pub use resumption::Replay;
 pub use script::Script;
 pub use system::{Action, Run, System};
 
-use computes::Values;
+use atoms::Atoms;
+use dry_run::DryRunReport;
+use files::TextOutput;
+use journal::ScriptCheckpoint;
+use resume::ResumeReport;
+use setup::Setup;
+use styles::dump::DumpDefinition;

@@ -125,9 +125,10 @@ impl MoleculeFile {
             let values = match content {
                 Content::Positions => words.vector("a value")?.into(),
                 Content::Charges => vec![words.number("a value")?],
-                Content::Types => vec![system.labels.kind(TypeFamily::Atom, words, usize::MAX)? as f64],
+                Content::Types => vec![system.setup.labels.kind(TypeFamily::Atom, words, usize::MAX)? as f64],
                 Content::Tuples(kind) => {
-                    let mut values = vec![system.labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as f64];
+                    let mut values =
+                        vec![system.setup.labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as f64];
                     (0..kind.arity())
                         .try_for_each(|_| words.whole("an atom", 1).map(|atom| values.push(atom as f64)))?;
                     values
@@ -173,6 +174,6 @@ pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
     let text = system.text_of_file(&name)?;
     let mut lines = Lines::new(&name, text.as_bytes());
     let file = MoleculeFile::read(system, &mut lines).map_err(|error| lines.locate(error))?;
-    system.molecules.insert(id, file.molecule().map_err(|error| error.at_place(&name))?.into());
+    system.setup.molecules.insert(id, file.molecule().map_err(|error| error.at_place(&name))?.into());
     Ok(())
 }

@@ -109,7 +109,7 @@ impl Marsaglia {
     }
 
     /// Whether one that was read from a file can be drawn from.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let is_fraction = |own: &i32| (0..Self::ONE).contains(own);
         self.lagged.len() == Self::LAGS[0]
             && self.cursor < self.lagged.len()

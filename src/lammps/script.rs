@@ -1,12 +1,11 @@
 //! A case of molecular dynamics: the commands of a script or of a case file, and how they are to be run.
 
-use super::language::lines::{self, Text};
+use super::language::lines::{self, Listing};
 use super::lowering;
 use super::molecule::Molecule;
-use crate::case::resolve::{self, section};
 use crate::case::{Checkpoints, MaxDrift};
 use crate::error::{Error, Result, suggestion};
-use crate::input::document::{Document, read, refusal, shortened};
+use crate::input::document::{Document, constants, read, refusal, section, shortened};
 use crate::math::formula::number::with_constants;
 use crate::output::checkpoint::Settings;
 use crate::particles::Arithmetic;
@@ -26,7 +25,7 @@ pub struct Script {
     pub passed_over: Vec<String>,
     /// The file that it came from.
     pub path: Option<PathBuf>,
-    pub(super) text: Rc<Text>,
+    pub(super) listing: Rc<Listing>,
     /// What its relative paths count from.
     pub folder: PathBuf,
     /// Whether its files go there too, as in LAMMPS, and not into the output folder.
@@ -54,7 +53,7 @@ struct Embedded {
 impl Script {
     pub(crate) fn new(document: &Document) -> Result<Self> {
         let resolve = || {
-            let constants = resolve::constants(section(document, "constants")?)?;
+            let constants = constants(section(document, "constants")?)?;
             with_constants(&constants, || Self::validate(document, &constants))
         };
         resolve().map_err(|error| if error.place().is_some() { error } else { document.locate(error) })
@@ -79,7 +78,7 @@ impl Script {
             max_drift: MaxDrift::take(&mut time)?,
             passed_over: Vec::new(),
             path: document.path.clone(),
-            text: Rc::default(),
+            listing: Rc::default(),
             folder: shortened(&folder),
             writes_in_place: is_embedded,
             variables: BTreeMap::new(),
@@ -91,7 +90,7 @@ impl Script {
         script.table.insert("precision".into(), Value::try_from(script.arithmetic).expect("it is a word"));
         if !is_embedded {
             let (lines, molecules) = lowering::lower(document, constants, time, output)?;
-            return Ok(Self { text: Text::new(lines), molecules, ..script });
+            return Ok(Self { listing: Listing::new(lines), molecules, ..script });
         }
         if let Some(key) = time.keys().next() {
             return Err(refusal(&format!("time.{key}"), "unknown key; a script takes `-var NAME VALUE`"));
@@ -102,8 +101,8 @@ impl Script {
         let Embedded { text, file, variables, log } = read("script", section(document, "script")?)?;
         variables.into_iter().for_each(|[name, value]| script.variables.entry(name).or_default().push(value));
         script.log = Some(log.unwrap_or("log.lammps".into())).filter(|name| name != "none");
-        script.text = Text::new(lines::commands(file.as_deref().unwrap_or("script"), &text)?);
-        if script.text.lines.is_empty() {
+        script.listing = Listing::new(lines::commands(file.as_deref().unwrap_or("script"), &text)?);
+        if script.listing.lines.is_empty() {
             return Err(Error::input("the script has no command").at_place(&document.label));
         }
         Ok(script)

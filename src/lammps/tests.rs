@@ -1,7 +1,7 @@
 //! The language, on scripts that need no run.
 
 use super::language::lines;
-use super::{Action, Interpreter, Note};
+use super::{Action, Interpreter, TextOutput};
 use crate::case::Source;
 use crate::comm::Communicator;
 use crate::domain::Cell;
@@ -20,8 +20,8 @@ fn interpreter(text: &str) -> Result<Interpreter> {
 fn output(text: &str) -> Result<String> {
     let (mut interpreter, mut printed) = (interpreter(text)?, String::new());
     while let Some(action) = interpreter.next_action()? {
-        for note in if let Action::Notes(notes) = action { notes } else { Vec::new() } {
-            if let Note::Say { text, on_screen: true, .. } = note {
+        for note in if let Action::Text(notes) = action { notes } else { Vec::new() } {
+            if let TextOutput::Print { text, on_screen: true, .. } = note {
                 printed += &text;
             }
         }
@@ -68,13 +68,13 @@ fn loops_nest_and_branches_compare_numbers_and_words() {
 }
 
 #[test]
-fn a_rehearsal_refuses_nothing_for_what_it_has_guessed() {
+fn a_dry_run_refuses_nothing_for_what_it_has_guessed() {
     let script = "region box block 0 9 0 9 0 9\ncreate_box 1 box\nmass 1 1\nrun 0\nvariable cold equal temp
         region slab block 0 1 $(v_cold+1) 0.5 0 1\nif '${cold} < 1' then 'fix bath all nve'\nunfix bath
         label again\nrun $(floor(100*v_cold))\nif '$(pe) < 0' then 'jump SELF end'\njump SELF again\nlabel end
         write_data last.data";
-    let rehearsal = interpreter(script).unwrap().rehearse(None).unwrap();
-    assert!(rehearsal.outputs.contains(Path::new("last.data")));
+    let dry_run = interpreter(script).unwrap().dry_run(None).unwrap();
+    assert!(dry_run.outputs.contains(Path::new("last.data")));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_dry_run_forgives_what_a_guessed_branch_may_have_caused_and_nothing_else() {
         let script = format!(
             "region box block 0 9 0 9 0 9\ncreate_box 1 box\nmass 1 1\nrun 0\nif '$(pe) < 0' then '{good}' else '{bad}'\n{then}"
         );
-        interpreter(&script).unwrap().rehearse(None).map(drop)
+        interpreter(&script).unwrap().dry_run(None).map(drop)
     };
     for (good, bad, then) in [
         ("variable d equal 0.002", "variable d equal 0", "timestep ${d}"),
@@ -104,9 +104,9 @@ fn a_dry_run_forgives_what_a_guessed_branch_may_have_caused_and_nothing_else() {
 }
 
 #[test]
-fn a_rehearsal_finds_a_loop_that_never_ends_and_never_runs() {
+fn a_dry_run_finds_a_loop_that_never_ends_and_never_runs() {
     let script = format!("{}label again\njump SELF again", "variable a equal 1\n".repeat(1000));
-    let error = interpreter(&script).unwrap().rehearse(None).map(drop).unwrap_err();
+    let error = interpreter(&script).unwrap().dry_run(None).map(drop).unwrap_err();
     assert!(error.to_string().contains("does a loop never end"), "{error}");
 }
 
@@ -133,7 +133,7 @@ fn copied(molecule: &str) -> Result<Vec<(u32, [f64; 3])>> {
         file.path().display()
     ))?;
     while interpreter.next_action()?.is_some() {}
-    Ok(interpreter.system.roll()?.atoms.iter().map(|atom| (atom.kind, atom.position)).collect())
+    Ok(interpreter.system.atoms.host()?.atoms.iter().map(|atom| (atom.kind, atom.position)).collect())
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! The thermo table: `thermo`, `thermo_style` and `thermo_modify`, and its rows.
+//! The thermo table: `thermo_style` and `thermo_modify`, and the values and the text of its rows.
 
-use super::computes::Pressure;
-use super::formula::Reference;
-use super::language::words::{Words, lacking};
+use super::formula::{Evaluator, Reference, keywords};
+use super::language::words::{Words, unsupported};
+use super::styles::compute::Pressure;
 use super::vocabulary::unknown;
-use super::{System, keywords};
+use super::{Setup, System};
 use crate::error::{Error, Result};
 use crate::output::atoms::{Format, Formats, Kind, Value};
 use std::collections::BTreeMap;
@@ -18,17 +18,18 @@ const MULTI: [&str; 12] =
 pub struct Thermo {
     /// The steps between rows, or 0 for only the first and the last of a run.
     pub every: u64,
-    /// Keywords and references.
+    /// Each column is a thermo keyword, or a reference such as `c_ID`.
     columns: Vec<String>,
-    /// Whether the volume is added if a barostat changes it.
+    /// Whether a column for the volume is added if a barostat changes it.
     adds_volume: bool,
     is_multi_line: bool,
-    /// `norm`
-    pub(super) is_per_atom: Option<bool>,
-    /// The ids of computes.
-    pub(super) temperature: String,
-    pub(super) pressure: String,
+    /// `thermo_modify norm`, if the script has given it.
+    norm: Option<bool>,
+    /// The ids of the computes behind the keywords `temp` and `press`.
+    pub temperature: String,
+    pub pressure: String,
     formats: Formats,
+    /// The headings of `colname`, by the index of their column.
     headings: BTreeMap<usize, String>,
 }
 
@@ -39,7 +40,7 @@ impl Default for Thermo {
             columns: ONE.map(String::from).into(),
             adds_volume: true,
             is_multi_line: false,
-            is_per_atom: None,
+            norm: None,
             temperature: "thermo_temp".into(),
             pressure: "thermo_press".into(),
             formats: Formats::default(),
@@ -49,106 +50,91 @@ impl Default for Thermo {
 }
 
 pub fn thermo_style(system: &mut System, words: &mut Words) -> Result<()> {
-    let mut thermo = Thermo { every: system.thermo.every, ..Thermo::default() };
+    let mut thermo = Thermo { every: system.setup.thermo.every, ..Thermo::default() };
     match words.one_of("the thermo style", &["one", "multi", "custom"])? {
         "one" => {}
         "multi" => (thermo.columns, thermo.is_multi_line) = (MULTI.map(String::from).into(), true),
         _ => {
-            thermo.columns = system.expanded([vec![words.word("a keyword")?], words.rest()].concat())?;
+            thermo.columns = system.try_out(|evaluator| evaluator.expand_wildcards(words.one_or_more("a keyword")?))?;
             thermo.adds_volume = false;
         }
     }
-    if let Some(word) = thermo.columns.iter().find(|own| keywords::find(own).is_none() && Reference::of(own).is_none())
-    {
+    let is_unknown = |word: &&String| keywords::find(word).is_none() && Reference::of(word).is_none();
+    if let Some(word) = thermo.columns.iter().find(is_unknown) {
         return Err(unknown("the thermo keyword", word, keywords::names()));
     }
-    system.thermo = thermo;
+    system.setup.thermo = thermo;
     Ok(())
 }
 
-pub fn thermo_modify(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn thermo_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     const KEYWORDS: [&str; 10] =
         ["norm", "format", "line", "temp", "press", "colname", "flush", "lost", "lost/bond", "warn"];
     while let Some(keyword) = words.keyword(&KEYWORDS)? {
-        let thermo = &mut system.thermo;
+        let thermo = &mut setup.thermo;
         match keyword {
-            "norm" => thermo.is_per_atom = Some(words.yes(keyword)?),
+            "norm" => thermo.norm = Some(words.yes(keyword)?),
             "line" => thermo.is_multi_line = words.one_of("the line style", &["one", "multi"])? == "multi",
             "format" => words.format(&mut thermo.formats, |words| column(&thermo.columns, words))?,
             "colname" if words.take("default") => thermo.headings.clear(),
             "colname" => drop(thermo.headings.insert(column(&thermo.columns, words)?, words.word("the heading")?)),
             "temp" => {
                 let id = words.word("the compute")?;
-                let pressure = Pressure::new(Some(system.thermometer(&id)?));
-                system.computes.insert("thermo_press".into(), Rc::new(pressure));
-                system.thermo.temperature = id;
+                setup.computes.insert("thermo_press".into(), Rc::new(Pressure::total(setup.thermometer(&id)?)));
+                setup.thermo.temperature = id;
             }
             "press" => {
                 let id = words.word("the compute")?;
-                if !system.compute(&id)?.is_pressure() {
+                if !setup.compute(&id)?.is_pressure() {
                     return Err(Error::input(format!("the compute `{id}` gives no pressure")));
                 }
-                system.thermo.pressure = id;
+                setup.thermo.pressure = id;
             }
-            // Each row is flushed, and each warning is given once.
+            // Each row is flushed in any case, and each warning is given once.
             "flush" | "warn" => drop(words.word(keyword)?),
-            // No atom can be lost from a periodic box, so that scripts often say this without need.
-            _ if words.one_of(keyword, &["error", "warn", "ignore"])? == "error" || system.periodic == [true; 3] => {}
-            _ => return Err(lacking("going on without atoms that have left through a fixed face")),
+            // No atom can be lost from a periodic box, so `lost ignore` is harmless there.
+            _ if words.one_of(keyword, &["error", "warn", "ignore"])? == "error" || setup.periodic == [true; 3] => {}
+            _ => return Err(unsupported("going on without atoms that have left through a fixed face")),
         }
     }
     Ok(())
 }
 
-/// By its keyword, or by its number from either end.
+/// Reads a column, which is given by its keyword or by its number from either end, and returns its index.
 fn column(columns: &[String], words: &mut Words) -> Result<usize> {
     let count = columns.len() as i64;
     words.defined("the column", &format!("one of the {count} of thermo_style"), |word| match word.parse::<i64>() {
         Ok(number) if number != 0 && (-count..=count).contains(&number) => {
             Some(if number < 0 { count + number } else { number - 1 } as usize)
         }
-        _ => columns.iter().position(|own| own == word),
+        _ => columns.iter().position(|column| column == word),
     })
 }
 
+fn is_whole_number(column: &str) -> bool {
+    keywords::find(column).is_some_and(keywords::Keyword::is_whole_number)
+}
+
 impl Thermo {
-    fn heading<'a>(&'a self, place: usize, name: &'a str) -> &'a str {
-        self.headings.get(&place).map_or(keywords::find(name).map_or(name, |own| own.1), String::as_str)
+    fn heading<'a>(&'a self, index: usize, name: &'a str) -> &'a str {
+        self.headings.get(&index).map_or(keywords::find(name).map_or(name, |keyword| keyword.heading), String::as_str)
     }
 
-    /// The line above the rows, with its end.
-    pub fn header(&self, columns: &[String]) -> String {
-        let heading = |(place, name): (usize, &String)| {
-            format!("{:^width$} ", self.heading(place, name), width = if is_whole(name) { 11 } else { 14 })
-        };
-        if self.is_multi_line {
-            String::new()
-        } else {
-            columns.iter().enumerate().map(heading).collect::<String>() + "\n"
-        }
-    }
-
-    /// The `row` of a `step` that came so many `seconds` into its run.
+    /// The text of the `row` of a `step` that came `seconds` into its run.
     pub fn text(&self, row: &[(String, f64)], step: u64, seconds: f64) -> Result<String> {
         let mut text = String::new();
         if self.is_multi_line {
             let seconds = Format::new("%12.7g")?.text(Value::Float(seconds));
             text = format!("------------ Step {step:14} ----- CPU = {seconds} (sec) -------------");
         }
-        for (place, (name, value)) in row.iter().enumerate() {
-            let (kind, value) = match is_whole(name) {
-                true => (Kind::Integer, Value::Integer(*value as i64)),
-                false => (Kind::Float, Value::Float(*value)),
+        for (index, (name, value)) in row.iter().enumerate() {
+            let (kind, value, usual) = match is_whole_number(name) {
+                true => (Kind::Integer, Value::Integer(*value as i64), ["%10d ", "%14d"]),
+                false => (Kind::Float, Value::Float(*value), ["% -14.8g", "%14.4f"]),
             };
-            let usual = match (kind, self.is_multi_line) {
-                (Kind::Integer, false) => "%10d ",
-                (Kind::Integer, true) => "%14d",
-                (_, false) => "% -14.8g",
-                (_, true) => "%14.4f",
-            };
-            let format = self.formats.choose(place, name, kind, usual)?;
+            let format = self.formats.choose(index, name, kind, usual[usize::from(self.is_multi_line)])?;
             if self.is_multi_line {
-                text += &format!("{}{:<8} = ", if place % 3 == 0 { "\n" } else { "" }, self.heading(place, name));
+                text += &format!("{}{:<8} = ", if index % 3 == 0 { "\n" } else { "" }, self.heading(index, name));
             }
             text += &(format.text(value) + " ");
         }
@@ -156,35 +142,37 @@ impl Thermo {
     }
 }
 
-fn is_whole(name: &str) -> bool {
-    keywords::find(name).is_some_and(keywords::Keyword::is_whole)
+impl Setup {
+    fn thermo_columns(&self) -> impl Iterator<Item = &str> {
+        let volume = (self.thermo.adds_volume && self.has_barostat()).then_some("vol");
+        self.thermo.columns.iter().map(String::as_str).chain(volume)
+    }
+
+    /// The line above the rows of the table, with its line end. The multi-line form has none.
+    pub fn thermo_header(&self) -> String {
+        let headings = self.thermo_columns().enumerate().map(|(index, name)| {
+            format!(
+                "{:^width$} ",
+                self.thermo.heading(index, name),
+                width = if is_whole_number(name) { 11 } else { 14 }
+            )
+        });
+        if self.thermo.is_multi_line { String::new() } else { headings.collect::<String>() + "\n" }
+    }
+
+    /// Whether extensive values are divided by the number of atoms, which is the default in `lj` units.
+    pub fn prints_per_atom(&self) -> bool {
+        self.thermo.norm.unwrap_or(self.units.name == "lj")
+    }
 }
 
-impl System {
-    pub fn thermo_columns(&self) -> Vec<String> {
-        let volume = (self.thermo.adds_volume && self.has_barostat()).then(|| "vol".into());
-        self.thermo.columns.iter().cloned().chain(volume).collect()
-    }
-
-    /// Each column of the table, and its present value. Every rank calls this.
+impl Evaluator<'_> {
+    /// Each column of the thermo table with its present value.
     pub fn thermo_row(&mut self) -> Result<Vec<(String, f64)>> {
-        let names = self.thermo_columns();
-        let column = |name: String| {
-            let value = self.scalar(&name).and_then(|value| match self.is_extensive(&name)? {
-                true => Ok(value / self.divisor()?),
-                false => Ok(value),
-            });
-            value.map_err(|error| error.at(format_args!("the thermo column {name}"))).map(|value| (name, value))
-        };
-        names.into_iter().map(column).collect()
-    }
-
-    /// Whether `word` names a value of a compute or a fix that grows with the system.
-    pub(super) fn is_extensive(&mut self, word: &str) -> Result<bool> {
-        let Some(Reference { name, index }) = Reference::of(word).filter(|own| !own.name.starts_with("v_")) else {
-            return Ok(false);
-        };
-        let entry = index.map(|index| index.parse::<usize>().unwrap_or(0).wrapping_sub(1));
-        Ok(self.totals(name)?.is_extensive(entry))
+        let columns = self.setup.thermo_columns();
+        let mut value =
+            |name: &str| Ok(self.scalar(name)? / if self.is_extensive(name)? { self.norm_divisor()? } else { 1.0 });
+        let located = |name: &str, error: Error| error.at(format_args!("the thermo column {name}"));
+        columns.map(|name| Ok((name.into(), value(name).map_err(|error| located(name, error))?))).collect()
     }
 }

@@ -93,6 +93,14 @@ impl Roll {
         Self { cell, masses: vec![None; types], atoms, topology, columns, ids_per_rank: LARGEST_ID, last_rank: 0 }
     }
 
+    /// The same cell, types, masses and names of columns, without any atom.
+    pub fn without_atoms(&self) -> Self {
+        let mut empty =
+            Self { masses: self.masses.clone(), topology: self.topology.types_alone(), ..Self::new(self.cell, 0) };
+        empty.columns.extend(self.columns.keys().map(|name| (name.clone(), Vec::new())));
+        empty
+    }
+
     pub fn types(&self) -> usize {
         self.masses.len()
     }

@@ -9,7 +9,6 @@ use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{Ending, JobContext};
 use crate::lammps::{Action, Interpreter, Run, Script, job};
-use crate::particles::Minimizer;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -65,8 +64,8 @@ impl Input for ScriptCase {
         if trial.copies() != [1; 3] {
             system.replicate(trial.copies())?;
         }
-        let [first, last] = system.clock.span;
-        system.clock.ramp[1] = system.clock.ramp[1].max(first + trial.warm_up_steps + trial.steps);
+        let [first, last] = system.setup.clock.span;
+        system.setup.clock.ramp[1] = system.setup.clock.ramp[1].max(first + trial.warm_up_steps + trial.steps);
         match system.launch(&machine, script.arithmetic, &Run { continues: false, ..run }, None) {
             Ok(()) => trial.time_atoms(system.dynamics(), began, last - first),
             Err(error) => TrialResult::of_failed_start(error),
@@ -80,17 +79,16 @@ fn reach_run(interpreter: &mut Interpreter, script: &Script, machine: &Rc<Machin
         let action =
             interpreter.next_action()?.ok_or_else(|| Error::input("the case has no run with steps to time"))?;
         let (Action::Run(run), system) = (action, &mut interpreter.system) else { continue };
-        if run.goal.is_none() && system.clock.span[1] > system.clock.span[0] {
+        if run.goal.is_none() && system.setup.clock.span[1] > system.setup.clock.span[0] {
             return Ok(run);
         }
         system.launch(machine, script.arithmetic, &run, None)?;
         if let Some(goal) = run.goal {
-            system.drive(|dynamics| {
-                let mut minimizer = Minimizer::new(dynamics, goal)?;
-                while minimizer.iterate(dynamics)?.is_none() {}
-                Ok(())
-            })?;
+            system.start_minimizer(goal)?;
+            while !system.has_run_ended() {
+                system.advance(1)?;
+            }
         }
-        system.land()?;
+        system.finish_run()?;
     }
 }

@@ -107,7 +107,7 @@ fn walk(arms: &[Arm], shifts: &[Shift]) -> HashMap<u64, Reached> {
 impl System {
     /// This rank's share of the arms. No arm is on two ranks.
     fn arms(&self) -> Result<Vec<Arm>> {
-        let roll = self.roll()?;
+        let roll = self.atoms.host()?;
         let mut arms = Vec::new();
         for group in roll.topology.groups.iter().filter(|group| group.kind.is_chain()) {
             for tuple in &group.tuples {
@@ -131,13 +131,13 @@ impl System {
     /// Prepares for `counts` copies of the cell along each edge: mends the image flags that would tear a molecule, and
     /// finds the structures that no flags can keep whole. With `takes_nearest`, every bond leads to the nearest image.
     pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
-        let cell = self.cell()?;
+        let cell = self.atoms.cell()?;
         let [repeated, kept] = [true, false]
             .map(|wanted| Cell { periodic: [0, 1, 2].map(|a| cell.periodic[a] && (counts[a] > 1) == wanted), ..cell });
         let is_doubtful =
             |arm: &Arm| periods(&repeated, arm.vector).iter().any(|span| span.abs() > LEAST_DOUBTFUL_SPAN);
         let local_arms = self.arms()?;
-        let [_, doubtful] = self.counted(local_arms.iter().filter(|arm| is_doubtful(arm)).count());
+        let [_, doubtful] = self.atoms.offset_and_total(local_arms.iter().filter(|arm| is_doubtful(arm)).count());
         if doubtful == 0 {
             return Ok(Closures::default());
         }
@@ -178,7 +178,7 @@ impl System {
             }
         }
         let mended = walk(&arms, &mends);
-        for atom in &mut self.roll_mut()?.atoms {
+        for atom in &mut self.atoms.host_mut()?.atoms {
             let shift = mended.get(&atom.id).map_or([0; 3], |reached| reached.shift);
             (0..3).for_each(|axis| atom.image[axis] += shift[axis] as i32);
         }
@@ -189,19 +189,19 @@ impl System {
     /// `nearest` image. An arm can really be that long, in a molecule that is given alone in a tight box.
     fn is_torn(&mut self, arm: &Arm, given: f64, nearest: f64) -> bool {
         let Arm { atoms, kind, .. } = *arm;
-        if let Some(rest) = self.forces.bond_length(kind as usize) {
+        if let Some(rest) = self.setup.forces.bond_length(kind as usize) {
             return (nearest - rest).abs() < (given - rest).abs();
         }
         let is_torn = given >= 2.0 * nearest;
         let [chosen_length, other_length] = if is_torn { [nearest, given] } else { [given, nearest] };
-        self.guessed_bonds.push(GuessedBond { atoms, kind, chosen_length, other_length });
+        self.setup.guessed_bonds.push(GuessedBond { atoms, kind, chosen_length, other_length });
         is_torn
     }
 
     /// Before a run, refuses bonds whose coefficients show that they lead to another image than they are meant to.
     pub(super) fn check_bond_lengths(&mut self) -> Result<()> {
-        let guessed = std::mem::take(&mut self.guessed_bonds);
-        let (roll, forces) = (self.roll()?, &self.forces);
+        let guessed = std::mem::take(&mut self.setup.guessed_bonds);
+        let (roll, forces) = (self.atoms.host()?, &self.setup.forces);
         for GuessedBond { atoms: [first, second], kind, chosen_length, other_length } in guessed {
             if forces
                 .bond_length(kind as usize)

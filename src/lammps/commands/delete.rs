@@ -8,8 +8,8 @@ use std::collections::HashSet;
 
 pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     let (group, region) = match words.one_of("the style", &["group", "region"])? {
-        "group" => (system.group(&words.word("the group")?)?, None),
-        _ => (Group::ALL, Some(system.region(&words.word("the region")?)?)),
+        "group" => (system.setup.group(&words.word("the group")?)?, None),
+        _ => (Group::ALL, Some(system.setup.region(&words.word("the region")?)?)),
     };
     let (mut compresses, mut takes_terms, mut takes_molecules) = (true, false, false);
     while let Some(keyword) = words.keyword(&["compress", "bond", "mol"])? {
@@ -19,12 +19,12 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
             _ => &mut takes_molecules,
         } = words.yes(keyword)?;
     }
-    if compresses && !system.style.has_bonds() && !system.roll()?.columns.is_empty() {
+    if compresses && !system.setup.atom_style.has_bonds() && !system.atoms.host()?.columns.is_empty() {
         return Err(Error::input("a compute msd knows atoms by their ids; add `compress no`"));
     }
     let is_chosen = |atom: &Atom| group.has(atom) && region.as_ref().is_none_or(|own| own.has(atom.position));
-    let (comm, has_bonds, before) = (system.comm.clone(), system.style.has_bonds(), system.atoms()?);
-    let roll = system.roll_mut()?;
+    let (comm, has_bonds, before) = (system.comm.clone(), system.setup.atom_style.has_bonds(), system.atoms.count()?);
+    let roll = system.atoms.host_mut()?;
     let of_all_ranks = |own: HashSet<i64>| comm.all_gather(own).into_iter().flatten().collect::<HashSet<_>>();
     let chosen = roll.atoms.iter().filter(|atom| takes_molecules && atom.molecule != 0 && is_chosen(atom));
     let molecules = of_all_ranks(chosen.map(|atom| atom.molecule).collect());
@@ -43,18 +43,19 @@ pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
     } else {
         roll.atoms.retain(|atom| !goes(atom))
     }
-    system.settle()?;
-    system.engine.forget();
-    let left = system.atoms()?;
+    system.atoms.redistribute()?;
+    let left = system.atoms.count()?;
     system.say(format_args!("Deleted {} atoms, new total = {left}", before - left));
     Ok(())
 }
 
 /// Numbers the atoms that stay from 1. As in LAMMPS on one rank, the last of them fills the first gap, and so on.
 fn compress(system: &mut System, goes: impl Fn(&Atom) -> bool) -> Result<()> {
-    let old = std::mem::take(&mut system.roll_mut()?.atoms);
-    let ([first, _], [kept_before, kept]) =
-        (system.counted(old.len()), system.counted(old.iter().filter(|own| !goes(own)).count()));
+    let old = std::mem::take(&mut system.atoms.host_mut()?.atoms);
+    let ([first, _], [kept_before, kept]) = (
+        system.atoms.offset_and_total(old.len()),
+        system.atoms.offset_and_total(old.iter().filter(|own| !goes(own)).count()),
+    );
     let (mut atoms, mut gaps, mut fillers, mut kept_so_far) = (Vec::new(), Vec::new(), Vec::new(), kept_before);
     for (atom, place) in old.into_iter().zip(first..) {
         // A gap and its filler share a number, which the filler carries as its id.
@@ -72,5 +73,5 @@ fn compress(system: &mut System, goes: impl Fn(&Atom) -> bool) -> Result<()> {
     gaps.sort_unstable();
     fillers.sort_unstable_by_key(|atom| atom.id);
     atoms.extend(fillers.into_iter().zip(gaps).map(|(atom, [_, id])| Atom { id, ..atom }));
-    system.roll_mut().map(|roll| roll.atoms = atoms)
+    system.atoms.host_mut().map(|roll| roll.atoms = atoms)
 }

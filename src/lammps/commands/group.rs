@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::language::words::{Words, unsupported};
 use crate::particles::{Atom, Group};
 
 const STYLES: [&str; 11] =
@@ -11,37 +11,38 @@ const STYLES: [&str; 11] =
 pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
     let (name, style) = (words.word("the group's name")?, words.one_of("the group style", &STYLES)?);
     if matches!(style, "clear" | "delete") {
-        let group = Some(system.group(&name)?).filter(|&own| own != Group::ALL);
+        let group = Some(system.setup.group(&name)?).filter(|&own| own != Group::ALL);
         let Group(bit) = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
-        let of_dumps = system.dumps.iter().flat_map(|dump| &dump.settings).map(|own| own.group);
-        let of_fixes = system.fixes.iter().map(|fix| fix.group);
-        let mut used = of_dumps.chain(of_fixes).chain(system.groups_of_computes.values().copied());
+        let of_dumps = system.setup.dumps.iter().flat_map(|dump| &dump.settings).map(|own| own.group);
+        let of_fixes = system.setup.fixes.iter().map(|fix| fix.group);
+        let mut used = of_dumps.chain(of_fixes).chain(system.setup.compute_groups.values().copied());
         // Another group would get its bit.
         if style == "delete" && used.any(|own| own == Group(bit)) {
             return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
         }
-        system.roll_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
-        system.counts.group_sizes.remove(&Group(bit));
-        system.groups.retain(|own, _| style == "clear" || *own != name);
+        system.atoms.host_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
+        system.atoms.counts.group_sizes.remove(&Group(bit));
+        system.setup.groups.retain(|own, _| style == "clear" || *own != name);
         return Ok(());
     }
     let chosen = choose(system, style, words)?;
-    let free = (0..u32::BITS).map(Group).find(|group| !system.groups.values().any(|own| own == group));
-    let group = system.groups.get(&name).copied().or(free).ok_or_else(|| lacking("having more than 32 groups"))?;
-    let before = match system.counts.group_sizes.get(&group) {
+    let free = (0..u32::BITS).map(Group).find(|group| !system.setup.groups.values().any(|own| own == group));
+    let group =
+        system.setup.groups.get(&name).copied().or(free).ok_or_else(|| unsupported("having more than 32 groups"))?;
+    let before = match system.atoms.counts.group_sizes.get(&group) {
         Some(&known) => known,
-        None => system.census(group)?.atoms as u64,
+        None => system.atoms.census(group)?.atoms as u64,
     };
-    let (roll, mut joined) = (system.roll_mut()?, 0);
+    let (roll, mut joined) = (system.atoms.host_mut()?, 0);
     for place in chosen {
         joined += usize::from(!group.has(&roll.atoms[place]));
         roll.atoms[place].groups |= 1 << group.0;
     }
-    let [_, joined] = system.counted(joined);
+    let [_, joined] = system.atoms.offset_and_total(joined);
     let atoms = before + joined;
-    system.counts.group_sizes.insert(group, atoms);
+    system.atoms.counts.group_sizes.insert(group, atoms);
     system.say(format_args!("{atoms} atoms in group {name}"));
-    system.groups.insert(name, group);
+    system.setup.groups.insert(name, group);
     Ok(())
 }
 
@@ -50,15 +51,15 @@ fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<usi
     match style {
         "empty" => Ok(Vec::new()),
         "region" => {
-            let region = system.region(&words.word("the region")?)?;
+            let region = system.setup.region(&words.word("the region")?)?;
             system.places_where(|atom| region.has(atom.position))
         }
         "variable" => {
-            let values = system.per_atom(&format!("v_{}", words.name("the variable")?))?;
+            let values = system.evaluator().per_atom(&format!("v_{}", words.name("the variable")?))?;
             Ok((0..values.len()).filter(|&place| values[place] != 0.0).collect())
         }
         "id" => {
-            let (ranges, roll) = (ranges(system, false, words)?, system.roll()?);
+            let (ranges, roll) = (ranges(system, false, words)?, system.atoms.host()?);
             let places = |range @ [first, last, _]: [i64; 3]| {
                 let within = roll.places(first.max(0) as u64..=last.max(0) as u64);
                 within.filter(move |&place| is_in(range, roll.atoms[place].id as i64))
@@ -71,8 +72,8 @@ fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<usi
             system.places_where(|atom| ranges.iter().any(|&range| is_in(range, number(atom))))
         }
         _ => {
-            let first = system.group(&words.word("a group")?)?;
-            let others = words.rest().iter().map(|name| system.group(name)).collect::<Result<Vec<_>>>()?;
+            let first = system.setup.group(&words.word("a group")?)?;
+            let others = words.rest().iter().map(|name| system.setup.group(name)).collect::<Result<Vec<_>>>()?;
             system.places_where(|atom| match style {
                 "subtract" => first.has(atom) && !others.iter().any(|own| own.has(atom)),
                 "union" => first.has(atom) || others.iter().any(|own| own.has(atom)),
@@ -90,7 +91,7 @@ fn is_in([first, last, stride]: [i64; 3], number: i64) -> bool {
 fn ranges(system: &System, are_types: bool, words: &mut Words) -> Result<Vec<[i64; 3]>> {
     const FAR: i64 = 1 << 60;
     let one = |word: &str| {
-        let label = system.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
+        let label = system.setup.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
         label.or(word.parse().ok().filter(|number: &i64| (-FAR..FAR).contains(number)))
     };
     let number = |words: &mut Words| words.parsed("the bound", "a whole number", one);

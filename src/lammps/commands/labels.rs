@@ -22,13 +22,16 @@ impl Labels {
 
 impl System {
     pub(super) fn kind(&self, family: TypeFamily, words: &mut Words) -> Result<usize> {
-        self.labels.kind(family, words, self.roll()?.type_count(family))
+        self.setup.labels.kind(family, words, self.atoms.host()?.type_count(family))
     }
 
     /// A type, or a range with `*`.
     pub(in crate::lammps) fn types(&self, family: TypeFamily, words: &mut Words) -> Result<Range<usize>> {
-        let count = self.roll()?.type_count(family);
-        if !words.peek().is_some_and(|word| word.contains('*') && !self.labels.0[family.index()].contains_key(word)) {
+        let count = self.atoms.host()?.type_count(family);
+        if !words
+            .peek()
+            .is_some_and(|word| word.contains('*') && !self.setup.labels.0[family.index()].contains_key(word))
+        {
             return self.kind(family, words).map(|kind| kind..kind + 1);
         }
         let (what, wanted) = (format!("the {} types", family.name()), format!("within 1*{count}"));
@@ -39,14 +42,14 @@ impl System {
 
 pub fn labelmap(system: &mut System, words: &mut Words) -> Result<()> {
     if words.take("clear") {
-        system.labels = Labels::default();
+        system.setup.labels = Labels::default();
         return Ok(());
     }
     let family =
         words.choice("the family", &Vec::from_iter(TypeFamily::all().map(|family| (family.name(), family))))?;
     while words.peek().is_some() {
         let (kind, label) = (system.kind(family, words)?, words.word("the label")?);
-        let labels = &mut system.labels.0[family.index()];
+        let labels = &mut system.setup.labels.0[family.index()];
         labels.retain(|_, own| *own != kind);
         if label.starts_with(|letter: char| letter.is_ascii_digit() || letter == '*') || labels.contains_key(&label) {
             return Err(Error::input(format!("the label `{label:.60}` is in use, or starts with a digit or `*`")));

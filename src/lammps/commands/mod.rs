@@ -1,12 +1,14 @@
-//! The table of commands.
+//! The table of commands, apart from those of control flow.
 
 mod bond_images;
 mod create;
 mod delete;
 mod group;
 mod labels;
+mod lattice;
 mod passed_over;
 mod read_data;
+mod region;
 mod replicate;
 mod run;
 mod set;
@@ -17,110 +19,161 @@ mod write_data;
 
 pub use bond_images::GuessedBond;
 pub use labels::Labels;
-pub use passed_over::PASSED_OVER;
+pub use lattice::Lattice;
+pub use region::Region;
 
 use super::language::variables;
 use super::language::words::Words;
-use super::styles::{self, bonded, kspace, pair};
-use super::vocabulary::{look_up, one_of};
-use super::{System, computes, dumps, fixes, lattice, molecule, region, thermo};
+use super::styles::{self, bonded, compute, dump, fix, kspace, pair};
+use super::vocabulary::{look_up, one_of, unknown, unsuffixed};
+use super::{Setup, System, molecule, thermo};
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
 use crate::particles::BondedKind::{Angle, Bond, Dihedral, Improper};
+use Effect::{Acts, Clears, Observes, PassedOver, Removes, Runs, Sets, Shapes, Untracked, Writes};
 
-/// It must take all its arguments.
-type Command = fn(&mut System, &mut Words) -> Result<()>;
-
-/// In the order in which a case file's keys are applied.
-pub const COMMANDS: &[(&str, Command)] = &[
-    ("clear", settings::clear),
-    ("variable", variables::variable),
-    ("log", settings::log),
-    ("echo", settings::echo),
-    ("units", settings::units),
-    ("dimension", settings::dimension),
-    ("boundary", settings::boundary),
-    ("atom_style", settings::atom_style),
-    ("atom_modify", settings::atom_modify),
-    ("pair_style", pair::pair_style),
-    ("bond_style", |system, words| bonded::style(Bond, system, words)),
-    ("angle_style", |system, words| bonded::style(Angle, system, words)),
-    ("dihedral_style", |system, words| bonded::style(Dihedral, system, words)),
-    ("improper_style", |system, words| bonded::style(Improper, system, words)),
-    ("special_bonds", styles::special_bonds),
-    ("read_data", read_data::read_data),
-    ("lattice", lattice::lattice),
-    ("region", region::region),
-    ("create_box", create::create_box),
-    ("labelmap", labels::labelmap),
-    ("molecule", molecule::molecule),
-    ("create_atoms", create::create_atoms),
-    ("mass", set::mass),
-    ("replicate", replicate::replicate),
-    ("delete_atoms", delete::delete_atoms),
-    ("set", set::set),
-    ("group", group::group),
-    ("displace_atoms", set::displace_atoms),
-    ("pair_coeff", pair::pair_coeff),
-    ("pair_modify", pair::pair_modify),
-    ("bond_coeff", |system, words| bonded::coeff(Bond, system, words)),
-    ("angle_coeff", |system, words| bonded::coeff(Angle, system, words)),
-    ("dihedral_coeff", |system, words| bonded::coeff(Dihedral, system, words)),
-    ("improper_coeff", |system, words| bonded::coeff(Improper, system, words)),
-    ("dielectric", styles::dielectric),
-    ("kspace_style", kspace::kspace_style),
-    ("kspace_modify", kspace::kspace_modify),
-    ("neighbor", settings::neighbor),
-    ("neigh_modify", settings::neigh_modify),
-    ("unfix", fixes::unfix),
-    ("uncompute", computes::uncompute),
-    ("undump", dumps::undump),
-    ("compute", computes::compute),
-    ("velocity", velocity::velocity),
-    ("run_style", |_, words| words.one_of("the style", &["verlet"]).map(drop)),
-    ("timestep", run::timestep),
-    ("fix", fixes::fix),
-    ("thermo", run::thermo),
-    ("thermo_style", thermo::thermo_style),
-    ("thermo_modify", thermo::thermo_modify),
-    ("min_style", run::min_style),
-    ("min_modify", run::min_modify),
-    ("minimize", run::minimize),
-    ("reset_timestep", run::reset_timestep),
-    ("dump", dumps::dump),
-    ("dump_modify", dumps::dump_modify),
-    ("run", run::run),
-    ("print", settings::print),
-    ("write_dump", dumps::write_dump),
-    ("write_data", write_data::write_data),
-];
-
-/// They decide which atoms there are, so a resumed script must have the same ones.
-pub const SHAPING: [&str; 10] = [
-    "units",
-    "atom_style",
-    "boundary",
-    "lattice",
-    "region",
-    "create_box",
-    "create_atoms",
-    "replicate",
-    "delete_atoms",
-    "group",
-];
-
-const SUFFIXES: [&str; 7] = ["/kk/device", "/kk/host", "/kk", "/gpu", "/omp", "/opt", "/intel"];
-
-pub fn find(name: &str) -> Result<Command> {
-    passed_over::find(name).map_or_else(|| look_up("the command", name, COMMANDS), Ok)
+pub struct Command {
+    pub name: &'static str,
+    handler: Handler,
+    pub effect: Effect,
 }
 
-/// For the commands whose first argument is a style, whether it is known.
+/// A command's function, which must take all its words. One that needs only the set-up gets only that.
+enum Handler {
+    Setup(fn(&mut Setup, &mut Words) -> Result<()>),
+    System(fn(&mut System, &mut Words) -> Result<()>),
+}
+
+/// What a command does, which decides what a resumed job makes of an edit of it. See `history.rs`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    /// It decides which atoms there are, so a resumed script must have the same words.
+    Shapes,
+    /// It changes the system once.
+    Acts,
+    /// It holds until a command comes that starts with the same words, of this number.
+    Sets(usize),
+    /// It holds likewise, but only measures or writes.
+    Observes(usize),
+    /// It writes a file once.
+    Writes,
+    Runs,
+    /// It ends what the named command has defined under the same id.
+    Removes(&'static str),
+    Clears,
+    /// It matters only through other commands, or enters the history by itself.
+    Untracked,
+    /// It tunes the speed of LAMMPS, and is accepted with a warning.
+    PassedOver,
+}
+
+const fn on_setup(name: &'static str, run: fn(&mut Setup, &mut Words) -> Result<()>, effect: Effect) -> Command {
+    Command { name, handler: Handler::Setup(run), effect }
+}
+
+const fn on_system(name: &'static str, run: fn(&mut System, &mut Words) -> Result<()>, effect: Effect) -> Command {
+    Command { name, handler: Handler::System(run), effect }
+}
+
+/// The keys of a case file are applied in this order.
+pub const COMMANDS: &[Command] = &[
+    on_system("clear", settings::clear, Clears),
+    on_system("variable", variables::variable, Untracked),
+    on_system("log", settings::log, Observes(1)),
+    on_system("echo", settings::echo, Untracked),
+    on_system("units", settings::units, Shapes),
+    on_setup("dimension", settings::dimension, Acts),
+    on_system("boundary", settings::boundary, Shapes),
+    on_system("atom_style", settings::atom_style, Shapes),
+    on_setup("atom_modify", settings::atom_modify, Sets(2)),
+    on_setup("pair_style", pair::pair_style, Sets(1)),
+    on_setup("bond_style", |setup, words| bonded::style(Bond, setup, words), Sets(1)),
+    on_setup("angle_style", |setup, words| bonded::style(Angle, setup, words), Sets(1)),
+    on_setup("dihedral_style", |setup, words| bonded::style(Dihedral, setup, words), Sets(1)),
+    on_setup("improper_style", |setup, words| bonded::style(Improper, setup, words), Sets(1)),
+    on_setup("special_bonds", styles::special_bonds, Sets(1)),
+    on_system("read_data", read_data::read_data, Untracked),
+    on_setup("lattice", lattice::lattice, Shapes),
+    on_system("region", region::region, Shapes),
+    on_system("create_box", create::create_box, Shapes),
+    on_system("labelmap", labels::labelmap, Acts),
+    on_system("molecule", molecule::molecule, Acts),
+    on_system("create_atoms", create::create_atoms, Shapes),
+    on_system("mass", set::mass, Sets(2)),
+    on_system("replicate", replicate::replicate, Shapes),
+    on_system("delete_atoms", delete::delete_atoms, Shapes),
+    on_system("set", set::set, Acts),
+    on_system("group", group::group, Shapes),
+    on_system("displace_atoms", set::displace_atoms, Acts),
+    on_system("pair_coeff", pair::pair_coeff, Sets(3)),
+    on_setup("pair_modify", pair::pair_modify, Sets(2)),
+    on_system("bond_coeff", |system, words| bonded::coeff(Bond, system, words), Sets(2)),
+    on_system("angle_coeff", |system, words| bonded::coeff(Angle, system, words), Sets(2)),
+    on_system("dihedral_coeff", |system, words| bonded::coeff(Dihedral, system, words), Sets(2)),
+    on_system("improper_coeff", |system, words| bonded::coeff(Improper, system, words), Sets(2)),
+    on_setup("dielectric", styles::dielectric, Sets(1)),
+    on_setup("kspace_style", kspace::kspace_style, Sets(1)),
+    on_setup("kspace_modify", kspace::kspace_modify, Sets(2)),
+    on_setup("neighbor", settings::neighbor, Sets(1)),
+    on_setup("neigh_modify", settings::neigh_modify, Sets(2)),
+    on_setup("unfix", fix::unfix, Removes("fix")),
+    on_system("uncompute", compute::uncompute, Removes("compute")),
+    on_setup("undump", dump::undump, Removes("dump")),
+    on_system("compute", compute::compute, Observes(2)),
+    on_system("velocity", velocity::velocity, Acts),
+    on_setup("run_style", |_, words| words.one_of("the style", &["verlet"]).map(drop), Sets(1)),
+    on_setup("timestep", run::timestep, Sets(1)),
+    // A fix that does not act on the atoms counts as an observer.
+    on_system("fix", fix::fix, Sets(2)),
+    on_setup("thermo", run::thermo, Observes(1)),
+    on_system("thermo_style", thermo::thermo_style, Observes(1)),
+    on_setup("thermo_modify", thermo::thermo_modify, Observes(2)),
+    on_setup("min_style", run::min_style, Sets(1)),
+    on_setup("min_modify", run::min_modify, Sets(2)),
+    on_system("minimize", run::minimize, Runs),
+    on_setup("reset_timestep", run::reset_timestep, Acts),
+    on_system("dump", dump::dump, Observes(2)),
+    on_system("dump_modify", dump::dump_modify, Observes(3)),
+    on_system("run", run::run, Runs),
+    on_system("print", settings::print, Writes),
+    on_system("write_dump", dump::write_dump, Writes),
+    on_system("write_data", write_data::write_data, Writes),
+    on_setup("processors", passed_over::take_any_arguments, PassedOver),
+    on_setup("newton", passed_over::take_any_arguments, PassedOver),
+    on_setup("package", passed_over::take_any_arguments, PassedOver),
+    on_setup("suffix", passed_over::take_any_arguments, PassedOver),
+    on_setup("comm_style", passed_over::take_any_arguments, PassedOver),
+    on_setup("balance", passed_over::take_any_arguments, PassedOver),
+    on_setup("comm_modify", passed_over::comm_modify, PassedOver),
+    on_setup("timer", passed_over::timer, PassedOver),
+];
+
+impl Command {
+    pub fn execute(&self, system: &mut System, words: &mut Words) -> Result<()> {
+        match self.handler {
+            Handler::Setup(run) => run(&mut system.setup, words),
+            Handler::System(run) => run(system, words),
+        }
+    }
+}
+
+pub fn find(name: &str) -> Result<&'static Command> {
+    let suggested = COMMANDS.iter().filter(|command| command.effect != PassedOver).map(|command| command.name);
+    COMMANDS.iter().find(|command| command.name == name).ok_or_else(|| unknown("the command", name, suggested))
+}
+
+/// Refuses a `style` that the `command` does not know, if it is one that takes a style.
 pub fn check_style(command: &str, style: &str) -> Result<()> {
-    styles_of(command).map_or(Ok(()), |known| one_of("the style", unsuffixed(style), &known).map(drop))
+    match (command, styles_of(command)) {
+        ("fix", _) => look_up("the fix style", unsuffixed(style), fix::STYLES).map(drop),
+        ("compute", _) => look_up("the compute style", unsuffixed(style), compute::STYLES).map(drop),
+        ("dump", _) => Words::new([style]).choice("the dump style", dump::STYLES).map(drop),
+        (_, known) => known.map_or(Ok(()), |known| one_of("the style", unsuffixed(style), &known).map(drop)),
+    }
 }
 
-fn styles_of(command: &str) -> Option<Vec<&'static str>> {
+/// The styles of a command whose first argument is a style.
+pub fn styles_of(command: &str) -> Option<Vec<&'static str>> {
     match command {
         "units" => Some(vec!["lj", "real", "metal"]),
         "atom_style" => Some(AtomStyle::ALL.map(AtomStyle::name).into()),
@@ -129,24 +182,9 @@ fn styles_of(command: &str) -> Option<Vec<&'static str>> {
     }
 }
 
-/// Without the name of an accelerator package.
-pub fn unsuffixed(style: &str) -> &str {
-    SUFFIXES.iter().find_map(|suffix| style.strip_suffix(suffix)).unwrap_or(style)
-}
-
-impl System {
-    pub(super) fn style_word(&mut self, words: &mut Words) -> Result<String> {
-        let word = words.word("the style")?;
-        let (style, suffix) = word.split_at(unsuffixed(&word).len());
-        self.passed_over.extend((!suffix.is_empty()).then(|| format!("the suffix {suffix}")));
-        Ok(style.into())
-    }
-
+impl Setup {
+    /// Takes the first argument of such a `command` from `words`.
     pub(super) fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
         one_of("the style", &self.style_word(words)?, &styles_of(command).unwrap_or_default())
-    }
-
-    fn say(&mut self, line: impl std::fmt::Display) {
-        self.note(super::Note::everywhere(format!("{line}\n")));
     }
 }

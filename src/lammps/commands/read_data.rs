@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::input::atom_files::data;
 use crate::input::atom_files::data::{CoefficientLine, Section};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::{bonded, pair};
 use crate::particles::{Atom, BondedKind, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
 use bytemuck::cast_slice;
@@ -52,8 +52,8 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
             None => drop(words.whole(&keyword, 0)?),
         }
     }
-    system.check_no_box()?;
-    let (path, mut read) = (system.input(&name), None);
+    system.atoms.check_no_box()?;
+    let (path, mut read) = (system.script.files.input(&name), None);
     let mut outline = system.content_of(&path, |system| {
         let (outline, roll) = read_file(system, &path)?;
         read = Some(roll);
@@ -61,29 +61,28 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
     outline.coefficients.retain(|line| match line.section {
-        Section::Bonded(kind) if !BondedKind::OF_FIRST_RELEASE.contains(&kind) && !system.forces.has_style(kind) => {
+        Section::Bonded(kind)
+            if !BondedKind::OF_FIRST_RELEASE.contains(&kind) && !system.setup.forces.has_style(kind) =>
+        {
             false
         }
         _ => takes_coefficients,
     });
-    if let Some(roll) = read.as_ref().filter(|_| system.keeps_history() && !system.has_written(&path)) {
-        let (atoms, coefficients) = (checksum_of_atoms(&system.comm, roll), outline.checksum_of_coefficients());
-        system.journal.history.enter_data(
+    let (comm, runs) = (system.comm.clone(), system.setup.clock.totals.runs);
+    if let (Some(roll), Some(history)) = (&read, system.history_for(&path)) {
+        let (atoms, coefficients) = (checksum_of_atoms(&comm, roll), outline.checksum_of_coefficients());
+        history.enter_data(
             format!("read_data of {} atoms with the checksum {atoms:08x}", outline.counts[0]),
             format!("read_data of masses and coefficients with the checksum {coefficients:08x}"),
-            system.clock.career.runs,
+            runs,
         );
         for kind in BondedKind::ALL.into_iter().filter(|kind| !BondedKind::OF_FIRST_RELEASE.contains(kind)) {
-            let checksum =
-                system.comm.all_gather(checksum_of_tuples(roll, kind)).into_iter().fold(0, u32::wrapping_add);
-            system
-                .journal
-                .history
-                .enter_tuples(format!("read_data of {} with the checksum {checksum:08x}", kind.plural()));
+            let checksum = comm.all_gather(checksum_of_tuples(roll, kind)).into_iter().fold(0, u32::wrapping_add);
+            history.enter_tuples(format!("read_data of {} with the checksum {checksum:08x}", kind.plural()));
         }
     }
 
-    let mut roll = read.filter(|_| system.is_live()).unwrap_or_else(|| Roll::new(outline.cell, 0));
+    let mut roll = read.unwrap_or_else(|| Roll::new(outline.cell, 0));
     roll.masses = outline.masses;
     for (group, extra) in roll.topology.groups.iter_mut().zip(&extra_types[1..]) {
         group.types =
@@ -92,19 +91,21 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     if roll.types() + extra_types[0] > MOST_TYPES
         || roll.topology.groups.iter().any(|group| group.types > MOST_TERM_TYPES)
     {
-        return Err(lacking(format_args!(
+        return Err(unsupported(format_args!(
             "having more than {MOST_TYPES} atom or {MOST_TERM_TYPES} bond, angle, dihedral or improper types"
         )));
     }
     roll.masses.resize(roll.types() + extra_types[0], None);
-    system.labels = Labels::default();
+    system.setup.labels = Labels::default();
     system
+        .setup
         .labels
         .0
         .iter_mut()
         .zip(outline.labels)
         .for_each(|(labels, names)| labels.extend(names.into_iter().zip(0..)));
-    (system.roll, system.expected) = (Some(roll), outline.counts[0] as f64);
+    system.atoms.set_box(roll);
+    system.atoms.expected = outline.counts[0] as f64;
     for line in &outline.coefficients {
         apply(system, line).map_err(|error| error.at_place(format_args!("{}:{}", path.display(), line.line)))?;
     }
@@ -116,7 +117,8 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 fn read_file(system: &System, path: &Path) -> Result<(Outline, Roll)> {
-    let data::Data { roll, labels, coefficients } = data::read(&system.comm, path, system.style, system.periodic)?;
+    let data::Data { roll, labels, coefficients } =
+        data::read(&system.comm, path, system.setup.atom_style, system.setup.periodic)?;
     let (comm, groups) = (&system.comm, roll.topology.groups.iter());
     let outline = Outline {
         cell: roll.cell,

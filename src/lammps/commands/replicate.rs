@@ -14,14 +14,14 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["bbox", "bond/periodic"])? {
         takes_nearest |= keyword == "bond/periodic";
     }
-    let (copies, last_id) = (counts.iter().product::<u64>(), system.roll()?.largest_id(&system.comm));
-    system.expect(system.expected * copies as f64)?;
-    if last_id.saturating_mul(copies) > LARGEST_ID || !system.roll()?.columns.is_empty() {
+    let (copies, last_id) = (counts.iter().product::<u64>(), system.atoms.host()?.largest_id(&system.comm));
+    system.expect(system.atoms.expected * copies as f64)?;
+    if last_id.saturating_mul(copies) > LARGEST_ID || !system.atoms.host()?.columns.is_empty() {
         return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
     }
-    let last_molecule = system.largest_molecule()?;
+    let last_molecule = system.atoms.largest_molecule()?;
     let tiling = Tiling { counts, last_id, closures: system.join_molecules(counts, takes_nearest)? };
-    let (comm, roll) = (system.comm.clone(), system.roll_mut()?);
+    let (comm, roll) = (system.comm.clone(), system.atoms.host_mut()?);
     let old = roll.cell;
     roll.cell.high = [0, 1, 2].map(|axis| old.low[axis] + counts[axis] as f64 * old.lengths()[axis]);
     roll.cell.tilt = old.tilt.map(|[xy, xz, yz]| [xy * counts[1] as f64, xz * counts[2] as f64, yz * counts[2] as f64]);
@@ -40,9 +40,8 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     for group in roll.topology.groups.iter_mut().filter(|group| group.types > 0) {
         group.tuples = multiplied(&comm, &group.tuples, copies, |tuple, copy| tiling.tuple(group.kind, tuple, copy));
     }
-    system.settle()?;
-    system.engine.forget();
-    let atoms = system.atoms()?;
+    system.atoms.redistribute()?;
+    let atoms = system.atoms.count()?;
     system.say(format_args!("Replicated to {atoms} atoms"));
     Ok(())
 }

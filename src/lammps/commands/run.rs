@@ -3,29 +3,30 @@
 use crate::error::{Error, Result};
 use crate::lammps::clock::LAST_STEP;
 use crate::lammps::language::words::Words;
-use crate::lammps::{Action, Run, System};
+use crate::lammps::styles::{dump, fix};
+use crate::lammps::{Action, Run, Setup, System};
 use crate::particles::Goal;
 
-pub fn timestep(system: &mut System, words: &mut Words) -> Result<()> {
-    system.clock.set_time(system.clock.time());
-    words.positive("the time step").map(|dt| system.clock.dt = dt)
+pub fn timestep(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    setup.clock.set_time(setup.clock.time());
+    words.positive("the time step").map(|dt| setup.clock.dt = dt)
 }
 
-pub fn thermo(system: &mut System, words: &mut Words) -> Result<()> {
-    words.whole("the interval", 0).map(|every| system.thermo.every = every)
+pub fn thermo(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    words.whole("the interval", 0).map(|every| setup.thermo.every = every)
 }
 
-pub fn reset_timestep(system: &mut System, words: &mut Words) -> Result<()> {
-    let (step, clock) = (words.whole("the step", 0)?, &mut system.clock);
+pub fn reset_timestep(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    let (step, clock) = (words.whole("the step", 0)?, &mut setup.clock);
     let time = step.checked_sub(clock.step).map_or(0.0, |ahead| clock.time() + ahead as f64 * clock.dt);
     clock.renumber(step);
     clock.set_time(if words.take("time") { words.number("the time")? } else { time });
-    system.fixes.iter_mut().filter(|fix| !fix.moves()).for_each(|fix| fix.state.clear());
+    setup.fixes.iter_mut().filter(|fix| !fix.acts_on_atoms).for_each(|fix| fix.state.clear());
     Ok(())
 }
 
 pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
-    let (step, count) = (system.clock.step, words.whole("the number of steps", 0)?);
+    let (step, count) = (system.setup.clock.step, words.whole("the number of steps", 0)?);
     let (mut last, mut start, mut stop) = (step + count, None, None);
     let mut run = Run { goal: None, continues: false, reports: true };
     while let Some(keyword) = words.keyword(&["upto", "start", "stop", "pre", "post"])? {
@@ -46,18 +47,18 @@ pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
     begin(system, run, last, ramp)
 }
 
-pub fn min_style(system: &mut System, words: &mut Words) -> Result<()> {
-    system.style_of("min_style", words).map(|style| system.goal.conjugate = style == "cg")
+pub fn min_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    setup.style_of("min_style", words).map(|style| setup.minimizer.conjugate = style == "cg")
 }
 
-pub fn min_modify(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn min_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["dmax", "line", "norm"])? {
         match keyword {
-            "dmax" => system.goal.longest_move = words.positive("the longest move")?,
+            "dmax" => setup.minimizer.longest_move = words.positive("the longest move")?,
             "norm" => drop(words.one_of("the norm", &["two"])?),
             _ => {
                 words.one_of("the line search", &["backtrack", "quadratic", "forcezero"])?;
-                system.passed_over.insert("min_modify line".into());
+                setup.passed_over.insert("min_modify line".into());
             }
         }
     }
@@ -70,39 +71,35 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
         force_tolerance: words.non_negative("the tolerance of the force")?,
         most_iterations: words.whole("the number of iterations", 0)?,
         most_evaluations: words.whole("the number of evaluations", 0)?,
-        ..system.goal
+        ..system.setup.minimizer
     };
-    let span = [system.clock.step, system.clock.step + goal.most_iterations];
+    let span = [system.setup.clock.step, system.setup.clock.step + goal.most_iterations];
     begin(system, Run { goal: Some(goal), continues: false, reports: true }, span[1], span)
 }
 
 /// Checks all that a run needs, and leaves it to the caller.
 fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
-    (system.clock.span, system.clock.ramp) = ([system.clock.step, last], ramp);
-    system.clock.is_timeless = run.goal.is_some();
+    (system.setup.clock.span, system.setup.clock.ramp) = ([system.setup.clock.step, last], ramp);
+    system.setup.clock.is_minimizing = run.goal.is_some();
     if last > LAST_STEP {
         return Err(Error::input("the last step must be at most 2^53"));
     }
-    system.check_masses()?;
-    system.forces.check(system.roll()?)?;
-    if system.forces.needs_charges() {
-        system.check_carried("charge")?;
-    }
-    if run.goal.is_none() && !system.check_integrators()? && last > system.clock.step && system.is_live() {
-        tracing::warn!("no fix integrates, so no atom will move in this run");
+    system.setup.check_masses(system.atoms.host()?)?;
+    system.setup.forces.check(system.atoms.host()?)?;
+    if system.setup.forces.needs_charges() {
+        system.setup.check_carried("charge")?;
     }
     if run.goal.is_none() {
-        system.continue_noise();
+        fix::prepare_run(system)?;
     }
     system.check_bond_lengths()?;
-    let cutoff = system.forces.cutoff();
-    system.computes.values().for_each(|compute| compute.follow_cutoff(cutoff));
-    let mut sketch = system.sketch();
-    sketch.engine.pretend();
-    let row = sketch.thermo_row()?;
-    sketch.thermo.text(&row, 0, 0.0)?;
-    system.dumps.iter().try_for_each(|dump| dump.extras(&mut sketch).map(drop))?;
-    sketch.sample()?;
-    system.action = Some(Action::Run(run));
+    system.try_out(|evaluator| {
+        let setup = evaluator.setup;
+        setup.thermo.text(&evaluator.thermo_row()?, 0, 0.0)?;
+        setup.dumps.iter().try_for_each(|dump| dump.extra_columns(evaluator).map(drop))?;
+        setup.fixes.iter().try_for_each(|fix| fix.sample(evaluator).map(drop))
+    })?;
+    dump::check_files(&system.setup.dumps)?;
+    system.script.action = Some(Action::Run(run));
     Ok(())
 }

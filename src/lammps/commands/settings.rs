@@ -2,63 +2,67 @@
 
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::lammps::language::words::{Words, lacking};
-use crate::lammps::{Note, System};
+use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::{Setup, System, TextOutput};
 use crate::particles::Units;
 
 pub fn clear(system: &mut System, _: &mut Words) -> Result<()> {
-    system.clear();
+    let old = std::mem::take(&mut system.setup);
+    (system.setup.clock.totals, system.setup.passed_over) = (old.clock.totals, old.passed_over);
+    system.atoms.clear();
     Ok(())
 }
 
 pub fn log(system: &mut System, words: &mut Words) -> Result<()> {
-    let path = (!words.take("none")).then(|| system.output(&words.word("the file")?)).transpose()?;
-    system.note(Note::Log { path, appends: words.take("append") });
+    let path = (!words.take("none"))
+        .then(|| system.script.files.output(&system.comm, &words.word("the file")?))
+        .transpose()?;
+    system.script.files.emit(TextOutput::Log { path, appends: words.take("append") });
     Ok(())
 }
 
 pub fn echo(system: &mut System, words: &mut Words) -> Result<()> {
     let places = [("none", [false; 2]), ("screen", [true, false]), ("log", [false, true]), ("both", [true; 2])];
-    words.choice("the place", &places).map(|places| system.files.echo = places)
+    words.choice("the place", &places).map(|places| system.script.files.echo = places)
 }
 
 pub fn print(system: &mut System, words: &mut Words) -> Result<()> {
-    let (text, mut on_screen) = (system.substituted(&words.word("the text")?)? + "\n", true);
+    let (text, mut on_screen) = (system.evaluator().substituted(&words.word("the text")?)? + "\n", true);
     while let Some(keyword) = words.keyword(&["file", "append", "screen", "universe"])? {
         match keyword {
             "screen" => on_screen = words.yes(keyword)?,
             "universe" => drop(words.yes(keyword)?),
             _ => {
-                let path = system.output(&words.word("the file")?)?;
-                system.note(Note::Write { path, text: text.clone(), appends: keyword == "append" });
+                let path = system.script.files.output(&system.comm, &words.word("the file")?)?;
+                system.script.files.emit(TextOutput::Write { path, text: text.clone(), appends: keyword == "append" });
             }
         }
     }
-    system.note(Note::Say { text, on_screen, in_log: on_screen });
+    system.script.files.emit(TextOutput::Print { text, on_screen, in_log: on_screen });
     Ok(())
 }
 
 pub fn units(system: &mut System, words: &mut Words) -> Result<()> {
-    system.check_no_box()?;
-    let name = system.style_of("units", words)?;
-    system.units = [Units::REAL, Units::METAL].into_iter().find(|own| own.name == name).unwrap_or(Units::LJ);
-    (system.clock.dt, system.lists.skin) = (system.units.dt, system.units.skin);
+    system.atoms.check_no_box()?;
+    let name = system.setup.style_of("units", words)?;
+    system.setup.units = [Units::REAL, Units::METAL].into_iter().find(|own| own.name == name).unwrap_or(Units::LJ);
+    (system.setup.clock.dt, system.setup.lists.skin) = (system.setup.units.dt, system.setup.units.skin);
     Ok(())
 }
 
-pub fn dimension(_: &mut System, words: &mut Words) -> Result<()> {
+pub fn dimension(_: &mut Setup, words: &mut Words) -> Result<()> {
     match words.integer("the number of dimensions", 2..=3)? {
         3 => Ok(()),
-        _ => Err(lacking("a system in two dimensions")),
+        _ => Err(unsupported("a system in two dimensions")),
     }
 }
 
 pub fn boundary(system: &mut System, words: &mut Words) -> Result<()> {
-    system.check_no_box()?;
-    system.periodic = words.three(|words| match words.word("the boundary of an axis")?.as_str() {
+    system.atoms.check_no_box()?;
+    system.setup.periodic = words.three(|words| match words.word("the boundary of an axis")?.as_str() {
         "p" | "pp" => Ok(true),
         "f" | "ff" => Ok(false),
-        word if word.len() <= 2 && word.contains(['s', 'm']) => Err(lacking(format_args!(
+        word if word.len() <= 2 && word.contains(['s', 'm']) => Err(unsupported(format_args!(
             "the shrink-wrapped boundary `{word}`, in whose place `f` and a larger box may do,"
         ))),
         word => Err(Error::input(format!("a boundary must be p or f, not `{word:.60}`"))),
@@ -67,40 +71,40 @@ pub fn boundary(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn atom_style(system: &mut System, words: &mut Words) -> Result<()> {
-    system.check_no_box()?;
-    system.style = AtomStyle::named(system.style_of("atom_style", words)?).unwrap_or_default();
+    system.atoms.check_no_box()?;
+    system.setup.atom_style = AtomStyle::named(system.setup.style_of("atom_style", words)?).unwrap_or_default();
     Ok(())
 }
 
 /// Atoms always have ids, can be found by them, and are sorted.
-pub fn atom_modify(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn atom_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["id", "map", "first", "sort"])? {
         words.word(keyword)?;
         if keyword == "sort" {
             words.non_negative("the size of a bin")?;
         }
     }
-    system.passed_over.insert("atom_modify".into());
+    setup.passed_over.insert("atom_modify".into());
     Ok(())
 }
 
-pub fn neighbor(system: &mut System, words: &mut Words) -> Result<()> {
-    system.lists.skin = words.non_negative("the skin")?;
+pub fn neighbor(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    setup.lists.skin = words.non_negative("the skin")?;
     words.one_of("the style", &["bin", "nsq", "multi"]).map(drop)
 }
 
-pub fn neigh_modify(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn neigh_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) =
         words.keyword(&["every", "delay", "check", "once", "one", "page", "binsize", "cluster"])?
     {
         match keyword {
-            "every" => system.lists.every = words.whole("the interval", 1)?,
-            "delay" => system.lists.delay = words.whole("the delay", 0)?,
-            "check" => system.lists.check = words.yes(keyword)?,
+            "every" => setup.lists.every = words.whole("the interval", 1)?,
+            "delay" => setup.lists.delay = words.whole("the delay", 0)?,
+            "check" => setup.lists.check = words.yes(keyword)?,
             "once" => words.only(keyword, false)?,
             _ => {
                 words.word(keyword)?;
-                system.passed_over.insert(format!("neigh_modify {keyword}"));
+                setup.passed_over.insert(format!("neigh_modify {keyword}"));
             }
         }
     }

@@ -1,13 +1,13 @@
 //! Where `create_atoms` puts atoms. Each rank finds one stretch of the sites, in the order that LAMMPS has on one rank.
 
+use super::lattice::enclosure;
+use super::region::{Region, bounds_of, overlap};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::dot;
 use crate::lammps::System;
-use crate::lammps::language::words::lacking;
-use crate::lammps::lattice::enclosure;
+use crate::lammps::language::words::unsupported;
 use crate::lammps::random::Park;
-use crate::lammps::region::{Region, bounds_of, overlap};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -70,7 +70,7 @@ fn share(system: &System, count: u64) -> Range<u64> {
 }
 
 pub fn on_lattice(system: &System, space: &Space) -> Result<Vec<Site>> {
-    let (lattice, bounds) = (&system.lattice, space.bounds());
+    let (lattice, bounds) = (&system.setup.lattice, space.bounds());
     if (0..3).any(|axis| bounds[0][axis] > bounds[1][axis]) {
         return Ok(Vec::new());
     }
@@ -79,7 +79,7 @@ pub fn on_lattice(system: &System, space: &Space) -> Result<Vec<Site>> {
     let counts = [0, 1, 2].map(|axis| high[axis].ceil() + 1.0 - first[axis]);
     let candidates = counts.iter().product::<f64>() * lattice.basis.len() as f64;
     if candidates.is_nan() || candidates > MOST_SITES * system.comm.size() as f64 {
-        return Err(lacking(format_args!("a lattice of more than {MOST_SITES:e} sites for each rank")));
+        return Err(unsupported(format_args!("a lattice of more than {MOST_SITES:e} sites for each rank")));
     }
     let ([nx, ny, nz], mut sites) = (counts.map(|count| count as u64), Vec::new());
     for number in share(system, nx * ny * nz) {
@@ -131,7 +131,7 @@ struct Crowd {
 
 impl Crowd {
     fn of(system: &System, clearance: f64) -> Result<Self> {
-        let roll = system.roll()?;
+        let roll = system.atoms.host()?;
         let counts = roll.cell.widths().map(|width| (width / clearance).clamp(1.0, 1e9) as i64);
         let mut crowd = Self { cell: roll.cell, clearance, counts, bins: HashMap::new() };
         let positions: Vec<_> = roll.atoms.iter().map(|atom| atom.position).collect();

@@ -3,11 +3,11 @@
 use crate::error::{Error, Result};
 use crate::input::vectors::{cross, dot};
 use crate::lammps::System;
-use crate::lammps::computes::Temperature;
-use crate::lammps::engine::dyad;
 use crate::lammps::language::words::Words;
 use crate::lammps::random::Park;
+use crate::lammps::styles::compute::Temperature;
 use crate::particles::{Atom, Group, Roll, angular_velocity};
+use crate::simulation::dyad;
 
 const KEYWORDS: [&str; 8] = ["dist", "sum", "mom", "rot", "temp", "loop", "units", "bias"];
 
@@ -24,11 +24,11 @@ struct Options {
 }
 
 pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
-    let group = system.group(&words.word("the group")?)?;
+    let group = system.setup.group(&words.word("the group")?)?;
     let style = words.one_of("the style", &["create", "set", "scale", "zero"])?;
     let values = &mut Words::new(words.until(&KEYWORDS));
     let options = Options::read(system, group, words)?;
-    system.check_masses()?;
+    system.setup.check_masses(system.atoms.host()?)?;
     match style {
         "create" => create(system, values.non_negative("the temperature")?, values.seed()?, &options)?,
         "scale" => scale(system, values.non_negative("the temperature")?, &options)?,
@@ -38,7 +38,9 @@ pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
             let given = options.units.map(|unit| values.or_null(|words| system.argument(words, "a component", unit)));
             for (axis, given) in given.into_iter().enumerate() {
                 let Some(given) = given? else { continue };
-                for (place, atom) in system.roll_mut()?.atoms.iter_mut().enumerate().filter(|own| group.has(own.1)) {
+                for (place, atom) in
+                    system.atoms.host_mut()?.atoms.iter_mut().enumerate().filter(|own| group.has(own.1))
+                {
                     let value = given.at(place);
                     atom.velocity[axis] = if options.adds { atom.velocity[axis] + value } else { value };
                 }
@@ -56,9 +58,9 @@ impl Options {
             adds: false,
             zeroes_momentum: true,
             zeroes_rotation: false,
-            thermometer: Temperature::of(group),
+            thermometer: Temperature { group },
             order: "all",
-            units: system.lattice.spacings,
+            units: system.setup.lattice.spacings,
         };
         while let Some(keyword) = words.keyword(&KEYWORDS)? {
             match keyword {
@@ -66,9 +68,9 @@ impl Options {
                 "sum" => own.adds = words.yes(keyword)?,
                 "mom" => own.zeroes_momentum = words.yes(keyword)?,
                 "rot" => own.zeroes_rotation = words.yes(keyword)?,
-                "temp" => own.thermometer = system.thermometer(&words.word("the compute")?)?,
+                "temp" => own.thermometer = system.setup.thermometer(&words.word("the compute")?)?,
                 "loop" => own.order = words.one_of("the loop", &["all", "local", "geom"])?,
-                "units" => own.units = system.lattice.units(words)?,
+                "units" => own.units = system.setup.lattice.units(words)?,
                 _ => words.only(keyword, false)?,
             }
         }
@@ -78,7 +80,7 @@ impl Options {
 
 /// Gives each atom of the group the velocity that `new` makes for it.
 fn change(system: &mut System, group: Group, mut new: impl FnMut(&Roll, &Atom) -> [f64; 3]) -> Result<()> {
-    let roll = system.roll_mut()?;
+    let roll = system.atoms.host_mut()?;
     for place in 0..roll.atoms.len() {
         if group.has(&roll.atoms[place]) {
             roll.atoms[place].velocity = new(roll, &roll.atoms[place]);
@@ -89,19 +91,22 @@ fn change(system: &mut System, group: Group, mut new: impl FnMut(&Roll, &Atom) -
 
 /// The sums over the group of what `terms` makes of each atom and its mass.
 fn sums<const N: usize>(system: &System, group: Group, terms: impl Fn(&Atom, f64) -> [f64; N]) -> Result<[f64; N]> {
-    let roll = system.roll()?;
-    Ok(system.sum(roll.atoms.iter().filter(|atom| group.has(atom)).map(|atom| terms(atom, roll.mass(atom)))))
+    let roll = system.atoms.host()?;
+    Ok(system.atoms.sum(roll.atoms.iter().filter(|atom| group.has(atom)).map(|atom| terms(atom, roll.mass(atom)))))
 }
 
 fn create(system: &mut System, temperature: f64, seed: u32, options: &Options) -> Result<()> {
     const LOCAL_WARM_UP: u64 = 100;
-    let (&Options { group, is_gaussian, order, .. }, roll) = (options, system.roll()?);
+    let (&Options { group, is_gaussian, order, .. }, roll) = (options, system.atoms.host()?);
     let members = || roll.atoms.iter().filter(|atom| group.has(atom));
     let held: Vec<_> = members().take_while(|_| options.adds).map(|atom| atom.velocity).collect();
-    let [mut turn, _] = system.counted(members().count());
+    let [mut turn, _] = system.atoms.offset_and_total(members().count());
     let (mut stream, mut drawn) = (Park::new(seed), 0);
     stream.skip(if order == "local" { LOCAL_WARM_UP } else { 0 });
-    if order == "all" && is_gaussian && roll.largest_id(&system.comm) / 1000 > system.counted(roll.atoms.len())[1] {
+    if order == "all"
+        && is_gaussian
+        && roll.largest_id(&system.comm) / 1000 > system.atoms.offset_and_total(roll.atoms.len())[1]
+    {
         return Err(Error::input("the ids have wide gaps, which `loop all` would have to draw for; use `loop geom`"));
     }
     change(system, group, |roll, atom| {
@@ -131,8 +136,8 @@ fn create(system: &mut System, temperature: f64, seed: u32, options: &Options) -
 
 fn scale(system: &mut System, temperature: f64, options: &Options) -> Result<()> {
     let [sum] = sums(system, options.thermometer.group, |atom, mass| [dot(atom.velocity, atom.velocity) * mass])?;
-    let present = sum * options.thermometer.factor(system)?;
-    if present == 0.0 && system.is_live() {
+    let present = sum * options.thermometer.factor(&mut system.atoms, &system.setup.units)?;
+    if present == 0.0 {
         return Err(Error::input("the group has no temperature to scale: it is at rest, or has fewer than two atoms"));
     }
     let factor = (temperature / present).sqrt();
@@ -146,7 +151,7 @@ fn zero_momentum(system: &mut System, group: Group) -> Result<()> {
 }
 
 fn zero_rotation(system: &mut System, group: Group) -> Result<()> {
-    let cell = system.cell()?;
+    let cell = system.atoms.cell()?;
     let unwrapped = |atom: &Atom| cell.unwrapped(atom.position, atom.image);
     let [mass] = sums(system, group, |_, mass| [mass])?;
     let center = sums(system, group, |atom, mass| unwrapped(atom).map(|own| own * mass))?.map(|own| own / mass);

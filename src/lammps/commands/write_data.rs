@@ -5,7 +5,7 @@ use crate::lammps::language::words::Words;
 use crate::lammps::{Action, System};
 
 pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
-    let name = words.word("the file")?.replacen('*', &system.clock.step.to_string(), 1);
+    let name = words.word("the file")?.replacen('*', &system.setup.clock.step.to_string(), 1);
     let (mut has_coefficients, mut has_all_pairs) = (true, false);
     while let Some(keyword) = words.keyword(&["nocoeff", "pair", "types", "nofix", "nolabelmap", "noinit"])? {
         match keyword {
@@ -15,8 +15,10 @@ pub fn write_data(system: &mut System, words: &mut Words) -> Result<()> {
             _ => {}
         }
     }
-    let roll = system.roll()?;
-    let coefficients = if has_coefficients { system.forces.data_sections(roll, has_all_pairs) } else { String::new() };
-    system.action = Some(Action::WriteData { path: system.output(&name)?, coefficients });
+    let roll = system.atoms.host()?;
+    let coefficients =
+        if has_coefficients { system.setup.forces.data_sections(roll, has_all_pairs) } else { String::new() };
+    system.script.action =
+        Some(Action::WriteData { path: system.script.files.output(&system.comm, &name)?, coefficients });
     Ok(())
 }

@@ -1,121 +1,149 @@
-//! The functions of formulas.
+//! The functions that formulas can call.
 
-use super::{Value, groups};
+use super::FormulaValue::{self, PerAtom, Scalar};
+use super::{Evaluator, Expression, groups};
 use crate::error::{Error, Result};
-use crate::lammps::System;
+use crate::lammps::language::words::malformed;
 use crate::lammps::random::Marsaglia;
 use crate::lammps::vocabulary::unknown;
 use crate::math::random::Key;
 
-type Function = (&'static str, usize, fn([f64; 3]) -> f64);
+/// A mathematical function or an operator.
+pub struct Function {
+    pub name: &'static str,
+    pub arity: usize,
+    pub apply: fn([f64; 3]) -> f64,
+}
 
-/// With the number of their arguments.
-const MATH: [Function; 17] = [
-    ("sqrt", 1, |[a, ..]| a.sqrt()),
-    ("exp", 1, |[a, ..]| a.exp()),
-    ("ln", 1, |[a, ..]| a.ln()),
-    ("log", 1, |[a, ..]| a.log10()),
-    ("abs", 1, |[a, ..]| a.abs()),
-    ("sign", 1, |[a, ..]| if a < 0.0 { -1.0 } else { 1.0 }),
-    ("sin", 1, |[a, ..]| a.sin()),
-    ("cos", 1, |[a, ..]| a.cos()),
-    ("tan", 1, |[a, ..]| a.tan()),
-    ("asin", 1, |[a, ..]| a.asin()),
-    ("acos", 1, |[a, ..]| a.acos()),
-    ("atan", 1, |[a, ..]| a.atan()),
-    ("atan2", 2, |[a, b, _]| a.atan2(b)),
-    ("ceil", 1, |[a, ..]| a.ceil()),
-    ("floor", 1, |[a, ..]| a.floor()),
-    ("round", 1, |[a, ..]| (a + 0.5).floor()),
-    ("ternary", 3, |[a, b, c]| if a != 0.0 { b } else { c }),
+impl Function {
+    pub const fn new(name: &'static str, arity: usize, apply: fn([f64; 3]) -> f64) -> Self {
+        Self { name, arity, apply }
+    }
+}
+
+pub const MATH: &[Function] = &[
+    Function::new("sqrt", 1, |[a, ..]| a.sqrt()),
+    Function::new("exp", 1, |[a, ..]| a.exp()),
+    Function::new("ln", 1, |[a, ..]| a.ln()),
+    Function::new("log", 1, |[a, ..]| a.log10()),
+    Function::new("abs", 1, |[a, ..]| a.abs()),
+    Function::new("sign", 1, |[a, ..]| if a < 0.0 { -1.0 } else { 1.0 }),
+    Function::new("sin", 1, |[a, ..]| a.sin()),
+    Function::new("cos", 1, |[a, ..]| a.cos()),
+    Function::new("tan", 1, |[a, ..]| a.tan()),
+    Function::new("asin", 1, |[a, ..]| a.asin()),
+    Function::new("acos", 1, |[a, ..]| a.acos()),
+    Function::new("atan", 1, |[a, ..]| a.atan()),
+    Function::new("atan2", 2, |[a, b, _]| a.atan2(b)),
+    Function::new("ceil", 1, |[a, ..]| a.ceil()),
+    Function::new("floor", 1, |[a, ..]| a.floor()),
+    Function::new("round", 1, |[a, ..]| (a + 0.5).floor()),
+    Function::new("ternary", 3, |[a, b, c]| if a != 0.0 { b } else { c }),
 ];
 
-type Reduction = (&'static str, fn(&[f64]) -> f64);
+/// A function whose arguments name a vector, a group or the like.
+pub struct Query {
+    pub name: &'static str,
+    /// Takes the name and the arguments.
+    pub evaluate: fn(&mut Evaluator, &str, &[&str]) -> Result<FormulaValue>,
+}
 
-/// Of a global vector.
-const REDUCTIONS: [Reduction; 5] = [
-    ("sum", |all| all.iter().sum()),
-    ("min", |all| all.iter().copied().fold(f64::INFINITY, f64::min)),
-    ("max", |all| all.iter().copied().fold(f64::NEG_INFINITY, f64::max)),
-    ("ave", |all| all.iter().sum::<f64>() / all.len() as f64),
-    ("trap", |all| all.windows(2).map(|pair| 0.5 * (pair[0] + pair[1])).sum()),
+const QUERIES: &[Query] = &[
+    Query { name: "sum", evaluate: reduce_vector },
+    Query { name: "min", evaluate: reduce_vector },
+    Query { name: "max", evaluate: reduce_vector },
+    Query { name: "ave", evaluate: reduce_vector },
+    Query { name: "trap", evaluate: reduce_vector },
+    Query { name: "gmask", evaluate: group_mask },
+    Query { name: "rmask", evaluate: region_mask },
+    Query { name: "is_defined", evaluate: is_defined },
+    Query { name: "count", evaluate: groups::total },
+    Query { name: "mass", evaluate: groups::total },
+    Query { name: "charge", evaluate: groups::total },
+    Query { name: "gyration", evaluate: groups::total },
+    Query { name: "xcm", evaluate: groups::along_axis },
+    Query { name: "vcm", evaluate: groups::along_axis },
+    Query { name: "fcm", evaluate: groups::along_axis },
+    Query { name: "bound", evaluate: groups::along_axis },
 ];
 
-const OTHERS: [&str; 6] = ["ramp", "random", "normal", "gmask", "rmask", "is_defined"];
+pub fn query(name: &str) -> Result<&'static Query> {
+    let known = MATH.iter().map(|function| function.name).chain(["ramp", "random", "normal"]);
+    let found = QUERIES.iter().find(|query| query.name == name);
+    found.ok_or_else(|| unknown("the function", name, known.chain(QUERIES.iter().map(|query| query.name))))
+}
 
 pub fn exactly<'a, const N: usize>(name: &str, arguments: &[&'a str]) -> Result<[&'a str; N]> {
     arguments.try_into().map_err(|_| miscounted(name, N))
 }
 
-fn miscounted(name: &str, count: usize) -> Error {
-    Error::input(format!("`{name}` takes {count} argument{}", if count == 1 { "" } else { "s" }))
+pub fn miscounted(name: &str, count: usize) -> Error {
+    malformed(format_args!("`{name}` takes {count} argument{}", if count == 1 { "" } else { "s" }))
 }
 
-impl System {
-    pub(super) fn call(&mut self, name: &str, arguments: &[&str]) -> Result<Value> {
-        if let Some((_, count, function)) = MATH.into_iter().find(|own| own.0 == name) {
-            if arguments.len() != count {
-                return Err(miscounted(name, count));
-            }
-            let operands = arguments.iter().map(|own| self.evaluate(own)).collect::<Result<Vec<_>>>()?;
-            return Value::apply(name, &operands, function);
-        }
-        if let Some((_, reduce)) = REDUCTIONS.into_iter().find(|own| own.0 == name) {
-            let [vector] = exactly(name, arguments)?;
-            return self.measured(name, |system| Ok(reduce(&system.vector(vector)?))).map(Value::One);
-        }
-        match name {
-            "ramp" => {
-                let [from, to] = exactly(name, arguments)?;
-                let share = self.measured(name, |system| Ok(system.clock.share_of_ramp()))?;
-                let operands = [self.evaluate(from)?, self.evaluate(to)?, Value::One(share)];
-                Value::apply(name, &operands, |[from, to, share]| from + share * (to - from))
-            }
-            "random" | "normal" => self.random(name, exactly(name, arguments)?),
-            "gmask" => {
-                let group = self.group(exactly::<1>(name, arguments)?[0])?;
-                Ok(Value::Each(self.roll()?.atoms.iter().map(|atom| group.has(atom).into()).collect()))
-            }
-            "rmask" => {
-                let region = self.region(exactly::<1>(name, arguments)?[0])?;
-                Ok(Value::Each(self.present()?.atoms.iter().map(|atom| region.has(atom.position).into()).collect()))
-            }
-            "is_defined" => Ok(Value::One(f64::from(match exactly(name, arguments)? {
-                ["variable", id] => self.variable(id).is_ok(),
-                ["compute", id] => self.compute(id).is_ok(),
-                ["fix", id] => self.fixes.iter().any(|fix| fix.id == id),
-                ["dump", id] => self.dumps.iter().any(|dump| dump.id == id),
-                ["group", id] => self.group(id).is_ok(),
-                ["region", id] => self.region(id).is_ok(),
-                [other, _] => return Err(unknown("the category", other, ["variable", "compute", "fix", "dump"])),
-            }))),
-            _ if groups::FUNCTIONS.contains(&name) => {
-                self.measured(name, |system| system.of_group(name, arguments)).map(Value::One)
-            }
-            _ => {
-                let known = MATH.map(|own| own.0).into_iter().chain(REDUCTIONS.map(|own| own.0));
-                Err(unknown("the function", name, known.chain(OTHERS).chain(groups::FUNCTIONS)))
-            }
-        }
+fn reduce_vector(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let [reference] = exactly(name, arguments)?;
+    evaluator.measured(name, &|evaluator| {
+        let vector = evaluator.vector(reference)?;
+        Ok(match name {
+            "sum" => vector.iter().sum(),
+            "min" => vector.into_iter().fold(f64::INFINITY, f64::min),
+            "max" => vector.into_iter().fold(f64::NEG_INFINITY, f64::max),
+            "ave" => vector.iter().sum::<f64>() / vector.len() as f64,
+            _ => vector.windows(2).map(|pair| 0.5 * (pair[0] + pair[1])).sum(),
+        })
+    })
+}
+
+fn group_mask(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let group = evaluator.setup.group(exactly::<1>(name, arguments)?[0])?;
+    Ok(PerAtom(evaluator.atoms.host()?.atoms.iter().map(|atom| group.has(atom).into()).collect()))
+}
+
+fn region_mask(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let region = evaluator.setup.region(exactly::<1>(name, arguments)?[0])?;
+    Ok(PerAtom(evaluator.atoms.current()?.atoms.iter().map(|atom| region.has(atom.position).into()).collect()))
+}
+
+fn is_defined(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let setup = evaluator.setup;
+    Ok(Scalar(f64::from(match exactly(name, arguments)? {
+        ["variable", id] => evaluator.variables.contains_key(id),
+        ["compute", id] => setup.computes.contains_key(id),
+        ["fix", id] => setup.fixes.iter().any(|fix| fix.id == id),
+        ["dump", id] => setup.dumps.iter().any(|dump| dump.id == id),
+        ["group", id] => setup.groups.contains_key(id),
+        ["region", id] => setup.regions.contains_key(id),
+        [other, _] => return Err(unknown("the category", other, ["variable", "compute", "fix", "dump"])),
+    })))
+}
+
+impl Evaluator<'_> {
+    pub(super) fn ramp(&mut self, arguments: &[Expression]) -> Result<FormulaValue> {
+        let fraction = self.measured("ramp", &|evaluator| Ok(evaluator.setup.clock.ramp_fraction()))?;
+        let mut operands = self.arguments(arguments)?;
+        operands.push(fraction);
+        FormulaValue::apply("ramp", &operands, &|[start, stop, fraction]| start + fraction * (stop - start))
     }
 
-    /// Only the first seed of a script counts, as in LAMMPS.
-    fn random(&mut self, name: &str, [first, second, seed]: [&str; 3]) -> Result<Value> {
-        let (first, second, seed) = (self.evaluate(first)?, self.evaluate(second)?, self.scalar(seed)?);
-        let is_normal = name == "normal";
-        let drawn = self.measured(name, |system| {
-            let stream = match &mut system.stream {
-                Some(stream) => stream,
+    /// Only the first seed of a script counts, as in LAMMPS. An atom-style variable makes a single draw, which keys a
+    /// number for each atom's id, so its values do not depend on the ranks.
+    pub(super) fn random(&mut self, name: &str, arguments: &[Expression]) -> Result<FormulaValue> {
+        let (mut operands, is_normal) = (self.arguments(arguments)?, name == "normal");
+        let seed = operands.remove(2).scalar("seed")?;
+        let drawn = self.measured(name, &|evaluator| {
+            let generator = match &mut *evaluator.random {
+                Some(generator) => generator,
                 none => none.insert(Marsaglia::new(if seed.is_nan() { 1 } else { seed as u32 })?),
             };
-            Ok(if is_normal { stream.normal() } else { stream.uniform() })
+            Ok(if is_normal { generator.normal() } else { generator.uniform() })
         })?;
-        let key = |id: u64| Key::new(drawn.to_bits()).with(id);
-        let of_atom = |id: u64| if is_normal { key(id).normal() } else { key(id).uniform() };
-        let drawn = match self.is_for_each_atom {
-            true => Value::Each(self.roll()?.atoms.iter().map(|atom| of_atom(atom.id)).collect()),
-            false => Value::One(drawn),
-        };
-        Value::apply(name, &[first, second, drawn], |[a, b, drawn]| a + drawn * if is_normal { b } else { b - a })
+        let key = Key::new(drawn.at(0).to_bits());
+        let for_atom = |id: u64| if is_normal { key.with(id).normal() } else { key.with(id).uniform() };
+        operands.push(match self.is_per_atom {
+            true => PerAtom(self.atoms.host()?.atoms.iter().map(|atom| for_atom(atom.id)).collect()),
+            false => drawn,
+        });
+        FormulaValue::apply(name, &operands, &|[a, b, drawn]| a + drawn * if is_normal { b } else { b - a })
     }
 }

@@ -1,58 +1,53 @@
-//! The functions of a group of atoms, which may name a region last.
+//! The functions of a group of atoms, such as `count(group)` and `xcm(group, x)`. A further argument names a region.
 
 use super::functions::exactly;
+use super::{Evaluator, FormulaValue};
 use crate::error::Result;
-use crate::lammps::System;
 use crate::lammps::language::words::look_up;
 use crate::particles::Atom;
 
-pub const FUNCTIONS: [&str; 8] = ["count", "mass", "charge", "gyration", "xcm", "vcm", "fcm", "bound"];
 const AXES: [(&str, usize); 3] = [("x", 0), ("y", 1), ("z", 2)];
-const BOUNDS: [(&str, (usize, f64)); 6] = [
-    ("xmin", (0, -1.0)),
-    ("xmax", (0, 1.0)),
-    ("ymin", (1, -1.0)),
-    ("ymax", (1, 1.0)),
-    ("zmin", (2, -1.0)),
-    ("zmax", (2, 1.0)),
-];
+const BOUNDS: [(&str, usize); 6] = [("xmin", 0), ("xmax", 0), ("ymin", 1), ("ymax", 1), ("zmin", 2), ("zmax", 2)];
 
-impl System {
-    pub(super) fn of_group(&mut self, name: &str, arguments: &[&str]) -> Result<f64> {
-        let has_direction = FUNCTIONS[4..].contains(&name);
-        let (needed, region) = arguments.split_at(arguments.len().min(1 + usize::from(has_direction)));
-        let [group, direction] = if has_direction { exactly(name, needed)? } else { [needed[0], "x"] };
-        let group = self.group(group)?;
-        let region = (!region.is_empty()).then(|| self.region(exactly::<1>("the region", region)?[0])).transpose()?;
-        if name == "count" && region.is_none() {
-            return Ok(self.census(group)?.atoms);
-        }
-        self.present()?;
-        let roll = self.roll()?;
-        let is_chosen = |atom: &&Atom| group.has(atom) && region.as_ref().is_none_or(|own| own.has(atom.position));
-        let chosen = || roll.atoms.iter().filter(is_chosen);
-        let sum = |term: &dyn Fn(&Atom) -> f64| self.sum(chosen().map(|atom| [term(atom)]))[0];
-        let mean = |term: &dyn Fn(&Atom) -> f64| match sum(&|atom| roll.mass(atom)) {
-            0.0 => 0.0,
-            mass => sum(&|atom| roll.mass(atom) * term(atom)) / mass,
-        };
-        let unwrapped = |atom: &Atom| roll.cell.unwrapped(atom.position, atom.image);
-        if name == "bound" {
-            let (axis, sign) = look_up("the direction", direction, &BOUNDS)?;
-            return Ok(sign * self.largest(chosen().map(|atom| sign * atom.position[axis])));
-        }
-        let axis = look_up("the direction", direction, &AXES)?;
-        Ok(match name {
-            "count" => sum(&|_| 1.0),
-            "mass" => sum(&|atom| roll.mass(atom)),
-            "charge" => sum(&|atom| atom.charge),
-            "xcm" => mean(&|atom| unwrapped(atom)[axis]),
-            "vcm" => mean(&|atom| atom.velocity[axis]),
-            "fcm" => sum(&|atom| atom.force[axis]),
-            _ => {
-                let center = [0, 1, 2].map(|a| mean(&|atom| unwrapped(atom)[a]));
-                mean(&|atom| (0..3).map(|a| (unwrapped(atom)[a] - center[a]).powi(2)).sum()).sqrt()
-            }
-        })
+pub fn total(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    evaluator.measured(name, &|evaluator| measure(evaluator, name, arguments[0], "x", &arguments[1..]))
+}
+
+pub fn along_axis(evaluator: &mut Evaluator, name: &str, arguments: &[&str]) -> Result<FormulaValue> {
+    let [group, direction] = exactly(name, &arguments[..arguments.len().min(2)])?;
+    evaluator.measured(name, &|evaluator| measure(evaluator, name, group, direction, &arguments[2..]))
+}
+
+fn measure(evaluator: &mut Evaluator, name: &str, group: &str, direction: &str, region: &[&str]) -> Result<f64> {
+    let Evaluator { setup, atoms, .. } = evaluator;
+    let group = setup.group(group)?;
+    let region = (!region.is_empty()).then(|| setup.region(exactly::<1>("the region", region)?[0])).transpose()?;
+    if name == "count" && region.is_none() {
+        return Ok(atoms.census(group)?.atoms);
     }
+    atoms.current()?;
+    let host = atoms.host()?;
+    let chosen =
+        || host.atoms.iter().filter(|atom| group.has(atom) && region.iter().all(|region| region.has(atom.position)));
+    let sum = |term: &dyn Fn(&Atom) -> f64| atoms.sum(chosen().map(|atom| [term(atom)]))[0];
+    let mass_weighted = |term: &dyn Fn(&Atom) -> f64| match sum(&|atom| host.mass(atom)) {
+        0.0 => 0.0,
+        mass => sum(&|atom| host.mass(atom) * term(atom)) / mass,
+    };
+    let unwrapped = |atom: &Atom| host.cell.unwrapped(atom.position, atom.image);
+    let axis = look_up("the direction", direction, if name == "bound" { &BOUNDS } else { &AXES })?;
+    Ok(match name {
+        "count" => sum(&|_| 1.0),
+        "mass" => sum(&|atom| host.mass(atom)),
+        "charge" => sum(&|atom| atom.charge),
+        "xcm" => mass_weighted(&|atom| unwrapped(atom)[axis]),
+        "vcm" => mass_weighted(&|atom| atom.velocity[axis]),
+        "fcm" => sum(&|atom| atom.force[axis]),
+        "bound" if direction.ends_with("max") => atoms.largest(chosen().map(|atom| atom.position[axis])),
+        "bound" => -atoms.largest(chosen().map(|atom| -atom.position[axis])),
+        _ => {
+            let center = [0, 1, 2].map(|a| mass_weighted(&|atom| unwrapped(atom)[a]));
+            mass_weighted(&|atom| (0..3).map(|a| (unwrapped(atom)[a] - center[a]).powi(2)).sum()).sqrt()
+        }
+    })
 }

@@ -1,206 +1,184 @@
-//! The formulas of a script, which are evaluated as they are read.
+//! The formulas of a script, and their evaluation.
 //!
-//! They differ from those of a case file: `-2^2` is 4, and names stand for what a run measures.
+//! They differ from the formulas of a case file: `-2^2` is 4, and names stand for what a run measures. NaN stands for
+//! a value that only a real run can tell, and passes through every operation.
 
-mod condition;
+pub mod attributes;
 mod functions;
 mod groups;
+pub mod keywords;
 mod names;
+mod parser;
+mod text;
 
 pub use names::Reference;
+pub use text::UNKNOWN;
 
-use super::System;
-use super::language::substitution::bracketed;
+use super::language::variables::Variables;
+use super::random::Marsaglia;
+use super::{Atoms, Setup};
 use crate::error::{Error, Result};
+use parser::{Expression, MAX_DEPTH, parse};
 
-/// Of brackets, and of variables and computes that name one another.
-const DEEPEST: usize = 100;
-/// The formulas that one evaluation may visit.
-const MOST_VISITS: usize = 100_000;
+/// The number of nested formulas that one evaluation may visit.
+const MAX_VISITS: usize = 100_000;
 
-#[derive(Clone, Debug)]
-pub enum Value {
-    One(f64),
-    /// For each atom of the roll.
-    Each(Vec<f64>),
+/// The formula of a variable, which is parsed once. As in LAMMPS, a mistake in it counts only when it is used.
+pub struct VariableFormula {
+    pub text: String,
+    tree: Result<Expression>,
 }
 
-impl Value {
-    /// That of the atom at this place in the roll.
-    pub fn at(&self, atom: usize) -> f64 {
+impl VariableFormula {
+    pub fn new(text: String) -> Self {
+        Self { tree: parse(&text), text }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum FormulaValue {
+    Scalar(f64),
+    /// A value for each of this rank's atoms.
+    PerAtom(Vec<f64>),
+}
+
+impl FormulaValue {
+    /// The value for the atom with this index among this rank's.
+    pub fn at(&self, index: usize) -> f64 {
         match self {
-            Self::One(value) => *value,
-            Self::Each(values) => values[atom],
+            Self::Scalar(value) => *value,
+            Self::PerAtom(values) => values[index],
         }
     }
 
-    fn one(self, formula: &str) -> Result<f64> {
+    fn scalar(self, formula: &str) -> Result<f64> {
         match self {
-            Self::One(value) => Ok(value),
-            Self::Each(_) => Err(Error::input(format!("`{formula:.60}` has a value for each atom, not a single one"))),
+            Self::Scalar(value) => Ok(value),
+            Self::PerAtom(_) => {
+                Err(Error::input(format!("`{formula:.60}` has a value for each atom, not a single one")))
+            }
         }
     }
 
-    /// Applies the function called `name`, atom by atom where an operand calls for that.
-    fn apply(name: &str, operands: &[Self], function: impl Fn([f64; 3]) -> f64) -> Result<Self> {
-        let at = |atom: usize| [0, 1, 2].map(|n| operands.get(n).map_or(0.0, |own| own.at(atom)));
-        let atoms = operands.iter().find_map(|own| if let Self::Each(all) = own { Some(all.len()) } else { None });
-        match atoms {
-            Some(atoms) => Ok(Self::Each((0..atoms).map(|atom| function(at(atom))).collect())),
-            // What a rehearsal does not know stays unknown, even through a comparison.
-            None if at(0).iter().any(|value| value.is_nan()) => Ok(Self::One(f64::NAN)),
-            None => Some(function(at(0))).filter(|value| value.is_finite()).map(Self::One).ok_or_else(|| {
+    /// Applies `function` to up to three `operands`, atom by atom if any has a value for each atom.
+    fn apply(name: &str, operands: &[Self], function: &dyn Fn([f64; 3]) -> f64) -> Result<Self> {
+        let at = |index: usize| [0, 1, 2].map(|n| operands.get(n).map_or(0.0, |operand| operand.at(index)));
+        match operands.iter().find(|operand| matches!(operand, Self::PerAtom(_))) {
+            Some(Self::PerAtom(values)) => {
+                Ok(Self::PerAtom((0..values.len()).map(|index| function(at(index))).collect()))
+            }
+            // An unknown value stays unknown, even through a comparison.
+            _ if at(0).iter().any(|value| value.is_nan()) => Ok(Self::Scalar(f64::NAN)),
+            _ => Some(function(at(0))).filter(|value| value.is_finite()).map(Self::Scalar).ok_or_else(|| {
                 Error::input(format!("`{name}` has no finite value for {:?}", &at(0)[..operands.len()]))
             }),
         }
     }
 }
 
-/// How deep and how long the present evaluation has been.
-#[derive(Clone, Default)]
-pub struct Effort {
+/// Evaluates formulas, computes and thermo keywords. It cannot change the set-up, a variable or a file.
+/// Every rank calls its methods.
+pub struct Evaluator<'a> {
+    pub setup: &'a Setup,
+    pub atoms: &'a mut Atoms,
+    variables: &'a Variables,
+    random: &'a mut Option<Marsaglia>,
+    /// Whether the next measurement can steer the script, so that a replay needs its value.
+    is_journaled: bool,
+    /// Whether the formula being evaluated is that of an atom-style variable.
+    is_per_atom: bool,
     depth: usize,
     visits: usize,
-    /// Whether the error on its way out names a variable already.
+    /// Whether the error being returned already names the innermost variable.
     has_named_variable: bool,
 }
 
-type Operator = (&'static str, u8, fn([f64; 3]) -> f64);
+impl<'a> Evaluator<'a> {
+    /// An evaluator for output, whose measurements stay out of the journal.
+    pub(super) fn new(
+        setup: &'a Setup,
+        atoms: &'a mut Atoms,
+        variables: &'a Variables,
+        random: &'a mut Option<Marsaglia>,
+    ) -> Self {
+        let (is_journaled, is_per_atom, depth, visits, has_named_variable) = Default::default();
+        Self { setup, atoms, variables, random, is_journaled, is_per_atom, depth, visits, has_named_variable }
+    }
 
-/// With their precedence. Each comes before those that it starts with.
-const OPERATORS: [Operator; 15] = [
-    ("||", 1, |[a, b, _]| f64::from(a != 0.0 || b != 0.0)),
-    ("|^", 1, |[a, b, _]| f64::from((a != 0.0) != (b != 0.0))),
-    ("&&", 2, |[a, b, _]| f64::from(a != 0.0 && b != 0.0)),
-    ("==", 3, |[a, b, _]| f64::from(a == b)),
-    ("!=", 3, |[a, b, _]| f64::from(a != b)),
-    ("<=", 4, |[a, b, _]| f64::from(a <= b)),
-    (">=", 4, |[a, b, _]| f64::from(a >= b)),
-    ("<", 4, |[a, b, _]| f64::from(a < b)),
-    (">", 4, |[a, b, _]| f64::from(a > b)),
-    ("+", 5, |[a, b, _]| a + b),
-    ("-", 5, |[a, b, _]| a - b),
-    ("*", 6, |[a, b, _]| a * b),
-    ("/", 6, |[a, b, _]| a / b),
-    ("%", 6, |[a, b, _]| a % b),
-    ("^", 7, |[a, b, _]| a.powf(b)),
-];
+    pub(super) fn journaled(self) -> Self {
+        Self { is_journaled: true, ..self }
+    }
 
-impl System {
-    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let Effort { depth, visits, .. } = self.effort;
-        self.effort =
-            Effort { depth: depth + 1, visits: if depth == 0 { 0 } else { visits + 1 }, has_named_variable: false };
-        let result = match self.effort {
-            Effort { depth: DEEPEST.., .. } | Effort { visits: MOST_VISITS.., .. } => Err(Error::input(format!(
-                "formulas are nested more than {DEEPEST} deep, or name each other without end"
-            ))),
-            _ => work(self),
-        };
-        self.effort.depth = depth;
+    pub fn evaluate(&mut self, formula: &str) -> Result<FormulaValue> {
+        self.subformula(&parse(formula)?)
+    }
+
+    pub fn scalar(&mut self, formula: &str) -> Result<f64> {
+        self.evaluate(formula)?.scalar(formula)
+    }
+
+    /// The value of `formula` for each of this rank's atoms.
+    pub fn per_atom(&mut self, formula: &str) -> Result<Vec<f64>> {
+        self.evaluate(formula).and_then(|value| self.spread(value))
+    }
+
+    fn spread(&self, value: FormulaValue) -> Result<Vec<f64>> {
+        Ok(match value {
+            FormulaValue::Scalar(value) => vec![value; self.atoms.host()?.atoms.len()],
+            FormulaValue::PerAtom(values) => values,
+        })
+    }
+
+    /// Takes a value that depends on the atoms. Every such value reaches a formula through here, so a compute, fix or
+    /// keyword need not know of replays and dry runs. `what` is its phrase in the journal, which checkpoints store.
+    fn measured(&mut self, what: &str, measure: &dyn Fn(&mut Self) -> Result<f64>) -> Result<FormulaValue> {
+        if let Some(recalled) = self.atoms.recall(what)? {
+            return Ok(FormulaValue::Scalar(recalled));
+        }
+        let is_journaled = std::mem::take(&mut self.is_journaled);
+        let value = measure(self);
+        self.is_journaled = is_journaled;
+        Ok(FormulaValue::Scalar(self.atoms.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
+    }
+
+    /// Does `work` one level deeper, unless that passes a limit.
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.visits = if self.depth == 0 { 0 } else { self.visits + 1 };
+        (self.depth, self.has_named_variable) = (self.depth + 1, false);
+        let result =
+            if self.depth >= MAX_DEPTH || self.visits >= MAX_VISITS { Err(parser::too_deep()) } else { work(self) };
+        self.depth -= 1;
         result
     }
 
-    pub(super) fn evaluate(&mut self, formula: &str) -> Result<Value> {
-        let mut reader = Reader { rest: formula };
-        let value = self.nested(|system| reader.operations(system, 0))?;
-        if reader.rest.is_empty() { Ok(value) } else { Err(reader.unexpected("an operator")) }
+    fn subformula(&mut self, tree: &Expression) -> Result<FormulaValue> {
+        self.nested(|evaluator| evaluator.node(tree))
     }
 
-    /// Every rank calls this.
-    pub fn scalar(&mut self, formula: &str) -> Result<f64> {
-        self.evaluate(formula)?.one(formula)
+    fn arguments(&mut self, trees: &[Expression]) -> Result<Vec<FormulaValue>> {
+        trees.iter().map(|tree| self.subformula(tree)).collect()
     }
 
-    /// For each atom of the roll. Every rank calls this.
-    pub fn per_atom(&mut self, formula: &str) -> Result<Vec<f64>> {
-        Ok(match self.evaluate(formula)? {
-            Value::One(value) => vec![value; self.roll()?.atoms.len()],
-            Value::Each(values) => values,
-        })
-    }
-}
-
-struct Reader<'a> {
-    rest: &'a str,
-}
-
-impl<'a> Reader<'a> {
-    fn unexpected(&self, wanted: &str) -> Error {
-        Error::input(match self.rest {
-            "" => format!("a formula ends where {wanted} should follow"),
-            rest => format!("a formula has `{rest:.30}` where {wanted} should follow"),
-        })
-    }
-
-    fn take(&mut self, length: usize) -> &'a str {
-        let (taken, rest) = self.rest.split_at(length);
-        self.rest = rest;
-        taken
-    }
-
-    /// Reads up to the first operator that binds no tighter than `above`.
-    fn operations(&mut self, system: &mut System, above: u8) -> Result<Value> {
-        let mut value = self.operand(system)?;
-        loop {
-            self.rest = self.rest.trim_start();
-            let next = OPERATORS.into_iter().find(|(symbol, ..)| self.rest.starts_with(symbol));
-            let Some((symbol, precedence, function)) = next.filter(|own| own.1 > above) else { return Ok(value) };
-            self.take(symbol.len());
-            value = Value::apply(symbol, &[value, self.operations(system, precedence)?], function)?;
+    /// Operands are evaluated from left to right, which fixes the order of random draws and of the journal's entries.
+    fn node(&mut self, tree: &Expression) -> Result<FormulaValue> {
+        match tree {
+            Expression::Number(value) => Ok(FormulaValue::Scalar(*value)),
+            Expression::Chain(first, links) => links.iter().try_fold(self.node(first)?, |left, (operator, right)| {
+                FormulaValue::apply(operator.name, &[left, self.node(right)?], &operator.apply)
+            }),
+            Expression::Brackets(inner) => self.subformula(inner),
+            Expression::Call(function, trees) => {
+                FormulaValue::apply(function.name, &self.arguments(trees)?, &function.apply)
+            }
+            Expression::Name(name, trees) => {
+                let indices = self.arguments(trees)?.into_iter().map(|index| Ok(index.scalar("[...]")? as u64));
+                self.named(name, &indices.collect::<Result<Vec<_>>>()?)
+            }
+            Expression::Ramp(trees) => self.ramp(trees),
+            Expression::Random(name, trees) => self.random(name, trees),
+            Expression::Query(query, arguments) => {
+                (query.evaluate)(self, query.name, &Vec::from_iter(arguments.iter().map(String::as_str)))
+            }
         }
     }
-
-    /// What stands between the `brackets` that come next.
-    fn enclosed(&mut self, brackets: [char; 2]) -> Result<&'a str> {
-        let end = bracketed(self.rest, brackets)?;
-        Ok(&self.take(end + 1)[1..end])
-    }
-
-    fn operand(&mut self, system: &mut System) -> Result<Value> {
-        self.rest = self.rest.trim_start();
-        match self.rest.chars().next() {
-            Some('-' | '!') => {
-                let (symbol, operand) = (self.take(1), system.nested(|system| self.operand(system))?);
-                Value::apply(symbol, &[operand], |[a, ..]| if symbol == "-" { -a } else { f64::from(a == 0.0) })
-            }
-            Some('(') => system.evaluate(self.enclosed(['(', ')'])?),
-            Some('0'..='9' | '.') => {
-                let mut before = ' ';
-                let ends = |letter: char| {
-                    let is_in_exponent =
-                        matches!((std::mem::replace(&mut before, letter), letter), ('e' | 'E', '+' | '-'));
-                    !(is_in_exponent || matches!(letter, '0'..='9' | '.' | 'e' | 'E'))
-                };
-                let length = self.rest.find(ends).unwrap_or(self.rest.len());
-                let number = super::language::words::number(&self.rest[..length]);
-                let number = number.ok_or_else(|| self.unexpected("a finite number"))?;
-                self.take(length);
-                Ok(Value::One(number))
-            }
-            Some(letter) if letter.is_alphabetic() => {
-                let length = self.rest.find(|own: char| !own.is_alphanumeric() && own != '_');
-                let name = self.take(length.unwrap_or(self.rest.len()));
-                if self.rest.starts_with('(') {
-                    return system.call(name, &arguments(self.enclosed(['(', ')'])?));
-                }
-                let mut indices = Vec::new();
-                while self.rest.starts_with('[') {
-                    indices.push(system.scalar(self.enclosed(['[', ']'])?)? as u64);
-                }
-                system.named(name, &indices)
-            }
-            _ => Err(self.unexpected("a number, a name or `(`")),
-        }
-    }
-}
-
-/// Splits at the commas outside brackets.
-fn arguments(list: &str) -> Vec<&str> {
-    let mut depth = 0;
-    let separates = |letter: char| {
-        depth += i32::from(letter == '(') - i32::from(letter == ')');
-        depth == 0 && letter == ','
-    };
-    list.split(separates).map(str::trim).collect()
 }

@@ -1,30 +1,53 @@
-//! What the names in a formula stand for.
+//! What the names in a formula stand for: constants, variables, computes, fixes, thermo keywords and atoms' attributes.
 
-use super::Value;
+use super::FormulaValue::{self, PerAtom, Scalar};
+use super::attributes::{self, Attribute};
+use super::keywords::{self, Keyword};
+use super::{Evaluator, Expression, UNKNOWN, VariableFormula, parse};
 use crate::error::{Error, Result};
-use crate::lammps::language::substitution::UNKNOWN;
 use crate::lammps::language::variables::Variable;
-use crate::lammps::language::words;
-use crate::lammps::language::words::span;
+use crate::lammps::language::words::{by_name, number, span};
+use crate::lammps::styles::compute::GlobalValues;
 use crate::lammps::vocabulary::unknown;
-use crate::lammps::{System, Values, attributes, keywords};
 use crate::particles::Roll;
 use std::rc::Rc;
 
-const CONSTANTS: [(&str, f64); 9] = [
-    ("PI", std::f64::consts::PI),
-    // That of the LAMMPS whose commands are followed.
-    ("version", 20_250_722.0),
-    ("yes", 1.0),
-    ("on", 1.0),
-    ("true", 1.0),
-    ("no", 0.0),
-    ("off", 0.0),
-    ("false", 0.0),
-    (UNKNOWN, f64::NAN),
-];
+/// The release of LAMMPS whose commands are followed.
+const VERSION: f64 = 20_250_722.0;
 
-/// Such as `c_msd[4]`, `f_mean` or `v_density`.
+pub struct Name {
+    text: String,
+    meaning: Meaning,
+}
+
+enum Meaning {
+    Constant(f64),
+    Variable,
+    ComputeOrFix,
+    Keyword(&'static Keyword),
+    Attribute(Attribute),
+}
+
+impl Name {
+    pub(super) fn resolve(text: &str, indices: Vec<Expression>) -> Result<Expression> {
+        let meaning = match text {
+            "PI" => Meaning::Constant(std::f64::consts::PI),
+            "version" => Meaning::Constant(VERSION),
+            "yes" | "on" | "true" => Meaning::Constant(1.0),
+            "no" | "off" | "false" => Meaning::Constant(0.0),
+            UNKNOWN => Meaning::Constant(f64::NAN),
+            _ if text.starts_with("v_") => Meaning::Variable,
+            _ if text.starts_with("c_") || text.starts_with("f_") => Meaning::ComputeOrFix,
+            _ => (keywords::find(text)
+                .map(Meaning::Keyword)
+                .or_else(|| attributes::find(text).map(Meaning::Attribute)))
+            .ok_or_else(|| unknown("the name", text, keywords::names().chain(attributes::names()).chain(["PI"])))?,
+        };
+        Ok(Expression::Name(Self { text: text.into(), meaning }, indices))
+    }
+}
+
+/// An argument that refers to a compute, a fix or a variable, such as `c_msd[4]`, `f_mean` or `v_density`.
 pub struct Reference<'a> {
     pub name: &'a str,
     pub index: Option<&'a str>,
@@ -34,106 +57,101 @@ impl<'a> Reference<'a> {
     pub fn of(word: &'a str) -> Option<Self> {
         let indexed = word.strip_suffix(']').and_then(|word| word.split_once('['));
         let (name, index) = indexed.map_or((word, None), |(name, index)| (name, Some(index)));
-        let is_plain = name.chars().all(|own| own.is_alphanumeric() || own == '_');
+        let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         (is_plain && ["c_", "f_", "v_"].iter().any(|prefix| name.starts_with(prefix))).then_some(Self { name, index })
     }
 }
 
+/// The entry at `index`, which counts from 1.
 fn entry<'a, T>(all: &'a [T], index: u64, name: &str) -> Result<&'a T> {
     let found = all.get((index as usize).wrapping_sub(1));
     found.ok_or_else(|| Error::input(format!("`{name}` has {} entries of this kind, so none at {index}", all.len())))
 }
 
-impl System {
-    pub(super) fn named(&mut self, name: &str, indices: &[u64]) -> Result<Value> {
-        let value = match (name.split_at_checked(2), CONSTANTS.iter().find(|own| own.0 == name)) {
-            (Some(("v_", variable)), _) => self.of_variable(variable)?,
-            (Some(("c_", id)), _) if self.compute(id)?.is_per_atom() => return self.of_atoms(name, indices),
-            (Some(("c_" | "f_", _)), _) => {
-                return self.measured(name, |system| system.of_totals(name, indices)).map(Value::One);
+impl Evaluator<'_> {
+    pub(super) fn named(&mut self, name: &Name, indices: &[u64]) -> Result<FormulaValue> {
+        let text = name.text.as_str();
+        let value = match (&name.meaning, indices) {
+            (Meaning::Constant(value), _) => Scalar(*value),
+            (Meaning::Variable, _) => self.variable(&text[2..])?,
+            (Meaning::ComputeOrFix, _) if text.starts_with('c') && self.setup.compute(&text[2..])?.is_per_atom() => {
+                return self.per_atom_entry(text, indices);
             }
-            (_, Some((_, constant))) => Value::One(*constant),
-            _ => match (keywords::find(name), attributes::find(name)) {
-                (Some(keyword), _) => Value::One(self.keyword(keyword)?),
-                (_, Some(attribute)) if indices.len() == 1 => {
-                    self.present()?;
-                    return self.of_one_atom(|roll, place| attribute(roll, &roll.atoms[place]), indices[0]);
-                }
-                (_, Some(attribute)) => Value::Each(self.attribute(attribute)?),
-                _ => return Err(unknown("the name", name, keywords::names().chain(attributes::names()).chain(["PI"]))),
-            },
+            (Meaning::ComputeOrFix, _) => {
+                return self.measured(text, &|evaluator| evaluator.global_entry(text, indices));
+            }
+            (Meaning::Keyword(keyword), _) => self.keyword(keyword)?,
+            (Meaning::Attribute(attribute), &[id]) => {
+                self.atoms.current()?;
+                return self.one_atom(id, &|host, index| attribute(host, &host.atoms[index]));
+            }
+            (Meaning::Attribute(attribute), _) => {
+                let host = self.atoms.current()?;
+                PerAtom(host.atoms.iter().map(|atom| attribute(host, atom)).collect())
+            }
         };
         match (value, indices) {
             (value, []) => Ok(value),
-            (Value::Each(values), &[id]) => self.of_one_atom(|_, place| values[place], id),
-            _ => Err(Error::input(format!("`{name}` takes no such index"))),
+            (PerAtom(values), &[id]) => self.one_atom(id, &|_, index| values[index]),
+            _ => Err(Error::input(format!("`{text}` takes no such index"))),
         }
     }
 
-    fn of_variable(&mut self, name: &str) -> Result<Value> {
-        let (formula, is_for_each_atom) = match self.variable(name)?.clone() {
+    fn variable(&mut self, name: &str) -> Result<FormulaValue> {
+        let (formula, is_per_atom) = match by_name("variable", name, self.variables)? {
             Variable::Equal(formula) => (formula, false),
             Variable::Atom(formula) => (formula, true),
             _ => {
-                let text = self.nested(|system| system.text_of(name))?;
-                let number = words::number(text.trim()).or((text == UNKNOWN).then_some(f64::NAN));
+                let text = self.nested(|evaluator| evaluator.variable_text(name))?;
+                let value = number(text.trim()).or((text == UNKNOWN).then_some(f64::NAN));
                 let refusal = || Error::input(format!("the variable `{name}` is `{text:.60}`, which is no number"));
-                return number.map(Value::One).ok_or_else(refusal);
+                return value.map(Scalar).ok_or_else(refusal);
             }
         };
-        let outer = std::mem::replace(&mut self.is_for_each_atom, is_for_each_atom);
-        let value = self.nested(|system| {
-            let formula = system.substituted(&formula)?;
-            if is_for_each_atom {
-                system.per_atom(&formula).map(Value::Each)
-            } else {
-                system.scalar(&formula).map(Value::One)
-            }
-        });
-        self.is_for_each_atom = outer;
-        value.map_err(|error| match std::mem::replace(&mut self.effort.has_named_variable, true) {
+        let outer = std::mem::replace(&mut self.is_per_atom, is_per_atom);
+        let value = self.nested(|evaluator| evaluator.formula(formula));
+        self.is_per_atom = outer;
+        value.map_err(|error| match std::mem::replace(&mut self.has_named_variable, true) {
             true => error,
             false => error.at(format_args!("variable {name}")),
         })
     }
 
-    /// The `value` of the atom with this id, from its place in the roll of its home.
-    fn of_one_atom(&mut self, value: impl Fn(&Roll, usize) -> f64, id: u64) -> Result<Value> {
-        let measure = |system: &mut Self| {
-            let roll = system.roll()?;
-            let own = roll.place(id).map(|place| [1.0, value(roll, place)]);
-            match system.sum(own.into_iter()) {
-                [0.0, _] if system.is_live() => Err(Error::input(format!("there is no atom {id}"))),
-                [_, value] => Ok(value),
-            }
+    fn formula(&mut self, formula: &VariableFormula) -> Result<FormulaValue> {
+        // A `$` that quotes have kept in the formula is substituted at each use, so that text is parsed each time.
+        let value = match formula.text.contains('$') {
+            true => self.substituted(&formula.text).and_then(|text| self.subformula(&parse(&text)?))?,
+            false => self.subformula(formula.tree.as_ref().map_err(Error::clone)?)?,
         };
-        self.measured("an atom's value", measure).map(Value::One)
+        if self.is_per_atom { self.spread(value).map(PerAtom) } else { value.scalar(&formula.text).map(Scalar) }
     }
 
-    fn of_atoms(&mut self, name: &str, indices: &[u64]) -> Result<Value> {
-        let columns = self.columns_of(&name[2..])?;
+    /// The `value` of the atom with this `id`. The rank that holds the atom computes it from the atom's index.
+    fn one_atom(&mut self, id: u64, value: &dyn Fn(&Roll, usize) -> f64) -> Result<FormulaValue> {
+        self.measured("an atom's value", &|evaluator| {
+            let host = evaluator.atoms.host()?;
+            match evaluator.atoms.sum(host.place(id).map(|index| [1.0, value(host, index)]).into_iter()) {
+                [0.0, _] => Err(Error::input(format!("there is no atom {id}"))),
+                [_, value] => Ok(value),
+            }
+        })
+    }
+
+    fn per_atom_entry(&mut self, name: &str, indices: &[u64]) -> Result<FormulaValue> {
+        let columns = self.per_atom_columns(&name[2..])?;
         match (&columns[..], indices) {
-            ([only], []) => Ok(Value::Each(only.clone())),
-            ([only], &[id]) => self.of_one_atom(|_, place| only[place], id),
-            (_, &[column]) => Ok(Value::Each(entry(&columns, column, name)?.clone())),
+            ([only], []) => Ok(PerAtom(only.clone())),
+            ([only], &[id]) => self.one_atom(id, &|_, index| only[index]),
+            (_, &[column]) => Ok(PerAtom(entry(&columns, column, name)?.clone())),
             (_, &[id, column]) => {
-                entry(&columns, column, name).and_then(|values| self.of_one_atom(|_, place| values[place], id))
+                entry(&columns, column, name).and_then(|values| self.one_atom(id, &|_, index| values[index]))
             }
             _ => Err(Error::input(format!("`{name}` has {} columns; choose one, as in {name}[1]", columns.len()))),
         }
     }
 
-    /// Of `c_ID` or `f_ID`.
-    pub(in crate::lammps) fn totals(&mut self, name: &str) -> Result<Rc<Values>> {
-        match name.split_at_checked(2) {
-            Some(("c_", id)) => self.values_of(id),
-            Some(("f_", id)) => Ok(self.fix(id)?.values().into()),
-            _ => Err(Error::input(format!("`{name:.60}` must be a compute or a fix, such as c_ID"))),
-        }
-    }
-
-    fn of_totals(&mut self, name: &str, indices: &[u64]) -> Result<f64> {
-        let values = self.totals(name)?;
+    fn global_entry(&mut self, name: &str, indices: &[u64]) -> Result<f64> {
+        let values = self.global_values(name)?;
         match *indices {
             [] => values.scalar.ok_or_else(|| Error::input(format!("`{name}` has no single value; give an index"))),
             [index] => entry(&values.vector, index, name).copied(),
@@ -142,10 +160,36 @@ impl System {
         }
     }
 
-    /// The global vector `c_ID`, or the column `c_ID[2]` of a global array.
-    pub(in crate::lammps) fn vector(&mut self, word: &str) -> Result<Vec<f64>> {
+    /// The global values of `c_ID` or `f_ID`.
+    fn global_values(&mut self, name: &str) -> Result<Rc<GlobalValues>> {
+        match name.split_at_checked(2) {
+            Some(("c_", id)) => self.compute_values(id),
+            Some(("f_", id)) => Ok(self.setup.fix(id)?.values().into()),
+            _ => Err(Error::input(format!("`{name:.60}` must be a compute or a fix, such as c_ID"))),
+        }
+    }
+
+    /// The global values of a compute, which is evaluated once for each step or command.
+    pub(super) fn compute_values(&mut self, id: &str) -> Result<Rc<GlobalValues>> {
+        if !self.atoms.cache.global.contains_key(id) {
+            let values = self.nested(|evaluator| evaluator.setup.compute(id)?.values(evaluator))?;
+            self.atoms.cache.global.insert(id.into(), values.into());
+        }
+        Ok(self.atoms.cache.global[id].clone())
+    }
+
+    fn per_atom_columns(&mut self, id: &str) -> Result<Rc<Vec<Vec<f64>>>> {
+        if !self.atoms.cache.per_atom.contains_key(id) {
+            let columns = self.setup.compute(id)?.columns(self)?;
+            self.atoms.cache.per_atom.insert(id.into(), columns.into());
+        }
+        Ok(self.atoms.cache.per_atom[id].clone())
+    }
+
+    /// The global vector `c_ID`, or the column `c_ID[2]` of a global array. A fix is named likewise.
+    pub fn vector(&mut self, word: &str) -> Result<Vec<f64>> {
         let Reference { name, index } = Reference::of(word).unwrap_or(Reference { name: word, index: None });
-        let values = self.totals(name)?;
+        let values = self.global_values(name)?;
         match index {
             None if values.vector.is_empty() => Err(Error::input(format!("`{name}` has no vector"))),
             None => Ok(values.vector.clone()),
@@ -153,8 +197,18 @@ impl System {
         }
     }
 
-    /// Spells out each `c_ID[*]` of a list: over the columns of an array, or else over a vector.
-    pub(in crate::lammps) fn expanded(&mut self, list: Vec<String>) -> Result<Vec<String>> {
+    /// Whether `word` names a value of a compute or a fix that grows with the number of atoms.
+    pub fn is_extensive(&mut self, word: &str) -> Result<bool> {
+        let Some(Reference { name, index }) = Reference::of(word).filter(|_| !word.starts_with("v_")) else {
+            return Ok(false);
+        };
+        let values = self.global_values(name)?;
+        let of_entry = |index: &str| values.extensive_entries.get(index.parse::<usize>().unwrap_or(0).wrapping_sub(1));
+        Ok(index.map_or(values.is_scalar_extensive, |index| of_entry(index) == Some(&true)))
+    }
+
+    /// Spells out each `c_ID[*]` of a list: over the columns of an array, or else over the entries of a vector.
+    pub fn expand_wildcards(&mut self, list: Vec<String>) -> Result<Vec<String>> {
         let mut all = Vec::new();
         for word in list {
             let Some(Reference { name, index: Some(index) }) = Reference::of(&word).filter(|_| word.contains('*'))
@@ -162,11 +216,9 @@ impl System {
                 all.push(word);
                 continue;
             };
-            let mut sketch = self.sketch();
-            sketch.engine.pretend();
-            let count = match name.strip_prefix("c_").map(|id| sketch.columns_of(id)).transpose()? {
+            let count = match name.strip_prefix("c_").map(|id| self.per_atom_columns(id)).transpose()? {
                 Some(columns) if !columns.is_empty() => columns.len(),
-                _ => sketch.totals(name).map(|values| values.vector.len().max(values.columns.len()))?,
+                _ => self.global_values(name).map(|values| values.vector.len().max(values.columns.len()))?,
             };
             let refusal = || Error::input(format!("`{word:.60}` must lie within the {count} entries of {name}"));
             all.extend(span(index, 1..=count as u64).ok_or_else(refusal)?.map(|index| format!("{name}[{index}]")));

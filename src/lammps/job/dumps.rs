@@ -3,8 +3,7 @@
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::job::particles::{ResumeState, State, Trajectory};
-use crate::lammps;
-use crate::lammps::{Memory, System};
+use crate::lammps::{DumpDefinition, ScriptCheckpoint, System};
 use crate::output::atoms::{Dump, DumpSettings, Frame, Length};
 use crate::output::{Folder, Record};
 use std::collections::BTreeMap;
@@ -31,7 +30,7 @@ impl OpenDumps {
 
     /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint.
     /// They need not be the dumps that the checkpoint had.
-    pub fn resume(&mut self, system: &System, resumed: &ResumeState<Memory>) -> Result<()> {
+    pub fn resume(&mut self, system: &System, resumed: &ResumeState<ScriptCheckpoint>) -> Result<()> {
         let (comm, state) = (&self.machine.comm, &resumed.state);
         self.files.clone_from(&state.trajectories);
         comm.on_root(|| {
@@ -46,7 +45,7 @@ impl OpenDumps {
                 None => comm.on_root(|| self.cut_unrecorded(system, state, serial, &dump.settings))?,
             };
             let goes_on =
-                resumed.continues(comm, &dump, system.clock.dt, self.files.get(&name).map(|file| file.every))?;
+                resumed.continues(comm, &dump, system.setup.clock.dt, self.files.get(&name).map(|file| file.every))?;
             length.filter(|_| goes_on).map_or(Ok(()), |length| dump.reopen(comm, length))?;
             self.open.insert(serial, (name, dump));
         }
@@ -58,12 +57,12 @@ impl OpenDumps {
     fn cut_unrecorded(
         &self,
         system: &System,
-        state: &State<Memory>,
+        state: &State<ScriptCheckpoint>,
         serial: u64,
         settings: &DumpSettings,
     ) -> Result<Option<Length>> {
         let path = settings.path_at(0);
-        let length = match system.clock.career.dumps == state.memory.career.dumps {
+        let length = match system.setup.clock.totals.dumps == state.memory.totals.dumps {
             true => state.dumps.get(&serial),
             false => state.dumps.values().find(|length| path.metadata().is_ok_and(|found| found.len() == length.bytes)),
         };
@@ -73,7 +72,7 @@ impl OpenDumps {
 
     /// Opens the dumps that the script has defined since the last run, and closes those that it has dropped.
     pub fn follow(&mut self, system: &System) -> Result<()> {
-        let is_dropped = |serial: &u64| system.dumps.iter().all(|dump| dump.serial != *serial);
+        let is_dropped = |serial: &u64| system.setup.dumps.iter().all(|dump| dump.serial != *serial);
         for (_, (name, dump)) in self.open.extract_if(.., |serial, _| is_dropped(serial)) {
             dump.sync(&self.machine.comm)?;
             self.files.insert(name, trajectory(&dump));
@@ -91,8 +90,8 @@ impl OpenDumps {
 
     /// Writes the frames that are due, or with `is_forced` those of all dumps, but never two of one step.
     pub fn write_due(&mut self, system: &mut System, is_forced: bool) -> Result<()> {
-        let step = system.clock.step;
-        for wanted in system.dumps.clone() {
+        let step = system.setup.clock.step;
+        for wanted in system.setup.dumps.clone() {
             let Some((_, dump)) = self.open.get_mut(&wanted.serial) else { continue };
             let Length { frames, last_step, .. } = dump.length();
             let is_due =
@@ -105,7 +104,7 @@ impl OpenDumps {
     }
 
     /// Writes the one frame of a `write_dump` command.
-    pub fn write_once(&self, system: &mut System, wanted: &lammps::Dump) -> Result<()> {
+    pub fn write_once(&self, system: &mut System, wanted: &DumpDefinition) -> Result<()> {
         let Some(settings) = wanted.settings.clone() else { return Ok(()) };
         write_frame(&self.machine, system, wanted, &mut Dump::new(settings, &self.record))
     }
@@ -127,17 +126,17 @@ impl OpenDumps {
 
 /// The script's dumps that write a file, with their serial numbers.
 fn defined(system: &System) -> impl Iterator<Item = (u64, DumpSettings)> {
-    system.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
+    system.setup.dumps.iter().filter_map(|dump| Some((dump.serial, dump.settings.clone()?)))
 }
 
 fn trajectory(dump: &Dump) -> Trajectory {
     Trajectory { length: dump.length(), frame_layout: dump.settings.frame_layout(), every: dump.settings.every }
 }
 
-fn write_frame(machine: &Machine, system: &mut System, wanted: &lammps::Dump, dump: &mut Dump) -> Result<()> {
-    let (extras, clock) = (wanted.extras(system)?, system.clock);
+fn write_frame(machine: &Machine, system: &mut System, wanted: &DumpDefinition, dump: &mut Dump) -> Result<()> {
+    let (extras, clock) = (wanted.extra_columns(&mut system.observer())?, system.setup.clock);
     let extras = &extras.iter().map(Vec::as_slice).collect::<Vec<_>>();
-    let (step, steps_made) = (clock.step, clock.career.steps);
-    let frame = Frame { roll: system.present()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
+    let (step, steps_made) = (clock.step, clock.totals.steps);
+    let frame = Frame { roll: system.atoms.current()?, step, steps_made, time: clock.time(), dt: clock.dt, extras };
     dump.write(&machine.comm, &machine.team, &frame)
 }

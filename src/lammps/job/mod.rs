@@ -8,12 +8,12 @@ mod statement;
 
 pub use plan::plan;
 
-use super::{Action, Interpreter, Note, Run, Script};
+use super::{Action, Interpreter, Run, Script, TextOutput};
 use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
 use crate::job::particles::{self, Energy, EnergyMonitor, ParticleSummary};
 use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
-use crate::particles::{Goal, Minimizer, Statistics};
+use crate::particles::Statistics;
 use crate::simulation::health::DriftFailure;
 use recorder::ScriptRecorder;
 use std::path::PathBuf;
@@ -37,7 +37,7 @@ struct ScriptJob<'a> {
 
 struct Opening {
     /// What the commands before the first action have printed.
-    notes: Vec<Note>,
+    notes: Vec<TextOutput>,
     /// The first action that takes a step or writes a file. A run is on the devices already.
     action: Option<Action>,
     is_resumed: bool,
@@ -52,9 +52,6 @@ struct ActiveRun {
     first_step: u64,
     /// When the output of the first step had been written. LAMMPS leaves that out of its loop time too.
     began: Option<Instant>,
-    minimizer: Option<Minimizer>,
-    /// The stopping criterion that the minimiser has met.
-    criterion: Option<&'static str>,
 }
 
 impl ScriptJob<'_> {
@@ -62,7 +59,7 @@ impl ScriptJob<'_> {
     fn act(&mut self, action: Action, is_launched: bool, is_resumed: bool) -> Result<Option<Segment>> {
         let system = &mut self.interpreter.system;
         match action {
-            Action::Notes(notes) => self.recorder.print(notes, system.clock.career.steps)?,
+            Action::Text(notes) => self.recorder.print(notes, system.setup.clock.totals.steps)?,
             Action::WriteDump(dump) => self.recorder.dumps.write_once(system, &dump)?,
             Action::WriteData { path, coefficients } => self.recorder.write_data(system, &path, &coefficients)?,
             Action::Run(run) => {
@@ -77,16 +74,16 @@ impl ScriptJob<'_> {
 
     fn begin_run(&mut self, run: &Run, is_resumed: bool) -> Result<Segment> {
         let system = &mut self.interpreter.system;
-        let (first_step, last_step, atoms) = (system.clock.step, system.clock.span[1], system.atoms()?);
+        let (first_step, last_step, atoms) =
+            (system.setup.clock.step, system.setup.clock.span[1], system.atoms.count()?);
         let statistics = system.dynamics().statistics();
         particles::log_layout(atoms, &statistics, &self.statistics);
         self.statistics = statistics;
-        let goal = run.goal.map(|goal| Goal { most_iterations: last_step - first_step, ..goal });
-        let minimizer = goal.map(|goal| system.drive(|dynamics| Minimizer::new(dynamics, goal))).transpose()?;
-        self.run = ActiveRun { reports: run.reports, atoms, first_step, minimizer, ..ActiveRun::default() };
+        run.goal.map_or(Ok(()), |goal| system.start_minimizer(goal))?;
+        self.run = ActiveRun { reports: run.reports, atoms, first_step, began: None };
         self.recorder.dumps.follow(system)?;
         self.recorder.print_heading(system, is_resumed)?;
-        let is_final = self.run_counts.contains(&(system.clock.career.runs + 1));
+        let is_final = self.run_counts.contains(&(system.setup.clock.totals.runs + 1));
         let segment = particles::segment(atoms, last_step, is_resumed, is_final);
         self.energy.begin_segment(&segment, first_step);
         Ok(segment)
@@ -94,7 +91,7 @@ impl ScriptJob<'_> {
 
     /// Whether the thermo table has a row at the present step, even if the run goes on.
     fn has_row(&self) -> bool {
-        let (clock, every) = (self.interpreter.system.clock, self.interpreter.system.thermo.every);
+        let (clock, every) = (self.interpreter.system.setup.clock, self.interpreter.system.setup.thermo.every);
         clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
     }
 }
@@ -102,7 +99,7 @@ impl ScriptJob<'_> {
 impl Job for ScriptJob<'_> {
     fn next_segment(&mut self) -> Result<Option<Segment>> {
         if let Some(Opening { notes, action, is_resumed }) = self.opening.take() {
-            self.recorder.print(notes, self.interpreter.system.clock.career.steps)?;
+            self.recorder.print(notes, self.interpreter.system.setup.clock.totals.steps)?;
             let Some(action) = action else {
                 return self.recorder.note_inputs(&mut self.interpreter.system).map(|()| None);
             };
@@ -119,21 +116,20 @@ impl Job for ScriptJob<'_> {
     }
 
     fn clock(&self) -> Clock {
-        let clock = &self.interpreter.system.clock;
+        let clock = &self.interpreter.system.setup.clock;
         Clock { step: clock.step, time: clock.time(), dt: clock.dt }
     }
 
     fn has_ended(&self) -> bool {
-        let clock = &self.interpreter.system.clock;
-        if self.run.minimizer.is_some() { self.run.criterion.is_some() } else { clock.step == clock.span[1] }
+        self.interpreter.system.has_run_ended()
     }
 
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
         let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
         if pause.is_new_step {
-            if self.run.minimizer.is_none() {
+            if !system.setup.clock.is_minimizing {
                 system.sample()?;
-                self.recorder.print(system.take_notes(), system.clock.career.steps)?;
+                self.recorder.print(system.script.files.take_text(), system.setup.clock.totals.steps)?;
             }
             self.recorder.dumps.write_due(system, false)?;
             if has_row {
@@ -141,7 +137,7 @@ impl Job for ScriptJob<'_> {
             }
         }
         self.run.began.get_or_insert_with(Instant::now);
-        let step = system.clock.step;
+        let step = system.setup.clock.step;
         let energy = if self.energy.is_due(step, pause) { system.conserved_energy()? } else { None };
         Ok(energy.and_then(|energy| self.energy.check(Energy { total: energy.total, kinetic: energy.kinetic }, step)))
     }
@@ -156,38 +152,33 @@ impl Job for ScriptJob<'_> {
 
     fn next_output(&self) -> DueAt {
         let system = &self.interpreter.system;
-        self.energy.next(system.clock.step).or_sooner(DueAt::step(self.recorder.next_step(system)))
+        self.energy.next(system.setup.clock.step).or_sooner(DueAt::step(self.recorder.next_step(system)))
     }
 
     fn advance(&mut self, steps: u64, _: f64) -> Result<()> {
-        let system = &mut self.interpreter.system;
-        match &mut self.run.minimizer {
-            Some(minimizer) => self.run.criterion = system.drive(|dynamics| minimizer.iterate(dynamics))?,
-            None => system.drive(|dynamics| dynamics.advance(steps))?,
-        }
-        Ok(())
+        self.interpreter.system.advance(steps)
     }
 
     fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()> {
         let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
-        let ActiveRun { reports, atoms, first_step, began, minimizer, criterion } = std::mem::take(&mut self.run);
+        let ActiveRun { reports, atoms, first_step, began } = std::mem::take(&mut self.run);
         self.energy.end_segment();
         if !is_stopping {
-            self.recorder.dumps.write_due(system, minimizer.is_some())?;
+            self.recorder.dumps.write_due(system, system.setup.clock.is_minimizing)?;
             if !has_row {
                 self.recorder.write_row(system)?;
             }
         }
         // The loop time is to compare with that of LAMMPS, which writes no checkpoint unasked.
         let seconds = began.map_or(0.0, |began| began.elapsed().saturating_sub(saving).as_secs_f64());
-        let timing = statement::LoopTiming { seconds, steps: system.clock.step - first_step, atoms };
+        let timing = statement::LoopTiming { seconds, steps: system.setup.clock.step - first_step, atoms };
         self.statistics = system.dynamics().statistics();
         let mut text = timing.line(system);
         if reports {
-            text += &timing.report(system, minimizer.as_ref().zip(criterion), &self.statistics)?;
+            text += &timing.report(system, &self.statistics)?;
         }
-        self.recorder.print(vec![Note::everywhere(text)], system.clock.career.steps)?;
-        if is_stopping { self.recorder.note_inputs(system) } else { system.land() }
+        self.recorder.print(vec![TextOutput::everywhere(text)], system.setup.clock.totals.steps)?;
+        if is_stopping { self.recorder.note_inputs(system) } else { system.finish_run() }
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -202,12 +193,12 @@ impl Job for ScriptJob<'_> {
         let (script, system) = (self.script, &mut self.interpreter.system);
         (summary.case, summary.physics) = (script.name.clone(), "md");
         summary.diagnostics = self.recorder.latest.clone();
-        summary.results.push(("runs", system.clock.career.runs.into()));
+        summary.results.push(("runs", system.setup.clock.totals.runs.into()));
         let particles = ParticleSummary {
             settings: script.settings(),
             precision: script.arithmetic,
-            units: system.units.name,
-            atoms: system.atoms().unwrap_or(0),
+            units: system.setup.units.name,
+            atoms: system.atoms.count().unwrap_or(0),
             energy: &self.energy,
             statistics: &self.statistics,
             remainder: "between_runs",

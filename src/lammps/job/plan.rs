@@ -15,8 +15,10 @@ const ENTRY_BYTES: f64 = 5.0;
 /// It checks the whole script on the way.
 pub fn plan(script: &Script, comm: &Communicator, ranks: usize, devices_per_rank: usize) -> Result<Plan> {
     let mut interpreter = Interpreter::new(script, comm, &Path::new("out").join(&script.name))?;
-    let ((atoms, cutoff), system) = (interpreter.estimate()?, &interpreter.system);
-    let neighbors = atoms / system.cell()?.volume() * 4.0 / 3.0 * PI * (cutoff + system.lists.skin).powi(3);
+    interpreter.skip_to_first_run()?;
+    let system = &interpreter.system;
+    let (atoms, cutoff) = (system.atoms.expected, system.setup.forces.cutoff());
+    let neighbors = atoms / system.atoms.cell()?.volume() * 4.0 / 3.0 * PI * (cutoff + system.setup.lists.skin).powi(3);
     let roll = atoms.round() * size_of::<Atom>() as f64;
     let estimate = Estimate {
         physics: "md",

@@ -6,7 +6,7 @@ use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
 use crate::job::particles::{self, EnergyMonitor, ResumeState};
 use crate::job::{EarlierJob, JobContext, JobInput, Preparation, PreparedJob, Start, log};
-use crate::lammps::{Action, Interpreter, Memory, Note, Rehearsal, Replay, Script};
+use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
 use crate::output::Claim;
 use crate::output::checkpoint::Change;
 use crate::particles::{Atom, Statistics};
@@ -26,9 +26,11 @@ impl JobInput for Script {
     fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
         let comm = context.comm;
         let mut interpreter = Interpreter::new(self, comm, &particles::destination(context)?.path)?;
-        let (mut resumed, mut replay) = (None, Replay::default());
-        let inputs = &mut |earlier: &_| interpreter.system.inputs_among(earlier);
-        match particles::find_start(comm, earlier, &self.settings(), inputs, &|memory: &Memory| Ok(memory.step))? {
+        let (mut resumed, mut replay) = (None, ResumeReport::default());
+        let inputs = &mut |earlier: &_| interpreter.system.script.files.inputs_among(comm, earlier);
+        match particles::find_start(comm, earlier, &self.settings(), inputs, &|memory: &ScriptCheckpoint| {
+            Ok(memory.step)
+        })? {
             Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
             Start::From((saved, state)) => {
                 let changes = &mut resumed.insert(state).resumption.new_changes;
@@ -48,18 +50,18 @@ impl JobInput for Script {
         log::opening_of_particles(&self.name, "md", self.arithmetic, &machine);
 
         let (held, action) = set_up(&mut interpreter)?;
-        let rehearsal = interpreter.rehearse(action.as_ref())?;
+        let dry_run = interpreter.dry_run(action.as_ref())?;
         if let Some(resumed) = &resumed {
-            if let Some(clock) = check_changes(self, resumed, &replay, &rehearsal)? {
+            if let Some(clock) = check_changes(self, resumed, &replay, &dry_run)? {
                 return Ok(Preparation::AlreadyFinished(clock));
             }
-            resumed.resumption.log(interpreter.system.clock.time());
+            resumed.resumption.log(interpreter.system.setup.clock.time());
         }
         for command in replay.unwritten.iter().take(MOST_NAMED) {
             tracing::warn!("`{command:.200}` comes before the checkpoint, so it writes nothing in this run");
         }
-        if !rehearsal.passed_over.is_empty() {
-            let names = Vec::from_iter(rehearsal.passed_over.iter().map(String::as_str)).join(", ");
+        if !dry_run.passed_over.is_empty() {
+            let names = Vec::from_iter(dry_run.passed_over.iter().map(String::as_str)).join(", ");
             tracing::warn!("passed over, as they affect only speed or pictures: {names}");
         }
         if let Some(Action::Run(run)) = &action {
@@ -69,16 +71,16 @@ impl JobInput for Script {
         }
 
         let system = &mut interpreter.system;
-        let checkpoint_bytes = system.atoms().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
+        let checkpoint_bytes = system.atoms.count().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
         Ok(Preparation::Ready(Box::new(PreparedJob {
             claim: Claim {
                 case: self.resolved(),
                 settings: settings_with_inputs(self, system)?,
-                inputs: rehearsal.inputs.clone(),
-                atom_files: rehearsal.outputs.iter().filter(|path| self.is_own_file(path)).cloned().collect(),
+                inputs: dry_run.inputs.clone(),
+                atom_files: dry_run.outputs.iter().filter(|path| self.is_own_file(path)).cloned().collect(),
                 working_directory: self.folder.clone(),
                 is_stage: false,
-                rewind: resumed.as_ref().map(|resumed| resumed.rewind(system.clock.career.steps)),
+                rewind: resumed.as_ref().map(|resumed| resumed.rewind(system.setup.clock.totals.steps)),
             },
             resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
             checkpoints: self.checkpoints,
@@ -87,15 +89,15 @@ impl JobInput for Script {
                 let (folder, resumed) = (folder.expect("the job has a destination"), resumed.as_ref());
                 Ok(Box::new(ScriptJob {
                     script: self,
-                    recorder: ScriptRecorder::open(self, &machine, folder, &interpreter.system, &rehearsal, resumed)?,
+                    recorder: ScriptRecorder::open(self, &machine, folder, &interpreter.system, &dry_run, resumed)?,
                     machine,
                     interpreter,
                     opening: Some(Opening {
-                        notes: [held, replay.openings].concat(),
+                        notes: [held, replay.headings].concat(),
                         action,
                         is_resumed: resumed.is_some(),
                     }),
-                    run_counts: rehearsal.runs,
+                    run_counts: dry_run.runs,
                     run: ActiveRun::default(),
                     energy: EnergyMonitor::new(self.max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
                     statistics: Statistics::default(),
@@ -109,11 +111,11 @@ impl JobInput for Script {
 /// still have an effect. Gives the clock of a finished run whose case file merely ends sooner than before.
 fn check_changes(
     script: &Script,
-    ResumeState { state, resumption, finished_at }: &ResumeState<Memory>,
-    replay: &Replay,
-    rehearsal: &Rehearsal,
+    ResumeState { state, resumption, finished_at }: &ResumeState<ScriptCheckpoint>,
+    replay: &ResumeReport,
+    dry_run: &DryRunReport,
 ) -> Result<Option<Clock>> {
-    if rehearsal.has_steps {
+    if dry_run.has_steps {
         return Ok(None);
     }
     let mut changes = resumption.new_changes.iter().filter(|change| change.affects_results());
@@ -136,11 +138,11 @@ fn check_changes(
 }
 
 /// Interprets the script up to the first action that takes a step or writes a file, and holds back what it prints.
-fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<Note>, Option<Action>)> {
+fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<TextOutput>, Option<Action>)> {
     let mut held = Vec::new();
     loop {
         match interpreter.next_action()? {
-            Some(Action::Notes(notes)) if held.len() < MOST_HELD && !notes.iter().any(Note::writes_a_file) => {
+            Some(Action::Text(notes)) if held.len() < MOST_HELD && !notes.iter().any(TextOutput::writes_a_file) => {
                 held.extend(notes);
             }
             first => return Ok((held, first)),

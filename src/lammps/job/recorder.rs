@@ -6,8 +6,7 @@ use crate::domain::{Clock, Machine};
 use crate::error::Result;
 use crate::job::particles::{EnergyBaseline, ResumeState, State};
 use crate::job::stdout::show;
-use crate::lammps;
-use crate::lammps::{Memory, Note, Rehearsal, Script, System};
+use crate::lammps::{DryRunReport, DumpDefinition, Script, ScriptCheckpoint, System, TextOutput};
 use crate::output::atoms::{Column, DataFileWriter, DumpSettings, DumpStyle};
 use crate::output::checkpoint::{Change, Settings, particles};
 use crate::output::{Folder, PROGRAM, Table, Texts, VERSION, names};
@@ -37,14 +36,14 @@ pub struct ScriptRecorder<'a> {
 /// The values of the case, with the checksums of all files that the script has read. Every rank calls this.
 pub fn settings_with_inputs(script: &Script, system: &mut System) -> Result<Settings> {
     let mut settings = script.settings();
-    settings.extend(system.inputs()?);
+    settings.extend(system.script.files.input_settings(&system.comm)?);
     Ok(settings)
 }
 
 /// Cuts the text files back to a checkpoint of version 0.1.0, which has only their lengths. Without a record nothing shows
 /// who has written the rest, so that moves to `previous-N`.
-fn cut_unrecorded_texts(state: &State<Memory>, folder: &Folder, rehearsal: &Rehearsal) -> Result<()> {
-    rehearsal.outputs.iter().try_for_each(|path| {
+fn cut_unrecorded_texts(state: &State<ScriptCheckpoint>, folder: &Folder, dry_run: &DryRunReport) -> Result<()> {
+    dry_run.outputs.iter().try_for_each(|path| {
         let name = path.strip_prefix(&folder.path).unwrap_or(path).to_string_lossy();
         state.texts.get(&*name).map_or(Ok(()), |&length| folder.record.cut(path, length, false))
     })
@@ -57,15 +56,15 @@ impl<'a> ScriptRecorder<'a> {
         machine: &Rc<Machine>,
         folder: &'a Folder,
         system: &System,
-        rehearsal: &Rehearsal,
-        resumed: Option<&ResumeState<Memory>>,
+        dry_run: &DryRunReport,
+        resumed: Option<&ResumeState<ScriptCheckpoint>>,
     ) -> Result<Self> {
         let (mut series, inherited_rows) = (None, resumed.map_or(0, |resumed| resumed.state.rows));
         let streams = machine.comm.on_root(|| {
             series = script.has_series.then(|| Table::open_particle_series(folder, inherited_rows)).transpose()?;
             match resumed.map(|resumed| &resumed.state) {
                 Some(state) if state.record.is_none() => {
-                    cut_unrecorded_texts(state, folder, rehearsal).map(|()| BTreeMap::new())
+                    cut_unrecorded_texts(state, folder, dry_run).map(|()| BTreeMap::new())
                 }
                 state => Ok(state.map(|state| state.texts.clone()).unwrap_or_default()),
             }
@@ -87,56 +86,54 @@ impl<'a> ScriptRecorder<'a> {
     }
 
     /// Writes `notes` to the screen and to their files. `steps_made` counts the steps of all runs so far.
-    pub fn print(&mut self, notes: Vec<Note>, steps_made: u64) -> Result<()> {
+    pub fn print(&mut self, notes: Vec<TextOutput>, steps_made: u64) -> Result<()> {
         if notes.is_empty() {
             return Ok(());
         }
         self.machine.clone().comm.on_root(|| notes.into_iter().try_for_each(|note| self.deliver(note, steps_made)))
     }
 
-    fn deliver(&mut self, note: Note, steps_made: u64) -> Result<()> {
+    fn deliver(&mut self, note: TextOutput, steps_made: u64) -> Result<()> {
         match note {
-            Note::Say { text, on_screen, in_log } => {
+            TextOutput::Print { text, on_screen, in_log } => {
                 self.log.iter().filter(|_| in_log).try_for_each(|log| self.texts.append(log, &text, steps_made))?;
                 if on_screen { show(&text) } else { Ok(()) }
             }
-            Note::Log { path, appends } => {
+            TextOutput::Log { path, appends } => {
                 self.log = path;
                 self.log.iter().try_for_each(|log| match appends {
                     true => self.texts.append(log, "", steps_made),
                     false => self.texts.start_stream(log, &format!("{PROGRAM} {VERSION}\n")),
                 })
             }
-            Note::Write { path, text, appends: true } => self.texts.append(&path, &text, steps_made),
-            Note::Write { path, text, appends: false } => self.texts.replace(&path, &text),
-            Note::Start { path, text } => self.texts.start_stream(&path, &text),
+            TextOutput::Write { path, text, appends: true } => self.texts.append(&path, &text, steps_made),
+            TextOutput::Write { path, text, appends: false } => self.texts.replace(&path, &text),
+            TextOutput::Start { path, text } => self.texts.start_stream(&path, &text),
         }
     }
 
     /// Prints the heading of the thermo table. The log of a run that `is_resumed` has it already.
     pub fn print_heading(&mut self, system: &mut System, is_resumed: bool) -> Result<()> {
-        let columns = system.thermo_columns();
-        let heading = Note::Say { text: system.thermo.header(&columns), on_screen: true, in_log: !is_resumed };
-        self.print(vec![heading], system.clock.career.steps)
+        let heading = TextOutput::Print { text: system.setup.thermo_header(), on_screen: true, in_log: !is_resumed };
+        self.print(vec![heading], system.setup.clock.totals.steps)
     }
 
     /// Adds a row to the thermo table and to the series.
     pub fn write_row(&mut self, system: &mut System) -> Result<()> {
-        self.latest = system.thermo_row()?;
-        let clock = system.clock;
-        let seconds = if clock.step == clock.started.1 { 0.0 } else { clock.started.0.elapsed().as_secs_f64() };
-        let text = system.thermo.text(&self.latest, clock.step, seconds)?;
+        self.latest = system.observer().thermo_row()?;
+        let clock = system.setup.clock;
+        let text = system.setup.thermo.text(&self.latest, clock.step, clock.seconds())?;
         let now = Clock { step: clock.step, time: clock.time(), dt: clock.dt };
         system.comm.on_root(|| {
-            self.deliver(Note::everywhere(text), clock.career.steps)?;
+            self.deliver(TextOutput::everywhere(text), clock.totals.steps)?;
             self.series.iter_mut().try_for_each(|series| series.append_named(now, &self.latest))
         })
     }
 
     /// The first step after the present one at which something is written.
     pub fn next_step(&self, system: &System) -> u64 {
-        let step = system.clock.step;
-        let intervals = self.dumps.intervals().chain([system.thermo.every]);
+        let step = system.setup.clock.step;
+        let intervals = self.dumps.intervals().chain([system.setup.thermo.every]);
         let next = intervals.filter(|&every| every > 0).map(|every| (step + 1).next_multiple_of(every));
         next.fold(system.next_sample(step + 1), u64::min)
     }
@@ -160,25 +157,32 @@ impl<'a> ScriptRecorder<'a> {
             let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), Table::sync)?;
             Ok((rows, self.texts.sync()?, Some(self.folder.record.end_epoch(kept)?)))
         })?;
-        let (memory, changes, dumps) = (system.memory(), self.changes.clone(), BTreeMap::new());
+        let (memory, changes, dumps) = (system.checkpoint(), self.changes.clone(), BTreeMap::new());
         let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
-        system.present()?;
-        particles::write(comm, self.folder, system.clock.career.steps, kept, system.roll()?, &state)
+        particles::write(
+            comm,
+            self.folder,
+            state.memory.totals.steps,
+            kept,
+            system.simulation().atoms_with_columns()?,
+            &state,
+        )
     }
 
-    /// OpenDumps the atoms of a solution that has failed, and gives the file's path.
+    /// Dumps the atoms of a solution that has failed, and gives the file's path.
     pub fn write_failed_state(&self, system: &mut System) -> Result<PathBuf> {
         const COLUMNS: [&str; 11] = ["id", "type", "x", "y", "z", "vx", "vy", "vz", "fx", "fy", "fz"];
         let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(Column::named).collect());
         let settings = Some(DumpSettings::new(&self.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
-        let dump = lammps::Dump { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
+        let dump = DumpDefinition { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
         self.dumps.write_once(system, &dump).map(|()| self.folder.path.join(names::FAILED_DUMP))
     }
 
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {
-        let (step, units) = (system.clock.step, system.units.name);
+        let (step, units) = (system.setup.clock.step, system.setup.units.name);
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
-        let writer = DataFileWriter { roll: system.roll()?, style: system.style, title: &title, coefficients };
+        let writer =
+            DataFileWriter { roll: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
         writer.write(&system.comm, &self.machine.team, &self.folder.record.rewound(), path)
     }
 }

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::lammps::System;
 use crate::output::atoms::{Format, Value};
-use crate::particles::{Minimizer, Statistics};
+use crate::particles::Statistics;
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
@@ -22,17 +22,14 @@ impl LoopTiming {
         format!("Loop time of {seconds:.6} on {} procs for {steps} steps with {atoms} atoms\n\n", system.comm.size())
     }
 
-    /// The statistics after that line. A `minimization` comes with the stopping criterion that it has met.
-    pub fn report(
-        self,
-        system: &System,
-        minimization: Option<(&Minimizer, &str)>,
-        statistics: &Statistics,
-    ) -> Result<String> {
+    /// The statistics after that line.
+    pub fn report(self, system: &System, statistics: &Statistics) -> Result<String> {
         let (Self { seconds, steps, atoms }, mut text) = (self, String::new());
-        if let Some((minimizer, criterion)) = minimization {
+        if let Some((minimizer, criterion)) =
+            system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()))
+        {
             let format = Format::new("%18.15g")?;
-            let divisor = if system.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
+            let divisor = if system.setup.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
             let energies = minimizer.energies.map(|energy| format.text(Value::Float(energy / divisor))).join(" ");
             text = format!(
                 "Minimization stats:\n  Stopping criterion = {criterion}\n  Energy initial, next-to-last, final = \n    {energies}\n  \
@@ -41,10 +38,10 @@ impl LoopTiming {
             );
         } else if steps > 0 {
             let rate = steps as f64 / seconds;
-            let per_day = rate * system.clock.dt * SECONDS_PER_DAY;
+            let per_day = rate * system.setup.clock.dt * SECONDS_PER_DAY;
             let in_nanoseconds =
                 |unit: f64| format!("{:.3} ns/day, {:.3} hours/ns", per_day * unit, 24.0 / (per_day * unit));
-            let speed = match system.units.name {
+            let speed = match system.setup.units.name {
                 "real" => in_nanoseconds(1e-6),
                 "metal" => in_nanoseconds(1e-3),
                 _ => format!("{per_day:.3} tau/day"),
@@ -55,7 +52,7 @@ impl LoopTiming {
             );
         }
         let dangerous =
-            if system.lists.check { format!("= {}", statistics.dangerous_builds) } else { "not checked".into() };
+            if system.setup.lists.check { format!("= {}", statistics.dangerous_builds) } else { "not checked".into() };
         Ok(format!("{text}Neighbor list builds = {}\nDangerous builds {dangerous}\n", statistics.list_builds))
     }
 }

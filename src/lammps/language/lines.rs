@@ -9,12 +9,12 @@ use std::rc::Rc;
 /// In bytes, with its continuations and after variables have been put in.
 pub const LONGEST_LINE: usize = 1 << 16;
 /// In all the files that are open at a time.
-pub const MOST_LINES: usize = 500_000;
+pub const MAX_LINES: usize = 500_000;
 const TRIPLE: &str = "\"\"\"";
 
 /// One command, without its comment.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct SourceLine {
     /// The file and the number of its first line.
     pub place: String,
     pub text: String,
@@ -22,15 +22,15 @@ pub struct Line {
 
 /// The commands of a file, or of a branch.
 #[derive(Default)]
-pub struct Text {
-    pub lines: Vec<Line>,
+pub struct Listing {
+    pub lines: Vec<SourceLine>,
     /// By name, where each stands among the lines. As in LAMMPS, the first of a name counts.
     pub labels: HashMap<String, usize>,
 }
 
-impl Text {
-    pub fn new(lines: Vec<Line>) -> Rc<Self> {
-        let label = |(place, line): (usize, &Line)| {
+impl Listing {
+    pub fn new(lines: Vec<SourceLine>) -> Rc<Self> {
+        let label = |(place, line): (usize, &SourceLine)| {
             let mut words = line.text.split_whitespace();
             let name = words.next().filter(|&word| word == "label").and_then(|_| words.next())?;
             words.next().is_none().then(|| (name.into(), place))
@@ -44,11 +44,11 @@ pub fn too_long() -> Error {
 }
 
 pub fn too_many() -> Error {
-    Error::input(format!("a file and those that include it may have at most {MOST_LINES} commands"))
+    Error::input(format!("a file and those that include it may have at most {MAX_LINES} commands"))
 }
 
 /// The commands of the file that messages call `label`.
-pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
+pub fn commands(label: &str, text: &str) -> Result<Vec<SourceLine>> {
     let (mut commands, mut joined, mut first) = (Vec::new(), String::new(), None);
     let mut is_quoted = false;
     // The empty line at the end completes a command whose last line has `&`.
@@ -66,8 +66,8 @@ pub fn commands(label: &str, text: &str) -> Result<Vec<Line>> {
             (None, true) => joined.push('\n'),
             (None, false) => {
                 let text = without_comment(&joined).trim();
-                commands.extend((!text.is_empty()).then(|| Line { place: place(), text: text.into() }));
-                if commands.len() > MOST_LINES {
+                commands.extend((!text.is_empty()).then(|| SourceLine { place: place(), text: text.into() }));
+                if commands.len() > MAX_LINES {
                     return Err(too_many().at_place(place()));
                 }
                 (joined, first) = (String::new(), None);

@@ -1,24 +1,29 @@
 //! Variables, and the commands `variable` and `next`.
 
-use super::words::{Words, undefined};
+use super::words::{Words, by_name};
 use crate::error::{Error, Result};
 use crate::lammps::System;
-use crate::output::atoms::{Format, Kind, Value};
+use crate::lammps::formula::VariableFormula;
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
-#[derive(Clone, Debug, PartialEq)]
+pub type Variables = BTreeMap<String, Variable>;
+
+#[derive(Clone)]
 pub enum Variable {
     /// The values that are left, the present one last.
     Index(Vec<String>),
+    /// `digits` is the width to which `pad` fills the value with zeros.
     Loop {
         value: u64,
         last: u64,
         digits: usize,
     },
     Text(String),
-    Equal(String),
-    Atom(String),
-    Formatted {
-        of: String,
+    Equal(Rc<VariableFormula>),
+    Atom(Rc<VariableFormula>),
+    Format {
+        variable: String,
         format: String,
     },
 }
@@ -28,28 +33,29 @@ impl Variable {
         Self::Index(values.iter().rev().cloned().collect())
     }
 
-    /// Its present value, or the formula that gives it.
+    /// The present value, or the formula that gives it.
     pub fn definition(&self) -> String {
         match self {
             Self::Index(values) => values.last().cloned().unwrap_or_default(),
             Self::Loop { value, .. } => value.to_string(),
-            Self::Text(text) | Self::Equal(text) | Self::Atom(text) => text.clone(),
-            Self::Formatted { of, format } => format!("v_{of} {format}"),
+            Self::Text(text) => text.clone(),
+            Self::Equal(formula) | Self::Atom(formula) => formula.text.clone(),
+            Self::Format { variable, format } => format!("v_{variable} {format}"),
         }
     }
 }
 
-pub const STYLES: [&str; 9] = ["index", "loop", "string", "equal", "internal", "atom", "format", "getenv", "delete"];
+const STYLES: [&str; 9] = ["index", "loop", "string", "equal", "internal", "atom", "format", "getenv", "delete"];
 
 pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
     let name = words.name("the variable's name")?;
     let style = words.one_of("the variable style", &STYLES)?;
     let new = match style {
         "delete" => {
-            system.variables.remove(&name);
+            system.script.variables.remove(&name);
             return Ok(());
         }
-        "index" => Variable::index(&[vec![words.word("the value")?], words.rest()].concat()),
+        "index" => Variable::index(&words.one_or_more("the value")?),
         "loop" => {
             let given = words.whole("the count", 0)?;
             let has_both = words.peek().is_some_and(|word| word != "pad");
@@ -59,66 +65,44 @@ pub fn variable(system: &mut System, words: &mut Words) -> Result<()> {
             }
             Variable::Loop { value, last, digits: if words.take("pad") { last.to_string().len() } else { 0 } }
         }
-        "string" => Variable::Text(system.substituted(&words.word("the text")?)?),
+        "string" => Variable::Text(system.evaluator().substituted(&words.word("the text")?)?),
         "getenv" => {
-            let key = words.word("the name in the environment")?;
-            Variable::Text(system.environment(&key)?)
+            Variable::Text(system.script.files.environment(&system.comm, &words.word("the name in the environment")?)?)
         }
-        "format" => Variable::Formatted { of: words.word("the variable")?, format: words.word("the format")? },
+        "format" => Variable::Format { variable: words.word("the variable")?, format: words.word("the format")? },
         _ => {
-            let formula = [vec![words.word("the formula")?], words.rest()].concat().join(" ");
+            let formula = VariableFormula::new(words.one_or_more("the formula")?.join(" ")).into();
             if style == "atom" { Variable::Atom(formula) } else { Variable::Equal(formula) }
         }
     };
-    match system.variables.get(&name) {
-        // This is how `-var` overrides a script's default.
+    match system.script.variables.get(&name) {
+        // An index or loop variable keeps its first definition, which is how `-var` overrides a script's default.
         Some(_) if matches!(style, "index" | "loop") => {}
         Some(old) if std::mem::discriminant(old) != std::mem::discriminant(&new) => {
             return Err(Error::input(format!("`{name}` has another style; delete it first, or make this one `index`")));
         }
-        _ => drop(system.variables.insert(name, new)),
+        _ => drop(system.script.variables.insert(name, new)),
     }
     Ok(())
 }
 
-/// Gives whether a variable has run out of values.
-pub fn next(system: &mut System, words: &mut Words) -> Result<bool> {
+/// Moves the named variables to their next values, and returns whether one has run out.
+pub fn next(variables: &mut Variables, words: &mut Words) -> Result<bool> {
     let mut has_run_out = false;
-    for name in [vec![words.word("the variable")?], words.rest()].concat() {
-        let mut variable = system.variable(&name)?.clone();
-        let has_value = match &mut variable {
-            Variable::Index(values) => values.pop().is_some() && !values.is_empty(),
-            Variable::Loop { value, last, .. } => {
+    for name in words.one_or_more("the variable")? {
+        by_name("variable", &name, variables)?;
+        let has_value = match variables.get_mut(&name) {
+            Some(Variable::Index(values)) => values.pop().is_some() && !values.is_empty(),
+            Some(Variable::Loop { value, last, .. }) => {
                 *value += 1;
                 value <= last
             }
             _ => return Err(Error::input(format!("`{name}` is neither an index nor a loop variable"))),
         };
-        has_run_out |= !has_value;
-        drop(if has_value { system.variables.insert(name, variable) } else { system.variables.remove(&name) });
-    }
-    Ok(has_run_out)
-}
-
-impl System {
-    pub(in crate::lammps) fn variable(&self, name: &str) -> Result<&Variable> {
-        self.variables.get(name).ok_or_else(|| undefined("variable", name, self.variables.keys().map(String::as_str)))
-    }
-
-    /// What `${name}` stands for.
-    pub(in crate::lammps) fn text_of(&mut self, name: &str) -> Result<String> {
-        match self.variable(name)?.clone() {
-            Variable::Index(mut values) => Ok(values.pop().unwrap_or_default()),
-            Variable::Loop { value, digits, .. } => Ok(format!("{value:0digits$}")),
-            Variable::Text(text) => Ok(text),
-            Variable::Equal(_) => self.printed(&format!("v_{name}"), "%.15g"),
-            Variable::Formatted { of, format } => self.printed(&format!("v_{of}"), &format),
-            Variable::Atom(_) => Err(Error::input(format!("`{name}` has a value for each atom, so it has no text"))),
+        if !has_value {
+            variables.remove(&name);
+            has_run_out = true;
         }
     }
-
-    pub(super) fn printed(&mut self, formula: &str, format: &str) -> Result<String> {
-        let (format, value) = (Format::of(Kind::Float, format)?, self.scalar(formula)?);
-        Ok(if value.is_nan() { super::substitution::UNKNOWN.into() } else { format.text(Value::Float(value)) })
-    }
+    Ok(has_run_out)
 }

@@ -2,17 +2,17 @@
 
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::output::atoms::{Format, Formats, Kind};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 /// The error for a `word` that is none of the `known` ones. `what` is such as `the fix style`.
 pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    lacking(format_args!("{what} `{word:.60}`")).followed_by(suggestion(word, known))
+    unsupported(format_args!("{what} `{word:.60}`")).followed_by(suggestion(word, known))
 }
 
 /// The error for a feature that LAMMPS has.
-pub fn lacking(feature: impl Display) -> Error {
+pub fn unsupported(feature: impl Display) -> Error {
     Error::new(Cause::Unsupported, format_args!("{feature} is not supported"))
 }
 
@@ -24,6 +24,11 @@ pub fn malformed(message: impl Display) -> Error {
 /// The error for a name that the script should have defined.
 pub fn undefined<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Error::input(format!("there is no {what} `{name:.60}`{}", suggestion(name, known)))
+}
+
+/// What the script has defined under this `name`. `what` is a noun such as `group`.
+pub fn by_name<'a, T>(what: &str, name: &str, all: &'a BTreeMap<String, T>) -> Result<&'a T> {
+    all.get(name).ok_or_else(|| undefined(what, name, all.keys().map(String::as_str)))
 }
 
 pub fn look_up<T: Copy>(what: &str, word: &str, table: &[(&str, T)]) -> Result<T> {
@@ -45,7 +50,7 @@ pub fn span(word: &str, all: RangeInclusive<u64>) -> Option<RangeInclusive<u64>>
 
 fn refusal(cause: Cause, what: &str, wanted: &str, word: &str) -> Error {
     match word.starts_with("v_") {
-        true => lacking(format_args!("`{word:.60}` as {what}, which would vary during a run,")),
+        true => unsupported(format_args!("`{word:.60}` as {what}, which would vary during a run,")),
         false => Error::new(cause, format_args!("{what} must be {wanted}, not `{word:.60}`")),
     }
 }
@@ -79,13 +84,18 @@ impl Words {
         self.0.drain(..).collect()
     }
 
+    /// All the words that are left, of which there must be one.
+    pub fn one_or_more(&mut self, what: &str) -> Result<Vec<String>> {
+        Ok([vec![self.word(what)?], self.rest()].concat())
+    }
+
     /// The words before the first of the `keywords`.
     pub fn until(&mut self, keywords: &[&str]) -> Vec<String> {
         std::iter::from_fn(|| self.0.pop_front_if(|next| !keywords.contains(&next.as_str()))).collect()
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        self.peek().map_or(Ok(()), |word| Err(lacking(format_args!("the further argument `{word:.60}`"))))
+        self.peek().map_or(Ok(()), |word| Err(unsupported(format_args!("the further argument `{word:.60}`"))))
     }
 
     /// A name that the script gives to something.
@@ -158,7 +168,7 @@ impl Words {
     pub fn only(&mut self, keyword: &str, supported: bool) -> Result<()> {
         match self.yes(keyword)? {
             given if given == supported => Ok(()),
-            given => Err(lacking(format_args!("`{keyword} {}`", if given { "yes" } else { "no" }))),
+            given => Err(unsupported(format_args!("`{keyword} {}`", if given { "yes" } else { "no" }))),
         }
     }
 

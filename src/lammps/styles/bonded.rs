@@ -3,8 +3,8 @@
 use super::force_field::{check_types, no_style};
 use super::{angle, bond, dihedral};
 use crate::error::Result;
-use crate::lammps::System;
 use crate::lammps::language::words::Words;
+use crate::lammps::{Setup, System};
 use crate::particles::{BondedEnergy, BondedKind, BondedPotential, Topology, TypeFamily};
 
 /// A bonded style is its energy, from which the engine derives the forces and the virial.
@@ -44,16 +44,16 @@ pub(super) struct BondedCoefficients {
     rows: Vec<Option<Vec<f64>>>,
 }
 
-pub fn style(kind: BondedKind, system: &mut System, words: &mut Words) -> Result<()> {
-    let name = system.style_of(&format!("{}_style", kind.name()), words)?;
+pub fn style(kind: BondedKind, setup: &mut Setup, words: &mut Words) -> Result<()> {
+    let name = setup.style_of(&format!("{}_style", kind.name()), words)?;
     let style = styles(kind).iter().find(|style| style.name == name);
-    system.forces.bonded[kind as usize] = style.map(|style| BondedCoefficients { kind, style, rows: Vec::new() });
+    setup.forces.bonded[kind as usize] = style.map(|style| BondedCoefficients { kind, style, rows: Vec::new() });
     Ok(())
 }
 
 pub fn coeff(kind: BondedKind, system: &mut System, words: &mut Words) -> Result<()> {
     let types = system.types(TypeFamily::Bonded(kind), words)?;
-    let given = system.forces.bonded[kind as usize].as_mut().ok_or_else(|| no_style(kind.name()))?;
+    let given = system.setup.forces.bonded[kind as usize].as_mut().ok_or_else(|| no_style(kind.name()))?;
     let read = |coefficient: &Coefficient| match *coefficient {
         Coefficient::Any(name) => words.number(name),
         Coefficient::Positive(name) => words.positive(name),

@@ -5,7 +5,7 @@ use super::pair::PairStyle;
 use super::{kspace, pair};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::lammps::System;
+use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
 use crate::particles::{BondedKind, EwaldSum, ForceField, Reciprocal, Roll, Settings, SpecialBonds};
 
@@ -121,12 +121,12 @@ impl ForceStyles {
     }
 }
 
-pub fn dielectric(system: &mut System, words: &mut Words) -> Result<()> {
-    words.positive("the dielectric constant").map(|value| system.forces.dielectric = Some(value))
+pub fn dielectric(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    words.positive("the dielectric constant").map(|value| setup.forces.dielectric = Some(value))
 }
 
 /// `special_bonds`: the weights of the pair terms between 1-2, 1-3 and 1-4 neighbours.
-pub fn special_bonds(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn special_bonds(setup: &mut Setup, words: &mut Words) -> Result<()> {
     const KEYWORDS: [&str; 9] = ["lj/coul", "lj", "coul", "fene", "amber", "charmm", "dreiding", "angle", "dihedral"];
     let weight = |word: &str| word.parse().ok().filter(|weight| (0.0..=1.0).contains(weight));
     let weights = |words: &mut Words| words.three(|words| words.parsed("a weight", "from 0 to 1", weight));
@@ -144,6 +144,6 @@ pub fn special_bonds(system: &mut System, words: &mut Words) -> Result<()> {
             _ => words.only(keyword, false)?,
         }
     }
-    system.forces.special = special;
+    setup.forces.special = special;
     Ok(())
 }

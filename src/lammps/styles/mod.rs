@@ -4,7 +4,11 @@
 mod angle;
 pub mod bond;
 pub mod bonded;
+pub mod compute;
+mod context;
 mod dihedral;
+pub mod dump;
+pub mod fix;
 mod force_field;
 pub mod kspace;
 pub mod pair;

@@ -5,7 +5,7 @@ mod pppm;
 
 use super::force_field::no_style;
 use crate::error::{Error, Result};
-use crate::lammps::System;
+use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
 use crate::particles::{Method, Reciprocal};
 
@@ -21,9 +21,9 @@ pub struct KspaceStyle {
     modify: fn(keyword: &str, method: &mut Method, words: &mut Words) -> Result<()>,
 }
 
-pub fn kspace_style(system: &mut System, words: &mut Words) -> Result<()> {
-    let name = system.style_of("kspace_style", words)?;
-    system.forces.kspace = match STYLES.iter().find(|style| style.name == name) {
+pub fn kspace_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    let name = setup.style_of("kspace_style", words)?;
+    setup.forces.kspace = match STYLES.iter().find(|style| style.name == name) {
         Some(style) => {
             Some(Reciprocal { accuracy: words.positive("the accuracy")?, splitting: None, method: style.method })
         }
@@ -32,18 +32,18 @@ pub fn kspace_style(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-pub fn kspace_modify(system: &mut System, words: &mut Words) -> Result<()> {
-    let sum = system.forces.kspace.as_mut().ok_or_else(|| no_style("kspace"))?;
+pub fn kspace_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    let sum = setup.forces.kspace.as_mut().ok_or_else(|| no_style("kspace"))?;
     let mut keywords = vec!["gewald", "force", "diff", "compute"];
     keywords.extend(STYLES.iter().flat_map(|style| style.keywords));
     while let Some(keyword) = words.keyword(&keywords)? {
         match (keyword, STYLES.iter().find(|style| style.keywords.contains(&keyword))) {
             (_, Some(style)) => (style.modify)(keyword, &mut sum.method, words)?,
             ("gewald", _) => sum.splitting = Some(words.non_negative(keyword)?).filter(|&splitting| splitting > 0.0),
-            ("force", _) => sum.accuracy = words.positive("the accuracy")? / system.units.coulomb,
+            ("force", _) => sum.accuracy = words.positive("the accuracy")? / setup.units.coulomb,
             ("diff", _) => {
                 words.one_of("the derivative", &["ik", "ad"])?;
-                system.passed_over.insert("kspace_modify diff".into());
+                setup.passed_over.insert("kspace_modify diff".into());
             }
             _ => words.only(keyword, true)?,
         }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::forcefield::manybody::EamTerm;
 use crate::input::atom_files::potential::{self, EamTables, Potential};
 use crate::lammps::System;
-use crate::lammps::language::words::{Words, lacking};
+use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::force_field::check_types;
 use crate::particles::ForceTerm;
 use std::path::PathBuf;
@@ -29,8 +29,11 @@ pub fn setfl() -> Box<dyn PairStyle> {
 
 impl PairStyle for EamStyle {
     fn read_coefficients(&mut self, system: &mut System, pairs: &TypePairs, words: &mut Words) -> Result<()> {
-        let (types, path) = (system.roll()?.types(), potential::find(&system.input(words.word("the potential file")?)));
-        system.files.inputs.insert(path.clone());
+        let (types, path) = (
+            system.atoms.host()?.types(),
+            potential::find(&system.script.files.input(words.word("the potential file")?)),
+        );
+        system.script.files.inputs.insert(path.clone());
         let Some(files) = &mut self.funcfl_files else {
             let elements = words.rest();
             if pairs.iter().count() != types * (types + 1) / 2 || elements.len() != types {
@@ -39,13 +42,13 @@ impl PairStyle for EamStyle {
                 )));
             }
             let Potential { eam, masses, .. } = checked(system, potential::setfl(&path, &elements))?;
-            (self.tables, system.roll_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());
+            (self.tables, system.atoms.host_mut()?.masses) = (eam, masses.into_iter().map(Some).collect());
             return Ok(());
         };
         let mass = checked(system, potential::funcfl(&[&path]))?.masses[0];
         files.resize(types, None);
         for [number, _] in pairs.iter().filter(|[a, b]| a == b) {
-            (files[number], system.roll_mut()?.masses[number]) = (Some(path.clone()), Some(mass));
+            (files[number], system.atoms.host_mut()?.masses[number]) = (Some(path.clone()), Some(mass));
         }
         // The tables cover the types up to the first that has no file yet.
         let paths: Vec<_> = files.iter().map_while(Clone::clone).collect();
@@ -71,8 +74,8 @@ impl PairStyle for EamStyle {
 /// The `potential`, if every rank could read it and it is in the script's units.
 fn checked(system: &System, potential: Result<Potential>) -> Result<Potential> {
     let potential = system.comm.agree(potential)?;
-    match potential.units.iter().find(|(_, units)| units != system.units.name) {
-        Some((path, units)) => Err(lacking(format_args!("converting {} from {units:.20} units", path.display()))),
+    match potential.units.iter().find(|(_, units)| units != system.setup.units.name) {
+        Some((path, units)) => Err(unsupported(format_args!("converting {} from {units:.20} units", path.display()))),
         None => Ok(potential),
     }
 }

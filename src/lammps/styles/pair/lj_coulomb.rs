@@ -1,7 +1,7 @@
 //! The pair styles that are made of a Lennard-Jones term, a Coulomb term, or both.
 
 use super::{PairOption, PairStyle, TypePairs};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, Result};
 use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
 use crate::lammps::System;
 use crate::lammps::language::words::Words;
@@ -48,12 +48,11 @@ impl PairStyle for LjCoulomb {
     }
 
     fn read_coefficients(&mut self, system: &mut System, pairs: &TypePairs, words: &mut Words) -> Result<()> {
-        let types = system.roll()?.types();
+        let types = system.atoms.host()?.types();
         let new = pairs.iter().count().min((types * (types + 1) / 2).saturating_sub(self.given.len()));
-        if let Some(shortage) = system.shortage((new * BYTES_PER_PAIR * system.comm.size()) as f64) {
-            let message = format!("{new} pairs of types {shortage}; give like pairs only, to be mixed");
-            return Err(Error::new(Cause::OutOfMemory, message));
-        }
+        let bytes = (new * BYTES_PER_PAIR * system.comm.size()) as f64;
+        let checked = system.atoms.check_memory(format_args!("{new} pairs of types"), bytes);
+        checked.map_err(|error| error.followed_by("; give like pairs only, to be mixed"))?;
         let mut given = Coefficients::default();
         if self.lj_cutoff.is_some() {
             (given.epsilon, given.sigma) = (words.number("epsilon")?, words.non_negative("sigma")?);

@@ -6,8 +6,8 @@ mod lj_coulomb;
 use super::force_field::no_style;
 use crate::error::{Error, Result};
 use crate::forcefield::pair::{Coulomb, Mixing};
-use crate::lammps::System;
 use crate::lammps::language::words::Words;
+use crate::lammps::{Setup, System};
 use crate::particles::{ForceTerm, TypeFamily};
 use lj_coulomb::CoulombRange::{Cut, Long};
 use std::ops::Range;
@@ -94,12 +94,12 @@ impl TypePairs {
     }
 }
 
-pub fn pair_style(system: &mut System, words: &mut Words) -> Result<()> {
-    let name = system.style_of("pair_style", words)?;
-    let kept = system.forces.pair.take().filter(|(old, _)| *old == name);
+pub fn pair_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
+    let name = setup.style_of("pair_style", words)?;
+    let kept = setup.forces.pair.take().filter(|(old, _)| *old == name);
     let new = || STYLES.iter().find(|(known, _)| *known == name).map(|(_, make)| (name, make()));
     let Some((_, mut style)) = kept.or_else(new) else { return Ok(()) };
-    style.read_settings(words).map(|()| system.forces.pair = Some((name, style)))
+    style.read_settings(words).map(|()| setup.forces.pair = Some((name, style)))
 }
 
 pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
@@ -107,16 +107,16 @@ pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
     if pairs.iter().next().is_none() {
         return Err(Error::input("the first types must not all be above the second"));
     }
-    let (name, mut style) = system.forces.pair.take().ok_or_else(|| no_style("pair"))?;
+    let (name, mut style) = system.setup.forces.pair.take().ok_or_else(|| no_style("pair"))?;
     let result = style.read_coefficients(system, &pairs, words);
-    system.forces.pair = Some((name, style));
+    system.setup.forces.pair = Some((name, style));
     result
 }
 
-pub fn pair_modify(system: &mut System, words: &mut Words) -> Result<()> {
+pub fn pair_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let rules =
         [("geometric", Mixing::Geometric), ("arithmetic", Mixing::Arithmetic), ("sixthpower", Mixing::SixthPower)];
-    let (_, style) = system.forces.pair.as_mut().ok_or_else(|| no_style("pair"))?;
+    let (_, style) = setup.forces.pair.as_mut().ok_or_else(|| no_style("pair"))?;
     while let Some(keyword) = words.keyword(&["mix", "shift", "tail", "table", "tabinner", "compute"])? {
         match keyword {
             "mix" => style.modify(PairOption::Mix(words.choice("the mixing rule", &rules)?)),

@@ -1,0 +1,297 @@
+//! The box and the atoms of a script, and the measurements that need all ranks.
+//!
+//! Commands and styles are written for real atoms. In a replay or a dry run the same code sees an empty list of atoms,
+//! so its loops do nothing. Sums over the atoms are then NaN, so a test such as `sum == 0.0` refuses nothing.
+
+mod sources;
+
+use super::journal::Journal;
+use super::styles::compute::GlobalValues;
+use crate::comm::Communicator;
+use crate::device::host;
+use crate::domain::Cell;
+use crate::error::{Cause, Error, Result};
+use crate::particles::{Category, Dynamics, EnergyVirial, Group, PerAtomEnergyVirial, Roll, Units};
+use crate::simulation::{MdSimulation, sum_in_rank_order};
+use bytesize::ByteSize;
+use sources::{AtomSource, DryRun, Live, Replay};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// The number of atoms in a group, and their total mass.
+#[derive(Clone, Copy)]
+pub struct Census {
+    pub atoms: f64,
+    pub mass: f64,
+}
+
+/// Results that hold until the next step or command. Those of computes are keyed by the compute's id.
+#[derive(Clone, Default)]
+pub struct Cache {
+    pub global: HashMap<String, Rc<GlobalValues>>,
+    pub per_atom: HashMap<String, Rc<Vec<Vec<f64>>>>,
+    censuses: HashMap<Group, Census>,
+}
+
+/// Counts that spare a command about one atom a pass over all atoms, since a script may have one for each atom.
+#[derive(Clone, Default)]
+pub struct KnownCounts {
+    pub largest_molecule: Option<i64>,
+    pub group_sizes: HashMap<Group, u64>,
+}
+
+/// What the commands and runs so far have done, which a replay and a dry run can tell too.
+#[derive(Clone, Copy, Default)]
+struct Status {
+    /// Whether there has been a run, whose energies can be asked for.
+    has_energies: bool,
+    /// Whether no atom has changed since that run, so that per-atom energies and pair distances can be asked for too.
+    has_forces: bool,
+    /// Whether a dry run has skipped the steps of a barostat.
+    is_cell_unknown: bool,
+}
+
+/// Every rank calls the methods that measure or change the atoms. A clone has nothing on the devices.
+#[derive(Clone)]
+pub struct Atoms {
+    comm: Communicator,
+    source: Box<dyn AtomSource>,
+    status: Status,
+    /// About how many atoms the commands have asked for, on all ranks together.
+    pub(super) expected: f64,
+    pub(super) counts: KnownCounts,
+    pub(super) cache: Cache,
+}
+
+fn no_box() -> Error {
+    Error::input("there is no box yet; create_box or read_data must come first")
+}
+
+fn not_computed() -> Error {
+    Error::input("the forces of these atoms have not been computed; put `run 0` before this")
+}
+
+/// Access to the box and the atoms.
+impl Atoms {
+    /// The box, with this rank's atoms. During a run their positions and velocities are old: see [`Self::current`].
+    pub fn host(&self) -> Result<&Roll> {
+        self.source.host().ok_or_else(no_box)
+    }
+
+    /// The box and this rank's atoms, to be changed between runs.
+    pub fn host_mut(&mut self) -> Result<&mut Roll> {
+        self.source.host_mut().ok_or_else(no_box)
+    }
+
+    /// The box and this rank's atoms at the present step.
+    pub fn current(&mut self) -> Result<&Roll> {
+        self.source.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
+        self.host()
+    }
+
+    /// The present cell, which a barostat changes during a run.
+    pub fn cell(&self) -> Result<Cell> {
+        self.source.simulation().map_or_else(|| Ok(self.host()?.cell), |simulation| Ok(simulation.cell()))
+    }
+
+    /// A `property` of the present cell, or NaN if only a real run can tell.
+    pub fn cell_property(&self, property: fn(&Cell) -> f64) -> Result<f64> {
+        if self.status.is_cell_unknown { Ok(f64::NAN) } else { Ok(property(&self.cell()?)) }
+    }
+
+    pub fn check_no_box(&self) -> Result<()> {
+        let refusal = || Error::input("this must come before the box is made; `clear` starts a new system");
+        self.source.host().map_or(Ok(()), |_| Err(refusal()))
+    }
+
+    pub fn set_box(&mut self, host: Roll) {
+        self.source.set_host(&self.comm, Some(host));
+    }
+
+    /// Lets `make` find new atoms, or the memory for them. A replay and a dry run skip that, and get the default.
+    pub fn generate<T: Default>(&self, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.source.simulation().map_or_else(|| Ok(T::default()), |_| make())
+    }
+
+    /// Drops the forces and the devices' copy of the atoms, after a command has moved, changed, added or removed some.
+    pub fn invalidate_forces(&mut self) {
+        self.status.has_forces = false;
+        self.source.simulation_mut().into_iter().for_each(MdSimulation::release_devices);
+    }
+
+    /// Sends each atom to the rank that holds its id, after a command has added or removed some.
+    pub fn redistribute(&mut self) -> Result<()> {
+        self.invalidate_forces();
+        (self.counts, self.cache) = Default::default();
+        self.source.host_mut().ok_or_else(no_box)?.settle(&self.comm)
+    }
+
+    /// Refuses `bytes` more than the hosts together have free. The message says that `what` need them.
+    pub fn check_memory(&self, what: impl std::fmt::Display, bytes: f64) -> Result<()> {
+        /// A smaller amount is not worth a message between the ranks.
+        const NEGLIGIBLE: f64 = 1e6;
+        if bytes < NEGLIGIBLE {
+            return Ok(());
+        }
+        let mut hosts = BTreeMap::new();
+        hosts.extend(self.comm.all_gather((host::name(), host::free_memory())));
+        let (needed, free) = (ByteSize(bytes as u64), ByteSize(hosts.values().sum()));
+        let shortage =
+            || Error::new(Cause::OutOfMemory, format!("{what} need {needed}, but the hosts have {free} free"));
+        if bytes < free.0 as f64 { Ok(()) } else { Err(shortage()) }
+    }
+}
+
+/// Measurements over the atoms of all ranks.
+impl Atoms {
+    /// The totals of every rank's `terms`. Between runs no bit of them depends on the number of ranks.
+    pub fn sum<const N: usize>(&self, terms: impl Iterator<Item = [f64; N]>) -> [f64; N] {
+        match self.source.simulation().map(MdSimulation::is_running) {
+            None => [f64::NAN; N],
+            Some(false) => sum_in_rank_order(&self.comm, terms),
+            Some(true) => {
+                let mut totals = terms.fold([0.0; N], |totals, term| std::array::from_fn(|n| totals[n] + term[n]));
+                self.comm.sum(&mut totals);
+                totals
+            }
+        }
+    }
+
+    /// The largest of every rank's `values`, or -1e20 as in LAMMPS if there are none.
+    pub fn largest(&self, values: impl Iterator<Item = f64>) -> f64 {
+        let of_ranks = |_| self.comm.gather_floats(&[values.fold(-1e20, f64::max)]);
+        self.source.simulation().map(of_ranks).into_iter().flatten().fold(f64::NAN, f64::max)
+    }
+
+    /// The sum of the `count`s of the ranks before this one, and the sum over all ranks.
+    pub fn offset_and_total(&self, count: usize) -> [u64; 2] {
+        let counts = self.comm.all_gather(count as u64);
+        [counts[..self.comm.rank()].iter().sum(), counts.iter().sum()]
+    }
+
+    pub fn count(&mut self) -> Result<u64> {
+        Ok(self.census(Group::ALL)?.atoms as u64)
+    }
+
+    pub fn census(&mut self, group: Group) -> Result<Census> {
+        if let Some(known) = self.cache.censuses.get(&group) {
+            return Ok(*known);
+        }
+        let host = self.host()?;
+        let [atoms, mass] =
+            self.sum(host.atoms.iter().filter(|atom| group.has(atom)).map(|atom| [1.0, host.mass(atom)]));
+        Ok(*self.cache.censuses.entry(group).or_insert(Census { atoms, mass }))
+    }
+
+    /// The largest id of a molecule, or 0.
+    pub fn largest_molecule(&mut self) -> Result<i64> {
+        if let Some(known) = self.counts.largest_molecule {
+            return Ok(known);
+        }
+        let largest = self.largest(self.host()?.atoms.iter().map(|atom| atom.molecule as f64)).max(0.0) as i64;
+        Ok(*self.counts.largest_molecule.insert(largest))
+    }
+
+    /// The energies and the virial at the present step, or at the end of the latest run.
+    pub fn energies(&mut self) -> Result<EnergyVirial> {
+        let energies = self.source.simulation_mut().map_or(Ok(None), MdSimulation::tally)?;
+        self.status.has_energies.then(|| energies.unwrap_or_default()).ok_or_else(not_computed)
+    }
+
+    /// The sum of m v_a v_b over `group` in units of energy, in the order of the virial.
+    pub(super) fn kinetic(&mut self, group: Group, units: &Units) -> Result<[f64; 6]> {
+        self.source.simulation_mut().map_or(Ok([f64::NAN; 6]), |simulation| simulation.kinetic(group, units))
+    }
+
+    /// The energy and the virial that the terms of these `categories` give each of this rank's atoms.
+    pub fn per_atom_energies(&mut self, categories: &[Category]) -> Result<Vec<PerAtomEnergyVirial>> {
+        self.on_devices(|host, dynamics| dynamics.shares(host, categories))
+    }
+
+    /// Lets `measure` use the forces and neighbour lists of the latest run. A replay and a dry run get the default.
+    pub fn on_devices<T: Default>(&mut self, measure: impl FnOnce(&Roll, &mut Dynamics) -> Result<T>) -> Result<T> {
+        match self.source.simulation_mut().map(MdSimulation::atoms_and_dynamics) {
+            Some((host, Some(dynamics))) => measure(host, dynamics),
+            None if self.status.has_forces => Ok(T::default()),
+            _ => Err(not_computed()),
+        }
+    }
+}
+
+/// What the interpreter needs to run, check and resume a script. Commands and styles have no use for it.
+impl Atoms {
+    pub(super) fn live(comm: &Communicator) -> Self {
+        Self::from_source(comm, Box::<Live>::default())
+    }
+
+    pub(super) fn replay(comm: &Communicator, journal: Journal) -> Self {
+        Self::from_source(comm, Box::new(Replay { empty_box: None, journal }))
+    }
+
+    /// The same box without its atoms, for a dry run.
+    pub(super) fn dry_run(&self) -> Self {
+        let source = Box::new(DryRun { empty_box: self.source.host().map(Roll::without_atoms) });
+        Self { status: self.status, expected: self.expected, ..Self::from_source(&self.comm, source) }
+    }
+
+    fn from_source(comm: &Communicator, source: Box<dyn AtomSource>) -> Self {
+        let (status, expected, counts, cache) = Default::default();
+        Self { comm: comm.clone(), source, status, expected, counts, cache }
+    }
+
+    /// Ends a replay with the `host` atoms of its checkpoint, which may be on any rank.
+    pub(super) fn go_live(&mut self, host: Roll) -> Result<()> {
+        let journal = self.source.journal().map(std::mem::take).unwrap_or_default();
+        self.source = Box::new(Live { simulation: Some(MdSimulation::new(&self.comm, host)), journal });
+        self.redistribute()
+    }
+
+    /// Removes the box. The journal goes on.
+    pub(super) fn clear(&mut self) {
+        self.source.set_host(&self.comm, None);
+        (self.status, self.expected, self.counts, self.cache) = Default::default();
+    }
+
+    /// The real atoms, which a replay and a dry run lack.
+    pub fn simulation(&self) -> Option<&MdSimulation> {
+        self.source.simulation()
+    }
+
+    pub fn simulation_mut(&mut self) -> Option<&mut MdSimulation> {
+        self.source.simulation_mut()
+    }
+
+    /// Notes that a run has begun, or has been skipped.
+    pub(super) fn mark_forces_computed(&mut self) {
+        (self.status.has_energies, self.status.has_forces) = (true, true);
+    }
+
+    /// Sets the cell that a barostat has left, which a dry run does not know.
+    pub(super) fn keep_barostat_cell(&mut self) -> Result<()> {
+        let mut cell = self.cell()?;
+        for value in cell.low.iter_mut().chain(&mut cell.high).chain(cell.tilt.iter_mut().flatten()) {
+            let known = self.journaled("a barostat's box", *value)?;
+            (*value, self.status.is_cell_unknown) = (known.unwrap_or(*value), known.is_none());
+        }
+        self.host_mut().map(|host| host.cell = cell)
+    }
+
+    /// The journal, which a dry run does not keep.
+    pub(super) fn journal(&mut self) -> Option<&mut Journal> {
+        self.source.journal()
+    }
+
+    /// Enters `value` in the journal under the phrase `what`. A replay gets the value that was entered at the time,
+    /// and a dry run gets none.
+    pub(super) fn journaled(&mut self, what: &str, value: f64) -> Result<Option<f64>> {
+        Ok(self.recall(what)?.or_else(|| self.record(Some(what), value)))
+    }
+
+    pub(super) fn recall(&mut self, what: &str) -> Result<Option<f64>> {
+        self.source.recall(what)
+    }
+
+    pub(super) fn record(&mut self, what: Option<&str>, value: f64) -> Option<f64> {
+        self.source.record(what, value)
+    }
+}

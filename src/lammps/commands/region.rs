@@ -1,0 +1,191 @@
+//! `region`.
+
+use super::lattice::enclosure;
+use crate::domain::Cell;
+use crate::error::{Error, Result};
+use crate::input::vectors::dot;
+use crate::lammps::System;
+use crate::lammps::language::words::{Words, unsupported};
+use std::rc::Rc;
+
+/// What `INF` stands for.
+const FAR: f64 = 1e20;
+/// The shapes in one union or intersection, with those of its members.
+const MOST_SHAPES: usize = 1000;
+pub const STYLES: [&str; 8] = ["block", "prism", "sphere", "cylinder", "plane", "union", "intersect", "delete"];
+
+pub struct Region {
+    shape: Shape,
+    /// `side in`
+    is_inside: bool,
+    shapes: usize,
+}
+
+/// Each includes its surface.
+enum Shape {
+    /// A block or a prism.
+    Cell(Cell),
+    Sphere {
+        center: [f64; 3],
+        radius: f64,
+    },
+    /// The centre's coordinate along the axis does not count.
+    Cylinder {
+        axis: usize,
+        center: [f64; 3],
+        radius: f64,
+        ends: [f64; 2],
+    },
+    Plane {
+        point: [f64; 3],
+        normal: [f64; 3],
+    },
+    Union(Vec<Rc<Region>>),
+    Intersection(Vec<Rc<Region>>),
+}
+
+impl Region {
+    pub fn has(&self, position: [f64; 3]) -> bool {
+        let from = |center: &[f64; 3]| [0, 1, 2].map(|axis| position[axis] - center[axis]);
+        let is_in_shape = match &self.shape {
+            Shape::Cell(Cell { low, high, tilt: None, .. }) => {
+                (0..3).all(|a| (low[a]..=high[a]).contains(&position[a]))
+            }
+            Shape::Cell(cell) => cell.fractional(position).iter().all(|own| (0.0..=1.0).contains(own)),
+            Shape::Sphere { center, radius } => dot(from(center), from(center)).sqrt() <= *radius,
+            Shape::Cylinder { axis, center, radius, ends } => {
+                let mut across = from(center);
+                across[*axis] = 0.0;
+                dot(across, across).sqrt() <= *radius && (ends[0]..=ends[1]).contains(&position[*axis])
+            }
+            Shape::Plane { point, normal } => dot(from(point), *normal) >= 0.0,
+            Shape::Union(members) => members.iter().any(|own| own.has(position)),
+            Shape::Intersection(members) => members.iter().all(|own| own.has(position)),
+        };
+        is_in_shape == self.is_inside
+    }
+
+    /// The lowest and the highest corner of a box around it.
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        let around = |center: [f64; 3], radius: f64| [-radius, radius].map(|reach| center.map(|own| own + reach));
+        let everywhere = around([0.0; 3], FAR);
+        match &self.shape {
+            _ if !self.is_inside => everywhere,
+            Shape::Cell(Cell { low, high, tilt: None, .. }) => [*low, *high],
+            Shape::Cell(cell) => bounds_of(cell),
+            Shape::Sphere { center, radius } => around(*center, *radius),
+            Shape::Cylinder { axis, center, radius, ends } => {
+                let mut bounds = around(*center, *radius);
+                [bounds[0][*axis], bounds[1][*axis]] = *ends;
+                bounds
+            }
+            Shape::Plane { .. } => everywhere,
+            Shape::Union(members) => {
+                let join = |a: [[f64; 3]; 2], b: [[f64; 3]; 2]| {
+                    [[0, 1, 2].map(|n| a[0][n].min(b[0][n])), [0, 1, 2].map(|n| a[1][n].max(b[1][n]))]
+                };
+                members.iter().map(|own| own.bounds()).reduce(join).unwrap_or(everywhere)
+            }
+            Shape::Intersection(members) => members.iter().map(|own| own.bounds()).fold(everywhere, overlap),
+        }
+    }
+
+    /// The box that `create_box` makes of it.
+    pub fn cell(&self, periodic: [bool; 3]) -> Result<Cell> {
+        let [low, high] = self.bounds();
+        if low.iter().chain(&high).any(|own| own.abs() >= FAR) || (0..3).any(|axis| low[axis] >= high[axis]) {
+            return Err(Error::input("the region must be bounded, and not empty"));
+        }
+        Ok(if let Shape::Cell(cell) = self.shape {
+            Cell { periodic, ..cell }
+        } else {
+            Cell { low, high, tilt: None, periodic }
+        })
+    }
+}
+
+pub fn bounds_of(cell: &Cell) -> [[f64; 3]; 2] {
+    if cell.tilt.is_some() { enclosure([[0.0; 3], [1.0; 3]], |own| cell.cartesian(own)) } else { [cell.low, cell.high] }
+}
+
+pub fn overlap(a: [[f64; 3]; 2], b: [[f64; 3]; 2]) -> [[f64; 3]; 2] {
+    [[0, 1, 2].map(|n| a[0][n].max(b[0][n])), [0, 1, 2].map(|n| a[1][n].min(b[1][n]))]
+}
+
+pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
+    let id = words.word("the region's id")?;
+    let style = words.one_of("the region style", &STYLES)?;
+    if style == "delete" {
+        return system.setup.region(&id).map(|_| drop(system.setup.regions.remove(&id)));
+    }
+    if system.setup.regions.contains_key(&id) {
+        return Err(Error::input(format!("there is a region `{id:.60}` already")));
+    }
+    let mut sizes = Words::new(words.until(&["side", "units", "move", "rotate", "open"]));
+    let (mut is_inside, mut units) = (true, system.setup.lattice.spacings);
+    while let Some(keyword) = words.keyword(&["side", "units"])? {
+        match keyword {
+            "side" => is_inside = words.choice("the side", &[("in", true), ("out", false)])?,
+            _ => units = system.setup.lattice.units(words)?,
+        }
+    }
+    let shape = shape(system, style, &mut sizes, units)?;
+    sizes.finish()?;
+    let members = if let Shape::Union(members) | Shape::Intersection(members) = &shape { &members[..] } else { &[] };
+    let shapes = 1 + members.iter().map(|own| own.shapes).sum::<usize>();
+    if shapes > MOST_SHAPES {
+        return Err(unsupported(format_args!("a region of more than {MOST_SHAPES} shapes")));
+    }
+    system.setup.regions.insert(id, Region { shape, is_inside, shapes }.into());
+    Ok(())
+}
+
+fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Result<Shape> {
+    let point = |words: &mut Words, what| words.vector(what).map(|own| [0, 1, 2].map(|axis| own[axis] * units[axis]));
+    let ends = |words: &mut Words, axis: usize| {
+        let mut end = |side: usize| match () {
+            () if words.take("INF") => Ok([-FAR, FAR][side]),
+            () if words.take("EDGE") => Ok(bounds_of(&system.atoms.cell()?)[side][axis]),
+            () => words.number(["a lower bound", "an upper bound"][side]).map(|bound| units[axis] * bound),
+        };
+        let ends = [end(0)?, end(1)?];
+        if ends[0] <= ends[1] {
+            Ok(ends)
+        } else {
+            Err(Error::input(format!("the bounds {ends:?} are in the wrong order")))
+        }
+    };
+    Ok(match style {
+        "block" | "prism" => {
+            let bounds = [ends(words, 0)?, ends(words, 1)?, ends(words, 2)?];
+            let tilt = (style == "prism").then(|| words.vector("a tilt")).transpose()?;
+            let tilt = tilt.map(|[xy, xz, yz]| [xy * units[0], xz * units[0], yz * units[1]]);
+            Shape::Cell(Cell {
+                low: bounds.map(|own| own[0]),
+                high: bounds.map(|own| own[1]),
+                tilt,
+                periodic: [false; 3],
+            })
+        }
+        "sphere" => {
+            Shape::Sphere { center: point(words, "the centre")?, radius: units[0] * words.non_negative("the radius")? }
+        }
+        "cylinder" => {
+            let (axis, across) =
+                words.choice("the axis", &[("x", (0, [1, 2])), ("y", (1, [0, 2])), ("z", (2, [0, 1]))])?;
+            let mut center = [0.0; 3];
+            for other in across {
+                center[other] = units[other] * words.number("the centre")?;
+            }
+            let radius = units[across[0]] * words.positive("the radius")?;
+            Shape::Cylinder { axis, center, radius, ends: ends(words, axis)? }
+        }
+        "plane" => Shape::Plane { point: point(words, "the point")?, normal: point(words, "the normal")? },
+        _ => {
+            let members =
+                (0..words.whole("the number of regions", 1)?).map(|_| system.setup.region(&words.word("a region")?));
+            let members = members.collect::<Result<_>>()?;
+            if style == "union" { Shape::Union(members) } else { Shape::Intersection(members) }
+        }
+    })
+}

@@ -1,0 +1,148 @@
+//! The runs and minimisations of a system: their launch, their steps, the sampling by fixes, and their end.
+
+use super::formula::Evaluator;
+use super::{Run, System};
+use crate::domain::Machine;
+use crate::error::Result;
+use crate::particles::{Arithmetic, Dynamics, Goal, Group, Lists, Settings};
+use crate::simulation::MdSimulation;
+use std::rc::Rc;
+
+/// Totals over all atoms, in units of energy.
+#[derive(Clone, Copy, Debug)]
+pub struct ConservedEnergy {
+    /// `econserve`, without the jumps that pairs give it as they cross a cutoff at which their energy is not 0.
+    pub total: f64,
+    pub kinetic: f64,
+}
+
+/// Every rank calls these methods, after the interpreter has handed it an `Action::Run`.
+impl System {
+    /// Puts the atoms on the devices and computes their forces. A run that goes on from a checkpoint has neighbour
+    /// lists of the age `resumed`, in steps.
+    pub fn launch(
+        &mut self,
+        machine: &Rc<Machine>,
+        arithmetic: Arithmetic,
+        run: &Run,
+        resumed: Option<u64>,
+    ) -> Result<()> {
+        let Self { comm, setup, atoms, first_cell, .. } = self;
+        let simulation = atoms.simulation_mut().expect("only real atoms are launched");
+        let kept_lists = simulation.dynamics().filter(|_| run.continues).map(Dynamics::age_of_lists);
+        let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
+        let settings = Settings {
+            units: setup.units,
+            arithmetic,
+            dt: setup.clock.dt,
+            lists: Lists { least_cutoff: reach, ..setup.lists },
+            step: setup.clock.step,
+            ramp: setup.clock.ramp,
+            resumed: resumed.or(kept_lists),
+            first_cell: first_cell.take(),
+            minimizing: run.goal.is_some(),
+            inner_steps: 1,
+            monte_carlo: None,
+        };
+        let fixes =
+            Vec::from_iter(setup.fixes.iter().filter(|_| run.goal.is_none()).filter_map(|fix| fix.on_devices()));
+        let has_steps = run.goal.is_none() && setup.clock.span[1] > setup.clock.step;
+        if has_steps && resumed.is_none() && fixes.iter().all(|fix| fix.integrates().is_none()) {
+            tracing::warn!("no fix integrates, so no atom will move in this run");
+        }
+        simulation.start(|host| {
+            Dynamics::new(machine, &setup.forces.force_field(comm, host, &settings)?, &settings, host, fixes)
+        })?;
+        atoms.mark_forces_computed();
+        setup.clock.start_stopwatch();
+        self.follow_devices(Ok(()))
+    }
+
+    /// Makes the run that has been launched a minimisation, which may take the iterations that its clock has left.
+    pub fn start_minimizer(&mut self, goal: Goal) -> Result<()> {
+        let most_iterations = self.setup.clock.span[1] - self.setup.clock.step;
+        let outcome = self.simulation().start_minimizer(Goal { most_iterations, ..goal });
+        self.follow_devices(outcome)
+    }
+
+    /// Takes `steps` steps, or one iteration of a minimisation.
+    pub fn advance(&mut self, steps: u64) -> Result<()> {
+        let outcome = self.simulation().advance(steps);
+        self.follow_devices(outcome)
+    }
+
+    /// Brings the clock and the fixes' states up to date, even if the `outcome` of the devices' work is a failure.
+    fn follow_devices(&mut self, outcome: Result<()>) -> Result<()> {
+        self.atoms.cache.global.clear();
+        self.atoms.cache.per_atom.clear();
+        if let Some(dynamics) = self.atoms.simulation().and_then(MdSimulation::dynamics) {
+            self.setup.clock.move_to(dynamics.step());
+            let acting = self.setup.fixes.iter_mut().filter(|fix| fix.acts_on_atoms);
+            acting.zip(dynamics.fixes()).for_each(|(fix, launched)| fix.follow(&**launched));
+        }
+        outcome
+    }
+
+    /// Whether the run has reached its last step, or the minimisation a stopping criterion.
+    pub fn has_run_ended(&self) -> bool {
+        let clock = self.setup.clock;
+        let criterion = self.atoms.simulation().and_then(MdSimulation::stop_criterion);
+        if clock.is_minimizing { criterion.is_some() } else { clock.step == clock.span[1] }
+    }
+
+    pub fn simulation(&mut self) -> &mut MdSimulation {
+        self.atoms.simulation_mut().expect("a run has been launched")
+    }
+
+    pub fn dynamics(&mut self) -> &mut Dynamics {
+        self.simulation().dynamics_mut().expect("a run has been launched")
+    }
+
+    /// Ends a run. A replay or a dry run skips to its end, without a launch.
+    pub fn finish_run(&mut self) -> Result<()> {
+        let Self { setup, atoms, .. } = self;
+        match atoms.simulation_mut() {
+            Some(simulation) => simulation.finish()?,
+            None => setup.clock.move_to(setup.clock.span[1]),
+        }
+        atoms.mark_forces_computed();
+        for (what, count) in
+            [("the end of a run", &mut setup.clock.totals.steps), ("its last step", &mut setup.clock.step)]
+        {
+            *count = atoms.journaled(what, *count as f64)?.map_or(*count, |known| known as u64);
+        }
+        setup.clock.end_run();
+        if setup.has_barostat() { atoms.keep_barostat_cell() } else { Ok(()) }
+    }
+
+    /// The first step from `step` on at which a fix needs [`Self::sample`].
+    pub fn next_sample(&self, step: u64) -> u64 {
+        self.setup.fixes.iter().map(|fix| fix.next_sample(step)).min().unwrap_or(u64::MAX)
+    }
+
+    /// Calls the fixes that sample or print at this step.
+    pub fn sample(&mut self) -> Result<()> {
+        let step = self.setup.clock.step;
+        for index in 0..self.setup.fixes.len() {
+            if self.setup.fixes[index].next_sample(step) == step {
+                let Self { script, setup, atoms, .. } = self;
+                let evaluator = &mut Evaluator::new(setup, atoms, &script.variables, &mut script.random);
+                let (state, text) = setup.fixes[index].sample(evaluator)?;
+                setup.fixes[index].state = state;
+                script.files.pending_text.extend(text);
+            }
+        }
+        Ok(())
+    }
+
+    /// The energy that the present run must conserve, at the cost of a row of the thermo table. There is none in a
+    /// minimisation, nor with a thermostat or another fix that does work on the atoms.
+    pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
+        if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {
+            return Ok(None);
+        }
+        let kinetic = 0.5 * self.observer().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
+        let total = self.dynamics().continuous_potential()? + kinetic + self.setup.reservoir_energy();
+        Ok(Some(ConservedEnergy { total, kinetic }))
+    }
+}

@@ -1,0 +1,128 @@
+//! What the commands of a script have defined, apart from the atoms.
+
+use super::clock::ScriptClock;
+use super::commands::{GuessedBond, Labels, Lattice, Region};
+use super::language::words::{Words, by_name, undefined};
+use super::molecule::Molecule;
+use super::styles::ForceStyles;
+use super::styles::compute::{self, ComputeStyle};
+use super::styles::dump::DumpDefinition;
+use super::styles::fix::FixDefinition;
+use super::thermo::Thermo;
+use super::vocabulary::unsuffixed;
+use crate::error::{Error, Result};
+use crate::input::atom_files::AtomStyle;
+use crate::particles::{BondedKind, Goal, Group, Lists, Roll, Units};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+/// Plain data, which is the same on every rank. A dry run works on a clone.
+#[derive(Clone)]
+pub struct Setup {
+    pub units: Units,
+    pub atom_style: AtomStyle,
+    pub periodic: [bool; 3],
+    pub clock: ScriptClock,
+    pub lists: Lists,
+    pub(super) forces: ForceStyles,
+    /// The bonds for which `replicate` had to guess the periodic image. The next run checks them.
+    pub(super) guessed_bonds: Vec<GuessedBond>,
+    pub(super) labels: Labels,
+    pub(super) lattice: Lattice,
+    pub(super) regions: BTreeMap<String, Rc<Region>>,
+    pub(super) groups: BTreeMap<String, Group>,
+    pub(super) molecules: BTreeMap<String, Rc<Molecule>>,
+    pub(super) computes: BTreeMap<String, Rc<dyn ComputeStyle>>,
+    /// The group of each compute that a `compute` command has defined.
+    pub(super) compute_groups: BTreeMap<String, Group>,
+    /// Fixes act in this order.
+    pub(super) fixes: Vec<FixDefinition>,
+    pub(super) dumps: Vec<DumpDefinition>,
+    pub(super) thermo: Thermo,
+    /// The settings of `min_style` and `min_modify`. Each `minimize` brings its own tolerances and counts.
+    pub(super) minimizer: Goal,
+    /// The commands and options that were accepted without effect, since they affect only speed or pictures.
+    pub(super) passed_over: BTreeSet<String>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let (atom_style, forces, guessed_bonds, labels, regions, molecules) = Default::default();
+        let (compute_groups, fixes, dumps, thermo, passed_over) = Default::default();
+        let (energy_tolerance, force_tolerance, most_iterations, most_evaluations) = Default::default();
+        Self {
+            units: Units::LJ,
+            atom_style,
+            periodic: [true; 3],
+            clock: ScriptClock::new(Units::LJ.dt),
+            lists: Lists::with_skin(Units::LJ.skin),
+            forces,
+            guessed_bonds,
+            labels,
+            lattice: Lattice::none(1.0),
+            regions,
+            groups: [("all".into(), Group::ALL)].into(),
+            molecules,
+            computes: compute::thermo_computes(),
+            compute_groups,
+            fixes,
+            dumps,
+            thermo,
+            minimizer: Goal {
+                energy_tolerance,
+                force_tolerance,
+                most_iterations,
+                most_evaluations,
+                conjugate: true,
+                longest_move: 0.1,
+            },
+            passed_over,
+        }
+    }
+}
+
+impl Setup {
+    pub(super) fn group(&self, name: &str) -> Result<Group> {
+        by_name("group", name, &self.groups).copied()
+    }
+
+    pub(super) fn region(&self, name: &str) -> Result<Rc<Region>> {
+        by_name("region", name, &self.regions).cloned()
+    }
+
+    pub(super) fn compute(&self, id: &str) -> Result<&dyn ComputeStyle> {
+        by_name("compute", id, &self.computes).map(Rc::as_ref)
+    }
+
+    pub(super) fn fix(&self, id: &str) -> Result<&FixDefinition> {
+        let found = self.fixes.iter().find(|fix| fix.id == id);
+        found.ok_or_else(|| undefined("fix", id, self.fixes.iter().map(|fix| fix.id.as_str())))
+    }
+
+    /// Takes the name of a style from `words`, and passes over the suffix of an accelerator package.
+    pub(super) fn style_word(&mut self, words: &mut Words) -> Result<String> {
+        let word = words.word("the style")?;
+        let (style, suffix) = word.split_at(unsuffixed(&word).len());
+        self.passed_over.extend((!suffix.is_empty()).then(|| format!("the suffix {suffix}")));
+        Ok(style.into())
+    }
+
+    /// Refuses a `property` that the atom style does not have.
+    pub(super) fn check_carried(&self, property: &str) -> Result<()> {
+        let style = self.atom_style;
+        let is_carried = match property {
+            "charge" => style.has_charges(),
+            "mol" => style.has_bonds(),
+            "mass" | "diameter" | "density" => style == AtomStyle::Sphere,
+            _ => BondedKind::ALL.iter().all(|&kind| kind.plural() != property || style.allows(kind)),
+        };
+        let refusal = || Error::input(format!("the atoms of atom_style {} carry no `{property}`", style.name()));
+        is_carried.then_some(()).ok_or_else(refusal)
+    }
+
+    /// Refuses a type of the `host` box that has no mass, unless each atom has its own.
+    pub(super) fn check_masses(&self, host: &Roll) -> Result<()> {
+        let absent = host.masses.iter().position(Option::is_none).filter(|_| self.atom_style != AtomStyle::Sphere);
+        absent.map_or(Ok(()), |kind| Err(Error::input(format!("type {} has no mass", kind + 1))))
+    }
+}

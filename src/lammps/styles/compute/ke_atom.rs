@@ -1,0 +1,29 @@
+//! `compute ke/atom`: each atom's kinetic energy.
+
+use super::{ComputeStyle, Evaluator, Group, StyleContext, Words, column};
+use crate::error::Result;
+use crate::input::vectors::dot;
+use std::rc::Rc;
+
+struct PerAtomKineticEnergy {
+    group: Group,
+}
+
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+    Ok(Rc::new(PerAtomKineticEnergy { group: context.group }))
+}
+
+impl ComputeStyle for PerAtomKineticEnergy {
+    fn is_per_atom(&self) -> bool {
+        true
+    }
+
+    fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
+        let host = evaluator.atoms.current()?;
+        let energy = |index: usize| {
+            let atom = &host.atoms[index];
+            0.5 * evaluator.setup.units.inertia * host.mass(atom) * dot(atom.velocity, atom.velocity)
+        };
+        Ok(vec![column(host, self.group, energy)])
+    }
+}

@@ -1,0 +1,26 @@
+//! `compute pe/atom`: each atom's share of the potential energy.
+
+use super::{Category, ComputeStyle, Evaluator, Group, StyleContext, Words, column, read_categories};
+use crate::error::Result;
+use std::rc::Rc;
+
+struct PerAtomPotentialEnergy {
+    group: Group,
+    categories: Vec<Category>,
+}
+
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
+    let (categories, _) = read_categories(words, &[])?;
+    Ok(Rc::new(PerAtomPotentialEnergy { group: context.group, categories }))
+}
+
+impl ComputeStyle for PerAtomPotentialEnergy {
+    fn is_per_atom(&self) -> bool {
+        true
+    }
+
+    fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
+        let shares = evaluator.atoms.per_atom_energies(&self.categories)?;
+        Ok(vec![column(evaluator.atoms.host()?, self.group, |index| shares[index].energy)])
+    }
+}

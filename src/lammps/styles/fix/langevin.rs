@@ -1,0 +1,32 @@
+//! `fix langevin`: friction and random forces. Another fix must move the atoms.
+
+use super::{FixStyle, StyleContext, Words, ramp};
+use crate::error::Result;
+use crate::particles::{Fix, Langevin, OffsetLangevin};
+use std::rc::Rc;
+
+pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
+    let (temperature, mut seed) = (ramp(words, "temperature", Words::non_negative)?, words.seed()?.into());
+    while let Some(keyword) = words.keyword(&["zero", "tally", "omega", "angmom", "gjf"])? {
+        words.only(keyword, false)?;
+    }
+    // Two baths with one seed would give an atom that is in both the same force twice. No script has seeds this large.
+    while context.setup().fixes.iter().any(|other| other.id != context.id && other.style.seed() == Some(seed)) {
+        seed += 1 << u32::BITS;
+    }
+    Ok(Rc::new(Langevin { group: context.group, temperature, seed }))
+}
+
+impl FixStyle for Langevin {
+    fn on_devices(&self, noise_offset: u64) -> Option<Box<dyn Fix>> {
+        Some(Box::new(OffsetLangevin { bath: *self, offset: noise_offset }))
+    }
+
+    fn seed(&self) -> Option<u64> {
+        Some(self.seed)
+    }
+
+    fn conserves_energy(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,16 @@
+//! `fix nve`: velocity Verlet.
+
+use super::{FixStyle, StyleContext, Words};
+use crate::error::Result;
+use crate::particles::{Fix, Verlet};
+use std::rc::Rc;
+
+pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn FixStyle>> {
+    Ok(Rc::new(Verlet { group: context.group }))
+}
+
+impl FixStyle for Verlet {
+    fn on_devices(&self, _: u64) -> Option<Box<dyn Fix>> {
+        Some(Box::new(Self { group: self.group }))
+    }
+}
