@@ -5,7 +5,7 @@
 // take consecutive points where a line is contiguous, and otherwise the same point of consecutive lines.
 // With factors, the lines stay in shared memory to be multiplied by those and transformed back.
 //
-// src/domain/fft/gpu.rs defines `real`, LENGTH, STRIDE, BATCH, THREADS, PADDED_RUN, RADICES and ROOTS.
+// src/fft/gpu.rs defines `real`, LENGTH, STRIDE, BATCH, THREADS, PADDED_RUN, RADICES and ROOTS.
 
 #define INLINE __device__ __forceinline__
 
@@ -55,7 +55,7 @@ INLINE Complex times_root(Complex a) {
     else return a * factor;
 }
 
-// For an odd N. The points n and N - n share a cosine and a sine, and so do the results k and N - k.
+// The transform of an odd number N of points. The points n and N - n share a cosine and a sine, and so do the results k and N - k.
 template <int N>
 INLINE void odd_butterfly(Complex (&x)[N]) {
     constexpr int HALF = N / 2;
@@ -113,12 +113,12 @@ INLINE void butterfly(Complex (&x)[N]) {
     }
 }
 
-// It mirrors `Launch` in src/domain/fft/gpu.rs.
+// The kernel's argument, which mirrors `FftLaunch` in src/fft/gpu.rs.
 struct Launch {
     Complex* values;
     // At r * SPAN + k, the factor of a stage's input r for the place k within a span.
     const Complex* twiddles;
-    // One for each value, or none.
+    // A factor for each value, or null for a plain transform.
     const real* factors;
     unsigned lines;
     // -1 conjugates on the way in and out, which gives the backward transform.
@@ -133,6 +133,7 @@ INLINE unsigned slot(unsigned line, unsigned point) {
     return packed + packed / PADDED_RUN;
 }
 
+// A plain transform is WHOLE. A filter goes THERE, into shared memory, and BACK from it.
 enum Part { WHOLE, THERE, BACK };
 
 // Joins transforms of SPAN points into those of SPAN * RADIX, and goes on to the stages of the LATER radices.

@@ -3,9 +3,20 @@
 #[path = "../tests/common/ranks.rs"]
 pub mod ranks;
 
+use crate::comm::Communicator;
+use crate::domain::{Machine, Placement};
+use crate::math::lanes::Width;
 use proptest::test_runner::{Config, RngSeed};
+use std::rc::Rc;
 
 /// Makes a property test draw the same cases in every run.
 pub fn repeatable() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+/// One rank with two threads on these `devices`, as in `cpu,cpu` or `0,cpu`.
+pub fn machine(devices: &str) -> Rc<Machine> {
+    let devices = devices.parse().unwrap();
+    let placement = Placement { devices, threads: Some(2), route: None, overlap: true, width: Width::Widest };
+    Rc::new(Machine::new(&Communicator::single(), &placement).unwrap())
 }

@@ -1,7 +1,7 @@
 //! One block's share of the mesh or of the spectrum, and the transforms that are made within it.
 
-use super::lines::Lines;
-use super::{Direction, Work, cpu, gpu};
+use super::lines::AxisLines;
+use super::{Direction, LineWork, cpu, gpu};
 use crate::comm::Side;
 use crate::device::host::Team;
 use crate::device::{Buffer, Device, Event, Stream};
@@ -9,23 +9,24 @@ use crate::error::Result;
 use crate::math::Precision;
 use std::ops::Range;
 
-enum Pass {
-    CpuF64(cpu::Pass<f64>),
-    CpuF32(cpu::Pass<f32>),
-    Gpu(gpu::Pass),
+enum OnDevice {
+    CpuF64(cpu::AxisTransform<f64>),
+    CpuF32(cpu::AxisTransform<f32>),
+    Gpu(gpu::AxisTransform),
 }
 
-pub struct Array {
+pub struct FftArray {
     device: Device,
     buffer: Buffer,
-    passes: Vec<Pass>,
-    /// An exchange holds this stream back, and `exchanged` passes that on to the caller's.
+    passes: Vec<OnDevice>,
+    /// An exchange makes this stream wait for its copies, and the event `exchanged` passes that wait on to the caller's
+    /// stream.
     stream: Stream,
     exchanged: Event,
 }
 
-impl Array {
-    /// Zeros, of `size` points, to be transformed along these `axes`.
+impl FftArray {
+    /// An array of zeros of this `size`, to be transformed along these `axes`.
     pub fn new(
         device: &Device,
         team: &Team,
@@ -34,11 +35,11 @@ impl Array {
         precision: Precision,
     ) -> Result<Self> {
         let pass = |lines| match (device, precision) {
-            (Device::Cpu, Precision::F64) => Ok(Pass::CpuF64(cpu::Pass::new(lines, team))),
-            (Device::Cpu, Precision::F32) => Ok(Pass::CpuF32(cpu::Pass::new(lines, team))),
-            (Device::Gpu(gpu), _) => gpu::Pass::new(gpu, lines, precision).map(Pass::Gpu),
+            (Device::Cpu, Precision::F64) => Ok(OnDevice::CpuF64(cpu::AxisTransform::new(lines, team))),
+            (Device::Cpu, Precision::F32) => Ok(OnDevice::CpuF32(cpu::AxisTransform::new(lines, team))),
+            (Device::Gpu(gpu), _) => gpu::AxisTransform::new(gpu, lines, precision).map(OnDevice::Gpu),
         };
-        let passes = axes.filter_map(|axis| Lines::along(axis, size)).map(pass).collect::<Result<_>>()?;
+        let passes = axes.filter_map(|axis| AxisLines::along(axis, size)).map(pass).collect::<Result<_>>()?;
         // No allocation may be empty.
         let buffer = Buffer::on(device, size.iter().product::<usize>().max(1) * 2 * precision.bytes())?;
         let stream = Stream::new(device)?;
@@ -48,28 +49,28 @@ impl Array {
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = self.passes.iter().map(|pass| if let Pass::Gpu(pass) = pass { pass.bytes() } else { 0 });
+        let tables = self.passes.iter().map(|pass| if let OnDevice::Gpu(pass) = pass { pass.bytes() } else { 0 });
         self.buffer.bytes() + tables.sum::<usize>()
     }
 
     /// A filter goes forward along all axes but the last, does its work along that, and comes back along the others.
-    pub fn transform(&mut self, stream: &Stream, team: &Team, work: Work) -> Result<()> {
-        // SAFETY: each pass was made for this buffer's device and size, and no reference to its bytes exists. The
-        // transform has checked any factors.
-        let run = |pass: &Pass, work| unsafe {
+    pub fn transform(&mut self, stream: &Stream, team: &Team, work: LineWork) -> Result<()> {
+        // SAFETY: each pass was made for this buffer's device and size, and `&mut self` excludes other users of its
+        // bytes. `Fft::filter` has checked the size of any factors.
+        let run = |pass: &OnDevice, work| unsafe {
             match pass {
-                Pass::CpuF64(pass) => pass.run(team, &self.buffer, work),
-                Pass::CpuF32(pass) => pass.run(team, &self.buffer, work),
-                Pass::Gpu(pass) => pass.run(stream, &self.buffer, work)?,
+                OnDevice::CpuF64(pass) => pass.run(team, &self.buffer, work),
+                OnDevice::CpuF32(pass) => pass.run(team, &self.buffer, work),
+                OnDevice::Gpu(pass) => pass.run(stream, &self.buffer, work)?,
             }
             Ok(())
         };
-        let (Work::Filter(_), Some((last, others))) = (work, self.passes.split_last()) else {
+        let (LineWork::Filter(_), Some((last, others))) = (work, self.passes.split_last()) else {
             return self.passes.iter().try_for_each(|pass| run(pass, work));
         };
-        others.iter().try_for_each(|pass| run(pass, Work::Transform(Direction::Forward)))?;
+        others.iter().try_for_each(|pass| run(pass, LineWork::Transform(Direction::Forward)))?;
         run(last, work)?;
-        others.iter().try_for_each(|pass| run(pass, Work::Transform(Direction::Backward)))
+        others.iter().try_for_each(|pass| run(pass, LineWork::Transform(Direction::Backward)))
     }
 
     /// Makes `stream` wait for the copies of a finished exchange, to this array and from it.
@@ -79,7 +80,7 @@ impl Array {
     }
 }
 
-impl Side for Array {
+impl Side for FftArray {
     fn device(&self) -> &Device {
         &self.device
     }

@@ -1,7 +1,7 @@
 //! The transforms along one axis on a team of threads.
 
-use super::lines::Lines;
-use super::{Direction, Work};
+use super::lines::AxisLines;
+use super::{Direction, LineWork};
 use crate::device::Buffer;
 use crate::device::host::Team;
 use rustfft::num_complex::Complex;
@@ -15,16 +15,16 @@ const BATCH: usize = 16;
 /// Fewer points than this take less time than waking a thread.
 const POINTS_PER_THREAD: usize = 1 << 13;
 
-pub struct Pass<T> {
-    lines: Lines,
-    /// By [`Direction`].
+pub struct AxisTransform<T> {
+    lines: AxisLines,
+    /// RustFFT's plan for each [`Direction`].
     plans: [Arc<dyn rustfft::Fft<T>>; 2],
     /// For each thread, room for a batch and then for the library's own use.
     scratch: Vec<Mutex<Vec<Complex<T>>>>,
 }
 
-impl<T: FftNum> Pass<T> {
-    pub fn new(lines: Lines, team: &Team) -> Self {
+impl<T: FftNum> AxisTransform<T> {
+    pub fn new(lines: AxisLines, team: &Team) -> Self {
         let mut planner = FftPlanner::new();
         let plans = [planner.plan_fft_forward(lines.length), planner.plan_fft_inverse(lines.length)];
         let room = BATCH * lines.length + plans[0].get_inplace_scratch_len().max(plans[1].get_inplace_scratch_len());
@@ -34,17 +34,16 @@ impl<T: FftNum> Pass<T> {
 
     /// # Safety
     /// `buffer` must be host memory that holds the lines, and that nothing else uses meanwhile. So must any factors.
-    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, work: Work) {
-        let Lines { length, stride, count } = self.lines;
+    pub unsafe fn run(&self, team: &Team, buffer: &Buffer, work: LineWork) {
+        let AxisLines { length, stride, count } = self.lines;
         let (direction, factors) = match work {
-            Work::Transform(direction) => (direction, None),
-            // SAFETY: there is one for each point.
-            Work::Filter(factors) => (
-                Direction::Forward,
-                Some(unsafe { std::slice::from_raw_parts(factors.address() as *const T, self.lines.points()) }),
-            ),
+            LineWork::Transform(direction) => (direction, None),
+            LineWork::Filter(factors) => (Direction::Forward, Some(factors.address() as *const T)),
         };
-        // The lines of a batch, which start so far `apart` in the array.
+        // SAFETY: the caller gives a factor for each point, in host memory that nothing writes meanwhile.
+        let factors = factors.map(|first| unsafe { std::slice::from_raw_parts(first, self.lines.points()) });
+        // Transforms the lines of a batch. In the array, and so among the factors, they start at `first` and lie
+        // `apart`.
         let transform = |lines: &mut [Complex<T>], scratch: &mut [Complex<T>], first: usize, apart: usize| {
             self.plans[direction as usize].process_with_scratch(lines, scratch);
             let Some(factors) = factors else { return };
@@ -58,7 +57,7 @@ impl<T: FftNum> Pass<T> {
         let sheet = if stride == 1 { count } else { stride };
         let (address, batches_per_sheet, next) = (buffer.address(), sheet.div_ceil(BATCH), AtomicUsize::new(0));
         let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&n| n < count / sheet * batches_per_sheet);
-        // SAFETY: the runs below belong to the lines of one batch, which one thread takes.
+        // SAFETY: each run below lies in the buffer and belongs to the lines of one batch, which only one thread takes.
         let run = |first: usize, points| unsafe {
             std::slice::from_raw_parts_mut((address as *mut Complex<T>).add(first), points)
         };

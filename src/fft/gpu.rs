@@ -1,7 +1,7 @@
 //! The transforms along one axis on a GPU: the plan of `kernels/fft.cu`, its tables and its launch.
 
-use super::lines::Lines;
-use super::{Direction, Work};
+use super::lines::AxisLines;
+use super::{Direction, LineWork};
 use crate::device::{Argument, Buffer, Device, Gpu, Kernel, KernelSource, Stream, Window};
 use crate::error::Result;
 use crate::math::real::with_float;
@@ -13,14 +13,14 @@ use std::sync::Arc;
 const LARGEST_RADIX: usize = 16;
 const CACHE_LINE_BYTES: usize = 128;
 const FEWEST_THREADS: usize = 128;
-/// It leaves each 128 registers. One line alone may need more threads.
+/// This many threads can have 128 registers each. One long line may need more threads.
 const MOST_THREADS: usize = 512;
-/// What every supported GPU gives a thread block.
+/// The shared memory that every supported GPU gives a thread block.
 const MOST_SHARED_BYTES: usize = 64 << 10;
 
-/// It mirrors `Launch` in `kernels/fft.cu`.
+/// The kernel's argument, which `Launch` in `kernels/fft.cu` mirrors.
 #[repr(C)]
-struct Launch {
+struct FftLaunch {
     values: usize,
     twiddles: usize,
     factors: usize,
@@ -45,16 +45,16 @@ fn root(order: usize, power: usize) -> [f64; 2] {
     [cosine, sine]
 }
 
-pub struct Plan {
-    lines: Lines,
+pub struct KernelPlan {
+    lines: AxisLines,
     precision: Precision,
     radices: Vec<usize>,
     /// The lines of a thread block.
     batch: usize,
 }
 
-impl Plan {
-    pub fn new(lines: Lines, precision: Precision) -> Self {
+impl KernelPlan {
+    pub fn new(lines: AxisLines, precision: Precision) -> Self {
         let radices = radices(lines.length, LARGEST_RADIX).expect("the length has no large prime factor");
         let mut plan = Self { lines, precision, radices, batch: CACHE_LINE_BYTES / (2 * precision.bytes()) };
         while plan.threads() < FEWEST_THREADS {
@@ -66,7 +66,7 @@ impl Plan {
         plan
     }
 
-    /// One for each butterfly of the stage with the most, which is the last.
+    /// The threads of a block: one for each butterfly of the stage with the most, which is the last.
     fn threads(&self) -> usize {
         self.batch * self.lines.length / self.radices[self.radices.len() - 1]
     }
@@ -83,7 +83,7 @@ impl Plan {
     }
 
     pub fn source(&self) -> KernelSource {
-        let (threads, Lines { length, stride, .. }) = (self.threads(), self.lines);
+        let (threads, AxisLines { length, stride, .. }) = (self.threads(), self.lines);
         let real = if self.precision == Precision::F64 { "double" } else { "float" };
         let constants = [
             ("LENGTH", length),
@@ -102,7 +102,7 @@ impl Plan {
         KernelSource { text, threads, shared_bytes: self.shared_bytes() }
     }
 
-    /// Each stage's part of the table starts at its span.
+    /// The table of twiddle factors. A stage's part starts at its span, the length of the transforms that it joins.
     pub fn twiddles(&self) -> Vec<u8> {
         let mut table = vec![root(1, 0)];
         for &radix in &self.radices {
@@ -114,16 +114,16 @@ impl Plan {
     }
 }
 
-pub struct Pass {
+pub struct AxisTransform {
     kernel: Kernel,
     twiddles: Buffer,
     lines: usize,
     batch: usize,
 }
 
-impl Pass {
-    pub fn new(gpu: &Arc<Gpu>, lines: Lines, precision: Precision) -> Result<Self> {
-        let (plan, device) = (Plan::new(lines, precision), Device::Gpu(gpu.clone()));
+impl AxisTransform {
+    pub fn new(gpu: &Arc<Gpu>, lines: AxisLines, precision: Precision) -> Result<Self> {
+        let (plan, device) = (KernelPlan::new(lines, precision), Device::Gpu(gpu.clone()));
         let table = plan.twiddles();
         let (twiddles, extent) = (Buffer::on(&device, table.len())?, [table.len(), 1, 1]);
         Stream::new(&device)?.upload((&twiddles, Window::packed(extent)), &table, extent)?;
@@ -136,19 +136,15 @@ impl Pass {
 
     /// # Safety
     /// `buffer` must be memory of this GPU that holds the lines, and so must any factors.
-    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, work: Work) -> Result<()> {
+    pub unsafe fn run(&self, stream: &Stream, buffer: &Buffer, work: LineWork) -> Result<()> {
         let (sign, factors) = match work {
-            Work::Transform(direction) => (if direction == Direction::Forward { 1 } else { -1 }, 0),
-            Work::Filter(factors) => (1, factors.address()),
+            LineWork::Transform(direction) => (if direction == Direction::Forward { 1 } else { -1 }, 0),
+            LineWork::Filter(factors) => (1, factors.address()),
         };
-        let launch = Launch {
-            values: buffer.address(),
-            twiddles: self.twiddles.address(),
-            factors,
-            lines: self.lines as u32,
-            sign,
-        };
-        // SAFETY: this is the kernel's parameter, and the kernel waits for the one before it.
+        let (values, twiddles) = (buffer.address(), self.twiddles.address());
+        let launch = FftLaunch { values, twiddles, factors, lines: self.lines as u32, sign };
+        // SAFETY: `launch` mirrors the kernel's argument, the caller vouches for its buffers, and the kernel waits for
+        // the one before it.
         unsafe { self.kernel.launch_early(stream, self.lines.div_ceil(self.batch), &mut [Argument::of(&launch)]) }
     }
 }

@@ -2,16 +2,16 @@
 
 pub const LONGEST: usize = 2048;
 
-/// Those of an array laid out as `[count / stride][length][stride]`.
+/// The lines of an array that is laid out as `[count / stride][length][stride]`.
 #[derive(Clone, Copy, Debug)]
-pub struct Lines {
+pub struct AxisLines {
     pub length: usize,
     pub stride: usize,
     pub count: usize,
 }
 
-impl Lines {
-    /// None, if a transform would change nothing. The first axis of `size` is the fastest.
+impl AxisLines {
+    /// The lines along an `axis`, unless a transform would change nothing. The first axis of `size` is the fastest.
     pub fn along(axis: usize, size: [usize; 3]) -> Option<Self> {
         let (length, points) = (size[axis], size.iter().product::<usize>());
         (length > 1 && points > 0).then(|| Self {
@@ -26,6 +26,7 @@ impl Lines {
     }
 }
 
+/// Whether a `length` is a product of 2, 3, 5 and 7.
 pub fn is_good(length: usize) -> bool {
     let without = |mut rest: usize, prime: usize| {
         while rest.is_multiple_of(prime) {

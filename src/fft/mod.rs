@@ -7,7 +7,7 @@ mod array;
 mod cpu;
 mod gpu;
 mod lines;
-mod shares;
+mod slabs;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +18,8 @@ use crate::device::{Buffer, Stream};
 use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::math::Precision;
-use array::Array;
-use shares::Shares;
+use array::FftArray;
+use slabs::Slabs;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -29,21 +29,21 @@ enum Direction {
     Backward,
 }
 
-/// What is done to lines.
+/// What is done to the lines along one axis.
 #[derive(Clone, Copy)]
-enum Work<'a> {
+enum LineWork<'a> {
     Transform(Direction),
-    /// Forward, times these factors, and backward.
+    /// A forward transform, a product with these factors, and a backward transform.
     Filter(&'a Buffer),
 }
 
 pub struct Fft {
     machine: Rc<Machine>,
-    shares: Shares,
+    slabs: Slabs,
     precision: Precision,
     /// The mesh of each local block, and then the spectrum of each, unless one block has everything.
-    arrays: Vec<Array>,
-    /// By [`Direction`], if there are several blocks.
+    arrays: Vec<FftArray>,
+    /// The exchanges between planes and rows, by [`Direction`], if there are several blocks.
     transposes: Vec<Exchange>,
 }
 
@@ -54,62 +54,62 @@ impl Fft {
             let rule = format!("each length must be a product of 2, 3, 5 and 7, and at most {LONGEST}");
             return Err(Error::input(format!("a Fourier transform cannot have {length} points along an axis: {rule}")));
         }
-        let shares = Shares::new(points, &machine.roster().devices, machine.comm.rank());
-        // The axis that is cut, and those that are transformed.
-        let cuts: &[_] = if shares.blocks() == 1 { &[(2, 0..3)] } else { &[(2, 0..2), (1, 2..3)] };
-        let (arrays, transposes) = machine.once_per_model(shares.range(1, shares.own.start).len(), || {
+        let slabs = Slabs::new(points, &machine.roster().devices, machine.comm.rank());
+        // Each cut is the axis that is shared among the blocks, and the axes that are transformed.
+        let cuts: &[_] = if slabs.blocks() == 1 { &[(2, 0..3)] } else { &[(2, 0..2), (1, 2..3)] };
+        let (arrays, transposes) = machine.once_per_model(slabs.range(1, slabs.local.start).len(), || {
             let mut arrays = Vec::new();
             for (cut, axes) in cuts {
-                for (device, block) in machine.devices.iter().zip(shares.own.clone()) {
-                    arrays.push(Array::new(device, &machine.team, shares.size(*cut, block), axes.clone(), precision)?);
+                for (device, block) in machine.devices.iter().zip(slabs.local.clone()) {
+                    arrays.push(FftArray::new(
+                        device,
+                        &machine.team,
+                        slabs.size(*cut, block),
+                        axes.clone(),
+                        precision,
+                    )?);
                 }
             }
-            let transpose = |direction| {
-                Exchange::new(
-                    &machine.comm,
-                    &arrays,
-                    &shares.transfers(direction, 2 * precision.bytes()),
-                    machine.route,
-                )
-            };
-            let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| shares.blocks() > 1);
+            let transfers = |direction| slabs.transfers(direction, 2 * precision.bytes());
+            let transpose = |direction| Exchange::new(&machine.comm, &arrays, &transfers(direction), machine.route);
+            let directions = [Direction::Forward, Direction::Backward].into_iter().filter(|_| slabs.blocks() > 1);
             let transposes = directions.map(transpose).collect::<Result<_>>()?;
             Ok((arrays, transposes))
         })?;
-        Ok(Self { machine: machine.clone(), shares, precision, arrays, transposes })
+        Ok(Self { machine: machine.clone(), slabs, precision, arrays, transposes })
     }
 
     /// The z planes that a block holds in real space. Blocks are numbered rank by rank, device by device.
     pub fn planes(&self, global_block: usize) -> Range<usize> {
-        self.shares.range(2, global_block)
+        self.slabs.range(2, global_block)
     }
 
     /// The y rows that a block holds in wave space.
     pub fn rows(&self, global_block: usize) -> Range<usize> {
-        self.shares.range(1, global_block)
+        self.slabs.range(1, global_block)
     }
 
-    /// Laid out as `[z of its planes][y][x]`. Without planes it has room for one point.
+    /// A block's part of the mesh, laid out as `[z of its planes][y][x]`. Without planes it has room for one point.
     pub fn mesh(&self, local_block: usize) -> &Buffer {
         self.arrays[local_block].buffer()
     }
 
-    /// Laid out as `[z][y of its rows][x]`. With one block in all it is the mesh.
+    /// A block's part of the spectrum, laid out as `[z][y of its rows][x]`. With one block in all it is the mesh.
     pub fn spectrum(&self, local_block: usize) -> &Buffer {
         self.arrays[self.first_spectrum() + local_block].buffer()
     }
 
     fn first_spectrum(&self) -> usize {
-        self.arrays.len() - self.shares.own.len()
+        self.arrays.len() - self.slabs.local.len()
     }
 
-    /// What it takes of a block's device memory.
+    /// The device memory that the transform takes on one block.
     pub fn bytes(&self, local_block: usize) -> usize {
-        let blocks = self.shares.own.len();
-        let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(Array::bytes).sum();
+        let blocks = self.slabs.local.len();
+        let arrays: usize = self.arrays.iter().skip(local_block).step_by(blocks).map(FftArray::bytes).sum();
         let packs_on_device =
             self.machine.route == Route::CudaAware || self.machine.devices[local_block].gpu().is_none();
-        let transfers = self.shares.transfers(Direction::Forward, 2 * self.precision.bytes());
+        let transfers = self.slabs.transfers(Direction::Forward, 2 * self.precision.bytes());
         let messages = transfers.iter().filter_map(|transfer| match (transfer.from, transfer.to) {
             (End::Here(site), End::Rank(_)) | (End::Rank(_), End::Here(site)) if packs_on_device => {
                 (site.block % blocks == local_block).then(|| transfer.extent.iter().product::<usize>())
@@ -119,40 +119,39 @@ impl Fft {
         arrays + self.transposes.len() * messages.sum::<usize>()
     }
 
-    /// Queues the sums of the mesh times exp(-i k x) into the spectrum, on each local block's stream, and spoils the
-    /// mesh. Every rank calls this, while no other exchange is under way.
+    /// Queues the sums of the mesh times exp(-i k x) into the spectrum, on each local block's stream. The mesh is
+    /// overwritten. Every rank calls this.
     pub fn forward(&mut self, streams: &[&Stream]) -> Result<()> {
-        self.transform(streams, Direction::Forward, [0, self.first_spectrum()])
+        self.run(streams, &|_| LineWork::Transform(Direction::Forward))
     }
 
-    /// As [`Self::forward`], from the spectrum to the mesh with exp(i k x). It does not divide by the number of points.
+    /// The reverse of [`Self::forward`], with exp(i k x). It does not divide by the number of points.
     pub fn backward(&mut self, streams: &[&Stream]) -> Result<()> {
-        self.transform(streams, Direction::Backward, [self.first_spectrum(), 0])
+        self.run(streams, &|_| LineWork::Transform(Direction::Backward))
     }
 
-    /// Forward and backward, with each wave times a real factor in between. A local block's `factors` lie on its
-    /// device, laid out as its spectrum. There must be more than one z plane.
+    /// Transforms forward and backward, and multiplies each wave by a real factor in between. A local block's `factors`
+    /// lie on its device, laid out as its spectrum. There must be more than one z plane.
     pub fn filter(&mut self, streams: &[&Stream], factors: &[&Buffer]) -> Result<()> {
-        let spectra = self.first_spectrum();
-        let fits = |(block, own): (usize, &&Buffer)| 2 * own.bytes() >= self.spectrum(block).bytes();
-        assert!(self.shares.points[2] > 1 && factors.iter().enumerate().all(fits));
-        let mut steps = || {
-            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Forward))?;
-            self.transpose(streams, Direction::Forward)?;
-            self.for_each(streams, spectra..spectra + streams.len(), |block| Work::Filter(factors[block]))?;
-            self.transpose(streams, Direction::Backward)?;
-            self.for_each(streams, 0..spectra, |_| Work::Transform(Direction::Backward))
-        };
-        let result = steps();
-        self.machine.comm.or_abort(result)
+        let fits = |(block, buffer): (usize, &&Buffer)| 2 * buffer.bytes() >= self.spectrum(block).bytes();
+        assert!(self.slabs.points[2] > 1 && factors.iter().enumerate().all(fits));
+        self.run(streams, &|block| LineWork::Filter(factors[block]))
     }
 
-    /// From the arrays that start at `from` to those at `to`.
-    fn transform(&mut self, streams: &[&Stream], direction: Direction, [from, to]: [usize; 2]) -> Result<()> {
+    /// Does some `work` on each block's spectrum, with the transforms of the planes that lead there and away from it.
+    fn run<'a>(&mut self, streams: &[&Stream], work: &dyn Fn(usize) -> LineWork<'a>) -> Result<()> {
+        let (meshes, spectra) = (0..self.first_spectrum(), self.first_spectrum()..self.arrays.len());
         let mut steps = || {
-            self.for_each(streams, from..from + streams.len(), |_| Work::Transform(direction))?;
-            self.transpose(streams, direction)?;
-            self.for_each(streams, to..if to == from { to } else { to + streams.len() }, |_| Work::Transform(direction))
+            if !matches!(work(0), LineWork::Transform(Direction::Backward)) {
+                self.for_each(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Forward))?;
+                self.transpose(streams, Direction::Forward)?;
+            }
+            self.for_each(streams, spectra.clone(), work)?;
+            if !matches!(work(0), LineWork::Transform(Direction::Forward)) {
+                self.transpose(streams, Direction::Backward)?;
+                self.for_each(streams, meshes.clone(), &|_| LineWork::Transform(Direction::Backward))?;
+            }
+            Ok(())
         };
         let result = steps();
         self.machine.comm.or_abort(result)
@@ -171,9 +170,9 @@ impl Fft {
         &mut self,
         streams: &[&Stream],
         arrays: Range<usize>,
-        work: impl Fn(usize) -> Work<'a>,
+        work: &dyn Fn(usize) -> LineWork<'a>,
     ) -> Result<()> {
-        assert_eq!(streams.len(), self.shares.own.len(), "each local block needs a stream");
+        assert_eq!(streams.len(), self.slabs.local.len(), "each local block needs a stream");
         // GPUs get their work before this thread turns to that of the CPU.
         for on_gpu in [true, false] {
             let arrays = self.arrays[arrays.clone()].iter_mut().enumerate();

@@ -1,11 +1,8 @@
-use super::gpu::Plan;
-use super::lines::Lines;
+use super::gpu::KernelPlan;
+use super::lines::AxisLines;
 use super::*;
-use crate::comm::Communicator;
 use crate::device::{Window, compiler};
-use crate::domain::Placement;
 use crate::math::Float;
-use crate::math::lanes::Width;
 use crate::math::real::with_float;
 use rustfft::num_complex::Complex64;
 use std::f64::consts::TAU;
@@ -19,21 +16,14 @@ struct Bench {
 
 impl Bench {
     fn new(devices: &str, points: [usize; 3], precision: Precision) -> Result<Self> {
-        let placement = Placement {
-            devices: devices.parse()?,
-            threads: Some(2),
-            route: None,
-            overlap: true,
-            width: Width::default(),
-        };
-        let machine = Rc::new(Machine::new(&Communicator::single(), &placement)?);
+        let machine = crate::testing::machine(devices);
         let streams = machine.devices.iter().map(Stream::new).collect::<Result<_>>()?;
         Ok(Self { fft: Fft::new(&machine, points, precision)?, streams })
     }
 
     /// A block's mesh or spectrum, and the place in the whole of each of its points.
     fn share(&self, block: usize, is_mesh: bool) -> (&Buffer, Vec<usize>) {
-        let (fft, [nx, ny, nz]) = (&self.fft, self.fft.shares.points);
+        let (fft, [nx, ny, nz]) = (&self.fft, self.fft.slabs.points);
         let (planes, rows) = if is_mesh { (fft.planes(block), 0..ny) } else { (0..nz, fft.rows(block)) };
         let places = planes.flat_map(|z| (z * ny + rows.start) * nx..(z * ny + rows.end) * nx);
         (if is_mesh { fft.mesh(block) } else { fft.spectrum(block) }, places.collect())
@@ -47,17 +37,14 @@ impl Bench {
         with_float!(self.fft.precision, Stored => self.read::<Stored>(!is_forward))
     }
 
-    /// With the [`factor`] of each wave.
+    /// Filters the `given` values with the [`factor`] of each wave.
     fn filter<T: Float>(&mut self, given: &[Complex64]) -> Vec<Complex64> {
         self.write::<T>(given, true);
         let factors = Vec::from_iter(self.fft.machine.devices.iter().enumerate().map(|(block, device)| {
             let (spectrum, places) = self.share(block, false);
             let buffer = Buffer::on(device, spectrum.bytes() / 2).unwrap();
-            upload(
-                &self.streams[block],
-                &buffer,
-                &Vec::from_iter(places.into_iter().map(|place| T::of(factor(place)))),
-            );
+            let values = Vec::from_iter(places.into_iter().map(|place| T::of(factor(place))));
+            upload(&self.streams[block], &buffer, &values);
             buffer
         }));
         self.fft.filter(&Vec::from_iter(&self.streams), &Vec::from_iter(&factors)).unwrap();
@@ -73,19 +60,16 @@ impl Bench {
     }
 
     fn read<T: Float>(&self, is_mesh: bool) -> Vec<Complex64> {
-        let mut result = vec![Complex64::ZERO; self.fft.shares.points.iter().product()];
+        let mut result = vec![Complex64::ZERO; self.fft.slabs.points.iter().product()];
         for (block, stream) in self.streams.iter().enumerate() {
             let (buffer, places) = self.share(block, is_mesh);
             let (mut values, extent) = (vec![[T::of(0.0); 2]; places.len()], [places.len() * 2 * size_of::<T>(), 1, 1]);
             if !values.is_empty() {
-                stream
-                    .download(bytemuck::cast_slice_mut(&mut values), (buffer, Window::packed(extent)), extent)
-                    .unwrap();
+                let from = (buffer, Window::packed(extent));
+                stream.download(bytemuck::cast_slice_mut(&mut values), from, extent).unwrap();
             }
-            places
-                .iter()
-                .zip(values)
-                .for_each(|(&place, [re, im])| result[place] = Complex64::new(re.widen(), im.widen()));
+            let values = values.into_iter().map(|[re, im]| Complex64::new(re.widen(), im.widen()));
+            places.into_iter().zip(values).for_each(|(place, value)| result[place] = value);
         }
         result
     }
@@ -125,7 +109,7 @@ fn signal(points: [usize; 3]) -> Vec<Complex64> {
     (0..points.iter().product()).map(value).collect()
 }
 
-/// Along each axis in turn.
+/// The transform by its definition, along each axis in turn.
 fn direct_sum(given: &[Complex64], points: [usize; 3], direction: Direction) -> Vec<Complex64> {
     let turn = if direction == Direction::Forward { -TAU } else { TAU };
     (0..3).fold(given.to_vec(), |values, axis| {
@@ -189,7 +173,7 @@ fn the_kernel_of_every_length_fits_a_thread_block() {
     for length in (2..=LONGEST).filter(|&length| lines::is_good(length)) {
         for (stride, precision) in [(1, Precision::F64), (1, Precision::F32), (9, Precision::F64), (9, Precision::F32)]
         {
-            let source = Plan::new(Lines { length, stride, count: 9 }, precision).source();
+            let source = KernelPlan::new(AxisLines { length, stride, count: 9 }, precision).source();
             assert!(source.threads <= 1024 && source.shared_bytes <= 64 << 10, "{length}");
         }
     }
@@ -202,7 +186,7 @@ fn nvrtc_compiles_the_kernels_of_transforms() {
         [(2, 1, 75), (120, 1, 90), (120, 14400, 90), (1701, 1, 80), (2048, 1 << 22, 75)]
     {
         for (precision, _) in PRECISIONS {
-            let source = Plan::new(Lines { length, stride, count: stride }, precision).source();
+            let source = KernelPlan::new(AxisLines { length, stride, count: stride }, precision).source();
             assert!(!compiler::compile(&source.text, architecture).unwrap().is_empty());
         }
     }

@@ -1,4 +1,4 @@
-//! What can be measured of a particle system. None of it changes a step.
+//! Measurements of a running particle system. None of them changes the trajectory.
 
 use super::array::Array;
 use super::backend::Bound;
@@ -7,7 +7,7 @@ use super::forces::{
     Category, EnergyVirial, ForceStage, Forces, PerAtomEnergyVirial, TENSOR, Wanted, gathered, gathered_virial,
 };
 use super::pass::{Loop, Over, Pass};
-use super::program::{Input, Line, Program, Sketch, Target, Value, choose};
+use super::program::{Input, Line, Sketch, Value, choose};
 use super::registry::{Element, Registry, SPARE_COLUMNS, Slot, Table};
 use super::shape::{CHARGE, ID, MASS, POSITION, VELOCITY};
 use super::{Dynamics, Group, Roll, transfer};
@@ -18,34 +18,38 @@ use serde::Serialize;
 use std::any::Any;
 use std::ops::Range;
 
+/// What the summary of a run says of the engine's work. Counts are since the set-up.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Statistics {
-    /// Since the set-up.
     pub list_builds: u64,
-    /// Those that were needed at the first step that allowed one, although earlier steps were not checked.
+    /// The list builds that were needed at the first step that allowed one, so that an earlier step may have missed
+    /// pairs.
     pub dangerous_builds: u64,
     pub rebalances: u64,
-    /// How often induced dipoles were solved for since the set-up, and in how many iterations in all.
+    /// How often an iterative stage, such as that of induced dipoles, has run, and its iterations in all.
     pub solutions: u64,
     pub iterations: u64,
     /// The volumes that a Monte Carlo barostat has tried, and taken.
     pub volumes: [u64; 2],
-    /// By block of all ranks.
+    /// The atoms, ghosts and device memory of each block of all ranks.
     pub atoms: Vec<u64>,
     pub ghosts: Vec<u64>,
     pub device_bytes: Vec<u64>,
-    /// In words: how the cell is cut, and the splitting and mesh of an Ewald sum.
+    /// For the log: how the cell is cut, and the splitting and mesh of an Ewald sum.
     pub layout: String,
     pub long_range: Option<String>,
 }
 
-/// The table and parameters of histograms.
+/// The table and the parameters of [`Dynamics::distances`].
 #[derive(Clone, Copy)]
-pub struct Counting(pub Table, pub Slot);
+pub struct Counting {
+    table: Table,
+    slots: Slot,
+}
 
 impl Counting {
     pub fn new(registry: &mut Registry) -> Self {
-        Self(registry.table(Element::I64, 1), registry.allot(&[0.0; 6]))
+        Self { table: registry.table(Element::I64, 1), slots: registry.allot(&[0.0; 6]) }
     }
 }
 
@@ -59,9 +63,7 @@ impl Dynamics {
             forces.measure_stages(system, Wanted::Virial)?;
             let pass = system.compile(forces.pass(|kernel| {
                 let sums = gathered::<1>(kernel, AT_CUTOFFS_SUM).into_iter().chain(gathered_virial(kernel));
-                (0..)
-                    .zip(sums.chain(forces.gathered_energies(kernel)))
-                    .for_each(|(n, sum)| kernel.put(Target::Sum(n), sum));
+                kernel.put_sums(sums.chain(forces.gathered_energies(kernel)));
             }))?;
             let ([at_cutoffs, totals @ ..], mut all) = (system.totals(pass)?, forces.unshared(system.cell().volume()));
             let (virial, energies) = totals.split_at(TENSOR.len());
@@ -84,28 +86,13 @@ impl Dynamics {
         self.forces.stages.iter().find_map(|stage| (&**stage as &dyn Any).downcast_ref())
     }
 
-    /// For each atom of `roll`, the vector in the three columns from `first` on. It costs many steps.
-    pub fn vectors(&mut self, roll: &Roll, first: usize) -> Result<Vec<[f64; 3]>> {
-        let mut vectors = vec![[0.0; 3]; roll.atoms.len()];
-        let columns = [ID, first, first + 1, first + 2];
-        self.together(|dynamics| {
-            transfer::send_home(&dynamics.system, roll, (false, columns), |&[id, vector @ ..]| {
-                vectors[roll.place(id as u64).expect("the atom came from this roll")] = vector
-            })
-        })?;
-        Ok(vectors)
-    }
-
-    /// The sum of m v_a v_b in units of energy, ordered as the virial. It costs far less than a step.
+    /// The sum of m v_a v_b over a `group`, in units of energy and ordered as the virial. It costs far less than a
+    /// step.
     pub fn kinetic(&mut self, group: Group) -> Result<[f64; 6]> {
         self.together(|Self { system, settings, .. }| {
             let pass = system.compile(Pass::plain(|kernel| {
-                let (mass, velocity) =
-                    (kernel.within(group, kernel.column(MASS), Value::of(0.0)), kernel.vector(VELOCITY));
-                TENSOR
-                    .iter()
-                    .enumerate()
-                    .for_each(|(part, &[a, b])| kernel.put(Target::Sum(part), mass * velocity[a] * velocity[b]));
+                let (mass, v) = (kernel.within(group, kernel.column(MASS), Value::of(0.0)), kernel.vector(VELOCITY));
+                kernel.put_sums(TENSOR.map(|[a, b]| mass * v[a] * v[b]));
             }))?;
             let totals = system.totals(pass)?;
             Ok(std::array::from_fn(|part| settings.units.inertia * totals[part]))
@@ -146,15 +133,11 @@ impl Dynamics {
                 forces.measure_stages(system, Wanted::Forces)?;
             }
             let mut shares = vec![PerAtomEnergyVirial::default(); roll.atoms.len()];
-            transfer::send_home(
-                system,
-                roll,
-                (true, std::array::from_fn(|column| column)),
-                |&[id, energy, virial @ ..]: &[f64; 8]| {
-                    shares[roll.place(id as u64).expect("the atom came from this roll")] =
-                        PerAtomEnergyVirial { energy, virial };
-                },
-            )?;
+            let arrive = |&[id, energy, virial @ ..]: &[f64; 8]| {
+                let place = roll.place(id as u64).expect("the atom came from this roll");
+                shares[place] = PerAtomEnergyVirial { energy, virial };
+            };
+            transfer::send_home(system, roll, (true, std::array::from_fn(|column| column)), arrive)?;
             Ok(shares)
         })
     }
@@ -167,31 +150,29 @@ impl Dynamics {
                 "the neighbour lists of the latest run do not hold all pairs within {cutoff}; put `run 0` before this"
             )));
         }
-        self.together(|Self { system, neighbors, forces, counting: Counting(table, slots), .. }| {
-            let (table, slots, shape, zero, one) =
-                (*table, *slots, system.shape.clone(), || Value::of(0.0), || Value::of(1.0));
+        self.together(|Self { system, neighbors, forces, counting, .. }| {
+            let (Counting { table, slots }, shape) = (*counting, system.shape.clone());
+            let (zero, one) = (|| Value::of(0.0), || Value::of(1.0));
             let [[a, b], [c, d]] = types.map(|range| [range.start as f64 - 0.5, range.end as f64 - 0.5]);
             system.registry.set(slots, &[a, b, c, d, cutoff, bins as f64 / cutoff]);
-            // For this pass, a site's scalar says whether it is in the group.
+            // While pairs are counted, the scalar that travels with a position says whether the atom is in the group.
             let [flag, restore] = [true, false].map(|flag| {
                 system.compile(Pass::plain(|kernel| {
                     let scalar = if flag { kernel.within(group, one(), zero()) } else { kernel.column(CHARGE) };
                     shape.publish(kernel, kernel.vector(POSITION), Some(scalar), |column| kernel.column(column));
                 }))
             });
-            let program = Program::record(|kernel| {
+            let pairs = Loop::new(Over::Neighbors, &|kernel| {
                 let ([a, b, c, d, cutoff, per_length], distance) =
                     (kernel.parameters(slots), kernel.offset(0).squared().sqrt());
                 let (own, other) = (kernel.get(Input::OwnType), kernel.get(Input::OtherType));
                 let conditions = [a.less(own), own.less(b), c.less(other), other.less(d), distance.less(cutoff)];
                 let counts = choose(kernel.get(Input::Label), &neighbors.reach.counted.map(Value::of));
                 let in_group = counts * kernel.get(Input::OwnScalar) * kernel.get(Input::OtherScalar);
-                kernel.line(table, distance * per_length).deposit(
-                    0,
-                    conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero())),
-                );
+                let count = conditions.into_iter().fold(in_group, |count, holds| Value::select(holds, count, zero()));
+                kernel.line(table, distance * per_length).deposit(0, count);
             });
-            let count = system.compile(Pass::new([&Loop { over: Over::Neighbors, program }], |_| {}))?;
+            let count = system.compile(Pass::new([&pairs], |_| {}))?;
             let mut histograms = Vec::new();
             for store in system.blocks.iter_mut().map(|block| &mut block.store) {
                 let histogram = Array::with_room(&store.device, size_of::<i64>(), 1, bins)?;
@@ -205,10 +186,10 @@ impl Dynamics {
             system.run(restore?)?;
             neighbors.ghosts.refresh(system)?;
             forces.run_stages(system, &mut neighbors.ghosts, Wanted::Forces)?;
-            let (mut all, mut own) = (vec![0; bins], vec![0i64; bins]);
+            let (mut all, mut of_block) = (vec![0; bins], vec![0i64; bins]);
             for (histogram, block) in histograms.iter().zip(&system.blocks) {
-                histogram.download(&block.store.stream, &mut own, [0, 0], bins)?;
-                all.iter_mut().zip(&own).for_each(|(all, own)| *all += own);
+                histogram.download(&block.store.stream, &mut of_block, [0, 0], bins)?;
+                all.iter_mut().zip(&of_block).for_each(|(sum, count)| *sum += count);
             }
             system.machine.comm.all_reduce(&mut all, Operation::Sum);
             Ok(all.into_iter().map(|count| count as u64).collect())

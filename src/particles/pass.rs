@@ -1,26 +1,31 @@
-//! What one launch does for each row: loops that gather sums, and a program that uses them.
+//! A pass is what one launch does for each row, which is mostly an atom: loops that add to accumulators, and then a
+//! program that finishes the row.
 
-use super::program::{Input, Program, Sketch, Target};
+use super::program::{Input, Program, Sketch, Target, index_in};
 use super::registry::{Registry, Slot};
 use crate::codegen::graph::Node;
 use crate::math::Precision;
 
-/// The most sums that a pass gathers for one atom, and the most totals that it takes over all.
+/// The most accumulators that a pass has per row, and the most totals that it takes over all rows.
 pub const MOST_SUMS: usize = 32;
+/// The most tables that one pass can use.
 pub const TABLE_SLOTS: usize = 20;
-/// The shorter lists that a loop over neighbours can keep for later passes, and the notes on each of their entries.
+/// The pruned lists that a loop over neighbours can fill for later passes, and the numbers that they cache per pair.
 pub const KEPT_LISTS: usize = 2;
 pub const NOTES: usize = 2;
 
+/// What the turns of a loop go over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Over {
-    /// A list is filled up with entries that lie beyond every cutoff, for which the program must add nothing.
+    /// The atom's neighbours. Lists are padded with entries beyond every cutoff, for which the program must add
+    /// nothing.
     Neighbors,
-    /// The neighbours in one of the kept lists. A program that reads notes must add nothing where they are 0.
+    /// The neighbours in one pruned list. A program that reads cached numbers must add nothing where they are 0.
     Kept(usize),
-    /// Those of one family. A row may be filled up with terms of type -1, for which the program must add nothing.
+    /// The atom's bonded terms of one family. They are padded with terms of type -1, for which the program must add
+    /// nothing.
     Terms(usize),
-    /// As many as this parameter says.
+    /// As many turns as this parameter says.
     Turns(Slot),
 }
 
@@ -45,13 +50,14 @@ impl Loop {
         Self::new(Over::Turns(registry.allot(&[1.0])), turn)
     }
 
-    /// A bit for each list that it keeps.
+    /// A bit for each pruned list that the loop fills.
     pub fn kept(&self) -> u32 {
         self.program.targets().map(|target| if let Target::Keep(list) = target { 1 << list } else { 0 }).sum()
     }
 }
 
-/// Its programs number parameters and tables by their places in the lists here.
+/// The programs of a pass refer to parameters and tables by their indices in its lists, which hold the registry's
+/// numbers.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Pass {
     pub loops: Vec<Loop>,
@@ -61,21 +67,26 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// A pass without loops.
     pub fn plain(finish: impl FnOnce(&Sketch)) -> Self {
         Self::new([], finish)
     }
 
-    /// The loops compute only what `finish` asks for.
+    /// Traces `finish`, and strips the `loops` of the accumulators that it does not read.
     pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&Sketch)) -> Self {
-        let mut finish = Program::record(finish);
+        Self::of_programs(&Vec::from_iter(loops), Program::record(finish))
+    }
+
+    fn of_programs(loops: &[&Loop], mut finish: Program) -> Self {
         let wanted = |target| match target {
             Target::Running(number) => finish.inputs().any(|input| input == Input::Gathered(number)),
             _ => true,
         };
-        let pruned = loops.into_iter().map(|each| Loop { over: each.over, program: each.program.keeping(wanted) });
+        let pruned = loops.iter().map(|each| Loop { over: each.over, program: each.program.keeping(wanted) });
         let mut loops: Vec<_> = pruned.filter(|each| !each.program.outputs.is_empty()).collect();
 
         let (mut parameters, mut tables) = (Vec::new(), Vec::new());
+        let renumber = |known: &mut Vec<usize>, number: &mut usize| *number = index_in(known, *number);
         for each in &mut loops {
             if let Over::Turns(Slot(number)) = &mut each.over {
                 renumber(&mut parameters, number);
@@ -97,11 +108,12 @@ impl Pass {
         Self { loops, finish, parameters, tables }
     }
 
-    /// Whether it makes kept lists or goes over them.
+    /// Whether the pass fills pruned lists or goes over them.
     pub fn sifts(&self) -> bool {
         self.loops.iter().any(|each| matches!(each.over, Over::Kept(_)) || each.kept() != 0)
     }
 
+    /// Whether the pass writes the atoms' next packed positions.
     pub fn publishes(&self) -> bool {
         self.finish.targets().any(|target| matches!(target, Target::Site(_)))
     }
@@ -115,10 +127,11 @@ impl Pass {
     }
 }
 
+/// The totals that a pass takes over all rows.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
     pub count: usize,
-    /// A bit for each that is a maximum, which is at least 0, and not a sum.
+    /// A bit for each total that is a maximum and not a sum. A maximum is at least 0.
     pub largest: u32,
 }
 
@@ -126,11 +139,4 @@ impl Totals {
     pub fn combine(self, number: usize, a: f64, b: f64) -> f64 {
         if self.largest >> number & 1 == 1 { a.max(b) } else { a + b }
     }
-}
-
-fn renumber(known: &mut Vec<usize>, number: &mut usize) {
-    *number = known.iter().position(|known| known == number).unwrap_or_else(|| {
-        known.push(*number);
-        known.len() - 1
-    });
 }

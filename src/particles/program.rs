@@ -1,10 +1,10 @@
-//! Arithmetic on one atom, or on one of its neighbours or terms, traced once for both back ends.
+//! Traced arithmetic on one atom, or on one of its neighbours or bonded terms. A GPU compiles such a program into a
+//! kernel, and the CPU interprets it. All values are reals, also those that stand for whole numbers or for yes and no.
 
 use super::registry::{Slot, Table};
 use super::{Direct, Group};
 use crate::codegen::graph::{Id, Node};
-use crate::codegen::trace;
-use crate::codegen::trace::Trace;
+use crate::codegen::trace::{self, Trace};
 use crate::math::{Precision, Real, Vector};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 /// A traced number.
 pub type Value = Trace;
 
-/// An entry of a table, in the row that a node gives.
+/// An entry of a table, in the row whose index the node `row` computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub table: Table,
@@ -20,81 +20,80 @@ pub struct Place {
     pub entry: usize,
 }
 
+/// What a program can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     Parameter(usize),
     Column(usize),
     Row,
-    /// 1 or 0.
+    /// 1 if the atom is in the group, and else 0.
     Member(Group),
-    /// Uniform in [0, 1), as a function of a seed, a stream, the step plus an offset, and the atom's id. The seed and
-    /// the offset are parameters.
+    /// A random number in [0, 1), as a function of a seed, a stream, the step plus an offset, and the atom's id. The
+    /// seed and the offset are the numbers of parameters.
     Random {
         seed: usize,
         offset: usize,
         stream: u64,
     },
     Entry(Place),
-    /// What the loops of the pass have added up.
+    /// An accumulator, after all loops of the pass.
     Gathered(usize),
-    /// What this loop has added up so far.
+    /// An accumulator, as far as this loop has added to it.
     Running(usize),
-    /// From the atom to the neighbour, or to a member of the term.
+    /// A component of the vector from the atom to the neighbour, or to a member of the bonded term.
     Offset {
         member: usize,
         axis: usize,
     },
+    /// The type, and the scalar that travels with the position (mostly the charge), of the atom and of the neighbour.
     OwnType,
     OwnScalar,
     OtherType,
     OtherScalar,
-    /// That of the neighbour, or of a member of the term. It serves only to find a line of a table.
+    /// The row of the neighbour, or of a member of the bonded term. It serves only as an index into a table.
     RowOf(usize),
-    /// What an earlier pass has noted of this entry of a kept list.
+    /// A number that an earlier pass has cached for this pair of a pruned list.
     Note(usize),
     /// The neighbour's label as a bonded partner (or 0), the type of the term, or the number of the turn.
     Label,
-    /// Which member of the term the atom is.
+    /// Which member of the bonded term the atom is.
     Role,
 }
 
+/// What a program can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Running(usize),
     Column(usize),
     Store(Place),
-    /// Adds the nearest integer to the entry, in any order.
+    /// Adds the nearest integer to the entry. Such sums do not depend on the order.
     Deposit(Place),
-    /// If not 0, the neighbour enters this kept list.
+    /// If the value is not 0, the neighbour enters this pruned list.
     Keep(usize),
-    /// A loop writes all notes of an entry, or none.
+    /// A number to cache for this pair of a pruned list. A loop writes all of a pair's numbers, or none.
     Note(usize),
-    /// x, y, z, the scalar or the type of the atom's next site.
+    /// x, y, z, the scalar or the type of the atom's next packed position.
     Site(usize),
-    /// x, y, z or the id of its mark.
+    /// x, y, z or the id of the atom's search position, from which lists are built.
     Mark(usize),
-    /// A total over the rows.
+    /// A total of the pass: the sum over the rows, or their maximum.
     Sum(usize),
     Largest(usize),
-    /// If not 0, the next step waits for new lists.
+    /// If the value is not 0, the next step waits for new lists.
     Trigger,
-    /// If not 0, the [`Fault`](super::faults::Fault) that ends the run.
+    /// If the value is not 0, it is the [`Fault`](super::faults::Fault) that ends the run.
     Fault,
 }
 
-/// Operands, and the rows of places, come before their users. All inputs are read before any target is written.
+/// A graph whose nodes come after their operands and row indices. All inputs are read before any target is written.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Program {
+    /// Whether the program computes in f32.
     pub single: bool,
+    /// Compiled code that the CPU may run in place of the nodes.
     pub direct: Option<Direct>,
     pub nodes: Vec<Node<Input>>,
     pub outputs: Vec<(Target, Id)>,
-}
-
-impl Input {
-    pub fn place_mut(&mut self) -> Option<&mut Place> {
-        if let Self::Entry(place) = self { Some(place) } else { None }
-    }
 }
 
 impl Target {
@@ -116,28 +115,35 @@ pub fn sources(node: &Node<Input>) -> &[Id] {
 }
 
 impl Program {
-    pub fn record(draw: impl FnOnce(&Sketch)) -> Self {
-        Self::record_in(Precision::F64, draw)
+    pub fn record(write: impl FnOnce(&Sketch)) -> Self {
+        Self::record_in(Precision::F64, write)
     }
 
-    pub fn record_in(precision: Precision, draw: impl FnOnce(&Sketch)) -> Self {
-        let sketch = Sketch {
-            inputs: RefCell::default(),
-            rows: RefCell::default(),
-            outputs: RefCell::default(),
-            running: RefCell::default(),
-        };
+    /// Traces what `write` does with a kernel.
+    pub fn record_in(precision: Precision, write: impl FnOnce(&Sketch)) -> Self {
+        let mut write = Some(write);
+        Self::trace(precision, &mut |kernel| write.take().expect("it is called once")(kernel))
+    }
+
+    fn trace(precision: Precision, write: &mut dyn FnMut(&Sketch)) -> Self {
+        let kernel = Sketch::default();
         let graph = trace::record(precision, || {
-            draw(&sketch);
-            sketch.running.borrow().iter().for_each(|(&number, &sum)| sketch.put(Target::Running(number), sum));
-            sketch.rows.borrow().iter().copied().chain(sketch.outputs.borrow().iter().map(|output| output.1)).collect()
+            write(&kernel);
+            kernel.running.borrow().iter().for_each(|(&number, &sum)| kernel.put(Target::Running(number), sum));
+            kernel
+                .rows
+                .borrow()
+                .iter()
+                .copied()
+                .chain(kernel.outputs.borrow().iter().map(|&(_, value)| value))
+                .collect()
         });
-        let (rows, values) = graph.outputs.split_at(sketch.rows.borrow().len());
+        let (rows, values) = graph.outputs.split_at(kernel.rows.borrow().len());
         let mut program = Self {
             single: precision == Precision::F32,
             direct: None,
-            nodes: graph.map_inputs(|&number| sketch.inputs.borrow()[number]).nodes,
-            outputs: sketch.outputs.take().iter().map(|output| output.0).zip(values.iter().copied()).collect(),
+            nodes: graph.map_inputs(|&number| kernel.inputs.borrow()[number]).nodes,
+            outputs: kernel.outputs.take().iter().map(|&(target, _)| target).zip(values.iter().copied()).collect(),
         };
         program.places_mut().for_each(|place| place.row = rows[place.row]);
         program.keeping(|_| true)
@@ -148,18 +154,18 @@ impl Program {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = Target> {
-        self.outputs.iter().map(|output| output.0)
+        self.outputs.iter().map(|&(target, _)| target)
     }
 
     pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
-        let read = self
-            .nodes
-            .iter_mut()
-            .filter_map(|node| if let Node::Input(input) = node { input.place_mut() } else { None });
-        read.chain(self.outputs.iter_mut().filter_map(|output| output.0.place_mut()))
+        let read = self.nodes.iter_mut().filter_map(|node| match node {
+            Node::Input(Input::Entry(place)) => Some(place),
+            _ => None,
+        });
+        read.chain(self.outputs.iter_mut().filter_map(|(target, _)| target.place_mut()))
     }
 
-    /// By node, whether it changes from one turn of a loop to the next.
+    /// For each node, whether it changes from one turn of a loop to the next.
     pub fn varying(&self) -> Vec<bool> {
         use Input::{Label, Note, Offset, OtherScalar, OtherType, Role, RowOf, Running};
         let mut varies = Vec::new();
@@ -173,9 +179,9 @@ impl Program {
         varies
     }
 
-    /// With the `wanted` targets alone, and the nodes that they need.
+    /// The program with only the `wanted` targets, and the nodes that they need.
     pub fn keeping(&self, wanted: impl Fn(Target) -> bool) -> Self {
-        let mut outputs: Vec<_> = self.outputs.iter().copied().filter(|output| wanted(output.0)).collect();
+        let mut outputs: Vec<_> = self.outputs.iter().copied().filter(|&(target, _)| wanted(target)).collect();
         let mut needed = vec![false; self.nodes.len()];
         for &(target, id) in &outputs {
             [id].into_iter().chain(target.place().map(|place| place.row)).for_each(|id| needed[id] = true);
@@ -190,91 +196,89 @@ impl Program {
             renamed[id] = nodes.len();
             nodes.push(self.nodes[id].map(|input| *input, |operand| renamed[operand]));
         }
-        outputs.iter_mut().for_each(|output| output.1 = renamed[output.1]);
+        outputs.iter_mut().for_each(|(_, id)| *id = renamed[*id]);
         let direct_sums = self.targets().filter(|target| Direct::SUMS.map(Target::Running).contains(target));
-        let direct = self.direct.clone().filter(|_| direct_sums.eq(outputs.iter().map(|output| output.0)));
+        let direct = self.direct.clone().filter(|_| direct_sums.eq(outputs.iter().map(|&(target, _)| target)));
         let mut kept = Self { single: self.single, direct, nodes, outputs };
         kept.places_mut().for_each(|place| place.row = renamed[place.row]);
         kept
     }
 }
 
-/// A program that is being traced.
+/// A program while it is being traced: force terms and fixes read their inputs from it, and put their results into it.
+#[derive(Default)]
 pub struct Sketch {
     inputs: RefCell<Vec<Input>>,
-    rows: RefCell<Vec<Trace>>,
-    outputs: RefCell<Vec<(Target, Trace)>>,
-    running: RefCell<BTreeMap<usize, Trace>>,
+    rows: RefCell<Vec<Value>>,
+    outputs: RefCell<Vec<(Target, Value)>>,
+    running: RefCell<BTreeMap<usize, Value>>,
 }
 
 /// A row of a table.
 pub struct Line<'a> {
-    sketch: &'a Sketch,
+    kernel: &'a Sketch,
     table: Table,
     row: Id,
 }
 
 impl Sketch {
-    pub fn get(&self, input: Input) -> Trace {
-        let mut inputs = self.inputs.borrow_mut();
-        let known = inputs.iter().position(|&known| known == input);
-        Trace::input(known.unwrap_or_else(|| {
-            inputs.push(input);
-            inputs.len() - 1
-        }))
+    pub fn get(&self, input: Input) -> Value {
+        Value::input(index_in(&mut self.inputs.borrow_mut(), input))
     }
 
-    pub fn put(&self, target: Target, value: Trace) {
+    pub fn put(&self, target: Target, value: Value) {
         self.outputs.borrow_mut().push((target, value));
     }
 
-    pub fn parameter(&self, slot: Slot) -> Trace {
+    /// Makes the `values` the pass's totals from 0 on, as sums over the rows.
+    pub fn put_sums(&self, values: impl IntoIterator<Item = Value>) {
+        (0..).zip(values).for_each(|(number, value)| self.put(Target::Sum(number), value));
+    }
+
+    pub fn parameter(&self, slot: Slot) -> Value {
         self.get(Input::Parameter(slot.0))
     }
 
-    pub fn parameters<const N: usize>(&self, first: Slot) -> [Trace; N] {
+    pub fn parameters<const N: usize>(&self, first: Slot) -> [Value; N] {
         std::array::from_fn(|n| self.parameter(first.plus(n)))
     }
 
-    pub fn column(&self, column: usize) -> Trace {
+    pub fn column(&self, column: usize) -> Value {
         self.get(Input::Column(column))
     }
 
-    pub fn vector(&self, first_column: usize) -> Vector<Trace> {
+    pub fn vector(&self, first_column: usize) -> Vector<Value> {
         Vector([0, 1, 2].map(|axis| self.column(first_column + axis)))
     }
 
-    pub fn put_vector(&self, first_column: usize, vector: Vector<Trace>) {
+    pub fn put_vector(&self, first_column: usize, vector: Vector<Value>) {
         (0..3).for_each(|axis| self.put(Target::Column(first_column + axis), vector[axis]));
     }
 
-    /// `then` for an atom of the group, and else `otherwise`.
-    pub fn within(&self, group: Group, then: Trace, otherwise: Trace) -> Trace {
-        if group == Group::ALL {
-            then
-        } else {
-            Real::select(Trace::of(0.0).less(self.get(Input::Member(group))), then, otherwise)
-        }
+    /// Gives `then` for an atom of the group, and else `otherwise`.
+    pub fn within(&self, group: Group, then: Value, otherwise: Value) -> Value {
+        let is_member = || Value::of(0.0).less(self.get(Input::Member(group)));
+        if group == Group::ALL { then } else { Value::select(is_member(), then, otherwise) }
     }
 
-    /// The row that is the whole part of `index`, or the nearest that the table has.
-    pub fn line(&self, table: Table, index: Trace) -> Line<'_> {
+    /// The row whose index is the whole part of `index`, or the nearest one that the table has.
+    pub fn line(&self, table: Table, index: Value) -> Line<'_> {
         self.rows.borrow_mut().push(index);
-        Line { sketch: self, table, row: self.rows.borrow().len() - 1 }
+        Line { kernel: self, table, row: self.rows.borrow().len() - 1 }
     }
 
-    /// The atom's row of a table that has one for each.
+    /// The atom's row of a per-atom table.
     pub fn own(&self, table: Table) -> Line<'_> {
         self.line(table, self.get(Input::Row))
     }
 
-    /// That of the neighbour, or of the first member of the term.
+    /// The row of the neighbour, or of the first member of the bonded term.
     pub fn other(&self, table: Table) -> Line<'_> {
         self.line(table, self.get(Input::RowOf(0)))
     }
 
-    /// In a loop, adds `a * b` to what the pass gathers under this `number`.
-    pub fn add(&self, number: usize, a: Trace, b: Trace) {
+    /// In a loop, adds `a * b` to the accumulator of this `number`.
+    pub fn add(&self, number: usize, a: Value, b: Value) {
         let mut running = self.running.borrow_mut();
         let sum = running.entry(number).or_insert_with(|| self.get(Input::Running(number)));
         *sum = a.mul_add(b, *sum);
@@ -286,32 +290,40 @@ impl Line<'_> {
         Place { table: self.table, row: self.row, entry }
     }
 
-    pub fn get(&self, entry: usize) -> Trace {
-        self.sketch.get(Input::Entry(self.place(entry)))
+    pub fn get(&self, entry: usize) -> Value {
+        self.kernel.get(Input::Entry(self.place(entry)))
     }
 
-    pub fn first<const N: usize>(&self) -> [Trace; N] {
+    pub fn first<const N: usize>(&self) -> [Value; N] {
         std::array::from_fn(|entry| self.get(entry))
     }
 
-    pub fn vector(&self, first: usize) -> Vector<Trace> {
+    pub fn vector(&self, first: usize) -> Vector<Value> {
         Vector([0, 1, 2].map(|axis| self.get(first + axis)))
     }
 
-    pub fn store_all(&self, first: usize, values: impl IntoIterator<Item = Trace>) {
+    pub fn store_all(&self, first: usize, values: impl IntoIterator<Item = Value>) {
         (first..).zip(values).for_each(|(entry, value)| self.store(entry, value));
     }
 
-    pub fn store(&self, entry: usize, value: Trace) {
-        self.sketch.put(Target::Store(self.place(entry)), value);
+    pub fn store(&self, entry: usize, value: Value) {
+        self.kernel.put(Target::Store(self.place(entry)), value);
     }
 
-    pub fn deposit(&self, entry: usize, value: Trace) {
-        self.sketch.put(Target::Deposit(self.place(entry)), value);
+    pub fn deposit(&self, entry: usize, value: Value) {
+        self.kernel.put(Target::Deposit(self.place(entry)), value);
     }
 }
 
-/// For numbers below 2^51, or 2^22 in f32.
+/// The index of `item` in the list of `known` ones, to which it is added if it is new.
+pub fn index_in<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
+    known.iter().position(|other| *other == item).unwrap_or_else(|| {
+        known.push(item);
+        known.len() - 1
+    })
+}
+
+/// Rounds down. The number must be below 2^51 in size, or 2^22 in f32.
 #[inline(always)]
 pub fn floor<R: Real>(x: R) -> R {
     let rounder = R::of(1.5 * (1u64 << R::precision().mantissa_bits()) as f64);
@@ -325,7 +337,7 @@ pub fn divide<R: Real>(number: R, divisor: R) -> (R, R) {
     (quotient, (-quotient).mul_add(divisor, number))
 }
 
-/// The one of the `values` whose place is the whole number `index`.
+/// The element of `values` at the whole number `index`.
 #[inline(always)]
 pub fn choose<R: Real>(index: R, values: &[R]) -> R {
     let mut chosen = values[0];

@@ -1,8 +1,9 @@
-//! The numbers and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
+//! The parameters and tables that programs refer to. They are arguments of kernels, so changing them compiles nothing.
 
 use super::frame::Frame;
 use crate::math::Precision;
 
+/// The index of a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot(pub usize);
 
@@ -13,6 +14,7 @@ impl Slot {
     }
 }
 
+/// The type in which a table stores its entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
     F64,
@@ -33,11 +35,12 @@ impl Element {
     }
 }
 
+/// The handle of a table. Each block binds it to memory of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Table {
     pub number: usize,
     pub element: Element,
-    /// The entries of a row, which lie side by side. With 1, further entries lie in further columns.
+    /// The entries of a row, which lie side by side. If the width is 1, further entries lie in further columns.
     pub width: usize,
 }
 
@@ -56,16 +59,17 @@ pub struct Constant {
 
 pub struct Registry {
     pub values: Vec<f64>,
+    /// The constant tables that the blocks have not been given yet.
     pub constants: Vec<Constant>,
     tables: usize,
 }
 
-/// Tables that a block's store provides by itself.
+/// The atoms' columns. Each block binds this table and the following ones by itself.
 pub const COLUMNS: Table = Table { number: 0, element: Element::F64, width: 1 };
 pub const SPARE_COLUMNS: Table = Table { number: 1, element: Element::F64, width: 1 };
-/// The last entry is the row.
+/// The atoms and ghosts in the order of their bins. The last entry is each one's row.
 pub const PROBES: Table = Table { number: 2, element: Element::U32, width: 4 };
-/// The first entry is the row.
+/// The list of atoms to send. The first entry is each one's row.
 pub const PICKS: Table = Table { number: 3, element: Element::U32, width: 2 };
 /// One row, with the totals of the latest pass that had any.
 pub const TOTALS: Table = Table { number: 4, element: Element::F64, width: 1 };
@@ -77,7 +81,7 @@ impl Default for Registry {
 }
 
 impl Registry {
-    /// The first of as many new slots as there are `values`.
+    /// Makes a parameter of each of the `values`, and returns the first.
     pub fn allot(&mut self, values: &[f64]) -> Slot {
         self.values.extend(values);
         Slot(self.values.len() - values.len())

@@ -1,6 +1,5 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
 
-mod geometry;
 mod leaders;
 mod model;
 mod nonbonded;
@@ -54,10 +53,10 @@ pub const TERMS: [&str; 14] = [
 
 /// How far a system without a cell may spread from where it starts.
 const OPEN_SPACE: f64 = 2e4;
-/// Longer than the diagonal of that space.
+/// The cutoff of a system without one: longer than the diagonal of that space.
 const NO_CUTOFF: f64 = 4.0 * OPEN_SPACE;
 const MOST_WITHOUT_CUTOFF: usize = 16_000;
-/// That of an atom whose van der Waals site is shifted, for the margin of the lists.
+/// The longest bond of an atom whose van der Waals site is shifted. It sets the margin of the lists.
 const LONGEST_BOND: f64 = 1.5;
 
 /// The atoms at rest, with ids from 1 in the order of the model. Every rank calls this, with all `positions`.
@@ -105,27 +104,22 @@ pub fn predicted_steps(dynamics: &Dynamics) -> u64 {
 
 /// Both sets of induced dipoles of each atom of `roll`, which are 0 without polarization. Every rank calls this.
 pub fn dipoles(dynamics: &mut Dynamics, roll: &Roll) -> Result<Vec<[[f64; 3]; 2]>> {
-    let Some(first) = history(dynamics).map(|history| history.column(1)) else {
-        return Ok(vec![[[0.0; 3]; 2]; roll.atoms.len()]);
-    };
-    Ok(dynamics.vectors(roll, first)?.into_iter().zip(dynamics.vectors(roll, first + 3)?).map(Into::into).collect())
+    let mut roll = roll.clone();
+    dynamics.collect_columns(&mut roll)?;
+    let latest = history(dynamics).map(|history| history.latest_names().map(|name| &roll.columns[&name]));
+    let of_atom = |place: usize| latest.map_or([[0.0; 3]; 2], |sets| sets.map(|set| set[place].value));
+    Ok((0..roll.atoms.len()).map(of_atom).collect())
 }
 
 fn history(dynamics: &Dynamics) -> Option<DipoleHistory> {
     Some(dynamics.force_stage::<NonbondedStage>()?.multipoles.as_ref()?.induction.as_ref()?.predictor.history)
 }
 
-/// The distance between atoms beyond which they do not interact, unless none do.
+/// The distance beyond which atoms do not interact, or nothing if the model has no nonbonded terms.
 fn cutoff(model: &Model) -> Option<f64> {
-    let shift = model
-        .sites
-        .iter()
-        .filter_map(|site| site.reduction)
-        .map(|(_, factor)| (1.0 - factor).abs() * LONGEST_BOND)
-        .fold(0.0, f64::max);
-    let of_sites = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + 2.0 * shift));
-    of_sites
-        .chain(model.electrostatics.iter().map(|term| term.cutoff.unwrap_or(NO_CUTOFF)))
-        .reduce(f64::max)
-        .map(|cutoff| cutoff.min(NO_CUTOFF))
+    let shifts = model.sites.iter().filter_map(|site| site.reduction).map(|(_, factor)| (1.0 - factor).abs());
+    let margin = 2.0 * (shifts.fold(0.0, f64::max) * LONGEST_BOND);
+    let of_sites = model.van_der_waals.iter().map(|term| term.cutoff.map_or(NO_CUTOFF, |[_, end]| end + margin));
+    let of_multipoles = model.electrostatics.iter().map(|term| term.cutoff.unwrap_or(NO_CUTOFF));
+    of_sites.chain(of_multipoles).reduce(f64::max).map(|cutoff| cutoff.min(NO_CUTOFF))
 }

@@ -8,7 +8,7 @@ pub type Index = u32;
 #[derive(Clone, Debug, Default)]
 pub struct Model {
     pub sites: Vec<Site>,
-    /// By atom, those that it is bonded to, in ascending order.
+    /// For each atom, the atoms that it is bonded to, in ascending order.
     pub neighbors: Vec<Vec<Index>>,
     pub valence: Valence,
     pub van_der_waals: Option<VanDerWaals>,
@@ -16,22 +16,23 @@ pub struct Model {
     pub restraints: Vec<Restraint>,
 }
 
+/// An atom, with its nonbonded parameters.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Site {
-    /// In g/mol, and above 0.
+    /// The mass in g/mol, which is above 0.
     pub mass: f64,
-    /// Its row and column of [`VanDerWaals::pairs`].
+    /// The atom's row and column of [`VanDerWaals::pairs`].
     pub vdw_class: u32,
-    /// The atom P and the factor f of a site at P + f (x - P).
+    /// The parent atom P and the factor f, if the van der Waals site lies at P + f (x - P).
     pub reduction: Option<(Index, f64)>,
     pub multipole: Multipole,
     pub frame: Frame,
-    /// Z, X and Y, as far as the frame has them. Only for chirality does Z-then-X have a Y.
+    /// The atoms Z, X and Y, as far as the frame has them. A Z-then-X frame has a Y only if it is chiral.
     pub axes: [Option<Index>; 3],
     pub polarizability: f64,
-    /// Its row and column of the table of Thole's constants.
+    /// The atom's row and column of the table of Thole's constants.
     pub thole_class: u32,
-    /// The lowest atom of its polarization group.
+    /// The lowest atom of the atom's polarization group.
     pub group: Index,
 }
 
@@ -40,18 +41,19 @@ pub struct Site {
 #[derive(Clone, Debug, Default)]
 pub struct Valence {
     pub bonds: Vec<Stretch>,
-    /// The cubic and quartic coefficients.
+    /// The cubic and quartic coefficients of a bond's energy.
     pub bond_series: [f64; 2],
     pub angles: Vec<Bend>,
-    /// From cubic to sextic, for an angle in degrees.
+    /// The cubic to sextic coefficients of an angle's energy, for an angle in degrees.
     pub angle_series: [f64; 4],
     pub stretch_bends: Vec<StretchBend>,
-    /// Between the ends of an angle.
+    /// Springs between the two ends of an angle.
     pub urey_bradleys: Vec<Stretch>,
     pub urey_bradley_series: [f64; 2],
     pub out_of_plane: Vec<OutOfPlane>,
     pub out_of_plane_series: [f64; 4],
-    /// Whether the plane goes through the three neighbours, or else through the centre and the other two.
+    /// Whether an out-of-plane bend's plane goes through the three neighbours, or else through the centre and two of
+    /// them.
     pub is_allinger: bool,
     pub torsions: Vec<Torsion>,
     pub pi_torsions: Vec<PiTorsion>,
@@ -81,7 +83,7 @@ pub struct Bend {
 #[derive(Clone, Copy, Debug)]
 pub struct StretchBend {
     pub atoms: [Index; 3],
-    /// For the bonds to the first and to the last atom.
+    /// The couplings and the rest lengths of the bonds to the first and to the last atom.
     pub couplings: [f64; 2],
     pub lengths: [f64; 2],
     pub angle: f64,
@@ -89,12 +91,12 @@ pub struct StretchBend {
 
 #[derive(Clone, Copy, Debug)]
 pub struct OutOfPlane {
-    /// The one that leaves the plane, the centre, and its other two neighbours.
+    /// The atom that leaves the plane, the centre, and the centre's other two neighbours.
     pub atoms: [Index; 4],
     pub stiffness: f64,
 }
 
-/// The sum of v (1 + cos(n phi - phase)).
+/// A torsion with the energy sum_n v (1 + cos(n phi - phase)).
 #[derive(Clone, Copy, Debug)]
 pub struct Torsion {
     pub atoms: [Index; 4],
@@ -112,7 +114,7 @@ pub struct PiTorsion {
 #[derive(Clone, Copy, Debug)]
 pub struct StretchTorsion {
     pub atoms: [Index; 4],
-    /// By bond along the chain, for n from 1 to 3.
+    /// For each bond along the chain, the couplings for n from 1 to 3.
     pub couplings: [[f64; 3]; 3],
     pub lengths: [f64; 3],
     pub phases: [f64; 3],
@@ -121,7 +123,7 @@ pub struct StretchTorsion {
 #[derive(Clone, Copy, Debug)]
 pub struct AngleTorsion {
     pub atoms: [Index; 4],
-    /// By angle along the chain, for n from 1 to 3.
+    /// For each angle along the chain, the couplings for n from 1 to 3.
     pub couplings: [[f64; 3]; 2],
     pub angles: [f64; 2],
     pub phases: [f64; 3],
@@ -129,7 +131,7 @@ pub struct AngleTorsion {
 
 #[derive(Clone, Copy, Debug)]
 pub struct TorsionTorsion {
-    /// In the direction of the record.
+    /// The chain, in the direction of its record in the parameter file.
     pub atoms: [Index; 5],
     /// The neighbour of the middle atom whose side says whether both angles are negated.
     pub chiral: Option<Index>,
@@ -139,27 +141,28 @@ pub struct TorsionTorsion {
 /// An energy over two dihedrals.
 #[derive(Clone, Debug)]
 pub struct Surface {
-    /// The points along each, at least 3, which go evenly from minus to plus its reach. At 180 degrees it is periodic.
+    /// The points along each dihedral, at least 3. They go evenly from minus to plus its reach, and at 180 degrees are
+    /// periodic.
     pub points: [usize; 2],
     pub reaches: [f64; 2],
-    /// The first dihedral runs fastest.
+    /// The energies at the points, with the first dihedral running fastest.
     pub energies: Vec<f64>,
 }
 
-/// The buffered 14-7 law.
+/// The parameters of the buffered 14-7 law.
 #[derive(Clone, Debug)]
 pub struct VanDerWaals {
-    /// How many of them the sites have, without gaps.
+    /// The number of classes, which the sites use without gaps.
     pub classes: usize,
     /// The distance and the depth of the minimum, by pair of classes. A pair that does not interact has the depth 0.
     pub pairs: Vec<[f64; 2]>,
-    /// 0.07 and 0.12.
+    /// The buffering constants delta and gamma, which are 0.07 and 0.12 in AMOEBA.
     pub buffers: [f64; 2],
-    /// For 1-2 to 1-5 pairs.
+    /// The scale factors for 1-2 to 1-5 pairs.
     pub scales: [f64; 4],
-    /// Where the taper starts and ends. Only without a cell may there be none.
+    /// Where the taper starts and ends. Only a system without a cell may have none.
     pub cutoff: Option<[f64; 2]>,
-    /// It needs a cell.
+    /// Whether the energy and the virial get a tail correction, which needs a cell.
     pub has_tail: bool,
 }
 

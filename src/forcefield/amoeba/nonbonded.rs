@@ -17,7 +17,7 @@ use crate::particles::forces::context::{FORCE_SUM, VIRIAL_SUM};
 use crate::particles::forces::geometry::TracedVector;
 use crate::particles::forces::{StageSetup, TENSOR, gathered};
 use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Sketch, Target, Value};
+use crate::particles::program::{Input, Sketch, Value};
 use crate::particles::registry::{Element, Table};
 use crate::particles::{
     Category, Compiled, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, Ghosts, Statistics, System, Wanted,
@@ -181,7 +181,7 @@ impl NonbondedStage {
             let of_arms = products(frame.arms.iter().zip(&on_arms).map(|(arm, force)| (arm[a], force[b])));
             totals[n] = totals[n] + of_arms - shift(&frame)[a] * on_site[b];
         }
-        (0..).zip(totals).filter(|_| with_totals).for_each(|(number, total)| kernel.put(Target::Sum(number), total));
+        kernel.put_sums(totals.into_iter().filter(|_| with_totals));
     }
 
     /// Runs the passes that follow the solution for the dipoles, and fetches the totals that are `wanted`.

@@ -1,4 +1,4 @@
-//! Bicubic splines over two dihedrals.
+//! The energy of torsion-torsion coupling, as bicubic splines over two dihedrals.
 
 use super::Surface;
 use crate::codegen::gradient::with_slopes;
@@ -9,7 +9,7 @@ use crate::particles::registry::{Registry, Table};
 /// The 16 coefficients of each cell of all surfaces.
 pub struct Patches {
     table: Table,
-    /// By surface, its first cell, its cells along each angle, and one over the range of each.
+    /// For each surface: its first cell, its cells along each angle, and one over the range of each angle.
     pub constants: Vec<[f64; 5]>,
 }
 
@@ -51,7 +51,7 @@ impl Patches {
         Self { table: registry.constant_of_width(Precision::F64, 16, cells.as_flattened()), constants }
     }
 
-    /// At two angles from -180 to 180 degrees.
+    /// The energy at two `angles` from -180 to 180 degrees, on the surface with these `constants`.
     pub fn energy(&self, kernel: &Sketch, constants: &[Value], angles: [Value; 2]) -> Value {
         let [(i, x), (j, y)] = [0, 1].map(|axis| {
             let (cells, one) = (constants[1 + axis], Value::of(1.0));

@@ -1,9 +1,10 @@
 //! AMOEBA's bonded terms, each as its energy, and the position restraints.
 
-use super::geometry::{angle, atan2};
 use super::surface::Patches;
 use super::{Bend, Index, Model, Stretch, Valence, leaders};
+use crate::codegen::gradient::with_slopes;
 use crate::error::Result;
+use crate::math::formula::Function;
 use crate::math::{Real, Vector};
 use crate::particles::BondedKind::{self, Angle, Bond, Dihedral, Improper};
 use crate::particles::forces::context::ForceContext;
@@ -76,6 +77,22 @@ fn fourier(dihedral: [Value; 2], amplitudes: &[Value], phases: &[Value]) -> Valu
 
 fn cosines_and_sines(degrees: impl IntoIterator<Item = f64>) -> Vec<f64> {
     degrees.into_iter().flat_map(|phase| [phase.to_radians().cos(), phase.to_radians().sin()]).collect()
+}
+
+/// The angle of the point (x, y) in degrees, with finite derivatives at the origin.
+fn atan2(y: Value, x: Value) -> Value {
+    let degrees = Value::of(1f64.to_degrees());
+    let per_square = degrees / x.mul_add(x, y * y).larger(Value::of(1e-60));
+    with_slopes(Function::Atan2.over([y, x, x]) * degrees, &[(y, x * per_square), (x, -y * per_square)])
+}
+
+/// The angle between two vectors in degrees. As in Tinker, its slope fades to 0 just short of a straight angle, where the force has
+/// no direction.
+fn angle(a: TracedVector, b: TracedVector) -> Value {
+    const LEAST_AREA: f64 = 1e-4;
+    let squared = a.cross(b).squared();
+    let slope = Value::of(0.5) / squared.sqrt().larger(Value::of(LEAST_AREA));
+    atan2(with_slopes(squared.sqrt(), &[(squared, slope)]), a.dot(b))
 }
 
 /// The angle of the three members from `first` on, in degrees.

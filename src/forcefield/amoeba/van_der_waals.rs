@@ -1,4 +1,5 @@
-//! The buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), with its taper and its tail.
+//! Van der Waals pairs by the buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), with its taper and its
+//! tail.
 
 use super::scaling::VDW;
 use super::{Model, NO_CUTOFF, VanDerWaals};
@@ -14,14 +15,14 @@ use std::f64::consts::TAU;
 /// Where Tinker ends the integral of the tail.
 const TAIL_END: f64 = 100.0;
 
-/// In depths of the well, at `ratio` times the distance of the minimum.
+/// The energy in depths of the well, at `ratio` times the distance of the minimum. The `buffers` are delta and gamma.
 fn law<R: Real>(ratio: R, buffers: [R; 2]) -> R {
     let ([delta, gamma], one, seventh) = (buffers, R::of(1.0), |x: R| (x * x * x) * (x * x * (x * x)));
     seventh((one + delta) * (one / (ratio + delta)))
         * (one + gamma).mul_add(one / (seventh(ratio) + gamma), R::of(-2.0))
 }
 
-/// It falls from 1 to 0 with two continuous derivatives.
+/// The factor that falls from 1 to 0 before the cutoff, with two continuous derivatives.
 fn taper<R: Real>(distance: R, start: R, per_width: R) -> R {
     let (t, one) = (((distance - start) * per_width).larger(R::of(0.0)), R::of(1.0));
     let t = R::select(t.less(one), t, one);

@@ -1,5 +1,6 @@
-//! What an atom holds and computes in conjugate gradients with one round of dot products (Chronopoulos and Gear,
-//! J. Comput. Appl. Math. 25, 153, 1989), for both sets of induced dipoles.
+//! The per-atom arithmetic of preconditioned conjugate gradients with one round of dot products (Chronopoulos and Gear,
+//! J. Comput. Appl. Math. 25, 153, 1989), for both sets of induced dipoles at once. The matrix is A = 1 / alpha - T, r
+//! is the residual, z the preconditioned residual, and p the direction of the search.
 
 use super::real_space::both_sets;
 use super::reciprocal::ReciprocalSpace;
@@ -10,11 +11,11 @@ use crate::particles::program::{Line, Sketch, Target, Value};
 use crate::particles::registry::{Element, Table};
 use crate::particles::{Ghosts, System, gathered};
 
-/// The columns of the state: vectors of both sets, then two numbers of each set, and one of each of the last two.
+/// The columns of an atom's state. Up to [`ITERATIONS`], each quantity is there for one set and then for the other.
 pub const SOLUTION: usize = 0;
 pub const RESIDUAL: usize = 6;
 const DIRECTION: usize = 12;
-/// The matrix times the direction, and times the preconditioned residual.
+/// A p and A z.
 const PRODUCT: usize = 18;
 const NEW_PRODUCT: usize = 24;
 /// r.z and p.A p of the last iteration.
@@ -23,6 +24,7 @@ const CURVATURE: usize = 32;
 const ITERATIONS: usize = 34;
 pub const POLARIZABILITY: usize = 35;
 
+/// The vectors of both sets, from the entry `first` on.
 pub fn vectors(state: &Line, first: usize) -> [TracedVector; 2] {
     [0, 3].map(|set| state.vector(first + set))
 }
@@ -35,14 +37,14 @@ fn if_positive(condition: Value, value: Value) -> Value {
     Value::select(Value::of(0.0).less(condition), value, Value::of(0.0))
 }
 
+/// a / b, or 0 where b is 0.
 fn quotient(a: Value, b: Value) -> Value {
     if_positive(b.abs(), a / b)
 }
 
-/// What its passes refer to.
 #[derive(Clone, Copy)]
 pub struct SolverTables {
-    /// By atom and ghost: the dipoles whose field is wanted, and alpha times the residuals.
+    /// For each atom and ghost: the dipoles whose field is wanted next, and alpha r.
     pub dipoles: Table,
     pub corrections: Table,
     pub state: Table,
@@ -59,18 +61,19 @@ impl SolverTables {
         })
     }
 
+    /// Makes these the `dipoles` whose field the next pass over pairs and the next mesh sum compute.
     pub fn publish(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, dipoles: [TracedVector; 2]) {
         store(&kernel.own(self.dipoles), 0, dipoles);
         reciprocal.inspect(|reciprocal| reciprocal.place_dipoles(kernel, dipoles));
     }
 
-    /// mu_d.mu_p / 2 alpha, of the solution.
+    /// The work of polarizing the atom, mu_d.mu_p / 2 alpha, once the solution is published.
     pub fn work(&self, kernel: &Sketch) -> Value {
         let [d, p] = both_sets(&kernel.own(self.dipoles));
         quotient(Value::of(0.5) * d.dot(p), kernel.own(self.state).get(POLARIZABILITY))
     }
 
-    /// (1 / alpha - T) times the published dipoles, less all else that the loops have gathered.
+    /// A times the published dipoles, less any further field that the loops of the pass have summed.
     pub fn product(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) -> [TracedVector; 2] {
         let (dipoles, alpha) = (both_sets(&kernel.own(self.dipoles)), kernel.own(self.state).get(POLARIZABILITY));
         [0, 1].map(|set| {
@@ -89,28 +92,25 @@ impl SolverTables {
         store(&state, RESIDUAL, residuals);
         store(&kernel.own(self.corrections), 0, residuals.map(|residual| residual * alpha));
         state.store(ITERATIONS, iterations);
-        (0..2).for_each(|set| kernel.put(Target::Sum(set), residuals[set].squared()));
+        kernel.put_sums(residuals.map(Vector::squared));
         kernel.put(Target::Largest(2), iterations);
     }
 
-    /// Its totals are r.r, r.z and z.A z, for one set after the other.
+    /// Stores A z. The totals of the pass are r.r, r.z and z.A z, for one set after the other.
     pub fn multiply(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>) {
         let (state, products) = (kernel.own(self.state), self.product(kernel, reciprocal));
         store(&state, NEW_PRODUCT, products);
-        for (set, z) in both_sets(&kernel.own(self.dipoles)).into_iter().enumerate() {
-            let residual = vectors(&state, RESIDUAL)[set];
-            (3 * set..)
-                .zip([residual.squared(), residual.dot(z), z.dot(products[set])])
-                .for_each(|(number, part)| kernel.put(Target::Sum(number), part));
-        }
+        let (r, z) = (vectors(&state, RESIDUAL), both_sets(&kernel.own(self.dipoles)));
+        kernel.put_sums((0..2).flat_map(|set| [r[set].squared(), r[set].dot(z[set]), z[set].dot(products[set])]));
     }
 
+    /// Makes one iteration from the `totals` of [`Self::multiply`], unless an earlier one has met the `tolerance`.
     pub fn update(&self, kernel: &Sketch, totals: [Value; 6], tolerance: Value) {
         let (state, z) = (kernel.own(self.state), both_sets(&kernel.own(self.dipoles)));
         let (done, one) = (state.get(ITERATIONS), Value::of(1.0));
         let is_active =
             Value::select(totals[0].larger(totals[3]).less(tolerance), Value::of(0.0), one).larger(one - done);
-        let parts = [0, 1].map(|set| {
+        let residuals = [0, 1].map(|set| {
             let (r_dot_z, earlier) = (totals[3 * set + 1], |column: usize| if_positive(done, state.get(column)));
             let beta = quotient(r_dot_z, earlier(R_DOT_Z + set));
             let curvature = totals[3 * set + 2] - beta * beta * earlier(CURVATURE + set);
@@ -119,16 +119,12 @@ impl SolverTables {
             let step = if_positive(is_active, quotient(r_dot_z, curvature));
             let [direction, product] = [(z[set], DIRECTION), (vectors(&state, NEW_PRODUCT)[set], PRODUCT)]
                 .map(|(new, first)| new.plus(Vector([0, 1, 2].map(|axis| earlier(first + 3 * set + axis))), beta));
-            [
-                vectors(&state, SOLUTION)[set].plus(direction, step),
-                direction,
-                product,
-                vectors(&state, RESIDUAL)[set].plus(product, -step),
-            ]
+            let solution = vectors(&state, SOLUTION)[set].plus(direction, step);
+            for (first, vector) in [(SOLUTION, solution), (DIRECTION, direction), (PRODUCT, product)] {
+                state.store_all(first + 3 * set, vector.0);
+            }
+            vectors(&state, RESIDUAL)[set].plus(product, -step)
         });
-        (0..)
-            .zip([SOLUTION, DIRECTION, PRODUCT])
-            .for_each(|(part, first)| store(&state, first, parts.map(|set| set[part])));
-        self.store_residuals(kernel, parts.map(|set| set[3]), done + is_active);
+        self.store_residuals(kernel, residuals, done + is_active);
     }
 }

@@ -1,8 +1,8 @@
-//! Both sets of induced dipoles, from (1 / alpha - T) mu = E.
+//! Solves (1 / alpha - T) mu = E for both sets of induced dipoles, where T gives the field of dipoles at other atoms.
 //!
-//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs.
-//! A lone block's kernels read the dot products where the last left them, and the host looks only once it expects the
-//! end. An iteration past the end changes nothing.
+//! The preconditioner of the conjugate gradients is Tinker's, z = alpha (2 r + T alpha r) over near pairs. On a lone
+//! block the dot products stay on the device, and the host waits only once it expects convergence. An iteration past
+//! convergence changes nothing.
 
 use super::Polarization;
 use super::conjugate::{POLARIZABILITY, RESIDUAL, SOLUTION, SolverTables, store, vectors};
@@ -17,27 +17,27 @@ use crate::particles::registry::{Slot, TOTALS};
 use crate::particles::shape::{ID, POSITION};
 use crate::particles::{Compiled, Ghosts, System, gathered};
 
-/// The factor on a field in Tinker's measure of the residual.
+/// Debye per elementary charge and angstrom, a factor in Tinker's measure of the residual.
 const DEBYE: f64 = 4.803_206_802;
 
 pub struct Induction {
     pub tables: SolverTables,
     pub predictor: Predictor,
-    is_mutual: bool,
     predicts: bool,
     /// Whether the next guess is the solution that a checkpoint held. To improve on it would change the run.
     is_resumed: bool,
     most_iterations: u64,
-    /// The atoms that can be polarized.
+    /// The number of atoms that can be polarized, and at least 1.
     count: f64,
-    /// The tolerance on the sum of squares, and the totals of several blocks.
+    /// The tolerance on r.r, and then the six dot products of an iteration, where several blocks must add them on the
+    /// host.
     slots: Slot,
     first_residual: Compiled,
-    /// To precondition, to multiply and to update.
+    /// With mutual polarization, the passes that precondition, multiply by the matrix, and update.
     iteration: Option<[Compiled; 3]>,
-    /// Without and with remembering.
+    /// The pass that publishes the solution, without and with writing it to the history.
     finish: [Compiled; 2],
-    /// The iterations of the last two solutions, and of all.
+    /// The iterations of the last two solutions.
     recent: [u64; 2],
     pub iterations: u64,
     pub solutions: u64,
@@ -62,11 +62,8 @@ impl Induction {
             let far =
                 reciprocal.map(|reciprocal| reciprocal.permanent_field(kernel, kernel.own(real_space.poles).vector(1)));
             store(&kernel.own(tables.state), SOLUTION, both_sets(&kernel.own(tables.dipoles)));
-            tables.store_residuals(
-                kernel,
-                tables.product(kernel, mutual).map(|product| far.map_or(-product, |far| far - product)),
-                Value::of(0.0),
-            );
+            let residuals = tables.product(kernel, mutual).map(|product| far.map_or(-product, |far| far - product));
+            tables.store_residuals(kernel, residuals, Value::of(0.0));
         }))?;
         let mut iteration = || -> Result<_> {
             let precondition = Pass::new([&real_space.mutual_field(tables.corrections, NEAR)], |kernel| {
@@ -79,17 +76,15 @@ impl Induction {
                 tables.multiply(kernel, reciprocal)
             });
             let update = Pass::plain(|kernel| {
-                let totals = if is_lone {
-                    kernel.line(TOTALS, Value::of(0.0)).first()
-                } else {
-                    kernel.parameters(slots.plus(1))
-                };
+                let on_device = || kernel.line(TOTALS, Value::of(0.0)).first();
+                let totals = if is_lone { on_device() } else { kernel.parameters(slots.plus(1)) };
                 tables.update(kernel, totals, kernel.parameter(slots));
             });
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
         let iteration = wanted.is_mutual.then(&mut iteration).transpose()?;
-        // The last residual is not wasted. Without iterations, this gives the dipoles of the direct field.
+        // The solution gets alpha r added, which costs nothing. Without iterations, that gives the dipoles of the
+        // direct field.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
                 let state = kernel.own(tables.state);
@@ -106,7 +101,6 @@ impl Induction {
             is_resumed: wanted.is_mutual && wanted.predicts && !predictor.is_new_step(system),
             tables,
             predictor,
-            is_mutual: wanted.is_mutual,
             predicts: wanted.is_mutual && wanted.predicts,
             most_iterations: wanted.most_iterations,
             count,
@@ -123,42 +117,29 @@ impl Induction {
     /// Publishes the first guess, in a pass that runs after [`Predictor::set_weights`].
     pub fn guess(&self, kernel: &Sketch, reciprocal: Option<&ReciprocalSpace>, polarizability: Value) {
         kernel.own(self.tables.state).store(POLARIZABILITY, polarizability);
-        self.tables.publish(
-            kernel,
-            reciprocal,
-            if self.predicts { self.predictor.guess(kernel) } else { [Vector([Value::of(0.0); 3]); 2] },
-        );
+        let dipoles = if self.predicts { self.predictor.guess(kernel) } else { [Vector([Value::of(0.0); 3]); 2] };
+        self.tables.publish(kernel, reciprocal, dipoles);
     }
 
-    /// Gives the published dipoles to the ghosts and the mesh.
-    fn share_dipoles(
-        &self,
-        system: &mut System,
-        ghosts: &mut Ghosts,
-        reciprocal: &mut Option<ReciprocalSpace>,
-        is_final: bool,
-    ) -> Result<()> {
-        ghosts.share(system, self.tables.dipoles)?;
-        reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
-    }
-
-    /// From the guess. It gives up, and says so, if the kept lists did not fit.
+    /// Iterates from the published guess. Returns false if a pruned list has overflowed.
     pub fn solve(
         &mut self,
         system: &mut System,
         ghosts: &mut Ghosts,
         reciprocal: &mut Option<ReciprocalSpace>,
     ) -> Result<bool> {
+        // Gives the published dipoles to the ghosts and to the mesh.
+        let (dipoles, corrections) = (self.tables.dipoles, self.tables.corrections);
+        let mut share = |system: &mut System, ghosts: &mut Ghosts, is_final: bool| {
+            ghosts.share(system, dipoles)?;
+            reciprocal.iter_mut().try_for_each(|reciprocal| reciprocal.solve_induced(system, is_final))
+        };
         if self.is_resumed {
             self.is_resumed = system.look(None)?.has_overflowed;
-            return if self.is_resumed {
-                Ok(false)
-            } else {
-                self.share_dipoles(system, ghosts, reciprocal, true).map(|()| true)
-            };
+            return if self.is_resumed { Ok(false) } else { share(system, ghosts, true).map(|()| true) };
         }
-        if self.is_mutual {
-            self.share_dipoles(system, ghosts, reciprocal, false)?;
+        if self.iteration.is_some() {
+            share(system, ghosts, false)?;
         }
         system.run(self.first_residual)?;
         let (expected, tolerance) = (self.recent[0].min(self.recent[1]), system.registry.values[self.slots.0]);
@@ -167,9 +148,9 @@ impl Induction {
             let Some([precondition, multiply, update]) = self.iteration else {
                 break (!system.look(None)?.has_overflowed).then_some(0);
             };
-            ghosts.share(system, self.tables.corrections)?;
+            ghosts.share(system, corrections)?;
             system.run(precondition)?;
-            self.share_dipoles(system, ghosts, reciprocal, false)?;
+            share(system, ghosts, false)?;
             system.run(multiply)?;
             if system.all_blocks() > 1 {
                 let totals = system.look(Some(multiply))?.totals;
@@ -195,9 +176,10 @@ impl Induction {
         }
         self.recent = [iterations, self.recent[0]];
         (self.iterations, self.solutions) = (self.iterations + iterations, self.solutions + 1);
-        self.share_dipoles(system, ghosts, reciprocal, true).map(|()| true)
+        share(system, ghosts, true).map(|()| true)
     }
 
+    /// The error for dipoles that have not converged, with the atom whose residual is largest. `squares` is r.r.
     fn failure(&self, system: &mut System, squares: f64, iterations: u64) -> Result<Error> {
         let (state, zero, sought) = (self.tables.state, || Value::of(0.0), self.slots.plus(1));
         let mut totals = |finish: &dyn Fn(&Sketch, Value), value: f64| {
@@ -210,26 +192,20 @@ impl Induction {
             system.totals(pass)
         };
         let worst = totals(&|kernel, square| kernel.put(Target::Largest(0), square), 0.0)?[0];
-        let id = totals(
-            &|kernel, square| {
-                kernel.put(
-                    Target::Largest(0),
-                    Value::select(square.less(kernel.parameter(sought)), zero(), kernel.column(ID)),
-                )
-            },
-            worst,
-        )?[0];
+        let id_if_worst = |kernel: &Sketch, square: Value| {
+            let id = Value::select(square.less(kernel.parameter(sought)), zero(), kernel.column(ID));
+            kernel.put(Target::Largest(0), id);
+        };
+        let id = totals(&id_if_worst, worst)?[0];
         let place = |kernel: &Sketch, _| {
             let is_it = (kernel.column(ID) - kernel.parameter(sought)).abs().less(Value::of(0.5));
-            (0..3).for_each(|axis| {
-                kernel.put(Target::Sum(axis), Value::select(is_it, kernel.column(POSITION + axis), zero()))
-            });
+            kernel.put_sums(kernel.vector(POSITION).0.map(|x| Value::select(is_it, x, zero())));
         };
         let [x, y, z, ..] = totals(&place, id)?.map(|part| part as f32);
         let measure = |squares: f64| DEBYE * (squares / self.count).sqrt();
         Ok(Error::solution(format!(
             "the induced dipoles at step {} have not converged in {iterations} iteration(s): the residual is {:.2e} and `polar-eps` is {:.2e}. \
-             The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with {:.2e}. Atoms may r_dot_z there: minimise first or shorten the time step. \
+             The worst is atom {id} at ({x:?}, {y:?}, {z:?}), with {:.2e}. Atoms may overlap there: minimise first or shorten the time step. \
              If the residual is small, raise `polar-iter`",
             system.step,
             measure(squares),

@@ -3,19 +3,20 @@
 use crate::math::{Real, Vector};
 use crate::particles::forces::TENSOR;
 
-/// The operator q + d.grad + Q : grad grad.
+/// A multipole, as the operator q + d.grad + Q : grad grad.
 #[derive(Clone, Copy)]
 pub struct Poles<R> {
     pub charge: R,
     pub dipole: Vector<R>,
-    /// In the order of [`TENSOR`].
+    /// Q, in the order of [`TENSOR`].
     pub quadrupole: [R; 6],
 }
 
 impl<R: Real> Poles<R> {
     pub const PARTS: usize = 10;
 
-    pub fn from_parts([charge, x, y, z, quadrupole @ ..]: [R; 10]) -> Self {
+    pub fn from_parts(parts: [R; 10]) -> Self {
+        let [charge, x, y, z, quadrupole @ ..] = parts;
         Self { charge, dipole: Vector([x, y, z]), quadrupole }
     }
 
@@ -25,31 +26,26 @@ impl<R: Real> Poles<R> {
     }
 
     /// Q v
-    pub fn times(&self, vector: Vector<R>) -> Vector<R> {
+    fn times(&self, vector: Vector<R>) -> Vector<R> {
         let [xx, yy, zz, xy, xz, yz] = self.quadrupole;
         Vector([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]].map(Vector)).times(vector)
     }
 
     /// Q : Q'
     pub fn contracted(&self, other: &Self) -> R {
-        let [diagonal, rest] = [0, 3].map(|first| {
-            Vector([0, 1, 2].map(|n| self.quadrupole[first + n]))
-                .dot(Vector([0, 1, 2].map(|n| other.quadrupole[first + n])))
-        });
+        let half = |poles: &Self, first: usize| Vector([0, 1, 2].map(|n| poles.quadrupole[first + n]));
+        let [diagonal, rest] = [0, 3].map(|first| half(self, first).dot(half(other, first)));
         R::of(2.0).mul_add(rest, diagonal)
     }
 
-    /// Its components along three `axes`, which need not be orthogonal.
+    /// The multipole's components along three `axes`, which need not be orthogonal.
     pub fn along(&self, axes: Vector<Vector<R>>) -> Self {
-        Self {
-            charge: self.charge,
-            dipole: axes.times(self.dipole),
-            quadrupole: TENSOR.map(|[a, b]| axes[a].dot(self.times(axes[b]))),
-        }
+        let quadrupole = TENSOR.map(|[a, b]| axes[a].dot(self.times(axes[b])));
+        Self { charge: self.charge, dipole: axes.times(self.dipole), quadrupole }
     }
 }
 
-/// The sum of the products.
+/// The sum of the products of the `pairs`.
 pub fn products<R: Real>(pairs: impl IntoIterator<Item = (R, R)>) -> R {
     let mut pairs = pairs.into_iter();
     let first = pairs.next().map_or(R::of(0.0), |(a, b)| a * b);
@@ -73,7 +69,7 @@ impl<R: Real> PairEnd<R> {
         Self { poles, r, a: poles.dipole.dot(r), p, b: p.dot(r) }
     }
 
-    /// The energy with the neighbour `k`, from B_0 to B_4.
+    /// The energy of this atom with its neighbour `k`, from the `radial` functions B_0 to B_4.
     pub fn energy(&self, k: &Self, radial: &[R]) -> R {
         let (i, two, [qi, qk]) = (self, R::of(2.0), [self, k].map(|end| end.poles.charge));
         let crossed = k.poles.dipole.dot(i.p) - i.poles.dipole.dot(k.p) + i.poles.contracted(&k.poles);
@@ -87,7 +83,7 @@ impl<R: Real> PairEnd<R> {
         products(parts.into_iter().zip(radial.iter().copied()))
     }
 
-    /// The field of the neighbour at the atom, from B_1 to B_3.
+    /// The field that this end, as the neighbour, has at the atom, from B_1 to B_3.
     pub fn field_of_neighbor(&self, radial: &[R]) -> Vector<R> {
         let along = products([(-self.poles.charge, radial[0]), (self.a, radial[1]), (-self.b, radial[2])]);
         (self.r * along).plus(self.poles.dipole, -radial[0]).plus(self.p, radial[1] + radial[1])
@@ -107,7 +103,7 @@ impl<R: Real> PairEnd<R> {
     }
 }
 
-/// The field at the atom of a `dipole` at r from it, from B_1 and B_2.
+/// The field at the atom of a neighbour's `dipole` at the offset `r`, from B_1 and B_2.
 pub fn field_of_dipole<R: Real>(dipole: Vector<R>, r: Vector<R>, radial: &[R]) -> Vector<R> {
     (r * (dipole.dot(r) * radial[1])).plus(dipole, -radial[0])
 }

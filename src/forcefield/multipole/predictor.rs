@@ -1,4 +1,4 @@
-//! The first guess at the dipoles, from those of earlier steps, which each atom keeps in a ring of columns.
+//! The first guess at the induced dipoles, extrapolated from those of earlier steps.
 
 use super::Polarization;
 use crate::math::{Real, Vector};
@@ -7,13 +7,13 @@ use crate::particles::program::{Sketch, Value};
 use crate::particles::registry::{Element, Slot, Table};
 use crate::particles::{ForceBuilder, System};
 
-/// The steps that it looks back on.
+/// The steps that the predictor looks back on.
 const DEPTH: usize = 16;
-/// Those of both sets at one step.
+/// The columns of both sets at one step.
 const COLUMNS: usize = 6;
 
-/// Of each of so many earlier steps, the latest first, in the always stable predictor (Kolafa, J. Comput. Chem. 25, 335,
-/// 2004). Its error is nearly the same forwards and backwards in time, and so drains no energy.
+/// The weights of a number of earlier `steps`, the latest first, in the always stable predictor (Kolafa, J. Comput.
+/// Chem. 25, 335, 2004). Its error is nearly the same forwards and backwards in time, and so drains no energy.
 fn weights(steps: usize) -> impl Iterator<Item = f64> {
     let k = steps as f64;
     (1..=steps).map(|j| j as f64).scan(0.0, move |weight, j| {
@@ -21,6 +21,11 @@ fn weights(steps: usize) -> impl Iterator<Item = f64> {
             if j == 1.0 { (4.0 * k - 2.0) / (k + 1.0) } else { -*weight * j / (j - 1.0) * (k - j + 1.0) / (k + j) };
         Some(*weight)
     })
+}
+
+/// The name of a vector of the ring. Checkpoints store it.
+fn column_name(number: usize) -> String {
+    format!("dipoles {number:03}")
 }
 
 /// The ring of earlier dipoles in the atoms' named columns.
@@ -39,7 +44,7 @@ impl DipoleHistory {
         let predicts = |wanted: &Polarization| wanted.is_mutual && wanted.predicts && !builder.settings.minimizing;
         let depth = polarization.map_or(0, |wanted| if predicts(wanted) { DEPTH } else { 1 });
         let first_column = builder.columns.end();
-        (0..2 * depth).for_each(|number| _ = builder.columns.add(format!("dipoles {number:03}")));
+        (0..2 * depth).for_each(|number| _ = builder.columns.add(column_name(number)));
         // A run that has been told to predict in another way starts again.
         Self { first_column, depth, steps: if builder.roll.columns.len() == 2 * depth { steps } else { 0 } }
     }
@@ -49,9 +54,9 @@ impl DipoleHistory {
         ((self.steps - age as u64) % self.depth as u64) as usize
     }
 
-    /// The first column of the dipoles of this `age`.
-    pub fn column(&self, age: usize) -> usize {
-        self.first_column + COLUMNS * self.place(age)
+    /// The names of the columns with the latest dipoles of both sets.
+    pub fn latest_names(&self) -> [String; 2] {
+        [0, 1].map(|set| column_name(2 * self.place(1) + set))
     }
 }
 
@@ -84,7 +89,7 @@ impl Predictor {
         let mut all = [0.0; DEPTH];
         (1..).zip(weights(known)).for_each(|(age, weight)| all[self.history.place(age)] = weight);
         system.registry.set(self.weights, &all[..depth]);
-        system.bind_columns(self.next, self.history.column(0));
+        system.bind_columns(self.next, self.history.first_column + COLUMNS * self.history.place(0));
     }
 
     pub fn guess(&self, kernel: &Sketch) -> [TracedVector; 2] {

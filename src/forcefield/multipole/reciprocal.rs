@@ -17,12 +17,13 @@ use crate::particles::registry::{Slot, Table};
 use crate::particles::{System, Wanted};
 use std::f64::consts::{PI, TAU};
 
-/// Sources are spread in 32 bits for dipoles to this tolerance, and with up to so many points to an angstrom. The
-/// quadrupoles on a finer mesh could overflow.
+/// Sources are spread in 32 bits only if the dipoles' tolerance is no tighter than the first of these, and the mesh has
+/// no more points per angstrom than the second. The quadrupoles on a finer mesh could overflow.
 const TIGHTEST_FOR_32_BITS: f64 = 1e-6;
 const FINEST_FOR_32_BITS: f64 = 2.0;
 
-/// Tinker's: one over the squared modulus of the spline's transform, which its aliases correct.
+/// Tinker's deconvolution factor: one over the squared modulus of the spline's transform, with a correction for
+/// aliases.
 fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let modulus = |wave: f64| {
         let parts =
@@ -40,7 +41,7 @@ fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     (if wave == 0.0 { 1.0 } else { aliases(order) / aliases(2 * order) }).powi(2) / squared
 }
 
-/// The coefficients of a multipole in the mesh's coordinates, whose gradients are the `axes`.
+/// A multipole as a source on the mesh: its coefficients in the mesh's coordinates, whose gradients are the `axes`.
 fn source(poles: &Poles<Value>, axes: Matrix<Value>) -> Vec<Value> {
     let Poles { charge, dipole: Vector([x, y, z]), quadrupole: [xx, yy, zz, xy, xz, yz] } = poles.along(axes);
     vec![charge, x, y, z, xx, xy + xy, xz + xz, yy, yz + yz, zz]
@@ -50,12 +51,12 @@ fn source_of_dipole(dipole: TracedVector, axes: Matrix<Value>) -> Vec<Value> {
     [Value::of(0.0)].into_iter().chain(axes.times(dipole).0).collect()
 }
 
-/// The Cartesian vector of derivatives by the mesh's coordinates.
+/// The Cartesian gradient, from the `slopes` by the mesh's coordinates.
 fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> TracedVector {
     (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
 }
 
-/// A mesh, and the potential of the permanent multipoles on it.
+/// A mesh with its splitting, and the transfers of the permanent multipoles and their potential.
 struct EwaldMesh {
     mesh: ParticleMesh,
     alpha: Slot,
@@ -92,25 +93,25 @@ impl EwaldMesh {
         })
     }
 
-    /// A dipole's field at its own place.
+    /// The factor 4 alpha^3 / 3 sqrt(pi) that takes a dipole's field on itself out of the mesh's field.
     fn self_field(&self, kernel: &Sketch) -> Value {
         let alpha = kernel.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
     }
 }
 
-/// The sweeps for both sets of induced dipoles.
+/// The transfers of both sets of induced dipoles. `fields` gathers first derivatives, and `all` up to the third.
 struct DipoleTransfers {
     is_mutual: bool,
     spread: MeshTransfer,
     fields: MeshTransfer,
     all: MeshTransfer,
-    /// For the virial, once it is wanted.
+    /// Spreads multipoles with induced dipoles added, once the virial is wanted.
     mixtures: Option<MeshTransfer>,
 }
 
 pub struct ReciprocalSpace {
-    /// That of the permanent term comes first and that of polarization last. Mostly they are one.
+    /// The mesh of the permanent term comes first, and that of polarization last. Mostly they are the same one.
     meshes: Vec<EwaldMesh>,
     has_permanent: bool,
     induced: Option<DipoleTransfers>,
@@ -125,10 +126,8 @@ impl ReciprocalSpace {
         let mut splittings: Vec<_> =
             has_permanent.then_some(ewald.permanent).into_iter().chain(is_mutual.map(|_| ewald.polarization)).collect();
         splittings.dedup();
-        let meshes: Vec<_> = splittings
-            .into_iter()
-            .map(|splitting| EwaldMesh::new(system, ewald.points, splitting, tolerance, drift))
-            .collect::<Result<_>>()?;
+        let mesh = |splitting| EwaldMesh::new(system, ewald.points, splitting, tolerance, drift);
+        let meshes: Vec<_> = splittings.into_iter().map(mesh).collect::<Result<_>>()?;
         let induced = is_mutual.zip(meshes.last()).map(|(is_mutual, EwaldMesh { mesh, .. })| -> Result<_> {
             Ok(DipoleTransfers {
                 is_mutual,
@@ -153,7 +152,7 @@ impl ReciprocalSpace {
         self.meshes.last().zip(self.induced.as_ref()).expect("there is polarization")
     }
 
-    /// Notes the atom's stencils, and its multipole for [`Self::solve_permanent`].
+    /// Stores the atom's stencils, and its multipole for [`Self::solve_permanent`].
     pub fn place(&self, kernel: &Sketch, poles: &Poles<Value>) {
         for EwaldMesh { mesh, spread, .. } in &self.meshes {
             kernel.own(spread.table).store_all(0, source(poles, mesh.gradients(kernel)));
@@ -161,19 +160,18 @@ impl ReciprocalSpace {
         ParticleMesh::place(kernel, self.meshes.iter().map(|sum| &sum.mesh));
     }
 
-    /// Notes its dipoles for [`Self::solve_induced`].
+    /// Stores the atom's induced dipoles for [`Self::solve_induced`].
     pub fn place_dipoles(&self, kernel: &Sketch, dipoles: [TracedVector; 2]) {
         let (EwaldMesh { mesh, .. }, DipoleTransfers { spread, .. }) = self.polarized();
-        kernel
-            .own(spread.table)
-            .store_all(0, dipoles.into_iter().flat_map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel))));
+        let sources = dipoles.map(|dipole| source_of_dipole(dipole, mesh.gradients(kernel)));
+        kernel.own(spread.table).store_all(0, sources.concat());
     }
 
     pub fn solve_permanent(&mut self, system: &mut System) -> Result<()> {
         self.meshes.iter_mut().try_for_each(|EwaldMesh { mesh, spread, gather, .. }| mesh.solve(system, spread, gather))
     }
 
-    /// Finds the fields of the dipoles, or all that their forces need if they are the `last`.
+    /// Finds the fields of the induced dipoles, and for the final ones all derivatives that the forces need.
     pub fn solve_induced(&mut self, system: &mut System, is_final: bool) -> Result<()> {
         let Some((EwaldMesh { mesh, .. }, induced)) = self.meshes.last_mut().zip(self.induced.as_ref()) else {
             return Ok(());
@@ -181,20 +179,22 @@ impl ReciprocalSpace {
         mesh.solve(system, &induced.spread, if is_final { &induced.all } else { &induced.fields })
     }
 
-    /// At the atom, whose own permanent `dipole` is given.
+    /// The field of the permanent multipoles at the atom, whose own permanent `dipole` is given.
     pub fn permanent_field(&self, kernel: &Sketch, dipole: TracedVector) -> TracedVector {
         let (sum, _) = self.polarized();
         (-cartesian(kernel.own(sum.gather.table).vector(1).0, sum.mesh.gradients(kernel)))
             .plus(dipole, sum.self_field(kernel))
     }
 
-    /// Of one `set`, in which the atom has this `dipole`.
+    /// The field of one `set` of induced dipoles at the atom, whose own `dipole` in that set is given.
     pub fn induced_field(&self, kernel: &Sketch, set: usize, dipole: TracedVector) -> TracedVector {
         let (sum, DipoleTransfers { fields, .. }) = self.polarized();
         let slopes = kernel.own(fields.table).vector(set * derivatives(1) + 1).0;
         (-cartesian(slopes, sum.mesh.gradients(kernel))).plus(dipole, sum.self_field(kernel))
     }
 
+    /// The atom's part of the sums. Its virial is the part that arises because multipoles keep their size under a
+    /// strain.
     pub fn of_atom(
         &self,
         kernel: &Sketch,
@@ -205,7 +205,8 @@ impl ReciprocalSpace {
         let potential = |transfer: &MeshTransfer, set: usize| {
             Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(transfer.table).get(set * derivatives(3) + n)))
         };
-        // Each is a source, the potential that it lies in, and the part of their product that is each energy.
+        // Each pair is a source, the potential that it lies in, and the share of their product in each of the two
+        // energies.
         let (mut pairs, mut self_energies) = (Vec::new(), [zero; 2]);
         if self.has_permanent {
             let alpha = kernel.parameter(self.meshes[0].alpha);
@@ -214,52 +215,37 @@ impl ReciprocalSpace {
                 (2.0 / 3.0, poles.dipole.squared()),
                 (8.0 / 5.0, poles.contracted(poles)),
             ];
-            self_energies[0] = alpha
-                * sizes.into_iter().rfold(zero, |sum, (factor, size)| {
-                    sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
-                });
+            let add = |sum: Value, (factor, size): (f64, Value)| {
+                sum.mul_add(alpha * alpha, Value::of(-factor / PI.sqrt()) * size)
+            };
+            self_energies[0] = alpha * sizes.into_iter().rfold(zero, add);
             pairs.push((source(poles, axes), potential(&self.meshes[0].gather, 0), [0.5, 0.0]));
         }
         if let Some([d, p]) = dipoles {
             let ((sum, induced), mean) = (self.polarized(), (d + p) * half);
             let halves =
                 [0, 1].map(|set| Vec::from_iter(potential(&induced.all, set).into_iter().map(|part| part * half)));
-            pairs.push((
-                source(poles, axes),
-                halves[0].iter().zip(&halves[1]).map(|(&d, &p)| d + p).collect(),
-                [0.0, 0.5],
-            ));
+            let of_mean = halves[0].iter().zip(&halves[1]).map(|(&d, &p)| d + p).collect();
+            pairs.push((source(poles, axes), of_mean, [0.0, 0.5]));
             pairs.push((source_of_dipole(mean, axes), potential(&sum.gather, 0), [0.0, 0.5]));
             self_energies[1] = -sum.self_field(kernel) * mean.dot(poles.dipole);
             if induced.is_mutual {
-                pairs.extend(
-                    [p, d]
-                        .into_iter()
-                        .zip(halves)
-                        .map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])),
-                );
+                let crossed = [p, d].into_iter().zip(halves);
+                pairs.extend(crossed.map(|(dipole, other)| (source_of_dipole(dipole, axes), other, [0.0, 0.5])));
                 self_energies[1] = self_energies[1] - sum.self_field(kernel) * half * d.dot(p);
             }
         }
+        // A source times the derivative of its potential that has `more` powers of each of the mesh's coordinates.
         let product = |source: &[Value], potential: &[Value], more: [usize; 3]| {
-            products(
-                source
-                    .iter()
-                    .zip(powers(2))
-                    .map(|(&part, power)| (part, potential[place_of([0, 1, 2].map(|a| power[a] + more[a]))])),
-            )
+            let derivatives = powers(2).map(|power| potential[place_of([0, 1, 2].map(|a| power[a] + more[a]))]);
+            products(source.iter().copied().zip(derivatives))
         };
         let sum = |more: [usize; 3], weight: &dyn Fn([f64; 2]) -> f64| {
-            products(
-                pairs
-                    .iter()
-                    .map(|(source, potential, parts)| (product(source, potential, more), Value::of(weight(*parts)))),
-            )
+            let weights = pairs.iter().map(|&(.., parts)| Value::of(weight(parts)));
+            products(pairs.iter().map(|(source, potential, _)| product(source, potential, more)).zip(weights))
         };
-        let slopes = gradient(
-            sum([0; 3], &|_| 1.0) + self_energies[1],
-            &[&poles.parts()[1..], axes.0.map(|axis| axis.0).as_flattened()].concat(),
-        );
+        let by = [&poles.parts()[1..], axes.0.map(|axis| axis.0).as_flattened()].concat();
+        let slopes = gradient(sum([0; 3], &|_| 1.0) + self_energies[1], &by);
         let (by_multipole, by_axes) = slopes.split_at(Poles::<f64>::PARTS - 1);
         AtomElectrostatics {
             force: -cartesian([[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|more| sum(more, &|_| 1.0)), axes),
@@ -269,7 +255,8 @@ impl ReciprocalSpace {
         }
     }
 
-    /// What comes of the waves' changing under a strain, from the tables of poles and of dipoles.
+    /// The part of the virial that arises because a strain changes the wave vectors, from the tables of `poles` and
+    /// `dipoles`.
     ///
     /// With M for the multipoles, and m and D for the mean and half the difference of the two sets, the energy of
     /// polarization is that of M + m, less those of M and D. Without mutual fields m stands for D.
@@ -296,9 +283,8 @@ impl ReciprocalSpace {
                     } else {
                         [permanent, second]
                     };
-                    kernel
-                        .own(mixtures.table)
-                        .store_all(0, sets.iter().flat_map(|set| source(set, mesh.gradients(kernel))));
+                    let sources = sets.map(|set| source(&set, mesh.gradients(kernel)));
+                    kernel.own(mixtures.table).store_all(0, sources.concat());
                 }))?;
                 system.run(pass)?;
                 add(if is_whole { 1.0 } else { -1.0 }, mesh.spread(system, &mixtures, Wanted::Virial)?);

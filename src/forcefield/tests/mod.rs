@@ -2,17 +2,12 @@ mod systems;
 
 use super::manybody::EamTerm;
 use super::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
-use crate::comm::Communicator;
 use crate::device::compiler;
-use crate::device::selection::{Choice, Request};
-use crate::domain::{Machine, Placement};
-use crate::math::lanes::Width;
 use crate::particles::*;
-use std::rc::Rc;
 use systems::*;
 
-const CPU: &[Choice] = &[Choice::Cpu];
-const SETTINGS: Settings = Settings {
+const CPU: &str = "cpu";
+pub const SETTINGS: Settings = Settings {
     units: Units::LJ,
     arithmetic: Arithmetic::F64,
     dt: 0.002,
@@ -28,19 +23,13 @@ const SETTINGS: Settings = Settings {
 const MIXED: Settings = Settings { arithmetic: Arithmetic::Mixed, ..SETTINGS };
 const WARM: Ramp = Ramp { start: 1.0, stop: 1.0, damping: 0.2 };
 
-fn begin(devices: &[Choice], field: &Field, settings: Settings, roll: &Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
-    let placement = Placement {
-        devices: Request::List(devices.into()),
-        threads: Some(2),
-        route: None,
-        overlap: true,
-        width: Width::Widest,
-    };
-    let (comm, mut roll) = (Communicator::single(), roll.clone());
-    roll.settle(&comm).unwrap();
+fn begin(devices: &str, field: &Field, settings: Settings, roll: &Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+    let (machine, mut roll) = (crate::testing::machine(devices), roll.clone());
+    roll.settle(&machine.comm).unwrap();
     let dielectric = field.dielectric.unwrap_or(1.0);
     let cutoff = field.pair.iter().find_map(|law| law.coulomb).map_or(2.1, |coulomb| coulomb.cutoff);
-    let sum = |&wanted: &Reciprocal| EwaldSum::new(&comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
+    let sum =
+        |&wanted: &Reciprocal| EwaldSum::new(&machine.comm, &roll, &settings, wanted, cutoff, dielectric).unwrap();
     let sums = Vec::from_iter(field.sums.iter().map(sum));
     let splitting = sums.first().map(|sum| sum.splitting);
     let mut terms: Vec<Box<dyn ForceTerm>> = Vec::new();
@@ -48,8 +37,12 @@ fn begin(devices: &[Choice], field: &Field, settings: Settings, roll: &Roll, fix
     terms.extend(field.bonded.iter().map(|term| Box::new(term.clone()) as _));
     terms.extend(sums.into_iter().map(|sum| Box::new(sum) as _));
     terms.extend(field.eams.iter().map(|tables| Box::new(EamTerm(tables)) as _));
-    let machine = Rc::new(Machine::new(&comm, &placement).unwrap());
     Dynamics::new(&machine, &ForceField { special: field.special, terms }, &settings, &roll, fixes).unwrap()
+}
+
+/// The forces at the start, three for each atom.
+fn first_forces(devices: &str, field: &Field, roll: &Roll) -> Vec<f64> {
+    forces(&collected(&mut begin(devices, field, SETTINGS, roll, vec![]), roll))
 }
 
 fn collected(dynamics: &mut Dynamics, roll: &Roll) -> Roll {
@@ -124,22 +117,11 @@ fn forces_and_virials_are_differences_of_the_energy() {
     }
 }
 
-/// All that can be seen after some steps.
-fn outcome(
-    devices: &[Choice],
-    field: &Field,
-    settings: Settings,
-    fixes: Vec<Box<dyn Fix>>,
-    stretches: &[u64],
-) -> Vec<f64> {
+/// All that can be measured after some `stretches` of steps, scaled to sizes of about 1.
+fn outcome(devices: &str, field: &Field, settings: Settings, fixes: Vec<Box<dyn Fix>>, stretches: &[u64]) -> Vec<f64> {
     let roll = roll(8);
-    let mut dynamics = begin(
-        devices,
-        field,
-        Settings { lists: Lists { least_cutoff: 0.95, ..settings.lists }, ..settings },
-        &roll,
-        fixes,
-    );
+    let settings = Settings { lists: Lists { least_cutoff: 0.95, ..settings.lists }, ..settings };
+    let mut dynamics = begin(devices, field, settings, &roll, fixes);
     let mut seen = Vec::new();
     for &steps in stretches {
         dynamics.advance(steps).unwrap();
@@ -148,38 +130,21 @@ fn outcome(
         let shares =
             dynamics.shares(&roll, &Vec::from_iter(tally.energies.iter().map(|(term, _)| term.category))).unwrap();
         let summed: Vec<_> = (0..6).map(|part| shares.iter().map(|share| share.virial[part]).sum::<f64>()).collect();
-        assert!(
-            distance(&summed, &tally.virial) < 1e-7
-                && (shares.iter().map(|share| share.energy).sum::<f64>() - energy(&mut dynamics)).abs() < 1e-8
-        );
-        let state = collected(&mut dynamics, &roll);
-        seen = tally
-            .energies
-            .iter()
-            .map(|&(_, energy)| energy)
-            .chain(tally.virial)
-            .chain(dynamics.kinetic(Group(1)).unwrap())
-            .map(|total| total / 512.0)
-            .collect();
-        seen.extend(
-            counts
-                .into_iter()
-                .map(|count| count as f64 / 1e4)
-                .chain(forces(&state).into_iter().map(|force| force / 100.0)),
-        );
-        seen.extend(
-            state
-                .atoms
-                .iter()
-                .flat_map(|atom| [state.cell.unwrapped(atom.position, atom.image), atom.velocity])
-                .flatten(),
-        );
+        assert!(distance(&summed, &tally.virial) < 1e-7);
+        assert!((shares.iter().map(|share| share.energy).sum::<f64>() - tally.total()).abs() < 1e-8);
+        let (state, kinetic) = (collected(&mut dynamics, &roll), dynamics.kinetic(Group(1)).unwrap());
+        let totals = tally.energies.iter().map(|&(_, energy)| energy).chain(tally.virial).chain(kinetic);
+        seen = totals.map(|total| total / 512.0).collect();
+        seen.extend(counts.into_iter().map(|count| count as f64 / 1e4));
+        seen.extend(forces(&state).into_iter().map(|force| force / 100.0));
+        let motion = |atom: &Atom| [state.cell.unwrapped(atom.position, atom.image), atom.velocity];
+        seen.extend(state.atoms.iter().flat_map(motion).flatten());
     }
     assert!(dynamics.statistics().list_builds >= 2);
     seen
 }
 
-fn agree_with_one_cpu(layouts: &[&[Choice]]) {
+fn agree_with_one_cpu(layouts: &[&str]) {
     for (name, field) in fields() {
         for fixes in [stirred, pressed] {
             let expected = outcome(CPU, &field, SETTINGS, fixes(), &[40]);
@@ -195,13 +160,13 @@ fn agree_with_one_cpu(layouts: &[&[Choice]]) {
 
 #[test]
 fn blocks_precision_and_output_change_only_rounding() {
-    agree_with_one_cpu(&[&[Choice::Cpu; 5]]);
+    agree_with_one_cpu(&["cpu,cpu,cpu,cpu,cpu"]);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn atoms_on_a_gpu_follow_those_on_the_cpu() {
-    agree_with_one_cpu(&[&[Choice::Gpu(0)], &[Choice::Gpu(0); 3], &[Choice::Gpu(0), Choice::Cpu]]);
+    agree_with_one_cpu(&["0", "0,0,0", "0,cpu"]);
 }
 
 #[test]
@@ -214,14 +179,14 @@ fn two_eam_terms_and_two_meshes_beside_charges_add_up() {
         (parts.iter().flat_map(|part| part.sums.clone()), parts.iter().flat_map(|part| part.eams.clone()));
     let whole = Field { sums: sums.collect(), eams: eams.collect(), ..parts[0].clone() };
     let roll = roll(4);
-    let measure = |devices: &[Choice], field: &Field| {
+    let measure = |devices: &str, field: &Field| {
         let mut dynamics = begin(devices, field, SETTINGS, &roll, vec![]);
         let totals = dynamics.tally().unwrap();
         [&forces(&collected(&mut dynamics, &roll))[..], &totals.virial, &[totals.total()]].concat()
     };
     let add = |sum: Vec<f64>, part: Vec<f64>| sum.iter().zip(part).map(|(a, b)| a + b).collect();
     let expected = parts.iter().map(|part| measure(CPU, part)).reduce(add).unwrap();
-    for devices in [CPU, &[Choice::Cpu; 3]] {
+    for devices in [CPU, "cpu,cpu,cpu"] {
         assert!(distance(&measure(devices, &whole), &expected) < 1e-9);
     }
 }
@@ -238,16 +203,7 @@ fn a_mesh_meets_its_accuracy_for_random_charges() {
         let given = (0..3).map(|kind| ([kind; 2], Coefficients::default())).collect();
         let pair =
             Some(LjCoulomb { coulomb: Some(Coulomb { cutoff: 3.0, long: true }), given, ..LjCoulomb::default() });
-        forces(&collected(
-            &mut begin(
-                CPU,
-                &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() },
-                SETTINGS,
-                &roll,
-                vec![],
-            ),
-            &roll,
-        ))
+        first_forces(CPU, &Field { pair, sums: Vec::from_iter(reciprocal), ..Field::default() }, &roll)
     };
     let exact = with(summed(1e-11, false));
     for accuracy in [1e-3, 1e-4, 1e-5, 1e-6, 1e-8] {
@@ -293,7 +249,7 @@ fn a_resumed_run_has_the_lists_that_it_had() {
     let mut whole = begin(CPU, &polymer(), settings, &roll, stirred());
     whole.advance(40).unwrap();
     let later = Settings { step: 40, resumed: Some(whole.age_of_lists()), ..settings };
-    let mut resumed = begin(&[Choice::Cpu; 2], &polymer(), later, &collected(&mut whole, &roll), stirred());
+    let mut resumed = begin("cpu,cpu", &polymer(), later, &collected(&mut whole, &roll), stirred());
     let [a, b] = [&mut whole, &mut resumed]
         .map(|dynamics| dynamics.advance(30).map(|()| forces(&collected(dynamics, &roll))).unwrap());
     assert!(distance(&a, &b) < 1e-9);
@@ -306,7 +262,7 @@ fn cuts_follow_a_droplet() {
     roll.atoms.iter_mut().for_each(|atom| atom.velocity[2] -= 10.0);
     let (field, verlet) =
         (Field { bonded: Vec::new(), ..polymer() }, || vec![Box::new(Verlet { group: Group::ALL }) as _]);
-    let [mut one, mut four] = [1, 4].map(|blocks| begin(&vec![Choice::Cpu; blocks], &field, SETTINGS, &roll, verlet()));
+    let [mut one, mut four] = [CPU, "cpu,cpu,cpu,cpu"].map(|devices| begin(devices, &field, SETTINGS, &roll, verlet()));
     let [a, b] = [&mut one, &mut four]
         .map(|dynamics| dynamics.advance(170).map(|()| forces(&collected(dynamics, &roll))).unwrap());
     let statistics = four.statistics();
@@ -317,7 +273,7 @@ fn cuts_follow_a_droplet() {
 #[test]
 fn the_minimiser_finds_where_forces_vanish() {
     let (roll, field) = (roll(4), &fields()[5].1);
-    let mut dynamics = begin(&[Choice::Cpu; 2], field, Settings { minimizing: true, ..SETTINGS }, &roll, vec![]);
+    let mut dynamics = begin("cpu,cpu", field, Settings { minimizing: true, ..SETTINGS }, &roll, vec![]);
     let goal = Goal {
         energy_tolerance: 0.0,
         force_tolerance: 1e-7,
@@ -330,27 +286,28 @@ fn the_minimiser_finds_where_forces_vanish() {
     let criterion = std::iter::repeat_with(|| minimizer.iterate(&mut dynamics).unwrap()).flatten().next();
     assert_eq!(criterion, Some("force tolerance"));
     let relaxed = collected(&mut dynamics, &roll);
-    assert!(
-        forces(&collected(&mut begin(CPU, field, SETTINGS, &relaxed, vec![]), &roll))
-            .iter()
-            .all(|force| force.abs() < 1e-7)
-    );
+    assert!(first_forces(CPU, field, &relaxed).iter().all(|force| force.abs() < 1e-7));
     assert!(minimizer.energies[2] < minimizer.energies[0]);
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_particle_kernels() {
-    let mut sources = std::collections::BTreeSet::new();
-    for (number, (_, field)) in fields().iter().enumerate().skip(3) {
+    let run = |(number, (_, field)): (usize, &(&str, Field))| {
         let (settings, fixes) = if number % 2 == 0 { (MIXED, stirred()) } else { (SETTINGS, pressed()) };
-        let mut dynamics = begin(&[Choice::Cpu; 2], field, settings, &roll(4), fixes);
+        let mut dynamics = begin("cpu,cpu", field, settings, &roll(4), fixes);
         dynamics.distances(Group(1), [0..3, 0..3], 1.0, 4).unwrap();
-        sources.extend(dynamics.kernel_sources());
-    }
-    assert!(sources.len() > 30);
+        dynamics
+    };
+    compile_kernels(&Vec::from_iter(fields().iter().enumerate().skip(3).map(run)), 30);
+}
+
+/// Compiles the kernels that a GPU would have needed for these `runs`, of which there must be more than `fewest`.
+pub fn compile_kernels(runs: &[Dynamics], fewest: usize) {
+    let sources = std::collections::HashSet::<_>::from_iter(runs.iter().flat_map(Dynamics::kernel_sources));
+    assert!(sources.len() > fewest);
     for source in sources {
-        compiler::compile(&source, if source.len() % 2 == 0 { 75 } else { 90 })
-            .unwrap_or_else(|error| panic!("{error}"));
+        let architecture = if source.len() % 2 == 0 { 75 } else { 90 };
+        compiler::compile(&source, architecture).unwrap_or_else(|error| panic!("{error}"));
     }
 }

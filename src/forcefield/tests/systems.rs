@@ -39,12 +39,8 @@ pub fn roll(side: u64) -> Roll {
         let place = [n % side, n / side % side, n / side / side];
         let position = cell.cartesian([0, 1, 2].map(|a| (place[a] as f64 + 0.12 * noise(0)[a]) / side as f64));
         let (charge, groups) = ([0.5, -0.3, -0.6, 0.4][n as usize % 4], 1 + 2 * u32::from(n % 5 != 0));
-        roll.atoms.push(Atom {
-            velocity: noise(1).map(|v| 3.0 * v),
-            charge,
-            groups,
-            ..Atom::new(n + 1, n as u32 % 3, position)
-        });
+        let velocity = noise(1).map(|v| 3.0 * v);
+        roll.atoms.push(Atom { velocity, charge, groups, ..Atom::new(n + 1, n as u32 % 3, position) });
         roll.topology[Bond].tuples.extend((n % 4 >= 1).then(|| BondedTuple::new(n % 2, &[n, n + 1])));
         roll.topology[Angle].tuples.extend((n % 4 >= 2).then(|| BondedTuple::new(0, &[n - 1, n, n + 1])));
     }
@@ -52,24 +48,11 @@ pub fn roll(side: u64) -> Roll {
 }
 
 fn lennard_jones(coulomb: Option<Coulomb>) -> Option<LjCoulomb> {
-    let like = |kind: usize| {
-        (
-            [kind; 2],
-            Coefficients {
-                epsilon: 1.0 - 0.2 * kind as f64,
-                sigma: 1.0 - 0.04 * kind as f64,
-                ..Coefficients::default()
-            },
-        )
-    };
+    let of_type = |n: f64| Coefficients { epsilon: 1.0 - 0.2 * n, sigma: 1.0 - 0.04 * n, ..Coefficients::default() };
+    let like = |kind: usize| ([kind; 2], of_type(kind as f64));
     let unlike = ([0, 2], Coefficients { epsilon: 1.3, sigma: 0.9, lj_cutoff: Some(1.7), coulomb_cutoff: None });
-    Some(LjCoulomb {
-        lj_cutoff: Some(2.1),
-        coulomb,
-        given: [like(0), like(1), like(2), unlike].into(),
-        shift: true,
-        ..LjCoulomb::default()
-    })
+    let given = [like(0), like(1), like(2), unlike].into();
+    Some(LjCoulomb { lj_cutoff: Some(2.1), coulomb, given, shift: true, ..LjCoulomb::default() })
 }
 
 pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
@@ -92,11 +75,8 @@ pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
 }
 
 pub fn summed(accuracy: f64, on_mesh: bool) -> Option<Reciprocal> {
-    Some(Reciprocal {
-        accuracy,
-        splitting: None,
-        method: if on_mesh { Method::Mesh { points: None, order: None } } else { Method::Ewald { waves: None } },
-    })
+    let method = if on_mesh { Method::Mesh { points: None, order: None } } else { Method::Ewald { waves: None } };
+    Some(Reciprocal { accuracy, splitting: None, method })
 }
 
 fn spring(x: Value, k: &[Value]) -> Value {
@@ -139,7 +119,7 @@ pub fn alloy() -> Field {
     Field { eams: vec![eam], special: SpecialBonds { lj: [1.0; 3], coulomb: [1.0; 3] }, ..Field::default() }
 }
 
-pub fn fields() -> [(&'static str, Field); 6] {
+pub fn fields() -> [(&'static str, Field); 7] {
     [
         ("polymer", polymer()),
         ("bonds alone", Field { pair: None, ..molecules(None) }),
@@ -147,5 +127,6 @@ pub fn fields() -> [(&'static str, Field); 6] {
         ("ewald", molecules(summed(1e-4, false))),
         ("mesh", molecules(summed(1e-4, true))),
         ("alloy", alloy()),
+        ("alloy with charges", Field { eams: alloy().eams, ..molecules(None) }),
     ]
 }

@@ -6,6 +6,7 @@ use crate::comm::Communicator;
 use crate::error::Result;
 use crate::math::Precision;
 use crate::particles::pass::{Loop, MOST_SUMS};
+use crate::particles::program::index_in;
 use crate::particles::registry::Registry;
 use crate::particles::shape::NamedColumns;
 use crate::particles::topology::{Bonding, special_labels};
@@ -130,10 +131,7 @@ impl<'a> ForceBuilder<'a> {
     /// The accumulator in which loops sum the energy `term`. Only the energies that are asked for take one.
     pub fn energy(&mut self, term: EnergyTerm) -> EnergySum {
         let forces = &mut self.pending.forces;
-        let number = forces.energies.iter().position(|&known| known == term).unwrap_or_else(|| {
-            forces.energies.push(term);
-            forces.energies.len() - 1
-        });
+        let number = index_in(&mut forces.energies, term);
         assert!(forces.first_free_sum() + 3 <= MOST_SUMS, "no accumulator is left for the energy `{}`", term.name);
         EnergySum(number as u8)
     }

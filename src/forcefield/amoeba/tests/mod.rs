@@ -1,29 +1,15 @@
 mod molecule;
 
 use super::*;
-use crate::device::compiler;
-use crate::device::selection::{Choice, Request};
-use crate::domain::Placement;
 use crate::forcefield::multipole::Splitting;
-use crate::math::lanes::Width;
+use crate::forcefield::tests::{self as classical, compile_kernels};
 use crate::math::random::Key;
 use crate::particles::forces::TENSOR;
 use crate::particles::{EnergyVirial, Group, InertiaRemover, Lists, MonteCarlo, Verlet};
 use molecule::{CELL, POSITIONS, model, terms};
 
-const SETTINGS: Settings = Settings {
-    units: UNITS,
-    arithmetic: Arithmetic::F64,
-    dt: 0.25,
-    lists: Lists { skin: 0.2, every: 1, delay: 0, check: true, least_cutoff: 0.0 },
-    step: 0,
-    ramp: [0, 0],
-    resumed: None,
-    first_cell: None,
-    minimizing: false,
-    inner_steps: 1,
-    monte_carlo: None,
-};
+const SETTINGS: Settings = Settings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
+const LISTS: Lists = Lists { skin: 0.2, ..classical::SETTINGS.lists };
 
 fn begin(
     blocks: usize,
@@ -32,13 +18,8 @@ fn begin(
     positions: &[[f64; 3]],
     cell: Option<Cell>,
 ) -> (Dynamics, Roll) {
-    let devices = Request::List(vec![Choice::Cpu; blocks]);
-    let (comm, placement) = (
-        Communicator::single(),
-        Placement { devices, threads: Some(2), route: None, overlap: true, width: Width::Widest },
-    );
-    let (machine, mut roll) =
-        (Rc::new(Machine::new(&comm, &placement).unwrap()), roll(&comm, model, positions, cell).unwrap());
+    let machine = crate::testing::machine(&vec!["cpu"; blocks].join(","));
+    let mut roll = roll(&machine.comm, model, positions, cell).unwrap();
     let mut dynamics =
         start(&machine, model, &settings, &roll, 0, vec![Box::new(Verlet { group: Group::ALL })]).unwrap();
     dynamics.collect(&mut roll).unwrap();
@@ -49,7 +30,8 @@ fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVir
     begin(1, model, SETTINGS, positions, cell).0.tally().unwrap()
 }
 
-/// Along one direction in which all atoms move, and under one strain with all six parts.
+/// Compares forces and virial with differences of the energy: along one random move of all atoms, and under one general
+/// strain.
 fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
     const STEP: f64 = 5e-5;
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];
@@ -65,17 +47,10 @@ fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
             "{what} of {name}: {expected} against {found}"
         );
     };
-    let along = roll
-        .atoms
-        .iter()
-        .enumerate()
-        .flat_map(|(n, atom)| (0..3).map(move |axis| atom.force[axis] * direction(n, axis)));
+    let along = (0..3 * positions.len()).map(|n| roll.atoms[n / 3].force[n % 3] * direction(n / 3, n % 3));
     agrees("force", along.sum(), &|step| {
-        tally(
-            model,
-            &std::array::from_fn::<_, 18, _>(|n| [0, 1, 2].map(|axis| positions[n][axis] + step * direction(n, axis))),
-            cell,
-        )
+        let moved = |n: usize| [0, 1, 2].map(|axis| positions[n][axis] + step * direction(n, axis));
+        tally(model, &Vec::from_iter((0..positions.len()).map(moved)), cell)
     });
     let virial = dynamics.tally().unwrap().virial;
     if model.restraints.is_empty() {
@@ -114,7 +89,7 @@ fn each_term_may_have_an_ewald_sum_of_its_own() {
     let splittings = [Splitting { alpha: 0.7, order: 5 }, Splitting { alpha: 0.6, order: 7 }];
     let with = |permanent: usize, polarization: usize| {
         let mut model = Model { restraints: Vec::new(), ..model(true) };
-        let ewald = model.electrostatics.as_mut().and_then(|own| own.ewald.as_mut()).unwrap();
+        let ewald = model.electrostatics.as_mut().and_then(|term| term.ewald.as_mut()).unwrap();
         (ewald.permanent, ewald.polarization) = (splittings[permanent], splittings[polarization]);
         model
     };
@@ -142,7 +117,7 @@ fn inner_steps_converge_on_the_same_motion() {
     };
     let fine = end(0.125, 1, 1);
     let [coarse, finer] = [end(1.0, 8, 3), end(0.5, 4, 1)]
-        .map(|own| own.iter().zip(&fine).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap());
+        .map(|found| found.iter().zip(&fine).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap());
     // The errors go as the difference of the squares of the outer steps.
     assert!((coarse / finer / (63.0 / 15.0) - 1.0).abs() < 0.1, "{coarse} {finer}");
 }
@@ -163,12 +138,7 @@ fn measuring_changes_no_step() {
 fn trials_of_the_volume_give_the_ideal_gas_law() {
     let whole = model(true);
     let valence = Valence { bonds: whole.valence.bonds[12..].into(), ..Valence::default() };
-    let neighbors = whole
-        .neighbors
-        .iter()
-        .enumerate()
-        .map(|(atom, own)| if atom < 15 { Vec::new() } else { own.clone() })
-        .collect();
+    let neighbors = [&vec![Vec::new(); 15], &whole.neighbors[15..]].concat();
     let (gas, pressure) = (Model { sites: whole.sites, neighbors, valence, ..Model::default() }, 300.0);
     let monte_carlo = Some(MonteCarlo { pressure, temperature: 300.0, every: 1, largest_change: 100.0, seed: 3 });
     let settings = Settings { monte_carlo, dt: 1e-6, lists: Lists::with_skin(2.0), ..SETTINGS };
@@ -190,10 +160,5 @@ fn nvrtc_compiles_the_kernels() {
     dynamics.rescale_cell(1e-8).unwrap();
     InertiaRemover::new(&mut dynamics).unwrap();
     let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));
-    let sources = std::collections::BTreeSet::from_iter([dynamics, plain].iter().flat_map(Dynamics::kernel_sources));
-    assert!(sources.len() > 40);
-    for source in sources {
-        compiler::compile(&source, if source.len() % 2 == 0 { 75 } else { 90 })
-            .unwrap_or_else(|error| panic!("{error}"));
-    }
+    compile_kernels(&[dynamics, plain], 40);
 }

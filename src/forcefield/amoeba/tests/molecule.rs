@@ -132,7 +132,7 @@ fn valence() -> Valence {
     }
 }
 
-/// For the gas phase, or for [`CELL`].
+/// The whole model, for the gas phase or for [`CELL`].
 pub fn model(is_periodic: bool) -> Model {
     let mut neighbors = vec![Vec::new(); POSITIONS.len()];
     for [a, b] in BONDS {
@@ -192,10 +192,10 @@ pub fn terms(model: &Model) -> Vec<(&'static str, Model)> {
         };
     }
     let electrostatic = |change: fn(&mut Electrostatics)| {
-        let mut own = model.electrostatics.clone();
-        own.iter_mut().for_each(|own| own.has_permanent = false);
-        own.iter_mut().for_each(change);
-        Model { electrostatics: own, ..bare.clone() }
+        let mut electrostatics =
+            model.electrostatics.clone().map(|term| Electrostatics { has_permanent: false, ..term });
+        electrostatics.iter_mut().for_each(change);
+        Model { electrostatics, ..bare.clone() }
     };
     vec![
         bonded!("bond", bonds, bond_series),
@@ -211,8 +211,8 @@ pub fn terms(model: &Model) -> Vec<(&'static str, Model)> {
         bonded!("torsion_torsion", torsion_torsions, surfaces),
         ("restraint", Model { restraints: model.restraints.clone(), ..bare.clone() }),
         ("vdw", Model { van_der_waals: model.van_der_waals.clone(), ..bare.clone() }),
-        ("multipole", electrostatic(|own| (own.has_permanent, own.polarization) = (true, None))),
+        ("multipole", electrostatic(|term| (term.has_permanent, term.polarization) = (true, None))),
         ("polarization", electrostatic(|_| {})),
-        ("polarization", electrostatic(|own| own.polarization.iter_mut().for_each(|own| own.is_mutual = false))),
+        ("polarization", electrostatic(|term| term.polarization.iter_mut().for_each(|term| term.is_mutual = false))),
     ]
 }

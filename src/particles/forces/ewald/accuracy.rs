@@ -1,6 +1,6 @@
-//! The splitting and resolution of an Ewald sum, from the error that its forces may have.
+//! Chooses the splitting parameter and the resolution of an Ewald sum from the error that its forces may have.
 //!
-//! The estimates for the cutoffs in space and in waves are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
+//! The estimates of the errors from both cutoffs are those of Kolafa and Perram (Mol. Sim. 9, 351, 1992).
 
 use crate::comm::Communicator;
 use crate::domain::Cell;
@@ -13,21 +13,21 @@ use std::f64::consts::{PI, TAU};
 const MOST_WAVES: f64 = 2e7;
 const MOST_POINTS: usize = 2048;
 
-/// How the long-range part of the Coulomb sum is made. What is not given follows from the accuracy.
+/// What the user asks of an Ewald sum. What is not given follows from the accuracy.
 #[derive(Clone, Copy, Debug)]
 pub struct Reciprocal {
     /// The rms error of a force, as a fraction of that between two unit charges a unit apart.
     pub accuracy: f64,
-    /// `gewald`
+    /// The splitting parameter g: LAMMPS's `gewald`.
     pub splitting: Option<f64>,
     pub method: Method,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
-    /// `kmax/ewald`
+    /// A plain sum, with the highest wave number along each axis: LAMMPS's `kmax/ewald`.
     Ewald { waves: Option<[usize; 3]> },
-    /// The order is from 3 to 7.
+    /// Particle-mesh Ewald, with B-splines of an order from 3 to 7.
     Mesh { points: Option<[usize; 3]>, order: Option<usize> },
 }
 
@@ -37,6 +37,7 @@ pub enum Resolution {
     Mesh { points: [usize; 3], order: usize },
 }
 
+/// The force term of an Ewald sum's reciprocal-space part, with all its parameters chosen.
 #[derive(Clone, Copy, Debug)]
 pub struct EwaldSum {
     pub splitting: f64,
@@ -45,11 +46,11 @@ pub struct EwaldSum {
     pub(super) net_charge: f64,
     pub(super) largest_charge: f64,
     pub(super) resolution: Resolution,
-    /// That which it is made for.
+    /// The cell for which they were chosen.
     pub(super) cell: Cell,
 }
 
-/// The lengths of the edges.
+/// The lengths of the cell's edges.
 pub fn periods(cell: &Cell) -> [f64; 3] {
     cell.edges().map(|[x, y, z]| (x * x + y * y + z * z).sqrt())
 }
@@ -73,17 +74,16 @@ impl EwaldSum {
             return Err(Error::input("a kspace_style needs charges, and no atom has one"));
         }
         if net_charge.abs() > 1e-5 && comm.rank() == 0 {
-            tracing::warn!(
-                "the system has a net charge of {:?}, which a uniform background cancels",
-                net_charge as f32
-            );
+            let net_charge = net_charge as f32;
+            tracing::warn!("the system has a net charge of {net_charge:?}, which a uniform background cancels");
         }
         let largest_charge =
             comm.gather_floats(&[charges().map(f64::abs).fold(0.0, f64::max)]).into_iter().fold(0.0, f64::max);
 
-        // Each part of a plain sum may have the whole error, as in LAMMPS. On a mesh the two together stay within it.
+        // As in LAMMPS, each part of a plain sum may have the whole error. With a mesh, the two together stay within
+        // it.
         let error = wanted.accuracy * coulomb * if matches!(wanted.method, Method::Ewald { .. }) { 1.0 } else { 0.5 };
-        // The sum of squared charges comes from each rank with other rounding on another layout.
+        // Rounding to f32 hides that the sum of squared charges differs in its last bits between layouts.
         let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
         let splitting = wanted.splitting.unwrap_or_else(|| {
             let screening = error * (atoms * cutoff * volume).sqrt() / (2.0 * strength);
@@ -130,20 +130,16 @@ impl EwaldSum {
 /// is 1 (Ballenegger, Cerda and Holm, J. Chem. Theory Comput. 8, 936, 2012).
 fn mesh_error(spacing: f64, order: usize) -> f64 {
     const SAMPLES: usize = 16;
-    /// For the force of an atom on itself, which the integral lacks.
+    /// The factor that allows for an atom's force on itself, which the integral lacks.
     const SELF_FORCE: f64 = 2.0;
     let last = (PI / spacing).min(12.0);
-    let along: Vec<_> = (0..SAMPLES)
-        .map(|n| (n as f64 + 0.5) * last / SAMPLES as f64)
-        .map(|wave| (wave, Aliases::of(wave * spacing / TAU, order)))
-        .collect();
+    let waves = (0..SAMPLES).map(|n| (n as f64 + 0.5) * last / SAMPLES as f64);
+    let along: Vec<_> = waves.map(|wave| (wave, Aliases::of(wave * spacing / TAU, order))).collect();
     let mut sum = 0.0;
     for point in 0..SAMPLES.pow(3) {
         let axes = [point % SAMPLES, point / SAMPLES % SAMPLES, point / SAMPLES.pow(2)].map(|n| along[n]);
-        let (squared, excess) = (
-            axes.iter().map(|(wave, _)| wave * wave).sum::<f64>(),
-            axes.iter().map(|(_, aliases)| aliases.power.ln_1p()).sum::<f64>(),
-        );
+        let squared: f64 = axes.iter().map(|(wave, _)| wave * wave).sum();
+        let excess: f64 = axes.iter().map(|(_, aliases)| aliases.power.ln_1p()).sum();
         let aliased = |(wave, aliases): &(f64, Aliases)| {
             let others = 2.0 * excess - aliases.power.ln_1p();
             others.exp_m1() * wave * wave + others.exp() * aliases.slope * (TAU / spacing).powi(2)

@@ -1,22 +1,28 @@
 //! The Ewald sum of point charges on a mesh, which LAMMPS scripts get for `pppm`.
+//!
+//! The energy on a mesh changes a little when all atoms move together, so its gradient does not sum to zero. To keep the
+//! total momentum, each atom gives up a share of the net force in proportion to its mass. That is the force of a constraint
+//! on the centre of mass, which does no work while that is at rest (Skeel, Hardy and Phillips, J. Comput. Phys. 225, 1, 2007).
 
 use super::EwaldSum;
-use super::net_force::NetForce;
 use crate::error::Result;
-use crate::math::{Precision, Real};
+use crate::math::{Precision, Real, Vector};
 use crate::particles::forces::context::{EnergySum, ForceContext};
 use crate::particles::forces::mesh::splines::deconvolution;
 use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
 use crate::particles::forces::{Category, StageSetup, Wanted};
 use crate::particles::pass::{Loop, Pass};
 use crate::particles::program::{Sketch, Value};
-use crate::particles::shape::CHARGE;
+use crate::particles::registry::{Slot, TOTALS};
+use crate::particles::shape::{CHARGE, MASS};
 use crate::particles::{Compiled, Settings, System};
 
 pub struct ChargeMesh {
     pub mesh: ParticleMesh,
-    /// A minimisation has none, since it needs the exact gradient of the energy.
-    pub net_force: Option<NetForce>,
+    /// Sums the net force and the total mass. A minimisation has no such pass, since it needs the exact gradient.
+    net_force: Option<Compiled>,
+    /// Where the host leaves those sums. Without slots, the force pass reads them on the device and nothing waits.
+    net_slots: Option<Slot>,
     /// Stores each atom's splines and charge for `spread`.
     place: Compiled,
     spread: MeshTransfer,
@@ -58,14 +64,28 @@ impl ChargeMesh {
             (gradients[0] * slopes[0]).plus(gradients[1], slopes[1]).plus(gradients[2], slopes[2])
                 * -kernel.column(CHARGE)
         };
-        let net_force = (!settings.minimizing).then(|| NetForce::new(system, setup.is_last, force)).transpose()?;
+        let sum_net = |kernel: &Sketch| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
+        let net_force = (!settings.minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
+        // A later stage could overwrite the totals on the device.
+        let net_slots = (system.all_blocks() > 1 || !setup.is_last).then(|| system.registry.allot(&[0.0; 4]));
         let each = Loop::once(&mut system.registry, &|kernel| {
             kernel.add_force(force(kernel), Value::of(1.0));
-            net_force.iter().for_each(|net_force| net_force.subtract(kernel));
+            if net_force.is_some() {
+                let on_device = || kernel.line(TOTALS, Value::of(0.0)).first();
+                let [x, y, z, total_mass] = net_slots.map_or_else(on_device, |slots| kernel.parameters(slots));
+                kernel.add_force(Vector([x, y, z]), -kernel.column(MASS) / total_mass);
+            }
             kernel.add_energy(energy, kernel.column(CHARGE) * kernel.own(gather.table).get(0), 0.5);
         });
         setup.loops.push((Category::Kspace, each));
-        Ok(Self { mesh, net_force, place, spread, gather })
+        Ok(Self { mesh, net_force, net_slots, place, spread, gather })
+    }
+
+    /// Every rank calls this after [`Self::solve`], before a force pass.
+    pub fn sum_net_force(&self, system: &mut System) -> Result<()> {
+        let Some(pass) = self.net_force else { return Ok(()) };
+        let Some(slots) = self.net_slots else { return system.run(pass) };
+        system.totals(pass).map(|totals| system.registry.set(slots, &totals[..4]))
     }
 
     /// Finds the potential and its gradient at each atom. Returns the virial, if that is `wanted`.

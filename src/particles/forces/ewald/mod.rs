@@ -7,7 +7,6 @@
 
 mod accuracy;
 mod charges;
-mod net_force;
 mod waves;
 
 pub use accuracy::{EwaldSum, Method, Reciprocal};
@@ -99,7 +98,7 @@ impl ForceStage for EwaldStage {
     fn run(&mut self, system: &mut System, _: &mut Ghosts, wanted: Wanted) -> Result<()> {
         self.measure(system, wanted)?;
         let Summation::Mesh(charges) = &self.summation else { return Ok(()) };
-        charges.net_force.iter().try_for_each(|net_force| net_force.measure(system))
+        charges.sum_net_force(system)
     }
 
     fn measure(&mut self, system: &mut System, wanted: Wanted) -> Result<()> {

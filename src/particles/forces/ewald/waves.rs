@@ -1,4 +1,5 @@
-//! The plain Ewald sum: every atom meets every wave.
+//! The plain Ewald sum. One pass sums the structure factor S(k) of each wave over the atoms, the host turns that into
+//! the potential, and the force pass sums the waves at each atom.
 
 use super::accuracy::periods;
 use super::{EwaldSum, influence};
@@ -7,56 +8,53 @@ use crate::math::elementary::sin_cos_of_turns;
 use crate::math::{Real, Vector};
 use crate::particles::array::Array;
 use crate::particles::forces::context::{EnergySum, ForceContext};
-use crate::particles::forces::{Category, StageSetup, Wanted};
+use crate::particles::forces::{Category, StageSetup, Wanted, gathered};
 use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Value};
+use crate::particles::program::{Input, Sketch, Value};
 use crate::particles::registry::{COLUMNS, Element, Slot, Table};
 use crate::particles::shape::{CHARGE, POSITION};
 use crate::particles::system::{Compiled, System};
 use std::f64::consts::TAU;
 
-/// A wave vector in turns per length, and the factors of its cosine and sine: first in S(k), then in the potential.
-type Row = [f64; 6];
+/// A wave vector in cycles per length, and the factors of its cosine and sine: first in S(k), and later in the
+/// potential.
+type WaveRow = [f64; 6];
 const FACTORS: usize = 3;
 
 pub struct WaveSum {
     sum: EwaldSum,
-    /// One of each opposite pair, in turns per edge.
+    /// The wave numbers along the cell's edges, with one of each pair k and -k.
     numbers: Vec<[f64; 3]>,
-    rows: Vec<Row>,
-    /// By block.
+    rows: Vec<WaveRow>,
+    /// Each block's copy of the `rows`.
     tables: Vec<Array>,
     table: Table,
+    /// The number of atoms of the block that the `structure` pass runs on.
     atoms: Slot,
     structure: Compiled,
 }
 
 impl WaveSum {
-    /// As in LAMMPS, the waves are those within the `most` along each axis, and no longer than the longest such.
+    /// Also adds the loop that gives an atom its force and its `energy`. As in LAMMPS, the waves are those within the
+    /// `most` along each axis that are no longer than the longest of those three.
     pub fn new(setup: &mut StageSetup, sum: &EwaldSum, most: [usize; 3], energy: EnergySum) -> Result<Self> {
         let system = &mut *setup.system;
         let (cell, [i, j, k]) = (sum.cell, most.map(|most| most as i32));
         let longest = (0..3).map(|axis| most[axis] as f64 / periods(&cell)[axis]).fold(0.0, f64::max);
-        let all = (0..=i)
-            .flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])))
-            .filter(|&number| number > [0; 3]);
+        let all = (0..=i).flat_map(|x| (-j..=j).flat_map(move |y| (-k..=k).map(move |z| [x, y, z])));
         let is_short = |&number: &[f64; 3]| vector(&cell.reciprocal(), number).squared() <= 1.00001 * longest * longest;
-        let numbers: Vec<_> = all.map(|number| number.map(f64::from)).filter(is_short).collect();
+        let half = all.filter(|&number| number > [0; 3]);
+        let numbers: Vec<_> = half.map(|number| number.map(f64::from)).filter(is_short).collect();
 
-        let table = system.registry.table(Element::F64, size_of::<Row>() / size_of::<f64>());
+        let table = system.registry.table(Element::F64, size_of::<WaveRow>() / size_of::<f64>());
         let (atoms, waves) = (system.registry.allot(&[0.0]), system.registry.allot(&[numbers.len() as f64]));
         let over_atoms = Loop::new(Over::Turns(atoms), &|kernel| {
-            let (wave, atom) =
-                (kernel.line(table, kernel.get(Input::Row)), kernel.line(COLUMNS, kernel.get(Input::Label)));
-            let (sin, cos) =
-                sin_cos_of_turns(Vector(wave.first()).dot(Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)))));
+            let (wave, atom) = (kernel.own(table), kernel.line(COLUMNS, kernel.get(Input::Label)));
+            let (sin, cos) = sin_cos_of_turns(wave.vector(0).dot(atom.vector(POSITION)));
             (0..).zip([cos, sin]).for_each(|(number, part)| kernel.add(number, part, atom.get(CHARGE)));
         });
-        let structure = system.compile(Pass::new([&over_atoms], |kernel| {
-            (0..2).for_each(|part| {
-                kernel.line(table, kernel.get(Input::Row)).store(FACTORS + part, kernel.get(Input::Gathered(part)))
-            });
-        }))?;
+        let store = |kernel: &Sketch| kernel.own(table).store_all(FACTORS, gathered::<2>(kernel, 0));
+        let structure = system.compile(Pass::new([&over_atoms], store))?;
         let over_waves = Loop::new(Over::Turns(waves), &|kernel| {
             let ([x, y, z, of_cos, of_sin], charge) =
                 (kernel.line(table, kernel.get(Input::Label)).first(), kernel.column(CHARGE));
@@ -64,13 +62,9 @@ impl WaveSum {
             kernel.add_force(Vector([x, y, z]), charge * Value::of(TAU) * of_cos.mul_add(sin, -of_sin * cos));
             kernel.add_energy(energy, charge * of_cos.mul_add(cos, of_sin * sin), 0.5);
         });
-        let tables = system
-            .machine
-            .devices
-            .iter()
-            .map(|device| Array::new(device, size_of::<Row>(), 1))
-            .collect::<Result<_>>()?;
-        let rows = vec![Row::default(); numbers.len()];
+        let array = |device| Array::new(device, size_of::<WaveRow>(), 1);
+        let tables = system.machine.devices.iter().map(array).collect::<Result<_>>()?;
+        let rows = vec![WaveRow::default(); numbers.len()];
         setup.loops.push((Category::Kspace, over_waves));
         Ok(Self { sum: *sum, numbers, rows, tables, table, atoms, structure })
     }
@@ -79,13 +73,12 @@ impl WaveSum {
         self.numbers.len()
     }
 
-    /// Gives the virial.
+    /// Finds the potential of each wave, and returns the virial.
     pub fn solve(&mut self, system: &mut System, wanted: Wanted) -> Result<[f64; 6]> {
         let (reciprocal, count) = (system.cell().reciprocal(), self.count());
-        self.rows
-            .iter_mut()
-            .zip(&self.numbers)
-            .for_each(|(row, &number)| row[..FACTORS].copy_from_slice(&vector(&reciprocal, number).0));
+        for (row, &number) in self.rows.iter_mut().zip(&self.numbers) {
+            row[..FACTORS].copy_from_slice(&vector(&reciprocal, number).0);
+        }
         self.upload(system)?;
         let mut sums = vec![[0.0; 2]; count];
         for block in 0..self.tables.len() {
@@ -104,10 +97,8 @@ impl WaveSum {
         for (row, [cos, sin]) in self.rows.iter_mut().zip(sums) {
             let (potential, parts) =
                 influence(Vector([row[0], row[1], row[2]]) * TAU, 0.25 / self.sum.splitting.powi(2));
-            virial
-                .iter_mut()
-                .zip(parts)
-                .for_each(|(sum, part)| *sum += 0.5 * strength * potential * (cos * cos + sin * sin) * part);
+            let energy = 0.5 * strength * potential * (cos * cos + sin * sin);
+            virial.iter_mut().zip(parts).for_each(|(sum, part)| *sum += energy * part);
             let factor = strength * potential * if let Wanted::VirialShare(part) = wanted { parts[part] } else { 1.0 };
             (row[FACTORS], row[FACTORS + 1]) = (factor * cos, factor * sin);
         }
@@ -123,6 +114,7 @@ impl WaveSum {
     }
 }
 
+/// The wave vector with these numbers along the edges, in cycles per length.
 fn vector(reciprocal: &[[f64; 3]; 3], number: [f64; 3]) -> Vector<f64> {
     Vector([0, 1, 2].map(|axis| (0..3).map(|edge| number[edge] * reciprocal[edge][axis]).sum()))
 }

@@ -4,7 +4,7 @@ use crate::device::{Extent, Window};
 use crate::domain::Bounds;
 use std::ops::Range;
 
-/// A box of points that may wrap around the mesh, and is no larger than that.
+/// A box of points that may wrap around the mesh, and is no larger than the mesh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Brick {
     pub first: [usize; 3],
@@ -13,15 +13,17 @@ pub struct Brick {
 
 /// A box that lies in one brick and one slab, without wrapping.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
+pub struct BrickPiece {
     pub in_brick: [usize; 3],
     pub in_slab: [usize; 3],
     pub size: [usize; 3],
 }
 
 impl Brick {
-    /// For atoms within `margins` of a box, each of which touches the `order` points at and below it.
-    pub fn around([low, high]: Bounds, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
+    /// The brick of the atoms within `margins` of some fractional `bounds`. Each touches the `order` points at and
+    /// below it.
+    pub fn around(bounds: Bounds, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
+        let [low, high] = bounds;
         let along = |a: usize| {
             let [first, last] =
                 [low[a] - margins[a], high[a] + margins[a]].map(|end| (end * points[a] as f64).floor() as i64);
@@ -32,15 +34,16 @@ impl Brick {
                 (0, points[a])
             }
         };
-        Self { first: [0, 1, 2].map(|a| along(a).0), size: [0, 1, 2].map(|a| along(a).1) }
+        let axes = [0, 1, 2].map(along);
+        Self { first: axes.map(|(first, _)| first), size: axes.map(|(_, size)| size) }
     }
 
     pub fn volume(&self) -> usize {
         self.size.iter().product()
     }
 
-    /// What it has in common with the slab of these z `planes`.
-    pub fn pieces(&self, points: [usize; 3], planes: Range<usize>) -> Vec<Piece> {
+    /// The pieces that the brick has in common with the slab of these z `planes`.
+    pub fn pieces(&self, points: [usize; 3], planes: Range<usize>) -> Vec<BrickPiece> {
         let runs = |a: usize| -> Vec<[usize; 3]> {
             let within = if a == 2 { planes.clone() } else { 0..points[a] };
             let overlap = |turn: usize| {
@@ -55,7 +58,7 @@ impl Brick {
             for y in runs(1) {
                 pieces.extend(runs(0).into_iter().map(|x| {
                     let [in_brick, in_slab, size] = [0, 1, 2].map(|part| [x[part], y[part], z[part]]);
-                    Piece { in_brick, in_slab, size }
+                    BrickPiece { in_brick, in_slab, size }
                 }));
             }
         }
@@ -63,7 +66,7 @@ impl Brick {
     }
 }
 
-impl Piece {
+impl BrickPiece {
     pub fn extent(&self, record: usize) -> Extent {
         [self.size[0] * record, self.size[1], self.size[2]]
     }

@@ -1,6 +1,6 @@
-//! Spreading and gathering on a team of threads.
+//! Spreading and gathering on the CPU's threads. `DEPTH` is the highest derivative plus 1.
 
-use super::stencil::{FIRST_SPLINE, Form, Launch, derivatives, place_of};
+use super::stencil::{FIRST_SPLINE, StencilLaunch, TransferShape, derivatives, place_of};
 use crate::device::host::Team;
 use crate::math::Float;
 use crate::math::real::with_float;
@@ -14,7 +14,9 @@ const SHARE: usize = 64;
 /// Adding this leaves the nearest integer in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
-pub fn run(team: &Team, form: Form, launch: &Launch) {
+/// # Safety
+/// The `launch` must describe host arrays of this `form` that nothing else uses meanwhile. The functions below rely on it.
+pub unsafe fn run(team: &Team, form: TransferShape, launch: &StencilLaunch) {
     let (atoms, planes, threads) = (launch.atoms as usize, launch.size[2] as usize, team.threads());
     with_float!(form.precision, F => if form.spreads {
         // Each thread has planes of its own.
@@ -29,8 +31,8 @@ pub fn run(team: &Team, form: Form, launch: &Launch) {
 /// The indices of an atom's points along one axis, each with its spline and as many derivatives as fill `DEPTH`.
 #[inline(always)]
 fn points<F: Float, const DEPTH: usize>(
-    form: Form,
-    launch: &Launch,
+    form: TransferShape,
+    launch: &StencilLaunch,
     atom: usize,
     axis: usize,
 ) -> [(usize, [f64; DEPTH]); HIGHEST_ORDER] {
@@ -48,13 +50,13 @@ fn points<F: Float, const DEPTH: usize>(
     points
 }
 
-/// For both sets.
+/// Adds `values` times a `factor` to the sums of both sets.
 #[inline(always)]
 fn add(sum: &mut [f64; 2], values: [f64; 2], factor: f64) {
     *sum = [sum[0] + values[0] * factor, sum[1] + values[1] * factor];
 }
 
-fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Range<usize>) {
+fn spread<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLaunch, planes: Range<usize>) {
     let [nx, ny, _] = launch.size.map(|count| count as usize);
     for atom in 0..launch.atoms as usize {
         let zs = points::<F, DEPTH>(form, launch, atom, 2);
@@ -62,8 +64,8 @@ fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Ran
             continue;
         }
         let [xs, ys] = [0, 1].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
-        // SAFETY: as for the stencils.
-        let row = unsafe { Shared::<F>::at(launch.rows).slice(atom * form.width, form.width) };
+        // SAFETY: the table of sources has a row for each atom, which nothing writes meanwhile.
+        let row = unsafe { Shared::<F>::at(launch.rows).slice(atom * form.width(), form.width()) };
         let source = |power| {
             [0, form.sets - 1].map(|set| launch.scale * row[set * derivatives(DEPTH - 1) + place_of(power)].widen())
         };
@@ -102,7 +104,7 @@ fn spread<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, planes: Ran
     }
 }
 
-fn gather<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, atoms: Range<usize>) {
+fn gather<F: Float, const DEPTH: usize>(form: TransferShape, launch: &StencilLaunch, atoms: Range<usize>) {
     let [nx, ny, _] = launch.size.map(|count| count as usize);
     for atom in atoms {
         let [xs, ys, zs] = [0, 1, 2].map(|axis| points::<F, DEPTH>(form, launch, atom, axis));
@@ -125,7 +127,7 @@ fn gather<F: Float, const DEPTH: usize>(form: Form, launch: &Launch, atoms: Rang
             }
         }
         // SAFETY: the table has a row for each atom, and this one is this thread's.
-        let row = unsafe { Shared::<F>::at(launch.rows).slice_mut(atom * form.width, form.width) };
+        let row = unsafe { Shared::<F>::at(launch.rows).slice_mut(atom * form.width(), form.width()) };
         for (set, row) in row.chunks_mut(derivatives(DEPTH - 1)).take(form.sets).enumerate() {
             row.iter_mut().zip(&results).for_each(|(value, result)| *value = F::of(result[set]));
         }

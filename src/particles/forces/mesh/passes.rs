@@ -1,20 +1,21 @@
-//! The arithmetic of particle-mesh Ewald: on an atom and its stencil, and on a point of the mesh.
+//! The traced passes of particle-mesh Ewald: over atoms, over mesh points and over waves.
 
 use super::splines::weights;
-use super::stencil::{FIRST_SPLINE, Form};
+use super::stencil::FIRST_SPLINE;
 use crate::math::{Matrix, Real, Vector};
 use crate::particles::forces::{Wanted, ewald::influence};
 use crate::particles::frame::FRAME;
 use crate::particles::pass::Pass;
-use crate::particles::program::{Input, Sketch, Target, Value, divide, floor};
+use crate::particles::program::{Input, Sketch, Value, divide, floor};
 use crate::particles::registry::{Slot, Table};
 use crate::particles::shape::POSITION;
 use std::f64::consts::TAU;
 
-/// What the programs refer to.
+/// The parameters and tables of those passes.
 #[derive(Clone, Copy)]
-pub struct Names {
-    /// The points, then the source that an integer stands for, the strength and the spread of the kernel.
+pub struct MeshTables {
+    /// The points along each axis, the source that the integer 1 stands for, the factor on the potential, and 1 / 4
+    /// g^2.
     pub constants: Slot,
     /// One row, with the first point and the size of the block's brick.
     pub brick: Table,
@@ -25,22 +26,23 @@ pub struct Names {
     pub arrivals: Table,
     pub waves: Table,
     pub factors: Table,
-    /// By axis, the signed number and the deconvolution of each wave.
+    /// For each axis, the signed number and the deconvolution factor of each wave.
     pub axes: [Table; 3],
 }
 
-impl Names {
+impl MeshTables {
     pub fn gradients(&self, kernel: &Sketch) -> Matrix<Value> {
         let points = kernel.parameters::<3>(self.constants);
         Vector([0, 1, 2].map(|axis| FRAME.reciprocal(kernel)[axis] * points[axis]))
     }
 
-    /// Says by axis whether the stencil lies in the brick.
-    pub fn place(&self, kernel: &Sketch, Form { order, stored, .. }: Form) -> [Value; 3] {
+    /// Stores the atom's first point and its splines along each axis. Says for each axis whether the stencil lies in
+    /// the brick.
+    pub fn place(&self, kernel: &Sketch, order: usize, stored: usize) -> [Value; 3] {
         let (points, brick) =
             (kernel.parameters::<3>(self.constants), kernel.line(self.brick, Value::of(0.0)).first::<6>());
         let (fractional, row) = (FRAME.fractional(kernel, kernel.vector(POSITION)), kernel.own(self.stencils));
-        // It fills up a piece.
+        // This entry is only padding.
         row.store(FIRST_SPLINE - 1, Value::of(0.0));
         [0, 1, 2].map(|a| {
             let (place, further) = (fractional[a] * points[a], Value::of(order as f64 - 1.0));
@@ -64,6 +66,7 @@ impl Names {
         [i + x, j + y, k + z]
     }
 
+    /// The pass that adds a piece of a brick into the slab.
     pub fn add_piece(&self) -> Pass {
         Pass::plain(|kernel| {
             let ([nx, ny], [i, j, k]) = (kernel.parameters(self.constants), self.point(kernel));
@@ -73,7 +76,7 @@ impl Names {
         })
     }
 
-    /// It leaves the integers 0, for the next sources.
+    /// The pass that turns the integers into the transform's input, and clears them for the next sources.
     pub fn to_complex(self) -> Pass {
         Pass::plain(|kernel| {
             let (counts, wave, zero) = (kernel.own(self.counts), kernel.own(self.waves), Value::of(0.0));
@@ -85,7 +88,7 @@ impl Names {
         })
     }
 
-    /// The potential of a wave of size 1, and its parts of the virial.
+    /// The potential of the row's wave for a source of 1, and the factors that turn its energy into its virial.
     fn factor(&self, kernel: &Sketch) -> (Value, [Value; 6]) {
         let ([strength, spread], point, zero) =
             (kernel.parameters(self.constants.plus(4)), self.point(kernel), Value::of(0.0));
@@ -98,10 +101,12 @@ impl Names {
         (Value::select(is_wave, potential * x * y * z * strength / FRAME.volume(kernel), zero), parts)
     }
 
-    pub fn note_factors(&self) -> Pass {
+    pub fn store_factors(&self) -> Pass {
         Pass::plain(|kernel| kernel.own(self.factors).store(0, self.factor(kernel).0))
     }
 
+    /// The pass that turns the spectrum of the sources into that of the potential, and sums the virial if that is
+    /// `wanted`.
     pub fn multiply(&self, wanted: Wanted) -> Pass {
         Pass::plain(|kernel| {
             let (factor, parts) = self.factor(kernel);
@@ -109,11 +114,10 @@ impl Names {
             let [real, imaginary] = line.first();
             if wanted == Wanted::Virial {
                 let energy = Value::of(0.5) * factor * real.mul_add(real, imaginary * imaginary);
-                (0..).zip(parts).for_each(|(number, part)| kernel.put(Target::Sum(number), energy * part));
+                kernel.put_sums(parts.map(|part| energy * part));
             }
             let factor = if let Wanted::VirialShare(part) = wanted { factor * parts[part] } else { factor };
-            line.store(0, real * factor);
-            line.store(1, imaginary * factor);
+            line.store_all(0, [real * factor, imaginary * factor]);
         })
     }
 }

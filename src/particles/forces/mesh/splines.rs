@@ -9,14 +9,14 @@ pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> 
     for degree in 1..order {
         let lower = values;
         let next = |n: usize| {
-            let (before, own) = (n.checked_sub(1).map(|n| lower[n]), lower.get(n).copied());
+            let (before, here) = (n.checked_sub(1).map(|n| lower[n]), lower.get(n).copied());
             if degree + derivative >= order {
-                return before.unwrap_or(R::of(0.0)) - own.unwrap_or(R::of(0.0));
+                return before.unwrap_or(R::of(0.0)) - here.unwrap_or(R::of(0.0));
             }
             let (falling, rising) = (R::of((degree - n) as f64) + fraction, R::of((n + 1) as f64) - fraction);
             R::of(1.0 / degree as f64)
-                * match (before, own) {
-                    (Some(before), Some(own)) => before.mul_add(falling, own * rising),
+                * match (before, here) {
+                    (Some(before), Some(here)) => before.mul_add(falling, here * rising),
                     (Some(before), None) => before * falling,
                     (_, own) => own.expect("there is one") * rising,
                 }
@@ -26,30 +26,30 @@ pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> 
     values
 }
 
-/// What a spline's transform has at the waves that a mesh cannot tell from one, relative to that one.
+/// A spline's Fourier transform at the aliases of one wave, relative to its value at that wave.
 #[derive(Clone, Copy)]
 pub struct Aliases {
-    /// The sum of their squares,
+    /// The sum of their squares.
     pub power: f64,
-    /// and of those times the squared wave number, in turns per spacing.
+    /// The sum of their squares times their squared wave numbers, in cycles per spacing.
     pub slope: f64,
 }
 
 impl Aliases {
-    /// Of a wave of so many `turns` per spacing, at most a half.
-    pub fn of(turns: f64, order: usize) -> Self {
-        let waves = || (1..=8).flat_map(|n| [turns + f64::from(n), turns - f64::from(n)]);
-        let power = |wave: f64| (turns / wave).powi(2 * order as i32);
+    /// The aliases of a wave with this many `cycles` per spacing, at most a half.
+    pub fn of(cycles: f64, order: usize) -> Self {
+        let waves = || (1..=8).flat_map(|n| [cycles + f64::from(n), cycles - f64::from(n)]);
+        let power = |wave: f64| (cycles / wave).powi(2 * order as i32);
         Self { power: waves().map(power).sum(), slope: waves().map(|wave| power(wave) * wave * wave).sum() }
     }
 }
 
 /// The factor on a wave that undoes spreading and interpolation, with the least error in the energy
 /// (Ballenegger and others, J. Chem. Phys. 128, 034109, 2008).
-pub fn deconvolution(turns: f64, order: usize) -> f64 {
-    let angle = std::f64::consts::PI * turns;
-    let inverse = if turns == 0.0 { 1.0 } else { (angle / angle.sin()).powi(2 * order as i32) };
-    inverse / (1.0 + Aliases::of(turns, order).power).powi(2)
+pub fn deconvolution(cycles: f64, order: usize) -> f64 {
+    let angle = std::f64::consts::PI * cycles;
+    let inverse = if cycles == 0.0 { 1.0 } else { (angle / angle.sin()).powi(2 * order as i32) };
+    inverse / (1.0 + Aliases::of(cycles, order).power).powi(2)
 }
 
 #[cfg(test)]

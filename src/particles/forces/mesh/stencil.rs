@@ -1,7 +1,8 @@
-//! Between atoms and the points around them: spreading sources, and gathering the derivatives of a potential.
+//! Transfers between atoms and the mesh points of their stencils: spreading sources, and gathering a potential's
+//! derivatives.
 //!
-//! A source is a sum of derivatives of a spline by the mesh's own coordinates, with the coefficients in the order of
-//! [`powers`]. The derivatives that are gathered come in that order too. A row has those of one set after another.
+//! A source is a sum of derivatives of a spline by the mesh's coordinates, with the coefficients in the order of
+//! [`powers`]. Gathered derivatives come in that order too. An atom's row has those of one set after the other.
 
 use super::cpu;
 use crate::device::{Argument, Device, Kernel, KernelSource};
@@ -16,29 +17,31 @@ use crate::particles::system::System;
 /// and by derivative.
 pub const FIRST_SPLINE: usize = 4;
 
-/// How often each axis is differentiated along, for all derivatives up to the `highest`.
+/// The order of differentiation along each axis, for all derivatives up to the `highest` total order.
 pub fn powers(highest: usize) -> impl Iterator<Item = [usize; 3]> {
     (0..=highest).flat_map(|all| (0..=all).flat_map(move |rest| (0..=rest).map(move |z| [all - rest, rest - z, z])))
 }
 
-/// That of a derivative among the [`powers`].
+/// The index of a derivative among the [`powers`].
 #[inline(always)]
-pub const fn place_of([x, y, z]: [usize; 3]) -> usize {
+pub const fn place_of(power: [usize; 3]) -> usize {
+    let [x, y, z] = power;
     let (all, rest) = (x + y + z, y + z);
     all * (all + 1) * (all + 2) / 6 + rest * (rest + 1) / 2 + z
 }
 
+/// The number of [`powers`].
 #[inline(always)]
 pub const fn derivatives(highest: usize) -> usize {
     place_of([highest + 1, 0, 0])
 }
 
-/// It mirrors `Launch` in `kernels/particles/stencil.cu`.
+/// The arguments of a transfer, which `Launch` in `kernels/particles/stencil.cu` mirrors.
 #[repr(C)]
-pub struct Launch {
+pub struct StencilLaunch {
     pub stencils: usize,
     pub rows: usize,
-    /// Integers to spread on, or complex potentials.
+    /// The address of the integers to spread on, or of the complex potentials.
     pub brick: usize,
     /// The integer for a source of 1.
     pub scale: f64,
@@ -47,23 +50,27 @@ pub struct Launch {
     pub atoms: u32,
 }
 
+/// What the kernel of a transfer is compiled for.
 #[derive(Clone, Copy)]
-pub struct Form {
+pub struct TransferShape {
     pub spreads: bool,
     pub highest: usize,
     pub sets: usize,
     pub precision: Precision,
     pub order: usize,
-    /// The derivatives of each spline that the table of stencils has, with the value.
+    /// How many derivatives of each spline the table of stencils has, counting the value.
     pub stored: usize,
-    /// The integers at a point, and their kind.
+    /// The number of integers at a mesh point, and their type.
     pub counts: usize,
     pub count: Element,
-    /// That of the rows of sources or derivatives.
-    pub width: usize,
 }
 
-impl Form {
+impl TransferShape {
+    /// The entries of an atom's row of sources or derivatives.
+    pub fn width(self) -> usize {
+        self.sets * derivatives(self.highest)
+    }
+
     pub fn stencil_width(self) -> usize {
         FIRST_SPLINE + (3 * self.order * self.stored).next_multiple_of(4)
     }
@@ -76,19 +83,13 @@ impl Form {
             ("ORDER", self.order),
             ("STORED", self.stored),
             ("COUNTS", self.counts),
-            ("WIDTH", self.width),
+            ("WIDTH", self.width()),
             ("FIRST_SPLINE", FIRST_SPLINE),
             ("STENCIL_WIDTH", self.stencil_width()),
         ];
         let [real, count] = [Element::of(self.precision), self.count].map(type_of);
-        assemble(
-            shape,
-            &constants,
-            &format!(
-                "using real = {real};\nusing Count = {count};\n{}",
-                include_str!("../../../../kernels/particles/stencil.cu")
-            ),
-        )
+        let kernel = include_str!("../../../../kernels/particles/stencil.cu");
+        assemble(shape, &constants, &format!("using real = {real};\nusing Count = {count};\n{kernel}"))
     }
 
     fn threads(self, atoms: usize) -> usize {
@@ -100,14 +101,15 @@ impl Form {
 pub struct MeshTransfer {
     /// The sources or the derivatives of each atom.
     pub table: Table,
-    form: Form,
-    /// By block, if it is on a GPU.
+    form: TransferShape,
+    /// The kernel of each block that is on a GPU.
     kernels: Vec<Option<Kernel>>,
 }
 
 impl MeshTransfer {
-    pub(super) fn new(system: &mut System, table: Table, form: Form) -> Result<Self> {
-        let source = form.source(&system.shape);
+    pub(super) fn new(system: &mut System, form: TransferShape) -> Result<Self> {
+        let (table, source) =
+            (system.atom_table(Element::of(form.precision), form.width())?, form.source(&system.shape));
         let kernel = |device: &Device| device.gpu().map(|gpu| Kernel::new(gpu, &source)).transpose();
         let kernels = system.machine.devices.iter().map(kernel).collect::<Result<_>>()?;
         #[cfg(test)]
@@ -115,13 +117,16 @@ impl MeshTransfer {
         Ok(Self { table, form, kernels })
     }
 
-    pub(super) fn run(&self, system: &System, block: usize, launch: &Launch) -> Result<()> {
+    /// # Safety
+    /// The addresses of the `launch` must be those of this block's tables and brick, with the sizes that it states.
+    pub(super) unsafe fn run(&self, system: &System, block: usize, launch: &StencilLaunch) -> Result<()> {
         let Some(kernel) = &self.kernels[block] else {
-            cpu::run(&system.machine.team, self.form, launch);
+            // SAFETY: as the caller says, and on the CPU those arrays are host memory that nothing else uses meanwhile.
+            unsafe { cpu::run(&system.machine.team, self.form, launch) };
             return Ok(());
         };
         let blocks = self.form.threads(launch.atoms as usize).div_ceil(THREADS);
-        // SAFETY: both tables have a row for each atom, and the kernel keeps indices within the brick.
+        // SAFETY: the caller vouches for the addresses, and the kernel keeps its indices within the sizes.
         unsafe { kernel.launch_early(&system.blocks[block].store.stream, blocks, &mut [Argument::of(launch)]) }
     }
 }

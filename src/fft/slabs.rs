@@ -6,20 +6,20 @@ use crate::device::Window;
 use std::ops::Range;
 
 /// Blocks are numbered rank by rank, device by device.
-pub struct Shares {
+pub struct Slabs {
     pub points: [usize; 3],
-    /// By block.
+    /// The rank of each block.
     ranks: Vec<usize>,
     /// The blocks of this rank.
-    pub own: Range<usize>,
+    pub local: Range<usize>,
 }
 
-impl Shares {
+impl Slabs {
     /// `devices` gives the number of each rank's blocks.
     pub fn new(points: [usize; 3], devices: &[usize], rank: usize) -> Self {
         let ranks = devices.iter().enumerate().flat_map(|(rank, &count)| std::iter::repeat_n(rank, count)).collect();
         let first = devices[..rank].iter().sum();
-        Self { points, ranks, own: first..first + devices[rank] }
+        Self { points, ranks, local: first..first + devices[rank] }
     }
 
     pub fn blocks(&self) -> usize {
@@ -37,22 +37,23 @@ impl Shares {
         [0, 1, 2].map(|other| if other == axis { self.range(axis, block).len() } else { self.points[other] })
     }
 
-    /// Those of this rank. Their sites number its meshes first, and then its spectra.
+    /// This rank's transfers in one transpose. Their ends number the rank's meshes first, and then its spectra.
     pub fn transfers(&self, direction: Direction, point_bytes: usize) -> Vec<Transfer> {
-        let (row_pitch, own) = (self.points[0] * point_bytes, &self.own);
+        let (row_pitch, local) = (self.points[0] * point_bytes, &self.local);
         let end = |block: usize, first_site: usize, rows: usize, start: [usize; 3]| {
             let window = Window { offset: 0, row_pitch, layer_pitch: rows * row_pitch }.moved(start);
-            let here = own.contains(&block).then(|| End::Here(Site { block: first_site + block - own.start, window }));
+            let here =
+                local.contains(&block).then(|| End::Here(Site { block: first_site + block - local.start, window }));
             here.unwrap_or(End::Rank(self.ranks[block]))
         };
         let transfer = |(with_planes, with_rows): (usize, usize)| {
             let (planes, rows) = (self.range(2, with_planes), self.range(1, with_rows));
             let mesh = end(with_planes, 0, self.points[1], [0, rows.start, 0]);
-            let spectrum = end(with_rows, own.len(), rows.len(), [0, 0, planes.start]);
+            let spectrum = end(with_rows, local.len(), rows.len(), [0, 0, planes.start]);
             let (from, to) = if direction == Direction::Forward { (mesh, spectrum) } else { (spectrum, mesh) };
             Transfer { from, to, extent: [row_pitch, rows.len(), planes.len()] }
         };
-        let partners = |block| if own.contains(&block) { 0..self.blocks() } else { own.clone() };
+        let partners = |block| if local.contains(&block) { 0..self.blocks() } else { local.clone() };
         let pairs = (0..self.blocks()).flat_map(|block| partners(block).map(move |partner| (block, partner)));
         pairs.map(transfer).filter(|transfer| !transfer.extent.contains(&0)).collect()
     }
