@@ -1,13 +1,34 @@
 //! The error function in three forms, each made for what its user already has and can afford.
 
-use super::chebyshev;
-use super::{Precision, Real};
-use std::f64::consts::FRAC_2_SQRT_PI;
+use super::elementary::exp;
+use super::formula::real::{by_precision, series};
+use super::{Real, chebyshev};
+use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
+
+/// erf(x) for formulas, by Taylor's series, for |x| up to 1/2.
+pub(super) fn small_erf<R: Real>(x: R) -> R {
+    let coefficient = |k: f64| FRAC_2_SQRT_PI / ((2.0 * k + 1.0) * (1..=k as u32).map(f64::from).product::<f64>());
+    x * series(-(x * x), by_precision::<R, _>(12, 6), coefficient)
+}
+
+/// erfc(x) for formulas, from x = 1/2 on. It is `x / pi` times the integral of `exp(-x^2 - s^2) / (x^2 + s^2)` over all
+/// `s`, by the trapezoid rule with steps of `h`, less what the poles add to that rule.
+pub(super) fn large_erfc<R: Real>(x: R) -> R {
+    let (h, terms) = by_precision::<R, _>((0.5, 12), (0.75, 5));
+    // Beyond this the result is 0 in both precisions.
+    let x = R::select(R::of(30.0).less(x), R::of(30.0), x);
+    let (square, one) = (x * x, R::of(1.0));
+    let squares = (1..=terms).rev().map(|k| (f64::from(k) * h).powi(2));
+    let sum = squares.fold(R::of(0.0), |sum, s| sum + R::of(2.0 * (-s).exp()) / (square + R::of(s))) + one / square;
+    let gaussian = exp(-square) * (one - x.mul_add(x, -square));
+    let poles = R::select(x.less(R::of(PI / h)), R::of(2.0) / (exp(x * R::of(TAU / h)) - one), R::of(0.0));
+    (R::of(h / PI) * x * sum).mul_add(gaussian, -poles)
+}
 
 /// erfc(x) for x >= 0, for pairs of multipoles, which need the `gaussian` exp(-x^2) anyway. The remaining factor is t
 /// times a polynomial in t = 1 / (1 + x / 3), fitted up to where erfc is below the rounding error.
 pub fn erfc_from_gaussian<R: Real>(x: R, gaussian: R) -> R {
-    let (largest, tolerance) = if R::precision() == Precision::F64 { (6.0, 1e-15) } else { (4.5, 3e-8) };
+    let (largest, tolerance) = by_precision::<R, _>((6.0, 1e-15), (4.5, 3e-8));
     let half = 0.5 - 0.5 / (1.0 + largest / 3.0);
     let rest = |place: f64| {
         let t = 1.0 - half + half * place;

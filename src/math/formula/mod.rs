@@ -4,7 +4,7 @@ mod evaluate;
 pub mod functions;
 pub mod number;
 mod parse;
-mod real;
+pub(super) mod real;
 pub mod syntax;
 #[cfg(test)]
 mod tests;

@@ -5,8 +5,9 @@
 
 use super::Function;
 use crate::math::elementary::{alternate_terms, exp, exp_pair};
+use crate::math::erf::{large_erfc, small_erf};
 use crate::math::{Precision, Real};
-use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, LOG10_E, PI, SQRT_2, TAU};
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, LOG10_E, PI, SQRT_2};
 
 impl Function {
     /// The function over any `Real`, with the same meaning as [`Function::value`].
@@ -64,7 +65,7 @@ impl Function {
     }
 }
 
-fn by_precision<R: Real, T>(double: T, single: T) -> T {
+pub fn by_precision<R: Real, T>(double: T, single: T) -> T {
     if R::precision() == Precision::F64 { double } else { single }
 }
 
@@ -79,7 +80,7 @@ fn rounded_off<R: Real>(double: f64, rest: f64) -> R {
 }
 
 /// The sum over `k < terms` of `coefficient(k) z^k`.
-fn series<R: Real>(z: R, terms: u32, coefficient: impl Fn(f64) -> f64) -> R {
+pub fn series<R: Real>(z: R, terms: u32, coefficient: impl Fn(f64) -> f64) -> R {
     let term = |k: u32| R::of(coefficient(k.into()));
     (0..terms - 1).rev().fold(term(terms - 1), |sum, k| sum.mul_add(z, term(k)))
 }
@@ -183,26 +184,6 @@ fn sinh<R: Real>(x: R) -> R {
 fn cosh<R: Real>(x: R) -> R {
     let (grown, decayed) = exp_pair(x);
     R::of(0.5) * (grown + decayed)
-}
-
-/// Taylor's series, for sizes up to 1/2.
-fn small_erf<R: Real>(x: R) -> R {
-    let coefficient = |k: f64| FRAC_2_SQRT_PI / ((2.0 * k + 1.0) * (1..=k as u32).map(f64::from).product::<f64>());
-    x * series(-(x * x), by_precision::<R, _>(12, 6), coefficient)
-}
-
-/// From 1/2 on: `x / pi` times the integral of `exp(-x^2 - s^2) / (x^2 + s^2)` over all `s`, by the trapezoid rule
-/// with steps of `h`, less what the poles add to that rule.
-fn large_erfc<R: Real>(x: R) -> R {
-    let (h, terms) = by_precision::<R, _>((0.5, 12), (0.75, 5));
-    // Beyond this the result is 0 in both precisions.
-    let x = R::select(R::of(30.0).less(x), R::of(30.0), x);
-    let (square, one) = (x * x, R::of(1.0));
-    let squares = (1..=terms).rev().map(|k| (f64::from(k) * h).powi(2));
-    let sum = squares.fold(R::of(0.0), |sum, s| sum + R::of(2.0 * (-s).exp()) / (square + R::of(s))) + one / square;
-    let gaussian = exp(-square) * (one - x.mul_add(x, -square));
-    let poles = R::select(x.less(R::of(PI / h)), R::of(2.0) / (exp(x * R::of(TAU / h)) - one), R::of(0.0));
-    (R::of(h / PI) * x * sum).mul_add(gaussian, -poles)
 }
 
 #[cfg(test)]
