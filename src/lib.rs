@@ -1,5 +1,5 @@
-//! Slabwise solves MHD, waves, compressible flow and your own equations on structured grids, across MPI
-//! ranks and their NVIDIA GPUs, or on SIMD threads where there is no GPU.
+//! Slabwise solves MHD, waves, compressible flow and your own equations on structured grids, and runs molecular
+//! dynamics, across MPI ranks and their NVIDIA GPUs, or on SIMD threads where there is no GPU.
 //!
 //! A [`Case`] says what to solve, a [`Communicator`] which processes share the work, and
 //! [`Options`] which devices they use. Together they make a [`Simulation`]:
@@ -24,7 +24,8 @@
 //! The same program runs under `mpirun`, where each rank holds one slab of the grid, and the fields
 //! have the same bits for any number of ranks and devices.
 //!
-//! Molecular dynamics and all output files belong to the program `solver` alone.
+//! A case of molecular dynamics or AMOEBA makes a [`ParticleSimulation`] in the same way. Output files belong to the
+//! program `solver` alone.
 
 #![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
@@ -54,7 +55,7 @@ mod testing;
 mod tinker;
 mod tools;
 
-pub use api::{Case, Halo, Options, Reductions, Simulation};
+pub use api::{Case, Halo, Options, ParticleSimulation, Reductions, Simulation};
 pub use comm::Communicator;
 pub use error::{Error, ErrorKind, Result};
 pub use {mpi, ndarray};

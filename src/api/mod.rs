@@ -3,8 +3,10 @@
 mod case;
 pub mod front_ends;
 mod options;
+mod particles;
 mod simulation;
 
 pub use case::Case;
 pub use options::{Halo, Options};
+pub use particles::ParticleSimulation;
 pub use simulation::{Reductions, Simulation};

@@ -23,6 +23,7 @@ mod random;
 mod resume;
 mod running;
 mod script;
+mod session;
 mod setup;
 pub mod styles;
 mod system;
@@ -33,6 +34,7 @@ mod vocabulary;
 
 pub use interpreter::Interpreter;
 pub use script::Script;
+pub use session::ScriptSession;
 pub use system::{Action, Run, System};
 
 use atoms::Atoms;

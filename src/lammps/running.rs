@@ -2,7 +2,7 @@
 
 use super::formula::Evaluator;
 use super::{Run, System};
-use crate::domain::Machine;
+use crate::domain::{Clock, Machine};
 use crate::error::Result;
 use crate::particles::{Arithmetic, Dynamics, Goal, Group, Lists, Settings};
 use crate::simulation::MdSimulation;
@@ -115,9 +115,21 @@ impl System {
         if setup.has_barostat() { atoms.keep_barostat_cell() } else { Ok(()) }
     }
 
-    /// The first step from `step` on at which a fix needs [`Self::sample`].
-    pub fn next_sample(&self, step: u64) -> u64 {
-        self.setup.fixes.iter().map(|fix| fix.next_sample(step)).min().unwrap_or(u64::MAX)
+    pub fn clock(&self) -> Clock {
+        Clock { step: self.setup.clock.step, time: self.setup.clock.time(), dt: self.setup.clock.dt }
+    }
+
+    /// Whether the thermo table has a row at the present step, even if the run goes on.
+    pub fn has_thermo_row(&self) -> bool {
+        let (clock, every) = (self.setup.clock, self.setup.thermo.every);
+        clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
+    }
+
+    /// The first step after the present one that has a thermo row, or at which a fix needs [`Self::sample`].
+    pub fn next_row_or_sample(&self) -> u64 {
+        let next = self.setup.clock.step + 1;
+        let row = next.checked_next_multiple_of(self.setup.thermo.every).unwrap_or(u64::MAX);
+        self.setup.fixes.iter().map(|fix| fix.next_sample(next)).fold(row, u64::min)
     }
 
     /// Calls the fixes that sample or print at this step.

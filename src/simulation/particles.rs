@@ -3,9 +3,25 @@
 //! LAMMPS scripts and Tinker's commands both drive this type. The front end supplies the force field and the fixes.
 
 use crate::comm::Communicator;
-use crate::domain::Cell;
+use crate::domain::{Cell, Clock};
 use crate::error::Result;
 use crate::particles::{Atom, Dynamics, EnergyVirial, Goal, Group, Minimizer, Roll, Units};
+
+/// A front end's hold on an [`MdSimulation`] that a program steers. Every rank calls the methods. Those without a
+/// comment do what the public `ParticleSimulation` says of its own.
+pub trait MdDriver {
+    /// The atoms, once there is a box.
+    fn md(&self) -> Option<&MdSimulation>;
+    fn md_mut(&mut self) -> Option<&mut MdSimulation>;
+    /// Downloads the atoms and frees the devices, so that the host's atoms can be changed.
+    fn suspend(&mut self) -> Result<()>;
+    fn clock(&self) -> Clock;
+    fn command(&mut self, lines: &str) -> Result<()>;
+    fn step(&mut self, count: u64) -> Result<()>;
+    fn forces(&mut self) -> Result<Vec<[f64; 3]>>;
+    fn thermo(&mut self, name: &str) -> Result<f64>;
+    fn take_output(&mut self) -> String;
+}
 
 /// Atoms that go through any number of runs and minimisations. Every rank calls each method that takes `&mut self`.
 pub struct MdSimulation {

@@ -13,4 +13,5 @@ mod interface;
 mod layers;
 mod leapfrog;
 mod mhd;
+mod particles;
 mod waves;

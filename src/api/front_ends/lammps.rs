@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{Ending, JobContext};
-use crate::lammps::{Action, Interpreter, Run, Script, job};
+use crate::lammps::{Script, ScriptSession, job};
+use crate::simulation::MdDriver;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -56,39 +57,22 @@ impl Input for ScriptCase {
 
     /// Times the first run that has steps.
     fn time_trial(&self, trial: &Trial) -> Result<TrialResult> {
-        let (script, began) = (self.script()?, Instant::now());
-        let machine = Rc::new(Machine::new(trial.comm, trial.placement)?);
-        let mut interpreter = Interpreter::new(&script, trial.comm, self.document.folder())?;
-        let run = reach_run(&mut interpreter, &script, &machine).map_err(|error| error.at(trial.name))?;
-        let system = &mut interpreter.system;
+        let (began, machine) = (Instant::now(), Rc::new(Machine::new(trial.comm, trial.placement)?));
+        let (mut session, steps) =
+            ScriptSession::open(&self.script()?, &machine).map_err(|error| error.at(trial.name))?;
+        let steps = steps.ok_or_else(|| Error::input("the case has no run with steps to time").at(trial.name))?;
         if trial.copies() != [1; 3] {
-            system.replicate(trial.copies())?;
+            session.interpreter.system.replicate(trial.copies())?;
         }
-        let [first, last] = system.setup.clock.span;
-        system.setup.clock.ramp[1] = system.setup.clock.ramp[1].max(first + trial.warm_up_steps + trial.steps);
-        match system.launch(&machine, script.arithmetic, &Run { continues: false, ..run }, None) {
-            Ok(()) => trial.time_atoms(system.dynamics(), began, last - first),
+        match session.start() {
+            Ok(()) => trial.time_atoms(session.interpreter.system.dynamics(), began, steps),
             Err(error) => TrialResult::of_failed_start(error),
         }
     }
-}
 
-/// Carries out all that comes before that run.
-fn reach_run(interpreter: &mut Interpreter, script: &Script, machine: &Rc<Machine>) -> Result<Run> {
-    loop {
-        let action =
-            interpreter.next_action()?.ok_or_else(|| Error::input("the case has no run with steps to time"))?;
-        let (Action::Run(run), system) = (action, &mut interpreter.system) else { continue };
-        if run.goal.is_none() && system.setup.clock.span[1] > system.setup.clock.span[0] {
-            return Ok(run);
-        }
-        system.launch(machine, script.arithmetic, &run, None)?;
-        if let Some(goal) = run.goal {
-            system.start_minimizer(goal)?;
-            while !system.has_run_ended() {
-                system.advance(1)?;
-            }
-        }
-        system.finish_run()?;
+    fn set_up_atoms(&self, machine: &Rc<Machine>) -> Result<Box<dyn MdDriver>> {
+        let (mut session, steps) = ScriptSession::open(&self.script()?, machine)?;
+        steps.map_or(Ok(()), |_| session.start())?;
+        Ok(Box::new(session))
     }
 }

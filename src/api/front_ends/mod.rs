@@ -9,12 +9,15 @@ pub mod trial;
 
 use crate::case;
 use crate::comm::Communicator;
-use crate::error::Result;
+use crate::domain::Machine;
+use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{Ending, JobContext};
+use crate::simulation::MdDriver;
 use serde::Serialize;
 use std::fmt::Display;
+use std::rc::Rc;
 use std::sync::Arc;
 use trial::{Trial, TrialResult};
 
@@ -57,6 +60,11 @@ pub trait Input: Send + Sync {
     /// The case, if it is one for a grid.
     fn grid(&self) -> Option<&case::Case> {
         None
+    }
+
+    /// Sets a case of atoms up for a program to steer.
+    fn set_up_atoms(&self, _: &Rc<Machine>) -> Result<Box<dyn MdDriver>> {
+        Err(Error::input("the case has a grid and no atoms; give it to `Simulation::new`"))
     }
 
     /// Runs the whole job, with its files.

@@ -8,9 +8,10 @@ use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
 use crate::job::{Ending, JobContext};
+use crate::simulation::MdDriver;
 use crate::tinker::case::Recipe;
 use crate::tinker::job;
-use crate::tinker::simulation::AmoebaSimulation;
+use crate::tinker::simulation::{AmoebaSession, AmoebaSimulation};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -21,6 +22,10 @@ pub(super) const FRONT_END: FrontEnd =
 impl Input for Recipe {
     fn document(&self) -> &Document {
         &self.document
+    }
+
+    fn set_up_atoms(&self, machine: &Rc<Machine>) -> Result<Box<dyn MdDriver>> {
+        Ok(Box::new(AmoebaSession::open(self, machine)?))
     }
 
     fn run(&self, context: &JobContext) -> Result<Ending> {

@@ -88,12 +88,6 @@ impl ScriptJob<'_> {
         self.energy.begin_segment(&segment, first_step);
         Ok(segment)
     }
-
-    /// Whether the thermo table has a row at the present step, even if the run goes on.
-    fn has_row(&self) -> bool {
-        let (clock, every) = (self.interpreter.system.setup.clock, self.interpreter.system.setup.thermo.every);
-        clock.step == clock.span[0] || (every > 0 && clock.step.is_multiple_of(every))
-    }
 }
 
 impl Job for ScriptJob<'_> {
@@ -116,8 +110,7 @@ impl Job for ScriptJob<'_> {
     }
 
     fn clock(&self) -> Clock {
-        let clock = &self.interpreter.system.setup.clock;
-        Clock { step: clock.step, time: clock.time(), dt: clock.dt }
+        self.interpreter.system.clock()
     }
 
     fn has_ended(&self) -> bool {
@@ -125,14 +118,14 @@ impl Job for ScriptJob<'_> {
     }
 
     fn observe(&mut self, pause: Pause) -> Result<Option<DriftFailure>> {
-        let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
+        let system = &mut self.interpreter.system;
         if pause.is_new_step {
             if !system.setup.clock.is_minimizing {
                 system.sample()?;
                 self.recorder.print(system.script.files.take_text(), system.setup.clock.totals.steps)?;
             }
             self.recorder.dumps.write_due(system, false)?;
-            if has_row {
+            if system.has_thermo_row() {
                 self.recorder.write_row(system)?;
             }
         }
@@ -160,12 +153,12 @@ impl Job for ScriptJob<'_> {
     }
 
     fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()> {
-        let (has_row, system) = (self.has_row(), &mut self.interpreter.system);
+        let system = &mut self.interpreter.system;
         let ActiveRun { reports, atoms, first_step, began } = std::mem::take(&mut self.run);
         self.energy.end_segment();
         if !is_stopping {
             self.recorder.dumps.write_due(system, system.setup.clock.is_minimizing)?;
-            if !has_row {
+            if !system.has_thermo_row() {
                 self.recorder.write_row(system)?;
             }
         }

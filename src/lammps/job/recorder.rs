@@ -2,7 +2,7 @@
 
 use super::dumps::OpenDumps;
 use crate::case::Checkpoints;
-use crate::domain::{Clock, Machine};
+use crate::domain::Machine;
 use crate::error::Result;
 use crate::job::particles::{EnergyBaseline, ResumeState, State};
 use crate::job::stdout::show;
@@ -123,7 +123,7 @@ impl<'a> ScriptRecorder<'a> {
         self.latest = system.observer().thermo_row()?;
         let clock = system.setup.clock;
         let text = system.setup.thermo.text(&self.latest, clock.step, clock.seconds())?;
-        let now = Clock { step: clock.step, time: clock.time(), dt: clock.dt };
+        let now = system.clock();
         system.comm.on_root(|| {
             self.deliver(TextOutput::everywhere(text), clock.totals.steps)?;
             self.series.iter_mut().try_for_each(|series| series.append_named(now, &self.latest))
@@ -133,9 +133,8 @@ impl<'a> ScriptRecorder<'a> {
     /// The first step after the present one at which something is written.
     pub fn next_step(&self, system: &System) -> u64 {
         let step = system.setup.clock.step;
-        let intervals = self.dumps.intervals().chain([system.setup.thermo.every]);
-        let next = intervals.filter(|&every| every > 0).map(|every| (step + 1).next_multiple_of(every));
-        next.fold(system.next_sample(step + 1), u64::min)
+        let next = self.dumps.intervals().filter(|&every| every > 0).map(|every| (step + 1).next_multiple_of(every));
+        next.fold(system.next_row_or_sample(), u64::min)
     }
 
     /// Enters further input files in the record, which a branch that the dry run did not take may have read.

@@ -23,7 +23,7 @@ pub struct AmoebaCheckpoint {
     /// The steps that the dipole predictor has seen.
     pub(super) predicted: u64,
     /// The state of each fix, such as a thermostat's chain.
-    pub(super) fixes: Vec<Vec<f64>>,
+    fixes: Vec<Vec<f64>>,
 }
 
 impl AmoebaCheckpoint {
@@ -61,7 +61,9 @@ impl AmoebaSimulation {
         };
         // The saved forces, dipoles and thermostats are valid only for the method that made them.
         let saved = (motion.method == method).then_some(&checkpoint);
-        simulation.launch(motion.continued_by(method), saved).map(|()| simulation)
+        simulation
+            .launch(motion.continued_by(method), saved.map_or(&[], |saved| &saved.fixes), saved)
+            .map(|()| simulation)
     }
 
     /// The contents of a checkpoint: the atoms with the history of their dipoles, and all else.

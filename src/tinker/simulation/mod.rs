@@ -2,8 +2,10 @@
 
 mod checkpoint;
 mod measure;
+mod session;
 
 pub use checkpoint::AmoebaCheckpoint;
+pub use session::AmoebaSession;
 
 use crate::domain::{Cell, Clock, Machine};
 use crate::error::{Error, Result};
@@ -82,7 +84,7 @@ pub fn engine_settings(arithmetic: Arithmetic) -> Settings {
 /// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have
 /// gained between steps.
 fn take_steps(dynamics: &mut Dynamics, inertia: Option<(u64, InertiaRemover)>, steps: u64) -> Result<f64> {
-    let (end, work, mut removed) = (dynamics.step() + steps, dynamics.work_of_volume_moves(), 0.0);
+    let (end, work, mut removed) = (dynamics.step().saturating_add(steps), dynamics.work_of_volume_moves(), 0.0);
     if let Some((every, remover)) = inertia {
         for due in ((dynamics.step() + 1).next_multiple_of(every)..=end).step_by(every as usize) {
             dynamics.advance(due - dynamics.step())?;
@@ -144,7 +146,7 @@ impl AmoebaSimulation {
         self.md.atoms_mut().atoms.iter_mut().for_each(|atom| atom.velocity = velocities[atom.id as usize - 1]);
         self.is_fresh = true;
         let first_cell = self.md.atoms().cell;
-        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 }, None)
+        self.launch(Motion { method, step: 0, origin: (0, 0.0), first_cell, since_row: [0; 2], gained: 0.0 }, &[], None)
     }
 
     /// Goes through the minimisation without any output, if there is one, to the start of the dynamics.
@@ -161,11 +163,11 @@ impl AmoebaSimulation {
     /// Goes on from the present positions and velocities by another method.
     pub fn switch_to(&mut self, method: Method) -> Result<()> {
         self.md.current_atoms()?;
-        self.launch(self.motion.expect("the dynamics has started").continued_by(method), None)
+        self.launch(self.motion.expect("the dynamics has started").continued_by(method), &[], None)
     }
 
-    /// Sets the devices up for `motion`. A resumed run has its `checkpoint`.
-    fn launch(&mut self, motion: Motion, checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
+    /// Sets the devices up for `motion`, with fixes that go on from `fix_states`. A resumed run has its `checkpoint`.
+    fn launch(&mut self, motion: Motion, fix_states: &[Vec<f64>], checkpoint: Option<&AmoebaCheckpoint>) -> Result<()> {
         let (Motion { method, step, .. }, setup) = (motion, &self.setup);
         self.motion = Some(motion);
         self.last = motion.last_step(setup).max(step);
@@ -180,8 +182,7 @@ impl AmoebaSimulation {
             ..engine_settings(setup.arithmetic)
         };
         let mut fixes = method.fixes(setup.constraints());
-        let states = checkpoint.iter().flat_map(|checkpoint| &checkpoint.fixes);
-        fixes.iter_mut().zip(states).for_each(|(fix, state)| fix.restore(state));
+        fixes.iter_mut().zip(fix_states).for_each(|(fix, state)| fix.restore(state));
         let predicted = checkpoint.map_or(0, |checkpoint| checkpoint.predicted);
         self.md.start(|atoms| amoeba::start(&self.machine, &setup.model, &settings, atoms, predicted, fixes))?;
         self.md.atoms_mut().columns.clear();

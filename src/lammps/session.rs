@@ -1,0 +1,221 @@
+//! A script under a program's control: the program gives further commands and asks for steps, and no file is written.
+
+use super::clock::LAST_STEP;
+use super::{Action, Interpreter, Run, Script, System, TextOutput};
+use crate::domain::{Clock, Machine};
+use crate::error::{Error, Result};
+use crate::particles::Arithmetic;
+use crate::simulation::{MdDriver, MdSimulation};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+/// Steps that are asked for outside a command belong to an open run, which has no last step. The next command ends it.
+pub struct ScriptSession {
+    pub interpreter: Interpreter,
+    machine: Rc<Machine>,
+    arithmetic: Arithmetic,
+    /// The steps between which the script's first run would have ramped its fixes. Open runs take them over.
+    ramp: Option<[u64; 2]>,
+    /// The step of the present run's latest thermo row, once its table has begun.
+    latest_row: Option<u64>,
+    /// What a job would have printed on the screen.
+    output: String,
+}
+
+impl ScriptSession {
+    /// Carries `script` out as far as its first run with steps, and returns the number of those steps if there is one.
+    pub fn open(script: &Script, machine: &Rc<Machine>) -> Result<(Self, Option<u64>)> {
+        let interpreter = Interpreter::new(script, &machine.comm, &Path::new("out").join(&script.name))?;
+        let (machine, arithmetic) = (machine.clone(), script.arithmetic);
+        let mut session =
+            Self { interpreter, machine, arithmetic, ramp: None, latest_row: None, output: String::new() };
+        let mut steps = None;
+        while let Some(run) = session.next_run()? {
+            let clock = session.system().setup.clock;
+            if run.goal.is_none() && clock.span[1] > clock.step {
+                (steps, session.ramp) = (Some(clock.span[1] - clock.step), Some(clock.ramp));
+                break;
+            }
+            session.carry_out(&run)?;
+        }
+        session.system().setup.dumps.clear();
+        for path in std::mem::take(&mut session.system().script.files.outputs) {
+            session.output += &format!("{} is not written\n", path.display());
+        }
+        Ok((session, steps))
+    }
+
+    /// Begins an open run, unless one is under way.
+    pub fn start(&mut self) -> Result<()> {
+        if self.is_running() {
+            return Ok(());
+        }
+        self.interpreter.replace_text("step", &format!("run {LAST_STEP} upto"))?;
+        let run = self.next_run()?.expect("the command is a run");
+        let system = &mut self.interpreter.system;
+        system.setup.clock.ramp = self.ramp.unwrap_or([system.setup.clock.step; 2]);
+        system.launch(&self.machine, self.arithmetic, &run, None)
+    }
+
+    fn system(&mut self) -> &mut System {
+        &mut self.interpreter.system
+    }
+
+    fn is_running(&self) -> bool {
+        self.md().is_some_and(MdSimulation::is_running)
+    }
+
+    /// Carries commands out until one is a run or a minimisation. What they would write to files is dropped.
+    fn next_run(&mut self) -> Result<Option<Run>> {
+        loop {
+            match self.interpreter.next_action()? {
+                Some(Action::Run(run)) => return Ok(Some(run)),
+                Some(Action::Text(texts)) => self.keep(texts),
+                Some(Action::WriteDump(_) | Action::WriteData { .. }) => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    fn keep(&mut self, texts: Vec<TextOutput>) {
+        for text in texts {
+            if let TextOutput::Print { text, on_screen: true, .. } = text {
+                self.output += &text;
+            }
+        }
+    }
+
+    /// Takes a `run` or a `minimize` from its launch to its end.
+    fn carry_out(&mut self, run: &Run) -> Result<()> {
+        let system = &mut self.interpreter.system;
+        let launched = system.launch(&self.machine, self.arithmetic, run, None);
+        launched
+            .and_then(|()| run.goal.map_or(Ok(()), |goal| system.start_minimizer(goal)))
+            .and_then(|()| self.advance_to(u64::MAX))
+            .and_then(|()| self.end_run())
+            .map_err(|error| error.at_place(&self.interpreter.place))
+    }
+
+    /// Advances the present run to the step `end`, or to its own end if that comes first.
+    fn advance_to(&mut self, end: u64) -> Result<()> {
+        if self.latest_row.is_none() {
+            self.output += &self.interpreter.system.setup.thermo_header();
+            self.observe()?;
+        }
+        loop {
+            let system = self.system();
+            let clock = system.setup.clock;
+            if clock.step >= end || system.has_run_ended() {
+                return Ok(());
+            }
+            system.advance(system.next_row_or_sample().min(end).min(clock.span[1]) - clock.step)?;
+            self.observe()?;
+        }
+    }
+
+    /// Lets the fixes sample the present step, and adds a row to the thermo table if the step has one.
+    fn observe(&mut self) -> Result<()> {
+        let system = self.system();
+        if !system.setup.clock.is_minimizing {
+            system.sample()?;
+        }
+        let (texts, has_row) = (system.script.files.take_text(), system.has_thermo_row());
+        self.keep(texts);
+        if has_row { self.add_row() } else { Ok(()) }
+    }
+
+    fn add_row(&mut self) -> Result<()> {
+        let system = &mut self.interpreter.system;
+        let (row, clock) = (system.observer().thermo_row()?, system.setup.clock);
+        self.output += &system.setup.thermo.text(&row, clock.step, clock.seconds())?;
+        self.latest_row = Some(clock.step);
+        Ok(())
+    }
+
+    /// Ends the present run, if there is one, with the last row of its table.
+    fn end_run(&mut self) -> Result<()> {
+        if self.is_running() {
+            if self.latest_row.is_some_and(|step| step != self.clock().step) {
+                self.add_row()?;
+            }
+            self.system().finish_run()?;
+        }
+        self.latest_row = None;
+        // No checkpoint will need the journal, which would grow with every call.
+        self.system().atoms.journal().map(std::mem::take);
+        Ok(())
+    }
+
+    /// Takes the atoms off the devices after a failure, so that they can be set anew.
+    fn abandon_run(&mut self) {
+        // If even the download fails, the host keeps the atoms that it has.
+        let _ = self.system().atoms.current();
+        self.system().atoms.invalidate_forces();
+        self.latest_row = None;
+    }
+
+    fn carry_out_all(&mut self) -> Result<()> {
+        while let Some(run) = self.next_run()? {
+            self.carry_out(&run)?;
+        }
+        // The dry run may not have taken the same branches.
+        refuse_files(&self.system().script.files.outputs)
+    }
+}
+
+fn refuse_files(outputs: &BTreeSet<PathBuf>) -> Result<()> {
+    let refusal = |path: &PathBuf| Error::input("a simulation writes no files; `solver` does").at(path.display());
+    outputs.first().map(refusal).map_or(Ok(()), Err)
+}
+
+impl MdDriver for ScriptSession {
+    fn md(&self) -> Option<&MdSimulation> {
+        self.interpreter.system.atoms.simulation()
+    }
+
+    fn md_mut(&mut self) -> Option<&mut MdSimulation> {
+        self.system().atoms.simulation_mut()
+    }
+
+    fn clock(&self) -> Clock {
+        self.interpreter.system.clock()
+    }
+
+    /// A dry run finds most mistakes while the open run can still go on. A later failure is undone from a copy.
+    fn command(&mut self, lines: &str) -> Result<()> {
+        self.interpreter.replace_text("command", lines)?;
+        refuse_files(&self.interpreter.dry_run(None)?.outputs)?;
+        self.end_run().inspect_err(|_| self.abandon_run())?;
+        let (before, printed) = (self.interpreter.clone(), self.output.len());
+        self.carry_out_all().inspect_err(|_| {
+            (self.interpreter, self.latest_row) = (before, None);
+            self.output.truncate(printed);
+        })
+    }
+
+    fn step(&mut self, count: u64) -> Result<()> {
+        self.start()?;
+        self.advance_to(self.clock().step.saturating_add(count)).inspect_err(|_| self.abandon_run())
+    }
+
+    fn suspend(&mut self) -> Result<()> {
+        self.end_run().inspect_err(|_| self.abandon_run())?;
+        self.system().atoms.invalidate_forces();
+        Ok(())
+    }
+
+    fn forces(&mut self) -> Result<Vec<[f64; 3]>> {
+        self.start()?;
+        self.system().simulation().gather(|_, atom| atom.force)
+    }
+
+    fn thermo(&mut self, name: &str) -> Result<f64> {
+        self.start()?;
+        self.system().observer().scalar(name)
+    }
+
+    fn take_output(&mut self) -> String {
+        std::mem::take(&mut self.output)
+    }
+}
