@@ -1,4 +1,4 @@
-//! `solver bench`.
+//! `solver bench`: measures the speed of fixed workloads.
 
 use super::console::{print, print_once};
 use super::placement::PlacementArguments;

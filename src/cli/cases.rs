@@ -1,4 +1,4 @@
-//! `solver cases`.
+//! `solver cases`: lists the built-in cases, or prints one.
 
 use super::console::print;
 use crate::case::{BUILTINS, builtin};

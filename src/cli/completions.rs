@@ -1,4 +1,4 @@
-//! `solver completions`.
+//! `solver completions`: prints the script by which a shell completes commands and options.
 
 use crate::error::Result;
 use crate::job::stdout::delivered;
@@ -12,7 +12,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments, mut definition: clap::Command) -> Result<()> {
-    // The generator panics if it cannot write, so it gets no pipe.
+    // The generator panics if it cannot write, so it writes to memory and not to a pipe.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut definition, "solver", &mut script);
     delivered(io::stdout().write_all(&script))

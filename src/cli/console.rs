@@ -3,13 +3,12 @@
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::job::stdout::delivered;
-use serde::Serialize;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::{ExitCode, Termination};
 use tracing::level_filters::LevelFilter;
 
-/// Rank 0 alone logs, at the level that `SLABWISE_LOG` names.
+/// Starts the log. Only rank 0 logs, at the level that `SLABWISE_LOG` names.
 pub fn start_log(rank: usize) {
     if rank == 0 {
         let level =
@@ -31,12 +30,6 @@ pub fn print_once(comm: &Communicator, text: impl Display) -> Result<()> {
     comm.on_root(|| print(text))
 }
 
-/// Prints a report from rank 0, as JSON or for people. Every rank calls this.
-pub fn print_report(comm: &Communicator, report: &(impl Serialize + Display), is_json: bool) -> Result<()> {
-    let json = || serde_json::to_string_pretty(report).expect("a report is plain data");
-    print_once(comm, if is_json { json() } else { report.to_string() })
-}
-
 /// The exit code of a result. Rank 0 prints its error.
 pub fn conclude(result: Result<impl Termination>, rank: usize) -> ExitCode {
     let error = match result {
@@ -44,7 +37,7 @@ pub fn conclude(result: Result<impl Termination>, rank: usize) -> ExitCode {
         Err(error) => error,
     };
     if rank == 0 {
-        // In one write, so that a launcher's own lines cannot split it.
+        // The line goes out in one write, so that a launcher's own lines cannot split it.
         let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
     }
     error.exit_code().into()

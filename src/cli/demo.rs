@@ -3,7 +3,7 @@
 use crate::case::Source;
 use crate::device::selection::Request;
 
-/// Each rank gets one period of the flow, with layers enough for the GPUs of a node.
+/// The demo's case. Each rank gets one period of the flow along z, with enough planes for the GPUs of a node.
 pub fn source(ranks: usize, devices: &Request) -> Source {
     const SIDE: usize = 32;
     const LAYERS_PER_DEVICE: usize = 4;

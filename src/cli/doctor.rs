@@ -1,6 +1,6 @@
-//! `solver doctor`.
+//! `solver doctor`: examines MPI, the GPUs and the links between them.
 
-use super::console::print_report;
+use super::console::print_once;
 use super::placement::PlacementArguments;
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
@@ -17,6 +17,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, comm: &Communicator) -> Result<()> {
     let examination = examine(comm, &arguments.placement.apply(comm)?)?;
-    print_report(comm, &examination, arguments.json)?;
+    let json = || serde_json::to_string_pretty(&examination).expect("an examination is plain data");
+    print_once(comm, if arguments.json { json() } else { examination.to_string() })?;
     examination.error.map_or(Ok(()), |cause| Err(Error::system(cause)))
 }

@@ -1,4 +1,4 @@
-//! The options that LAMMPS has, which start with one dash.
+//! The command-line options of LAMMPS, which start with one dash.
 
 use crate::api::front_ends::{self, Input};
 use crate::case::Source;
@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// They choose an accelerator package, or concern its messages.
+/// The options that are ignored. They choose an accelerator package, or concern the messages of LAMMPS.
 const PASSED_OVER: [&str; 10] =
     ["-sf", "-suffix", "-pk", "-package", "-k", "-kokkos", "-nc", "-nocite", "-nb", "-nonbuf"];
 
@@ -38,15 +38,15 @@ impl ScriptArguments {
         let pairs: Vec<_> = self.variables.chunks(2).map(<[_]>::to_vec).collect();
         let variables = (!pairs.is_empty()).then(|| format!("script.variables={}", toml::Value::from(pairs)));
         let log = self.log.as_deref().map(|name| format!("script.log={}", toml::Value::from(name)));
-        let own: Vec<_> = variables.into_iter().chain(log).collect();
-        if !own.is_empty() && !source.is_script() {
+        let settings: Vec<_> = variables.into_iter().chain(log).collect();
+        if !settings.is_empty() && !source.is_script() {
             return Err(Error::input("-var and -log are for LAMMPS scripts; a case file takes --set"));
         }
-        front_ends::read(source.document(&[overrides, &own].concat())?, &self.passed_over)
+        front_ends::read(source.document(&[overrides, &settings].concat())?, &self.passed_over)
     }
 }
 
-/// The command line, with those options as `clap` reads them.
+/// Rewrites the options of LAMMPS in a command line into the form that `clap` reads.
 pub fn respelt(given: Vec<OsString>) -> Vec<OsString> {
     // Without -in, the word after the value of a variable is the case.
     let most_values = if given.iter().any(|word| word == "-in" || word == "-i") { usize::MAX } else { 1 };

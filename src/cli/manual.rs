@@ -1,4 +1,4 @@
-//! `solver manual`.
+//! `solver manual`: makes man pages from the definitions of the commands.
 
 use crate::error::{Context, Result};
 use crate::job::stdout::delivered;

@@ -1,4 +1,7 @@
 //! The command line of `solver`, with one file per subcommand.
+//!
+//! [`main`] parses the arguments, and starts a subcommand on all ranks or on the first alone. `run.rs` reads a case and
+//! hands it to [`job::run`](crate::job::run), which is the place to go on reading.
 
 mod bench;
 mod cases;
@@ -68,7 +71,7 @@ enum Command {
     Manual(manual::Arguments),
 }
 
-/// The whole program, as built from `commit`.
+/// Runs the whole program. `--version` names the `commit` that it was built from.
 pub fn main(commit: &str) -> ExitCode {
     let version: &str = format!("{VERSION} (commit {commit}, {})", comm::library()).leak();
     let definition = || CommandLine::command().version(version);
@@ -76,26 +79,26 @@ pub fn main(commit: &str) -> ExitCode {
     let matches = definition().try_get_matches_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given)));
     let command = match matches.and_then(|matches| CommandLine::from_arg_matches(&matches)) {
         Ok(CommandLine { command, run }) => command.unwrap_or(Command::Run(run)),
-        Err(mistake) if mistake.use_stderr() => return together(|_| Err::<(), _>(usage_error(&mistake))),
-        Err(help) => return alone(|| delivered(help.print())),
+        Err(mistake) if mistake.use_stderr() => return on_all_ranks(|_| Err::<(), _>(usage_error(&mistake))),
+        Err(help) => return on_first_rank(|| delivered(help.print())),
     };
     match command {
         Command::Run(arguments) => run::main(&arguments),
-        Command::Analyze(arguments) => together(|comm| tinker::analyze(&arguments, comm)),
+        Command::Analyze(arguments) => on_all_ranks(|comm| tinker::analyze(&arguments, comm)),
         Command::Dynamic(arguments) => tinker::dynamic(&arguments),
         Command::Minimize(arguments) => tinker::minimize(&arguments),
-        Command::Cases(arguments) => alone(|| cases::main(&arguments)),
-        Command::Plan(arguments) if arguments.measure => together(|comm| plan::main(&arguments, comm)),
-        Command::Plan(arguments) => alone(|| plan::main(&arguments, &Communicator::single())),
-        Command::Doctor(arguments) => together(|comm| doctor::main(&arguments, comm)),
-        Command::Bench(arguments) if arguments.list => alone(bench::list),
-        Command::Bench(arguments) => together(|comm| bench::main(&arguments, comm)),
-        Command::Scale(arguments) => alone(|| scale::main(&arguments)),
-        Command::Trial(arguments) => together(|comm| scale::trial(&arguments, comm)),
-        Command::Report(arguments) => alone(|| report::main(&arguments)),
-        Command::Verify(arguments) => together(|comm| verify::main(&arguments, comm)),
-        Command::Completions(arguments) => alone(|| completions::main(&arguments, definition())),
-        Command::Manual(arguments) => alone(|| manual::main(&arguments, definition().version(VERSION))),
+        Command::Cases(arguments) => on_first_rank(|| cases::main(&arguments)),
+        Command::Plan(arguments) if arguments.measure => on_all_ranks(|comm| plan::main(&arguments, comm)),
+        Command::Plan(arguments) => on_first_rank(|| plan::main(&arguments, &Communicator::single())),
+        Command::Doctor(arguments) => on_all_ranks(|comm| doctor::main(&arguments, comm)),
+        Command::Bench(arguments) if arguments.list => on_first_rank(bench::list),
+        Command::Bench(arguments) => on_all_ranks(|comm| bench::main(&arguments, comm)),
+        Command::Scale(arguments) => on_first_rank(|| scale::main(&arguments)),
+        Command::Trial(arguments) => on_all_ranks(|comm| scale::trial(&arguments, comm)),
+        Command::Report(arguments) => on_first_rank(|| report::main(&arguments)),
+        Command::Verify(arguments) => on_all_ranks(|comm| verify::main(&arguments, comm)),
+        Command::Completions(arguments) => on_first_rank(|| completions::main(&arguments, definition())),
+        Command::Manual(arguments) => on_first_rank(|| manual::main(&arguments, definition().version(VERSION))),
     }
 }
 
@@ -103,8 +106,8 @@ fn usage_error(mistake: &clap::Error) -> Error {
     Error::input(mistake.to_string().trim_start_matches("error: ").trim_end())
 }
 
-/// Runs a command on all ranks, which must come to the same result.
-fn together<T: Termination>(command: impl FnOnce(&Communicator) -> Result<T>) -> ExitCode {
+/// Starts MPI and runs a command on all ranks, which must come to the same result.
+fn on_all_ranks<T: Termination>(command: impl FnOnce(&Communicator) -> Result<T>) -> ExitCode {
     let comm = match Communicator::world() {
         Ok(comm) => comm,
         Err(error) => return console::conclude(Err::<(), _>(error), 0),
@@ -117,7 +120,7 @@ fn together<T: Termination>(command: impl FnOnce(&Communicator) -> Result<T>) ->
 }
 
 /// Runs a command that needs no MPI. Under a launcher, the ranks after the first have nothing to do.
-fn alone(command: impl FnOnce() -> Result<()>) -> ExitCode {
+fn on_first_rank(command: impl FnOnce() -> Result<()>) -> ExitCode {
     if launcher_rank() > 0 {
         return ExitCode::SUCCESS;
     }

@@ -6,6 +6,9 @@ use crate::domain::Placement;
 use crate::error::Result;
 use std::time::Duration;
 
+/// The most ranks or devices that an option may name, which is far more than any machine has.
+pub const MOST_DEVICES: usize = 1 << 20;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Placement (changes no result)")]
 pub struct PlacementArguments {
@@ -33,6 +36,12 @@ impl PlacementArguments {
         let (devices, threads, halo) = (self.devices.clone(), self.threads, self.halo);
         comm.agree(Options { devices, threads, halo, overlap: !self.no_overlap }.placement())
     }
+}
+
+/// Reads a number of ranks or devices.
+pub fn count(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=MOST_DEVICES).contains(count));
+    count.ok_or_else(|| format!("give a whole number from 1 to {MOST_DEVICES}"))
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {

@@ -1,17 +1,13 @@
-//! `solver plan`.
+//! `solver plan`: shows what a case would need on some cluster, without running it.
 
 use super::console::print_once;
 use super::lammps::ScriptArguments;
-use super::placement::PlacementArguments;
+use super::placement::{MOST_DEVICES, PlacementArguments, count};
 use crate::comm::{Communicator, Route};
 use crate::error::{Error, Result};
 use crate::job::grid::plan::Cluster;
 use crate::tools::plan::measured;
-use clap::builder::RangedU64ValueParser;
 use std::path::PathBuf;
-
-/// Far more than any machine has.
-const MOST_DEVICES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,13 +15,13 @@ pub struct Arguments {
     #[arg(required_unless_present = "script", conflicts_with = "script")]
     case: Option<PathBuf>,
     /// The number of MPI ranks
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count())]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count)]
     ranks: usize,
     /// The number of GPUs or CPU blocks that each rank has
-    #[arg(long, value_name = "G", default_value = "1", value_parser = count())]
+    #[arg(long, value_name = "G", default_value = "1", value_parser = count)]
     devices_per_rank: usize,
     /// The number of ranks on each node
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count())]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count)]
     ranks_per_node: usize,
     /// Override one key of the case; repeatable
     #[arg(long = "set", value_name = "TABLE.KEY=VALUE")]
@@ -34,7 +30,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Network cards on each node [default: one per device]
-    #[arg(long, value_name = "N", value_parser = count(), help_heading = "Prediction")]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Prediction")]
     cards_per_node: Option<usize>,
     /// GB/s that one card carries in each direction [default: 25]
     #[arg(long, value_name = "GB/S", value_parser = rate, help_heading = "Prediction")]
@@ -52,10 +48,6 @@ pub struct Arguments {
     lammps: ScriptArguments,
     #[command(flatten)]
     placement: PlacementArguments,
-}
-
-fn count() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=MOST_DEVICES as u64)
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {

@@ -1,4 +1,4 @@
-//! `solver report`.
+//! `solver report`: writes a page of plots about a run or a scaling study.
 
 use super::console::print;
 use crate::error::Result;

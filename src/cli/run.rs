@@ -1,4 +1,4 @@
-//! `solver run`.
+//! `solver run`, and the options and the start of a job, which `solver dynamic` and `solver minimize` share.
 
 use super::lammps::ScriptArguments;
 use super::placement::PlacementArguments;
@@ -10,7 +10,7 @@ use crate::domain::Placement;
 use crate::error::{Error, Result};
 use crate::input::duration::duration;
 use crate::job::trace::traced;
-use crate::job::{Ending, JobContext, Limits, Signals, StopReason};
+use crate::job::{JobContext, Limits, Signals, StopReason, Summary};
 use crate::output::{Destination, Earlier, names};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -29,7 +29,7 @@ pub struct Arguments {
     lammps: ScriptArguments,
 }
 
-/// Those of every command that leaves results in a folder.
+/// The options of every command that leaves results in a folder.
 #[derive(clap::Args)]
 pub struct JobArguments {
     /// The folder for the results [default: out/<case name>; with --resume and a run's case.toml, that run's]
@@ -54,10 +54,11 @@ pub struct JobArguments {
     placement: PlacementArguments,
 }
 
-/// `EX_TEMPFAIL` of sysexits.h: try again later.
+/// The exit code of a job that has stopped early. It is `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
-/// A case, and its folder if that is not the usual one: that of the run whose own copy it is, or of a later stage.
+/// A case, and its output folder if that is not `out/NAME`: the folder that the case file lies in, or that of a later
+/// stage.
 type Found = (Arc<dyn Input>, Option<PathBuf>);
 
 pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
@@ -80,7 +81,8 @@ pub fn main(Arguments { case, job, lammps }: &Arguments) -> ExitCode {
     )
 }
 
-/// Tasks that MPI has not joined cannot wait for the first to speak, except by the clock.
+/// Reports that MPI has not joined the launcher's tasks. Without MPI the others can only wait a second for the first to
+/// print.
 fn refuse_unjoined(error: Error) -> ExitCode {
     if launcher_rank() > 0 {
         std::thread::sleep(Duration::from_secs(1));
@@ -89,7 +91,8 @@ fn refuse_unjoined(error: Error) -> ExitCode {
 }
 
 impl JobArguments {
-    /// Runs the case that every rank will `find`. One that `is_demo` has no folder unless it is given one.
+    /// Runs the job of the case that every rank will `find`. A job that `is_demo` has no folder unless `--output` gives
+    /// it one.
     pub fn run(
         &self,
         is_demo: impl FnOnce(&Communicator) -> Result<bool>,
@@ -99,7 +102,7 @@ impl JobArguments {
         if let Err(error) = check_launcher() {
             return refuse_unjoined(error);
         }
-        super::together(|comm| {
+        super::on_all_ranks(|comm| {
             if let Err(error) = comm.check_joined() {
                 return Ok(refuse_unjoined(error));
             }
@@ -137,22 +140,21 @@ impl JobArguments {
         };
         let destination = folder.map(|path| earlier(&path).map(|earlier| Destination { path, earlier })).transpose()?;
         let context = JobContext { comm, placement, destination: destination.as_ref(), limits };
-        let ending = traced(self.trace.as_deref(), comm, || input.run(&context))?;
+        let summary = traced(self.trace.as_deref(), comm, || input.run(&context))?;
 
         let folder = destination.as_ref().map(|destination| destination.path.as_path());
-        console::print_once(comm, last_line(&ending, folder))?;
-        Ok(if ending.stop.is_some() { STOPPED.into() } else { ExitCode::SUCCESS })
+        console::print_once(comm, last_line(&summary, folder))?;
+        Ok(if summary.stopped_by.is_some() { STOPPED.into() } else { ExitCode::SUCCESS })
     }
 }
 
-fn last_line(Ending { step, time, has_run, stop, diagnostics, .. }: &Ending, folder: Option<&Path>) -> String {
-    let finished = if *has_run { "finished" } else { "already finished" };
-    let state = stop.map_or(finished.into(), |reason| format!("stopped by {}", reason.name()));
-    let rest = folder.map_or_else(|| demo::results(diagnostics), |own| format!("results are in {}", own.display()));
-    let advice = match stop {
+fn last_line(Summary { status, stopped_by, steps, time, diagnostics, .. }: &Summary, folder: Option<&Path>) -> String {
+    let state = stopped_by.map_or(status.to_string(), |reason| format!("stopped by {}", reason.name()));
+    let rest = folder.map_or_else(|| demo::results(diagnostics), |path| format!("results are in {}", path.display()));
+    let advice = match stopped_by {
         Some(StopReason::StopFile) => format!("; remove {} there, and go on with --resume", names::STOP),
         Some(_) => "; go on with --resume".into(),
         None => String::new(),
     };
-    format!("{state} at step {step}, time {time}; {rest}{advice}")
+    format!("{state} at step {steps}, time {time}; {rest}{advice}")
 }

@@ -2,6 +2,7 @@
 
 use super::console::print;
 use super::lammps::ScriptArguments;
+use super::placement::count;
 use crate::comm::Communicator;
 use crate::device::host;
 use crate::device::selection::Request;
@@ -10,8 +11,6 @@ use crate::tools::scale::{Campaign, Launcher, Mode, Settings, Study, Template, V
 use clap::builder::RangedU64ValueParser;
 use std::path::{Path, PathBuf};
 use tracing::{info, warn};
-
-const MOST_RANKS: usize = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("mode").required(true)))]
@@ -84,11 +83,6 @@ pub struct TrialArguments {
     devices: Option<String>,
 }
 
-fn count(text: &str) -> Result<usize, String> {
-    let count = text.trim().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));
-    count.ok_or_else(|| format!("give a whole number from 1 to {MOST_RANKS}"))
-}
-
 pub fn main(arguments: &Arguments) -> Result<()> {
     let campaign = arguments.campaign()?;
     let study = &campaign.study;
@@ -119,7 +113,7 @@ impl Arguments {
         let case = self.lammps.input(self.lammps.source(self.case.as_deref())?, &self.overrides)?;
         case.warnings().iter().for_each(|warning| warn!("{warning}"));
         let mut counts = self.ranks.clone();
-        counts.sort();
+        counts.sort_unstable();
         counts.dedup();
 
         let plugin = std::env::var("SLURM_MPI_TYPE").unwrap_or("pmix".into());

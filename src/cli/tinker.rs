@@ -7,8 +7,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::particles::Arithmetic;
 use crate::tinker::case::{Command, Ensemble, Recipe};
-use crate::tinker::job::analysis;
-use crate::tinker::job::analysis::{Analysis, Names};
+use crate::tinker::job::analysis::{self, Analysis, AnalysisFiles};
 use crate::tinker::job::stages;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -75,7 +74,7 @@ pub struct Minimize {
     job: JobArguments,
 }
 
-/// The command line of one of these commands, with Tinker's options as `clap` reads them.
+/// Rewrites Tinker's options into the form that `clap` reads, if the command line is that of one of these commands.
 pub fn respelt(given: &[OsString]) -> Option<Vec<OsString>> {
     let is_ours = ["analyze", "dynamic", "minimize"].iter().any(|name| given.get(1).is_some_and(|word| word == name));
     let respell = |word: &OsString| word.to_str().and_then(long_option).map_or_else(|| word.clone(), OsString::from);
@@ -115,7 +114,7 @@ pub fn analyze(Analyze { files, letters, json, placement }: &Analyze, comm: &Com
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     };
     let arithmetic = if files.precision == "mixed" { Arithmetic::Mixed } else { Arithmetic::F64 };
-    let names = Names { xyz: &files.xyz, key: files.key.as_deref(), parameters: files.parameters.as_deref() };
+    let names = AnalysisFiles { xyz: &files.xyz, key: files.key.as_deref(), parameters: files.parameters.as_deref() };
     analysis::run(names, arithmetic, comm, &placement.apply(comm)?, |frame, analysis| {
         comm.on_root(|| print(text(frame, &analysis)))
     })

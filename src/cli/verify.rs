@@ -1,4 +1,4 @@
-//! `solver verify`.
+//! `solver verify`: checks the machine against exact solutions.
 
 use super::console::print;
 use super::placement::PlacementArguments;

@@ -1,6 +1,5 @@
 //! When a job writes a checkpoint: on the schedule of `output.checkpoints`, by the wall clock, at a stop and at the end.
 
-use super::interface::FinalCheckpoint;
 use super::schedule::Trigger;
 use super::{DueAt, Occasion, Segment};
 use crate::case::{Checkpoints, Schedule};
@@ -12,17 +11,15 @@ pub struct CheckpointPolicy {
     settings: Option<Checkpoints>,
     /// When the latest checkpoint was made, or else when the job's steps began.
     saved_at: Instant,
-    /// The schedule within the present segment, to which the members below belong too.
-    triggers: Vec<Trigger>,
+    segment: Segment,
+    /// The step at which this job began the segment, and the schedule from there on.
     first_step: u64,
-    is_resumed: bool,
-    at_end: FinalCheckpoint,
+    triggers: Vec<Trigger>,
 }
 
 impl CheckpointPolicy {
     pub fn new(settings: Option<Checkpoints>) -> Self {
-        let (saved_at, at_end) = (Instant::now(), FinalCheckpoint::Never);
-        Self { settings, saved_at, triggers: Vec::new(), first_step: 0, is_resumed: false, at_end }
+        Self { settings, saved_at: Instant::now(), segment: Segment::default(), first_step: 0, triggers: Vec::new() }
     }
 
     pub fn begin_segment(&mut self, segment: &Segment, clock: Clock) {
@@ -33,7 +30,7 @@ impl CheckpointPolicy {
             schedule => Vec::from_iter(schedule),
         };
         self.triggers = schedules.into_iter().map(|schedule| Trigger::new(Some(schedule), Some(clock))).collect();
-        (self.first_step, self.is_resumed, self.at_end) = (clock.step, segment.is_resumed, segment.final_checkpoint);
+        (self.segment, self.first_step) = (*segment, clock.step);
     }
 
     /// When the schedule next calls for a checkpoint.
@@ -52,13 +49,12 @@ impl CheckpointPolicy {
     /// Whether the pause at `clock` gets a checkpoint. The ranks have agreed on whether one is due `by_wall_clock`.
     pub fn is_due(&mut self, clock: Clock, occasion: Occasion, by_wall_clock: bool) -> bool {
         let is_scheduled = self.triggers.iter_mut().fold(false, |any, trigger| trigger.fires(clock, false) || any);
-        let (are_on, has_stepped) = (self.settings.is_some(), clock.step > self.first_step);
-        match (occasion, self.at_end) {
+        let has_stepped = clock.step > self.first_step;
+        let is_final = occasion == Occasion::End && self.segment.saves_end_from.is_some_and(|step| clock.step >= step);
+        match occasion {
             // A resumed segment that has taken no step still has the checkpoint that it started from.
-            (Occasion::Stop, _) => has_stepped || !self.is_resumed,
-            (Occasion::End, FinalCheckpoint::Always) => are_on,
-            (Occasion::End, FinalCheckpoint::AfterSteps) => are_on && has_stepped,
-            _ => is_scheduled || (are_on && by_wall_clock && has_stepped),
+            Occasion::Stop => has_stepped || !self.segment.is_resumed,
+            _ => self.settings.is_some() && (is_scheduled || is_final || (by_wall_clock && has_stepped)),
         }
     }
 }
@@ -66,7 +62,6 @@ impl CheckpointPolicy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use FinalCheckpoint::{AfterSteps, Always, Never};
 
     /// The steps that get checkpoints, in a segment of steps of 0.1 that starts at step 2 and ends on this `occasion`.
     fn saved(settings: Option<Checkpoints>, segment: &Segment, occasion: Occasion) -> Vec<u64> {
@@ -77,25 +72,24 @@ mod tests {
         (2..=segment.end.step).filter(|&step| policy.is_due(clock(step), occasion(step), false)).collect()
     }
 
-    fn segment(last: u64, final_checkpoint: FinalCheckpoint) -> Segment {
-        let (size, is_resumed, has_fixed_dt, shows_bar, resets_timers) = Default::default();
-        Segment { end: DueAt::step(last), size, is_resumed, has_fixed_dt, final_checkpoint, shows_bar, resets_timers }
+    fn segment(last: u64, saves_end_from: Option<u64>) -> Segment {
+        Segment { end: DueAt::step(last), saves_end_from, ..Segment::default() }
     }
 
     #[test]
     fn a_fixed_step_rounds_an_interval_of_time_to_whole_steps() {
         let on = Some(Checkpoints { schedule: Schedule { steps: Some(7), time: Some(0.42) }, ..Checkpoints::DEFAULT });
-        assert_eq!(saved(on, &segment(14, Never), Occasion::End), [5, 7, 9, 13, 14]);
-        assert_eq!(saved(on, &Segment { has_fixed_dt: true, ..segment(13, Never) }, Occasion::End), [4, 7, 8, 12]);
+        assert_eq!(saved(on, &segment(14, None), Occasion::End), [5, 7, 9, 13, 14]);
+        assert_eq!(saved(on, &Segment { has_fixed_dt: true, ..segment(13, None) }, Occasion::End), [4, 7, 8, 12]);
     }
 
     #[test]
     fn a_stop_always_leaves_a_checkpoint_and_an_end_only_if_asked() {
         let (on, is_saved) = (Some(Checkpoints::DEFAULT), |steps: Vec<u64>| !steps.is_empty());
-        let ends = [(5, Never), (5, AfterSteps), (2, AfterSteps), (2, Always)].map(|(last, rule)| segment(last, rule));
+        let ends = [(5, None), (5, Some(3)), (2, Some(3)), (2, Some(0))].map(|(last, rule)| segment(last, rule));
         assert_eq!(ends.each_ref().map(|end| is_saved(saved(on, end, Occasion::End))), [false, true, false, true]);
         assert!(ends.iter().all(|end| !is_saved(saved(None, end, Occasion::End))));
         assert!(ends.iter().all(|end| is_saved(saved(None, end, Occasion::Stop))));
-        assert!(!is_saved(saved(on, &Segment { is_resumed: true, ..segment(2, Always) }, Occasion::Stop)));
+        assert!(!is_saved(saved(on, &Segment { is_resumed: true, ..segment(2, Some(0)) }, Occasion::Stop)));
     }
 }

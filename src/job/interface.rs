@@ -28,13 +28,14 @@ pub trait JobInput {
 
     /// Finds the checkpoint to go on from, checks all input, and puts the state on the devices. It must change no file.
     /// There is an `earlier` job only under `--resume`.
-    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>>;
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>>;
 }
 
-pub enum Preparation<'a> {
+/// What is left for a job to do.
+pub enum JobStart<T> {
     /// An earlier job has finished the run at this clock, and this one has nothing to add.
     AlreadyFinished(Clock),
-    Ready(Box<PreparedJob<'a>>),
+    Ready(T),
 }
 
 /// A job whose input has proved good, and which waits for its output folder.
@@ -107,6 +108,7 @@ pub trait Job {
 }
 
 /// Steps that follow one another unchanged: all those of a grid, or one `run` or `minimize` of particles.
+#[derive(Clone, Copy, Default)]
 pub struct Segment {
     pub end: DueAt,
     /// The number of points or atoms.
@@ -115,20 +117,12 @@ pub struct Segment {
     pub is_resumed: bool,
     /// Whether all steps have one length, so that intervals of time are rounded to whole numbers of steps.
     pub has_fixed_dt: bool,
-    pub final_checkpoint: FinalCheckpoint,
+    /// If the segment ends at this step or later, its end gets a checkpoint, from which a later job can make the run longer.
+    pub saves_end_from: Option<u64>,
     /// Whether a terminal gets a progress bar, which would be in the way of a thermo table.
     pub shows_bar: bool,
     /// Whether the summary's times and speeds leave the earlier segments out.
     pub resets_timers: bool,
-}
-
-/// Whether the end of a segment gets a checkpoint, from which a later job can make the run longer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FinalCheckpoint {
-    Never,
-    /// Only if this job has taken a step in the segment.
-    AfterSteps,
-    Always,
 }
 
 /// A halt of the step loop, in which output is written.

@@ -19,12 +19,12 @@ mod stop;
 mod summary;
 pub mod trace;
 
-pub use interface::{Job, JobContext, JobInput, Occasion, Pause, Preparation, PreparedJob, Segment};
-pub use resume::{EarlierJob, Resumption, Start};
+pub use interface::{Job, JobContext, JobInput, JobStart, Occasion, Pause, PreparedJob, Segment};
+pub use resume::{EarlierJob, Resumption};
 pub use schedule::DueAt;
 pub use step_loop::LoopTimers;
 pub use stop::{Limits, Signals, StopReason};
-pub use summary::{Ending, Summary, as_map};
+pub use summary::{Summary, as_map};
 
 use crate::error::{ErrorKind, Result};
 use checkpoints::CheckpointPolicy;
@@ -34,7 +34,7 @@ use stop::StopMonitor;
 /// Runs `input` until its run ends or the job has to stop. Every rank calls this.
 ///
 /// The order matters: step 3 can delete a user's earlier results, so all that can be refused is refused before it.
-pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Ending> {
+pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Summary> {
     let &JobContext { comm, destination, limits, .. } = context;
     // The folder is declared first, so that its lock outlives the job's open files.
     let mut folder = None;
@@ -47,8 +47,8 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Ending> {
     // 2. Check all input, and put the initial state or that of a checkpoint on the devices.
     let PreparedJob { claim, resumption, checkpoints, checkpoint_bytes_per_host, open } =
         match input.prepare(context, earlier)? {
-            Preparation::AlreadyFinished(clock) => return Ok(Ending::already_finished(clock)),
-            Preparation::Ready(prepared) => *prepared,
+            JobStart::AlreadyFinished(clock) => return Ok(Summary::already_finished(clock)),
+            JobStart::Ready(prepared) => prepared,
         };
 
     // 3. Lock the folder, and clear it or take it back to the checkpoint. Only then can the job open its files.
@@ -80,5 +80,6 @@ pub fn run(input: &dyn JobInput, context: &JobContext) -> Result<Ending> {
     job.summarize(&mut summary, &step_loop.timers);
     let written = folder.as_ref().map_or(Ok(()), |folder| summary.write(comm, folder, step_loop.has_stepped));
     outcome.and(written)?;
-    Ok(summary.log_ending())
+    summary.log();
+    Ok(summary)
 }

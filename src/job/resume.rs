@@ -54,14 +54,6 @@ impl<'a> EarlierJob<'a> {
     }
 }
 
-/// Where a job starts.
-pub enum Start<T> {
-    Afresh,
-    From(T),
-    /// An earlier job has finished the run at this clock, and nothing is left to do.
-    Finished(Clock),
-}
-
 /// The checkpoint that a job goes on from. The summary shows this as `resumed`.
 #[derive(Clone, Serialize)]
 pub struct Resumption {

@@ -3,15 +3,14 @@
 use crate::case::{Case, Schedule};
 use crate::domain::Clock;
 
-/// A step or a time, whichever the run reaches first.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A step or a time, whichever the run reaches first. The default is the start of any run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DueAt {
     pub step: u64,
     pub time: f64,
 }
 
 impl DueAt {
-    const START: Self = Self { step: 0, time: 0.0 };
     pub const NEVER: Self = Self { step: u64::MAX, time: f64::INFINITY };
 
     pub fn step(step: u64) -> Self {
@@ -62,7 +61,7 @@ impl Trigger {
     /// The trigger does not fire for what was due up to the clock `after`.
     pub fn new(schedule: Option<Schedule>, after: Option<Clock>) -> Self {
         let repeating = schedule.filter(|schedule| schedule.repeats());
-        let first = |schedule| after.map_or(DueAt::START, |clock| DueAt::following(clock, schedule));
+        let first = |schedule| after.map_or(DueAt::default(), |clock| DueAt::following(clock, schedule));
         Self { schedule, next: repeating.map_or(DueAt::NEVER, first) }
     }
 

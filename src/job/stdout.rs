@@ -1,4 +1,4 @@
-//! Standard output, whose reader may leave early.
+//! Writes to standard output, whose reader may leave early, as `head` does.
 
 use crate::error::{Context, Result};
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ pub fn show(text: &str) -> Result<()> {
     delivered(io::stdout().write_all(text.as_bytes()))
 }
 
-/// A reader that has closed the pipe has all that it wants.
+/// Ignores a broken pipe, since a reader that has closed it has all that it wants.
 pub fn delivered(written: io::Result<()>) -> Result<()> {
     match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -54,8 +54,8 @@ impl<'a> StepLoop<'a> {
     fn run_segment(&mut self, job: &mut dyn Job, segment: &Segment) -> Result<Option<StopReason>> {
         self.checkpoints.begin_segment(segment, job.clock());
         let mut progress = Progress::new(job.clock(), segment.end, segment.shows_bar);
-        let (mut stretch, mut is_new_step, earlier_saving) =
-            (Stretch::default(), !segment.is_resumed, self.timers.saving);
+        let (mut stretch, mut is_new_step) = (Stretch::default(), !segment.is_resumed);
+        let earlier_saving = self.timers.saving;
         loop {
             let (clock, has_ended) = (job.clock(), job.has_ended());
             // A checkpoint that is still being written holds the next one back.
@@ -77,8 +77,8 @@ impl<'a> StepLoop<'a> {
             }
 
             progress.show(clock);
-            let (next, start) =
-                (segment.end.or_sooner(job.next_output()).or_sooner(self.checkpoints.next()), Instant::now());
+            let next = segment.end.or_sooner(job.next_output()).or_sooner(self.checkpoints.next());
+            let start = Instant::now();
             job.advance(decision.steps.min(next.step - clock.step), next.time)?;
             stretch = Stretch { steps: job.clock().step - clock.step, took: start.elapsed() };
             is_new_step = stretch.steps > 0;
@@ -124,8 +124,8 @@ impl<'a> StepLoop<'a> {
     }
 
     fn count_saving(&mut self, job: &dyn Job, took: Duration, has_checkpoint: bool) {
-        let checkpoint =
-            job.background_writer().map_or(has_checkpoint.then_some(took), |writer| writer.checkpoint_time);
+        let in_foreground = has_checkpoint.then_some(took);
+        let checkpoint = job.background_writer().map_or(in_foreground, |writer| writer.checkpoint_time);
         self.timers.saving += took;
         self.timers.longest_checkpoint = self.timers.longest_checkpoint.max(checkpoint);
     }

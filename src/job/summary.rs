@@ -11,23 +11,25 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// The members are the keys of the file, in its order. [`Job::summarize`](super::Job::summarize) sets the public ones.
+/// The members are the keys of the file, in its order. [`Job::summarize`](super::Job::summarize) adds those that
+/// depend on the kind of case.
 #[derive(Default, Serialize)]
 pub struct Summary {
     program: &'static str,
     version: &'static str,
-    status: &'static str,
+    /// `finished`, `stopped` or `failed`. A job that finds nothing to do has `already finished`, and writes no file.
+    pub status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    stopped_by: Option<StopReason>,
+    pub stopped_by: Option<StopReason>,
     pub case: String,
     pub physics: &'static str,
     /// The keys that describe the problem, such as `precision` and `points`.
     #[serde(flatten, serialize_with = "as_map")]
     pub problem: Vec<(&'static str, Value)>,
-    steps: u64,
-    time: f64,
+    pub steps: u64,
+    pub time: f64,
     dt: f64,
     resumed: Option<Resumption>,
     /// The changes to the case, in all jobs of the run. The times and speeds below are of this job alone.
@@ -43,7 +45,7 @@ pub struct Summary {
     #[serde(flatten, serialize_with = "as_map")]
     pub results: Vec<(&'static str, Value)>,
     #[serde(serialize_with = "as_map")]
-    phases: Vec<(&'static str, RankSpread)>,
+    pub phases: Vec<(&'static str, RankSpread)>,
     memory: Value,
     /// The last row of the series.
     #[serde(serialize_with = "as_map")]
@@ -54,25 +56,6 @@ pub struct Summary {
     /// This rank's time that belongs to no phase yet.
     #[serde(skip)]
     pub(super) unassigned: Duration,
-}
-
-/// What the caller of a job learns of its end.
-#[derive(Default)]
-pub struct Ending {
-    pub step: u64,
-    pub time: f64,
-    /// If not, an earlier job had finished the run, and nothing was changed.
-    pub has_run: bool,
-    pub stop: Option<StopReason>,
-    pub phases: Vec<(&'static str, RankSpread)>,
-    /// The last row of the series.
-    pub diagnostics: Vec<(String, f64)>,
-}
-
-impl Ending {
-    pub(super) fn already_finished(Clock { step, time, .. }: Clock) -> Self {
-        Self { step, time, ..Self::default() }
-    }
 }
 
 /// The least, mean and greatest value of a time over the ranks, in seconds.
@@ -93,6 +76,10 @@ impl RankSpread {
 
 /// Every rank calls the methods.
 impl Summary {
+    pub(super) fn already_finished(clock: Clock) -> Self {
+        Self { status: "already finished", steps: clock.step, time: clock.time, ..Self::default() }
+    }
+
     /// The part that all kinds of case share, for a job that has taken `start_up` of its `wall` time to start.
     pub(super) fn new(
         comm: &Communicator,
@@ -161,14 +148,13 @@ impl Summary {
     }
 
     /// Logs the remarks and the share of each phase in the wall time.
-    pub(super) fn log_ending(self) -> Ending {
-        let Self { steps, time, stopped_by, wall_seconds, phases, diagnostics, remarks, .. } = self;
+    pub(super) fn log(&self) {
+        let Self { wall_seconds, phases, remarks, .. } = self;
         remarks.iter().for_each(|remark| tracing::info!("{remark}"));
         let share = |(name, seconds): &(&str, RankSpread)| {
             format!("{} {:.1}%", name.replace('_', " "), 100.0 * seconds.mean / wall_seconds)
         };
         tracing::info!("time: {wall_seconds:.2} s; {}", Vec::from_iter(phases.iter().map(share)).join(", "));
-        Ending { step: steps, time, has_run: true, stop: stopped_by, phases, diagnostics }
     }
 }
 

@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const OPENING: &str = "{\"slabwise\":\"trace\",\"traceEvents\":[\n";
-/// What a browser still handles well: in the whole file, and of one rank.
+/// The most spans that a browser still handles well: in the whole file, and of one rank.
 const MOST_SPANS: [usize; 2] = [1 << 21, 1 << 16];
 
 /// Does `work`, and writes its timeline even if it fails, unless it has computed nothing.
@@ -38,7 +38,7 @@ pub fn traced<T>(path: Option<&Path>, comm: &Communicator, work: impl FnOnce() -
     result.and_then(|value| written.map(|()| value).map_err(at_path))
 }
 
-/// Only an earlier trace is replaced.
+/// Refuses a path that cannot be written, or that holds anything but an earlier trace.
 fn check(path: &Path) -> Result<()> {
     if let Ok(file) = File::open(path) {
         let mut start = Vec::new();
@@ -51,9 +51,11 @@ fn check(path: &Path) -> Result<()> {
     fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map(drop).or_input("cannot be written")
 }
 
-/// A rank is a process, and each of its lanes a thread. Times are in microseconds.
+/// The events of one rank as JSON. In the trace a rank is a process, and each of its lanes a thread. Times are in
+/// microseconds.
 fn events(rank: usize, spans: &[Span]) -> String {
-    let mut lanes: BTreeMap<_, _> = spans.iter().map(|span| (&span.lane, 0)).collect();
+    let mut lanes = BTreeMap::new();
+    lanes.extend(spans.iter().map(|span| (&span.lane, 0)));
     lanes.values_mut().zip(1..).for_each(|(number, next)| *number = next);
     let label = |kind: &str, lane: usize, name: &str| json!({ "ph": "M", "name": kind, "pid": rank + 1, "tid": lane, "args": { "name": name } });
     let process = label("process_name", 0, &format!("rank {rank} on {}", host::name()));

@@ -1,18 +1,18 @@
-//! A thread that does file work, in order, while the main one steps. It never calls MPI.
+//! A thread that works on files, one task after another, while the main thread takes steps. It never calls MPI.
 
 use crate::error::{Context, Result};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-pub struct Background(Sender<Box<dyn FnOnce() + Send>>);
+pub struct OutputThread(Sender<Box<dyn FnOnce() + Send>>);
 
-/// The result of a task.
-pub struct Promise<T> {
+/// The result of a task, which may still be under way.
+pub struct TaskResult<T> {
     coming: Receiver<T>,
-    kept: Option<T>,
+    received: Option<T>,
 }
 
-impl Background {
+impl OutputThread {
     pub fn start() -> Result<Self> {
         let (tasks, queue) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
         let work = move || queue.into_iter().for_each(|task| task());
@@ -20,20 +20,20 @@ impl Background {
         Ok(Self(tasks))
     }
 
-    pub fn run<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> Promise<T> {
+    pub fn run<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> TaskResult<T> {
         let (result, coming) = mpsc::channel();
         self.0.send(Box::new(move || drop(result.send(task())))).expect("the output thread runs");
-        Promise { coming, kept: None }
+        TaskResult { coming, received: None }
     }
 }
 
-impl<T> Promise<T> {
-    pub fn is_kept(&mut self) -> bool {
-        self.kept = self.kept.take().or_else(|| self.coming.try_recv().ok());
-        self.kept.is_some()
+impl<T> TaskResult<T> {
+    pub fn is_ready(&mut self) -> bool {
+        self.received = self.received.take().or_else(|| self.coming.try_recv().ok());
+        self.received.is_some()
     }
 
     pub fn wait(self) -> T {
-        self.kept.unwrap_or_else(|| self.coming.recv().expect("the output thread runs"))
+        self.received.unwrap_or_else(|| self.coming.recv().expect("the output thread runs"))
     }
 }

@@ -1,6 +1,7 @@
-//! The resolved case in the output folder.
+//! The copy of the resolved case that a job leaves in its output folder.
 //!
-//! Its first line holds a checksum of the rest, so a copy that the user has edited counts as theirs.
+//! The first line of the copy holds a checksum of the rest, which seals it. A copy that the user has edited counts as
+//! theirs.
 
 use super::PROGRAM;
 use super::inventory::text_of;
@@ -8,7 +9,7 @@ use super::names::{OF_AMOEBA, OF_PARTICLES, entries};
 use crate::error::Result;
 use std::path::Path;
 
-/// The names to try, in order: the user's own case may have the first.
+/// The names that the copy may have, in order of preference. The user's own case may have taken the first.
 pub fn names() -> impl Iterator<Item = String> {
     let numbered = (2..).map(|number| format!("case.resolved-{number}.toml"));
     ["case.toml".into(), "case.resolved.toml".into()].into_iter().chain(numbered)

@@ -1,8 +1,8 @@
-//! Where the user wants the results, and whether a job may write there. Nothing here changes a result.
+//! The folder that the user has chosen, before a job takes it over: what it holds, and whether the job may write there.
 
-use super::inventory::{Inventory, Kind, files_of_particles, foreign, text_of};
-use super::lease::Vacancy;
-use super::record::Run;
+use super::inventory::{FileKind, Inventory, files_of_particles, foreign, text_of};
+use super::lock::UnlockedFolder;
+use super::record::RecordedRun;
 use super::{Record, case_copy, names};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -17,14 +17,14 @@ pub struct Destination {
 pub enum Earlier {
     Refuse,
     Overwrite,
-    /// Go on from them, or move them aside if they have no checkpoint.
+    /// Go on from the results, or move them aside if they have no checkpoint.
     Resume,
-    /// Move them aside and start afresh.
+    /// Move the results aside and start afresh.
     SetAside,
 }
 
-/// What this process has in common with itself in a requeued SLURM job, and with no other command of that job: the job's
-/// number, and the arguments but for a time limit.
+/// Identifies this command within its SLURM job, also after a requeue: the job's number, and the arguments but for
+/// `--walltime`.
 pub(super) fn slurm_step() -> Option<String> {
     let (job, mut arguments) = (std::env::var("SLURM_JOB_ID").ok()?, std::env::args_os().skip(1));
     let mut words = vec![job];
@@ -55,28 +55,31 @@ impl Earlier {
 }
 
 impl Destination {
-    /// Refuses a folder that is in use, or in which a run would replace what it must not.
-    pub fn check(&self, inputs: &[PathBuf]) -> Result<Vacancy> {
+    /// Refuses a folder that another job is using, or in which this one would replace its `inputs`, another program's
+    /// files, or results that it may not overwrite. No result is changed.
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<UnlockedFolder> {
         if self.path.to_str().is_none() {
             return Err(Error::input(format!("the output folder's name {:?} is not UTF-8", self.path)));
         }
-        let vacancy = Vacancy::find(&self.path)?;
-        // A job that is killed just after its summary leaves a mark, and no later job may need to take the folder over.
+        let unlocked = UnlockedFolder::find(&self.path)?;
+        // A job that is killed just after its summary leaves a lock file. If its run is finished, no later job takes
+        // the folder over and removes that.
         if self.is_finished() {
-            vacancy.remove_dead_marks(&self.path);
+            unlocked.remove_dead_marks(&self.path);
         }
-        self.inventory(inputs, &self.record()?).map(|_| vacancy)
+        self.inventory(inputs, &self.record()?).map(|_| unlocked)
     }
 
-    /// That of the earlier run, for questions about the files within the folder.
+    /// The record of the earlier run. It serves only for questions about the files within the folder.
     fn record(&self) -> Result<Record> {
         Record::load(&self.path, Path::new(""))
     }
 
+    /// Lists the earlier results, and refuses them unless `self.earlier` says what to do with them.
     pub(super) fn inventory(&self, inputs: &[PathBuf], record: &Record) -> Result<Inventory> {
         let inventory = Inventory::of(&self.path, inputs, record)?;
         if self.earlier == Earlier::Resume {
-            return inventory.dispensable(|kind| kind == Kind::OfParticles).map(|_| inventory);
+            return inventory.dispensable(|kind| kind == FileKind::OfParticles).map(|_| inventory);
         }
         if !inventory.dispensable(|kind| !kind.is_litter())?.is_empty() && self.earlier == Earlier::Refuse {
             return Err(Error::input(format!(
@@ -90,13 +93,13 @@ impl Destination {
 
     /// Refuses the files of atoms that a new run is about to write, unless they are an earlier run's or not there.
     pub(super) fn check_atom_files(&self, paths: &[PathBuf], record: &Record) -> Result<()> {
-        // A folder with checkpoints is some run's, so what is in the way there can move to `previous-N`.
+        // A folder with checkpoints belongs to some run, so files that are in the way there can move to `previous-N`.
         if paths.is_empty() || !names::CHECKPOINTS.list(&self.path)?.is_empty() {
             return Ok(());
         }
-        let own = files_of_particles(&self.path, record)?;
+        let ours = files_of_particles(&self.path, record)?;
         let is_foreign =
-            |path: &&PathBuf| path.symlink_metadata().is_ok() && !own.iter().any(|name| path.ends_with(name));
+            |path: &&PathBuf| path.symlink_metadata().is_ok() && !ours.iter().any(|name| path.ends_with(name));
         paths.iter().find(is_foreign).map_or(Ok(()), |path| Err(foreign(path)))
     }
 
@@ -111,7 +114,7 @@ impl Destination {
     }
 
     /// What the record says of the run, if the folder has one.
-    pub fn earlier_run(&self) -> Result<Option<Run>> {
+    pub fn earlier_run(&self) -> Result<Option<RecordedRun>> {
         Ok(self.record()?.run())
     }
 

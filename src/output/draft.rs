@@ -14,23 +14,24 @@ use std::path::{Path, PathBuf};
 pub struct Draft {
     path: PathBuf,
     file: File,
-    /// Where each array starts.
+    /// The offset in the file at which each array starts.
     offsets: Vec<u64>,
     precision: Precision,
-    /// The bytes between one plane and the next.
+    /// The bytes between one plane and the next, which hold the markers of Fortran records.
     gap: u64,
 }
 
-/// Where one rank's values belong in an array of `points`.
+/// The box of one rank's values within an array of this many `points`.
 #[derive(Clone, Copy)]
-pub struct Share {
+pub struct ArrayShare {
     pub region: Region<Global>,
     pub points: [usize; 3],
     pub precision: Precision,
 }
 
-impl Share {
-    /// The index in the array and the range in the share's bytes of each run, cut to the size of one request.
+impl ArrayShare {
+    /// Cuts the share into contiguous runs of at most one I/O request. Gives the index of each in the array, and its
+    /// range within the share's bytes.
     pub fn requests(self) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
         let (element, mut done) = (self.precision.bytes(), 0);
         let longest = chunk_bytes() / element;
@@ -43,7 +44,7 @@ impl Share {
         })
     }
 
-    /// What its `bytes` contribute to the checksum of the array, which may be `stored` in another precision.
+    /// What the share's `bytes` contribute to the checksum of the array, which may be `stored` in another precision.
     pub fn checksum(self, stored: Precision, bytes: &[u8]) -> u32 {
         let total = (self.points.iter().product::<usize>() * stored.bytes()) as u64;
         self.requests().fold(0, |all, (index, range)| {
@@ -55,19 +56,19 @@ impl Share {
 
 impl Draft {
     /// Opens the draft of `path`, which rank 0 has laid out.
-    pub fn open(path: &Path, offsets: Vec<u64>, (precision, gap): (Precision, u64)) -> Result<Self> {
+    pub fn open(path: &Path, offsets: Vec<u64>, precision: Precision, gap: u64) -> Result<Self> {
         let file = File::options().write(true).open(aside::draft_of(path));
         let file =
             file.or_system(format_args!("{}, which every rank must be able to reach", aside::cannot_write(path)))?;
         Ok(Self { path: path.to_owned(), file, offsets, precision, gap })
     }
 
-    pub fn write(&self, array: usize, share: Share, mut bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, array: usize, share: ArrayShare, mut bytes: &[u8]) -> Result<()> {
         let [nx, ny, nz] = share.region.size();
         let written = share.region.tiles([nx, ny, if self.gap == 0 { nz } else { 1 }]).try_for_each(|region| {
             let bytes =
                 bytes.split_off(..region.volume() * share.precision.bytes()).expect("the parts make up the share");
-            Share { region, ..share }.requests().try_for_each(|(index, range)| {
+            ArrayShare { region, ..share }.requests().try_for_each(|(index, range)| {
                 let position =
                     self.offsets[array] + index * self.precision.bytes() as u64 + region.start[2] as u64 * self.gap;
                 self.file.write_all_at(&converted(&bytes[range], share.precision, self.precision), position)
@@ -76,7 +77,7 @@ impl Draft {
         written.or_system(aside::cannot_write(&self.path))
     }
 
-    /// A network file system reports a full disk only now.
+    /// Puts the data on disk. A network file system reports a full disk only at this point.
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().or_system(aside::cannot_write(&self.path))
     }

@@ -2,9 +2,9 @@
 
 use super::checkpoint::Settings;
 use super::destination::slurm_step;
-use super::inventory::{Inventory, Kind, text_of};
-use super::lease::{Lease, Vacancy};
-use super::record::Run;
+use super::inventory::{FileKind, Inventory, text_of};
+use super::lock::{FolderLock, UnlockedFolder};
+use super::record::RecordedRun;
 use super::{Destination, Earlier, PROGRAM, Record, RecordPosition, Traces, case_copy, names, table, xdmf};
 use crate::comm::Communicator;
 use crate::error::{Context, Result};
@@ -40,65 +40,57 @@ pub struct Rewind {
 }
 
 pub enum RewindBy {
-    /// The steps in the names and rows of a grid's files. The `closed_tables` have a row at the checkpoint's step only
-    /// because the run ended there.
+    /// A grid's files are taken back by the steps in their names and rows. The `closed_tables` have a row at the
+    /// checkpoint's step only because the run ended there.
     Steps { closed_tables: Vec<String> },
-    /// The order of the record, since a script can set its step back.
+    /// The files of particles are taken back in the order of the record, since a script can set its step back.
     Record(RecordPosition),
 }
 
 /// A folder that this job has taken over.
+#[derive(Default)]
 pub struct Folder {
     pub path: PathBuf,
-    /// The name that the resolved case gets.
+    /// The name of the file that holds the resolved case.
     pub case_name: String,
-    /// The case and its inputs, as the job has started.
+    /// The values of the case and the checksums of its inputs, as they were when the job started.
     pub settings: Settings,
-    /// Only rank 0 may use it.
+    /// Only rank 0 may use the record.
     pub record: Record,
     /// See [`Rewind::has_changed`].
     pub has_changed: bool,
-    /// Rank 0 holds it.
-    lease: Option<Lease>,
+    /// Only rank 0 holds the lock.
+    lock: Option<FolderLock>,
 }
 
 impl Destination {
     /// Takes the folder over, deals with earlier results, and writes the resolved case there. Every rank calls this.
-    pub fn claim(&self, comm: &Communicator, vacancy: &Vacancy, claim: Claim) -> Result<Folder> {
+    pub fn claim(&self, comm: &Communicator, unlocked: &UnlockedFolder, claim: Claim) -> Result<Folder> {
         let has_changed = claim.rewind.as_ref().is_some_and(|rewind| rewind.has_changed);
-        let mut folder = Folder {
-            path: self.path.clone(),
-            case_name: String::new(),
-            settings: claim.settings.clone(),
-            record: Record::default(),
-            has_changed,
-            lease: None,
-        };
+        let mut folder =
+            Folder { path: self.path.clone(), settings: claim.settings.clone(), has_changed, ..Folder::default() };
         folder.case_name = comm.on_root(|| {
             fs::create_dir_all(&self.path)
                 .or_input(format_args!("cannot create the folder {}", self.path.display()))?;
-            folder.lease = Some(vacancy.take(&self.path)?);
+            folder.lock = Some(unlocked.take(&self.path)?);
             folder.record = Record::load(&self.path, &claim.working_directory)?;
             self.check_atom_files(&claim.atom_files, &folder.record)?;
             let inventory = self.inventory(&claim.inputs, &folder.record)?;
-            // The record tells by a draft that is still there that it never got its name, so the drafts go second.
+            // A draft that is still there tells the record that it was never renamed, so drafts are removed after the
+            // record is opened.
             folder.record.open()?;
-            for path in inventory.dispensable(Kind::is_litter)? {
+            for path in inventory.dispensable(FileKind::is_litter)? {
                 fs::remove_file(&path).or_system(format_args!("cannot remove {}", path.display()))?;
             }
             let (was_finished, earlier) = (self.is_finished(), folder.record.run().filter(|_| claim.rewind.is_some()));
-            let Run { settings, mut finished_with, is_stage, .. } = earlier.unwrap_or_default();
+            let RecordedRun { settings, mut finished_with, is_stage, .. } = earlier.unwrap_or_default();
             finished_with.extend((was_finished && is_stage).then_some(settings));
             match &claim.rewind {
                 Some(rewind) => folder.rewind(&inventory, rewind, was_finished)?,
                 None => folder.clear(&inventory, self, claim.is_stage)?,
             }
-            folder.record.set_run(Run {
-                settings: claim.settings,
-                slurm_step: slurm_step(),
-                is_stage: claim.is_stage,
-                finished_with,
-            })?;
+            let Claim { settings, is_stage, .. } = claim;
+            folder.record.set_run(RecordedRun { settings, slurm_step: slurm_step(), is_stage, finished_with })?;
             folder.write_case(&inventory, &claim.case)
         })?;
         Ok(folder)
@@ -106,12 +98,12 @@ impl Destination {
 }
 
 impl Folder {
-    /// Makes way for a new run.
+    /// Makes way for a new run: removes the earlier results, or moves them to `previous-N`.
     fn clear(&self, inventory: &Inventory, destination: &Destination, is_stage: bool) -> Result<()> {
         let results = inventory.dispensable(|kind| !kind.is_litter())?;
         let keeps = matches!(destination.earlier, Earlier::Resume | Earlier::SetAside);
-        // The new run would make these appends a second time: those of a run that was killed before its first checkpoint,
-        // and the frames of the stage that it repeats.
+        // Some appends to files outside the folder are undone, since the new run would make them again: those of a run
+        // that was killed before its first checkpoint, and the frames of a stage that is repeated.
         if (destination.earlier == Earlier::Resume && !destination.is_finished()) || is_stage {
             self.record.rewind(&RecordPosition::default(), keeps)?;
         }
@@ -120,26 +112,19 @@ impl Folder {
             return results.iter().try_for_each(|path| self.record.remove(path));
         }
         if let Some(moved) = self.set_aside(&results)? {
-            let cause = if destination.earlier == Earlier::Resume {
-                "there is no checkpoint"
-            } else {
-                "SLURM has requeued this job"
-            };
+            let is_resumed = destination.earlier == Earlier::Resume;
+            let cause = if is_resumed { "there is no checkpoint" } else { "SLURM has requeued this job" };
             tracing::warn!("{cause}, so the run starts afresh; earlier results are in {}", moved.display());
         }
         Ok(())
     }
 
     /// Leaves what an unbroken run had written when it reached the checkpoint.
-    fn rewind(
-        &self,
-        inventory: &Inventory,
-        &Rewind { step, has_changed, ref by }: &Rewind,
-        was_finished: bool,
-    ) -> Result<()> {
-        let damaged = inventory.dispensable(|kind| matches!(kind, Kind::Checkpoint(own) if own > step))?;
-        let later = inventory.dispensable(|kind| matches!(kind, Kind::Snapshot(own) if own > step))?;
-        for summary in inventory.dispensable(|kind| kind == Kind::Summary)? {
+    fn rewind(&self, inventory: &Inventory, rewind: &Rewind, was_finished: bool) -> Result<()> {
+        let &Rewind { step, has_changed, ref by } = rewind;
+        let damaged = inventory.dispensable(|kind| matches!(kind, FileKind::Checkpoint(saved) if saved > step))?;
+        let later = inventory.dispensable(|kind| matches!(kind, FileKind::Snapshot(saved) if saved > step))?;
+        for summary in inventory.dispensable(|kind| kind == FileKind::Summary)? {
             self.record.take_away(&summary, has_changed)?;
         }
         if let Some(moved) = self.set_aside(&damaged)? {
@@ -157,24 +142,24 @@ impl Folder {
         for (kind, path) in &inventory.files {
             let is_closed = closed_tables.iter().any(|name| path.ends_with(name));
             match kind {
-                Kind::Index => xdmf::cut_back(&self.record, path, step)?,
-                Kind::Table => table::cut_back(&self.record, path, step + u64::from(!is_closed), has_changed)?,
-                Kind::Traces => drop(Traces::cut_back(&self.record, path, step, has_changed)?),
+                FileKind::Index => xdmf::cut_back(&self.record, path, step)?,
+                FileKind::Table => table::cut_back(&self.record, path, step + u64::from(!is_closed), has_changed)?,
+                FileKind::Traces => drop(Traces::cut_back(&self.record, path, step, has_changed)?),
                 _ => {}
             }
         }
         later.iter().try_for_each(|path| self.record.take_away(path, has_changed))
     }
 
-    /// Gives the folder that the `files` have moved to, if there are any.
+    /// Moves `files` to `previous-N`, and gives that folder if there were any.
     fn set_aside(&self, files: &[PathBuf]) -> Result<Option<PathBuf>> {
         files.iter().try_fold(None, |_, path| self.record.set_aside(path).map(Some))
     }
 
-    /// Gives the name of the file. An earlier case that differs has made part of the results, so it is kept. It stays in
-    /// place until the new one is whole, since a user may resume from it.
+    /// Writes the resolved case, and gives the name of its file. An earlier case that differs has made part of the
+    /// results, so it is kept. It stays in place until the new one is whole, since a user may resume from it.
     fn write_case(&self, inventory: &Inventory, case: &str) -> Result<String> {
-        let (mut copies, sealed) = (inventory.dispensable(|kind| kind == Kind::CaseCopy)?, case_copy::sealed(case));
+        let (mut copies, sealed) = (inventory.dispensable(|kind| kind == FileKind::CaseCopy)?, case_copy::sealed(case));
         copies.retain(|copy| copy.exists());
         let is_free = |path: PathBuf| copies.contains(&path) || path.symlink_metadata().is_err();
         let name = case_copy::names().find(|name| is_free(self.path.join(name))).expect("the names never end");
@@ -193,10 +178,11 @@ impl Folder {
 
     /// Enters the inputs that the job has read since its start in the record. Only rank 0 calls this.
     pub fn set_settings(&self, settings: Settings) -> Result<()> {
-        self.record.set_run(Run { settings, ..self.record.run().unwrap_or_default() })
+        self.record.set_run(RecordedRun { settings, ..self.record.run().unwrap_or_default() })
     }
 
-    /// A rank may have nothing to write until the last checkpoint, when it would be too late to find this out.
+    /// Fails if this rank cannot see the folder. It may have nothing to write until the last checkpoint, which would be
+    /// too late to find that out.
     pub(super) fn check_reachable(&self) -> Result<()> {
         let found = self.path.join(&self.case_name).metadata();
         found.map(drop).or_system(format_args!("cannot reach {}, which all ranks must share", self.path.display()))
@@ -219,10 +205,10 @@ impl Folder {
 
     /// Fails on rank 0 if the folder is no longer this job's.
     pub fn check_held(&self) -> Result<()> {
-        self.lease.as_ref().map_or(Ok(()), Lease::check)
+        self.lock.as_ref().map_or(Ok(()), FolderLock::check)
     }
 
-    /// For the end of a job. `summary` must name the program in its first key.
+    /// Closes the record and writes the summary, whose first key must name the program.
     pub fn write_summary(&self, summary: &impl serde::Serialize) -> Result<()> {
         self.check_held()?;
         let text = serde_json::to_string_pretty(summary).expect("a summary is plain data");

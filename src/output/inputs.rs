@@ -1,4 +1,4 @@
-//! The content of a run's input files, by which a resumed job notices that one has changed.
+//! The checksums of a run's input files, by which a resumed job notices that one has changed.
 
 use crate::comm::{Communicator, checksum, chunk_bytes};
 use crate::error::{Context, Result};
@@ -19,7 +19,7 @@ pub fn checksum_of_input(comm: &Communicator, path: &Path) -> Result<Option<Stri
         };
         file.read_exact_at(bytes, offset)
     };
-    let own = checksum::own_share(comm, length, chunk_bytes(), read);
-    let own = comm.agree(own.or_input(format_args!("cannot read {}", path.display())))?;
-    Ok(Some(format!("checksum {:08x} of {length} bytes", checksum::combine(comm, &[own])[0])))
+    let part = checksum::own_share(comm, length, chunk_bytes(), read);
+    let part = comm.agree(part.or_input(format_args!("cannot read {}", path.display())))?;
+    Ok(Some(format!("checksum {:08x} of {length} bytes", checksum::combine(comm, &[part])[0])))
 }

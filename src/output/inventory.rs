@@ -1,6 +1,7 @@
-//! The files in a folder that have the names of a run's results. The record says which of them the run has written.
+//! Lists the files in a folder that have the names of a run's results. The record says which of them the run has
+//! written.
 
-use super::names::{self, Numbered, entries};
+use super::names::{self, entries};
 use super::{PROGRAM, Record, aside, case_copy, opencfd, raw, table, traces, xdmf};
 use crate::error::{Error, Result};
 use std::collections::HashSet;
@@ -9,9 +10,10 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// In the order in which files may go: a job that is killed meanwhile leaves none that counts on a lost one.
+/// What a file is. Files are removed in this order, so that a job that is killed meanwhile leaves none that depends on
+/// a lost one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum FileKind {
     Summary,
     Checkpoint(u64),
     Index,
@@ -20,24 +22,25 @@ pub enum Kind {
     Traces,
     /// One of [`names::OF_PARTICLES`] or [`names::OF_AMOEBA`].
     OfParticles,
-    /// What describes the traces, the raw files or OpenCFD-SCU's.
+    /// A file that describes the traces, the raw files or those for OpenCFD-SCU.
     Legend,
     CaseCopy,
-    /// Left by a job that was killed while it wrote.
+    /// An unfinished file of a job that was killed while it wrote.
     Draft,
     /// A file `STOP` that a job has left, not the user.
     EndOfChain,
 }
 
-impl Kind {
-    /// Whether it is no result, so that any job may remove it.
+impl FileKind {
+    /// Whether the file is no result, so that any job may remove it.
     pub fn is_litter(self) -> bool {
         matches!(self, Self::Draft | Self::EndOfChain)
     }
 }
 
 pub struct Inventory {
-    pub files: Vec<(Kind, PathBuf)>,
+    pub files: Vec<(FileKind, PathBuf)>,
+    /// The [`identity`] of each input of the run.
     inputs: HashSet<(u64, u64)>,
 }
 
@@ -46,60 +49,60 @@ impl Inventory {
     pub fn of(folder: &Path, inputs: &[PathBuf], record: &Record) -> Result<Self> {
         let mut inventory =
             Self { files: Vec::new(), inputs: inputs.iter().filter_map(|path| identity(path)).collect() };
-        let has_opencfd = opencfd::are_ours(folder);
+        let has_opencfd = own_legend(folder, names::OPENCFD_LEGEND).is_some();
         let of_particles = files_of_particles(folder, record)?;
         for (name, path) in entries(folder)? {
             if case_copy::could_be_named(&name) {
                 let is_ours = !inventory.is_input(&path) && case_copy::is_sealed(&text_of(&path, u64::MAX));
-                inventory.files.extend(is_ours.then_some((Kind::CaseCopy, path)));
+                inventory.files.extend(is_ours.then_some((FileKind::CaseCopy, path)));
             } else if name == names::STOP {
                 let is_ours = text_of(&path, 256).starts_with(&format!("{PROGRAM}: "));
-                inventory.files.extend(is_ours.then_some((Kind::EndOfChain, path)));
+                inventory.files.extend(is_ours.then_some((FileKind::EndOfChain, path)));
             } else if of_particles.contains(&name.as_str()) {
-                inventory.files.push((Kind::OfParticles, path));
+                inventory.files.push((FileKind::OfParticles, path));
             } else if name == names::RAW_LEGEND {
-                inventory.files.extend(raw::interval(folder).map(|_| (Kind::Legend, path)));
+                inventory.files.extend(raw::interval(folder).map(|_| (FileKind::Legend, path)));
             } else if name == names::OPENCFD_LEGEND {
-                inventory.files.extend(has_opencfd.then_some((Kind::Legend, path)));
+                inventory.files.extend(has_opencfd.then_some((FileKind::Legend, path)));
             } else {
-                let state = |name: &str| opencfd::step(name).filter(|_| has_opencfd).map(Kind::Snapshot);
-                inventory.add(&name, path, |name| kind_at_top(name).or_else(|| state(name)))?;
+                let state = |name: &str| opencfd::step(name).filter(|_| has_opencfd).map(FileKind::Snapshot);
+                inventory.add(&name, path, &|name| kind_at_top(name).or_else(|| state(name)))?;
             }
         }
-        inventory.add_numbered(folder, names::CHECKPOINTS, Kind::Checkpoint)?;
-        inventory.add_numbered(folder, names::SNAPSHOTS, Kind::Snapshot)?;
+        for (files, kind) in
+            [(names::CHECKPOINTS, FileKind::Checkpoint as fn(_) -> _), (names::SNAPSHOTS, FileKind::Snapshot)]
+        {
+            inventory.add_folder(&folder.join(files.folder), &|name| files.step(name).map(kind))?;
+        }
         if let Some(steps) = raw::interval(folder) {
-            let kind = |name: &str| Some(Kind::Snapshot(raw::number(name)?.saturating_mul(steps)));
-            entries(&folder.join(names::RAW))?
-                .into_iter()
-                .try_for_each(|(name, path)| inventory.add(&name, path, kind))?;
+            let kind = |name: &str| Some(FileKind::Snapshot(raw::number(name)?.saturating_mul(steps)));
+            inventory.add_folder(&folder.join(names::RAW), &kind)?;
         }
         for (stream, folder) in entries(&folder.join(names::STREAMS))?.into_iter().filter(|(_, path)| path.is_dir()) {
             let index = names::stream_index(&stream);
             let kind = |name: &str| {
-                names::STREAM_FRAMES.step(name).map(Kind::Snapshot).or((name == index).then_some(Kind::Index))
+                names::STREAM_FRAMES.step(name).map(FileKind::Snapshot).or((name == index).then_some(FileKind::Index))
             };
-            entries(&folder)?.into_iter().try_for_each(|(name, path)| inventory.add(&name, path, kind))?;
+            inventory.add_folder(&folder, &kind)?;
         }
-        inventory.files.sort();
+        inventory.files.sort_unstable();
         Ok(inventory)
     }
 
-    fn add_numbered(&mut self, parent: &Path, files: Numbered, kind: fn(u64) -> Kind) -> Result<()> {
-        let found = entries(&parent.join(files.folder))?;
-        found.into_iter().try_for_each(|(name, path)| self.add(&name, path, |name| files.step(name).map(kind)))
+    fn add_folder(&mut self, folder: &Path, kind_of: &dyn Fn(&str) -> Option<FileKind>) -> Result<()> {
+        entries(folder)?.into_iter().try_for_each(|(name, path)| self.add(&name, path, kind_of))
     }
 
-    fn add(&mut self, name: &str, path: PathBuf, kind_of: impl Fn(&str) -> Option<Kind>) -> Result<()> {
-        let Some(kind) = kind_of(name).or_else(|| kind_of(aside::final_name(name)?).map(|_| Kind::Draft)) else {
+    fn add(&mut self, name: &str, path: PathBuf, kind_of: &dyn Fn(&str) -> Option<FileKind>) -> Result<()> {
+        let Some(kind) = kind_of(name).or_else(|| kind_of(aside::final_name(name)?).map(|_| FileKind::Draft)) else {
             return Ok(());
         };
         let start = || text_of(&path, 256);
         let is_ours = match kind {
-            Kind::Summary => start().contains(&format!("\"program\": \"{PROGRAM}\"")),
-            Kind::Table => table::is_ours(&start()),
-            Kind::Traces | Kind::Legend => traces::is_ours(&path),
-            Kind::Index => xdmf::is_ours(&start()),
+            FileKind::Summary => start().contains(&format!("\"program\": \"{PROGRAM}\"")),
+            FileKind::Table => table::is_ours(&start()),
+            FileKind::Traces | FileKind::Legend => traces::is_ours(&path),
+            FileKind::Index => xdmf::is_ours(&start()),
             _ => true,
         };
         if !is_ours {
@@ -113,8 +116,8 @@ impl Inventory {
         !self.inputs.is_empty() && identity(path).is_some_and(|file| self.inputs.contains(&file))
     }
 
-    /// The files of the `chosen` kinds, for removing or moving. None may be an input.
-    pub fn dispensable(&self, chosen: impl Fn(Kind) -> bool) -> Result<Vec<PathBuf>> {
+    /// The files of the `chosen` kinds, which the caller will remove or move. Fails if one is an input of the run.
+    pub fn dispensable(&self, chosen: impl Fn(FileKind) -> bool) -> Result<Vec<PathBuf>> {
         let paths: Vec<_> = self.files.iter().filter(|(kind, _)| chosen(*kind)).map(|(_, path)| path.clone()).collect();
         match paths.iter().find(|path| self.is_input(path)) {
             Some(input) => Err(refusal(input, "is an input of this run")),
@@ -123,7 +126,8 @@ impl Inventory {
     }
 }
 
-/// The names in `folder` that are the files of atoms of a case file's run. Those that a script names are the user's.
+/// The names of the files of atoms in `folder` that a run of a case file has written. The files that a LAMMPS script
+/// names count as the user's.
 pub fn files_of_particles(folder: &Path, record: &Record) -> Result<Vec<&'static str>> {
     let Some(run) = record.run() else { return case_copy::files_of_particles(folder).map(Vec::from) };
     let names = names::OF_PARTICLES.into_iter().chain(names::OF_AMOEBA);
@@ -132,21 +136,21 @@ pub fn files_of_particles(folder: &Path, record: &Record) -> Result<Vec<&'static
     Ok(names.filter(|name| record.knows(&folder.join(name))).collect())
 }
 
-fn kind_at_top(name: &str) -> Option<Kind> {
+fn kind_at_top(name: &str) -> Option<FileKind> {
     match name {
-        names::SUMMARY => Some(Kind::Summary),
-        names::SERIES | names::PROBES | names::SPECTRA => Some(Kind::Table),
-        names::TRACES => Some(Kind::Traces),
-        names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(Kind::Legend),
-        names::INDEX => Some(Kind::Index),
-        names::STOP => Some(Kind::EndOfChain),
-        // A run that resumes takes back its failure, even from a checkpoint of the same step.
-        _ if names::is_failed_state(name) => Some(Kind::Snapshot(u64::MAX)),
-        _ => case_copy::could_be_named(name).then_some(Kind::CaseCopy),
+        names::SUMMARY => Some(FileKind::Summary),
+        names::SERIES | names::PROBES | names::SPECTRA => Some(FileKind::Table),
+        names::TRACES => Some(FileKind::Traces),
+        names::TRACE_POSITIONS | names::RAW_LEGEND | names::OPENCFD_LEGEND => Some(FileKind::Legend),
+        names::INDEX => Some(FileKind::Index),
+        names::STOP => Some(FileKind::EndOfChain),
+        // A resumed run removes its failed state, even if its checkpoint is of the same step.
+        _ if names::is_failed_state(name) => Some(FileKind::Snapshot(u64::MAX)),
+        _ => case_copy::could_be_named(name).then_some(FileKind::CaseCopy),
     }
 }
 
-/// What all the names of one file share.
+/// The device and the inode of a file, which all its names share.
 pub fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
@@ -157,6 +161,12 @@ pub fn foreign(path: &Path) -> Error {
 
 fn refusal(path: &Path, why: &str) -> Error {
     Error::input(format!("{} {why}, and is never replaced; choose another --output", path.display()))
+}
+
+/// The JSON file `name` that describes files which say nothing of themselves, if Slabwise has written it.
+pub fn own_legend(folder: &Path, name: &str) -> Option<serde_json::Value> {
+    let legend = serde_json::from_str::<serde_json::Value>(&text_of(&folder.join(name), 1 << 16));
+    legend.ok().filter(|legend| legend["program"] == PROGRAM)
 }
 
 /// Up to `limit` bytes of a plain file. What cannot be read is empty, and so is not recognised.

@@ -1,46 +1,47 @@
-//! What a run leaves in its folder.
+//! The output folder and its lock, the record of the files that a run has written, and the writers of tables,
+//! snapshots, dumps and checkpoints.
 
 mod aside;
 pub mod atoms;
 mod background;
+mod buffers;
 mod case_copy;
 pub mod checkpoint;
+mod commit_queue;
 mod destination;
 mod draft;
 mod folder;
-mod image;
 mod inputs;
 mod inventory;
-mod lease;
-mod ledger;
+mod lock;
 pub mod names;
 mod opencfd;
 mod previous;
 mod raw;
 mod record;
-mod rest;
 mod scales;
-mod slots;
 mod snapshot;
 mod table;
+mod template;
 mod texts;
+mod throttle;
 mod traces;
 mod writer;
 mod xdmf;
 
 pub use aside::write_whole;
+pub use buffers::Budget;
 pub use destination::{Destination, Earlier};
 pub use folder::{Claim, Folder, Rewind, RewindBy};
 pub use inputs::checksum_of_input;
 pub use inventory::identity;
 pub use record::{Record, RecordPosition};
-pub use slots::Budget;
 pub use snapshot::{Frames, Series};
 pub use table::Table;
 pub use texts::Texts;
 pub use traces::Traces;
-pub use writer::{DeviceArrays, Haste, Writer};
+pub use writer::{ArraySelection, Writer};
 
-/// Our files carry this name, by which a later run tells them from the user's.
+/// The files of a run carry this name, by which a later run tells them from the user's.
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,4 +1,4 @@
-//! The names in an output folder.
+//! The names of the files in an output folder.
 
 use crate::error::{Context, Result};
 use std::fs;
@@ -16,35 +16,36 @@ pub const RAW: &str = "data";
 pub const RAW_LEGEND: &str = "data.json";
 pub const OPENCFD_LEGEND: &str = "opencfd.json";
 pub const INDEX: &str = "run.xdmf";
-/// Holds one folder per stream.
+/// The folder that holds one folder per stream.
 pub const STREAMS: &str = "streams";
 pub const DUMP: &str = "snapshots.lammpstrj";
 pub const TRAJECTORY: &str = "trajectory.dcd";
 pub const RADIAL: &str = "rdf.txt";
 pub const LAST_STATE: &str = "final.data";
-/// What `[output]` asks for in a case file of molecular dynamics.
+/// The files that `[output]` can ask for in a case file of molecular dynamics.
 pub const OF_PARTICLES: [&str; 4] = [DUMP, TRAJECTORY, RADIAL, LAST_STATE];
 pub const ARCHIVE: &str = "trajectory.arc";
 pub const FIRST_XYZ: &str = "initial.xyz";
 pub const LAST_XYZ: &str = "final.xyz";
 pub const FIRST_DYN: &str = "initial.dyn";
 pub const LAST_DYN: &str = "final.dyn";
+/// The files of atoms that a case of AMOEBA can write.
 pub const OF_AMOEBA: [&str; 5] = [ARCHIVE, TRAJECTORY, FIRST_XYZ, LAST_XYZ, LAST_DYN];
 /// The state in which a run of atoms has failed.
 pub const FAILED_DUMP: &str = "failed.lammpstrj";
 pub const FAILED_XYZ: &str = "failed.xyz";
-/// The files that the run has read and written.
+/// The record of the files that the run has read and written.
 pub const RECORD: &str = ".record/files.jsonl";
-/// Holds the versions of a script's files that its checkpoints need, once the script has replaced them.
+/// The folder for earlier versions of a script's files, which its checkpoints need after the script has replaced them.
 pub const REPLACED: &str = ".record/replaced";
-/// Stops a run, and ends a chain of jobs.
+/// The file that stops a run, and ends a chain of jobs.
 pub const STOP: &str = "STOP";
 
 const FAILED: &str = "failed-";
 
 pub const SNAPSHOTS: Numbered = Numbered { folder: "snapshots/", extension: "h5" };
 pub const CHECKPOINTS: Numbered = Numbered { folder: "checkpoints/", extension: "ckpt" };
-/// Within the stream's folder.
+/// The frames of a stream, within the stream's folder.
 pub const STREAM_FRAMES: Numbered = Numbered { folder: "", extension: "h5" };
 
 /// Files of which there is one per step.
@@ -59,7 +60,7 @@ impl Numbered {
         format!("step-{step:09}.{}", self.extension)
     }
 
-    /// The name, with its folder.
+    /// The name of the file of a `step`, with its folder.
     pub fn path(self, step: u64) -> String {
         format!("{}{}", self.folder, self.name(step))
     }
@@ -69,11 +70,11 @@ impl Numbered {
         (self.name(step) == name).then_some(step)
     }
 
-    /// Those under `parent`, the newest first.
+    /// The steps and paths of these files under `parent`, the newest first.
     pub fn list(self, parent: &Path) -> Result<Vec<(u64, PathBuf)>> {
         let numbered = |(name, path): (String, _)| Some((self.step(&name)?, path));
         let mut found: Vec<_> = entries(&parent.join(self.folder))?.into_iter().filter_map(numbered).collect();
-        found.sort_by(|a, b| b.cmp(a));
+        found.sort_unstable_by(|a, b| b.cmp(a));
         Ok(found)
     }
 }
@@ -90,7 +91,7 @@ pub(super) fn is_failed_state(name: &str) -> bool {
 /// Whether a job of particles keeps this path within its folder for itself.
 pub fn is_reserved(path: &Path) -> bool {
     let first = path.iter().next().unwrap_or_default().to_string_lossy();
-    let is_own_folder = [CHECKPOINTS.folder, RECORD].iter().any(|own| Path::new(own).starts_with(&*first));
+    let is_own_folder = [CHECKPOINTS.folder, RECORD].iter().any(|reserved| Path::new(reserved).starts_with(&*first));
     is_own_folder || [SUMMARY, SERIES].contains(&&*first) || super::case_copy::could_be_named(&first)
 }
 

@@ -1,14 +1,14 @@
 //! `OCFD<step>.dat`: states as OpenCFD-SCU saves them, in Fortran records of one plane each.
 //!
-//! Such a file says nothing of who wrote it, so `opencfd.json` marks those of a folder as ours.
+//! Such a file does not say who wrote it, so `opencfd.json` marks those of a folder as written by Slabwise.
 
-use super::inventory::{foreign, text_of};
+use super::inventory::{foreign, own_legend};
 use super::names::{self, entries};
 use super::{Destination, Frames, PROGRAM, Record};
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::input::fortran::{self, MARKER, MARKERS};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -38,16 +38,13 @@ pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames) -> R
     record.write(&folder.join(names::OPENCFD_LEGEND), format!("{legend}\n"))
 }
 
-pub(super) fn are_ours(folder: &Path) -> bool {
-    serde_json::from_str(&text_of(&folder.join(names::OPENCFD_LEGEND), 1 << 16))
-        .is_ok_and(|own: Value| own["program"] == PROGRAM)
-}
-
 impl Destination {
     /// Refuses a folder in which these files might replace another program's.
     pub fn check_opencfd(&self) -> Result<()> {
         let is_taken = |(name, _): &(String, _)| step(name).is_some() || name == names::OPENCFD_LEGEND;
-        let taken = entries(&self.path)?.into_iter().find(is_taken).filter(|_| !are_ours(&self.path));
-        taken.map_or(Ok(()), |(_, path)| Err(foreign(&path)))
+        let taken = entries(&self.path)?.into_iter().find(is_taken);
+        taken
+            .filter(|_| own_legend(&self.path, names::OPENCFD_LEGEND).is_none())
+            .map_or(Ok(()), |(_, path)| Err(foreign(&path)))
     }
 }

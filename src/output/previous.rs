@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::path::{self, Path, PathBuf};
 
-/// A job makes its own such folder when it first needs one.
+/// A job makes a folder of its own, with the first free N, when it first needs one.
 #[derive(Default)]
 pub struct Previous {
     output: PathBuf,
@@ -26,7 +26,7 @@ impl Previous {
 
     /// A free place for the file at `path`: its path within the output folder, or else its name, and then `suffix`.
     fn place(&mut self, path: &Path, suffix: &str) -> PathBuf {
-        let [file, output] = [path, &self.output].map(|own| path::absolute(own).unwrap_or_else(|_| own.into()));
+        let [file, output] = [path, &self.output].map(|path| path::absolute(path).unwrap_or_else(|_| path.into()));
         let inside = file.strip_prefix(output).ok().filter(|rest| !rest.starts_with(".."));
         let name = inside.unwrap_or(file.file_name().unwrap_or_default().as_ref()).display().to_string();
         let folder = self.folder();
@@ -50,7 +50,7 @@ impl Previous {
         }
     }
 
-    /// Gives the path of the copy.
+    /// Copies a file here, and gives the path of the copy.
     pub fn copy(&mut self, path: &Path) -> Result<PathBuf> {
         let place = self.place(path, "");
         copy_from(path, 0, &place).or_system(aside::cannot_write(&place)).map(|()| place)

@@ -1,12 +1,12 @@
 //! `data/NNNNN.dat`: the fields as bare f64, numbered in order.
 //!
-//! Such a file says nothing of itself, so `data.json` describes them, and marks them as ours.
+//! Such a file says nothing of itself, so `data.json` describes the files, and marks them as written by Slabwise.
 
-use super::inventory::{foreign, text_of};
+use super::inventory::{foreign, own_legend};
 use super::names::{self, entries};
 use super::{Destination, Frames, PROGRAM, Record};
 use crate::error::{Error, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::Path;
 
 pub(super) fn name(number: u64) -> String {
@@ -23,10 +23,9 @@ pub(super) fn write_legend(folder: &Path, record: &Record, frames: &Frames, step
     record.write(&folder.join(names::RAW_LEGEND), format!("{legend}\n"))
 }
 
-/// The steps from one file to the next, if the files in `folder` are ours.
+/// The steps from one file to the next, if Slabwise has written the files in `folder`.
 pub(super) fn interval(folder: &Path) -> Option<u64> {
-    let legend: Value = serde_json::from_str(&text_of(&folder.join(names::RAW_LEGEND), 1 << 16)).ok()?;
-    legend["steps"].as_u64().filter(|_| legend["program"] == PROGRAM)
+    own_legend(folder, names::RAW_LEGEND)?["steps"].as_u64()
 }
 
 impl Destination {

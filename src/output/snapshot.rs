@@ -15,14 +15,22 @@ use crate::math::Precision;
 use crate::math::real::with_float;
 use hdf5_metno::dataset::{AllocTime, FillTime};
 use hdf5_metno::types::VarLenUnicode;
-use hdf5_metno::{Dataset, File};
+use hdf5_metno::{Dataset, File, FileBuilder};
+use std::io;
 use std::path::{Path, PathBuf};
 
 const FORMAT_VERSION: u32 = 1;
 
-/// What stands for the checksum of a field, by its `number`, until the array is written. No coordinate has these bits.
+/// The placeholder for the checksum of the field with this `number`, until its array is written. No coordinate has
+/// these bits.
 pub(super) fn checksum_mark(number: usize) -> u64 {
     0xfff5_2545_f491_0000 + number as u64
+}
+
+/// Many parallel file systems have no locks. HDF5's earliest format has no checksums of its own, which the patching of a
+/// template would spoil.
+fn file_options() -> FileBuilder {
+    File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).clone()
 }
 
 /// What the files of one time series hold.
@@ -32,7 +40,7 @@ pub struct Frames {
     pub geometry: Geometry,
     pub mapping: Mapping,
     pub lattice: Lattice,
-    /// On a curved grid the coordinates are among them.
+    /// The names of the arrays. On a curved grid the coordinates are among them.
     pub fields: Vec<String>,
     pub precision: Precision,
 }
@@ -41,7 +49,7 @@ pub struct Frames {
 pub enum Series {
     Snapshots,
     Stream(String),
-    /// Bare arrays, one file for each so many steps.
+    /// Bare arrays, in files that are numbered by this interval of steps.
     Raw {
         steps: u64,
     },
@@ -53,7 +61,7 @@ pub enum Series {
 }
 
 impl Frames {
-    /// Those of its points along an axis, which on a curved grid are indices.
+    /// The coordinates of the lattice's points along an axis. On a curved grid they are indices.
     pub(super) fn coordinates(&self, axis: usize) -> Vec<f64> {
         let coordinate =
             |index| self.mapping.coordinate(&self.geometry, axis, self.lattice.grid_index(axis, index) as usize);
@@ -80,7 +88,7 @@ impl Frames {
         })
     }
 
-    /// The index, and the files as it names them.
+    /// Opens the XDMF index, if the series has one, and gives the names by which it refers to the files.
     pub(super) fn open_index(&self, output: &Path) -> Option<(Xdmf, Numbered)> {
         let (path, files) = match &self.series {
             Series::Snapshots => (output.join(names::INDEX), names::SNAPSHOTS),
@@ -90,18 +98,22 @@ impl Frames {
         Some((Xdmf::open(path, self.clone()), files))
     }
 
+    /// The size of a frame's arrays in this `precision`.
+    pub fn bytes(&self, precision: Precision) -> usize {
+        self.lattice.count() * precision.bytes() * self.fields.len()
+    }
+
     /// The size of a frame's arrays in `precision`, if that is small enough for rank 0 to have and write them whole.
     pub fn small_bytes(&self, precision: Precision) -> Option<usize> {
         const MOST: usize = 1 << 20;
-        let bytes = self.lattice.count() * precision.bytes() * self.fields.len();
-        (bytes <= MOST && bytes < chunk_bytes() && self.gap() == 0).then_some(bytes)
+        Some(self.bytes(precision)).filter(|&bytes| bytes <= MOST && bytes < chunk_bytes() && self.gap() == 0)
     }
 
     pub(super) fn is_hdf5(&self) -> bool {
         !matches!(self.series, Series::Raw { .. } | Series::Opencfd)
     }
 
-    /// Whether its arrays wait in the buffers of the state, and not in those of the streams.
+    /// Whether the arrays wait in the buffers of the state, and not in those of the streams.
     pub(super) fn is_state(&self) -> bool {
         matches!(self.series, Series::Snapshots | Series::Failed { .. })
     }
@@ -112,16 +124,12 @@ impl Frames {
         if !self.is_hdf5() {
             return Ok(layout);
         }
-        let file =
-            File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).open_rw(path)?;
+        let file = file_options().open_rw(path)?;
         for (name, &checksum) in self.fields.iter().zip(checksums) {
             let dataset = file.dataset(name)?;
             dataset.attr(CHECKSUM_ATTRIBUTE)?.write_scalar(&u64::from(checksum))?;
-            layout.known.extend(dataset.offset().map(|offset| KnownBytes {
-                offset,
-                bytes: dataset.storage_size(),
-                checksum,
-            }));
+            let bytes = dataset.storage_size();
+            layout.known.extend(dataset.offset().map(|offset| KnownBytes { offset, bytes, checksum }));
         }
         file.close().map(|()| layout)
     }
@@ -132,22 +140,20 @@ impl Frames {
     }
 
     /// Writes all but the fields' values, and gives the offset at which each field starts.
-    pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> Result<Vec<u64>, String> {
+    pub(super) fn lay_out(&self, path: &Path, clock: Clock) -> io::Result<Vec<u64>> {
         match self.series {
             Series::Raw { .. } => {}
-            Series::Opencfd => return opencfd::lay_out(self, path, clock).map_err(|cause| cause.to_string()),
-            _ => return self.lay_out_hdf5(path, clock).map_err(|cause| cause.to_string()),
+            Series::Opencfd => return opencfd::lay_out(self, path, clock),
+            _ => return self.lay_out_hdf5(path, clock).map_err(io::Error::other),
         }
         let (arrays, bytes) = (self.fields.len() as u64, (self.lattice.count() * self.precision.bytes()) as u64);
-        std::fs::File::create(path).and_then(|file| file.set_len(arrays * bytes)).map_err(|cause| cause.to_string())?;
+        std::fs::File::create(path)?.set_len(arrays * bytes)?;
         Ok((0..arrays).map(|array| array * bytes).collect())
     }
 
     fn lay_out_hdf5(&self, path: &Path, clock: Clock) -> hdf5_metno::Result<Vec<u64>> {
         let Self { geometry, mapping, lattice, .. } = self;
-        // Many parallel file systems have no locks. The earliest format has no checksums, which an `Image` would spoil.
-        let file =
-            File::with_options().with_fapl(|access| access.file_locking(false).libver_earliest()).create(path)?;
+        let file = file_options().create(path)?;
         file.new_attr::<u32>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
         file.new_attr::<u64>().create("step")?.write_scalar(&clock.step)?;
         file.new_attr::<f64>().create("time")?.write_scalar(&clock.time)?;

@@ -1,7 +1,7 @@
 //! `series.csv`, `probes.csv` and `spectra.csv`: rows of numbers that start with the step and the time.
 
 use super::record::GrowingFile;
-use super::rest::Rest;
+use super::throttle::Throttle;
 use super::{Folder, Record, aside, names};
 use crate::domain::Clock;
 use crate::error::{Context, Result};
@@ -26,7 +26,7 @@ pub struct Table {
     /// The series of particles has no file until it has a row.
     writer: Option<csv::Writer<GrowingFile>>,
     /// Rows that come in quick succession go to the file together.
-    flush_rest: Rest,
+    flush_throttle: Throttle,
     /// The number of rows in a series of particles.
     rows: u64,
     /// The step of the last row that an earlier job left in a grid's table.
@@ -36,7 +36,7 @@ pub struct Table {
 impl Table {
     fn unopened(folder: &Folder, name: &str, columns: Vec<String>) -> Self {
         let (path, record) = (folder.path.join(name), folder.record.clone());
-        Self { path, record, columns, writer: None, flush_rest: Rest::over(), rows: 0, inherited_step: None }
+        Self { path, record, columns, writer: None, flush_throttle: Throttle::open(), rows: 0, inherited_step: None }
     }
 
     /// Goes on with a grid's table `name`, or starts it. A file with other columns is moved aside, but a series that only
@@ -112,7 +112,7 @@ impl Table {
             let label = is_numbered.then(|| index.to_string());
             self.write_row(clock, label.into_iter().chain(values.into_iter().map(cell)).collect())?;
         }
-        if self.flush_rest.is_over() { self.flush() } else { Ok(()) }
+        if self.flush_throttle.is_open() { self.flush() } else { Ok(()) }
     }
 
     /// Adds a row to the series of particles. A new name adds a column, and columns without a value stay empty.
@@ -145,7 +145,7 @@ impl Table {
 
     /// Writes the rows that are still held back.
     pub fn flush(&mut self) -> Result<()> {
-        let flushed = self.flush_rest.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
+        let flushed = self.flush_throttle.after(|| self.writer.iter_mut().try_for_each(csv::Writer::flush));
         flushed.or_system(aside::cannot_write(&self.path))
     }
 

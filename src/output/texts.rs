@@ -9,24 +9,26 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Rank 0 alone uses it.
+/// The text files that a job has written to. Only rank 0 uses this.
 ///
 /// A stream is a file that a log or a fix has started and goes on writing, so all of it is this run's. Any other file
 /// that the script appends to may be shared with other jobs.
 pub struct Texts {
     record: Record,
-    /// By their names in the record. Those of an earlier job have their length at its checkpoint, until they grow again.
+    /// The streams, by their names in the record. One that an earlier job started has its length at the checkpoint,
+    /// until it grows again.
     streams: BTreeMap<String, Option<u64>>,
-    /// Those that have been written since the latest checkpoint.
+    /// The files that have been written since the latest checkpoint.
     unsynced: BTreeSet<PathBuf>,
-    /// The latest that was written to.
+    /// The file that was written last, which stays open.
     open: Option<GrowingFile>,
 }
 
 impl Texts {
-    /// A resumed job has the lengths that its `streams` had at the checkpoint.
-    pub fn new(record: &Record, streams: impl IntoIterator<Item = (String, u64)>) -> Self {
-        let streams = streams.into_iter().map(|(name, length)| (name, Some(length))).collect();
+    /// A resumed job gives the `lengths` that its streams had at the checkpoint.
+    pub fn new(record: &Record, lengths: BTreeMap<String, u64>) -> Self {
+        let mut streams = BTreeMap::new();
+        streams.extend(lengths.into_iter().map(|(name, length)| (name, Some(length))));
         Self { record: record.rewound(), streams, unsynced: BTreeSet::new(), open: None }
     }
 
@@ -38,14 +40,14 @@ impl Texts {
         Ok(())
     }
 
-    /// The same for a file that this run goes on to fill.
+    /// Makes `text` the start of a file that this run goes on to fill.
     pub fn start_stream(&mut self, path: &Path, text: &str) -> Result<()> {
         self.unsynced.insert(path.into());
         self.streams.insert(self.record.name(path), None);
         self.open.insert(self.record.create(path, 0)?).write_all(text.as_bytes()).or_system(cannot_write(path))
     }
 
-    /// Adds `text` to a file, when the run has made so many steps.
+    /// Adds `text` to a file. `steps_made` counts the steps of all runs so far.
     pub fn append(&mut self, path: &Path, text: &str, steps_made: u64) -> Result<()> {
         let file = match self.open.take().filter(|open| open.path() == path) {
             Some(open) => open,
@@ -66,17 +68,15 @@ impl Texts {
         self.record.extend(path, 0)
     }
 
-    /// Makes all outlast a crash, and gives the lengths of the streams.
+    /// Puts all the files safely on disk, and gives the lengths of the streams.
     pub fn sync(&mut self) -> Result<BTreeMap<String, u64>> {
         self.open = None;
         for path in std::mem::take(&mut self.unsynced).into_iter().filter(|path| path.is_file()) {
             File::open(&path).and_then(|file| file.sync_data()).or_system(cannot_write(&path))?;
         }
         let length = |name: &str| self.record.path(name).metadata().map_or(0, |found| found.len());
-        Ok(self
-            .streams
-            .iter()
-            .map(|(name, inherited)| (name.clone(), inherited.unwrap_or_else(|| length(name))))
-            .collect())
+        let mut lengths = BTreeMap::new();
+        lengths.extend(self.streams.iter().map(|(name, known)| (name.clone(), known.unwrap_or_else(|| length(name)))));
+        Ok(lengths)
     }
 }

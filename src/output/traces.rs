@@ -12,7 +12,7 @@ use std::num::NonZeroU32;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-/// More than NumPy would take, which tells our files from others.
+/// The header is longer than NumPy would make it, which tells our files from others.
 const HEADER_BYTES: usize = 320;
 /// Version 1.0 of the format, and the length of the rest of the header.
 const MAGIC: [u8; 10] = {
@@ -35,28 +35,31 @@ pub(super) fn is_ours(path: &Path) -> bool {
     read_header(path).is_some()
 }
 
-/// An open file, which rank 0 alone holds.
+/// An open `traces.npy`, which only rank 0 holds.
 pub struct Traces {
     file: File,
-    /// A reader has none.
+    /// This is `None` if the file is only read.
     writer: Option<GrowingFile>,
     pub receivers: usize,
     pub samples: u64,
-    /// The step after those that earlier jobs have left.
+    /// The step after the last sample that earlier jobs have left.
     next_step: u64,
 }
 
 impl Traces {
-    /// With the step and the time.
+    /// The size of one sample, with its step and its time.
     pub fn sample_bytes(receivers: usize) -> u64 {
         8 * (2 + receivers as u64)
     }
 
-    /// Goes on with the traces of these receivers, or starts them. Those of others are moved aside.
+    /// Goes on with the traces of the receivers at these `positions`, or starts them. Traces of other receivers are
+    /// moved aside.
     pub fn open(folder: &Folder, positions: &[[f64; 3]], dimensions: usize) -> Result<Self> {
         let [path, legend] = [names::TRACES, names::TRACE_POSITIONS].map(|name| folder.path.join(name));
         let mut wanted = header("'<f8'", &format!("{}, {dimensions}", positions.len()));
-        wanted.extend(positions.iter().flat_map(|own| &own[..dimensions]).flat_map(|place| place.to_le_bytes()));
+        wanted.extend(
+            positions.iter().flat_map(|position| &position[..dimensions]).flat_map(|place| place.to_le_bytes()),
+        );
         if fs::read(&legend).ok().as_ref() != Some(&wanted) {
             if path.exists() {
                 folder.record.set_aside(&path)?;
@@ -89,7 +92,7 @@ impl Traces {
         Self::with(path, File::options().read(true))
     }
 
-    /// The time and the values of one.
+    /// The time and the receivers' values of the sample with this `number`.
     pub fn sample(&self, number: u64) -> io::Result<(f64, Vec<f64>)> {
         let mut words = vec![[0; 8]; 2 + self.receivers];
         self.file.read_exact_at(words.as_flattened_mut(), self.start_of(number))?;
@@ -116,7 +119,7 @@ impl Traces {
         self.file.write_all_at(&Self::header(self.receivers, self.samples), 0)
     }
 
-    /// Skips a sample that an earlier job has left.
+    /// Adds `samples` to the file, but for those that an earlier job has left there.
     pub fn append(&mut self, samples: &[Sample]) -> Result<()> {
         let mut bytes = Vec::new();
         for Sample { step, time, values } in samples.iter().filter(|sample| sample.step >= self.next_step) {
@@ -130,8 +133,8 @@ impl Traces {
         self.write_header().or_system(failure)
     }
 
-    /// The whole samples up to step `last`, and the step after theirs.
-    /// A machine that crashes can leave zeros in place of what it had not stored.
+    /// Counts the whole samples up to step `last`, and gives the step after theirs. Steps must rise, since a machine
+    /// that crashes can leave zeros in place of what it had not stored.
     fn count(&self, last: u64) -> io::Result<(u64, u64)> {
         let (mut reader, mut step, mut least) = (BufReader::new(&self.file), [0; 8], 0);
         reader.seek_relative(HEADER_BYTES as i64)?;

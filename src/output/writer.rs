@@ -4,57 +4,47 @@
 //! have written their shares, and a second thread of rank 0 gives the files their names. A small frame is rank 0's alone,
 //! and all its file work is left to that second thread.
 
-use super::background::{Background, Promise};
+use super::background::{OutputThread, TaskResult};
+use super::buffers::{Budget, BufferPools};
 use super::checkpoint::Header;
-use super::draft::{Draft, Share};
-use super::ledger::{Ledger, Role};
-use super::slots::{Budget, Slots};
+use super::commit_queue::{CommitQueue, FileRole};
+use super::draft::{ArrayShare, Draft};
 use super::{Folder, Frames, aside, names};
 use crate::comm::{Communicator, Operation, checksum};
 use crate::device::Device;
 use crate::domain::Clock;
 use crate::error::{Context, Result};
-use crate::grid::{Fields, Shares, Term, View};
-use crate::math::Precision;
+use crate::grid::{Fields, Shares, Stepper, Term, View};
 use std::collections::VecDeque;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
-/// Whether steps are waiting for a capture to end.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Haste {
-    StepsFollow,
-    Last,
+/// Some stored or derived fields on a lattice of points, and this rank's share of those points.
+pub struct ArraySelection {
+    pub shares: Shares,
+    pub terms: Vec<Term>,
 }
 
-/// The arrays of one step, as they lie on the devices.
-#[derive(Clone, Copy)]
-pub struct DeviceArrays<'a> {
-    pub view: View<'a>,
-    pub clock: Clock,
-    /// The points that are wanted, and this rank's share of them.
-    pub shares: &'a Shares,
-    /// The stored or derived fields that are wanted.
-    pub terms: &'a [Term],
-}
-
-/// Every rank makes the same calls.
+/// Every rank calls the methods.
 pub struct Writer {
     comm: Communicator,
     folder: PathBuf,
     series: Vec<Frames>,
-    slots: Slots,
-    array_thread: Background,
-    ledger_thread: Background,
-    /// Rank 0 has it.
-    ledger: Option<Arc<Mutex<Ledger>>>,
+    buffers: BufferPools,
+    array_thread: OutputThread,
+    commit_thread: OutputThread,
+    /// Only rank 0 has the queue.
+    queue: Option<Arc<Mutex<CommitQueue>>>,
+    /// The captures whose arrays are being written, the oldest first.
     writing: VecDeque<Capture>,
-    /// Each gives the time that its checkpoint took, if it has one.
-    naming: VecDeque<Promise<Result<Option<Duration>>>>,
+    /// The tasks of the commit queue. Each gives the time that its checkpoint took, if it has one.
+    committing: VecDeque<TaskResult<Result<Option<Duration>>>>,
     has_failed: bool,
-    /// Begun, and not yet named.
+    /// Whether steps wait for the next captures, so that more buffers are worth allocating.
+    pub do_steps_follow: bool,
+    /// The checkpoints that have been begun, and not yet committed.
     open_checkpoints: usize,
     /// The longest time from the start of a checkpoint until it had its name.
     pub checkpoint_time: Option<Duration>,
@@ -62,12 +52,12 @@ pub struct Writer {
 
 /// The arrays of one step, on their way into one or two files.
 struct Capture {
-    files: Vec<(Role, PathBuf)>,
+    files: Vec<(FileRole, PathBuf)>,
     clock: Clock,
     start: Instant,
-    /// Each gives what this rank's share contributes to the array's checksum.
-    arrays: Vec<Promise<Result<u32>>>,
-    synced: Option<Promise<Result<()>>>,
+    /// The writes of the arrays. Each gives what this rank's share contributes to the array's checksum.
+    arrays: Vec<TaskResult<Result<u32>>>,
+    synced: Option<TaskResult<Result<()>>>,
 }
 
 impl Writer {
@@ -81,18 +71,23 @@ impl Writer {
     ) -> Result<Self> {
         let (comm, devices) = (fields.machine.comm.clone(), &fields.machine.devices);
         comm.agree(folder.check_reachable())?;
-        let ledger = (comm.rank() == 0).then(|| Ledger::open(&folder.path, &folder.record, &series, checkpoints_kept));
+        let queue =
+            (comm.rank() == 0).then(|| CommitQueue::open(&folder.path, &folder.record, &series, checkpoints_kept));
         Ok(Self {
-            ledger: comm.agree(ledger.transpose())?.map(|ledger| Arc::new(Mutex::new(ledger))),
-            array_thread: comm.agree(Background::start())?,
-            ledger_thread: comm.agree(Background::start())?,
-            slots: Slots::new(devices.iter().find(|device| device.gpu().is_some()).unwrap_or(&Device::Cpu), budget),
+            queue: comm.agree(queue.transpose())?.map(|queue| Arc::new(Mutex::new(queue))),
+            array_thread: comm.agree(OutputThread::start())?,
+            commit_thread: comm.agree(OutputThread::start())?,
+            buffers: BufferPools::new(
+                devices.iter().find(|device| device.gpu().is_some()).unwrap_or(&Device::Cpu),
+                budget,
+            ),
             folder: folder.path.clone(),
             comm,
             series,
             writing: VecDeque::new(),
-            naming: VecDeque::new(),
+            committing: VecDeque::new(),
             has_failed: false,
+            do_steps_follow: true,
             open_checkpoints: 0,
             checkpoint_time: None,
         })
@@ -101,28 +96,28 @@ impl Writer {
     /// Adds a series to those that the writer began with, and gives its number.
     pub fn add_series(&mut self, frames: Frames) -> usize {
         self.series.push(frames.clone());
-        self.naming.push_back(self.with_ledger(move |ledger| ledger.add_series(&frames).map(|()| None)));
+        self.committing.push_back(self.with_queue(move |queue| queue.add_series(&frames).map(|()| None)));
         self.series.len() - 1
     }
 
-    /// That of the frame of a `series` at some `step`.
+    /// The path of the frame of a `series` at some `step`.
     pub fn path_of(&self, series: usize, step: u64) -> PathBuf {
         self.series[series].path(&self.folder, step)
     }
 
-    /// Starts to write `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
+    /// Starts to write the present `arrays` to a frame of one of the `series`, to a checkpoint, or to both.
     pub fn capture(
         &mut self,
-        arrays: DeviceArrays,
+        stepper: &mut Stepper,
+        arrays: &ArraySelection,
         series: Option<usize>,
         checkpoint: Option<&Header>,
-        haste: Haste,
     ) -> Result<()> {
-        let DeviceArrays { view, clock, shares, terms } = arrays;
+        let (clock, view, ArraySelection { shares, terms }) = (stepper.clock, stepper.view()?, arrays);
         let precision = view.fields.shape.precision;
         let small = series.and_then(|series| Some((series, self.series[series].small_bytes(precision)?)));
         if let (Some((series, bytes)), None) = (small, checkpoint) {
-            return self.capture_small(arrays, series, bytes);
+            return self.capture_small(view, clock, arrays, series, bytes);
         }
         let mut capture = Capture { files: Vec::new(), clock, start: Instant::now(), arrays: Vec::new(), synced: None };
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
@@ -130,15 +125,14 @@ impl Writer {
         let is_stream = frames.is_some_and(|frames| !frames.is_state());
         // A snapshot that shares its arrays with a checkpoint has the precision of that.
         let checked_in = frames.map_or(Some(precision), |frames| frames.is_hdf5().then_some(frames.precision));
-        let share = Share { region: shares.own, points: shares.lattice.points, precision };
+        let share = ArrayShare { region: shares.own, points: shares.lattice.points, precision };
         let queued = drafts.map(Arc::new).and_then(|drafts| {
             for (array, term) in terms.iter().enumerate() {
-                let mut slot =
-                    self.comm.agree(self.slots.take(shares.bytes(), is_stream, haste == Haste::StepsFollow))?;
-                shares.gather(view, term, slot.buffer())?;
+                let mut lent = self.comm.agree(self.buffers.take(shares.bytes(), is_stream, self.do_steps_follow))?;
+                shares.gather(view, term, lent.buffer())?;
                 let drafts = drafts.clone();
                 capture.arrays.push(self.array_thread.run(move || {
-                    let bytes = slot.buffer().bytes();
+                    let bytes = lent.buffer().bytes();
                     drafts.iter().try_for_each(|draft| draft.write(array, share, bytes))?;
                     Ok(checked_in.map_or(0, |stored| share.checksum(stored, bytes)))
                 }));
@@ -147,35 +141,41 @@ impl Writer {
             Ok(())
         });
         self.open_checkpoints += usize::from(checkpoint.is_some());
-        if queued.is_ok() {
-            self.writing.push_back(capture)
-        } else {
-            self.abandon(capture)
+        match queued {
+            Ok(()) => self.writing.push_back(capture),
+            Err(_) => self.abandon(&capture),
         }
         queued
     }
 
     /// Copies a frame of this many `bytes`, which is rank 0's alone, and leaves all work on its file to a thread.
-    fn capture_small(&mut self, arrays: DeviceArrays, series: usize, bytes: usize) -> Result<()> {
-        let DeviceArrays { view, clock, shares, terms } = arrays;
-        while self.naming.len() >= Budget::small_frames(bytes) {
-            let oldest = self.naming.pop_front().expect("some are waiting");
-            self.await_name(oldest)?;
+    fn capture_small(
+        &mut self,
+        view: View,
+        clock: Clock,
+        wanted: &ArraySelection,
+        series: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let ArraySelection { shares, terms } = wanted;
+        while self.committing.len() >= Budget::small_frames(bytes) {
+            let oldest = self.committing.pop_front().expect("some are waiting");
+            self.await_commit(oldest)?;
         }
         let is_stream = !self.series[series].is_state();
-        let mut slot = self.comm.agree(self.slots.take(shares.bytes(), is_stream, false))?;
+        let mut lent = self.comm.agree(self.buffers.take(shares.bytes(), is_stream, false))?;
         let mut copy = |term| {
-            shares.gather(view, term, slot.buffer())?;
-            Ok(slot.buffer().bytes()[..shares.bytes()].to_vec())
+            shares.gather(view, term, lent.buffer())?;
+            Ok(lent.buffer().bytes()[..shares.bytes()].to_vec())
         };
         let (arrays, precision) =
             (terms.iter().map(&mut copy).collect::<Result<Vec<_>>>()?, view.fields.shape.precision);
-        let enter = move |ledger: &mut Ledger| ledger.enter_whole(series, clock, &arrays, precision).map(|()| None);
-        self.naming.push_back(self.with_ledger(enter));
+        let enter = move |queue: &mut CommitQueue| queue.enter_whole(series, clock, &arrays, precision).map(|()| None);
+        self.committing.push_back(self.with_queue(enter));
         Ok(())
     }
 
-    /// Only the ranks with a share open the files.
+    /// Has rank 0 lay the files out. Only the ranks with a share open them.
     fn open_drafts(
         &self,
         capture: &mut Capture,
@@ -184,34 +184,22 @@ impl Writer {
         checkpoint: Option<&Header>,
     ) -> Result<Vec<Draft>> {
         let (clock, mut drafts) = (capture.clock, Vec::new());
-        let mut open =
-            |role, path: PathBuf, format: (Precision, u64), lay_out: &dyn Fn(PathBuf) -> Result<Vec<u64>, String>| {
-                capture.files.push((role, path.clone()));
-                let offsets =
-                    self.comm.on_root(|| lay_out(aside::draft_of(&path)).or_system(aside::cannot_write(&path)))?;
-                let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, format));
-                self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
-            };
+        let mut open = |role, path: PathBuf, precision, gap, lay_out: &dyn Fn(&Path) -> io::Result<Vec<u64>>| {
+            capture.files.push((role, path.clone()));
+            let lay_out = || lay_out(&aside::draft_of(&path)).or_system(aside::cannot_write(&path));
+            let offsets = self.comm.on_root(lay_out)?;
+            let draft = (shares.bytes() > 0).then(|| Draft::open(&path, offsets, precision, gap));
+            self.comm.agree(draft.transpose()).map(|draft| drafts.extend(draft))
+        };
         if let Some((number, frames)) = series.map(|number| (number, &self.series[number])) {
-            let lay_out = |draft: PathBuf| frames.lay_out(&draft, clock);
-            open(
-                Role::Frame(number),
-                frames.path(&self.folder, clock.step),
-                (frames.precision, frames.gap()),
-                &lay_out,
-            )?;
+            let path = frames.path(&self.folder, clock.step);
+            open(FileRole::Frame(number), path, frames.precision, frames.gap(), &|draft| frames.lay_out(draft, clock))?;
         }
         if let Some(header) = checkpoint {
-            let home = self.folder.join(names::CHECKPOINTS.folder);
-            let lay_out = |draft: PathBuf| {
-                fs::create_dir_all(&home).and_then(|()| header.lay_out(&draft)).map_err(|cause| cause.to_string())
-            };
-            open(
-                Role::Checkpoint,
-                self.folder.join(names::CHECKPOINTS.path(clock.step)),
-                (header.precision, 0),
-                &lay_out,
-            )?;
+            let [home, path] =
+                [names::CHECKPOINTS.folder, &names::CHECKPOINTS.path(clock.step)].map(|name| self.folder.join(name));
+            let lay_out = |draft: &Path| fs::create_dir_all(&home).and_then(|()| header.lay_out(draft));
+            open(FileRole::Checkpoint, path, header.precision, 0, &lay_out)?;
         }
         Ok(drafts)
     }
@@ -220,87 +208,83 @@ impl Writer {
         self.open_checkpoints > 0
     }
 
-    /// Moves on the files that all ranks have finished with, and reports what has gone wrong.
+    /// Commits the files that all ranks have finished with, and reports what has gone wrong.
     pub fn poll(&mut self) -> Result<()> {
-        self.settle(false)
+        self.commit(false)
     }
 
     /// Waits until all files have their names.
     pub fn wait(&mut self) -> Result<()> {
-        self.settle(true)
+        self.commit(true)
     }
 
     /// Starts to remove the spare checkpoint. Call it once the newest has proved good.
     pub fn prune(&mut self) {
-        self.naming.push_back(self.with_ledger(|ledger| ledger.prune(0).map(|()| None)));
+        self.committing.push_back(self.with_queue(|queue| queue.prune(0).map(|()| None)));
     }
 
     /// Waits for all files, however the run has ended. After a failure only their drafts are removed.
     pub fn finish(&mut self) -> Result<()> {
-        let settled = if self.has_failed { Ok(()) } else { self.settle(true) };
+        let committed = if self.has_failed { Ok(()) } else { self.commit(true) };
         // The writes that are still queued must end before their drafts are removed.
         self.array_thread.run(|| ()).wait();
-        std::mem::take(&mut self.writing).into_iter().for_each(|capture| self.abandon(capture));
-        let flush = self.with_ledger(Ledger::flush);
-        settled.and(self.comm.on_root(|| flush.wait()))
+        std::mem::take(&mut self.writing).iter().for_each(|capture| self.abandon(capture));
+        let flush = self.with_queue(CommitQueue::flush);
+        committed.and(self.comm.on_root(|| flush.wait()))
     }
 
-    fn settle(&mut self, waits: bool) -> Result<()> {
+    fn commit(&mut self, waits: bool) -> Result<()> {
         let comm = self.comm.clone();
-        let everywhere = |is_kept: bool| {
-            let mut lagging = [i64::from(!is_kept)];
+        let everywhere = |is_ready: bool| {
+            let mut lagging = [i64::from(!is_ready)];
             comm.all_reduce(&mut lagging, Operation::Max);
             lagging == [0]
         };
         let is_written =
-            |capture: &mut Capture| waits || everywhere(capture.synced.as_mut().is_none_or(Promise::is_kept));
+            |capture: &mut Capture| waits || everywhere(capture.synced.as_mut().is_none_or(TaskResult::is_ready));
         while let Some(capture) = self.writing.pop_front_if(is_written) {
-            self.name(capture).inspect_err(|_| self.has_failed = true)?;
+            self.queue_commit(capture).inspect_err(|_| self.has_failed = true)?;
         }
-        while let Some(named) = self.naming.pop_front_if(|named| waits || everywhere(named.is_kept())) {
-            self.await_name(named)?;
+        while let Some(task) = self.committing.pop_front_if(|task| waits || everywhere(task.is_ready())) {
+            self.await_commit(task)?;
         }
         Ok(())
     }
 
-    fn await_name(&mut self, named: Promise<Result<Option<Duration>>>) -> Result<()> {
-        let took = self.comm.on_root(|| named.wait()).inspect_err(|_| self.has_failed = true)?;
+    fn await_commit(&mut self, task: TaskResult<Result<Option<Duration>>>) -> Result<()> {
+        let took = self.comm.on_root(|| task.wait()).inspect_err(|_| self.has_failed = true)?;
         self.open_checkpoints -= usize::from(took.is_some());
         self.checkpoint_time = self.checkpoint_time.max(took);
         Ok(())
     }
 
-    fn name(&mut self, mut capture: Capture) -> Result<()> {
-        let own = capture.arrays.drain(..).map(Promise::wait).collect::<Result<Vec<_>>>();
-        let synced = capture.synced.take().map_or(Ok(()), Promise::wait);
-        let own = match self.comm.agree(own.and_then(|own| synced.map(|()| own))) {
-            Ok(own) => own,
-            Err(error) => {
-                self.abandon(capture);
-                return Err(error);
-            }
-        };
+    fn queue_commit(&mut self, mut capture: Capture) -> Result<()> {
+        let parts = capture.arrays.drain(..).map(TaskResult::wait).collect::<Result<Vec<_>>>();
+        let synced = capture.synced.take().map_or(Ok(()), TaskResult::wait);
+        let parts =
+            self.comm.agree(parts.and_then(|parts| synced.map(|()| parts))).inspect_err(|_| self.abandon(&capture))?;
         let Capture { files, clock, start, .. } = capture;
-        let has_checkpoint = files.iter().any(|(role, _)| *role == Role::Checkpoint);
-        let checksums = checksum::combine(&self.comm, &own);
-        let enter = move |ledger: &mut Ledger| {
-            ledger.enter(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
+        let has_checkpoint = files.iter().any(|(role, _)| *role == FileRole::Checkpoint);
+        let checksums = checksum::combine(&self.comm, &parts);
+        let enter = move |queue: &mut CommitQueue| {
+            queue.enter(&files, clock, &checksums).map(|()| has_checkpoint.then(|| start.elapsed()))
         };
-        self.naming.push_back(self.with_ledger(enter));
+        self.committing.push_back(self.with_queue(enter));
         Ok(())
     }
 
-    /// Queues `task` behind the earlier ones. Ranks without the ledger have nothing to do.
-    fn with_ledger<T: Default + Send + 'static>(
+    /// Queues `task` behind the earlier ones. The ranks after the first have nothing to do.
+    fn with_queue<T: Default + Send + 'static>(
         &self,
-        task: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static,
-    ) -> Promise<Result<T>> {
-        let ledger = self.ledger.clone();
-        let run = move |ledger: Arc<Mutex<Ledger>>| task(&mut ledger.lock().expect("one thread uses the ledger"));
-        self.ledger_thread.run(move || ledger.map_or(Ok(T::default()), run))
+        task: impl FnOnce(&mut CommitQueue) -> Result<T> + Send + 'static,
+    ) -> TaskResult<Result<T>> {
+        let queue = self.queue.clone();
+        let run = move |queue: Arc<Mutex<CommitQueue>>| task(&mut queue.lock().expect("one thread uses the queue"));
+        self.commit_thread.run(move || queue.map_or(Ok(T::default()), run))
     }
 
-    fn abandon(&self, capture: Capture) {
+    /// Removes the drafts of a capture that has failed.
+    fn abandon(&self, capture: &Capture) {
         if self.comm.rank() == 0 {
             capture.files.iter().for_each(|(_, path)| drop(fs::remove_file(aside::draft_of(path))));
         }

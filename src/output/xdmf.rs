@@ -1,6 +1,6 @@
 //! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
 
-use super::rest::Rest;
+use super::throttle::Throttle;
 use super::{Frames, PROGRAM, Record};
 use crate::domain::Clock;
 use crate::error::Result;
@@ -45,42 +45,42 @@ fn write<'a>(record: &Record, path: &Path, entries: impl Iterator<Item = &'a Str
 
 /// Takes the snapshots after `step` off an index.
 pub fn cut_back(record: &Record, path: &Path, step: u64) -> Result<()> {
-    write(record, path, entries(path).iter().filter(|(own, _)| *own <= step).map(|(_, text)| text))
+    write(record, path, entries(path).iter().filter(|(listed, _)| *listed <= step).map(|(_, text)| text))
 }
 
 pub struct Xdmf {
     path: PathBuf,
     frames: Frames,
-    /// By step.
+    /// The XML of each frame, by step.
     grids: BTreeMap<u64, String>,
     /// Whether the file lacks some of `grids`.
     behind: bool,
-    /// The file is rewritten whole.
-    rest: Rest,
+    /// Each update rewrites the whole file, so updates are throttled.
+    throttle: Throttle,
 }
 
 impl Xdmf {
     /// Goes on with the index at `path`, if there is one.
     pub fn open(path: PathBuf, frames: Frames) -> Self {
         let grids = entries(&path).into_iter().collect();
-        Self { path, frames, grids, behind: false, rest: Rest::over() }
+        Self { path, frames, grids, behind: false, throttle: Throttle::open() }
     }
 
     /// Lists the snapshot at the path `snapshot`, which is relative so that the folder can move.
     pub fn add(&mut self, record: &Record, snapshot: &str, clock: Clock) -> Result<()> {
         self.grids.insert(clock.step, self.grid(snapshot, clock));
         self.behind = true;
-        if self.rest.is_over() { self.flush(record) } else { Ok(()) }
+        if self.throttle.is_open() { self.flush(record) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, record: &Record) -> Result<()> {
         if std::mem::take(&mut self.behind) {
-            self.rest.after(|| write(record, &self.path, self.grids.values()))?;
+            self.throttle.after(|| write(record, &self.path, self.grids.values()))?;
         }
         Ok(())
     }
 
-    /// Every mesh is a 3D one, since viewers turn a 2D mesh into the plane of y and z.
+    /// The XML of one frame. Every mesh is a 3D one, since viewers turn a 2D mesh into the plane of y and z.
     fn grid(&self, snapshot: &str, Clock { step, time, .. }: Clock) -> String {
         let Frames { geometry, mapping, lattice, fields, precision, .. } = &self.frames;
         let Geometry { points, origin, spacing, .. } = lattice.geometry(geometry);
@@ -99,7 +99,7 @@ impl Xdmf {
             Mapping::Uniform => (
                 "3DCoRectMesh",
                 "ORIGIN_DXDYDZ",
-                [origin, spacing].map(|own| item("3", 8, "XML", &slowest_first(own))).concat(),
+                [origin, spacing].map(|vector| item("3", 8, "XML", &slowest_first(vector))).concat(),
             ),
             Mapping::Stretched(_) => ("3DRectMesh", "VXVYVZ", [0, 1, 2].map(line).concat()),
             Mapping::Curved => ("3DSMesh", "X_Y_Z", AXES.map(array).concat()),

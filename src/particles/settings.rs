@@ -61,6 +61,14 @@ pub struct Settings {
     pub monte_carlo: Option<MonteCarlo>,
 }
 
+impl Settings {
+    /// The settings of plain time steps from step 0.
+    pub fn new(units: Units, arithmetic: Arithmetic, dt: f64, lists: Lists) -> Self {
+        let (step, ramp, resumed, first_cell, minimizing, monte_carlo) = Default::default();
+        Self { units, arithmetic, dt, lists, step, ramp, resumed, first_cell, minimizing, inner_steps: 1, monte_carlo }
+    }
+}
+
 /// A barostat that tries a new volume before each step that starts from a multiple of `every`. It has no state.
 #[derive(Clone, Copy, Debug)]
 pub struct MonteCarlo {

@@ -8,7 +8,7 @@ use crate::domain::{Arrangement, Counts};
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::{Cluster, Plan};
-use crate::job::{self, Ending, JobContext, log};
+use crate::job::{self, JobContext, Summary, log};
 use crate::simulation::Simulation;
 use std::sync::Arc;
 use std::time::Instant;
@@ -34,7 +34,7 @@ impl Input for Case {
         Some(self)
     }
 
-    fn run(&self, context: &JobContext) -> Result<Ending> {
+    fn run(&self, context: &JobContext) -> Result<Summary> {
         job::run(self, context)
     }
 

@@ -7,7 +7,7 @@ use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
-use crate::job::{Ending, JobContext};
+use crate::job::{JobContext, Summary};
 use crate::lammps::{Script, ScriptSession, job};
 use crate::simulation::MdDriver;
 use std::rc::Rc;
@@ -42,7 +42,7 @@ impl Input for ScriptCase {
         &self.document
     }
 
-    fn run(&self, context: &JobContext) -> Result<Ending> {
+    fn run(&self, context: &JobContext) -> Result<Summary> {
         crate::job::run(&self.script()?, context)
     }
 

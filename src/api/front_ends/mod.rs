@@ -13,7 +13,7 @@ use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
-use crate::job::{Ending, JobContext};
+use crate::job::{JobContext, Summary};
 use crate::simulation::MdDriver;
 use serde::Serialize;
 use std::fmt::Display;
@@ -68,7 +68,7 @@ pub trait Input: Send + Sync {
     }
 
     /// Runs the whole job, with its files.
-    fn run(&self, context: &JobContext) -> Result<Ending>;
+    fn run(&self, context: &JobContext) -> Result<Summary>;
 
     /// What the case would need on `cluster`, for `solver plan`.
     fn plan(&self, comm: &Communicator, cluster: Cluster) -> Result<PlanReport>;

@@ -7,7 +7,7 @@ use crate::domain::Machine;
 use crate::error::{Error, Result};
 use crate::input::document::Document;
 use crate::job::grid::plan::Cluster;
-use crate::job::{Ending, JobContext};
+use crate::job::{JobContext, Summary};
 use crate::simulation::MdDriver;
 use crate::tinker::case::Recipe;
 use crate::tinker::job;
@@ -28,7 +28,7 @@ impl Input for Recipe {
         Ok(Box::new(AmoebaSession::open(self, machine)?))
     }
 
-    fn run(&self, context: &JobContext) -> Result<Ending> {
+    fn run(&self, context: &JobContext) -> Result<Summary> {
         crate::job::run(self, context)
     }
 

@@ -3,11 +3,11 @@
 use super::storage;
 use crate::case::{Checkpoints, Schedule};
 use crate::error::{Error, Result};
-use crate::grid::{Lattice, Shares, Term};
+use crate::grid::{Lattice, Shares};
 use crate::job::schedule::Trigger;
 use crate::job::{DueAt, Occasion, Pause, Resumption};
 use crate::output::checkpoint::{Change, Header, Settings};
-use crate::output::{Budget, DeviceArrays, Folder, Frames, Haste, Series, Writer};
+use crate::output::{ArraySelection, Budget, Folder, Frames, Series, Writer};
 use crate::simulation::Simulation;
 use std::path::PathBuf;
 
@@ -29,8 +29,7 @@ struct ArrayObserver {
     trigger: Trigger,
     /// Whether the last step is written even if it is not due.
     has_last_step: bool,
-    shares: Shares,
-    terms: Vec<Term>,
+    arrays: ArraySelection,
 }
 
 impl ArrayObservers {
@@ -45,8 +44,7 @@ impl ArrayObservers {
         let observer = |schedule, lattice, names: &[String]| ArrayObserver {
             trigger: Trigger::new(schedule, resumption.map(|_| clock)),
             has_last_step: true,
-            shares: Shares::new(fields, lattice),
-            terms: simulation.terms(names),
+            arrays: ArraySelection { shares: Shares::new(fields, lattice), terms: simulation.terms(names) },
         };
         let series = storage::series(case);
         let stream = |(schedule, frames): &(Schedule, Frames)| {
@@ -63,8 +61,7 @@ impl ArrayObservers {
         };
         let streams = series.iter().filter_map(stream).collect();
         let series = series.into_iter().map(|(_, frames)| frames).collect();
-        let (shown, stored) =
-            (storage::with_coordinates(case, storage::shown_fields(case)), storage::stored_fields(case));
+        let (shown, stored) = (storage::snapshot_frames(case, Series::Snapshots).fields, storage::stored_fields(case));
         let checkpoints_kept = case.output.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
         Ok(Self {
             writer: Writer::new(folder, fields, series, budget, checkpoints_kept)?,
@@ -84,11 +81,11 @@ impl ArrayObservers {
     /// Starts to write the frames that are due now, and then the checkpoint. See [`Header`] for `closed_tables`.
     pub fn observe(&mut self, simulation: &mut Simulation, pause: Pause, closed_tables: Vec<String>) -> Result<()> {
         let (clock, is_last) = (simulation.stepper.clock, pause.occasion == Occasion::End);
-        let haste = if pause.occasion == Occasion::Passing { Haste::StepsFollow } else { Haste::Last };
+        self.writer.do_steps_follow = pause.occasion == Occasion::Passing;
         self.writer.poll()?;
         for (number, stream) in self.streams.iter_mut().enumerate() {
             if stream.trigger.fires(clock, is_last && stream.has_last_step) {
-                stream.write(&mut self.writer, simulation, Some(number), None, haste)?;
+                self.writer.capture(&mut simulation.stepper, &stream.arrays, Some(number), None)?;
             }
         }
         let header = pause.has_checkpoint.then(|| self.header(simulation, closed_tables)).flatten();
@@ -100,10 +97,10 @@ impl ArrayObservers {
         // A snapshot and a checkpoint of the same arrays are written from one copy.
         let shared = header.as_ref().filter(|_| self.full_state.is_none());
         if snapshot.is_some() || shared.is_some() {
-            self.snapshots.write(&mut self.writer, simulation, snapshot, shared, haste)?;
+            self.writer.capture(&mut simulation.stepper, &self.snapshots.arrays, snapshot, shared)?;
         }
         if let Some((full_state, header)) = self.full_state.as_ref().zip(header.as_ref()) {
-            full_state.write(&mut self.writer, simulation, None, Some(header), haste)?;
+            self.writer.capture(&mut simulation.stepper, &full_state.arrays, None, Some(header))?;
         }
         if is_last {
             self.writer.wait()?;
@@ -116,7 +113,8 @@ impl ArrayObservers {
     pub(super) fn save_failed_state(&mut self, simulation: &mut Simulation, error: &Error) -> Result<PathBuf> {
         let frames = storage::snapshot_frames(&simulation.case, Series::Failed { error: error.to_string() });
         let series = self.writer.add_series(frames);
-        self.snapshots.write(&mut self.writer, simulation, Some(series), None, Haste::Last)?;
+        self.writer.do_steps_follow = false;
+        self.writer.capture(&mut simulation.stepper, &self.snapshots.arrays, Some(series), None)?;
         self.writer.wait().map(|()| self.writer.path_of(series, simulation.steps()))
     }
 
@@ -138,21 +136,5 @@ impl ArrayObservers {
             closed_tables,
             invariants: simulation.health.drift.baselines().clone(),
         })
-    }
-}
-
-impl ArrayObserver {
-    /// Starts to write the arrays to a frame of one of the writer's `series`, to a `checkpoint`, or to both.
-    fn write(
-        &self,
-        writer: &mut Writer,
-        simulation: &mut Simulation,
-        series: Option<usize>,
-        checkpoint: Option<&Header>,
-        haste: Haste,
-    ) -> Result<()> {
-        let clock = simulation.stepper.clock;
-        let arrays = DeviceArrays { view: simulation.stepper.view()?, clock, shares: &self.shares, terms: &self.terms };
-        writer.capture(arrays, series, checkpoint, haste)
     }
 }

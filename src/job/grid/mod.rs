@@ -8,9 +8,8 @@ mod tables;
 
 pub use arrays::ArrayObservers;
 
-use super::interface::FinalCheckpoint;
-use super::{DueAt, EarlierJob, Job, JobContext, JobInput, LoopTimers, Occasion, Pause, Preparation, PreparedJob};
-use super::{Segment, Start, Summary, log};
+use super::{DueAt, EarlierJob, Job, JobContext, JobInput, JobStart, LoopTimers, Occasion, Pause, PreparedJob};
+use super::{Segment, Summary, log};
 use crate::case::Case;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
@@ -44,12 +43,12 @@ impl JobInput for Case {
         self.input_files()
     }
 
-    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>> {
         let &JobContext { comm, placement, destination, .. } = context;
-        let resumed = match earlier.map_or(Ok(Start::Afresh), |earlier| resume::find_start(comm, self, earlier))? {
-            Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
-            Start::From(resumed) => Some(resumed),
-            Start::Afresh => comm.on_root(|| self.check_files()).map(|()| None)?,
+        let resumed = match earlier.map(|earlier| resume::find_start(comm, self, earlier)).transpose()? {
+            Some(JobStart::AlreadyFinished(clock)) => return Ok(JobStart::AlreadyFinished(clock)),
+            Some(JobStart::Ready(Some(resumed))) => Some(resumed),
+            _ => comm.on_root(|| self.check_files()).map(|()| None)?,
         };
         let header = resumed.as_ref().map(|resumed| &resumed.checkpoint.header);
         let continued = header.map(|header| self.with_stored_defaults(&header.case, header.position.clock.dt));
@@ -85,7 +84,7 @@ impl JobInput for Case {
         };
 
         let rewind = resumed.as_ref().map(GridResumption::rewind);
-        Ok(Preparation::Ready(Box::new(PreparedJob {
+        Ok(JobStart::Ready(PreparedJob {
             claim: Claim { case: simulation.case.resolved(), settings, inputs, rewind, ..Claim::default() },
             resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
             checkpoints: case.output.checkpoints,
@@ -97,7 +96,7 @@ impl JobInput for Case {
                 job.opened = Some(folder.zip(budget).map_or(Ok(()), |(folder, budget)| job.open(folder, budget)));
                 Ok(Box::new(job))
             }),
-        })))
+        }))
     }
 }
 
@@ -117,10 +116,9 @@ impl Job for GridJob {
             end: DueAt::end_of(&self.simulation.case),
             size: self.simulation.case.geometry.count() as u64,
             is_resumed: self.resumed.is_some(),
-            has_fixed_dt: false,
-            final_checkpoint: FinalCheckpoint::Always,
+            saves_end_from: Some(0),
             shows_bar: self.simulation.stepper.fields.machine.comm.rank() == 0,
-            resets_timers: false,
+            ..Segment::default()
         }))
     }
 

@@ -6,7 +6,7 @@ use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::job::resume::EarlierSummary;
-use crate::job::{DueAt, EarlierJob, Resumption, Start, Summary};
+use crate::job::{DueAt, EarlierJob, JobStart, Resumption, Summary};
 use crate::output::checkpoint::{Change, Checkpoint, Search, Settings};
 use crate::output::{Rewind, RewindBy};
 use serde_json::Value;
@@ -20,8 +20,11 @@ pub struct GridResumption {
     earlier: EarlierSummary,
 }
 
+/// A job that is ready and has no resumption starts afresh.
+type GridStart = JobStart<Option<GridResumption>>;
+
 /// Changes no file. Every rank calls this.
-pub fn find_start(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<Start<GridResumption>> {
+pub fn find_start(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<GridStart> {
     let Search { found, skipped } = Search::of(comm, &earlier.destination.path)?.usable()?;
     let Some(checkpoint) = found else { return start_without_checkpoint(comm, case, earlier) };
     let (path, header, step) = (checkpoint.path.clone(), &checkpoint.header, checkpoint.step());
@@ -41,21 +44,23 @@ pub fn find_start(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Resu
             // The steps from the checkpoint to the end can be taken again with the change.
             (Some(_), Some(end)) if end.step > step => {}
             (Some(change), _) => return Err(resumption.too_late_for(change)),
-            (None, Some(end)) => return Ok(Start::Finished(end)),
+            (None, Some(end)) => return Ok(JobStart::AlreadyFinished(end)),
             (None, None) => {}
         }
     }
-    Ok(Start::From(GridResumption { checkpoint, resumption, settings, earlier: earlier.summary }))
+    Ok(JobStart::Ready(Some(GridResumption { checkpoint, resumption, settings, earlier: earlier.summary })))
 }
 
 /// A run without checkpoints is finished if the job before has finished the same case, and otherwise starts again.
-fn start_without_checkpoint(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<Start<GridResumption>> {
-    let Some(end) = end_of_run(&earlier, case) else { return Ok(Start::Afresh) };
+fn start_without_checkpoint(comm: &Communicator, case: &Case, earlier: EarlierJob) -> Result<GridStart> {
+    let Some(end) = end_of_run(&earlier, case) else { return Ok(JobStart::Ready(None)) };
     let of_case_copy = || earlier.destination.earlier_case().map(|table| flattened(&table));
-    let Some(then) = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))? else { return Ok(Start::Afresh) };
+    let Some(then) = comm.on_root(|| Ok(earlier.settings.or_else(of_case_copy)))? else {
+        return Ok(JobStart::Ready(None));
+    };
     let now = case.with_stored_defaults(&then, end.dt)?.settings_with_inputs(comm, &then)?;
     let is_other_run = case.changes_between(&then, &now, end.step).iter().any(|change| needs_steps(change, true));
-    Ok(if is_other_run { Start::Afresh } else { Start::Finished(end) })
+    Ok(if is_other_run { JobStart::Ready(None) } else { JobStart::AlreadyFinished(end) })
 }
 
 /// Where the `earlier` job has ended, if it has finished a run that `case` would take no further.

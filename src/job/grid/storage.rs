@@ -1,4 +1,4 @@
-//! The host memory and the disk that a case's output takes, counted for runs and plans alike.
+//! Which arrays a grid case writes, and how much host memory and disk they take. Runs and `solver plan` count alike.
 
 use crate::case::{Case, Schedule};
 use crate::domain::Decomposition;
@@ -13,80 +13,61 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
 
-pub fn stored_fields(case: &Case) -> Vec<String> {
+/// The fields that a checkpoint holds.
+pub(super) fn stored_fields(case: &Case) -> Vec<String> {
     case.physics.fields().into_iter().map(String::from).collect()
 }
 
-pub fn shown_fields(case: &Case) -> Vec<String> {
-    case.physics.shown_fields().into_iter().map(String::from).collect()
-}
-
-/// With the coordinates, if the grid is curved.
-pub fn with_coordinates(case: &Case, mut fields: Vec<String>) -> Vec<String> {
-    if matches!(case.mapping(), Mapping::Curved) {
-        fields.retain(|name| !AXES.contains(&name.as_str()));
-        fields.extend(AXES.map(String::from));
-    }
-    fields
-}
-
+/// The size of a checkpoint's arrays.
 pub fn state_bytes(case: &Case) -> u64 {
     (case.geometry.with_layers().volume() * case.physics.fields().len() * case.precision.bytes()) as u64
 }
 
-/// A `series` whose files hold what a snapshot does.
-pub fn snapshot_frames(case: &Case, series: Series) -> Frames {
-    Frames {
-        series,
-        geometry: case.geometry,
-        mapping: case.mapping(),
-        lattice: Lattice::whole(&case.geometry),
-        fields: with_coordinates(case, shown_fields(case)),
-        precision: case.precision,
+/// A `series` of files that hold these `fields` on the whole grid.
+fn whole_frames(case: &Case, series: Series, fields: Vec<&str>, precision: Precision) -> Frames {
+    let (geometry, fields) = (case.geometry, fields.into_iter().map(String::from).collect());
+    Frames { series, geometry, mapping: case.mapping(), lattice: Lattice::whole(&geometry), fields, precision }
+}
+
+/// Adds the coordinates to the fields, if the grid is curved.
+fn with_coordinates(mut frames: Frames) -> Frames {
+    if matches!(frames.mapping, Mapping::Curved) {
+        frames.fields.retain(|name| !AXES.contains(&name.as_str()));
+        frames.fields.extend(AXES.map(String::from));
     }
+    frames
+}
+
+/// A `series` whose files hold what a snapshot does.
+pub(super) fn snapshot_frames(case: &Case, series: Series) -> Frames {
+    with_coordinates(whole_frames(case, series, case.physics.shown_fields(), case.precision))
 }
 
 /// The streams, the files for other programs and the snapshots, as far as the case has them.
-pub fn series(case: &Case) -> Vec<(Schedule, Frames)> {
-    let frames = |series, lattice, fields, precision| Frames {
-        series,
-        geometry: case.geometry,
-        mapping: case.mapping(),
-        lattice,
-        fields,
-        precision,
-    };
-    let streams = case.output.streams.iter().map(|own| {
-        (
-            own.schedule,
-            frames(
-                Series::Stream(own.name.clone()),
-                own.lattice,
-                with_coordinates(case, own.fields.clone()),
-                own.precision,
-            ),
-        )
+pub(super) fn series(case: &Case) -> Vec<(Schedule, Frames)> {
+    let (output, physics) = (&case.output, &case.physics);
+    let streams = output.streams.iter().map(|stream| {
+        let fields = stream.fields.iter().map(String::as_str).collect();
+        let whole = whole_frames(case, Series::Stream(stream.name.clone()), fields, stream.precision);
+        (stream.schedule, with_coordinates(Frames { lattice: stream.lattice, ..whole }))
     });
-    let whole = |series, fields, precision| frames(series, Lattice::whole(&case.geometry), fields, precision);
-    let usual = case.physics.usual_fields().into_iter().map(String::from).collect();
-    let raw =
-        case.output.raw.map(|steps| (Schedule::every(steps), whole(Series::Raw { steps }, usual, Precision::F64)));
-    let snapshots = case.output.snapshots.map(|schedule| (schedule, snapshot_frames(case, Series::Snapshots)));
-    let opencfd = case.output.opencfd.map(|own| (own, whole(Series::Opencfd, shown_fields(case), Precision::F64)));
+    let in_f64 = |series, fields| whole_frames(case, series, fields, Precision::F64);
+    let raw = output.raw.map(|steps| (Schedule::every(steps), in_f64(Series::Raw { steps }, physics.usual_fields())));
+    let opencfd = output.opencfd.map(|schedule| (schedule, in_f64(Series::Opencfd, physics.shown_fields())));
+    let snapshots = output.snapshots.map(|schedule| (schedule, snapshot_frames(case, Series::Snapshots)));
     streams.chain(raw).chain(opencfd).chain(snapshots).collect()
 }
 
-/// Each rank's buffers. They hold a copy of the state only if something is written while steps go on.
+/// The buffers that each rank may use for output. They hold a copy of the whole state only if it is written while steps
+/// go on.
 fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
     let (output, shape) = (&case.output, case.physics.shape(case.precision));
     let element = case.precision.bytes();
-    let sizes = |lattice: &Lattice| -> Vec<usize> {
-        Shares::by_rank(cut, lattice, element)
-            .iter()
-            .map(|share| share.map_or(0, |own| own.volume() * element))
-            .collect()
+    let bytes_by_rank = |lattice: &Lattice| -> Vec<usize> {
+        let shares = Shares::by_rank(cut, lattice, element);
+        shares.iter().map(|share| share.map_or(0, |region| region.volume() * element)).collect()
     };
-    let streams: Vec<_> = output.streams.iter().map(|stream| sizes(&stream.lattice)).collect();
+    let streams: Vec<_> = output.streams.iter().map(|stream| bytes_by_rank(&stream.lattice)).collect();
     let state_repeats = output.checkpoints.is_some()
         || output.raw.is_some()
         || [output.snapshots, output.opencfd].into_iter().flatten().any(Schedule::repeats);
@@ -99,11 +80,13 @@ fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
         let budget = budget.with_small_frames(small.filter(|_| rank == 0));
         if state_repeats || !streams.is_empty() { budget } else { budget.one_at_a_time() }
     };
-    let states = sizes(&Lattice::whole(&case.geometry)).into_iter().zip(sizes(&Lattice::with_layers(&case.geometry)));
+    let states = bytes_by_rank(&Lattice::whole(&case.geometry))
+        .into_iter()
+        .zip(bytes_by_rank(&Lattice::with_layers(&case.geometry)));
     states.map(|(shown, saved)| shown.max(saved)).enumerate().map(budget).collect()
 }
 
-/// The most that one rank holds for output.
+/// The most host memory that one rank takes for output.
 pub fn host_bytes(case: &Case, cut: &Decomposition) -> u64 {
     budgets(case, cut).iter().map(Budget::bytes).max().unwrap_or(0)
 }
@@ -122,16 +105,17 @@ pub fn affordable(simulation: &Simulation) -> Result<Budget> {
     Ok(budget)
 }
 
-/// Counts are upper bounds, and unknown if they depend on the steps that `cfl` will choose.
+/// The disk space that a run needs. Counts are upper bounds, and unknown if they depend on the steps that `cfl` will
+/// choose.
 #[derive(Serialize)]
 pub struct Disk {
     snapshot_bytes: u64,
     snapshots: Option<u64>,
     checkpoint_bytes: u64,
-    /// Those that are kept, and the one being written.
+    /// The checkpoints that are kept, and the one that is being written.
     checkpoints: u64,
     streams: Vec<StreamFiles>,
-    /// Of the series, the probes and the spectra.
+    /// The size of the series, the probes and the spectra.
     table_bytes: Option<u64>,
     trace_bytes: Option<u64>,
     total_bytes: Option<u64>,
@@ -146,46 +130,52 @@ struct StreamFiles {
 
 impl Disk {
     pub fn of(case: &Case) -> Result<Self> {
-        /// Seventeen digits with their signs, their exponent and a comma.
+        /// A cell has seventeen digits with their signs, an exponent and a comma.
         const CELL_BYTES: usize = 25;
-        let (output, state) = (&case.output, state_bytes(case));
+        let (output, checkpoint_bytes) = (&case.output, state_bytes(case));
         let count = |schedule: Option<Schedule>| schedule.map_or(Some(0), |schedule| most_outputs(case, schedule));
         let times = |count: Option<u64>, bytes: u64| count.map(|count| count.saturating_mul(bytes));
         let sum = |parts: &[Option<u64>]| parts.iter().try_fold(0u64, |sum, part| Some(sum.saturating_add((*part)?)));
 
         let files = |(schedule, frames): (Schedule, Frames)| {
-            let name = match frames.series {
+            let name = match &frames.series {
                 Series::Snapshots | Series::Failed { .. } => return None,
-                Series::Stream(name) => name,
-                Series::Raw { .. } => "raw data".into(),
-                Series::Opencfd => "OpenCFD-SCU data".into(),
+                Series::Stream(name) => name.as_str(),
+                Series::Raw { .. } => "raw data",
+                Series::Opencfd => "OpenCFD-SCU data",
             };
-            let frame_bytes = (frames.lattice.count() * frames.fields.len() * frames.precision.bytes()) as u64;
-            Some(StreamFiles { name, frame_bytes, frames: count(Some(schedule)) })
+            Some(StreamFiles {
+                name: name.into(),
+                frame_bytes: frames.bytes(frames.precision) as u64,
+                frames: count(Some(schedule)),
+            })
         };
         let streams: Vec<_> = series(case).into_iter().filter_map(files).collect();
         let series_cells = 3 + case.physics.equations(&case.geometry)?.series(case.precision).names().len();
-        let probe_cells = output.probes.as_ref().map_or(0, |own| own.points.len() * (6 + own.fields.len()));
-        let spectra_cells = output.spectra.map_or(0, |own| own.shells.count() * (4 + own.count));
+        let probe_cells = output.probes.as_ref().map_or(0, |probes| probes.points.len() * (6 + probes.fields.len()));
+        let spectra_cells = output.spectra.map_or(0, |spectra| spectra.shells.count() * (4 + spectra.count));
         let rows = |schedule| count(schedule).map(|count| count.saturating_add(1));
         let table_bytes = sum(&[
             times(rows(output.series), (series_cells * CELL_BYTES) as u64),
-            times(rows(output.probes.as_ref().map(|own| own.schedule)), (probe_cells * CELL_BYTES) as u64),
-            times(rows(output.spectra.map(|own| own.schedule)), (spectra_cells * CELL_BYTES) as u64),
+            times(rows(output.probes.as_ref().map(|probes| probes.schedule)), (probe_cells * CELL_BYTES) as u64),
+            times(rows(output.spectra.map(|spectra| spectra.schedule)), (spectra_cells * CELL_BYTES) as u64),
         ]);
         let (snapshots, checkpoints) =
-            (count(output.snapshots), output.checkpoints.map_or(0, |own| own.keep as u64 + 1));
-        let snapshot_bytes =
-            (case.geometry.count() * with_coordinates(case, shown_fields(case)).len() * case.precision.bytes()) as u64;
+            (count(output.snapshots), output.checkpoints.map_or(0, |checkpoints| checkpoints.keep as u64 + 1));
+        let snapshot_bytes = snapshot_frames(case, Series::Snapshots).bytes(case.precision) as u64;
         let trace_bytes = times(most_samples(case), Traces::sample_bytes(case.physics.receivers().len()));
-        let mut parts =
-            vec![times(snapshots, snapshot_bytes), times(Some(checkpoints), state), table_bytes, trace_bytes];
+        let mut parts = vec![
+            times(snapshots, snapshot_bytes),
+            times(Some(checkpoints), checkpoint_bytes),
+            table_bytes,
+            trace_bytes,
+        ];
         parts.extend(streams.iter().map(|stream| times(stream.frames, stream.frame_bytes)));
         let total_bytes = sum(&parts);
         Ok(Self {
             snapshot_bytes,
             snapshots,
-            checkpoint_bytes: state,
+            checkpoint_bytes,
             checkpoints,
             streams,
             table_bytes,
@@ -221,10 +211,11 @@ fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
     after_first.into_iter().chain(steps).min().map(|count| count.saturating_add(1))
 }
 
-/// The lines of a plan, after their label.
+/// Writes the lines of a plan that follow the label `disk`.
 impl fmt::Display for Disk {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let frames = self.streams.iter().map(|own| (format!("frame of {}", own.name), own.frame_bytes, own.frames));
+        let frames =
+            self.streams.iter().map(|stream| (format!("frame of {}", stream.name), stream.frame_bytes, stream.frames));
         let states = [
             ("snapshot".to_owned(), self.snapshot_bytes, self.snapshots),
             ("checkpoint".to_owned(), self.checkpoint_bytes, Some(self.checkpoints)),

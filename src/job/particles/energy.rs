@@ -1,9 +1,10 @@
 //! Fails a run of particles whose total energy drifts, when its ensemble should conserve it.
 
-use crate::error::Error;
-use crate::job::{DueAt, Occasion, Pause, Segment};
+use crate::error::{Error, Result};
+use crate::job::{DueAt, Occasion, Pause};
 use crate::simulation::health::DriftFailure;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// The steps between two checks, each of which costs about as much as a step.
 const INTERVAL: u64 = 1000;
@@ -36,7 +37,7 @@ pub struct EnergyMonitor {
     /// The drift at which a run fails, as a fraction of the scale.
     limit: Option<f64>,
     /// The baseline of the present run, which its checkpoints hold.
-    pub baseline: Option<EnergyBaseline>,
+    pub(super) baseline: Option<EnergyBaseline>,
     /// The drift of largest magnitude in any run of this job, as a fraction of its scale.
     pub(super) largest_drift: Option<f64>,
     /// The first step of the present run, unless that run is too short to be checked.
@@ -46,17 +47,13 @@ pub struct EnergyMonitor {
 
 impl EnergyMonitor {
     /// The first run of a resumed job may go on with the `baseline` of its checkpoint.
-    pub fn new(limit: Option<f64>, baseline: Option<EnergyBaseline>) -> Self {
+    pub(super) fn new(limit: Option<f64>, baseline: Option<EnergyBaseline>) -> Self {
         Self { limit, baseline, ..Self::default() }
     }
 
-    pub fn begin_segment(&mut self, segment: &Segment, step: u64) {
-        let is_checked = self.baseline.is_some() || segment.end.step - step >= SHORTEST_RUN;
-        (self.first_step, self.atoms) = (is_checked.then_some(step), segment.size);
-    }
-
-    pub fn end_segment(&mut self) {
-        self.baseline = None;
+    pub(super) fn begin_segment(&mut self, atoms: u64, steps: &Range<u64>) {
+        let is_checked = self.baseline.is_some() || steps.end - steps.start >= SHORTEST_RUN;
+        (self.first_step, self.atoms) = (is_checked.then_some(steps.start), atoms);
     }
 
     /// The first periodic check after this `step`.
@@ -64,14 +61,20 @@ impl EnergyMonitor {
         DueAt::step((step + 1).next_multiple_of(INTERVAL))
     }
 
-    /// Whether the caller has to measure the energy at this `step`, for [`Self::check`].
-    pub fn is_due(&self, step: u64, pause: Pause) -> bool {
-        self.first_step
-            .is_some_and(|first| step == first || pause.occasion == Occasion::End || step.is_multiple_of(INTERVAL))
+    /// Checks the energy if that is due at this `step`. `measure` gives it, or `None` if the ensemble need not conserve it.
+    pub fn observe(
+        &mut self,
+        step: u64,
+        pause: Pause,
+        measure: impl FnOnce() -> Result<Option<Energy>>,
+    ) -> Result<Option<DriftFailure>> {
+        let is_due = |first| step == first || pause.occasion == Occasion::End || step.is_multiple_of(INTERVAL);
+        let energy = if self.first_step.is_some_and(is_due) { measure()? } else { None };
+        Ok(energy.and_then(|energy| self.check(energy, step)))
     }
 
     /// The first check of a run sets its baseline.
-    pub fn check(&mut self, Energy { total, kinetic }: Energy, step: u64) -> Option<DriftFailure> {
+    fn check(&mut self, Energy { total, kinetic }: Energy, step: u64) -> Option<DriftFailure> {
         let size = Some(kinetic + (total - kinetic).abs()).filter(|size| size.is_finite())?;
         let baseline = self.baseline.get_or_insert(EnergyBaseline { step, total, scale: size });
         baseline.scale = baseline.scale.max(size);

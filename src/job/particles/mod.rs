@@ -1,113 +1,150 @@
-//! What the jobs of LAMMPS scripts and of Tinker's commands share: the watch on the energy, the search for a checkpoint,
+//! What the jobs of LAMMPS scripts and of Tinker's commands share: the series, the watch on the energy, the checkpoints
 //! and their part of the summary.
 
 mod energy;
 mod plan;
 mod resume;
 
-pub use energy::{Energy, EnergyBaseline, EnergyMonitor};
-pub use plan::{Estimate, Plan};
+pub use energy::Energy;
+pub use plan::{ParticlePlan, PlannedMemory};
 pub use resume::{ResumeState, State, Trajectory, find_start};
 
-use super::interface::FinalCheckpoint;
 use super::{DueAt, JobContext, LoopTimers, Segment, Summary};
-use crate::domain::Machine;
+use crate::case::{Checkpoints, MaxDrift};
+use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
-use crate::output::Destination;
-use crate::output::checkpoint::Settings as CaseSettings;
-use crate::particles::{Arithmetic, Lists, Settings, Statistics, Units};
+use crate::output::checkpoint::{Change, Settings, particles};
+use crate::output::{Destination, Folder, Table};
+use crate::particles::{Arithmetic, Roll, Statistics};
 use bytesize::ByteSize;
-use serde_json::json;
-
-/// Those of plain steps from a fresh start.
-pub fn settings(units: Units, arithmetic: Arithmetic, dt: f64, lists: Lists) -> Settings {
-    Settings {
-        units,
-        arithmetic,
-        dt,
-        lists,
-        step: 0,
-        ramp: [0; 2],
-        resumed: None,
-        first_cell: None,
-        minimizing: false,
-        inner_steps: 1,
-        monte_carlo: None,
-    }
-}
+use energy::EnergyMonitor;
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::ops::Range;
+use std::rc::Rc;
 
 /// The destination of a job of particles, which cannot do without one.
 pub fn destination<'a>(context: &JobContext<'a>) -> Result<&'a Destination> {
     context.destination.ok_or_else(|| Error::input("the demo has no particles; try `solver lj-melt`"))
 }
 
-/// The segment of a run or a minimisation that ends at `last_step` or before. If it `is_final`, no other follows it.
-pub fn segment(atoms: u64, last_step: u64, is_resumed: bool, is_final: bool) -> Segment {
-    let (end, final_checkpoint) =
-        (DueAt::step(last_step), if is_final { FinalCheckpoint::AfterSteps } else { FinalCheckpoint::Never });
-    Segment {
-        end,
-        size: atoms,
-        is_resumed,
-        has_fixed_dt: true,
-        final_checkpoint,
-        shows_bar: false,
-        resets_timers: false,
-    }
+/// The observers that every job of particles has. Every rank calls the methods.
+pub struct ParticleObservers<'a> {
+    pub machine: Rc<Machine>,
+    pub folder: &'a Folder,
+    pub energy: EnergyMonitor,
+    /// Only rank 0 has the series.
+    series: Option<Table>,
+    /// The rows that earlier jobs have left in the series, which count even if this one writes none.
+    inherited_rows: u64,
+    /// The latest row of the printed table, by name.
+    pub latest: Vec<(String, f64)>,
+    checkpoints_kept: usize,
+    /// The changes to the case so far, which every checkpoint holds.
+    changes: Vec<Change>,
+    /// The counts of the latest segment.
+    pub statistics: Statistics,
 }
 
-/// Logs how the atoms are spread over the devices, and the long-range sum, where they differ from the run `before`.
-pub fn log_layout(atoms: u64, now: &Statistics, before: &Statistics) {
-    if now.layout != before.layout {
-        let memory = ByteSize(now.device_bytes.iter().copied().max().unwrap_or(0));
-        tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", now.layout);
+impl<'a> ParticleObservers<'a> {
+    /// A `resumed` job takes the series back to its checkpoint.
+    pub fn open<M>(
+        machine: &Rc<Machine>,
+        folder: &'a Folder,
+        has_series: bool,
+        checkpoints: Option<Checkpoints>,
+        max_drift: MaxDrift,
+        resumed: Option<&ResumeState<M>>,
+    ) -> Result<Self> {
+        let inherited_rows = resumed.map_or(0, |resumed| resumed.state.rows);
+        let open = || Table::open_particle_series(folder, inherited_rows);
+        Ok(Self {
+            machine: machine.clone(),
+            folder,
+            energy: EnergyMonitor::new(max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
+            series: machine.comm.agree((has_series && machine.comm.rank() == 0).then(open).transpose())?,
+            inherited_rows,
+            latest: Vec::new(),
+            checkpoints_kept: checkpoints.unwrap_or(Checkpoints::DEFAULT).keep,
+            changes: resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()),
+            statistics: Statistics::default(),
+        })
     }
-    if let Some(sum) = now.long_range.as_ref().filter(|_| now.long_range != before.long_range) {
-        tracing::info!("long range: {sum}");
-    }
-}
 
-/// What the summary says of any job of particles.
-pub struct ParticleSummary<'a> {
-    /// The values of the case, without the checksums of its inputs.
-    pub settings: CaseSettings,
-    pub precision: Arithmetic,
-    pub units: &'static str,
-    pub atoms: u64,
-    pub energy: &'a EnergyMonitor,
-    /// The counts of the latest run.
-    pub statistics: &'a Statistics,
-    /// The name of the phase that holds all time outside the others.
-    pub remainder: &'static str,
-}
-
-impl ParticleSummary<'_> {
-    /// Every rank calls this.
-    pub fn add_to(self, summary: &mut Summary, machine: &Machine, timers: &LoopTimers) {
-        let (comm, drift) = (&machine.comm, self.energy.largest_drift);
-        summary.problem = vec![
-            // By this checksum `--resume` knows the case of a finished run whose folder has no record.
-            ("case_checksum", json!(resume::checksum(&self.settings))),
-            ("precision", json!(self.precision)),
-            ("units", json!(self.units)),
-            ("atoms", json!(self.atoms)),
-        ];
-        summary.results.extend([("energy_drift", json!(drift)), ("statistics", json!(self.statistics))]);
-        summary.set_machine(machine, self.statistics.device_bytes.iter().copied().max());
-        for (name, time) in
-            [("stepping", timers.stepping), ("output", timers.observing), ("checkpoints", timers.saving)]
-        {
-            summary.add_phase(comm, name, time);
+    /// Describes a run or a minimisation of at most these `steps`. If it `is_final`, no other follows it. The log gets
+    /// what differs from the segment before: how the atoms are spread over the devices, and the long-range sum.
+    pub fn begin_segment(
+        &mut self,
+        now: Statistics,
+        atoms: u64,
+        steps: Range<u64>,
+        is_resumed: bool,
+        is_final: bool,
+    ) -> Segment {
+        if now.layout != self.statistics.layout {
+            let memory = ByteSize(now.device_bytes.iter().copied().max().unwrap_or(0));
+            tracing::info!("layout: {atoms} atoms, {}; {memory} on the fullest device", now.layout);
         }
-        summary.add_phase(comm, self.remainder, summary.unassigned);
+        if let Some(sum) = now.long_range.as_ref().filter(|_| now.long_range != self.statistics.long_range) {
+            tracing::info!("long range: {sum}");
+        }
+        self.statistics = now;
+        self.energy.begin_segment(atoms, &steps);
+        let (end, saves_end_from) = (DueAt::step(steps.end), is_final.then_some(steps.start + 1));
+        Segment { end, size: atoms, is_resumed, has_fixed_dt: true, saves_end_from, ..Segment::default() }
+    }
+
+    pub fn end_segment(&mut self, statistics: Statistics) {
+        (self.statistics, self.energy.baseline) = (statistics, None);
+    }
+
+    /// Adds the latest row to the series. Only rank 0 needs to call this.
+    pub fn append_latest(&mut self, clock: Clock) -> Result<()> {
+        self.series.iter_mut().try_for_each(|series| series.append_named(clock, &self.latest))
+    }
+
+    /// Puts the series and the record safely on disk, as the caller has done with its own files, and gives the state for
+    /// a checkpoint. The caller adds the lengths of those files.
+    pub fn checkpoint_state<M>(&self, memory: M) -> Result<State<M>> {
+        let (rows, record) = self.machine.comm.on_root(|| {
+            let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), Table::sync)?;
+            Ok((rows, Some(self.folder.record.end_epoch(self.checkpoints_kept)?)))
+        })?;
+        let (case, changes, energy) = (self.folder.settings.clone(), self.changes.clone(), self.energy.baseline);
+        let (dumps, trajectories, texts) = Default::default();
+        Ok(State { memory, case, changes, rows, dumps, trajectories, texts, record, energy })
+    }
+
+    /// `total_steps`, which counts the steps of all segments and jobs, names the file.
+    pub fn write_checkpoint(&self, total_steps: u64, roll: &Roll, state: &State<impl Serialize>) -> Result<()> {
+        particles::write(&self.machine.comm, self.folder, total_steps, self.checkpoints_kept, roll, state)
+    }
+
+    /// Fills in the speed, the machine and the phases. `remainder` names the phase of all time outside the step loop.
+    pub fn summarize(&self, summary: &mut Summary, timers: &LoopTimers, remainder: &'static str) {
+        let (comm, drift) = (&self.machine.comm, self.energy.largest_drift);
+        summary.diagnostics = self.latest.clone();
+        summary.results.extend([("energy_drift", json!(drift)), ("statistics", json!(self.statistics))]);
+        summary.set_machine(&self.machine, self.statistics.device_bytes.iter().copied().max());
+        summary.add_phase(comm, "stepping", timers.stepping);
+        summary.add_phase(comm, "output", timers.observing);
+        summary.add_phase(comm, "checkpoints", timers.saving);
+        summary.add_phase(comm, remainder, summary.unassigned);
         if let Some(seconds) = summary.set_speed(comm, timers.steps, timers.stepping) {
-            let rate = timers.updates / (seconds * timers.steps as f64);
+            let (rate, milliseconds) = (timers.updates / (seconds * timers.steps as f64), 1e3 * seconds);
             summary.throughput = json!({ "atom_steps_per_second": rate, "nanoseconds_per_atom": 1e9 / rate });
             summary
                 .remarks
-                .push(format!("throughput: {:.4} ms per step, {rate:.3e} atom-steps per second", 1e3 * seconds));
+                .push(format!("throughput: {milliseconds:.4} ms per step, {rate:.3e} atom-steps per second"));
         }
         let remark = |drift| format!("drift of the total energy: {drift:+.2e} of the kinetic and potential energies");
         summary.remarks.extend(drift.map(remark));
     }
+}
+
+/// The summary's description of a `case` of particles. By the checksum, `--resume` knows the case of a finished run whose
+/// folder has no record.
+pub fn problem(case: &Settings, precision: Arithmetic, units: &str, atoms: u64) -> Vec<(&'static str, Value)> {
+    let values = [json!(resume::checksum(case)), json!(precision), json!(units), json!(atoms)];
+    ["case_checksum", "precision", "units", "atoms"].into_iter().zip(values).collect()
 }

@@ -1,78 +1,44 @@
-//! `solver plan` for particles.
+//! What `solver plan` prints for a case of particles.
 
 use crate::job::log::counted;
 use bytesize::ByteSize;
 use serde::Serialize;
 use std::fmt;
 
-pub struct Estimate {
+/// The members are the keys of `solver plan --json`.
+#[derive(Serialize)]
+pub struct ParticlePlan {
+    pub case: String,
     pub physics: &'static str,
-    pub atoms: f64,
-    pub neighbors: f64,
-    /// Of all blocks, and of each rank.
-    pub device_bytes: f64,
-    pub host_bytes: f64,
-    pub checkpoint_bytes: f64,
-    /// In words, what the first and the last of these leave out.
+    pub atoms: u64,
+    /// The neighbours within the cutoff and the skin, at the mean density of the box.
+    pub neighbors_per_atom: f64,
+    pub ranks: usize,
+    pub blocks: usize,
+    pub memory: PlannedMemory,
+    pub checkpoint_bytes: u64,
+    /// What the sizes of a block and of a checkpoint leave out, in words.
+    #[serde(skip)]
     pub omissions: [&'static str; 2],
 }
 
+/// The memory of each block on its device, and of each rank on its host.
 #[derive(Serialize)]
-pub struct Plan {
-    case: String,
-    physics: &'static str,
-    atoms: u64,
-    /// Within the cutoff and the skin, at the mean density of the box.
-    neighbors_per_atom: f64,
-    ranks: usize,
-    blocks: usize,
-    memory: Memory,
-    checkpoint_bytes: u64,
-    #[serde(skip)]
-    omissions: [&'static str; 2],
+pub struct PlannedMemory {
+    pub device_bytes: u64,
+    pub host_bytes: u64,
 }
 
-#[derive(Serialize)]
-struct Memory {
-    /// Of each block, and of each rank.
-    device_bytes: u64,
-    host_bytes: u64,
-}
-
-impl Plan {
-    pub fn new(case: &str, estimate: Estimate, ranks: usize, devices_per_rank: usize) -> Self {
-        let blocks = ranks * devices_per_rank;
-        Self {
-            case: case.into(),
-            physics: estimate.physics,
-            atoms: estimate.atoms.round() as u64,
-            neighbors_per_atom: estimate.neighbors,
-            ranks,
-            blocks,
-            memory: Memory {
-                device_bytes: (estimate.device_bytes / blocks as f64) as u64,
-                host_bytes: estimate.host_bytes as u64,
-            },
-            checkpoint_bytes: estimate.checkpoint_bytes as u64,
-            omissions: estimate.omissions,
-        }
-    }
-}
-
-impl fmt::Display for Plan {
+impl fmt::Display for ParticlePlan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let [of_devices, of_checkpoints] = self.omissions;
         let (ranks, blocks) = (counted(self.ranks, "rank"), counted(self.blocks, "block"));
+        let [device, host] = [self.memory.device_bytes, self.memory.host_bytes].map(ByteSize);
         writeln!(out, "{:15}{}, {} with about {} atoms", "case", self.case, self.physics, self.atoms)?;
         writeln!(out, "{:15}{ranks}, {blocks} of about {} atoms", "layout", self.atoms / self.blocks as u64)?;
         writeln!(out, "{:15}about {:.0} for each atom", "neighbours", self.neighbors_per_atom)?;
-        writeln!(out, "{:15}about {} per block{of_devices}", "device memory", ByteSize(self.memory.device_bytes))?;
-        writeln!(
-            out,
-            "{:15}about {} per rank, besides its CPU blocks",
-            "host memory",
-            ByteSize(self.memory.host_bytes)
-        )?;
+        writeln!(out, "{:15}about {device} per block{of_devices}", "device memory")?;
+        writeln!(out, "{:15}about {host} per rank, besides its CPU blocks", "host memory")?;
         write!(out, "{:15}{} per checkpoint{of_checkpoints}", "disk", ByteSize(self.checkpoint_bytes))
     }
 }

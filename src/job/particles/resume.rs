@@ -1,10 +1,10 @@
 //! What a checkpoint of particles holds besides the atoms, and how a job finds the one to go on from.
 
-use super::EnergyBaseline;
+use super::energy::EnergyBaseline;
 use crate::comm::Communicator;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::job::{EarlierJob, Resumption, Start};
+use crate::job::{EarlierJob, JobStart, Resumption};
 use crate::output::atoms::{Dump, Length};
 use crate::output::checkpoint::particles::{self, Saved};
 use crate::output::checkpoint::{Change, Search, Settings};
@@ -77,7 +77,7 @@ impl<M> ResumeState<M> {
     }
 
     /// What the drift of the energy is measured from, unless a change of the case may have altered the energy.
-    pub fn energy_baseline(&self) -> Option<EnergyBaseline> {
+    pub(super) fn energy_baseline(&self) -> Option<EnergyBaseline> {
         self.state.energy.filter(|_| self.change_of_physics().is_none())
     }
 
@@ -93,7 +93,10 @@ pub(super) fn checksum(case: &Settings) -> u32 {
     crc32fast::hash(json!(case).to_string().as_bytes())
 }
 
-/// Finds where a job of this `case` starts, and changes no file. Every rank calls this.
+/// A checkpoint with its atoms, and what else a job inherits with it.
+type ResumePoint<M> = (Saved<State<M>>, ResumeState<M>);
+
+/// Finds the checkpoint that a job of this `case` goes on from, if there is one. Changes no file. Every rank calls this.
 ///
 /// `inputs` gives the present checksums of the input files that some earlier settings name. `step_of` gives the step of a
 /// checkpoint, or refuses it.
@@ -103,8 +106,8 @@ pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
     case: &Settings,
     inputs: &mut dyn FnMut(&Settings) -> Result<Settings>,
     step_of: &dyn Fn(&M) -> Result<u64>,
-) -> Result<Start<(Saved<State<M>>, ResumeState<M>)>> {
-    let Some(earlier) = earlier else { return Ok(Start::Afresh) };
+) -> Result<JobStart<Option<ResumePoint<M>>>> {
+    let Some(earlier) = earlier else { return Ok(JobStart::Ready(None)) };
     let mut changes_since = |then: &Settings, step: u64| {
         let mut now = case.clone();
         now.extend(inputs(then)?);
@@ -116,11 +119,11 @@ pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
         None => earlier.summary.case_checksum == checksum(case),
     };
     if let Some(end) = earlier.finished_at().filter(|_| is_same_run) {
-        return Ok(Start::Finished(end));
+        return Ok(JobStart::AlreadyFinished(end));
     }
 
     let Search { found, skipped } = particles::search::<State<M>>(comm, &earlier.destination.path)?.usable()?;
-    let Some(saved) = found else { return Ok(Start::Afresh) };
+    let Some(saved) = found else { return Ok(JobStart::Ready(None)) };
     let (checkpoint, state) = (saved.path.clone(), saved.state.clone());
     let step = step_of(&state.memory).map_err(|error| Resumption::refusal(&checkpoint, error))?;
     let mut new_changes = changes_since(&state.case, step)?;
@@ -130,5 +133,5 @@ pub fn find_start<M: Clone + Serialize + DeserializeOwned>(
     new_changes.extend(further.into_iter().map(|change| Change { step, ..change }));
     let finished_at = earlier.finished_at().filter(|_| skipped.is_empty());
     let resumption = Resumption { step, checkpoint, skipped, earlier_changes: state.changes.clone(), new_changes };
-    Ok(Start::From((saved, ResumeState { state, resumption, finished_at })))
+    Ok(JobStart::Ready(Some((saved, ResumeState { state, resumption, finished_at }))))
 }

@@ -1,19 +1,19 @@
 //! All that a script's job does before it may touch a file: the replay up to a checkpoint, the set-up and the dry run.
 
 use super::recorder::{ScriptRecorder, settings_with_inputs};
-use super::{ActiveRun, Opening, ScriptJob};
+use super::{ActiveRun, ScriptJob};
 use crate::domain::{Clock, Machine};
 use crate::error::{Error, Result};
-use crate::job::particles::{self, EnergyMonitor, ResumeState};
-use crate::job::{EarlierJob, JobContext, JobInput, Preparation, PreparedJob, Start, log};
+use crate::job::particles::{self, ResumeState};
+use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, log};
 use crate::lammps::{Action, DryRunReport, Interpreter, ResumeReport, Script, ScriptCheckpoint, TextOutput};
 use crate::output::Claim;
 use crate::output::checkpoint::Change;
-use crate::particles::{Atom, Statistics};
+use crate::particles::Atom;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// The most notes that the set-up holds back until the script has proved good.
+/// The most pieces of text that the set-up holds back until the script has proved good.
 const MOST_HELD: usize = 10_000;
 /// The most commands that are warned of one by one, since a loop may have thousands.
 const MOST_NAMED: usize = 5;
@@ -23,16 +23,15 @@ impl JobInput for Script {
         self.path.iter().cloned().collect()
     }
 
-    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>> {
         let comm = context.comm;
         let mut interpreter = Interpreter::new(self, comm, &particles::destination(context)?.path)?;
         let (mut resumed, mut replay) = (None, ResumeReport::default());
         let inputs = &mut |earlier: &_| interpreter.system.script.files.inputs_among(comm, earlier);
-        match particles::find_start(comm, earlier, &self.settings(), inputs, &|memory: &ScriptCheckpoint| {
-            Ok(memory.step)
-        })? {
-            Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
-            Start::From((saved, state)) => {
+        let step_of = |saved: &ScriptCheckpoint| Ok(saved.step);
+        match particles::find_start(comm, earlier, &self.settings(), inputs, &step_of)? {
+            JobStart::AlreadyFinished(clock) => return Ok(JobStart::AlreadyFinished(clock)),
+            JobStart::Ready(Some((saved, state))) => {
                 let changes = &mut resumed.insert(state).resumption.new_changes;
                 if let Some(change) = changes.iter().find(|change| change.key.contains("md.molecule.")) {
                     let refusal = format!("cannot resume: {change}, and the checkpoint's atoms were made from that");
@@ -44,7 +43,7 @@ impl JobInput for Script {
                 replay = interpreter.resume(&saved.state.memory, saved.roll, doubts_averages)?;
                 changes.extend(replay.changes.iter().cloned());
             }
-            Start::Afresh => {}
+            JobStart::Ready(None) => {}
         }
         let machine = Rc::new(Machine::new(comm, context.placement)?);
         log::opening_of_particles(&self.name, "md", self.arithmetic, &machine);
@@ -53,7 +52,7 @@ impl JobInput for Script {
         let dry_run = interpreter.dry_run(action.as_ref())?;
         if let Some(resumed) = &resumed {
             if let Some(clock) = check_changes(self, resumed, &replay, &dry_run)? {
-                return Ok(Preparation::AlreadyFinished(clock));
+                return Ok(JobStart::AlreadyFinished(clock));
             }
             resumed.resumption.log(interpreter.system.setup.clock.time());
         }
@@ -72,7 +71,7 @@ impl JobInput for Script {
 
         let system = &mut interpreter.system;
         let checkpoint_bytes = system.atoms.count().unwrap_or(0) as f64 * size_of::<Atom>() as f64;
-        Ok(Preparation::Ready(Box::new(PreparedJob {
+        Ok(JobStart::Ready(PreparedJob {
             claim: Claim {
                 case: self.resolved(),
                 settings: settings_with_inputs(self, system)?,
@@ -90,20 +89,15 @@ impl JobInput for Script {
                 Ok(Box::new(ScriptJob {
                     script: self,
                     recorder: ScriptRecorder::open(self, &machine, folder, &interpreter.system, &dry_run, resumed)?,
-                    machine,
                     interpreter,
-                    opening: Some(Opening {
-                        notes: [held, replay.headings].concat(),
-                        action,
-                        is_resumed: resumed.is_some(),
-                    }),
+                    held_text: [held, replay.headings].concat(),
+                    first_action: action,
+                    is_resumed: resumed.is_some(),
                     run_counts: dry_run.runs,
                     run: ActiveRun::default(),
-                    energy: EnergyMonitor::new(self.max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
-                    statistics: Statistics::default(),
                 }))
             }),
-        })))
+        }))
     }
 }
 
@@ -142,8 +136,8 @@ fn set_up(interpreter: &mut Interpreter) -> Result<(Vec<TextOutput>, Option<Acti
     let mut held = Vec::new();
     loop {
         match interpreter.next_action()? {
-            Some(Action::Text(notes)) if held.len() < MOST_HELD && !notes.iter().any(TextOutput::writes_a_file) => {
-                held.extend(notes);
+            Some(Action::Text(text)) if held.len() < MOST_HELD && !text.iter().any(TextOutput::writes_a_file) => {
+                held.extend(text);
             }
             first => return Ok((held, first)),
         }

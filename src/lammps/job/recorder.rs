@@ -1,36 +1,26 @@
 //! All that a script's job writes: its thermo table, log, series, dumps and checkpoints.
 
 use super::dumps::OpenDumps;
-use crate::case::Checkpoints;
 use crate::domain::Machine;
 use crate::error::Result;
-use crate::job::particles::{EnergyBaseline, ResumeState, State};
+use crate::job::particles::{ParticleObservers, ResumeState, State};
 use crate::job::stdout::show;
 use crate::lammps::{DryRunReport, DumpDefinition, Script, ScriptCheckpoint, System, TextOutput};
 use crate::output::atoms::{Column, DataFileWriter, DumpSettings, DumpStyle};
-use crate::output::checkpoint::{Change, Settings, particles};
-use crate::output::{Folder, PROGRAM, Table, Texts, VERSION, names};
+use crate::output::checkpoint::Settings;
+use crate::output::{Folder, PROGRAM, Texts, VERSION, names};
 use crate::particles::Group;
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// Every rank calls the methods.
 pub struct ScriptRecorder<'a> {
     script: &'a Script,
-    machine: Rc<Machine>,
-    folder: &'a Folder,
-    /// The changes to the case so far, which every checkpoint holds.
-    changes: Vec<Change>,
-    /// Only rank 0 has the series, the text files and the path of the log.
-    series: Option<Table>,
+    pub shared: ParticleObservers<'a>,
+    /// Only rank 0 uses the text files and the path of the log.
     texts: Texts,
     log: Option<PathBuf>,
-    /// The rows that earlier jobs have left in the series, even if this one writes none.
-    inherited_rows: u64,
     pub dumps: OpenDumps,
-    /// The latest row of the thermo table, by name.
-    pub latest: Vec<(String, f64)>,
 }
 
 /// The values of the case, with the checksums of all files that the script has read. Every rank calls this.
@@ -59,42 +49,30 @@ impl<'a> ScriptRecorder<'a> {
         dry_run: &DryRunReport,
         resumed: Option<&ResumeState<ScriptCheckpoint>>,
     ) -> Result<Self> {
-        let (mut series, inherited_rows) = (None, resumed.map_or(0, |resumed| resumed.state.rows));
-        let streams = machine.comm.on_root(|| {
-            series = script.has_series.then(|| Table::open_particle_series(folder, inherited_rows)).transpose()?;
-            match resumed.map(|resumed| &resumed.state) {
-                Some(state) if state.record.is_none() => {
-                    cut_unrecorded_texts(state, folder, dry_run).map(|()| BTreeMap::new())
-                }
-                state => Ok(state.map(|state| state.texts.clone()).unwrap_or_default()),
+        let &Script { has_series, checkpoints, max_drift, .. } = script;
+        let shared = ParticleObservers::open(machine, folder, has_series, checkpoints, max_drift, resumed)?;
+        let streams = match resumed.map(|resumed| &resumed.state) {
+            Some(state) if state.record.is_none() => {
+                machine.comm.on_root(|| cut_unrecorded_texts(state, folder, dry_run)).map(|()| Default::default())?
             }
-        })?;
+            state => state.map(|state| state.texts.clone()).unwrap_or_default(),
+        };
         let mut dumps = OpenDumps::new(machine, folder);
         resumed.map_or(Ok(()), |resumed| dumps.resume(system, resumed))?;
-        Ok(Self {
-            script,
-            machine: machine.clone(),
-            folder,
-            changes: resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()),
-            series,
-            texts: Texts::new(&folder.record, streams),
-            log: None,
-            inherited_rows,
-            dumps,
-            latest: Vec::new(),
-        })
+        Ok(Self { script, shared, texts: Texts::new(&folder.record, streams), log: None, dumps })
     }
 
-    /// Writes `notes` to the screen and to their files. `steps_made` counts the steps of all runs so far.
-    pub fn print(&mut self, notes: Vec<TextOutput>, steps_made: u64) -> Result<()> {
-        if notes.is_empty() {
+    /// Writes `outputs` to the screen and to their files. `steps_made` counts the steps of all runs so far.
+    pub fn print(&mut self, outputs: Vec<TextOutput>, steps_made: u64) -> Result<()> {
+        if outputs.is_empty() {
             return Ok(());
         }
-        self.machine.clone().comm.on_root(|| notes.into_iter().try_for_each(|note| self.deliver(note, steps_made)))
+        let machine = self.shared.machine.clone();
+        machine.comm.on_root(|| outputs.into_iter().try_for_each(|output| self.deliver(output, steps_made)))
     }
 
-    fn deliver(&mut self, note: TextOutput, steps_made: u64) -> Result<()> {
-        match note {
+    fn deliver(&mut self, output: TextOutput, steps_made: u64) -> Result<()> {
+        match output {
             TextOutput::Print { text, on_screen, in_log } => {
                 self.log.iter().filter(|_| in_log).try_for_each(|log| self.texts.append(log, &text, steps_made))?;
                 if on_screen { show(&text) } else { Ok(()) }
@@ -120,13 +98,13 @@ impl<'a> ScriptRecorder<'a> {
 
     /// Adds a row to the thermo table and to the series.
     pub fn write_row(&mut self, system: &mut System) -> Result<()> {
-        self.latest = system.observer().thermo_row()?;
+        self.shared.latest = system.observer().thermo_row()?;
         let clock = system.setup.clock;
-        let text = system.setup.thermo.text(&self.latest, clock.step, clock.seconds())?;
+        let text = system.setup.thermo.text(&self.shared.latest, clock.step, clock.seconds())?;
         let now = system.clock();
         system.comm.on_root(|| {
             self.deliver(TextOutput::everywhere(text), clock.totals.steps)?;
-            self.series.iter_mut().try_for_each(|series| series.append_named(now, &self.latest))
+            self.shared.append_latest(now)
         })
     }
 
@@ -138,43 +116,26 @@ impl<'a> ScriptRecorder<'a> {
     }
 
     /// Enters further input files in the record, which a branch that the dry run did not take may have read.
-    pub fn note_inputs(&self, system: &mut System) -> Result<()> {
-        let settings = settings_with_inputs(self.script, system)?;
-        if settings == self.folder.settings {
-            Ok(())
-        } else {
-            self.machine.comm.on_root(|| self.folder.set_settings(settings))
-        }
+    pub fn record_inputs(&self, system: &mut System) -> Result<()> {
+        let (settings, folder) = (settings_with_inputs(self.script, system)?, self.shared.folder);
+        if settings == folder.settings { Ok(()) } else { system.comm.on_root(|| folder.set_settings(settings)) }
     }
 
     /// Puts all other files safely on disk, and then writes a checkpoint.
-    pub fn checkpoint(&mut self, system: &mut System, energy: Option<EnergyBaseline>) -> Result<()> {
-        let kept = self.script.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
-        let (comm, trajectories, case) =
-            (&self.machine.comm, self.dumps.sync()?, settings_with_inputs(self.script, system)?);
-        let (rows, texts, record) = comm.on_root(|| {
-            let rows = self.series.as_ref().map_or(Ok(self.inherited_rows), Table::sync)?;
-            Ok((rows, self.texts.sync()?, Some(self.folder.record.end_epoch(kept)?)))
-        })?;
-        let (memory, changes, dumps) = (system.checkpoint(), self.changes.clone(), BTreeMap::new());
-        let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
-        particles::write(
-            comm,
-            self.folder,
-            state.memory.totals.steps,
-            kept,
-            system.simulation().atoms_with_columns()?,
-            &state,
-        )
+    pub fn checkpoint(&mut self, system: &mut System) -> Result<()> {
+        let (trajectories, case) = (self.dumps.sync()?, settings_with_inputs(self.script, system)?);
+        let texts = system.comm.on_root(|| self.texts.sync())?;
+        let state = State { case, trajectories, texts, ..self.shared.checkpoint_state(system.checkpoint())? };
+        self.shared.write_checkpoint(state.memory.totals.steps, system.simulation().atoms_with_columns()?, &state)
     }
 
     /// Dumps the atoms of a solution that has failed, and gives the file's path.
     pub fn write_failed_state(&self, system: &mut System) -> Result<PathBuf> {
         const COLUMNS: [&str; 11] = ["id", "type", "x", "y", "z", "vx", "vy", "vz", "fx", "fy", "fz"];
         let style = DumpStyle::Custom(COLUMNS.into_iter().filter_map(Column::named).collect());
-        let settings = Some(DumpSettings::new(&self.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
+        let settings = Some(DumpSettings::new(&self.shared.folder.path, names::FAILED_DUMP, Group::ALL, style, 1));
         let dump = DumpDefinition { id: String::new(), serial: 0, settings, starts_at_once: true, delay: 0 };
-        self.dumps.write_once(system, &dump).map(|()| self.folder.path.join(names::FAILED_DUMP))
+        self.dumps.write_once(system, &dump).map(|()| self.shared.folder.path.join(names::FAILED_DUMP))
     }
 
     pub fn write_data(&self, system: &System, path: &Path, coefficients: &str) -> Result<()> {
@@ -182,6 +143,6 @@ impl<'a> ScriptRecorder<'a> {
         let title = format!("LAMMPS data file via {PROGRAM} {VERSION}, timestep = {step}, units = {units}");
         let writer =
             DataFileWriter { roll: system.atoms.host()?, style: system.setup.atom_style, title: &title, coefficients };
-        writer.write(&system.comm, &self.machine.team, &self.folder.record.rewound(), path)
+        writer.write(&system.comm, &self.shared.machine.team, &self.shared.folder.record.rewound(), path)
     }
 }

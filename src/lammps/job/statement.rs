@@ -7,52 +7,41 @@ use crate::particles::Statistics;
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
-/// What the step loop of one `run` or `minimize` has done in this job.
-#[derive(Clone, Copy)]
-pub struct LoopTiming {
-    pub seconds: f64,
-    pub steps: u64,
-    pub atoms: u64,
-}
-
-impl LoopTiming {
-    /// The line that ends a thermo table.
-    pub fn line(self, system: &System) -> String {
-        let Self { seconds, steps, atoms } = self;
-        format!("Loop time of {seconds:.6} on {} procs for {steps} steps with {atoms} atoms\n\n", system.comm.size())
-    }
-
-    /// The statistics after that line.
-    pub fn report(self, system: &System, statistics: &Statistics) -> Result<String> {
-        let (Self { seconds, steps, atoms }, mut text) = (self, String::new());
-        if let Some((minimizer, criterion)) =
-            system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()))
-        {
-            let format = Format::new("%18.15g")?;
-            let divisor = if system.setup.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
-            let energies = minimizer.energies.map(|energy| format.text(Value::Float(energy / divisor))).join(" ");
-            text = format!(
-                "Minimization stats:\n  Stopping criterion = {criterion}\n  Energy initial, next-to-last, final = \n    {energies}\n  \
+/// The lines after a run that has taken these `steps` in `seconds`. A run that reports more has its `statistics`.
+pub fn closing_lines(
+    system: &System,
+    seconds: f64,
+    steps: u64,
+    atoms: u64,
+    statistics: Option<&Statistics>,
+) -> Result<String> {
+    let ranks = system.comm.size();
+    let mut text = format!("Loop time of {seconds:.6} on {ranks} procs for {steps} steps with {atoms} atoms\n\n");
+    let Some(statistics) = statistics else { return Ok(text) };
+    let minimization = system.atoms.simulation().and_then(|md| md.minimizer().zip(md.stop_criterion()));
+    if let Some((minimizer, criterion)) = minimization {
+        let format = Format::new("%18.15g")?;
+        let divisor = if system.setup.prints_per_atom() { atoms.max(1) as f64 } else { 1.0 };
+        let energies = minimizer.energies.map(|energy| format.text(Value::Float(energy / divisor))).join(" ");
+        text += &format!(
+            "Minimization stats:\n  Stopping criterion = {criterion}\n  Energy initial, next-to-last, final = \n    {energies}\n  \
              Force two-norm initial, final = {:.7e} {:.7e}\n  Iterations, force evaluations = {} {}\n\n",
-                minimizer.force_norms[0], minimizer.force_norms[1], minimizer.iterations, minimizer.evaluations
-            );
-        } else if steps > 0 {
-            let rate = steps as f64 / seconds;
-            let per_day = rate * system.setup.clock.dt * SECONDS_PER_DAY;
-            let in_nanoseconds =
-                |unit: f64| format!("{:.3} ns/day, {:.3} hours/ns", per_day * unit, 24.0 / (per_day * unit));
-            let speed = match system.setup.units.name {
-                "real" => in_nanoseconds(1e-6),
-                "metal" => in_nanoseconds(1e-3),
-                _ => format!("{per_day:.3} tau/day"),
-            };
-            text = format!(
-                "Performance: {speed}, {rate:.3} timesteps/s, {:.3} Matom-step/s\n\n",
-                1e-6 * rate * atoms as f64
-            );
-        }
-        let dangerous =
-            if system.setup.lists.check { format!("= {}", statistics.dangerous_builds) } else { "not checked".into() };
-        Ok(format!("{text}Neighbor list builds = {}\nDangerous builds {dangerous}\n", statistics.list_builds))
+            minimizer.force_norms[0], minimizer.force_norms[1], minimizer.iterations, minimizer.evaluations
+        );
+    } else if steps > 0 {
+        let rate = steps as f64 / seconds;
+        let per_day = rate * system.setup.clock.dt * SECONDS_PER_DAY;
+        let in_nanoseconds =
+            |unit: f64| format!("{:.3} ns/day, {:.3} hours/ns", per_day * unit, 24.0 / (per_day * unit));
+        let speed = match system.setup.units.name {
+            "real" => in_nanoseconds(1e-6),
+            "metal" => in_nanoseconds(1e-3),
+            _ => format!("{per_day:.3} tau/day"),
+        };
+        let millions = 1e-6 * rate * atoms as f64;
+        text += &format!("Performance: {speed}, {rate:.3} timesteps/s, {millions:.3} Matom-step/s\n\n");
     }
+    let dangerous =
+        if system.setup.lists.check { format!("= {}", statistics.dangerous_builds) } else { "not checked".into() };
+    Ok(format!("{text}Neighbor list builds = {}\nDangerous builds {dangerous}\n", statistics.list_builds))
 }

@@ -1,4 +1,4 @@
-//! Checkpoints: all the state of a run in one file, free of any layout.
+//! Checkpoints: all the state of a run in one file, which does not depend on ranks or devices. A grid's has this form:
 //!
 //! | bytes | content, little-endian |
 //! | --- | --- |
@@ -48,7 +48,7 @@ pub struct Header {
     pub points: [usize; 3],
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
-    /// The arrays include its layers.
+    /// The ends of the axes. The arrays include the absorbing layers that lie beyond them.
     #[serde(default)]
     pub ends: Ends,
     /// The checksum of a stretched or a curved grid.
@@ -65,7 +65,7 @@ pub struct Header {
     pub invariants: BTreeMap<String, Baseline>,
 }
 
-/// A key that has another value from some step on.
+/// A key of the case that has another value from some step on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub step: u64,
@@ -77,18 +77,20 @@ pub struct Change {
 impl Change {
     /// The keys whose values differ between the settings `then` and `now`, from this `step` on.
     pub fn between(then: &Settings, now: &Settings, step: u64) -> Vec<Self> {
-        let keys: BTreeSet<_> = then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).collect();
+        let mut keys = BTreeSet::new();
+        keys.extend(then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)));
         let change =
             |key: &String| Self { step, key: key.clone(), from: then.get(key).cloned(), to: now.get(key).cloned() };
         keys.into_iter().map(change).collect()
     }
 
-    /// Whether it can change what the run computes or writes. How often it saves itself, and on what ranks, cannot.
+    /// Whether the change can affect what the run computes or writes. How often it saves itself, and on what ranks,
+    /// cannot.
     pub fn affects_results(&self) -> bool {
         !self.key.starts_with("output.checkpoints") && self.key != "grid.ranks"
     }
 
-    /// Whether it only says where the run ends.
+    /// Whether the change only moves the end of the run.
     pub fn is_of_end(&self) -> bool {
         ["time.steps", "time.end"].contains(&self.key.as_str())
     }
@@ -103,14 +105,8 @@ impl std::fmt::Display for Change {
 
 impl Header {
     pub fn geometry(&self) -> Geometry {
-        Geometry {
-            dimensions: self.dimensions,
-            points: self.points,
-            spacing: self.spacing,
-            origin: self.origin,
-            ends: self.ends,
-            is_mapped: self.mesh.is_some(),
-        }
+        let Self { dimensions, points, spacing, origin, ends, mesh, .. } = *self;
+        Geometry { dimensions, points, spacing, origin, ends, is_mapped: mesh.is_some() }
     }
 
     /// Whether a case could have such a grid.
@@ -146,7 +142,7 @@ pub(super) fn seal(path: &Path, checksums: &[u32]) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Leaves only the `kept` newest in an output `folder`.
+/// Removes all but the `kept` newest checkpoints of an output `folder`.
 pub(super) fn prune(folder: &Path, record: &Record, kept: usize) -> Result<()> {
     names::CHECKPOINTS.list(folder)?.into_iter().skip(kept).try_for_each(|(_, path)| record.remove(&path))
 }

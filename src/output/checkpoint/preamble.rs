@@ -11,7 +11,8 @@ use std::path::Path;
 
 const PREFIX_BYTES: usize = 8 + 2 * WORD;
 const PAGE: usize = 4096;
-/// A case file has at most 1 MiB, and the journal of a script takes some 50 bytes for each value.
+/// The limit is generous: a case file has at most 1 MiB, and the journal of a script takes some 50 bytes for each
+/// value.
 const LONGEST_HEADER: u64 = 1 << 30;
 const PIECE: u64 = 1 << 16;
 
@@ -24,18 +25,18 @@ pub struct Format {
 pub struct Opened<T> {
     pub file: File,
     pub header: T,
-    /// Where the preamble ends, and where the file does.
+    /// The offset at which the preamble ends, and the length of the file.
     pub start: u64,
     pub length: u64,
 }
 
-/// Unlike any other error, this one makes a search go on to an older file.
+/// The error of a damaged checkpoint. Unlike an error of input, it makes a search go on to an older file.
 pub fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::system(cause)
 }
 
 impl Format {
-    /// It fills whole pages.
+    /// The bytes of the preamble, padded so that they fill whole pages.
     pub fn preamble(&self, header: &impl Serialize) -> io::Result<Vec<u8>> {
         let mut text = serde_json::to_vec(header)?;
         let start = (PREFIX_BYTES + text.len() + WORD).next_multiple_of(PAGE);
@@ -69,7 +70,8 @@ impl Format {
         if text_bytes > LONGEST_HEADER {
             return Err(damaged("its header has more than 1 GiB"));
         }
-        // The length may itself be damaged, so nothing of that size is held before the checksum has proved it.
+        // The header's length may itself be damaged, so nothing of that size is allocated before the checksum has
+        // proved it.
         let mut checksum = crc32fast::Hasher::new();
         for offset in (0..end).step_by(PIECE as usize) {
             checksum.update(&take(offset, PIECE.min(end - offset))?);

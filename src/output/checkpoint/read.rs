@@ -9,7 +9,7 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::grid::{Fields, Lattice, Shares};
 use crate::math::Float;
 use crate::math::real::with_float;
-use crate::output::draft::Share;
+use crate::output::draft::ArrayShare;
 use crate::output::names;
 use ndarray::Array3;
 use serde::{Deserialize, Serialize};
@@ -17,23 +17,23 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-/// A file whose every byte has been checked.
+/// A grid's checkpoint, whose every byte has been checked.
 pub struct Checkpoint {
     pub path: PathBuf,
     pub header: Header,
     file: File,
-    /// Where the first array lies.
+    /// The offset of the first array.
     start: u64,
 }
 
 /// The newest valid checkpoint of a folder.
 pub struct Search<T = Checkpoint> {
     pub found: Option<T>,
-    /// What is wrong with each newer one.
+    /// What is wrong with each newer checkpoint.
     pub skipped: Vec<String>,
 }
 
-/// All of a file but its arrays.
+/// All of a checkpoint but its arrays.
 #[derive(Serialize, Deserialize)]
 struct Outline {
     header: Header,
@@ -49,7 +49,7 @@ impl Search {
 }
 
 impl<T> Search<T> {
-    /// `check` gives the step that a file holds, and what it has made of it.
+    /// Tries the files from the newest on. `check` gives the step that a file holds, and what it has read from it.
     pub(super) fn by(comm: &Communicator, folder: &Path, check: impl Fn(&Path) -> Result<(u64, T)>) -> Result<Self> {
         let mut skipped = Vec::new();
         for (step, path) in comm.on_root(|| names::CHECKPOINTS.list(folder))? {
@@ -92,15 +92,15 @@ impl Checkpoint {
             let Outline { header, start, checksums } = comm.on_root(|| Outline::read(path))?;
             let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
             let checkpoint = Self { path: path.to_owned(), header, file, start };
-            let own =
-                (0..checksums.len()).map(|field| checkpoint.own_checksum(comm, field)).collect::<Result<Vec<_>>>();
-            let found = checksum::combine(comm, &comm.agree(own)?);
+            let parts =
+                (0..checksums.len()).map(|field| checkpoint.checksum_of_share(comm, field)).collect::<Result<Vec<_>>>();
+            let found = checksum::combine(comm, &comm.agree(parts)?);
             match (0..found.len()).find(|&field| found[field] != checksums[field]) {
                 Some(field) => Err(damaged(format!("the checksum of {} is wrong", checkpoint.header.fields[field]))),
                 None => Ok(checkpoint),
             }
         };
-        check().map_err(|error| error.at(path.display()))
+        check().map_err(|error| error.at_place(path.display()))
     }
 
     fn read_at(&self, field: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
@@ -108,30 +108,31 @@ impl Checkpoint {
         self.file.read_exact_at(bytes, position).or_system("cannot read it")
     }
 
-    fn own_checksum(&self, comm: &Communicator, field: usize) -> Result<u32> {
+    fn checksum_of_share(&self, comm: &Communicator, field: usize) -> Result<u32> {
         let read = |offset: u64, bytes: &mut [u8]| self.read_at(field, offset, bytes);
         checksum::own_share(comm, self.header.array_bytes(), chunk_bytes(), read)
     }
 
-    /// Sets the first `count` of fields that have its grid, its precision and its names. Every rank calls this.
+    /// Loads the first `count` of `fields`, which must have the checkpoint's grid, precision and names. Every rank
+    /// calls this.
     pub fn load(&self, fields: &mut Fields, count: usize) -> Result<()> {
         let (comm, Header { precision, .. }) = (fields.machine.comm.clone(), &self.header);
         let shares = Shares::new(fields, Lattice::with_layers(&fields.geometry));
-        let share = Share { region: shares.own, points: shares.lattice.points, precision: *precision };
+        let share = ArrayShare { region: shares.own, points: shares.lattice.points, precision: *precision };
         let mut buffer = comm.agree(HostBuffer::new(&Device::Cpu, shares.bytes()))?;
         for field in 0..count {
             let read = share.requests().try_for_each(|(index, range)| {
                 self.read_at(field, index * precision.bytes() as u64, &mut buffer.bytes_mut()[range])
             });
-            comm.agree(read).map_err(|error| error.at(self.path.display()))?;
+            comm.agree(read).map_err(|error| error.at_place(self.path.display()))?;
             shares.scatter(fields, field, &mut buffer)?;
         }
         Ok(())
     }
 
-    /// A box of a field.
+    /// Reads a box of a field.
     pub fn read(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
-        // Reading past what lies between the rows is faster than a request for each.
+        // Up to this many points between two rows are read and dropped, which is faster than a request for each row.
         const WIDEST_GAP: usize = 1 << 13;
         let (stored, precision) = (self.header.geometry().with_layers(), self.header.precision);
         let (points, region) = (stored.size(), &region.shifted(stored.start.map(|first| -first)));

@@ -1,4 +1,4 @@
-//! Files that are wrong though their checksums are right.
+//! Tests of checkpoints that are wrong though their checksums are right.
 
 use super::*;
 use crate::comm::Communicator;
@@ -67,7 +67,7 @@ proptest! {
         let Search { found, .. } = Search::of(&Communicator::single(), folder.path()).unwrap();
         prop_assert_eq!(found.is_some(), (1..=3).contains(&dimensions) && points.checked_add(layer) == Some(2) && points > 0);
         if let Some(found) = found {
-            prop_assert!(found.read(0, &Region::sized([0; 3], [points, 1, 1])).unwrap().iter().all(|&own| own == 7.0));
+            prop_assert!(found.read(0, &Region::sized([0; 3], [points, 1, 1])).unwrap().iter().all(|&value| value == 7.0));
         }
     }
 }

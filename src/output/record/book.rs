@@ -1,7 +1,7 @@
 //! The record in memory, kept in step with its journal.
 
-use super::journal::{self, Event, Journal, Run, Written};
-use super::version::Segment;
+use super::journal::{self, Journal, JournalEvent, RecordedRun, Written};
+use super::version::WrittenRange;
 use crate::error::{Context, Result};
 use crate::output::previous::Previous;
 use crate::output::{aside, names};
@@ -12,17 +12,17 @@ use std::os::unix::fs::FileExt;
 use std::path::{self, Path, PathBuf};
 
 #[derive(Default)]
-pub struct Book {
+pub struct RecordState {
     /// The output folder and the working directory, as absolute paths.
     pub folder: PathBuf,
     working_directory: PathBuf,
-    /// A folder without a journal has none.
-    pub run: Option<Run>,
-    /// By [`Self::name`].
+    /// The run that the folder belongs to. A folder without a journal has none.
+    pub run: Option<RecordedRun>,
+    /// The files that the run has written, by [`Self::name`].
     pub files: BTreeMap<String, Written>,
     /// The files that this job has added to.
     pub grown: BTreeSet<String>,
-    /// Open once the job has taken the folder over.
+    /// The journal is open once the job has taken the folder over.
     pub journal: Option<Journal>,
     pub previous: Previous,
     /// The epoch that writes belong to: one more than the checkpoints so far.
@@ -31,11 +31,11 @@ pub struct Book {
     pub appends: BTreeMap<String, u64>,
     /// The largest number that a replaced file has had.
     pub last_replaced: u64,
-    /// How many files of others this job has moved out of its way.
+    /// How many files of other programs this job has moved out of its way.
     pub displaced: usize,
 }
 
-impl Book {
+impl RecordState {
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
         let absolute = |path: &Path| path::absolute(Path::new(".").join(path)).or_input(path.display());
         let mut book = Self {
@@ -49,7 +49,7 @@ impl Book {
         let last = events.pop().and_then(|last| book.as_it_happened(last));
         events.into_iter().chain(last).for_each(|event| book.apply(event));
         let replaced = book.files.values().flat_map(|written| &written.replaced);
-        book.last_replaced = replaced.map(|own| own.number).max().unwrap_or(0);
+        book.last_replaced = replaced.map(|old| old.number).max().unwrap_or(0);
         Ok(book)
     }
 
@@ -66,30 +66,30 @@ impl Book {
         name.strip_prefix("./").map_or_else(|| self.folder.join(name), |rest| self.working_directory.join(rest))
     }
 
-    /// As much of the journal's last event as a job got done before it was killed.
-    fn as_it_happened(&self, event: Event) -> Option<Event> {
+    /// The part of the journal's last event that a job got done before it was killed.
+    fn as_it_happened(&self, event: JournalEvent) -> Option<JournalEvent> {
         match event {
-            Event::File { renames: Some(source), .. } if self.path(&source).exists() => None,
-            Event::Growth { name, segment, opening } => {
+            JournalEvent::File { renames: Some(source), .. } if self.path(&source).exists() => None,
+            JournalEvent::Growth { name, segment, opening } => {
                 let segment = torn(&self.path(&name), segment, opening.as_bytes())?;
-                Some(Event::Growth { name, segment, opening })
+                Some(JournalEvent::Growth { name, segment, opening })
             }
             event => Some(event),
         }
     }
 
-    fn apply(&mut self, event: Event) {
+    fn apply(&mut self, event: JournalEvent) {
         match event {
-            Event::Format(_) => {}
-            Event::Run(run) => self.run = Some(run),
-            Event::File { name, written: Some(written), .. } => drop(self.files.insert(name, written)),
-            Event::File { name, written: None, .. } => drop(self.files.remove(&name)),
-            Event::Growth { name, segment, .. } => self.files.entry(name).or_default().version.add(segment),
+            JournalEvent::Format(_) => {}
+            JournalEvent::Run(run) => self.run = Some(run),
+            JournalEvent::File { name, written: Some(written), .. } => drop(self.files.insert(name, written)),
+            JournalEvent::File { name, written: None, .. } => drop(self.files.remove(&name)),
+            JournalEvent::Growth { name, segment, .. } => self.files.entry(name).or_default().version.add(segment),
         }
     }
 
     /// Writes `event` to the journal, and then tries to `carry_out` what it describes. Gives whether that succeeded.
-    pub fn attempt(&mut self, event: Event, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+    pub fn attempt(&mut self, event: JournalEvent, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
         let journal = self.journal.as_mut().expect("the job has taken the folder over");
         let has_happened = journal.announce(&event, carry_out)?;
         if has_happened {
@@ -104,22 +104,22 @@ impl Book {
 
     /// Notes what has become of a file.
     pub fn set(&mut self, name: &str, written: Option<Written>) -> Result<()> {
-        self.note(Event::File { name: name.into(), written, renames: None })
+        self.note(JournalEvent::File { name: name.into(), written, renames: None })
     }
 
     /// Enters an event that needs no action.
-    pub fn note(&mut self, event: Event) -> Result<()> {
+    pub fn note(&mut self, event: JournalEvent) -> Result<()> {
         self.attempt(event, || Ok(true)).map(drop).or_system(aside::cannot_write(&self.folder.join(names::RECORD)))
     }
 
     /// Writes the journal anew, with one event for each file.
     pub fn save(&mut self) -> Result<()> {
-        let file = |(name, written): (&String, &Written)| Event::File {
+        let file = |(name, written): (&String, &Written)| JournalEvent::File {
             name: name.clone(),
             written: Some(written.clone()),
             renames: None,
         };
-        let events = self.run.clone().map(Event::Run).into_iter().chain(self.files.iter().map(file));
+        let events = self.run.clone().map(JournalEvent::Run).into_iter().chain(self.files.iter().map(file));
         self.journal = Some(Journal::write(&self.folder.join(names::RECORD), events)?);
         Ok(())
     }
@@ -131,8 +131,9 @@ impl Book {
     }
 }
 
-/// As much of `segment` as is in the file. If the file ends within it, that part must start with the `opening` bytes.
-fn torn(path: &Path, segment: Segment, opening: &[u8]) -> Option<Segment> {
+/// The part of an announced write that is in the file. If the file ends within it, that part must start with the
+/// `opening` bytes.
+fn torn(path: &Path, segment: WrittenRange, opening: &[u8]) -> Option<WrittenRange> {
     let length = path.metadata().ok()?.len();
     if length >= segment.end() {
         // Another program may have appended in its place.

@@ -1,20 +1,21 @@
 //! A file that grows write by write, such as a table, a log or a trajectory.
 
 use super::Record;
-use super::journal::Event;
-use super::version::{Append, Segment};
+use super::journal::JournalEvent;
+use super::version::{Append, WrittenRange};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-/// So much of each append to a shared file goes into the journal.
+/// This many bytes of each append to a shared file go into the journal.
 const OPENING_BYTES: usize = 256;
 
-/// Each call of `write` is entered in the record before it is made, so buffer small ones.
+/// A file that is open for writing. Each call of `write` is entered in the record before it is made, so buffer small
+/// ones.
 pub struct GrowingFile {
     record: Record,
     path: PathBuf,
-    /// Its name in the record. A device or a pipe has none.
+    /// The file's name in the record. A device or a pipe has none.
     name: Option<String>,
     file: File,
     access: Access,
@@ -22,9 +23,9 @@ pub struct GrowingFile {
 
 #[derive(Clone, Copy)]
 enum Access {
-    /// This run alone writes it, and goes on at this offset.
+    /// This run alone writes the file, and goes on at the offset `end`.
     Exclusive { end: u64, header_bytes: u64 },
-    /// Other programs may append to it too. The run has made so many steps.
+    /// Other programs may append to the file too. `step` counts the steps that the run has made.
     Shared { step: u64 },
 }
 
@@ -47,7 +48,7 @@ impl GrowingFile {
         &self.path
     }
 
-    /// For rewriting the header.
+    /// The file itself, through which its header can be rewritten.
     pub fn file(&self) -> &File {
         &self.file
     }
@@ -93,15 +94,15 @@ impl Write for GrowingFile {
                     return Ok(bytes.len());
                 }
                 let opening =
-                    bytes[..bytes.len().min(OPENING_BYTES)].utf8_chunks().next().map_or("", |own| own.valid());
+                    bytes[..bytes.len().min(OPENING_BYTES)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
                 (self.file.metadata()?.len(), Some(append), opening)
             }
         };
         let epoch = self.record.epoch_of_writes(&book);
         let growth = |offset: u64, bytes: &[u8]| {
             let checksum = Some(crc32fast::hash(bytes));
-            let segment = Segment { offset, bytes: bytes.len() as u64, checksum, epoch, last_append };
-            Event::Growth { name: name.clone(), segment, opening: opening.into() }
+            let segment = WrittenRange { offset, bytes: bytes.len() as u64, checksum, epoch, last_append };
+            JournalEvent::Growth { name: name.clone(), segment, opening: opening.into() }
         };
         let (mut written, mut end) = (0, 0);
         let is_as_announced = book.attempt(growth(offset, bytes), || {
@@ -113,8 +114,8 @@ impl Write for GrowingFile {
         if !is_as_announced {
             book.attempt(growth(end - written as u64, &bytes[..written]), || Ok(true))?;
         }
-        if let Access::Exclusive { end: own, .. } = &mut self.access {
-            *own = end;
+        if let Access::Exclusive { end: position, .. } = &mut self.access {
+            *position = end;
         }
         Ok(written)
     }

@@ -2,7 +2,7 @@
 //!
 //! One thing happens at a time, so after a kill only the last line can describe something that has not happened.
 
-use super::version::{Segment, Version};
+use super::version::{Version, WrittenRange};
 use crate::error::{Context, Error, Result};
 use crate::output::aside;
 use crate::output::checkpoint::Settings;
@@ -16,12 +16,12 @@ const FORMAT: u32 = 1;
 /// The run that a folder belongs to, as its latest job had it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Run {
+pub struct RecordedRun {
     /// The resolved case, and the checksum of each file that the run has read.
     pub settings: Settings,
     /// The number of the SLURM job, and the command within it.
     pub slurm_step: Option<String>,
-    /// Whether it is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
+    /// Whether the run is a stage of Tinker's `dynamic`, which leaves results beside its coordinates.
     pub is_stage: bool,
     /// The settings with which such a stage has finished, before later jobs took it further.
     pub finished_with: Vec<Settings>,
@@ -42,15 +42,15 @@ pub struct Replaced {
     pub version: Version,
     /// The epoch in which it was replaced.
     pub epoch: u64,
-    /// Its name in the folder of replaced files.
+    /// The name of this version's file in the folder of replaced files.
     pub number: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub enum JournalEvent {
     Format(u32),
-    Run(Run),
+    Run(RecordedRun),
     /// All that is known of a file, or with `None` that it is gone.
     File {
         name: String,
@@ -61,7 +61,7 @@ pub enum Event {
     },
     Growth {
         name: String,
-        segment: Segment,
+        segment: WrittenRange,
         /// The first bytes of an append to a shared file, which tell a torn one from another program's line.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         opening: String,
@@ -69,7 +69,7 @@ pub enum Event {
 }
 
 /// The events in the file at `path`, if there is one, up to the first line that a kill or a crash has torn.
-pub fn read(path: &Path) -> Result<Option<Vec<Event>>> {
+pub fn read(path: &Path) -> Result<Option<Vec<JournalEvent>>> {
     let file = match File::open(path) {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
         opened => opened.or_input(format_args!("cannot read {}", path.display()))?,
@@ -77,8 +77,8 @@ pub fn read(path: &Path) -> Result<Option<Vec<Event>>> {
     let events = BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
     let events: Vec<_> = events.collect();
     match events.first() {
-        Some(Event::Format(FORMAT)) => Ok(Some(events)),
-        Some(Event::Format(other)) => {
+        Some(JournalEvent::Format(FORMAT)) => Ok(Some(events)),
+        Some(JournalEvent::Format(other)) => {
             Err(Error::input(format!("it has format {other}, but this version reads only {FORMAT}"))
                 .at_place(path.display()))
         }
@@ -86,19 +86,20 @@ pub fn read(path: &Path) -> Result<Option<Vec<Event>>> {
     }
 }
 
-/// The file, open for further events.
+/// The journal's file, open for further events.
 pub struct Journal {
     path: PathBuf,
     file: File,
     bytes: u64,
-    /// The length that it had when it was last written whole.
+    /// The length that the file had when it was last written whole.
     compact_bytes: u64,
 }
 
 impl Journal {
     /// Replaces the file by one that has just these `events`.
-    pub fn write(path: &Path, events: impl Iterator<Item = Event>) -> Result<Self> {
-        let text: Vec<_> = [Event::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
+    pub fn write(path: &Path, events: impl Iterator<Item = JournalEvent>) -> Result<Self> {
+        let text: Vec<_> =
+            [JournalEvent::Format(FORMAT)].into_iter().chain(events).flat_map(|event| line(&event)).collect();
         fs::create_dir_all(path.parent().unwrap_or(path)).or_system(aside::cannot_write(path))?;
         aside::replace(path, &aside::draft_of(path), &mut |file| file.write_all(&text))
             .or_system(aside::cannot_write(path))?;
@@ -107,7 +108,7 @@ impl Journal {
     }
 
     /// Adds `event`, and then tries to `carry_out` what it describes. Unless that succeeds, the event is taken back.
-    pub fn announce(&mut self, event: &Event, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+    pub fn announce(&mut self, event: &JournalEvent, carry_out: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
         let line = line(event);
         let has_happened = self.file.write_all(&line).and_then(|()| carry_out());
         match has_happened {
@@ -117,7 +118,7 @@ impl Journal {
         has_happened
     }
 
-    /// Whether it has grown enough to be worth writing whole, with its events merged.
+    /// Whether the journal has grown enough to be worth writing whole, with its events merged.
     pub fn is_bloated(&self) -> bool {
         self.bytes > 4 * self.compact_bytes + (4 << 20)
     }
@@ -127,7 +128,7 @@ impl Journal {
     }
 }
 
-fn line(event: &Event) -> Vec<u8> {
+fn line(event: &JournalEvent) -> Vec<u8> {
     let mut line = serde_json::to_vec(event).expect("an event is plain data");
     line.push(b'\n');
     line

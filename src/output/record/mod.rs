@@ -1,8 +1,8 @@
 //! The record of the files that a run has read and written, by path and content.
 //!
-//! Every write of a job goes through it, and it holds to one rule: bytes are cut or removed only if it shows that this
-//! run wrote them. Anything else that is in the way moves to `previous-N`. It lies in the output folder, and rank 0
-//! alone has it.
+//! Every write of a job goes through the record, which holds to one rule: bytes are cut or removed only if it shows
+//! that this run wrote them. Anything else that is in the way moves to `previous-N`. The record lies in the output
+//! folder, and only rank 0 has it.
 
 mod book;
 mod growing;
@@ -13,15 +13,15 @@ mod tests;
 mod version;
 
 pub use growing::GrowingFile;
-pub use journal::Run;
+pub use journal::RecordedRun;
 pub use rewind::RecordPosition;
 pub use version::{FileLayout, KnownBytes};
 
 use super::aside::{self, cannot_write};
 use super::previous;
 use crate::error::{Context, Result};
-use book::Book;
-use journal::{Event, Written};
+use book::RecordState;
+use journal::{JournalEvent, Written};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
@@ -29,10 +29,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use version::Version;
 
-/// A handle, which threads can share. The default is for the other ranks, which never use it.
+/// A handle to the record, which threads can share. The ranks after the first have the default, and never use it.
 #[derive(Clone, Default)]
 pub struct Record {
-    book: Arc<Mutex<Book>>,
+    book: Arc<Mutex<RecordState>>,
     /// Whether [`Self::rewind`] undoes the writes through this handle. Otherwise they have epoch 0, and whoever makes
     /// them takes them back, by the steps in the files' rows or names.
     is_rewound: bool,
@@ -42,7 +42,7 @@ impl Record {
     /// Reads the record of an output `folder`, which need not have one. Changes nothing.
     /// The files of a script count from its `working_directory`.
     pub fn load(folder: &Path, working_directory: &Path) -> Result<Self> {
-        Ok(Self { book: Arc::new(Mutex::new(Book::load(folder, working_directory)?)), is_rewound: false })
+        Ok(Self { book: Arc::new(Mutex::new(RecordState::load(folder, working_directory)?)), is_rewound: false })
     }
 
     /// A handle for the files that [`Self::rewind`] is to take back.
@@ -50,15 +50,15 @@ impl Record {
         Self { is_rewound: true, ..self.clone() }
     }
 
-    fn book(&self) -> MutexGuard<'_, Book> {
+    fn book(&self) -> MutexGuard<'_, RecordState> {
         self.book.lock().expect("a panic ends the job")
     }
 
-    fn epoch_of_writes(&self, book: &Book) -> u64 {
+    fn epoch_of_writes(&self, book: &RecordState) -> u64 {
         if self.is_rewound { book.epoch } else { 0 }
     }
 
-    /// What the record calls a file. It stays the same when the run's folders are moved.
+    /// The name that a file has in the record. It stays the same when the run's folders are moved.
     pub fn name(&self, path: &Path) -> String {
         self.book().name(path)
     }
@@ -68,7 +68,7 @@ impl Record {
         self.book().path(name)
     }
 
-    pub fn run(&self) -> Option<Run> {
+    pub fn run(&self) -> Option<RecordedRun> {
         self.book().run.clone()
     }
 
@@ -89,14 +89,14 @@ impl Record {
         book.files.get(&book.name(path)).is_some_and(|written| written.version.is_changed_before(path, end))
     }
 
-    /// Opens it for writing, once the job has the folder to itself.
+    /// Opens the record for writing, once the job has the folder to itself.
     pub(super) fn open(&self) -> Result<()> {
         self.book().save()
     }
 
     /// Says which run the folder belongs to from now on.
-    pub fn set_run(&self, run: Run) -> Result<()> {
-        self.book().note(Event::Run(run))
+    pub fn set_run(&self, run: RecordedRun) -> Result<()> {
+        self.book().note(JournalEvent::Run(run))
     }
 
     /// Ends the earlier run. Nothing of it is taken back any more. If its files `may_be_replaced`, the new run does so
@@ -118,7 +118,7 @@ impl Record {
         let mut book = self.book();
         let is_outside = |name: &str| name.starts_with("./") || name.starts_with('/');
         for (_, Written { version, replaced }) in book.files.iter_mut().filter(|(name, _)| is_outside(name)) {
-            if version.created > Some(position.epoch) && replaced.iter().all(|own| own.epoch <= position.epoch) {
+            if version.created > Some(position.epoch) && replaced.iter().all(|old| old.epoch <= position.epoch) {
                 version.leave_epochs();
                 version.is_of_earlier_case = true;
             }
@@ -144,7 +144,7 @@ impl Record {
         self.book().journal.iter().try_for_each(journal::Journal::sync)
     }
 
-    /// For the end of a job.
+    /// Ends the job's writes: notes the times of the files that have grown, and writes the journal in its compact form.
     pub(super) fn close(&self) -> Result<()> {
         let mut book = self.book();
         for name in std::mem::take(&mut book.grown) {
@@ -159,7 +159,7 @@ impl Record {
         self.publish(path, aside::write_draft(path, &mut |draft| draft.write_all(content.as_ref())))
     }
 
-    /// The same for a copy of the file `source`.
+    /// Writes a copy of the file `source`, which appears whole or not at all.
     pub fn copy(&self, source: &Path, path: &Path) -> Result<()> {
         self.publish(path, aside::write_draft(path, &mut |draft| io::copy(&mut File::open(source)?, draft).map(drop)))
     }
@@ -183,7 +183,7 @@ impl Record {
         self.publish_laid_out(path, written.map(|()| FileLayout::default()))
     }
 
-    /// The same for a file whose writer knows something of its layout.
+    /// Publishes a draft whose writer knows something of its layout, so that less of it must be read for its checksum.
     pub fn publish_laid_out(&self, path: &Path, written: Result<FileLayout>) -> Result<()> {
         let draft = aside::draft_of(path);
         let publish = |layout: FileLayout| {
@@ -197,7 +197,7 @@ impl Record {
             let name = book.name(path);
             let (written, renames) = (Some(book.succeeded_by(&name, version)), Some(book.name(&draft)));
             let rename = || fs::rename(&draft, path).map(|()| true);
-            book.attempt(Event::File { name, written, renames }, rename).map(drop).or_system(cannot_write(path))
+            book.attempt(JournalEvent::File { name, written, renames }, rename).map(drop).or_system(cannot_write(path))
         };
         written.and_then(publish).inspect_err(|_| drop(fs::remove_file(&draft)))
     }
@@ -231,8 +231,8 @@ impl Record {
         GrowingFile::open(self, path, None).or_input(cannot_write(path))
     }
 
-    /// Afterwards, whatever is at `path` may be replaced.
-    fn make_way(&self, book: &mut Book, path: &Path) -> Result<()> {
+    /// Saves whatever is at `path` and must not be lost, so that the caller may replace it.
+    fn make_way(&self, book: &mut RecordState, path: &Path) -> Result<()> {
         if !path.is_file() {
             return Ok(());
         }
@@ -289,12 +289,13 @@ impl Record {
     }
 }
 
-/// Whether a file has a hard link, such as a backup's. That must keep its content, so the file is not changed in place.
+/// Whether a file has a hard link, such as a backup's. That must keep its content, so such a file is never changed in
+/// place.
 fn has_other_names(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.nlink() > 1)
 }
 
-impl Book {
+impl RecordState {
     /// The entry of a file once it has a new `version`.
     fn succeeded_by(&self, name: &str, version: Version) -> Written {
         Written { version, replaced: self.files.get(name).map_or(Vec::new(), |written| written.replaced.clone()) }

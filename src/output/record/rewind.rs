@@ -3,8 +3,8 @@
 //! A script can write, replace and append to any file at any step, and can set the step back. So its writes are ordered
 //! by epochs: the nth checkpoint ends epoch n, and a job that resumes from it undoes all later ones.
 
-use super::book::Book;
-use super::journal::{Event, Replaced, Written};
+use super::book::RecordState;
+use super::journal::{JournalEvent, Replaced, Written};
 use super::version::{Append, Version};
 use crate::error::{Context, Result};
 use crate::output::{aside, names, previous};
@@ -17,11 +17,11 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RecordPosition {
     pub(super) epoch: u64,
-    /// The number of appends by then to each shared file.
+    /// The number of appends to each shared file, up to the checkpoint.
     pub(super) appends: BTreeMap<String, u64>,
 }
 
-impl Book {
+impl RecordState {
     fn replaced_path(&self, number: u64) -> PathBuf {
         self.folder.join(names::REPLACED).join(number.to_string())
     }
@@ -34,17 +34,17 @@ impl Book {
         replaced.push(Replaced { version, epoch: self.epoch, number });
         let written = Some(Written { version: Version::default(), replaced });
         let (event, target) =
-            (Event::File { name: name.into(), written, renames: Some(name.into()) }, self.replaced_path(number));
+            (JournalEvent::File { name: name.into(), written, renames: Some(name.into()) }, self.replaced_path(number));
         let moved = self.attempt(event, || previous::move_file(path, &target).map(|()| true));
         moved.map(drop).or_system(format_args!("cannot move {} to {}", path.display(), target.display()))
     }
 
     /// Removes the versions that were replaced in `epoch` or before.
     pub fn drop_replaced(&mut self, epoch: u64) -> Result<()> {
-        let is_old = |own: &Replaced| own.epoch <= epoch;
+        let is_old = |old: &Replaced| old.epoch <= epoch;
         let old = self.files.iter().filter(|(_, written)| written.replaced.iter().any(is_old));
         for (name, mut written) in old.map(|(name, written)| (name.clone(), written.clone())).collect::<Vec<_>>() {
-            for Replaced { number, .. } in written.replaced.extract_if(.., |own| is_old(own)) {
+            for Replaced { number, .. } in written.replaced.extract_if(.., |old| is_old(old)) {
                 // A job that was killed here may have removed it already.
                 let _ = fs::remove_file(self.replaced_path(number));
             }
@@ -61,7 +61,7 @@ impl Book {
         for name in self.files.keys().cloned().collect::<Vec<_>>() {
             let (path, before) = (self.path(&name), &self.files[&name]);
             let has_later_segments = before.version.segments.last().is_some_and(|last| is_later(last.epoch));
-            let is_replaced = before.replaced.iter().any(|own| is_later(own.epoch));
+            let is_replaced = before.replaced.iter().any(|old| is_later(old.epoch));
             if !(has_later_segments || is_replaced || before.version.created.is_some_and(is_later)) {
                 continue;
             }
@@ -78,8 +78,8 @@ impl Book {
             }
             self.set(&name, Some(written))?;
         }
-        self.files.retain(|_, own| {
-            own.version.created.is_some() || !own.version.segments.is_empty() || !own.replaced.is_empty()
+        self.files.retain(|_, file| {
+            file.version.created.is_some() || !file.version.segments.is_empty() || !file.replaced.is_empty()
         });
         for version in self.files.values_mut().map(|written| &mut written.version).filter(|_| has_changed) {
             version.is_of_earlier_case |= version.created > Some(0);
@@ -92,7 +92,7 @@ impl Book {
     /// Brings back the versions of a file that were replaced after `epoch`, the newest first.
     fn restore(&mut self, name: &str, path: &Path, epoch: u64, has_changed: bool) -> Result<()> {
         let mut written = self.files[name].clone();
-        while let Some(Replaced { version, number, .. }) = written.replaced.pop_if(|own| own.epoch > epoch) {
+        while let Some(Replaced { version, number, .. }) = written.replaced.pop_if(|old| old.epoch > epoch) {
             let (kept, target) = (self.replaced_path(number), previous::link_target(path));
             if kept.exists() {
                 self.discard(&target, self.proves(path, 0), has_changed)?;
@@ -107,7 +107,8 @@ impl Book {
     /// Cuts off what the run has added after `epoch`, as long as that is the end of the file. Segments that other
     /// programs have appended after stay where they are, since those programs may be writing or may resume too.
     fn cut_later_segments(&mut self, path: &Path, version: &mut Version, epoch: u64, has_changed: bool) -> Result<()> {
-        let first_later = version.segments.iter().rposition(|own| own.epoch <= epoch).map_or(0, |place| place + 1);
+        let first_later =
+            version.segments.iter().rposition(|segment| segment.epoch <= epoch).map_or(0, |place| place + 1);
         let mut later = version.segments.split_off(first_later);
         later.retain(|segment| segment.is_in(path));
         let length = path.metadata().map_or(0, |found| found.len());

@@ -1,3 +1,5 @@
+//! Tests of the record, with jobs that are killed and resumed.
+
 use super::{Record, RecordPosition};
 use std::fs;
 use std::io::Write;
@@ -5,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 impl Record {
-    /// An open one, with its output folder.
+    /// An open record, with its output folder.
     pub fn for_test() -> (TempDir, Self) {
         let folder = tempfile::tempdir().unwrap();
         let record = next_job(folder.path());

@@ -8,7 +8,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// Up to this size a file is read to prove it. For a larger one, an unchanged size and time of modification will do.
+/// Up to this size, a file is read to prove that the run wrote it. Of a larger one, an unchanged size and time of
+/// modification will do.
 const SMALL_FILE: u64 = 16 << 20;
 /// Writes are merged into segments of about this size at most, which bounds what must be read to check a file's end.
 const LONGEST_SEGMENT: u64 = 16 << 20;
@@ -21,8 +22,8 @@ pub struct Version {
     pub created: Option<u64>,
     /// The length of a header that the run rewrites in place, and that therefore has no checksum.
     pub header_bytes: u64,
-    /// In the order of the file.
-    pub segments: Vec<Segment>,
+    /// The bytes that the run has written, in the order of the file.
+    pub segments: Vec<WrittenRange>,
     /// When a large file was last modified, in seconds since 1970, if the run had finished with it by then.
     pub modified: Option<i64>,
     /// Whether a resumed job has changed the case since this was created.
@@ -31,10 +32,10 @@ pub struct Version {
 
 /// Consecutive bytes that the run has written.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Segment {
+pub struct WrittenRange {
     pub offset: u64,
     pub bytes: u64,
-    /// The CRC-32. A large file that many ranks have written has none.
+    /// The CRC-32 of the bytes. A large file that many ranks have written has none.
     pub checksum: Option<u32>,
     pub epoch: u64,
     /// In a file that others may append to as well, the last append within the segment.
@@ -45,7 +46,7 @@ pub struct Segment {
 /// One of a run's appends to a shared file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Append {
-    /// How many the run has made to this file, counting this one.
+    /// How many appends the run has made to this file, counting this one.
     pub number: u64,
     /// The steps that the run had made.
     pub step: u64,
@@ -72,7 +73,7 @@ impl FileLayout {
     /// The CRC-32 of all that follows the header in the file at `path`, which has this `length`.
     fn checksum(&self, path: &Path, length: u64) -> Option<u32> {
         let (mut parts, mut whole, mut done) = (self.known.clone(), 0, self.header_bytes);
-        parts.sort_by_key(|part| part.offset);
+        parts.sort_unstable_by_key(|part| part.offset);
         for part in parts {
             let gap = part.offset.checked_sub(done)?;
             whole = if gap == 0 { whole } else { joined(whole, checksum(path, done, gap)?, gap) };
@@ -83,7 +84,7 @@ impl FileLayout {
     }
 }
 
-impl Segment {
+impl WrittenRange {
     pub fn end(&self) -> u64 {
         self.offset + self.bytes
     }
@@ -93,7 +94,7 @@ impl Segment {
         self.checksum.is_some() && self.checksum == checksum(path, self.offset, self.bytes)
     }
 
-    /// Its part before the offset `end`, with the checksum of what the file holds there.
+    /// The part before the offset `end`, with the checksum of what the file holds there.
     pub fn shortened(self, path: &Path, end: u64) -> Self {
         let bytes = end - self.offset;
         Self { bytes, checksum: checksum(path, self.offset, bytes), last_append: None, ..self }
@@ -107,19 +108,20 @@ impl Version {
         let (offset, modified) = (header_bytes, modification_time(&metadata));
         let bytes = metadata.len().saturating_sub(offset);
         let checksum = modified.map_or_else(|| layout.checksum(path, metadata.len()), |_| None);
-        let segments = vec![Segment { offset, bytes, checksum, epoch, last_append: None }];
+        let segments = vec![WrittenRange { offset, bytes, checksum, epoch, last_append: None }];
         Ok(Self { created: Some(epoch), header_bytes, segments, modified, is_of_earlier_case: false })
     }
 
-    pub fn add(&mut self, new: Segment) {
+    pub fn add(&mut self, new: WrittenRange) {
         self.modified = None;
-        let continues =
-            |last: &&mut Segment| (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_SEGMENT;
+        let continues = |last: &&mut WrittenRange| {
+            (last.end(), last.epoch) == (new.offset, new.epoch) && last.bytes < LONGEST_SEGMENT
+        };
         let last = self.segments.last_mut().filter(continues);
         match last.and_then(|last| Some((last.checksum?, new.checksum?, last))) {
             Some((first, second, last)) => {
                 let (bytes, checksum) = (last.bytes + new.bytes, Some(joined(first, second, new.bytes)));
-                *last = Segment { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
+                *last = WrittenRange { bytes, checksum, last_append: new.last_append.or(last.last_append), ..*last };
             }
             None => self.segments.push(new),
         }
@@ -166,7 +168,7 @@ impl Version {
         self.modified = metadata.as_ref().and_then(modification_time);
     }
 
-    /// Makes it no part of any epoch, so that no resumed job takes it back.
+    /// Takes the version out of all epochs, so that no resumed job undoes it.
     pub fn leave_epochs(&mut self) {
         (self.created, self.is_of_earlier_case) = (self.created.map(|_| 0), false);
         self.segments.iter_mut().for_each(|segment| (segment.epoch, segment.last_append) = (0, None));
@@ -177,7 +179,7 @@ fn modification_time(metadata: &Metadata) -> Option<i64> {
     (metadata.len() > SMALL_FILE).then(|| metadata.mtime())
 }
 
-/// The CRC-32 of so many `bytes` of a file from `offset` on, if it has them.
+/// The CRC-32 of this many `bytes` of a file from `offset` on, if the file has them.
 pub fn checksum(path: &Path, offset: u64, bytes: u64) -> Option<u32> {
     // Opening a pipe would wait for a writer.
     let mut file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;

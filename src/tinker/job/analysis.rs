@@ -1,4 +1,4 @@
-//! The energies, forces and dipoles of single configurations.
+//! `solver analyze`: the energies, forces and dipoles of single configurations.
 
 use crate::comm::Communicator;
 use crate::domain::{Cell, Machine, Placement};
@@ -16,25 +16,7 @@ use serde::Serialize;
 use std::path::Path;
 use std::rc::Rc;
 
-/// What Tinker calls the [`TERMS`].
-const TITLES: [&str; TERMS.len()] = [
-    "Bond Stretching",
-    "Angle Bending",
-    "Stretch-Bend",
-    "Urey-Bradley",
-    "Out-of-Plane Bend",
-    "Torsional Angle",
-    "Pi-Orbital Torsion",
-    "Stretch-Torsion",
-    "Angle-Torsion",
-    "Torsion-Torsion",
-    "Van der Waals",
-    "Atomic Multipoles",
-    "Polarization",
-    "Geometric Restraints",
-];
-
-/// In kcal/mol, angstrom and elementary charges, with the atoms in the order of their file.
+/// The results for one frame, in kcal/mol, angstrom and elementary charges. The atoms are in the order of their file.
 #[derive(Serialize)]
 pub struct Analysis {
     /// The total, and then the terms that the model has.
@@ -42,46 +24,57 @@ pub struct Analysis {
     pub energy: Vec<(&'static str, f64)>,
     pub forces: Vec<[f64; 3]>,
     pub induced_dipoles: Vec<[f64; 3]>,
+    /// Tinker's second set of induced dipoles, which answers the field that has the p-scale factors.
     induced_dipoles_p: Vec<[f64; 3]>,
     /// The derivative of the energy by the strain.
     virial: [[f64; 3]; 3],
     #[serde(serialize_with = "as_map")]
     term_counts: Vec<(&'static str, usize)>,
     pcg_iterations: u64,
+    #[serde(skip)]
+    terms: Vec<PresentTerm>,
 }
 
-/// By term, whether the model has it, and how often unless it is one of pairs.
-fn counts(
-    Model { valence: own, van_der_waals, electrostatics, restraints, .. }: &Model,
-) -> [Option<Option<usize>>; TERMS.len()] {
-    let (listed, paired) =
-        (|count: usize| (count > 0).then_some(Some(count)), |is_there: bool| is_there.then_some(None));
-    TERMS.map(|name| match name {
-        "bond" => listed(own.bonds.len()),
-        "angle" => listed(own.angles.len()),
-        "stretch_bend" => listed(own.stretch_bends.len()),
-        "urey_bradley" => listed(own.urey_bradleys.len()),
-        "out_of_plane" => listed(own.out_of_plane.len()),
-        "torsion" => listed(own.torsions.len()),
-        "pi_torsion" => listed(own.pi_torsions.len()),
-        "stretch_torsion" => listed(own.stretch_torsions.len()),
-        "angle_torsion" => listed(own.angle_torsions.len()),
-        "torsion_torsion" => listed(own.torsion_torsions.len()),
-        "vdw" => paired(van_der_waals.is_some()),
-        "multipole" => paired(electrostatics.iter().any(|own| own.has_permanent)),
-        "polarization" => paired(electrostatics.iter().any(|own| own.polarization.is_some())),
-        _ => listed(restraints.len()),
-    })
+/// A term of the energy that a model has.
+struct PresentTerm {
+    name: &'static str,
+    /// What Tinker's `analyze` calls the term.
+    title: &'static str,
+    /// The number of its interactions, unless they are pairs within a cutoff.
+    count: Option<usize>,
 }
 
-/// The energies of those that the model has.
+fn present_terms(Model { valence, van_der_waals, electrostatics, restraints, .. }: &Model) -> Vec<PresentTerm> {
+    let present = |name| {
+        let listed = |title, count: usize| (count > 0).then_some(PresentTerm { name, title, count: Some(count) });
+        let paired = |title, is_present: bool| is_present.then_some(PresentTerm { name, title, count: None });
+        match name {
+            "bond" => listed("Bond Stretching", valence.bonds.len()),
+            "angle" => listed("Angle Bending", valence.angles.len()),
+            "stretch_bend" => listed("Stretch-Bend", valence.stretch_bends.len()),
+            "urey_bradley" => listed("Urey-Bradley", valence.urey_bradleys.len()),
+            "out_of_plane" => listed("Out-of-Plane Bend", valence.out_of_plane.len()),
+            "torsion" => listed("Torsional Angle", valence.torsions.len()),
+            "pi_torsion" => listed("Pi-Orbital Torsion", valence.pi_torsions.len()),
+            "stretch_torsion" => listed("Stretch-Torsion", valence.stretch_torsions.len()),
+            "angle_torsion" => listed("Angle-Torsion", valence.angle_torsions.len()),
+            "torsion_torsion" => listed("Torsion-Torsion", valence.torsion_torsions.len()),
+            "vdw" => paired("Van der Waals", van_der_waals.is_some()),
+            "multipole" => paired("Atomic Multipoles", electrostatics.iter().any(|term| term.has_permanent)),
+            "polarization" => paired("Polarization", electrostatics.iter().any(|term| term.polarization.is_some())),
+            _ => listed("Geometric Restraints", restraints.len()),
+        }
+    };
+    TERMS.into_iter().filter_map(present).collect()
+}
+
+/// The energy of each term that the model has.
 pub fn terms(model: &Model, tally: &EnergyVirial) -> Vec<(&'static str, f64)> {
-    let present = TERMS.into_iter().zip(counts(model)).filter(|(_, count)| count.is_some());
-    present.map(|(name, _)| (name, tally.named(name))).collect()
+    present_terms(model).iter().map(|term| (term.name, tally.named(term.name))).collect()
 }
 
 impl Analysis {
-    /// Every rank calls this, and gets the same.
+    /// Analyses one configuration. Every rank calls this, and gets the same result.
     pub fn of(
         machine: &Rc<Machine>,
         model: &Model,
@@ -99,7 +92,8 @@ impl Analysis {
             [0, 1].map(|set| gather_vectors(comm, dipoles.iter().map(|sets| sets[set]).collect()));
         let [xx, yy, zz, xy, xz, yz] = tally.virial.map(|part| 0.0 - part);
         let in_plane = model.valence.angles.iter().filter(|angle| angle.plane.is_some()).count();
-        let listed = TERMS.into_iter().zip(counts(model)).filter_map(|(name, count)| Some((name, count??)));
+        let present = present_terms(model);
+        let listed = present.iter().filter_map(|term| Some((term.name, term.count?)));
         Ok(Self {
             energy: [vec![("total", tally.total())], terms(model, &tally)].concat(),
             forces: gather_vectors(comm, roll.atoms.iter().map(|atom| atom.force).collect()),
@@ -108,20 +102,20 @@ impl Analysis {
             virial: [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]],
             term_counts: listed.chain((in_plane > 0).then_some(("angle_in_plane", in_plane))).collect(),
             pcg_iterations,
+            terms: present,
         })
     }
 
+    /// The energies, as Tinker's option E prints them.
     pub fn energy_table(&self) -> String {
         let head = format!(
             "\n Total Potential Energy : {:24.8} Kcal/mole\n\n Energy Component Breakdown : {:>20} {:>16}\n",
             self.energy[0].1, "Kcal/mole", "Interactions"
         );
-        let row = |(&name, title): (&&str, &str)| {
-            let (_, energy) = self.energy.iter().find(|own| own.0 == name)?;
-            let count = self.term_counts.iter().find(|own| own.0 == name).map(|own| format!(" {:16}", own.1));
-            Some(format!("\n {title:28} {energy:20.8}{}", count.unwrap_or_default()))
+        let row = |(PresentTerm { title, count, .. }, (_, energy)): (&PresentTerm, &(&str, f64))| {
+            format!("\n {title:28} {energy:20.8}{}", count.map_or(String::new(), |count| format!(" {count:16}")))
         };
-        head + &TERMS.iter().zip(TITLES).filter_map(row).collect::<String>()
+        head + &self.terms.iter().zip(&self.energy[1..]).map(row).collect::<String>()
     }
 
     pub fn virial_table(&self) -> String {
@@ -131,7 +125,7 @@ impl Analysis {
 }
 
 /// The names of the files to analyse, as a user gives them.
-pub struct Names<'a> {
+pub struct AnalysisFiles<'a> {
     pub xyz: &'a Path,
     pub key: Option<&'a Path>,
     /// A parameter file in place of the key file's.
@@ -140,7 +134,7 @@ pub struct Names<'a> {
 
 /// Hands `report` the number and the analysis of each frame of a file. Every rank calls this.
 pub fn run(
-    names: Names,
+    names: AnalysisFiles,
     wanted: Arithmetic,
     comm: &Communicator,
     placement: &Placement,
@@ -176,7 +170,7 @@ pub fn run(
         let analysis = Analysis::of(&machine, &assigned.model, &frame.positions, frame.cell, *arithmetic)
             .map_err(|error| frame.blame_long_bond(error));
         let place = if number == 1 { frame.origin } else { format!("{}, frame {number}", frame.origin) };
-        report(number, analysis.map_err(|error| error.at(place))?)?;
+        report(number, analysis.map_err(|error| error.at_place(place))?)?;
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! Results where Tinker's users look for them, beside the coordinates. The output folder has them too.
-//! Only rank 0 calls these.
+//! Puts results where Tinker's users look for them, beside the coordinates. The output folder has them too. Only rank 0
+//! calls these functions.
 
 use super::stages::dyn_beside;
 use crate::error::{Context, Result};
@@ -32,17 +32,17 @@ pub fn link(xyz: &Path, trajectory: &Path) {
     }
 }
 
-/// For the end of a stage of dynamics: adds the frames of its `trajectory` to NAME.arc or NAME.dcd, unless that is one
-/// of its `inputs`, and leaves its last state in NAME.dyn.
+/// Ends a stage of dynamics: adds the frames of its `trajectory` to NAME.arc or NAME.dcd, unless that is one of its
+/// `inputs`, and leaves its last state in NAME.dyn.
 pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
     if let Some(trajectory) = trajectory {
         let name = archive_beside(xyz, trajectory);
-        let is_own = identity(&name) == identity(trajectory);
-        let is_spoken_for =
-            (is_own && !name.is_symlink()) || inputs.iter().any(|input| identity(input) == identity(&name));
-        if name.is_file() && !is_spoken_for {
+        let is_trajectory = identity(&name) == identity(trajectory);
+        let must_stay =
+            (is_trajectory && !name.is_symlink()) || inputs.iter().any(|input| identity(input) == identity(&name));
+        if name.is_file() && !must_stay {
             // A link to the trajectory of this stage or an earlier one becomes a file, which its user can rename or keep.
-            if is_own {
+            if is_trajectory {
                 fs::remove_file(&name)
                     .and_then(|()| fs::File::create(&name))
                     .or_system(format_args!("cannot write {}", name.display()))?;
@@ -57,7 +57,8 @@ pub fn end_stage(folder: &Folder, xyz: &Path, trajectory: Option<&Path>, inputs:
     let restart = dyn_beside(xyz);
     match folder.record.copy(&folder.path.join(names::LAST_DYN), &restart) {
         Ok(()) => info!("the next `dynamic` goes on from {}", restart.display()),
-        // Without one, as in a folder that cannot be written, no later stage can start from the wrong state.
+        // If there is no NAME.dyn, as in a folder that cannot be written, no later stage can start from the wrong
+        // state.
         Err(error) if !restart.exists() => warn!("{error}; the last state is in {}", folder.path.display()),
         Err(error) => return Err(error),
     }

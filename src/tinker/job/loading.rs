@@ -1,4 +1,4 @@
-//! The setup of a job: its case, with a seed that is new or else that of the run which it resumes.
+//! Reads the files of an AMOEBA case, with a random seed that is new or else that of the run which the job resumes.
 
 use crate::comm::Communicator;
 use crate::error::Result;
@@ -21,7 +21,8 @@ pub fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> 
     Ok(setup)
 }
 
-/// From the newest checkpoint in `folder`, or from the resolved case of a job that has left none.
+/// What a resumed run inherits, such as its seed: from the newest checkpoint in `folder`, or else from the resolved
+/// case there.
 fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>> {
     if let Some(saved) = particles::search::<State<AmoebaCheckpoint>>(comm, folder)?.found {
         return Ok(saved.state.memory.inheritance.or_else(|| Inheritance::of_settings(&saved.state.case)));

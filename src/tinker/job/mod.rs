@@ -14,10 +14,9 @@ use super::case::Recipe;
 use super::simulation::AmoebaSimulation;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::job::particles::{self, EnergyMonitor, ParticleSummary};
+use crate::job::particles;
 use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
 use crate::output::names;
-use crate::particles::Statistics;
 use crate::simulation::health::DriftFailure;
 use recorder::AmoebaRecorder;
 use serde_json::json;
@@ -39,9 +38,6 @@ struct AmoebaJob<'a> {
     is_resumed: bool,
     /// Whether the job has begun its first segment.
     has_begun: bool,
-    energy: EnergyMonitor,
-    /// The counts of the latest segment.
-    statistics: Statistics,
 }
 
 impl AmoebaJob<'_> {
@@ -53,13 +49,9 @@ impl AmoebaJob<'_> {
             let start = if is_resumed { String::new() } else { format!("; starting {}", simulation.setup.start()) };
             info!("dynamics: {method}{start}");
         }
-        let statistics = simulation.dynamics().statistics();
-        particles::log_layout(atoms, &statistics, &self.statistics);
-        self.statistics = statistics;
         self.recorder.begin_phase(simulation, is_resumed)?;
-        let segment = particles::segment(atoms, simulation.last, is_resumed, is_in_last_phase(simulation));
-        self.energy.begin_segment(&segment, simulation.clock().step);
-        Ok(segment)
+        let (steps, is_final) = (simulation.clock().step..simulation.last, is_in_last_phase(simulation));
+        Ok(self.recorder.shared.begin_segment(simulation.dynamics().statistics(), atoms, steps, is_resumed, is_final))
     }
 
     /// Writes the last state, and puts the results beside the coordinates if Tinker would. A minimisation that was
@@ -69,7 +61,7 @@ impl AmoebaJob<'_> {
         if let Some(text) = shortfall {
             return Err(Error::solution(format!("{text}; the lowest point is in {}", path.display())));
         }
-        let (folder, setup) = (self.recorder.folder, &self.simulation.setup);
+        let (folder, setup) = (self.recorder.shared.folder, &self.simulation.setup);
         self.simulation.machine.comm.on_root(|| {
             if let Some(xyz) = &self.stage_xyz {
                 let trajectory = recorder::trajectory_name(setup).map(|name| folder.path.join(name));
@@ -120,20 +112,18 @@ impl Job for AmoebaJob<'_> {
             self.recorder.observe(&mut self.simulation)?;
         }
         let step = self.clock().step;
-        let energy = if self.energy.is_due(step, pause) { self.simulation.conserved_energy()? } else { None };
-        Ok(energy.and_then(|energy| self.energy.check(energy, step)))
+        self.recorder.shared.energy.observe(step, pause, || self.simulation.conserved_energy())
     }
 
     fn save(&mut self, pause: Pause) -> Result<()> {
-        if pause.has_checkpoint { self.recorder.checkpoint(&mut self.simulation, self.energy.baseline) } else { Ok(()) }
+        if pause.has_checkpoint { self.recorder.checkpoint(&mut self.simulation) } else { Ok(()) }
     }
 
     fn next_output(&self) -> DueAt {
         let (setup, step) = (&self.simulation.setup, self.clock().step);
         let intervals = setup.series.iter().copied().chain(setup.trajectory.map(|(every, _)| every));
-        intervals
-            .map(|every| DueAt::step((step + 1).next_multiple_of(every)))
-            .fold(self.energy.next(step), DueAt::or_sooner)
+        let due = intervals.map(|every| DueAt::step((step + 1).next_multiple_of(every)));
+        due.fold(self.recorder.shared.energy.next(step), DueAt::or_sooner)
     }
 
     fn advance(&mut self, steps: u64, _: f64) -> Result<()> {
@@ -141,11 +131,10 @@ impl Job for AmoebaJob<'_> {
     }
 
     fn end_segment(&mut self, is_stopping: bool, _: Duration) -> Result<()> {
-        self.energy.end_segment();
         if !is_stopping && !recorder::has_row(&self.simulation) {
             self.recorder.write_row(&mut self.simulation)?;
         }
-        self.statistics = self.simulation.dynamics().statistics();
+        self.recorder.shared.end_segment(self.simulation.dynamics().statistics());
         Ok(())
     }
 
@@ -158,24 +147,15 @@ impl Job for AmoebaJob<'_> {
     fn summarize(&mut self, summary: &mut Summary, timers: &LoopTimers) {
         let (simulation, setup) = (&self.simulation, &self.simulation.setup);
         (summary.case, summary.physics) = (setup.name.clone(), "amoeba");
-        (summary.diagnostics, summary.results) = (self.recorder.latest.clone(), simulation.particulars());
-        let particles = ParticleSummary {
-            settings: setup.settings(),
-            precision: setup.arithmetic,
-            units: "real",
-            atoms: simulation.atoms(),
-            energy: &self.energy,
-            statistics: &self.statistics,
-            remainder: "other",
-        };
-        particles.add_to(summary, &simulation.machine, timers);
+        summary.problem = particles::problem(&setup.settings(), setup.arithmetic, "real", simulation.atoms());
+        summary.results = simulation.particulars();
+        self.recorder.shared.summarize(summary, timers, "other");
         if let Some((method, seconds)) = simulation.method().zip(summary.seconds_per_step) {
             let (speed, iterations) =
                 (nanoseconds_per_day(method.dt, seconds), simulation.dipole_iterations as f64 / timers.steps as f64);
             summary.results.extend([("ns_per_day", json!(speed)), ("dipole_iterations_per_step", json!(iterations))]);
-            summary
-                .remarks
-                .insert(0, format!("performance: {speed:.4} ns/day, {iterations:.2} dipole iterations per step"));
+            let remark = format!("performance: {speed:.4} ns/day, {iterations:.2} dipole iterations per step");
+            summary.remarks.insert(0, remark);
         }
     }
 }

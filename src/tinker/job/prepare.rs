@@ -4,10 +4,9 @@ use super::recorder::{self, AmoebaRecorder};
 use super::{AmoebaJob, beside, loading, plan, stages};
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::{self, EnergyMonitor, ResumeState};
-use crate::job::{EarlierJob, JobContext, JobInput, Preparation, PreparedJob, Resumption, Start, log};
+use crate::job::particles::{self, ResumeState};
+use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, Resumption, log};
 use crate::output::{Claim, names};
-use crate::particles::Statistics;
 use crate::tinker::case::{Identity, Recipe, Setup, sift_changes};
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
 use std::path::PathBuf;
@@ -18,7 +17,7 @@ impl JobInput for Recipe {
         self.path.iter().cloned().collect()
     }
 
-    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<Preparation<'_>> {
+    fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>> {
         let (comm, destination) = (context.comm, particles::destination(context)?);
         let mut setup = loading::load(self, comm, destination)?;
         let stage_xyz = comm.on_root(|| stages::coordinates(self, destination))?;
@@ -29,20 +28,19 @@ impl JobInput for Recipe {
         let (identity, mut settings) = (Identity::of(&setup.model), setup.settings());
         settings.extend(inputs.clone());
         if let Some(clock) = stages::earlier_ending(comm, destination, &settings)? {
-            return Ok(Preparation::AlreadyFinished(clock));
+            return Ok(JobStart::AlreadyFinished(clock));
         }
         let step_of =
             |saved: &AmoebaCheckpoint| identity.check(&saved.identity).and_then(|()| Ok(saved.place(&setup)?.0));
-        let (saved, mut resumed) =
-            match particles::find_start(comm, earlier, &setup.settings(), &mut |_| Ok(inputs.clone()), &step_of)? {
-                Start::Finished(clock) => return Ok(Preparation::AlreadyFinished(clock)),
-                Start::From((saved, resumed)) => (Some(saved), Some(resumed)),
-                Start::Afresh => (None, None),
-            };
+        let start = particles::find_start(comm, earlier, &setup.settings(), &mut |_| Ok(inputs.clone()), &step_of)?;
+        let (saved, mut resumed) = match start {
+            JobStart::AlreadyFinished(clock) => return Ok(JobStart::AlreadyFinished(clock)),
+            JobStart::Ready(point) => point.unzip(),
+        };
         if let Some(resumed) = &mut resumed
             && let Some(clock) = check_changes(self, &setup, resumed)?
         {
-            return Ok(Preparation::AlreadyFinished(clock));
+            return Ok(JobStart::AlreadyFinished(clock));
         }
 
         let (machine, setup) = (Rc::new(Machine::new(comm, context.placement)?), Rc::new(setup));
@@ -54,7 +52,7 @@ impl JobInput for Recipe {
         }?;
 
         let xyz = self.beside.as_ref().or(stage_xyz.as_ref());
-        Ok(Preparation::Ready(Box::new(PreparedJob {
+        Ok(JobStart::Ready(PreparedJob {
             claim: Claim {
                 case: setup.resolved(),
                 settings,
@@ -69,27 +67,19 @@ impl JobInput for Recipe {
             checkpoint_bytes_per_host: plan::checkpoint_bytes(&setup) / machine.hosts() as f64,
             open: Box::new(move |folder| {
                 let (folder, resumed) = (folder.expect("the job has a destination"), resumed.as_ref());
-                let recorder = AmoebaRecorder::open(&simulation, identity, folder, resumed)?;
+                let recorder = AmoebaRecorder::open(&simulation, identity, self.max_drift, folder, resumed)?;
                 if let Some(xyz) = stage_xyz.as_ref().filter(|_| self.beside.is_some()) {
                     machine.comm.on_root(|| {
-                        recorder::trajectory_name(&setup)
-                            .iter()
-                            .for_each(|name| beside::link(xyz, &folder.path.join(name)));
+                        if let Some(name) = recorder::trajectory_name(&setup) {
+                            beside::link(xyz, &folder.path.join(name));
+                        }
                         stages::begin(folder, xyz, self.dyn_file())
                     })?;
                 }
-                Ok(Box::new(AmoebaJob {
-                    recipe: self,
-                    simulation,
-                    recorder,
-                    stage_xyz,
-                    is_resumed: resumed.is_some(),
-                    has_begun: false,
-                    energy: EnergyMonitor::new(self.max_drift.limit(), resumed.and_then(ResumeState::energy_baseline)),
-                    statistics: Statistics::default(),
-                }))
+                let is_resumed = resumed.is_some();
+                Ok(Box::new(AmoebaJob { recipe: self, simulation, recorder, stage_xyz, is_resumed, has_begun: false }))
             }),
-        })))
+        }))
     }
 }
 

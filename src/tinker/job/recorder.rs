@@ -1,16 +1,15 @@
 //! All that an AMOEBA job writes: its printed table, series, trajectory, checkpoints and last state.
 
 use super::is_in_last_phase;
-use crate::case::Checkpoints;
+use crate::case::MaxDrift;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::forcefield::amoeba::UNITS;
-use crate::job::particles::{EnergyBaseline, ResumeState, State};
+use crate::job::particles::{ParticleObservers, ResumeState, State};
 use crate::job::stdout::show;
 use crate::output::atoms::tinker::Labels;
 use crate::output::atoms::{Dump, DumpSettings, DumpStyle, Frame, Length};
-use crate::output::checkpoint::{Change, particles};
-use crate::output::{Folder, Table, names};
+use crate::output::{Folder, names};
 use crate::particles::Group;
 use crate::tinker::case::{Format, Identity, Setup};
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
@@ -31,20 +30,15 @@ const PRINTED: [(&str, &str, usize); 7] = [
 
 /// Every rank calls the methods.
 pub struct AmoebaRecorder<'a> {
-    pub folder: &'a Folder,
-    /// The model's identity and the changes to the case so far, which every checkpoint holds.
+    pub shared: ParticleObservers<'a>,
+    /// The model's identity, which every checkpoint holds.
     identity: Identity,
-    changes: Vec<Change>,
     labels: Arc<Labels>,
-    /// Only rank 0 has the series.
-    series: Option<Table>,
     trajectory: Option<Dump>,
     /// How far the trajectory of each format had got at the latest checkpoint.
     lengths: BTreeMap<u64, Length>,
     /// Whether the printed table of the present phase has its heading.
     has_heading: bool,
-    /// The latest row, by name.
-    pub latest: Vec<(String, f64)>,
 }
 
 pub fn trajectory_name(setup: &Setup) -> Option<&'static str> {
@@ -72,14 +66,14 @@ impl<'a> AmoebaRecorder<'a> {
     pub fn open(
         simulation: &AmoebaSimulation,
         identity: Identity,
+        max_drift: MaxDrift,
         folder: &'a Folder,
         resumed: Option<&ResumeState<AmoebaCheckpoint>>,
     ) -> Result<Self> {
-        let (setup, comm) = (&simulation.setup, &simulation.machine.comm);
-        let (rows, lengths) =
-            resumed.map(|resumed| (resumed.state.rows, resumed.state.dumps.clone())).unwrap_or_default();
-        let has_series = comm.rank() == 0 && !setup.series.is_empty();
-        let series = comm.agree(has_series.then(|| Table::open_particle_series(folder, rows)).transpose())?;
+        let (setup, machine, comm) = (&simulation.setup, &simulation.machine, &simulation.machine.comm);
+        let has_series = !setup.series.is_empty();
+        let shared = ParticleObservers::open(machine, folder, has_series, setup.checkpoints, max_drift, resumed)?;
+        let lengths = resumed.map(|resumed| resumed.state.dumps.clone()).unwrap_or_default();
         let xyz = setup.geometry.clone();
         let labels =
             Arc::new(Labels { title: xyz.title, names: xyz.names, types: xyz.types, neighbors: xyz.neighbors });
@@ -97,15 +91,14 @@ impl<'a> AmoebaRecorder<'a> {
                 None => dump.open(comm)?,
             }
         }
-        let (changes, latest) = (resumed.map_or(Vec::new(), |resumed| resumed.resumption.all_changes()), Vec::new());
-        Ok(Self { folder, identity, changes, labels, series, trajectory, lengths, has_heading: false, latest })
+        Ok(Self { shared, identity, labels, trajectory, lengths, has_heading: false })
     }
 
     /// Starts a new table. A DCD file says nothing of atoms and bonds, so dynamics writes a coordinate file beside it.
     pub fn begin_phase(&mut self, simulation: &mut AmoebaSimulation, is_resumed: bool) -> Result<()> {
         self.has_heading = false;
         let is_wanted = simulation.method().is_some() && trajectory_name(&simulation.setup) == Some(names::TRAJECTORY);
-        let exists = || Ok(self.folder.path.join(names::FIRST_XYZ).exists());
+        let exists = || Ok(self.shared.folder.path.join(names::FIRST_XYZ).exists());
         if is_wanted && !(is_resumed && simulation.machine.comm.on_root(exists)?) {
             self.write_xyz(simulation, names::FIRST_XYZ)?;
         }
@@ -141,37 +134,31 @@ impl<'a> AmoebaRecorder<'a> {
         }
         let text =
             if std::mem::replace(&mut self.has_heading, true) { row + "\n" } else { format!("{heading}\n{row}\n") };
-        self.latest = values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        self.shared.latest = values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let clock = Clock { step, time: if is_moving { time } else { step as f64 }, dt };
-        let series = self.series.as_mut().filter(|_| is_in_last_phase(simulation));
         simulation.machine.comm.on_root(|| {
             show(&text)?;
-            series.map_or(Ok(()), |series| series.append_named(clock, &self.latest))
+            if is_in_last_phase(simulation) { self.shared.append_latest(clock) } else { Ok(()) }
         })
     }
 
     /// Puts the trajectory and the series safely on disk, and then writes a checkpoint.
-    pub fn checkpoint(&mut self, simulation: &mut AmoebaSimulation, energy: Option<EnergyBaseline>) -> Result<()> {
-        let (setup, comm, steps) = (&simulation.setup, &simulation.machine.comm.clone(), simulation.total_steps());
-        let kept = setup.checkpoints.unwrap_or(Checkpoints::DEFAULT).keep;
-        if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(setup.trajectory) {
-            dump.sync(comm)?;
+    pub fn checkpoint(&mut self, simulation: &mut AmoebaSimulation) -> Result<()> {
+        if let Some((dump, (_, format))) = self.trajectory.as_ref().zip(simulation.setup.trajectory) {
+            dump.sync(&simulation.machine.comm)?;
             self.lengths.insert(format as u64, dump.length());
         }
-        let rows = comm.on_root(|| self.series.as_ref().map_or(Ok(u64::MAX), Table::sync))?;
+        let steps = simulation.total_steps();
         let (roll, memory) = simulation.save(self.identity.clone())?;
-        let record = Some(comm.on_root(|| self.folder.record.end_epoch(kept))?);
-        let (case, changes, dumps) = (self.folder.settings.clone(), self.changes.clone(), self.lengths.clone());
-        let (trajectories, texts) = Default::default();
-        let state = State { memory, case, changes, rows, dumps, trajectories, texts, record, energy };
-        particles::write(comm, self.folder, steps, kept, roll, &state)
+        let state = State { dumps: self.lengths.clone(), ..self.shared.checkpoint_state(memory)? };
+        self.shared.write_checkpoint(steps, roll, &state)
     }
 
     /// Writes the last coordinates, and after dynamics the restart file. Gives the path of the coordinates.
     pub fn write_last_state(&self, simulation: &mut AmoebaSimulation) -> Result<PathBuf> {
         if simulation.method().is_some() {
             let (roll, machine) = (simulation.whole_molecules()?, &simulation.machine);
-            let (record, path) = (self.folder.record.rewound(), self.folder.path.join(names::LAST_DYN));
+            let (record, path) = (self.shared.folder.record.rewound(), self.shared.folder.path.join(names::LAST_DYN));
             self.labels.write_dyn(&machine.comm, &machine.team, &record, &path, &roll, &UNITS)?;
         }
         self.write_xyz(simulation, names::LAST_XYZ)
@@ -179,7 +166,10 @@ impl<'a> AmoebaRecorder<'a> {
 
     /// Writes the present coordinates to the file `name` of the folder, and gives its path.
     pub fn write_xyz(&self, simulation: &mut AmoebaSimulation, name: &str) -> Result<PathBuf> {
-        let (roll, machine, path) = (simulation.whole_molecules()?, &simulation.machine, self.folder.path.join(name));
-        self.labels.write_xyz(&machine.comm, &machine.team, &self.folder.record.rewound(), &path, &roll).map(|()| path)
+        let (roll, machine, path) =
+            (simulation.whole_molecules()?, &simulation.machine, self.shared.folder.path.join(name));
+        self.labels
+            .write_xyz(&machine.comm, &machine.team, &self.shared.folder.record.rewound(), &path, &roll)
+            .map(|()| path)
     }
 }

@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 /// The arguments by which a command finds its own stage again.
 const ARGUMENTS: [&str; 4] = ["time.steps", "time.dt", "amoeba.temperature", "amoeba.pressure"];
 
-/// The folder of the stage that the command of `recipe` stands for, which is then made to start where that stage does.
-/// Only a `dynamic` that writes beside its coordinates has one. Every rank calls this.
+/// Finds the output folder of the stage that the command of `recipe` stands for, and makes `recipe` start where that
+/// stage does. Only a `dynamic` that writes beside its coordinates has stages. Every rank calls this.
 pub fn choose(comm: &Communicator, recipe: &mut Recipe, earlier: Earlier) -> Result<Option<PathBuf>> {
     let Some(xyz) = recipe.beside.clone().filter(|_| recipe.has_dynamics()) else { return Ok(None) };
     let (folder, is_chained) = comm.on_root(|| find(recipe, &xyz, earlier))?;
@@ -26,7 +26,7 @@ pub fn choose(comm: &Communicator, recipe: &mut Recipe, earlier: Earlier) -> Res
     Ok(Some(folder))
 }
 
-/// The stage's folder, and whether it keeps the start that it had before.
+/// Gives the stage's folder, and whether the stage starts from the same state as before.
 fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)> {
     let folder_of = |number: usize| match number {
         1 => Path::new("out").join(&recipe.name),
@@ -44,10 +44,12 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
         stages.iter().map(|folder| Record::load(folder, working_directory(xyz))).collect::<Result<Vec<_>>>()?;
     let arguments_of = |record: &Record| arguments_in(&record.run().unwrap_or_default().settings);
     let given = ARGUMENTS.map(|key| recipe.number(key));
-    let once_had =
-        |record: &Record| record.run().unwrap_or_default().finished_with.iter().any(|own| arguments_in(own) == given);
+    let once_had = |record: &Record| {
+        record.run().unwrap_or_default().finished_with.iter().any(|settings| arguments_in(settings) == given)
+    };
     let alike = records.iter().rposition(|record| arguments_of(record) == given || once_had(record));
-    // More steps take the last stage further, whatever else changes. With no more, another method can only mean the next.
+    // A command with more steps takes the last stage further, whatever else changes. Without more steps, another method
+    // can only mean the next stage.
     let ([steps, method @ ..], [last_steps, last_method @ ..]) = (given, arguments_of(&records[stages.len() - 1]));
     if earlier == Earlier::Resume && alike.is_none() && may_go_on && steps <= last_steps && method != last_method {
         return Ok((next, false));
@@ -61,8 +63,8 @@ fn find(recipe: &Recipe, xyz: &Path, earlier: Earlier) -> Result<(PathBuf, bool)
     Ok((stages[chosen].clone(), is_chained))
 }
 
-/// The ending of a command with these `settings` that has finished before, and whose stage a later one has taken further.
-/// Every rank calls this.
+/// The last clock of a command with these `settings` that has finished before, and whose stage a later command has
+/// taken further. Every rank calls this.
 pub fn earlier_ending(comm: &Communicator, destination: &Destination, settings: &Settings) -> Result<Option<Clock>> {
     let run = comm
         .on_root(|| destination.earlier_run())?
@@ -77,7 +79,8 @@ fn arguments_in(settings: &Settings) -> [Option<f64>; 4] {
     ARGUMENTS.map(|key| settings.get(key).and_then(|value| value.as_f64()))
 }
 
-/// If this job is a stage, the coordinates beside which it leaves its results. It may be resumed by its folder's case.
+/// The coordinate file beside which this job leaves its results, if it is a stage. A stage may also be resumed from its
+/// folder's `case.toml`, and the record then tells.
 pub fn coordinates(recipe: &Recipe, destination: &Destination) -> Result<Option<PathBuf>> {
     match &recipe.beside {
         Some(xyz) => Ok(recipe.has_dynamics().then(|| xyz.clone())),
@@ -88,7 +91,7 @@ pub fn coordinates(recipe: &Recipe, destination: &Destination) -> Result<Option<
     }
 }
 
-/// What the record's names of the files beside `xyz` count from.
+/// The folder from which the record names the files beside `xyz`.
 pub fn working_directory(xyz: &Path) -> &Path {
     xyz.parent().unwrap_or(Path::new(""))
 }
@@ -107,7 +110,7 @@ pub fn begin(folder: &Folder, xyz: &Path, starts: Option<&Path>) -> Result<()> {
         None if copy.exists() => folder.record.remove(&copy)?,
         None => {}
     }
-    // With that copy, or as the end of a stage that is being repeated, it may be replaced.
+    // NAME.dyn may be replaced if it has just been copied, or if it is the end of the stage that is being repeated.
     let may_be_replaced = starts.is_none_or(|start| start == copy || start == restart);
     if restart.is_file() && may_be_replaced { folder.record.adopt(&restart) } else { Ok(()) }
 }

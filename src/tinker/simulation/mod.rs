@@ -78,7 +78,7 @@ pub struct AmoebaSimulation {
 
 /// The engine's settings for forces alone, in Tinker's units.
 pub fn engine_settings(arithmetic: Arithmetic) -> Settings {
-    crate::job::particles::settings(UNITS, arithmetic, UNITS.dt, Lists::with_skin(UNITS.skin))
+    Settings::new(UNITS, arithmetic, UNITS.dt, Lists::with_skin(UNITS.skin))
 }
 
 /// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have

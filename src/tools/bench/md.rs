@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 use crate::forcefield::manybody::EamTerm;
 use crate::forcefield::pair::{Coefficients, LjCoulomb, LjCoulombTerm};
 use crate::input::atom_files::potential;
-use crate::job::particles as atoms;
 use crate::math::random::Key;
 use crate::particles::{
     Arithmetic, Atom, Dynamics, ForceField, ForceTerm, Group, Lists, Roll, Settings, Units, Verlet,
@@ -87,7 +86,7 @@ fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurem
     let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
     let machine = Rc::new(Machine::new(comm, &bench.placement)?);
     let Melt { pair, units, lists, .. } = melt;
-    let settings = Settings { ramp: [0, STEPS], ..atoms::settings(units, arithmetic, 0.005, lists) };
+    let settings = Settings { ramp: [0, STEPS], ..Settings::new(units, arithmetic, 0.005, lists) };
     let field = ForceField { terms: vec![pair], ..ForceField::default() };
     let mut dynamics = Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
     dynamics.advance(STEPS)?;

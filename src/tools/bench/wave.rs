@@ -44,16 +44,17 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let (_scratch, path) = bench.scratch_folder()?;
     let destination = Destination { path, earlier: Earlier::Refuse };
     let limits = Limits { started: Instant::now(), walltime: None, signals: Default::default() };
-    let ending = job::run(
+    let summary = job::run(
         &case,
         &JobContext { comm: bench.comm, placement: &bench.placement, destination: Some(&destination), limits: &limits },
     )?;
     let with_start_up = limits.started.elapsed().as_secs_f64();
-    let start_up = ending.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
+    let start_up =
+        summary.phases.iter().find(|(phase, _)| *phase == "start_up").map_or(0.0, |(_, seconds)| seconds.max);
     let seconds = with_start_up - start_up;
-    let (seconds_per_step, count) = (seconds / ending.step as f64, case.geometry.count() as f64);
+    let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
     let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
-    let phases = ending.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
+    let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
     Ok(phases.fold(whole.with("seconds", seconds), |all, (phase, own)| all.with(&format!("seconds_{phase}"), own.max)))
 }
 

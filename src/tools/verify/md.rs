@@ -4,12 +4,11 @@ use super::{Limits, Setting, Subject};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
 use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, LjCoulombTerm};
-use crate::job::particles as atoms;
 use crate::lammps::styles::bond::harmonic;
 use crate::math::random::Key;
 use crate::particles::{
     Atom, BondedKind, BondedPotential, BondedTuple, Category, Dynamics, EwaldSum, ForceField, Group, Lists, Method,
-    Reciprocal, Roll, Units, Verlet,
+    Reciprocal, Roll, Settings, Units, Verlet,
 };
 use std::rc::Rc;
 
@@ -47,7 +46,7 @@ fn crystal(setting: &Setting, shaken: bool) -> Result<Dynamics> {
     let coulomb = Coulomb { cutoff: 3.5, long: true };
     let law = LjCoulomb { lj_cutoff: Some(2.5), coulomb: Some(coulomb), given, ..LjCoulomb::default() };
     let (accuracy, method) = (if shaken { 1e-4 } else { 1e-8 }, Method::Mesh { points: None, order: None });
-    let settings = atoms::settings(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
+    let settings = Settings::new(Units::LJ, arithmetic, 0.004, Lists::with_skin(0.2));
     let mesh =
         EwaldSum::new(comm, &roll, &settings, Reciprocal { accuracy, splitting: None, method }, coulomb.cutoff, 1.0)?;
     let pairs = LjCoulombTerm { law: &law, dielectric: 1.0, splitting: Some(mesh.splitting) };

@@ -7,32 +7,35 @@ use std::sync::mpsc::{self, Receiver, Sender};
 /// How many buffers a rank may have, and of what size.
 #[derive(Clone, Copy)]
 pub struct Budget {
-    /// Together at most the rank's share of the state.
-    large: (usize, usize),
-    /// For planes and the like, so that a frequent stream need not wait for a checkpoint.
-    small: (usize, usize),
-    /// The bytes in which streams are worked out.
+    /// The buffers for whole fields. Together they are at most the size of the rank's share of the state.
+    large: Buffers,
+    /// The buffers for planes and the like, so that a frequent stream need not wait for a checkpoint.
+    small: Buffers,
+    /// The bytes of scratch space in which the fields of streams are computed.
     scratch: usize,
     /// The bytes of the small frames that may be waiting on rank 0.
     waiting: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Buffers {
+    count: usize,
+    bytes: usize,
 }
 
 impl Budget {
     const SMALL_BYTES: usize = 1 << 20;
     const SMALL_COUNT: usize = 32;
 
-    /// `state` is the size of the rank's share of one of the `fields`, and `streams` that of an array of each stream.
+    /// `state` is the size in bytes of the rank's share of one of the `fields`. `streams` gives that of an array of
+    /// each stream.
     pub fn new(fields: usize, state: usize, streams: impl Iterator<Item = usize>, scratch: usize) -> Self {
         let (small, large): (Vec<_>, Vec<_>) = streams.partition(|&bytes| bytes <= Self::SMALL_BYTES);
         let size = large.into_iter().fold(state, usize::max);
         // A rank's share of a stream can exceed its share of a field.
         let count = if state == 0 { fields } else { (fields * state / size).max(1) };
-        Self {
-            large: (count, size),
-            small: (Self::SMALL_COUNT, small.into_iter().max().unwrap_or(0)),
-            scratch,
-            waiting: 0,
-        }
+        let small = Buffers { count: Self::SMALL_COUNT, bytes: small.into_iter().max().unwrap_or(0) };
+        Self { large: Buffers { count, bytes: size }, small, scratch, waiting: 0 }
     }
 
     /// How many small frames of this size may wait to be written.
@@ -40,25 +43,22 @@ impl Budget {
         (Self::SMALL_COUNT * Self::SMALL_BYTES / bytes).min(256)
     }
 
-    /// With room for series of small frames of these sizes.
+    /// Adds room for series of small frames of these sizes.
     pub fn with_small_frames(self, sizes: impl Iterator<Item = usize>) -> Self {
         Self { waiting: sizes.map(|bytes| bytes * Self::small_frames(bytes)).max().unwrap_or(0), ..self }
     }
 
-    /// With one buffer of each size, stepping waits for all arrays but the last to be written.
+    /// Leaves one buffer of each size, so that the steps wait for all arrays but the last to be written.
     pub fn one_at_a_time(self) -> Self {
-        Self { large: (1, self.large.1), small: (1, self.small.1), ..self }
+        Self { large: Buffers { count: 1, ..self.large }, small: Buffers { count: 1, ..self.small }, ..self }
     }
 
     pub fn bytes(&self) -> u64 {
-        [self.large, self.small, (1, self.scratch + self.waiting)]
-            .iter()
-            .map(|&(count, size)| count as u64 * size as u64)
-            .sum()
+        (self.large.count * self.large.bytes + self.small.count * self.small.bytes + self.scratch + self.waiting) as u64
     }
 }
 
-pub struct Slots {
+pub struct BufferPools {
     large: Pool,
     small: Pool,
 }
@@ -72,25 +72,25 @@ struct Pool {
     free: Receiver<HostBuffer>,
 }
 
-/// A buffer on loan, which goes back when this is dropped.
-pub struct Slot {
+/// A buffer on loan, which goes back to its pool when this is dropped.
+pub struct LentBuffer {
     buffer: Option<HostBuffer>,
     home: Sender<HostBuffer>,
 }
 
-impl Slots {
+impl BufferPools {
     /// Allocates nothing yet. The buffers will be pinned if `device` is a GPU.
     pub fn new(device: &Device, Budget { large, small, .. }: Budget) -> Self {
-        let pool = |(most, size)| {
+        let pool = |Buffers { count: most, bytes: size }| {
             let (returns, free) = mpsc::channel();
             Pool { device: device.clone(), size, allocated: 0, most, returns, free }
         };
         Self { large: pool(large), small: pool(small) }
     }
 
-    /// A buffer of at least `bytes`, for which this may wait. Only if it is `worth_growing` does a
-    /// pool get more than one: pinning takes longer than writing.
-    pub fn take(&mut self, bytes: usize, is_stream: bool, worth_growing: bool) -> Result<Slot> {
+    /// Lends a buffer of at least `bytes`, and may wait for one to come back. A pool allocates more than one only if it
+    /// is `worth_growing`, since pinning memory takes longer than writing it.
+    pub fn take(&mut self, bytes: usize, is_stream: bool, worth_growing: bool) -> Result<LentBuffer> {
         let pool =
             if bytes == 0 || (is_stream && bytes <= self.small.size) { &mut self.small } else { &mut self.large };
         pool.size = pool.size.max(bytes);
@@ -98,17 +98,17 @@ impl Slots {
             pool.returns.send(HostBuffer::new(&pool.device, pool.size)?).expect("the pool holds the other end");
             pool.allocated += 1;
         }
-        Ok(Slot { buffer: pool.free.recv().ok(), home: pool.returns.clone() })
+        Ok(LentBuffer { buffer: pool.free.recv().ok(), home: pool.returns.clone() })
     }
 }
 
-impl Slot {
+impl LentBuffer {
     pub fn buffer(&mut self) -> &mut HostBuffer {
-        self.buffer.as_mut().expect("a slot keeps its buffer until it is dropped")
+        self.buffer.as_mut().expect("the buffer stays until it is dropped")
     }
 }
 
-impl Drop for Slot {
+impl Drop for LentBuffer {
     fn drop(&mut self) {
         let _ = self.buffer.take().map(|buffer| self.home.send(buffer));
     }

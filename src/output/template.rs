@@ -1,7 +1,7 @@
-//! Small frames, which may come thousands to the second: each is put together in memory and written in one call.
+//! Writes small frames, which may come thousands to the second: each is put together in memory and written in one call.
 //!
 //! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
-//! The others differ from that in their arrays, the checksums of those, and their clock.
+//! That is the template for the others, which differ in their arrays, the checksums of those, and their clock.
 
 use super::draft::converted;
 use super::snapshot::checksum_mark;
@@ -13,29 +13,29 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-/// The bytes of a whole file.
-pub struct Image {
+/// The bytes of a whole file, and the offsets at which one frame differs from another.
+pub struct FileTemplate {
     bytes: Vec<u8>,
-    /// Where each array starts.
+    /// The offset of each array.
     offsets: Vec<u64>,
-    /// Where the step, the time and dt are.
+    /// The offsets of the step, the time and dt, if the format has them.
     clock: Option<[usize; 3]>,
-    /// Where each array's checksum is, if the format has them.
+    /// The offset of each array's checksum, if the format has them.
     checksums: Vec<usize>,
     precision: Precision,
 }
 
-/// The bits of a clock that no run has, and no coordinate.
+/// Placeholders for the step, the time and dt, by which their offsets are found. No clock or coordinate has these bits.
 const MARKS: [u64; 3] = [0xfff4_9e37_79b9_7f4a, 0xffe4_7c15_f39c_c060, 0xffe1_5ced_c834_1082];
 
-impl Image {
-    /// Leaves the draft of `path` behind, to be written over.
+impl FileTemplate {
+    /// Lays a file out as the draft of `path`, and reads it back. The first frame then overwrites that draft.
     pub fn new(frames: &Frames, path: &Path) -> Result<Self> {
         let (draft, failure) = (aside::draft_of(path), aside::cannot_write(path));
         let marked = Clock { step: MARKS[0], time: f64::from_bits(MARKS[1]), dt: f64::from_bits(MARKS[2]) };
         let offsets = frames.lay_out(&draft, marked).or_system(&failure)?;
         let bytes = fs::read(&draft).or_system(&failure)?;
-        let place = |mark: u64| bytes.windows(8).position(|own| own == mark.to_ne_bytes()).expect("it was written");
+        let place = |mark: u64| bytes.windows(8).position(|word| word == mark.to_ne_bytes()).expect("it was written");
         let clock = frames.is_hdf5().then(|| MARKS.map(place));
         let checksums = (0..offsets.len()).filter(|_| frames.is_hdf5()).map(checksum_mark).map(place).collect();
         Ok(Self { bytes, offsets, clock, checksums, precision: frames.precision })

@@ -1,10 +1,11 @@
-//! Gives finished drafts their names, in the order in which they were begun. Rank 0 keeps it.
+//! Commits a grid's finished drafts: gives them their names, in the order in which they were begun. Only rank 0 does
+//! this.
 //!
 //! A checkpoint gets its name only once all earlier output is on disk, so that a resumed run finds
 //! no gap. Older checkpoints go only after that, and a spare one stays until the newest has proved good.
 
-use super::image::Image;
-use super::rest::Rest;
+use super::template::FileTemplate;
+use super::throttle::Throttle;
 use super::xdmf::Xdmf;
 use super::{Frames, Record, Series, aside, checkpoint, names, opencfd, raw};
 use crate::domain::Clock;
@@ -13,52 +14,53 @@ use crate::math::Precision;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-/// What a file is part of.
+/// What a file belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// By the number of its time series.
+pub enum FileRole {
+    /// A frame of the time series with this number.
     Frame(usize),
     Checkpoint,
 }
 
-pub struct Ledger {
+pub struct CommitQueue {
     folder: PathBuf,
     record: Record,
-    series: Vec<Page>,
+    series: Vec<TimeSeries>,
     checkpoints_kept: usize,
     /// Small frames that came too fast for each to be synced.
     unsynced: Vec<PathBuf>,
-    sync_rest: Rest,
-    /// Once a file is lost, none that follows it gets its name.
+    sync_throttle: Throttle,
+    /// The first failure. Once a file is lost, none that follows it gets its name.
     state: Result<()>,
 }
 
-struct Page {
+/// A time series of frames, with its XDMF index.
+struct TimeSeries {
     frames: Frames,
     index: Option<(Xdmf, names::Numbered)>,
-    /// From its first small frame on.
-    image: Option<Image>,
+    /// The template, which is made for the first small frame.
+    template: Option<FileTemplate>,
 }
 
-impl Ledger {
+impl CommitQueue {
     pub fn open(folder: &Path, record: &Record, series: &[Frames], checkpoints_kept: usize) -> Result<Self> {
-        let mut ledger = Self {
+        let mut queue = Self {
             folder: folder.to_owned(),
             record: record.clone(),
             series: Vec::new(),
             checkpoints_kept,
             unsynced: Vec::new(),
-            sync_rest: Rest::over(),
+            sync_throttle: Throttle::open(),
             state: Ok(()),
         };
-        series.iter().try_for_each(|frames| ledger.add_series(frames)).map(|()| ledger)
+        series.iter().try_for_each(|frames| queue.add_series(frames)).map(|()| queue)
     }
 
     /// The series gets the next number even if its folder cannot be made.
     pub fn add_series(&mut self, frames: &Frames) -> Result<()> {
         let (folder, path) = (&self.folder, frames.folder(&self.folder));
         let made = fs::create_dir_all(&path).or_system(aside::cannot_write(&path));
-        self.series.push(Page { frames: frames.clone(), index: frames.open_index(folder), image: None });
+        self.series.push(TimeSeries { frames: frames.clone(), index: frames.open_index(folder), template: None });
         made.and_then(|()| match frames.series {
             Series::Raw { steps } => raw::write_legend(folder, &self.record, frames, steps),
             Series::Opencfd => opencfd::write_legend(folder, &self.record, frames),
@@ -70,31 +72,32 @@ impl Ledger {
     pub fn enter_whole(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], precision: Precision) -> Result<()> {
         self.state.clone()?;
         let path = self.series[series].frames.path(&self.folder, clock.step);
-        let written = self.write_whole(&path, series, clock, (arrays, precision));
+        let written = self.write_small(series, clock, arrays, precision);
         self.state = self.record.publish(&path, written).and_then(|()| self.list(series, clock));
         self.state.clone()
     }
 
-    fn write_whole(&mut self, path: &Path, series: usize, clock: Clock, values: (&[Vec<u8>], Precision)) -> Result<()> {
-        let Page { frames, image, .. } = &mut self.series[series];
-        let image = match image {
-            Some(image) => image,
-            None => image.insert(Image::new(frames, path)?),
+    fn write_small(&mut self, series: usize, clock: Clock, arrays: &[Vec<u8>], precision: Precision) -> Result<()> {
+        let TimeSeries { frames, template, .. } = &mut self.series[series];
+        let path = &frames.path(&self.folder, clock.step);
+        let template = match template {
+            Some(template) => template,
+            None => template.insert(FileTemplate::new(frames, path)?),
         };
-        let file = image.write(path, clock, values.0, values.1).or_system(aside::cannot_write(path))?;
-        if self.sync_rest.is_over() {
-            return self.sync_rest.after(|| file.sync_data()).or_system(aside::cannot_write(path));
+        let file = template.write(path, clock, arrays, precision).or_system(aside::cannot_write(path))?;
+        if self.sync_throttle.is_open() {
+            return self.sync_throttle.after(|| file.sync_data()).or_system(aside::cannot_write(path));
         }
         self.unsynced.push(path.to_owned());
         Ok(())
     }
 
     /// Names the drafts of `files`, which hold the arrays with these `checksums`, or else removes them.
-    pub fn enter(&mut self, files: &[(Role, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
+    pub fn enter(&mut self, files: &[(FileRole, PathBuf)], clock: Clock, checksums: &[u32]) -> Result<()> {
         for (role, path) in files {
             self.state = match (self.state.clone(), *role) {
-                (Ok(()), Role::Frame(series)) => self.enter_frame(path, series, clock, checksums),
-                (Ok(()), Role::Checkpoint) => self.enter_checkpoint(path, checksums),
+                (Ok(()), FileRole::Frame(series)) => self.enter_frame(path, series, clock, checksums),
+                (Ok(()), FileRole::Checkpoint) => self.enter_checkpoint(path, checksums),
                 (lost, _) => self.record.publish(path, lost),
             };
         }
@@ -108,11 +111,10 @@ impl Ledger {
         self.list(series, clock)
     }
 
+    /// Adds a frame to the index of its series.
     fn list(&mut self, series: usize, clock: Clock) -> Result<()> {
-        self.series[series]
-            .index
-            .as_mut()
-            .map_or(Ok(()), |(index, files)| index.add(&self.record, &files.path(clock.step), clock))
+        let Some((index, files)) = &mut self.series[series].index else { return Ok(()) };
+        index.add(&self.record, &files.path(clock.step), clock)
     }
 
     fn enter_checkpoint(&mut self, path: &Path, checksums: &[u32]) -> Result<()> {
@@ -128,18 +130,19 @@ impl Ledger {
         checkpoint::prune(&self.folder, &self.record, self.checkpoints_kept.saturating_add(spare))
     }
 
+    /// Puts all output so far on disk, as a checkpoint requires before it gets its name.
     fn secure_output(&mut self) -> Result<()> {
         self.flush()?;
         let tables = [names::SERIES, names::PROBES, names::SPECTRA, names::TRACES].map(|name| self.folder.join(name));
         self.unsynced.drain(..).chain(tables).filter(|path| path.exists()).try_for_each(|path| sync(&path))?;
-        self.series.iter().for_each(|page| aside::sync_folder(&page.frames.folder(&self.folder)));
+        self.series.iter().for_each(|series| aside::sync_folder(&series.frames.folder(&self.folder)));
         aside::sync_folder(&self.folder);
         self.record.sync()
     }
 
     /// Brings the indexes up to date.
     pub fn flush(&mut self) -> Result<()> {
-        self.series.iter_mut().flat_map(|page| &mut page.index).try_for_each(|(index, _)| index.flush(&self.record))
+        self.series.iter_mut().flat_map(|series| &mut series.index).try_for_each(|(index, _)| index.flush(&self.record))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Keeps two jobs out of one folder, without the locks that many parallel file systems lack.
 //!
-//! A job marks the folder with an empty file whose name identifies its process, and touches that
-//! file every second. On the same machine the process itself shows whether a mark is live. From
-//! another, a mark is live if it is touched while we watch, which needs no common clock.
+//! A job locks the folder with an empty file whose name identifies its process, and touches that file every second. On
+//! the same machine the process itself shows whether a lock is live. From another machine, a lock is live if it is
+//! touched while we watch, which needs no common clock.
 
 use super::names::entries;
 use crate::device::host;
@@ -16,82 +16,87 @@ use std::time::{Duration, Instant, SystemTime};
 
 const PREFIX: &str = ".running.";
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// A mark from another machine that stays untouched this long is a dead job's.
+/// A lock from another machine that stays untouched this long is that of a dead job.
 const SILENCE: Duration = Duration::from_secs(15);
 /// Ranks outlive a killed launcher by about a second.
 const LINGERING: Duration = Duration::from_secs(2);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The finding that no live job uses a folder.
+/// The finding that no live job uses a folder, with the lock files that dead jobs have left there.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Vacancy {
-    dead_marks: Vec<String>,
+pub struct UnlockedFolder {
+    dead_locks: Vec<String>,
 }
 
-/// This job's mark, which goes when this is dropped.
-pub struct Lease {
+/// This job's lock file, which is removed when this is dropped.
+pub struct FolderLock {
     path: PathBuf,
-    /// Dropping it ends the heartbeat.
+    /// Dropping this sender ends the thread that touches the file.
     _alive: Sender<()>,
 }
 
-struct Mark {
-    /// Stands for the set of processes that share process numbers.
+/// The process that a lock file names.
+struct LockHolder {
+    /// A hash that stands for a set of processes with common process numbers: the host, its boot and the PID namespace.
     machine: String,
     process: String,
-    /// Tells the process from a later one with its number.
+    /// The start time of the process, which tells it from a later one with the same number.
     started: String,
     host: String,
 }
 
-impl Vacancy {
+impl UnlockedFolder {
     pub(super) fn find(folder: &Path) -> Result<Self> {
-        let mut vacancy = Self::default();
-        for (name, mark) in marks(folder)? {
-            if mark.is_live(&folder.join(&name)) {
-                return Err(mark.refusal(folder));
+        let mut unlocked = Self::default();
+        for (name, holder) in lock_files(folder)? {
+            if holder.is_live(&folder.join(&name)) {
+                return Err(holder.refusal(folder));
             }
-            vacancy.dead_marks.push(name);
+            unlocked.dead_locks.push(name);
         }
-        Ok(vacancy)
+        Ok(unlocked)
     }
 
-    /// Marks first and looks second, so that of two jobs at least one sees the other.
-    pub(super) fn take(&self, folder: &Path) -> Result<Lease> {
-        let own = Mark::own().name();
-        let lease = Lease::new(folder.join(&own))?;
-        let is_new = |name: &String| *name != own && !self.dead_marks.contains(name);
-        if let Some((_, rival)) = marks(folder)?.iter().find(|(name, _)| is_new(name)) {
+    /// Locks the folder. A job makes its own file before it looks for others, so that of two jobs at least one sees the
+    /// other.
+    pub(super) fn take(&self, folder: &Path) -> Result<FolderLock> {
+        let ours = LockHolder::this_process().name();
+        let lock = FolderLock::new(folder.join(&ours))?;
+        let is_new = |name: &String| *name != ours && !self.dead_locks.contains(name);
+        if let Some((_, rival)) = lock_files(folder)?.iter().find(|(name, _)| is_new(name)) {
             return Err(rival.refusal(folder));
         }
         self.remove_dead_marks(folder);
-        Ok(lease)
+        Ok(lock)
     }
 
     pub(super) fn remove_dead_marks(&self, folder: &Path) {
-        self.dead_marks.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
+        self.dead_locks.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
     }
 }
 
-fn marks(folder: &Path) -> Result<Vec<(String, Mark)>> {
-    Ok(entries(folder)?.into_iter().filter_map(|(name, _)| Mark::parse(&name).map(|mark| (name, mark))).collect())
+fn lock_files(folder: &Path) -> Result<Vec<(String, LockHolder)>> {
+    Ok(entries(folder)?
+        .into_iter()
+        .filter_map(|(name, _)| LockHolder::parse(&name).map(|holder| (name, holder)))
+        .collect())
 }
 
-impl Lease {
+impl FolderLock {
     fn new(path: PathBuf) -> Result<Self> {
         let failure = format!("cannot write in {}", path.parent().unwrap_or(&path).display());
         File::create(&path).or_system(&failure)?;
         let (alive, ended) = mpsc::channel();
-        let lease = Self { path: path.clone(), _alive: alive };
+        let lock = Self { path: path.clone(), _alive: alive };
         let beat = move || {
             while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
                 let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             }
         };
-        thread::Builder::new().name("heartbeat".into()).spawn(beat).or_system(failure).map(|_| lease)
+        thread::Builder::new().name("heartbeat".into()).spawn(beat).or_system(failure).map(|_| lock)
     }
 
-    /// A job that was suspended for long may find that another has taken its place.
+    /// Fails if the lock file is gone. A job that was suspended for long may find that another has taken its place.
     pub fn check(&self) -> Result<()> {
         if self.path.try_exists().unwrap_or(true) {
             return Ok(());
@@ -101,14 +106,14 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
 }
 
-impl Mark {
-    fn own() -> Self {
+impl LockHolder {
+    fn this_process() -> Self {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let numbering = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
         let (host, process) = (host::name().replace('/', "-"), std::process::id().to_string());
@@ -127,10 +132,10 @@ impl Mark {
     }
 
     fn is_live(&self, path: &Path) -> bool {
-        if self.machine == Self::own().machine {
+        if self.machine == Self::this_process().machine {
             return !happens_within(LINGERING, || start_of(&self.process).as_ref() != Some(&self.started));
         }
-        // Opening makes a network file system ask its server.
+        // Opening the file makes a network file system ask its server, and not its cache.
         let touched = || File::open(path).and_then(|file| file.metadata()?.modified()).ok();
         let first = touched();
         tracing::info!("waiting up to {SILENCE:?} to see whether the job on {} still uses the folder", self.host);
@@ -162,7 +167,7 @@ fn happens_within(limit: Duration, has_happened: impl Fn() -> bool) -> bool {
         if start.elapsed() > limit {
             return false;
         }
-        thread::sleep(BETWEEN_LOOKS);
+        thread::sleep(POLL_INTERVAL);
     }
     true
 }
