@@ -86,25 +86,22 @@ enum Content {
     Special,
 }
 
-fn sections() -> Vec<(String, Content)> {
+/// `molecule ID FILE`.
+pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
+    let (id, name) = (words.name("the molecule's id")?, words.word("the file")?);
     let of_atoms = [("Coords", Content::Positions), ("Types", Content::Types), ("Charges", Content::Charges)];
-    let special = ["Special Bond Counts", "Special Bonds"].map(|name| (name, Content::Special));
-    let others = of_atoms.into_iter().chain(special).map(|(name, content)| (name.to_owned(), content));
-    others.chain(BondedKind::ALL.map(|kind| (kind.title() + "s", Content::Tuples(kind)))).collect()
-}
+    let others =
+        of_atoms.into_iter().chain(["Special Bond Counts", "Special Bonds"].map(|name| (name, Content::Special)));
+    let mut sections = Vec::from_iter(others.map(|(name, content)| (name.to_owned(), content)));
+    sections.extend(BondedKind::ALL.map(|kind| (kind.title() + "s", Content::Tuples(kind))));
+    let counted = Vec::from_iter(["atoms"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural)).zip(0..));
 
-/// The rows of a molecule file. They may come in any order, so each keeps its number.
-#[derive(Default)]
-struct MoleculeFile {
-    /// The header's numbers of atoms, bonds and so on, by [`TypeFamily::index`].
-    counts: [u64; TypeFamily::COUNT],
-    rows: Vec<(u64, Content, Vec<f64>)>,
-}
-
-impl MoleculeFile {
-    fn read(system: &System, lines: &mut Lines<&[u8]>) -> Result<Self> {
-        let (mut file, sections, mut section) = (Self::default(), sections(), None);
-        let counted = Vec::from_iter(["atoms"].into_iter().chain(BondedKind::ALL.map(BondedKind::plural)).zip(0..));
+    let text = system.text_of_file(&name)?;
+    let (mut lines, labels) = (Lines::new(&name, text.as_bytes()), &system.setup.labels);
+    // `counts` is the header, by family. Rows may come in any order, so each keeps its number with its values.
+    let (mut molecule, mut counts, mut rows, mut section) =
+        (Molecule::default(), [0; TypeFamily::COUNT], Vec::new(), None);
+    let mut read_rows = || {
         lines.titles(1)?;
         while lines.next_content()? {
             let given = lines.words();
@@ -114,66 +111,43 @@ impl MoleculeFile {
                 continue;
             }
             // Letter case matters only in the labels of types, which a header does not have.
-            let words = &mut Words::new(
-                given.iter().map(|&word| if section.is_some() { word.into() } else { word.to_lowercase() }),
-            );
-            let number = words.whole("the first number", 0)?;
-            let Some(content) = section else {
-                file.counts[words.choice("the header line", &counted)?] = number;
-                continue;
-            };
-            let values = match content {
-                Content::Positions => words.vector("a value")?.into(),
-                Content::Charges => vec![words.number("a value")?],
-                Content::Types => vec![system.setup.labels.kind(TypeFamily::Atom, words, usize::MAX)? as f64],
-                Content::Tuples(kind) => {
-                    let mut values =
-                        vec![system.setup.labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as f64];
-                    (0..kind.arity())
-                        .try_for_each(|_| words.whole("an atom", 1).map(|atom| values.push(atom as f64)))?;
-                    values
+            let spelt = |word: &&str| if section.is_some() { word.to_string() } else { word.to_lowercase() };
+            let words = &mut Words::new(given.iter().map(spelt));
+            let (number, mut values) = (words.whole("the first number", 0)?, [0.0; 3]);
+            match section {
+                None => counts[words.choice("the header line", &counted)?] = number,
+                Some(Content::Positions) => values = words.vector("a value")?,
+                Some(Content::Charges) => values[0] = words.number("a value")?,
+                Some(Content::Types) => values[0] = (labels.kind(TypeFamily::Atom, words, usize::MAX)? + 1) as f64,
+                Some(Content::Tuples(kind)) => {
+                    let tuple_type = labels.kind(TypeFamily::Bonded(kind), words, usize::MAX)? as u64;
+                    let members = (0..kind.arity()).map(|_| words.whole("an atom", 1)).collect::<Result<Vec<_>>>()?;
+                    molecule.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
                 }
-                Content::Special => continue,
-            };
-            file.rows.push((number, content, values));
-        }
-        file.rows.sort_unstable_by_key(|(number, ..)| *number);
-        Ok(file)
-    }
-
-    fn molecule(&self) -> Result<Molecule> {
-        let mut molecule = Molecule::default();
-        for (name, section) in sections() {
-            let rows = Vec::from_iter(self.rows.iter().filter(|(_, content, _)| *content == section));
-            let count = match section {
-                Content::Tuples(kind) => self.counts[TypeFamily::Bonded(kind).index()],
-                Content::Charges | Content::Special if rows.is_empty() => continue,
-                _ => self.counts[0],
-            };
-            if !rows.iter().map(|(number, ..)| *number).eq(1..=count) {
-                return Err(Error::input(format!("`{name}` must have the rows 1 to {count}; is the file cut short?")));
+                Some(Content::Special) => continue,
             }
-            for (.., values) in rows {
-                match section {
-                    Content::Positions => molecule.positions.push([values[0], values[1], values[2]]),
-                    Content::Types => molecule.types.push((values[0] + 1.0) as u32),
-                    Content::Tuples(kind) => {
-                        let members = Vec::from_iter(values[1..].iter().map(|&atom| atom as u64));
-                        molecule.topology[kind].tuples.push(BondedTuple::new(values[0] as u64, &members));
-                    }
-                    _ => molecule.charges.push(values[0]),
-                }
-            }
+            rows.extend(section.map(|content| (number, content, values)));
         }
-        Ok(molecule)
-    }
-}
+        Ok(())
+    };
+    read_rows().map_err(|error| lines.locate(error))?;
 
-pub fn molecule(system: &mut System, words: &mut Words) -> Result<()> {
-    let (id, name) = (words.name("the molecule's id")?, words.word("the file")?);
-    let text = system.text_of_file(&name)?;
-    let mut lines = Lines::new(&name, text.as_bytes());
-    let file = MoleculeFile::read(system, &mut lines).map_err(|error| lines.locate(error))?;
-    system.setup.molecules.insert(id, file.molecule().map_err(|error| error.at_place(&name))?.into());
+    rows.sort_unstable_by_key(|(number, ..)| *number);
+    let rows_of = |section: Content| rows.iter().filter(move |(_, content, _)| *content == section);
+    for (heading, content) in sections {
+        let count = match content {
+            Content::Tuples(kind) => counts[TypeFamily::Bonded(kind).index()],
+            Content::Charges | Content::Special if rows_of(content).next().is_none() => 0,
+            _ => counts[0],
+        };
+        if !rows_of(content).map(|(number, ..)| *number).eq(1..=count) {
+            let message = format!("`{heading}` must have the rows 1 to {count}; is the file cut short?");
+            return Err(Error::input(message).at_place(name));
+        }
+    }
+    molecule.positions = rows_of(Content::Positions).map(|(.., values)| *values).collect();
+    molecule.types = rows_of(Content::Types).map(|(.., values)| values[0] as u32).collect();
+    molecule.charges = rows_of(Content::Charges).map(|(.., values)| values[0]).collect();
+    system.setup.molecules.insert(id, molecule.into());
     Ok(())
 }

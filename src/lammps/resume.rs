@@ -116,7 +116,7 @@ impl System {
                 _ if then == now => {}
                 TypeFamily::Bonded(kind)
                     if saved.type_count(family) == 0
-                        && !BondedKind::OF_FIRST_RELEASE.contains(&kind)
+                        && !kind.is_in_format_1()
                         && !self.setup.forces.has_style(kind) =>
                 {
                     tracing::warn!(

@@ -27,8 +27,6 @@ const KINDS: [(&str, &str, usize); BondedKind::ALL.len()] =
 
 impl BondedKind {
     pub const ALL: [Self; 4] = [Self::Bond, Self::Angle, Self::Dihedral, Self::Improper];
-    /// The kinds that release 0.1.0 kept, and so the only ones that its checkpoints and their checksums cover.
-    pub const OF_FIRST_RELEASE: [Self; 2] = [Self::Bond, Self::Angle];
 
     pub fn name(self) -> &'static str {
         KINDS[self as usize].0
@@ -46,6 +44,11 @@ impl BondedKind {
     /// The number of atoms in one tuple.
     pub fn arity(self) -> usize {
         KINDS[self as usize].2
+    }
+
+    /// Whether release 0.1.0 kept this kind. Its checkpoints, and the checksums in them, cover no other.
+    pub fn is_in_format_1(self) -> bool {
+        self <= Self::Angle
     }
 
     /// Whether each atom of a tuple is bonded to the next.
@@ -99,11 +102,6 @@ impl BondedTuple {
         &self.atoms[..self.atoms.iter().position(|&id| id == 0).unwrap_or(LARGEST_ARITY)]
     }
 
-    /// The id of the first member, whose home rank holds the tuple.
-    pub fn first(&self) -> u64 {
-        self.atoms[0]
-    }
-
     /// A tuple of the same type, with the `new_id` of each member in turn.
     pub fn renumbered(&self, mut new_id: impl FnMut(u64) -> u64) -> Self {
         Self { atoms: self.atoms.map(|id| if id == 0 { 0 } else { new_id(id) }), ..*self }
@@ -127,9 +125,7 @@ pub struct BondedGroup {
 impl BondedGroup {
     /// The number of tuples on all ranks. Every rank calls this.
     pub fn count(&self, comm: &Communicator) -> u64 {
-        let mut count = [self.tuples.len() as i64];
-        comm.all_reduce(&mut count, Operation::Sum);
-        count[0] as u64
+        super::roll::over_ranks(comm, Operation::Sum, self.tuples.len() as u64)
     }
 }
 

@@ -18,7 +18,7 @@ pub const MOST_TYPES: usize = 4096;
 pub const MOST_TERM_TYPES: usize = 1 << 14;
 
 /// One of 32 sets of atoms, by its bit in [`Atom::groups`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Group(pub u32);
 
 impl Group {
@@ -80,8 +80,8 @@ pub struct Roll {
     pub atoms: Vec<Atom>,
     /// After [`Self::settle`], each group has the tuples whose first atom is in `atoms`, sorted.
     pub topology: Topology,
-    /// Per-atom state of fixes, force terms and computes, by name. Once settled, each column has the entries of the
-    /// atoms at home here, in the order of their ids. Atoms may lack an entry, and entries may outlive their atoms.
+    /// Per-atom state of fixes, force terms and computes, by name. After [`Self::settle`], each column has the
+    /// entries of `atoms`, sorted by id. Atoms may lack an entry, and entries may outlive their atoms.
     pub columns: BTreeMap<String, Vec<AtomVector>>,
     ids_per_rank: u64,
     last_rank: usize,
@@ -132,19 +132,17 @@ impl Roll {
 
     /// The number of atoms on all ranks. Every rank calls this.
     pub fn atom_count(&self, comm: &Communicator) -> u64 {
-        let mut count = [self.atoms.len() as i64];
-        comm.all_reduce(&mut count, Operation::Sum);
-        count[0] as u64
+        over_ranks(comm, Operation::Sum, self.atoms.len() as u64)
     }
 
     /// The largest id on any rank, or 0 if there are no atoms. Every rank calls this.
     pub fn largest_id(&self, comm: &Communicator) -> u64 {
-        largest_of_ranks(comm, self.atoms.iter().map(|atom| atom.id).max())
+        over_ranks(comm, Operation::Max, self.atoms.iter().map(|atom| atom.id).max().unwrap_or(0))
     }
 
     /// The largest id, without a search, if the atoms are sorted. Every rank calls this.
     pub fn last_id(&self, comm: &Communicator) -> u64 {
-        largest_of_ranks(comm, self.atoms.last().map(|atom| atom.id))
+        over_ranks(comm, Operation::Max, self.atoms.last().map_or(0, |atom| atom.id))
     }
 
     /// Sends atoms, tuples and columns to their home ranks, sorts them, and checks the ids. Every rank calls this.
@@ -160,7 +158,7 @@ impl Roll {
         }
         let mut members = Vec::new();
         for group in self.topology.groups.iter_mut().filter(|group| group.types > 0) {
-            group.tuples = comm.deliver(std::mem::take(&mut group.tuples), |tuple| home(tuple.first()));
+            group.tuples = comm.deliver(std::mem::take(&mut group.tuples), |tuple| home(tuple.members()[0]));
             group.tuples.sort_unstable();
             members.extend(group.tuples.iter().flat_map(|tuple| tuple.members()));
         }
@@ -168,18 +166,17 @@ impl Roll {
         let twice = self.atoms.windows(2).find(|pair| pair[0].id == pair[1].id);
         comm.agree(match (twice, absent) {
             (Some(pair), _) => Err(Error::input(format!("two atoms have the id {}", pair[0].id))),
-            (_, Some(id)) => {
-                Err(Error::input(format!("a bond, angle, dihedral or improper names atom {id}, which does not exist")))
-            }
+            (_, Some(id)) => Err(Error::input(format!("a bonded term names atom {id}, which does not exist"))),
             _ => Ok(()),
         })
     }
 }
 
-fn largest_of_ranks(comm: &Communicator, id: Option<u64>) -> u64 {
-    let mut largest = [id.unwrap_or(0) as i64];
-    comm.all_reduce(&mut largest, Operation::Max);
-    largest[0] as u64
+/// The sum or the largest of a `value` of each rank. Every rank calls this.
+pub(super) fn over_ranks(comm: &Communicator, operation: Operation, value: u64) -> u64 {
+    let mut result = [value as i64];
+    comm.all_reduce(&mut result, operation);
+    result[0] as u64
 }
 
 /// The index of the atom with this `id` among `atoms`, which must be sorted by id.

@@ -1,34 +1,40 @@
-//! Each atom's bonded partners and terms, as the columns that travel with it.
+//! Packs each atom's bonded partners and terms into columns, which travel with the atom on the devices.
 //!
-//! A *link* names a partner by its id, and the list builder finds its row. Every member of a term has the whole term,
-//! as its type and the link of each member.
+//! A *link* names a partner by its id, and the builder of neighbour lists finds the partner's row. Every member of a term
+//! holds the whole term in one column, as its type plus 1 and the number of the link to each member.
 
 use super::backend::LABEL_SHIFT;
+use super::roll::over_ranks;
 use super::shape::Family;
 use super::{BondedKind, Roll};
 use crate::comm::{Communicator, Operation};
 use crate::error::{Error, Result};
 use std::ops::Range;
 
-/// A link has the id from [`ID_SHIFT`] up, this if some term has the partner, and below it the partner's label.
+/// The bit of a link that says that a term needs the partner's position. The partner's label lies below it.
 pub const NEEDED: u64 = 1 << (u32::BITS - LABEL_SHIFT);
+/// The lowest bit of the partner's id in a link.
 pub const ID_SHIFT: u32 = NEEDED.ilog2() + 1;
 pub const MOST_LINKS: usize = 255;
+/// The bits of the number of one link in a term.
 pub const LINK_BITS: u32 = 6;
-/// Stands for the atom itself in a term. Its terms have at most this many other members, whose links come first.
+/// The number that stands for the atom itself in a term. The [`NEEDED`] links come first, and must all lie below it.
 pub const OWN_LINK: u64 = (1 << LINK_BITS) - 1;
 pub const MOST_MEMBERS: usize = 6;
+/// The most terms of one family that an atom can be a member of.
 const MOST_TERMS: usize = 256;
 
 pub struct Topology {
-    first_link: usize,
+    /// The columns of the links, followed by those of each family of terms.
+    columns: Range<usize>,
+    /// The number of columns that hold links.
     pub links: usize,
     pub families: Vec<Family>,
-    /// For each atom of the roll, its columns from the first link on.
+    /// The values in `columns`, for one of the host's atoms after another.
     values: Vec<f64>,
 }
 
-/// What the atoms at home on this rank know of their partners, by ids.
+/// The bonded partners and terms that a force field gives to this rank's home atoms, by their ids.
 #[derive(Default)]
 pub struct Bonding {
     /// An atom, a partner, and the label that it has in the atom's neighbour list, which is below [`NEEDED`].
@@ -36,14 +42,15 @@ pub struct Bonding {
     pub families: Vec<Terms>,
 }
 
+/// One family of bonded terms, which all have the same number of members.
 pub struct Terms {
     pub members: usize,
     pub name: &'static str,
-    /// An atom that has a term, the type of that, and the members.
+    /// Each record is an atom that computes a term, the term's type, and its members.
     pub records: Vec<[u32; 2 + MOST_MEMBERS]>,
 }
 
-/// Records that begin with the id of an atom at home here, in order.
+/// Sorted records, each of which begins with the id of one of this rank's home atoms.
 struct ByAtom<const N: usize>(Vec<[u32; N]>);
 
 impl<const N: usize> ByAtom<N>
@@ -67,19 +74,17 @@ where
         &self.0[self.0.partition_point(|record| record[0] < id)..self.0.partition_point(|record| record[0] <= id)]
     }
 
-    /// The most that one atom of any rank has.
+    /// The most records that one atom of any rank has. `what` names them in the error for more than `limit`.
     fn most(&self, comm: &Communicator, limit: usize, what: &str) -> Result<usize> {
         let fullest = self.atoms().max_by_key(|records| records.len()).unwrap_or_default();
         let too_many =
             || Error::input(format!("atom {} has {} {what}, and the limit is {limit}", fullest[0][0], fullest.len()));
         comm.agree(if fullest.len() > limit { Err(too_many()) } else { Ok(()) })?;
-        let mut most = [fullest.len() as i64];
-        comm.all_reduce(&mut most, Operation::Max);
-        Ok(most[0] as usize)
+        Ok(over_ranks(comm, Operation::Max, fullest.len() as u64) as usize)
     }
 }
 
-/// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along so many bonds joins.
+/// For each number of bonds from 1 to `depth`, the `[atom, partner]` that a walk along that many bonds joins.
 fn bonded_neighbors(comm: &Communicator, roll: &Roll, depth: usize) -> Result<Vec<ByAtom<2>>> {
     let mut levels: Vec<ByAtom<2>> = Vec::new();
     for _ in 0..depth {
@@ -139,81 +144,64 @@ pub fn special_labels(comm: &Communicator, roll: &Roll, weighted: [bool; 3]) -> 
 }
 
 impl Topology {
-    /// Every rank calls this.
-    pub fn new(
-        comm: &Communicator,
-        roll: &Roll,
-        first_link: usize,
-        Bonding { labels: mut mentions, families }: Bonding,
-    ) -> Result<Self> {
-        let families: Vec<_> =
-            families.into_iter().map(|terms| (terms.members, terms.name, ByAtom::new(terms.records))).collect();
-        for (members, _, terms) in &families {
+    /// Lays the columns out from `first_link` on. Every rank calls this.
+    pub fn new(comm: &Communicator, roll: &Roll, first_link: usize, bonding: Bonding) -> Result<Self> {
+        let sorted = |terms: Terms| (terms.members, terms.name, ByAtom::new(terms.records));
+        let (terms_by_family, mut flagged) = (Vec::from_iter(bonding.families.into_iter().map(sorted)), bonding.labels);
+        for (members, _, terms) in &terms_by_family {
             for terms in terms.atoms() {
-                let (atom, mut partners) =
-                    (terms[0][0], Vec::from_iter(terms.iter().flat_map(|term| &term[2..2 + members])));
+                let (atom, mut partners) = (terms[0][0], Vec::new());
+                partners
+                    .extend(terms.iter().flat_map(|term| &term[2..2 + members]).filter(|&&partner| partner != atom));
                 partners.sort_unstable();
                 partners.dedup();
-                mentions.extend(
-                    partners
-                        .into_iter()
-                        .filter(|&&partner| partner != atom)
-                        .map(|&partner| [atom, partner, NEEDED as u32]),
-                );
+                flagged.extend(partners.into_iter().map(|partner| [atom, partner, NEEDED as u32]));
             }
         }
-        mentions.sort_unstable();
-        // Each is an atom, 0 if the partner is needed, the partner, and the bits below its id.
-        let link = |mentions: &[[u32; 3]]| {
-            let flags = mentions.iter().fold(0, |flags, mention| flags | mention[2]);
-            [mentions[0][0], !flags & NEEDED as u32, mentions[0][1], flags]
+        flagged.sort_unstable();
+        // A link is the atom, a key that sorts the needed partners first, the partner, and the partner's merged flags.
+        let link = |same_pair: &[[u32; 3]]| {
+            let flags = same_pair.iter().fold(0, |flags, record| flags | record[2]);
+            [same_pair[0][0], !flags & NEEDED as u32, same_pair[0][1], flags]
         };
-        let links = ByAtom::new(mentions.chunk_by(|a, b| a[..2] == b[..2]).map(link).collect());
+        let links = ByAtom::new(flagged.chunk_by(|a, b| a[..2] == b[..2]).map(link).collect());
         let needed = ByAtom(links.0.iter().copied().filter(|link| link[1] == 0).collect());
         needed.most(comm, OWN_LINK as usize, "partners in its bonded terms")?;
 
-        let mut topology = Self {
-            first_link,
-            links: links.most(comm, MOST_LINKS, "bonded partners")?,
-            families: Vec::new(),
-            values: Vec::new(),
-        };
-        for (members, name, terms) in &families {
-            let first = topology.columns().end;
-            topology
-                .families
-                .push(Family { members: *members, columns: first..first + terms.most(comm, MOST_TERMS, name)? });
+        let most_links = links.most(comm, MOST_LINKS, "bonded partners")?;
+        let (mut end, mut families) = (first_link + most_links, Vec::new());
+        for (members, name, terms) in &terms_by_family {
+            let columns = end..end + terms.most(comm, MOST_TERMS, name)?;
+            end = columns.end;
+            families.push(Family { members: *members, columns });
         }
-        let width = topology.columns().len();
-        topology.values = vec![0.0; roll.atoms.len() * width];
-        let start = |id: u32| roll.place(id.into()).expect("the roll is settled") * width;
+        let mut values = vec![0.0; roll.atoms.len() * (end - first_link)];
+        let start = |id: u32| roll.place(id.into()).expect("the atoms are at their home ranks") * (end - first_link);
         for links in links.atoms() {
-            for (value, &[.., partner, flags]) in topology.values[start(links[0][0])..].iter_mut().zip(links) {
+            for (value, &[.., partner, flags]) in values[start(links[0][0])..].iter_mut().zip(links) {
                 *value = (u64::from(partner) << ID_SHIFT | u64::from(flags)) as f64;
             }
         }
-        for (family, (_, _, terms)) in topology.families.iter().zip(&families) {
+        for (family, (_, _, terms)) in families.iter().zip(&terms_by_family) {
             for terms in terms.atoms() {
-                let (links, row) = (needed.of(terms[0][0]), &mut topology.values[start(terms[0][0])..]);
-                let number = |member: u32| {
-                    links.iter().position(|link| link[2] == member).map_or(OWN_LINK, |number| number as u64)
-                };
+                let (links, row) = (needed.of(terms[0][0]), &mut values[start(terms[0][0])..]);
+                let number =
+                    |member: &u32| links.iter().position(|link| link[2] == *member).map_or(OWN_LINK, |n| n as u64);
                 for (value, term) in row[family.columns.start - first_link..].iter_mut().zip(terms) {
-                    let members = term[2..2 + family.members].iter().rev();
-                    *value =
-                        members.fold(u64::from(term[1]) + 1, |code, &member| code << LINK_BITS | number(member)) as f64;
+                    let numbers = term[2..2 + family.members].iter().rev().map(number);
+                    *value = numbers.fold(u64::from(term[1]) + 1, |code, number| code << LINK_BITS | number) as f64;
                 }
             }
         }
-        Ok(topology)
+        Ok(Self { columns: first_link..end, links: most_links, families, values })
     }
 
     pub fn columns(&self) -> Range<usize> {
-        self.first_link..self.families.last().map_or(self.first_link + self.links, |family| family.columns.end)
+        self.columns.clone()
     }
 
-    /// Those of the atom at this place in the roll.
+    /// The values in the columns of the atom at this `place` among the host's atoms.
     pub fn values(&self, place: usize) -> &[f64] {
-        &self.values[place * self.columns().len()..][..self.columns().len()]
+        &self.values[place * self.columns.len()..][..self.columns.len()]
     }
 }

@@ -25,9 +25,8 @@ pub struct Lines<R = BufReader<File>> {
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let file = File::open(path).map_err(|reason| {
-            Error::new(Cause::MissingFile(path.into()), reason).at(format_args!("cannot read {name}"))
-        })?;
+        let missing = |reason| Error::new(Cause::MissingFile(path.into()), reason).at(format!("cannot read {name}"));
+        let file = File::open(path).map_err(missing)?;
         Ok(Self::new(&name, BufReader::with_capacity(1 << 16, file)))
     }
 }
@@ -60,10 +59,7 @@ impl<R: BufRead> Lines<R> {
         }
         self.number += 1;
         if bytes.contains(&0) {
-            return Err(Error::new(
-                Cause::Syntax,
-                "this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8",
-            ));
+            return Err(malformed("this is not plain text; unpack a compressed file, and save UTF-16 as UTF-8"));
         }
         text::check_length(bytes.len())?;
         self.line = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
@@ -123,6 +119,11 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
+/// An error in the form of a file, whatever its values are.
+pub fn malformed(message: impl std::fmt::Display) -> Error {
+    Error::new(Cause::Syntax, message)
+}
+
 /// Whether the `words` start with those of `phrase`, in any letter case.
 pub fn spells(words: &[&str], phrase: &str) -> bool {
     let mut words = words.iter();
@@ -143,8 +144,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Parses a finite number, which may have Fortran's form `1.0D-3`. `what` names it in an error.
 pub fn real(word: &str, what: &str) -> Result<f64> {
-    text::real(word)
-        .ok_or_else(|| Error::new(Cause::Syntax, format!("{what} must be a finite number, not {}", quoted(word))))
+    text::real(word).ok_or_else(|| malformed(format!("{what} must be a finite number, not {}", quoted(word))))
 }
 
 pub fn positive(word: &str, what: &str) -> Result<f64> {
@@ -165,9 +165,7 @@ where
 {
     word.parse().ok().filter(|value| range.contains(value)).ok_or_else(|| {
         let (least, most) = (range.start(), range.end());
-        Error::new(
-            if word.parse::<f64>().is_ok() { Cause::Value } else { Cause::Syntax },
-            format!("{what} must be a whole number from {least} to {most}, not {}", quoted(word)),
-        )
+        let cause = if word.parse::<f64>().is_ok() { Cause::Value } else { Cause::Syntax };
+        Error::new(cause, format!("{what} must be a whole number from {least} to {most}, not {}", quoted(word)))
     })
 }

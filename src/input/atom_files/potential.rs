@@ -1,8 +1,8 @@
 //! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
 
 use super::axis::Axis;
-use super::lines::{Lines, integer, positive, quoted, real};
-use crate::error::{Cause, Error, Result};
+use super::lines::{Lines, integer, malformed, positive, quoted, real};
+use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
 /// The spline needs 5 points in a table, and resampling drops one.
@@ -163,11 +163,11 @@ fn read<T>(
 /// The next line, which must have at least `count` words.
 fn line<'a>(lines: &'a mut Lines, count: usize, what: &str) -> Result<Vec<&'a str>> {
     if !lines.next_content()? {
-        return Err(Error::new(Cause::Syntax, format!("the file ends before {what}")));
+        return Err(malformed(format!("the file ends before {what}")));
     }
     let words = lines.words();
     if words.len() < count {
-        return Err(Error::new(Cause::Syntax, format!("expected {what}, not {}", quoted(lines.content()))));
+        return Err(malformed(format!("expected {what}, not {}", quoted(lines.content()))));
     }
     Ok(words)
 }
@@ -185,10 +185,7 @@ fn mass(lines: &mut Lines) -> Result<f64> {
     let words = line(lines, 2, "an element's atomic number and mass")?;
     if words[0].parse::<u32>().is_err() {
         let cause = "the file may have another eam style, or tables longer than it says";
-        return Err(Error::new(
-            Cause::Syntax,
-            format!("expected an element's atomic number, not {}; {cause}", quoted(words[0])),
-        ));
+        return Err(malformed(format!("expected an element's atomic number, not {}; {cause}", quoted(words[0]))));
     }
     positive(words[1], "an element's mass")
 }
@@ -199,10 +196,7 @@ fn table(lines: &mut Lines, axis: Axis, what: &str) -> Result<Vec<f64>> {
     while values.len() < axis.points {
         if !lines.next_content()? {
             let (found, points) = (values.len(), axis.points);
-            return Err(Error::new(
-                Cause::Syntax,
-                format!("the file ends after {found} of the {points} values of {what}"),
-            ));
+            return Err(malformed(format!("the file ends after {found} of the {points} values of {what}")));
         }
         for word in lines.content().split_whitespace().take(axis.points - values.len()) {
             values.push(real(word, what)?);

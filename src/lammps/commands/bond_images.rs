@@ -63,7 +63,7 @@ impl Closures {
 /// How a walk along the arms of a molecule has reached an atom.
 #[derive(Clone, Copy)]
 struct Reached {
-    /// The lowest id in its molecule, where the walk has started.
+    /// The lowest id in the atom's molecule, where the walk has started.
     start: u64,
     /// The sum of the shifts on the way.
     shift: Shift,
@@ -120,7 +120,7 @@ impl System {
         for (end, sign) in [(0, -1.0), (1, 1.0)] {
             arms = self.comm.deliver(arms, |arm| roll.home(arm.atoms[end]));
             for arm in &mut arms {
-                let atom = &roll.atoms[roll.place(arm.atoms[end]).expect("the roll is settled")];
+                let atom = &roll.atoms[roll.place(arm.atoms[end]).expect("the atoms are at their home ranks")];
                 let position = roll.cell.unwrapped(atom.position, atom.image);
                 (0..3).for_each(|axis| arm.vector[axis] += sign * position[axis]);
             }
@@ -132,6 +132,7 @@ impl System {
     /// finds the structures that no flags can keep whole. With `takes_nearest`, every bond leads to the nearest image.
     pub(super) fn join_molecules(&mut self, counts: [u64; 3], takes_nearest: bool) -> Result<Closures> {
         let cell = self.atoms.cell()?;
+        // These cells are periodic only along the edges that are repeated, and only along those that are not.
         let [repeated, kept] = [true, false]
             .map(|wanted| Cell { periodic: [0, 1, 2].map(|a| cell.periodic[a] && (counts[a] > 1) == wanted), ..cell });
         let is_doubtful =
@@ -170,11 +171,9 @@ impl System {
         for (number, (arm, &shift)) in arms.iter().zip(&nearest).enumerate() {
             if periodic.contains(&reached[&arm.atoms[0]].start) {
                 closures.0.insert(arm.atoms, shift);
-            } else if shift != [0; 3]
-                && (takes_nearest
-                    || self.is_torn(arm, length(kept.shortest(arm.vector)), length(cell.shortest(arm.vector))))
-            {
-                mends[number] = shift;
+            } else if shift != [0; 3] {
+                let [given, nearest] = [kept, cell].map(|cell| length(cell.shortest(arm.vector)));
+                mends[number] = if takes_nearest || self.is_torn(arm, given, nearest) { shift } else { [0; 3] };
             }
         }
         let mended = walk(&arms, &mends);
@@ -203,10 +202,8 @@ impl System {
         let guessed = std::mem::take(&mut self.setup.guessed_bonds);
         let (roll, forces) = (self.atoms.host()?, &self.setup.forces);
         for GuessedBond { atoms: [first, second], kind, chosen_length, other_length } in guessed {
-            if forces
-                .bond_length(kind as usize)
-                .is_some_and(|rest| (other_length - rest).abs() < (chosen_length - rest).abs())
-            {
+            let rest = forces.bond_length(kind as usize);
+            if rest.is_some_and(|rest| (other_length - rest).abs() < (chosen_length - rest).abs()) {
                 return Err(Error::input(format!(
                     "`replicate` took the bond between the atoms {first} and {second} to be {chosen_length:.4} long, \
                      but another image at {other_length:.4} suits its coefficients better; give `bond_coeff` before \

@@ -9,7 +9,7 @@ use crate::input::atom_files::data::{CoefficientLine, Section};
 use crate::lammps::System;
 use crate::lammps::language::words::{Words, unsupported};
 use crate::lammps::styles::{bonded, pair};
-use crate::particles::{Atom, BondedKind, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
+use crate::particles::{Atom, BondedKind, BondedTuple, MOST_TERM_TYPES, MOST_TYPES, Roll, TypeFamily};
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -24,7 +24,7 @@ pub fn type_keywords(prefix: &str) -> Vec<(String, Option<BondedKind>)> {
 
 /// What a replay needs of a data file: everything but the atoms and the bonded tuples. Checkpoints store it.
 #[derive(Clone, Serialize, Deserialize)]
-struct Outline {
+struct DataSummary {
     cell: Cell,
     masses: Vec<Option<f64>>,
     /// The numbers of bonded types, as `bond_types` and so on.
@@ -54,73 +54,64 @@ pub fn read_data(system: &mut System, words: &mut Words) -> Result<()> {
     }
     system.atoms.check_no_box()?;
     let (path, mut read) = (system.script.files.input(&name), None);
-    let mut outline = system.content_of(&path, |system| {
-        let (outline, roll) = read_file(system, &path)?;
+    let mut summary = system.content_of(&path, |system| {
+        let (summary, roll) = read_file(system, &path)?;
         read = Some(roll);
-        Ok(outline)
+        Ok(summary)
     })?;
     // Files often have coefficients of dihedrals and impropers that the script leaves without a style.
-    outline.coefficients.retain(|line| match line.section {
-        Section::Bonded(kind)
-            if !BondedKind::OF_FIRST_RELEASE.contains(&kind) && !system.setup.forces.has_style(kind) =>
-        {
-            false
-        }
-        _ => takes_coefficients,
-    });
+    let is_unused = |kind: BondedKind| !kind.is_in_format_1() && !system.setup.forces.has_style(kind);
+    let is_skipped = |line: &CoefficientLine| matches!(line.section, Section::Bonded(kind) if is_unused(kind));
+    summary.coefficients.retain(|line| takes_coefficients && !is_skipped(line));
     let (comm, runs) = (system.comm.clone(), system.setup.clock.totals.runs);
     if let (Some(roll), Some(history)) = (&read, system.history_for(&path)) {
-        let (atoms, coefficients) = (checksum_of_atoms(&comm, roll), outline.checksum_of_coefficients());
+        let (atoms, coefficients) = (checksum_of_atoms(&comm, roll), summary.checksum_of_coefficients());
         history.enter_data(
-            format!("read_data of {} atoms with the checksum {atoms:08x}", outline.counts[0]),
+            format!("read_data of {} atoms with the checksum {atoms:08x}", summary.counts[0]),
             format!("read_data of masses and coefficients with the checksum {coefficients:08x}"),
             runs,
         );
-        for kind in BondedKind::ALL.into_iter().filter(|kind| !BondedKind::OF_FIRST_RELEASE.contains(kind)) {
+        for kind in BondedKind::ALL.into_iter().filter(|kind| !kind.is_in_format_1()) {
             let checksum = comm.all_gather(checksum_of_tuples(roll, kind)).into_iter().fold(0, u32::wrapping_add);
             history.enter_tuples(format!("read_data of {} with the checksum {checksum:08x}", kind.plural()));
         }
     }
 
-    let mut roll = read.unwrap_or_else(|| Roll::new(outline.cell, 0));
-    roll.masses = outline.masses;
+    let mut roll = read.unwrap_or_else(|| Roll::new(summary.cell, 0));
+    let atom_types = summary.masses.len() + extra_types[0];
     for (group, extra) in roll.topology.groups.iter_mut().zip(&extra_types[1..]) {
-        group.types =
-            outline.types.get(&types_key(group.kind)).and_then(|types| types.as_u64()).unwrap_or(0) as usize + extra;
+        let given = summary.types.get(&types_key(group.kind)).and_then(|types| types.as_u64());
+        group.types = given.unwrap_or(0) as usize + extra;
     }
-    if roll.types() + extra_types[0] > MOST_TYPES
-        || roll.topology.groups.iter().any(|group| group.types > MOST_TERM_TYPES)
-    {
-        return Err(unsupported(format_args!(
-            "having more than {MOST_TYPES} atom or {MOST_TERM_TYPES} bond, angle, dihedral or improper types"
+    if atom_types > MOST_TYPES || roll.topology.groups.iter().any(|group| group.types > MOST_TERM_TYPES) {
+        return Err(unsupported(format!(
+            "having more than {MOST_TYPES} atom types or {MOST_TERM_TYPES} of a bonded kind"
         )));
     }
-    roll.masses.resize(roll.types() + extra_types[0], None);
+    roll.masses = summary.masses;
+    roll.masses.resize(atom_types, None);
     system.setup.labels = Labels::default();
-    system
-        .setup
-        .labels
-        .0
-        .iter_mut()
-        .zip(outline.labels)
-        .for_each(|(labels, names)| labels.extend(names.into_iter().zip(0..)));
+    for (labels, names) in system.setup.labels.0.iter_mut().zip(summary.labels) {
+        labels.extend(names.into_iter().zip(0..));
+    }
     system.atoms.set_box(roll);
-    system.atoms.expected = outline.counts[0] as f64;
-    for line in &outline.coefficients {
+    system.atoms.expected = summary.counts[0] as f64;
+    for line in &summary.coefficients {
         apply(system, line).map_err(|error| error.at_place(format_args!("{}:{}", path.display(), line.line)))?;
     }
-    let counted = TypeFamily::all().zip(outline.counts).filter(|&(family, count)| count > 0 || family.index() < 3);
+    // The message always counts atoms, bonds and angles.
+    let counted = TypeFamily::all().zip(summary.counts).filter(|&(family, count)| count > 0 || family.index() < 3);
     let counted = Vec::from_iter(counted.map(|(family, count)| format!("{count} {}s", family.name())));
     let (last, others) = counted.split_last().expect("the atoms are counted");
     system.say(format_args!("Read {} and {last} from {name}", others.join(", ")));
     Ok(())
 }
 
-fn read_file(system: &System, path: &Path) -> Result<(Outline, Roll)> {
+fn read_file(system: &System, path: &Path) -> Result<(DataSummary, Roll)> {
     let data::Data { roll, labels, coefficients } =
         data::read(&system.comm, path, system.setup.atom_style, system.setup.periodic)?;
     let (comm, groups) = (&system.comm, roll.topology.groups.iter());
-    let outline = Outline {
+    let summary = DataSummary {
         cell: roll.cell,
         masses: roll.masses.clone(),
         types: groups.clone().map(|group| (types_key(group.kind), group.types.into())).collect(),
@@ -128,10 +119,10 @@ fn read_file(system: &System, path: &Path) -> Result<(Outline, Roll)> {
         labels: labels.into(),
         coefficients,
     };
-    Ok((outline, roll))
+    Ok((summary, roll))
 }
 
-impl Outline {
+impl DataSummary {
     fn checksum_of_coefficients(&self) -> u32 {
         let lines: Vec<_> = self.coefficients.iter().map(|line| (line.section, &line.words)).collect();
         crc32fast::hash(serde_json::json!([self.masses, lines]).to_string().as_bytes())
@@ -140,12 +131,8 @@ impl Outline {
 
 /// A checksum of this rank's tuples of one `kind`, in any order.
 fn checksum_of_tuples(roll: &Roll, kind: BondedKind) -> u32 {
-    let checksums = roll.topology[kind].tuples.iter().map(|tuple| {
-        let mut checksum = crc32fast::Hasher::new();
-        tuple.words().for_each(|word| checksum.update(&word.to_le_bytes()));
-        checksum.finalize()
-    });
-    checksums.fold(0, u32::wrapping_add)
+    let checksum = |tuple: &BondedTuple| crc32fast::hash(cast_slice(&Vec::from_iter(tuple.words())));
+    roll.topology[kind].tuples.iter().map(checksum).fold(0, u32::wrapping_add)
 }
 
 /// A checksum of the cell, atoms, bonds and angles, in any order and on any ranks. Reals are rounded, so that the last
@@ -158,7 +145,7 @@ fn checksum_of_atoms(comm: &Communicator, roll: &Roll) -> u32 {
         let numbers = [atom.id, atom.molecule as u64, atom.kind.into()];
         crc32fast::hash(&[cast_slice(&numbers), &rounded([place, atom.velocity, others].as_flattened())[..]].concat())
     };
-    let bonds = BondedKind::OF_FIRST_RELEASE.map(|kind| checksum_of_tuples(roll, kind));
+    let bonds = [BondedKind::Bond, BondedKind::Angle].map(|kind| checksum_of_tuples(roll, kind));
     let of_rank = roll.atoms.iter().map(of_atom).chain(bonds).fold(0, u32::wrapping_add);
     let cell =
         crc32fast::hash(&rounded([roll.cell.low, roll.cell.high, roll.cell.tilt.unwrap_or_default()].as_flattened()));

@@ -29,8 +29,8 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
     let cell = roll.cell;
     let atom = |original: &Atom, copy: u64| {
         // The position is unwrapped first, so that a molecule across a face stays whole.
-        let position = old
-            .moved(old.unwrapped(original.position, original.image), tiling.place(copy).map(|periods| periods as f64));
+        let offset = tiling.place(copy).map(|periods| periods as f64);
+        let position = old.moved(old.unwrapped(original.position, original.image), offset);
         let mut atom = Atom { id: original.id + copy * last_id, position, image: [0; 3], ..*original };
         atom.molecule += if atom.molecule > 0 { copy as i64 * last_molecule } else { 0 };
         cell.wrap(&mut atom.position, &mut atom.image);
@@ -71,7 +71,7 @@ impl Tiling {
     /// the bonds that lead to it: along the chain, or through the central atom of an improper.
     fn tuple(&self, kind: BondedKind, tuple: &BondedTuple, mut copy: u64) -> BondedTuple {
         let center = if kind.is_chain() { None } else { self.closures.center(tuple.members()) };
-        let mut previous = tuple.first();
+        let mut previous = tuple.members()[0];
         tuple.renumbered(|id| {
             for next in center.into_iter().chain([id]) {
                 let shift = self.closures.shift(std::mem::replace(&mut previous, next), next);
@@ -106,16 +106,16 @@ pub fn of_all_ranks<T: Pod>(comm: &Communicator, records: &[T]) -> Vec<T> {
 /// atoms are then nearly all at their home rank. With few, each rank copies its own originals.
 fn multiplied<T: Pod>(comm: &Communicator, originals: &[T], copies: u64, copy: impl Fn(&T, u64) -> T) -> Vec<T> {
     let (rank, size) = (comm.rank() as u64, comm.size() as u64);
-    let (mut whole, mut numbers) = (Vec::new(), 0..copies);
-    if copies >= 4 * size {
-        whole = of_all_ranks(comm, originals);
+    let (whole, numbers) = if copies >= 4 * size {
         let first = |rank: u64| (u128::from(copies) * u128::from(rank) / u128::from(size)) as u64;
-        numbers = first(rank)..first(rank + 1);
-    }
-    let originals = if copies >= 4 * size { &whole } else { originals };
+        (Some(of_all_ranks(comm, originals)), first(rank)..first(rank + 1))
+    } else {
+        (None, 0..copies)
+    };
+    let originals = whole.as_deref().unwrap_or(originals);
     let mut all = Vec::with_capacity(originals.len() * (numbers.end - numbers.start) as usize);
-    numbers
-        .take_while(|_| !originals.is_empty())
-        .for_each(|n| all.extend(originals.iter().map(|original| copy(original, n))));
+    for number in numbers.take_while(|_| !originals.is_empty()) {
+        all.extend(originals.iter().map(|original| copy(original, number)));
+    }
     all
 }

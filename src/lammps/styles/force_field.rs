@@ -1,7 +1,7 @@
 //! The force field as a script has stated it, and the list of force terms that a run makes of it.
 
 use super::bonded::{self, BondedCoefficients};
-use super::pair::PairStyle;
+use super::pair::{ChosenPair, PairStyle};
 use super::{kspace, pair};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
@@ -12,8 +12,7 @@ use crate::particles::{BondedKind, EwaldSum, ForceField, Reciprocal, Roll, Setti
 /// The style of each kind of interaction, with its coefficients. `None` is the style `none`.
 #[derive(Clone, Default)]
 pub struct ForceStyles {
-    /// The pair style and its name.
-    pub(super) pair: Option<(&'static str, Box<dyn PairStyle>)>,
+    pub(super) pair: Option<ChosenPair>,
     /// The style of each [`BondedKind`].
     pub(super) bonded: [Option<BondedCoefficients>; BondedKind::ALL.len()],
     pub(super) kspace: Option<Reciprocal>,
@@ -50,7 +49,7 @@ pub(super) fn no_style(kind: &str) -> Error {
 
 impl ForceStyles {
     fn pair(&self) -> Option<&dyn PairStyle> {
-        self.pair.as_ref().map(|(_, style)| &**style)
+        self.pair.as_ref().map(|chosen| &*chosen.style)
     }
 
     pub fn has_style(&self, kind: BondedKind) -> bool {
@@ -101,11 +100,10 @@ impl ForceStyles {
     pub fn data_sections(&self, roll: &Roll, has_all_pairs: bool) -> String {
         let mut text = String::new();
         let mut add = |title: &str, style: &str, rows: Option<String>| {
-            text.extend(
-                rows.filter(|rows| !rows.is_empty()).map(|rows| format!("{title} Coeffs # {style}\n\n{rows}\n")),
-            );
+            let rows = rows.filter(|rows| !rows.is_empty());
+            text.extend(rows.map(|rows| format!("{title} Coeffs # {style}\n\n{rows}\n")));
         };
-        if let Some((name, style)) = &self.pair {
+        if let Some(ChosenPair { name, style }) = &self.pair {
             let types = roll.types();
             let pairs = (0..types).flat_map(|a| (a..if has_all_pairs { types } else { a + 1 }).map(move |b| [a, b]));
             let row = |[a, b]: [usize; 2]| {

@@ -1,10 +1,11 @@
 //! The DCD format of CHARMM, in Fortran records: a header, and for each frame the cell and all x, all y and all z.
 
 use super::concatenate::TrajectoryHeader;
-use super::sink::OrderedWriter;
+use super::ordered::OrderedWriter;
 use super::{DumpSettings, Frame, Length};
 use crate::domain::Cell;
 use crate::input::fortran::{self, MARKER, MARKERS, bytes_at, integer_at, record};
+use crate::input::vectors::dot;
 use crate::output::{PROGRAM, VERSION};
 use std::fs::File;
 use std::io;
@@ -53,20 +54,19 @@ pub fn header(settings: &DumpSettings, frame: &Frame, atoms: u64) -> Vec<u8> {
 
 /// The cell in CHARMM's order: a, cos gamma, b, cos beta, cos alpha and c.
 fn shape(cell: &Cell) -> [f64; 6] {
-    let edges = cell.edges();
-    let dot = |a: usize, b: usize| (0..3).map(|axis| edges[a][axis] * edges[b][axis]).sum::<f64>();
-    let [a, b, c] = [0, 1, 2].map(|edge| dot(edge, edge).sqrt());
-    [a, dot(0, 1) / (a * b), b, dot(0, 2) / (a * c), dot(1, 2) / (b * c), c]
+    let [x, y, z] = cell.edges();
+    let [a, b, c] = [x, y, z].map(|edge| dot(edge, edge).sqrt());
+    [a, dot(x, y) / (a * b), b, dot(x, z) / (a * c), dot(y, z) / (b * c), c]
 }
 
-pub fn write_frame(sink: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame, atoms: u64) {
+pub fn write_frame(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame, atoms: u64) {
     let (roll, length) = (frame.roll, word(atoms * size_of::<f32>() as u64));
     if settings.cell {
-        sink.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
+        writer.put(record(shape(&roll.cell).map(f64::to_le_bytes).as_flattened()));
     }
     for axis in 0..3 {
-        sink.put(length);
-        sink.rows(roll.atoms.len(), |place, bytes| {
+        writer.put(length);
+        writer.rows(roll.atoms.len(), |place, bytes| {
             let atom = &roll.atoms[place];
             if settings.group.has(atom) {
                 let position =
@@ -74,7 +74,7 @@ pub fn write_frame(sink: &mut OrderedWriter, settings: &DumpSettings, frame: &Fr
                 bytes.extend((position[axis] as f32).to_le_bytes());
             }
         });
-        sink.put(length);
+        writer.put(length);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writes the frames of a dump, and continues its file after a restart.
 
-use super::sink::OrderedWriter;
+use super::ordered::OrderedWriter;
 use super::{DumpSettings, DumpStyle, dcd, text, tinker};
 use crate::comm::{Communicator, Operation};
 use crate::device::host::Team;
@@ -91,11 +91,8 @@ impl Dump {
         self.length = comm.on_root(|| {
             let Some(found) = path.metadata().ok().filter(|found| found.is_file()) else {
                 if length.frames > 0 && !path.exists() {
-                    tracing::warn!(
-                        "{} is gone, so it starts anew without the frames up to step {}",
-                        path.display(),
-                        length.last_step
-                    );
+                    let (path, step) = (path.display(), length.last_step);
+                    tracing::warn!("{path} is gone, so it starts anew without the frames up to step {step}");
                 }
                 return Ok(None);
             };
@@ -106,11 +103,8 @@ impl Dump {
             let refusal =
                 |cause: String| Error::input(format!("{cause}; move it away to go on")).at_place(path.display());
             if found.len() < length.bytes {
-                return Err(refusal(format!(
-                    "it has {} bytes, but had {} at the checkpoint",
-                    found.len(),
-                    length.bytes
-                )));
+                let (now, then) = (found.len(), length.bytes);
+                return Err(refusal(format!("it has {now} bytes, but had {then} at the checkpoint")));
             }
             if self.record.is_changed_before(&path, length.bytes) {
                 return Err(refusal("its frames are not those that this run has written".into()));
@@ -168,22 +162,22 @@ impl Dump {
         let capacity = if settings.append { SHARED_BUFFER_BYTES } else { BUFFER_BYTES };
         self.file.iter_mut().for_each(|file| file.set_step(frame.steps_made));
         let mut buffered = self.file.as_mut().map(|file| BufWriter::with_capacity(capacity, file));
-        let mut sink = OrderedWriter::new(comm, team, buffered.as_mut().map(|file| file as &mut dyn Write));
+        let mut writer = OrderedWriter::new(comm, team, buffered.as_mut().map(|file| file as &mut dyn Write));
         if settings.style == DumpStyle::Dcd {
             check_atoms(before, after.atoms).map_err(|error| error.at_place(path.display()))?;
             if before.frames == 0 {
-                sink.put(dcd::header(settings, frame, after.atoms));
+                writer.put(dcd::header(settings, frame, after.atoms));
             }
-            dcd::write_frame(&mut sink, settings, frame, after.atoms);
+            dcd::write_frame(&mut writer, settings, frame, after.atoms);
         } else if let DumpStyle::Tinker(labels) = &settings.style {
-            labels.write_frame(&mut sink, frame.roll, tinker::DIGITS_IN_ARCHIVES);
+            labels.write_frame(&mut writer, frame.roll, tinker::DIGITS_IN_ARCHIVES);
         } else {
             if settings.header {
-                sink.put(text::header(settings, frame, after.atoms, before.frames == 0)?);
+                writer.put(text::header(settings, frame, after.atoms, before.frames == 0)?);
             }
-            text::write_rows(&mut sink, settings, frame)?;
+            text::write_rows(&mut writer, settings, frame)?;
         }
-        let added = sink.finish(&path);
+        let added = writer.finish(&path);
         // Dropping the writer itself would flush what a failed write has left in its buffer.
         drop(buffered.map(BufWriter::into_parts));
         let added = added.inspect_err(|_| self.file.iter_mut().for_each(|file| drop(file.take_back(start))))?;

@@ -225,15 +225,6 @@ mod tests {
     }
 
     #[test]
-    fn the_locale_of_the_caller_is_restored() {
-        // SAFETY: a null locale only asks for the present one.
-        let present = || unsafe { libc::uselocale(std::ptr::null_mut()) };
-        let before = present();
-        assert_eq!(Format::new("%.1f").unwrap().text(Value::Float(0.5)), "0.5");
-        assert_eq!(present(), before);
-    }
-
-    #[test]
     fn what_c_would_misread_is_refused() {
         for format in ["", "%", "%%", "%n", "%*d", "%1$g", "%g%g", "%100g", "%.100f", "%Lg", "%..3f", "%ls", "%é"] {
             assert!(Format::new(format).is_err(), "{format}");

@@ -6,8 +6,8 @@ mod data;
 mod dcd;
 mod dump;
 mod format;
+mod ordered;
 mod settings;
-mod sink;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -10,8 +10,9 @@ use std::sync::Arc;
 /// No step has more digits than this.
 const LONGEST_PAD: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum DumpStyle {
+    #[default]
     Atom,
     Custom(Vec<Column>),
     Xyz,
@@ -20,7 +21,7 @@ pub enum DumpStyle {
     Tinker(Arc<Labels>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct DumpSettings {
     /// The folder to which `name` is relative. A `*` or `%` in it is an ordinary character.
     pub folder: PathBuf,
@@ -51,24 +52,8 @@ pub struct DumpSettings {
 impl DumpSettings {
     /// Settings with the defaults of LAMMPS.
     pub fn new(folder: &Path, name: &str, group: Group, style: DumpStyle, every: u64) -> Self {
-        Self {
-            folder: folder.into(),
-            name: name.into(),
-            group,
-            style,
-            every,
-            formats: Formats::default(),
-            append: false,
-            elements: None,
-            scale: true,
-            image: false,
-            unwrap: false,
-            cell: true,
-            header: true,
-            time: false,
-            units: None,
-            pad: 0,
-        }
+        let (folder, name) = (folder.into(), name.into());
+        Self { folder, name, group, style, every, scale: true, cell: true, header: true, ..Self::default() }
     }
 
     /// Checks that the settings agree with each other and with the number of atom `types`, without touching a file.

@@ -36,22 +36,12 @@ fn a_custom_dump_has_the_layout_of_lammps() {
     let (folder, record) = Record::for_test();
     let names = ["id", "c_a", "element", "xu", "ysu", "zs", "iy", "v_b"];
     let columns = names.map(|name| Column::named(name).unwrap_or(Column::Extra(name.into())));
-    let mut dump = Dump::new(
-        DumpSettings {
-            group: Group(1),
-            elements: Some(vec!["O".into(), "H".into()]),
-            formats: Formats {
-                by_column: [(1, Format::new("%.2f").unwrap())].into(),
-                integer: Format::new("%3d").ok(),
-                ..Formats::default()
-            },
-            time: true,
-            units: Some("real"),
-            pad: 4,
-            ..settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()))
-        },
-        &record,
-    );
+    let by_column = [(1, Format::new("%.2f").unwrap())].into();
+    let formats = Formats { by_column, integer: Format::new("%3d").ok(), ..Formats::default() };
+    let plain = settings(&folder.path().join("frame.*.txt"), DumpStyle::Custom(columns.into()));
+    let (elements, units) = (Some(vec!["O".into(), "H".into()]), Some("real"));
+    let settings = DumpSettings { group: Group(1), elements, formats, time: true, units, pad: 4, ..plain };
+    let mut dump = Dump::new(settings, &record);
     write(&mut dump, &roll(), 25).unwrap();
     let expected = "ITEM: UNITS\nreal\nITEM: TIME\n12.5\nITEM: TIMESTEP\n25\nITEM: NUMBER OF ATOMS\n1
 ITEM: BOX BOUNDS xy xz yz pp pp ff

@@ -1,6 +1,6 @@
 //! Formats one frame of a dump in the styles `atom`, `custom` and `xyz`.
 
-use super::sink::OrderedWriter;
+use super::ordered::OrderedWriter;
 use super::{DumpSettings, DumpStyle, Format, Frame, Value};
 use crate::domain::Cell;
 use crate::error::Result;
@@ -38,10 +38,10 @@ fn bounds(cell: &Cell) -> Result<String> {
     Ok(text)
 }
 
-pub fn write_rows(sink: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame) -> Result<()> {
+pub fn write_rows(writer: &mut OrderedWriter, settings: &DumpSettings, frame: &Frame) -> Result<()> {
     let (roll, columns, formats) = (frame.roll, settings.columns(), settings.column_formats()?);
     let elements = settings.element_names(roll.types());
-    sink.rows(roll.atoms.len(), |place, text| {
+    writer.rows(roll.atoms.len(), |place, text| {
         let (atom, mut extras) = (&roll.atoms[place], frame.extras.iter());
         if !settings.group.has(atom) {
             return;

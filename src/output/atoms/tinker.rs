@@ -1,6 +1,6 @@
 //! Writes Tinker's coordinate files, archives and restart files.
 
-use super::sink::OrderedWriter;
+use super::ordered::OrderedWriter;
 use crate::comm::Communicator;
 use crate::device::host::Team;
 use crate::domain::Cell;
@@ -35,13 +35,13 @@ impl Labels {
         format!("{:6}  {}", self.names.len(), self.title.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     }
 
-    pub(super) fn write_frame(&self, sink: &mut OrderedWriter, roll: &Roll, digits: usize) {
+    pub(super) fn write_frame(&self, writer: &mut OrderedWriter, roll: &Roll, digits: usize) {
         let real = |value: f64| format!(" {value:width$.digits$}", width = digits + 5);
-        sink.put(self.heading());
+        writer.put(self.heading());
         if let Some(lattice) = lattice(&roll.cell) {
-            sink.put(format!(" {}\n", lattice.map(real).concat()));
+            writer.put(format!(" {}\n", lattice.map(real).concat()));
         }
-        sink.rows(roll.atoms.len(), |place, text| {
+        writer.rows(roll.atoms.len(), |place, text| {
             let Atom { id, position, .. } = roll.atoms[place];
             let (index, [x, y, z]) = (id as usize - 1, position.map(real));
             let _ = write!(text, "{id:6}  {:3}{x}{y}{z} {:5}", self.names[index], self.types[index]);
@@ -51,7 +51,7 @@ impl Labels {
     }
 
     pub fn write_xyz(&self, comm: &Communicator, team: &Team, record: &Record, path: &Path, roll: &Roll) -> Result<()> {
-        OrderedWriter::whole_file(comm, team, record, path, |sink| self.write_frame(sink, roll, DIGITS))
+        OrderedWriter::whole_file(comm, team, record, path, |writer| self.write_frame(writer, roll, DIGITS))
     }
 
     /// Writes a `.dyn` restart file. Its unit of time is the picosecond, and that of `units` the femtosecond.
@@ -73,13 +73,13 @@ impl Labels {
             ("Current Atomic Accelerations", &acceleration),
             ("Alternate Atomic Accelerations", &acceleration),
         ];
-        OrderedWriter::whole_file(comm, team, record, path, |sink| {
+        OrderedWriter::whole_file(comm, team, record, path, |writer| {
             let shape: String =
                 lattice(&roll.cell).unwrap_or_default().as_chunks().0.iter().copied().map(line).collect();
-            sink.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));
+            writer.put(format!(" Number of Atoms and Title :\n{} Periodic Box Dimensions :\n{shape}", self.heading()));
             for (heading, vector) in sections {
-                sink.put(format!(" {heading} :\n"));
-                sink.rows(roll.atoms.len(), |place, text| text.extend(line(vector(&roll.atoms[place])).bytes()));
+                writer.put(format!(" {heading} :\n"));
+                writer.rows(roll.atoms.len(), |place, text| text.extend(line(vector(&roll.atoms[place])).bytes()));
             }
         })
     }

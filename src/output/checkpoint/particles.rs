@@ -39,7 +39,7 @@ struct Header<T> {
 }
 
 fn groups_of_format_1() -> Vec<BondedKind> {
-    BondedKind::OF_FIRST_RELEASE.into()
+    vec![BondedKind::Bond, BondedKind::Angle]
 }
 
 impl<T> Header<T> {
@@ -78,30 +78,22 @@ pub fn write(
 ) -> Result<()> {
     let path = folder.path.join(names::CHECKPOINTS.path(step));
     let (draft, failure) = (aside::draft_of(&path), &aside::cannot_write(&path));
-    let typed = Vec::from_iter(roll.topology.groups.iter().filter(|group| group.types > 0));
-    let groups = Vec::from_iter(typed.iter().map(|group| group.kind));
-    let tuples: Vec<Vec<u64>> =
-        typed.iter().map(|group| group.tuples.iter().flat_map(BondedTuple::words).collect()).collect();
+    let (mut groups, mut types, mut tuples) = (Vec::new(), vec![roll.types()], Vec::<Vec<u64>>::new());
+    for group in roll.topology.groups.iter().filter(|group| group.types > 0) {
+        groups.push(group.kind);
+        types.push(group.types);
+        tuples.push(group.tuples.iter().flat_map(BondedTuple::words).collect());
+    }
     let mut parts: Vec<&[u8]> = vec![cast_slice(&roll.atoms)];
     parts.extend(tuples.iter().map(|words| cast_slice::<_, u8>(words)));
     parts.extend(roll.columns.values().map(|list| cast_slice::<_, u8>(list)));
     let lengths = comm.all_gather(parts.iter().map(|part| part.len() as u64).collect::<Vec<_>>());
     let sum = |ranks: &[Vec<u64>], section: usize| ranks.iter().map(|lengths| lengths[section]).sum::<u64>();
-    let shares =
-        parts.iter().enumerate().map(|(n, part)| checksum::contribution(part, sum(&lengths[comm.rank() + 1..], n)));
-    let checksums = checksum::combine(comm, &shares.collect::<Vec<_>>());
-    let sections =
-        checksums.into_iter().enumerate().map(|(n, crc)| (sum(&lengths, n) / record_bytes(&groups, n), crc)).collect();
-    let types = [roll.types()].into_iter().chain(typed.iter().map(|group| group.types)).collect();
-    let header = Header {
-        step,
-        cell: roll.cell,
-        groups,
-        types,
-        columns: roll.columns.keys().cloned().collect(),
-        sections,
-        state,
-    };
+    let share = |n: usize| checksum::contribution(parts[n], sum(&lengths[comm.rank() + 1..], n));
+    let checksums = checksum::combine(comm, &Vec::from_iter((0..parts.len()).map(share)));
+    let sections = (0..parts.len()).map(|n| (sum(&lengths, n) / record_bytes(&groups, n), checksums[n])).collect();
+    let columns = roll.columns.keys().cloned().collect();
+    let header = Header { step, cell: roll.cell, groups, types, columns, sections, state };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -136,11 +128,8 @@ pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Pat
 fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {
     let (header, start) = comm.on_root(|| {
         let Opened { header, start, length, .. } = FORMAT.open::<Header<T>>(path)?;
-        let bytes = header
-            .sections
-            .iter()
-            .enumerate()
-            .map(|(n, (count, _))| count.saturating_mul(record_bytes(&header.groups, n)));
+        let bytes =
+            (0..header.sections.len()).map(|n| header.sections[n].0.saturating_mul(record_bytes(&header.groups, n)));
         match bytes.fold(start, u64::saturating_add) {
             expected if expected != length => Err(damaged(format!("it has {length} bytes in place of {expected}"))),
             _ if !header.is_sound() => Err(damaged("its header contradicts itself")),
@@ -158,11 +147,9 @@ fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Re
         group.tuples = words.chunks(arity + 1).map(|words| BondedTuple::new(words[arity], &words[..arity])).collect();
     }
     comm.agree(check_records(&roll))?;
-    roll.columns = header
-        .columns
-        .into_iter()
-        .map(|name| Ok((name, reader.next_section("per-atom columns", 1)?)))
-        .collect::<Result<_>>()?;
+    for name in header.columns {
+        roll.columns.insert(name, reader.next_section("per-atom columns", 1)?);
+    }
     Ok((header.step, Saved { path: path.into(), roll, state: header.state }))
 }
 
@@ -176,11 +163,9 @@ fn check_records(roll: &Roll) -> Result<()> {
         return Err(damaged(format!("the record of atom {} is not valid", atom.id)));
     }
     for group in &roll.topology.groups {
-        let is_sound =
-            |tuple: &BondedTuple| tuple.kind < group.types as u64 && tuple.members().len() == group.kind.arity();
-        if !group.tuples.iter().all(is_sound) {
-            let tuples = group.kind.plural();
-            return Err(damaged(format!("one of its {tuples} has the atom 0, or a type that its header lacks")));
+        let fits = |tuple: &BondedTuple| tuple.kind < group.types as u64 && tuple.members().len() == group.kind.arity();
+        if !group.tuples.iter().all(fits) {
+            return Err(damaged("a bonded term has the atom 0, or a type that its header lacks"));
         }
     }
     Ok(())
@@ -200,12 +185,10 @@ impl SectionReader<'_> {
         let ((count, expected), size) = (self.sections.next().unwrap_or_default(), (width * size_of::<T>()) as u64);
         let bound = |rank: usize| count.min(count.div_ceil(self.comm.size() as u64) * rank as u64);
         let (first, end) = (bound(self.comm.rank()), bound(self.comm.rank() + 1));
-        let mut records = Vec::new();
-        let room = records.try_reserve_exact((end - first) as usize * width);
-        self.comm.agree(room.map_err(|_| {
-            Error::new(Cause::OutOfMemory, format!("there is no memory for its {name}; use more nodes"))
-        }))?;
-        records.resize((end - first) as usize * width, T::zeroed());
+        let no_room = |_| Error::new(Cause::OutOfMemory, format!("there is no memory for its {name}; use more nodes"));
+        let (mut records, length) = (Vec::new(), (end - first) as usize * width);
+        self.comm.agree(records.try_reserve_exact(length).map_err(no_room))?;
+        records.resize(length, T::zeroed());
         let (bytes, offsets) = (cast_slice_mut(&mut records), (self.start + first * size..).step_by(chunk_bytes()));
         let read =
             bytes.chunks_mut(chunk_bytes()).zip(offsets).try_for_each(|(chunk, at)| self.file.read_exact_at(chunk, at));

@@ -100,12 +100,8 @@ fn grid(ewald: &KeywordLine, keywords: &Keywords, cell: &Cell) -> Result<[usize;
         }
         least.iter_mut().zip(keywords.copies.unwrap_or([1; 3])).for_each(|(points, copies)| *points *= copies);
     }
-    let rest = |points: usize, factor: usize| {
-        std::iter::successors(Some(points), |rest| rest.is_multiple_of(factor).then(|| rest / factor))
-            .last()
-            .unwrap_or(points)
-    };
-    let suits = |&points: &usize| points.is_multiple_of(2) && [2, 3, 5].into_iter().fold(points, rest) == 1;
+    // A number below 2^12 has no other prime factors than 2, 3 and 5 if it divides 30^12.
+    let suits = |&points: &usize| points.is_multiple_of(2) && 30usize.pow(12).is_multiple_of(points);
     match least.map(|least| (least.max(FEWEST_POINTS)..=MOST_POINTS).find(suits)) {
         [Some(x), Some(y), Some(z)] => Ok([x, y, z]),
         _ => Err(ewald.error(format_args!("needs a grid of {least:?} for this cell, but {MOST_POINTS} is the most"))),

@@ -3,9 +3,9 @@
 use super::cell::{FARTHEST, centered, from_lattice};
 use super::text::{Lines, is_numeric, words};
 use crate::domain::Cell;
-use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::forcefield::amoeba::Index;
-use crate::input::atom_files::lines::{integer, quoted, real, vector};
+use crate::input::atom_files::lines::{integer, malformed, quoted, real, vector};
 use crate::math::Vector;
 use std::collections::HashMap;
 use std::fs::File;
@@ -46,17 +46,13 @@ impl Geometry {
             let difference = Vector(self.positions[a]) - Vector(self.positions[b]);
             Vector(self.cell.map_or(difference.0, |cell| cell.shortest(difference.0))).squared().sqrt()
         };
-        let bonds =
-            self.neighbors.iter().enumerate().flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
-        let longest =
-            bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a, b)).max_by(|a, b| a.0.total_cmp(&b.0));
-        match longest {
+        let bonds = (0..).zip(&self.neighbors).flat_map(|(a, bonded)| bonded.iter().map(move |&b| (a, b as usize)));
+        let lengths = bonds.filter(|(a, b)| a < b).map(|(a, b)| (length(a, b), a + 1, b + 1));
+        match lengths.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((length, a, b)) if length > OVERLONG_BOND && error.kind() == ErrorKind::Solution => {
                 Error::input(format!(
-                    "the bond between atoms {} and {} is {length:.2} angstrom long, too long for its forces to be computed; \
-                 correct their coordinates or their bonds",
-                    a + 1,
-                    b + 1
+                    "the bond between atoms {a} and {b} is {length:.2} angstrom long, too long for its forces to be \
+                 computed; correct their coordinates or their bonds"
                 ))
             }
             _ => error,
@@ -104,10 +100,7 @@ impl Geometry {
         fields.extend(words(line));
         if fields.len() < 6 {
             let line = quoted(line.trim());
-            return Err(Error::new(
-                Cause::Syntax,
-                format!("an atom needs its number, name, x, y, z and type, not just {line}"),
-            ));
+            return Err(malformed(format!("an atom needs its number, name, x, y, z and type, not just {line}")));
         }
         let number = integer(fields[0], "an atom's number", 1..=u32::MAX)?;
         let position = vector(&fields[2..], "a coordinate")?;

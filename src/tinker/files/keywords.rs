@@ -9,7 +9,7 @@ use super::text::{Lines, is_numeric, words};
 use super::vocabulary::{KEYWORDS, KeywordKind, is_record, look_up};
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result, suggestion};
-use crate::input::atom_files::lines::quoted;
+use crate::input::atom_files::lines::{malformed, quoted};
 use std::collections::HashMap;
 use std::io::BufRead;
 use std::ops::RangeInclusive;
@@ -121,9 +121,7 @@ impl Keywords {
                 }
                 None if layer != Layer::Parameters && first.contains(char::is_alphabetic) => {
                     if let Some(cure) = objection(first, values.rest()) {
-                        return Err(
-                            lines.locate(Error::new(Cause::Syntax, format!("{} is no keyword; {cure}", quoted(first))))
-                        );
+                        return Err(lines.locate(malformed(format!("{} is no keyword; {cure}", quoted(first)))));
                     }
                     let word = first.to_lowercase();
                     if self.unknown.len() <= MOST_NAMED && self.unknown.iter().all(|(known, _)| *known != word) {

@@ -63,13 +63,8 @@ pub fn assign(geometry: &Geometry, keywords: &Keywords) -> Result<Assigned> {
         neighbors: geometry.neighbors.clone(),
         sites,
     };
-    Ok(Assigned {
-        model,
-        cell: system.cell,
-        control: Control::read(&system)?,
-        files: keywords.files.clone(),
-        warnings: system.warnings.into_inner(),
-    })
+    let (control, files) = (Control::read(&system)?, keywords.files.clone());
+    Ok(Assigned { model, cell: system.cell, control, files, warnings: system.warnings.into_inner() })
 }
 
 fn electrostatics(system: &Structure, sites: &mut [Site]) -> Result<Option<Electrostatics>> {

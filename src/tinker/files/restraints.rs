@@ -15,32 +15,19 @@ const EMPTY: &str = "~";
 pub fn assign(system: &Structure) -> Result<Vec<Restraint>> {
     let (positions, mut restraints) = (&system.geometry.positions, Vec::new());
     for record in system.keywords.all("restrain-position").iter().filter(|_| system.switches.is_on("restrainterm")) {
-        let fields = record
-            .text
-            .trim_start_matches([',', ' ', '\t'])
-            .split(',')
-            .map(|field| if field.trim().is_empty() { EMPTY } else { field });
-        let text = Vec::from_iter(fields).join(" ");
+        let fields = record.text.trim_start_matches([',', ' ', '\t']).split(',');
+        let text = Vec::from_iter(fields.map(|field| if field.trim().is_empty() { EMPTY } else { field })).join(" ");
         let mut values = record.values_of(&text);
         if record.is_for_one_atom() {
             // -FIRST LAST [K [RADIUS]] ties atoms to their positions. As in Tinker, LAST may be past the last atom.
             let (first, last) = (values.atom(positions.len())?, values.atom(MOST_ATOMS)?);
             if last < first {
-                return Err(record.error(format_args!(
-                    "has a range that runs back from {} to {}",
-                    first + 1,
-                    last + 1
-                )));
+                return Err(record.error(format!("has a range that runs back from {} to {}", first + 1, last + 1)));
             }
             let [stiffness, radius] = well(&mut values)?;
-            let atoms = (first..=last).zip(&positions[first as usize..]);
-            restraints.extend(atoms.map(|(atom, &position)| Restraint {
-                atom,
-                position,
-                axes: [true; 3],
-                stiffness,
-                radius,
-            }));
+            for (atom, &position) in (first..=last).zip(&positions[first as usize..]) {
+                restraints.push(Restraint { atom, position, axes: [true; 3], stiffness, radius });
+            }
         } else {
             // ATOM [X Y Z [K [RADIUS]]], or ATOM AXIS [COORDINATE [K [RADIUS]]].
             let atom = values.atom(positions.len())?;

@@ -4,7 +4,7 @@
 //! line that is evidently meant as such a keyword, and only warn of the others.
 
 use super::text::{is_numeric, words};
-use super::vocabulary::{KEYWORDS, KeywordKind, OPTIONS, SAVES, look_up, normalized};
+use super::vocabulary::{KEYWORDS, KeywordKind, OPTIONS, SAVES, is_among, look_up, normalized};
 
 /// The keywords that we read, and that leave the energy and the ensemble as they are.
 const HARMLESS: &str = "printout archive dcd-archive no-coord list-buffer maxiter polar-iter polar-predict \
@@ -18,10 +18,6 @@ const VALUES: &str = "none only water verlet beeman respa stochastic baoab bussi
     nose-hoover";
 /// Longer words are no keywords, and are not compared.
 const LONGEST: usize = 32;
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
-}
 
 /// Why a line that starts with the unknown word `first`, and goes on with `rest`, cannot be passed over.
 pub fn objection(first: &str, rest: &str) -> Option<String> {

@@ -129,6 +129,11 @@ pub fn normalized(word: &str) -> String {
     word.to_ascii_lowercase().replace('_', "-")
 }
 
+/// Whether a `list` of words, separated by spaces, has `word` in any letter case.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
 /// The usual name and the kind of a keyword, which may be given by an alias.
 pub fn look_up(word: &str) -> Option<(&'static str, KeywordKind)> {
     let word = normalized(word);
@@ -143,9 +148,8 @@ pub fn is_record(kind: KeywordKind, text: &str) -> bool {
         (KeywordKind::Flag, _) => true,
         (KeywordKind::Numbers, Some(first)) => super::text::is_numeric(first),
         (KeywordKind::Choice, Some(first)) => {
-            let is_option = OPTIONS.split(' ').any(|option| option.eq_ignore_ascii_case(first));
             let is_plain = first.contains(char::is_lowercase) && !first.contains(|c: char| c == '-' || c.is_numeric());
-            is_option || !is_plain || (values.next().is_none() && first.ends_with(char::is_alphabetic))
+            is_among(OPTIONS, first) || !is_plain || (values.next().is_none() && first.ends_with(char::is_alphabetic))
         }
         _ => false,
     }

@@ -2,33 +2,25 @@
 
 use super::cell::LARGEST_IMAGE;
 use super::sections::{SectionReader, check_columns};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{integer, positive, real, vector};
+use crate::input::atom_files::lines::{integer, malformed, positive, real, vector};
 use crate::particles::{Atom, BondedKind, BondedTuple, LARGEST_ID, TypeFamily};
 
 /// Atom styles of LAMMPS that are not supported, and whose rows could be mistaken for those of one that is.
 const FOREIGN_STYLES: [&str; 12] =
     ["amoeba", "body", "dipole", "dpd", "electron", "ellipsoid", "hybrid", "line", "peri", "spin", "template", "tri"];
 
-/// The ids that a rank keeps while it reads. Home ranks cannot be used yet, as they depend on the largest id.
-#[derive(Clone, Copy)]
-pub struct KeptIds {
-    pub rank: u64,
-    pub ranks: u64,
-}
-
-impl KeptIds {
-    fn has(self, id: u64) -> bool {
-        id % self.ranks == self.rank
-    }
-}
-
 fn id(word: &str) -> Result<u64> {
     integer(word, "an atom's id", 1..=LARGEST_ID)
 }
 
-impl SectionReader {
+impl SectionReader<'_> {
+    /// Whether this rank keeps the atom while it reads. Home ranks cannot be used yet, as they depend on the largest id.
+    fn keeps(&self, id: u64) -> bool {
+        id % self.comm.size() as u64 == self.comm.rank() as u64
+    }
+
     /// Refuses a `hint`, the comment after `Atoms`, that names a style with other columns than the script's.
     pub fn check_style(&self, hint: &str) -> Result<()> {
         let name = hint.split_once('/').map_or(hint, |(name, _accelerator)| name);
@@ -44,16 +36,14 @@ impl SectionReader {
         let has_images = words.len() == names.len() + 3;
         if !has_images && words.len() != names.len() {
             let (found, style, names) = (words.len(), style.name(), names.join(" "));
-            let cause = format!(
-                "the row has {found} columns, but atom_style {style} has `{names}`, then 3 image flags or none"
-            );
-            return Err(Error::new(Cause::Syntax, cause));
+            let expected = format!("atom_style {style} has `{names}`, then 3 image flags or none");
+            return Err(malformed(format!("the row has {found} columns, but {expected}")));
         }
         if *self.has_images.get_or_insert(has_images) != has_images {
             return Err(Error::input("all rows of `Atoms` must have image flags, or none"));
         }
         let mut atom = Atom::new(id(words[0])?, 0, [0.0; 3]);
-        if !self.kept.has(atom.id) {
+        if !self.keeps(atom.id) {
             return Ok(());
         }
         let (words, flags) = words.split_at(names.len());
@@ -89,10 +79,10 @@ impl SectionReader {
 
     /// The place of an atom in this rank's list, or `None` if another rank keeps it.
     fn place(&self, id: u64) -> Result<Option<usize>> {
-        if !self.kept.has(id) {
+        if !self.keeps(id) {
             return Ok(None);
         }
-        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.kept.ranks) as usize);
+        let (atoms, without_gaps) = (&self.roll.atoms, ((id - 1) / self.comm.size() as u64) as usize);
         if atoms.get(without_gaps).is_some_and(|atom| atom.id == id) {
             return Ok(Some(without_gaps));
         }
@@ -105,7 +95,7 @@ impl SectionReader {
         let names = ["id", "vx", "vy", "vz", "wx", "wy", "wz"];
         check_columns(words, if self.style == AtomStyle::Sphere { &names } else { &names[..4] })?;
         if let Some(place) = self.place(id(words[0])?)? {
-            self.roll.atoms[place].velocity = self.file_cell.direction(vector(&words[1..], "a velocity")?);
+            self.roll.atoms[place].velocity = self.file_cell.rotated(vector(&words[1..], "a velocity")?);
             words[4..].iter().try_for_each(|word| real(word, "a spin").map(drop))?;
         }
         Ok(())
@@ -123,7 +113,7 @@ impl SectionReader {
             self.place(id)?;
             members[place] = id;
         }
-        if self.kept.has(members[0]) {
+        if self.keeps(members[0]) {
             self.roll.topology[kind].tuples.push(BondedTuple::new(tuple_type, &members));
         }
         Ok(())

@@ -2,16 +2,12 @@
 
 use crate::domain::Cell;
 use crate::error::{Error, Result};
-use crate::input::vectors::{cross, dot};
+use crate::input::vectors::{cross, direction, dot};
 
 /// The largest image flag in a file. The limit leaves room in 32 bits for the crossings of a run.
 pub const LARGEST_IMAGE: i32 = 1 << 29;
 
 type Vector = [f64; 3];
-
-fn unit(a: Vector) -> Vector {
-    a.map(|component| component / dot(a, a).sqrt())
-}
 
 pub struct FileCell {
     pub cell: Cell,
@@ -31,10 +27,9 @@ impl FileCell {
     /// Rotates a general triclinic cell about its origin, until edge a lies along x and edge b in the xy plane.
     pub fn general(edges: [Vector; 3], origin: Vector, periodic: [bool; 3]) -> Result<Self> {
         let [a, b, c] = edges;
-        if dot(cross(a, b), c) <= 0.0 {
+        let Some((x, z)) = direction(a).zip(direction(cross(a, b))).filter(|_| dot(cross(a, b), c) > 0.0) else {
             return Err(Error::input("avec, bvec and cvec above this line must be right-handed and span a volume"));
-        }
-        let (x, z) = (unit(a), unit(cross(a, b)));
+        };
         let axes = [x, cross(z, x), z];
         let [a, b, c] = [a, b, c].map(|edge| axes.map(|axis| dot(axis, edge)));
         let high = [origin[0] + a[0], origin[1] + b[1], origin[2] + c[2]];
@@ -43,7 +38,7 @@ impl FileCell {
     }
 
     /// Rotates a vector of the file as the cell was rotated.
-    pub fn direction(&self, given: Vector) -> Vector {
+    pub fn rotated(&self, given: Vector) -> Vector {
         self.axes.map_or(given, |axes| axes.map(|axis| dot(axis, given)))
     }
 
@@ -52,18 +47,15 @@ impl FileCell {
     pub fn place(&self, mut position: Vector, mut image: [i32; 3]) -> Result<(Vector, [i32; 3])> {
         let cell = &self.cell;
         if self.axes.is_some() {
-            let offset = self.direction([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));
+            let offset = self.rotated([0, 1, 2].map(|axis| position[axis] - cell.low[axis]));
             position = [0, 1, 2].map(|axis| cell.low[axis] + offset[axis]);
         }
         let fractional = cell.fractional(position);
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-            if !cell.periodic[axis] {
+            if !cell.periodic[axis] && !cell.spans(position, axis) {
+                return Err(Error::input(format!("the atom lies outside the box along {name}, which is not periodic")));
+            } else if !cell.periodic[axis] {
                 image[axis] = 0;
-                if !cell.spans(position, axis) {
-                    return Err(Error::input(format!(
-                        "the atom lies outside the box along {name}, which is not periodic"
-                    )));
-                }
             } else if fractional[axis].is_nan() || fractional[axis].abs() > LARGEST_IMAGE.into() {
                 return Err(Error::input(format!("the atom lies over {LARGEST_IMAGE} box lengths away along {name}")));
             }

@@ -2,9 +2,9 @@
 
 use super::cell::FileCell;
 use crate::domain::Cell;
-use crate::error::{Cause, Error, Result, suggestion};
+use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{Lines, integer, quoted, real, spells, vector};
+use crate::input::atom_files::lines::{Lines, integer, malformed, quoted, real, spells, vector};
 use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, TypeFamily};
 
 #[derive(Clone, Copy)]
@@ -78,10 +78,7 @@ impl Header {
                 } else {
                     suggestion(&name.join(" "), keys.iter().map(|key| &*key.0))
                 };
-                return Err(Error::new(
-                    Cause::Syntax,
-                    format!("{} has no header keyword{nearest}", quoted(lines.content())),
-                ));
+                return Err(malformed(format!("{} has no header keyword{nearest}", quoted(lines.content()))));
             };
             header.set(name, *key, numbers, style)?;
         }
@@ -99,10 +96,7 @@ impl Header {
             _ => 1,
         };
         if numbers.len() != expected {
-            return Err(Error::new(
-                Cause::Syntax,
-                format!("{what} follows {} numbers, but takes {expected}", numbers.len()),
-            ));
+            return Err(malformed(format!("{what} follows {} numbers, but takes {expected}", numbers.len())));
         }
         let count = |most: u64, allowed: bool| match integer(numbers[0], what, 0..=most)? {
             1.. if !allowed => Err(Error::input(format!("atom_style {} has no {name}", style.name()))),

@@ -49,8 +49,7 @@ pub struct CoefficientLine {
 /// Reads a data file for atoms of this `style`, in a box with these `periodic` axes. Every rank calls this.
 pub fn read(comm: &Communicator, path: &Path, style: AtomStyle, periodic: [bool; 3]) -> Result<Data> {
     let mut lines = comm.agree(Lines::open(path))?;
-    let kept = atoms::KeptIds { rank: comm.rank() as u64, ranks: comm.size() as u64 };
-    let data = SectionReader::read(&mut lines, style, periodic, kept).map_err(|error| lines.locate(error));
+    let data = SectionReader::read(&mut lines, style, periodic, comm).map_err(|error| lines.locate(error));
     // A row is checked by the rank that keeps it, and the first mistake in the file is the one to report.
     let mistakes = comm.all_gather(data.as_ref().err().map(|error| (lines.number, Error::into_details(error.clone()))));
     let first = mistakes.into_iter().flatten().min_by_key(|&(line, _)| line);

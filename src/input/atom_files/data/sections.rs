@@ -1,12 +1,12 @@
 //! Reads a data file section by section. The rows of masses, labels and coefficients are parsed here too.
 
-use super::atoms::KeptIds;
 use super::cell::FileCell;
 use super::header::{Header, starts_with_letter};
 use super::{CoefficientLine, Data, Section};
-use crate::error::{Cause, Error, Result, suggestion};
+use crate::comm::Communicator;
+use crate::error::{Error, Result, suggestion};
 use crate::input::atom_files::AtomStyle;
-use crate::input::atom_files::lines::{Lines, heading, integer, positive, quoted};
+use crate::input::atom_files::lines::{Lines, heading, integer, malformed, positive, quoted};
 use crate::particles::{BondedKind, Roll, TypeFamily};
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -36,25 +36,20 @@ const CROSS_TERMS: [(&str, BondedKind); 8] = [
 
 /// The heading and the content of every section that a data file can have.
 static SECTIONS: LazyLock<Vec<(String, Content)>> = LazyLock::new(|| {
-    let mut sections = Vec::from(
-        [
-            ("Atoms", Content::Members(TypeFamily::Atom)),
-            ("Velocities", Content::Velocities),
-            ("Masses", Content::Masses),
-            ("Atom Type Labels", Content::Labels(TypeFamily::Atom)),
-            ("Pair Coeffs", Content::Coefficients(TypeFamily::Atom, Some(Section::Pair))),
-            ("PairIJ Coeffs", Content::Coefficients(TypeFamily::Atom, Some(Section::PairIJ))),
-        ]
-        .map(|(name, content)| (name.to_owned(), content)),
-    );
-    for kind in BondedKind::ALL {
-        let (title, family) = (kind.title(), TypeFamily::Bonded(kind));
-        sections.push((format!("{title}s"), Content::Members(family)));
-        sections.push((format!("{title} Type Labels"), Content::Labels(family)));
-        sections.push((format!("{title} Coeffs"), Content::Coefficients(family, Some(Section::Bonded(kind)))));
+    let mut sections = vec![("Velocities".into(), Content::Velocities), ("Masses".into(), Content::Masses)];
+    let mut add = |heading: String, content| sections.push((heading, content));
+    add("Pair Coeffs".into(), Content::Coefficients(TypeFamily::Atom, Some(Section::Pair)));
+    add("PairIJ Coeffs".into(), Content::Coefficients(TypeFamily::Atom, Some(Section::PairIJ)));
+    for family in TypeFamily::all() {
+        let title = if let TypeFamily::Bonded(kind) = family { kind.title() } else { "Atom".into() };
+        add(format!("{title}s"), Content::Members(family));
+        add(format!("{title} Type Labels"), Content::Labels(family));
+        if let TypeFamily::Bonded(kind) = family {
+            add(format!("{title} Coeffs"), Content::Coefficients(family, Some(Section::Bonded(kind))));
+        }
     }
     for (name, kind) in CROSS_TERMS {
-        sections.push((format!("{name} Coeffs"), Content::Coefficients(TypeFamily::Bonded(kind), None)));
+        add(format!("{name} Coeffs"), Content::Coefficients(TypeFamily::Bonded(kind), None));
     }
     sections
 });
@@ -64,9 +59,9 @@ fn section(words: &[&str]) -> Option<(&'static str, Content)> {
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
 
-pub struct SectionReader {
+pub struct SectionReader<'a> {
     pub style: AtomStyle,
-    pub kept: KeptIds,
+    pub comm: &'a Communicator,
     pub file_cell: FileCell,
     pub roll: Roll,
     /// Whether the first row of `Atoms` has image flags.
@@ -80,16 +75,16 @@ pub struct SectionReader {
     seen: Vec<&'static str>,
 }
 
-impl SectionReader {
+impl<'a> SectionReader<'a> {
     /// Reads the whole file. After an error, `lines` stands at the line that is at fault.
-    pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], kept: KeptIds) -> Result<Data> {
+    pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], comm: &'a Communicator) -> Result<Data> {
         let header = Header::read(lines, style)?;
         let file_cell = header.file_cell(periodic)?;
         let mut roll = Roll::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
         roll.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
         let (labels, labelled, coefficients, seen) = Default::default();
         let mut reader =
-            Self { style, kept, file_cell, roll, has_images: None, header, labels, labelled, coefficients, seen };
+            Self { style, comm, file_cell, roll, has_images: None, header, labels, labelled, coefficients, seen };
         while !lines.content().is_empty() {
             reader.section(lines)?;
             lines.next_content()?;
@@ -106,10 +101,7 @@ impl SectionReader {
             let words = lines.words();
             if words.is_empty() || section(&words).is_some() {
                 let what = if words.is_empty() { "the file" } else { "the section" };
-                return Err(Error::new(
-                    Cause::Syntax,
-                    format!("{what} ends after {row} of the {rows} rows of `{name}`"),
-                ));
+                return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
             }
             match content {
                 Content::Members(TypeFamily::Atom) => self.atom(&words),
@@ -119,12 +111,8 @@ impl SectionReader {
                 Content::Labels(family) => self.label(family, &words),
                 Content::Coefficients(family, section) => self.numbered(family, section, &words).map(|words| {
                     let (style_hint, line) = (hint.clone(), lines.number);
-                    self.coefficients.extend(section.map(|section| CoefficientLine {
-                        section,
-                        style_hint,
-                        line,
-                        words,
-                    }))
+                    let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
+                    self.coefficients.extend(kept)
                 }),
             }?;
         }
@@ -206,21 +194,17 @@ impl SectionReader {
     /// A row of coefficients, in which labels of types are replaced by their numbers.
     fn numbered(&self, family: TypeFamily, section: Option<Section>, words: &[&str]) -> Result<Vec<String>> {
         let types = if section == Some(Section::PairIJ) { 2 } else { 1 };
-        let (types, rest) =
-            words.split_at_checked(types).ok_or_else(|| Error::new(Cause::Syntax, "the row needs two types"))?;
+        let (types, rest) = words.split_at_checked(types).ok_or_else(|| malformed("the row needs two types"))?;
         let types = types.iter().map(|word| Ok((self.kind(family, word)? + 1).to_string()));
         types.chain(rest.iter().map(|word| Ok(word.to_string()))).collect()
     }
 
     fn finish(self) -> Result<Data> {
         for (name, content) in SECTIONS.iter() {
-            let (&Content::Members(family), count) = (content, self.rows(*content)) else { continue };
+            let (&Content::Members(_), count) = (content, self.rows(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
-                let family = family.name();
-                return Err(Error::new(
-                    Cause::Syntax,
-                    format!("the file ends without `{name}`, but its header has {count} {family}s"),
-                ));
+                let plural = name.to_lowercase();
+                return Err(malformed(format!("the file ends without `{name}`, but its header has {count} {plural}")));
             }
         }
         let labels = self.labels.map(|labels| {
@@ -236,8 +220,5 @@ pub fn check_columns(words: &[&str], names: &[&str]) -> Result<()> {
     if words.len() == names.len() {
         return Ok(());
     }
-    Err(Error::new(
-        Cause::Syntax,
-        format!("the row has {} columns, but needs {}: {}", words.len(), names.len(), names.join(" ")),
-    ))
+    Err(malformed(format!("the row has {} columns, but needs {}: {}", words.len(), names.len(), names.join(" "))))
 }

@@ -69,6 +69,10 @@ impl PairStyle for EamStyle {
     fn term(&self, _dielectric: f64, _splitting: Option<f64>) -> Box<dyn ForceTerm + '_> {
         Box::new(EamTerm(&self.tables))
     }
+
+    fn cloned(&self) -> Box<dyn PairStyle> {
+        Box::new(self.clone())
+    }
 }
 
 /// The `potential`, if every rank could read it and it is in the script's units.

@@ -11,24 +11,16 @@ use crate::particles::ForceTerm;
 /// The memory that the coefficients of one pair of types take on each rank, with the copies that dry runs make.
 const BYTES_PER_PAIR: usize = 512;
 
-/// Whether the Coulomb term ends at its cutoff, or is the real-space part of an Ewald sum.
-#[derive(PartialEq)]
-pub enum CoulombRange {
-    Cut,
-    Long,
+/// A Coulomb term that ends at its cutoff, and the real-space part of an Ewald sum. `pair_style` sets the cutoffs.
+pub const COUL_CUT: Coulomb = Coulomb { cutoff: 0.0, long: false };
+pub const COUL_LONG: Coulomb = Coulomb { cutoff: 0.0, long: true };
+
+pub fn lennard_jones(coulomb: Option<Coulomb>) -> Box<dyn PairStyle> {
+    Box::new(LjCoulomb { lj_cutoff: Some(0.0), coulomb, ..LjCoulomb::default() })
 }
 
-/// The cutoffs stay 0 until `pair_style` gives them.
-pub fn lennard_jones(coulomb: Option<CoulombRange>) -> Box<dyn PairStyle> {
-    Box::new(LjCoulomb { lj_cutoff: Some(0.0), coulomb: coulomb.map(coulomb_term), ..LjCoulomb::default() })
-}
-
-pub fn coulomb(range: CoulombRange) -> Box<dyn PairStyle> {
-    Box::new(LjCoulomb { coulomb: Some(coulomb_term(range)), ..LjCoulomb::default() })
-}
-
-fn coulomb_term(range: CoulombRange) -> Coulomb {
-    Coulomb { cutoff: 0.0, long: range == CoulombRange::Long }
+pub fn coulomb(coulomb: Coulomb) -> Box<dyn PairStyle> {
+    Box::new(LjCoulomb { coulomb: Some(coulomb), ..LjCoulomb::default() })
 }
 
 fn optional_cutoff(words: &mut Words) -> Result<Option<f64>> {
@@ -98,5 +90,9 @@ impl PairStyle for LjCoulomb {
 
     fn term(&self, dielectric: f64, splitting: Option<f64>) -> Box<dyn ForceTerm + '_> {
         Box::new(LjCoulombTerm { law: self, dielectric, splitting })
+    }
+
+    fn cloned(&self) -> Box<dyn PairStyle> {
+        Box::new(self.clone())
     }
 }

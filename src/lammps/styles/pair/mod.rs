@@ -9,7 +9,7 @@ use crate::forcefield::pair::{Coulomb, Mixing};
 use crate::lammps::language::words::Words;
 use crate::lammps::{Setup, System};
 use crate::particles::{ForceTerm, TypeFamily};
-use lj_coulomb::CoulombRange::{Cut, Long};
+use lj_coulomb::{COUL_CUT, COUL_LONG};
 use std::ops::Range;
 
 /// Makes a style that has no settings or coefficients yet.
@@ -17,16 +17,16 @@ type Constructor = fn() -> Box<dyn PairStyle>;
 
 pub const STYLES: &[(&str, Constructor)] = &[
     ("lj/cut", || lj_coulomb::lennard_jones(None)),
-    ("lj/cut/coul/cut", || lj_coulomb::lennard_jones(Some(Cut))),
-    ("lj/cut/coul/long", || lj_coulomb::lennard_jones(Some(Long))),
-    ("coul/cut", || lj_coulomb::coulomb(Cut)),
-    ("coul/long", || lj_coulomb::coulomb(Long)),
+    ("lj/cut/coul/cut", || lj_coulomb::lennard_jones(Some(COUL_CUT))),
+    ("lj/cut/coul/long", || lj_coulomb::lennard_jones(Some(COUL_LONG))),
+    ("coul/cut", || lj_coulomb::coulomb(COUL_CUT)),
+    ("coul/long", || lj_coulomb::coulomb(COUL_LONG)),
     ("eam", eam::funcfl),
     ("eam/alloy", eam::setfl),
 ];
 
 /// A pair style with its settings and coefficients. Atom types count from 0.
-pub trait PairStyle: ClonePairStyle {
+pub trait PairStyle {
     /// Reads the arguments of `pair_style`. A script that names the same style again keeps its coefficients.
     fn read_settings(&mut self, _words: &mut Words) -> Result<()> {
         Ok(())
@@ -56,22 +56,19 @@ pub trait PairStyle: ClonePairStyle {
 
     /// The force term. `splitting` is the parameter of the Ewald sum, if the run has one.
     fn term(&self, dielectric: f64, splitting: Option<f64>) -> Box<dyn ForceTerm + '_>;
-}
 
-/// Lets a boxed [`PairStyle`] be cloned. Every style that derives `Clone` has it.
-pub trait ClonePairStyle {
     fn cloned(&self) -> Box<dyn PairStyle>;
 }
 
-impl<T: PairStyle + Clone + 'static> ClonePairStyle for T {
-    fn cloned(&self) -> Box<dyn PairStyle> {
-        Box::new(self.clone())
-    }
+/// The pair style that a script has chosen.
+pub(super) struct ChosenPair {
+    pub name: &'static str,
+    pub style: Box<dyn PairStyle>,
 }
 
-impl Clone for Box<dyn PairStyle> {
+impl Clone for ChosenPair {
     fn clone(&self) -> Self {
-        (**self).cloned()
+        Self { name: self.name, style: self.style.cloned() }
     }
 }
 
@@ -96,10 +93,10 @@ impl TypePairs {
 
 pub fn pair_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let name = setup.style_of("pair_style", words)?;
-    let kept = setup.forces.pair.take().filter(|(old, _)| *old == name);
-    let new = || STYLES.iter().find(|(known, _)| *known == name).map(|(_, make)| (name, make()));
-    let Some((_, mut style)) = kept.or_else(new) else { return Ok(()) };
-    style.read_settings(words).map(|()| setup.forces.pair = Some((name, style)))
+    let kept = setup.forces.pair.take().filter(|old| old.name == name);
+    let new = || STYLES.iter().find(|(known, _)| *known == name).map(|(_, make)| ChosenPair { name, style: make() });
+    setup.forces.pair = kept.or_else(new);
+    setup.forces.pair.as_mut().map_or(Ok(()), |chosen| chosen.style.read_settings(words))
 }
 
 pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
@@ -107,16 +104,16 @@ pub fn pair_coeff(system: &mut System, words: &mut Words) -> Result<()> {
     if pairs.iter().next().is_none() {
         return Err(Error::input("the first types must not all be above the second"));
     }
-    let (name, mut style) = system.setup.forces.pair.take().ok_or_else(|| no_style("pair"))?;
-    let result = style.read_coefficients(system, &pairs, words);
-    system.setup.forces.pair = Some((name, style));
+    let mut chosen = system.setup.forces.pair.take().ok_or_else(|| no_style("pair"))?;
+    let result = chosen.style.read_coefficients(system, &pairs, words);
+    system.setup.forces.pair = Some(chosen);
     result
 }
 
 pub fn pair_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let rules =
         [("geometric", Mixing::Geometric), ("arithmetic", Mixing::Arithmetic), ("sixthpower", Mixing::SixthPower)];
-    let (_, style) = setup.forces.pair.as_mut().ok_or_else(|| no_style("pair"))?;
+    let ChosenPair { style, .. } = setup.forces.pair.as_mut().ok_or_else(|| no_style("pair"))?;
     while let Some(keyword) = words.keyword(&["mix", "shift", "tail", "table", "tabinner", "compute"])? {
         match keyword {
             "mix" => style.modify(PairOption::Mix(words.choice("the mixing rule", &rules)?)),

@@ -40,9 +40,9 @@ impl<'a> OrderedWriter<'a> {
     ) -> Result<()> {
         let file = (comm.rank() == 0).then(|| File::create(aside::draft_of(path))).transpose();
         let mut file = comm.agree(file.or_input(cannot_write(path)))?;
-        let mut sink = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
-        fill(&mut sink);
-        let written = sink.finish(path);
+        let mut writer = OrderedWriter::new(comm, team, file.as_mut().map(|file| file as &mut dyn Write));
+        fill(&mut writer);
+        let written = writer.finish(path);
         let sync = |_| file.iter().try_for_each(File::sync_data).or_system(cannot_write(path));
         comm.on_root(|| record.publish(path, written.and_then(sync)))
     }
