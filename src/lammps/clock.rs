@@ -16,7 +16,7 @@ pub struct Totals {
     pub dumps: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ScriptClock {
     pub step: u64,
     pub dt: f64,
@@ -30,7 +30,7 @@ pub struct ScriptClock {
     /// The steps between which the latest run ramps temperatures and other values: `run ... start ... stop ...`.
     pub ramp: [u64; 2],
     /// When this job launched the latest run, and at which step.
-    launch_instant: Instant,
+    launch_instant: Option<Instant>,
     pub(super) launch_step: u64,
     pub totals: Totals,
     /// Random forces are a function of the step plus this offset: the steps that `reset_timestep` has taken back since
@@ -40,22 +40,7 @@ pub struct ScriptClock {
 
 impl ScriptClock {
     pub(super) fn new(dt: f64) -> Self {
-        let (step, origin_step, origin_time, span, is_minimizing, ramp, launch_step, totals, noise_offset) =
-            Default::default();
-        let launch_instant = Instant::now();
-        Self {
-            step,
-            dt,
-            origin_step,
-            origin_time,
-            span,
-            is_minimizing,
-            ramp,
-            launch_instant,
-            launch_step,
-            totals,
-            noise_offset,
-        }
+        Self { dt, ..Self::default() }
     }
 
     pub fn time(&self) -> f64 {
@@ -91,11 +76,11 @@ impl ScriptClock {
     }
 
     pub(super) fn start_stopwatch(&mut self) {
-        (self.launch_instant, self.launch_step) = (Instant::now(), self.step);
+        (self.launch_instant, self.launch_step) = (Some(Instant::now()), self.step);
     }
 
     /// This rank's wall time since the launch of the latest run, or 0 until that has taken a step.
     pub(super) fn seconds(&self) -> f64 {
-        if self.step > self.launch_step { self.launch_instant.elapsed().as_secs_f64() } else { 0.0 }
+        self.launch_instant.filter(|_| self.step > self.launch_step).map_or(0.0, |began| began.elapsed().as_secs_f64())
     }
 }

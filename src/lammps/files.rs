@@ -18,29 +18,14 @@ const MAX_BYTES: u64 = 16 << 20;
 const FILE_KEY: &str = "inputs.";
 const ENVIRONMENT_KEY: &str = "environment.";
 
-/// Text that the interpreter's caller is to print or write.
+/// Text that the interpreter's caller is to print or write. `Log` moves the log to another file, or to none. `Start`
+/// begins a new file with its heading, which a fix goes on to fill.
 #[derive(Clone, Debug)]
 pub enum TextOutput {
-    Print {
-        text: String,
-        on_screen: bool,
-        in_log: bool,
-    },
-    /// The log goes on in another file, or in none.
-    Log {
-        path: Option<PathBuf>,
-        appends: bool,
-    },
-    Write {
-        path: PathBuf,
-        text: String,
-        appends: bool,
-    },
-    /// The heading of a new file, which a fix goes on to fill.
-    Start {
-        path: PathBuf,
-        text: String,
-    },
+    Print { text: String, on_screen: bool, in_log: bool },
+    Log { path: Option<PathBuf>, appends: bool },
+    Write { path: PathBuf, text: String, appends: bool },
+    Start { path: PathBuf, text: String },
 }
 
 impl TextOutput {

@@ -132,13 +132,10 @@ impl Interpreter {
             self.control(&name, &mut words)
         } else {
             let command = commands::find(&name)?;
-            match command.effect {
-                Effect::Shapes => {
-                    drop(self.system.atoms.journaled(&Vec::from_iter(text.split_whitespace()).join(" "), 0.0)?)
-                }
-                Effect::PassedOver => drop(self.system.setup.passed_over.insert(name.clone())),
-                _ => {}
+            if command.effect == Effect::Shapes {
+                self.system.atoms.journaled(&Vec::from_iter(text.split_whitespace()).join(" "), 0.0)?;
             }
+            self.system.setup.passed_over.extend((command.effect == Effect::PassedOver).then(|| name.clone()));
             command.execute(&mut self.system, &mut words).and_then(|()| self.enter_in_history(&all, command.effect))
         };
         result.and_then(|()| words.finish()).map_err(|error| error.at(&name))

@@ -1,4 +1,4 @@
-//! From the tables `[md]`, `[time]` and `[output]` of a case file to the commands that say the same.
+//! Lowers the tables `[md]`, `[time]` and `[output]` of a case file to script commands, so that both mean the same.
 
 use super::clock::LAST_STEP;
 use super::commands::{COMMANDS, Effect};
@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use toml::{Table, Value};
 
-/// `[time]` and `steps` take their place, or they have none.
+/// The commands that are not keys of `[md]`. `[time]` and `steps` take the place of `run`.
 const NOT_KEYS: [&str; 3] = ["clear", "reset_timestep", "run"];
 const USUAL_INTERVAL: u64 = 100;
 
@@ -23,7 +23,7 @@ type Templates = BTreeMap<String, Rc<Molecule>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Time {
+struct TimeTable {
     dt: Option<Positive>,
     steps: Option<Whole>,
     end: Option<NonNegative>,
@@ -31,7 +31,7 @@ struct Time {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Output {
+struct OutputTable {
     series: Option<Value>,
     snapshots: Option<Value>,
     trajectory: Option<Value>,
@@ -42,7 +42,7 @@ struct Output {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Radial {
+struct RdfOutput {
     steps: Option<Count>,
     bins: Option<Count>,
     cutoff: Option<Positive>,
@@ -54,12 +54,13 @@ struct Radial {
 
 struct Lowering<'a> {
     document: &'a Document,
-    time: Time,
+    time: TimeTable,
     lines: Vec<SourceLine>,
     molecules: Templates,
 }
 
-/// `time` and `output` are those tables without the keys that no command stands for.
+/// The commands and the molecule templates of a case. `time` and `output` are those tables without the keys that no
+/// command stands for.
 pub fn lower(
     document: &Document,
     constants: &Constants,
@@ -67,19 +68,19 @@ pub fn lower(
     output: Table,
 ) -> Result<(Vec<SourceLine>, Templates)> {
     let time = read("time", time)?;
-    let mut own = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
-    let (output, mut set_up): (Output, _) = (read("output", output)?, section(document, "md")?);
+    let mut lowering = Lowering { document, time, lines: Vec::new(), molecules: BTreeMap::new() };
+    let (output, mut set_up): (OutputTable, _) = (read("output", output)?, section(document, "md")?);
     let stages: Vec<Table> = set_up.remove("stage").map_or(Ok(Vec::new()), |list| read("md.stage", list))?;
-    let by_end = own.time.end.map(|end| own.steps_in("time.end", end.0)).transpose()?;
-    let last = own.time.steps.map(|steps| steps.0).into_iter().chain(by_end).min();
+    let by_end = lowering.time.end.map(|end| lowering.steps_in("time.end", end.0)).transpose()?;
+    let last = lowering.time.steps.map(|steps| steps.0).into_iter().chain(by_end).min();
 
-    constants.iter().for_each(|(name, value)| own.add("constants", format!("variable {name} equal {value:e}")));
-    let series = own.interval("output.series", output.series.clone(), USUAL_INTERVAL)?;
-    own.add("output.series", format!("thermo {}", series.unwrap_or(0)));
+    constants.iter().for_each(|(name, value)| lowering.add("constants", format!("variable {name} equal {value:e}")));
+    let series = lowering.interval("output.series", output.series.clone(), USUAL_INTERVAL)?;
+    lowering.add("output.series", format!("thermo {}", series.unwrap_or(0)));
     let named = stages.into_iter().enumerate().map(|(number, stage)| (format!("md.stage[{number}]"), stage));
     let tables: Vec<_> = [("md".to_owned(), set_up)].into_iter().chain(named).collect();
     let (count, mut step, mut columns) = (tables.len(), 0, "step temp pe etotal press vol".to_owned());
-    let mut outputs = Some(own.outputs(&output)?);
+    let mut outputs = Some(lowering.outputs(&output)?);
     for (number, (key, mut table)) in tables.into_iter().enumerate() {
         let given = table.remove("steps").map(|steps| read::<Whole>(&format!("{key}.steps"), steps)).transpose()?;
         let stop = match (given, last) {
@@ -92,27 +93,27 @@ pub fn lower(
         if let Some(style) = table.get("thermo_style").and_then(Value::as_str) {
             columns = style.trim().strip_prefix("custom").unwrap_or(&columns).trim().into();
         }
-        let later = own.before_run(&key, &mut table, step, number == 0)?;
+        let later = lowering.before_run(&key, &mut table, step, number == 0)?;
         if let Some(stop) = stop {
-            own.lines.extend(outputs.take().into_iter().flatten());
+            lowering.lines.extend(outputs.take().into_iter().flatten());
             if output.msd {
-                own.add("output.msd", format!("thermo_style custom {columns} c_msd[4]"));
-                own.add("output.msd", "thermo_modify colname -1 msd".into());
-                own.command(&key, "thermo_modify", table.get("thermo_modify"))?;
+                lowering.add("output.msd", format!("thermo_style custom {columns} c_msd[4]"));
+                lowering.add("output.msd", "thermo_modify colname -1 msd".into());
+                lowering.command(&key, "thermo_modify", table.get("thermo_modify"))?;
             }
             let end = stop.min(last.unwrap_or(stop));
-            own.add(&key, format!("run {end} upto stop {stop}"));
+            lowering.add(&key, format!("run {end} upto stop {stop}"));
             step = end;
         }
-        later.iter().try_for_each(|name| own.command(&key, name, table.get(*name)))?;
+        later.iter().try_for_each(|name| lowering.command(&key, name, table.get(*name)))?;
         if stop.is_some() && Some(step) == last {
             break;
         }
     }
     if output.snapshots.as_ref().and_then(Value::as_bool) != Some(false) {
-        own.add("output.snapshots", format!("write_data {} nocoeff", names::LAST_STATE));
+        lowering.add("output.snapshots", format!("write_data {} nocoeff", names::LAST_STATE));
     }
-    Ok((own.lines, own.molecules))
+    Ok((lowering.lines, lowering.molecules))
 }
 
 impl Lowering<'_> {
@@ -124,13 +125,14 @@ impl Lowering<'_> {
         self.lines.push(self.line(key, text));
     }
 
+    /// The number of steps that cover `time`, which the case gives under `key`.
     fn steps_in(&self, key: &str, time: f64) -> Result<u64> {
         let dt = self.time.dt.ok_or_else(|| refusal(key, "a time needs time.dt"))?.0;
         // A quotient that rounding has lifted just past a whole number is that number.
         Ok((time / dt * (1.0 - 1e-12)).ceil().min(LAST_STEP as f64) as u64)
     }
 
-    /// The steps between outputs, if there are any. `usual` is 0 for none.
+    /// The steps between outputs, if there are any. `usual` is the default, or 0 for none.
     fn interval(&self, key: &str, given: Option<Value>, usual: u64) -> Result<Option<u64>> {
         let Some(Schedule { steps, time }) = Schedule::read(key, given, Schedule::every(usual))? else {
             return Ok(None);
@@ -144,7 +146,7 @@ impl Lowering<'_> {
         let names =
             || COMMANDS.iter().filter(|command| command.effect != Effect::PassedOver).map(|command| command.name);
         let known = || names().filter(|name| !NOT_KEYS.contains(name)).chain(["commands", "steps"]);
-        if let Some(name) = table.keys().find(|name| !known().any(|own| own == *name)) {
+        if let Some(name) = table.keys().find(|name| !known().any(|key| key == *name)) {
             return Err(refusal(&format!("{key}.{name}"), format!("unknown key{}", suggestion(name, known()))));
         }
         if let Some(templates) = table.get("molecule").and_then(Value::as_table).cloned() {
@@ -173,7 +175,7 @@ impl Lowering<'_> {
         Ok(names().skip_while(|name| *name != "run").collect())
     }
 
-    /// A list stands for the command several times over.
+    /// Adds the command `name` with `value` as its arguments. A list stands for the command several times over.
     fn command(&mut self, table: &str, name: &str, value: Option<&Value>) -> Result<()> {
         let key = format!("{table}.{name}");
         let all = value.map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
@@ -201,7 +203,7 @@ impl Lowering<'_> {
     }
 
     /// The commands that start the outputs.
-    fn outputs(&self, output: &Output) -> Result<Vec<SourceLine>> {
+    fn outputs(&self, output: &OutputTable) -> Result<Vec<SourceLine>> {
         let mut lines = Vec::new();
         let mut add = |key: &str, text: String| lines.push(self.line(&format!("output.{key}"), text));
         if let Some(steps) = self.interval("output.snapshots", output.snapshots.clone(), 0)? {
@@ -215,15 +217,16 @@ impl Lowering<'_> {
         if let Some(steps) = self.interval("output.trajectory", trajectory, USUAL_INTERVAL)? {
             add("trajectory", format!("dump trajectory all dcd {steps} {}", names::TRAJECTORY));
         }
-        let radial = match output.rdf.clone() {
+        let rdf = match output.rdf.clone() {
             None | Some(Value::Boolean(false)) => None,
-            Some(Value::Boolean(true)) => Some(Radial::default()),
+            Some(Value::Boolean(true)) => Some(RdfOutput::default()),
             Some(table) => Some(read("output.rdf", table)?),
         };
-        if let Some(Radial { steps, bins, cutoff, pairs, start: Whole(start) }) = &radial {
-            let (steps, bins) = (steps.map_or(USUAL_INTERVAL, |own| own.0), bins.map_or(100, |own| own.0));
+        if let Some(RdfOutput { steps, bins, cutoff, pairs, start: Whole(start) }) = &rdf {
+            let (steps, bins) =
+                (steps.map_or(USUAL_INTERVAL, |Count(steps)| steps), bins.map_or(100, |Count(bins)| bins));
             let pairs: String = pairs.iter().map(|[first, second]| format!(" {} {}", first.0, second.0)).collect();
-            let cutoff = cutoff.map_or(String::new(), |own| format!(" cutoff {}", own.0));
+            let cutoff = cutoff.map_or(String::new(), |Positive(cutoff)| format!(" cutoff {cutoff}"));
             add("rdf", format!("compute rdf all rdf {bins}{pairs}{cutoff}"));
             let options = format!("mode vector ave running start {start} overwrite file {}", names::RADIAL);
             add("rdf", format!("fix rdf all ave/time {steps} 1 {steps} c_rdf[*] {options}"));

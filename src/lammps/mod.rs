@@ -30,7 +30,6 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod thermo;
-mod vocabulary;
 
 pub use interpreter::Interpreter;
 pub use script::Script;

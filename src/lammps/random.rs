@@ -3,13 +3,13 @@
 use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-/// The minimal standard of Park and Miller, Commun. ACM 31, 1192 (1988).
-pub struct Park {
+/// The minimal standard generator of Park and Miller, Commun. ACM 31, 1192 (1988), which LAMMPS calls `RanPark`.
+pub struct ParkMiller {
     state: u64,
     spare: Option<f64>,
 }
 
-impl Park {
+impl ParkMiller {
     const MULTIPLIER: u64 = 16_807;
     const MODULUS: u64 = (1 << 31) - 1;
 
@@ -17,7 +17,7 @@ impl Park {
         Self { state: seed.into(), spare: None }
     }
 
-    /// The stream of an atom, from Jenkins's one-at-a-time hash of the seed and its position.
+    /// A generator for one atom, seeded by Jenkins's one-at-a-time hash of the seed and the atom's position.
     pub fn at(seed: u32, position: [f64; 3]) -> Self {
         let bytes = seed.to_le_bytes().into_iter().chain(position.into_iter().flat_map(f64::to_le_bytes));
         let hash = bytes.fold(0u32, |hash, byte| {
@@ -25,12 +25,12 @@ impl Park {
             hash ^ hash >> 6
         });
         let hash = hash.wrapping_mul(9);
-        let mut stream = Self::new(((hash ^ hash >> 11).wrapping_mul(32_769) % (1 << 27)).max(1));
-        (0..5).for_each(|_| _ = stream.uniform());
-        stream
+        let mut generator = Self::new(((hash ^ hash >> 11).wrapping_mul(32_769) % (1 << 27)).max(1));
+        (0..5).for_each(|_| _ = generator.uniform());
+        generator
     }
 
-    /// Passes over uniform draws, in a time that grows as the logarithm of their `count`.
+    /// Skips uniform draws, in a time that grows as the logarithm of their `count`.
     pub fn skip(&mut self, count: u64) {
         let mut factor = Self::MULTIPLIER;
         for bit in 0..u64::BITS - count.leading_zeros() {
@@ -61,6 +61,7 @@ impl Park {
     }
 }
 
+/// A uniform point of the unit disc, and the square of its distance from the centre.
 fn point_in_disc(mut uniform: impl FnMut() -> f64) -> [f64; 3] {
     loop {
         let (p, q) = (2.0 * uniform() - 1.0, 2.0 * uniform() - 1.0);
@@ -71,14 +72,15 @@ fn point_in_disc(mut uniform: impl FnMut() -> f64) -> [f64; 3] {
     }
 }
 
-/// The polar method.
+/// Two independent normal deviates, by Marsaglia's polar method.
 fn normal_pair(uniform: impl FnMut() -> f64) -> [f64; 2] {
     let [p, q, square] = point_in_disc(uniform);
     let factor = (-2.0 * square.ln() / square).sqrt();
     [q * factor, p * factor]
 }
 
-/// The universal generator of Marsaglia, Zaman and Tsang, Stat. Probab. Lett. 9, 35 (1990), in units of 2^-24.
+/// The universal generator of Marsaglia, Zaman and Tsang, Stat. Probab. Lett. 9, 35 (1990), which LAMMPS calls
+/// `RanMars`. Its numbers are kept in units of 2^-24. Checkpoints store its members.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Marsaglia {
     lagged: Vec<i32>,
@@ -103,14 +105,14 @@ impl Marsaglia {
             i32::from(linear * history[2] % 64 >= 32)
         };
         let lagged = (0..Self::LAGS[0]).map(|_| (0..24).fold(0, |word, _| word << 1 | bit())).collect();
-        let mut stream = Self { lagged, cursor: 0, carry: 362_436, spare: None };
-        stream.uniform();
-        Ok(stream)
+        let mut generator = Self { lagged, cursor: 0, carry: 362_436, spare: None };
+        generator.uniform();
+        Ok(generator)
     }
 
-    /// Whether one that was read from a file can be drawn from.
+    /// Whether a state that was read from a checkpoint can be drawn from.
     pub fn is_valid(&self) -> bool {
-        let is_fraction = |own: &i32| (0..Self::ONE).contains(own);
+        let is_fraction = |word: &i32| (0..Self::ONE).contains(word);
         self.lagged.len() == Self::LAGS[0]
             && self.cursor < self.lagged.len()
             && self.lagged.iter().chain([&self.carry]).all(is_fraction)
@@ -139,7 +141,7 @@ mod tests {
 
     #[test]
     fn the_generators_give_their_published_check_values() {
-        let mut park = Park::new(1);
+        let mut park = ParkMiller::new(1);
         park.skip(10_000);
         assert_eq!(park.state, 1_043_618_065);
 
@@ -150,7 +152,7 @@ mod tests {
 
     #[test]
     fn skipped_normal_draws_are_those_that_would_have_been_made() {
-        let (mut drawing, mut skipping) = (Park::new(7), Park::new(7));
+        let (mut drawing, mut skipping) = (ParkMiller::new(7), ParkMiller::new(7));
         for count in [0, 3, 0, 1, 4, 2, 9] {
             (0..count).for_each(|_| _ = drawing.normal());
             skipping.skip_normals(count);

@@ -5,7 +5,7 @@ use super::journal::{Journal, departure};
 use super::{Action, Atoms, Interpreter, ScriptCheckpoint, System, TextOutput};
 use crate::error::{Error, Result};
 use crate::output::checkpoint::Change;
-use crate::particles::{BondedKind, Roll, TypeFamily};
+use crate::particles::{Roll, TypeFamily};
 use serde_json::Value;
 
 /// What a resumed job must know once the script has reached its checkpoint.

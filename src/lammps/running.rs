@@ -4,17 +4,10 @@ use super::formula::Evaluator;
 use super::{Run, System};
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
+use crate::job::particles::Energy;
 use crate::particles::{Arithmetic, Dynamics, Goal, Group, Lists, Settings};
 use crate::simulation::MdSimulation;
 use std::rc::Rc;
-
-/// Totals over all atoms, in units of energy.
-#[derive(Clone, Copy, Debug)]
-pub struct ConservedEnergy {
-    /// `econserve`, without the jumps that pairs give it as they cross a cutoff at which their energy is not 0.
-    pub total: f64,
-    pub kinetic: f64,
-}
 
 /// Every rank calls these methods, after the interpreter has handed it an `Action::Run`.
 impl System {
@@ -147,14 +140,14 @@ impl System {
         Ok(())
     }
 
-    /// The energy that the present run must conserve, at the cost of a row of the thermo table. There is none in a
-    /// minimisation, nor with a thermostat or another fix that does work on the atoms.
-    pub fn conserved_energy(&mut self) -> Result<Option<ConservedEnergy>> {
+    /// The energy that the present run must conserve: `econserve`, without the jumps of pairs that cross a cutoff. There
+    /// is none in a minimisation, nor with a thermostat or another fix that does work on the atoms.
+    pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
         if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {
             return Ok(None);
         }
         let kinetic = 0.5 * self.observer().kinetic(Group::ALL)?[..3].iter().sum::<f64>();
         let total = self.dynamics().continuous_potential()? + kinetic + self.setup.reservoir_energy();
-        Ok(Some(ConservedEnergy { total, kinetic }))
+        Ok(Some(Energy { total, kinetic }))
     }
 }

@@ -21,30 +21,30 @@ pub struct Script {
     pub checkpoints: Option<Checkpoints>,
     pub has_series: bool,
     pub max_drift: MaxDrift,
-    /// The options of its command line that affect only the speed of LAMMPS.
+    /// The options of the command line that affect only the speed of LAMMPS.
     pub passed_over: Vec<String>,
-    /// The file that it came from.
+    /// The file that the script or the case came from.
     pub path: Option<PathBuf>,
     pub(super) listing: Rc<Listing>,
-    /// What its relative paths count from.
+    /// The folder that the script's relative paths count from.
     pub folder: PathBuf,
-    /// Whether its files go there too, as in LAMMPS, and not into the output folder.
+    /// Whether the script's files go into that folder too, as in LAMMPS, and not into the output folder.
     pub writes_in_place: bool,
-    /// Those of `-var`.
+    /// The variables that `-var` has given, with their values.
     pub(super) variables: BTreeMap<String, Vec<String>>,
     pub(super) log: Option<String>,
     pub(super) molecules: BTreeMap<String, Rc<Molecule>>,
     table: Table,
 }
 
-/// `[script]`: a whole script, with what its command line said.
+/// The table `[script]`: a whole script, with what its command line said.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Embedded {
     text: String,
-    /// What messages call it.
+    /// The name of the script in messages.
     file: Option<String>,
-    /// Each is a name and a value. A name that comes again gains a value.
+    /// Pairs of a name and a value. A name that comes again gains another value.
     #[serde(default)]
     variables: Vec<[String; 2]>,
     log: Option<String>,
@@ -61,8 +61,8 @@ impl Script {
 
     fn validate(document: &Document, constants: &crate::math::formula::Constants) -> Result<Self> {
         let is_embedded = document.table.contains_key("script");
-        let own: &[&str] = if is_embedded { &["script"] } else { &["constants", "md"] };
-        let keys = [&["physics", "precision", "folder", "time", "output"], own].concat();
+        let tables: &[&str] = if is_embedded { &["script"] } else { &["constants", "md"] };
+        let keys = [&["physics", "precision", "folder", "time", "output"], tables].concat();
         if let Some(key) = document.table.keys().find(|key| !keys.contains(&key.as_str())) {
             let advice = if is_embedded { "; a script takes `-var NAME VALUE`".into() } else { suggestion(key, keys) };
             return Err(refusal(key, format!("unknown key{advice}")));
@@ -113,11 +113,11 @@ impl Script {
         self.table.to_string()
     }
 
-    /// By dotted key, all that could make two jobs of a run differ. A checksum stands for the text of a script.
+    /// All that could make two jobs of a run differ, by dotted key. A checksum stands for the text of a script.
     pub fn settings(&self) -> Settings {
         fn add(all: &mut Settings, key: String, value: &Value) {
             match value {
-                Value::Table(table) => table.iter().for_each(|(name, own)| add(all, format!("{key}.{name}"), own)),
+                Value::Table(table) => table.iter().for_each(|(name, item)| add(all, format!("{key}.{name}"), item)),
                 _ if ["folder", "script.file"].contains(&key.as_str()) => {}
                 _ if key == "script.text" => {
                     let checksum = crc32fast::hash(value.as_str().unwrap_or_default().as_bytes());
@@ -133,6 +133,6 @@ impl Script {
 
     /// Whether a file of this name in the output folder is one that `[output]` asks for.
     pub fn is_own_file(&self, name: &Path) -> bool {
-        !self.writes_in_place && crate::output::names::OF_PARTICLES.iter().any(|own| name.ends_with(own))
+        !self.writes_in_place && crate::output::names::OF_PARTICLES.iter().any(|file| name.ends_with(file))
     }
 }

@@ -2,17 +2,16 @@
 
 use super::clock::ScriptClock;
 use super::commands::{GuessedBond, Labels, Lattice, Region};
-use super::language::words::{Words, by_name, undefined};
+use super::language::words::{Words, by_name, undefined, unsuffixed};
 use super::molecule::Molecule;
 use super::styles::ForceStyles;
 use super::styles::compute::{self, ComputeStyle};
 use super::styles::dump::DumpDefinition;
 use super::styles::fix::FixDefinition;
 use super::thermo::Thermo;
-use super::vocabulary::unsuffixed;
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
-use crate::particles::{BondedKind, Goal, Group, Lists, Roll, Units};
+use crate::particles::{BondedKind, Group, Lists, Roll, Units};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -39,44 +38,36 @@ pub struct Setup {
     pub(super) fixes: Vec<FixDefinition>,
     pub(super) dumps: Vec<DumpDefinition>,
     pub(super) thermo: Thermo,
-    /// The settings of `min_style` and `min_modify`. Each `minimize` brings its own tolerances and counts.
-    pub(super) minimizer: Goal,
+    /// `min_style cg`, and `min_modify dmax`.
+    pub(super) min_is_conjugate: bool,
+    pub(super) min_longest_move: f64,
     /// The commands and options that were accepted without effect, since they affect only speed or pictures.
     pub(super) passed_over: BTreeSet<String>,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        let (atom_style, forces, guessed_bonds, labels, regions, molecules) = Default::default();
-        let (compute_groups, fixes, dumps, thermo, passed_over) = Default::default();
-        let (energy_tolerance, force_tolerance, most_iterations, most_evaluations) = Default::default();
         Self {
             units: Units::LJ,
-            atom_style,
+            atom_style: AtomStyle::default(),
             periodic: [true; 3],
             clock: ScriptClock::new(Units::LJ.dt),
             lists: Lists::with_skin(Units::LJ.skin),
-            forces,
-            guessed_bonds,
-            labels,
+            forces: ForceStyles::default(),
+            guessed_bonds: Vec::new(),
+            labels: Labels::default(),
             lattice: Lattice::none(1.0),
-            regions,
+            regions: BTreeMap::new(),
             groups: [("all".into(), Group::ALL)].into(),
-            molecules,
+            molecules: BTreeMap::new(),
             computes: compute::thermo_computes(),
-            compute_groups,
-            fixes,
-            dumps,
-            thermo,
-            minimizer: Goal {
-                energy_tolerance,
-                force_tolerance,
-                most_iterations,
-                most_evaluations,
-                conjugate: true,
-                longest_move: 0.1,
-            },
-            passed_over,
+            compute_groups: BTreeMap::new(),
+            fixes: Vec::new(),
+            dumps: Vec::new(),
+            thermo: Thermo::default(),
+            min_is_conjugate: true,
+            min_longest_move: 0.1,
+            passed_over: BTreeSet::new(),
         }
     }
 }
@@ -88,6 +79,14 @@ impl Setup {
 
     pub(super) fn region(&self, name: &str) -> Result<Rc<Region>> {
         by_name("region", name, &self.regions).cloned()
+    }
+
+    pub(super) fn read_group(&self, words: &mut Words) -> Result<Group> {
+        self.group(&words.word("the group")?)
+    }
+
+    pub(super) fn read_region(&self, words: &mut Words) -> Result<Rc<Region>> {
+        self.region(&words.word("the region")?)
     }
 
     pub(super) fn compute(&self, id: &str) -> Result<&dyn ComputeStyle> {

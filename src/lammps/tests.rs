@@ -1,6 +1,9 @@
-//! The language, on scripts that need no run.
+//! Tests of the language, the dry run and the replay, on scripts that take no step.
 
+use super::commands::{COMMANDS, styles_of};
+use super::formula::keywords;
 use super::language::lines;
+use super::styles::{compute, dump, fix};
 use super::{Action, Interpreter, TextOutput};
 use crate::case::Source;
 use crate::comm::Communicator;
@@ -110,21 +113,48 @@ fn a_dry_run_finds_a_loop_that_never_ends_and_never_runs() {
     assert!(error.to_string().contains("does a loop never end"), "{error}");
 }
 
+/// Resumes `script` from a checkpoint of its first run, with this `step` and `journal`.
+fn resumed(script: &str, step: u64, journal: &[(&str, u64)]) -> Result<Interpreter> {
+    let checkpoint = serde_json::json!({
+        "career": { "runs": 0, "steps": 1, "dumps": 0 }, "step": step, "time": 0, "age_of_lists": 0,
+        "journal": journal, "fixes": {},
+    });
+    let mut interpreter = interpreter(script)?;
+    let atoms = Roll::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
+    interpreter.resume(&serde_json::from_value(checkpoint).unwrap(), atoms, false).map(|_| interpreter)
+}
+
 #[test]
 fn a_script_does_not_resume_at_a_step_that_no_run_reaches() {
-    let memory = serde_json::json!({
-        "career": { "runs": 0, "steps": 1, "dumps": 0 }, "step": u64::MAX, "time": 0, "age_of_lists": 0,
-        "journal": [], "fixes": {},
-    });
-    let roll = Roll::new(Cell { low: [0.0; 3], high: [1.0; 3], tilt: None, periodic: [true; 3] }, 1);
-    let resumed = interpreter("run 1").unwrap().resume(&serde_json::from_value(memory).unwrap(), roll, false);
-    assert!(resumed.unwrap_err().to_string().contains("steps or runs above 2^53"));
+    assert!(resumed("run 1", u64::MAX, &[]).err().unwrap().to_string().contains("steps or runs above 2^53"));
+}
+
+#[test]
+fn a_replay_gets_its_measurements_from_the_journal_and_refuses_nothing_for_want_of_atoms() {
+    let (region, create) = ("region box block 0 1 0 1 0 1", "create_box 1 box");
+    let measure =
+        "mass 1 1\nvelocity all scale 1\nset group all type/subset 1 5 1\nvariable n equal $(count(all)+x[3])";
+    let script = format!("{region}\n{create}\n{measure}\nrun 1");
+    let journal = [(region, 0), (create, 0), ("count", 40f64.to_bits()), ("an atom's value", 2f64.to_bits())];
+    assert_eq!(resumed(&script, 1, &journal).unwrap().system.observer().scalar("v_n"), Ok(42.0));
+    assert!(resumed(&script, 1, &journal[..3]).is_err() && output(&script).is_err());
+}
+
+#[test]
+fn the_manual_names_every_command_style_and_thermo_keyword() {
+    let manual = Vec::from_iter(include_str!("../../docs/lammps.md").split(['`', ' ', '\n']));
+    let mut names = Vec::from_iter(COMMANDS.iter().map(|command| command.name).chain(keywords::names()));
+    names.extend(COMMANDS.iter().filter_map(|command| styles_of(command.name)).flatten());
+    names.extend(fix::STYLES.iter().map(|(name, _)| name).chain(compute::STYLES.iter().map(|(name, _)| name)));
+    names.extend(dump::STYLES.iter().map(|(name, _)| name));
+    names.retain(|name| !manual.contains(name));
+    assert_eq!(names, [""; 0]);
 }
 
 const MOLECULE: &str = "A title\n2 atoms\n1 bonds\nCoords\n2 0.5 0 0\n1 0 0 0\nTypes\n1 1\n2 2\nBonds\n1 1 1 2
 Special Bond Counts\n1 1 0 0\n2 1 0 0\n";
 
-/// The type and the place of each atom of one copy.
+/// The type and the position of each atom in one copy of a `molecule` file.
 fn copied(molecule: &str) -> Result<Vec<(u32, [f64; 3])>> {
     let file = file(molecule);
     let mut interpreter = interpreter(&format!(

@@ -1,9 +1,8 @@
 //! The thermo table: `thermo_style` and `thermo_modify`, and the values and the text of its rows.
 
 use super::formula::{Evaluator, Reference, keywords};
-use super::language::words::{Words, unsupported};
+use super::language::words::{Words, unknown, unsupported};
 use super::styles::compute::Pressure;
-use super::vocabulary::unknown;
 use super::{Setup, System};
 use crate::error::{Error, Result};
 use crate::output::atoms::{Format, Formats, Kind, Value};

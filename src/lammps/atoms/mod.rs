@@ -11,7 +11,7 @@ use crate::comm::Communicator;
 use crate::device::host;
 use crate::domain::Cell;
 use crate::error::{Cause, Error, Result};
-use crate::particles::{Category, Dynamics, EnergyVirial, Group, PerAtomEnergyVirial, Roll, Units};
+use crate::particles::{Atom, Category, Dynamics, EnergyVirial, Group, PerAtomEnergyVirial, Roll, Units};
 use crate::simulation::{MdSimulation, sum_in_rank_order};
 use bytesize::ByteSize;
 use sources::{AtomSource, DryRun, Live, Replay};
@@ -52,7 +52,6 @@ struct Status {
 }
 
 /// Every rank calls the methods that measure or change the atoms. A clone has nothing on the devices.
-#[derive(Clone)]
 pub struct Atoms {
     comm: Communicator,
     source: Box<dyn AtomSource>,
@@ -61,6 +60,12 @@ pub struct Atoms {
     pub(super) expected: f64,
     pub(super) counts: KnownCounts,
     pub(super) cache: Cache,
+}
+
+impl Clone for Atoms {
+    fn clone(&self) -> Self {
+        Self { status: self.status, expected: self.expected, ..Self::from_source(&self.comm, self.source.duplicate()) }
+    }
 }
 
 fn no_box() -> Error {
@@ -87,6 +92,11 @@ impl Atoms {
     pub fn current(&mut self) -> Result<&Roll> {
         self.source.simulation_mut().map(MdSimulation::current_atoms).transpose()?;
         self.host()
+    }
+
+    /// The indices of those of this rank's atoms that pass a `test`.
+    pub fn indices_where(&self, test: &dyn Fn(&Atom) -> bool) -> Result<Vec<usize>> {
+        Ok(self.host()?.atoms.iter().enumerate().filter(|(_, atom)| test(atom)).map(|(index, _)| index).collect())
     }
 
     /// The present cell, which a barostat changes during a run.

@@ -144,9 +144,3 @@ impl AtomSource for DryRun {
         None
     }
 }
-
-impl Clone for Box<dyn AtomSource> {
-    fn clone(&self) -> Self {
-        self.duplicate()
-    }
-}

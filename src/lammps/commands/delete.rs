@@ -1,77 +1,74 @@
 //! `delete_atoms`.
 
+use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::lammps::System;
 use crate::lammps::language::words::Words;
+use crate::lammps::{Atoms, System};
 use crate::particles::{Atom, Group};
 use std::collections::HashSet;
 
 pub fn delete_atoms(system: &mut System, words: &mut Words) -> Result<()> {
+    let System { comm, setup, atoms, .. } = system;
     let (group, region) = match words.one_of("the style", &["group", "region"])? {
-        "group" => (system.setup.group(&words.word("the group")?)?, None),
-        _ => (Group::ALL, Some(system.setup.region(&words.word("the region")?)?)),
+        "group" => (setup.read_group(words)?, None),
+        _ => (Group::ALL, Some(setup.read_region(words)?)),
     };
-    let (mut compresses, mut takes_terms, mut takes_molecules) = (true, false, false);
+    let (mut compresses, mut takes_tuples, mut takes_molecules) = (true, false, false);
     while let Some(keyword) = words.keyword(&["compress", "bond", "mol"])? {
-        *match keyword {
-            "compress" => &mut compresses,
-            "bond" => &mut takes_terms,
-            _ => &mut takes_molecules,
-        } = words.yes(keyword)?;
+        match keyword {
+            "compress" => compresses = words.yes(keyword)?,
+            "bond" => takes_tuples = words.yes(keyword)?,
+            _ => takes_molecules = words.yes(keyword)?,
+        }
     }
-    if compresses && !system.setup.atom_style.has_bonds() && !system.atoms.host()?.columns.is_empty() {
+    let (has_bonds, before, host) = (setup.atom_style.has_bonds(), atoms.count()?, atoms.host_mut()?);
+    if compresses && !has_bonds && !host.columns.is_empty() {
         return Err(Error::input("a compute msd knows atoms by their ids; add `compress no`"));
     }
-    let is_chosen = |atom: &Atom| group.has(atom) && region.as_ref().is_none_or(|own| own.has(atom.position));
-    let (comm, has_bonds, before) = (system.comm.clone(), system.setup.atom_style.has_bonds(), system.atoms.count()?);
-    let roll = system.atoms.host_mut()?;
-    let of_all_ranks = |own: HashSet<i64>| comm.all_gather(own).into_iter().flatten().collect::<HashSet<_>>();
-    let chosen = roll.atoms.iter().filter(|atom| takes_molecules && atom.molecule != 0 && is_chosen(atom));
+    let is_chosen = |atom: &Atom| group.has(atom) && region.iter().all(|region| region.has(atom.position));
+    let of_all_ranks = |ids: HashSet<i64>| comm.all_gather(ids).into_iter().flatten().collect::<HashSet<_>>();
+    let chosen = host.atoms.iter().filter(|atom| takes_molecules && atom.molecule != 0 && is_chosen(atom));
     let molecules = of_all_ranks(chosen.map(|atom| atom.molecule).collect());
-    let goes = |atom: &Atom| is_chosen(atom) || molecules.contains(&atom.molecule);
+    let is_deleted = |atom: &Atom| is_chosen(atom) || molecules.contains(&atom.molecule);
     if has_bonds {
-        let gone = of_all_ranks(roll.atoms.iter().filter(|atom| goes(atom)).map(|atom| atom.id as i64).collect());
-        // A term that loses only some of its atoms is a mistake, unless `bond yes` says otherwise.
+        let gone = of_all_ranks(host.atoms.iter().filter(|atom| is_deleted(atom)).map(|atom| atom.id as i64).collect());
+        // Without `bond yes`, a bond or angle that loses only some of its atoms stays, and is then refused.
         let stays = |members: &[u64]| {
             let lost = members.iter().filter(|&&id| gone.contains(&(id as i64))).count();
-            lost == 0 || (lost < members.len() && !takes_terms)
+            lost == 0 || (lost < members.len() && !takes_tuples)
         };
-        roll.topology.groups.iter_mut().for_each(|group| group.tuples.retain(|tuple| stays(tuple.members())));
+        host.topology.groups.iter_mut().for_each(|group| group.tuples.retain(|tuple| stays(tuple.members())));
     }
-    if compresses && !has_bonds {
-        compress(system, goes)?
-    } else {
-        roll.atoms.retain(|atom| !goes(atom))
+    match compresses && !has_bonds {
+        true => delete_and_renumber(comm, atoms, &is_deleted)?,
+        false => host.atoms.retain(|atom| !is_deleted(atom)),
     }
-    system.atoms.redistribute()?;
-    let left = system.atoms.count()?;
+    atoms.redistribute()?;
+    let left = atoms.count()?;
     system.say(format_args!("Deleted {} atoms, new total = {left}", before - left));
     Ok(())
 }
 
 /// Numbers the atoms that stay from 1. As in LAMMPS on one rank, the last of them fills the first gap, and so on.
-fn compress(system: &mut System, goes: impl Fn(&Atom) -> bool) -> Result<()> {
-    let old = std::mem::take(&mut system.atoms.host_mut()?.atoms);
-    let ([first, _], [kept_before, kept]) = (
-        system.atoms.offset_and_total(old.len()),
-        system.atoms.offset_and_total(old.iter().filter(|own| !goes(own)).count()),
-    );
-    let (mut atoms, mut gaps, mut fillers, mut kept_so_far) = (Vec::new(), Vec::new(), Vec::new(), kept_before);
-    for (atom, place) in old.into_iter().zip(first..) {
-        // A gap and its filler share a number, which the filler carries as its id.
-        match (goes(&atom), place < kept) {
-            (true, true) => gaps.push([place - kept_so_far, place + 1]),
+fn delete_and_renumber(comm: &Communicator, atoms: &mut Atoms, is_deleted: &dyn Fn(&Atom) -> bool) -> Result<()> {
+    let old = std::mem::take(&mut atoms.host_mut()?.atoms);
+    let [first, _] = atoms.offset_and_total(old.len());
+    let [mut kept_so_far, kept] = atoms.offset_and_total(old.iter().filter(|atom| !is_deleted(atom)).count());
+    let (mut new, mut gaps, mut fillers) = (Vec::new(), Vec::new(), Vec::new());
+    for (atom, index) in old.into_iter().zip(first..) {
+        // A gap and its filler meet on one rank by a number that they share, which the filler carries as its id.
+        match (is_deleted(&atom), index < kept) {
+            (true, true) => gaps.push([index - kept_so_far, index + 1]),
             (true, false) => {}
-            (false, true) => atoms.push(Atom { id: place + 1, ..atom }),
+            (false, true) => new.push(Atom { id: index + 1, ..atom }),
             (false, false) => fillers.push(Atom { id: kept - 1 - kept_so_far, ..atom }),
         }
-        kept_so_far += u64::from(!goes(&atom));
+        kept_so_far += u64::from(!is_deleted(&atom));
     }
-    let (comm, size) = (&system.comm, system.comm.size() as u64);
-    let (mut gaps, mut fillers) =
-        (comm.deliver(gaps, |gap| (gap[0] % size) as usize), comm.deliver(fillers, |atom| (atom.id % size) as usize));
+    let rank_of = |number: u64| (number % comm.size() as u64) as usize;
+    (gaps, fillers) = (comm.deliver(gaps, |gap| rank_of(gap[0])), comm.deliver(fillers, |atom| rank_of(atom.id)));
     gaps.sort_unstable();
     fillers.sort_unstable_by_key(|atom| atom.id);
-    atoms.extend(fillers.into_iter().zip(gaps).map(|(atom, [_, id])| Atom { id, ..atom }));
-    system.atoms.host_mut().map(|roll| roll.atoms = atoms)
+    new.extend(fillers.into_iter().zip(gaps).map(|(atom, [_, id])| Atom { id, ..atom }));
+    atoms.host_mut().map(|host| host.atoms = new)
 }

@@ -1,102 +1,104 @@
-//! `group`.
+//! `group`: adds atoms to one of the 32 groups, each of which is a bit in every atom's mask.
 
 use crate::error::{Error, Result};
-use crate::lammps::System;
 use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::{Setup, System};
 use crate::particles::{Atom, Group};
 
 const STYLES: [&str; 11] =
     ["region", "type", "id", "molecule", "variable", "subtract", "union", "intersect", "empty", "clear", "delete"];
 
+/// The first number, the last and the stride of a range such as `1:9:2`.
+type Sequence = [i64; 3];
+
 pub fn group(system: &mut System, words: &mut Words) -> Result<()> {
     let (name, style) = (words.word("the group's name")?, words.one_of("the group style", &STYLES)?);
     if matches!(style, "clear" | "delete") {
-        let group = Some(system.setup.group(&name)?).filter(|&own| own != Group::ALL);
-        let Group(bit) = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
-        let of_dumps = system.setup.dumps.iter().flat_map(|dump| &dump.settings).map(|own| own.group);
-        let of_fixes = system.setup.fixes.iter().map(|fix| fix.group);
-        let mut used = of_dumps.chain(of_fixes).chain(system.setup.compute_groups.values().copied());
-        // Another group would get its bit.
-        if style == "delete" && used.any(|own| own == Group(bit)) {
-            return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
-        }
-        system.atoms.host_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << bit));
-        system.atoms.counts.group_sizes.remove(&Group(bit));
-        system.setup.groups.retain(|own, _| style == "clear" || *own != name);
-        return Ok(());
+        return clear(system, &name, style == "delete");
     }
-    let chosen = choose(system, style, words)?;
-    let free = (0..u32::BITS).map(Group).find(|group| !system.setup.groups.values().any(|own| own == group));
-    let group =
-        system.setup.groups.get(&name).copied().or(free).ok_or_else(|| unsupported("having more than 32 groups"))?;
-    let before = match system.atoms.counts.group_sizes.get(&group) {
-        Some(&known) => known,
-        None => system.atoms.census(group)?.atoms as u64,
-    };
-    let (roll, mut joined) = (system.atoms.host_mut()?, 0);
-    for place in chosen {
-        joined += usize::from(!group.has(&roll.atoms[place]));
-        roll.atoms[place].groups |= 1 << group.0;
+    let (chosen, System { setup, atoms, .. }) = (choose(system, style, words)?, &mut *system);
+    let free = (0..u32::BITS).map(Group).find(|group| !setup.groups.values().any(|used| used == group));
+    let group = setup.groups.get(&name).copied().or(free).ok_or_else(|| unsupported("having more than 32 groups"))?;
+    let known_size = atoms.counts.group_sizes.get(&group).copied();
+    let old_size = known_size.map_or_else(|| atoms.census(group).map(|census| census.atoms as u64), Ok)?;
+    let (host, mut joined) = (atoms.host_mut()?, 0);
+    for index in chosen {
+        joined += usize::from(!group.has(&host.atoms[index]));
+        host.atoms[index].groups |= 1 << group.0;
     }
-    let [_, joined] = system.atoms.offset_and_total(joined);
-    let atoms = before + joined;
-    system.atoms.counts.group_sizes.insert(group, atoms);
-    system.say(format_args!("{atoms} atoms in group {name}"));
-    system.setup.groups.insert(name, group);
+    let size = old_size + atoms.offset_and_total(joined)[1];
+    atoms.counts.group_sizes.insert(group, size);
+    setup.groups.insert(name.clone(), group);
+    system.say(format_args!("{size} atoms in group {name}"));
     Ok(())
 }
 
-/// The places in the roll of the atoms that join.
+fn clear(system: &mut System, name: &str, deletes: bool) -> Result<()> {
+    let System { setup, atoms, .. } = system;
+    let group = Some(setup.group(name)?).filter(|&group| group != Group::ALL);
+    let group = group.ok_or_else(|| Error::input("the group `all` cannot lose its atoms"))?;
+    let of_dumps = setup.dumps.iter().flat_map(|dump| &dump.settings).map(|settings| &settings.group);
+    let mut used = of_dumps.chain(setup.fixes.iter().map(|fix| &fix.group)).chain(setup.compute_groups.values());
+    // Whatever still used a deleted group would act on the next group that gets its bit.
+    if deletes && used.any(|used| *used == group) {
+        return Err(Error::input(format!("a fix, a compute or a dump still uses the group `{name}`")));
+    }
+    atoms.host_mut()?.atoms.iter_mut().for_each(|atom| atom.groups &= !(1 << group.0));
+    atoms.counts.group_sizes.remove(&group);
+    setup.groups.retain(|known, _| !deletes || known != name);
+    Ok(())
+}
+
+/// Reads which atoms join the group, and returns their indices on this rank.
 fn choose(system: &mut System, style: &str, words: &mut Words) -> Result<Vec<usize>> {
+    let System { setup, atoms, .. } = &*system;
     match style {
         "empty" => Ok(Vec::new()),
-        "region" => {
-            let region = system.setup.region(&words.word("the region")?)?;
-            system.places_where(|atom| region.has(atom.position))
-        }
+        "region" => setup.read_region(words).and_then(|region| atoms.indices_where(&|atom| region.has(atom.position))),
         "variable" => {
             let values = system.evaluator().per_atom(&format!("v_{}", words.name("the variable")?))?;
-            Ok((0..values.len()).filter(|&place| values[place] != 0.0).collect())
+            Ok((0..values.len()).filter(|&index| values[index] != 0.0).collect())
         }
         "id" => {
-            let (ranges, roll) = (ranges(system, false, words)?, system.atoms.host()?);
-            let places = |range @ [first, last, _]: [i64; 3]| {
-                let within = roll.places(first.max(0) as u64..=last.max(0) as u64);
-                within.filter(move |&place| is_in(range, roll.atoms[place].id as i64))
+            let (sequences, host) = (sequences(setup, false, words)?, atoms.host()?);
+            let indices = |sequence: Sequence| {
+                let within = host.places(sequence[0].max(0) as u64..=sequence[1].max(0) as u64);
+                within.filter(move |&index| contains(sequence, host.atoms[index].id as i64))
             };
-            Ok(ranges.into_iter().flat_map(places).collect())
+            Ok(sequences.into_iter().flat_map(indices).collect())
         }
         "type" | "molecule" => {
-            let ranges = ranges(system, style == "type", words)?;
+            let sequences = sequences(setup, style == "type", words)?;
             let number = |atom: &Atom| if style == "type" { i64::from(atom.kind) + 1 } else { atom.molecule };
-            system.places_where(|atom| ranges.iter().any(|&range| is_in(range, number(atom))))
+            atoms.indices_where(&|atom| sequences.iter().any(|&sequence| contains(sequence, number(atom))))
         }
         _ => {
-            let first = system.setup.group(&words.word("a group")?)?;
-            let others = words.rest().iter().map(|name| system.setup.group(name)).collect::<Result<Vec<_>>>()?;
-            system.places_where(|atom| match style {
-                "subtract" => first.has(atom) && !others.iter().any(|own| own.has(atom)),
-                "union" => first.has(atom) || others.iter().any(|own| own.has(atom)),
-                _ => first.has(atom) && others.iter().all(|own| own.has(atom)),
+            let groups = words.one_or_more("a group")?.into_iter().map(|name| setup.group(&name));
+            let groups = groups.collect::<Result<Vec<_>>>()?;
+            atoms.indices_where(&|atom| match style {
+                "subtract" => groups[0].has(atom) && !groups[1..].iter().any(|group| group.has(atom)),
+                "union" => groups.iter().any(|group| group.has(atom)),
+                _ => groups.iter().all(|group| group.has(atom)),
             })
         }
     }
 }
 
-fn is_in([first, last, stride]: [i64; 3], number: i64) -> bool {
+fn contains(sequence: Sequence, number: i64) -> bool {
+    let [first, last, stride] = sequence;
     (first..=last).contains(&number) && (number - first) % stride == 0
 }
 
-/// The first number, the last and the stride of each range of a list, or of a comparison.
-fn ranges(system: &System, are_types: bool, words: &mut Words) -> Result<Vec<[i64; 3]>> {
+/// Reads a list of numbers and ranges, or a comparison such as `<= 5`. Types may be given by their labels.
+fn sequences(setup: &Setup, are_types: bool, words: &mut Words) -> Result<Vec<Sequence>> {
     const FAR: i64 = 1 << 60;
-    let one = |word: &str| {
-        let label = system.setup.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
+    let number = |word: &str| {
+        let label = setup.labels.0[0].get(word).filter(|_| are_types).map(|&kind| kind as i64 + 1);
         label.or(word.parse().ok().filter(|number: &i64| (-FAR..FAR).contains(number)))
     };
-    let number = |words: &mut Words| words.parsed("the bound", "a whole number", one);
-    if let Some(comparison) = ["<", "<=", ">", ">=", "==", "!=", "<>"].into_iter().find(|own| words.take(own)) {
-        let bound = number(words)?;
+    let read_bound = |words: &mut Words| words.defined("the bound", "a whole number", number);
+    if let Some(comparison) = ["<", "<=", ">", ">=", "==", "!=", "<>"].into_iter().find(|symbol| words.take(symbol)) {
+        let bound = read_bound(words)?;
         return Ok(match comparison {
             "<" => vec![[-FAR, bound - 1, 1]],
             "<=" => vec![[-FAR, bound, 1]],
@@ -104,14 +106,14 @@ fn ranges(system: &System, are_types: bool, words: &mut Words) -> Result<Vec<[i6
             ">=" => vec![[bound, FAR, 1]],
             "==" => vec![[bound, bound, 1]],
             "!=" => vec![[-FAR, bound - 1, 1], [bound + 1, FAR, 1]],
-            _ => vec![[bound, number(words)?, 1]],
+            _ => vec![[bound, read_bound(words)?, 1]],
         });
     }
-    let range = |word: &str| match word.split(':').map(one).collect::<Option<Vec<_>>>()?[..] {
+    let sequence = |word: &str| match word.split(':').map(number).collect::<Option<Vec<_>>>()?[..] {
         [only] => Some([only, only, 1]),
         [first, last] => Some([first, last, 1]),
         [first, last, stride] if stride > 0 => Some([first, last, stride]),
         _ => None,
     };
-    (0..words.left().max(1)).map(|_| words.parsed("an entry", "such as 3, 2:5 or 1:9:2", range)).collect()
+    (0..words.left().max(1)).map(|_| words.defined("an entry", "such as 3, 2:5 or 1:9:2", sequence)).collect()
 }

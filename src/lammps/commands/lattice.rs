@@ -1,13 +1,13 @@
-//! `lattice`. Its arithmetic is in the order of that of LAMMPS, since `velocity ... loop geom` hashes positions.
+//! `lattice`. Its arithmetic has the order of LAMMPS's, since `velocity ... loop geom` hashes the bits of positions.
 
 use crate::error::{Error, Result};
 use crate::input::vectors::{cross, direction, dot};
 use crate::lammps::Setup;
 use crate::lammps::language::words::Words;
 
-type Rows = [[f64; 3]; 3];
-const AXES: Rows = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-const FACES: [[f64; 3]; 4] = [[0.0; 3], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
+type Matrix = [[f64; 3]; 3];
+const AXES: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+const FCC_BASIS: [[f64; 3]; 4] = [[0.0; 3], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
 
 #[derive(Clone)]
 pub struct Lattice {
@@ -15,18 +15,19 @@ pub struct Lattice {
     pub basis: Vec<[f64; 3]>,
     /// The lengths that `units lattice` counts in.
     pub spacings: [f64; 3],
-    edges: Rows,
+    /// The edges of a unit cell, in units of `scale`.
+    edges: Matrix,
     scale: f64,
     /// The directions of the lattice that lie along the axes of the box.
-    orientation: Rows,
-    /// In spacings.
+    orientation: Matrix,
+    /// The shift of the lattice, in units of the spacings.
     origin: [f64; 3],
 }
 
 /// The least and the greatest coordinates of what `map` makes of the corners of a box.
 pub fn enclosure(bounds: [[f64; 3]; 2], map: impl Fn([f64; 3]) -> [f64; 3]) -> [[f64; 3]; 2] {
     let corners = || (0..8).map(|corner: usize| map([0, 1, 2].map(|axis| bounds[corner >> axis & 1][axis])));
-    [f64::min, f64::max].map(|pick| [0, 1, 2].map(|axis| corners().map(|own| own[axis]).fold(f64::NAN, pick)))
+    [f64::min, f64::max].map(|pick| [0, 1, 2].map(|axis| corners().map(|corner| corner[axis]).fold(f64::NAN, pick)))
 }
 
 impl Lattice {
@@ -55,7 +56,7 @@ impl Lattice {
         self.determinant().abs() * self.scale.powi(3) / self.basis.len() as f64
     }
 
-    /// What the value of a `units` keyword multiplies lengths by.
+    /// Reads the value of a `units` keyword, and returns the factor that it puts on lengths along each axis.
     pub fn units(&self, words: &mut Words) -> Result<[f64; 3]> {
         words.choice("the unit", &[("lattice", self.spacings), ("box", [1.0; 3])])
     }
@@ -64,56 +65,56 @@ impl Lattice {
 pub fn lattice(setup: &mut Setup, words: &mut Words) -> Result<()> {
     let style = words.one_of("the lattice", &["none", "sc", "bcc", "fcc", "hcp", "diamond", "custom"])?;
     let scale = words.positive("the scale")?;
-    let mut own = Lattice::none(scale);
-    own.basis = match style {
+    let mut new = Lattice::none(scale);
+    new.basis = match style {
         "none" => {
-            setup.lattice = own;
+            setup.lattice = new;
             return Ok(());
         }
         "sc" => vec![[0.0; 3]],
         "bcc" => vec![[0.0; 3], [0.5; 3]],
-        "fcc" => FACES.into(),
+        "fcc" => FCC_BASIS.into(),
         "hcp" => {
-            (own.edges[1][1], own.edges[2][2]) = (3f64.sqrt(), (8.0f64 / 3.0).sqrt());
+            (new.edges[1][1], new.edges[2][2]) = (3f64.sqrt(), (8.0f64 / 3.0).sqrt());
             vec![[0.0; 3], [0.5, 0.5, 0.0], [0.5, 5.0 / 6.0, 0.5], [0.0, 1.0 / 3.0, 0.5]]
         }
         "diamond" => {
-            let sites = |shift: f64| [0, 3, 2, 1].map(|site| FACES[site].map(|fraction| fraction + shift));
+            let sites = |shift: f64| [0, 3, 2, 1].map(|site| FCC_BASIS[site].map(|fraction| fraction + shift));
             [sites(0.0), sites(0.25)].concat()
         }
         _ => Vec::new(),
     };
     let fractions = |words: &mut Words, what: &str| {
-        let fraction = |word: &str| word.parse().ok().filter(|own| (0.0..1.0).contains(own));
+        let fraction = |word: &str| word.parse().ok().filter(|value| (0.0..1.0).contains(value));
         words.three(|words| words.parsed(what, "at least 0 and less than 1", fraction))
     };
     let mut spacings = None;
     let keywords = ["origin", "orient", "spacing", "a1", "a2", "a3", "basis"];
     while let Some(keyword) = words.keyword(&keywords[..if style == "custom" { 7 } else { 3 }])? {
         match keyword {
-            "origin" => own.origin = fractions(words, "the origin")?,
-            "basis" => own.basis.push(fractions(words, "a site")?),
+            "origin" => new.origin = fractions(words, "the origin")?,
+            "basis" => new.basis.push(fractions(words, "a site")?),
             "spacing" => spacings = Some(words.three(|words| words.positive("a spacing"))?),
             "orient" => {
                 let axis = words.choice("the axis", &[("x", 0), ("y", 1), ("z", 2)])?;
-                own.orientation[axis] = words.three(|words| Ok(words.integer("an index", -9999..=9999)? as f64))?;
+                new.orientation[axis] = words.three(|words| Ok(words.integer("an index", -9999..=9999)? as f64))?;
             }
-            edge => own.edges[usize::from(edge.as_bytes()[1] - b'1')] = words.vector("an edge")?,
+            edge => new.edges[usize::from(edge.as_bytes()[1] - b'1')] = words.vector("an edge")?,
         }
     }
-    let [x, y, z] = own.orientation;
+    let [x, y, z] = new.orientation;
     if [dot(x, y), dot(y, z), dot(x, z)] != [0.0; 3] || dot(cross(x, y), z) <= 0.0 {
         return Err(Error::input("the three `orient` directions must be orthogonal and right-handed"));
     }
-    if own.basis.is_empty() || !own.determinant().is_normal() {
+    if new.basis.is_empty() || !new.determinant().is_normal() {
         return Err(Error::input("a custom lattice needs a `basis` site, and edges that span a volume"));
     }
-    own.orientation = own.orientation.map(|row| direction(row).unwrap_or_default());
+    new.orientation = new.orientation.map(|row| direction(row).unwrap_or_default());
     // In lj units the scale is a number density.
-    let edge = (own.basis.len() as f64 / own.determinant().abs() / scale).powf(1.0 / 3.0);
-    (own.scale, own.spacings) = (if setup.units.name == "lj" { edge } else { scale }, [0.0; 3]);
-    let [low, high] = enclosure([[0.0; 3], [1.0; 3]], |corner| own.position(corner));
-    own.spacings = [0, 1, 2].map(|axis| spacings.map_or(high[axis] - low[axis], |given| given[axis] * own.scale));
-    setup.lattice = own;
+    let edge = (new.basis.len() as f64 / new.determinant().abs() / scale).powf(1.0 / 3.0);
+    (new.scale, new.spacings) = (if setup.units.name == "lj" { edge } else { scale }, [0.0; 3]);
+    let [low, high] = enclosure([[0.0; 3], [1.0; 3]], |corner| new.position(corner));
+    new.spacings = [0, 1, 2].map(|axis| spacings.map_or(high[axis] - low[axis], |given| given[axis] * new.scale));
+    setup.lattice = new;
     Ok(())
 }

@@ -23,9 +23,8 @@ pub use lattice::Lattice;
 pub use region::Region;
 
 use super::language::variables;
-use super::language::words::Words;
+use super::language::words::{Words, look_up_style, unknown};
 use super::styles::{self, bonded, compute, dump, fix, kspace, pair};
-use super::vocabulary::{look_up, one_of, unknown, unsuffixed};
 use super::{Setup, System, molecule, thermo};
 use crate::error::Result;
 use crate::input::atom_files::AtomStyle;
@@ -164,11 +163,11 @@ pub fn find(name: &str) -> Result<&'static Command> {
 
 /// Refuses a `style` that the `command` does not know, if it is one that takes a style.
 pub fn check_style(command: &str, style: &str) -> Result<()> {
-    match (command, styles_of(command)) {
-        ("fix", _) => look_up("the fix style", unsuffixed(style), fix::STYLES).map(drop),
-        ("compute", _) => look_up("the compute style", unsuffixed(style), compute::STYLES).map(drop),
-        ("dump", _) => Words::new([style]).choice("the dump style", dump::STYLES).map(drop),
-        (_, known) => known.map_or(Ok(()), |known| one_of("the style", unsuffixed(style), &known).map(drop)),
+    match command {
+        "fix" => look_up_style("the fix style", style, fix::STYLES).map(drop),
+        "compute" => look_up_style("the compute style", style, compute::STYLES).map(drop),
+        "dump" => Words::new([style]).choice("the dump style", dump::STYLES).map(drop),
+        _ => styles_of(command).map_or(Ok(()), |known| find_style(style, known).map(drop)),
     }
 }
 
@@ -182,9 +181,13 @@ pub fn styles_of(command: &str) -> Option<Vec<&'static str>> {
     }
 }
 
+fn find_style(style: &str, known: Vec<&'static str>) -> Result<&'static str> {
+    look_up_style("the style", style, &Vec::from_iter(known.into_iter().map(|name| (name, name))))
+}
+
 impl Setup {
     /// Takes the first argument of such a `command` from `words`.
     pub(super) fn style_of(&mut self, command: &str, words: &mut Words) -> Result<&'static str> {
-        one_of("the style", &self.style_word(words)?, &styles_of(command).unwrap_or_default())
+        find_style(&self.style_word(words)?, styles_of(command).unwrap_or_default())
     }
 }

@@ -9,27 +9,22 @@ pub fn take_any_arguments(_: &mut Setup, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
+/// The word after each occurrence of `keyword`. All other words are dropped.
+fn values_of(keyword: &str, words: &mut Words) -> Vec<String> {
+    words.rest().windows(2).filter(|pair| pair[0] == keyword).map(|pair| pair[1].clone()).collect()
+}
+
 pub fn comm_modify(_: &mut Setup, words: &mut Words) -> Result<()> {
-    words.until(&["group"]);
-    while words.take("group") {
-        if words.word("the group")? != "all" {
-            return Err(unsupported(
-                "`group`, which hides the other atoms from those across the faces of a subdomain,",
-            ));
-        }
-        words.until(&["group"]);
+    match values_of("group", words).iter().all(|group| group == "all") {
+        true => Ok(()),
+        false => Err(unsupported("`group`, which hides the other atoms from those across the faces of a subdomain,")),
     }
-    Ok(())
 }
 
 pub fn timer(_: &mut Setup, words: &mut Words) -> Result<()> {
-    words.until(&["timeout"]);
-    while words.take("timeout") {
-        if !["off", "unlimited"].contains(&words.word("the time")?.as_str()) {
-            let refusal = unsupported("`timeout`, which cuts runs short,");
-            return Err(refusal.followed_by("; the option --walltime stops a job so that it can resume"));
-        }
-        words.until(&["timeout"]);
+    const ADVICE: &str = "; the option --walltime stops a job so that it can resume";
+    match values_of("timeout", words).iter().all(|time| time == "off" || time == "unlimited") {
+        true => Ok(()),
+        false => Err(unsupported("`timeout`, which cuts runs short,").followed_by(ADVICE)),
     }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `region`.
+//! `region`: the shapes that select atoms and give a new box its size.
 
 use super::lattice::enclosure;
 use crate::domain::Cell;
@@ -8,20 +8,21 @@ use crate::lammps::System;
 use crate::lammps::language::words::{Words, unsupported};
 use std::rc::Rc;
 
-/// What `INF` stands for.
+/// The coordinate that `INF` stands for.
 const FAR: f64 = 1e20;
-/// The shapes in one union or intersection, with those of its members.
-const MOST_SHAPES: usize = 1000;
-pub const STYLES: [&str; 8] = ["block", "prism", "sphere", "cylinder", "plane", "union", "intersect", "delete"];
+/// The limit on the shapes in one union or intersection, with those of its members.
+const MAX_SHAPES: usize = 1000;
+const STYLES: [&str; 8] = ["block", "prism", "sphere", "cylinder", "plane", "union", "intersect", "delete"];
 
 pub struct Region {
     shape: Shape,
-    /// `side in`
+    /// `side in`: whether the region is the inside of its shape, and not the outside.
     is_inside: bool,
+    /// The number of shapes that the region is made of.
     shapes: usize,
 }
 
-/// Each includes its surface.
+/// Each shape includes its surface.
 enum Shape {
     /// A block or a prism.
     Cell(Cell),
@@ -51,7 +52,7 @@ impl Region {
             Shape::Cell(Cell { low, high, tilt: None, .. }) => {
                 (0..3).all(|a| (low[a]..=high[a]).contains(&position[a]))
             }
-            Shape::Cell(cell) => cell.fractional(position).iter().all(|own| (0.0..=1.0).contains(own)),
+            Shape::Cell(cell) => cell.fractional(position).iter().all(|part| (0.0..=1.0).contains(part)),
             Shape::Sphere { center, radius } => dot(from(center), from(center)).sqrt() <= *radius,
             Shape::Cylinder { axis, center, radius, ends } => {
                 let mut across = from(center);
@@ -59,15 +60,15 @@ impl Region {
                 dot(across, across).sqrt() <= *radius && (ends[0]..=ends[1]).contains(&position[*axis])
             }
             Shape::Plane { point, normal } => dot(from(point), *normal) >= 0.0,
-            Shape::Union(members) => members.iter().any(|own| own.has(position)),
-            Shape::Intersection(members) => members.iter().all(|own| own.has(position)),
+            Shape::Union(members) => members.iter().any(|member| member.has(position)),
+            Shape::Intersection(members) => members.iter().all(|member| member.has(position)),
         };
         is_in_shape == self.is_inside
     }
 
-    /// The lowest and the highest corner of a box around it.
+    /// The lowest and the highest corner of a box around the region.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
-        let around = |center: [f64; 3], radius: f64| [-radius, radius].map(|reach| center.map(|own| own + reach));
+        let around = |center: [f64; 3], radius: f64| [-radius, radius].map(|reach| center.map(|x| x + reach));
         let everywhere = around([0.0; 3], FAR);
         match &self.shape {
             _ if !self.is_inside => everywhere,
@@ -84,16 +85,16 @@ impl Region {
                 let join = |a: [[f64; 3]; 2], b: [[f64; 3]; 2]| {
                     [[0, 1, 2].map(|n| a[0][n].min(b[0][n])), [0, 1, 2].map(|n| a[1][n].max(b[1][n]))]
                 };
-                members.iter().map(|own| own.bounds()).reduce(join).unwrap_or(everywhere)
+                members.iter().map(|member| member.bounds()).reduce(join).unwrap_or(everywhere)
             }
-            Shape::Intersection(members) => members.iter().map(|own| own.bounds()).fold(everywhere, overlap),
+            Shape::Intersection(members) => members.iter().map(|member| member.bounds()).fold(everywhere, overlap),
         }
     }
 
-    /// The box that `create_box` makes of it.
+    /// The cell that `create_box` makes of the region.
     pub fn cell(&self, periodic: [bool; 3]) -> Result<Cell> {
         let [low, high] = self.bounds();
-        if low.iter().chain(&high).any(|own| own.abs() >= FAR) || (0..3).any(|axis| low[axis] >= high[axis]) {
+        if low.iter().chain(&high).any(|bound| bound.abs() >= FAR) || (0..3).any(|axis| low[axis] >= high[axis]) {
             return Err(Error::input("the region must be bounded, and not empty"));
         }
         Ok(if let Shape::Cell(cell) = self.shape {
@@ -105,9 +106,10 @@ impl Region {
 }
 
 pub fn bounds_of(cell: &Cell) -> [[f64; 3]; 2] {
-    if cell.tilt.is_some() { enclosure([[0.0; 3], [1.0; 3]], |own| cell.cartesian(own)) } else { [cell.low, cell.high] }
+    if cell.tilt.is_some() { enclosure([[0.0; 3], [1.0; 3]], |p| cell.cartesian(p)) } else { [cell.low, cell.high] }
 }
 
+/// The intersection of two boxes, each given by its lowest and its highest corner.
 pub fn overlap(a: [[f64; 3]; 2], b: [[f64; 3]; 2]) -> [[f64; 3]; 2] {
     [[0, 1, 2].map(|n| a[0][n].max(b[0][n])), [0, 1, 2].map(|n| a[1][n].min(b[1][n]))]
 }
@@ -132,16 +134,16 @@ pub fn region(system: &mut System, words: &mut Words) -> Result<()> {
     let shape = shape(system, style, &mut sizes, units)?;
     sizes.finish()?;
     let members = if let Shape::Union(members) | Shape::Intersection(members) = &shape { &members[..] } else { &[] };
-    let shapes = 1 + members.iter().map(|own| own.shapes).sum::<usize>();
-    if shapes > MOST_SHAPES {
-        return Err(unsupported(format_args!("a region of more than {MOST_SHAPES} shapes")));
+    let shapes = 1 + members.iter().map(|member| member.shapes).sum::<usize>();
+    if shapes > MAX_SHAPES {
+        return Err(unsupported(format_args!("a region of more than {MAX_SHAPES} shapes")));
     }
     system.setup.regions.insert(id, Region { shape, is_inside, shapes }.into());
     Ok(())
 }
 
 fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Result<Shape> {
-    let point = |words: &mut Words, what| words.vector(what).map(|own| [0, 1, 2].map(|axis| own[axis] * units[axis]));
+    let point = |words: &mut Words, what| words.vector(what).map(|p| [0, 1, 2].map(|axis| p[axis] * units[axis]));
     let ends = |words: &mut Words, axis: usize| {
         let mut end = |side: usize| match () {
             () if words.take("INF") => Ok([-FAR, FAR][side]),
@@ -161,8 +163,8 @@ fn shape(system: &System, style: &str, words: &mut Words, units: [f64; 3]) -> Re
             let tilt = (style == "prism").then(|| words.vector("a tilt")).transpose()?;
             let tilt = tilt.map(|[xy, xz, yz]| [xy * units[0], xz * units[0], yz * units[1]]);
             Shape::Cell(Cell {
-                low: bounds.map(|own| own[0]),
-                high: bounds.map(|own| own[1]),
+                low: bounds.map(|[low, _]| low),
+                high: bounds.map(|[_, high]| high),
                 tilt,
                 periodic: [false; 3],
             })

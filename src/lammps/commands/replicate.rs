@@ -15,7 +15,7 @@ pub fn replicate(system: &mut System, words: &mut Words) -> Result<()> {
         takes_nearest |= keyword == "bond/periodic";
     }
     let (copies, last_id) = (counts.iter().product::<u64>(), system.atoms.host()?.largest_id(&system.comm));
-    system.expect(system.atoms.expected * copies as f64)?;
+    system.atoms.expect(system.atoms.expected * copies as f64)?;
     if last_id.saturating_mul(copies) > LARGEST_ID || !system.atoms.host()?.columns.is_empty() {
         return Err(Error::input("the ids would pass 2^53, or a compute msd has been defined before this"));
     }

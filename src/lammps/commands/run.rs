@@ -48,13 +48,13 @@ pub fn run(system: &mut System, words: &mut Words) -> Result<()> {
 }
 
 pub fn min_style(setup: &mut Setup, words: &mut Words) -> Result<()> {
-    setup.style_of("min_style", words).map(|style| setup.minimizer.conjugate = style == "cg")
+    setup.style_of("min_style", words).map(|style| setup.min_is_conjugate = style == "cg")
 }
 
 pub fn min_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["dmax", "line", "norm"])? {
         match keyword {
-            "dmax" => setup.minimizer.longest_move = words.positive("the longest move")?,
+            "dmax" => setup.min_longest_move = words.positive("the longest move")?,
             "norm" => drop(words.one_of("the norm", &["two"])?),
             _ => {
                 words.one_of("the line search", &["backtrack", "quadratic", "forcezero"])?;
@@ -71,13 +71,14 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
         force_tolerance: words.non_negative("the tolerance of the force")?,
         most_iterations: words.whole("the number of iterations", 0)?,
         most_evaluations: words.whole("the number of evaluations", 0)?,
-        ..system.setup.minimizer
+        conjugate: system.setup.min_is_conjugate,
+        longest_move: system.setup.min_longest_move,
     };
     let span = [system.setup.clock.step, system.setup.clock.step + goal.most_iterations];
     begin(system, Run { goal: Some(goal), continues: false, reports: true }, span[1], span)
 }
 
-/// Checks all that a run needs, and leaves it to the caller.
+/// Checks all that a run to the step `last` needs, including its outputs, and leaves the run to the interpreter's caller.
 fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.setup.clock.span, system.setup.clock.ramp) = ([system.setup.clock.step, last], ramp);
     system.setup.clock.is_minimizing = run.goal.is_some();

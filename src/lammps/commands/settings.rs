@@ -1,4 +1,4 @@
-//! The commands that set one thing each.
+//! The short commands: the log and `print`, the units and the kind of box, and the neighbour lists.
 
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
@@ -14,10 +14,9 @@ pub fn clear(system: &mut System, _: &mut Words) -> Result<()> {
 }
 
 pub fn log(system: &mut System, words: &mut Words) -> Result<()> {
-    let path = (!words.take("none"))
-        .then(|| system.script.files.output(&system.comm, &words.word("the file")?))
-        .transpose()?;
-    system.script.files.emit(TextOutput::Log { path, appends: words.take("append") });
+    let System { comm, script, .. } = system;
+    let path = (!words.take("none")).then(|| script.files.output(comm, &words.word("the file")?)).transpose()?;
+    script.files.emit(TextOutput::Log { path, appends: words.take("append") });
     Ok(())
 }
 
@@ -45,7 +44,7 @@ pub fn print(system: &mut System, words: &mut Words) -> Result<()> {
 pub fn units(system: &mut System, words: &mut Words) -> Result<()> {
     system.atoms.check_no_box()?;
     let name = system.setup.style_of("units", words)?;
-    system.setup.units = [Units::REAL, Units::METAL].into_iter().find(|own| own.name == name).unwrap_or(Units::LJ);
+    system.setup.units = [Units::REAL, Units::METAL].into_iter().find(|units| units.name == name).unwrap_or(Units::LJ);
     (system.setup.clock.dt, system.setup.lists.skin) = (system.setup.units.dt, system.setup.units.skin);
     Ok(())
 }
@@ -76,7 +75,7 @@ pub fn atom_style(system: &mut System, words: &mut Words) -> Result<()> {
     Ok(())
 }
 
-/// Atoms always have ids, can be found by them, and are sorted.
+/// No keyword has an effect: atoms always have ids, can be found by them, and are sorted.
 pub fn atom_modify(setup: &mut Setup, words: &mut Words) -> Result<()> {
     while let Some(keyword) = words.keyword(&["id", "map", "first", "sort"])? {
         words.word(keyword)?;

@@ -1,31 +1,32 @@
 //! Where `create_atoms` puts atoms. Each rank finds one stretch of the sites, in the order that LAMMPS has on one rank.
 
-use super::lattice::enclosure;
+use super::lattice::{Lattice, enclosure};
 use super::region::{Region, bounds_of, overlap};
+use crate::comm::Communicator;
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::input::vectors::dot;
-use crate::lammps::System;
-use crate::lammps::language::words::unsupported;
-use crate::lammps::random::Park;
+use crate::lammps::language::words::{Words, unsupported};
+use crate::lammps::random::ParkMiller;
+use crate::particles::Roll;
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// Of a periodic edge: a site this near the upper face is the image of one on the lower.
+/// A site within this fraction of a periodic edge from the upper face is the image of one on the lower face.
 const MARGIN: f64 = 1e-6;
-/// That one rank looks at.
-const MOST_SITES: f64 = 1e10;
+/// The number of lattice sites that one rank may have to look at.
+const MAX_SITES: f64 = 1e10;
 
-/// A position, and its place in the basis of the lattice.
+/// A position, and the index of its site in the basis of the lattice.
 pub type Site = ([f64; 3], usize);
 
 /// The part of the box that is to be filled.
-pub struct Space<'a> {
+pub struct FilledSpace<'a> {
     pub cell: Cell,
     pub region: Option<&'a Region>,
 }
 
-impl Space<'_> {
+impl FilledSpace<'_> {
     fn bounds(&self) -> [[f64; 3]; 2] {
         self.region.iter().fold(bounds_of(&self.cell), |bounds, region| overlap(bounds, region.bounds()))
     }
@@ -50,93 +51,99 @@ impl Space<'_> {
         self.cell.moved(position, [0, 1, 2].map(|axis| if is_below(axis) { 2.0 * Cell::ROUNDING } else { 0.0 }))
     }
 
-    /// From a sample of points, unless it is the whole box.
+    /// The volume, which for a region is estimated from random points.
     pub fn volume(&self) -> f64 {
         const SAMPLES: u32 = 1 << 14;
-        let ([low, high], mut stream) = (self.bounds(), Park::new(1));
-        let hits = || (0..SAMPLES).filter(|_| self.has(draw(&mut stream, [low, high]), 0.0)).count();
+        let ([low, high], mut random) = (self.bounds(), ParkMiller::new(1));
+        let hits = || (0..SAMPLES).filter(|_| self.has(random_point(&mut random, [low, high]), 0.0)).count();
         let around: f64 = (0..3).map(|axis| (high[axis] - low[axis]).max(0.0)).product();
         self.region.is_some().then(hits).map_or(self.cell.volume(), |hits| around * hits as f64 / f64::from(SAMPLES))
     }
 }
 
-fn draw(stream: &mut Park, [low, high]: [[f64; 3]; 2]) -> [f64; 3] {
-    [0, 1, 2].map(|axis| low[axis] + stream.uniform() * (high[axis] - low[axis]))
+fn random_point(random: &mut ParkMiller, bounds: [[f64; 3]; 2]) -> [f64; 3] {
+    let [low, high] = bounds;
+    [0, 1, 2].map(|axis| low[axis] + random.uniform() * (high[axis] - low[axis]))
 }
 
-fn share(system: &System, count: u64) -> Range<u64> {
-    let first = |rank: usize| (u128::from(count) * rank as u128 / system.comm.size() as u128) as u64;
-    first(system.comm.rank())..first(system.comm.rank() + 1)
+/// This rank's stretch of the numbers below `count`.
+fn share(comm: &Communicator, count: u64) -> Range<u64> {
+    let first = |rank: usize| (u128::from(count) * rank as u128 / comm.size() as u128) as u64;
+    first(comm.rank())..first(comm.rank() + 1)
 }
 
-pub fn on_lattice(system: &System, space: &Space) -> Result<Vec<Site>> {
-    let (lattice, bounds) = (&system.setup.lattice, space.bounds());
+pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -> Result<Vec<Site>> {
+    let bounds = space.bounds();
     if (0..3).any(|axis| bounds[0][axis] > bounds[1][axis]) {
         return Ok(Vec::new());
     }
     let [low, high] = enclosure(bounds, |corner| lattice.cells(corner));
-    let first = low.map(|own| own.floor() - 1.0);
+    let first = low.map(|cell| cell.floor() - 1.0);
     let counts = [0, 1, 2].map(|axis| high[axis].ceil() + 1.0 - first[axis]);
     let candidates = counts.iter().product::<f64>() * lattice.basis.len() as f64;
-    if candidates.is_nan() || candidates > MOST_SITES * system.comm.size() as f64 {
-        return Err(unsupported(format_args!("a lattice of more than {MOST_SITES:e} sites for each rank")));
+    if candidates.is_nan() || candidates > MAX_SITES * comm.size() as f64 {
+        return Err(unsupported(format_args!("a lattice of more than {MAX_SITES:e} sites for each rank")));
     }
     let ([nx, ny, nz], mut sites) = (counts.map(|count| count as u64), Vec::new());
-    for number in share(system, nx * ny * nz) {
+    for number in share(comm, nx * ny * nz) {
         let cell = [number % nx, number / nx % ny, number / nx / ny];
-        let site = |(place, basis): (usize, &[f64; 3])| {
-            (lattice.position([0, 1, 2].map(|axis| first[axis] + cell[axis] as f64 + basis[axis])), place)
+        let site = |(index, basis): (usize, &[f64; 3])| {
+            (lattice.position([0, 1, 2].map(|axis| first[axis] + cell[axis] as f64 + basis[axis])), index)
         };
         sites.extend(lattice.basis.iter().enumerate().map(site).filter(|(position, _)| space.has(*position, MARGIN)));
     }
     Ok(sites)
 }
 
-pub struct Scatter {
+/// The arguments of `create_atoms ... random`.
+pub struct RandomSites {
     pub count: u64,
-    pub seed: u32,
-    /// The least distance from any other atom.
+    seed: u32,
+    /// `overlap`: the least distance from any other atom.
     pub clearance: Option<f64>,
-    /// For each atom.
+    /// `maxtry`: the number of positions that are tried for each atom.
     pub tries: u64,
 }
 
-/// Every rank draws all the positions, since a rejected one shifts those after it.
-pub fn at_random(system: &System, space: &Space, scatter: &Scatter) -> Result<Vec<Site>> {
-    const WARM_UP: u64 = 30;
-    let (own, bounds, mut stream) = (share(system, scatter.count), space.bounds(), Park::new(scatter.seed));
-    stream.skip(WARM_UP);
-    let mut crowd = scatter.clearance.map(|clearance| Crowd::of(system, clearance)).transpose()?;
-    let mut sites = Vec::new();
-    for number in 0..scatter.count {
-        let mut tries = (0..scatter.tries).map(|_| draw(&mut stream, bounds));
-        let found = tries.find(|&own| space.has(own, 0.0) && crowd.as_ref().is_none_or(|crowd| crowd.has_room(own)));
-        let position = found.ok_or_else(|| {
-            let Scatter { count, tries, .. } = scatter;
-            Error::input(format!("only {number} of {count} atoms found room, in {tries} tries each (`maxtry`)"))
-        })?;
-        crowd.iter_mut().for_each(|crowd| crowd.add(position));
-        sites.extend(own.contains(&number).then_some((position, 0)));
+impl RandomSites {
+    pub fn read(words: &mut Words) -> Result<Self> {
+        Ok(Self { count: words.whole("the count", 0)?, seed: words.seed()?, clearance: None, tries: 1000 })
     }
-    Ok(sites)
+
+    /// This rank's sites. Every rank draws all positions, since a rejected one shifts the draws after it.
+    pub fn draw(&self, comm: &Communicator, host: &Roll, space: &FilledSpace) -> Result<Vec<Site>> {
+        const WARM_UP: u64 = 30;
+        let Self { count, seed, clearance, tries } = *self;
+        let (local, bounds, mut random) = (share(comm, count), space.bounds(), ParkMiller::new(seed));
+        random.skip(WARM_UP);
+        let (mut occupied, mut sites) = (clearance.map(|least| OccupiedBins::new(comm, host, least)), Vec::new());
+        for number in 0..count {
+            let fits = |point: &[f64; 3]| space.has(*point, 0.0) && occupied.iter().all(|bins| bins.has_room(*point));
+            let position = (0..tries).map(|_| random_point(&mut random, bounds)).find(fits).ok_or_else(|| {
+                Error::input(format!("only {number} of {count} atoms found room, in {tries} tries each (`maxtry`)"))
+            })?;
+            occupied.iter_mut().for_each(|bins| bins.add(position));
+            sites.extend(local.contains(&number).then_some((position, 0)));
+        }
+        Ok(sites)
+    }
 }
 
 /// The positions of all ranks' atoms, in bins no thinner than the clearance.
-struct Crowd {
+struct OccupiedBins {
     cell: Cell,
     clearance: f64,
     counts: [i64; 3],
     bins: HashMap<[i64; 3], Vec<[f64; 3]>>,
 }
 
-impl Crowd {
-    fn of(system: &System, clearance: f64) -> Result<Self> {
-        let roll = system.atoms.host()?;
-        let counts = roll.cell.widths().map(|width| (width / clearance).clamp(1.0, 1e9) as i64);
-        let mut crowd = Self { cell: roll.cell, clearance, counts, bins: HashMap::new() };
-        let positions: Vec<_> = roll.atoms.iter().map(|atom| atom.position).collect();
-        system.comm.all_gather(positions).into_iter().flatten().for_each(|position| crowd.add(position));
-        Ok(crowd)
+impl OccupiedBins {
+    fn new(comm: &Communicator, host: &Roll, clearance: f64) -> Self {
+        let counts = host.cell.widths().map(|width| (width / clearance).clamp(1.0, 1e9) as i64);
+        let mut occupied = Self { cell: host.cell, clearance, counts, bins: HashMap::new() };
+        let positions: Vec<_> = host.atoms.iter().map(|atom| atom.position).collect();
+        comm.all_gather(positions).into_iter().flatten().for_each(|position| occupied.add(position));
+        occupied
     }
 
     fn bin(&self, position: [f64; 3], shift: [i64; 3]) -> [i64; 3] {

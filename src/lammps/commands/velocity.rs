@@ -1,48 +1,66 @@
-//! `velocity`. Sums and products are in the order of those of LAMMPS, so that a seed gives the same bits.
+//! `velocity`. Sums and products are taken in the order of LAMMPS's, so that a seed gives the same bits.
 
 use crate::error::{Error, Result};
 use crate::input::vectors::{cross, dot};
-use crate::lammps::System;
 use crate::lammps::language::words::Words;
-use crate::lammps::random::Park;
+use crate::lammps::random::ParkMiller;
 use crate::lammps::styles::compute::Temperature;
-use crate::particles::{Atom, Group, Roll, angular_velocity};
+use crate::lammps::{Atoms, System};
+use crate::particles::{Atom, Group, Roll, Units, angular_velocity};
 use crate::simulation::dyad;
 
 const KEYWORDS: [&str; 8] = ["dist", "sum", "mom", "rot", "temp", "loop", "units", "bias"];
 
-struct Options {
-    group: Group,
-    is_gaussian: bool,
-    adds: bool,
-    zeroes_momentum: bool,
-    zeroes_rotation: bool,
-    thermometer: Temperature,
-    /// `loop`
-    order: &'static str,
-    units: [f64; 3],
-}
-
 pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
-    let group = system.setup.group(&words.word("the group")?)?;
+    let group = system.setup.read_group(words)?;
     let style = words.one_of("the style", &["create", "set", "scale", "zero"])?;
     let values = &mut Words::new(words.until(&KEYWORDS));
-    let options = Options::read(system, group, words)?;
-    system.setup.check_masses(system.atoms.host()?)?;
+    let (mut is_gaussian, mut adds, mut zeroes_momentum, mut zeroes_rotation) = (false, false, true, false);
+    let (mut thermometer, mut order, mut lengths) = (Temperature { group }, "all", system.setup.lattice.spacings);
+    while let Some(keyword) = words.keyword(&KEYWORDS)? {
+        match keyword {
+            "dist" => is_gaussian = words.one_of("the distribution", &["uniform", "gaussian"])? == "gaussian",
+            "sum" => adds = words.yes(keyword)?,
+            "mom" => zeroes_momentum = words.yes(keyword)?,
+            "rot" => zeroes_rotation = words.yes(keyword)?,
+            "temp" => thermometer = system.setup.thermometer(&words.word("the compute")?)?,
+            "loop" => order = words.one_of("the loop", &["all", "local", "geom"])?,
+            "units" => lengths = system.setup.lattice.units(words)?,
+            _ => words.only(keyword, false)?,
+        }
+    }
+    let System { comm, setup, atoms, .. } = system;
+    setup.check_masses(atoms.host()?)?;
     match style {
-        "create" => create(system, values.non_negative("the temperature")?, values.seed()?, &options)?,
-        "scale" => scale(system, values.non_negative("the temperature")?, &options)?,
-        "zero" if values.one_of("the momentum", &["linear", "angular"])? == "linear" => zero_momentum(system, group)?,
-        "zero" => zero_rotation(system, group)?,
+        "create" => {
+            let (temperature, seed, host) = (values.non_negative("the temperature")?, values.seed()?, atoms.host()?);
+            if order == "all" && is_gaussian && host.largest_id(comm) / 1000 > host.atom_count(comm) {
+                let refusal = "the ids have wide gaps, which `loop all` would have to draw for; use `loop geom`";
+                return Err(Error::input(refusal));
+            }
+            let kept = host.atoms.iter().take_while(|_| adds).filter(|atom| group.has(atom));
+            let mut kept = Vec::from_iter(kept.map(|atom| atom.velocity)).into_iter();
+            draw(atoms, group, seed, order, is_gaussian)?;
+            if zeroes_momentum {
+                zero_momentum(atoms, group)?;
+            }
+            if zeroes_rotation {
+                zero_rotation(atoms, group)?;
+            }
+            scale(atoms, group, temperature, thermometer, &setup.units)?;
+            let sum = |new: [f64; 3], old: [f64; 3]| [0, 1, 2].map(|axis| new[axis] + old[axis]);
+            assign(atoms, group, |_, atom| kept.next().map_or(atom.velocity, |old| sum(atom.velocity, old)))?
+        }
+        "scale" => scale(atoms, group, values.non_negative("the temperature")?, thermometer, &setup.units)?,
+        "zero" if values.one_of("the momentum", &["linear", "angular"])? == "linear" => zero_momentum(atoms, group)?,
+        "zero" => zero_rotation(atoms, group)?,
         _ => {
-            let given = options.units.map(|unit| values.or_null(|words| system.argument(words, "a component", unit)));
+            let given = lengths.map(|unit| values.or_null(|words| system.argument(words, "a component", unit)));
             for (axis, given) in given.into_iter().enumerate() {
                 let Some(given) = given? else { continue };
-                for (place, atom) in
-                    system.atoms.host_mut()?.atoms.iter_mut().enumerate().filter(|own| group.has(own.1))
-                {
-                    let value = given.at(place);
-                    atom.velocity[axis] = if options.adds { atom.velocity[axis] + value } else { value };
+                let all = system.atoms.host_mut()?.atoms.iter_mut().enumerate();
+                for (index, atom) in all.filter(|(_, atom)| group.has(atom)) {
+                    atom.velocity[axis] = if adds { atom.velocity[axis] + given.at(index) } else { given.at(index) };
                 }
             }
         }
@@ -50,113 +68,66 @@ pub fn velocity(system: &mut System, words: &mut Words) -> Result<()> {
     values.finish()
 }
 
-impl Options {
-    fn read(system: &System, group: Group, words: &mut Words) -> Result<Self> {
-        let mut own = Self {
-            group,
-            is_gaussian: false,
-            adds: false,
-            zeroes_momentum: true,
-            zeroes_rotation: false,
-            thermometer: Temperature { group },
-            order: "all",
-            units: system.setup.lattice.spacings,
-        };
-        while let Some(keyword) = words.keyword(&KEYWORDS)? {
-            match keyword {
-                "dist" => own.is_gaussian = words.one_of("the distribution", &["uniform", "gaussian"])? == "gaussian",
-                "sum" => own.adds = words.yes(keyword)?,
-                "mom" => own.zeroes_momentum = words.yes(keyword)?,
-                "rot" => own.zeroes_rotation = words.yes(keyword)?,
-                "temp" => own.thermometer = system.setup.thermometer(&words.word("the compute")?)?,
-                "loop" => own.order = words.one_of("the loop", &["all", "local", "geom"])?,
-                "units" => own.units = system.setup.lattice.units(words)?,
-                _ => words.only(keyword, false)?,
-            }
-        }
-        Ok(own)
-    }
-}
-
 /// Gives each atom of the group the velocity that `new` makes for it.
-fn change(system: &mut System, group: Group, mut new: impl FnMut(&Roll, &Atom) -> [f64; 3]) -> Result<()> {
-    let roll = system.atoms.host_mut()?;
-    for place in 0..roll.atoms.len() {
-        if group.has(&roll.atoms[place]) {
-            roll.atoms[place].velocity = new(roll, &roll.atoms[place]);
+fn assign(atoms: &mut Atoms, group: Group, mut new: impl FnMut(&Roll, &Atom) -> [f64; 3]) -> Result<()> {
+    let host = atoms.host_mut()?;
+    for index in 0..host.atoms.len() {
+        if group.has(&host.atoms[index]) {
+            host.atoms[index].velocity = new(host, &host.atoms[index]);
         }
     }
     Ok(())
 }
 
 /// The sums over the group of what `terms` makes of each atom and its mass.
-fn sums<const N: usize>(system: &System, group: Group, terms: impl Fn(&Atom, f64) -> [f64; N]) -> Result<[f64; N]> {
-    let roll = system.atoms.host()?;
-    Ok(system.atoms.sum(roll.atoms.iter().filter(|atom| group.has(atom)).map(|atom| terms(atom, roll.mass(atom)))))
+fn sums<const N: usize>(atoms: &Atoms, group: Group, terms: impl Fn(&Atom, f64) -> [f64; N]) -> Result<[f64; N]> {
+    let host = atoms.host()?;
+    Ok(atoms.sum(host.atoms.iter().filter(|atom| group.has(atom)).map(|atom| terms(atom, host.mass(atom)))))
 }
 
-fn create(system: &mut System, temperature: f64, seed: u32, options: &Options) -> Result<()> {
+/// Draws velocities whose spread goes as 1 / sqrt(mass). `order` is the value of the keyword `loop`.
+fn draw(atoms: &mut Atoms, group: Group, seed: u32, order: &str, is_gaussian: bool) -> Result<()> {
     const LOCAL_WARM_UP: u64 = 100;
-    let (&Options { group, is_gaussian, order, .. }, roll) = (options, system.atoms.host()?);
-    let members = || roll.atoms.iter().filter(|atom| group.has(atom));
-    let held: Vec<_> = members().take_while(|_| options.adds).map(|atom| atom.velocity).collect();
-    let [mut turn, _] = system.atoms.offset_and_total(members().count());
-    let (mut stream, mut drawn) = (Park::new(seed), 0);
-    stream.skip(if order == "local" { LOCAL_WARM_UP } else { 0 });
-    if order == "all"
-        && is_gaussian
-        && roll.largest_id(&system.comm) / 1000 > system.atoms.offset_and_total(roll.atoms.len())[1]
-    {
-        return Err(Error::input("the ids have wide gaps, which `loop all` would have to draw for; use `loop geom`"));
-    }
-    change(system, group, |roll, atom| {
-        // The atoms before it have had their draws: all of them, or those of the group.
-        let before = if order == "all" { atom.id - 1 } else { turn };
+    let members = atoms.host()?.atoms.iter().filter(|atom| group.has(atom)).count();
+    let ([mut members_before, _], mut random, mut served) = (atoms.offset_and_total(members), ParkMiller::new(seed), 0);
+    random.skip(if order == "local" { LOCAL_WARM_UP } else { 0 });
+    assign(atoms, group, |host, atom| {
+        // Three draws go to each atom before this one: under `loop all` to every id, and otherwise to each member.
+        let before = if order == "all" { atom.id - 1 } else { members_before };
         match order {
-            "geom" => stream = Park::at(seed, atom.position),
-            _ if is_gaussian => stream.skip_normals(3 * (before - drawn)),
-            _ => stream.skip(3 * (before - drawn)),
+            "geom" => random = ParkMiller::at(seed, atom.position),
+            _ if is_gaussian => random.skip_normals(3 * (before - served)),
+            _ => random.skip(3 * (before - served)),
         }
-        (drawn, turn) = (before + 1, turn + 1);
-        let factor = 1.0 / roll.mass(atom).sqrt();
-        [(); 3].map(|()| factor * if is_gaussian { stream.normal() } else { stream.uniform() - 0.5 })
-    })?;
-    if options.zeroes_momentum {
-        zero_momentum(system, group)?;
-    }
-    if options.zeroes_rotation {
-        zero_rotation(system, group)?;
-    }
-    scale(system, temperature, options)?;
-    let mut held = held.into_iter();
-    change(system, group, |_, atom| {
-        held.next().map_or(atom.velocity, |old| [0, 1, 2].map(|a| atom.velocity[a] + old[a]))
+        (served, members_before) = (before + 1, members_before + 1);
+        let factor = 1.0 / host.mass(atom).sqrt();
+        [(); 3].map(|()| factor * if is_gaussian { random.normal() } else { random.uniform() - 0.5 })
     })
 }
 
-fn scale(system: &mut System, temperature: f64, options: &Options) -> Result<()> {
-    let [sum] = sums(system, options.thermometer.group, |atom, mass| [dot(atom.velocity, atom.velocity) * mass])?;
-    let present = sum * options.thermometer.factor(&mut system.atoms, &system.setup.units)?;
+/// Scales the group's velocities by the factor that would bring the `thermometer` to the `target` temperature.
+fn scale(atoms: &mut Atoms, group: Group, target: f64, thermometer: Temperature, units: &Units) -> Result<()> {
+    let [sum] = sums(atoms, thermometer.group, |atom, mass| [dot(atom.velocity, atom.velocity) * mass])?;
+    let present = sum * thermometer.factor(atoms, units)?;
     if present == 0.0 {
         return Err(Error::input("the group has no temperature to scale: it is at rest, or has fewer than two atoms"));
     }
-    let factor = (temperature / present).sqrt();
-    change(system, options.group, |_, atom| atom.velocity.map(|component| component * factor))
+    let factor = (target / present).sqrt();
+    assign(atoms, group, |_, atom| atom.velocity.map(|component| component * factor))
 }
 
-fn zero_momentum(system: &mut System, group: Group) -> Result<()> {
-    let [x, y, z, mass] =
-        sums(system, group, |Atom { velocity: [x, y, z], .. }, mass| [x * mass, y * mass, z * mass, mass])?;
-    change(system, group, |_, atom| [0, 1, 2].map(|axis| atom.velocity[axis] - [x, y, z][axis] / mass))
+fn zero_momentum(atoms: &mut Atoms, group: Group) -> Result<()> {
+    let [x, y, z, mass] = sums(atoms, group, |Atom { velocity: [x, y, z], .. }, m| [x * m, y * m, z * m, m])?;
+    assign(atoms, group, |_, atom| [0, 1, 2].map(|axis| atom.velocity[axis] - [x, y, z][axis] / mass))
 }
 
-fn zero_rotation(system: &mut System, group: Group) -> Result<()> {
-    let cell = system.atoms.cell()?;
+/// Subtracts the rigid rotation about the centre of mass that carries the group's angular momentum.
+fn zero_rotation(atoms: &mut Atoms, group: Group) -> Result<()> {
+    let (cell, [mass]) = (atoms.cell()?, sums(atoms, group, |_, mass| [mass])?);
     let unwrapped = |atom: &Atom| cell.unwrapped(atom.position, atom.image);
-    let [mass] = sums(system, group, |_, mass| [mass])?;
-    let center = sums(system, group, |atom, mass| unwrapped(atom).map(|own| own * mass))?.map(|own| own / mass);
+    let center = sums(atoms, group, |atom, mass| unwrapped(atom).map(|x| x * mass))?.map(|moment| moment / mass);
     let arm = |atom: &Atom| [0, 1, 2].map(|axis| unwrapped(atom)[axis] - center[axis]);
-    let momentum = sums(system, group, |atom, mass| cross(arm(atom), atom.velocity).map(|own| own * mass))?;
-    let spin = angular_velocity(sums(system, group, |atom, mass| dyad(arm(atom), mass))?, momentum);
-    change(system, group, |_, atom| [0, 1, 2].map(|axis| atom.velocity[axis] - cross(spin, arm(atom))[axis]))
+    let momentum = sums(atoms, group, |atom, mass| cross(arm(atom), atom.velocity).map(|part| part * mass))?;
+    let spin = angular_velocity(sums(atoms, group, |atom, mass| dyad(arm(atom), mass))?, momentum);
+    assign(atoms, group, |_, atom| [0, 1, 2].map(|axis| atom.velocity[axis] - cross(spin, arm(atom))[axis]))
 }

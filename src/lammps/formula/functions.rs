@@ -3,9 +3,8 @@
 use super::FormulaValue::{self, PerAtom, Scalar};
 use super::{Evaluator, Expression, groups};
 use crate::error::{Error, Result};
-use crate::lammps::language::words::malformed;
+use crate::lammps::language::words::{malformed, unknown};
 use crate::lammps::random::Marsaglia;
-use crate::lammps::vocabulary::unknown;
 use crate::math::random::Key;
 
 /// A mathematical function or an operator.
@@ -41,36 +40,23 @@ pub const MATH: &[Function] = &[
     Function::new("ternary", 3, |[a, b, c]| if a != 0.0 { b } else { c }),
 ];
 
-/// A function whose arguments name a vector, a group or the like.
-pub struct Query {
-    pub name: &'static str,
-    /// Takes the name and the arguments.
-    pub evaluate: fn(&mut Evaluator, &str, &[&str]) -> Result<FormulaValue>,
-}
+/// Evaluates a function whose arguments name a vector, a group or the like, given its name and those arguments.
+pub type Query = fn(&mut Evaluator, &str, &[&str]) -> Result<FormulaValue>;
 
-const QUERIES: &[Query] = &[
-    Query { name: "sum", evaluate: reduce_vector },
-    Query { name: "min", evaluate: reduce_vector },
-    Query { name: "max", evaluate: reduce_vector },
-    Query { name: "ave", evaluate: reduce_vector },
-    Query { name: "trap", evaluate: reduce_vector },
-    Query { name: "gmask", evaluate: group_mask },
-    Query { name: "rmask", evaluate: region_mask },
-    Query { name: "is_defined", evaluate: is_defined },
-    Query { name: "count", evaluate: groups::total },
-    Query { name: "mass", evaluate: groups::total },
-    Query { name: "charge", evaluate: groups::total },
-    Query { name: "gyration", evaluate: groups::total },
-    Query { name: "xcm", evaluate: groups::along_axis },
-    Query { name: "vcm", evaluate: groups::along_axis },
-    Query { name: "fcm", evaluate: groups::along_axis },
-    Query { name: "bound", evaluate: groups::along_axis },
+const QUERIES: &[(&[&str], Query)] = &[
+    (&["sum", "min", "max", "ave", "trap"], reduce_vector),
+    (&["gmask"], group_mask),
+    (&["rmask"], region_mask),
+    (&["is_defined"], is_defined),
+    (&["count", "mass", "charge", "gyration"], groups::total),
+    (&["xcm", "vcm", "fcm", "bound"], groups::along_axis),
 ];
 
-pub fn query(name: &str) -> Result<&'static Query> {
+pub fn query(name: &str) -> Result<Query> {
     let known = MATH.iter().map(|function| function.name).chain(["ramp", "random", "normal"]);
-    let found = QUERIES.iter().find(|query| query.name == name);
-    found.ok_or_else(|| unknown("the function", name, known.chain(QUERIES.iter().map(|query| query.name))))
+    let known = known.chain(QUERIES.iter().flat_map(|(names, _)| names.iter().copied()));
+    let found = QUERIES.iter().find(|(names, _)| names.contains(&name));
+    found.map(|(_, query)| *query).ok_or_else(|| unknown("the function", name, known))
 }
 
 pub fn exactly<'a, const N: usize>(name: &str, arguments: &[&'a str]) -> Result<[&'a str; N]> {
@@ -123,7 +109,7 @@ impl Evaluator<'_> {
         let fraction = self.measured("ramp", &|evaluator| Ok(evaluator.setup.clock.ramp_fraction()))?;
         let mut operands = self.arguments(arguments)?;
         operands.push(fraction);
-        FormulaValue::apply("ramp", &operands, &|[start, stop, fraction]| start + fraction * (stop - start))
+        FormulaValue::apply("ramp", &operands, |[start, stop, fraction]| start + fraction * (stop - start))
     }
 
     /// Only the first seed of a script counts, as in LAMMPS. An atom-style variable makes a single draw, which keys a
@@ -144,6 +130,6 @@ impl Evaluator<'_> {
             true => PerAtom(self.atoms.host()?.atoms.iter().map(|atom| for_atom(atom.id)).collect()),
             false => drawn,
         });
-        FormulaValue::apply(name, &operands, &|[a, b, drawn]| a + drawn * if is_normal { b } else { b - a })
+        FormulaValue::apply(name, &operands, |[a, b, drawn]| a + drawn * if is_normal { b } else { b - a })
     }
 }

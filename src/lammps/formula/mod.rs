@@ -43,35 +43,36 @@ pub enum FormulaValue {
 }
 
 impl FormulaValue {
+    pub fn as_slice(&self) -> &[f64] {
+        match self {
+            Self::Scalar(value) => std::slice::from_ref(value),
+            Self::PerAtom(values) => values,
+        }
+    }
+
     /// The value for the atom with this index among this rank's.
     pub fn at(&self, index: usize) -> f64 {
-        match self {
-            Self::Scalar(value) => *value,
-            Self::PerAtom(values) => values[index],
-        }
+        self.as_slice()[if let Self::Scalar(_) = self { 0 } else { index }]
     }
 
     fn scalar(self, formula: &str) -> Result<f64> {
-        match self {
-            Self::Scalar(value) => Ok(value),
-            Self::PerAtom(_) => {
-                Err(Error::input(format!("`{formula:.60}` has a value for each atom, not a single one")))
-            }
-        }
+        let refusal = || Error::input(format!("`{formula:.60}` has a value for each atom, not a single one"));
+        if let Self::Scalar(value) = self { Ok(value) } else { Err(refusal()) }
     }
 
     /// Applies `function` to up to three `operands`, atom by atom if any has a value for each atom.
-    fn apply(name: &str, operands: &[Self], function: &dyn Fn([f64; 3]) -> f64) -> Result<Self> {
-        let at = |index: usize| [0, 1, 2].map(|n| operands.get(n).map_or(0.0, |operand| operand.at(index)));
-        match operands.iter().find(|operand| matches!(operand, Self::PerAtom(_))) {
-            Some(Self::PerAtom(values)) => {
-                Ok(Self::PerAtom((0..values.len()).map(|index| function(at(index))).collect()))
-            }
+    fn apply(name: &str, operands: &[Self], function: impl Fn([f64; 3]) -> f64) -> Result<Self> {
+        let [a, b, c] = [0, 1, 2].map(|n| operands.get(n).map_or(&[0.0][..], Self::as_slice));
+        // The single value of a scalar serves every index.
+        let at = |index: usize| [a[index.min(a.len() - 1)], b[index.min(b.len() - 1)], c[index.min(c.len() - 1)]];
+        if let Some(per_atom) = operands.iter().find(|operand| matches!(operand, Self::PerAtom(_))) {
+            return Ok(Self::PerAtom((0..per_atom.as_slice().len()).map(|index| function(at(index))).collect()));
+        }
+        match (function(at(0)), &at(0)[..operands.len()]) {
             // An unknown value stays unknown, even through a comparison.
-            _ if at(0).iter().any(|value| value.is_nan()) => Ok(Self::Scalar(f64::NAN)),
-            _ => Some(function(at(0))).filter(|value| value.is_finite()).map(Self::Scalar).ok_or_else(|| {
-                Error::input(format!("`{name}` has no finite value for {:?}", &at(0)[..operands.len()]))
-            }),
+            (_, given) if given.iter().any(|value| value.is_nan()) => Ok(Self::Scalar(f64::NAN)),
+            (value, _) if value.is_finite() => Ok(Self::Scalar(value)),
+            (_, given) => Err(Error::input(format!("`{name}` has no finite value for {given:?}"))),
         }
     }
 }
@@ -164,11 +165,11 @@ impl<'a> Evaluator<'a> {
         match tree {
             Expression::Number(value) => Ok(FormulaValue::Scalar(*value)),
             Expression::Chain(first, links) => links.iter().try_fold(self.node(first)?, |left, (operator, right)| {
-                FormulaValue::apply(operator.name, &[left, self.node(right)?], &operator.apply)
+                FormulaValue::apply(operator.name, &[left, self.node(right)?], operator.apply)
             }),
             Expression::Brackets(inner) => self.subformula(inner),
             Expression::Call(function, trees) => {
-                FormulaValue::apply(function.name, &self.arguments(trees)?, &function.apply)
+                FormulaValue::apply(function.name, &self.arguments(trees)?, function.apply)
             }
             Expression::Name(name, trees) => {
                 let indices = self.arguments(trees)?.into_iter().map(|index| Ok(index.scalar("[...]")? as u64));
@@ -176,8 +177,8 @@ impl<'a> Evaluator<'a> {
             }
             Expression::Ramp(trees) => self.ramp(trees),
             Expression::Random(name, trees) => self.random(name, trees),
-            Expression::Query(query, arguments) => {
-                (query.evaluate)(self, query.name, &Vec::from_iter(arguments.iter().map(String::as_str)))
+            Expression::Query(name, query, arguments) => {
+                query(self, name, &Vec::from_iter(arguments.iter().map(String::as_str)))
             }
         }
     }

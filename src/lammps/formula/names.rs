@@ -3,12 +3,11 @@
 use super::FormulaValue::{self, PerAtom, Scalar};
 use super::attributes::{self, Attribute};
 use super::keywords::{self, Keyword};
-use super::{Evaluator, Expression, UNKNOWN, VariableFormula, parse};
+use super::{Evaluator, UNKNOWN, VariableFormula, parse};
 use crate::error::{Error, Result};
 use crate::lammps::language::variables::Variable;
-use crate::lammps::language::words::{by_name, number, span};
+use crate::lammps::language::words::{by_name, number, span, unknown};
 use crate::lammps::styles::compute::GlobalValues;
-use crate::lammps::vocabulary::unknown;
 use crate::particles::Roll;
 use std::rc::Rc;
 
@@ -29,21 +28,20 @@ enum Meaning {
 }
 
 impl Name {
-    pub(super) fn resolve(text: &str, indices: Vec<Expression>) -> Result<Expression> {
-        let meaning = match text {
-            "PI" => Meaning::Constant(std::f64::consts::PI),
-            "version" => Meaning::Constant(VERSION),
-            "yes" | "on" | "true" => Meaning::Constant(1.0),
-            "no" | "off" | "false" => Meaning::Constant(0.0),
-            UNKNOWN => Meaning::Constant(f64::NAN),
+    pub(super) fn resolve(text: &str) -> Result<Self> {
+        let meaning = match (text, keywords::find(text), attributes::find(text)) {
+            ("PI", ..) => Meaning::Constant(std::f64::consts::PI),
+            ("version", ..) => Meaning::Constant(VERSION),
+            ("yes" | "on" | "true", ..) => Meaning::Constant(1.0),
+            ("no" | "off" | "false", ..) => Meaning::Constant(0.0),
+            (UNKNOWN, ..) => Meaning::Constant(f64::NAN),
+            (_, Some(keyword), _) => Meaning::Keyword(keyword),
+            (_, _, Some(attribute)) => Meaning::Attribute(attribute),
             _ if text.starts_with("v_") => Meaning::Variable,
             _ if text.starts_with("c_") || text.starts_with("f_") => Meaning::ComputeOrFix,
-            _ => (keywords::find(text)
-                .map(Meaning::Keyword)
-                .or_else(|| attributes::find(text).map(Meaning::Attribute)))
-            .ok_or_else(|| unknown("the name", text, keywords::names().chain(attributes::names()).chain(["PI"])))?,
+            _ => return Err(unknown("the name", text, keywords::names().chain(attributes::names()).chain(["PI"]))),
         };
-        Ok(Expression::Name(Self { text: text.into(), meaning }, indices))
+        Ok(Self { text: text.into(), meaning })
     }
 }
 
@@ -74,11 +72,11 @@ impl Evaluator<'_> {
         let value = match (&name.meaning, indices) {
             (Meaning::Constant(value), _) => Scalar(*value),
             (Meaning::Variable, _) => self.variable(&text[2..])?,
-            (Meaning::ComputeOrFix, _) if text.starts_with('c') && self.setup.compute(&text[2..])?.is_per_atom() => {
+            (Meaning::ComputeOrFix, _) if text.starts_with('c') && !self.per_atom_columns(&text[2..])?.is_empty() => {
                 return self.per_atom_entry(text, indices);
             }
             (Meaning::ComputeOrFix, _) => {
-                return self.measured(text, &|evaluator| evaluator.global_entry(text, indices));
+                return self.measured(text, &|this| this.global_entry(text, indices));
             }
             (Meaning::Keyword(keyword), _) => self.keyword(keyword)?,
             (Meaning::Attribute(attribute), &[id]) => {

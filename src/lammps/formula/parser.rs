@@ -22,8 +22,8 @@ pub enum Expression {
     Ramp(Vec<Expression>),
     /// `random(low, high, seed)` or `normal(mean, deviation, seed)`, by its name.
     Random(&'static str, Vec<Expression>),
-    /// A function whose arguments are names and not formulas, such as `xcm(all, x)`.
-    Query(&'static Query, Vec<String>),
+    /// The name, the code and the arguments of a function that takes names and not formulas, such as `xcm(all, x)`.
+    Query(String, Query, Vec<String>),
 }
 
 /// The binary operators with their precedence. Each comes before any that is a prefix of it.
@@ -137,7 +137,7 @@ impl<'a> Parser<'a> {
                 while self.rest.starts_with('[') {
                     indices.push(self.enclosed('[', ']').and_then(|text| self.inner(text))?);
                 }
-                Name::resolve(name, indices)
+                Ok(Expression::Name(Name::resolve(name)?, indices))
             }
             _ => Err(self.unexpected("a number, a name or `(`")),
         }
@@ -146,9 +146,8 @@ impl<'a> Parser<'a> {
     fn number(&mut self) -> Result<Expression> {
         let mut before = ' ';
         let ends = |letter: char| {
-            let is_sign_of_exponent =
-                matches!((std::mem::replace(&mut before, letter), letter), ('e' | 'E', '+' | '-'));
-            !(is_sign_of_exponent || matches!(letter, '0'..='9' | '.' | 'e' | 'E'))
+            let is_in_exponent = matches!((std::mem::replace(&mut before, letter), letter), ('e' | 'E', '+' | '-'));
+            !(is_in_exponent || matches!(letter, '0'..='9' | '.' | 'e' | 'E'))
         };
         let length = self.rest.find(ends).unwrap_or(self.rest.len());
         let value = number(&self.rest[..length]).ok_or_else(|| self.unexpected("a finite number"))?;
@@ -172,7 +171,10 @@ impl<'a> Parser<'a> {
             ("ramp", _) => Expression::Ramp(formulas(2)?),
             ("random", _) => Expression::Random("random", formulas(3)?),
             ("normal", _) => Expression::Random("normal", formulas(3)?),
-            _ => Expression::Query(functions::query(name)?, arguments.into_iter().map(String::from).collect()),
+            _ => {
+                let arguments = arguments.into_iter().map(String::from).collect();
+                Expression::Query(name.into(), functions::query(name)?, arguments)
+            }
         })
     }
 }

@@ -11,7 +11,7 @@ pub use plan::plan;
 use super::{Action, Interpreter, Run, Script, TextOutput};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::job::particles::{self, Energy};
+use crate::job::particles;
 use crate::job::{DueAt, Job, LoopTimers, Pause, Segment, Summary};
 use crate::simulation::health::DriftFailure;
 use recorder::ScriptRecorder;
@@ -108,9 +108,7 @@ impl Job for ScriptJob<'_> {
             }
         }
         self.run.began.get_or_insert_with(Instant::now);
-        self.recorder.shared.energy.observe(system.setup.clock.step, pause, || {
-            Ok(system.conserved_energy()?.map(|energy| Energy { total: energy.total, kinetic: energy.kinetic }))
-        })
+        self.recorder.shared.energy.observe(system.setup.clock.step, pause, || system.conserved_energy())
     }
 
     fn save(&mut self, pause: Pause) -> Result<()> {

@@ -1,4 +1,4 @@
-//! From the text of a script to its commands, and from a command to its words.
+//! Splits the text of a script into commands, and a command into words.
 
 use super::words::malformed;
 use crate::error::{Error, Result};
@@ -6,16 +6,16 @@ use crate::input::text::lines;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-/// In bytes, with its continuations and after variables have been put in.
+/// The length limit of a command in bytes, with its continuations and after substitution.
 pub const LONGEST_LINE: usize = 1 << 16;
-/// In all the files that are open at a time.
+/// The limit on the commands of all files that are open at one time.
 pub const MAX_LINES: usize = 500_000;
 const TRIPLE: &str = "\"\"\"";
 
 /// One command, without its comment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceLine {
-    /// The file and the number of its first line.
+    /// The name of the file, and the number of the command's first line.
     pub place: String,
     pub text: String,
 }
@@ -24,16 +24,16 @@ pub struct SourceLine {
 #[derive(Default)]
 pub struct Listing {
     pub lines: Vec<SourceLine>,
-    /// By name, where each stands among the lines. As in LAMMPS, the first of a name counts.
+    /// The index of the line of each label. As in LAMMPS, the first label of a name counts.
     pub labels: HashMap<String, usize>,
 }
 
 impl Listing {
     pub fn new(lines: Vec<SourceLine>) -> Rc<Self> {
-        let label = |(place, line): (usize, &SourceLine)| {
+        let label = |(index, line): (usize, &SourceLine)| {
             let mut words = line.text.split_whitespace();
             let name = words.next().filter(|&word| word == "label").and_then(|_| words.next())?;
-            words.next().is_none().then(|| (name.into(), place))
+            words.next().is_none().then(|| (name.into(), index))
         };
         Rc::new(Self { labels: lines.iter().enumerate().rev().filter_map(label).collect(), lines })
     }
@@ -84,7 +84,7 @@ fn opening_quote(text: &str) -> Option<&'static str> {
     [TRIPLE, "\"", "'"].into_iter().find(|quote| text.starts_with(quote))
 }
 
-/// The first place from `start` on at which `wanted` stands outside quotes.
+/// The first offset from `start` on at which `wanted` stands outside quotes.
 pub fn find_unquoted(text: &str, mut start: usize, wanted: char) -> Option<usize> {
     loop {
         start += text[start..].find([wanted, '"', '\''])?;
@@ -97,7 +97,7 @@ pub fn without_comment(text: &str) -> &str {
     &text[..find_unquoted(text, 0, '#').unwrap_or(text.len())]
 }
 
-/// Quotes make one word of what they enclose.
+/// The words of a command. Quotes make one word of what they enclose.
 pub fn split(text: &str) -> Result<Vec<String>> {
     let (mut words, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
@@ -114,7 +114,7 @@ pub fn split(text: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// As one word of a command, in which no variable is put in.
+/// Quotes `word`, so that it is one word of a command and no variable is substituted in it.
 pub fn quoted(word: &str) -> String {
     let quote = ["'", "\""].into_iter().find(|quote| !word.contains(quote)).unwrap_or(TRIPLE);
     format!("{quote}{word}{quote}")

@@ -9,23 +9,16 @@ use std::rc::Rc;
 
 pub type Variables = BTreeMap<String, Variable>;
 
+/// A variable of each style. `Index` holds the values that are left, the present one last. A `Loop` is printed with
+/// zeros in front, up to its number of `digits`.
 #[derive(Clone)]
 pub enum Variable {
-    /// The values that are left, the present one last.
     Index(Vec<String>),
-    /// `digits` is the width to which `pad` fills the value with zeros.
-    Loop {
-        value: u64,
-        last: u64,
-        digits: usize,
-    },
+    Loop { value: u64, last: u64, digits: usize },
     Text(String),
     Equal(Rc<VariableFormula>),
     Atom(Rc<VariableFormula>),
-    Format {
-        variable: String,
-        format: String,
-    },
+    Format { variable: String, format: String },
 }
 
 impl Variable {

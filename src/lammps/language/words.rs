@@ -1,4 +1,4 @@
-//! The arguments of a command, taken one by one.
+//! Reads the arguments of a command one by one, and words the errors for those that are wrong or not supported.
 
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::output::atoms::{Format, Formats, Kind};
@@ -6,12 +6,18 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-/// The error for a `word` that is none of the `known` ones. `what` is such as `the fix style`.
+/// Commands, styles, thermo keywords and functions of LAMMPS 22 Jul 2025 that look like a misspelling of a supported
+/// one. They are refused without a suggestion.
+const LOOKALIKES: &str = "fix_modify group2ndx region2vmd sph coul/tt eim meam lj96/cut nm/cut/coul/cut nm/cut/coul/long \
+    nphug nvk adf dpd/atom pod/atom timeremain logfreq logfreq2 logfreq3";
+
+/// The error for a `word` that is none of the `known` ones. `what` is a phrase such as `the fix style`.
 pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    unsupported(format_args!("{what} `{word:.60}`")).followed_by(suggestion(word, known))
+    let error = unsupported(format_args!("{what} `{word:.60}`"));
+    if LOOKALIKES.split(' ').any(|name| name == word) { error } else { error.followed_by(suggestion(word, known)) }
 }
 
-/// The error for a feature that LAMMPS has.
+/// The error for a feature that LAMMPS has and Slabwise lacks.
 pub fn unsupported(feature: impl Display) -> Error {
     Error::new(Cause::Unsupported, format_args!("{feature} is not supported"))
 }
@@ -36,6 +42,20 @@ pub fn look_up<T: Copy>(what: &str, word: &str, table: &[(&str, T)]) -> Result<T
     found.ok_or_else(|| unknown(what, word, table.iter().map(|(name, _)| *name)))
 }
 
+/// A style without the suffix of one of LAMMPS's accelerator packages.
+pub fn unsuffixed(style: &str) -> &str {
+    const SUFFIXES: [&str; 7] = ["/kk/device", "/kk/host", "/kk", "/gpu", "/omp", "/opt", "/intel"];
+    SUFFIXES.iter().find_map(|suffix| style.strip_suffix(suffix)).unwrap_or(style)
+}
+
+/// Like [`look_up`], for a `style` that may have such a suffix. The error lists the styles, unless they would bury it.
+pub fn look_up_style<T: Copy>(what: &str, style: &str, table: &[(&str, T)]) -> Result<T> {
+    const MAX_LISTED: usize = 12;
+    let list = || format!(" (supported: {})", Vec::from_iter(table.iter().map(|(name, _)| *name)).join(" "));
+    let found = look_up(what, unsuffixed(style), table);
+    found.map_err(|error| if table.len() > MAX_LISTED { error } else { error.followed_by(list()) })
+}
+
 pub fn number(word: &str) -> Option<f64> {
     word.parse().ok().filter(|value: &f64| value.is_finite())
 }
@@ -55,6 +75,7 @@ fn refusal(cause: Cause, what: &str, wanted: &str, word: &str) -> Error {
     }
 }
 
+/// The words of a command that have not been read yet.
 pub struct Words(VecDeque<String>);
 
 impl Words {
@@ -75,7 +96,7 @@ impl Words {
         self.0.pop_front_if(|next| next == word).is_some()
     }
 
-    /// `what` is such as `the cutoff`.
+    /// Takes the next word. Here and below, `what` names the argument in messages, as in `the cutoff`.
     pub fn word(&mut self, what: &str) -> Result<String> {
         self.0.pop_front().ok_or_else(|| malformed(format_args!("{what} is missing")))
     }
@@ -89,18 +110,19 @@ impl Words {
         Ok([vec![self.word(what)?], self.rest()].concat())
     }
 
-    /// The words before the first of the `keywords`.
+    /// Takes the words before the first of the `keywords`.
     pub fn until(&mut self, keywords: &[&str]) -> Vec<String> {
         std::iter::from_fn(|| self.0.pop_front_if(|next| !keywords.contains(&next.as_str()))).collect()
     }
 
+    /// Refuses any word that is left.
     pub fn finish(&mut self) -> Result<()> {
         self.peek().map_or(Ok(()), |word| Err(unsupported(format_args!("the further argument `{word:.60}`"))))
     }
 
     /// A name that the script gives to something.
     pub fn name(&mut self, what: &str) -> Result<String> {
-        let is_name = |word: &str| !word.is_empty() && word.chars().all(|own| own.is_alphanumeric() || own == '_');
+        let is_name = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || c == '_');
         self.parsed(what, "made of letters, digits and `_`", |word| is_name(word).then(|| word.into()))
     }
 
@@ -128,13 +150,17 @@ impl Words {
         self.parsed(what, "a number that is not negative", |word| number(word).filter(|&value| value >= 0.0))
     }
 
+    pub fn fraction(&mut self, what: &str) -> Result<f64> {
+        self.parsed(what, "from 0 to 1", |word| number(word).filter(|value| (0.0..=1.0).contains(value)))
+    }
+
     pub fn integer(&mut self, what: &str, range: RangeInclusive<i64>) -> Result<i64> {
         let whole = |word: &str| number(word).filter(|value| value.fract() == 0.0).map(|value| value as i64);
         let wanted = format!("a whole number from {} to {}", range.start(), range.end());
         self.parsed(what, &wanted, |word| whole(word).filter(|value| range.contains(value)))
     }
 
-    /// From `least` to where an `f64` ceases to hold every whole number.
+    /// A whole number from `least` to 2^53, up to which an `f64` holds them all.
     pub fn whole(&mut self, what: &str, least: u64) -> Result<u64> {
         self.integer(what, least as i64..=1 << 53).map(|value| value as u64)
     }
@@ -164,7 +190,7 @@ impl Words {
         })
     }
 
-    /// A switch of which only one position is supported.
+    /// Reads the `yes` or `no` after a keyword, of which only one is `supported`.
     pub fn only(&mut self, keyword: &str, supported: bool) -> Result<()> {
         match self.yes(keyword)? {
             given if given == supported => Ok(()),
@@ -181,7 +207,7 @@ impl Words {
         known.iter().copied().find(|name| *name == word).ok_or_else(|| unknown(what, &word, known.iter().copied()))
     }
 
-    /// What follows the keyword `format`. `column` takes the place of one, from 0.
+    /// Reads what follows the keyword `format`. `column` reads the name or number of a column, and gives its index.
     pub fn format(&mut self, formats: &mut Formats, column: impl FnOnce(&mut Self) -> Result<usize>) -> Result<()> {
         if self.take("none") {
             *formats = Formats::default();

@@ -42,14 +42,10 @@ impl<'a> StyleContext<'a> {
         self.system.script.files.output(&self.system.comm, name)
     }
 
-    /// Writes the `heading` of such a file, which starts anew unless the style `appends`.
-    pub fn write_heading(&mut self, path: &Path, heading: String, appends: bool) {
-        let (path, text) = (path.into(), heading);
-        self.system.script.files.emit(if appends {
-            TextOutput::Write { path, text, appends }
-        } else {
-            TextOutput::Start { path, text }
-        });
+    /// Writes `text` as the heading of such a file, which starts anew unless the style `appends`.
+    pub fn write_heading(&mut self, path: &Path, text: String, appends: bool) {
+        let (path, files) = (path.into(), &mut self.system.script.files);
+        files.emit(if appends { TextOutput::Write { path, text, appends } } else { TextOutput::Start { path, text } });
     }
 
     /// Defines the compute `{id}_{suffix}`, as a thermostat does for its temperature.

@@ -126,8 +126,7 @@ pub fn dielectric(setup: &mut Setup, words: &mut Words) -> Result<()> {
 /// `special_bonds`: the weights of the pair terms between 1-2, 1-3 and 1-4 neighbours.
 pub fn special_bonds(setup: &mut Setup, words: &mut Words) -> Result<()> {
     const KEYWORDS: [&str; 9] = ["lj/coul", "lj", "coul", "fene", "amber", "charmm", "dreiding", "angle", "dihedral"];
-    let weight = |word: &str| word.parse().ok().filter(|weight| (0.0..=1.0).contains(weight));
-    let weights = |words: &mut Words| words.three(|words| words.parsed("a weight", "from 0 to 1", weight));
+    let weights = |words: &mut Words| words.three(|words| words.fraction("a weight"));
     let both = |weights| SpecialBonds { lj: weights, coulomb: weights };
     let mut special = SpecialBonds::default();
     while let Some(keyword) = words.keyword(&KEYWORDS)? {

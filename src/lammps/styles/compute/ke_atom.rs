@@ -14,10 +14,6 @@ pub fn define(context: &mut StyleContext, _: &mut Words) -> Result<Rc<dyn Comput
 }
 
 impl ComputeStyle for PerAtomKineticEnergy {
-    fn is_per_atom(&self) -> bool {
-        true
-    }
-
     fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         let host = evaluator.atoms.current()?;
         let energy = |index: usize| {

@@ -17,8 +17,7 @@ pub use temp::Temperature;
 use super::context::StyleContext;
 use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::Words;
-use crate::lammps::vocabulary::look_up;
+use crate::lammps::language::words::{Words, look_up_style};
 use crate::lammps::{Setup, System};
 use crate::particles::{BondedKind, Category, Group, Roll};
 use std::collections::BTreeMap;
@@ -78,11 +77,7 @@ pub trait ComputeStyle {
         Ok(GlobalValues::default())
     }
 
-    fn is_per_atom(&self) -> bool {
-        false
-    }
-
-    /// The columns of a per-atom compute, each with a value for each of this rank's atoms.
+    /// The columns of a per-atom compute, each with a value for each of this rank's atoms. A global compute has none.
     fn columns(&self, _: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         Ok(Vec::new())
     }
@@ -112,7 +107,7 @@ pub fn thermo_computes() -> BTreeMap<String, Rc<dyn ComputeStyle>> {
 
 pub fn compute(system: &mut System, words: &mut Words) -> Result<()> {
     let (id, group) = (words.name("the compute's id")?, words.word("the group")?);
-    let define = look_up("the compute style", &system.setup.style_word(words)?, STYLES)?;
+    let define = look_up_style("the compute style", &system.setup.style_word(words)?, STYLES)?;
     if system.setup.computes.contains_key(&id) {
         return Err(Error::input(format!("there is a compute `{id}` already")));
     }

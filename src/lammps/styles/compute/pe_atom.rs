@@ -15,10 +15,6 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Co
 }
 
 impl ComputeStyle for PerAtomPotentialEnergy {
-    fn is_per_atom(&self) -> bool {
-        true
-    }
-
     fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         let shares = evaluator.atoms.per_atom_energies(&self.categories)?;
         Ok(vec![column(evaluator.atoms.host()?, self.group, |index| shares[index].energy)])

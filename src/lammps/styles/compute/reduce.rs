@@ -22,7 +22,7 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Co
 }
 
 pub fn define_in_region(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {
-    read(context, Some(context.setup().region(&words.word("the region")?)?), words)
+    read(context, Some(context.setup().read_region(words)?), words)
 }
 
 fn read(context: &StyleContext, region: Option<Rc<Region>>, words: &mut Words) -> Result<Rc<dyn ComputeStyle>> {

@@ -19,10 +19,6 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Co
 }
 
 impl ComputeStyle for PerAtomStress {
-    fn is_per_atom(&self) -> bool {
-        true
-    }
-
     fn columns(&self, evaluator: &mut Evaluator) -> Result<Vec<Vec<f64>>> {
         let Evaluator { setup, atoms, .. } = evaluator;
         atoms.current()?;

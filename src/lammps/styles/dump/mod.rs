@@ -86,7 +86,7 @@ fn index_of(setup: &Setup, words: &mut Words) -> Result<usize> {
 
 /// A dump without an `id` is written once, and has no interval.
 fn define(system: &mut System, words: &mut Words, id: Option<String>) -> Result<DumpDefinition> {
-    let group = system.setup.group(&words.word("the group")?)?;
+    let group = system.setup.read_group(words)?;
     let (style_name, define) = (words.peek().unwrap_or_default().to_owned(), words.choice("the dump style", STYLES)?);
     let every = if id.is_some() { words.whole("the interval", 1)? } else { 1 };
     let (name, style) = (words.word("the file")?, define(system, words)?);

@@ -12,8 +12,7 @@ use super::compute::GlobalValues;
 use super::context::StyleContext;
 use crate::error::{Error, Result};
 use crate::lammps::formula::Evaluator;
-use crate::lammps::language::words::Words;
-use crate::lammps::vocabulary::look_up;
+use crate::lammps::language::words::{Words, look_up_style};
 use crate::lammps::{Setup, System, TextOutput};
 use crate::particles::{Fix, Group, Ramp};
 use std::rc::Rc;
@@ -124,7 +123,7 @@ impl FixDefinition {
 
 pub fn fix(system: &mut System, words: &mut Words) -> Result<()> {
     let (id, group, name) = (words.name("the fix's id")?, words.word("the group")?, system.setup.style_word(words)?);
-    let (define, signature) = (look_up("the fix style", &name, STYLES)?, format!("{name} {}", words.left()));
+    let (define, signature) = (look_up_style("the fix style", &name, STYLES)?, format!("{name} {}", words.left()));
     system.atoms.host()?;
     let mut context = StyleContext::new(system, &id, &group)?;
     let style = define(&mut context, words).map_err(|error| error.at(&name))?;
