@@ -22,7 +22,7 @@ pub use time::{MaxDrift, Time};
 
 use crate::domain::Wanted;
 use crate::error::Result;
-use crate::grid::{Geometry, Locator, Mapping};
+use crate::grid::{Geometry, Locator, Mapping, Shape};
 use crate::input::document::Document;
 use crate::input::initial::{FieldInput, InitialState};
 use crate::input::reader::PhysicsInput;
@@ -61,6 +61,11 @@ impl Case {
     #[cfg(test)]
     pub fn from_toml(text: &str) -> Result<Self> {
         Self::new(Source::text("case", text), &[])
+    }
+
+    /// How a block stores the fields. This traces the equations.
+    pub fn shape(&self) -> Shape {
+        self.physics.equations(&self.geometry).expect("the case has been checked").shape(self.precision)
     }
 
     /// Overrides one key, such as `mhd.viscosity`. `value` is TOML, or else a bare string.

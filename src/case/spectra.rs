@@ -41,7 +41,8 @@ impl Spectra {
         if axes == [false; 3] {
             return Err(refusal(KEY, "a spectrum needs a periodic axis"));
         }
-        let shells = Shells::new(geometry, axes, samples.equations.slide()).map_err(|error| error.at_key(KEY))?;
+        let offset_slot = samples.equations.schedule(samples.precision, false).shear_offset_slot();
+        let shells = Shells::new(geometry, axes, offset_slot).map_err(|error| error.at_key(KEY))?;
         Ok(Self { schedule: Schedule::new(steps, time), shells, count })
     }
 

@@ -1,77 +1,79 @@
-//! One device's share of the fields.
+//! A block: one device's box of the grid, with its arrays and its streams.
 
-use super::layout::Layout;
-use super::overlap::Part;
+use super::layout::{Layout, Shape};
 use super::reduce::{Limbs, MOST_TERMS};
-use super::status::Words;
+use super::schedule::BlockPart;
+use super::status::StatusWords;
 use crate::comm::{Port, Side};
 use crate::device::{Buffer, Device, Event, Stream, Window};
-use crate::domain::{Global, Local, Region};
+use crate::domain::{Decomposition, Global, Local, Region};
 use crate::error::Result;
+use crate::math::lanes::MOST_LANES;
+use std::sync::atomic::AtomicI64;
 
-/// A block's rims, by face, and its core.
-pub type Parts = ([Option<Region<Local>>; 6], Region<Local>);
+/// A block's points, split so that its halos can travel while the interior is computed.
+pub struct BlockSplit {
+    /// For each face, the points next to it that a neighbour needs.
+    boundary_regions: [Option<Region<Local>>; 6],
+    interior: Region<Local>,
+}
 
-/// Two arrays of all fields. A pass reads the older and writes the newer. A chain has only the newer.
 pub struct Block {
     pub device: Device,
     pub stream: Stream,
-    /// Computes the rims, ahead of the core and beside it.
+    /// A stream of higher priority, on which the boundary regions are computed beside the interior.
     urgent: Stream,
     /// Orders one of the two streams after the other.
     handover: Event,
     pub region: Region<Global>,
     pub layout: Layout,
-    /// The points of the whole grid.
+    /// The number of points of the whole grid along each axis, without absorbing layers.
     pub domain: [usize; 3],
-    /// The axes along which the block is its own neighbour.
+    /// The axes along which the domain is cut into several blocks.
+    pub cut_axes: [bool; 3],
+    /// The axes along which the block is its own periodic neighbour.
     periodic: [bool; 3],
-    arrays: [Buffer; 2],
-    /// Which array is the newer.
+    /// One or two arrays of all fields. A double-buffered pass reads the older array and writes the newer.
+    arrays: Vec<Buffer>,
+    /// The number of the array that holds the present fields.
     pub newer: usize,
-    /// The [`Words`] that sweeps raise.
+    /// The [`StatusWords`] that passes report to.
     pub status: Buffer,
-    /// Where a GPU's reductions gather.
+    /// The results of a GPU's reductions.
     pub totals: Buffer,
 }
 
 impl Block {
-    pub fn new(
-        device: &Device,
-        region: Region<Global>,
-        layout: Layout,
-        domain: [usize; 3],
-        wraps: [bool; 3],
-    ) -> Result<Self> {
-        let stream = Stream::new(device)?;
-        let arrays = [
-            Buffer::on(device, layout.bytes())?,
-            Buffer::on(device, if layout.shape.arrays == 2 { layout.bytes() } else { 1 })?,
-        ];
-        // These bytes are a NaN in both precisions, so a ghost read before it arrives is found.
+    /// Regions that start on multiples of this start on whole SIMD vectors, and on whole cache lines of a GPU in f64.
+    pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
+
+    /// Allocates the block with this `number` in the decomposition `cut` of a grid of `domain` points.
+    pub fn new(device: &Device, cut: &Decomposition, number: usize, shape: Shape, domain: [usize; 3]) -> Result<Self> {
+        let (stream, layout, cut_axes) = (Stream::new(device)?, Layout::of_block(cut, shape, number), cut.cut_axes());
+        let arrays = (0..shape.arrays).map(|_| Buffer::on(device, layout.bytes())).collect::<Result<Vec<_>>>()?;
+        // These bytes are a NaN in both precisions, so a ghost that is read before it arrives is noticed.
         arrays.iter().try_for_each(|array| stream.fill(array, 0xff))?;
-        let status = Buffer::on(device, size_of::<Words>())?;
+        let status = Buffer::on(device, size_of::<StatusWords>())?;
         stream.fill(&status, 0)?;
-        let totals = Buffer::on(device, MOST_TERMS * size_of::<Limbs>())?;
-        let periodic = [0, 1, 2].map(|axis| wraps[axis] && layout.ghosts[axis] > 0);
         Ok(Self {
             device: device.clone(),
             stream,
             urgent: Stream::urgent(device)?,
             handover: Event::new(device)?,
-            region,
+            region: cut.block(number),
             layout,
             domain,
-            periodic,
+            cut_axes,
+            periodic: [0, 1, 2].map(|axis| !cut_axes[axis] && !cut.load.bounded[axis] && layout.ghosts[axis] > 0),
             arrays,
             newer: 0,
             status,
-            totals,
+            totals: Buffer::on(device, MOST_TERMS * size_of::<Limbs>())?,
         })
     }
 
-    /// Its points that lie in the grid rather than in a layer, if it has any.
-    pub fn shown(&self) -> Option<Region<Local>> {
+    /// The block's points that lie in the grid rather than in an absorbing layer, if it has any.
+    pub fn without_layers(&self) -> Option<Region<Local>> {
         Some(self.region.intersection(&Region::sized([0; 3], self.domain))?.within(&self.region))
     }
 
@@ -79,30 +81,31 @@ impl Block {
         &self.arrays[which]
     }
 
+    /// The number of the other array, or of the only one.
     pub fn older(&self) -> usize {
-        1 - self.newer
+        self.arrays.len() - 1 - self.newer
     }
 
-    /// The address of an array's first point.
+    /// The address of the first field at the local index (0, 0, 0) in an array.
     pub fn first_point(&self, which: usize) -> usize {
         self.arrays[which].address() + self.layout.offset([0; 3])
     }
 
-    /// How many layers at each end of each axis a sweep also stores as ghosts of the other end.
-    /// That costs less than copying them later, but needs a block in which no point has two images.
+    /// For each axis, how many layers at each end a stencil also stores as the periodic ghosts of the other end.
+    /// That costs less than copying them later, but needs a block in which no point has two images along the axis.
     pub fn image_depths(&self) -> [usize; 3] {
         let margins = self.layout.margins();
         [0, 1, 2].map(|a| if self.periodic[a] && self.layout.size[a] >= 2 * margins[a] { margins[a] } else { 0 })
     }
 
-    /// The periodic axes whose ghosts a sweep leaves to [`Self::wrap`].
+    /// The periodic axes that are too short for [`Self::image_depths`], whose ghosts are left to [`Self::wrap`].
     pub fn thin_axes(&self) -> [bool; 3] {
         [0, 1, 2].map(|axis| self.periodic[axis] && self.image_depths()[axis] == 0)
     }
 
-    /// Fills the newer array's ghosts along those of `axes` that are periodic.
+    /// Copies the periodic ghosts of the newer array, along those of `axes` on which the block is its own neighbour.
     pub fn wrap(&self, axes: [bool; 3]) -> Result<()> {
-        let whole = self.layout.interior().grown(self.layout.ghosts);
+        let whole = self.layout.with_ghosts();
         for axis in (0..3).filter(|&axis| axes[axis] && self.periodic[axis]) {
             let (length, depth) = (self.layout.size[axis] as i64, self.layout.ghosts[axis] as i64);
             // Ghosts deeper than the block are copies of nearer ghosts.
@@ -118,38 +121,39 @@ impl Block {
         Ok(())
     }
 
-    /// The rims, which hold all that neighbours along the `cut` axes need, and the core that is left,
-    /// if there is one. Parts start on multiples of `tile`, so that no kernel computes half of one.
-    pub fn rims_and_core(&self, cut: [bool; 3], tile: [usize; 3]) -> Option<Parts> {
-        let mut core = self.layout.interior();
-        for axis in (0..3).filter(|&axis| cut[axis]) {
+    /// Splits the block, unless nothing would be left for its interior or it has a thin axis. Regions start on
+    /// multiples of `grain`, so that no kernel computes half a tile.
+    pub fn split(&self, grain: [usize; 3]) -> Option<BlockSplit> {
+        let mut interior = self.layout.interior();
+        for axis in (0..3).filter(|&axis| self.cut_axes[axis]) {
             let (length, depth) = (self.layout.size[axis], self.layout.ghosts[axis]);
-            let [start, end] = [depth.next_multiple_of(tile[axis]), (length - depth) / tile[axis] * tile[axis]];
+            let [start, end] = [depth.next_multiple_of(grain[axis]), (length - depth) / grain[axis] * grain[axis]];
             if start >= end {
                 return None;
             }
-            core = core.along(axis, start as i64, end as i64);
+            interior = interior.along(axis, start as i64, end as i64);
         }
-        (self.thin_axes() == [false; 3]).then(|| (self.layout.interior().around(&core), core))
+        let boundary_regions = self.layout.interior().around(&interior);
+        (self.thin_axes() == [false; 3]).then_some(BlockSplit { boundary_regions, interior })
     }
 
-    /// The boxes of a part. Only a block that has [`Self::rims_and_core`] has more than its whole.
-    pub fn regions(&self, part: Part, cut: [bool; 3], tile: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
-        let (rims, rest) = match (part, self.rims_and_core(cut, tile)) {
-            (Part::Rims, Some((rims, _))) => (rims, None),
-            (Part::Core, Some((_, core))) => ([None; 6], Some(core)),
+    /// The boxes that make up a part. Only a block that can be [split](Self::split) has other parts than the whole.
+    pub fn regions(&self, part: BlockPart, grain: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
+        let (boundary_regions, rest) = match (part, self.split(grain)) {
+            (BlockPart::BoundaryRegions, Some(split)) => (split.boundary_regions, None),
+            (BlockPart::Interior, Some(split)) => ([None; 6], Some(split.interior)),
             _ => ([None; 6], Some(self.layout.interior())),
         };
-        rims.into_iter().flatten().chain(rest)
+        boundary_regions.into_iter().flatten().chain(rest)
     }
 
-    /// A stream that goes first, and starts after all that is queued on the block's own.
+    /// The stream of higher priority, made to wait for all that is queued on the block's usual stream.
     pub fn fork(&self) -> Result<&Stream> {
         self.stream.record(&self.handover)?;
         self.urgent.wait(&self.handover).map(|()| &self.urgent)
     }
 
-    /// Holds back later work until that of [`Self::fork`]'s stream is done.
+    /// Holds back later work on the usual stream until the stream of [`Self::fork`] has done its work.
     pub fn join(&self) -> Result<()> {
         self.urgent.record(&self.handover)?;
         self.stream.wait(&self.handover)
@@ -162,14 +166,15 @@ impl Block {
         self.stream.copy((self.array(self.older()), whole), (self.buffer(), whole), extent)
     }
 
-    /// Copies one field with its ghosts. Each end is an array and a field.
-    pub fn copy_field(&self, to: (usize, usize), from: (usize, usize)) -> Result<()> {
+    /// Copies one field with its ghosts.
+    pub fn copy_field(&self, from_array: usize, from_field: usize, to_array: usize, to_field: usize) -> Result<()> {
         let whole = self.layout.interior().grown(self.layout.margins());
-        let [(target, extent), (source, _)] = [to, from].map(|(_, field)| self.layout.field_window(field, &whole));
-        self.stream.copy((self.array(to.0), target), (self.array(from.0), source), extent)
+        let [(target, extent), (source, _)] =
+            [to_field, from_field].map(|field| self.layout.field_window(field, &whole));
+        self.stream.copy((self.array(to_array), target), (self.array(from_array), source), extent)
     }
 
-    /// Another buffer on its device, as the end of an exchange.
+    /// Lets another buffer on the block's device take part in an exchange.
     pub fn port<'a>(&'a self, buffer: &'a Buffer) -> Port<'a> {
         Port(&self.device, &self.stream, buffer)
     }
@@ -190,12 +195,19 @@ impl Block {
         Ok(items)
     }
 
-    /// Waits for the queued sweeps, and takes what they reported.
-    pub fn take_status(&self) -> Result<Words> {
-        let mut words = Words::default();
-        let extent = [size_of::<Words>(), 1, 1];
+    /// The status of a CPU block, as its threads share it.
+    pub fn host_status(&self) -> &[AtomicI64; 2] {
+        assert!(self.device.gpu().is_none());
+        // SAFETY: the buffer is aligned host memory of that size, and no copy touches it while a pass runs.
+        unsafe { &*(self.status.address() as *const [AtomicI64; 2]) }
+    }
+
+    /// Waits for the queued passes, returns what they reported, and clears it.
+    pub fn take_status(&self) -> Result<StatusWords> {
+        let mut words = StatusWords::default();
+        let extent = [size_of::<StatusWords>(), 1, 1];
         self.stream.download(bytemuck::cast_slice_mut(&mut words), (&self.status, Window::packed(extent)), extent)?;
-        if words != Words::default() {
+        if words != StatusWords::default() {
             self.stream.fill(&self.status, 0)?;
         }
         Ok(words)

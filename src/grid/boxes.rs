@@ -27,7 +27,7 @@ impl Fields {
 
     /// Sets all fields to 0. Every rank calls this.
     pub fn clear(&mut self) -> Result<()> {
-        self.stale = true;
+        self.has_stale_ghosts = true;
         self.machine.comm.agree(self.blocks.iter().try_for_each(|block| block.stream.fill(block.buffer(), 0)))
     }
 
@@ -38,7 +38,7 @@ impl Fields {
         values: impl Fn(&Region<Global>) -> Result<Array3<f64>> + Sync,
     ) -> Result<()> {
         const POINTS_PER_TASK: usize = 1 << 13;
-        self.stale = true;
+        self.has_stale_ghosts = true;
         let (geometry, domain) = (self.geometry, self.cut.domain());
         let stored = with_float!(self.shape.precision, F => {
             let mut buffer = vec![F::of(0.0); POINTS_AT_ONCE.min(domain.volume())];
@@ -101,7 +101,7 @@ impl Fields {
         region: &Region<Global>,
         mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>,
     ) -> Result<()> {
-        self.stale = true;
+        self.has_stale_ghosts = true;
         let stored = self.own_pieces(region).try_for_each(|(block, piece)| {
             let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
             with_float!(self.shape.precision, F => {

@@ -3,7 +3,7 @@
 //! A mismatch counts only if it stands out twice: from the roughness of the field near that end, so that noise is
 //! none, and from the size of the field, so that the tail of a Gaussian is none.
 
-use super::{Geometry, Moment, Pass, Point, Reducer, Statistics, Stepper, Term, Traced};
+use super::{Geometry, Moment, Point, Reducer, Statistics, Stepper, Term, Traced};
 use crate::error::Result;
 use crate::math::Real;
 use std::ops::Range;
@@ -65,20 +65,6 @@ impl Measure {
         (Self::Roughness, Moment::Value),
         (Self::Yardstick, Moment::Value),
     ];
-}
-
-struct Measurements<'a> {
-    geometry: Geometry,
-    outputs: &'a [(&'a EndRule, Measure)],
-}
-
-impl Pass for Measurements<'_> {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        for (output, (rule, measure)) in self.outputs.iter().enumerate() {
-            let value = rule.measure(*measure, &self.geometry, point);
-            point.store(output, value);
-        }
-    }
 }
 
 impl EndRule {
@@ -146,7 +132,11 @@ impl Stepper {
     /// The first of the `rules` that the present fields break, by its number. Every rank calls this.
     pub fn first_broken(&mut self, rules: &[EndRule]) -> Result<Option<(usize, Mismatch)>> {
         let (geometry, precision) = (self.fields.geometry, self.fields.shape.precision);
-        let trace = |outputs: &[(&EndRule, Measure)]| Traced::of(&Measurements { geometry, outputs }, precision);
+        let trace = |outputs: &[(&EndRule, Measure)]| {
+            Traced::new(precision, |point| {
+                outputs.iter().map(|(rule, measure)| rule.measure(*measure, &geometry, point)).collect()
+            })
+        };
         let rules: Vec<_> =
             rules.iter().enumerate().filter(|(_, rule)| geometry.points[rule.axis] >= FEWEST_POINTS).collect();
         for batch in rules.chunks(super::reduce::MOST_TERMS / Measure::ALL.len()) {

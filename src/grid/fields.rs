@@ -1,11 +1,12 @@
 //! The fields of the whole domain, of which this rank holds some blocks.
 
 use super::block::Block;
-use super::status::{Status, Words};
-use super::{Geometry, Machine, Shape, footprint};
+use super::layout::Layout;
+use super::status::{Status, StatusWords};
+use super::{Geometry, Shape, TEMPORARY, footprint};
 use crate::comm::{Exchange, Operation, Transfer};
 use crate::device::{Gpu, timeline};
-use crate::domain::{Decomposition, Local, Region, Wanted};
+use crate::domain::{Decomposition, Local, Machine, Region, Wanted};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
@@ -16,10 +17,11 @@ pub struct Fields {
     pub geometry: Geometry,
     pub shape: Shape,
     pub cut: Decomposition,
-    pub(super) exchange: Exchange,
+    /// The halo exchanges, each with the fields that it moves. The first moves the shape's `halo_fields`.
+    pub(super) exchanges: Vec<(Range<usize>, Exchange)>,
     pub(super) blocks: Vec<Block>,
     /// Whether points were stored from outside since the ghosts were last filled.
-    pub(super) stale: bool,
+    pub(super) has_stale_ghosts: bool,
     // Last, so that MPI outlives the buffers that it has seen.
     pub machine: Rc<Machine>,
 }
@@ -27,11 +29,20 @@ pub struct Fields {
 impl Fields {
     /// Allocates fields that hold NaN. Every rank calls this.
     pub fn new(machine: Machine, geometry: Geometry, shape: Shape, ranks: Wanted) -> Result<Self> {
-        assert!(shape.fields <= if shape.arrays == 1 { super::chain::TEMPORARY } else { Shape::MOST_FIELDS });
+        assert!(shape.fields <= if shape.arrays == 1 { TEMPORARY } else { Shape::MOST_FIELDS });
         let cut = Decomposition::new(&shape.load(&geometry), &machine.roster(), ranks)?;
         footprint::check(&machine, &cut, shape)?;
-        let (blocks, exchange) = machine.once_per_model(0, || allocate(&machine, &geometry, &cut, shape))?;
-        Ok(Self { machine: machine.into(), geometry, shape, cut, blocks, exchange, stale: true })
+        let numbered = machine.devices.iter().zip(cut.blocks_of(machine.comm.rank()));
+        let allocate = |(device, number)| Block::new(device, &cut, number, shape, geometry.points);
+        let blocks = machine.comm.agree(numbered.map(allocate).collect())?;
+        let (machine, exchanges) = (machine.into(), Vec::new());
+        let mut fields = Self { machine, geometry, shape, cut, blocks, exchanges, has_stale_ghosts: true };
+        fields.exchange_for(&(0..shape.halo_fields)).map(|_| fields)
+    }
+
+    /// Makes the older array of each block its newer one.
+    pub(super) fn swap_arrays(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block.newer = block.older());
     }
 
     /// `make` of each of this rank's blocks that is on a GPU. Those with one GPU and one pitch share the result.
@@ -50,68 +61,51 @@ impl Fields {
         })
     }
 
-    /// An exchange for the halos of other `fields` than the first. Every rank calls this.
-    pub(super) fn exchange_of(&self, fields: Range<usize>) -> Result<Exchange> {
-        self.machine.once_per_model(0, || exchange(&self.machine, &self.cut, &self.blocks, fields))
+    /// The number of the exchange that moves the halos of the `stored` fields, which is made if there is none yet.
+    /// Every rank calls this.
+    pub(super) fn exchange_for(&mut self, stored: &Range<usize>) -> Result<usize> {
+        let Self { machine, cut, blocks, shape, .. } = &*self;
+        let (rank, moved) = (machine.comm.rank(), shape.exchanged_with(stored));
+        if let Some(known) = self.exchanges.iter().position(|(fields, _)| *fields == moved) {
+            return Ok(known);
+        }
+        let ends = |block: usize, region: &Region<Local>| {
+            let windows = Layout::of_block(cut, *shape, block).halo_windows(moved.clone(), region);
+            windows.into_iter().map(move |(window, extent)| (cut.end(rank, 0, block, window), extent))
+        };
+        let halos = cut.halos_of(rank).into_iter();
+        let pairs = halos.flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));
+        let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
+        let exchange = machine.once_per_model(0, || Exchange::new(&machine.comm, blocks, &transfers, machine.route))?;
+        self.exchanges.push((moved, exchange));
+        Ok(self.exchanges.len() - 1)
     }
 
     /// Fills the ghosts, if a store has outdated them. Every rank calls this.
     pub(super) fn refresh_ghosts(&mut self) -> Result<()> {
-        if !std::mem::take(&mut self.stale) {
+        if !std::mem::take(&mut self.has_stale_ghosts) {
             return Ok(());
         }
+        let (_, state_exchange) = &mut self.exchanges[0];
         let wrapped = self.blocks.iter().try_for_each(|block| block.wrap([true; 3]));
-        self.machine.comm.or_abort(wrapped.and_then(|()| self.exchange.run(&self.blocks)))
+        self.machine.comm.or_abort(wrapped.and_then(|()| state_exchange.run(&self.blocks)))
     }
 
     /// Waits for this rank's devices, and takes what their sweeps reported.
-    pub(super) fn take_own_status(&self) -> Result<Words> {
+    pub(super) fn take_local_status(&self) -> Result<StatusWords> {
         let combined = timeline::on_host("wait for devices", || {
-            self.blocks.iter().try_fold(Words::default(), |all, block| {
-                block.take_status().map(|own| std::array::from_fn(|n| all[n].max(own[n])))
+            self.blocks.iter().try_fold(StatusWords::default(), |all, block| {
+                block.take_status().map(|words| std::array::from_fn(|n| all[n].max(words[n])))
             })
         });
         self.machine.comm.or_abort(combined)
     }
 
     /// The status of the whole domain, from each rank's own.
-    pub(super) fn combine_status(&self, mut words: Words) -> Status {
+    pub(super) fn combine_status(&self, mut words: StatusWords) -> Status {
         self.machine.comm.all_reduce(&mut words, Operation::Max);
         words.into()
     }
-}
-
-fn allocate(
-    machine: &Machine,
-    geometry: &Geometry,
-    cut: &Decomposition,
-    shape: Shape,
-) -> Result<(Vec<Block>, Exchange)> {
-    let own = cut.blocks_of(machine.comm.rank());
-    let block = |(device, number)| {
-        Block::new(
-            device,
-            cut.block(number),
-            footprint::layout(cut, shape, number),
-            geometry.points,
-            [0, 1, 2].map(|axis| !cut.cut_axes()[axis] && !cut.load.bounded[axis]),
-        )
-    };
-    let blocks = machine.devices.iter().zip(own).map(block).collect::<Result<Vec<_>>>()?;
-    let exchange = exchange(machine, cut, &blocks, 0..shape.halo_fields)?;
-    Ok((blocks, exchange))
-}
-
-fn exchange(machine: &Machine, cut: &Decomposition, blocks: &[Block], fields: Range<usize>) -> Result<Exchange> {
-    let (rank, shape) = (machine.comm.rank(), blocks[0].layout.shape);
-    let ends = |block: usize, region: &Region<Local>| {
-        let windows = footprint::layout(cut, shape, block).halo_windows(fields.clone(), region);
-        windows.into_iter().map(move |(window, extent)| (cut.end(rank, 0, block, window), extent))
-    };
-    let pairs =
-        cut.halos_of(rank).into_iter().flat_map(|halo| ends(halo.from, &halo.source).zip(ends(halo.to, &halo.target)));
-    let transfers: Vec<_> = pairs.map(|((from, extent), (to, _))| Transfer { from, to, extent }).collect();
-    Exchange::new(&machine.comm, blocks, &transfers, machine.route)
 }
 
 #[cfg(test)]

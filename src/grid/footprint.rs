@@ -1,11 +1,10 @@
 //! The memory that a layout takes, counted by the code that allocates it.
 
-use super::Machine;
 use super::layout::{Layout, Shape};
 use crate::comm::Route;
 use crate::device::{Device, host};
-use crate::domain::{Arrangement, Counts, Decomposition};
-use crate::error::{Error, Result};
+use crate::domain::{Arrangement, Counts, Decomposition, Machine};
+use crate::error::{Cause, Error, Result};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -27,13 +26,9 @@ pub struct Footprint {
     pub remote_halos: usize,
 }
 
-pub(super) fn layout(cut: &Decomposition, shape: Shape, block: usize) -> Layout {
-    Layout::new(shape, cut.block(block).size(), cut.ghosts)
-}
-
 impl Footprint {
     pub fn of(cut: &Decomposition, shape: Shape, block: usize) -> Self {
-        let layout = layout(cut, shape, block);
+        let layout = Layout::of_block(cut, shape, block);
         let mut footprint = Self { arrays: shape.arrays * layout.bytes(), messages: 0, halos: 0, remote_halos: 0 };
         for halo in cut.halos_to(block) {
             let windows = layout.halo_windows(0..shape.halo_fields, &halo.target);
@@ -73,12 +68,15 @@ pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Res
         Some(count) => format!("{count} such {kind} would hold it"),
         None => format!("not even a million such {kind} would hold it"),
     };
-    Err(Error::input(format!(
-        "the case needs {} on {}, which has {} free; {advice}",
-        ByteSize(needed),
-        claim.pool,
-        ByteSize(claim.free)
-    )))
+    Err(Error::new(
+        Cause::OutOfMemory,
+        format!(
+            "the case needs {} on {}, which has {} free; {advice}",
+            ByteSize(needed),
+            claim.pool,
+            ByteSize(claim.free)
+        ),
+    ))
 }
 
 /// Refuses `bytes` more on each rank if some host lacks them. Every rank calls this.
@@ -92,7 +90,10 @@ pub fn check_host(machine: &Machine, bytes: u64, what: &str, advice: &str) -> Re
         return Ok(());
     };
     let (needed, free) = (ByteSize(needed), ByteSize(free));
-    Err(Error::input(format!("{what} needs {needed} on host {host}, which has {free} free; {advice}")))
+    Err(Error::new(
+        Cause::OutOfMemory,
+        format!("{what} needs {needed} on host {host}, which has {free} free; {advice}"),
+    ))
 }
 
 fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Claim>> {

@@ -5,36 +5,46 @@
 
 use super::Geometry;
 use crate::device::{Extent, Window};
-use crate::domain::{Load, Local, Region};
+use crate::domain::{Decomposition, Load, Local, Region};
 use crate::math::Precision;
 use std::ops::Range;
 
 /// Rows start on a cache line of the GPU.
 const ALIGNMENT: usize = 128;
 
-/// What is stored at each point, and how far stencils reach.
+/// What is stored at each point, how far stencils reach, and what travels in halos.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub fields: usize,
     pub precision: Precision,
+    /// The ghost layers that one step of a stencil needs.
     pub depth: usize,
-    /// The most steps that a pass may take. Ghosts are that many times as deep, where blocks have room.
+    /// The most steps that one pass may take. Ghosts are that many times as deep, where blocks have room.
     pub most_steps: usize,
-    /// Only so many of the first fields are read at other points between steps, and so need halos.
+    /// The number of leading fields whose ghosts are valid between steps. They travel in one exchange.
     pub halo_fields: usize,
-    /// The fields that a stage sends, which may be those of several passes.
+    /// A step sends `sent_fields` fields to each neighbour, `exchanges_per_step` times.
     pub sent_fields: usize,
-    /// Two, or one for a [chain](super::chain).
+    pub exchanges_per_step: usize,
+    /// The number of arrays of all fields: two, or one if every stencil works in place.
     pub arrays: usize,
 }
 
 impl Shape {
     pub const MOST_FIELDS: usize = 64;
 
+    /// The shape of two arrays, all of whose fields are exchanged once per step.
     pub fn new(fields: usize, precision: Precision, depth: usize) -> Self {
-        Self { fields, precision, depth, most_steps: 1, halo_fields: fields, sent_fields: fields, arrays: 2 }
+        let (halo_fields, sent_fields) = (fields, fields);
+        Self { fields, precision, depth, most_steps: 1, halo_fields, sent_fields, exchanges_per_step: 1, arrays: 2 }
     }
 
+    /// The fields that travel when the halos of the `stored` ones are exchanged.
+    pub(super) fn exchanged_with(self, stored: &Range<usize>) -> Range<usize> {
+        if stored.end <= self.halo_fields { 0..self.halo_fields } else { stored.clone() }
+    }
+
+    /// The grid as the choice of a decomposition sees it.
     pub fn load(self, geometry: &Geometry) -> Load {
         let (all, bytes) = (geometry.with_layers(), self.precision.bytes());
         // A mirror image of the ghosts must stay clear of a layer at the other end.
@@ -66,6 +76,10 @@ impl Layout {
     pub fn new(shape: Shape, size: [usize; 3], ghosts: [usize; 3]) -> Self {
         let pitch = (size[0] + 2 * Self::padded(ghosts[0])).next_multiple_of(ALIGNMENT / shape.precision.bytes());
         Self { shape, size, ghosts, pitch }
+    }
+
+    pub fn of_block(cut: &Decomposition, shape: Shape, block: usize) -> Self {
+        Self::new(shape, cut.block(block).size(), cut.ghosts)
     }
 
     /// The room for `ghosts` along x: a multiple of 16 bytes, which is what asynchronous copies move.
@@ -106,6 +120,10 @@ impl Layout {
 
     pub fn interior(&self) -> Region<Local> {
         Region::sized([0; 3], self.size)
+    }
+
+    pub fn with_ghosts(&self) -> Region<Local> {
+        self.interior().grown(self.ghosts)
     }
 
     /// Where one field of a region lies.

@@ -1,9 +1,12 @@
-//! Fields on a structured grid: their storage, operators, sweeps, reductions and time stepping.
+//! Fields on a structured grid: their storage, operators, reductions and time stepping.
+//!
+//! A physics is a [`Model`], whose [`Schedule`] lists what one time step does. The [`Stepper`] runs that on the
+//! [`Fields`], with the back ends in `cpu` and `gpu`.
 
 mod average;
 mod block;
+mod boundary;
 mod boxes;
-pub mod chain;
 mod continuity;
 mod cpu;
 mod fields;
@@ -15,24 +18,22 @@ mod layout;
 pub mod leapfrog;
 pub mod metrics;
 pub mod operators;
-mod overlap;
 mod point;
 mod reduce;
 pub mod runge_kutta;
 mod sample;
-mod seam;
+mod schedule;
 mod shares;
 mod sheared_waves;
+mod signals;
 mod spectra;
 mod status;
 mod stepper;
-mod sweep;
 mod traced;
-mod walls;
 
 pub use average::Pooling;
+pub use boundary::{Boundary, Wall};
 pub use continuity::{EndCondition, EndRule, Mismatch};
-pub use cpu::Interpreted;
 pub use fields::Fields;
 pub use geometry::{Ends, Geometry, INDICES, Mapping};
 pub use lattice::Lattice;
@@ -41,12 +42,10 @@ pub(crate) use point::parameters;
 pub use point::{Parameters, Pass, Point};
 pub use reduce::{Moment, Reducer, Statistics};
 pub use sample::{Term, View};
+pub use schedule::{FusedStencil, GridOperation, Model, Phase, Schedule, Step, TEMPORARY};
 pub use shares::Shares;
 pub use sheared_waves::sheared_offset;
+pub use signals::{PointSignals, Sample};
 pub use spectra::{Shells, Spectrometer, Spectrum};
-pub use stepper::{Locator, Model, Pace, Position, Step, Stepper, Timers};
-pub use sweep::Program;
+pub use stepper::{Locator, Pace, Position, Stepper, Timers};
 pub use traced::Traced;
-pub use walls::Wall;
-
-use crate::domain::Machine;

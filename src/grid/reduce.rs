@@ -70,7 +70,7 @@ pub struct Reducer {
 impl Reducer {
     /// Every rank calls this.
     pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
-        assert!((0..3).all(|axis| terms.reach()[axis] <= fields.cut.ghosts[axis]));
+        assert!(terms.stays_within(fields.shape.fields, fields.cut.ghosts));
         assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
         let kernels =
             fields.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &fields.machine.team))?;

@@ -103,7 +103,8 @@ impl View<'_> {
         &self,
         block: &Block,
         term: &Term,
-        (lattice, part): (&Lattice, &Region<Global>),
+        lattice: &Lattice,
+        part: &Region<Global>,
         mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
     ) -> Result<()> {
         // With their ghosts the boxes are some times larger, and a stride adds the points between.
@@ -144,7 +145,8 @@ impl Fields {
     pub fn assign(
         &mut self,
         field: usize,
-        (term, parameters): (&Term, &Parameters),
+        term: &Term,
+        parameters: &Parameters,
         added: &[([i64; 3], f64)],
     ) -> Result<()> {
         let (view, lattice) = (View { fields: self, parameters }, Lattice::with_layers(&self.geometry));
@@ -164,7 +166,7 @@ impl Fields {
             let part = lattice.within(&block.region).expect("a block has points");
             part.pieces(POINTS_PER_PIECE).try_for_each(|piece| assign_piece(block, piece))
         });
-        self.stale = true;
+        self.has_stale_ghosts = true;
         self.machine.comm.or_abort(assigned)
     }
 }

@@ -92,10 +92,10 @@ impl Shares {
                 let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
                 block.stream.copy((share, self.window(part)), (block.buffer(), stored), self.extent(part))
             }
-            None => view.sample(&blocks[*block], term, (&self.lattice, part), place),
+            None => view.sample(&blocks[*block], term, &self.lattice, part, place),
         };
         let pack = |Overlap { block, part, .. }: &Overlap, mut parcel: &mut [u8]| {
-            view.sample(&blocks[*block], term, (&self.lattice, part), |_, bytes| {
+            view.sample(&blocks[*block], term, &self.lattice, part, |_, bytes| {
                 parcel.split_off_mut(..bytes.len()).expect("the pieces make up the part").copy_from_slice(bytes);
                 Ok(())
             })
@@ -108,7 +108,7 @@ impl Shares {
 
     /// Sets a field from each rank's `share` of the whole grid. Every rank calls this.
     pub fn scatter(&self, fields: &mut Fields, field: usize, share: &mut HostBuffer) -> Result<()> {
-        fields.stale = true;
+        fields.has_stale_ghosts = true;
         let Fields { blocks, machine, .. } = &*fields;
         let (share, host) = (share.for_copies(), Stream::new(&Device::Cpu)?);
         let kept = self.kept.iter().try_for_each(|Overlap { block, part, .. }| {

@@ -135,7 +135,7 @@ impl Spectrometer {
         let Fields { blocks, machine, shape, cut, .. } = fields;
         let (mut parts, mut sources) = (Vec::new(), Vec::new());
         for (spectrum, own) in spectra.iter().enumerate() {
-            assert!((0..3).all(|axis| own.terms.reach()[axis] <= cut.ghosts[axis]));
+            assert!(own.terms.stays_within(shape.fields, cut.ghosts));
             for (pair, weight) in own.parts() {
                 let terms = pair.stored().map(|term| Term::derived(pair.only(term..term + 1))).collect();
                 parts.push(Part { spectrum, weight, terms });
@@ -228,7 +228,7 @@ impl Spectrometer {
     }
 }
 
-/// What `kernels/terms.cu` does on a GPU.
+/// What `kernels/grid/terms.cu` does on a GPU.
 fn evaluate<F: Float>(view: View, block: &Block, terms: &[Term], array: &Buffer) -> Result<()> {
     let lattice = Lattice::whole(&view.fields.geometry);
     block.region.pieces(POINTS_PER_PIECE).try_for_each(|piece| {

@@ -4,7 +4,7 @@
 //! `kernels/sweep.cuh` makes the same ones.
 
 /// The words of [`Status`], which start at 0.
-pub type Words = [i64; 2];
+pub type StatusWords = [i64; 2];
 pub const SPEED: usize = 0;
 pub const FAULT: usize = 1;
 
@@ -37,8 +37,8 @@ pub struct Status {
     pub fault: Option<Fault>,
 }
 
-impl From<Words> for Status {
-    fn from(words: Words) -> Self {
+impl From<StatusWords> for Status {
+    fn from(words: StatusWords) -> Self {
         let key = (i64::MAX - words[FAULT]) as usize;
         let fault = Fault { stamp: key >> 56, field: key >> 48 & 0xff, index: key & ((1 << 48) - 1) };
         Self { speed: f64::from_bits(words[SPEED] as u64), fault: (words[FAULT] != 0).then_some(fault) }

@@ -1,4 +1,4 @@
-//! A pass as an expression graph over named accesses to the grid.
+//! A pass recorded as an expression graph, whose inputs are its accesses to the grid.
 
 use super::{Pass, Point};
 use crate::codegen::graph::{Builder, Graph};
@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// What a pass reads: see [`Point`].
+/// One thing that a pass reads. All but the last are the methods of [`Point`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Field {
@@ -18,33 +18,41 @@ pub enum Access {
     Previous(usize),
     Parameter(usize),
     Index(usize),
-    /// A value that a marching kernel computed one plane earlier.
+    /// A register in which a marching kernel keeps a value that it computed one plane earlier.
     Carried(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Traced {
-    /// Its outputs are the stored values, in order, and then the speed if there is one.
+    /// The graph's outputs are the stored values, in order, and then the signal speed if the pass reports one.
     pub graph: Graph<Access>,
-    /// A sweep stores `stores` fields, from the `first` on.
-    pub first: usize,
+    /// The field that takes the first value, when the pass is a stage of a stencil.
+    pub(super) first: usize,
+    /// The number of stored values.
     pub stores: usize,
-    /// Whether a sweep stores them in the array that it reads. It must then read none of them.
-    pub in_place: bool,
     pub precision: Precision,
 }
 
 impl Traced {
+    /// Records the pass that stores the values which `outputs` returns.
+    pub fn new(precision: Precision, outputs: impl FnOnce(&Tracer) -> Vec<Trace>) -> Self {
+        Self::record(precision, |tracer| {
+            let values = outputs(tracer);
+            tracer.stored.extend((0..).zip(values));
+        })
+    }
+
     pub fn of(pass: &impl Pass, precision: Precision) -> Self {
-        let mut tracer = Tracer { inputs: RefCell::default(), stored: BTreeMap::new(), speed: None };
+        Self::record(precision, |tracer| pass.evaluate(tracer))
+    }
+
+    fn record(precision: Precision, evaluate: impl FnOnce(&mut Tracer)) -> Self {
+        let mut tracer = Tracer::default();
         let graph = record(precision, || {
-            pass.evaluate(&mut tracer);
+            evaluate(&mut tracer);
             tracer.stored.values().copied().chain(tracer.speed).collect()
         });
-        assert!(tracer.stored.keys().copied().eq(0..tracer.stored.len()), "a pass stores each of its outputs");
-        let names: HashMap<usize, Access> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
-        let (graph, stores) = (graph.map_inputs(|n| names[n]), tracer.stored.len());
-        Self { graph, first: 0, stores, in_place: false, precision }
+        tracer.finish(&graph, precision)
     }
 
     /// The pass that stores only these of its `outputs`.
@@ -55,39 +63,37 @@ impl Traced {
         Self { stores: outputs.len(), graph: builder.finish(self.graph.outputs[outputs].into()), ..*self }
     }
 
-    pub fn stored(&self) -> Range<usize> {
+    pub(super) fn stored(&self) -> Range<usize> {
         self.first..self.first + self.stores
-    }
-
-    /// Whether a sweep stays within a block of `fields` with these `ghosts`, and reads nothing that it writes.
-    pub fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
-        let is_readable = |access: &Access| match *access {
-            Access::Field { field, .. } => field < fields && !(self.in_place && self.stored().contains(&field)),
-            Access::Previous(field) => self.first == 0 && field < self.stores,
-            _ => true,
-        };
-        let within_ghosts = (0..3).all(|axis| self.reach()[axis] <= ghosts[axis]);
-        within_ghosts && self.stored().end <= fields && self.graph.inputs().all(is_readable)
     }
 
     pub fn has_speed(&self) -> bool {
         self.graph.outputs.len() > self.stores
     }
 
-    /// How far from its point the pass reads, along each axis.
-    pub fn reach(&self) -> [usize; 3] {
-        let along = |axis: usize| {
-            let distances = self.graph.inputs().map(|access| match access {
-                Access::Field { offset, .. } => offset[axis].unsigned_abs() as usize,
-                _ => 0,
-            });
-            distances.max().unwrap_or(0)
-        };
-        [0, 1, 2].map(along)
+    /// Each field that the pass reads, with the offset at which it does.
+    pub(super) fn field_reads(&self) -> impl Iterator<Item = (usize, [i32; 3])> {
+        self.graph.inputs().filter_map(|access| match *access {
+            Access::Field { field, offset } => Some((field, offset)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn fields_read_in_ghosts(&self) -> Vec<usize> {
+        self.field_reads().filter(|&(_, offset)| offset != [0; 3]).map(|(field, _)| field).collect()
+    }
+
+    /// Whether the pass reads only within a block of this many `fields` with these `ghosts`.
+    pub(super) fn stays_within(&self, fields: usize, ghosts: [usize; 3]) -> bool {
+        let is_near = |offset: [i32; 3]| (0..3).all(|axis| offset[axis].unsigned_abs() as usize <= ghosts[axis]);
+        self.field_reads().all(|(field, offset)| field < fields && is_near(offset))
     }
 }
 
-struct Tracer {
+/// The [`Point`] that records what a pass does.
+#[derive(Default)]
+pub struct Tracer {
+    /// The number that each access has as an input of the recording.
     inputs: RefCell<HashMap<Access, usize>>,
     stored: BTreeMap<usize, Trace>,
     speed: Option<Trace>,
@@ -99,6 +105,12 @@ impl Tracer {
         let mut inputs = self.inputs.borrow_mut();
         let next = inputs.len();
         Trace::input(*inputs.entry(access).or_insert(next))
+    }
+
+    fn finish(self, graph: &Graph<usize>, precision: Precision) -> Traced {
+        assert!(self.stored.keys().copied().eq(0..self.stored.len()), "a pass stores each of its outputs");
+        let accesses: HashMap<usize, Access> = self.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
+        Traced { graph: graph.map_inputs(|n| accesses[n]), first: 0, stores: self.stored.len(), precision }
     }
 }
 

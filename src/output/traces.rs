@@ -5,7 +5,7 @@
 use super::record::{FileLayout, GrowingFile};
 use super::{Folder, Record, aside, names};
 use crate::error::{Context, Result};
-use crate::grid::leapfrog::Sample;
+use crate::grid::Sample;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read, Write};
 use std::num::NonZeroU32;

@@ -3,10 +3,8 @@
 use super::custom::{Condition, Entry, Rule, System, Text};
 use super::{Physics, flow, mhd, wave};
 use crate::device::host::{Team, processors};
-use crate::device::{KernelSource, Packer, compiler};
-use crate::grid::Model;
-use crate::grid::chain::gpu::Threads;
-use crate::grid::gpu::{self, Variant, reduce_sources, wall_source};
+use crate::device::{Capabilities, KernelSource, Packer, compiler};
+use crate::grid::gpu::{self, StencilVariant, reduce_sources, wall_source};
 use crate::grid::leapfrog::{self, Wall};
 use crate::grid::{Ends, Geometry};
 use crate::math::Precision;
@@ -20,23 +18,27 @@ const HOPPER: (u32, usize) = (90, 227 << 10);
 const EVERY_TERM: &str = "upwind = true\nimposed_field = [1, 0, 0]\nforcing = { magnitude = 1, kmin = 1, kmax = 2 }";
 const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
 
-/// Each variant of the last stage, the first variant of the others, the walls, the reductions and the packing.
+/// The kernels of the stencils, the walls, the series and the packing. If the case `is_exhaustive`, the stencil that
+/// reports the speed comes in every variant. Otherwise the first two Runge-Kutta stages are left out, since they have
+/// nothing that the last lacks.
 fn sources(
     settings: &dyn Physics,
     geometry: Geometry,
     precision: Precision,
-    gpu: (u32, usize),
+    (architecture, shared_memory): (u32, usize),
+    is_exhaustive: bool,
 ) -> Vec<(String, KernelSource)> {
-    let (equations, shape) = (settings.equations(&geometry).unwrap(), settings.shape(precision));
-    let variants = Variant::all(shape, geometry.active().map(|active| usize::from(active) * shape.depth), gpu.0, gpu.1);
+    let equations = settings.equations(&geometry).unwrap();
+    let schedule = equations.schedule(precision, true);
+    let (shape, (stencils, walls)) = (schedule.shape, schedule.into_parts());
+    let ghosts = geometry.active().map(|active| usize::from(active) * shape.depth);
     let mut all = Vec::new();
-    let passes: Vec<_> = equations.passes(true).iter().map(|pass| pass.trace(precision)).collect();
-    for (number, pass) in passes.iter().enumerate().filter(|(number, pass)| !passes[..*number].contains(pass)) {
-        let chosen = if pass.has_speed() { &variants[..] } else { &variants[..1] };
-        all.extend(chosen.iter().map(|variant| (format!("{variant}-{number}"), variant.source(shape, 272, pass))));
+    for stencil in &stencils[if is_exhaustive { 0 } else { 2 * stencils.len() / 3 }..] {
+        let variants = StencilVariant::all(stencil, shape, ghosts, Capabilities::of(architecture), shared_memory);
+        let chosen = if is_exhaustive && stencil.last().has_speed() { &variants[..] } else { &variants[..1] };
+        all.extend(chosen.iter().map(|variant| (variant.to_string(), variant.source(stencil, shape, 272))));
     }
-    let groups = crate::grid::Wall::groups(equations.walls(precision));
-    all.extend(groups.iter().map(|group| (format!("wall-{}", group[0].axis), wall_source(shape, group))));
+    all.extend(crate::grid::Wall::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
     all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
@@ -56,27 +58,24 @@ fn nvrtc_compiles_every_kernel_variant() {
         (FEWEST_TERMS, [8, 1, 1], Precision::F64, TURING),
     ];
     for (settings, points, precision, gpu) in table {
-        compile(&sources(&toml::from_str::<mhd::Settings>(settings).unwrap(), grid(points), precision, gpu), gpu);
+        compile(&sources(&toml::from_str::<mhd::Settings>(settings).unwrap(), grid(points), precision, gpu, true), gpu);
     }
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_a_seam_and_spectra() {
+fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_shear_and_spectra() {
     let keys = "gravity = [0, 't', '-z']\nrotation = [1, 0, 1]\nshear = 1\nshock_viscosity = 1\nscalar = {}\n\
                 conductivity = 1\nhyperdiffusion.velocity = 1\nsources = { cooling = 'rho^2 * sqrt(T)', ux = '-ux' }";
     let walls = ["velocity = 'no-slip'\nflux = 'sin(x)'", "magnetic = 'normal-field'\ntemperature = 1\nscalar = 0"];
     let mut settings: mhd::Settings = toml::from_str(keys).unwrap();
     settings.walls[2] = Some(walls.map(|keys| toml::from_str(keys).unwrap()));
     let geometry = Geometry { ends: Ends { bounded: [false, false, true], ..Ends::default() }, ..grid([8; 3]) };
-    // The first two stages have nothing that the last lacks, and the other variants are those of the plain equations.
-    let mut all = sources(&settings, geometry, Precision::F64, HOPPER);
-    let is_new = |name: &str| !name.starts_with("marching") || name.ends_with("-1") || name.ends_with("-2");
-    let first_of_last_stage = all.iter().find(|own| own.0.ends_with("-6")).unwrap().0.clone();
-    all.retain(|(name, _)| is_new(name) || *name == first_of_last_stage);
+    let mut all = sources(&settings, geometry, Precision::F64, HOPPER, false);
+    let equations = settings.equations(&geometry).unwrap();
     for precision in [Precision::F64, Precision::F32] {
-        let (shape, spectra) = (settings.shape(precision), settings.equations(&geometry).unwrap().spectra(precision));
-        all.push(("seam".into(), gpu::seam::source(shape)));
+        let (shape, spectra) = (equations.shape(precision), equations.spectra(precision));
+        all.push(("shear".into(), gpu::shear::source(shape)));
         all.extend(spectra[0].parts().iter().map(|(terms, _)| ("terms".into(), gpu::terms::source(shape, terms))));
     }
     compile(&all, HOPPER);
@@ -112,7 +111,7 @@ fn nvrtc_compiles_the_kernels_of_typed_equations() {
         };
         let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
         let system = System::new(&text, &Default::default(), &geometry).unwrap();
-        compile(&sources(&std::sync::Arc::new(system), geometry, precision, gpu), gpu);
+        compile(&sources(&std::sync::Arc::new(system), geometry, precision, gpu, true), gpu);
     }
 }
 
@@ -157,16 +156,7 @@ fn nvrtc_compiles_the_kernels_of_a_flow() {
             settings.form = flow::Form::Curved { active: points.map(|count| count > 1) };
         }
         let geometry = Geometry { ends: Ends { bounded: [true, false, false], ..Ends::default() }, ..grid(points) };
-        let (flow, shape) = (flow::Flow::new(&settings, &geometry).unwrap(), flow::shape(&settings, precision));
-        let links = flow.links(true, precision);
-        let last_stage = links[2 * links.len() / 3..]
-            .iter()
-            .map(|link| Threads::all(link, shape, gpu.1)[0].source(link, shape, 272));
-        let walls = crate::grid::Wall::groups(flow.walls(precision))
-            .into_iter()
-            .take(3)
-            .map(|group| wall_source(shape, &group));
-        compile(&last_stage.chain(walls).map(|source| (keys.into(), source)).collect::<Vec<_>>(), gpu);
+        compile(&sources(&settings, geometry, precision, gpu, false), gpu);
     }
 }
 
@@ -175,7 +165,10 @@ fn grid(points: [usize; 3]) -> Geometry {
 }
 
 fn compile(sources: &[(String, KernelSource)], (architecture, _): (u32, usize)) {
-    Team::new(processors()).unwrap().map(sources, |(name, source)| {
+    let mut distinct: Vec<_> = sources.iter().collect();
+    distinct.sort_unstable_by_key(|(_, source)| &source.text);
+    distinct.dedup_by_key(|(_, source)| &source.text);
+    Team::new(processors()).unwrap().map(&distinct, |(name, source)| {
         let cubin = compiler::compile(&source.text, architecture).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert!(cubin.starts_with(b"\x7fELF"), "{name}");
     });

@@ -17,7 +17,7 @@ pub use diagnostics::Diagnostics;
 pub use entry::{Feature, PhysicsEntry};
 
 use crate::error::Result;
-use crate::grid::{EndRule, Fields, Geometry, Model, Pooling, Shape, Spectrum, Term};
+use crate::grid::{EndRule, Fields, Geometry, Model, Pooling, Spectrum, Term};
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
 use crate::input::reader::CaseReader;
@@ -39,8 +39,6 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
     fn name(&self) -> &'static str;
     /// The names of the stored fields, in order.
     fn fields(&self) -> Vec<&str>;
-    /// How a block stores the fields and their ghosts.
-    fn shape(&self, precision: Precision) -> Shape;
     /// Refuses a grid that does not suit the settings.
     fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>>;
     /// Whether the two differ in numbers alone, so that the kernels of one serve the other.

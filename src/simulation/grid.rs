@@ -33,7 +33,7 @@ impl Simulation {
     pub fn allocated(case: &Case, comm: &Communicator, placement: &Placement) -> Result<Self> {
         let equations = case.physics.equations(&case.geometry)?;
         let fields =
-            Fields::new(Machine::new(comm, placement)?, case.geometry, case.physics.shape(case.precision), case.ranks)?;
+            Fields::new(Machine::new(comm, placement)?, case.geometry, equations.shape(case.precision), case.ranks)?;
         let mut stepper = Stepper::new(fields, &*equations, case.time.pace);
         (stepper.min_dt, stepper.leaps.end) = (case.time.min_dt, case.time.end);
         stepper.locator = case.locator();

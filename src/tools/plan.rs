@@ -43,7 +43,7 @@ pub fn measured(
 
 /// Each rank steps a block of the plan's shape as a domain of its own, on its first device.
 fn seconds_per_point(case: &Case, cluster: &Cluster, machine: &Machine) -> Result<f64> {
-    let shape = case.physics.shape(case.precision);
+    let shape = case.shape();
     let load = shape.load(&case.geometry);
     let mut size = load.part(Arrangement::usual(&load, &cluster.counts(), case.ranks)?.blocks);
     while size.iter().product::<usize>() > EDGES[usize::from(!machine.has_gpu())].pow(3) {

@@ -64,7 +64,7 @@ impl Input for Case {
         }
         let text = table.to_string();
         let case = Case::new(crate::case::Source::text(&self.name, &text), &[])?;
-        let load = case.physics.shape(case.precision).load(&case.geometry);
+        let load = case.shape().load(&case.geometry);
         Arrangement::usual(&load, &Counts::uniform(ranks, 1, 1), case.ranks)?;
         Ok(Some(text))
     }

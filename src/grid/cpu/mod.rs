@@ -1,74 +1,95 @@
-//! The CPU back end: tiles for a team of threads, and SIMD rows within them.
+//! The CPU back end. A region is cut into tiles for a team of threads, and each row of a tile is computed in SIMD vectors.
 
-mod interpreted;
+mod bytecode;
+mod compiled;
+mod interpreter;
 mod reduce;
-mod rows;
-mod script;
+mod staged;
+mod tile;
 mod wall;
 
-pub use interpreted::{Interpreted, interpret_row, lay_out_sheets};
+pub use compiled::CompiledPass;
 pub use reduce::{bounds, sums};
-pub use rows::Tile;
-pub use script::Script;
 pub use wall::fill_wall;
 
+use super::FusedStencil;
 use super::block::Block;
-use super::sweep::Order;
-use super::{Machine, Program};
-use crate::domain::{Local, Region};
+use super::schedule::PassArguments;
+use crate::domain::{Local, Machine, Region};
 use crate::math::lanes::MOST_LANES;
+use bytecode::Bytecode;
+use staged::StagedBytecode;
+use tile::Tile;
 
-/// The largest tile. A thread goes through it plane by plane, and the planes that a stencil
-/// spans should stay in a core's own cache.
-const TILE: [usize; 3] = [128, 8, 64];
+/// A thread goes through its tile plane by plane, and the planes that a stencil spans should stay in its core's cache.
+const LARGEST_TILE: [usize; 3] = [128, 8, 64];
 
-/// A region whose sizes are multiples of these wastes no lane.
-pub const GRAIN: [usize; 3] = [MOST_LANES, 1, 1];
-
-/// A region, cut into tiles that can be taken by number.
-struct Tiling {
-    region: Region<Local>,
-    tile: [usize; 3],
+/// The largest tile within `most` that cuts `region` into about equal parts.
+fn even_tile(region: &Region<Local>, most: [usize; 3]) -> [usize; 3] {
+    [0, 1, 2].map(|axis| region.size()[axis].div_ceil(region.size()[axis].div_ceil(most[axis])))
 }
 
-impl Tiling {
-    fn new(region: &Region<Local>, threads: usize) -> Self {
-        // Enough to balance the load, but each worth waking a thread for.
-        const TILES_PER_THREAD: usize = 8;
-        const FEWEST_POINTS: usize = 2048;
-        let size = region.size();
-        // In a single plane the rows stand for the planes.
-        let (largest, last) = if size[2] > 1 { (TILE, 2) } else { ([TILE[0], TILE[2], 1], 1) };
-        let mut tile = [0, 1, 2].map(|axis| size[axis].div_ceil(size[axis].div_ceil(largest[axis])));
-        tile[0] = tile[0].next_multiple_of(MOST_LANES);
-        while region.tile_count(tile) < TILES_PER_THREAD * threads
-            && tile.iter().product::<usize>() >= 2 * FEWEST_POINTS
-        {
-            tile[last] = tile[last].div_ceil(2);
+/// The size of the tiles for a pass of one stage over `region`.
+fn tile_size(region: &Region<Local>, threads: usize) -> [usize; 3] {
+    // There are enough tiles to balance the load, but each is worth waking a thread for.
+    const TILES_PER_THREAD: usize = 8;
+    const FEWEST_POINTS: usize = 2048;
+    // In a single plane the rows play the part of the planes.
+    let [x, _, z] = LARGEST_TILE;
+    let (largest, slowest_axis) = if region.size()[2] > 1 { (LARGEST_TILE, 2) } else { ([x, z, 1], 1) };
+    let mut tile = even_tile(region, largest);
+    tile[0] = tile[0].next_multiple_of(MOST_LANES);
+    while region.tile_count(tile) < TILES_PER_THREAD * threads && tile.iter().product::<usize>() >= 2 * FEWEST_POINTS {
+        tile[slowest_axis] = tile[slowest_axis].div_ceil(2);
+    }
+    tile
+}
+
+/// A stencil, translated for the CPU's interpreter.
+pub enum CpuStencil {
+    Single(Bytecode),
+    Staged(StagedBytecode),
+}
+
+impl CpuStencil {
+    pub fn new(stencil: &FusedStencil) -> Self {
+        match &stencil.stages[..] {
+            [only] => Self::Single(Bytecode::new(only)),
+            _ => Self::Staged(StagedBytecode::new(stencil)),
         }
-        Self { region: *region, tile }
     }
 
-    fn count(&self) -> usize {
-        self.region.tile_count(self.tile)
+    /// Computes a region of the block's newer array. The calling thread runs `poll` after each of its tiles.
+    ///
+    /// # Safety
+    /// `stencil` must be the one that was translated, and must fit the block. Meanwhile nothing else may use the points
+    /// that it stores, or write the points that it reads.
+    pub unsafe fn run(
+        &self,
+        stencil: &FusedStencil,
+        machine: &Machine,
+        block: &Block,
+        region: &Region<Local>,
+        arguments: PassArguments,
+        poll: &mut dyn FnMut(),
+    ) {
+        let source = if stencil.is_in_place { block.newer } else { block.older() };
+        let whole = Tile::new(block, source, region, arguments, machine.placement.width);
+        let size = match self {
+            Self::Single(_) => tile_size(region, machine.team.threads()),
+            Self::Staged(_) => even_tile(region, staged::LARGEST_TILES[stencil.axis]),
+        };
+        let compute = |number| {
+            let tile = Tile { region: region.tile(size, number), ..whole };
+            // SAFETY: the caller vouches for the stencil, and the tiles of a region do not overlap.
+            unsafe {
+                match (self, &stencil.compiled) {
+                    (_, Some(compiled)) => compiled.run(tile),
+                    (Self::Single(bytecode), None) => interpreter::run_tile(tile, bytecode),
+                    (Self::Staged(stages), None) => stages.run_tile(tile, stencil),
+                }
+            }
+        };
+        machine.team.for_each(region.tile_count(size), compute, poll);
     }
-
-    fn tile(&self, number: usize) -> Region<Local> {
-        self.region.tile(self.tile, number)
-    }
-}
-
-/// Computes a region of the block's newer array from its array `source`.
-/// The calling thread runs `between` after each of its tiles.
-pub fn sweep(
-    machine: &Machine,
-    program: &dyn Program,
-    (block, source): (&Block, usize),
-    region: &Region<Local>,
-    order: Order,
-    between: impl FnMut(),
-) {
-    let tiling = Tiling::new(region, machine.team.threads());
-    let whole = Tile::new(block, source, region, order, machine.placement.width);
-    machine.team.for_each(tiling.count(), |number| program.sweep_tile(whole.part(tiling.tile(number))), between);
 }

@@ -1,13 +1,13 @@
 //! Reductions on the CPU. Their terms are interpreted, so a new diagnostic costs no compile time.
 
-use super::Tiling;
+use super::tile_size;
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-use crate::domain::{Local, Region};
+use crate::domain::{Local, Machine, Region};
 use crate::grid::block::Block;
 use crate::grid::layout::Layout;
 use crate::grid::reduce::{Bounds, Moment, ordered};
 use crate::grid::traced::Access;
-use crate::grid::{Machine, Parameters, Traced};
+use crate::grid::{Parameters, Traced};
 use crate::math::Float;
 use crate::math::exact_sum::Scale;
 use crate::math::lanes::{Job, Lanes};
@@ -28,7 +28,7 @@ pub fn sums(
     fold(machine, block, terms, parameters, &Summing { moments, scales })
 }
 
-/// A way to boil down each term's values, in any order.
+/// A reduction of each term's values whose result does not depend on their order.
 trait Fold: Sync {
     type Total: Copy + Send + Sync;
     const EMPTY: Self::Total;
@@ -76,18 +76,18 @@ impl Fold for Summing<'_> {
 
 fn fold<T: Fold>(machine: &Machine, block: &Block, terms: &Traced, parameters: &Parameters, fold: &T) -> Vec<T::Total> {
     assert!(block.device.gpu().is_none());
-    let tiling = block.shown().map(|region| Tiling::new(&region, machine.team.threads()));
-    let tiles: Vec<_> =
-        tiling.iter().flat_map(|tiling| (0..tiling.count()).map(|number| tiling.tile(number))).collect();
+    assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));
+    let tiles_of = |region: Region<Local>| region.tiles(tile_size(&region, machine.team.threads()));
+    let tiles: Vec<_> = block.without_layers().into_iter().flat_map(tiles_of).collect();
     let (source, layout, origin) = (block.first_point(block.newer), block.layout, block.region.start);
     let width = machine.placement.width;
     let totals = machine.team.map(&tiles, |&region| {
-        with_float!(terms.precision, F => width.dispatch::<F, _>(Tile { source, layout, origin, region, terms, parameters, fold }))
+        with_float!(terms.precision, F => width.dispatch::<F, _>(TileReduction { source, layout, origin, region, terms, parameters, fold }))
     });
     (0..terms.graph.outputs.len()).map(|term| totals.iter().map(|tile| tile[term]).fold(T::EMPTY, T::combine)).collect()
 }
 
-struct Tile<'a, T> {
+struct TileReduction<'a, T> {
     source: usize,
     layout: Layout,
     origin: [i64; 3],
@@ -97,7 +97,7 @@ struct Tile<'a, T> {
     fold: &'a T,
 }
 
-impl<F: Float, T: Fold> Job<F> for Tile<'_, T> {
+impl<F: Float, T: Fold> Job<F> for TileReduction<'_, T> {
     type Output = Vec<T::Total>;
 
     #[inline(always)]
@@ -122,8 +122,8 @@ impl<F: Float, T: Fold> Job<F> for Tile<'_, T> {
                             let first = (self.source as *const F)
                                 .wrapping_offset(place as isize)
                                 .wrapping_add(field * self.layout.pitch);
-                            // SAFETY: `Reducer::new` checked the offset against the ghosts, a batch
-                            // ends within the layout's slack, and nothing writes during a reduction.
+                            // SAFETY: `fold` has checked the offset against the ghosts, a batch
+                            // ends within the layout's slack, and no thread writes during a reduction.
                             *batch = unsafe { first.cast::<[F; BATCH]>().read() };
                         }
                         Access::Parameter(slot) => batch.fill(parameters[slot]),

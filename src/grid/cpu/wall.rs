@@ -1,42 +1,51 @@
-//! Fills a wall on the CPU. Its points are gathered into batches, whichever way it faces.
+//! Fills a wall on the CPU. The wall's points are gathered into batches, so SIMD serves it whichever way it faces.
 
-use super::Tile;
+use super::tile::Tile;
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-use crate::domain::{Local, Region};
+use crate::domain::{Local, Machine, Region};
+use crate::grid::Wall;
 use crate::grid::block::Block;
-use crate::grid::sweep::Order;
+use crate::grid::schedule::PassArguments;
 use crate::grid::traced::Access;
-use crate::grid::{Machine, Wall};
 use crate::math::Float;
 use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
 
-pub fn fill_wall(machine: &Machine, block: &Block, wall: &Wall, plane: &Region<Local>, order: Order) {
+/// # Safety
+/// The block must hold all that the wall reaches from `plane`, and nothing else may use those points meanwhile.
+pub unsafe fn fill_wall(
+    machine: &Machine,
+    block: &Block,
+    wall: &Wall,
+    plane: &Region<Local>,
+    arguments: PassArguments,
+) {
     const POINTS_PER_TASK: usize = 32 * BATCH;
-    let tile = Tile::new(block, block.newer, &block.layout.interior(), order, machine.placement.width);
+    let tile = Tile::new(block, block.newer, &block.layout.interior(), arguments, machine.placement.width);
     let pieces: Vec<_> = plane.pieces(POINTS_PER_TASK).collect();
     let fill = |number: usize| {
-        let piece = Piece { tile, wall, region: pieces[number] };
+        let piece = WallPiece { tile, wall, region: pieces[number] };
         with_float!(tile.layout.shape.precision, F => tile.width.dispatch::<F, _>(piece))
     };
     machine.team.for_each(pieces.len(), fill, || {});
 }
 
-struct Piece<'a> {
-    /// The whole block.
+/// A part of a wall's plane for one thread. Only [`fill_wall`] makes one, so its contract holds.
+struct WallPiece<'a> {
+    /// The tile of the whole block.
     tile: Tile<'a>,
     wall: &'a Wall,
     region: Region<Local>,
 }
 
-impl<F: Float> Job<F> for Piece<'_> {
+impl<F: Float> Job<F> for WallPiece<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
         let Self { tile, wall, region: Region { start, end, .. } } = self;
         let (graph, strides) = (&wall.values.graph, tile.layout.strides().map(|stride| stride as i64));
-        let parameters: &[F] = bytemuck::cast_slice(tile.order.parameters.bytes(F::PRECISION));
+        let parameters = tile.parameters::<F>();
         let mut points = Vec::with_capacity(self.region.volume());
         for (k, j) in (start[2]..end[2]).flat_map(|k| (start[1]..end[1]).map(move |j| (k, j))) {
             points.extend((start[0]..end[0]).map(|i| ([i, j, k], (i + j * strides[1] + k * strides[2]) as isize)));
@@ -51,7 +60,7 @@ impl<F: Float> Job<F> for Piece<'_> {
                 Access::Field { field, offset } => {
                     let first = first(field, offset[wall.axis]);
                     for (value, &(_, place)) in batch.iter_mut().zip(points) {
-                        // SAFETY: `Walls` has checked that the block has this point, and only this piece writes it.
+                        // SAFETY: the block has this point, and only this piece has the line through it.
                         *value = unsafe { first.wrapping_offset(place).read() };
                     }
                 }
@@ -68,8 +77,8 @@ impl<F: Float> Job<F> for Piece<'_> {
                 for (&value, &(index, place)) in values[id].0.iter().zip(points) {
                     // SAFETY: the block has this point, and only this piece has the line through it.
                     unsafe { first.wrapping_offset(place).write(value) };
-                    let is_own = || (0..3).all(|axis| (0..tile.region.end[axis]).contains(&index[axis]));
-                    if distance == 0 && !value.widen().is_finite() && is_own() {
+                    let is_in_block = || (0..3).all(|axis| (0..tile.region.end[axis]).contains(&index[axis]));
+                    if distance == 0 && !value.widen().is_finite() && is_in_block() {
                         tile.report_fault(&[value], field, index);
                     }
                 }

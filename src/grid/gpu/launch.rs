@@ -1,13 +1,13 @@
-//! The description of a launch that every grid kernel takes.
+//! The description of a launch that every grid kernel takes, and the shapes of its tiles.
 
 use crate::device::Buffer;
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
 
-/// Threads per block in the kernels that give each thread one point of a tile.
+/// The threads per block in the kernels that give each thread one point of a tile.
 pub const TILE_POINTS: usize = 256;
 
-/// It mirrors `Launch` in `kernels/grid.cuh`.
+/// The mirror of `Launch` in `kernels/grid/grid.cuh`, which explains its members.
 #[repr(C)]
 pub struct Launch {
     source: usize,
@@ -15,7 +15,7 @@ pub struct Launch {
     report: usize,
     strides: [usize; 3],
     pitch: i32,
-    pub stamp: i32,
+    stamp: i32,
     start: [i32; 3],
     end: [i32; 3],
     tile: [i32; 3],
@@ -27,15 +27,16 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Reads the array `source` of the block, and may write the other.
-    pub fn new(block: &Block, source: usize, report: &Buffer, region: &Region<Local>, tile: [usize; 3]) -> Self {
-        assert!(block.layout.interior().grown(block.layout.ghosts).intersection(region) == Some(*region));
-        // `Geometry` limits the points along each axis.
+    /// A launch with one thread block per `tile` of a region. It reads and writes the block's newer array, and reports
+    /// to its status.
+    pub fn new(block: &Block, region: &Region<Local>, tile: [usize; 3]) -> Self {
+        assert!(block.layout.with_ghosts().intersection(region) == Some(*region));
+        // `Geometry` limits the points along each axis, so they fit 32 bits.
         let (lengths, indices) = (|all: [usize; 3]| all.map(|n| n as i32), |all: [i64; 3]| all.map(|n| n as i32));
         Self {
-            source: block.first_point(source),
-            target: block.first_point(1 - source),
-            report: report.address(),
+            source: block.first_point(block.newer),
+            target: block.first_point(block.newer),
+            report: block.status.address(),
             strides: block.layout.strides(),
             pitch: block.layout.pitch as i32,
             stamp: 0,
@@ -50,9 +51,17 @@ impl Launch {
         }
     }
 
-    /// Writes the array that it reads.
-    pub fn in_place(self) -> Self {
-        Self { target: self.source, ..self }
+    /// The same launch, reading the block's array `source` and writing its array `target`.
+    pub fn between(self, block: &Block, source: usize, target: usize) -> Self {
+        Self { source: block.first_point(source), target: block.first_point(target), ..self }
+    }
+
+    pub fn stamped(self, stamp: usize) -> Self {
+        Self { stamp: stamp as i32, ..self }
+    }
+
+    pub fn reporting_to(self, buffer: &Buffer) -> Self {
+        Self { report: buffer.address(), ..self }
     }
 
     pub fn tiles(&self) -> usize {
@@ -60,8 +69,8 @@ impl Launch {
     }
 }
 
-/// A tile of [`TILE_POINTS`] that is compact, so that its threads share their neighbours, yet wide
-/// enough to read whole cache lines.
+/// A tile of [`TILE_POINTS`] for a region of this `size`. It is compact, so that its threads share their neighbours,
+/// yet wide enough to read whole cache lines.
 pub fn compact_tile(size: [usize; 3]) -> [usize; 3] {
     let mut tile = [size[0].next_power_of_two().min(16), 1, 1];
     while tile.iter().product::<usize>() < TILE_POINTS {
@@ -71,9 +80,9 @@ pub fn compact_tile(size: [usize; 3]) -> [usize; 3] {
     tile
 }
 
-/// How many of the `layers` each thread block of these `columns` marches through. Short marches fill the GPU's last
-/// `wave` of thread blocks better, but each takes as long to start up as `start` layers.
-pub fn march_length(layers: usize, columns: usize, wave: usize, start: usize) -> usize {
-    let cost = |length: &usize| (columns * layers.div_ceil(*length)).div_ceil(wave) * (length + start);
+/// How many of the `layers` a thread block marches through, if there are `columns` tiles in a layer. Short marches fill
+/// the GPU's last `wave` of thread blocks better, but starting a march takes as long as `start_up` layers.
+pub fn march_length(layers: usize, columns: usize, wave: usize, start_up: usize) -> usize {
+    let cost = |length: &usize| (columns * layers.div_ceil(*length)).div_ceil(wave) * (length + start_up);
     (1..=layers.min(wave)).map(|marches| layers.div_ceil(marches)).min_by_key(cost).unwrap_or(layers)
 }

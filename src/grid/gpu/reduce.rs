@@ -1,4 +1,4 @@
-//! Reductions on a GPU. A block's results gather in its `totals`.
+//! Reductions on a GPU. The kernels add a block's results up in its buffer `totals`.
 
 use super::launch::{Launch, TILE_POINTS, compact_tile};
 use super::source;
@@ -23,8 +23,12 @@ pub fn sources(shape: Shape, terms: &Traced, moments: &[Moment]) -> [KernelSourc
     let squared = format!("#define SQUARED {{{}}}\n", squared.join(", "));
     [0, 1].map(|summing| {
         let constants = [("THREADS", TILE_POINTS), ("PITCH", 0), ("SUMMING", summing)];
-        let text =
-            source::assemble(shape, &constants, &terms.graph, &[&squared, include_str!("../../../kernels/reduce.cu")]);
+        let text = source::assemble(
+            shape,
+            &constants,
+            &terms.graph,
+            &[&squared, include_str!("../../../kernels/grid/reduce.cu")],
+        );
         KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
     })
 }
@@ -41,11 +45,8 @@ impl ReduceKernels {
 
     pub fn take_bounds(&self, block: &Block) -> Result<Vec<Bounds>> {
         // The kernel's keys are unsigned, so that they can start from 0.
-        Ok(block
-            .download::<Bounds>(&block.totals, self.terms)?
-            .iter()
-            .map(|keys| keys.map(|key| key ^ i64::MIN))
-            .collect())
+        let unsigned = block.download::<Bounds>(&block.totals, self.terms)?;
+        Ok(unsigned.iter().map(|keys| keys.map(|key| key ^ i64::MIN)).collect())
     }
 
     pub fn queue_sums(&self, block: &Block, parameters: &Parameters, scales: &[Scale]) -> Result<()> {
@@ -59,20 +60,15 @@ impl ReduceKernels {
 }
 
 fn queue(kernel: &Kernel, block: &Block, parameters: &Parameters, scales: &[f64]) -> Result<()> {
-    // A warp then adds up 2^21 terms at most, which its integers hold.
+    // With this limit a warp adds up 2^21 terms at most, which its integers hold.
     const MOST_TILES_PER_BLOCK: usize = 1 << 16;
     block.stream.fill(&block.totals, 0)?;
-    let Some(region) = block.shown() else { return Ok(()) };
-    let launch = Launch::new(block, block.newer, &block.totals, &region, compact_tile(region.size()));
+    let Some(region) = block.without_layers() else { return Ok(()) };
+    let launch = Launch::new(block, &region, compact_tile(region.size())).reporting_to(&block.totals);
     let blocks = launch.tiles().min(kernel.wave()).max(launch.tiles().div_ceil(MOST_TILES_PER_BLOCK));
     let parameters = parameters.bytes(block.layout.shape.precision);
+    let mut arguments = [Argument::of(&launch), Argument::of(parameters), Argument::of(scales)];
     // SAFETY: there is one scale per term. `Reducer::new` has checked that the terms stay within
     // the ghosts, and that `totals` has room for them.
-    unsafe {
-        kernel.launch(
-            &block.stream,
-            blocks,
-            &mut [Argument::of(&launch), Argument::of(parameters), Argument::of(scales)],
-        )
-    }
+    unsafe { kernel.launch(&block.stream, blocks, &mut arguments) }
 }

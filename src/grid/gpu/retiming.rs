@@ -7,7 +7,7 @@
 use crate::codegen::graph::{Builder, Graph, Id, Node};
 use crate::grid::traced::Access;
 
-/// The new graph's outputs are the old ones, and then the next value of each [`Access::Carried`].
+/// Retimes a graph. The new graph's outputs are the old ones, and then the next value of each [`Access::Carried`].
 pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
     let mut retimed = Retimed::default();
     for node in &graph.nodes {
@@ -34,13 +34,14 @@ pub fn retime(graph: &Graph<Access>) -> Graph<Access> {
 #[derive(Default)]
 struct Retimed {
     builder: Builder<Access>,
-    /// Each old node's new one, and how many planes early that is; `None` if it never changes.
+    /// For each old node, its new node and how many planes early that is computed. A constant has `None`.
     placed: Vec<(Id, Option<i32>)>,
+    /// The node that each register carries to the next plane.
     carried: Vec<Id>,
 }
 
 impl Retimed {
-    /// An old node's value, for a user that is `ahead` planes early.
+    /// The value of an old node, as a user that is computed `ahead` planes early needs it.
     fn delayed(&mut self, old: Id, ahead: i32) -> Id {
         let (mut id, early) = self.placed[old];
         for _ in ahead..early.unwrap_or(ahead) {
@@ -58,20 +59,10 @@ impl Retimed {
 mod tests {
     use super::*;
     use crate::codegen::interpreter::{BATCH, Batch, evaluate};
+    use crate::grid::Traced;
     use crate::grid::operators::{RADIUS, Stencil};
-    use crate::grid::{Pass, Point, Traced};
     use crate::math::Precision;
     use crate::math::random::Key;
-
-    struct Operators;
-
-    impl Pass for Operators {
-        fn evaluate<P: Point>(&self, point: &mut P) {
-            let at: Stencil<P> = Stencil { point, active: [true; 3] };
-            let result = at.grad_div(0) + at.curl(0) + at.vector_laplacian(0);
-            (0..3).for_each(|axis| point.store(axis, result[axis]));
-        }
-    }
 
     /// The outputs at plane `z` of random fields.
     fn outputs(graph: &Graph<Access>, z: i32, carried: &[f64]) -> Vec<f64> {
@@ -91,7 +82,11 @@ mod tests {
 
     #[test]
     fn a_march_gives_the_same_bits_from_six_registers_per_component() {
-        let plain = Traced::of(&Operators, Precision::F64).graph;
+        let plain = Traced::new(Precision::F64, |point| {
+            let at: Stencil<_> = Stencil { point, active: [true; 3] };
+            (at.grad_div(0) + at.curl(0) + at.vector_laplacian(0)).0.into()
+        })
+        .graph;
         let marching = retime(&plain);
         assert!(marching.inputs().all(|access| !matches!(access, Access::Field { offset, .. } if offset[2] < 0)));
         let mut carried = vec![f64::NAN; marching.outputs.len() - 3];

@@ -1,18 +1,21 @@
-//! CUDA source from an expression graph and a skeleton. Only numbers are ever spliced in.
+//! Makes CUDA source from an expression graph and a hand-written skeleton. No text of the user's is ever spliced in.
 
+use super::Launch;
 use crate::codegen::graph::{Graph, Node};
 use crate::grid::traced::Access;
 use crate::grid::{Parameters, Shape};
 use crate::math::Precision;
 use std::fmt::Write;
 
-/// A translation unit, as the top of `kernels/grid.cuh` describes it.
+pub const STENCIL: &str = include_str!("../../../kernels/grid/stencil.cuh");
+
+/// A whole translation unit, as the top of `kernels/grid/grid.cuh` describes it.
 pub fn assemble(shape: Shape, constants: &[(&str, usize)], graph: &Graph<Access>, skeleton: &[&str]) -> String {
     let constants = [&[("RESULTS", graph.outputs.len())], constants].concat();
     preamble(shape, &constants) + &scheduled_function(graph) + &skeleton.concat()
 }
 
-/// All that comes before the generated function.
+/// The constants and the headers that come before the generated function.
 pub fn preamble(shape: Shape, constants: &[(&str, usize)]) -> String {
     let real = match shape.precision {
         Precision::F64 => "double",
@@ -22,15 +25,21 @@ pub fn preamble(shape: Shape, constants: &[(&str, usize)]) -> String {
     for (name, value) in [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS)].iter().chain(constants) {
         _ = writeln!(text, "constexpr int {name} = {value};");
     }
-    text + include_str!("../../../kernels/grid.cuh")
+    text += include_str!("../../../kernels/platform.cuh");
+    text + include_str!("../../../kernels/grid/grid.cuh") + &size_check::<Launch>("Launch")
 }
 
-/// The function `evaluate`.
+/// Makes the compiler check that the CUDA struct with this `name` has the size of its mirror `T`.
+pub fn size_check<T>(name: &str) -> String {
+    format!("static_assert(sizeof({name}) == {}, \"{name} differs from its mirror in Rust\");\n", size_of::<T>())
+}
+
+/// The function `evaluate`, with its operations in the order of [`scheduled`].
 pub fn scheduled_function(graph: &Graph<Access>) -> String {
     function(&scheduled(graph))
 }
 
-/// Takes the fields one by one, and does each operation as soon as its operands are there, so that
+/// Reorders a graph so that it takes the fields one by one, and does each operation as soon as its operands are there, so that
 /// a neighbour's value needs a register only briefly. The previous values come last.
 fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
     let mut turns = Vec::with_capacity(graph.nodes.len());
@@ -42,7 +51,7 @@ fn scheduled(graph: &Graph<Access>) -> Graph<Access> {
         });
     }
     let mut order: Vec<_> = (0..turns.len()).collect();
-    order.sort_by_key(|&id| turns[id]);
+    order.sort_unstable_by_key(|&id| (turns[id], id));
     graph.reordered(order)
 }
 

@@ -1,72 +1,102 @@
-//! The two time levels, between the form in which passes keep them and the one that all else sees.
+//! Converts the two time levels between the form in which passes keep them and the form that the rest of the code sees.
 //!
-//! Outside, the newer array has `u` and its previous value, each with ghosts as deep as one step reads. The
-//! passes of a flat grid fill no ghosts at walls. The others keep the old level as the older array's `u`.
+//! Outside, the newer array has `u` and its previous value, each with ghosts as deep as one step reads. The passes of a
+//! flat grid fill no ghosts at walls. The passes of other grids keep the old level as the older array's `u`.
 
-use super::{Engine, History, PREVIOUS, Scheme, U};
+use super::{LeapfrogExecutor, PREVIOUS, Scheme, U};
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::{Fields, Parameters};
 use ndarray::Array3;
 
-impl Engine {
-    /// Takes fields that were stored from outside, where the old level has this `history`. Every rank calls this.
-    pub fn settle(
+/// What the field of the old time level holds when it is set from outside.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum History {
+    /// `u` one step ago, however long the steps will be.
+    #[default]
+    Step,
+    /// `u` this long ago.
+    Lag(f64),
+    /// The rate of change of `u`.
+    Velocity,
+    /// Nothing: `u` is at rest.
+    Unchanged,
+    /// Nothing: `u` one step ago was the same as now.
+    Repeated,
+}
+
+impl History {
+    /// The weights of `u`, of the held value and of `dt² u_tt` in the Taylor series for `u` one step `dt` ago.
+    pub fn weights(self, dt: f64) -> [f64; 3] {
+        match self {
+            Self::Step => [0.0, 1.0, 0.0],
+            Self::Lag(lag) => [1.0 - dt / lag, dt / lag, 0.5 * (1.0 - lag / dt)],
+            Self::Velocity => [1.0, -dt, 0.5],
+            Self::Unchanged => [1.0, 0.0, 0.5],
+            Self::Repeated => [1.0, 0.0, 0.0],
+        }
+    }
+}
+
+impl LeapfrogExecutor {
+    /// Prepares fields that were stored from outside for steps of `clock.dt`. Every rank calls this.
+    pub fn import_levels(
         &self,
         fields: &mut Fields,
         scheme: &dyn Scheme,
-        (history, Clock { time, dt, .. }): (History, Clock),
+        history: History,
+        Clock { time, dt, .. }: Clock,
         parameters: &Parameters,
     ) -> Result<()> {
         let zero = Array3::zeros([1; 3]);
-        for (face, field) in self.updates.storage.walls.fixed_faces().flat_map(|face| [(face, U), (face, PREVIOUS)]) {
+        for (face, field) in self.passes.storage.walls.fixed_faces().flat_map(|face| [(face, U), (face, PREVIOUS)]) {
             fields.store(field, &face, zero.broadcast(face.shape()).expect("one value fits any shape"))?;
         }
         match history {
             History::Step => {}
-            History::Repeated => each(fields, |block| block.copy_field((block.newer, PREVIOUS), (block.newer, U)))?,
+            History::Repeated => each_block(fields, &|block| block.copy_field(block.newer, U, block.newer, PREVIOUS))?,
             History::Lag(_) | History::Velocity | History::Unchanged => {
-                self.refresh(fields)?;
+                self.refresh_ghosts(fields)?;
                 let (signals, [.., of_curvature]) = (scheme.signals(), history.weights(dt));
-                let mut forcing = vec![0.0; signals.driven().len()];
-                signals.drive(time, &mut forcing);
-                let driven = signals.driven().iter().zip(forcing).filter(|(_, value)| value.is_normal());
-                let added: Vec<_> = driven.map(|(&point, value)| (point, of_curvature * dt * dt * value)).collect();
-                fields.assign(PREVIOUS, (&scheme.level_before(fields.shape.precision), parameters), &added)?;
+                let mut forcing = vec![0.0; signals.source_points().len()];
+                signals.write_forcing(time, &mut forcing);
+                let active = signals.source_points().iter().zip(forcing).filter(|(_, value)| value.is_normal());
+                let added: Vec<_> = active.map(|(&point, value)| (point, of_curvature * dt * dt * value)).collect();
+                fields.assign(PREVIOUS, &scheme.level_before(fields.shape.precision), parameters, &added)?;
             }
         }
-        self.refresh(fields)?;
-        // Passes do not write the speed, nor memories outside their layers.
-        each(fields, Block::duplicate)?;
-        if !self.updates.storage.is_flat() {
-            each(fields, |block| block.copy_field((block.older(), U), (block.newer, PREVIOUS)))?;
-            fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
-            self.refresh(fields)?;
-            fields.blocks.iter_mut().for_each(|block| block.newer = block.older());
+        self.refresh_ghosts(fields)?;
+        // Passes write neither the speed nor memory variables outside their layers, so both arrays must have them.
+        each_block(fields, &Block::duplicate)?;
+        if !self.passes.storage.is_flat() {
+            each_block(fields, &|block| block.copy_field(block.newer, PREVIOUS, block.older(), U))?;
+            fields.swap_arrays();
+            self.refresh_ghosts(fields)?;
+            fields.swap_arrays();
         }
-        self.is_ahead.set(true);
-        fields.machine.comm.or_abort(self.complete(fields))
+        self.needs_export.set(true);
+        fields.machine.comm.or_abort(self.export_levels(fields))
     }
 
     /// Brings the newer array into the form that is seen outside.
-    pub fn complete(&self, fields: &Fields) -> Result<()> {
-        if !self.is_ahead.take() {
+    pub fn export_levels(&self, fields: &Fields) -> Result<()> {
+        if !self.needs_export.take() {
             Ok(())
-        } else if self.updates.storage.is_flat() {
-            self.fold(fields, U).and_then(|()| self.fold(fields, PREVIOUS))
+        } else if self.passes.storage.is_flat() {
+            self.fill_ghosts(fields, U).and_then(|()| self.fill_ghosts(fields, PREVIOUS))
         } else {
-            fields.blocks.iter().try_for_each(|block| block.copy_field((block.newer, PREVIOUS), (block.older(), U)))
+            fields.blocks.iter().try_for_each(|block| block.copy_field(block.older(), U, block.newer, PREVIOUS))
         }
     }
 
-    fn refresh(&self, fields: &mut Fields) -> Result<()> {
-        fields.stale = true;
+    fn refresh_ghosts(&self, fields: &mut Fields) -> Result<()> {
+        fields.has_stale_ghosts = true;
         fields.refresh_ghosts()?;
-        fields.machine.comm.or_abort(self.fold(fields, U))
+        fields.machine.comm.or_abort(self.fill_ghosts(fields, U))
     }
 }
 
-fn each(fields: &Fields, action: impl FnMut(&Block) -> Result<()>) -> Result<()> {
+fn each_block(fields: &Fields, action: &dyn Fn(&Block) -> Result<()>) -> Result<()> {
     fields.machine.comm.or_abort(fields.blocks.iter().try_for_each(action))
 }

@@ -1,37 +1,37 @@
-//! Schemes that make `u` at the next step from `u` now and one step ago.
+//! The executor of leapfrog schemes, which compute `u` at the next step from `u` now and one step ago.
 //!
-//! A grid in one plane takes several steps per pass over memory. A tile is read with a skirt that is as many
-//! times as deep as the stencil, the part of it that is right shrinks with each step, and the tile alone is
-//! written back. Every point gets the same arithmetic whichever tile computes it, so the bits do not depend on
-//! the number of steps. A grid that has a z axis takes one step per pass, which overwrites the old level.
+//! A flat grid, which has no z axis, takes several steps per pass over memory. This is temporal blocking with overlapped
+//! tiles. To take n steps with a stencil of radius r, a tile is loaded with a halo of n r points. Each step invalidates
+//! r more of them, so after n steps exactly the tile is valid, and is written back. Every point gets the same arithmetic
+//! whichever tile computes it, so the bits do not depend on n.
+//!
+//! A grid with a z axis takes one step per pass, which overwrites the old time level.
 
 mod cpu;
-mod engine;
-mod fitting;
-mod folds;
+mod executor;
+mod ghost_map;
 pub mod gpu;
 mod levels;
-mod signals;
 mod tiling;
 mod walls;
 
-pub use engine::{Batch, Engine, History};
-pub use fitting::{Fit, check_interval, divides, dividing_step};
-pub use signals::{Cadence, Sample, Signals};
+pub(super) use executor::{LeapfrogExecutor, StepBatch};
+pub use levels::History;
 pub use walls::{Wall, Walls};
 
-use super::{Parameters, Pass, Shape, Term, Traced};
+use super::signals::PassSamples;
+use super::{Pace, Parameters, Pass, PointSignals, Shape, Term, Traced};
 use crate::error::Result;
 use crate::math::Precision;
 
-/// The stored fields. The speed is one only if it varies, and each axis's memory follows them.
+/// The numbers of the stored fields. The speed is stored only if it varies, and the layers' memory variables follow.
 pub const U: usize = 0;
 pub const PREVIOUS: usize = 1;
 pub const SPEED: usize = 2;
-/// The fields in which the absorbing layers of one axis remember the past.
+/// The number of memory variables that the absorbing layers of one axis have.
 pub const MEMORIES: usize = 3;
 
-/// What is stored, and how far a step reaches.
+/// Which fields a leapfrog stores, and how far its step reaches.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Storage {
     pub walls: Walls,
@@ -40,10 +40,7 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// The deepest ghosts, by the number of axes that vary.
-    const DEEPEST: [usize; 2] = [64, 16];
-
-    /// The first memory of `axis`, which has some only if it [absorbs](Walls::absorbs).
+    /// The first memory variable of `axis`, which has some only if it [absorbs](Walls::absorbs).
     pub fn memory(&self, axis: usize) -> usize {
         SPEED + usize::from(self.has_speed) + MEMORIES * (0..axis).filter(|&a| self.walls.absorbs(a)).count()
     }
@@ -52,103 +49,113 @@ impl Storage {
         self.memory(3)
     }
 
-    /// Whether a pass can take several steps.
+    /// Whether the grid has no z axis, so that a pass can take several steps.
     fn is_flat(&self) -> bool {
         !self.walls.active()[2]
     }
 
-    /// The least that a step of one point moves through memory.
+    /// The fewest bytes that one step of one point moves through memory.
     pub fn bytes_per_step(&self, shape: Shape) -> f64 {
         let values = 3 + usize::from(self.is_flat()) + usize::from(self.has_speed);
         (values * shape.precision.bytes()) as f64 / shape.most_steps as f64
     }
 
-    /// With up to `steps_per_pass`, or as many as suit the grid.
+    /// The shape for up to `steps_per_pass` steps in a pass, or by default as many as suit the grid.
     pub fn shape(&self, precision: Precision, steps_per_pass: Option<usize>) -> Shape {
-        // Up to here launches and barriers cost more than the skirts' extra arithmetic.
-        const SMALL: usize = 1 << 18;
+        // Up to this many points, launches and barriers cost more than the extra arithmetic in the tiles' halos.
+        const SMALL_GRID: usize = 1 << 18;
         let shape = Shape::new(self.fields(), precision, self.radius);
         if !self.is_flat() {
             return Shape { halo_fields: 1, sent_fields: 1, ..shape };
         }
-        let (deepest, usual) = match self.walls.active() {
-            [true, true, _] => (Self::DEEPEST[1], if self.walls.stored.volume() <= SMALL { 16 } else { 12 }),
-            _ => (Self::DEEPEST[0], Self::DEEPEST[0]),
+        let (deepest_ghosts, usual_ghosts) = match self.walls.active() {
+            [true, true, _] => (16, if self.walls.stored.volume() <= SMALL_GRID { 16 } else { 12 }),
+            _ => (64, 64),
         };
-        Shape { most_steps: steps_per_pass.unwrap_or(usual / self.radius).min(deepest / self.radius), ..shape }
+        let most_steps = steps_per_pass.unwrap_or(usual_ghosts / self.radius).min(deepest_ghosts / self.radius);
+        Shape { most_steps, ..shape }
     }
 }
 
-/// The least and the greatest speed on the grid.
+/// The least and the greatest wave speed on the grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Speeds {
     pub slowest: f64,
     pub fastest: f64,
 }
 
+/// All that the choice of a leapfrog's time step depends on.
+#[derive(Clone, Copy)]
+pub struct StepRequest {
+    pub control: Pace,
+    pub speeds: Speeds,
+    pub precision: Precision,
+    /// The step so far under this control, if one has been taken.
+    pub latest_dt: Option<f64>,
+    pub time: f64,
+    pub end_time: Option<f64>,
+}
+
 /// An equation of second order in time. Only `u` is ever read at other points.
 pub trait Scheme {
     fn storage(&self) -> Storage;
-    /// The speed, unless it is a field.
+    /// The wave speed, unless it is a field.
     fn uniform_speed(&self) -> Option<f64>;
-    /// Refuses a step that would not be stable.
-    fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()>;
-    /// The longest step up to `longest` that follows the sources accurately.
-    fn accurate_step(&self, longest: f64, speeds: Speeds) -> f64;
-    /// Refuses a source that the grid or the step cannot carry.
-    fn check_sources(&self, dt: f64, speeds: Speeds) -> Result<()>;
-    /// Its one output is the next `u`.
-    fn step(&self) -> Box<dyn Update>;
-    /// What follows the step in the layers of `axis`. It finds the next `u` as the previous value of `u`, and
-    /// its outputs are that corrected, and then the axis's memories.
-    fn absorption(&self, axis: usize) -> Box<dyn Update>;
-    /// `u` one step ago, from what the field [`PREVIOUS`] holds by the `history` given to [`Self::numbers`].
+    /// The time step for the steps to come, or why they cannot be taken.
+    fn time_step(&self, request: StepRequest) -> Result<f64>;
+    /// The pass whose one output is the next `u`.
+    fn step(&self) -> Box<dyn LeapfrogPass>;
+    /// The pass that follows the step in the absorbing layers of `axis`. It reads the next `u` as the previous value of
+    /// `u`. Its outputs are that value corrected, and then the axis's memory variables.
+    fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass>;
+    /// `u` one step ago, from what the field [`PREVIOUS`] holds by the `history` given to [`Self::parameters`].
     fn level_before(&self, precision: Precision) -> Term;
-    fn numbers(&self, dt: f64, largest_speed: f64, history: History) -> Parameters;
-    fn signals(&self) -> &dyn Signals;
+    fn parameters(&self, dt: f64, largest_speed: f64, history: History) -> Parameters;
+    /// The sources, which drive the second time derivative of `u`, and the receivers, which record `u`.
+    fn signals(&self) -> &dyn PointSignals;
 }
 
-/// A [`Pass`] with its generic method instantiated for each back end.
-pub trait Update: Sync {
+/// A [`Pass`] whose generic method is instantiated both for the tracer and for the CPU's SIMD loop.
+pub trait LeapfrogPass: Sync {
     fn trace(&self, precision: Precision) -> Traced;
-    fn run(&self, rows: cpu::Rows);
+    fn run(&self, rows: cpu::RowUpdate);
 }
 
-impl<T: Pass + Copy> Update for T {
+impl<T: Pass + Copy> LeapfrogPass for T {
     fn trace(&self, precision: Precision) -> Traced {
         Traced::of(self, precision)
     }
-    fn run(&self, rows: cpu::Rows) {
-        rows.update(self);
+    fn run(&self, rows: cpu::RowUpdate) {
+        rows.run(self);
     }
 }
 
-/// The parts of a step.
-pub struct Updates {
+/// The passes that make up one step.
+struct StepPasses {
     storage: Storage,
-    step: Box<dyn Update>,
-    /// By axis.
-    absorption: [Option<Box<dyn Update>>; 3],
+    step: Box<dyn LeapfrogPass>,
+    /// The pass for each axis that has absorbing layers.
+    absorption: [Option<Box<dyn LeapfrogPass>>; 3],
 }
 
-impl Updates {
-    pub fn of(scheme: &dyn Scheme) -> Self {
+impl StepPasses {
+    fn of(scheme: &dyn Scheme) -> Self {
         let storage = scheme.storage();
         let absorption = [0, 1, 2].map(|axis| storage.walls.absorbs(axis).then(|| scheme.absorption(axis)));
         Self { storage, step: scheme.step(), absorption }
     }
 }
 
-/// One pass, with its run-time numbers.
+/// The run-time arguments of one trip over memory, which takes one or more steps.
 #[derive(Clone, Copy)]
-struct Leap<'a> {
+struct MultiStepPass<'a> {
     steps: usize,
     parameters: &'a Parameters,
-    /// Marks a non-finite value that this pass makes.
+    /// The number under which the pass reports a value that is not finite.
     stamp: usize,
-    /// Whether to look for one, where that takes a trip of its own.
+    /// Whether to look for such a value where that takes a trip of its own.
     is_checked: bool,
-    /// The row of the forcing that its first step takes.
+    /// The row of the source table that belongs to the first step.
     forcing_row: usize,
-    samples: signals::Due,
+    samples: PassSamples,
 }

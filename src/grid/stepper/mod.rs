@@ -1,31 +1,30 @@
-//! Time stepping for any physics on the grid: what its two kinds of scheme share.
+//! Advances a physics in time: it chooses each time step, has the schedule's executor take it, and reports failures.
 
-mod clock;
-mod leaps;
-mod model;
+mod control;
+mod leapfrog;
+mod phases;
 mod places;
-mod stages;
 
-pub use clock::{Pace, Position};
-pub use model::{Model, Step};
+pub use control::{Pace, Position};
 pub use places::Locator;
 
 use super::leapfrog::History;
+use super::schedule::{Executor, StepMethod};
 use super::status::{Fault, Status};
-use super::sweep::Passes;
-use super::{Fields, Parameters, Reducer, View};
+use super::{Fields, Model, Parameters, Reducer, Statistics, View};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use leaps::Leaps;
+use control::Anchor;
+use leapfrog::LeapfrogState;
 use std::time::{Duration, Instant};
 
-/// Where this rank's time in `advance` went.
+/// The time that this rank has spent in [`Stepper::advance`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timers {
     pub stepping: Duration,
-    /// The part in which its devices had nothing to do but wait for halos.
+    /// The part of it in which the rank's devices had nothing to do but wait for halos.
     pub halo_wait: Duration,
-    /// The part in which ranks agreed on the step and on failures.
+    /// The part of it in which the ranks agreed on the time step and on failures.
     pub agreement: Duration,
 }
 
@@ -33,89 +32,84 @@ pub struct Stepper {
     pub fields: Fields,
     pub clock: Clock,
     pub timers: Timers,
-    pub leaps: Leaps,
-    /// A chosen step below this is a failure. By default it is a share of the longest.
+    pub leaps: LeapfrogState,
+    /// A time step that the Courant number makes shorter than this is a failure. The default is a fraction of the
+    /// longest step so far.
     pub min_dt: Option<f64>,
-    /// A uniform grid needs none.
+    /// Finds the positions of points for messages, if the grid is mapped.
     pub locator: Option<Locator>,
-    /// Of the steps taken at this pace.
+    control: Pace,
+    /// The longest step since the control last changed.
     longest_dt: f64,
-    pace: Pace,
-    /// The step and time from which fixed steps are counted, so that rounding cannot build up.
-    anchor: (u64, f64),
+    anchor: Anchor,
     parameters: Parameters,
-    sweeps: Option<Box<dyn Passes>>,
+    /// The executor of a schedule of phases, once it has been compiled.
+    executor: Option<Executor>,
     speed_reducer: Option<Reducer>,
-    gauges: Option<Reducer>,
-    /// The largest signal speed, unless the fields or parameters changed since it was found.
+    /// The largest signal speed, unless the fields or the parameters have changed since it was found.
     speed: Option<f64>,
-    /// Whether [`Passes::settle`] has run since the fields, the parameters or the clock were set from outside.
-    is_settled: bool,
+    /// Whether the boundary conditions have been applied since the fields, the parameters or the clock were last set.
+    has_fresh_boundaries: bool,
+    /// The failure that every further step returns, until the fields are set again.
     failure: Option<Error>,
 }
 
 impl Stepper {
-    pub fn new(fields: Fields, model: &dyn Model, pace: Pace) -> Self {
-        let (clock, timers, parameters) = (Clock::default(), Timers::default(), model.parameters());
+    pub fn new(fields: Fields, model: &dyn Model, control: Pace) -> Self {
         Self {
             fields,
-            clock,
-            timers,
-            leaps: Leaps::default(),
+            clock: Clock::default(),
+            timers: Timers::default(),
+            leaps: LeapfrogState::default(),
             min_dt: None,
             locator: None,
+            control,
             longest_dt: 0.0,
-            pace,
-            anchor: (0, 0.0),
-            parameters,
-            sweeps: None,
+            anchor: Anchor::default(),
+            parameters: model.parameters(),
+            executor: None,
             speed_reducer: None,
-            gauges: None,
             speed: None,
-            is_settled: false,
+            has_fresh_boundaries: false,
             failure: None,
         }
     }
 
-    /// Takes new numbers from a model with the same passes, and a pace of the same kind.
-    pub fn update(&mut self, model: &dyn Model, pace: Pace) -> Result<()> {
+    /// Takes new parameters from a model that has the same stencils, and a control of the same kind.
+    pub fn update(&mut self, model: &dyn Model, control: Pace) -> Result<()> {
         self.complete()?;
-        (self.parameters, self.leaps.engine) = (model.parameters(), None);
-        (self.speed, self.is_settled) = (None, false);
-        if std::mem::replace(&mut self.pace, pace) != pace {
-            self.anchor = (self.clock.step, self.clock.time);
-            self.longest_dt = 0.0;
+        (self.parameters, self.leaps.scheme, self.leaps.executor) = (model.parameters(), None, None);
+        (self.speed, self.has_fresh_boundaries) = (None, false);
+        if std::mem::replace(&mut self.control, control) != control {
+            (self.anchor, self.longest_dt) = (Anchor::at(self.clock), 0.0);
         }
         Ok(())
     }
 
     /// Sets the clock of a run that has taken no step.
     pub fn start_at(&mut self, step: u64, time: f64) {
-        (self.clock, self.anchor, self.is_settled) = (Clock { step, time, dt: 0.0 }, (step, time), false);
+        self.clock = Clock { step, time, dt: 0.0 };
+        (self.anchor, self.has_fresh_boundaries) = (Anchor::at(self.clock), false);
     }
 
-    /// Where the run stands, unless it is a place from which no step can be taken.
+    /// The state that a checkpoint needs, unless no step could be taken from it.
     pub fn position(&self) -> Option<Position> {
-        let Self { clock, pace, anchor, speed, longest_dt, .. } = *self;
-        (self.failure.is_none() && speed.is_none_or(f64::is_finite)).then_some(Position {
-            clock,
-            pace,
-            anchor,
-            speed,
-            longest_dt,
-        })
+        let Self { clock, control, anchor, speed, longest_dt, .. } = *self;
+        let can_go_on = self.failure.is_none() && speed.is_none_or(f64::is_finite);
+        can_go_on.then_some(Position { clock, control, anchor: (anchor.step, anchor.time), speed, longest_dt })
     }
 
-    /// Goes on from where a stepper with these fields stood, whose pace may have been another.
-    pub fn restore(&mut self, Position { clock, pace, anchor, speed, longest_dt }: Position, is_same_model: bool) {
-        (self.clock, self.is_settled) = (clock, false);
-        (self.leaps.history, self.leaps.has_begun) = (History::Lag(clock.dt), true);
-        self.longest_dt = if pace == self.pace { longest_dt } else { 0.0 };
-        self.anchor = if pace == self.pace { anchor } else { (clock.step, clock.time) };
-        self.speed = speed.filter(|_| is_same_model && matches!(self.pace, Pace::Courant(_)));
+    /// Goes on from the state of an earlier stepper with these fields, whose control may have been another.
+    pub fn restore(&mut self, state: Position, is_same_model: bool) {
+        let Position { clock, control, anchor: (step, time), speed, longest_dt } = state;
+        (self.clock, self.has_fresh_boundaries) = (clock, false);
+        (self.leaps.history, self.leaps.has_first_sample) = (History::Lag(clock.dt), true);
+        (self.anchor, self.longest_dt) =
+            if control == self.control { (Anchor { step, time }, longest_dt) } else { (Anchor::at(clock), 0.0) };
+        self.speed = speed.filter(|_| is_same_model && self.control.is_courant());
     }
 
-    /// The fields, to be sampled. Every rank calls this.
+    /// The fields with their ghosts filled, to be sampled. Every rank calls this.
     pub fn view(&mut self) -> Result<View<'_>> {
         self.complete()?;
         self.fields.refresh_ghosts()?;
@@ -124,44 +118,49 @@ impl Stepper {
 
     /// The fields, to be changed from outside.
     pub fn fields_mut(&mut self) -> Result<&mut Fields> {
-        (self.speed, self.failure, self.is_settled) = (None, None, false);
+        (self.speed, self.failure, self.has_fresh_boundaries) = (None, None, false);
         self.complete().map(|()| &mut self.fields)
     }
 
-    pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<super::Statistics>> {
+    pub fn reduce(&mut self, reducer: &Reducer) -> Result<Vec<Statistics>> {
         self.complete()?;
         reducer.reduce(&mut self.fields, &self.parameters)
     }
 
-    /// A line about the GPU kernel in use.
+    /// A line for the log about the GPU kernel in use.
     pub fn kernel(&self) -> Option<String> {
-        self.leaps.engine.as_ref().map_or_else(|| self.sweeps.as_ref()?.describe(), |engine| engine.describe())
+        self.executor.as_ref().map_or_else(|| self.leaps.executor.as_ref()?.describe(), Executor::describe)
     }
 
-    /// Does all that the next step needs done first, such as compiling. Every rank calls this.
+    /// Does all that must precede the next step, such as compiling its kernels. Every rank calls this.
     pub fn prepare(&mut self, model: &dyn Model) -> Result<()> {
-        match model.scheme() {
-            Some(scheme) => self.prepare_leaps(model, scheme),
-            None => self.prepare_stages(model),
+        if self.executor.is_none() && self.leaps.scheme.is_none() {
+            match model.schedule(self.fields.shape.precision, self.control.is_courant()).method {
+                StepMethod::Phases { phases, boundaries } => self.compile_phases(model, phases, boundaries)?,
+                StepMethod::Leapfrog(scheme) => self.leaps.scheme = Some(scheme),
+            }
+        }
+        match self.leaps.scheme.clone() {
+            Some(scheme) => self.prepare_leapfrog(model, &*scheme),
+            None => self.prepare_phases(model),
         }
     }
 
-    /// Takes `steps` steps, or fewer if the time `until` is reached first. A step that would pass
-    /// the time `wall` is shortened to end there. Every rank calls this.
-    pub fn advance(&mut self, model: &dyn Model, steps: u64, until: f64, wall: f64) -> Result<()> {
+    /// Takes `steps` steps, or fewer if the time `until` is reached first. A step that would pass `end_time` is
+    /// shortened to end there. Every rank calls this.
+    pub fn advance(&mut self, model: &dyn Model, steps: u64, until: f64, end_time: f64) -> Result<()> {
         if self.failure.is_none() {
             self.prepare(model)?;
         }
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let start = Instant::now();
-        let last = self.clock.step.saturating_add(steps);
+        let (start, last) = (Instant::now(), self.clock.step.saturating_add(steps));
         let mut result = Ok(());
         while result.is_ok() && self.clock.is_before(last, until) {
-            result = match model.scheme() {
-                Some(scheme) => self.leap(model, scheme, last, until, wall),
-                None => self.take_batch(model, last, until, wall),
+            result = match self.leaps.scheme.clone() {
+                Some(scheme) => self.run_leapfrog_batch(model, &*scheme, last, until, end_time),
+                None => self.run_phase_batch(model, last, until, end_time),
             };
         }
         self.timers.stepping += start.elapsed();
@@ -169,17 +168,28 @@ impl Stepper {
         result
     }
 
+    /// Waits for the devices of all ranks, and returns what their passes have reported.
     fn take_status(&mut self) -> Result<Status> {
-        let own = self.fields.take_own_status()?;
+        let of_this_rank = self.fields.take_local_status()?;
         let start = Instant::now();
-        let status = self.fields.combine_status(own);
+        let status = self.fields.combine_status(of_this_rank);
         self.timers.agreement += start.elapsed();
         Ok(status)
     }
 
+    /// The least and the greatest signal speed on the grid.
+    fn reduce_speed(&mut self, model: &dyn Model) -> Result<Statistics> {
+        let reducer = match self.speed_reducer.take() {
+            Some(reducer) => reducer,
+            None => Reducer::new(&self.fields, model.speed(self.fields.shape.precision), vec![super::Moment::Value])?,
+        };
+        let speeds = self.reduce(&reducer)?[0];
+        self.speed_reducer = Some(reducer);
+        Ok(speeds)
+    }
+
     fn not_finite(&self, model: &dyn Model, Fault { field, index, .. }: Fault, advice: &str) -> Error {
-        let (step, geometry) = (self.clock.step, &self.fields.geometry);
-        let [nx, ny, _] = geometry.points;
+        let (step, [nx, ny, _]) = (self.clock.step, self.fields.geometry.points);
         let place = self.describe([index % nx, index / nx % ny, index / nx / ny]);
         Error::solution(format!("step {step}: {} at {place}; {advice}", model.fault(field)))
     }

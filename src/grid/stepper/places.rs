@@ -3,9 +3,10 @@
 //! These searches run once, on the host, after a failure. They find the same point on any layout, and every rank
 //! calls them.
 
-use super::{Model, Stepper};
+use super::Stepper;
+use crate::codegen::trace::Trace;
 use crate::error::Result;
-use crate::grid::{Lattice, Pass, Point, Term, Traced};
+use crate::grid::{Lattice, Model, Point, Term, Traced};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::cmp::Reverse;
@@ -15,20 +16,6 @@ pub type Locator = Box<dyn Fn([usize; 3]) -> Option<[f64; 3]>>;
 
 /// The first fields are the evolved ones, of which MHD has this many at most.
 const MOST_FIELDS_SHOWN: usize = 9;
-
-/// The sum over the axes of the size of the first field's second difference.
-struct Curvature {
-    active: [bool; 3],
-}
-
-impl Pass for Curvature {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let at = |axis: usize, distance: i32| point.load(0, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
-        let bend = |axis: usize| (at(axis, 1) + at(axis, -1) - at(axis, 0) - at(axis, 0)).abs();
-        let sum = (0..3).filter(|&axis| self.active[axis]).fold(P::Real::of(0.0), |sum, axis| sum + bend(axis));
-        point.store(0, sum);
-    }
-}
 
 impl Stepper {
     /// Such as `index [3, 1], position [0.300000, 0.100000]`.
@@ -61,7 +48,13 @@ impl Stepper {
 
     /// A sentence on where the first field is least resolved.
     pub fn least_resolved_place(&mut self, model: &dyn Model) -> Result<String> {
-        let curvature = Traced::of(&Curvature { active: self.fields.geometry.active() }, self.fields.shape.precision);
+        let active = self.fields.geometry.active();
+        // The measure is the sum over the axes of the size of the second difference.
+        let curvature = Traced::new(self.fields.shape.precision, |point| {
+            let at = |axis: usize, distance: i32| point.load(0, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
+            let second = |axis: usize| (at(axis, 1) + at(axis, -1) - at(axis, 0) - at(axis, 0)).abs();
+            vec![(0..3).filter(|&axis| active[axis]).fold(Trace::of(0.0), |sum, axis| sum + second(axis))]
+        });
         let (index, _) = self.peak(&Term::derived(curvature))?;
         Ok(format!("{} is least smooth at {}", model.fields()[0], self.describe(index)))
     }
@@ -76,7 +69,7 @@ impl Stepper {
         let mut own = (0, Reverse(usize::MAX));
         let mut parts = view.fields.blocks.iter().filter_map(|block| Some((block, lattice.within(&block.region)?)));
         comm.agree(parts.try_for_each(|(block, part)| {
-            view.sample(block, term, (&lattice, &part), |piece, bytes| {
+            view.sample(block, term, &lattice, &part, |piece, bytes| {
                 let places = piece.runs(geometry.points).flat_map(|(first, length)| (first as usize..).take(length));
                 with_float!(view.fields.shape.precision, F => {
                     for (place, value) in places.zip(bytemuck::cast_slice::<u8, F>(bytes)) {

@@ -61,7 +61,7 @@ pub(super) fn series(case: &Case) -> Vec<(Schedule, Frames)> {
 /// The buffers that each rank may use for output. They hold a copy of the whole state only if it is written while steps
 /// go on.
 fn budgets(case: &Case, cut: &Decomposition) -> Vec<Budget> {
-    let (output, shape) = (&case.output, case.physics.shape(case.precision));
+    let (output, shape) = (&case.output, case.shape());
     let element = case.precision.bytes();
     let bytes_by_rank = |lattice: &Lattice| -> Vec<usize> {
         let shares = Shares::by_rank(cut, lattice, element);

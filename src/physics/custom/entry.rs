@@ -3,8 +3,7 @@
 use super::expressions::{Id, Node, Variation};
 use super::{Custom, System, input};
 use crate::error::Result;
-use crate::grid::{Geometry, Shape};
-use crate::math::Precision;
+use crate::grid::Geometry;
 use crate::physics::invariants::{Invariant, Law};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
 use std::sync::Arc;
@@ -23,10 +22,6 @@ impl Physics for Arc<System> {
 
     fn fields(&self) -> Vec<&str> {
         self.fields.iter().map(String::as_str).collect()
-    }
-
-    fn shape(&self, precision: Precision) -> Shape {
-        Shape::new(self.fields.len(), precision, self.radius)
     }
 
     fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {

@@ -23,7 +23,7 @@ use super::{Diagnostics, Equations, Physics};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::runge_kutta::Stage;
 use crate::grid::{
-    Geometry, Interpreted, Model, Moment, Parameters, Program, Statistics, Step, Term, Traced, Wall, operators,
+    Boundary, Geometry, Model, Moment, Parameters, Schedule, Shape, Statistics, Step, Term, Traced, operators,
 };
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -61,16 +61,10 @@ impl Model for Custom {
         self.placed.system.fields()
     }
 
-    fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>> {
-        let pass = |number: usize| {
-            let placed = self.placed.clone();
-            Box::new(Interpreted::new(move |precision| placed.pass(number, with_speed, precision))) as Box<dyn Program>
-        };
-        (0..Stage::ALL.len() * self.placed.passes_per_stage()).map(pass).collect()
-    }
-
-    fn walls(&self, precision: Precision) -> Vec<Wall> {
-        self.placed.walls(precision)
+    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+        let phases = Stage::ALL.map(|stage| self.placed.phase(stage, with_speed, precision));
+        let boundaries = self.placed.walls(precision).into_iter().map(Boundary::Wall).collect();
+        Schedule::new(Shape::new(self.fields().len(), precision, self.placed.system.radius), phases.into(), boundaries)
     }
 
     fn parameters(&self) -> Parameters {
@@ -81,8 +75,8 @@ impl Model for Custom {
         parameters
     }
 
-    fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters) {
-        let stage = Stage::ALL[pass / self.placed.passes_per_stage()];
+    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+        let stage = Stage::ALL[phase];
         stage.write_weights(step.dt, parameters);
         self.write_times(stage.times(step), parameters);
     }

@@ -6,7 +6,7 @@ use super::lowering::Lowering;
 use super::text::Condition;
 use super::uniforms::Instant;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{Geometry, Pass, Point, Traced, Wall};
+use crate::grid::{FusedStencil, Geometry, Pass, Phase, Point, Traced, Wall};
 use crate::math::elementary::exp;
 use crate::math::{Precision, Real};
 use std::sync::Arc;
@@ -33,7 +33,6 @@ pub enum Output {
 }
 
 /// A system on a grid.
-#[derive(Clone)]
 pub struct Placed {
     pub system: Arc<System>,
     pub geometry: Geometry,
@@ -76,21 +75,16 @@ impl Placed {
         Traced::of(&Outputs(self, outputs), precision)
     }
 
-    /// A stage is this many passes: one that advances the fields, and one for each level of auxiliary fields.
-    pub fn passes_per_stage(&self) -> usize {
-        1 + self.system.levels.len()
-    }
-
-    pub fn pass(&self, number: usize, with_speed: bool, precision: Precision) -> Traced {
-        let stage = Stage::ALL[number / self.passes_per_stage()];
-        let Some(level) = (number % self.passes_per_stage()).checked_sub(1) else {
-            let speed = self.system.speed.filter(|_| with_speed && stage.is_last()).map(Output::Speed);
-            let fields = (0..self.system.evolved()).map(|field| Output::Advanced(field, stage));
-            return self.trace(&fields.chain(speed).collect::<Vec<_>>(), precision);
-        };
-        let (fields, formulas) = &self.system.levels[level];
-        let outputs: Vec<_> = formulas.iter().copied().map(Output::Node).collect();
-        Traced { first: fields.start, in_place: true, ..self.trace(&outputs, precision) }
+    /// A Runge-Kutta stage: the update of the evolved fields, and then a stencil for each level of auxiliary fields.
+    pub fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> Phase {
+        let speed = self.system.speed.filter(|_| with_speed && stage.is_last()).map(Output::Speed);
+        let outputs: Vec<_> =
+            (0..self.system.evolved()).map(|field| Output::Advanced(field, stage)).chain(speed).collect();
+        let levels = self.system.levels.iter().map(|(fields, formulas)| {
+            let outputs: Vec<_> = formulas.iter().copied().map(Output::Node).collect();
+            FusedStencil::in_place(self.trace(&outputs, precision), fields.start)
+        });
+        Phase::of_stencils([FusedStencil::double_buffered(self.trace(&outputs, precision))].into_iter().chain(levels))
     }
 
     /// For the fields of each pass, first the values on all faces and then the ghosts, which may need those.

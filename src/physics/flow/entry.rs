@@ -3,11 +3,10 @@
 use super::statistics;
 use super::{Condition, FIELDS, Flow, Form, Settings, input};
 use crate::error::Result;
-use crate::grid::{Fields, Geometry, Shape};
+use crate::grid::{Fields, Geometry};
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
 use crate::input::reader::CaseReader;
-use crate::math::Precision;
 use crate::physics::invariants::{Invariant, Law};
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry};
 use toml::Table;
@@ -28,10 +27,6 @@ impl Physics for Settings {
     /// The fields that last from step to step: the state, and the running means.
     fn fields(&self) -> Vec<&str> {
         FIELDS.into_iter().chain(self.statistics.iter().flat_map(|_| statistics::names())).collect()
-    }
-
-    fn shape(&self, precision: Precision) -> Shape {
-        super::shape(self, precision)
     }
 
     fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {

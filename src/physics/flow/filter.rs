@@ -5,8 +5,7 @@ use super::gas::{COMPONENTS, Gas, State, along, weighted};
 use super::space::Space;
 use super::stages::Timing;
 use super::{Condition, Face, Flow};
-use crate::grid::chain::{Link, TEMPORARY};
-use crate::grid::{Pass, Point, Step, Traced};
+use crate::grid::{FusedStencil, GridOperation, Pass, Phase, Point, Step, TEMPORARY, Traced};
 use crate::math::formula::Formula;
 use crate::math::{Precision, Real};
 use std::array::from_fn;
@@ -106,26 +105,24 @@ impl Evaluation<'_> {
 }
 
 impl Flow {
-    fn filtered_axes(&self, filter: &Filter) -> Vec<usize> {
-        self.axes().filter(|&axis| filter.axes[axis]).collect()
-    }
-
-    pub(super) fn links_per_filter(&self, filter: &Filter) -> usize {
-        self.filtered_axes(filter).len().max(2)
-    }
-
-    /// They go round the states, and end in the first.
-    pub(super) fn filter_links(&self, filter: &Filter, precision: Precision) -> Vec<Link> {
-        let (axes, count) = (self.filtered_axes(filter), self.links_per_filter(filter));
-        let link = |number: usize| {
+    /// One stencil per filtered axis. Each reads one of the states and writes the next, and the last writes the first.
+    pub(super) fn filter_phase(&self, filter: &Filter, precision: Precision) -> Phase {
+        let (axes, states) = (self.axes().filter(|&axis| filter.axes[axis]).collect::<Vec<_>>(), self.slots.states);
+        let count = axes.len().max(2);
+        let mut operations = Vec::new();
+        for (number, state) in states.into_iter().take(count).enumerate() {
             let (axis, parts) = match axes.get(number) {
                 Some(&axis) => (axis, &[Part::Points, Part::Flux, Part::Update][..]),
-                None => (0, &[Part::Copy][..]),
+                None => {
+                    // The copy reads no ghosts, but it takes the values that the boundary conditions set on the faces.
+                    operations.extend((number > 0).then(|| GridOperation::Boundary(state..state + COMPONENTS)));
+                    (0, &[Part::Copy][..])
+                }
             };
-            let state = self.slots.states[number];
             let trace = |&part: &Part| Traced::of(&Evaluation { flow: self, filter, axis, state, part }, precision);
-            Link::new(parts.iter().map(trace).collect(), axis, self.slots.states[(number + 1) % count], true)
-        };
-        (0..count).map(link).collect()
+            let stages = parts.iter().map(trace).collect();
+            operations.push(GridOperation::Stencil(FusedStencil::staged(stages, axis, states[(number + 1) % count])));
+        }
+        Phase { operations, is_optional: true }
     }
 }

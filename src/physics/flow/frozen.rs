@@ -10,7 +10,7 @@ use super::inviscid::{Flux, centred, euler};
 use super::sparse::Part;
 use super::waves::{ENTROPY, FAST, SLOW, Waves};
 use crate::grid::Point;
-use crate::grid::chain::TEMPORARY;
+use crate::grid::TEMPORARY;
 use crate::math::Real;
 use std::array::from_fn;
 

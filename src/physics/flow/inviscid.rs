@@ -9,7 +9,7 @@ use super::space::Space;
 use super::sparse::Sparse;
 use super::waves::{Waves, compose};
 use crate::grid::Point;
-use crate::grid::chain::TEMPORARY;
+use crate::grid::TEMPORARY;
 use crate::grid::metrics::first_derivative;
 use crate::math::Real;
 use std::array::from_fn;

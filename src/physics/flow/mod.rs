@@ -42,8 +42,10 @@ pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};
 use crate::error::Result;
-use crate::grid::chain::Link;
-use crate::grid::{Fields, Geometry, Model, Moment, Parameters, Reducer, Shape, Statistics, Step, Term, Traced};
+use crate::grid::{
+    Boundary, Fields, Geometry, GridOperation, Model, Moment, Parameters, Reducer, Schedule, Shape, Statistics, Step,
+    Term, Traced,
+};
 use crate::input::document::refusal;
 use crate::math::Precision;
 use crate::math::formula::AXES;
@@ -57,23 +59,10 @@ pub struct Flow {
     settings: Settings,
     geometry: Geometry,
     slots: Slots,
-    /// By link.
-    duties: Vec<Duty>,
 }
 
-/// What some links in a row are for.
-#[derive(Clone, Copy, PartialEq)]
-enum Duty {
-    Stage(usize),
-    Filter(usize),
-    Sample,
-}
-
-pub fn shape(settings: &Settings, precision: Precision) -> Shape {
-    let fluxes = settings.reynolds.map_or(0, |_| viscous::FLUXES);
-    let shape = Shape::new(Slots::new(settings).count(), precision, settings.depth());
-    Shape { arrays: 1, halo_fields: COMPONENTS, sent_fields: COMPONENTS + fluxes, ..shape }
-}
+/// The phases of a step are its Runge-Kutta stages, then each filter, and then the sampling of the means.
+const STAGES: usize = 3;
 
 impl Flow {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
@@ -82,13 +71,7 @@ impl Flow {
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
             return Err(refusal("grid.points", format!("the bounded {} needs more than {depth}", AXES[axis])));
         }
-        let flow =
-            Self { settings: settings.clone(), geometry: *geometry, slots: Slots::new(settings), duties: vec![] };
-        let stages = (0..3).map(|stage| (Duty::Stage(stage), flow.links_per_stage()));
-        let filters = (0..).map(Duty::Filter).zip(settings.filters.iter().map(|filter| flow.links_per_filter(filter)));
-        let samples = settings.statistics.iter().map(|_| (Duty::Sample, 1 + usize::from(flow.has_viscous_walls())));
-        let duties = stages.chain(filters).chain(samples).flat_map(|(duty, links)| vec![duty; links]).collect();
-        Ok(Self { duties, ..flow })
+        Ok(Self { settings: settings.clone(), geometry: *geometry, slots: Slots::new(settings) })
     }
 
     fn axes(&self) -> impl Iterator<Item = usize> + use<> {
@@ -107,7 +90,7 @@ impl Flow {
             return Err(refusal(&format!("initial.{name}"), message));
         }
         let temperature = Term::derived(self.trace(&[Output::Plain(Reported::Temperature)], precision));
-        if holds_pressure { fields.assign(ENERGY, (&temperature, &parameters), &[]) } else { Ok(()) }
+        if holds_pressure { fields.assign(ENERGY, &temperature, &parameters, &[]) } else { Ok(()) }
     }
 }
 
@@ -116,21 +99,16 @@ impl Model for Flow {
         self.settings.fields()
     }
 
-    fn links(&self, with_speed: bool, precision: Precision) -> Vec<Link> {
-        let links = |duties: &[Duty]| match duties[0] {
-            Duty::Stage(stage) => self.stage_links(stage, with_speed, precision),
-            Duty::Filter(number) => self.filter_links(&self.settings.filters[number], precision),
-            Duty::Sample => self.sampling_links(precision),
-        };
-        self.duties.chunk_by(|own, next| own == next).flat_map(links).collect()
-    }
-
-    fn stages(&self) -> usize {
-        3
-    }
-
-    fn walls(&self, precision: Precision) -> Vec<crate::grid::Wall> {
-        self.fillings(precision)
+    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+        let mut phases: Vec<_> = (0..STAGES).map(|stage| self.stage_phase(stage, with_speed, precision)).collect();
+        if self.settings.mass_flux.is_some() {
+            let momentum_and_volume = [Reported::Conserved(1), Reported::One].map(Output::Weighted);
+            phases[0].operations.insert(0, GridOperation::Reduce(self.trace(&momentum_and_volume, precision)));
+        }
+        phases.extend(self.settings.filters.iter().map(|filter| self.filter_phase(filter, precision)));
+        phases.extend(self.settings.statistics.iter().map(|_| self.sampling_phase(precision)));
+        let boundaries = self.fillings(precision).into_iter().map(Boundary::Wall).collect();
+        Schedule::new(Shape::new(self.slots.count(), precision, self.settings.depth()), phases, boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
@@ -147,33 +125,27 @@ impl Model for Flow {
         parameters
     }
 
-    fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters) {
-        let between_samples = self.settings.statistics.as_ref().map_or(0.0, |own| own.steps.0 as f64 * step.dt);
-        let timing = match self.duties[pass] {
-            Duty::Stage(stage) => Timing::of_stage(step, stage),
-            Duty::Filter(_) => Timing { weight: 0.0, ..Timing::of_stage(step, 2) },
-            Duty::Sample => Timing { weight: between_samples, ..Timing::of_stage(step, 2) },
-        };
+    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+        let mut timing = Timing::of_stage(step, phase.min(STAGES - 1));
+        if phase >= STAGES {
+            // A sample is weighted by the time since the one before it, and a filter has no weight.
+            let sampled = self.settings.statistics.as_ref().filter(|_| phase == STAGES + self.settings.filters.len());
+            timing.weight = sampled.map_or(0.0, |statistics| statistics.steps.0 as f64 * step.dt);
+        }
         timing.write(parameters);
     }
 
-    fn takes(&self, step: Step, pass: usize) -> bool {
-        match self.duties[pass] {
-            Duty::Stage(_) => true,
-            Duty::Filter(number) => self.settings.filters[number].follows(step),
-            Duty::Sample => self.settings.statistics.as_ref().is_some_and(|own| own.samples(step)),
-        }
+    fn runs_phase(&self, step: Step, phase: usize) -> bool {
+        phase.checked_sub(STAGES).is_none_or(|number| match self.settings.filters.get(number) {
+            Some(filter) => filter.follows(step),
+            None => self.settings.statistics.as_ref().is_some_and(|statistics| statistics.samples(step)),
+        })
     }
 
-    fn gauges(&self, precision: Precision) -> Option<Traced> {
-        let outputs = [Reported::Conserved(1), Reported::One].map(Output::Weighted);
-        self.settings.mass_flux.map(|_| self.trace(&outputs, precision))
-    }
-
-    /// The force makes up within one step for what the last has lost.
-    fn steer(&self, gauges: &[Statistics], dt: f64, parameters: &mut Parameters) {
+    /// Sets the force that makes up within one step for the mass flux that the last step has lost.
+    fn apply_feedback(&self, step: Step, _: usize, reduced: &[Statistics], parameters: &mut Parameters) {
         let wanted = self.settings.mass_flux.map_or(0.0, |wanted| wanted.0);
-        Drive { force: (wanted - gauges[0].sum / gauges[1].sum) / dt }.write(parameters);
+        Drive { force: (wanted - reduced[0].sum / reduced[1].sum) / step.dt.max(step.previous_dt) }.write(parameters);
     }
 
     fn speed(&self, precision: Precision) -> Traced {

@@ -8,8 +8,7 @@ use super::gas::{Components, ENERGY, Gas, State, along};
 use super::inviscid::Flux;
 use super::space::{Space, Spacing};
 use super::viscous::{self, Gradients};
-use crate::grid::chain::{Link, TEMPORARY};
-use crate::grid::{Pass, Point, Step, Traced, parameters};
+use crate::grid::{FusedStencil, Pass, Phase, Point, Step, TEMPORARY, Traced, parameters};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
@@ -45,7 +44,7 @@ parameters! {
     }
 }
 
-/// What a link computes in one of its stages.
+/// What a stencil computes in one of its stages.
 #[derive(Clone, Copy)]
 enum Part {
     ViscousFluxes,
@@ -148,23 +147,19 @@ impl Evaluation<'_> {
 }
 
 impl Flow {
-    pub(super) fn links_per_stage(&self) -> usize {
-        self.axes().count() + usize::from(self.settings.reynolds.is_some())
-    }
-
-    pub(super) fn stage_links(&self, stage: usize, with_speed: bool, precision: Precision) -> Vec<Link> {
+    pub(super) fn stage_phase(&self, stage: usize, with_speed: bool, precision: Precision) -> Phase {
         let [_, rates, result] = ROLES[stage].map(|state| self.slots.states[state]);
         let trace = |axis, part| Traced::of(&Evaluation { flow: self, stage, axis, part, with_speed }, precision);
-        let viscous = |_| Link::new(vec![trace(0, Part::ViscousFluxes)], 0, self.slots.viscous, true);
+        let viscous = |_| FusedStencil::in_place(trace(0, Part::ViscousFluxes), self.slots.viscous);
         let along = |axis| {
             let (points, faces) = (trace(axis, Part::AtPoints), trace(axis, Part::AtFaces));
             let (viscous, first_face) = (TEMPORARY + points.stores - 4, TEMPORARY + points.stores);
             let [last, interior] = [false, true]
                 .map(|is_interior| trace(axis, Part::Rates(Rates { viscous, faces: first_face, is_interior })));
             let is_last = Some(axis) == self.axes().last();
-            Link::new(vec![points, faces, last], axis, if is_last { result } else { rates }, is_last)
+            FusedStencil::staged(vec![points, faces, last], axis, if is_last { result } else { rates })
                 .with_interior(interior, &self.geometry)
         };
-        self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)).collect()
+        Phase::of_stencils(self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)))
     }
 }

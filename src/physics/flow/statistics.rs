@@ -5,8 +5,7 @@ use super::gas::{COMPONENTS, Gas, State};
 use super::space::Space;
 use super::stages::Timing;
 use super::{Condition, Flow, on_walls};
-use crate::grid::chain::{Link, TEMPORARY};
-use crate::grid::{Pass, Point, Pooling, Step, Traced};
+use crate::grid::{FusedStencil, Pass, Phase, Point, Pooling, Step, TEMPORARY, Traced};
 use crate::math::formula::number::{Count, Finite};
 use crate::math::{Precision, Real};
 use serde::{Deserialize, Serialize};
@@ -166,10 +165,13 @@ impl Flow {
         self.settings.reynolds.is_some() && self.has_walls()
     }
 
-    pub(super) fn sampling_links(&self, precision: Precision) -> Vec<Link> {
+    pub(super) fn sampling_phase(&self, precision: Precision) -> Phase {
         let (trace, axis) = (|part| Traced::of(&Evaluation(self, part), precision), self.axes().next().unwrap_or(0));
-        let on_walls = || Link::new(vec![trace(Part::OnWalls)], axis, self.slots.states[1], false);
-        let update = Link::new(vec![trace(Part::Pressure), trace(Part::Update)], axis, COMPONENTS, false);
-        self.has_viscous_walls().then(on_walls).into_iter().chain([update]).collect()
+        let on_walls = || FusedStencil::in_place(trace(Part::OnWalls), self.slots.states[1]);
+        let update = FusedStencil::staged(vec![trace(Part::Pressure), trace(Part::Update)], axis, COMPONENTS);
+        Phase {
+            is_optional: true,
+            ..Phase::of_stencils(self.has_viscous_walls().then(on_walls).into_iter().chain([update]))
+        }
     }
 }

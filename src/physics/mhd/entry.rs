@@ -3,10 +3,9 @@
 use super::settings::{Scalar, Settings};
 use super::{Mhd, input};
 use crate::error::Result;
-use crate::grid::{Geometry, Shape, operators};
+use crate::grid::Geometry;
 use crate::input::initial::{InitialState, check_names};
 use crate::input::reader::{CaseReader, StoredSettings};
-use crate::math::Precision;
 use crate::physics::invariants::Invariant;
 use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
 use std::sync::Arc;
@@ -25,10 +24,6 @@ impl Physics for Settings {
 
     fn fields(&self) -> Vec<&str> {
         self.terms().fields()
-    }
-
-    fn shape(&self, precision: Precision) -> Shape {
-        Shape::new(self.fields().len(), precision, operators::RADIUS)
     }
 
     fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {

@@ -14,7 +14,7 @@ parameters! {
         /// Of the fields that a stage reads, and of those that it writes.
         before,
         after,
-        /// See [`Model::slide`](crate::grid::Model::slide).
+        /// The offset of the [shear-periodic boundary](crate::grid::Boundary::ShearPeriodic).
         slide,
     }
 }

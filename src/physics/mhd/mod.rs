@@ -25,14 +25,13 @@ pub use settings::Settings;
 use super::{Diagnostics, Equations};
 use crate::error::Result;
 use crate::grid::runge_kutta::{self, Stage};
-use crate::grid::{self, Geometry, Model, Parameters, Program, Spectrum, Step, Term, Traced, operators};
+use crate::grid::{Boundary, Geometry, Model, Parameters, Schedule, Shape, Spectrum, Step, Term, Traced, operators};
 use crate::math::Precision;
 use equations::{Coefficients, Terms};
 use forcing::Forcing;
 use formulas::{SLIDE, Times};
 use options::Numbers;
 use passes::Work;
-use std::sync::Arc;
 
 /// The settings on a grid, which is all that shapes the passes.
 pub struct Setup {
@@ -41,8 +40,16 @@ pub struct Setup {
     terms: Terms,
 }
 
+impl Setup {
+    /// The rate of shear, if the boundary along x is shear-periodic.
+    fn boundary_shear(&self) -> Option<f64> {
+        let slides = self.geometry.active()[1] && !self.geometry.ends.bounded[0];
+        self.settings.shear.filter(|_| slides).map(|rate| rate.0)
+    }
+}
+
 pub struct Mhd {
-    setup: Arc<Setup>,
+    setup: Setup,
     forcing: Option<Forcing>,
 }
 
@@ -51,7 +58,7 @@ impl Mhd {
         let setup = Setup { settings: settings.clone(), geometry: *geometry, terms: settings.terms() };
         setup.check()?;
         let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
-        Ok(Self { setup: setup.into(), forcing: forcing.transpose()? })
+        Ok(Self { setup, forcing: forcing.transpose()? })
     }
 }
 
@@ -60,9 +67,11 @@ impl Model for Mhd {
         self.setup.terms.fields()
     }
 
-    fn passes(&self, with_speed: bool) -> Vec<Box<dyn Program>> {
-        let count = Stage::ALL.len() * self.setup.passes_per_stage();
-        (0..count).map(|number| self.setup.pass(number, with_speed)).collect()
+    fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
+        let phases = Stage::ALL.map(|stage| self.setup.phase(stage, with_speed, precision));
+        let shear = self.setup.boundary_shear().map(|_| Boundary::ShearPeriodic { offset_slot: SLIDE });
+        let boundaries = self.setup.walls(precision).into_iter().map(Boundary::Wall).chain(shear).collect();
+        Schedule::new(Shape::new(self.fields().len(), precision, operators::RADIUS), phases.into(), boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
@@ -73,17 +82,8 @@ impl Model for Mhd {
         }
     }
 
-    fn walls(&self, precision: Precision) -> Vec<grid::Wall> {
-        self.setup.walls(precision)
-    }
-
-    fn slide(&self) -> Option<usize> {
-        let Setup { settings, geometry, .. } = &*self.setup;
-        (settings.shear.is_some() && geometry.active()[1] && !geometry.ends.bounded[0]).then_some(SLIDE)
-    }
-
     fn parameters(&self) -> Parameters {
-        let (Setup { settings, geometry, .. }, mut parameters) = (&*self.setup, Parameters::default());
+        let (Setup { settings, geometry, .. }, mut parameters) = (&self.setup, Parameters::default());
         operators::write_weights(geometry, operators::RADIUS, &mut parameters);
         Coefficients::new(settings, geometry).write(&mut parameters);
         Numbers::new(&self.setup).write(&mut parameters);
@@ -91,12 +91,11 @@ impl Model for Mhd {
         parameters
     }
 
-    fn prepare(&self, step: Step, pass: usize, parameters: &mut Parameters) {
-        let (Setup { settings, geometry, .. }, stage) =
-            (&*self.setup, Stage::ALL[pass / self.setup.passes_per_stage()]);
+    fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
+        let (geometry, stage) = (&self.setup.geometry, Stage::ALL[phase]);
         stage.write_weights(step.dt, parameters);
         let [before, after] = stage.times(step);
-        let shear = self.slide().and(settings.shear).unwrap_or_default().0;
+        let shear = self.setup.boundary_shear().unwrap_or(0.0);
         let slide = (shear * after * geometry.length(0) / geometry.length(1)).fract();
         Times { before, after, slide: slide * geometry.points[1] as f64 }.write(parameters);
         if let Some(forcing) = self.forcing.as_ref().filter(|_| stage.is_last()) {

@@ -10,11 +10,10 @@ use super::shock;
 use super::walls::Face;
 use crate::grid::operators::RADIUS;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{Interpreted, Pass, Point, Program, Traced, Wall};
+use crate::grid::{FusedStencil, Pass, Phase, Point, Traced, Wall};
 use crate::math::vector::each_axis;
 use crate::math::{Precision, Real};
 use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
 
 /// One stage of a step, without optional terms.
 struct Substep {
@@ -93,7 +92,7 @@ impl Setup {
         Traced::of(&(self, work), precision)
     }
 
-    pub fn passes_per_stage(&self) -> usize {
+    fn passes_per_stage(&self) -> usize {
         1 + if self.terms.shock { shock::PASSES } else { 0 }
     }
 
@@ -103,17 +102,18 @@ impl Setup {
         if pass == 0 { 0..end } else { end - 1..end }
     }
 
-    pub fn pass(self: &Arc<Self>, number: usize, with_speed: bool) -> Box<dyn Program> {
-        let (stage, pass) = (Stage::ALL[number / self.passes_per_stage()], number % self.passes_per_stage());
-        if !self.settings.has_options() {
-            return Box::new(Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed });
-        }
-        let (setup, work) = (self.clone(), pass.checked_sub(1).map_or(Work::Stage { stage, with_speed }, Work::Shock));
-        Box::new(Interpreted::new(move |precision| Traced {
-            first: setup.stored(pass).start,
-            in_place: pass > 0,
-            ..setup.trace(work, precision)
-        }))
+    /// A Runge-Kutta stage: the update of the evolved fields, and then the passes of the shock viscosity.
+    pub fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> Phase {
+        let update = match self.settings.has_options() {
+            true => FusedStencil::double_buffered(self.trace(Work::Stage { stage, with_speed }, precision)),
+            false => FusedStencil::compiled(
+                Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed },
+                precision,
+            ),
+        };
+        let shock =
+            |pass| FusedStencil::in_place(self.trace(Work::Shock(pass - 1), precision), self.stored(pass).start);
+        Phase::of_stencils([update].into_iter().chain((1..self.passes_per_stage()).map(shock)))
     }
 
     /// For the fields of each pass, first the values on all faces and then the ghosts, which need those.

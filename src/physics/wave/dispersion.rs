@@ -6,10 +6,11 @@
 //! its traces. Each frequency is taken at its worst direction and speed, so real errors are mostly smaller.
 
 use super::spectrum::{Spectrum, Window, angular_frequency};
+use super::time_step::dividing_step;
 use super::{Signal, Survey, Wave, equations};
 use crate::error::{Error, Result};
-use crate::grid::Geometry;
-use crate::grid::leapfrog::{Signals, Speeds, dividing_step};
+use crate::grid::leapfrog::Speeds;
+use crate::grid::{Geometry, PointSignals};
 use rustfft::FftPlanner;
 use std::f64::consts::PI;
 use std::sync::Arc;

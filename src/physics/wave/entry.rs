@@ -3,7 +3,7 @@
 use super::{Sampling, Settings, Survey, Wave, input};
 use crate::error::Result;
 use crate::grid::leapfrog::{PREVIOUS, U, Wall};
-use crate::grid::{EndCondition, EndRule, Geometry, Shape};
+use crate::grid::{EndCondition, EndRule, Geometry};
 use crate::input::document::{integer, table};
 use crate::input::initial::InitialState;
 use crate::input::reader::CaseReader;
@@ -30,10 +30,6 @@ impl Physics for Settings {
 
     fn fields(&self) -> Vec<&str> {
         super::fields(&self.storage)
-    }
-
-    fn shape(&self, precision: Precision) -> Shape {
-        self.storage.shape(precision, self.steps_per_pass)
     }
 
     fn equations(&self, geometry: &Geometry) -> Result<Box<dyn Equations>> {
@@ -116,6 +112,6 @@ impl Physics for Settings {
     }
 
     fn bytes_per_point_step(&self, precision: Precision) -> Option<f64> {
-        Some(self.storage.bytes_per_step(self.shape(precision)))
+        Some(self.storage.bytes_per_step(self.storage.shape(precision, self.steps_per_pass)))
     }
 }

@@ -26,17 +26,20 @@ mod sinc;
 mod sources;
 mod spectrum;
 mod survey;
+mod time_step;
 
 pub use dispersion::DispersionLimit;
 pub use entry::ENTRY;
 pub use sources::{Signal, Source};
 pub use survey::{Sampling, Survey};
 
-use crate::error::{Error, Result};
-use crate::grid::leapfrog::{History, Scheme, Signals, Speeds, Storage, Update, Wall, Walls};
-use crate::grid::{Geometry, Model, Parameters, Term, Traced};
+use crate::error::Result;
+use crate::grid::leapfrog::{History, LeapfrogPass, Scheme, StepRequest, Storage, Wall, Walls};
+use crate::grid::{Geometry, Model, Parameters, PointSignals, Schedule, Term, Traced};
 use crate::math::Precision;
 use equations::{Differences, Numbers};
+use std::rc::Rc;
+use std::sync::Arc;
 use survey::Deployed;
 
 /// What a case says of its waves.
@@ -76,21 +79,23 @@ fn fields(storage: &Storage) -> Vec<&'static str> {
     ["u", "u_previous"].into_iter().chain(storage.has_speed.then_some("speed")).chain(memories).collect()
 }
 
+#[derive(Clone)]
 pub struct Wave {
     geometry: Geometry,
     storage: Storage,
     speed: Option<f64>,
     absorbing_width: usize,
-    signals: Deployed,
+    steps_per_pass: Option<usize>,
+    signals: Arc<Deployed>,
     dispersion_limit: Option<DispersionLimit>,
 }
 
 impl Wave {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Self {
-        let Settings { speed, storage, absorbing_width, dispersion_limit, .. } = *settings;
+        let Settings { speed, storage, absorbing_width, steps_per_pass, dispersion_limit, .. } = *settings;
         let storage = Storage { walls: Walls::new(storage.walls.faces, geometry), ..storage };
-        let signals = Deployed::new(settings.survey.clone(), *geometry, storage.walls);
-        Self { geometry: *geometry, storage, speed, absorbing_width, signals, dispersion_limit }
+        let signals = Arc::new(Deployed::new(settings.survey.clone(), *geometry, storage.walls));
+        Self { geometry: *geometry, storage, speed, absorbing_width, steps_per_pass, signals, dispersion_limit }
     }
 
     fn longest_stride(&self) -> f64 {
@@ -107,39 +112,15 @@ impl Scheme for Wave {
         self.speed
     }
 
-    fn check_step(&self, dt: f64, largest_speed: f64, precision: Precision) -> Result<()> {
-        // A stored speed was rounded to the precision, and a typed limit to its digits.
-        let rounding = if self.storage.has_speed && precision == Precision::F32 { f32::EPSILON.into() } else { 1e-14 };
-        let limit = |radius: usize| equations::longest_stride(&self.geometry, radius) / largest_speed;
-        let is_stable = |radius: &usize| dt <= limit(*radius) * (1.0 + rounding);
-        let radius = self.storage.radius;
-        if is_stable(&radius) {
-            return Ok(());
-        }
-        let lower = (1..radius).rfind(is_stable).map(|lower| format!(", or set wave.order = {}", 2 * lower));
-        Err(Error::input(format!(
-            "{dt} is above the stability limit {}, for order {} and a largest speed of {largest_speed}; \
-             shorten it, or leave it out to have it chosen{}",
-            limit(radius),
-            2 * radius,
-            lower.unwrap_or_default()
-        ))
-        .at_key("time.dt"))
+    fn time_step(&self, request: StepRequest) -> Result<f64> {
+        self.choose_step(request)
     }
 
-    fn accurate_step(&self, longest: f64, speeds: Speeds) -> f64 {
-        self.step_for_sources(longest, speeds)
-    }
-
-    fn check_sources(&self, dt: f64, speeds: Speeds) -> Result<()> {
-        self.check_dispersion(dt, speeds)
-    }
-
-    fn step(&self) -> Box<dyn Update> {
+    fn step(&self) -> Box<dyn LeapfrogPass> {
         with_differences!(self, differences => Box::new(differences))
     }
 
-    fn absorption(&self, axis: usize) -> Box<dyn Update> {
+    fn absorption(&self, axis: usize) -> Box<dyn LeapfrogPass> {
         let memory = self.storage.memory(axis);
         with_differences!(self, differences => match axis {
             0 => Box::new(differences.absorption::<0>(memory)),
@@ -152,7 +133,7 @@ impl Scheme for Wave {
         Term::derived(self.trace(&[diagnostics::Term::LevelBefore], precision))
     }
 
-    fn numbers(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
+    fn parameters(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
         let (mut parameters, scale) = (Parameters::default(), (dt * self.speed.unwrap_or(1.0)).powi(2));
         let [of_now, of_held, of_curvature] = history.weights(dt);
         Numbers { dt, speed: largest_speed, scale, of_now, of_held, of_curvature }.write(&mut parameters);
@@ -161,8 +142,8 @@ impl Scheme for Wave {
         parameters
     }
 
-    fn signals(&self) -> &dyn Signals {
-        &self.signals
+    fn signals(&self) -> &dyn PointSignals {
+        &*self.signals
     }
 }
 
@@ -171,8 +152,8 @@ impl Model for Wave {
         fields(&self.storage)
     }
 
-    fn scheme(&self) -> Option<&dyn Scheme> {
-        Some(self)
+    fn schedule(&self, precision: Precision, _: bool) -> Schedule {
+        Schedule::leapfrog(self.storage.shape(precision, self.steps_per_pass), Rc::new(self.clone()))
     }
 
     fn speed(&self, precision: Precision) -> Traced {

@@ -2,8 +2,8 @@
 
 use super::sinc::{Role, Stencils};
 use super::sources::Source;
-use crate::grid::Geometry;
-use crate::grid::leapfrog::{Signals, Walls};
+use crate::grid::leapfrog::Walls;
+use crate::grid::{Geometry, PointSignals};
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, Default)]
@@ -69,12 +69,12 @@ impl Deployed {
     }
 }
 
-impl Signals for Deployed {
-    fn driven(&self) -> &[[i64; 3]] {
+impl PointSignals for Deployed {
+    fn source_points(&self) -> &[[i64; 3]] {
         &self.sources().points
     }
 
-    fn drive(&self, time: f64, forcing: &mut [f64]) {
+    fn write_forcing(&self, time: f64, forcing: &mut [f64]) {
         forcing.fill(0.0);
         for (source, weights) in self.survey.sources.iter().zip(self.sources().weights()) {
             let value = source.amplitude * source.signal.at(time);
@@ -82,7 +82,7 @@ impl Signals for Deployed {
         }
     }
 
-    fn heard(&self) -> &[[i64; 3]] {
+    fn receiver_points(&self) -> &[[i64; 3]] {
         &self.receivers().points
     }
 

@@ -1,23 +1,23 @@
-//! Several steps of a flat block: each tile is copied with its skirt into a thread's cache, and stepped there.
+//! Several steps of a flat block. Each tile is copied with its halo into the thread's cache, and stepped there.
 
-use super::Job;
+use super::BlockPass;
 use super::points::{copy_signed, signed};
-use super::rows::Sheets;
+use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
-use crate::grid::leapfrog::signals::Mark;
-use crate::grid::leapfrog::tiling::Tiling;
+use crate::grid::leapfrog::tiling::{FlatTile, Tiling};
 use crate::grid::leapfrog::{MEMORIES, PREVIOUS, SPEED, U};
-use crate::grid::overlap::Part;
+use crate::grid::schedule::BlockPart;
+use crate::grid::signals::SignalPoint;
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
 use crate::math::real::with_float;
 use std::cell::RefCell;
 
-/// Rows of the scratch start on whole vectors, and have so many spare at either end.
+/// Rows of the scratch start on multiples of this many points, and have as many to spare at either end.
 const LANES: i64 = MOST_LANES as i64;
 
-/// Both levels of a tile fit a core's own cache.
+/// The size of a tile whose two time levels fit a core's own cache.
 pub fn flat_tile(block: &Block) -> [usize; 2] {
     const ROW_BYTES: usize = 2048;
     let [nx, ny, _] = block.layout.size;
@@ -27,104 +27,95 @@ pub fn flat_tile(block: &Block) -> [usize; 2] {
     [evenly(nx, width).next_multiple_of(MOST_LANES), evenly(ny, height)]
 }
 
-impl Job<'_> {
-    /// The calling thread runs `between` after each of its tiles.
-    pub fn flat(&self, tiling: &Tiling, part: Part, between: &mut dyn FnMut()) {
+impl BlockPass<'_> {
+    pub(super) fn run_flat(&self, tiling: &Tiling, part: BlockPart, poll: &mut dyn FnMut()) {
         thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::default());
         let tiles = &tiling.tiles[tiling.range(part)];
-        let pass_tile = |number: usize| {
-            let (region, marks) = (tiles[number].region(), tiles[number].marks(&tiling.marks));
-            SCRATCH.with_borrow_mut(
-                |scratch| with_float!(self.layout.shape.precision, F => self.pass_tile::<F>(&region, marks, scratch)),
-            );
+        let run_tile = |number: usize| {
+            SCRATCH.with_borrow_mut(|scratch| {
+                with_float!(self.layout.shape.precision, F => self.run_tile::<F>(&tiles[number], &tiling.signal_points, scratch))
+            });
         };
-        self.team.for_each(tiles.len(), pass_tile, between);
+        self.team.for_each(tiles.len(), run_tile, poll);
     }
 
-    fn pass_tile<F: Float>(&self, tile: &Region<Local>, [driven, heard]: [&[Mark]; 2], scratch: &mut Vec<u8>) {
-        let (storage, steps) = (&self.updates.storage, self.leap.steps);
-        let with_skirt =
-            |steps: usize| tile.grown(storage.walls.active().map(|own| usize::from(own) * steps * storage.radius));
-        let whole = with_skirt(steps);
+    fn run_tile<F: Float>(&self, tile: &FlatTile, signal_points: &[SignalPoint], scratch: &mut Vec<u8>) {
+        let (tile, [sources, receivers]) = (&tile.region(), tile.sources_and_receivers(signal_points));
+        let (storage, steps) = (&self.passes.storage, self.pass.steps);
+        let with_halo = |steps: usize| {
+            tile.grown(storage.walls.active().map(|is_active| usize::from(is_active) * steps * storage.radius))
+        };
+        let whole = with_halo(steps);
         let in_layer = |axis: usize| storage.walls.layers(axis, &self.global(&whole)) != [None; 2];
         let memories = (0..2).filter(|&axis| in_layer(axis)).flat_map(|axis| (storage.memory(axis)..).take(MEMORIES));
-        let mut sheets = lay_out::<F>(&whole, storage.fields(), scratch);
+        let mut copies = allocate_scratch::<F>(&whole, storage.fields(), scratch);
         let read = [U, PREVIOUS].into_iter().chain(storage.has_speed.then_some(SPEED)).chain(memories.clone());
-        read.for_each(|field| self.read::<F>(&sheets, &whole, field));
+        read.for_each(|field| self.copy_in::<F>(&copies, &whole, field));
 
         for step in 1..=steps {
-            // What lies beside the points that matter is harmless, and whole vectors are faster.
-            let needed = with_skirt(steps - step);
+            // Whole vectors are faster, and the extra points that they compute are never used.
+            let needed = with_halo(steps - step);
             let rounded = needed.along(
                 0,
                 needed.start[0].div_euclid(LANES) * LANES,
                 (needed.end[0] + LANES - 1).div_euclid(LANES) * LANES,
             );
             let region = self.local(&storage.walls.clipped(self.global(&rounded)));
-            self.step(sheets, &region, None);
-            self.drive::<F>(sheets, driven, &needed, step - 1);
-            (sheets.u, sheets.next) = (sheets.next, sheets.u);
-            if let Some(row) = self.leap.samples.row_after(step) {
-                self.listen::<F>(&sheets, heard, row);
+            self.step(copies, &region, i64::MAX, None);
+            self.inject::<F>(copies, sources, &needed, step - 1);
+            (copies.u, copies.next) = (copies.next, copies.u);
+            if let Some(row) = self.pass.samples.row_after(step) {
+                for receiver in receivers {
+                    let point = (copies.u as *const F).wrapping_offset(copies.offset(receiver.index()));
+                    // SAFETY: the receiver lies in this tile alone, and the table has a row for each sample of the pass.
+                    unsafe { *self.samples.value(row, receiver) = *point };
+                }
             }
         }
 
-        let memories = memories.map(|field| (field, sheets.source.wrapping_add(field * sheets.pitch * size_of::<F>())));
-        for (field, sheet) in [(U, sheets.u), (PREVIOUS, sheets.next)].into_iter().chain(memories) {
+        let memories = memories.map(|field| (field, copies.source.wrapping_add(field * copies.pitch * size_of::<F>())));
+        for (field, copy) in [(U, copies.u), (PREVIOUS, copies.next)].into_iter().chain(memories) {
             for y in tile.start[1]..tile.end[1] {
-                let from = (sheet as *const F).wrapping_offset(sheets.offset([tile.start[0], y, 0]));
+                let from = (copy as *const F).wrapping_offset(copies.offset([tile.start[0], y, 0]));
+                let to = self.row::<F>(self.target, field, y).wrapping_offset(tile.start[0] as isize);
                 // SAFETY: the row is part of the scratch, and of this thread's tile.
-                unsafe {
-                    from.copy_to_nonoverlapping(
-                        self.row::<F>(1, field, y).offset(tile.start[0] as isize),
-                        tile.size()[0],
-                    )
-                };
+                unsafe { from.copy_to_nonoverlapping(to, tile.size()[0]) };
             }
         }
-        self.check::<F>(tile);
+        self.check_finite::<F>(tile);
     }
 
-    /// The point x = 0 of a row in the older or the newer array.
+    /// The address of the point x = 0 of a row, in the array whose first point is at the address `array`.
     fn row<F>(&self, array: usize, field: usize, y: i64) -> *mut F {
         let offset = y as isize * self.layout.strides()[1] as isize + (field * self.layout.pitch) as isize;
-        (self.arrays[array] as *mut F).wrapping_offset(offset)
+        (array as *mut F).wrapping_offset(offset)
     }
 
     /// Copies a field of the older array into the scratch. Ghosts at walls come from the points that they mirror.
-    fn read<F: Float>(&self, sheets: &Sheets, region: &Region<Local>, field: usize) {
+    fn copy_in<F: Float>(&self, copies: &FieldAddresses, region: &Region<Local>, field: usize) {
         let (start, end) = (region.start[0], region.end[0]);
         let (first, last) = (start.max(0), end.min(self.layout.size[0] as i64));
-        let sign = |sign: i32| if field == SPEED && self.updates.storage.has_speed { 1 } else { sign };
+        let sign = |sign: i32| if field == SPEED && self.passes.storage.has_speed { 1 } else { sign };
         for y in region.start[1]..region.end[1] {
-            let (source_y, sign_y) = self.folds.of(1, y);
-            let from = self.row::<F>(0, field, source_y);
+            let (source_y, sign_y) = self.ghosts.source_of(1, y);
+            let from = self.row::<F>(self.source, field, source_y);
             let to =
-                (sheets.source as *mut F).wrapping_offset(sheets.offset([0, y, 0]) + (field * sheets.pitch) as isize);
-            // SAFETY: the region lies within the ghosts and the scratch, and folds stay within the array.
+                (copies.source as *mut F).wrapping_offset(copies.offset([0, y, 0]) + (field * copies.pitch) as isize);
+            // SAFETY: the region lies within the ghosts and the scratch, and the ghost map stays within the array.
             unsafe {
                 let (from_first, to_first) = (from.wrapping_offset(first as isize), to.wrapping_offset(first as isize));
                 copy_signed(from_first, to_first, (last - first) as usize, sign(sign_y));
                 for x in (start..first).chain(last..end) {
-                    let (source_x, sign_x) = self.folds.of(0, x);
+                    let (source_x, sign_x) = self.ghosts.source_of(0, x);
                     *to.wrapping_offset(x as isize) = signed(*from.offset(source_x as isize), sign(sign_x * sign_y));
                 }
             }
         }
     }
-
-    fn listen<F: Float>(&self, sheets: &Sheets, marks: &[Mark], row: usize) {
-        let (first_row, slots) = self.channels[1];
-        for mark in marks {
-            let point = (sheets.u as *const F).wrapping_offset(sheets.offset(mark.index()));
-            // SAFETY: the mark lies in this tile alone, and the channel has a row for each step of the batch.
-            unsafe { *(first_row as *mut F).add(row * slots + mark.slot as usize) = *point };
-        }
-    }
 }
 
-/// Makes room for the `fields` of a region, one after the other.
-fn lay_out<F>(region: &Region<Local>, fields: usize, scratch: &mut Vec<u8>) -> Sheets {
+/// Makes room in `scratch` for this many `fields` of a region, one after the other.
+fn allocate_scratch<F>(region: &Region<Local>, fields: usize, scratch: &mut Vec<u8>) -> FieldAddresses {
     let left = (region.start[0].div_euclid(LANES) - 1) * LANES;
     let row = ((region.end[0] - left) as usize).next_multiple_of(MOST_LANES) + 2 * MOST_LANES;
     let pitch = row * region.size()[1];
@@ -133,5 +124,5 @@ fn lay_out<F>(region: &Region<Local>, fields: usize, scratch: &mut Vec<u8>) -> S
     let corner = (scratch.as_mut_ptr() as usize).next_multiple_of(CACHE_LINE) as *mut F;
     let first = corner.wrapping_offset(-(left as isize + region.start[1] as isize * row as isize));
     let [u, next] = [U, PREVIOUS].map(|field| first.wrapping_add(field * pitch) as usize);
-    Sheets { u, next, source: u, target: u, strides: [1, row, 0], pitch }
+    FieldAddresses { u, next, source: u, target: u, strides: [1, row, 0], pitch }
 }

@@ -1,103 +1,129 @@
-//! The CPU back end: what its two kinds of pass share, and the pass of a grid that has a z axis.
+//! The leapfrog's CPU back end: what its two kinds of pass share, and the pass of a grid that has a z axis.
 
 mod flat;
 mod points;
 mod rows;
 
 pub use flat::flat_tile;
-pub use points::{fold, listen};
-pub use rows::Rows;
+pub use points::{fill_ghosts, sample_receivers};
+pub use rows::RowUpdate;
 
-use super::engine::Crew;
-use super::signals::Mark;
-use super::{Leap, U, Updates, Walls};
+use super::executor::BlockState;
+use super::ghost_map::GhostLookup;
+use super::{MultiStepPass, StepPasses, U, Walls};
 use crate::device::host::{Team, own_cache};
-use crate::domain::{Global, Local, Region};
-use crate::grid::Machine;
+use crate::domain::{Global, Local, Machine, Region};
 use crate::grid::block::Block;
 use crate::grid::layout::Layout;
+use crate::grid::schedule::BlockPart;
+use crate::grid::signals::{SignalPoint, SignalTable};
 use crate::grid::status::{FAULT, Fault};
 use crate::math::Float;
 use crate::math::lanes::Width;
 use crate::math::real::with_float;
-use rows::Sheets;
+use rows::FieldAddresses;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-/// One pass over one block, as threads share it. They write only the newer array, each in tiles of its own.
-pub struct Job<'a> {
+/// One pass over one block, as its threads share it. They write only the newer array, each in tiles of its own.
+pub struct BlockPass<'a> {
     team: &'a Team,
     width: Width,
     layout: Layout,
+    /// The global index of the block's first point.
     origin: [i64; 3],
-    /// The first points of the older and the newer array.
-    arrays: [usize; 2],
-    status: usize,
-    folds: super::folds::Table<'a>,
-    driven: &'a [Mark],
-    /// For the forcing and the samples: the address of the first row, and the values in each.
-    channels: [(usize, usize); 2],
-    updates: &'a Updates,
-    leap: Leap<'a>,
+    /// The addresses of that point in the older and in the newer array.
+    source: usize,
+    target: usize,
+    status: &'a [AtomicI64; 2],
+    ghosts: GhostLookup<'a>,
+    forcing: TableAddress,
+    samples: TableAddress,
+    passes: &'a StepPasses,
+    pass: MultiStepPass<'a>,
 }
 
-impl<'a> Job<'a> {
-    pub(super) fn new(
+/// What threads can share of a [`SignalTable`].
+struct TableAddress {
+    first_row: usize,
+    columns: usize,
+}
+
+impl TableAddress {
+    fn of(table: &SignalTable) -> Self {
+        Self { first_row: table.row(0), columns: table.columns }
+    }
+
+    fn value<F>(&self, row: usize, point: &SignalPoint) -> *mut F {
+        (self.first_row as *mut F).wrapping_add(row * self.columns + point.column as usize)
+    }
+}
+
+impl<'a> BlockPass<'a> {
+    /// # Safety
+    /// The state must have been made for the block and the passes. The pass must take no more steps than the ghosts
+    /// allow, and use only rows that the tables have. While the result lives, nothing else may write the older array or
+    /// use the newer array's points. All the unsafe code of this module rests on that.
+    pub(super) unsafe fn new(
         machine: &'a Machine,
-        (block, crew): (&Block, &'a Crew),
-        updates: &'a Updates,
-        leap: Leap<'a>,
+        block: &'a Block,
+        state: &'a BlockState,
+        passes: &'a StepPasses,
+        pass: MultiStepPass<'a>,
     ) -> Self {
-        assert!(block.device.gpu().is_none());
         Self {
             team: &machine.team,
             width: machine.placement.width,
             layout: block.layout,
             origin: block.region.start,
-            arrays: [block.older(), block.newer].map(|which| block.first_point(which)),
-            status: block.status.address(),
-            folds: crew.folds.table(),
-            driven: &crew.driven.marks,
-            channels: [&crew.driven, &crew.heard].map(|channel| (channel.row(0), channel.slots)),
-            updates,
-            leap,
+            source: block.first_point(block.older()),
+            target: block.first_point(block.newer),
+            status: block.host_status(),
+            ghosts: state.ghost_map.lookup(),
+            forcing: TableAddress::of(&state.sources),
+            samples: TableAddress::of(&state.receivers),
+            passes,
+            pass,
         }
     }
 
-    /// One step of a region, over the old level in the newer array. The calling thread runs `between` now and then.
-    pub fn deep(&self, region: &Region<Local>, between: &mut dyn FnMut()) {
+    /// Computes a part of the block. The calling thread runs `poll` after each of its tiles.
+    pub(super) fn run(&self, block: &Block, state: &BlockState, part: BlockPart, poll: &mut dyn FnMut()) {
+        match &state.tiling {
+            Some(tiling) => self.run_flat(tiling, part, poll),
+            None => {
+                block.regions(part, Block::GRAIN).for_each(|region| self.run_deep(&region, &state.sources.points, poll))
+            }
+        }
+    }
+
+    /// Takes one step of a region of a grid that has a z axis, over the old level in the newer array.
+    fn run_deep(&self, region: &Region<Local>, sources: &[SignalPoint], poll: &mut dyn FnMut()) {
         const ROW_BYTES: usize = 2048;
         const TILES_PER_THREAD: usize = 4;
-        // The planes of a tile that a stencil spans stay in a core's own cache. Where that is too small for any useful
-        // tile they come from the shared one, and a taller tile then reads fewer rows twice.
+        // The planes of a tile that a stencil spans should stay in a core's own cache. Where that is too small for any
+        // useful tile they come from the shared cache, and a taller tile then reads fewer rows twice.
         let full_rows = if own_cache() >= 1 << 20 { 24 } else { 64 };
-        let (size, [source, target]) = (region.size(), self.arrays);
-        let width = size[0].div_ceil(size[0].div_ceil(2 * ROW_BYTES / self.layout.element())).next_multiple_of(16);
-        let rows = (full_rows * ROW_BYTES / (width * self.layout.element()).max(ROW_BYTES / 2)).min(size[1]);
+        let (size, &Self { source, target, layout, .. }) = (region.size(), self);
+        let width = size[0].div_ceil(size[0].div_ceil(2 * ROW_BYTES / layout.element())).next_multiple_of(16);
+        let rows = (full_rows * ROW_BYTES / (width * layout.element()).max(ROW_BYTES / 2)).min(size[1]);
         let columns = region.tile_count([width, rows, size[2]]);
         let tile = [width, rows, size[2].div_ceil((TILES_PER_THREAD * self.team.threads()).div_ceil(columns))];
-        let sheets = Sheets {
-            u: source,
-            next: target,
-            source,
-            target,
-            strides: self.layout.strides(),
-            pitch: self.layout.pitch,
-        };
+        let fields =
+            FieldAddresses { u: source, next: target, source, target, strides: layout.strides(), pitch: layout.pitch };
         let step_tile = |number| {
-            let tile = region.tile(tile, number);
-            for plane in tile.tiles([width, rows, 1]) {
-                self.step(sheets, &plane, Some(self.updates.storage.radius));
-                if self.leap.is_checked {
-                    with_float!(self.layout.shape.precision, F => self.check::<F>(&plane));
+            for plane in region.tile(tile, number).tiles([width, rows, 1]) {
+                self.step(fields, &plane, plane.end[0], Some(self.passes.storage.radius));
+                if self.pass.is_checked {
+                    with_float!(layout.shape.precision, F => self.check_finite::<F>(&plane));
                 }
             }
         };
-        self.team.for_each(region.tile_count(tile), step_tile, between);
-        with_float!(self.layout.shape.precision, F => self.drive::<F>(sheets, self.driven, region, 0));
+        self.team.for_each(region.tile_count(tile), step_tile, poll);
+        with_float!(layout.shape.precision, F => self.inject::<F>(fields, sources, region, 0));
     }
 
     fn walls(&self) -> &Walls {
-        &self.updates.storage.walls
+        &self.passes.storage.walls
     }
 
     fn global(&self, region: &Region<Local>) -> Region<Global> {
@@ -108,54 +134,46 @@ impl<'a> Job<'a> {
         region.within(&Region::new(self.origin, self.origin))
     }
 
-    /// A step without its sources.
-    fn step(&self, sheets: Sheets, region: &Region<Local>, planes_ahead: Option<usize>) {
-        let (precision, parameters) = (self.layout.shape.precision, self.leap.parameters);
-        let (origin, width) = (self.origin, self.width);
-        let rows = Rows { sheets, region: *region, origin, memory: 0, planes_ahead, parameters, precision, width };
-        self.updates.step.run(rows);
-        for (axis, absorption) in self.updates.absorption.iter().enumerate() {
-            for (absorption, layer) in absorption
-                .iter()
-                .flat_map(|own| self.walls().layers(axis, &self.global(region)).map(|layer| (own, layer)))
-            {
-                let Some(layer) = layer else { continue };
-                absorption.run(Rows {
-                    region: self.local(&layer),
-                    memory: self.updates.storage.memory(axis),
-                    planes_ahead: None,
-                    ..rows
-                });
+    /// Takes a step of this thread's `region`, absorbing layers included, but without the sources. The last two
+    /// arguments are those of [`RowUpdate`].
+    fn step(&self, fields: FieldAddresses, region: &Region<Local>, exclusive_end: i64, planes_ahead: Option<usize>) {
+        let Self { origin, width, pass: MultiStepPass { parameters, .. }, .. } = *self;
+        let (region, precision) = (*region, self.layout.shape.precision);
+        let rows =
+            RowUpdate { fields, region, exclusive_end, origin, memory: 0, planes_ahead, parameters, precision, width };
+        self.passes.step.run(rows);
+        for (axis, absorption) in self.passes.absorption.iter().enumerate() {
+            let Some(absorption) = absorption else { continue };
+            for layer in self.walls().layers(axis, &self.global(&region)).iter().flatten() {
+                let memory = self.passes.storage.memory(axis);
+                absorption.run(RowUpdate { region: self.local(layer), memory, planes_ahead: None, ..rows });
             }
         }
     }
 
-    /// Adds the forcing of the pass's `step`, counted from 0, at those of the `marks` that lie in `region`.
-    fn drive<F: Float>(&self, sheets: Sheets, marks: &[Mark], region: &Region<Local>, step: usize) {
-        let (first_row, slots) = self.channels[0];
-        for mark in marks.iter().filter(|mark| region.contains(mark.index())) {
-            // SAFETY: the region is this thread's, and the channel has a row for each step of the batch.
+    /// Adds the forcing of the pass's `step`, counted from 0, at those of the `sources` that lie in this thread's `region`.
+    fn inject<F: Float>(&self, fields: FieldAddresses, sources: &[SignalPoint], region: &Region<Local>, step: usize) {
+        for source in sources.iter().filter(|source| region.contains(source.index())) {
+            let point = (fields.next as *mut F).wrapping_offset(fields.offset(source.index()));
+            // SAFETY: the point lies in this thread's region, and the table has a row for each step of the pass.
             unsafe {
-                let forcing = *(first_row as *const F).add((self.leap.forcing_row + step) * slots + mark.slot as usize);
-                let point = (sheets.next as *mut F).wrapping_offset(sheets.offset(mark.index()));
-                *point += points::signed(forcing, mark.sign);
-            }
+                *point += points::signed(*self.forcing.value::<F>(self.pass.forcing_row + step, source), source.sign)
+            };
         }
     }
 
-    /// Reports the first value of `u` in a region of the newer array that is not finite.
-    fn check<F: Float>(&self, region: &Region<Local>) {
+    /// Reports the first value of `u` that is not finite in this thread's `region` of the newer array. A point of an
+    /// absorbing layer is reported as the nearest point of the grid.
+    fn check_finite<F: Float>(&self, region: &Region<Local>) {
         let (grid, width) = (self.walls().grid, region.size()[0]);
         for row in region.rows() {
-            let first = self.arrays[1] + self.layout.offset(row) - self.layout.offset([0; 3]);
-            // SAFETY: the row is this thread's.
+            let first = self.target + self.layout.offset(row) - self.layout.offset([0; 3]);
+            // SAFETY: the row lies in this thread's region.
             let values = unsafe { std::slice::from_raw_parts(first as *const F, width) };
             let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
             let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
             let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;
-            // SAFETY: the block's status is an aligned array of words, which passes only use atomically.
-            let word = unsafe { AtomicI64::from_ptr((self.status as *mut i64).add(FAULT)) };
-            word.fetch_max(Fault { stamp: self.leap.stamp, field: U, index }.word(), Ordering::Relaxed);
+            self.status[FAULT].fetch_max(Fault { stamp: self.pass.stamp, field: U, index }.word(), Ordering::Relaxed);
         }
     }
 }

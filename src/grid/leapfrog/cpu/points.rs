@@ -1,9 +1,9 @@
-//! Small jobs on a CPU block: ghosts at walls, receivers, and the look for values that are not finite.
+//! The leapfrog's small tasks on a CPU block: ghosts at walls, receivers, and the search for values that are not finite.
 
 use crate::device::host::Team;
 use crate::grid::block::Block;
-use crate::grid::leapfrog::folds::Folds;
-use crate::grid::leapfrog::signals::Channel;
+use crate::grid::leapfrog::ghost_map::GhostMap;
+use crate::grid::signals::SignalTable;
 use crate::math::Float;
 use crate::math::lanes::{Job, Lanes, MOST_LANES};
 use crate::math::real::with_float;
@@ -18,10 +18,10 @@ pub fn signed<F: Float>(value: F, sign: i32) -> F {
 }
 
 /// # Safety
-/// Both must be valid for `count` values, and must not overlap.
+/// Both pointers must be valid for `count` values, and must not overlap.
 #[inline(always)]
 pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, sign: i32) {
-    // SAFETY: as the caller says.
+    // SAFETY: the caller vouches for both ranges.
     unsafe {
         match sign {
             1 => from.copy_to_nonoverlapping(to, count),
@@ -30,23 +30,26 @@ pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, si
     }
 }
 
-/// Fills the ghosts at the walls of a field in the newer array.
-pub fn fold(team: &Team, block: &Block, folds: &Folds, field: usize) {
+/// Fills the ghosts of a field at the walls, in the newer array.
+///
+/// # Safety
+/// The block must be in host memory and have the field, and the map must have been made for it.
+pub unsafe fn fill_ghosts(team: &Team, block: &Block, map: &GhostMap, field: usize) {
     const PLANES_PER_TASK: usize = 16;
-    let (layout, table) = (block.layout, folds.table());
+    let (layout, table) = (block.layout, map.lookup());
     let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
-    for (axis, face) in folds.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
+    for (axis, face) in map.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();
-        // For each layer of ghosts, the bytes to its source, and the sign.
+        // Each layer of ghosts has a distance in bytes to the layer that it copies, and a sign.
         let image = |ghost: i64| {
-            let (source, sign) = table.of(axis, ghost);
+            let (source, sign) = table.source_of(axis, ghost);
             ((source - ghost) as isize * (layout.strides()[axis] * layout.element()) as isize, sign)
         };
         let images: Vec<_> = (face.start[axis]..face.end[axis]).map(image).collect();
-        let fold_part = |number| {
+        let fill_part = |number| {
             with_float!(layout.shape.precision, F => for row in face.tile([width, height, PLANES_PER_TASK], number).rows() {
                 let to = (first + layout.offset(row)) as *mut F;
-                // SAFETY: a fold leads from a ghost at a wall, which only this task writes, to a stored point.
+                // SAFETY: the map leads from a ghost at a wall, which only this task writes, to a stored point.
                 unsafe {
                     if axis > 0 {
                         let (distance, sign) = images[(row[axis] - face.start[axis]) as usize];
@@ -60,16 +63,20 @@ pub fn fold(team: &Team, block: &Block, folds: &Folds, field: usize) {
                 }
             })
         };
-        team.for_each(face.tile_count([width, height, PLANES_PER_TASK]), fold_part, || {});
+        team.for_each(face.tile_count([width, height, PLANES_PER_TASK]), fill_part, || {});
     }
 }
 
-/// Copies the newer array's `u` at the marks into a row of the channel.
-pub fn listen(block: &Block, heard: &Channel, row: usize) {
+/// Copies the newer array's `u` at the receiver points into a row of their table.
+///
+/// # Safety
+/// The block must be in host memory, and the table must have been made for it and have the row.
+pub unsafe fn sample_receivers(block: &Block, receivers: &SignalTable, row: usize) {
     let (first, element) = (block.array(block.newer).address(), block.layout.element());
-    for mark in &heard.marks {
-        let (from, to) = (first + block.layout.offset(mark.index()), heard.row(row) + mark.slot as usize * element);
-        // SAFETY: the mark is a point of the block, and the channel has a row for each step of the batch.
+    for point in &receivers.points {
+        let (from, to) =
+            (first + block.layout.offset(point.index()), receivers.row(row) + point.column as usize * element);
+        // SAFETY: the point lies in the block, and its column in the row.
         unsafe { (from as *const u8).copy_to_nonoverlapping(to as *mut u8, element) };
     }
 }

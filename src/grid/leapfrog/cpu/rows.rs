@@ -1,45 +1,45 @@
-//! One update of a box, row by row and vector by vector.
+//! The SIMD loop of a leapfrog pass, which updates a box row by row and vector by vector.
 
 use crate::domain::{Local, Region};
 use crate::grid::leapfrog::{PREVIOUS, SPEED, U};
 use crate::grid::{Parameters, Pass, Point};
 use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, Width, prefetch};
 use crate::math::real::with_float;
-use crate::math::{Float, Precision};
+use crate::math::{Float, Precision, Real};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-/// Where fields lie: each address is that of the local index (0, 0, 0).
+/// Where the fields lie, in a block or in a scratch copy. Each address is that of the local index (0, 0, 0).
 #[derive(Clone, Copy)]
-pub struct Sheets {
+pub struct FieldAddresses {
     pub u: usize,
-    /// The old level, which the next replaces.
+    /// The old time level, which the next one replaces.
     pub next: usize,
-    /// The first field of the arrays from which the speed and the memories are read, and to which memories go.
+    /// The first field of the arrays from which the speed and the memory variables are read, and to which those are written.
     pub source: usize,
     pub target: usize,
-    /// In elements: between neighbours along each axis, and between fields.
+    /// The number of elements between neighbours along each axis, and between fields.
     pub strides: [usize; 3],
     pub pitch: usize,
 }
 
-impl Sheets {
-    /// Of a point, from any of the addresses, in elements.
+impl FieldAddresses {
+    /// The number of elements from any of the addresses to a point.
     #[inline(always)]
     pub fn offset(&self, index: [i64; 3]) -> isize {
         (0..3).map(|axis| index[axis] as isize * self.strides[axis] as isize).sum()
     }
 }
 
-/// Points that one thread updates.
-///
-/// Whoever makes it vouches that no other thread writes them, that nothing writes `u` meanwhile, and that the
-/// sheets hold all that a stencil reaches, and a vector more at the end of each row.
+/// A box that one thread updates. Only a `BlockPass` can make one. It vouches that no other thread uses the box in
+/// `next` or writes what the pass reads, and that the arrays hold all that the stencil reaches and a vector more.
 #[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    pub(super) sheets: Sheets,
+pub struct RowUpdate<'a> {
+    pub(super) fields: FieldAddresses,
     pub(super) region: Region<Local>,
+    /// The x index up to which the rows of `next` are this thread's. Other threads may be writing the points from there on.
+    pub(super) exclusive_end: i64,
     pub(super) origin: [i64; 3],
-    /// The field that takes an update's second output.
+    /// The field that takes the pass's second output.
     pub(super) memory: usize,
     /// How many planes ahead `u` is first read, if it comes from memory rather than from a cache.
     pub(super) planes_ahead: Option<usize>,
@@ -48,24 +48,26 @@ pub struct Rows<'a> {
     pub(super) width: Width,
 }
 
-impl Rows<'_> {
-    pub fn update(self, pass: &(impl Pass + Copy)) {
-        with_float!(self.precision, F => self.width.dispatch::<F, _>(Loop { rows: self, pass }));
+impl RowUpdate<'_> {
+    pub fn run(self, pass: &(impl Pass + Copy)) {
+        with_float!(self.precision, F => self.width.dispatch::<F, _>(RowLoop { rows: self, pass }));
     }
 }
 
-struct Loop<'a, T> {
-    rows: Rows<'a>,
+struct RowLoop<'a, T> {
+    rows: RowUpdate<'a>,
     pass: &'a T,
 }
 
-impl<F: Float, T: Pass + Copy> Job<F> for Loop<'_, T> {
+impl<F: Float, T: Pass + Copy> Job<F> for RowLoop<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
-        let Rows { sheets, region: Region { start, end, .. }, origin, memory, planes_ahead, .. } = self.rows;
-        // No store can change a copy, so what the loop needs of these two stays in registers.
+        let RowUpdate {
+            fields, region: Region { start, end, .. }, exclusive_end, origin, memory, planes_ahead, ..
+        } = self.rows;
+        // The compiler knows that no store changes a local copy, so it keeps what it needs of these two in registers.
         let pass = *self.pass;
         let parameters: [F; Parameters::SLOTS] =
             bytemuck::cast_slice(self.rows.parameters.bytes(F::PRECISION)).try_into().expect("these are the slots");
@@ -73,10 +75,11 @@ impl<F: Float, T: Pass + Copy> Job<F> for Loop<'_, T> {
         let whole_end = end[0] - (end[0] - start[0]) % L::COUNT as i64;
         for k in start[2]..end[2] {
             for j in start[1]..end[1] {
-                let vector = |i: i64, count| Vector::<L> {
-                    sheets,
-                    offset: sheets.offset([0, j, k]) + i as isize,
+                let vector = |i: i64, count| PointVector::<L> {
+                    fields,
+                    offset: fields.offset([0, j, k]) + i as isize,
                     count,
+                    is_shared: count < L::COUNT && i + L::COUNT as i64 > exclusive_end,
                     memory,
                     parameters: &parameters,
                     index: [origin[0] + i, origin[1] + j, origin[2] + k],
@@ -97,49 +100,58 @@ impl<F: Float, T: Pass + Copy> Job<F> for Loop<'_, T> {
     }
 }
 
-/// Consecutive points of a row, of which `count` exist.
-struct Vector<'a, L: Lanes> {
-    sheets: Sheets,
+/// Consecutive points of a row, one in each of the first `count` lanes.
+struct PointVector<'a, L: Lanes> {
+    fields: FieldAddresses,
     offset: isize,
     count: usize,
+    /// Whether the lanes beyond `count` reach points of `next` that are not this thread's.
+    is_shared: bool,
     memory: usize,
     parameters: &'a [L::Element; Parameters::SLOTS],
     index: [i64; 3],
     lane_numbers: L,
 }
 
-impl<L: Lanes> Vector<'_, L> {
+impl<L: Lanes> PointVector<'_, L> {
     #[inline(always)]
-    fn at(&self, sheet: usize, distance: isize) -> *mut L::Element {
-        let address = (sheet as *mut L::Element).wrapping_offset(self.offset + distance);
-        // SAFETY: it lies in an array or just past one. Unless told, the compiler tests this before every load.
+    fn at(&self, field: usize, distance: isize) -> *mut L::Element {
+        let address = (field as *mut L::Element).wrapping_offset(self.offset + distance);
+        // SAFETY: the address lies in an array or just past one. Unless told so, the compiler tests it before every load.
         unsafe { std::hint::assert_unchecked(!address.is_null()) };
         address
     }
 
-    /// Without it, a stencil of order 8 on a grid beyond the caches is up to 30% slower.
+    /// Without this prefetch, a stencil of order 8 on a grid beyond the caches is up to 30% slower.
     #[inline(always)]
     fn prefetch_next_row(&self, planes: usize) {
-        let Sheets { u, next, source, pitch, .. } = self.sheets;
-        let row = self.sheets.offset([0, 1, 0]);
-        prefetch(self.at(u, self.sheets.offset([0, 1, planes as i64])));
+        let FieldAddresses { u, next, source, pitch, .. } = self.fields;
+        let row = self.fields.offset([0, 1, 0]);
+        prefetch(self.at(u, self.fields.offset([0, 1, planes as i64])));
         prefetch(self.at(u, row * (planes as isize + 1)));
         prefetch(self.at(next, row));
         prefetch(self.at(source, row + (SPEED * pitch) as isize));
     }
 }
 
-impl<L: Lanes> Point for Vector<'_, L> {
+impl<L: Lanes> Point for PointVector<'_, L> {
     type Real = L;
 
     #[inline(always)]
     fn load(&self, field: usize, [x, y, z]: [i32; 3]) -> L {
         let first = match field {
-            U => self.at(self.sheets.u, x as isize + self.sheets.offset([0, y.into(), z.into()])),
-            PREVIOUS => self.at(self.sheets.next, 0),
-            _ => self.at(self.sheets.source, (field * self.sheets.pitch) as isize),
+            U => self.at(self.fields.u, x as isize + self.fields.offset([0, y.into(), z.into()])),
+            PREVIOUS if self.is_shared => {
+                let mut lanes = [<L::Element>::of(0.0); MOST_LANES];
+                // SAFETY: these `count` points lie in the box.
+                lanes[..self.count]
+                    .copy_from_slice(unsafe { from_raw_parts(self.at(self.fields.next, 0), self.count) });
+                return L::load(&lanes);
+            }
+            PREVIOUS => self.at(self.fields.next, 0),
+            _ => self.at(self.fields.source, (field * self.fields.pitch) as isize),
         };
-        // SAFETY: see `Rows`.
+        // SAFETY: the arrays hold the whole vector, and no other thread writes it: see `RowUpdate`.
         L::load(unsafe { from_raw_parts(first, L::COUNT) })
     }
     #[inline(always)]
@@ -158,10 +170,10 @@ impl<L: Lanes> Point for Vector<'_, L> {
     #[inline(always)]
     fn store(&mut self, output: usize, value: L) {
         let first = match output {
-            0 => self.at(self.sheets.next, 0),
-            _ => self.at(self.sheets.target, ((self.memory + output - 1) * self.sheets.pitch) as isize),
+            0 => self.at(self.fields.next, 0),
+            _ => self.at(self.fields.target, ((self.memory + output - 1) * self.fields.pitch) as isize),
         };
-        // SAFETY: see `Rows`.
+        // SAFETY: these `count` points lie in the box, which is this thread's.
         let points = unsafe { from_raw_parts_mut(first, self.count) };
         if self.count == L::COUNT {
             return value.store(points);

@@ -1,72 +1,62 @@
-//! The choice of a variant for the GPU at hand.
+//! Chooses the variant of the leapfrog's kernels for one GPU, and compiles it.
 
-use super::variant::{Problem, Variant};
-use super::{Kernels, Strips};
+use super::variant::{KernelSpecification, LeapfrogVariant};
+use super::{LeapfrogKernels, StripKernels};
 use crate::device::{Gpu, Kernel, tuner};
 use crate::error::Result;
 use crate::grid::Fields;
 use crate::grid::block::Block;
-use crate::grid::gpu::named;
-use crate::grid::leapfrog::Leap;
-use crate::grid::leapfrog::engine::Crew;
-use crate::grid::overlap::Part;
+use crate::grid::gpu::{fastest_variant, requested_variant};
+use crate::grid::leapfrog::MultiStepPass;
+use crate::grid::leapfrog::executor::BlockState;
+use crate::grid::schedule::BlockPart;
 use std::sync::Arc;
 
-const FEWEST_POINT_STEPS: usize = 1 << 24;
-
-/// The variant that takes a `leap` fastest on `block`, or the one that `SLABWISE_KERNEL` names. The trials read the
-/// newer array and write the older.
+/// The kernels of the variant that runs the `trial` fastest on `block`, or of the one that `SLABWISE_KERNEL` names.
+/// The trials read the newer array and write the older.
 pub(in crate::grid::leapfrog) fn tuned(
     gpu: &Arc<Gpu>,
-    (fields, block): (&Fields, &Block),
-    problem: Problem,
-    leap: Leap,
-) -> Result<Kernels> {
+    fields: &Fields,
+    block: &Block,
+    specification: KernelSpecification,
+    trial: MultiStepPass,
+) -> Result<LeapfrogKernels> {
+    /// Shorter passes are timed in a row of several, as they run in a job.
+    const FEWEST_POINT_STEPS: usize = 1 << 24;
     let (team, usual_size) = (&fields.machine.team, fields.cut.largest_block());
-    let variants = problem.variants(usual_size, gpu.shared_memory);
-    let names: Vec<_> = variants.iter().map(Variant::to_string).collect();
-    let time = |kernels: Result<Kernels>| {
-        let kernels = Arc::new(kernels?);
-        let crew = Crew::new(block, problem.updates, fields.cut.cut_axes(), None, Some(kernels.clone()))?;
-        // Short passes are timed in a long row, as they run.
-        let passes = (FEWEST_POINT_STEPS / (block.region.volume() * leap.steps)).clamp(1, 64);
-        let pass = |_| kernels.pass((block, &block.stream), block.newer, &crew, Part::Whole, leap);
+    let variants = specification.variants(usual_size, gpu.shared_memory);
+    let names: Vec<_> = variants.iter().map(LeapfrogVariant::to_string).collect();
+    let time = |number: usize, kernels| {
+        let kernels = Arc::new(LeapfrogKernels::of(specification, variants[number], kernels));
+        let state = BlockState::new(block, specification.passes, &[], &[], 0, Some(kernels.clone()))?;
+        let point_steps = block.region.volume() * trial.steps;
+        let passes = (FEWEST_POINT_STEPS / point_steps).clamp(1, 64);
+        // SAFETY: the kernels and the state were made for this block, and a trial has no sources or receivers.
+        let pass = |_| unsafe { kernels.run_pass(block, &block.stream, block.newer, &state, BlockPart::Whole, trial) };
         let seconds = tuner::time(&block.stream, || (0..passes).try_for_each(pass))? / passes as f64;
-        let rate = (block.region.volume() * leap.steps) as f64 / seconds;
-        tracing::debug!("{:.2} G point-steps/s by {}", 1e-9 * rate, kernels.describe());
+        tracing::debug!("{:.2} G point-steps/s by {}", 1e-9 * point_steps as f64 / seconds, kernels.describe());
         Ok(seconds)
     };
-    let variant = match std::env::var("SLABWISE_KERNEL") {
-        _ if variants.len() == 1 => variants[0],
-        Ok(name) => named(&name, &variants)?,
-        Err(_) => {
-            let texts = variants.iter().flat_map(|&variant| problem.sources(variant, false)).map(|source| source.text);
-            let checksums: Vec<_> = texts.map(|text| crc32fast::hash(text.as_bytes())).collect();
-            variants[tuner::fastest(gpu, &format!("{usual_size:?} {checksums:?}"), &names, || {
-                let all = team.map(&variants, |&variant| {
-                    let kernels = problem.sources(variant, false).into_iter().map(|source| Kernel::new(gpu, &source));
-                    Kernels::of(problem, variant, kernels.collect())
-                });
-                let seconds = all.into_iter().map(time).collect();
-                block.take_status().and(seconds)
-            })?]
-        }
+    let fastest = || {
+        let sources: Vec<_> = variants.iter().map(|&variant| specification.sources(variant, false)).collect();
+        fastest_variant(block, team, usual_size, &names, &sources, &time)
     };
-    let kernels = team.map(&problem.sources(variant, true), |source| Kernel::new(gpu, source));
-    Kernels::of(problem, variant, kernels.into_iter().collect())
+    let variant = variants[requested_variant(&names)?.map_or_else(fastest, Ok)?];
+    let kernels = team.map(&specification.sources(variant, true), |source| Kernel::new(gpu, source));
+    Ok(LeapfrogKernels::of(specification, variant, kernels.into_iter().collect::<Result<_>>()?))
 }
 
-impl Kernels {
-    /// From the kernels of [`Problem::sources`].
-    fn of(problem: Problem, variant: Variant, kernels: Result<Vec<Kernel>>) -> Result<Self> {
-        let mut kernels = kernels?.into_iter();
+impl LeapfrogKernels {
+    /// The `kernels` are in the order of [`KernelSpecification::sources`].
+    fn of(specification: KernelSpecification, variant: LeapfrogVariant, kernels: Vec<Kernel>) -> Self {
+        let mut kernels = kernels.into_iter();
         let main = kernels.next().expect("every variant has one");
-        let strips = variant.strips().map(|strip| Strips {
-            useful: problem.useful(strip.points),
+        let strips = variant.strips().map(|strip| StripKernels {
+            width: specification.strip_width(strip.points),
             full: kernels.next().expect("a variant with strips has one"),
             partial: kernels.next(),
         });
-        let (fold, marks, layers) = (kernels.next(), kernels.next(), kernels.next());
-        Ok(Self { variant, storage: problem.updates.storage, main, strips, fold, marks, layers })
+        let (ghosts, signals, layers) = (kernels.next(), kernels.next(), kernels.next());
+        Self { variant, storage: specification.passes.storage, main, strips, ghosts, signals, layers }
     }
 }

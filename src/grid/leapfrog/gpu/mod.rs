@@ -1,67 +1,77 @@
-//! The GPU back end: the launches of a pass.
+//! The leapfrog's GPU back end: the launches of a pass.
 
 mod choice;
 mod variant;
 
 pub(super) use choice::tuned;
-pub(super) use variant::Problem;
+pub(super) use variant::KernelSpecification;
 #[cfg(test)]
 pub use variant::all_sources;
 
-use super::engine::{Crew, GRAIN};
-use super::folds::Folds;
-use super::signals::Channel;
-use super::tiling::{Tile, Tiling};
-use super::{Leap, Storage};
+use super::executor::BlockState;
+use super::ghost_map::GhostMap;
+use super::tiling::{FlatTile, Tiling};
+use super::{MultiStepPass, Storage};
 use crate::device::{Argument, Buffer, Kernel, Stream};
 use crate::domain::{Local, Region};
 use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::gpu::{Launch, march_length};
-use crate::grid::overlap::Part;
-use variant::{SMALL_THREADS, Variant};
+use crate::grid::schedule::BlockPart;
+use crate::grid::signals::SignalTable;
+use variant::{LeapfrogVariant, SMALL_THREADS};
 
-/// Those that are optional but always needed are left out only while variants are timed.
-pub(super) struct Kernels {
-    variant: Variant,
+/// The kernels of one variant. While variants are timed, the small kernels at the end are left out.
+///
+/// The methods that launch them are unsafe. The kernels, and any state, table or map, must have been made for the block.
+/// A pass must take no more steps than its ghosts allow, and use only rows that the tables have.
+pub(super) struct LeapfrogKernels {
+    variant: LeapfrogVariant,
     storage: Storage,
+    /// The tile kernel of a flat grid, or the column kernel of any other.
     main: Kernel,
-    strips: Option<Strips>,
-    fold: Option<Kernel>,
-    marks: Option<Kernel>,
+    strips: Option<StripKernels>,
+    ghosts: Option<Kernel>,
+    signals: Option<Kernel>,
     layers: Option<Kernel>,
 }
 
-struct Strips {
-    useful: usize,
-    /// For a pass of as many steps as the ghosts allow, and for a shorter one.
+struct StripKernels {
+    /// The points across a strip, without its halo.
+    width: usize,
+    /// The kernel for a pass of as many steps as the ghosts allow, and the kernel for a shorter pass.
     full: Kernel,
     partial: Option<Kernel>,
 }
 
-/// A [`Tiling`] on the device.
-pub(super) struct Lists {
+pub(super) struct TilingOnDevice {
     tiles: Buffer,
-    marks: Buffer,
+    signal_points: Buffer,
 }
 
-impl Lists {
+impl TilingOnDevice {
     pub fn new(block: &Block, tiling: Option<&Tiling>) -> Result<Self> {
-        let (tiles, marks) = tiling.map_or((&[][..], &[][..]), |tiling| (&tiling.tiles, &tiling.marks));
-        Ok(Self { tiles: block.buffer_of(tiles)?, marks: block.buffer_of(marks)? })
+        let (tiles, points) = tiling.map_or((&[][..], &[][..]), |tiling| (&tiling.tiles, &tiling.signal_points));
+        Ok(Self { tiles: block.buffer_of(tiles)?, signal_points: block.buffer_of(points)? })
     }
 }
 
-/// It mirrors `Pass` in `kernels/leapfrog/tile.cu`.
+/// The mirror of `TilePass` in `kernels/grid/leapfrog/tile.cu`.
 #[repr(C)]
-struct Pass {
-    lists: [usize; 3],
-    rows: [usize; 2],
-    slots: [i32; 2],
-    steps: [i32; 3],
+struct TilePass {
+    tiles: usize,
+    signal_points: usize,
+    ghost_map: usize,
+    forcing: usize,
+    samples: usize,
+    source_columns: i32,
+    receiver_columns: i32,
+    steps: i32,
+    first_sample: i32,
+    steps_per_sample: i32,
 }
 
-/// It mirrors `Boxes` in `kernels/leapfrog/leap.cuh`.
+/// The mirror of `Boxes` in `kernels/grid/leapfrog/leapfrog.cuh`.
 #[repr(C)]
 struct Boxes {
     start: [[i32; 3]; 6],
@@ -69,151 +79,142 @@ struct Boxes {
 }
 
 impl Boxes {
-    /// With the thread blocks that they take.
+    /// Also returns the number of thread blocks that give each of their points a thread.
     fn new(boxes: [Option<Region<Local>>; 6]) -> (Self, usize) {
-        let boxes = boxes.map(|own| own.unwrap_or(Region::new([0; 3], [0; 3])));
-        assert!(boxes.iter().all(|own| u32::try_from(own.volume()).is_ok()), "a face of a block fits 32 bits");
-        let (start, size) =
-            (boxes.map(|own| own.start.map(|n| n as i32)), boxes.map(|own| own.size().map(|n| n as u32)));
+        let boxes = boxes.map(|region| region.unwrap_or(Region::new([0; 3], [0; 3])));
+        assert!(boxes.iter().all(|region| u32::try_from(region.volume()).is_ok()), "a face of a block fits 32 bits");
+        let start = boxes.map(|region| region.start.map(|n| n as i32));
+        let size = boxes.map(|region| region.size().map(|n| n as u32));
         (Self { start, size }, boxes.iter().map(Region::volume).sum::<usize>().div_ceil(SMALL_THREADS))
     }
 }
 
-/// The safety of the launches rests on this: the arguments are the kernel's, regions lie in the block, the ghosts are
-/// as deep as a pass reads, and channels have a row for each step of the batch.
-impl Kernels {
+impl LeapfrogKernels {
     pub fn describe(&self) -> String {
         format!("{}, {}", self.variant, self.strips.as_ref().map_or(&self.main, |strips| &strips.full))
     }
 
-    /// The size of a flat grid's tiles, and whether they leave its plain part to strips.
+    /// The size of a flat grid's tiles, and whether they leave its plain middle to the strip kernel.
     pub fn tile(&self) -> ([usize; 2], bool) {
-        let Variant::Flat { tile, .. } = self.variant else { return ([1; 2], false) };
+        let LeapfrogVariant::Flat { tile, .. } = self.variant else { return ([1; 2], false) };
         (tile, self.strips.is_some())
     }
 
-    /// Queues a part of a pass, from the array `source` into the other.
-    pub fn pass(&self, on: (&Block, &Stream), source: usize, crew: &Crew, part: Part, leap: Leap) -> Result<()> {
-        let Some(tiling) = &crew.tiling else {
-            return on
-                .0
-                .regions(part, crew.cut, GRAIN)
-                .try_for_each(|region| self.deep(on, source, crew, &region, leap));
-        };
-        if let Some((strips, plain)) = self.strips.as_ref().zip(tiling.plain).filter(|_| part != Part::Rims) {
-            strips.launch(on, source, &plain, self.storage.radius, leap)?;
-        }
-        let (range, (_, lists)) = (tiling.range(part), crew.gpu.as_ref().expect("the block is on a GPU"));
-        let pass = Pass {
-            lists: [
-                lists.tiles.address() + range.start * size_of::<Tile>(),
-                lists.marks.address(),
-                crew.folds.on_device.address(),
-            ],
-            rows: [crew.driven.row(leap.forcing_row), crew.heard.row(leap.samples.row)],
-            slots: [crew.driven.slots, crew.heard.slots].map(|count| count as i32),
-            steps: [leap.steps, leap.samples.first, leap.samples.every].map(|count| count as i32),
-        };
-        let launch = launch(on.0, source, &on.0.layout.interior(), [1; 3], leap.stamp);
-        let is_alone = tiling.plain.is_none() && crew.cut == [false; 3];
-        let start = if is_alone { Kernel::launch_early } else { Kernel::launch };
-        // SAFETY: see above. The kernel waits for its turn before it reads a field.
-        unsafe {
-            start(&self.main, on.1, range.len(), &mut [Argument::of(&launch), numbers(on.0, leap), Argument::of(&pass)])
-        }
-    }
-
-    fn deep(
+    /// Queues a part of a pass, from the block's array `source` into the other.
+    pub unsafe fn run_pass(
         &self,
-        (block, stream): (&Block, &Stream),
+        block: &Block,
+        stream: &Stream,
         source: usize,
-        crew: &Crew,
-        region: &Region<Local>,
-        leap: Leap,
+        state: &BlockState,
+        part: BlockPart,
+        pass: MultiStepPass,
     ) -> Result<()> {
-        let Variant::Columns([x, y]) = self.variant else { unreachable!("the grid has a z axis") };
-        let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
-        let length = march_length(planes, region.tile_count([width, y, planes]), self.main.wave(), self.storage.radius);
-        let launch = launch(block, source, region, [width, y, length], leap.stamp);
-        // SAFETY: see above.
-        unsafe { self.main.launch(stream, launch.tiles(), &mut [Argument::of(&launch), numbers(block, leap)]) }?;
-        if let Some(layers) = &self.layers {
-            let (boxes, count) = Boxes::new(region.around(&self.storage.walls.grid.within(&block.region)));
-            // SAFETY: see above.
-            unsafe {
-                layers.launch(stream, count, &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&boxes)])
-            }?;
+        let launch_over = |region: &Region<Local>, tile| {
+            Launch::new(block, region, tile).between(block, source, 1 - source).stamped(pass.stamp)
+        };
+        let parameters = || Argument::of(pass.parameters.bytes(block.layout.shape.precision));
+        let radius = self.storage.radius;
+        if let LeapfrogVariant::Columns([x, y]) = self.variant {
+            return block.regions(part, Block::GRAIN).try_for_each(|region| {
+                // A thread has 16 bytes of a row.
+                let (width, planes) = (x * 16 / block.layout.element(), region.size()[2]);
+                let length = march_length(planes, region.tile_count([width, y, planes]), self.main.wave(), radius);
+                let launch = launch_over(&region, [width, y, length]);
+                // SAFETY: these are the column kernel's parameters, and the region lies in the block.
+                unsafe { self.main.launch(stream, launch.tiles(), &mut [Argument::of(&launch), parameters()])? };
+                if let Some(layers) = &self.layers {
+                    let (boxes, count) = Boxes::new(region.around(&self.storage.walls.grid.within(&block.region)));
+                    // SAFETY: these are the layer kernel's parameters, and the boxes lie in the region.
+                    unsafe {
+                        layers.launch(
+                            stream,
+                            count,
+                            &mut [Argument::of(&launch), parameters(), Argument::of(&boxes)],
+                        )?
+                    };
+                }
+                // SAFETY: the caller vouches for the table and its row.
+                unsafe { self.launch_signals(stream, &launch, &state.sources, pass.forcing_row, true) }
+            });
         }
-        self.marks(stream, &launch, (&crew.driven, leap.forcing_row), true)
+
+        let (tiling, (_, on_device)) =
+            state.tiling.as_ref().zip(state.gpu.as_ref()).expect("a flat block on a GPU has both");
+        if let Some((strips, plain)) =
+            self.strips.as_ref().zip(tiling.plain).filter(|_| part != BlockPart::BoundaryRegions)
+        {
+            let (depth, [width, height, _], steps) = (pass.steps * radius, plain.size(), pass.steps as i32);
+            let kernel = strips.partial.as_ref().filter(|_| depth < block.layout.ghosts[1]).unwrap_or(&strips.full);
+            let rows = march_length(height, width.div_ceil(strips.width), kernel.wave(), 2 * depth);
+            let launch = launch_over(&plain, [strips.width, rows, 1]);
+            // SAFETY: these are the strip kernel's parameters, and the plain box lies in the block with its halo.
+            unsafe {
+                kernel.launch(
+                    stream,
+                    launch.tiles(),
+                    &mut [Argument::of(&launch), parameters(), Argument::of(&steps)],
+                )?
+            };
+        }
+        let (tiles, launch) = (tiling.range(part), launch_over(&block.layout.interior(), [1; 3]));
+        let tile_pass = TilePass {
+            tiles: on_device.tiles.address() + tiles.start * size_of::<FlatTile>(),
+            signal_points: on_device.signal_points.address(),
+            ghost_map: state.ghost_map.on_device.address(),
+            forcing: state.sources.row(pass.forcing_row),
+            samples: state.receivers.row(pass.samples.row),
+            source_columns: state.sources.columns as i32,
+            receiver_columns: state.receivers.columns as i32,
+            steps: pass.steps as i32,
+            first_sample: pass.samples.first as i32,
+            steps_per_sample: pass.samples.every as i32,
+        };
+        let is_only_kernel = tiling.plain.is_none() && block.cut_axes == [false; 3];
+        let start = if is_only_kernel { Kernel::launch_early } else { Kernel::launch };
+        // SAFETY: these are the tile kernel's parameters, and the caller vouches for the state. The kernel waits for the
+        // one before it, as an early launch needs.
+        unsafe {
+            start(&self.main, stream, tiles.len(), &mut [Argument::of(&launch), parameters(), Argument::of(&tile_pass)])
+        }
     }
 
-    /// Copies the newer array's `u` at the marks into a row of the channel.
-    pub fn listen(&self, block: &Block, heard: &Channel, row: usize) -> Result<()> {
-        self.marks(
-            &block.stream,
-            &launch(block, block.older(), &block.layout.interior(), [1; 3], 0),
-            (heard, row),
-            false,
-        )
+    /// Copies the newer array's `u` at the receiver points into a row of their table.
+    pub unsafe fn sample_receivers(&self, block: &Block, receivers: &SignalTable, row: usize) -> Result<()> {
+        let launch = Launch::new(block, &block.layout.interior(), [1; 3]);
+        // SAFETY: the caller vouches for the table and its row.
+        unsafe { self.launch_signals(&block.stream, &launch, receivers, row, false) }
     }
 
-    fn marks(&self, stream: &Stream, launch: &Launch, (channel, row): (&Channel, usize), drives: bool) -> Result<()> {
-        let Some(kernel) = &self.marks else { return Ok(()) };
-        let (marks, count, row, drives) =
-            (channel.on_device.address(), channel.marks.len() as u32, channel.row(row), i32::from(drives));
+    unsafe fn launch_signals(
+        &self,
+        stream: &Stream,
+        launch: &Launch,
+        table: &SignalTable,
+        row: usize,
+        injects: bool,
+    ) -> Result<()> {
+        let Some(kernel) = &self.signals else { return Ok(()) };
+        let (points, count) = (table.points_on_device.address(), table.points.len() as u32);
+        let (row, injects) = (table.row(row), i32::from(injects));
         let mut arguments = [
             Argument::of(launch),
-            Argument::of(&marks),
+            Argument::of(&points),
             Argument::of(&count),
             Argument::of(&row),
-            Argument::of(&drives),
+            Argument::of(&injects),
         ];
-        // SAFETY: see above.
-        unsafe { kernel.launch(stream, channel.marks.len().div_ceil(SMALL_THREADS), &mut arguments) }
+        // SAFETY: these are the kernel's parameters, and it skips the points outside the launch's region.
+        unsafe { kernel.launch(stream, table.points.len().div_ceil(SMALL_THREADS), &mut arguments) }
     }
 
-    /// Fills the ghosts at the walls of a field in the newer array.
-    pub fn fold(&self, block: &Block, folds: &Folds, field: usize) -> Result<()> {
-        let Some(kernel) = &self.fold else { return Ok(()) };
-        let ((boxes, count), table, field) = (Boxes::new(folds.faces), folds.on_device.address(), field as i32);
-        let launch = launch(block, block.older(), &block.layout.interior(), [1; 3], 0);
+    /// Fills the ghosts of a field at the walls, in the newer array.
+    pub unsafe fn fill_ghosts(&self, block: &Block, map: &GhostMap, field: usize) -> Result<()> {
+        let Some(kernel) = &self.ghosts else { return Ok(()) };
+        let ((boxes, count), table, field) = (Boxes::new(map.faces), map.on_device.address(), field as i32);
+        let launch = Launch::new(block, &block.layout.interior(), [1; 3]);
         let mut arguments = [Argument::of(&launch), Argument::of(&boxes), Argument::of(&table), Argument::of(&field)];
-        // SAFETY: see above.
+        // SAFETY: these are the kernel's parameters, and `GhostMap::new` has checked that the map stays in the block.
         unsafe { kernel.launch(&block.stream, count, &mut arguments) }
     }
-}
-
-impl Strips {
-    fn launch(
-        &self,
-        (block, stream): (&Block, &Stream),
-        source: usize,
-        plain: &Region<Local>,
-        radius: usize,
-        leap: Leap,
-    ) -> Result<()> {
-        let kernel =
-            self.partial.as_ref().filter(|_| leap.steps * radius < block.layout.ghosts[1]).unwrap_or(&self.full);
-        let [width, height, _] = plain.size();
-        let rows = march_length(height, width.div_ceil(self.useful), kernel.wave(), 2 * leap.steps * radius);
-        let (launch, steps) = (launch(block, source, plain, [self.useful, rows, 1], leap.stamp), leap.steps as i32);
-        // SAFETY: see `Kernels`.
-        unsafe {
-            kernel.launch(
-                stream,
-                launch.tiles(),
-                &mut [Argument::of(&launch), numbers(block, leap), Argument::of(&steps)],
-            )
-        }
-    }
-}
-
-fn launch(block: &Block, source: usize, region: &Region<Local>, tile: [usize; 3], stamp: usize) -> Launch {
-    let mut launch = Launch::new(block, source, &block.status, region, tile);
-    launch.stamp = stamp as i32;
-    launch
-}
-
-fn numbers<'a>(block: &Block, leap: Leap<'a>) -> Argument<'a> {
-    Argument::of(leap.parameters.bytes(block.layout.shape.precision))
 }

@@ -67,7 +67,7 @@ struct Halo {
 impl Plan {
     pub fn new(case: &Case, cluster: Cluster) -> Result<Self> {
         let Cluster { ranks, devices_per_rank, .. } = cluster;
-        let (geometry, shape) = (case.geometry, case.physics.shape(case.precision));
+        let (geometry, shape) = (case.geometry, case.shape());
         let load = shape.load(&geometry);
         let cut = Decomposition::new(&load, &cluster.counts().roster(), case.ranks)?;
         let (arrangement, axes) = (cut.arrangement, ..geometry.dimensions);
@@ -78,7 +78,7 @@ impl Plan {
         let spectra =
             case.output.spectra.map_or(0, |spectra| spectra.shells.bytes_per_block(&cut, case.precision) as u64);
         let staged = blocks.chunks(devices_per_rank).map(|rank| rank.iter().map(|block| block.messages).sum::<usize>());
-        let passes = case.physics.equations(&geometry)?.stages() as u64;
+        let passes = shape.exchanges_per_step as u64;
         let per_step = |bytes: u64| passes.saturating_mul(bytes) / cut.steps_per_pass as u64;
         Ok(Self {
             case: case.name.clone(),

@@ -130,7 +130,7 @@ impl CostModel<'_> {
 impl Prediction {
     /// The prediction for a case that takes `passes` passes over the grid for `steps` steps.
     pub fn new(case: &Case, passes: usize, steps: usize, cluster: Cluster) -> Result<Self> {
-        let (load, passes) = (case.physics.shape(case.precision).load(&case.geometry), passes as f64 / steps as f64);
+        let (load, passes) = (case.shape().load(&case.geometry), passes as f64 / steps as f64);
         let mut nominal = Rates::nominal(&load, cluster.ranks_per_node * cluster.devices_per_rank);
         if let Some(bytes) = case.physics.bytes_per_point_step(case.precision) {
             // What the benchmarks of waves move through an H100's memory.

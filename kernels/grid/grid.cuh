@@ -1,0 +1,92 @@
+// What every grid kernel knows: a block's arrays, its status, and the operations of `Real` that CUDA lacks.
+//
+// A kernel's source is, in order: generated constants (`real`, FIELDS, ...), platform.cuh, this file, the generated
+// function `evaluate`, and a skeleton that moves data and calls it. `evaluate` reads through a point type of the
+// skeleton's, with the members `load(field, dx, dy, dz)`, `index`, `previous` and `carried`.
+
+struct Parameters {
+    real slot[PARAMETER_SLOTS];
+};
+
+// One launch over a region of a block. It mirrors `Launch` in src/grid/gpu/launch.rs.
+// Indices along one axis fit 32 bits; offsets into an array take 64.
+struct Launch {
+    const real* source;  // The first field at the index (0, 0, 0), in the array that is read.
+    real* target;        // The same in the array that is written.
+    int64* report;       // Takes the results that are not fields: the status, or a reduction.
+    int64 stride[3];     // The elements between neighbours along each axis.
+    int pitch;           // The elements between fields.
+    int stamp;           // The number under which this pass reports a value that is not finite.
+    int start[3], end[3];
+    int tile[3];         // The points of one thread block.
+    int tiles[3];        // The number of tiles in the region.
+    int size[3];         // The points of the block.
+    int origin[3];       // The global index of the block's first point.
+    int domain[3];       // The points of the whole domain.
+    int image_depth[3];  // The layers at each end that are also the periodic ghosts of the other end.
+
+    // A kernel compiled for one PITCH reaches most neighbours with no arithmetic on addresses.
+    INLINE int field_stride() const { return PITCH != 0 ? PITCH : pitch; }
+
+    INLINE int64 offset(const int (&at)[3]) const { return at[0] + at[1] * stride[1] + at[2] * stride[2]; }
+
+    // The first point of a tile. Tiles are numbered with x fastest.
+    INLINE void corner(unsigned number, int (&at)[3]) const {
+        for (int axis = 0; axis < 3; ++axis) {
+            at[axis] = start[axis] + number % tiles[axis] * tile[axis];
+            number /= tiles[axis];
+        }
+    }
+};
+
+// A point that reads its neighbours straight from memory, through the L1 cache.
+struct CachedPoint {
+    const Launch& launch;
+    int at[3];
+    real index[3];
+
+    // This thread's point, in a tile that has one point per thread.
+    INLINE CachedPoint(const Launch& launch, unsigned tile) : launch(launch) {
+        launch.corner(tile, at);
+        unsigned thread = threadIdx.x;
+        for (int axis = 0; axis < 3; ++axis) {
+            at[axis] += thread % launch.tile[axis];
+            thread /= launch.tile[axis];
+            index[axis] = launch.origin[axis] + at[axis];
+        }
+    }
+
+    INLINE bool exists() const { return at[0] < launch.end[0] && at[1] < launch.end[1] && at[2] < launch.end[2]; }
+
+    INLINE real load(int field, int dx, int dy, int dz) const {
+        const real* plane = launch.source + launch.offset(at) + dz * launch.stride[2];
+        return __ldg(plane + (dy * FIELDS + field) * int64(launch.field_stride()) + dx);
+    }
+
+    INLINE real previous(int field) const { return __ldcs(launch.target + launch.offset(at) + field * launch.field_stride()); }
+};
+
+INLINE real constant(uint64 bits_of_double) { return __longlong_as_double(bits_of_double); }
+
+INLINE double shift_to_exponent(double value) { return __hiloint2double(__double2loint(value) << 20, 0); }
+INLINE float shift_to_exponent(float value) { return __int_as_float(__float_as_int(value) << 23); }
+
+INLINE double shift_from_exponent(double value, double onto) {
+    return __hiloint2double(__double2hiint(onto), unsigned(__double2hiint(value)) >> 20 | __double2loint(onto));
+}
+INLINE float shift_from_exponent(float value, float onto) { return __uint_as_float(__float_as_uint(value) >> 23 | __float_as_uint(onto)); }
+
+// The two words of src/grid/status.rs.
+constexpr int SPEED_WORD = 0, FAULT_WORD = 1;
+constexpr int64 LARGEST_WORD = 0x7fffffffffffffff;
+
+// Raises a status word to at least `value`. Most calls change nothing, and a read costs far less than an atomic.
+INLINE void raise(const Launch& launch, int word, int64 value) {
+    if (__ldcg(launch.report + word) < value) atomicMax(launch.report + word, value);
+}
+
+INLINE void report_fault(const Launch& launch, const int (&at)[3], int64 field) {
+    int64 index = 0;
+    for (int axis = 2; axis >= 0; --axis) index = index * launch.domain[axis] + launch.origin[axis] + at[axis];
+    raise(launch, FAULT_WORD, LARGEST_WORD - (int64(launch.stamp) << 56 | field << 48 | index));
+}

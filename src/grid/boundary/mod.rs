@@ -1,0 +1,56 @@
+//! Boundary conditions, which fill the ghosts that no halo exchange does.
+
+mod shear;
+mod walls;
+
+pub(super) use shear::{StripTransfer, interpolation};
+pub use walls::Wall;
+
+use super::Fields;
+use super::schedule::PassArguments;
+use crate::error::Result;
+use shear::ShearPeriodicBoundary;
+use std::ops::Range;
+use walls::WallGroups;
+
+pub enum Boundary {
+    Wall(Wall),
+    /// The box's periodic images along x slide along y. The parameter in `offset_slot` says how far the next image has
+    /// moved, in grid spacings.
+    ShearPeriodic {
+        offset_slot: usize,
+    },
+}
+
+impl Boundary {
+    pub(super) fn into_wall(self) -> Option<Wall> {
+        if let Self::Wall(wall) = self { Some(wall) } else { None }
+    }
+
+    pub(super) fn shear_offset_slot(&self) -> Option<usize> {
+        if let Self::ShearPeriodic { offset_slot } = *self { Some(offset_slot) } else { None }
+    }
+}
+
+/// The boundary conditions of a schedule, ready to be applied on this rank's blocks.
+pub(super) struct BoundaryConditions {
+    walls: WallGroups,
+    shear: Option<ShearPeriodicBoundary>,
+}
+
+impl BoundaryConditions {
+    /// Every rank calls this.
+    pub fn new(fields: &Fields, boundaries: Vec<Boundary>) -> Result<Self> {
+        let offset_slot = boundaries.iter().find_map(Boundary::shear_offset_slot);
+        let shear = offset_slot.map(|slot| ShearPeriodicBoundary::new(fields, slot)).transpose()?;
+        let walls = WallGroups::new(fields, boundaries.into_iter().filter_map(Boundary::into_wall).collect())?;
+        Ok(Self { walls, shear })
+    }
+
+    /// Fills the ghost cells of the `stored` fields at physical boundaries, once their halos have arrived. Walls go
+    /// first, because the shear-periodic boundary copies whole columns, wall ghosts included. Every rank calls this.
+    pub fn apply(&mut self, fields: &Fields, stored: Range<usize>, arguments: PassArguments) -> Result<()> {
+        self.walls.fill(fields, stored, arguments)?;
+        self.shear.as_mut().map_or(Ok(()), |shear| shear.fill(fields, arguments.parameters))
+    }
+}

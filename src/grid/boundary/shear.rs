@@ -1,0 +1,234 @@
+//! The shear-periodic boundary of a shearing box, whose images along x slide along y (Hawley, Gammie and Balbus,
+//! Astrophys. J. 440, 742, 1995).
+//!
+//! A block at an end of x packs its outermost columns into a strip, a buffer that has room for all of y. It receives
+//! the rows that now lie opposite from the blocks at the other end, and interpolates its ghosts from those. No ghost
+//! along x or y is read, so the result depends neither on the decomposition nor on what the ghosts held.
+
+use crate::comm::{Exchange, Transfer};
+use crate::device::{Buffer, Kernel, Window};
+use crate::domain::{Decomposition, Local, Region};
+use crate::error::Result;
+use crate::grid::block::Block;
+use crate::grid::{Fields, Parameters, gpu};
+use crate::math::real::with_float;
+use crate::math::{Float, Real};
+use std::sync::Arc;
+
+/// The points of the interpolation. With eight, second derivatives across the boundary keep their sixth order.
+const TAPS: usize = 8;
+/// The tap at the position that is sought, or just below it.
+const CENTRE: usize = TAPS / 2 - 1;
+
+/// Lagrange interpolation, from the value and the weight of each tap. It returns a constant exactly.
+#[inline(always)]
+pub fn interpolation<R: Real>(value: impl Fn(usize) -> R, weight: impl Fn(usize) -> R) -> R {
+    let (centre, others) = (value(CENTRE), (0..TAPS).filter(|&tap| tap != CENTRE));
+    centre + others.fold(R::of(0.0), |sum, tap| sum + weight(tap) * (value(tap) - centre))
+}
+
+/// The Lagrange weights for a position that lies this `fraction` of a spacing above the centre tap.
+fn weights(fraction: f64) -> Parameters {
+    let mut weights = Parameters::default();
+    for tap in 0..TAPS {
+        let factor = |other: usize| (fraction + CENTRE as f64 - other as f64) / (tap as f64 - other as f64);
+        weights.set(tap, (0..TAPS).filter(|&other| other != tap).map(factor).product());
+    }
+    weights
+}
+
+/// A transfer between some columns of a block and a strip, whose order in memory is y, z, field, x.
+/// It mirrors `StripTransfer` in `kernels/grid/shear.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct StripTransfer {
+    first_point: usize,
+    strip: usize,
+    /// The elements between neighbours in the block, and the number of values, along x, the fields, z and y.
+    strides: [usize; 4],
+    counts: [usize; 4],
+    /// The strip's row that belongs to the block's first row, or to that row's lowest tap.
+    first_row: usize,
+    /// The number of points along y.
+    period: usize,
+    /// 1 to copy from the block to the strip, and 0 to interpolate from the strip into the block.
+    packs: usize,
+}
+
+impl StripTransfer {
+    pub fn elements(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    /// # Safety
+    /// The block and the strip must be in host memory, and no other thread may use this row of the target.
+    unsafe fn transfer_row<F: Float>(&self, row: usize, weights: &[F]) {
+        let Self { strides, counts: [columns, fields, planes, _], .. } = *self;
+        let taps: [*mut F; TAPS] = std::array::from_fn(|tap| {
+            (self.strip as *mut F).wrapping_add((self.first_row + row + tap) % self.period * columns * fields * planes)
+        });
+        for (plane, field) in (0..planes).flat_map(|plane| (0..fields).map(move |field| (plane, field))) {
+            let first = field * strides[1] + plane * strides[2] + row * strides[3];
+            for column in 0..columns {
+                let place = column + columns * (field + fields * plane);
+                // SAFETY: the counts are those of a region of the block, and the strip has `period` such rows.
+                unsafe {
+                    let point = (self.first_point as *mut F).add(first + column);
+                    match self.packs {
+                        0 => *point = interpolation(|tap| *taps[tap].add(place), |tap| weights[tap]),
+                        _ => *taps[0].add(place) = *point,
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The columns at one `end` of x in the block `from`, which at some times lie opposite the block `to`.
+#[derive(Clone, Copy, PartialEq)]
+struct StripRoute {
+    from: usize,
+    to: usize,
+    end: usize,
+}
+
+pub struct ShearPeriodicBoundary {
+    offset_slot: usize,
+    /// For each block, a strip for the columns of each end of x.
+    strips: Vec<Buffer>,
+    kernels: Vec<Option<Arc<Kernel>>>,
+    /// All routes that start or end on this rank, and those among them that the exchange is set up for.
+    routes: Vec<StripRoute>,
+    active_routes: Vec<StripRoute>,
+    exchange: Exchange,
+}
+
+impl ShearPeriodicBoundary {
+    /// Every rank calls this.
+    pub fn new(fields: &Fields, offset_slot: usize) -> Result<Self> {
+        let Fields { cut, blocks, machine, shape, .. } = fields;
+        // The back ends read and write without checking bounds.
+        assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
+        let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &gpu::shear::source(*shape)))?;
+        let crosses_boundary = |&StripRoute { from, to, end }: &StripRoute| {
+            let is_level = cut.block(from).start[2] == cut.block(to).start[2];
+            from != to && is_level && is_at(cut, from, end) && is_at(cut, to, 1 - end)
+        };
+        let pairs = cut.pairs_of(machine.comm.rank());
+        let routes = pairs.flat_map(|(from, to)| [0, 1].map(|end| StripRoute { from, to, end }));
+        let routes = routes.filter(crosses_boundary).collect();
+        let strips = blocks.iter().zip(cut.blocks_of(machine.comm.rank())).map(|(block, number)| {
+            let is_outer = is_at(cut, number, 0) || is_at(cut, number, 1);
+            Buffer::on(&block.device, if is_outer { 2 * cut.load.points[1] * row_bytes(fields, number) } else { 1 })
+        });
+        let strips = machine.comm.agree(strips.collect())?;
+        let exchange = machine.comm.agree(Exchange::new(&machine.comm, blocks, &[], machine.route))?;
+        Ok(Self { offset_slot, strips, kernels, routes, active_routes: Vec::new(), exchange })
+    }
+
+    /// Fills the ghosts at both ends of x in the newer arrays, whose other ghosts must be filled. Every rank calls this.
+    pub fn fill(&mut self, fields: &Fields, parameters: &Parameters) -> Result<()> {
+        // For each end, the distance along y from a ghost that its columns fill to the position that the ghost copies.
+        let shifts = [-1.0, 1.0].map(|sign| sign * parameters.get(self.offset_slot));
+        let lowest_taps = shifts.map(|shift| shift.floor() as i64 - CENTRE as i64);
+        let depth = fields.cut.ghosts[0] as i64;
+        for end in 0..2 {
+            let columns = |block: &Block| {
+                let (first, ghosts) = (end as i64 * (block.layout.size[0] as i64 - depth), block.layout.ghosts);
+                block.layout.interior().grown([0, 0, ghosts[2]]).along(0, first, first + depth)
+            };
+            self.transfer(fields, end, &columns, 0, None)?;
+        }
+        self.exchange_strips(fields, lowest_taps)?;
+        for end in 0..2 {
+            let ghosts = |block: &Block| {
+                let first = if end == 0 { block.layout.size[0] as i64 } else { -depth };
+                block.layout.with_ghosts().along(0, first, first + depth)
+            };
+            self.transfer(fields, end, &ghosts, lowest_taps[end], Some(&weights(shifts[end] - shifts[end].floor())))?;
+        }
+        Ok(())
+    }
+
+    /// Without `weights`, packs a `region` of each block at this `end` into that end's strip. With them, interpolates
+    /// the region of each block at the other end from that strip, `shift` rows further along y.
+    fn transfer(
+        &self,
+        fields: &Fields,
+        end: usize,
+        region: &dyn Fn(&Block) -> Region<Local>,
+        shift: i64,
+        weights: Option<&Parameters>,
+    ) -> Result<()> {
+        let Fields { cut, blocks, machine, shape, .. } = fields;
+        let (period, no_weights) = (cut.load.points[1], Parameters::default());
+        let face = if weights.is_some() { 1 - end } else { end };
+        let numbers = cut.blocks_of(machine.comm.rank()).enumerate();
+        for (local, number) in numbers.filter(|&(_, number)| is_at(cut, number, face)) {
+            let (block, region) = (&blocks[local], region(&blocks[local]));
+            let ([columns, rows, planes], [_, row, plane]) = (region.size(), block.layout.strides());
+            let transfer = StripTransfer {
+                first_point: block.array(block.newer).address() + block.layout.offset(region.start),
+                strip: self.strips[local].address() + end * period * row_bytes(fields, number),
+                strides: [1, block.layout.pitch, plane, row],
+                counts: [columns, shape.fields, planes, rows],
+                first_row: (block.region.start[1] + region.start[1] + shift).rem_euclid(period as i64) as usize,
+                period,
+                packs: weights.is_none().into(),
+            };
+            let weights = weights.unwrap_or(&no_weights).bytes(shape.precision);
+            match &self.kernels[local] {
+                // SAFETY: the region lies in the block, and the kernel and the strip were made for that block.
+                Some(kernel) => unsafe { gpu::shear::launch(kernel, &block.stream, &transfer, weights)? },
+                None => with_float!(shape.precision, F => {
+                    // SAFETY: a block without a kernel is in host memory, as is its strip. Each row has one task.
+                    let task = |row| unsafe { transfer.transfer_row::<F>(row, bytemuck::cast_slice(weights)) };
+                    machine.team.for_each(rows, task, || {});
+                }),
+            }
+        }
+        Ok(())
+    }
+
+    /// A block sends all its rows to each block that needs any of them, so the transfers seldom change.
+    fn exchange_strips(&mut self, fields: &Fields, lowest_taps: [i64; 2]) -> Result<()> {
+        let Fields { cut, blocks, machine, .. } = fields;
+        if self.routes.is_empty() {
+            return Ok(());
+        }
+        let (rank, period) = (machine.comm.rank(), cut.load.points[1]);
+        let is_needed = |route: &StripRoute| {
+            let (held, wanted) = (cut.block(route.from), cut.block(route.to).grown(cut.ghosts));
+            let gap = held.start[1] - wanted.start[1] - lowest_taps[route.end];
+            let [ahead, behind] = [gap, -gap].map(|gap| gap.rem_euclid(period as i64) as usize);
+            ahead < wanted.size()[1] + TAPS - 1 || behind < held.size()[1]
+        };
+        let transfer = |&StripRoute { from, to, end }: &StripRoute| {
+            let (held, row) = (cut.block(from), row_bytes(fields, from));
+            let extent = [held.size()[1] * row, 1, 1];
+            let window = Window::packed(extent).moved([(end * period + held.start[1] as usize) * row, 0, 0]);
+            Transfer { from: cut.end(rank, 0, from, window), to: cut.end(rank, 0, to, window), extent }
+        };
+        let strips: Vec<_> = blocks.iter().zip(&self.strips).map(|(block, strip)| block.port(strip)).collect();
+        let needed = self.routes.iter().copied().filter(is_needed);
+        if !needed.clone().eq(self.active_routes.iter().copied()) {
+            self.active_routes = needed.collect();
+            // Redirecting may free the buffers of earlier transfers, which must have ended.
+            blocks.iter().try_for_each(|block| block.stream.synchronize())?;
+            let transfers: Vec<_> = self.active_routes.iter().map(transfer).collect();
+            self.exchange.redirect(&strips, &transfers, machine.route)?;
+        }
+        self.exchange.run(&strips)
+    }
+}
+
+/// Whether a block lies at this `end` of x.
+fn is_at(cut: &Decomposition, block: usize, end: usize) -> bool {
+    let (block, domain) = (cut.block(block), cut.domain());
+    [block.start[0] == domain.start[0], block.end[0] == domain.end[0]][end]
+}
+
+/// The size of one row of a block's strips.
+fn row_bytes(Fields { cut, shape, .. }: &Fields, block: usize) -> usize {
+    cut.ghosts[0] * shape.fields * cut.block(block).grown(cut.ghosts).size()[2] * shape.precision.bytes()
+}

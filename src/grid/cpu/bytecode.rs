@@ -1,0 +1,256 @@
+//! Translates a traced pass into instructions for the accumulator machine of `interpreter.rs`.
+//!
+//! That machine holds one value in registers, and each instruction replaces it. A value goes to a slot in memory
+//! only if something other than the next instruction needs it, and slots are reused as soon as they are free.
+
+use crate::codegen::graph::{Graph, Id, Node, Operation};
+use crate::grid::Traced;
+use crate::grid::traced::Access;
+use std::ops::Range;
+
+/// Each variant gives the next held value, from the present one `h` and the operands `a`, `b` and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    /// `a`
+    Load,
+    /// Copies `h` to the slot `a`.
+    Keep,
+    /// Copies `h` to the field `a`.
+    Store,
+    Neg,
+    Abs,
+    Sqrt,
+    ShiftToExponent,
+    ShiftFromExponent,
+    Add,
+    Sub,
+    /// `a - h`
+    SubFrom,
+    Mul,
+    Div,
+    /// `a / h`
+    DivInto,
+    Less,
+    Greater,
+    /// `h a + b`
+    Scale,
+    /// `-h a + b`
+    ScaleNegated,
+    /// `a b + h`
+    Accumulate,
+    /// `-a b + h`
+    AccumulateNegated,
+    /// `h ? a : b`
+    Select,
+    /// `(a - b) c`. This and the following opcodes are terms of finite differences: fields, and then a weight.
+    Odd,
+    /// `(a + b - 2 c) d`
+    Even,
+    /// `((a - b) - (c - d)) e`
+    Crossed,
+    /// The last three opcodes add the same terms to `h`.
+    PlusOdd,
+    PlusEven,
+    PlusCrossed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    Input(Access),
+    Constant(f64),
+    Slot(usize),
+    /// A field of the array being written.
+    Target(usize),
+}
+
+pub struct Bytecode {
+    pub opcodes: Vec<Opcode>,
+    /// The operands of all instructions, one after the other.
+    pub operands: Vec<Operand>,
+    /// The number of slots, each of which holds an intermediate value.
+    pub slots: usize,
+    pub stored: Range<usize>,
+    /// The slot in which the signal speed is left.
+    pub speed: Option<usize>,
+}
+
+/// One way to compute a node with one instruction.
+struct Encoding {
+    /// The node whose value must be held when the instruction starts.
+    held: Option<Id>,
+    opcode: Opcode,
+    operands: Vec<Id>,
+}
+
+impl Encoding {
+    fn inputs(&self) -> impl Iterator<Item = Id> {
+        self.held.iter().chain(&self.operands).copied()
+    }
+}
+
+impl Bytecode {
+    pub fn new(pass: &Traced) -> Self {
+        let graph = &pass.graph;
+        let instructions = instructions(graph);
+        let mut uses = vec![0; graph.nodes.len()];
+        instructions.iter().flat_map(|(_, encodings)| encodings[0].inputs()).for_each(|id| uses[id] += 1);
+        let bytecode = Self { opcodes: Vec::new(), operands: Vec::new(), slots: 0, stored: pass.stored(), speed: None };
+        let mut assembler =
+            Assembler { graph, bytecode, uses, slots: vec![None; graph.nodes.len()], free: Vec::new(), held: None };
+        instructions.iter().for_each(|(id, encodings)| assembler.compute(*id, encodings));
+        for &id in graph.outputs.iter().filter(|&&id| is_leaf(graph, id)) {
+            assembler.push(Opcode::Load, &[id]);
+            assembler.store_outputs(id);
+        }
+        assembler.bytecode
+    }
+}
+
+fn is_leaf(graph: &Graph<Access>, id: Id) -> bool {
+    graph.nodes[id].operands().is_empty()
+}
+
+/// The nodes that need an instruction of their own, in order, each with its encodings, which all read the same nodes.
+fn instructions(graph: &Graph<Access>) -> Vec<(Id, Vec<Encoding>)> {
+    let mut needed = vec![false; graph.nodes.len()];
+    graph.outputs.iter().for_each(|&id| needed[id] = true);
+    let mut instructions = Vec::new();
+    for (id, node) in graph.nodes.iter().enumerate().rev() {
+        if let (Node::Apply(operation, operands), true) = (node, needed[id]) {
+            let encodings = weighted_difference(graph, *operation, operands).map(|encoding| vec![encoding]);
+            let encodings = encodings.unwrap_or_else(|| encodings_of(graph, *operation, operands));
+            encodings[0].inputs().for_each(|operand| needed[operand] = true);
+            instructions.push((id, encodings));
+        }
+    }
+    instructions.reverse();
+    instructions
+}
+
+/// The operands of a node, if it is this `operation`.
+fn operands_of<const N: usize>(graph: &Graph<Access>, id: Id, operation: Operation) -> Option<[Id; N]> {
+    match &graph.nodes[id] {
+        Node::Apply(applied, operands) if *applied == operation => operands[..].try_into().ok(),
+        _ => None,
+    }
+}
+
+fn encodings_of(graph: &Graph<Access>, operation: Operation, operands: &[Id]) -> Vec<Encoding> {
+    let [a, b, c] = [0, 1, 2].map(|n| operands[n % operands.len()]);
+    let holding = |held, opcode, operands: &[Id]| Encoding { held: Some(held), opcode, operands: operands.into() };
+    let only = |opcode| vec![holding(a, opcode, &operands[1..])];
+    let either = |opcode, reversed| vec![holding(a, opcode, &[b]), holding(b, reversed, &[a])];
+    match operation {
+        Operation::Add => either(Opcode::Add, Opcode::Add),
+        Operation::Sub => either(Opcode::Sub, Opcode::SubFrom),
+        Operation::Mul => either(Opcode::Mul, Opcode::Mul),
+        Operation::Div => either(Opcode::Div, Opcode::DivInto),
+        Operation::Less => either(Opcode::Less, Opcode::Greater),
+        Operation::Neg => only(Opcode::Neg),
+        Operation::Abs => only(Opcode::Abs),
+        Operation::Sqrt => only(Opcode::Sqrt),
+        Operation::Select => only(Opcode::Select),
+        Operation::ShiftToExponent => only(Opcode::ShiftToExponent),
+        Operation::ShiftFromExponent => only(Opcode::ShiftFromExponent),
+        Operation::MulAdd => {
+            let (a, scale, accumulate) = match operands_of(graph, a, Operation::Neg) {
+                Some([a]) => (a, Opcode::ScaleNegated, Opcode::AccumulateNegated),
+                None => (a, Opcode::Scale, Opcode::Accumulate),
+            };
+            vec![holding(c, accumulate, &[a, b]), holding(a, scale, &[b, c]), holding(b, scale, &[a, c])]
+        }
+    }
+}
+
+/// The single instruction for a node that starts the sum of a finite difference (`operators.rs`), or adds a term to it.
+fn weighted_difference(graph: &Graph<Access>, operation: Operation, operands: &[Id]) -> Option<Encoding> {
+    let (term, weight, sum) = match (operation, operands) {
+        (Operation::Mul, &[term, weight]) => (term, weight, None),
+        (Operation::MulAdd, &[term, weight, sum]) => (term, weight, Some(sum)),
+        _ => return None,
+    };
+    let odd = |id| operands_of::<2>(graph, id, Operation::Sub);
+    let is_field = |id: &Id| matches!(graph.nodes[*id], Node::Input(Access::Field { .. } | Access::Previous(_)));
+    let crossed = || {
+        let [first, second] = odd(term)?;
+        Some(([Opcode::Crossed, Opcode::PlusCrossed], [odd(first)?, odd(second)?].concat()))
+    };
+    let even = || {
+        let [centre, factor, pair] = operands_of(graph, term, Operation::MulAdd)?;
+        let [a, b] = operands_of(graph, pair, Operation::Add)?;
+        let is_even = graph.nodes[factor] == Node::Constant((-2f64).to_bits());
+        is_even.then(|| ([Opcode::Even, Opcode::PlusEven], vec![a, b, centre]))
+    };
+    let (opcodes, mut read) =
+        crossed().or_else(even).or_else(|| Some(([Opcode::Odd, Opcode::PlusOdd], odd(term)?.into())))?;
+    let fits = read.iter().all(is_field) && matches!(graph.nodes[weight], Node::Input(Access::Parameter(_)));
+    read.push(weight);
+    fits.then(|| Encoding { held: sum, opcode: opcodes[usize::from(sum.is_some())], operands: read })
+}
+
+struct Assembler<'a> {
+    graph: &'a Graph<Access>,
+    bytecode: Bytecode,
+    /// For each node, how many of the remaining instructions read it, and the slot in which it is kept.
+    uses: Vec<usize>,
+    slots: Vec<Option<usize>>,
+    free: Vec<usize>,
+    held: Option<Id>,
+}
+
+impl Assembler<'_> {
+    fn compute(&mut self, id: Id, encodings: &[Encoding]) {
+        let Encoding { held: wanted, opcode, operands } =
+            encodings.iter().find(|encoding| encoding.held == self.held).unwrap_or(&encodings[0]);
+        let is_held = wanted.is_some() && *wanted == self.held;
+        if let Some(held) = self.held {
+            self.uses[held] -= usize::from(is_held);
+            if self.uses[held] > 0 {
+                self.slots[held] = Some(self.keep());
+            }
+        }
+        if let Some(wanted) = wanted.filter(|_| !is_held) {
+            self.push(Opcode::Load, &[wanted]);
+        }
+        self.push(*opcode, operands);
+        self.held = Some(id);
+        self.store_outputs(id);
+    }
+
+    /// Copies the held value to a free slot, and returns that slot.
+    fn keep(&mut self) -> usize {
+        let slot = self.free.pop().unwrap_or(self.bytecode.slots);
+        self.bytecode.slots = self.bytecode.slots.max(slot + 1);
+        self.bytecode.opcodes.push(Opcode::Keep);
+        self.bytecode.operands.push(Operand::Slot(slot));
+        slot
+    }
+
+    fn push(&mut self, opcode: Opcode, operands: &[Id]) {
+        self.bytecode.opcodes.push(opcode);
+        for &id in operands {
+            self.bytecode.operands.push(match self.graph.nodes[id] {
+                Node::Constant(bits) => Operand::Constant(f64::from_bits(bits)),
+                Node::Input(access) => Operand::Input(access),
+                Node::Apply(..) => {
+                    let slot = self.slots[id].expect("a value that is still needed was kept");
+                    self.uses[id] -= 1;
+                    self.free.extend((self.uses[id] == 0).then_some(slot));
+                    Operand::Slot(slot)
+                }
+            });
+        }
+    }
+
+    /// Stores the held node as each output of the pass that it is.
+    fn store_outputs(&mut self, id: Id) {
+        for (output, _) in self.graph.outputs.iter().enumerate().filter(|(_, output)| **output == id) {
+            if output < self.bytecode.stored.len() {
+                self.bytecode.opcodes.push(Opcode::Store);
+                self.bytecode.operands.push(Operand::Target(self.bytecode.stored.start + output));
+            } else {
+                self.bytecode.speed = Some(self.keep());
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A stencil of several stages on the CPU.
+//!
+//! Each field of a tile is copied into a sheet: a scratch array in the thread's cache that has the tile's rows end to
+//! end. Temporaries and outputs have sheets too, so every stage is one long row for the interpreter.
+
+use super::bytecode::Bytecode;
+use super::interpreter::{LONGEST_STRETCH, run_row};
+use super::tile::Tile;
+use crate::grid::schedule::{Margin, widest};
+use crate::grid::status::{SPEED, speed_word};
+use crate::grid::traced::Access;
+use crate::grid::{FusedStencil, TEMPORARY, Traced};
+use crate::math::Float;
+use crate::math::lanes::{CACHE_LINE, MOST_LANES};
+use crate::math::real::with_float;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+/// The largest tile of a stencil along each axis. Forty sheets of a thousand points fit a core's cache.
+pub const LARGEST_TILES: [[usize; 3]; 3] = [[128, 8, 1], [32, 32, 1], [32, 1, 32]];
+
+/// The field number under which the last stage stores its first output. The speed follows the outputs.
+const OUTPUT: usize = usize::MAX / 2;
+/// The field number under which stages read the index along x. The indices along y and z follow it.
+const INDEX: usize = OUTPUT - 3;
+
+pub struct StagedBytecode {
+    /// Each stage, with the margin around the tile in which it is computed.
+    stages: Vec<(Bytecode, Margin)>,
+    /// Replaces the last stage in a tile that touches no bounded face.
+    interior: Option<Bytecode>,
+    /// The fields that are copied in, with their margins.
+    inputs: Vec<(usize, Margin)>,
+    /// The number of the sheet that holds each field, index, temporary and output.
+    sheets: BTreeMap<usize, usize>,
+    widest_margin: Margin,
+}
+
+impl StagedBytecode {
+    pub fn new(stencil: &FusedStencil) -> Self {
+        let (margins, read) = stencil.margins();
+        let on_sheets = |stage: &Traced| {
+            let graph = stage.graph.map_inputs(|access| match *access {
+                Access::Index(axis) => Access::Field { field: INDEX + axis, offset: [0; 3] },
+                other => other,
+            });
+            let first = if stage.first < TEMPORARY { OUTPUT } else { stage.first };
+            Traced { first, stores: graph.outputs.len(), graph, ..*stage }
+        };
+        let stages: Vec<_> = stencil.stages.iter().map(on_sheets).collect();
+        let interior = stencil.interior.as_ref().map(|interior| on_sheets(&interior.stage));
+        let mut sheets = BTreeMap::new();
+        for field in stages
+            .iter()
+            .chain(&interior)
+            .flat_map(|stage| stage.field_reads().map(|(field, _)| field).chain(stage.stored()))
+        {
+            sheets.insert(field, 0);
+        }
+        sheets.values_mut().zip(0..).for_each(|(sheet, number)| *sheet = number);
+        Self {
+            stages: stages.iter().map(Bytecode::new).zip(margins).collect(),
+            interior: interior.as_ref().map(Bytecode::new),
+            inputs: read.range(..TEMPORARY).map(|(&field, &margin)| (field, margin)).collect(),
+            sheets,
+            widest_margin: read.into_values().fold([0; 2], widest),
+        }
+    }
+
+    /// # Safety
+    /// `stencil` must be the one that was translated, and the contract of [`Tile`] must hold.
+    pub unsafe fn run_tile(&self, tile: Tile, stencil: &FusedStencil) {
+        thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::default());
+        SCRATCH.with_borrow_mut(|scratch| {
+            // SAFETY: the contract is the same.
+            with_float!(tile.layout.shape.precision, F => unsafe { self.compute::<F>(tile, stencil, scratch) })
+        });
+    }
+
+    /// # Safety
+    /// See [`Self::run_tile`].
+    unsafe fn compute<F: Float>(&self, tile: Tile, stencil: &FusedStencil, scratch: &mut Vec<u8>) {
+        let (axis, region) = (stencil.axis, tile.region);
+        let grown = |[below, above]: Margin| {
+            region.along(axis, region.start[axis] - below as i64, region.end[axis] + above as i64)
+        };
+        let whole = grown(self.widest_margin);
+        let [nx, ny, _] = whole.size();
+        let strides = [1, nx, nx * ny];
+        let place = |index: [i64; 3]| (0..3).map(|a| (index[a] - whole.start[a]) as usize * strides[a]).sum::<usize>();
+        let (first_sheet, sheet_length) = allocate_sheets::<F>(whole.volume(), self.sheets.len(), scratch);
+        let sheet = |field: usize| first_sheet.wrapping_add(self.sheets[&field] * sheet_length);
+        let in_block = |field: usize, index: [i64; 3]| {
+            let across: i64 = index.iter().zip(tile.layout.strides()).map(|(&n, stride)| n * stride as i64).sum();
+            (tile.target as *mut F).wrapping_add(field * tile.layout.pitch).wrapping_offset(across as isize)
+        };
+
+        for &(field, margin) in &self.inputs {
+            let (part, to) = (grown(margin), sheet(field));
+            for row in part.rows() {
+                // SAFETY: the part is what the stencil reads of this field, and it lies within the sheet.
+                unsafe { in_block(field, row).copy_to_nonoverlapping(to.add(place(row)), part.size()[0]) };
+            }
+        }
+        for (along, to) in self.sheets.range(INDEX..OUTPUT).map(|(&field, _)| (field - INDEX, sheet(field))) {
+            for row in whole.rows() {
+                // SAFETY: the row lies in a sheet.
+                let values = unsafe { std::slice::from_raw_parts_mut(to.add(place(row)), nx) };
+                let (first, rise) = ((tile.origin[along] + row[along]) as f64, f64::from(u8::from(along == 0)));
+                values.iter_mut().zip(0..).for_each(|(value, i)| *value = F::of(first + rise * f64::from(i)));
+            }
+        }
+        let avoids_faces = |axis: usize, last_index: i64| {
+            tile.origin[axis] + region.start[axis] > 0 && tile.origin[axis] + region.end[axis] <= last_index
+        };
+        let is_interior = stencil.interior.as_ref().is_some_and(|interior| {
+            (0..3).all(|axis| interior.last_index[axis].is_none_or(|last| avoids_faces(axis, last as i64)))
+        });
+        for (number, (bytecode, margin)) in self.stages.iter().enumerate() {
+            let is_last = number + 1 == self.stages.len();
+            let bytecode = self.interior.as_ref().filter(|_| is_last && is_interior).unwrap_or(bytecode);
+            let part = grown(*margin);
+            let (start, last) = (place(part.start), place(part.end.map(|end| end - 1)));
+            let at = |field, offset: [i32; 3]| {
+                sheet(field).wrapping_add(start).wrapping_offset(offset[axis] as isize * strides[axis] as isize)
+            };
+            // SAFETY: by its margins the stage reads within the sheets, which are this thread's and end in a spare stretch.
+            unsafe { run_row(&tile, bytecode, &at, last + 1 - start) };
+        }
+
+        let count = region.size()[0];
+        for (field, from) in stencil.stored().zip((OUTPUT..).map(sheet)) {
+            for row in region.rows() {
+                // SAFETY: the row lies in the sheet, and in the block it is this tile's.
+                unsafe {
+                    from.add(place(row)).copy_to_nonoverlapping(in_block(field, row), count);
+                    if stencil.is_exchanged {
+                        tile.finish_row(in_block(field, row), field, row);
+                    }
+                }
+            }
+        }
+        if stencil.last().has_speed() {
+            let speeds = sheet(OUTPUT + stencil.stored().len());
+            // SAFETY: the rows lie in a sheet.
+            let speeds_in = |row| unsafe { std::slice::from_raw_parts(speeds.add(place(row)), count) };
+            let words = region.rows().flat_map(speeds_in).map(|speed| speed_word(speed.widen()));
+            tile.raise(SPEED, words.max().unwrap_or(0));
+        }
+    }
+}
+
+/// Makes room in `scratch` for `count` sheets, each of `points` values and a spare stretch. Returns the first sheet and
+/// the number of elements from one to the next.
+fn allocate_sheets<F>(points: usize, count: usize, scratch: &mut Vec<u8>) -> (*mut F, usize) {
+    // Sheets that lie an odd number of cache lines apart do not compete for the same cache sets.
+    let length = (points + LONGEST_STRETCH).next_multiple_of(2 * MOST_LANES) + CACHE_LINE / size_of::<F>();
+    scratch.resize(scratch.len().max(count * length * size_of::<F>() + CACHE_LINE), 0);
+    ((scratch.as_mut_ptr() as usize).next_multiple_of(CACHE_LINE) as *mut F, length)
+}

@@ -1,0 +1,87 @@
+//! The tiles and the source of the marching kernel, `kernels/grid/marching.cu`.
+
+use super::{retiming, source};
+use crate::device::{Capabilities, KernelSource, TensorMap};
+use crate::error::Result;
+use crate::grid::block::Block;
+use crate::grid::layout::Layout;
+use crate::grid::{Shape, Traced};
+use crate::math::Precision;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MarchingTile {
+    /// The points along x and y, each of which has a thread.
+    pub size: [usize; 2],
+    /// The number of thread blocks that are meant to share a multiprocessor, which limits their registers.
+    resident: usize,
+    /// The slots of the ring of planes besides those that are being read or filled. They let warps drift apart.
+    pub spare_slots: usize,
+    /// Whether planes come by bulk tensor copies, rather than by each thread's asynchronous copies.
+    pub bulk_copy: bool,
+}
+
+impl MarchingTile {
+    pub fn all(precision: Precision, gpu: Capabilities) -> impl Iterator<Item = Self> {
+        let table = match precision {
+            Precision::F64 => [([32, 8], 1, 1), ([32, 8], 1, 0), ([16, 16], 1, 1), ([16, 8], 2, 0)],
+            Precision::F32 => [([32, 16], 1, 1), ([64, 8], 1, 1), ([32, 8], 2, 0), ([32, 12], 1, 1)],
+        };
+        let kinds_of_copy = [gpu.bulk_copy.then_some(true), gpu.async_copy.then_some(false)].into_iter().flatten();
+        kinds_of_copy.flat_map(move |bulk_copy| {
+            table.map(|(size, resident, spare_slots)| Self { size, resident, spare_slots, bulk_copy })
+        })
+    }
+
+    fn slots(self, shape: Shape) -> usize {
+        shape.depth + 2 + self.spare_slots
+    }
+
+    /// The number of values in one slot of the ring, along x, the fields, y and z.
+    fn plane(self, shape: Shape) -> [usize; 4] {
+        [self.size[0] + 2 * Layout::padded(shape.depth), shape.fields, self.size[1] + 2 * shape.depth, 1]
+    }
+
+    /// The size of `Ring` in `kernels/grid/ring.cuh`.
+    pub fn shared_bytes(self, shape: Shape) -> usize {
+        const ALIGNMENT: usize = 128;
+        const BARRIER_BYTES: usize = 16;
+        let slot = (self.plane(shape).iter().product::<usize>() * shape.precision.bytes()).next_multiple_of(ALIGNMENT);
+        (self.slots(shape) * (slot + BARRIER_BYTES)).next_multiple_of(ALIGNMENT)
+    }
+
+    /// The kernel of a pass, given the constants that are `common` to all stencil kernels.
+    pub fn source(self, pass: &Traced, shape: Shape, common: &[(&str, usize)]) -> KernelSource {
+        let (graph, threads) = (retiming::retime(&pass.graph), self.size[0] * self.size[1]);
+        let constants = [
+            ("THREADS", threads),
+            ("RESIDENT", self.resident),
+            ("TILE_X", self.size[0]),
+            ("TILE_Y", self.size[1]),
+            ("REACH", shape.depth),
+            ("MARGIN_X", Layout::padded(shape.depth)),
+            ("SLOTS", self.slots(shape)),
+            ("BULK_COPY", self.bulk_copy.into()),
+            ("CARRIED", graph.outputs.len() - pass.graph.outputs.len()),
+        ];
+        let skeleton = [
+            source::STENCIL,
+            include_str!("../../../kernels/grid/ring.cuh"),
+            include_str!("../../../kernels/grid/marching.cu"),
+        ];
+        let text = source::assemble(shape, &[common, &constants].concat(), &graph, &skeleton);
+        KernelSource { text, threads, shared_bytes: self.shared_bytes(shape) }
+    }
+
+    /// Describes one of the block's arrays, margins included, to the tensor memory accelerator.
+    pub fn tensor_map(self, block: &Block, array: usize) -> Result<TensorMap> {
+        if !self.bulk_copy {
+            return Ok(TensorMap::default());
+        }
+        let layout = &block.layout;
+        let ([_, ny, nz], [_, row, plane]) = (layout.with_ghosts().size(), layout.strides());
+        let address = block.array(array).address() + layout.offset(layout.margins().map(|margin| -(margin as i64)));
+        let strides = [layout.pitch, row, plane].map(|elements| elements * layout.element());
+        let size = [layout.pitch, layout.shape.fields, ny, nz];
+        TensorMap::new(layout.shape.precision, address, size, strides, self.plane(layout.shape))
+    }
+}

@@ -1,0 +1,188 @@
+//! Runs batches of leapfrog steps on all of a rank's blocks.
+
+use super::ghost_map::GhostMap;
+use super::gpu::{self, KernelSpecification, LeapfrogKernels, TilingOnDevice};
+use super::tiling::Tiling;
+use super::{MultiStepPass, Scheme, StepPasses, U, cpu};
+use crate::device::Stream;
+use crate::error::Result;
+use crate::grid::block::Block;
+use crate::grid::schedule::{BlockPart, compute_and_start_exchange};
+use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable, collect_samples, send_forcing};
+use crate::grid::status::STAMPS;
+use crate::grid::{Fields, Parameters, PointSignals};
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub struct LeapfrogExecutor {
+    pub(super) passes: StepPasses,
+    blocks: Vec<BlockState>,
+    pub steps_per_pass: usize,
+    /// The most steps of one [`Self::run`], for which the tables of sources and receivers have rows.
+    pub steps_per_batch: usize,
+    /// Whether passes have run since [`Self::export_levels`].
+    pub(super) needs_export: Cell<bool>,
+}
+
+/// What one block needs besides its fields.
+pub(super) struct BlockState {
+    pub ghost_map: GhostMap,
+    pub sources: SignalTable,
+    pub receivers: SignalTable,
+    /// Only a flat grid has a tiling.
+    pub tiling: Option<Tiling>,
+    pub gpu: Option<(Arc<LeapfrogKernels>, TilingOnDevice)>,
+}
+
+/// The steps after the step `taken` and up to the step `last`, which all have the length `dt`.
+pub struct StepBatch<'a> {
+    pub taken: u64,
+    pub last: u64,
+    pub dt: f64,
+    pub cadence: SampleCadence,
+    /// Gives the time after a number of steps.
+    pub time: &'a dyn Fn(u64) -> f64,
+}
+
+impl LeapfrogExecutor {
+    /// Compiles and tunes the kernels, which overwrites the older arrays. Every rank calls this.
+    pub fn new(fields: &Fields, scheme: &dyn Scheme, parameters: &Parameters) -> Result<Self> {
+        const MOST_VALUES_IN_A_TABLE: usize = 1 << 20;
+        let (passes, steps_per_pass) = (StepPasses::of(scheme), fields.cut.steps_per_pass);
+        let (sources, receivers) = (scheme.signals().source_points(), scheme.signals().receiver_points());
+        let columns = sources.len().max(receivers.len());
+        let steps_per_batch =
+            steps_per_pass * (MOST_VALUES_IN_A_TABLE / columns.max(1) / steps_per_pass).clamp(1, STAMPS - 1);
+
+        let (steps, samples) = (steps_per_pass, PassSamples::NONE);
+        let trial = MultiStepPass { steps, parameters, stamp: 0, is_checked: false, forcing_row: 0, samples };
+        let kernels = fields.per_gpu(|block, gpu| {
+            let specification = KernelSpecification { passes: &passes, layout: block.layout, has_signals: columns > 0 };
+            gpu::tuned(gpu, fields, block, specification, trial)
+        })?;
+        let states = fields.blocks.iter().zip(kernels);
+        let states = states
+            .map(|(block, kernels)| BlockState::new(block, &passes, sources, receivers, steps_per_batch, kernels));
+        let blocks = fields.machine.comm.agree(states.collect())?;
+        Ok(Self { passes, blocks, steps_per_pass, steps_per_batch, needs_export: false.into() })
+    }
+
+    /// A line for the log about the kernel of this rank's first GPU.
+    pub fn describe(&self) -> Option<String> {
+        self.blocks.iter().find_map(|state| state.gpu.as_ref()).map(|(kernels, _)| kernels.describe())
+    }
+
+    /// Queues the steps, in passes whose stamps count from 0, and returns how long the devices waited for halos.
+    /// Every rank calls this.
+    pub fn run(
+        &self,
+        fields: &mut Fields,
+        signals: &dyn PointSignals,
+        batch: &StepBatch,
+        parameters: &Parameters,
+    ) -> Result<Duration> {
+        let &StepBatch { taken, last, dt, cadence, time } = batch;
+        let steps = (last - taken) as usize;
+        assert!(steps <= self.steps_per_batch, "the tables have no more rows");
+        let tables = fields.blocks.iter().zip(self.blocks.iter().map(|state| &state.sources));
+        send_forcing(signals, (0..steps).map(|n| time(taken + n as u64)), dt * dt, tables, &fields.machine.comm)?;
+        self.needs_export.set(true);
+        let mut waited = Duration::ZERO;
+        for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
+            let samples = cadence.in_pass(taken, taken + done as u64);
+            let (count, is_checked) = (self.steps_per_pass.min(steps - done), done + 1 == steps || stamp % 8 == 7);
+            let pass = MultiStepPass { steps: count, parameters, stamp, is_checked, forcing_row: done, samples };
+            let result = self.run_pass(fields, pass);
+            waited += fields.machine.comm.or_abort(result)?;
+        }
+        Ok(waited)
+    }
+
+    /// The receivers' values in the first `rows` samples of the latest batch. Every rank calls this.
+    pub fn received(&self, fields: &Fields, signals: &dyn PointSignals, rows: usize) -> Result<Vec<Vec<f64>>> {
+        let tables = fields.blocks.iter().zip(self.blocks.iter().map(|state| &state.receivers));
+        collect_samples(signals, rows, tables, &fields.machine.comm)
+    }
+
+    /// Copies the present `u` at the receiver points into a row of their tables.
+    pub fn sample_receivers(&self, fields: &Fields, row: usize) -> Result<()> {
+        assert!(row < self.steps_per_batch, "the tables have no more rows");
+        for (block, state) in fields.blocks.iter().zip(&self.blocks).filter(|(_, state)| state.receivers.columns > 0) {
+            match &state.gpu {
+                // SAFETY: the kernels and the table were made for this block, and the table has the row.
+                Some((kernels, _)) => unsafe { kernels.sample_receivers(block, &state.receivers, row)? },
+                // SAFETY: the table was made for this block, which is in host memory, and it has the row.
+                None => unsafe { cpu::sample_receivers(block, &state.receivers, row) },
+            }
+        }
+        Ok(())
+    }
+
+    fn run_pass(&self, fields: &mut Fields, pass: MultiStepPass) -> Result<Duration> {
+        fields.swap_arrays();
+        let Fields { machine, blocks, exchanges, .. } = fields;
+        let has_interior = |number: usize| match &self.blocks[number].tiling {
+            Some(tiling) => tiling.has_interior(),
+            None => blocks[number].split(Block::GRAIN).is_some(),
+        };
+        let compute = |number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
+            let (block, state) = (&blocks[number], &self.blocks[number]);
+            if let Some((kernels, _)) = &state.gpu {
+                // SAFETY: the kernels and the state were made for this block. `run` keeps the pass within the depth of
+                // the ghosts and the rows of the tables.
+                return unsafe { kernels.run_pass(block, stream, block.older(), state, part, pass) };
+            }
+            // SAFETY: as for a GPU. An exchange in flight writes only ghosts of the newer array, which a pass leaves alone.
+            unsafe { cpu::BlockPass::new(machine, block, state, &self.passes, pass) }.run(block, state, part, poll);
+            Ok(())
+        };
+        let (_, exchange) = &mut exchanges[0];
+        let in_flight = compute_and_start_exchange(machine, blocks, Some(exchange), &has_interior, &compute)?;
+        let waited = in_flight.map_or(Ok(Duration::ZERO), |in_flight| exchange.finish(in_flight, blocks))?;
+        if !self.passes.storage.is_flat() {
+            self.fill_ghosts(fields, U)?;
+            pass.samples.row_after(1).map_or(Ok(()), |row| self.sample_receivers(fields, row))?;
+        }
+        Ok(waited)
+    }
+
+    /// Fills the ghosts of a field that one step reads and no halo fills, once the halos have arrived.
+    pub(super) fn fill_ghosts(&self, fields: &Fields, field: usize) -> Result<()> {
+        for (block, state) in fields.blocks.iter().zip(&self.blocks) {
+            match &state.gpu {
+                // SAFETY: the kernels and the map were made for this block, and callers name a time level as the field.
+                Some((kernels, _)) => unsafe { kernels.fill_ghosts(block, &state.ghost_map, field)? },
+                // SAFETY: as for a GPU.
+                None => unsafe { cpu::fill_ghosts(&fields.machine.team, block, &state.ghost_map, field) },
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BlockState {
+    /// The tables for the `sources` and `receivers` get this many `rows`.
+    pub fn new(
+        block: &Block,
+        StepPasses { storage, .. }: &StepPasses,
+        sources: &[[i64; 3]],
+        receivers: &[[i64; 3]],
+        rows: usize,
+        kernels: Option<Arc<LeapfrogKernels>>,
+    ) -> Result<Self> {
+        let table = |points: &[[i64; 3]], depth| {
+            let in_block = SignalPoint::in_block(points, block, depth, &|axis, index| storage.walls.fold(axis, index));
+            SignalTable::new(block, in_block, points.len(), rows)
+        };
+        // The halos of a flat grid's tiles are computed too, so sources act in them.
+        let sources = table(sources, if storage.is_flat() { block.layout.ghosts } else { [0; 3] })?;
+        let receivers = table(receivers, [0; 3])?;
+        let (tile, has_strips) = kernels.as_ref().map_or((cpu::flat_tile(block), false), |kernels| kernels.tile());
+        let tiling = storage
+            .is_flat()
+            .then(|| Tiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips));
+        let gpu = kernels.map(|kernels| TilingOnDevice::new(block, tiling.as_ref()).map(|lists| (kernels, lists)));
+        Ok(Self { ghost_map: GhostMap::new(storage, block)?, sources, receivers, tiling, gpu: gpu.transpose()? })
+    }
+}

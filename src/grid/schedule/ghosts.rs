@@ -1,0 +1,135 @@
+//! Finds where a schedule would read stale ghosts, and adds the exchanges that prevent it.
+//!
+//! This is a compiler's liveness analysis, applied to ghosts. The ghosts of a field are live after an operation if a
+//! later one, in this step or the next, may read them before the field is stored again.
+
+use super::{GridOperation, Phase};
+use crate::grid::Shape;
+
+/// A set of fields, with bit `n` for field `n`.
+type FieldSet = u128;
+
+fn set_of(fields: impl IntoIterator<Item = usize>) -> FieldSet {
+    fields.into_iter().fold(0, |set, field| set | 1 << field)
+}
+
+impl GridOperation {
+    fn fields_read_in_ghosts(&self) -> FieldSet {
+        match self {
+            Self::Stencil(stencil) => set_of(stencil.fields_read_in_ghosts()),
+            Self::Boundary(fields) => set_of(fields.clone()),
+            Self::Reduce(terms) => set_of(terms.fields_read_in_ghosts()),
+        }
+    }
+
+    fn fields_stored(&self) -> FieldSet {
+        if let Self::Stencil(stencil) = self { set_of(stencil.stored()) } else { 0 }
+    }
+}
+
+/// Marks the stencils whose results are exchanged, adds the operation that completes each exchange, and returns
+/// `shape` with the arrays and the halos that the phases need.
+pub fn plan_exchanges(mut shape: Shape, phases: &mut [Phase], has_boundary_conditions: bool) -> Shape {
+    let operations = || phases.iter().flat_map(|phase| &phase.operations);
+    let is_in_place = operations().all(|next| !matches!(next, GridOperation::Stencil(stencil) if !stencil.is_in_place));
+    let stored = operations().fold(0, |set, operation| set | operation.fields_stored());
+    if is_in_place {
+        let live_between_steps = mark_exchanges(phases, 0, 0);
+        mark_exchanges(phases, live_between_steps, 0);
+        shape.arrays = 1;
+        shape.halo_fields = (FieldSet::BITS - (live_between_steps & stored).leading_zeros()).max(1) as usize;
+        shape.sent_fields = exchanged_fields(&phases[0]).sum();
+        shape.exchanges_per_step = phases.iter().filter(|phase| !phase.is_optional).count();
+    } else {
+        // With two arrays every field is state or is derived from it, so outputs may read the ghosts of any.
+        mark_exchanges(phases, 0, FieldSet::MAX);
+        shape.exchanges_per_step = phases.iter().flat_map(exchanged_fields).count();
+    }
+    phases.iter_mut().for_each(|phase| insert_boundaries(phase, shape, has_boundary_conditions));
+    shape
+}
+
+/// The number of fields that each exchanged stencil of a phase stores.
+fn exchanged_fields(phase: &Phase) -> impl Iterator<Item = usize> {
+    phase.operations.iter().filter_map(|operation| match operation {
+        GridOperation::Stencil(stencil) if stencil.is_exchanged => Some(stencil.stored().len()),
+        _ => None,
+    })
+}
+
+/// Walks a step backwards from the ghosts that are `live` at its end, and returns those that are live at its start.
+/// A stencil is exchanged if it stores a field whose ghosts are live after it, or are `always_live`.
+fn mark_exchanges(phases: &mut [Phase], mut live: FieldSet, always_live: FieldSet) -> FieldSet {
+    for phase in phases.iter_mut().rev() {
+        let live_if_skipped = if phase.is_optional { live } else { 0 };
+        for operation in phase.operations.iter_mut().rev() {
+            let stored = operation.fields_stored();
+            if let GridOperation::Stencil(stencil) = operation {
+                stencil.is_exchanged = stored & (live | always_live) != 0;
+            }
+            live = live & !stored | operation.fields_read_in_ghosts();
+        }
+        live |= live_if_skipped;
+    }
+    live
+}
+
+/// Completes each exchange before the first operation that reads its ghosts or stores its fields, and at the latest
+/// at the end of the phase. Boundary conditions also set the values on the faces, so they follow their stencil at once.
+fn insert_boundaries(phase: &mut Phase, shape: Shape, has_boundary_conditions: bool) {
+    let mut in_flight = Vec::new();
+    for operation in std::mem::take(&mut phase.operations) {
+        if let GridOperation::Boundary(listed) = &operation {
+            in_flight.retain(|stored| stored != listed);
+        }
+        let touched = operation.fields_read_in_ghosts() | operation.fields_stored();
+        let needed = in_flight
+            .extract_if(.., |stored| has_boundary_conditions || touched & set_of(shape.exchanged_with(stored)) != 0);
+        phase.operations.extend(needed.map(GridOperation::Boundary));
+        if let GridOperation::Stencil(stencil) = &operation {
+            in_flight.extend(stencil.is_exchanged.then(|| stencil.stored()));
+        }
+        phase.operations.push(operation);
+    }
+    phase.operations.extend(in_flight.into_iter().map(GridOperation::Boundary));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grid::{FusedStencil, Point, Traced};
+    use crate::math::Precision::F64;
+
+    /// A stencil that copies the field `from`, at a distance of `reach` along x, to the field `to`.
+    fn copy(from: usize, reach: i32, to: usize) -> FusedStencil {
+        FusedStencil::in_place(Traced::new(F64, |point| vec![point.load(from, [reach, 0, 0])]), to)
+    }
+
+    /// The planned step, with `n` for a stencil that stores field `n` and `[n]` for the end of its exchange.
+    fn planned(mut phases: Vec<Phase>, has_boundary_conditions: bool) -> (String, Shape) {
+        let shape = plan_exchanges(Shape::new(4, F64, 1), &mut phases, has_boundary_conditions);
+        let words = phases.iter().flat_map(|phase| &phase.operations).map(|operation| match operation {
+            GridOperation::Boundary(fields) => format!("[{}]", fields.start),
+            _ => operation.fields_stored().ilog2().to_string(),
+        });
+        (words.collect(), shape)
+    }
+
+    #[test]
+    fn an_exchange_lasts_until_its_ghosts_are_read_and_only_live_ghosts_are_exchanged() {
+        let step = || vec![Phase::of_stencils([copy(0, 1, 1), copy(0, 0, 2), copy(1, 1, 3), copy(3, 0, 0)])];
+        let (operations, shape) = planned(step(), false);
+        assert_eq!(operations, "12[1]30[0]");
+        assert_eq!((shape.arrays, shape.halo_fields, shape.sent_fields), (1, 1, 2));
+        assert_eq!(planned(step(), true).0, "1[1]230[0]");
+    }
+
+    #[test]
+    fn a_store_in_an_optional_phase_does_not_make_an_earlier_exchange_needless() {
+        for (is_optional, expected) in [(true, "1[1]1[1]0"), (false, "11[1]0")] {
+            let middle = Phase { is_optional, ..Phase::of_stencils([copy(0, 0, 1)]) };
+            let step = vec![Phase::of_stencils([copy(0, 0, 1)]), middle, Phase::of_stencils([copy(1, 1, 0)])];
+            assert_eq!(planned(step, false).0, expected);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Takes the steps of a leapfrog, which all have one length, and collects what the receivers record.
+
+use super::{Anchor, Stepper};
+use crate::domain::Clock;
+use crate::error::Result;
+use crate::grid::Model;
+use crate::grid::leapfrog::{History, LeapfrogExecutor, Scheme, Speeds, StepBatch, StepRequest};
+use crate::grid::signals::{Sample, SampleCadence};
+use std::rc::Rc;
+use std::time::Instant;
+
+/// The part of a stepper that only a leapfrog needs.
+#[derive(Default)]
+pub struct LeapfrogState {
+    /// What the field of the old time level holds at present.
+    pub history: History,
+    /// The end of the run, which a chosen time step is made to meet.
+    pub end: Option<f64>,
+    pub(super) scheme: Option<Rc<dyn Scheme>>,
+    pub(super) executor: Option<LeapfrogExecutor>,
+    /// The wave speeds for which the time step was chosen and checked.
+    speeds: Option<Speeds>,
+    /// Whether the receivers have been sampled at step 0, by this job or an earlier one.
+    pub(super) has_first_sample: bool,
+    samples: Vec<Sample>,
+}
+
+impl Stepper {
+    /// What the receivers have recorded since the last call, on rank 0.
+    pub fn take_samples(&mut self) -> Vec<Sample> {
+        std::mem::take(&mut self.leaps.samples)
+    }
+
+    /// Puts the old time level of a leapfrog into its field, so that it can be read and written from outside.
+    pub fn complete(&self) -> Result<()> {
+        let completed = self.leaps.executor.as_ref().map_or(Ok(()), |executor| executor.export_levels(&self.fields));
+        self.fields.machine.comm.or_abort(completed)
+    }
+
+    pub(super) fn prepare_leapfrog(&mut self, model: &dyn Model, scheme: &dyn Scheme) -> Result<()> {
+        if self.has_fresh_boundaries {
+            return Ok(());
+        }
+        let speeds = match scheme.uniform_speed() {
+            Some(speed) => Speeds { slowest: speed, fastest: speed },
+            None => self.reduce_speed(model).map(|found| Speeds { slowest: found.min, fastest: found.max })?,
+        };
+        let Self { fields, leaps: state, clock, .. } = self;
+        // A new model or control drops the executor. New values of `u` alone need no new time step.
+        if state.executor.is_none() || state.speeds != Some(speeds) || clock.dt <= 0.0 {
+            let request = StepRequest {
+                control: self.control,
+                speeds,
+                precision: fields.shape.precision,
+                latest_dt: (self.longest_dt > 0.0).then_some(clock.dt),
+                time: clock.time,
+                end_time: state.end,
+            };
+            let dt = fields.machine.comm.on_root(|| scheme.time_step(request))?;
+            if dt != clock.dt {
+                (self.anchor, clock.dt) = (Anchor::at(*clock), dt);
+            }
+            state.speeds = Some(speeds);
+        }
+        let history = if state.history == History::Lag(clock.dt) { History::Step } else { state.history };
+        self.parameters = scheme.parameters(clock.dt, speeds.fastest, history);
+        let executor =
+            state.executor.take().map_or_else(|| LeapfrogExecutor::new(fields, scheme, &self.parameters), Ok)?;
+        let executor = state.executor.insert(executor);
+        executor.import_levels(fields, scheme, history, *clock, &self.parameters)?;
+        (state.history, self.longest_dt, self.has_fresh_boundaries) = (History::Lag(clock.dt), clock.dt, true);
+        if !std::mem::replace(&mut state.has_first_sample, true) {
+            fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;
+            let received = executor.received(fields, scheme.signals(), 1)?;
+            state.samples.extend(received.into_iter().map(|values| Sample { step: 0, time: 0.0, values }));
+        }
+        Ok(())
+    }
+
+    /// Takes one batch of the steps up to the step `last` or the time `until`.
+    pub(super) fn run_leapfrog_batch(
+        &mut self,
+        model: &dyn Model,
+        scheme: &dyn Scheme,
+        last: u64,
+        until: f64,
+        end_time: f64,
+    ) -> Result<()> {
+        let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
+        let (Clock { step: taken, dt, .. }, anchor, signals) = (self.clock, self.anchor, scheme.signals());
+        let time = |step: u64| anchor.time_at(step, dt);
+        let clock = |step: u64| {
+            let is_at_end = (time(step) - end_time).abs() <= Clock::TOLERANCE * dt;
+            Clock { step, time: if is_at_end { end_time } else { time(step) }, dt }
+        };
+        let most = last.min(taken + executor.steps_per_batch as u64);
+        let last = (taken + 1..most).find(|&step| clock(step).time_reached() >= until).unwrap_or(most);
+        let cadence = SampleCadence::new(signals, Clock { step: anchor.step, time: anchor.time, dt });
+        let batch = StepBatch { taken, last, dt, cadence, time: &time };
+        self.timers.halo_wait += executor.run(&mut self.fields, signals, &batch, &self.parameters)?;
+        self.clock = clock(last);
+
+        let steps_per_pass = executor.steps_per_pass as u64;
+        if let Some(fault) = self.take_status()?.fault {
+            self.clock = clock(last.min(taken + (fault.stamp as u64 + 1) * steps_per_pass));
+            return Err(self.not_finite(model, fault, "the initial state or a source is too large for this precision"));
+        }
+        let (sampled, start) = (cadence.steps_between(taken, last), Instant::now());
+        let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
+        let received = executor.received(&self.fields, signals, sampled.clone().count())?;
+        let samples = sampled.zip(received).map(|(step, values)| Sample { step, time: clock(step).time, values });
+        self.leaps.samples.extend(samples);
+        self.timers.agreement += start.elapsed();
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Takes the steps of a schedule of phases, each of which may have its own length.
+
+use super::{Anchor, Pace, Stepper};
+use crate::domain::Clock;
+use crate::error::{Error, Result};
+use crate::grid::schedule::Executor;
+use crate::grid::status::{STAMPS, Status};
+use crate::grid::{Boundary, Model, Phase, Step};
+
+impl Stepper {
+    /// The most steps of a fixed length between two reads of the status. Each read makes the host wait for the devices.
+    pub const STEPS_UNCHECKED: u64 = 8;
+    /// The default of `min_dt`, as a fraction of the longest step so far.
+    const LEAST_FRACTION_OF_LONGEST_DT: f64 = 1e-6;
+
+    pub(super) fn compile_phases(
+        &mut self,
+        model: &dyn Model,
+        phases: Vec<Phase>,
+        boundaries: Vec<Boundary>,
+    ) -> Result<()> {
+        self.fields.refresh_ghosts()?;
+        // A step of length 0 leaves the fields finite while the kernels are timed.
+        let mut trial = self.parameters;
+        model.write_phase_parameters(Step::default(), phases.len() - 1, &mut trial);
+        let executor = self.executor.insert(Executor::new(&mut self.fields, phases, boundaries, &trial)?);
+        assert!(executor.stamps_per_step() < STAMPS);
+        Ok(())
+    }
+
+    pub(super) fn prepare_phases(&mut self, model: &dyn Model) -> Result<()> {
+        self.fields.refresh_ghosts()?;
+        if let Some(executor) = self.executor.as_mut().filter(|_| !self.has_fresh_boundaries) {
+            let Clock { step: number, time, .. } = self.clock;
+            let step = Step { number, time, end: time, ..Step::default() };
+            model.write_phase_parameters(step, executor.phases() - 1, &mut self.parameters);
+            executor.refresh_boundaries(&mut self.fields, &mut self.parameters)?;
+            self.has_fresh_boundaries = true;
+            // Only a step fails on this, since the fields may yet be set again.
+            if let Some(fault) = self.take_status()?.fault {
+                self.failure = Some(self.not_finite(model, fault, "its formula does not suit these fields"));
+            }
+        }
+        self.find_speed(model)
+    }
+
+    /// Finds the largest signal speed, if the time step depends on it and no step has reported it.
+    fn find_speed(&mut self, model: &dyn Model) -> Result<()> {
+        if self.control.is_courant() && self.speed.is_none() {
+            self.speed = Some(self.reduce_speed(model)?.max);
+        }
+        Ok(())
+    }
+
+    /// Takes the steps up to the next read of the status, but none past the step `last` or the time `until`.
+    /// If one of them has failed, the clock goes back to it.
+    pub(super) fn run_phase_batch(&mut self, model: &dyn Model, last: u64, until: f64, end_time: f64) -> Result<()> {
+        let executor = self.executor.as_ref().expect("`prepare` made it");
+        let (stamps_per_step, reports_speed) = (executor.stamps_per_step(), executor.reports_speed());
+        let most_unchecked = (Self::STEPS_UNCHECKED as usize).min((STAMPS - 1) / stamps_per_step);
+        let (batch, mut clocks) = (if self.control.is_courant() { 1 } else { most_unchecked }, Vec::new());
+        while self.clock.is_before(last, until) && clocks.len() < batch {
+            let step = self.next_step(model, end_time)?;
+            self.run_step(model, step, clocks.len() * stamps_per_step)?;
+            clocks.push(self.clock);
+        }
+        let Status { speed, fault } = self.take_status()?;
+        self.speed = (self.control.is_courant() && reports_speed).then_some(speed);
+        if let Some(fault) = fault {
+            self.clock = clocks[fault.stamp / stamps_per_step];
+            let advice = match self.control {
+                Pace::Fixed(_) => "try a smaller time.dt, or time.cfl",
+                Pace::Courant(_) => "the flow may need more diffusion or more points, or a smaller time.cfl",
+            };
+            return Err(self.not_finite(model, fault, advice));
+        }
+        self.find_speed(model)?;
+        self.check_next_dt(model)
+    }
+
+    fn next_dt(&self, model: &dyn Model) -> f64 {
+        match self.control {
+            Pace::Fixed(dt) => dt,
+            Pace::Courant(cfl) => model.stable_step(cfl, self.speed.unwrap_or(f64::NAN)),
+        }
+    }
+
+    /// Chooses the next step, which ends no later than `end_time`.
+    fn next_step(&mut self, model: &dyn Model, end_time: f64) -> Result<Step> {
+        let Clock { step: number, time, dt: previous_dt } = self.clock;
+        let mut dt = self.next_dt(model);
+        let mut end = if self.control.is_courant() { time + dt } else { self.anchor.time_at(number + 1, dt) };
+        if !end.is_finite() || end <= time {
+            let speed = match self.speed {
+                Some(speed) => format!(", as the largest signal speed is {speed:e} at {}", self.fastest_place(model)?),
+                None => String::new(),
+            };
+            let message = format!("step {}: a step of {dt:e} cannot advance the time {time}{speed}", number + 1);
+            return Err(Error::solution(message));
+        }
+        if end >= end_time - Clock::TOLERANCE * dt {
+            if end > end_time + Clock::TOLERANCE * dt {
+                dt = end_time - time;
+                self.anchor = Anchor { step: number + 1, time: end_time };
+            }
+            end = end_time;
+        }
+        Ok(Step { number, time, dt, end, previous_dt })
+    }
+
+    /// Queues the phases of a step, whose stencils take the stamps from `first_stamp` on.
+    fn run_step(&mut self, model: &dyn Model, step: Step, first_stamp: usize) -> Result<()> {
+        let Self { executor, fields, parameters, timers, .. } = self;
+        let executor = executor.as_mut().expect("`prepare` made it");
+        for phase in (0..executor.phases()).filter(|&phase| model.runs_phase(step, phase)) {
+            model.write_phase_parameters(step, phase, parameters);
+            timers.halo_wait +=
+                executor.run_phase(fields, phase, parameters, first_stamp, &|reduced, parameters| {
+                    model.apply_feedback(step, phase, reduced, parameters)
+                })?;
+        }
+        self.clock = Clock { step: step.number + 1, time: step.end, dt: step.dt };
+        self.longest_dt = self.longest_dt.max(step.dt);
+        Ok(())
+    }
+
+    /// Fails if the time step has collapsed. That is how a solution can blow up and yet stay finite.
+    fn check_next_dt(&mut self, model: &dyn Model) -> Result<()> {
+        let (Pace::Courant(_), Some(speed)) = (self.control, self.speed) else { return Ok(()) };
+        let (dt, longest) = (self.next_dt(model), self.longest_dt);
+        let least = self.min_dt.unwrap_or(Self::LEAST_FRACTION_OF_LONGEST_DT * longest);
+        if dt >= least {
+            return Ok(());
+        }
+        let place = self.fastest_place(model)?;
+        Err(Error::solution(format!(
+            "step {}: the time step has fallen to {dt:.3e}, below time.min_dt = {least:.3e} (the longest was \
+             {longest:.3e}), as the largest signal speed is {speed:.3e} at {place}; the flow may need more diffusion \
+             or more points",
+            self.clock.step
+        )))
+    }
+}
