@@ -1,44 +1,44 @@
-// Copies the sites or marks of picked atoms, moved by their zones' shifts, or their rows of a table, 16 bytes a thread.
-// The first picks are the block's own periodic images and go straight behind its atoms; the others go to its outbox.
+// Packs ghosts. For each entry of the send list, a thread gathers the atom's packed position or search position and
+// adds the periodic shift of its region, or copies 16 bytes of its row of a table. Stores are contiguous: the block's
+// own periodic images go straight behind its atoms, and all other ghosts go to its send buffer.
 
-enum Cargo : unsigned { SITES, MARKS, ROWS };
+enum GhostPayload : unsigned { PACKED_POSITIONS, SEARCH_POSITIONS, TABLE_ROWS };
 
-// It mirrors `Packing` in src/particles/backend.rs.
-struct Packing {
+struct GhostPacking {
     void* records;
-    void* outbox;
-    uint64 pitch, outbox_pitch;
-    const uint2* picks;
-    const Zone* zones;
+    void* send_buffer;
+    uint64 pitch, send_pitch;
+    const uint2* send_list;
+    const SendRegion* regions;
     double edges[3][3], per_unit;
     unsigned owned, images, count;
-    Cargo cargo;
+    GhostPayload payload;
     unsigned chunks;
 };
 
-extern "C" __global__ void kernel(const __grid_constant__ Packing packing) {
+extern "C" __global__ void kernel(const __grid_constant__ GhostPacking packing) {
     await_turn();
     const unsigned number = thread_number() / packing.chunks, chunk = thread_number() % packing.chunks;
     if (number >= packing.count) return;
-    const uint2 pick = packing.picks[number];
-    const bool own = number < packing.images;
-    void* target = own ? packing.records : packing.outbox;
-    const unsigned row = own ? packing.owned + number : number - packing.images;
-    if (packing.cargo == ROWS) {
+    const uint2 entry = packing.send_list[number];  // A row and a region.
+    const bool is_image = number < packing.images;
+    void* target = is_image ? packing.records : packing.send_buffer;
+    const unsigned row = is_image ? packing.owned + number : number - packing.images;
+    if (packing.payload == TABLE_ROWS) {
         const uint64 chunks = packing.chunks;
-        static_cast<uint4*>(target)[row * chunks + chunk] = static_cast<const uint4*>(packing.records)[pick.x * chunks + chunk];
+        static_cast<uint4*>(target)[row * chunks + chunk] = static_cast<const uint4*>(packing.records)[entry.x * chunks + chunk];
         return;
     }
     double shift[3] = {};
     for (int edge = 0; edge < 3; ++edge) {
-        const double multiple = packing.zones[pick.y].shift[edge];
+        const double multiple = packing.regions[entry.y].shift[edge];
         for (int axis = 0; axis < 3; ++axis) shift[axis] += multiple * packing.edges[edge][axis];
     }
-    if (packing.cargo == MARKS) {
-        const float4 mark = static_cast<const float4*>(packing.records)[pick.x];
-        static_cast<float4*>(target)[row] = {float(mark.x + shift[0]), float(mark.y + shift[1]), float(mark.z + shift[2]), mark.w};
+    if (packing.payload == SEARCH_POSITIONS) {
+        const float4 position = static_cast<const float4*>(packing.records)[entry.x];
+        static_cast<float4*>(target)[row] = {float(position.x + shift[0]), float(position.y + shift[1]), float(position.z + shift[2]), position.w};
     } else {
-        const Site site = Site::load(packing.records, packing.pitch, pick.x);
-        site.moved(shift, packing.per_unit).store(target, own ? packing.pitch : packing.outbox_pitch, row);
+        const PackedPosition position = PackedPosition::load(packing.records, packing.pitch, entry.x);
+        position.moved(shift, packing.per_unit).store(target, is_image ? packing.pitch : packing.send_pitch, row);
     }
 }

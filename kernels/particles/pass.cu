@@ -1,16 +1,17 @@
-// One pass over the rows of a block: the generated `gather` runs its loops and `finish` uses their results.
-// Each thread block leaves its part of the sums for total.cu, which adds them in a fixed order.
+// One pass over a range of rows. The generated `gather` runs the loops, with LANES threads for each row, and the first
+// of those threads runs the generated `finish` on their sums. Totals over the rows are reduced by shuffles and through
+// shared memory. Each thread block leaves its partial sums for total.cu, which adds them in a fixed order.
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    kernel(const __grid_constant__ Launch launch, const __grid_constant__ Listed listed, const __grid_constant__ Parameters parameters) {
+    kernel(const __grid_constant__ PassLaunch launch, const __grid_constant__ PassLists lists, const __grid_constant__ Parameters parameters) {
     await_turn();
-    if (launch.status->halt <= launch.step) return;
+    if (launch.status->rebuild_step <= launch.step) return;
     double totals[TOTALS + 1] = {};
-    const unsigned row = thread_number() / LANES;
-    Atom atom = {launch, listed, parameters, LANES > 1 ? min(row, launch.rows - 1) : row, thread_number() % LANES, row < launch.rows};
-    if (LANES > 1 || atom.is_own) {
+    const unsigned row = launch.first_row + thread_number() / LANES;
+    Atom atom = {launch, lists, parameters, LANES > 1 ? min(row, launch.end_row - 1) : row, thread_number() % LANES, row < launch.end_row};
+    if (LANES > 1 || atom.is_active) {
         gather(atom);
-        if (atom.is_own && atom.lane == 0) finish(atom, totals);
+        if (atom.is_active && atom.lane == 0) finish(atom, totals);
     }
     if constexpr (TOTALS > 0) {
         __shared__ double by_warp[TOTALS + 1][THREADS / WARP];
@@ -26,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         if (const int n = threadIdx.x; n < TOTALS) {
             double total = 0;
             for (int warp = 0; warp < THREADS / WARP; ++warp) total = combine(n, total, by_warp[n][warp]);
-            listed.partial_sums[uint64(n) * gridDim.x + blockIdx.x] = total;
+            lists.partial_sums[uint64(n) * gridDim.x + blockIdx.x] = total;
         }
     }
 }

@@ -1,40 +1,41 @@
-// What the generated code of a pass calls: its inputs and its outputs.
+// The inputs and the outputs of a pass, as its generated code reaches them through `Atom`.
+//
+// Columns lie one after another, so the threads of a warp read and write adjacent rows. Neighbours' packed positions
+// and rows of tables are gathered through the caches, in pieces of up to 16 bytes.
 
-struct Table {
+struct TableView {
     void* first;
     unsigned rows, pitch;
 };
 
-// It mirrors `Launch` in src/particles/backend.rs.
-struct Launch {
+struct PassLaunch {
     double* columns;
     uint64 pitch;
-    const void* sites;
-    void* next_sites;
-    float4* marks;
-    uint64 site_pitch;
-    Status* status;
+    const void* packed_positions;
+    void* next_packed_positions;
+    float4* search_positions;
+    uint64 packed_pitch;
+    BlockStatus* status;
     uint64 step;
     double unit, per_unit, far;
-    unsigned rows;
-    Table tables[TABLE_SLOTS];
+    unsigned first_row, end_row;
+    TableView tables[TABLE_SLOTS];
 };
 
-// The entries of an atom's kept list lie in a row, and so do their notes.
-struct Kept {
+// Each atom has `capacity` adjacent entries, and as many adjacent pieces of cached values.
+struct PrunedLists {
     unsigned* entries;
-    void* notes;
+    void* cache;
     unsigned* lengths;
-    uint64 room;
+    uint64 capacity;
 };
 
-// It mirrors `Listed` in src/particles/gpu/mod.rs.
-struct Listed {
-    const uint4* lists;
+struct PassLists {
+    const uint4* entries;
     const unsigned* lengths;
     const unsigned* partners;
     double* partial_sums;
-    Kept kept[KEPT_LISTS];
+    PrunedLists pruned[KEPT_LISTS];
     unsigned groups;
 };
 
@@ -52,7 +53,8 @@ INLINE float shift_from_exponent(float x, float onto) {
     return __uint_as_float(__float_as_uint(x) >> 23 | __float_as_uint(onto));
 }
 
-// These four are right to a unit or two in the last place, and have no slow path to branch to.
+// These four have an error of one or two units in the last place, and no slow path to branch to. The f64 forms refine
+// the hardware's estimate by one step of third order.
 INLINE float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -74,7 +76,7 @@ INLINE double inverse_root(double x) {
     return fma(fma(error, 0.375, 0.5) * error, guess, guess);
 }
 
-// As `Key::with` in src/math/random.rs.
+// The counter-based generator of src/math/random.rs: `Key::with`.
 INLINE uint64 key_with(uint64 key, uint64 counter) {
     uint64 z = key + (counter + 1) * 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
@@ -83,15 +85,15 @@ INLINE uint64 key_with(uint64 key, uint64 counter) {
 }
 
 struct Atom {
-    const Launch& launch;
-    const Listed& listed;
+    const PassLaunch& launch;
+    const PassLists& lists;
     const Parameters& parameters;
     unsigned row, lane;
-    bool is_own;  // Threads beyond the last row repeat its loops, so that whole warps can vote.
+    bool is_active;  // Threads beyond the last row are inactive, but repeat its loops so that whole warps can vote.
     double gathered[GATHERED];
 
     INLINE double& column(int number) const { return launch.columns[number * launch.pitch + row]; }
-    INLINE Site site(unsigned of) const { return Site::load(launch.sites, launch.site_pitch, of); }
+    INLINE PackedPosition position(unsigned of) const { return PackedPosition::load(launch.packed_positions, launch.packed_pitch, of); }
     INLINE bool member(int group) const { return unsigned(column(GROUPS)) >> group & 1; }
     INLINE double random(double seed, double offset, uint64 stream) const {
         const uint64 counter = launch.step + uint64(offset);
@@ -99,12 +101,13 @@ struct Atom {
         return double(key >> 11) * 0x1p-53;
     }
 
-    // An entry of a table with WIDTH side by side, or with 1 in each of its columns. No index can leave the table.
+    // An entry of a table whose rows have WIDTH adjacent entries, or one in each column if WIDTH is 1. The index is
+    // clamped to the table.
     template <class Element, int WIDTH>
     INLINE Element* entry(int table, unsigned index, int number) const {
-        const Table& own = launch.tables[table];
-        const uint64 first = uint64(min(index, own.rows - 1)) * WIDTH;
-        return static_cast<Element*>(own.first) + first + number * (WIDTH == 1 ? uint64(own.pitch) : 1);
+        const TableView& view = launch.tables[table];
+        const uint64 first = uint64(min(index, view.rows - 1)) * WIDTH;
+        return static_cast<Element*>(view.first) + first + number * (WIDTH == 1 ? uint64(view.pitch) : 1);
     }
     template <class Element, int WIDTH>
     INLINE auto load(int table, unsigned index, int first) const {
@@ -115,23 +118,23 @@ struct Atom {
         *reinterpret_cast<Piece<Element, sizeof...(Value)>*>(entry<Element, WIDTH>(table, index, first)) = {{Element(values)...}};
     }
     INLINE void deposit(int64* sum, double value) const {
-        if (is_own && value != 0) atomicAdd(reinterpret_cast<uint64*>(sum), llrint(value));
+        if (is_active && value != 0) atomicAdd(reinterpret_cast<uint64*>(sum), llrint(value));
     }
     INLINE void deposit(int* sum, double value) const {
-        if (is_own && value != 0) atomicAdd(sum, __double2int_rn(value));
+        if (is_active && value != 0) atomicAdd(sum, __double2int_rn(value));
     }
 
-    INLINE void publish(const double (&part)[5]) const {
-        Site::of(part, launch.per_unit).store(launch.next_sites, launch.site_pitch, row);
+    INLINE void put_packed_position(const double (&part)[5]) const {
+        PackedPosition::of(part, launch.per_unit).store(launch.next_packed_positions, launch.packed_pitch, row);
     }
-    // Only an atom that has left has the mark 0.
-    INLINE void mark(const double (&part)[4]) const {
+    // Ids are folded into 1..2^32, so that only an atom that has migrated has 0.
+    INLINE void put_search_position(const double (&part)[4]) const {
         const unsigned id = part[3] == 0 ? 0 : (uint64(part[3]) - 1) % 0xffffffff + 1;
-        launch.marks[row] = {float(part[0]), float(part[1]), float(part[2]), __uint_as_float(id)};
+        launch.search_positions[row] = {float(part[0]), float(part[1]), float(part[2]), __uint_as_float(id)};
     }
-    INLINE void halt() const { atomicMin(&launch.status->halt, launch.step + 1); }
+    INLINE void request_rebuild() const { atomicMin(&launch.status->rebuild_step, launch.step + 1); }
     INLINE void fault(double cause) const {
-        halt();
+        request_rebuild();
         atomicMin(&launch.status->fault, uint64(row) << 8 | uint64(cause));
     }
 };

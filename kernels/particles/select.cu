@@ -1,17 +1,18 @@
-// Finds the atoms that lie in zones, for migration or as ghosts. It runs twice: to count those of each destination,
-// and, once the cursors are at the destinations' starts, to note them. A warp takes its places with one atomic.
+// Builds the send list for migration or for ghosts. A thread reads one atom's position, and tests it against all
+// regions unless its whole warp lies in the inner box. The kernel runs twice: without a send list, to count the atoms
+// for each destination, and then with the cursors at the destinations' starts, to write the entries. A warp reserves
+// its entries with one atomic addition.
 
-// It mirrors `Selection` in src/particles/backend.rs.
-struct Selection {
+struct RegionSelection {
     const double* columns;
     uint64 pitch;
-    const Zone* zones;
+    const SendRegion* regions;
     double origin[3], reciprocal[3][3];
-    double inner[2][3];  // No zone reaches into this box.
-    unsigned rows, zone_count;
+    double inner[2][3];
+    unsigned rows, region_count;
 };
 
-extern "C" __global__ void kernel(const __grid_constant__ Selection selection, unsigned* cursors, uint2* picks) {
+extern "C" __global__ void kernel(const __grid_constant__ RegionSelection selection, unsigned* cursors, uint2* send_list) {
     await_turn();
     const unsigned row = thread_number(), lane = threadIdx.x % WARP;
     double fraction[3] = {};
@@ -26,14 +27,14 @@ extern "C" __global__ void kernel(const __grid_constant__ Selection selection, u
     };
     const bool outer = row < selection.rows && !lies_in(selection.inner[0], selection.inner[1]);
     if (!__any_sync(ALL_LANES, outer)) return;
-    for (unsigned number = 0; number < selection.zone_count; ++number) {
-        const Zone& zone = selection.zones[number];
-        const bool picked = outer && lies_in(zone.low, zone.high);
-        const unsigned lanes = __ballot_sync(ALL_LANES, picked);
+    for (unsigned number = 0; number < selection.region_count; ++number) {
+        const SendRegion& region = selection.regions[number];
+        const bool is_sent = outer && lies_in(region.low, region.high);
+        const unsigned lanes = __ballot_sync(ALL_LANES, is_sent);
         if (lanes == 0) continue;
         unsigned first = 0;
-        if (lane == 0) first = atomicAdd(cursors + zone.destination, __popc(lanes));
+        if (lane == 0) first = atomicAdd(cursors + region.destination, __popc(lanes));
         first = __shfl_sync(ALL_LANES, first, 0);
-        if (picked && picks) picks[first + __popc(lanes & (1u << lane) - 1)] = {row, number};
+        if (is_sent && send_list) send_list[first + __popc(lanes & (1u << lane) - 1)] = {row, number};
     }
 }

@@ -1,6 +1,8 @@
-// Each thread block combines the parts of one sum, or of one maximum, in a fixed order.
+// Finishes the totals of a pass. Thread block n combines the `count` partial results of total n through shared memory,
+// in a fixed order. It takes their maximum if `largest` has bit n, and their sum otherwise. If the launch `continues`
+// an earlier one on other rows, it includes that one's total.
 
-extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned largest, double* totals) {
+extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned largest, unsigned continues, double* totals) {
     await_turn();
     __shared__ double by_thread[THREADS];
     const auto combine = [&](double a, double b) { return largest >> blockIdx.x & 1 ? fmax(a, b) : a + b; };
@@ -11,5 +13,5 @@ extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned 
         __syncthreads();
         if (threadIdx.x < distance) by_thread[threadIdx.x] = combine(by_thread[threadIdx.x], by_thread[threadIdx.x + distance]);
     }
-    if (threadIdx.x == 0) totals[blockIdx.x] = by_thread[0];
+    if (threadIdx.x == 0) totals[blockIdx.x] = continues ? combine(totals[blockIdx.x], by_thread[0]) : by_thread[0];
 }

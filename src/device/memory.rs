@@ -5,8 +5,8 @@ use crate::error::{Error, Result};
 use cudarc::driver::{result, sys};
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 
 /// A box of bytes: `[bytes per row, rows, layers]`.
 pub type Extent = [usize; 3];
@@ -53,12 +53,18 @@ pub struct Buffer {
     pub(super) place: Place,
     /// For a [`HostBuffer`](super::HostBuffer), the number of copies to or from it that no stream has waited for yet.
     pub(super) queued_copies: Option<Arc<AtomicUsize>>,
+    alive: Arc<()>,
     not_sync: PhantomData<Cell<u8>>,
 }
 
 impl Buffer {
     fn new(address: usize, bytes: usize, place: Place) -> Self {
-        Self { address, bytes, place, queued_copies: None, not_sync: PhantomData }
+        Self { address, bytes, place, queued_copies: None, alive: Arc::new(()), not_sync: PhantomData }
+    }
+
+    /// A token for whoever keeps the buffer's address. Its strong count is 0 once the memory has been freed.
+    pub fn liveness(&self) -> Weak<()> {
+        Arc::downgrade(&self.alive)
     }
 
     /// Memory that `device` computes on. On a GPU it is a plain allocation: those from the

@@ -1,19 +1,20 @@
-//! Arrays on a device that grow.
+//! A growable array in the memory of a device.
 
-use super::backend::Bound;
+use super::backend::TableView;
 use crate::codegen::interpreter::BATCH;
 use crate::device::{Buffer, Device, Stream, Window};
 use crate::error::Result;
 
-/// Several planes of equal records. The CPU reads whole batches of rows, so there is room for a whole number of them.
+/// One or more planes, each with the same number of rows of `record` bytes. The room is a whole number of batches, since
+/// the CPU reads whole batches.
 pub struct Array {
     device: Device,
-    /// Whether it is host memory that the device copies to and from.
-    is_staged: bool,
+    /// Whether the array is pinned host memory, which `device` copies to and from.
+    is_pinned: bool,
     pub buffer: Buffer,
     record: usize,
     planes: usize,
-    /// The records from one plane to the next.
+    /// The rows that each plane has room for, which is also the distance between planes.
     pub pitch: usize,
 }
 
@@ -22,30 +23,32 @@ impl Array {
         Self::with_room(device, record, planes, 0)
     }
 
-    /// For the CPU, if it exchanges the records with this `gpu`.
-    pub fn staged(gpu: &Device, record: usize, planes: usize) -> Result<Self> {
-        Self::allocate(gpu, true, [record, planes, 0])
+    /// An array for records that travel between blocks. On the CPU it is pinned if they travel to a `partner_gpu`.
+    pub fn exchanged(device: &Device, partner_gpu: Option<&Device>, record: usize, planes: usize) -> Result<Self> {
+        Self::allocate(partner_gpu.unwrap_or(device), partner_gpu.is_some(), record, planes, 0)
     }
 
     pub fn with_room(device: &Device, record: usize, planes: usize, rows: usize) -> Result<Self> {
-        Self::allocate(device, false, [record, planes, rows])
+        Self::allocate(device, false, record, planes, rows)
     }
 
-    fn allocate(device: &Device, is_staged: bool, [record, planes, rows]: [usize; 3]) -> Result<Self> {
+    fn allocate(device: &Device, is_pinned: bool, record: usize, planes: usize, rows: usize) -> Result<Self> {
         // An odd number of batches keeps the planes out of each other's cache sets.
         let pitch = (rows.div_ceil(BATCH) | 1) * BATCH;
-        let buffer = if is_staged { Buffer::staging } else { Buffer::on }(device, record * pitch * planes.max(1))?;
-        Ok(Self { device: device.clone(), is_staged, buffer, record, planes, pitch })
+        let buffer = if is_pinned { Buffer::staging } else { Buffer::on }(device, record * pitch * planes.max(1))?;
+        Ok(Self { device: device.clone(), is_pinned, buffer, record, planes, pitch })
     }
 
     pub fn address(&self) -> usize {
         self.buffer.address()
     }
 
-    pub fn bound(&self) -> Bound {
-        Bound { first: self.address(), rows: self.pitch as u32, pitch: self.pitch as u32 }
+    /// The array as a table. The view dangles once the array is resized or dropped.
+    pub(super) fn view(&self) -> TableView {
+        TableView { first: self.address(), rows: self.pitch as u32, pitch: self.pitch as u32 }
     }
 
+    /// The part from `plane` and `row` on, for a copy whose lines are the planes.
     pub fn window(&self, plane: usize, row: usize) -> Window {
         let row_pitch = self.pitch * self.record;
         Window { offset: plane * row_pitch + row * self.record, row_pitch, layer_pitch: row_pitch * self.planes.max(1) }
@@ -56,13 +59,13 @@ impl Array {
         if rows > self.pitch { self.resize(stream, rows, kept) } else { Ok(()) }
     }
 
-    /// As [`Self::reserve`], but it also gives memory back.
+    /// Reallocates for `rows` records and some spare ones, even if that shrinks the array, and keeps the first `kept`.
     pub fn resize(&mut self, stream: &Stream, rows: usize, kept: usize) -> Result<()> {
         if kept == 0 {
-            *self = Self::allocate(&self.device, self.is_staged, [self.record, self.planes, 0])?;
+            // Freeing the old memory first lowers the peak.
+            *self = Self::allocate(&self.device, self.is_pinned, self.record, self.planes, 0)?;
         }
-        let resized =
-            Self::allocate(&self.device, self.is_staged, [self.record, self.planes, rows + rows / 16 + BATCH])?;
+        let resized = Self::allocate(&self.device, self.is_pinned, self.record, self.planes, rows + rows / 16 + BATCH)?;
         if kept > 0 {
             let [to, from] = [&resized, self].map(|array| (&array.buffer, array.window(0, 0)));
             stream.copy(to, from, [kept * self.record, self.planes, 1])?;
@@ -71,7 +74,7 @@ impl Array {
         Ok(())
     }
 
-    /// Makes these the first records of an array with one plane.
+    /// Makes `values` the first records of an array with one plane.
     pub fn upload<T: bytemuck::Pod>(&mut self, stream: &Stream, values: &[T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
         self.reserve(stream, bytes.len() / self.record, 0)?;
@@ -88,10 +91,7 @@ impl Array {
         rows: usize,
     ) -> Result<()> {
         let (bytes, length) = (bytemuck::cast_slice_mut(values), rows * self.record);
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let extent = [length, bytes.len() / length, 1];
-        stream.download(bytes, (&self.buffer, self.window(plane, row)), extent)
+        let Some(planes) = bytes.len().checked_div(length).filter(|&planes| planes > 0) else { return Ok(()) };
+        stream.download(bytes, (&self.buffer, self.window(plane, row)), [length, planes, 1])
     }
 }

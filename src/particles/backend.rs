@@ -1,124 +1,138 @@
-//! What a device does for a block. The structures are arguments of the kernels in `kernels/particles`.
+//! The work that a CPU or a GPU does for one block of atoms.
+//!
+//! The `#[repr(C)]` structures are the arguments of the kernels in `kernels/particles`, which declare them again.
+//! Members named after an array of the [`Store`] hold its address, and a pitch is the distance between its planes.
 
 use super::pass::{KEPT_LISTS, MOST_SUMS, Pass, TABLE_SLOTS};
 use super::store::Store;
 use crate::error::Result;
 
-/// A list entry keeps four bits for the label of a bonded partner.
+/// An entry of a neighbour list has the neighbour's row below this bit, and its label as a bonded partner above.
 pub const LABEL_SHIFT: u32 = 28;
 pub const MOST_ROWS: usize = 1 << LABEL_SHIFT;
 pub const MOST_NEIGHBORS: usize = 1 << 14;
 
-/// Each is [`Status::NONE`] until a kernel lowers it.
+/// What kernels report to the host. Each integer is [`Self::NONE`] until a kernel lowers it with `atomicMin`.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct Status {
-    /// The first step whose passes must do nothing. The host may so queue steps before it knows that they are due.
-    pub halt: u64,
-    /// A row times 256, plus its fault.
+pub struct BlockStatus {
+    /// The first step that needs new neighbour lists, or that follows a fault. Passes of this step and later ones do
+    /// nothing, so the host can queue steps ahead without asking.
+    pub rebuild_step: u64,
+    /// An atom with a [`Fault`](super::faults::Fault), as `row << 8 | fault`.
     pub fault: u64,
-    /// The complement of the length of a list that did not fit times 2^32, plus its row.
-    pub longest: u64,
-    /// A row times 256, plus its link to a partner that was not found.
-    pub missing: u64,
-    /// By kept list, the complement of a length that did not fit.
-    pub overflow: [u64; KEPT_LISTS],
-    /// Those of the latest pass that had any.
+    /// The longest neighbour list that overflowed, as `!(length << 32 | row)`. The bits are inverted so that
+    /// `atomicMin` keeps the longest.
+    pub list_overflow: u64,
+    /// An atom that lacks a bonded partner among its neighbours, as `row << 8 | link`.
+    pub missing_partner: u64,
+    /// For each kind of pruned list, the inverted length of the longest one that overflowed.
+    pub pruned_overflow: [u64; KEPT_LISTS],
+    /// The totals over all rows of the latest pass that had any.
     pub totals: [f64; MOST_SUMS],
 }
 
-impl Status {
+impl BlockStatus {
     pub const NONE: u64 = u64::MAX;
 }
 
-/// Where a table lies.
+/// The memory of a table on one block.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Bound {
+pub struct TableView {
     pub first: usize,
-    /// At least 1.
+    /// The number of rows. Passes clamp their indices to it.
     pub rows: u32,
     /// The elements from one column to the next.
     pub pitch: u32,
 }
 
+/// The arguments of one launch of a [`Pass`].
 #[repr(C)]
-pub struct Launch {
+pub struct PassLaunch {
     pub columns: usize,
     pub pitch: usize,
-    pub sites: usize,
-    pub next_sites: usize,
-    pub marks: usize,
-    pub site_pitch: usize,
+    pub packed_positions: usize,
+    pub next_packed_positions: usize,
+    pub search_positions: usize,
+    pub packed_pitch: usize,
     pub status: usize,
     pub step: u64,
-    /// The length that is 1 in a fixed-point site, and its inverse.
+    /// The length that is 1 in a fixed-point position, and its inverse.
     pub unit: f64,
     pub per_unit: f64,
-    /// A distance beyond every cutoff.
+    /// A distance beyond every cutoff, which the padding of a list is given.
     pub far: f64,
-    pub rows: u32,
-    pub tables: [Bound; TABLE_SLOTS],
+    /// The pass runs on `first_row..end_row`. Unless `first_row` is 0, its totals are added to those in the status.
+    pub first_row: u32,
+    pub end_row: u32,
+    pub tables: [TableView; TABLE_SLOTS],
 }
 
-/// A half-open box of fractional coordinates, whose atoms go to one destination.
+/// A half-open box in fractional coordinates, whose atoms are sent to one block.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct Zone {
+pub struct SendRegion {
     pub low: [f64; 3],
     pub high: [f64; 3],
-    /// The multiples of the cell's edges by which they appear moved there.
+    /// The periodic shift of the atoms at their destination, in edges of the cell.
     pub shift: [f64; 3],
     pub destination: u64,
 }
 
+/// The arguments for finding the atoms that lie in send regions.
 #[repr(C)]
-pub struct Selection {
+pub struct RegionSelection {
     pub columns: usize,
     pub pitch: usize,
-    pub zones: usize,
+    pub regions: usize,
+    /// The cell's lower corner and reciprocal vectors, which give fractional coordinates.
     pub origin: [f64; 3],
     pub reciprocal: [[f64; 3]; 3],
-    /// No zone reaches into this box.
+    /// A box that no region reaches into, so that most atoms need one test only.
     pub inner: [[f64; 3]; 2],
     pub rows: u32,
-    pub zone_count: u32,
+    pub region_count: u32,
 }
 
+/// The arguments for copying the `records` of the atoms in a send list to their ghosts.
 #[repr(C)]
-pub struct Packing {
+pub struct GhostPacking {
     pub records: usize,
-    pub outbox: usize,
+    pub send_buffer: usize,
     pub pitch: usize,
-    pub outbox_pitch: usize,
-    pub picks: usize,
-    pub zones: usize,
+    pub send_pitch: usize,
+    pub send_list: usize,
+    pub regions: usize,
     pub edges: [[f64; 3]; 3],
     pub per_unit: f64,
     pub owned: u32,
-    /// The picks that stay in the block, which come first.
+    /// The first `images` of the list's `count` entries are the block's own periodic images. They go straight behind
+    /// its `owned` records, and the others go to the send buffer.
     pub images: u32,
     pub count: u32,
-    pub cargo: Cargo,
-    /// The 16-byte parts of a row of a table.
+    pub payload: GhostPayload,
+    /// The length of a record, in units of 16 bytes.
     pub chunks: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Cargo {
-    Sites,
-    Marks,
-    /// Those of a table, which are the same in every image.
-    Rows,
+pub enum GhostPayload {
+    PackedPositions,
+    SearchPositions,
+    /// Rows of a table, which get no periodic shift.
+    TableRows,
 }
 
-/// Boxes on one lattice for all blocks, so that the order of a list is the same on any layout.
-/// Along y and z they are folded into the table, which may so be far smaller than a mostly empty cell.
+/// The bins of the neighbour search. All blocks use one lattice, so a list has the same order on any layout.
+/// Along y and z the indices wrap around the table, which can therefore be far smaller than a mostly empty cell.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Bins {
+    /// The inverse size of a bin along each axis.
     pub per_length: [f32; 3],
+    /// The lattice index of the table's first bin, and the size of the table.
     pub first: [i32; 3],
     pub count: [i32; 3],
 }
@@ -129,48 +143,66 @@ impl Bins {
     }
 }
 
+/// The arguments for building neighbour lists.
 #[repr(C)]
-pub struct Search {
+pub struct NeighborSearch {
     pub columns: usize,
     pub pitch: usize,
-    pub sites: usize,
-    pub marks: usize,
-    pub site_pitch: usize,
-    pub probes: usize,
-    /// Squared, by pair of types.
-    pub reaches: usize,
+    pub packed_positions: usize,
+    pub search_positions: usize,
+    pub packed_pitch: usize,
+    pub binned_positions: usize,
+    /// The table of (cutoff + skin)^2 for each pair of types.
+    pub list_cutoffs: usize,
     pub status: usize,
     pub unit: f64,
     pub bins: Bins,
+    /// The radius of the sphere that is searched.
     pub radius: f32,
-    /// Squared distances between marks.
+    /// Squared distances in f32 below which every pair is listed, and from which none is. In between, the packed
+    /// positions and the types decide.
     pub surely_listed: f32,
     pub surely_not: f32,
-    /// A bonded partner further than this along an axis is another image of it.
+    /// An atom further than this along an axis is a periodic image of a bonded partner, and not the partner itself.
     pub half_cell: [f32; 3],
     pub rows: u32,
     pub types: u32,
-    /// A bit for each label that stays out of the lists.
+    /// A bit for each label of bonded partners that are left out of the lists.
     pub dropped: u32,
 }
 
-/// Work is queued on the stream of the `store`, from which all addresses in the other arguments come.
+/// A device's implementation of that work. It is queued on the stream of `store`.
+///
+/// # Safety
+/// The unsafe methods share one contract. Every address in their arguments must be that of a live array on the store's
+/// device, with the given pitch and room for the given rows.
 pub trait Backend {
     /// Passes are numbered in the order of these calls.
     fn compile(&mut self, pass: &Pass) -> Result<()>;
-    /// The `parameters` are those of the pass, and those of the whole registry.
-    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, parameters: [&[f64]; 2]) -> Result<()>;
-    /// Waits for the number of picks that each destination has.
-    fn count(&mut self, store: &Store, selection: &Selection, destinations: usize) -> Result<Vec<u32>>;
-    /// Notes the picks that were just counted, each destination's from its start.
-    fn pick(&mut self, store: &Store, selection: &Selection, starts: &[u32]) -> Result<()>;
-    fn pack(&mut self, store: &Store, packing: &Packing) -> Result<()>;
-    /// Makes the probes of the first `count` marks.
+    /// Runs a pass with its own `parameters`. Compiled pair laws read those of the whole `registry` instead.
+    /// The first row must be a multiple of [`ROW_ALIGNMENT`].
+    unsafe fn run(
+        &mut self,
+        store: &Store,
+        pass: usize,
+        launch: &PassLaunch,
+        parameters: &[f64],
+        registry: &[f64],
+    ) -> Result<()>;
+    /// Counts the atoms for each of the `destinations`, and waits for the result.
+    unsafe fn count(&mut self, store: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>>;
+    /// Writes the atoms that were just counted to the send list, which must have room. `starts` is by destination.
+    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()>;
+    unsafe fn pack(&mut self, store: &Store, packing: &GhostPacking) -> Result<()>;
+    /// Sorts the first `count` search positions into the binned positions.
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()>;
-    /// Builds the lists from the probes, with room for `longest` entries each.
-    fn list(&mut self, store: &Store, search: &Search, longest: usize) -> Result<()>;
-    /// Gives a kept list room for so many entries.
+    /// Builds the neighbour lists from the latest sort, with room for `capacity` entries each.
+    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, capacity: usize) -> Result<()>;
+    /// Gives each atom's pruned `list` room for this many entries.
     fn widen(&mut self, _list: usize, _entries: usize) {}
-    /// The memory that it holds.
+    /// The device memory that the back end holds beside the store.
     fn bytes(&self) -> usize;
 }
+
+/// A launch starts at a multiple of this many rows: a whole thread block on a GPU, and whole batches on the CPU.
+pub const ROW_ALIGNMENT: usize = 128;

@@ -1,67 +1,73 @@
-//! What can go wrong with an atom, and the messages that name it.
+//! What can go wrong with an atom during a run, and the error messages that name the atom.
 
-use super::backend::{MOST_NEIGHBORS, Status};
+use super::backend::{BlockStatus, MOST_NEIGHBORS};
 use super::program::{Sketch, Target, Value};
 use super::shape::{ID, POSITION, VELOCITY};
-use super::system::{Block, System};
 use super::topology::ID_SHIFT;
+use super::{Block, System};
 use crate::error::{Error, Result};
-use crate::math::Real;
+use crate::math::{Real, Vector};
 
 #[derive(Clone, Copy)]
 pub enum Fault {
+    /// The atom is beyond a fixed face of the cell when the lists are built.
     Outside = 1,
+    /// The atom moves further in one step than the lists reach.
     TooFast,
+    /// The force on the atom is infinite or not a number.
     NotFinite,
 }
 
-/// Each check is a fault and the mask of the atoms that are free of it. A later one overrides an earlier one.
+/// Traces `checks`, each a fault with the mask of the atoms that are free of it. The last one that fails is reported.
 pub fn report(sketch: &Sketch, checks: impl IntoIterator<Item = (Fault, Value)>) {
     let code = |code, (fault, is_free): (Fault, Value)| Value::select(is_free, code, Value::of(f64::from(fault as u8)));
     sketch.put(Target::Fault, checks.into_iter().fold(Value::of(0.0), code));
 }
 
-/// The first message that a block of any rank has. Some block must have one, and every rank calls this.
-fn first(system: &System, message: impl Fn(&Block) -> Option<Result<String>>) -> Error {
-    let own = system.blocks.iter().find_map(message).map(|message| message.map_or_else(|error| error, Error::solution));
-    let all = system.machine.comm.all_gather(own.map(Error::into_details));
+/// Gives every rank the error of the first block that `has_failed`. There must be one, and every rank calls this.
+fn first_error(
+    system: &System,
+    has_failed: &dyn Fn(&BlockStatus) -> bool,
+    describe: &dyn Fn(&Block) -> Result<String>,
+) -> Error {
+    let failed = system.blocks.iter().find(|block| has_failed(&block.status));
+    let error = failed.map(|block| describe(block).map_or_else(|error| error, Error::solution));
+    let all = system.machine.comm.all_gather(error.map(Error::into_details));
     Error::from_details(all.into_iter().flatten().next().expect("a block has reported it"))
 }
 
-/// An atom's id, position and speed.
-fn atom(values: &[f64]) -> String {
+/// An atom's id, position and speed, in words.
+fn describe_atom(system: &System, block: &Block, row: usize) -> Result<String> {
+    let values = block.store.row(&system.shape, row)?;
     let speed = values[VELOCITY..VELOCITY + 3].iter().map(|v| v * v).sum::<f64>().sqrt();
     let [x, y, z] = [0, 1, 2].map(|axis| values[POSITION + axis] as f32);
-    format!("atom {} at ({x:?}, {y:?}, {z:?}) with speed {:?}", values[ID], speed as f32)
+    Ok(format!("atom {} at ({x:?}, {y:?}, {z:?}) with speed {:?}", values[ID], speed as f32))
 }
 
-/// The nearest atom of the same block, since an overlap is the usual cause.
-fn nearest(system: &System, block: &Block, row: usize) -> Result<String> {
-    let (store, count) = (&block.store, block.store.owned);
-    let mut positions = vec![0.0; 3 * count];
-    store.columns.download(&store.stream, &mut positions, [POSITION, 0], count)?;
+/// A clause on the nearest atom of the same block, if one is near, since an overlap is the usual cause of a fault.
+fn describe_nearest(system: &System, Block { store, .. }: &Block, row: usize) -> Result<String> {
+    let mut positions = vec![0.0; 3 * store.owned];
+    store.columns.download(&store.stream, &mut positions, [POSITION, 0], store.owned)?;
     let distance = |other: usize| {
-        let difference = [0, 1, 2].map(|axis| positions[axis * count + other] - positions[axis * count + row]);
-        system.cell().shortest(difference).iter().map(|d| d * d).sum::<f64>().sqrt()
+        let difference =
+            [0, 1, 2].map(|axis| positions[axis * store.owned + other] - positions[axis * store.owned + row]);
+        Vector(system.cell().shortest(difference)).squared().sqrt()
     };
-    let others = (0..count).filter(|&other| other != row).map(|other| (other, distance(other)));
-    match others.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|nearest| nearest.1 < system.width) {
-        Some((other, distance)) => {
-            Ok(format!("; atom {} is {:?} away", store.row(&system.shape, other)?[ID], distance as f32))
-        }
-        None => Ok(String::new()),
-    }
+    let others = (0..store.owned).filter(|&other| other != row);
+    let nearest = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+    let Some(other) = nearest.filter(|&other| distance(other) < system.width) else { return Ok(String::new()) };
+    Ok(format!("; atom {} is {:?} away", store.row(&system.shape, other)?[ID], distance(other) as f32))
 }
 
-/// Of a fault that has made this step the `halt`.
-pub fn of_step(system: &System, halt: u64) -> Error {
-    let describe = |block: &Block| {
+/// The error for a [`Fault`] in the step before `next_step`.
+pub fn step_error(system: &System, next_step: u64) -> Error {
+    first_error(system, &|status| status.rebuild_step == next_step && status.fault != BlockStatus::NONE, &|block| {
         let (row, code) = ((block.status.fault >> 8) as usize, block.status.fault as u8);
-        let (atom, step) = (atom(&block.store.row(&system.shape, row)?), halt - 1);
+        let (atom, step) = (describe_atom(system, block, row)?, next_step - 1);
         if code == Fault::Outside as u8 {
             return Ok(format!("lost atom at step {step}: {atom} is beyond a fixed face of the box"));
         }
-        let nearest = nearest(system, block, row)?;
+        let nearest = describe_nearest(system, block, row)?;
         Ok(if code == Fault::TooFast as u8 {
             format!(
                 "lost atom at step {step}: {atom} moves further than the neighbour lists reach{nearest}. \
@@ -73,33 +79,30 @@ pub fn of_step(system: &System, halt: u64) -> Error {
                  Atoms may overlap, or a FENE bond may be stretched past its limit"
             )
         })
-    };
-    first(system, |block| (block.status.halt == halt && block.status.fault != Status::NONE).then(|| describe(block)))
+    })
 }
 
-pub fn of_missing_partner(system: &System) -> Error {
-    let describe = |block: &Block| {
-        let values = block.store.row(&system.shape, (block.status.missing >> 8) as usize)?;
-        let partner = values[system.shape.first_link() + usize::from(block.status.missing as u8)] as u64 >> ID_SHIFT;
+/// The error for a bonded partner that lies beyond the widest ghost layer.
+pub fn missing_partner_error(system: &System) -> Error {
+    first_error(system, &|status| status.missing_partner != BlockStatus::NONE, &|block| {
+        let (row, link) =
+            ((block.status.missing_partner >> 8) as usize, usize::from(block.status.missing_partner as u8));
+        let partner = block.store.row(&system.shape, row)?[system.shape.first_link() + link] as u64 >> ID_SHIFT;
+        let (step, atom, width) = (system.step, describe_atom(system, block, row)?, system.width as f32);
         Ok(format!(
-            "at step {}, {} shares a bonded term with atom {partner}, which is more than {:?} away",
-            system.step,
-            atom(&values),
-            system.width as f32
+            "at step {step}, {atom} shares a bonded term with atom {partner}, which is more than {width:?} away"
         ))
-    };
-    first(system, |block| (block.status.missing != Status::NONE).then(|| describe(block)))
+    })
 }
 
-pub fn of_crowd(system: &System) -> Error {
-    let describe = |block: &Block| {
-        let row = !block.status.longest as u32 as usize;
+/// The error for an atom with more neighbours than any list may have.
+pub fn crowding_error(system: &System) -> Error {
+    first_error(system, &|status| status.list_overflow != BlockStatus::NONE, &|block| {
+        let (step, row) = (system.step, !block.status.list_overflow as u32 as usize);
+        let (atom, nearest) = (describe_atom(system, block, row)?, describe_nearest(system, block, row)?);
         Ok(format!(
-            "at step {}, {} has more than {MOST_NEIGHBORS} neighbours, which is the limit{}. Atoms may overlap, or the cutoff may be too long",
-            system.step,
-            atom(&block.store.row(&system.shape, row)?),
-            nearest(system, block, row)?
+            "at step {step}, {atom} has more than {MOST_NEIGHBORS} neighbours, which is the limit{nearest}. \
+             Atoms may overlap, or the cutoff may be too long"
         ))
-    };
-    first(system, |block| (block.status.longest != Status::NONE).then(|| describe(block)))
+    })
 }

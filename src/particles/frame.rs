@@ -1,27 +1,24 @@
-//! The cell, as programs see it.
+//! The simulation cell as parameters of traced programs, so that a barostat can change it without any compilation.
 
-use super::program::{Sketch, Target, Value, floor};
+use super::program::{Sketch, Value, floor};
 use super::registry::{Registry, Slot};
-use super::shape::ID;
 use crate::domain::Cell;
 use crate::math::{Matrix, Real, Vector};
 
-/// The parameters that hold the cell.
+/// The first of the parameters that hold the cell.
 #[derive(Clone, Copy)]
 pub struct Frame(Slot);
 
+/// The cell has the first [`Frame::SLOTS`] parameters of every registry.
 pub const FRAME: Frame = Frame(Slot(0));
 
 impl Frame {
-    /// The first of every registry.
     pub const SLOTS: usize = 31;
 
+    /// Sets ten vectors, which the other methods read by their numbers, and then the volume.
     pub fn set(self, registry: &mut Registry, cell: &Cell) {
-        let ([a, b, c], [i, j, k]) = (cell.edges(), cell.reciprocal());
-        registry.set(
-            self.0,
-            [cell.low, cell.center(), a, b, c, i, j, k, cell.periodic.map(f64::from), cell.pivot()].as_flattened(),
-        );
+        let ([a, b, c], [i, j, k], periodic) = (cell.edges(), cell.reciprocal(), cell.periodic.map(f64::from));
+        registry.set(self.0, [cell.low, cell.center(), a, b, c, i, j, k, periodic, cell.pivot()].as_flattened());
         registry.set(self.0.plus(Self::SLOTS - 1), &[cell.volume()]);
     }
 
@@ -33,6 +30,7 @@ impl Frame {
         self.vector(sketch, 1)
     }
 
+    /// The point that stays in place when the cell is scaled.
     pub fn pivot(self, sketch: &Sketch) -> Vector<Value> {
         self.vector(sketch, 9)
     }
@@ -53,18 +51,15 @@ impl Frame {
         self.reciprocal(sketch).times(position - self.vector(sketch, 0))
     }
 
-    /// The image of a `difference` whose fractional coordinates are smallest.
-    pub fn shortest(self, sketch: &Sketch, difference: Vector<Value>) -> Vector<Value> {
-        let (fractional, is_periodic) = (self.reciprocal(sketch).times(difference), self.vector(sketch, 8));
-        let turns = |edge: usize| is_periodic[edge] * floor(fractional[edge] + Value::of(0.5));
-        (0..3).fold(difference, |difference, edge| difference.plus(self.edges(sketch)[edge], -turns(edge)))
+    /// The `position` plus these `multiples` of the cell's edges.
+    pub fn shifted(self, sketch: &Sketch, position: Vector<Value>, multiples: Vector<Value>) -> Vector<Value> {
+        (0..3).fold(position, |position, edge| position.plus(self.edges(sketch)[edge], multiples[edge]))
     }
 
-    /// Makes the atom's mark.
-    pub fn mark(self, sketch: &Sketch, position: Vector<Value>, id: Option<Value>) {
-        let [x, y, z] = (position - self.center(sketch)).0;
-        (0..)
-            .zip([x, y, z, id.unwrap_or_else(|| sketch.column(ID))])
-            .for_each(|(part, value)| sketch.put(Target::Mark(part), value));
+    /// The periodic image of a `difference` whose fractional coordinates are smallest.
+    pub fn shortest(self, sketch: &Sketch, difference: Vector<Value>) -> Vector<Value> {
+        let (fractional, is_periodic) = (self.reciprocal(sketch).times(difference), self.vector(sketch, 8));
+        let multiples = [0, 1, 2].map(|edge| -(is_periodic[edge] * floor(fractional[edge] + Value::of(0.5))));
+        self.shifted(sketch, difference, Vector(multiples))
     }
 }

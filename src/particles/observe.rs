@@ -1,7 +1,6 @@
 //! Measurements of a running particle system. None of them changes the trajectory.
 
 use super::array::Array;
-use super::backend::Bound;
 use super::forces::context::{AT_CUTOFFS_SUM, ForceContext};
 use super::forces::{
     Category, EnergyVirial, ForceStage, Forces, PerAtomEnergyVirial, TENSOR, Wanted, gathered, gathered_virial,
@@ -137,7 +136,7 @@ impl Dynamics {
                 let place = roll.place(id as u64).expect("the atom came from this roll");
                 shares[place] = PerAtomEnergyVirial { energy, virial };
             };
-            transfer::send_home(system, roll, (true, std::array::from_fn(|column| column)), arrive)?;
+            transfer::send_home(system, roll, true, std::array::from_fn(|column| column), arrive)?;
             Ok(shares)
         })
     }
@@ -177,7 +176,7 @@ impl Dynamics {
             for store in system.blocks.iter_mut().map(|block| &mut block.store) {
                 let histogram = Array::with_room(&store.device, size_of::<i64>(), 1, bins)?;
                 store.stream.fill(&histogram.buffer, 0)?;
-                store.bind(table, Bound { rows: bins as u32, ..histogram.bound() });
+                store.bind_rows(table, &histogram.buffer, bins);
                 histograms.push(histogram);
             }
             system.run(flag?)?;
@@ -209,7 +208,7 @@ impl Dynamics {
         let [x, y, z] = balancer.partition.ranks;
         let mut statistics = Statistics {
             list_builds: self.neighbors.builds,
-            dangerous_builds: self.dangerous_builds,
+            dangerous_builds: self.list_check.dangerous_builds,
             rebalances: balancer.rebalances,
             volumes: self.trials.map_or([0; 2], |trials| trials.counts),
             atoms,

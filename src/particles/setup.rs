@@ -1,21 +1,18 @@
-//! From a roll and a force field to a system that is ready to step.
+//! The set-up of a run: from the host's atoms and a force field to a system on the devices that is ready to step.
 
 use super::backend::MOST_NEIGHBORS;
-use super::forces::{ForceBuilder, ForceField, Treatment};
-use super::integrate::fixes::Fix;
+use super::forces::Treatment;
 use super::integrate::integrator::Integrator;
 use super::integrate::minimize::MINIMIZER_COLUMNS;
 use super::integrate::monte_carlo::Trials;
 use super::neighbors::Neighbors;
 use super::neighbors::balance::Balancer;
 use super::neighbors::search::Reach;
-use super::pass::Pass;
 use super::registry::Registry;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
-use super::system::System;
 use super::topology::Topology;
-use super::{Dynamics, Lists, Roll, Settings, transfer};
+use super::{Dynamics, Fix, ForceBuilder, ForceField, Lists, Pass, Roll, Settings, System, transfer};
 use crate::device::{Device, host};
 use crate::domain::Machine;
 use crate::error::{Cause, Error, ErrorKind, Result};
@@ -46,111 +43,89 @@ fn set_up(
     roll: &Roll,
     mut fixes: Vec<Box<dyn Fix>>,
 ) -> Result<Dynamics> {
-    let (comm, cell) = (&machine.comm, roll.cell);
-    let ForceBuilder {
-        mut registry,
-        columns: mut named,
-        bonding,
-        reads_charges,
-        leaders,
-        memory_factor,
-        cutoffs,
-        treatments,
-        pending,
-        ..
-    } = ForceBuilder::of(field, comm, settings, roll)?;
+    let (comm, cell, types) = (&machine.comm, roll.cell, roll.types());
+    let mut builder = ForceBuilder::of(field, comm, settings, roll)?;
     let massless = roll.atoms.iter().find(|atom| roll.mass(atom).is_nan());
     comm.agree(massless.map_or(Ok(()), |atom| Err(Error::input(format!("atom type {} has no mass", atom.kind + 1)))))?;
 
-    fixes.iter_mut().for_each(|fix| fix.add_columns(&mut named));
-    let topology = Topology::new(comm, roll, named.end(), bonding)?;
-    let columns = topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 };
+    fixes.iter_mut().for_each(|fix| fix.add_columns(&mut builder.columns));
+    let topology = Topology::new(comm, roll, builder.columns.end(), builder.bonding)?;
     let shape = Shape {
         arithmetic: settings.arithmetic,
-        types: roll.types(),
-        charged: reads_charges,
+        types,
+        charged: builder.reads_charges,
+        named: builder.columns,
         links: topology.links,
         families: topology.families.clone(),
-        named,
-        columns,
+        columns: topology.columns().end + if settings.minimizing { MINIMIZER_COLUMNS } else { 0 },
     };
 
-    let reach = reach(&mut registry, &cutoffs, roll.types(), settings.lists, treatments);
+    let reach = reach(&mut builder.registry, &builder.cutoffs, types, settings.lists, builder.treatments);
     let atoms = roll.atom_count(comm) as f64;
-    let width = if reach.longest > 0.0 { reach.longest } else { (cell.volume() / atoms.max(1.0)).cbrt().min(4.0) };
-    let expected = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
-    let room = ((1.2 * expected) as usize + 8).min(MOST_NEIGHBORS);
-    let bytes = atoms * bytes_per_atom(&shape, room) * memory_factor;
+    let mean_neighbors = atoms / cell.volume() * 4.0 / 3.0 * std::f64::consts::PI * reach.longest.powi(3);
+    let capacity = ((1.2 * mean_neighbors) as usize + 8).min(MOST_NEIGHBORS);
+    let bytes = atoms * bytes_per_atom(&shape, capacity) as f64 * builder.memory_factor;
     comm.agree(check_memory(machine, &format!("{atoms} atoms and their neighbour lists"), bytes))?;
 
-    let mut system = System::new(machine, shape, registry, (cell, atoms as usize), settings.step)?;
-    system.width = width;
-    let farthest = if reach.longest > 0.0 { reach.longest } else { cell.lengths().into_iter().fold(0.0, f64::max) };
-    let integrator = Integrator::new(&mut system, roll, fixes, settings, farthest)?;
+    let mut system = System::new(machine, shape, builder.registry, cell, atoms as usize)?;
+    // Without pair forces the ghost layer starts at the atoms' mean spacing, and grows until it holds the bonded partners.
+    let (spacing, longest_edge) =
+        ((cell.volume() / atoms.max(1.0)).cbrt(), cell.lengths().into_iter().fold(0.0, f64::max));
+    let [width, longest_move] = if reach.longest > 0.0 { [reach.longest; 2] } else { [spacing.min(4.0), longest_edge] };
+    (system.step, system.width) = (settings.step, width);
+    let integrator = Integrator::new(&mut system, roll, fixes, settings, longest_move)?;
     let balancer = Balancer::new(&system, roll);
     transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let mut neighbors = Neighbors::new(&mut system, balancer, reach, room, settings.resumed.is_some())?;
+    let mut neighbors =
+        Neighbors::new(&mut system, balancer, reach, capacity, settings, !builder.pending.has_stages())?;
 
-    let shape = system.shape.clone();
+    // A resumed run has built its lists from the positions at their original build, and so has the lists that it had.
     if settings.resumed.is_some() {
-        let back_from_anchors = system.compile(Pass::plain(|sketch| {
-            sketch.put_vector(POSITION, sketch.vector(ANCHOR));
+        let swap_back = Pass::plain(|sketch| {
+            system.shape.put_position(sketch, sketch.vector(ANCHOR));
             sketch.put_vector(ANCHOR, sketch.vector(POSITION));
-            shape.publish(sketch, sketch.vector(ANCHOR), None, |column| sketch.column(column));
-        }))?;
-        system.run(back_from_anchors)?;
+        });
+        system.compile(swap_back).and_then(|pass| system.run(pass))?;
     }
-    let forces = pending.finish(&mut system, &mut neighbors.ghosts)?;
-    neighbors.built.0 = settings.step.wrapping_sub(settings.resumed.unwrap_or(0));
-    let trials =
-        settings.monte_carlo.map(|wanted| Trials::new(&mut system, wanted, leaders.expect("its physics has them")));
-    Dynamics::begin(system, neighbors, forces, integrator, trials.transpose()?, *settings)
+    let forces = builder.pending.finish(&mut system, &mut neighbors.ghosts)?;
+    let anchors = || builder.leaders.expect("a force field that allows moves of the volume gives its anchors");
+    let trials = settings.monte_carlo.map(|barostat| Trials::new(&mut system, barostat, anchors())).transpose()?;
+    Dynamics::begin(system, neighbors, forces, integrator, trials, *settings)
 }
 
+/// `cutoffs` is by pair of types, or empty. `special` is for the pairs that are 1, 2 and 3 bonds apart.
 fn reach(registry: &mut Registry, cutoffs: &[f64], types: usize, lists: Lists, special: [Treatment; 3]) -> Reach {
-    let of_pair = |pair: usize| {
-        Some(cutoffs.get(pair).map_or(0.0, |&cutoff| cutoff).max(lists.least_cutoff)).filter(|&cutoff| cutoff > 0.0)
-    };
-    let reaches: Vec<_> =
-        (0..types * types).map(|pair| of_pair(pair).map_or(0.0, |cutoff| cutoff + lists.skin)).collect();
+    let cutoffs = (0..types * types).map(|pair| cutoffs.get(pair).unwrap_or(&0.0).max(lists.least_cutoff));
+    let radii = Vec::from_iter(cutoffs.map(|cutoff| if cutoff > 0.0 { cutoff + lists.skin } else { 0.0 }));
+    let squares = Vec::from_iter(radii.iter().map(|&radius| [if radius > 0.0 { radius * radius } else { -1.0 }]));
     Reach {
-        table: registry.constant(
-            Precision::F64,
-            &reaches.iter().map(|&reach| [if reach > 0.0 { reach * reach } else { -1.0 }]).collect::<Vec<_>>(),
-        ),
-        shortest: reaches.iter().copied().fold(f64::INFINITY, f64::min),
-        longest: reaches.iter().copied().fold(0.0, f64::max),
-        counted: [0, 1, 2, 3].map(|rank| f64::from(rank == 0 || special[rank - 1] != Treatment::Excluded)),
-        dropped: (0..3).filter(|&rank| special[rank] == Treatment::Dropped).map(|rank| 2 << rank).sum(),
+        table: registry.constant(Precision::F64, &squares),
+        shortest: radii.iter().copied().fold(f64::INFINITY, f64::min),
+        longest: radii.iter().copied().fold(0.0, f64::max),
+        counted: [0, 1, 2, 3].map(|label| f64::from(label == 0 || special[label - 1] != Treatment::Excluded)),
+        dropped: (1..=3).filter(|&label| special[label - 1] == Treatment::Dropped).map(|label| 1 << label).sum(),
     }
 }
 
-/// On a device, with lists of this many entries, and without ghosts.
-fn bytes_per_atom(shape: &Shape, entries: usize) -> f64 {
+/// The device memory of one atom with a list of this `capacity`, without its ghosts.
+fn bytes_per_atom(shape: &Shape, capacity: usize) -> usize {
     const FOR_SORTING: usize = 24;
-    (2 * size_of::<f64>() * shape.columns
-        + 2 * RECORD * (shape.planes() + 1)
-        + size_of::<u32>() * (entries + shape.links)
-        + FOR_SORTING) as f64
+    let (columns, positions) = (2 * size_of::<f64>() * shape.columns, 2 * RECORD * (shape.planes() + 1));
+    columns + positions + size_of::<u32>() * (capacity + shape.links) + FOR_SORTING
 }
 
-/// Whether the devices have room for so many `bytes` of `what`, shared evenly.
+/// Fails unless this rank's devices have room for their even shares of `bytes`, which the message says `what` needs.
 pub(super) fn check_memory(machine: &Machine, what: &str, bytes: f64) -> Result<()> {
-    let blocks: usize = machine.seats.iter().map(|seat| seat.devices.len()).sum();
-    let needed = bytes / blocks as f64;
-    // The CPU beside a GPU gets few atoms.
+    let (blocks, needed) = (machine.blocks(), bytes / machine.blocks() as f64);
+    // A CPU beside a GPU gets few atoms, and is not checked.
     for device in machine.devices.iter().filter(|device| device.gpu().is_some() == machine.has_gpu()) {
         let free = if let Device::Gpu(gpu) = device { gpu.free_memory()? } else { host::free_memory() };
         if needed > free as f64 {
-            return Err(Error::new(
-                Cause::OutOfMemory,
-                format!(
-                    "{what} need {} on each of {blocks} device(s), and {} is free; about {} such devices would hold them",
-                    ByteSize(needed as u64),
-                    ByteSize(free),
-                    (1.2 * needed * blocks as f64 / free as f64).ceil()
-                ),
-            ));
+            let (enough, needed, free) = ((1.2 * bytes / free as f64).ceil(), ByteSize(needed as u64), ByteSize(free));
+            let message = format!(
+                "{what} need {needed} on each of {blocks} device(s), and {free} is free; about {enough} such devices would hold them"
+            );
+            return Err(Error::new(Cause::OutOfMemory, message));
         }
     }
     Ok(())

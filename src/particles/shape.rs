@@ -1,27 +1,28 @@
-//! What a block stores of each atom: columns of f64, which also hold whole numbers exactly.
+//! The columns that a block stores for each atom. All are f64, which holds whole numbers such as ids exactly.
 
 use super::Arithmetic;
-use crate::math::Precision;
+use super::program::{Sketch, Target, Value};
+use crate::math::{Precision, Real, Vector};
 use std::ops::Range;
 
 pub const POSITION: usize = 0;
 pub const VELOCITY: usize = 3;
+/// How often the atom has been wrapped into the cell along each edge: LAMMPS's image flags.
 pub const IMAGE: usize = 6;
-/// 0 for an atom that has left for another block.
+/// The id is 0 in the row of an atom that has migrated to another block.
 pub const ID: usize = 9;
 pub const FORCE: usize = 10;
-/// The position at which the lists were built.
+/// The position at the latest build of the neighbour lists.
 pub const ANCHOR: usize = 13;
-/// An energy that is found before the pair forces.
-pub const OWN_ENERGY: usize = 16;
-pub const TYPE: usize = 17;
-pub const MASS: usize = 18;
-pub const GROUPS: usize = 19;
-pub const CHARGE: usize = 20;
+pub const TYPE: usize = 16;
+pub const MASS: usize = 17;
+/// A bit for each group that the atom is in.
+pub const GROUPS: usize = 18;
+pub const CHARGE: usize = 19;
 /// The [`NamedColumns`] start here. Links follow them, then bonded terms, and then the minimiser's vectors.
-const FIRST_NAMED: usize = 21;
+const FIRST_NAMED: usize = 20;
 
-/// Those that new lists make void, and that a sort therefore leaves behind.
+/// The columns that are computed anew after a list build, so that its sort need not move them.
 pub const RENEWED: Range<usize> = FORCE..TYPE;
 
 /// The per-atom state that fixes and force terms have asked for: a vector of three columns under each name.
@@ -53,28 +54,29 @@ impl NamedColumns {
     }
 }
 
-/// The terms with one number of members.
+/// The columns of one kind of bonded term, such as angles. Each column holds one term of the atom, with this many `members`.
 #[derive(Clone, Debug)]
 pub struct Family {
     pub members: usize,
     pub columns: Range<usize>,
 }
 
-/// What kernels are compiled for.
+/// The layout of the atoms' data in one run, which all kernels are compiled for.
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub arithmetic: Arithmetic,
     pub types: usize,
-    /// Whether a site's scalar is the charge.
+    /// Whether the scalar of a packed position is the charge.
     pub charged: bool,
+    pub named: NamedColumns,
+    /// The number of columns for links, each of which names a bonded partner by its id.
     pub links: usize,
     pub families: Vec<Family>,
-    pub named: NamedColumns,
+    /// The number of all columns.
     pub columns: usize,
 }
 
 impl Shape {
-    /// The column of an atom's first link to a bonded partner.
     pub fn first_link(&self) -> usize {
         self.named.end()
     }
@@ -83,17 +85,37 @@ impl Shape {
         self.arithmetic == Arithmetic::Mixed
     }
 
-    /// That of pair forces.
+    /// The precision of pair forces.
     pub fn precision(&self) -> Precision {
         self.arithmetic.precision()
     }
 
+    /// The bits that a packed position spends on the type.
     pub fn type_bits(&self) -> u32 {
         self.types.next_power_of_two().ilog2()
     }
 
-    /// The arrays of 16-byte records that hold the sites.
+    /// The number of 16-byte records in a packed position. Each lies in its own plane of the array.
     pub fn planes(&self) -> usize {
         if self.is_mixed() { 1 } else { 2 }
+    }
+
+    /// Moves the atom: writes its position to its columns, and for its neighbours to see.
+    pub fn put_position(&self, sketch: &Sketch, position: Vector<Value>) {
+        sketch.put_vector(POSITION, position);
+        self.publish(sketch, position, None, |column| sketch.column(column));
+    }
+
+    /// Writes the atom's next packed position. Without a `scalar`, that has the charge. `column` reads the atom's columns.
+    pub fn publish(
+        &self,
+        sketch: &Sketch,
+        position: Vector<Value>,
+        scalar: Option<Value>,
+        column: impl Fn(usize) -> Value,
+    ) {
+        let read = |is_used: bool, number| if is_used { column(number) } else { Value::of(0.0) };
+        let rest = [scalar.unwrap_or_else(|| read(self.charged, CHARGE)), read(self.types > 1, TYPE)];
+        position.0.into_iter().chain(rest).enumerate().for_each(|(part, value)| sketch.put(Target::Site(part), value));
     }
 }

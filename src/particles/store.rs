@@ -1,155 +1,186 @@
-//! The memory of one block of atoms.
+//! The device memory of one block of atoms.
 //!
-//! Neighbours read each other's *sites*: a position, one scalar and the type. The sites of ghosts follow those of the
-//! block's own atoms, and a pass that moves atoms writes a second array of them. Lists are built from *marks*, which
-//! are positions in f32 about the cell's centre with the ids; *probes* are marks in the order of their bins, with rows
-//! in place of ids.
+//! Beside the f64 columns of its own atoms, a block has three arrays of 16-byte records in which ghosts follow them:
+//!
+//! - *Packed positions* are what an atom reads of a neighbour: the position, the type, and one scalar such as the charge.
+//!   A pass that moves atoms writes a second copy, since other threads still read the first.
+//! - *Search positions* are positions in f32 about the centre of the cell, with the ids. Lists are built from them.
+//! - *Binned positions* are the search positions sorted by bin, with rows in place of the ids.
 
 use super::array::Array;
-use super::backend::{Bound, Status, Zone};
+use super::backend::{BlockStatus, TableView};
 use super::registry::{self, Table};
 use super::shape::Shape;
-use crate::device::{Device, HostBuffer, Stream, Window};
+use crate::device::{Buffer, Device, HostBuffer, Stream, Window};
 use crate::error::Result;
+use std::sync::Weak;
 
-/// Of a mark, a probe, or a site in one plane.
+/// The bytes of a search position, of a binned position, and of a packed position in one plane.
 pub const RECORD: usize = 16;
 
 pub struct Store {
     pub device: Device,
     pub stream: Stream,
     pub owned: usize,
+    /// No atom in the first `interior` rows has a neighbour on another block. It is 0 unless atoms are sorted that way.
+    pub interior: usize,
     pub ghosts: usize,
     pub columns: Array,
-    /// The columns before the latest sort, and then free.
+    /// The source of the columns during a sort, and scratch space otherwise.
     pub spare: Array,
-    pub sites: Array,
-    pub next_sites: Array,
-    pub marks: Array,
-    pub probes: Array,
-    /// A row and a zone each.
-    pub picks: Array,
-    pub outbox: Array,
+    pub packed_positions: Array,
+    pub next_packed_positions: Array,
+    pub search_positions: Array,
+    pub binned_positions: Array,
+    /// The row and the send region of each atom that migrates, or of each ghost that the block supplies.
+    pub send_list: Array,
+    pub send_buffer: Array,
     pub status: Array,
-    seen: HostBuffer,
-    pub tables: Vec<Bound>,
+    host_status: HostBuffer,
+    /// The memory of each table, by its number in the registry.
+    tables: Vec<TableView>,
+    /// For each table, whether its buffer still exists.
+    liveness: Vec<Weak<()>>,
     constants: Vec<Array>,
-    /// The tables that have a row for each atom, and whether ghosts have one too. New lists make them void.
-    per_atom: Vec<(Table, Array, bool)>,
-    /// A GPU that it exchanges records with, if it is the CPU.
-    beside: Option<Device>,
+    atom_tables: Vec<AtomTable>,
+    /// For a CPU block, a GPU of the same rank. Arrays that travel between the two are pinned.
+    partner_gpu: Option<Device>,
 }
 
-fn exchanged(device: &Device, beside: Option<&Device>, record: usize, planes: usize) -> Result<Array> {
-    beside.map_or_else(|| Array::new(device, record, planes), |gpu| Array::staged(gpu, record, planes))
+/// A table with a row for each atom. Its contents are lost when the lists are rebuilt.
+struct AtomTable {
+    table: Table,
+    array: Array,
+    has_ghost_rows: bool,
 }
 
 impl Store {
-    /// On one of the rank's `devices`.
+    /// An empty store on `device`, which is one of the rank's `devices`.
     pub fn new(device: &Device, devices: &[Device], shape: &Shape) -> Result<Self> {
-        let beside = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
-        let exchanged = |planes| exchanged(device, beside, RECORD, planes);
+        let partner_gpu = devices.iter().find(|other| other.gpu().is_some() && device.gpu().is_none());
+        let exchanged = |planes| Array::exchanged(device, partner_gpu, RECORD, planes);
         let mut store = Self {
             device: device.clone(),
             stream: Stream::new(device)?,
             owned: 0,
+            interior: 0,
             ghosts: 0,
             columns: Array::new(device, size_of::<f64>(), shape.columns)?,
             spare: Array::new(device, size_of::<f64>(), shape.columns)?,
-            sites: exchanged(shape.planes())?,
-            next_sites: exchanged(shape.planes())?,
-            marks: exchanged(1)?,
-            probes: Array::new(device, RECORD, 1)?,
-            picks: Array::new(device, size_of::<[u32; 2]>(), 1)?,
-            outbox: exchanged(shape.planes())?,
-            status: Array::new(device, size_of::<Status>(), 1)?,
-            seen: HostBuffer::new(device, size_of::<Status>())?,
+            packed_positions: exchanged(shape.planes())?,
+            next_packed_positions: exchanged(shape.planes())?,
+            search_positions: exchanged(1)?,
+            binned_positions: Array::new(device, RECORD, 1)?,
+            send_list: Array::new(device, size_of::<[u32; 2]>(), 1)?,
+            send_buffer: exchanged(shape.planes())?,
+            status: Array::new(device, size_of::<BlockStatus>(), 1)?,
+            host_status: HostBuffer::new(device, size_of::<BlockStatus>())?,
             tables: Vec::new(),
+            liveness: Vec::new(),
             constants: Vec::new(),
-            per_atom: Vec::new(),
-            beside: beside.cloned(),
+            atom_tables: Vec::new(),
+            partner_gpu: partner_gpu.cloned(),
         };
-        let first = store.status.address() + std::mem::offset_of!(Status, totals);
-        store.bind(registry::TOTALS, Bound { first, rows: 1, pitch: 1 });
-        store.clear_status()?;
-        Ok(store)
+        let first = store.status.address() + std::mem::offset_of!(BlockStatus, totals);
+        store.set_view(registry::TOTALS, TableView { first, rows: 1, pitch: 1 }, store.status.buffer.liveness());
+        store.clear_status().map(|()| store)
     }
 
-    pub fn zones(&self) -> Result<Array> {
-        Array::new(&self.device, size_of::<Zone>(), 1)
-    }
-
-    /// Makes room for the columns of this many atoms, and keeps those that it has.
+    /// Makes room for the columns of this many atoms, and keeps the present ones.
     pub fn reserve_atoms(&mut self, atoms: usize) -> Result<()> {
         self.spare.reserve(&self.stream, atoms, 0)?;
         self.columns.reserve(&self.stream, atoms, self.owned)
     }
 
-    /// Makes room for this many sites, and keeps the `kept` first sites and marks.
-    pub fn reserve_sites(&mut self, sites: usize, kept: usize) -> Result<()> {
-        [&mut self.sites, &mut self.marks]
-            .into_iter()
-            .try_for_each(|array| array.reserve(&self.stream, sites, kept))?;
-        [&mut self.next_sites, &mut self.probes].into_iter().try_for_each(|array| array.reserve(&self.stream, sites, 0))
+    /// Makes room for the positions of `rows` atoms and ghosts, and keeps the first `kept` packed and search positions.
+    pub fn reserve_positions(&mut self, rows: usize, kept: usize) -> Result<()> {
+        self.packed_positions.reserve(&self.stream, rows, kept)?;
+        self.search_positions.reserve(&self.stream, rows, kept)?;
+        self.next_packed_positions.reserve(&self.stream, rows, 0)?;
+        self.binned_positions.reserve(&self.stream, rows, 0)
     }
 
-    /// For records that go to other blocks or come from them.
+    /// An empty array for records that go to other blocks or come from them.
     pub fn exchanged(&self, record: usize) -> Result<Array> {
-        exchanged(&self.device, self.beside.as_ref(), record, 1)
+        Array::exchanged(&self.device, self.partner_gpu.as_ref(), record, 1)
     }
 
-    /// Gives a table a row for each atom, in so many `planes`, and one for each ghost if it `is_shared`.
-    pub fn provide(&mut self, table: Table, planes: usize, is_shared: bool) -> Result<()> {
-        let array = exchanged(&self.device, self.beside.as_ref().filter(|_| is_shared), table.record(), planes)?;
-        self.per_atom.push((table, array, is_shared));
-        self.fit_tables()
+    /// Gives `table` a row for each atom in each of its `planes`.
+    pub fn add_atom_table(&mut self, table: Table, planes: usize, has_ghost_rows: bool) -> Result<()> {
+        let partner_gpu = self.partner_gpu.as_ref().filter(|_| has_ghost_rows);
+        let array = Array::exchanged(&self.device, partner_gpu, table.record(), planes)?;
+        self.atom_tables.push(AtomTable { table, array, has_ghost_rows });
+        self.resize_atom_tables()
     }
 
-    /// Makes room in those tables for the present atoms and ghosts.
-    pub fn fit_tables(&mut self) -> Result<()> {
-        for number in 0..self.per_atom.len() {
-            let (table, array, is_shared) = &mut self.per_atom[number];
-            array.reserve(&self.stream, self.owned + if *is_shared { self.ghosts } else { 0 }, 0)?;
-            let (table, bound) = (*table, array.bound());
-            self.bind(table, bound);
+    /// Makes room in the per-atom tables for the present atoms and ghosts.
+    pub fn resize_atom_tables(&mut self) -> Result<()> {
+        for number in 0..self.atom_tables.len() {
+            let AtomTable { table, array, has_ghost_rows } = &mut self.atom_tables[number];
+            array.reserve(&self.stream, self.owned + if *has_ghost_rows { self.ghosts } else { 0 }, 0)?;
+            let (table, view, liveness) = (*table, array.view(), array.buffer.liveness());
+            self.set_view(table, view, liveness);
         }
         Ok(())
     }
 
-    /// That of one such table.
+    /// The array of a per-atom table.
     pub fn array(&self, table: Table) -> &Array {
-        &self.per_atom.iter().find(|own| own.0 == table).expect("it has been provided").1
+        &self.atom_tables.iter().find(|known| known.table == table).expect("the table has been added").array
     }
 
-    /// The memory must stay for as long as passes use the table.
-    pub fn bind(&mut self, table: Table, bound: Bound) {
-        self.tables.resize(self.tables.len().max(table.number + 1), Bound::default());
-        self.tables[table.number] = bound;
+    /// Makes `table`, which has one column, stand for a `buffer` on this device. Once that is freed, a launch with the table
+    /// panics until it is bound again.
+    pub fn bind(&mut self, table: Table, buffer: &Buffer) {
+        self.bind_rows(table, buffer, buffer.bytes() / table.record());
     }
 
-    pub fn keep(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
-        let record = table.record();
-        let mut array = Array::new(&self.device, record, 1)?;
+    /// Makes `table` stand for the first `rows` of a `buffer`.
+    pub fn bind_rows(&mut self, table: Table, buffer: &Buffer, rows: usize) {
+        assert!(rows * table.record() <= buffer.bytes());
+        self.set_view(table, TableView { first: buffer.address(), rows: rows as u32, pitch: 0 }, buffer.liveness());
+    }
+
+    /// Makes `table`, of width 1, stand for the atoms' columns from the `first` on, until the lists are rebuilt.
+    pub fn bind_columns(&mut self, table: Table, first: usize) {
+        let first = self.columns.address() + self.columns.window(first, 0).offset;
+        self.set_view(table, TableView { first, ..self.columns.view() }, self.columns.buffer.liveness());
+    }
+
+    fn set_view(&mut self, table: Table, view: TableView, liveness: Weak<()>) {
+        let count = self.tables.len().max(table.number + 1);
+        self.tables.resize(count, TableView::default());
+        self.liveness.resize(count, Weak::new());
+        (self.tables[table.number], self.liveness[table.number]) = (view, liveness);
+    }
+
+    /// The views of all tables by number, without any check. Only those of constant tables are sure to be valid.
+    pub fn views(&self) -> &[TableView] {
+        &self.tables
+    }
+
+    /// Uploads the contents of a table that never changes.
+    pub fn add_constant_table(&mut self, table: Table, bytes: &[u8]) -> Result<()> {
+        let mut array = Array::new(&self.device, table.record(), 1)?;
         self.stream.fill(&array.buffer, 0)?;
         array.upload(&self.stream, bytes)?;
-        self.bind(table, Bound { rows: (bytes.len() / record).max(1) as u32, ..array.bound() });
+        self.bind_rows(table, &array.buffer, (bytes.len() / table.record()).max(1));
         self.constants.push(array);
         Ok(())
     }
 
-    pub fn table(&self, number: usize) -> Bound {
-        let own = [
+    /// The present memory of the table with this `number` in the registry.
+    pub fn table(&self, number: usize) -> TableView {
+        let arrays = [
             (registry::COLUMNS, &self.columns),
             (registry::SPARE_COLUMNS, &self.spare),
-            (registry::PROBES, &self.probes),
-            (registry::PICKS, &self.picks),
+            (registry::PROBES, &self.binned_positions),
+            (registry::PICKS, &self.send_list),
         ];
-        let bound = own
-            .iter()
-            .find(|(table, _)| table.number == number)
-            .map_or_else(|| self.tables[number], |(_, array)| array.bound());
-        assert!(bound.rows > 0, "table {number} has no memory");
-        bound
+        arrays.iter().find(|(table, _)| table.number == number).map(|(_, array)| array.view()).unwrap_or_else(|| {
+            assert!(self.liveness[number].strong_count() > 0, "table {number} has no memory");
+            self.tables[number]
+        })
     }
 
     pub fn clear_status(&self) -> Result<()> {
@@ -158,38 +189,27 @@ impl Store {
 
     /// Queues the copy that [`Self::status`] waits for.
     pub fn request_status(&mut self) -> Result<()> {
-        let extent = [size_of::<Status>(), 1, 1];
-        self.stream.copy(
-            (self.seen.for_copies(), Window::packed(extent)),
-            (&self.status.buffer, Window::packed(extent)),
-            extent,
-        )
+        let extent = [size_of::<BlockStatus>(), 1, 1];
+        let whole = Window::packed(extent);
+        self.stream.copy((self.host_status.for_copies(), whole), (&self.status.buffer, whole), extent)
     }
 
-    pub fn status(&self) -> Result<Status> {
+    pub fn status(&self) -> Result<BlockStatus> {
         self.stream.synchronize()?;
-        Ok(*bytemuck::from_bytes(self.seen.bytes()))
+        Ok(*bytemuck::from_bytes(self.host_status.bytes()))
     }
 
-    /// All columns of one atom.
+    /// Downloads all columns of one atom.
     pub fn row(&self, shape: &Shape, row: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; shape.columns];
-        self.columns.download(&self.stream, &mut values, [0, row], 1)?;
-        Ok(values)
+        self.columns.download(&self.stream, &mut values, [0, row], 1).map(|()| values)
     }
 
     pub fn bytes(&self) -> usize {
-        let arrays = [
-            &self.columns,
-            &self.spare,
-            &self.sites,
-            &self.next_sites,
-            &self.marks,
-            &self.probes,
-            &self.picks,
-            &self.outbox,
-        ];
-        let tables = self.constants.iter().chain(self.per_atom.iter().map(|own| &own.1));
-        arrays.into_iter().chain(tables).map(|array| array.buffer.bytes()).sum()
+        let positions =
+            [&self.packed_positions, &self.next_packed_positions, &self.search_positions, &self.binned_positions];
+        let others = [&self.columns, &self.spare, &self.send_list, &self.send_buffer];
+        let tables = self.constants.iter().chain(self.atom_tables.iter().map(|table| &table.array));
+        positions.into_iter().chain(others).chain(tables).map(|array| array.buffer.bytes()).sum()
     }
 }

@@ -1,66 +1,59 @@
-//! This rank's blocks of atoms, and passes over them.
+//! This rank's blocks of atoms on their devices: launching passes over them, and agreeing on what they report.
 
-use super::backend::{Backend, Bound, Launch, Status};
-use super::cpu::OnCpu;
+use super::backend::{Backend, BlockStatus, PassLaunch, TableView};
+use super::cpu::CpuBackend;
 use super::faults;
 use super::frame::FRAME;
-use super::gpu::OnGpu;
-use super::pass::{MOST_SUMS, Pass, TABLE_SLOTS};
-use super::program::{Sketch, Target, Value};
+use super::gpu::GpuBackend;
+use super::pass::{MOST_SUMS, Over, Pass, TABLE_SLOTS};
+use super::program::{Input, Target};
 use super::registry::{Element, Registry, Table};
-use super::shape::{CHARGE, Shape, TYPE};
+use super::shape::Shape;
 use super::store::Store;
 use crate::device::{Device, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;
-use crate::math::{Real, Vector};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+/// The atoms of one device.
 pub struct Block {
     pub store: Store,
     pub backend: Box<dyn Backend>,
+    /// Times the forces, for load balancing.
     pub stopwatch: Stopwatch,
-    /// As of the latest look.
-    pub status: Status,
+    /// The host's copy, from the latest [`System::fetch_status`].
+    pub status: BlockStatus,
 }
 
-/// A pass that every block can run.
+/// The handle of a pass that has been compiled for every block.
 #[derive(Clone, Copy, Debug)]
-pub struct Compiled(usize);
-
-impl Shape {
-    /// Makes the atom's next site. Without a `scalar` that is its charge. `column` reads its columns.
-    pub fn publish(
-        &self,
-        sketch: &Sketch,
-        position: Vector<Value>,
-        scalar: Option<Value>,
-        column: impl Fn(usize) -> Value,
-    ) {
-        let read = |is_used: bool, number| if is_used { column(number) } else { Value::of(0.0) };
-        let parts = [
-            position[0],
-            position[1],
-            position[2],
-            scalar.unwrap_or_else(|| read(self.charged, CHARGE)),
-            read(self.types > 1, TYPE),
-        ];
-        (0..).zip(parts).for_each(|(part, value)| sketch.put(Target::Site(part), value));
-    }
+pub struct Compiled {
+    number: usize,
+    /// Whether the rows must be atoms, because the pass uses columns, positions or lists.
+    is_per_atom: bool,
 }
 
-/// What all blocks of all ranks have found.
-pub struct Report {
-    /// The step that waits for new lists.
-    pub halt: Option<u64>,
+/// The atoms that a pass runs on. Interior atoms have no neighbour on another block, and boundary atoms are the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AtomRange {
+    All,
+    Interior,
+    Boundary,
+}
+
+/// The statuses of all blocks of all ranks, combined.
+pub struct GlobalStatus {
+    /// The first step that needs new neighbour lists, if an atom has moved too far.
+    pub rebuild_step: Option<u64>,
     pub totals: [f64; MOST_SUMS],
-    /// Whether some atom's partner was not found, and whether one has too many neighbours.
+    /// Whether some atom has not found a bonded partner.
     pub lacks_partner: bool,
+    /// Whether some atom's neighbour list has overflowed.
     pub is_crowded: bool,
-    /// Whether a kept list did not fit: see [`System::widen`].
+    /// Whether a pruned list has overflowed: see [`System::widen`].
     pub has_overflowed: bool,
 }
 
@@ -68,7 +61,7 @@ pub struct System {
     pub machine: Rc<Machine>,
     pub shape: Shape,
     pub blocks: Vec<Block>,
-    /// Each rank's first block among those of all ranks, and then their number.
+    /// The global number of each rank's first block, followed by the number of all blocks.
     pub firsts: Vec<usize>,
     pub registry: Registry,
     cell: Cell,
@@ -76,52 +69,48 @@ pub struct System {
     pub step: u64,
     /// The thickness of the ghost layer.
     pub width: f64,
-    /// The time that all devices have waited for ghosts and other messages, and that ranks have taken to agree.
-    pub waits: [std::cell::Cell<Duration>; 2],
+    /// How long all devices have been idle, waiting for ghosts and other messages.
+    pub message_wait: std::cell::Cell<Duration>,
+    /// How long this rank has waited for the statuses of the others.
+    pub status_wait: Duration,
     pub passes: Vec<Pass>,
-    /// Those of the kernels that are not passes, nor the same for every system.
+    /// The CUDA sources of the mesh kernels, which tests compile together with those of the passes.
     #[cfg(test)]
     pub other_sources: Vec<String>,
-    known: HashMap<Pass, Compiled>,
+    compiled: HashMap<Pass, Compiled>,
+    /// The parameters of the pass that is being launched.
     arguments: Vec<f64>,
 }
 
 impl System {
-    pub fn new(
-        machine: &Rc<Machine>,
-        shape: Shape,
-        registry: Registry,
-        (cell, atoms): (Cell, usize),
-        step: u64,
-    ) -> Result<Self> {
-        let mut firsts = vec![0];
+    /// Makes empty blocks, for about this many `atoms` in all.
+    pub fn new(machine: &Rc<Machine>, shape: Shape, registry: Registry, cell: Cell, atoms: usize) -> Result<Self> {
+        let (mut firsts, all_blocks) = (vec![0], machine.blocks());
         machine.seats.iter().for_each(|seat| firsts.push(firsts[firsts.len() - 1] + seat.devices.len()));
-        let all = firsts[firsts.len() - 1];
         let block = |device: &Device| {
             let store = Store::new(device, &machine.devices, &shape)?;
             let backend: Box<dyn Backend> = match device {
-                Device::Cpu => Box::new(OnCpu::new(machine, &shape)),
-                Device::Gpu(gpu) => Box::new(OnGpu::new(gpu, &shape, all, atoms / all)?),
+                Device::Cpu => Box::new(CpuBackend::new(machine, &shape)),
+                Device::Gpu(gpu) => Box::new(GpuBackend::new(gpu, &shape, all_blocks, atoms / all_blocks)?),
             };
             Ok(Block { store, backend, stopwatch: Stopwatch::new(device)?, status: bytemuck::Zeroable::zeroed() })
         };
-        let blocks = machine.devices.iter().map(block).collect::<Result<_>>()?;
-        let (waits, passes, known, arguments) = Default::default();
         let mut system = Self {
             machine: machine.clone(),
+            blocks: machine.devices.iter().map(block).collect::<Result<_>>()?,
             shape,
-            blocks,
             firsts,
             registry,
             cell,
-            step,
+            step: 0,
             width: 0.0,
-            waits,
-            passes,
+            message_wait: Duration::ZERO.into(),
+            status_wait: Duration::ZERO,
+            passes: Vec::new(),
             #[cfg(test)]
             other_sources: Vec::new(),
-            known,
-            arguments,
+            compiled: HashMap::new(),
+            arguments: Vec::new(),
         };
         system.set_cell(cell);
         system.upload_constants().map(|()| system)
@@ -129,40 +118,30 @@ impl System {
 
     /// Gives the blocks the constant tables that are new in the registry.
     pub fn upload_constants(&mut self) -> Result<()> {
-        let mut constants = self.registry.constants.drain(..);
-        constants.try_for_each(|constant| {
-            self.blocks.iter_mut().try_for_each(|block| block.store.keep(constant.table, &constant.bytes))
+        self.registry.constants.drain(..).try_for_each(|constant| {
+            self.blocks.iter_mut().try_for_each(|block| block.store.add_constant_table(constant.table, &constant.bytes))
         })
     }
 
-    /// A table with a row of `width` entries for each atom, which new lists make void.
+    /// Makes a table with a row of `width` entries for each atom. Its contents are lost when the lists are rebuilt.
     pub fn atom_table(&mut self, element: Element, width: usize) -> Result<Table> {
         let table = self.registry.table(element, width);
-        self.blocks.iter_mut().try_for_each(|block| block.store.provide(table, 1, false)).map(|()| table)
+        self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, false)).map(|()| table)
     }
 
-    /// The same with its entries in columns, which suits passes without loops.
+    /// Makes such a table of f64 with its entries in `count` separate columns, which suits passes without loops.
     pub fn atom_columns(&mut self, count: usize) -> Result<Table> {
         let table = self.registry.table(Element::F64, 1);
-        self.blocks.iter_mut().try_for_each(|block| block.store.provide(table, count, false)).map(|()| table)
+        self.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, count, false)).map(|()| table)
     }
 
-    /// Makes the `table`, of width 1, stand for the atoms' columns from the `first` on, until lists are built.
-    pub fn bind_columns(&mut self, table: Table, first: usize) {
-        for Block { store, .. } in &mut self.blocks {
-            let first = store.columns.address() + store.columns.window(first, 0).offset;
-            store.bind(table, Bound { first, ..store.columns.bound() });
-        }
-    }
-
-    /// Makes room for the kept lists that did not fit at the latest look. They must be made again.
+    /// Makes room for the pruned lists that the latest status has reported as overflowed. They must be made again.
     pub fn widen(&mut self) -> Result<()> {
         for Block { store, backend, status, .. } in &mut self.blocks {
-            for (list, longest) in status.overflow.into_iter().map(|length| !length as usize).enumerate() {
-                if longest > 0 {
-                    backend.widen(list, longest + longest / 8);
-                }
-            }
+            let lengths = status.pruned_overflow.into_iter().map(|inverted| !inverted as usize).enumerate();
+            lengths
+                .filter(|&(_, length)| length > 0)
+                .for_each(|(list, length)| backend.widen(list, length + length / 8));
             store.clear_status()?;
         }
         Ok(())
@@ -177,7 +156,7 @@ impl System {
         self.cell = cell;
     }
 
-    /// The numbers of this rank's blocks among those of all ranks.
+    /// The global numbers of this rank's blocks.
     pub fn own_blocks(&self) -> Range<usize> {
         self.firsts[self.machine.comm.rank()]..self.firsts[self.machine.comm.rank() + 1]
     }
@@ -186,62 +165,98 @@ impl System {
         self.firsts[self.firsts.len() - 1]
     }
 
+    /// The largest number of blocks on one rank.
+    pub fn most_blocks(&self) -> usize {
+        self.firsts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1)
+    }
+
     pub fn rank_of(&self, block: usize) -> usize {
         self.firsts.partition_point(|&first| first <= block) - 1
     }
 
-    /// The length that is 1 in a fixed-point site. Differences are right up to four ghost layers.
+    /// The length that is 1 in a fixed-point position. Differences of up to four ghost layers then fit an `i32`.
     pub fn unit(&self) -> f64 {
         8.0 * self.width / (1u64 << 32) as f64
     }
 
     pub fn compile(&mut self, pass: Pass) -> Result<Compiled> {
-        if let Some(&known) = self.known.get(&pass) {
+        if let Some(&known) = self.compiled.get(&pass) {
             return Ok(known);
         }
         self.blocks.iter_mut().try_for_each(|block| block.backend.compile(&pass))?;
+        let compiled = Compiled { number: self.passes.len(), is_per_atom: is_per_atom(&pass) };
         self.passes.push(pass.clone());
-        Ok(*self.known.entry(pass).or_insert(Compiled(self.passes.len() - 1)))
+        Ok(*self.compiled.entry(pass).or_insert(compiled))
     }
 
-    /// Queues a pass over some `rows` of one block, which are its atoms if the pass has columns.
-    pub fn run_on(&mut self, block: usize, Compiled(number): Compiled, rows: usize) -> Result<()> {
+    /// Queues a pass over some `rows` of one block. If it moves atoms, their neighbours
+    /// see that only after [`Self::swap_positions`].
+    pub fn launch(&mut self, block: usize, pass: Compiled, rows: Range<usize>) -> Result<()> {
+        let Compiled { number, is_per_atom } = pass;
         let (unit, pass, Block { store, backend, .. }) = (self.unit(), &self.passes[number], &mut self.blocks[block]);
         self.arguments.clear();
         self.arguments.extend(pass.parameters.iter().map(|&slot| self.registry.values[slot]));
-        let mut tables = [Bound::default(); TABLE_SLOTS];
-        tables.iter_mut().zip(&pass.tables).for_each(|(bound, &table)| *bound = store.table(table));
-        let launch = Launch {
+        let mut tables = [TableView::default(); TABLE_SLOTS];
+        tables.iter_mut().zip(&pass.tables).for_each(|(view, &table)| *view = store.table(table));
+        assert!(rows.is_empty() || tables[..pass.tables.len()].iter().all(|view| view.rows > 0));
+        let launch = PassLaunch {
             columns: store.columns.address(),
             pitch: store.columns.pitch,
-            sites: store.sites.address(),
-            next_sites: store.next_sites.address(),
-            marks: store.marks.address(),
-            site_pitch: store.sites.pitch,
+            packed_positions: store.packed_positions.address(),
+            next_packed_positions: store.next_packed_positions.address(),
+            search_positions: store.search_positions.address(),
+            packed_pitch: store.packed_positions.pitch,
             status: store.status.address(),
             step: self.step,
             unit,
             per_unit: 1.0 / unit,
             far: 2.0 * self.width,
-            rows: rows as u32,
+            first_row: rows.start as u32,
+            end_row: rows.end as u32,
             tables,
         };
         let name = if pass.loops.is_empty() { "update" } else { "forces" };
-        timeline::on_stream(&store.stream, format_args!("device {block}"), name, || {
-            backend.run(store, number, &launch, [&self.arguments, &self.registry.values])
-        })?;
-        if pass.publishes() {
-            std::mem::swap(&mut store.sites, &mut store.next_sites);
+        assert!(rows.end <= store.owned || !is_per_atom, "the block has no such atoms");
+        // SAFETY: the addresses are those of the store's arrays, which have room for its atoms, or of tables whose
+        // memory was just found alive. A pass over other rows touches only tables.
+        timeline::on_stream(&store.stream, format_args!("device {block}"), name, || unsafe {
+            backend.run(store, number, &launch, &self.arguments, &self.registry.values)
+        })
+    }
+
+    /// Queues a pass over a `range` of each block's atoms. If it `is_timed`, the blocks' stopwatches time it.
+    pub fn launch_on_atoms(&mut self, pass: Compiled, range: AtomRange, is_timed: bool) -> Result<()> {
+        for number in self.gpus_first() {
+            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            let rows = match range {
+                AtomRange::All => 0..store.owned,
+                AtomRange::Interior if store.interior == 0 => continue,
+                AtomRange::Interior => 0..store.interior,
+                AtomRange::Boundary => store.interior..store.owned,
+            };
+            is_timed.then(|| stopwatch.start(&store.stream)).transpose()?;
+            self.launch(number, pass, rows)?;
+            let Block { store, stopwatch, .. } = &mut self.blocks[number];
+            is_timed.then(|| stopwatch.stop(&store.stream)).transpose()?;
         }
         Ok(())
     }
 
-    /// Queues a pass over all atoms.
-    pub fn run(&mut self, pass: Compiled) -> Result<()> {
-        self.run_timed(pass, false)
+    /// Makes the packed positions that `pass` has written for all atoms, if it writes any, the present ones.
+    pub fn swap_positions(&mut self, pass: Compiled) {
+        if self.passes[pass.number].publishes() {
+            for Block { store, .. } in &mut self.blocks {
+                std::mem::swap(&mut store.packed_positions, &mut store.next_packed_positions);
+            }
+        }
     }
 
-    /// This rank's blocks in the order that lets GPUs work while the CPU does.
+    /// Queues a pass over all atoms. Later passes see the positions that it writes.
+    pub fn run(&mut self, pass: Compiled) -> Result<()> {
+        self.launch_on_atoms(pass, AtomRange::All, false).map(|()| self.swap_positions(pass))
+    }
+
+    /// This rank's blocks, with the GPUs first, so that they work while the CPU does.
     pub fn gpus_first(&self) -> impl Iterator<Item = usize> + use<> {
         let (machine, count) = (self.machine.clone(), self.blocks.len());
         (0..2 * count)
@@ -249,88 +264,83 @@ impl System {
             .map(move |n| n % count)
     }
 
-    pub fn run_timed(&mut self, pass: Compiled, timed: bool) -> Result<()> {
-        for number in self.gpus_first() {
-            let Block { store, stopwatch, .. } = &mut self.blocks[number];
-            let rows = store.owned;
-            timed.then(|| stopwatch.start(&store.stream)).transpose()?;
-            self.run_on(number, pass, rows)?;
-            let Block { store, stopwatch, .. } = &mut self.blocks[number];
-            timed.then(|| stopwatch.stop(&store.stream)).transpose()?;
-        }
-        Ok(())
-    }
-
-    /// Runs a pass over all atoms, and gives its totals. Every rank calls this.
+    /// Runs a pass over all atoms, and returns its totals over all ranks. Every rank calls this.
     pub fn totals(&mut self, pass: Compiled) -> Result<[f64; MOST_SUMS]> {
         self.run(pass)?;
         Ok(self.look(Some(pass))?.totals)
     }
 
-    /// Waits for the devices, and ends the run if an atom has a fault. `latest` is the pass whose totals are wanted.
-    /// Every rank calls this.
-    pub fn look(&mut self, latest: Option<Compiled>) -> Result<Report> {
-        self.fetch()?;
-        self.agree(latest)
+    /// Waits for all devices of all ranks, and fails if an atom has a fault. `latest` is the pass whose totals are
+    /// wanted. Every rank calls this.
+    pub fn look(&mut self, latest: Option<Compiled>) -> Result<GlobalStatus> {
+        self.fetch_status()?;
+        self.reduce_status(latest)
     }
 
-    /// Waits for this rank's devices, and notes the status of each.
-    pub fn fetch(&mut self) -> Result<()> {
+    /// Waits for this rank's devices, and copies the status of each to the host.
+    pub fn fetch_status(&mut self) -> Result<()> {
         self.blocks.iter_mut().try_for_each(|block| block.store.request_status())?;
         self.blocks.iter_mut().try_for_each(|block| block.store.status().map(|status| block.status = status))
     }
 
-    /// The rest of [`Self::look`].
-    pub fn agree(&self, latest: Option<Compiled>) -> Result<Report> {
+    /// Combines the fetched statuses over blocks and ranks, in one message. Every rank calls this.
+    pub fn reduce_status(&mut self, latest: Option<Compiled>) -> Result<GlobalStatus> {
+        // A record has the flags, and then the totals. A flag is infinite unless it is raised, and then has the block's
+        // `rebuild_step`. Flags combine by their minimum.
         const FLAGS: usize = 5;
-        let totals = latest.map(|pass| self.passes[pass.0].totals()).unwrap_or_default();
+        let totals = latest.map(|pass| self.passes[pass.number].totals()).unwrap_or_default();
         let combine = |all: &mut [f64], one: &[f64]| {
             (0..FLAGS).for_each(|n| all[n] = all[n].min(one[n]));
             (0..totals.count).for_each(|n| all[FLAGS + n] = totals.combine(n, all[FLAGS + n], one[FLAGS + n]));
         };
-        let mut nothing = [0.0; FLAGS + MOST_SUMS];
-        nothing[..FLAGS].fill(f64::INFINITY);
-        let mut all = nothing;
+        let mut neutral = [0.0; FLAGS + MOST_SUMS];
+        neutral[..FLAGS].fill(f64::INFINITY);
+        let mut all = neutral;
         for Block { status, .. } in &self.blocks {
-            let when = |flag: u64, value: u64| if flag == Status::NONE { f64::INFINITY } else { value as f64 };
-            let mut one = nothing;
-            one[..FLAGS].copy_from_slice(&[
-                when(status.halt, status.halt),
-                when(status.fault, status.halt),
-                when(status.missing, 0),
-                when(status.longest, 0),
-                when(status.overflow.into_iter().fold(Status::NONE, u64::min), 0),
-            ]);
+            let pruned_overflow = status.pruned_overflow.into_iter().fold(BlockStatus::NONE, u64::min);
+            let flags =
+                [status.rebuild_step, status.fault, status.missing_partner, status.list_overflow, pruned_overflow];
+            let mut one = neutral;
+            for (value, _) in one.iter_mut().zip(flags).filter(|&(_, flag)| flag != BlockStatus::NONE) {
+                *value = status.rebuild_step as f64;
+            }
             one[FLAGS..].copy_from_slice(&status.totals);
             combine(&mut all, &one);
         }
         if self.machine.comm.size() > 1 {
             let start = Instant::now();
             let by_rank = self.machine.comm.gather_floats(&all[..FLAGS + totals.count]);
-            self.waits[1].update(|waited| waited + start.elapsed());
-            all = nothing;
+            self.status_wait += start.elapsed();
+            all = neutral;
             by_rank.chunks(FLAGS + totals.count).for_each(|one| combine(&mut all, one));
         }
-        let [halt, fault, missing, longest, overflow, totals @ ..] = all;
-        if fault.is_finite() {
-            return Err(faults::of_step(self, fault as u64));
+        let [rebuild_step, step_after_fault, missing_partner, list_overflow, pruned_overflow, totals @ ..] = all;
+        if step_after_fault.is_finite() {
+            return Err(faults::step_error(self, step_after_fault as u64));
         }
-        Ok(Report {
-            halt: halt.is_finite().then_some(halt as u64),
+        Ok(GlobalStatus {
+            rebuild_step: rebuild_step.is_finite().then_some(rebuild_step as u64),
             totals,
-            lacks_partner: missing.is_finite(),
-            is_crowded: longest.is_finite(),
-            has_overflowed: overflow.is_finite(),
+            lacks_partner: missing_partner.is_finite(),
+            is_crowded: list_overflow.is_finite(),
+            has_overflowed: pruned_overflow.is_finite(),
         })
     }
 
-    /// The `values` of each of this rank's blocks, for the blocks of all ranks. Every rank calls this.
+    /// Gathers the `values` of each of this rank's blocks from all ranks, in their global order. Every rank calls this.
     pub fn by_block<const N: usize>(&self, values: impl Fn(usize) -> [f64; N]) -> Vec<[f64; N]> {
-        let most = self.firsts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1);
-        let own: Vec<_> =
-            (0..most).map(|block| if block < self.blocks.len() { values(block) } else { [0.0; N] }).collect();
-        let all = self.machine.comm.gather_floats(own.as_flattened());
-        let by_rank = all.as_chunks::<N>().0.chunks(most).zip(self.firsts.windows(2));
+        let mut padded: Vec<_> = (0..self.blocks.len()).map(values).collect();
+        padded.resize(self.most_blocks(), [0.0; N]);
+        let all = self.machine.comm.gather_floats(padded.as_flattened());
+        let by_rank = all.as_chunks::<N>().0.chunks(padded.len()).zip(self.firsts.windows(2));
         by_rank.flat_map(|(values, ends)| &values[..ends[1] - ends[0]]).copied().collect()
     }
+}
+
+fn is_per_atom(pass: &Pass) -> bool {
+    let mut inputs =
+        pass.loops.iter().map(|each| &each.program).chain([&pass.finish]).flat_map(|program| program.inputs());
+    pass.loops.iter().any(|each| !matches!(each.over, Over::Turns(_)))
+        || inputs.any(|input| matches!(input, Input::Column(_) | Input::Member(_) | Input::Random { .. }))
+        || pass.finish.targets().any(|target| matches!(target, Target::Column(_) | Target::Site(_) | Target::Mark(_)))
 }

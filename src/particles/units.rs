@@ -1,18 +1,18 @@
-//! The unit systems of LAMMPS, with its digits: newer values of the constants would change every printed number.
+//! The unit systems of LAMMPS, with its values of the constants. Newer values would change every printed number.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Units {
     pub name: &'static str,
     pub boltzmann: f64,
-    /// The energy of a unit of mass times velocity squared.
+    /// The factor from mass times velocity squared to energy: LAMMPS's `mvv2e`.
     pub inertia: f64,
-    /// The pressure of a unit of energy per volume.
+    /// The factor from energy per volume to pressure: `nktv2p`.
     pub pressure: f64,
-    /// The energy of two unit charges a unit apart.
+    /// The energy of two unit charges at unit distance: `qqr2e`.
     pub coulomb: f64,
-    /// The printed density of a unit of mass per volume.
+    /// The factor from mass per volume to the printed density: `mv2d`.
     pub density: f64,
-    /// The defaults.
+    /// The default time step, and the default skin of neighbour lists.
     pub dt: f64,
     pub skin: f64,
 }

@@ -89,7 +89,8 @@ impl Predictor {
         let mut all = [0.0; DEPTH];
         (1..).zip(weights(known)).for_each(|(age, weight)| all[self.history.place(age)] = weight);
         system.registry.set(self.weights, &all[..depth]);
-        system.bind_columns(self.next, self.history.first_column + COLUMNS * self.history.place(0));
+        let first = self.history.first_column + COLUMNS * self.history.place(0);
+        system.blocks.iter_mut().for_each(|block| block.store.bind_columns(self.next, first));
     }
 
     pub fn guess(&self, kernel: &Sketch) -> [TracedVector; 2] {

@@ -65,7 +65,10 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 fn stirred() -> Vec<Box<dyn Fix>> {
-    vec![Box::new(Verlet { group: Group(1) }), Box::new(Langevin { group: Group::ALL, temperature: WARM, seed: 7 })]
+    vec![
+        Box::new(Verlet { group: Group(1) }),
+        Box::new(Langevin { group: Group::ALL, temperature: WARM, seed: 7, step_offset: 0 }),
+    ]
 }
 
 fn pressed() -> Vec<Box<dyn Fix>> {

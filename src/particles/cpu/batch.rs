@@ -1,64 +1,76 @@
-//! Runs tapes on a batch of rows, one lane for each.
+//! Interprets a [tape](super::tape) on a batch of rows, with one row in each SIMD lane.
 
 use super::memory::Shared;
-use super::sites::{Code, Exact, Fixed, Site, Sites};
-use super::tape::{Register, Step};
+use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
+use super::tape::{Instruction, Register};
 use crate::codegen::interpreter;
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::Lanes;
 use crate::math::random::Key;
 use crate::math::{Float, Real};
-use crate::particles::backend::{Bound, Launch};
+use crate::particles::backend::{PassLaunch, TableView};
 use crate::particles::pass::MOST_SUMS;
 use crate::particles::program::{Input, Place, Target};
 use crate::particles::registry::{Element, Table};
 use crate::particles::shape::{GROUPS, ID};
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 
-/// A batch of rows in a launch. Its arrays have room for whole batches, and no other thread has these rows.
-pub struct Rows<'a> {
-    pub launch: &'a Launch,
+/// The rows `first..first + count` of a launch. Only [`Backend::run`](crate::particles::backend::Backend::run) makes
+/// one, and
+/// the unsafe code here relies on that: the launch's arrays are alive and have room for whole batches, and no other
+/// thread has these rows.
+pub struct RowBatch<'a> {
+    pub launch: &'a PassLaunch,
     pub parameters: &'a [f64],
-    /// All parameters and tables, by their numbers in the registry.
+    /// All parameters and tables by their numbers in the registry, which is how compiled pair laws know them.
     pub registry: &'a [f64],
-    pub constants: &'a [Bound],
-    pub code: Code,
-    pub mixed: bool,
+    pub tables: &'a [TableView],
+    pub encoding: Encoding,
     /// Whether other threads are at work on the launch.
-    pub shared: bool,
+    pub is_threaded: bool,
     pub first: usize,
     pub count: usize,
     pub gathered: &'a mut [Batch<f64>; MOST_SUMS],
 }
 
-impl Rows<'_> {
+impl RowBatch<'_> {
     #[inline(always)]
-    pub fn column<'c>(&self, column: usize) -> &'c mut [f64] {
-        // SAFETY: programs name only columns that the store has, and the rows are this thread's.
-        unsafe { Shared::at(self.launch.columns).slice_mut(column * self.launch.pitch + self.first, BATCH) }
+    pub fn column(&self, column: usize) -> &[f64] {
+        // SAFETY: programs name only columns that the store has. Only this thread writes these rows, once it has read
+        // them.
+        unsafe { Shared::at(self.launch.columns).slice(column * self.launch.pitch + self.first, BATCH) }
     }
 
     #[inline(always)]
-    pub fn site<S: Site>(&self, row: usize) -> S {
-        // SAFETY: rows come from this batch or its lists, and no pass writes the present sites.
-        unsafe { S::load(Sites { first: self.launch.sites, pitch: self.launch.site_pitch }, row) }
+    pub fn position<S: PackedPosition>(&self, row: usize) -> S {
+        // SAFETY: callers take the row from this batch or from its lists. Passes write only the next packed positions,
+        // and ghosts that are still arriving are in no list of a launch that runs meanwhile.
+        unsafe { S::load(PackedArray { first: self.launch.packed_positions, pitch: self.launch.packed_pitch }, row) }
     }
 
-    /// `members` has the rows of each member of the items.
+    /// `members` has the rows of the neighbours, or of each member of the bonded terms, in this turn.
     #[inline(always)]
-    pub fn play<L: Lanes>(&self, steps: &[Step], members: &[[u32; BATCH]], registers: &mut [Batch<L::Element>]) {
-        let mut sought = [0; BATCH];
-        for &step in steps {
-            match step {
-                Step::Constant(value, to) => registers[to].0.fill(Real::of(value)),
-                Step::Input(input, to) => self.read(input, registers, to),
-                Step::Seek(table, indices) => self.seek(table, &registers[indices], &mut sought),
-                Step::SeekOwn => sought = std::array::from_fn(|lane| (self.first + lane.min(self.count - 1)) as u32),
-                Step::SeekMember(member) => sought = members[member],
-                Step::Entry(table, entry, to) => self.read_entry(table, entry, &sought, &mut registers[to]),
-                Step::Apply(operation, [a, b, c], to) => {
+    pub fn interpret<L: Lanes>(
+        &self,
+        instructions: &[Instruction],
+        members: &[[u32; BATCH]],
+        registers: &mut [Batch<L::Element>],
+    ) {
+        let mut selected = [0; BATCH];
+        for &instruction in instructions {
+            match instruction {
+                Instruction::Constant(value, to) => registers[to].0.fill(Real::of(value)),
+                Instruction::Input(input, to) => self.read(input, registers, to),
+                Instruction::Seek(table, indices) => self.seek(table, &registers[indices], &mut selected),
+                Instruction::SeekOwn => {
+                    selected = std::array::from_fn(|lane| (self.first + lane.min(self.count - 1)) as u32)
+                }
+                Instruction::SeekMember(member) => selected = members[member],
+                Instruction::Entry(table, entry, to) => self.read_entry(table, entry, &selected, &mut registers[to]),
+                Instruction::Apply(operation, [a, b, c], to) => {
                     let first = registers.as_mut_ptr();
-                    // SAFETY: there are as many registers as the tape asks for.
+                    // SAFETY: the callers provide as many registers as the tape has, and its instructions name no
+                    // others.
                     unsafe {
                         let operands = [
                             first.add(a).cast_const().cast(),
@@ -82,12 +94,12 @@ impl Rows<'_> {
                 }
             }};
         }
-        macro_rules! own {
+        macro_rules! of_atom {
             ($part:ident) => {
-                if self.mixed {
-                    each!(lane => self.site::<Fixed>(self.first + lane).$part(self.code).into())
+                if self.encoding.is_mixed {
+                    each!(lane => self.position::<FixedPosition>(self.first + lane).$part(self.encoding).into())
                 } else {
-                    each!(lane => self.site::<Exact>(self.first + lane).$part(self.code).into())
+                    each!(lane => self.position::<F64Position>(self.first + lane).$part(self.encoding).into())
                 }
             };
         }
@@ -105,27 +117,29 @@ impl Rows<'_> {
                 each!(lane => key.with(self.column(ID)[lane] as u64).uniform());
             }
             Input::Gathered(number) => each!(lane => self.gathered[number].0[lane]),
-            Input::OwnType => own!(kind),
-            Input::OwnScalar => own!(scalar),
-            _ => unreachable!("loops fill in the rest, and entries have steps of their own"),
+            Input::OwnType => of_atom!(kind),
+            Input::OwnScalar => of_atom!(scalar),
+            _ => unreachable!("loops fill in the rest, and entries have instructions of their own"),
         }
     }
 
+    /// Converts `indices` to rows, clamped to those that the table has.
     #[inline(always)]
     fn seek<F: Float>(&self, table: Table, indices: &Batch<F>, rows: &mut [u32; BATCH]) {
         let last = f64::from((self.launch.tables[table.number].rows - 1).min(i32::MAX as u32));
         for (row, index) in rows.iter_mut().zip(&indices.0) {
             let above = if index.widen() > 0.0 { index.widen() } else { 0.0 };
-            // SAFETY: the number is within the range of the type. The checked conversion is not done in SIMD lanes.
+            // SAFETY: the number has been clamped to the range of `i32`. The checked conversion would not be
+            // vectorised.
             *row = unsafe { if above < last { above } else { last }.to_int_unchecked::<i32>() } as u32;
         }
     }
 
-    /// That of an entry in the first row of a table.
+    /// The address of an entry in the first row of a table.
     #[inline(always)]
     fn address(&self, table: Table, entry: usize) -> usize {
-        let bound = self.launch.tables[table.number];
-        bound.first + table.element.bytes() * if table.width == 1 { entry * bound.pitch as usize } else { entry }
+        let view = self.launch.tables[table.number];
+        view.first + table.element.bytes() * if table.width == 1 { entry * view.pitch as usize } else { entry }
     }
 
     #[inline(always)]
@@ -148,7 +162,7 @@ impl Rows<'_> {
         }
     }
 
-    /// Writes a store or a deposit.
+    /// Stores the register `from` to a table, or adds it as an integer.
     #[inline(always)]
     pub fn write_entry<F: Float>(&self, target: Target, registers: &[Batch<F>], from: Register) {
         let (Place { table, row, entry }, mut rows) =
@@ -157,7 +171,8 @@ impl Rows<'_> {
         let (width, element, table) = (table.width, table.element, self.address(table, entry));
         for (&row, value) in rows.iter().zip(&registers[from].0[..self.count]) {
             let index = row as usize * width;
-            // SAFETY: the index lies in the table. Rows store to different entries, and deposit atomically.
+            // SAFETY: `seek` has clamped the index to the table. Programs store to different entries from different
+            // rows, and additions are atomic if there are other threads.
             unsafe {
                 let whole = || value.widen().round_ties_even() as i64;
                 match target {
@@ -172,7 +187,7 @@ impl Rows<'_> {
                     _ if element == Element::I32 => {
                         _ = Shared::<AtomicI32>::at(table).get(index).fetch_add(whole() as i32, Ordering::Relaxed)
                     }
-                    _ if self.shared => {
+                    _ if self.is_threaded => {
                         _ = Shared::<AtomicI64>::at(table).get(index).fetch_add(whole(), Ordering::Relaxed)
                     }
                     _ => *Shared::<i64>::at(table).get_mut(index) += whole(),

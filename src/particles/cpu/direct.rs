@@ -1,9 +1,10 @@
-//! Pair laws compiled for the CPU. They give the bits of their traced form, several times as fast.
+//! Pair laws compiled for the CPU's SIMD lanes. They give the same bits as their traced form, several times as fast.
 
-use super::batch::Rows;
-use super::loops::{Listed, ROW_MASK};
+use super::batch::RowBatch;
+use super::lists::BatchLists;
+use super::loops::ROW_MASK;
 use super::memory::Shared;
-use super::sites::{Exact, Fixed, Site};
+use super::positions::{F64Position, FixedPosition, PackedPosition};
 use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{self, Job, Lanes, Width};
 use crate::math::twin::Twin;
@@ -19,9 +20,10 @@ use std::sync::Arc;
 
 const MOST_LANES: usize = 2 * lanes::MOST_LANES;
 
-type Run = dyn Fn(Width, &mut Rows, &Listed) + Send + Sync;
+type Run = dyn Fn(Width, &mut RowBatch, &BatchLists) + Send + Sync;
 
-/// It stands in for a loop over neighbours from which a pass wants all of the law's [`Direct::SUMS`], and no others.
+/// A compiled loop over neighbours. It replaces the traced loop in a pass that wants exactly the accumulators
+/// [`Self::SUMS`].
 #[derive(Clone)]
 pub struct Direct(Arc<Run>);
 
@@ -29,18 +31,18 @@ impl Direct {
     pub const SUMS: [usize; 3] = [FORCE_SUM, FORCE_SUM + 1, FORCE_SUM + 2];
 
     pub fn of(law: impl PairLaw) -> Self {
-        Self(Arc::new(move |width, rows, listed| {
-            let summing = Summing { rows, listed, law: &law };
-            if summing.rows.mixed { width.dispatch::<f32, _>(summing) } else { width.dispatch::<f64, _>(summing) }
+        Self(Arc::new(move |width, rows, lists| {
+            let job = PairJob { rows, lists, law: &law };
+            if job.rows.encoding.is_mixed { width.dispatch::<f32, _>(job) } else { width.dispatch::<f64, _>(job) }
         }))
     }
 
-    pub(super) fn run(&self, width: Width, rows: &mut Rows, listed: &Listed) {
-        (self.0)(width, rows, listed);
+    pub(super) fn run(&self, width: Width, rows: &mut RowBatch, lists: &BatchLists) {
+        (self.0)(width, rows, lists);
     }
 }
 
-/// The program that it stands in for says all that there is to compare.
+/// Passes are compared by their traced programs, which determine the compiled loops too.
 impl PartialEq for Direct {
     fn eq(&self, _: &Self) -> bool {
         true
@@ -53,7 +55,7 @@ impl Hash for Direct {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
-/// The lanes whose `$lane` is `$value`, an f64.
+/// A vector whose lane `$lane` has the `$value`, which is an f64.
 macro_rules! each_lane {
     ($lane:ident => $value:expr) => {{
         let mut values = [L::Element::of(0.0); MOST_LANES];
@@ -66,7 +68,7 @@ macro_rules! each_lane {
 
 /// One atom and one of its neighbours in each lane.
 struct Pairs<'a, L> {
-    rows: &'a Rows<'a>,
+    rows: &'a RowBatch<'a>,
     entries: &'a [u32],
     offset: Vector<L>,
     own_type: L,
@@ -74,25 +76,26 @@ struct Pairs<'a, L> {
     sums: [Cell<L>; Direct::SUMS.len()],
 }
 
-/// The type and scalar of a site, in the form that goes with this precision.
+/// The type and the scalar of a packed position, in the form that goes with the precision of `L`.
 #[inline(always)]
-fn kind_and_scalar<L: Lanes>(rows: &Rows, row: usize) -> (f64, f64) {
-    let (exact, fixed) = (|| rows.site::<Exact>(row), || rows.site::<Fixed>(row));
+fn kind_and_scalar<L: Lanes>(rows: &RowBatch, row: usize) -> (f64, f64) {
+    let (exact, fixed) = (|| rows.position::<F64Position>(row), || rows.position::<FixedPosition>(row));
     match L::precision() {
-        Precision::F64 => ((exact().kind(rows.code) as i32).into(), exact().scalar(rows.code)),
-        Precision::F32 => ((fixed().kind(rows.code) as i32).into(), fixed().scalar(rows.code)),
+        Precision::F64 => ((exact().kind(rows.encoding) as i32).into(), exact().scalar(rows.encoding)),
+        Precision::F32 => ((fixed().kind(rows.encoding) as i32).into(), fixed().scalar(rows.encoding)),
     }
 }
 
 impl<L: Lanes> Pairs<'_, L> {
-    /// The first entries of so many rows of a table, from that at `index` on. No index can leave the table.
+    /// Gathers the first `N` entries of `ROWS` successive rows of a table, from `index` on. Indices are clamped to the
+    /// table.
     #[inline(always)]
     fn rows_from<const N: usize, const ROWS: usize>(&self, table: Table, index: L) -> [[L; N]; ROWS] {
-        let (bound, zero, last) = (self.rows.constants[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
-        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= bound.rows as usize);
+        let (view, zero, last) = (self.rows.tables[table.number], L::of(0.0), L::of(f64::from(1 << 30)));
+        assert!(N <= table.width && table.element.bytes() == size_of::<L::Element>() && ROWS <= view.rows as usize);
         let (mut indices, mut starts) = ([L::Element::of(0.0); MOST_LANES], [0; MOST_LANES]);
         match L::precision() {
-            // This leaves a whole number in the lowest bits, sooner than a conversion.
+            // Adding 2^52 leaves the integer in the lowest bits, which is faster than a conversion.
             Precision::F64 => (index + L::of((1u64 << 52) as f64)).store(&mut indices),
             Precision::F32 => {
                 L::select(zero.less(index), L::select(index.less(last), index, last), zero).store(&mut indices)
@@ -101,16 +104,17 @@ impl<L: Lanes> Pairs<'_, L> {
         for lane in 0..L::COUNT {
             let row = match L::precision() {
                 Precision::F64 => indices[lane].widen().to_bits() as u32,
-                // SAFETY: the number is within the range of the type.
+                // SAFETY: the number has been clamped to 0..=2^30.
                 Precision::F32 => (unsafe { indices[lane].widen().to_int_unchecked::<i32>() }) as u32,
             };
-            starts[lane] = row.min(bound.rows - ROWS as u32) as usize * table.width;
+            starts[lane] = row.min(view.rows - ROWS as u32) as usize * table.width;
         }
         let mut rows = [[zero; N]; ROWS];
         for (row, entries) in rows.iter_mut().enumerate() {
-            let values = Shared::<L::Element>::at(bound.first + row * table.record());
+            let values = Shared::<L::Element>::at(view.first + row * table.record());
             for (entry, lanes) in entries.iter_mut().enumerate() {
-                // SAFETY: the table has these rows and entries, of this type, and never changes.
+                // SAFETY: the assertion and the clamping keep this within the table, which is of this type and never
+                // changes.
                 *lanes = each_lane!(lane => unsafe { values.get(starts[lane] + entry) }.widen());
             }
         }
@@ -165,17 +169,18 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
     }
 }
 
-struct Summing<'a, 'b, P> {
-    rows: &'a mut Rows<'b>,
-    listed: &'a Listed,
+struct PairJob<'a, 'b, P> {
+    rows: &'a mut RowBatch<'b>,
+    lists: &'a BatchLists,
     law: &'a P,
 }
 
-impl<F: Float, P: PairLaw> Job<F> for Summing<'_, '_, P> {
+impl<F: Float, P: PairLaw> Job<F> for PairJob<'_, '_, P> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
+        // A long law works on two or four vectors at once, to give the processor independent instructions.
         if const { !P::IS_LONG || L::COUNT == 1 } {
             self.in_lanes::<F, L>()
         } else if const { L::COUNT <= 4 } {
@@ -186,12 +191,12 @@ impl<F: Float, P: PairLaw> Job<F> for Summing<'_, '_, P> {
     }
 }
 
-impl<P: PairLaw> Summing<'_, '_, P> {
+impl<P: PairLaw> PairJob<'_, '_, P> {
     #[inline(always)]
     fn in_lanes<F: Float, L: Lanes<Element = F>>(self) {
-        let Self { rows, listed, law } = self;
+        let Self { rows, lists, law } = self;
         for first in (0..BATCH).step_by(L::COUNT) {
-            let (sums, mut values) = (of_lanes::<L>(rows, listed, law, first), [F::of(0.0); MOST_LANES]);
+            let (sums, mut values) = (sum_lanes::<L>(rows, lists, law, first), [F::of(0.0); MOST_LANES]);
             for (number, sum) in Direct::SUMS.into_iter().zip(sums) {
                 sum.get().store(&mut values);
                 for (gathered, value) in rows.gathered[number].0[first..].iter_mut().zip(&values[..L::COUNT]) {
@@ -202,33 +207,40 @@ impl<P: PairLaw> Summing<'_, '_, P> {
     }
 }
 
-/// The sums of the atoms of a batch from `first` on.
+/// The sums over the neighbours of one vector of atoms, from lane `first` of the batch on.
 #[inline(always)]
-fn of_lanes<L: Lanes>(rows: &Rows, listed: &Listed, law: &impl PairLaw, first: usize) -> [Cell<L>; Direct::SUMS.len()] {
-    let (lengths, own, zero) = (&listed.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
+fn sum_lanes<L: Lanes>(
+    rows: &RowBatch,
+    lists: &BatchLists,
+    law: &impl PairLaw,
+    first: usize,
+) -> [Cell<L>; Direct::SUMS.len()] {
+    let (lengths, row, zero) = (&lists.lengths[first..first + L::COUNT], rows.first + first, L::of(0.0));
     let (mut exact, mut fixed) = (Vector([zero; 3]), [[0; MOST_LANES]; 3]);
     for (axis, fixed) in fixed.iter_mut().enumerate() {
         match L::precision() {
-            Precision::F64 => exact.0[axis] = each_lane!(lane => rows.site::<Exact>(own + lane).0[axis]),
-            Precision::F32 => (0..L::COUNT).for_each(|lane| fixed[lane] = rows.site::<Fixed>(own + lane).0[axis]),
+            Precision::F64 => exact.0[axis] = each_lane!(lane => rows.position::<F64Position>(row + lane).0[axis]),
+            Precision::F32 => {
+                (0..L::COUNT).for_each(|lane| fixed[lane] = rows.position::<FixedPosition>(row + lane).0[axis])
+            }
         }
     }
     let mut pairs = Pairs {
         rows,
         entries: &[],
         offset: exact,
-        own_type: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).0),
-        own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, own + lane).1),
+        own_type: each_lane!(lane => kind_and_scalar::<L>(rows, row + lane).0),
+        own_scalar: each_lane!(lane => kind_and_scalar::<L>(rows, row + lane).1),
         sums: [Cell::new(zero), Cell::new(zero), Cell::new(zero)],
     };
     let (mut left, far, unit) =
-        (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.code.unit));
-    for entries in &listed.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
+        (each_lane!(lane => lengths[lane].into()), L::of(rows.launch.far), L::of(rows.encoding.unit));
+    for entries in &lists.entries[..lengths.iter().fold(0, |most, &length| length.max(most)) as usize] {
         let entries = &entries[first..first + L::COUNT];
         pairs.offset = each_axis!(a => match L::precision() {
-            Precision::F64 => each_lane!(lane => rows.site::<Exact>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
+            Precision::F64 => each_lane!(lane => rows.position::<F64Position>((entries[lane] & ROW_MASK) as usize).0[a]) - exact[a],
             Precision::F32 => unit * each_lane!(lane => {
-                (rows.site::<Fixed>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
+                (rows.position::<FixedPosition>((entries[lane] & ROW_MASK) as usize).0[a].wrapping_sub(fixed[a][lane]) as i32).into()
             }),
         });
         (pairs.entries, pairs.offset.0[0], left) =

@@ -1,73 +1,93 @@
-//! Builds the lists of a batch of atoms on the CPU, with the entries and order of `kernels/particles/lists.cu`.
+//! Builds the neighbour lists of a batch of atoms on the CPU, with the entries and the order of
+//! `kernels/particles/lists.cu`.
 
-use super::bins::Mark;
-use super::finish::lower;
-use super::loops::Listed;
+use super::bins::SearchPosition;
+use super::finish::atomic_min;
+use super::loops::ROW_MASK;
 use super::memory::Shared;
-use super::sites::{Code, Exact, Fixed, Site, Sites};
+use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes};
-use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS, Search, Status};
+use crate::particles::backend::{BlockStatus, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch};
 use crate::particles::shape::Shape;
 use crate::particles::topology::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
 use std::mem::offset_of;
 
-pub struct Listing<'a> {
-    pub search: &'a Search,
-    pub shape: &'a Shape,
-    pub starts: &'a [u32],
-    pub marks: &'a [Mark],
-    pub probes: &'a [Mark],
-    pub first: usize,
-    pub listed: &'a mut Listed,
-    /// Rows and squared distances.
-    pub near: &'a mut Vec<(u32, f32)>,
+/// The neighbour lists of one batch of atoms, with a lane for each atom.
+pub struct BatchLists {
+    /// The n-th entry of each list. A shorter list is padded with the atom itself.
+    pub entries: Vec<[u32; BATCH]>,
+    pub lengths: [u32; BATCH],
+    /// For each link, the row of that bonded partner.
+    pub partners: Vec<[u32; BATCH]>,
 }
 
-impl Job<f32> for Listing<'_> {
+impl Default for BatchLists {
+    fn default() -> Self {
+        Self { entries: Vec::new(), lengths: [0; BATCH], partners: Vec::new() }
+    }
+}
+
+/// Only `CpuBackend::build_lists` makes one, whose caller vouches for the addresses in `search`.
+pub struct ListJob<'a> {
+    pub search: &'a NeighborSearch,
+    pub shape: &'a Shape,
+    pub starts: &'a [u32],
+    pub positions: &'a [SearchPosition],
+    pub binned: &'a [SearchPosition],
+    pub first: usize,
+    pub lists: &'a mut BatchLists,
+    /// The rows and the squared distances of the atoms within the search radius of one atom.
+    pub candidates: &'a mut Vec<(u32, f32)>,
+}
+
+impl Job<f32> for ListJob<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = f32>>(mut self) {
         let themselves: [u32; BATCH] = std::array::from_fn(|lane| (self.first + lane) as u32);
-        self.listed.entries.clear();
-        self.listed.partners.clear();
-        self.listed.partners.resize(self.shape.links.min(OWN_LINK as usize), themselves);
+        self.lists.entries.clear();
+        self.lists.partners.clear();
+        self.lists.partners.resize(self.shape.links.min(OWN_LINK as usize), themselves);
         let count = BATCH.min(self.search.rows as usize - self.first);
-        self.listed.lengths.fill(0);
+        self.lists.lengths.fill(0);
         for lane in 0..count {
             let row = self.first + lane;
-            let found = self.find_near(row);
-            let found = if self.shape.links > 0 { self.link(lane, found) } else { found };
+            let found = self.find_candidates(row);
+            let found = if self.shape.links > 0 { self.label_partners(lane, found) } else { found };
             if found > MOST_NEIGHBORS {
-                return lower(self.search.status, offset_of!(Status, longest), !((found << 32 | row) as u64));
+                let (status, overflow) = (self.search.status, !((found << 32 | row) as u64));
+                // SAFETY: the address is that of the status, which is only lowered during a search.
+                return unsafe { atomic_min(status, offset_of!(BlockStatus, list_overflow), overflow) };
             }
-            let turns = self.listed.entries.len();
-            self.listed.entries.resize(turns.max(found), themselves);
+            let turns = self.lists.entries.len();
+            self.lists.entries.resize(turns.max(found), themselves);
             let mut length = 0;
             for place in 0..found {
-                let (entry, squared) = self.near[place];
-                let other = (entry & ((1 << LABEL_SHIFT) - 1)) as usize;
+                let (entry, squared) = self.candidates[place];
+                let other = (entry & ROW_MASK) as usize;
                 if other != row
                     && (squared < self.search.surely_listed
                         || (squared < self.search.surely_not && self.is_listed(row, other)))
                 {
-                    self.listed.entries[length][lane] = entry;
+                    self.lists.entries[length][lane] = entry;
                     length += 1;
                 }
             }
-            self.listed.entries.truncate(turns.max(length));
-            self.listed.lengths[lane] = length as u32;
+            self.lists.entries.truncate(turns.max(length));
+            self.lists.lengths[lane] = length as u32;
         }
     }
 }
 
-impl Listing<'_> {
-    /// Notes the probes within the radius, its own among them, and counts them.
+impl ListJob<'_> {
+    /// Finds the candidates of one atom, which is among them itself, and counts them. Of each line of bins it reads
+    /// only the part within the sphere.
     #[inline(always)]
-    fn find_near(&mut self, row: usize) -> usize {
-        let Search { bins, radius, .. } = *self.search;
-        let ([x, y, z, _], squared_radius, mut found) = (self.marks[row], radius * radius, 0);
+    fn find_candidates(&mut self, row: usize) -> usize {
+        let NeighborSearch { bins, radius, .. } = *self.search;
+        let ([x, y, z, _], squared_radius, mut found) = (self.positions[row], radius * radius, 0);
         let gap = |x: f32, layer: i32, size: f32| {
             (layer as f32).mul_add(size, -x).max((-(layer + 1) as f32).mul_add(size, x)).max(0.0)
         };
@@ -81,16 +101,16 @@ impl Listing<'_> {
                     continue;
                 }
                 let (half, run) = (in_line.sqrt(), &self.starts[bins.line(line, layer)..]);
-                let probes = &self.probes[run[bins.column(x - half)] as usize..run[bins.column(x + half) + 1] as usize];
-                if self.near.len() < found + probes.len() {
-                    self.near.resize(found + probes.len(), (0, 0.0));
+                let binned = &self.binned[run[bins.column(x - half)] as usize..run[bins.column(x + half) + 1] as usize];
+                if self.candidates.len() < found + binned.len() {
+                    self.candidates.resize(found + binned.len(), (0, 0.0));
                 }
-                let near = &mut self.near[..];
-                for probe in probes {
-                    let (dx, dy, dz) = (probe[0] - x, probe[1] - y, probe[2] - z);
+                let candidates = &mut self.candidates[..];
+                for candidate in binned {
+                    let (dx, dy, dz) = (candidate[0] - x, candidate[1] - y, candidate[2] - z);
                     let squared = dz.mul_add(dz, dy.mul_add(dy, dx * dx));
-                    // SAFETY: there is room for all the probes.
-                    unsafe { *near.get_unchecked_mut(found) = (probe[3].to_bits(), squared) };
+                    // SAFETY: `candidates` has just been given room for this whole line.
+                    unsafe { *candidates.get_unchecked_mut(found) = (candidate[3].to_bits(), squared) };
                     found += usize::from(squared < squared_radius);
                 }
             }
@@ -98,13 +118,14 @@ impl Listing<'_> {
         found
     }
 
-    /// Finds the partners among those that are near, adds their labels, and counts what stays.
-    fn link(&mut self, lane: usize, found: usize) -> usize {
+    /// Labels the bonded partners among the `found` candidates, notes their rows, and drops the excluded ones. Returns
+    /// how many candidates are left.
+    fn label_partners(&mut self, lane: usize, found: usize) -> usize {
         let (search, row, mut links) = (self.search, self.first + lane, [0; MOST_LINKS]);
         let links = &mut links[..self.shape.links];
         let mut wanted = 0u64;
         for (number, link) in links.iter_mut().enumerate() {
-            // SAFETY: the store has these columns, and nothing writes them.
+            // SAFETY: the store has the columns of links, and nothing writes them during a search.
             *link = unsafe {
                 *Shared::<f64>::at(search.columns).get((self.shape.first_link() + number) * search.pitch + row)
             } as u64;
@@ -116,41 +137,54 @@ impl Listing<'_> {
         let range = ids.clone().min().unwrap_or(1)..=ids.clone().max().unwrap_or(0);
         let mut kept = 0;
         for place in 0..found {
-            let (other, squared) = self.near[place];
-            let (own, mark) = (self.marks[row], self.marks[other as usize]);
-            let is_nearest = || (0..3).all(|axis| (mark[axis] - own[axis]).abs() <= search.half_cell[axis]);
-            let id = mark[3].to_bits();
-            let number =
-                range.contains(&id).then(|| ids.clone().position(|own| own == id)).flatten().filter(|_| is_nearest());
+            let (other, squared) = self.candidates[place];
+            let (position, other_position) = (self.positions[row], self.positions[other as usize]);
+            let is_nearest =
+                || (0..3).all(|axis| (other_position[axis] - position[axis]).abs() <= search.half_cell[axis]);
+            let id = other_position[3].to_bits();
+            let number = range
+                .contains(&id)
+                .then(|| ids.clone().position(|partner| partner == id))
+                .flatten()
+                .filter(|_| is_nearest());
             let label = number.map_or(0, |number| {
                 if links[number] & NEEDED != 0 {
-                    self.listed.partners[number][lane] = other;
+                    self.lists.partners[number][lane] = other;
                     wanted &= !(1 << number);
                 }
                 (links[number] % NEEDED) as u32
             });
-            self.near[kept] = (other | label << LABEL_SHIFT, squared);
+            self.candidates[kept] = (other | label << LABEL_SHIFT, squared);
             kept += usize::from(search.dropped >> label & 1 == 0);
         }
         if wanted != 0 {
-            lower(search.status, offset_of!(Status, missing), (row as u64) << 8 | u64::from(wanted.trailing_zeros()));
+            let missing = (row as u64) << 8 | u64::from(wanted.trailing_zeros());
+            // SAFETY: the address is that of the status, which is only lowered during a search.
+            unsafe { atomic_min(search.status, offset_of!(BlockStatus, missing_partner), missing) };
         }
         if found > MOST_NEIGHBORS { found } else { kept }
     }
 
+    /// Decides from the packed positions and the types whether a pair is within its cutoff plus the skin.
     fn is_listed(&self, row: usize, other: usize) -> bool {
-        if self.shape.is_mixed() { self.is_within::<Fixed>(row, other) } else { self.is_within::<Exact>(row, other) }
+        if self.shape.is_mixed() {
+            self.is_within::<FixedPosition>(row, other)
+        } else {
+            self.is_within::<F64Position>(row, other)
+        }
     }
 
-    fn is_within<S: Site>(&self, row: usize, other: usize) -> bool {
+    fn is_within<S: PackedPosition>(&self, row: usize, other: usize) -> bool {
         let search = self.search;
-        let code = Code { type_bits: self.shape.type_bits(), unit: search.unit, per_unit: 1.0 / search.unit };
-        // SAFETY: both rows have sites, whose types have a reach.
+        let encoding = Encoding::new(self.shape, search.unit, 1.0 / search.unit);
+        // SAFETY: atoms and ghosts have packed positions, and the table has an entry for each pair of types.
         unsafe {
-            let [a, b] = [row, other].map(|row| S::load(Sites { first: search.sites, pitch: search.site_pitch }, row));
-            let [x, y, z] = a.offset_to(b, code);
+            let [a, b] = [row, other]
+                .map(|row| S::load(PackedArray { first: search.packed_positions, pitch: search.packed_pitch }, row));
+            let [x, y, z] = a.offset_to(b, encoding);
             x * x + y * y + z * z
-                <= *Shared::<f64>::at(search.reaches).get((a.kind(code) * search.types + b.kind(code)) as usize)
+                <= *Shared::<f64>::at(search.list_cutoffs)
+                    .get((a.kind(encoding) * search.types + b.kind(encoding)) as usize)
         }
     }
 }

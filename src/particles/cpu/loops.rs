@@ -1,9 +1,10 @@
-//! The loops of a pass on the CPU. In each turn every lane takes the next neighbour or term of its atom.
+//! The loops of a pass on the CPU. In each *turn*, every lane takes the next neighbour or bonded term of its atom.
 
-use super::batch::Rows;
-use super::kept::Kept;
-use super::sites::{Exact, Fixed, Site};
-use super::tape::{Item, Tape};
+use super::batch::RowBatch;
+use super::lists::BatchLists;
+use super::positions::{F64Position, FixedPosition, PackedPosition};
+use super::pruned::PrunedList;
+use super::tape::{LoopInputs, Tape};
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::{Float, Real};
@@ -15,76 +16,68 @@ use crate::particles::topology::{LINK_BITS, MOST_MEMBERS, OWN_LINK};
 
 pub const ROW_MASK: u32 = (1 << LABEL_SHIFT) - 1;
 
-/// The lists of one batch of atoms.
-pub struct Listed {
-    /// By turn. A list is filled up with the atom itself.
-    pub entries: Vec<[u32; BATCH]>,
-    pub lengths: [u32; BATCH],
-    /// By link.
-    pub partners: Vec<[u32; BATCH]>,
-}
-
-impl Default for Listed {
-    fn default() -> Self {
-        Self { entries: Vec::new(), lengths: [0; BATCH], partners: Vec::new() }
-    }
-}
-
-pub struct Looping<'a, 'b, F> {
-    pub rows: &'a mut Rows<'b>,
+pub struct LoopJob<'a, 'b, F> {
+    pub rows: &'a mut RowBatch<'b>,
     pub over: Over,
     pub tape: &'a Tape,
     pub shape: &'a Shape,
-    pub listed: &'a Listed,
-    pub kept: &'a mut [Kept; KEPT_LISTS],
+    pub lists: &'a BatchLists,
+    pub pruned: &'a mut [PrunedList; KEPT_LISTS],
     pub registers: &'a mut [Batch<F>],
 }
 
-impl<F: Float> Job<F> for Looping<'_, '_, F> {
+impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Element = F>>(self) {
-        let Self { rows, over, tape, shape, listed, kept, registers } = self;
+        let Self { rows, over, tape, shape, lists, pruned, registers } = self;
         tape.running.iter().for_each(|&(_, sum)| registers[sum].0.fill(F::of(0.0)));
-        rows.play::<L>(&tape.before, &[], registers);
+        rows.interpret::<L>(&tape.before, &[], registers);
         let (turns, lengths) = match over {
-            Over::Neighbors => (listed.entries.len(), listed.lengths),
-            Over::Kept(list) => (kept[list].entries.len(), kept[list].lengths),
+            Over::Neighbors => (lists.entries.len(), lists.lengths),
+            Over::Kept(list) => (pruned[list].entries.len(), pruned[list].lengths),
             Over::Terms(family) => (shape.families[family].columns.len(), [0; BATCH]),
             Over::Turns(slot) => (rows.parameters[slot.0] as usize, [0; BATCH]),
         };
         for &(target, _) in &tape.outputs {
             if let Target::Keep(list) = target {
-                kept[list].clear();
+                pruned[list].clear();
             }
         }
-        let (own, mut members) = (Own::of(rows, &lengths, over), [[0; BATCH]; MOST_MEMBERS]);
+        let (atoms, mut members) = (BatchPositions::of(rows, &lengths, over), [[0; BATCH]; MOST_MEMBERS]);
         for turn in 0..turns {
             match over {
                 Over::Neighbors | Over::Kept(_) => {
-                    let entries = if let Over::Kept(list) = over { &kept[list].entries } else { &listed.entries };
-                    own.neighbors(rows, (&entries[turn], turn), &tape.item, registers);
+                    let entries = if let Over::Kept(list) = over { &pruned[list].entries } else { &lists.entries };
+                    atoms.load_neighbors(rows, &entries[turn], turn, &tape.inputs, registers);
                     members[0] = entries[turn].map(|entry| entry & ROW_MASK);
                 }
                 Over::Terms(family) => {
-                    let terms = if rows.mixed { terms::<F, Fixed> } else { terms::<F, Exact> };
-                    if !terms(rows, (listed, &shape.families[family], turn), &tape.item, &mut members, registers) {
+                    let load_terms = if rows.encoding.is_mixed {
+                        load_terms::<F, FixedPosition>
+                    } else {
+                        load_terms::<F, F64Position>
+                    };
+                    if !load_terms(rows, lists, &shape.families[family], turn, &tape.inputs, &mut members, registers) {
                         break;
                     }
                 }
-                Over::Turns(_) => tape.item.label.iter().for_each(|&label| registers[label].0.fill(F::of(turn as f64))),
+                Over::Turns(_) => {
+                    tape.inputs.label.iter().for_each(|&label| registers[label].0.fill(F::of(turn as f64)))
+                }
             }
+            // The padding of a pruned list has stale cached values, so its lanes get their sums back after the turn.
             let mut has_idle_lanes = false;
             if let Over::Kept(list) = over {
-                for (number, register) in tape.item.notes.iter().enumerate() {
-                    register.iter().for_each(|&to| registers[to].0.copy_from_slice(kept[list].notes(turn, number)));
+                for (number, register) in tape.inputs.notes.iter().enumerate() {
+                    register.iter().for_each(|&to| registers[to].0.copy_from_slice(pruned[list].cache(turn, number)));
                 }
-                has_idle_lanes = turn >= own.shortest;
+                has_idle_lanes = turn >= atoms.shortest;
             }
             let sums = || (tape.spare..).zip(&tape.running).filter(|_| has_idle_lanes);
             sums().for_each(|(spare, &(_, sum))| registers[spare] = registers[sum]);
-            rows.play::<L>(&tape.each, &members, registers);
+            rows.interpret::<L>(&tape.each, &members, registers);
             for (spare, &(_, sum)) in sums() {
                 for (lane, &length) in lengths.iter().enumerate() {
                     registers[sum].0[lane] =
@@ -93,9 +86,9 @@ impl<F: Float> Job<F> for Looping<'_, '_, F> {
             }
             for &(target, from) in &tape.outputs {
                 match (target, over) {
-                    (Target::Keep(list), _) => kept[list].take(rows.first, &listed.entries[turn], &registers[from]),
+                    (Target::Keep(list), _) => pruned[list].append(rows.first, &lists.entries[turn], &registers[from]),
                     (Target::Note(number), Over::Kept(list)) => {
-                        kept[list].notes(turn, number).copy_from_slice(&registers[from].0)
+                        pruned[list].cache(turn, number).copy_from_slice(&registers[from].0)
                     }
                     _ => rows.write_entry(target, registers, from),
                 }
@@ -109,63 +102,65 @@ impl<F: Float> Job<F> for Looping<'_, '_, F> {
     }
 }
 
-/// The positions of the batch's own sites, by axis.
-struct Own {
+/// The packed positions of the batch's atoms, by axis, in whichever form the run uses.
+struct BatchPositions {
     exact: [[f64; BATCH]; 3],
     fixed: [[u32; BATCH]; 3],
-    /// The turns in which no list is filled up.
+    /// The length of the shortest list. Later turns meet padding.
     shortest: usize,
 }
 
-impl Own {
+impl BatchPositions {
     #[inline(always)]
-    fn of(rows: &Rows, lengths: &[u32; BATCH], over: Over) -> Self {
+    fn of(rows: &RowBatch, lengths: &[u32; BATCH], over: Over) -> Self {
         let shortest = lengths.iter().copied().min().unwrap_or(0) as usize;
-        let mut own = Self { shortest, exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
+        let mut atoms = Self { shortest, exact: [[0.0; BATCH]; 3], fixed: [[0; BATCH]; 3] };
         for lane in 0..if matches!(over, Over::Neighbors | Over::Kept(_)) { BATCH } else { 0 } {
             for axis in 0..3 {
-                if rows.mixed {
-                    own.fixed[axis][lane] = rows.site::<Fixed>(rows.first + lane).0[axis];
+                if rows.encoding.is_mixed {
+                    atoms.fixed[axis][lane] = rows.position::<FixedPosition>(rows.first + lane).0[axis];
                 } else {
-                    own.exact[axis][lane] = rows.site::<Exact>(rows.first + lane).0[axis];
+                    atoms.exact[axis][lane] = rows.position::<F64Position>(rows.first + lane).0[axis];
                 }
             }
         }
-        own
+        atoms
     }
 
+    /// Fills the `inputs` of one turn over neighbours. Padding is put beyond every cutoff.
     #[inline(always)]
-    fn neighbors<F: Float>(
+    fn load_neighbors<F: Float>(
         &self,
-        rows: &Rows,
-        (entries, turn): (&[u32; BATCH], usize),
-        item: &Item,
+        rows: &RowBatch,
+        entries: &[u32; BATCH],
+        turn: usize,
+        inputs: &LoopInputs,
         registers: &mut [Batch<F>],
     ) {
         const AT_ONCE: usize = 8;
         let [x, y, z, ..] = registers else { unreachable!("the offsets come first") };
-        let unit = F::of(rows.code.unit);
+        let unit = F::of(rows.encoding.unit);
         macro_rules! offsets {
-            ($site:ty, $own:ident, $to:ident, $from:ident => $offset:expr) => {
+            ($site:ty, $atoms:ident, $to:ident, $from:ident => $offset:expr) => {
                 for first in (0..BATCH).step_by(AT_ONCE) {
                     let mut others = [[Default::default(); AT_ONCE]; 3];
                     for n in 0..AT_ONCE {
                         [others[0][n], others[1][n], others[2][n], _] =
-                            rows.site::<$site>((entries[first + n] & ROW_MASK) as usize).0;
+                            rows.position::<$site>((entries[first + n] & ROW_MASK) as usize).0;
                     }
                     for (axis, offsets) in [&mut x.0, &mut y.0, &mut z.0].into_iter().enumerate() {
                         for n in 0..AT_ONCE {
-                            let ($to, $from) = (others[axis][n], self.$own[axis][first + n]);
+                            let ($to, $from) = (others[axis][n], self.$atoms[axis][first + n]);
                             offsets[first + n] = $offset;
                         }
                     }
                 }
             };
         }
-        if rows.mixed {
-            offsets!(Fixed, fixed, to, from => whole::<F>(u32::wrapping_sub(to, from) as i32) * unit);
+        if rows.encoding.is_mixed {
+            offsets!(FixedPosition, fixed, to, from => from_integer::<F>(u32::wrapping_sub(to, from) as i32) * unit);
         } else {
-            offsets!(Exact, exact, to, from => F::of(to - from));
+            offsets!(F64Position, exact, to, from => F::of(to - from));
         }
         if turn >= self.shortest {
             for (lane, (offset, &entry)) in x.0.iter_mut().zip(entries).enumerate() {
@@ -183,48 +178,55 @@ impl Own {
         }
         macro_rules! others {
             ($site:ty) => {{
-                fill!(item.other_type, entry => whole(rows.site::<$site>((entry & ROW_MASK) as usize).kind(rows.code) as i32));
-                fill!(item.other_scalar, entry => F::of(rows.site::<$site>((entry & ROW_MASK) as usize).scalar(rows.code)));
+                fill!(inputs.other_type, entry => from_integer(rows.position::<$site>((entry & ROW_MASK) as usize).kind(rows.encoding) as i32));
+                fill!(inputs.other_scalar, entry => F::of(rows.position::<$site>((entry & ROW_MASK) as usize).scalar(rows.encoding)));
             }};
         }
-        if rows.mixed {
-            others!(Fixed)
+        if rows.encoding.is_mixed {
+            others!(FixedPosition)
         } else {
-            others!(Exact)
+            others!(F64Position)
         }
-        fill!(item.label, entry => whole((entry >> LABEL_SHIFT) as i32));
+        fill!(inputs.label, entry => from_integer((entry >> LABEL_SHIFT) as i32));
     }
 }
 
 #[inline(always)]
-fn whole<F: Float>(number: i32) -> F {
+fn from_integer<F: Float>(number: i32) -> F {
     F::of(number.into())
 }
 
-/// Says whether any atom has a term in this turn.
-fn terms<F: Float, S: Site>(
-    rows: &Rows,
-    (listed, family, turn): (&Listed, &Family, usize),
-    item: &Item,
+/// Fills the `inputs` of one turn over bonded terms, and the rows of their `members`. Returns whether any atom has a
+/// term in this turn. `particles/topology.rs` describes how a column encodes a term.
+fn load_terms<F: Float, S: PackedPosition>(
+    rows: &RowBatch,
+    lists: &BatchLists,
+    family: &Family,
+    turn: usize,
+    inputs: &LoopInputs,
     members: &mut [[u32; BATCH]],
     registers: &mut [Batch<F>],
 ) -> bool {
     let codes = rows.column(family.columns.start + turn);
     for (lane, &code) in codes.iter().enumerate() {
-        let (code, own) = (if lane < rows.count { code as u64 } else { 0 }, rows.site::<S>(rows.first + lane));
-        for (member, offsets) in item.offsets.iter().enumerate() {
+        let (code, atom) = (if lane < rows.count { code as u64 } else { 0 }, rows.position::<S>(rows.first + lane));
+        for (member, offsets) in inputs.offsets.iter().enumerate() {
             let link = code >> (LINK_BITS * member as u32) & OWN_LINK;
             let is_own = code == 0 || link == OWN_LINK;
             members[member][lane] =
-                if is_own { (rows.first + lane) as u32 } else { listed.partners[link as usize][lane] };
-            let other = rows.site(members[member][lane] as usize);
-            for (&register, offset) in offsets.iter().zip(own.offset_to(other, rows.code)) {
+                if is_own { (rows.first + lane) as u32 } else { lists.partners[link as usize][lane] };
+            let other = rows.position(members[member][lane] as usize);
+            for (&register, offset) in offsets.iter().zip(atom.offset_to(other, rows.encoding)) {
                 registers[register].0[lane] = Real::of(offset);
             }
-            item.role.iter().filter(|_| is_own).for_each(|&role| registers[role].0[lane] = whole(member as i32));
+            inputs
+                .role
+                .iter()
+                .filter(|_| is_own)
+                .for_each(|&role| registers[role].0[lane] = from_integer(member as i32));
         }
         let kind = (code >> (LINK_BITS * family.members as u32)) as i32 - 1;
-        item.label.iter().for_each(|&label| registers[label].0[lane] = whole(kind));
+        inputs.label.iter().for_each(|&label| registers[label].0[lane] = from_integer(kind));
     }
     codes[..rows.count].iter().any(|&code| code != 0.0)
 }

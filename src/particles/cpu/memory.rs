@@ -1,8 +1,8 @@
-//! A block's arrays as the threads of its team see them.
+//! Access to a block's arrays from all threads of its team.
 
 use std::marker::PhantomData;
 
-/// Values in host memory, of which different threads use different ones, or all only read.
+/// The address of an array in host memory. Threads may all read it, or each use their own elements.
 pub struct Shared<T>(usize, PhantomData<T>);
 
 impl<T> Clone for Shared<T> {
@@ -13,7 +13,7 @@ impl<T> Clone for Shared<T> {
 
 impl<T> Copy for Shared<T> {}
 
-// SAFETY: its methods ask their callers to keep the threads apart.
+// SAFETY: it holds only an address. Every access is unsafe, and asks its caller to keep the threads apart.
 unsafe impl<T> Sync for Shared<T> {}
 
 impl<T> Shared<T> {
@@ -30,15 +30,15 @@ impl<T> Shared<T> {
     /// The value must lie in the array, and no other thread may write it.
     #[inline(always)]
     pub unsafe fn get<'a>(self, index: usize) -> &'a T {
-        // SAFETY: as the caller says.
+        // SAFETY: the caller vouches for the bounds and for the other users.
         unsafe { &*(self.0 as *const T).add(index) }
     }
 
     /// # Safety
-    /// As for [`Self::get`], of each value.
+    /// The values must lie in the array, and no other thread may write them.
     #[inline(always)]
     pub unsafe fn slice<'a>(self, first: usize, count: usize) -> &'a [T] {
-        // SAFETY: as the caller says.
+        // SAFETY: the caller vouches for the bounds and for the other users.
         unsafe { std::slice::from_raw_parts((self.0 as *const T).add(first), count) }
     }
 
@@ -46,15 +46,15 @@ impl<T> Shared<T> {
     /// The values must lie in the array, and nothing else may use them while the slice lives.
     #[inline(always)]
     pub unsafe fn slice_mut<'a>(self, first: usize, count: usize) -> &'a mut [T] {
-        // SAFETY: as the caller says.
+        // SAFETY: the caller vouches for the bounds and for the other users.
         unsafe { std::slice::from_raw_parts_mut((self.0 as *mut T).add(first), count) }
     }
 
     /// # Safety
-    /// As for [`Self::slice_mut`].
+    /// The value must lie in the array, and nothing else may use it while the reference lives.
     #[inline(always)]
     pub unsafe fn get_mut<'a>(self, index: usize) -> &'a mut T {
-        // SAFETY: as the caller says.
+        // SAFETY: the caller vouches for the bounds and for the other users.
         unsafe { &mut *(self.0 as *mut T).add(index) }
     }
 }

@@ -1,20 +1,20 @@
-//! A block's work on a team of threads.
+//! The CPU back end. A team of threads shares a block's rows in batches of [`BATCH`], with one atom in each SIMD lane.
 
 mod batch;
 mod bins;
 mod direct;
 mod finish;
-mod kept;
 mod lists;
 mod loops;
 pub mod memory;
-mod sites;
+mod positions;
+mod pruned;
+mod send_list;
 mod tape;
-mod zones;
 
 pub use direct::Direct;
 
-use super::backend::{Backend, Bins, Launch, Packing, Search, Selection, Status};
+use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
 use super::pass::{KEPT_LISTS, MOST_SUMS, Over, Pass, Totals};
 use super::shape::Shape;
 use super::store::Store;
@@ -23,64 +23,69 @@ use crate::device::host::Team;
 use crate::domain::Machine;
 use crate::error::Result;
 use crate::math::Float;
-use crate::math::lanes::Width;
-use batch::Rows;
-use finish::Finishing;
-use kept::Kept;
-use lists::Listing;
-use loops::{Listed, Looping};
+use batch::RowBatch;
+use finish::FinishJob;
+use lists::{BatchLists, ListJob};
+use loops::LoopJob;
 use memory::Shared;
-use sites::{Code, Exact, Fixed};
+use positions::{Encoding, F64Position, FixedPosition};
+use pruned::PrunedList;
+use send_list::SendEntry;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use tape::Tape;
-use zones::Pick;
 
-/// The rows that a thread takes at a time, where each is much work and where it is little.
-const HEAVY_SHARE: usize = 2 * BATCH;
-const LIGHT_SHARE: usize = 32 * BATCH;
+/// The rows of one task, in a pass with loops and in lighter work.
+const HEAVY_TASK: usize = 2 * BATCH;
+const LIGHT_TASK: usize = 32 * BATCH;
 
-struct Compiled {
+struct CpuPass {
     loops: Vec<(Over, Tape)>,
     finish: Tape,
     totals: Totals,
 }
 
+/// Working memory of one thread.
 struct Scratch {
+    /// The registers of tapes in f64 and in f32.
     wide: Vec<Batch<f64>>,
     narrow: Vec<Batch<f32>>,
+    /// The accumulators of loops. They are all 0 between batches.
     gathered: [Batch<f64>; MOST_SUMS],
-    near: Vec<(u32, f32)>,
+    candidates: Vec<(u32, f32)>,
 }
 
 thread_local! {
     static SCRATCH: RefCell<Box<Scratch>> =
-        RefCell::new(Box::new(Scratch { wide: vec![], narrow: vec![], gathered: [Batch([0.0; BATCH]); MOST_SUMS], near: vec![] }));
+        RefCell::new(Box::new(Scratch { wide: vec![], narrow: vec![], gathered: [Batch([0.0; BATCH]); MOST_SUMS], candidates: vec![] }));
 }
 
-pub struct OnCpu {
+pub struct CpuBackend {
     machine: Rc<Machine>,
     shape: Shape,
-    passes: Vec<Compiled>,
-    /// By task.
+    passes: Vec<CpuPass>,
+    /// The totals of each task of a launch. They are added in order, so that no bit depends on the threads.
     partial_sums: Vec<[f64; MOST_SUMS]>,
-    picked: Vec<Vec<Pick>>,
-    sorter: bins::Sorter,
-    /// By batch.
-    lists: Vec<Listed>,
-    kept: Vec<[Kept; KEPT_LISTS]>,
+    /// The entries that each task of the latest count has found.
+    selected: Vec<Vec<SendEntry>>,
+    sorter: bins::BinSorter,
+    /// The neighbour lists and the pruned lists of each batch.
+    lists: Vec<BatchLists>,
+    pruned: Vec<[PrunedList; KEPT_LISTS]>,
 }
 
-impl OnCpu {
+impl CpuBackend {
     pub fn new(machine: &Rc<Machine>, shape: &Shape) -> Self {
-        let (passes, partial_sums, picked, sorter, lists, kept) = Default::default();
-        Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, picked, sorter, lists, kept }
+        let (passes, partial_sums, selected, sorter, lists, pruned) = Default::default();
+        Self { machine: machine.clone(), shape: shape.clone(), passes, partial_sums, selected, sorter, lists, pruned }
     }
 }
 
-fn in_shares(team: &Team, count: usize, share: usize, task: impl Fn(Range<usize>) + Sync) {
-    team.for_each(count.div_ceil(share), |number| task(number * share..count.min((number + 1) * share)), || {});
+/// Cuts `rows` into ranges of this `size`, and lets the team run a `task` with the number and the range of each.
+fn in_tasks(team: &Team, rows: Range<usize>, size: usize, task: impl Fn(usize, Range<usize>) + Sync) {
+    let range = |number: usize| rows.start + number * size..rows.end.min(rows.start + (number + 1) * size);
+    team.for_each(rows.len().div_ceil(size), |number| task(number, range(number)), || {});
 }
 
 fn registers<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a mut [Batch<F>] {
@@ -88,165 +93,182 @@ fn registers<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a m
     scratch
 }
 
-impl Compiled {
-    fn run(
-        &self,
-        (shape, width): (&Shape, Width),
-        rows: &mut Rows,
-        (listed, kept): (&Listed, &mut [Kept; KEPT_LISTS]),
-        scratch: (&mut Vec<Batch<f64>>, &mut Vec<Batch<f32>>),
-        totals: &mut [f64; MOST_SUMS],
-    ) {
-        let (wide, narrow) = scratch;
-        for &(over, ref tape) in &self.loops {
-            if let Some(direct) = &tape.direct {
-                direct.run(width, rows, listed);
-            } else if tape.single {
-                width.dispatch(Looping { rows, over, tape, shape, listed, kept, registers: registers(narrow, tape) });
-            } else {
-                width.dispatch(Looping { rows, over, tape, shape, listed, kept, registers: registers(wide, tape) });
-            }
-        }
-        width.dispatch(Finishing { rows, tape: &self.finish, registers: registers(wide, &self.finish), totals });
-        self.loops
-            .iter()
-            .flat_map(|(_, tape)| &tape.running)
-            .for_each(|&(number, _)| rows.gathered[number].0.fill(0.0));
-    }
-}
-
-impl Backend for OnCpu {
+impl Backend for CpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
         let members = |over| match over {
             Over::Neighbors | Over::Kept(_) => 1,
             Over::Terms(family) => self.shape.families[family].members,
             Over::Turns(_) => 0,
         };
-        let loops =
-            pass.loops.iter().map(|each| (each.over, Tape::new(&each.program, Some(members(each.over))))).collect();
-        self.passes.push(Compiled { loops, finish: Tape::new(&pass.finish, None), totals: pass.totals() });
+        let loops = pass.loops.iter().map(|each| (each.over, Tape::new(&each.program, Some(members(each.over)))));
+        self.passes.push(CpuPass {
+            loops: loops.collect(),
+            finish: Tape::new(&pass.finish, None),
+            totals: pass.totals(),
+        });
         Ok(())
     }
 
-    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, [parameters, registry]: [&[f64]; 2]) -> Result<()> {
-        let status = Shared::<Status>::at(launch.status);
-        // SAFETY: no launch is under way.
-        if unsafe { status.get(0) }.halt <= launch.step {
+    unsafe fn run(
+        &mut self,
+        store: &Store,
+        pass: usize,
+        launch: &PassLaunch,
+        parameters: &[f64],
+        registry: &[f64],
+    ) -> Result<()> {
+        let status = Shared::<BlockStatus>::at(launch.status);
+        // SAFETY: the caller vouches for the address, and no launch is under way that could write the status.
+        if unsafe { status.get(0) }.rebuild_step <= launch.step {
             return Ok(());
         }
-        let (pass, shape, lists, team) = (&self.passes[pass], &self.shape, &self.lists, &self.machine.team);
-        let (count, share) = (launch.rows as usize, if pass.loops.is_empty() { LIGHT_SHARE } else { HEAVY_SHARE });
+        let (pass, shape, all_lists, team) = (&self.passes[pass], &self.shape, &self.lists, &self.machine.team);
+        let all_rows = launch.first_row as usize..launch.end_row as usize;
+        assert!(all_rows.start.is_multiple_of(BATCH));
+        let size = if pass.loops.is_empty() { LIGHT_TASK } else { HEAVY_TASK };
         self.partial_sums.clear();
-        self.partial_sums.resize(if pass.totals.count > 0 { count.div_ceil(share) } else { 0 }, [0.0; MOST_SUMS]);
-        let (partial_sums, width, unlisted) =
-            (Shared::of(&mut self.partial_sums), self.machine.placement.width, Listed::default());
-        let kept = Shared::of(&mut self.kept);
-        let code = Code { type_bits: shape.type_bits(), unit: launch.unit, per_unit: launch.per_unit };
-        let (mixed, shared, constants) = (shape.is_mixed(), team.threads() > 1, &store.tables[..]);
-        in_shares(team, count, share, |range| {
-            let mut totals = [0.0; MOST_SUMS];
+        self.partial_sums
+            .resize(if pass.totals.count > 0 { all_rows.len().div_ceil(size) } else { 0 }, [0.0; MOST_SUMS]);
+        let (partial_sums, all_pruned) = (Shared::of(&mut self.partial_sums), Shared::of(&mut self.pruned));
+        let (width, no_lists, is_threaded) = (self.machine.placement.width, BatchLists::default(), team.threads() > 1);
+        let (encoding, tables) = (Encoding::new(shape, launch.unit, launch.per_unit), store.views());
+        in_tasks(team, all_rows, size, |task, range| {
+            let (mut totals, mut no_pruned) = ([0.0; MOST_SUMS], Default::default());
             SCRATCH.with_borrow_mut(|scratch| {
                 let Scratch { wide, narrow, gathered, .. } = &mut **scratch;
                 for first in range.clone().step_by(BATCH) {
-                    let mut rows = Rows {
+                    let count = BATCH.min(range.end - first);
+                    let rows = &mut RowBatch {
                         launch,
                         parameters,
                         registry,
-                        constants,
-                        code,
-                        mixed,
-                        shared,
+                        tables,
+                        encoding,
+                        is_threaded,
                         first,
-                        count: BATCH.min(count - first),
+                        count,
                         gathered,
                     };
-                    let mut none = Default::default();
-                    let lists = match lists.get(first / BATCH) {
-                        // SAFETY: each batch with lists has kept ones, and is this thread's.
-                        Some(listed) => (listed, unsafe { kept.get_mut(first / BATCH) }),
-                        None => (&unlisted, &mut none),
+                    let (lists, pruned) = match all_lists.get(first / BATCH) {
+                        // SAFETY: there are pruned lists for each batch with lists, and only this task has this batch.
+                        Some(lists) => (lists, unsafe { all_pruned.get_mut(first / BATCH) }),
+                        None => (&no_lists, &mut no_pruned),
                     };
-                    pass.run((shape, width), &mut rows, lists, (wide, narrow), &mut totals);
+                    for &(over, ref tape) in &pass.loops {
+                        if let Some(compiled) = &tape.direct {
+                            compiled.run(width, rows, lists);
+                        } else if tape.is_f32 {
+                            width.dispatch(LoopJob {
+                                rows,
+                                over,
+                                tape,
+                                shape,
+                                lists,
+                                pruned,
+                                registers: registers(narrow, tape),
+                            });
+                        } else {
+                            width.dispatch(LoopJob {
+                                rows,
+                                over,
+                                tape,
+                                shape,
+                                lists,
+                                pruned,
+                                registers: registers(wide, tape),
+                            });
+                        }
+                    }
+                    let (tape, totals) = (&pass.finish, &mut totals);
+                    width.dispatch(FinishJob { rows, tape, registers: registers(wide, tape), totals });
+                    let used = pass.loops.iter().flat_map(|(_, tape)| &tape.running);
+                    used.for_each(|&(number, _)| gathered[number].0.fill(0.0));
                 }
             });
             if pass.totals.count > 0 {
-                // SAFETY: there is a place for each task.
-                unsafe { *partial_sums.get_mut(range.start / share) = totals };
+                // SAFETY: each task has its own element.
+                unsafe { *partial_sums.get_mut(task) = totals };
             }
         });
-        // SAFETY: the launch has ended.
-        let totals = &mut unsafe { status.get_mut(0) }.totals[..pass.totals.count];
-        for (number, total) in totals.iter_mut().enumerate() {
-            *total = self.partial_sums.iter().fold(0.0, |total, part| pass.totals.combine(number, total, part[number]));
+        // SAFETY: all tasks have ended, so nothing else uses the status.
+        for (number, total) in unsafe { status.get_mut(0) }.totals[..pass.totals.count].iter_mut().enumerate() {
+            let earlier = if launch.first_row > 0 { *total } else { 0.0 };
+            *total =
+                self.partial_sums.iter().fold(earlier, |total, part| pass.totals.combine(number, total, part[number]));
         }
         Ok(())
     }
 
-    fn count(&mut self, _: &Store, selection: &Selection, destinations: usize) -> Result<Vec<u32>> {
-        let rows = selection.rows as usize;
-        let firsts: Vec<_> = (0..rows).step_by(LIGHT_SHARE).collect();
-        self.picked =
-            self.machine.team.map(&firsts, |&first| zones::select(selection, first..rows.min(first + LIGHT_SHARE)));
-        let mut counts = vec![0; destinations];
-        self.picked
+    unsafe fn count(&mut self, _: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
+        // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
+        let (positions, regions) = unsafe { send_list::arrays(selection) };
+        let (rows, mut counts) = (selection.rows as usize, vec![0; destinations]);
+        let select =
+            |&first: &usize| send_list::select(selection, positions, regions, first..rows.min(first + LIGHT_TASK));
+        self.selected = self.machine.team.map(&Vec::from_iter((0..rows).step_by(LIGHT_TASK)), select);
+        self.selected
             .iter()
             .flatten()
-            .for_each(|pick| counts[zones::zones(selection)[pick[1] as usize].destination as usize] += 1);
+            .for_each(|&[_, region]| counts[regions[region as usize].destination as usize] += 1);
         Ok(counts)
     }
 
-    fn pick(&mut self, store: &Store, selection: &Selection, starts: &[u32]) -> Result<()> {
-        // SAFETY: no launch is under way.
-        let (picks, mut cursors) =
-            (unsafe { Shared::at(store.picks.address()).slice_mut(0, store.picks.pitch) }, starts.to_vec());
-        for pick in self.picked.drain(..).flatten() {
-            let cursor = &mut cursors[zones::zones(selection)[pick[1] as usize].destination as usize];
-            picks[*cursor as usize] = pick;
+    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
+        // SAFETY: the caller vouches for the addresses, and nothing writes the block's arrays meanwhile.
+        let (_, regions) = unsafe { send_list::arrays(selection) };
+        // SAFETY: the array has this many entries, and no launch is under way that could read them.
+        let list = unsafe { Shared::at(store.send_list.address()).slice_mut(0, store.send_list.pitch) };
+        let mut cursors = starts.to_vec();
+        for entry @ [_, region] in self.selected.drain(..).flatten() {
+            let cursor = &mut cursors[regions[region as usize].destination as usize];
+            list[*cursor as usize] = entry;
             *cursor += 1;
         }
         Ok(())
     }
 
-    fn pack(&mut self, _: &Store, packing: &Packing) -> Result<()> {
-        let code = Code { type_bits: self.shape.type_bits(), unit: 1.0 / packing.per_unit, per_unit: packing.per_unit };
-        let pack = if self.shape.is_mixed() { zones::pack::<Fixed> } else { zones::pack::<Exact> };
-        in_shares(&self.machine.team, packing.count as usize, 2 * LIGHT_SHARE, |numbers| pack(packing, code, numbers));
+    unsafe fn pack(&mut self, _: &Store, packing: &GhostPacking) -> Result<()> {
+        let encoding = Encoding::new(&self.shape, 1.0 / packing.per_unit, packing.per_unit);
+        let pack = if encoding.is_mixed { send_list::pack::<FixedPosition> } else { send_list::pack::<F64Position> };
+        // SAFETY: the caller vouches for the addresses, and the tasks have different entries.
+        let task = |_, entries| unsafe { pack(packing, encoding, entries) };
+        in_tasks(&self.machine.team, 0..packing.count as usize, 2 * LIGHT_TASK, task);
         Ok(())
     }
 
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
-        assert!(count <= store.marks.pitch.min(store.probes.pitch));
-        // SAFETY: both arrays have room, and no launch is under way.
-        let (marks, probes) = unsafe {
-            (Shared::at(store.marks.address()).slice(0, count), Shared::at(store.probes.address()).slice_mut(0, count))
-        };
-        self.sorter.sort(&self.machine.team, bins, marks, probes);
+        let Store { search_positions: from, binned_positions: to, .. } = store;
+        assert!(count <= from.pitch.min(to.pitch));
+        // SAFETY: both arrays have room for `count` records, and no launch is under way that could use them.
+        let (from, to) =
+            unsafe { (Shared::at(from.address()).slice(0, count), Shared::at(to.address()).slice_mut(0, count)) };
+        self.sorter.sort(&self.machine.team, bins, from, to);
         Ok(())
     }
 
-    fn list(&mut self, store: &Store, search: &Search, _: usize) -> Result<()> {
-        let (count, shape, starts, width) =
-            (search.rows as usize, &self.shape, &self.sorter.starts[..], self.machine.placement.width);
-        // SAFETY: atoms and ghosts have marks and probes, which nothing writes meanwhile.
-        let [marks, probes] =
-            [search.marks, search.probes].map(|first| unsafe { Shared::at(first).slice(0, count + store.ghosts) });
-        self.lists.resize_with(count.div_ceil(BATCH), Listed::default);
-        self.kept.resize_with(self.lists.len(), Default::default);
-        let lists = Shared::of(&mut self.lists);
-        in_shares(&self.machine.team, count, BATCH, |rows| {
-            // SAFETY: there are lists for each batch.
-            let (first, listed) = (rows.start, unsafe { lists.get_mut(rows.start / BATCH) });
+    /// The lists grow as they need, so they have no fixed capacity.
+    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, _: usize) -> Result<()> {
+        let (count, shape, starts) = (search.rows as usize, &self.shape, &self.sorter.starts[..]);
+        // SAFETY: both arrays have a record for each atom and each ghost, and nothing writes them meanwhile.
+        let records = |first| unsafe { Shared::at(first).slice(0, count + store.ghosts) };
+        let (positions, binned) = (records(search.search_positions), records(search.binned_positions));
+        self.lists.resize_with(count.div_ceil(BATCH), BatchLists::default);
+        self.pruned.resize_with(self.lists.len(), Default::default);
+        let (all_lists, width) = (Shared::of(&mut self.lists), self.machine.placement.width);
+        in_tasks(&self.machine.team, 0..count, BATCH, |task, rows| {
+            // SAFETY: each task is one batch, and has its own element.
+            let (first, lists) = (rows.start, unsafe { all_lists.get_mut(task) });
             SCRATCH.with_borrow_mut(|scratch| {
-                width.dispatch(Listing { search, shape, starts, marks, probes, first, listed, near: &mut scratch.near })
+                let candidates = &mut scratch.candidates;
+                width.dispatch(ListJob { search, shape, starts, positions, binned, first, lists, candidates })
             });
         });
         Ok(())
     }
 
     fn bytes(&self) -> usize {
-        let lines: usize = self.lists.iter().map(|listed| listed.entries.capacity() + listed.partners.capacity()).sum();
-        lines * size_of::<[u32; BATCH]>()
-            + self.sorter.bytes()
-            + self.kept.iter().flatten().map(Kept::bytes).sum::<usize>()
+        let lines: usize = self.lists.iter().map(|lists| lists.entries.capacity() + lists.partners.capacity()).sum();
+        let pruned: usize = self.pruned.iter().flatten().map(PrunedList::bytes).sum();
+        lines * size_of::<[u32; BATCH]>() + pruned + self.sorter.bytes()
     }
 }

@@ -1,4 +1,4 @@
-//! A program as steps on registers, each of which holds a batch of rows.
+//! A traced program as instructions for the CPU's interpreter. Each register holds one value for each row of a batch.
 
 use super::Direct;
 use crate::codegen::graph::{Node, Operation};
@@ -9,22 +9,23 @@ use crate::particles::registry::Table;
 pub type Register = usize;
 
 #[derive(Clone, Copy)]
-pub enum Step {
+pub enum Instruction {
     Constant(f64, Register),
     Input(Input, Register),
-    /// Finds the rows of a table that the indices in a register name, for the entries that follow.
+    /// Selects the rows of a table whose indices a register holds, for the `Entry` instructions that follow.
     Seek(Table, Register),
-    /// The same for the atoms' own rows, and for those of a member of the items.
+    /// Selects the atoms' own rows, or those of their neighbours or of one member of their bonded terms.
     SeekOwn,
     SeekMember(usize),
+    /// Loads one entry of the selected rows.
     Entry(Table, usize, Register),
     Apply(Operation, [Register; 3], Register),
 }
 
-/// The registers that a loop fills before each turn. Those that the program does not read are absent.
+/// The registers that a loop fills before each turn. An input that the program does not read has none.
 #[derive(Default)]
-pub struct Item {
-    /// By member.
+pub struct LoopInputs {
+    /// The vector from the atom to the neighbour, or to each member of the bonded term.
     pub offsets: Vec<[Register; 3]>,
     pub other_type: Option<Register>,
     pub other_scalar: Option<Register>,
@@ -34,23 +35,25 @@ pub struct Item {
 }
 
 pub struct Tape {
-    pub single: bool,
+    pub is_f32: bool,
+    /// The compiled form of a pair law, which runs in place of the instructions.
     pub direct: Option<Direct>,
     pub registers: usize,
-    /// The first of one more register for each running sum.
+    /// The first of the registers in which the running sums are saved while some lanes are past the ends of their
+    /// lists.
     pub spare: Register,
-    /// What is the same in every turn of a loop.
-    pub before: Vec<Step>,
-    pub each: Vec<Step>,
-    pub item: Item,
-    /// What is gathered under which number. A sum stays in one register through all turns.
+    /// The instructions whose results are the same in every turn of a loop, and those that run in each turn.
+    pub before: Vec<Instruction>,
+    pub each: Vec<Instruction>,
+    pub inputs: LoopInputs,
+    /// The number of each accumulator that a loop adds to, and the register that holds it through all turns.
     pub running: Vec<(usize, Register)>,
-    /// The other targets, whose places have the registers of their rows.
+    /// The other outputs. If one stores to a table, its `row` is the register that holds the index.
     pub outputs: Vec<(Target, Register)>,
 }
 
 impl Tape {
-    /// An item has this many `members`. Without a loop, everything is done once, as `each`.
+    /// In a loop, each turn has this many `members` beside the atom. Without a loop, all instructions are in `each`.
     pub fn new(program: &Program, members: Option<usize>) -> Self {
         let count = program.nodes.len();
         let (varies, mut last_use) = (members.map_or_else(|| vec![true; count], |_| program.varying()), vec![0; count]);
@@ -63,17 +66,19 @@ impl Tape {
 
         let offsets: Vec<_> = (0..members.unwrap_or(0)).map(|member| [0, 1, 2].map(|axis| 3 * member + axis)).collect();
         let mut tape = Self {
-            single: program.single,
+            is_f32: program.single,
             direct: program.direct.clone(),
             registers: 3 * offsets.len(),
             spare: 0,
             before: Vec::new(),
             each: Vec::new(),
-            item: Item { offsets, ..Item::default() },
+            inputs: LoopInputs { offsets, ..LoopInputs::default() },
             running: Vec::new(),
             outputs: Vec::new(),
         };
-        let mut sought = [None; 2];
+        // The table and the row that `before` and `each` have selected last.
+        let mut selected = [None; 2];
+        // The register of each node. One that is loaned becomes free after the node's last use.
         let (mut homes, mut is_loaned, mut free) = (vec![0; count], vec![false; count], Vec::new());
         for (id, node) in program.nodes.iter().enumerate() {
             if let Some(register) = tape.filled_by_loop(node) {
@@ -87,25 +92,25 @@ impl Tape {
                 .map(|sum| sum.1);
             is_loaned[id] = varies[id] && sum.is_none();
             homes[id] = sum.or_else(|| varies[id].then(|| free.pop()).flatten()).unwrap_or_else(|| tape.fresh());
-            let step = match node {
-                Node::Constant(bits) => Step::Constant(f64::from_bits(*bits), homes[id]),
+            let instruction = match node {
+                Node::Constant(bits) => Instruction::Constant(f64::from_bits(*bits), homes[id]),
                 &Node::Input(Input::Entry(Place { table, row, entry })) => {
-                    if sought[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
+                    if selected[usize::from(varies[id])].replace((table, row)) != Some((table, row)) {
                         let seek = match program.nodes[row] {
-                            Node::Input(Input::Row) => Step::SeekOwn,
-                            Node::Input(Input::RowOf(member)) => Step::SeekMember(member),
-                            _ => Step::Seek(table, homes[row]),
+                            Node::Input(Input::Row) => Instruction::SeekOwn,
+                            Node::Input(Input::RowOf(member)) => Instruction::SeekMember(member),
+                            _ => Instruction::Seek(table, homes[row]),
                         };
                         if varies[id] { &mut tape.each } else { &mut tape.before }.push(seek);
                     }
-                    Step::Entry(table, entry, homes[id])
+                    Instruction::Entry(table, entry, homes[id])
                 }
-                &Node::Input(input) => Step::Input(input, homes[id]),
+                &Node::Input(input) => Instruction::Input(input, homes[id]),
                 Node::Apply(operation, operands) => {
-                    Step::Apply(*operation, [0, 1, 2].map(|n| homes[operands[n % operands.len()]]), homes[id])
+                    Instruction::Apply(*operation, [0, 1, 2].map(|n| homes[operands[n % operands.len()]]), homes[id])
                 }
             };
-            if varies[id] { &mut tape.each } else { &mut tape.before }.push(step);
+            if varies[id] { &mut tape.each } else { &mut tape.before }.push(instruction);
             for &source in sources(node).iter().filter(|&&source| last_use[source] == id) {
                 free.extend(std::mem::take(&mut is_loaned[source]).then_some(homes[source]));
             }
@@ -125,16 +130,17 @@ impl Tape {
         self.registers - 1
     }
 
+    /// The register of a `node` that is an input of a loop's turns.
     fn filled_by_loop(&mut self, node: &Node<Input>) -> Option<Register> {
         let (Node::Input(input), fresh) = (node, self.registers) else { return None };
         match *input {
-            Input::Offset { member, axis } => return Some(self.item.offsets[member][axis]),
+            Input::Offset { member, axis } => return Some(self.inputs.offsets[member][axis]),
             Input::Running(number) => self.running.push((number, fresh)),
-            Input::OtherType => self.item.other_type = Some(fresh),
-            Input::OtherScalar => self.item.other_scalar = Some(fresh),
-            Input::Label => self.item.label = Some(fresh),
-            Input::Role => self.item.role = Some(fresh),
-            Input::Note(number) => self.item.notes[number] = Some(fresh),
+            Input::OtherType => self.inputs.other_type = Some(fresh),
+            Input::OtherScalar => self.inputs.other_scalar = Some(fresh),
+            Input::Label => self.inputs.label = Some(fresh),
+            Input::Role => self.inputs.role = Some(fresh),
+            Input::Note(number) => self.inputs.notes[number] = Some(fresh),
             Input::RowOf(_) => {}
             _ => return None,
         }

@@ -166,6 +166,10 @@ impl<'a> ForceBuilder<'a> {
 }
 
 impl PendingForces {
+    pub fn has_stages(&self) -> bool {
+        !self.stages.is_empty()
+    }
+
     /// Makes the stages. Every rank calls this.
     pub fn finish(self, system: &mut System, ghosts: &mut Ghosts) -> Result<Forces> {
         let (mut forces, count) = (self.forces, self.stages.len());

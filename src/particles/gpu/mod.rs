@@ -1,9 +1,11 @@
-//! A block's work on a GPU. Every kernel waits for the one before it by itself, so all are launched early.
+//! The GPU back end: launches the kernels of `kernels/particles`, and owns the neighbour lists and other scratch arrays.
+//!
+//! Each kernel begins by waiting for the one before it, so all can be launched with `launch_early`.
 
 pub mod source;
 
-use super::array::Array;
-use super::backend::{Backend, Bins, Launch, Packing, Search, Selection};
+use super::Array;
+use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
 use super::pass::{KEPT_LISTS, Loop, NOTES, Over, Pass, Totals};
 use super::shape::Shape;
 use super::store::Store;
@@ -14,98 +16,104 @@ use source::{THREADS, WARP};
 use std::sync::Arc;
 
 /// The bins that one thread block of `kernels/particles/bins.cu` scans.
-const STRETCH: usize = 16 * THREADS;
+const BINS_PER_SCAN: usize = 16 * THREADS;
 const WORD: usize = size_of::<u32>();
-/// List entries are read this many at a time.
+/// The entries of a neighbour list are stored and read in groups of this many.
 const GROUP: usize = 4;
-/// A list with room for so many entries is built by a whole warp.
+/// A list with room for this many entries is built by a whole warp.
 const LONG_LIST: usize = 300;
+/// The most *lanes*, which are the threads that share the loops of one atom.
 const MOST_LANES: usize = 16;
-/// The threads that share an atom's kept lists, so that together they read whole sectors.
-const KEPT_LANES: usize = 8;
-/// The terms that one thread should have at most.
+/// The fewest lanes in a pass with pruned lists, so that together they read whole sectors of memory.
+const PRUNED_LANES: usize = 8;
+/// An atom with more bonded terms than this gets more lanes.
 const TERMS_PER_LANE: usize = 12;
 
+/// The second argument of `pass.cu`: the addresses of the back end's own arrays.
 #[repr(C)]
-struct Listed {
-    lists: usize,
+struct PassLists {
+    entries: usize,
     lengths: usize,
     partners: usize,
     partial_sums: usize,
-    /// The addresses of the entries, notes and lengths of each, and its room.
-    kept: [[usize; 4]; KEPT_LISTS],
+    /// For each kind of pruned list, the addresses of its entries, its cache and its lengths, and then its capacity.
+    pruned: [[usize; 4]; KEPT_LISTS],
     groups: u32,
 }
 
-struct Kept {
-    entries: Array,
-    notes: Array,
-    lengths: Array,
-    room: usize,
-}
-
-struct Compiled {
-    kernel: Kernel,
-    /// The threads per row.
-    lanes: usize,
-    totals: Totals,
-    /// A bit for each list that it keeps.
-    kept: u32,
-}
-
+/// The argument of `bins.cu`, which describes the arrays.
 #[repr(C)]
-struct Sorting {
-    marks: usize,
-    probes: usize,
+struct BinSort {
+    search_positions: usize,
+    binned_positions: usize,
     starts: usize,
-    stretches: usize,
+    scan_totals: usize,
     arrivals: usize,
     members: usize,
     bins: Bins,
     count: u32,
 }
 
-pub struct OnGpu {
+/// One kind of pruned list for all atoms. Each atom has room for `capacity` entries, and for their cached values.
+struct PrunedLists {
+    entries: Array,
+    cache: Array,
+    lengths: Array,
+    capacity: usize,
+}
+
+struct GpuPass {
+    kernel: Kernel,
+    lanes: usize,
+    totals: Totals,
+    /// A bit for each kind of pruned list that the pass writes.
+    prunes: u32,
+}
+
+pub struct GpuBackend {
     gpu: Arc<Gpu>,
     shape: Shape,
     total: Kernel,
     select: Kernel,
     ghosts: Kernel,
-    /// With a thread for each atom, and with a warp.
-    listing: [Kernel; 2],
-    stages: Vec<Kernel>,
-    /// The threads that share the loops of an atom.
+    /// The kernels that build lists with a thread for each atom, and with a warp for each.
+    search: [Kernel; 2],
+    sort_stages: Vec<Kernel>,
+    /// The lanes that a loop over neighbours needs to keep the GPU busy.
     lanes: usize,
-    passes: Vec<Compiled>,
-    /// As `Parameters` in `kernels/particles/pass.cuh`.
+    passes: Vec<GpuPass>,
+    /// The parameters of a launch in f64 and then in f32, as `Parameters` in `pass.cuh`.
     parameters: Vec<f64>,
     partial_sums: Array,
+    /// For each destination, the next free entry of the send list.
     cursors: Array,
-    /// The cursors on their way to and from the host.
-    staged: HostBuffer,
+    host_cursors: HostBuffer,
     starts: Array,
-    stretches: Array,
+    scan_totals: Array,
     arrivals: Array,
     members: Array,
+    /// The neighbour lists, with room for this many `groups` for each atom.
     lists: Array,
     groups: usize,
+    /// The length of each list, in groups.
     lengths: Array,
+    /// For each link, a column with the row of that bonded partner.
     partners: Array,
-    kept: [Kept; KEPT_LISTS],
+    pruned: [PrunedLists; KEPT_LISTS],
 }
 
-impl OnGpu {
-    /// One of so many `blocks`, which will have about so many `atoms`.
-    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, blocks: usize, atoms: usize) -> Result<Self> {
-        // A quarter of the threads that it holds keep a GPU busy.
-        let spare_threads = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
+impl GpuBackend {
+    /// The back end for one of `all_blocks`, which will have about this many `atoms`.
+    pub fn new(gpu: &Arc<Gpu>, shape: &Shape, all_blocks: usize, atoms: usize) -> Result<Self> {
+        // A quarter of the threads that a GPU can hold keep it busy.
+        let threads_per_atom = gpu.multiprocessors * gpu.most_threads / 4 / atoms.max(1);
         let device = Device::Gpu(gpu.clone());
-        let mut kernels = source::fixed(shape).into_iter().map(|source| Kernel::new(gpu, &source));
+        let mut kernels = source::common_kernels(shape).into_iter().map(|source| Kernel::new(gpu, &source));
         let mut next = || kernels.next().expect("there are ten");
         let array = |record| Array::new(&device, record, 1);
-        let kept = || -> Result<_> {
-            let notes = array(NOTES * shape.precision().bytes())?;
-            Ok(Kept { entries: array(WORD)?, notes, lengths: array(WORD)?, room: 2 * MOST_LANES })
+        let pruned = || -> Result<_> {
+            let cache = array(NOTES * shape.precision().bytes())?;
+            Ok(PrunedLists { entries: array(WORD)?, cache, lengths: array(WORD)?, capacity: 2 * MOST_LANES })
         };
         Ok(Self {
             gpu: gpu.clone(),
@@ -113,23 +121,23 @@ impl OnGpu {
             total: next()?,
             select: next()?,
             ghosts: next()?,
-            listing: [next()?, next()?],
-            stages: kernels.collect::<Result<_>>()?,
-            lanes: 1 << spare_threads.clamp(1, MOST_LANES).ilog2(),
+            search: [next()?, next()?],
+            sort_stages: kernels.collect::<Result<_>>()?,
+            lanes: 1 << threads_per_atom.clamp(1, MOST_LANES).ilog2(),
             passes: Vec::new(),
             parameters: Vec::new(),
             partial_sums: array(size_of::<f64>())?,
-            cursors: Array::with_room(&device, WORD, 1, blocks)?,
-            staged: HostBuffer::new(&device, blocks * WORD)?,
+            cursors: Array::with_room(&device, WORD, 1, all_blocks)?,
+            host_cursors: HostBuffer::new(&device, all_blocks * WORD)?,
             starts: array(WORD)?,
-            stretches: array(WORD)?,
+            scan_totals: array(WORD)?,
             arrivals: array(WORD)?,
             members: array(2 * WORD)?,
             lists: array(GROUP * WORD)?,
             groups: 1,
             lengths: array(WORD)?,
             partners: array(WORD)?,
-            kept: [kept()?, kept()?],
+            pruned: [pruned()?, pruned()?],
         })
     }
 
@@ -138,183 +146,158 @@ impl OnGpu {
             if let Over::Terms(family) = each.over { self.shape.families[family].columns.len() } else { 0 }
         };
         if pass.sifts() {
-            self.lanes.max(KEPT_LANES)
+            self.lanes.max(PRUNED_LANES)
         } else if pass.loops.iter().any(|each| each.over == Over::Neighbors) {
             self.lanes
         } else {
-            let terms: usize = pass.loops.iter().map(terms).sum();
-            let wanted = if pass.loops.iter().all(|each| terms_are_single(each, &self.shape)) { 1 } else { self.lanes };
-            wanted.max(1 << (terms / TERMS_PER_LANE).clamp(1, MOST_LANES).ilog2())
+            // Loops with a single turn have nothing to share.
+            let fewest = if pass.loops.iter().all(|each| terms(each) == 1) { 1 } else { self.lanes };
+            fewest.max(1 << (pass.loops.iter().map(terms).sum::<usize>() / TERMS_PER_LANE).clamp(1, MOST_LANES).ilog2())
         }
     }
 
-    fn launch_selection(&self, store: &Store, selection: &Selection, picks: usize) -> Result<()> {
+    /// Only counts if `send_list` is 0.
+    ///
+    /// # Safety
+    /// The addresses must be valid, and the send list must have room for the entries that the cursors allow.
+    unsafe fn launch_select(&self, store: &Store, selection: &RegionSelection, send_list: usize) -> Result<()> {
         let cursors = self.cursors.address();
-        let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&picks)];
-        // SAFETY: there is a cursor for each block, and room for the picks that were counted.
-        unsafe { self.select.launch_early(&store.stream, blocks(selection.rows as usize), arguments) }
+        let arguments = &mut [Argument::of(selection), Argument::of(&cursors), Argument::of(&send_list)];
+        // SAFETY: there is a cursor for each destination, and the caller vouches for the rest.
+        unsafe { self.select.launch_early(&store.stream, thread_blocks(selection.rows as usize), arguments) }
     }
 }
 
-fn terms_are_single(each: &Loop, shape: &Shape) -> bool {
-    matches!(each.over, Over::Terms(family) if shape.families[family].columns.len() == 1)
-}
-
-fn blocks(threads: usize) -> usize {
+fn thread_blocks(threads: usize) -> usize {
     threads.div_ceil(THREADS)
 }
 
-impl Backend for OnGpu {
+impl Backend for GpuBackend {
     fn compile(&mut self, pass: &Pass) -> Result<()> {
-        let lanes = self.lanes(pass);
+        let (lanes, prunes) = (self.lanes(pass), pass.loops.iter().map(Loop::kept).sum());
         let kernel = Kernel::new(&self.gpu, &source::of_pass(&self.shape, pass, lanes))?;
         tracing::debug!("pass {} with {} loops: {kernel}", self.passes.len(), pass.loops.len());
-        self.passes.push(Compiled {
-            kernel,
-            lanes,
-            totals: pass.totals(),
-            kept: pass.loops.iter().map(Loop::kept).sum(),
-        });
+        self.passes.push(GpuPass { kernel, lanes, totals: pass.totals(), prunes });
         Ok(())
     }
 
-    fn run(&mut self, store: &Store, pass: usize, launch: &Launch, [parameters, _]: [&[f64]; 2]) -> Result<()> {
-        let Compiled { kernel, lanes, totals, kept } = &self.passes[pass];
-        for (_, Kept { entries, notes, lengths, room }) in
-            self.kept.iter_mut().enumerate().filter(|(list, _)| kept >> list & 1 == 1)
-        {
-            lengths.reserve(&store.stream, launch.rows as usize, 0)?;
-            [entries, notes]
-                .into_iter()
-                .try_for_each(|array| array.reserve(&store.stream, launch.rows as usize * *room, 0))?;
+    unsafe fn run(
+        &mut self,
+        store: &Store,
+        pass: usize,
+        launch: &PassLaunch,
+        parameters: &[f64],
+        _: &[f64],
+    ) -> Result<()> {
+        let (GpuPass { kernel, lanes, totals, prunes }, stream) = (&self.passes[pass], &store.stream);
+        for (_, lists) in self.pruned.iter_mut().enumerate().filter(|(kind, _)| prunes >> kind & 1 == 1) {
+            lists.lengths.reserve(stream, store.owned, 0)?;
+            lists.entries.reserve(stream, store.owned * lists.capacity, 0)?;
+            lists.cache.reserve(stream, store.owned * lists.capacity, 0)?;
         }
-        let kept = self
-            .kept
-            .each_ref()
-            .map(|kept| [kept.entries.address(), kept.notes.address(), kept.lengths.address(), kept.room]);
-        let blocks = blocks(launch.rows as usize * lanes);
-        self.partial_sums.reserve(&store.stream, blocks * totals.count, 0)?;
+        let blocks = thread_blocks((launch.end_row - launch.first_row) as usize * lanes);
+        self.partial_sums.reserve(stream, blocks * totals.count, 0)?;
         self.parameters.clear();
         self.parameters.extend(parameters);
         self.parameters.resize(2 * parameters.len().max(1), 0.0);
         let narrow: &mut [f32] = bytemuck::cast_slice_mut(&mut self.parameters[parameters.len()..]);
         narrow.iter_mut().zip(parameters).for_each(|(narrow, &wide)| *narrow = wide as f32);
-        let [lists, lengths, partners, partial_sums] =
+
+        let pruned = self
+            .pruned
+            .each_ref()
+            .map(|lists| [lists.entries.address(), lists.cache.address(), lists.lengths.address(), lists.capacity]);
+        let [entries, lengths, partners, partial_sums] =
             [&self.lists, &self.lengths, &self.partners, &self.partial_sums].map(Array::address);
-        let listed = Listed { lists, lengths, partners, partial_sums, kept, groups: self.groups as u32 };
-        let (parts, results) = (blocks as u32, launch.status + std::mem::offset_of!(super::backend::Status, totals));
-        // SAFETY: the store has room for the rows and their sites, lists name only those, and the kernel keeps
-        // indices within their tables.
-        unsafe {
-            kernel.launch_early(
-                &store.stream,
-                blocks,
-                &mut [Argument::of(launch), Argument::of(&listed), Argument::of(&self.parameters[..])],
-            )?;
-            let arguments = &mut [
-                Argument::of(&partial_sums),
-                Argument::of(&parts),
-                Argument::of(&totals.largest),
-                Argument::of(&results),
-            ];
-            self.total.launch_early(&store.stream, totals.count, arguments)
-        }
+        let lists = PassLists { entries, lengths, partners, partial_sums, pruned, groups: self.groups as u32 };
+        let arguments = &mut [Argument::of(launch), Argument::of(&lists), Argument::of(&self.parameters[..])];
+        // SAFETY: the caller vouches for the launch. The lists name only atoms and ghosts of the store, the other arrays
+        // have the room that was just reserved, and the kernel clamps indices to their tables.
+        unsafe { kernel.launch_early(stream, blocks, arguments)? };
+
+        let results = launch.status + std::mem::offset_of!(BlockStatus, totals);
+        let integers = [blocks as u32, totals.largest, launch.first_row];
+        let [count, largest, continues] = integers.each_ref().map(Argument::of);
+        let arguments = &mut [Argument::of(&partial_sums), count, largest, continues, Argument::of(&results)];
+        // SAFETY: each total has a partial sum for each thread block, and an element in the status.
+        unsafe { self.total.launch_early(stream, totals.count, arguments) }
     }
 
-    fn count(&mut self, store: &Store, selection: &Selection, destinations: usize) -> Result<Vec<u32>> {
+    unsafe fn count(&mut self, store: &Store, selection: &RegionSelection, destinations: usize) -> Result<Vec<u32>> {
         store.stream.fill(&self.cursors.buffer, 0)?;
-        self.launch_selection(store, selection, 0)?;
+        // SAFETY: the caller vouches for the selection, and no send list is written.
+        unsafe { self.launch_select(store, selection, 0)? };
         let extent = [destinations * WORD, 1, 1];
-        store.stream.copy(
-            (self.staged.for_copies(), Window::packed(extent)),
-            (&self.cursors.buffer, Window::packed(extent)),
-            extent,
-        )?;
+        let whole = Window::packed(extent);
+        store.stream.copy((self.host_cursors.for_copies(), whole), (&self.cursors.buffer, whole), extent)?;
         store.stream.synchronize()?;
-        Ok(bytemuck::cast_slice(self.staged.bytes())[..destinations].to_vec())
+        Ok(bytemuck::cast_slice(self.host_cursors.bytes())[..destinations].to_vec())
     }
 
-    fn pick(&mut self, store: &Store, selection: &Selection, starts: &[u32]) -> Result<()> {
+    unsafe fn select(&mut self, store: &Store, selection: &RegionSelection, starts: &[u32]) -> Result<()> {
         let extent = [size_of_val(starts), 1, 1];
-        self.staged.bytes_mut()[..extent[0]].copy_from_slice(bytemuck::cast_slice(starts));
-        store.stream.copy(
-            (&self.cursors.buffer, Window::packed(extent)),
-            (self.staged.for_copies(), Window::packed(extent)),
-            extent,
-        )?;
-        self.launch_selection(store, selection, store.picks.address())
+        let whole = Window::packed(extent);
+        self.host_cursors.bytes_mut()[..extent[0]].copy_from_slice(bytemuck::cast_slice(starts));
+        store.stream.copy((&self.cursors.buffer, whole), (self.host_cursors.for_copies(), whole), extent)?;
+        // SAFETY: the caller vouches for the selection, and for the room in the send list.
+        unsafe { self.launch_select(store, selection, store.send_list.address()) }
     }
 
-    fn pack(&mut self, store: &Store, packing: &Packing) -> Result<()> {
-        // SAFETY: the store has room for the images and, in its outbox, for the other picks.
-        unsafe {
-            self.ghosts.launch_early(
-                &store.stream,
-                blocks(packing.count as usize * packing.chunks as usize),
-                &mut [Argument::of(packing)],
-            )
-        }
+    unsafe fn pack(&mut self, store: &Store, packing: &GhostPacking) -> Result<()> {
+        let blocks = thread_blocks(packing.count as usize * packing.chunks as usize);
+        // SAFETY: the caller vouches for the addresses, and for the room that the ghosts need.
+        unsafe { self.ghosts.launch_early(&store.stream, blocks, &mut [Argument::of(packing)]) }
     }
 
     fn sort(&mut self, store: &Store, bins: &Bins, count: usize) -> Result<()> {
-        let (stream, stretches) = (&store.stream, (bins.total() + 1).div_ceil(STRETCH));
-        self.starts.reserve(stream, stretches * STRETCH, 0)?;
-        self.stretches.reserve(stream, stretches, 0)?;
+        assert!(count <= store.search_positions.pitch.min(store.binned_positions.pitch));
+        let (stream, scans) = (&store.stream, (bins.total() + 1).div_ceil(BINS_PER_SCAN));
+        self.starts.reserve(stream, scans * BINS_PER_SCAN, 0)?;
+        self.scan_totals.reserve(stream, scans, 0)?;
         self.arrivals.reserve(stream, count, 0)?;
         self.members.reserve(stream, count, 0)?;
         stream.fill(&self.starts.buffer, 0)?;
-        let sorting = Sorting {
-            marks: store.marks.address(),
-            probes: store.probes.address(),
+        let sort = BinSort {
+            search_positions: store.search_positions.address(),
+            binned_positions: store.binned_positions.address(),
             starts: self.starts.address(),
-            stretches: self.stretches.address(),
+            scan_totals: self.scan_totals.address(),
             arrivals: self.arrivals.address(),
             members: self.members.address(),
             bins: *bins,
             count: count as u32,
         };
-        let sizes = [blocks(count), stretches, stretches, blocks(count), blocks(count)];
-        // SAFETY: the arrays have the room that was just reserved, and every mark has a bin within the table.
-        self.stages.iter().zip(sizes).try_for_each(|(stage, blocks)| unsafe {
-            stage.launch_early(stream, blocks, &mut [Argument::of(&sorting)])
-        })
+        let sizes = [thread_blocks(count), scans, scans, thread_blocks(count), thread_blocks(count)];
+        // SAFETY: all arrays have the room that was just checked or reserved, and every position has a bin in the table.
+        let launch =
+            |(stage, blocks): (&Kernel, _)| unsafe { stage.launch_early(stream, blocks, &mut [Argument::of(&sort)]) };
+        self.sort_stages.iter().zip(sizes).try_for_each(launch)
     }
 
-    fn list(&mut self, store: &Store, search: &Search, longest: usize) -> Result<()> {
+    unsafe fn build_lists(&mut self, store: &Store, search: &NeighborSearch, capacity: usize) -> Result<()> {
         let (stream, rows) = (&store.stream, (search.rows as usize).next_multiple_of(THREADS));
-        self.groups = longest.div_ceil(GROUP).max(self.lanes);
+        self.groups = capacity.div_ceil(GROUP).max(self.lanes);
         self.lists.reserve(stream, rows * self.groups, 0)?;
         self.lengths.reserve(stream, rows, 0)?;
         self.partners.reserve(stream, search.pitch * self.shape.links.min(OWN_LINK as usize), 0)?;
-        let (addresses, groups) =
-            ([&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address), self.groups as u32);
-        let is_long = longest >= LONG_LIST;
-        let [starts, lists, lengths, partners] = addresses.each_ref().map(Argument::of);
-        // SAFETY: the arrays have the room that was just reserved, and the kernel only counts entries beyond it.
-        unsafe {
-            self.listing[usize::from(is_long)].launch_early(
-                stream,
-                blocks(if is_long { rows * WARP } else { rows }),
-                &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)],
-            )
-        }
+        let addresses = [&self.starts, &self.lists, &self.lengths, &self.partners].map(Array::address);
+        let ([starts, lists, lengths, partners], groups) = (addresses.each_ref().map(Argument::of), self.groups as u32);
+        let arguments = &mut [Argument::of(search), starts, lists, lengths, partners, Argument::of(&groups)];
+        let (kernel, threads) =
+            if capacity < LONG_LIST { (&self.search[0], rows) } else { (&self.search[1], rows * WARP) };
+        // SAFETY: the caller vouches for the search. The other arrays have the room that was just reserved, and the
+        // kernel counts the entries beyond it without storing them.
+        unsafe { kernel.launch_early(stream, thread_blocks(threads), arguments) }
     }
 
     fn widen(&mut self, list: usize, entries: usize) {
-        self.kept[list].room = entries.next_multiple_of(KEPT_LANES);
+        self.pruned[list].capacity = entries.next_multiple_of(PRUNED_LANES);
     }
 
     fn bytes(&self) -> usize {
-        let arrays = [
-            &self.partial_sums,
-            &self.starts,
-            &self.arrivals,
-            &self.members,
-            &self.lists,
-            &self.lengths,
-            &self.partners,
-        ];
-        let kept = self.kept.iter().flat_map(|kept| [&kept.entries, &kept.notes, &kept.lengths]);
-        arrays.into_iter().chain(kept).map(|array| array.buffer.bytes()).sum()
+        let scratch = [&self.partial_sums, &self.starts, &self.arrivals, &self.members];
+        let pruned = self.pruned.iter().flat_map(|lists| [&lists.entries, &lists.cache, &lists.lengths]);
+        let lists = [&self.lists, &self.lengths, &self.partners].into_iter().chain(pruned);
+        lists.chain(scratch).map(|array| array.buffer.bytes()).sum()
     }
 }

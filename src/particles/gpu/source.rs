@@ -1,8 +1,12 @@
-//! CUDA source for a block's kernels. Only numbers are ever spliced in.
+//! Generates the CUDA source of the particle kernels. Only numbers are ever spliced into it, and no text from the
+//! input.
 
+use super::{BinSort, PassLists};
 use crate::codegen::graph::{Id, Node, Operation};
 use crate::device::KernelSource;
-use crate::particles::backend::{LABEL_SHIFT, MOST_NEIGHBORS};
+use crate::particles::backend::{
+    GhostPacking, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
+};
 use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
 use crate::particles::program::{Input, Place, Program, Target};
 use crate::particles::registry::Element;
@@ -14,10 +18,27 @@ use std::fmt::Write;
 
 pub const THREADS: usize = 128;
 pub const WARP: usize = 32;
+/// A loop with more 32-bit values than this needs all the registers that a thread can have.
 const LONG_LOOP: usize = 1200;
-/// The launches of `kernels/particles/bins.cu`, in order.
-pub const STAGES: [&str; 5] = ["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"];
 
+macro_rules! cuda_file {
+    ($name:literal) => {
+        include_str!(concat!("../../../kernels/particles/", $name))
+    };
+}
+
+/// In tests, CUDA assertions that a structure has the size that it has in Rust, and its members the same offsets.
+/// NVRTC lacks `offsetof`, and the intrinsic that stands in for it is not documented, so users' kernels go without.
+macro_rules! same_layout {
+    ($name:ident: $($member:ident)+) => {{
+        let (name, size) = (stringify!($name), size_of::<$name>());
+        let offsets = [$((stringify!($member), std::mem::offset_of!($name, $member))),+];
+        let offsets = offsets.map(|(member, offset)| format!(" && __INTADDR__(&(({name}*)0)->{member}) == {offset}"));
+        if cfg!(test) { format!("static_assert(sizeof({name}) == {size}{});\n", offsets.concat()) } else { String::new() }
+    }};
+}
+
+/// The source of a kernel: the constants of the `shape`, further `constants`, `atoms.cuh` and the `code`.
 pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
@@ -33,57 +54,41 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));
-    let text = text + include_str!("../../../kernels/particles/atoms.cuh") + code;
+    let text = text + cuda_file!("atoms.cuh") + code;
     KernelSource { text, threads: THREADS, shared_bytes: 0 }
 }
 
-/// Those of `total`, `select`, `ghosts`, short and long `lists`, and the stages of `bins`.
-pub fn fixed(shape: &Shape) -> [KernelSource; 10] {
-    let stages: Vec<_> = STAGES.into_iter().zip(0..).collect();
-    let stage = |stage| {
-        assemble(
-            shape,
-            &[&stages[..], &[("STAGE", stage)]].concat(),
-            include_str!("../../../kernels/particles/bins.cu"),
-        )
-    };
-    let listing = |by_warp: bool| {
-        let constants = [
-            ("NEEDED", NEEDED as usize),
-            ("ID_SHIFT", ID_SHIFT as usize),
-            ("MOST_NEIGHBORS", MOST_NEIGHBORS),
-            ("BY_WARP", by_warp.into()),
-        ];
-        assemble(shape, &constants, include_str!("../../../kernels/particles/lists.cu"))
-    };
-    [
-        assemble(shape, &[], include_str!("../../../kernels/particles/total.cu")),
-        assemble(shape, &[], include_str!("../../../kernels/particles/select.cu")),
-        assemble(shape, &[], include_str!("../../../kernels/particles/ghosts.cu")),
-        listing(false),
-        listing(true),
-        stage(0),
-        stage(1),
-        stage(2),
-        stage(3),
-        stage(4),
-    ]
+/// The kernels that do not depend on the forces: `total`, `select`, `ghosts`, `lists` by threads and by warps, and the
+/// five stages of `bins`.
+pub fn common_kernels(shape: &Shape) -> Vec<KernelSource> {
+    let select =
+        format!("{}{}", cuda_file!("select.cu"), same_layout!(RegionSelection: regions origin inner region_count));
+    let ghosts = format!("{}{}", cuda_file!("ghosts.cu"), same_layout!(GhostPacking: regions per_unit payload chunks));
+    let lists =
+        format!("{}{}", cuda_file!("lists.cu"), same_layout!(NeighborSearch: status bins radius half_cell dropped));
+    let bins = format!("{}{}", cuda_file!("bins.cu"), same_layout!(BinSort: starts members bins count));
+    let of_lists = [("NEEDED", NEEDED as usize), ("ID_SHIFT", ID_SHIFT as usize), ("MOST_NEIGHBORS", MOST_NEIGHBORS)];
+    let stages = Vec::from_iter(["COUNT", "MEASURE", "SCAN", "SCATTER", "ORDER"].into_iter().zip(0..));
+    let mut sources = Vec::from([cuda_file!("total.cu"), &select, &ghosts].map(|code| assemble(shape, &[], code)));
+    sources.extend([0, 1].map(|by_warp| assemble(shape, &[&of_lists[..], &[("BY_WARP", by_warp)]].concat(), &lists)));
+    sources.extend((0..stages.len()).map(|stage| assemble(shape, &[&stages[..], &[("STAGE", stage)]].concat(), &bins)));
+    sources
 }
 
-/// So many `lanes` share a row.
+/// The kernel of a `pass`, in which this many `lanes` share each row.
 pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
     let gather: String = pass.loops.iter().map(|each| of_loop(shape, each)).collect();
-    let finish = Printer { program: &pass.finish, quick: false };
+    let finish = Printer { program: &pass.finish, is_approximate: false };
     let code = format!(
         "{}{}\nINLINE void gather(Atom& atom) {{\n{gather}}}\n\n\
          INLINE void finish(const Atom& atom, double (&totals)[TOTALS + 1]) {{\nusing real = double;\n{}{}}}\n\n{}",
-        include_str!("../../../kernels/particles/pass.cuh"),
-        include_str!("../../../kernels/particles/loops.cuh"),
+        cuda_file!("pass.cuh"),
+        cuda_file!("loops.cuh"),
         finish.values(|_| true),
         finish.outputs(),
-        include_str!("../../../kernels/particles/pass.cu")
-    );
-    // A long loop in f64 needs all the registers that a thread can have.
+        cuda_file!("pass.cu")
+    ) + &same_layout!(PassLaunch: packed_pitch status step far first_row end_row tables)
+        + &same_layout!(PassLists: partial_sums pruned groups);
     let words = |each: &Loop| each.program.nodes.len() * if each.program.single { 1 } else { 2 };
     let is_long = pass.sifts() && pass.loops.iter().any(|each| words(each) > LONG_LOOP);
     let constants = [
@@ -101,31 +106,31 @@ pub fn of_pass(shape: &Shape, pass: &Pass, lanes: usize) -> KernelSource {
     assemble(shape, &constants, &code)
 }
 
-/// What is the same in every turn comes before the loop.
+/// The call of one loop of `loops.cuh`. Values that are the same in every turn are computed before it.
 fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
     let used: u32 = program.targets().map(|target| if let Target::Running(n) = target { 1 << n } else { 0 }).sum();
     let call = match *over {
-        Over::Neighbors if each.kept() == 0 => format!("over_neighbors<real, {used}>(atom, own"),
-        Over::Neighbors => format!("sift_neighbors<real, {used}, {}>(atom, own", each.kept()),
+        Over::Neighbors if each.kept() == 0 => format!("over_neighbors<real, {used}>(atom, self"),
+        Over::Neighbors => format!("prune_neighbors<real, {used}, {}>(atom, self", each.kept()),
         Over::Kept(list) if program.inputs().any(|input| matches!(input, Input::Note(_))) => {
-            format!("over_noted<real, {used}, {list}>(atom, own")
+            format!("over_cached<real, {used}, {list}>(atom, self")
         }
         Over::Kept(list) => {
             format!(
-                "over_kept<real, {used}, {list}, {}>(atom, own",
-                program.targets().any(|own| own == Target::Note(0))
+                "over_pruned<real, {used}, {list}, {}>(atom, self",
+                program.targets().any(|target| target == Target::Note(0))
             )
         }
         Over::Turns(slot) => format!("over_turns<real, {used}>(atom, atom.parameters.wide[{}]", slot.0),
         Over::Terms(family) => {
             let shape::Family { members, columns } = &shape.families[family];
-            format!("over_terms<real, {used}, {members}, {}, {}>(atom, own", columns.start, columns.len())
+            format!("over_terms<real, {used}, {members}, {}, {}>(atom, self", columns.start, columns.len())
         }
     };
     let (printer, varies) =
-        (Printer { program, quick: matches!(over, Over::Neighbors | Over::Kept(_)) }, program.varying());
+        (Printer { program, is_approximate: matches!(over, Over::Neighbors | Over::Kept(_)) }, program.varying());
     format!(
-        "{{\nusing real = {};\nconst Site own = atom.site(atom.row);\n{}{call}, [&](auto& item, real (&running)[GATHERED]) {{\n{}{}}});\n}}\n",
+        "{{\nusing real = {};\nconst PackedPosition self = atom.position(atom.row);\n{}{call}, [&](auto& item, real (&running)[GATHERED]) {{\n{}{}}});\n}}\n",
         if program.single { "float" } else { "double" },
         printer.values(|id| !varies[id]),
         printer.values(|id| varies[id]),
@@ -133,13 +138,15 @@ fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
     )
 }
 
+/// Prints a program as CUDA statements, with the variable `v{id}` for each node.
 struct Printer<'a> {
     program: &'a Program,
-    /// Whether quotients may be off by a unit in the last place.
-    quick: bool,
+    /// Whether quotients may use the fast reciprocals of `pass.cuh`.
+    is_approximate: bool,
 }
 
 impl Printer<'_> {
+    /// The definitions of the `wanted` nodes.
     fn values(&self, wanted: impl Fn(Id) -> bool) -> String {
         let (mut text, mut loaded) = (String::new(), BTreeSet::new());
         for (id, node) in self.program.nodes.iter().enumerate().filter(|&(id, _)| wanted(id)) {
@@ -156,7 +163,7 @@ impl Printer<'_> {
     }
 
     fn outputs(&self) -> String {
-        let (mut text, mut site, mut mark, mut stores) = (String::new(), Vec::new(), Vec::new(), BTreeMap::new());
+        let (mut text, mut packed, mut search, mut stores) = (String::new(), Vec::new(), Vec::new(), BTreeMap::new());
         for &(target, id) in &self.program.outputs {
             _ = match target {
                 Target::Running(number) => writeln!(text, "    running[{number}] = v{id};"),
@@ -167,21 +174,21 @@ impl Printer<'_> {
                 }
                 Target::Deposit(place) => writeln!(text, "    atom.deposit({}), v{id});", self.call("entry", place)),
                 Target::Keep(list) => writeln!(text, "    item.keeps[{list}] = v{id};"),
-                Target::Note(number) => writeln!(text, "    item.notes.part[{number}] = v{id};"),
+                Target::Note(number) => writeln!(text, "    item.cache.part[{number}] = v{id};"),
                 Target::Sum(number) | Target::Largest(number) => writeln!(text, "    totals[{number}] = v{id};"),
-                Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.halt();"),
+                Target::Trigger => writeln!(text, "    if (v{id} != 0) atom.request_rebuild();"),
                 Target::Fault => writeln!(text, "    if (v{id} != 0) atom.fault(v{id});"),
                 Target::Site(part) | Target::Mark(part) => {
-                    if target == Target::Site(part) { &mut site } else { &mut mark }.push((part, id));
+                    if target == Target::Site(part) { &mut packed } else { &mut search }.push((part, id));
                     continue;
                 }
             };
         }
-        // Neighbouring entries go in pieces that are as large as their alignment allows.
+        // Adjacent entries are stored in pieces that are as large as their alignment allows.
         while let Some((&(number, row, entry), &(table, _))) = stores.first_key_value() {
             let is_piece = |count: &usize| {
                 count * table.element.bytes() <= RECORD
-                    && [table.width, entry].iter().all(|own| own.is_multiple_of(*count))
+                    && [table.width, entry].iter().all(|offset| offset.is_multiple_of(*count))
                     && (entry..entry + count).all(|entry| stores.contains_key(&(number, row, entry)))
             };
             let count = [4, 2].into_iter().find(is_piece).unwrap_or(1);
@@ -189,8 +196,9 @@ impl Printer<'_> {
                 (0..count).filter_map(|_| stores.pop_first()).map(|(_, (_, id))| format!(", v{id}")).collect();
             _ = writeln!(text, "    {}{values});", self.call("store", Place { table, row, entry }));
         }
-        for (action, mut parts) in
-            [("publish", site), ("mark", mark)].into_iter().filter(|(_, parts)| !parts.is_empty())
+        for (action, mut parts) in [("put_packed_position", packed), ("put_search_position", search)]
+            .into_iter()
+            .filter(|(_, parts)| !parts.is_empty())
         {
             parts.sort_unstable();
             let values: Vec<_> = parts.iter().map(|(_, id)| format!("v{id}")).collect();
@@ -203,7 +211,7 @@ impl Printer<'_> {
         match node {
             Node::Constant(bits) => format!("__longlong_as_double({bits:#x}ull)"),
             Node::Input(input) => self.input(*input),
-            Node::Apply(Operation::Div, operands) if self.quick => self.quotient(operands[0], operands[1]),
+            Node::Apply(Operation::Div, operands) if self.is_approximate => self.quotient(operands[0], operands[1]),
             Node::Apply(operation, operands) => operation.in_cuda(operands),
         }
     }
@@ -238,18 +246,18 @@ impl Printer<'_> {
             Input::Gathered(number) => format!("atom.gathered[{number}]"),
             Input::Running(number) => format!("running[{number}]"),
             Input::Offset { member, axis } => format!("item.offset[{member}][{axis}]"),
-            Input::OwnType => "own.type()".into(),
-            Input::OwnScalar => "own.scalar()".into(),
+            Input::OwnType => "self.type()".into(),
+            Input::OwnScalar => "self.scalar()".into(),
             Input::OtherType => "item.other.type()".into(),
             Input::OtherScalar => "item.other.scalar()".into(),
             Input::RowOf(member) => format!("item.row[{member}]"),
-            Input::Note(number) => format!("item.notes.part[{number}]"),
+            Input::Note(number) => format!("item.cache.part[{number}]"),
             Input::Label => "item.label".into(),
             Input::Role => "item.role".into(),
         }
     }
 
-    /// That of a method of `Atom` on an entry, still open for further arguments.
+    /// The call of a `method` of `Atom` on an entry of a table, without its closing parenthesis.
     fn call(&self, method: &str, Place { table, row, entry }: Place) -> String {
         let index = match self.program.nodes[row] {
             Node::Input(whole @ (Input::Row | Input::RowOf(_) | Input::Label)) => self.input(whole),
@@ -259,7 +267,8 @@ impl Printer<'_> {
     }
 }
 
-/// The variable and the start of the piece of a row that holds an entry. See `IN_PIECE` in `atoms.cuh`.
+/// The variable for the piece of a row that holds an entry, and the first entry of that piece. See `IN_PIECE` in
+/// `atoms.cuh`.
 fn piece(place @ Place { table, row, entry }: Place) -> (String, Place) {
     let entry = entry - entry % ((1 << (table.record() | RECORD).trailing_zeros()) / table.element.bytes());
     (format!("p{}_{row}_{entry}", table.number), Place { entry, ..place })

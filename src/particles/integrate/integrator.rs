@@ -1,189 +1,169 @@
-//! The fixes of a run, made into passes.
+//! Traces the per-atom phases of a step, with the arithmetic of all fixes, into passes.
 
-use super::fixes::{Feedback, Fix, Moment, Moving, PARAMETERS, Seen};
-use super::watches::Watches;
+use super::feedback::FeedbackSums;
+use super::fixes::{Feedback, Fix, GroupSums, Moment, PARAMETERS, TracedAtom};
+use super::phases::AtomPhase::{self, *};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
-use crate::particles::faults;
-use crate::particles::faults::Fault;
-use crate::particles::forces::{Forces, gathered_virial};
-use crate::particles::frame::FRAME;
-use crate::particles::pass::Pass;
-use crate::particles::program::{Target, Value};
+use crate::particles::faults::{self, Fault};
+use crate::particles::forces::{self, gathered_virial};
+use crate::particles::neighbors::trigger_rebuild;
+use crate::particles::program::Value;
 use crate::particles::registry::Slot;
-use crate::particles::shape::{ANCHOR, FORCE, MASS, POSITION, VELOCITY};
-use crate::particles::system::System;
-use crate::particles::{Roll, Settings};
+use crate::particles::shape::{ANCHOR, FORCE, VELOCITY};
+use crate::particles::{Compiled, Pass, Roll, Settings, System};
 
 pub struct Integrator {
     pub fixes: Vec<Box<dyn Fix>>,
-    /// The inner time step, half a kick, the squared trigger distance and the squared longest move, and then each fix's.
-    slots: Slot,
-    pub watches: Watches,
+    pub feedback: FeedbackSums,
+    /// Whether some fix is a barostat.
     pub moves_cell: bool,
+    /// The inner time step, and the change of velocity that a unit force gives a unit mass in half of that step.
+    time_step: Slot,
+    /// The squared displacement that triggers a list build, and the squared length of a move that is a fault.
+    limits: Slot,
+    /// The parameters of each fix.
+    fix_slots: Vec<Slot>,
     settings: Settings,
-}
-
-const OWN_SLOTS: usize = 4;
-
-/// Which parts of a step a pass has.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// The forces before the first step.
-    Setup,
-    /// Up to new positions.
-    Open,
-    /// From there to the end of the step,
-    Close,
-    /// and on to the new positions of the next, with the bits that `Close` and `Open` give.
-    Through,
-    /// What fixes do once they have seen the sums of `Close`.
-    Answer,
-    /// Those sums alone.
-    Watch,
-    /// From the positions of one inner step to those of the next, under bonded forces alone.
-    Inner,
+    kernels: Vec<(Vec<AtomPhase>, Compiled)>,
 }
 
 impl Integrator {
-    /// `farthest` is the longest move in one step that is not a fault. Every rank calls this.
+    /// `longest_move` is the furthest that an atom may move in one step. Every rank calls this.
     pub fn new(
         system: &mut System,
         roll: &Roll,
         mut fixes: Vec<Box<dyn Fix>>,
         settings: &Settings,
-        farthest: f64,
+        longest_move: f64,
     ) -> Result<Self> {
-        let dt = settings.dt / settings.inner_steps as f64;
-        let slots = system.registry.allot(&[dt, 0.5 * dt / settings.units.inertia, f64::INFINITY, farthest * farthest]);
-        system.registry.allot(&vec![0.0; fixes.len() * PARAMETERS]);
-        let watches = Watches::new(&system.machine.comm, roll, &mut fixes, settings.units.inertia)?;
+        let (dt, registry) = (settings.dt / settings.inner_steps as f64, &mut system.registry);
+        let time_step = registry.allot(&[dt, 0.5 * dt / settings.units.inertia]);
+        let limits = registry.allot(&[f64::INFINITY, longest_move * longest_move]);
+        let fix_slots = fixes.iter().map(|_| registry.allot(&[0.0; PARAMETERS])).collect();
+        let feedback = FeedbackSums::new(&system.machine.comm, roll, &mut fixes, settings.units.inertia)?;
         let moves_cell = fixes.iter_mut().filter_map(|fix| fix.feedback()).any(|fix| fix.moves_cell());
         if moves_cell && system.cell().periodic != [true; 3] {
             return Err(Error::input("a barostat needs `boundary p p p`"));
         }
-        Ok(Self { fixes, slots, watches, moves_cell, settings: *settings })
+        Ok(Self { fixes, feedback, moves_cell, time_step, limits, fix_slots, settings: *settings, kernels: Vec::new() })
     }
 
     pub fn has_feedback(&self) -> bool {
-        !self.watches.is_empty()
+        !self.feedback.is_empty()
     }
 
     fn moment(&self, step: u64) -> Moment {
         let Settings { ramp: [first, last], dt, units, .. } = self.settings;
-        Moment {
-            step,
-            progress: if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 },
-            dt,
-            units,
-        }
+        let progress = if last > first { (step as f64 - first as f64) / (last - first) as f64 } else { 0.0 };
+        Moment { step, progress: progress.clamp(0.0, 1.0), dt, units }
     }
 
-    /// Sets the parameters of the next pass.
-    pub fn arm(&self, system: &mut System, threshold: f64) {
+    /// Sets the parameters of the next launch, in which the squared displacement `threshold` triggers a list build.
+    pub fn set_parameters(&self, system: &mut System, threshold: f64) {
         let moment = self.moment(system.step);
-        system.registry.set(self.slots.plus(2), &[threshold]);
-        for (number, fix) in self.fixes.iter().enumerate() {
-            system.registry.set(self.slots.plus(OWN_SLOTS + number * PARAMETERS), &fix.parameters(&moment));
-        }
+        system.registry.set(self.limits, &[threshold]);
+        self.fixes
+            .iter()
+            .zip(&self.fix_slots)
+            .for_each(|(fix, &slot)| system.registry.set(slot, &fix.parameters(&moment)));
     }
 
-    pub fn feed_back(&mut self, step: u64, mut act: impl FnMut(&mut dyn Feedback, &Moment, &Seen)) {
+    /// Lets each fix with feedback `respond` to the latest sums, in the order of the list.
+    pub fn feed_back(&mut self, step: u64, mut respond: impl FnMut(&mut dyn Feedback, &Moment, &GroupSums)) {
         let moment = self.moment(step);
-        self.watches.show(&mut self.fixes, |fix, seen| act(fix, &moment, seen));
+        self.feedback.distribute(&mut self.fixes, |fix, sums| respond(fix, &moment, sums));
     }
 
-    fn apply(&self, atom: &mut Moving, part: impl Fn(&dyn Fix, &mut Moving)) {
-        self.apply_first(self.fixes.len(), atom, part);
-    }
-
-    /// Lets the first `count` fixes do their `part` of a step.
-    fn apply_first(&self, count: usize, atom: &mut Moving, part: impl Fn(&dyn Fix, &mut Moving)) {
-        for (number, fix) in self.fixes[..count].iter().enumerate() {
-            atom.slot = self.slots.plus(OWN_SLOTS + number * PARAMETERS);
-            part(fix.as_ref(), atom);
+    /// The kernel that runs these `phases`, which is compiled when it is first needed.
+    pub fn kernel(&mut self, system: &mut System, forces: &forces::Forces, phases: &[AtomPhase]) -> Result<Compiled> {
+        if let Some((_, kernel)) = self.kernels.iter().find(|(known, _)| known == phases) {
+            return Ok(*kernel);
         }
+        let kernel = system.compile(self.pass(system, forces, phases))?;
+        self.kernels.push((phases.into(), kernel));
+        Ok(kernel)
     }
 
-    /// Its totals are those of the watches.
-    pub fn pass(&self, system: &System, forces: &Forces, stage: Stage) -> Pass {
+    /// Lets each fix do its `part` of a step. Returns the velocity just after the turn of the partial barostat.
+    fn apply(&self, atom: &mut TracedAtom, part: fn(&dyn Fix, &mut TracedAtom)) -> Vector<Value> {
+        let mut at_barostat = atom.velocity;
+        for (number, (fix, &slot)) in self.fixes.iter().zip(&self.fix_slots).enumerate() {
+            atom.slot = slot;
+            part(fix.as_ref(), atom);
+            if Some(number) == self.feedback.partial_barostat {
+                at_barostat = atom.velocity;
+            }
+        }
+        at_barostat
+    }
+
+    /// Traces `phases` one after another. The atom stays in registers between them, and gets the bits that it would get
+    /// from separate kernels.
+    pub fn pass(&self, system: &System, forces: &forces::Forces, phases: &[AtomPhase]) -> Pass {
+        let is_finite = |vector: Vector<Value>| vector.squared().less(Value::of(f64::INFINITY));
         forces.pass(|sketch| {
-            let [dt, half_kick, ..] = sketch.parameters::<OWN_SLOTS>(self.slots);
-            let [position, anchor, velocity, force] =
-                [POSITION, ANCHOR, VELOCITY, FORCE].map(|column| sketch.vector(column));
-            let (mass, pivot) = (sketch.column(MASS), FRAME.pivot(sketch));
-            let mut atom =
-                Moving { sketch, slot: self.slots, position, anchor, velocity, force, mass, pivot, dt, half_kick };
-            let mut checks = Vec::new();
-            if matches!(stage, Stage::Setup | Stage::Close | Stage::Through) {
-                let (weight, found) = (self.settings.inner_steps, forces.gathered(sketch, self.settings.inner_steps));
-                atom.force = found;
-                self.apply(&mut atom, |fix, atom| fix.on_forces(atom));
-                if weight > 1 {
-                    atom.force = found.plus(atom.force - found, Value::of(weight as f64));
+            let mut atom = TracedAtom::load(sketch, self.time_step);
+            let (start, mut at_barostat, mut checks) = (atom.clone(), atom.velocity, Vec::new());
+            for phase in phases {
+                match phase {
+                    FirstHalf => _ = self.apply(&mut atom, |fix, atom| fix.before_forces(atom)),
+                    InnerStep => {
+                        atom.force = forces.gathered(sketch, 0) * Value::of(2.0);
+                        atom.kick();
+                        atom.drift();
+                    }
+                    Forces => {
+                        // Under r-RESPA the forces of fixes are slow ones, which count once for each inner step.
+                        let (weight, field) =
+                            (self.settings.inner_steps, forces.gathered(sketch, self.settings.inner_steps));
+                        atom.force = field;
+                        self.apply(&mut atom, |fix, atom| fix.on_forces(atom));
+                        if weight > 1 {
+                            atom.force = field.plus(atom.force - field, Value::of(weight as f64));
+                        }
+                        checks.push((Fault::NotFinite, is_finite(atom.force)));
+                    }
+                    SecondHalf => at_barostat = self.apply(&mut atom, |fix, atom| fix.after_forces(atom)),
+                    SumsAfterForces => {
+                        let [xx, yy, zz, ..] = gathered_virial(sketch);
+                        let virial = if self.moves_cell { xx + yy + zz } else { Value::of(0.0) };
+                        self.feedback.sum_after_forces(&atom, virial, at_barostat);
+                    }
+                    Thermostat => _ = self.apply(&mut atom, |fix, atom| fix.after_feedback(atom)),
+                    KineticSums => self.feedback.sum_between_steps(&atom, &self.fixes),
                 }
-                checks.push((Fault::NotFinite, atom.force.squared().less(Value::of(f64::INFINITY))));
             }
-            let mut in_turn = atom;
-            if matches!(stage, Stage::Close | Stage::Through) {
-                let turns = self.watches.partial_barostat.map_or(0, |place| place + 1);
-                self.apply_first(turns, &mut in_turn, |fix, atom| fix.after_forces(atom));
-                self.apply(&mut atom, |fix, atom| fix.after_forces(atom));
+            if phases.contains(&FirstHalf) || phases.contains(&InnerStep) {
+                checks.insert(0, (Fault::TooFast, self.store_position(system, &atom, start.position)));
+            } else if phases.contains(&Forces) {
+                sketch.put_vector(FORCE, atom.force);
             }
-            match stage {
-                Stage::Setup | Stage::Close => sketch.put_vector(FORCE, atom.force),
-                Stage::Open | Stage::Through => {
-                    self.apply(&mut atom, |fix, atom| fix.before_forces(atom));
-                    checks.insert(0, self.advance(system, &atom, position));
-                }
-                Stage::Inner => {
-                    atom.force = forces.gathered(sketch, 0) * Value::of(2.0);
-                    atom.kick();
-                    atom.drift();
-                    checks.push(self.advance(system, &atom, position));
-                }
-                Stage::Answer => self.apply(&mut atom, |fix, atom| fix.after_feedback(atom)),
-                Stage::Watch => {}
+            if phases.iter().any(|phase| matches!(phase, FirstHalf | InnerStep | SecondHalf | Thermostat)) {
+                // An error message gives the speed that an atom had before its force ceased to be finite.
+                sketch.put_vector(VELOCITY, select(is_finite(atom.velocity), atom.velocity, start.velocity));
             }
-            // A message gives the speed that an atom had before its force ceased to be finite.
-            let is_finite = atom.velocity.squared().less(Value::of(f64::INFINITY));
-            if !matches!(stage, Stage::Setup | Stage::Watch) {
-                sketch.put_vector(VELOCITY, either(is_finite, atom.velocity, velocity));
-            }
+            atom.store_columns();
             faults::report(sketch, checks);
-            match stage {
-                Stage::Close => {
-                    let [xx, yy, zz, ..] = gathered_virial(sketch);
-                    let virial = if self.moves_cell { xx + yy + zz } else { Value::of(0.0) };
-                    self.watches.sum_after_forces(&atom, virial, in_turn.velocity);
-                }
-                Stage::Answer | Stage::Watch => self.watches.sum_between_steps(&atom, &self.fixes),
-                _ => {}
-            }
         })
     }
 
-    /// An atom that moves too far stays where it was.
-    fn advance(&self, system: &System, atom: &Moving, before: Vector<Value>) -> (Fault, Value) {
-        let sketch = atom.sketch;
-        let [_, _, threshold, farthest] = sketch.parameters(self.slots);
-        let is_near = (atom.position - before).squared().less(farthest);
-        let position = either(is_near, atom.position, before);
-        sketch.put_vector(POSITION, position);
-        system.shape.publish(sketch, position, None, |column| sketch.column(column));
+    /// Stores the atom's new position, unless it is too far from the `old` one. Returns the mask of those that are not.
+    fn store_position(&self, system: &System, atom: &TracedAtom, old: Vector<Value>) -> Value {
+        let [threshold, longest_move] = atom.sketch.parameters(self.limits);
+        let is_near = (atom.position - old).squared().less(longest_move);
+        let position = select(is_near, atom.position, old);
+        system.shape.put_position(atom.sketch, position);
         if self.moves_cell {
-            sketch.put_vector(ANCHOR, atom.anchor);
+            atom.sketch.put_vector(ANCHOR, atom.position_at_build);
         }
         if self.settings.lists.check {
-            sketch.put(
-                Target::Trigger,
-                Value::select(threshold.less((position - atom.anchor).squared()), Value::of(1.0), Value::of(0.0)),
-            );
+            trigger_rebuild(atom.sketch, position - atom.position_at_build, threshold);
         }
-        (Fault::TooFast, is_near)
+        is_near
     }
 }
 
-fn either(mask: Value, then: Vector<Value>, otherwise: Vector<Value>) -> Vector<Value> {
+fn select(mask: Value, then: Vector<Value>, otherwise: Vector<Value>) -> Vector<Value> {
     Vector([0, 1, 2].map(|axis| Value::select(mask, then[axis], otherwise[axis])))
 }

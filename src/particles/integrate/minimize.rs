@@ -1,61 +1,62 @@
-//! Energy minimisation by Polak-Ribiere conjugate gradients or steepest descent.
+//! Energy minimisation by Polak-Ribiere conjugate gradients or by steepest descent, with a secant line search.
 
 use crate::error::Result;
 use crate::math::Real;
-use crate::particles::Dynamics;
-use crate::particles::faults;
-use crate::particles::faults::Fault;
-use crate::particles::forces::Wanted;
-use crate::particles::pass::Pass;
+use crate::particles::faults::{self, Fault};
+use crate::particles::neighbors::trigger_rebuild;
 use crate::particles::program::{Target, Value};
 use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, FORCE, POSITION};
-use crate::particles::system::Compiled;
+use crate::particles::{Compiled, Dynamics, Pass, Wanted};
 
-/// The direction of the search, and the force at its start.
+/// The last columns of a minimisation hold the direction of the line search, and the force at its start.
 pub const MINIMIZER_COLUMNS: usize = 6;
 
+/// The arguments of LAMMPS's `minimize`, `min_style` and `min_modify`.
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
     pub energy_tolerance: f64,
     pub force_tolerance: f64,
     pub most_iterations: u64,
     pub most_evaluations: u64,
-    /// Conjugate gradients, or else steepest descent.
+    /// Conjugate gradients if true, and steepest descent otherwise.
     pub conjugate: bool,
     /// The furthest that an atom moves along an axis in one iteration: `dmax`, 0.1 in LAMMPS.
     pub longest_move: f64,
 }
 
-/// What is known at one point of a line.
+/// What is known at one point of a line search. F is the vector of all forces, and h is the direction of the search.
 #[derive(Clone, Copy, Default)]
-struct Point {
-    /// In multiples of the direction.
-    place: f64,
+struct LinePoint {
+    /// The distance from the start of the line, in multiples of h.
+    alpha: f64,
     energy: f64,
-    /// The products of the forces with the direction, with themselves, and with those at the start.
+    /// F.h, which is -dE / d alpha.
     descent: f64,
-    squared: f64,
+    /// F.F
+    force_squared: f64,
+    /// The product of F with the forces at the start of the line.
     overlap: f64,
 }
 
-/// Every rank calls its methods. Fixes do not act.
+/// Moves the atoms of a [`Dynamics`] to a minimum of the energy. Fixes do not act. Every rank calls each method.
 pub struct Minimizer {
     pub iterations: u64,
     pub evaluations: u64,
-    /// The first, the one before the last, and the last.
+    /// The initial energy, and those before and after the latest iteration.
     pub energies: [f64; 3],
-    /// The length of the vector of all forces, at first and now.
+    /// The initial and the present length of the vector of all forces.
     pub force_norms: [f64; 2],
     goal: Goal,
-    here: Point,
-    /// The part of the old direction that stays in the next, and the place that the last search ended at.
-    memory: f64,
-    last_place: f64,
-    /// A factor, and the squared trigger distance.
+    here: LinePoint,
+    /// The next direction is F + beta h.
+    beta: f64,
+    /// Where the latest line search ended. The next first tries twice that.
+    last_alpha: f64,
+    /// The factor on h, and the squared displacement that triggers a list build.
     slots: Slot,
-    turn: Compiled,
-    shift: Compiled,
+    new_direction: Compiled,
+    displace: Compiled,
     evaluate: Compiled,
 }
 
@@ -65,140 +66,132 @@ impl Minimizer {
         assert!(dynamics.settings.minimizing);
         dynamics.together(|dynamics| {
             let Dynamics { system, forces, .. } = dynamics;
-            let (slots, shape) = (system.registry.allot(&[0.0; 2]), system.shape.clone());
-            let (direction, start) = (shape.columns - MINIMIZER_COLUMNS, shape.columns - 3);
-            let turn = system.compile(Pass::plain(|sketch| {
+            let slots = system.registry.allot(&[0.0; 2]);
+            let (direction, first_force) = (system.shape.columns - MINIMIZER_COLUMNS, system.shape.columns - 3);
+            let new_direction = system.compile(Pass::plain(|sketch| {
                 let force = sketch.vector(FORCE);
-                let turned = force.plus(sketch.vector(direction), sketch.parameter(slots));
-                sketch.put_vector(direction, turned);
-                sketch.put_vector(start, force);
-                sketch.put(Target::Sum(0), force.dot(turned));
-                sketch.put(Target::Largest(1), turned[0].abs().larger(turned[1].abs()).larger(turned[2].abs()));
+                let new = force.plus(sketch.vector(direction), sketch.parameter(slots));
+                sketch.put_vector(direction, new);
+                sketch.put_vector(first_force, force);
+                sketch.put(Target::Sum(0), force.dot(new));
+                sketch.put(Target::Largest(1), new[0].abs().larger(new[1].abs()).larger(new[2].abs()));
             }))?;
-            let shift = system.compile(Pass::plain(|sketch| {
+            let displace = system.compile(Pass::plain(|sketch| {
                 let [factor, threshold] = sketch.parameters(slots);
                 let position = sketch.vector(POSITION).plus(sketch.vector(direction), factor);
-                sketch.put_vector(POSITION, position);
-                shape.publish(sketch, position, None, |column| sketch.column(column));
-                let has_strayed = threshold.less((position - sketch.vector(ANCHOR)).squared());
-                sketch.put(Target::Trigger, Value::select(has_strayed, Value::of(1.0), Value::of(0.0)));
+                system.shape.put_position(sketch, position);
+                trigger_rebuild(sketch, position - sketch.vector(ANCHOR), threshold);
             }))?;
             let evaluate = system.compile(forces.pass(|sketch| {
                 let force = forces.gathered(sketch, 1);
                 sketch.put_vector(FORCE, force);
-                let sums = [
-                    forces.gathered_energy(sketch),
-                    force.dot(sketch.vector(direction)),
-                    force.squared(),
-                    force.dot(sketch.vector(start)),
-                ];
-                (0..).zip(sums).for_each(|(number, sum)| sketch.put(Target::Sum(number), sum));
+                let [descent, overlap] = [direction, first_force].map(|column| force.dot(sketch.vector(column)));
+                sketch.put_sums([forces.gathered_energy(sketch), descent, force.squared(), overlap]);
                 faults::report(sketch, [(Fault::NotFinite, force.squared().less(Value::of(f64::INFINITY)))]);
             }))?;
-            let (iterations, evaluations, energies, force_norms, here) = Default::default();
-            let mut minimizer = Self {
-                iterations,
-                evaluations,
-                energies,
-                force_norms,
+            let here = evaluate_at(dynamics, slots, displace, evaluate, 0.0)?;
+            Ok(Self {
+                iterations: 0,
+                evaluations: 0,
+                energies: [here.energy; 3],
+                force_norms: [here.force_squared.sqrt(); 2],
                 goal,
                 here,
-                memory: 0.0,
-                last_place: 0.5,
+                beta: 0.0,
+                last_alpha: 0.5,
                 slots,
-                turn,
-                shift,
+                new_direction,
+                displace,
                 evaluate,
-            };
-            minimizer.go_to(dynamics, 0.0)?;
-            (minimizer.energies, minimizer.force_norms) =
-                ([minimizer.here.energy; 3], [minimizer.here.squared.sqrt(); 2]);
-            minimizer.evaluations = 0;
-            Ok(minimizer)
+            })
         })
     }
 
-    /// Makes one iteration, which counts as a step, unless the goal was met before. Gives the criterion that ends it.
+    /// Makes one iteration, which counts as a step, unless the goal has been met. Returns the criterion that ends the
+    /// minimisation, in LAMMPS's words, if one does.
     pub fn iterate(&mut self, dynamics: &mut Dynamics) -> Result<Option<&'static str>> {
-        let goal = self.goal;
+        let (goal, before) = (self.goal, self.here);
         if self.iterations >= goal.most_iterations {
             return Ok(Some("max iterations"));
         }
-        if self.here.squared == 0.0 {
+        if before.force_squared == 0.0 {
             return Ok(Some("forces are zero"));
         }
-        let before = self.here;
         (self.iterations, dynamics.system.step) = (self.iterations + 1, dynamics.system.step + 1);
-        let has_moved = dynamics.together(|dynamics| self.search(dynamics))?;
-        let Point { energy, squared, overlap, .. } = self.here;
-        (self.energies, self.force_norms[1]) = ([self.energies[0], before.energy, energy], squared.sqrt());
-        let was_steepest = self.memory == 0.0;
-        self.memory = if goal.conjugate && has_moved { ((squared - overlap) / before.squared).max(0.0) } else { 0.0 };
+        let has_moved = dynamics.together(|dynamics| self.line_search(dynamics))?;
+        let LinePoint { energy, force_squared, overlap, .. } = self.here;
+        (self.energies, self.force_norms[1]) = ([self.energies[0], before.energy, energy], force_squared.sqrt());
+        let (was_steepest, polak_ribiere) = (self.beta == 0.0, (force_squared - overlap) / before.force_squared);
+        self.beta = if goal.conjugate && has_moved { polak_ribiere.max(0.0) } else { 0.0 };
         let is_level =
             (energy - before.energy).abs() < goal.energy_tolerance * 0.5 * (energy.abs() + before.energy.abs() + 1e-8);
         let criteria = [
             (!has_moved && was_steepest, "linesearch alpha is zero"),
             (has_moved && is_level, "energy tolerance"),
-            (squared.sqrt() < goal.force_tolerance, "force tolerance"),
+            (force_squared.sqrt() < goal.force_tolerance, "force tolerance"),
             (self.evaluations >= goal.most_evaluations, "max force evaluations"),
             (self.iterations >= goal.most_iterations, "max iterations"),
         ];
-        Ok(criteria.into_iter().find(|criterion| criterion.0).map(|criterion| criterion.1))
+        Ok(criteria.into_iter().find_map(|(is_met, criterion)| is_met.then_some(criterion)))
     }
 
-    /// Goes to where the force along a new direction vanishes, by the secant, and backs off until the energy has
-    /// fallen. Says whether it has.
-    fn search(&mut self, dynamics: &mut Dynamics) -> Result<bool> {
+    /// Chooses a new direction, and goes to where a secant puts the zero of the force along it. From there it backtracks
+    /// until the energy has fallen. Returns whether it has.
+    fn line_search(&mut self, dynamics: &mut Dynamics) -> Result<bool> {
         const LEAST_MOVE: f64 = 1e-13;
-        dynamics.system.registry.set(self.slots, &[self.memory]);
-        let [descent, largest, ..] = dynamics.system.totals(self.turn)?;
-        if descent <= 0.0 && self.memory != 0.0 {
-            self.memory = 0.0;
-            return self.search(dynamics);
+        dynamics.system.registry.set(self.slots, &[self.beta]);
+        let [descent, largest, ..] = dynamics.system.totals(self.new_direction)?;
+        if descent <= 0.0 && self.beta != 0.0 {
+            self.beta = 0.0;
+            return self.line_search(dynamics);
         }
-        self.here.place = 0.0;
+        self.here.alpha = 0.0;
         let (start, furthest) = (self.here, self.goal.longest_move / largest);
-        // Near a minimum the energy changes by less than its rounding, and the force decides.
+        // Armijo's condition holds, or the energy has changed by less than its rounding and the force has fallen.
         let noise = start.energy.abs() * if dynamics.system.shape.is_mixed() { 1e-6 } else { 1e-13 };
-        let is_lower = |point: Point| {
-            point.energy < start.energy - 1e-4 * point.place * descent
+        let is_lower = |point: LinePoint| {
+            point.energy < start.energy - 1e-4 * point.alpha * descent
                 || (point.energy <= start.energy + noise && point.descent.abs() < 0.9 * descent)
         };
-        self.go_to(dynamics, (2.0 * self.last_place).min(furthest))?;
-        let Point { place, descent: left, .. } = self.here;
-        let secant = if left < descent { place * descent / (descent - left) } else { 4.0 * place }.min(furthest);
-        if (secant - place).abs() > 0.05 * place {
+        self.go_to(dynamics, (2.0 * self.last_alpha).min(furthest))?;
+        let LinePoint { alpha, descent: left, .. } = self.here;
+        let secant = if left < descent { alpha * descent / (descent - left) } else { 4.0 * alpha }.min(furthest);
+        if (secant - alpha).abs() > 0.05 * alpha {
             self.go_to(dynamics, secant)?;
         }
         while !is_lower(self.here) {
-            if self.here.place * largest < LEAST_MOVE * self.goal.longest_move
-                || self.evaluations >= self.goal.most_evaluations
-            {
+            let is_stuck = self.here.alpha * largest < LEAST_MOVE * self.goal.longest_move;
+            if is_stuck || self.evaluations >= self.goal.most_evaluations {
                 return self.go_to(dynamics, 0.0).map(|()| false);
             }
-            self.go_to(dynamics, 0.3 * self.here.place)?;
+            self.go_to(dynamics, 0.3 * self.here.alpha)?;
         }
-        self.last_place = self.here.place;
+        self.last_alpha = self.here.alpha;
         Ok(true)
     }
 
-    fn go_to(&mut self, dynamics: &mut Dynamics, place: f64) -> Result<()> {
-        let Dynamics { system, neighbors, settings, tally, .. } = dynamics;
-        *tally = None;
-        system.registry.set(self.slots, &[place - self.here.place, neighbors.threshold(system, settings.lists.skin)]);
-        system.run(self.shift)?;
-        let rebuild = system.look(None)?.halt.is_some();
-        dynamics.prepare_forces(rebuild, Wanted::Energy)?;
-        let Dynamics { system, forces, .. } = dynamics;
-        let [energy, descent, squared, overlap, ..] = system.totals(self.evaluate)?;
-        self.here = Point {
-            place,
-            energy: energy + forces.unshared(system.cell().volume()).total(),
-            descent,
-            squared,
-            overlap,
-        };
-        self.evaluations += 1;
+    fn go_to(&mut self, dynamics: &mut Dynamics, alpha: f64) -> Result<()> {
+        let point = evaluate_at(dynamics, self.slots, self.displace, self.evaluate, alpha - self.here.alpha)?;
+        (self.here, self.evaluations) = (LinePoint { alpha, ..point }, self.evaluations + 1);
         Ok(())
     }
+}
+
+/// Moves the atoms by `shift` times the direction, and computes their forces there.
+fn evaluate_at(
+    dynamics: &mut Dynamics,
+    slots: Slot,
+    displace: Compiled,
+    evaluate: Compiled,
+    shift: f64,
+) -> Result<LinePoint> {
+    let threshold = dynamics.neighbors.threshold(&dynamics.system);
+    dynamics.tally = None;
+    dynamics.system.registry.set(slots, &[shift, threshold]);
+    dynamics.system.run(displace)?;
+    let rebuild = dynamics.system.look(None)?.rebuild_step.is_some();
+    dynamics.prepare_forces(rebuild, Wanted::Energy)?;
+    let [energy, descent, force_squared, overlap, ..] = dynamics.system.totals(evaluate)?;
+    let energy = energy + dynamics.forces.unshared(dynamics.cell().volume()).total();
+    Ok(LinePoint { alpha: shift, energy, descent, force_squared, overlap })
 }

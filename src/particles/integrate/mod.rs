@@ -2,9 +2,12 @@
 
 mod cell_rescaling;
 pub mod dynamics;
+mod feedback;
 pub mod fixes;
-pub mod inertia;
 pub mod integrator;
 pub mod minimize;
 pub mod monte_carlo;
-mod watches;
+mod phases;
+mod step;
+#[cfg(test)]
+mod tests;

@@ -1,72 +1,72 @@
-//! Moves of the volume between steps: Monte Carlo trials (Aqvist and others, Chem. Phys. Lett. 384, 288, 2004), or
-//! else those of [stochastic cell rescaling](super::cell_rescaling).
+//! Barostats that change the volume between steps: by Monte Carlo trials (Aqvist and others, Chem. Phys. Lett. 384, 288,
+//! 2004), or by [stochastic cell rescaling](super::cell_rescaling).
 //!
-//! Atoms move with their *leaders*, whose positions are scaled with the cell, so that stiff bonds keep their lengths.
+//! Each atom moves rigidly with its *anchor*, a nearby atom or itself, whose position is scaled with the cell. So stiff
+//! bonds keep their lengths.
 
 use super::cell_rescaling::CellRescaling;
-use super::integrator::Stage;
+use super::phases::AtomPhase;
 use crate::domain::Cell;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
-use crate::particles::forces::Wanted;
-use crate::particles::forces::context::ForceContext;
-use crate::particles::forces::gathered;
+use crate::particles::forces::context::{FORCE_SUM, ForceContext};
 use crate::particles::frame::FRAME;
-use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Program, Target, Value};
+use crate::particles::neighbors::trigger_rebuild;
+use crate::particles::pass::{Loop, Over};
+use crate::particles::program::Value;
 use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, POSITION};
-use crate::particles::system::{Compiled, System};
-use crate::particles::{Dynamics, MonteCarlo};
+use crate::particles::system::AtomRange;
+use crate::particles::{Compiled, Dynamics, MonteCarlo, Pass, System, Wanted, gathered};
 
-/// Keeps its random numbers apart from others with the same seed.
+/// Keeps the barostat's random numbers apart from others with the same seed.
 const STREAM: u64 = 0x701;
-/// No move changes the volume by more than this part.
-const LARGEST_PART: f64 = 0.1;
+/// No move changes the volume by more than this fraction.
+const LARGEST_FRACTION: f64 = 0.1;
 
+/// The anchors, as the force field has chosen them.
 #[derive(Clone, Copy)]
 pub struct Leaders {
-    /// That in which an atom has one term, whose member is its leader.
+    /// The family of bonded terms in which each atom has one term, whose only member is its anchor.
     pub family: usize,
+    /// The number of atoms that are anchors.
     pub count: usize,
-    /// d^2 U / d(ln V)^2 of the bonds between leaders.
+    /// d^2 U / d(ln V)^2 of the bonds between anchors.
     pub stiffness: f64,
 }
 
+/// The state and the pass of such a barostat in one run.
 #[derive(Clone, Copy)]
 pub struct Trials {
-    pub(super) wanted: MonteCarlo,
-    pub(super) leaders: Leaders,
-    /// If there is one, it chooses the moves, and all are taken.
+    pub(super) settings: MonteCarlo,
+    pub(super) anchors: Leaders,
+    /// With stochastic cell rescaling, that chooses the moves, and all are accepted.
     pub(super) rescaling: Option<CellRescaling>,
-    /// The strain, and the squared trigger distance.
+    /// The strain, and the squared displacement that triggers a list build.
     slots: Slot,
-    stretch: Compiled,
-    /// Those that were made, and taken.
+    scale_positions: Compiled,
+    /// The moves that were tried, and those that were accepted.
     pub counts: [u64; 2],
-    /// What those that were taken have added to the potential energy.
+    /// What the accepted moves have added to the potential energy.
     work: f64,
 }
 
 impl Trials {
-    pub fn new(system: &mut System, wanted: MonteCarlo, leaders: Leaders) -> Result<Self> {
-        let (slots, shape) = (system.registry.allot(&[0.0; 2]), system.shape.clone());
-        let program = Program::record(|sketch| sketch.add_force(sketch.offset(0), Value::of(1.0)));
-        let stretch = system.compile(Pass::new([&Loop { over: Over::Terms(leaders.family), program }], |sketch| {
+    pub fn new(system: &mut System, settings: MonteCarlo, anchors: Leaders) -> Result<Self> {
+        let slots = system.registry.allot(&[0.0; 2]);
+        let to_anchor =
+            Loop::new(Over::Terms(anchors.family), &|sketch| sketch.add_force(sketch.offset(0), Value::of(1.0)));
+        let scale_positions = system.compile(Pass::new([&to_anchor], |sketch| {
             let ([strain, threshold], pivot) = (sketch.parameters(slots), FRAME.pivot(sketch));
-            let [position, anchor] = [POSITION, ANCHOR].map(|column| sketch.vector(column));
-            let position = position.plus(position + Vector(gathered(sketch, 0)) - pivot, strain);
-            let anchor = anchor.plus(anchor - pivot, strain);
-            sketch.put_vector(POSITION, position);
-            sketch.put_vector(ANCHOR, anchor);
-            shape.publish(sketch, position, None, |column| sketch.column(column));
-            sketch.put(
-                Target::Trigger,
-                Value::select(threshold.less((position - anchor).squared()), Value::of(1.0), Value::of(0.0)),
-            );
+            let [position, at_build] = [POSITION, ANCHOR].map(|column| sketch.vector(column));
+            let position = position.plus(position + Vector(gathered(sketch, FORCE_SUM)) - pivot, strain);
+            let at_build = at_build.plus(at_build - pivot, strain);
+            system.shape.put_position(sketch, position);
+            sketch.put_vector(ANCHOR, at_build);
+            trigger_rebuild(sketch, position - at_build, threshold);
         }))?;
-        Ok(Self { wanted, leaders, rescaling: None, slots, stretch, counts: [0; 2], work: 0.0 })
+        Ok(Self { settings, anchors, rescaling: None, slots, scale_positions, counts: [0; 2], work: 0.0 })
     }
 }
 
@@ -76,13 +76,13 @@ impl Dynamics {
         self.trials.map_or(0.0, |trials| trials.work)
     }
 
-    /// Makes the move that is due before the next step, if any, and gives the step at which the next one is.
-    pub(super) fn try_volume(&mut self) -> Result<u64> {
-        let Some(mut trials @ Trials { wanted, .. }) = self.trials else { return Ok(u64::MAX) };
-        let (step, old, units) = (self.system.step, *self.system.cell(), self.settings.units);
-        if step.is_multiple_of(wanted.every) {
-            let key = Key::new(wanted.seed).with(STREAM).with(step);
-            let largest = wanted.largest_change.min(LARGEST_PART * old.volume());
+    /// Makes a move of the volume if the present step has one. Returns the step of the next move.
+    pub(super) fn move_volume(&mut self) -> Result<u64> {
+        let Some(mut trials @ Trials { settings, .. }) = self.trials else { return Ok(u64::MAX) };
+        let (step, old, units) = (self.step(), *self.cell(), self.settings.units);
+        if step.is_multiple_of(settings.every) {
+            let key = Key::new(settings.seed).with(STREAM).with(step);
+            let largest = settings.largest_change.min(LARGEST_FRACTION * old.volume());
             let change = match trials.rescaling {
                 Some(rescaling) => rescaling.volume_change(self, &trials, key.with(2))?.clamp(-largest, largest),
                 None => largest * (2.0 * key.with(0).uniform() - 1.0),
@@ -90,36 +90,38 @@ impl Dynamics {
             let (growth, mut new, builds) = (1.0 + change / old.volume(), old, self.neighbors.builds);
             new.dilate(growth.cbrt());
             let before = self.tally()?.total();
-            let rebuild = self.stretch_to(&trials, new)?;
+            let rebuild = self.scale_to(&trials, new)?;
             self.prepare_forces(rebuild, Wanted::Forces)?;
             let work = self.tally()?.total() - before;
-            let enthalpy = work + wanted.pressure * change / units.pressure;
-            let odds = trials.leaders.count as f64 * growth.ln() - enthalpy / (units.boltzmann * wanted.temperature);
-            let is_taken = trials.rescaling.is_some() || key.with(1).uniform().ln() < odds;
-            let rebuild = !is_taken && self.stretch_to(&trials, old)?;
-            // The old forces stay in their columns until lists are built.
-            let has_lost_forces = !is_taken && (rebuild || self.neighbors.builds > builds);
+            // Metropolis's rule, with the probability (V' / V)^N exp(-(dU + P dV) / kT) for N anchors.
+            let enthalpy = work + settings.pressure * change / units.pressure;
+            let log_odds =
+                trials.anchors.count as f64 * growth.ln() - enthalpy / (units.boltzmann * settings.temperature);
+            let is_accepted = trials.rescaling.is_some() || key.with(1).uniform().ln() < log_odds;
+            let rebuild = !is_accepted && self.scale_to(&trials, old)?;
+            // After a rejection the old forces are still in their columns, unless a list build has dropped them.
+            let has_lost_forces = !is_accepted && (rebuild || self.neighbors.builds > builds);
             if has_lost_forces {
                 self.prepare_forces(rebuild, Wanted::Forces)?;
             }
-            if is_taken || has_lost_forces {
-                self.run(Stage::Setup)?;
+            if is_accepted || has_lost_forces {
+                self.launch(&[AtomPhase::Forces], AtomRange::All)?;
             }
-            trials.counts = [trials.counts[0] + 1, trials.counts[1] + u64::from(is_taken)];
-            trials.work += if is_taken { work } else { 0.0 };
+            trials.counts = [trials.counts[0] + 1, trials.counts[1] + u64::from(is_accepted)];
+            trials.work += if is_accepted { work } else { 0.0 };
             self.trials = Some(trials);
         }
-        Ok((step + 1).next_multiple_of(wanted.every))
+        Ok((step + 1).next_multiple_of(settings.every))
     }
 
-    /// Says whether the atoms then need new lists.
-    fn stretch_to(&mut self, trials: &Trials, cell: Cell) -> Result<bool> {
-        let strain = cell.lengths()[0] / self.system.cell().lengths()[0] - 1.0;
+    /// Moves the atoms into another `cell`, and returns whether they then need new lists.
+    fn scale_to(&mut self, trials: &Trials, cell: Cell) -> Result<bool> {
+        let strain = cell.lengths()[0] / self.cell().lengths()[0] - 1.0;
         self.system.set_cell(cell);
-        let threshold = self.neighbors.threshold(&self.system, self.settings.lists.skin);
+        let threshold = self.neighbors.threshold(&self.system);
         self.system.registry.set(trials.slots, &[strain, threshold]);
-        self.system.run(trials.stretch)?;
+        self.system.run(trials.scale_positions)?;
         self.tally = None;
-        Ok(self.system.look(None)?.halt.is_some())
+        Ok(self.system.look(None)?.rebuild_step.is_some())
     }
 }

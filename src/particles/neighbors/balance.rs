@@ -1,4 +1,4 @@
-//! Moves the cuts so that all blocks take equally long.
+//! Load balancing: moves the cuts between blocks so that all take equally long for their forces.
 
 use crate::device::Window;
 use crate::domain::{Cell, Partition, Sample, arrangement};
@@ -7,27 +7,29 @@ use crate::particles::Roll;
 use crate::particles::shape::POSITION;
 use crate::particles::system::System;
 
+/// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;
 /// How much longer than the mean the slowest block may take.
 const TOLERATED: f64 = 1.1;
-/// With fewer atoms a block, times say more about latency than about work, and atoms are counted instead.
+/// With fewer atoms per block, times say more about latency than about work, so atoms are counted instead.
 const FEWEST_TIMED: f64 = 2000.0;
-/// The steps until the first and between the later looks at the load.
+/// The steps until the first check of the load, and the most steps between later ones. The interval doubles in between.
 const INTERVALS: [u64; 2] = [10, 200];
-/// A CPU beside a GPU that is slower than this part of the fastest block, and has more ghosts than atoms, is left idle.
+/// A CPU beside a GPU is left idle if it has more ghosts than atoms, and less than this fraction of the fastest block's
+/// speed.
 const LEAST_SPEED: f64 = 0.05;
-/// A first guess at the speed of a thread, in GPUs.
+/// A first guess at the speed of one CPU thread, as a fraction of a GPU's.
 const THREAD_SPEED: f64 = 2e-3;
 
 pub struct Balancer {
     pub partition: Partition,
     pub rebalances: u64,
-    /// The part of the atoms that each block should have, up to a factor.
+    /// For each block of all ranks, a number in proportion to the atoms that it should have.
     shares: Vec<f64>,
-    /// By block of this rank, the shortest time that its forces took since the last look.
+    /// For each block of this rank, the shortest time that its forces have taken since the latest check.
     seconds: Vec<f64>,
     interval: u64,
-    next_look: u64,
+    next_check: u64,
     /// Whether the stopwatches hold times that have not been read.
     pub is_timed: bool,
 }
@@ -38,14 +40,14 @@ fn sample(cell: &Cell, mut position: [f64; 3], weight: f64) -> Sample {
 }
 
 impl Balancer {
-    /// Every rank calls this.
+    /// Chooses the first cuts from the host's atoms. Every rank calls this.
     pub fn new(system: &System, roll: &Roll) -> Self {
         let (machine, cell) = (&system.machine, system.cell());
         let on_cpu = machine.devices.iter().filter(|device| device.gpu().is_none()).count();
         let cpu_share = THREAD_SPEED * machine.team.threads() as f64 / on_cpu as f64;
         let shares =
             system.by_block(|block| [if machine.devices[block].gpu().is_some() { 1.0 } else { cpu_share }]).concat();
-        // A stride that shares no factor with the rows of a lattice.
+        // The stride is odd, and each sample is moved within it, so that the samples do not line up with a lattice.
         let stride = (roll.atoms.len() / (4 * SAMPLES)) | 1;
         let jittered = |first: usize| &roll.atoms[(first + first / stride * 7919 % stride).min(roll.atoms.len() - 1)];
         let samples: Vec<_> = (0..roll.atoms.len())
@@ -59,14 +61,14 @@ impl Balancer {
             shares,
             seconds: vec![f64::INFINITY; system.blocks.len()],
             interval: INTERVALS[0],
-            next_look: system.step + INTERVALS[0],
+            next_check: system.step + INTERVALS[0],
             is_timed: false,
         }
     }
 
-    /// Every rank calls this before atoms migrate.
+    /// Moves the cuts if a check is due and finds an imbalance. Every rank calls this before atoms migrate.
     pub fn update(&mut self, system: &System) -> Result<()> {
-        // Blocks on one GPU work at once, so that each one's time holds some of the others'.
+        // Blocks that share a GPU run at the same time, so their times are not their own and are ignored.
         let gpus = || system.machine.devices.iter().filter_map(|device| Some(device.gpu()?.ordinal));
         let is_shared = gpus().enumerate().any(|(number, gpu)| gpus().take(number).any(|earlier| earlier == gpu));
         if std::mem::take(&mut self.is_timed) && !is_shared {
@@ -74,15 +76,15 @@ impl Balancer {
                 *seconds = seconds.min(block.stopwatch.seconds()?);
             }
         }
-        if system.step < self.next_look {
+        if system.step < self.next_check {
             return Ok(());
         }
         self.interval = (2 * self.interval).min(INTERVALS[1]);
-        self.next_look = system.step + self.interval;
+        self.next_check = system.step + self.interval;
         let blocks = system.by_block(|block| {
             let store = &system.blocks[block].store;
-            let is_thin = store.device.gpu().is_none() && system.machine.has_gpu() && store.ghosts > store.owned;
-            [store.owned as f64, self.seconds[block].max(1e-9), is_thin.into()]
+            let is_thin_cpu = store.device.gpu().is_none() && system.machine.has_gpu() && store.ghosts > store.owned;
+            [store.owned as f64, self.seconds[block].max(1e-9), is_thin_cpu.into()]
         });
         self.seconds.fill(f64::INFINITY);
 
@@ -92,7 +94,8 @@ impl Balancer {
         let is_timed = atoms >= FEWEST_TIMED * count && seconds.is_finite();
         let speeds = || blocks.iter().map(|[owned, taken, _]| owned / taken);
         let (total_speed, least_speed) = (speeds().sum::<f64>(), LEAST_SPEED * speeds().fold(0.0, f64::max));
-        let is_burden = |&[owned, taken, is_thin]: &[f64; 3]| is_timed && is_thin == 1.0 && owned / taken < least_speed;
+        let is_burden =
+            |&[owned, taken, is_thin_cpu]: &[f64; 3]| is_timed && is_thin_cpu == 1.0 && owned / taken < least_speed;
         let load = |([owned, taken, _], share): (&[f64; 3], &f64)| {
             if is_timed { taken * count / seconds } else { (owned - 1.0) / atoms * shares / share }
         };
@@ -117,6 +120,7 @@ impl Balancer {
     }
 }
 
+/// Downloads the positions of evenly spaced rows of each block.
 fn samples(system: &System) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     for store in system.blocks.iter().map(|block| &block.store).filter(|store| store.owned > 0) {

@@ -1,100 +1,99 @@
-//! The ghosts of each block: which atoms and periodic images they are, and their sites and rows of shared tables
-//! in each step.
+//! Ghosts: the copies of other blocks' atoms, and of periodic images, that lie within the ghost layer of a block.
+//!
+//! They are chosen at each list build. After that, only their positions and their rows of shared tables travel. In a
+//! block's arrays, its own periodic images follow its atoms, and the ghosts from other blocks follow those.
 
-use super::picker::Picker;
-use super::post::{Post, Traffic};
+use super::post::Post;
+use super::send_list::SendListBuilder;
+use crate::comm::InFlight;
+use crate::device::Buffer;
 use crate::domain::{Bounds, Cell, Partition};
 use crate::error::{Error, Result};
-use crate::particles::array::Array;
-use crate::particles::backend::{Bound, Cargo, MOST_ROWS, Packing, Zone};
+use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
 use crate::particles::registry::{Element, Table};
 use crate::particles::store::{RECORD, Store};
-use crate::particles::system::{Block, System};
+use crate::particles::{Array, Block, System};
 
 const MOST_IMAGES: f64 = 1e5;
 
 pub struct Ghosts {
-    picker: Picker,
-    post: Post,
-    shared: Vec<Shared>,
+    send_lists: SendListBuilder,
+    positions: Post,
+    tables: Vec<SharedTable>,
 }
 
-/// A table in which ghosts have rows too.
-struct Shared {
+/// A per-atom table in which ghosts have rows too.
+struct SharedTable {
     table: Table,
-    post: Post,
-    /// By block.
-    outboxes: Vec<Array>,
+    exchange: Post,
+    /// One for each block.
+    send_buffers: Vec<Array>,
 }
 
-impl Shared {
-    fn aim(&mut self, system: &System, picker: &Picker) -> Result<()> {
-        for ((outbox, block), sent) in self.outboxes.iter_mut().zip(&system.blocks).zip(&picker.traffic.sent) {
-            outbox.reserve(&block.store.stream, Traffic::total(sent), 0)?;
+impl SharedTable {
+    /// Adapts the buffers and the messages to new ghosts.
+    fn set_messages(&mut self, system: &System, send_lists: &SendListBuilder) -> Result<()> {
+        for (block, buffer) in self.send_buffers.iter_mut().enumerate() {
+            buffer.reserve(&system.blocks[block].store.stream, send_lists.counts.sent_by(block), 0)?;
         }
-        self.post.aim_records(system, &picker.traffic, [self.table.record(), 1], |block| {
+        self.exchange.set_record_messages(system, &send_lists.counts, self.table.record(), 1, &|block| {
             let store = &system.blocks[block].store;
-            [(&self.outboxes[block], 0), (store.array(self.table), store.owned + picker.images[block])]
+            [(&self.send_buffers[block], 0), (store.array(self.table), store.owned + send_lists.images[block])]
         })
     }
 }
 
-/// The ghost layer in fractional coordinates, with a margin for rounding.
+/// The thickness of a layer of this `width` in fractional coordinates, with a margin for rounding.
 pub fn layers(cell: &Cell, width: f64) -> [f64; 3] {
     cell.widths().map(|across| width / across * (1.0 + 1e-9) + 1e-12)
 }
 
-/// The parts of one block that the blocks and their images have as ghosts, and the part that none has.
-fn zones(partition: &Partition, own: usize, layers: [f64; 3], periodic: [bool; 3]) -> (Vec<Zone>, Bounds) {
-    let ([own_low, own_high], mut zones) = (partition.boxes[own], Vec::new());
-    for (other, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
+/// The parts of the `sender` that lie in the ghost layer of some block or of its periodic images, and the box that is
+/// left inside them.
+fn regions(partition: &Partition, sender: usize, layers: [f64; 3], periodic: [bool; 3]) -> (Vec<SendRegion>, Bounds) {
+    let ([bottom, top], mut regions) = (partition.boxes[sender], Vec::new());
+    for (receiver, [low, high]) in partition.boxes.iter().enumerate().filter(|(_, [low, high])| low[2] < high[2]) {
         let (low, high) = ([0, 1, 2].map(|a| low[a] - layers[a]), [0, 1, 2].map(|a| high[a] + layers[a]));
         let shifts = |a: usize| {
-            let overlapping = (low[a] - own_high[a]).ceil() as i32..=(high[a] - own_low[a]).floor() as i32;
+            let overlapping = (low[a] - top[a]).ceil() as i32..=(high[a] - bottom[a]).floor() as i32;
             overlapping.filter(move |&shift| periodic[a] || shift == 0).map(f64::from)
         };
-        for shift in shifts(2).flat_map(|z| shifts(1).flat_map(move |y| shifts(0).map(move |x| [x, y, z]))) {
+        let shifts = shifts(2).flat_map(|z| shifts(1).flat_map(move |y| shifts(0).map(move |x| [x, y, z])));
+        for shift in shifts.filter(|&shift| receiver != sender || shift != [0.0; 3]) {
             let [low, high] = [low, high].map(|corner| [0, 1, 2].map(|a| corner[a] - shift[a]));
-            zones.extend((other != own || shift != [0.0; 3]).then_some(Zone {
-                low,
-                high,
-                shift,
-                destination: other as u64,
-            }));
+            regions.push(SendRegion { low, high, shift, destination: receiver as u64 });
         }
     }
-    (zones, [[0, 1, 2].map(|a| own_low[a] + 1.001 * layers[a]), [0, 1, 2].map(|a| own_high[a] - 1.001 * layers[a])])
+    (regions, [[0, 1, 2].map(|a| bottom[a] + 1.001 * layers[a]), [0, 1, 2].map(|a| top[a] - 1.001 * layers[a])])
 }
 
+/// Every rank calls each of these methods.
 impl Ghosts {
     pub fn new(system: &System) -> Result<Self> {
-        Ok(Self { picker: Picker::new(system)?, post: Post::new(system)?, shared: Vec::new() })
+        Ok(Self { send_lists: SendListBuilder::new(system)?, positions: Post::new(system)?, tables: Vec::new() })
     }
 
-    /// A table with a row of at least `width` entries for each atom and ghost. Every rank calls this.
+    /// Makes a table with a row of at least `width` entries for each atom and each ghost.
     pub fn table(&mut self, system: &mut System, element: Element, width: usize) -> Result<Table> {
         let table = system.registry.table(element, width.next_multiple_of(RECORD / element.bytes()));
-        system.blocks.iter_mut().try_for_each(|block| block.store.provide(table, 1, true))?;
-        let outboxes =
-            system.blocks.iter().map(|block| block.store.exchanged(table.record())).collect::<Result<_>>()?;
-        let mut shared = Shared { table, post: Post::new(system)?, outboxes };
-        shared.aim(system, &self.picker)?;
-        self.shared.push(shared);
+        system.blocks.iter_mut().try_for_each(|block| block.store.add_atom_table(table, 1, true))?;
+        let buffers = system.blocks.iter().map(|block| block.store.exchanged(table.record()));
+        let mut shared =
+            SharedTable { table, exchange: Post::new(system)?, send_buffers: buffers.collect::<Result<_>>()? };
+        shared.set_messages(system, &self.send_lists)?;
+        self.tables.push(shared);
         Ok(table)
     }
 
-    /// Gives the ghosts their atoms' rows of such a table. Every rank calls this.
+    /// Copies the atoms' rows of such a table to their ghosts.
     pub fn share(&mut self, system: &mut System, table: Table) -> Result<()> {
-        let Shared { post, outboxes, .. } =
-            self.shared.iter_mut().find(|own| own.table == table).expect("it is shared");
-        let chunks = table.record() / RECORD;
-        pack(system, &self.picker, (Cargo::Rows, chunks), |store, block| {
-            [store.array(table), &outboxes[block]].map(Array::bound)
-        })?;
-        post.send(system, |block| [&outboxes[block].buffer, &system.blocks[block].store.array(table).buffer])
+        let shared = self.tables.iter().position(|shared| shared.table == table).expect("the table has ghost rows");
+        self.pack(system, GhostPayload::TableRows, Some(&self.tables[shared]))?;
+        let SharedTable { exchange, send_buffers, .. } = &mut self.tables[shared];
+        exchange.send(system, |block| [&send_buffers[block].buffer, &system.blocks[block].store.array(table).buffer])
     }
 
-    /// Chooses them anew, and sends their marks and sites. Every rank calls this.
+    /// Chooses the ghosts for new lists, and sends their search positions and packed positions.
     pub fn choose(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
         let (layers, periodic) = (layers(system.cell(), system.width), system.cell().periodic);
         if (0..3).filter(|&a| periodic[a]).map(|a| 2.0 * layers[a].ceil() + 1.0).product::<f64>() > MOST_IMAGES {
@@ -103,74 +102,91 @@ impl Ghosts {
                 "the box, {widths:?} across, is so small that a cutoff of {reach} reaches more than {MOST_IMAGES} of its images"
             )));
         }
-        self.picker.pick(system, |own| zones(partition, own, layers, periodic))?;
-        for (number, Block { store, .. }) in system.blocks.iter_mut().enumerate() {
-            store.ghosts = self.picker.images[number] + Traffic::total(&self.picker.traffic.received[number]);
-            if store.owned + store.ghosts >= MOST_ROWS {
+        self.send_lists.build(system, &|sender| regions(partition, sender, layers, periodic))?;
+        let SendListBuilder { images, counts, .. } = &self.send_lists;
+        for (block, Block { store, .. }) in system.blocks.iter_mut().enumerate() {
+            store.ghosts = images[block] + counts.received_by(block);
+            let rows = store.owned + store.ghosts;
+            if rows >= MOST_ROWS {
                 return Err(Error::system(format!(
-                    "a device has {} atoms and ghosts, and the limit is {MOST_ROWS}",
-                    store.owned + store.ghosts
+                    "a device has {rows} atoms and ghosts, and the limit is {MOST_ROWS}"
                 )));
             }
-            store.reserve_sites(store.owned + store.ghosts, store.owned)?;
-            store.fit_tables()?;
-            store.outbox.reserve(&store.stream, Traffic::total(&self.picker.traffic.sent[number]), 0)?;
+            store.reserve_positions(rows, store.owned)?;
+            store.resize_atom_tables()?;
+            store.send_buffer.reserve(&store.stream, counts.sent_by(block), 0)?;
         }
-        self.shared.iter_mut().try_for_each(|shared| shared.aim(system, &self.picker))?;
-        for marks in [true, false] {
-            let planes = if marks { 1 } else { system.shape.planes() };
-            self.post.aim_records(system, &self.picker.traffic, [RECORD, planes], |block| {
+        self.tables.iter_mut().try_for_each(|shared| shared.set_messages(system, &self.send_lists))?;
+        // The messages for packed positions are set last, and stay until the next build.
+        for (payload, planes) in
+            [(GhostPayload::SearchPositions, 1), (GhostPayload::PackedPositions, system.shape.planes())]
+        {
+            self.positions.set_record_messages(system, counts, RECORD, planes, &|block| {
                 let store = &system.blocks[block].store;
-                [(&store.outbox, 0), (records(store, marks), store.owned + self.picker.images[block])]
+                [(&store.send_buffer, 0), (positions(store, payload), store.owned + images[block])]
             })?;
-            self.send(system, marks)?;
+            self.pack(system, payload, None)?;
+            self.positions.send(system, position_buffers(system, payload))?;
         }
         Ok(())
     }
 
-    /// Sends the present sites. Every rank calls this.
+    /// Starts to send the present positions to the ghosts. Passes that are queued next may read a block's own periodic
+    /// images. The other ghosts must wait for [`Self::finish_update`], if this returns a guard.
+    pub fn start_update(&mut self, system: &mut System) -> Result<Option<InFlight>> {
+        self.pack(system, GhostPayload::PackedPositions, None)?;
+        self.positions.start(system, &position_buffers(system, GhostPayload::PackedPositions))
+    }
+
+    pub fn finish_update(&mut self, system: &System, in_flight: InFlight) -> Result<()> {
+        self.positions.finish(in_flight, system, &position_buffers(system, GhostPayload::PackedPositions))
+    }
+
+    /// Starts and finishes the update of the ghosts' positions.
     pub fn refresh(&mut self, system: &mut System) -> Result<()> {
-        self.send(system, false)
+        self.start_update(system)?.map_or(Ok(()), |in_flight| self.finish_update(system, in_flight))
     }
 
-    fn send(&mut self, system: &mut System, marks: bool) -> Result<()> {
-        let cargo = if marks { Cargo::Marks } else { Cargo::Sites };
-        pack(system, &self.picker, (cargo, 1), |store, _| [records(store, marks), &store.outbox].map(Array::bound))?;
-        let store = |block: usize| &system.blocks[block].store;
-        self.post.send(system, |block| [&store(block).outbox.buffer, &records(store(block), marks).buffer])
+    /// Copies positions, or the rows of a `shared` table, to each block's periodic images and to its send buffer.
+    fn pack(&self, system: &mut System, payload: GhostPayload, shared: Option<&SharedTable>) -> Result<()> {
+        let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
+        for (block, Block { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
+            let (records, send_buffer, record) = match shared {
+                Some(SharedTable { table, send_buffers, .. }) => {
+                    (store.array(*table), &send_buffers[block], table.record())
+                }
+                None => (positions(store, payload), &store.send_buffer, RECORD),
+            };
+            let packing = GhostPacking {
+                records: records.address(),
+                send_buffer: send_buffer.address(),
+                pitch: records.pitch,
+                send_pitch: send_buffer.pitch,
+                send_list: store.send_list.address(),
+                regions: self.send_lists.regions(block).address(),
+                edges,
+                per_unit,
+                owned: store.owned as u32,
+                images: self.send_lists.images[block] as u32,
+                count: self.send_lists.entries(block) as u32,
+                payload,
+                chunks: (record / RECORD) as u32,
+            };
+            // SAFETY: `choose` has built the send list for these regions, and made room for all ghosts in the records
+            // and the send buffers. Migration overwrites the list, but `choose` always follows it.
+            unsafe { backend.pack(store, &packing)? };
+        }
+        Ok(())
     }
 }
 
-/// `arrays` gives a block's records and their outbox.
-fn pack(
-    system: &mut System,
-    picker: &Picker,
-    (cargo, chunks): (Cargo, usize),
-    arrays: impl Fn(&Store, usize) -> [Bound; 2],
-) -> Result<()> {
-    let (edges, per_unit) = (system.cell().edges(), 1.0 / system.unit());
-    for (number, Block { store, backend, .. }) in system.blocks.iter_mut().enumerate() {
-        let [records, outbox] = arrays(store, number);
-        let packing = Packing {
-            records: records.first,
-            outbox: outbox.first,
-            pitch: records.pitch as usize,
-            outbox_pitch: outbox.pitch as usize,
-            picks: store.picks.address(),
-            zones: picker.zones(number),
-            edges,
-            per_unit,
-            owned: store.owned as u32,
-            images: picker.images[number] as u32,
-            count: picker.picks(number) as u32,
-            cargo,
-            chunks: chunks as u32,
-        };
-        backend.pack(store, &packing)?;
-    }
-    Ok(())
+fn positions(store: &Store, payload: GhostPayload) -> &Array {
+    if payload == GhostPayload::SearchPositions { &store.search_positions } else { &store.packed_positions }
 }
 
-fn records(store: &Store, marks: bool) -> &Array {
-    if marks { &store.marks } else { &store.sites }
+fn position_buffers<'a>(system: &'a System, payload: GhostPayload) -> impl Fn(usize) -> [&'a Buffer; 2] {
+    move |block| {
+        [&system.blocks[block].store.send_buffer, positions(&system.blocks[block].store, payload)]
+            .map(|array| &array.buffer)
+    }
 }

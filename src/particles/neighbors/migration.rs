@@ -1,86 +1,87 @@
-//! Hands atoms to the blocks that they have moved into, however far away those are.
+//! Migration: hands atoms to the blocks that they have moved into, however far away those are.
 
-use super::picker::Picker;
-use super::post::{Post, Traffic};
+use super::post::Post;
+use super::send_list::SendListBuilder;
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::Real;
-use crate::particles::array::Array;
-use crate::particles::backend::Zone;
-use crate::particles::pass::Pass;
+use crate::particles::backend::SendRegion;
 use crate::particles::program::{Input, Value};
 use crate::particles::registry::{COLUMNS, Element, PICKS, Slot, Table};
 use crate::particles::shape::ID;
-use crate::particles::system::{Compiled, System};
+use crate::particles::{Array, Compiled, Pass, System};
 
 pub struct Migration {
-    picker: Picker,
-    post: Post,
-    /// By block, the whole rows of those that leave and of those that arrive.
-    parcels: Vec<[Array; 2]>,
-    table: Table,
-    first_free: Slot,
-    depart: Compiled,
-    arrive: Compiled,
+    send_lists: SendListBuilder,
+    exchange: Post,
+    /// Each block's send and receive buffer. A record holds all columns of one atom.
+    buffers: Vec<[Array; 2]>,
+    /// Stands for the send buffer in `pack`, and for the receive buffer in `unpack`.
+    records: Table,
+    /// The parameter of `unpack` that gives the row of the first arriving atom.
+    first_free_row: Slot,
+    pack: Compiled,
+    unpack: Compiled,
 }
 
 impl Migration {
     pub fn new(system: &mut System) -> Result<Self> {
         let columns = system.shape.columns;
-        let (table, first_free) = (system.registry.table(Element::F64, columns), system.registry.allot(&[0.0]));
-        let depart = system.compile(Pass::plain(|sketch| {
-            let number = sketch.get(Input::Row);
-            let (atom, parcel) = (sketch.line(COLUMNS, sketch.line(PICKS, number).get(0)), sketch.line(table, number));
-            (0..columns).for_each(|column| parcel.store(column, atom.get(column)));
+        let (records, first_free_row) = (system.registry.table(Element::F64, columns), system.registry.allot(&[0.0]));
+        let pack = system.compile(Pass::plain(|sketch| {
+            let (atom, record) = (sketch.line(COLUMNS, sketch.own(PICKS).get(0)), sketch.own(records));
+            record.store_all(0, (0..columns).map(|column| atom.get(column)));
             atom.store(ID, Value::of(0.0));
         }))?;
-        let arrive = system.compile(Pass::plain(|sketch| {
-            let number = sketch.get(Input::Row);
-            let (atom, parcel) =
-                (sketch.line(COLUMNS, sketch.parameter(first_free) + number), sketch.line(table, number));
-            (0..columns).for_each(|column| atom.store(column, parcel.get(column)));
+        let unpack = system.compile(Pass::plain(|sketch| {
+            let (row, record) = (sketch.parameter(first_free_row) + sketch.get(Input::Row), sketch.own(records));
+            sketch.line(COLUMNS, row).store_all(0, (0..columns).map(|column| record.get(column)));
         }))?;
-        let array = |device| Array::new(device, columns * size_of::<f64>(), 1);
-        let parcels =
+        let array = |device| Array::new(device, records.record(), 1);
+        let buffers =
             system.machine.devices.iter().map(|device| Ok([array(device)?, array(device)?])).collect::<Result<_>>()?;
-        Ok(Self { picker: Picker::new(system)?, post: Post::new(system)?, parcels, table, first_free, depart, arrive })
+        let (send_lists, exchange) = (SendListBuilder::new(system)?, Post::new(system)?);
+        Ok(Self { send_lists, exchange, buffers, records, first_free_row, pack, unpack })
     }
 
-    /// Those that arrive follow a block's atoms. Those that have left keep their rows, without an id, until the next
-    /// sort: see [`Self::departed`]. Every rank calls this.
+    /// Appends the arriving atoms to each block. The atoms that have left keep their rows, with the id 0, until the next
+    /// sort drops them. Every rank calls this.
     pub fn run(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
-        self.picker.pick(system, |own| {
-            let zone = |other| {
-                let [low, high] = partition.open_box(other);
-                Zone { low, high, shift: [0.0; 3], destination: other as u64 }
+        self.send_lists.build(system, &|sender| {
+            let region = |receiver| {
+                let [low, high] = partition.open_box(receiver);
+                SendRegion { low, high, shift: [0.0; 3], destination: receiver as u64 }
             };
-            ((0..partition.boxes.len()).filter(|&other| other != own).map(zone).collect(), partition.open_box(own))
+            (
+                (0..partition.boxes.len()).filter(|&block| block != sender).map(region).collect(),
+                partition.open_box(sender),
+            )
         })?;
-        let traffic = &self.picker.traffic;
-        for (block, [leaving, arriving]) in self.parcels.iter_mut().enumerate() {
-            let (store, count) = (&mut system.blocks[block].store, self.picker.picks(block));
-            leaving.reserve(&store.stream, count, 0)?;
-            arriving.reserve(&store.stream, Traffic::total(&traffic.received[block]), 0)?;
-            store.bind(self.table, leaving.bound());
-            system.run_on(block, self.depart, count)?;
+        let counts = &self.send_lists.counts;
+        for (block, [leaving, arriving]) in self.buffers.iter_mut().enumerate() {
+            let store = &mut system.blocks[block].store;
+            leaving.reserve(&store.stream, counts.sent_by(block), 0)?;
+            arriving.reserve(&store.stream, counts.received_by(block), 0)?;
+            store.bind(self.records, &leaving.buffer);
+            system.launch(block, self.pack, 0..counts.sent_by(block))?;
         }
-        let record = system.shape.columns * size_of::<f64>();
-        self.post.aim_records(system, traffic, [record, 1], |block| {
-            self.parcels[block].each_ref().map(|array| (array, 0))
-        })?;
-        self.post.send(system, |block| self.parcels[block].each_ref().map(|array| &array.buffer))?;
-        for (block, [_, arriving]) in self.parcels.iter().enumerate() {
-            let (store, count) = (&mut system.blocks[block].store, Traffic::total(&traffic.received[block]));
+        let arrays = |block: usize| self.buffers[block].each_ref();
+        let record = self.records.record();
+        self.exchange.set_record_messages(system, counts, record, 1, &|block| arrays(block).map(|array| (array, 0)))?;
+        self.exchange.send(system, |block| arrays(block).map(|array| &array.buffer))?;
+        for (block, [_, arriving]) in self.buffers.iter().enumerate() {
+            let (store, count) = (&mut system.blocks[block].store, counts.received_by(block));
             store.reserve_atoms(store.owned + count)?;
-            store.bind(self.table, arriving.bound());
-            system.registry.set(self.first_free, &[store.owned as f64]);
+            store.bind(self.records, &arriving.buffer);
+            system.registry.set(self.first_free_row, &[store.owned as f64]);
             store.owned += count;
-            system.run_on(block, self.arrive, count)?;
+            system.launch(block, self.unpack, 0..count)?;
         }
         Ok(())
     }
 
+    /// The number of atoms that have left a block in the latest migration.
     pub fn departed(&self, block: usize) -> usize {
-        self.picker.picks(block)
+        self.send_lists.entries(block)
     }
 }

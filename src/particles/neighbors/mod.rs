@@ -1,130 +1,79 @@
-//! New neighbour lists: atoms are wrapped, migrate and are sorted, and then get their ghosts and lists.
+//! Neighbour lists, and all that building them involves: load balancing, migration, sorting and the choice of ghosts.
 
 pub mod balance;
 pub mod ghosts;
 mod migration;
-mod picker;
 pub mod post;
 pub mod search;
+mod send_list;
+mod sort;
 
-use super::backend::{Bins, MOST_NEIGHBORS, Status};
-use super::faults::{self, Fault};
-use super::frame::FRAME;
-use super::pass::Pass;
-use super::program::{Input, Target, Value, floor};
-use super::registry::{PROBES, SPARE_COLUMNS};
-use super::shape::{ANCHOR, ID, IMAGE, POSITION, RENEWED};
-use super::system::{Block, Compiled, System};
+use super::backend::{Bins, BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
+use super::program::{Sketch, Target, Value};
+use super::{Block, Lists, Settings, System, faults};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use balance::Balancer;
 use ghosts::Ghosts;
-use migration::Migration;
 use search::Reach;
+use sort::AtomSort;
 
-/// The ghost layer grows by this factor until all bonded partners are in it,
+/// While some bonded partner lies beyond the ghost layer, the layer grows by this factor.
 const GROWTH: f64 = 1.25;
-/// up to this many times its first width, or this length if that is more.
+/// The layer may grow to `MOST_GROWTH` times its first width, or to `LONGEST_BOND` if that is more.
 const MOST_GROWTH: f64 = 3.0;
 const LONGEST_BOND: f64 = 12.0;
-/// The columns that one pass of a sort moves, which a thread holds all at once.
-const MOVED_AT_ONCE: usize = 40;
 
 pub struct Neighbors {
     pub balancer: Balancer,
     pub ghosts: Ghosts,
     pub reach: Reach,
-    /// The step and the cell's volume at which the lists were built.
-    pub built: (u64, f64),
+    settings: Lists,
+    /// The step and the cell's volume at the latest build.
+    built_step: u64,
+    built_volume: f64,
+    /// The builds since the set-up.
     pub builds: u64,
-    migration: Option<Migration>,
-    widest: f64,
-    /// By block, the entries that each list has room for.
-    room: Vec<usize>,
-    passes: Passes,
+    sort: AtomSort,
+    widest_layer: f64,
+    /// For each block, the entries that an atom's list has room for.
+    capacities: Vec<usize>,
 }
 
-struct Passes {
-    wrap: Compiled,
-    order: Vec<Compiled>,
-    mark: Option<Compiled>,
-}
-
-impl Passes {
-    /// They keep the forces and anchors if they are `carrying`.
-    fn new(system: &mut System, carrying: bool) -> Result<Self> {
-        let (shape, periodic) = (system.shape.clone(), system.cell().periodic);
-        let wrap = Pass::plain(|sketch| {
-            let fractional = FRAME.fractional(sketch, sketch.vector(POSITION));
-            let turns =
-                Vector([0, 1, 2].map(|axis| if periodic[axis] { floor(fractional[axis]) } else { Value::of(0.0) }));
-            let wrapped =
-                |column| (0..3).fold(sketch.vector(column), |x, edge| x.plus(FRAME.edges(sketch)[edge], -turns[edge]));
-            [POSITION]
-                .into_iter()
-                .chain(carrying.then_some(ANCHOR))
-                .for_each(|column| sketch.put_vector(column, wrapped(column)));
-            sketch.put_vector(IMAGE, sketch.vector(IMAGE) + turns);
-            FRAME.mark(sketch, wrapped(POSITION), None);
-        });
-        let moved: Vec<_> = (0..shape.columns).filter(|column| carrying || !RENEWED.contains(column)).collect();
-        let order = |(number, columns): (usize, &[usize])| {
-            Pass::plain(|sketch| {
-                let atom = sketch.line(SPARE_COLUMNS, sketch.line(PROBES, sketch.get(Input::Row)).get(3));
-                columns.iter().for_each(|&column| sketch.put(Target::Column(column), atom.get(column)));
-                if number > 0 {
-                    return;
-                }
-                let position = Vector([0, 1, 2].map(|axis| atom.get(POSITION + axis)));
-                if !carrying {
-                    sketch.put_vector(ANCHOR, position);
-                }
-                FRAME.mark(sketch, position, Some(atom.get(ID)));
-                shape.publish(sketch, position, None, |column| atom.get(column));
-                let from_middle =
-                    FRAME.fractional(sketch, position).0.map(|fraction| (fraction - Value::of(0.5)).abs());
-                let fixed = (0..3).filter(|&axis| !periodic[axis]);
-                faults::report(
-                    sketch,
-                    fixed.map(|axis| (Fault::Outside, from_middle[axis].less(Value::of(0.5 + 1e-12)))),
-                );
-            })
-        };
-        let mark = (system.all_blocks() > 1)
-            .then(|| system.compile(Pass::plain(|sketch| FRAME.mark(sketch, sketch.vector(POSITION), None))));
-        let order =
-            moved.chunks(MOVED_AT_ONCE).enumerate().map(|chunk| system.compile(order(chunk))).collect::<Result<_>>()?;
-        Ok(Self { mark: mark.transpose()?, wrap: system.compile(wrap)?, order })
-    }
+/// Asks for new lists before the next step if an atom's squared `displacement` since the build exceeds `threshold`.
+pub fn trigger_rebuild(sketch: &Sketch, displacement: Vector<Value>, threshold: Value) {
+    sketch.put(Target::Trigger, Value::select(threshold.less(displacement.squared()), Value::of(1.0), Value::of(0.0)));
 }
 
 impl Neighbors {
-    /// Takes the atoms to their blocks from whichever they are in, and builds the first lists, with `room` for so many
-    /// entries. If it is `carrying`, forces and anchors are kept. Every rank calls this.
-    pub fn new(system: &mut System, balancer: Balancer, reach: Reach, room: usize, carrying: bool) -> Result<Self> {
-        let migration = |system: &mut System| (system.all_blocks() > 1).then(|| Migration::new(system)).transpose();
+    /// Takes the atoms to their blocks from wherever they were loaded, and builds the first lists with this `capacity`.
+    /// The forces `may_overlap` with the update of ghosts if no stage comes between the two. Every rank calls this.
+    pub fn new(
+        system: &mut System,
+        balancer: Balancer,
+        reach: Reach,
+        capacity: usize,
+        settings: &Settings,
+        may_overlap: bool,
+    ) -> Result<Self> {
+        let may_split = may_overlap && system.machine.placement.overlap && !settings.minimizing;
         let mut neighbors = Self {
             balancer,
             ghosts: Ghosts::new(system)?,
             reach,
-            built: (system.step, system.cell().volume()),
+            settings: settings.lists,
+            built_step: system.step.wrapping_sub(settings.resumed.unwrap_or(0)),
+            built_volume: system.cell().volume(),
             builds: 0,
-            migration: migration(system)?,
-            widest: (MOST_GROWTH * system.width).max(LONGEST_BOND),
-            room: vec![room; system.blocks.len()],
-            passes: Passes::new(system, carrying)?,
+            sort: AtomSort::new(system, settings.resumed.is_some(), may_split)?,
+            widest_layer: (MOST_GROWTH * system.width).max(LONGEST_BOND),
+            capacities: vec![capacity; system.blocks.len()],
         };
-        neighbors.gather(system)?;
-        // Most atoms may have moved, for which there need never be room again.
-        neighbors.migration = migration(system)?;
-        for Block { store, .. } in
-            system.blocks.iter_mut().filter(|block| block.store.columns.pitch > block.store.owned * 5 / 4)
-        {
-            store.spare.resize(&store.stream, store.owned, 0)?;
-            store.columns.resize(&store.stream, store.owned, store.owned)?;
-        }
-        neighbors.list(system)?;
-        neighbors.passes = Passes::new(system, false)?;
+        neighbors.sort.run(system, &neighbors.balancer.partition)?;
+        // Most atoms may just have migrated. No later build needs room for that, so the memory is given back.
+        neighbors.sort.release_buffers(system)?;
+        neighbors.build_lists(system)?;
+        neighbors.sort = AtomSort::new(system, false, may_split)?;
         Ok(neighbors)
     }
 
@@ -133,90 +82,81 @@ impl Neighbors {
         if system.all_blocks() > 1 {
             self.balancer.update(system)?;
         }
-        self.gather(system)?;
-        self.list(system)?;
-        (self.built, self.builds) = ((system.step, system.cell().volume()), self.builds + 1);
+        self.sort.run(system, &self.balancer.partition)?;
+        self.build_lists(system)?;
+        (self.built_step, self.built_volume, self.builds) = (system.step, system.cell().volume(), self.builds + 1);
         Ok(())
     }
 
-    /// The square of the distance from its anchor beyond which an atom calls for new lists. A barostat moves the
-    /// anchors too, and so shrinks or widens the skin.
-    pub fn threshold(&self, system: &System, skin: f64) -> f64 {
-        let (reach, strain) = (&self.reach, (system.cell().volume() / self.built.1).cbrt() - 1.0);
+    /// The steps since the latest build.
+    pub fn age(&self, system: &System) -> u64 {
+        system.step.wrapping_sub(self.built_step)
+    }
+
+    /// The squared displacement since the latest build at which an atom asks for new lists: that of half the skin.
+    /// A barostat scales the positions at the build with the cell, so its strain shrinks or widens the skin.
+    pub fn threshold(&self, system: &System) -> f64 {
+        let strain = (system.cell().volume() / self.built_volume).cbrt() - 1.0;
         // The longest list loses most as the cell shrinks, and the shortest gains least as it grows.
-        let half = 0.5 * (skin + (reach.longest * strain).min(reach.shortest * strain));
+        let half = 0.5 * (self.settings.skin + (self.reach.longest * strain).min(self.reach.shortest * strain));
         if half < 0.0 { -1.0 } else { half * half }
     }
 
     fn bins(&self, system: &System, block: usize) -> Bins {
-        search::bins(
-            system,
-            self.balancer.partition.boxes[system.own_blocks().start + block],
-            system.blocks[block].store.owned,
-        )
+        let bounds = self.balancer.partition.boxes[system.own_blocks().start + block];
+        search::bins(system, bounds, system.blocks[block].store.owned)
     }
 
-    /// Gives each block its atoms, in order, with their sites and marks.
-    fn gather(&mut self, system: &mut System) -> Result<()> {
-        system.blocks.iter().try_for_each(|block| block.store.clear_status())?;
-        system.run(self.passes.wrap)?;
-        if let Some((migration, mark)) = self.migration.as_mut().zip(self.passes.mark) {
-            migration.run(system, &self.balancer.partition)?;
-            system.blocks.iter_mut().try_for_each(|block| block.store.reserve_sites(block.store.owned, 0))?;
-            system.run(mark)?;
-        }
-        for number in 0..system.blocks.len() {
-            let (bins, Block { store, backend, .. }) = (self.bins(system, number), &mut system.blocks[number]);
-            backend.sort(store, &bins, store.owned)?;
-            store.owned -= self.migration.as_ref().map_or(0, |migration| migration.departed(number));
-            std::mem::swap(&mut store.columns, &mut store.spare);
-        }
-        self.passes.order.iter().try_for_each(|&pass| system.run(pass))
-    }
-
-    fn list(&mut self, system: &mut System) -> Result<()> {
+    /// The second half of a build, for sorted atoms. It starts again with a wider ghost layer while a partner is missing.
+    fn build_lists(&mut self, system: &mut System) -> Result<()> {
         loop {
             self.ghosts.choose(system, &self.balancer.partition)?;
-            for number in 0..system.blocks.len() {
-                let (bins, Block { store, backend, .. }) = (self.bins(system, number), &mut system.blocks[number]);
+            for block in 0..system.blocks.len() {
+                let (bins, Block { store, backend, .. }) = (self.bins(system, block), &mut system.blocks[block]);
                 backend.sort(store, &bins, store.owned + store.ghosts)?;
-                self.list_block(system, number)?;
+                self.search(system, block)?;
             }
-            system.fetch()?;
-            while self.make_room(system)? {
-                system.fetch()?;
+            system.fetch_status()?;
+            if system.all_blocks() > 1 {
+                for Block { store, status, .. } in &mut system.blocks {
+                    store.interior = status.totals[0] as usize / ROW_ALIGNMENT * ROW_ALIGNMENT;
+                }
             }
-            let report = system.agree(None)?;
-            if report.is_crowded {
-                return Err(faults::of_crowd(system));
+            while self.retry_overflowed_lists(system)? {
+                system.fetch_status()?;
             }
-            if !report.lacks_partner {
+            let status = system.reduce_status(None)?;
+            if status.is_crowded {
+                return Err(faults::crowding_error(system));
+            }
+            if !status.lacks_partner {
                 return Ok(());
             }
-            if system.width >= self.widest {
-                return Err(faults::of_missing_partner(system));
+            if system.width >= self.widest_layer {
+                return Err(faults::missing_partner_error(system));
             }
-            system.width = (GROWTH * system.width).min(self.widest);
-            self.gather(system)?;
+            system.width = (GROWTH * system.width).min(self.widest_layer);
+            self.sort.run(system, &self.balancer.partition)?;
         }
     }
 
-    fn list_block(&self, system: &mut System, number: usize) -> Result<()> {
-        let search = search::search(system, &system.blocks[number].store, &self.reach, self.bins(system, number));
-        let Block { store, backend, .. } = &mut system.blocks[number];
-        backend.list(store, &search, self.room[number])
+    fn search(&self, system: &mut System, block: usize) -> Result<()> {
+        let arguments = search::arguments(system, &system.blocks[block].store, &self.reach, self.bins(system, block));
+        let Block { store, backend, .. } = &mut system.blocks[block];
+        // SAFETY: the addresses were just taken from the store, whose atoms and ghosts have been sorted into these bins.
+        unsafe { backend.build_lists(store, &arguments, self.capacities[block]) }
     }
 
-    /// Builds those lists again that did not fit, and says whether there were any.
-    fn make_room(&mut self, system: &mut System) -> Result<bool> {
+    /// Searches again, with more room, on the blocks whose lists have overflowed. Returns whether there were any.
+    fn retry_overflowed_lists(&mut self, system: &mut System) -> Result<bool> {
         let mut any = false;
-        for number in 0..system.blocks.len() {
-            let Block { status, store, .. } = &system.blocks[number];
-            let longest = (!status.longest >> 32) as usize;
-            if (1..=MOST_NEIGHBORS).contains(&longest) && status.fault == Status::NONE {
-                self.room[number] = (longest + longest / 8 + 4).min(MOST_NEIGHBORS);
+        for block in 0..system.blocks.len() {
+            let Block { status, store, .. } = &system.blocks[block];
+            let longest = (!status.list_overflow >> 32) as usize;
+            if (1..=MOST_NEIGHBORS).contains(&longest) && status.fault == BlockStatus::NONE {
+                self.capacities[block] = (longest + longest / 8 + 4).min(MOST_NEIGHBORS);
                 store.clear_status()?;
-                self.list_block(system, number)?;
+                self.search(system, block)?;
                 any = true;
             }
         }

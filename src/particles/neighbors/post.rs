@@ -1,68 +1,72 @@
-//! Messages between blocks, of lengths that change.
+//! Messages between blocks whose lengths change at each list build: ghosts, migrants and parts of meshes.
 
-use crate::comm::{End, Exchange, Port, Side, Site, Transfer};
+use crate::comm::{End, Exchange, InFlight, Port, Side, Site, Transfer};
 use crate::device::{Buffer, Extent, Window};
 use crate::error::Result;
-use crate::particles::array::Array;
-use crate::particles::system::System;
+use crate::particles::{Array, System};
 use std::collections::BTreeMap;
 
-/// By block of this rank, the other blocks of all ranks that it has records for or gets some from, and how many.
+/// For each block of this rank, the blocks that it exchanges records with, as pairs of a global number and a count.
 #[derive(Default)]
-pub struct Traffic {
-    pub sent: Vec<Vec<(usize, usize)>>,
-    pub received: Vec<Vec<(usize, usize)>>,
+pub struct MessageCounts {
+    sent: Vec<Vec<(usize, usize)>>,
+    received: Vec<Vec<(usize, usize)>>,
 }
 
-impl Traffic {
-    /// Every rank calls this.
-    pub fn new(system: &System, sent: Vec<Vec<(usize, usize)>>) -> Self {
-        let (comm, most) =
-            (&system.machine.comm, system.firsts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(1));
-        let mut counts = vec![0; comm.size() * most * most];
+impl MessageCounts {
+    /// Tells every block what it will receive. Every rank calls this.
+    pub fn exchange(system: &System, sent: Vec<Vec<(usize, usize)>>) -> Self {
+        // Each pair of ranks exchanges a square matrix, with a row for each sender and a column for each receiver.
+        let (comm, side) = (&system.machine.comm, system.most_blocks());
+        let mut counts = vec![0; comm.size() * side * side];
         for (from, sent) in sent.iter().enumerate() {
             for &(to, count) in sent {
                 let rank = system.rank_of(to);
-                counts[(rank * most + from) * most + to - system.firsts[rank]] = count as i64;
+                counts[(rank * side + from) * side + to - system.firsts[rank]] = count as i64;
             }
         }
         let mut received = vec![Vec::new(); sent.len()];
-        for (place, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
-            received[place % most].push((system.firsts[place / most / most] + place / most % most, count as usize));
+        for (index, count) in comm.all_to_all(&counts).into_iter().enumerate().filter(|&(_, count)| count > 0) {
+            received[index % side].push((system.firsts[index / side / side] + index / side % side, count as usize));
         }
         Self { sent, received }
     }
 
-    pub fn total(counts: &[(usize, usize)]) -> usize {
-        counts.iter().map(|(_, count)| count).sum()
+    pub fn sent_by(&self, block: usize) -> usize {
+        self.sent[block].iter().map(|(_, count)| count).sum()
+    }
+
+    pub fn received_by(&self, block: usize) -> usize {
+        self.received[block].iter().map(|(_, count)| count).sum()
     }
 }
 
-/// One message of a block of this rank.
+/// One message that a `block` of this rank sends or receives.
 pub struct Message {
     pub block: usize,
-    /// The block at its other end, among those of all ranks.
+    /// The global number of the block at the other end.
     pub other: usize,
-    /// Tells apart the messages between two blocks.
+    /// Tells apart several messages between the same two blocks.
     pub number: usize,
     pub window: Window,
     pub extent: Extent,
 }
 
-/// Each block has a buffer to send from and one to receive in.
+/// An exchange in which each block sends from one buffer and receives into another.
 pub struct Post(Exchange);
 
-fn mailboxes<'a>(system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Vec<Port<'a>> {
-    let both =
-        system.blocks.iter().enumerate().map(|(number, block)| {
-            buffers(number).map(|buffer| Port(&block.store.device, &block.store.stream, buffer))
-        });
-    both.flatten().collect()
+/// Gives the two buffers of a block of this rank, in that order.
+type Buffers<'a, 'b> = &'b dyn Fn(usize) -> [&'a Buffer; 2];
+
+/// The sides of the exchange. Block `n` sends from side `2 n` and receives into side `2 n + 1`.
+fn sides<'a>(system: &'a System, buffers: Buffers<'a, '_>) -> Vec<Port<'a>> {
+    let stores = system.blocks.iter().map(|block| &block.store).enumerate();
+    stores.flat_map(|(block, store)| buffers(block).map(|buffer| Port(&store.device, &store.stream, buffer))).collect()
 }
 
-/// Any buffer will do where only the devices matter.
+/// The sides for setting up an exchange, which looks at their devices and not at their buffers.
 fn devices(system: &System) -> Vec<Port<'_>> {
-    mailboxes(system, |block| [&system.blocks[block].store.status.buffer; 2])
+    sides(system, &|block| [&system.blocks[block].store.status.buffer; 2])
 }
 
 impl Post {
@@ -70,65 +74,66 @@ impl Post {
         Exchange::new(&system.machine.comm, &devices(system), &[], system.machine.route).map(Self)
     }
 
+    /// Replaces the messages. All ranks order them by sender, receiver and number, so that both ends match them.
     pub fn aim(&mut self, system: &System, outgoing: Vec<Message>, incoming: Vec<Message>) -> Result<()> {
         let (first, mut transfers) = (system.own_blocks().start, BTreeMap::new());
-        for (is_incoming, message) in
-            outgoing.iter().map(|message| (false, message)).chain(incoming.iter().map(|message| (true, message)))
-        {
-            let Message { block, other, number, window, extent } = *message;
-            let (here, there) = (
-                End::Here(Site { block: 2 * block + usize::from(is_incoming), window }),
-                End::Rank(system.rank_of(other)),
-            );
-            if is_incoming {
-                transfers
-                    .entry((other, first + block, number))
-                    .or_insert(Transfer { from: there, to: here, extent })
-                    .to = here;
-            } else {
-                transfers.insert((first + block, other, number), Transfer { from: here, to: there, extent });
-            }
+        for Message { block, other, number, window, extent } in outgoing {
+            let (from, to) = (End::Here(Site { block: 2 * block, window }), End::Rank(system.rank_of(other)));
+            transfers.insert((first + block, other, number), Transfer { from, to, extent });
+        }
+        for Message { block, other, number, window, extent } in incoming {
+            let (from, to) = (End::Rank(system.rank_of(other)), End::Here(Site { block: 2 * block + 1, window }));
+            transfers.entry((other, first + block, number)).or_insert(Transfer { from, to, extent }).to = to;
         }
         self.0.redirect(&devices(system), &transfers.into_values().collect::<Vec<_>>(), system.machine.route)
     }
 
-    /// For records that lie in the order of the `traffic`. `ends` gives a block's outgoing and incoming array, each
-    /// with the row of the first.
-    pub fn aim_records<'a>(
+    /// Sets one message for each of the `counts`, with rows of `record` bytes in the first `planes` planes. `arrays`
+    /// gives a block's outgoing and incoming array, each with the row at which its messages start.
+    pub fn set_record_messages<'a>(
         &mut self,
         system: &System,
-        traffic: &Traffic,
-        [record, planes]: [usize; 2],
-        ends: impl Fn(usize) -> [(&'a Array, usize); 2],
+        counts: &MessageCounts,
+        record: usize,
+        planes: usize,
+        arrays: &dyn Fn(usize) -> [(&'a Array, usize); 2],
     ) -> Result<()> {
-        let messages = |end: usize, counts: &[Vec<(usize, usize)>]| {
+        let messages = |direction: usize, counts: &[Vec<(usize, usize)>]| {
             let mut messages = Vec::new();
             for (block, counts) in counts.iter().enumerate() {
-                let (array, mut row) = ends(block)[end];
+                let (array, mut row) = arrays(block)[direction];
                 for &(other, count) in counts {
-                    messages.push(Message {
-                        block,
-                        other,
-                        number: 0,
-                        window: array.window(0, row),
-                        extent: [count * record, planes, 1],
-                    });
+                    let extent = [count * record, planes, 1];
+                    messages.push(Message { block, other, number: 0, window: array.window(0, row), extent });
                     row += count;
                 }
             }
             messages
         };
-        self.aim(system, messages(0, &traffic.sent), messages(1, &traffic.received))
+        self.aim(system, messages(0, &counts.sent), messages(1, &counts.received))
     }
 
-    /// Moves the messages between each block's two `buffers`, in the order of its stream.
-    pub fn send<'a>(&mut self, system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
+    /// Starts the messages once the work queued so far has run. Returns `None` if there are no messages.
+    pub fn start<'a>(&mut self, system: &'a System, buffers: Buffers<'a, '_>) -> Result<Option<InFlight>> {
         if self.0.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
-        let sides = mailboxes(system, buffers);
+        let sides = sides(system, buffers);
         sides.iter().enumerate().try_for_each(|(number, side)| self.0.mark(number, side.stream()))?;
         let in_flight = self.0.start(&sides)?;
-        self.0.finish(in_flight, &sides).map(|idle| system.waits[0].update(|waited| waited + idle))
+        // The host may go on to compute a CPU block, so it first hands MPI whatever is ready.
+        self.0.poll(&sides).map(|_| Some(in_flight))
+    }
+
+    /// Holds later work back until the messages have arrived. The `buffers` must be those that they were started with.
+    pub fn finish<'a>(&mut self, in_flight: InFlight, system: &'a System, buffers: Buffers<'a, '_>) -> Result<()> {
+        let idle = self.0.finish(in_flight, &sides(system, buffers))?;
+        system.message_wait.update(|waited| waited + idle);
+        Ok(())
+    }
+
+    /// Starts and finishes the messages.
+    pub fn send<'a>(&mut self, system: &'a System, buffers: impl Fn(usize) -> [&'a Buffer; 2]) -> Result<()> {
+        self.start(system, &buffers)?.map_or(Ok(()), |in_flight| self.finish(in_flight, system, &buffers))
     }
 }

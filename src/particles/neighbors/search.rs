@@ -1,26 +1,27 @@
-//! The bins and distances with which a block's lists are built.
+//! The geometry of the neighbour search: its bins, its distances, and their margins for rounding.
 
 use super::ghosts::layers;
 use crate::domain::{Bounds, Cell};
-use crate::particles::backend::{Bins, Search};
+use crate::particles::System;
+use crate::particles::backend::{Bins, NeighborSearch};
 use crate::particles::registry::Table;
 use crate::particles::store::Store;
-use crate::particles::system::System;
 
-/// How far the lists reach.
+/// Which pairs the neighbour lists hold.
 pub struct Reach {
-    /// Squared, by pair of types.
+    /// (cutoff + skin)^2 for each pair of types, or -1 if they do not interact.
     pub table: Table,
+    /// The extremes of cutoff + skin over the pairs of types.
     pub shortest: f64,
     pub longest: f64,
-    /// A bit for each label that stays out of the lists.
+    /// A bit for each label of bonded partners that are left out of the lists.
     pub dropped: u32,
-    /// By rank, 1 for the entries that count as pairs.
+    /// For each label, 1 if its entries count as pairs, and 0 if they are listed only for an Ewald sum.
     pub counted: [f64; 4],
 }
 
-/// The least and greatest coordinates of a box and its ghost layer, about the centre of the cell.
-fn extremes(cell: &Cell, [low, high]: Bounds, width: f64) -> Bounds {
+/// The Cartesian bounding box of a fractional box and its ghost layer, about the centre of the cell.
+fn bounding_box(cell: &Cell, [low, high]: Bounds, width: f64) -> Bounds {
     let (layers, edges) = (layers(cell, width), cell.edges());
     let along = |edge: usize, axis: usize| {
         [low[edge] - layers[edge] - 0.5, high[edge] + layers[edge] - 0.5].map(|end| end * edges[edge][axis])
@@ -29,24 +30,34 @@ fn extremes(cell: &Cell, [low, high]: Bounds, width: f64) -> Bounds {
         .map(|pick| [0, 1, 2].map(|axis| (0..3).map(|edge| along(edge, axis)).map(|[a, b]| pick(a, b)).sum()))
 }
 
-/// What rounding can do to the distance between two marks, and the extremes of the whole cell.
-fn margin(system: &System) -> (f64, Bounds) {
-    let whole = extremes(system.cell(), [[0.0; 3], [1.0; 3]], system.width);
-    (1e-6 * whole[1].into_iter().fold(0.0, f64::max), whole)
+/// The largest coordinate of any atom or ghost along each axis.
+fn largest_coordinates(system: &System) -> [f64; 3] {
+    bounding_box(system.cell(), [[0.0; 3], [1.0; 3]], system.width)[1]
 }
 
-/// Bins are half the radius high and deep, so that 25 lines of them cover a sphere, and a quarter of it long.
+/// A bound on the error that rounding to f32 causes in the distance between two search positions.
+fn margin(system: &System) -> f64 {
+    1e-6 * largest_coordinates(system).into_iter().fold(0.0, f64::max)
+}
+
+/// A distance beyond which the search finds neither neighbours nor bonded partners, even with rounding.
+pub fn outer_radius(system: &System) -> f64 {
+    system.width + 3.0 * margin(system)
+}
+
+/// The bins for a block with these `bounds` and this many `atoms`. A bin measures half the search radius along y and z,
+/// so that 25 lines of bins cover a sphere, and a quarter of it along x.
 pub fn bins(system: &System, bounds: Bounds, atoms: usize) -> Bins {
     const MOST_IN_LINE: f64 = 4096.0;
-    /// More than a sphere touches, so that it meets no line twice.
+    /// More lines than a sphere touches along one axis, so that it meets none twice when the indices wrap around.
     const FEWEST_LINES: i32 = 7;
-    let (margin, whole) = margin(system);
-    let radius = system.width + 3.0 * margin;
-    let sizes = [(radius / 4.0).max(2.0 * whole[1][0] / MOST_IN_LINE), radius / 2.0, radius / 2.0];
-    let [first, last] = extremes(system.cell(), bounds, system.width)
+    let radius = outer_radius(system);
+    let sizes = [(radius / 4.0).max(2.0 * largest_coordinates(system)[0] / MOST_IN_LINE), radius / 2.0, radius / 2.0];
+    let [first, last] = bounding_box(system.cell(), bounds, system.width)
         .map(|corner| [0, 1, 2].map(|a| (corner[a] / sizes[a]).floor() as i32));
     let count = [0, 1, 2].map(|a| (last[a] - first[a] + 1).max(FEWEST_LINES));
     let mut bins = Bins { per_length: sizes.map(|size| (1.0 / size) as f32), first, count };
+    // The table of a mostly empty block is folded until it is in proportion to the atoms.
     while bins.total() > (8 * atoms + (1 << 18)).min(1 << 30) {
         let axis = if bins.count[1] > bins.count[2] { 1 } else { 2 };
         bins.count[axis] = (bins.count[axis] / 2).max(FEWEST_LINES);
@@ -54,16 +65,16 @@ pub fn bins(system: &System, bounds: Bounds, atoms: usize) -> Bins {
     bins
 }
 
-pub fn search(system: &System, store: &Store, reach: &Reach, bins: Bins) -> Search {
-    let (cell, margin) = (system.cell(), margin(system).0);
-    Search {
+pub fn arguments(system: &System, store: &Store, reach: &Reach, bins: Bins) -> NeighborSearch {
+    let (cell, margin) = (system.cell(), margin(system));
+    NeighborSearch {
         columns: store.columns.address(),
         pitch: store.columns.pitch,
-        sites: store.sites.address(),
-        marks: store.marks.address(),
-        site_pitch: store.sites.pitch,
-        probes: store.probes.address(),
-        reaches: store.table(reach.table.number).first,
+        packed_positions: store.packed_positions.address(),
+        search_positions: store.search_positions.address(),
+        packed_pitch: store.packed_positions.pitch,
+        binned_positions: store.binned_positions.address(),
+        list_cutoffs: store.table(reach.table.number).first,
         status: store.status.address(),
         unit: system.unit(),
         bins,

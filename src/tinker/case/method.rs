@@ -112,8 +112,8 @@ impl Method {
             None if chain.or(piston).is_some() => Box::new(NoseHoover::new(group, chain, piston)),
             None => Box::new(Verlet { group }),
         };
-        let friction =
-            of_kind(Thermostat::Langevin).map(|temperature| Box::new(Langevin { group, temperature, seed }) as _);
+        let friction = of_kind(Thermostat::Langevin)
+            .map(|temperature| Box::new(Langevin { group, temperature, seed, step_offset: 0 }) as _);
         [mover].into_iter().chain(friction).collect()
     }
 }

@@ -5,7 +5,7 @@ use crate::forcefield::multipole::Splitting;
 use crate::forcefield::tests::{self as classical, compile_kernels};
 use crate::math::random::Key;
 use crate::particles::forces::TENSOR;
-use crate::particles::{EnergyVirial, Group, InertiaRemover, Lists, MonteCarlo, Verlet};
+use crate::particles::{EnergyVirial, Group, Lists, MonteCarlo, Verlet};
 use molecule::{CELL, POSITIONS, model, terms};
 
 const SETTINGS: Settings = Settings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };
@@ -158,7 +158,7 @@ fn nvrtc_compiles_the_kernels() {
     let (mut dynamics, _) = begin(2, &model(true), settings, &POSITIONS, Some(CELL));
     dynamics.tally().unwrap();
     dynamics.rescale_cell(1e-8).unwrap();
-    InertiaRemover::new(&mut dynamics).unwrap();
+    dynamics.momentum_removal(crate::particles::Momentum::linear_of_all(1)).unwrap();
     let (plain, _) = begin(1, &terms(&model(true))[14].1, SETTINGS, &POSITIONS, Some(CELL));
     compile_kernels(&[dynamics, plain], 40);
 }

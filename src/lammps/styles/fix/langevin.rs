@@ -2,7 +2,7 @@
 
 use super::{FixStyle, StyleContext, Words, ramp};
 use crate::error::Result;
-use crate::particles::{Fix, Langevin, OffsetLangevin};
+use crate::particles::{Fix, Langevin};
 use std::rc::Rc;
 
 pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn FixStyle>> {
@@ -14,12 +14,12 @@ pub fn define(context: &mut StyleContext, words: &mut Words) -> Result<Rc<dyn Fi
     while context.setup().fixes.iter().any(|other| other.id != context.id && other.style.seed() == Some(seed)) {
         seed += 1 << u32::BITS;
     }
-    Ok(Rc::new(Langevin { group: context.group, temperature, seed }))
+    Ok(Rc::new(Langevin { group: context.group, temperature, seed, step_offset: 0 }))
 }
 
 impl FixStyle for Langevin {
     fn on_devices(&self, noise_offset: u64) -> Option<Box<dyn Fix>> {
-        Some(Box::new(OffsetLangevin { bath: *self, offset: noise_offset }))
+        Some(Box::new(Langevin { step_offset: noise_offset, ..*self }))
     }
 
     fn seed(&self) -> Option<u64> {

@@ -83,7 +83,7 @@ impl WaveSum {
         let mut sums = vec![[0.0; 2]; count];
         for block in 0..self.tables.len() {
             system.registry.set(self.atoms, &[system.blocks[block].store.owned as f64]);
-            system.run_on(block, self.structure, count)?;
+            system.launch(block, self.structure, 0..count)?;
         }
         for (table, block) in self.tables.iter().zip(&system.blocks) {
             table.download(&block.store.stream, &mut self.rows, [0, 0], count)?;
@@ -108,7 +108,7 @@ impl WaveSum {
     fn upload(&mut self, system: &mut System) -> Result<()> {
         for (table, block) in self.tables.iter_mut().zip(&mut system.blocks) {
             table.upload(&block.store.stream, &self.rows)?;
-            block.store.bind(self.table, table.bound());
+            block.store.bind(self.table, &table.buffer);
         }
         Ok(())
     }

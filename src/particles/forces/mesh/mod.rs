@@ -20,11 +20,10 @@ use crate::error::Result;
 use crate::fft::Fft;
 use crate::math::{Matrix, Precision};
 use crate::particles::array::Array;
-use crate::particles::backend::Bound;
 use crate::particles::faults::{self, Fault};
 use crate::particles::neighbors::post::{Message, Post};
 use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::{Element, Table};
+use crate::particles::registry::Element;
 use crate::particles::setup::check_memory;
 use crate::particles::system::{Compiled, System};
 use bricks::{Brick, BrickPiece, window};
@@ -91,10 +90,6 @@ pub struct ParticleMesh {
     /// The cell for which the factors were computed.
     cell: Option<Cell>,
     with_virial: Compiled,
-}
-
-fn bound(table: Table, buffer: &Buffer) -> Bound {
-    Bound { first: buffer.address(), rows: (buffer.bytes() / table.record()).max(1) as u32, pitch: 0 }
 }
 
 fn streams(system: &System) -> Vec<&Stream> {
@@ -229,7 +224,7 @@ impl ParticleMesh {
             arrays.potentials.reserve(stream, brick.volume(), 0)?;
         }
         for (block, arrays) in system.blocks.iter_mut().zip(&self.arrays) {
-            block.store.bind(self.tables.brick, arrays.brick.bound());
+            block.store.bind(self.tables.brick, &arrays.brick.buffer);
         }
         self.bricks = bricks;
         self.exchanges[0].aim(system, from_bricks, to_slabs)?;
@@ -240,10 +235,9 @@ impl ParticleMesh {
     pub fn solve(&mut self, system: &mut System, sources: &MeshTransfer, derivatives: &MeshTransfer) -> Result<()> {
         if self.cell.replace(*system.cell()) != Some(*system.cell()) {
             for (block, arrays) in self.arrays.iter_mut().enumerate() {
-                let (store, waves) =
-                    (&mut system.blocks[block].store, bound(self.tables.waves, self.fft.spectrum(block)));
-                arrays.factors.reserve(&store.stream, waves.rows as usize, 0)?;
-                store.bind(self.tables.factors, arrays.factors.bound());
+                let (store, spectrum) = (&mut system.blocks[block].store, self.fft.spectrum(block));
+                arrays.factors.reserve(&store.stream, spectrum.bytes() / self.tables.waves.record(), 0)?;
+                store.bind(self.tables.factors, &arrays.factors.buffer);
             }
             self.over_waves(system, self.store_factors)?;
         }
@@ -273,9 +267,9 @@ impl ParticleMesh {
     fn over_waves(&self, system: &mut System, pass: Compiled) -> Result<()> {
         for (block, global) in system.own_blocks().enumerate() {
             let ([nx, _, nz], rows) = (self.settings.points, self.fft.rows(global));
-            system.blocks[block].store.bind(self.tables.waves, bound(self.tables.waves, self.fft.spectrum(block)));
+            system.blocks[block].store.bind(self.tables.waves, self.fft.spectrum(block));
             system.registry.set(self.tables.piece, &[nx, rows.len(), nz, 0, rows.start, 0].map(|count| count as f64));
-            system.run_on(block, pass, nx * rows.len() * nz)?;
+            system.launch(block, pass, 0..nx * rows.len() * nz)?;
         }
         Ok(())
     }
@@ -312,20 +306,20 @@ impl ParticleMesh {
             .send(system, |block| [&self.arrays[block].counts.buffer, &self.arrays[block].arrivals.buffer])?;
         for ((block, global), arrays) in system.own_blocks().enumerate().zip(&self.arrays) {
             let store = &mut system.blocks[block].store;
-            store.bind(tables.waves, bound(tables.waves, self.fft.mesh(block)));
-            store.bind(tables.counts, arrays.counts.bound());
+            store.bind(tables.waves, self.fft.mesh(block));
+            store.bind(tables.counts, &arrays.counts.buffer);
             if let Some(add_piece) = self.add_piece {
                 store.stream.fill(&arrays.counts.buffer, 0)?;
-                store.bind(tables.counts, arrays.slab.bound());
-                store.bind(tables.arrivals, arrays.arrivals.bound());
+                store.bind(tables.counts, &arrays.slab.buffer);
+                store.bind(tables.arrivals, &arrays.arrivals.buffer);
                 let mut first = 0;
                 for piece @ &BrickPiece { size: [nx, ny, nz], in_slab: [x, y, z], .. } in &arrays.pieces {
                     system.registry.set(tables.piece, &[nx, ny, nz, x, y, z, first].map(|count| count as f64));
-                    system.run_on(block, add_piece, piece.volume())?;
+                    system.launch(block, add_piece, 0..piece.volume())?;
                     first += piece.volume();
                 }
             }
-            system.run_on(block, self.to_complex, nx * ny * self.fft.planes(global).len())?;
+            system.launch(block, self.to_complex, 0..nx * ny * self.fft.planes(global).len())?;
         }
         Ok(())
     }

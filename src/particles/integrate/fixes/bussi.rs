@@ -1,12 +1,11 @@
 //! Velocity Verlet with stochastic rescaling of all velocities (Bussi, Donadio and Parrinello, J. Chem. Phys. 126,
 //! 014101, 2007).
 
-use super::{Feedback, Fix, Moment, Moving, PARAMETERS, Ramp, Seen};
-use crate::domain::Cell;
+use super::{Feedback, Fix, GroupSums, Moment, PARAMETERS, Ramp, TracedAtom};
 use crate::math::random::Key;
 use crate::particles::Group;
 
-/// Keeps its random numbers apart from others with the same seed.
+/// Keeps the thermostat's random numbers apart from others with the same seed.
 const STREAM: u64 = 0xb0551;
 
 pub struct Bussi {
@@ -14,9 +13,9 @@ pub struct Bussi {
     /// The degrees of freedom that the atoms lack, such as 3 for the momentum.
     constraints: f64,
     seed: u64,
-    /// On the velocities at the end of the step.
+    /// The factor on the velocities at the end of the step.
     factor: f64,
-    /// What it has taken from the atoms.
+    /// The energy that the thermostat has taken from the atoms.
     energy: f64,
 }
 
@@ -26,7 +25,8 @@ impl Bussi {
     }
 }
 
-/// The sum of the squares of so many normal numbers, by the method of Marsaglia and Tsang for the gamma distribution.
+/// A sample of the sum of the squares of `count` normal numbers, by Marsaglia and Tsang's method for the gamma
+/// distribution.
 fn chi_squared(key: Key, count: f64) -> f64 {
     if count < 2.0 {
         return if count < 0.5 { 0.0 } else { key.normal().powi(2) };
@@ -46,23 +46,17 @@ impl Feedback for Bussi {
         Group::ALL
     }
 
-    fn moves_cell(&self) -> bool {
-        false
-    }
-
-    fn prepare(&mut self, _: &Moment, _: &Seen, _: bool) {}
-
-    fn before_step(&mut self, _: &Moment, _: &Seen, _: &mut Cell) {}
-
-    fn after_step(&mut self, moment: &Moment, seen: &Seen) {
+    /// With c = exp(-dt / tau), f = (1 - c) kT / 2K and normal numbers R, the factor is the length of the vector
+    /// (sqrt(c) + R_1 sqrt(f), R_2 sqrt(f), ...), which has a component for each degree of freedom.
+    fn after_step(&mut self, moment: &Moment, sums: &GroupSums) {
         let (key, freedom) =
-            (Key::new(self.seed).with(STREAM).with(moment.step), 3.0 * seen.members - self.constraints);
-        let memory = (-moment.dt / self.temperature.damping).exp();
-        let fresh = (1.0 - memory) * moment.units.boltzmann * self.temperature.at(moment) / seen.kinetic;
-        let along = memory.sqrt() + key.with(0).normal() * fresh.sqrt();
+            (Key::new(self.seed).with(STREAM).with(moment.step), 3.0 * sums.members - self.constraints);
+        let decay = (-moment.dt / self.temperature.damping).exp();
+        let fresh = (1.0 - decay) * moment.units.boltzmann * self.temperature.at(moment) / sums.kinetic;
+        let along = decay.sqrt() + key.with(0).normal() * fresh.sqrt();
         let size = (along * along + fresh * chi_squared(key.with(1), freedom - 1.0)).sqrt();
-        self.factor = if seen.kinetic > 0.0 && freedom > 0.0 { size.copysign(along) } else { 1.0 };
-        self.energy += 0.5 * seen.kinetic * (1.0 - self.factor * self.factor);
+        self.factor = if sums.kinetic > 0.0 && freedom > 0.0 { size.copysign(along) } else { 1.0 };
+        self.energy += 0.5 * sums.kinetic * (1.0 - self.factor * self.factor);
     }
 }
 
@@ -87,16 +81,16 @@ impl Fix for Bussi {
         [self.factor, 0.0, 0.0, 0.0]
     }
 
-    fn before_forces(&self, atom: &mut Moving) {
+    fn before_forces(&self, atom: &mut TracedAtom) {
         atom.kick();
         atom.drift();
     }
 
-    fn after_forces(&self, atom: &mut Moving) {
+    fn after_forces(&self, atom: &mut TracedAtom) {
         atom.kick();
     }
 
-    fn after_feedback(&self, atom: &mut Moving) {
+    fn after_feedback(&self, atom: &mut TracedAtom) {
         atom.velocity = atom.velocity * atom.parameters()[0];
     }
 

@@ -1,8 +1,9 @@
-//! Friction and random forces (Schneider and Stoll, Phys. Rev. B 17, 1302, 1978). Another fix must move the atoms.
+//! The Langevin thermostat: friction and random forces (Schneider and Stoll, Phys. Rev. B 17, 1302, 1978). It only adds
+//! forces, so another fix must move the atoms.
 //!
 //! The random numbers are uniform, since only their variance matters (Duenweg and Paul, Int. J. Mod. Phys. C 2, 817, 1991).
 
-use super::{Fix, Moment, Moving, PARAMETERS, Ramp};
+use super::{Fix, Moment, PARAMETERS, Ramp, TracedAtom};
 use crate::math::{Real, Vector};
 use crate::particles::Group;
 
@@ -11,39 +12,24 @@ pub struct Langevin {
     pub group: Group,
     pub temperature: Ramp,
     pub seed: u64,
+    /// Added to the step for the random numbers, so that they do not repeat after `reset_timestep`. It is below 2^53.
+    pub step_offset: u64,
 }
 
 impl Fix for Langevin {
+    /// Per unit mass the friction is 1 / damping, and the random force has the variance 2 kT / (damping dt). That of a
+    /// uniform number is 1/12.
     fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
         let friction = moment.units.inertia / self.temperature.damping;
         let variance = 2.0 * friction * moment.units.boltzmann * self.temperature.at(moment) / moment.dt;
-        [self.seed as f64, friction, (12.0 * variance).sqrt(), 0.0]
+        [self.seed as f64, friction, (12.0 * variance).sqrt(), self.step_offset as f64]
     }
 
-    fn on_forces(&self, atom: &mut Moving) {
+    fn on_forces(&self, atom: &mut TracedAtom) {
         let [_, friction, strength, _] = atom.parameters();
         let noise = Vector([0, 1, 2].map(|axis| atom.random(axis) - Real::of(0.5)));
         atom.within(self.group, |atom| {
             atom.force = atom.force.plus(atom.velocity, -friction * atom.mass).plus(noise, strength * atom.mass.sqrt());
         });
-    }
-}
-
-/// A bath that draws the random forces of a later step, because the count of steps has been set back.
-pub struct OffsetLangevin {
-    pub bath: Langevin,
-    /// In steps, below 2^53.
-    pub offset: u64,
-}
-
-impl Fix for OffsetLangevin {
-    fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
-        let mut parameters = self.bath.parameters(moment);
-        parameters[PARAMETERS - 1] = self.offset as f64;
-        parameters
-    }
-
-    fn on_forces(&self, atom: &mut Moving) {
-        self.bath.on_forces(atom);
     }
 }

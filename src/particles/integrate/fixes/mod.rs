@@ -1,6 +1,6 @@
-//! What moves atoms, or adds to their forces, in each step.
+//! Fixes, as LAMMPS calls them: integrators, thermostats and barostats that act on the atoms in each step.
 //!
-//! A fix states its arithmetic on one atom, and the particle layer makes one kernel of all fixes and the forces.
+//! A fix states its arithmetic on one atom. The arithmetic of all fixes is traced into one kernel with the forces.
 
 mod bussi;
 mod langevin;
@@ -9,101 +9,111 @@ mod nose_hoover;
 mod verlet;
 
 pub use bussi::Bussi;
-pub use langevin::{Langevin, OffsetLangevin};
+pub use langevin::Langevin;
 pub use momentum::{Momentum, MomentumRemoval, angular_velocity};
 pub use nose_hoover::{Bath, NoseHoover};
 pub use verlet::Verlet;
 
 use crate::domain::Cell;
 use crate::math::Vector;
+use crate::particles::frame::FRAME;
 use crate::particles::program::{Input, Sketch, Value};
 use crate::particles::registry::Slot;
-use crate::particles::shape::NamedColumns;
+use crate::particles::shape::{ANCHOR, FORCE, MASS, NamedColumns, POSITION, VELOCITY};
 use crate::particles::{Group, Units};
+use std::collections::BTreeMap;
 
-/// The numbers that a fix may pass to its arithmetic.
+/// How many numbers a fix may pass to its arithmetic.
 pub const PARAMETERS: usize = 4;
 
 /// Fixes act in the order of their list.
 pub trait Fix {
-    /// The atoms whose positions it advances, if any.
+    /// The atoms whose positions the fix advances, if any.
     fn integrates(&self) -> Option<Group> {
         None
     }
 
-    /// Asks for the per-atom columns that hold its state, before a run is set up.
+    /// Asks for per-atom state before a run is set up. [`TracedAtom::column`] gives access to it.
     fn add_columns(&mut self, _columns: &mut NamedColumns) {}
 
-    /// What a checkpoint must hold of it.
+    /// The global state that a checkpoint must hold, for [`Self::restore`].
     fn state(&self) -> Vec<f64> {
         Vec::new()
     }
 
     fn restore(&mut self, _state: &[f64]) {}
 
-    /// The energy of its reservoirs, which that of the atoms is conserved with: `ecouple`.
+    /// The energy of the fix's reservoirs, LAMMPS's `ecouple`. Its sum with the energy of the atoms is conserved.
     fn energy(&self) -> f64 {
         0.0
     }
 
-    /// The values of [`Moving::parameters`]. Without feedback, the start of a step gets those of the step before.
+    /// The values of [`TracedAtom::parameters`]. In [`Self::before_forces`], `moment` is still the previous step.
     fn parameters(&self, _moment: &Moment) -> [f64; PARAMETERS] {
         [0.0; PARAMETERS]
     }
 
-    fn before_forces(&self, _atom: &mut Moving) {}
-    fn on_forces(&self, _atom: &mut Moving) {}
-    fn after_forces(&self, _atom: &mut Moving) {}
-    fn after_feedback(&self, _atom: &mut Moving) {}
+    /// The first half of a step, LAMMPS's `initial_integrate`.
+    fn before_forces(&self, _atom: &mut TracedAtom) {}
+    /// Adds forces, as in LAMMPS's `post_force`. It also acts on the forces before the first step.
+    fn on_forces(&self, _atom: &mut TracedAtom) {}
+    /// The second half of a step, LAMMPS's `final_integrate`.
+    fn after_forces(&self, _atom: &mut TracedAtom) {}
+    /// Applies what [`Feedback::after_step`] has chosen.
+    fn after_feedback(&self, _atom: &mut TracedAtom) {}
 
     fn feedback(&mut self) -> Option<&mut dyn Feedback> {
         None
     }
 
-    /// The overall motion that it removes between steps.
+    /// The overall motion that the fix removes between steps.
     fn removes(&self) -> Option<Momentum> {
         None
     }
 }
 
-/// The part of a fix that answers to sums over the atoms, for which the host waits in each step.
+/// The part of a fix that runs on the host, and responds to sums over the atoms. The host waits for them twice a step.
 pub trait Feedback {
+    /// The atoms whose kinetic energy is summed.
     fn watched(&self) -> Group;
-    fn moves_cell(&self) -> bool;
-    fn prepare(&mut self, moment: &Moment, seen: &Seen, is_resumed: bool);
-    fn before_step(&mut self, moment: &Moment, seen: &Seen, cell: &mut Cell);
-    fn after_step(&mut self, moment: &Moment, seen: &Seen);
-
-    /// The factor on the velocities of its atoms that the latest of those two has chosen, for a barostat later in the
-    /// list to allow for.
-    fn cooling(&self) -> f64 {
+    fn moves_cell(&self) -> bool {
+        false
+    }
+    /// Called once, before the first step of a run.
+    fn prepare(&mut self, _moment: &Moment, _sums: &GroupSums, _is_resumed: bool) {}
+    fn before_step(&mut self, _moment: &Moment, _sums: &GroupSums, _cell: &mut Cell) {}
+    fn after_step(&mut self, moment: &Moment, sums: &GroupSums);
+    /// The factor on its atoms' velocities that the fix has just chosen, which a barostat later in the list allows for.
+    fn velocity_scale(&self) -> f64 {
         1.0
     }
 }
 
+/// What a thermostat or a barostat is told. Each kinetic member is twice a kinetic energy.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Seen {
-    /// Of the watched group: its atoms, and twice their kinetic energy.
+pub struct GroupSums {
+    /// The number of atoms in the watched group.
     pub members: f64,
     pub kinetic: f64,
-    /// The trace, if some fix moves the cell.
+    /// The trace of the virial, if some fix moves the cell.
     pub virial: f64,
     pub volume: f64,
-    /// For a barostat that watches all atoms and moves only some: the part of `kinetic` that is theirs before a step,
-    pub own_kinetic: f64,
-    /// and what the fixes before it in the list have added to `kinetic` by the time that its turn comes.
+    /// For a barostat that integrates only some atoms, their part of `kinetic` before a step.
+    pub kinetic_of_moved: f64,
+    /// For such a barostat, what the fixes before it in the list have added to `kinetic` when its turn comes.
     pub earlier_change: f64,
 }
 
+/// The step at which a fix acts.
 pub struct Moment {
     pub step: u64,
-    /// From 0 at the start of a ramp to 1 at its end.
+    /// From 0 at the start of the run's ramps to 1 at their end.
     pub progress: f64,
     pub dt: f64,
     pub units: Units,
 }
 
-/// A value that goes from one end to the other over the run, and the time in which it is approached.
+/// A target temperature or pressure that goes linearly from `start` to `stop`, and the time in which it is approached.
 #[derive(Clone, Copy, Debug)]
 pub struct Ramp {
     pub start: f64,
@@ -117,55 +127,81 @@ impl Ramp {
     }
 }
 
-/// An atom within a step.
-#[derive(Clone, Copy)]
-pub struct Moving<'a> {
+/// One atom, while the arithmetic of a kernel is traced.
+#[derive(Clone)]
+pub struct TracedAtom<'a> {
     pub(super) sketch: &'a Sketch,
-    /// The first parameter of the fix at work.
+    /// The first parameter of the fix whose turn it is.
     pub(super) slot: Slot,
     pub position: Vector<Value>,
-    pub anchor: Vector<Value>,
+    /// The position at the latest list build. A barostat must scale it together with the position.
+    pub position_at_build: Vector<Value>,
     pub velocity: Vector<Value>,
     pub force: Vector<Value>,
     pub mass: Value,
-    /// Of the cell.
+    /// The point that stays in place when the cell is scaled.
     pub pivot: Vector<Value>,
-    pub(super) dt: Value,
-    /// The velocity that a force gives a unit mass in half a step.
-    pub(super) half_kick: Value,
+    dt: Value,
+    /// The change of velocity that a unit force gives a unit mass in half a step.
+    half_kick: Value,
+    /// The named columns that fixes have set, by their first column.
+    changed_columns: BTreeMap<usize, Vector<Value>>,
 }
 
-impl Moving<'_> {
+impl<'a> TracedAtom<'a> {
+    /// The atom as its columns hold it. The `time_step` slot is followed by that of `half_kick`.
+    pub(super) fn load(sketch: &'a Sketch, time_step: Slot) -> Self {
+        let [dt, half_kick] = sketch.parameters(time_step);
+        let [position, position_at_build, velocity, force] =
+            [POSITION, ANCHOR, VELOCITY, FORCE].map(|first| sketch.vector(first));
+        let (slot, mass, pivot, changed_columns) =
+            (time_step, sketch.column(MASS), FRAME.pivot(sketch), BTreeMap::new());
+        Self { sketch, slot, position, position_at_build, velocity, force, mass, pivot, dt, half_kick, changed_columns }
+    }
+
     pub fn parameters(&self) -> [Value; PARAMETERS] {
         self.sketch.parameters(self.slot)
     }
 
-    /// Uniform in [0, 1), and different for each atom, step and `stream`. The fix's first parameter is the seed,
+    /// The vector in the named columns from `first` on, which is a number that [`NamedColumns::add`] has returned.
+    pub fn column(&self, first: usize) -> Vector<Value> {
+        self.changed_columns.get(&first).copied().unwrap_or_else(|| self.sketch.vector(first))
+    }
+
+    #[cfg_attr(not(test), expect(dead_code, reason = "no built-in fix has per-atom state"))]
+    pub fn set_column(&mut self, first: usize, vector: Vector<Value>) {
+        self.changed_columns.insert(first, vector);
+    }
+
+    pub(super) fn store_columns(&self) {
+        self.changed_columns.iter().for_each(|(&first, &vector)| self.sketch.put_vector(first, vector));
+    }
+
+    /// A random number in [0, 1) that differs for each atom, step and `stream`. The fix's first parameter is the seed,
     /// and its last is added to the step.
     pub fn random(&self, stream: u64) -> Value {
         self.sketch.get(Input::Random { seed: self.slot.0, offset: self.slot.plus(PARAMETERS - 1).0, stream })
     }
 
-    /// Half a step of the velocity.
+    /// Advances the velocity by half a step: v += F dt / 2m.
     pub fn kick(&mut self) {
         self.velocity = self.velocity.plus(self.force, self.half_kick / self.mass);
     }
 
-    /// A whole step of the position.
+    /// Advances the position by a whole step: x += v dt.
     pub fn drift(&mut self) {
         self.position = self.position.plus(self.velocity, self.dt);
     }
 
-    /// Makes a `change` to the position, velocity or force of the atoms of one group.
+    /// Applies a `change` of the position, the velocity, the force or named columns only to the atoms of one group.
     pub fn within(&mut self, group: Group, change: impl FnOnce(&mut Self)) {
-        let before = *self;
+        let old = self.clone();
         change(self);
-        for (now, before) in [
-            (&mut self.position, before.position),
-            (&mut self.velocity, before.velocity),
-            (&mut self.force, before.force),
-        ] {
-            *now = Vector([0, 1, 2].map(|axis| self.sketch.within(group, now[axis], before[axis])));
+        let columns = self.changed_columns.iter_mut().map(|(&first, new)| (new, old.column(first)));
+        let state =
+            [(&mut self.position, old.position), (&mut self.velocity, old.velocity), (&mut self.force, old.force)];
+        for (new, old) in state.into_iter().chain(columns) {
+            *new = Vector([0, 1, 2].map(|axis| self.sketch.within(group, new[axis], old[axis])));
         }
     }
 }

@@ -3,11 +3,12 @@
 //! The equations are those of Martyna, Tobias and Klein (J. Chem. Phys. 101, 4177, 1994), split as by Tuckerman and
 //! others (J. Phys. A 39, 5629, 2006), with the masses that LAMMPS gives the damping times.
 
-use super::{Feedback, Fix, Moment, Moving, PARAMETERS, Ramp, Seen};
+use super::{Feedback, Fix, GroupSums, Moment, PARAMETERS, Ramp, TracedAtom};
 use crate::domain::Cell;
 use crate::particles::Group;
 
-/// A target, the `length` of its chain of thermostats (3 in LAMMPS), and the `drag` on them (0).
+/// A target temperature or pressure, with the `length` of its chain of thermostats and the `drag` on them. LAMMPS's
+/// defaults are 3 and 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Bath {
     pub target: Ramp,
@@ -16,90 +17,95 @@ pub struct Bath {
 }
 
 impl Bath {
-    fn slowing(&self, dt: f64) -> f64 {
+    fn drag_factor(&self, dt: f64) -> f64 {
         1.0 - dt * self.drag / self.target.damping
     }
 }
 
-/// The position and velocity of each thermostat.
+/// A Nose-Hoover chain: the position and the velocity of each of its thermostats.
 struct Chain(Vec<[f64; 2]>);
 
-/// What a chain holds at a temperature: so many degrees of freedom, with the thermal energy kT each.
+/// What a chain is coupled to: this many degrees of freedom, with the target `kt` each.
 #[derive(Clone, Copy)]
-struct Load {
+struct Coupling {
     freedom: f64,
-    thermal: f64,
-    /// The thermal energy that its masses are made for.
-    tuned: f64,
-    /// That of the half step before. As in LAMMPS, the upper thermostats of a chain start from its forces.
-    earlier: f64,
+    kt: f64,
+    /// The kT for which the chain's masses are chosen.
+    kt_of_masses: f64,
+    /// The target of the previous half step. As in LAMMPS, the upper thermostats start from the forces that it gave.
+    earlier_kt: f64,
 }
 
 impl Chain {
-    fn mass(bath: &Bath, load: Load, link: usize) -> f64 {
-        load.tuned * bath.target.damping.powi(2) * if link == 0 { load.freedom } else { 1.0 }
+    /// Q = kT tau^2, times the degrees of freedom for the first thermostat.
+    fn mass(bath: &Bath, coupling: Coupling, link: usize) -> f64 {
+        coupling.kt_of_masses * bath.target.damping.powi(2) * if link == 0 { coupling.freedom } else { 1.0 }
     }
 
-    /// Advances by half a step, and gives the factor on the velocities whose doubled energy is `kinetic`.
-    fn half_step(&mut self, bath: &Bath, load: Load, kinetic: f64, dt: f64) -> f64 {
-        if self.0.is_empty() || load.freedom <= 0.0 {
+    /// Advances the chain by half a step. Returns the factor on the velocities, whose kinetic energy is `kinetic` / 2.
+    fn half_step(&mut self, bath: &Bath, coupling: Coupling, kinetic: f64, dt: f64) -> f64 {
+        if self.0.is_empty() || coupling.freedom <= 0.0 {
             return 1.0;
         }
-        let kick = |links: &mut [[f64; 2]], link: usize, kinetic: f64, thermal: f64, slowing: f64| {
+        let kick = |links: &mut [[f64; 2]], link: usize, kinetic: f64, kt: f64, drag: f64| {
             let excess = match link.checked_sub(1) {
-                Some(below) => Self::mass(bath, load, below) * links[below][1].powi(2) - thermal,
-                None => kinetic - load.freedom * load.thermal,
+                Some(below) => Self::mass(bath, coupling, below) * links[below][1].powi(2) - kt,
+                None => kinetic - coupling.freedom * coupling.kt,
             };
             let damping = links.get(link + 1).map_or(1.0, |above| (-dt / 8.0 * above[1]).exp());
             links[link][1] =
-                (links[link][1] * damping + dt / 4.0 * excess / Self::mass(bath, load, link)) * slowing * damping;
+                (links[link][1] * damping + dt / 4.0 * excess / Self::mass(bath, coupling, link)) * drag * damping;
         };
-        (0..self.0.len()).rev().for_each(|link| kick(&mut self.0, link, kinetic, load.earlier, bath.slowing(dt)));
+        (0..self.0.len())
+            .rev()
+            .for_each(|link| kick(&mut self.0, link, kinetic, coupling.earlier_kt, bath.drag_factor(dt)));
         let factor = (-dt / 2.0 * self.0[0][1]).exp();
         self.0.iter_mut().for_each(|[position, velocity]| *position += dt / 2.0 * *velocity);
-        (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, load.thermal, 1.0));
+        (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, coupling.kt, 1.0));
         factor
     }
 
-    fn energy(&self, bath: &Bath, load: Load) -> f64 {
+    fn energy(&self, bath: &Bath, coupling: Coupling) -> f64 {
         let of_link = |(link, [position, velocity]): (usize, &[f64; 2])| {
-            Self::mass(bath, load, link)
-                * (position * load.thermal / load.tuned / bath.target.damping.powi(2) + 0.5 * velocity * velocity)
+            Self::mass(bath, coupling, link)
+                * (position * coupling.kt / coupling.kt_of_masses / bath.target.damping.powi(2)
+                    + 0.5 * velocity * velocity)
         };
         self.0.iter().enumerate().map(of_link).sum()
     }
 }
 
+/// LAMMPS's `fix nvt`, `npt` and `nph`. The *piston* is the barostat's degree of freedom, the strain of the cell.
 pub struct NoseHoover {
     group: Group,
     temperature: Option<Bath>,
     pressure: Option<Bath>,
     thermostats: Chain,
-    /// Those of the barostat.
+    /// The chain that acts on the piston.
     piston_thermostats: Chain,
-    /// d ln(length) / dt
+    /// The piston's velocity, d ln(length) / dt.
     strain_rate: f64,
-    /// The volume and the thermal energy at the start of its first run, or 0 before that.
+    /// The volume and the atoms' kT at the start of the fix's first run, or 0 before that.
     first: [f64; 2],
-    /// As in LAMMPS, the masses of the barostat are made for the thermal energy at the start of each run.
-    piston_thermal: f64,
-    /// The target at the end of the latest step, which the barostat's thermostats keep for the first half of the next.
-    latest_thermal: f64,
+    /// As in LAMMPS, the masses of the barostat are chosen for the target kT at the start of each run.
+    piston_kt: f64,
+    /// The target kT at the end of the latest step, which the piston's chain keeps for the first half of the next.
+    latest_kt: f64,
     /// Twice the kinetic energy at the end of the latest step, had the thermostat scaled all the atoms that it watches.
     /// As in LAMMPS, a barostat on a group starts the next step from this.
     latest_kinetic: f64,
     energy: f64,
-    /// The factors of its next passes: on velocities by the thermostat and by the barostat, and on lengths.
-    cooling: f64,
-    slowing: f64,
-    stretching: f64,
+    /// The factors for the next half step: those of the thermostat and the barostat on velocities, and that on lengths.
+    thermostat_scale: f64,
+    barostat_scale: f64,
+    dilation: f64,
 }
 
 impl NoseHoover {
     pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let (strain_rate, first, piston_thermal, latest_thermal, latest_kinetic, energy) = Default::default();
+        let (strain_rate, first, piston_kt, latest_kt, latest_kinetic, energy) = Default::default();
         Self {
             group,
             temperature,
@@ -108,69 +114,72 @@ impl NoseHoover {
             piston_thermostats,
             strain_rate,
             first,
-            piston_thermal,
-            latest_thermal,
+            piston_kt,
+            latest_kt,
             latest_kinetic,
             energy,
-            cooling: 1.0,
-            slowing: 1.0,
-            stretching: 1.0,
+            thermostat_scale: 1.0,
+            barostat_scale: 1.0,
+            dilation: 1.0,
         }
     }
 
-    fn load(&self, moment: &Moment, seen: &Seen) -> Load {
-        let thermal = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
-        Load { freedom: (3.0 * seen.members - 3.0).max(0.0), thermal, tuned: thermal, earlier: thermal }
+    fn coupling(&self, moment: &Moment, sums: &GroupSums) -> Coupling {
+        let kt = self.temperature.map_or(self.first[1], |bath| moment.units.boltzmann * bath.target.at(moment));
+        Coupling { freedom: (3.0 * sums.members - 3.0).max(0.0), kt, kt_of_masses: kt, earlier_kt: kt }
     }
 
     fn is_partial_barostat(&self) -> bool {
         self.moves_cell() && self.group != Group::ALL
     }
 
-    fn piston_load(&self) -> Load {
-        Load { freedom: 1.0, thermal: self.latest_thermal, tuned: self.piston_thermal, earlier: self.latest_thermal }
+    fn piston_coupling(&self) -> Coupling {
+        Coupling { freedom: 1.0, kt: self.latest_kt, kt_of_masses: self.piston_kt, earlier_kt: self.latest_kt }
     }
 
-    /// Of all three axes together.
-    fn piston_mass(&self, bath: &Bath, seen: &Seen) -> f64 {
-        3.0 * (seen.members + 1.0) * self.piston_thermal * bath.target.damping.powi(2)
+    /// The piston's mass for all three axes together: W = 3 (N + 1) kT tau^2.
+    fn piston_mass(&self, bath: &Bath, sums: &GroupSums) -> f64 {
+        3.0 * (sums.members + 1.0) * self.piston_kt * bath.target.damping.powi(2)
     }
 
-    fn cool_atoms(&mut self, moment: &Moment, seen: &Seen, kinetic: f64) {
-        let load = self.load(moment, seen);
-        self.cooling = self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, load, kinetic, moment.dt));
+    fn thermostat_atoms(&mut self, moment: &Moment, sums: &GroupSums, kinetic: f64) {
+        let coupling = self.coupling(moment, sums);
+        self.thermostat_scale =
+            self.temperature.map_or(1.0, |bath| self.thermostats.half_step(&bath, coupling, kinetic, moment.dt));
     }
 
-    fn cool_piston(&mut self, moment: &Moment, seen: &Seen, load: Load) {
+    fn thermostat_piston(&mut self, moment: &Moment, sums: &GroupSums, coupling: Coupling) {
         let Some(bath) = self.pressure else { return };
-        let kinetic = self.piston_mass(&bath, seen) * self.strain_rate.powi(2);
-        self.strain_rate *= self.piston_thermostats.half_step(&bath, load, kinetic, moment.dt);
+        let kinetic = self.piston_mass(&bath, sums) * self.strain_rate.powi(2);
+        self.strain_rate *= self.piston_thermostats.half_step(&bath, coupling, kinetic, moment.dt);
     }
 
-    /// `kinetic` is that of the thermostat. The pressure has an `excess` over it.
-    fn push_piston(&mut self, moment: &Moment, seen: &Seen, kinetic: f64, excess: f64) {
+    /// Advances the piston's velocity by half a step. `kinetic` is twice the kinetic energy that the thermostat sees,
+    /// and that in the pressure is larger by `excess`.
+    fn kick_piston(&mut self, moment: &Moment, sums: &GroupSums, kinetic: f64, excess: f64) {
         let Some(bath) = self.pressure else { return };
-        let outside = 3.0 * bath.target.at(moment) * seen.volume / moment.units.pressure;
-        let force = kinetic * (1.0 + 1.0 / seen.members) + excess + seen.virial - outside;
-        self.strain_rate += moment.dt / 2.0 * force / self.piston_mass(&bath, seen);
-        self.strain_rate *= bath.slowing(moment.dt);
+        let outside = 3.0 * bath.target.at(moment) * sums.volume / moment.units.pressure;
+        let force = kinetic * (1.0 + 1.0 / sums.members) + excess + sums.virial - outside;
+        self.strain_rate += moment.dt / 2.0 * force / self.piston_mass(&bath, sums);
+        self.strain_rate *= bath.drag_factor(moment.dt);
     }
 
-    fn note_energy(&mut self, moment: &Moment, seen: &Seen) {
-        let load = self.load(moment, seen);
+    fn update_energy(&mut self, moment: &Moment, sums: &GroupSums) {
+        let coupling = self.coupling(moment, sums);
         let of_piston = |bath: Bath| {
-            0.5 * self.piston_mass(&bath, seen) * self.strain_rate.powi(2)
-                + bath.target.at(moment) * (seen.volume - self.first[0]) / moment.units.pressure
-                + self.piston_thermostats.energy(&bath, self.piston_load())
+            0.5 * self.piston_mass(&bath, sums) * self.strain_rate.powi(2)
+                + bath.target.at(moment) * (sums.volume - self.first[0]) / moment.units.pressure
+                + self.piston_thermostats.energy(&bath, self.piston_coupling())
         };
-        self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, load))
+        self.energy = self.temperature.map_or(0.0, |bath| self.thermostats.energy(&bath, coupling))
             + self.pressure.map_or(0.0, of_piston);
     }
 
-    fn stretch(&self, atom: &mut Moving) {
-        let [.., stretching, _] = atom.parameters();
-        for point in [&mut atom.position, &mut atom.anchor].into_iter().filter(|_| self.pressure.is_some()) {
-            *point = atom.pivot.plus(*point - atom.pivot, stretching);
+    /// Scales the atom's position with the cell for half a step.
+    fn dilate(&self, atom: &mut TracedAtom) {
+        let [.., dilation, _] = atom.parameters();
+        for point in [&mut atom.position, &mut atom.position_at_build].into_iter().filter(|_| self.pressure.is_some()) {
+            *point = atom.pivot.plus(*point - atom.pivot, dilation);
         }
     }
 }
@@ -185,49 +194,51 @@ impl Feedback for NoseHoover {
         self.pressure.is_some()
     }
 
-    fn prepare(&mut self, moment: &Moment, seen: &Seen, is_resumed: bool) {
+    fn prepare(&mut self, moment: &Moment, sums: &GroupSums, is_resumed: bool) {
         if self.first[0] == 0.0 {
-            let resting = moment.units.boltzmann * if moment.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
-            let thermal = seen.kinetic / self.load(moment, seen).freedom;
-            self.first = [seen.volume, if thermal > 1e-6 * resting && thermal.is_finite() { thermal } else { resting }];
+            // Atoms at rest have no temperature to choose masses for, so 1 serves in reduced units and 300 K in others.
+            let fallback = moment.units.boltzmann * if moment.units.boltzmann == 1.0 { 1.0 } else { 300.0 };
+            let kt = sums.kinetic / self.coupling(moment, sums).freedom;
+            self.first = [sums.volume, if kt > 1e-6 * fallback && kt.is_finite() { kt } else { fallback }];
         }
-        self.latest_thermal = self.load(moment, seen).thermal;
-        if !is_resumed || self.piston_thermal == 0.0 {
-            self.piston_thermal = self.latest_thermal;
+        self.latest_kt = self.coupling(moment, sums).kt;
+        if !is_resumed || self.piston_kt == 0.0 {
+            self.piston_kt = self.latest_kt;
         }
         if !is_resumed || self.latest_kinetic == 0.0 {
-            self.latest_kinetic = seen.kinetic;
+            self.latest_kinetic = sums.kinetic;
         }
-        self.note_energy(moment, seen);
+        self.update_energy(moment, sums);
     }
 
-    fn before_step(&mut self, moment: &Moment, seen: &Seen, cell: &mut Cell) {
-        let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { seen.kinetic };
-        self.cool_piston(moment, seen, self.piston_load());
-        self.cool_atoms(moment, seen, kinetic);
+    fn before_step(&mut self, moment: &Moment, sums: &GroupSums, cell: &mut Cell) {
+        let kinetic = if self.is_partial_barostat() { self.latest_kinetic } else { sums.kinetic };
+        self.thermostat_piston(moment, sums, self.piston_coupling());
+        self.thermostat_atoms(moment, sums, kinetic);
         if self.moves_cell() {
-            let cooled = kinetic * self.cooling.powi(2);
-            let present = seen.kinetic + seen.earlier_change + seen.own_kinetic * (self.cooling.powi(2) - 1.0);
-            self.push_piston(moment, seen, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
-            self.slowing = (-moment.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / seen.members)).exp();
-            self.stretching = (moment.dt / 2.0 * self.strain_rate).exp();
-            cell.dilate(self.stretching.powi(2));
+            let cooled = kinetic * self.thermostat_scale.powi(2);
+            let present =
+                sums.kinetic + sums.earlier_change + sums.kinetic_of_moved * (self.thermostat_scale.powi(2) - 1.0);
+            self.kick_piston(moment, sums, cooled, if self.is_partial_barostat() { present - cooled } else { 0.0 });
+            self.barostat_scale = (-moment.dt / 2.0 * self.strain_rate * (1.0 + 1.0 / sums.members)).exp();
+            self.dilation = (moment.dt / 2.0 * self.strain_rate).exp();
+            cell.dilate(self.dilation.powi(2));
         }
     }
 
-    fn after_step(&mut self, moment: &Moment, seen: &Seen) {
-        let earlier = self.latest_thermal;
-        self.latest_thermal = self.load(moment, seen).thermal;
-        let kinetic = seen.kinetic + if self.is_partial_barostat() { seen.earlier_change } else { 0.0 };
-        self.push_piston(moment, seen, kinetic, 0.0);
-        self.cool_atoms(moment, seen, kinetic);
-        self.cool_piston(moment, seen, Load { earlier, ..self.piston_load() });
-        self.latest_kinetic = kinetic * self.cooling.powi(2);
-        self.note_energy(moment, seen);
+    fn after_step(&mut self, moment: &Moment, sums: &GroupSums) {
+        let earlier_kt = self.latest_kt;
+        self.latest_kt = self.coupling(moment, sums).kt;
+        let kinetic = sums.kinetic + if self.is_partial_barostat() { sums.earlier_change } else { 0.0 };
+        self.kick_piston(moment, sums, kinetic, 0.0);
+        self.thermostat_atoms(moment, sums, kinetic);
+        self.thermostat_piston(moment, sums, Coupling { earlier_kt, ..self.piston_coupling() });
+        self.latest_kinetic = kinetic * self.thermostat_scale.powi(2);
+        self.update_energy(moment, sums);
     }
 
-    fn cooling(&self) -> f64 {
-        self.cooling
+    fn velocity_scale(&self) -> f64 {
+        self.thermostat_scale
     }
 }
 
@@ -236,13 +247,14 @@ impl Fix for NoseHoover {
         Some(self.group)
     }
 
+    /// The order is that of stored checkpoints.
     fn state(&self) -> Vec<f64> {
         [
             &[self.strain_rate][..],
             &self.first,
             self.thermostats.0.as_flattened(),
             self.piston_thermostats.0.as_flattened(),
-            &[self.piston_thermal],
+            &[self.piston_kt],
             self.is_partial_barostat().then_some(self.latest_kinetic).as_slice(),
         ]
         .concat()
@@ -256,7 +268,7 @@ impl Fix for NoseHoover {
             .into_iter()
             .chain(&mut self.first)
             .chain(chains)
-            .chain([&mut self.piston_thermal, &mut self.latest_kinetic]);
+            .chain([&mut self.piston_kt, &mut self.latest_kinetic]);
         parts.zip(state).for_each(|(part, &value)| *part = value);
     }
 
@@ -265,31 +277,31 @@ impl Fix for NoseHoover {
     }
 
     fn parameters(&self, _: &Moment) -> [f64; PARAMETERS] {
-        [self.cooling, self.slowing, self.stretching, 0.0]
+        [self.thermostat_scale, self.barostat_scale, self.dilation, 0.0]
     }
 
-    fn before_forces(&self, atom: &mut Moving) {
-        let [cooling, slowing, ..] = atom.parameters();
+    fn before_forces(&self, atom: &mut TracedAtom) {
+        let [thermostat_scale, barostat_scale, ..] = atom.parameters();
         atom.within(self.group, |atom| {
-            atom.velocity = atom.velocity * (cooling * slowing);
+            atom.velocity = atom.velocity * (thermostat_scale * barostat_scale);
             atom.kick();
         });
-        self.stretch(atom);
-        atom.within(self.group, Moving::drift);
-        self.stretch(atom);
+        self.dilate(atom);
+        atom.within(self.group, TracedAtom::drift);
+        self.dilate(atom);
     }
 
-    fn after_forces(&self, atom: &mut Moving) {
-        let [_, slowing, ..] = atom.parameters();
+    fn after_forces(&self, atom: &mut TracedAtom) {
+        let [_, barostat_scale, ..] = atom.parameters();
         atom.within(self.group, |atom| {
             atom.kick();
-            atom.velocity = atom.velocity * slowing;
+            atom.velocity = atom.velocity * barostat_scale;
         });
     }
 
-    fn after_feedback(&self, atom: &mut Moving) {
-        let [cooling, ..] = atom.parameters();
-        atom.within(self.group, |atom| atom.velocity = atom.velocity * cooling);
+    fn after_feedback(&self, atom: &mut TracedAtom) {
+        let [thermostat_scale, ..] = atom.parameters();
+        atom.within(self.group, |atom| atom.velocity = atom.velocity * thermostat_scale);
     }
 
     fn feedback(&mut self) -> Option<&mut dyn Feedback> {

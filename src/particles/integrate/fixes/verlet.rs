@@ -1,6 +1,6 @@
-//! Velocity Verlet.
+//! The velocity Verlet integrator, LAMMPS's `fix nve`.
 
-use super::{Fix, Moving};
+use super::{Fix, TracedAtom};
 use crate::particles::Group;
 
 pub struct Verlet {
@@ -12,14 +12,14 @@ impl Fix for Verlet {
         Some(self.group)
     }
 
-    fn before_forces(&self, atom: &mut Moving) {
+    fn before_forces(&self, atom: &mut TracedAtom) {
         atom.within(self.group, |atom| {
             atom.kick();
             atom.drift();
         });
     }
 
-    fn after_forces(&self, atom: &mut Moving) {
-        atom.within(self.group, Moving::kick);
+    fn after_forces(&self, atom: &mut TracedAtom) {
+        atom.within(self.group, TracedAtom::kick);
     }
 }

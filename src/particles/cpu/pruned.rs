@@ -1,38 +1,39 @@
-//! The kept lists of a batch of atoms on the CPU.
+//! Pruned neighbour lists on the CPU: the entries that one loop has kept for later passes, with values cached for each.
 
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::Float;
 use crate::particles::pass::NOTES;
 
-pub struct Kept {
-    /// By turn. A list is filled up with the atom itself.
+/// One such list for each atom of a batch.
+pub struct PrunedList {
+    /// The n-th entry of each atom's list. A shorter list is padded with the atom itself.
     pub entries: Vec<[u32; BATCH]>,
     pub lengths: [u32; BATCH],
-    /// By turn, with room for either precision.
-    notes: Vec<[[f64; BATCH]; NOTES]>,
+    /// The cached values of those entries, with room for either precision.
+    cache: Vec<[[f64; BATCH]; NOTES]>,
 }
 
-impl Default for Kept {
+impl Default for PrunedList {
     fn default() -> Self {
-        Self { entries: Vec::new(), lengths: [0; BATCH], notes: Vec::new() }
+        Self { entries: Vec::new(), lengths: [0; BATCH], cache: Vec::new() }
     }
 }
 
-impl Kept {
+impl PrunedList {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.lengths.fill(0);
     }
 
     /// Appends the `entries` whose vote is not 0 to the lists of the batch that starts at the row `first`.
-    pub fn take<F: Float>(&mut self, first: usize, entries: &[u32; BATCH], votes: &Batch<F>) {
+    pub fn append<F: Float>(&mut self, first: usize, entries: &[u32; BATCH], votes: &Batch<F>) {
         let mut wanted = (0..BATCH).fold(0u64, |bits, lane| bits | u64::from(votes.0[lane].widen() != 0.0) << lane);
         while wanted != 0 {
             let lane = wanted.trailing_zeros() as usize;
             let length = self.lengths[lane] as usize;
             if length == self.entries.len() {
                 self.entries.push(std::array::from_fn(|lane| (first + lane) as u32));
-                self.notes.resize(self.notes.len().max(length + 1), [[0.0; BATCH]; NOTES]);
+                self.cache.resize(self.cache.len().max(length + 1), [[0.0; BATCH]; NOTES]);
             }
             self.entries[length][lane] = entries[lane];
             self.lengths[lane] += 1;
@@ -40,12 +41,13 @@ impl Kept {
         }
     }
 
+    /// The cached value with this `number`, for the entries of one `turn`.
     #[inline(always)]
-    pub fn notes<F: Float>(&mut self, turn: usize, number: usize) -> &mut [F] {
-        &mut bytemuck::cast_slice_mut(&mut self.notes[turn][number])[..BATCH]
+    pub fn cache<F: Float>(&mut self, turn: usize, number: usize) -> &mut [F] {
+        &mut bytemuck::cast_slice_mut(&mut self.cache[turn][number])[..BATCH]
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.entries[..]) + size_of_val(&self.notes[..])
+        size_of_val(&self.entries[..]) + size_of_val(&self.cache[..])
     }
 }

@@ -1,0 +1,80 @@
+//! Finds the atoms in send regions, and packs their records for ghosts, as `select.cu` and `ghosts.cu` do on a GPU.
+
+use super::bins::SearchPosition;
+use super::memory::Shared;
+use super::positions::{Encoding, PackedArray, PackedPosition};
+use crate::particles::backend::{GhostPacking, GhostPayload, RegionSelection, SendRegion};
+use crate::particles::shape::POSITION;
+use crate::particles::store::RECORD;
+use std::ops::Range;
+
+/// An atom's row, and the index of the send region that it lies in.
+pub type SendEntry = [u32; 2];
+
+/// The columns of positions and the regions of a `selection`.
+///
+/// # Safety
+/// Its addresses must be valid, and nothing may write those arrays while it is borrowed.
+pub unsafe fn arrays(selection: &RegionSelection) -> ([&[f64]; 3], &[SendRegion]) {
+    let RegionSelection { columns, pitch, regions, rows, region_count, .. } = *selection;
+    // SAFETY: the caller vouches for the addresses and the lengths.
+    unsafe {
+        let column = |axis| Shared::at(columns).slice((POSITION + axis) * pitch, rows as usize);
+        ([0, 1, 2].map(column), Shared::at(regions).slice(0, region_count as usize))
+    }
+}
+
+pub fn select(
+    selection: &RegionSelection,
+    positions: [&[f64]; 3],
+    regions: &[SendRegion],
+    rows: Range<usize>,
+) -> Vec<SendEntry> {
+    let mut entries = Vec::new();
+    for row in rows {
+        let position = [0, 1, 2].map(|axis| positions[axis][row] - selection.origin[axis]);
+        let fraction = selection.reciprocal.map(|[x, y, z]| x * position[0] + y * position[1] + z * position[2]);
+        let lies_in = |low: &[f64; 3], high: &[f64; 3]| {
+            (0..3).fold(true, |inside, a| inside & (low[a] <= fraction[a]) & (fraction[a] < high[a]))
+        };
+        if !lies_in(&selection.inner[0], &selection.inner[1]) {
+            let inside = (0..).zip(regions).filter(|(_, region)| lies_in(&region.low, &region.high));
+            entries.extend(inside.map(|(index, _)| [row as u32, index]));
+        }
+    }
+    entries
+}
+
+/// Packs some `entries` of the send list.
+///
+/// # Safety
+/// The addresses in `packing` must be valid, and no other thread may have the same entries.
+pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding, entries: Range<usize>) {
+    let records = PackedArray { first: packing.records, pitch: packing.pitch };
+    for entry in entries {
+        let (target, to) = match entry.checked_sub(packing.images as usize) {
+            None => (records, packing.owned as usize + entry),
+            Some(to) => (PackedArray { first: packing.send_buffer, pitch: packing.send_pitch }, to),
+        };
+        // SAFETY: an entry names a region and a row of the block's own atoms, which nothing writes meanwhile. Each entry
+        // has its own row to go to, among the ghosts or in the send buffer.
+        unsafe {
+            let [row, region] = Shared::<SendEntry>::at(packing.send_list).get(entry).map(|index| index as usize);
+            let ([a, b, c], [i, j, k]) = (packing.edges, Shared::<SendRegion>::at(packing.regions).get(region).shift);
+            let shift = [0, 1, 2].map(|axis| i * a[axis] + j * b[axis] + k * c[axis]);
+            match packing.payload {
+                GhostPayload::TableRows => {
+                    let chunks = packing.chunks as usize;
+                    let from = Shared::<[u8; RECORD]>::at(records.first).slice(row * chunks, chunks);
+                    Shared::at(target.first).slice_mut(to * chunks, chunks).copy_from_slice(from);
+                }
+                GhostPayload::SearchPositions => {
+                    let from = *Shared::<SearchPosition>::at(records.first).get(row);
+                    let [x, y, z] = [0, 1, 2].map(|axis| (f64::from(from[axis]) + shift[axis]) as f32);
+                    *Shared::at(target.first).get_mut(to) = [x, y, z, from[3]];
+                }
+                GhostPayload::PackedPositions => P::load(records, row).moved(shift, encoding).store(target, to),
+            }
+        }
+    }
+}

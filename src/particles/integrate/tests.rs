@@ -1,0 +1,165 @@
+use super::fixes::TracedAtom;
+use super::phases::{self, AtomPhase::*, Phase};
+use crate::comm::Communicator;
+use crate::device::selection::{Choice, Request};
+use crate::domain::{Cell, Machine, Placement};
+use crate::error::Result;
+use crate::math::{Real, Vector, lanes::Width, random::Key};
+use crate::particles::forces::context::ForceContext;
+use crate::particles::pass::{Loop, Over};
+use crate::particles::program::{Input, Target, Value};
+use crate::particles::shape::{NamedColumns, POSITION};
+use crate::particles::system::AtomRange;
+use crate::particles::*;
+
+const DT: f64 = 0.01;
+
+/// Soft spheres, which repel each other within a distance of sqrt(2).
+struct Soft;
+
+impl ForceTerm for Soft {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        builder.list_pairs(&|_, _| 2f64.sqrt());
+        let repel = |sketch: &program::Sketch| {
+            let depth = (Value::of(2.0) - sketch.offset(0).squared()).larger(Value::of(0.0));
+            sketch.add_central(sketch.offset(0), -depth * depth);
+        };
+        builder.add_loop(Category::Pair, Loop::new(Over::Neighbors, &repel));
+        Ok(())
+    }
+}
+
+/// A lattice in a long tilted cell, which drifts along z, so that atoms migrate. Every third atom is in group 1.
+fn drifting_atoms() -> Roll {
+    let mut roll =
+        Roll::new(Cell { low: [0.0; 3], high: [6.0, 6.0, 24.0], tilt: Some([1.0; 3]), periodic: [true; 3] }, 1);
+    roll.atoms.extend((0..864).map(|n| {
+        let position = roll.cell.cartesian([(n % 6) as f64 / 6.0, (n / 6 % 6) as f64 / 6.0, (n / 36) as f64 / 24.0]);
+        let velocity = [0, 1, 2].map(|axis| 2.0 * Key::new(n).with(axis).uniform());
+        Atom { velocity, mass: 1.0, groups: 1 + 2 * u32::from(n % 3 == 0), ..Atom::new(n + 1, 0, position) }
+    }));
+    roll
+}
+
+/// Takes 30 steps, and brings `roll` up to date.
+fn run(devices: &[Choice], overlap: bool, roll: &mut Roll, fixes: Vec<Box<dyn Fix>>) -> Dynamics {
+    let devices = Request::List(devices.into());
+    let placement = Placement { devices, threads: Some(1), route: None, overlap, width: Width::Widest };
+    let machine = Machine::new(&Communicator::single(), &placement).unwrap().into();
+    let field = ForceField { special: SpecialBonds::default(), terms: vec![Box::new(Soft)] };
+    let (step, ramp, resumed, first_cell, minimizing, monte_carlo) = Default::default();
+    let settings = Settings {
+        units: Units::LJ,
+        arithmetic: Arithmetic::F64,
+        dt: DT,
+        lists: Lists::with_skin(0.3),
+        step,
+        ramp,
+        resumed,
+        first_cell,
+        minimizing,
+        inner_steps: 1,
+        monte_carlo,
+    };
+    let mut dynamics = Dynamics::new(&machine, &field, &settings, roll, fixes).unwrap();
+    dynamics.advance(30).and_then(|()| dynamics.collect(roll)).and_then(|()| dynamics.collect_columns(roll)).unwrap();
+    assert!(dynamics.neighbors.builds >= 3);
+    dynamics
+}
+
+#[test]
+fn a_step_without_feedback_is_one_kernel() {
+    let [
+        Phase::Atoms(_),
+        _,
+        Phase::StartGhosts,
+        Phase::InteriorAtoms(interior),
+        Phase::FinishGhosts,
+        Phase::Atoms(rest),
+    ] = &phases::of_step(false, false, 1)[..]
+    else {
+        panic!("the interior does not overlap with the ghosts")
+    };
+    assert!(interior == rest && rest.into_next_step == Some(vec![Forces, SecondHalf, FirstHalf]));
+}
+
+fn overlap_changes_only_rounding(device: Choice) {
+    let bath = Some(Bath { target: Ramp { start: 1.0, stop: 1.0, damping: 0.5 }, length: 3, drag: 0.0 });
+    let fixes: [&dyn Fn() -> Box<dyn Fix>; 2] =
+        [&|| Box::new(Verlet { group: Group::ALL }), &|| Box::new(NoseHoover::new(Group::ALL, bath, bath))];
+    for (fix, tolerance) in fixes.into_iter().zip([0.0, 1e-12]) {
+        let [mut split, mut whole] = [drifting_atoms(), drifting_atoms()];
+        let Dynamics { mut system, mut neighbors, .. } = run(&[device; 2], true, &mut split, vec![fix()]);
+        assert_eq!(run(&[device; 2], false, &mut whole, vec![fix()]).system.blocks[0].store.interior, 0);
+        let difference = |(a, b): (&Atom, &Atom)| (Vector(a.velocity) - Vector(b.velocity)).squared().sqrt();
+        assert!(split.atoms.iter().zip(&whole.atoms).map(difference).all(|difference| difference <= tolerance));
+
+        // With its block's number as each atom's scalar, a pass counts the neighbours on the other block.
+        let number = system.registry.allot(&[0.0]);
+        let label =
+            Pass::plain(|k| system.shape.publish(k, k.vector(POSITION), Some(k.parameter(number)), |c| k.column(c)));
+        let foreign = Loop::new(Over::Neighbors, &|k| {
+            k.add(0, (k.get(Input::OtherScalar) - k.get(Input::OwnScalar)).abs(), Value::of(1.0))
+        });
+        let count = Pass::new([&foreign], |k| k.put(Target::Sum(0), k.get(Input::Gathered(0))));
+        let [label, count] = [label, count].map(|pass| system.compile(pass).unwrap());
+        for block in 0..2 {
+            assert!(system.blocks[block].store.interior >= 256);
+            system.registry.set(number, &[block as f64]);
+            system.launch(block, label, 0..system.blocks[block].store.owned).unwrap();
+        }
+        system.swap_positions(label);
+        neighbors.ghosts.refresh(&mut system).unwrap();
+        let [interior, both, all] = [AtomRange::Interior, AtomRange::Boundary, AtomRange::All].map(|range| {
+            system.launch_on_atoms(count, range, false).and_then(|()| system.look(Some(count))).unwrap().totals[0]
+        });
+        assert!(interior == 0.0 && both == all && all > 500.0, "{interior} {both} {all}");
+    }
+}
+
+#[test]
+fn interior_atoms_need_no_ghosts_of_other_blocks() {
+    overlap_changes_only_rounding(Choice::Cpu);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn interior_atoms_on_a_gpu_need_no_ghosts_of_other_blocks() {
+    overlap_changes_only_rounding(Choice::Gpu(0));
+}
+
+/// Adds up the drifts of the atoms of group 1 in a named column.
+struct Odometer(usize);
+
+impl Fix for Odometer {
+    fn add_columns(&mut self, columns: &mut NamedColumns) {
+        self.0 = columns.add("odometer reading".into());
+    }
+
+    /// It adds each drift in two halves, the second of which must see the first.
+    fn before_forces(&self, atom: &mut TracedAtom) {
+        let add_half = |atom: &mut TracedAtom| {
+            atom.set_column(self.0, atom.column(self.0).plus(atom.velocity, Value::of(DT / 2.0)))
+        };
+        (0..2).for_each(|_| atom.within(Group(1), add_half));
+    }
+}
+
+#[test]
+fn named_columns_follow_their_atoms_through_blocks_and_runs() {
+    let (start, mut roll) = (drifting_atoms(), drifting_atoms());
+    for blocks in [3, 1] {
+        run(
+            &vec![Choice::Cpu; blocks],
+            true,
+            &mut roll,
+            vec![Box::new(Verlet { group: Group::ALL }), Box::new(Odometer(0))],
+        );
+        assert_eq!(roll.columns["odometer reading"].len(), start.atoms.len());
+        for ((now, then), reading) in roll.atoms.iter().zip(&start.atoms).zip(&roll.columns["odometer reading"]) {
+            let moved = Vector(roll.cell.unwrapped(now.position, now.image)) - Vector(then.position);
+            let error = Vector(reading.value) - moved * f64::from(Group(1).has(now));
+            assert!(reading.id == now.id && error.squared() < 1e-24, "{reading:?}");
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The first half of a list build: atoms are wrapped into the cell, migrate to their blocks, and are sorted by bin.
+//!
+//! Where ghosts are to travel during the forces, a block's interior atoms are sorted before its boundary atoms.
+
+use super::ghosts::layers;
+use super::migration::Migration;
+use super::search;
+use crate::domain::{Bounds, Partition};
+use crate::error::Result;
+use crate::math::{Real, Vector};
+use crate::particles::backend::Bins;
+use crate::particles::faults::{self, Fault};
+use crate::particles::frame::FRAME;
+use crate::particles::program::{Sketch, Target, Value, divide, floor};
+use crate::particles::registry::{PROBES, SPARE_COLUMNS, Slot};
+use crate::particles::shape::{ANCHOR, ID, IMAGE, POSITION, RENEWED};
+use crate::particles::{Block, Compiled, Pass, System};
+
+/// The columns that one pass of the permutation moves. A thread holds them all in registers.
+const MOVED_AT_ONCE: usize = 40;
+/// A second launch in each step pays only if a block has this many atoms on a GPU. Tests split smaller blocks too.
+const FEWEST_SPLIT_ON_GPU: usize = if cfg!(test) { 0 } else { 100_000 };
+/// On the CPU it costs one more barrier, which needs this many atoms for each thread but the first.
+const FEWEST_SPLIT_PER_THREAD: usize = 4096;
+
+pub struct AtomSort {
+    wrap: Compiled,
+    /// With several blocks, the migration and the pass that gives the atoms their sort keys after it.
+    migration: Option<(Migration, Compiled)>,
+    /// The parameters of that pass: the interior box, and the bins along z.
+    slots: Slot,
+    permute: Vec<Compiled>,
+    may_split: bool,
+}
+
+impl AtomSort {
+    /// The sort `keeps_state`, the forces and the positions at the latest build, only when it sets up a resumed run.
+    /// It `may_split` blocks into interior and boundary if the forces can overlap with the update of ghosts.
+    pub fn new(system: &mut System, keeps_state: bool, may_split: bool) -> Result<Self> {
+        let (shape, periodic, slots) = (system.shape.clone(), system.cell().periodic, system.registry.allot(&[0.0; 9]));
+        let wrap = system.compile(Pass::plain(|sketch| {
+            let fractional = FRAME.fractional(sketch, sketch.vector(POSITION));
+            let crossings = Vector([0, 1, 2].map(|a| if periodic[a] { floor(fractional[a]) } else { Value::of(0.0) }));
+            let wrapped = |column| FRAME.shifted(sketch, sketch.vector(column), Vector(crossings.0.map(|n| -n)));
+            sketch.put_vector(POSITION, wrapped(POSITION));
+            if keeps_state {
+                sketch.put_vector(ANCHOR, wrapped(ANCHOR));
+            }
+            sketch.put_vector(IMAGE, sketch.vector(IMAGE) + crossings);
+            put_search_position(sketch, wrapped(POSITION) - FRAME.center(sketch), sketch.column(ID));
+        }))?;
+        let moved: Vec<_> = (0..shape.columns).filter(|column| keeps_state || !RENEWED.contains(column)).collect();
+        let permute = |(number, columns): (usize, &[usize])| {
+            system.compile(Pass::plain(|sketch| {
+                let atom = sketch.line(SPARE_COLUMNS, sketch.own(PROBES).get(3));
+                columns.iter().for_each(|&column| sketch.put(Target::Column(column), atom.get(column)));
+                if number > 0 {
+                    return;
+                }
+                let position = atom.vector(POSITION);
+                if !keeps_state {
+                    sketch.put_vector(ANCHOR, position);
+                }
+                put_search_position(sketch, position - FRAME.center(sketch), atom.get(ID));
+                shape.publish(sketch, position, None, |column| atom.get(column));
+                let fractional = FRAME.fractional(sketch, position);
+                let is_inside = |a: usize| (fractional[a] - Value::of(0.5)).abs().less(Value::of(0.5 + 1e-12));
+                faults::report(sketch, (0..3).filter(|&a| !periodic[a]).map(|a| (Fault::Outside, is_inside(a))));
+            }))
+        };
+        let permute = moved.chunks(MOVED_AT_ONCE).enumerate().map(permute).collect::<Result<_>>()?;
+        let migration =
+            (system.all_blocks() > 1).then(|| Ok((Migration::new(system)?, system.compile(key_pass(slots))?)));
+        Ok(Self { wrap, migration: migration.transpose()?, slots, permute, may_split })
+    }
+
+    /// Gives each block its atoms in order, with their packed and search positions. A block's next status has the number
+    /// of its interior atoms as its first total, if there are several blocks. Every rank calls this.
+    pub fn run(&mut self, system: &mut System, partition: &Partition) -> Result<()> {
+        system.blocks.iter().try_for_each(|block| block.store.clear_status())?;
+        system.run(self.wrap)?;
+        self.migration.iter_mut().try_for_each(|(migration, _)| migration.run(system, partition))?;
+        for block in system.gpus_first() {
+            let (bounds, rows) = (partition.boxes[system.own_blocks().start + block], system.blocks[block].store.owned);
+            let (mut bins, mut departed) = (search::bins(system, bounds, rows), 0);
+            if let Some((migration, keys)) = &self.migration {
+                let is_split = self.may_split && split_pays(system, block);
+                let [low, high] = if is_split { interior(system, bounds) } else { [[0.0; 3]; 2] };
+                let along_z = [bins.per_length[2].into(), bins.first[2].into(), bins.count[2].into()];
+                system.registry.set(self.slots, [low, high, along_z].as_flattened());
+                system.blocks[block].store.reserve_positions(rows, 0)?;
+                system.launch(block, *keys, 0..rows)?;
+                (bins, departed) = (bins_of_keys(bins, is_split), migration.departed(block));
+            }
+            let Block { store, backend, .. } = &mut system.blocks[block];
+            backend.sort(store, &bins, rows)?;
+            store.owned -= departed;
+            std::mem::swap(&mut store.columns, &mut store.spare);
+        }
+        self.permute.iter().try_for_each(|&pass| system.run(pass))
+    }
+
+    /// Frees the buffers of the migration, and the room that departed atoms have left in the columns.
+    pub fn release_buffers(&mut self, system: &mut System) -> Result<()> {
+        if let Some((migration, _)) = &mut self.migration {
+            *migration = Migration::new(system)?;
+        }
+        let stores = system.blocks.iter_mut().map(|block| &mut block.store);
+        stores.filter(|store| store.columns.pitch > store.owned * 5 / 4).try_for_each(|store| {
+            store.spare.resize(&store.stream, store.owned, 0)?;
+            store.columns.resize(&store.stream, store.owned, store.owned)
+        })
+    }
+}
+
+fn put_search_position(sketch: &Sketch, position: Vector<Value>, id: Value) {
+    position.0.into_iter().chain([id]).enumerate().for_each(|(part, value)| sketch.put(Target::Mark(part), value));
+}
+
+/// Whether a block is large enough to be computed in two launches.
+fn split_pays(system: &System, block: usize) -> bool {
+    let (store, threads) = (&system.blocks[block].store, system.machine.team.threads());
+    store.owned
+        >= if store.device.gpu().is_some() { FEWEST_SPLIT_ON_GPU } else { FEWEST_SPLIT_PER_THREAD * (threads - 1) }
+}
+
+/// The fractional box whose atoms have no neighbour on another block. A face of the block's `bounds` has no other block
+/// beyond it if it is a fixed face of the cell, or if the block spans a periodic axis.
+fn interior(system: &System, [low, high]: Bounds) -> Bounds {
+    let (layers, periodic) = (layers(system.cell(), search::outer_radius(system)), system.cell().periodic);
+    let depth = |a: usize, is_face_of_cell: bool| {
+        let is_free = if periodic[a] { low[a] <= 0.0 && high[a] >= 1.0 } else { is_face_of_cell };
+        if is_free { f64::NEG_INFINITY } else { layers[a] }
+    };
+    [[0, 1, 2].map(|a| low[a] + depth(a, low[a] <= 0.0)), [0, 1, 2].map(|a| high[a] - depth(a, high[a] >= 1.0))]
+}
+
+/// Writes the search positions by which atoms are sorted, and counts the interior atoms. In place of z an atom gets the
+/// number of its layer of bins, and a boundary atom gets that of a second stack of layers above the first.
+fn key_pass(slots: Slot) -> Pass {
+    Pass::plain(|sketch| {
+        let [low, high, [per_length, first, layers]] =
+            [0, 3, 6].map(|offset| sketch.parameters::<3>(slots.plus(offset)));
+        let (position, zero, one) = (sketch.vector(POSITION), Value::of(0.0), Value::of(1.0));
+        let (fractional, Vector([x, y, z])) = (FRAME.fractional(sketch, position), position - FRAME.center(sketch));
+        let inside = (0..3).flat_map(|a| [low[a].less(fractional[a]), fractional[a].less(high[a])]);
+        let is_interior = inside.fold(one, |all, holds| Value::select(holds, all, zero));
+        let (_, layer) = divide(floor(z * per_length) - first, layers);
+        put_search_position(sketch, Vector([x, y, (one - is_interior).mul_add(layers, layer)]), sketch.column(ID));
+        sketch.put(Target::Sum(0), is_interior);
+    })
+}
+
+/// The bins for those keys. Unless the block `is_split`, the second stack of layers wraps onto the first.
+fn bins_of_keys(mut bins: Bins, is_split: bool) -> Bins {
+    (bins.per_length[2], bins.first[2]) = (1.0, 0);
+    bins.count[2] *= if is_split { 2 } else { 1 };
+    bins
+}
