@@ -86,9 +86,10 @@ pub trait Job {
     /// Takes this many `steps`, or fewer if the simulated time reaches `until`. A minimiser makes one iteration.
     fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
 
-    /// Writes what follows a segment that has ended, or that the job `is_stopping` in. Of the segment's time,
-    /// [`Self::save`] has taken `saving`.
-    fn end_segment(&mut self, is_stopping: bool, saving: Duration) -> Result<()>;
+    /// Writes what follows a segment that has ended or is being stopped, and in which [`Self::save`] has taken this time.
+    fn end_segment(&mut self, _is_stopping: bool, _saving: Duration) -> Result<()> {
+        Ok(())
+    }
 
     /// Adds the place in the input to an error that has arisen within a segment.
     fn locate(&self, error: Error) -> Error {

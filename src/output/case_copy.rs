@@ -3,11 +3,12 @@
 //! The first line of the copy holds a checksum of the rest, which seals it. A copy that the user has edited counts as
 //! theirs.
 
-use super::PROGRAM;
 use super::inventory::text_of;
 use super::names::{OF_AMOEBA, OF_PARTICLES, entries};
 use crate::error::Result;
 use std::path::Path;
+
+const HEADING: &str = concat!("# The case as ", env!("CARGO_PKG_NAME"), " ran it, with defaults filled in");
 
 /// The names that the copy may have, in order of preference. The user's own case may have taken the first.
 pub fn names() -> impl Iterator<Item = String> {
@@ -19,18 +20,14 @@ pub fn could_be_named(name: &str) -> bool {
     name == "case.toml" || (name.starts_with("case.resolved") && name.ends_with(".toml"))
 }
 
+/// The text of the copy of this resolved `case`.
 pub fn sealed(case: &str) -> String {
-    let checksum = crc32fast::hash(case.as_bytes());
-    format!("{} (checksum {checksum:08x}).\n{case}", heading())
-}
-
-fn heading() -> String {
-    format!("# The case as {PROGRAM} ran it, with defaults filled in")
+    format!("{HEADING} (checksum {:08x}).\n{case}", crc32fast::hash(case.as_bytes()))
 }
 
 /// Whether `text` began as a copy, whatever has become of it.
 pub fn was_sealed(text: &str) -> bool {
-    text.contains(&heading())
+    text.contains(HEADING)
 }
 
 /// The names of the files of atoms that may belong to the run that has left a copy in `folder`, but no record.

@@ -41,25 +41,17 @@ impl Previous {
             return Ok(None);
         }
         let place = self.place(path, "");
+        let failure = format!("cannot move {} to {}", path.display(), place.display());
         match move_file(path, &place) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-            moved => {
-                moved.or_system(format_args!("cannot move {} to {}", path.display(), place.display()))?;
-                Ok(Some(place))
-            }
+            moved => moved.or_system(failure).map(|()| Some(place)),
         }
     }
 
-    /// Copies a file here, and gives the path of the copy.
-    pub fn copy(&mut self, path: &Path) -> Result<PathBuf> {
-        let place = self.place(path, "");
-        copy_from(path, 0, &place).or_system(aside::cannot_write(&place)).map(|()| place)
-    }
-
-    /// Copies what follows the offset `start` to a file `NAME.tail`, and gives its path.
-    pub fn copy_tail(&mut self, path: &Path, start: u64) -> Result<PathBuf> {
-        let place = self.place(path, ".tail");
-        copy_from(path, start, &place).or_system(aside::cannot_write(&place)).map(|()| place)
+    /// Copies a file here, or with a `tail_from` only what follows that offset, as `NAME.tail`. Gives the path of the copy.
+    pub fn copy(&mut self, path: &Path, tail_from: Option<u64>) -> Result<PathBuf> {
+        let place = self.place(path, if tail_from.is_some() { ".tail" } else { "" });
+        copy_from(path, tail_from.unwrap_or(0), &place).or_system(aside::cannot_write(&place)).map(|()| place)
     }
 }
 

@@ -70,6 +70,7 @@ impl Writer {
         checkpoints_kept: usize,
     ) -> Result<Self> {
         let (comm, devices) = (fields.machine.comm.clone(), &fields.machine.devices);
+        let gpu = devices.iter().find(|device| device.gpu().is_some());
         comm.agree(folder.check_reachable())?;
         let queue =
             (comm.rank() == 0).then(|| CommitQueue::open(&folder.path, &folder.record, &series, checkpoints_kept));
@@ -77,10 +78,7 @@ impl Writer {
             queue: comm.agree(queue.transpose())?.map(|queue| Arc::new(Mutex::new(queue))),
             array_thread: comm.agree(OutputThread::start())?,
             commit_thread: comm.agree(OutputThread::start())?,
-            buffers: BufferPools::new(
-                devices.iter().find(|device| device.gpu().is_some()).unwrap_or(&Device::Cpu),
-                budget,
-            ),
+            buffers: BufferPools::new(gpu.unwrap_or(&Device::Cpu), budget),
             folder: folder.path.clone(),
             comm,
             series,
@@ -115,9 +113,10 @@ impl Writer {
     ) -> Result<()> {
         let (clock, view, ArraySelection { shares, terms }) = (stepper.clock, stepper.view()?, arrays);
         let precision = view.fields.shape.precision;
-        let small = series.and_then(|series| Some((series, self.series[series].small_bytes(precision)?)));
-        if let (Some((series, bytes)), None) = (small, checkpoint) {
-            return self.capture_small(view, clock, arrays, series, bytes);
+        if let Some(small) = series.filter(|_| checkpoint.is_none())
+            && self.series[small].small_bytes(precision).is_some()
+        {
+            return self.capture_small(view, clock, arrays, small);
         }
         let mut capture = Capture { files: Vec::new(), clock, start: Instant::now(), arrays: Vec::new(), synced: None };
         let drafts = self.open_drafts(&mut capture, shares, series, checkpoint);
@@ -148,17 +147,10 @@ impl Writer {
         queued
     }
 
-    /// Copies a frame of this many `bytes`, which is rank 0's alone, and leaves all work on its file to a thread.
-    fn capture_small(
-        &mut self,
-        view: View,
-        clock: Clock,
-        wanted: &ArraySelection,
-        series: usize,
-        bytes: usize,
-    ) -> Result<()> {
-        let ArraySelection { shares, terms } = wanted;
-        while self.committing.len() >= Budget::small_frames(bytes) {
+    /// Copies a frame that is rank 0's alone, and leaves all work on its file to a thread.
+    fn capture_small(&mut self, view: View, clock: Clock, wanted: &ArraySelection, series: usize) -> Result<()> {
+        let (ArraySelection { shares, terms }, precision) = (wanted, view.fields.shape.precision);
+        while self.committing.len() >= Budget::small_frames(self.series[series].bytes(precision)) {
             let oldest = self.committing.pop_front().expect("some are waiting");
             self.await_commit(oldest)?;
         }
@@ -168,8 +160,7 @@ impl Writer {
             shares.gather(view, term, lent.buffer())?;
             Ok(lent.buffer().bytes()[..shares.bytes()].to_vec())
         };
-        let (arrays, precision) =
-            (terms.iter().map(&mut copy).collect::<Result<Vec<_>>>()?, view.fields.shape.precision);
+        let arrays = terms.iter().map(&mut copy).collect::<Result<Vec<_>>>()?;
         let enter = move |queue: &mut CommitQueue| queue.enter_whole(series, clock, &arrays, precision).map(|()| None);
         self.committing.push_back(self.with_queue(enter));
         Ok(())

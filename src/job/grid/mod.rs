@@ -24,7 +24,6 @@ use crate::simulation::health::DriftFailure;
 use resume::GridResumption;
 use serde_json::json;
 use std::path::PathBuf;
-use std::time::Duration;
 use tables::TableObservers;
 
 struct GridJob {
@@ -83,13 +82,12 @@ impl JobInput for Case {
             None => simulation.case.settings_with_inputs(comm, &Settings::new())?,
         };
 
-        let rewind = resumed.as_ref().map(GridResumption::rewind);
+        let (rewind, hosts) = (resumed.as_ref().map(GridResumption::rewind), simulation.stepper.fields.machine.hosts());
         Ok(JobStart::Ready(PreparedJob {
             claim: Claim { case: simulation.case.resolved(), settings, inputs, rewind, ..Claim::default() },
             resumption: resumed.as_ref().map(|resumed| resumed.resumption.clone()),
             checkpoints: case.output.checkpoints,
-            checkpoint_bytes_per_host: storage::state_bytes(case) as f64
-                / simulation.stepper.fields.machine.hosts() as f64,
+            checkpoint_bytes_per_host: storage::state_bytes(case) as f64 / hosts as f64,
             open: Box::new(move |folder| {
                 let first_step = simulation.steps();
                 let mut job = GridJob { simulation, resumed, tables, arrays: None, opened: None, first_step };
@@ -163,10 +161,6 @@ impl Job for GridJob {
         let time = &self.simulation.case.time;
         let end_time = time.end.filter(|_| time.lands_on_end).unwrap_or(f64::INFINITY);
         self.simulation.advance(steps, until, end_time)
-    }
-
-    fn end_segment(&mut self, _: bool, _: Duration) -> Result<()> {
-        Ok(())
     }
 
     fn save_failed_state(&mut self, error: &Error) -> Result<Option<PathBuf>> {

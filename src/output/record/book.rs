@@ -114,12 +114,9 @@ impl RecordState {
 
     /// Writes the journal anew, with one event for each file.
     pub fn save(&mut self) -> Result<()> {
-        let file = |(name, written): (&String, &Written)| JournalEvent::File {
-            name: name.clone(),
-            written: Some(written.clone()),
-            renames: None,
-        };
-        let events = self.run.clone().map(JournalEvent::Run).into_iter().chain(self.files.iter().map(file));
+        let file = |(name, written)| JournalEvent::File { name, written: Some(written), renames: None };
+        let events =
+            self.run.clone().map(JournalEvent::Run).into_iter().chain(self.files.clone().into_iter().map(file));
         self.journal = Some(Journal::write(&self.folder.join(names::RECORD), events)?);
         Ok(())
     }

@@ -245,7 +245,7 @@ impl Record {
         let first_epoch = version.segments.iter().map(|segment| segment.epoch).find(|&epoch| epoch > 0);
         let is_in_checkpoint = self.is_rewound && first_epoch.is_some_and(|epoch| epoch < book.epoch);
         if version.is_of_earlier_case {
-            let copy = book.previous.copy(&target)?;
+            let copy = book.previous.copy(&target, None)?;
             tracing::info!("{} of the earlier case is now {}", path.display(), copy.display());
         }
         if is_in_checkpoint { book.keep_for_checkpoints(&name, &target) } else { Ok(()) }
@@ -272,7 +272,7 @@ impl Record {
     /// Puts a copy of a file into `previous-N`, and gives that folder.
     pub fn keep_copy(&self, path: &Path) -> Result<PathBuf> {
         let mut book = self.book();
-        book.previous.copy(path).map(|_| book.previous.folder())
+        book.previous.copy(path, None).map(|_| book.previous.folder())
     }
 
     /// Cuts a file to a `length`. What follows goes to `previous-N` with `keeps`, or if the run has not written it.
@@ -322,7 +322,7 @@ impl RecordState {
 
     fn cut_file(&mut self, path: &Path, length: u64, keeps: bool) -> Result<()> {
         if keeps {
-            let tail = self.previous.copy_tail(path, length)?;
+            let tail = self.previous.copy(path, Some(length))?;
             tracing::info!("what {} had gained after the checkpoint is now in {}", path.display(), tail.display());
         }
         if has_other_names(path) {

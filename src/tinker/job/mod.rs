@@ -2,7 +2,6 @@
 
 pub mod analysis;
 mod beside;
-mod loading;
 mod plan;
 mod prepare;
 mod recorder;

@@ -1,15 +1,18 @@
 //! All that an AMOEBA job does before it may touch a file: it reads its input and finds where it starts.
 
 use super::recorder::{self, AmoebaRecorder};
-use super::{AmoebaJob, beside, loading, plan, stages};
+use super::{AmoebaJob, beside, plan, stages};
+use crate::comm::Communicator;
 use crate::domain::{Clock, Machine};
 use crate::error::Result;
-use crate::job::particles::{self, ResumeState};
+use crate::job::particles::{self, ResumeState, State};
 use crate::job::{EarlierJob, JobContext, JobInput, JobStart, PreparedJob, Resumption, log};
-use crate::output::{Claim, names};
-use crate::tinker::case::{Identity, Recipe, Setup, sift_changes};
+use crate::output::checkpoint::particles::search;
+use crate::output::{Claim, Destination, Earlier, names};
+use crate::tinker::case::{Identity, Inheritance, Origin, Recipe, Setup, sift_changes};
+use crate::tinker::files::describe_files;
 use crate::tinker::simulation::{AmoebaCheckpoint, AmoebaSimulation};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 impl JobInput for Recipe {
@@ -19,7 +22,7 @@ impl JobInput for Recipe {
 
     fn prepare(&self, context: &JobContext, earlier: Option<EarlierJob>) -> Result<JobStart<PreparedJob<'_>>> {
         let (comm, destination) = (context.comm, particles::destination(context)?);
-        let mut setup = loading::load(self, comm, destination)?;
+        let mut setup = load(self, comm, destination)?;
         let stage_xyz = comm.on_root(|| stages::coordinates(self, destination))?;
         let inputs = self.inputs(comm, &setup)?;
         if self.beside.is_some() {
@@ -37,9 +40,7 @@ impl JobInput for Recipe {
             JobStart::AlreadyFinished(clock) => return Ok(JobStart::AlreadyFinished(clock)),
             JobStart::Ready(point) => point.unzip(),
         };
-        if let Some(resumed) = &mut resumed
-            && let Some(clock) = check_changes(self, &setup, resumed)?
-        {
+        if let Some(clock) = resumed.as_mut().map_or(Ok(None), |resumed| check_changes(self, &setup, resumed))? {
             return Ok(JobStart::AlreadyFinished(clock));
         }
 
@@ -81,6 +82,29 @@ impl JobInput for Recipe {
             }),
         }))
     }
+}
+
+/// Reads the files of `recipe`, and logs their names and the random seed: a new one, or that of the run which is resumed.
+fn load(recipe: &Recipe, comm: &Communicator, destination: &Destination) -> Result<Setup> {
+    let earlier = if destination.earlier == Earlier::Resume { inheritance(comm, &destination.path)? } else { None };
+    let origin = comm.on_root(|| Ok(earlier.map_or_else(Origin::draw, Origin::Earlier)))?;
+    let setup = comm.agree(recipe.load_from(origin))?;
+    let files = (!setup.files.is_empty()).then(|| describe_files(&setup.files));
+    files.into_iter().chain(setup.describe_seed()).for_each(|line| tracing::info!("{line}"));
+    Ok(setup)
+}
+
+/// What a resumed run inherits, such as its seed: from the newest checkpoint in `folder`, or else from the resolved
+/// case there.
+fn inheritance(comm: &Communicator, folder: &Path) -> Result<Option<Inheritance>> {
+    if let Some(saved) = search::<State<AmoebaCheckpoint>>(comm, folder)?.found {
+        return Ok(saved.state.memory.inheritance.or_else(|| Inheritance::of_settings(&saved.state.case)));
+    }
+    comm.on_root(|| {
+        let mut copies = ["case.resolved.toml", "case.toml"].into_iter().map(|name| folder.join(name));
+        let text = copies.find(|path| Destination::around(path).is_some()).map(std::fs::read_to_string);
+        Ok(text.and_then(|text| Inheritance::of_case(&text.ok()?)))
+    })
 }
 
 /// Refuses the changes that a resumed job cannot apply. Gives the clock of a finished run to which it adds nothing, and
