@@ -24,7 +24,7 @@ const MAX_COMMANDS: u64 = 500_000;
 
 /// A file that is being read, or the chosen commands of an `if`.
 #[derive(Clone)]
-pub struct Frame {
+pub struct CallFrame {
     pub listing: Rc<Listing>,
     next_line: usize,
     is_file: bool,
@@ -38,7 +38,7 @@ pub struct Interpreter {
     pub place: String,
     /// The text of the latest command, before substitution.
     pub(super) latest_text: String,
-    pub(super) frames: Vec<Frame>,
+    pub(super) frames: Vec<CallFrame>,
     /// Whether `next` has used a variable up, so that the next `jump` is skipped.
     pub(super) skips_jump: bool,
     /// What a dry run has assumed in place of the results of runs. The real script assumes nothing.
@@ -68,14 +68,15 @@ impl Interpreter {
         let mut setup = Setup { molecules: script.molecules.clone(), ..Setup::default() };
         setup.passed_over.extend(script.passed_over.iter().cloned());
         let system = System { comm: comm.clone(), script: state, setup, atoms: Atoms::live(comm), first_cell: None };
-        let frames = vec![Frame { listing: script.listing.clone(), next_line: 0, is_file: true }];
+        let frames = vec![CallFrame { listing: script.listing.clone(), next_line: 0, is_file: true }];
         let (place, latest_text, skips_jump, guesses, commands_since_run, listings) = Default::default();
         Ok(Self { system, place, latest_text, frames, skips_jump, guesses, commands_since_run, listings })
     }
 
     /// Makes `text` the script from here on, in place of any commands that are left. Messages call it `label`.
     pub fn replace_text(&mut self, label: &str, text: &str) -> Result<()> {
-        self.frames = vec![Frame { listing: Listing::new(lines::commands(label, text)?), next_line: 0, is_file: true }];
+        self.frames =
+            vec![CallFrame { listing: Listing::new(lines::commands(label, text)?), next_line: 0, is_file: true }];
         (self.skips_jump, self.commands_since_run, self.system.script.action, self.listings) = Default::default();
         Ok(())
     }
@@ -164,7 +165,7 @@ impl Interpreter {
             "include" => {
                 let name = self.system.evaluator().substituted(&words.word("the file")?)?;
                 let listing = self.read(&name)?;
-                self.enter(Frame { listing, next_line: 0, is_file: true })
+                self.enter(CallFrame { listing, next_line: 0, is_file: true })
             }
             "jump" => self.jump(&words.word("the file")?, words.word("the label").ok()),
             "label" => words.word("its name").map(drop),
@@ -183,7 +184,7 @@ impl Interpreter {
         }
     }
 
-    fn enter(&mut self, frame: Frame) -> Result<()> {
+    fn enter(&mut self, frame: CallFrame) -> Result<()> {
         if self.frames.len() >= MAX_FRAMES {
             return Err(unsupported(format_args!("a nesting of more than {MAX_FRAMES} files")));
         }
@@ -214,7 +215,7 @@ impl Interpreter {
         let next_line =
             line.ok_or_else(|| Error::input(format!("{file} has no `label {:.60}`", label.unwrap_or_default())))?;
         self.frames.truncate(depth);
-        self.enter(Frame { listing, next_line, is_file: true })
+        self.enter(CallFrame { listing, next_line, is_file: true })
     }
 
     /// Enters the first branch of an `if` whose condition holds.
@@ -232,7 +233,7 @@ impl Interpreter {
                     |text: &String| SourceLine { place: self.place.clone(), text: lines::without_comment(text).into() };
                 words.rest();
                 let listing = Listing::new(commands.iter().map(line).collect());
-                return self.enter(Frame { listing, next_line: 0, is_file: false });
+                return self.enter(CallFrame { listing, next_line: 0, is_file: false });
             }
             condition = match words.keyword(&["elif", "else"])? {
                 Some("elif") => Some(words.word("the condition")?),

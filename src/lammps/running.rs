@@ -25,20 +25,15 @@ impl System {
         let kept_lists = simulation.dynamics().filter(|_| run.continues).map(Dynamics::age_of_lists);
         let reach = setup.computes.values().map(|compute| compute.reach(setup)).fold(0.0, f64::max);
         let settings = Settings {
-            units: setup.units,
-            arithmetic,
-            dt: setup.clock.dt,
-            lists: Lists { least_cutoff: reach, ..setup.lists },
             step: setup.clock.step,
             ramp: setup.clock.ramp,
             resumed: resumed.or(kept_lists),
             first_cell: first_cell.take(),
             minimizing: run.goal.is_some(),
-            inner_steps: 1,
-            monte_carlo: None,
+            ..Settings::new(setup.units, arithmetic, setup.clock.dt, Lists { least_cutoff: reach, ..setup.lists })
         };
-        let fixes =
-            Vec::from_iter(setup.fixes.iter().filter(|_| run.goal.is_none()).filter_map(|fix| fix.on_devices()));
+        let acting = setup.fixes.iter().filter(|_| run.goal.is_none());
+        let fixes = Vec::from_iter(acting.filter_map(|fix| fix.on_devices()));
         let has_steps = run.goal.is_none() && setup.clock.span[1] > setup.clock.step;
         if has_steps && resumed.is_none() && fixes.iter().all(|fix| fix.integrates().is_none()) {
             tracing::warn!("no fix integrates, so no atom will move in this run");
@@ -99,11 +94,9 @@ impl System {
             None => setup.clock.move_to(setup.clock.span[1]),
         }
         atoms.mark_forces_computed();
-        for (what, count) in
-            [("the end of a run", &mut setup.clock.totals.steps), ("its last step", &mut setup.clock.step)]
-        {
-            *count = atoms.journaled(what, *count as f64)?.map_or(*count, |known| known as u64);
-        }
+        let mut journaled = |what, count: u64| atoms.journaled(what, count as f64).map(|known| known as u64);
+        setup.clock.totals.steps = journaled("the end of a run", setup.clock.totals.steps)?;
+        setup.clock.step = journaled("its last step", setup.clock.step)?;
         setup.clock.end_run();
         if setup.has_barostat() { atoms.keep_barostat_cell() } else { Ok(()) }
     }
@@ -140,8 +133,8 @@ impl System {
         Ok(())
     }
 
-    /// The energy that the present run must conserve: `econserve`, without the jumps of pairs that cross a cutoff. There
-    /// is none in a minimisation, nor with a thermostat or another fix that does work on the atoms.
+    /// The energy that the present run must conserve: `econserve`, without the jumps of pairs that cross a cutoff.
+    /// There is none in a minimisation, nor with a thermostat or another fix that does work on the atoms.
     pub fn conserved_energy(&mut self) -> Result<Option<Energy>> {
         if self.setup.clock.is_minimizing || !self.setup.fixes.iter().all(|fix| fix.style.conserves_energy()) {
             return Ok(None);

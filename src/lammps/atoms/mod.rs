@@ -27,13 +27,13 @@ pub struct Census {
 
 /// Results that hold until the next step or command. Those of computes are keyed by the compute's id.
 #[derive(Clone, Default)]
-pub struct Cache {
+pub struct ResultCache {
     pub global: HashMap<String, Rc<GlobalValues>>,
     pub per_atom: HashMap<String, Rc<Vec<Vec<f64>>>>,
     censuses: HashMap<Group, Census>,
 }
 
-/// Counts that spare a command about one atom a pass over all atoms, since a script may have one for each atom.
+/// Counts that are kept up to date, so that a script with a command for each atom does not take quadratic time.
 #[derive(Clone, Default)]
 pub struct KnownCounts {
     pub largest_molecule: Option<i64>,
@@ -54,12 +54,12 @@ struct Status {
 /// Every rank calls the methods that measure or change the atoms. A clone has nothing on the devices.
 pub struct Atoms {
     comm: Communicator,
-    source: Box<dyn AtomSource>,
+    pub(super) source: Box<dyn AtomSource>,
     status: Status,
     /// About how many atoms the commands have asked for, on all ranks together.
     pub(super) expected: f64,
     pub(super) counts: KnownCounts,
-    pub(super) cache: Cache,
+    pub(super) cache: ResultCache,
 }
 
 impl Clone for Atoms {
@@ -118,7 +118,7 @@ impl Atoms {
         self.source.set_host(&self.comm, Some(host));
     }
 
-    /// Lets `make` find new atoms, or the memory for them. A replay and a dry run skip that, and get the default.
+    /// Calls `make`, which finds the sites or the memory for new atoms. A replay and a dry run skip it for the default.
     pub fn generate<T: Default>(&self, make: impl FnOnce() -> Result<T>) -> Result<T> {
         self.source.simulation().map_or_else(|| Ok(T::default()), |_| make())
     }
@@ -136,7 +136,7 @@ impl Atoms {
         self.source.host_mut().ok_or_else(no_box)?.settle(&self.comm)
     }
 
-    /// Refuses `bytes` more than the hosts together have free. The message says that `what` need them.
+    /// Refuses a further allocation of `bytes` that exceeds the free memory of all hosts. `what` is a plural noun.
     pub fn check_memory(&self, what: impl std::fmt::Display, bytes: f64) -> Result<()> {
         /// A smaller amount is not worth a message between the ranks.
         const NEGLIGIBLE: f64 = 1e6;
@@ -146,9 +146,8 @@ impl Atoms {
         let mut hosts = BTreeMap::new();
         hosts.extend(self.comm.all_gather((host::name(), host::free_memory())));
         let (needed, free) = (ByteSize(bytes as u64), ByteSize(hosts.values().sum()));
-        let shortage =
-            || Error::new(Cause::OutOfMemory, format!("{what} need {needed}, but the hosts have {free} free"));
-        if bytes < free.0 as f64 { Ok(()) } else { Err(shortage()) }
+        let shortage = format!("{what} need {needed}, but the hosts have {free} free");
+        if bytes < free.0 as f64 { Ok(()) } else { Err(Error::new(Cause::OutOfMemory, shortage)) }
     }
 }
 
@@ -276,13 +275,13 @@ impl Atoms {
         (self.status.has_energies, self.status.has_forces) = (true, true);
     }
 
-    /// Sets the cell that a barostat has left, which a dry run does not know.
+    /// Sets the cell that a barostat has left. A dry run has neither the run nor a journal to learn it from.
     pub(super) fn keep_barostat_cell(&mut self) -> Result<()> {
         let mut cell = self.cell()?;
         for value in cell.low.iter_mut().chain(&mut cell.high).chain(cell.tilt.iter_mut().flatten()) {
-            let known = self.journaled("a barostat's box", *value)?;
-            (*value, self.status.is_cell_unknown) = (known.unwrap_or(*value), known.is_none());
+            *value = self.journaled("a barostat's box", *value)?;
         }
+        self.status.is_cell_unknown = self.journal().is_none();
         self.host_mut().map(|host| host.cell = cell)
     }
 
@@ -291,17 +290,8 @@ impl Atoms {
         self.source.journal()
     }
 
-    /// Enters `value` in the journal under the phrase `what`. A replay gets the value that was entered at the time,
-    /// and a dry run gets none.
-    pub(super) fn journaled(&mut self, what: &str, value: f64) -> Result<Option<f64>> {
-        Ok(self.recall(what)?.or_else(|| self.record(Some(what), value)))
-    }
-
-    pub(super) fn recall(&mut self, what: &str) -> Result<Option<f64>> {
-        self.source.recall(what)
-    }
-
-    pub(super) fn record(&mut self, what: Option<&str>, value: f64) -> Option<f64> {
-        self.source.record(what, value)
+    /// Enters `value` in the journal under the phrase `what`, and returns it. A replay returns the value of that time.
+    pub(super) fn journaled(&mut self, what: &str, value: f64) -> Result<f64> {
+        Ok(self.source.recall(what)?.or_else(|| self.source.record(Some(what), value)).unwrap_or(value))
     }
 }

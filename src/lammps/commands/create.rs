@@ -1,7 +1,7 @@
 //! `create_box` and `create_atoms`.
 
 use super::read_data::type_keywords;
-use super::sites::{self, FilledSpace, RandomSites, Site};
+use super::sites::{self, FilledSpace, NewSite, RandomSites};
 use crate::error::{Error, Result};
 use crate::input::atom_files::AtomStyle;
 use crate::input::vectors::{cross, direction, dot};
@@ -175,7 +175,7 @@ impl Atoms {
     /// Notes that there will be about `total` atoms, and refuses more than the hosts have room for.
     pub(super) fn expect(&mut self, total: f64) -> Result<()> {
         // The list of sites, which may have grown to twice its length, is held beside the atoms.
-        const BYTES: usize = size_of::<Atom>() + 2 * size_of::<Site>();
+        const BYTES: usize = size_of::<Atom>() + 2 * size_of::<NewSite>();
         let needed = (total - std::mem::replace(&mut self.expected, total)) * BYTES as f64;
         let checked = self.generate(|| self.check_memory(format_args!("{total:.3e} atoms"), needed));
         checked.map_err(|error| error.followed_by("; use more nodes"))

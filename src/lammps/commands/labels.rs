@@ -1,4 +1,4 @@
-//! Types by number or by name, and `labelmap`.
+//! Reads the types of atoms, bonds and so on by number or by label, and carries out `labelmap`.
 
 use crate::error::{Error, Result};
 use crate::lammps::System;
@@ -7,12 +7,12 @@ use crate::particles::TypeFamily;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// By family, the type that each name stands for, from 0.
+/// The type that each label stands for, counting from 0, for each [`TypeFamily`].
 #[derive(Clone, Default)]
 pub struct Labels(pub [BTreeMap<String, usize>; TypeFamily::COUNT]);
 
 impl Labels {
-    /// One of so many `types`, from 0.
+    /// Reads a label, or a number from 1 to `types`. The result counts from 0.
     pub fn kind(&self, family: TypeFamily, words: &mut Words, types: usize) -> Result<usize> {
         let number = |word: &str| word.parse::<usize>().ok()?.checked_sub(1).filter(|&kind| kind < types);
         let (what, wanted) = (format!("the {} type", family.name()), format!("from 1 to {types}, or a label"));
@@ -25,13 +25,11 @@ impl System {
         self.setup.labels.kind(family, words, self.atoms.host()?.type_count(family))
     }
 
-    /// A type, or a range with `*`.
+    /// Reads a type, or a range of types such as `2*4`. The result counts from 0.
     pub(in crate::lammps) fn types(&self, family: TypeFamily, words: &mut Words) -> Result<Range<usize>> {
         let count = self.atoms.host()?.type_count(family);
-        if !words
-            .peek()
-            .is_some_and(|word| word.contains('*') && !self.setup.labels.0[family.index()].contains_key(word))
-        {
+        let labels = &self.setup.labels.0[family.index()];
+        if !words.peek().is_some_and(|word| word.contains('*') && !labels.contains_key(word)) {
             return self.kind(family, words).map(|kind| kind..kind + 1);
         }
         let (what, wanted) = (format!("the {} types", family.name()), format!("within 1*{count}"));
@@ -50,7 +48,7 @@ pub fn labelmap(system: &mut System, words: &mut Words) -> Result<()> {
     while words.peek().is_some() {
         let (kind, label) = (system.kind(family, words)?, words.word("the label")?);
         let labels = &mut system.setup.labels.0[family.index()];
-        labels.retain(|_, own| *own != kind);
+        labels.retain(|_, labelled| *labelled != kind);
         if label.starts_with(|letter: char| letter.is_ascii_digit() || letter == '*') || labels.contains_key(&label) {
             return Err(Error::input(format!("the label `{label:.60}` is in use, or starts with a digit or `*`")));
         }

@@ -46,23 +46,23 @@ enum Handler {
 /// What a command does, which decides what a resumed job makes of an edit of it. See `history.rs`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
-    /// It decides which atoms there are, so a resumed script must have the same words.
+    /// Decides which atoms there are, so a resumed script must have the same words.
     Shapes,
-    /// It changes the system once.
+    /// Changes the system once.
     Acts,
-    /// It holds until a command comes that starts with the same words, of this number.
+    /// Holds until it is replaced by a command whose first `n` words are the same, as in `Sets(2)` for `mass 1 39.9`.
     Sets(usize),
-    /// It holds likewise, but only measures or writes.
+    /// Holds like `Sets`, but only measures or writes.
     Observes(usize),
-    /// It writes a file once.
+    /// Writes a file once.
     Writes,
     Runs,
-    /// It ends what the named command has defined under the same id.
+    /// Ends what the named command has defined under the same id.
     Removes(&'static str),
     Clears,
-    /// It matters only through other commands, or enters the history by itself.
+    /// Matters only through other commands, or enters the history by itself.
     Untracked,
-    /// It tunes the speed of LAMMPS, and is accepted with a warning.
+    /// Tunes the speed of LAMMPS, and is accepted with a warning.
     PassedOver,
 }
 

@@ -78,7 +78,7 @@ pub fn minimize(system: &mut System, words: &mut Words) -> Result<()> {
     begin(system, Run { goal: Some(goal), continues: false, reports: true }, span[1], span)
 }
 
-/// Checks all that a run to the step `last` needs, including its outputs, and leaves the run to the interpreter's caller.
+/// Checks all that a run to the step `last` needs, with its outputs, and leaves the run to the caller.
 fn begin(system: &mut System, run: Run, last: u64, ramp: [u64; 2]) -> Result<()> {
     (system.setup.clock.span, system.setup.clock.ramp) = ([system.setup.clock.step, last], ramp);
     system.setup.clock.is_minimizing = run.goal.is_some();

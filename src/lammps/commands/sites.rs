@@ -18,7 +18,7 @@ const MARGIN: f64 = 1e-6;
 const MAX_SITES: f64 = 1e10;
 
 /// A position, and the index of its site in the basis of the lattice.
-pub type Site = ([f64; 3], usize);
+pub type NewSite = ([f64; 3], usize);
 
 /// The part of the box that is to be filled.
 pub struct FilledSpace<'a> {
@@ -72,7 +72,7 @@ fn share(comm: &Communicator, count: u64) -> Range<u64> {
     first(comm.rank())..first(comm.rank() + 1)
 }
 
-pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -> Result<Vec<Site>> {
+pub fn on_lattice(comm: &Communicator, lattice: &Lattice, space: &FilledSpace) -> Result<Vec<NewSite>> {
     let bounds = space.bounds();
     if (0..3).any(|axis| bounds[0][axis] > bounds[1][axis]) {
         return Ok(Vec::new());
@@ -111,7 +111,7 @@ impl RandomSites {
     }
 
     /// This rank's sites. Every rank draws all positions, since a rejected one shifts the draws after it.
-    pub fn draw(&self, comm: &Communicator, host: &Roll, space: &FilledSpace) -> Result<Vec<Site>> {
+    pub fn draw(&self, comm: &Communicator, host: &Roll, space: &FilledSpace) -> Result<Vec<NewSite>> {
         const WARM_UP: u64 = 30;
         let Self { count, seed, clearance, tries } = *self;
         let (local, bounds, mut random) = (share(comm, count), space.bounds(), ParkMiller::new(seed));

@@ -133,13 +133,13 @@ impl<'a> Evaluator<'a> {
     /// Takes a value that depends on the atoms. Every such value reaches a formula through here, so a compute, fix or
     /// keyword need not know of replays and dry runs. `what` is its phrase in the journal, which checkpoints store.
     fn measured(&mut self, what: &str, measure: &dyn Fn(&mut Self) -> Result<f64>) -> Result<FormulaValue> {
-        if let Some(recalled) = self.atoms.recall(what)? {
+        if let Some(recalled) = self.atoms.source.recall(what)? {
             return Ok(FormulaValue::Scalar(recalled));
         }
         let is_journaled = std::mem::take(&mut self.is_journaled);
         let value = measure(self);
         self.is_journaled = is_journaled;
-        Ok(FormulaValue::Scalar(self.atoms.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
+        Ok(FormulaValue::Scalar(self.atoms.source.record(is_journaled.then_some(what), value?).unwrap_or(f64::NAN)))
     }
 
     /// Does `work` one level deeper, unless that passes a limit.

@@ -75,9 +75,7 @@ impl Evaluator<'_> {
             (Meaning::ComputeOrFix, _) if text.starts_with('c') && !self.per_atom_columns(&text[2..])?.is_empty() => {
                 return self.per_atom_entry(text, indices);
             }
-            (Meaning::ComputeOrFix, _) => {
-                return self.measured(text, &|this| this.global_entry(text, indices));
-            }
+            (Meaning::ComputeOrFix, _) => return self.measured(text, &|this| this.global_entry(text, indices)),
             (Meaning::Keyword(keyword), _) => self.keyword(keyword)?,
             (Meaning::Attribute(attribute), &[id]) => {
                 self.atoms.current()?;
@@ -197,9 +195,8 @@ impl Evaluator<'_> {
 
     /// Whether `word` names a value of a compute or a fix that grows with the number of atoms.
     pub fn is_extensive(&mut self, word: &str) -> Result<bool> {
-        let Some(Reference { name, index }) = Reference::of(word).filter(|_| !word.starts_with("v_")) else {
-            return Ok(false);
-        };
+        let reference = Reference::of(word).filter(|_| !word.starts_with("v_"));
+        let Some(Reference { name, index }) = reference else { return Ok(false) };
         let values = self.global_values(name)?;
         let of_entry = |index: &str| values.extensive_entries.get(index.parse::<usize>().unwrap_or(0).wrapping_sub(1));
         Ok(index.map_or(values.is_scalar_extensive, |index| of_entry(index) == Some(&true)))

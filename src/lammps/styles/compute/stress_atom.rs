@@ -1,4 +1,4 @@
-//! `compute stress/atom`: each atom's stress times its volume, which is minus its share of the pressure times the box's.
+//! `compute stress/atom`: each atom's stress times its volume. Their sum is minus the pressure times the box's volume.
 
 use super::{Category, ComputeStyle, Evaluator, Group, StyleContext, Words, column, read_categories};
 use crate::error::Result;

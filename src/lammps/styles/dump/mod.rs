@@ -1,5 +1,5 @@
-//! `dump`, `dump_modify`, `undump` and `write_dump`. Each style is a line of [`STYLES`], and a file of this folder if it
-//! has arguments. The formats themselves are in `output::atoms`.
+//! `dump`, `dump_modify`, `undump` and `write_dump`. Each style is a line of [`STYLES`], and a file of this folder if
+//! it has arguments. The formats themselves are in `output::atoms`.
 
 mod custom;
 

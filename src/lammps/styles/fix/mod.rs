@@ -35,8 +35,8 @@ pub const STYLES: &[(&str, Define)] = &[
 /// The arguments of a fix, which never change. What the fix gathers during runs is a list of numbers, its `state`,
 /// which starts empty and is kept by checkpoints.
 pub trait FixStyle {
-    /// What acts on the atoms in each step, if anything does. The state of that is the state of the fix. Random forces
-    /// are those of `noise_offset` steps later.
+    /// The engine's fix that acts on the atoms in each step, if the style has one. That fix then owns the `state`.
+    /// `noise_offset` is added to the step from which random forces are drawn.
     fn on_devices(&self, _noise_offset: u64) -> Option<Box<dyn Fix>> {
         None
     }
@@ -88,7 +88,7 @@ pub struct FixDefinition {
 }
 
 impl FixDefinition {
-    /// What acts on the atoms in a new run, in the state that the latest run left.
+    /// The engine's fix for a new run, in the state that the latest run left.
     pub fn on_devices(&self) -> Option<Box<dyn Fix>> {
         let mut fix = self.style.on_devices(self.noise_offset)?;
         // A barostat on a group can do without its last number, which not every checkpoint has. A chain of another
