@@ -118,7 +118,7 @@ pub struct Segment {
     pub is_resumed: bool,
     /// Whether all steps have one length, so that intervals of time are rounded to whole numbers of steps.
     pub has_fixed_dt: bool,
-    /// If the segment ends at this step or later, its end gets a checkpoint, from which a later job can make the run longer.
+    /// If the segment ends at this step or later, its end gets a checkpoint, so that a later job can extend the run.
     pub saves_end_from: Option<u64>,
     /// Whether a terminal gets a progress bar, which would be in the way of a thermo table.
     pub shows_bar: bool,

@@ -27,7 +27,7 @@ fn create_synced(draft: &Path, fill: Fill) -> io::Result<()> {
     fill(&mut file).and_then(|()| file.sync_data())
 }
 
-/// Writes the draft of `path`, which [`Record::publish`](super::Record::publish) then renames.
+/// Writes the draft of `path`, which the record's `publish` then renames.
 pub fn write_draft(path: &Path, fill: Fill) -> Result<()> {
     create_synced(&draft_of(path), fill).or_system(cannot_write(path))
 }

@@ -65,7 +65,7 @@ impl Destination {
         // A job that is killed just after its summary leaves a lock file. If its run is finished, no later job takes
         // the folder over and removes that.
         if self.is_finished() {
-            unlocked.remove_dead_marks(&self.path);
+            unlocked.remove_dead_locks(&self.path);
         }
         self.inventory(inputs, &self.record()?).map(|_| unlocked)
     }

@@ -1,4 +1,4 @@
-//! Keeps two jobs out of one folder, without the locks that many parallel file systems lack.
+//! Keeps two jobs out of one folder, without the file locking that many parallel file systems lack.
 //!
 //! A job locks the folder with an empty file whose name identifies its process, and touches that file every second. On
 //! the same machine the process itself shows whether a lock is live. From another machine, a lock is live if it is
@@ -66,20 +66,18 @@ impl UnlockedFolder {
         if let Some((_, rival)) = lock_files(folder)?.iter().find(|(name, _)| is_new(name)) {
             return Err(rival.refusal(folder));
         }
-        self.remove_dead_marks(folder);
+        self.remove_dead_locks(folder);
         Ok(lock)
     }
 
-    pub(super) fn remove_dead_marks(&self, folder: &Path) {
+    pub(super) fn remove_dead_locks(&self, folder: &Path) {
         self.dead_locks.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
     }
 }
 
 fn lock_files(folder: &Path) -> Result<Vec<(String, LockHolder)>> {
-    Ok(entries(folder)?
-        .into_iter()
-        .filter_map(|(name, _)| LockHolder::parse(&name).map(|holder| (name, holder)))
-        .collect())
+    let with_holder = |(name, _): (String, _)| LockHolder::parse(&name).map(|holder| (name, holder));
+    Ok(entries(folder)?.into_iter().filter_map(with_holder).collect())
 }
 
 impl FolderLock {

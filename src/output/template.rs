@@ -1,7 +1,7 @@
 //! Writes small frames, which may come thousands to the second: each is put together in memory and written in one call.
 //!
 //! HDF5 takes longer to lay a file out than the system takes to write it, so it lays out only the first of a series.
-//! That is the template for the others, which differ in their arrays, the checksums of those, and their clock.
+//! That file is the template for the others, which differ in their arrays, the checksums of those, and their clock.
 
 use super::draft::converted;
 use super::snapshot::checksum_mark;

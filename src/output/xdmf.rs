@@ -1,4 +1,4 @@
-//! The index of snapshots, such as `run.xdmf`: the files as a time series, in XDMF version 2, which ParaView and VisIt read.
+//! An index such as `run.xdmf`: snapshots as a time series, in XDMF version 2, which ParaView and VisIt read.
 
 use super::throttle::Throttle;
 use super::{Frames, PROGRAM, Record};

@@ -78,7 +78,7 @@ impl ArrayObservers {
         DueAt::soonest(self.streams.iter().chain([&self.snapshots]).map(|observer| &observer.trigger))
     }
 
-    /// Starts to write the frames that are due now, and then the checkpoint. See [`Header`] for `closed_tables`.
+    /// Starts to write the frames that are due now, and then the checkpoint. The `closed_tables` go into its header.
     pub fn observe(&mut self, simulation: &mut Simulation, pause: Pause, closed_tables: Vec<String>) -> Result<()> {
         let (clock, is_last) = (simulation.stepper.clock, pause.occasion == Occasion::End);
         self.writer.do_steps_follow = pause.occasion == Occasion::Passing;

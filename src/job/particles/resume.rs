@@ -70,7 +70,7 @@ impl<M> ResumeState<M> {
         Ok(changes.is_empty() || is_as_before || !dump.is_respaced(comm, new_dt)?)
     }
 
-    /// How the files are taken back to the checkpoint, whose name has this `step`. The series is cut back when it is opened.
+    /// How the files are taken back to the checkpoint, whose name has this `step`. Opening the series cuts that back.
     pub fn rewind(&self, step: u64) -> Rewind {
         let has_changed = self.resumption.new_changes.iter().any(Change::affects_results);
         Rewind { step, has_changed, by: RewindBy::Record(self.state.record.clone().unwrap_or_default()) }

@@ -29,7 +29,7 @@ impl OpenDumps {
     }
 
     /// Opens the dumps that a resumed `system` has. Each goes on with what its file held at the checkpoint.
-    /// They need not be the dumps that the checkpoint had.
+    /// The script may have other dumps than it had then.
     pub fn resume(&mut self, system: &System, resumed: &ResumeState<ScriptCheckpoint>) -> Result<()> {
         let (comm, state) = (&self.machine.comm, &resumed.state);
         self.files.clone_from(&state.trajectories);

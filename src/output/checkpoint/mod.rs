@@ -5,7 +5,7 @@
 //! | 8 | `SLABWISE` |
 //! | 4 | the format's version |
 //! | 4 | the length of the header |
-//! | that length | the [`Header`] as JSON, padded with spaces so that the fields start on a page |
+//! | that length | the header as JSON, padded with spaces so that the fields start on a page |
 //! | 4 | the CRC-32 of all the above, which every version keeps as it is |
 //! | per field | its array, with x fastest |
 //! | 4 per field | the CRC-32 of each array |

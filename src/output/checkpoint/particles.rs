@@ -122,7 +122,7 @@ pub fn write(
 
 /// Finds and reads the newest sound checkpoint in an output `folder`. Every rank calls this.
 pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Path) -> Result<Search<Saved<T>>> {
-    Search::by(comm, folder, |path| read(comm, path).map_err(|error| error.at_place(path.display())))
+    Search::by(comm, folder, |path| read(comm, path))
 }
 
 fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {

@@ -53,7 +53,7 @@ impl<T> Search<T> {
     pub(super) fn by(comm: &Communicator, folder: &Path, check: impl Fn(&Path) -> Result<(u64, T)>) -> Result<Self> {
         let mut skipped = Vec::new();
         for (step, path) in comm.on_root(|| names::CHECKPOINTS.list(folder))? {
-            match check(&path) {
+            match check(&path).map_err(|error| error.at_place(path.display())) {
                 Ok((held, found)) if held == step => return Ok(Self { found: Some(found), skipped }),
                 Ok((held, _)) => skipped.push(format!("{}: it holds step {held}", path.display())),
                 Err(damage) if damage.kind() == ErrorKind::System => skipped.push(damage.to_string()),
@@ -82,25 +82,21 @@ impl Checkpoint {
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ckpt"))
     }
 
-    /// Every rank calls this.
+    /// Opens a checkpoint that the user has named, so that damage is an error of input. Every rank calls this.
     pub fn open(comm: &Communicator, path: &Path) -> Result<Self> {
-        Self::check(comm, path).map_err(Error::input)
+        Self::check(comm, path).map_err(|damage| Error::input(damage).at_place(path.display()))
     }
 
     fn check(comm: &Communicator, path: &Path) -> Result<Self> {
-        let check = || {
-            let Outline { header, start, checksums } = comm.on_root(|| Outline::read(path))?;
-            let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
-            let checkpoint = Self { path: path.to_owned(), header, file, start };
-            let parts =
-                (0..checksums.len()).map(|field| checkpoint.checksum_of_share(comm, field)).collect::<Result<Vec<_>>>();
-            let found = checksum::combine(comm, &comm.agree(parts)?);
-            match (0..found.len()).find(|&field| found[field] != checksums[field]) {
-                Some(field) => Err(damaged(format!("the checksum of {} is wrong", checkpoint.header.fields[field]))),
-                None => Ok(checkpoint),
-            }
-        };
-        check().map_err(|error| error.at_place(path.display()))
+        let Outline { header, start, checksums } = comm.on_root(|| Outline::read(path))?;
+        let file = comm.agree(File::open(path).or_input("every rank must be able to read it"))?;
+        let checkpoint = Self { path: path.to_owned(), header, file, start };
+        let parts = (0..checksums.len()).map(|field| checkpoint.checksum_of_share(comm, field));
+        let found = checksum::combine(comm, &comm.agree(parts.collect::<Result<Vec<_>>>())?);
+        match (0..found.len()).find(|&field| found[field] != checksums[field]) {
+            Some(field) => Err(damaged(format!("the checksum of {} is wrong", checkpoint.header.fields[field]))),
+            None => Ok(checkpoint),
+        }
     }
 
     fn read_at(&self, field: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
