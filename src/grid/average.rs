@@ -14,12 +14,12 @@ use crate::math::Float;
 use crate::math::exact_sum::Scale;
 use crate::math::real::with_float;
 
-/// How the values of a term at several points make one. The numbers are those of fields.
+/// How a term is averaged over several points. The numbers are those of stored fields.
 #[derive(Clone, Debug, Default)]
 pub struct Pooling {
-    /// Where points count by the inverse of the product of these.
+    /// The fields whose product is the inverse of a point's volume, by which the point is weighted.
     pub inverse_volume: Vec<usize>,
-    /// Where they count by this too.
+    /// A field by which points are also weighted, such as the density of a Favre average.
     pub weight: Option<usize>,
     /// If the term is a covariance, the means about which each point has taken it.
     pub means: Option<[usize; 2]>,
@@ -29,7 +29,7 @@ pub struct Pooling {
 type Moments = [f64; 4];
 
 impl View<'_> {
-    /// At all points of an averaged `lattice`, with x fastest. Every rank calls this.
+    /// The means of a term at all points of an averaged `lattice`, with x fastest. Every rank calls this.
     pub(super) fn averages(&self, term: &Term, lattice: &Lattice) -> Result<Vec<f64>> {
         let (comm, count) = (&self.fields.machine.comm, if term.pooling.means.is_some() { 4 } else { 2 });
         let mut bounds = [0; 4];
@@ -49,13 +49,13 @@ impl View<'_> {
         comm.all_reduce(limbs.as_flattened_mut(), Operation::Sum);
         let mean = |limbs: &[_]| {
             let [weight, moment, first, second] =
-                std::array::from_fn(|n| limbs.get(n).map_or(0.0, |&own| scales[n].value(join(own))));
+                std::array::from_fn(|n| limbs.get(n).map_or(0.0, |&sum| scales[n].value(join(sum))));
             if weight > 0.0 { moment / weight - (first / weight) * (second / weight) } else { 0.0 }
         };
         Ok(limbs.chunks(count).map(mean).collect())
     }
 
-    /// Hands `take` each of this rank's points, with its place among the means.
+    /// Hands `take` the moments of each of this rank's points, with the number of the mean that they go into.
     fn each_point(&self, term: &Term, lattice: &Lattice, take: &mut dyn FnMut(usize, Moments)) -> Result<()> {
         let (geometry, pooling) = (&self.fields.geometry, &term.pooling);
         let (source, [nx, ny, _]) = (lattice.unaveraged(geometry), lattice.points);
@@ -72,7 +72,7 @@ impl View<'_> {
             let (weights, means) =
                 (stored(pooling.weight.as_slice())?, stored(pooling.means.as_slice().as_flattened())?);
             let points = piece.rows().flat_map(|[_, j, k]| (piece.start[0]..piece.end[0]).map(move |i| [i, j, k]));
-            for (n, index) in points.map(|index| index.map(|own| own as usize)).enumerate() {
+            for (n, index) in points.map(|index| index.map(|n| n as usize)).enumerate() {
                 let is_on_face = |&axis: &usize| {
                     lattice.averaged[axis] && geometry.ends.bounded[axis] && index[axis] % geometry.intervals(axis) == 0
                 };
@@ -80,7 +80,10 @@ impl View<'_> {
                 let weight = product(&weights) / product(&inverses) / f64::from(1 << (0..3).filter(is_on_face).count());
                 let [first, second] = [0, 1].map(|which| means.get(which).map_or(0.0, |mean| mean[n]));
                 let [i, j, k] = [0, 1, 2].map(|axis| if lattice.averaged[axis] { 0 } else { index[axis] });
-                take(i + nx * (j + ny * k), [1.0, values[n] + first * second, first, second].map(|own| weight * own));
+                take(
+                    i + nx * (j + ny * k),
+                    [1.0, values[n] + first * second, first, second].map(|moment| weight * moment),
+                );
             }
             Ok(())
         };

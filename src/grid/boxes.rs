@@ -1,4 +1,4 @@
-//! Moving boxes of one field between the blocks and the host, in pieces of bounded size.
+//! Moves boxes of one field between the blocks and the host, in pieces of bounded size.
 
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
@@ -13,13 +13,13 @@ use std::sync::Mutex;
 
 impl Fields {
     /// The pieces of `region` that this rank holds.
-    fn own_pieces<'a>(&'a self, region: &'a Region<Global>) -> impl Iterator<Item = (&'a Block, Region<Global>)> {
+    fn local_pieces<'a>(&'a self, region: &'a Region<Global>) -> impl Iterator<Item = (&'a Block, Region<Global>)> {
         let parts = self.blocks.iter().filter_map(|block| Some((block, block.region.intersection(region)?)));
         parts.flat_map(|(block, part)| part.pieces(POINTS_AT_ONCE).map(move |piece| (block, piece)))
     }
 
-    /// Sets a whole field from `values` of each piece of the grid, whose faces go on into the layers.
-    /// Every rank calls this.
+    /// Sets a whole field from the `values` of each piece of the grid. Absorbing layers take the values of the nearest
+    /// face. Every rank calls this.
     pub fn fill(&mut self, field: usize, mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>) -> Result<()> {
         let grid = self.geometry.region();
         self.store_pieces(field, &self.cut.domain(), |piece| continued(&grid, piece, &mut values))
@@ -31,7 +31,7 @@ impl Fields {
         self.machine.comm.agree(self.blocks.iter().try_for_each(|block| block.stream.fill(block.buffer(), 0)))
     }
 
-    /// As [`Self::fill`], with all threads at work on pieces that stay in their caches.
+    /// Sets a whole field like [`Self::fill`], but with all threads at work, on pieces that stay in their caches.
     pub fn compute(
         &mut self,
         field: usize,
@@ -42,7 +42,7 @@ impl Fields {
         let (geometry, domain) = (self.geometry, self.cut.domain());
         let stored = with_float!(self.shape.precision, F => {
             let mut buffer = vec![F::of(0.0); POINTS_AT_ONCE.min(domain.volume())];
-            self.own_pieces(&domain).try_for_each(|(block, piece)| {
+            self.local_pieces(&domain).try_for_each(|(block, piece)| {
                 let mut rest = &mut buffer[..];
                 let mut task = |part: Region<Global>| (part, rest.split_off_mut(..part.volume()).map(Mutex::new));
                 let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).map(&mut task).collect();
@@ -58,8 +58,8 @@ impl Fields {
         self.machine.comm.agree(stored)
     }
 
-    /// Sets the fields from `first` on, which no step changes, to the `values` of each box. The boxes take in the
-    /// ghosts, beyond the grid too. Every rank calls this.
+    /// Sets the fields from `first` on, which no step changes, to the `values` of each box. The boxes include the
+    /// ghosts, also those beyond the grid. Every rank calls this.
     pub fn fix(
         &mut self,
         first: usize,
@@ -91,7 +91,7 @@ impl Fields {
     pub fn store(&mut self, field: usize, region: &Region<Global>, values: ArrayView3<f64>) -> Result<()> {
         // A refusal must leave the field as it was.
         let check = |(_, piece)| with_float!(self.shape.precision, F => narrowed::<F>(&self.geometry, &piece, part(values, region, &piece)).map(drop));
-        self.machine.comm.agree(self.own_pieces(region).try_for_each(check))?;
+        self.machine.comm.agree(self.local_pieces(region).try_for_each(check))?;
         self.store_pieces(field, region, |piece| Ok(part(values, region, piece).to_owned()))
     }
 
@@ -102,7 +102,7 @@ impl Fields {
         mut values: impl FnMut(&Region<Global>) -> Result<Array3<f64>>,
     ) -> Result<()> {
         self.has_stale_ghosts = true;
-        let stored = self.own_pieces(region).try_for_each(|(block, piece)| {
+        let stored = self.local_pieces(region).try_for_each(|(block, piece)| {
             let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
             with_float!(self.shape.precision, F => {
                 let narrowed = narrowed::<F>(&self.geometry, &piece, values(&piece)?.view())?;
@@ -119,9 +119,9 @@ impl Fields {
         region: &Region<Global>,
         mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        // As f64 for the alignment.
+        // The buffer has the type f64 only for its alignment.
         let mut buffer = vec![0f64; POINTS_AT_ONCE.min(region.volume())];
-        self.own_pieces(region).try_for_each(|(block, piece)| {
+        self.local_pieces(region).try_for_each(|(block, piece)| {
             let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
             let bytes = &mut bytemuck::cast_slice_mut(&mut buffer)[..extent.iter().product()];
             block.stream.download(bytes, (block.buffer(), window), extent)?;
@@ -129,7 +129,7 @@ impl Fields {
         })
     }
 
-    /// A box of a field, on every rank. Every rank calls this with the same box.
+    /// Reads a box of a field, on every rank. Every rank calls this with the same box.
     pub fn load(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         let comm = &self.machine.comm;
         let mut values = Array3::zeros(region.shape());
@@ -155,7 +155,7 @@ impl Fields {
     }
 }
 
-/// The values of `piece` in the run's precision, in which they must be finite.
+/// Converts the values of `piece` to the run's precision, in which they must be finite.
 fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: ArrayView3<f64>) -> Result<Vec<F>> {
     let values = values.as_standard_layout();
     let values = values.as_slice().expect("the layout is standard");
@@ -170,7 +170,7 @@ fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: Array
     Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
 }
 
-/// The `values` of `piece`, in which a point outside the `grid` has that of the nearest inside.
+/// The `values` of `piece`, where a point outside the `grid` takes the value of the nearest point inside.
 fn continued(
     grid: &Region<Global>,
     piece: &Region<Global>,

@@ -1,7 +1,7 @@
-//! Measures whether a field meets its periodic image, or what a wall holds it at.
+//! Checks that an initial field continues into its periodic image, or agrees with the condition at a wall.
 //!
-//! A mismatch counts only if it stands out twice: from the roughness of the field near that end, so that noise is
-//! none, and from the size of the field, so that the tail of a Gaussian is none.
+//! A mismatch counts only if it is large by two measures. It must exceed the second differences near that end, so that
+//! noise passes. And it must matter beside the whole field, so that the tail of a Gaussian passes.
 
 use super::{Geometry, Moment, Point, Reducer, Statistics, Stepper, Term, Traced};
 use crate::error::Result;
@@ -20,13 +20,13 @@ const GROSS_SHARE: f64 = 0.1;
 /// What a field must do at the end of an axis. A `side` is 0 for the low face and 1 for the high one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EndCondition {
-    /// It goes on into its periodic image without a jump.
+    /// The field continues into its periodic image without a jump.
     Periodic,
-    /// It reaches the `value` of the wall without a jump.
+    /// The field reaches the `value` of the wall without a jump.
     Reaches { side: usize, value: f64 },
-    /// It has no slope across the wall.
+    /// The field has no slope across the wall.
     Flat { side: usize },
-    /// It is 0 on the wall, or at most `negligible`.
+    /// The field is 0 on the wall, or at most `negligible`.
     Vanishes { side: usize, negligible: f64 },
 }
 
@@ -34,7 +34,7 @@ pub enum EndCondition {
 #[derive(Clone)]
 pub struct EndRule {
     pub field: usize,
-    /// The fields of the vector that it belongs to, whose size is the yardstick.
+    /// The components of the vector that the field belongs to, whose size sets the scale of a mismatch.
     pub vector: Range<usize>,
     pub axis: usize,
     pub condition: EndCondition,
@@ -48,14 +48,14 @@ pub struct Mismatch {
 
 #[derive(Clone, Copy)]
 enum Measure {
-    /// At the end: the jump, the value, or the step to the next point.
+    /// The jump, the value or the difference to the next point, at the end of the axis.
     Mismatch,
-    /// Near the end: the step between two points inside the grid.
+    /// The difference between two neighbours inside the grid, near the end.
     Step,
-    /// Near the end: the second difference.
+    /// The second difference, near the end.
     Roughness,
-    /// Everywhere: the square of the vector, or of its gradient times the spacing of the rule's axis.
-    Yardstick,
+    /// The square of the vector, or of its gradient times the spacing of the rule's axis, at every point.
+    Scale,
 }
 
 impl Measure {
@@ -63,14 +63,14 @@ impl Measure {
         (Self::Mismatch, Moment::Square),
         (Self::Step, Moment::Value),
         (Self::Roughness, Moment::Value),
-        (Self::Yardstick, Moment::Value),
+        (Self::Scale, Moment::Value),
     ];
 }
 
 impl EndRule {
-    /// Of the ghosts, only periodic ones count, so the walls need not be filled.
+    /// The value of a measure at a point. Only periodic ghosts count, so the walls need not be filled.
     fn measure<R: Real>(&self, measure: Measure, geometry: &Geometry, point: &impl Point<Real = R>) -> R {
-        let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|own| i32::from(own == axis) * distance));
+        let at = |field, axis, distance: i32| point.load(field, [0, 1, 2].map(|a| i32::from(a == axis) * distance));
         let from_end =
             |axis: usize, side: usize| (point.index(axis) - R::of((side * (geometry.points[axis] - 1)) as f64)).abs();
         let within =
@@ -78,7 +78,7 @@ impl EndRule {
         let off_end = |distance: R, value: R| R::select(R::of(0.5).less(distance), value, R::of(0.0));
         let step = |field, axis| off_end(from_end(axis, 1), at(field, axis, 1) - at(field, axis, 0));
 
-        let (own, [low, high]) =
+        let (along, [low, high]) =
             (|distance| at(self.field, self.axis, distance), [0, 1].map(|s| from_end(self.axis, s)));
         let distance = match self.condition {
             EndCondition::Periodic => R::select(low.less(high), low, high),
@@ -87,22 +87,23 @@ impl EndRule {
             }
         };
         match (measure, self.condition) {
-            (Measure::Mismatch, EndCondition::Periodic) => within(0.0, high, own(1) - own(0)).abs(),
+            (Measure::Mismatch, EndCondition::Periodic) => within(0.0, high, along(1) - along(0)).abs(),
             (Measure::Mismatch, EndCondition::Reaches { value, .. }) => {
-                within(0.0, distance, own(0) - R::of(value)).abs()
+                within(0.0, distance, along(0) - R::of(value)).abs()
             }
             (Measure::Mismatch, EndCondition::Flat { side }) => {
-                within(0.0, distance, own([1, -1][side]) - own(0)).abs()
+                within(0.0, distance, along([1, -1][side]) - along(0)).abs()
             }
-            (Measure::Mismatch, EndCondition::Vanishes { .. }) => within(0.0, distance, own(0)).abs(),
+            (Measure::Mismatch, EndCondition::Vanishes { .. }) => within(0.0, distance, along(0)).abs(),
             (Measure::Step, _) => within(NEAR_LAYERS, distance, step(self.field, self.axis)).abs(),
             (Measure::Roughness, _) => {
-                within(NEAR_LAYERS, distance, off_end(low, off_end(high, own(1) + own(-1) - own(0) - own(0)))).abs()
+                within(NEAR_LAYERS, distance, off_end(low, off_end(high, along(1) + along(-1) - along(0) - along(0))))
+                    .abs()
             }
-            (Measure::Yardstick, EndCondition::Vanishes { .. }) => {
+            (Measure::Scale, EndCondition::Vanishes { .. }) => {
                 self.vector.clone().map(|field| at(field, 0, 0)).fold(R::of(0.0), |sum, part| part.mul_add(part, sum))
             }
-            (Measure::Yardstick, _) => {
+            (Measure::Scale, _) => {
                 let axes = (0..3).filter(|&axis| geometry.active()[axis]);
                 let scaled =
                     |field, axis| step(field, axis) * R::of(geometry.spacing[self.axis] / geometry.spacing[axis]);
@@ -112,14 +113,14 @@ impl EndRule {
         }
     }
 
-    /// From what was found of each [`Measure`].
-    fn is_broken(&self, &[mismatch, step, roughness, yardstick]: &[Statistics; 4]) -> bool {
+    /// Judges the rule by the statistics of each [`Measure`].
+    fn is_broken(&self, &[mismatch, step, roughness, scale]: &[Statistics; 4]) -> bool {
         // The step from the last point to the first one's image has the slope of the field in it, besides any jump.
         let size = mismatch.max - if self.condition == EndCondition::Periodic { step.max } else { 0.0 };
-        let largest = yardstick.max.sqrt();
+        let largest = scale.max.sqrt();
         let is_gross = match self.condition {
             EndCondition::Periodic | EndCondition::Reaches { .. } => {
-                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > GROSS_ENERGY_SHARE * yardstick.sum
+                size > largest || mismatch.sum * (size / mismatch.max).powi(2) > GROSS_ENERGY_SHARE * scale.sum
             }
             EndCondition::Flat { .. } => size > GROSS_SHARE * largest,
             EndCondition::Vanishes { negligible, .. } => size > negligible.max(GROSS_SHARE * largest),
@@ -129,7 +130,7 @@ impl EndRule {
 }
 
 impl Stepper {
-    /// The first of the `rules` that the present fields break, by its number. Every rank calls this.
+    /// The number of the first of the `rules` that the present fields break, and its mismatch. Every rank calls this.
     pub fn first_broken(&mut self, rules: &[EndRule]) -> Result<Option<(usize, Mismatch)>> {
         let (geometry, precision) = (self.fields.geometry, self.fields.shape.precision);
         let trace = |outputs: &[(&EndRule, Measure)]| {

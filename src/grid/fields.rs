@@ -20,9 +20,9 @@ pub struct Fields {
     /// The halo exchanges, each with the fields that it moves. The first moves the shape's `halo_fields`.
     pub(super) exchanges: Vec<(Range<usize>, Exchange)>,
     pub(super) blocks: Vec<Block>,
-    /// Whether points were stored from outside since the ghosts were last filled.
+    /// Whether points have been stored from outside since the ghosts were last filled.
     pub(super) has_stale_ghosts: bool,
-    // Last, so that MPI outlives the buffers that it has seen.
+    // The machine is dropped last, so that MPI outlives the buffers that it has seen.
     pub machine: Rc<Machine>,
 }
 
@@ -45,8 +45,8 @@ impl Fields {
         self.blocks.iter_mut().for_each(|block| block.newer = block.older());
     }
 
-    /// `make` of each of this rank's blocks that is on a GPU. Those with one GPU and one pitch share the result.
-    /// Every rank calls this.
+    /// Runs `make` for each of this rank's blocks that is on a GPU. Blocks with the same GPU and pitch share one
+    /// result. Every rank calls this.
     pub(super) fn per_gpu<T>(
         &self,
         mut make: impl FnMut(&Block, &Arc<Gpu>) -> Result<T>,
@@ -81,7 +81,8 @@ impl Fields {
         Ok(self.exchanges.len() - 1)
     }
 
-    /// Fills the ghosts, if a store has outdated them. Every rank calls this.
+    /// Exchanges the halos and copies the periodic ghosts, if a store from outside has outdated them. Every rank calls
+    /// this.
     pub(super) fn refresh_ghosts(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.has_stale_ghosts) {
             return Ok(());
@@ -91,7 +92,7 @@ impl Fields {
         self.machine.comm.or_abort(wrapped.and_then(|()| state_exchange.run(&self.blocks)))
     }
 
-    /// Waits for this rank's devices, and takes what their sweeps reported.
+    /// Waits for this rank's devices, and takes what their passes have reported.
     pub(super) fn take_local_status(&self) -> Result<StatusWords> {
         let combined = timeline::on_host("wait for devices", || {
             self.blocks.iter().try_fold(StatusWords::default(), |all, block| {
@@ -101,7 +102,7 @@ impl Fields {
         self.machine.comm.or_abort(combined)
     }
 
-    /// The status of the whole domain, from each rank's own.
+    /// Combines the status words of all ranks.
     pub(super) fn combine_status(&self, mut words: StatusWords) -> Status {
         self.machine.comm.all_reduce(&mut words, Operation::Max);
         words.into()

@@ -1,4 +1,4 @@
-//! The memory that a layout takes, counted by the code that allocates it.
+//! The memory that a decomposition needs, and the check that the machine has it.
 
 use super::layout::{Layout, Shape};
 use crate::comm::Route;
@@ -9,19 +9,19 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// Points that move between a file and a device at a time.
+/// The most points that move between a file and a device at a time.
 pub const POINTS_AT_ONCE: usize = 1 << 20;
 
-/// A rank's buffers for input and output: the values, and their copy in another type.
+/// The bytes of a rank's buffers for input and output, which hold the values and their copy in another type.
 pub const FILE_BUFFERS: usize = 2 * POINTS_AT_ONCE * size_of::<f64>();
 
-/// What one block takes, in bytes.
+/// The memory and the traffic of one block, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
     pub arrays: usize,
-    /// Buffers for messages to and from other ranks.
+    /// The buffers for messages to and from other ranks.
     pub messages: usize,
-    /// What it receives in each stage, from any block and from those of other ranks.
+    /// The halos that the block receives in one exchange: from all blocks, and from the blocks of other ranks.
     pub halos: usize,
     pub remote_halos: usize,
 }
@@ -37,7 +37,8 @@ impl Footprint {
             footprint.halos += shape.sent_fields * per_field;
             if cut.rank_of(halo.from) != cut.rank_of(block) {
                 footprint.remote_halos += shape.sent_fields * per_field;
-                // As much goes back. A chain has buffers for all its fields.
+                // As much is sent as is received. The buffers of a schedule in one array are counted for all of its
+                // fields.
                 footprint.messages += 2 * per_field * if shape.arrays == 1 { shape.fields } else { shape.halo_fields };
             }
         }
@@ -113,7 +114,7 @@ fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Cl
         let staged = if machine.route == Route::Staged { messages } else { 0 };
         claims[0].needed += staged as u64;
         let pool = format!("GPU {} of {host}", &gpu.uuid[..8]);
-        // Kernels and their stacks come later.
+        // The driver needs this much for the kernels and their stacks, which are loaded later.
         const KERNELS: u64 = 64 << 20;
         let free = gpu.free_memory()?.saturating_sub(KERNELS);
         claims.push(Claim { pool, on_gpu: true, needed: (arrays + messages - staged) as u64, free });
@@ -133,7 +134,7 @@ fn fewest_blocks(cut: &Decomposition, shape: Shape, free: u64) -> Option<usize> 
             },
         )
     };
-    // Large counts keep to six leading bits, so that they have factors.
+    // Large counts have only six significant bits, so that they have many factors.
     let counts = std::iter::successors(Some(1usize), |count| Some(count + (1 << count.ilog2().saturating_sub(5))));
     counts.take_while(|&count| count <= MOST_BLOCKS).find(fits)
 }

@@ -16,23 +16,24 @@ pub struct Geometry {
     pub spacing: [f64; 3],
     pub origin: [f64; 3],
     pub ends: Ends,
-    /// Whether those places are only the arguments of a [`Mapping`].
+    /// Whether those coordinates are only computational ones, which a [`Mapping`] takes to the physical positions.
     pub is_mapped: bool,
 }
 
-/// Where the points truly lie.
+/// The physical positions of the points.
 #[derive(Clone, Debug, Default)]
 pub enum Mapping {
     #[default]
     Uniform,
-    /// By axis, the coordinates along it, unless they are uniform.
+    /// For each axis, the coordinates along it, unless they are uniform.
     Stretched([Option<Arc<[f64]>>; 3]),
     /// The coordinates are fields.
     Curved,
 }
 
 impl Mapping {
-    /// Of a layer. That of a curved grid has only its index.
+    /// The coordinate of a layer along `axis`. On a curved grid a layer has no single coordinate, and this is its
+    /// index.
     pub fn coordinate(&self, geometry: &Geometry, axis: usize, index: usize) -> f64 {
         match self {
             Self::Curved => index as f64,
@@ -41,7 +42,7 @@ impl Mapping {
         }
     }
 
-    /// What an axis is called.
+    /// The name of an axis in output files.
     pub fn name(&self, axis: usize) -> &'static str {
         if matches!(self, Self::Curved) { INDICES[axis] } else { AXES[axis] }
     }
@@ -52,17 +53,17 @@ pub const INDICES: [&str; 3] = ["i", "j", "k"];
 /// How the grid ends along each axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ends {
-    /// Otherwise the axis is periodic.
+    /// Whether each axis ends in two faces. Otherwise it is periodic.
     pub bounded: [bool; 3],
-    /// Points below and above the grid that are computed and checkpointed, but not shown.
-    /// Those below have negative indices.
+    /// For each axis, the points of the absorbing layers below and above the grid. They are computed and checkpointed,
+    /// but not shown. The points below have negative indices.
     pub layers: [[usize; 2]; 3],
 }
 
 impl Geometry {
-    /// Up to here an f32 holds every index.
+    /// An f32 holds every index up to this one exactly.
     pub const MOST_POINTS_PER_AXIS: u64 = 1 << 24;
-    /// The report of a non-finite value has this many bits for its index.
+    /// The status has 48 bits for the index of a value that is not finite.
     pub const MOST_POINTS: u64 = 1 << 48;
 
     /// A periodic grid whose coordinates are its indices.
@@ -70,7 +71,7 @@ impl Geometry {
         Self { dimensions, points, spacing: [1.0; 3], origin: [0.0; 3], ends: Ends::default(), is_mapped: false }
     }
 
-    /// Along an axis with one point nothing varies, so it has no ghosts and no terms.
+    /// The axes with more than one point. Along any other nothing varies, so it has no ghosts and no derivatives.
     pub fn active(&self) -> [bool; 3] {
         self.points.map(|length| length > 1)
     }
@@ -80,12 +81,12 @@ impl Geometry {
         (0..3).filter(|&axis| self.active()[axis]).map(|axis| self.spacing[axis])
     }
 
-    /// Of the active axes, or of x if the grid is one point.
+    /// The smallest spacing of the active axes, or the spacing along x if the grid is one point.
     pub fn smallest_spacing(&self) -> f64 {
         self.spacings().reduce(f64::min).unwrap_or(self.spacing[0])
     }
 
-    /// Over the axes that arrays have.
+    /// The product of the spacings of the first `dimensions` axes.
     pub fn cell_volume(&self) -> f64 {
         self.spacing[..self.dimensions].iter().product()
     }
@@ -103,7 +104,7 @@ impl Geometry {
         Region::new(layers(0).map(|low| -low), [0, 1, 2].map(|axis| self.points[axis] as i64 + layers(1)[axis]))
     }
 
-    /// The spacings in a period, or from the first point to the last.
+    /// The number of spacings in a period, or from the first point to the last.
     pub fn intervals(&self, axis: usize) -> usize {
         self.points[axis] - usize::from(self.ends.bounded[axis])
     }
@@ -122,7 +123,8 @@ impl Geometry {
         Points::rectilinear(region.start.map(|index| index as usize), [0, 1, 2].map(along))
     }
 
-    /// The part of a point's cell that lies inside those bounded `faces` that are marked, by axis and side.
+    /// The fraction of a point's cell that lies inside the grid: a half for each bounded face that the point lies on.
+    /// Only the `faces` that are marked, by axis and side, count.
     pub fn share_of_cell<R: Real>(&self, point: &impl Point<Real = R>, faces: [[bool; 2]; 3]) -> R {
         let marked =
             (0..6).map(|n| (n / 2, n % 2)).filter(|&(axis, side)| self.ends.bounded[axis] && faces[axis][side]);

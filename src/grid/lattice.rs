@@ -3,7 +3,7 @@
 use super::Geometry;
 use crate::domain::{Global, Region};
 
-/// Its point `i` along an axis is the grid's point `start + i * stride`. Only checkpoints start below 0.
+/// The lattice's point `i` along an axis is the grid's point `start + i * stride`. Only checkpoints start below 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Lattice {
     start: [i64; 3],
@@ -26,7 +26,7 @@ impl Lattice {
         Self { averaged, ..Self::new(geometry, 1, layers) }
     }
 
-    /// The points that go into its means.
+    /// The lattice of the points that go into this one's means.
     pub(super) fn unaveraged(&self, geometry: &Geometry) -> Self {
         Self::new(geometry, 1, [0, 1, 2].map(|axis| self.layers[axis].filter(|_| !self.averaged[axis])))
     }
@@ -48,18 +48,18 @@ impl Lattice {
         self.start[axis] + self.layers[axis].unwrap_or(index * self.stride) as i64
     }
 
-    /// The axes that its arrays have, the slowest first.
+    /// The axes of the lattice's arrays in files, the slowest first.
     pub fn axes(&self, geometry: &Geometry) -> Vec<usize> {
         (0..geometry.dimensions).rev().filter(|&axis| self.layers[axis].is_none()).collect()
     }
 
-    /// Where its points lie, as a grid of their own.
+    /// The lattice as a grid of its own.
     pub fn geometry(&self, grid: &Geometry) -> Geometry {
         let origin = [0, 1, 2].map(|axis| grid.coordinate(axis, self.grid_index(axis, 0) as usize));
         Geometry { points: self.points, spacing: grid.spacing.map(|h| h * self.stride as f64), origin, ..*grid }
     }
 
-    /// Its points within a box of the grid, by their own indices.
+    /// The lattice's points within a box of the grid, in lattice indices.
     pub(super) fn within(&self, region: &Region<Global>) -> Option<Region<Global>> {
         let before = |bounds: [i64; 3]| {
             [0, 1, 2].map(|axis| match self.layers[axis] {
@@ -73,7 +73,7 @@ impl Lattice {
         Some(Region::new(before(region.start), before(region.end))).filter(|part| part.volume() > 0)
     }
 
-    /// The smallest box of the grid that holds a box of its own points.
+    /// The smallest box of the grid that holds a box of lattice points.
     pub(super) fn hull(&self, part: &Region<Global>) -> Region<Global> {
         let on_grid = |index: [i64; 3]| [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize));
         Region::new(on_grid(part.start), on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))

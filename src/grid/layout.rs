@@ -9,7 +9,7 @@ use crate::domain::{Decomposition, Load, Local, Region};
 use crate::math::Precision;
 use std::ops::Range;
 
-/// Rows start on a cache line of the GPU.
+/// Rows start on a multiple of this many bytes, which is a GPU's cache line.
 const ALIGNMENT: usize = 128;
 
 /// What is stored at each point, how far stencils reach, and what travels in halos.
@@ -65,12 +65,12 @@ pub struct Layout {
     pub shape: Shape,
     pub size: [usize; 3],
     pub ghosts: [usize; 3],
-    /// Elements from one field to the next.
+    /// The number of elements from a point of one field to the same point of the next.
     pub pitch: usize,
 }
 
 impl Layout {
-    /// Elements after the last row, which a partly filled vector or tile may read and discard.
+    /// The number of elements after the last row, which a partly filled vector or tile may read and discard.
     const SLACK: usize = 128;
 
     pub fn new(shape: Shape, size: [usize; 3], ghosts: [usize; 3]) -> Self {
@@ -82,21 +82,23 @@ impl Layout {
         Self::new(shape, cut.block(block).size(), cut.ghosts)
     }
 
-    /// The room for `ghosts` along x: a multiple of 16 bytes, which is what asynchronous copies move.
+    /// The elements that are kept for `ghosts` along x. They are a multiple of 16 bytes, the unit of asynchronous
+    /// copies.
     pub fn padded(ghosts: usize) -> usize {
         ghosts.next_multiple_of(4)
     }
 
-    /// The room around the points.
+    /// The layers that are kept on either side of the block's points, along each axis.
     pub fn margins(&self) -> [usize; 3] {
         [Self::padded(self.ghosts[0]), self.ghosts[1], self.ghosts[2]]
     }
 
+    /// The bytes of one value.
     pub fn element(&self) -> usize {
         self.shape.precision.bytes()
     }
 
-    /// Elements between neighbours along each axis.
+    /// The number of elements between neighbours along each axis.
     pub fn strides(&self) -> [usize; 3] {
         let row = self.shape.fields * self.pitch;
         [1, row, row * (self.size[1] + 2 * self.ghosts[1])]
@@ -118,6 +120,7 @@ impl Layout {
         self.lead() + (self.strides()[2] * (self.size[2] + 2 * self.ghosts[2]) + Self::SLACK) * self.element()
     }
 
+    /// The block's own points, without its ghosts.
     pub fn interior(&self) -> Region<Local> {
         Region::sized([0; 3], self.size)
     }
@@ -134,7 +137,7 @@ impl Layout {
         (Window { offset, row_pitch, layer_pitch }, [nx * self.element(), ny, nz])
     }
 
-    /// The boxes in which some `fields` of a region lie.
+    /// The boxes of memory in which some `fields` of a region lie: one if they are contiguous, or else one per field.
     pub fn halo_windows(&self, fields: Range<usize>, region: &Region<Local>) -> Vec<(Window, Extent)> {
         if fields.len() == self.shape.fields {
             return vec![self.window(region)];

@@ -1,4 +1,4 @@
-//! The faces and volumes of the cells of a mapped grid, from central differences of its coordinates.
+//! The metric terms of a mapped grid: the faces and volumes of its cells, from central differences of its coordinates.
 //!
 //! Each value is the same sum whichever box it is asked for in, so the bits do not depend on the layout.
 
@@ -23,10 +23,10 @@ pub const SHARP_EDGE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Method {
-    /// Of the differences.
+    /// The reach of the differences.
     pub radius: usize,
-    /// Whether those differences of a cell's faces add up to 0, so that a uniform stream stays uniform.
-    /// Otherwise faces are plain cross products.
+    /// Whether the differences of a cell's face vectors add up to 0 (the metric identities), so that a uniform stream
+    /// stays uniform. Otherwise the faces are plain cross products of the tangents.
     pub is_closed: bool,
     /// Along these axes the differences narrow towards the first and the last point.
     pub one_sided: [bool; 3],
@@ -34,19 +34,19 @@ pub struct Method {
 
 #[derive(Clone, Copy)]
 pub struct Cell {
-    /// By axis: the normal of a face, as long as the face is large.
+    /// For each axis, the normal of the face across it, which is as long as the face is large.
     pub areas: [Vector<f64>; 3],
-    /// Negative on a left-handed grid.
+    /// The volume, which is negative on a left-handed grid.
     pub volume: f64,
 }
 
 /// A vector at each point of a box.
-struct Patch {
+struct VectorPatch {
     region: Region<Global>,
     values: Vec<Vector<f64>>,
 }
 
-impl Patch {
+impl VectorPatch {
     fn new(region: Region<Global>, value: impl Fn([i64; 3]) -> Vector<f64>) -> Self {
         Self { region, values: points(region).map(value).collect() }
     }
@@ -69,7 +69,7 @@ fn moved(mut index: [i64; 3], axis: usize, distance: i64) -> [i64; 3] {
     index
 }
 
-/// Without a fused operation, which would be a call here.
+/// The cross product without fused multiply-adds, which would be library calls here.
 #[inline(always)]
 fn cross(Vector(a): Vector<f64>, Vector(b): Vector<f64>) -> Vector<f64> {
     Vector([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
@@ -90,14 +90,14 @@ fn triple_product([a, b, c]: [Vector<f64>; 3]) -> f64 {
     dot(a, cross(b, c))
 }
 
-/// The `volume` of a cell on a face across `axis`, given its `own` tangents and those of the `inner` point next to it.
+/// The `volume` of a cell on a face across `axis`, given its `tangents` and those of the `inner` point next to it.
 /// On a [`SHARP_EDGE`] the tangents span next to nothing, though the cell fans out to the size of the inner one.
-fn volume_on_face(volume: f64, axis: usize, own: [Vector<f64>; 3], inner: [Vector<f64>; 3]) -> f64 {
-    let area = |tangents: [Vector<f64>; 3]| {
-        let normal = cross(tangents[(axis + 1) % 3], tangents[(axis + 2) % 3]);
+fn volume_on_face(volume: f64, axis: usize, tangents: [Vector<f64>; 3], inner: [Vector<f64>; 3]) -> f64 {
+    let area = |spanning: [Vector<f64>; 3]| {
+        let normal = cross(spanning[(axis + 1) % 3], spanning[(axis + 2) % 3]);
         dot(normal, normal).sqrt()
     };
-    if area(own) < SHARP_EDGE * area(inner) { 0.5 * triple_product(inner) } else { volume }
+    if area(tangents) < SHARP_EDGE * area(inner) { 0.5 * triple_product(inner) } else { volume }
 }
 
 impl Method {
@@ -105,7 +105,8 @@ impl Method {
         geometry.active().map(|is_active| times * self.radius * usize::from(is_active))
     }
 
-    /// With an axis less, cross products are closed already.
+    /// Whether faces are computed in curl form. In two dimensions the cross products already satisfy the metric
+    /// identities.
     fn takes_curls(&self, geometry: &Geometry) -> bool {
         self.is_closed && geometry.active() == [true; 3]
     }
@@ -115,7 +116,8 @@ impl Method {
         self.is_closed && geometry.ends.bounded[axis] && !self.one_sided[axis]
     }
 
-    /// The points whose tangents the cells of `region` need. Those of ghosts need the faces that they lie beyond.
+    /// The points whose tangents the cells of `region` need. The cell of a ghost also needs the face that it lies
+    /// beyond.
     fn neighbourhood(&self, geometry: &Geometry, region: &Region<Global>) -> Region<Global> {
         let near = region.grown(self.reach(geometry, self.takes_curls(geometry).into()));
         (0..3).filter(|&axis| self.reflects(geometry, axis)).fold(near, |near, axis| {
@@ -131,17 +133,18 @@ impl Method {
     /// The cells of `region`, from x, y and z in its [`Self::surroundings`].
     pub fn cells(&self, geometry: &Geometry, region: &Region<Global>, [x, y, z]: &[Array3<f64>; 3]) -> Array3<Cell> {
         let values = x.iter().zip(y).zip(z).map(|((&x, &y), &z)| Vector([x, y, z])).collect();
-        let places = Patch { region: self.surroundings(geometry, region), values };
+        let places = VectorPatch { region: self.surroundings(geometry, region), values };
         let takes_curls = self.takes_curls(geometry);
         let near = self.neighbourhood(geometry, region);
-        let tangents = [0, 1, 2].map(|axis| Patch::new(near, |index| self.tangent(geometry, &places, axis, index)));
+        let tangents =
+            [0, 1, 2].map(|axis| VectorPatch::new(near, |index| self.tangent(geometry, &places, axis, index)));
         let tangents_at = |index| tangents.each_ref().map(|patch| patch.at(index));
         let reflecting: Vec<_> = (0..3).filter(|&axis| self.reflects(geometry, axis)).collect();
         // The symmetric form of Vinokur and Yee, about the point itself so that little is lost to rounding.
         let potential = |origin: Vector<f64>, across: usize, index: [i64; 3]| {
             let (place, tangent) = (places.at(index), tangents[across].at(index));
-            // Beyond a face it is reflected through its value there, as the coordinates are. Then the faces of the
-            // half cell at a wall add up to 0 too.
+            // Beyond a face the potential is reflected through its value there, as the coordinates are. Then the faces
+            // of the half cell at a wall add up to 0 too.
             reflecting.iter().filter(|&&axis| axis != across).fold(cross(place - origin, tangent), |sum, &axis| {
                 match index[axis].clamp(0, geometry.points[axis] as i64 - 1) - index[axis] {
                     0 => sum,
@@ -153,16 +156,17 @@ impl Method {
             })
         };
         let cell = |index: [i64; 3]| {
-            let (own, origin) = (tangents_at(index), places.at(index));
+            let (here, origin) = (tangents_at(index), places.at(index));
             let curl = |along: usize, across: usize| {
                 slope(self.radius, |distance| potential(origin, across, moved(index, along, distance)))
             };
-            let area =
-                |[b, c]: [usize; 2]| if takes_curls { (curl(b, c) - curl(c, b)) * 0.5 } else { cross(own[b], own[c]) };
-            let volume = reflecting.iter().fold(triple_product(own), |volume, &axis| match index[axis] {
-                0 => volume_on_face(volume, axis, own, tangents_at(moved(index, axis, 1))),
+            let area = |[b, c]: [usize; 2]| {
+                if takes_curls { (curl(b, c) - curl(c, b)) * 0.5 } else { cross(here[b], here[c]) }
+            };
+            let volume = reflecting.iter().fold(triple_product(here), |volume, &axis| match index[axis] {
+                0 => volume_on_face(volume, axis, here, tangents_at(moved(index, axis, 1))),
                 last if last == geometry.points[axis] as i64 - 1 => {
-                    volume_on_face(volume, axis, own, tangents_at(moved(index, axis, -1)))
+                    volume_on_face(volume, axis, here, tangents_at(moved(index, axis, -1)))
                 }
                 _ => volume,
             });
@@ -172,10 +176,10 @@ impl Method {
     }
 
     /// The derivative of the position with respect to an index.
-    fn tangent(&self, geometry: &Geometry, places: &Patch, axis: usize, index: [i64; 3]) -> Vector<f64> {
+    fn tangent(&self, geometry: &Geometry, places: &VectorPatch, axis: usize, index: [i64; 3]) -> Vector<f64> {
         let (at, last) = (|distance| places.at(moved(index, axis, distance)), geometry.points[axis] as i64 - 1);
         match if self.one_sided[axis] { index[axis].min(last - index[axis]) } else { i64::MAX } {
-            _ if last == 0 => Vector([0, 1, 2].map(|own| if own == axis { geometry.spacing[axis] } else { 0.0 })),
+            _ if last == 0 => Vector([0, 1, 2].map(|a| if a == axis { geometry.spacing[axis] } else { 0.0 })),
             0 if index[axis] == 0 => at(1) - at(0),
             0 => at(0) - at(-1),
             room => slope(self.radius.min(room.unsigned_abs() as usize), at),

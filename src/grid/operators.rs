@@ -1,4 +1,4 @@
-//! Central differences of orders 2 to 8.
+//! Central finite differences of orders 2 to 8.
 //!
 //! Weights multiply differences, so the derivative of a constant is exactly 0. Each operator has
 //! one order of summation, which every back end follows.
@@ -7,13 +7,13 @@ use super::{Geometry, Parameters, Point};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 
-/// How far the operators of sixth order reach, which are the usual ones.
+/// The reach of the operators of sixth order, which are the default.
 pub const RADIUS: usize = 3;
 pub const LARGEST_RADIUS: usize = 4;
 
-/// The most by which their first derivative multiplies a wave, at unit spacing.
+/// The largest factor by which the first derivative of sixth order multiplies a Fourier mode, at unit spacing.
 pub const FIRST_GAIN: f64 = 1.586;
-/// The same for the second derivative.
+/// The largest such factor of the second derivative.
 pub const SECOND_GAIN: f64 = 6.045;
 
 /// The kinds of weights. Each has a set per axis, or per pair of axes.
@@ -22,14 +22,14 @@ enum Weights {
     First,
     Second,
     Upwind,
-    /// Filed under the axis that the pair lacks.
+    /// The weights of a mixed derivative are stored under the axis that its pair lacks.
     Mixed,
 }
 
 impl Weights {
     const ALL: [Self; 4] = [Self::First, Self::Second, Self::Upwind, Self::Mixed];
 
-    /// The numerators by distance, and their denominator.
+    /// The numerators of the weights at the distances 1 to `radius`, and their common denominator.
     fn fractions(self, radius: usize) -> (&'static [f64], f64) {
         match (self, radius) {
             (Self::First | Self::Upwind, 1) => (&[1.0], 2.0),
@@ -77,7 +77,8 @@ pub fn write_weights(geometry: &Geometry, radius: usize, parameters: &mut Parame
     }
 }
 
-/// `$sum` after `$step` for each distance `$m` up to `REACH`, the farthest first. A loop might not be unrolled.
+/// Starts `$sum` at `$start`, and replaces it by `$step` for each distance `$m` from `REACH` down to 1. It is a macro
+/// because the compiler might not unroll a loop.
 macro_rules! inwards {
     ($sum:ident = $start:expr, $m:ident => $step:expr) => {{
         let $sum = $start;
@@ -95,7 +96,7 @@ macro_rules! inwards {
 }
 pub(crate) use inwards;
 
-/// `$start` after adding `$weight * $term` for each distance `$m`.
+/// Adds `$weight * $term` to `$start` for each distance `$m`.
 macro_rules! weighted {
     ($start:expr, $m:ident => $weight:expr, $term:expr) => {
         inwards!(sum = $start, $m => Some(add_product(sum, $weight, $term))).unwrap_or(R::of(0.0))
@@ -206,7 +207,7 @@ impl<R: Real, P: Point<Real = R>, const REACH: usize> Stencil<'_, P, REACH> {
         each_axis!(a => self.laplacian(vector + a))
     }
 
-    /// Per axis, what turns central advection at unit speed into the upwind difference of one order less.
+    /// For each axis, the term that turns central advection at unit speed into the upwind difference of one order less.
     #[inline(always)]
     pub fn upwinding(&self, field: usize) -> Vector<R> {
         each_axis!(a => self.symmetric(Weights::Upwind, field, a))

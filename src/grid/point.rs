@@ -1,4 +1,4 @@
-//! What pointwise physics sees of the grid.
+//! The interface between pointwise physics and the grid: a point, a pass over all points, and its run-time parameters.
 
 use crate::math::{Precision, Real};
 
@@ -8,17 +8,19 @@ pub trait Point {
 
     /// A field at an offset along x, y and z, which must lie within the ghosts.
     fn load(&self, field: usize, offset: [i32; 3]) -> Self::Real;
-    /// What the array being written holds here: the field as it was one pass earlier.
+    /// The value that the array being written holds at this point, which is the field as it was one double-buffered
+    /// pass earlier.
     fn previous(&self, field: usize) -> Self::Real;
     fn parameter(&self, slot: usize) -> Self::Real;
     /// The global index along an axis.
     fn index(&self, axis: usize) -> Self::Real;
     fn store(&mut self, output: usize, value: Self::Real);
-    /// Offers a signal speed. The largest over the domain limits the next step.
+    /// Reports a signal speed. The largest in the domain limits the next time step.
     fn speed(&mut self, value: Self::Real);
 }
 
-/// The arithmetic of one trip over the grid. `evaluate` must be `#[inline(always)]`.
+/// The arithmetic of one trip over the grid. If the pass is compiled for the CPU, `evaluate` must be
+/// `#[inline(always)]`.
 pub trait Pass: Sync {
     fn evaluate<P: Point>(&self, point: &mut P);
 }
@@ -31,7 +33,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// With the other arguments of a kernel they stay within the 4 KiB that every driver allows.
+    /// This many slots keep the arguments of a kernel within the 4 KiB that every driver allows.
     pub const SLOTS: usize = 224;
 
     pub fn set(&mut self, slot: usize, value: f64) {
@@ -42,10 +44,10 @@ impl Parameters {
         self.double[slot]
     }
 
-    /// As [`Self::set`], but in f32 the value is never rounded away from 0.
+    /// Sets a slot whose f32 value must never be rounded away from 0.
     pub fn set_towards_zero(&mut self, slot: usize, value: f64) {
         self.set(slot, value);
-        // What rounding in f64 has taken from a value that f32 holds exactly does not count.
+        // The tolerance keeps a value that f32 holds exactly, if rounding in f64 has left it slightly short.
         if f64::from(self.single[slot]).abs() > value.abs() * (1.0 + 1e-14) {
             self.single[slot] = self.single[slot].abs().next_down().copysign(self.single[slot]);
         }

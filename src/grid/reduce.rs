@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// The most terms in one [`Reducer`].
 pub(super) const MOST_TERMS: usize = 256;
 
-/// What is summed of a term.
+/// The power of a term that is summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
     Value,
@@ -30,12 +30,12 @@ impl Moment {
     }
 }
 
-/// One term over all points. A NaN anywhere makes all three NaN.
+/// The statistics of one term over all points. A NaN anywhere makes all three NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct Statistics {
     pub min: f64,
     pub max: f64,
-    /// Of the term's [`Moment`].
+    /// The sum of the term's [`Moment`].
     pub sum: f64,
 }
 
@@ -45,10 +45,11 @@ pub(super) fn ordered(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-/// The inverted [`ordered`] minimum and the ordered maximum, so that both combine by `max`.
+/// The [`ordered`] minimum with its bits inverted, and the ordered maximum. In this form both combine by `max`.
 pub(super) type Bounds = [i64; 2];
 
-/// A fixed-point sum in pieces with room to be added up, the lowest first.
+/// A fixed-point sum, split into words that have spare bits so that they can be added without carries. The lowest comes
+/// first.
 pub(super) type Limbs = [i64; 3];
 
 pub(super) fn split(sum: i128) -> Limbs {
@@ -60,7 +61,7 @@ pub(super) fn join(limbs: Limbs) -> i128 {
     limbs.iter().rev().fold(0, |sum, &limb| (sum << LIMB_BITS) + i128::from(limb))
 }
 
-/// Some terms, which are the outputs of a pass, ready to be reduced on this rank's blocks.
+/// Reduces the outputs of a pass, its terms, over the domain.
 pub struct Reducer {
     terms: Traced,
     moments: Vec<Moment>,
@@ -81,7 +82,7 @@ impl Reducer {
     pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<Statistics>> {
         fields.refresh_ghosts()?;
         let comm = &fields.machine.comm;
-        let mut bounds = comm.or_abort(self.own_bounds(fields, parameters))?;
+        let mut bounds = comm.or_abort(self.local_bounds(fields, parameters))?;
         comm.all_reduce(bounds.as_flattened_mut(), Operation::Max);
         let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
         let extremes: Vec<_> = extremes.map(|[min, max]| if min <= max { [min, max] } else { [f64::NAN; 2] }).collect();
@@ -89,7 +90,7 @@ impl Reducer {
         let largest = |n: usize| self.moments[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
         let scales: Vec<_> = (0..bounds.len()).map(|n| Scale::for_terms_up_to(largest(n))).collect();
         let mut sums: Vec<_> =
-            comm.or_abort(self.own_sums(fields, parameters, &scales))?.into_iter().map(split).collect();
+            comm.or_abort(self.local_sums(fields, parameters, &scales))?.into_iter().map(split).collect();
         comm.all_reduce(sums.as_flattened_mut(), Operation::Sum);
 
         let statistics = |n: usize| {
@@ -109,33 +110,38 @@ impl Reducer {
         fields.blocks.iter().zip(self.kernels.iter().map(Option::as_deref))
     }
 
-    fn own_bounds(&self, fields: &Fields, parameters: &Parameters) -> Result<Vec<Bounds>> {
+    fn local_bounds(&self, fields: &Fields, parameters: &Parameters) -> Result<Vec<Bounds>> {
         let mut all = vec![[i64::MIN; 2]; self.moments.len()];
         for (block, kernels) in self.blocks(fields) {
             kernels.map_or(Ok(()), |kernels| kernels.queue_bounds(block, parameters))?;
         }
         for (block, kernels) in self.blocks(fields) {
-            let own = match kernels {
+            let of_block = match kernels {
                 Some(kernels) => kernels.take_bounds(block)?,
                 None => cpu::bounds(&fields.machine, block, &self.terms, parameters),
             };
-            all.as_flattened_mut().iter_mut().zip(own.as_flattened()).for_each(|(all, own)| *all = *own.max(all));
+            all.as_flattened_mut()
+                .iter_mut()
+                .zip(of_block.as_flattened())
+                .for_each(|(all, of_block)| *all = *of_block.max(all));
         }
         Ok(all)
     }
 
-    fn own_sums(&self, fields: &Fields, parameters: &Parameters, scales: &[Scale]) -> Result<Vec<i128>> {
+    fn local_sums(&self, fields: &Fields, parameters: &Parameters, scales: &[Scale]) -> Result<Vec<i128>> {
         let mut all = vec![0; self.moments.len()];
         for (block, kernels) in self.blocks(fields) {
             kernels.map_or(Ok(()), |kernels| kernels.queue_sums(block, parameters, scales))?;
         }
         for (block, kernels) in self.blocks(fields) {
-            let own = match kernels {
+            let of_block = match kernels {
                 Some(kernels) => kernels.take_sums(block)?.into_iter().map(join).collect(),
                 None => cpu::sums(&fields.machine, block, &self.terms, parameters, &self.moments, scales),
             };
             // The sum of a term that is not finite is never used, and may wrap.
-            all.iter_mut().zip(own).for_each(|(all, own): (&mut i128, i128)| *all = all.wrapping_add(own));
+            all.iter_mut()
+                .zip(of_block)
+                .for_each(|(all, of_block): (&mut i128, i128)| *all = all.wrapping_add(of_block));
         }
         Ok(all)
     }

@@ -27,7 +27,7 @@ impl Stage {
         self.0 == 2
     }
 
-    /// The times of the fields that it reads, and of those that it writes.
+    /// The time of the fields that the stage reads, and the time of those that it writes.
     pub fn times(self, Step { time, dt, end, .. }: Step) -> [f64; 2] {
         let times = [time, time + dt / 3.0, time + 0.75 * dt, end];
         [times[self.0], times[self.0 + 1]]
@@ -51,26 +51,27 @@ impl Stage {
     }
 }
 
-/// The scheme is stable for oscillations up to `sqrt(3) / dt`, and for decay up to `2.51 / dt`.
-const LIMITS: (f64, f64) = (1.732, 2.512);
+/// The scheme is stable for angular frequencies up to `sqrt(3) / dt`, and for rates of decay up to `2.51 / dt`.
+const OSCILLATION_LIMIT: f64 = 1.732;
+const DECAY_LIMIT: f64 = 2.512;
 
-/// The root of the sum of `1 / h^2`: times the operators' gains, the grid's largest wave number.
+/// `sqrt(sum(1 / h^2))` over the axes. Times an operator's gain, it is the largest wave number that the operator sees.
 fn inverse_spacing(geometry: &Geometry) -> f64 {
     geometry.spacings().map(|h| h.powi(-2)).sum::<f64>().sqrt()
 }
 
-/// Times a diffusivity, the speed that limits the step as much. Adding it to the speed of the
+/// The factor that turns a diffusivity into a speed which limits the time step as much. Adding that to the speed of the
 /// waves keeps every mix of the two within the scheme's region of stability.
 pub fn speed_per_diffusivity(geometry: &Geometry) -> f64 {
-    (operators::SECOND_GAIN / LIMITS.1) / (operators::FIRST_GAIN / LIMITS.0) * inverse_spacing(geometry)
+    (operators::SECOND_GAIN / DECAY_LIMIT) / (operators::FIRST_GAIN / OSCILLATION_LIMIT) * inverse_spacing(geometry)
 }
 
-/// The same for a rate of decay.
+/// The factor that turns a rate of decay into such a speed.
 pub fn speed_per_decay(geometry: &Geometry) -> f64 {
-    LIMITS.0 / (LIMITS.1 * operators::FIRST_GAIN * inverse_spacing(geometry))
+    OSCILLATION_LIMIT / (DECAY_LIMIT * operators::FIRST_GAIN * inverse_spacing(geometry))
 }
 
-/// The largest `dt speed / h`, with `h` the smallest spacing, that leaves a tenth to spare.
+/// The largest stable Courant number `dt speed / h`, less a tenth for safety. `h` is the smallest spacing.
 ///
 /// Waves that `curl curl` drives meet the second derivative's greater gain, along two axes at most.
 pub fn largest_cfl(geometry: &Geometry, with_double_curl: bool) -> f64 {
@@ -79,5 +80,5 @@ pub fn largest_cfl(geometry: &Geometry, with_double_curl: bool) -> f64 {
         let [x, y, z] = [0, 1, 2].map(|a| if geometry.active()[a] { geometry.spacing[a].powi(-2) } else { 0.0 });
         wave_number = wave_number.max((operators::SECOND_GAIN * (x + y).max(y + z).max(z + x)).sqrt());
     }
-    0.9 * LIMITS.0 / (wave_number * geometry.smallest_spacing())
+    0.9 * OSCILLATION_LIMIT / (wave_number * geometry.smallest_spacing())
 }

@@ -32,7 +32,7 @@ impl Term {
         Self { graph, pooling: Pooling::default() }
     }
 
-    /// From a pass with one output.
+    /// The term that a pass with one output computes.
     pub fn derived(traced: Traced) -> Self {
         assert_eq!(traced.graph.outputs.len(), 1);
         Self { graph: traced.graph, pooling: Pooling::default() }
@@ -45,7 +45,7 @@ impl Term {
         }
     }
 
-    /// How far from its point it reads each field.
+    /// How far from its point the term reads each field, along each axis.
     fn reaches(&self) -> BTreeMap<usize, [usize; 3]> {
         let mut reaches = BTreeMap::<_, [usize; 3]>::new();
         for access in self.graph.inputs() {
@@ -66,18 +66,19 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// A bound on the host memory in which a term is worked out for the points of `region`, ghosts included.
+    /// An upper bound on the host memory in which a term is evaluated for the points of `region`, ghosts included.
     pub fn scratch_bytes(shape: Shape, region: &Region<Global>) -> usize {
         // A piece may be one layer with ghosts on either side.
         let patch = (POINTS_PER_PIECE * (2 * shape.depth + 2)).min(region.volume());
         patch * shape.fields * shape.precision.bytes()
     }
 
-    /// Each term at each of the grid's `points`, by point. Every rank calls this, and gets the same result.
+    /// The values of all `terms` at each of the grid's `points` in turn. Every rank calls this, and gets the same
+    /// result.
     pub fn probe(&self, points: &[[usize; 3]], terms: &[Term]) -> Result<Vec<f64>> {
         let Fields { geometry, blocks, shape, machine, .. } = self.fields;
         let mut bits = vec![0; points.len() * terms.len()];
-        let mut probe_own = || {
+        let mut probe_local = || {
             for (&point, row) in points.iter().zip(bits.chunks_mut(terms.len())) {
                 let region = Region::sized(point, [1; 3]);
                 let Some(owner) = blocks.iter().find(|block| block.region.intersection(&region).is_some()) else {
@@ -92,7 +93,7 @@ impl View<'_> {
             }
             Ok(())
         };
-        machine.comm.agree(probe_own())?;
+        machine.comm.agree(probe_local())?;
         // All ranks but the owner add 0.
         machine.comm.all_reduce(&mut bits, Operation::Sum);
         Ok(bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect())
@@ -107,7 +108,8 @@ impl View<'_> {
         part: &Region<Global>,
         mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        // With their ghosts the boxes are some times larger, and a stride adds the points between.
+        // The boxes that are copied are several times larger with their ghosts, and a stride adds the points in
+        // between.
         let [nx, ny, _] = part.size();
         let limit = (POINTS_PER_PIECE / lattice.stride.pow(2)).max(1);
         part.pieces(if lattice.stride > 1 { limit.min(nx * ny) } else { limit }).try_for_each(|piece| {
@@ -126,7 +128,7 @@ impl View<'_> {
     ) -> Result<Vec<F>> {
         const POINTS_PER_TASK: usize = 128 * BATCH;
         let hull = lattice.hull(piece);
-        let download = |(field, reach)| Ok((field, Patch::<F>::download(block, field, hull.grown(reach))?));
+        let download = |(field, reach)| Ok((field, FieldPatch::<F>::download(block, field, hull.grown(reach))?));
         let mut patches = term.reaches().into_iter().map(download).collect::<Result<BTreeMap<_, _>>>()?;
         if let Some(field) = term.as_stored().filter(|_| lattice.stride == 1) {
             return Ok(patches.remove(&field).expect("the term reads its field").values);
@@ -134,7 +136,7 @@ impl View<'_> {
         let (machine, parameters) = (&self.fields.machine, self.parameters);
         let width = machine.placement.width;
         let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).collect();
-        let run = |&piece: &_| width.dispatch(Evaluation { term, lattice, piece, patches: &patches, parameters });
+        let run = |&piece: &_| width.dispatch(TermEvaluation { term, lattice, piece, patches: &patches, parameters });
         Ok(machine.team.map(&tasks, run).concat())
     }
 }
@@ -172,12 +174,12 @@ impl Fields {
 }
 
 /// A box of one field, on the host.
-struct Patch<F> {
+struct FieldPatch<F> {
     region: Region<Global>,
     values: Vec<F>,
 }
 
-impl<F: Float> Patch<F> {
+impl<F: Float> FieldPatch<F> {
     fn download(block: &Block, field: usize, region: Region<Global>) -> Result<Self> {
         let mut values = vec![F::of(0.0); region.volume()];
         let (window, extent) = block.layout.field_window(field, &region.within(&block.region));
@@ -193,15 +195,15 @@ impl<F: Float> Patch<F> {
     }
 }
 
-struct Evaluation<'a, F> {
+struct TermEvaluation<'a, F> {
     term: &'a Term,
     lattice: &'a Lattice,
     piece: Region<Global>,
-    patches: &'a BTreeMap<usize, Patch<F>>,
+    patches: &'a BTreeMap<usize, FieldPatch<F>>,
     parameters: &'a Parameters,
 }
 
-impl<F: Float> Job<F> for Evaluation<'_, F> {
+impl<F: Float> Job<F> for TermEvaluation<'_, F> {
     type Output = Vec<F>;
 
     #[inline(always)]

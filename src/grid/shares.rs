@@ -1,7 +1,7 @@
 //! Which rank reads or writes which part of an array in a file, and the moves between that and the blocks.
 //!
-//! File systems need large requests. Where a rank's own points lie in long runs, they are its share
-//! and nothing moves. Otherwise the array is cut into contiguous shares, each worth one request.
+//! File systems need large requests. Where a rank's own points lie in long runs in the file, they are its share, and
+//! nothing moves. Otherwise the array is cut into contiguous shares, each large enough for one request.
 
 use super::block::Block;
 use super::{Fields, Lattice, Term, View};
@@ -17,7 +17,7 @@ use crate::math::real::with_float;
 struct Overlap {
     /// The rank at the other end.
     peer: usize,
-    /// Among its rank's blocks.
+    /// The number of the block among those of its rank.
     block: usize,
     part: Region<Global>,
 }
@@ -25,14 +25,14 @@ struct Overlap {
 /// This rank's part in moving one array.
 pub struct Shares {
     pub lattice: Lattice,
-    /// The lattice points that it reads or writes, of which there may be none.
+    /// This rank's share: the lattice points that it reads or writes, of which there may be none.
     pub own: Region<Global>,
     element: usize,
-    /// In its blocks and in its share.
+    /// The boxes that lie in this rank's blocks and in its share.
     kept: Vec<Overlap>,
-    /// In its blocks and in the shares of others.
+    /// The boxes that lie in this rank's blocks and in the shares of other ranks.
     lent: Vec<Overlap>,
-    /// In the blocks of others and in its share.
+    /// The boxes that lie in the blocks of other ranks and in this rank's share.
     borrowed: Vec<Overlap>,
 }
 
@@ -40,7 +40,7 @@ impl Shares {
     /// Each rank's share of an array whose elements have `element` bytes.
     pub fn by_rank(cut: &Decomposition, lattice: &Lattice, element: usize) -> Vec<Option<Region<Global>>> {
         let slabs: Vec<_> = (0..cut.ranks()).map(|rank| lattice.within(&cut.slab(rank))).collect();
-        let is_large = |run: (u64, usize)| run.1 * element >= chunk_bytes();
+        let is_large = |(_, length): (u64, usize)| length * element >= chunk_bytes();
         if slabs.iter().flatten().all(|slab| slab.runs(lattice.points).next().is_some_and(is_large)) {
             return slabs;
         }
@@ -80,9 +80,9 @@ impl Shares {
             |part: &Region<Global>, bytes: &[u8]| host.upload((share, self.window(part)), bytes, self.extent(part));
         if self.lattice.averaged.contains(&true) {
             let (means, runs) = (view.averages(term, &self.lattice)?, self.own.runs(self.lattice.points));
-            let own = runs.flat_map(|(first, length)| &means[first as usize..][..length]);
+            let in_share = runs.flat_map(|(first, length)| &means[first as usize..][..length]);
             let placed = with_float!(view.fields.shape.precision, F => {
-                let values: Vec<_> = own.map(|&mean| F::of(mean)).collect();
+                let values: Vec<_> = in_share.map(|&mean| F::of(mean)).collect();
                 if values.is_empty() { Ok(()) } else { place(&self.own, bytemuck::cast_slice(&values)) }
             });
             return machine.comm.agree(placed);

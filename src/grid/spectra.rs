@@ -1,9 +1,9 @@
 //! Spectra: the squared Fourier amplitudes of some terms, summed over shells of wave number.
 //!
-//! Two real terms share a complex transform, as a shell holds each wave with its opposite, whose cross terms cancel.
-//! An axis that does not count towards the wave number is transformed all the same, padded with zeros. By Parseval's
-//! theorem that sums the spectra of its layers. A row of y is whole on one block, and rows are added in order, so the
-//! sums do not depend on the layout.
+//! Two real terms share a complex transform, since a shell holds each wave with its opposite, and their cross terms
+//! cancel. An axis that does not count towards the wave number is transformed all the same, padded with zeros. By
+//! Parseval's theorem that sums the spectra of its layers. All waves with one wave number along y, a row, lie on one
+//! block, and rows are added in order. So the sums do not depend on the layout.
 
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
@@ -22,7 +22,7 @@ use rustfft::num_complex::Complex;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-/// Over all shells it sums to the integral of the squares of its `terms`, each times its weight.
+/// A spectrum. Its sum over all shells is the integral of the squares of its `terms`, each times its weight.
 pub struct Spectrum {
     pub name: &'static str,
     pub terms: Traced,
@@ -30,7 +30,7 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    /// The terms of each transform, with their weight.
+    /// Groups the terms into ones or twos of equal weight, each for one transform.
     pub fn parts(&self) -> Vec<(Traced, f64)> {
         let mut first = 0;
         let part = |pair: &[f64]| {
@@ -45,18 +45,18 @@ impl Spectrum {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shells {
     pub axes: [bool; 3],
-    /// That of the longest wave along the shortest side.
+    /// The width of a shell: the wave number of the longest wave along the shortest side.
     pub width: f64,
-    /// Of the transform.
+    /// The points of the transform along each axis.
     points: [usize; 3],
-    /// The longest wave along each axis, in widths.
+    /// The wave number of the longest wave along each axis, in shell widths.
     steps: [f64; 3],
-    /// See [`Model::slide`](super::Model::slide). It matters only if x is among the axes.
+    /// The parameter slot of a shear-periodic boundary's offset. It matters only if x is among the axes.
     slide: Option<usize>,
 }
 
 impl Shells {
-    /// The `axes` must be periodic or shearing-periodic, and there must be one.
+    /// There must be at least one of the `axes`, and they must be periodic or shear-periodic.
     pub fn new(geometry: &Geometry, axes: [bool; 3], slide: Option<usize>) -> Result<Self> {
         let (points, slide) = (geometry.points.map(good_length), slide.filter(|_| axes[0]));
         let is_exact = |axis: usize| axes[axis] || (axis == 1 && slide.is_some());
@@ -76,7 +76,7 @@ impl Shells {
         self.of(self.points.map(|length| length / 2), 0.0) + 1
     }
 
-    /// A bound on what a [`Spectrometer`] takes of a block's device, its messages included.
+    /// An upper bound on the device memory that a [`Spectrometer`] takes for a block, its messages included.
     pub fn bytes_per_block(&self, cut: &Decomposition, precision: Precision) -> usize {
         let share = |axis: usize| self.points[axis].div_ceil(cut.blocks()) * self.points[0] * self.points[3 - axis];
         let values = cut.largest_block().iter().product::<usize>();
@@ -85,13 +85,14 @@ impl Shells {
         2 * precision.bytes() * (values + mesh + spectrum + messages)
     }
 
-    /// The periods along an axis of the wave at this index of the transform, but for the shortest, which has no sign.
+    /// The signed number of periods along an axis of the wave at this index of the transform. The Nyquist wave has no
+    /// sign, and gives `None`.
     fn periods(&self, axis: usize, index: usize) -> Option<f64> {
         let points = self.points[axis];
         (2 * index != points).then(|| if 2 * index < points { index as f64 } else { index as f64 - points as f64 })
     }
 
-    /// That of the waves in row `j` from whole periods along x.
+    /// The [`sheared_offset`] of the waves in row `j`.
     fn offset(&self, j: usize, parameters: &Parameters) -> f64 {
         let slide = self.slide.map(|slot| parameters.get(slot) / self.points[1] as f64);
         slide.zip(self.periods(1, j)).map_or(0.0, |(slide, ky)| sheared_offset(ky, slide))
@@ -106,24 +107,24 @@ impl Shells {
     }
 }
 
-/// One transform.
-struct Part {
+/// The terms that share one transform, with the number of their spectrum.
+struct TransformPart {
     spectrum: usize,
     weight: f64,
-    /// For the CPU.
+    /// The terms one by one, as the CPU evaluates them.
     terms: Vec<Term>,
 }
 
-/// Some spectra, ready to be taken of this rank's blocks.
+/// Measures some spectra of the fields.
 pub struct Spectrometer {
     pub shells: Shells,
     spectra: usize,
-    parts: Vec<Part>,
-    /// By block, and then by part.
+    parts: Vec<TransformPart>,
+    /// The kernels of each block that is on a GPU, one for each part.
     kernels: Vec<Option<Arc<Vec<Kernel>>>>,
-    /// By block, a part's values at its points.
+    /// For each block, the values of one part at its points.
     values: Vec<Buffer>,
-    /// From those to the transform's planes.
+    /// Moves those values to the planes of the transform.
     exchange: Exchange,
     fft: Fft,
     sheared: ShearedWaves,
@@ -134,28 +135,28 @@ impl Spectrometer {
     pub fn new(fields: &Fields, spectra: &[Spectrum], shells: Shells) -> Result<Self> {
         let Fields { blocks, machine, shape, cut, .. } = fields;
         let (mut parts, mut sources) = (Vec::new(), Vec::new());
-        for (spectrum, own) in spectra.iter().enumerate() {
-            assert!(own.terms.stays_within(shape.fields, cut.ghosts));
-            for (pair, weight) in own.parts() {
+        for (number, spectrum) in spectra.iter().enumerate() {
+            assert!(spectrum.terms.stays_within(shape.fields, cut.ghosts));
+            for (pair, weight) in spectrum.parts() {
                 let terms = pair.stored().map(|term| Term::derived(pair.only(term..term + 1))).collect();
-                parts.push(Part { spectrum, weight, terms });
+                parts.push(TransformPart { spectrum: number, weight, terms });
                 sources.push(gpu::terms::source(*shape, &pair));
             }
         }
-        let kernels =
-            fields.per_gpu(|_, gpu| machine.team.map(&sources, |own| Kernel::new(gpu, own)).into_iter().collect())?;
+        let kernels = fields
+            .per_gpu(|_, gpu| machine.team.map(&sources, |source| Kernel::new(gpu, source)).into_iter().collect())?;
         let fft = Fft::new(machine, shells.points, shape.precision)?;
         let array = |block: &Block| Buffer::on(&block.device, 2 * block.region.volume() * shape.precision.bytes());
         let values: Vec<_> = machine.comm.agree(blocks.iter().map(array).collect())?;
         let transfers = transfers(fields, &fft, shells.points);
         let exchange = machine.once_per_model(0, || {
-            Exchange::new(&machine.comm, &sites(blocks, &values, &fft), &transfers, machine.route)
+            Exchange::new(&machine.comm, &ports(blocks, &values, &fft), &transfers, machine.route)
         })?;
         let sheared = ShearedWaves::new(shells.points[0]);
         Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft, sheared })
     }
 
-    /// By shell, the value of each spectrum. Every rank calls this, and gets the same result.
+    /// The value of each spectrum in each shell. Every rank calls this, and gets the same result.
     pub fn measure(&mut self, view: View) -> Result<Vec<Vec<f64>>> {
         let Fields { machine, geometry, .. } = view.fields;
         let (count, points) = (self.shells.count(), self.shells.points);
@@ -186,24 +187,24 @@ impl Spectrometer {
                 None => evaluate::<F>(view, block, &self.parts[part].terms, values)?,
             }
         }
-        self.exchange.run(&sites(blocks, &self.values, &self.fft))?;
+        self.exchange.run(&ports(blocks, &self.values, &self.fft))?;
         self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
     }
 
-    /// To the `sums` by row and shell, for this rank's rows.
+    /// Adds the squared amplitudes in this rank's rows to the `sums`, which are ordered by row and then by shell.
     fn add_squares<F: Float>(&self, view: View, part: usize, sums: &mut [f64]) -> Result<()> {
         let (Fields { blocks, cut, machine, .. }, parameters) = (view.fields, view.parameters);
         let (shells, sheared, weight) = (self.shells, &self.sheared, self.parts[part].weight);
         let ([nx, _, nz], count) = (shells.points, shells.count());
         let at_once = (POINTS_AT_ONCE / (nx * nz)).max(1);
         let mut waves = vec![[F::of(0.0); 2]; at_once.min(shells.points[1]) * nx * nz];
-        for (own, (block, number)) in blocks.iter().zip(cut.blocks_of(machine.comm.rank())).enumerate() {
+        for (local, (block, number)) in blocks.iter().zip(cut.blocks_of(machine.comm.rank())).enumerate() {
             let (held, row_bytes) = (self.fft.rows(number), nx * size_of::<[F; 2]>());
             for first in held.clone().step_by(at_once) {
                 let rows: Vec<_> = (first..held.end.min(first + at_once)).collect();
                 let window = Window::packed([row_bytes, held.len(), nz]).moved([0, first - held.start, 0]);
                 let bytes = bytemuck::cast_slice_mut(&mut waves);
-                block.stream.download(bytes, (self.fft.spectrum(own), window), [row_bytes, rows.len(), nz])?;
+                block.stream.download(bytes, (self.fft.spectrum(local), window), [row_bytes, rows.len(), nz])?;
                 let by_shell = |&j: &usize| {
                     let (mut squares, offset) = (vec![0.0; count], shells.offset(j, parameters));
                     let mut row = Vec::with_capacity(nx * nz);
@@ -228,7 +229,7 @@ impl Spectrometer {
     }
 }
 
-/// What `kernels/grid/terms.cu` does on a GPU.
+/// Evaluates one or two terms into a complex array on the CPU, as `kernels/grid/terms.cu` does on a GPU.
 fn evaluate<F: Float>(view: View, block: &Block, terms: &[Term], array: &Buffer) -> Result<()> {
     let lattice = Lattice::whole(&view.fields.geometry);
     block.region.pieces(POINTS_PER_PIECE).try_for_each(|piece| {
@@ -249,13 +250,13 @@ fn place(part: &Region<Global>, whole: &Region<Global>, element: usize) -> (Wind
     (Window::packed(in_bytes(whole.size())).moved(in_bytes(start)), in_bytes(part.size()))
 }
 
-/// Each block's values, and then each block's mesh.
-fn sites<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Port<'a>> {
+/// The buffers that the exchange joins: each block's values, and then each block's mesh.
+fn ports<'a>(blocks: &'a [Block], values: &'a [Buffer], fft: &'a Fft) -> Vec<Port<'a>> {
     let buffers = values.iter().chain((0..blocks.len()).map(|block| fft.mesh(block)));
     blocks.iter().cycle().zip(buffers).map(|(block, buffer)| block.port(buffer)).collect()
 }
 
-/// Those of this rank, among the [`sites`].
+/// This rank's transfers among the [`ports`].
 fn transfers(Fields { cut, machine, shape, .. }: &Fields, fft: &Fft, points: [usize; 3]) -> Vec<Transfer> {
     let (rank, element) = (machine.comm.rank(), 2 * shape.precision.bytes());
     let first_mesh = cut.blocks_of(rank).len();

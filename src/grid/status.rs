@@ -1,22 +1,23 @@
-//! What sweeps report besides their fields: the largest speed and the first non-finite value.
+//! What passes report besides their fields: the largest signal speed, and the first value that is not finite.
 //!
-//! Both are integers that combine by `max`, among threads, blocks and ranks alike.
-//! `kernels/sweep.cuh` makes the same ones.
+//! Each is coded as an integer that combines by `max`, among threads, blocks and ranks alike. `kernels/grid/grid.cuh`
+//! uses the same code.
 
-/// The words of [`Status`], which start at 0.
+/// The coded [`Status`], which starts at 0.
 pub type StatusWords = [i64; 2];
 pub const SPEED: usize = 0;
 pub const FAULT: usize = 1;
 
-/// Numbers the passes between two looks at the status.
+/// The number of stamps. Each pass between two reads of the status has its own, which tells the step of a fault.
 pub const STAMPS: usize = 128;
 
-/// A value that is not finite. The order is that of the members, so the first is well defined.
+/// A value that is not finite. Faults are ordered by their members in turn, so the first one does not depend on the
+/// layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub stamp: usize,
     pub field: usize,
-    /// The place in an array of the whole domain.
+    /// The point's position in an array of the whole domain, with x fastest.
     pub index: usize,
 }
 
@@ -26,7 +27,7 @@ impl Fault {
     }
 }
 
-/// Floating-point numbers without a sign sort as their bits do, with NaN above infinity.
+/// Codes a speed. Floating-point numbers without a sign sort as their bits do, with NaN above infinity.
 #[inline(always)]
 pub fn speed_word(speed: f64) -> i64 {
     speed.abs().to_bits() as i64

@@ -1,4 +1,4 @@
-//! The faces of the grid, and the stored point that any index stands for.
+//! The boundary conditions of a leapfrog, as a map from any index to the stored point that has its value.
 
 use crate::domain::{Global, Region};
 use crate::grid::Geometry;
@@ -12,21 +12,21 @@ pub enum Wall {
     Mirror,
     /// `u[-i] = -u[i]`, so that `u` is 0 on the face.
     Fixed,
-    /// A layer outside the grid, beyond which `u` is 0.
+    /// An absorbing layer outside the grid, beyond which `u` is 0.
     Absorbing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Walls {
-    /// By axis, the low and the high face.
+    /// For each axis, the conditions at its low and its high face.
     pub faces: [[Wall; 2]; 3],
-    /// The grid and its layers.
+    /// The grid with its absorbing layers, and without them.
     pub(super) stored: Region<Global>,
     pub(super) grid: Region<Global>,
 }
 
 impl Walls {
-    /// An axis that the `geometry` does not bound is periodic.
+    /// An axis that the `geometry` does not bound is periodic, whatever its `faces` say.
     pub fn new(faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
         let faces = [0, 1, 2].map(|axis| if geometry.ends.bounded[axis] { faces[axis] } else { [Wall::Periodic; 2] });
         Self { faces, stored: geometry.with_layers(), grid: geometry.region() }
@@ -40,7 +40,8 @@ impl Walls {
         self.faces[axis].contains(&Wall::Absorbing)
     }
 
-    /// The stored point that has the value of `index`, and the sign with which: 0 where `u` is always 0.
+    /// The stored point that has the value of `index` along `axis`, and the sign of that value. The sign is 0 where `u`
+    /// is always 0.
     pub fn fold(&self, axis: usize, mut index: i64) -> (i64, i8) {
         let edges = [self.stored.start[axis], self.stored.end[axis] - 1];
         if self.faces[axis][0] == Wall::Periodic {
@@ -60,7 +61,7 @@ impl Walls {
         (index, sign)
     }
 
-    /// The part of `region` that is not beyond a layer.
+    /// The part of `region` that does not lie beyond an absorbing layer.
     pub(super) fn clipped(&self, mut region: Region<Global>) -> Region<Global> {
         for (axis, [low, high]) in self.faces.into_iter().enumerate() {
             if low == Wall::Absorbing {

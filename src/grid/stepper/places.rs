@@ -1,4 +1,4 @@
-//! Where a solution has gone wrong, in words for its error message.
+//! Finds where a solution has gone wrong, and says so in words for an error message.
 //!
 //! These searches run once, on the host, after a failure. They find the same point on any layout, and every rank
 //! calls them.
@@ -14,11 +14,11 @@ use std::cmp::Reverse;
 /// Gives the position of the point with some indices on a stretched or curved grid, if its coordinates can be read.
 pub type Locator = Box<dyn Fn([usize; 3]) -> Option<[f64; 3]>>;
 
-/// The first fields are the evolved ones, of which MHD has this many at most.
+/// Messages show this many of the first fields, which is as many as MHD evolves at most.
 const MOST_FIELDS_SHOWN: usize = 9;
 
 impl Stepper {
-    /// Such as `index [3, 1], position [0.300000, 0.100000]`.
+    /// Names a point, as in `index [3, 1], position [0.300000, 0.100000]`.
     pub fn describe(&self, index: [usize; 3]) -> String {
         let geometry = &self.fields.geometry;
         let Some(position) = self.locator.as_ref().and_then(|locate| locate(index)) else {
@@ -28,7 +28,7 @@ impl Stepper {
         format!("{}, position [{}]", geometry.describe(index), position.join(", "))
     }
 
-    /// The point that limits the step, with the values of the fields there.
+    /// Names the point that limits the time step, with the values of the fields there.
     pub(super) fn fastest_place(&mut self, model: &dyn Model) -> Result<String> {
         let (index, _) = self.peak(&Term::derived(model.speed(self.fields.shape.precision)))?;
         let names: Vec<_> = model.fields().into_iter().take(MOST_FIELDS_SHOWN).collect();
@@ -38,7 +38,7 @@ impl Stepper {
         Ok(format!("{}, where {}", self.describe(index), state.join(", ")))
     }
 
-    /// A sentence on the value of the greatest size among the first fields, which have these `names`.
+    /// Says which of the first fields, with these `names`, has the value of the greatest magnitude, and where.
     pub fn largest_value(&mut self, names: &[&str]) -> Result<String> {
         let peaks = (0..names.len()).map(|field| self.peak(&Term::stored(field))).collect::<Result<Vec<_>>>()?;
         let largest = names.iter().zip(peaks).max_by(|(_, (_, first)), (_, (_, second))| first.total_cmp(second));
@@ -46,7 +46,7 @@ impl Stepper {
         Ok(format!("|{name}| reaches {size:.3e} at {}", self.describe(index)))
     }
 
-    /// A sentence on where the first field is least resolved.
+    /// Says where the first field is least resolved.
     pub fn least_resolved_place(&mut self, model: &dyn Model) -> Result<String> {
         let active = self.fields.geometry.active();
         // The measure is the sum over the axes of the size of the second difference.
@@ -59,27 +59,28 @@ impl Stepper {
         Ok(format!("{} is least smooth at {}", model.fields()[0], self.describe(index)))
     }
 
-    /// The index and the size of a term's value of greatest size. NaN is the greatest, and of equal ones the first counts.
+    /// The index and the magnitude of a term's value of the greatest magnitude. NaN is the greatest, and of equal
+    /// values the first counts.
     pub fn peak(&mut self, term: &Term) -> Result<([usize; 3], f64)> {
         let view = self.view()?;
         let (geometry, comm) = (view.fields.geometry, &view.fields.machine.comm);
         let ([nx, ny, _], lattice) = (geometry.points, Lattice::whole(&geometry));
         // Numbers without a sign sort as their bits do.
         let bits = |value: f64| if value.is_nan() { f64::NAN.abs() } else { value.abs() }.to_bits();
-        let mut own = (0, Reverse(usize::MAX));
+        let mut greatest = (0, Reverse(usize::MAX));
         let mut parts = view.fields.blocks.iter().filter_map(|block| Some((block, lattice.within(&block.region)?)));
         comm.agree(parts.try_for_each(|(block, part)| {
             view.sample(block, term, &lattice, &part, |piece, bytes| {
                 let places = piece.runs(geometry.points).flat_map(|(first, length)| (first as usize..).take(length));
                 with_float!(view.fields.shape.precision, F => {
                     for (place, value) in places.zip(bytemuck::cast_slice::<u8, F>(bytes)) {
-                        own = own.max((bits(value.widen()), Reverse(place)));
+                        greatest = greatest.max((bits(value.widen()), Reverse(place)));
                     }
                 });
                 Ok(())
             })
         }))?;
-        let (size, Reverse(place)) = comm.all_gather(own).into_iter().max().expect("there is a rank");
+        let (size, Reverse(place)) = comm.all_gather(greatest).into_iter().max().expect("there is a rank");
         Ok(([place % nx, place / nx % ny, place / nx / ny], f64::from_bits(size)))
     }
 }
