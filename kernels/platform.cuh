@@ -1,4 +1,4 @@
-// What kernels assume of NVIDIA's GPUs: the size of a warp, its collective operations, and all inline PTX of the grid.
+// What kernels assume of NVIDIA's GPUs: the size of a warp, its collective operations, and all inline PTX.
 
 #define INLINE __device__ __forceinline__
 
@@ -27,6 +27,36 @@ INLINE void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+// Waits for the previous kernel too, but lets the next one start only as this one ends.
+INLINE void wait_without_early_release() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// These four have an error of one or two units in the last place, and no slow path to branch to. The f64 forms refine
+// the hardware's estimate by one step of third order.
+INLINE float reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE float inverse_root(float x) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE double reciprocal(double x) {
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    const double error = fma(-x, guess, 1.0);
+    return fma(fma(error, error, error), guess, guess);
+}
+INLINE double inverse_root(double x) {
+    double guess;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    const double error = fma(-x * guess, guess, 1.0);
+    return fma(fma(error, 0.375, 0.5) * error, guess, guess);
 }
 
 #if __CUDA_ARCH__ >= 800

@@ -1,31 +1,17 @@
 // What all particle kernels share: packed positions, the layout of neighbour lists, bins, and a block's status.
 //
-// Generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS and the numbers of columns. An atom is
+// platform.cuh and generated constants come before this file: MIXED, TYPE_BITS, LINKS, THREADS and the numbers of columns. An atom is
 // known by its row, in 32 bits, of which a list entry keeps the highest four for the label of a bonded partner.
 //
 // The argument structures of all these kernels are those of the same name in src/particles/backend.rs or gpu/mod.rs,
 // where their members are described. Tests assert that the two layouts agree.
 
-#define INLINE __device__ __forceinline__
-
-using int64 = long long;
-using uint64 = unsigned long long;
-
-constexpr int WARP = 32;
-constexpr unsigned ALL_LANES = 0xffffffff;
 constexpr unsigned ROW_MASK = (1u << LABEL_SHIFT) - 1;
 
 // Each member is all ones until a kernel lowers it with atomicMin.
 struct BlockStatus {
     uint64 rebuild_step, fault, list_overflow, missing_partner, pruned_overflow[KEPT_LISTS];
 };
-
-// Every kernel starts with this. A small one takes microseconds, so its launch overlaps the end of the one before it.
-INLINE void await_turn() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
 
 INLINE unsigned thread_number() { return blockIdx.x * THREADS + threadIdx.x; }
 

@@ -24,7 +24,7 @@ INLINE unsigned sum_before(unsigned value, unsigned& total) {
     __shared__ unsigned by_warp[THREADS / WARP];
     unsigned through = value;
     for (int distance = 1; distance < WARP; distance *= 2) {
-        const unsigned earlier = __shfl_up_sync(ALL_LANES, through, distance);
+        const unsigned earlier = shuffle_up(through, distance);
         if (threadIdx.x % WARP >= distance) through += earlier;
     }
     __syncthreads();
@@ -64,7 +64,7 @@ INLINE void scan(const BinSort& sort) {
 }
 
 extern "C" __global__ void kernel(const __grid_constant__ BinSort sort) {
-    await_turn();
+    wait_without_early_release();
     if constexpr (STAGE == MEASURE || STAGE == SCAN) return scan(sort);
     const unsigned row = thread_number();
     if (row >= sort.count) return;

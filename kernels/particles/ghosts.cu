@@ -17,7 +17,7 @@ struct GhostPacking {
 };
 
 extern "C" __global__ void kernel(const __grid_constant__ GhostPacking packing) {
-    await_turn();
+    wait_without_early_release();
     const unsigned number = thread_number() / packing.chunks, chunk = thread_number() % packing.chunks;
     if (number >= packing.count) return;
     const uint2 entry = packing.send_list[number];  // A row and a region.

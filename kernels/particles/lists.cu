@@ -86,7 +86,7 @@ struct Links {
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     kernel(const __grid_constant__ NeighborSearch search, const unsigned* starts, uint4* lists, unsigned* lengths, unsigned* partners, unsigned groups) {
-    await_turn();
+    wait_without_early_release();
     const unsigned row = blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, lane = threadIdx.x % LANES;
     if (row >= search.rows) return;
     const Bins& bins = search.bins;
@@ -142,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             }
         }
     }
-    for (int distance = LANES / 2; distance > 0; distance /= 2) links.wanted &= __shfl_xor_sync(ALL_LANES, links.wanted, distance);
+    for (int distance = LANES / 2; distance > 0; distance /= 2) links.wanted &= shuffle_xor(links.wanted, distance);
     if (writer.length > writer.capacity) atomicMin(&search.status->list_overflow, ~(uint64(writer.length) << 32 | row));
     if (links.wanted != 0) atomicMin(&search.status->missing_partner, uint64(row) << 8 | __ffsll(links.wanted) - 1);
     while (writer.length % 4 != 0) writer.push(lane == 0 ? row : NO_ENTRY);

@@ -4,7 +4,7 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     kernel(const __grid_constant__ PassLaunch launch, const __grid_constant__ PassLists lists, const __grid_constant__ Parameters parameters) {
-    await_turn();
+    wait_without_early_release();
     if (launch.status->rebuild_step <= launch.step) return;
     double totals[TOTALS + 1] = {};
     const unsigned row = launch.first_row + thread_number() / LANES;
@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 #pragma unroll
         for (int n = 0; n < TOTALS; ++n) {
             for (int distance = WARP / 2; distance > 0; distance /= 2) {
-                totals[n] = combine(n, totals[n], __shfl_down_sync(ALL_LANES, totals[n], distance));
+                totals[n] = combine(n, totals[n], shuffle_down(totals[n], distance));
             }
             if (threadIdx.x % WARP == 0) by_warp[n][threadIdx.x / WARP] = totals[n];
         }

@@ -53,29 +53,6 @@ INLINE float shift_from_exponent(float x, float onto) {
     return __uint_as_float(__float_as_uint(x) >> 23 | __float_as_uint(onto));
 }
 
-// These four have an error of one or two units in the last place, and no slow path to branch to. The f64 forms refine
-// the hardware's estimate by one step of third order.
-INLINE float reciprocal(float x) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-INLINE float inverse_root(float x) {
-    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-INLINE double reciprocal(double x) {
-    double guess;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
-    const double error = fma(-x, guess, 1.0);
-    return fma(fma(error, error, error), guess, guess);
-}
-INLINE double inverse_root(double x) {
-    double guess;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
-    const double error = fma(-x * guess, guess, 1.0);
-    return fma(fma(error, 0.375, 0.5) * error, guess, guess);
-}
-
 // The counter-based generator of src/math/random.rs: `Key::with`.
 INLINE uint64 key_with(uint64 key, uint64 counter) {
     uint64 z = key + (counter + 1) * 0x9e3779b97f4a7c15;

@@ -13,7 +13,7 @@ struct RegionSelection {
 };
 
 extern "C" __global__ void kernel(const __grid_constant__ RegionSelection selection, unsigned* cursors, uint2* send_list) {
-    await_turn();
+    wait_without_early_release();
     const unsigned row = thread_number(), lane = threadIdx.x % WARP;
     double fraction[3] = {};
     for (int axis = 0; axis < 3 && row < selection.rows; ++axis) {

@@ -100,7 +100,7 @@ INLINE void gather(const Launch& launch) {
         real sum = in_plane[set][b][c] * x.spline[a];
 #pragma unroll
         for (int distance = 1; distance < ORDER; distance *= 2) {
-            const real later = __shfl_down_sync(ALL_LANES, sum, distance);
+            const real later = shuffle_down(sum, distance);
             if (number + distance < ORDER) sum += later;
         }
         const int place = set * DERIVATIVES + place_of(a, b, c);
@@ -111,7 +111,7 @@ INLINE void gather(const Launch& launch) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Launch launch) {
-    await_turn();
+    wait_without_early_release();
     if constexpr (SPREADS) spread(launch);
     else gather(launch);
 }

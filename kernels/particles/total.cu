@@ -3,7 +3,7 @@
 // an earlier one on other rows, it includes that one's total.
 
 extern "C" __global__ void kernel(const double* parts, unsigned count, unsigned largest, unsigned continues, double* totals) {
-    await_turn();
+    wait_without_early_release();
     __shared__ double by_thread[THREADS];
     const auto combine = [&](double a, double b) { return largest >> blockIdx.x & 1 ? fmax(a, b) : a + b; };
     double total = 0;

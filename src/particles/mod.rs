@@ -32,7 +32,7 @@ pub use forces::{
     BondedEnergy, BondedPotential, Category, EnergyTerm, EnergyVirial, EwaldSum, ForceBuilder, ForceField, ForceStage,
     ForceTerm, Members, Method, PerAtomEnergyVirial, Reciprocal, SpecialBonds, Wanted, gathered,
 };
-pub use integrate::dynamics::{Dynamics, InertiaRemover};
+pub use integrate::dynamics::Dynamics;
 pub use integrate::fixes::{
     Bath, Bussi, Fix, Langevin, Momentum, MomentumRemoval, NoseHoover, Ramp, Verlet, angular_velocity,
 };

@@ -1,10 +1,11 @@
-//! What a run of a particle system is told, besides its forces and fixes.
+//! The settings of one run of a particle system, apart from its forces and fixes.
 
 use super::Units;
 use crate::domain::Cell;
 use crate::math::Precision;
 use serde::{Deserialize, Serialize};
 
+/// The floating-point formats of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arithmetic {
@@ -15,14 +16,14 @@ pub enum Arithmetic {
 }
 
 impl Arithmetic {
-    /// That of pair forces.
+    /// The precision of pair forces.
     pub fn precision(self) -> Precision {
         if self == Self::Mixed { Precision::F32 } else { Precision::F64 }
     }
 }
 
-/// When neighbour lists are built again: at a multiple of `every` steps since the last time that is at least `delay`,
-/// and with `check` only once some atom has moved by half the skin.
+/// When neighbour lists are rebuilt, as with LAMMPS's `neigh_modify`. Their age in steps must be a multiple of `every`,
+/// and at least `delay`. With `check`, some atom must also have moved by half the skin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Lists {
     pub skin: f64,
@@ -49,14 +50,15 @@ pub struct Settings {
     pub step: u64,
     /// The steps between which temperatures and pressures are ramped.
     pub ramp: [u64; 2],
-    /// For a run that goes on from a checkpoint, the age of its lists. Forces and anchors are then those of the atoms.
+    /// If the run resumes from a checkpoint, the age of the lists there. The host's atoms then supply their forces, and
+    /// their positions at the latest list build.
     pub resumed: Option<u64>,
-    /// For such a run, the cell that it began with, for which its Ewald sum is made.
+    /// If the run resumes, the cell that it began with. The parameters of an Ewald sum are chosen for that cell.
     pub first_cell: Option<Cell>,
     /// Whether a minimiser will move the atoms.
     pub minimizing: bool,
-    /// Above 1, bonded forces act so many times in a step, and the others once (r-RESPA). Such a run's forces are the
-    /// bonded ones plus this many times the others.
+    /// The inner steps of r-RESPA. Above 1, the fast forces act this many times in a step, and the slow forces once.
+    /// The atoms' stored forces are then the fast ones plus this many times the slow ones.
     pub inner_steps: u64,
     pub monte_carlo: Option<MonteCarlo>,
 }
@@ -69,13 +71,13 @@ impl Settings {
     }
 }
 
-/// A barostat that tries a new volume before each step that starts from a multiple of `every`. It has no state.
+/// A barostat that changes the volume before each step that starts from a multiple of `every`. It keeps no state.
 #[derive(Clone, Copy, Debug)]
 pub struct MonteCarlo {
     pub pressure: f64,
     pub temperature: f64,
     pub every: u64,
-    /// The largest change of the volume.
+    /// The largest change of the volume in one move.
     pub largest_change: f64,
     pub seed: u64,
 }

@@ -52,6 +52,8 @@ impl Job<f32> for ListJob<'_> {
         self.lists.partners.resize(self.shape.links.min(OWN_LINK as usize), themselves);
         let count = BATCH.min(self.search.rows as usize - self.first);
         self.lists.lengths.fill(0);
+        let is_listed =
+            if self.shape.is_mixed() { Self::is_listed::<FixedPosition> } else { Self::is_listed::<F64Position> };
         for lane in 0..count {
             let row = self.first + lane;
             let found = self.find_candidates(row);
@@ -69,7 +71,7 @@ impl Job<f32> for ListJob<'_> {
                 let other = (entry & ROW_MASK) as usize;
                 if other != row
                     && (squared < self.search.surely_listed
-                        || (squared < self.search.surely_not && self.is_listed(row, other)))
+                        || (squared < self.search.surely_not && is_listed(&self, row, other)))
                 {
                     self.lists.entries[length][lane] = entry;
                     length += 1;
@@ -123,12 +125,11 @@ impl ListJob<'_> {
     fn label_partners(&mut self, lane: usize, found: usize) -> usize {
         let (search, row, mut links) = (self.search, self.first + lane, [0; MOST_LINKS]);
         let links = &mut links[..self.shape.links];
-        let mut wanted = 0u64;
+        let (first_link, mut wanted) = (self.shape.first_link(), 0u64);
         for (number, link) in links.iter_mut().enumerate() {
             // SAFETY: the store has the columns of links, and nothing writes them during a search.
-            *link = unsafe {
-                *Shared::<f64>::at(search.columns).get((self.shape.first_link() + number) * search.pitch + row)
-            } as u64;
+            *link =
+                unsafe { *Shared::<f64>::at(search.columns).get((first_link + number) * search.pitch + row) } as u64;
             if *link & NEEDED != 0 {
                 wanted |= 1 << number;
             }
@@ -138,16 +139,11 @@ impl ListJob<'_> {
         let mut kept = 0;
         for place in 0..found {
             let (other, squared) = self.candidates[place];
-            let (position, other_position) = (self.positions[row], self.positions[other as usize]);
-            let is_nearest =
-                || (0..3).all(|axis| (other_position[axis] - position[axis]).abs() <= search.half_cell[axis]);
-            let id = other_position[3].to_bits();
-            let number = range
-                .contains(&id)
-                .then(|| ids.clone().position(|partner| partner == id))
-                .flatten()
-                .filter(|_| is_nearest());
-            let label = number.map_or(0, |number| {
+            let (here, there) = (self.positions[row], self.positions[other as usize]);
+            let is_nearest = || (0..3).all(|axis| (there[axis] - here[axis]).abs() <= search.half_cell[axis]);
+            let id = there[3].to_bits();
+            let number = if range.contains(&id) { ids.clone().position(|partner| partner == id) } else { None };
+            let label = number.filter(|_| is_nearest()).map_or(0, |number| {
                 if links[number] & NEEDED != 0 {
                     self.lists.partners[number][lane] = other;
                     wanted &= !(1 << number);
@@ -166,25 +162,14 @@ impl ListJob<'_> {
     }
 
     /// Decides from the packed positions and the types whether a pair is within its cutoff plus the skin.
-    fn is_listed(&self, row: usize, other: usize) -> bool {
-        if self.shape.is_mixed() {
-            self.is_within::<FixedPosition>(row, other)
-        } else {
-            self.is_within::<F64Position>(row, other)
-        }
-    }
-
-    fn is_within<S: PackedPosition>(&self, row: usize, other: usize) -> bool {
-        let search = self.search;
-        let encoding = Encoding::new(self.shape, search.unit, 1.0 / search.unit);
-        // SAFETY: atoms and ghosts have packed positions, and the table has an entry for each pair of types.
-        unsafe {
-            let [a, b] = [row, other]
-                .map(|row| S::load(PackedArray { first: search.packed_positions, pitch: search.packed_pitch }, row));
-            let [x, y, z] = a.offset_to(b, encoding);
-            x * x + y * y + z * z
-                <= *Shared::<f64>::at(search.list_cutoffs)
-                    .get((a.kind(encoding) * search.types + b.kind(encoding)) as usize)
-        }
+    fn is_listed<P: PackedPosition>(&self, row: usize, other: usize) -> bool {
+        let NeighborSearch { packed_positions: first, packed_pitch: pitch, list_cutoffs, unit, types, .. } =
+            *self.search;
+        let encoding = Encoding::new(self.shape, unit, 1.0 / unit);
+        // SAFETY: atoms and ghosts have packed positions, which nothing writes during a search.
+        let [a, b] = [row, other].map(|row| unsafe { P::load(PackedArray { first, pitch }, row) });
+        let ([x, y, z], pair) = (a.offset_to(b, encoding), a.kind(encoding) * types + b.kind(encoding));
+        // SAFETY: the table has an entry for each pair of types.
+        x * x + y * y + z * z <= unsafe { *Shared::<f64>::at(list_cutoffs).get(pair as usize) }
     }
 }

@@ -46,6 +46,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
             }
         }
         let (atoms, mut members) = (BatchPositions::of(rows, &lengths, over), [[0; BATCH]; MOST_MEMBERS]);
+        let is_mixed = rows.encoding.is_mixed;
         for turn in 0..turns {
             match over {
                 Over::Neighbors | Over::Kept(_) => {
@@ -54,12 +55,8 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
                     members[0] = entries[turn].map(|entry| entry & ROW_MASK);
                 }
                 Over::Terms(family) => {
-                    let load_terms = if rows.encoding.is_mixed {
-                        load_terms::<F, FixedPosition>
-                    } else {
-                        load_terms::<F, F64Position>
-                    };
-                    if !load_terms(rows, lists, &shape.families[family], turn, &tape.inputs, &mut members, registers) {
+                    let load = if is_mixed { load_terms::<F, FixedPosition> } else { load_terms::<F, F64Position> };
+                    if !load(rows, lists, &shape.families[family], turn, &tape.inputs, &mut members, registers) {
                         break;
                     }
                 }
@@ -67,7 +64,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
                     tape.inputs.label.iter().for_each(|&label| registers[label].0.fill(F::of(turn as f64)))
                 }
             }
-            // The padding of a pruned list has stale cached values, so its lanes get their sums back after the turn.
+            // The padding of a pruned list has meaningless cached values, so its lanes get their sums back after the turn.
             let mut has_idle_lanes = false;
             if let Over::Kept(list) = over {
                 for (number, register) in tape.inputs.notes.iter().enumerate() {
@@ -141,16 +138,16 @@ impl BatchPositions {
         let [x, y, z, ..] = registers else { unreachable!("the offsets come first") };
         let unit = F::of(rows.encoding.unit);
         macro_rules! offsets {
-            ($site:ty, $atoms:ident, $to:ident, $from:ident => $offset:expr) => {
+            ($form:ty, $member:ident, $to:ident, $from:ident => $offset:expr) => {
                 for first in (0..BATCH).step_by(AT_ONCE) {
                     let mut others = [[Default::default(); AT_ONCE]; 3];
                     for n in 0..AT_ONCE {
                         [others[0][n], others[1][n], others[2][n], _] =
-                            rows.position::<$site>((entries[first + n] & ROW_MASK) as usize).0;
+                            rows.position::<$form>((entries[first + n] & ROW_MASK) as usize).0;
                     }
                     for (axis, offsets) in [&mut x.0, &mut y.0, &mut z.0].into_iter().enumerate() {
                         for n in 0..AT_ONCE {
-                            let ($to, $from) = (others[axis][n], self.$atoms[axis][first + n]);
+                            let ($to, $from) = (others[axis][n], self.$member[axis][first + n]);
                             offsets[first + n] = $offset;
                         }
                     }
@@ -158,7 +155,7 @@ impl BatchPositions {
             };
         }
         if rows.encoding.is_mixed {
-            offsets!(FixedPosition, fixed, to, from => from_integer::<F>(u32::wrapping_sub(to, from) as i32) * unit);
+            offsets!(FixedPosition, fixed, to, from => to_real::<F>(u32::wrapping_sub(to, from) as i32) * unit);
         } else {
             offsets!(F64Position, exact, to, from => F::of(to - from));
         }
@@ -177,9 +174,9 @@ impl BatchPositions {
             };
         }
         macro_rules! others {
-            ($site:ty) => {{
-                fill!(inputs.other_type, entry => from_integer(rows.position::<$site>((entry & ROW_MASK) as usize).kind(rows.encoding) as i32));
-                fill!(inputs.other_scalar, entry => F::of(rows.position::<$site>((entry & ROW_MASK) as usize).scalar(rows.encoding)));
+            ($form:ty) => {{
+                fill!(inputs.other_type, entry => to_real(rows.position::<$form>((entry & ROW_MASK) as usize).kind(rows.encoding) as i32));
+                fill!(inputs.other_scalar, entry => F::of(rows.position::<$form>((entry & ROW_MASK) as usize).scalar(rows.encoding)));
             }};
         }
         if rows.encoding.is_mixed {
@@ -187,12 +184,12 @@ impl BatchPositions {
         } else {
             others!(F64Position)
         }
-        fill!(inputs.label, entry => from_integer((entry >> LABEL_SHIFT) as i32));
+        fill!(inputs.label, entry => to_real((entry >> LABEL_SHIFT) as i32));
     }
 }
 
 #[inline(always)]
-fn from_integer<F: Float>(number: i32) -> F {
+fn to_real<F: Float>(number: i32) -> F {
     F::of(number.into())
 }
 
@@ -219,14 +216,12 @@ fn load_terms<F: Float, S: PackedPosition>(
             for (&register, offset) in offsets.iter().zip(atom.offset_to(other, rows.encoding)) {
                 registers[register].0[lane] = Real::of(offset);
             }
-            inputs
-                .role
-                .iter()
-                .filter(|_| is_own)
-                .for_each(|&role| registers[role].0[lane] = from_integer(member as i32));
+            if is_own && let Some(role) = inputs.role {
+                registers[role].0[lane] = to_real(member as i32);
+            }
         }
         let kind = (code >> (LINK_BITS * family.members as u32)) as i32 - 1;
-        inputs.label.iter().for_each(|&label| registers[label].0[lane] = from_integer(kind));
+        inputs.label.iter().for_each(|&label| registers[label].0[lane] = to_real(kind));
     }
     codes[..rows.count].iter().any(|&code| code != 0.0)
 }

@@ -88,7 +88,8 @@ fn in_tasks(team: &Team, rows: Range<usize>, size: usize, task: impl Fn(usize, R
     team.for_each(rows.len().div_ceil(size), |number| task(number, range(number)), || {});
 }
 
-fn registers<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a mut [Batch<F>] {
+/// Makes sure that `scratch` has as many registers as the `tape` needs.
+fn sized<'a, F: Float>(scratch: &'a mut Vec<Batch<F>>, tape: &Tape) -> &'a mut [Batch<F>] {
     scratch.resize(scratch.len().max(tape.registers), Batch([F::of(0.0); BATCH]));
     scratch
 }
@@ -101,11 +102,8 @@ impl Backend for CpuBackend {
             Over::Turns(_) => 0,
         };
         let loops = pass.loops.iter().map(|each| (each.over, Tape::new(&each.program, Some(members(each.over)))));
-        self.passes.push(CpuPass {
-            loops: loops.collect(),
-            finish: Tape::new(&pass.finish, None),
-            totals: pass.totals(),
-        });
+        let (loops, finish) = (loops.collect(), Tape::new(&pass.finish, None));
+        self.passes.push(CpuPass { loops, finish, totals: pass.totals() });
         Ok(())
     }
 
@@ -132,59 +130,32 @@ impl Backend for CpuBackend {
         let (partial_sums, all_pruned) = (Shared::of(&mut self.partial_sums), Shared::of(&mut self.pruned));
         let (width, no_lists, is_threaded) = (self.machine.placement.width, BatchLists::default(), team.threads() > 1);
         let (encoding, tables) = (Encoding::new(shape, launch.unit, launch.per_unit), store.views());
-        in_tasks(team, all_rows, size, |task, range| {
-            let (mut totals, mut no_pruned) = ([0.0; MOST_SUMS], Default::default());
-            SCRATCH.with_borrow_mut(|scratch| {
-                let Scratch { wide, narrow, gathered, .. } = &mut **scratch;
-                for first in range.clone().step_by(BATCH) {
-                    let count = BATCH.min(range.end - first);
-                    let rows = &mut RowBatch {
-                        launch,
-                        parameters,
-                        registry,
-                        tables,
-                        encoding,
-                        is_threaded,
-                        first,
-                        count,
-                        gathered,
-                    };
-                    let (lists, pruned) = match all_lists.get(first / BATCH) {
-                        // SAFETY: there are pruned lists for each batch with lists, and only this task has this batch.
-                        Some(lists) => (lists, unsafe { all_pruned.get_mut(first / BATCH) }),
-                        None => (&no_lists, &mut no_pruned),
-                    };
-                    for &(over, ref tape) in &pass.loops {
-                        if let Some(compiled) = &tape.direct {
-                            compiled.run(width, rows, lists);
-                        } else if tape.is_f32 {
-                            width.dispatch(LoopJob {
-                                rows,
-                                over,
-                                tape,
-                                shape,
-                                lists,
-                                pruned,
-                                registers: registers(narrow, tape),
-                            });
-                        } else {
-                            width.dispatch(LoopJob {
-                                rows,
-                                over,
-                                tape,
-                                shape,
-                                lists,
-                                pruned,
-                                registers: registers(wide, tape),
-                            });
-                        }
-                    }
-                    let (tape, totals) = (&pass.finish, &mut totals);
-                    width.dispatch(FinishJob { rows, tape, registers: registers(wide, tape), totals });
-                    let used = pass.loops.iter().flat_map(|(_, tape)| &tape.running);
-                    used.for_each(|&(number, _)| gathered[number].0.fill(0.0));
+        let run_batch = |first, count, Scratch { wide, narrow, gathered, .. }: &mut Scratch, totals: &mut _| {
+            let rows =
+                &mut RowBatch { launch, parameters, registry, tables, encoding, is_threaded, first, count, gathered };
+            let mut no_pruned = Default::default();
+            let (lists, pruned) = match all_lists.get(first / BATCH) {
+                // SAFETY: there are pruned lists for each batch with lists, and only one task has this batch.
+                Some(lists) => (lists, unsafe { all_pruned.get_mut(first / BATCH) }),
+                None => (&no_lists, &mut no_pruned),
+            };
+            for &(over, ref tape) in &pass.loops {
+                if let Some(compiled) = &tape.direct {
+                    compiled.run(width, rows, lists);
+                } else if tape.is_f32 {
+                    width.dispatch(LoopJob { rows, over, tape, shape, lists, pruned, registers: sized(narrow, tape) });
+                } else {
+                    width.dispatch(LoopJob { rows, over, tape, shape, lists, pruned, registers: sized(wide, tape) });
                 }
-            });
+            }
+            width.dispatch(FinishJob { rows, tape: &pass.finish, registers: sized(wide, &pass.finish), totals });
+            pass.loops.iter().flat_map(|(_, tape)| &tape.running).for_each(|&(sum, _)| gathered[sum].0.fill(0.0));
+        };
+        in_tasks(team, all_rows, size, |task, rows| {
+            let mut totals = [0.0; MOST_SUMS];
+            for first in rows.clone().step_by(BATCH) {
+                SCRATCH.with_borrow_mut(|scratch| run_batch(first, BATCH.min(rows.end - first), scratch, &mut totals));
+            }
             if pass.totals.count > 0 {
                 // SAFETY: each task has its own element.
                 unsafe { *partial_sums.get_mut(task) = totals };

@@ -38,7 +38,7 @@ macro_rules! same_layout {
     }};
 }
 
-/// The source of a kernel: the constants of the `shape`, further `constants`, `atoms.cuh` and the `code`.
+/// The source of a kernel: the constants of the `shape`, further `constants`, the common headers and the `code`.
 pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> KernelSource {
     let common = [
         ("MIXED", shape.is_mixed().into()),
@@ -54,7 +54,7 @@ pub fn assemble(shape: &Shape, constants: &[(&str, usize)], code: &str) -> Kerne
     ];
     let mut text = String::new();
     common.iter().chain(constants).for_each(|(name, value)| _ = writeln!(text, "constexpr int {name} = {value};"));
-    let text = text + cuda_file!("atoms.cuh") + code;
+    let text = text + cuda_file!("../platform.cuh") + cuda_file!("atoms.cuh") + code;
     KernelSource { text, threads: THREADS, shared_bytes: 0 }
 }
 
@@ -141,7 +141,7 @@ fn of_loop(shape: &Shape, each @ Loop { over, program }: &Loop) -> String {
 /// Prints a program as CUDA statements, with the variable `v{id}` for each node.
 struct Printer<'a> {
     program: &'a Program,
-    /// Whether quotients may use the fast reciprocals of `pass.cuh`.
+    /// Whether quotients may use the fast reciprocals of `platform.cuh`.
     is_approximate: bool,
 }
 

@@ -49,7 +49,7 @@ impl Dynamics {
             counting: Counting::new(&mut system.registry),
             removals: removals.map(|momentum| MomentumRemoval::new(&mut system, momentum)).collect::<Result<_>>()?,
             phases: phases::of_step(has_feedback, forces.has_stages(), settings.inner_steps).into(),
-            list_check: ListCheck::new(system.all_blocks() == 1 && forces.allows_look_ahead() && !has_feedback),
+            list_check: ListCheck::default(),
             system,
             neighbors,
             forces,
@@ -178,18 +178,5 @@ impl Dynamics {
     pub(super) fn prepare_forces(&mut self, rebuild: bool, wanted: Wanted) -> Result<()> {
         if rebuild { self.rebuild_lists() } else { self.neighbors.ghosts.refresh(&mut self.system) }?;
         self.forces.run_stages(&mut self.system, &mut self.neighbors.ghosts, wanted)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct InertiaRemover(MomentumRemoval);
-
-impl InertiaRemover {
-    pub fn new(dynamics: &mut Dynamics) -> Result<Self> {
-        dynamics.momentum_removal(Momentum::linear_of_all(1)).map(Self)
-    }
-
-    pub fn remove(self, dynamics: &mut Dynamics) -> Result<f64> {
-        dynamics.remove_momentum(self.0)
     }
 }

@@ -12,19 +12,12 @@ use std::mem::{replace, take};
 /// lists reached. If an atom moves too far before that, the later kernels do nothing, and their steps are queued again.
 #[derive(Default)]
 pub struct ListCheck {
-    looks_ahead: bool,
     /// Whether a queued step may have asked for new lists since the host last waited.
     is_pending: bool,
     /// The age that the previous lists reached.
     lifetime: u64,
     /// The builds that were needed at the first step that allowed one, although earlier steps went unchecked.
     pub dangerous_builds: u64,
-}
-
-impl ListCheck {
-    pub fn new(looks_ahead: bool) -> Self {
-        Self { looks_ahead, ..Self::default() }
-    }
 }
 
 impl Dynamics {
@@ -80,11 +73,13 @@ impl Dynamics {
     fn check_lists(&mut self, end: u64) -> Result<bool> {
         self.system.step += 1;
         let (lists, age, check) = (self.settings.lists, self.age_of_lists(), &mut self.list_check);
+        let looks_ahead =
+            self.system.all_blocks() == 1 && self.forces.allows_look_ahead() && !self.integrator.has_feedback();
         let mut rebuild = lists.may_rebuild(age) && !lists.check;
         check.is_pending |= lists.may_rebuild(age);
         // Once the lists have outlived the previous ones, the host waits in every other step.
         let is_likely = age.checked_sub(check.lifetime).is_some_and(|late| late.is_multiple_of(2));
-        if check.is_pending && (rebuild || !check.looks_ahead || is_likely || self.system.step == end) {
+        if check.is_pending && (rebuild || !looks_ahead || is_likely || self.system.step == end) {
             check.is_pending = false;
             if let Some(step) = self.system.look(None)?.rebuild_step {
                 (self.system.step, rebuild) = (step, true);

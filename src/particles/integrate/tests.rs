@@ -47,20 +47,7 @@ fn run(devices: &[Choice], overlap: bool, roll: &mut Roll, fixes: Vec<Box<dyn Fi
     let placement = Placement { devices, threads: Some(1), route: None, overlap, width: Width::Widest };
     let machine = Machine::new(&Communicator::single(), &placement).unwrap().into();
     let field = ForceField { special: SpecialBonds::default(), terms: vec![Box::new(Soft)] };
-    let (step, ramp, resumed, first_cell, minimizing, monte_carlo) = Default::default();
-    let settings = Settings {
-        units: Units::LJ,
-        arithmetic: Arithmetic::F64,
-        dt: DT,
-        lists: Lists::with_skin(0.3),
-        step,
-        ramp,
-        resumed,
-        first_cell,
-        minimizing,
-        inner_steps: 1,
-        monte_carlo,
-    };
+    let settings = Settings::new(Units::LJ, Arithmetic::F64, DT, Lists::with_skin(0.3));
     let mut dynamics = Dynamics::new(&machine, &field, &settings, roll, fixes).unwrap();
     dynamics.advance(30).and_then(|()| dynamics.collect(roll)).and_then(|()| dynamics.collect_columns(roll)).unwrap();
     assert!(dynamics.neighbors.builds >= 3);

@@ -11,7 +11,7 @@ use crate::domain::{Cell, Clock, Machine};
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba;
 use crate::forcefield::amoeba::UNITS;
-use crate::particles::{Arithmetic, Dynamics, Goal, InertiaRemover, Lists, Roll, Settings};
+use crate::particles::{Arithmetic, Dynamics, Goal, Lists, Momentum, MomentumRemoval, Roll, Settings};
 use crate::simulation::MdSimulation;
 use crate::tinker::case::{Method, Setup};
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ pub struct AmoebaSimulation {
     pub setup: Rc<Setup>,
     pub md: MdSimulation,
     /// The steps between removals of the total momentum, and the pass that removes it.
-    inertia: Option<(u64, InertiaRemover)>,
+    inertia: Option<MomentumRemoval>,
     /// The iterations of the minimiser, in all jobs of the run.
     minimizer_iterations: u64,
     /// The latest rms gradient of this job's minimisation, in kcal/mol/A.
@@ -83,12 +83,12 @@ pub fn engine_settings(arithmetic: Arithmetic) -> Settings {
 
 /// Takes `steps` steps, with the removals of `inertia` that fall among them. Returns the energy that the atoms have
 /// gained between steps.
-fn take_steps(dynamics: &mut Dynamics, inertia: Option<(u64, InertiaRemover)>, steps: u64) -> Result<f64> {
+fn take_steps(dynamics: &mut Dynamics, inertia: Option<MomentumRemoval>, steps: u64) -> Result<f64> {
     let (end, work, mut removed) = (dynamics.step().saturating_add(steps), dynamics.work_of_volume_moves(), 0.0);
-    if let Some((every, remover)) = inertia {
-        for due in ((dynamics.step() + 1).next_multiple_of(every)..=end).step_by(every as usize) {
-            dynamics.advance(due - dynamics.step())?;
-            removed += remover.remove(dynamics)?;
+    if let Some(removal) = inertia {
+        while removal.next_step(dynamics.step() + 1) <= end {
+            dynamics.advance(removal.next_step(dynamics.step() + 1) - dynamics.step())?;
+            removed += dynamics.remove_momentum(removal)?;
         }
     }
     dynamics.advance(end - dynamics.step())?;
@@ -190,7 +190,10 @@ impl AmoebaSimulation {
             if let Some(mobility) = method.volume_mobility() {
                 dynamics.rescale_cell(mobility)?;
             }
-            setup.inertia_interval(method).map(|every| Ok((every, InertiaRemover::new(dynamics)?))).transpose()
+            setup
+                .inertia_interval(method)
+                .map(|every| dynamics.momentum_removal(Momentum::linear_of_all(every)))
+                .transpose()
         })?;
         Ok(())
     }

@@ -23,6 +23,7 @@ impl Bath {
 }
 
 /// A Nose-Hoover chain: the position and the velocity of each of its thermostats.
+#[derive(Default)]
 struct Chain(Vec<[f64; 2]>);
 
 /// What a chain is coupled to: this many degrees of freedom, with the target `kt` each.
@@ -56,9 +57,8 @@ impl Chain {
             links[link][1] =
                 (links[link][1] * damping + dt / 4.0 * excess / Self::mass(bath, coupling, link)) * drag * damping;
         };
-        (0..self.0.len())
-            .rev()
-            .for_each(|link| kick(&mut self.0, link, kinetic, coupling.earlier_kt, bath.drag_factor(dt)));
+        let drag = bath.drag_factor(dt);
+        (0..self.0.len()).rev().for_each(|link| kick(&mut self.0, link, kinetic, coupling.earlier_kt, drag));
         let factor = (-dt / 2.0 * self.0[0][1]).exp();
         self.0.iter_mut().for_each(|[position, velocity]| *position += dt / 2.0 * *velocity);
         (0..self.0.len()).for_each(|link| kick(&mut self.0, link, kinetic * factor * factor, coupling.kt, 1.0));
@@ -76,6 +76,7 @@ impl Chain {
 }
 
 /// LAMMPS's `fix nvt`, `npt` and `nph`. The *piston* is the barostat's degree of freedom, the strain of the cell.
+#[derive(Default)]
 pub struct NoseHoover {
     group: Group,
     temperature: Option<Bath>,
@@ -105,23 +106,8 @@ impl NoseHoover {
     pub fn new(group: Group, temperature: Option<Bath>, pressure: Option<Bath>) -> Self {
         let [thermostats, piston_thermostats] =
             [temperature, pressure].map(|bath| Chain(vec![[0.0; 2]; bath.map_or(0, |bath| bath.length)]));
-        let (strain_rate, first, piston_kt, latest_kt, latest_kinetic, energy) = Default::default();
-        Self {
-            group,
-            temperature,
-            pressure,
-            thermostats,
-            piston_thermostats,
-            strain_rate,
-            first,
-            piston_kt,
-            latest_kt,
-            latest_kinetic,
-            energy,
-            thermostat_scale: 1.0,
-            barostat_scale: 1.0,
-            dilation: 1.0,
-        }
+        let unscaled = Self { thermostat_scale: 1.0, barostat_scale: 1.0, dilation: 1.0, ..Self::default() };
+        Self { group, temperature, pressure, thermostats, piston_thermostats, ..unscaled }
     }
 
     fn coupling(&self, moment: &Moment, sums: &GroupSums) -> Coupling {
@@ -249,26 +235,16 @@ impl Fix for NoseHoover {
 
     /// The order is that of stored checkpoints.
     fn state(&self) -> Vec<f64> {
-        [
-            &[self.strain_rate][..],
-            &self.first,
-            self.thermostats.0.as_flattened(),
-            self.piston_thermostats.0.as_flattened(),
-            &[self.piston_kt],
-            self.is_partial_barostat().then_some(self.latest_kinetic).as_slice(),
-        ]
-        .concat()
+        let ([volume, kt], chains) = (self.first, self.thermostats.0.iter().chain(&self.piston_thermostats.0));
+        let last = [self.piston_kt].into_iter().chain(self.is_partial_barostat().then_some(self.latest_kinetic));
+        [self.strain_rate, volume, kt].into_iter().chain(chains.flatten().copied()).chain(last).collect()
     }
 
     fn restore(&mut self, state: &[f64]) {
-        let chains = [&mut self.thermostats, &mut self.piston_thermostats]
-            .into_iter()
-            .flat_map(|chain| chain.0.as_flattened_mut());
-        let parts = [&mut self.strain_rate]
-            .into_iter()
-            .chain(&mut self.first)
-            .chain(chains)
-            .chain([&mut self.piston_kt, &mut self.latest_kinetic]);
+        let ([volume, kt], chains) =
+            (&mut self.first, self.thermostats.0.iter_mut().chain(&mut self.piston_thermostats.0));
+        let last = [&mut self.piston_kt, &mut self.latest_kinetic];
+        let parts = [&mut self.strain_rate, volume, kt].into_iter().chain(chains.flatten()).chain(last);
         parts.zip(state).for_each(|(part, &value)| *part = value);
     }
 
