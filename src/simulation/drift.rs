@@ -26,7 +26,7 @@ pub struct Breach {
     /// What has drifted, and how far.
     pub cause: String,
     pub cure: &'static str,
-    /// Whether it has leapt, or is off by more than its whole size, so that no run should go on from this state.
+    /// Whether the invariant has leapt, or is off by more than its whole size. No run should go on from such a state.
     pub has_blown_up: bool,
 }
 

@@ -39,7 +39,7 @@ impl Health {
 
 impl Simulation {
     /// Compiles the reduction of the series, unless that is done. Every rank calls this.
-    pub(crate) fn prepare_series(&mut self) -> Result<()> {
+    pub fn prepare_series(&mut self) -> Result<()> {
         if self.series.is_none() {
             let diagnostics = self.equations.series(self.case.precision);
             self.series = Some(SeriesMeter { reducer: diagnostics.reducer(&self.stepper.fields)?, diagnostics });
@@ -49,14 +49,14 @@ impl Simulation {
 
     /// The present row of the series, which the monitors see too. Fails if the solution has blown up.
     /// Every rank calls this.
-    pub(crate) fn measure(&mut self) -> Result<SeriesRow> {
+    pub fn measure(&mut self) -> Result<SeriesRow> {
         self.prepare_series()?;
         let Self { case, stepper, series, health, .. } = self;
         let SeriesMeter { diagnostics, reducer } = series.as_ref().expect("it was just prepared");
         let (step, values) = (stepper.clock.step, diagnostics.values(&stepper.reduce(reducer)?));
         if let Err(error) = diagnostics.check(&values, step) {
             let place = stepper.largest_value(&case.physics.shown_fields())?;
-            return Err(Error::solution(format!("{error} ({place})")));
+            return Err(error.followed_by(format_args!(" ({place})")));
         }
         let row = SeriesRow(diagnostics.names().into_iter().map(String::from).zip(values).collect());
         health.measured_at = Some(step);
@@ -72,19 +72,19 @@ impl Simulation {
     }
 
     /// Whether the monitors have yet to see the state that they compare with.
-    pub(crate) fn lacks_baseline(&self) -> bool {
+    pub fn lacks_baseline(&self) -> bool {
         self.is_monitored() && self.health.measured_at.is_none()
     }
 
     /// The step, from the present one on, at which the monitors next need a row whatever the output's schedule.
-    pub(crate) fn next_drift_check(&self) -> u64 {
+    pub fn next_drift_check(&self) -> u64 {
         let earliest = self.steps() + u64::from(self.health.measured_at == Some(self.steps()));
         let next = earliest.checked_next_multiple_of(self.case.physics.steps_between_drift_checks());
         next.filter(|_| self.is_monitored()).unwrap_or(u64::MAX)
     }
 
     /// The failure, if the latest row has an invariant beyond the limit. Every rank calls this.
-    pub(crate) fn drift_failure(&mut self) -> Result<Option<DriftFailure>> {
+    pub fn drift_failure(&mut self) -> Result<Option<DriftFailure>> {
         let Some(breach) = self.case.max_drift.limit().and_then(|limit| self.health.drift.breach(limit)) else {
             return Ok(None);
         };

@@ -139,7 +139,7 @@ impl MdSimulation {
         self.dynamics.as_ref()
     }
 
-    /// The same dynamics, for measurements. Work that moves atoms goes through [`Self::drive`].
+    /// The dynamics, for measurements. Work that moves atoms goes through [`Self::drive`].
     pub fn dynamics_mut(&mut self) -> Option<&mut Dynamics> {
         self.dynamics.as_mut()
     }

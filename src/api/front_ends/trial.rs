@@ -2,7 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::domain::Placement;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::particles::Dynamics;
 use std::time::{Duration, Instant};
 
@@ -40,6 +40,11 @@ pub struct StepTimes {
 }
 
 impl TrialResult {
+    /// The result of a trial that has failed at any point, if that was for lack of memory.
+    pub fn if_out_of_memory(error: Error) -> Result<Self> {
+        if *error.cause() == Cause::OutOfMemory { Ok(Self::DoesNotFit(error)) } else { Err(error) }
+    }
+
     /// The result of a trial in which a valid case could not be put on the devices.
     pub(super) fn of_failed_start(error: Error) -> Result<Self> {
         if error.kind() == ErrorKind::Input { Ok(Self::DoesNotFit(error)) } else { Err(error) }

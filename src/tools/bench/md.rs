@@ -2,95 +2,56 @@
 
 use super::timing::{STRETCHES, median, slowest};
 use super::{Bench, Measurement};
-use crate::domain::{Cell, Machine};
-use crate::error::{Error, Result};
-use crate::forcefield::manybody::EamTerm;
-use crate::forcefield::pair::{Coefficients, LjCoulomb, LjCoulombTerm};
-use crate::input::atom_files::potential;
-use crate::math::random::Key;
-use crate::particles::{
-    Arithmetic, Atom, Dynamics, ForceField, ForceTerm, Group, Lists, Roll, Settings, Units, Verlet,
-};
+use crate::case::Source;
+use crate::domain::Machine;
+use crate::error::Result;
+use crate::lammps::{Script, ScriptSession};
+use crate::particles::{Arithmetic, Dynamics};
+use crate::simulation::MdDriver;
 use std::rc::Rc;
 use std::time::Instant;
 
-/// A crystal, and how it is heated and stepped.
-struct Melt<'a> {
-    pair: Box<dyn ForceTerm + 'a>,
-    lattice_constant: f64,
-    mass: f64,
-    temperature: f64,
-    units: Units,
-    lists: Lists,
-}
-
 pub(super) fn lennard_jones(bench: &Bench, arithmetic: Arithmetic) -> Result<Measurement> {
-    let given = [([0, 0], Coefficients { epsilon: 1.0, sigma: 1.0, ..Coefficients::default() })].into();
-    let law = LjCoulomb { lj_cutoff: Some(2.5), given, ..LjCoulomb::default() };
-    let melt = Melt {
-        pair: Box::new(LjCoulombTerm { law: &law, dielectric: 1.0, splitting: None }),
-        lattice_constant: (4.0f64 / 0.8442).cbrt(),
-        mass: 1.0,
-        temperature: 1.44,
-        units: Units::LJ,
-        lists: Lists { every: 20, check: false, ..Lists::with_skin(0.3) },
-    };
-    measure(bench, melt, arithmetic)
+    let material = "mass 1 1.0
+        pair_style lj/cut 2.5
+        pair_coeff 1 1 1.0 1.0
+        velocity all create 1.44 87287 loop geom
+        neighbor 0.3 bin
+        neigh_modify delay 0 every 20 check no";
+    measure(bench, "units lj\nlattice fcc 0.8442", material, arithmetic)
 }
 
 pub(super) fn copper(bench: &Bench) -> Result<Measurement> {
-    let file = bench.file.expect("the workload needs it");
-    let potential = bench.comm.agree(potential::funcfl(&[file]))?;
-    let melt = Melt {
-        pair: Box::new(EamTerm(&potential.eam)),
-        lattice_constant: 3.615,
-        mass: potential.masses[0],
-        temperature: 1600.0,
-        units: Units::METAL,
-        lists: Lists { delay: 5, ..Lists::with_skin(1.0) },
-    };
-    measure(bench, melt, Arithmetic::F64)
+    let material = format!(
+        r#"pair_style eam
+        pair_coeff 1 1 """{}"""
+        velocity all create 1600.0 376847 loop geom
+        neighbor 1.0 bin
+        neigh_modify delay 5 every 1 check yes"#,
+        bench.file.expect("the workload needs it").display()
+    );
+    measure(bench, "units metal\nlattice fcc 3.615", &material, Arithmetic::F64)
 }
 
-fn crystal(bench: &Bench, melt: &Melt) -> Result<Roll> {
-    const BASIS: [[f64; 3]; 4] = [[0.0, 0.0, 0.0], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
-    let ([nx, ny, nz], comm) = (bench.points, bench.comm);
-    let atoms = [nx, ny, nz].into_iter().try_fold(BASIS.len(), usize::checked_mul).filter(|&atoms| atoms > 0);
-    let fits =
-        |atoms: &usize| (atoms / comm.size()) as u64 <= crate::device::host::free_memory() / size_of::<Atom>() as u64;
-    let atoms = comm.agree(
-        atoms
-            .filter(fits)
-            .ok_or_else(|| Error::input(format!("{nx} x {ny} x {nz} cells are none, or more than memory holds"))),
-    )?;
-    let high = bench.points.map(|cells| cells as f64 * melt.lattice_constant);
-    let mut roll = Roll::new(Cell { low: [0.0; 3], high, tilt: None, periodic: [true; 3] }, 1);
-    let spread = (12.0 * melt.units.boltzmann * melt.temperature / (melt.mass * melt.units.inertia)).sqrt();
-    let atom = |n: usize| {
-        let cell = [n / 4 % nx, n / 4 / nx % ny, n / 4 / nx / ny];
-        let velocity = [0, 1, 2].map(|axis| spread * (Key::new(n as u64).with(axis).uniform() - 0.5));
-        Atom {
-            velocity,
-            ..Atom::new(n as u64 + 1, 0, [0, 1, 2].map(|a| (cell[a] as f64 + BASIS[n % 4][a]) * melt.lattice_constant))
-        }
-    };
-    let share = atoms.div_ceil(comm.size());
-    (roll.masses[0], roll.atoms) =
-        (Some(melt.mass), (comm.rank() * share..atoms.min((comm.rank() + 1) * share)).map(atom).collect());
-    roll.settle(comm).map(|()| roll)
-}
-
-/// Lets the crystal melt, and then times it.
-fn measure(bench: &Bench, melt: Melt, arithmetic: Arithmetic) -> Result<Measurement> {
+/// Sets a crystal up by the commands for its `lattice` and its `material`, lets it melt, and then times it.
+fn measure(bench: &Bench, lattice: &str, material: &str, arithmetic: Arithmetic) -> Result<Measurement> {
     const STEPS: u64 = 100;
-    let (comm, roll) = (bench.comm, crystal(bench, &melt)?);
-    let machine = Rc::new(Machine::new(comm, &bench.placement)?);
-    let Melt { pair, units, lists, .. } = melt;
-    let settings = Settings { ramp: [0, STEPS], ..Settings::new(units, arithmetic, 0.005, lists) };
-    let field = ForceField { terms: vec![pair], ..ForceField::default() };
-    let mut dynamics = Dynamics::new(&machine, &field, &settings, &roll, vec![Box::new(Verlet { group: Group::ALL })])?;
-    dynamics.advance(STEPS)?;
-    let measurement = time(&machine, &mut dynamics, arithmetic, STEPS)?;
+    let [nx, ny, nz] = bench.points;
+    let text = format!(
+        "{lattice}
+        region box block 0 {nx} 0 {ny} 0 {nz}
+        create_box 1 box
+        create_atoms 1 box
+        {material}
+        fix 1 all nve
+        timestep 0.005"
+    );
+    let overrides = ["script.log=none".into(), format!("precision={}", serde_json::json!(arithmetic))];
+    let script = Script::new(&Source::text("bench", &text).into_script().document(&overrides)?)?;
+    let machine = Rc::new(Machine::new(bench.comm, &bench.placement)?);
+    let (mut session, _) = ScriptSession::open(&script, &machine)?;
+    session.step(STEPS)?;
+    let measurement = time(&machine, session.interpreter.system.dynamics(), arithmetic, STEPS)?;
     let rate = 1.0 / measurement.ns_per_point;
     Ok(measurement.with("giga_atom_steps_per_second", rate))
 }

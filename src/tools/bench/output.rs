@@ -1,7 +1,7 @@
 //! What snapshots cost the steps that go on while they are written.
 
+use super::timing::slowest;
 use super::{Bench, Measurement};
-use crate::comm::Operation;
 use crate::error::{Context, Result};
 use crate::job::grid::{ArrayObservers, storage};
 use crate::job::{Occasion, Pause};
@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 const INTERVAL: u64 = 1000;
-/// After one that is not timed, in which the buffers are allocated.
+/// The timed intervals follow one that is not timed, in which the buffers are allocated.
 const TIMED_INTERVALS: u64 = 3;
 const STEPS_PER_LOOK: u64 = 50;
 
 impl Bench<'_> {
-    /// It lies in the working directory, as it is that file system which matters, and goes when rank 0 drops it.
+    /// A temporary folder in the working directory, whose file system is the one to time. Rank 0 gets its guard.
     pub(super) fn scratch_folder(&self) -> Result<(Option<TempDir>, PathBuf)> {
         let mut scratch = None;
         let path = self.comm.on_root(|| {
@@ -49,7 +49,7 @@ fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Desti
     let mut arrays = ArrayObservers::open(&simulation, &folder, storage::affordable(&simulation)?, None)?;
     let pause = Pause { occasion: Occasion::Passing, is_new_step: true, has_checkpoint: false };
     let first_timed = (simulation.steps() + INTERVAL / 2).next_multiple_of(INTERVAL);
-    let mut run_to = |step: u64| -> Result<[i64; 2]> {
+    let mut run_to = |step: u64| -> Result<[f64; 2]> {
         let (start, mut paused) = (Instant::now(), Duration::ZERO);
         while simulation.steps() < step {
             let halted = Instant::now();
@@ -57,12 +57,10 @@ fn time_intervals(bench: &Bench, mut simulation: Simulation, destination: &Desti
             paused += halted.elapsed();
             simulation.step(STEPS_PER_LOOK - simulation.steps() % STEPS_PER_LOOK)?;
         }
-        let mut slowest = [start.elapsed(), paused].map(|time| time.as_nanos() as i64);
-        comm.all_reduce(&mut slowest, Operation::Max);
-        Ok(slowest)
+        Ok([start.elapsed(), paused].map(|time| slowest(comm, time)))
     };
     let timed = run_to(first_timed).and_then(|_| run_to(first_timed + TIMED_INTERVALS * INTERVAL));
     arrays.writer.finish()?;
-    let [all, paused] = timed?.map(|nanoseconds| 1e-9 * nanoseconds as f64 / TIMED_INTERVALS as f64);
+    let [all, paused] = timed?.map(|seconds| seconds / TIMED_INTERVALS as f64);
     Ok((all / INTERVAL as f64, paused))
 }

@@ -55,7 +55,8 @@ pub(super) fn small(bench: &Bench) -> Result<Measurement> {
     let (seconds_per_step, count) = (seconds / summary.steps as f64, case.geometry.count() as f64);
     let whole = Measurement { seconds_per_step, ns_per_point: 1e9 * seconds_per_step / count, ..stepping };
     let phases = summary.phases.iter().filter(|(_, seconds)| seconds.max > 0.0);
-    Ok(phases.fold(whole.with("seconds", seconds), |all, (phase, own)| all.with(&format!("seconds_{phase}"), own.max)))
+    Ok(phases
+        .fold(whole.with("seconds", seconds), |all, (phase, time)| all.with(&format!("seconds_{phase}"), time.max)))
 }
 
 fn case(bench: &Bench, source: Source) -> Result<Case> {

@@ -66,7 +66,7 @@ impl Snapshot {
         let names =
             file.member_names()?.into_iter().filter(|name| ![AXES, scales].as_flattened().contains(&name.as_str()));
         let mut fields: Vec<_> = names.filter_map(field).filter(|(_, values)| values.shape() == shape).collect();
-        // They lie in the order in which the physics lists them.
+        // The fields lie in the file in the order in which the physics lists them.
         fields.sort_by_key(|(_, values)| values.offset());
         Ok(Self { time: file.attr("time")?.read_scalar()?, fields, axes })
     }

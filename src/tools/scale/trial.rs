@@ -72,7 +72,7 @@ pub fn run(folder: &Path, ranks: usize, devices: Option<&str>, comm: &Communicat
     let trial =
         Trial { name: &study.name, comm, placement: &placement, is_weak, warm_up_steps: study.warm_up_steps(), steps };
     for repeat in repeats {
-        let outcome = match input.time_trial(&trial)? {
+        let outcome = match input.time_trial(&trial).or_else(TrialResult::if_out_of_memory)? {
             TrialResult::Timed(times) => Outcome::Timed(Timing::gather(&Machine::new(comm, &placement)?, times, steps)),
             TrialResult::DoesNotFit(error) => Outcome::DoesNotFit { reason: error.to_string() },
         };
