@@ -6,15 +6,15 @@ mod backend;
 mod bonded;
 mod cpu;
 mod faults;
-pub mod forces;
+mod forces;
 pub mod frame;
 mod gpu;
 mod integrate;
 mod neighbors;
 mod observe;
-pub mod pass;
-pub mod program;
-pub mod registry;
+mod pass;
+mod program;
+mod registry;
 mod roll;
 mod settings;
 mod setup;
@@ -28,9 +28,14 @@ mod units;
 use array::Array;
 pub use bonded::{BondedGroup, BondedKind, BondedTuple, Topology, TypeFamily};
 use cpu::Direct;
+pub use forces::context::{
+    AT_CUTOFFS_SUM, EnergySum, FORCE_SUM, ForceContext, PairLaw, SLOW_FORCE_SUM, VIRIAL_SUM, parameters,
+};
+pub use forces::geometry::{TracedVector, dihedral_of_bonds, handedness, length, multiples, unit};
 pub use forces::{
     BondedEnergy, BondedPotential, Category, EnergyTerm, EnergyVirial, EwaldSum, ForceBuilder, ForceField, ForceStage,
-    ForceTerm, Members, Method, PerAtomEnergyVirial, Reciprocal, SpecialBonds, Wanted, gathered,
+    ForceTerm, Members, Method, PerAtomEnergyVirial, Reciprocal, SpecialBonds, StageSetup, TENSOR, TailCorrection,
+    TermCollector, TermFamily, Treatment, Wanted, gathered, mesh,
 };
 pub use integrate::dynamics::Dynamics;
 pub use integrate::fixes::{
@@ -40,7 +45,9 @@ pub use integrate::minimize::{Goal, Minimizer};
 pub use integrate::monte_carlo::Leaders;
 pub use neighbors::ghosts::Ghosts;
 pub use observe::Statistics;
-use pass::Pass;
+pub use pass::{Loop, Over, Pass};
+pub use program::{Input, Line, Sketch, Target, Value, choose, floor, index_in};
+pub use registry::{Element, Registry, Slot, TOTALS, Table};
 pub use roll::{Atom, AtomVector, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll};
 pub use settings::{Arithmetic, Lists, MonteCarlo, Settings};
 use system::Block;

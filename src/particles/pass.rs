@@ -42,7 +42,7 @@ impl Loop {
     }
 
     pub fn in_precision(over: Over, precision: Precision, turn: &dyn Fn(&Sketch)) -> Self {
-        Self { over, program: Program::record_in(precision, turn) }
+        Self { over, program: Program::record(precision, turn) }
     }
 
     /// A loop of one turn, for what an atom adds to its sums by itself.
@@ -74,7 +74,7 @@ impl Pass {
 
     /// Traces `finish`, and strips the `loops` of the accumulators that it does not read.
     pub fn new<'a>(loops: impl IntoIterator<Item = &'a Loop>, finish: impl FnOnce(&Sketch)) -> Self {
-        Self::of_programs(&Vec::from_iter(loops), Program::record(finish))
+        Self::of_programs(&Vec::from_iter(loops), Program::record(Precision::F64, finish))
     }
 
     fn of_programs(loops: &[&Loop], mut finish: Program) -> Self {

@@ -115,12 +115,8 @@ pub fn sources(node: &Node<Input>) -> &[Id] {
 }
 
 impl Program {
-    pub fn record(write: impl FnOnce(&Sketch)) -> Self {
-        Self::record_in(Precision::F64, write)
-    }
-
     /// Traces what `write` does with a kernel.
-    pub fn record_in(precision: Precision, write: impl FnOnce(&Sketch)) -> Self {
+    pub fn record(precision: Precision, write: impl FnOnce(&Sketch)) -> Self {
         let mut write = Some(write);
         Self::trace(precision, &mut |kernel| write.take().expect("it is called once")(kernel))
     }

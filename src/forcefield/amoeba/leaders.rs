@@ -1,8 +1,7 @@
 //! The anchors, or *leaders*, that other atoms move with when a barostat changes the volume between steps.
 
 use super::{Index, Model, Stretch, scaling::within};
-use crate::particles::forces::TermCollector;
-use crate::particles::{ForceBuilder, Leaders};
+use crate::particles::{ForceBuilder, Leaders, TermCollector};
 
 /// A molecule follows the first of its atoms that has all others within this many bonds.
 const REACH: usize = 3;

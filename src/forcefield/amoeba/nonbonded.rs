@@ -13,14 +13,10 @@ use crate::forcefield::multipole::real_space::ENERGY_SUM;
 use crate::forcefield::multipole::{DipoleHistory, MULTIPOLE, MultipoleSetup, MultipoleSolver, POLARIZATION, products};
 use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::math::{Real, Vector};
-use crate::particles::forces::context::{FORCE_SUM, VIRIAL_SUM};
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::forces::{StageSetup, TENSOR, gathered};
-use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::{Element, Table};
 use crate::particles::{
-    Category, Compiled, EnergyVirial, ForceBuilder, ForceStage, ForceTerm, Ghosts, Statistics, System, Wanted,
+    Category, Compiled, Element, EnergyVirial, FORCE_SUM, ForceBuilder, ForceStage, ForceTerm, Ghosts, Input, Loop,
+    Over, Pass, Sketch, StageSetup, Statistics, System, TENSOR, Table, TracedVector, VIRIAL_SUM, Value, Wanted,
+    gathered,
 };
 
 /// The model's constants of an atom: the part of the way to its parent at which its van der Waals site lies, that site's

@@ -4,11 +4,8 @@
 use super::{Index, Model};
 use crate::error::{Error, Result};
 use crate::forcefield::multipole::real_space::{DIRECT, MUTUAL, PERMANENT, POLAR};
-use crate::particles::ForceBuilder;
-use crate::particles::forces::TermCollector;
-use crate::particles::program::index_in;
-use crate::particles::registry::Table;
 use crate::particles::topology::{MOST_LINKS, NEEDED};
+use crate::particles::{ForceBuilder, Table, TermCollector, index_in};
 use std::array::from_fn;
 use std::collections::BTreeMap;
 

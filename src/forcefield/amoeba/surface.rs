@@ -3,8 +3,7 @@
 use super::Surface;
 use crate::codegen::gradient::with_slopes;
 use crate::math::{Precision, Real};
-use crate::particles::program::{Sketch, Value, floor};
-use crate::particles::registry::{Registry, Table};
+use crate::particles::{Registry, Sketch, Table, Value, floor};
 
 /// The 16 coefficients of each cell of all surfaces.
 pub struct Patches {

@@ -5,9 +5,7 @@ use super::Site;
 use crate::forcefield::multipole::{Damping, Polarization, Radial};
 use crate::math::Real;
 use crate::math::elementary::exp;
-use crate::particles::ForceBuilder;
-use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::{Slot, Table};
+use crate::particles::{ForceBuilder, Sketch, Slot, Table, Value};
 
 /// A factor in w that leaves nothing of the damping.
 const UNDAMPED: f64 = 1e6;

@@ -7,14 +7,12 @@ use crate::error::Result;
 use crate::math::formula::Function;
 use crate::math::{Real, Vector};
 use crate::particles::BondedKind::{self, Angle, Bond, Dihedral, Improper};
-use crate::particles::forces::context::ForceContext;
-use crate::particles::forces::geometry::{TracedVector, dihedral_of_bonds, handedness, length, multiples, unit};
-use crate::particles::forces::{TermCollector, TermFamily};
 use crate::particles::frame::FRAME;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Value};
 use crate::particles::shape::POSITION;
-use crate::particles::{Category, EnergyTerm, ForceBuilder, ForceTerm, Members};
+use crate::particles::{
+    Category, EnergyTerm, ForceBuilder, ForceContext, ForceTerm, Input, Loop, Members, Over, TermCollector, TermFamily,
+    TracedVector, Value, dihedral_of_bonds, handedness, length, multiples, unit,
+};
 
 /// Radians per degree.
 const RADIANS: f64 = std::f64::consts::PI / 180.0;

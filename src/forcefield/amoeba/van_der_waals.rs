@@ -6,10 +6,7 @@ use super::{Model, NO_CUTOFF, VanDerWaals};
 use crate::codegen::gradient::gradient;
 use crate::forcefield::{multipole::real_space::ENERGY_SUM, pair::VAN_DER_WAALS};
 use crate::math::Real;
-use crate::particles::ForceBuilder;
-use crate::particles::forces::{TailCorrection, context::ForceContext};
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::{Slot, Table};
+use crate::particles::{ForceBuilder, ForceContext, Input, Sketch, Slot, Table, TailCorrection, Value};
 use std::f64::consts::TAU;
 
 /// Where Tinker ends the integral of the tail.

@@ -7,13 +7,11 @@ use crate::error::Result;
 use crate::forcefield::pair::VAN_DER_WAALS;
 use crate::input::atom_files::potential::EamTables;
 use crate::math::{Precision, Real};
-use crate::particles::forces::StageSetup;
-use crate::particles::forces::context::{EnergySum, ForceContext, PairLaw, parameters};
-use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Sketch, Value, floor};
-use crate::particles::registry::{Element, Registry, Slot, Table};
 use crate::particles::shape::{POSITION, TYPE};
-use crate::particles::{Category, Compiled, ForceBuilder, ForceStage, ForceTerm, Ghosts, System, Wanted};
+use crate::particles::{
+    Category, Compiled, Element, EnergySum, ForceBuilder, ForceContext, ForceStage, ForceTerm, Ghosts, Input, Loop,
+    Over, PairLaw, Pass, Registry, Sketch, Slot, StageSetup, System, Table, Value, Wanted, floor, parameters,
+};
 
 /// The accumulator of the density, in the stage's pass.
 const DENSITY_SUM: usize = 0;

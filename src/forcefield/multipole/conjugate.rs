@@ -6,10 +6,7 @@ use super::real_space::both_sets;
 use super::reciprocal::ReciprocalSpace;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::program::{Line, Sketch, Target, Value};
-use crate::particles::registry::{Element, Table};
-use crate::particles::{Ghosts, System, gathered};
+use crate::particles::{Element, Ghosts, Line, Sketch, System, Table, Target, TracedVector, Value, gathered};
 
 /// The columns of an atom's state. Up to [`ITERATIONS`], each quantity is there for one set and then for the other.
 pub const SOLUTION: usize = 0;

@@ -5,12 +5,10 @@
 
 use super::{Frame, Multipole, Poles};
 use crate::math::{Real, Vector};
-use crate::particles::forces::context::{ForceContext, SLOW_FORCE_SUM};
-use crate::particles::forces::geometry::{TracedVector, handedness, unit};
-use crate::particles::forces::{TermCollector, TermFamily};
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Line, Sketch, Value, choose};
-use crate::particles::{ForceBuilder, registry::Table};
+use crate::particles::{
+    ForceBuilder, ForceContext, Input, Line, Loop, Over, SLOW_FORCE_SUM, Sketch, Table, TermCollector, TermFamily,
+    TracedVector, Value, choose, handedness, unit,
+};
 
 pub const ARMS: usize = 4;
 /// The numbers that describe an atom's frame at one step: its arms, and its type.

@@ -11,11 +11,8 @@ use super::real_space::{NEAR, RealSpace, WITHIN_CUTOFF, both_sets};
 use super::reciprocal::ReciprocalSpace;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
-use crate::particles::pass::Pass;
-use crate::particles::program::{Sketch, Target, Value};
-use crate::particles::registry::{Slot, TOTALS};
 use crate::particles::shape::{ID, POSITION};
-use crate::particles::{Compiled, Ghosts, System, gathered};
+use crate::particles::{Compiled, Ghosts, Pass, Sketch, Slot, System, TOTALS, Target, Value, gathered};
 
 /// Debye per elementary charge and angstrom, a factor in Tinker's measure of the residual.
 const DEBYE: f64 = 4.803_206_802;

@@ -22,12 +22,10 @@ pub use radial::{Damping, Radial};
 use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::forces::context::{FORCE_SUM, VIRIAL_SUM};
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::pass::Pass;
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::{Slot, Table};
-use crate::particles::{Category, EnergyTerm, EnergyVirial, Ghosts, System, Wanted};
+use crate::particles::{
+    Category, EnergyTerm, EnergyVirial, FORCE_SUM, Ghosts, Input, Pass, Sketch, Slot, System, Table, TracedVector,
+    VIRIAL_SUM, Value, Wanted,
+};
 use induction::Induction;
 use real_space::{BY_MULTIPOLE_SUM, ENERGY_SUM, RealSpace, SUMS, both_sets};
 use reciprocal::ReciprocalSpace;

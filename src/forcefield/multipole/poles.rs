@@ -1,7 +1,7 @@
 //! TracedVector multipoles, and the energy and field of a pair of them in terms of radial functions B_n.
 
 use crate::math::{Real, Vector};
-use crate::particles::forces::TENSOR;
+use crate::particles::TENSOR;
 
 /// A multipole, as the operator q + d.grad + Q : grad grad.
 #[derive(Clone, Copy)]

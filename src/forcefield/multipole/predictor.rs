@@ -2,10 +2,7 @@
 
 use super::Polarization;
 use crate::math::{Real, Vector};
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::{Element, Slot, Table};
-use crate::particles::{ForceBuilder, System};
+use crate::particles::{Element, ForceBuilder, Sketch, Slot, System, Table, TracedVector, Value};
 
 /// The steps that the predictor looks back on.
 const DEPTH: usize = 16;

@@ -6,7 +6,7 @@ use crate::codegen::gradient::with_slopes;
 use crate::math::Real;
 use crate::math::elementary::exp;
 use crate::math::erf::erfc_from_gaussian;
-use crate::particles::program::{Sketch, Value};
+use crate::particles::{Sketch, Value};
 use std::f64::consts::PI;
 
 /// The energy of two quadrupoles has B_4, and its derivative B_5.

@@ -5,12 +5,10 @@ use super::{Damping, MultipoleSetup, Poles, Radial, products};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::forces::context::{ForceContext, VIRIAL_SUM};
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Line, Sketch, Target, Value};
-use crate::particles::registry::{Element, Slot, Table};
-use crate::particles::{Ghosts, System};
+use crate::particles::{
+    Element, ForceContext, Ghosts, Input, Line, Loop, Over, Sketch, Slot, System, Table, Target, TracedVector,
+    VIRIAL_SUM, Value,
+};
 
 /// The entries of a row of scale factors: on the permanent energy, and on the direct, the polar and the mutual field.
 pub const PERMANENT: usize = 0;

@@ -7,14 +7,9 @@ use super::{AtomElectrostatics, Electrostatics, Ewald, Splitting};
 use crate::codegen::gradient::gradient;
 use crate::error::Result;
 use crate::math::{Matrix, Precision, Real, Vector};
-use crate::particles::forces::TENSOR;
-use crate::particles::forces::geometry::TracedVector;
-use crate::particles::forces::mesh::splines::weights;
-use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivatives, place_of, powers};
-use crate::particles::pass::Pass;
-use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::{Slot, Table};
-use crate::particles::{System, Wanted};
+use crate::particles::mesh::splines::weights;
+use crate::particles::mesh::{MeshSettings, MeshTransfer, ParticleMesh, derivatives, place_of, powers};
+use crate::particles::{Pass, Sketch, Slot, System, TENSOR, Table, TracedVector, Value, Wanted};
 use std::f64::consts::{PI, TAU};
 
 /// Sources are spread in 32 bits only if the dipoles' tolerance is no tighter than the first of these, and the mesh has

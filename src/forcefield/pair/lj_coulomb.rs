@@ -5,12 +5,10 @@ use crate::comm::Operation;
 use crate::error::Result;
 use crate::math::erf::{LARGEST_SQUARE, fit_erf_over_x};
 use crate::math::{Precision, Real};
-use crate::particles::forces::context::{AT_CUTOFFS_SUM, EnergySum, ForceContext, PairLaw, parameters};
-use crate::particles::forces::{TailCorrection, Treatment};
-use crate::particles::pass::Loop;
-use crate::particles::program::{Input, choose};
-use crate::particles::registry::{Registry, Slot, Table};
-use crate::particles::{Category, ForceBuilder, ForceTerm};
+use crate::particles::{
+    AT_CUTOFFS_SUM, Category, EnergySum, ForceBuilder, ForceContext, ForceTerm, Input, Loop, PairLaw, Registry, Slot,
+    Table, TailCorrection, Treatment, choose, parameters,
+};
 use std::f64::consts::PI;
 
 /// The two terms, as they index [`Law::weights`].

@@ -34,6 +34,7 @@ fn begin(devices: &str, field: &Field, settings: Settings, roll: &Roll, fixes: V
     let splitting = sums.first().map(|sum| sum.splitting);
     let mut terms: Vec<Box<dyn ForceTerm>> = Vec::new();
     terms.extend(field.pair.iter().map(|law| Box::new(LjCoulombTerm { law, dielectric, splitting }) as _));
+    terms.extend(field.morse.map(|term| Box::new(term) as _));
     terms.extend(field.bonded.iter().map(|term| Box::new(term.clone()) as _));
     terms.extend(sums.into_iter().map(|sum| Box::new(sum) as _));
     terms.extend(field.eams.iter().map(|tables| Box::new(EamTerm(tables)) as _));
@@ -104,7 +105,7 @@ fn forces_and_virials_are_differences_of_the_energy() {
             });
             assert!((force + slope).abs() < 1e-6, "{name}: {force} and {slope}");
         }
-        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(forces::TENSOR) {
+        for (virial, [a, b]) in dynamics.tally().unwrap().virial.into_iter().zip(TENSOR) {
             let slope = slope(&|roll, step| {
                 let strained = |mut x: [f64; 3]| {
                     x[a] += step * x[b];

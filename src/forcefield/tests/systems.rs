@@ -1,15 +1,19 @@
 //! Small systems that between them have every kind of interaction.
 
-use crate::codegen::gradient::with_slopes;
+use crate::codegen::gradient::{gradient, with_slopes};
 use crate::domain::Cell;
-use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb};
+use crate::error::Result;
+use crate::forcefield::pair::{Coefficients, Coulomb, LjCoulomb, VAN_DER_WAALS};
 use crate::input::atom_files::potential::EamTables;
 use crate::math::Real;
+use crate::math::elementary::exp;
 use crate::math::formula::Function;
 use crate::math::random::Key;
-use crate::particles::Members;
-use crate::particles::program::Value;
-use crate::particles::{Atom, BondedKind::*, BondedPotential, BondedTuple, Method, Reciprocal, Roll, SpecialBonds};
+use crate::particles::BondedKind::*;
+use crate::particles::{
+    Atom, BondedPotential, BondedTuple, Category, ForceBuilder, ForceContext, ForceTerm, Loop, Members, Method, Over,
+    Reciprocal, Roll, SpecialBonds, Value,
+};
 
 /// The parameters from which a test makes the terms of a force field.
 #[derive(Clone, Default)]
@@ -20,6 +24,29 @@ pub struct Field {
     pub sums: Vec<Reciprocal>,
     pub special: SpecialBonds,
     pub dielectric: Option<f64>,
+    pub morse: Option<Morse>,
+}
+
+/// The traced pair term of `docs/adding-a-style.md`: E = D (1 - exp(a (r0 - r)))^2 within a cutoff.
+#[derive(Clone, Copy)]
+pub struct Morse([f64; 4]);
+
+impl ForceTerm for Morse {
+    fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
+        let (sum, slots) = (builder.energy(VAN_DER_WAALS), builder.registry.allot(&self.0));
+        builder.list_pairs(&|_, _| self.0[3]);
+        let pairs = Loop::in_precision(Over::Neighbors, builder.precision(), &|kernel| {
+            let ([depth, a, rest, cutoff], offset) = (kernel.parameters(slots), kernel.offset(0));
+            let r = offset.squared().sqrt();
+            let decay = exp(a * (rest - r));
+            let rise = Value::of(1.0) - with_slopes(decay, &[(r, -a * decay)]);
+            let energy = Value::select(r.less(cutoff), depth * rise * rise, Value::of(0.0));
+            kernel.add_energy(sum, energy, 0.5);
+            kernel.add_central(offset, gradient(energy, &[r])[0] / r);
+        });
+        builder.add_loop(Category::Pair, pairs);
+        Ok(())
+    }
 }
 
 /// A shaken lattice of three types in a tilted cell. Its rows along x are charged chains of four atoms.
@@ -70,7 +97,7 @@ pub fn molecules(reciprocal: Option<Reciprocal>) -> Field {
         special: SpecialBonds { lj: [0.0, 0.3, 0.5], coulomb: [0.0, 0.6, 0.8] },
         sums: Vec::from_iter(reciprocal),
         dielectric: Some(1.5),
-        eams: Vec::new(),
+        ..Field::default()
     }
 }
 
@@ -127,6 +154,6 @@ pub fn fields() -> [(&'static str, Field); 7] {
         ("ewald", molecules(summed(1e-4, false))),
         ("mesh", molecules(summed(1e-4, true))),
         ("alloy", alloy()),
-        ("alloy with charges", Field { eams: alloy().eams, ..molecules(None) }),
+        ("overlay", Field { eams: alloy().eams, morse: Some(Morse([0.5, 2.0, 1.2, 1.9])), ..molecules(None) }),
     ]
 }

@@ -5,12 +5,10 @@ use super::{Category, EnergyTerm, ForceStage, Forces, TailCorrection};
 use crate::comm::Communicator;
 use crate::error::Result;
 use crate::math::Precision;
-use crate::particles::pass::{Loop, MOST_SUMS};
-use crate::particles::program::index_in;
-use crate::particles::registry::Registry;
+use crate::particles::pass::MOST_SUMS;
 use crate::particles::shape::NamedColumns;
 use crate::particles::topology::{Bonding, special_labels};
-use crate::particles::{BondedKind, Ghosts, Leaders, Roll, Settings, System};
+use crate::particles::{BondedKind, Ghosts, Leaders, Loop, Registry, Roll, Settings, System, index_in};
 
 /// One part of a force field, such as a pair style, a bond style or an Ewald sum.
 pub trait ForceTerm {

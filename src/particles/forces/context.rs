@@ -5,10 +5,7 @@
 use super::TENSOR;
 use crate::math::vector::each_axis;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::Direct;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::{Slot, Table};
+use crate::particles::{Direct, Input, Loop, Over, Sketch, Slot, Table, Value};
 
 pub const FORCE_SUM: usize = 0;
 pub const VIRIAL_SUM: usize = 3;

@@ -1,7 +1,7 @@
 //! Traced lengths and dihedral angles, whose derivatives stay finite where the geometry degenerates.
 
 use crate::math::{Real, Vector};
-use crate::particles::program::Value;
+use crate::particles::Value;
 
 pub type TracedVector = Vector<Value>;
 

@@ -4,8 +4,7 @@ use super::*;
 use crate::forcefield::multipole::Splitting;
 use crate::forcefield::tests::{self as classical, compile_kernels};
 use crate::math::random::Key;
-use crate::particles::forces::TENSOR;
-use crate::particles::{EnergyVirial, Group, Lists, MonteCarlo, Verlet};
+use crate::particles::{EnergyVirial, Group, Lists, MonteCarlo, TENSOR, Verlet};
 use molecule::{CELL, POSITIONS, model, terms};
 
 const SETTINGS: Settings = Settings { units: UNITS, dt: 0.25, lists: LISTS, ramp: [0, 0], ..classical::SETTINGS };

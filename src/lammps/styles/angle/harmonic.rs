@@ -2,8 +2,7 @@
 
 use crate::lammps::styles::bonded::BondedStyle;
 use crate::lammps::styles::bonded::Coefficient::{Angle, Any};
-use crate::particles::Members;
-use crate::particles::program::Value;
+use crate::particles::{Members, Value};
 
 pub const STYLE: BondedStyle = BondedStyle { name: "harmonic", coefficients: &[Any("K"), Angle("theta0")], energy };
 

@@ -8,8 +8,7 @@ use crate::lammps::styles::bonded::BondedStyle;
 use crate::lammps::styles::bonded::Coefficient::{Any, Length, Positive};
 use crate::math::Real;
 use crate::math::formula::Function;
-use crate::particles::Members;
-use crate::particles::program::Value;
+use crate::particles::{Members, Value};
 
 pub const STYLE: BondedStyle =
     BondedStyle { name: "fene", coefficients: &[Any("K"), Positive("R0"), Any("epsilon"), Length("sigma")], energy };

@@ -2,8 +2,7 @@
 
 use crate::lammps::styles::bonded::BondedStyle;
 use crate::lammps::styles::bonded::Coefficient::{Any, Length};
-use crate::particles::Members;
-use crate::particles::program::Value;
+use crate::particles::{Members, Value};
 
 pub const STYLE: BondedStyle = BondedStyle { name: "harmonic", coefficients: &[Any("K"), Length("r0")], energy };
 

@@ -3,8 +3,7 @@
 use crate::lammps::styles::bonded::BondedStyle;
 use crate::lammps::styles::bonded::Coefficient::Any;
 use crate::math::Real;
-use crate::particles::Members;
-use crate::particles::program::Value;
+use crate::particles::{Members, Value};
 
 pub const STYLE: BondedStyle =
     BondedStyle { name: "opls", coefficients: &[Any("K1"), Any("K2"), Any("K3"), Any("K4")], energy };

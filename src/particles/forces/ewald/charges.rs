@@ -7,15 +7,13 @@
 use super::EwaldSum;
 use crate::error::Result;
 use crate::math::{Precision, Real, Vector};
-use crate::particles::forces::context::{EnergySum, ForceContext};
 use crate::particles::forces::mesh::splines::deconvolution;
 use crate::particles::forces::mesh::{MeshSettings, MeshTransfer, ParticleMesh};
-use crate::particles::forces::{Category, StageSetup, Wanted};
-use crate::particles::pass::{Loop, Pass};
-use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::{Slot, TOTALS};
 use crate::particles::shape::{CHARGE, MASS};
-use crate::particles::{Compiled, Settings, System};
+use crate::particles::{
+    Category, Compiled, EnergySum, ForceContext, Loop, Pass, Settings, Sketch, Slot, StageSetup, System, TOTALS, Value,
+    Wanted,
+};
 
 pub struct ChargeMesh {
     pub mesh: ParticleMesh,

@@ -6,14 +6,12 @@ use super::{EwaldSum, influence};
 use crate::error::Result;
 use crate::math::elementary::sin_cos_of_turns;
 use crate::math::{Real, Vector};
-use crate::particles::array::Array;
-use crate::particles::forces::context::{EnergySum, ForceContext};
-use crate::particles::forces::{Category, StageSetup, Wanted, gathered};
-use crate::particles::pass::{Loop, Over, Pass};
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::{COLUMNS, Element, Slot, Table};
+use crate::particles::registry::COLUMNS;
 use crate::particles::shape::{CHARGE, POSITION};
-use crate::particles::system::{Compiled, System};
+use crate::particles::{
+    Array, Category, Compiled, Element, EnergySum, ForceContext, Input, Loop, Over, Pass, Sketch, Slot, StageSetup,
+    System, Table, Value, Wanted, gathered,
+};
 use std::f64::consts::TAU;
 
 /// A wave vector in cycles per length, and the factors of its cosine and sine: first in S(k), and later in the

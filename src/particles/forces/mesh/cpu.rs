@@ -4,8 +4,8 @@ use super::stencil::{FIRST_SPLINE, StencilLaunch, TransferShape, derivatives, pl
 use crate::device::host::Team;
 use crate::math::Float;
 use crate::math::real::with_float;
+use crate::particles::Element;
 use crate::particles::cpu::memory::Shared;
-use crate::particles::registry::Element;
 use std::ops::Range;
 
 const HIGHEST_ORDER: usize = 12;

@@ -3,12 +3,11 @@
 use super::splines::weights;
 use super::stencil::FIRST_SPLINE;
 use crate::math::{Matrix, Real, Vector};
-use crate::particles::forces::{Wanted, ewald::influence};
+use crate::particles::forces::ewald::influence;
 use crate::particles::frame::FRAME;
-use crate::particles::pass::Pass;
-use crate::particles::program::{Input, Sketch, Value, divide, floor};
-use crate::particles::registry::{Slot, Table};
+use crate::particles::program::divide;
 use crate::particles::shape::POSITION;
+use crate::particles::{Input, Pass, Sketch, Slot, Table, Value, Wanted, floor};
 use std::f64::consts::TAU;
 
 /// The parameters and tables of those passes.

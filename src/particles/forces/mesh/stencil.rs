@@ -9,9 +9,8 @@ use crate::device::{Argument, Device, Kernel, KernelSource};
 use crate::error::Result;
 use crate::math::Precision;
 use crate::particles::gpu::source::{THREADS, WARP, assemble, type_of};
-use crate::particles::registry::{Element, Table};
 use crate::particles::shape::Shape;
-use crate::particles::system::System;
+use crate::particles::{Element, System, Table};
 
 /// A row of the table of stencils has the first point along each axis, and from here on the splines: by axis, by point
 /// and by derivative.
