@@ -173,10 +173,16 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 }
 
 /// The end of a message about an unknown `word`: the nearest of the `known` ones, or nothing if none is near.
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let nearest = nearest(word, &mut known.into_iter());
+    nearest.map_or(String::new(), |name| format!("; the nearest valid one is `{name}`"))
+}
+
+/// The known word that is nearest to `word`, if any is near.
 ///
 /// A word is near if one or two slips of typing lead to it, or if it is an abbreviation, the long form, or the first
 /// word of a name with hyphens. Letter case does not count.
-pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+fn nearest<'a>(word: &str, known: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 64;
     const SHORTEST_WITH_TWO_SLIPS: usize = 7;
     const SHORTEST_ABBREVIATION: usize = 3;
@@ -186,7 +192,7 @@ pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str
         short.len() >= SHORTEST_ABBREVIATION
             && long.strip_prefix(short).is_some_and(|rest| !rest.contains(['/', '_', '-', '.']))
     };
-    let near = known.into_iter().filter_map(|name| {
+    let near = known.filter_map(|name| {
         let lowered = name.to_lowercase();
         let most_slips = match word.len().max(lowered.len()) {
             ..=1 => 0,
@@ -202,5 +208,5 @@ pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str
     let nearest = near.min_by(|(_, slips, likeness), (_, other_slips, other_likeness)| {
         slips.cmp(other_slips).then(other_likeness.total_cmp(likeness))
     });
-    nearest.map_or(String::new(), |(name, ..)| format!("; the nearest valid one is `{name}`"))
+    nearest.map(|(name, ..)| name)
 }

@@ -114,14 +114,20 @@ impl Communicator {
         }
     }
 
-    /// Gives every rank the value of the one rank that has one.
+    /// Gives every rank the `value` of the rank `root`, which alone has one.
     fn broadcast<T: Serialize + DeserializeOwned>(&self, root: usize, value: Option<T>) -> T {
-        let mut bytes = value.as_ref().map(encode).unwrap_or_default();
+        let sent = value.as_ref().filter(|_| self.size() > 1).map(encode);
+        let bytes = self.broadcast_any_length(root, sent.unwrap_or_default());
+        value.unwrap_or_else(|| decode(&bytes))
+    }
+
+    #[inline(never)]
+    fn broadcast_any_length(&self, root: usize, mut bytes: Vec<u8>) -> Vec<u8> {
         let mut length = [bytes.len() as u64];
         self.broadcast_bytes(root, bytemuck::cast_slice_mut(&mut length));
         bytes.resize(length[0] as usize, 0);
         self.broadcast_bytes(root, &mut bytes);
-        value.unwrap_or_else(|| decode(&bytes))
+        bytes
     }
 
     /// Every rank's small `value`, by rank.
@@ -138,17 +144,18 @@ impl Communicator {
         all.chunks(local.len()).map(decode).collect()
     }
 
-    /// If any rank has an error, gives all of them the one of the lowest such rank.
+    /// If any rank has an error, gives all ranks the error of the lowest such rank.
     pub(crate) fn agree<T>(&self, result: Result<T>) -> Result<T> {
-        let mut first_from_end = [if result.is_err() { (self.size() - self.rank()) as i64 } else { 0 }];
+        self.first_error(result.as_ref().err()).map_or(result, Err)
+    }
+
+    fn first_error(&self, local: Option<&Error>) -> Option<Error> {
+        let mut first_from_end = [if local.is_some() { (self.size() - self.rank()) as i64 } else { 0 }];
         self.all_reduce(&mut first_from_end, Operation::Max);
-        let first = self.size() - first_from_end[0] as usize;
-        if first == self.size() {
-            return result;
-        }
-        let local = result.err().filter(|_| self.rank() == first);
-        let error = Error::from_details(self.broadcast(first, local.map(Error::into_details)));
-        Err(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
+        let first = Some(self.size() - first_from_end[0] as usize).filter(|&first| first < self.size())?;
+        let sent = local.filter(|_| self.rank() == first).cloned().map(Error::into_details);
+        let error = Error::from_details(self.broadcast(first, sent));
+        Some(if first == 0 { error } else { error.at(format_args!("rank {first}")) })
     }
 
     /// Runs `work` on every rank, but first on the lowest rank that has each of the `kinds` of GPU. That rank then
@@ -169,11 +176,8 @@ impl Communicator {
 
     /// Runs `action` on rank 0 alone, and gives every rank its result.
     pub(crate) fn on_root<T: Serialize + DeserializeOwned>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.size() == 1 {
-            return action();
-        }
-        self.broadcast(0, (self.rank() == 0).then(|| action().map_err(Error::into_details)))
-            .map_err(Error::from_details)
+        let result = (self.rank() == 0).then(|| action().map_err(Error::into_details));
+        self.broadcast(0, result).map_err(Error::from_details)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The box of a particle system.
 
 use crate::math::Vector;
+use crate::math::vector::each_axis;
 use serde::{Deserialize, Serialize};
 
 /// A parallelepiped with the edges A = (lx, 0, 0), B = (xy, ly, 0) and C = (xz, yz, lz).
@@ -19,8 +20,9 @@ impl Cell {
     pub const ROUNDING: f64 = 1e-13;
 
     /// The lengths lx, ly and lz.
+    #[inline]
     pub fn lengths(&self) -> [f64; 3] {
-        [0, 1, 2].map(|axis| self.high[axis] - self.low[axis])
+        each_axis!(axis => self.high[axis] - self.low[axis]).0
     }
 
     pub fn volume(&self) -> f64 {
@@ -28,6 +30,7 @@ impl Cell {
     }
 
     /// The edge vectors A, B and C.
+    #[inline]
     pub fn edges(&self) -> [[f64; 3]; 3] {
         let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
         [[lx, 0.0, 0.0], [xy, ly, 0.0], [xz, yz, lz]]
@@ -43,6 +46,7 @@ impl Cell {
     }
 
     /// The reciprocal vectors, without the factor 2 pi: the gradient of each fractional coordinate.
+    #[inline]
     pub fn reciprocal(&self) -> [[f64; 3]; 3] {
         let ([lx, ly, lz], [xy, xz, yz]) = (self.lengths(), self.tilt.unwrap_or_default());
         [
@@ -58,14 +62,17 @@ impl Cell {
     }
 
     /// The fractional coordinates of a position, in which the cell reaches from 0 to 1.
+    #[inline]
     pub fn fractional(&self, position: [f64; 3]) -> [f64; 3] {
-        self.reciprocal().map(|gradient| (0..3).map(|a| gradient[a] * (position[a] - self.low[a])).sum())
+        let ([x, y, z], rows) = ((Vector(position) - Vector(self.low)).0, self.reciprocal());
+        each_axis!(a => rows[a][0] * x + rows[a][1] * y + rows[a][2] * z).0
     }
 
     /// `position`, moved by these multiples of the edges.
+    #[inline]
     pub fn moved(&self, position: [f64; 3], multiples: [f64; 3]) -> [f64; 3] {
-        let edges = self.edges();
-        [0, 1, 2].map(|a| position[a] + (0..3).map(|edge| multiples[edge] * edges[edge][a]).sum::<f64>())
+        let ([a, b, c], [i, j, k]) = (self.edges(), multiples);
+        each_axis!(axis => position[axis] + (i * a[axis] + j * b[axis] + k * c[axis])).0
     }
 
     pub fn cartesian(&self, fractional: [f64; 3]) -> [f64; 3] {
@@ -82,7 +89,7 @@ impl Cell {
     }
 
     pub fn unwrapped(&self, position: [f64; 3], image: [i32; 3]) -> [f64; 3] {
-        self.moved(position, image.map(f64::from))
+        self.moved(position, each_axis!(axis => f64::from(image[axis])).0)
     }
 
     /// Whether a position lies between the faces across one axis, of which only the lower belongs to the cell. In a
@@ -96,7 +103,7 @@ impl Cell {
 
     /// Brings a position into the cell along the periodic axes, and adds the crossings to its `image` flags.
     pub fn wrap(&self, position: &mut [f64; 3], image: &mut [i32; 3]) {
-        let is_outside = [0, 1, 2].map(|axis| self.periodic[axis] && !self.spans(*position, axis));
+        let is_outside = each_axis!(axis => self.periodic[axis] && !self.spans(*position, axis)).0;
         if !is_outside.contains(&true) {
             return;
         }
