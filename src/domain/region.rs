@@ -88,6 +88,18 @@ impl<Frame: Copy> Region<Frame> {
         (start[2]..end[2]).flat_map(move |k| (start[1]..end[1]).map(move |j| [start[0], j, k]))
     }
 
+    /// The indices of all points, with x fastest.
+    pub fn points(self) -> impl Iterator<Item = [i64; 3]> {
+        self.rows().flat_map(move |[_, j, k]| (self.start[0]..self.end[0]).map(move |i| [i, j, k]))
+    }
+
+    /// The position of a point among [`Self::points`].
+    #[inline(always)]
+    pub fn position(&self, [i, j, k]: [i64; 3]) -> usize {
+        let Self { start, end, .. } = self;
+        (i - start[0] + (end[0] - start[0]) * (j - start[1] + (end[1] - start[1]) * (k - start[2]))) as usize
+    }
+
     /// The points of `other` that are nearest to those of this box.
     pub fn clamped(&self, other: &Self) -> Self {
         let nearest = |index: [i64; 3]| [0, 1, 2].map(|a| index[a].clamp(other.start[a], other.end[a] - 1));

@@ -71,8 +71,7 @@ impl View<'_> {
             let (values, inverses) = (values_of(term)?, stored(&pooling.inverse_volume)?);
             let (weights, means) =
                 (stored(pooling.weight.as_slice())?, stored(pooling.means.as_slice().as_flattened())?);
-            let points = piece.rows().flat_map(|[_, j, k]| (piece.start[0]..piece.end[0]).map(move |i| [i, j, k]));
-            for (n, index) in points.map(|index| index.map(|n| n as usize)).enumerate() {
+            for (n, index) in piece.points().map(|index| index.map(|n| n as usize)).enumerate() {
                 let is_on_face = |&axis: &usize| {
                     lattice.averaged[axis] && geometry.ends.bounded[axis] && index[axis] % geometry.intervals(axis) == 0
                 };
@@ -87,9 +86,7 @@ impl View<'_> {
             }
             Ok(())
         };
-        let parts = self.fields.blocks.iter().filter_map(|block| Some((block, source.within(&block.region)?)));
-        parts
-            .into_iter()
-            .try_for_each(|(block, part)| part.pieces(POINTS_PER_PIECE).try_for_each(|piece| take_piece(block, piece)))
+        let mut parts = self.fields.blocks.iter().filter_map(|block| Some((block, source.within(&block.region)?)));
+        parts.try_for_each(|(block, part)| part.pieces(POINTS_PER_PIECE).try_for_each(|piece| take_piece(block, piece)))
     }
 }

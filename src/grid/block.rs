@@ -1,22 +1,17 @@
 //! A block: one device's box of the grid, with its arrays and its streams.
 
+use super::Parameters;
 use super::layout::{Layout, Shape};
 use super::reduce::{Limbs, MOST_TERMS};
 use super::schedule::BlockPart;
 use super::status::StatusWords;
 use crate::comm::{Port, Side};
-use crate::device::{Buffer, Device, Event, Stream, Window};
+use crate::device::{Argument, Buffer, Device, Event, Stream, Window};
 use crate::domain::{Decomposition, Global, Local, Region};
 use crate::error::Result;
+use crate::math::Float;
 use crate::math::lanes::MOST_LANES;
 use std::sync::atomic::AtomicI64;
-
-/// A block's points, split so that its halos can travel while the interior is computed.
-pub struct BlockSplit {
-    /// For each face, the points next to it that a neighbour needs.
-    boundary_regions: [Option<Region<Local>>; 6],
-    interior: Region<Local>,
-}
 
 pub struct Block {
     pub device: Device,
@@ -121,9 +116,9 @@ impl Block {
         Ok(())
     }
 
-    /// Splits the block, unless nothing would be left for its interior or it has a thin axis. Regions start on
-    /// multiples of `grain`, so that no kernel computes half a tile.
-    pub fn split(&self, grain: [usize; 3]) -> Option<BlockSplit> {
+    /// The block's interior, which no neighbour needs, unless nothing would be left for it or the block has a thin axis.
+    /// It starts and ends on multiples of `grain`, so that no kernel computes half a tile.
+    pub fn interior(&self, grain: [usize; 3]) -> Option<Region<Local>> {
         let mut interior = self.layout.interior();
         for axis in (0..3).filter(|&axis| self.cut_axes[axis]) {
             let (length, depth) = (self.layout.size[axis], self.layout.ghosts[axis]);
@@ -133,15 +128,14 @@ impl Block {
             }
             interior = interior.along(axis, start as i64, end as i64);
         }
-        let boundary_regions = self.layout.interior().around(&interior);
-        (self.thin_axes() == [false; 3]).then_some(BlockSplit { boundary_regions, interior })
+        (self.thin_axes() == [false; 3]).then_some(interior)
     }
 
-    /// The boxes that make up a part. Only a block that can be [split](Self::split) has other parts than the whole.
+    /// The boxes that make up a part. Only a block that has an [interior](Self::interior) has other parts than the whole.
     pub fn regions(&self, part: BlockPart, grain: [usize; 3]) -> impl Iterator<Item = Region<Local>> + use<> {
-        let (boundary_regions, rest) = match (part, self.split(grain)) {
-            (BlockPart::BoundaryRegions, Some(split)) => (split.boundary_regions, None),
-            (BlockPart::Interior, Some(split)) => ([None; 6], Some(split.interior)),
+        let (boundary_regions, rest) = match (part, self.interior(grain)) {
+            (BlockPart::BoundaryRegions, Some(interior)) => (self.layout.interior().around(&interior), None),
+            (BlockPart::Interior, Some(interior)) => ([None; 6], Some(interior)),
             _ => ([None; 6], Some(self.layout.interior())),
         };
         boundary_regions.into_iter().flatten().chain(rest)
@@ -174,6 +168,11 @@ impl Block {
         self.stream.copy((self.array(to_array), target), (self.array(from_array), source), extent)
     }
 
+    /// The parameters in the block's precision, as the argument of a kernel.
+    pub fn argument<'a>(&self, parameters: &'a Parameters) -> Argument<'a> {
+        Argument::of(parameters.bytes(self.layout.shape.precision))
+    }
+
     /// Lets another buffer on the block's device take part in an exchange.
     pub fn port<'a>(&'a self, buffer: &'a Buffer) -> Port<'a> {
         Port(&self.device, &self.stream, buffer)
@@ -195,6 +194,19 @@ impl Block {
         Ok(items)
     }
 
+    /// Waits for the queued work, and reads a box of a field in the newer array.
+    pub fn download_box<F: Float>(&self, field: usize, region: &Region<Global>) -> Result<Vec<F>> {
+        let mut values = vec![F::of(0.0); region.volume()];
+        let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
+        self.stream.download(bytemuck::cast_slice_mut(&mut values), (self.buffer(), window), extent)?;
+        Ok(values)
+    }
+
+    pub fn upload_box<T: bytemuck::Pod>(&self, field: usize, region: &Region<Global>, values: &[T]) -> Result<()> {
+        let (window, extent) = self.layout.field_window(field, &region.within(&self.region));
+        self.stream.upload((self.buffer(), window), bytemuck::cast_slice(values), extent)
+    }
+
     /// The status of a CPU block, as its threads share it.
     pub fn host_status(&self) -> &[AtomicI64; 2] {
         assert!(self.device.gpu().is_none());
@@ -204,9 +216,7 @@ impl Block {
 
     /// Waits for the queued passes, returns what they reported, and clears it.
     pub fn take_status(&self) -> Result<StatusWords> {
-        let mut words = StatusWords::default();
-        let extent = [size_of::<StatusWords>(), 1, 1];
-        self.stream.download(bytemuck::cast_slice_mut(&mut words), (&self.status, Window::packed(extent)), extent)?;
+        let words = self.download::<StatusWords>(&self.status, 1)?[0];
         if words != StatusWords::default() {
             self.stream.fill(&self.status, 0)?;
         }

@@ -51,8 +51,7 @@ impl Fields {
                     narrowed::<F>(&geometry, part, continued(&geometry.region(), part, &values)?.view()).map(|values| target.copy_from_slice(&values))
                 });
                 results.into_iter().collect::<Result<()>>()?;
-                let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
-                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&buffer), extent)
+                block.upload_box(field, &piece, &buffer)
             })
         });
         self.machine.comm.agree(stored)
@@ -74,8 +73,7 @@ impl Fields {
                 };
                 for (tile, fields) in tiles.iter().zip(team.map(tiles, narrow)) {
                     for (field, values) in (first..).zip(fields?) {
-                        let (window, extent) = block.layout.field_window(field, &tile.within(&block.region));
-                        block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&values), extent)?;
+                        block.upload_box(field, tile, &values)?;
                     }
                 }
                 Ok(())
@@ -103,40 +101,21 @@ impl Fields {
     ) -> Result<()> {
         self.has_stale_ghosts = true;
         let stored = self.local_pieces(region).try_for_each(|(block, piece)| {
-            let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
             with_float!(self.shape.precision, F => {
-                let narrowed = narrowed::<F>(&self.geometry, &piece, values(&piece)?.view())?;
-                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&narrowed), extent)
+                block.upload_box(field, &piece, &narrowed::<F>(&self.geometry, &piece, values(&piece)?.view())?)
             })
         });
         self.machine.comm.agree(stored)
-    }
-
-    /// Hands `take` the bytes of each piece of `region` that this rank holds.
-    fn each_piece(
-        &self,
-        field: usize,
-        region: &Region<Global>,
-        mut take: impl FnMut(&Region<Global>, &[u8]) -> Result<()>,
-    ) -> Result<()> {
-        // The buffer has the type f64 only for its alignment.
-        let mut buffer = vec![0f64; POINTS_AT_ONCE.min(region.volume())];
-        self.local_pieces(region).try_for_each(|(block, piece)| {
-            let (window, extent) = block.layout.field_window(field, &piece.within(&block.region));
-            let bytes = &mut bytemuck::cast_slice_mut(&mut buffer)[..extent.iter().product()];
-            block.stream.download(bytes, (block.buffer(), window), extent)?;
-            take(&piece, bytes)
-        })
     }
 
     /// Reads a box of a field, on every rank. Every rank calls this with the same box.
     pub fn load(&self, field: usize, region: &Region<Global>) -> Result<Array3<f64>> {
         let comm = &self.machine.comm;
         let mut values = Array3::zeros(region.shape());
-        comm.agree(self.each_piece(field, region, |piece, bytes| {
-            let mut target = values.slice_each_axis_mut(|axis| span(region, piece, 2 - axis.axis.index()));
+        comm.agree(self.local_pieces(region).try_for_each(|(block, piece)| {
+            let mut target = values.slice_each_axis_mut(|axis| span(region, &piece, 2 - axis.axis.index()));
             with_float!(self.shape.precision, F => {
-                target.iter_mut().zip(bytemuck::cast_slice::<u8, F>(bytes)).for_each(|(to, from)| *to = from.widen());
+                target.iter_mut().zip(block.download_box::<F>(field, &piece)?).for_each(|(to, from)| *to = from.widen());
             });
             Ok(())
         }))?;
@@ -161,12 +140,9 @@ fn narrowed<F: Float>(geometry: &Geometry, piece: &Region<Global>, values: Array
     let values = values.as_slice().expect("the layout is standard");
     let narrowed: Vec<F> = values.iter().map(|&value| Real::of(value)).collect();
     let Some(bad) = narrowed.iter().position(|value| !value.widen().is_finite()) else { return Ok(narrowed) };
-    let [nx, ny, _] = piece.size();
-    let local = [bad % nx, bad / nx % ny, bad / nx / ny];
-    let place = geometry.describe(
-        [0, 1, 2]
-            .map(|axis| (piece.start[axis] + local[axis] as i64).clamp(0, geometry.points[axis] as i64 - 1) as usize),
-    );
+    let index = piece.points().nth(bad).expect("each value has a point");
+    let place =
+        geometry.describe([0, 1, 2].map(|axis| index[axis].clamp(0, geometry.points[axis] as i64 - 1) as usize));
     Err(Error::input(format!("the value {:?} at {place} is not finite in {}", values[bad], F::PRECISION.name())))
 }
 

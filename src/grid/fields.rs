@@ -2,10 +2,9 @@
 
 use super::block::Block;
 use super::layout::Layout;
-use super::status::{Status, StatusWords};
 use super::{Geometry, Shape, TEMPORARY, footprint};
-use crate::comm::{Exchange, Operation, Transfer};
-use crate::device::{Gpu, timeline};
+use crate::comm::{Exchange, Transfer};
+use crate::device::{Gpu, Kernel, KernelSource};
 use crate::domain::{Decomposition, Local, Machine, Region, Wanted};
 use crate::error::Result;
 use std::collections::btree_map::{BTreeMap, Entry};
@@ -61,6 +60,13 @@ impl Fields {
         })
     }
 
+    /// Compiles some kernels for each of this rank's blocks that is on a GPU. Every rank calls this.
+    pub(super) fn compile(&self, sources: &dyn Fn() -> Vec<KernelSource>) -> Result<Vec<Option<Arc<Vec<Kernel>>>>> {
+        self.per_gpu(|_, gpu| {
+            self.machine.team.map(&sources(), |source| Kernel::new(gpu, source)).into_iter().collect()
+        })
+    }
+
     /// The number of the exchange that moves the halos of the `stored` fields, which is made if there is none yet.
     /// Every rank calls this.
     pub(super) fn exchange_for(&mut self, stored: &Range<usize>) -> Result<usize> {
@@ -91,28 +97,12 @@ impl Fields {
         let wrapped = self.blocks.iter().try_for_each(|block| block.wrap([true; 3]));
         self.machine.comm.or_abort(wrapped.and_then(|()| state_exchange.run(&self.blocks)))
     }
-
-    /// Waits for this rank's devices, and takes what their passes have reported.
-    pub(super) fn take_local_status(&self) -> Result<StatusWords> {
-        let combined = timeline::on_host("wait for devices", || {
-            self.blocks.iter().try_fold(StatusWords::default(), |all, block| {
-                block.take_status().map(|words| std::array::from_fn(|n| all[n].max(words[n])))
-            })
-        });
-        self.machine.comm.or_abort(combined)
-    }
-
-    /// Combines the status words of all ranks.
-    pub(super) fn combine_status(&self, mut words: StatusWords) -> Status {
-        self.machine.comm.all_reduce(&mut words, Operation::Max);
-        words.into()
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::{Communicator, Side};
+    use crate::comm::Communicator;
     use crate::domain::Placement;
     use crate::math::Precision;
     use ndarray::Array3;
@@ -138,9 +128,7 @@ mod tests {
             fields.refresh_ghosts().unwrap();
             for (block, field) in fields.blocks.iter().flat_map(|block| [(block, 0), (block, 1)]) {
                 let whole = block.region.grown(block.layout.ghosts);
-                let (window, extent) = block.layout.field_window(field, &whole.within(&block.region));
-                let mut found = vec![0.0f64; whole.volume()];
-                block.stream.download(bytemuck::cast_slice_mut(&mut found), (block.buffer(), window), extent).unwrap();
+                let found = block.download_box::<f64>(field, &whole).unwrap();
                 assert_eq!(found, labels(field, whole).as_slice().unwrap(), "{points:?}");
             }
         }

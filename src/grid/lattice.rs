@@ -75,7 +75,11 @@ impl Lattice {
 
     /// The smallest box of the grid that holds a box of lattice points.
     pub(super) fn hull(&self, part: &Region<Global>) -> Region<Global> {
-        let on_grid = |index: [i64; 3]| [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize));
-        Region::new(on_grid(part.start), on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
+        Region::new(self.on_grid(part.start), self.on_grid(part.end.map(|end| end - 1)).map(|last| last + 1))
+    }
+
+    /// The grid's index of a lattice point.
+    pub(super) fn on_grid(&self, index: [i64; 3]) -> [i64; 3] {
+        [0, 1, 2].map(|axis| self.grid_index(axis, index[axis] as usize))
     }
 }

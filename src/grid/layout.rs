@@ -109,11 +109,17 @@ impl Layout {
         (self.margins()[0] * self.element()).max(1).next_multiple_of(ALIGNMENT)
     }
 
+    /// The number of elements from the first field at the index (0, 0, 0) to `field` at `index`.
+    #[inline(always)]
+    pub fn distance(&self, field: usize, [i, j, k]: [i64; 3]) -> isize {
+        let [_, row, plane] = self.strides();
+        (i + j * row as i64 + k * plane as i64) as isize + (field * self.pitch) as isize
+    }
+
     /// The byte offset of the first field at a point.
     pub fn offset(&self, index: [i64; 3]) -> usize {
-        let strides = self.strides().map(|stride| stride as i64);
-        let rows: i64 = (1..3).map(|axis| (index[axis] + self.ghosts[axis] as i64) * strides[axis]).sum();
-        (self.lead() as i64 + (rows + index[0]) * self.element() as i64) as usize
+        let from_corner = [index[0], index[1] + self.ghosts[1] as i64, index[2] + self.ghosts[2] as i64];
+        self.lead().wrapping_add_signed(self.distance(0, from_corner) * self.element() as isize)
     }
 
     pub fn bytes(&self) -> usize {

@@ -48,19 +48,13 @@ struct VectorPatch {
 
 impl VectorPatch {
     fn new(region: Region<Global>, value: impl Fn([i64; 3]) -> Vector<f64>) -> Self {
-        Self { region, values: points(region).map(value).collect() }
+        Self { region, values: region.points().map(value).collect() }
     }
 
     #[inline(always)]
     fn at(&self, index: [i64; 3]) -> Vector<f64> {
-        let Region { start, end, .. } = self.region;
-        let [i, j, k] = [index[0] - start[0], index[1] - start[1], index[2] - start[2]];
-        self.values[(i + (end[0] - start[0]) * (j + (end[1] - start[1]) * k)) as usize]
+        self.values[self.region.position(index)]
     }
-}
-
-fn points(region: Region<Global>) -> impl Iterator<Item = [i64; 3]> {
-    region.rows().flat_map(move |[_, j, k]| (region.start[0]..region.end[0]).map(move |i| [i, j, k]))
 }
 
 #[inline(always)]
@@ -172,7 +166,7 @@ impl Method {
             });
             Cell { areas: [[1, 2], [2, 0], [0, 1]].map(area), volume }
         };
-        Array3::from_shape_vec(region.shape(), points(*region).map(cell).collect()).expect("each point has a cell")
+        Array3::from_shape_vec(region.shape(), region.points().map(cell).collect()).expect("each point has a cell")
     }
 
     /// The derivative of the position with respect to an index.

@@ -24,7 +24,6 @@ pub mod runge_kutta;
 mod sample;
 mod schedule;
 mod shares;
-mod sheared_waves;
 mod signals;
 mod spectra;
 mod status;
@@ -44,8 +43,12 @@ pub use reduce::{Moment, Reducer, Statistics};
 pub use sample::{Term, View};
 pub use schedule::{FusedStencil, GridOperation, Model, Phase, Schedule, Step, TEMPORARY};
 pub use shares::Shares;
-pub use sheared_waves::sheared_offset;
 pub use signals::{PointSignals, Sample};
-pub use spectra::{Shells, Spectrometer, Spectrum};
+pub use spectra::{Shells, Spectrometer, Spectrum, sheared_offset};
 pub use stepper::{Locator, Pace, Position, Stepper, Timers};
 pub use traced::Traced;
+#[cfg(test)]
+pub use {
+    boundary::shear::kernel_source as shear_source, boundary::walls::kernel_source as wall_source,
+    spectra::terms_source,
+};

@@ -1,6 +1,6 @@
 //! The interface between pointwise physics and the grid: a point, a pass over all points, and its run-time parameters.
 
-use crate::math::{Precision, Real};
+use crate::math::{Float, Precision, Real};
 
 /// One grid point, a vector of them, or a tracer's stand-in for all of them.
 pub trait Point {
@@ -51,6 +51,11 @@ impl Parameters {
         if f64::from(self.single[slot]).abs() > value.abs() * (1.0 + 1e-14) {
             self.single[slot] = self.single[slot].abs().next_down().copysign(self.single[slot]);
         }
+    }
+
+    #[inline(always)]
+    pub fn slots<F: Float>(&self) -> &[F] {
+        bytemuck::cast_slice(self.bytes(F::PRECISION))
     }
 
     pub fn bytes(&self, precision: Precision) -> &[u8] {

@@ -2,10 +2,9 @@
 //!
 //! One trip over the grid finds each term's bounds. A second sums it in fixed point.
 
-use super::block::Block;
-use super::gpu::ReduceKernels;
-use super::{Fields, Parameters, Traced, cpu};
+use super::{Fields, Parameters, Traced, cpu, gpu};
 use crate::comm::Operation;
+use crate::device::Kernel;
 use crate::error::Result;
 use crate::math::exact_sum::{LIMB_BITS, Scale};
 use std::sync::Arc;
@@ -61,11 +60,29 @@ pub(super) fn join(limbs: Limbs) -> i128 {
     limbs.iter().rev().fold(0, |sum, &limb| (sum << LIMB_BITS) + i128::from(limb))
 }
 
+/// The reduction of one term over some points. A trip over the grid finds either the bounds or the sum.
+#[derive(Clone, Copy)]
+pub(super) struct TermTotals {
+    pub bounds: Bounds,
+    /// The sum in fixed point. The sum of a term that is not finite is never used, and may wrap.
+    pub sum: i128,
+}
+
+impl TermTotals {
+    pub const EMPTY: Self = Self { bounds: [i64::MIN; 2], sum: 0 };
+
+    fn add(&mut self, other: &Self) {
+        *self =
+            Self { bounds: [0, 1].map(|n| self.bounds[n].max(other.bounds[n])), sum: self.sum.wrapping_add(other.sum) };
+    }
+}
+
 /// Reduces the outputs of a pass, its terms, over the domain.
 pub struct Reducer {
     terms: Traced,
     moments: Vec<Moment>,
-    kernels: Vec<Option<Arc<ReduceKernels>>>,
+    /// The two kernels of each block that is on a GPU.
+    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
 }
 
 impl Reducer {
@@ -73,8 +90,7 @@ impl Reducer {
     pub fn new(fields: &Fields, terms: Traced, moments: Vec<Moment>) -> Result<Self> {
         assert!(terms.stays_within(fields.shape.fields, fields.cut.ghosts));
         assert!(terms.graph.outputs.len() == moments.len() && moments.len() <= MOST_TERMS);
-        let kernels =
-            fields.per_gpu(|_, gpu| ReduceKernels::new(gpu, fields.shape, &terms, &moments, &fields.machine.team))?;
+        let kernels = fields.compile(&|| gpu::reduce::sources(fields.shape, &terms, &moments).into())?;
         Ok(Self { terms, moments, kernels })
     }
 
@@ -82,67 +98,47 @@ impl Reducer {
     pub fn reduce(&self, fields: &mut Fields, parameters: &Parameters) -> Result<Vec<Statistics>> {
         fields.refresh_ghosts()?;
         let comm = &fields.machine.comm;
-        let mut bounds = comm.or_abort(self.local_bounds(fields, parameters))?;
+        let totals = comm.or_abort(self.local_totals(fields, parameters, None))?;
+        let mut bounds: Vec<_> = totals.iter().map(|term| term.bounds).collect();
         comm.all_reduce(bounds.as_flattened_mut(), Operation::Max);
         let extremes = bounds.iter().map(|&[low, high]| [!low, high].map(|key| f64::from_bits(ordered(key) as u64)));
         let extremes: Vec<_> = extremes.map(|[min, max]| if min <= max { [min, max] } else { [f64::NAN; 2] }).collect();
 
         let largest = |n: usize| self.moments[n].of(extremes[n][0].abs().max(extremes[n][1].abs()));
-        let scales: Vec<_> = (0..bounds.len()).map(|n| Scale::for_terms_up_to(largest(n))).collect();
-        let mut sums: Vec<_> =
-            comm.or_abort(self.local_sums(fields, parameters, &scales))?.into_iter().map(split).collect();
+        let scales: Vec<_> = (0..bounds.len()).map(|n| (self.moments[n], Scale::for_terms_up_to(largest(n)))).collect();
+        let totals = comm.or_abort(self.local_totals(fields, parameters, Some(&scales)))?;
+        let mut sums: Vec<_> = totals.iter().map(|term| split(term.sum)).collect();
         comm.all_reduce(sums.as_flattened_mut(), Operation::Sum);
 
         let statistics = |n: usize| {
-            let [min, max] = extremes[n];
-            let beyond_range = self.moments[n].of(min) + self.moments[n].of(max);
-            Statistics {
-                min,
-                max,
-                sum: if largest(n).is_finite() { scales[n].value(join(sums[n])) } else { beyond_range },
-            }
+            let ([min, max], (moment, scale)) = (extremes[n], scales[n]);
+            let sum = if largest(n).is_finite() { scale.value(join(sums[n])) } else { moment.of(min) + moment.of(max) };
+            Statistics { min, max, sum }
         };
         Ok((0..bounds.len()).map(statistics).collect())
     }
 
-    /// This rank's blocks, each with its kernels if it is on a GPU.
-    fn blocks<'a>(&'a self, fields: &'a Fields) -> impl Iterator<Item = (&'a Block, Option<&'a ReduceKernels>)> {
-        fields.blocks.iter().zip(self.kernels.iter().map(Option::as_deref))
-    }
-
-    fn local_bounds(&self, fields: &Fields, parameters: &Parameters) -> Result<Vec<Bounds>> {
-        let mut all = vec![[i64::MIN; 2]; self.moments.len()];
-        for (block, kernels) in self.blocks(fields) {
-            kernels.map_or(Ok(()), |kernels| kernels.queue_bounds(block, parameters))?;
+    /// One trip over this rank's blocks. It finds the `sums` if they are described, and otherwise the bounds.
+    fn local_totals(
+        &self,
+        fields: &Fields,
+        parameters: &Parameters,
+        sums: Option<&[(Moment, Scale)]>,
+    ) -> Result<Vec<TermTotals>> {
+        let (terms, blocks) = (self.moments.len(), fields.blocks.iter().zip(&self.kernels));
+        let factors = sums.map_or(vec![1.0; terms], |sums| sums.iter().map(|(_, scale)| scale.factor()).collect());
+        for (block, kernels) in blocks.clone().filter_map(|(block, kernels)| Some((block, kernels.as_ref()?))) {
+            // SAFETY: `new` has checked the terms, and made their kernels.
+            unsafe { gpu::reduce::queue(&kernels[usize::from(sums.is_some())], block, parameters, &factors)? };
         }
-        for (block, kernels) in self.blocks(fields) {
-            let of_block = match kernels {
-                Some(kernels) => kernels.take_bounds(block)?,
-                None => cpu::bounds(&fields.machine, block, &self.terms, parameters),
+        let mut totals = vec![TermTotals::EMPTY; terms];
+        for (block, kernels) in blocks {
+            let parts = match kernels {
+                Some(_) => vec![gpu::reduce::take(block, terms, sums.is_some())?],
+                None => cpu::reduce(&fields.machine, block, &self.terms, parameters, sums),
             };
-            all.as_flattened_mut()
-                .iter_mut()
-                .zip(of_block.as_flattened())
-                .for_each(|(all, of_block)| *all = *of_block.max(all));
+            parts.iter().for_each(|part| totals.iter_mut().zip(part).for_each(|(total, more)| total.add(more)));
         }
-        Ok(all)
-    }
-
-    fn local_sums(&self, fields: &Fields, parameters: &Parameters, scales: &[Scale]) -> Result<Vec<i128>> {
-        let mut all = vec![0; self.moments.len()];
-        for (block, kernels) in self.blocks(fields) {
-            kernels.map_or(Ok(()), |kernels| kernels.queue_sums(block, parameters, scales))?;
-        }
-        for (block, kernels) in self.blocks(fields) {
-            let of_block = match kernels {
-                Some(kernels) => kernels.take_sums(block)?.into_iter().map(join).collect(),
-                None => cpu::sums(&fields.machine, block, &self.terms, parameters, &self.moments, scales),
-            };
-            // The sum of a term that is not finite is never used, and may wrap.
-            all.iter_mut()
-                .zip(of_block)
-                .for_each(|(all, of_block): (&mut i128, i128)| *all = all.wrapping_add(of_block));
-        }
-        Ok(all)
+        Ok(totals)
     }
 }

@@ -4,15 +4,14 @@
 //! interpreted there. So a plane or a point costs only its neighbourhood, on any device.
 
 use super::block::Block;
+use super::cpu::ScatteredPoints;
 use super::footprint::POINTS_AT_ONCE;
 use super::traced::Access;
 use super::{Fields, Lattice, Parameters, Pooling, Shape, Traced};
 use crate::codegen::graph::{Graph, Node};
-use crate::codegen::interpreter::{BATCH, Batch, evaluate};
-use crate::comm::{Operation, Side};
-use crate::domain::{Global, Region};
+use crate::comm::Operation;
+use crate::domain::{Global, Machine, Region};
 use crate::error::Result;
-use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::collections::BTreeMap;
@@ -126,18 +125,32 @@ impl View<'_> {
         lattice: &Lattice,
         piece: &Region<Global>,
     ) -> Result<Vec<F>> {
-        const POINTS_PER_TASK: usize = 128 * BATCH;
+        const POINTS_PER_TASK: usize = 1 << 13;
         let hull = lattice.hull(piece);
-        let download = |(field, reach)| Ok((field, FieldPatch::<F>::download(block, field, hull.grown(reach))?));
-        let mut patches = term.reaches().into_iter().map(download).collect::<Result<BTreeMap<_, _>>>()?;
-        if let Some(field) = term.as_stored().filter(|_| lattice.stride == 1) {
-            return Ok(patches.remove(&field).expect("the term reads its field").values);
+        let mut patches = BTreeMap::new();
+        for (field, reach) in term.reaches() {
+            patches.insert(field, (hull.grown(reach), block.download_box::<F>(field, &hull.grown(reach))?));
         }
-        let (machine, parameters) = (&self.fields.machine, self.parameters);
-        let width = machine.placement.width;
-        let tasks: Vec<_> = piece.pieces(POINTS_PER_TASK).collect();
-        let run = |&piece: &_| width.dispatch(TermEvaluation { term, lattice, piece, patches: &patches, parameters });
-        Ok(machine.team.map(&tasks, run).concat())
+        if let Some((_, values)) =
+            term.as_stored().filter(|_| lattice.stride == 1).and_then(|field| patches.remove(&field))
+        {
+            return Ok(values);
+        }
+        let (Machine { team, placement, .. }, graph, parameters) =
+            (&*self.fields.machine, &term.graph, self.parameters);
+        let run = |task: &Region<Global>| {
+            let (points, mut results) = (task.points().map(|at| lattice.on_grid(at)).collect::<Vec<_>>(), Vec::new());
+            let load = &|field, [x, y, z]: [i32; 3], first, batch: &mut [F]| {
+                let (region, values) = &patches[&field];
+                for (to, [i, j, k]) in batch.iter_mut().zip(&points[first..]) {
+                    *to = values[region.position([i + i64::from(x), j + i64::from(y), k + i64::from(z)])];
+                }
+            };
+            let take = &mut |_, _, values: &[F]| results.extend_from_slice(values);
+            placement.width.dispatch(ScatteredPoints { graph, parameters, points: &points, load, take });
+            results
+        };
+        Ok(team.map(&piece.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), run).concat())
     }
 }
 
@@ -153,15 +166,13 @@ impl Fields {
     ) -> Result<()> {
         let (view, lattice) = (View { fields: self, parameters }, Lattice::with_layers(&self.geometry));
         let assign_piece = |block: &Block, piece: Region<Global>| {
-            let (hull, [nx, ny, _]) = (lattice.hull(&piece), piece.size());
+            let hull = lattice.hull(&piece);
             with_float!(self.shape.precision, F => {
                 let mut values = view.evaluate::<F>(block, term, &lattice, &piece)?;
-                for (point, value) in added.iter().filter(|(point, _)| hull.contains(*point)) {
-                    let [i, j, k] = [0, 1, 2].map(|axis| (point[axis] - hull.start[axis]) as usize);
-                    values[i + nx * (j + ny * k)] += F::of(*value);
+                for &(point, value) in added.iter().filter(|(point, _)| hull.contains(*point)) {
+                    values[hull.position(point)] += F::of(value);
                 }
-                let (window, extent) = block.layout.field_window(field, &hull.within(&block.region));
-                block.stream.upload((block.buffer(), window), bytemuck::cast_slice(&values), extent)
+                block.upload_box(field, &hull, &values)
             })
         };
         let assigned = self.blocks.iter().try_for_each(|block| {
@@ -170,66 +181,5 @@ impl Fields {
         });
         self.has_stale_ghosts = true;
         self.machine.comm.or_abort(assigned)
-    }
-}
-
-/// A box of one field, on the host.
-struct FieldPatch<F> {
-    region: Region<Global>,
-    values: Vec<F>,
-}
-
-impl<F: Float> FieldPatch<F> {
-    fn download(block: &Block, field: usize, region: Region<Global>) -> Result<Self> {
-        let mut values = vec![F::of(0.0); region.volume()];
-        let (window, extent) = block.layout.field_window(field, &region.within(&block.region));
-        block.stream.download(bytemuck::cast_slice_mut(&mut values), (block.buffer(), window), extent)?;
-        Ok(Self { region, values })
-    }
-
-    #[inline(always)]
-    fn at(&self, index: [i64; 3], offset: [i32; 3]) -> F {
-        let Region { start, end, .. } = self.region;
-        let along = |axis: usize| index[axis] + i64::from(offset[axis]) - start[axis];
-        self.values[(along(0) + (end[0] - start[0]) * (along(1) + (end[1] - start[1]) * along(2))) as usize]
-    }
-}
-
-struct TermEvaluation<'a, F> {
-    term: &'a Term,
-    lattice: &'a Lattice,
-    piece: Region<Global>,
-    patches: &'a BTreeMap<usize, FieldPatch<F>>,
-    parameters: &'a Parameters,
-}
-
-impl<F: Float> Job<F> for TermEvaluation<'_, F> {
-    type Output = Vec<F>;
-
-    #[inline(always)]
-    fn run<L: Lanes<Element = F>>(self) -> Vec<F> {
-        let Self { term: Term { graph, .. }, lattice, piece, patches, parameters } = self;
-        let parameters: &[F] = bytemuck::cast_slice(parameters.bytes(F::PRECISION));
-        let along =
-            |axis: usize| (piece.start[axis]..piece.end[axis]).map(move |i| lattice.grid_index(axis, i as usize));
-        let points: Vec<_> =
-            along(2).flat_map(|k| along(1).flat_map(move |j| along(0).map(move |i| [i, j, k]))).collect();
-        let mut values = vec![Batch([F::of(0.0); BATCH]); graph.nodes.len()];
-        let mut results = Vec::with_capacity(points.len());
-        for points in points.chunks(BATCH) {
-            evaluate::<L, _>(graph, &mut values, |access, batch| match *access {
-                Access::Field { field, offset } => {
-                    let patch = &patches[&field];
-                    batch.iter_mut().zip(points).for_each(|(value, &point)| *value = patch.at(point, offset));
-                }
-                Access::Parameter(slot) => batch.fill(parameters[slot]),
-                Access::Index(axis) => {
-                    batch.iter_mut().zip(points).for_each(|(value, point)| *value = F::of(point[axis] as f64));
-                }
-                _ => unreachable!("a term reads the present fields"),
-            });
-            results.extend_from_slice(&values[graph.outputs[0]].0[..points.len()]);
-        }
-        results
     }
 }

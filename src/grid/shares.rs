@@ -119,8 +119,7 @@ impl Shares {
             host.download(parcel, (share, self.window(part)), self.extent(part))
         };
         let unpack = |Overlap { block, part, .. }: &Overlap, bytes: &[u8]| {
-            let (block, stored) = (&blocks[*block], self.stored(&blocks[*block], field, part));
-            block.stream.upload((block.buffer(), stored), bytes, self.extent(part))
+            blocks[*block].upload_box(field, &self.lattice.hull(part), bytes)
         };
         let moved = machine.comm.shuffle((self.parcels(&self.borrowed), pack), (self.parcels(&self.lent), unpack));
         machine.comm.agree(kept.and(moved).and(finish_copies(blocks)))

@@ -3,8 +3,9 @@
 //! The values of a whole batch cross between the host and a device at once, in a table with one row per step or sample.
 //! An executor only adds a row to a field, or copies a field into a row.
 
+use super::Fields;
 use super::block::Block;
-use crate::comm::{Communicator, Operation};
+use crate::comm::Operation;
 use crate::device::{Buffer, Window};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
@@ -171,8 +172,8 @@ pub fn send_forcing<'a>(
     signals: &dyn PointSignals,
     times: impl ExactSizeIterator<Item = f64>,
     scale: f64,
-    tables: impl Iterator<Item = (&'a Block, &'a SignalTable)>,
-    comm: &Communicator,
+    fields: &Fields,
+    tables: impl Iterator<Item = &'a SignalTable>,
 ) -> Result<()> {
     let columns = signals.source_points().len();
     if columns == 0 {
@@ -185,7 +186,8 @@ pub fn send_forcing<'a>(
             return Err(Error::solution(format!("a source is not finite at the time {time}")));
         }
     }
-    comm.or_abort(tables.filter(|(_, table)| table.columns > 0).try_for_each(|(block, table)| {
+    let mut tables = fields.blocks.iter().zip(tables).filter(|(_, table)| table.columns > 0);
+    fields.machine.comm.or_abort(tables.try_for_each(|(block, table)| {
         with_float!(block.layout.shape.precision, F => {
             let values: Vec<F> = forcing.iter().map(|value| F::of(scale * value)).collect();
             let extent = [size_of_val(&values[..]), 1, 1];
@@ -198,12 +200,13 @@ pub fn send_forcing<'a>(
 pub fn collect_samples<'a>(
     signals: &dyn PointSignals,
     rows: usize,
-    tables: impl Iterator<Item = (&'a Block, &'a SignalTable)>,
-    comm: &Communicator,
+    fields: &Fields,
+    tables: impl Iterator<Item = &'a SignalTable>,
 ) -> Result<Vec<Vec<f64>>> {
     let columns = signals.receiver_points().len();
     let mut bits = vec![0; rows * columns];
-    comm.or_abort(tables.filter(|(_, table)| table.columns > 0).try_for_each(|(block, table)| {
+    let mut tables = fields.blocks.iter().zip(tables).filter(|(_, table)| table.columns > 0);
+    fields.machine.comm.or_abort(tables.try_for_each(|(block, table)| {
         with_float!(block.layout.shape.precision, F => {
             let values = block.download::<F>(&table.values, bits.len())?;
             // Every block but a point's owner has 0 there, so the bits can be combined exactly.
@@ -211,7 +214,7 @@ pub fn collect_samples<'a>(
         });
         Ok(())
     }))?;
-    comm.all_reduce(&mut bits, Operation::Sum);
+    fields.machine.comm.all_reduce(&mut bits, Operation::Sum);
     let rows = bytemuck::cast_slice(&bits).chunks(columns.max(1));
-    Ok(if comm.rank() == 0 { rows.map(|row| signals.receive(row)).collect() } else { Vec::new() })
+    Ok(if fields.machine.comm.rank() == 0 { rows.map(|row| signals.receive(row)).collect() } else { Vec::new() })
 }

@@ -7,17 +7,18 @@
 
 use super::block::Block;
 use super::footprint::POINTS_AT_ONCE;
+use super::gpu::{Launch, compact_tile, kernel, point_kernel};
 use super::sample::POINTS_PER_PIECE;
-use super::sheared_waves::{ShearedWaves, sheared_offset};
-use super::{Fields, Geometry, Lattice, Parameters, Term, Traced, View, gpu};
+use super::{Fields, Geometry, Lattice, Parameters, Shape, Term, Traced, View};
 use crate::comm::{Exchange, Operation, Port, Transfer};
-use crate::device::{Buffer, Kernel, Window};
+use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Global, Region};
 use crate::error::{Error, Result};
 use crate::fft::{Fft, LONGEST, good_length};
 use crate::math::formula::AXES;
 use crate::math::real::with_float;
 use crate::math::{Float, Precision};
+use rustfft::FftPlanner;
 use rustfft::num_complex::Complex;
 use std::f64::consts::TAU;
 use std::sync::Arc;
@@ -39,6 +40,17 @@ impl Spectrum {
         };
         self.weights.chunk_by(|a, b| a == b).flat_map(|alike| alike.chunks(2)).map(part).collect()
     }
+}
+
+/// The kernel that evaluates one or two terms as the real and imaginary parts of an array.
+pub fn terms_source(shape: Shape, terms: &Traced) -> KernelSource {
+    point_kernel(shape, &[], terms, &[kernel!("terms.cu")])
+}
+
+/// The offset, from -1/2 to 1/2, of the periods along x from a whole number, for a wave with `ky` periods along y. The
+/// next image of the box has moved by `slide` times the box's length along y.
+pub fn sheared_offset(ky: f64, slide: f64) -> f64 {
+    (ky * slide).round() - ky * slide
 }
 
 /// Shell `n` holds the waves whose number along the `axes` is nearest to `n` widths.
@@ -127,24 +139,24 @@ pub struct Spectrometer {
     /// Moves those values to the planes of the transform.
     exchange: Exchange,
     fft: Fft,
-    sheared: ShearedWaves,
+    /// The forward and the backward transform of a line along x, for [`shift_waves`].
+    along_x: [Arc<dyn rustfft::Fft<f64>>; 2],
 }
 
 impl Spectrometer {
     /// Every rank calls this.
     pub fn new(fields: &Fields, spectra: &[Spectrum], shells: Shells) -> Result<Self> {
         let Fields { blocks, machine, shape, cut, .. } = fields;
-        let (mut parts, mut sources) = (Vec::new(), Vec::new());
+        let (mut parts, mut pairs) = (Vec::new(), Vec::new());
         for (number, spectrum) in spectra.iter().enumerate() {
             assert!(spectrum.terms.stays_within(shape.fields, cut.ghosts));
             for (pair, weight) in spectrum.parts() {
                 let terms = pair.stored().map(|term| Term::derived(pair.only(term..term + 1))).collect();
                 parts.push(TransformPart { spectrum: number, weight, terms });
-                sources.push(gpu::terms::source(*shape, &pair));
+                pairs.push(pair);
             }
         }
-        let kernels = fields
-            .per_gpu(|_, gpu| machine.team.map(&sources, |source| Kernel::new(gpu, source)).into_iter().collect())?;
+        let kernels = fields.compile(&|| pairs.iter().map(|pair| terms_source(*shape, pair)).collect())?;
         let fft = Fft::new(machine, shells.points, shape.precision)?;
         let array = |block: &Block| Buffer::on(&block.device, 2 * block.region.volume() * shape.precision.bytes());
         let values: Vec<_> = machine.comm.agree(blocks.iter().map(array).collect())?;
@@ -152,8 +164,9 @@ impl Spectrometer {
         let exchange = machine.once_per_model(0, || {
             Exchange::new(&machine.comm, &ports(blocks, &values, &fft), &transfers, machine.route)
         })?;
-        let sheared = ShearedWaves::new(shells.points[0]);
-        Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft, sheared })
+        let mut planner = FftPlanner::new();
+        let along_x = [planner.plan_fft_forward(shells.points[0]), planner.plan_fft_inverse(shells.points[0])];
+        Ok(Self { shells, spectra: spectra.len(), parts, kernels, values, exchange, fft, along_x })
     }
 
     /// The value of each spectrum in each shell. Every rank calls this, and gets the same result.
@@ -181,11 +194,15 @@ impl Spectrometer {
             if self.shells.points != geometry.points {
                 block.stream.fill(self.fft.mesh(number), 0)?;
             }
-            match &self.kernels[number] {
-                // SAFETY: `new` made the kernel, and checked the reach of its terms.
-                Some(kernels) => unsafe { gpu::terms::launch(&kernels[part], block, values, view.parameters)? },
-                None => evaluate::<F>(view, block, &self.parts[part].terms, values)?,
-            }
+            let Some(kernels) = &self.kernels[number] else {
+                evaluate::<F>(view, block, &self.parts[part].terms, values)?;
+                continue;
+            };
+            let launch =
+                Launch::new(block, &block.layout.interior(), compact_tile(block.layout.size)).reporting_to(values);
+            let mut arguments = [Argument::of(&launch), block.argument(view.parameters)];
+            // SAFETY: these are the kernel's parameters. `new` has checked its terms, and made `values` for this block.
+            unsafe { kernels[part].launch(&block.stream, launch.tiles(), &mut arguments)? };
         }
         self.exchange.run(&ports(blocks, &self.values, &self.fft))?;
         self.fft.forward(&blocks.iter().map(|block| &block.stream).collect::<Vec<_>>())
@@ -194,7 +211,7 @@ impl Spectrometer {
     /// Adds the squared amplitudes in this rank's rows to the `sums`, which are ordered by row and then by shell.
     fn add_squares<F: Float>(&self, view: View, part: usize, sums: &mut [f64]) -> Result<()> {
         let (Fields { blocks, cut, machine, .. }, parameters) = (view.fields, view.parameters);
-        let (shells, sheared, weight) = (self.shells, &self.sheared, self.parts[part].weight);
+        let (shells, along_x, weight) = (self.shells, &self.along_x, self.parts[part].weight);
         let ([nx, _, nz], count) = (shells.points, shells.count());
         let at_once = (POINTS_AT_ONCE / (nx * nz)).max(1);
         let mut waves = vec![[F::of(0.0); 2]; at_once.min(shells.points[1]) * nx * nz];
@@ -212,7 +229,7 @@ impl Spectrometer {
                         row.extend(line.iter().map(|[re, im]| Complex::new(re.widen(), im.widen())));
                     }
                     if offset != 0.0 {
-                        sheared.shift(&mut row, offset);
+                        shift_waves(&mut row, offset, along_x);
                     }
                     for (k, line) in row.chunks(nx).enumerate() {
                         for (i, wave) in line.iter().enumerate() {
@@ -227,6 +244,18 @@ impl Spectrometer {
         }
         Ok(())
     }
+}
+
+/// Changes amplitude `n` of each of the `lines` along x into the amplitude of the sheared wave with `n + offset` periods.
+/// A line is transformed back to its points, divided by the offset's phase, and transformed again. That keeps the sum
+/// of its squares.
+fn shift_waves(lines: &mut [Complex<f64>], offset: f64, [forward, backward]: &[Arc<dyn rustfft::Fft<f64>>; 2]) {
+    let points = forward.len() as f64;
+    let factor = |i: usize| Complex::from_polar(1.0 / points, -TAU * offset * i as f64 / points);
+    let factors: Vec<_> = (0..forward.len()).map(factor).collect();
+    backward.process(lines);
+    lines.iter_mut().zip(factors.iter().cycle()).for_each(|(value, factor)| *value *= factor);
+    forward.process(lines);
 }
 
 /// Evaluates one or two terms into a complex array on the CPU, as `kernels/grid/terms.cu` does on a GPU.

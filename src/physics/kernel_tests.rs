@@ -4,9 +4,10 @@ use super::custom::{Condition, Entry, Rule, System, Text};
 use super::{Physics, flow, mhd, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{Capabilities, KernelSource, Packer, compiler};
-use crate::grid::gpu::{self, StencilVariant, reduce_sources, wall_source};
+use crate::grid::gpu::reduce;
+use crate::grid::gpu::variant::StencilVariant;
 use crate::grid::leapfrog::{self, Wall};
-use crate::grid::{Ends, Geometry};
+use crate::grid::{Ends, Geometry, shear_source, terms_source, wall_source};
 use crate::math::Precision;
 use crate::math::formula::functions::{FUNCTIONS, Function};
 
@@ -41,7 +42,7 @@ fn sources(
     all.extend(crate::grid::Wall::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
     let series = equations.series(precision);
     let (terms, moments) = series.terms();
-    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce_sources(shape, terms, &moments)));
+    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce::sources(shape, terms, &moments)));
     all.push(("pack".into(), Packer::source()));
     all
 }
@@ -75,8 +76,8 @@ fn nvrtc_compiles_the_optional_terms_of_mhd_with_walls_shear_and_spectra() {
     let equations = settings.equations(&geometry).unwrap();
     for precision in [Precision::F64, Precision::F32] {
         let (shape, spectra) = (equations.shape(precision), equations.spectra(precision));
-        all.push(("shear".into(), gpu::shear::source(shape)));
-        all.extend(spectra[0].parts().iter().map(|(terms, _)| ("terms".into(), gpu::terms::source(shape, terms))));
+        all.push(("shear".into(), shear_source(shape)));
+        all.extend(spectra[0].parts().iter().map(|(terms, _)| ("terms".into(), terms_source(shape, terms))));
     }
     compile(&all, HOPPER);
 }

@@ -1,17 +1,17 @@
 //! Boundary conditions, which fill the ghosts that no halo exchange does.
 
-mod shear;
-mod walls;
+pub mod shear;
+pub mod walls;
 
-pub(super) use shear::{StripTransfer, interpolation};
 pub use walls::Wall;
 
 use super::Fields;
 use super::schedule::PassArguments;
+use crate::device::Kernel;
 use crate::error::Result;
 use shear::ShearPeriodicBoundary;
 use std::ops::Range;
-use walls::WallGroups;
+use std::sync::Arc;
 
 pub enum Boundary {
     Wall(Wall),
@@ -34,7 +34,9 @@ impl Boundary {
 
 /// The boundary conditions of a schedule, ready to be applied on this rank's blocks.
 pub(super) struct BoundaryConditions {
-    walls: WallGroups,
+    /// The [groups](Wall::groups) of walls, and their kernels for each block that is on a GPU.
+    walls: Vec<Vec<Wall>>,
+    kernels: Vec<Option<Arc<Vec<Kernel>>>>,
     shear: Option<ShearPeriodicBoundary>,
 }
 
@@ -43,14 +45,27 @@ impl BoundaryConditions {
     pub fn new(fields: &Fields, boundaries: Vec<Boundary>) -> Result<Self> {
         let offset_slot = boundaries.iter().find_map(Boundary::shear_offset_slot);
         let shear = offset_slot.map(|slot| ShearPeriodicBoundary::new(fields, slot)).transpose()?;
-        let walls = WallGroups::new(fields, boundaries.into_iter().filter_map(Boundary::into_wall).collect())?;
-        Ok(Self { walls, shear })
+        let walls = Wall::groups(boundaries.into_iter().filter_map(Boundary::into_wall).collect());
+        assert!(
+            walls.iter().flatten().all(|wall| wall.fits(fields.shape.fields, fields.cut.ghosts)),
+            "a wall must fit"
+        );
+        let sources = || walls.iter().map(|group| walls::kernel_source(fields.shape, group)).collect();
+        Ok(Self { kernels: if walls.is_empty() { Vec::new() } else { fields.compile(&sources)? }, walls, shear })
     }
 
     /// Fills the ghost cells of the `stored` fields at physical boundaries, once their halos have arrived. Walls go
     /// first, because the shear-periodic boundary copies whole columns, wall ghosts included. Every rank calls this.
     pub fn apply(&mut self, fields: &Fields, stored: Range<usize>, arguments: PassArguments) -> Result<()> {
-        self.walls.fill(fields, stored, arguments)?;
+        for (block, kernels) in fields.blocks.iter().zip(&self.kernels) {
+            for (number, group) in
+                self.walls.iter().enumerate().filter(|(_, group)| stored.contains(&group[0].first_field()))
+            {
+                let kernel = kernels.as_ref().map(|kernels| &kernels[number]);
+                // SAFETY: `new` has checked that the walls fit, and made their kernels.
+                unsafe { walls::fill(group, kernel, &fields.machine, block, arguments)? };
+            }
+        }
         self.shear.as_mut().map_or(Ok(()), |shear| shear.fill(fields, arguments.parameters))
     }
 }

@@ -6,11 +6,12 @@
 //! along x or y is read, so the result depends neither on the decomposition nor on what the ghosts held.
 
 use crate::comm::{Exchange, Transfer};
-use crate::device::{Buffer, Kernel, Window};
+use crate::device::{Argument, Buffer, Kernel, KernelSource, Window};
 use crate::domain::{Decomposition, Local, Region};
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::grid::{Fields, Parameters, gpu};
+use crate::grid::gpu::{TILE_POINTS, kernel, point_kernel, size_check};
+use crate::grid::{Fields, Parameters, Point, Shape, Traced};
 use crate::math::real::with_float;
 use crate::math::{Float, Real};
 use std::sync::Arc;
@@ -22,9 +23,17 @@ const CENTRE: usize = TAPS / 2 - 1;
 
 /// Lagrange interpolation, from the value and the weight of each tap. It returns a constant exactly.
 #[inline(always)]
-pub fn interpolation<R: Real>(value: impl Fn(usize) -> R, weight: impl Fn(usize) -> R) -> R {
+fn interpolation<R: Real>(value: impl Fn(usize) -> R, weight: impl Fn(usize) -> R) -> R {
     let (centre, others) = (value(CENTRE), (0..TAPS).filter(|&tap| tap != CENTRE));
     centre + others.fold(R::of(0.0), |sum, tap| sum + weight(tap) * (value(tap) - centre))
+}
+
+pub fn kernel_source(shape: Shape) -> KernelSource {
+    // The kernel presents the strip as field 0, from the lowest tap on, and the weights as the first parameters.
+    let pass = Traced::new(shape.precision, |point| {
+        vec![interpolation(|tap| point.load(0, [0, tap as i32, 0]), |tap| point.parameter(tap))]
+    });
+    point_kernel(shape, &[], &pass, &[kernel!("shear.cu"), &size_check::<StripTransfer>("StripTransfer")])
 }
 
 /// The Lagrange weights for a position that lies this `fraction` of a spacing above the centre tap.
@@ -41,7 +50,7 @@ fn weights(fraction: f64) -> Parameters {
 /// It mirrors `StripTransfer` in `kernels/grid/shear.cu`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct StripTransfer {
+struct StripTransfer {
     first_point: usize,
     strip: usize,
     /// The elements between neighbours in the block, and the number of values, along x, the fields, z and y.
@@ -56,10 +65,6 @@ pub struct StripTransfer {
 }
 
 impl StripTransfer {
-    pub fn elements(&self) -> usize {
-        self.counts.iter().product()
-    }
-
     /// # Safety
     /// The block and the strip must be in host memory, and no other thread may use this row of the target.
     unsafe fn transfer_row<F: Float>(&self, row: usize, weights: &[F]) {
@@ -92,7 +97,7 @@ struct StripRoute {
     end: usize,
 }
 
-pub struct ShearPeriodicBoundary {
+pub(super) struct ShearPeriodicBoundary {
     offset_slot: usize,
     /// For each block, a strip for the columns of each end of x.
     strips: Vec<Buffer>,
@@ -109,7 +114,7 @@ impl ShearPeriodicBoundary {
         let Fields { cut, blocks, machine, shape, .. } = fields;
         // The back ends read and write without checking bounds.
         assert!(blocks.iter().all(|block| block.layout.size[0] >= cut.ghosts[0]) && cut.ghosts[0] > 0);
-        let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &gpu::shear::source(*shape)))?;
+        let kernels = fields.per_gpu(|_, gpu| Kernel::new(gpu, &kernel_source(*shape)))?;
         let crosses_boundary = |&StripRoute { from, to, end }: &StripRoute| {
             let is_level = cut.block(from).start[2] == cut.block(to).start[2];
             from != to && is_level && is_at(cut, from, end) && is_at(cut, to, 1 - end)
@@ -176,13 +181,16 @@ impl ShearPeriodicBoundary {
                 period,
                 packs: weights.is_none().into(),
             };
-            let weights = weights.unwrap_or(&no_weights).bytes(shape.precision);
+            let weights = weights.unwrap_or(&no_weights);
+            let tiles = transfer.counts.iter().product::<usize>().div_ceil(TILE_POINTS);
             match &self.kernels[local] {
-                // SAFETY: the region lies in the block, and the kernel and the strip were made for that block.
-                Some(kernel) => unsafe { gpu::shear::launch(kernel, &block.stream, &transfer, weights)? },
+                // SAFETY: these are the kernel's parameters. The region lies in the block, for which the strip was made.
+                Some(kernel) => unsafe {
+                    kernel.launch(&block.stream, tiles, &mut [Argument::of(&transfer), block.argument(weights)])?
+                },
                 None => with_float!(shape.precision, F => {
                     // SAFETY: a block without a kernel is in host memory, as is its strip. Each row has one task.
-                    let task = |row| unsafe { transfer.transfer_row::<F>(row, bytemuck::cast_slice(weights)) };
+                    let task = |row| unsafe { transfer.transfer_row::<F>(row, weights.slots()) };
                     machine.team.for_each(rows, task, || {});
                 }),
             }

@@ -3,15 +3,19 @@
 //! Walls are filled once the halos have arrived, and across the ghosts of the other axes too. So a block computes for
 //! itself what its neighbours compute for their own points, and edges and corners need no message.
 
-use crate::domain::{Local, Region};
+use crate::device::host::Team;
+use crate::device::{Argument, Kernel, KernelSource};
+use crate::domain::{Local, Machine, Region};
 use crate::error::Result;
 use crate::grid::block::Block;
-use crate::grid::gpu::WallKernels;
+use crate::grid::cpu::{ScatteredPoints, Tile};
+use crate::grid::gpu::{Launch, TILE_POINTS, compact_tile, kernel, preamble, scheduled_function, size_check};
 use crate::grid::schedule::PassArguments;
 use crate::grid::traced::Access;
-use crate::grid::{Fields, Traced, cpu};
-use std::ops::Range;
-use std::sync::Arc;
+use crate::grid::{Shape, Traced};
+use crate::math::Float;
+use crate::math::real::with_float;
+use std::fmt::Write;
 
 /// A pass over one layer of the grid. Each point reads and writes only the line through it along `axis`.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +42,7 @@ impl Wall {
         groups
     }
 
-    fn first_field(&self) -> usize {
+    pub(super) fn first_field(&self) -> usize {
         let (field, _distance) = self.targets[0];
         field
     }
@@ -58,7 +62,7 @@ impl Wall {
     }
 
     /// Whether the wall stays within the fields and their ghosts, and each point keeps to the line through it.
-    fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
+    pub(super) fn fits(&self, fields: usize, ghosts: [usize; 3]) -> bool {
         let is_readable = |access: &Access| match *access {
             Access::Field { field, offset } => field < fields && (0..3).all(|a| a == self.axis || offset[a] == 0),
             Access::Parameter(_) | Access::Index(_) => true,
@@ -79,44 +83,96 @@ impl Wall {
         let has_room = (whole.start[self.axis] + below..whole.end[self.axis] - above).contains(&layer);
         has_room.then(|| whole.along(self.axis, layer, layer + 1))
     }
+
+    /// # Safety
+    /// The wall must fit the block, and `plane` must be its plane there. Nothing else may use the block meanwhile.
+    unsafe fn fill_on_cpu<F: Float>(&self, team: &Team, tile: Tile, plane: Region<Local>) {
+        const POINTS_PER_TASK: usize = 2048;
+        team.map(&plane.pieces(POINTS_PER_TASK).collect::<Vec<_>>(), |piece| {
+            let places: Vec<_> = piece.points().map(|index| tile.layout.distance(0, index)).collect();
+            let points: &Vec<_> = &piece.shifted(tile.origin).points().collect();
+            let load = &|field, offset: [i32; 3], first, batch: &mut [F]| {
+                let address = tile.in_target::<F>(field, offset.map(i64::from));
+                // SAFETY: the block has these points, and only this piece has the lines through them.
+                batch
+                    .iter_mut()
+                    .zip(&places[first..])
+                    .for_each(|(to, &at)| *to = unsafe { *address.wrapping_offset(at) });
+            };
+            let take = &mut |output: usize, first: usize, values: &[F]| {
+                let (field, distance) = self.targets[output];
+                let address =
+                    tile.in_target::<F>(field, [0, 1, 2].map(|a| i64::from(a == self.axis) * i64::from(distance)));
+                for (number, &value) in (first..).zip(values) {
+                    // SAFETY: the block has this point, and only this piece has the line through it.
+                    unsafe { *address.wrapping_offset(places[number]) = value };
+                    if distance == 0 && !value.widen().is_finite() {
+                        let index = [0, 1, 2].map(|axis| points[number][axis] - tile.origin[axis]);
+                        tile.region.contains(index).then(|| tile.report_fault(&[value], field, index));
+                    }
+                }
+            };
+            let (graph, parameters) = (&self.values.graph, tile.arguments.parameters);
+            tile.width.dispatch(ScatteredPoints { graph, parameters, points, load, take })
+        });
+    }
 }
 
-/// The [groups](Wall::groups) of a schedule's walls, ready to be filled on this rank's blocks.
-pub struct WallGroups {
-    groups: Vec<Vec<Wall>>,
-    /// The kernels of each block that is on a GPU.
-    kernels: Vec<Option<Arc<WallKernels>>>,
+/// The mirror of `Planes` in `kernels/grid/wall.cu`.
+#[repr(C)]
+struct Planes {
+    launches: [Launch; 2],
+    first_tiles: u32,
 }
 
-impl WallGroups {
-    /// Every rank calls this.
-    pub fn new(fields: &Fields, walls: Vec<Wall>) -> Result<Self> {
-        if walls.is_empty() {
-            return Ok(Self { groups: Vec::new(), kernels: Vec::new() });
-        }
-        assert!(walls.iter().all(|wall| wall.fits(fields.shape.fields, fields.cut.ghosts)), "a wall must fit");
-        let groups = Wall::groups(walls);
-        let kernels = fields.per_gpu(|_, gpu| WallKernels::new(gpu, fields.shape, &groups, &fields.machine.team))?;
-        Ok(Self { groups, kernels })
+/// The kernel for one of the [`Wall::groups`]. A wall takes less time than its launch, so opposite ones share one.
+pub fn kernel_source(shape: Shape, group: &[Wall]) -> KernelSource {
+    let constants = [("THREADS", TILE_POINTS), ("PITCH", 0), ("AXIS", group[0].axis), ("WALLS", group.len())];
+    let mut text = preamble(shape, &constants) + "\ntemplate <int NUMBER>\nstruct Wall;\n";
+    for (number, wall) in group.iter().enumerate() {
+        let (fields, distances): (Vec<_>, Vec<_>) =
+            wall.targets.iter().map(|(field, distance)| (field.to_string(), distance.to_string())).unzip();
+        _ = write!(
+            text,
+            "\ntemplate <>\nstruct Wall<{number}> {{\nstatic constexpr int RESULTS = {};\n\
+             struct Targets {{ int field[RESULTS] = {{{}}}, distance[RESULTS] = {{{}}}; }};{}}};\n",
+            wall.targets.len(),
+            fields.join(", "),
+            distances.join(", "),
+            scheduled_function(&wall.values.graph)
+        );
     }
+    text = text + kernel!("wall.cu") + &size_check::<Planes>("Planes");
+    KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
+}
 
-    /// Fills the walls of the `stored` fields, in the newer arrays.
-    pub fn fill(&self, fields: &Fields, stored: Range<usize>, arguments: PassArguments) -> Result<()> {
-        for (block, kernels) in fields.blocks.iter().zip(&self.kernels) {
-            let groups = self.groups.iter().enumerate().filter(|(_, group)| stored.contains(&group[0].first_field()));
-            for (number, group) in groups {
-                let planes = [0, 1].map(|n| group.get(n).and_then(|wall| wall.plane(block)));
-                if let Some(kernels) = kernels {
-                    // SAFETY: `new` has checked that the walls fit, and `plane` that the block has room around them.
-                    unsafe { kernels.launch(number, block, planes, arguments)? };
-                    continue;
-                }
-                for (wall, plane) in group.iter().zip(planes).filter_map(|(wall, plane)| Some((wall, plane?))) {
-                    // SAFETY: as for a GPU.
-                    unsafe { cpu::fill_wall(&fields.machine, block, wall, &plane, arguments) };
-                }
-            }
+/// Fills a group of walls in the newer array of a block, with the group's `kernel` if the block is on a GPU.
+///
+/// # Safety
+/// The walls must fit the block, and the kernel must be theirs.
+pub(super) unsafe fn fill(
+    group: &[Wall],
+    kernel: Option<&Kernel>,
+    machine: &Machine,
+    block: &Block,
+    arguments: PassArguments,
+) -> Result<()> {
+    let planes = [0, 1].map(|n| group.get(n).and_then(|wall| wall.plane(block)));
+    let Some(kernel) = kernel else {
+        let tile = Tile::whole(block, block.newer, arguments, machine.placement.width);
+        for (wall, plane) in group.iter().zip(planes).filter_map(|(wall, plane)| Some((wall, plane?))) {
+            // SAFETY: the caller vouches for the wall, and its exchange has ended.
+            with_float!(tile.layout.shape.precision, F => unsafe { wall.fill_on_cpu::<F>(&machine.team, tile, plane) });
         }
-        Ok(())
-    }
+        return Ok(());
+    };
+    let Some(any) = planes[0].or(planes[1]) else { return Ok(()) };
+    let launch = |plane: Region<Local>| Launch::new(block, &plane, compact_tile(plane.size())).stamped(arguments.stamp);
+    let launches = planes.map(|plane| launch(plane.unwrap_or(any)));
+    let [first, second] = [0, 1].map(|n| planes[n].map_or(0, |_| launches[n].tiles()));
+    let planes = Planes { launches, first_tiles: first as u32 };
+    let mut arguments = [Argument::of(&planes), block.argument(arguments.parameters)];
+    // SAFETY: these are the kernel's parameters, and the block has room around the planes. The kernel waits for the one
+    // before it, as an early launch needs.
+    unsafe { kernel.launch_early(&block.stream, first + second, &mut arguments) }
 }

@@ -12,7 +12,7 @@ use crate::math::real::with_float;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 /// The machine code of a double-buffered pass that stores all fields, for each precision and instruction set.
-pub struct CompiledPass(Box<dyn Fn(Tile) + Sync>);
+pub struct CompiledPass(pub(super) Box<dyn Fn(Tile) + Sync>);
 
 impl CompiledPass {
     pub fn new(pass: impl Pass + 'static) -> Self {
@@ -20,15 +20,9 @@ impl CompiledPass {
             move |tile| with_float!(tile.layout.shape.precision, F => tile.width.dispatch::<F, _>(TileLoop { tile, pass: &pass })),
         ))
     }
-
-    /// # Safety
-    /// The contract of [`Tile`] must hold, and nothing may write the array that the tile reads.
-    pub(super) unsafe fn run(&self, tile: Tile) {
-        (self.0)(tile);
-    }
 }
 
-/// Only [`CompiledPass::run`] leads here, so its contract holds.
+/// Only `CpuStencil::run` leads here. So the contract of [`Tile`] holds, and nothing writes the array that is read.
 struct TileLoop<'a, T> {
     tile: Tile<'a>,
     pass: &'a T,
@@ -44,7 +38,7 @@ impl<F: Float, T: Pass> Job<F> for TileLoop<'_, T> {
         let (Region { start, end, .. }, Layout { pitch, shape, .. }) = (tile.region, tile.layout);
         let strides = tile.layout.strides();
         let count = tile.region.size()[0];
-        let parameters = tile.parameters();
+        let parameters = tile.arguments.parameters.slots();
         let lane_numbers = L::load(&std::array::from_fn::<F, MOST_LANES, _>(|lane| F::of(lane as f64)));
         // The last, partly filled vector of a row reads and writes this buffer in place of the target array.
         let mut tail = [F::of(0.0); Shape::MOST_FIELDS * MOST_LANES];

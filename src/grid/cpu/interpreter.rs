@@ -12,7 +12,6 @@ use crate::grid::status::{SPEED, speed_word};
 use crate::grid::traced::Access;
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, prefetch};
-use crate::math::real::with_float;
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -38,17 +37,11 @@ struct BoundOperands<F> {
 
 impl<F: Float> BoundOperands<F> {
     /// `length` is the number of points in a stretch. Fields are read from `source` and written to `target`.
-    fn new(
-        tile: &Tile,
-        bytecode: &Bytecode,
-        length: usize,
-        source: &FieldAddress<F>,
-        target: &FieldAddress<F>,
-    ) -> Self {
+    fn new(tile: &Tile, bytecode: &Bytecode, length: usize, [source, target]: [&FieldAddress<F>; 2]) -> Self {
         let mut memory = vec![Batch([F::of(0.0); BATCH]); ((bytecode.slots + 3) * length).div_ceil(BATCH)];
         let first_slot = memory.as_mut_ptr().cast::<F>();
         let slot = |number: usize| first_slot.wrapping_add(number * length);
-        let parameters = tile.parameters::<F>();
+        let parameters = tile.arguments.parameters.slots::<F>();
         let constant =
             |operand: &Operand| if let Operand::Constant(value) = *operand { Some(F::of(value)) } else { None };
         let constants: Vec<F> = bytecode.operands.iter().filter_map(constant).collect();
@@ -86,7 +79,7 @@ pub unsafe fn run_row<F: Float>(tile: &Tile, bytecode: &Bytecode, at: &FieldAddr
         #[inline(always)]
         fn run<L: Lanes<Element = F>>(self) {
             let (Self { tile, bytecode, at, count }, length) = (self, VECTORS * L::COUNT);
-            let bound = BoundOperands::new(tile, bytecode, length, at, at);
+            let bound = BoundOperands::new(tile, bytecode, length, [at, at]);
             for i in (0..count).step_by(length) {
                 let operands = OperandCursor { next: bound.addresses.as_ptr(), shift: i * size_of::<F>() };
                 // SAFETY: the caller of `run_row` vouches for whole stretches, which need no spare slot.
@@ -155,7 +148,7 @@ impl<F: Float> RowCopies<F> {
 
 /// # Safety
 /// The contract of [`Tile`] must hold. Unless the tile is computed in place, nothing may write the array that it reads.
-pub unsafe fn run_tile(tile: Tile, bytecode: &Bytecode) {
+pub unsafe fn run_tile<F: Float>(tile: Tile, bytecode: &Bytecode) {
     struct TileLoop<'a> {
         tile: Tile<'a>,
         bytecode: &'a Bytecode,
@@ -168,14 +161,13 @@ pub unsafe fn run_tile(tile: Tile, bytecode: &Bytecode) {
             let (Self { tile, bytecode }, length) = (self, VECTORS * L::COUNT);
             let (Region { start, end, .. }, strides, count) =
                 (tile.region, tile.layout.strides(), tile.region.size()[0]);
-            let [source, target] = [tile.source, tile.target].map(|array| {
-                move |field: usize, offset: [i32; 3]| {
-                    let across: isize = (0..3).map(|axis| offset[axis] as isize * strides[axis] as isize).sum();
-                    (array as *mut F).wrapping_add(field * tile.layout.pitch).wrapping_offset(across)
-                }
-            });
+            let address = |array: usize, field, offset: [i32; 3]| {
+                (array as *mut F).wrapping_offset(tile.layout.distance(field, offset.map(i64::from)))
+            };
+            let source = |field, offset| address(tile.source, field, offset);
+            let target = |field, offset| address(tile.target, field, offset);
             let BoundOperands { mut addresses, first_slot, _memory } =
-                BoundOperands::new(&tile, bytecode, length, &source, &target);
+                BoundOperands::new(&tile, bytecode, length, [&source, &target]);
             let slot = |number: usize| first_slot.wrapping_add(number * length);
             let [columns, indices, spare] = [0, 1, 2].map(|n| slot(bytecode.slots + n));
             let has_columns = bytecode.operands.contains(&Operand::Input(Access::Index(0)));
@@ -219,7 +211,7 @@ pub unsafe fn run_tile(tile: Tile, bytecode: &Bytecode) {
             tile.raise(SPEED, fastest);
         }
     }
-    with_float!(tile.layout.shape.precision, F => tile.width.dispatch::<F, _>(TileLoop { tile, bytecode }));
+    tile.width.dispatch::<F, _>(TileLoop { tile, bytecode });
 }
 
 /// The cache lines that a later plane will need, for a stretch of this `length` at the block's first point.

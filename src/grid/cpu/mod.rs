@@ -4,22 +4,29 @@ mod bytecode;
 mod compiled;
 mod interpreter;
 mod reduce;
+mod scattered;
 mod staged;
 mod tile;
-mod wall;
 
 pub use compiled::CompiledPass;
-pub use reduce::{bounds, sums};
-pub use wall::fill_wall;
+pub use reduce::reduce;
+pub use scattered::ScatteredPoints;
+pub use tile::Tile;
 
 use super::FusedStencil;
 use super::block::Block;
 use super::schedule::PassArguments;
 use crate::domain::{Local, Machine, Region};
 use crate::math::lanes::MOST_LANES;
+use crate::math::real::with_float;
 use bytecode::Bytecode;
 use staged::StagedBytecode;
-use tile::Tile;
+use std::cell::RefCell;
+
+thread_local! {
+    /// The memory into which a thread copies its tile.
+    pub static SCRATCH: RefCell<Vec<u8>> = RefCell::default();
+}
 
 /// A thread goes through its tile plane by plane, and the planes that a stencil spans should stay in its core's cache.
 const LARGEST_TILE: [usize; 3] = [128, 8, 64];
@@ -74,7 +81,8 @@ impl CpuStencil {
         poll: &mut dyn FnMut(),
     ) {
         let source = if stencil.is_in_place { block.newer } else { block.older() };
-        let whole = Tile::new(block, source, region, arguments, machine.placement.width);
+        assert!(block.layout.interior().intersection(region) == Some(*region));
+        let whole = Tile::whole(block, source, arguments, machine.placement.width);
         let size = match self {
             Self::Single(_) => tile_size(region, machine.team.threads()),
             Self::Staged(_) => even_tile(region, staged::LARGEST_TILES[stencil.axis]),
@@ -82,13 +90,13 @@ impl CpuStencil {
         let compute = |number| {
             let tile = Tile { region: region.tile(size, number), ..whole };
             // SAFETY: the caller vouches for the stencil, and the tiles of a region do not overlap.
-            unsafe {
+            with_float!(whole.layout.shape.precision, F => unsafe {
                 match (self, &stencil.compiled) {
-                    (_, Some(compiled)) => compiled.run(tile),
-                    (Self::Single(bytecode), None) => interpreter::run_tile(tile, bytecode),
-                    (Self::Staged(stages), None) => stages.run_tile(tile, stencil),
+                    (_, Some(CompiledPass(run))) => run(tile),
+                    (Self::Single(bytecode), None) => interpreter::run_tile::<F>(tile, bytecode),
+                    (Self::Staged(stages), None) => SCRATCH.with_borrow_mut(|scratch| stages.run_tile::<F>(tile, stencil, scratch)),
                 }
-            }
+            })
         };
         machine.team.for_each(region.tile_count(size), compute, poll);
     }

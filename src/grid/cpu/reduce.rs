@@ -1,11 +1,11 @@
 //! Reductions on the CPU. Their terms are interpreted, so a new diagnostic costs no compile time.
 
-use super::tile_size;
+use super::{Tile, tile_size};
 use crate::codegen::interpreter::{BATCH, Batch, evaluate};
 use crate::domain::{Local, Machine, Region};
 use crate::grid::block::Block;
-use crate::grid::layout::Layout;
-use crate::grid::reduce::{Bounds, Moment, ordered};
+use crate::grid::reduce::{Moment, TermTotals, ordered};
+use crate::grid::schedule::PassArguments;
 use crate::grid::traced::Access;
 use crate::grid::{Parameters, Traced};
 use crate::math::Float;
@@ -13,130 +13,68 @@ use crate::math::exact_sum::Scale;
 use crate::math::lanes::{Job, Lanes};
 use crate::math::real::with_float;
 
-pub fn bounds(machine: &Machine, block: &Block, terms: &Traced, parameters: &Parameters) -> Vec<Bounds> {
-    fold(machine, block, terms, parameters, &Bounding)
-}
-
-pub fn sums(
+/// The totals of the `terms` for each tile of a block. With `sums`, which has an entry for each term, these are their
+/// sums, and otherwise their bounds.
+pub fn reduce(
     machine: &Machine,
     block: &Block,
     terms: &Traced,
     parameters: &Parameters,
-    moments: &[Moment],
-    scales: &[Scale],
-) -> Vec<i128> {
-    fold(machine, block, terms, parameters, &Summing { moments, scales })
-}
-
-/// A reduction of each term's values whose result does not depend on their order.
-trait Fold: Sync {
-    type Total: Copy + Send + Sync;
-    const EMPTY: Self::Total;
-
-    fn total<F: Float>(&self, term: usize, values: &[F]) -> Self::Total;
-    fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
-}
-
-struct Bounding;
-
-impl Fold for Bounding {
-    type Total = Bounds;
-    const EMPTY: Bounds = [i64::MIN; 2];
-
-    #[inline(always)]
-    fn total<F: Float>(&self, _: usize, values: &[F]) -> Bounds {
-        let keys = values.iter().map(|value| ordered(value.widen().to_bits() as i64));
-        keys.fold(Self::EMPTY, |bounds, key| Self::combine(bounds, [!key, key]))
-    }
-    #[inline(always)]
-    fn combine(a: Bounds, b: Bounds) -> Bounds {
-        [a[0].max(b[0]), a[1].max(b[1])]
-    }
-}
-
-struct Summing<'a> {
-    moments: &'a [Moment],
-    scales: &'a [Scale],
-}
-
-impl Fold for Summing<'_> {
-    type Total = i128;
-    const EMPTY: i128 = 0;
-
-    #[inline(always)]
-    fn total<F: Float>(&self, term: usize, values: &[F]) -> i128 {
-        let moment = self.moments[term];
-        self.scales[term].sum(values.iter().map(|value| moment.of(value.widen())))
-    }
-    #[inline(always)]
-    fn combine(a: i128, b: i128) -> i128 {
-        a.wrapping_add(b)
-    }
-}
-
-fn fold<T: Fold>(machine: &Machine, block: &Block, terms: &Traced, parameters: &Parameters, fold: &T) -> Vec<T::Total> {
-    assert!(block.device.gpu().is_none());
+    sums: Option<&[(Moment, Scale)]>,
+) -> Vec<Vec<TermTotals>> {
     assert!(terms.stays_within(block.layout.shape.fields, block.layout.ghosts));
     let tiles_of = |region: Region<Local>| region.tiles(tile_size(&region, machine.team.threads()));
-    let tiles: Vec<_> = block.without_layers().into_iter().flat_map(tiles_of).collect();
-    let (source, layout, origin) = (block.first_point(block.newer), block.layout, block.region.start);
-    let width = machine.placement.width;
-    let totals = machine.team.map(&tiles, |&region| {
-        with_float!(terms.precision, F => width.dispatch::<F, _>(TileReduction { source, layout, origin, region, terms, parameters, fold }))
-    });
-    (0..terms.graph.outputs.len()).map(|term| totals.iter().map(|tile| tile[term]).fold(T::EMPTY, T::combine)).collect()
+    let regions: Vec<_> = block.without_layers().into_iter().flat_map(tiles_of).collect();
+    let whole = Tile::whole(block, block.newer, PassArguments { parameters, stamp: 0 }, machine.placement.width);
+    machine.team.map(&regions, |&region| {
+        let reduction = TileReduction { tile: Tile { region, ..whole }, terms, sums };
+        with_float!(terms.precision, F => whole.width.dispatch::<F, _>(reduction))
+    })
 }
 
-struct TileReduction<'a, T> {
-    source: usize,
-    layout: Layout,
-    origin: [i64; 3],
-    region: Region<Local>,
+struct TileReduction<'a> {
+    tile: Tile<'a>,
     terms: &'a Traced,
-    parameters: &'a Parameters,
-    fold: &'a T,
+    sums: Option<&'a [(Moment, Scale)]>,
 }
 
-impl<F: Float, T: Fold> Job<F> for TileReduction<'_, T> {
-    type Output = Vec<T::Total>;
+impl<F: Float> Job<F> for TileReduction<'_> {
+    type Output = Vec<TermTotals>;
 
     #[inline(always)]
-    fn run<L: Lanes<Element = F>>(self) -> Self::Output {
-        let graph = &self.terms.graph;
-        let parameters: &[F] = bytemuck::cast_slice(self.parameters.bytes(F::PRECISION));
-        let strides = self.layout.strides();
+    fn run<L: Lanes<Element = F>>(self) -> Vec<TermTotals> {
+        let Self { tile, terms: Traced { graph, .. }, sums } = self;
+        let (parameters, Region { start, end, .. }) = (tile.arguments.parameters.slots(), tile.region);
         let mut values = vec![Batch([F::of(0.0); BATCH]); graph.nodes.len()];
-        let mut totals = vec![T::EMPTY; graph.outputs.len()];
-        let Region { start, end, .. } = self.region;
-        for (k, j) in (start[2]..end[2]).flat_map(|k| (start[1]..end[1]).map(move |j| (k, j))) {
-            for i in (start[0]..end[0]).step_by(BATCH) {
-                let index = [i, j, k];
-                evaluate::<L, _>(
-                    graph,
-                    &mut values,
-                    #[inline(always)]
-                    |access, batch| match *access {
-                        Access::Field { field, offset } => {
-                            let place: i64 =
-                                (0..3).map(|a| (index[a] + i64::from(offset[a])) * strides[a] as i64).sum();
-                            let first = (self.source as *const F)
-                                .wrapping_offset(place as isize)
-                                .wrapping_add(field * self.layout.pitch);
-                            // SAFETY: `fold` has checked the offset against the ghosts, a batch
-                            // ends within the layout's slack, and no thread writes during a reduction.
-                            *batch = unsafe { first.cast::<[F; BATCH]>().read() };
-                        }
-                        Access::Parameter(slot) => batch.fill(parameters[slot]),
-                        Access::Index(axis) => {
-                            let first = self.origin[axis] + index[axis];
-                            *batch = std::array::from_fn(|n| F::of((first + i64::from(axis == 0) * n as i64) as f64));
-                        }
-                        Access::Previous(_) | Access::Carried(_) => unreachable!("a term reads the present fields"),
-                    },
-                );
-                let count = BATCH.min((end[0] - i) as usize);
-                for (term, &id) in graph.outputs.iter().enumerate() {
-                    totals[term] = T::combine(totals[term], self.fold.total(term, &values[id].0[..count]));
+        let mut totals = vec![TermTotals::EMPTY; graph.outputs.len()];
+        for index in tile.region.rows().flat_map(|[_, j, k]| (start[0]..end[0]).step_by(BATCH).map(move |i| [i, j, k]))
+        {
+            evaluate::<L, _>(
+                graph,
+                &mut values,
+                #[inline(always)]
+                |access, batch| match *access {
+                    Access::Field { field, offset } => {
+                        let first = tile.in_target::<F>(field, [0, 1, 2].map(|a| index[a] + i64::from(offset[a])));
+                        // SAFETY: `reduce` has checked the offset against the ghosts, a batch ends within the layout's
+                        // slack, and no thread writes during a reduction.
+                        *batch = unsafe { first.cast::<[F; BATCH]>().read() };
+                    }
+                    Access::Parameter(slot) => batch.fill(parameters[slot]),
+                    Access::Index(axis) => {
+                        let first = tile.origin[axis] + index[axis];
+                        *batch = std::array::from_fn(|n| F::of((first + i64::from(axis == 0) * n as i64) as f64));
+                    }
+                    Access::Previous(_) | Access::Carried(_) => unreachable!("only a stencil reads these"),
+                },
+            );
+            for (term, (total, &id)) in totals.iter_mut().zip(&graph.outputs).enumerate() {
+                let values = values[id].0[..BATCH.min((end[0] - index[0]) as usize)].iter().map(|value| value.widen());
+                if let Some((moment, scale)) = sums.map(|sums| sums[term]) {
+                    total.sum = total.sum.wrapping_add(scale.sum(values.map(|value| moment.of(value))));
+                } else {
+                    let keys = values.map(|value| ordered(value.to_bits() as i64));
+                    total.bounds = keys.fold(total.bounds, |[low, high], key| [low.max(!key), high.max(key)]);
                 }
             }
         }

@@ -12,8 +12,6 @@ use crate::grid::traced::Access;
 use crate::grid::{FusedStencil, TEMPORARY, Traced};
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
-use crate::math::real::with_float;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 /// The largest tile of a stencil along each axis. Forty sheets of a thousand points fit a core's cache.
@@ -50,12 +48,8 @@ impl StagedBytecode {
         let stages: Vec<_> = stencil.stages.iter().map(on_sheets).collect();
         let interior = stencil.interior.as_ref().map(|interior| on_sheets(&interior.stage));
         let mut sheets = BTreeMap::new();
-        for field in stages
-            .iter()
-            .chain(&interior)
-            .flat_map(|stage| stage.field_reads().map(|(field, _)| field).chain(stage.stored()))
-        {
-            sheets.insert(field, 0);
+        for stage in stages.iter().chain(&interior) {
+            sheets.extend(stage.field_reads().map(|(field, _)| field).chain(stage.stored()).map(|field| (field, 0)));
         }
         sheets.values_mut().zip(0..).for_each(|(sheet, number)| *sheet = number);
         Self {
@@ -69,17 +63,7 @@ impl StagedBytecode {
 
     /// # Safety
     /// `stencil` must be the one that was translated, and the contract of [`Tile`] must hold.
-    pub unsafe fn run_tile(&self, tile: Tile, stencil: &FusedStencil) {
-        thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::default());
-        SCRATCH.with_borrow_mut(|scratch| {
-            // SAFETY: the contract is the same.
-            with_float!(tile.layout.shape.precision, F => unsafe { self.compute::<F>(tile, stencil, scratch) })
-        });
-    }
-
-    /// # Safety
-    /// See [`Self::run_tile`].
-    unsafe fn compute<F: Float>(&self, tile: Tile, stencil: &FusedStencil, scratch: &mut Vec<u8>) {
+    pub unsafe fn run_tile<F: Float>(&self, tile: Tile, stencil: &FusedStencil, scratch: &mut Vec<u8>) {
         let (axis, region) = (stencil.axis, tile.region);
         let grown = |[below, above]: Margin| {
             region.along(axis, region.start[axis] - below as i64, region.end[axis] + above as i64)
@@ -87,13 +71,10 @@ impl StagedBytecode {
         let whole = grown(self.widest_margin);
         let [nx, ny, _] = whole.size();
         let strides = [1, nx, nx * ny];
-        let place = |index: [i64; 3]| (0..3).map(|a| (index[a] - whole.start[a]) as usize * strides[a]).sum::<usize>();
+        let place = |index| whole.position(index);
         let (first_sheet, sheet_length) = allocate_sheets::<F>(whole.volume(), self.sheets.len(), scratch);
         let sheet = |field: usize| first_sheet.wrapping_add(self.sheets[&field] * sheet_length);
-        let in_block = |field: usize, index: [i64; 3]| {
-            let across: i64 = index.iter().zip(tile.layout.strides()).map(|(&n, stride)| n * stride as i64).sum();
-            (tile.target as *mut F).wrapping_add(field * tile.layout.pitch).wrapping_offset(across as isize)
-        };
+        let in_block = |field, index| tile.in_target::<F>(field, index);
 
         for &(field, margin) in &self.inputs {
             let (part, to) = (grown(margin), sheet(field));

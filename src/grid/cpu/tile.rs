@@ -30,17 +30,10 @@ pub struct Tile<'a> {
 }
 
 impl<'a> Tile<'a> {
-    /// The tile reads the block's array `source`, and writes its newer array.
-    pub fn new(
-        block: &'a Block,
-        source: usize,
-        region: &Region<Local>,
-        arguments: PassArguments<'a>,
-        width: Width,
-    ) -> Self {
-        assert!(block.layout.interior().intersection(region) == Some(*region));
+    /// The tile of all of a block's points, which reads its array `source` and writes its newer array.
+    pub fn whole(block: &'a Block, source: usize, arguments: PassArguments<'a>, width: Width) -> Self {
         Self {
-            region: *region,
+            region: block.layout.interior(),
             layout: block.layout,
             source: block.first_point(source),
             target: block.first_point(block.newer),
@@ -53,8 +46,10 @@ impl<'a> Tile<'a> {
         }
     }
 
-    pub fn parameters<F: Float>(&self) -> &'a [F] {
-        bytemuck::cast_slice(self.arguments.parameters.bytes(F::PRECISION))
+    /// The address of a field at a local index, in the array that is written.
+    #[inline(always)]
+    pub fn in_target<F>(&self, field: usize, index: [i64; 3]) -> *mut F {
+        (self.target as *mut F).wrapping_offset(self.layout.distance(field, index))
     }
 
     /// Raises a word of the block's status to at least `value`.

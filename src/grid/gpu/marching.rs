@@ -1,6 +1,7 @@
 //! The tiles and the source of the marching kernel, `kernels/grid/marching.cu`.
 
-use super::{retiming, source};
+use super::retiming;
+use super::source::{self, kernel};
 use crate::device::{Capabilities, KernelSource, TensorMap};
 use crate::error::Result;
 use crate::grid::block::Block;
@@ -63,11 +64,7 @@ impl MarchingTile {
             ("BULK_COPY", self.bulk_copy.into()),
             ("CARRIED", graph.outputs.len() - pass.graph.outputs.len()),
         ];
-        let skeleton = [
-            source::STENCIL,
-            include_str!("../../../kernels/grid/ring.cuh"),
-            include_str!("../../../kernels/grid/marching.cu"),
-        ];
+        let skeleton = [kernel!("stencil.cuh"), kernel!("ring.cuh"), kernel!("marching.cu")];
         let text = source::assemble(shape, &[common, &constants].concat(), &graph, &skeleton);
         KernelSource { text, threads, shared_bytes: self.shared_bytes(shape) }
     }

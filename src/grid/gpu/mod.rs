@@ -2,22 +2,52 @@
 
 mod launch;
 mod marching;
-mod reduce;
+pub mod reduce;
 mod retiming;
-pub mod shear;
 mod source;
 mod staged;
 mod stencil;
-pub mod terms;
-mod tuning;
-mod variant;
-mod wall;
+pub mod variant;
 
-pub(super) use launch::{Launch, march_length};
-pub use reduce::ReduceKernels;
-pub(super) use source::{preamble, scheduled_function, size_check};
-pub(super) use stencil::StencilKernels;
-pub(super) use tuning::{fastest_variant, requested_variant};
-pub(super) use wall::WallKernels;
-#[cfg(test)]
-pub use {reduce::sources as reduce_sources, variant::StencilVariant, wall::source as wall_source};
+pub(super) use launch::{Launch, TILE_POINTS, compact_tile, march_length};
+pub(super) use source::{kernel, point_kernel, preamble, scheduled_function, size_check};
+pub(super) use stencil::StencilKernel;
+
+use crate::device::{Kernel, KernelSource, tuner};
+use crate::error::{Error, Result};
+use crate::grid::Fields;
+use crate::grid::block::Block;
+
+/// The number of the variant that `SLABWISE_KERNEL` names, if it is set, or of the only variant.
+pub(super) fn requested_variant(names: &[String]) -> Result<Option<usize>> {
+    let name = match std::env::var("SLABWISE_KERNEL") {
+        _ if names.len() == 1 => return Ok(Some(0)),
+        Ok(name) => name,
+        Err(_) => return Ok(None),
+    };
+    names.iter().position(|known| *known == name).map(Some).ok_or_else(|| {
+        Error::input(format!("`{name}` is none of this case's variants: {}", names.join(", ")))
+            .at_place("SLABWISE_KERNEL")
+    })
+}
+
+/// The number of the fastest variant. Each has a name and some kernels, which `time` runs on `block`, given the
+/// variant's number. The choice is cached for all blocks of the job, for which the largest stands.
+pub(super) fn fastest_variant(
+    fields: &Fields,
+    block: &Block,
+    names: &[String],
+    sources: &[Vec<KernelSource>],
+    time: &dyn Fn(usize, Vec<Kernel>) -> Result<f64>,
+) -> Result<usize> {
+    let gpu = block.device.gpu().expect("only a GPU has kernels");
+    let (team, usual_size) = (&fields.machine.team, fields.cut.largest_block());
+    let checksums: Vec<_> = sources.iter().flatten().map(|source| crc32fast::hash(source.text.as_bytes())).collect();
+    tuner::fastest(gpu, &format!("{usual_size:?} {checksums:?}"), names, || {
+        let compiled =
+            team.map(sources, |sources| sources.iter().map(|source| Kernel::new(gpu, source)).collect::<Result<_>>());
+        let seconds = compiled.into_iter().enumerate().map(|(number, kernels)| time(number, kernels?)).collect();
+        // What the trials have reported must not reach the job.
+        block.take_status().and(seconds)
+    })
+}

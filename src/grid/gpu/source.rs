@@ -1,13 +1,26 @@
 //! Makes CUDA source from an expression graph and a hand-written skeleton. No text of the user's is ever spliced in.
 
-use super::Launch;
+use super::{Launch, TILE_POINTS};
 use crate::codegen::graph::{Graph, Node};
+use crate::device::KernelSource;
 use crate::grid::traced::Access;
-use crate::grid::{Parameters, Shape};
+use crate::grid::{Parameters, Shape, Traced};
 use crate::math::Precision;
 use std::fmt::Write;
 
-pub const STENCIL: &str = include_str!("../../../kernels/grid/stencil.cuh");
+/// The text of a file in `kernels/grid`.
+macro_rules! kernel {
+    ($file:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/grid/", $file))
+    };
+}
+pub(crate) use kernel;
+
+/// A kernel that gives each thread one point of a tile, and serves blocks of any pitch.
+pub fn point_kernel(shape: Shape, constants: &[(&str, usize)], pass: &Traced, skeleton: &[&str]) -> KernelSource {
+    let text = assemble(shape, &[&[("THREADS", TILE_POINTS), ("PITCH", 0)], constants].concat(), &pass.graph, skeleton);
+    KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
+}
 
 /// A whole translation unit, as the top of `kernels/grid/grid.cuh` describes it.
 pub fn assemble(shape: Shape, constants: &[(&str, usize)], graph: &Graph<Access>, skeleton: &[&str]) -> String {
@@ -25,8 +38,8 @@ pub fn preamble(shape: Shape, constants: &[(&str, usize)]) -> String {
     for (name, value) in [("FIELDS", shape.fields), ("PARAMETER_SLOTS", Parameters::SLOTS)].iter().chain(constants) {
         _ = writeln!(text, "constexpr int {name} = {value};");
     }
-    text += include_str!("../../../kernels/platform.cuh");
-    text + include_str!("../../../kernels/grid/grid.cuh") + &size_check::<Launch>("Launch")
+    text += kernel!("../platform.cuh");
+    text + kernel!("grid.cuh") + &size_check::<Launch>("Launch")
 }
 
 /// Makes the compiler check that the CUDA struct with this `name` has the size of its mirror `T`.

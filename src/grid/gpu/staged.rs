@@ -1,6 +1,6 @@
 //! The tiles and the source of the kernel for stencils of several stages, `kernels/grid/staged.cu`.
 
-use super::source::{STENCIL, function, preamble};
+use super::source::{function, kernel, preamble};
 use crate::device::KernelSource;
 use crate::grid::{FusedStencil, Shape, TEMPORARY};
 use std::fmt::Write;
@@ -76,7 +76,7 @@ impl StagedTile {
         }
         let interior = interior.map_or(String::new(), |interior| function(&interior.stage.graph));
         _ = write!(text, "\ntemplate <int NUMBER>\nstruct Interior {{{interior}}};\n");
-        text = text + STENCIL + include_str!("../../../kernels/grid/staged.cu");
+        text = text + kernel!("stencil.cuh") + kernel!("staged.cu");
         KernelSource { text, threads, shared_bytes: self.shared_bytes(stencil, shape) }
     }
 }

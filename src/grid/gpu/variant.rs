@@ -2,7 +2,7 @@
 
 use super::launch::TILE_POINTS;
 use super::marching::MarchingTile;
-use super::source;
+use super::source::{self, kernel};
 use super::staged::StagedTile;
 use crate::device::{Capabilities, KernelSource};
 use crate::grid::{FusedStencil, Shape};
@@ -53,7 +53,7 @@ impl StencilVariant {
         match self {
             Self::Simple => {
                 let constants = [&common[..], &[("THREADS", TILE_POINTS), ("RESIDENT", 2)]].concat();
-                let skeleton = [source::STENCIL, include_str!("../../../kernels/grid/simple.cu")];
+                let skeleton = [kernel!("stencil.cuh"), kernel!("simple.cu")];
                 let text = source::assemble(shape, &constants, &last.graph, &skeleton);
                 KernelSource { text, threads: TILE_POINTS, shared_bytes: 0 }
             }

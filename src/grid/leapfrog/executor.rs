@@ -1,7 +1,7 @@
 //! Runs batches of leapfrog steps on all of a rank's blocks.
 
 use super::ghost_map::GhostMap;
-use super::gpu::{self, KernelSpecification, LeapfrogKernels, TilingOnDevice};
+use super::gpu::{KernelSpecification, LeapfrogKernels, TilingOnDevice};
 use super::tiling::Tiling;
 use super::{MultiStepPass, Scheme, StepPasses, U, cpu};
 use crate::device::Stream;
@@ -10,12 +10,14 @@ use crate::grid::block::Block;
 use crate::grid::schedule::{BlockPart, compute_and_start_exchange};
 use crate::grid::signals::{PassSamples, SampleCadence, SignalPoint, SignalTable, collect_samples, send_forcing};
 use crate::grid::status::STAMPS;
-use crate::grid::{Fields, Parameters, PointSignals};
+use crate::grid::{Fields, Parameters};
 use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub struct LeapfrogExecutor {
+    pub scheme: Rc<dyn Scheme>,
     pub(super) passes: StepPasses,
     blocks: Vec<BlockState>,
     pub steps_per_pass: usize,
@@ -47,9 +49,9 @@ pub struct StepBatch<'a> {
 
 impl LeapfrogExecutor {
     /// Compiles and tunes the kernels, which overwrites the older arrays. Every rank calls this.
-    pub fn new(fields: &Fields, scheme: &dyn Scheme, parameters: &Parameters) -> Result<Self> {
+    pub fn new(fields: &Fields, scheme: Rc<dyn Scheme>, parameters: &Parameters) -> Result<Self> {
         const MOST_VALUES_IN_A_TABLE: usize = 1 << 20;
-        let (passes, steps_per_pass) = (StepPasses::of(scheme), fields.cut.steps_per_pass);
+        let (passes, steps_per_pass) = (StepPasses::of(&*scheme), fields.cut.steps_per_pass);
         let (sources, receivers) = (scheme.signals().source_points(), scheme.signals().receiver_points());
         let columns = sources.len().max(receivers.len());
         let steps_per_batch =
@@ -57,15 +59,15 @@ impl LeapfrogExecutor {
 
         let (steps, samples) = (steps_per_pass, PassSamples::NONE);
         let trial = MultiStepPass { steps, parameters, stamp: 0, is_checked: false, forcing_row: 0, samples };
-        let kernels = fields.per_gpu(|block, gpu| {
+        let kernels = fields.per_gpu(|block, _| {
             let specification = KernelSpecification { passes: &passes, layout: block.layout, has_signals: columns > 0 };
-            gpu::tuned(gpu, fields, block, specification, trial)
+            LeapfrogKernels::tuned(fields, block, specification, trial)
         })?;
         let states = fields.blocks.iter().zip(kernels);
         let states = states
             .map(|(block, kernels)| BlockState::new(block, &passes, sources, receivers, steps_per_batch, kernels));
         let blocks = fields.machine.comm.agree(states.collect())?;
-        Ok(Self { passes, blocks, steps_per_pass, steps_per_batch, needs_export: false.into() })
+        Ok(Self { scheme, passes, blocks, steps_per_pass, steps_per_batch, needs_export: false.into() })
     }
 
     /// A line for the log about the kernel of this rank's first GPU.
@@ -75,18 +77,13 @@ impl LeapfrogExecutor {
 
     /// Queues the steps, in passes whose stamps count from 0, and returns how long the devices waited for halos.
     /// Every rank calls this.
-    pub fn run(
-        &self,
-        fields: &mut Fields,
-        signals: &dyn PointSignals,
-        batch: &StepBatch,
-        parameters: &Parameters,
-    ) -> Result<Duration> {
+    pub fn run(&self, fields: &mut Fields, batch: &StepBatch, parameters: &Parameters) -> Result<Duration> {
         let &StepBatch { taken, last, dt, cadence, time } = batch;
         let steps = (last - taken) as usize;
         assert!(steps <= self.steps_per_batch, "the tables have no more rows");
-        let tables = fields.blocks.iter().zip(self.blocks.iter().map(|state| &state.sources));
-        send_forcing(signals, (0..steps).map(|n| time(taken + n as u64)), dt * dt, tables, &fields.machine.comm)?;
+        let (times, tables) =
+            ((0..steps).map(|n| time(taken + n as u64)), self.blocks.iter().map(|state| &state.sources));
+        send_forcing(self.scheme.signals(), times, dt * dt, fields, tables)?;
         self.needs_export.set(true);
         let mut waited = Duration::ZERO;
         for (stamp, done) in (0..steps).step_by(self.steps_per_pass).enumerate() {
@@ -100,9 +97,8 @@ impl LeapfrogExecutor {
     }
 
     /// The receivers' values in the first `rows` samples of the latest batch. Every rank calls this.
-    pub fn received(&self, fields: &Fields, signals: &dyn PointSignals, rows: usize) -> Result<Vec<Vec<f64>>> {
-        let tables = fields.blocks.iter().zip(self.blocks.iter().map(|state| &state.receivers));
-        collect_samples(signals, rows, tables, &fields.machine.comm)
+    pub fn received(&self, fields: &Fields, rows: usize) -> Result<Vec<Vec<f64>>> {
+        collect_samples(self.scheme.signals(), rows, fields, self.blocks.iter().map(|state| &state.receivers))
     }
 
     /// Copies the present `u` at the receiver points into a row of their tables.
@@ -124,7 +120,7 @@ impl LeapfrogExecutor {
         let Fields { machine, blocks, exchanges, .. } = fields;
         let has_interior = |number: usize| match &self.blocks[number].tiling {
             Some(tiling) => tiling.has_interior(),
-            None => blocks[number].split(Block::GRAIN).is_some(),
+            None => blocks[number].interior(Block::GRAIN).is_some(),
         };
         let compute = |number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
             let (block, state) = (&blocks[number], &self.blocks[number]);
@@ -134,7 +130,13 @@ impl LeapfrogExecutor {
                 return unsafe { kernels.run_pass(block, stream, block.older(), state, part, pass) };
             }
             // SAFETY: as for a GPU. An exchange in flight writes only ghosts of the newer array, which a pass leaves alone.
-            unsafe { cpu::BlockPass::new(machine, block, state, &self.passes, pass) }.run(block, state, part, poll);
+            let on_cpu = unsafe { cpu::BlockPass::new(machine, block, state, &self.passes, pass) };
+            match &state.tiling {
+                Some(tiling) => on_cpu.run_flat(tiling, part, poll),
+                None => block
+                    .regions(part, Block::GRAIN)
+                    .for_each(|region| on_cpu.run_deep(&region, &state.sources.points, poll)),
+            }
             Ok(())
         };
         let (_, exchange) = &mut exchanges[0];

@@ -10,10 +10,7 @@ use crate::grid::block::Block;
 pub type GhostSource = [i32; 2];
 
 pub struct GhostMap {
-    /// For each axis in turn, the low ghosts and then the high ones. A ghost that a halo fills maps to itself.
-    table: Vec<GhostSource>,
-    size: [usize; 3],
-    ghosts: [usize; 3],
+    pub lookup: GhostLookup,
     /// For each face, the ghosts that one step reads and no halo fills.
     pub faces: [Option<Region<Local>>; 6],
     pub on_device: Buffer,
@@ -38,23 +35,19 @@ impl GhostMap {
                 faces[2 * axis + side] = (is_end[side] && !is_halo).then_some(face);
             }
         }
-        Ok(Self { on_device: block.buffer_of(&table)?, table, size, ghosts, faces })
-    }
-
-    pub fn lookup(&self) -> GhostLookup<'_> {
-        GhostLookup { table: &self.table, size: self.size, ghosts: self.ghosts }
+        Ok(Self { on_device: block.buffer_of(&table)?, lookup: GhostLookup { table, size, ghosts }, faces })
     }
 }
 
 /// What threads can share of a [`GhostMap`].
-#[derive(Clone, Copy)]
-pub struct GhostLookup<'a> {
-    table: &'a [GhostSource],
+pub struct GhostLookup {
+    /// For each axis in turn, the low ghosts and then the high ones. A ghost that a halo fills maps to itself.
+    table: Vec<GhostSource>,
     size: [usize; 3],
     ghosts: [usize; 3],
 }
 
-impl GhostLookup<'_> {
+impl GhostLookup {
     /// The index whose value the `index` along `axis` has, and its sign.
     #[inline(always)]
     pub fn source_of(&self, axis: usize, index: i64) -> (i64, i32) {

@@ -3,7 +3,7 @@
 //! Outside, the newer array has `u` and its previous value, each with ghosts as deep as one step reads. The passes of a
 //! flat grid fill no ghosts at walls. The passes of other grids keep the old level as the older array's `u`.
 
-use super::{LeapfrogExecutor, PREVIOUS, Scheme, U};
+use super::{LeapfrogExecutor, PREVIOUS, U};
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::block::Block;
@@ -44,12 +44,11 @@ impl LeapfrogExecutor {
     pub fn import_levels(
         &self,
         fields: &mut Fields,
-        scheme: &dyn Scheme,
         history: History,
-        Clock { time, dt, .. }: Clock,
+        clock: Clock,
         parameters: &Parameters,
     ) -> Result<()> {
-        let zero = Array3::zeros([1; 3]);
+        let (scheme, Clock { time, dt, .. }, zero) = (&self.scheme, clock, Array3::zeros([1; 3]));
         for (face, field) in self.passes.storage.walls.fixed_faces().flat_map(|face| [(face, U), (face, PREVIOUS)]) {
             fields.store(field, &face, zero.broadcast(face.shape()).expect("one value fits any shape"))?;
         }

@@ -7,8 +7,9 @@ use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::boundary::BoundaryConditions;
 use crate::grid::cpu::CpuStencil;
-use crate::grid::gpu::StencilKernels;
-use crate::grid::{Boundary, Fields, Moment, Parameters, Reducer, Statistics};
+use crate::grid::gpu::StencilKernel;
+use crate::grid::status::STAMPS;
+use crate::grid::{Boundary, Fields, Model, Moment, Parameters, Reducer, Step};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,19 +34,29 @@ pub struct Executor {
     stencils: Vec<FusedStencil>,
     on_cpu: Vec<CpuStencil>,
     /// The kernels of each block that is on a GPU.
-    kernels: Vec<Option<Arc<StencilKernels>>>,
+    kernels: Vec<Option<Arc<Vec<StencilKernel>>>>,
     boundaries: BoundaryConditions,
     /// For each halo exchange, the proof that it has started, until it is finished.
     in_flight: Vec<Option<InFlight>>,
 }
 
-/// Takes the results of a reduction, and may change the parameters of the operations that follow it.
-type Feedback<'a> = dyn Fn(&[Statistics], &mut Parameters) + 'a;
+/// What the operations of one step work on.
+pub struct StepRun<'a> {
+    pub fields: &'a mut Fields,
+    pub parameters: &'a mut Parameters,
+    pub model: &'a dyn Model,
+    pub step: Step,
+    /// The stamp of the step's first stencil.
+    pub first_stamp: usize,
+}
 
 impl Executor {
-    /// Compiles and tunes the kernels. They are timed on the present fields with the parameters `trial`, which must
-    /// leave the fields finite. Every rank calls this.
-    pub fn new(fields: &mut Fields, phases: Vec<Phase>, boundaries: Vec<Boundary>, trial: &Parameters) -> Result<Self> {
+    /// Compiles the kernels, and tunes them on the present fields. Every rank calls this.
+    pub fn new(fields: &mut Fields, model: &dyn Model, phases: Vec<Phase>, boundaries: Vec<Boundary>) -> Result<Self> {
+        fields.refresh_ghosts()?;
+        // A step of length 0 leaves the fields finite while the kernels are timed.
+        let trial = &mut model.parameters();
+        model.write_phase_parameters(Step::default(), phases.len() - 1, trial);
         let mut stencils = Vec::new();
         let mut prepare = |operation| match operation {
             GridOperation::Stencil(stencil) => {
@@ -65,18 +76,15 @@ impl Executor {
         };
         let phases = phases.into_iter().map(|phase| phase.operations.into_iter().map(&mut prepare).collect());
         let phases = phases.collect::<Result<_>>()?;
+        assert!(stencils.len() < STAMPS);
         Ok(Self {
             phases,
-            kernels: fields.per_gpu(|block, gpu| StencilKernels::tuned(gpu, fields, block, &stencils, trial))?,
+            kernels: fields.per_gpu(|block, _| StencilKernel::tuned(fields, block, &stencils, trial))?,
             on_cpu: stencils.iter().map(CpuStencil::new).collect(),
             stencils,
             boundaries: BoundaryConditions::new(fields, boundaries)?,
             in_flight: fields.exchanges.iter().map(|_| None).collect(),
         })
-    }
-
-    pub fn phases(&self) -> usize {
-        self.phases.len()
     }
 
     /// Each stencil of a step has a stamp of its own.
@@ -89,64 +97,56 @@ impl Executor {
         self.stencils.iter().any(|stencil| stencil.last().has_speed())
     }
 
-    /// A line for the log about the kernel of this rank's first GPU.
+    /// A line for the log about the last tuned kernel, on this rank's first GPU.
     pub fn describe(&self) -> Option<String> {
-        self.kernels.iter().flatten().next().map(|kernels| kernels.describe())
+        let last_tuned = self.stencils.iter().rposition(|stencil| stencil.is_staged() || !stencil.is_in_place);
+        self.kernels.iter().flatten().next().map(|kernels| kernels[last_tuned.unwrap_or(0)].describe())
     }
 
-    /// Runs a phase of the step whose stamps start at `first_stamp`, and returns how long the devices waited for halos.
-    /// Every rank calls this.
-    pub fn run_phase(
-        &mut self,
-        fields: &mut Fields,
-        phase: usize,
-        parameters: &mut Parameters,
-        first_stamp: usize,
-        feedback: &Feedback,
-    ) -> Result<Duration> {
-        let waited = self.run_actions(fields, phase, 0, parameters, first_stamp, feedback);
-        fields.machine.comm.or_abort(waited)
+    /// Queues a step, and returns how long the devices waited for halos. Every rank calls this.
+    pub fn run_step(&mut self, mut run: StepRun) -> Result<Duration> {
+        let (model, step, mut waited) = (run.model, run.step, Duration::ZERO);
+        for phase in (0..self.phases.len()).filter(|&phase| model.runs_phase(step, phase)) {
+            model.write_phase_parameters(step, phase, run.parameters);
+            let result = self.run_actions(&mut run, phase, 0);
+            waited += run.fields.machine.comm.or_abort(result)?;
+        }
+        Ok(waited)
     }
 
-    /// Brings fields that were stored from outside into the state that a step would leave: with their boundary
+    /// Brings fields that were stored from outside into the state in which a step would leave them: with their boundary
     /// conditions applied, and with the auxiliary fields that follow the last update computed. Their halos must be
-    /// fresh, and the `parameters` must be those of the last phase. Every rank calls this.
-    pub fn refresh_boundaries(&mut self, fields: &mut Fields, parameters: &mut Parameters) -> Result<()> {
-        let mut refresh = || {
-            self.boundaries.apply(fields, 0..fields.shape.halo_fields, PassArguments { parameters, stamp: 0 })?;
-            let last_phase = self.phases.len() - 1;
-            let Some(last_update) = self.phases[last_phase].iter().rposition(
-                |action| matches!(action, Action::Stencil { number, .. } if !self.stencils[*number].is_in_place),
-            ) else {
-                return Ok(());
-            };
-            if self.stencils.iter().any(|stencil| stencil.stored().len() < fields.shape.fields) {
+    /// fresh. Every rank calls this.
+    pub fn refresh_boundaries(&mut self, mut run: StepRun) -> Result<()> {
+        let phase = self.phases.len() - 1;
+        run.model.write_phase_parameters(run.step, phase, run.parameters);
+        let is_update =
+            |action: &Action| matches!(action, Action::Stencil { number, .. } if !self.stencils[*number].is_in_place);
+        let last_update = self.phases[phase].iter().rposition(is_update);
+        let arguments = PassArguments { parameters: run.parameters, stamp: run.first_stamp };
+        let result = self.boundaries.apply(run.fields, 0..run.fields.shape.halo_fields, arguments).and_then(|()| {
+            let Some(last_update) = last_update else { return Ok(()) };
+            if self.stencils.iter().any(|stencil| stencil.stored().len() < run.fields.shape.fields) {
                 // A field that no stencil stores is read from either array.
-                fields.blocks.iter().try_for_each(Block::duplicate)?;
+                run.fields.blocks.iter().try_for_each(Block::duplicate)?;
             }
             // The action after the update applies its boundary conditions, which is done.
-            self.run_actions(fields, last_phase, last_update + 2, parameters, 0, &|_, _| {}).map(drop)
-        };
-        let refreshed = refresh();
-        fields.machine.comm.or_abort(refreshed)
+            self.run_actions(&mut run, phase, last_update + 2).map(drop)
+        });
+        run.fields.machine.comm.or_abort(result)
     }
 
-    fn run_actions(
-        &mut self,
-        fields: &mut Fields,
-        phase: usize,
-        first_action: usize,
-        parameters: &mut Parameters,
-        first_stamp: usize,
-        feedback: &Feedback,
-    ) -> Result<Duration> {
-        let (mut waited, mut stamp) = (Duration::ZERO, first_stamp);
+    fn run_actions(&mut self, run: &mut StepRun, phase: usize, first_action: usize) -> Result<Duration> {
+        let StepRun { fields, parameters, model, step, first_stamp } = run;
+        let (mut waited, mut stamp) = (Duration::ZERO, *first_stamp);
         for action in &self.phases[phase][first_action..] {
             match *action {
                 Action::Stencil { number, exchange } => {
-                    stamp = first_stamp + number;
+                    stamp = *first_stamp + number;
                     let started = self.run_stencil(fields, number, exchange, PassArguments { parameters, stamp })?;
-                    exchange.into_iter().zip(started).for_each(|(slot, proof)| self.in_flight[slot] = Some(proof));
+                    if let Some(exchange) = exchange {
+                        self.in_flight[exchange] = started;
+                    }
                 }
                 Action::Boundary { fields: ref stored, exchange } => {
                     if let Some(in_flight) = self.in_flight[exchange].take() {
@@ -154,7 +154,9 @@ impl Executor {
                     }
                     self.boundaries.apply(fields, stored.clone(), PassArguments { parameters, stamp })?;
                 }
-                Action::Reduce(ref reducer) => feedback(&reducer.reduce(fields, parameters)?, parameters),
+                Action::Reduce(ref reducer) => {
+                    model.apply_feedback(*step, phase, &reducer.reduce(fields, parameters)?, parameters)
+                }
             }
         }
         Ok(waited)
@@ -172,13 +174,15 @@ impl Executor {
             fields.swap_arrays();
         }
         let Fields { machine, blocks, exchanges, .. } = fields;
-        let grain = |block: usize| self.kernels[block].as_ref().map_or(Block::GRAIN, |kernels| kernels.grain(number));
+        let grain = |block: usize| self.kernels[block].as_ref().map_or(Block::GRAIN, |kernels| kernels[number].grain());
         let compute = |block_number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
             let block = &blocks[block_number];
             for region in block.regions(part, grain(block_number)) {
                 match &self.kernels[block_number] {
                     // SAFETY: `new` has checked that the stencil fits these blocks, and made its kernel for them.
-                    Some(kernels) => unsafe { kernels.launch(number, stencil, block, stream, &region, arguments)? },
+                    Some(kernels) => unsafe {
+                        kernels[number].launch(stencil, block, block.newer, stream, &region, arguments)?
+                    },
                     // SAFETY: the stencil fits, as above. An exchange that is in flight writes only ghosts, and the
                     // schedule has finished each exchange whose ghosts this region reads.
                     None => unsafe { self.on_cpu[number].run(stencil, machine, block, &region, arguments, poll) },
@@ -186,7 +190,7 @@ impl Executor {
             }
             block.wrap(block.thin_axes().map(|is_thin| is_thin && stencil.is_exchanged))
         };
-        let has_interior = |block: usize| blocks[block].split(grain(block)).is_some();
+        let has_interior = |block: usize| blocks[block].interior(grain(block)).is_some();
         let exchange = exchange.map(|exchange| &mut exchanges[exchange].1);
         compute_and_start_exchange(machine, blocks, exchange, &has_interior, &compute)
     }

@@ -9,7 +9,7 @@ mod model;
 mod overlap;
 mod stencil;
 
-pub(super) use executor::Executor;
+pub(super) use executor::{Executor, StepRun};
 pub use model::{Model, Step};
 pub(super) use overlap::{BlockPart, compute_and_start_exchange};
 pub use stencil::{FusedStencil, TEMPORARY};

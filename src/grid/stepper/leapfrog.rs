@@ -1,6 +1,6 @@
 //! Takes the steps of a leapfrog, which all have one length, and collects what the receivers record.
 
-use super::{Anchor, Stepper};
+use super::Stepper;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::Model;
@@ -37,7 +37,7 @@ impl Stepper {
         self.fields.machine.comm.or_abort(completed)
     }
 
-    pub(super) fn prepare_leapfrog(&mut self, model: &dyn Model, scheme: &dyn Scheme) -> Result<()> {
+    pub(super) fn prepare_leapfrog(&mut self, model: &dyn Model, scheme: Rc<dyn Scheme>) -> Result<()> {
         if self.has_fresh_boundaries {
             return Ok(());
         }
@@ -58,7 +58,7 @@ impl Stepper {
             };
             let dt = fields.machine.comm.on_root(|| scheme.time_step(request))?;
             if dt != clock.dt {
-                (self.anchor, clock.dt) = (Anchor::at(*clock), dt);
+                (self.anchor, clock.dt) = (*clock, dt);
             }
             state.speeds = Some(speeds);
         }
@@ -67,37 +67,30 @@ impl Stepper {
         let executor =
             state.executor.take().map_or_else(|| LeapfrogExecutor::new(fields, scheme, &self.parameters), Ok)?;
         let executor = state.executor.insert(executor);
-        executor.import_levels(fields, scheme, history, *clock, &self.parameters)?;
+        executor.import_levels(fields, history, *clock, &self.parameters)?;
         (state.history, self.longest_dt, self.has_fresh_boundaries) = (History::Lag(clock.dt), clock.dt, true);
         if !std::mem::replace(&mut state.has_first_sample, true) {
             fields.machine.comm.or_abort(executor.sample_receivers(fields, 0))?;
-            let received = executor.received(fields, scheme.signals(), 1)?;
+            let received = executor.received(fields, 1)?;
             state.samples.extend(received.into_iter().map(|values| Sample { step: 0, time: 0.0, values }));
         }
         Ok(())
     }
 
     /// Takes one batch of the steps up to the step `last` or the time `until`.
-    pub(super) fn run_leapfrog_batch(
-        &mut self,
-        model: &dyn Model,
-        scheme: &dyn Scheme,
-        last: u64,
-        until: f64,
-        end_time: f64,
-    ) -> Result<()> {
+    pub(super) fn run_leapfrog_batch(&mut self, model: &dyn Model, last: u64, until: f64, end_time: f64) -> Result<()> {
         let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
-        let (Clock { step: taken, dt, .. }, anchor, signals) = (self.clock, self.anchor, scheme.signals());
-        let time = |step: u64| anchor.time_at(step, dt);
+        let (Clock { step: taken, dt, .. }, anchor) = (self.clock, self.anchor);
+        let time = |step: u64| Self::time_at(anchor, step, dt);
         let clock = |step: u64| {
             let is_at_end = (time(step) - end_time).abs() <= Clock::TOLERANCE * dt;
             Clock { step, time: if is_at_end { end_time } else { time(step) }, dt }
         };
         let most = last.min(taken + executor.steps_per_batch as u64);
         let last = (taken + 1..most).find(|&step| clock(step).time_reached() >= until).unwrap_or(most);
-        let cadence = SampleCadence::new(signals, Clock { step: anchor.step, time: anchor.time, dt });
+        let cadence = SampleCadence::new(executor.scheme.signals(), Clock { dt, ..anchor });
         let batch = StepBatch { taken, last, dt, cadence, time: &time };
-        self.timers.halo_wait += executor.run(&mut self.fields, signals, &batch, &self.parameters)?;
+        self.timers.halo_wait += executor.run(&mut self.fields, &batch, &self.parameters)?;
         self.clock = clock(last);
 
         let steps_per_pass = executor.steps_per_pass as u64;
@@ -107,7 +100,7 @@ impl Stepper {
         }
         let (sampled, start) = (cadence.steps_between(taken, last), Instant::now());
         let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
-        let received = executor.received(&self.fields, signals, sampled.clone().count())?;
+        let received = executor.received(&self.fields, sampled.clone().count())?;
         let samples = sampled.zip(received).map(|(step, values)| Sample { step, time: clock(step).time, values });
         self.leaps.samples.extend(samples);
         self.timers.agreement += start.elapsed();

@@ -1,22 +1,53 @@
 //! Advances a physics in time: it chooses each time step, has the schedule's executor take it, and reports failures.
 
-mod control;
 mod leapfrog;
 mod phases;
 mod places;
 
-pub use control::{Pace, Position};
 pub use places::Locator;
 
+use super::block::Block;
 use super::leapfrog::History;
 use super::schedule::{Executor, StepMethod};
-use super::status::{Fault, Status};
+use super::status::{Fault, Status, StatusWords};
 use super::{Fields, Model, Parameters, Reducer, Statistics, View};
+use crate::comm::Operation;
+use crate::device::timeline;
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use control::Anchor;
 use leapfrog::LeapfrogState;
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
+
+/// How the length of a time step is chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pace {
+    /// Every step has this length.
+    Fixed(f64),
+    /// Each step has this Courant number.
+    Courant(f64),
+}
+
+impl Pace {
+    fn is_courant(self) -> bool {
+        matches!(self, Self::Courant(_))
+    }
+}
+
+/// All that the next steps depend on, besides the fields and the model. Checkpoints store it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Position {
+    pub clock: Clock,
+    #[serde(rename = "pace")]
+    control: Pace,
+    /// The step and the time of the stepper's anchor.
+    anchor: (u64, f64),
+    /// The largest signal speed. It comes from within the last step, so it cannot be recomputed from the fields.
+    speed: Option<f64>,
+    #[serde(default)]
+    longest_dt: f64,
+}
 
 /// The time that this rank has spent in [`Stepper::advance`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,7 +72,8 @@ pub struct Stepper {
     control: Pace,
     /// The longest step since the control last changed.
     longest_dt: f64,
-    anchor: Anchor,
+    /// Steps of a fixed length are counted from this step and time, so that rounding cannot build up.
+    anchor: Clock,
     parameters: Parameters,
     /// The executor of a schedule of phases, once it has been compiled.
     executor: Option<Executor>,
@@ -65,7 +97,7 @@ impl Stepper {
             locator: None,
             control,
             longest_dt: 0.0,
-            anchor: Anchor::default(),
+            anchor: Clock::default(),
             parameters: model.parameters(),
             executor: None,
             speed_reducer: None,
@@ -81,7 +113,7 @@ impl Stepper {
         (self.parameters, self.leaps.scheme, self.leaps.executor) = (model.parameters(), None, None);
         (self.speed, self.has_fresh_boundaries) = (None, false);
         if std::mem::replace(&mut self.control, control) != control {
-            (self.anchor, self.longest_dt) = (Anchor::at(self.clock), 0.0);
+            (self.anchor, self.longest_dt) = (self.clock, 0.0);
         }
         Ok(())
     }
@@ -89,7 +121,7 @@ impl Stepper {
     /// Sets the clock of a run that has taken no step.
     pub fn start_at(&mut self, step: u64, time: f64) {
         self.clock = Clock { step, time, dt: 0.0 };
-        (self.anchor, self.has_fresh_boundaries) = (Anchor::at(self.clock), false);
+        (self.anchor, self.has_fresh_boundaries) = (self.clock, false);
     }
 
     /// The state that a checkpoint needs, unless no step could be taken from it.
@@ -105,7 +137,7 @@ impl Stepper {
         (self.clock, self.has_fresh_boundaries) = (clock, false);
         (self.leaps.history, self.leaps.has_first_sample) = (History::Lag(clock.dt), true);
         (self.anchor, self.longest_dt) =
-            if control == self.control { (Anchor { step, time }, longest_dt) } else { (Anchor::at(clock), 0.0) };
+            if control == self.control { (Clock { step, time, ..clock }, longest_dt) } else { (clock, 0.0) };
         self.speed = speed.filter(|_| is_same_model && self.control.is_courant());
     }
 
@@ -136,12 +168,14 @@ impl Stepper {
     pub fn prepare(&mut self, model: &dyn Model) -> Result<()> {
         if self.executor.is_none() && self.leaps.scheme.is_none() {
             match model.schedule(self.fields.shape.precision, self.control.is_courant()).method {
-                StepMethod::Phases { phases, boundaries } => self.compile_phases(model, phases, boundaries)?,
+                StepMethod::Phases { phases, boundaries } => {
+                    self.executor = Some(Executor::new(&mut self.fields, model, phases, boundaries)?)
+                }
                 StepMethod::Leapfrog(scheme) => self.leaps.scheme = Some(scheme),
             }
         }
         match self.leaps.scheme.clone() {
-            Some(scheme) => self.prepare_leapfrog(model, &*scheme),
+            Some(scheme) => self.prepare_leapfrog(model, scheme),
             None => self.prepare_phases(model),
         }
     }
@@ -158,10 +192,8 @@ impl Stepper {
         let (start, last) = (Instant::now(), self.clock.step.saturating_add(steps));
         let mut result = Ok(());
         while result.is_ok() && self.clock.is_before(last, until) {
-            result = match self.leaps.scheme.clone() {
-                Some(scheme) => self.run_leapfrog_batch(model, &*scheme, last, until, end_time),
-                None => self.run_phase_batch(model, last, until, end_time),
-            };
+            let run_batch = if self.executor.is_some() { Self::run_phase_batch } else { Self::run_leapfrog_batch };
+            result = run_batch(self, model, last, until, end_time);
         }
         self.timers.stepping += start.elapsed();
         self.failure = result.clone().err();
@@ -170,11 +202,19 @@ impl Stepper {
 
     /// Waits for the devices of all ranks, and returns what their passes have reported.
     fn take_status(&mut self) -> Result<Status> {
-        let of_this_rank = self.fields.take_local_status()?;
-        let start = Instant::now();
-        let status = self.fields.combine_status(of_this_rank);
+        let Fields { blocks, machine, .. } = &self.fields;
+        let add =
+            |all: StatusWords, block: &Block| block.take_status().map(|words| [0, 1].map(|n| all[n].max(words[n])));
+        let words = timeline::on_host("wait for devices", || blocks.iter().try_fold(StatusWords::default(), add));
+        let (mut words, start) = (machine.comm.or_abort(words)?, Instant::now());
+        machine.comm.all_reduce(&mut words, Operation::Max);
         self.timers.agreement += start.elapsed();
-        Ok(status)
+        Ok(words.into())
+    }
+
+    /// The time at `step`, if all steps since the anchor have the length `dt`.
+    fn time_at(anchor: Clock, step: u64, dt: f64) -> f64 {
+        anchor.time + (step - anchor.step) as f64 * dt
     }
 
     /// The least and the greatest signal speed on the grid.

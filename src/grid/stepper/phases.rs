@@ -1,11 +1,11 @@
 //! Takes the steps of a schedule of phases, each of which may have its own length.
 
-use super::{Anchor, Pace, Stepper};
+use super::{Pace, Stepper};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::grid::schedule::Executor;
+use crate::grid::schedule::StepRun;
 use crate::grid::status::{STAMPS, Status};
-use crate::grid::{Boundary, Model, Phase, Step};
+use crate::grid::{Model, Step};
 
 impl Stepper {
     /// The most steps of a fixed length between two reads of the status. Each read makes the host wait for the devices.
@@ -13,28 +13,13 @@ impl Stepper {
     /// The default of `min_dt`, as a fraction of the longest step so far.
     const LEAST_FRACTION_OF_LONGEST_DT: f64 = 1e-6;
 
-    pub(super) fn compile_phases(
-        &mut self,
-        model: &dyn Model,
-        phases: Vec<Phase>,
-        boundaries: Vec<Boundary>,
-    ) -> Result<()> {
-        self.fields.refresh_ghosts()?;
-        // A step of length 0 leaves the fields finite while the kernels are timed.
-        let mut trial = self.parameters;
-        model.write_phase_parameters(Step::default(), phases.len() - 1, &mut trial);
-        let executor = self.executor.insert(Executor::new(&mut self.fields, phases, boundaries, &trial)?);
-        assert!(executor.stamps_per_step() < STAMPS);
-        Ok(())
-    }
-
     pub(super) fn prepare_phases(&mut self, model: &dyn Model) -> Result<()> {
         self.fields.refresh_ghosts()?;
         if let Some(executor) = self.executor.as_mut().filter(|_| !self.has_fresh_boundaries) {
             let Clock { step: number, time, .. } = self.clock;
             let step = Step { number, time, end: time, ..Step::default() };
-            model.write_phase_parameters(step, executor.phases() - 1, &mut self.parameters);
-            executor.refresh_boundaries(&mut self.fields, &mut self.parameters)?;
+            let (fields, parameters) = (&mut self.fields, &mut self.parameters);
+            executor.refresh_boundaries(StepRun { fields, parameters, model, step, first_stamp: 0 })?;
             self.has_fresh_boundaries = true;
             // Only a step fails on this, since the fields may yet be set again.
             if let Some(fault) = self.take_status()?.fault {
@@ -61,7 +46,12 @@ impl Stepper {
         let (batch, mut clocks) = (if self.control.is_courant() { 1 } else { most_unchecked }, Vec::new());
         while self.clock.is_before(last, until) && clocks.len() < batch {
             let step = self.next_step(model, end_time)?;
-            self.run_step(model, step, clocks.len() * stamps_per_step)?;
+            let (fields, parameters, first_stamp) =
+                (&mut self.fields, &mut self.parameters, clocks.len() * stamps_per_step);
+            let executor = self.executor.as_mut().expect("`prepare` made it");
+            self.timers.halo_wait += executor.run_step(StepRun { fields, parameters, model, step, first_stamp })?;
+            self.clock = Clock { step: step.number + 1, time: step.end, dt: step.dt };
+            self.longest_dt = self.longest_dt.max(step.dt);
             clocks.push(self.clock);
         }
         let Status { speed, fault } = self.take_status()?;
@@ -89,7 +79,7 @@ impl Stepper {
     fn next_step(&mut self, model: &dyn Model, end_time: f64) -> Result<Step> {
         let Clock { step: number, time, dt: previous_dt } = self.clock;
         let mut dt = self.next_dt(model);
-        let mut end = if self.control.is_courant() { time + dt } else { self.anchor.time_at(number + 1, dt) };
+        let mut end = if self.control.is_courant() { time + dt } else { Self::time_at(self.anchor, number + 1, dt) };
         if !end.is_finite() || end <= time {
             let speed = match self.speed {
                 Some(speed) => format!(", as the largest signal speed is {speed:e} at {}", self.fastest_place(model)?),
@@ -101,27 +91,11 @@ impl Stepper {
         if end >= end_time - Clock::TOLERANCE * dt {
             if end > end_time + Clock::TOLERANCE * dt {
                 dt = end_time - time;
-                self.anchor = Anchor { step: number + 1, time: end_time };
+                self.anchor = Clock { step: number + 1, time: end_time, dt };
             }
             end = end_time;
         }
         Ok(Step { number, time, dt, end, previous_dt })
-    }
-
-    /// Queues the phases of a step, whose stencils take the stamps from `first_stamp` on.
-    fn run_step(&mut self, model: &dyn Model, step: Step, first_stamp: usize) -> Result<()> {
-        let Self { executor, fields, parameters, timers, .. } = self;
-        let executor = executor.as_mut().expect("`prepare` made it");
-        for phase in (0..executor.phases()).filter(|&phase| model.runs_phase(step, phase)) {
-            model.write_phase_parameters(step, phase, parameters);
-            timers.halo_wait +=
-                executor.run_phase(fields, phase, parameters, first_stamp, &|reduced, parameters| {
-                    model.apply_feedback(step, phase, reduced, parameters)
-                })?;
-        }
-        self.clock = Clock { step: step.number + 1, time: step.end, dt: step.dt };
-        self.longest_dt = self.longest_dt.max(step.dt);
-        Ok(())
     }
 
     /// Fails if the time step has collapsed. That is how a solution can blow up and yet stay finite.

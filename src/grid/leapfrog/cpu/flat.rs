@@ -5,6 +5,7 @@ use super::points::{copy_signed, signed};
 use super::rows::FieldAddresses;
 use crate::domain::{Local, Region};
 use crate::grid::block::Block;
+use crate::grid::cpu::SCRATCH;
 use crate::grid::leapfrog::tiling::{FlatTile, Tiling};
 use crate::grid::leapfrog::{MEMORIES, PREVIOUS, SPEED, U};
 use crate::grid::schedule::BlockPart;
@@ -12,7 +13,6 @@ use crate::grid::signals::SignalPoint;
 use crate::math::Float;
 use crate::math::lanes::{CACHE_LINE, MOST_LANES};
 use crate::math::real::with_float;
-use std::cell::RefCell;
 
 /// Rows of the scratch start on multiples of this many points, and have as many to spare at either end.
 const LANES: i64 = MOST_LANES as i64;
@@ -28,8 +28,8 @@ pub fn flat_tile(block: &Block) -> [usize; 2] {
 }
 
 impl BlockPass<'_> {
-    pub(super) fn run_flat(&self, tiling: &Tiling, part: BlockPart, poll: &mut dyn FnMut()) {
-        thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::default());
+    /// The calling thread runs `poll` after each of its tiles.
+    pub(in crate::grid::leapfrog) fn run_flat(&self, tiling: &Tiling, part: BlockPart, poll: &mut dyn FnMut()) {
         let tiles = &tiling.tiles[tiling.range(part)];
         let run_tile = |number: usize| {
             SCRATCH.with_borrow_mut(|scratch| {
@@ -77,18 +77,12 @@ impl BlockPass<'_> {
         for (field, copy) in [(U, copies.u), (PREVIOUS, copies.next)].into_iter().chain(memories) {
             for y in tile.start[1]..tile.end[1] {
                 let from = (copy as *const F).wrapping_offset(copies.offset([tile.start[0], y, 0]));
-                let to = self.row::<F>(self.target, field, y).wrapping_offset(tile.start[0] as isize);
+                let to = (self.target as *mut F).wrapping_offset(self.layout.distance(field, [tile.start[0], y, 0]));
                 // SAFETY: the row is part of the scratch, and of this thread's tile.
                 unsafe { from.copy_to_nonoverlapping(to, tile.size()[0]) };
             }
         }
         self.check_finite::<F>(tile);
-    }
-
-    /// The address of the point x = 0 of a row, in the array whose first point is at the address `array`.
-    fn row<F>(&self, array: usize, field: usize, y: i64) -> *mut F {
-        let offset = y as isize * self.layout.strides()[1] as isize + (field * self.layout.pitch) as isize;
-        (array as *mut F).wrapping_offset(offset)
     }
 
     /// Copies a field of the older array into the scratch. Ghosts at walls come from the points that they mirror.
@@ -98,7 +92,7 @@ impl BlockPass<'_> {
         let sign = |sign: i32| if field == SPEED && self.passes.storage.has_speed { 1 } else { sign };
         for y in region.start[1]..region.end[1] {
             let (source_y, sign_y) = self.ghosts.source_of(1, y);
-            let from = self.row::<F>(self.source, field, source_y);
+            let from = (self.source as *const F).wrapping_offset(self.layout.distance(field, [0, source_y, 0]));
             let to =
                 (copies.source as *mut F).wrapping_offset(copies.offset([0, y, 0]) + (field * copies.pitch) as isize);
             // SAFETY: the region lies within the ghosts and the scratch, and the ghost map stays within the array.

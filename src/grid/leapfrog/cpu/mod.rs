@@ -15,7 +15,6 @@ use crate::device::host::{Team, own_cache};
 use crate::domain::{Global, Local, Machine, Region};
 use crate::grid::block::Block;
 use crate::grid::layout::Layout;
-use crate::grid::schedule::BlockPart;
 use crate::grid::signals::{SignalPoint, SignalTable};
 use crate::grid::status::{FAULT, Fault};
 use crate::math::Float;
@@ -35,7 +34,7 @@ pub struct BlockPass<'a> {
     source: usize,
     target: usize,
     status: &'a [AtomicI64; 2],
-    ghosts: GhostLookup<'a>,
+    ghosts: &'a GhostLookup,
     forcing: TableAddress,
     samples: TableAddress,
     passes: &'a StepPasses,
@@ -78,7 +77,7 @@ impl<'a> BlockPass<'a> {
             source: block.first_point(block.older()),
             target: block.first_point(block.newer),
             status: block.host_status(),
-            ghosts: state.ghost_map.lookup(),
+            ghosts: &state.ghost_map.lookup,
             forcing: TableAddress::of(&state.sources),
             samples: TableAddress::of(&state.receivers),
             passes,
@@ -86,18 +85,9 @@ impl<'a> BlockPass<'a> {
         }
     }
 
-    /// Computes a part of the block. The calling thread runs `poll` after each of its tiles.
-    pub(super) fn run(&self, block: &Block, state: &BlockState, part: BlockPart, poll: &mut dyn FnMut()) {
-        match &state.tiling {
-            Some(tiling) => self.run_flat(tiling, part, poll),
-            None => {
-                block.regions(part, Block::GRAIN).for_each(|region| self.run_deep(&region, &state.sources.points, poll))
-            }
-        }
-    }
-
     /// Takes one step of a region of a grid that has a z axis, over the old level in the newer array.
-    fn run_deep(&self, region: &Region<Local>, sources: &[SignalPoint], poll: &mut dyn FnMut()) {
+    /// The calling thread runs `poll` after each of its tiles.
+    pub(super) fn run_deep(&self, region: &Region<Local>, sources: &[SignalPoint], poll: &mut dyn FnMut()) {
         const ROW_BYTES: usize = 2048;
         const TILES_PER_THREAD: usize = 4;
         // The planes of a tile that a stencil spans should stay in a core's own cache. Where that is too small for any
@@ -167,9 +157,9 @@ impl<'a> BlockPass<'a> {
     fn check_finite<F: Float>(&self, region: &Region<Local>) {
         let (grid, width) = (self.walls().grid, region.size()[0]);
         for row in region.rows() {
-            let first = self.target + self.layout.offset(row) - self.layout.offset([0; 3]);
+            let first = (self.target as *const F).wrapping_offset(self.layout.distance(U, row));
             // SAFETY: the row lies in this thread's region.
-            let values = unsafe { std::slice::from_raw_parts(first as *const F, width) };
+            let values = unsafe { std::slice::from_raw_parts(first, width) };
             let Some(bad) = self.width.dispatch(points::FirstNotFinite(values)) else { continue };
             let [i, j, k] = self.global(&Region::sized([bad, 0, 0], [1; 3]).shifted(row)).clamped(&grid).start;
             let index = (i + grid.end[0] * (j + grid.end[1] * k)) as usize;

@@ -36,7 +36,7 @@ pub unsafe fn copy_signed<F: Float>(from: *const F, to: *mut F, count: usize, si
 /// The block must be in host memory and have the field, and the map must have been made for it.
 pub unsafe fn fill_ghosts(team: &Team, block: &Block, map: &GhostMap, field: usize) {
     const PLANES_PER_TASK: usize = 16;
-    let (layout, table) = (block.layout, map.lookup());
+    let (layout, table) = (block.layout, &map.lookup);
     let first = block.array(block.newer).address() + field * layout.pitch * layout.element();
     for (axis, face) in map.faces.iter().enumerate().filter_map(|(n, face)| Some((n / 2, face.as_ref()?))) {
         let [width, height, _] = face.size();

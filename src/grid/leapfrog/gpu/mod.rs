@@ -1,9 +1,7 @@
-//! The leapfrog's GPU back end: the launches of a pass.
+//! The leapfrog's GPU back end: the choice of its kernels, and their launches.
 
-mod choice;
 mod variant;
 
-pub(super) use choice::tuned;
 pub(super) use variant::KernelSpecification;
 #[cfg(test)]
 pub use variant::all_sources;
@@ -12,13 +10,15 @@ use super::executor::BlockState;
 use super::ghost_map::GhostMap;
 use super::tiling::{FlatTile, Tiling};
 use super::{MultiStepPass, Storage};
-use crate::device::{Argument, Buffer, Kernel, Stream};
+use crate::device::{Argument, Buffer, Kernel, Stream, tuner};
 use crate::domain::{Local, Region};
 use crate::error::Result;
+use crate::grid::Fields;
 use crate::grid::block::Block;
-use crate::grid::gpu::{Launch, march_length};
+use crate::grid::gpu::{Launch, fastest_variant, march_length, requested_variant};
 use crate::grid::schedule::BlockPart;
 use crate::grid::signals::SignalTable;
+use std::sync::Arc;
 use variant::{LeapfrogVariant, SMALL_THREADS};
 
 /// The kernels of one variant. While variants are timed, the small kernels at the end are left out.
@@ -90,6 +90,53 @@ impl Boxes {
 }
 
 impl LeapfrogKernels {
+    /// The kernels of the variant that runs the `trial` fastest on `block`, or of the one that `SLABWISE_KERNEL` names.
+    /// The trials read the newer array and write the older.
+    pub fn tuned(
+        fields: &Fields,
+        block: &Block,
+        specification: KernelSpecification,
+        trial: MultiStepPass,
+    ) -> Result<Self> {
+        /// Shorter passes are timed in a row of several, as they run in a job.
+        const FEWEST_POINT_STEPS: usize = 1 << 24;
+        let gpu = block.device.gpu().expect("only a GPU has kernels");
+        let variants = specification.variants(fields.cut.largest_block(), gpu.shared_memory);
+        let names: Vec<_> = variants.iter().map(LeapfrogVariant::to_string).collect();
+        let time = |number: usize, kernels| {
+            let kernels = Arc::new(Self::of(specification, variants[number], kernels));
+            let state = BlockState::new(block, specification.passes, &[], &[], 0, Some(kernels.clone()))?;
+            let point_steps = block.region.volume() * trial.steps;
+            let passes = (FEWEST_POINT_STEPS / point_steps).clamp(1, 64);
+            // SAFETY: the kernels and the state were made for this block, and a trial has no sources or receivers.
+            let pass =
+                |_| unsafe { kernels.run_pass(block, &block.stream, block.newer, &state, BlockPart::Whole, trial) };
+            let seconds = tuner::time(&block.stream, || (0..passes).try_for_each(pass))? / passes as f64;
+            tracing::debug!("{:.2} G point-steps/s by {}", 1e-9 * point_steps as f64 / seconds, kernels.describe());
+            Ok(seconds)
+        };
+        let fastest = || {
+            let sources: Vec<_> = variants.iter().map(|&variant| specification.sources(variant, false)).collect();
+            fastest_variant(fields, block, &names, &sources, &time)
+        };
+        let variant = variants[requested_variant(&names)?.map_or_else(fastest, Ok)?];
+        let kernels = fields.machine.team.map(&specification.sources(variant, true), |source| Kernel::new(gpu, source));
+        Ok(Self::of(specification, variant, kernels.into_iter().collect::<Result<_>>()?))
+    }
+
+    /// The `kernels` are in the order of [`KernelSpecification::sources`].
+    fn of(specification: KernelSpecification, variant: LeapfrogVariant, kernels: Vec<Kernel>) -> Self {
+        let mut kernels = kernels.into_iter();
+        let main = kernels.next().expect("every variant has one");
+        let strips = variant.strips().map(|strip| StripKernels {
+            width: specification.strip_width(strip.points),
+            full: kernels.next().expect("a variant with strips has one"),
+            partial: kernels.next(),
+        });
+        let (ghosts, signals, layers) = (kernels.next(), kernels.next(), kernels.next());
+        Self { variant, storage: specification.passes.storage, main, strips, ghosts, signals, layers }
+    }
+
     pub fn describe(&self) -> String {
         format!("{}, {}", self.variant, self.strips.as_ref().map_or(&self.main, |strips| &strips.full))
     }
@@ -113,7 +160,7 @@ impl LeapfrogKernels {
         let launch_over = |region: &Region<Local>, tile| {
             Launch::new(block, region, tile).between(block, source, 1 - source).stamped(pass.stamp)
         };
-        let parameters = || Argument::of(pass.parameters.bytes(block.layout.shape.precision));
+        let parameters = || block.argument(pass.parameters);
         let radius = self.storage.radius;
         if let LeapfrogVariant::Columns([x, y]) = self.variant {
             return block.regions(part, Block::GRAIN).try_for_each(|region| {

@@ -2,7 +2,7 @@
 
 use super::{Boxes, TilePass};
 use crate::device::KernelSource;
-use crate::grid::gpu::{preamble, scheduled_function, size_check};
+use crate::grid::gpu::{kernel, preamble, scheduled_function, size_check};
 use crate::grid::layout::Layout;
 use crate::grid::leapfrog::tiling::FlatTile;
 use crate::grid::leapfrog::{LeapfrogPass, MEMORIES, StepPasses, Wall};
@@ -122,19 +122,14 @@ impl KernelSpecification<'_> {
                     ("ROWS", rows),
                     ("HAS_SIGNALS", self.has_signals.into()),
                 ];
-                let text = include_str!("../../../../kernels/grid/leapfrog/tile.cu").to_owned()
+                let text = kernel!("leapfrog/tile.cu").to_owned()
                     + &size_check::<FlatTile>("FlatTile")
                     + &size_check::<TilePass>("TilePass");
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, &text) }
             }
             LeapfrogVariant::Columns([x, y]) => {
                 let constants = [("LANES_X", x), ("RESIDENT", REGISTERS / 128 / (x * y))];
-                self.source(
-                    x * y,
-                    self.layout.pitch,
-                    &constants,
-                    include_str!("../../../../kernels/grid/leapfrog/column.cu"),
-                )
+                self.source(x * y, self.layout.pitch, &constants, kernel!("leapfrog/column.cu"))
             }
         }
     }
@@ -148,7 +143,7 @@ impl KernelSpecification<'_> {
             ("RESIDENT", REGISTERS / registers / WARP),
             ("ALL_STEPS", all_steps.into()),
         ];
-        self.source(WARP, self.layout.pitch, &constants, include_str!("../../../../kernels/grid/leapfrog/strip.cu"))
+        self.source(WARP, self.layout.pitch, &constants, kernel!("leapfrog/strip.cu"))
     }
 
     /// The kernels for the ghosts at walls, for sources and receivers and, on a grid with a z axis, for absorbing layers.
@@ -156,9 +151,9 @@ impl KernelSpecification<'_> {
         let storage = &self.passes.storage;
         let layers = !storage.is_flat() && (0..3).any(|axis| storage.walls.absorbs(axis));
         let texts = [
-            Some((0, include_str!("../../../../kernels/grid/leapfrog/ghosts.cu"))),
-            Some((0, include_str!("../../../../kernels/grid/leapfrog/signals.cu"))),
-            layers.then_some((self.layout.pitch, include_str!("../../../../kernels/grid/leapfrog/layers.cu"))),
+            Some((0, kernel!("leapfrog/ghosts.cu"))),
+            Some((0, kernel!("leapfrog/signals.cu"))),
+            layers.then_some((self.layout.pitch, kernel!("leapfrog/layers.cu"))),
         ];
         texts.into_iter().flatten().map(|(pitch, text)| self.source(SMALL_THREADS, pitch, &[], text)).collect()
     }
@@ -192,7 +187,7 @@ impl KernelSpecification<'_> {
         for (name, absorption) in ["absorb_x", "absorb_y", "absorb_z"].into_iter().zip(absorption) {
             add(name, 1 + MEMORIES, absorption.as_deref());
         }
-        text += include_str!("../../../../kernels/grid/leapfrog/leapfrog.cuh");
+        text += kernel!("leapfrog/leapfrog.cuh");
         text = text + &size_check::<SignalPoint>("SignalPoint") + &size_check::<Boxes>("Boxes");
         KernelSource { text: text + skeleton, threads, shared_bytes: 0 }
     }
