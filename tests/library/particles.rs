@@ -46,7 +46,7 @@ fn of_commands(lines: &str) -> ParticleSimulation {
     atoms
 }
 
-/// 500 atoms.
+/// The built-in melt with 500 atoms.
 fn melt() -> Case {
     with(Case::builtin("lj-melt").unwrap(), &[("constants.cells", "5"), ("time.steps", "200")])
 }
@@ -131,6 +131,7 @@ fn reversed_velocities_lead_back_to_the_crystal() {
 #[test]
 fn what_a_script_prints_is_kept_until_it_is_taken() {
     let mut atoms = of_commands(DIMER);
+    assert_eq!(atoms.take_output(), "Created 1 atoms\n".repeat(2));
     atoms.command("print \"$(atoms) atoms\"\nthermo_style custom step\nthermo 4").unwrap();
     atoms.command("fix say all print 5 \"at $(step)\"").unwrap();
     [3, 6].into_iter().for_each(|count| atoms.step(count).unwrap());
@@ -144,7 +145,7 @@ fn what_a_script_prints_is_kept_until_it_is_taken() {
 #[test]
 fn a_refused_call_changes_nothing() {
     assert_refused(try_on(&melt(), "cpu"), &["ParticleSimulation"]);
-    let grid = Case::builtin("sod").unwrap();
+    let grid = std::thread::spawn(|| Case::builtin("sod").unwrap()).join().unwrap();
     assert_refused(ParticleSimulation::new(&grid, &Communicator::single(), &options()), &["`Simulation::new`"]);
     let error = melt().set("time.steps", "-1").unwrap_err();
     assert_eq!((error.key(), error.place()), (Some("time.steps"), Some("set time.steps=-1")));
