@@ -19,8 +19,7 @@ pub struct FftArray {
     device: Device,
     buffer: Buffer,
     passes: Vec<OnDevice>,
-    /// An exchange makes this stream wait for its copies, and the event `exchanged` passes that wait on to the caller's
-    /// stream.
+    /// An exchange makes this stream wait for its copies, and `exchanged` passes that wait on to the caller's stream.
     stream: Stream,
     exchanged: Event,
 }

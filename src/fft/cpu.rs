@@ -42,8 +42,7 @@ impl<T: FftNum> AxisTransform<T> {
         };
         // SAFETY: the caller gives a factor for each point, in host memory that nothing writes meanwhile.
         let factors = factors.map(|first| unsafe { std::slice::from_raw_parts(first, self.lines.points()) });
-        // Transforms the lines of a batch. In the array, and so among the factors, they start at `first` and lie
-        // `apart`.
+        // Transforms the lines of a batch, whose factors start at `first` and lie so far `apart`.
         let transform = |lines: &mut [Complex<T>], scratch: &mut [Complex<T>], first: usize, apart: usize| {
             self.plans[direction as usize].process_with_scratch(lines, scratch);
             let Some(factors) = factors else { return };

@@ -21,8 +21,7 @@ use std::ops::Range;
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Statistics {
     pub list_builds: u64,
-    /// The list builds that were needed at the first step that allowed one, so that an earlier step may have missed
-    /// pairs.
+    /// The list builds that were needed at the first step that allowed one: an earlier step may have missed pairs.
     pub dangerous_builds: u64,
     pub rebalances: u64,
     /// How often an iterative stage, such as that of induced dipoles, has run, and its iterations in all.
@@ -85,8 +84,7 @@ impl Dynamics {
         self.forces.stages.iter().find_map(|stage| (&**stage as &dyn Any).downcast_ref())
     }
 
-    /// The sum of m v_a v_b over a `group`, in units of energy and ordered as the virial. It costs far less than a
-    /// step.
+    /// The sum of m v_a v_b over a `group`, as an energy and ordered as the virial. It costs far less than a step.
     pub fn kinetic(&mut self, group: Group) -> Result<[f64; 6]> {
         self.together(|Self { system, settings, .. }| {
             let pass = system.compile(Pass::plain(|kernel| {

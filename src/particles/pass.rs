@@ -17,13 +17,11 @@ pub const NOTES: usize = 2;
 /// What the turns of a loop go over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Over {
-    /// The atom's neighbours. Lists are padded with entries beyond every cutoff, for which the program must add
-    /// nothing.
+    /// The atom's neighbours. Lists are padded with entries beyond every cutoff, which must add nothing.
     Neighbors,
     /// The neighbours in one pruned list. A program that reads cached numbers must add nothing where they are 0.
     Kept(usize),
-    /// The atom's bonded terms of one family. They are padded with terms of type -1, for which the program must add
-    /// nothing.
+    /// The atom's bonded terms of one family. They are padded with terms of type -1, which must add nothing.
     Terms(usize),
     /// As many turns as this parameter says.
     Turns(Slot),
@@ -56,8 +54,7 @@ impl Loop {
     }
 }
 
-/// The programs of a pass refer to parameters and tables by their indices in its lists, which hold the registry's
-/// numbers.
+/// A pass's programs refer to parameters and tables by indices into its lists, which hold the registry's numbers.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Pass {
     pub loops: Vec<Loop>,

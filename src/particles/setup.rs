@@ -76,8 +76,7 @@ fn set_up(
     let integrator = Integrator::new(&mut system, roll, fixes, settings, longest_move)?;
     let balancer = Balancer::new(&system, roll);
     transfer::load(&mut system, roll, &topology, &balancer.partition, settings.resumed.is_some())?;
-    let mut neighbors =
-        Neighbors::new(&mut system, balancer, reach, capacity, settings, !builder.pending.has_stages())?;
+    let mut neighbors = Neighbors::new(&mut system, balancer, reach, capacity, settings, !builder.forces.has_stages())?;
 
     // A resumed run has built its lists from the positions at their original build, and so has the lists that it had.
     if settings.resumed.is_some() {
@@ -87,10 +86,10 @@ fn set_up(
         });
         system.compile(swap_back).and_then(|pass| system.run(pass))?;
     }
-    let forces = builder.pending.finish(&mut system, &mut neighbors.ghosts)?;
+    builder.forces.make_stages(&mut system, &mut neighbors.ghosts)?;
     let anchors = || builder.leaders.expect("a force field that allows moves of the volume gives its anchors");
     let trials = settings.monte_carlo.map(|barostat| Trials::new(&mut system, barostat, anchors())).transpose()?;
-    Dynamics::begin(system, neighbors, forces, integrator, trials, *settings)
+    Dynamics::begin(system, neighbors, builder.forces, integrator, trials, *settings)
 }
 
 /// `cutoffs` is by pair of types, or empty. `special` is for the pairs that are 1, 2 and 3 bonds apart.

@@ -8,8 +8,7 @@ const REACH: usize = 3;
 /// A molecule with more atoms than this is not searched for such an atom.
 const LARGEST: usize = 40;
 
-/// Gives each atom its leader. Outside small molecules, an atom with one bond follows its neighbour, and any other
-/// itself.
+/// Gives each atom its leader. Outside small molecules, only an atom with one bond follows another: its neighbour.
 pub fn add(builder: &mut ForceBuilder, model: &Model) -> Leaders {
     let mut leaders = vec![None; model.sites.len()];
     for atom in 0..model.sites.len() as Index {

@@ -52,8 +52,7 @@ pub struct Valence {
     pub urey_bradley_series: [f64; 2],
     pub out_of_plane: Vec<OutOfPlane>,
     pub out_of_plane_series: [f64; 4],
-    /// Whether an out-of-plane bend's plane goes through the three neighbours, or else through the centre and two of
-    /// them.
+    /// Whether an out-of-plane bend's plane has the three neighbours, or else the centre and two of them.
     pub is_allinger: bool,
     pub torsions: Vec<Torsion>,
     pub pi_torsions: Vec<PiTorsion>,
@@ -141,8 +140,7 @@ pub struct TorsionTorsion {
 /// An energy over two dihedrals.
 #[derive(Clone, Debug)]
 pub struct Surface {
-    /// The points along each dihedral, at least 3. They go evenly from minus to plus its reach, and at 180 degrees are
-    /// periodic.
+    /// The points along each dihedral, at least 3, from minus to plus its reach. A reach of 180 degrees is periodic.
     pub points: [usize; 2],
     pub reaches: [f64; 2],
     /// The energies at the points, with the first dihedral running fastest.

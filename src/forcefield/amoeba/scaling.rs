@@ -53,10 +53,8 @@ pub fn add(builder: &mut ForceBuilder, model: &Model) -> Result<Table> {
     let labels: [[u32; FAR + 1]; FAR + 1] =
         from_fn(|rank| from_fn(|groups_apart| index_in(&mut rows, scales(model, rank, groups_apart)) as u32));
     if rows.len() as u64 > NEEDED {
-        return Err(Error::input(format!(
-            "the scale factors weight pairs in {} ways, and the limit is {NEEDED}",
-            rows.len()
-        )));
+        let ways = rows.len();
+        return Err(Error::input(format!("the scale factors weight pairs in {ways} ways, and the limit is {NEEDED}")));
     }
 
     let group_depth = (0..FAR).rfind(|&apart| labels.iter().any(|by_groups| by_groups[apart] != by_groups[FAR]));
@@ -77,17 +75,14 @@ pub fn add(builder: &mut ForceBuilder, model: &Model) -> Result<Table> {
     let group = |atom: Index| model.sites[atom as usize].group;
 
     for atom in TermCollector::at_home(builder.roll) {
-        let mut partners: BTreeMap<_, _> = within(atom, FAR, MOST_LINKS + 1, bonded)[1..]
-            .iter()
-            .map(|&(other, bonds)| (other, [bonds - 1, FAR]))
-            .collect();
-        let bonded_groups = |of: Index| members(of).flat_map(bonded).map(group);
-        for (near, apart) in
-            group_depth.iter().flat_map(|&depth| within(group(atom), depth, MOST_LINKS + 1, bonded_groups))
-        {
-            members(near)
-                .filter(|&other| other != atom)
-                .for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
+        // Each partner has the `rank` and the `groups_apart` of [`scales`].
+        let along_bonds = within(atom, FAR, MOST_LINKS + 1, bonded).into_iter().skip(1);
+        let mut partners = BTreeMap::new();
+        partners.extend(along_bonds.map(|(other, bonds)| (other, [bonds - 1, FAR])));
+        let groups = |depth| within(group(atom), depth, MOST_LINKS + 1, |of| members(of).flat_map(bonded).map(group));
+        for (near, apart) in group_depth.into_iter().flat_map(groups) {
+            let others = members(near).filter(|&other| other != atom);
+            others.for_each(|other| partners.entry(other).or_insert([FAR; 2])[1] = apart);
         }
         let all = partners.into_iter().map(|(other, [rank, apart])| [atom + 1, other + 1, labels[rank][apart]]);
         builder.bonding.labels.extend(all.filter(|label| label[2] != 0));

@@ -1,7 +1,7 @@
 //! AMOEBA's bonded terms, each as its energy, and the position restraints.
 
 use super::surface::Patches;
-use super::{Bend, Index, Model, Stretch, Valence, leaders};
+use super::{Bend, Index, Model, StretchBend, Valence, leaders};
 use crate::codegen::gradient::with_slopes;
 use crate::error::Result;
 use crate::math::formula::Function;
@@ -23,14 +23,7 @@ pub struct ValenceTerm<'a>(pub &'a Model);
 impl ForceTerm for ValenceTerm<'_> {
     fn build(&self, builder: &mut ForceBuilder) -> Result<()> {
         let (model, valence) = (self.0, &self.0.valence);
-        add_stretches(builder, "bonds", "bond", &valence.bonds, valence.bond_series);
-        add_stretches(
-            builder,
-            "Urey-Bradley terms",
-            "urey_bradley",
-            &valence.urey_bradleys,
-            valence.urey_bradley_series,
-        );
+        add_stretches(builder, valence);
         add_bends(builder, valence);
         add_torsions(builder, valence);
         add_torsion_torsions(builder, valence);
@@ -84,8 +77,8 @@ fn atan2(y: Value, x: Value) -> Value {
     with_slopes(Function::Atan2.over([y, x, x]) * degrees, &[(y, x * per_square), (x, -y * per_square)])
 }
 
-/// The angle between two vectors in degrees. As in Tinker, its slope fades to 0 just short of a straight angle, where the force has
-/// no direction.
+/// The angle between two vectors in degrees. As in Tinker, its slope fades to 0 just short of a straight angle, where
+/// the force has no direction.
 fn angle(a: TracedVector, b: TracedVector) -> Value {
     const LEAST_AREA: f64 = 1e-4;
     let squared = a.cross(b).squared();
@@ -98,18 +91,17 @@ fn angle_from(atoms: &Members, first: usize) -> Value {
     angle(atoms.between(first + 1, first), atoms.between(first + 1, first + 2))
 }
 
-fn add_stretches(
-    builder: &mut ForceBuilder,
-    plural: &'static str,
-    name: &'static str,
-    terms: &[Stretch],
-    series: [f64; 2],
-) {
-    let series = builder.registry.allot(&series);
-    let terms = terms.iter().map(|term| (term.atoms, vec![term.stiffness, term.rest]));
-    add(builder, plural, named(name, Bond), terms, &|atoms, k| {
-        k[0] * well(atoms.distance(0, 1) - k[1], &atoms.kernel.parameters::<2>(series))
-    });
+fn add_stretches(builder: &mut ForceBuilder, valence: &Valence) {
+    for (plural, name, terms, series) in [
+        ("bonds", "bond", &valence.bonds, valence.bond_series),
+        ("Urey-Bradley terms", "urey_bradley", &valence.urey_bradleys, valence.urey_bradley_series),
+    ] {
+        let series = builder.registry.allot(&series);
+        let terms = terms.iter().map(|term| (term.atoms, vec![term.stiffness, term.rest]));
+        add(builder, plural, named(name, Bond), terms, &|atoms, k| {
+            k[0] * well(atoms.distance(0, 1) - k[1], &atoms.kernel.parameters::<2>(series))
+        });
+    }
 }
 
 fn add_bends(builder: &mut ForceBuilder, valence: &Valence) {
@@ -133,10 +125,8 @@ fn add_bends(builder: &mut ForceBuilder, valence: &Valence) {
         bend(atoms, angle(first - projected, last - projected), k)
     });
 
-    let coupled = valence
-        .stretch_bends
-        .iter()
-        .map(|term| (term.atoms, [&term.couplings.map(|k| k * RADIANS)[..], &term.lengths, &[term.angle]].concat()));
+    let row = |term: &StretchBend| [&term.couplings.map(|k| k * RADIANS)[..], &term.lengths, &[term.angle]].concat();
+    let coupled = valence.stretch_bends.iter().map(|term| (term.atoms, row(term)));
     add(builder, "stretch-bends", named("stretch_bend", Angle), coupled, &|atoms, k| {
         let stretch = |end: usize| k[end] * (atoms.distance(1, 2 * end) - k[2 + end]);
         (stretch(0) + stretch(1)) * (angle_from(atoms, 0) - k[4])
@@ -146,10 +136,8 @@ fn add_bends(builder: &mut ForceBuilder, valence: &Valence) {
     add(builder, "out-of-plane bends", named("out_of_plane", Improper), puckers, &|atoms, k| {
         let corner = if valence.is_allinger { 0 } else { 1 };
         let (normal, bond) = (atoms.between(corner, 2).cross(atoms.between(corner, 3)), atoms.between(1, 0));
-        k[0] * well(
-            atan2(normal.dot(bond).abs(), length(normal.cross(bond))),
-            &atoms.kernel.parameters::<4>(out_of_plane),
-        )
+        let angle = atan2(normal.dot(bond).abs(), length(normal.cross(bond)));
+        k[0] * well(angle, &atoms.kernel.parameters::<4>(out_of_plane))
     });
 }
 

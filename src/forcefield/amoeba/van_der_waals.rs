@@ -1,5 +1,4 @@
-//! Van der Waals pairs by the buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), with its taper and its
-//! tail.
+//! Van der Waals pairs by the buffered 14-7 law (Halgren, J. Am. Chem. Soc. 114, 7827, 1992), and their tail.
 
 use super::scaling::VDW;
 use super::{Model, NO_CUTOFF, VanDerWaals};
@@ -61,7 +60,7 @@ impl VanDerWaals {
 pub struct VdwPairs {
     /// The two buffers, the start and the inverse width of the taper, and the number of classes.
     constants: Slot,
-    /// By pair of classes, one over the distance of the minimum, and the depth.
+    /// One over the distance of the minimum, and the depth, for each pair of classes.
     pairs: Table,
     scales: Table,
 }

@@ -26,8 +26,7 @@ pub struct Induction {
     most_iterations: u64,
     /// The number of atoms that can be polarized, and at least 1.
     count: f64,
-    /// The tolerance on r.r, and then the six dot products of an iteration, where several blocks must add them on the
-    /// host.
+    /// The tolerance on r.r, and then an iteration's six dot products, if the host must add those of several blocks.
     slots: Slot,
     first_residual: Compiled,
     /// With mutual polarization, the passes that precondition, multiply by the matrix, and update.
@@ -80,8 +79,7 @@ impl Induction {
             Ok([system.compile(precondition)?, system.compile(multiply)?, system.compile(update)?])
         };
         let iteration = wanted.is_mutual.then(&mut iteration).transpose()?;
-        // The solution gets alpha r added, which costs nothing. Without iterations, that gives the dipoles of the
-        // direct field.
+        // Adding alpha r improves the solution for free. Without iterations, it gives the direct field's dipoles.
         let [plain, remembering] = [false, true].map(|remembers| {
             system.compile(Pass::plain(|kernel| {
                 let state = kernel.own(tables.state);

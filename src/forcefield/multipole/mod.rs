@@ -55,7 +55,7 @@ pub struct AtomElectrostatics {
     /// The derivatives of the energy by the atom's dipole and quadrupole, from which its torque follows.
     pub by_multipole: [Value; 9],
     pub virial: [Value; 6],
-    /// Its shares of the energy of the permanent multipoles, and of polarization.
+    /// The atom's shares of the energy of the permanent multipoles, and of polarization.
     pub energies: [Value; 2],
 }
 

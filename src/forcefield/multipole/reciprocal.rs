@@ -17,8 +17,7 @@ use std::f64::consts::{PI, TAU};
 const TIGHTEST_FOR_32_BITS: f64 = 1e-6;
 const FINEST_FOR_32_BITS: f64 = 2.0;
 
-/// Tinker's deconvolution factor: one over the squared modulus of the spline's transform, with a correction for
-/// aliases.
+/// Tinker's deconvolution factor: one over the squared modulus of the spline's transform, corrected for aliases.
 fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let modulus = |wave: f64| {
         let parts =
@@ -30,9 +29,7 @@ fn deconvolution(wave: f64, count: usize, order: usize) -> f64 {
     let aliases = |power: usize| {
         (-50..=50).map(|j| (wave / (wave + f64::from(j) * count as f64)).powi(power as i32)).sum::<f64>()
     };
-    let squared = Some(modulus(wave))
-        .filter(|&squared| squared >= 1e-7)
-        .unwrap_or(0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)));
+    let squared = if modulus(wave) >= 1e-7 { modulus(wave) } else { 0.5 * (modulus(wave - 1.0) + modulus(wave + 1.0)) };
     (if wave == 0.0 { 1.0 } else { aliases(order) / aliases(2 * order) }).powi(2) / squared
 }
 
@@ -46,11 +43,6 @@ fn source_of_dipole(dipole: TracedVector, axes: Matrix<Value>) -> Vec<Value> {
     [Value::of(0.0)].into_iter().chain(axes.times(dipole).0).collect()
 }
 
-/// The Cartesian gradient, from the `slopes` by the mesh's coordinates.
-fn cartesian(slopes: [Value; 3], axes: Matrix<Value>) -> TracedVector {
-    (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
-}
-
 /// A mesh with its splitting, and the transfers of the permanent multipoles and their potential.
 struct EwaldMesh {
     mesh: ParticleMesh,
@@ -62,10 +54,8 @@ struct EwaldMesh {
 impl EwaldMesh {
     fn new(system: &mut System, points: [usize; 3], splitting: Splitting, tolerance: f64, drift: f64) -> Result<Self> {
         let (Splitting { alpha, order }, precision) = (splitting, system.shape.precision());
-        let is_coarse = points
-            .iter()
-            .zip(system.cell().widths())
-            .all(|(&count, across)| count as f64 <= FINEST_FOR_32_BITS * across);
+        let widths = system.cell().widths();
+        let is_coarse = (0..3).all(|axis| points[axis] as f64 <= FINEST_FOR_32_BITS * widths[axis]);
         let settings = MeshSettings {
             points,
             order,
@@ -92,6 +82,11 @@ impl EwaldMesh {
     fn self_field(&self, kernel: &Sketch) -> Value {
         let alpha = kernel.parameter(self.alpha);
         Value::of(4.0 / 3.0 / PI.sqrt()) * alpha * alpha * alpha
+    }
+
+    /// The field at an atom with this `dipole`, from the potential's `slopes` by the mesh's coordinates.
+    fn field(&self, kernel: &Sketch, slopes: TracedVector, dipole: TracedVector) -> TracedVector {
+        (-self.mesh.cartesian(kernel, slopes)).plus(dipole, self.self_field(kernel))
     }
 }
 
@@ -177,19 +172,16 @@ impl ReciprocalSpace {
     /// The field of the permanent multipoles at the atom, whose own permanent `dipole` is given.
     pub fn permanent_field(&self, kernel: &Sketch, dipole: TracedVector) -> TracedVector {
         let (sum, _) = self.polarized();
-        (-cartesian(kernel.own(sum.gather.table).vector(1).0, sum.mesh.gradients(kernel)))
-            .plus(dipole, sum.self_field(kernel))
+        sum.field(kernel, kernel.own(sum.gather.table).vector(1), dipole)
     }
 
     /// The field of one `set` of induced dipoles at the atom, whose own `dipole` in that set is given.
     pub fn induced_field(&self, kernel: &Sketch, set: usize, dipole: TracedVector) -> TracedVector {
         let (sum, DipoleTransfers { fields, .. }) = self.polarized();
-        let slopes = kernel.own(fields.table).vector(set * derivatives(1) + 1).0;
-        (-cartesian(slopes, sum.mesh.gradients(kernel))).plus(dipole, sum.self_field(kernel))
+        sum.field(kernel, kernel.own(fields.table).vector(set * derivatives(1) + 1), dipole)
     }
 
-    /// The atom's part of the sums. Its virial is the part that arises because multipoles keep their size under a
-    /// strain.
+    /// The atom's part of the sums. This part of the virial arises because multipoles keep their size under a strain.
     pub fn of_atom(
         &self,
         kernel: &Sketch,
@@ -200,8 +192,7 @@ impl ReciprocalSpace {
         let potential = |transfer: &MeshTransfer, set: usize| {
             Vec::from_iter((0..derivatives(3)).map(|n| kernel.own(transfer.table).get(set * derivatives(3) + n)))
         };
-        // Each pair is a source, the potential that it lies in, and the share of their product in each of the two
-        // energies.
+        // Each pair is a source, the potential that it lies in, and the share of their product in both energies.
         let (mut pairs, mut self_energies) = (Vec::new(), [zero; 2]);
         if self.has_permanent {
             let alpha = kernel.parameter(self.meshes[0].alpha);
@@ -242,16 +233,16 @@ impl ReciprocalSpace {
         let by = [&poles.parts()[1..], axes.0.map(|axis| axis.0).as_flattened()].concat();
         let slopes = gradient(sum([0; 3], &|_| 1.0) + self_energies[1], &by);
         let (by_multipole, by_axes) = slopes.split_at(Poles::<f64>::PARTS - 1);
+        let by_position = [[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|more| sum(more, &|_| 1.0));
         AtomElectrostatics {
-            force: -cartesian([[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|more| sum(more, &|_| 1.0)), axes),
+            force: -self.meshes[0].mesh.cartesian(kernel, Vector(by_position)),
             by_multipole: std::array::from_fn(|n| by_multipole[n]),
             energies: [0, 1].map(|term| sum([0; 3], &|parts| parts[term]) + self_energies[term]),
             virial: TENSOR.map(|[a, b]| products((0..3).map(|axis| (by_axes[3 * axis + a], axes[axis][b])))),
         }
     }
 
-    /// The part of the virial that arises because a strain changes the wave vectors, from the tables of `poles` and
-    /// `dipoles`.
+    /// The virial from a strain's change of the wave vectors, for the tables of `poles` and `dipoles`.
     ///
     /// With M for the multipoles, and m and D for the mean and half the difference of the two sets, the energy of
     /// polarization is that of M + m, less those of M and D. Without mutual fields m stands for D.
@@ -273,11 +264,8 @@ impl ReciprocalSpace {
                         (Poles::from_parts(kernel.own(poles).first()), both_sets(&kernel.own(dipoles)), Value::of(0.5));
                     let (mean, nothing) = ((d + p) * half, Poles::from_parts([Value::of(0.0); 10]));
                     let second = Poles { dipole: if induced.is_mutual { (d - p) * half } else { mean }, ..nothing };
-                    let sets = if is_whole {
-                        [Poles { dipole: permanent.dipole + mean, ..permanent }, nothing]
-                    } else {
-                        [permanent, second]
-                    };
+                    let whole = Poles { dipole: permanent.dipole + mean, ..permanent };
+                    let sets = if is_whole { [whole, nothing] } else { [permanent, second] };
                     let sources = sets.map(|set| source(&set, mesh.gradients(kernel)));
                     kernel.own(mixtures.table).store_all(0, sources.concat());
                 }))?;

@@ -69,7 +69,7 @@ impl ForceTerm for LjCoulombTerm<'_> {
     }
 }
 
-/// The row of a pair of types: 48 epsilon sigma^12, 24 epsilon sigma^6, the squares of both cutoffs, and the energy's shift.
+/// The row of a pair of types: 48 eps sigma^12, 24 eps sigma^6, the squares of both cutoffs, and the energy's shift.
 fn row(law: &LjCoulomb, given: Coefficients) -> [f64; 8] {
     let [lj_cutoff, coulomb_cutoff] = [given.lj_cutoff, given.coulomb_cutoff].map(Option::unwrap_or_default);
     let ratio = (given.sigma / lj_cutoff).powi(6);
@@ -87,9 +87,9 @@ enum PairRows {
 
 /// The part erf(g r) / r of the Coulomb term that an Ewald sum takes to reciprocal space, as polynomials in r^2.
 struct Screening {
-    /// Their variable is this factor times r^2, less 1.
+    /// The variable of the polynomials is this factor times r^2, less 1.
     scale: Slot,
-    /// The first coefficient of each, and their number, which is even.
+    /// The first coefficient of each polynomial, and the number of its coefficients, which is even.
     fits: [(Slot, usize); 2],
     /// Whether the cutoff lies beyond their range, where erf is 1.
     saturates: bool,

@@ -11,7 +11,7 @@ use crate::math::twin::Twin;
 use crate::math::vector::each_axis;
 use crate::math::{Float, Precision, Real, Vector};
 use crate::particles::backend::LABEL_SHIFT;
-use crate::particles::forces::context::{FORCE_SUM, ForceContext, PairLaw};
+use crate::particles::forces::context::{EnergySum, FORCE_SUM, ForceContext, PairLaw};
 use crate::particles::program::Input;
 use crate::particles::registry::{Slot, Table};
 use std::cell::Cell;
@@ -158,6 +158,10 @@ impl<L: Lanes> ForceContext for Pairs<'_, L> {
     fn two_rows<const N: usize>(&self, table: Table, index: L) -> [[L; N]; 2] {
         self.rows_from(table, index)
     }
+
+    /// A compiled loop sums only forces.
+    #[inline(always)]
+    fn add_energy(&self, _: EnergySum, _: L, _: f64) {}
 
     #[inline(always)]
     fn add(&self, number: usize, a: L, b: L) {

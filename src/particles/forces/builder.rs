@@ -1,6 +1,6 @@
 //! How the terms of a force field declare what they need of the engine, before the atoms are on the devices.
 
-use super::context::EnergySum;
+use super::context::{EnergySum, FIRST_ENERGY_SUM};
 use super::{Category, EnergyTerm, ForceStage, Forces, TailCorrection};
 use crate::comm::Communicator;
 use crate::error::Result;
@@ -12,7 +12,8 @@ use crate::particles::{BondedKind, Ghosts, Leaders, Loop, Registry, Roll, Settin
 
 /// One part of a force field, such as a pair style, a bond style or an Ewald sum.
 pub trait ForceTerm {
-    /// Declares its energies, per-atom state, cutoffs and bonded terms, and adds its loops and stages. Every rank calls this.
+    /// Declares the term's energies, per-atom state, cutoffs and bonded terms, and adds its loops and stages. Every
+    /// rank calls this.
     fn build(&self, builder: &mut ForceBuilder) -> Result<()>;
 }
 
@@ -20,7 +21,7 @@ pub trait ForceTerm {
 #[derive(Default)]
 pub struct ForceField<'a> {
     pub special: SpecialBonds,
-    /// Their stages run in this order.
+    /// The stages of the terms run in this order.
     pub terms: Vec<Box<dyn ForceTerm + 'a>>,
 }
 
@@ -42,11 +43,11 @@ impl SpecialBonds {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Treatment {
     Plain,
-    /// Listed, with that number of bonds as their label.
+    /// The pairs are listed, with that number of bonds as their label.
     Weighted,
-    /// Left out of the lists.
+    /// The pairs are left out of the lists.
     Dropped,
-    /// Listed and labelled although their weight is 0, since an Ewald sum must subtract their reciprocal part.
+    /// The pairs have the weight 0, but are listed and labelled, since an Ewald sum must subtract their smooth part.
     Excluded,
 }
 
@@ -60,7 +61,7 @@ pub struct StageSetup<'a> {
     pub is_last: bool,
 }
 
-type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn ForceStage>>>;
+pub(super) type StageFactory = Box<dyn FnOnce(StageSetup) -> Result<Box<dyn ForceStage>>>;
 
 /// What the terms of a force field have declared so far.
 pub struct ForceBuilder<'a> {
@@ -80,18 +81,11 @@ pub struct ForceBuilder<'a> {
     pub leaders: Option<Leaders>,
     /// The factor by which the tables of the stages raise the memory per atom.
     pub memory_factor: f64,
-    /// By pair of types. It is empty if no pairs interact.
+    /// The longest cutoff of each pair of types, or nothing if no pairs interact.
     pub(in crate::particles) cutoffs: Vec<f64>,
-    /// For pairs 1, 2 and 3 bonds apart.
+    /// The treatment of the pairs that are 1, 2 and 3 bonds apart.
     pub(in crate::particles) treatments: [Treatment; 3],
-    pub(in crate::particles) pending: PendingForces,
-}
-
-/// A force field whose stages wait for the atoms to be on the devices.
-#[derive(Default)]
-pub struct PendingForces {
-    forces: Forces,
-    stages: Vec<StageFactory>,
+    pub(in crate::particles) forces: Forces,
 }
 
 impl<'a> ForceBuilder<'a> {
@@ -113,7 +107,7 @@ impl<'a> ForceBuilder<'a> {
             cutoffs: Vec::new(),
             // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.
             treatments: [0, 1, 2].map(|n| if special.excludes(n) { Treatment::Dropped } else { Treatment::Plain }),
-            pending: PendingForces::default(),
+            forces: Forces::default(),
         };
         field.terms.iter().try_for_each(|term| term.build(&mut builder))?;
         let labelled = builder.treatments.map(|treatment| treatment != Treatment::Plain);
@@ -128,10 +122,9 @@ impl<'a> ForceBuilder<'a> {
 
     /// The accumulator in which loops sum the energy `term`. Only the energies that are asked for take one.
     pub fn energy(&mut self, term: EnergyTerm) -> EnergySum {
-        let forces = &mut self.pending.forces;
-        let number = index_in(&mut forces.energies, term);
-        assert!(forces.first_free_sum() + 3 <= MOST_SUMS, "no accumulator is left for the energy `{}`", term.name);
-        EnergySum(number as u8)
+        let number = index_in(&mut self.forces.energies, term);
+        assert!(self.forces.first_free_sum() + 3 <= MOST_SUMS, "no accumulator is left for `{}`", term.name);
+        EnergySum(FIRST_ENERGY_SUM + number)
     }
 
     /// Makes the neighbour lists hold the pairs within the `cutoff` of their two types.
@@ -150,31 +143,15 @@ impl<'a> ForceBuilder<'a> {
 
     /// Adds a loop to the force pass.
     pub fn add_loop(&mut self, category: Category, each: Loop) {
-        self.pending.forces.loops.push((category, each));
+        self.forces.loops.push((category, each));
     }
 
     pub fn add_tail(&mut self, tail: TailCorrection) {
-        self.pending.forces.tails.push(tail);
+        self.forces.tails.push(tail);
     }
 
     /// Adds a stage, which `make` makes on every rank once the atoms are on the devices.
     pub fn add_stage(&mut self, make: impl FnOnce(StageSetup) -> Result<Box<dyn ForceStage>> + 'static) {
-        self.pending.stages.push(Box::new(make));
-    }
-}
-
-impl PendingForces {
-    pub fn has_stages(&self) -> bool {
-        !self.stages.is_empty()
-    }
-
-    /// Makes the stages. Every rank calls this.
-    pub fn finish(self, system: &mut System, ghosts: &mut Ghosts) -> Result<Forces> {
-        let (mut forces, count) = (self.forces, self.stages.len());
-        for (number, make) in (1..).zip(self.stages) {
-            let stage = make(StageSetup { system, ghosts, loops: &mut forces.loops, is_last: number == count })?;
-            forces.stages.push(stage);
-        }
-        Ok(forces)
+        self.forces.factories.push(Box::new(make));
     }
 }

@@ -16,10 +16,8 @@ pub const AT_CUTOFFS_SUM: usize = 12;
 pub(super) const FIRST_ENERGY_SUM: usize = 13;
 
 /// The accumulator of one energy, from [`ForceBuilder::energy`](super::ForceBuilder::energy).
-///
-/// It is an offset of one byte, so the compiler knows that it is no force, and drops energies from a [`PairLaw`]'s loop.
 #[derive(Clone, Copy)]
-pub struct EnergySum(pub(super) u8);
+pub struct EnergySum(pub(super) usize);
 
 /// One turn of a loop over an atom's neighbours or bonded terms, whether it is traced or runs in SIMD lanes.
 pub trait ForceContext {
@@ -59,7 +57,7 @@ pub trait ForceContext {
 
     #[inline(always)]
     fn add_energy(&self, sum: EnergySum, energy: Self::R, share: f64) {
-        self.add(FIRST_ENERGY_SUM + usize::from(sum.0), energy, Real::of(share));
+        self.add(sum.0, energy, Real::of(share));
     }
 
     /// Adds the central force from an atom at this `offset`, and half of its virial. `pull` is (dE/dr) / r.

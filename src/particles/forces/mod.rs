@@ -31,7 +31,7 @@ pub enum Wanted {
     Energy,
     /// The forces, those energies, and the virial.
     Virial,
-    /// The loops of [`Category::Kspace`] shall give, in place of an atom's energy, its share of this component of the virial.
+    /// The loops of [`Category::Kspace`] shall sum an atom's share of this component of the virial as its energy.
     VirialShare(usize),
 }
 
@@ -76,6 +76,8 @@ pub struct TailCorrection {
 /// A force field as it runs on the devices.
 #[derive(Default)]
 pub struct Forces {
+    /// The stages that [`Self::make_stages`] has yet to make.
+    factories: Vec<builder::StageFactory>,
     pub(super) stages: Vec<Box<dyn ForceStage>>,
     pub(super) loops: Vec<(Category, Loop)>,
     /// The energies that the loops sum, in the order of their accumulators.
@@ -94,6 +96,15 @@ pub fn gathered_virial(kernel: &Sketch) -> [Value; 6] {
 }
 
 impl Forces {
+    /// Makes the stages, once the atoms are on the devices. Every rank calls this.
+    pub fn make_stages(&mut self, system: &mut System, ghosts: &mut Ghosts) -> Result<()> {
+        let count = self.factories.len();
+        for (number, make) in (1..).zip(self.factories.drain(..)) {
+            self.stages.push(make(StageSetup { system, ghosts, loops: &mut self.loops, is_last: number == count })?);
+        }
+        Ok(())
+    }
+
     /// A force pass: the loops of all terms, and then `finish`. It may be launched on any range of atoms.
     pub fn pass(&self, finish: impl FnOnce(&Sketch)) -> Pass {
         Pass::new(self.loops.iter().map(|(_, each)| each), finish)
@@ -129,7 +140,7 @@ impl Forces {
 
     /// Whether other passes must come between new positions and a force pass.
     pub fn has_stages(&self) -> bool {
-        !self.stages.is_empty()
+        self.stages.len() + self.factories.len() > 0
     }
 
     /// Whether steps can be queued without waiting for the devices.

@@ -29,8 +29,7 @@ fn tally(model: &Model, positions: &[[f64; 3]], cell: Option<Cell>) -> EnergyVir
     begin(1, model, SETTINGS, positions, cell).0.tally().unwrap()
 }
 
-/// Compares forces and virial with differences of the energy: along one random move of all atoms, and under one general
-/// strain.
+/// Compares forces and virial with differences of the energy, along one random move and under one general strain.
 fn check_derivatives(name: &str, model: &Model, cell: Option<Cell>) {
     const STEP: f64 = 5e-5;
     const STRAIN: [f64; 6] = [0.7, -0.4, 0.9, 0.5, -0.8, 0.3];

@@ -11,7 +11,6 @@ use crate::particles::{Roll, Settings};
 use std::f64::consts::{PI, TAU};
 
 const MOST_WAVES: f64 = 2e7;
-const MOST_POINTS: usize = 2048;
 
 /// What the user asks of an Ewald sum. What is not given follows from the accuracy.
 #[derive(Clone, Copy, Debug)]
@@ -80,8 +79,7 @@ impl EwaldSum {
         let largest_charge =
             comm.gather_floats(&[charges().map(f64::abs).fold(0.0, f64::max)]).into_iter().fold(0.0, f64::max);
 
-        // As in LAMMPS, each part of a plain sum may have the whole error. With a mesh, the two together stay within
-        // it.
+        // As in LAMMPS, each part of a plain sum may have the whole error. With a mesh, each may have half.
         let error = wanted.accuracy * coulomb * if matches!(wanted.method, Method::Ewald { .. }) { 1.0 } else { 0.5 };
         // Rounding to f32 hides that the sum of squared charges differs in its last bits between layouts.
         let (strength, volume) = (f64::from(squares as f32) * coulomb / dielectric, cell.volume());
@@ -116,8 +114,8 @@ impl EwaldSum {
                     spacing *= 0.97;
                 }
                 let points = points.unwrap_or_else(|| periods(cell).map(|period| (period / spacing).ceil() as usize));
-                if points.iter().any(|&count| count > MOST_POINTS) {
-                    return Err(too_fine(&format!("{MOST_POINTS} mesh points along an axis")));
+                if points.iter().any(|&count| count > fft::LONGEST) {
+                    return Err(too_fine(&format!("{} mesh points along an axis", fft::LONGEST)));
                 }
                 Resolution::Mesh { points: points.map(|count| fft::good_length(count.max(order))), order }
             }

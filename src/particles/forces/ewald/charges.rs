@@ -1,8 +1,9 @@
 //! The Ewald sum of point charges on a mesh, which LAMMPS scripts get for `pppm`.
 //!
-//! The energy on a mesh changes a little when all atoms move together, so its gradient does not sum to zero. To keep the
-//! total momentum, each atom gives up a share of the net force in proportion to its mass. That is the force of a constraint
-//! on the centre of mass, which does no work while that is at rest (Skeel, Hardy and Phillips, J. Comput. Phys. 225, 1, 2007).
+//! The energy on a mesh changes a little when all atoms move together, so its gradient does not sum to zero. To keep
+//! the total momentum, each atom gives up a share of the net force in proportion to its mass. That is the force of a
+//! constraint on the centre of mass, which does no work while that is at rest (Skeel, Hardy and Phillips, J. Comput.
+//! Phys. 225, 1, 2007).
 
 use super::EwaldSum;
 use crate::error::Result;
@@ -28,7 +29,7 @@ pub struct ChargeMesh {
 }
 
 impl ChargeMesh {
-    /// Also adds the loop that gives an atom its force and its `energy`.
+    /// Makes the mesh, and adds the loop that gives an atom its force and its `energy`.
     pub fn new(
         setup: &mut StageSetup,
         sum: &EwaldSum,
@@ -57,11 +58,8 @@ impl ChargeMesh {
             ParticleMesh::place(kernel, [&mesh]);
             kernel.own(spread.table).store(0, kernel.column(CHARGE));
         }))?;
-        let force = |kernel: &Sketch| {
-            let ([_, slopes @ ..], gradients) = (kernel.own(gather.table).first::<4>(), mesh.gradients(kernel));
-            (gradients[0] * slopes[0]).plus(gradients[1], slopes[1]).plus(gradients[2], slopes[2])
-                * -kernel.column(CHARGE)
-        };
+        let force =
+            |kernel: &Sketch| mesh.cartesian(kernel, kernel.own(gather.table).vector(1)) * -kernel.column(CHARGE);
         let sum_net = |kernel: &Sketch| kernel.put_sums(force(kernel).0.into_iter().chain([kernel.column(MASS)]));
         let net_force = (!settings.minimizing).then(|| system.compile(Pass::plain(sum_net))).transpose()?;
         // A later stage could overwrite the totals on the device.

@@ -52,10 +52,10 @@ struct EwaldStage {
     summation: Summation,
     /// The factor on an atom's q^2 in the self energy, and on its q / V in the energy of the background.
     coefficients: [f64; 2],
-    /// Those coefficients, as far as they count in what was last wanted.
+    /// The parameters that hold the `coefficients`, or 0 for one that does not count in what was last wanted.
     slots: Slot,
     net_charge: f64,
-    /// It has only a virial, since the energy is summed per atom.
+    /// The totals have only a virial, since the energy is summed per atom.
     totals: EnergyVirial,
     description: String,
 }

@@ -14,8 +14,7 @@ use crate::particles::{
 };
 use std::f64::consts::TAU;
 
-/// A wave vector in cycles per length, and the factors of its cosine and sine: first in S(k), and later in the
-/// potential.
+/// A wave vector in cycles per length, and the factors of its cosine and sine: in S(k), and later in the potential.
 type WaveRow = [f64; 6];
 const FACTORS: usize = 3;
 
@@ -33,8 +32,8 @@ pub struct WaveSum {
 }
 
 impl WaveSum {
-    /// Also adds the loop that gives an atom its force and its `energy`. As in LAMMPS, the waves are those within the
-    /// `most` along each axis that are no longer than the longest of those three.
+    /// Chooses the waves, and adds the loop that gives an atom its force and its `energy`. As in LAMMPS, the waves are
+    /// those within the `most` along each axis that are no longer than the longest of those three.
     pub fn new(setup: &mut StageSetup, sum: &EwaldSum, most: [usize; 3], energy: EnergySum) -> Result<Self> {
         let system = &mut *setup.system;
         let (cell, [i, j, k]) = (sum.cell, most.map(|most| most as i32));
@@ -85,9 +84,8 @@ impl WaveSum {
         }
         for (table, block) in self.tables.iter().zip(&system.blocks) {
             table.download(&block.store.stream, &mut self.rows, [0, 0], count)?;
-            sums.iter_mut()
-                .zip(&self.rows)
-                .for_each(|(sum, row)| *sum = [sum[0] + row[FACTORS], sum[1] + row[FACTORS + 1]]);
+            let parts = self.rows.iter().flat_map(|row| &row[FACTORS..FACTORS + 2]);
+            sums.as_flattened_mut().iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
         }
         system.machine.comm.sum(sums.as_flattened_mut());
 

@@ -20,8 +20,7 @@ pub struct BrickPiece {
 }
 
 impl Brick {
-    /// The brick of the atoms within `margins` of some fractional `bounds`. Each touches the `order` points at and
-    /// below it.
+    /// The brick for atoms within `margins` of fractional `bounds`. Each touches the `order` points at and below it.
     pub fn around(bounds: Bounds, margins: [f64; 3], points: [usize; 3], order: usize) -> Self {
         let [low, high] = bounds;
         let along = |a: usize| {

@@ -18,8 +18,9 @@ use crate::device::{Buffer, Stream, Window};
 use crate::domain::{Cell, Partition};
 use crate::error::Result;
 use crate::fft::Fft;
-use crate::math::{Matrix, Precision};
+use crate::math::{Matrix, Precision, Vector};
 use crate::particles::faults::{self, Fault};
+use crate::particles::frame::FRAME;
 use crate::particles::neighbors::post::{Message, Post};
 use crate::particles::setup::check_memory;
 use crate::particles::{Array, Compiled, Element, Sketch, System, Value};
@@ -43,8 +44,7 @@ pub struct MeshSettings {
     pub splitting: f64,
     /// The factor on the potential.
     pub strength: f64,
-    /// The factor on a wave that undoes the splines' smoothing, from its signed number, the points along its axis and
-    /// the order.
+    /// The factor that undoes the splines' smoothing of a wave, from its signed number, the points and the order.
     pub deconvolution: fn(f64, usize, usize) -> f64,
     /// How far an atom can move between list builds.
     pub drift: f64,
@@ -161,8 +161,7 @@ impl ParticleMesh {
         MeshTransfer::new(system, TransferShape { spreads: false, highest, sets, ..self.form })
     }
 
-    /// Stores the atom's stencil on each of the `meshes`. A pass must do this before any spread or gather at new
-    /// positions.
+    /// Stores the atom's stencil on each of the `meshes`. A pass must do this before any transfer at new positions.
     pub fn place<'a>(kernel: &Sketch, meshes: impl IntoIterator<Item = &'a Self>) {
         let fits = meshes.into_iter().flat_map(|mesh| mesh.tables.place(kernel, mesh.form.order, mesh.form.stored));
         faults::report(kernel, fits.map(|fits| (Fault::TooFast, fits)));
@@ -170,7 +169,14 @@ impl ParticleMesh {
 
     /// The gradients of the mesh's three coordinates, which count points.
     pub fn gradients(&self, kernel: &Sketch) -> Matrix<Value> {
-        self.tables.gradients(kernel)
+        let points = kernel.parameters::<3>(self.tables.constants);
+        Vector([0, 1, 2].map(|axis| FRAME.reciprocal(kernel)[axis] * points[axis]))
+    }
+
+    /// The Cartesian gradient of a function, from its `slopes` by the mesh's coordinates.
+    pub fn cartesian(&self, kernel: &Sketch, slopes: Vector<Value>) -> Vector<Value> {
+        let axes = self.gradients(kernel);
+        (axes[0] * slopes[0]).plus(axes[1], slopes[1]).plus(axes[2], slopes[2])
     }
 
     /// The memory of one block.

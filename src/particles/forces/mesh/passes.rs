@@ -2,7 +2,7 @@
 
 use super::splines::weights;
 use super::stencil::FIRST_SPLINE;
-use crate::math::{Matrix, Real, Vector};
+use crate::math::{Real, Vector};
 use crate::particles::forces::ewald::influence;
 use crate::particles::frame::FRAME;
 use crate::particles::program::divide;
@@ -13,8 +13,7 @@ use std::f64::consts::TAU;
 /// The parameters and tables of those passes.
 #[derive(Clone, Copy)]
 pub struct MeshTables {
-    /// The points along each axis, the source that the integer 1 stands for, the factor on the potential, and 1 / 4
-    /// g^2.
+    /// The points along each axis, the source that the integer 1 stands for, the potential's factor, and 1 / 4 g^2.
     pub constants: Slot,
     /// One row, with the first point and the size of the block's brick.
     pub brick: Table,
@@ -30,13 +29,7 @@ pub struct MeshTables {
 }
 
 impl MeshTables {
-    pub fn gradients(&self, kernel: &Sketch) -> Matrix<Value> {
-        let points = kernel.parameters::<3>(self.constants);
-        Vector([0, 1, 2].map(|axis| FRAME.reciprocal(kernel)[axis] * points[axis]))
-    }
-
-    /// Stores the atom's first point and its splines along each axis. Says for each axis whether the stencil lies in
-    /// the brick.
+    /// Stores the atom's stencil: its first point and its splines along each axis. Says by axis if it fits the brick.
     pub fn place(&self, kernel: &Sketch, order: usize, stored: usize) -> [Value; 3] {
         let (points, brick) =
             (kernel.parameters::<3>(self.constants), kernel.line(self.brick, Value::of(0.0)).first::<6>());
@@ -104,8 +97,7 @@ impl MeshTables {
         Pass::plain(|kernel| kernel.own(self.factors).store(0, self.factor(kernel).0))
     }
 
-    /// The pass that turns the spectrum of the sources into that of the potential, and sums the virial if that is
-    /// `wanted`.
+    /// The pass that turns the sources' spectrum into the potential's, and sums the virial if that is `wanted`.
     pub fn multiply(&self, wanted: Wanted) -> Pass {
         Pass::plain(|kernel| {
             let (factor, parts) = self.factor(kernel);

@@ -18,7 +18,7 @@ pub fn weights<R: Real>(fraction: R, order: usize, derivative: usize) -> Vec<R> 
                 * match (before, here) {
                     (Some(before), Some(here)) => before.mul_add(falling, here * rising),
                     (Some(before), None) => before * falling,
-                    (_, own) => own.expect("there is one") * rising,
+                    (_, here) => here.expect("there is one") * rising,
                 }
         };
         values = (0..=degree).map(next).collect();

@@ -1,5 +1,4 @@
-//! Transfers between atoms and the mesh points of their stencils: spreading sources, and gathering a potential's
-//! derivatives.
+//! Transfers between atoms and the mesh points around them: spreading sources, and gathering a potential.
 //!
 //! A source is a sum of derivatives of a spline by the mesh's coordinates, with the coefficients in the order of
 //! [`powers`]. Gathered derivatives come in that order too. An atom's row has those of one set after the other.
