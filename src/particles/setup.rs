@@ -87,7 +87,7 @@ fn set_up(
         system.compile(swap_back).and_then(|pass| system.run(pass))?;
     }
     builder.forces.make_stages(&mut system, &mut neighbors.ghosts)?;
-    let anchors = || builder.leaders.expect("a force field that allows moves of the volume gives its anchors");
+    let anchors = || builder.anchors.expect("a force field that allows moves of the volume gives its anchors");
     let trials = settings.monte_carlo.map(|barostat| Trials::new(&mut system, barostat, anchors())).transpose()?;
     Dynamics::begin(system, neighbors, builder.forces, integrator, trials, *settings)
 }

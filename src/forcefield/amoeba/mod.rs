@@ -1,6 +1,6 @@
 //! The AMOEBA polarizable force field (Ren and Ponder, J. Phys. Chem. B 107, 5933, 2003), as Tinker defines it.
 
-mod leaders;
+mod anchors;
 mod model;
 mod nonbonded;
 mod scaling;

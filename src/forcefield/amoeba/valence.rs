@@ -1,7 +1,7 @@
 //! AMOEBA's bonded terms, each as its energy, and the position restraints.
 
 use super::surface::Patches;
-use super::{Bend, Index, Model, StretchBend, Valence, leaders};
+use super::{Bend, Index, Model, StretchBend, Valence, anchors};
 use crate::codegen::gradient::with_slopes;
 use crate::error::Result;
 use crate::math::formula::Function;
@@ -28,7 +28,7 @@ impl ForceTerm for ValenceTerm<'_> {
         add_torsions(builder, valence);
         add_torsion_torsions(builder, valence);
         add_restraints(builder, model);
-        builder.leaders = builder.settings.monte_carlo.map(|_| leaders::add(builder, model));
+        builder.anchors = builder.settings.monte_carlo.map(|_| anchors::add(builder, model));
         Ok(())
     }
 }

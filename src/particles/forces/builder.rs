@@ -78,7 +78,7 @@ pub struct ForceBuilder<'a> {
     /// Whether some loop reads the scalar that travels with each position as the atom's charge.
     pub reads_charges: bool,
     /// The atoms that others move with when a barostat changes the volume between steps.
-    pub leaders: Option<Leaders>,
+    pub anchors: Option<Leaders>,
     /// The factor by which the tables of the stages raise the memory per atom.
     pub memory_factor: f64,
     /// The longest cutoff of each pair of types, or nothing if no pairs interact.
@@ -102,7 +102,7 @@ impl<'a> ForceBuilder<'a> {
             columns: NamedColumns::default(),
             bonding: Bonding::default(),
             reads_charges: false,
-            leaders: None,
+            anchors: None,
             memory_factor: 1.0,
             cutoffs: Vec::new(),
             // As in LAMMPS, a style that takes no weights counts in full each pair that is not excluded.

@@ -131,7 +131,7 @@ fn measuring_changes_no_step() {
     assert!(tried == 7 && (1..tried).contains(&taken) && left.statistics().list_builds > 0, "{tried} {taken}");
 }
 
-/// With its molecules as leaders, an ideal gas of N has the mean volume (N + 1) k T / P.
+/// With its molecules as anchors, an ideal gas of N has the mean volume (N + 1) k T / P.
 #[test]
 fn trials_of_the_volume_give_the_ideal_gas_law() {
     let whole = model(true);
