@@ -5,6 +5,8 @@ pub mod front_ends;
 mod options;
 mod particles;
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 pub use case::Case;
 pub use options::{Halo, Options};

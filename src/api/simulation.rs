@@ -181,7 +181,7 @@ impl Simulation {
         let (quantity, reducer) = match self.reducers.entry(name.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let quantity = self.grid.equations.quantity(name, self.grid.case.precision)?;
+                let quantity = Diagnostics::of_quantity(&*self.grid.equations, name, &self.grid.stepper.fields)?;
                 let reducer = quantity.reducer(&self.grid.stepper.fields)?;
                 unknown.insert((quantity, reducer))
             }

@@ -5,8 +5,7 @@ use super::samples::SampleReader;
 use super::{Case, MaxDrift, Output, Time};
 use crate::error::{Cause, Error, Result, suggestion};
 use crate::grid::Pace;
-use crate::input::document::{Document, is_wanted, read, refusal, table};
-pub use crate::input::document::{constants, section};
+use crate::input::document::{Document, constants, is_wanted, read, refusal, section, table};
 use crate::input::grid;
 use crate::input::mesh::{self, Mesh};
 use crate::input::reader::{CaseReader, EarlierRun, PhysicsInput};
@@ -89,7 +88,7 @@ fn validate(
 
     let mut time = reader.section("time")?;
     let (max_drift, time) = (MaxDrift::take(&mut time)?, Time::read(time)?);
-    if time.first != (0, 0.0) {
+    if time.first_step > 0 || time.start > 0.0 {
         entry.require(Feature::StartTime, "time", "time.start and time.first_step")?;
     }
     if let (Pace::Courant(cfl), largest) = (time.pace, equations.largest_cfl())

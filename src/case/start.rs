@@ -13,7 +13,7 @@ impl Case {
     /// Gives the fields their initial values, and returns the file that `initial.from` has led to.
     /// Every rank calls this.
     pub fn initialize(&self, stepper: &mut Stepper) -> Result<Option<PathBuf>> {
-        stepper.start_at(self.time.first.0, self.time.first.1);
+        stepper.start_at(self.time.first_step, self.time.start);
         let fields = stepper.fields_mut()?;
         fields.clear()?;
         self.fill_coefficients(fields, |_| true)?;

@@ -48,17 +48,9 @@ fn overridden(name: &str, overrides: &[&str]) -> Result<Case> {
 fn an_astaroth_configuration_lowers_with_one_warning() {
     let case = imported(CONF).unwrap();
     assert_eq!((case.geometry.points, case.geometry.spacing), ([16, 12, 20], [0.1, 0.2, 0.3]));
-    assert_eq!(
-        case.time,
-        Time {
-            first: (0, 0.0),
-            pace: Pace::Courant(0.3),
-            min_dt: None,
-            steps: Some(100),
-            end: None,
-            lands_on_end: false
-        }
-    );
+    let Time { pace, steps, end, lands_on_end, .. } = case.time;
+    assert_eq!((pace, steps, end, lands_on_end), (Pace::Courant(0.3), Some(100), None, false));
+    assert_eq!((case.time.first_step, case.time.start, case.time.min_dt), (0, 0.0, None));
     let every = |steps| Some(Schedule { steps: Some(steps), time: None });
     assert_eq!((case.output.series, case.output.snapshots), (every(25), every(50)));
     let mhd: &crate::physics::mhd::Settings = case.physics.downcast().unwrap();

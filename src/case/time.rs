@@ -12,8 +12,9 @@ use toml::{Table, Value};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Time {
     pub pace: Pace,
-    /// The step and the time of the initial state.
-    pub first: (u64, f64),
+    /// The step of the initial state, which is at the time `start`.
+    pub first_step: u64,
+    pub start: f64,
     /// The run fails if the Courant number leads to a step shorter than this.
     pub min_dt: Option<f64>,
     pub steps: Option<u64>,
@@ -50,7 +51,8 @@ impl Time {
         let (steps, end) = (steps.map(|steps| steps.0), end.map(|end| end.0));
         Ok(Self {
             pace,
-            first: (first_step.0, start.0),
+            first_step: first_step.0,
+            start: start.0,
             min_dt: min_dt.map(|least| least.0),
             steps,
             end,
@@ -65,8 +67,8 @@ impl Time {
                 Pace::Courant(cfl) => ("cfl", Some(cfl.into())),
             },
             ("min_dt", self.min_dt.map(Value::from)),
-            ("first_step", (self.first.0 > 0).then(|| integer(self.first.0))),
-            ("start", (self.first.1 > 0.0).then(|| self.first.1.into())),
+            ("first_step", (self.first_step > 0).then(|| integer(self.first_step))),
+            ("start", (self.start > 0.0).then(|| self.start.into())),
             ("steps", self.steps.map(integer)),
             ("end", self.end.map(Value::from)),
             ("land_on_end", Some(self.lands_on_end.into())),

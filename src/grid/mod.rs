@@ -46,7 +46,7 @@ pub use shares::Shares;
 pub use signals::{PointSignals, Sample};
 pub use spectra::{Shells, Spectrometer, Spectrum, sheared_offset};
 pub use stepper::{Locator, Pace, Position, Stepper, Timers};
-pub use traced::Traced;
+pub use traced::{Traced, Tracer};
 #[cfg(test)]
 pub use {
     boundary::shear::kernel_source as shear_source, boundary::walls::kernel_source as wall_source,

@@ -36,9 +36,15 @@ pub struct Traced {
 impl Traced {
     /// Records the pass that stores the values which `outputs` returns.
     pub fn new(precision: Precision, outputs: impl FnOnce(&Tracer) -> Vec<Trace>) -> Self {
+        Self::with_speed(precision, |point| (outputs(point), None))
+    }
+
+    /// Like [`Self::new`], but `outputs` may also return a signal speed to report.
+    pub fn with_speed(precision: Precision, outputs: impl FnOnce(&Tracer) -> (Vec<Trace>, Option<Trace>)) -> Self {
         Self::record(precision, |tracer| {
-            let values = outputs(tracer);
+            let (values, speed) = outputs(tracer);
             tracer.stored.extend((0..).zip(values));
+            tracer.speed = speed;
         })
     }
 

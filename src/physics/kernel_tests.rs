@@ -41,8 +41,11 @@ fn sources(
     }
     all.extend(crate::grid::Wall::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
     let series = equations.series(precision);
-    let (terms, moments) = series.terms();
-    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce::sources(shape, terms, &moments)));
+    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce::sources(
+        shape,
+        &series.terms,
+        &series.moments,
+    )));
     all.push(("pack".into(), Packer::source()));
     all
 }

@@ -3,32 +3,46 @@
 //! A [`PhysicsEntry`] reads a case's keys into a [`Physics`]. On a given grid, that makes the [`Equations`] which are
 //! stepped. `docs/adding-a-physics.md` goes through an example.
 
-pub mod custom;
+mod custom;
 mod diagnostics;
+#[cfg(test)]
+mod diffusion;
 mod entry;
 pub mod flow;
 pub mod invariants;
 #[cfg(test)]
 mod kernel_tests;
 pub mod mhd;
-pub mod wave;
+mod sampling;
+mod wave;
 
 pub use diagnostics::Diagnostics;
+use diagnostics::find_quantity;
 pub use entry::{Feature, PhysicsEntry};
+pub use sampling::Sampling;
 
+use crate::codegen::trace::Trace;
 use crate::error::Result;
-use crate::grid::{EndRule, Fields, Geometry, Model, Pooling, Spectrum, Term};
+use crate::grid::{EndRule, Fields, Geometry, Model, Point, Pooling, Spectrum, Term, Tracer};
 use crate::input::initial::InitialState;
 use crate::input::mesh::MappedGrid;
 use crate::input::reader::CaseReader;
 use crate::math::Precision;
+use crate::math::elementary::exp;
 use invariants::Invariant;
 use std::any::Any;
 use std::sync::Arc;
 use toml::Table;
 
 /// Every value that the key `physics` of a grid's case can have.
-pub const PHYSICS: &[PhysicsEntry] = &[mhd::ENTRY, wave::ENTRY, flow::ENTRY, custom::ENTRY];
+pub const PHYSICS: &[PhysicsEntry] = &[
+    mhd::ENTRY,
+    wave::ENTRY,
+    flow::ENTRY,
+    custom::ENTRY,
+    #[cfg(test)]
+    diffusion::ENTRY,
+];
 
 /// A condition on an initial field at the ends of an axis, with the reason and the cure that a refusal gives.
 pub type StartRule = (EndRule, &'static str);
@@ -101,8 +115,8 @@ pub trait Physics: Any + std::fmt::Debug + Send + Sync {
     }
 
     /// How often the receivers record.
-    fn sampling(&self) -> wave::Sampling {
-        wave::Sampling::default()
+    fn sampling(&self) -> Sampling {
+        Sampling::default()
     }
 
     /// Whether a change of this dotted key of the resolved case can change the steps.
@@ -149,10 +163,15 @@ impl dyn Physics {
 pub trait Equations: Model {
     /// The columns of the time series.
     fn series(&self, precision: Precision) -> Diagnostics;
-    /// `min`, `max`, `sum`, `rms` and `rms_exp` of the field or the vector with this `name`.
-    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics>;
     /// The stability limit of the Courant number. A larger `time.cfl` is cut down to it.
     fn largest_cfl(&self) -> f64;
+
+    /// What `Simulation::reduce` reduces: the field `f` with this `name`, and `exp(2 f)`. A vector gives its length, and
+    /// the sum of that exponential over its components.
+    fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
+        let value = point.load(find_quantity(name, self.fields().into_iter().zip(0..), "field")?, [0; 3]);
+        Ok([value, exp(value + value)])
+    }
 
     /// What streams and probes can show besides the stored fields.
     fn derived(&self, _: Precision) -> Vec<(String, Term)> {

@@ -6,7 +6,7 @@
 //! `cos k` and `cos 2k` at the distances of one and two points; noise has 0, and a smooth field nearly 1.
 
 use crate::error::{Error, Result};
-use crate::grid::{Moment, Pass, Point, Reducer, Statistics, Stepper, Term, Traced};
+use crate::grid::{Moment, Point, Reducer, Statistics, Stepper, Term, Traced};
 use crate::math::formula::AXES;
 use crate::physics::invariants::SeriesRow;
 
@@ -23,23 +23,6 @@ const FEWEST_POINTS: usize = 16;
 pub struct InstabilityMonitor {
     /// The range of each evolved field when it was last found free of grid-scale waves.
     sound_ranges: Vec<f64>,
-}
-
-/// A pass that stores a field twice, for its mean and its mean square, and then its differences over one and two points
-/// along each of the `axes`.
-struct Differences<'a> {
-    field: usize,
-    axes: &'a [usize],
-}
-
-impl Pass for Differences<'_> {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let at =
-            |axis, distance: i32| point.load(self.field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
-        let differences = self.axes.iter().flat_map(|&axis| [at(axis, 1) - at(axis, 0), at(axis, 1) - at(axis, -1)]);
-        let outputs: Vec<_> = [at(0, 0); 2].into_iter().chain(differences).collect();
-        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
-    }
 }
 
 impl InstabilityMonitor {
@@ -60,7 +43,7 @@ impl InstabilityMonitor {
                 continue;
             }
             let most_correlation = if range > SATURATED { 0.3 } else { -0.5 };
-            if let Some(axis) = axis_of_short_waves(stepper, Differences { field, axes: &axes }, most_correlation)? {
+            if let Some(axis) = axis_of_short_waves(stepper, field, &axes, most_correlation)? {
                 let (index, size) = stepper.peak(&Term::stored(field))?;
                 return Err(Error::solution(format!(
                     "step {}: {} has grown to {size:.3e} at {} in waves of a few points along {}, so the scheme is \
@@ -79,14 +62,19 @@ impl InstabilityMonitor {
 
 /// The first axis along which short waves hold most of a field's variance: neighbours have a correlation below `most`,
 /// and points two apart a strong one, which noise lacks.
-fn axis_of_short_waves(stepper: &mut Stepper, differences: Differences, most: f64) -> Result<Option<usize>> {
-    let terms = Traced::of(&differences, stepper.fields.shape.precision);
-    let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * differences.axes.len()]).collect();
+fn axis_of_short_waves(stepper: &mut Stepper, field: usize, axes: &[usize], most: f64) -> Result<Option<usize>> {
+    // The field twice, for its mean and its mean square, and then its differences over one and two points on each axis.
+    let terms = Traced::new(stepper.fields.shape.precision, |point| {
+        let at = |axis, distance: i32| point.load(field, [0, 1, 2].map(|other| i32::from(other == axis) * distance));
+        let differences = axes.iter().flat_map(|&axis| [at(axis, 1) - at(axis, 0), at(axis, 1) - at(axis, -1)]);
+        [at(0, 0); 2].into_iter().chain(differences).collect()
+    });
+    let moments = std::iter::once(Moment::Value).chain(vec![Moment::Square; 1 + 2 * axes.len()]).collect();
     let sums = stepper.reduce(&Reducer::new(&stepper.fields, terms, moments)?)?;
     let variance = sums[1].sum - sums[0].sum.powi(2) / stepper.fields.geometry.count() as f64;
     let has_short_waves = |(_, squares): &(&usize, &[Statistics])| {
         let [nearest, next] = [0, 1].map(|distance| 1.0 - squares[distance].sum / (2.0 * variance));
         nearest < most && next.abs() > 0.55
     };
-    Ok(differences.axes.iter().zip(sums[2..].chunks(2)).find(has_short_waves).map(|(&axis, _)| axis))
+    Ok(axes.iter().zip(sums[2..].chunks(2)).find(has_short_waves).map(|(&axis, _)| axis))
 }

@@ -209,3 +209,10 @@ fn each_mistake_in_an_astaroth_configuration_names_its_line_and_key() {
     }
     assert_refused(read("a.conf", "AC_nx = 8\nAC_nz = 8"), &["AC_ny is missing"]);
 }
+
+#[test]
+fn the_manual_shows_the_diffusion_that_the_unit_tests_run() {
+    let page = include_str!("../../docs/adding-a-physics.md");
+    let blocks = page.split("```rust,ignore\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    assert_eq!(blocks.collect::<Vec<_>>().join("\n"), include_str!("../../src/physics/diffusion.rs"));
+}

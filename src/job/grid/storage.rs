@@ -198,7 +198,7 @@ fn most_samples(case: &Case) -> Option<u64> {
 fn most_outputs(case: &Case, schedule: Schedule) -> Option<u64> {
     // A quotient that rounding has lifted just past a whole number is that number.
     let intervals = |span: f64, interval: f64| (span / interval * (1.0 - 1e-12)).ceil() as u64;
-    let (first, start) = case.time.first;
+    let (first, start) = (case.time.first_step, case.time.start);
     let (mut steps, mut end) =
         (case.time.steps.map(|last| last.saturating_sub(first)), case.time.end.map(|end| end - start));
     if let Pace::Fixed(dt) = case.time.pace {

@@ -10,8 +10,8 @@ use crate::job::log::counted;
 use crate::job::schedule::Trigger;
 use crate::math::formula::AXES;
 use crate::output::{Folder, Table, Traces, names};
+use crate::physics::Sampling;
 use crate::physics::invariants::SeriesRow;
-use crate::physics::wave::Sampling;
 use crate::simulation::Simulation;
 
 /// Every rank calls the methods.

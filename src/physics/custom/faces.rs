@@ -7,7 +7,7 @@ use super::text::{Condition, Rule, Text};
 use crate::error::{Error, Result};
 use crate::math::formula::{AXES, Function};
 
-/// By axis, side and field. A gradient is multiplied by the spacing.
+/// The conditions by axis, side and field. A gradient is multiplied by the spacing.
 pub type Faces<C = Condition<Id>> = [[Vec<C>; 2]; 3];
 
 type ByField = Vec<(usize, Condition<Id>)>;
@@ -16,8 +16,8 @@ const MIRROR: Condition<Id> = Condition::Gradient(ZERO);
 const ODD: Condition<Id> = Condition::Value(ZERO);
 const SIDES: [&str; 2] = ["low", "high"];
 
-/// What the case says. A field's own rule goes before that of its vector, and that before the rule for all.
-/// That one is also listed by itself, after the stored fields.
+/// The conditions that the case gives. A field's rule overrides its vector's, and that overrides the rule for all
+/// fields. Each face also lists the rule for all by itself, after the stored fields.
 pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id>>>> {
     let stored = text.fields.len() + text.coefficients.len() + scope.auxiliary.len();
     let mut faces = Faces::default();
@@ -27,10 +27,10 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
             let (rank, conditions) = apply(scope, text, rule, axis, stored)?;
             for (field, condition) in conditions {
                 match ranked[field] {
-                    Some((own, _)) if own == rank => {
+                    Some((earlier, _)) if earlier == rank => {
                         return Err(Error::input("a field has two conditions on this face").at_key(&rule.key));
                     }
-                    Some((own, _)) if own > rank => {}
+                    Some((earlier, _)) if earlier > rank => {}
                     _ => ranked[field] = Some((rank, condition)),
                 }
             }
@@ -42,7 +42,7 @@ pub fn given(scope: &mut Scope, text: &Text) -> Result<Faces<Option<Condition<Id
     Ok(faces)
 }
 
-/// How particular a rule is, and what it says of each of its fields.
+/// The rank of a rule, which is higher the fewer fields it is for, and its condition for each of those fields.
 fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize) -> Result<(usize, ByField)> {
     let refusal = |message: String| Error::input(message).at_key(&rule.key);
     let (rank, subject, fields) = match &rule.subject {
@@ -80,9 +80,10 @@ fn apply(scope: &mut Scope, text: &Text, rule: &Rule, axis: usize, stored: usize
     Ok((rank, fields.into_iter().map(condition).collect::<Result<_>>()?))
 }
 
-/// Coefficients are mirrored. An auxiliary field has the symmetry of its formula, or else is extrapolated.
-/// That would leave it no second derivative, so if one is taken it has the rule for all, provided that is a mirror or
-/// odd. Any other value or gradient is one of the fields, and says nothing of the auxiliary field's.
+/// Adds the conditions that the case leaves out. Coefficients are mirrored. An auxiliary field has the symmetry of its
+/// formula, or else is extrapolated. Extrapolation would leave it no second derivative, so if one is taken the field
+/// takes the rule for all, provided that is a mirror or odd. Any other value or gradient is meant for the evolved
+/// fields.
 pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text) -> Result<Faces> {
     let (graph, declared) = (&scope.calculus.graph, text.fields.len() + text.coefficients.len());
     let mut faces = Faces::default();
@@ -105,13 +106,13 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
                 continue;
             };
             let auxiliary = field.checked_sub(declared).map(|number| &scope.auxiliary[number]);
-            let condition = match (face[field], auxiliary.map(|own| (own, are_odd[own.formula]))) {
+            let condition = match (face[field], auxiliary.map(|stored| (stored, are_odd[stored.formula]))) {
                 (Some(condition), _) => condition,
                 (None, None | Some((_, Some(false)))) => MIRROR,
                 (None, Some((_, Some(true)))) => ODD,
-                (None, Some((own, None))) if curved[id] => for_all
+                (None, Some((stored, None))) if curved[id] => for_all
                     .filter(|rule| [MIRROR, ODD].contains(rule))
-                    .ok_or_else(|| missing(&own.name, ", as its second derivative is taken"))?,
+                    .ok_or_else(|| missing(&stored.name, ", as its second derivative is taken"))?,
                 (None, Some(_)) => Condition::Extrapolate,
             };
             face[field] = Some(condition);
@@ -122,13 +123,13 @@ pub fn completed(given: Faces<Option<Condition<Id>>>, scope: &Scope, text: &Text
     Ok(faces)
 }
 
-/// By node, whether it lies under a second derivative along `axis`.
+/// Whether each node lies under a second derivative along `axis`.
 fn curved_across(graph: &Expressions, axis: usize) -> Vec<bool> {
     let mut curved = vec![false; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate().rev() {
         match node {
-            Node::Derivative(Derivative::GradDiv(own), operands) if *own == axis => curved[operands[axis]] = true,
-            Node::Derivative(Derivative::Second(own), operands) if *own == axis => curved[operands[0]] = true,
+            Node::Derivative(Derivative::GradDiv(along), operands) if *along == axis => curved[operands[axis]] = true,
+            Node::Derivative(Derivative::Second(along), operands) if *along == axis => curved[operands[0]] = true,
             _ if curved[id] => node.operands().iter().for_each(|&operand| curved[operand] = true),
             _ => {}
         }
@@ -141,13 +142,13 @@ fn is_odd(node: &Node, axis: usize, are_odd: &[Option<bool>]) -> Option<bool> {
     let operands: Vec<bool> = node.operands().iter().map(|&operand| are_odd[operand]).collect::<Option<_>>()?;
     let common = |all: &[bool]| all.iter().all(|&odd| odd == all[0]).then_some(all[0]);
     match *node {
-        Node::Index(own) => (own != axis).then_some(false),
+        Node::Index(along) => (along != axis).then_some(false),
         Node::Call(Function::Add | Function::Subtract | Function::Negate, _) => common(&operands),
         Node::Call(Function::Multiply | Function::Divide, _) => Some(operands[0] != operands[1]),
         Node::Call(Function::Abs, _) => Some(false),
         Node::Derivative(Derivative::Second(_) | Derivative::Upwinding(_), _) => Some(operands[0]),
-        Node::Derivative(Derivative::GradDiv(own), _) => {
-            common(&[0, 1, 2].map(|other| operands[other] ^ (own == axis) ^ (other == axis)))
+        Node::Derivative(Derivative::GradDiv(along), _) => {
+            common(&[0, 1, 2].map(|other| operands[other] ^ (along == axis) ^ (other == axis)))
         }
         Node::Derivative(kind, _) => Some(operands[0] != kind.crosses(axis)),
         _ => (!operands.contains(&true)).then_some(false),

@@ -19,22 +19,28 @@ pub use entry::ENTRY;
 pub use system::System;
 pub use text::{Condition, Entry, Rule, Text, respelt};
 
+use super::diagnostics::find_quantity;
 use super::{Diagnostics, Equations, Physics};
-use crate::error::{Error, Result, suggestion};
+use crate::codegen::trace::Trace;
+use crate::error::Result;
 use crate::grid::runge_kutta::Stage;
 use crate::grid::{
-    Boundary, Geometry, Model, Moment, Parameters, Schedule, Shape, Statistics, Step, Term, Traced, operators,
+    Boundary, Geometry, Model, Moment, Parameters, Schedule, Shape, Statistics, Step, Term, Traced, Tracer, operators,
 };
-use crate::math::Precision;
+use crate::input::document::refusal;
+use crate::math::elementary::exp;
 use crate::math::formula::AXES;
+use crate::math::{Precision, Real};
 use expressions::{Id, Node, Reduction, Variation, ZERO};
-use passes::{Output, Placed};
 use std::cell::RefCell;
 use std::sync::Arc;
+use uniforms::Instant;
 
+/// A system of typed equations on a grid.
 pub struct Custom {
-    placed: Placed,
-    /// Room for the values of the nodes at some time.
+    system: Arc<System>,
+    geometry: Geometry,
+    /// The values of the uniform nodes at the latest time that was asked for.
     values: RefCell<Vec<f64>>,
 }
 
@@ -43,32 +49,33 @@ impl Custom {
         let radius = system.radius;
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= radius) {
             let (name, order) = (AXES[axis], 2 * radius);
-            return Err(Error::input(format!("at order {order} the bounded {name} needs more than {radius}"))
-                .at_key("grid.points"));
+            return Err(refusal(
+                "grid.points",
+                format!("at order {order} the bounded {name} needs more than {radius}"),
+            ));
         }
-        let placed = Placed { system: system.clone(), geometry: *geometry };
-        Ok(Self { placed, values: system.graph.values.clone().into() })
+        Ok(Self { system: system.clone(), geometry: *geometry, values: system.graph.values.clone().into() })
     }
 
     fn write_times(&self, times: [f64; 2], parameters: &mut Parameters) {
-        let System { graph, uniforms, .. } = &*self.placed.system;
+        let System { graph, uniforms, .. } = &*self.system;
         uniforms.write_times(graph, times, &mut self.values.borrow_mut(), parameters);
     }
 }
 
 impl Model for Custom {
     fn fields(&self) -> Vec<&str> {
-        self.placed.system.fields()
+        self.system.fields()
     }
 
     fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
-        let phases = Stage::ALL.map(|stage| self.placed.phase(stage, with_speed, precision));
-        let boundaries = self.placed.walls(precision).into_iter().map(Boundary::Wall).collect();
-        Schedule::new(Shape::new(self.fields().len(), precision, self.placed.system.radius), phases.into(), boundaries)
+        let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
+        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).collect();
+        Schedule::new(Shape::new(self.fields().len(), precision, self.system.radius), phases.into(), boundaries)
     }
 
     fn parameters(&self) -> Parameters {
-        let (Placed { system, geometry }, mut parameters) = (&self.placed, Parameters::default());
+        let (Self { system, geometry, .. }, mut parameters) = (self, Parameters::default());
         operators::write_weights(geometry, system.radius, &mut parameters);
         system.uniforms.write_constants(&system.graph, &mut parameters);
         self.write_times([0.0; 2], &mut parameters);
@@ -82,7 +89,7 @@ impl Model for Custom {
     }
 
     fn speed(&self, precision: Precision) -> Traced {
-        self.placed.trace(&[Output::Node(self.placed.system.speed.unwrap_or(ZERO))], precision)
+        self.trace(&[self.system.speed.unwrap_or(ZERO)], precision)
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
@@ -92,10 +99,10 @@ impl Model for Custom {
 
 impl Equations for Custom {
     fn series(&self, precision: Precision) -> Diagnostics {
-        let system = self.placed.system.clone();
+        let system = self.system.clone();
         let (terms, sources) = reduced_terms(&system);
-        let (outputs, moments): (Vec<_>, _) = terms.into_iter().map(|(id, moment)| (Output::Node(id), moment)).unzip();
-        let (names, of_fields) = (system.columns.iter().map(|column| column.0.clone()).collect(), 3 * system.evolved());
+        let (outputs, moments): (Vec<_>, _) = terms.into_iter().unzip();
+        let (names, checked) = (system.columns.iter().map(|(name, _)| name.clone()).collect(), 3 * system.evolved());
         let finish = move |statistics: &[Statistics]| {
             let System { graph, uniforms, columns, .. } = &*system;
             let mut values = graph.values.clone();
@@ -113,32 +120,34 @@ impl Equations for Custom {
             }
             columns.iter().map(|&(_, id)| values[id]).collect()
         };
-        Diagnostics::computed(self.placed.trace(&outputs, precision), moments, names, of_fields, finish)
+        Diagnostics { terms: self.trace(&outputs, precision), moments, names, checked, finish: Box::new(finish) }
     }
 
-    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        let named = &self.placed.system.named;
-        let Some((_, size, components)) = named.iter().find(|own| own.0 == name) else {
-            let nearest = suggestion(name, named.iter().map(|own| own.0.as_str()));
-            return Err(Error::input(format!("this case has no field or vector `{name}`{nearest}")));
-        };
-        let outputs = [Output::Node(*size), Output::ExpSquared(components.clone())];
-        Ok(Diagnostics::of_quantity(&self.placed.geometry, outputs, |all| self.placed.trace(all, precision)))
+    fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
+        let known = self.system.named.iter().map(|(name, size, components)| (name, (*size, components)));
+        let ((size, components), nodes) =
+            (find_quantity(name, known, "field or vector")?, self.lowering(point, Instant::After));
+        let add = |sum, &id| exp(nodes.value(id) + nodes.value(id)) + sum;
+        Ok([nodes.value(size), components.iter().fold(Real::of(0.0), add)])
     }
 
     fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        let System { named, fields, .. } = &*self.placed.system;
-        let term = |id: Id| Term::derived(self.placed.trace(&[Output::Node(id)], precision));
-        named.iter().filter(|own| !fields.contains(&own.0)).map(|(name, id, _)| (name.clone(), term(*id))).collect()
+        let System { named, fields, .. } = &*self.system;
+        let term = |id: Id| Term::derived(self.trace(&[id], precision));
+        named
+            .iter()
+            .filter(|(name, ..)| !fields.contains(name))
+            .map(|(name, id, _)| (name.clone(), term(*id)))
+            .collect()
     }
 
-    /// Only the user knows.
+    /// The stability limit of typed equations is not known, so `time.cfl` is taken as it is.
     fn largest_cfl(&self) -> f64 {
         f64::INFINITY
     }
 }
 
-/// What the series reduces, and by node the term that gives its value. The time is a term too.
+/// The terms that the series reduces, and for each node the number of the term that gives its value. The time is one.
 fn reduced_terms(system: &System) -> (Vec<(Id, Moment)>, Vec<Option<usize>>) {
     let mut terms = Vec::new();
     let term = |(id, node): (Id, &Node)| {

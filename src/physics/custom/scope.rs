@@ -5,6 +5,7 @@ use super::expressions::{Expressions, Id, Node, Variation, ZERO};
 use super::text::{Entry, Text, respelt};
 use crate::error::{Error, Result, suggestion};
 use crate::grid::Geometry;
+use crate::input::document::refusal;
 use crate::math::formula::functions::{FUNCTIONS, RANDOM, named};
 use crate::math::formula::syntax::{self, Token};
 use crate::math::formula::{AXES, Constants};
@@ -81,9 +82,7 @@ impl<'a> Scope<'a> {
             }
         }
         if constants.contains_key("t") {
-            return Err(
-                Error::input("`t` is the time in these equations, so choose another name").at_key("constants.t")
-            );
+            return Err(refusal("constants.t", "`t` is the time in these equations, so choose another name"));
         }
         Ok(Self {
             calculus: Calculus { graph, geometry },
@@ -265,9 +264,7 @@ impl<'a> Scope<'a> {
                 return Ok(ZERO);
             }
             if formulas.len() > 1 && self.declares(&name) || self.auxiliary.iter().any(|field| field.name == name) {
-                return Err(
-                    Error::input(format!("its component `{name}` has the name of something else")).at_key(&entry.key)
-                );
+                return Err(refusal(&entry.key, format!("its component `{name}` has the name of something else")));
             }
             let (graph, number) = (&mut self.calculus.graph, self.given_fields + self.auxiliary.len());
             let node = graph.leaf(Node::Field(number), Variation::Auxiliary, graph.facts[formula].level + 1);

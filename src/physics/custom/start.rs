@@ -56,8 +56,8 @@ impl System {
             let is_field = |id: Id| self.graph.nodes[id] == Node::Field(field);
             let greatest = |operands: &[Id]| operands.iter().map(|&id| found[id]).max().unwrap_or(Dependence::None);
             found.push(match node {
-                Node::Field(own) if *own == field => Dependence::OnValue,
-                Node::Field(own) => self.auxiliary_formula(*own).map_or(Dependence::None, |formula| found[formula]),
+                Node::Field(other) if *other == field => Dependence::OnValue,
+                Node::Field(other) => self.auxiliary_formula(*other).map_or(Dependence::None, |formula| found[formula]),
                 Node::Derivative(kind, operands) => {
                     // Second derivatives are left out: in the current of MHD, those along a component's axis cancel.
                     let is_slope = *kind == Derivative::First(axis);
@@ -78,13 +78,13 @@ impl System {
         self.rates.iter().map(|&rate| found[rate]).max() == Some(Dependence::NonlinearInGradient)
     }
 
-    /// By node, whether it depends on `field` in any way.
+    /// Whether each node depends on `field` in any way.
     fn nodes_involving(&self, field: usize) -> Vec<bool> {
         let mut involves = Vec::with_capacity(self.graph.nodes.len());
         for node in &self.graph.nodes {
             involves.push(match *node {
-                Node::Field(own) => {
-                    own == field || self.auxiliary_formula(own).is_some_and(|formula| involves[formula])
+                Node::Field(other) => {
+                    other == field || self.auxiliary_formula(other).is_some_and(|formula| involves[formula])
                 }
                 _ => node.operands().iter().any(|&id| involves[id]),
             });

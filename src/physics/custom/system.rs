@@ -3,7 +3,7 @@
 use super::calculus::{self, Operator, Tensor};
 use super::expressions::{Derivative, Expressions, Id, Node, ONE, Reduction, Variation};
 use super::faces::{self, Faces};
-use super::scope::{Scope, check_name, component_name};
+use super::scope::{Auxiliary, Scope, check_name, component_name};
 use super::text::{Condition, Text, respelt};
 use super::uniforms::Uniforms;
 use crate::error::{Error, Result, suggestion};
@@ -14,12 +14,12 @@ use crate::math::formula::{Constants, Function};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// Each costs a pass in each stage.
+/// The most levels of auxiliary fields. Each level costs a pass in each stage.
 const MOST_LEVELS: usize = 4;
 const MOST_NAMES: usize = 1000;
-/// With the time, and two moments of each, they fit in one reducer.
+/// The most reduced formulas. With the time, and two moments of each, they fit in one reducer.
 const MOST_REDUCTIONS: usize = 120;
-/// Far more than a GPU has registers for, but what its compiler can still finish.
+/// The most operations at a point: far more than a GPU has registers for, but what its compiler can still finish.
 const MOST_OPERATIONS: usize = 200_000;
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub struct System {
     pub(super) graph: Expressions,
     pub(super) uniforms: Uniforms,
     pub(super) radius: usize,
-    /// Those with equations, the coefficients, and then the auxiliary ones level by level.
+    /// The stored fields: those with equations, the coefficients, and then the auxiliary ones level by level.
     pub(super) fields: Vec<String>,
     pub(super) rates: Vec<Id>,
     pub(super) coefficients: Range<usize>,
@@ -40,14 +40,14 @@ pub struct System {
     pub(super) columns: Vec<(String, Id)>,
     /// The names of the columns that the equations conserve.
     pub(super) conserved: Vec<String>,
-    /// What can be looked at by its name: as one number, and in its components.
+    /// Everything that has a name for output: the name, the node of its value or length, and its components.
     pub(super) named: Vec<(String, Id, Tensor)>,
     /// The dotted keys of the constants and the names that bear on the steps.
     pub(super) used: BTreeSet<String>,
 }
 
 impl System {
-    /// An error starts with the key at fault.
+    /// Parses and checks the formulas. An error names the key at fault.
     pub fn new(text: &Text, constants: &Constants, geometry: &Geometry) -> Result<Self> {
         let declared = text.fields.len() + text.coefficients.len();
         check_count("custom.fields", declared + text.auxiliary.len(), Shape::MOST_FIELDS, STORED)?;
@@ -69,24 +69,18 @@ impl System {
         let (named, columns) = (named(&mut scope, text)?, columns(&mut scope, text)?);
 
         let (mut graph, mut auxiliary) = (scope.calculus.graph, scope.auxiliary);
-        auxiliary.sort_by_key(|own| graph.facts[own.node].level);
+        auxiliary.sort_by_key(|field| graph.facts[field.node].level);
         let mut levels: Vec<(Range<usize>, Vec<Id>)> = Vec::new();
         for level in auxiliary.chunk_by(|a, b| graph.facts[a.node].level == graph.facts[b.node].level) {
-            check_count(
-                &level[0].key,
-                levels.len() + 1,
-                MOST_LEVELS,
-                "auxiliary fields that each need the one before",
-            )?;
+            check_count(&level[0].key, levels.len() + 1, MOST_LEVELS, CHAINED)?;
             let first = levels.last().map_or(declared, |(fields, _)| fields.end);
-            levels.push((first..first + level.len(), level.iter().map(|own| own.formula).collect()));
+            levels.push((first..first + level.len(), level.iter().map(|field| field.formula).collect()));
         }
-        let renumber = |(own, number): (&super::scope::Auxiliary, usize)| match std::mem::replace(
-            &mut graph.nodes[own.node],
-            Node::Field(number),
-        ) {
-            Node::Field(old) => old,
-            _ => unreachable!("an auxiliary field is a field"),
+        let renumber = |(field, number): (&Auxiliary, usize)| {
+            let Node::Field(old) = std::mem::replace(&mut graph.nodes[field.node], Node::Field(number)) else {
+                unreachable!("an auxiliary field is a field")
+            };
+            old
         };
         let old_numbers: Vec<_> = (0..declared).chain(auxiliary.iter().zip(declared..).map(renumber)).collect();
         for face in faces.iter_mut().flatten().filter(|face| !face.is_empty()) {
@@ -99,18 +93,14 @@ impl System {
             Condition::Value(id) | Condition::Gradient(id) => Some(id),
             Condition::Extrapolate => None,
         });
-        let roots = rates.iter().copied().chain(auxiliary.iter().map(|own| own.formula)).chain(speed).chain(on_faces);
-        let uniforms =
-            Uniforms::new(&graph, roots.chain(named.iter().flat_map(|own| [&[own.1], &own.2[..]].concat())))?;
+        let roots =
+            rates.iter().copied().chain(auxiliary.iter().map(|field| field.formula)).chain(speed).chain(on_faces);
+        let of_names = named.iter().flat_map(|(_, size, components)| components.iter().chain([size]).copied());
+        let uniforms = Uniforms::new(&graph, roots.chain(of_names))?;
         let coefficients = text.coefficients.iter().map(|entry| entry.name.clone());
+        let names = coefficients.chain(auxiliary.into_iter().map(|field| field.name));
         Ok(Self {
-            fields: text
-                .fields
-                .iter()
-                .cloned()
-                .chain(coefficients)
-                .chain(auxiliary.into_iter().map(|own| own.name))
-                .collect(),
+            fields: text.fields.iter().cloned().chain(names).collect(),
             coefficients: text.fields.len()..declared,
             graph,
             uniforms,
@@ -132,6 +122,7 @@ impl System {
     }
 }
 
+const CHAINED: &str = "auxiliary fields that each need the one before";
 const STORED: &str = "stored fields, with coefficients and auxiliary ones";
 
 fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
@@ -141,7 +132,7 @@ fn check_count(key: &str, count: usize, most: usize, what: &str) -> Result<()> {
     Err(Error::input(format!("a case may have at most {most} {what}, not {count}")).at_key(key))
 }
 
-/// By field. The equation of a vector is that of each of its components.
+/// The rate of each evolved field. The equation of a vector is that of each of its components.
 fn rates(scope: &mut Scope, text: &Text) -> Result<Vec<Id>> {
     let mut rates = vec![None; text.fields.len()];
     for entry in &text.ddt {
@@ -166,11 +157,9 @@ fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
     let Some(entry) = &text.step_limit else { return Ok(None) };
     let limit = scope.scalar(&entry.key, &entry.text, Variation::Derivative)?;
     let graph = &mut scope.calculus.graph;
-    if graph.variation(limit) <= Variation::Constant && !(graph.values[limit] > 0.0 && graph.values[limit].is_finite())
-    {
-        return Err(
-            Error::input(format!("must be positive and finite, not {:?}", graph.values[limit])).at_key(&entry.key)
-        );
+    let value = graph.values[limit];
+    if graph.variation(limit) <= Variation::Constant && !(value > 0.0 && value.is_finite()) {
+        return Err(refusal(&entry.key, format!("must be positive and finite, not {value:?}")));
     }
     let [above, below] = graph.operands_of(limit, Function::Divide).unwrap_or([limit, ONE]);
     let speed = graph.divide(below, above);
@@ -180,31 +169,28 @@ fn speed(scope: &mut Scope, text: &Text) -> Result<Option<Id>> {
 fn named(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id, Tensor)>> {
     let entries = text.coefficients.iter().chain(&text.define).chain(&text.auxiliary).map(|entry| entry.name.as_str());
     let declared: Vec<_> = text.fields.iter().map(String::as_str).chain(entries).collect();
-    let mut values = Vec::new();
-    for name in declared {
-        values.push((name, scope.subject("custom", name)?));
-    }
+    let value = |name| Ok((name, scope.subject("custom", name)?));
+    let mut values: Vec<_> = declared.into_iter().map(value).collect::<Result<_>>()?;
     // A stem whose parts are not scalars is no vector.
     values.extend(scope.vectors().into_iter().filter_map(|name| Some((name, scope.subject("custom", name).ok()?))));
-    let (mut named, mut taken) = (Vec::new(), values.iter().map(|own| own.0.to_owned()).collect::<BTreeSet<_>>());
+    let (mut named, mut taken) = (Vec::new(), values.iter().map(|(name, _)| name.to_string()).collect::<BTreeSet<_>>());
     for (name, value) in values {
         let size = if let [id] = value[..] { id } else { scope.calculus.norm(&value) };
         named.push((name.to_owned(), size, value.clone()));
         let parts = value.iter().enumerate().map(|(n, &id)| (component_name(name, value.len(), n), id, vec![id]));
-        named.extend(parts.filter(|part| taken.insert(part.0.clone())));
+        named.extend(parts.filter(|(name, ..)| taken.insert(name.clone())));
     }
     Ok(named)
 }
 
-/// A formula that is not a reduction gets the three columns that a field has.
+/// The columns of the series. A formula that is not a reduction gets the three columns that a field has.
 fn columns(scope: &mut Scope, text: &Text) -> Result<Vec<(String, Id)>> {
     let range =
         [("min", Operator::Reduce(Reduction::Min)), ("rms", Operator::Rms), ("max", Operator::Reduce(Reduction::Max))];
     let fields = text.fields.iter().map(|name| ("custom.fields", name, name));
     let mut columns: Vec<(String, Id)> = Vec::new();
-    for (key, name, formula) in
-        fields.chain(text.diagnostics.iter().map(|own| (own.key.as_str(), &own.name, &own.text)))
-    {
+    let diagnostics = text.diagnostics.iter().map(|entry| (entry.key.as_str(), &entry.name, &entry.text));
+    for (key, name, formula) in fields.chain(diagnostics) {
         check_name(name, &[]).map_err(|error| error.at_key(key))?;
         let (id, first) = (scope.scalar(key, formula, Variation::Reduced)?, columns.len());
         if (Variation::Place..Variation::Reduced).contains(&scope.calculus.graph.variation(id)) {
@@ -235,7 +221,7 @@ fn conserved(text: &Text, columns: &[(String, Id)]) -> Result<Vec<String>> {
 
 /// A bound on what is computed for one point: each node, at each point of the stencils that it lies under.
 fn operations(graph: &Expressions, radius: usize) -> usize {
-    /// That of the costliest function.
+    /// The operations of the costliest function, which every function is taken to have.
     const COST_OF_FUNCTION: usize = 100;
     // A bit for the line along each axis, and one for the diagonals of each plane.
     let mut stencils = vec![0u8; graph.nodes.len()];

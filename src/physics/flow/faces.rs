@@ -8,24 +8,12 @@ use super::space::Space;
 use super::sparse::Sparse;
 use super::stages::Timing;
 use super::viscous::{self, FLUXES, STRESSES};
-use crate::grid::{Pass, Point, Traced, Wall};
+use crate::grid::{Point, Traced, Wall};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
-/// What is set from one face.
-struct Filling<'a> {
-    flow: &'a Flow,
-    face: &'a Face,
-    axis: usize,
-    side: usize,
-    /// The first field of a state or of the viscous fluxes, and which of those are set.
-    first: usize,
-    fields: Vec<usize>,
-    task: Task,
-}
-
-/// In the order in which they are done, each for all faces.
+/// The boundary tasks of a state, in the order in which each is done for all faces.
 #[derive(Clone, Copy, PartialEq)]
 enum Task {
     /// Corrects the points of an outflow that a shock passes.
@@ -36,7 +24,7 @@ enum Task {
 }
 
 impl Task {
-    /// The layers that it sets: 0 is the face, and the `ghosts` count outwards from 1.
+    /// The layers that the task sets: 0 is the face, and the `ghosts` count outwards from 1.
     fn layers(self, ghosts: usize) -> RangeInclusive<i32> {
         if self == Self::Ghosts { 1..=ghosts as i32 } else { 0..=0 }
     }
@@ -47,25 +35,6 @@ impl Task {
             Self::Face => condition.is_solid() || matches!(condition, Condition::Inflow { .. }),
             Self::Ghosts => true,
         }
-    }
-}
-
-impl Pass for Filling<'_> {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let Self { flow, axis, side, first, task, .. } = *self;
-        let line = Line { space: Space { flow, point: &*point }, axis, side, first };
-        let at = |beyond: i32| {
-            self.face.choose(&line.space, line.time(), |condition| {
-                let all = match first == flow.slots.viscous {
-                    true => line.ghost_fluxes(condition, beyond).to_vec(),
-                    false if task.applies_to(condition) => line.filled(condition, beyond).fields().to_vec(),
-                    false => line.state(0).fields().to_vec(),
-                };
-                self.fields.iter().map(|&field| all[field]).collect()
-            })
-        };
-        let outputs: Vec<_> = task.layers(flow.settings.depth()).flat_map(at).collect();
-        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
     }
 }
 
@@ -80,7 +49,7 @@ pub struct Line<'a, P> {
 }
 
 impl<R: Real, P: Point<Real = R>> Line<'_, P> {
-    /// Of the point at a `depth` inside the face. Ghosts have negative depths.
+    /// The offset of the point at a `depth` inside the face. Ghosts have negative depths.
     pub fn offset(&self, depth: i32) -> [i32; 3] {
         along(self.axis, if self.side == 0 { depth } else { -depth })
     }
@@ -98,12 +67,24 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
         if self.side == 0 { normal.times(R::of(-1.0)) } else { normal }
     }
 
-    /// The state on the face, or so many points `beyond` it.
+    /// The values that a `task` sets on the `face`, or this many points `beyond` it, for the chosen `fields`.
+    fn values(&self, face: &Face, task: Task, fields: &[usize], beyond: i32) -> Vec<R> {
+        face.choose(&self.space, self.time(), |condition| {
+            let all = match self.first == self.space.flow.slots.viscous {
+                true => self.ghost_fluxes(condition, beyond).to_vec(),
+                false if task.applies_to(condition) => self.filled(condition, beyond).fields().to_vec(),
+                false => self.state(0).fields().to_vec(),
+            };
+            fields.iter().map(|&field| all[field]).collect()
+        })
+    }
+
+    /// The state on the face, or this many points `beyond` it.
     fn filled(&self, condition: &Condition, beyond: i32) -> State<R> {
         match (condition, beyond) {
             (Condition::Inflow { state, turbulence }, _) => {
                 let mean = state.state(&self.space, self.offset(-beyond), self.time());
-                let given = turbulence.as_ref().map_or(mean, |own| own.added_to(mean, &self.space, self.time()));
+                let given = turbulence.as_ref().map_or(mean, |eddies| eddies.added_to(mean, &self.space, self.time()));
                 self.at_inlet(given, beyond)
             }
             (Condition::Extrapolation, _) => self.state(0),
@@ -120,12 +101,12 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     /// The viscous fluxes have the symmetry that the ghosts of the state give them.
     fn ghost_fluxes(&self, condition: &Condition, beyond: i32) -> [R; FLUXES] {
-        let [own, image]: [[R; FLUXES]; 2] =
+        let [on_face, image]: [[R; FLUXES]; 2] =
             [0, beyond].map(|depth| from_fn(|number| self.space.point.load(self.first + number, self.offset(depth))));
         match condition {
             Condition::Wall(wall) if wall.is_isothermal() => image,
             Condition::Wall(_) => {
-                from_fn(|n| if n < STRESSES.len() { image[n] } else { own[n].mul_add(R::of(2.0), -image[n]) })
+                from_fn(|n| if n < STRESSES.len() { image[n] } else { on_face[n].mul_add(R::of(2.0), -image[n]) })
             }
             Condition::Symmetry => {
                 let normal = self.space.wall_normal(self.axis, self.side);
@@ -134,7 +115,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
                 let stress = |&[i, j]: &[usize; 2]| normal.mirrored([x[j], y[j], z[j]])[i];
                 from_fn(|n| STRESSES.get(n).map_or_else(|| energy[n - STRESSES.len()], stress))
             }
-            _ => own,
+            _ => on_face,
         }
     }
 }
@@ -146,29 +127,37 @@ impl Flow {
         bounded.map(|(axis, side)| (&self.settings.faces[axis].as_ref().expect("it is bounded")[side], axis, side))
     }
 
-    /// For each state, first the values on all faces and then the ghosts, which need those. Then the viscous fluxes.
-    pub(super) fn fillings(&self, precision: Precision) -> Vec<Wall> {
+    /// The walls of each state, with the values on all faces before the ghosts, and then those of the viscous fluxes.
+    pub(super) fn walls(&self, precision: Precision) -> Vec<Wall> {
         let viscous = self.slots.viscous;
         let tasks = |first| [Task::Shocks, Task::Face, Task::Ghosts].map(|task| (first, task));
         let states = self.slots.states.into_iter().flat_map(tasks);
         let mut faces: Vec<_> = self.faces().collect();
-        // Where a wall meets another face, the wall has the last word.
+        // Where a wall meets another face, the wall is applied last.
         faces.sort_by_key(|(face, ..)| face.has(Condition::is_wall));
         let mut walls = Vec::new();
         for (first, task) in states.chain(self.settings.reynolds.map(|_| (viscous, Task::Ghosts))) {
-            for &(face, axis, side) in faces.iter().filter(|(face, ..)| face.has(|own| task.applies_to(own))) {
+            for &(face, axis, side) in
+                faces.iter().filter(|(face, ..)| face.has(|condition| task.applies_to(condition)))
+            {
                 let fields: Vec<_> = match self.settings.form {
                     _ if first != viscous => (0..COMPONENTS).collect(),
                     Form::Rectilinear { .. } => viscous::fluxes_along(axis).into(),
                     Form::Curved { .. } => (0..FLUXES).collect(),
                 };
-                let distances =
-                    task.layers(self.settings.depth()).map(|beyond| if side == 0 { -beyond } else { beyond });
-                let targets =
-                    distances.flat_map(|distance| fields.iter().map(move |field| (first + field, distance))).collect();
-                let filling = Filling { flow: self, face, axis, side, first, fields, task };
-                let values = Traced::of(&filling, precision);
-                walls.push(Wall { axis, layer: side * (self.geometry.points[axis] - 1), values, targets });
+                let layers = task.layers(self.settings.depth());
+                let distances = layers.clone().map(|beyond| if side == 0 { -beyond } else { beyond });
+                let targets = distances.flat_map(|distance| fields.iter().map(move |field| (first + field, distance)));
+                let values = Traced::new(precision, |point| {
+                    let line = Line { space: Space { flow: self, point }, axis, side, first };
+                    layers.flat_map(|beyond| line.values(face, task, &fields, beyond)).collect()
+                });
+                walls.push(Wall {
+                    axis,
+                    layer: side * (self.geometry.points[axis] - 1),
+                    values,
+                    targets: targets.collect(),
+                });
             }
         }
         walls

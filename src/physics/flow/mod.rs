@@ -41,20 +41,22 @@ use slots::{Slots, Static};
 pub use turbulence::Turbulence;
 
 use super::{Equations, Physics};
+use crate::codegen::trace::Trace;
 use crate::error::Result;
 use crate::grid::{
-    Boundary, Fields, Geometry, GridOperation, Model, Moment, Parameters, Reducer, Schedule, Shape, Statistics, Step,
-    Term, Traced,
+    Boundary, Fields, Geometry, GridOperation, Model, Moment, Parameters, Point, Reducer, Schedule, Shape, Statistics,
+    Step, Term, Traced, Tracer,
 };
 use crate::input::document::refusal;
-use crate::math::Precision;
 use crate::math::formula::AXES;
-use diagnostics::{Output, Term as Reported};
-use gas::{COMPONENTS, ENERGY, Gas};
+use crate::math::{Precision, Real};
+use gas::{COMPONENTS, ENERGY, Gas, State};
+use space::Space;
 use stages::{Drive, Timing};
 
 pub const FIELDS: [&str; COMPONENTS] = ["rho", "u", "v", "w", "T"];
 
+/// The settings of a flow on a grid.
 pub struct Flow {
     settings: Settings,
     geometry: Geometry,
@@ -66,7 +68,6 @@ const STAGES: usize = 3;
 
 impl Flow {
     pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
-        settings.check()?;
         let depth = settings.depth();
         if let Some(axis) = (0..3).find(|&axis| geometry.ends.bounded[axis] && geometry.points[axis] <= depth) {
             return Err(refusal("grid.points", format!("the bounded {} needs more than {depth}", AXES[axis])));
@@ -79,17 +80,24 @@ impl Flow {
         (0..3).filter(move |&axis| active[axis])
     }
 
-    /// Checks the initial state, whose temperature may still hold a pressure. Every rank calls this.
+    /// Traces the pass that stores these `values`.
+    fn trace(&self, precision: Precision, values: impl FnOnce(&Space<Tracer>) -> Vec<Trace>) -> Traced {
+        Traced::new(precision, |point| values(&Space { flow: self, point }))
+    }
+
+    /// Checks the initial state. If its field `T` `holds_pressure`, converts that to the temperature. Every rank calls this.
     pub fn start(&self, fields: &mut Fields, holds_pressure: bool) -> Result<()> {
         let (precision, parameters) = (fields.shape.precision, self.parameters());
-        let terms = self.trace(&[0, ENERGY].map(|field| Output::Plain(Reported::Field(field))), precision);
+        let terms = Traced::new(precision, |point| vec![point.load(0, [0; 3]), point.load(ENERGY, [0; 3])]);
         let found = Reducer::new(fields, terms, vec![Moment::Value; 2])?.reduce(fields, &parameters)?;
         let names = ["rho", if holds_pressure { "p" } else { "T" }];
         if let Some((name, found)) = names.into_iter().zip(found).find(|(_, found)| found.min <= 0.0) {
             let message = format!("must be positive everywhere, but its least value is {}", found.min);
             return Err(refusal(&format!("initial.{name}"), message));
         }
-        let temperature = Term::derived(self.trace(&[Output::Plain(Reported::Temperature)], precision));
+        let temperature = Term::derived(Traced::new(precision, |point| {
+            vec![point.load(ENERGY, [0; 3]) / (Gas::read(point).gas_constant * point.load(0, [0; 3]))]
+        }));
         if holds_pressure { fields.assign(ENERGY, &temperature, &parameters, &[]) } else { Ok(()) }
     }
 }
@@ -102,19 +110,24 @@ impl Model for Flow {
     fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
         let mut phases: Vec<_> = (0..STAGES).map(|stage| self.stage_phase(stage, with_speed, precision)).collect();
         if self.settings.mass_flux.is_some() {
-            let momentum_and_volume = [Reported::Conserved(1), Reported::One].map(Output::Weighted);
-            phases[0].operations.insert(0, GridOperation::Reduce(self.trace(&momentum_and_volume, precision)));
+            let momentum_and_volume = self.trace(precision, |space| {
+                [self.value(space.point, diagnostics::Term::Conserved(1)), Real::of(1.0)]
+                    .map(|term| term * space.weight())
+                    .into()
+            });
+            phases[0].operations.insert(0, GridOperation::Reduce(momentum_and_volume));
         }
         phases.extend(self.settings.filters.iter().map(|filter| self.filter_phase(filter, precision)));
         phases.extend(self.settings.statistics.iter().map(|_| self.sampling_phase(precision)));
-        let boundaries = self.fillings(precision).into_iter().map(Boundary::Wall).collect();
+        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).collect();
         Schedule::new(Shape::new(self.slots.count(), precision, self.settings.depth()), phases, boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
-        match self.slots.states.iter().map(|first| field.wrapping_sub(*first)).find(|&own| own < COMPONENTS) {
-            Some(own @ (0 | ENERGY)) => format!("{} is not positive and finite", FIELDS[own]),
-            own => format!("{} is not finite", own.map_or("a viscous flux", |own| FIELDS[own])),
+        match self.slots.states.iter().map(|first| field.wrapping_sub(*first)).find(|&component| component < COMPONENTS)
+        {
+            Some(component @ (0 | ENERGY)) => format!("{} is not positive and finite", FIELDS[component]),
+            component => format!("{} is not finite", component.map_or("a viscous flux", |component| FIELDS[component])),
         }
     }
 
@@ -149,7 +162,7 @@ impl Model for Flow {
     }
 
     fn speed(&self, precision: Precision) -> Traced {
-        self.trace(&[Output::Plain(Reported::LimitingRate)], precision)
+        self.trace(precision, |space| vec![space.limiting_rate(&State::load(space.point, 0, [0; 3]))])
     }
 
     fn stable_step(&self, cfl: f64, rate: f64) -> f64 {

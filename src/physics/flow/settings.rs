@@ -12,14 +12,14 @@ use std::sync::Arc;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub mach: Positive,
-    /// Without it the gas has no viscosity and conducts no heat.
+    /// The Reynolds number. Without it the gas has no viscosity and conducts no heat.
     pub reynolds: Option<Positive>,
     pub prandtl: Positive,
     pub gamma: Positive,
-    /// In kelvin, for Sutherland's law.
+    /// The temperature in kelvin that T = 1 stands for, in Sutherland's law.
     pub reference_temperature: Positive,
     pub viscosity: Viscosity,
-    /// Of the power law.
+    /// The exponent of the power law of the viscosity.
     pub viscosity_exponent: Positive,
     pub viscous_order: Count,
     pub scheme: Scheme,
@@ -27,7 +27,7 @@ pub struct Settings {
     pub positivity: bool,
     pub shock_threshold: Positive,
     pub variants: Variants,
-    /// With OpenCFD-SCU's variants, the width over which the splitting is rounded off.
+    /// The width over which OpenCFD-SCU's variant of the flux splitting is rounded off.
     pub splitting_epsilon: NonNegative,
     /// The mean of `rho u` that a force along x holds.
     pub mass_flux: Option<Finite>,
@@ -41,10 +41,10 @@ pub struct Settings {
     /// Along each coordinate, the length after which the grid repeats, or 0.
     #[serde(skip)]
     pub periods: [f64; 3],
-    /// By axis, the low and the high face of a bounded one.
+    /// The low and the high face of each bounded axis.
     #[serde(skip)]
     pub faces: [Option<[Face; 2]>; 3],
-    /// By axis, whether the gas flows along it through a subsonic [duct](super::duct).
+    /// Whether the gas flows along each axis through a subsonic [duct](super::duct).
     #[serde(skip)]
     pub is_duct: [bool; 3],
 }
@@ -102,7 +102,7 @@ pub enum Viscosity {
     Constant,
 }
 
-/// Whose details the schemes have.
+/// Whether the details of the schemes follow their papers or OpenCFD-SCU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Variants {
@@ -150,12 +150,12 @@ impl Settings {
         matches!(self.scheme, Scheme::Central | Scheme::Hybrid) && !(is_uniform && repeats)
     }
 
-    /// Those of both faces across `axis`.
+    /// The conditions of both faces across `axis`.
     pub fn conditions(&self, axis: usize) -> impl Iterator<Item = &Condition> {
         self.faces[axis].iter().flatten().flat_map(Face::conditions)
     }
 
-    /// How far a pass reads.
+    /// The number of ghost layers, which is how far a pass reads.
     pub fn depth(&self) -> usize {
         let is_narrow = matches!(self.scheme, Scheme::Weno5 | Scheme::Nnd2 | Scheme::Central);
         let damping = usize::from((0..3).any(|axis| self.is_damped(axis)));
@@ -171,7 +171,7 @@ impl Settings {
         }
     }
 
-    /// All that shapes the kernels.
+    /// All settings that shape the kernels, as opposed to the numbers that they are given.
     pub fn terms(&self) -> impl PartialEq + use<> {
         let Self { viscosity, viscous_order, scheme, characteristic, positivity, variants, form, periods, .. } = *self;
         let present =

@@ -1,29 +1,29 @@
 //! The three stages of Shu and Osher's Runge-Kutta scheme (J. Comput. Phys. 77, 439, 1988).
 //!
-//! A stage is one pass for the viscous fluxes and one along each axis. Those add their rates up in a spare state,
-//! which the last turns into the stage's result. So there are three states, of which the first lasts.
+//! A stage is one pass for the viscous fluxes and one along each axis. The passes along the axes add their rates up in a
+//! spare state, which the last turns into the stage's result. So there are three states, and the first outlasts the step.
 
 use super::Flow;
 use super::gas::{Components, ENERGY, Gas, State, along};
 use super::inviscid::Flux;
 use super::space::{Space, Spacing};
 use super::viscous::{self, Gradients};
-use crate::grid::{FusedStencil, Pass, Phase, Point, Step, TEMPORARY, Traced, parameters};
+use crate::grid::{FusedStencil, Phase, Point, Step, TEMPORARY, Traced, Tracer, parameters};
 use crate::math::{Precision, Real};
 use std::array::from_fn;
 
-/// By stage: the state that it reads, that in which it adds up its rates, and that which it writes.
+/// For each stage: the state that it reads, the one in which it adds up its rates, and the one that it writes.
 const ROLES: [[usize; 3]; 3] = [[0, 1, 1], [1, 2, 2], [2, 1, 0]];
-/// How far each goes from the first state towards its own Euler step.
+/// The weight of each stage's Euler step in its result. The rest is the state at the start of the step.
 const WEIGHTS: [f64; 3] = [1.0, 0.25, 2.0 / 3.0];
-/// The times of the states that they read, and of the last one's result.
+/// The times of the states that the stages read, and of the step's result, as shares of the step.
 const TIMES: [f64; 4] = [0.0, 1.0, 0.5, 1.0];
 
 parameters! {
     pub struct Timing from Spacing::END => {
         dt,
         weight,
-        /// Of the state that the pass reads, and of that which it writes.
+        /// The time of the state that the pass reads, and of the one that it writes.
         now,
         time,
     }
@@ -39,73 +39,50 @@ impl Timing<f64> {
 
 parameters! {
     pub struct Drive from Timing::END => {
-        /// Along x, per volume.
+        /// The force per volume along x that holds the mass flux.
         force,
     }
 }
 
-/// What a stencil computes in one of its stages.
+/// The part of a Runge-Kutta stage that differences the fluxes along one axis.
 #[derive(Clone, Copy)]
-enum Part {
-    ViscousFluxes,
-    AtPoints,
-    AtFaces,
-    Rates(Rates),
-}
-
-#[derive(Clone, Copy)]
-struct Rates {
-    /// The first temporary of the viscous fluxes, and that of the Euler fluxes at the faces.
-    viscous: usize,
-    faces: usize,
-    /// Whether the point is known to lie on no bounded face.
-    is_interior: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Evaluation<'a> {
+struct AxisUpdate<'a> {
     flow: &'a Flow,
     stage: usize,
     axis: usize,
-    part: Part,
-    with_speed: bool,
 }
 
-impl Pass for Evaluation<'_> {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let Self { flow, axis, .. } = *self;
-        let (state, gas) = (flow.slots.states[ROLES[self.stage][0]], Gas::read(point));
-        let flux = Flux { space: Space { flow, point: &*point }, gas, state, axis };
-        let outputs = match self.part {
-            Part::ViscousFluxes => Gradients::new(&flux.space, state).fluxes(&gas),
-            Part::AtPoints => {
-                let stored = |number| point.load(flow.slots.viscous + number, [0; 3]);
-                let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.space.area(axis, 0), stored));
-                flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
-            }
-            Part::AtFaces => flux.at_face().into(),
-            Part::Rates(rates) if Some(axis) != flow.axes().last() => self.rates(&flux, rates).into(),
-            Part::Rates(rates) => {
-                let next = self.advanced(point, self.rates(&flux, rates));
-                if self.with_speed && self.stage == 2 {
-                    let rate = flux.space.limiting_rate(&next);
-                    point.speed(rate);
-                }
-                next.fields().into()
-            }
-        };
-        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
+impl<'a> AxisUpdate<'a> {
+    /// A stencil of three stages: the fluxes at the points, those at the faces, and the rates or the new state.
+    fn stencil(self, with_speed: bool, precision: Precision) -> FusedStencil {
+        let (Self { flow, stage, axis }, is_last) = (self, Some(self.axis) == self.flow.axes().last());
+        let at_points = Traced::new(precision, |point| {
+            let (flux, stored) = (self.flux(point), |number| point.load(flow.slots.viscous + number, [0; 3]));
+            let viscous = flow.settings.reynolds.map(|_| viscous::through(flux.space.area(axis, 0), stored));
+            flux.at_point(Timing::read(point).dt).into_iter().chain(viscous.into_iter().flatten()).collect()
+        });
+        let at_faces = Traced::new(precision, |point| self.flux(point).at_face().into());
+        let [anywhere, interior] = [false, true].map(|is_interior| {
+            Traced::with_speed(precision, |point| {
+                let flux = self.flux(point);
+                let rates = self.rates(&flux, TEMPORARY + at_points.stores, is_interior);
+                let Some(next) = is_last.then(|| self.advanced(point, rates)) else { return (rates.into(), None) };
+                (next.fields().into(), (with_speed && stage == 2).then(|| flux.space.limiting_rate(&next)))
+            })
+        });
+        let result = flow.slots.states[ROLES[stage][1 + usize::from(is_last)]];
+        FusedStencil::staged(vec![at_points, at_faces, anywhere], axis, result).with_interior(interior, &flow.geometry)
     }
-}
 
-impl Evaluation<'_> {
-    /// Those of this axis and the earlier ones.
-    fn rates<R: Real>(
-        &self,
-        flux: &Flux<impl Point<Real = R>>,
-        Rates { viscous, faces, is_interior }: Rates,
-    ) -> Components<R> {
-        let (Self { flow, axis, stage, .. }, point) = (*self, flux.space.point);
+    fn flux(self, point: &'a Tracer) -> Flux<'a, Tracer> {
+        let Self { flow, stage, axis } = self;
+        Flux { space: Space { flow, point }, gas: Gas::read(point), state: flow.slots.states[ROLES[stage][0]], axis }
+    }
+
+    /// The sum of the rates along this axis and the earlier ones. `faces` is the first temporary of the Euler fluxes at
+    /// the faces, and follows the four viscous fluxes. A point that `is_interior` lies on no bounded face.
+    fn rates<R: Real>(self, flux: &Flux<impl Point<Real = R>>, faces: usize, is_interior: bool) -> Components<R> {
+        let (Self { flow, axis, stage }, point, viscous) = (self, flux.space.point, faces - 4);
         let inverse = flux.space.inverse_volume(axis, 0);
         let fluxes = [-1, 0].map(|distance| from_fn(|n| point.load(faces + n, along(axis, distance))));
         let inviscid = flux.gain(fluxes, is_interior);
@@ -130,9 +107,10 @@ impl Evaluation<'_> {
         })
     }
 
-    fn advanced<R: Real>(&self, point: &impl Point<Real = R>, mut rates: Components<R>) -> State<R> {
+    /// The state after the stage, from the sum of all `rates`.
+    fn advanced<R: Real>(self, point: &impl Point<Real = R>, mut rates: Components<R>) -> State<R> {
         let (gas, Timing { dt, weight, .. }) = (Gas::read(point), Timing::read(point));
-        let states = [0, ROLES[self.stage][0]].map(|own| State::load(point, self.flow.slots.states[own], [0; 3]));
+        let states = [0, ROLES[self.stage][0]].map(|state| State::load(point, self.flow.slots.states[state], [0; 3]));
         if self.flow.settings.mass_flux.is_some() {
             let force = Drive::read(point).force;
             (rates[1], rates[ENERGY]) = (rates[1] + force, force.mul_add(states[1].velocity[0], rates[ENERGY]));
@@ -148,18 +126,12 @@ impl Evaluation<'_> {
 
 impl Flow {
     pub(super) fn stage_phase(&self, stage: usize, with_speed: bool, precision: Precision) -> Phase {
-        let [_, rates, result] = ROLES[stage].map(|state| self.slots.states[state]);
-        let trace = |axis, part| Traced::of(&Evaluation { flow: self, stage, axis, part, with_speed }, precision);
-        let viscous = |_| FusedStencil::in_place(trace(0, Part::ViscousFluxes), self.slots.viscous);
-        let along = |axis| {
-            let (points, faces) = (trace(axis, Part::AtPoints), trace(axis, Part::AtFaces));
-            let (viscous, first_face) = (TEMPORARY + points.stores - 4, TEMPORARY + points.stores);
-            let [last, interior] = [false, true]
-                .map(|is_interior| trace(axis, Part::Rates(Rates { viscous, faces: first_face, is_interior })));
-            let is_last = Some(axis) == self.axes().last();
-            FusedStencil::staged(vec![points, faces, last], axis, if is_last { result } else { rates })
-                .with_interior(interior, &self.geometry)
+        let state = self.slots.states[ROLES[stage][0]];
+        let viscous = |_| {
+            let fluxes = self.trace(precision, |space| Gradients::new(space, state).fluxes(&Gas::read(space.point)));
+            FusedStencil::in_place(fluxes, self.slots.viscous)
         };
+        let along = |axis| AxisUpdate { flow: self, stage, axis }.stencil(with_speed, precision);
         Phase::of_stencils(self.settings.reynolds.map(viscous).into_iter().chain(self.axes().map(along)))
     }
 }

@@ -2,22 +2,21 @@
 //! 1979), which loses no digits to a large mean. They are stored fields, so a checkpoint holds them.
 
 use super::gas::{COMPONENTS, Gas, State};
-use super::space::Space;
 use super::stages::Timing;
 use super::{Condition, Flow, on_walls};
-use crate::grid::{FusedStencil, Pass, Phase, Point, Pooling, Step, TEMPORARY, Traced};
+use crate::grid::{FusedStencil, Phase, Point, Pooling, Step, TEMPORARY, Traced};
 use crate::math::formula::number::{Count, Finite};
 use crate::math::{Precision, Real};
 use serde::{Deserialize, Serialize};
 
-/// `[flow.statistics]`
+/// The keys of `[flow.statistics]`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Statistics {
     pub start: Finite,
-    /// From one sample to the next.
+    /// The steps from one sample to the next.
     pub steps: Count,
-    /// Those over which the stream `statistics` is averaged.
+    /// The axes over which the stream `statistics` is averaged.
     pub axes: Vec<String>,
 }
 
@@ -33,12 +32,12 @@ impl Statistics {
     }
 }
 
-/// What is sampled: the five fields, and then these.
+/// The numbers of the sampled quantities that follow the five fields.
 const PRESSURE: usize = 5;
 const FRICTION: usize = 6;
 const HEAT_FLUX: usize = 7;
 
-/// Whether samples count by their density too.
+/// A Reynolds average weights samples by time, and a Favre average by their density too.
 #[derive(Clone, Copy, PartialEq)]
 enum Weighting {
     Reynolds,
@@ -54,7 +53,7 @@ enum Measure {
 }
 use Measure::{Covariance, Mean, Time};
 
-/// In the order of their fields, which follow the state.
+/// The running means by name, in the order of their fields, which follow the state.
 const MEASURES: [(&str, Measure); 32] = [
     ("averaged_time", Time),
     ("mean_rho", Mean(Reynolds, 0)),
@@ -95,49 +94,31 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 fn field(measure: Measure) -> usize {
-    COMPONENTS + MEASURES.iter().position(|(_, own)| *own == measure).expect("it is kept")
+    COMPONENTS + MEASURES.iter().position(|(_, kept)| *kept == measure).expect("it is kept")
 }
 
-/// How the one with this `name` is averaged along axes, given that of a plain field.
+/// How the running mean with this `name` is averaged along axes, given how a `plain` field is.
 pub fn pooling(name: &str, plain: Pooling) -> Pooling {
     let weight = |weighting| (weighting == Favre).then(|| field(Mean(Reynolds, 0)));
-    match MEASURES.iter().find(|(own, _)| *own == name) {
+    match MEASURES.iter().find(|(known, _)| *known == name) {
         Some(&(_, Mean(weighting, _))) => Pooling { weight: weight(weighting), ..plain },
-        Some(&(_, Covariance(weighting, of))) => {
-            Pooling { weight: weight(weighting), means: Some(of.map(|own| field(Mean(weighting, own)))), ..plain }
-        }
+        Some(&(_, Covariance(weighting, of))) => Pooling {
+            weight: weight(weighting),
+            means: Some(of.map(|quantity| field(Mean(weighting, quantity)))),
+            ..plain
+        },
         _ => plain,
     }
 }
 
-#[derive(Clone, Copy)]
-enum Part {
-    /// Into a spare state, as they read along all axes.
-    OnWalls,
-    Pressure,
-    Update,
-}
-
-struct Evaluation<'a>(&'a Flow, Part);
-
-impl Pass for Evaluation<'_> {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let outputs = match self.1 {
-            Part::OnWalls => on_walls::values(&Space { flow: self.0, point: &*point })[..2].to_vec(),
-            Part::Pressure => vec![State::load(point, 0, [0; 3]).pressure(&Gas::read(point))],
-            Part::Update => self.updated(point),
-        };
-        outputs.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
-    }
-}
-
-impl Evaluation<'_> {
-    fn updated<R: Real>(&self, point: &impl Point<Real = R>) -> Vec<R> {
+impl Flow {
+    /// The running means after one more sample.
+    fn updated_means<R: Real>(&self, point: &impl Point<Real = R>) -> Vec<R> {
         let (old, weight) = (|measure| point.load(field(measure), [0; 3]), Timing::read(point).weight);
         let sample = |number| match number {
             PRESSURE => point.load(TEMPORARY, [0; 3]),
-            FRICTION | HEAT_FLUX if !self.0.has_viscous_walls() => R::of(0.0),
-            FRICTION | HEAT_FLUX => point.load(self.0.slots.states[1] + number - FRICTION, [0; 3]),
+            FRICTION | HEAT_FLUX if !self.has_viscous_walls() => R::of(0.0),
+            FRICTION | HEAT_FLUX => point.load(self.slots.states[1] + number - FRICTION, [0; 3]),
             _ => point.load(number, [0; 3]),
         };
         let departure = |weighting, number| sample(number) - old(Mean(weighting, number));
@@ -154,9 +135,7 @@ impl Evaluation<'_> {
         };
         MEASURES.iter().map(updated).collect()
     }
-}
 
-impl Flow {
     pub(super) fn has_walls(&self) -> bool {
         self.faces().any(|(face, ..)| face.has(Condition::is_wall))
     }
@@ -166,12 +145,12 @@ impl Flow {
     }
 
     pub(super) fn sampling_phase(&self, precision: Precision) -> Phase {
-        let (trace, axis) = (|part| Traced::of(&Evaluation(self, part), precision), self.axes().next().unwrap_or(0));
-        let on_walls = || FusedStencil::in_place(trace(Part::OnWalls), self.slots.states[1]);
-        let update = FusedStencil::staged(vec![trace(Part::Pressure), trace(Part::Update)], axis, COMPONENTS);
-        Phase {
-            is_optional: true,
-            ..Phase::of_stencils(self.has_viscous_walls().then(on_walls).into_iter().chain([update]))
-        }
+        // The friction and the heat flux read along all axes, so a stencil of their own puts them into a spare state.
+        let on_walls = self.has_viscous_walls().then(|| self.trace(precision, |at| on_walls::values(at)[..2].to_vec()));
+        let on_walls = on_walls.map(|pass| FusedStencil::in_place(pass, self.slots.states[1]));
+        let pressure = Traced::new(precision, |point| vec![State::load(point, 0, [0; 3]).pressure(&Gas::read(point))]);
+        let stages = vec![pressure, Traced::new(precision, |point| self.updated_means(point))];
+        let update = FusedStencil::staged(stages, self.axes().next().unwrap_or(0), COMPONENTS);
+        Phase { is_optional: true, ..Phase::of_stencils(on_walls.into_iter().chain([update])) }
     }
 }

@@ -1,6 +1,6 @@
-//! Keys that do not go together. Each error starts with the key at fault.
+//! Refuses settings of MHD that contradict each other or the grid. Each error names the key at fault.
 
-use super::Setup;
+use super::Mhd;
 use super::sources::POWERS;
 use super::term_formula::{PLACE, TermFormula};
 use super::walls::Face;
@@ -10,24 +10,28 @@ use crate::grid::operators::RADIUS;
 use crate::math::formula::{AXES, syntax};
 
 const MOST_DERIVED: usize = 100;
-/// The points at which a formula is tried.
+/// The most points at which a formula is tried.
 const MOST_SAMPLES: f64 = 65536.0;
 const LONGEST_NAME: usize = 64;
-/// What files of samples hold besides the fields.
+/// The names that files of streams and probes have besides those of the fields.
 const TAKEN: [&str; 6] = ["x", "y", "z", "step", "time", "probe"];
 
 fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::input(cause).at_key(key)) }
 }
 
-impl Setup {
+impl Mhd {
     pub fn check(&self) -> Result<()> {
         require(self.terms.magnetic || !self.terms.imposed_field, "mhd.imposed_field", "needs `magnetic = true`")?;
         self.check_shear()?;
         Face::all(self).try_for_each(|face| self.check_wall(face))?;
         self.check_names()?;
-        let derived = self.settings.derived.iter().map(|(name, own)| (format!("mhd.derived.{name}"), own));
-        self.settings.formulas().into_iter().chain(derived).try_for_each(|(key, own)| self.check_formula(&key, own))?;
+        let derived = self.settings.derived.iter().map(|(name, formula)| (format!("mhd.derived.{name}"), formula));
+        self.settings
+            .formulas()
+            .into_iter()
+            .chain(derived)
+            .try_for_each(|(key, formula)| self.check_formula(&key, formula))?;
         self.check_gravity()?;
         Face::all(self).try_for_each(|face| self.check_wall_values(face))
     }
@@ -45,7 +49,7 @@ impl Setup {
     }
 
     fn check_wall(&self, face: Face) -> Result<()> {
-        let (Self { settings, geometry, terms }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
+        let (Self { settings, geometry, terms, .. }, wall, axis) = (self, face.wall(self), AXES[face.axis]);
         let has_room = geometry.points[face.axis] > RADIUS;
         require(has_room, "grid.points", format_args!("between walls, {axis} needs more than {RADIUS}"))?;
         let key = |name: &str| face.key(name);
@@ -66,11 +70,12 @@ impl Setup {
         let points = self.geometry.region().along(face.axis, layer, layer + 1);
         face.wall(self).formulas().try_for_each(|(name, formula)| {
             let (rule, floor) = if name == "temperature" { ("positive", 0.0) } else { ("finite", f64::NEG_INFINITY) };
-            self.check_values(formula, &points, (rule, floor)).map_err(|error| error.at_key(face.key(name)))
+            self.check_values(formula, &points, rule, floor).map_err(|error| error.at_key(face.key(name)))
         })
     }
 
-    /// Its part across a wall also holds the ghosts at rest.
+    /// The component of gravity across a wall is checked beyond the wall too, where the ghosts' hydrostatic balance
+    /// uses it.
     fn check_gravity(&self) -> Result<()> {
         self.settings.gravity.iter().flatten().enumerate().try_for_each(|(axis, formula)| {
             let (depth, rule) = match self.geometry.ends.bounded[axis] {
@@ -78,15 +83,15 @@ impl Setup {
                 false => (0, "finite".into()),
             };
             let points = self.geometry.region().along(axis, -depth, self.geometry.points[axis] as i64 + depth);
-            let checked = self.check_values(formula, &points, (&rule, f64::NEG_INFINITY));
+            let checked = self.check_values(formula, &points, &rule, f64::NEG_INFINITY);
             checked.map_err(|error| error.at_key(format_args!("mhd.gravity[{axis}]")))
         })
     }
 
-    /// That a formula of the place is finite and above a `floor`, at an even sample of the `points` with their ends.
-    /// One that varies in time is left to the steps.
-    fn check_values(&self, formula: &TermFormula, points: &Region<Global>, (rule, floor): (&str, f64)) -> Result<()> {
-        let uses = |name: &str| formula.names().any(|own| own == name);
+    /// Checks that a formula of the position is finite and above a `floor`, at an even sample of the `points` that
+    /// includes their ends. `rule` says so in a message. A formula that varies in time is left to the steps.
+    fn check_values(&self, formula: &TermFormula, points: &Region<Global>, rule: &str, floor: f64) -> Result<()> {
+        let uses = |name: &str| formula.names().any(|used| used == name);
         if uses("t") {
             return Ok(());
         }
@@ -101,7 +106,8 @@ impl Setup {
         });
         let lines = zs.iter().flat_map(|&z| ys.iter().map(move |&y| (y, z)));
         for place in lines.flat_map(|(y, z)| xs.iter().map(move |&x| [x, y, z])) {
-            let value = formula.over(&|name| AXES.iter().position(|&own| own == name).map_or(0.0, |axis| place[axis]));
+            let value = formula
+                .over(&|name| AXES.iter().position(|&axis_name| axis_name == name).map_or(0.0, |axis| place[axis]));
             if !(value.is_finite() && value > floor) {
                 let named: Vec<_> = axes.iter().map(|&axis| format!("{} = {:.6}", AXES[axis], place[axis])).collect();
                 let at = if named.is_empty() { String::new() } else { format!(" at {}", named.join(", ")) };
@@ -127,8 +133,8 @@ impl Setup {
             let key = &format!("mhd.derived.{name}");
             let rule = format_args!("a name has up to {LONGEST_NAME} letters, digits and `_`, and no digit first");
             require(syntax::is_name(name) && name.len() <= LONGEST_NAME, key, rule)?;
-            let mut taken = named.iter().map(|own| own.0.as_str()).chain(TAKEN);
-            require(!taken.any(|own| own.eq_ignore_ascii_case(name)), key, "this name is taken")?;
+            let mut taken = named.iter().map(|(name, _)| name.as_str()).chain(TAKEN);
+            require(!taken.any(|known| known.eq_ignore_ascii_case(name)), key, "this name is taken")?;
         }
         Ok(())
     }
@@ -139,7 +145,7 @@ impl Setup {
             (self.terms.named(), key.starts_with("mhd.sources") || key.starts_with("mhd.derived"));
         formula.names().filter(|name| !PLACE.contains(name)).try_for_each(|name| {
             require(reads_fields, key, format_args!("may depend on x, y, z and t, but not on `{name}`"))?;
-            require(named.iter().any(|own| own.0 == name), key, format_args!("the switches leave `{name}` out"))
+            require(named.iter().any(|(known, _)| known == name), key, format_args!("the switches leave `{name}` out"))
         })
     }
 }

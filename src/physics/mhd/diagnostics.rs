@@ -1,16 +1,18 @@
 //! What MHD reports: its time series, its spectra, its derived fields, and the reductions of its fields and vectors.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::{POTENTIAL, Terms, VELOCITY};
-use super::passes::Work;
+use super::formulas::{Site, Times};
 use super::quantities::{Integrand, Quantity, Term};
-use crate::error::{Error, Result, suggestion};
-use crate::grid::{self, Spectrum};
-use crate::math::Precision;
-use crate::physics::Diagnostics;
-use crate::physics::diagnostics::Report;
+use crate::codegen::trace::Trace;
+use crate::error::Result;
+use crate::grid::{self, Spectrum, Traced, Tracer, runge_kutta};
+use crate::math::{Precision, Real};
+use crate::physics::diagnostics::{Report, find_quantity};
+use crate::physics::{Diagnostics, Equations};
 
-impl Setup {
+impl Mhd {
+    /// The fields and the vectors that can be reduced, by name.
     fn quantities(&self) -> Vec<(&'static str, Quantity)> {
         let mut all: Vec<_> = self.terms.fields().into_iter().zip((0..).map(Quantity::Field)).collect();
         all.push(("u", Quantity::Stored(VELOCITY)));
@@ -20,13 +22,19 @@ impl Setup {
         all
     }
 
-    pub fn derived_fields(&self, precision: Precision) -> Vec<(String, grid::Term)> {
+    fn trace_terms(&self, terms: &[Term], precision: Precision) -> Traced {
+        self.trace(precision, |site| terms.iter().map(|&term| site.value(term)).collect())
+    }
+}
+
+impl Equations for Mhd {
+    fn derived(&self, precision: Precision) -> Vec<(String, grid::Term)> {
         let built_in = self.terms.named().into_iter().skip(self.terms.fields().len());
         let all = built_in.chain(self.settings.derived.keys().cloned().zip((0..).map(Term::Formula)));
-        all.map(|(name, term)| (name, grid::Term::derived(self.trace(Work::Terms(&[term]), precision)))).collect()
+        all.map(|(name, term)| (name, grid::Term::derived(self.trace_terms(&[term], precision)))).collect()
     }
 
-    pub fn series_columns(&self, precision: Precision) -> Diagnostics {
+    fn series(&self, precision: Precision) -> Diagnostics {
         let (Terms { magnetic, entropy, scalar, .. }, shear) = (self.terms, self.settings.shear.is_some());
         let integrals = [
             (true, "mass", Integrand::Mass),
@@ -41,18 +49,18 @@ impl Setup {
             (shear, "reynolds_stress", Integrand::ReynoldsStress),
             (shear && magnetic, "maxwell_stress", Integrand::MaxwellStress),
         ];
-        let integrals = integrals.into_iter().filter(|row| row.0);
-        let integrals = integrals.map(|(_, name, own)| (Term::Integrand(own), Report::Integral(name)));
+        let integrals = integrals.into_iter().filter(|&(is_on, ..)| is_on);
+        let integrals = integrals.map(|(_, name, integrand)| (Term::Integrand(integrand), Report::Integral(name)));
         // The length of the potential depends on the gauge, and the compression is only a means to the viscosity.
         let ranges = self.quantities().into_iter().filter(|(name, _)| !["a", "compression"].contains(name));
         let ranges = ranges.map(|(name, quantity)| (Term::Size(quantity), Report::Range(name)));
         let (terms, reports): (Vec<_>, _) = ranges.chain(integrals).unzip();
-        Diagnostics::new(&self.geometry, self.trace(Work::Terms(&terms), precision), reports)
+        Diagnostics::new(&self.geometry, self.trace_terms(&terms, precision), reports)
     }
 
     /// A helicity is a difference of squares: `4 l v.curl v = |v + l curl v|^2 - |v - l curl v|^2`.
     /// With `l` halfway between the shortest and the longest waves, neither kind loses more than a digit or two.
-    pub fn spectra(&self, precision: Precision) -> Vec<Spectrum> {
+    fn spectra(&self, precision: Precision) -> Vec<Spectrum> {
         let (Terms { magnetic, scalar, .. }, geometry) = (self.terms, &self.geometry);
         let longest = (0..3).filter(|&a| geometry.active()[a]).map(|a| geometry.length(a)).fold(0.0, f64::max);
         let length = (geometry.smallest_spacing() * longest).sqrt() / 4.0;
@@ -68,18 +76,21 @@ impl Setup {
         ];
         let spectrum = |(_, name, rows): (_, _, Vec<_>)| {
             let (terms, weights): (Vec<_>, _) = rows.into_iter().unzip();
-            Spectrum { name, terms: self.trace(Work::Amplitudes(&terms), precision), weights }
+            // With the root of the point's share of a cell, the squares of the amplitudes sum to integrals.
+            let amplitudes =
+                |site: &Site<Tracer>| terms.iter().map(|&term| site.value(term) * site.share().sqrt()).collect();
+            Spectrum { name, terms: self.trace(precision, amplitudes), weights }
         };
-        all.into_iter().filter(|row| row.0).map(spectrum).collect()
+        all.into_iter().filter(|&(is_on, ..)| is_on).map(spectrum).collect()
     }
 
-    pub fn reductions_of(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        let known = self.quantities();
-        let Some(&(_, quantity)) = known.iter().find(|(own, _)| *own == name) else {
-            let nearest = suggestion(name, known.iter().map(|(name, _)| *name));
-            return Err(Error::input(format!("this case has no field or vector `{name}`{nearest}")));
-        };
-        let terms = [Term::Size(quantity), Term::ExpSquared(quantity)];
-        Ok(Diagnostics::of_quantity(&self.geometry, terms, |terms| self.trace(Work::Terms(terms), precision)))
+    fn quantity(&self, name: &str, point: &Tracer) -> Result<[Trace; 2]> {
+        let quantity = find_quantity(name, self.quantities(), "field or vector")?;
+        let site = Site::new(self, point, Times::read(point).after);
+        Ok([Term::Size(quantity), Term::ExpSquared(quantity)].map(|term| site.value(term)))
+    }
+
+    fn largest_cfl(&self) -> f64 {
+        runge_kutta::largest_cfl(&self.geometry, self.terms.magnetic)
     }
 }

@@ -1,8 +1,8 @@
 //! The formulas of a case, and the point at which they and all optional terms are traced.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::State;
-use super::options::Numbers;
+use super::options::HYPER;
 use super::term_formula::TermFormula;
 use crate::grid::{Parameters, Point, parameters};
 use crate::math::formula::{AXES, Function};
@@ -10,8 +10,8 @@ use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
 
 parameters! {
-    pub struct Times from Numbers::END => {
-        /// Of the fields that a stage reads, and of those that it writes.
+    pub struct Times from HYPER.end => {
+        /// The time of the fields that a stage reads, and of those that it writes.
         before,
         after,
         /// The offset of the [shear-periodic boundary](crate::grid::Boundary::ShearPeriodic).
@@ -21,7 +21,7 @@ parameters! {
 
 pub const SLIDE: usize = Times::END - 1;
 
-impl Setup {
+impl Mhd {
     /// Each formula has a slot, so one that is a constant can change during a run.
     pub fn write_constants(&self, parameters: &mut Parameters) {
         for (slot, (_, formula)) in (Times::END..).zip(self.settings.formulas()) {
@@ -30,9 +30,9 @@ impl Setup {
     }
 }
 
-/// A point of a case at some time. It is only ever traced, so nothing that takes one needs inlining.
+/// A grid point at some time, at which the optional terms are traced. Nothing that takes one needs inlining.
 pub struct Site<'a, P: Point> {
-    pub setup: &'a Setup,
+    pub mhd: &'a Mhd,
     point: &'a P,
     time: P::Real,
     /// A field, and what is added to it at this point alone.
@@ -40,8 +40,8 @@ pub struct Site<'a, P: Point> {
 }
 
 impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
-    pub fn new(setup: &'a Setup, point: &'a P, time: R) -> Self {
-        Self { setup, point, time, nudge: None }
+    pub fn new(mhd: &'a Mhd, point: &'a P, time: R) -> Self {
+        Self { mhd, point, time, nudge: None }
     }
 
     pub fn nudged(&self, field: usize, by: R) -> Self {
@@ -51,17 +51,17 @@ impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
     /// The tracer makes one node of equal ones, so this costs nothing more the second time.
     #[inline(never)]
     pub fn state(&self) -> State<'_, Self> {
-        State::new(self, self.setup.terms, self.setup.geometry.active())
+        State::new(self, self.mhd.terms, self.mhd.geometry.active())
     }
 
     pub fn coordinate(&self, axis: usize, index: R) -> R {
-        let geometry = &self.setup.geometry;
+        let geometry = &self.mhd.geometry;
         index.mul_add(R::of(geometry.spacing[axis]), R::of(geometry.origin[axis]))
     }
 
     /// The indices of a point that may be a ghost, which takes those of its periodic image.
     pub fn wrapped_indices(&self) -> Vector<R> {
-        let geometry = &self.setup.geometry;
+        let geometry = &self.mhd.geometry;
         each_axis!(a => match geometry.active()[a] && !geometry.ends.bounded[a] {
             true => Function::Mod.over([self.index(a), R::of(geometry.points[a] as f64), R::of(0.0)]),
             false => self.index(a),
@@ -72,17 +72,17 @@ impl<'a, R: Real, P: Point<Real = R>> Site<'a, P> {
         self.formula_at(formula, each_axis!(a => self.index(a)))
     }
 
-    /// With the coordinates of these `indices`.
+    /// The value of a formula at the position of these `indices`.
     pub fn formula_at(&self, formula: &TermFormula, indices: Vector<R>) -> R {
-        let number = self.setup.settings.formulas().iter().position(|(_, own)| std::ptr::eq(*own, formula));
+        let number = self.mhd.settings.formulas().iter().position(|(_, listed)| std::ptr::eq(*listed, formula));
         if let Some(number) = number.filter(|_| formula.constant().is_some()) {
             return self.parameter(Times::END + number);
         }
-        let named = self.setup.terms.named();
+        let named = self.mhd.terms.named();
         formula.over(&|name| match AXES.iter().position(|&axis| axis == name) {
             Some(axis) => self.coordinate(axis, indices[axis]),
             None if name == "t" => self.time,
-            None => self.value(named.iter().find(|own| own.0 == name).expect("the names were checked").1),
+            None => self.value(named.iter().find(|(known, _)| known == name).expect("the names were checked").1),
         })
     }
 }
@@ -92,7 +92,7 @@ impl<P: Point> Point for Site<'_, P> {
 
     fn load(&self, field: usize, offset: [i32; 3]) -> P::Real {
         match self.nudge {
-            Some((own, by)) if own == field && offset == [0; 3] => self.point.load(field, offset) + by,
+            Some((nudged, by)) if nudged == field && offset == [0; 3] => self.point.load(field, offset) + by,
             _ => self.point.load(field, offset),
         }
     }

@@ -6,6 +6,7 @@ use crate::error::{Result, suggestion};
 use crate::input::document::{is_wanted, read, refusal, table_of};
 use crate::input::reader::CaseReader;
 use crate::math::formula::AXES;
+use crate::math::formula::number::Finite;
 use crate::physics::Physics;
 use std::sync::Arc;
 use toml::{Table, Value};
@@ -49,7 +50,8 @@ pub fn settings(reader: &mut CaseReader) -> Result<Arc<dyn Physics>> {
         let [low, high] = [0, 1].map(|side| wall(&format!("boundary.{}[{side}]", AXES[axis]), &ends[side]));
         settings.walls[axis] = Some([low?, high?]);
     }
-    reader.input.table = table_of(&settings.resolved());
+    reader.input.table =
+        table_of(&Settings { ln_t0: Some(Finite(settings.reference_ln_temperature())), ..settings.clone() });
     Ok(Arc::new(settings))
 }
 

@@ -43,9 +43,8 @@ impl Settings {
             wall.temperature.is_some() || wall.flux.is_some() || has_poynting_flux
         });
         // With any other temperature scale, or with the bulk viscosity, the heating does not match the work.
-        let ideal_ln_temperature = (self.sound_speed.0.powi(2) / ((self.gamma.0 - 1.0) * self.cp.0)).ln();
-        let is_consistent =
-            (self.reference_ln_temperature() - ideal_ln_temperature).abs() < 1e-3 && self.bulk_viscosity.0 == 0.0;
+        let is_consistent = (self.reference_ln_temperature() - self.ideal_ln_temperature()).abs() < 1e-3
+            && self.bulk_viscosity.0 == 0.0;
         let columns = ["kinetic_energy", "thermal_energy", "magnetic_energy"];
         // What hyperdiffusion takes does not become heat.
         let law = if self.hyperdiffusion.is_some() { Law::AtMost(1.0) } else { Law::Conserved };

@@ -22,25 +22,31 @@ mod walls;
 pub use entry::ENTRY;
 pub use settings::Settings;
 
-use super::{Diagnostics, Equations};
+use super::Equations;
 use crate::error::Result;
-use crate::grid::runge_kutta::{self, Stage};
-use crate::grid::{Boundary, Geometry, Model, Parameters, Schedule, Shape, Spectrum, Step, Term, Traced, operators};
+use crate::grid::runge_kutta::Stage;
+use crate::grid::{Boundary, Geometry, Model, Parameters, Schedule, Shape, Step, Traced, operators};
 use crate::math::Precision;
 use equations::{Coefficients, Terms};
 use forcing::Forcing;
 use formulas::{SLIDE, Times};
-use options::Numbers;
-use passes::Work;
 
-/// The settings on a grid, which is all that shapes the passes.
-pub struct Setup {
+/// The settings of MHD on a grid.
+pub struct Mhd {
     settings: Settings,
     geometry: Geometry,
     terms: Terms,
+    forcing: Option<Forcing>,
 }
 
-impl Setup {
+impl Mhd {
+    pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
+        let mhd = Self { settings: settings.clone(), geometry: *geometry, terms: settings.terms(), forcing: None };
+        mhd.check()?;
+        let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
+        Ok(Self { forcing: forcing.transpose()?, ..mhd })
+    }
+
     /// The rate of shear, if the boundary along x is shear-periodic.
     fn boundary_shear(&self) -> Option<f64> {
         let slides = self.geometry.active()[1] && !self.geometry.ends.bounded[0];
@@ -48,54 +54,40 @@ impl Setup {
     }
 }
 
-pub struct Mhd {
-    setup: Setup,
-    forcing: Option<Forcing>,
-}
-
-impl Mhd {
-    pub fn new(settings: &Settings, geometry: &Geometry) -> Result<Self> {
-        let setup = Setup { settings: settings.clone(), geometry: *geometry, terms: settings.terms() };
-        setup.check()?;
-        let forcing = settings.forcing.as_ref().map(|forcing| Forcing::new(forcing, settings.sound_speed.0, geometry));
-        Ok(Self { setup, forcing: forcing.transpose()? })
-    }
-}
-
 impl Model for Mhd {
     fn fields(&self) -> Vec<&str> {
-        self.setup.terms.fields()
+        self.terms.fields()
     }
 
     fn schedule(&self, precision: Precision, with_speed: bool) -> Schedule {
-        let phases = Stage::ALL.map(|stage| self.setup.phase(stage, with_speed, precision));
-        let shear = self.setup.boundary_shear().map(|_| Boundary::ShearPeriodic { offset_slot: SLIDE });
-        let boundaries = self.setup.walls(precision).into_iter().map(Boundary::Wall).chain(shear).collect();
+        let phases = Stage::ALL.map(|stage| self.phase(stage, with_speed, precision));
+        let shear = self.boundary_shear().map(|_| Boundary::ShearPeriodic { offset_slot: SLIDE });
+        let boundaries = self.walls(precision).into_iter().map(Boundary::Wall).chain(shear).collect();
         Schedule::new(Shape::new(self.fields().len(), precision, operators::RADIUS), phases.into(), boundaries)
     }
 
     fn fault(&self, field: usize) -> String {
         let name = self.fields()[field];
-        match self.setup.settings.formulas_on(name).join(" and ") {
+        match self.settings.formulas_on(name).join(" and ") {
             keys if keys.is_empty() => format!("{name} is not finite"),
             keys => format!("{name}, which depends on {keys}, is not finite"),
         }
     }
 
     fn parameters(&self) -> Parameters {
-        let (Setup { settings, geometry, .. }, mut parameters) = (&self.setup, Parameters::default());
+        let (Self { settings, geometry, .. }, mut parameters) = (self, Parameters::default());
         operators::write_weights(geometry, operators::RADIUS, &mut parameters);
         Coefficients::new(settings, geometry).write(&mut parameters);
-        Numbers::new(&self.setup).write(&mut parameters);
-        self.setup.write_constants(&mut parameters);
+        self.write_numbers(&mut parameters);
+        self.write_constants(&mut parameters);
         parameters
     }
 
     fn write_phase_parameters(&self, step: Step, phase: usize, parameters: &mut Parameters) {
-        let (geometry, stage) = (&self.setup.geometry, Stage::ALL[phase]);
+        let (geometry, stage) = (&self.geometry, Stage::ALL[phase]);
         stage.write_weights(step.dt, parameters);
         let [before, after] = stage.times(step);
-        let shear = self.setup.boundary_shear().unwrap_or(0.0);
+        let shear = self.boundary_shear().unwrap_or(0.0);
         let slide = (shear * after * geometry.length(0) / geometry.length(1)).fract();
         Times { before, after, slide: slide * geometry.points[1] as f64 }.write(parameters);
         if let Some(forcing) = self.forcing.as_ref().filter(|_| stage.is_last()) {
@@ -104,32 +96,10 @@ impl Model for Mhd {
     }
 
     fn speed(&self, precision: Precision) -> Traced {
-        self.setup.trace(Work::Terms(&[quantities::Term::SignalSpeed]), precision)
+        self.trace(precision, |site| vec![site.signal_speed()])
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {
-        cfl.min(self.largest_cfl()) * self.setup.geometry.smallest_spacing() / speed
-    }
-}
-
-impl Equations for Mhd {
-    fn series(&self, precision: Precision) -> Diagnostics {
-        self.setup.series_columns(precision)
-    }
-
-    fn quantity(&self, name: &str, precision: Precision) -> Result<Diagnostics> {
-        self.setup.reductions_of(name, precision)
-    }
-
-    fn derived(&self, precision: Precision) -> Vec<(String, Term)> {
-        self.setup.derived_fields(precision)
-    }
-
-    fn spectra(&self, precision: Precision) -> Vec<Spectrum> {
-        self.setup.spectra(precision)
-    }
-
-    fn largest_cfl(&self) -> f64 {
-        runge_kutta::largest_cfl(&self.setup.geometry, self.setup.terms.magnetic)
+        cfl.min(self.largest_cfl()) * self.geometry.smallest_spacing() / speed
     }
 }

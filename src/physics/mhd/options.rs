@@ -1,13 +1,14 @@
 //! The optional terms of the equations, and what they add to the speed that limits a step.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, Rates, State, VELOCITY};
 use super::forcing::Kick;
 use super::formulas::Site;
 use super::sources::finite_or;
-use crate::grid::{Point, parameters, runge_kutta};
+use crate::grid::{Parameters, Point, parameters, runge_kutta};
 use crate::math::vector::each_axis;
 use crate::math::{Real, Vector};
+use std::ops::Range;
 
 parameters! {
     pub struct Numbers from Kick::END => {
@@ -19,49 +20,17 @@ parameters! {
         /// The coefficient of the shock viscosity times the squared spacing, `C h^2`.
         shock,
         scalar_diffusivity,
-        /// The hyperdiffusivities divided by `h^5`.
-        hyper_density,
-        hyper_velocity,
-        hyper_magnetic,
-        hyper_entropy,
-        hyper_scalar,
         /// The signal speed that would limit the step as much as rotation, shear and hyperdiffusion do.
         steady_speed,
     }
 }
 
+/// The parameter slots of the hyperdiffusivities divided by `h^5`, one for each [kind](Mhd::kinds) of field.
+pub const HYPER: Range<usize> = Numbers::END..Numbers::END + 5;
 /// The upwind operator is the sixth difference divided by this many spacings.
 const UPWIND_DIVISOR: f64 = 60.0;
 /// The factor by which the sixth difference multiplies the shortest wave.
 const SIXTH_GAIN: f64 = 64.0;
-
-impl Numbers<f64> {
-    pub fn new(setup: &Setup) -> Self {
-        let Setup { settings, geometry, .. } = setup;
-        let (h, shear) = (geometry.smallest_spacing(), settings.shear.unwrap_or_default().0);
-        let coriolis = Vector(settings.rotation.unwrap_or_default().map(|omega| 2.0 * omega.0));
-        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|given| given.unwrap_or(0.0));
-        let largest = setup.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
-        let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
-        let [hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar] =
-            hyper.map(|diffusivity| diffusivity / h.powi(5));
-        Self {
-            coriolis_x: coriolis[0],
-            coriolis_y: coriolis[1],
-            coriolis_z: coriolis[2],
-            shear,
-            shock: settings.shock_viscosity.unwrap_or_default().0 * h * h,
-            scalar_diffusivity: settings.scalar.unwrap_or_default().diffusivity.0,
-            hyper_density,
-            hyper_velocity,
-            hyper_magnetic,
-            hyper_entropy,
-            hyper_scalar,
-            steady_speed: h * (coriolis.squared().sqrt() + shear.abs())
-                + decay * runge_kutta::speed_per_decay(geometry),
-        }
-    }
-}
 
 impl<R: Real> Numbers<R> {
     /// The Coriolis acceleration `-2 Omega x u`.
@@ -70,7 +39,29 @@ impl<R: Real> Numbers<R> {
     }
 }
 
-impl Setup {
+impl Mhd {
+    /// Writes the coefficients of the optional terms.
+    pub fn write_numbers(&self, parameters: &mut Parameters) {
+        let Mhd { settings, geometry, .. } = self;
+        let (h, shear) = (geometry.smallest_spacing(), settings.shear.unwrap_or_default().0);
+        let coriolis = Vector(settings.rotation.unwrap_or_default().map(|omega| 2.0 * omega.0));
+        let hyper = settings.hyperdiffusion.unwrap_or_default().by_kind().map(|given| given.unwrap_or(0.0));
+        let largest = self.kinds().into_iter().map(|kind| hyper[kind]).fold(0.0, f64::max);
+        let decay = SIXTH_GAIN * largest * geometry.spacings().map(|h| h.powi(-6)).sum::<f64>();
+        HYPER.zip(hyper).for_each(|(slot, diffusivity)| parameters.set(slot, diffusivity / h.powi(5)));
+        let numbers = Numbers {
+            coriolis_x: coriolis[0],
+            coriolis_y: coriolis[1],
+            coriolis_z: coriolis[2],
+            shear,
+            shock: settings.shock_viscosity.unwrap_or_default().0 * h * h,
+            scalar_diffusivity: settings.scalar.unwrap_or_default().diffusivity.0,
+            steady_speed: h * (coriolis.squared().sqrt() + shear.abs())
+                + decay * runge_kutta::speed_per_decay(geometry),
+        };
+        numbers.write(parameters);
+    }
+
     /// The kind of each evolved field: 0 for the density, 1 the velocity, 2 the vector potential, 3 the entropy, and 4
     /// the scalar.
     pub fn kinds(&self) -> Vec<usize> {
@@ -95,7 +86,7 @@ impl<R: Real> Sums<R> {
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// The rates of the evolved fields, with every term that the case has.
     pub fn rates(&self) -> Vec<R> {
-        let (Setup { settings, terms, .. }, state, numbers) = (self.setup, self.state(), Numbers::read(self));
+        let (Mhd { settings, terms, .. }, state, numbers) = (self.mhd, self.state(), Numbers::read(self));
         let Rates { lnrho, velocity, potential, entropy } = state.rates();
         let mut rates = Sums([&[lnrho][..], &velocity.0].concat());
         rates.0.extend(potential.0.into_iter().filter(|_| terms.magnetic));
@@ -128,10 +119,10 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
 
     /// The rate of the passive scalar, `-u.grad c + div(rho D grad c) / rho`.
     fn scalar_rate(&self) -> R {
-        let (State { at, velocity: u, .. }, field) = (self.state(), self.setup.terms.scalar_field());
+        let (State { at, velocity: u, .. }, field) = (self.state(), self.mhd.terms.scalar_field());
         let diffusion = at.laplacian(field) + at.grad(LNRHO).dot(at.grad(field));
         let rate = diffusion.mul_add(Numbers::read(self).scalar_diffusivity, -u.dot(at.grad(field)));
-        if self.setup.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
+        if self.mhd.terms.upwind { rate + each_axis!(a => u[a].abs()).dot(at.upwinding(field)) } else { rate }
     }
 
     /// The background shear flow along y, `S x`.
@@ -142,7 +133,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// The flow `S x` along y carries and stretches the fields, and has its part in the viscous stress
     /// (Brandenburg, Nordlund, Stein and Torkelsson, Astrophys. J. 446, 741, 1995).
     fn add_shear(&self, rates: &mut Sums<R>) {
-        let (State { at, given, velocity, .. }, terms) = (self.state(), self.setup.terms);
+        let (State { at, given, velocity, .. }, terms) = (self.state(), self.mhd.terms);
         let (shear, zero) = (Numbers::read(self).shear, R::of(0.0));
         if at.active[1] {
             (0..terms.evolved()).for_each(|field| rates.add(field, -(self.shear_flow() * at.first(field, 1))));
@@ -163,22 +154,19 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     }
 
     fn add_hyperdiffusion(&self, rates: &mut Sums<R>) {
-        let (Setup { settings, geometry, .. }, at) = (self.setup, self.state().at);
-        let Numbers { hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar, .. } =
-            Numbers::read(self);
+        let (Mhd { settings, geometry, .. }, at) = (self.mhd, self.state().at);
         let given = settings.hyperdiffusion.unwrap_or_default().by_kind();
-        let factors = [hyper_density, hyper_velocity, hyper_magnetic, hyper_entropy, hyper_scalar];
         let ratios =
             each_axis!(a => if at.active[a] { geometry.smallest_spacing() / geometry.spacing[a] } else { 0.0 });
         let scales = each_axis!(a => R::of(UPWIND_DIVISOR * ratios[a].powi(5)));
-        for (field, kind) in self.setup.kinds().into_iter().enumerate().filter(|&(_, kind)| given[kind].is_some()) {
-            rates.add(field, factors[kind] * at.upwinding(field).dot(scales));
+        for (field, kind) in self.mhd.kinds().into_iter().enumerate().filter(|&(_, kind)| given[kind].is_some()) {
+            rates.add(field, self.parameter(HYPER.start + kind) * at.upwinding(field).dot(scales));
         }
     }
 
     /// The signal speed of the plain equations, plus an equivalent speed for each optional term.
     pub fn signal_speed(&self) -> R {
-        let (Setup { settings, terms, geometry }, mut speed) = (self.setup, self.state().signal_speed());
+        let (Mhd { settings, terms, geometry, .. }, mut speed) = (self.mhd, self.state().signal_speed());
         if !settings.has_options() {
             return speed;
         }

@@ -1,18 +1,18 @@
 //! The passes of MHD. The stage of the plain equations is compiled for the CPU; all others are traced and interpreted.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, State, Terms, VELOCITY};
 use super::forcing::Kick;
 use super::formulas::{Site, Times};
 use super::options::Sums;
-use super::quantities::Term;
 use super::shock;
 use super::walls::Face;
+use crate::codegen::trace::Trace;
 use crate::grid::operators::RADIUS;
 use crate::grid::runge_kutta::Stage;
-use crate::grid::{FusedStencil, Pass, Phase, Point, Traced, Wall};
+use crate::grid::{FusedStencil, Pass, Phase, Point, Traced, Tracer, Wall};
+use crate::math::Precision;
 use crate::math::vector::each_axis;
-use crate::math::{Precision, Real};
 use std::ops::{Range, RangeInclusive};
 
 /// One stage of a step, without optional terms.
@@ -48,48 +48,23 @@ impl Pass for Substep {
     }
 }
 
-/// What a traced pass computes.
-#[derive(Clone, Copy)]
-pub enum Work<'a> {
-    Stage {
-        stage: Stage,
-        with_speed: bool,
-    },
-    Shock(usize),
-    /// Fields, each so many layers beyond a wall.
-    Wall(Face, &'a [(usize, i32)]),
-    Terms(&'a [Term]),
-    /// Each times the root of its point's share of a cell, so that squares sum to integrals.
-    Amplitudes(&'a [Term]),
-}
-
-impl Pass for (&Setup, Work<'_>) {
-    fn evaluate<P: Point>(&self, point: &mut P) {
-        let ((setup, work), times, mut speed) = (*self, Times::read(point), None);
-        let site = Site::new(setup, point, if let Work::Stage { .. } = work { times.before } else { times.after });
-        let values = match work {
-            Work::Stage { stage, with_speed } => {
-                let advanced = |(field, rate)| stage.advance(point, field, rate);
-                let mut fields = Sums(site.rates().into_iter().enumerate().map(advanced).collect());
-                if setup.terms.forcing && stage.is_last() {
-                    fields.accelerate(Kick::read(point).at(point));
-                }
-                speed = (with_speed && stage.is_last()).then(|| site.signal_speed());
-                fields.0
-            }
-            Work::Shock(pass) => vec![site.shock_field(pass)],
-            Work::Wall(face, all) => all.iter().map(|&(field, layers)| face.value(&site, field, layers)).collect(),
-            Work::Terms(terms) => terms.iter().map(|&term| site.value(term)).collect(),
-            Work::Amplitudes(terms) => terms.iter().map(|&term| site.value(term) * site.share().sqrt()).collect(),
-        };
-        values.into_iter().enumerate().for_each(|(output, value)| point.store(output, value));
-        speed.into_iter().for_each(|speed| point.speed(speed));
+impl Mhd {
+    /// Traces a pass over the fields as a stage leaves them, which stores these `values`.
+    pub(super) fn trace(&self, precision: Precision, values: impl FnOnce(&Site<Tracer>) -> Vec<Trace>) -> Traced {
+        Traced::new(precision, |point| values(&Site::new(self, point, Times::read(point).after)))
     }
-}
 
-impl Setup {
-    pub fn trace(&self, work: Work, precision: Precision) -> Traced {
-        Traced::of(&(self, work), precision)
+    /// Traces a stage with all the terms that the case has.
+    fn traced_stage(&self, stage: Stage, with_speed: bool, precision: Precision) -> Traced {
+        Traced::with_speed(precision, |point| {
+            let site = Site::new(self, point, Times::read(point).before);
+            let advanced = |(field, rate)| stage.advance(point, field, rate);
+            let mut fields = Sums(site.rates().into_iter().enumerate().map(advanced).collect());
+            if self.terms.forcing && stage.is_last() {
+                fields.accelerate(Kick::read(point).at(point));
+            }
+            (fields.0, (with_speed && stage.is_last()).then(|| site.signal_speed()))
+        })
     }
 
     fn passes_per_stage(&self) -> usize {
@@ -104,19 +79,21 @@ impl Setup {
 
     /// A Runge-Kutta stage: the update of the evolved fields, and then the passes of the shock viscosity.
     pub fn phase(&self, stage: Stage, with_speed: bool, precision: Precision) -> Phase {
+        let plain = Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed };
         let update = match self.settings.has_options() {
-            true => FusedStencil::double_buffered(self.trace(Work::Stage { stage, with_speed }, precision)),
-            false => FusedStencil::compiled(
-                Substep { terms: self.terms, active: self.geometry.active(), stage, with_speed },
-                precision,
-            ),
+            true => FusedStencil::double_buffered(self.traced_stage(stage, with_speed, precision)),
+            false => FusedStencil::compiled(plain, precision),
         };
-        let shock =
-            |pass| FusedStencil::in_place(self.trace(Work::Shock(pass - 1), precision), self.stored(pass).start);
+        let shock = |pass: usize| {
+            FusedStencil::in_place(
+                self.trace(precision, |site| vec![site.shock_field(pass - 1)]),
+                self.stored(pass).start,
+            )
+        };
         Phase::of_stencils([update].into_iter().chain((1..self.passes_per_stage()).map(shock)))
     }
 
-    /// For the fields of each pass, first the values on all faces and then the ghosts, which need those.
+    /// The walls for the fields of each pass: first the values on all faces, and then the ghosts, which need them.
     pub fn walls(&self, precision: Precision) -> Vec<Wall> {
         let wall = |pass: usize, layers: RangeInclusive<i32>, face: Face| {
             let all = self.stored(pass).flat_map(|field| layers.clone().map(move |n| (field, n)));
@@ -124,7 +101,8 @@ impl Setup {
             (!values.is_empty()).then(|| Wall {
                 axis: face.axis,
                 layer: face.layer(&self.geometry),
-                values: self.trace(Work::Wall(face, &values), precision),
+                values: self
+                    .trace(precision, |site| values.iter().map(|&(field, n)| face.value(site, field, n)).collect()),
                 targets: values.iter().map(|&(field, n)| (field, face.outwards(n))).collect(),
             })
         };

@@ -38,7 +38,6 @@ pub enum Term {
     Formula(usize),
     /// A point's contribution to a volume integral.
     Integrand(Integrand),
-    SignalSpeed,
 }
 
 #[derive(Clone, Copy)]
@@ -81,13 +80,13 @@ impl Terms {
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// The fraction of the point's cell that lies within the walls.
     pub fn share(&self) -> R {
-        self.setup.geometry.share_of_cell(self, [[true; 2]; 3])
+        self.mhd.geometry.share_of_cell(self, [[true; 2]; 3])
     }
 
     pub fn value(&self, term: Term) -> R {
         let state = self.state();
         let State { at, given, velocity: u, magnetic_field: b, .. } = &state;
-        let (density, half, terms) = (exp(at.value(LNRHO)), R::of(0.5), self.setup.terms);
+        let (density, half, terms) = (exp(at.value(LNRHO)), R::of(0.5), self.mhd.terms);
         let current = || state.curl_of_field(at.vector_laplacian(POTENTIAL));
         let vector = |quantity| match quantity {
             Quantity::Stored(first) => at.vector(first),
@@ -126,13 +125,12 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
             Term::Pressure => density * given.sound_speed_squared,
             Term::Divergence => at.first(VELOCITY, 0) + at.first(VELOCITY + 1, 1) + at.first(VELOCITY + 2, 2),
             Term::Formula(number) => {
-                self.formula(self.setup.settings.derived.values().nth(number).expect("it is listed"))
+                self.formula(self.mhd.settings.derived.values().nth(number).expect("it is listed"))
             }
-            Term::Integrand(integrand) if self.setup.geometry.ends.bounded.contains(&true) => {
+            Term::Integrand(integrand) if self.mhd.geometry.ends.bounded.contains(&true) => {
                 per_volume(integrand) * self.share()
             }
             Term::Integrand(integrand) => per_volume(integrand),
-            Term::SignalSpeed => self.signal_speed(),
         }
     }
 }

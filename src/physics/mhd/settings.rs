@@ -13,7 +13,7 @@ pub struct Settings {
     pub entropy: bool,
     pub magnetic: bool,
     pub upwind: bool,
-    /// At the reference state.
+    /// The sound speed at the reference state.
     pub sound_speed: Positive,
     pub gamma: Positive,
     pub cp: Positive,
@@ -27,7 +27,7 @@ pub struct Settings {
     pub conductivity: NonNegative,
     /// A uniform field, which no periodic vector potential can give.
     pub imposed_field: Option<[Finite; 3]>,
-    /// An acceleration.
+    /// The acceleration of gravity.
     pub gravity: Option<[TermFormula; 3]>,
     /// The angular velocity of the frame.
     pub rotation: Option<[Finite; 3]>,
@@ -43,7 +43,7 @@ pub struct Settings {
     /// Further fields for streams and probes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub derived: BTreeMap<String, TermFormula>,
-    /// By axis and side, from `[boundary]`.
+    /// The walls from `[boundary]`, by axis and side.
     #[serde(skip)]
     pub walls: [Option<[Wall; 2]>; 3],
 }
@@ -80,15 +80,14 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// By default that of an ideal gas, `cs^2 = (gamma - 1) cp T0`, where there is one.
-    pub(super) fn reference_ln_temperature(&self) -> f64 {
-        let ideal = (self.sound_speed.0.powi(2) / ((self.gamma.0 - 1.0) * self.cp.0)).ln();
-        self.ln_t0.map_or(if ideal.is_finite() { ideal } else { 0.0 }, |given| given.0)
+    /// `ln T0` of an ideal gas, from `cs^2 = (gamma - 1) cp T0`. It is not finite unless `gamma > 1`.
+    pub(super) fn ideal_ln_temperature(&self) -> f64 {
+        (self.sound_speed.0.powi(2) / ((self.gamma.0 - 1.0) * self.cp.0)).ln()
     }
 
-    /// The same settings, with the default that depends on other keys filled in.
-    pub fn resolved(&self) -> Self {
-        Self { ln_t0: Some(Finite(self.reference_ln_temperature())), ..self.clone() }
+    pub(super) fn reference_ln_temperature(&self) -> f64 {
+        let ideal = self.ideal_ln_temperature();
+        self.ln_t0.map_or(if ideal.is_finite() { ideal } else { 0.0 }, |given| given.0)
     }
 
     pub(super) fn terms(&self) -> Terms {
@@ -113,18 +112,19 @@ impl Settings {
 
     /// The formulas that steps depend on, with their keys.
     pub(super) fn formulas(&self) -> Vec<(String, &TermFormula)> {
-        let gravity = self.gravity.iter().flatten().enumerate().map(|(n, own)| (format!("mhd.gravity[{n}]"), own));
-        let sources = self.sources.iter().map(|(name, own)| (format!("mhd.sources.{name}"), own));
+        let gravity =
+            self.gravity.iter().flatten().enumerate().map(|(n, formula)| (format!("mhd.gravity[{n}]"), formula));
+        let sources = self.sources.iter().map(|(name, formula)| (format!("mhd.sources.{name}"), formula));
         let mut all: Vec<_> = gravity.chain(sources).collect();
         for (axis, walls) in self.walls.iter().enumerate() {
             for (side, wall) in walls.iter().flatten().enumerate() {
-                all.extend(wall.formulas().map(|(name, own)| (Face { axis, side }.key(name), own)));
+                all.extend(wall.formulas().map(|(name, formula)| (Face { axis, side }.key(name), formula)));
             }
         }
         all
     }
 
-    /// The keys of those that act on a `field`, unless they are constants.
+    /// The keys of the formulas that act on a `field` and are not constants.
     pub(super) fn formulas_on(&self, field: &str) -> Vec<String> {
         let acts = |key: &str| match key.rsplit('.').next() {
             Some("heating" | "cooling" | "temperature" | "flux") => field == "ss",
@@ -134,17 +134,18 @@ impl Settings {
             Some("gravity[2]") => field == "uz",
             last => last == Some(field),
         };
-        let varying = self.formulas().into_iter().filter(|(_, own)| own.constant().is_none());
+        let varying = self.formulas().into_iter().filter(|(_, formula)| formula.constant().is_none());
         varying.map(|(key, _)| key).filter(|key| acts(key)).collect()
     }
 
-    /// The rate of shear counts as a term, since the box's images have slid by it ever since time 0.
+    /// Whether the two differ in numbers alone. The rate of shear cannot change, since the box's images have slid by it
+    /// ever since time 0.
     pub(super) fn has_same_kernels(&self, other: &Self) -> bool {
-        let outline = |own: &Self| {
-            let hyperdiffusion = own.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
-            let walls = own.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(Wall::kinds)));
-            let keys: Vec<_> = own.formulas().into_iter().map(|(key, _)| key).collect();
-            (own.terms(), own.rotation.is_some(), own.shear, hyperdiffusion, walls, keys)
+        let outline = |mhd: &Self| {
+            let hyperdiffusion = mhd.hyperdiffusion.map(|all| all.by_kind().map(|kind| kind.is_some()));
+            let walls = mhd.walls.each_ref().map(|ends| Some(ends.as_ref()?.each_ref().map(Wall::kinds)));
+            let keys: Vec<_> = mhd.formulas().into_iter().map(|(key, _)| key).collect();
+            (mhd.terms(), mhd.rotation.is_some(), mhd.shear, hyperdiffusion, walls, keys)
         };
         outline(self) == outline(other) && self.formulas().iter().zip(other.formulas()).all(|(a, b)| a.1.is_like(b.1))
     }
@@ -162,9 +163,9 @@ pub struct Hyperdiffusion {
 }
 
 impl Hyperdiffusion {
-    /// In the order of the fields.
+    /// The coefficients, in the order of the fields.
     pub fn by_kind(self) -> [Option<f64>; 5] {
-        [self.density, self.velocity, self.magnetic, self.entropy, self.scalar].map(|own| Some(own?.0))
+        [self.density, self.velocity, self.magnetic, self.entropy, self.scalar].map(|coefficient| Some(coefficient?.0))
     }
 }
 

@@ -18,7 +18,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
         if pass == 0 {
             return (-self.value(Term::Divergence)).larger(R::of(0.0));
         }
-        let compression = |offset| self.load(self.setup.terms.evolved(), offset);
+        let compression = |offset| self.load(self.mhd.terms.evolved(), offset);
         let peak = |offset| self.around(3, offset, &compression, |[a, b, c]| a.larger(b).larger(c));
         let smoothed = self.around(3, [0; 3], &peak, |[a, b, c]| b.mul_add(R::of(2.0), a + c) * R::of(0.25));
         Numbers::read(self).shock * smoothed
@@ -26,7 +26,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
 
     /// Applies a three-point filter, `combine`, around `centre` along each of the first `axes` axes in turn.
     fn around(&self, axes: usize, centre: [i32; 3], value: &dyn Fn([i32; 3]) -> R, combine: fn([R; 3]) -> R) -> R {
-        let Some(axis) = (0..axes).rfind(|&axis| self.setup.geometry.active()[axis]) else { return value(centre) };
+        let Some(axis) = (0..axes).rfind(|&axis| self.mhd.geometry.active()[axis]) else { return value(centre) };
         combine([-1, 0, 1].map(|distance| {
             let mut offset = centre;
             offset[axis] += distance;
@@ -35,12 +35,12 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     }
 
     pub fn shock_viscosity(&self) -> R {
-        self.load(self.setup.terms.evolved() + 1, [0; 3])
+        self.load(self.mhd.terms.evolved() + 1, [0; 3])
     }
 
     /// The force is `grad(rho zeta div u) / rho`, and the heating `zeta (div u)^2`, which together conserve energy.
     pub fn add_shock_viscosity(&self, rates: &mut Sums<R>) {
-        let (at, terms) = (self.state().at, self.setup.terms);
+        let (at, terms) = (self.state().at, self.mhd.terms);
         let (zeta, divergence) = (self.shock_viscosity(), self.value(Term::Divergence));
         let force = at.grad_div(VELOCITY).plus(at.grad(LNRHO), divergence) * zeta;
         rates.accelerate(force.plus(at.grad(terms.evolved() + 1), divergence));

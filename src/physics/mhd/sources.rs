@@ -1,6 +1,6 @@
 //! Source terms that a case gives as formulas, and how fast they act.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::LNRHO;
 use super::formulas::Site;
 use crate::grid::Point;
@@ -20,7 +20,7 @@ pub fn finite_or<R: Real>(value: R, otherwise: R) -> R {
 impl<R: Real, P: Point<Real = R>> Site<'_, P> {
     /// What the formulas add to the rate of a field.
     pub fn source(&self, field: usize) -> Option<R> {
-        let Setup { settings, terms, .. } = self.setup;
+        let Mhd { settings, terms, .. } = self.mhd;
         let (name, given) =
             (terms.fields()[field], |key| settings.sources.get(key).map(|formula| self.formula(formula)));
         let powers = POWERS.into_iter().filter(|_| name == "ss");
@@ -31,9 +31,9 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
 
     /// The largest rate at which a source makes its own field or vector relax, or changes the density or temperature.
     pub fn stiffness(&self) -> Option<R> {
-        let (kinds, given) = (self.setup.kinds(), self.state().given);
+        let (kinds, given) = (self.mhd.kinds(), self.state().given);
         let speed = given.sound_speed_squared.sqrt();
-        let potential = speed * R::of(self.setup.geometry.smallest_spacing());
+        let potential = speed * R::of(self.mhd.geometry.smallest_spacing());
         let units = [R::of(1.0), speed, potential, R::of(1.0) / given.theta_per_entropy, R::of(1.0)];
         let rate = |field: usize| {
             let (source, unit) = (self.source(field)?, units[kinds[field]]);
@@ -46,7 +46,7 @@ impl<R: Real, P: Point<Real = R>> Site<'_, P> {
                 let (up, down) = (change(step), change(-step));
                 R::select(up.less(down), up, finite_or(down, up)) / step
             };
-            let is_logarithm = field == LNRHO || self.setup.terms.fields()[field] == "ss";
+            let is_logarithm = field == LNRHO || self.mhd.terms.fields()[field] == "ss";
             let slopes = (0..kinds.len()).filter(|&other| kinds[other] == kinds[field]).map(slope);
             slopes.chain(is_logarithm.then(|| source.abs() / unit)).reduce(R::add)
         };

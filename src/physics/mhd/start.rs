@@ -30,7 +30,7 @@ impl Settings {
         let (mut rules, terms) = (Vec::new(), self.terms());
         let vector_of = |field: usize| {
             let vectors = [Some(VELOCITY), terms.magnetic.then_some(POTENTIAL)].into_iter().flatten();
-            vectors.map(|first| first..first + 3).find(|own| own.contains(&field)).unwrap_or(field..field + 1)
+            vectors.map(|first| first..first + 3).find(|vector| vector.contains(&field)).unwrap_or(field..field + 1)
         };
         let mut add = |field, axis, condition, reason| {
             rules.push((EndRule { field, vector: vector_of(field), axis, condition }, reason));

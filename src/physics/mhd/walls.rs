@@ -3,7 +3,7 @@
 //! The ghosts of a field that the wall fixes are odd about the wall, and those of a free field are even. The
 //! temperature is continued in the same way, and the pressure beyond the wall follows from hydrostatic balance.
 
-use super::Setup;
+use super::Mhd;
 use super::equations::{LNRHO, POTENTIAL, VELOCITY};
 use super::formulas::Site;
 use super::options::Numbers;
@@ -79,13 +79,13 @@ const QUADRATURES: [([f64; RADIUS + 1], f64); RADIUS] = [
 const COLDEST: f64 = 0.1;
 
 impl Face {
-    pub fn all(setup: &Setup) -> impl Iterator<Item = Self> {
-        let bounded = (0..3).filter(|&axis| setup.geometry.ends.bounded[axis]);
+    pub fn all(mhd: &Mhd) -> impl Iterator<Item = Self> {
+        let bounded = (0..3).filter(|&axis| mhd.geometry.ends.bounded[axis]);
         bounded.flat_map(|axis| [0, 1].map(|side| Self { axis, side }))
     }
 
-    pub fn wall(self, setup: &Setup) -> &Wall {
-        &setup.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
+    pub fn wall(self, mhd: &Mhd) -> &Wall {
+        &mhd.settings.walls[self.axis].as_ref().expect("a bounded axis has walls")[self.side]
     }
 
     /// The case's key for one of the wall's conditions.
@@ -104,9 +104,9 @@ impl Face {
     }
 
     /// Whether the wall sets a field on itself.
-    pub fn fixes(self, setup: &Setup, field: usize) -> bool {
-        let wall = self.wall(setup);
-        match setup.terms.fields()[field] {
+    pub fn fixes(self, mhd: &Mhd, field: usize) -> bool {
+        let wall = self.wall(mhd);
+        match mhd.terms.fields()[field] {
             "ux" | "uy" | "uz" => field == VELOCITY + self.axis || wall.velocity == Slip::NoSlip,
             "ax" | "ay" | "az" => (field == POTENTIAL + self.axis) == (wall.magnetic == Material::NormalField),
             "ss" => wall.temperature.is_some(),
@@ -118,11 +118,11 @@ impl Face {
     /// The value of a field this many `layers` beyond the wall. With 0 layers, it is the value that the wall
     /// [fixes](Self::fixes).
     pub fn value<P: Point>(self, site: &Site<P>, field: usize, layers: i32) -> P::Real {
-        let line = Line { site, face: self, wall: self.wall(site.setup) };
+        let line = Line { site, face: self, wall: self.wall(site.mhd) };
         let Wall { temperature, flux, scalar, .. } = line.wall;
         let is_heated = temperature.is_some() || flux.is_some();
         let is_mirror = !is_heated && line.acceleration(0).is_none();
-        match (site.setup.terms.fields()[field], layers, temperature, scalar) {
+        match (site.mhd.terms.fields()[field], layers, temperature, scalar) {
             ("ss", 0, Some(temperature), _) => {
                 let theta = ln(line.formula(temperature, 0) * site.state().given.inverse_t0);
                 line.entropy(theta, line.load(LNRHO, 0))
@@ -160,13 +160,13 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     fn reflected(&self, field: usize, n: i32) -> R {
         let image = self.load(field, -n.abs());
-        let is_odd = n > 0 && self.face.fixes(self.site.setup, field);
+        let is_odd = n > 0 && self.face.fixes(self.site.mhd, field);
         if is_odd { self.load(field, 0).mul_add(R::of(2.0), -image) } else { image }
     }
 
     /// `ln(T / T0)`
     fn theta(&self, n: i32) -> R {
-        let (Setup { terms, geometry, .. }, given) = (self.site.setup, self.site.state().given);
+        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().given);
         if !terms.entropy {
             return R::of(0.0);
         }
@@ -192,7 +192,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
 
     /// The acceleration along the axis by gravity and rotation, if the case has either.
     fn acceleration(&self, n: i32) -> Option<R> {
-        let (settings, axis) = (&self.site.setup.settings, self.face.axis);
+        let (settings, axis) = (&self.site.mhd.settings, self.face.axis);
         let velocity = each_axis!(a => self.reflected(VELOCITY + a, n));
         let coriolis = settings.rotation.map(|_| Numbers::read(self.site).coriolis(velocity)[axis]);
         settings.gravity.iter().map(|gravity| self.formula(&gravity[axis], n)).chain(coriolis).reduce(R::add)
@@ -201,7 +201,7 @@ impl<R: Real, P: Point<Real = R>> Line<'_, P> {
     /// The `lnrho` of the `m`th ghost, from the hydrostatic balance `d ln p / dx = rho a / p` between the ghost and its
     /// mirror image, where `ln p = lnrho + theta`.
     fn lnrho(&self, m: i32) -> R {
-        let (Setup { terms, geometry, .. }, given) = (self.site.setup, self.site.state().given);
+        let (Mhd { terms, geometry, .. }, given) = (self.site.mhd, self.site.state().given);
         let gamma = if terms.entropy { given.theta_per_lnrho + R::of(1.0) } else { R::of(1.0) };
         let ((weights, divisor), reach) = (QUADRATURES[m as usize - 1], RADIUS as i32);
         let step = f64::from(self.face.outwards(1)) * geometry.spacing[self.face.axis] / divisor;

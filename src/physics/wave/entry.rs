@@ -1,6 +1,6 @@
 //! The wave equation's line of the table of physics, and what it tells a case.
 
-use super::{Sampling, Settings, Survey, Wave, input};
+use super::{Settings, Survey, Wave, input};
 use crate::error::Result;
 use crate::grid::leapfrog::{PREVIOUS, U, Wall};
 use crate::grid::{EndCondition, EndRule, Geometry};
@@ -9,7 +9,7 @@ use crate::input::initial::InitialState;
 use crate::input::reader::CaseReader;
 use crate::math::Precision;
 use crate::physics::invariants::{Invariant, Law};
-use crate::physics::{Equations, Feature, Physics, PhysicsEntry, StartRule};
+use crate::physics::{Equations, Feature, Physics, PhysicsEntry, Sampling, StartRule};
 use std::sync::Arc;
 use toml::Table;
 

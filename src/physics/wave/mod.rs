@@ -31,21 +31,21 @@ mod time_step;
 pub use dispersion::DispersionLimit;
 pub use entry::ENTRY;
 pub use sources::{Signal, Source};
-pub use survey::{Sampling, Survey};
+pub use survey::Survey;
 
 use crate::error::Result;
-use crate::grid::leapfrog::{History, LeapfrogPass, Scheme, StepRequest, Storage, Wall, Walls};
-use crate::grid::{Geometry, Model, Parameters, PointSignals, Schedule, Term, Traced};
+use crate::grid::leapfrog::{History, LeapfrogPass, SPEED, Scheme, StepRequest, Storage, Wall, Walls};
+use crate::grid::{Geometry, Model, Parameters, Point, PointSignals, Schedule, Term, Traced, Tracer};
 use crate::math::Precision;
 use equations::{Differences, Numbers};
 use std::rc::Rc;
 use std::sync::Arc;
 use survey::Deployed;
 
-/// What a case says of its waves.
+/// The keys of `[wave]`, and the faces of `[boundary]`.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Unless it varies.
+    /// The wave speed, unless it varies from point to point.
     pub speed: Option<f64>,
     pub storage: Storage,
     pub absorbing_width: usize,
@@ -57,7 +57,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(speed: Option<f64>, order: usize, faces: [[Wall; 2]; 3], geometry: &Geometry) -> Self {
         let storage = Storage { walls: Walls::new(faces, geometry), radius: order / 2, has_speed: speed.is_none() };
-        let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &own| own.max(widest));
+        let absorbing_width = geometry.ends.layers.as_flattened().iter().fold(1, |widest, &width| width.max(widest));
         Self {
             speed,
             storage,
@@ -130,7 +130,8 @@ impl Scheme for Wave {
     }
 
     fn level_before(&self, precision: Precision) -> Term {
-        Term::derived(self.trace(&[diagnostics::Term::LevelBefore], precision))
+        let level = |point: &Tracer| with_differences!(self, differences => vec![differences.level_before(point)]);
+        Term::derived(Traced::new(precision, level))
     }
 
     fn parameters(&self, dt: f64, largest_speed: f64, history: History) -> Parameters {
@@ -157,7 +158,9 @@ impl Model for Wave {
     }
 
     fn speed(&self, precision: Precision) -> Traced {
-        self.trace(&[diagnostics::Term::Speed], precision)
+        Traced::new(precision, |point| {
+            vec![self.speed.map_or_else(|| point.load(SPEED, [0; 3]), |_| Numbers::read(point).speed)]
+        })
     }
 
     fn stable_step(&self, cfl: f64, speed: f64) -> f64 {

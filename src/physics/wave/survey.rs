@@ -1,43 +1,20 @@
-//! The sources and the receivers of a case, and how the stepper drives and hears them.
+//! The sources and the receivers of a case, and their weights on the points of a grid.
 
 use super::sinc::{Role, Stencils};
 use super::sources::Source;
 use crate::grid::leapfrog::Walls;
 use crate::grid::{Geometry, PointSignals};
+use crate::physics::Sampling;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     pub sources: Vec<Source>,
-    /// Their positions, in the order of the traces.
+    /// The positions of the receivers, in the order of the traces.
     pub receivers: Arc<[[f64; 3]]>,
     pub sampling: Sampling,
     /// Whether an interval is rounded down to whole steps. Otherwise the step has to divide it.
     pub rounds_interval: bool,
-}
-
-/// From one sample of the traces to the next.
-#[derive(Clone, Copy, Debug)]
-pub enum Sampling {
-    Steps(u64),
-    /// A time.
-    Interval(f64),
-}
-
-impl Default for Sampling {
-    fn default() -> Self {
-        Self::Steps(1)
-    }
-}
-
-impl Sampling {
-    pub fn steps(self, dt: f64) -> u64 {
-        match self {
-            Self::Steps(steps) => steps,
-            // A quotient that rounding has left just short of a whole number is that number.
-            Self::Interval(interval) => (interval / dt * (1.0 + 1e-9)).clamp(1.0, 1e15) as u64,
-        }
-    }
 }
 
 /// A survey on a grid. Its weights are worked out when they are first needed, which for a plan is never.
@@ -45,13 +22,13 @@ pub struct Deployed {
     survey: Survey,
     geometry: Geometry,
     walls: Walls,
-    driven: OnceLock<Stencils>,
-    heard: OnceLock<Stencils>,
+    source_weights: OnceLock<Stencils>,
+    receiver_weights: OnceLock<Stencils>,
 }
 
 impl Deployed {
     pub fn new(survey: Survey, geometry: Geometry, walls: Walls) -> Self {
-        Self { survey, geometry, walls, driven: OnceLock::new(), heard: OnceLock::new() }
+        Self { survey, geometry, walls, source_weights: OnceLock::new(), receiver_weights: OnceLock::new() }
     }
 
     pub fn survey(&self) -> &Survey {
@@ -60,12 +37,12 @@ impl Deployed {
 
     fn sources(&self) -> &Stencils {
         let positions = self.survey.sources.iter().map(|source| source.position);
-        self.driven.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Drive))
+        self.source_weights.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Drive))
     }
 
     fn receivers(&self) -> &Stencils {
         let positions = self.survey.receivers.iter().copied();
-        self.heard.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Read))
+        self.receiver_weights.get_or_init(|| Stencils::new(positions, &self.geometry, &self.walls, Role::Read))
     }
 }
 

@@ -21,11 +21,9 @@ pub use keys::Format;
 pub use method::Method;
 pub use setup::{HOST_BYTES_PER_ATOM, Setup, arithmetic};
 
-use crate::case::resolve;
-use crate::case::resolve::section;
 use crate::case::{Checkpoints, MaxDrift, Schedule};
 use crate::error::{Result, suggestion};
-use crate::input::document::{Document, read, refusal};
+use crate::input::document::{Document, constants, read, refusal, section};
 use crate::math::formula::number::{Count, with_constants};
 use crate::particles::Arithmetic;
 use keys::{Amoeba, Time, Trajectory};
@@ -63,7 +61,7 @@ impl Recipe {
             if let Some(key) = document.table.keys().find(|key| !KEYS.contains(&key.as_str())) {
                 return Err(refusal(key, format!("unknown key{}", suggestion(key, KEYS))));
             }
-            with_constants(&resolve::constants(section(&document, "constants")?)?, || Self::validate(&document))
+            with_constants(&constants(section(&document, "constants")?)?, || Self::validate(&document))
         };
         resolve().map_err(|error| document.locate(error))
     }

@@ -5,7 +5,7 @@ mod sources;
 mod survey;
 
 use super::time_step::divides;
-use super::{DispersionLimit, Sampling, Settings, Survey, Wave};
+use super::{DispersionLimit, Settings, Survey, Wave};
 use crate::error::Result;
 use crate::grid::leapfrog::{History, Wall};
 use crate::input::document::{integer, is_wanted, read, refusal, table};
@@ -14,7 +14,7 @@ use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};
 use crate::input::reader::CaseReader;
 use crate::math::formula::number::{Count, NonNegative, Positive, Whole};
 use crate::math::formula::{AXES, Constants, Formula, Variables};
-use crate::physics::Physics;
+use crate::physics::{Physics, Sampling};
 use serde::Deserialize;
 use std::sync::Arc;
 use toml::{Table, Value};
