@@ -3,8 +3,8 @@
 //! The `#[repr(C)]` structures are the arguments of the kernels in `kernels/particles`, which declare them again.
 //! Members named after an array of the [`Store`] hold its address, and a pitch is the distance between its planes.
 
+use super::Store;
 use super::pass::{KEPT_LISTS, MOST_SUMS, Pass, TABLE_SLOTS};
-use super::store::Store;
 use crate::error::Result;
 
 /// An entry of a neighbour list has the neighbour's row below this bit, and its label as a bonded partner above.

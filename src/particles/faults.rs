@@ -1,10 +1,9 @@
 //! What can go wrong with an atom during a run, and the error messages that name the atom.
 
 use super::backend::{BlockStatus, MOST_NEIGHBORS};
-use super::program::{Sketch, Target, Value};
 use super::shape::{ID, POSITION, VELOCITY};
 use super::topology::ID_SHIFT;
-use super::{Block, System};
+use super::{Block, Sketch, System, Target, Value};
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 

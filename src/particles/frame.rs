@@ -1,7 +1,6 @@
 //! The simulation cell as parameters of traced programs, so that a barostat can change it without any compilation.
 
-use super::program::{Sketch, Value, floor};
-use super::registry::{Registry, Slot};
+use super::{Registry, Sketch, Slot, Value, floor};
 use crate::domain::Cell;
 use crate::math::{Matrix, Real, Vector};
 

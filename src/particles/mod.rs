@@ -37,6 +37,7 @@ pub use forces::{
     ForceTerm, Members, Method, PerAtomEnergyVirial, Reciprocal, SpecialBonds, StageSetup, TENSOR, TailCorrection,
     TermCollector, TermFamily, Treatment, Wanted, gathered, mesh,
 };
+use frame::FRAME;
 pub use integrate::dynamics::Dynamics;
 pub use integrate::fixes::{
     Bath, Bussi, Fix, Langevin, Momentum, MomentumRemoval, NoseHoover, Ramp, Verlet, angular_velocity,
@@ -50,6 +51,8 @@ pub use program::{Input, Line, Sketch, Target, Value, choose, floor, index_in};
 pub use registry::{Element, Registry, Slot, TOTALS, Table};
 pub use roll::{Atom, AtomVector, Group, LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, Roll};
 pub use settings::{Arithmetic, Lists, MonteCarlo, Settings};
-use system::Block;
+use shape::Shape;
+use store::Store;
+use system::{AtomRange, Block};
 pub use system::{Compiled, System};
 pub use units::Units;

@@ -1,18 +1,18 @@
 //! The set-up of a run: from the host's atoms and a force field to a system on the devices that is ready to step.
 
 use super::backend::MOST_NEIGHBORS;
-use super::forces::Treatment;
 use super::integrate::integrator::Integrator;
 use super::integrate::minimize::MINIMIZER_COLUMNS;
 use super::integrate::monte_carlo::Trials;
 use super::neighbors::Neighbors;
 use super::neighbors::balance::Balancer;
 use super::neighbors::search::Reach;
-use super::registry::Registry;
 use super::shape::{ANCHOR, POSITION, Shape};
 use super::store::RECORD;
 use super::topology::Topology;
-use super::{Dynamics, Fix, ForceBuilder, ForceField, Lists, Pass, Roll, Settings, System, transfer};
+use super::{
+    Dynamics, Fix, ForceBuilder, ForceField, Lists, Pass, Registry, Roll, Settings, System, Treatment, transfer,
+};
 use crate::device::{Device, host};
 use crate::domain::Machine;
 use crate::error::{Cause, Error, ErrorKind, Result};

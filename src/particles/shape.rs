@@ -1,7 +1,6 @@
 //! The columns that a block stores for each atom. All are f64, which holds whole numbers such as ids exactly.
 
-use super::Arithmetic;
-use super::program::{Sketch, Target, Value};
+use super::{Arithmetic, Sketch, Target, Value};
 use crate::math::{Precision, Real, Vector};
 use std::ops::Range;
 

@@ -7,10 +7,9 @@
 //! - *Search positions* are positions in f32 about the centre of the cell, with the ids. Lists are built from them.
 //! - *Binned positions* are the search positions sorted by bin, with rows in place of the ids.
 
-use super::array::Array;
 use super::backend::{BlockStatus, TableView};
 use super::registry::{self, Table};
-use super::shape::Shape;
+use super::{Array, Shape};
 use crate::device::{Buffer, Device, HostBuffer, Stream, Window};
 use crate::error::Result;
 use std::sync::Weak;

@@ -3,13 +3,9 @@
 use super::backend::{Backend, BlockStatus, PassLaunch, TableView};
 use super::cpu::CpuBackend;
 use super::faults;
-use super::frame::FRAME;
 use super::gpu::GpuBackend;
 use super::pass::{MOST_SUMS, Over, Pass, TABLE_SLOTS};
-use super::program::{Input, Target};
-use super::registry::{Element, Registry, Table};
-use super::shape::Shape;
-use super::store::Store;
+use super::{Element, FRAME, Input, Registry, Shape, Store, Table, Target};
 use crate::device::{Device, Stopwatch, timeline};
 use crate::domain::{Cell, Machine};
 use crate::error::Result;

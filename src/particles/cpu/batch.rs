@@ -11,8 +11,8 @@ use crate::math::{Float, Real};
 use crate::particles::backend::{PassLaunch, TableView};
 use crate::particles::pass::MOST_SUMS;
 use crate::particles::program::{Input, Place, Target};
-use crate::particles::registry::{Element, Table};
 use crate::particles::shape::{GROUPS, ID};
+use crate::particles::{Element, Table};
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 
 /// The rows `first..first + count` of a launch. Only [`Backend::run`](crate::particles::backend::Backend::run) makes
@@ -63,7 +63,7 @@ impl RowBatch<'_> {
                 Instruction::Input(input, to) => self.read(input, registers, to),
                 Instruction::Seek(table, indices) => self.seek(table, &registers[indices], &mut selected),
                 Instruction::SeekOwn => {
-                    selected = std::array::from_fn(|lane| (self.first + lane.min(self.count - 1)) as u32)
+                    (0..BATCH).for_each(|lane| selected[lane] = (self.first + lane.min(self.count - 1)) as u32)
                 }
                 Instruction::SeekMember(member) => selected = members[member],
                 Instruction::Entry(table, entry, to) => self.read_entry(table, entry, &selected, &mut registers[to]),

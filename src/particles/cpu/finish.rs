@@ -6,9 +6,9 @@ use super::positions::{F64Position, FixedPosition, PackedArray, PackedPosition};
 use super::tape::Tape;
 use crate::codegen::interpreter::Batch;
 use crate::math::lanes::{Job, Lanes};
+use crate::particles::Target;
 use crate::particles::backend::BlockStatus;
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::program::Target;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering};
 

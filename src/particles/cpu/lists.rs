@@ -8,8 +8,8 @@ use super::memory::Shared;
 use super::positions::{Encoding, F64Position, FixedPosition, PackedArray, PackedPosition};
 use crate::codegen::interpreter::BATCH;
 use crate::math::lanes::{Job, Lanes};
+use crate::particles::Shape;
 use crate::particles::backend::{BlockStatus, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch};
-use crate::particles::shape::Shape;
 use crate::particles::topology::{ID_SHIFT, MOST_LINKS, NEEDED, OWN_LINK};
 use std::mem::offset_of;
 
@@ -167,7 +167,8 @@ impl ListJob<'_> {
             *self.search;
         let encoding = Encoding::new(self.shape, unit, 1.0 / unit);
         // SAFETY: atoms and ghosts have packed positions, which nothing writes during a search.
-        let [a, b] = [row, other].map(|row| unsafe { P::load(PackedArray { first, pitch }, row) });
+        let (a, b) =
+            unsafe { (P::load(PackedArray { first, pitch }, row), P::load(PackedArray { first, pitch }, other)) };
         let ([x, y, z], pair) = (a.offset_to(b, encoding), a.kind(encoding) * types + b.kind(encoding));
         // SAFETY: the table has an entry for each pair of types.
         x * x + y * y + z * z <= unsafe { *Shared::<f64>::at(list_cutoffs).get(pair as usize) }

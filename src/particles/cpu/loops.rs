@@ -8,9 +8,9 @@ use super::tape::{LoopInputs, Tape};
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::math::lanes::{Job, Lanes};
 use crate::math::{Float, Real};
+use crate::particles::Target;
 use crate::particles::backend::LABEL_SHIFT;
 use crate::particles::pass::{KEPT_LISTS, Over};
-use crate::particles::program::Target;
 use crate::particles::shape::{Family, Shape};
 use crate::particles::topology::{LINK_BITS, MOST_MEMBERS, OWN_LINK};
 
@@ -52,7 +52,7 @@ impl<F: Float> Job<F> for LoopJob<'_, '_, F> {
                 Over::Neighbors | Over::Kept(_) => {
                     let entries = if let Over::Kept(list) = over { &pruned[list].entries } else { &lists.entries };
                     atoms.load_neighbors(rows, &entries[turn], turn, &tape.inputs, registers);
-                    members[0] = entries[turn].map(|entry| entry & ROW_MASK);
+                    (0..BATCH).for_each(|lane| members[0][lane] = entries[turn][lane] & ROW_MASK);
                 }
                 Over::Terms(family) => {
                     let load = if is_mixed { load_terms::<F, FixedPosition> } else { load_terms::<F, F64Position> };

@@ -16,8 +16,7 @@ pub use direct::Direct;
 
 use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
 use super::pass::{KEPT_LISTS, MOST_SUMS, Over, Pass, Totals};
-use super::shape::Shape;
-use super::store::Store;
+use super::{Shape, Store};
 use crate::codegen::interpreter::{BATCH, Batch};
 use crate::device::host::Team;
 use crate::domain::Machine;

@@ -1,7 +1,7 @@
 //! The two forms of a packed position, with the bits that `kernels/particles/atoms.cuh` gives them.
 
 use super::memory::Shared;
-use crate::particles::shape::Shape;
+use crate::particles::Shape;
 
 /// What an atom reads of a neighbour: its position, its type, and one scalar such as the charge.
 pub trait PackedPosition: Copy {

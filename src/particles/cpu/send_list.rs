@@ -3,6 +3,7 @@
 use super::bins::SearchPosition;
 use super::memory::Shared;
 use super::positions::{Encoding, PackedArray, PackedPosition};
+use crate::math::vector::each_axis;
 use crate::particles::backend::{GhostPacking, GhostPayload, RegionSelection, SendRegion};
 use crate::particles::shape::POSITION;
 use crate::particles::store::RECORD;
@@ -30,16 +31,20 @@ pub fn select(
     regions: &[SendRegion],
     rows: Range<usize>,
 ) -> Vec<SendEntry> {
-    let mut entries = Vec::new();
+    let (reciprocal, mut entries) = (&selection.reciprocal, Vec::new());
     for row in rows {
-        let position = [0, 1, 2].map(|axis| positions[axis][row] - selection.origin[axis]);
-        let fraction = selection.reciprocal.map(|[x, y, z]| x * position[0] + y * position[1] + z * position[2]);
+        let [x, y, z] = each_axis!(a => positions[a][row] - selection.origin[a]).0;
+        let fraction = each_axis!(a => reciprocal[a][0] * x + reciprocal[a][1] * y + reciprocal[a][2] * z).0;
         let lies_in = |low: &[f64; 3], high: &[f64; 3]| {
-            (0..3).fold(true, |inside, a| inside & (low[a] <= fraction[a]) & (fraction[a] < high[a]))
+            let [x, y, z] = each_axis!(a => (low[a] <= fraction[a]) & (fraction[a] < high[a])).0;
+            x & y & z
         };
         if !lies_in(&selection.inner[0], &selection.inner[1]) {
-            let inside = (0..).zip(regions).filter(|(_, region)| lies_in(&region.low, &region.high));
-            entries.extend(inside.map(|(index, _)| [row as u32, index]));
+            for (index, region) in regions.iter().enumerate() {
+                if lies_in(&region.low, &region.high) {
+                    entries.push([row as u32, index as u32]);
+                }
+            }
         }
     }
     entries
@@ -59,9 +64,10 @@ pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding
         // SAFETY: an entry names a region and a row of the block's own atoms, which nothing writes meanwhile. Each entry
         // has its own row to go to, among the ghosts or in the send buffer.
         unsafe {
-            let [row, region] = Shared::<SendEntry>::at(packing.send_list).get(entry).map(|index| index as usize);
+            let &[row, region] = Shared::<SendEntry>::at(packing.send_list).get(entry);
+            let (row, region) = (row as usize, region as usize);
             let ([a, b, c], [i, j, k]) = (packing.edges, Shared::<SendRegion>::at(packing.regions).get(region).shift);
-            let shift = [0, 1, 2].map(|axis| i * a[axis] + j * b[axis] + k * c[axis]);
+            let shift = each_axis!(axis => i * a[axis] + j * b[axis] + k * c[axis]).0;
             match packing.payload {
                 GhostPayload::TableRows => {
                     let chunks = packing.chunks as usize;
@@ -70,7 +76,7 @@ pub unsafe fn pack<P: PackedPosition>(packing: &GhostPacking, encoding: Encoding
                 }
                 GhostPayload::SearchPositions => {
                     let from = *Shared::<SearchPosition>::at(records.first).get(row);
-                    let [x, y, z] = [0, 1, 2].map(|axis| (f64::from(from[axis]) + shift[axis]) as f32);
+                    let [x, y, z] = each_axis!(axis => (f64::from(from[axis]) + shift[axis]) as f32).0;
                     *Shared::at(target.first).get_mut(to) = [x, y, z, from[3]];
                 }
                 GhostPayload::PackedPositions => P::load(records, row).moved(shift, encoding).store(target, to),

@@ -2,9 +2,9 @@
 
 use super::Direct;
 use crate::codegen::graph::{Node, Operation};
+use crate::particles::Table;
 use crate::particles::pass::NOTES;
 use crate::particles::program::{Input, Place, Program, Target, sources};
-use crate::particles::registry::Table;
 
 pub type Register = usize;
 

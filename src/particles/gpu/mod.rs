@@ -4,12 +4,10 @@
 
 pub mod source;
 
-use super::Array;
 use super::backend::{Backend, Bins, BlockStatus, GhostPacking, NeighborSearch, PassLaunch, RegionSelection};
 use super::pass::{KEPT_LISTS, Loop, NOTES, Over, Pass, Totals};
-use super::shape::Shape;
-use super::store::Store;
 use super::topology::OWN_LINK;
+use super::{Array, Shape, Store};
 use crate::device::{Argument, Device, Gpu, HostBuffer, Kernel, Window};
 use crate::error::Result;
 use source::{THREADS, WARP};

@@ -4,12 +4,12 @@
 use super::{BinSort, PassLists};
 use crate::codegen::graph::{Id, Node, Operation};
 use crate::device::KernelSource;
+use crate::particles::Element;
 use crate::particles::backend::{
     GhostPacking, LABEL_SHIFT, MOST_NEIGHBORS, NeighborSearch, PassLaunch, RegionSelection,
 };
 use crate::particles::pass::{KEPT_LISTS, Loop, MOST_SUMS, NOTES, Over, Pass, TABLE_SLOTS};
 use crate::particles::program::{Input, Place, Program, Target};
-use crate::particles::registry::Element;
 use crate::particles::shape::{self, Shape};
 use crate::particles::store::RECORD;
 use crate::particles::topology::{ID_SHIFT, LINK_BITS, NEEDED, OWN_LINK};

@@ -13,10 +13,7 @@ use super::monte_carlo::Trials;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
-use crate::particles::forces::context::ForceContext;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Target, Value};
-use crate::particles::{Compiled, Dynamics, Pass, gathered};
+use crate::particles::{Compiled, Dynamics, ForceContext, Loop, Over, Pass, Target, Value, gathered};
 
 #[derive(Clone, Copy)]
 pub struct CellRescaling {

@@ -10,8 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::particles::forces::Forces;
 use crate::particles::neighbors::Neighbors;
 use crate::particles::observe::Counting;
-use crate::particles::system::AtomRange;
-use crate::particles::{EnergyVirial, Settings, System, Wanted};
+use crate::particles::{AtomRange, EnergyVirial, Settings, System, Wanted};
 use std::rc::Rc;
 use std::time::Duration;
 

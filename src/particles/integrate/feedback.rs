@@ -9,8 +9,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::math::{Real, Vector};
 use crate::particles::pass::MOST_SUMS;
-use crate::particles::program::{Target, Value};
-use crate::particles::{Group, Roll};
+use crate::particles::{Group, Roll, Target, Value};
 
 /// The totals of a pass are the trace of the virial, the `kick_gain`, and from here on two for each watched group.
 const FIRST_OF_GROUPS: usize = 2;

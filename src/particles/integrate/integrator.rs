@@ -8,10 +8,8 @@ use crate::math::{Real, Vector};
 use crate::particles::faults::{self, Fault};
 use crate::particles::forces::{self, gathered_virial};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::program::Value;
-use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, FORCE, VELOCITY};
-use crate::particles::{Compiled, Pass, Roll, Settings, System};
+use crate::particles::{Compiled, Pass, Roll, Settings, Slot, System, Value};
 
 pub struct Integrator {
     pub fixes: Vec<Box<dyn Fix>>,

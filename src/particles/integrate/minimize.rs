@@ -4,10 +4,8 @@ use crate::error::Result;
 use crate::math::Real;
 use crate::particles::faults::{self, Fault};
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::program::{Target, Value};
-use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, FORCE, POSITION};
-use crate::particles::{Compiled, Dynamics, Pass, Wanted};
+use crate::particles::{Compiled, Dynamics, Pass, Slot, Target, Value, Wanted};
 
 /// The last columns of a minimisation hold the direction of the line search, and the force at its start.
 pub const MINIMIZER_COLUMNS: usize = 6;

@@ -10,15 +10,12 @@ use crate::domain::Cell;
 use crate::error::Result;
 use crate::math::random::Key;
 use crate::math::{Real, Vector};
-use crate::particles::forces::context::{FORCE_SUM, ForceContext};
-use crate::particles::frame::FRAME;
 use crate::particles::neighbors::trigger_rebuild;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::Value;
-use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, POSITION};
-use crate::particles::system::AtomRange;
-use crate::particles::{Compiled, Dynamics, MonteCarlo, Pass, System, Wanted, gathered};
+use crate::particles::{
+    AtomRange, Compiled, Dynamics, FORCE_SUM, FRAME, ForceContext, Loop, MonteCarlo, Over, Pass, Slot, System, Value,
+    Wanted, gathered,
+};
 
 /// Keeps the barostat's random numbers apart from others with the same seed.
 const STREAM: u64 = 0x701;

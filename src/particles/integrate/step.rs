@@ -2,8 +2,7 @@
 
 use super::phases::{AtomPhase, FusedPhases, Phase};
 use crate::error::Result;
-use crate::particles::system::AtomRange;
-use crate::particles::{Compiled, Dynamics, Lists, Wanted};
+use crate::particles::{AtomRange, Compiled, Dynamics, Lists, Wanted};
 use std::mem::{replace, take};
 
 /// Decides at which steps the host waits to learn whether the neighbour lists must be rebuilt.

@@ -5,11 +5,7 @@ use crate::device::selection::{Choice, Request};
 use crate::domain::{Cell, Machine, Placement};
 use crate::error::Result;
 use crate::math::{Real, Vector, lanes::Width, random::Key};
-use crate::particles::forces::context::ForceContext;
-use crate::particles::pass::{Loop, Over};
-use crate::particles::program::{Input, Target, Value};
 use crate::particles::shape::{NamedColumns, POSITION};
-use crate::particles::system::AtomRange;
 use crate::particles::*;
 
 const DT: f64 = 0.01;

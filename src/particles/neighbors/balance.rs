@@ -3,9 +3,8 @@
 use crate::device::Window;
 use crate::domain::{Cell, Partition, Sample, arrangement};
 use crate::error::Result;
-use crate::particles::Roll;
 use crate::particles::shape::POSITION;
-use crate::particles::system::System;
+use crate::particles::{Roll, System};
 
 /// The number of each block's atoms that new cuts are chosen from.
 const SAMPLES: usize = 1 << 13;

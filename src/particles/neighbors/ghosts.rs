@@ -10,9 +10,8 @@ use crate::device::Buffer;
 use crate::domain::{Bounds, Cell, Partition};
 use crate::error::{Error, Result};
 use crate::particles::backend::{GhostPacking, GhostPayload, MOST_ROWS, SendRegion};
-use crate::particles::registry::{Element, Table};
 use crate::particles::store::{RECORD, Store};
-use crate::particles::{Array, Block, System};
+use crate::particles::{Array, Block, Element, System, Table};
 
 const MOST_IMAGES: f64 = 1e5;
 

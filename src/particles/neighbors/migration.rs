@@ -6,10 +6,9 @@ use crate::domain::Partition;
 use crate::error::Result;
 use crate::math::Real;
 use crate::particles::backend::SendRegion;
-use crate::particles::program::{Input, Value};
 use crate::particles::registry::{COLUMNS, Element, PICKS, Slot, Table};
 use crate::particles::shape::ID;
-use crate::particles::{Array, Compiled, Pass, System};
+use crate::particles::{Array, Compiled, Input, Pass, System, Value};
 
 pub struct Migration {
     send_lists: SendListBuilder,

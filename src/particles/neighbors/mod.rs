@@ -9,8 +9,7 @@ mod send_list;
 mod sort;
 
 use super::backend::{Bins, BlockStatus, MOST_NEIGHBORS, ROW_ALIGNMENT};
-use super::program::{Sketch, Target, Value};
-use super::{Block, Lists, Settings, System, faults};
+use super::{Block, Lists, Settings, Sketch, System, Target, Value, faults};
 use crate::error::Result;
 use crate::math::{Real, Vector};
 use balance::Balancer;

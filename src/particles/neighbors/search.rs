@@ -2,10 +2,8 @@
 
 use super::ghosts::layers;
 use crate::domain::{Bounds, Cell};
-use crate::particles::System;
 use crate::particles::backend::{Bins, NeighborSearch};
-use crate::particles::registry::Table;
-use crate::particles::store::Store;
+use crate::particles::{Store, System, Table};
 
 /// Which pairs the neighbour lists hold.
 pub struct Reach {

@@ -10,11 +10,10 @@ use crate::error::Result;
 use crate::math::{Real, Vector};
 use crate::particles::backend::Bins;
 use crate::particles::faults::{self, Fault};
-use crate::particles::frame::FRAME;
 use crate::particles::program::{Sketch, Target, Value, divide, floor};
 use crate::particles::registry::{PROBES, SPARE_COLUMNS, Slot};
 use crate::particles::shape::{ANCHOR, ID, IMAGE, POSITION, RENEWED};
-use crate::particles::{Block, Compiled, Pass, System};
+use crate::particles::{Block, Compiled, FRAME, Pass, System};
 
 /// The columns that one pass of the permutation moves. A thread holds them all in registers.
 const MOVED_AT_ONCE: usize = 40;

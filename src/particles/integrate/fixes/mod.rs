@@ -16,11 +16,8 @@ pub use verlet::Verlet;
 
 use crate::domain::Cell;
 use crate::math::Vector;
-use crate::particles::frame::FRAME;
-use crate::particles::program::{Input, Sketch, Value};
-use crate::particles::registry::Slot;
 use crate::particles::shape::{ANCHOR, FORCE, MASS, NamedColumns, POSITION, VELOCITY};
-use crate::particles::{Group, Units};
+use crate::particles::{FRAME, Group, Input, Sketch, Slot, Units, Value};
 use std::collections::BTreeMap;
 
 /// How many numbers a fix may pass to its arithmetic.

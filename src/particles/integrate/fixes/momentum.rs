@@ -3,12 +3,8 @@
 use super::Fix;
 use crate::error::Result;
 use crate::math::{Real, Vector};
-use crate::particles::forces::TENSOR;
-use crate::particles::frame::FRAME;
-use crate::particles::program::{Sketch, Value};
-use crate::particles::registry::Slot;
 use crate::particles::shape::{IMAGE, MASS, POSITION, VELOCITY};
-use crate::particles::{Compiled, Group, Pass, System};
+use crate::particles::{Compiled, FRAME, Group, Pass, Sketch, Slot, System, TENSOR, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Momentum {
