@@ -76,11 +76,11 @@ pub struct Roll {
     pub cell: Cell,
     /// The mass of each atom type, where one has been given.
     pub masses: Vec<Option<f64>>,
-    /// After [`Self::settle`], the atoms whose home is this rank, sorted by id.
+    /// This rank's atoms. Once redistributed, they are those whose home it is, sorted by id.
     pub atoms: Vec<Atom>,
-    /// After [`Self::settle`], each group has the tuples whose first atom is in `atoms`, sorted.
+    /// Once redistributed, each group has the tuples whose first atom is in `atoms`, sorted.
     pub topology: Topology,
-    /// Per-atom state of fixes, force terms and computes, by name. After [`Self::settle`], each column has the
+    /// Per-atom state of fixes, force terms and computes, by name. Once redistributed, each column has the
     /// entries of `atoms`, sorted by id. Atoms may lack an entry, and entries may outlive their atoms.
     pub columns: BTreeMap<String, Vec<AtomVector>>,
     ids_per_rank: u64,

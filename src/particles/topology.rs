@@ -1,7 +1,7 @@
 //! Packs each atom's bonded partners and terms into columns, which travel with the atom on the devices.
 //!
-//! A *link* names a partner by its id, and the builder of neighbour lists finds the partner's row. Every member of a term
-//! holds the whole term in one column, as its type plus 1 and the number of the link to each member.
+//! A *link* names a partner by its id, and the builder of neighbour lists finds the partner's row. Every member of a
+//! term holds the whole term in one column, as its type plus 1 and the number of the link to each member.
 
 use super::backend::LABEL_SHIFT;
 use super::roll::over_ranks;

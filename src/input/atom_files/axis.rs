@@ -2,12 +2,12 @@
 
 /// Evenly spaced points from 0.
 #[derive(Clone, Copy)]
-pub struct Axis {
+pub struct TableAxis {
     pub points: usize,
     pub step: f64,
 }
 
-impl Axis {
+impl TableAxis {
     pub fn end(self) -> f64 {
         (self.points - 1) as f64 * self.step
     }

@@ -1,6 +1,6 @@
 //! Embedded-atom potentials in the funcfl and setfl formats of DYNAMO. Each rank reads them for itself.
 
-use super::axis::Axis;
+use super::axis::TableAxis;
 use super::lines::{Lines, integer, malformed, positive, quoted, real};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -56,9 +56,9 @@ pub fn funcfl(files: &[impl AsRef<Path>]) -> Result<Potential> {
     }
     let mut units = Vec::new();
     let files = paths.iter().map(|path| read(path, 1, &mut units, Funcfl::read)).collect::<Result<Vec<_>>>()?;
-    let densities = Axis::common(files.iter().map(|file| file.axes.densities));
-    let distances = Axis::common(files.iter().map(|file| file.axes.distances));
-    check_size(files.len(), distances)?;
+    let densities = TableAxis::common(files.iter().map(|file| file.axes.densities));
+    let distances = TableAxis::common(files.iter().map(|file| file.axes.distances));
+    check_size(files.len(), distances.points)?;
     let largest = |of: fn(&TableAxes) -> f64| files.iter().map(|file| of(&file.axes)).fold(0.0, f64::max);
     let charges: Vec<_> = files.iter().map(|file| distances.sample(&file.charge, file.axes.distances)).collect();
     let pair =
@@ -90,7 +90,7 @@ pub fn setfl(path: &Path, names: &[impl AsRef<str>]) -> Result<Potential> {
         };
         let places = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let axes = TableAxes::read(lines)?;
-        check_size(listed.len(), axes.distances)?;
+        check_size(listed.len(), axes.distances.points)?;
         let (mut masses, mut embedding, mut density) = (Vec::new(), Vec::new(), Vec::new());
         for name in &listed {
             masses.push(mass(lines)?);
@@ -136,7 +136,7 @@ fn pairs(elements: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..elements).flat_map(|a| (0..=a).map(move |b| (a, b)))
 }
 
-fn check_size(elements: usize, Axis { points, .. }: Axis) -> Result<()> {
+fn check_size(elements: usize, points: usize) -> Result<()> {
     if pairs(elements).count() * points <= MOST_VALUES {
         return Ok(());
     }
@@ -191,7 +191,7 @@ fn mass(lines: &mut Lines) -> Result<f64> {
 }
 
 /// As in LAMMPS, a table starts on a new line, and what follows its last value on a line is passed over.
-fn table(lines: &mut Lines, axis: Axis, what: &str) -> Result<Vec<f64>> {
+fn table(lines: &mut Lines, axis: TableAxis, what: &str) -> Result<Vec<f64>> {
     let mut values = Vec::new();
     while values.len() < axis.points {
         if !lines.next_content()? {
@@ -226,8 +226,8 @@ impl Funcfl {
 /// The line `Nrho drho Nr dr cutoff`.
 #[derive(Clone, Copy)]
 struct TableAxes {
-    densities: Axis,
-    distances: Axis,
+    densities: TableAxis,
+    distances: TableAxis,
     cutoff: f64,
 }
 
@@ -235,7 +235,7 @@ impl TableAxes {
     fn read(lines: &mut Lines) -> Result<Self> {
         let words = line(lines, 5, "Nrho drho Nr dr cutoff")?;
         let axis = |words: &[&str], points, step| -> Result<_> {
-            Ok(Axis {
+            Ok(TableAxis {
                 points: integer(words[0], points, FEWEST_POINTS..=MOST_POINTS)?,
                 step: positive(words[1], step)?,
             })

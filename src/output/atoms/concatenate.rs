@@ -30,7 +30,7 @@ pub fn append_trajectory(record: &Record, source: &Path, target: &Path) -> Resul
     append().or_system(cannot_write(target)).map(|()| true)
 }
 
-/// Makes the header of a DCD file count the frames that it holds. Any other file, or one that is read-only, stays as it is.
+/// Makes the header of a DCD file count the frames that it holds. Other or read-only files stay as they are.
 pub fn recount_frames(path: &Path) {
     let _ = dcd::read_header(path).and_then(|header| dcd::count_all_frames(path, header));
 }

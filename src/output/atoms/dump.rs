@@ -27,7 +27,7 @@ pub struct Frame<'a> {
     pub steps_made: u64,
     pub time: f64,
     pub dt: f64,
-    /// For each extra column in turn, a value for each of `roll.atoms`.
+    /// The values of each extra column in turn, one for each of `roll.atoms`.
     pub extras: &'a [&'a [f64]],
 }
 

@@ -59,7 +59,7 @@ impl<'a> OrderedWriter<'a> {
         }
     }
 
-    /// Adds `count` rows of this rank, after the rows of the lower ranks. `row` appends the text of the row with a number.
+    /// Adds `count` rows of this rank, after the rows of the lower ranks. `row` appends one row's text.
     pub fn rows(&mut self, count: usize, row: impl Fn(usize, &mut Vec<u8>) + Sync) {
         let pieces: Vec<_> =
             (0..count).step_by(ROWS_PER_PIECE).map(|first| first..count.min(first + ROWS_PER_PIECE)).collect();

@@ -117,7 +117,7 @@ fn settings_that_disagree_are_refused() {
     }
 }
 
-/// An atom for each of the `rows`, with the properties that `style` has, and one tuple of each kind that it allows.
+/// An atom for each of the `rows`, with the properties of `style`, and a tuple of each kind that it allows.
 fn roll_of(style: AtomStyle, tilt: Option<[f64; 3]>, rows: &[[f64; 9]]) -> Roll {
     let cell = Cell { low: [-0.1, 0.2, 1.0 / 3.0], high: [3.0, 4.0, 5.0], tilt, periodic: [true, true, false] };
     let (mut roll, is_sphere) = (Roll::new(cell, 2), style == AtomStyle::Sphere);
@@ -146,7 +146,8 @@ proptest! {
         let (comm, (folder, record)) = (Communicator::single(), Record::for_test());
         let (path, roll) = (&folder.path().join("data"), roll_of(style, tilt, &rows));
         let coefficients = "Pair Coeffs # lj/cut\n\n1 1 1\n2 1 2\n";
-        DataFileWriter { roll: &roll, style, title: "two\nlines", coefficients }.write(&comm, &Team::new(1)?, &record, path)?;
+        let writer = DataFileWriter { roll: &roll, style, title: "two\nlines", coefficients };
+        writer.write(&comm, &Team::new(1)?, &record, path)?;
         let mut data = crate::input::atom_files::data::read(&comm, path, style, roll.cell.periodic)?;
         // A mass goes by way of a density.
         for (found, given) in data.roll.atoms.iter_mut().zip(&roll.atoms) {

@@ -22,7 +22,7 @@ const FORMAT: Format = Format { signature: b"SLABATOM", version: 2 };
 const _: () = assert!(size_of::<Atom>() == 160, "another record needs another version of the format");
 
 #[derive(Serialize, Deserialize)]
-struct Header<T> {
+struct ParticleHeader<T> {
     step: u64,
     cell: Cell,
     /// The bonded groups that have a section. Format 1 has no such list, and always has bonds and angles.
@@ -42,7 +42,7 @@ fn groups_of_format_1() -> Vec<BondedKind> {
     vec![BondedKind::Bond, BondedKind::Angle]
 }
 
-impl<T> Header<T> {
+impl<T> ParticleHeader<T> {
     fn is_sound(&self) -> bool {
         let has_volume =
             self.cell.lengths().iter().chain(&self.cell.widths()).all(|length| length.is_normal() && *length > 0.0);
@@ -93,7 +93,7 @@ pub fn write(
     let checksums = checksum::combine(comm, &Vec::from_iter((0..parts.len()).map(share)));
     let sections = (0..parts.len()).map(|n| (sum(&lengths, n) / record_bytes(&groups, n), checksums[n])).collect();
     let columns = roll.columns.keys().cloned().collect();
-    let header = Header { step, cell: roll.cell, groups, types, columns, sections, state };
+    let header = ParticleHeader { step, cell: roll.cell, groups, types, columns, sections, state };
 
     let parent = folder.path.join(names::CHECKPOINTS.folder);
     let laid_out = comm.on_root(|| {
@@ -127,7 +127,7 @@ pub fn search<T: Serialize + DeserializeOwned>(comm: &Communicator, folder: &Pat
 
 fn read<T: Serialize + DeserializeOwned>(comm: &Communicator, path: &Path) -> Result<(u64, Saved<T>)> {
     let (header, start) = comm.on_root(|| {
-        let Opened { header, start, length, .. } = FORMAT.open::<Header<T>>(path)?;
+        let Opened { header, start, length, .. } = FORMAT.open::<ParticleHeader<T>>(path)?;
         let bytes =
             (0..header.sections.len()).map(|n| header.sections[n].0.saturating_mul(record_bytes(&header.groups, n)));
         match bytes.fold(start, u64::saturating_add) {

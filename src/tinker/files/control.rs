@@ -2,7 +2,7 @@
 
 use super::record::KeywordLine;
 use super::structure::Structure;
-use super::unsupported::{self, Scope};
+use super::unsupported::{self, Affected};
 use super::vocabulary::SAVES;
 use crate::error::{Error, Result};
 
@@ -97,8 +97,8 @@ impl Control {
             is_dcd: order("dcd-archive") > order("archive"),
             omits_coordinates: keywords.has("no-coord"),
             unwraps: keywords.has("unwrap-coords"),
-            refusal_of_motion: unsupported::refusal(system, Scope::Motion),
-            refusal_of_dynamics: unsupported::refusal(system, Scope::Dynamics),
+            refusal_of_motion: unsupported::refusal(system, Affected::Motion),
+            refusal_of_dynamics: unsupported::refusal(system, Affected::Dynamics),
             saves: SAVES.split(' ').filter_map(|word| flagged(word, word)).collect(),
         })
     }

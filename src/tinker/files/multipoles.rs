@@ -1,6 +1,6 @@
 //! Permanent multipoles, and the atoms that define their frames.
 
-use super::record::{KeywordLine, Values};
+use super::record::{KeywordLine, LineValues};
 use super::structure::{KeyedBy, Structure};
 use super::text::{is_numeric, words};
 use crate::error::Result;
@@ -97,7 +97,7 @@ fn search(system: &Structure, atom: Index, definitions: &[Definition]) -> Option
 }
 
 /// Reads what follows the type in a `multipole` record, and converts its moments from Bohr to angstrom.
-fn definition(values: &mut Values) -> Result<Definition> {
+fn definition(values: &mut LineValues) -> Result<Definition> {
     let record = values.record;
     // Up to three numbers for the frame stand between the type and the charge.
     let count = words(&record.text).take_while(|word| is_numeric(word)).count().saturating_sub(2);

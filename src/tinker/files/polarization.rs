@@ -1,6 +1,6 @@
 //! Polarizabilities, their damping and groups, and the settings of the solver.
 
-use super::record::Values;
+use super::record::LineValues;
 use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::van_der_waals::MOST_CLASSES;
@@ -88,8 +88,8 @@ pub fn assign(system: &Structure, sites: &mut [Site], cutoff: Option<f64>) -> Re
 
 /// Reads what follows the type of a `polarize` record. A damping constant is told from a type by
 /// not being a whole number above 0.
-fn definition(values: &mut Values) -> Result<Definition> {
-    let has_constant = |values: &mut Values| {
+fn definition(values: &mut LineValues) -> Result<Definition> {
+    let has_constant = |values: &mut LineValues| {
         values.has_number() && !values.peek().is_some_and(|word| word.parse().is_ok_and(|kind: u32| kind > 0))
     };
     let polarizability = values.not_negative("the polarizability")?;
@@ -101,7 +101,7 @@ fn definition(values: &mut Values) -> Result<Definition> {
     Ok(Definition { polarizability, thole, partners })
 }
 
-fn refuse_direct_damping(values: &mut Values) -> Result<()> {
+fn refuse_direct_damping(values: &mut LineValues) -> Result<()> {
     match values.optional("a damping constant")? {
         Some(constant) if constant != 0.0 => Err(values
             .record

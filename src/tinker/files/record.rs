@@ -56,17 +56,17 @@ impl KeywordLine {
         Error::new(cause, format_args!("`{}` {what}", self.word)).at_place(self.place())
     }
 
-    pub fn values(&self) -> Values<'_> {
+    pub fn values(&self) -> LineValues<'_> {
         self.values_of(&self.text)
     }
 
     /// A reader of the values in a `part` of the line's text.
-    pub fn values_of<'a>(&'a self, part: &'a str) -> Values<'a> {
-        Values { record: self, words: words(part).peekable() }
+    pub fn values_of<'a>(&'a self, part: &'a str) -> LineValues<'a> {
+        LineValues { record: self, words: words(part).peekable() }
     }
 
     /// The values of a keyword that takes one number. A decimal comma is refused, as it would cut the number short.
-    pub fn single(&self) -> Result<Values<'_>> {
+    pub fn single(&self) -> Result<LineValues<'_>> {
         let first = self.text.split_whitespace().next().unwrap_or_default();
         match first.split_once(',') {
             Some((whole, fraction)) if is_numeric(whole) && is_numeric(fraction) => {
@@ -95,12 +95,12 @@ impl KeywordLine {
     }
 }
 
-pub struct Values<'a> {
+pub struct LineValues<'a> {
     pub record: &'a KeywordLine,
     words: Peekable<FortranWords<'a>>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> LineValues<'a> {
     pub fn peek(&mut self) -> Option<&'a str> {
         self.words.peek().copied()
     }

@@ -1,7 +1,7 @@
 //! Reads the lines of `restrain-position`, which tie atoms to points with flat-bottomed harmonic wells.
 
 use super::geometry::MOST_ATOMS;
-use super::record::Values;
+use super::record::LineValues;
 use super::structure::Structure;
 use crate::error::Result;
 use crate::forcefield::amoeba::Restraint;
@@ -54,13 +54,13 @@ pub fn assign(system: &Structure) -> Result<Vec<Restraint>> {
 }
 
 /// Whether a number comes next. An empty field is consumed, and is no number.
-fn has_number(values: &mut Values) -> bool {
+fn has_number(values: &mut LineValues) -> bool {
     let is_empty = values.peek() == Some(EMPTY) && values.word("").is_ok();
     !is_empty && values.has_number()
 }
 
 /// The force constant and the radius of the flat bottom.
-fn well(values: &mut Values) -> Result<[f64; 2]> {
+fn well(values: &mut LineValues) -> Result<[f64; 2]> {
     let mut next = |what| if has_number(values) { values.not_negative(what) } else { Ok(0.0) };
     let (stiffness, radius) = (next("the force constant")?, next("the radius")?);
     Ok([if stiffness == 0.0 { STIFFNESS } else { stiffness }, radius])

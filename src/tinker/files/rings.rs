@@ -1,6 +1,6 @@
 //! The records that stand in for the ordinary ones in rings of three to five atoms.
 
-use super::record::Values;
+use super::record::LineValues;
 use super::structure::Structure;
 use super::table::ParameterTable;
 use crate::error::{Error, Result};
@@ -18,7 +18,11 @@ pub struct RingTables<'a, const N: usize, T> {
 }
 
 impl<'a, const N: usize, T> RingTables<'a, N, T> {
-    pub fn read(system: &'a Structure, word: &'static str, parse: impl Fn(&mut Values) -> Result<T>) -> Result<Self> {
+    pub fn read(
+        system: &'a Structure,
+        word: &'static str,
+        parse: impl Fn(&mut LineValues) -> Result<T>,
+    ) -> Result<Self> {
         let table = |size| Ok((size, ParameterTable::read(system.keywords, &format!("{word}{size}"), &parse)?));
         let mut rings = (N.max(3)..=LARGEST_RING).map(table).collect::<Result<Vec<_>>>()?;
         let has_all_sizes = rings.iter().all(|(_, table)| !table.is_empty());

@@ -2,11 +2,11 @@
 
 use super::geometry::Geometry;
 use super::keywords::Keywords;
-use super::record::{KeywordLine, Values};
+use super::record::{KeywordLine, LineValues};
 use super::switches::Switches;
 use super::table::{ParameterTable, reversed};
 use super::text::words;
-use super::unsupported::{self, Scope};
+use super::unsupported::{self, Affected};
 use crate::domain::Cell;
 use crate::error::{Error, Result};
 use crate::forcefield::amoeba::Index;
@@ -50,7 +50,7 @@ impl<'a> Structure<'a> {
             Self { geometry, keywords, switches, cell, classes, atomic_numbers, masses, warnings, present };
         system.define_atoms()?;
         system.present.extend(system.classes.iter().map(|&class| (KeyedBy::Class, class)));
-        if let Some(error) = unsupported::refusal(&system, Scope::Energy) {
+        if let Some(error) = unsupported::refusal(&system, Affected::Energy) {
             return Err(error);
         }
         system.refuse_coincidence().map(|()| system)
@@ -229,7 +229,7 @@ impl<'a> Structure<'a> {
 }
 
 /// The class, atomic number and mass in what follows the type of an `atom` record.
-fn definition(values: &mut Values) -> Result<(Option<u32>, u8, f64)> {
+fn definition(values: &mut LineValues) -> Result<(Option<u32>, u8, f64)> {
     let record = values.record;
     let class = values.has_number().then(|| values.class()).transpose()?.filter(|&class| class != 0);
     let tail = record.text.splitn(3, '"').nth(2).ok_or_else(|| record.error("lacks a description in double quotes"))?;

@@ -1,6 +1,6 @@
 //! Reads and assigns `tortors` records: tables of the energy over two neighbouring dihedrals.
 
-use super::record::Values;
+use super::record::LineValues;
 use super::structure::{KeyedBy, Structure};
 use super::table::{ParameterTable, reversed};
 use super::valence::unit;
@@ -38,7 +38,8 @@ pub fn assign(system: &Structure, valence: &mut Valence) -> Result<()> {
 
 /// The atom that marks the chirality of the middle atom: of its two further neighbours, the one with the higher
 /// atomic number, or else the higher type.
-fn chiral(system: &Structure, [b, c, d]: [Index; 3]) -> Option<Index> {
+fn chiral(system: &Structure, middle: [Index; 3]) -> Option<Index> {
+    let [b, c, d] = middle;
     let [first, second] = system.others(c, [b, d]).collect::<Vec<_>>().try_into().ok()?;
     let rank = |atom: Index| (system.atomic_numbers[atom as usize], system.kind(atom));
     match rank(first).cmp(&rank(second)) {
@@ -48,7 +49,7 @@ fn chiral(system: &Structure, [b, c, d]: [Index; 3]) -> Option<Index> {
     }
 }
 
-fn surface(values: &mut Values) -> Result<Surface> {
+fn surface(values: &mut LineValues) -> Result<Surface> {
     let record = values.record;
     let points @ [nx, ny] = values.several(|values| values.whole("a number of points", 3..=MOST_POINTS))?;
     let mut triples = Vec::new();

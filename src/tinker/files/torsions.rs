@@ -1,9 +1,9 @@
 //! Assigns parameters to torsions, their couplings to bonds and angles, and pi-torsions.
 
-use super::record::Values;
+use super::record::LineValues;
 use super::rings::RingTables;
 use super::structure::Structure;
-use super::table::{Entry, ParameterTable, reversed};
+use super::table::{ParameterTable, TableEntry, reversed};
 use super::valence::{BondAngleTables, unit};
 use crate::error::Result;
 use crate::forcefield::amoeba::{AngleTorsion, Index, PiTorsion, StretchTorsion, Torsion, Valence};
@@ -52,7 +52,7 @@ fn chains(system: &Structure) -> impl Iterator<Item = [Index; 4]> {
     })
 }
 
-fn series(values: &mut Values) -> Result<Series> {
+fn series(values: &mut LineValues) -> Result<Series> {
     let mut series = Series::default();
     while values.has_number() {
         let term = [values.real("an amplitude")?, values.real("a phase")?];
@@ -76,14 +76,14 @@ fn search(table: &ParameterTable<4, Series>, classes: [u32; 4]) -> Result<Option
             .min_by_key(|entry| (std::cmp::Reverse(entry.record.layer), entry.record.order()))
     };
     let entry = first([a, b, c, d]).or_else(one_end).or_else(|| first([0, b, c, 0]));
-    Ok(entry.map(Entry::value).transpose()?.copied())
+    Ok(entry.map(TableEntry::value).transpose()?.copied())
 }
 
 /// A chain in the direction of its record, and three constants for each of its `N` bonds or angles.
 type Coupled<const N: usize> = ([Index; 4], [[f64; 3]; N]);
 
 fn coupled<const N: usize>(system: &Structure, word: &str, unit: f64) -> Result<Vec<Coupled<N>>> {
-    let constants = |values: &mut Values| values.several(|values| values.reals("a force constant"));
+    let constants = |values: &mut LineValues| values.several(|values| values.reals("a force constant"));
     let table: ParameterTable<4, [[f64; 3]; N]> = ParameterTable::read(system.keywords, word, constants)?;
     let mut terms = Vec::new();
     for atoms in chains(system).take_while(|_| !table.is_empty()) {

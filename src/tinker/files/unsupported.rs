@@ -10,7 +10,7 @@ use crate::input::atom_files::lines::real;
 
 /// The results that a feature changes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum Affected {
     /// Every result.
     Energy,
     /// Minimisation and dynamics.
@@ -20,7 +20,7 @@ pub enum Scope {
 
 /// The condition under which a line with a feature's keyword has an effect.
 #[derive(Clone, Copy)]
-enum Effect {
+enum Condition {
     Always,
     /// The line starts with this many types or classes, all of which the system has, and a constant after them is not 0.
     Constants(usize, KeyedBy),
@@ -47,14 +47,21 @@ pub struct Feature {
     /// The switch, such as `polarizeterm`, without which the feature does nothing.
     pub term: Option<&'static str>,
     pub kind: KeywordKind,
-    pub scope: Scope,
-    effect: Effect,
+    pub affected: Affected,
+    condition: Condition,
 }
 
 impl Feature {
     /// A feature that only a key file can ask for.
     const fn setting(name: &'static str, words: &'static str) -> Self {
-        Self { name, words, term: None, kind: KeywordKind::Setting, scope: Scope::Energy, effect: Effect::Always }
+        Self {
+            name,
+            words,
+            term: None,
+            kind: KeywordKind::Setting,
+            affected: Affected::Energy,
+            condition: Condition::Always,
+        }
     }
 
     /// A feature that a parameter file can ask for too.
@@ -66,16 +73,16 @@ impl Feature {
         Self { term: Some(term), ..self }
     }
 
-    const fn changing(self, scope: Scope) -> Self {
-        Self { scope, ..self }
+    const fn changing(self, affected: Affected) -> Self {
+        Self { affected, ..self }
     }
 
-    const fn when(self, effect: Effect) -> Self {
-        Self { effect, ..self }
+    const fn when(self, condition: Condition) -> Self {
+        Self { condition, ..self }
     }
 
     const fn by_class(self, classes: usize) -> Self {
-        self.when(Effect::Constants(classes, KeyedBy::Class))
+        self.when(Condition::Constants(classes, KeyedBy::Class))
     }
 }
 
@@ -89,31 +96,31 @@ pub const FEATURES: &[Feature] = &[
     Feature::record("HIPPO's exchange polarization", "exchpol").of_term("polarizeterm").by_class(1),
     Feature { kind: KeywordKind::Flag, ..Feature::setting("a single set of induced dipoles", "d-equals-p") }
         .of_term("polarizeterm"),
-    Feature::setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Effect::Selection),
+    Feature::setting("a choice of polarizable atoms", "polarizable").of_term("polarizeterm").when(Condition::Selection),
     // The other values choose among solvers that converge to the same dipoles.
     Feature::setting("truncated polarization (TCG) or an unknown solver", "polar-alg")
         .of_term("polarizeterm")
-        .when(Effect::Unless(&["1", "2", "5"])),
+        .when(Condition::Unless(&["1", "2", "5"])),
     Feature::record("a model of point charges", "charge")
         .of_term("chargeterm")
-        .when(Effect::Constants(1, KeyedBy::Type)),
+        .when(Condition::Constants(1, KeyedBy::Type)),
     Feature::record("a model of bond dipoles", "dipole dipole3 dipole4 dipole5")
         .of_term("dipoleterm")
-        .when(Effect::Constants(2, KeyedBy::Type)),
+        .when(Condition::Constants(2, KeyedBy::Type)),
     Feature::record("an improper dihedral", "improper").of_term("impropterm").by_class(4),
     Feature::record("an improper torsion", "imptors").of_term("imptorterm").by_class(4),
     Feature::record("an out-of-plane distance", "opdist").of_term("opdistterm").by_class(4),
     Feature::record("an angle-angle term", "angang").of_term("angangterm").by_class(1),
     Feature::record("a ligand field", "metal").of_term("metalterm"),
-    Feature::record("a special van der Waals law", "vdw14").of_term("vdwterm").when(Effect::Replacement(1)),
-    Feature::record("a special van der Waals law", "hbond").of_term("vdwterm").when(Effect::Replacement(2)),
+    Feature::record("a special van der Waals law", "vdw14").of_term("vdwterm").when(Condition::Replacement(1)),
+    Feature::record("a special van der Waals law", "hbond").of_term("vdwterm").when(Condition::Replacement(2)),
     Feature::record("a term of MM3", "electneg").by_class(3),
     Feature::record("a term of MMFF", "mmffbond mmffangle mmffvdw"),
     Feature::setting("a pi system", "pisystem"),
-    Feature::setting("a neural network potential", "mlpot nnterm").when(Effect::Unless(&["none"])),
+    Feature::setting("a neural network potential", "mlpot nnterm").when(Condition::Unless(&["none"])),
     Feature::setting("implicit solvent", "solvate").of_term("solvateterm"),
     Feature::record("a reaction field", "reactionfield").of_term("rxnfieldterm"),
-    Feature::record("an external field", "external-field").when(Effect::UnlessZero),
+    Feature::record("an external field", "external-field").when(Condition::UnlessZero),
     Feature::setting(
         "a restraint other than `restrain-position`",
         "restrain-distance restrain-angle restrain-torsion restrain-groups restrain-plane restrain-backbone \
@@ -122,44 +129,46 @@ pub const FEATURES: &[Feature] = &[
     .of_term("restrainterm"),
     Feature::setting("a constraint", "shake settle freeze freeze-distance freeze-line freeze-origin freeze-plane"),
     Feature::setting("a constraint", "rattle rattle-distance rattle-line rattle-origin rattle-plane")
-        .changing(Scope::Motion),
-    Feature::setting("holding atoms still", "active").when(Effect::Selection),
+        .changing(Affected::Motion),
+    Feature::setting("holding atoms still", "active").when(Condition::Selection),
     Feature::setting("holding atoms still", "inactive active-sphere sphere"),
     Feature::setting("weights on the energies of groups", "group-select group-inter group-intra"),
     Feature::setting(
         "an alchemical change",
         "lambda vdw-lambda ele-lambda chg-lambda dpl-lambda mpole-lambda polar-lambda",
     )
-    .when(Effect::Lambda),
-    Feature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(Effect::Lambda),
+    .when(Condition::Lambda),
+    Feature::setting("an alchemical change", "tors-lambda").of_term("torsionterm").when(Condition::Lambda),
     Feature::setting("an alchemical change", "mutate lambdadyn osrw ost abf"),
     Feature::setting("this kind of boundary", "octahedron dodecahedron"),
-    Feature::setting("this kind of boundary", "ewald-boundary").when(Effect::With("ewald")),
+    Feature::setting("this kind of boundary", "ewald-boundary").when(Condition::With("ewald")),
     Feature::setting("a smoothed or biased potential", "smoothing deform metadynamics"),
-    Feature::setting("a biased potential", "plumed colvars").changing(Scope::Dynamics),
-    Feature::setting("steered dynamics", "cvsmd cfsmd").changing(Scope::Dynamics),
+    Feature::setting("a biased potential", "plumed colvars").changing(Affected::Dynamics),
+    Feature::setting("steered dynamics", "cvsmd cfsmd").changing(Affected::Dynamics),
     Feature::setting("accelerated dynamics", "gamd amddihedral amdenergy amddual amdwater1 amdwater2")
-        .changing(Scope::Dynamics),
-    Feature::setting("a quantum thermal bath", "qtb adqtb").changing(Scope::Dynamics),
-    Feature::setting("path integrals", "nbeads").changing(Scope::Dynamics).when(Effect::Unless(&["1"])),
+        .changing(Affected::Dynamics),
+    Feature::setting("a quantum thermal bath", "qtb adqtb").changing(Affected::Dynamics),
+    Feature::setting("path integrals", "nbeads").changing(Affected::Dynamics).when(Condition::Unless(&["1"])),
     Feature::setting("a count of its own of the degrees of freedom", "degrees-freedom")
-        .changing(Scope::Dynamics)
-        .when(Effect::UnlessZero),
-    Feature::setting("friction by exposed area", "friction-scaling").changing(Scope::Dynamics).when(Effect::Stochastic),
+        .changing(Affected::Dynamics)
+        .when(Condition::UnlessZero),
+    Feature::setting("friction by exposed area", "friction-scaling")
+        .changing(Affected::Dynamics)
+        .when(Condition::Stochastic),
 ];
 
-/// The error for the first line that asks for a feature of this `scope`, if there is one.
-pub fn refusal(system: &Structure, scope: Scope) -> Option<Error> {
+/// The error for the first line that asks for a feature that changes the `affected` results, if there is one.
+pub fn refusal(system: &Structure, affected: Affected) -> Option<Error> {
     let is_on = |feature: &&Feature| feature.term.is_none_or(|term| system.switches.is_on(term));
-    FEATURES.iter().filter(|feature| feature.scope == scope).filter(is_on).find_map(|feature| {
+    FEATURES.iter().filter(|feature| feature.affected == affected).filter(is_on).find_map(|feature| {
         let records = feature.words.split(' ').flat_map(|word| system.keywords.all(word));
         let first =
-            records.filter(|record| feature.effect.holds(system, record)).min_by_key(|record| record.order())?;
+            records.filter(|record| feature.condition.holds(system, record)).min_by_key(|record| record.order())?;
         Some(first.unsupported(format_args!("asks for {}, which is not supported", feature.name)))
     })
 }
 
-impl Effect {
+impl Condition {
     fn holds(self, system: &Structure, record: &KeywordLine) -> bool {
         let keywords = system.keywords;
         let is_last = keywords.last(record.word).is_some_and(|last| last.order() == record.order());

@@ -1,6 +1,6 @@
 //! Assigns parameters to bonds, angles, stretch-bends, Urey-Bradley terms and out-of-plane bends.
 
-use super::record::Values;
+use super::record::LineValues;
 use super::rings::RingTables;
 use super::structure::Structure;
 use super::table::ParameterTable;
@@ -65,7 +65,7 @@ pub struct BondAngleTables<'a> {
 
 impl<'a> BondAngleTables<'a> {
     fn read(system: &'a Structure) -> Result<Self> {
-        let angle = |values: &mut Values| {
+        let angle = |values: &mut LineValues| {
             let (stiffness, first) = (values.real("the force constant")?, values.real("the angle")?);
             let others = values.several(|values| Ok(values.optional("an angle")?.unwrap_or(0.0)))?;
             Ok((stiffness, if others == [0.0; 2] { [first; 3] } else { [first, others[0], others[1]] }))
@@ -84,8 +84,8 @@ impl<'a> BondAngleTables<'a> {
         found.map(|[stiffness, rest]| Stretch { atoms, stiffness, rest }).ok_or_else(|| self.bonds.missing(atoms))
     }
 
-    pub fn angle(&self, atoms @ [a, b, c]: [Index; 3]) -> Result<Bend> {
-        let (system, classes) = (self.system, self.system.classes(atoms));
+    pub fn angle(&self, atoms: [Index; 3]) -> Result<Bend> {
+        let ([a, b, c], system, classes) = (atoms, self.system, self.system.classes(atoms));
         let others = system.others(b, [a, c]);
         let hydrogens = others.clone().filter(|&other| system.atomic_numbers[other as usize] == 1).count();
         let search = |table: &ParameterTable<3, Angle>| {
@@ -116,7 +116,7 @@ impl<'a> BondAngleTables<'a> {
     }
 }
 
-fn spring(values: &mut Values) -> Result<[f64; 2]> {
+fn spring(values: &mut LineValues) -> Result<[f64; 2]> {
     Ok([values.real("the force constant")?, values.not_negative("the length")?])
 }
 

@@ -1,7 +1,7 @@
 //! Assigns the parameters of Halgren's buffered 14-7 potential, and combines them for unlike pairs.
 
 use super::cutoffs;
-use super::record::Values;
+use super::record::LineValues;
 use super::structure::Structure;
 use super::table::ParameterTable;
 use crate::error::{Cause, Error, Result};
@@ -29,7 +29,7 @@ pub fn assign(system: &Structure, sites: &mut [Site]) -> Result<Option<VanDerWaa
     let size_rule = keywords.choice("radiusrule", &["arithmetic", "geometric", "cubic-mean"])?;
     let depth_rule = keywords.choice("epsilonrule", &["geometric", "arithmetic", "harmonic", "hhg", "w-h"])?;
     let well =
-        |values: &mut Values| Ok([to_minimum * values.not_negative("the size")?, values.real("the depth")?.abs()]);
+        |values: &mut LineValues| Ok([to_minimum * values.not_negative("the size")?, values.real("the depth")?.abs()]);
     let singles =
         ParameterTable::read(keywords, "vdw", |values| Ok((well(values)?, values.optional("the reduction factor")?)))?;
     let specials = ParameterTable::read(keywords, "vdwpair", well)?;

@@ -120,13 +120,16 @@ fn a_run_with_dihedrals_resumes_unless_they_have_changed() {
     solver(&resumed, ALONE, "in.test --resume -var steps 16").fails(2, &["cannot resume", "read_data of dihedrals"]);
 }
 
+fn store_checkpoint(sandbox: &Sandbox, bytes: &[u8]) {
+    fs::create_dir_all(sandbox.path("out/test/checkpoints")).unwrap();
+    fs::write(sandbox.path("out/test/checkpoints/step-000000004.ckpt"), bytes).unwrap();
+}
+
 #[test]
 fn a_checkpoint_of_format_1_goes_on_without_the_dihedrals_that_it_lacks() {
     let sandbox = Sandbox::new();
     sandbox.write("chain.data", &chain_with("1 2 3 4"));
-    let checkpoint = "out/test/checkpoints/step-000000004.ckpt";
-    sandbox.write(checkpoint, "");
-    fs::write(sandbox.path(checkpoint), include_bytes!("format-1/bonded/step-000000004.ckpt")).unwrap();
+    store_checkpoint(&sandbox, include_bytes!("format-1/bonded/step-000000004.ckpt"));
     sandbox.write("in.test", &format!("dihedral_style opls\n{SCRIPT}"));
     solver(&sandbox, ALONE, "in.test --resume -var steps 8").fails(2, &["cannot resume", "0 dihedral types"]);
     sandbox.write("in.test", SCRIPT);
@@ -135,4 +138,20 @@ fn a_checkpoint_of_format_1_goes_on_without_the_dihedrals_that_it_lacks() {
         let phrases = [&format!("resuming at step {start}"), "without its dihedrals"];
         assert!(phrases.iter().all(|phrase| outcome.stderr.contains(phrase)), "{outcome}");
     }
+}
+
+#[test]
+fn a_checkpoint_of_format_2_is_still_read() {
+    let [unbroken, resumed] = [false, true].map(|has_checkpoint| {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.test", include_str!("format-2/in.test"));
+        sandbox.write("chain.data", include_str!("format-2/chain.data"));
+        if has_checkpoint {
+            store_checkpoint(&sandbox, include_bytes!("format-2/step-000000004.ckpt"));
+        }
+        let outcome = solver(&sandbox, (1, 2), "in.test --resume -var steps 12").succeeds();
+        assert_eq!(outcome.stderr.contains("resuming at step 4"), has_checkpoint);
+        printed(&outcome, "found")
+    });
+    assert!(unbroken[0].iter().all(|&value| value > 1e-4) && largest_difference(&resumed, &unbroken) < 1e-12);
 }

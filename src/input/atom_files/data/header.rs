@@ -8,7 +8,7 @@ use crate::input::atom_files::lines::{Lines, integer, malformed, quoted, real, s
 use crate::particles::{LARGEST_ID, MOST_TERM_TYPES, MOST_TYPES, TypeFamily};
 
 #[derive(Clone, Copy)]
-enum Key {
+enum HeaderKey {
     Count(TypeFamily),
     Types(TypeFamily),
     /// A line such as `extra bond per atom`, which reserves memory in LAMMPS and has no effect here.
@@ -22,29 +22,32 @@ enum Key {
 }
 
 /// The keywords that belong to no [`TypeFamily`].
-const OTHER_KEYS: [(&str, Key); 14] = [
-    ("extra special per atom", Key::Extra),
-    ("ellipsoids", Key::Foreign),
-    ("lines", Key::Foreign),
-    ("triangles", Key::Foreign),
-    ("bodies", Key::Foreign),
-    ("crossterms", Key::Foreign),
-    ("xlo xhi", Key::Bounds(0)),
-    ("ylo yhi", Key::Bounds(1)),
-    ("zlo zhi", Key::Bounds(2)),
-    ("xy xz yz", Key::Tilt),
-    ("avec", Key::Vector(0)),
-    ("bvec", Key::Vector(1)),
-    ("cvec", Key::Vector(2)),
-    ("abc origin", Key::Vector(3)),
+const OTHER_KEYS: [(&str, HeaderKey); 14] = [
+    ("extra special per atom", HeaderKey::Extra),
+    ("ellipsoids", HeaderKey::Foreign),
+    ("lines", HeaderKey::Foreign),
+    ("triangles", HeaderKey::Foreign),
+    ("bodies", HeaderKey::Foreign),
+    ("crossterms", HeaderKey::Foreign),
+    ("xlo xhi", HeaderKey::Bounds(0)),
+    ("ylo yhi", HeaderKey::Bounds(1)),
+    ("zlo zhi", HeaderKey::Bounds(2)),
+    ("xy xz yz", HeaderKey::Tilt),
+    ("avec", HeaderKey::Vector(0)),
+    ("bvec", HeaderKey::Vector(1)),
+    ("cvec", HeaderKey::Vector(2)),
+    ("abc origin", HeaderKey::Vector(3)),
 ];
 
-fn keys() -> Vec<(String, Key)> {
+fn keys() -> Vec<(String, HeaderKey)> {
     let mut keys = Vec::new();
     for family in TypeFamily::all() {
         let name = family.name();
-        keys.extend([(format!("{name}s"), Key::Count(family)), (format!("{name} types"), Key::Types(family))]);
-        keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), Key::Extra)));
+        keys.extend([
+            (format!("{name}s"), HeaderKey::Count(family)),
+            (format!("{name} types"), HeaderKey::Types(family)),
+        ]);
+        keys.extend((family != TypeFamily::Atom).then(|| (format!("extra {name} per atom"), HeaderKey::Extra)));
     }
     keys.extend(OTHER_KEYS.map(|(name, key)| (name.into(), key)));
     keys
@@ -52,7 +55,7 @@ fn keys() -> Vec<(String, Key)> {
 
 /// The counts and the numbers of types are by [`TypeFamily::index`].
 #[derive(Default)]
-pub struct Header {
+pub struct DataHeader {
     pub counts: [u64; TypeFamily::COUNT],
     pub types: [usize; TypeFamily::COUNT],
     bounds: [Option<[f64; 2]>; 3],
@@ -60,7 +63,7 @@ pub struct Header {
     vectors: [Option<[f64; 3]>; 4],
 }
 
-impl Header {
+impl DataHeader {
     /// Reads up to the heading of the first section, or to the end of the file.
     pub fn read(lines: &mut Lines, style: AtomStyle) -> Result<Self> {
         let (mut header, keys) = (Self::default(), keys());
@@ -88,11 +91,11 @@ impl Header {
         Ok(header)
     }
 
-    fn set(&mut self, name: &str, key: Key, numbers: &[&str], style: AtomStyle) -> Result<()> {
+    fn set(&mut self, name: &str, key: HeaderKey, numbers: &[&str], style: AtomStyle) -> Result<()> {
         let what = &format!("`{name}`");
         let expected = match key {
-            Key::Bounds(_) => 2,
-            Key::Tilt | Key::Vector(_) => 3,
+            HeaderKey::Bounds(_) => 2,
+            HeaderKey::Tilt | HeaderKey::Vector(_) => 3,
             _ => 1,
         };
         if numbers.len() != expected {
@@ -104,18 +107,18 @@ impl Header {
         };
         let is_allowed = |family| !matches!(family, TypeFamily::Bonded(kind) if !style.allows(kind));
         match key {
-            Key::Count(family) => self.counts[family.index()] = count(LARGEST_ID, is_allowed(family))?,
-            Key::Types(family) => {
+            HeaderKey::Count(family) => self.counts[family.index()] = count(LARGEST_ID, is_allowed(family))?,
+            HeaderKey::Types(family) => {
                 let most = if family == TypeFamily::Atom { MOST_TYPES } else { MOST_TERM_TYPES };
                 self.types[family.index()] = count(most as u64, is_allowed(family))? as usize;
             }
-            Key::Extra | Key::Foreign => drop(count(LARGEST_ID, matches!(key, Key::Extra))?),
-            Key::Bounds(axis) => match [real(numbers[0], what)?, real(numbers[1], what)?] {
+            HeaderKey::Extra | HeaderKey::Foreign => drop(count(LARGEST_ID, matches!(key, HeaderKey::Extra))?),
+            HeaderKey::Bounds(axis) => match [real(numbers[0], what)?, real(numbers[1], what)?] {
                 [low, high] if low < high => self.bounds[axis] = Some([low, high]),
                 _ => return Err(Error::input(format!("the first of {what} must be less than the second"))),
             },
-            Key::Tilt => self.tilt = Some(vector(numbers, what)?),
-            Key::Vector(place) => self.vectors[place] = Some(vector(numbers, what)?),
+            HeaderKey::Tilt => self.tilt = Some(vector(numbers, what)?),
+            HeaderKey::Vector(place) => self.vectors[place] = Some(vector(numbers, what)?),
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ use std::path::Path;
 pub struct Data {
     /// The atoms and the topology, at their home ranks.
     pub roll: Roll,
-    /// By [`TypeFamily::index`], a name for every type, or none at all.
+    /// The labels of each family, by [`TypeFamily::index`]. A family has one for every type, or none at all.
     pub labels: [Vec<String>; TypeFamily::COUNT],
     pub coefficients: Vec<CoefficientLine>,
 }

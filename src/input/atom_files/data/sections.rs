@@ -1,7 +1,7 @@
 //! Reads a data file section by section. The rows of masses, labels and coefficients are parsed here too.
 
 use super::cell::FileCell;
-use super::header::{Header, starts_with_letter};
+use super::header::{DataHeader, starts_with_letter};
 use super::{CoefficientLine, Data, Section};
 use crate::comm::Communicator;
 use crate::error::{Error, Result, suggestion};
@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Content {
+enum SectionKind {
     /// The rows of `Atoms`, `Bonds` and so on.
     Members(TypeFamily),
     Velocities,
@@ -35,26 +35,26 @@ const CROSS_TERMS: [(&str, BondedKind); 8] = [
 ];
 
 /// The heading and the content of every section that a data file can have.
-static SECTIONS: LazyLock<Vec<(String, Content)>> = LazyLock::new(|| {
-    let mut sections = vec![("Velocities".into(), Content::Velocities), ("Masses".into(), Content::Masses)];
+static SECTIONS: LazyLock<Vec<(String, SectionKind)>> = LazyLock::new(|| {
+    let mut sections = vec![("Velocities".into(), SectionKind::Velocities), ("Masses".into(), SectionKind::Masses)];
     let mut add = |heading: String, content| sections.push((heading, content));
-    add("Pair Coeffs".into(), Content::Coefficients(TypeFamily::Atom, Some(Section::Pair)));
-    add("PairIJ Coeffs".into(), Content::Coefficients(TypeFamily::Atom, Some(Section::PairIJ)));
+    add("Pair Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(Section::Pair)));
+    add("PairIJ Coeffs".into(), SectionKind::Coefficients(TypeFamily::Atom, Some(Section::PairIJ)));
     for family in TypeFamily::all() {
         let title = if let TypeFamily::Bonded(kind) = family { kind.title() } else { "Atom".into() };
-        add(format!("{title}s"), Content::Members(family));
-        add(format!("{title} Type Labels"), Content::Labels(family));
+        add(format!("{title}s"), SectionKind::Members(family));
+        add(format!("{title} Type Labels"), SectionKind::Labels(family));
         if let TypeFamily::Bonded(kind) = family {
-            add(format!("{title} Coeffs"), Content::Coefficients(family, Some(Section::Bonded(kind))));
+            add(format!("{title} Coeffs"), SectionKind::Coefficients(family, Some(Section::Bonded(kind))));
         }
     }
     for (name, kind) in CROSS_TERMS {
-        add(format!("{name} Coeffs"), Content::Coefficients(TypeFamily::Bonded(kind), None));
+        add(format!("{name} Coeffs"), SectionKind::Coefficients(TypeFamily::Bonded(kind), None));
     }
     sections
 });
 
-fn section(words: &[&str]) -> Option<(&'static str, Content)> {
+fn section(words: &[&str]) -> Option<(&'static str, SectionKind)> {
     // Nearly every line starts with a number.
     words.first().filter(|word| starts_with_letter(word)).and_then(|_| heading(words, &SECTIONS))
 }
@@ -66,8 +66,8 @@ pub struct SectionReader<'a> {
     pub roll: Roll,
     /// Whether the first row of `Atoms` has image flags.
     pub has_images: Option<bool>,
-    header: Header,
-    /// By family, the type of each label.
+    header: DataHeader,
+    /// The type that each label stands for, by [`TypeFamily::index`].
     labels: [HashMap<String, usize>; TypeFamily::COUNT],
     /// The family and the number of each type that has a label.
     labelled: HashSet<(usize, usize)>,
@@ -78,7 +78,7 @@ pub struct SectionReader<'a> {
 impl<'a> SectionReader<'a> {
     /// Reads the whole file. After an error, `lines` stands at the line that is at fault.
     pub fn read(lines: &mut Lines, style: AtomStyle, periodic: [bool; 3], comm: &'a Communicator) -> Result<Data> {
-        let header = Header::read(lines, style)?;
+        let header = DataHeader::read(lines, style)?;
         let file_cell = header.file_cell(periodic)?;
         let mut roll = Roll::new(file_cell.cell, header.types[TypeFamily::Atom.index()]);
         roll.topology.groups.iter_mut().zip(&header.types[1..]).for_each(|(group, &types)| group.types = types);
@@ -104,19 +104,19 @@ impl<'a> SectionReader<'a> {
                 return Err(malformed(format!("{what} ends after {row} of the {rows} rows of `{name}`")));
             }
             match content {
-                Content::Members(TypeFamily::Atom) => self.atom(&words),
-                Content::Members(TypeFamily::Bonded(kind)) => self.tuple(kind, &words),
-                Content::Velocities => self.velocity(&words),
-                Content::Masses => self.mass(&words),
-                Content::Labels(family) => self.label(family, &words),
-                Content::Coefficients(family, section) => self.numbered(family, section, &words).map(|words| {
+                SectionKind::Members(TypeFamily::Atom) => self.atom(&words),
+                SectionKind::Members(TypeFamily::Bonded(kind)) => self.tuple(kind, &words),
+                SectionKind::Velocities => self.velocity(&words),
+                SectionKind::Masses => self.mass(&words),
+                SectionKind::Labels(family) => self.label(family, &words),
+                SectionKind::Coefficients(family, section) => self.numbered(family, section, &words).map(|words| {
                     let (style_hint, line) = (hint.clone(), lines.number);
                     let kept = section.map(|section| CoefficientLine { section, style_hint, line, words });
                     self.coefficients.extend(kept)
                 }),
             }?;
         }
-        if content == Content::Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
+        if content == SectionKind::Members(TypeFamily::Atom) { self.sort_atoms() } else { Ok(()) }
     }
 
     fn not_a_section(&self, text: &str) -> Error {
@@ -130,29 +130,31 @@ impl<'a> SectionReader<'a> {
         })
     }
 
-    fn rows(&self, content: Content) -> u64 {
+    fn rows(&self, content: SectionKind) -> u64 {
         let types = |family: TypeFamily| self.header.types[family.index()] as u64;
         match content {
-            Content::Members(family) => self.header.counts[family.index()],
-            Content::Velocities => self.header.counts[TypeFamily::Atom.index()],
-            Content::Masses => types(TypeFamily::Atom),
-            Content::Coefficients(family, Some(Section::PairIJ)) => types(family) * (types(family) + 1) / 2,
-            Content::Labels(family) | Content::Coefficients(family, _) => types(family),
+            SectionKind::Members(family) => self.header.counts[family.index()],
+            SectionKind::Velocities => self.header.counts[TypeFamily::Atom.index()],
+            SectionKind::Masses => types(TypeFamily::Atom),
+            SectionKind::Coefficients(family, Some(Section::PairIJ)) => types(family) * (types(family) + 1) / 2,
+            SectionKind::Labels(family) | SectionKind::Coefficients(family, _) => types(family),
         }
     }
 
     /// Checks that a section may start here, and notes that it has been seen.
-    fn admit(&mut self, name: &'static str, content: Content, hint: Option<&str>) -> Result<()> {
+    fn admit(&mut self, name: &'static str, content: SectionKind, hint: Option<&str>) -> Result<()> {
         if self.seen.contains(&name) {
             return Err(Error::input(format!("this is the second section `{name}`")));
         }
         self.seen.push(name);
         match content {
-            Content::Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
-            Content::Members(_) | Content::Velocities if self.rows(content) > 0 && !self.seen.contains(&"Atoms") => {
+            SectionKind::Members(TypeFamily::Atom) => hint.map_or(Ok(()), |hint| self.check_style(hint)),
+            SectionKind::Members(_) | SectionKind::Velocities
+                if self.rows(content) > 0 && !self.seen.contains(&"Atoms") =>
+            {
                 Err(Error::input(format!("`{name}` must come after `Atoms`")))
             }
-            Content::Masses if self.style == AtomStyle::Sphere => {
+            SectionKind::Masses if self.style == AtomStyle::Sphere => {
                 Err(Error::input("atom_style sphere has no `Masses`: each atom has its own density"))
             }
             _ => Ok(()),
@@ -201,7 +203,7 @@ impl<'a> SectionReader<'a> {
 
     fn finish(self) -> Result<Data> {
         for (name, content) in SECTIONS.iter() {
-            let (&Content::Members(_), count) = (content, self.rows(*content)) else { continue };
+            let (&SectionKind::Members(_), count) = (content, self.rows(*content)) else { continue };
             if count > 0 && !self.seen.contains(&name.as_str()) {
                 let plural = name.to_lowercase();
                 return Err(malformed(format!("the file ends without `{name}`, but its header has {count} {plural}")));

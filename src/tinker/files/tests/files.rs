@@ -200,10 +200,10 @@ fn what_we_lack_is_refused_by_name_unless_its_term_is_off() {
             assert!(seen.insert(word));
             let values = if word == "polar-alg" { "3" } else { "2 1 1 2 3" };
             let result = dimer(&format!("\n{} {values}\n{context}", word.to_uppercase()));
-            let error = match feature.scope {
-                unsupported::Scope::Energy => result.err(),
-                unsupported::Scope::Motion => result.unwrap().control.refusal_of_motion,
-                unsupported::Scope::Dynamics => result.unwrap().control.refusal_of_dynamics,
+            let error = match feature.affected {
+                unsupported::Affected::Energy => result.err(),
+                unsupported::Affected::Motion => result.unwrap().control.refusal_of_motion,
+                unsupported::Affected::Dynamics => result.unwrap().control.refusal_of_dynamics,
             };
             let error = error.expect(word);
             assert_eq!((error.cause(), error.place()), (&crate::error::Cause::Unsupported, Some("in.key:2")));

@@ -43,9 +43,9 @@ fn constants_have_tinkers_defaults_and_large_scales_divide() {
     assert_eq!(van_der_waals("vdw-14-scale 2.0\nvdw-13-scale 0.1").scales, [0.0, 0.1, 0.5, 1.0]);
     assert_eq!(van_der_waals("gamma-halgren 0.2").buffers, [0.07, 0.2]);
     assert_eq!(electrostatics("electric 300\ndielectric 4").coulomb, 75.0);
-    let (usual, own) = (polarization(""), polarization("polarization DIRECT\npolar-predict NONE\nusolve-cutoff 0"));
+    let (usual, given) = (polarization(""), polarization("polarization DIRECT\npolar-predict NONE\nusolve-cutoff 0"));
     assert_eq!((usual.is_mutual, usual.predicts, usual.near_cutoff, usual.tolerance), (true, true, 4.5, 1e-6));
-    assert_eq!((own.is_mutual, own.predicts, own.near_cutoff), (false, false, 0.0));
+    assert_eq!((given.is_mutual, given.predicts, given.near_cutoff), (false, false, 0.0));
     assert_eq!([usual.intra_scales, usual.direct_scales], [[0.0, 0.0, 0.5, 1.0], [0.0, 1.0, 1.0, 1.0]]);
 }
 
@@ -111,9 +111,9 @@ fn the_mesh_is_raised_to_small_factors_and_polarization_has_its_own_splitting() 
     let ewald = |key: &str| electrostatics(&format!("a-axis 20\nb-axis 35\nc-axis 62.23\newald\n{key}")).ewald.unwrap();
     let grids = ["", "pme-grid 25", "pme-grid 8 2047"].map(|key| ewald(key).points);
     assert_eq!(grids, [[24, 48, 80], [30; 3], [16, 2048, 16]]);
-    let own = ewald("ewald-alpha 0.4\npme-order 6");
-    assert_eq!((own.permanent.alpha, own.permanent.order, own.polarization.order), (0.4, 6, 5));
-    assert_close([libm::erfc(7.0 * own.polarization.alpha) / 7.0 * 1e8], [1.0]);
+    let given = ewald("ewald-alpha 0.4\npme-order 6");
+    assert_eq!((given.permanent.alpha, given.permanent.order, given.polarization.order), (0.4, 6, 5));
+    assert_close([libm::erfc(7.0 * given.polarization.alpha) / 7.0 * 1e8], [1.0]);
 }
 
 #[test]
