@@ -54,7 +54,8 @@ fn names_after<'a>(code: &'a str, start: &'a str) -> impl Iterator<Item = &'a st
 
 #[test]
 fn folders_use_only_those_below_them() {
-    for (layer, file, code) in sources() {
+    // The helpers of the unit tests are no part of the program, and set up what those tests need.
+    for (layer, file, code) in sources().into_iter().filter(|(_, file, _)| file != "testing.rs") {
         let depth = file.matches('/').count() + usize::from(!file.ends_with("mod.rs"));
         let up_to_root = "super::".repeat(depth);
         let above_tests = code.split("#[cfg(test)]\nmod tests {").next().unwrap();

@@ -57,7 +57,7 @@ fn a_mistake_in_a_case_file_has_its_line() {
 }
 
 #[test]
-fn plan_and_report_take_particles() {
+fn plan_report_and_bench_take_particles() {
     let sandbox = Sandbox::new();
     let plan = sandbox.solver("plan lj-melt --set constants.cells=2000 --ranks 64 --json").succeeds().stdout;
     let plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
@@ -66,6 +66,9 @@ fn plan_and_report_take_particles() {
     sandbox.solver("report out/lj-melt").succeeds();
     let page = sandbox.read("out/lj-melt/report.html");
     assert!(["etotal", "Atom-steps per second", "md in f64"].iter().all(|phrase| page.contains(phrase)));
+    let rows = solver(&sandbox, ALONE, "bench lj-mixed --points 4,4,5 --json").succeeds().stdout;
+    let row = &serde_json::from_str::<serde_json::Value>(&rows).unwrap()[0];
+    assert!(row["size"][0] == 320 && row["precision"] == "mixed" && row["steps_per_list"] == 20.0, "{row}");
 }
 
 #[test]
