@@ -34,13 +34,13 @@ use std::process::{ExitCode, Termination};
 )]
 struct CommandLine {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<SolverCommand>,
     #[command(flatten)]
     run: run::Arguments,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum SolverCommand {
     /// Run a case (the default)
     Run(run::Arguments),
     /// Print the AMOEBA energy of Tinker's coordinates, or its forces and dipoles too
@@ -78,27 +78,27 @@ pub fn main(commit: &str) -> ExitCode {
     let given: Vec<_> = std::env::args_os().collect();
     let matches = definition().try_get_matches_from(tinker::respelt(&given).unwrap_or_else(|| lammps::respelt(given)));
     let command = match matches.and_then(|matches| CommandLine::from_arg_matches(&matches)) {
-        Ok(CommandLine { command, run }) => command.unwrap_or(Command::Run(run)),
+        Ok(CommandLine { command, run }) => command.unwrap_or(SolverCommand::Run(run)),
         Err(mistake) if mistake.use_stderr() => return on_all_ranks(|_| Err::<(), _>(usage_error(&mistake))),
         Err(help) => return on_first_rank(|| delivered(help.print())),
     };
     match command {
-        Command::Run(arguments) => run::main(&arguments),
-        Command::Analyze(arguments) => on_all_ranks(|comm| tinker::analyze(&arguments, comm)),
-        Command::Dynamic(arguments) => tinker::dynamic(&arguments),
-        Command::Minimize(arguments) => tinker::minimize(&arguments),
-        Command::Cases(arguments) => on_first_rank(|| cases::main(&arguments)),
-        Command::Plan(arguments) if arguments.measure => on_all_ranks(|comm| plan::main(&arguments, comm)),
-        Command::Plan(arguments) => on_first_rank(|| plan::main(&arguments, &Communicator::single())),
-        Command::Doctor(arguments) => on_all_ranks(|comm| doctor::main(&arguments, comm)),
-        Command::Bench(arguments) if arguments.list => on_first_rank(bench::list),
-        Command::Bench(arguments) => on_all_ranks(|comm| bench::main(&arguments, comm)),
-        Command::Scale(arguments) => on_first_rank(|| scale::main(&arguments)),
-        Command::Trial(arguments) => on_all_ranks(|comm| scale::trial(&arguments, comm)),
-        Command::Report(arguments) => on_first_rank(|| report::main(&arguments)),
-        Command::Verify(arguments) => on_all_ranks(|comm| verify::main(&arguments, comm)),
-        Command::Completions(arguments) => on_first_rank(|| completions::main(&arguments, definition())),
-        Command::Manual(arguments) => on_first_rank(|| manual::main(&arguments, definition().version(VERSION))),
+        SolverCommand::Run(arguments) => run::main(&arguments),
+        SolverCommand::Analyze(arguments) => on_all_ranks(|comm| tinker::analyze(&arguments, comm)),
+        SolverCommand::Dynamic(arguments) => tinker::dynamic(&arguments),
+        SolverCommand::Minimize(arguments) => tinker::minimize(&arguments),
+        SolverCommand::Cases(arguments) => on_first_rank(|| cases::main(&arguments)),
+        SolverCommand::Plan(arguments) if arguments.measure => on_all_ranks(|comm| plan::main(&arguments, comm)),
+        SolverCommand::Plan(arguments) => on_first_rank(|| plan::main(&arguments, &Communicator::single())),
+        SolverCommand::Doctor(arguments) => on_all_ranks(|comm| doctor::main(&arguments, comm)),
+        SolverCommand::Bench(arguments) if arguments.list => on_first_rank(bench::list),
+        SolverCommand::Bench(arguments) => on_all_ranks(|comm| bench::main(&arguments, comm)),
+        SolverCommand::Scale(arguments) => on_first_rank(|| scale::main(&arguments)),
+        SolverCommand::Trial(arguments) => on_all_ranks(|comm| scale::trial(&arguments, comm)),
+        SolverCommand::Report(arguments) => on_first_rank(|| report::main(&arguments)),
+        SolverCommand::Verify(arguments) => on_all_ranks(|comm| verify::main(&arguments, comm)),
+        SolverCommand::Completions(arguments) => on_first_rank(|| completions::main(&arguments, definition())),
+        SolverCommand::Manual(arguments) => on_first_rank(|| manual::main(&arguments, definition().version(VERSION))),
     }
 }
 

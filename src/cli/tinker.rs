@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-struct Files {
+struct TinkerFiles {
     /// Tinker's coordinates; a name without an extension takes the highest version, such as FILE.xyz_2
     #[arg(value_name = "FILE.xyz")]
     xyz: PathBuf,
@@ -32,7 +32,7 @@ struct Files {
 #[derive(clap::Args)]
 pub struct Analyze {
     #[command(flatten)]
-    files: Files,
+    files: TinkerFiles,
     /// What to print: E for the energy and its terms, V for the virial [default: E]
     letters: Vec<String>,
     /// Print the energies, forces, dipoles and virial as one line of JSON for each frame
@@ -46,7 +46,7 @@ pub struct Analyze {
 #[command(allow_negative_numbers = true)]
 pub struct Dynamic {
     #[command(flatten)]
-    files: Files,
+    files: TinkerFiles,
     /// The number of steps
     steps: u64,
     /// The length of a step, in femtoseconds
@@ -66,7 +66,7 @@ pub struct Dynamic {
 #[command(allow_negative_numbers = true)]
 pub struct Minimize {
     #[command(flatten)]
-    files: Files,
+    files: TinkerFiles,
     /// The root mean square of the gradient per atom at which to stop, in kcal/mol/angstrom
     #[arg(default_value = "0.01")]
     gradient: f64,
@@ -128,7 +128,7 @@ pub fn minimize(Minimize { files, gradient, job }: &Minimize) -> ExitCode {
     files.run(job, |command| command.minimize(*gradient))
 }
 
-impl Files {
+impl TinkerFiles {
     fn run(&self, job: &JobArguments, lower: impl FnOnce(&Command) -> Result<Recipe>) -> ExitCode {
         let command = Command {
             xyz: &self.xyz,

@@ -2,7 +2,7 @@
 
 use super::checkpoints::CheckpointPolicy;
 use super::progress::Progress;
-use super::stop::{StopMonitor, StopReason, Stretch};
+use super::stop::{StopMonitor, StopReason, TimedSteps};
 use super::{Job, Occasion, Pause, Segment};
 use crate::error::Result;
 use crate::output::Writer;
@@ -54,7 +54,7 @@ impl<'a> StepLoop<'a> {
     fn run_segment(&mut self, job: &mut dyn Job, segment: &Segment) -> Result<Option<StopReason>> {
         self.checkpoints.begin_segment(segment, job.clock());
         let mut progress = Progress::new(job.clock(), segment.end, segment.shows_bar);
-        let (mut stretch, mut is_new_step) = (Stretch::default(), !segment.is_resumed);
+        let (mut stretch, mut is_new_step) = (TimedSteps::default(), !segment.is_resumed);
         let earlier_saving = self.timers.saving;
         loop {
             let (clock, has_ended) = (job.clock(), job.has_ended());
@@ -80,7 +80,7 @@ impl<'a> StepLoop<'a> {
             let next = segment.end.or_sooner(job.next_output()).or_sooner(self.checkpoints.next());
             let start = Instant::now();
             job.advance(decision.steps.min(next.step - clock.step), next.time)?;
-            stretch = Stretch { steps: job.clock().step - clock.step, took: start.elapsed() };
+            stretch = TimedSteps { steps: job.clock().step - clock.step, took: start.elapsed() };
             is_new_step = stretch.steps > 0;
             self.has_stepped |= is_new_step;
             self.timers.steps += stretch.steps;

@@ -116,7 +116,7 @@ impl Limits {
 
 /// The steps between two pauses of the step loop, and the time that they took on this rank.
 #[derive(Clone, Copy, Default)]
-pub struct Stretch {
+pub struct TimedSteps {
     pub steps: u64,
     pub took: Duration,
 }
@@ -153,7 +153,12 @@ impl<'a> StopMonitor<'a> {
 
     /// Agrees on what follows the `latest` stretch, in one collective call. The wall clock next calls for a checkpoint at
     /// `checkpoint_at`. Every rank calls this.
-    pub fn decide(&mut self, latest: Stretch, timers: &LoopTimers, checkpoint_at: Option<Instant>) -> Result<Decision> {
+    pub fn decide(
+        &mut self,
+        latest: TimedSteps,
+        timers: &LoopTimers,
+        checkpoint_at: Option<Instant>,
+    ) -> Result<Decision> {
         let (mut stop, mut wants_checkpoint, mut held) = (self.signals.received(), false, Ok(()));
         if let Some(folder) = self.folder {
             let now = Instant::now();

@@ -45,7 +45,8 @@ impl Table {
         let mut table = Self::unopened(folder, name, columns.to_vec());
         let (path, failure) = (&folder.path.join(name), &aside::cannot_write(&table.path));
         if path.exists() {
-            let (found, header) = (Extent::of(path, u64::MAX).or_system(failure)?, table.header().or_system(failure)?);
+            let (found, header) =
+                (KeptRows::of(path, u64::MAX).or_system(failure)?, table.header().or_system(failure)?);
             match header.trim_end().strip_prefix(found.header.trim_start_matches('\u{feff}').trim_end()) {
                 Some("") => {
                     table.inherited_step = found.last_step;
@@ -170,40 +171,40 @@ fn lines(path: &Path) -> impl Iterator<Item = io::Result<String>> + use<> {
 /// Removes the rows of step `first_removed` and later, and a row that was only half written. With `keeps` they go to
 /// `previous-N`.
 pub(super) fn cut_back(record: &Record, path: &Path, first_removed: u64, keeps: bool) -> Result<()> {
-    let Extent { bytes, ends_line, .. } = Extent::of(path, first_removed).or_system(aside::cannot_write(path))?;
+    let KeptRows { bytes, ends_line, .. } = KeptRows::of(path, first_removed).or_system(aside::cannot_write(path))?;
     record.cut(path, bytes, keeps)?;
     if ends_line { Ok(()) } else { record.extend(path, 0)?.write_all(b"\n").or_system(aside::cannot_write(path)) }
 }
 
 /// The start of a file, up to its last whole row before some step.
-struct Extent {
+struct KeptRows {
     header: String,
     bytes: u64,
     last_step: Option<u64>,
     ends_line: bool,
 }
 
-impl Extent {
+impl KeptRows {
     fn of(path: &Path, before: u64) -> io::Result<Self> {
         let (mut file, mut header, mut line) = (BufReader::new(File::open(path)?), String::new(), Vec::new());
         let mut position = file.read_line(&mut header)? as u64;
         let commas = |line: &[u8]| line.iter().filter(|&&byte| byte == b',').count();
-        let mut extent = Self { bytes: position, last_step: None, ends_line: header.ends_with('\n'), header };
+        let mut kept = Self { bytes: position, last_step: None, ends_line: header.ends_with('\n'), header };
         while file.read_until(b'\n', &mut line)? > 0 {
             position += line.len() as u64;
             let first = line.split(|&byte| byte == b',').next().unwrap_or_default();
             // Another program may have saved the steps as reals.
             let step = String::from_utf8_lossy(first).trim().parse::<f64>().ok().map(|step| step as u64);
             let ends_line = line.ends_with(b"\n");
-            let is_whole = ends_line || commas(&line) == commas(extent.header.as_bytes());
+            let is_whole = ends_line || commas(&line) == commas(kept.header.as_bytes());
             // A machine that crashes can leave zeros in place of what it had not stored.
             if step >= Some(before) || !is_whole || line.contains(&0) {
                 break;
             }
-            (extent.bytes, extent.last_step, extent.ends_line) = (position, step.or(extent.last_step), ends_line);
+            (kept.bytes, kept.last_step, kept.ends_line) = (position, step.or(kept.last_step), ends_line);
             line.clear();
         }
-        Ok(extent)
+        Ok(kept)
     }
 }
 

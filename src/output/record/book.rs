@@ -1,6 +1,6 @@
 //! The record in memory, kept in step with its journal.
 
-use super::journal::{self, Journal, JournalEvent, RecordedRun, Written};
+use super::journal::{self, JournalEvent, JournalFile, RecordedRun, Written};
 use super::version::WrittenRange;
 use crate::error::{Context, Result};
 use crate::output::previous::Previous;
@@ -23,7 +23,7 @@ pub struct RecordState {
     /// The files that this job has added to.
     pub grown: BTreeSet<String>,
     /// The journal is open once the job has taken the folder over.
-    pub journal: Option<Journal>,
+    pub journal: Option<JournalFile>,
     pub previous: Previous,
     /// The epoch that writes belong to: one more than the checkpoints so far.
     pub epoch: u64,
@@ -117,7 +117,7 @@ impl RecordState {
         let file = |(name, written)| JournalEvent::File { name, written: Some(written), renames: None };
         let events =
             self.run.clone().map(JournalEvent::Run).into_iter().chain(self.files.clone().into_iter().map(file));
-        self.journal = Some(Journal::write(&self.folder.join(names::RECORD), events)?);
+        self.journal = Some(JournalFile::write(&self.folder.join(names::RECORD), events)?);
         Ok(())
     }
 

@@ -18,11 +18,11 @@ pub struct GrowingFile {
     /// The file's name in the record. A device or a pipe has none.
     name: Option<String>,
     file: File,
-    access: Access,
+    access: Sharing,
 }
 
 #[derive(Clone, Copy)]
-enum Access {
+enum Sharing {
     /// This run alone writes the file, and goes on at the offset `end`.
     Exclusive { end: u64, header_bytes: u64 },
     /// Other programs may append to the file too. `step` counts the steps that the run has made.
@@ -37,8 +37,8 @@ impl GrowingFile {
         let mut file = File::options().create(true).write(true).append(appends).truncate(false).open(path)?;
         let name = file.metadata()?.is_file().then(|| record.name(path));
         let access = match header_bytes.filter(|_| name.is_some()) {
-            Some(header_bytes) => Access::Exclusive { end: file.seek(SeekFrom::End(0))?, header_bytes },
-            None => Access::Shared { step: 0 },
+            Some(header_bytes) => Sharing::Exclusive { end: file.seek(SeekFrom::End(0))?, header_bytes },
+            None => Sharing::Shared { step: 0 },
         };
         record.book().grown.extend(name.clone());
         Ok(Self { record: record.clone(), path: path.into(), name, file, access })
@@ -55,7 +55,7 @@ impl GrowingFile {
 
     /// Tells a shared file how many steps the run has made, by which a resumed job knows what it has already written.
     pub fn set_step(&mut self, steps_made: u64) {
-        if let Access::Shared { step } = &mut self.access {
+        if let Sharing::Shared { step } = &mut self.access {
             *step = steps_made;
         }
     }
@@ -65,7 +65,7 @@ impl GrowingFile {
         if self.name.is_none() || !self.record.book().proves(&self.path, length) {
             return Ok(());
         }
-        if let Access::Exclusive { end, .. } = &mut self.access {
+        if let Sharing::Exclusive { end, .. } = &mut self.access {
             *end = self.file.seek(SeekFrom::Start(length)).unwrap_or(length);
         }
         self.record.cut(&self.path, length, false)
@@ -82,13 +82,13 @@ impl Write for GrowingFile {
         let Some(name) = &self.name else { return self.file.write(bytes) };
         let mut book = self.record.book();
         let (offset, last_append, opening) = match self.access {
-            Access::Exclusive { end, header_bytes } if end < header_bytes => {
+            Sharing::Exclusive { end, header_bytes } if end < header_bytes => {
                 let written = self.file.write(&bytes[..bytes.len().min((header_bytes - end) as usize)])?;
-                self.access = Access::Exclusive { end: end + written as u64, header_bytes };
+                self.access = Sharing::Exclusive { end: end + written as u64, header_bytes };
                 return Ok(written);
             }
-            Access::Exclusive { end, .. } => (end, None, ""),
-            Access::Shared { step } => {
+            Sharing::Exclusive { end, .. } => (end, None, ""),
+            Sharing::Shared { step } => {
                 let append = Append { number: book.count_append(name), step };
                 if book.has_append(name, append) {
                     return Ok(bytes.len());
@@ -114,7 +114,7 @@ impl Write for GrowingFile {
         if !is_as_announced {
             book.attempt(growth(end - written as u64, &bytes[..written]), || Ok(true))?;
         }
-        if let Access::Exclusive { end: position, .. } = &mut self.access {
+        if let Sharing::Exclusive { end: position, .. } = &mut self.access {
             *position = end;
         }
         Ok(written)

@@ -87,7 +87,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<JournalEvent>>> {
 }
 
 /// The journal's file, open for further events.
-pub struct Journal {
+pub struct JournalFile {
     path: PathBuf,
     file: File,
     bytes: u64,
@@ -95,7 +95,7 @@ pub struct Journal {
     compact_bytes: u64,
 }
 
-impl Journal {
+impl JournalFile {
     /// Replaces the file by one that has just these `events`.
     pub fn write(path: &Path, events: impl Iterator<Item = JournalEvent>) -> Result<Self> {
         let text: Vec<_> =

@@ -136,12 +136,12 @@ impl Record {
         let position = RecordPosition { epoch: book.epoch, appends: book.appends.clone() };
         book.epoch += 1;
         book.drop_replaced(position.epoch.saturating_sub(kept as u64))?;
-        book.journal.iter().try_for_each(journal::Journal::sync).map(|()| position)
+        book.journal.iter().try_for_each(journal::JournalFile::sync).map(|()| position)
     }
 
     /// Makes the entries so far outlast a crash of the node.
     pub fn sync(&self) -> Result<()> {
-        self.book().journal.iter().try_for_each(journal::Journal::sync)
+        self.book().journal.iter().try_for_each(journal::JournalFile::sync)
     }
 
     /// Ends the job's writes: notes the times of the files that have grown, and writes the journal in its compact form.
