@@ -2,7 +2,7 @@
 //
 // Each thread moves one value. Threads follow the order of the strip, which is y, z, field, x.
 
-// It mirrors `StripTransfer` in src/grid/boundary/shear.rs.
+// This struct mirrors `StripTransfer` in src/grid/boundary/shear.rs.
 struct StripTransfer {
     real* first_point;
     real* strip;

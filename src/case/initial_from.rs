@@ -3,7 +3,7 @@
 use super::remesh::Remesh;
 use crate::comm::Communicator;
 use crate::error::{Cause, Error, Result};
-use crate::grid::leapfrog::History;
+use crate::grid::blocking::History;
 use crate::grid::{Fields, Geometry};
 use crate::input::array::SnapshotField;
 use crate::input::document::{Document, read, refusal};

@@ -57,54 +57,42 @@ struct Claim {
 
 /// Refuses a layout that does not fit, before anything is allocated. Every rank calls this.
 pub(super) fn check(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<()> {
-    let claims = machine.comm.all_gather(machine.comm.agree(claims(machine, cut, shape))?);
-    let mut pools = BTreeMap::new();
-    for claim in claims.iter().flatten() {
-        let (needed, _) = pools.entry(&claim.pool).or_insert((0, claim));
-        *needed += claim.needed;
-    }
-    let Some((needed, claim)) = pools.into_values().find(|(needed, claim)| *needed > claim.free) else { return Ok(()) };
+    let claims = machine.comm.agree(claims(machine, cut, shape))?;
+    let Some(claim) = first_shortage(machine, claims) else { return Ok(()) };
+    let (needed, free) = (ByteSize(claim.needed), ByteSize(claim.free));
     let kind = if claim.on_gpu { "GPUs" } else { "nodes" };
     let advice = match fewest_blocks(cut, shape, claim.free) {
         Some(count) => format!("{count} such {kind} would hold it"),
         None => format!("not even a million such {kind} would hold it"),
     };
-    Err(Error::new(
-        Cause::OutOfMemory,
-        format!(
-            "the case needs {} on {}, which has {} free; {advice}",
-            ByteSize(needed),
-            claim.pool,
-            ByteSize(claim.free)
-        ),
-    ))
+    let message = format!("the case needs {needed} on {}, which has {free} free; {advice}", claim.pool);
+    Err(Error::new(Cause::OutOfMemory, message))
+}
+
+/// Adds up all ranks' claims on each pool of memory, and returns the first total that exceeds what is free.
+fn first_shortage(machine: &Machine, claims: Vec<Claim>) -> Option<Claim> {
+    let mut pools = BTreeMap::<String, Claim>::new();
+    for claim in machine.comm.all_gather(claims).into_iter().flatten() {
+        pools.entry(claim.pool.clone()).and_modify(|total| total.needed += claim.needed).or_insert(claim);
+    }
+    pools.into_values().find(|total| total.needed > total.free)
+}
+
+fn host_claim(machine: &Machine, needed: u64) -> Claim {
+    let pool = format!("host {}", machine.seats[machine.comm.rank()].host);
+    Claim { pool, on_gpu: false, needed, free: host::free_memory() }
 }
 
 /// Refuses `bytes` more on each rank if some host lacks them. Every rank calls this.
 pub fn check_host(machine: &Machine, bytes: u64, what: &str, advice: &str) -> Result<()> {
-    let claims = machine.comm.all_gather((bytes, host::free_memory()));
-    let mut hosts = BTreeMap::new();
-    for (seat, (needed, free)) in machine.seats.iter().zip(claims) {
-        hosts.entry(&seat.host).or_insert((0, free)).0 += needed;
-    }
-    let Some((host, (needed, free))) = hosts.into_iter().find(|(_, (needed, free))| needed > free) else {
-        return Ok(());
-    };
-    let (needed, free) = (ByteSize(needed), ByteSize(free));
-    Err(Error::new(
-        Cause::OutOfMemory,
-        format!("{what} needs {needed} on host {host}, which has {free} free; {advice}"),
-    ))
+    let Some(claim) = first_shortage(machine, vec![host_claim(machine, bytes)]) else { return Ok(()) };
+    let (needed, pool, free) = (ByteSize(claim.needed), claim.pool, ByteSize(claim.free));
+    Err(Error::new(Cause::OutOfMemory, format!("{what} needs {needed} on {pool}, which has {free} free; {advice}")))
 }
 
 fn claims(machine: &Machine, cut: &Decomposition, shape: Shape) -> Result<Vec<Claim>> {
     let host = &machine.seats[machine.comm.rank()].host;
-    let mut claims = vec![Claim {
-        pool: format!("host {host}"),
-        on_gpu: false,
-        needed: FILE_BUFFERS as u64,
-        free: host::free_memory(),
-    }];
+    let mut claims = vec![host_claim(machine, FILE_BUFFERS as u64)];
     for (device, block) in machine.devices.iter().zip(cut.blocks_of(machine.comm.rank())) {
         let Footprint { arrays, messages, .. } = Footprint::of(cut, shape, block);
         let Device::Gpu(gpu) = device else {

@@ -139,13 +139,16 @@ impl Geometry {
         self.points[..self.dimensions].iter().rev().copied().collect()
     }
 
-    /// Names a point for a message.
+    /// Names a point for a message, with its position unless the grid is mapped.
     pub fn describe(&self, index: [usize; 3]) -> String {
-        if self.is_mapped {
-            return format!("index {:?}", &index[..self.dimensions]);
-        }
-        let position: Vec<_> =
-            (0..self.dimensions).map(|axis| format!("{:.6}", self.coordinate(axis, index[axis]))).collect();
+        self.describe_at(index, None)
+    }
+
+    /// Names a point, with its position on a mapped grid if that is `known`.
+    pub(super) fn describe_at(&self, index: [usize; 3], known: Option<[f64; 3]>) -> String {
+        let uniform = (!self.is_mapped).then(|| [0, 1, 2].map(|axis| self.coordinate(axis, index[axis])));
+        let Some(position) = known.or(uniform) else { return format!("index {:?}", &index[..self.dimensions]) };
+        let position: Vec<_> = position[..self.dimensions].iter().map(|value| format!("{value:.6}")).collect();
         format!("index {:?}, position [{}]", &index[..self.dimensions], position.join(", "))
     }
 }

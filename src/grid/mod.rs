@@ -5,6 +5,7 @@
 
 mod average;
 mod block;
+pub mod blocking;
 mod boundary;
 mod boxes;
 mod continuity;
@@ -15,7 +16,6 @@ mod geometry;
 pub mod gpu;
 mod lattice;
 mod layout;
-pub mod leapfrog;
 pub mod metrics;
 pub mod operators;
 mod point;

@@ -168,13 +168,11 @@ impl<R: Real, P: Point<Real = R>, const REACH: usize> Stencil<'_, P, REACH> {
         weighted!(None, m => self.weight(kind, axis, m), self.even(field, axis, m))
     }
 
-    #[inline(always)]
     pub fn second(&self, field: usize, axis: usize) -> R {
         self.symmetric(Weights::Second, field, axis)
     }
 
     /// The mixed derivative along the two axes other than `lacking`.
-    #[inline(always)]
     pub fn mixed(&self, field: usize, lacking: usize) -> R {
         match lacking {
             0 => self.across_planes([None, Some(field)]),

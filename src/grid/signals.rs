@@ -66,7 +66,7 @@ impl SampleCadence {
     }
 }
 
-/// The samples within one pass. They follow its step `first`, counted from 1, and then `every` so many steps. They go
+/// The samples within one pass. They follow its step `first`, counted from 1, and then every `every` steps. They go
 /// into the rows from `row` on.
 #[derive(Clone, Copy)]
 pub struct PassSamples {
@@ -103,7 +103,7 @@ impl SignalPoint {
         self.at.map(i64::from)
     }
 
-    /// Those of the `points` that lie in the block, and their images in its ghosts up to `depth`, sorted with x fastest.
+    /// Finds the `points` that lie in the block, and their images in its ghosts up to `depth`, sorted with x fastest.
     /// Given an axis and a global index, `image_of` says which index a ghost copies, and with which sign.
     pub fn in_block(
         points: &[[i64; 3]],

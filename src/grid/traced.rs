@@ -8,17 +8,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// One thing that a pass reads. All but the last are the methods of [`Point`].
+/// One thing that a pass reads, by a method of [`Point`]. Only a marching kernel reads a `Carried` value, from the
+/// register in which it has kept it since the plane before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
-    Field {
-        field: usize,
-        offset: [i32; 3],
-    },
+    Field { field: usize, offset: [i32; 3] },
     Previous(usize),
     Parameter(usize),
     Index(usize),
-    /// A register in which a marching kernel keeps a value that it computed one plane earlier.
     Carried(usize),
 }
 
@@ -58,7 +55,9 @@ impl Traced {
             evaluate(&mut tracer);
             tracer.stored.values().copied().chain(tracer.speed).collect()
         });
-        tracer.finish(&graph, precision)
+        assert!(tracer.stored.keys().copied().eq(0..tracer.stored.len()), "a pass stores each of its outputs");
+        let accesses: HashMap<_, _> = tracer.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
+        Self { graph: graph.map_inputs(|number| accesses[number]), first: 0, stores: tracer.stored.len(), precision }
     }
 
     /// The pass that stores only these of its `outputs`.
@@ -111,12 +110,6 @@ impl Tracer {
         let mut inputs = self.inputs.borrow_mut();
         let next = inputs.len();
         Trace::input(*inputs.entry(access).or_insert(next))
-    }
-
-    fn finish(self, graph: &Graph<usize>, precision: Precision) -> Traced {
-        assert!(self.stored.keys().copied().eq(0..self.stored.len()), "a pass stores each of its outputs");
-        let accesses: HashMap<usize, Access> = self.inputs.take().into_iter().map(|(access, n)| (n, access)).collect();
-        Traced { graph: graph.map_inputs(|n| accesses[n]), first: 0, stores: self.stored.len(), precision }
     }
 }
 

@@ -6,7 +6,7 @@ use super::mesh::{MappedGrid, Mesh};
 use super::reader::CaseReader;
 use crate::domain::{Global, Region};
 use crate::error::{Result, suggestion};
-use crate::grid::leapfrog::History;
+use crate::grid::blocking::History;
 use crate::grid::{Fields, Geometry};
 use crate::math::formula::number::Finite;
 use crate::math::formula::syntax::{Token, tokens};

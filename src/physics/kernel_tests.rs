@@ -4,9 +4,10 @@ use super::custom::{Condition, Entry, Rule, System, Text};
 use super::{Physics, flow, mhd, wave};
 use crate::device::host::{Team, processors};
 use crate::device::{Capabilities, KernelSource, Packer, compiler};
+use crate::grid::blocking as leapfrog;
+use crate::grid::blocking::Wall;
 use crate::grid::gpu::reduce;
 use crate::grid::gpu::variant::StencilVariant;
-use crate::grid::leapfrog::{self, Wall};
 use crate::grid::{Ends, Geometry, shear_source, terms_source, wall_source};
 use crate::math::Precision;
 use crate::math::formula::functions::{FUNCTIONS, Function};
@@ -135,7 +136,7 @@ fn nvrtc_compiles_the_kernels_of_waves() {
             Geometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
         let settings = wave::Settings::new(speed, order, [[wall; 2]; 3], &geometry);
         let shape = settings.storage.shape(precision, None);
-        let sources = leapfrog::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.1);
+        let sources = blocking::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.1);
         compile(&sources, gpu);
     }
 }

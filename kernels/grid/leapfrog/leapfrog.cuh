@@ -1,5 +1,5 @@
 // What the kernels of the leapfrog share. It follows grid.cuh and the generated functions: `step::evaluate`,
-// and `absorb_x::evaluate` and so on for the axes that have layers. See src/grid/leapfrog/mod.rs.
+// and `absorb_x::evaluate` and so on for the axes that have layers. See src/grid/blocking/mod.rs.
 
 constexpr int U = 0, PREVIOUS = 1, SPEED = 2, MEMORIES = 3;
 

@@ -7,13 +7,13 @@
 constexpr int WIDTH = TILE_X + 2 * GHOSTS_X, BANDS = THREADS / WIDTH;
 constexpr int PADDING = REACH_Y * WIDTH + REACH_X, SHEET = BANDS * ROWS * WIDTH + 2 * PADDING;
 
-// It mirrors `FlatTile` in src/grid/leapfrog/tiling.rs.
+// This struct mirrors `FlatTile` in src/grid/blocking/tiling.rs.
 struct FlatTile {
     int start[2], end[2];
     unsigned sources[2], receivers[2];  // Two ranges of the pass's signal points.
 };
 
-// It mirrors `TilePass` in src/grid/leapfrog/gpu/mod.rs.
+// This struct mirrors `TilePass` in src/grid/blocking/gpu/mod.rs.
 struct TilePass {
     const FlatTile* tiles;
     const SignalPoint* signal_points;

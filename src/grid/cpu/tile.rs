@@ -58,7 +58,7 @@ impl<'a> Tile<'a> {
     }
 
     /// The distances, in elements, from a point to the two rows that the next plane is the first to read. They are
-    /// prefetched, since the processor does not foresee so many short rows.
+    /// prefetched, since the processor does not foresee the accesses to many short rows.
     #[inline(always)]
     pub fn rows_ahead(&self) -> [usize; 2] {
         let ([_, rows, planes], strides) = (self.layout.ghosts, self.layout.strides());

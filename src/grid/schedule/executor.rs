@@ -14,17 +14,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A [`GridOperation`] that is ready to run.
+/// A [`GridOperation`] that is ready to run. Stencils are numbered within a step, and exchanges as in [`Fields`].
 enum Action {
-    /// `number` counts the stencils of a step, and `exchange` is the number of one of the fields' halo exchanges.
-    Stencil {
-        number: usize,
-        exchange: Option<usize>,
-    },
-    Boundary {
-        fields: Range<usize>,
-        exchange: usize,
-    },
+    Stencil { number: usize, exchange: Option<usize> },
+    Boundary { fields: Range<usize>, exchange: usize },
     Reduce(Reducer),
 }
 

@@ -15,7 +15,7 @@ pub(super) use overlap::{BlockPart, compute_and_start_exchange};
 pub use stencil::{FusedStencil, TEMPORARY};
 pub(super) use stencil::{Margin, widest};
 
-use super::leapfrog::Scheme;
+use super::blocking::Scheme;
 use super::{Boundary, Parameters, Shape, Traced};
 use std::ops::Range;
 use std::rc::Rc;

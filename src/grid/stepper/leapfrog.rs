@@ -4,7 +4,7 @@ use super::Stepper;
 use crate::domain::Clock;
 use crate::error::Result;
 use crate::grid::Model;
-use crate::grid::leapfrog::{History, LeapfrogExecutor, Scheme, Speeds, StepBatch, StepRequest};
+use crate::grid::blocking::{History, LeapfrogExecutor, Scheme, Speeds, StepBatch, StepRequest};
 use crate::grid::signals::{Sample, SampleCadence};
 use std::rc::Rc;
 use std::time::Instant;

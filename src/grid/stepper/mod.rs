@@ -7,7 +7,7 @@ mod places;
 pub use places::Locator;
 
 use super::block::Block;
-use super::leapfrog::History;
+use super::blocking::History;
 use super::schedule::{Executor, StepMethod};
 use super::status::{Fault, Status, StatusWords};
 use super::{Fields, Model, Parameters, Reducer, Statistics, View};

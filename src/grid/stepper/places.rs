@@ -20,12 +20,7 @@ const MOST_FIELDS_SHOWN: usize = 9;
 impl Stepper {
     /// Names a point, as in `index [3, 1], position [0.300000, 0.100000]`.
     pub fn describe(&self, index: [usize; 3]) -> String {
-        let geometry = &self.fields.geometry;
-        let Some(position) = self.locator.as_ref().and_then(|locate| locate(index)) else {
-            return geometry.describe(index);
-        };
-        let position: Vec<_> = position[..geometry.dimensions].iter().map(|value| format!("{value:.6}")).collect();
-        format!("{}, position [{}]", geometry.describe(index), position.join(", "))
+        self.fields.geometry.describe_at(index, self.locator.as_ref().and_then(|locate| locate(index)))
     }
 
     /// Names the point that limits the time step, with the values of the fields there.

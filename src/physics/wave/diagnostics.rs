@@ -2,7 +2,7 @@
 
 use super::Wave;
 use super::equations::{Differences, Numbers};
-use crate::grid::leapfrog::{PREVIOUS, U, Wall};
+use crate::grid::blocking::{PREVIOUS, U, Wall};
 use crate::grid::{Model, Point, Term, Traced};
 use crate::math::Precision;
 use crate::physics::diagnostics::Report;

@@ -9,7 +9,7 @@ use super::spectrum::{Spectrum, Window, angular_frequency};
 use super::time_step::dividing_step;
 use super::{Signal, Survey, Wave, equations};
 use crate::error::{Error, Result};
-use crate::grid::leapfrog::Speeds;
+use crate::grid::blocking::Speeds;
 use crate::grid::{Geometry, PointSignals};
 use rustfft::FftPlanner;
 use std::f64::consts::PI;

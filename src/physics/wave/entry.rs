@@ -2,7 +2,7 @@
 
 use super::{Settings, Survey, Wave, input};
 use crate::error::Result;
-use crate::grid::leapfrog::{PREVIOUS, U, Wall};
+use crate::grid::blocking::{PREVIOUS, U, Wall};
 use crate::grid::{EndCondition, EndRule, Geometry};
 use crate::input::document::{integer, table};
 use crate::input::initial::InitialState;

@@ -1,7 +1,7 @@
 //! The pointwise arithmetic of `u_tt = c² ∇²u`.
 
 use super::layer::Absorption;
-use crate::grid::leapfrog::{PREVIOUS, SPEED, U};
+use crate::grid::blocking::{PREVIOUS, SPEED, U};
 use crate::grid::operators::{LARGEST_RADIUS, inwards};
 use crate::grid::{Geometry, Parameters, Pass, Point, parameters};
 use crate::math::Real;

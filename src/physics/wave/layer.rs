@@ -6,7 +6,7 @@
 //! its neighbours'.
 
 use super::equations::{Differences, Numbers};
-use crate::grid::leapfrog::U;
+use crate::grid::blocking::U;
 use crate::grid::{Geometry, Parameters, Pass, Point};
 use crate::math::Real;
 

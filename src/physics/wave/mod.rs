@@ -34,7 +34,7 @@ pub use sources::{Signal, Source};
 pub use survey::Survey;
 
 use crate::error::Result;
-use crate::grid::leapfrog::{History, LeapfrogPass, SPEED, Scheme, StepRequest, Storage, Wall, Walls};
+use crate::grid::blocking::{History, LeapfrogPass, SPEED, Scheme, StepRequest, Storage, Wall, Walls};
 use crate::grid::{Geometry, Model, Parameters, Point, PointSignals, Schedule, Term, Traced, Tracer};
 use crate::math::Precision;
 use equations::{Differences, Numbers};

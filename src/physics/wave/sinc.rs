@@ -3,7 +3,7 @@
 //! The same weights read the field at a position and, divided by the volumes of the cells, put a delta function there.
 
 use crate::grid::Geometry;
-use crate::grid::leapfrog::{Wall, Walls};
+use crate::grid::blocking::{Wall, Walls};
 use std::collections::{BTreeMap, HashMap};
 use std::f64::consts::PI;
 

@@ -2,7 +2,7 @@
 
 use super::sinc::{Role, Stencils};
 use super::sources::Source;
-use crate::grid::leapfrog::Walls;
+use crate::grid::blocking::Walls;
 use crate::grid::{Geometry, PointSignals};
 use crate::physics::Sampling;
 use std::sync::{Arc, OnceLock};

@@ -4,7 +4,7 @@
 use super::{Wave, equations};
 use crate::domain::Clock;
 use crate::error::{Error, Result};
-use crate::grid::leapfrog::StepRequest;
+use crate::grid::blocking::StepRequest;
 use crate::grid::{Model, Pace, PointSignals};
 use crate::math::Precision;
 

@@ -7,7 +7,7 @@ mod survey;
 use super::time_step::divides;
 use super::{DispersionLimit, Settings, Survey, Wave};
 use crate::error::Result;
-use crate::grid::leapfrog::{History, Wall};
+use crate::grid::blocking::{History, Wall};
 use crate::input::document::{integer, is_wanted, read, refusal, table};
 use crate::input::grid::{self, FaceValues};
 use crate::input::initial::{FieldInput, FieldValues, InitialState, check_names};

@@ -1,7 +1,7 @@
 //! Runs batches of leapfrog steps on all of a rank's blocks.
 
 use super::ghost_map::GhostMap;
-use super::gpu::{KernelSpecification, LeapfrogKernels, TilingOnDevice};
+use super::gpu::{KernelSpecification, LeapfrogKernels};
 use super::tiling::Tiling;
 use super::{MultiStepPass, Scheme, StepPasses, U, cpu};
 use crate::device::Stream;
@@ -34,7 +34,7 @@ pub(super) struct BlockState {
     pub receivers: SignalTable,
     /// Only a flat grid has a tiling.
     pub tiling: Option<Tiling>,
-    pub gpu: Option<(Arc<LeapfrogKernels>, TilingOnDevice)>,
+    pub kernels: Option<Arc<LeapfrogKernels>>,
 }
 
 /// The steps after the step `taken` and up to the step `last`, which all have the length `dt`.
@@ -72,7 +72,7 @@ impl LeapfrogExecutor {
 
     /// A line for the log about the kernel of this rank's first GPU.
     pub fn describe(&self) -> Option<String> {
-        self.blocks.iter().find_map(|state| state.gpu.as_ref()).map(|(kernels, _)| kernels.describe())
+        self.blocks.iter().find_map(|state| state.kernels.as_ref()).map(|kernels| kernels.describe())
     }
 
     /// Queues the steps, in passes whose stamps count from 0, and returns how long the devices waited for halos.
@@ -105,9 +105,9 @@ impl LeapfrogExecutor {
     pub fn sample_receivers(&self, fields: &Fields, row: usize) -> Result<()> {
         assert!(row < self.steps_per_batch, "the tables have no more rows");
         for (block, state) in fields.blocks.iter().zip(&self.blocks).filter(|(_, state)| state.receivers.columns > 0) {
-            match &state.gpu {
+            match &state.kernels {
                 // SAFETY: the kernels and the table were made for this block, and the table has the row.
-                Some((kernels, _)) => unsafe { kernels.sample_receivers(block, &state.receivers, row)? },
+                Some(kernels) => unsafe { kernels.sample_receivers(block, &state.receivers, row)? },
                 // SAFETY: the table was made for this block, which is in host memory, and it has the row.
                 None => unsafe { cpu::sample_receivers(block, &state.receivers, row) },
             }
@@ -124,7 +124,7 @@ impl LeapfrogExecutor {
         };
         let compute = |number: usize, part: BlockPart, stream: &Stream, poll: &mut dyn FnMut()| {
             let (block, state) = (&blocks[number], &self.blocks[number]);
-            if let Some((kernels, _)) = &state.gpu {
+            if let Some(kernels) = &state.kernels {
                 // SAFETY: the kernels and the state were made for this block. `run` keeps the pass within the depth of
                 // the ghosts and the rows of the tables.
                 return unsafe { kernels.run_pass(block, stream, block.older(), state, part, pass) };
@@ -152,9 +152,9 @@ impl LeapfrogExecutor {
     /// Fills the ghosts of a field that one step reads and no halo fills, once the halos have arrived.
     pub(super) fn fill_ghosts(&self, fields: &Fields, field: usize) -> Result<()> {
         for (block, state) in fields.blocks.iter().zip(&self.blocks) {
-            match &state.gpu {
+            match &state.kernels {
                 // SAFETY: the kernels and the map were made for this block, and callers name a time level as the field.
-                Some((kernels, _)) => unsafe { kernels.fill_ghosts(block, &state.ghost_map, field)? },
+                Some(kernels) => unsafe { kernels.fill_ghosts(block, &state.ghost_map, field)? },
                 // SAFETY: as for a GPU.
                 None => unsafe { cpu::fill_ghosts(&fields.machine.team, block, &state.ghost_map, field) },
             }
@@ -181,10 +181,8 @@ impl BlockState {
         let sources = table(sources, if storage.is_flat() { block.layout.ghosts } else { [0; 3] })?;
         let receivers = table(receivers, [0; 3])?;
         let (tile, has_strips) = kernels.as_ref().map_or((cpu::flat_tile(block), false), |kernels| kernels.tile());
-        let tiling = storage
-            .is_flat()
-            .then(|| Tiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips));
-        let gpu = kernels.map(|kernels| TilingOnDevice::new(block, tiling.as_ref()).map(|lists| (kernels, lists)));
-        Ok(Self { ghost_map: GhostMap::new(storage, block)?, sources, receivers, tiling, gpu: gpu.transpose()? })
+        let tiling = || Tiling::new(block, &storage.walls, &sources.points, &receivers.points, tile, has_strips);
+        let tiling = storage.is_flat().then(tiling).transpose()?;
+        Ok(Self { ghost_map: GhostMap::new(storage, block)?, sources, receivers, tiling, kernels })
     }
 }

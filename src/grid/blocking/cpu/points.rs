@@ -2,7 +2,7 @@
 
 use crate::device::host::Team;
 use crate::grid::block::Block;
-use crate::grid::leapfrog::ghost_map::GhostMap;
+use crate::grid::blocking::ghost_map::GhostMap;
 use crate::grid::signals::SignalTable;
 use crate::math::Float;
 use crate::math::lanes::{Job, Lanes, MOST_LANES};

@@ -1,7 +1,9 @@
 //! Cuts a flat block into tiles, each of which takes all the steps of a pass by itself.
 
 use super::Walls;
+use crate::device::Buffer;
 use crate::domain::{Local, Region};
+use crate::error::Result;
 use crate::grid::block::Block;
 use crate::grid::schedule::BlockPart;
 use crate::grid::signals::SignalPoint;
@@ -34,6 +36,8 @@ pub struct Tiling {
     pub tiles: Vec<FlatTile>,
     boundary_tiles: usize,
     pub signal_points: Vec<SignalPoint>,
+    pub tiles_on_device: Buffer,
+    pub signal_points_on_device: Buffer,
     /// A box that is left to the faster strip kernel, which knows no walls, layers, sources or receivers. Its tiles that
     /// have sources or receivers are listed all the same, and are computed again.
     pub plain: Option<Region<Local>>,
@@ -47,7 +51,7 @@ impl Tiling {
         receivers: &[SignalPoint],
         [width, height]: [usize; 2],
         has_strips: bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let (interior, ghosts, size) = (block.layout.interior(), block.layout.ghosts, [width, height, 1]);
         let shrunk = |region: Region<Local>, by: [usize; 3]| {
             let by = by.map(|depth| depth as i64);
@@ -91,8 +95,16 @@ impl Tiling {
             });
             FlatTile { start, end, signal_ranges }
         };
-        let tiles = boundary.iter().chain(&rest).map(&mut describe).collect();
-        Self { tiles, boundary_tiles: boundary.len(), signal_points, plain }
+        let tiles: Vec<_> = boundary.iter().chain(&rest).map(&mut describe).collect();
+        let (tiles_on_device, signal_points_on_device) = (block.buffer_of(&tiles)?, block.buffer_of(&signal_points)?);
+        Ok(Self {
+            tiles,
+            boundary_tiles: boundary.len(),
+            signal_points,
+            tiles_on_device,
+            signal_points_on_device,
+            plain,
+        })
     }
 
     pub fn has_interior(&self) -> bool {

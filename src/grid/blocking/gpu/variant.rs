@@ -2,10 +2,10 @@
 
 use super::{Boxes, TilePass};
 use crate::device::KernelSource;
+use crate::grid::blocking::tiling::FlatTile;
+use crate::grid::blocking::{LeapfrogPass, MEMORIES, StepPasses, Wall};
 use crate::grid::gpu::{kernel, preamble, scheduled_function, size_check};
 use crate::grid::layout::Layout;
-use crate::grid::leapfrog::tiling::FlatTile;
-use crate::grid::leapfrog::{LeapfrogPass, MEMORIES, StepPasses, Wall};
 use crate::grid::signals::SignalPoint;
 use std::fmt::{self, Write};
 
@@ -50,7 +50,7 @@ impl fmt::Display for LeapfrogVariant {
 
 /// What a kernel's source depends on, besides its variant.
 #[derive(Clone, Copy)]
-pub(in crate::grid::leapfrog) struct KernelSpecification<'a> {
+pub(in crate::grid::blocking) struct KernelSpecification<'a> {
     pub passes: &'a StepPasses,
     pub layout: Layout,
     pub has_signals: bool,
@@ -196,7 +196,7 @@ impl KernelSpecification<'_> {
 /// The kernels of each variant for a block of this `size`, each with the variant's name.
 #[cfg(test)]
 pub fn all_sources(
-    scheme: &dyn crate::grid::leapfrog::Scheme,
+    scheme: &dyn crate::grid::blocking::Scheme,
     shape: crate::grid::Shape,
     size: [usize; 3],
     shared_memory: usize,

@@ -1,7 +1,7 @@
 //! The SIMD loop of a leapfrog pass, which updates a box row by row and vector by vector.
 
 use crate::domain::{Local, Region};
-use crate::grid::leapfrog::{PREVIOUS, SPEED, U};
+use crate::grid::blocking::{PREVIOUS, SPEED, U};
 use crate::grid::{Parameters, Pass, Point};
 use crate::math::lanes::{CACHE_LINE, Job, Lanes, MOST_LANES, Width, prefetch};
 use crate::math::real::with_float;

@@ -8,9 +8,9 @@ pub use variant::all_sources;
 
 use super::executor::BlockState;
 use super::ghost_map::GhostMap;
-use super::tiling::{FlatTile, Tiling};
+use super::tiling::FlatTile;
 use super::{MultiStepPass, Storage};
-use crate::device::{Argument, Buffer, Kernel, Stream, tuner};
+use crate::device::{Argument, Kernel, Stream, tuner};
 use crate::domain::{Local, Region};
 use crate::error::Result;
 use crate::grid::Fields;
@@ -42,18 +42,6 @@ struct StripKernels {
     /// The kernel for a pass of as many steps as the ghosts allow, and the kernel for a shorter pass.
     full: Kernel,
     partial: Option<Kernel>,
-}
-
-pub(super) struct TilingOnDevice {
-    tiles: Buffer,
-    signal_points: Buffer,
-}
-
-impl TilingOnDevice {
-    pub fn new(block: &Block, tiling: Option<&Tiling>) -> Result<Self> {
-        let (tiles, points) = tiling.map_or((&[][..], &[][..]), |tiling| (&tiling.tiles, &tiling.signal_points));
-        Ok(Self { tiles: block.buffer_of(tiles)?, signal_points: block.buffer_of(points)? })
-    }
 }
 
 /// The mirror of `TilePass` in `kernels/grid/leapfrog/tile.cu`.
@@ -186,8 +174,7 @@ impl LeapfrogKernels {
             });
         }
 
-        let (tiling, (_, on_device)) =
-            state.tiling.as_ref().zip(state.gpu.as_ref()).expect("a flat block on a GPU has both");
+        let tiling = state.tiling.as_ref().expect("a flat block has one");
         if let Some((strips, plain)) =
             self.strips.as_ref().zip(tiling.plain).filter(|_| part != BlockPart::BoundaryRegions)
         {
@@ -206,8 +193,8 @@ impl LeapfrogKernels {
         }
         let (tiles, launch) = (tiling.range(part), launch_over(&block.layout.interior(), [1; 3]));
         let tile_pass = TilePass {
-            tiles: on_device.tiles.address() + tiles.start * size_of::<FlatTile>(),
-            signal_points: on_device.signal_points.address(),
+            tiles: tiling.tiles_on_device.address() + tiles.start * size_of::<FlatTile>(),
+            signal_points: tiling.signal_points_on_device.address(),
             ghost_map: state.ghost_map.on_device.address(),
             forcing: state.sources.row(pass.forcing_row),
             samples: state.receivers.row(pass.samples.row),
