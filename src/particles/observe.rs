@@ -33,7 +33,7 @@ pub struct Statistics {
     pub atoms: Vec<u64>,
     pub ghosts: Vec<u64>,
     pub device_bytes: Vec<u64>,
-    /// For the log: how the cell is cut, and the splitting and mesh of an Ewald sum.
+    /// The words of the log for how the cell is cut, and for the splitting and mesh of an Ewald sum.
     pub layout: String,
     pub long_range: Option<String>,
 }
