@@ -1,11 +1,10 @@
-// Spreads the sources of atoms on a brick of a mesh, or gathers the derivatives of its potential at them, as
-// src/particles/mesh/stencil.rs lays them out.
+// Spreads the sources of atoms on a block's part of a mesh, its brick, or gathers the derivatives of the potential at
+// the atoms. src/particles/forces/mesh/stencil.rs describes the tables and `StencilLaunch`.
 //
-// A thread takes one point along x of an atom's stencil and goes over y and z, so that neighbouring threads touch
-// neighbouring addresses. Sources are added as integers, whose sum has no order.
+// A thread takes one point along x of an atom's stencil and loops over y and z, so that adjacent threads touch adjacent
+// addresses. Sources are added as integers with atomics, so the sum does not depend on their order.
 
-// It mirrors `Launch` there.
-struct Launch {
+struct StencilLaunch {
     const real* stencils;
     real* rows;
     void* brick;
@@ -15,6 +14,7 @@ struct Launch {
 
 constexpr int DEPTH = HIGHEST + 1;
 
+// The index of the derivative of these orders along x, y and z among all derivatives.
 __device__ constexpr int place_of(int x, int y, int z) {
     const int all = x + y + z, rest = y + z;
     return all * (all + 1) * (all + 2) / 6 + rest * (rest + 1) / 2 + z;
@@ -29,13 +29,13 @@ using Pair = Piece<real, 2>;
 INLINE void deposit(int64* sum, real value) { atomicAdd(reinterpret_cast<uint64*>(sum), int64(value)); }
 INLINE void deposit(int* sum, real value) { atomicAdd(sum, __float2int_rn(value)); }
 
-// One point along one axis: its spline's derivatives, and its offset in the brick.
+// One point of a stencil along one axis: the spline's value and derivatives there, and its offset in the brick.
 struct Point {
     real spline[DEPTH];
     uint64 offset;
 
     INLINE Point() {}
-    INLINE Point(const Launch& launch, unsigned atom, int axis, int number) {
+    INLINE Point(const StencilLaunch& launch, unsigned atom, int axis, int number) {
         constexpr int COUNT = IN_PIECE<real, DEPTH + DEPTH % 2>;
         const real* row = launch.stencils + uint64(atom) * STENCIL_WIDTH;
         const auto* pieces = reinterpret_cast<const Piece<real, COUNT>*>(row + FIRST_SPLINE + (axis * ORDER + number) * STORED);
@@ -49,7 +49,7 @@ struct Point {
     }
 };
 
-INLINE void spread(const Launch& launch) {
+INLINE void spread(const StencilLaunch& launch) {
     const uint64 thread = uint64(blockIdx.x) * THREADS + threadIdx.x;
     const unsigned atom = thread / (ORDER * SETS), set = thread % SETS;
     if (atom >= launch.atoms) return;
@@ -74,8 +74,8 @@ INLINE void spread(const Launch& launch) {
     }
 }
 
-// A warp has whole atoms, whose threads add up their parts.
-INLINE void gather(const Launch& launch) {
+// Each atom has ORDER threads of one warp, which add up their parts by shuffles.
+INLINE void gather(const StencilLaunch& launch) {
     constexpr int PER_WARP = WARP / ORDER;
     const unsigned lane = threadIdx.x % WARP, number = lane % ORDER;
     const unsigned wanted = (blockIdx.x * (THREADS / WARP) + threadIdx.x / WARP) * PER_WARP + min(lane / ORDER, PER_WARP - 1);
@@ -110,7 +110,7 @@ INLINE void gather(const Launch& launch) {
     EACH(n, WIDTH / COUNT) reinterpret_cast<Piece<real, COUNT>*>(launch.rows + uint64(atom) * WIDTH)[n] = results[n];
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Launch launch) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ StencilLaunch launch) {
     wait_without_early_release();
     if constexpr (SPREADS) spread(launch);
     else gather(launch);

@@ -34,7 +34,7 @@ pub const fn derivatives(highest: usize) -> usize {
     place_of([highest + 1, 0, 0])
 }
 
-/// The arguments of a transfer, which `Launch` in `kernels/particles/stencil.cu` mirrors.
+/// The arguments of a transfer, which `kernels/particles/stencil.cu` declares again.
 #[repr(C)]
 pub struct StencilLaunch {
     pub stencils: usize,
