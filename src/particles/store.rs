@@ -42,7 +42,7 @@ pub struct Store {
     liveness: Vec<Weak<()>>,
     constants: Vec<Array>,
     atom_tables: Vec<AtomTable>,
-    /// For a CPU block, a GPU of the same rank. Arrays that travel between the two are pinned.
+    /// A GPU of the same rank, if this block is on the CPU. Arrays that travel between the two are pinned.
     partner_gpu: Option<Device>,
 }
 

@@ -21,7 +21,7 @@ struct WatchedGroup {
     fix: usize,
     group: Group,
     sums: GroupSums,
-    /// For a thermostat before the partial barostat, the sum of 2 m v.dv, where dv is the next half kick.
+    /// The sum of 2 m v.dv, where dv is the next half kick, if the fix comes before the partial barostat.
     kick_work: f64,
 }
 

@@ -26,7 +26,7 @@ pub enum AtomPhase {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FusedPhases {
     pub phases: Vec<AtomPhase>,
-    /// For the last kernel of a step, these phases followed by those that start the next step, if nothing comes between.
+    /// These phases followed by the first ones of the next step, if this kernel ends a step and nothing comes between.
     pub into_next_step: Option<Vec<AtomPhase>>,
 }
 

@@ -119,7 +119,7 @@ impl Fix for Odometer {
         self.0 = columns.add("odometer reading".into());
     }
 
-    /// It adds each drift in two halves, the second of which must see the first.
+    /// Each drift is added in two halves, the second of which must see the first.
     fn before_forces(&self, atom: &mut TracedAtom) {
         let add_half = |atom: &mut TracedAtom| {
             atom.set_column(self.0, atom.column(self.0).plus(atom.velocity, Value::of(DT / 2.0)))

@@ -17,10 +17,12 @@ use crate::particles::{Block, Compiled, FRAME, Pass, System};
 
 /// The columns that one pass of the permutation moves. A thread holds them all in registers.
 const MOVED_AT_ONCE: usize = 40;
-/// A second launch in each step pays only if a block has this many atoms on a GPU. Tests split smaller blocks too.
-const FEWEST_SPLIT_ON_GPU: usize = if cfg!(test) { 0 } else { 100_000 };
-/// On the CPU it costs one more barrier, which needs this many atoms for each thread but the first.
-const FEWEST_SPLIT_PER_THREAD: usize = 4096;
+/// The atoms that a block needs for a second launch in each step to pay on a GPU, as measured on an H100. Ghosts from the
+/// same rank arrive so soon that there is less to hide.
+const SPLIT_BETWEEN_RANKS: usize = 100_000;
+const SPLIT_WITHIN_RANK: usize = if cfg!(test) { 0 } else { 1_000_000 };
+/// On the CPU the second launch costs a barrier, and a block needs this many atoms for each thread but the first.
+const SPLIT_PER_THREAD: usize = 4096;
 
 pub struct AtomSort {
     wrap: Compiled,
@@ -118,9 +120,9 @@ fn put_search_position(sketch: &Sketch, position: Vector<Value>, id: Value) {
 
 /// Whether a block is large enough to be computed in two launches.
 fn split_pays(system: &System, block: usize) -> bool {
-    let (store, threads) = (&system.blocks[block].store, system.machine.team.threads());
-    store.owned
-        >= if store.device.gpu().is_some() { FEWEST_SPLIT_ON_GPU } else { FEWEST_SPLIT_PER_THREAD * (threads - 1) }
+    let (store, machine) = (&system.blocks[block].store, &system.machine);
+    let on_gpu = if machine.comm.size() > 1 { SPLIT_BETWEEN_RANKS } else { SPLIT_WITHIN_RANK };
+    store.owned >= if store.device.gpu().is_some() { on_gpu } else { SPLIT_PER_THREAD * (machine.team.threads() - 1) }
 }
 
 /// The fractional box whose atoms have no neighbour on another block. A face of the block's `bounds` has no other block

@@ -17,8 +17,8 @@ pub struct Langevin {
 }
 
 impl Fix for Langevin {
-    /// Per unit mass the friction is 1 / damping, and the random force has the variance 2 kT / (damping dt). That of a
-    /// uniform number is 1/12.
+    /// Per unit mass the friction is 1 / damping, and the random force has the variance 2 kT / (damping dt). A uniform
+    /// number has the variance 1/12.
     fn parameters(&self, moment: &Moment) -> [f64; PARAMETERS] {
         let friction = moment.units.inertia / self.temperature.damping;
         let variance = 2.0 * friction * moment.units.boltzmann * self.temperature.at(moment) / moment.dt;

@@ -95,9 +95,9 @@ pub struct GroupSums {
     /// The trace of the virial, if some fix moves the cell.
     pub virial: f64,
     pub volume: f64,
-    /// For a barostat that integrates only some atoms, their part of `kinetic` before a step.
+    /// The part of `kinetic` before a step that belongs to a barostat's atoms, if it integrates only some.
     pub kinetic_of_moved: f64,
-    /// For such a barostat, what the fixes before it in the list have added to `kinetic` when its turn comes.
+    /// What the fixes before such a barostat in the list have added to `kinetic` when its turn comes.
     pub earlier_change: f64,
 }
 
