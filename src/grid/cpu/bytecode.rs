@@ -98,16 +98,12 @@ impl Bytecode {
         let mut assembler =
             Assembler { graph, bytecode, uses, slots: vec![None; graph.nodes.len()], free: Vec::new(), held: None };
         instructions.iter().for_each(|(id, encodings)| assembler.compute(*id, encodings));
-        for &id in graph.outputs.iter().filter(|&&id| is_leaf(graph, id)) {
+        for &id in graph.outputs.iter().filter(|&&id| graph.nodes[id].operands().is_empty()) {
             assembler.push(Opcode::Load, &[id]);
             assembler.store_outputs(id);
         }
         assembler.bytecode
     }
-}
-
-fn is_leaf(graph: &Graph<Access>, id: Id) -> bool {
-    graph.nodes[id].operands().is_empty()
 }
 
 /// The nodes that need an instruction of their own, in order, each with its encodings, which all read the same nodes.

@@ -8,17 +8,17 @@ use crate::math::Float;
 use crate::math::lanes::{Job, Lanes};
 
 /// Loads a field, at an offset, for the points from the given number on.
-type Load<'a, F> = dyn Fn(usize, [i32; 3], usize, &mut [F]) + 'a;
+type FieldLoader<'a, F> = dyn Fn(usize, [i32; 3], usize, &mut [F]) + 'a;
 /// Takes the values of an output for the points from the given number on.
-type Take<'a, F> = dyn FnMut(usize, usize, &[F]) + 'a;
+type OutputSink<'a, F> = dyn FnMut(usize, usize, &[F]) + 'a;
 
 pub struct ScatteredPoints<'a, F> {
     pub graph: &'a Graph<Access>,
     pub parameters: &'a Parameters,
     /// The global indices of the points.
     pub points: &'a [[i64; 3]],
-    pub load: &'a Load<'a, F>,
-    pub take: &'a mut Take<'a, F>,
+    pub load: &'a FieldLoader<'a, F>,
+    pub take: &'a mut OutputSink<'a, F>,
 }
 
 impl<F: Float> Job<F> for ScatteredPoints<'_, F> {

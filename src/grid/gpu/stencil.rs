@@ -104,10 +104,10 @@ fn choose_variant(
     if let Some(number) = requested_variant(&names(&variants))? {
         return Ok(variants[number]);
     }
-    variants.retain(|variant| variant.is_worth_timing(capabilities));
-    if variants.len() == 1
-        || (timed.is_staged() && fields.cut.largest_block().iter().product::<usize>() < FEWEST_POINTS_TO_TUNE_STAGES)
-    {
+    // On a GPU that has bulk copies, a marching kernel without them is never the fastest.
+    variants.retain(|kind| !matches!(kind, StencilVariant::Marching(tile) if tile.bulk_copy != capabilities.bulk_copy));
+    let is_small = fields.cut.largest_block().iter().product::<usize>() < FEWEST_POINTS_TO_TUNE_STAGES;
+    if variants.len() == 1 || (timed.is_staged() && is_small) {
         return Ok(variants[0]);
     }
 

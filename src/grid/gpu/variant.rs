@@ -36,11 +36,6 @@ impl StencilVariant {
         MarchingTile::all(shape.precision, gpu).filter(fits).map(Self::Marching).chain([Self::Simple]).collect()
     }
 
-    /// On a GPU that has bulk copies, a marching kernel without them is never the fastest.
-    pub fn is_worth_timing(self, gpu: Capabilities) -> bool {
-        !matches!(self, Self::Marching(tile) if gpu.bulk_copy && !tile.bulk_copy)
-    }
-
     /// The kernel of a stencil, for blocks of this `shape` and `pitch`.
     pub fn source(self, stencil: &FusedStencil, shape: Shape, pitch: usize) -> KernelSource {
         let last = stencil.last();

@@ -81,7 +81,7 @@ impl Stepper {
     pub(super) fn run_leapfrog_batch(&mut self, model: &dyn Model, last: u64, until: f64, end_time: f64) -> Result<()> {
         let executor = self.leaps.executor.as_ref().expect("`prepare` made it");
         let (Clock { step: taken, dt, .. }, anchor) = (self.clock, self.anchor);
-        let time = |step: u64| Self::time_at(anchor, step, dt);
+        let time = |step: u64| anchor.time + (step - anchor.step) as f64 * dt;
         let clock = |step: u64| {
             let is_at_end = (time(step) - end_time).abs() <= Clock::TOLERANCE * dt;
             Clock { step, time: if is_at_end { end_time } else { time(step) }, dt }

@@ -212,11 +212,6 @@ impl Stepper {
         Ok(words.into())
     }
 
-    /// The time at `step`, if all steps since the anchor have the length `dt`.
-    fn time_at(anchor: Clock, step: u64, dt: f64) -> f64 {
-        anchor.time + (step - anchor.step) as f64 * dt
-    }
-
     /// The least and the greatest signal speed on the grid.
     fn reduce_speed(&mut self, model: &dyn Model) -> Result<Statistics> {
         let reducer = match self.speed_reducer.take() {

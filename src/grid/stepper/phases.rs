@@ -79,7 +79,8 @@ impl Stepper {
     fn next_step(&mut self, model: &dyn Model, end_time: f64) -> Result<Step> {
         let Clock { step: number, time, dt: previous_dt } = self.clock;
         let mut dt = self.next_dt(model);
-        let mut end = if self.control.is_courant() { time + dt } else { Self::time_at(self.anchor, number + 1, dt) };
+        let fixed_end = self.anchor.time + (number + 1 - self.anchor.step) as f64 * dt;
+        let mut end = if self.control.is_courant() { time + dt } else { fixed_end };
         if !end.is_finite() || end <= time {
             let speed = match self.speed {
                 Some(speed) => format!(", as the largest signal speed is {speed:e} at {}", self.fastest_place(model)?),

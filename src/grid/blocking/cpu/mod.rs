@@ -48,10 +48,6 @@ struct TableAddress {
 }
 
 impl TableAddress {
-    fn of(table: &SignalTable) -> Self {
-        Self { first_row: table.row(0), columns: table.columns }
-    }
-
     fn value<F>(&self, row: usize, point: &SignalPoint) -> *mut F {
         (self.first_row as *mut F).wrapping_add(row * self.columns + point.column as usize)
     }
@@ -69,6 +65,7 @@ impl<'a> BlockPass<'a> {
         passes: &'a StepPasses,
         pass: MultiStepPass<'a>,
     ) -> Self {
+        let address = |table: &SignalTable| TableAddress { first_row: table.row(0), columns: table.columns };
         Self {
             team: &machine.team,
             width: machine.placement.width,
@@ -78,8 +75,8 @@ impl<'a> BlockPass<'a> {
             target: block.first_point(block.newer),
             status: block.host_status(),
             ghosts: &state.ghost_map.lookup,
-            forcing: TableAddress::of(&state.sources),
-            samples: TableAddress::of(&state.receivers),
+            forcing: address(&state.sources),
+            samples: address(&state.receivers),
             passes,
             pass,
         }

@@ -114,17 +114,11 @@ impl KernelSpecification<'_> {
     /// The kernel that takes the step wherever a variant does not use strips.
     fn main(&self, variant: LeapfrogVariant) -> KernelSource {
         match variant {
-            LeapfrogVariant::Flat { tile, rows, .. } => {
-                let (threads, shared_bytes) = self.tile_needs(tile, rows);
-                let constants = [
-                    ("TILE_X", tile[0]),
-                    ("TILE_Y", tile[1]),
-                    ("ROWS", rows),
-                    ("HAS_SIGNALS", self.has_signals.into()),
-                ];
-                let text = kernel!("leapfrog/tile.cu").to_owned()
-                    + &size_check::<FlatTile>("FlatTile")
-                    + &size_check::<TilePass>("TilePass");
+            LeapfrogVariant::Flat { tile: [x, y], rows, .. } => {
+                let ((threads, shared_bytes), has_signals) = (self.tile_needs([x, y], rows), self.has_signals.into());
+                let constants = [("TILE_X", x), ("TILE_Y", y), ("ROWS", rows), ("HAS_SIGNALS", has_signals)];
+                let checks = size_check::<FlatTile>("FlatTile") + &size_check::<TilePass>("TilePass");
+                let text = kernel!("leapfrog/tile.cu").to_owned() + &checks;
                 KernelSource { shared_bytes, ..self.source(threads, 0, &constants, &text) }
             }
             LeapfrogVariant::Columns([x, y]) => {
