@@ -30,10 +30,10 @@ pub fn flat_tile(block: &Block) -> [usize; 2] {
 impl BlockPass<'_> {
     /// The calling thread runs `poll` after each of its tiles.
     pub(in crate::grid::blocking) fn run_flat(&self, tiling: &Tiling, part: BlockPart, poll: &mut dyn FnMut()) {
-        let tiles = &tiling.tiles[tiling.range(part)];
+        let (tiles, points) = (&tiling.tiles[tiling.range(part)], &tiling.signal_points);
         let run_tile = |number: usize| {
             SCRATCH.with_borrow_mut(|scratch| {
-                with_float!(self.layout.shape.precision, F => self.run_tile::<F>(&tiles[number], &tiling.signal_points, scratch))
+                with_float!(self.layout.shape.precision, F => self.run_tile::<F>(&tiles[number], points, scratch))
             });
         };
         self.team.for_each(tiles.len(), run_tile, poll);
