@@ -23,7 +23,7 @@ pub struct InitialFromRun {
     pub path: PathBuf,
 }
 
-enum State {
+enum StoredState {
     Checkpoint(Box<Checkpoint>),
     Snapshot(PathBuf),
 }
@@ -49,13 +49,13 @@ impl InitialFromRun {
     pub fn fill(&self, fields: &mut Fields, wanted: &[(usize, &str)]) -> Result<(PathBuf, History)> {
         let comm = fields.machine.comm.clone();
         comm.on_root(|| self.check())?;
-        let state = State::find(&comm, &self.path).map_err(|error| error.at_key(KEY))?;
+        let state = StoredState::find(&comm, &self.path).map_err(|error| error.at_key(KEY))?;
         let history = state.fill(fields, wanted).map_err(|error| error.at(state.path().display()).at_key(KEY))?;
         Ok((state.path().to_owned(), history))
     }
 }
 
-impl State {
+impl StoredState {
     /// The checkpoint or the snapshot at `path`, or the latest one in that folder. Every rank calls this.
     fn find(comm: &Communicator, path: &Path) -> Result<Self> {
         if !comm.on_root(|| Ok(path.is_dir()))? {

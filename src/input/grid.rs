@@ -26,14 +26,14 @@ struct Grid {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Boundary {
+struct BoundaryKeys {
     x: Option<Value>,
     y: Option<Value>,
     z: Option<Value>,
 }
 
-/// By axis, what the case says of its low and its high face, unless the axis is periodic.
-/// Each physics reads these for itself.
+/// The values that `[boundary]` gives the low and the high face of each axis that is not periodic. Each physics reads
+/// them for itself.
 pub type FaceValues = [Option<[Value; 2]>; 3];
 
 pub fn geometry(table: Table, faces: &FaceValues) -> Result<(Geometry, Wanted)> {
@@ -112,7 +112,7 @@ pub fn order(key: &str, given: Option<Count>, default: u64) -> Result<u64> {
     }
 }
 
-/// By axis, whether it is among the `names`, as x, y, z or as i, j, k.
+/// Whether each axis is among the `names`, as x, y, z or as i, j, k.
 pub fn axes(key: &str, names: &[String], geometry: &Geometry) -> Result<[bool; 3]> {
     let is_named =
         |name: &String, axis: usize| [AXES[axis], INDICES[axis]].contains(&name.trim().to_lowercase().as_str());
@@ -139,7 +139,7 @@ fn ranks(given: Value, dimensions: usize) -> Result<Wanted> {
 }
 
 pub fn faces(table: Table) -> Result<FaceValues> {
-    let Boundary { x, y, z } = read("boundary", table)?;
+    let BoundaryKeys { x, y, z } = read("boundary", table)?;
     let mut faces = FaceValues::default();
     for (axis, value) in [x, y, z].into_iter().enumerate() {
         let key = format!("boundary.{}", AXES[axis]);

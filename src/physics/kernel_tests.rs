@@ -11,10 +11,16 @@ use crate::grid::{Ends, Geometry, shear_source, terms_source, wall_source};
 use crate::math::Precision;
 use crate::math::formula::functions::{FUNCTIONS, Function};
 
-/// Compute capability, and shared memory per thread block.
-const TURING: (u32, usize) = (75, 64 << 10);
-const AMPERE: (u32, usize) = (80, 163 << 10);
-const HOPPER: (u32, usize) = (90, 227 << 10);
+/// A compute capability, and the shared memory of a thread block.
+#[derive(Clone, Copy)]
+struct GpuModel {
+    architecture: u32,
+    shared_bytes: usize,
+}
+
+const TURING: GpuModel = GpuModel { architecture: 75, shared_bytes: 64 << 10 };
+const AMPERE: GpuModel = GpuModel { architecture: 80, shared_bytes: 163 << 10 };
+const HOPPER: GpuModel = GpuModel { architecture: 90, shared_bytes: 227 << 10 };
 
 const EVERY_TERM: &str = "upwind = true\nimposed_field = [1, 0, 0]\nforcing = { magnitude = 1, kmin = 1, kmax = 2 }";
 const FEWEST_TERMS: &str = "entropy = false\nmagnetic = false";
@@ -26,7 +32,7 @@ fn sources(
     settings: &dyn Physics,
     geometry: Geometry,
     precision: Precision,
-    (architecture, shared_memory): (u32, usize),
+    gpu: GpuModel,
     is_exhaustive: bool,
 ) -> Vec<(String, KernelSource)> {
     let equations = settings.equations(&geometry).unwrap();
@@ -35,17 +41,15 @@ fn sources(
     let ghosts = geometry.active().map(|active| usize::from(active) * shape.depth);
     let mut all = Vec::new();
     for stencil in &stencils[if is_exhaustive { 0 } else { 2 * stencils.len() / 3 }..] {
-        let variants = StencilVariant::all(stencil, shape, ghosts, Capabilities::of(architecture), shared_memory);
+        let variants =
+            StencilVariant::all(stencil, shape, ghosts, Capabilities::of(gpu.architecture), gpu.shared_bytes);
         let chosen = if is_exhaustive && stencil.last().has_speed() { &variants[..] } else { &variants[..1] };
         all.extend(chosen.iter().map(|variant| (variant.to_string(), variant.source(stencil, shape, 272))));
     }
     all.extend(crate::grid::Wall::groups(walls).iter().map(|group| ("wall".into(), wall_source(shape, group))));
     let series = equations.series(precision);
-    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reduce::sources(
-        shape,
-        &series.terms,
-        &series.moments,
-    )));
+    let reductions = reduce::sources(shape, &series.terms, &series.moments);
+    all.extend(["bounds", "sums"].map(String::from).into_iter().zip(reductions));
     all.push(("pack".into(), Packer::source()));
     all
 }
@@ -135,7 +139,8 @@ fn nvrtc_compiles_the_kernels_of_waves() {
             Geometry { ends: Ends { bounded: points.map(|count| count > 1), ..Ends::default() }, ..grid(points) };
         let settings = wave::Settings::new(speed, order, [[wall; 2]; 3], &geometry);
         let shape = settings.storage.shape(precision, None);
-        let sources = blocking::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.1);
+        let sources =
+            blocking::gpu::all_sources(&wave::Wave::new(&settings, &geometry), shape, points, gpu.shared_bytes);
         compile(&sources, gpu);
     }
 }
@@ -168,12 +173,12 @@ fn grid(points: [usize; 3]) -> Geometry {
     Geometry::unit(3, points)
 }
 
-fn compile(sources: &[(String, KernelSource)], (architecture, _): (u32, usize)) {
+fn compile(sources: &[(String, KernelSource)], gpu: GpuModel) {
     let mut distinct: Vec<_> = sources.iter().collect();
     distinct.sort_unstable_by_key(|(_, source)| &source.text);
     distinct.dedup_by_key(|(_, source)| &source.text);
     Team::new(processors()).unwrap().map(&distinct, |(name, source)| {
-        let cubin = compiler::compile(&source.text, architecture).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let cubin = compiler::compile(&source.text, gpu.architecture).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert!(cubin.starts_with(b"\x7fELF"), "{name}");
     });
 }

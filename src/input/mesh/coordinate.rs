@@ -19,7 +19,7 @@ pub enum Coordinate {
     Memory(Arc<Array3<f64>>),
 }
 
-/// Whether an array may have so many points along `axis`.
+/// Whether an array may have this number of `points` along `axis`.
 pub fn fits(geometry: &Geometry, axis: usize, points: usize) -> bool {
     points == geometry.points[axis] || (geometry.active()[axis] && points == geometry.intervals(axis) + 1)
 }

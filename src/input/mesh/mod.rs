@@ -34,7 +34,7 @@ pub struct Mesh {
     coordinates: [Coordinate; 3],
     /// `shifts[axis][coordinate]` is what one period along a periodic axis adds to the coordinate.
     shifts: [[f64; 3]; 3],
-    /// By axis, whether the metrics take one-sided differences at the ends.
+    /// Whether the metrics take one-sided differences at the ends of each axis.
     one_sided: [bool; 3],
     /// 1, or -1 if the axes are left-handed.
     handedness: f64,

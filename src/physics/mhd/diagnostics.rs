@@ -76,7 +76,7 @@ impl Equations for Mhd {
         ];
         let spectrum = |(_, name, rows): (_, _, Vec<_>)| {
             let (terms, weights): (Vec<_>, _) = rows.into_iter().unzip();
-            // With the root of the point's share of a cell, the squares of the amplitudes sum to integrals.
+            // An amplitude has the root of its point's share of a cell, so that the squares sum to integrals.
             let amplitudes =
                 |site: &Site<Tracer>| terms.iter().map(|&term| site.value(term) * site.share().sqrt()).collect();
             Spectrum { name, terms: self.trace(precision, amplitudes), weights }

@@ -18,7 +18,7 @@ const LEAST_LOSS: f64 = 14.0;
 /// α, in crossings of the layer. Without it a constant `u` could drift.
 const SHIFT: f64 = 0.05;
 
-/// Per axis: the grid's last index, `σ dt` at a depth of one point, and `1 + α dt`.
+/// The parameters of each axis: the grid's last index, `σ dt` at a depth of one point, and `1 + α dt`.
 const SLOTS: usize = 3;
 
 pub fn write_profiles(geometry: &Geometry, width: usize, distance_per_step: f64, parameters: &mut Parameters) {
@@ -41,7 +41,7 @@ pub struct Absorption<const REACH: usize, const AXIS: usize> {
 impl<const REACH: usize, const AXIS: usize> Absorption<REACH, AXIS> {
     /// `m` after an implicit step under `g`, at `shift` points from this one.
     #[inline(always)]
-    fn remembered<R: Real, P: Point<Real = R>>(&self, point: &P, (memory, shift): (usize, f64), g: R) -> R {
+    fn remembered<R: Real, P: Point<Real = R>>(&self, point: &P, memory: usize, shift: f64, g: R) -> R {
         let first = Numbers::END + SLOTS * AXIS;
         let (last, damping, decay) = (point.parameter(first), point.parameter(first + 1), point.parameter(first + 2));
         // The layer starts half a point out, where the last point of the grid has its outer flux.
@@ -56,9 +56,9 @@ impl<const REACH: usize, const AXIS: usize> Pass for Absorption<REACH, AXIS> {
     #[inline(always)]
     fn evaluate<P: Point>(&self, point: &mut P) {
         let (below, above) = (Differences::<REACH>::flux(point, AXIS, 0), Differences::<REACH>::flux(point, AXIS, 1));
-        let (of_below, of_above) = (self.remembered(point, (0, -0.5), below), self.remembered(point, (1, 0.5), above));
+        let (of_below, of_above) = (self.remembered(point, 0, -0.5, below), self.remembered(point, 1, 0.5, above));
         let inner = of_above - of_below;
-        let outer = self.remembered(point, (2, 0.0), above - below + inner);
+        let outer = self.remembered(point, 2, 0.0, above - below + inner);
         let next = self.differences.accelerated(point.previous(U), point, inner + outer);
         point.store(0, next);
         point.store(1, of_below);

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 /// The settings that nothing has taken yet.
 pub struct Configuration {
     label: String,
-    /// By key, in lower case: its last line, its spelling there, and its value.
+    /// The last line, the spelling and the value of each key, which is in lower case here.
     values: BTreeMap<String, (usize, String, String)>,
     /// Lines with words that are neither a comment nor a setting.
     stray_lines: Vec<usize>,

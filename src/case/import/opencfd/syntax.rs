@@ -15,7 +15,7 @@ const REPEATABLE: [&str; 3] = ["SCHEME_INVIS", "SCHEME_VIS", "CHARTERIC"];
 /// The lines that nothing has taken yet.
 pub struct Lines {
     label: String,
-    /// By key, in upper case: the number of each of its lines, and the rest of that line.
+    /// The lines of each key, which is in upper case here: their numbers, and the text after the `=`.
     values: BTreeMap<String, Vec<(usize, String)>>,
     /// The error for the first key that was taken and has lines with different values.
     pub conflict: Option<Error>,

@@ -36,7 +36,7 @@ pub fn add_file(reader: &mut CaseReader, key: &str, file: &mut PathBuf) -> Resul
     file.to_str().map(drop).ok_or_else(|| refusal(key, "the path must be valid UTF-8"))
 }
 
-/// Reads the `wanted` columns of at `most` so many rows, and hands the rows to `check` one by one.
+/// Reads the `wanted` columns of up to `most` rows, and hands the rows to `check` one by one.
 pub fn rows(
     path: &Path,
     wanted: &[ColumnNames],
