@@ -26,7 +26,7 @@ mod transfer;
 mod units;
 
 use array::Array;
-pub use bonded::{BondedGroup, BondedKind, BondedTuple, Topology, TypeFamily};
+pub use bonded::{BondedKind, BondedTuple, Topology, TypeFamily};
 use cpu::Direct;
 pub use forces::context::{
     AT_CUTOFFS_SUM, EnergySum, FORCE_SUM, ForceContext, PairLaw, SLOW_FORCE_SUM, VIRIAL_SUM, parameters,
